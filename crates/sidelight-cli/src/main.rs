@@ -1,0 +1,3 @@
+//! The `sidelight` command.
+
+fn main() {}

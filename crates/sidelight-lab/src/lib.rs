@@ -1,0 +1,1 @@
+//! Generated data and published experiments.

@@ -1,0 +1,1 @@
+//! Sidelight's results as HTML and SVG.

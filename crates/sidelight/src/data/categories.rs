@@ -1,0 +1,182 @@
+//! A column of names: classes, task ids, groups or a categorical input.
+
+use std::cmp::Ordering;
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::error::ensure;
+
+/// The code of a row that has no value.
+pub const MISSING: u32 = u32::MAX;
+
+/// The type that the user gave values in. They are compared as text, so the integer 7 and the
+/// text `7` are one task, while `007` is another; the kind lets a front end hand them back as they came.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum ValueKind {
+    /// Strings.
+    #[default]
+    Text,
+    /// Whole numbers.
+    Integer,
+    /// Floating-point numbers. Whole ones are spelled without a point.
+    Float,
+    /// `false` and `true`.
+    Boolean,
+}
+
+/// One name, or none, for each row.
+///
+/// ```
+/// let stores = sidelight::Categories::from_text([Some("10"), Some("9"), None, Some("10")]);
+/// assert_eq!(stores.levels(), ["9", "10"]);
+/// assert_eq!(stores.get(2), None);
+/// ```
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Categories {
+    levels: Vec<String>,
+    codes: Vec<u32>,
+    kind: ValueKind,
+}
+
+/// The order of levels: numbers by value, then other text by its bytes.
+pub fn natural_order(a: &str, b: &str) -> Ordering {
+    SortKey::of(a).cmp(&SortKey::of(b))
+}
+
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+enum SortKey<'a> {
+    /// The float's rank, then the integer (floats cannot tell large ids apart), then the spelling.
+    Number(i64, Option<i128>, &'a str),
+    Text(&'a str),
+}
+
+impl<'a> SortKey<'a> {
+    fn of(text: &'a str) -> Self {
+        match text.parse::<f64>() {
+            Ok(number) if number.is_finite() => {
+                let bits = number.to_bits() as i64;
+                Self::Number(if bits < 0 { bits ^ i64::MAX } else { bits }, text.parse().ok(), text)
+            }
+            _ => Self::Text(text),
+        }
+    }
+}
+
+impl Categories {
+    /// From strings; `None` is a missing value.
+    pub fn from_text<S: AsRef<str>>(values: impl IntoIterator<Item = Option<S>>) -> Self {
+        let mut seen = HashMap::<String, u32>::new();
+        let mut levels = Vec::new();
+        let mut code = |text: &str| match seen.get(text) {
+            Some(&code) => code,
+            None => {
+                seen.insert(text.to_owned(), levels.len() as u32);
+                levels.push(text.to_owned());
+                levels.len() as u32 - 1
+            }
+        };
+        let codes =
+            values.into_iter().map(|value| value.map_or(MISSING, |text| code(text.as_ref()))).collect();
+        Self::sorted(levels, codes, ValueKind::Text)
+    }
+
+    /// From whole numbers; `None` is a missing value.
+    pub fn from_integers(values: impl IntoIterator<Item = Option<i64>>) -> Self {
+        Self::from_keys(values, |value| value.to_string(), ValueKind::Integer)
+    }
+
+    /// From floating-point numbers; NaN is a missing value.
+    pub fn from_floats(values: impl IntoIterator<Item = f64>) -> Self {
+        // Adding zero turns -0 into 0.
+        let keys = values.into_iter().map(|value| (!value.is_nan()).then(|| (value + 0.0).to_bits()));
+        Self::from_keys(keys, |bits| f64::from_bits(bits).to_string(), ValueKind::Float)
+    }
+
+    /// From levels in any order and each row's position among them. `u32::MAX` is a missing value.
+    pub fn from_codes(levels: Vec<String>, codes: Vec<u32>, kind: ValueKind) -> Result<Self> {
+        let count = levels.len();
+        let known = codes.iter().all(|&code| code == MISSING || (code as usize) < count);
+        ensure!(known, Input, "a category's code is past the {count} levels given");
+        Ok(Self::sorted(levels, codes, kind))
+    }
+
+    fn from_keys<K: Copy + Eq + std::hash::Hash>(
+        values: impl IntoIterator<Item = Option<K>>,
+        spell: impl Fn(K) -> String,
+        kind: ValueKind,
+    ) -> Self {
+        let (mut seen, mut levels, mut last) = (HashMap::new(), Vec::new(), None);
+        let mut code = |key: K| match last {
+            // Rows of one task usually come together.
+            Some((previous, code)) if previous == key => code,
+            _ => {
+                let code = *seen.entry(key).or_insert_with(|| {
+                    levels.push(spell(key));
+                    levels.len() as u32 - 1
+                });
+                last = Some((key, code));
+                code
+            }
+        };
+        let codes = values.into_iter().map(|value| value.map_or(MISSING, &mut code)).collect();
+        Self::sorted(levels, codes, kind)
+    }
+
+    /// Sorts the levels, joins equal ones and drops those that no row has.
+    fn sorted(levels: Vec<String>, mut codes: Vec<u32>, kind: ValueKind) -> Self {
+        let mut used = vec![false; levels.len()];
+        codes.iter().filter(|&&code| code != MISSING).for_each(|&code| used[code as usize] = true);
+        let mut order: Vec<usize> = (0..levels.len()).filter(|&level| used[level]).collect();
+        order.sort_by_cached_key(|&level| SortKey::of(&levels[level]));
+        let (mut kept, mut renumbered) = (Vec::<String>::new(), vec![MISSING; levels.len()]);
+        for level in order {
+            if kept.last() != Some(&levels[level]) {
+                kept.push(levels[level].clone());
+            }
+            renumbered[level] = kept.len() as u32 - 1;
+        }
+        codes.iter_mut().filter(|code| **code != MISSING).for_each(|code| *code = renumbered[*code as usize]);
+        Self { levels: kept, codes, kind }
+    }
+
+    /// The distinct values, numbers first and by value.
+    pub fn levels(&self) -> &[String] {
+        &self.levels
+    }
+
+    /// Each row's position in [`levels`](Self::levels), or `u32::MAX` where it has no value.
+    pub fn codes(&self) -> &[u32] {
+        &self.codes
+    }
+
+    /// The type that the values came in.
+    pub fn kind(&self) -> ValueKind {
+        self.kind
+    }
+
+    /// One row's value.
+    pub fn get(&self, row: usize) -> Option<&str> {
+        self.levels.get(*self.codes.get(row)? as usize).map(String::as_str)
+    }
+
+    /// The number of rows.
+    pub fn len(&self) -> usize {
+        self.codes.len()
+    }
+
+    /// Whether there are no rows.
+    pub fn is_empty(&self) -> bool {
+        self.codes.is_empty()
+    }
+
+    /// These rows, with only the levels that they have.
+    #[doc(hidden)]
+    pub fn take_rows(&self, rows: &[usize]) -> Self {
+        let codes = rows.iter().map(|&row| Some(self.codes[row]).filter(|&code| code != MISSING));
+        Self::from_keys(codes, |code| self.levels[code as usize].clone(), self.kind)
+    }
+}

@@ -1,0 +1,230 @@
+//! Labels as users give them, and as the learners take them.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Categories, MISSING, ValueKind, limits, natural_order};
+use crate::error::ensure;
+use crate::matrix::Matrix;
+use crate::{Error, Result};
+
+/// What is to be predicted. Rows without a label are welcome.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum Labels {
+    /// Classification. A missing value is a row without a label.
+    Classes(Categories),
+    /// Regression. NaN is a row without a label.
+    Numbers(Vec<f64>),
+}
+
+impl Labels {
+    /// The number of rows, labelled or not.
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Classes(classes) => classes.len(),
+            Self::Numbers(numbers) => numbers.len(),
+        }
+    }
+
+    /// Whether there are no rows.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    #[doc(hidden)]
+    pub fn take_rows(&self, rows: &[usize]) -> Self {
+        match self {
+            Self::Classes(classes) => Self::Classes(classes.take_rows(rows)),
+            Self::Numbers(numbers) => Self::Numbers(rows.iter().map(|&row| numbers[row]).collect()),
+        }
+    }
+}
+
+/// How labels map to a [`Target`]; a model keeps it to map predictions back.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum TargetCoding {
+    /// Class `i` is `classes[i]`.
+    Classes {
+        /// In natural order.
+        classes: Vec<String>,
+        /// The type that they came in.
+        kind: ValueKind,
+    },
+    /// The label is `mean + scale · target`.
+    Numbers {
+        /// The labels' mean.
+        mean: f64,
+        /// Their standard deviation, or 1 if they are all equal.
+        scale: f64,
+    },
+}
+
+impl TargetCoding {
+    /// Learns the coding, and refuses labels from which nothing can be learned.
+    pub fn fit(labels: &Labels) -> Result<Self> {
+        let none = "no row has a label; give labels for at least a few rows";
+        match labels {
+            Labels::Classes(labels) => {
+                let (classes, count) = (labels.levels(), labels.levels().len());
+                ensure!(count > 0, Input, "{none}");
+                let only = &classes[0];
+                ensure!(
+                    count > 1,
+                    Input,
+                    "the labels have only one class, {only:?}; label rows of another class"
+                );
+                let most = limits::CLASSES;
+                ensure!(
+                    count <= most,
+                    Limit,
+                    "the labels have {count} classes and the limit is {most}; if they are numbers, use regression"
+                );
+                Ok(Self::Classes { classes: classes.to_vec(), kind: labels.kind() })
+            }
+            Labels::Numbers(numbers) => {
+                check_finite(numbers)?;
+                let known = || numbers.iter().filter(|value| !value.is_nan());
+                let count = known().count() as f64;
+                ensure!(count > 0.0, Input, "{none}");
+                let mean = known().sum::<f64>() / count;
+                let spread = (known().map(|value| (value - mean).powi(2)).sum::<f64>() / count).sqrt();
+                ensure!(
+                    spread.is_finite(),
+                    Input,
+                    "the labels are too large to square; divide them by a constant"
+                );
+                Ok(Self::Numbers { mean, scale: if spread > 1e-14 * mean.abs() { spread } else { 1.0 } })
+            }
+        }
+    }
+
+    /// Codes `labels`, which need not be those of [`fit`](Self::fit).
+    pub fn encode(&self, labels: &Labels) -> Result<Target> {
+        match (self, labels) {
+            (Self::Classes { classes, .. }, Labels::Classes(labels)) => {
+                let position = |level: &String| {
+                    let found = classes.binary_search_by(|class| natural_order(class, level));
+                    found.map(|class| class as u32).map_err(|_| {
+                        Error::Input(format!("the model has no class {level:?}; fit it again to add a class"))
+                    })
+                };
+                let positions = labels.levels().iter().map(position).collect::<Result<Vec<_>>>()?;
+                let code = |&code: &u32| positions.get(code as usize).copied().unwrap_or(MISSING);
+                Ok(Target::Classes { codes: labels.codes().iter().map(code).collect(), count: classes.len() })
+            }
+            (Self::Numbers { mean, scale }, Labels::Numbers(numbers)) => {
+                check_finite(numbers)?;
+                Ok(Target::Numbers(numbers.iter().map(|value| ((value - mean) / scale) as f32).collect()))
+            }
+            (Self::Classes { .. }, _) => {
+                Err(Error::Input("the model is a classifier; give it classes".into()))
+            }
+            (Self::Numbers { .. }, _) => {
+                Err(Error::Input("the model is a regressor; give it numbers".into()))
+            }
+        }
+    }
+
+    /// The number of scores for a row: one for each class, or one.
+    pub fn outputs(&self) -> usize {
+        match self {
+            Self::Classes { classes, .. } => classes.len(),
+            Self::Numbers { .. } => 1,
+        }
+    }
+
+    /// Checks a coding read from a file.
+    pub fn check(&self) -> Result<()> {
+        let sound = match self {
+            Self::Classes { classes, .. } => {
+                (2..=limits::CLASSES).contains(&classes.len())
+                    && classes.is_sorted_by(|a, b| natural_order(a, b).is_lt())
+            }
+            Self::Numbers { scale, .. } => *scale > 0.0,
+        };
+        ensure!(sound, ModelFile, "the model file is damaged: its description of the labels is not valid");
+        Ok(())
+    }
+}
+
+fn check_finite(numbers: &[f64]) -> Result<()> {
+    numbers.iter().position(|value| value.is_infinite()).map_or(Ok(()), |row| {
+        let problem = "the label is infinite; give a finite number, or leave it missing".into();
+        Err(Error::Cell { column: "of labels".into(), row, problem })
+    })
+}
+
+/// Coded labels for every row.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Target {
+    /// Classification.
+    Classes {
+        /// Each row's class, or [`MISSING`].
+        codes: Vec<u32>,
+        /// The number of classes. Some may have no row.
+        count: usize,
+    },
+    /// Standardised numbers; NaN where there is no label.
+    Numbers(Vec<f32>),
+}
+
+impl Target {
+    /// The number of rows, labelled or not.
+    pub fn rows(&self) -> usize {
+        match self {
+            Self::Classes { codes, .. } => codes.len(),
+            Self::Numbers(values) => values.len(),
+        }
+    }
+
+    /// The number of scores for a row: one for each class, or one.
+    pub fn outputs(&self) -> usize {
+        match self {
+            Self::Classes { count, .. } => *count,
+            Self::Numbers(_) => 1,
+        }
+    }
+
+    /// Whether this row has a label.
+    #[inline]
+    pub fn is_labelled(&self, row: usize) -> bool {
+        match self {
+            Self::Classes { codes, .. } => codes[row] != MISSING,
+            Self::Numbers(values) => !values[row].is_nan(),
+        }
+    }
+
+    /// The rows that have a label, ascending.
+    pub fn labelled(&self) -> Vec<usize> {
+        (0..self.rows()).filter(|&row| self.is_labelled(row)).collect()
+    }
+
+    /// These rows, in this order.
+    pub fn take_rows(&self, rows: &[usize]) -> Self {
+        match self {
+            Self::Classes { codes, count } => {
+                Self::Classes { codes: rows.iter().map(|&row| codes[row]).collect(), count: *count }
+            }
+            Self::Numbers(values) => Self::Numbers(rows.iter().map(|&row| values[row]).collect()),
+        }
+    }
+
+    /// A copy in which these rows have no label.
+    pub fn hiding(&self, rows: &[usize]) -> Self {
+        let mut copy = self.clone();
+        match &mut copy {
+            Self::Classes { codes, .. } => rows.iter().for_each(|&row| codes[row] = MISSING),
+            Self::Numbers(values) => rows.iter().for_each(|&row| values[row] = f32::NAN),
+        }
+        copy
+    }
+
+    /// The labels of these rows as `rows × outputs`: one-hot classes, or the number.
+    pub fn dense(&self, rows: &[usize]) -> Matrix {
+        Matrix::from_fn(rows.len(), self.outputs(), |row, output| match self {
+            Self::Classes { codes, .. } => f32::from(codes[rows[row]] as usize == output),
+            Self::Numbers(values) => values[rows[row]],
+        })
+    }
+}

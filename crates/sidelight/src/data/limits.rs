@@ -1,0 +1,10 @@
+//! The largest inputs that Sidelight accepts. Anything larger is refused at once.
+
+/// Columns of a table, and features after categories are encoded.
+pub const COLUMNS: usize = 1_000_000;
+/// Classes of a classifier.
+pub const CLASSES: usize = 10_000;
+/// Values of one categorical column that get a feature. Rarer ones count as unseen.
+pub const CATEGORIES: usize = 1_000;
+/// Bytes of a model file.
+pub const MODEL_BYTES: u64 = 16 << 30;

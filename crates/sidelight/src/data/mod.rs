@@ -1,0 +1,14 @@
+//! Users' columns, labels and ids, and their conversion to features.
+
+mod categories;
+mod labels;
+pub mod limits;
+mod preprocess;
+mod statistics;
+mod table;
+
+pub use categories::{Categories, MISSING, ValueKind, natural_order};
+pub use labels::{Labels, Target, TargetCoding};
+pub use preprocess::{Bound, Code, Preprocessor, Scaling};
+pub use statistics::Statistics;
+pub use table::{Column, ImageShape, Table, find_name};

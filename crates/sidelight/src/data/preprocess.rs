@@ -1,0 +1,354 @@
+//! Columns to features: scaling, one-hot coding and missing values, learned in fit and kept by the model.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::statistics::{INFINITE, Numbers};
+use super::{ImageShape, Statistics, Table, find_name, limits};
+use crate::error::ensure;
+use crate::matrix::Matrix;
+use crate::{Result, Run};
+
+/// Values that one thread converts at a time. A table no larger than this wakes no other thread.
+const BLOCK_VALUES: usize = 1 << 16;
+
+/// What a table is for, which decides how it is scaled.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Scaling {
+    /// Each column is standardised, except that pixels share one scale. A column with gaps gets a
+    /// second feature that marks them.
+    Inputs,
+    /// Each column is standardised, so that its units do not matter. Gaps are not marked: the
+    /// caller reads them from the table.
+    Side,
+}
+
+/// How one column becomes features. A missing or unseen value becomes the column's mean, 0.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Code {
+    /// `(value − mean) · factor`, held within ±[`Preprocessor::LARGEST`].
+    Number {
+        /// The centre.
+        mean: f64,
+        /// One over the spread; 0 for a constant column.
+        factor: f64,
+        /// If present, a second feature is `[value is missing] − missing_share`.
+        missing_share: Option<f32>,
+    },
+    /// For each level, `[value is the level] − its share`.
+    Categories {
+        /// The levels, ascending by their bytes.
+        levels: Vec<String>,
+        /// The share of rows with each.
+        shares: Vec<f32>,
+    },
+}
+
+impl Code {
+    /// The number of features.
+    pub fn width(&self) -> usize {
+        match self {
+            Self::Number { missing_share, .. } => 1 + usize::from(missing_share.is_some()),
+            Self::Categories { levels, .. } => levels.len(),
+        }
+    }
+}
+
+/// The learned map from a table's columns to centred features.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Preprocessor {
+    names: Option<Vec<String>>,
+    image: Option<ImageShape>,
+    codes: Vec<Code>,
+}
+
+impl Preprocessor {
+    /// The largest feature, in standard deviations: far past real data, and small enough that its
+    /// products stay finite in single precision.
+    pub const LARGEST: f64 = 1e6;
+
+    /// Learns the map from all rows of `table`.
+    pub fn fit(table: &Table<'_>, scaling: Scaling, run: &Run) -> Result<Self> {
+        Self::from_statistics(&Statistics::of(table)?, scaling, run)
+    }
+
+    /// Learns the map from statistics, perhaps merged from many shards.
+    pub fn from_statistics(statistics: &Statistics, scaling: Scaling, run: &Run) -> Result<Self> {
+        let Statistics { rows, numbers, image, .. } = statistics;
+        ensure!(*rows > 0, Input, "the table has no rows; give at least one");
+        let inputs = scaling == Scaling::Inputs;
+        let shared = (inputs && (image.is_some() || looks_like_pixels(numbers))).then(|| {
+            let varying = numbers.iter().filter(|column| column.variance() > 0.0).count();
+            numbers.iter().map(Numbers::variance).sum::<f64>() / varying.max(1) as f64
+        });
+        // A filter sees every position alike only if all pixels of a channel have one centre.
+        let channel_means = image.filter(|_| inputs).map(|shape| channel_means(numbers, shape.channels));
+        let mut codes = Vec::with_capacity(numbers.len());
+        for (position, (column, levels)) in numbers.iter().zip(&statistics.levels).enumerate() {
+            let name = || statistics.describe(position);
+            if let Some(counts) = levels.as_ref().filter(|counts| !counts.is_empty()) {
+                ensure!(
+                    !inputs || counts.len() < 30 || counts.len() * 10 < counts.values().sum::<usize>() * 7,
+                    Input,
+                    "column {} has {} different values in {rows} rows, so it looks like a row id or free \
+                     text; leave it out of the features, or embed the text as numbers",
+                    name(),
+                    counts.len()
+                );
+                codes.push(one_hot(counts, *rows));
+                continue;
+            }
+            if inputs && looks_like_row_numbers(column) {
+                run.warn(&format!("column {} looks like a row number; leave it out of the features", name()));
+            }
+            let varies = image.is_some() || column.variance() > 0.0;
+            let variance = shared.filter(|_| varies).unwrap_or(column.variance());
+            let marked = inputs && image.is_none() && (1..*rows).contains(&column.count);
+            codes.push(Code::Number {
+                mean: channel_means.as_ref().map_or(column.mean, |means| means[position % means.len()]),
+                factor: if variance > 0.0 { variance.sqrt().recip() } else { 0.0 },
+                missing_share: marked.then(|| 1.0 - column.count as f32 / *rows as f32),
+            });
+        }
+        let fitted = Self { names: statistics.names.clone(), image: *image, codes };
+        let (width, most) = (fitted.width(), limits::COLUMNS);
+        ensure!(width <= most, Limit, "the columns make {width} features and the limit is {most}; use fewer");
+        Ok(fitted)
+    }
+
+    /// The number of features.
+    pub fn width(&self) -> usize {
+        self.codes.iter().map(Code::width).sum()
+    }
+
+    /// The names of the columns seen in fit, if they had any.
+    pub fn names(&self) -> Option<&[String]> {
+        self.names.as_deref()
+    }
+
+    /// The shape of the features, if rows are images.
+    pub fn image_shape(&self) -> Option<ImageShape> {
+        self.image
+    }
+
+    /// How each column seen in fit is coded.
+    pub fn codes(&self) -> &[Code] {
+        &self.codes
+    }
+
+    /// The features that each column becomes.
+    pub fn spans(&self) -> impl Iterator<Item = Range<usize>> {
+        self.codes.iter().scan(0, |end, code| {
+            *end += code.width();
+            Some(*end - code.width()..*end)
+        })
+    }
+
+    /// Finds this map's columns in `table`: by name if both have names, and otherwise by position.
+    pub fn bind<'a>(&'a self, table: &'a Table<'a>) -> Result<Bound<'a>> {
+        if let (Some(fitted), Some(given)) = (self.image, table.image_shape()) {
+            let show = |shape: ImageShape| format!("{} × {} × {}", shape.height, shape.width, shape.channels);
+            let (wanted, found) = (|| show(fitted), || show(given));
+            ensure!(
+                fitted == given,
+                Input,
+                "the model takes {} images, not {}; resize them",
+                wanted(),
+                found()
+            );
+        }
+        let positions: Vec<usize> = match (self.names(), table.names()) {
+            (Some(wanted), Some(given)) if wanted != given => {
+                let exact: HashMap<&String, usize> = given.iter().zip(0..).collect();
+                let find = |name: &String| {
+                    exact.get(name).map_or_else(|| find_name(given, name), |&found| Ok(found))
+                };
+                wanted.iter().map(find).collect::<Result<_>>()?
+            }
+            _ => {
+                let (wanted, given) = (self.codes.len(), table.columns());
+                ensure!(
+                    wanted == given,
+                    Input,
+                    "the rows have {given} columns but the model was fitted on {wanted}; give the same columns"
+                );
+                (0..wanted).collect()
+            }
+        };
+        let readers = self.codes.iter().zip(positions).map(|(code, column)| Reader::new(code, table, column));
+        Ok(Bound { table, readers: readers.collect::<Result<_>>()?, width: self.width() })
+    }
+
+    /// The features of every row.
+    pub fn transform(&self, table: &Table<'_>) -> Result<Matrix> {
+        self.bind(table)?.features(table.rows(), |row| row)
+    }
+
+    /// Checks a map read from a file.
+    pub fn check(&self) -> Result<()> {
+        let sound = (1..=limits::COLUMNS).contains(&self.width())
+            && self.names().is_none_or(|names| names.len() == self.codes.len())
+            && self
+                .image
+                .is_none_or(|shape| shape.size() == self.width() && shape.size() == self.codes.len())
+            && self.codes.iter().all(|code| match code {
+                Code::Number { missing_share, .. } => missing_share.is_none_or(is_share),
+                Code::Categories { levels, shares } => {
+                    levels.len() == shares.len() && shares.iter().copied().all(is_share)
+                }
+            });
+        ensure!(sound, ModelFile, "the model file is damaged: its description of the columns is not valid");
+        Ok(())
+    }
+}
+
+fn is_share(value: f32) -> bool {
+    (0.0..=1.0).contains(&value)
+}
+
+/// Many columns with one floor, most of which reach one ceiling. Scaling each of them alone would
+/// blow up the ones that are nearly always blank.
+fn looks_like_pixels(columns: &[Numbers]) -> bool {
+    let varying: Vec<_> = columns.iter().filter(|column| column.variance() > 0.0).collect();
+    let floor = varying.iter().map(|column| column.least).fold(f64::INFINITY, f64::min);
+    let range = varying.iter().map(|column| column.most - floor).fold(0.0, f64::max);
+    let reaching = varying.iter().filter(|column| column.most - floor >= 0.9 * range).count();
+    varying.len() >= 32 && varying.iter().all(|column| column.least == floor) && 2 * reaching >= varying.len()
+}
+
+fn channel_means(columns: &[Numbers], channels: usize) -> Vec<f64> {
+    let mean = |channel| {
+        let pixels = || columns[channel..].iter().step_by(channels);
+        let count = pixels().map(|pixel| pixel.count).sum::<usize>().max(1);
+        pixels().map(|pixel| pixel.mean * pixel.count as f64).sum::<f64>() / count as f64
+    };
+    (0..channels).map(mean).collect()
+}
+
+/// Whole numbers with the range and variance of a count from one row to the next.
+fn looks_like_row_numbers(column: &Numbers) -> bool {
+    let count = column.count as f64;
+    column.count >= 30
+        && !column.fractional
+        && column.most - column.least == count - 1.0
+        && (12.0 * column.variance() / (count * count - 1.0) - 1.0).abs() < 1e-9
+}
+
+fn one_hot(counts: &BTreeMap<String, usize>, rows: usize) -> Code {
+    let mut kept: Vec<_> = counts.iter().collect();
+    kept.sort_by_key(|&(_, &count)| std::cmp::Reverse(count));
+    kept.truncate(limits::CATEGORIES);
+    kept.sort();
+    let (levels, shares) =
+        kept.into_iter().map(|(level, &count)| (level.clone(), count as f32 / rows as f32)).unzip();
+    Code::Categories { levels, shares }
+}
+
+/// Reads one column of a table, whose type may differ from the one seen in fit.
+struct Reader<'a> {
+    code: &'a Code,
+    column: usize,
+    /// If the column is categorical: each row's level, and each level's number or position in `code`.
+    text: Option<(&'a [u32], Vec<f64>)>,
+    /// If categories come as numbers: the position in `code` of each level that is a number.
+    numbered: HashMap<u64, usize>,
+}
+
+impl<'a> Reader<'a> {
+    fn new(code: &'a Code, table: &'a Table<'a>, column: usize) -> Result<Self> {
+        let mut reader = Self { code, column, text: None, numbered: HashMap::new() };
+        match (code, table.categories(column)) {
+            (Code::Number { .. }, None) => {}
+            (Code::Number { .. }, Some(given)) => {
+                let parse = |(position, level): (u32, &String)| {
+                    level.trim().parse::<f64>().map_err(|_| {
+                        let row = given.codes().iter().position(|&code| code == position).unwrap_or(0);
+                        let problem =
+                            format!("{level:?} is not a number, as this column was in fit; correct it");
+                        table.cell_error(row, column, problem)
+                    })
+                };
+                reader.text =
+                    Some((given.codes(), (0..).zip(given.levels()).map(parse).collect::<Result<_>>()?));
+            }
+            (Code::Categories { levels, .. }, Some(given)) => {
+                let position = |level| levels.binary_search(level).map_or(f64::NAN, |found| found as f64);
+                reader.text = Some((given.codes(), given.levels().iter().map(position).collect()));
+            }
+            (Code::Categories { levels, .. }, None) => {
+                let number = |(level, position): (&String, usize)| {
+                    Some((level.parse::<f64>().ok()?.to_bits(), position))
+                };
+                reader.numbered = levels.iter().zip(0..).filter_map(number).collect();
+            }
+        }
+        Ok(reader)
+    }
+}
+
+/// A [`Preprocessor`] matched to a table, from which any rows can be converted.
+pub struct Bound<'a> {
+    table: &'a Table<'a>,
+    readers: Vec<Reader<'a>>,
+    width: usize,
+}
+
+impl Bound<'_> {
+    /// Writes one row's features, which fill `features`.
+    #[inline]
+    pub fn write_row(&self, row: usize, features: &mut [f32]) -> Result<()> {
+        let mut next = 0;
+        for Reader { code, column, text, numbered } in &self.readers {
+            let value = match text {
+                Some((codes, values)) => values.get(codes[row] as usize).copied().unwrap_or(f64::NAN),
+                None => self.table.number(row, *column),
+            };
+            if value.is_infinite() {
+                return Err(self.table.cell_error(row, *column, INFINITE));
+            }
+            match code {
+                Code::Number { mean, factor, missing_share } => {
+                    let scaled =
+                        ((value - mean) * factor).clamp(-Preprocessor::LARGEST, Preprocessor::LARGEST);
+                    features[next] = if scaled.is_nan() { 0.0 } else { scaled as f32 };
+                    if let Some(share) = missing_share {
+                        features[next + 1] = f32::from(value.is_nan()) - share;
+                    }
+                }
+                Code::Categories { shares, .. } => {
+                    let level = match text {
+                        _ if value.is_nan() => None,
+                        Some(_) => Some(value as usize),
+                        None => numbered.get(&(value + 0.0).to_bits()).copied(),
+                    };
+                    for (position, (feature, share)) in features[next..].iter_mut().zip(shares).enumerate() {
+                        *feature = level.map_or(0.0, |level| f32::from(level == position) - share);
+                    }
+                }
+            }
+            next += code.width();
+        }
+        Ok(())
+    }
+
+    /// The features of rows `row_at(0)` to `row_at(count − 1)`.
+    pub fn features(&self, count: usize, row_at: impl Fn(usize) -> usize + Sync) -> Result<Matrix> {
+        let mut features = Matrix::zeros(count, self.width);
+        let block_rows = (BLOCK_VALUES / self.width).max(1);
+        let fill = |(block, values): (usize, &mut [f32])| {
+            let mut rows = values.chunks_exact_mut(self.width).zip(block * block_rows..);
+            rows.try_for_each(|(values, position)| self.write_row(row_at(position), values))
+        };
+        if count <= block_rows || rayon::current_thread_index().is_none() {
+            fill((0, features.values_mut()))?;
+        } else {
+            let blocks = features.values_mut().par_chunks_mut(block_rows * self.width).enumerate();
+            blocks.map(fill).find_first(Result::is_err).transpose()?;
+        }
+        Ok(features)
+    }
+}

@@ -1,0 +1,285 @@
+//! Rows as users give them: a matrix, images, or named columns of mixed types.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Categories, limits};
+use crate::error::ensure;
+use crate::{Error, Result};
+
+/// One column of a [`Table`]. NaN is a missing number. Booleans are the numbers 0 and 1, and dates
+/// are days since 1970-01-01.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum Column<'a> {
+    /// Numbers in single precision.
+    F32(Cow<'a, [f32]>),
+    /// Numbers in double precision.
+    F64(Cow<'a, [f64]>),
+    /// Names.
+    Categories(Categories),
+}
+
+impl Column<'_> {
+    fn len(&self) -> usize {
+        match self {
+            Self::F32(values) => values.len(),
+            Self::F64(values) => values.len(),
+            Self::Categories(values) => values.len(),
+        }
+    }
+}
+
+impl From<Vec<f32>> for Column<'_> {
+    fn from(values: Vec<f32>) -> Self {
+        Self::F32(values.into())
+    }
+}
+
+impl From<Vec<f64>> for Column<'_> {
+    fn from(values: Vec<f64>) -> Self {
+        Self::F64(values.into())
+    }
+}
+
+impl From<Categories> for Column<'_> {
+    fn from(values: Categories) -> Self {
+        Self::Categories(values)
+    }
+}
+
+/// The shape of an image whose pixels fill a row: top to bottom, left to right, channels last.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ImageShape {
+    /// Pixels from top to bottom.
+    pub height: usize,
+    /// Pixels from left to right.
+    pub width: usize,
+    /// Numbers for each pixel.
+    pub channels: usize,
+}
+
+impl ImageShape {
+    /// The numbers in one image.
+    pub fn size(&self) -> usize {
+        self.height.saturating_mul(self.width).saturating_mul(self.channels)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+enum Cells<'a> {
+    F32(Cow<'a, [f32]>),
+    F64(Cow<'a, [f64]>),
+    Columns(Vec<Column<'a>>),
+}
+
+/// Inputs or side data. It borrows or owns its values, and scaling is left to the model.
+///
+/// ```
+/// use sidelight::{Categories, Table};
+///
+/// let matrix = Table::from_f64(&[1.0, 2.0, 3.0, f64::NAN], 2, 2)?;
+/// let frame = Table::from_columns([
+///     ("age", vec![61.0, 48.0].into()),
+///     ("pain", Categories::from_text([Some("typical"), None]).into()),
+/// ])?;
+/// assert_eq!((matrix.rows(), frame.columns()), (2, 2));
+/// # Ok::<(), sidelight::Error>(())
+/// ```
+#[derive(Debug, Clone, PartialEq)]
+pub struct Table<'a> {
+    rows: usize,
+    columns: usize,
+    cells: Cells<'a>,
+    names: Option<Vec<String>>,
+    image: Option<ImageShape>,
+}
+
+impl<'a> Table<'a> {
+    /// From `rows × columns` numbers, row by row. NaN is a missing value.
+    pub fn from_f32(values: impl Into<Cow<'a, [f32]>>, rows: usize, columns: usize) -> Result<Self> {
+        let values = values.into();
+        Self::new(values.len(), Cells::F32(values), rows, columns)
+    }
+
+    /// From `rows × columns` numbers, row by row. NaN is a missing value.
+    pub fn from_f64(values: impl Into<Cow<'a, [f64]>>, rows: usize, columns: usize) -> Result<Self> {
+        let values = values.into();
+        Self::new(values.len(), Cells::F64(values), rows, columns)
+    }
+
+    /// From named columns of equal length.
+    pub fn from_columns<S: Into<String>>(columns: impl IntoIterator<Item = (S, Column<'a>)>) -> Result<Self> {
+        let (names, columns): (Vec<String>, Vec<_>) =
+            columns.into_iter().map(|(name, column)| (name.into(), column)).unzip();
+        let (rows, width) = (columns.first().map_or(0, Column::len), columns.len());
+        for (name, column) in names.iter().zip(&columns) {
+            let (first, length) = (&names[0], column.len());
+            ensure!(length == rows, Input, "column {name:?} has {length} rows but {first:?} has {rows}");
+        }
+        Self::new(rows * width, Cells::Columns(columns), rows, width)?.with_names(names)
+    }
+
+    fn new(length: usize, cells: Cells<'a>, rows: usize, columns: usize) -> Result<Self> {
+        let most = limits::COLUMNS;
+        ensure!(columns > 0, Input, "the table has no columns; give at least one");
+        ensure!(columns <= most, Limit, "the table has {columns} columns and the limit is {most}; use fewer");
+        let fits = rows.checked_mul(columns) == Some(length);
+        ensure!(fits, Input, "{length} values do not make {rows} rows of {columns} columns");
+        Ok(Self { rows, columns, cells, names: None, image: None })
+    }
+
+    /// Names the columns. A model fitted on named columns finds them by name when it predicts.
+    pub fn with_names<S: Into<String>>(self, names: impl IntoIterator<Item = S>) -> Result<Self> {
+        let names: Vec<String> = names.into_iter().map(Into::into).collect();
+        ensure!(names.len() == self.columns, Input, "{} names for {} columns", names.len(), self.columns);
+        let mut seen = HashSet::new();
+        for name in &names {
+            ensure!(seen.insert(name), Input, "two columns are named {name:?}; rename one");
+        }
+        Ok(Self { names: Some(names), ..self })
+    }
+
+    /// Forgets the names, so that columns are matched by position.
+    pub fn without_names(self) -> Self {
+        Self { names: None, ..self }
+    }
+
+    /// Says that each row is an image.
+    pub fn with_image_shape(self, shape: ImageShape) -> Result<Self> {
+        let (ImageShape { height, width, channels }, columns) = (shape, self.columns);
+        ensure!(
+            shape.size() == columns,
+            Input,
+            "a {height} × {width} × {channels} image has {} values, but there are {columns} columns",
+            shape.size()
+        );
+        if let Some(column) = (0..columns).find(|&column| self.categories(column).is_some()) {
+            return Err(Error::Input(format!("pixel column {} must hold numbers", self.describe(column))));
+        }
+        Ok(Self { image: Some(shape), ..self })
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.rows
+    }
+
+    /// The number of columns.
+    pub fn columns(&self) -> usize {
+        self.columns
+    }
+
+    /// The columns' names, if they have any.
+    pub fn names(&self) -> Option<&[String]> {
+        self.names.as_deref()
+    }
+
+    /// The shape of each row, if rows are images.
+    pub fn image_shape(&self) -> Option<ImageShape> {
+        self.image
+    }
+}
+
+/// For Sidelight's own crates; outside the compatibility promise.
+#[doc(hidden)]
+impl Table<'_> {
+    /// A cell of a numeric column; NaN in a categorical one.
+    #[inline]
+    pub fn number(&self, row: usize, column: usize) -> f64 {
+        match &self.cells {
+            Cells::F32(values) => values[row * self.columns + column].into(),
+            Cells::F64(values) => values[row * self.columns + column],
+            Cells::Columns(columns) => match &columns[column] {
+                Column::F32(values) => values[row].into(),
+                Column::F64(values) => values[row],
+                Column::Categories(_) => f64::NAN,
+            },
+        }
+    }
+
+    /// The column, if it is categorical.
+    #[inline]
+    pub fn categories(&self, column: usize) -> Option<&Categories> {
+        match &self.cells {
+            Cells::Columns(columns) => match &columns[column] {
+                Column::Categories(values) => Some(values),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    #[inline]
+    pub fn is_missing(&self, row: usize, column: usize) -> bool {
+        match self.categories(column) {
+            Some(values) => values.get(row).is_none(),
+            None => self.number(row, column).is_nan(),
+        }
+    }
+
+    /// The column as a message names it.
+    pub fn describe(&self, column: usize) -> String {
+        self.names().map_or_else(|| column.to_string(), |names| format!("{:?}", names[column]))
+    }
+
+    pub fn cell_error(&self, row: usize, column: usize, problem: impl Into<String>) -> Error {
+        Error::Cell { column: self.describe(column), row, problem: problem.into() }
+    }
+
+    /// A copy of these rows, in this order.
+    pub fn take_rows(&self, rows: &[usize]) -> Table<'static> {
+        fn take<T: Copy>(values: &[T], width: usize, rows: &[usize]) -> Cow<'static, [T]> {
+            rows.iter().flat_map(|&row| &values[row * width..][..width]).copied().collect()
+        }
+        let column = |column: &Column<'_>| match column {
+            Column::F32(values) => Column::F32(take(values, 1, rows)),
+            Column::F64(values) => Column::F64(take(values, 1, rows)),
+            Column::Categories(values) => Column::Categories(values.take_rows(rows)),
+        };
+        let cells = match &self.cells {
+            Cells::F32(values) => Cells::F32(take(values, self.columns, rows)),
+            Cells::F64(values) => Cells::F64(take(values, self.columns, rows)),
+            Cells::Columns(columns) => Cells::Columns(columns.iter().map(column).collect()),
+        };
+        Table { rows: rows.len(), columns: self.columns, cells, names: self.names.clone(), image: self.image }
+    }
+
+    /// A copy of these columns, in this order. They are no longer an image.
+    pub fn take_columns(&self, columns: &[usize]) -> Table<'static> {
+        let copy = |&column: &usize| match self.categories(column) {
+            Some(values) => Column::Categories(values.clone()),
+            None => Column::F64((0..self.rows).map(|row| self.number(row, column)).collect()),
+        };
+        let names = self.names().map(|names| columns.iter().map(|&column| names[column].clone()).collect());
+        let cells = Cells::Columns(columns.iter().map(copy).collect());
+        Table { rows: self.rows, columns: columns.len(), cells, names, image: None }
+    }
+}
+
+/// The position of `wanted` among `names`: the exact name, or else the only one that differs from
+/// it in nothing but letter case and surrounding space.
+pub fn find_name(names: &[String], wanted: &str) -> Result<usize> {
+    if let Some(position) = names.iter().position(|name| name == wanted) {
+        return Ok(position);
+    }
+    let folded = wanted.trim().to_lowercase();
+    let mut alike = (0..names.len()).filter(|&position| names[position].trim().to_lowercase() == folded);
+    match (alike.next(), alike.next()) {
+        (Some(position), None) => Ok(position),
+        (Some(a), Some(b)) => Err(Error::Input(format!(
+            "column {wanted:?} could be {:?} or {:?}; rename one of them",
+            names[a], names[b]
+        ))),
+        (None, _) => {
+            let shown = &names[..names.len().min(12)];
+            let more = match names.len() - shown.len() {
+                0 => String::new(),
+                count => format!(" and {count} more"),
+            };
+            Err(Error::Input(format!("there is no column {wanted:?}; the columns are {shown:?}{more}")))
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! Good models from few labels, by using side information and related tasks.
+
+mod error;
+mod matrix;
+mod random;
+mod run;
+mod store;
+
+mod data;
+
+mod linear;
+
+mod net;
+
+mod encoder;
+
+mod side;
+mod tasks;
+
+mod model;
+
+mod fit;
+
+mod assess;
+
+pub use data::{Categories, Column, ImageShape, Labels, Table, ValueKind, limits};
+pub use error::{Error, Result};
+pub use run::{Progress, Run};
+#[allow(unused_imports)]
+pub use {
+    assess::public::*, encoder::public::*, fit::side::public::*, fit::tasks::public::*,
+    model::tasks::public::*, side::public::*, tasks::public::*,
+};
+
+/// What Sidelight's own crates and tests need. It may change in any release.
+#[doc(hidden)]
+#[allow(unused_imports)]
+pub mod unstable {
+    pub use crate::matrix::{Matrix, Real, View};
+    pub use crate::random::Random;
+    pub use crate::store::{AtomicFile, Tensor, from_bytes, to_bytes, write_atomically};
+
+    pub mod data {
+        pub use crate::data::*;
+    }
+
+    pub mod linear {
+        pub use crate::linear::*;
+    }
+
+    pub mod net {
+        pub use crate::net::*;
+    }
+
+    pub mod encoder {
+        pub use crate::encoder::*;
+    }
+
+    pub mod side {
+        pub use crate::side::*;
+    }
+
+    pub mod tasks {
+        pub use crate::tasks::*;
+    }
+
+    pub mod model {
+        pub use crate::model::*;
+    }
+
+    pub mod fit {
+        pub use crate::fit::*;
+    }
+
+    pub mod assess {
+        pub use crate::assess::*;
+    }
+}

@@ -1,0 +1,67 @@
+//! Matrix products whose result does not depend on the number of threads.
+
+use std::ops::Range;
+
+use rayon::prelude::*;
+
+use crate::matrix::{Matrix, Real, View};
+
+/// Multiplications below which a product stays on one thread.
+const SMALL: usize = 1 << 22;
+
+/// `out ← factor · a · b`, or `out += …` if `accumulate`, on this thread. `out` is row-major.
+pub fn product_into<T: Real>(out: &mut [T], accumulate: bool, factor: T, a: View<'_, T>, b: View<'_, T>) {
+    let out = faer::MatMut::from_row_major_slice_mut(out, a.rows(), b.columns());
+    let mode = if accumulate { faer::Accum::Add } else { faer::Accum::Replace };
+    faer::linalg::matmul::matmul(out, mode, a.0, b.0, factor, faer::Par::Seq);
+}
+
+/// `a · b`. A large product is cut into blocks of rows by its shape alone; inside
+/// [`Run::install`](crate::Run::install) the run's threads share them.
+pub fn product<T: Real>(a: View<'_, T>, b: View<'_, T>) -> Matrix<T> {
+    let mut out = Matrix::zeros(a.rows(), b.columns());
+    let row_work = a.columns() * b.columns();
+    if row_work == 0 {
+        return out;
+    }
+    let block_rows = (SMALL / row_work).max(if a.rows() < 1024 { 96 } else { 256 });
+    let fill = |(block, values): (usize, &mut [T])| {
+        let rows = block * block_rows..a.rows().min((block + 1) * block_rows);
+        product_into(values, false, T::of(1.0), a.row_range(rows), b);
+    };
+    if a.rows() <= block_rows || rayon::current_thread_index().is_none() {
+        out.values_mut().chunks_mut(block_rows * b.columns()).enumerate().for_each(fill);
+    } else {
+        out.values_mut().par_chunks_mut(block_rows * b.columns()).enumerate().for_each(fill);
+    }
+    out
+}
+
+/// `0..count` in consecutive ranges of at most `size`.
+pub fn blocks(count: usize, size: usize) -> impl ExactSizeIterator<Item = Range<usize>> {
+    (0..count.div_ceil(size)).map(move |block| block * size..count.min((block + 1) * size))
+}
+
+/// `Σ term(a_i, b_i)`, in independent lanes that the compiler turns into vector instructions.
+#[inline]
+fn sum_pairs<T: Real>(a: &[T], b: &[T], term: impl Fn(T, T) -> T) -> T {
+    let ((a, a_rest), (b, b_rest)) = (a.as_chunks::<8>(), b.as_chunks::<8>());
+    let mut lanes = [T::default(); 8];
+    for (a, b) in a.iter().zip(b) {
+        (0..8).for_each(|lane| lanes[lane] += term(a[lane], b[lane]));
+    }
+    let rest = a_rest.iter().zip(b_rest).map(|(&a, &b)| term(a, b));
+    lanes.into_iter().chain(rest).fold(T::default(), |sum, value| sum + value)
+}
+
+/// `a · b` for vectors of one length.
+#[inline]
+pub fn dot<T: Real>(a: &[T], b: &[T]) -> T {
+    sum_pairs(a, b, |a, b| a * b)
+}
+
+/// `‖a − b‖²` for vectors of one length.
+#[inline]
+pub fn squared_distance<T: Real>(a: &[T], b: &[T]) -> T {
+    sum_pairs(a, b, |a, b| (a - b) * (a - b))
+}

@@ -1,0 +1,4 @@
+//! The fitted model of many tasks.
+
+/// What the crate root exports from here.
+pub mod public {}

@@ -1,0 +1,1 @@
+//! Layers, losses, optimisers and vector kernels. Nothing here knows a pattern.

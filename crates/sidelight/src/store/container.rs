@@ -1,0 +1,87 @@
+//! The safetensors container: a JSON manifest, the tensors it refers to, and a checksum.
+
+use std::collections::HashMap;
+
+use safetensors::tensor::TensorView;
+use safetensors::{Dtype, SafeTensorError, SafeTensors};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+use super::tensor::{Raw, with_shelf};
+use crate::error::ensure;
+use crate::{Error, Result};
+
+/// The format that this release writes. It reads this one and every earlier one.
+const FORMAT_VERSION: u32 = 1;
+const VERSION_KEY: &str = "sidelight_format";
+const MANIFEST: &str = "manifest";
+const CHECKSUM: &str = "checksum";
+
+/// The bytes of a safetensors file that holds `value`. Equal values give equal bytes.
+pub fn to_bytes(value: &impl Serialize) -> Result<Vec<u8>> {
+    let (manifest, tensors) = with_shelf(Vec::new(), || serde_json::to_vec(value));
+    let manifest = manifest.map_err(|error| Error::ModelFile(format!("cannot store the model: {error}")))?;
+    pack(&manifest, &tensors).map_err(|error| Error::ModelFile(format!("cannot store the model: {error}")))
+}
+
+/// Reads what [`to_bytes`] wrote. The caller still checks that the parts of the value fit each other.
+pub fn from_bytes<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    let (manifest, tensors) = unpack(bytes)?;
+    with_shelf(tensors, || serde_json::from_slice(manifest)).0.map_err(damaged)
+}
+
+fn damaged(cause: impl std::fmt::Display) -> Error {
+    Error::ModelFile(format!("the model file is damaged ({cause}); copy it again, or fit the model again"))
+}
+
+fn checksum(manifest: &[u8], tensors: &[Option<Raw>]) -> [u8; 4] {
+    let mut hasher = crc32fast::Hasher::new();
+    hasher.update(manifest);
+    tensors.iter().flatten().for_each(|(_, bytes)| hasher.update(bytes));
+    hasher.finalize().to_le_bytes()
+}
+
+fn pack(manifest: &[u8], tensors: &[Option<Raw>]) -> Result<Vec<u8>, SafeTensorError> {
+    fn flat(dtype: Dtype, bytes: &[u8]) -> Result<TensorView<'_>, SafeTensorError> {
+        TensorView::new(dtype, vec![bytes.len() * 8 / dtype.bitsize()], bytes)
+    }
+    let sum = checksum(manifest, tensors);
+    let mut views = vec![
+        (MANIFEST.to_owned(), flat(Dtype::U8, manifest)?),
+        (CHECKSUM.to_owned(), flat(Dtype::U32, &sum)?),
+    ];
+    for (position, (dtype, bytes)) in tensors.iter().flatten().enumerate() {
+        views.push((position.to_string(), flat(*dtype, bytes)?));
+    }
+    safetensors::serialize(views, Some(HashMap::from([(VERSION_KEY.to_owned(), FORMAT_VERSION.to_string())])))
+}
+
+fn unpack(bytes: &[u8]) -> Result<(&[u8], Vec<Option<Raw>>)> {
+    let (_, header) = SafeTensors::read_metadata(bytes).map_err(|error| {
+        Error::ModelFile(format!(
+            "not a whole Sidelight model: the file is truncated or of another kind ({error}); \
+             use a file that Sidelight saved"
+        ))
+    })?;
+    let Some(version) = header.metadata().as_ref().and_then(|entries| entries.get(VERSION_KEY)) else {
+        let message = "a safetensors file, but not a Sidelight model; use a file that Sidelight saved";
+        return Err(Error::ModelFile(message.into()));
+    };
+    let version = version.parse::<std::num::NonZeroU32>().map_err(|_| damaged("no format version"))?;
+    ensure!(
+        version.get() <= FORMAT_VERSION,
+        ModelFile,
+        "the model has format version {version}, and this release reads up to {FORMAT_VERSION}; upgrade Sidelight"
+    );
+    let file = SafeTensors::deserialize(bytes).map_err(damaged)?;
+    let manifest = file.tensor(MANIFEST).map_err(damaged)?.data();
+    let mut tensors = Vec::new();
+    for position in 0..file.len().saturating_sub(2) {
+        let tensor = file.tensor(&position.to_string()).map_err(damaged)?;
+        tensors.push(Some((tensor.dtype(), tensor.data().to_vec())));
+    }
+    if file.tensor(CHECKSUM).map_err(damaged)?.data() != checksum(manifest, &tensors) {
+        return Err(damaged("its checksum does not match"));
+    }
+    Ok((manifest, tensors))
+}

@@ -1,3 +1,5 @@
 //! The `sidelight` command.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    sidelight_cli::run(std::env::args_os()).into()
+}

@@ -1,0 +1,145 @@
+//! The rows that a recipe trains on.
+
+use std::borrow::Cow;
+
+use crate::Result;
+use crate::data::{Categories, ImageShape, Table, Target};
+use crate::error::ensure;
+use crate::matrix::Matrix;
+
+/// Features, labels and side data, all by row.
+#[derive(Debug, Clone)]
+pub struct Problem<'a> {
+    /// The preprocessed inputs.
+    pub features: Cow<'a, Matrix>,
+    /// Their shape, if they are images.
+    pub image: Option<ImageShape>,
+    /// The labels. Without them only the representation is learned.
+    pub target: Option<Cow<'a, Target>>,
+    /// `rows × outputs` probabilities or numbers. If given, the main loss uses these in place of
+    /// `target`, on every row whose label weight is above 0; `target` still says which kind they are.
+    pub soft_labels: Option<Cow<'a, Matrix>>,
+    /// The names of the classes, for label-distance. If empty they are named by position.
+    pub classes: &'a [String],
+    /// Each row's weight in every loss.
+    pub weights: Option<Cow<'a, [f32]>>,
+    /// A further factor in the main loss alone: class weights, or trust in a soft label.
+    pub label_weights: Option<Cow<'a, [f32]>>,
+    /// The side columns, as the user gave them.
+    pub side: Option<Cow<'a, Table<'a>>>,
+    /// Each row's group.
+    pub groups: Option<Cow<'a, Categories>>,
+    /// Each row's episode.
+    pub sequence: Option<Cow<'a, Categories>>,
+    /// Each row's place in its episode.
+    pub time: Option<Cow<'a, [f64]>>,
+}
+
+impl<'a> Problem<'a> {
+    /// Features and nothing else.
+    pub fn new(features: &'a Matrix) -> Self {
+        Self {
+            features: Cow::Borrowed(features),
+            image: None,
+            target: None,
+            soft_labels: None,
+            classes: &[],
+            weights: None,
+            label_weights: None,
+            side: None,
+            groups: None,
+            sequence: None,
+            time: None,
+        }
+    }
+
+    /// With these labels.
+    pub fn with_target(self, target: &'a Target) -> Self {
+        Self { target: Some(Cow::Borrowed(target)), ..self }
+    }
+
+    /// With this side data.
+    pub fn with_side(self, side: &'a Table<'a>) -> Self {
+        Self { side: Some(Cow::Borrowed(side)), ..self }
+    }
+
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.features.rows()
+    }
+
+    /// The same problem with nothing copied, to change one field: `Problem { target, ..problem.view() }`.
+    pub fn view(&self) -> Problem<'_> {
+        Problem {
+            features: Cow::Borrowed(&self.features),
+            image: self.image,
+            target: self.target.as_deref().map(Cow::Borrowed),
+            soft_labels: self.soft_labels.as_deref().map(Cow::Borrowed),
+            classes: self.classes,
+            weights: self.weights.as_deref().map(Cow::Borrowed),
+            label_weights: self.label_weights.as_deref().map(Cow::Borrowed),
+            side: self.side.as_deref().map(|side| Cow::Borrowed(side)),
+            groups: self.groups.as_deref().map(Cow::Borrowed),
+            sequence: self.sequence.as_deref().map(Cow::Borrowed),
+            time: self.time.as_deref().map(Cow::Borrowed),
+        }
+    }
+
+    /// A copy of these rows, in this order. Rows on either side of a gap become successors, so keep
+    /// sequences whole.
+    pub fn take_rows(&self, rows: &[usize]) -> Problem<'a> {
+        fn take<T: Copy>(values: &Option<Cow<'_, [T]>>, rows: &[usize]) -> Option<Cow<'static, [T]>> {
+            values.as_ref().map(|values| rows.iter().map(|&row| values[row]).collect())
+        }
+        Problem {
+            features: Cow::Owned(self.features.take_rows(rows)),
+            image: self.image,
+            target: self.target.as_ref().map(|target| Cow::Owned(target.take_rows(rows))),
+            soft_labels: self.soft_labels.as_ref().map(|soft| Cow::Owned(soft.take_rows(rows))),
+            classes: self.classes,
+            weights: take(&self.weights, rows),
+            label_weights: take(&self.label_weights, rows),
+            side: self.side.as_ref().map(|side| Cow::Owned(side.take_rows(rows))),
+            groups: self.groups.as_ref().map(|groups| Cow::Owned(groups.take_rows(rows))),
+            sequence: self.sequence.as_ref().map(|sequence| Cow::Owned(sequence.take_rows(rows))),
+            time: take(&self.time, rows),
+        }
+    }
+
+    /// A row's weight in a side loss.
+    #[inline]
+    pub fn weight(&self, row: usize) -> f32 {
+        self.weights.as_ref().map_or(1.0, |weights| weights[row])
+    }
+
+    /// A row's weight in the main loss; 0 if it has no label.
+    #[inline]
+    pub fn label_weight(&self, row: usize) -> f32 {
+        let known = self.target.as_ref().is_some_and(|target| target.is_labelled(row));
+        if !known && self.soft_labels.is_none() {
+            return 0.0;
+        }
+        self.weight(row) * self.label_weights.as_ref().map_or(1.0, |weights| weights[row])
+    }
+
+    /// Refuses lengths that differ.
+    pub fn check(&self) -> Result<()> {
+        let rows = self.rows();
+        ensure!(rows > 0, Input, "there are no rows; give at least one");
+        let lengths = [
+            ("the labels", self.target.as_ref().map(|target| target.rows())),
+            ("the soft labels", self.soft_labels.as_ref().map(|soft| soft.rows())),
+            ("sample_weight", self.weights.as_ref().map(|weights| weights.len())),
+            ("the label weights", self.label_weights.as_ref().map(|weights| weights.len())),
+            ("the side data", self.side.as_ref().map(|side| side.rows())),
+            ("groups", self.groups.as_ref().map(|groups| groups.len())),
+            ("sequence", self.sequence.as_ref().map(|sequence| sequence.len())),
+            ("time", self.time.as_ref().map(|time| time.len())),
+        ];
+        for (name, length) in lengths {
+            let length = length.unwrap_or(rows);
+            ensure!(length == rows, Input, "there are {length} rows of {name} but {rows} of inputs");
+        }
+        Ok(())
+    }
+}

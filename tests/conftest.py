@@ -1,0 +1,46 @@
+"""Fixtures for all Python tests. What a developer may lack is skipped, but must be there when CI=true."""
+
+import importlib
+import os
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def skip_outside_ci(reason):
+    if os.environ.get("CI") == "true":
+        pytest.fail(reason)
+    pytest.skip(reason)
+
+
+@pytest.fixture(scope="session")
+def root():
+    """The top of the repository."""
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def data_folder():
+    """The folder of real data sets: $SIDELIGHT_DATA, or ../shared/data."""
+    folder = Path(os.environ.get("SIDELIGHT_DATA", ROOT.parent / "shared" / "data"))
+    if not folder.is_dir():
+        skip_outside_ci(f"the real data sets are not in {folder}; set SIDELIGHT_DATA to their folder")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def read_data(data_folder):
+    """`read_data("landmine")` is that data set as a pandas frame."""
+    return lambda name: pd.read_csv(data_folder / f"{name}.csv.gz")
+
+
+@pytest.fixture(scope="session")
+def torch():
+    """The torch module, which is an optional dependency."""
+    try:
+        return importlib.import_module("torch")
+    except ImportError:
+        skip_outside_ci("PyTorch is not installed")

@@ -23,8 +23,10 @@ mod fit;
 
 mod assess;
 
-pub use data::{Categories, Column, ImageShape, Labels, Table, ValueKind, limits};
+pub use data::{Categories, ClassWeight, Column, ImageShape, Labels, Table, ValueKind, limits};
 pub use error::{Error, Result};
+pub use linear::Scoring;
+pub use model::Predictions;
 pub use run::{Progress, Run};
 #[allow(unused_imports)]
 pub use {

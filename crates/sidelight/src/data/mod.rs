@@ -1,6 +1,8 @@
 //! Users' columns, labels and ids, and their conversion to features.
 
 mod categories;
+mod class_weight;
+mod folds;
 mod labels;
 pub mod limits;
 mod preprocess;
@@ -8,6 +10,8 @@ mod statistics;
 mod table;
 
 pub use categories::{Categories, MISSING, ValueKind, natural_order};
+pub use class_weight::{ClassWeight, row_weights};
+pub use folds::folds;
 pub use labels::{Labels, Target, TargetCoding};
 pub use preprocess::{Bound, Code, Preprocessor, Scaling};
 pub use statistics::Statistics;

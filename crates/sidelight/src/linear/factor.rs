@@ -31,6 +31,16 @@ impl Cholesky {
         ));
         columns.transposed()
     }
+
+    /// `L⁻ᵀ`: a map `W` with `Wᵀ (A + ridge · I) W = I`.
+    pub fn whitening(&self) -> Matrix<f64> {
+        let size = self.0.L().nrows();
+        let mut inverse = Matrix::zeros(size, size);
+        // Column-major `L⁻¹` is row-major `L⁻ᵀ`.
+        let out = MatMut::from_column_major_slice_mut(inverse.values_mut(), size, size);
+        faer::linalg::triangular_inverse::invert_lower_triangular(out, self.0.L(), faer::Par::Seq);
+        inverse
+    }
 }
 
 /// The eigenvalues of a symmetric matrix, largest first, with their vectors.

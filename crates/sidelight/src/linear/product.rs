@@ -65,3 +65,12 @@ pub fn dot<T: Real>(a: &[T], b: &[T]) -> T {
 pub fn squared_distance<T: Real>(a: &[T], b: &[T]) -> T {
     sum_pairs(a, b, |a, b| (a - b) * (a - b))
 }
+
+/// `work` on each of the [`blocks`], in order. Inside [`Run::install`](crate::Run::install) the
+/// run's threads share them; outside it no thread is woken.
+pub fn map_blocks<T: Send>(count: usize, size: usize, work: impl Fn(Range<usize>) -> T + Sync) -> Vec<T> {
+    if count <= size || rayon::current_thread_index().is_none() {
+        return blocks(count, size).map(work).collect();
+    }
+    blocks(count, size).collect::<Vec<_>>().into_par_iter().map(&work).collect()
+}

@@ -1,0 +1,102 @@
+//! How much each row's label counts.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Target, TargetCoding};
+use crate::error::ensure;
+use crate::{Error, Result};
+
+/// How much the labels of each class count.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum ClassWeight {
+    /// Every label counts the same.
+    #[default]
+    Uniform,
+    /// Every class counts the same, however few labels it has.
+    Balanced,
+    /// A weight for each class named; the others have 1.
+    #[serde(untagged)]
+    Given(BTreeMap<String, f64>),
+}
+
+/// Each row's sample weight times its class's weight, or `None` if neither is given.
+pub fn row_weights(
+    target: &Target,
+    coding: &TargetCoding,
+    class_weight: &ClassWeight,
+    sample_weight: Option<&[f64]>,
+) -> Result<Option<Vec<f32>>> {
+    if sample_weight.is_none() && *class_weight == ClassWeight::Uniform {
+        return Ok(None);
+    }
+    let mut weights = sample_weight.map_or_else(|| vec![1.0; target.rows()], <[f64]>::to_vec);
+    let (given, rows) = (weights.len(), target.rows());
+    ensure!(
+        given == rows,
+        Input,
+        "sample_weight has {given} values but there are {rows} rows; give one for each"
+    );
+    if let Some(row) = weights.iter().position(|&weight| !is_weight(weight)) {
+        let problem = format!("the weight is {}; {WEIGHT_RANGE}", weights[row]);
+        return Err(Error::Cell { column: "of weights".into(), row, problem });
+    }
+    match (target, coding) {
+        _ if *class_weight == ClassWeight::Uniform => {}
+        (Target::Classes { codes, .. }, TargetCoding::Classes { classes, .. }) => {
+            let factors = class_weight.factors(classes, codes, &weights)?;
+            let factor = |&class: &u32| factors.get(class as usize).unwrap_or(&1.0);
+            weights.iter_mut().zip(codes).for_each(|(weight, class)| *weight *= factor(class));
+        }
+        _ => return Err(Error::Options("class_weight is for classification; leave it out".into())),
+    }
+    let counts = |row: usize| target.is_labelled(row) && weights[row] as f32 > 0.0;
+    ensure!(
+        (0..rows).any(counts),
+        Input,
+        "the weights of all labelled rows are zero; make at least one positive"
+    );
+    Ok(Some(weights.into_iter().map(|weight| weight as f32).collect()))
+}
+
+const WEIGHT_RANGE: &str = "use a number from 0 to 1e12";
+
+fn is_weight(weight: f64) -> bool {
+    (0.0..=1e12).contains(&weight)
+}
+
+impl ClassWeight {
+    fn factors(&self, classes: &[String], codes: &[u32], weights: &[f64]) -> Result<Vec<f64>> {
+        let mut factors = vec![1.0; classes.len()];
+        match self {
+            Self::Uniform => {}
+            Self::Balanced => {
+                let mut totals = vec![0.0; classes.len()];
+                for (&class, weight) in codes.iter().zip(weights) {
+                    totals.get_mut(class as usize).into_iter().for_each(|total| *total += weight);
+                }
+                let share = totals.iter().sum::<f64>() / classes.len() as f64;
+                factors = totals.iter().map(|&total| if total > 0.0 { share / total } else { 1.0 }).collect();
+            }
+            Self::Given(given) => {
+                for (name, &weight) in given {
+                    ensure!(
+                        is_weight(weight),
+                        Options,
+                        "class_weight for {name:?} is {weight}; {WEIGHT_RANGE}"
+                    );
+                    let class = classes.iter().position(|class| class == name).ok_or_else(|| {
+                        Error::Options(format!(
+                            "class_weight names {name:?}, but the classes are {classes:?}"
+                        ))
+                    })?;
+                    factors[class] = weight;
+                }
+            }
+        }
+        Ok(factors)
+    }
+}

@@ -1,0 +1,140 @@
+//! The Gaussian kernel `exp(−γ ‖a − b‖²)`, and Nyström features whose inner products approximate it.
+
+use pulp::Arch;
+use serde::{Deserialize, Serialize};
+
+use super::{Cholesky, column_means, dot, map_blocks, product, product_into};
+use crate::Result;
+use crate::error::ensure;
+use crate::matrix::{Matrix, View};
+use crate::random::Random;
+
+/// Added to the landmarks' kernel matrix: above its single-precision rounding, and far below any ridge.
+const JITTER: f64 = 1e-3;
+
+/// `‖a_i − b_j‖²` for all pairs, as `a.rows() × b.rows()`, on this thread. Rows should be roughly centred.
+pub fn squared_distances(a: View<'_>, b: View<'_>) -> Matrix {
+    let norms = |rows: View<'_>| rows.to_matrix().iter_rows().map(|row| dot(row, row)).collect::<Vec<_>>();
+    let (a_norms, b_norms) = (norms(a), norms(b));
+    let mut out = Matrix::zeros(a.rows(), b.rows());
+    product_into(out.values_mut(), false, -2.0, a, b.t());
+    for (row, a_norm) in out.iter_rows_mut().zip(a_norms) {
+        row.iter_mut().zip(&b_norms).for_each(|(value, b_norm)| *value = (*value + a_norm + b_norm).max(0.0));
+    }
+    out
+}
+
+/// `exp(x)` for `x ≤ 0`, to single precision, in a form that vectorises. Below `exp(−30)` it stays
+/// there, so that products of kernel values never become slow subnormal numbers.
+#[inline(always)]
+fn exp_negative(x: f32) -> f32 {
+    // Adding 1.5 · 2²³ rounds to a whole number and leaves it in the low bits.
+    const ROUND: f32 = 12_582_912.0;
+    let x = if x > -30.0 { x } else { -30.0 };
+    let shifted = x * std::f32::consts::LOG2_E + ROUND;
+    let r = x - (shifted - ROUND) * 0.693_359_4 + (shifted - ROUND) * 2.121_944_4e-4;
+    let series =
+        [1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0].iter().fold(1.0 / 720.0, |sum, c| sum * r + c);
+    series * f32::from_bits(shifted.to_bits().wrapping_add(127) << 23)
+}
+
+fn rbf_block(a: View<'_>, b: &Matrix, gamma: f32) -> Matrix {
+    let mut out = squared_distances(a, b.view());
+    Arch::new().dispatch(
+        #[inline(always)]
+        || out.values_mut().iter_mut().for_each(|value| *value = exp_negative(-gamma * *value)),
+    );
+    out
+}
+
+/// `each(kernel values)` for blocks of the rows of `a`, stacked.
+fn by_blocks(
+    a: &Matrix,
+    b: &Matrix,
+    gamma: f32,
+    width: usize,
+    each: impl Fn(Matrix) -> Matrix + Sync,
+) -> Matrix {
+    let mut out = Matrix::zeros(0, width);
+    for round in super::blocks(a.rows(), 8192) {
+        let rows = a.view().row_range(round);
+        let parts = map_blocks(rows.rows(), 256, |block| each(rbf_block(rows.row_range(block), b, gamma)));
+        parts.iter().for_each(|part| out.append_rows(part));
+    }
+    out
+}
+
+/// The kernel between all pairs, as `a.rows() × b.rows()`.
+pub fn rbf(a: &Matrix, b: &Matrix, gamma: f32) -> Matrix {
+    by_blocks(a, b, gamma, b.rows(), |block| block)
+}
+
+/// One over the rows' total variance, so that a typical pair of rows has kernel `exp(−2)`.
+pub fn default_gamma(x: &Matrix) -> f32 {
+    let mean: Vec<f32> = column_means(x, None).into_iter().map(|mean| mean as f32).collect();
+    let total: f64 = x.iter_rows().map(|row| f64::from(super::squared_distance(row, &mean))).sum();
+    if total > 1e-20 { (x.rows() as f64 / total) as f32 } else { 1.0 }
+}
+
+/// `x ↦ kernel(x, landmarks) · map`. The landmarks are training rows.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct KernelFeatures {
+    /// `landmarks × inputs`.
+    pub landmarks: Matrix,
+    /// γ.
+    pub gamma: f32,
+    /// `landmarks × width`. As fitted it whitens; a later linear map may be folded into it.
+    pub map: Matrix,
+}
+
+impl KernelFeatures {
+    /// Takes at most `count` random rows as landmarks. `gamma` defaults to [`default_gamma`].
+    pub fn fit(x: &Matrix, count: usize, gamma: Option<f32>, random: &mut Random) -> Result<Self> {
+        let landmarks = x.take_rows(&random.sample(x.rows(), count));
+        Self::with_landmarks(landmarks, gamma.unwrap_or_else(|| default_gamma(x)))
+    }
+
+    /// Features whose inner products are the kernel wherever one of the two rows is a landmark.
+    pub fn with_landmarks(landmarks: Matrix, gamma: f32) -> Result<Self> {
+        // Far-out landmarks lose their distances to rounding in single precision.
+        let exact: Matrix<f64> = landmarks.cast();
+        let inner = product(exact.view(), exact.t());
+        let kernel = Matrix::from_fn(inner.rows(), inner.rows(), |i, j| {
+            (-f64::from(gamma) * (inner[(i, i)] + inner[(j, j)] - 2.0 * inner[(i, j)]).max(0.0))
+                .max(-30.0)
+                .exp()
+        });
+        let mut map: Matrix = Cholesky::new(&kernel, JITTER)?.whitening().cast();
+        map.values_mut().iter_mut().filter(|value| value.abs() < 1e-12).for_each(|value| *value = 0.0);
+        Ok(Self { landmarks, gamma, map })
+    }
+
+    /// The number of features.
+    pub fn width(&self) -> usize {
+        self.map.columns()
+    }
+
+    /// The features of each row.
+    pub fn transform(&self, x: &Matrix) -> Matrix {
+        by_blocks(x, &self.landmarks, self.gamma, self.width(), |block| {
+            product(block.view(), self.map.view())
+        })
+    }
+
+    /// These features followed by the linear map `weights`, as one cheaper step.
+    pub fn then(&self, weights: &Matrix) -> Self {
+        Self {
+            landmarks: self.landmarks.clone(),
+            gamma: self.gamma,
+            map: product(self.map.view(), weights.view()),
+        }
+    }
+
+    /// Checks features read from a file, which must take rows of width `inputs`.
+    pub fn check(&self, inputs: usize) -> Result<()> {
+        let fits = self.landmarks.columns() == inputs && self.landmarks.rows() == self.map.rows();
+        let sound = fits && !self.map.values().is_empty() && self.gamma > 0.0 && self.gamma.is_finite();
+        ensure!(sound, ModelFile, "the model file is damaged: its kernel features are not valid");
+        Ok(())
+    }
+}

@@ -1,0 +1,71 @@
+//! What a model says about rows.
+
+use crate::data::TargetCoding;
+use crate::linear::{argmax, softmax_rows};
+use crate::matrix::Matrix;
+use crate::{Error, Result};
+
+/// A model's answer for each row, in row order.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub enum Predictions {
+    /// From a classifier.
+    #[non_exhaustive]
+    Classes {
+        /// Each row's most probable class, as a position in the model's classes.
+        classes: Vec<u32>,
+        /// `rows × classes`, row by row.
+        probabilities: Vec<f32>,
+    },
+    /// From a regressor.
+    Numbers(Vec<f64>),
+}
+
+impl Predictions {
+    /// Each row's class, as a position in the model's classes; `None` from a regressor.
+    pub fn classes(&self) -> Option<&[u32]> {
+        match self {
+            Self::Classes { classes, .. } => Some(classes),
+            Self::Numbers(_) => None,
+        }
+    }
+
+    /// `rows × classes` probabilities, row by row; `None` from a regressor.
+    pub fn probabilities(&self) -> Option<&[f32]> {
+        match self {
+            Self::Classes { probabilities, .. } => Some(probabilities),
+            Self::Numbers(_) => None,
+        }
+    }
+
+    /// Each row's number; `None` from a classifier.
+    pub fn numbers(&self) -> Option<&[f64]> {
+        match self {
+            Self::Classes { .. } => None,
+            Self::Numbers(numbers) => Some(numbers),
+        }
+    }
+
+    /// From `rows × outputs` scores: logits, or standardised numbers.
+    #[doc(hidden)]
+    pub fn from_scores(scores: Matrix, coding: &TargetCoding) -> Result<Self> {
+        if let Some(position) = scores.values().iter().position(|score| !score.is_finite()) {
+            let problem = "the model's output is not finite; check the row for extreme values".into();
+            return Err(Error::Cell {
+                column: "of predictions".into(),
+                row: position / scores.columns(),
+                problem,
+            });
+        }
+        Ok(match coding {
+            TargetCoding::Classes { .. } => {
+                let probabilities = softmax_rows(scores);
+                let classes = probabilities.iter_rows().map(|row| argmax(row) as u32).collect();
+                Self::Classes { classes, probabilities: probabilities.into_values() }
+            }
+            TargetCoding::Numbers { mean, scale } => {
+                Self::Numbers(scores.values().iter().map(|&score| mean + scale * f64::from(score)).collect())
+            }
+        })
+    }
+}

@@ -1,4 +1,51 @@
 //! Rows to representations.
 
+mod build;
+mod external;
+mod fitted;
+mod native;
+mod options;
+
+pub use build::Blueprint;
+pub use external::{ExternalModule, FittedExternal, Module};
+pub use fitted::FittedEncoder;
+pub use options::EncoderOptions;
+
+use crate::Result;
+use crate::matrix::Matrix;
+use crate::net::{Mode, Update};
+
 /// What the crate root exports from here.
-pub mod public {}
+pub mod public {
+    pub use super::{EncoderOptions, ExternalModule};
+    pub use crate::net::Optimizer;
+}
+
+/// Any encoder in training, on features that live for `'a`.
+pub type BoxedEncoder<'a> = Box<dyn Encoder<'a> + 'a>;
+
+/// An encoder φ in training, bound to the features that it was [built](EncoderOptions::build) on.
+/// Building again gives a fresh one.
+pub trait Encoder<'a>: Send {
+    /// The numbers in one representation.
+    fn width(&self) -> usize;
+
+    /// The representations of these rows of the features, which may be any number and may repeat.
+    fn forward(&mut self, rows: &[usize], mode: Mode) -> Result<&Matrix>;
+
+    /// Adds to the parameters' gradient, given that of the last forward pass's representations.
+    /// At most once for each forward pass, and for an external module only in training mode.
+    fn backward(&mut self, gradient: &Matrix) -> Result<()>;
+
+    /// Takes one step of the optimiser and clears the gradient.
+    fn step(&mut self, rate: f32) -> Result<()>;
+
+    /// Keeps the weights, and starts the optimiser afresh.
+    fn restart(&mut self, update: Update) -> Result<()>;
+
+    /// An independent encoder with the same weights. [Restart](Self::restart) it before it trains.
+    fn copy(&self) -> Result<BoxedEncoder<'a>>;
+
+    /// The encoder as it stands, for prediction. Fails if its weights are not finite.
+    fn freeze(&self) -> Result<FittedEncoder>;
+}

@@ -1,0 +1,103 @@
+//! From options and data to an encoder that is ready to train.
+
+use super::external::External;
+use super::native::Native;
+use super::{BoxedEncoder, EncoderOptions, FittedEncoder};
+use crate::error::ensure;
+use crate::linear::{KernelFeatures, default_gamma};
+use crate::matrix::Matrix;
+use crate::net::{Architecture, Network, Update};
+use crate::random::Random;
+use crate::{Error, ImageShape, Result};
+
+/// The most weights in one network. With gradients and Adam's state they take 16 bytes each.
+const MOST_PARAMETERS: usize = 250_000_000;
+/// The width of a linear representation when nothing asks for one.
+const USUAL_WIDTH: usize = 32;
+
+/// What an encoder is built for.
+#[derive(Debug, Clone, Copy)]
+pub struct Blueprint<'a> {
+    /// The rows that it will encode.
+    pub features: &'a Matrix,
+    /// Their shape, if they are images.
+    pub image: Option<ImageShape>,
+    /// The width that the representation must have, whatever the options say.
+    pub width: Option<usize>,
+    /// Whether to leave out a network's last ReLU, for a pattern that needs signed representations.
+    pub linear_output: bool,
+    /// The optimiser.
+    pub update: Update,
+}
+
+impl<'a> Blueprint<'a> {
+    /// A table's encoder just as its options describe it.
+    pub fn new(features: &'a Matrix, update: Update) -> Self {
+        Self { features, image: None, width: None, linear_output: false, update }
+    }
+}
+
+/// For Sidelight's own crates; outside the compatibility promise.
+#[doc(hidden)]
+impl EncoderOptions {
+    /// A fresh encoder. `Auto` is convolutional for images and otherwise linear.
+    pub fn build<'a>(&self, blueprint: &Blueprint<'a>, random: Random) -> Result<BoxedEncoder<'a>> {
+        self.check()?;
+        if let Self::External { module } = self {
+            return Ok(Box::new(External::new(module.get()?, blueprint, random)?));
+        }
+        let fixed = self.fixed_features(blueprint.features, &random)?;
+        let architecture = self.architecture(fixed.width(), blueprint)?;
+        let network = Network::new(&architecture, blueprint.update, random.stream("network"));
+        Ok(Box::new(Native::new(blueprint.features, fixed, network)?))
+    }
+
+    /// The part that is not trained: a kernel encoder's features, and otherwise the identity. A
+    /// closed form on its output is joined to it by [`FittedEncoder::then`].
+    pub fn fixed_features(&self, features: &Matrix, random: &Random) -> Result<FittedEncoder> {
+        let &Self::Kernel { landmarks, bandwidth, .. } = self else {
+            return Ok(FittedEncoder::Identity(features.columns()));
+        };
+        let gamma = default_gamma(features) / (bandwidth * bandwidth) as f32;
+        KernelFeatures::fit(features, landmarks, Some(gamma), &mut random.stream("landmarks"))
+            .map(FittedEncoder::Kernel)
+    }
+
+    /// A decoder from `inputs` numbers back to the features: the mirror image of this encoder, and
+    /// one hidden layer for an encoder that has no mirror image.
+    pub fn decoder(&self, blueprint: &Blueprint<'_>, inputs: usize) -> Result<Architecture> {
+        let outputs = blueprint.features.columns();
+        match self {
+            Self::Kernel { .. } | Self::External { .. } => {
+                Ok(Architecture::dense(inputs, &[128, outputs], 0.0))
+            }
+            _ => Ok(self.architecture(outputs, blueprint)?.mirrored(inputs)),
+        }
+    }
+
+    /// The trained layers, on `inputs` features.
+    pub fn architecture(&self, inputs: usize, blueprint: &Blueprint<'_>) -> Result<Architecture> {
+        let sized = blueprint.width.map_or_else(|| self.clone(), |width| self.clone().with_width(width));
+        let relu = !blueprint.linear_output;
+        let architecture = match &sized {
+            Self::Auto if blueprint.image.is_some() => return Self::conv().architecture(inputs, blueprint),
+            Self::Dense { widths, dropout } => {
+                Architecture::dense(inputs, widths, *dropout).relu_output(relu)
+            }
+            Self::Conv { .. } => {
+                return Err(Error::Options("the convolutional encoder lands shortly".into()));
+            }
+            _ => Architecture::linear(
+                inputs,
+                blueprint.width.or(self.width()).unwrap_or(USUAL_WIDTH.min(inputs)),
+            ),
+        };
+        let count = architecture.parameters();
+        ensure!(
+            count <= MOST_PARAMETERS,
+            Limit,
+            "the encoder would have {count} weights and the limit is {MOST_PARAMETERS}; use narrower layers"
+        );
+        Ok(architecture)
+    }
+}

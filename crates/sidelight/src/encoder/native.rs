@@ -1,0 +1,65 @@
+//! The encoders that Sidelight trains itself: a network on the features, or on kernel features of them.
+
+use std::sync::Arc;
+
+use super::{BoxedEncoder, Encoder, FittedEncoder};
+use crate::Result;
+use crate::matrix::Matrix;
+use crate::net::{Mode, Network, Update};
+
+/// The most fixed features that are kept for all rows. Past it, each batch computes its own.
+const MOST_CACHED: usize = 1 << 26;
+
+/// A network, perhaps after a fixed map.
+#[derive(Clone)]
+pub(super) struct Native<'a> {
+    features: &'a Matrix,
+    fixed: Arc<FittedEncoder>,
+    cached: Option<Arc<Matrix>>,
+    network: Network,
+}
+
+impl<'a> Native<'a> {
+    pub fn new(features: &'a Matrix, fixed: FittedEncoder, network: Network) -> Result<Self> {
+        let worth_keeping = !fixed.is_identity() && features.rows() * fixed.width() <= MOST_CACHED;
+        let cached = worth_keeping.then(|| fixed.transform(features)).transpose()?.map(Arc::new);
+        Ok(Self { features, fixed: Arc::new(fixed), cached, network })
+    }
+}
+
+impl<'a> Encoder<'a> for Native<'a> {
+    fn width(&self) -> usize {
+        self.network.architecture().outputs()
+    }
+
+    fn forward(&mut self, rows: &[usize], mode: Mode) -> Result<&Matrix> {
+        Ok(match &self.cached {
+            Some(cached) => self.network.forward_rows(cached, rows, mode),
+            None if self.fixed.is_identity() => self.network.forward_rows(self.features, rows, mode),
+            None => self.network.forward(&self.fixed.transform(&self.features.take_rows(rows))?, mode),
+        })
+    }
+
+    fn backward(&mut self, gradient: &Matrix) -> Result<()> {
+        self.network.backward(gradient);
+        Ok(())
+    }
+
+    fn step(&mut self, rate: f32) -> Result<()> {
+        self.network.step(rate);
+        Ok(())
+    }
+
+    fn restart(&mut self, update: Update) -> Result<()> {
+        self.network.restart(update);
+        Ok(())
+    }
+
+    fn copy(&self) -> Result<BoxedEncoder<'a>> {
+        Ok(Box::new(self.clone()))
+    }
+
+    fn freeze(&self) -> Result<FittedEncoder> {
+        Ok(FittedEncoder::clone(&self.fixed).then(FittedEncoder::of_network(&self.network)?))
+    }
+}

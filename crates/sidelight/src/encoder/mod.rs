@@ -30,6 +30,11 @@ pub trait Encoder<'a>: Send {
     /// The numbers in one representation.
     fn width(&self) -> usize;
 
+    /// Whether it ends in a ReLU of ours, so that no representation is negative.
+    fn is_rectified(&self) -> bool {
+        false
+    }
+
     /// The representations of these rows of the features, which may be any number and may repeat.
     fn forward(&mut self, rows: &[usize], mode: Mode) -> Result<&Matrix>;
 

@@ -32,6 +32,10 @@ impl<'a> Encoder<'a> for Native<'a> {
         self.network.architecture().outputs()
     }
 
+    fn is_rectified(&self) -> bool {
+        self.network.architecture().layers().last().is_some_and(|layer| layer.relu)
+    }
+
     fn forward(&mut self, rows: &[usize], mode: Mode) -> Result<&Matrix> {
         Ok(match &self.cached {
             Some(cached) => self.network.forward_rows(cached, rows, mode),

@@ -2,6 +2,7 @@
 
 use super::buffer::Buffer;
 use super::{Architecture, FittedLayer, FittedNetwork, Layer, Parameters, Update, dense, dropout};
+use crate::linear::Affine;
 use crate::matrix::{Matrix, View};
 use crate::random::Random;
 
@@ -77,8 +78,14 @@ impl Network {
         View::new(rows, columns, &parameters.values[..rows * columns])
     }
 
-    /// Replaces one layer's weights and biases, to start from a closed form.
-    pub fn set_layer(&mut self, layer: usize, weights: &Matrix, bias: &[f32]) {
+    /// A copy of one dense layer's map.
+    pub fn affine(&self, layer: usize) -> Affine {
+        let parameters = &self.stages[layer].parameters;
+        Affine::new(self.weights(layer).to_matrix(), parameters.values[parameters.weights..].to_vec())
+    }
+
+    /// Replaces one dense layer's map, to start from a closed form.
+    pub fn set_affine(&mut self, layer: usize, Affine { weights, bias }: &Affine) {
         let Parameters { values, weights: count, .. } = &mut self.stages[layer].parameters;
         values[..*count].copy_from_slice(weights.values());
         values[*count..].copy_from_slice(bias);

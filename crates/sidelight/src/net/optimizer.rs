@@ -42,7 +42,7 @@ impl FromStr for Optimizer {
 pub struct Update {
     /// The rule.
     pub optimizer: Optimizer,
-    /// Adds `weight_decay / 2 · ‖weights‖²` to the loss. Biases are exempt.
+    /// Each step first multiplies the weights by `1 − rate · weight_decay`, as AdamW does. Biases are exempt.
     pub weight_decay: f32,
 }
 
@@ -131,7 +131,7 @@ impl Parameters {
             #[inline(always)]
             || {
                 if update.weight_decay > 0.0 {
-                    decay(&mut values[..*weights], gradient, update.weight_decay);
+                    decay(&mut values[..*weights], (1.0 - rate * update.weight_decay).max(0.0));
                 }
                 match update.optimizer {
                     Optimizer::Nesterov => nesterov(values, gradient, velocity, rate),
@@ -150,11 +150,8 @@ fn flush(value: f32, least: f32) -> f32 {
 }
 
 #[inline(always)]
-fn decay(weights: &mut [f32], gradient: &mut [f32], strength: f32) {
-    for (weight, gradient) in weights.iter_mut().zip(gradient) {
-        *weight = flush(*weight, 1e-12);
-        *gradient += strength * *weight;
-    }
+fn decay(weights: &mut [f32], factor: f32) {
+    weights.iter_mut().for_each(|weight| *weight = flush(factor * *weight, 1e-12));
 }
 
 /// `v ← μ v + g`, then `w ← w − rate · (g + μ v)`.

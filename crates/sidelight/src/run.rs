@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
+use std::time::Instant;
 
 use crate::error::ensure;
 use crate::random::Random;
@@ -37,6 +38,7 @@ pub struct Run {
     threads: usize,
     pool: Arc<OnceLock<rayon::ThreadPool>>,
     cancelled: Arc<AtomicBool>,
+    deadline: Option<Instant>,
     progress: Option<Arc<ProgressListener>>,
     warning: Option<Arc<WarningListener>>,
 }
@@ -96,9 +98,15 @@ impl Run {
         Self { seed, progress: None, warning: None, ..self.clone() }
     }
 
+    /// This run, except that its work is cancelled at `deadline`.
+    pub fn until(&self, deadline: Option<Instant>) -> Self {
+        Self { deadline, ..self.clone() }
+    }
+
     /// Fails if the run was cancelled. Every long loop calls this.
     pub fn check(&self) -> Result<()> {
-        if self.is_cancelled() { Err(Error::Cancelled) } else { Ok(()) }
+        let late = self.deadline.is_some_and(|deadline| Instant::now() > deadline);
+        if late || self.is_cancelled() { Err(Error::Cancelled) } else { Ok(()) }
     }
 
     /// Reports progress, then [checks](Self::check).

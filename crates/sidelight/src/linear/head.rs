@@ -25,7 +25,7 @@ pub struct Head {
 
 /// Fits logistic or ridge regression to the labelled rows of `features`. `weights` is by row, for all rows.
 ///
-/// With no `penalty`, ridge takes the one with the least leave-one-out error, and logistic regression the
+/// With no `penalty`, ridge takes [the likely one](RidgePath::likely_penalty), and logistic regression the
 /// one with the least cross-validated log loss.
 pub fn fit_head(
     features: &Matrix,
@@ -43,7 +43,7 @@ pub fn fit_head(
     ensure!(x.is_finite(), Diverged, "{diverged}");
     let head = if let Target::Numbers(_) = target {
         let path = RidgePath::new(&x, &y, Some(&weights))?;
-        let penalty = penalty.unwrap_or_else(|| path.best_penalty());
+        let penalty = penalty.unwrap_or_else(|| path.tuned_penalty());
         Head { affine: path.solve(penalty), penalty }
     } else {
         let penalty =

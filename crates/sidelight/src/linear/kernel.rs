@@ -12,10 +12,17 @@ use crate::random::Random;
 /// Added to the landmarks' kernel matrix: above its single-precision rounding, and far below any ridge.
 const JITTER: f64 = 1e-3;
 
+fn squared_norms(rows: View<'_>) -> Vec<f32> {
+    let norm = |row: faer::RowRef<'_, f32>| match row.try_as_row_major() {
+        Some(row) => dot(row.as_slice(), row.as_slice()),
+        None => row.iter().map(|value| value * value).sum(),
+    };
+    rows.0.row_iter().map(norm).collect()
+}
+
 /// `‖a_i − b_j‖²` for all pairs, as `a.rows() × b.rows()`, on this thread. Rows should be roughly centred.
 pub fn squared_distances(a: View<'_>, b: View<'_>) -> Matrix {
-    let norms = |rows: View<'_>| rows.to_matrix().iter_rows().map(|row| dot(row, row)).collect::<Vec<_>>();
-    let (a_norms, b_norms) = (norms(a), norms(b));
+    let (a_norms, b_norms) = (squared_norms(a), squared_norms(b));
     let mut out = Matrix::zeros(a.rows(), b.rows());
     product_into(out.values_mut(), false, -2.0, a, b.t());
     for (row, a_norm) in out.iter_rows_mut().zip(a_norms) {
@@ -38,27 +45,31 @@ fn exp_negative(x: f32) -> f32 {
     series * f32::from_bits(shifted.to_bits().wrapping_add(127) << 23)
 }
 
-fn rbf_block(a: View<'_>, b: &Matrix, gamma: f32) -> Matrix {
-    let mut out = squared_distances(a, b.view());
+/// `exp(−γ ‖a − b‖²) + slope · a·b` for all pairs, on this thread.
+fn kernel_block(a: View<'_>, b: &Matrix, gamma: f32, slope: f32) -> Matrix {
+    let mut out = Matrix::zeros(a.rows(), b.rows());
+    product_into(out.values_mut(), false, 1.0, a, b.t());
+    let b_norms = squared_norms(b.view());
     Arch::new().dispatch(
         #[inline(always)]
-        || out.values_mut().iter_mut().for_each(|value| *value = exp_negative(-gamma * *value)),
+        || {
+            for (row, a_norm) in out.iter_rows_mut().zip(squared_norms(a)) {
+                for (inner, b_norm) in row.iter_mut().zip(&b_norms) {
+                    let distance = (a_norm + b_norm - 2.0 * *inner).max(0.0);
+                    *inner = exp_negative(-gamma * distance) + slope * *inner;
+                }
+            }
+        },
     );
     out
 }
 
-/// `each(kernel values)` for blocks of the rows of `a`, stacked.
-fn by_blocks(
-    a: &Matrix,
-    b: &Matrix,
-    gamma: f32,
-    width: usize,
-    each: impl Fn(Matrix) -> Matrix + Sync,
-) -> Matrix {
+/// `each` on blocks of the rows of `a`, stacked.
+fn by_blocks(a: &Matrix, width: usize, each: impl Fn(View<'_>) -> Matrix + Sync) -> Matrix {
     let mut out = Matrix::zeros(0, width);
     for round in super::blocks(a.rows(), 8192) {
         let rows = a.view().row_range(round);
-        let parts = map_blocks(rows.rows(), 256, |block| each(rbf_block(rows.row_range(block), b, gamma)));
+        let parts = map_blocks(rows.rows(), 256, |block| each(rows.row_range(block)));
         parts.iter().for_each(|part| out.append_rows(part));
     }
     out
@@ -66,7 +77,7 @@ fn by_blocks(
 
 /// The kernel between all pairs, as `a.rows() × b.rows()`.
 pub fn rbf(a: &Matrix, b: &Matrix, gamma: f32) -> Matrix {
-    by_blocks(a, b, gamma, b.rows(), |block| block)
+    by_blocks(a, b.rows(), |rows| kernel_block(rows, b, gamma, 0.0))
 }
 
 /// One over the rows' total variance, so that a typical pair of rows has kernel `exp(−2)`.
@@ -83,6 +94,8 @@ pub struct KernelFeatures {
     pub landmarks: Matrix,
     /// γ.
     pub gamma: f32,
+    /// The kernel is the Gaussian one plus `slope · a·b`.
+    pub slope: f32,
     /// `landmarks × width`. As fitted it whitens; a later linear map may be folded into it.
     pub map: Matrix,
 }
@@ -94,19 +107,29 @@ impl KernelFeatures {
         Self::with_landmarks(landmarks, gamma.unwrap_or_else(|| default_gamma(x)))
     }
 
+    /// As [`fit`](Self::fit), with the linear kernel `γ · a·b` added, so that a trend carries on
+    /// beyond the training rows where a Gaussian kernel alone falls back to the mean.
+    pub fn fit_with_trend(x: &Matrix, count: usize, gamma: Option<f32>, random: &mut Random) -> Result<Self> {
+        let usual = default_gamma(x);
+        Self::new(x.take_rows(&random.sample(x.rows(), count)), gamma.unwrap_or(usual), usual)
+    }
+
     /// Features whose inner products are the kernel wherever one of the two rows is a landmark.
     pub fn with_landmarks(landmarks: Matrix, gamma: f32) -> Result<Self> {
+        Self::new(landmarks, gamma, 0.0)
+    }
+
+    fn new(landmarks: Matrix, gamma: f32, slope: f32) -> Result<Self> {
         // Far-out landmarks lose their distances to rounding in single precision.
         let exact: Matrix<f64> = landmarks.cast();
         let inner = product(exact.view(), exact.t());
         let kernel = Matrix::from_fn(inner.rows(), inner.rows(), |i, j| {
-            (-f64::from(gamma) * (inner[(i, i)] + inner[(j, j)] - 2.0 * inner[(i, j)]).max(0.0))
-                .max(-30.0)
-                .exp()
+            let distance = (inner[(i, i)] + inner[(j, j)] - 2.0 * inner[(i, j)]).max(0.0);
+            (-f64::from(gamma) * distance).max(-30.0).exp() + f64::from(slope) * inner[(i, j)]
         });
         let mut map: Matrix = Cholesky::new(&kernel, JITTER)?.whitening().cast();
         map.values_mut().iter_mut().filter(|value| value.abs() < 1e-12).for_each(|value| *value = 0.0);
-        Ok(Self { landmarks, gamma, map })
+        Ok(Self { landmarks, gamma, slope, map })
     }
 
     /// The number of features.
@@ -116,8 +139,8 @@ impl KernelFeatures {
 
     /// The features of each row.
     pub fn transform(&self, x: &Matrix) -> Matrix {
-        by_blocks(x, &self.landmarks, self.gamma, self.width(), |block| {
-            product(block.view(), self.map.view())
+        by_blocks(x, self.width(), |rows| {
+            product(kernel_block(rows, &self.landmarks, self.gamma, self.slope).view(), self.map.view())
         })
     }
 
@@ -126,6 +149,7 @@ impl KernelFeatures {
         Self {
             landmarks: self.landmarks.clone(),
             gamma: self.gamma,
+            slope: self.slope,
             map: product(self.map.view(), weights.view()),
         }
     }

@@ -82,4 +82,31 @@ impl RidgePath {
         let errors = grid.map(|penalty| (penalty, self.leave_one_out_error(penalty)));
         errors.min_by(|a, b| a.1.total_cmp(&b.1)).map_or(1.0, |(penalty, _)| penalty)
     }
+
+    /// The penalty to use when none is given: [`likely_penalty`](Self::likely_penalty) for a number or
+    /// two classes, and [`best_penalty`](Self::best_penalty) for more outputs, whose errors are far from
+    /// the independent normal ones that the marginal likelihood assumes.
+    pub fn tuned_penalty(&self) -> f64 {
+        if self.y.columns() <= 2 { self.likely_penalty() } else { self.best_penalty() }
+    }
+
+    /// The posterior mean of the penalty's logarithm, under normal weights and noise. With few rows it
+    /// varies much less than the minimiser of the leave-one-out error.
+    pub fn likely_penalty(&self) -> f64 {
+        let mean: Vec<f32> = self.y_mean.iter().map(|&mean| mean as f32).collect();
+        let rows = self.y.iter_rows().zip(&self.weights);
+        let total: f64 = rows.map(|(y, weight)| f64::from(weight * super::squared_distance(y, &mean))).sum();
+        let freedom = self.weights.iter().filter(|&&weight| weight > 0.0).count() as f64 - 1.0;
+        let evidence = |penalty: f64| {
+            let axes = || self.projected.iter_rows().zip(&self.spectrum.scatter);
+            let explained: f64 = axes().map(|(row, scatter)| dot(row, row) / (scatter + penalty)).sum();
+            let volume: f64 = axes().map(|(_, scatter)| (scatter / penalty).ln_1p()).sum();
+            -0.5 * (freedom * (total - explained).max(1e-7 * total + 1e-30).ln() + volume)
+        };
+        let grid = (-16..=12).map(|step| self.spread() * 10f64.powf(f64::from(step) / 4.0));
+        let points: Vec<(f64, f64)> = grid.map(|penalty| (penalty.ln(), evidence(penalty))).collect();
+        let top = points.iter().map(|point| point.1).fold(f64::NEG_INFINITY, f64::max);
+        let sum = |of: fn(f64) -> f64| points.iter().map(|&(x, log)| of(x) * (log - top).exp()).sum::<f64>();
+        (sum(|x| x) / sum(|_| 1.0)).exp()
+    }
 }

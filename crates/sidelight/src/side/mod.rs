@@ -1,9 +1,28 @@
 //! Side-information patterns, and the procedures that train them.
 
+pub mod closed;
+mod columns;
+mod descent;
+mod geometry;
+mod head;
+mod linear_encoder;
 mod options;
+mod pairs;
+mod plan;
 mod problem;
+mod recipe;
+mod sampler;
+pub mod slack;
+pub mod terms;
+mod train;
 
+pub use columns::SideColumns;
+pub use descent::LossCurve;
+pub use head::solve_head;
 pub use problem::Problem;
+pub use recipe::Recipe;
+pub use sampler::Sampler;
+pub use train::{Trained, train, train_heads};
 
 /// What the crate root exports from here.
 pub mod public {

@@ -182,8 +182,10 @@ options! {
     Propagation {
         /// Edges from each row.
         neighbours: usize = 10,
-        /// The graph is built on the inputs and the side data together.
+        /// The graph uses the inputs too.
         with_inputs: bool = false,
+        /// The graph uses the side data; without it, the inputs alone.
+        with_side: bool = true,
     }
 }
 

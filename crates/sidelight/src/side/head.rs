@@ -1,0 +1,119 @@
+//! The head on a fixed representation, converged and with its penalty tuned.
+
+use super::descent::{Descent, LossCurve, Placed};
+use super::linear_encoder::LinearEncoder;
+use super::options::PatternKind;
+use super::terms::Supervised;
+use super::{Problem, Recipe, slack};
+use crate::data::Target;
+use crate::encoder::{EncoderOptions, FittedEncoder};
+use crate::error::ensure;
+use crate::linear::{Affine, RidgePath, argmax, fit_head, logistic};
+use crate::matrix::Matrix;
+use crate::net::{Architecture, Loss, Network};
+use crate::{Result, Run};
+
+/// The most values of a computed representation that a head is fitted on; past it, rows are sampled.
+const MOST_VALUES: usize = 1 << 26;
+
+/// The head for `encoder`, which stays as it is. `problem` has labels.
+pub fn solve_head(
+    problem: &Problem<'_>,
+    recipe: &Recipe,
+    encoder: &FittedEncoder,
+    run: &Run,
+) -> Result<(Affine, Vec<LossCurve>)> {
+    let problem = &problem.view();
+    let main = Supervised::new(problem, recipe, encoder.width(), run)?;
+    let most = if encoder.is_identity() { usize::MAX } else { (MOST_VALUES / encoder.width()).max(1000) };
+    let kept = run.random("head rows").sample(main.rows().len(), most);
+    let rows: Vec<usize> = kept.into_iter().map(|position| main.rows()[position]).collect();
+    let mut labelled =
+        Problem { side: None, groups: None, sequence: None, ..problem.view() }.take_rows(&rows);
+    if !encoder.is_identity() {
+        *labelled.features.to_mut() = encoder.transform(&labelled.features)?;
+    }
+    ensure!(labelled.features.is_finite(), Diverged, "the representation is not finite; lower learning_rate");
+
+    for pattern in &recipe.patterns {
+        if let PatternKind::Slack(options) = &pattern.kind {
+            return Ok((
+                slack::fit(problem, recipe, pattern, options, &rows, &labelled.features, run)?,
+                Vec::new(),
+            ));
+        }
+    }
+    let (head, penalty) = convex_head(&labelled, main.loss == Loss::Squared, recipe.penalty, run)?;
+    if main.loss != Loss::Hinge && main.costs.is_none() {
+        return Ok((head, Vec::new()));
+    }
+    refine(&labelled, recipe, &head, penalty, run)
+}
+
+/// Ridge or logistic regression on all rows of `labelled`, and the penalty used.
+fn convex_head(
+    labelled: &Problem<'_>,
+    squared: bool,
+    penalty: Option<f64>,
+    run: &Run,
+) -> Result<(Affine, f64)> {
+    let x = &*labelled.features;
+    let target = labelled.target.as_deref().expect("a head is fitted only to labels");
+    let weights: Vec<f32> = (0..x.rows()).map(|row| labelled.label_weight(row)).collect();
+    let soft = labelled.soft_labels.as_deref();
+    if squared {
+        let y = soft.cloned().unwrap_or_else(|| target.dense(&target.labelled()));
+        let path = RidgePath::new(x, &y, Some(&weights))?;
+        let penalty = penalty.unwrap_or_else(|| path.tuned_penalty());
+        return Ok((path.solve(penalty), penalty));
+    }
+    let Some(soft) = soft else {
+        let head = fit_head(x, target, Some(&weights), penalty, run)?;
+        return Ok((head.affine, head.penalty));
+    };
+    let codes = soft.iter_rows().map(|row| argmax(row) as u32).collect();
+    let likeliest = Target::Classes { codes, count: soft.columns() };
+    let tuned = || fit_head(x, &likeliest, Some(&weights), None, run).map(|head| head.penalty);
+    let penalty = penalty.map_or_else(tuned, Ok)?;
+    Ok((logistic(x, soft, Some(&weights), penalty, run)?, penalty))
+}
+
+/// Descends from the logistic head on a loss that has no solver: the hinge, or an expected cost.
+fn refine(
+    labelled: &Problem<'_>,
+    recipe: &Recipe,
+    start: &Affine,
+    penalty: f64,
+    run: &Run,
+) -> Result<(Affine, Vec<LossCurve>)> {
+    let mut recipe = Recipe { encoder: EncoderOptions::linear(), penalty: Some(penalty), ..recipe.clone() };
+    recipe.patterns.retain(|pattern| matches!(pattern.kind, PatternKind::LabelDistance(_)));
+    let labelled = &labelled.view();
+    let features: &Matrix = &labelled.features;
+    let mut encoder = LinearEncoder::fixed(features, FittedEncoder::Identity(features.columns()))?;
+    let main = Supervised::new(labelled, &recipe, features.columns(), run)?;
+    let mut head = new_head(&main, &recipe, run);
+    head.set_affine(0, start);
+    let mut descent = Descent { encoder: &mut encoder, terms: &mut [main_term(main)], head: Some(&mut head) };
+    let losses = descent.run("training the head", recipe.pace(descent.per_epoch()), true, run)?;
+    Ok((affine_of(&head)?, losses))
+}
+
+/// The main loss in its place.
+pub fn main_term(main: Supervised<'_>) -> Placed<'_> {
+    Placed { name: "main", term: Box::new(main), start: 0, weight: Some(1.0) }
+}
+
+/// A random head for descent, under the encoder's dropout.
+pub fn new_head(main: &Supervised<'_>, recipe: &Recipe, run: &Run) -> Network {
+    let (inputs, outputs) = main.head_shape();
+    let layer = Architecture::linear(inputs, outputs).input_dropout(recipe.encoder.dropout());
+    Network::new(&layer, recipe.update(), run.random("head"))
+}
+
+/// A trained head, as a model keeps it.
+pub fn affine_of(head: &Network) -> Result<Affine> {
+    let affine = head.affine(0);
+    ensure!(affine.is_finite(), Diverged, "training diverged: the head is not finite; lower learning_rate");
+    Ok(affine)
+}

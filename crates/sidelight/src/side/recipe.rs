@@ -1,0 +1,142 @@
+//! Everything that says how one model is trained, with nothing left to search.
+
+use serde::{Deserialize, Serialize};
+
+use super::options::{MainLoss, Pattern, Procedure};
+use crate::Result;
+use crate::encoder::EncoderOptions;
+use crate::error::ensure;
+use crate::net::{Optimizer, Schedule, Update};
+
+const WEIGHT_DECAY: f32 = 0.05;
+const USUAL_EPOCHS: usize = 60;
+const FEWEST_STEPS: usize = 600;
+const MOST_STEPS: usize = 10_000;
+const MOST_IMAGE_STEPS: usize = 5_000;
+
+/// How to train. What is left unset follows from the encoder and the number of rows.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Recipe {
+    /// The beliefs about the side data. None gives the plain model.
+    pub patterns: Vec<Pattern>,
+    /// `Auto` is decoupled, unless a pattern needs the main loss beside it.
+    pub procedure: Procedure,
+    /// `Auto` is convolutional for images, and otherwise linear.
+    pub encoder: EncoderOptions,
+    /// The main loss.
+    pub loss: MainLoss,
+    /// By default Adam with a little weight decay. A named optimiser has none.
+    pub optimizer: Option<Optimizer>,
+    /// A given rate drops to a tenth for the last eleventh of the steps; the default one follows a cosine.
+    pub learning_rate: Option<f64>,
+    /// Rows, or pairs of rows, that each loss sees in a step.
+    pub batch_size: Option<usize>,
+    /// Passes over the rows of the largest loss, in each stage of gradient descent.
+    pub epochs: Option<usize>,
+    /// The head's L2 penalty, as `linear::fit_head` takes it. By default it is tuned.
+    pub penalty: Option<f64>,
+    /// Multiplies the default number of steps.
+    pub effort: f64,
+    /// Trains a decoupled network's head by descent under dropout, as Jonschkowski, Höfer and
+    /// Brock do, and not by a converged solver.
+    pub head_by_descent: bool,
+    /// Adds an autoencoder's loss, which needs no side data.
+    pub autoencoder: bool,
+}
+
+impl Default for Recipe {
+    fn default() -> Self {
+        Self {
+            patterns: Vec::new(),
+            procedure: Procedure::Auto,
+            encoder: EncoderOptions::Auto,
+            loss: MainLoss::Auto,
+            optimizer: None,
+            learning_rate: None,
+            batch_size: None,
+            epochs: None,
+            penalty: None,
+            effort: 1.0,
+            head_by_descent: false,
+            autoencoder: false,
+        }
+    }
+}
+
+impl Recipe {
+    /// Refuses options that are out of range.
+    pub fn check(&self) -> Result<()> {
+        let numbers =
+            [("learning_rate", self.learning_rate), ("penalty", self.penalty), ("effort", Some(self.effort))];
+        for (name, value) in numbers {
+            let value = value.unwrap_or(1.0);
+            ensure!(
+                value > 0.0 && value.is_finite(),
+                Options,
+                "{name} is {value}; give a finite number above 0"
+            );
+        }
+        for (name, value) in [("batch_size", self.batch_size), ("epochs", self.epochs)] {
+            ensure!(value != Some(0), Options, "{name} is 0; give at least 1");
+        }
+        self.encoder.check()?;
+        self.patterns.iter().try_for_each(Pattern::check)
+    }
+
+    pub(super) fn update(&self) -> Update {
+        let native = matches!(self.encoder, EncoderOptions::Dense { .. } | EncoderOptions::Conv { .. });
+        match self.optimizer {
+            None if native => Update { optimizer: Optimizer::Adam, weight_decay: WEIGHT_DECAY },
+            named => named.unwrap_or_default().into(),
+        }
+    }
+
+    /// The head's penalty in descent. Under a linear encoder nothing else stops a perfect fit to few labels.
+    pub(super) fn descent_penalty(&self) -> f64 {
+        self.penalty.unwrap_or(if self.encoder.is_linear() { 1.0 } else { 0.0 })
+    }
+
+    pub(super) fn batch(&self, rows: usize) -> usize {
+        self.batch_size.unwrap_or(match self.encoder {
+            EncoderOptions::Conv { .. } | EncoderOptions::External { .. } => 32,
+            _ if rows > 50_000 => 256,
+            _ => 64,
+        })
+    }
+
+    /// The pace of a full stage whose epoch has this many steps.
+    pub(super) fn pace(&self, per_epoch: usize) -> Pace {
+        let (adam_rate, most_steps) = match self.encoder {
+            EncoderOptions::Dense { .. } => (3e-3, MOST_STEPS),
+            EncoderOptions::Conv { .. } => (2e-3, MOST_IMAGE_STEPS),
+            EncoderOptions::External { .. } => (1e-3, MOST_IMAGE_STEPS),
+            _ => (1e-2, MOST_STEPS),
+        };
+        let usual_rate = if self.optimizer == Some(Optimizer::Nesterov) { 1e-2 } else { adam_rate };
+        let usual_steps = (USUAL_EPOCHS * per_epoch).clamp(FEWEST_STEPS, most_steps) as f64 * self.effort;
+        Pace {
+            steps: self.epochs.map_or(usual_steps.ceil() as usize, |epochs| epochs.saturating_mul(per_epoch)),
+            rate: self.learning_rate.unwrap_or(usual_rate) as f32,
+            schedule: if self.learning_rate.is_some() { Schedule::Drop } else { Schedule::Cosine },
+        }
+    }
+
+    /// The pace of fine-tuning, which by default is short and gentle, so as to keep what was learned.
+    pub(super) fn finetuning_pace(&self, per_epoch: usize) -> Pace {
+        let full = self.pace(per_epoch);
+        Pace {
+            steps: if self.epochs.is_some() { full.steps } else { full.steps.div_ceil(4) },
+            rate: if self.learning_rate.is_some() { full.rate } else { full.rate / 20.0 },
+            ..full
+        }
+    }
+}
+
+/// How long and how fast one stage descends.
+#[derive(Debug, Clone, Copy)]
+pub(super) struct Pace {
+    pub steps: usize,
+    pub rate: f32,
+    pub schedule: Schedule,
+}

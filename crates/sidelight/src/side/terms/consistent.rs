@@ -1,0 +1,131 @@
+//! The consistent transformation: equal actions have equal effects, `mean ‖Δ_a − Δ_b‖²`.
+//!
+//! Standing still would satisfy that, so the changes `Δ` are held at unit variance. The features that
+//! remain are those whose change the action decides.
+
+use super::steps::{AlikeSteps, differences, spread_gradient};
+use super::{Batch, BoxedTerm, Context, Term, USUAL_WIDTH};
+use crate::Result;
+use crate::linear::{dot, squared_distance};
+use crate::matrix::Matrix;
+use crate::side::columns::SideColumns;
+use crate::side::geometry::{UnitVariance, add_distance_gradient, add_scaled, length, ring_pairs};
+use crate::side::options::Pattern;
+use crate::side::options::kinds::{Proximity, Transformation};
+
+/// A batch of steps and its gradient.
+pub struct Effects<'a> {
+    /// The states at which the steps start, and then those at which they end.
+    pub s: &'a Matrix,
+    pub changes: &'a Matrix,
+    pub gradient: &'a mut Matrix,
+    pub change_gradient: &'a mut Matrix,
+}
+
+impl Effects<'_> {
+    /// `scale · ‖Δ_a − Δ_b‖²`, or with `magnitude`, `scale · (‖Δ_a‖ − ‖Δ_b‖)²`.
+    pub fn mismatch(&mut self, [a, b]: [usize; 2], magnitude: bool, scale: f32) -> f32 {
+        let (first, second) = (self.changes.row(a), self.changes.row(b));
+        if !magnitude {
+            add_distance_gradient(self.changes, [a, b], scale, self.change_gradient);
+            return scale * squared_distance(first, second);
+        }
+        let (first_length, second_length) = (length(dot(first, first)), length(dot(second, second)));
+        let excess = first_length - second_length;
+        add_scaled(self.change_gradient.row_mut(a), 2.0 * scale * excess / first_length, first);
+        add_scaled(self.change_gradient.row_mut(b), -2.0 * scale * excess / second_length, second);
+        scale * excess * excess
+    }
+
+    /// The [`mismatch`](Self::mismatch) times `σ(‖s_a − s_b‖)`, with squared distances in units of
+    /// `reach`. Also returns the slope of that in `ln reach`.
+    pub fn local_mismatch(
+        &mut self,
+        [a, b]: [usize; 2],
+        magnitude: bool,
+        (proximity, reach): (Proximity, f32),
+        scale: f32,
+    ) -> (f32, f32) {
+        let apart = squared_distance(self.s.row(a), self.s.row(b)) / reach;
+        let (near, slope) = proximity.at(apart, 1.0);
+        if near == 0.0 {
+            return (0.0, 0.0);
+        }
+        let loss = self.mismatch([a, b], magnitude, scale * near);
+        let slope = loss * (slope / near);
+        add_distance_gradient(self.s, [a, b], slope / reach, self.gradient);
+        (loss, -slope * apart)
+    }
+}
+
+struct Consistent {
+    steps: AlikeSteps,
+    /// The proximity of states, in the local form.
+    local: Option<Proximity>,
+    magnitude: bool,
+    width: usize,
+    variance: UnitVariance,
+    changes: Matrix,
+    change_gradient: Matrix,
+}
+
+pub fn build<'a>(
+    context: &Context<'a>,
+    pattern: &Pattern,
+    options: &Transformation,
+    actions: &SideColumns,
+) -> Result<BoxedTerm<'a>> {
+    Ok(Box::new(Consistent {
+        steps: AlikeSteps::new(context, pattern, actions, options.continuous, options.proximity)?,
+        local: options.local.then_some(options.proximity),
+        magnitude: options.magnitude,
+        width: context.width_or(actions.width().min(USUAL_WIDTH)),
+        variance: UnitVariance::default(),
+        changes: Matrix::default(),
+        change_gradient: Matrix::default(),
+    }))
+}
+
+impl Term for Consistent {
+    fn width(&self) -> usize {
+        self.width
+    }
+
+    fn per_epoch(&self) -> usize {
+        self.steps.steps.sampler.per_epoch()
+    }
+
+    fn draw(&mut self, rows: &mut Vec<usize>) {
+        self.steps.draw(rows);
+    }
+
+    fn evaluate(&mut self, Batch { s, weight, gradient, .. }: Batch<'_>) -> f32 {
+        let Self { steps, changes, change_gradient, .. } = self;
+        differences(s, changes, change_gradient);
+        let mut loss = self.variance.evaluate(changes, 2.0 * weight, change_gradient);
+        let scale = weight / (steps.total() * self.width as f32);
+        let mut effects = Effects { s, changes, gradient, change_gradient };
+        if let Some(proximity) = self.local {
+            // States are near or far relative to the batch, or else spreading them out would end the loss.
+            let share = 1.0 / ring_pairs(changes.rows()).count().max(1) as f32;
+            let squares = ring_pairs(changes.rows()).map(|[a, b]| squared_distance(s.row(a), s.row(b)));
+            let (reach, mut reach_slope) = (share * squares.sum::<f32>() + 1e-6, 0.0);
+            for &(pair, alike) in &steps.pairs {
+                let (part, slope) =
+                    effects.local_mismatch(pair, self.magnitude, (proximity, reach), 2.0 * scale * alike);
+                (loss, reach_slope) = (loss + part, reach_slope + slope);
+            }
+            for pair in ring_pairs(changes.rows()) {
+                add_distance_gradient(s, pair, share * reach_slope / reach, effects.gradient);
+            }
+        } else {
+            let parts = steps
+                .pairs
+                .iter()
+                .map(|&(pair, alike)| effects.mismatch(pair, self.magnitude, scale * alike));
+            loss += parts.sum::<f32>();
+        }
+        spread_gradient(change_gradient, gradient);
+        loss
+    }
+}

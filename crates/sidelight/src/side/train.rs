@@ -1,0 +1,270 @@
+//! The three procedures.
+
+use super::closed::Inputs;
+use super::descent::{Descent, LossCurve, Placed};
+use super::head::{affine_of, main_term, new_head, solve_head};
+use super::linear_encoder::LinearEncoder;
+use super::options::Procedure;
+use super::plan::side_terms;
+use super::recipe::Pace;
+use super::terms::Supervised;
+use super::{Problem, Recipe};
+use crate::encoder::{Blueprint, BoxedEncoder, FittedEncoder};
+use crate::linear::{Affine, default_gamma};
+use crate::matrix::Matrix;
+use crate::{Result, Run};
+
+/// A trained model.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Trained {
+    /// Features to what the head sees.
+    pub encoder: FittedEncoder,
+    /// That to scores; none if there were no labels.
+    pub head: Option<Affine>,
+    /// The losses of each stage of descent, in order. Closed forms have none.
+    pub losses: Vec<LossCurve>,
+}
+
+/// Trains one model. With no patterns it is the plain model, and with no labels the representation alone.
+pub fn train(problem: &Problem<'_>, recipe: &Recipe, run: &Run) -> Result<Trained> {
+    problem.check()?;
+    let problem = &problem.view();
+    let recipe = &recipe.resolved(problem)?;
+    let joint = match recipe.is_plain() {
+        true => !recipe.encoder.is_linear(),
+        false => recipe.procedure == Procedure::Simultaneous,
+    };
+    let fixed = recipe.encoder.fixed_features(&problem.features, &run.random("encoder"))?;
+    let inputs = Inputs { problem, fixed: &fixed, run };
+    if joint {
+        simultaneous(inputs, recipe)
+    } else {
+        Pretrained::new(inputs, recipe)?.finish(problem, recipe, run)
+    }
+}
+
+/// Trains the representation once, and then a decoupled or fine-tuned head for each of `variants`:
+/// the same rows with other labels, under a recipe that differs only in how the head is trained.
+pub fn train_heads(
+    problem: &Problem<'_>,
+    recipe: &Recipe,
+    variants: &[(Problem<'_>, Recipe)],
+    run: &Run,
+) -> Result<Vec<Trained>> {
+    problem.check()?;
+    let problem = &problem.view();
+    let recipe = &recipe.resolved(problem)?;
+    let fixed = recipe.encoder.fixed_features(&problem.features, &run.random("encoder"))?;
+    let pretrained = Pretrained::new(Inputs { problem, fixed: &fixed, run }, recipe)?;
+    variants
+        .iter()
+        .map(|(problem, recipe)| pretrained.finish(problem, &recipe.resolved(problem)?, run))
+        .collect()
+}
+
+/// The encoder before any descent, with its side terms.
+struct Start<'a> {
+    terms: Vec<Placed<'a>>,
+    width: usize,
+    /// A network at its random start; none for a linear encoder.
+    network: Option<BoxedEncoder<'a>>,
+    /// The closed forms of a linear encoder's terms, each with its first unit. No two share a unit.
+    solved: Vec<(usize, Affine)>,
+}
+
+impl<'a> Start<'a> {
+    fn new(inputs: Inputs<'a>, recipe: &'a Recipe, solve: bool) -> Result<Self> {
+        let Inputs { problem, fixed, run } = inputs;
+
+        let update = recipe.update();
+        let blueprint = Blueprint {
+            image: problem.image,
+            linear_output: recipe.needs_signs(),
+            ..Blueprint::new(&problem.features, update)
+        };
+        let network =
+            (!recipe.encoder.is_linear()).then(|| recipe.encoder.build(&blueprint, run.random("encoder")));
+        let network = network.transpose()?;
+        let stated = recipe.encoder.width().filter(|_| !recipe.is_linear_irrelevance());
+        let width = network.as_ref().map(|network| network.width()).or(stated);
+        let (terms, width) = side_terms(problem, recipe, width, fixed.width(), run)?;
+
+        let (mut solved, mut taken) = (Vec::new(), vec![false; width]);
+        for Placed { term, start, .. } in terms.iter().filter(|_| solve && network.is_none()) {
+            let units = &mut taken[*start..start + term.width()];
+            if !units.contains(&true) {
+                units.fill(true);
+                solved.extend(term.closed_form(inputs)?.map(|map| (*start, map)));
+            }
+        }
+        Ok(Self { terms, width, network, solved })
+    }
+
+    /// The encoder to descend with.
+    fn encoder(&mut self, inputs: Inputs<'a>, recipe: &Recipe) -> Result<BoxedEncoder<'a>> {
+        let update = recipe.update();
+        Ok(match self.network.take() {
+            Some(network) => network,
+            None => Box::new(LinearEncoder::trained(inputs, self.width, &self.solved, update)?),
+        })
+    }
+
+    /// The closed forms side by side. Units that none of them fills are 0, or left out at the end.
+    fn assembled(&self, inputs: usize, stated: Option<usize>) -> Affine {
+        let filled = self.solved.iter().map(|(start, map)| start + map.outputs()).max();
+        let width = stated.unwrap_or(filled.unwrap_or(0).max(1));
+        let mut whole = Affine::new(Matrix::zeros(inputs, width), vec![0.0; width]);
+        for (start, map) in &self.solved {
+            let units = *start..start + map.outputs();
+            for (whole, own) in whole.weights.iter_rows_mut().zip(map.weights.iter_rows()) {
+                whole[units.clone()].copy_from_slice(own);
+            }
+            whole.bias[units].copy_from_slice(&map.bias);
+        }
+        whole
+    }
+}
+
+/// `encoder` as the head sees it: with the inputs beside it, if a pattern asks for that.
+fn as_seen(encoder: FittedEncoder, problem: &Problem<'_>, recipe: &Recipe) -> FittedEncoder {
+    match recipe.head_sees_inputs() {
+        true => FittedEncoder::Beside(vec![encoder, FittedEncoder::Identity(problem.features.columns())]),
+        false => encoder,
+    }
+}
+
+/// `encoder` scaled to four times the inputs' total variance, so that a penalised head leans on it first.
+fn outweighing_inputs(
+    encoder: FittedEncoder,
+    Inputs { problem, run, .. }: Inputs<'_>,
+) -> Result<FittedEncoder> {
+    let sample = problem.features.take_rows(&run.random("variance").sample(problem.rows(), 2000));
+    // `default_gamma` is one over the total variance.
+    let factor = 2.0 * (default_gamma(&encoder.transform(&sample)?) / default_gamma(&sample)).sqrt();
+    let width = encoder.width();
+    let scaling = Matrix::from_fn(width, width, |i, j| if i == j { factor } else { 0.0 });
+    Ok(encoder.then(FittedEncoder::Affine(Affine::new(scaling, vec![0.0; width]))))
+}
+
+/// Everything at once, on the weighted sum of the losses. A plain network is the case of no side terms.
+fn simultaneous<'a>(inputs: Inputs<'a>, recipe: &'a Recipe) -> Result<Trained> {
+    let Inputs { problem, fixed, run } = inputs;
+    let mut start = Start::new(inputs, recipe, !recipe.is_linear_irrelevance())?;
+    let mut encoder: BoxedEncoder<'_> = match recipe.is_linear_irrelevance() {
+        true => Box::new(LinearEncoder::fixed(&problem.features, fixed.clone())?),
+        false => start.encoder(inputs, recipe)?,
+    };
+    let main = Supervised::new(problem, recipe, start.width, run)?;
+    let mut head = new_head(&main, recipe, run);
+    start.terms.insert(0, main_term(main));
+    let mut descent = Descent { encoder: &mut *encoder, terms: &mut start.terms, head: Some(&mut head) };
+    descent.balance(recipe.update())?;
+    let pace = recipe.pace(descent.per_epoch());
+    if !start.solved.is_empty() {
+        warm_up(&mut descent, pace, run)?;
+    }
+    let losses = descent.run("training", pace, false, run)?;
+    Ok(Trained {
+        encoder: as_seen(encoder.freeze()?, problem, recipe),
+        head: Some(affine_of(&head)?),
+        losses,
+    })
+}
+
+/// Lets the head and each `β` catch up with a closed form, which their random start would otherwise undo.
+fn warm_up(descent: &mut Descent<'_, '_, '_>, pace: Pace, run: &Run) -> Result<()> {
+    descent.run("warming up", Pace { steps: pace.steps.min(500), ..pace }, true, run).map(drop)
+}
+
+/// An encoder trained on the side losses alone.
+struct Pretrained<'a> {
+    inputs: Inputs<'a>,
+    encoder: FittedEncoder,
+    /// The same encoder, ready to go on, if it came by descent.
+    descended: Option<BoxedEncoder<'a>>,
+    /// Its map of the fixed features, if it has a closed form.
+    solved: Option<Affine>,
+    losses: Vec<LossCurve>,
+}
+
+impl<'a> Pretrained<'a> {
+    fn new(inputs: Inputs<'a>, recipe: &'a Recipe) -> Result<Self> {
+        let Inputs { fixed, run, .. } = inputs;
+        let untrained =
+            Self { inputs, encoder: fixed.clone(), descended: None, solved: None, losses: Vec::new() };
+        if recipe.is_plain() {
+            return Ok(untrained);
+        }
+        let mut start = Start::new(inputs, recipe, true)?;
+        if start.solved.len() == start.terms.len() {
+            let stated = recipe.encoder.width().map(|_| start.width);
+            let map = start.assembled(fixed.width(), stated);
+            let encoder = fixed.clone().then(FittedEncoder::Affine(map.clone()));
+            return Ok(Self { encoder, solved: Some(map), ..untrained });
+        }
+        let mut encoder = start.encoder(inputs, recipe)?;
+        let mut descent = Descent { encoder: &mut *encoder, terms: &mut start.terms, head: None };
+        descent.balance(recipe.update())?;
+        let pace = recipe.pace(descent.per_epoch());
+        if !start.solved.is_empty() {
+            warm_up(&mut descent, pace, run)?;
+        }
+        let losses = descent.run("learning from side data", pace, false, run)?;
+        Ok(Self { encoder: encoder.freeze()?, descended: Some(encoder), losses, ..untrained })
+    }
+
+    /// The head alone on the main loss; then, to fine-tune, the encoder with it.
+    fn finish(&self, problem: &Problem<'_>, recipe: &Recipe, run: &Run) -> Result<Trained> {
+        let (problem, mut losses) = (&problem.view(), self.losses.clone());
+        let finetune = recipe.procedure == Procedure::Finetune && !recipe.is_plain();
+        let by_descent = recipe.head_by_descent && self.descended.is_some();
+        let mut encoder = self.encoder.clone();
+        if recipe.head_sees_inputs() && !finetune && !by_descent {
+            encoder = outweighing_inputs(encoder, self.inputs)?;
+        }
+        let seen = as_seen(encoder, problem, recipe);
+        if problem.target.is_none() {
+            return Ok(Trained { encoder: seen, head: None, losses });
+        }
+        let solved = (!by_descent).then(|| solve_head(problem, recipe, &seen, run)).transpose()?;
+        let solved = solved.map(|(head, curves)| {
+            losses.extend(curves);
+            head
+        });
+        if !finetune && !by_descent {
+            return Ok(Trained { encoder: seen, head: solved, losses });
+        }
+
+        let main = Supervised::new(problem, recipe, self.encoder.width(), run)?;
+        let (mut head, update) = (new_head(&main, recipe, run), recipe.update());
+
+        let mut encoder: BoxedEncoder<'a> = match &self.descended {
+            Some(encoder) => encoder.copy()?,
+            None => {
+                let starts: Vec<_> = self.solved.iter().map(|map| (0, map.clone())).collect();
+                Box::new(LinearEncoder::trained(self.inputs, self.encoder.width(), &starts, update)?)
+            }
+        };
+        encoder.restart(update)?;
+        solved.iter().for_each(|solved| head.set_affine(0, solved));
+        let mut descent =
+            Descent { encoder: &mut *encoder, terms: &mut [main_term(main)], head: Some(&mut head) };
+        if by_descent {
+            losses.extend(descent.run("training the head", recipe.pace(descent.per_epoch()), true, run)?);
+            descent.head.iter_mut().for_each(|head| head.restart(update));
+        }
+        if finetune {
+            losses.extend(descent.run(
+                "fine-tuning",
+                recipe.finetuning_pace(descent.per_epoch()),
+                false,
+                run,
+            )?);
+        }
+        Ok(Trained {
+            encoder: as_seen(encoder.freeze()?, problem, recipe),
+            head: Some(affine_of(&head)?),
+            losses,
+        })
+    }
+}

@@ -1,8 +1,5 @@
 //! The `sidelight` command.
 
-#[doc(hidden)]
-pub mod files;
-
 use std::ffi::OsString;
 
 use clap::Parser;

@@ -26,8 +26,9 @@ mod assess;
 pub use data::{Categories, ClassWeight, Column, ImageShape, Labels, Table, ValueKind, limits};
 pub use error::{Error, Result};
 pub use linear::Scoring;
-pub use model::Predictions;
+pub use model::{Blend, Candidate, Member, Model, Predictions, Search, SideModel, SideOptions, Uses};
 pub use run::{Progress, Run};
+pub use side::LossCurve;
 #[allow(unused_imports)]
 pub use {
     assess::public::*, encoder::public::*, fit::side::public::*, fit::tasks::public::*,

@@ -30,6 +30,16 @@ pub fn argmax(values: &[f32]) -> usize {
 /// As in Platt scaling, each label is doubted by `1 / (rows + 2)`, so that a few rows that are all
 /// right do not make the model certain.
 pub fn fit_sharpness(scores: &Matrix, classes: &[u32], weights: Option<&[f32]>) -> f32 {
+    fit_sharpness_beside(scores, &vec![0.0; scores.columns()], classes, weights)
+}
+
+/// As [`fit_sharpness`], for the logits `factor · scores + offsets`.
+pub fn fit_sharpness_beside(
+    scores: &Matrix,
+    offsets: &[f32],
+    classes: &[u32],
+    weights: Option<&[f32]>,
+) -> f32 {
     let (doubt, count) = (1.0 / (scores.rows() + 2) as f32, scores.columns() as f32);
     let mean = |row: &[f32]| row.iter().sum::<f32>() / count;
     let spread = |row: &[f32]| row.iter().fold(f32::NEG_INFINITY, |top, &score| top.max(score)) - mean(row);
@@ -40,7 +50,8 @@ pub fn fit_sharpness(scores: &Matrix, classes: &[u32], weights: Option<&[f32]>) 
     let mut buffer = vec![0.0; scores.columns()];
     let mut slope = |factor: f32| -> f32 {
         let of_row = |(position, row): (usize, &[f32])| {
-            buffer.iter_mut().zip(row).for_each(|(scaled, score)| *scaled = factor * score);
+            let logits = row.iter().zip(offsets).map(|(score, offset)| factor * score + offset);
+            buffer.iter_mut().zip(logits).for_each(|(out, logit)| *out = logit);
             softmax(&mut buffer);
             let wanted = (1.0 - doubt) * row[classes[position] as usize] + doubt * mean(row);
             weights.map_or(1.0, |weights| weights[position]) * (super::dot(&buffer, row) - wanted)

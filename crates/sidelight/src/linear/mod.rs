@@ -15,7 +15,7 @@ mod scoring;
 mod spectrum;
 
 pub use affine::Affine;
-pub use calibration::{argmax, fit_sharpness, softmax, softmax_rows};
+pub use calibration::{argmax, fit_sharpness, fit_sharpness_beside, softmax, softmax_rows};
 pub use factor::{Cholesky, Eigen};
 pub use head::{Head, fit_head};
 pub use kernel::{KernelFeatures, default_gamma, rbf, squared_distances};

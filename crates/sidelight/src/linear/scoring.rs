@@ -4,7 +4,7 @@ use serde::de::IntoDeserializer;
 use serde::{Deserialize, Serialize};
 
 use super::{argmax, softmax_rows};
-use crate::data::Target;
+use crate::data::{Target, TargetCoding};
 use crate::error::ensure;
 use crate::matrix::Matrix;
 use crate::{Error, Result};
@@ -63,6 +63,15 @@ impl Scoring {
         let (job, example) = if numbers { ("regression", "r2") } else { ("classification", "accuracy") };
         ensure!(numbers == for_numbers, Options, "scoring {self} is not for {job}; use, say, {example}");
         Ok(self)
+    }
+
+    /// The factor that puts a score of standardised numbers into the labels' own units.
+    pub fn unit(self, coding: &TargetCoding) -> f64 {
+        match (self, coding) {
+            (Self::NegMeanSquaredError, TargetCoding::Numbers { scale, .. }) => scale * scale,
+            (Self::NegMeanAbsoluteError, TargetCoding::Numbers { scale, .. }) => *scale,
+            _ => 1.0,
+        }
     }
 
     /// The score of `scores` (logits, or standardised numbers) against `target`, whose rows are all labelled.

@@ -5,6 +5,7 @@ mod columns;
 mod descent;
 mod geometry;
 mod head;
+pub mod labelling;
 mod linear_encoder;
 mod options;
 mod pairs;

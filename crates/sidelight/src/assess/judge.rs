@@ -1,0 +1,214 @@
+//! From held-out scores to gains, intervals and a verdict.
+
+use std::collections::BTreeMap;
+
+use super::result::{Assessment, Comparison, Role, Subject, Verdict};
+use crate::Scoring;
+use crate::data::{Target, TargetCoding};
+use crate::matrix::Matrix;
+
+/// Folds share training rows, so their errors are correlated, and the spread between rows understates
+/// the error of a gain. This factor restores the intervals' coverage on generated data.
+const WIDENING: f64 = 1.1;
+/// Gains below this are rounding.
+const NEGLIGIBLE: f64 = 1e-6;
+
+/// The 95th percentile of Student's t, by Fisher's expansion where that is good to three figures.
+fn t_95(freedom: usize) -> f64 {
+    let (z, n) = (1.644_853_6_f64, freedom as f64);
+    match freedom {
+        0 | 1 => 6.314,
+        2 => 2.920,
+        3 => 2.353,
+        _ => {
+            z + (z.powi(3) + z) / (4.0 * n)
+                + (5.0 * z.powi(5) + 16.0 * z.powi(3) + 3.0 * z) / (96.0 * n * n)
+                + 0.97 / n.powi(3)
+        }
+    }
+}
+
+/// The mean of `terms` and its 90% interval, where terms of one cluster may depend on each other.
+pub fn mean_interval(terms: &[f64], clusters: &[usize]) -> (f64, [f64; 2]) {
+    let mean = terms.iter().sum::<f64>() / terms.len() as f64;
+    let mut sums = BTreeMap::<usize, f64>::new();
+    terms.iter().zip(clusters).for_each(|(term, &cluster)| *sums.entry(cluster).or_default() += term - mean);
+    let (count, freedom) = (sums.len() as f64, sums.len().saturating_sub(1).max(1));
+    let error = (sums.values().map(|sum| sum * sum).sum::<f64>() * count / freedom as f64).sqrt()
+        / terms.len() as f64;
+    let reach = WIDENING * t_95(freedom) * error;
+    (mean, [mean - reach, mean + reach])
+}
+
+/// The held-out rows, and how they are scored.
+pub struct Judge {
+    pub target: Target,
+    pub weights: Vec<f32>,
+    pub clusters: Vec<usize>,
+    pub scoring: Scoring,
+    pub familiar: Scoring,
+    unit: f64,
+}
+
+impl Judge {
+    /// `scoring` is [resolved](Scoring::resolve).
+    pub fn new(
+        target: Target,
+        weights: Vec<f32>,
+        clusters: Vec<usize>,
+        scoring: Scoring,
+        coding: &TargetCoding,
+    ) -> Self {
+        Self {
+            familiar: familiar_scoring(coding),
+            unit: scoring.unit(coding),
+            target,
+            weights,
+            clusters,
+            scoring,
+        }
+    }
+
+    fn terms(&self, scores: &Matrix) -> Vec<f64> {
+        self.scoring
+            .terms(scores, &self.target, Some(&self.weights))
+            .into_iter()
+            .map(|term| term * self.unit)
+            .collect()
+    }
+
+    /// The accuracy, AUC or R² of `scores`.
+    pub fn familiar_score(&self, scores: &Matrix) -> f64 {
+        self.familiar.score(scores, &self.target, Some(&self.weights))
+    }
+
+    /// The score of `model` less that of `other`, paired by row, and its interval.
+    pub fn gain(&self, model: &Matrix, other: &Matrix) -> (f64, [f64; 2]) {
+        let gains: Vec<f64> = self.terms(model).iter().zip(self.terms(other)).map(|(a, b)| a - b).collect();
+        mean_interval(&gains, &self.clusters)
+    }
+
+    /// The table and the verdict. The first arm is the model, and the second the plain one.
+    pub fn conclude(&self, subject: Subject, arms: &[(Role, Matrix)], folds: usize) -> Assessment {
+        let compare = |(role, scores): &(Role, Matrix)| {
+            let (gain, interval) = self.gain(&arms[0].1, scores);
+            let score = self.unit * self.scoring.score(scores, &self.target, Some(&self.weights));
+            let (name, familiar_score) = (name(subject, *role).into(), self.familiar_score(scores));
+            Comparison { role: *role, name, score, familiar_score, gain, interval }
+        };
+        let comparisons: Vec<Comparison> = arms.iter().map(compare).collect();
+        let (verdict, summary) = self.verdict(subject, &comparisons);
+        Assessment {
+            verdict,
+            gain: Some(comparisons[1].gain),
+            interval: Some(comparisons[1].interval),
+            labelled_rows: self.target.rows(),
+            folds,
+            comparisons,
+            ..undecided(subject, self.scoring, self.familiar, summary)
+        }
+    }
+
+    fn verdict(&self, subject: Subject, comparisons: &[Comparison]) -> (Verdict, String) {
+        let (model, plain, least) = (&comparisons[0], &comparisons[1], NEGLIGIBLE * self.unit);
+        let (what, than) = match subject {
+            Subject::SideData => ("the side data", "the plain model"),
+            Subject::Transfer => ("transfer", "one pooled model"),
+        };
+        let ([low, high], scoring, familiar) = (plain.interval, self.scoring, self.familiar);
+        let mut figures =
+            format!("{scoring} changes by {:+.4} (90% interval {low:+.4} to {high:+.4})", plain.gain);
+        if familiar != scoring {
+            figures += &format!(
+                ", and {familiar} goes from {:.3} to {:.3}",
+                plain.familiar_score, model.familiar_score
+            );
+        }
+        let control = |other: &&Comparison| matches!(other.role, Role::UnlabelledRows | Role::Placebo);
+        let explains =
+            |other: &&Comparison| other.gain <= least + CONTROL_MARGIN * (other.gain - other.interval[0]);
+        let unbeaten = |other: &&Comparison| other.role == Role::Baseline && other.interval[0] <= least;
+        if high < -least {
+            (Verdict::Hurts, format!("With {what} the model is worse than {than}: {figures}."))
+        } else if low <= least {
+            let rows = self.target.rows();
+            (
+                Verdict::NoEvidence,
+                format!("These {rows} labels show no clear difference from {than}: {figures}."),
+            )
+        } else if let Some(other) = comparisons.iter().filter(control).find(explains) {
+            let rival = match other.role {
+                Role::Placebo => "a placebo does",
+                _ => "unlabelled rows alone do",
+            };
+            let words = format!(
+                "The model beats {than}: {figures}. But {rival} about as well, so the gain cannot be credited to {what}."
+            );
+            (Verdict::NoEvidence, words)
+        } else if let Some(other) = comparisons.iter().find(unbeaten) {
+            let words = format!(
+                "The model beats {than}: {figures}. But it does not clearly beat your baseline ({:+.4}).",
+                other.gain
+            );
+            (Verdict::NoEvidence, words)
+        } else {
+            (
+                Verdict::Helps,
+                format!(
+                    "With {what} the model beats {than}: {figures}. The controls do not explain the gain."
+                ),
+            )
+        }
+    }
+}
+
+/// The share of its interval's reach by which the model must lead each control.
+const CONTROL_MARGIN: f64 = 0.5;
+
+fn name(subject: Subject, role: Role) -> &'static str {
+    match (subject, role) {
+        (Subject::SideData, Role::Model) => "with side data",
+        (Subject::SideData, Role::Plain) => "plain model",
+        (Subject::SideData, Role::Placebo) => "placebo: shuffled side",
+        (Subject::Transfer, Role::Model) => "with transfer",
+        (Subject::Transfer, Role::Plain) => "one pooled model",
+        (Subject::Transfer, Role::Placebo) => "placebo: shuffled weights",
+        (_, Role::UnlabelledRows) => "unlabelled rows alone",
+        (_, Role::Baseline) => "your baseline",
+    }
+}
+
+/// The score that people know best for these labels.
+pub fn familiar_scoring(coding: &TargetCoding) -> Scoring {
+    match coding.outputs() {
+        1 => Scoring::R2,
+        2 => Scoring::RocAuc,
+        _ => Scoring::Accuracy,
+    }
+}
+
+/// An assessment that has measured nothing, and says why.
+pub fn undecided(
+    subject: Subject,
+    scoring: Scoring,
+    familiar_scoring: Scoring,
+    summary: String,
+) -> Assessment {
+    Assessment {
+        subject,
+        verdict: Verdict::NoEvidence,
+        summary,
+        scoring,
+        gain: None,
+        interval: None,
+        labelled_rows: 0,
+        folds: 0,
+        comparisons: Vec::new(),
+        familiar_scoring,
+        curve: Vec::new(),
+        worth: None,
+        columns: Vec::new(),
+        projection: Vec::new(),
+        model: None,
+    }
+}

@@ -1,0 +1,80 @@
+//! The options of an assessment, beyond those of the model.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::data::TargetCoding;
+use crate::error::ensure;
+use crate::matrix::Matrix;
+
+/// A caller's estimator. Given the rows to train on and the rows to predict, it returns for the latter
+/// `rows × classes` probabilities, with the classes in natural order, or one number each.
+pub type Baseline = Arc<dyn Fn(&[usize], &[usize]) -> Result<Vec<f64>> + Send + Sync>;
+
+/// How to assess.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct AssessOptions {
+    /// The number of folds, from 2 to 20. The work grows with its square.
+    pub folds: usize,
+    /// Whether to draw the label curve and, if side data helps, find the columns that carry the gain.
+    pub details: bool,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub baseline: Option<Baseline>,
+}
+
+impl Default for AssessOptions {
+    fn default() -> Self {
+        Self { folds: 5, details: true, baseline: None }
+    }
+}
+
+impl std::fmt::Debug for AssessOptions {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut fields = f.debug_struct("AssessOptions");
+        fields.field("folds", &self.folds).field("details", &self.details).finish_non_exhaustive()
+    }
+}
+
+impl AssessOptions {
+    pub(super) fn check(&self) -> Result<()> {
+        ensure!(
+            (2..=20).contains(&self.folds),
+            Options,
+            "folds is {}; give a number from 2 to 20",
+            self.folds
+        );
+        Ok(())
+    }
+
+    /// The baseline's scores, stacked, for each pair of rows to train on and rows to predict.
+    pub(super) fn baseline_scores(
+        &self,
+        splits: impl Iterator<Item = (Vec<usize>, Vec<usize>)>,
+        coding: &TargetCoding,
+    ) -> Result<Option<Matrix>> {
+        let Some(baseline) = &self.baseline else { return Ok(None) };
+        let mut scores = Matrix::zeros(0, coding.outputs());
+        for (train, test) in splits {
+            let predicted = baseline(&train, &test)?;
+            let sound = predicted.len() == test.len() * coding.outputs()
+                && predicted.iter().all(|value| value.is_finite());
+            ensure!(sound, Input, "the baseline must give a finite prediction for each row and class");
+            scores.append_rows(&as_scores(predicted.into_iter(), test.len(), coding));
+        }
+        Ok(Some(scores))
+    }
+}
+
+/// Probabilities as logits, or numbers standardised.
+pub fn as_scores(predicted: impl Iterator<Item = f64>, rows: usize, coding: &TargetCoding) -> Matrix {
+    let score = |value: f64| match coding {
+        TargetCoding::Classes { .. } => value.max(1e-15).ln() as f32,
+        TargetCoding::Numbers { mean, scale } => ((value - mean) / scale) as f32,
+    };
+    Matrix::new(rows, coding.outputs(), predicted.map(score).collect())
+}

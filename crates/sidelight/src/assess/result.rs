@@ -1,0 +1,198 @@
+//! What an assessment finds.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Model, Scoring};
+
+/// Whether side data, or transfer between tasks, helped. Every score is on held-out rows, and higher is better.
+///
+/// Printing it gives the verdict in words and a table of the comparisons.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Assessment {
+    /// What was assessed.
+    pub subject: Subject,
+    /// The answer.
+    pub verdict: Verdict,
+    /// The answer and its grounds, in plain words.
+    pub summary: String,
+    /// What the scores and gains measure.
+    pub scoring: Scoring,
+    /// The model's score less the plain model's; `None` if there are too few labels to judge.
+    pub gain: Option<f64>,
+    /// The 90% interval of the gain.
+    pub interval: Option<[f64; 2]>,
+    /// The labelled rows that were held out in turn.
+    pub labelled_rows: usize,
+    /// The number of folds.
+    pub folds: usize,
+    /// The model, and each thing that it was compared with.
+    pub comparisons: Vec<Comparison>,
+    /// What the curve's scores, and each comparison's `familiar_score`, measure: accuracy, AUC or R².
+    pub familiar_scoring: Scoring,
+    /// The scores with fewer labels, ascending.
+    pub curve: Vec<CurvePoint>,
+    /// How many labels the side data saves, if it helps and the curve shows it.
+    pub worth: Option<Worth>,
+    /// The gain from each side column, or run of columns, alone; largest first. Empty unless it helps.
+    pub columns: Vec<ColumnGain>,
+    /// A sample of rows in the model's representation, in two dimensions.
+    pub projection: Vec<ProjectedRow>,
+    /// The model fitted to all labels. It is not serialised.
+    #[serde(skip)]
+    pub model: Option<Model>,
+}
+
+/// What an [`Assessment`] is of.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Subject {
+    /// Side data.
+    SideData,
+    /// Giving each task its own model.
+    Transfer,
+}
+
+/// The answer of an [`Assessment`].
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Verdict {
+    /// The model beats the plain one, and the controls do not explain the gain.
+    #[serde(rename = "helps")]
+    Helps,
+    /// The labels at hand do not show a gain or a loss.
+    #[serde(rename = "no evidence")]
+    NoEvidence,
+    /// The model is worse than the plain one.
+    #[serde(rename = "hurts")]
+    Hurts,
+}
+
+/// The part that one row of an [`Assessment`]'s table plays.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Role {
+    /// The model being assessed.
+    Model,
+    /// A tuned, converged model on the labelled rows alone; for tasks, on all of them pooled.
+    Plain,
+    /// The best that unlabelled rows give with no side data, or with no weights between tasks.
+    UnlabelledRows,
+    /// The model on shuffled side values, or shuffled discrepancies.
+    Placebo,
+    /// The caller's own estimator.
+    Baseline,
+}
+
+/// One row of an [`Assessment`]'s table.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Comparison {
+    /// Its part.
+    pub role: Role,
+    /// Its name, for a person.
+    pub name: String,
+    /// Its score.
+    pub score: f64,
+    /// Its accuracy, AUC or R².
+    pub familiar_score: f64,
+    /// The model's score less this one.
+    pub gain: f64,
+    /// The 90% interval of that gain.
+    pub interval: [f64; 2],
+}
+
+/// The held-out scores from this many labels.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct CurvePoint {
+    /// The labelled rows that each fit saw, on average.
+    pub labels: usize,
+    /// The plain model's score.
+    pub plain: f64,
+    /// The assessed model's score.
+    pub model: f64,
+}
+
+/// With side data, about `labels_with` labels do the work of `labels_without`.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Worth {
+    /// The labels that the model needs.
+    pub labels_with: usize,
+    /// The most labels that the plain model could be given.
+    pub labels_without: usize,
+    /// Whether the curve starts at `labels_with`, so that even fewer may do.
+    pub or_fewer: bool,
+}
+
+/// What some side columns give with no others.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ColumnGain {
+    /// Their names, or their positions if they have none.
+    pub columns: Vec<String>,
+    /// The gain over the plain model.
+    pub gain: f64,
+    /// Its 90% interval.
+    pub interval: [f64; 2],
+}
+
+/// One row, on the first two principal components of the representation.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ProjectedRow {
+    /// The first component.
+    pub x: f32,
+    /// The second, or 0 if there is only one.
+    pub y: f32,
+    /// For a classifier, the row's label, or else its predicted class.
+    pub class: Option<String>,
+    /// For a regressor, the row's label, or else its prediction.
+    pub value: Option<f64>,
+    /// Whether the row has a label.
+    pub labelled: bool,
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Helps => "helps",
+            Self::NoEvidence => "no evidence",
+            Self::Hurts => "hurts",
+        })
+    }
+}
+
+impl fmt::Display for Assessment {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Verdict: {}. {}", self.verdict, self.summary)?;
+        if self.comparisons.is_empty() {
+            return Ok(());
+        }
+        let (scoring, familiar) = (self.scoring.to_string(), self.familiar_scoring.to_string());
+        write!(f, "\n\n{:26}{familiar:>10}{scoring:>25}   the model's gain (90% interval)", "")?;
+        for Comparison { role, name, score, familiar_score, gain, interval: [low, high] } in &self.comparisons
+        {
+            write!(f, "\n{name:26}{familiar_score:>10.3}{score:>25.4}")?;
+            if *role != Role::Model {
+                write!(f, "   {gain:+.4} ({low:+.4} to {high:+.4})")?;
+            }
+        }
+        if !self.columns.is_empty() {
+            write!(f, "\n\nGain over the plain model from these side columns alone:")?;
+        }
+        for ColumnGain { columns, gain, interval: [low, high] } in &self.columns {
+            let names = match &columns[..] {
+                [first, _, .., last] => format!("{first} to {last}"),
+                few => few.join(", "),
+            };
+            write!(f, "\n  {gain:+.4} ({low:+.4} to {high:+.4})  {names}")?;
+        }
+        Ok(())
+    }
+}

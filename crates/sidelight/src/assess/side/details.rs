@@ -1,0 +1,165 @@
+//! What lies behind a verdict: the label curve, the columns that carry the gain, and the representation.
+
+use std::borrow::Cow;
+
+use super::arm::{Arm, Nested, validate};
+use crate::assess::judge::Judge;
+use crate::assess::result::{ColumnGain, CurvePoint, ProjectedRow, Worth};
+use crate::data::{Target, TargetCoding, folds};
+use crate::fit::search::{Plan, uses};
+use crate::linear::{argmax, blocks, map_blocks, principal_components};
+use crate::matrix::Matrix;
+use crate::side::{Problem, Trained};
+use crate::{Member, Result, Run, SideOptions, Uses};
+
+/// Side columns are tried in at most this many runs.
+const COLUMN_RUNS: usize = 10;
+const PROJECTED_ROWS: usize = 1500;
+
+/// Both arms' scores from an eighth, a quarter, half and all of each fold's training labels.
+/// Each arm keeps the blend that it has with all of them.
+pub fn curve(
+    model: &Arm<'_, '_>,
+    plain: &Arm<'_, '_>,
+    plan: &Plan<'_>,
+    judge: &Judge,
+    run: &Run,
+) -> Result<Vec<CurvePoint>> {
+    let thinned = |fold: usize, eighths: usize| {
+        let target = plan.target.hiding(&plan.folds[fold]);
+        let parts = folds(&target, None, None, 8, &mut run.random("curve").fork(fold as u64));
+        target.hiding(&parts[eighths.min(parts.len())..].concat())
+    };
+    let mut points = Vec::new();
+    for eighths in [1, 2, 4, 8] {
+        let targets: Vec<Target> = (0..plan.folds.len()).map(|fold| thinned(fold, eighths)).collect();
+        let labels = targets.iter().map(|target| target.labelled().len()).sum::<usize>() / targets.len();
+        if labels < plan.target.outputs().max(4) && eighths < 8 {
+            continue;
+        }
+        let score = |arm: &Arm<'_, '_>| -> Result<Option<f64>> {
+            let rescore = |position: usize| {
+                let Nested { learner, run, outer, .. } = arm.members[position];
+                if eighths == 8 || arm.share(position) == 0.0 {
+                    return Ok(outer.clone());
+                }
+                let mut stacked = Matrix::zeros(0, outer.columns());
+                for (fold, target) in targets.iter().enumerate() {
+                    stacked.append_rows(&learner.held_out(plan, fold, target, &run.part("fold", fold))?);
+                }
+                Ok(stacked)
+            };
+            let stacked: Result<Vec<Matrix>> =
+                map_blocks(arm.members.len(), 1, |at| rescore(at.start)).into_iter().collect();
+            run.check()?;
+            // A member may be unable to learn from so few labels; the curve then starts later.
+            Ok(stacked
+                .ok()
+                .map(|stacked| judge.familiar_score(&arm.blend(&stacked.iter().collect::<Vec<_>>()))))
+        };
+        points.extend(score(model)?.zip(score(plain)?).map(|(model, plain)| CurvePoint {
+            labels,
+            plain,
+            model,
+        }));
+        run.report("drawing the label curve", eighths, 8)?;
+    }
+    Ok(points)
+}
+
+/// Where the model's curve last rises through the plain model's score with all labels.
+pub fn worth(curve: &[CurvePoint]) -> Option<Worth> {
+    let last = curve.last()?;
+    let (labels_with, or_fewer) = match curve.iter().rposition(|point| point.model < last.plain) {
+        None => (curve[0].labels, true),
+        Some(below) => {
+            let (low, high) = (&curve[below], curve.get(below + 1)?);
+            let along = (last.plain - low.model) / (high.model - low.model);
+            (
+                (low.labels as f64 * (high.labels as f64 / low.labels as f64).powf(along)).ceil() as usize,
+                false,
+            )
+        }
+    };
+    (labels_with < last.labels).then_some(Worth { labels_with, labels_without: last.labels, or_fewer })
+}
+
+/// Refits the model's two weightiest side candidates on each run of side columns alone, and blends them
+/// with the plain candidates.
+pub fn columns(
+    model: &Arm<'_, '_>,
+    plain: &Arm<'_, '_>,
+    plan: &Plan<'_>,
+    options: &SideOptions,
+    judge: &Judge,
+    run: &Run,
+) -> Result<Vec<ColumnGain>> {
+    let Some(side) = plan.whole.side.as_deref().filter(|side| side.columns() > 1) else {
+        return Ok(Vec::new());
+    };
+    let member = |position: usize| model.members[position].learner.member();
+    // A pattern that names its columns cannot do without them, and a convolution costs too much to repeat.
+    let repeatable = |member: &Member| {
+        uses(member) == Uses::SideData
+            && member.pattern.iter().all(|pattern| pattern.columns.is_empty())
+            && !matches!(member.encoder.name(), "conv" | "external")
+    };
+    let mut carriers: Vec<usize> =
+        (0..model.members.len()).filter(|&position| repeatable(member(position))).collect();
+    carriers.sort_by(|&a, &b| model.share(b).total_cmp(&model.share(a)));
+    let carriers: Vec<Member> =
+        carriers.into_iter().take(2).map(|position| member(position).clone()).collect();
+    if carriers.is_empty() {
+        return Ok(Vec::new());
+    }
+    let runs = blocks(side.columns(), side.columns().div_ceil(COLUMN_RUNS));
+    let (count, mut gains, quiet) = (runs.len(), Vec::new(), run.part("columns", 0));
+    for (done, columns) in runs.enumerate() {
+        run.report("trying each side column", done, count)?;
+        let columns: Vec<usize> = columns.collect();
+
+        let narrowed = Problem { side: Some(Cow::Owned(side.take_columns(&columns))), ..plan.whole.view() };
+        let own_plan = plan.on(&narrowed);
+        // Columns on which every candidate fails, such as constant ones, carry nothing.
+        let outcomes = validate(&carriers, &own_plan, options, |_| false, false, &quiet).unwrap_or_default();
+        run.check()?;
+        let members = plain.members.iter().copied().chain(outcomes.iter().flatten()).collect();
+        let (gain, interval) =
+            judge.gain(&Arm::new(members, plan, options.scoring).scores(), &plain.scores());
+        let name =
+            |&column: &usize| side.names().map_or_else(|| column.to_string(), |names| names[column].clone());
+        gains.push(ColumnGain { columns: columns.iter().map(name).collect(), gain, interval });
+    }
+    gains.sort_by(|a, b| b.gain.total_cmp(&a.gain));
+    Ok(gains)
+}
+
+/// Labelled rows, and others, on the first two principal components of the representation.
+pub fn projection(
+    trained: &Trained,
+    plan: &Plan<'_>,
+    coding: &TargetCoding,
+    run: &Run,
+) -> Result<Vec<ProjectedRow>> {
+    let (target, mut random) = (&plan.target, run.random("projection"));
+    let (labelled, others): (Vec<_>, Vec<_>) = (0..target.rows()).partition(|&row| target.is_labelled(row));
+    let mut rows: Vec<usize> =
+        random.sample(others.len(), PROJECTED_ROWS * 2 / 3).into_iter().map(|at| others[at]).collect();
+    rows.extend(
+        random.sample(labelled.len(), PROJECTED_ROWS - rows.len()).into_iter().map(|at| labelled[at]),
+    );
+    let encoded = trained.encoder.transform(&plan.sample.features.take_rows(&rows))?;
+    let points = principal_components(&encoded, 2, run)?.0.apply(&encoded);
+    let predicted = trained.head.as_ref().map_or_else(|| target.dense(&rows), |head| head.apply(&encoded));
+    let project = |(position, &row): (usize, &usize)| {
+        let (labelled, own) = (target.is_labelled(row), target.dense(&[row]));
+        let scores = if labelled { own.values() } else { predicted.row(position) };
+        let (class, value) = match coding {
+            TargetCoding::Classes { classes, .. } => (Some(classes[argmax(scores)].clone()), None),
+            TargetCoding::Numbers { mean, scale } => (None, Some(mean + scale * f64::from(scores[0]))),
+        };
+        let point = points.row(position);
+        ProjectedRow { x: point[0], y: point.get(1).copied().unwrap_or(0.0), class, value, labelled }
+    };
+    Ok(rows.iter().enumerate().map(project).collect())
+}

@@ -1,0 +1,221 @@
+//! Did the side data help?
+
+mod arm;
+mod details;
+mod placebo;
+
+use arm::{Arm, Nested, validate};
+pub use placebo::shuffled;
+
+use super::judge::{Judge, familiar_scoring, undecided};
+use super::options::AssessOptions;
+use super::result::{Assessment, Role, Subject, Verdict, Worth};
+use crate::data::TargetCoding;
+use crate::error::ensure;
+use crate::fit::search::{self, Candidates, Chosen, Outcome, Plan, candidates, controls, held_out, uses};
+use crate::fit::side::Coded;
+use crate::matrix::Matrix;
+use crate::{EncoderOptions, Error, Member, PatternKind, Result, Run, SideData, SideOptions, Uses};
+
+/// With fewer labels, an interval would mean nothing.
+const FEWEST_LABELS: usize = 10;
+
+/// Measures what side data adds to the model that `options` describe.
+///
+/// The labelled rows are held out fold by fold, and every choice that the search makes is made again
+/// without the fold. The model is compared on the same rows with a tuned plain model, with unlabelled
+/// rows alone, and with itself on shuffled side data.
+///
+/// ```
+/// use sidelight::{AssessOptions, Labels, Run, SideData, SideOptions, Table, Verdict, assess_side};
+///
+/// let wave = |speed: f64| (0..120).map(move |row| (speed * f64::from(row)).sin());
+/// let inputs = Table::from_f64(wave(1.0).collect::<Vec<_>>(), 120, 1)?;
+/// let unrelated = Table::from_f64(wave(2.7).collect::<Vec<_>>(), 120, 1)?;
+/// let labels = Labels::Numbers(wave(1.0).zip(wave(0.3)).map(|(signal, noise)| signal + noise).collect());
+///
+/// let data = SideData::new(&inputs).labels(&labels).side(&unrelated);
+/// let assessment = assess_side(&data, &SideOptions::default(), &AssessOptions::default(), &Run::new())?;
+/// assert_eq!(assessment.verdict, Verdict::NoEvidence);
+/// # Ok::<(), sidelight::Error>(())
+/// ```
+pub fn assess_side(
+    data: &SideData<'_>,
+    options: &SideOptions,
+    assess: &AssessOptions,
+    run: &Run,
+) -> Result<Assessment> {
+    options.check()?;
+    assess.check()?;
+    run.install(|| {
+        let coded = Coded::new(data, &options.class_weight, run)?;
+        let coding = coded
+            .coding
+            .as_ref()
+            .ok_or_else(|| Error::Input("an assessment needs labels; give some".into()))?;
+        let problem = coded.problem();
+        let has_pattern =
+            options.blend.is_some() || options.pattern.as_ref().is_some_and(|list| !list.is_empty());
+        ensure!(
+            has_pattern || problem.side.is_some() || problem.sequence.is_some(),
+            Input,
+            "there is nothing to assess; give side data, or a task for each row"
+        );
+        let plan = Plan::new(&problem, options.effort, run)?.with_folds(assess.folds, run);
+        let (mut assessment, chosen) = match too_few(&plan) {
+            Some(why) => {
+                let scoring = options.scoring.resolve(&plan.target)?;
+                (undecided(Subject::SideData, scoring, familiar_scoring(coding), why), None)
+            }
+            None => compare(&plan, coding, options, assess, run)?,
+        };
+        let chosen = chosen.map_or_else(|| search::choose(&problem, coding, options, run), Ok)?;
+        assessment.projection = details::projection(&chosen.trained, &plan, coding, run)?;
+        assessment.model = Some(coded.model(chosen).into());
+        Ok(assessment)
+    })
+}
+
+fn too_few(plan: &Plan<'_>) -> Option<String> {
+    let (labelled, needed) = (plan.labelled(), FEWEST_LABELS.max(2 * plan.target.outputs()));
+    if labelled < needed {
+        Some(format!("{labelled} labels are too few to judge; label at least {needed} rows, and better 50."))
+    } else {
+        (plan.folds.len() < 2).then(|| {
+            "All labels are in one group, so none can be held out; label rows of other groups.".into()
+        })
+    }
+}
+
+fn same(a: &Member, b: &Member) -> bool {
+    *a == Member { weight: a.weight, ..b.clone() }
+}
+
+/// The validated candidates that are among `wanted`.
+fn pick<'a>(outcomes: &'a [Outcome<Nested>], wanted: &[Member]) -> Vec<&'a Nested> {
+    outcomes
+        .iter()
+        .flatten()
+        .filter(|nested| wanted.iter().any(|member| same(member, nested.learner.member())))
+        .collect()
+}
+
+fn listed(plan: &Plan<'_>, options: &SideOptions, run: &Run) -> Result<Candidates> {
+    match &options.blend {
+        Some(blend) => Ok(Candidates { members: blend.members.clone(), side_left_out: None }),
+        None => candidates(plan, options, run),
+    }
+}
+
+/// Also returns the model on all labels, if the folds already hold all that it needs.
+fn compare(
+    plan: &Plan<'_>,
+    coding: &TargetCoding,
+    options: &SideOptions,
+    assess: &AssessOptions,
+    run: &Run,
+) -> Result<(Assessment, Option<Chosen>)> {
+    let own = listed(plan, options, run)?;
+    // The controls are always tuned in full, however little training the model itself was given.
+    let usual =
+        SideOptions { effort: options.effort, retain_rows: options.retain_rows, ..SideOptions::default() };
+    let mut without_side = controls(plan, &usual);
+    if options.encoder != EncoderOptions::Auto && !options.encoder.is_linear() {
+        without_side.extend(controls(plan, options));
+    }
+    let mut members = own.members.clone();
+    members.extend(
+        without_side
+            .iter()
+            .filter(|control| !own.members.iter().any(|member| same(member, control)))
+            .cloned(),
+    );
+    let chosen_among = |member: &Member| own.members.len() > 1 || uses(member) != Uses::SideData;
+    let searches = own.members.len() > 1 && options.blend.is_none();
+    let outcomes = validate(&members, plan, options, chosen_among, searches, run)?;
+    let arm = |wanted: &[Member]| {
+        let picked = pick(&outcomes, wanted);
+        let failure = |(member, outcome): (&Member, &Outcome<_>)| {
+            outcome
+                .as_ref()
+                .err()
+                .filter(|_| same(member, &wanted[0]))
+                .map(|error| search::reason_dropped(error))
+        };
+        let why = || members.iter().zip(&outcomes).find_map(failure).unwrap_or_default();
+        ensure!(!picked.is_empty(), Input, "a model could not be fitted in every fold: {}", why());
+        Ok(Arm::new(picked, plan, options.scoring))
+    };
+    let plain_members: Vec<Member> =
+        without_side.iter().filter(|member| uses(member) == Uses::Labels).cloned().collect();
+    let (model, plain) = (arm(&own.members)?, arm(&plain_members)?);
+
+    let mut arms = vec![(Role::Model, model.scores()), (Role::Plain, plain.scores())];
+    if without_side.len() > plain_members.len() {
+        arms.push((Role::UnlabelledRows, arm(&without_side)?.scores()));
+    }
+    arms.extend(placebo_scores(plan, options, &outcomes, run)?.map(|scores| (Role::Placebo, scores)));
+    let split = |fold: &Vec<usize>| (plan.widen(&plan.target.hiding(fold)).labelled(), plan.in_whole(fold));
+    arms.extend(
+        assess.baseline_scores(plan.folds.iter().map(split), coding)?.map(|scores| (Role::Baseline, scores)),
+    );
+
+    let rows = held_out(plan, &(0..plan.folds.len()).collect::<Vec<_>>());
+    let judge = Judge::new(
+        rows.target,
+        rows.weights,
+        plan.clusters(),
+        options.scoring.resolve(&plan.target)?,
+        coding,
+    );
+    let mut assessment = judge.conclude(Subject::SideData, &arms, plan.folds.len());
+    if assess.details {
+        assessment.curve = details::curve(&model, &plain, plan, &judge, run)?;
+    }
+    if assess.details && assessment.verdict == Verdict::Helps {
+        assessment.columns = details::columns(&model, &plain, plan, options, &judge, run)?;
+        assessment.worth = details::worth(&assessment.curve);
+    }
+    if let Some(Worth { labels_with, labels_without, or_fewer }) = assessment.worth {
+        let fewer = if or_fewer { ", perhaps fewer," } else { "" };
+        assessment.summary +=
+            &format!(" With it, about {labels_with} labels{fewer} do the work of {labels_without} without.");
+    }
+
+    let results: Vec<_> = outcomes[..own.members.len()]
+        .iter()
+        .filter_map(|outcome| match outcome {
+            Ok(nested) => Some(Ok((&nested.outer, nested.fitted.as_ref()?))),
+            Err(error) => Some(Err(&**error)),
+        })
+        .collect();
+    Ok((assessment, searches.then(|| search::conclude(&own, &results, plan, coding, options)).transpose()?))
+}
+
+/// The whole search again on shuffled side data; `None` if no candidate can be fitted to it, or if
+/// what the patterns know is in their options and cannot be shuffled.
+fn placebo_scores(
+    plan: &Plan<'_>,
+    options: &SideOptions,
+    real: &[Outcome<Nested>],
+    run: &Run,
+) -> Result<Option<Matrix>> {
+    if options.pattern.iter().flatten().any(|pattern| matches!(pattern.kind, PatternKind::LabelDistance(_))) {
+        return Ok(None);
+    }
+
+    let problem = placebo::placebo(&plan.whole, &mut run.random("placebo"))?;
+    let own_plan = plan.on(&problem);
+    let members = listed(&own_plan, options, run)?.members;
+    let (with_side, without): (Vec<_>, Vec<_>) =
+        members.iter().cloned().partition(|member| uses(member) == Uses::SideData);
+    let outcomes = match with_side.is_empty() {
+        true => Vec::new(),
+        false => {
+            validate(&with_side, &own_plan, options, |_| members.len() > 1, false, run).unwrap_or_default()
+        }
+    };
+    run.check()?;
+    let members: Vec<_> = pick(real, &without).into_iter().chain(outcomes.iter().flatten()).collect();
+    Ok((!members.is_empty()).then(|| Arm::new(members, plan, options.scoring).scores()))
+}

@@ -1,0 +1,393 @@
+//! The few unlike candidates that suit the shape of the data, cheapest first.
+
+use super::plan::Plan;
+use super::screen::side_is_predictable;
+use crate::error::ensure;
+use crate::patterns::{Direct, Distillation, MultiTask, Propagation, SlowFeatures, Teacher, Transformation};
+use crate::{
+    EncoderOptions, ImageShape, MainLoss, Member, Pattern, PatternKind, Procedure, Result, Run, SideOptions,
+    Uses,
+};
+
+/// From this many labels on, networks that learn from the labels are worth their cost on tables.
+const NETWORK_LABELS: usize = 300;
+/// Labels are made for other rows only if there is at least one such row for every two labelled ones.
+const UNLABELLED_SHARE: f64 = 0.5;
+
+/// The candidates of a search. Each member's `weight` is its prior, and 1 is the usual.
+pub struct Candidates {
+    pub members: Vec<Member>,
+    /// Why the side data is not among them, if it was given and is not.
+    pub side_left_out: Option<&'static str>,
+}
+
+/// What `member` learns from.
+pub fn uses(member: &Member) -> Uses {
+    let of = |pattern: &Pattern| match &pattern.kind {
+        PatternKind::Propagation(options) if !options.with_side => Uses::UnlabelledRows,
+        _ => Uses::SideData,
+    };
+    member.pattern.iter().map(of).max().unwrap_or(Uses::Labels)
+}
+
+/// `member` in words, such as `direct (decoupled), dense encoder, squared loss`.
+pub fn name(member: &Member) -> String {
+    // A list of pairs or costs can be long, and is side data.
+    let short = |pattern: &Pattern| {
+        Some(pattern.to_string()).filter(|text| !text.contains(['{', '['])).unwrap_or(pattern.name().into())
+    };
+    let patterns: Vec<String> = member.pattern.iter().map(short).collect();
+    let mut name = match uses(member) {
+        Uses::Labels => "plain".to_owned(),
+        Uses::UnlabelledRows => "propagation on the inputs".to_owned(),
+        _ => patterns.join(" and "),
+    };
+    if member.procedure != Procedure::Auto {
+        name += &format!(" ({})", member.procedure);
+    }
+    name += &match member.encoder {
+        EncoderOptions::Kernel { bandwidth, .. } if bandwidth != 1.0 => {
+            format!(", kernel encoder (bandwidth {bandwidth})")
+        }
+        _ => format!(", {} encoder", member.encoder.name()),
+    };
+    if member.loss != MainLoss::Auto {
+        name += &format!(", {} loss", member.loss);
+    }
+    name
+}
+
+/// The candidates that `options` leave open. There is at least one, and only one if they leave nothing open.
+pub fn candidates(plan: &Plan<'_>, options: &SideOptions, run: &Run) -> Result<Candidates> {
+    let mut list = List { plan, options, members: Vec::new() };
+    let mut side_left_out = None;
+    match options.pattern.as_deref() {
+        Some([]) => list.plain(true),
+        Some(patterns) => list.given(patterns),
+        None if list.encoder_is_costly() => list.one_costly(),
+        None => {
+            let has_side = plan.whole.side.is_some();
+            let useful = has_side && (plan.whole.image.is_some() || side_is_predictable(&plan.sample, run)?);
+            list.plain(!useful);
+            if has_side {
+                list.unlabelled();
+            }
+            if useful {
+                list.side();
+            } else if has_side {
+                side_left_out = Some("the inputs predict none of it, so it has nothing to teach them");
+            }
+            if plan.whole.sequence.is_some() {
+                list.temporal();
+            }
+        }
+    }
+    ensure!(
+        !list.members.is_empty(),
+        Options,
+        "no model fits these options; leave the encoder or the loss automatic"
+    );
+    Ok(Candidates { members: list.members, side_left_out })
+}
+
+/// The candidates that use no side data: the plain ones, and those that use unlabelled rows.
+pub fn controls(plan: &Plan<'_>, options: &SideOptions) -> Vec<Member> {
+    let mut list = List { plan, options, members: Vec::new() };
+    list.plain(true);
+    if !list.encoder_is_costly() {
+        list.unlabelled();
+    }
+    list.members
+}
+
+struct List<'a, 'p> {
+    plan: &'a Plan<'p>,
+    options: &'a SideOptions,
+    members: Vec<Member>,
+}
+
+impl List<'_, '_> {
+    /// Adds a candidate, changed to honour whatever the options fix.
+    fn add(
+        &mut self,
+        pattern: Vec<Pattern>,
+        procedure: Procedure,
+        encoder: EncoderOptions,
+        loss: MainLoss,
+        prior: f64,
+    ) {
+        let options = self.options;
+        let shapes_encoder = pattern.iter().any(|pattern| !pattern.makes_labels());
+        let member = Member {
+            procedure: if shapes_encoder && options.procedure != Procedure::Auto {
+                options.procedure
+            } else {
+                procedure
+            },
+            pattern,
+            encoder: if options.encoder == EncoderOptions::Auto { encoder } else { options.encoder.clone() },
+            loss: if options.loss == MainLoss::Auto { loss } else { options.loss },
+            penalty: options.penalty,
+            weight: prior,
+        };
+        let forbidden = !options.retain_rows && matches!(member.encoder, EncoderOptions::Kernel { .. });
+        let twin = |other: &Member| *other == Member { weight: other.weight, ..member.clone() };
+        if !forbidden && !self.members.iter().any(twin) {
+            self.members.push(member);
+        }
+    }
+
+    fn classes(&self) -> Option<usize> {
+        Some(self.plan.target.outputs()).filter(|&outputs| outputs > 1)
+    }
+
+    /// The loss of a head on few features, where least squares would put the border between classes badly.
+    fn narrow_loss(&self) -> MainLoss {
+        if self.classes().is_some() { MainLoss::Softmax } else { MainLoss::Squared }
+    }
+
+    fn encoder_is_costly(&self) -> bool {
+        !(self.options.encoder.is_linear() || self.options.encoder == EncoderOptions::Auto)
+    }
+
+    fn tries_networks(&self) -> bool {
+        self.options.effort >= 0.5 && self.options.encoder == EncoderOptions::Auto
+    }
+
+    fn has_unlabelled_rows(&self) -> bool {
+        let labelled = self.plan.labelled();
+        self.plan.has_all_labels()
+            && (self.plan.sample.rows() - labelled) as f64 >= UNLABELLED_SHARE * labelled as f64
+    }
+
+    /// Wide inputs and many classes need more landmarks.
+    fn kernel(&self, bandwidth: f64) -> EncoderOptions {
+        let rich =
+            self.plan.whole.features.columns() > 64 || self.classes().is_some_and(|classes| classes > 8);
+        let landmarks = if rich { 1000.0 } else { 500.0 } * self.options.effort.sqrt();
+        EncoderOptions::kernel_with((landmarks as usize).clamp(100, 4000), bandwidth)
+    }
+
+    /// The encoder of a student: a kernel, unless the model may hold no rows.
+    fn student(&self) -> EncoderOptions {
+        if self.options.retain_rows { self.kernel(1.0) } else { EncoderOptions::linear() }
+    }
+
+    fn network(&self) -> EncoderOptions {
+        match self.plan.whole.image {
+            Some(ImageShape { height, width, .. }) => {
+                let side = height.min(width);
+                EncoderOptions::conv_with([16, 32], if side < 24 { 3 } else { 5 }, 256, 0.2)
+                    .with_shift(side / 10)
+            }
+            None => EncoderOptions::dense([128, 64], 0.0),
+        }
+    }
+
+    /// `alone` says that no side model will compete, so that a network is worth its cost on few images.
+    fn plain(&mut self, alone: bool) {
+        let (labelled, open) = (self.plan.labelled(), self.options.encoder == EncoderOptions::Auto);
+        if !open {
+            return self.add(
+                Vec::new(),
+                Procedure::Auto,
+                EncoderOptions::Auto,
+                self.loss_for_given_encoder(),
+                1.0,
+            );
+        }
+        let add = |list: &mut Self, encoder, loss, prior| {
+            list.add(Vec::new(), Procedure::Auto, encoder, loss, prior)
+        };
+        add(self, EncoderOptions::linear(), MainLoss::Squared, 1.0);
+        if self.classes().is_some() {
+            add(self, EncoderOptions::linear(), MainLoss::Softmax, 1.0);
+        }
+        add(self, self.kernel(1.0), MainLoss::Squared, if self.classes().is_some() { 1.0 } else { 0.5 });
+        if labelled >= NETWORK_LABELS {
+            add(self, self.kernel(0.4), MainLoss::Squared, 0.5);
+        }
+        let enough = match self.plan.whole.image {
+            Some(_) => alone || labelled >= 25 * self.plan.target.outputs().max(20),
+            None => labelled >= NETWORK_LABELS || !self.options.retain_rows,
+        };
+        if enough && self.tries_networks() {
+            add(self, self.network(), MainLoss::Auto, 1.0);
+        }
+    }
+
+    /// A lone plain model is tuned in full; one among others takes the quick head.
+    fn loss_for_given_encoder(&self) -> MainLoss {
+        let alone = self.options.pattern.is_some() || self.plan.whole.side.is_none();
+        if alone || self.encoder_is_costly() { MainLoss::Auto } else { self.narrow_loss() }
+    }
+
+    fn taught(&mut self, maker: impl Into<Pattern>, encoder: EncoderOptions, prior: f64) {
+        self.add(vec![maker.into()], Procedure::Auto, encoder, MainLoss::Squared, prior);
+    }
+
+    fn unlabelled(&mut self) {
+        if self.has_unlabelled_rows() {
+            let prior = if self.classes().is_some_and(|classes| classes > 2) { 0.7 } else { 0.3 };
+            self.taught(Propagation::default().with_inputs(true).with_side(false), self.student(), prior);
+        }
+    }
+
+    fn side(&mut self) {
+        let (classes, decoupled) = (self.classes(), Procedure::Decoupled);
+        self.add(
+            vec![Direct::default().into()],
+            decoupled,
+            EncoderOptions::linear(),
+            self.narrow_loss(),
+            1.0,
+        );
+        if self.plan.has_all_labels() {
+            let both = Distillation::default().teacher(Teacher::Both);
+            self.taught(
+                Distillation::default(),
+                EncoderOptions::linear(),
+                if classes.is_some() { 0.5 } else { 1.0 },
+            );
+            if self.has_unlabelled_rows() {
+                self.taught(Distillation::default(), self.student(), 1.0);
+                self.taught(both, self.student(), 1.0);
+            }
+        }
+        if let Some(classes) = classes.filter(|_| self.has_unlabelled_rows()) {
+            let prior = if classes > 2 { 1.5 } else { 0.5 };
+            self.taught(Propagation::default(), self.student(), prior);
+            self.taught(Propagation::default().with_inputs(true), self.student(), prior);
+        }
+        if self.plan.whole.image.is_some() && self.options.encoder == EncoderOptions::Auto {
+            return self.side_for_images();
+        }
+        let beside = || vec![Direct::default().with_inputs(true).into()];
+        if self.tries_networks() {
+            self.add(beside(), decoupled, self.network(), MainLoss::Squared, 1.5);
+            if self.plan.labelled() >= NETWORK_LABELS {
+                self.add(
+                    vec![MultiTask::default().into()],
+                    Procedure::Simultaneous,
+                    self.network(),
+                    MainLoss::Auto,
+                    1.0,
+                );
+            }
+        } else {
+            self.add(beside(), decoupled, self.student(), MainLoss::Squared, 1.0);
+        }
+    }
+
+    /// One convolutional network learns the side data's clusters, and several heads share it.
+    fn side_for_images(&mut self) {
+        let shape = self.side_pattern();
+        let mut add = |maker: Option<Pattern>, prior| {
+            let patterns = maker.into_iter().chain([shape.clone()]).collect();
+            self.add(patterns, Procedure::Decoupled, self.network(), MainLoss::Squared, prior);
+        };
+        add(None, 4.0);
+        if self.plan.can_spare_labelled_rows() {
+            let makers = [Distillation::default().into(), Propagation::default().into()];
+            for (maker, prior) in
+                makers.into_iter().zip([4.0, if self.classes().is_some() { 16.0 } else { 1.0 }])
+            {
+                let patterns = vec![maker, shape.clone()];
+                self.add(patterns, Procedure::Decoupled, self.network(), MainLoss::Squared, prior);
+            }
+        }
+    }
+
+    /// The pattern for a network that can be trained only once. Clusters of wide side data are a
+    /// far easier target than its numbers, and tend to follow the classes.
+    fn side_pattern(&self) -> Pattern {
+        let wide = self.plan.whole.side.as_ref().is_some_and(|side| side.columns() >= 8);
+        let clusters = self.classes().filter(|_| wide).map(|classes| (3 * classes).clamp(16, 256));
+        MultiTask::default()
+            .clusters(clusters.map(|count| count.min(self.plan.whole.rows() / 8).max(2)))
+            .into()
+    }
+
+    /// A network that the user chose: plain, and with side data if there is any. A convolutional or
+    /// external one is trained once, since folds would multiply its cost.
+    fn one_costly(&mut self) {
+        let dense = matches!(self.options.encoder, EncoderOptions::Dense { .. });
+        if dense || self.plan.whole.side.is_none() {
+            self.plain(true);
+        }
+        if self.plan.whole.side.is_some() {
+            let pattern = self.side_pattern();
+            if dense {
+                self.add(
+                    vec![pattern.clone()],
+                    Procedure::Decoupled,
+                    EncoderOptions::Auto,
+                    self.narrow_loss(),
+                    1.0,
+                );
+                self.add(
+                    vec![Direct::default().into()],
+                    Procedure::Decoupled,
+                    EncoderOptions::Auto,
+                    MainLoss::Squared,
+                    1.0,
+                );
+            }
+            self.add(vec![pattern], Procedure::Auto, EncoderOptions::Auto, MainLoss::Auto, 1.0);
+        }
+    }
+
+    fn temporal(&mut self) {
+        let loss = self.narrow_loss();
+        self.add(
+            vec![SlowFeatures::default().into()],
+            Procedure::Decoupled,
+            EncoderOptions::linear(),
+            loss,
+            0.5,
+        );
+        if self.plan.whole.side.is_some() {
+            let actions = Transformation::default().difference(true);
+            self.add(vec![actions.into()], Procedure::Decoupled, EncoderOptions::linear(), loss, 1.0);
+        }
+    }
+
+    /// The user's patterns, under each encoder and procedure that is left open.
+    fn given(&mut self, patterns: &[Pattern]) {
+        let options = self.options;
+        let shaping: Vec<&Pattern> = patterns.iter().filter(|pattern| !pattern.makes_labels()).collect();
+        let label_free = !shaping.iter().any(|pattern| pattern.needs_labels());
+        let one_choice =
+            matches!(options.encoder, EncoderOptions::Conv { .. } | EncoderOptions::External { .. })
+                || (options.encoder == EncoderOptions::Auto && self.plan.whole.image.is_some())
+                || (options.encoder != EncoderOptions::Auto
+                    && (options.procedure != Procedure::Auto
+                        || shaping.is_empty()
+                        || !label_free
+                        || options.epochs.is_some()));
+        if one_choice {
+            return self.add(patterns.to_vec(), Procedure::Auto, EncoderOptions::Auto, MainLoss::Auto, 1.0);
+        }
+        let mut encoders = vec![EncoderOptions::linear(), self.kernel(1.0)];
+        if self.tries_networks() && !shaping.is_empty() {
+            encoders.push(self.network());
+        }
+        for encoder in encoders {
+            let (procedure, loss) = match (shaping.is_empty(), label_free) {
+                (true, _) => (Procedure::Auto, MainLoss::Squared),
+                (false, true) if shaping.len() < patterns.len() => (Procedure::Decoupled, MainLoss::Squared),
+                (false, true) => (Procedure::Decoupled, self.narrow_loss()),
+                (false, false) => (Procedure::Auto, MainLoss::Auto),
+            };
+            self.add(patterns.to_vec(), procedure, encoder, loss, 1.0);
+        }
+        if label_free && !shaping.is_empty() {
+            let encoder = if self.tries_networks() { self.network() } else { EncoderOptions::linear() };
+            self.add(patterns.to_vec(), Procedure::Simultaneous, encoder.clone(), MainLoss::Auto, 1.0);
+            // Where both problems are convex, fine-tuning only unlearns the side data.
+            if self.encoder_is_costly() || (self.tries_networks() && self.plan.labelled() >= NETWORK_LABELS) {
+                self.add(patterns.to_vec(), Procedure::Finetune, encoder, MainLoss::Auto, 1.0);
+            }
+        }
+    }
+}

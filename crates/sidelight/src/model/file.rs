@@ -1,0 +1,88 @@
+//! The one model file that Rust, Python and the command line share.
+
+use std::io::Read;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::SideModel;
+use crate::data::limits;
+use crate::encoder::Module;
+use crate::error::ensure;
+use crate::{Error, Result, store};
+
+/// A fitted model of either kind, as it is saved and loaded.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+#[expect(clippy::large_enum_variant, reason = "a program holds few models")]
+pub enum Model {
+    /// One model for all rows, perhaps shaped by side data.
+    Side(SideModel),
+}
+
+impl From<SideModel> for Model {
+    fn from(model: SideModel) -> Self {
+        Self::Side(model)
+    }
+}
+
+impl Model {
+    /// Writes the model. An earlier file at `path` is replaced in one step, or left as it was.
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
+        store::write_atomically(path.as_ref(), &self.to_bytes()?)
+    }
+
+    /// Reads a model that this or any earlier release saved.
+    pub fn load(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let failed = |source| Error::Io { path: path.to_owned(), source };
+        let file = std::fs::File::open(path).map_err(failed)?;
+        check_size(file.metadata().map_err(failed)?.len())?;
+        let mut bytes = Vec::new();
+        file.take(limits::MODEL_BYTES).read_to_end(&mut bytes).map_err(failed)?;
+        Self::from_bytes(&bytes).map_err(|error| Error::ModelFile(format!("{}: {error}", path.display())))
+    }
+
+    /// The bytes of the model's file. Equal models give equal bytes.
+    pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        let bytes = store::to_bytes(self)?;
+        check_size(bytes.len() as u64)?;
+        Ok(bytes)
+    }
+
+    /// Reads the bytes of a model's file.
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let model: Self = store::from_bytes(bytes)?;
+        match &model {
+            Self::Side(model) => model.check()?,
+        }
+        Ok(model)
+    }
+
+    /// Whether its encoder is a caller's module that must be [attached](Self::attach) before use.
+    #[doc(hidden)]
+    pub fn needs_module(&self) -> bool {
+        match self {
+            Self::Side(model) => model.encoder.needs_module(),
+        }
+    }
+
+    /// Gives the model a copy of `module` with the stored weights.
+    #[doc(hidden)]
+    pub fn attach(&mut self, module: &dyn Module) -> Result<()> {
+        match self {
+            Self::Side(model) => model.encoder.attach(module),
+        }
+    }
+}
+
+fn check_size(bytes: u64) -> Result<()> {
+    let most = limits::MODEL_BYTES;
+    ensure!(
+        bytes <= most,
+        Limit,
+        "the model has {bytes} bytes and the limit is {most}; fit fewer tasks at a time"
+    );
+    Ok(())
+}

@@ -1,0 +1,109 @@
+//! Generalised distillation (Lopez-Paz et al. 2016): a teacher that sees the side data labels the rows.
+//!
+//! A labelled row gets the label of a teacher that never saw it; otherwise the teacher would only
+//! repeat the label, noise included.
+
+use super::{SoftLabels, Space};
+use crate::data::{Target, folds};
+use crate::linear::{Affine, KernelFeatures, LogisticPath, RidgePath, fit_head, product, softmax_rows};
+use crate::matrix::Matrix;
+use crate::side::public::{MainLoss, patterns::Distillation};
+use crate::{Result, Run};
+
+/// From this many labels on, the teacher is a kernel model if that has a clearly lower leave-one-out error.
+const KERNEL_LABELS: usize = 100;
+const LANDMARKS: usize = 200;
+/// The most labelled rows on which the two kinds of teacher are compared.
+const COMPARED_ROWS: usize = 2000;
+const FOLDS: usize = 10;
+
+/// A linear or kernel teacher: ridge regression under the squared loss, and otherwise logistic.
+pub struct Teacher {
+    /// What it sees.
+    pub space: Space,
+    kernel: KernelFeatures,
+    options: Distillation,
+    loss: MainLoss,
+}
+
+impl Teacher {
+    /// Prepares a teacher on `space`.
+    pub fn new(space: Space, options: &Distillation, loss: MainLoss, run: &Run) -> Result<Self> {
+        let kernel =
+            KernelFeatures::fit_with_trend(&space.points, LANDMARKS, None, &mut run.random("teacher"))?;
+        Ok(Self { space, kernel, options: options.clone(), loss })
+    }
+
+    /// Learns from the rows whose weight is positive, and labels all rows.
+    pub fn teach(&self, target: &Target, weights: &[f32], run: &Run) -> Result<SoftLabels> {
+        let rows: Vec<usize> = (0..target.rows()).filter(|&row| weights[row] > 0.0).collect();
+        let (y, weights) = (target.dense(&rows), rows.iter().map(|&row| weights[row]).collect::<Vec<_>>());
+        let points = self.space.points.take_rows(&rows);
+        let curved = rows.len() >= KERNEL_LABELS && self.kernel_is_better(&points, &y, run)?;
+        let features = if curved { self.kernel.transform(&points) } else { points };
+
+        let squared = self.loss == MainLoss::Squared || matches!(target, Target::Numbers(_));
+        let (head, held_out) = if squared {
+            let path = RidgePath::new(&features, &y, Some(&weights))?;
+            let penalty = path.tuned_penalty();
+            (path.solve(penalty), path.leave_one_out(penalty))
+        } else {
+            cross_fit_logistic(&features, &target.take_rows(&rows), &y, &weights, run)?
+        };
+        let mut labels = match curved {
+            true => self.kernel.then(&head.weights).transform(&self.space.points),
+            false => product(self.space.points.view(), head.weights.view()),
+        };
+        labels.add_to_rows(&head.bias);
+        rows.iter()
+            .zip(held_out.iter_rows())
+            .for_each(|(&row, held)| labels.row_mut(row).copy_from_slice(held));
+        if !squared {
+            labels.scale(self.options.temperature.recip() as f32);
+            labels = softmax_rows(labels);
+        }
+        let own_share = 1.0 - self.options.imitation as f32;
+        for (&row, own) in rows.iter().zip(y.iter_rows()) {
+            labels
+                .row_mut(row)
+                .iter_mut()
+                .zip(own)
+                .for_each(|(label, own)| *label += own_share * (own - *label));
+        }
+        Ok(SoftLabels { known: vec![true; labels.rows()], labels })
+    }
+
+    fn kernel_is_better(&self, points: &Matrix, y: &Matrix, run: &Run) -> Result<bool> {
+        let rows = run.random("teacher's kind").sample(points.rows(), COMPARED_ROWS);
+        let (points, y) = (points.take_rows(&rows), y.take_rows(&rows));
+        let error = |features: &Matrix| {
+            RidgePath::new(features, &y, None).map(|path| path.leave_one_out_error(path.tuned_penalty()))
+        };
+        // Least squares on classes favours a kernel even where a line is the true boundary.
+        let margin = if y.columns() > 1 { 0.6 } else { 0.9 };
+        Ok(error(&self.kernel.transform(&points))? < margin * error(&points)?)
+    }
+}
+
+/// The head fitted on all rows, and each row's scores from a head fitted without its fold.
+fn cross_fit_logistic(
+    x: &Matrix,
+    target: &Target,
+    y: &Matrix,
+    weights: &[f32],
+    run: &Run,
+) -> Result<(Affine, Matrix)> {
+    let head = fit_head(x, target, Some(weights), None, run)?;
+    let mut held_out = head.affine.apply(x);
+    // With so few labels that a fold would take a whole class away, a row's own teacher is the better guide.
+    if x.rows() >= 2 * target.outputs() {
+        let path = LogisticPath::new(x, Some(weights))?;
+        for fold in folds(target, None, None, FOLDS, &mut run.random("teacher's folds")) {
+            let mut kept = weights.to_vec();
+            fold.iter().for_each(|&row| kept[row] = 0.0);
+            let scores = path.scores(&path.solve(y, Some(&kept), head.penalty, None, run)?);
+            fold.iter().for_each(|&row| held_out.row_mut(row).copy_from_slice(scores.row(row)));
+        }
+    }
+    Ok((head.affine, held_out))
+}

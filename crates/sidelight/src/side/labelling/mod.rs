@@ -1,0 +1,174 @@
+//! The patterns that make labels, for rows that have none too, and leave the learning to a student.
+
+mod distillation;
+mod propagation;
+
+use std::borrow::Cow;
+
+use super::public::{MainLoss, Pattern, PatternKind};
+use super::{Problem, Recipe, SideColumns, Trained, train};
+use crate::data::Target;
+use crate::error::ensure;
+use crate::linear::{default_gamma, ridge};
+use crate::matrix::Matrix;
+use crate::{Error, Result, Run};
+
+/// A label for every row.
+pub struct SoftLabels {
+    /// `rows × outputs`: probabilities, or standardised numbers.
+    pub labels: Matrix,
+    /// Whether anything is known of the row. If not, its label is the mean one.
+    pub known: Vec<bool>,
+}
+
+/// A label maker, with all the work done that needs no labels, so that each fold costs little.
+pub enum Labeller {
+    /// Labels spread along a graph.
+    Propagation(propagation::Graph),
+    /// A teacher predicts them.
+    Distillation(distillation::Teacher),
+}
+
+impl Labeller {
+    /// Prepares `pattern`, which must [make labels](Pattern::makes_labels). A teacher minimises `loss`.
+    pub fn new(pattern: &Pattern, problem: &Problem<'_>, loss: MainLoss, run: &Run) -> Result<Self> {
+        match &pattern.kind {
+            PatternKind::Propagation(options) => {
+                let space = match (options.with_side, options.with_inputs) {
+                    (false, _) => Space::of_inputs(problem),
+                    (true, both) => Space::of_side(pattern, problem, both.then_some(1.0), run)?,
+                };
+                propagation::Graph::new(space, options.neighbours, run).map(Self::Propagation)
+            }
+            PatternKind::Distillation(options) => {
+                let both = options.teacher == super::public::patterns::Teacher::Both;
+                let space = Space::of_side(pattern, problem, both.then_some(0.5), run)?;
+                distillation::Teacher::new(space, options, loss, run).map(Self::Distillation)
+            }
+            _ => Err(Error::Options(format!("{} makes no labels", pattern.name()))),
+        }
+    }
+
+    /// The rows to which it can give a label, ascending.
+    pub fn rows(&self) -> &[usize] {
+        match self {
+            Self::Propagation(graph) => &graph.rows,
+            Self::Distillation(teacher) => &teacher.space.rows,
+        }
+    }
+
+    /// Labels all rows from those labelled in `target`. `weights` is each row's weight as a label.
+    pub fn label(&self, target: &Target, weights: &[f32], run: &Run) -> Result<SoftLabels> {
+        let rows = self.rows();
+        let inner_weights: Vec<f32> =
+            rows.iter().map(|&row| if target.is_labelled(row) { weights[row] } else { 0.0 }).collect();
+        ensure!(
+            inner_weights.iter().any(|&weight| weight > 0.0),
+            Input,
+            "no row has both a label and side data, so no label can be passed on; give side data for \
+             labelled rows, or use direct or multi-task"
+        );
+        let made = match self {
+            Self::Propagation(graph) => graph.spread(&target.take_rows(rows), &inner_weights, run)?,
+            Self::Distillation(teacher) => teacher.teach(&target.take_rows(rows), &inner_weights, run)?,
+        };
+        let mean = mean_label(target, weights);
+        let mut labels = Matrix::from_fn(target.rows(), mean.len(), |_, output| mean[output]);
+        let mut known = vec![false; target.rows()];
+        let mut set = |row: usize, label: &[f32]| {
+            labels.row_mut(row).copy_from_slice(label);
+            known[row] = true;
+        };
+        target.labelled().into_iter().for_each(|row| set(row, target.dense(&[row]).values()));
+        for (position, &row) in rows.iter().enumerate().filter(|&(position, _)| made.known[position]) {
+            set(row, made.labels.row(position));
+        }
+        Ok(SoftLabels { labels, known })
+    }
+}
+
+/// The weighted mean of the labels: each class's share, or the mean number.
+pub fn mean_label(target: &Target, weights: &[f32]) -> Vec<f32> {
+    let (mut sums, mut total) = (vec![0.0; target.outputs()], f64::MIN_POSITIVE);
+    for row in target.labelled() {
+        let weight = f64::from(weights[row]);
+        total += weight;
+        match target {
+            Target::Classes { codes, .. } => sums[codes[row] as usize] += weight,
+            Target::Numbers(values) => sums[0] += weight * f64::from(values[row]),
+        }
+    }
+    sums.into_iter().map(|sum| (sum / total) as f32).collect()
+}
+
+/// [`train`] for any recipe. If some patterns make labels, the others train on their weighted mean.
+pub fn teach(problem: &Problem<'_>, recipe: &Recipe, run: &Run) -> Result<Trained> {
+    let (makers, patterns): (Vec<_>, Vec<_>) =
+        recipe.patterns.iter().cloned().partition(Pattern::makes_labels);
+    let Some(first) = makers.first() else { return train(problem, recipe, run) };
+    let Some(target) = problem.target.as_deref() else {
+        return Err(Error::Input(format!("{} needs labels; give some, or use multi-task", first.name())));
+    };
+    let weights: Vec<f32> = (0..problem.rows()).map(|row| problem.label_weight(row)).collect();
+    let (mut labels, mut totals) =
+        (Matrix::zeros(problem.rows(), target.outputs()), vec![0.0; problem.rows()]);
+    for maker in &makers {
+        let made = Labeller::new(maker, problem, recipe.loss, run)?.label(target, &weights, run)?;
+        let weight = maker.weight.unwrap_or(1.0) as f32;
+        for row in (0..problem.rows()).filter(|&row| made.known[row]) {
+            totals[row] += weight;
+            let step = |(mean, label): (&mut f32, &f32)| *mean += weight / totals[row] * (label - *mean);
+            labels.row_mut(row).iter_mut().zip(made.labels.row(row)).for_each(step);
+        }
+    }
+    let taught = Problem {
+        soft_labels: Some(Cow::Owned(labels)),
+        label_weights: Some(totals.iter().map(|&total| f32::from(total > 0.0)).collect()),
+        ..problem.view()
+    };
+    train(&taught, &Recipe { patterns, ..recipe.clone() }, run)
+}
+
+/// The rows as a label maker sees them.
+pub struct Space {
+    /// The rows that it sees, ascending.
+    pub rows: Vec<usize>,
+    /// Their coordinates.
+    pub points: Matrix,
+}
+
+impl Space {
+    fn of_inputs(problem: &Problem<'_>) -> Self {
+        Self { rows: (0..problem.rows()).collect(), points: Matrix::clone(&problem.features) }
+    }
+
+    /// The rows that have side data, standardised. With `input_share`, all rows, and the inputs too at that
+    /// multiple of the side data's variance; gaps in the side data are then filled from the inputs.
+    pub fn of_side(
+        pattern: &Pattern,
+        problem: &Problem<'_>,
+        input_share: Option<f32>,
+        run: &Run,
+    ) -> Result<Self> {
+        let name = pattern.name();
+        let Some(side) = problem.side.as_deref() else {
+            return Err(Error::Input(format!("{name} needs side data; give it, or use pattern \"none\"")));
+        };
+        let columns = SideColumns::new(name, side, &pattern.positions(side)?, problem, run)?;
+        let (mut all, rows) = (columns.targets()?, columns.rows);
+        let gaps: Vec<usize> = (0..all.values().len()).filter(|&cell| all.values()[cell].is_nan()).collect();
+        gaps.iter().for_each(|&cell| all.values_mut()[cell] = 0.0);
+        let points = all.take_rows(&rows);
+        let Some(share) = input_share else { return Ok(Self { rows, points }) };
+
+        if !gaps.is_empty() {
+            let penalty = f64::from(default_gamma(&problem.features).recip());
+            let guesses =
+                ridge(&problem.features.take_rows(&rows), &points, None, penalty)?.apply(&problem.features);
+            gaps.iter().for_each(|&cell| all.values_mut()[cell] = guesses.values()[cell]);
+        }
+        let mut inputs = Self::of_inputs(problem);
+        inputs.points.scale((share * default_gamma(&inputs.points) / default_gamma(&points)).sqrt());
+        Ok(Self { points: all.beside(&inputs.points), ..inputs })
+    }
+}

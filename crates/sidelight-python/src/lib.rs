@@ -1,1 +1,37 @@
-//! Python bindings: convert, release the GIL, call.
+//! Python bindings: convert, release the GIL, call. `python/sidelight/_native.pyi` gives their types.
+
+mod assess;
+mod distinct;
+mod errors;
+mod inputs;
+mod job;
+mod json;
+mod model;
+mod module;
+mod side;
+
+use pyo3::prelude::*;
+
+#[pymodule(name = "_native", module = "sidelight")]
+mod native {
+    use std::ffi::OsString;
+
+    use pyo3::prelude::*;
+
+    #[pymodule_export]
+    use crate::{
+        assess::{assess_side, in_natural_order, write_file},
+        distinct::{distinct_cells, distinct_objects},
+        model::{Model, model_from_bytes},
+        side::{fit_side, parse_encoder, parse_pattern},
+    };
+
+    #[pymodule_export]
+    const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+    /// Runs the command line, and returns its exit status.
+    #[pyfunction]
+    fn command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {
+        py.detach(|| sidelight_cli::run(arguments))
+    }
+}

@@ -1,0 +1,63 @@
+//! Assessments, with the caller's estimator as a baseline.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use numpy::{PyArray1, PyReadonlyArray1};
+use pyo3::prelude::*;
+use sidelight::{AssessOptions, Assessment};
+
+use crate::errors::{from_python, to_python};
+use crate::job::Job;
+use crate::json::{from_json, to_json};
+use crate::model::Model;
+use crate::module::PythonModule;
+use crate::side::{OptionsArgument, SideArgument};
+
+/// The assessment as JSON and in words, and its model.
+type Found = (String, String, Option<Model>);
+
+fn settings(json: &str, baseline: Option<Py<PyAny>>) -> PyResult<AssessOptions> {
+    let mut options: AssessOptions = from_json(json)?;
+    if let Some(baseline) = baseline {
+        options.baseline = Some(Arc::new(move |train, test| {
+            let call = |py: Python<'_>| -> PyResult<Vec<f64>> {
+                let rows = (PyArray1::from_slice(py, train), PyArray1::from_slice(py, test));
+                let predicted: PyReadonlyArray1<'_, f64> = baseline.bind(py).call1(rows)?.extract()?;
+                Ok(predicted.as_array().to_vec())
+            };
+            Python::attach(call).map_err(from_python)
+        }));
+    }
+    Ok(options)
+}
+
+fn found(mut assessment: Assessment, module: Option<PythonModule>) -> PyResult<Found> {
+    let model = assessment.model.take().map(|core| Model { core, module });
+    Ok((to_json(&assessment)?, assessment.to_string(), model))
+}
+
+#[pyfunction]
+pub fn assess_side(
+    data: SideArgument<'_>,
+    options: OptionsArgument,
+    how: &str,
+    baseline: Option<Py<PyAny>>,
+    job: Job<'_>,
+) -> PyResult<Found> {
+    let (side, how) = (options.side()?, settings(how, baseline)?);
+    found(data.run(&job, |data, run| sidelight::assess_side(data, &side, &how, run))?, options.module)
+}
+
+/// These names in the order of the library's classes.
+#[pyfunction]
+pub fn in_natural_order(mut names: Vec<String>) -> Vec<String> {
+    names.sort_by(|a, b| sidelight::unstable::data::natural_order(a, b));
+    names
+}
+
+/// Replaces a file in one step, or leaves it as it was.
+#[pyfunction]
+pub fn write_file(path: PathBuf, bytes: &[u8]) -> PyResult<()> {
+    sidelight::unstable::write_atomically(&path, bytes).map_err(to_python)
+}

@@ -1,0 +1,126 @@
+//! Borrows what `_tables.py` and `_names.py` prepared, so that it can be read without the GIL.
+
+use std::borrow::Cow;
+
+use numpy::{Element, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
+use pyo3::prelude::*;
+use sidelight::{Categories, Column, ImageShape, Labels, Result, Table, ValueKind};
+
+use crate::json::from_word;
+
+/// Class labels or ids.
+#[derive(FromPyObject)]
+pub enum NamesArgument<'py> {
+    Integers(PyReadonlyArray1<'py, i64>),
+    Floats(PyReadonlyArray1<'py, f64>),
+    Coded(Vec<String>, PyReadonlyArray1<'py, u32>, String),
+}
+
+/// A [`NamesArgument`] that any thread may read. Counting its levels is left to that thread.
+#[derive(Clone, Copy)]
+pub enum Names<'a> {
+    Integers(&'a [i64]),
+    Floats(&'a [f64]),
+    Coded(&'a [String], &'a [u32], ValueKind),
+}
+
+impl NamesArgument<'_> {
+    pub fn borrow(&self) -> PyResult<Names<'_>> {
+        Ok(match self {
+            Self::Integers(values) => Names::Integers(values.as_slice()?),
+            Self::Floats(values) => Names::Floats(values.as_slice()?),
+            Self::Coded(levels, codes, kind) => Names::Coded(levels, codes.as_slice()?, from_word(kind)?),
+        })
+    }
+}
+
+impl Names<'_> {
+    pub fn categories(self) -> Result<Categories> {
+        match self {
+            Self::Integers(values) => Ok(Categories::from_integers(values.iter().copied().map(Some))),
+            Self::Floats(values) => Ok(Categories::from_floats(values.iter().copied())),
+            Self::Coded(levels, codes, kind) => Categories::from_codes(levels.to_vec(), codes.to_vec(), kind),
+        }
+    }
+
+    /// Numbers come as floats.
+    pub fn labels(self, regression: bool) -> Result<Labels> {
+        match self {
+            Self::Floats(values) if regression => Ok(Labels::Numbers(values.to_vec())),
+            _ => self.categories().map(Labels::Classes),
+        }
+    }
+}
+
+#[derive(FromPyObject)]
+enum ColumnArgument<'py> {
+    F64(PyReadonlyArray1<'py, f64>),
+    F32(PyReadonlyArray1<'py, f32>),
+    Names(NamesArgument<'py>),
+}
+
+#[derive(FromPyObject)]
+enum Cells<'py> {
+    F64(PyReadonlyArray2<'py, f64>),
+    F32(PyReadonlyArray2<'py, f32>),
+    Columns(Vec<ColumnArgument<'py>>),
+}
+
+/// `_tables.Table`.
+#[derive(FromPyObject)]
+pub struct TableArgument<'py> {
+    cells: Cells<'py>,
+    shape: (usize, usize),
+    names: Option<Vec<String>>,
+    image: Option<(usize, usize, usize)>,
+}
+
+impl TableArgument<'_> {
+    /// The table, which copies no numbers.
+    pub fn borrow(&self) -> PyResult<Table<'_>> {
+        let (rows, columns) = self.shape;
+        let table = match &self.cells {
+            Cells::F64(cells) if cells.is_c_contiguous() => Table::from_f64(cells.as_slice()?, rows, columns),
+            Cells::F32(cells) if cells.is_c_contiguous() => Table::from_f32(cells.as_slice()?, rows, columns),
+            Cells::F64(cells) => unnamed(by_column(cells, Column::F64)?),
+            Cells::F32(cells) => unnamed(by_column(cells, Column::F32)?),
+            Cells::Columns(cells) => unnamed(cells.iter().map(column).collect::<PyResult<_>>()?),
+        };
+        table.and_then(|table| self.describe(table)).map_err(crate::errors::to_python)
+    }
+
+    fn describe<'a>(&self, mut table: Table<'a>) -> Result<Table<'a>> {
+        if let Some(names) = &self.names {
+            table = table.with_names(names)?;
+        }
+        match self.image {
+            Some((height, width, channels)) => table.with_image_shape(ImageShape { height, width, channels }),
+            None => Ok(table),
+        }
+    }
+}
+
+fn column<'a>(argument: &'a ColumnArgument<'_>) -> PyResult<Column<'a>> {
+    Ok(match argument {
+        ColumnArgument::F64(values) => Column::F64(values.as_slice()?.into()),
+        ColumnArgument::F32(values) => Column::F32(values.as_slice()?.into()),
+        ColumnArgument::Names(names) => names.borrow()?.categories().map_err(crate::errors::to_python)?.into(),
+    })
+}
+
+/// The columns of a matrix in Fortran order, which is how pandas keeps them.
+fn by_column<'a, T: Element + Clone>(
+    cells: &'a PyReadonlyArray2<'_, T>,
+    column: fn(Cow<'a, [T]>) -> Column<'a>,
+) -> PyResult<Vec<Column<'a>>> {
+    Ok(cells.as_slice()?.chunks(cells.shape()[0].max(1)).map(|values| column(values.into())).collect())
+}
+
+fn unnamed(columns: Vec<Column<'_>>) -> Result<Table<'_>> {
+    let numbered = columns.into_iter().enumerate().map(|(position, column)| (position.to_string(), column));
+    Table::from_columns(numbered).map(Table::without_names)
+}
+
+pub fn borrow_names<'a>(names: &'a Option<NamesArgument<'_>>) -> PyResult<Option<Names<'a>>> {
+    names.as_ref().map(NamesArgument::borrow).transpose()
+}

@@ -1,0 +1,60 @@
+"""Good models from few labels, by using side information and related tasks.
+
+Side information: `SideClassifier`, `SideRegressor`, `SideEncoder`, `patterns` and `encoders`.
+Many tasks: `select_tasks`, `TaskClassifier`, `TaskRegressor` and `discrepancy`.
+Evidence that either helped: `assess`.
+"""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from ._native import VERSION as __version__
+
+if TYPE_CHECKING:
+    from . import encoders, patterns
+    from ._assess import Assessment, assess
+    from ._base import FittedEncoder
+    from ._job import SidelightWarning
+    from ._load import load
+    from ._side import Search, SideClassifier, SideEncoder, SideRegressor
+    from ._validation import LabelledKFold, LabelledScorer
+else:
+    # Names load on first use, so that the command does not wait for scikit-learn to import.
+    _MODULES = {
+        "_assess": ["Assessment", "assess"],
+        "_base": ["FittedEncoder"],
+        "_job": ["SidelightWarning"],
+        "_load": ["load"],
+        "_side": ["Search", "SideClassifier", "SideEncoder", "SideRegressor"],
+        "_validation": ["LabelledKFold", "LabelledScorer"],
+    }
+
+    def __getattr__(name: str) -> object:
+        if name in ("dask", "encoders", "patterns"):
+            return importlib.import_module(f".{name}", __name__)
+        for module, names in _MODULES.items():
+            if name in names:
+                globals()[name] = getattr(importlib.import_module(f".{module}", __name__), name)
+                return globals()[name]
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__() -> list[str]:
+        return list(__all__)
+
+
+__all__ = [
+    "Assessment",
+    "FittedEncoder",
+    "LabelledKFold",
+    "LabelledScorer",
+    "Search",
+    "SideClassifier",
+    "SideEncoder",
+    "SideRegressor",
+    "SidelightWarning",
+    "__version__",
+    "assess",
+    "encoders",
+    "load",
+    "patterns",
+]

@@ -1,0 +1,188 @@
+"""What the estimators of both jobs share: the fitted core model, its file, and its answers."""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Mapping
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.metrics import accuracy_score, r2_score
+from sklearn.utils.validation import column_or_1d
+
+from . import _native
+from ._job import Job, job
+from ._names import Coded, Names, Originals, as_names, count, restore, sorting
+from ._tables import Table, as_numbers, as_table, column_keys
+from ._validation import labelled_rows
+
+E = TypeVar("E", bound="Estimator")
+Path = str | os.PathLike[str]
+# Each row's class and probabilities, or its number and None.
+Answer = tuple[NDArray[Any], Any]
+
+# Labels checked at a time, so that the check's memory does not grow with the rows.
+LABEL_BLOCK = 1 << 20
+
+
+def check_lengths(rows: int, **arguments: Table | Names | None) -> None:
+    """Refuse an argument that is not by row. scikit-learn passes such an argument on unsliced."""
+    for name, values in arguments.items():
+        length = rows if values is None else values.shape[0] if isinstance(values, Table) else count(values)
+        if length != rows:
+            raise ValueError(f"{name} has {length} rows but X has {rows}; give one for each row of X")
+
+
+class Estimator(BaseEstimator):
+    """A thin layer over one fitted model of the core."""
+
+    encoder: Any
+    random_state: Any
+    n_jobs: int | None
+    verbose: bool | int
+    _model: _native.Model
+    _regression: ClassVar[bool] = False
+
+    def save(self, path: Path) -> None:
+        """Write the model to the one file that Python, Rust and the command line all read.
+
+        An earlier file at ``path`` is replaced in one step, or left as it was.
+        """
+        self._fitted().save(path)
+
+    def export_onnx(self, path: Path) -> None:
+        """Write the model, preprocessing included, as an ONNX graph."""
+        self._fitted().export_onnx(path)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "_model")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+    def _keep(self, arguments: Mapping[str, Any]) -> None:
+        """Store the constructor's arguments as they are. scikit-learn wants them checked in fit."""
+        vars(self).update({name: value for name, value in arguments.items() if value is not self})
+
+    def _fitted(self) -> _native.Model:
+        try:
+            return self._model
+        except AttributeError:
+            name = type(self).__name__
+            raise NotFittedError(f"This {name} is not fitted yet; call fit, or use sidelight.load") from None
+
+    def _job(self, fitting: bool) -> Job:
+        # Only fitting draws from a random_state that is a generator.
+        return job(self.random_state if fitting else None, self.n_jobs, self.verbose)
+
+    def _adopt(self: E, model: _native.Model, originals: Originals) -> E:
+        """Take a model that was fitted or loaded, and set the attributes that describe it."""
+        facts = json.loads(model.facts())
+        self._model, self._columns = model, facts["columns"]
+        self._column_keys = column_keys(facts["features"] or ())
+        self.n_features_in_ = facts["columns"]
+        self.retained_rows_ = facts["retained_rows"]
+        vars(self).pop("feature_names_in_", None)
+        if facts["features"] is not None:
+            self.feature_names_in_ = np.array(facts["features"], dtype=object)
+        if facts["classes"] is not None:
+            self._core_classes = restore(*facts["classes"], originals)
+            self._class_order = sorting(self._core_classes)
+            self.classes_ = self._core_classes[self._class_order]
+        self._describe(facts)
+        return self
+
+    def _describe(self, facts: Mapping[str, Any]) -> None:
+        raise NotImplementedError
+
+    def _own_parameters(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
+        return {name: parameters[name] for name in self._get_param_names() if name in parameters}
+
+    def _rows(self, X: Any) -> Table:
+        """Convert rows for the fitted model."""
+        self._fitted()
+        table = as_table(X, wanted=self._column_keys)
+        if table.shape[1] != self._columns and not (table.names and self._column_keys) and not table.image:
+            extra = self.n_features_in_ - self._columns
+            raise ValueError(
+                f"X has {table.shape[1] + extra} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input"
+            )
+        return table
+
+    def _labels(self, y: Any) -> tuple[Names, Originals]:
+        if y is None:
+            raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
+        if len(shape := getattr(y, "shape", ())) == 2 and shape[1] == 1:
+            y = column_or_1d(y, warn=True)
+        if self._regression:
+            return as_numbers(y, "y"), {}
+        labels, originals = as_names(y, "y")
+        _check_classes(labels)
+        return labels, originals
+
+    def _score(self, predicted: NDArray[Any], y: Any, sample_weight: Any) -> float:
+        weights = None if sample_weight is None else as_numbers(sample_weight, "sample_weight")
+        check_lengths(len(predicted), y=as_names(y, "y")[0], sample_weight=weights)
+        rows, labels = labelled_rows(y)
+        metric = r2_score if self._regression else accuracy_score
+        return float(metric(labels, predicted[rows], sample_weight=None if weights is None else weights[rows]))
+
+
+def _check_classes(labels: Names) -> None:
+    if isinstance(labels, Coded):
+        labels = np.array(labels.levels if labels.kind == "float" else [], np.float64)
+    for start in range(0, len(labels) if labels.dtype.kind == "f" else 0, LABEL_BLOCK):
+        block = labels[start : start + LABEL_BLOCK]
+        if len(odd := block[(np.floor(block) < block) | np.isinf(block)]):
+            raise ValueError(
+                f"Unknown label type: continuous. y holds {odd[0]}, which is not a class; use a regressor, "
+                "or give the classes as whole numbers or text"
+            )
+
+
+class Classifier(ClassifierMixin, Estimator):
+    """Turns the core's answers into classes and probabilities."""
+
+    def _classes(self, answer: Answer) -> NDArray[Any]:
+        return self._core_classes[answer[0]]
+
+    def _probabilities(self, answer: Answer) -> NDArray[np.float64]:
+        probabilities: NDArray[np.float64] = answer[1].take(self._class_order, axis=1).astype(np.float64)
+        # The core works in single precision, and scikit-learn's metrics check the sum in double.
+        probabilities /= probabilities.sum(axis=1, keepdims=True)
+        return probabilities
+
+
+class Regressor(RegressorMixin, Estimator):
+    """Takes its labels as numbers."""
+
+    _regression = True
+
+
+class FittedEncoder:
+    """The representation that a side model learned, preprocessing included: its ``encoder_``.
+
+    Give it as the ``encoder`` of a task estimator, `discrepancy` or `select_tasks`. Unlike the model, it
+    stays fitted when scikit-learn clones an estimator that holds it.
+    """
+
+    def __init__(self, model: _native.Model) -> None:
+        self._model = model
+        self._column_keys = column_keys(json.loads(model.facts())["features"] or ())
+
+    def transform(self, X: Any) -> NDArray[np.float32]:
+        """Return the representation of each row, of shape (rows, width)."""
+        return self._model.transform(as_table(X, wanted=self._column_keys), job(None, None, False))
+
+    def __deepcopy__(self, memo: Any) -> FittedEncoder:
+        return self  # Nothing changes it.
+
+    def __repr__(self) -> str:
+        return "FittedEncoder()"

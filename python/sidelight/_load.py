@@ -1,0 +1,51 @@
+"""From a model of the core, or its file, to the estimator that holds it."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from . import _native
+from ._base import Path
+from ._options import adapt_module
+from ._side import SideClassifier, SideEncoder, SideRegressor
+
+# By the model's job, and whether it has classes.
+ESTIMATORS: dict[tuple[str, bool], Any] = {
+    ("side", True): SideClassifier,
+    ("side", False): SideRegressor,
+    ("encoder", False): SideEncoder,
+}
+
+
+def load(path: Path, *, encoder: Any = None) -> Any:
+    """Read a model that Python, Rust or the command line saved. Reading it runs no code from the file.
+
+    Parameters
+    ----------
+    path : str or path
+    encoder : torch.nn.Module, optional
+        For a model with a PyTorch encoder, a module of the same architecture. The file has the weights,
+        which go into a copy of it.
+
+    Returns
+    -------
+    estimator
+        A fitted estimator of the kind that was saved. Its parameters are its ``recipe_``.
+
+    Examples
+    --------
+    >>> import tempfile, sidelight as sl
+    >>> model = sl.SideClassifier().fit([[0], [1], [8], [9]], ["low", "low", "high", "high"])
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     model.save(f"{folder}/model.safetensors")
+    ...     sl.load(f"{folder}/model.safetensors").predict([[10]]).tolist()
+    ['high']
+    """
+    module = adapt_module(encoder)
+    if encoder is not None and module is None:
+        raise TypeError(f"encoder is {encoder!r}; give the PyTorch module that the model was fitted with")
+    model = _native.Model.load(path, module)
+    facts = json.loads(model.facts())
+    estimator = ESTIMATORS[facts["job"], facts["classes"] is not None](encoder=encoder)._adopt(model, {})
+    return estimator.set_params(**estimator.recipe_)

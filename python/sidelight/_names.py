@@ -1,0 +1,167 @@
+"""Class labels and ids: from whatever holds them to the core's categories, and back."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from decimal import Decimal
+from numbers import Integral, Real
+from typing import Any, NamedTuple
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native
+
+MISSING = np.iinfo(np.uint32).max
+
+
+class Coded(NamedTuple):
+    """Each row's position among the spelled levels, or ``MISSING``."""
+
+    levels: list[str]
+    codes: NDArray[np.uint32]
+    kind: str
+
+
+# The core reads int64 and float64 arrays in place.
+Names = Coded | NDArray[np.int64] | NDArray[np.float64]
+# By their spelling, the values of a type that the core does not know, such as dates.
+Originals = dict[str, Any]
+
+
+def as_vector(values: Any, what: str) -> Any:
+    """Return one value for each row, as a NumPy array or a pandas or narwhals series."""
+    if not isinstance(values, np.ndarray):
+        if nw.dependencies.is_pandas_index(values):
+            values = values.to_series()
+        if nw.dependencies.is_pandas_series(values):
+            return values.to_numpy() if isinstance(values.dtype, np.dtype) else values
+        values = nw.from_native(values, series_only=True, pass_through=True)
+        if isinstance(values, nw.Series):
+            return values.to_numpy() if values.dtype.is_numeric() and not values.null_count() else values
+        values = as_array(values)
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0]
+    if values.ndim != 1:
+        raise ValueError(f"{what} should be a 1d array with a value for each row, not of shape {values.shape}")
+    if values.dtype.kind == "c":
+        raise ValueError(f"Complex data not supported in {what}")
+    return values
+
+
+def as_array(values: Any) -> NDArray[Any]:
+    """Convert to an array without turning the numbers and NaN of a mixed list into text."""
+    array = np.asarray(values)
+    return np.array(values, dtype=object) if array.dtype.kind in "US" else array
+
+
+def distinct(vector: Any) -> tuple[list[Any], NDArray[np.uint32]]:
+    """Return the distinct values of a vector, and each row's position among them or ``MISSING``."""
+    if isinstance(vector, nw.Series):
+        vector = vector.cast(nw.String) if vector.dtype in (nw.Categorical, nw.Enum) else vector
+        levels = vector.drop_nulls().unique().to_list()
+        positions = vector.replace_strict(levels, range(len(levels)), return_dtype=nw.UInt32)
+        codes = positions.fill_null(MISSING).to_numpy().astype(np.uint32)
+    elif not isinstance(vector, np.ndarray):
+        positions, found = vector.factorize()
+        levels, codes = found.tolist(), positions.astype(np.uint32)  # -1 wraps to MISSING
+    elif vector.dtype.kind in "OT":
+        levels, codes = _native.distinct_objects(np.asarray(vector, dtype=object))
+    else:
+        cells = np.ascontiguousarray(vector)
+        first_rows, codes = _native.distinct_cells(cells.view(np.uint8).reshape(len(cells), cells.itemsize))
+        found = cells[first_rows]
+        levels = list(found) if cells.dtype.kind in "mM" else found.tolist()
+    if np.ma.isMaskedArray(vector):
+        codes[np.ma.getmaskarray(vector)] = MISSING
+    present = np.fromiter(map(_is_present, levels), bool, len(levels))
+    if present.all():
+        return levels, codes
+    renumbered = np.where(present, np.cumsum(present) - 1, MISSING).astype(np.uint32)
+    return [level for level in levels if _is_present(level)], look_up(renumbered, codes, MISSING)
+
+
+def look_up(values: NDArray[Any], codes: NDArray[np.uint32], missing: float) -> NDArray[Any]:
+    """Return ``values[codes]``, with ``missing`` where the code is ``MISSING``."""
+    return np.append(values, values.dtype.type(missing)).take(codes, mode="clip")
+
+
+def _is_present(value: Any) -> bool:
+    if isinstance(value, str):
+        return value != ""
+    # NaN and NaT differ from themselves, and pandas' NA compares as NA.
+    same = value is not None and value == value
+    return same is True or same is np.True_
+
+
+def kind_of(levels: Sequence[Any]) -> str | None:
+    """Return the core's name for the type of these values, if it has one."""
+    types = set(map(type, levels))
+    kinds = {"text": str, "boolean": bool | np.bool_, "integer": Integral, "float": Real | Decimal}
+    if np.timedelta64 in types:  # It calls itself an integer.
+        return None
+    return next((kind for kind, base in kinds.items() if all(issubclass(t, base) for t in types)), None)
+
+
+def spell(value: Any) -> str:
+    """Write a value as the core and the command line do, so that 7, 7.0 and "7" are one id."""
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    if isinstance(value, float | np.floating):
+        return np.format_float_positional(float(value) + 0.0, trim="-")
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+
+
+def code(levels: list[Any], codes: NDArray[np.uint32]) -> tuple[Coded, Originals]:
+    """Spell the levels that `distinct` found."""
+    kind, spelled = kind_of(levels), list(map(spell, levels))
+    return Coded(spelled, codes, kind or "text"), {} if kind else dict(zip(spelled, levels, strict=True))
+
+
+def as_names(values: Any, what: str) -> tuple[Names, Originals]:
+    """Convert labels or ids. NaN, None, NA and the empty string are missing."""
+    vector = as_vector(values, what)
+    if type(vector) is np.ndarray and vector.dtype.kind == "f":
+        return np.require(vector, np.float64, "CA"), {}
+    if type(vector) is np.ndarray and vector.dtype.kind in "iu" and np.can_cast(vector.dtype, np.int64):
+        return np.require(vector, np.int64, "CA"), {}
+    return code(*distinct(vector))
+
+
+def count(names: Names) -> int:
+    """Return the number of rows."""
+    return len(names.codes if isinstance(names, Coded) else names)
+
+
+def is_given(values: Any, what: str) -> NDArray[np.bool_]:
+    """Return which rows have a value."""
+    names, _ = as_names(values, what)
+    given: NDArray[np.bool_] = names.codes != MISSING if isinstance(names, Coded) else ~np.isnan(names)
+    return given
+
+
+def restore(spelled: Sequence[str], kind: str, originals: Originals) -> NDArray[Any]:
+    """Return labels or ids in the type that they came in."""
+    if kind == "boolean":
+        return np.array([text == "true" for text in spelled], dtype=bool)
+    if kind == "float":
+        return np.array(spelled, dtype=np.float64)
+    if kind == "integer":
+        numbers = list(map(int, spelled))
+        least, most = min(numbers, default=0), max(numbers, default=0)
+        fitting = (t for t in (np.int64, np.uint64) if np.iinfo(t).min <= least and most <= np.iinfo(t).max)
+        return np.array(numbers, dtype=next(fitting, object))
+    restored = np.fromiter((originals.get(text, text) for text in spelled), object, len(spelled))
+    times = len(restored) > 0 and all(isinstance(value, np.datetime64 | np.timedelta64) for value in restored)
+    return np.array(list(restored)) if times else restored
+
+
+def sorting(values: NDArray[Any]) -> NDArray[np.intp]:
+    """Return the order in which NumPy and scikit-learn would list these. The core puts "9" before "10"."""
+    try:
+        return np.argsort(values, kind="stable")
+    except TypeError:
+        return np.arange(len(values))

@@ -1,0 +1,107 @@
+"""Estimators' parameters to the core's options, and back."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from . import _native, encoders, patterns
+from ._names import spell
+from ._spec import to_json
+
+# The parameters that say how a call is carried out. The rest say what it computes.
+JOB_PARAMETERS = ("random_state", "n_jobs", "verbose")
+PATTERNS = {kind.name: kind for kind in patterns.Pattern.__subclasses__()}
+ENCODERS = {kind.name: kind for kind in encoders.Encoder.__subclasses__()}
+
+
+class Options(NamedTuple):
+    """Options as JSON, with the PyTorch module that stands wherever they name an external encoder."""
+
+    json: str
+    module: Any = None
+
+
+def adapt_module(encoder: Any) -> Any:
+    """Return a PyTorch module as the core calls it, and None for anything else."""
+    # Whoever has a module has imported PyTorch.
+    if not isinstance(encoder, getattr(getattr(sys.modules.get("torch"), "nn", None), "Module", ())):
+        return None
+    from ._torch import TorchEncoder
+
+    return TorchEncoder(encoder)
+
+
+def pattern_options(pattern: Any) -> list[Any] | None:
+    """Return None for "auto", and otherwise the options of each pattern."""
+    if isinstance(pattern, str) and pattern in ("auto", "none"):
+        return None if pattern == "auto" else []
+    return [_one_pattern(one) for one in (pattern if isinstance(pattern, list | tuple) else [pattern])]
+
+
+def _one_pattern(pattern: Any) -> Any:
+    if isinstance(pattern, patterns.Pattern):
+        return pattern._options()
+    if isinstance(pattern, str):
+        return json.loads(_native.parse_pattern(pattern))
+    raise TypeError(f'pattern is {pattern!r}; use "auto", "none", a name, one of sidelight.patterns, or a list')
+
+
+def encoder_options(encoder: Any) -> Any:
+    """Return the options of an encoder that is yet to be trained."""
+    if isinstance(encoder, encoders.Encoder):
+        return encoder._options()
+    if isinstance(encoder, str):
+        return json.loads(_native.parse_encoder(encoder))
+    if adapt_module(encoder) is not None:
+        return {"kind": "external"}
+    raise TypeError(f'encoder is {encoder!r}; use "auto", a name, one of sidelight.encoders, or a PyTorch module')
+
+
+def core_options(parameters: Mapping[str, Any]) -> dict[str, Any]:
+    """Convert the parameters that both jobs have, and leave out those of the call."""
+    options = {name: value for name, value in parameters.items() if name not in JOB_PARAMETERS}
+    if "pattern" in options:
+        options["pattern"] = pattern_options(options["pattern"])
+    if isinstance(weights := options.get("class_weight"), Mapping):
+        options["class_weight"] = {spell(name): weight for name, weight in weights.items()}
+    elif weights not in (None, "balanced"):
+        raise ValueError(f'class_weight is {weights!r}; use None, "balanced" or a dict of classes to weights')
+    if callable(options.get("scoring")):
+        raise TypeError('scoring must be a name such as "roc_auc"; for a function, use GridSearchCV')
+    return options
+
+
+def side_options(parameters: Mapping[str, Any]) -> Options:
+    """Convert a side estimator's parameters."""
+    encoder = parameters["encoder"]
+    options = core_options(parameters) | {"encoder": encoder_options(encoder)}
+    return Options(to_json(options), adapt_module(encoder))
+
+
+def core_parameters(options: Mapping[str, Any], classes: Any) -> dict[str, Any]:
+    """Undo `core_options`."""
+    parameters = dict(options)
+    if "pattern" in options:
+        chosen = [_build(PATTERNS, one, "name", _native.parse_pattern) for one in options["pattern"] or []]
+        unlisted = "auto" if options["pattern"] is None else "none"
+        parameters["pattern"] = chosen if len(chosen) > 1 else chosen[0] if chosen else unlisted
+    if isinstance(weights := options.get("class_weight"), Mapping):
+        parameters["class_weight"] = {name: weights[spell(name)] for name in classes if spell(name) in weights}
+    elif weights == "uniform":
+        parameters["class_weight"] = None
+    return parameters
+
+
+def encoder_parameter(options: Mapping[str, Any], module: Any) -> Any:
+    """Undo `encoder_options`."""
+    if options["kind"] in ENCODERS:
+        return _build(ENCODERS, options, "kind", _native.parse_encoder)
+    return module if options["kind"] == "external" else options["kind"]
+
+
+def _build(kinds: Mapping[str, Any], options: Mapping[str, Any], tag: str, parse: Any) -> Any:
+    defaults = json.loads(parse(options[tag]))
+    return kinds[options[tag]](**{name: value for name, value in options.items() if value != defaults.get(name)})

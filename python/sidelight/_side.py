@@ -1,0 +1,349 @@
+"""The estimators that learn with side information."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, ClassVar, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+
+from . import _native
+from ._base import Answer, Classifier, Estimator, FittedEncoder, Regressor, check_lengths
+from ._job import RandomState
+from ._names import Names, Originals, as_names
+from ._options import core_parameters, encoder_parameter, side_options
+from ._tables import Table, as_numbers, as_side, as_table
+from ._text import format_table
+
+S = TypeVar("S", bound="SideEstimator")
+
+
+class SideData(NamedTuple):
+    """The arguments of a side estimator's fit, converted."""
+
+    inputs: Table
+    labels: Names | None
+    regression: bool
+    side: Table | None
+    groups: Names | None
+    sequence: Names | None
+    time: NDArray[np.float64] | None
+    sample_weight: NDArray[np.float64] | None
+
+
+@dataclasses.dataclass(frozen=True)
+class Search:
+    """What "auto" tried, and why it chose as it did. Print it, or put its candidates in a frame.
+
+    Attributes
+    ----------
+    scoring : str
+        What the scores measure. Higher is better.
+    folds : int
+        The number of folds; 0 if there were too few labels to hold any out.
+    candidates : list of dict
+        For each, its ``name``, its held-out ``score``, and what the model made of it.
+    reason : str
+        Why the model is what it is, in plain words.
+    """
+
+    scoring: str
+    folds: int
+    candidates: list[dict[str, Any]]
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.reason}\n\n{self.scoring}, {self.folds} folds:\n{format_table(self.candidates)}"
+
+
+class SideEstimator(Estimator):
+    """What the three side estimators share."""
+
+    __metadata_request__fit: ClassVar = {"side": True, "groups": True, "sequence": True, "time": True}
+
+    def _data(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        side: Any = None,
+        groups: Any = None,
+        sequence: Any = None,
+        time: Any = None,
+        sample_weight: Any = None,
+    ) -> tuple[SideData, Originals]:
+        inputs = as_table(X)
+        labels, originals = (None, {}) if isinstance(self, SideEncoder) else self._labels(y)
+        by_row: dict[str, Any] = {
+            "side": None if side is None else as_side(side),
+            "groups": None if groups is None else as_names(groups, "groups")[0],
+            "sequence": None if sequence is None else as_names(sequence, "sequence")[0],
+            "time": None if time is None else as_numbers(time, "time"),
+            "sample_weight": None if sample_weight is None else as_numbers(sample_weight, "sample_weight"),
+        }
+        check_lengths(inputs.shape[0], y=labels, **by_row)
+        return SideData(inputs, labels, self._regression, **by_row), originals
+
+    def fit(
+        self: S,
+        X: Any,
+        y: Any = None,
+        *,
+        side: Any = None,
+        groups: Any = None,
+        sequence: Any = None,
+        time: Any = None,
+        sample_weight: Any = None,
+    ) -> S:
+        """Fit the model. Every argument is by row.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix of shape (rows, columns), or images
+            The inputs. Images are (rows, height, width) or (rows, height, width, channels).
+        y : array-like of shape (rows,)
+            The labels: NaN or None where a row has none. `SideEncoder` ignores them.
+        side : frame or array of shape (rows, side columns) or (rows,), optional
+            What is known in training only. It may have gaps.
+        groups : array-like of shape (rows,), optional
+            Each row's group, such as its patient. A group never straddles a fold.
+        sequence : array-like of shape (rows,), optional
+            Each row's episode. A row's action leads to the next row of its episode.
+        time : array-like of shape (rows,), optional
+            Each row's place in its episode, as a number or a date. By default, row order.
+        sample_weight : array-like of shape (rows,), optional
+            How much each row counts.
+        """
+        options = side_options(self.get_params(deep=False))
+        data, originals = self._data(
+            X, y, side=side, groups=groups, sequence=sequence, time=time, sample_weight=sample_weight
+        )
+        return self._adopt(_native.fit_side(data, options, self._job(fitting=True)), originals)
+
+    def _assess(self, X: Any, y: Any, how: str, baseline: Any, arguments: Mapping[str, Any]) -> tuple[str, str]:
+        options = side_options(self.get_params(deep=False))
+        data, originals = self._data(X, y, **arguments)
+        facts, text, model = _native.assess_side(data, options, how, baseline, self._job(fitting=True))
+        if model is not None:
+            self._adopt(model, originals)
+        return facts, text
+
+    def _describe(self, facts: Mapping[str, Any]) -> None:
+        recipe = core_parameters(facts["recipe"], getattr(self, "classes_", ()))
+        recipe["encoder"] = encoder_parameter(recipe["encoder"], self.encoder)
+        self.recipe_ = self._own_parameters(recipe)
+        self.search_ = None if facts["search"] is None else Search(**facts["search"])
+        self.losses_ = {curve["name"]: np.array(curve["values"]) for curve in facts["losses"]}
+        self.encoder_ = FittedEncoder(self._model)
+        self._n_features_out = facts["width"]
+
+    def _answer(self, X: Any) -> Answer:
+        return self._fitted().predict(self._rows(X), None, self._job(fitting=False))
+
+
+class SideClassifier(SideEstimator, Classifier):
+    """A classifier that learns from few labels and from side data, which prediction never needs.
+
+    Whatever is left "auto" is chosen, or averaged, by validation on the labelled rows.
+
+    Parameters
+    ----------
+    pattern : str, pattern or list, default="auto"
+        How the side data relates to the representation: "auto", "none", a name such as "multi-task",
+        an object from `sidelight.patterns`, or a list of patterns that train together.
+    procedure : {"auto", "simultaneous", "decoupled", "finetune"}, default="auto"
+        In what order the side losses and the main loss train.
+    encoder : str, encoder or torch.nn.Module, default="auto"
+        "auto", "linear", "kernel", "dense", "conv", an object from `sidelight.encoders`, or a PyTorch
+        module, of which a copy is trained.
+    loss : {"auto", "softmax", "hinge", "squared"}, default="auto"
+        The main loss.
+    optimizer : {"nesterov", "adam"}, optional
+    learning_rate : float, optional
+    batch_size : int, optional
+    epochs : int, optional
+        For whatever trains by gradient steps. A number of epochs runs exactly that many.
+    penalty : float, optional
+        The L2 penalty of a linear head. By default it is tuned.
+    class_weight : "balanced" or dict, optional
+        How much the labels of each class count.
+    scoring : str, optional
+        What the search maximises: "accuracy", "balanced_accuracy", "roc_auc", "neg_log_loss" or
+        "neg_brier_score". The default is a proper score, so that a rare class counts.
+    effort : float, default=1.0
+        The amount of work, from 0.01 to 100 times the usual. The same effort gives the same model.
+    time_limit : float, optional
+        Seconds after which the search drops the candidates that have not finished.
+    retain_rows : bool, default=True
+        Whether the model may hold training rows, as a kernel encoder does.
+    blend : dict, optional
+        The models to average, with no search. It comes from ``recipe_``.
+    random_state : int or NumPy generator, optional
+        The seed; None is 0. The same seed and data give the same model, whatever ``n_jobs``.
+    n_jobs : int, optional
+        The number of threads. By default all cores.
+    verbose : bool, default=False
+        Show progress on standard error.
+
+    Attributes
+    ----------
+    classes_ : array of shape (classes,)
+        The sorted classes, in the type that they came in.
+    recipe_ : dict
+        The parameters that refit what "auto" chose with no search: ``SideClassifier(**model.recipe_)``.
+    search_ : Search or None
+        What was tried and why the model is what it is; None if there was nothing to choose.
+    losses_ : dict of str to array
+        The course of each loss that trained by gradient steps.
+    encoder_ : FittedEncoder
+        The learned representation.
+    retained_rows_ : int
+        How many training rows the model holds.
+    n_features_in_ : int
+    feature_names_in_ : array of str
+        The input columns, if they had names. Prediction finds them by name and ignores other columns.
+
+    Examples
+    --------
+    >>> import numpy as np, sidelight as sl
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(600, 30))
+    >>> reading = X @ rng.normal(size=30)  # known in training only
+    >>> y = np.where(np.arange(600) < 20, reading > 0, np.nan)  # 20 labels
+    >>> model = sl.SideClassifier().fit(X[:400], y[:400], side=reading[:400])
+    >>> model.score(X[400:], reading[400:] > 0) > 0.9
+    True
+    """
+
+    def __init__(
+        self,
+        pattern: Any = "auto",
+        *,
+        procedure: str = "auto",
+        encoder: Any = "auto",
+        loss: str = "auto",
+        optimizer: str | None = None,
+        learning_rate: float | None = None,
+        batch_size: int | None = None,
+        epochs: int | None = None,
+        penalty: float | None = None,
+        class_weight: str | Mapping[Any, float] | None = None,
+        scoring: str | None = None,
+        effort: float = 1.0,
+        time_limit: float | None = None,
+        retain_rows: bool = True,
+        blend: Mapping[str, Any] | None = None,
+        random_state: RandomState = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self._keep(locals())
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Return each row's most probable class, of shape (rows,)."""
+        return self._classes(self._answer(X))
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """Return the probability of each of ``classes_``, of shape (rows, classes)."""
+        return self._probabilities(self._answer(X))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy on the rows that have a label."""
+        return self._score(self.predict(X), y, sample_weight)
+
+
+class SideRegressor(SideEstimator, Regressor):
+    """A regressor that learns from few labels and from side data, which prediction never needs.
+
+    Its parameters and attributes are those of `SideClassifier`, less ``loss``, ``class_weight`` and
+    ``classes_``. ``scoring`` is "r2" (the default), "neg_mean_squared_error" or "neg_mean_absolute_error".
+
+    Examples
+    --------
+    >>> import numpy as np, sidelight as sl
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(600, 30))
+    >>> reading = X @ rng.normal(size=30)
+    >>> y = np.where(np.arange(600) < 10, 3 * reading + 1, np.nan)
+    >>> model = sl.SideRegressor("direct", encoder="linear").fit(X[:400], y[:400], side=reading[:400])
+    >>> model.score(X[400:], 3 * reading[400:] + 1) > 0.99
+    True
+    """
+
+    def __init__(
+        self,
+        pattern: Any = "auto",
+        *,
+        procedure: str = "auto",
+        encoder: Any = "auto",
+        optimizer: str | None = None,
+        learning_rate: float | None = None,
+        batch_size: int | None = None,
+        epochs: int | None = None,
+        penalty: float | None = None,
+        scoring: str | None = None,
+        effort: float = 1.0,
+        time_limit: float | None = None,
+        retain_rows: bool = True,
+        blend: Mapping[str, Any] | None = None,
+        random_state: RandomState = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self._keep(locals())
+
+    def predict(self, X: Any) -> NDArray[np.float64]:
+        """Return each row's number, of shape (rows,)."""
+        return self._answer(X)[0]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R² on the rows that have a label."""
+        return self._score(self.predict(X), y, sample_weight)
+
+
+class SideEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SideEstimator):
+    """A transformer that learns a representation from side data, time or groups, with no labels.
+
+    Its parameters and attributes are those of `SideClassifier` that do not concern labels. With nothing
+    to validate on, "auto" is multi-task if there is side data, slow features if there are only
+    sequences, and otherwise principal components.
+
+    Examples
+    --------
+    >>> import numpy as np, sidelight as sl
+    >>> rng = np.random.default_rng(0)
+    >>> X = rng.normal(size=(300, 10))
+    >>> position = X @ rng.normal(size=(10, 2))
+    >>> sl.SideEncoder("direct", encoder="linear").fit_transform(X, side=position).shape
+    (300, 2)
+    """
+
+    def __init__(
+        self,
+        pattern: Any = "auto",
+        *,
+        procedure: str = "auto",
+        encoder: Any = "auto",
+        optimizer: str | None = None,
+        learning_rate: float | None = None,
+        batch_size: int | None = None,
+        epochs: int | None = None,
+        effort: float = 1.0,
+        retain_rows: bool = True,
+        random_state: RandomState = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self._keep(locals())
+
+    def transform(self, X: Any) -> NDArray[np.float32]:
+        """Return the representation of each row, of shape (rows, width)."""
+        return self._fitted().transform(self._rows(X), self._job(fitting=False))
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        return tags

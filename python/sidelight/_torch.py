@@ -1,0 +1,127 @@
+"""A PyTorch module behind the core's encoder seam. The core draws the batches and computes every loss."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import io
+import itertools
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+
+Rows = NDArray[np.float32]
+Image = tuple[int, int, int] | None
+
+MOMENTUM = 0.9
+# PyTorch has its own threads and one random generator, so the core's threads take turns.
+TURN = threading.RLock()
+
+
+class TorchEncoder:
+    """The calls of the core's ``Module`` trait. The user's own module is only ever copied."""
+
+    def __init__(self, module: torch.nn.Module) -> None:
+        self.module = module
+        self.trained = [parameter for parameter in module.parameters() if parameter.requires_grad]
+        self.optimizer: Any = None
+        self.outputs: Any = None
+        self.weight_decay = 0.0
+        self.seeds = np.random.default_rng(0)
+        tensors = itertools.chain(module.parameters(), module.buffers())
+        first = next((tensor for tensor in tensors if tensor.is_floating_point()), torch.empty(0))
+        self.device, self.dtype = first.device, first.dtype
+
+    def copy(self) -> TorchEncoder:
+        """Return an independent module with the same weights."""
+        with TURN:
+            return TorchEncoder(copy.deepcopy(self.module))
+
+    def start(self, optimizer: str, weight_decay: float, seed: int) -> None:
+        """Make a new optimiser. Each step sets its rate."""
+        self.weight_decay, self.seeds = weight_decay, np.random.default_rng(seed)
+        self.module.zero_grad()
+        if self.trained and optimizer == "adam":
+            self.optimizer = torch.optim.Adam(self.trained)
+        elif self.trained:
+            self.optimizer = torch.optim.SGD(self.trained, lr=1.0, momentum=MOMENTUM, nesterov=True)
+
+    def forward(self, rows: Rows, image: Image) -> Rows:
+        """Encode a batch in training mode."""
+        with TURN, self._own_randomness(), torch.enable_grad():
+            # Batch normalisation cannot train on one row.
+            self.outputs = self._apply(rows, image, training=len(rows) > 1)
+            return _to_numpy(self.outputs)
+
+    def backward(self, gradient: Rows) -> None:
+        """Add to the weights' gradient, given that of the last batch's outputs."""
+        with TURN:
+            outputs, self.outputs = self.outputs, None
+            if outputs.requires_grad:
+                outputs.backward(torch.from_numpy(gradient).to(outputs))
+
+    def step(self, rate: float) -> None:
+        """Decay the weights but not the biases, take one step, and clear the gradient."""
+        if self.optimizer is None:
+            return
+        with TURN, torch.no_grad():
+            for parameter in self.trained:
+                if self.weight_decay and parameter.ndim > 1:
+                    parameter.mul_(1 - rate * self.weight_decay)
+            self.optimizer.param_groups[0]["lr"] = rate
+            self.optimizer.step()
+            self.optimizer.zero_grad()
+
+    def transform(self, rows: Rows, image: Image) -> Rows:
+        """Encode a batch in evaluation mode."""
+        with TURN, torch.no_grad():
+            return _to_numpy(self._apply(rows, image, training=False))
+
+    def state(self) -> bytes:
+        """Return the weights in NumPy's archive format, which holds no code."""
+        with TURN:
+            tensors = self.module.state_dict().items()
+            arrays = {name: (t.float() if t.dtype == torch.bfloat16 else t).cpu().numpy() for name, t in tensors}
+            archive = io.BytesIO()
+            np.savez(archive, **arrays)
+            return archive.getvalue()
+
+    def load_state(self, state: bytes) -> None:
+        """Take the weights that `state` gave."""
+        with TURN, np.load(io.BytesIO(state), allow_pickle=False) as archive:
+            try:
+                self.module.load_state_dict({name: torch.from_numpy(archive[name]) for name in archive.files})
+            except RuntimeError as error:
+                raise ValueError(f"give a module like the one that the model was fitted with. {error}") from None
+
+    def _apply(self, rows: Rows, image: Image, training: bool) -> Any:
+        inputs = torch.from_numpy(rows).to(self.device, self.dtype)
+        if image is not None:
+            inputs = inputs.reshape(len(rows), *image).permute(0, 3, 1, 2).contiguous()
+        outputs = self.module.train(training)(inputs)
+        if not isinstance(outputs, torch.Tensor):
+            raise TypeError(
+                f"the encoder returned a {type(outputs).__name__}; wrap it in a module that returns one tensor"
+            )
+        return outputs.flatten(1) if outputs.ndim > 1 else outputs.reshape(-1, 1)
+
+    @contextlib.contextmanager
+    def _own_randomness(self) -> Iterator[None]:
+        """Make dropout follow ``random_state``, and leave the user's generator as it was."""
+        seed = int(self.seeds.integers(2**63))
+        if self.device.type == "cpu":
+            with torch.random.fork_rng(devices=[]):
+                torch.default_generator.manual_seed(seed)
+                yield
+        else:
+            with torch.random.fork_rng(devices=[self.device], device_type=self.device.type):
+                torch.manual_seed(seed)
+                yield
+
+
+def _to_numpy(tensor: Any) -> Rows:
+    return np.ascontiguousarray(tensor.detach().to("cpu", torch.float32).numpy())

@@ -44,7 +44,10 @@ def unaligned(array):
 
 
 MATRICES = {
-    **{t: X.astype(t) for t in ["f2", "f4", "longdouble", "i1", "i4", "i8", "u1", "u8", ">f8", ">i2", "O", "U"]},
+    **{
+        t: X.astype(t)
+        for t in ["f2", "f4", "longdouble", "i1", "i4", "i8", "u1", "u8", ">f8", ">i2", "O", "U"]
+    },
     "fortran": np.asfortranarray(X),
     "fortran f4": np.asfortranarray(X, "f4"),
     "strided": np.repeat(X, 2, axis=1)[:, ::2],
@@ -71,7 +74,9 @@ def test_any_matrix(name):
 
 def test_a_mask_marks_missing_values():
     mask = np.outer(GAPS, [True, False, False])
-    assert_allclose(fitted_values(np.ma.array(X.astype(int), mask=mask)), fitted_values(np.where(mask, np.nan, X)))
+    assert_allclose(
+        fitted_values(np.ma.array(X.astype(int), mask=mask)), fitted_values(np.where(mask, np.nan, X))
+    )
 
 
 @pytest.mark.parametrize("order", "CF")
@@ -202,7 +207,10 @@ def test_classes_and_ids_keep_their_type_in_a_file(name, tmp_path):
 
 PARTIAL_LABELS = {
     "None": (with_gaps(CLASSES.tolist()), [0, 1]),
-    "NaN among text": ([np.nan if gap else "ab"[c] for c, gap in zip(CLASSES, GAPS, strict=True)], ["a", "b"]),
+    "NaN among text": (
+        [np.nan if gap else "ab"[c] for c, gap in zip(CLASSES, GAPS, strict=True)],
+        ["a", "b"],
+    ),
     "empty text": (np.where(GAPS, "", np.array(["a", "b"])[CLASSES]), ["a", "b"]),
     "masked": (np.ma.array(CLASSES, mask=GAPS), [0, 1]),
     "pandas Int64": (pd.Series(with_gaps(CLASSES), dtype="Int64"), [0, 1]),
@@ -224,7 +232,9 @@ def test_missing_labels(name):
     assert model.score(X, labels) == np.mean((expected.predict(X) == CLASSES)[~GAPS])
 
 
-@pytest.mark.parametrize("labels", [with_gaps(Y), pd.Series(with_gaps(Y), dtype="Float64"), pl.Series(with_gaps(Y))])
+@pytest.mark.parametrize(
+    "labels", [with_gaps(Y), pd.Series(with_gaps(Y), dtype="Float64"), pl.Series(with_gaps(Y))]
+)
 def test_missing_numbers(labels):
     assert_allclose(fitted_values(X, labels), fitted_values(X, np.where(GAPS, np.nan, Y)))
 
@@ -233,15 +243,22 @@ def test_minus_one_is_a_class():
     assert_array_equal(classifier().fit(X, 2 * CLASSES - 1).classes_, [-1, 1])
 
 
-@pytest.mark.parametrize("side", [Y.tolist(), pd.Series(Y), pl.Series(Y), Y.reshape(-1, 1, 1), sparse.csr_array(Y[:, None])])
+@pytest.mark.parametrize(
+    "side", [Y.tolist(), pd.Series(Y), pl.Series(Y), Y.reshape(-1, 1, 1), sparse.csr_array(Y[:, None])]
+)
 def test_side_data_may_be_one_column(side):
     model = sl.SideClassifier(pattern="direct", encoder="linear")
-    assert_allclose(model.fit(X, CLASSES, side=side).predict_proba(X), model.fit(X, CLASSES, side=Y[:, None]).predict_proba(X))
+    assert_allclose(
+        model.fit(X, CLASSES, side=side).predict_proba(X),
+        model.fit(X, CLASSES, side=Y[:, None]).predict_proba(X),
+    )
 
 
 def test_images_with_and_without_channels():
     images = np.random.default_rng(0).integers(0, 256, (ROWS, 8, 6), np.uint8)
-    model = sl.SideClassifier(pattern="none", encoder=sl.encoders.Conv([4], 3, 4), epochs=2).fit(images, CLASSES)
+    model = sl.SideClassifier(pattern="none", encoder=sl.encoders.Conv([4], 3, 4), epochs=2).fit(
+        images, CLASSES
+    )
     assert_array_equal(model.predict_proba(images[..., None].astype(float)), model.predict_proba(images))
     with pytest.raises(ValueError, match="takes 8 × 6 × 1 images"):
         model.predict(images.transpose(0, 2, 1))

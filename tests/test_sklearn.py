@@ -19,7 +19,13 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import sidelight as sl
 
-ESTIMATORS = [sl.SideClassifier(), sl.SideRegressor(), sl.SideEncoder(), sl.TaskClassifier(), sl.TaskRegressor()]
+ESTIMATORS = [
+    sl.SideClassifier(),
+    sl.SideRegressor(),
+    sl.SideEncoder(),
+    sl.TaskClassifier(),
+    sl.TaskRegressor(),
+]
 
 
 def expected_failures(estimator):
@@ -78,7 +84,9 @@ def test_clone_and_pickle_twice_over(hinted, opposed):
         expected = model.fit(rows, labels, **fitting).predict_proba(rows, **predicting)
         twice = pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(model))))
         assert_array_equal(twice.predict_proba(rows, **predicting), expected)
-        assert_array_equal(clone(twice).fit(rows, labels, **fitting).predict_proba(rows, **predicting), expected)
+        assert_array_equal(
+            clone(twice).fit(rows, labels, **fitting).predict_proba(rows, **predicting), expected
+        )
 
 
 def test_pipeline_with_side_data(hinted, routing):
@@ -114,7 +122,10 @@ def test_grid_search_with_few_labels(hinted, routing):
 
 def test_cross_validation_in_other_processes(hinted, routing):
     X, y, side, _ = hinted
-    scores = [cross_val_score(direct(), X, y, cv=sl.LabelledKFold(2), params={"side": side}, n_jobs=n) for n in (1, 2)]
+    scores = [
+        cross_val_score(direct(), X, y, cv=sl.LabelledKFold(2), params={"side": side}, n_jobs=n)
+        for n in (1, 2)
+    ]
     assert_array_equal(*scores)
     assert scores[0].mean() > 0.85
 
@@ -186,7 +197,9 @@ def test_the_splitter_keeps_groups_whole(hinted, numbers):
 def test_the_scorer_leaves_out_unlabelled_rows(hinted):
     X, y, side, truth = hinted
     words = np.where(np.isnan(y), None, np.array(["no", "yes"])[truth])
-    model = sl.SideClassifier(pattern="none", encoder="linear").fit(X[24:40], np.array(["no", "yes"])[truth[24:40]])
+    model = sl.SideClassifier(pattern="none", encoder="linear").fit(
+        X[24:40], np.array(["no", "yes"])[truth[24:40]]
+    )
     weights = np.abs(side[:, 0])
     expected = roc_auc_score(truth[:24], model.predict_proba(X[:24])[:, 1], sample_weight=weights[:24])
     assert sl.LabelledScorer("roc_auc")(model, X, words, sample_weight=weights) == pytest.approx(expected)

@@ -1,4 +1,4 @@
-"""Did the side data, or transfer between tasks, really help?"""
+"""Evidence of whether side data, or transfer between tasks, really helped."""
 
 from __future__ import annotations
 
@@ -87,7 +87,8 @@ class Assessment:
     def _repr_html_(self) -> str:
         # A frame keeps the report's styles and the notebook's apart.
         style = f"width:100%;height:{FRAME_HEIGHT}px;border:0"
-        return f'<iframe title="Sidelight report" sandbox style="{style}" srcdoc="{html.escape(self.to_html())}"></iframe>'
+        page = html.escape(self.to_html())
+        return f'<iframe title="Sidelight report" sandbox style="{style}" srcdoc="{page}"></iframe>'
 
 
 def assess(
@@ -133,7 +134,9 @@ def assess(
     'helps'
     """
     if not isinstance(estimator, Classifier | Regressor):
-        raise TypeError(f"assess takes a Sidelight classifier or regressor; give {estimator!r} as its baseline")
+        raise TypeError(
+            f"assess takes a Sidelight classifier or regressor; give {estimator!r} as its baseline"
+        )
     settings = {name: fit_arguments.pop(name) for name in JOB_PARAMETERS if name in fit_arguments}
     model = clone(estimator).set_params(**settings)
     rival = None if baseline is None else _Baseline(baseline, is_classifier(model), X, y, fit_arguments)
@@ -152,7 +155,9 @@ class _Baseline:
     def __init__(self, estimator: Any, classes: bool, X: Any, y: Any, arguments: dict[str, Any]) -> None:
         self.estimator = clone(estimator)
         if hasattr(estimator, "__sklearn_tags__") and (is_regressor if classes else is_classifier)(estimator):
-            raise ValueError(f"the baseline must be a {'classifier' if classes else 'regressor'}, as the model is")
+            raise ValueError(
+                f"the baseline must be a {'classifier' if classes else 'regressor'}, as the model is"
+            )
         self.X = X.tocsr() if sparse.issparse(X) else X if hasattr(X, "shape") else as_array(X)
         if len(self.X.shape) > 2 and not isinstance(estimator, Classifier | Regressor):
             self.X = self.X.reshape(len(self.X), -1)
@@ -182,7 +187,7 @@ class _Baseline:
         return [self.classes[spell(name)] for name in classes]
 
     def _with_probabilities(self, y: NDArray[Any]) -> Any:
-        """Return a fresh copy, calibrated if it has only margins: a proper score would punish bare classes."""
+        """Return a fresh copy, calibrated if it has only margins: proper scores punish bare classes."""
         model = clone(self.estimator)
         if not self.classes or hasattr(model, "predict_proba") or not hasattr(model, "decision_function"):
             return model

@@ -132,7 +132,9 @@ class Estimator(BaseEstimator):
         check_lengths(len(predicted), y=as_names(y, "y")[0], sample_weight=weights)
         rows, labels = labelled_rows(y)
         metric = r2_score if self._regression else accuracy_score
-        return float(metric(labels, predicted[rows], sample_weight=None if weights is None else weights[rows]))
+        return float(
+            metric(labels, predicted[rows], sample_weight=None if weights is None else weights[rows])
+        )
 
 
 def _check_classes(labels: Names) -> None:

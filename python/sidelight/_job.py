@@ -52,7 +52,9 @@ def _seed(random_state: Any) -> int:
     if isinstance(random_state, np.random.RandomState | np.random.Generator):
         return int.from_bytes(random_state.bytes(8), "little")
     if not isinstance(random_state, Integral) or not 0 <= int(random_state) < 2**64:
-        raise ValueError(f"random_state is {random_state!r}; give a whole number from 0, or a NumPy generator")
+        raise ValueError(
+            f"random_state is {random_state!r}; give a whole number from 0, or a NumPy generator"
+        )
     return int(random_state)
 
 

@@ -32,9 +32,13 @@ Originals = dict[str, Any]
 
 def as_vector(values: Any, what: str) -> Any:
     """Return one value for each row, as a NumPy array or a pandas or narwhals series."""
+    if isinstance(values, nw.Series):
+        values = values.to_native()
     if not isinstance(values, np.ndarray):
         if nw.dependencies.is_pandas_index(values):
             values = values.to_series()
+        elif isinstance(values, pandas_arrays()):
+            values = nw.dependencies.get_pandas().Series(values)
         if nw.dependencies.is_pandas_series(values):
             return values.to_numpy() if isinstance(values.dtype, np.dtype) else values
         values = nw.from_native(values, series_only=True, pass_through=True)
@@ -44,10 +48,18 @@ def as_vector(values: Any, what: str) -> Any:
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
     if values.ndim != 1:
-        raise ValueError(f"{what} should be a 1d array with a value for each row, not of shape {values.shape}")
+        raise ValueError(
+            f"{what} should be a 1d array with a value for each row, not of shape {values.shape}"
+        )
     if values.dtype.kind == "c":
         raise ValueError(f"Complex data not supported in {what}")
     return values
+
+
+def pandas_arrays() -> Any:
+    """Return the base of pandas' own arrays, or no type if pandas is not in use."""
+    pandas = nw.dependencies.get_pandas()
+    return () if pandas is None else pandas.api.extensions.ExtensionArray
 
 
 def as_array(values: Any) -> NDArray[Any]:

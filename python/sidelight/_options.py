@@ -46,7 +46,9 @@ def _one_pattern(pattern: Any) -> Any:
         return pattern._options()
     if isinstance(pattern, str):
         return json.loads(_native.parse_pattern(pattern))
-    raise TypeError(f'pattern is {pattern!r}; use "auto", "none", a name, one of sidelight.patterns, or a list')
+    raise TypeError(
+        f'pattern is {pattern!r}; use "auto", "none", a name, one of sidelight.patterns, or a list'
+    )
 
 
 def encoder_options(encoder: Any) -> Any:
@@ -57,7 +59,9 @@ def encoder_options(encoder: Any) -> Any:
         return json.loads(_native.parse_encoder(encoder))
     if adapt_module(encoder) is not None:
         return {"kind": "external"}
-    raise TypeError(f'encoder is {encoder!r}; use "auto", a name, one of sidelight.encoders, or a PyTorch module')
+    raise TypeError(
+        f'encoder is {encoder!r}; use "auto", a name, one of sidelight.encoders, or a PyTorch module'
+    )
 
 
 def core_options(parameters: Mapping[str, Any]) -> dict[str, Any]:
@@ -89,7 +93,9 @@ def core_parameters(options: Mapping[str, Any], classes: Any) -> dict[str, Any]:
         unlisted = "auto" if options["pattern"] is None else "none"
         parameters["pattern"] = chosen if len(chosen) > 1 else chosen[0] if chosen else unlisted
     if isinstance(weights := options.get("class_weight"), Mapping):
-        parameters["class_weight"] = {name: weights[spell(name)] for name in classes if spell(name) in weights}
+        parameters["class_weight"] = {
+            name: weights[spell(name)] for name in classes if spell(name) in weights
+        }
     elif weights == "uniform":
         parameters["class_weight"] = None
     return parameters
@@ -104,4 +110,6 @@ def encoder_parameter(options: Mapping[str, Any], module: Any) -> Any:
 
 def _build(kinds: Mapping[str, Any], options: Mapping[str, Any], tag: str, parse: Any) -> Any:
     defaults = json.loads(parse(options[tag]))
-    return kinds[options[tag]](**{name: value for name, value in options.items() if value != defaults.get(name)})
+    return kinds[options[tag]](
+        **{name: value for name, value in options.items() if value != defaults.get(name)}
+    )

@@ -123,7 +123,9 @@ class SideEstimator(Estimator):
         )
         return self._adopt(_native.fit_side(data, options, self._job(fitting=True)), originals)
 
-    def _assess(self, X: Any, y: Any, how: str, baseline: Any, arguments: Mapping[str, Any]) -> tuple[str, str]:
+    def _assess(
+        self, X: Any, y: Any, how: str, baseline: Any, arguments: Mapping[str, Any]
+    ) -> tuple[str, str]:
         options = side_options(self.get_params(deep=False))
         data, originals = self._data(X, y, **arguments)
         facts, text, model = _native.assess_side(data, options, how, baseline, self._job(fitting=True))

@@ -85,7 +85,9 @@ class TorchEncoder:
         """Return the weights in NumPy's archive format, which holds no code."""
         with TURN:
             tensors = self.module.state_dict().items()
-            arrays = {name: (t.float() if t.dtype == torch.bfloat16 else t).cpu().numpy() for name, t in tensors}
+            arrays = {
+                name: (t.float() if t.dtype == torch.bfloat16 else t).cpu().numpy() for name, t in tensors
+            }
             archive = io.BytesIO()
             np.savez(archive, **arrays)
             return archive.getvalue()
@@ -96,7 +98,9 @@ class TorchEncoder:
             try:
                 self.module.load_state_dict({name: torch.from_numpy(archive[name]) for name in archive.files})
             except RuntimeError as error:
-                raise ValueError(f"give a module like the one that the model was fitted with. {error}") from None
+                raise ValueError(
+                    f"give a module like the one that the model was fitted with. {error}"
+                ) from None
 
     def _apply(self, rows: Rows, image: Image, training: bool) -> Any:
         inputs = torch.from_numpy(rows).to(self.device, self.dtype)
@@ -105,7 +109,7 @@ class TorchEncoder:
         outputs = self.module.train(training)(inputs)
         if not isinstance(outputs, torch.Tensor):
             raise TypeError(
-                f"the encoder returned a {type(outputs).__name__}; wrap it in a module that returns one tensor"
+                f"the encoder returned a {type(outputs).__name__}; wrap it so that it returns one tensor"
             )
         return outputs.flatten(1) if outputs.ndim > 1 else outputs.reshape(-1, 1)
 

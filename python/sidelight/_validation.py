@@ -16,7 +16,7 @@ True
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from functools import partial
+from functools import wraps
 from typing import Any, ClassVar
 
 import numpy as np
@@ -34,7 +34,6 @@ from sklearn.utils import _safe_indexing, check_consistent_length, get_tags
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from ._names import MISSING, as_vector, code, distinct, look_up, restore
-
 
 
 def labelled_rows(y: Any) -> tuple[NDArray[np.intp], NDArray[Any]]:
@@ -92,7 +91,9 @@ class LabelledKFold(BaseCrossValidator):
         """Return the number of folds."""
         return self.n_splits
 
-    def split(self, X: Any, y: Any, groups: Any = None) -> Iterator[tuple[NDArray[np.intp], NDArray[np.intp]]]:
+    def split(
+        self, X: Any, y: Any, groups: Any = None
+    ) -> Iterator[tuple[NDArray[np.intp], NDArray[np.intp]]]:
         """Yield the training rows and the test rows of each fold."""
         check_consistent_length(X, y, groups)
         _, classes = distinct(as_vector(y, "y"))
@@ -137,7 +138,9 @@ class LabelledScorer:
     def __repr__(self) -> str:
         return f"LabelledScorer({self.scoring!r})"
 
-    def __call__(self, estimator: Any, X: Any, y: Any, *, task: Any = None, sample_weight: Any = None) -> float:
+    def __call__(
+        self, estimator: Any, X: Any, y: Any, *, task: Any = None, sample_weight: Any = None
+    ) -> float:
         """Score a fitted estimator. It predicts all rows, since a new task is known by its rows."""
         check_consistent_length(X, y, task, sample_weight)
         rows, labels = labelled_rows(y)
@@ -169,7 +172,11 @@ class _OnRows(BaseEstimator):
 
     def __getattr__(self, name: str) -> Any:
         found = getattr(self.estimator, name)
-        return partial(self._answer, found) if name.startswith(("predict", "decision_function")) else found
+        if not name.startswith(("predict", "decision_function")):
+            return found
 
-    def _answer(self, method: Callable[..., Any], X: Any) -> Any:
-        return (method(X) if self.task is None else method(X, task=self.task))[self.rows]
+        @wraps(found)
+        def on_rows(X: Any) -> Any:
+            return (found(X) if self.task is None else found(X, task=self.task))[self.rows]
+
+        return on_rows

@@ -171,7 +171,10 @@ class Similarity(Pattern):
     dissimilar: ArrayLike | None = None
 
     def _options(self) -> dict[str, Any]:
-        return super()._options() | {"similar": _spelled(self.similar), "dissimilar": _spelled(self.dissimilar)}
+        return super()._options() | {
+            "similar": _spelled(self.similar),
+            "dissimilar": _spelled(self.dissimilar),
+        }
 
 
 @dataclass(repr=False)

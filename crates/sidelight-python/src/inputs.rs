@@ -104,7 +104,9 @@ fn column<'a>(argument: &'a ColumnArgument<'_>) -> PyResult<Column<'a>> {
     Ok(match argument {
         ColumnArgument::F64(values) => Column::F64(values.as_slice()?.into()),
         ColumnArgument::F32(values) => Column::F32(values.as_slice()?.into()),
-        ColumnArgument::Names(names) => names.borrow()?.categories().map_err(crate::errors::to_python)?.into(),
+        ColumnArgument::Names(names) => {
+            names.borrow()?.categories().map_err(crate::errors::to_python)?.into()
+        }
     })
 }
 

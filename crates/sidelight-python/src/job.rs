@@ -39,7 +39,8 @@ impl Job<'_> {
         let mut run = Run::new().random_state(self.seed).n_jobs(self.threads);
         run = run.on_warning(move |message| open(&warnings).warnings.push(message.into()));
         if self.progress.is_some() {
-            run = run.on_progress(move |at| open(&progress).progress = Some((at.stage.into(), at.done, at.total)));
+            run = run
+                .on_progress(move |at| open(&progress).progress = Some((at.stage.into(), at.done, at.total)));
         }
         (run, inbox)
     }
@@ -87,7 +88,11 @@ impl Job<'_> {
     }
 
     /// Like [`run`](Self::run), but work that is `brief` stays on this thread.
-    pub fn run_unless<T: Send>(&self, brief: bool, work: impl FnOnce(&Run) -> Result<T> + Send) -> PyResult<T> {
+    pub fn run_unless<T: Send>(
+        &self,
+        brief: bool,
+        work: impl FnOnce(&Run) -> Result<T> + Send,
+    ) -> PyResult<T> {
         if !brief {
             return self.run(work);
         }

@@ -46,7 +46,8 @@ impl SideArgument<'_> {
         job: &Job<'_>,
         work: impl FnOnce(&SideData<'_>, &Run) -> Result<T> + Send,
     ) -> PyResult<T> {
-        let (inputs, side) = (self.inputs.borrow()?, self.side.as_ref().map(TableArgument::borrow).transpose()?);
+        let (inputs, side) =
+            (self.inputs.borrow()?, self.side.as_ref().map(TableArgument::borrow).transpose()?);
         let (labels, regression) = (borrow_names(&self.labels)?, self.regression);
         let (groups, sequence) = (borrow_names(&self.groups)?, borrow_names(&self.sequence)?);
         let time = self.time.as_ref().map(PyReadonlyArray1::as_slice).transpose()?;

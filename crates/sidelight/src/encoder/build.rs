@@ -6,7 +6,7 @@ use super::{BoxedEncoder, EncoderOptions, FittedEncoder};
 use crate::error::ensure;
 use crate::linear::{KernelFeatures, default_gamma};
 use crate::matrix::Matrix;
-use crate::net::{Architecture, Network, Update};
+use crate::net::{Architecture, Network, Operation, Update};
 use crate::random::Random;
 use crate::{Error, ImageShape, Result};
 
@@ -14,6 +14,9 @@ use crate::{Error, ImageShape, Result};
 const MOST_PARAMETERS: usize = 250_000_000;
 /// The width of a linear representation when nothing asks for one.
 const USUAL_WIDTH: usize = 32;
+
+const NOT_IMAGES: &str = "a convolutional encoder needs images, and these rows are a table; give X the shape \
+                          rows × height × width (then channels, if any), or use a dense encoder";
 
 /// What an encoder is built for.
 #[derive(Debug, Clone, Copy)]
@@ -84,14 +87,22 @@ impl EncoderOptions {
             Self::Dense { widths, dropout } => {
                 Architecture::dense(inputs, widths, *dropout).relu_output(relu)
             }
-            Self::Conv { .. } => {
-                return Err(Error::Options("the convolutional encoder lands shortly".into()));
+            Self::Conv { filters, kernel, width, dropout, shift } => {
+                let image = blueprint.image.ok_or_else(|| Error::Options(NOT_IMAGES.into()))?;
+                let convolutions = Architecture::convolutions(image, filters, *kernel, *shift);
+                convolutions.then_dense(*width, *dropout).relu_output(relu)
             }
             _ => Architecture::linear(
                 inputs,
                 blueprint.width.or(self.width()).unwrap_or(USUAL_WIDTH.min(inputs)),
             ),
         };
+        ensure!(
+            architecture.layers().iter().all(|layer| layer.operation.is_within_limits()),
+            Limit,
+            "a layer of the encoder would hold more than {} numbers for each row; use smaller images or fewer filters",
+            Operation::MOST_VALUES
+        );
         let count = architecture.parameters();
         ensure!(
             count <= MOST_PARAMETERS,

@@ -6,12 +6,12 @@ use serde::{Deserialize, Serialize};
 
 use super::ExternalModule;
 use crate::error::ensure;
+use crate::net::Convolution;
 use crate::{Error, Result};
 
 const MOST_LAYERS: usize = 64;
 const MOST_WIDTH: usize = 65_536;
 const MOST_LANDMARKS: usize = 8_192;
-const MOST_KERNEL: usize = 31;
 
 /// The map from a row's features to its representation.
 ///
@@ -61,7 +61,7 @@ pub enum EncoderOptions {
         dropout: f32,
     },
     /// For images: convolutions, each with a ReLU and 2 × 2 max-pooling, then dropout and a dense
-    /// layer with a ReLU and dropout. An image too small for that is padded, or not pooled.
+    /// layer with a ReLU and dropout. An image that is small beside the kernel is padded with zeros.
     #[non_exhaustive]
     Conv {
         /// The number of filters in each convolution.
@@ -222,7 +222,7 @@ impl EncoderOptions {
             }
             Self::Conv { filters, kernel, .. } => {
                 within("number of convolutions", filters.len(), MOST_LAYERS)?;
-                within("kernel", *kernel, MOST_KERNEL)?;
+                within("kernel", *kernel, Convolution::MOST_KERNEL)?;
                 filters.iter().try_for_each(|&count| within("number of filters", count, MOST_WIDTH))
             }
             Self::External { module } => module.get().map(drop),

@@ -1,32 +1,42 @@
-//! The dense layer.
+//! The dense layer, `y = x · W + b`.
 
-use crate::linear::product_into;
-use crate::matrix::View;
+use super::kernels::{Product, Start, is_worth_skipping, transpose};
+use super::pass::{Gradients, Pass, Scratch};
 
-/// `output ← input · weights + bias`.
-pub(super) fn forward(weights: &[f32], bias: &[f32], input: &[f32], output: &mut [f32]) {
-    let (inputs, outputs) = (weights.len() / bias.len(), bias.len());
-    output.chunks_exact_mut(outputs).for_each(|row| row.copy_from_slice(bias));
-    let input = View::new(input.len() / inputs, inputs, input);
-    product_into(output, true, 1.0, input, View::new(inputs, outputs, weights));
+pub(super) fn forward(pass: Pass<'_>, scratch: &mut Scratch, output: &mut [f32]) {
+    let product = Product::new(pass.input, pass.weights, pass.bias.len(), Start::Bias(pass.bias));
+    Product { relu: pass.relu, ..product }.write(
+        pass.path,
+        pass.sparse_input,
+        &mut scratch.workspace,
+        output,
+    );
 }
 
-/// Adds the gradient of the weights and biases, and writes that of the input if asked.
-pub(super) fn backward(
-    weights: &[f32],
-    input: &[f32],
-    gradient: View<'_>,
-    into: &mut [f32],
-    raw: &[f32],
-    input_gradient: Option<&mut [f32]>,
-) {
-    let (inputs, outputs) = (weights.len() / gradient.columns(), gradient.columns());
-    let (into_weights, into_bias) = into.split_at_mut(weights.len());
-    product_into(into_weights, true, 1.0, View::new(gradient.rows(), inputs, input).t(), gradient);
-    for row in raw.chunks_exact(outputs) {
-        into_bias.iter_mut().zip(row).for_each(|(sum, value)| *sum += value);
+/// `∇W = xᵀ · ∇y` and `∇x = ∇y · Wᵀ`, where `∇y` has already passed back through the ReLU.
+pub(super) fn backward(pass: Pass<'_>, outputs: usize, scratch: &mut Scratch, gradients: Gradients<'_>) {
+    let Pass { path, weights, input, relu, .. } = pass;
+    let Scratch { workspace, transposed: [first, second], .. } = scratch;
+    let (inputs, rows) = (weights.len() / outputs, gradients.output.len() / outputs);
+    let start = if gradients.accumulate { Start::Output } else { Start::Zero };
+
+    if relu && is_worth_skipping(path, outputs, rows, inputs) {
+        // Only a left operand's zeros can be skipped, so work on ∇Wᵀ = ∇yᵀ · x.
+        transpose(path, gradients.output, outputs, first.resize(rows * outputs));
+        let flipped = second.resize(weights.len());
+        if gradients.accumulate {
+            transpose(path, gradients.weights, outputs, flipped);
+        }
+        Product::new(first, input, inputs, start).write(path, true, workspace, flipped);
+        transpose(path, flipped, inputs, gradients.weights);
+    } else {
+        transpose(path, input, inputs, first.resize(input.len()));
+        let product = Product::new(first, gradients.output, outputs, start);
+        product.write(path, pass.sparse_input, workspace, gradients.weights);
     }
-    if let Some(out) = input_gradient {
-        product_into(out, false, 1.0, gradient, View::new(inputs, outputs, weights).t());
+
+    if let Some(out) = gradients.input {
+        transpose(path, weights, outputs, second.resize(weights.len()));
+        Product::new(gradients.output, second, inputs, Start::Zero).write(path, relu, workspace, out);
     }
 }

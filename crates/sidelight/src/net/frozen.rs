@@ -2,11 +2,20 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Operation, dense};
+use super::buffer::Buffer;
+use super::kernels::share;
+use super::pass::{Pass, Scratch};
+use super::{Operation, Path};
 use crate::Result;
 use crate::error::ensure;
 use crate::matrix::Matrix;
 use crate::store::Tensor;
+
+/// The most rows that go through the layers together, and the most numbers that they may become.
+const BLOCK_ROWS: usize = 128;
+const BLOCK_VALUES: usize = 1 << 19;
+/// Blocks that share one allocation of buffers.
+const BLOCKS_PER_PIECE: usize = 8;
 
 /// One trained layer.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -56,22 +65,50 @@ impl FittedNetwork {
 
     /// The outputs for every row. Only a large batch inside a run's threads shares its work.
     pub fn transform(&self, inputs: &Matrix) -> Matrix {
-        let mut values = inputs.clone();
-        for layer in &self.layers {
-            let mut output = Matrix::zeros(inputs.rows(), layer.operation.outputs());
-            dense::forward(layer.weights.values(), &layer.bias, values.values(), output.values_mut());
-            if layer.relu {
-                output.values_mut().iter_mut().for_each(|value| *value = value.max(0.0));
-            }
-            values = output;
+        assert_eq!(inputs.columns(), self.inputs(), "the inputs must fit the network");
+        let widest = self.layers.iter().map(|layer| layer.operation.outputs()).fold(1, usize::max);
+        let block = (BLOCK_VALUES / widest).clamp(1, BLOCK_ROWS);
+        let (from, to) = (block * self.inputs(), block * self.outputs());
+        let mut outputs = Matrix::zeros(inputs.rows(), self.outputs());
+        let pieces = inputs.values().chunks(BLOCKS_PER_PIECE * from);
+        let work = inputs.values().len().saturating_mul(widest);
+        share(
+            work,
+            pieces.zip(outputs.values_mut().chunks_mut(BLOCKS_PER_PIECE * to)),
+            |(inputs, outputs)| {
+                let (mut scratch, mut buffers) = Default::default();
+                for (input, output) in inputs.chunks(from).zip(outputs.chunks_mut(to)) {
+                    self.transform_block(input, output, &mut scratch, &mut buffers);
+                }
+            },
+        );
+        outputs
+    }
+
+    fn transform_block(
+        &self,
+        first: &[f32],
+        last: &mut [f32],
+        scratch: &mut Scratch,
+        buffers: &mut [Buffer; 2],
+    ) {
+        let (path, rows, mut sparse_input) = (Path::best(), first.len() / self.inputs(), false);
+        let [before, after] = buffers;
+        for (position, FittedLayer { operation, relu, weights, bias }) in self.layers.iter().enumerate() {
+            let input = if position == 0 { first } else { &**before };
+            let pass = Pass { path, weights: weights.values(), bias, relu: *relu, input, sparse_input };
+            pass.forward(operation, scratch, after.resize(rows * operation.outputs()));
+            std::mem::swap(before, after);
+            sparse_input = *relu;
         }
-        values
+        last.copy_from_slice(before);
     }
 
     /// Checks a network read from a file.
     pub fn check(&self) -> Result<()> {
-        let fits = |FittedLayer { operation, weights, bias, .. }: &FittedLayer| {
-            operation.weights() > 0
+        let fits = |FittedLayer { operation, relu, weights, bias }: &FittedLayer| {
+            operation.is_within_limits()
+                && (*relu || matches!(operation, Operation::Dense { .. }))
                 && operation.weight_shape() == (weights.rows(), weights.columns())
                 && operation.biases() == bias.len()
         };

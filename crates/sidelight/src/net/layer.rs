@@ -2,6 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Convolution;
+use super::conv::transposed;
+use crate::ImageShape;
+
 /// The linear part of a layer.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -13,13 +17,23 @@ pub enum Operation {
         /// Numbers out.
         outputs: usize,
     },
+    /// Filters, max-pooling and a ReLU. Each column of the weights is a filter.
+    Convolution(Convolution),
+    /// From that convolution's output shape back to its image. Only decoders have it, so no file does.
+    #[serde(skip)]
+    Transposed(Convolution),
 }
 
 impl Operation {
+    /// The most numbers that one row may become inside a network. Offsets among them fit 32 bits.
+    pub const MOST_VALUES: usize = 1 << 24;
+
     /// The numbers in one row of input.
     pub fn inputs(&self) -> usize {
         match self {
             Self::Dense { inputs, .. } => *inputs,
+            Self::Convolution(shape) => shape.image.size(),
+            Self::Transposed(shape) => shape.output().size(),
         }
     }
 
@@ -27,6 +41,8 @@ impl Operation {
     pub fn outputs(&self) -> usize {
         match self {
             Self::Dense { outputs, .. } => *outputs,
+            Self::Convolution(shape) => shape.output().size(),
+            Self::Transposed(shape) => shape.image.size(),
         }
     }
 
@@ -34,12 +50,39 @@ impl Operation {
     pub fn weight_shape(&self) -> (usize, usize) {
         match *self {
             Self::Dense { inputs, outputs } => (inputs, outputs),
+            Self::Convolution(shape) => (shape.patch(), shape.filters),
+            Self::Transposed(shape) => (shape.filters, transposed::area(&shape)),
         }
     }
 
     /// The number of biases.
     pub fn biases(&self) -> usize {
-        self.weight_shape().1
+        match self {
+            Self::Transposed(shape) => shape.image.channels,
+            _ => self.weight_shape().1,
+        }
+    }
+
+    /// Whether no size is 0 or huge. Only then are the other methods safe on one read from a file.
+    pub fn is_within_limits(&self) -> bool {
+        let sound = |size: usize| (1..=Self::MOST_VALUES).contains(&size);
+        match self {
+            Self::Dense { inputs, outputs } => sound(*inputs) && sound(*outputs),
+            Self::Convolution(shape) | Self::Transposed(shape) => {
+                (1..=Convolution::MOST_KERNEL).contains(&shape.kernel)
+                    && sound(shape.image.size())
+                    && sound(shape.canvas().size())
+                    && sound(shape.output().size())
+            }
+        }
+    }
+
+    /// About how many inputs reach one output.
+    pub(super) fn fan_in(&self) -> usize {
+        match self {
+            Self::Transposed(shape) => shape.filters * (shape.kernel + 1).pow(2) / 4,
+            _ => self.weight_shape().0,
+        }
     }
 
     /// The number of weights, which come before the biases among a layer's parameters.
@@ -64,6 +107,8 @@ pub struct Layer {
 #[derive(Debug, Clone, PartialEq)]
 pub struct Architecture {
     pub(super) layers: Vec<Layer>,
+    /// The most pixels by which a training image moves.
+    pub(super) shift: usize,
 }
 
 impl Architecture {
@@ -76,8 +121,19 @@ impl Architecture {
     /// is linear.
     pub fn dense(inputs: usize, widths: &[usize], dropout: f32) -> Self {
         let first = Operation::Dense { inputs, outputs: widths[0] };
-        let start = Self { layers: vec![Layer { dropout: 0.0, operation: first, relu: false }] };
+        let start = Self { layers: vec![Layer { dropout: 0.0, operation: first, relu: false }], shift: 0 };
         widths[1..].iter().fold(start, |so_far, &width| so_far.then_dense(width, dropout))
+    }
+
+    /// One convolution with a ReLU and pooling for each number of filters. In training,
+    /// [`forward_rows`](super::Network::forward_rows) moves each image by up to `shift` pixels.
+    pub fn convolutions(mut image: ImageShape, filters: &[usize], kernel: usize, shift: usize) -> Self {
+        let layer = |&filters: &usize| {
+            let shape = Convolution::new(image, filters, kernel);
+            image = shape.output();
+            Layer { dropout: 0.0, operation: Operation::Convolution(shape), relu: true }
+        };
+        Self { layers: filters.iter().map(layer).collect(), shift }
     }
 
     /// Adds a ReLU, dropout and a linear layer.
@@ -102,16 +158,19 @@ impl Architecture {
     }
 
     /// The decoder that undoes these layers in reverse order, from `inputs` numbers. Its output is linear.
+    /// The last of these layers must be dense.
     pub fn mirrored(&self, inputs: usize) -> Self {
         let mut layers = Vec::<Layer>::new();
         for layer in self.layers.iter().rev() {
             let inputs = layers.last().map_or(inputs, |last| last.operation.outputs());
             let operation = match layer.operation {
                 Operation::Dense { inputs: outputs, .. } => Operation::Dense { inputs, outputs },
+                Operation::Convolution(shape) => Operation::Transposed(shape),
+                Operation::Transposed(shape) => Operation::Convolution(shape),
             };
             layers.push(Layer { dropout: 0.0, operation, relu: true });
         }
-        Self { layers }.relu_output(false)
+        Self { layers, shift: 0 }.relu_output(false)
     }
 
     /// The layers.

@@ -1,7 +1,10 @@
 //! A network in training: forward, backward and step, on buffers that it keeps.
 
 use super::buffer::Buffer;
-use super::{Architecture, FittedLayer, FittedNetwork, Layer, Parameters, Update, dense, dropout};
+use super::kernels::{share, share_rows};
+use super::pass::{Gradients, Pass, Scratch};
+use super::shift::copy_shifted;
+use super::{Architecture, FittedLayer, FittedNetwork, Layer, Operation, Parameters, Path, Update, dropout};
 use crate::linear::Affine;
 use crate::matrix::{Matrix, View};
 use crate::random::Random;
@@ -23,6 +26,9 @@ struct Stage {
     input: Buffer,
     /// Empty unless the last pass had dropout.
     mask: Buffer,
+    /// Whether a ReLU comes before this layer.
+    rectified_input: bool,
+    scratch: Scratch,
 }
 
 /// A trainable network: an encoder, a head, a pattern's β or a decoder.
@@ -34,7 +40,7 @@ pub struct Network {
     stages: Vec<Stage>,
     output: Matrix,
     input_gradient: Matrix,
-    /// The gradients of the output and of the input of the layer in hand.
+    /// The gradients of the output and of the input of the layer in hand. They swap roles at each layer.
     gradients: [Buffer; 2],
     random: Random,
 }
@@ -42,14 +48,17 @@ pub struct Network {
 impl Network {
     /// Random weights and biases, uniform within `±1/√fan-in` as in PyTorch. `random` also drives dropout.
     pub fn new(architecture: &Architecture, update: Update, mut random: Random) -> Self {
+        let mut after_relu = false;
         let mut stage = |&layer: &Layer| {
             let operation = layer.operation;
-            let bound = (operation.weight_shape().0 as f64).sqrt().recip();
+            let bound = (operation.fan_in() as f64).sqrt().recip();
             let draw = |_| ((2.0 * random.uniform() - 1.0) * bound) as f32;
             let values: Vec<f32> = (0..operation.weights() + operation.biases()).map(draw).collect();
             let mut parameters = Parameters::new(&values, update);
             parameters.weights = operation.weights();
-            Stage { layer, parameters, input: Buffer::default(), mask: Buffer::default() }
+            let rectified_input = std::mem::replace(&mut after_relu, layer.relu);
+            let (input, mask, scratch) = Default::default();
+            Stage { layer, parameters, input, mask, rectified_input, scratch }
         };
         Self {
             stages: architecture.layers.iter().map(&mut stage).collect(),
@@ -59,6 +68,12 @@ impl Network {
             gradients: Default::default(),
             random,
         }
+    }
+
+    /// Computes with these instructions, not the fastest.
+    pub fn on_path(mut self, path: Path) -> Self {
+        self.stages.iter_mut().for_each(|stage| stage.parameters.path = path);
+        self
     }
 
     /// The layers.
@@ -101,9 +116,29 @@ impl Network {
     /// The outputs for these rows of `inputs`.
     pub fn forward_rows(&mut self, inputs: &Matrix, rows: &[usize], mode: Mode) -> &Matrix {
         assert_eq!(inputs.columns(), self.architecture.inputs(), "the inputs must fit the network");
-        let batch = self.stages[0].input.resize(rows.len() * inputs.columns());
-        for (copy, &row) in batch.chunks_exact_mut(inputs.columns()).zip(rows) {
-            copy.copy_from_slice(inputs.row(row));
+        let (Stage { layer, input, .. }, width) = (&mut self.stages[0], inputs.columns());
+        let batch = input.resize(rows.len() * width);
+        match layer.operation {
+            Operation::Convolution(shape) if mode == Mode::Training && self.architecture.shift > 0 => {
+                for (copy, &row) in batch.chunks_exact_mut(width).zip(rows) {
+                    copy_shifted(
+                        inputs.row(row),
+                        copy,
+                        shape.image,
+                        self.architecture.shift,
+                        &mut self.random,
+                    );
+                }
+            }
+            _ => {
+                let work = 10 * batch.len();
+                let size = share_rows(work, rows.len());
+                share(work, batch.chunks_mut(size * width).zip(rows.chunks(size)), |(batch, rows)| {
+                    for (copy, &row) in batch.chunks_exact_mut(width).zip(rows) {
+                        copy.copy_from_slice(inputs.row(row));
+                    }
+                });
+            }
         }
         self.propagate(rows.len(), mode)
     }
@@ -115,8 +150,8 @@ impl Network {
 
     fn propagate(&mut self, rows: usize, mode: Mode) -> &Matrix {
         self.output.resize(rows, self.architecture.outputs());
-        let mut stages = &mut self.stages[..];
-        while let [Stage { layer, parameters, input, mask }, later @ ..] = stages {
+        let mut stages = if rows == 0 { &mut [] } else { &mut self.stages[..] };
+        while let [Stage { layer, parameters, input, mask, rectified_input, scratch }, later @ ..] = stages {
             let drops = mode == Mode::Training && layer.dropout > 0.0;
             dropout::draw(mask.resize(if drops { input.len() } else { 0 }), layer.dropout, &mut self.random);
             dropout::apply(input, mask);
@@ -125,10 +160,9 @@ impl Network {
                 None => self.output.values_mut(),
             };
             let (weights, bias) = parameters.values.split_at(parameters.weights);
-            dense::forward(weights, bias, input, output);
-            if layer.relu {
-                output.iter_mut().for_each(|value| *value = if *value < 0.0 { 0.0 } else { *value });
-            }
+            let sparse_input = *rectified_input;
+            let pass = Pass { path: parameters.path, weights, bias, relu: layer.relu, input, sparse_input };
+            pass.forward(&layer.operation, scratch, output);
             stages = later;
         }
         &self.output
@@ -144,7 +178,9 @@ impl Network {
     pub fn backward_to_input(&mut self, gradient: &Matrix) -> &Matrix {
         self.backpropagate(gradient, true);
         self.input_gradient.resize(gradient.rows(), self.architecture.inputs());
-        self.input_gradient.values_mut().copy_from_slice(&self.gradients[0]);
+        self.input_gradient.values_mut().copy_from_slice(
+            &self.gradients[self.stages.len() % 2][..gradient.rows() * self.architecture.inputs()],
+        );
         &self.input_gradient
     }
 
@@ -152,20 +188,34 @@ impl Network {
         let shape = |matrix: &Matrix| (matrix.rows(), matrix.columns());
         assert_eq!(shape(gradient), shape(&self.output), "the gradient must fit the last forward pass");
         let [above, below] = &mut self.gradients;
+        let (mut above, mut below) = (above, below);
         above.resize(gradient.values().len()).copy_from_slice(gradient.values());
+        if gradient.rows() == 0 {
+            return;
+        }
         let mut output = self.output.values();
         for (position, stage) in self.stages.iter_mut().enumerate().rev() {
-            let Stage { layer, parameters, input, mask } = stage;
-            if layer.relu {
-                above.iter_mut().zip(output).for_each(|(slope, &value)| *slope *= f32::from(value > 0.0));
+            let Stage { layer, parameters, input, mask, rectified_input, scratch } = stage;
+            let accumulate = std::mem::replace(&mut parameters.has_gradient, true);
+            let (weights, bias) = parameters.values.split_at(parameters.weights);
+            let (into_weights, into_bias) = parameters.gradient.split_at_mut(parameters.weights);
+            if !accumulate {
+                into_bias.fill(0.0);
             }
             let wanted = to_input || position > 0;
-            let (values, into) = parameters.values_and_gradient();
-            let view = View::new(gradient.rows(), layer.operation.outputs(), above);
-            let weights = &values[..layer.operation.weights()];
-            dense::backward(weights, input, view, into, above, wanted.then_some(below.resize(input.len())));
+            below.resize(if wanted { input.len() } else { 0 });
+            let gradients = Gradients {
+                output: above,
+                weights: into_weights,
+                bias: into_bias,
+                accumulate,
+                input: wanted.then_some(below),
+            };
+            let sparse_input = *rectified_input;
+            let pass = Pass { path: parameters.path, weights, bias, relu: layer.relu, input, sparse_input };
+            pass.backward(&layer.operation, scratch, output, gradients);
             dropout::apply(below, mask);
-            std::mem::swap(above, below);
+            (above, below) = (below, above);
             output = input;
         }
     }

@@ -5,7 +5,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use super::buffer::Buffer;
-use super::vector::Path;
+use super::kernels::{Path, share, share_rows};
 use crate::Error;
 
 /// Nesterov's momentum, and the decay of Adam's first moment.
@@ -126,17 +126,25 @@ impl Parameters {
         }
         self.decayed = (self.decayed.0 * f64::from(MOMENTUM), self.decayed.1 * f64::from(SQUARE_DECAY));
         self.decayed = (self.decayed.0.max(1e-30), self.decayed.1.max(1e-30));
-        let Self { values, gradient, velocity, squares, update, decayed, weights, .. } = self;
-        self.path.compile(
-            #[inline(always)]
-            || {
-                if update.weight_decay > 0.0 {
-                    decay(&mut values[..*weights], (1.0 - rate * update.weight_decay).max(0.0));
-                }
-                match update.optimizer {
-                    Optimizer::Nesterov => nesterov(values, gradient, velocity, rate),
-                    Optimizer::Adam => adam(values, gradient, velocity, squares, rate, *decayed),
-                }
+        let Self { values, gradient, velocity, squares, update, decayed, weights, path, .. } = self;
+        if update.weight_decay > 0.0 {
+            decay(&mut values[..*weights], (1.0 - rate * update.weight_decay).max(0.0));
+        }
+        let work = 20 * values.len();
+        let size = share_rows(work, values.len());
+        let mut squares = squares.chunks_mut(size);
+        let pieces = values.chunks_mut(size).zip(gradient.chunks(size)).zip(velocity.chunks_mut(size));
+        share(
+            work,
+            pieces.map(|piece| (piece, squares.next())),
+            |(((values, gradient), velocity), squares)| {
+                path.compile(
+                    #[inline(always)]
+                    || match squares {
+                        None => nesterov(values, gradient, velocity, rate),
+                        Some(squares) => adam(values, gradient, velocity, squares, rate, *decayed),
+                    },
+                );
             },
         );
     }

@@ -1,0 +1,19 @@
+//! Vector kernels, written once for any vector width and compiled for each instruction set.
+//!
+//! Every sum runs in one fixed order, so no result depends on tiling, on threads, or on which other
+//! rows are in the batch.
+
+mod path;
+mod product;
+mod sparse;
+mod threads;
+mod tile;
+mod transpose;
+
+pub use path::Path;
+pub(super) use path::{Kernel, fma, load, store};
+pub(super) use product::{Product, Start, Workspace};
+pub(super) use sparse::{Entry, is_worth_skipping};
+pub(super) use threads::{share, share_rows};
+pub(super) use tile::{Pair, accumulate, load_padded, pack, store_clipped};
+pub(super) use transpose::transpose;

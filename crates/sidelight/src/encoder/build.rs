@@ -62,7 +62,7 @@ impl EncoderOptions {
             return Ok(FittedEncoder::Identity(features.columns()));
         };
         let gamma = default_gamma(features) / (bandwidth * bandwidth) as f32;
-        KernelFeatures::fit(features, landmarks, Some(gamma), &mut random.stream("landmarks"))
+        KernelFeatures::fit_with_trend(features, landmarks, Some(gamma), &mut random.stream("landmarks"))
             .map(FittedEncoder::Kernel)
     }
 

@@ -1,0 +1,47 @@
+//! The graph's outputs.
+
+use std::str::FromStr;
+
+use super::graph::{Graph, Value};
+use super::proto::{Attribute, Type};
+use crate::ValueKind;
+use crate::data::TargetCoding;
+
+/// Adds `label` and `probabilities`, or `prediction`, from `rows × outputs` scores.
+pub fn answer(graph: &Graph, scores: Value, coding: &TargetCoding) {
+    match coding {
+        TargetCoding::Classes { classes, kind } => {
+            let best = graph.op_with(
+                "ArgMax",
+                &[scores],
+                vec![Attribute::of_integer("axis", 1), Attribute::of_integer("keepdims", 0)],
+            );
+            let (labels, element) = labels(graph, classes, *kind);
+            graph.output("label", graph.op("Gather", &[labels, best]), element, &[]);
+            graph.output("probabilities", graph.across("Softmax", &[scores]), Type::Float, &[classes.len()]);
+            graph.note("classes", classes.as_slice().into());
+        }
+        &TargetCoding::Numbers { mean, scale } => {
+            let scores = graph.cast(graph.reshape_rows(scores, &[]), Type::Double);
+            let numbers =
+                graph.op("Add", &[graph.op("Mul", &[scores, graph.scalar(scale)]), graph.scalar(mean)]);
+            graph.output("prediction", numbers, Type::Double, &[]);
+        }
+    }
+}
+
+/// The classes in the type that they came in.
+fn labels(graph: &Graph, classes: &[String], kind: ValueKind) -> (Value, Type) {
+    let typed = match kind {
+        ValueKind::Text => None,
+        ValueKind::Integer => parsed::<i64>(classes).map(|values| (graph.vector(&values), Type::Integer)),
+        ValueKind::Float => parsed::<f64>(classes).map(|values| (graph.vector(&values), Type::Double)),
+        ValueKind::Boolean => parsed::<bool>(classes).map(|values| (graph.vector(&values), Type::Boolean)),
+    };
+    typed.unwrap_or_else(|| (graph.vector(classes), Type::Text))
+}
+
+/// The values of these names, if each has one.
+pub fn parsed<T: FromStr>(names: &[String]) -> Option<Vec<T>> {
+    names.iter().map(|name| name.parse().ok()).collect()
+}

@@ -1,0 +1,187 @@
+//! A graph under construction.
+
+use std::cell::RefCell;
+
+use prost::Message;
+
+use super::proto::{self, Attribute, Node, OperatorSet, Port, Property, Tensor, Type};
+use crate::Result;
+use crate::error::ensure;
+use crate::linear::Affine;
+use crate::matrix::Matrix;
+
+/// The versions of ONNX 1.12, which onnxruntime has read since its own 1.12.
+const IR_VERSION: i64 = 8;
+const OPERATORS: (&str, i64) = ("", 17);
+const ML_OPERATORS: (&str, i64) = ("ai.onnx.ml", 2);
+/// No Protocol Buffers message may be longer.
+pub const MOST_BYTES: usize = i32::MAX as usize;
+
+/// A type that constants hold.
+pub trait Element: Sized {
+    const TYPE: Type;
+
+    fn append_to(&self, tensor: &mut Tensor);
+}
+
+macro_rules! numbers {
+    ($($number:ty => $kind:ident),*) => {$(
+        impl Element for $number {
+            const TYPE: Type = Type::$kind;
+
+            fn append_to(&self, tensor: &mut Tensor) {
+                tensor.bytes.extend(self.to_le_bytes());
+            }
+        }
+    )*};
+}
+numbers!(f32 => Float, f64 => Double, i64 => Integer);
+
+impl Element for bool {
+    const TYPE: Type = Type::Boolean;
+
+    fn append_to(&self, tensor: &mut Tensor) {
+        tensor.bytes.push(u8::from(*self));
+    }
+}
+
+impl Element for String {
+    const TYPE: Type = Type::Text;
+
+    fn append_to(&self, tensor: &mut Tensor) {
+        tensor.strings.push(self.clone());
+    }
+}
+
+/// An input, a constant or a node's result, by its position among the graph's names.
+#[derive(Debug, Clone, Copy)]
+pub struct Value(usize);
+
+/// Every method takes `&self`, so that calls nest as the formula does.
+#[derive(Default)]
+pub struct Graph {
+    model: RefCell<proto::Model>,
+    names: RefCell<Vec<String>>,
+}
+
+impl Graph {
+    fn value(&self, name: Option<&str>) -> (Value, String) {
+        let mut names = self.names.borrow_mut();
+        let position = names.len();
+        names.push(name.map_or_else(|| format!("v{position}"), String::from));
+        (Value(position), names[position].clone())
+    }
+
+    fn push(&self, node: Node, inputs: &[Value], name: Option<&str>) -> Value {
+        let (value, output) = self.value(name);
+        let inputs = inputs.iter().map(|input| self.names.borrow()[input.0].clone()).collect();
+        self.model.borrow_mut().graph.nodes.push(Node { inputs, output, ..node });
+        value
+    }
+
+    /// An input with any number of rows, each of this shape.
+    pub fn input(&self, name: &str, element: Type, row: &[usize]) -> Value {
+        self.model.borrow_mut().graph.inputs.push(Port::new(name, element, row));
+        self.value(Some(name)).0
+    }
+
+    /// Makes `value` an output.
+    pub fn output(&self, name: &str, value: Value, element: Type, row: &[usize]) {
+        self.push(Node { operator: "Identity".into(), ..Node::default() }, &[value], Some(name));
+        self.model.borrow_mut().graph.outputs.push(Port::new(name, element, row));
+    }
+
+    /// Records a list in the model's metadata, as JSON.
+    pub fn note(&self, key: &str, list: serde_json::Value) {
+        self.model.borrow_mut().metadata.push(Property { key: key.into(), value: list.to_string() });
+    }
+
+    pub fn constant<T: Element>(&self, shape: &[usize], values: &[T]) -> Value {
+        let (value, name) = self.value(None);
+        let shape = shape.iter().map(|&size| size as i64).collect();
+        let mut tensor = Tensor { shape, element: T::TYPE as i32, name, ..Tensor::default() };
+        values.iter().for_each(|value| value.append_to(&mut tensor));
+        self.model.borrow_mut().graph.constants.push(tensor);
+        value
+    }
+
+    pub fn scalar<T: Element>(&self, value: T) -> Value {
+        self.constant(&[], &[value])
+    }
+
+    pub fn vector<T: Element>(&self, values: &[T]) -> Value {
+        self.constant(&[values.len()], values)
+    }
+
+    pub fn matrix(&self, matrix: &Matrix) -> Value {
+        self.constant(&[matrix.rows(), matrix.columns()], matrix.values())
+    }
+
+    /// A vector of sizes or positions.
+    pub fn indices(&self, indices: impl IntoIterator<Item = usize>) -> Value {
+        self.vector(&indices.into_iter().map(|index| index as i64).collect::<Vec<_>>())
+    }
+
+    pub fn op(&self, operator: &str, inputs: &[Value]) -> Value {
+        self.op_with(operator, inputs, Vec::new())
+    }
+
+    pub fn op_with(&self, operator: &str, inputs: &[Value], attributes: Vec<Attribute>) -> Value {
+        self.push(Node { operator: operator.into(), attributes, ..Node::default() }, inputs, None)
+    }
+
+    /// An operator along the second axis.
+    pub fn across(&self, operator: &str, inputs: &[Value]) -> Value {
+        self.op_with(operator, inputs, vec![Attribute::of_integer("axis", 1)])
+    }
+
+    pub fn cast(&self, value: Value, element: Type) -> Value {
+        self.op_with("Cast", &[value], vec![Attribute::of_integer("to", element as i64)])
+    }
+
+    /// Each row in this shape.
+    pub fn reshape_rows(&self, value: Value, row: &[usize]) -> Value {
+        // A size of 0 keeps the input's.
+        self.op("Reshape", &[value, self.indices([0].iter().chain(row).copied())])
+    }
+
+    pub fn affine(&self, rows: Value, Affine { weights, bias }: &Affine) -> Value {
+        self.op("Gemm", &[rows, self.matrix(weights), self.vector(bias)])
+    }
+
+    /// The position of each value among `keys`, or their number for a value that is none of them.
+    pub fn look_up(&self, values: Value, keys: Attribute, count: usize) -> Value {
+        let count = count as i64;
+        let attributes = vec![
+            keys,
+            Attribute::of_integers("values_int64s", 0..count),
+            Attribute::of_integer("default_int64", count),
+        ];
+        let (operator, domain) = ("LabelEncoder".into(), ML_OPERATORS.0.into());
+        self.push(Node { operator, attributes, domain, ..Node::default() }, &[values], None)
+    }
+
+    /// The bytes of the file.
+    pub fn finish(self) -> Result<Vec<u8>> {
+        let mut model = self.model.into_inner();
+        let used = |set: &(&str, i64)| model.graph.nodes.iter().any(|node| node.domain == set.0);
+        let sets = [OPERATORS, ML_OPERATORS].into_iter().filter(used);
+        model.operator_sets =
+            sets.map(|(domain, version)| OperatorSet { domain: domain.into(), version }).collect();
+        (model.ir_version, model.producer_name) = (IR_VERSION, "sidelight".into());
+        (model.graph.name, model.producer_version) = ("sidelight".into(), env!("CARGO_PKG_VERSION").into());
+        check_size(model.encoded_len())?;
+        Ok(model.encode_to_vec())
+    }
+}
+
+/// Refuses a graph of at least this many bytes if no file could hold it.
+pub fn check_size(bytes: usize) -> Result<()> {
+    ensure!(
+        bytes <= MOST_BYTES,
+        Limit,
+        "the ONNX graph would take {bytes} bytes and the format holds at most {MOST_BYTES}; \
+         export a model of fewer tasks or with a narrower encoder"
+    );
+    Ok(())
+}

@@ -1,0 +1,156 @@
+"""Exported graphs against our own predictions, in onnxruntime."""
+
+import json
+
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+import pytest
+
+import sidelight as sl
+
+ROWS = 240
+
+
+@pytest.fixture
+def export(tmp_path):
+    """Export a model, check the file against the specification, and open it."""
+
+    def opened(model):
+        path = tmp_path / "model.onnx"
+        model.export_onnx(path)
+        onnx.checker.check_model(path, full_check=True)
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = 1, 4
+        return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])
+
+    return opened
+
+
+def metadata(session):
+    return {key: json.loads(value) for key, value in session.get_modelmeta().custom_metadata_map.items()}
+
+
+def feed(session, frame):
+    """The inputs for a frame, by the columns that the file names."""
+    columns = metadata(session)
+    inputs = {}
+    if "X" in columns:
+        inputs["X"] = frame[columns["X"]].to_numpy(np.float64, na_value=np.nan)
+    if "categories" in columns:
+        inputs["categories"] = frame[columns["categories"]].astype(object).fillna("").to_numpy(object)
+    return inputs
+
+
+def assert_same_classes(session, inputs, model, X, **task):
+    label, probabilities = session.run(["label", "probabilities"], inputs)
+    expected = model.predict_proba(X, **task)
+    np.testing.assert_allclose(probabilities, expected, atol=2e-4)
+    clear = np.ptp(np.sort(expected)[:, -2:], axis=1) > 1e-3
+    assert clear.mean() > 0.8
+    assert label[clear].tolist() == model.predict(X, **task)[clear].tolist()
+
+
+def mixed_frame(seed, colours=("red", "grün", "blue")):
+    """Columns of every kind, interleaved, and a number that depends on all of them."""
+    rng = np.random.default_rng(seed)
+    signal = rng.normal(size=(ROWS, 3))
+    frame = pd.DataFrame(
+        {
+            "colour": rng.choice([*colours, None], ROWS),
+            "gappy": np.where(rng.random(ROWS) < 0.2, np.nan, signal[:, 0]),
+            "constant": 3.0,
+            "size": pd.Categorical(rng.choice(["S", "M"], ROWS)),
+            "stamp": 1.7e9 + signal[:, 1],
+            "flag": rng.random(ROWS) < 0.5,
+            "plain": signal[:, 2],
+        }
+    )
+    effects = (frame["colour"] == "red").fillna(False).to_numpy(float) - (frame["size"] == "S").to_numpy(float)
+    return frame, signal.sum(axis=1) + effects + frame["gappy"].isna().to_numpy() + frame["flag"].to_numpy()
+
+
+def new_frame():
+    """Rows with an unseen category, gaps where fit saw none, and values far outside fit's range."""
+    frame, _ = mixed_frame(1, colours=("red", "grün", "mauve"))
+    frame.loc[:5, "plain"] = [np.nan, np.nan, 8.0, -8.0, 15.0, 0.0]
+    frame.loc[6, "constant"] = 1e300
+    return frame
+
+
+ENCODERS = ["linear", "kernel", sl.encoders.Dense([16, 8], dropout=0.1)]
+
+
+@pytest.mark.parametrize("encoder", ENCODERS, ids=str)
+def test_a_classifier_of_mixed_columns(export, encoder):
+    X, value = mixed_frame(0)
+    y = np.array(["low", "mid", "high"], object)[np.digitize(value, [0, 1.5])]
+    y[100:] = None
+    model = sl.SideClassifier("multi-task", procedure="decoupled", encoder=encoder, epochs=20)
+    session = export(model.fit(X, y, side=value))
+    assert metadata(session) == {
+        "X": ["gappy", "constant", "stamp", "flag", "plain"],
+        "categories": ["colour", "size"],
+        "classes": ["high", "low", "mid"],
+    }
+    assert_same_classes(session, feed(session, new_frame()), model, new_frame())
+
+
+@pytest.mark.parametrize("encoder", [*ENCODERS, "auto"], ids=str)
+def test_a_regressor_of_mixed_columns(export, encoder):
+    X, value = mixed_frame(0)
+    pattern = "auto" if encoder == "auto" else "none"
+    y = np.where(np.arange(ROWS) < 60, 1e9 + value, np.nan)
+    model = sl.SideRegressor(pattern, encoder=encoder, effort=0.1).fit(X, y, side=np.tanh(value))
+    session = export(model)
+    (prediction,) = session.run(["prediction"], feed(session, new_frame()))
+    np.testing.assert_allclose(prediction, model.predict(new_frame()), rtol=0, atol=2e-3)
+
+
+@pytest.mark.parametrize("classes", [[-3, 10], [0.0, 2.0], [False, True], ["007", "7"]], ids=str)
+def test_labels_keep_their_type(export, classes):
+    X = np.random.default_rng(0).normal(size=(60, 2))
+    model = sl.SideClassifier("none", encoder="linear").fit(X, np.array(classes)[(X[:, 0] > 0).astype(int)])
+    session = export(model)
+    assert_same_classes(session, {"X": X}, model, X)
+    assert type(session.run(["label"], {"X": X})[0].tolist()[0]) is type(classes[0])
+
+
+def test_categories_alone_need_no_numbers_and_any_number_of_rows_works(export):
+    X, value = mixed_frame(0)
+    model = sl.SideRegressor("none", encoder="linear").fit(X[["colour"]], value)
+    session = export(model)
+    assert [given.name for given in session.get_inputs()] == ["categories"]
+    for rows in (0, 1, ROWS):
+        (prediction,) = session.run(None, feed(session, X[:rows]))
+        np.testing.assert_allclose(prediction, model.predict(X)[:rows], atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("shape", "filters", "kernel"),
+    [((20, 20), (6, 5), 5), ((13, 7, 3), (4, 9, 3), 3), ((5, 18, 2), (5,), 4), ((1, 9, 1), (3,), 1)],
+)
+def test_images_of_any_shape(export, shape, filters, kernel):
+    images = np.random.default_rng(0).uniform(0, 255, size=(60, *shape)).astype(np.float32)
+    y = np.arange(60) % 3
+    encoder = sl.encoders.Conv(filters, kernel=kernel, width=12, dropout=0.0)
+    model = sl.SideClassifier("none", encoder=encoder, epochs=30).fit(images, y)
+    images[0, 0, 0] = np.nan
+    assert_same_classes(export(model), {"X": images.reshape(60, *shape[:2], -1)}, model, images)
+
+
+def test_an_encoder_gives_its_representation(export):
+    X, value = mixed_frame(0)
+    model = sl.SideEncoder("multi-task", encoder=sl.encoders.Dense([16, 5]), epochs=5).fit(X, side=value)
+    session = export(model)
+    (representation,) = session.run(["representation"], feed(session, new_frame()))
+    np.testing.assert_allclose(representation, model.transform(new_frame()), atol=1e-4)
+
+
+def test_a_pytorch_encoder_is_refused_and_no_file_is_written(torch, tmp_path):
+    X = np.random.default_rng(0).normal(size=(40, 3))
+    model = sl.SideClassifier("none", encoder=torch.nn.Linear(3, 4), epochs=1).fit(X, X[:, 0] > 0)
+    with pytest.raises(ValueError, match="PyTorch encoder cannot be exported"):
+        model.export_onnx(tmp_path / "model.onnx")
+    assert not list(tmp_path.iterdir())

@@ -14,15 +14,20 @@ use crate::side::{LossCurve, Trained};
 /// Members that share an encoder share one pass through it. The blend's representation is each
 /// encoder's scores, side by side, and its head adds them up.
 pub fn assemble<'a>(blend: &Blend, fitted: impl Iterator<Item = &'a Fitted>, plan: &Plan<'_>) -> Trained {
+    let inputs = Arc::new(FittedEncoder::Identity(plan.whole.features.columns()));
     let (mut parts, mut losses) = (Vec::<(&Arc<FittedEncoder>, Affine)>::new(), Vec::new());
     for (member, fitted) in blend.members.iter().zip(fitted) {
-        let mut head = fitted.head.clone();
-        head.scale(member.weight as f32);
-        if let Some((_, sum)) = parts.iter_mut().find(|(encoder, _)| Arc::ptr_eq(encoder, &fitted.encoder)) {
-            sum.weights.add_scaled(1.0, &head.weights);
-            sum.bias.iter_mut().zip(head.bias.iter()).for_each(|(sum, bias)| *sum += bias);
-        } else {
-            parts.push((&fitted.encoder, head));
+        let own = if fitted.encoder.is_identity() { &inputs } else { &fitted.encoder };
+        for (encoder, head) in fitted.trend.iter().map(|trend| (&inputs, trend)).chain([(own, &fitted.head)])
+        {
+            let mut head = head.clone();
+            head.scale(member.weight as f32);
+            if let Some((_, sum)) = parts.iter_mut().find(|(known, _)| Arc::ptr_eq(known, encoder)) {
+                sum.weights.add_scaled(1.0, &head.weights);
+                sum.bias.iter_mut().zip(head.bias.iter()).for_each(|(sum, bias)| *sum += bias);
+                continue;
+            }
+            parts.push((encoder, head));
             let renamed = |curve: &LossCurve| LossCurve {
                 name: format!("{}: {}", name(member), curve.name),
                 ..curve.clone()

@@ -2,6 +2,7 @@
 
 use super::plan::Plan;
 use super::screen::side_is_predictable;
+use super::student::Student;
 use crate::error::ensure;
 use crate::patterns::{Direct, Distillation, MultiTask, Propagation, SlowFeatures, Teacher, Transformation};
 use crate::{
@@ -244,11 +245,10 @@ impl List<'_, '_> {
         );
         if self.plan.has_all_labels() {
             let both = Distillation::default().teacher(Teacher::Both);
-            self.taught(
-                Distillation::default(),
-                EncoderOptions::linear(),
-                if classes.is_some() { 0.5 } else { 1.0 },
-            );
+            if self.plan.whole.features.columns() <= Student::WIDEST {
+                let prior = if classes.is_some() { 0.5 } else { 1.5 };
+                self.taught(Distillation::default(), EncoderOptions::linear(), prior);
+            }
             if self.has_unlabelled_rows() {
                 self.taught(Distillation::default(), self.student(), 1.0);
                 self.taught(both, self.student(), 1.0);
@@ -264,7 +264,13 @@ impl List<'_, '_> {
         }
         let beside = || vec![Direct::default().with_inputs(true).into()];
         if self.tries_networks() {
-            self.add(beside(), decoupled, self.network(), MainLoss::Squared, 1.5);
+            self.add(
+                beside(),
+                decoupled,
+                self.network(),
+                MainLoss::Squared,
+                if classes.is_some() { 1.5 } else { 1.0 },
+            );
             if self.plan.labelled() >= NETWORK_LABELS {
                 self.add(
                     vec![MultiTask::default().into()],

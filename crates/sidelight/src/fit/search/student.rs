@@ -14,6 +14,9 @@ pub struct Student {
 }
 
 impl Student {
+    /// The most features for which the equations are small beside the rows.
+    pub const WIDEST: usize = 2048;
+
     /// One for each fold, which leaves out the fold's rows and their groups, and last one for all rows.
     /// `taught` says which rows get a label. The penalty is `penalty`, or else `multiple` times the rows' spread.
     pub fn for_folds(

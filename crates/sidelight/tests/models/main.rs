@@ -1,0 +1,7 @@
+//! Fitted models through the public interface: the search, the assessment and the file.
+
+mod assess;
+mod bad_input;
+mod file;
+mod search;
+mod study;

@@ -12,7 +12,7 @@ use crate::error::ensure;
 use crate::{Error, Result};
 
 /// The format that this release writes. It reads this one and every earlier one.
-const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 1;
 const VERSION_KEY: &str = "sidelight_format";
 const MANIFEST: &str = "manifest";
 const CHECKSUM: &str = "checksum";

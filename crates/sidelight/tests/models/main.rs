@@ -3,5 +3,7 @@
 mod assess;
 mod bad_input;
 mod file;
+mod fixtures;
+mod fuzz;
 mod search;
 mod study;

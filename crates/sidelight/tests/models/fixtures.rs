@@ -1,0 +1,113 @@
+//! A saved model of each kind for each format version, which must always open and answer as it did.
+
+use std::path::{Path, PathBuf};
+
+use sidelight::unstable::FORMAT_VERSION;
+use sidelight::{
+    Categories, Column, EncoderOptions, ImageShape, Labels, Model, Predictions, Result, Run, SideData, Table,
+    fit_encoder, fit_side,
+};
+
+use crate::study::options;
+
+const ROWS: usize = 96;
+pub const KINDS: [&str; 5] = ["side-classifier", "side-regressor", "side-images", "side-slack", "side-encoder"];
+
+pub fn path(version: u32, kind: &str, extension: &str) -> PathBuf {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/fixtures/format-{version}"));
+    folder.join(kind).with_extension(extension)
+}
+
+/// Scattered numbers from −1 to 1, by integer arithmetic, so that they are the same in every release.
+fn value(row: usize, column: usize) -> f64 {
+    ((row * row * (2 * column + 3) + row * (7 * column + 11) + 5 * column) % 101) as f64 / 50.0 - 1.0
+}
+
+fn numbers(of: impl Fn(usize) -> f64) -> Vec<f64> {
+    (0..ROWS).map(of).collect()
+}
+
+/// The rows that this kind of model is fitted to, and predicts.
+pub fn rows(kind: &str) -> Table<'static> {
+    if kind.ends_with("images") {
+        let pixels: Vec<f64> = (0..ROWS * 100).map(|cell| value(cell / 100, cell % 100)).collect();
+        let shape = ImageShape { height: 10, width: 10, channels: 1 };
+        return Table::from_f64(pixels, ROWS, 100).unwrap().with_image_shape(shape).unwrap();
+    }
+    let colour = |row: usize| [Some("red"), Some("green"), Some("blue"), None, Some("red")][row % 5];
+    let with_gaps = numbers(|row| if row % 7 == 0 { f64::NAN } else { 1e3 * value(row, 1) });
+    Table::from_columns([
+        ("size", Column::F64(numbers(|row| value(row, 0) + (row % 8) as f64 / 4.0).into())),
+        ("price", Column::F64(with_gaps.into())),
+        ("colour", Column::Categories(Categories::from_text((0..ROWS).map(colour)))),
+    ])
+    .unwrap()
+}
+
+fn fit(kind: &str) -> Result<Model> {
+    let (rows, run) = (rows(kind), Run::new());
+    let truth = numbers(|row| value(row, 0) + value(row, 1).powi(2));
+    let side = Table::from_f64(numbers(|row| truth[row] + 0.1 * value(row, 2)), ROWS, 1)?;
+    let class = |row: usize| (row % 8 < 3).then_some(if truth[row] > 0.3 { "high" } else { "low" });
+    let labels = match kind.ends_with("regressor") {
+        true => Labels::Numbers(numbers(|row| class(row).map_or(f64::NAN, |_| 10.0 * truth[row]))),
+        false => Labels::Classes(Categories::from_text((0..ROWS).map(class))),
+    };
+    let data = SideData::new(&rows).side(&side);
+    let given = |pattern: &str, encoder| {
+        options(|options| (options.pattern, options.encoder) = (Some(vec![pattern.parse().unwrap()]), encoder))
+    };
+    let options = match kind {
+        "side-encoder" => {
+            return Ok(fit_encoder(&data, &given("multi-task", EncoderOptions::dense([6, 3], 0.0)), &run)?.into());
+        }
+        "side-images" => given("multi-task", EncoderOptions::conv_with([4], 3, 4, 0.0)),
+        "side-slack" => given("slack", EncoderOptions::kernel_with(20, 1.0)),
+        _ => options(|options| options.effort = 0.2),
+    };
+    Ok(fit_side(&data.labels(&labels), &options, &run)?.into())
+}
+
+/// Everything that the model says about the rows, as numbers.
+pub fn answers(model: &Model, rows: &Table<'_>) -> Result<Vec<f64>> {
+    let widened = |values: &[f32]| values.iter().copied().map(f64::from).collect::<Vec<_>>();
+    let flat = |predicted: Predictions| {
+        predicted.numbers().map_or_else(|| widened(predicted.probabilities().unwrap()), <[f64]>::to_vec)
+    };
+    let run = Run::new().n_jobs(1);
+    match model {
+        Model::Side(model) if model.coding.is_none() => Ok(widened(&model.transform(rows, &run)?)),
+        Model::Side(model) => model.predict(rows, &run).map(flat),
+        _ => unreachable!("a kind of model with no fixture"),
+    }
+}
+
+#[test]
+fn models_of_format_1_answer_as_they_did() {
+    for kind in KINDS {
+        let model = Model::load(path(1, kind, "safetensors")).unwrap();
+        let expected: Vec<f64> = serde_json::from_slice(&std::fs::read(path(1, kind, "json")).unwrap()).unwrap();
+        let found = answers(&model, &rows(kind)).unwrap();
+        assert_eq!(found.len(), expected.len(), "{kind}");
+        for (found, expected) in found.iter().zip(expected) {
+            assert!((found - expected).abs() < 1e-3 * (1.0 + expected.abs()), "{kind}: {found} for {expected}");
+        }
+        let saved_again = Model::from_bytes(&model.to_bytes().unwrap()).unwrap();
+        assert_eq!(answers(&saved_again, &rows(kind)).unwrap(), found, "{kind}");
+    }
+}
+
+#[test]
+#[ignore = "writes into the source tree; run it once for a new kind of model or a new format version"]
+fn write_missing_fixtures() {
+    for kind in KINDS {
+        let model = fit(kind).unwrap();
+        let file = path(FORMAT_VERSION, kind, "safetensors");
+        if !file.exists() {
+            std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+            model.save(&file).unwrap();
+            let expected: Vec<f32> = answers(&model, &rows(kind)).unwrap().iter().map(|&x| x as f32).collect();
+            std::fs::write(file.with_extension("json"), serde_json::to_string(&expected).unwrap() + "\n").unwrap();
+        }
+    }
+}

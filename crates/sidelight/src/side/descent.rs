@@ -48,6 +48,8 @@ pub struct Descent<'s, 'e, 'a> {
     pub terms: &'s mut [Placed<'a>],
     /// `ψ`, if any term needs it.
     pub head: Option<&'s mut Network>,
+    /// If given, the first term's pull on the encoder rises from nothing to this share of its gradient.
+    pub easing: Option<f32>,
 }
 
 /// What a step keeps from the one before, so as not to allocate.
@@ -147,6 +149,11 @@ impl Descent<'_, '_, '_> {
                     "training diverged: the loss is {loss:e} at step {step}; lower learning_rate"
                 );
                 sums.iter_mut().zip(&buffers.losses).for_each(|(sum, &loss)| *sum += f64::from(loss));
+                if let Some(share) = self.easing {
+                    let share = share * (2.0 * step as f32 / pace.steps as f32).min(1.0).powi(2);
+                    let first = buffers.ends[0] * buffers.gradient.columns();
+                    buffers.gradient.values_mut()[..first].iter_mut().for_each(|slope| *slope *= share);
+                }
                 self.step(
                     pace.schedule.rate(pace.rate, step, pace.steps),
                     (!frozen).then_some(&buffers.gradient),

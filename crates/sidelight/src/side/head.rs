@@ -94,7 +94,8 @@ fn refine(
     let main = Supervised::new(labelled, &recipe, features.columns(), run)?;
     let mut head = new_head(&main, &recipe, run);
     head.set_affine(0, start);
-    let mut descent = Descent { encoder: &mut encoder, terms: &mut [main_term(main)], head: Some(&mut head) };
+    let mut descent =
+        Descent { encoder: &mut encoder, terms: &mut [main_term(main)], head: Some(&mut head), easing: None };
     let losses = descent.run("training the head", recipe.pace(descent.per_epoch()), true, run)?;
     Ok((affine_of(&head)?, losses))
 }

@@ -50,6 +50,10 @@ impl Recipe {
         self.shaping().next().is_none() && !self.autoencoder
     }
 
+    pub(super) fn uses_head(&self) -> bool {
+        self.patterns.iter().any(Pattern::uses_head)
+    }
+
     pub(super) fn needs_signs(&self) -> bool {
         self.patterns.iter().any(Pattern::needs_signs)
     }

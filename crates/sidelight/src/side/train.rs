@@ -14,6 +14,9 @@ use crate::linear::{Affine, default_gamma};
 use crate::matrix::Matrix;
 use crate::{Result, Run};
 
+/// The least share of its gradient with which the main loss pulls on the encoder beside side losses.
+const LEAST_PULL: f32 = 0.01;
+
 /// A trained model.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Trained {
@@ -156,8 +159,13 @@ fn simultaneous<'a>(inputs: Inputs<'a>, recipe: &'a Recipe) -> Result<Trained> {
     };
     let main = Supervised::new(problem, recipe, start.width, run)?;
     let mut head = new_head(&main, recipe, run);
+    // A few labels are memorised long before the side losses have shaped anything. Unless the user
+    // set the weights, they pull on the encoder late, and no harder than their share of the rows.
+    let balanced = start.terms.iter().any(|placed| placed.weight.is_none()) && !recipe.uses_head();
+    let easing = balanced.then(|| (main.rows().len() as f32 / problem.rows() as f32).max(LEAST_PULL));
     start.terms.insert(0, main_term(main));
-    let mut descent = Descent { encoder: &mut *encoder, terms: &mut start.terms, head: Some(&mut head) };
+    let mut descent =
+        Descent { encoder: &mut *encoder, terms: &mut start.terms, head: Some(&mut head), easing };
     descent.balance(recipe.update())?;
     let pace = recipe.pace(descent.per_epoch());
     if !start.solved.is_empty() {
@@ -203,7 +211,8 @@ impl<'a> Pretrained<'a> {
             return Ok(Self { encoder, solved: Some(map), ..untrained });
         }
         let mut encoder = start.encoder(inputs, recipe)?;
-        let mut descent = Descent { encoder: &mut *encoder, terms: &mut start.terms, head: None };
+        let mut descent =
+            Descent { encoder: &mut *encoder, terms: &mut start.terms, head: None, easing: None };
         descent.balance(recipe.update())?;
         let pace = recipe.pace(descent.per_epoch());
         if !start.solved.is_empty() {
@@ -247,8 +256,12 @@ impl<'a> Pretrained<'a> {
         };
         encoder.restart(update)?;
         solved.iter().for_each(|solved| head.set_affine(0, solved));
-        let mut descent =
-            Descent { encoder: &mut *encoder, terms: &mut [main_term(main)], head: Some(&mut head) };
+        let mut descent = Descent {
+            encoder: &mut *encoder,
+            terms: &mut [main_term(main)],
+            head: Some(&mut head),
+            easing: None,
+        };
         if by_descent {
             losses.extend(descent.run("training the head", recipe.pace(descent.per_epoch()), true, run)?);
             descent.head.iter_mut().for_each(|head| head.restart(update));

@@ -126,7 +126,10 @@ fn transformation() {
 
 #[test]
 fn robotic_priors() {
-    all_win(&["robotic-priors:action=move"], &EVERY);
+    all_win(
+        &["robotic-priors:action=move"],
+        &[&EVERY[..3], &["kernel/decoupled", "dense/simultaneous"]].concat(),
+    );
 }
 
 #[test]

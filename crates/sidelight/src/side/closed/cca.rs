@@ -4,8 +4,12 @@ use crate::linear::{Affine, Eigen, Spectrum, column_means, cross_product, produc
 use crate::matrix::Matrix;
 use crate::{Result, Run};
 
-/// Ridges added to both views' variances, as multiples of the mean variance, strongest first.
-const RIDGES: [f64; 7] = [1.0, 0.1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6];
+/// Ridges added to both views' variances, as multiples of the mean variance, weakest first.
+const RIDGES: [f64; 7] = [1e-6, 1e-5, 1e-4, 1e-3, 1e-2, 0.1, 1.0];
+/// The ridge when there are too few rows to hold any out.
+const UNTUNED: f64 = 0.1;
+/// A stronger ridge must share this many times as much information.
+const CLEAR_GAIN: f64 = 1.01;
 /// One row in this many is held out to choose the ridge.
 const HELD_OUT: usize = 5;
 /// The least `1 − ρ²` that single precision can tell from 0.
@@ -46,7 +50,7 @@ pub fn canonical_correlation(
 ) -> Result<Canonical> {
     let order = run.random("canonical correlation").permutation(x.rows());
     let (held, kept) = order.split_at(x.rows() / HELD_OUT);
-    let mut best = (0.0, RIDGES[1]);
+    let mut best = (0.0, UNTUNED);
     if held.len() >= 4 {
         let kept_weights: Vec<f32> = kept.iter().map(|&row| weights[row]).collect();
         let views = Views::new(&x.take_rows(kept), &c.take_rows(kept), &kept_weights)?;
@@ -55,7 +59,7 @@ pub fn canonical_correlation(
             run.check()?;
             let Canonical { first, second, .. } = views.solve(ridge, width)?;
             let shared = information(&first.apply(&held_x), &second.apply(&held_c));
-            if shared > best.0 {
+            if shared > CLEAR_GAIN * best.0 {
                 best = (shared, ridge);
             }
         }

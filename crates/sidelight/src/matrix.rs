@@ -142,6 +142,12 @@ impl<T: Real> Matrix<T> {
         Self::new(rows.len(), self.columns, values)
     }
 
+    /// A copy of the first `count` rows, or of all if there are fewer.
+    pub fn head(&self, count: usize) -> Self {
+        let count = count.min(self.rows);
+        Self::new(count, self.columns, self.values[..count * self.columns].to_vec())
+    }
+
     /// A copy of these columns, in this order.
     pub fn take_columns(&self, columns: &[usize]) -> Self {
         Self::from_fn(self.rows, columns.len(), |row, column| self[(row, columns[column])])

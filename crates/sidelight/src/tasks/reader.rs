@@ -1,0 +1,247 @@
+//! From a table's rows to [`Task`]s.
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
+use super::samples::{Reservoir, key};
+use super::task::scrambled;
+use super::{Groups, Labelled, Level, Piece, Samples, Task, sound, task_ids};
+use crate::data::{Bound, Preprocessor, Target, TargetCoding};
+use crate::encoder::FittedEncoder;
+use crate::error::ensure;
+use crate::linear::map_blocks;
+use crate::matrix::Matrix;
+use crate::store::Tensor;
+use crate::{Categories, Labels, Result, Run, Table};
+
+/// Tasks that one thread reads and serves at a time, and the most values in their samples.
+const BATCH_TASKS: usize = 256;
+const BATCH_VALUES: usize = 1 << 21;
+/// Values converted at a time.
+const BLOCK_VALUES: usize = 1 << 18;
+
+/// How rows become representations, and how many of a task's rows are kept.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Reader {
+    /// Columns to features.
+    pub preprocessor: Preprocessor,
+    /// Features to the representation.
+    pub encoder: FittedEncoder,
+    /// Tasks are compared on this many leading columns of it. Any others are the features themselves.
+    pub leading: usize,
+    /// Labels to targets; `None` if labels are ignored.
+    pub coding: Option<TargetCoding>,
+    /// The weight of each class; empty if they count alike.
+    pub class_weights: Tensor<f32>,
+    /// The most rows that stand for a task's inputs.
+    pub most_rows: usize,
+    /// The most labelled rows kept of a task.
+    pub most_labels: usize,
+    /// Decides which.
+    pub seed: u64,
+}
+
+/// A table, ready to be read task by task.
+pub struct Shard<'a> {
+    reader: &'a Reader,
+    bound: Bound<'a>,
+    /// Each row's task.
+    pub ids: Cow<'a, Categories>,
+    /// Each task's rows.
+    pub groups: Groups,
+    target: Option<Target>,
+    first_row: usize,
+}
+
+impl Reader {
+    /// Reads `encoder`'s output for all rows, and no labels.
+    pub fn new(preprocessor: Preprocessor, encoder: FittedEncoder, run: &Run) -> Self {
+        let (leading, seed) = (encoder.width(), run.random("rows").next_u64());
+        let (most_rows, most_labels, class_weights) = (usize::MAX, usize::MAX, Tensor::default());
+        Self { preprocessor, encoder, leading, coding: None, class_weights, most_rows, most_labels, seed }
+    }
+
+    /// The columns of the representation.
+    pub fn width(&self) -> usize {
+        self.encoder.width()
+    }
+
+    /// The scores that a model gives for a row.
+    pub fn scores(&self) -> usize {
+        Labelled::scores_for(self.coding.as_ref().map_or(1, TargetCoding::outputs))
+    }
+
+    /// Whether the labels are classes.
+    pub fn classifies(&self) -> bool {
+        matches!(self.coding, Some(TargetCoding::Classes { .. }))
+    }
+
+    /// What [`Task::new`] needs to draw a sample.
+    pub fn sampling(&self) -> (usize, u64) {
+        (self.most_rows, self.seed)
+    }
+
+    /// Opens a table that follows `first_row` other rows.
+    pub fn open<'a>(
+        &'a self,
+        table: &'a Table<'a>,
+        ids: Option<&'a Categories>,
+        labels: Option<&Labels>,
+        first_row: usize,
+    ) -> Result<Shard<'a>> {
+        let (bound, ids) = (self.preprocessor.bind(table)?, task_ids(ids, table.rows())?);
+        let target = self.coding.as_ref().zip(labels).map(|(coding, labels)| coding.encode(labels)).transpose()?;
+        Ok(Shard { reader: self, bound, groups: Groups::of(&ids), ids, target, first_row })
+    }
+
+    /// The task that a whole piece describes.
+    pub fn task(&self, id: String, piece: Piece) -> Task {
+        let rows = piece.rows();
+        let level = Level { rows, mean: piece.sums.iter().map(|sum| (sum / rows as f64) as f32).collect() };
+        let [mut without, mut with] = piece.kinds;
+        let unlabelled = without.matrix(level.mean.len());
+        let unlabelled = unlabelled.take_rows(&scrambled(&unlabelled, &[], self.seed));
+        let labelled = (with.seen > 0).then(|| {
+            let inputs = with.matrix(level.mean.len());
+            let order = scrambled(&inputs, &with.labels, self.seed);
+            let labels: Vec<f32> = order.iter().map(|&row| with.labels[row]).collect();
+            let target = match &self.coding {
+                Some(TargetCoding::Classes { classes, .. }) => {
+                    Target::Classes { codes: labels.iter().map(|&code| code as u32).collect(), count: classes.len() }
+                }
+                _ => Target::Numbers(labels),
+            };
+            let mut labelled = Labelled::new(inputs.take_rows(&order), &target);
+            labelled.weigh_classes(&self.class_weights);
+            labelled
+        });
+        Task::new(id, (level, with.seen), unlabelled, labelled, self.sampling())
+    }
+
+    /// The tasks that whole pieces describe.
+    pub fn tasks(&self, samples: Samples) -> Vec<Task> {
+        samples.0.into_iter().map(|(id, piece)| self.task(id, piece)).collect()
+    }
+
+    /// Checks what was read from a file.
+    pub fn check(&self) -> Result<()> {
+        self.preprocessor.check()?;
+        self.encoder.check(self.preprocessor.width())?;
+        self.coding.iter().try_for_each(TargetCoding::check)?;
+        let classes = self.coding.as_ref().filter(|_| self.classifies()).map_or(0, TargetCoding::outputs);
+        let fits = (1..=self.width()).contains(&self.leading)
+            && [0, classes].contains(&self.class_weights.len())
+            && self.class_weights.iter().all(|&weight| weight > 0.0)
+            && self.most_rows.min(self.most_labels) > 0;
+        sound(fits, "settings for reading rows")
+    }
+}
+
+impl Shard<'_> {
+    /// `work` on the pieces of the `wanted` tasks, a batch at a time, in order.
+    pub fn map<T: Send>(
+        &self,
+        wanted: impl Fn(&str) -> bool,
+        stage: &str,
+        run: &Run,
+        work: impl Fn(Vec<(String, Piece)>) -> Result<T> + Sync,
+    ) -> Result<Vec<T>> {
+        let (mut batches, mut values) = (Vec::<Vec<usize>>::new(), 0);
+        for task in (0..self.ids.levels().len()).filter(|&task| wanted(&self.ids.levels()[task])) {
+            match batches.last_mut() {
+                Some(batch) if batch.len() < BATCH_TASKS && values < BATCH_VALUES => batch.push(task),
+                _ => {
+                    batches.push(vec![task]);
+                    values = 0;
+                }
+            }
+            values += self.groups.rows(task).len().min(self.reader.most_rows) * self.reader.width();
+        }
+        in_rounds(batches.len(), stage, run, |batch| work(self.pieces(&batches[batch], run)?))
+    }
+
+    /// The pieces of the `wanted` tasks.
+    pub fn samples(&self, wanted: impl Fn(&str) -> bool, run: &Run) -> Result<Samples> {
+        Ok(Samples(self.map(wanted, "reading tasks", run, Ok)?.into_iter().flatten().collect()))
+    }
+
+    fn label(&self, row: usize) -> Option<f32> {
+        match self.target.as_ref().filter(|target| target.is_labelled(row))? {
+            Target::Classes { codes, .. } => Some(codes[row] as f32),
+            Target::Numbers(values) => Some(values[row]),
+        }
+    }
+
+    /// For each kind of row, the greatest key that this task keeps.
+    fn cutoffs(&self, task: usize, most: [usize; 2]) -> [u64; 2] {
+        let (rows, mut keys) = (self.groups.rows(task), [Vec::new(), Vec::new()]);
+        if rows.len() > most[0].min(most[1]) {
+            for row in rows.iter().map(|&row| row as usize) {
+                keys[usize::from(self.label(row).is_some())].push(key(self.reader.seed, (self.first_row + row) as u64));
+            }
+        }
+        [0, 1].map(|kind| match keys[kind].len() > most[kind] {
+            true => *keys[kind].select_nth_unstable(most[kind] - 1).1,
+            false => u64::MAX,
+        })
+    }
+
+    fn pieces(&self, tasks: &[usize], run: &Run) -> Result<Vec<(String, Piece)>> {
+        let Reader { seed, most_rows, most_labels, encoder, .. } = self.reader;
+        let (width, most) = (encoder.width(), [*most_rows, *most_labels]);
+        let empty = |&task: &usize| {
+            let mut kinds = most.map(|most| Reservoir { most, ..Reservoir::default() });
+            let rows = self.groups.rows(task);
+            let likely = &mut kinds[usize::from(self.label(rows[0] as usize).is_some())];
+            likely.numbers.reserve(rows.len().min(likely.most));
+            likely.inputs.reserve(rows.len().min(likely.most) * width);
+            let piece = Piece { seed: *seed, sums: Tensor(vec![0.0; width]), kinds };
+            (self.ids.levels()[task].clone(), piece)
+        };
+        let mut pieces: Vec<_> = tasks.iter().map(empty).collect();
+        let cutoffs: Vec<_> = tasks.iter().map(|&task| self.cutoffs(task, most)).collect();
+        let places = tasks.iter().enumerate();
+        let mut rows = places.flat_map(|(place, &task)| self.groups.rows(task).iter().map(move |&row| (place, row as usize)));
+        loop {
+            run.check()?;
+            let block: Vec<_> = rows.by_ref().take((BLOCK_VALUES / width.max(self.reader.preprocessor.width())).max(64)).collect();
+            if block.is_empty() {
+                return Ok(pieces);
+            }
+            let features = self.bound.features(block.len(), |position| block[position].1)?;
+            let encoded: Cow<'_, Matrix> = encoder.apply(&features)?;
+            ensure!(encoder.is_identity() || encoded.is_finite(), Input, "the encoder's output is not finite; check the rows for extreme values");
+            for (&(place, row), values) in block.iter().zip(encoded.iter_rows()) {
+                let (piece, label, number) = (&mut pieces[place].1, self.label(row), (self.first_row + row) as u64);
+                piece.sums.iter_mut().zip(values).for_each(|(sum, &value)| *sum += f64::from(value));
+                let kind = usize::from(label.is_some());
+                let reservoir = &mut piece.kinds[kind];
+                reservoir.seen += 1;
+                if key(*seed, number) <= cutoffs[place][kind] {
+                    reservoir.numbers.push(number);
+                    reservoir.inputs.extend_from_slice(values);
+                    reservoir.labels.extend(label);
+                }
+            }
+        }
+    }
+}
+
+/// `work` on each of `count` jobs, in order, on the run's threads, with progress between rounds of them.
+pub fn in_rounds<T: Send>(
+    count: usize,
+    stage: &str,
+    run: &Run,
+    work: impl Fn(usize) -> Result<T> + Sync,
+) -> Result<Vec<T>> {
+    let mut results = Vec::with_capacity(count);
+    for round in crate::linear::blocks(count, 128) {
+        run.report(stage, round.start, count)?;
+        for result in map_blocks(round.len(), 1, |job| work(round.start + job.start)) {
+            results.push(result?);
+        }
+    }
+    run.report(stage, count, count)?;
+    Ok(results)
+}

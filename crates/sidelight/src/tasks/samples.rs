@@ -1,0 +1,128 @@
+//! Samples of tasks' rows that merge across shards.
+//!
+//! Each row has a key that depends on the seed and its number in the whole table. A sample is the rows
+//! with the least keys, so it is the same however the table was cut.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::matrix::Matrix;
+use crate::random::Random;
+use crate::store::Tensor;
+
+/// The key of a row or a task: SplitMix64's finaliser, which gives distinct numbers distinct keys.
+pub(super) fn key(seed: u64, number: u64) -> u64 {
+    let mixed = seed.wrapping_add(number.wrapping_mul(0x9e37_79b9_7f4a_7c15));
+    let mixed = (mixed ^ (mixed >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
+    mixed ^ (mixed >> 31)
+}
+
+/// A task's place in a random order of all tasks.
+pub fn task_key(seed: u64, id: &str) -> u64 {
+    Random::new(seed).stream(id).next_u64()
+}
+
+/// Some rows of a task.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub(super) struct Reservoir {
+    /// The rows offered.
+    pub seen: usize,
+    /// The rows that it keeps.
+    pub most: usize,
+    pub numbers: Tensor<u64>,
+    pub inputs: Tensor<f32>,
+    /// Each row's class or number, if they are labelled.
+    pub labels: Tensor<f32>,
+}
+
+impl Reservoir {
+    pub fn matrix(&mut self, width: usize) -> Matrix {
+        Matrix::new(self.numbers.len(), width, std::mem::take(&mut self.inputs.0))
+    }
+
+    fn merge(&mut self, more: Self, seed: u64, width: usize) {
+        self.seen += more.seen;
+        self.numbers.extend(more.numbers.0);
+        self.inputs.extend(more.inputs.0);
+        self.labels.extend(more.labels.0);
+        if self.numbers.len() > self.most {
+            let mut kept: Vec<usize> = (0..self.numbers.len()).collect();
+            kept.select_nth_unstable_by_key(self.most, |&row| key(seed, self.numbers[row]));
+            kept.truncate(self.most);
+            self.inputs.0 = self.matrix(width).take_rows(&kept).into_values();
+            self.numbers = kept.iter().map(|&row| self.numbers[row]).collect();
+            self.labels = kept.iter().filter_map(|&row| self.labels.get(row).copied()).collect();
+        }
+    }
+}
+
+/// What one shard holds of one task.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Piece {
+    pub(super) seed: u64,
+    /// Of each column, over all rows.
+    pub(super) sums: Tensor<f64>,
+    /// The rows without a label, and those with one.
+    pub(super) kinds: [Reservoir; 2],
+}
+
+impl Piece {
+    /// The rows behind it.
+    pub fn rows(&self) -> usize {
+        self.kinds[0].seen + self.kinds[1].seen
+    }
+
+    /// The numbers of at most `count` random rows, ascending.
+    pub fn row_numbers(&self, count: usize) -> Vec<usize> {
+        let mut numbers: Vec<u64> = self.kinds.iter().flat_map(|kind| kind.numbers.iter().copied()).collect();
+        numbers.sort_unstable_by_key(|&number| key(self.seed, number));
+        numbers.truncate(count);
+        numbers.sort_unstable();
+        numbers.into_iter().map(|number| number as usize).collect()
+    }
+
+    fn merge(&mut self, more: Self) {
+        self.sums.iter_mut().zip(more.sums.iter()).for_each(|(sum, more)| *sum += more);
+        for (kind, more) in self.kinds.iter_mut().zip(more.kinds) {
+            kind.merge(more, self.seed, self.sums.len());
+        }
+    }
+}
+
+/// Pieces of tasks, by id.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Samples(pub BTreeMap<String, Piece>);
+
+impl Samples {
+    /// Adds the pieces of another shard.
+    pub fn merge(&mut self, other: Self) {
+        for (id, piece) in other.0 {
+            match self.0.get_mut(&id) {
+                Some(known) => known.merge(piece),
+                None => _ = self.0.insert(id, piece),
+            }
+        }
+    }
+
+    /// Deals the tasks into `count` buckets. A task goes to the same one from every shard.
+    pub fn split(self, count: usize) -> Vec<Self> {
+        let mut buckets = vec![Self::default(); count.max(1)];
+        for (id, piece) in self.0 {
+            buckets[(task_key(0, &id) % count.max(1) as u64) as usize].0.insert(id, piece);
+        }
+        buckets
+    }
+
+    /// About how many four-byte numbers it holds.
+    pub fn values(&self) -> usize {
+        let of_kind = |kind: &Reservoir| kind.inputs.len() + 3 * kind.numbers.len();
+        self.0.values().map(|piece| 80 + 2 * piece.sums.len() + piece.kinds.iter().map(of_kind).sum::<usize>()).sum()
+    }
+
+    /// Whether it holds no task.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}

@@ -1,0 +1,109 @@
+//! One task, as everything else here sees it.
+
+use std::collections::HashMap;
+
+use super::{Labelled, Level, Summary};
+use crate::linear::dot;
+use crate::matrix::Matrix;
+use crate::random::Random;
+
+/// A task's size and level, and samples of its rows in random order.
+#[derive(Debug, Clone)]
+pub struct Task {
+    /// Its id.
+    pub id: String,
+    /// Where all its rows lie.
+    pub level: Level,
+    /// How many of them have a label.
+    pub labels: usize,
+    /// Rows without a label.
+    pub unlabelled: Matrix,
+    /// Rows with one.
+    pub labelled: Option<Labelled>,
+    /// If most of its rows are gone, the summary that they had.
+    pub remembered: Option<Summary>,
+    /// If it has labels, both kinds of row in their true proportion.
+    mixed: Option<Matrix>,
+}
+
+/// A random order of `rows` that does not depend on the order they came in. `ties` tells equal rows apart.
+pub(super) fn scrambled(rows: &Matrix, ties: &[f32], seed: u64) -> Vec<usize> {
+    let mut random = Random::new(seed);
+    let direction: Vec<f32> = (0..rows.columns()).map(|_| random.normal() as f32).collect();
+    let mut along: Vec<(f32, usize)> = rows.iter_rows().map(|row| dot(row, &direction)).zip(0..).collect();
+    along.sort_unstable_by(|a, b| {
+        let whole = |row: usize| (rows.row(row), ties.get(row));
+        a.0.total_cmp(&b.0).then_with(|| whole(a.1).partial_cmp(&whole(b.1)).unwrap_or(a.1.cmp(&b.1)))
+    });
+    random.shuffle(&mut along);
+    along.into_iter().map(|(_, row)| row).collect()
+}
+
+fn bits(row: &[f32]) -> Vec<u32> {
+    row.iter().map(|value| value.to_bits()).collect()
+}
+
+/// The positions of the rows of `old` that `new` does not give again.
+fn not_repeated(old: &Matrix, new: &[&Matrix]) -> Vec<usize> {
+    let mut counts = HashMap::<Vec<u32>, usize>::new();
+    new.iter().flat_map(|rows| rows.iter_rows()).for_each(|row| *counts.entry(bits(row)).or_default() += 1);
+    let repeats = |count: &mut usize| std::mem::replace(count, count.saturating_sub(1)) > 0;
+    (0..old.rows()).filter(|&row| !counts.get_mut(&bits(old.row(row))).is_some_and(repeats)).collect()
+}
+
+impl Task {
+    /// A task with these rows. At most `most_rows` of them stand for its inputs.
+    pub fn new(
+        id: String,
+        (level, labels): (Level, usize),
+        unlabelled: Matrix,
+        mut labelled: Option<Labelled>,
+        (most_rows, seed): (usize, u64),
+    ) -> Self {
+        labelled.iter_mut().for_each(|labelled| labelled.level = level.clone());
+        let mixed = labelled.as_ref().map(|labelled| {
+            let kept = |rows: &Matrix, all: usize| if all == 0 { 1.0 } else { rows.rows() as f64 / all as f64 };
+            let others = level.rows - labels;
+            let share = kept(&labelled.inputs, labels).min(most_rows as f64 / level.rows as f64);
+            let share = if unlabelled.rows() > 0 { share.min(kept(&unlabelled, others)) } else { share };
+            let mut rows = labelled.inputs.head((share * labels as f64).round().max(1.0) as usize);
+            rows.append_rows(&unlabelled.head((share * others as f64).round() as usize));
+            rows.take_rows(&scrambled(&rows, &[], seed))
+        });
+        Self { id, level, labels, unlabelled, labelled, remembered: None, mixed }
+    }
+
+    /// A sample of all its rows. It may be empty, or made up, if the task is [`remembered`](Self::remembered).
+    pub fn rows(&self) -> &Matrix {
+        self.mixed.as_ref().unwrap_or(&self.unlabelled)
+    }
+
+    /// This task with the rows of `more`, which is newer. A row that had no label and comes again counts
+    /// once, and so do the labelled rows if all of them come again.
+    pub fn merged(self, more: Self, most_labels: usize, (most_rows, seed): (usize, u64)) -> Self {
+        let empty = Matrix::zeros(0, self.unlabelled.columns());
+        let newly_labelled = more.labelled.as_ref().map_or(&empty, |new| &new.inputs);
+        let kept = not_repeated(&self.unlabelled, &[newly_labelled, &more.unlabelled]);
+        let kept = self.unlabelled.take_rows(&kept);
+        let mut rows = (self.level.rows - self.labels) * kept.rows() / self.unlabelled.rows().max(1);
+        if self.unlabelled.rows() == 0 {
+            rows = self.level.rows - self.labels;
+        }
+        let old = self.labelled.filter(|old| !not_repeated(&old.inputs, &[newly_labelled]).is_empty());
+        let labels = if old.is_some() { self.labels } else { 0 };
+        let level = more.level.merged(&Level { rows: rows + labels, ..self.level });
+
+        let mut unlabelled = more.unlabelled;
+        unlabelled.append_rows(&kept);
+        let unlabelled = unlabelled.take_rows(&scrambled(&unlabelled, &[], seed)).head(most_rows);
+        let labelled = match (more.labelled, old) {
+            (Some(mut new), Some(old)) => {
+                new.append(&old);
+                let order = scrambled(&new.inputs, &[], seed);
+                Some(if new.stand_ins { new } else { new.take_rows(&order[..order.len().min(most_labels)]) })
+            }
+            (new, old) => new.or(old),
+        };
+        Self::new(self.id, (level, labels + more.labels), unlabelled, labelled, (most_rows, seed))
+    }
+}

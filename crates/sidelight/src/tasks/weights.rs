@@ -1,0 +1,263 @@
+//! How much each task learns from each source.
+//!
+//! With `α[t,·]` on the simplex and `s_i = Σ_t α[t,i]`, the weights minimise
+//!
+//! ```text
+//! Σ_t Σ_i α[t,i]·disc(t,i)  +  Σ_t sqrt(Σ_i A_i² α[t,i]²)  +  sqrt(Σ_i B_i² s_i²)
+//! A_i = sqrt(2d·ln(e·N/d) / m_i)        B_i = sqrt(ln(4/δ) / (2 m_i))
+//! ```
+//!
+//! where source `i` has `m_i` of the `N` labels. With equal `m_i` this is Pentina and Lampert's
+//! objective. The last term is `max Σ_i u_i B_i s_i` over `‖u‖ ≤ 1`. Given these *prices* `u`, each
+//! task is solved alone, so only the `k` sums `s` and the `k` prices pass between shards.
+
+use serde::{Deserialize, Serialize};
+
+use super::sound;
+use crate::linear::{dot, map_blocks};
+use crate::matrix::Matrix;
+use crate::store::Tensor;
+use crate::{Result, Run};
+
+/// δ: the bound fails with this probability.
+const CONFIDENCE: f64 = 0.01;
+/// The duality gap, as a share of the objective, at which the prices are settled.
+const TOLERANCE: f64 = 1e-10;
+const MOST_STEPS: usize = 300;
+
+/// How discrepancies become weights.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Rule {
+    /// The minimiser of the objective.
+    Weighted,
+    /// All weight on the source with the least `disc + A_i`.
+    Nearest,
+    /// In proportion to the sources' labels.
+    Pooled,
+}
+
+/// The terms of the objective, summed over tasks. They add across shards.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Totals {
+    /// The tasks summed over.
+    pub tasks: usize,
+    /// The first term.
+    pub discrepancy: f64,
+    /// The second term.
+    pub spread: f64,
+    /// `s`.
+    pub loads: Tensor<f64>,
+}
+
+impl Totals {
+    /// Adds `factor` times the terms of other tasks.
+    pub fn add(&mut self, factor: f64, other: &Self) {
+        self.tasks = self.tasks.saturating_add_signed((factor * other.tasks as f64).round() as isize);
+        self.discrepancy += factor * other.discrepancy;
+        self.spread += factor * other.spread;
+        let count = self.loads.len().max(other.loads.len());
+        self.loads.resize(count, 0.0);
+        self.loads.iter_mut().zip(other.loads.iter()).for_each(|(load, more)| *load += factor * more);
+    }
+}
+
+/// All that one task needs, beside its discrepancies, to find its weights.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Weighting {
+    /// Which weights are given.
+    pub rule: Rule,
+    /// `m_i`.
+    pub labels: Tensor<f64>,
+    /// `A_i · sqrt(m_i)`.
+    pub spread_scale: f64,
+    /// `B_i · sqrt(m_i)`.
+    pub load_scale: f64,
+    /// `u`.
+    pub prices: Tensor<f64>,
+}
+
+/// A [`Weighting`] with its square roots taken.
+pub struct Weigher<'a> {
+    weighting: &'a Weighting,
+    /// `A_i`.
+    rates: Vec<f64>,
+    /// `u_i B_i`.
+    tolls: Vec<f64>,
+    /// The source, its cost and `1 / A_i²`, for those that may get weight.
+    active: Vec<(usize, f64, f64)>,
+    /// The last task's sources and their weights.
+    pub weights: Vec<(usize, f64)>,
+}
+
+impl Weighting {
+    /// For sources with these numbers of `labels` and a hypothesis class of VC `dimension`, with A and B
+    /// multiplied by `factors`. The prices start equal.
+    pub fn new(rule: Rule, labels: &[usize], dimension: usize, factors: [f64; 2]) -> Self {
+        let total = labels.iter().sum::<usize>() as f64;
+        // A class cannot shatter more points than there are, so A stays defined when d exceeds N.
+        let dimension = (dimension as f64).min(total);
+        Self {
+            rule,
+            labels: labels.iter().map(|&count| count as f64).collect(),
+            spread_scale: factors[0] * (2.0 * dimension * (1.0 + (total / dimension).ln())).sqrt(),
+            load_scale: factors[1] * ((4.0 / CONFIDENCE).ln() / 2.0).sqrt(),
+            prices: Tensor(vec![(labels.len() as f64).powf(-0.5); labels.len()]),
+        }
+    }
+
+    /// `A_i`.
+    pub fn spread_rate(&self, source: usize) -> f64 {
+        self.spread_scale / self.labels[source].sqrt()
+    }
+
+    /// `B_i`.
+    pub fn load_rate(&self, source: usize) -> f64 {
+        self.load_scale / self.labels[source].sqrt()
+    }
+
+    /// Gets ready to weigh tasks one after another.
+    pub fn weigher(&self) -> Weigher<'_> {
+        let sources = 0..self.labels.len();
+        let rates = sources.clone().map(|source| self.spread_rate(source)).collect();
+        let tolls = sources.map(|source| self.prices[source] * self.load_rate(source)).collect();
+        Weigher { weighting: self, rates, tolls, active: Vec::new(), weights: Vec::new() }
+    }
+
+    /// The terms when each row of `discrepancies` is a task weighed at the present prices.
+    pub fn totals(&self, discrepancies: &Matrix) -> Totals {
+        let parts = map_blocks(discrepancies.rows(), 512, |tasks| {
+            let (mut weigher, mut totals) = (self.weigher(), Totals::default());
+            tasks.for_each(|task| _ = weigher.weigh_into(discrepancies.row(task), &mut totals));
+            totals
+        });
+        let mut totals = Totals::default();
+        parts.iter().for_each(|part| totals.add(1.0, part));
+        totals
+    }
+
+    /// `B_i s_i`: the gradient of the dual in the prices.
+    fn burdens(&self, totals: &Totals) -> Vec<f64> {
+        totals.loads.iter().enumerate().map(|(source, load)| load * self.load_rate(source)).collect()
+    }
+
+    /// The third term.
+    pub fn load_term(&self, totals: &Totals) -> f64 {
+        let burdens = self.burdens(totals);
+        dot(&burdens, &burdens).sqrt()
+    }
+
+    /// The whole objective.
+    pub fn objective(&self, totals: &Totals) -> f64 {
+        totals.discrepancy + totals.spread + self.load_term(totals)
+    }
+
+    /// How far the objective can be above its minimum, if `totals` were found at the present prices.
+    pub fn duality_gap(&self, totals: &Totals) -> f64 {
+        (self.load_term(totals) - dot(&self.burdens(totals), &self.prices)).max(0.0)
+    }
+
+    /// Settles the prices by projected gradient ascent on the dual, where `totals_at` weighs all tasks.
+    pub fn settle(&mut self, totals_at: impl Fn(&Self) -> Totals, run: &Run) -> Result<Totals> {
+        let dual = |at: &Self, totals: &Totals| at.objective(totals) - at.duality_gap(totals);
+        let (mut totals, mut length) = (totals_at(self), 16.0);
+        for _ in 0..MOST_STEPS {
+            run.check()?;
+            if self.rule != Rule::Weighted || self.duality_gap(&totals) <= TOLERANCE * self.objective(&totals) {
+                break;
+            }
+            let (burdens, step) = (self.burdens(&totals), length / self.load_term(&totals));
+            let moved: Vec<f64> = self.prices.iter().zip(burdens).map(|(u, slope)| u + step * slope).collect();
+            let norm = dot(&moved, &moved).sqrt();
+            let trial = Self { prices: moved.iter().map(|u| u / norm).collect(), ..self.clone() };
+            let found = totals_at(&trial);
+            if dual(&trial, &found) > dual(self, &totals) {
+                (*self, totals, length) = (trial, found, length * 1.2);
+            } else if length < 1e-9 {
+                break;
+            } else {
+                length /= 4.0;
+            }
+        }
+        Ok(totals)
+    }
+
+    /// Checks what was read from a file, which must be for `sources` sources.
+    pub fn check(&self, sources: usize) -> Result<()> {
+        let fits = [self.labels.len(), self.prices.len()] == [sources; 2]
+            && self.labels.iter().all(|labels| (1.0..1e15).contains(labels))
+            && self.prices.iter().all(|price| price.abs() <= 2.0)
+            && (1e-4..1e9).contains(&self.spread_scale)
+            && (0.0..1e9).contains(&self.load_scale);
+        sound(fits, "weights")
+    }
+}
+
+impl Weigher<'_> {
+    /// Finds one task's [`weights`](Self::weights), and returns its first and second terms. A source
+    /// at an infinite discrepancy is left out; one at least must remain.
+    pub fn weigh(&mut self, discrepancies: &[f32]) -> (f64, f64) {
+        self.weights.clear();
+        let usable = (0..discrepancies.len()).filter(|&source| discrepancies[source].is_finite());
+        match self.weighting.rule {
+            Rule::Weighted => self.fill_to_level(discrepancies),
+            Rule::Pooled => self.weights.extend(usable.map(|source| (source, self.weighting.labels[source]))),
+            Rule::Nearest => {
+                let cost = |&source: &usize| f64::from(discrepancies[source]) + self.rates[source];
+                self.weights.extend(usable.min_by(|a, b| cost(a).total_cmp(&cost(b))).map(|best| (best, 1.0)));
+            }
+        }
+        let total: f64 = self.weights.iter().map(|(_, weight)| weight).sum();
+        let (mut discrepancy, mut squares) = (0.0, 0.0);
+        for (source, weight) in &mut self.weights {
+            *weight /= total;
+            discrepancy += *weight * f64::from(discrepancies[*source]);
+            squares += (*weight * self.rates[*source]).powi(2);
+        }
+        (discrepancy, squares.sqrt())
+    }
+
+    /// As [`weigh`](Self::weigh), also adding the task to `totals`.
+    pub fn weigh_into(&mut self, discrepancies: &[f32], totals: &mut Totals) -> (f64, f64) {
+        let (discrepancy, spread) = self.weigh(discrepancies);
+        totals.tasks += 1;
+        totals.discrepancy += discrepancy;
+        totals.spread += spread;
+        totals.loads.resize(discrepancies.len(), 0.0);
+        self.weights.iter().for_each(|&(source, weight)| totals.loads[source] += weight);
+        (discrepancy, spread)
+    }
+
+    /// The last task's mean toll.
+    pub(super) fn toll(&self) -> f64 {
+        self.weights.iter().map(|&(source, weight)| weight * self.tolls[source]).sum()
+    }
+
+    /// `α_i ∝ max(0, τ − cost_i) / A_i²`, at the level τ where `max(0, τ − cost_i) / A_i` has length 1.
+    /// That length is convex in τ, so Newton's method from above only ever drops sources.
+    fn fill_to_level(&mut self, discrepancies: &[f32]) {
+        let costs = discrepancies.iter().zip(&self.tolls).map(|(&value, toll)| f64::from(value) + toll);
+        let alone = costs.clone().zip(&self.rates).map(|(cost, rate)| cost + rate);
+        let mut level = alone.fold(f64::INFINITY, |least, value| if value < least { value } else { least });
+        self.active.clear();
+        for (source, (cost, rate)) in costs.zip(&self.rates).enumerate() {
+            if cost < level {
+                self.active.push((source, cost, rate.powi(-2)));
+            }
+        }
+        for _ in 0..50 {
+            let (mut slope, mut squares) = (0.0, 0.0);
+            for &(_, cost, precision) in &self.active {
+                let depth = if cost < level { level - cost } else { 0.0 };
+                slope += depth * precision;
+                squares += depth * depth * precision;
+            }
+            if squares < 1.0 + 1e-11 {
+                break;
+            }
+            level -= (squares - squares.sqrt()) / slope;
+        }
+        let below = self.active.iter().filter(|(_, cost, _)| *cost < level);
+        self.weights.extend(below.map(|&(source, cost, precision)| (source, (level - cost) * precision)));
+    }
+}

@@ -1,5 +1,8 @@
 //! The `sidelight` command.
 
+#[doc(hidden)]
+pub mod files;
+
 use std::ffi::OsString;
 
 use clap::Parser;

@@ -1,0 +1,68 @@
+//! The flags that say what a file leaves open.
+
+use clap::{Args, ValueEnum};
+use encoding_rs::Encoding;
+
+/// How to read a table. Most files need none of these.
+#[derive(Debug, Clone, Default, Args)]
+#[command(next_help_heading = "Reading the table")]
+pub struct Reading {
+    /// Columns that hold categories, even if they look like numbers or dates
+    #[arg(long, value_name = "COLUMNS")]
+    pub categorical: Vec<String>,
+    /// Columns that hold numbers, even if they look like codes such as 007
+    #[arg(long, value_name = "COLUMNS")]
+    pub numeric: Vec<String>,
+    /// One more word that marks a missing value, besides an empty cell, NA, N/A, null, NaN and ?
+    #[arg(long, value_name = "WORD", allow_hyphen_values = true)]
+    pub missing: Vec<String>,
+    /// A word that is a real value, such as NA for Namibia
+    #[arg(long, value_name = "WORD")]
+    pub not_missing: Vec<String>,
+    /// The character between cells, or `tab` [default: the comma, tab, semicolon or bar that the file uses]
+    #[arg(long, value_name = "CHARACTER", value_parser = parse_delimiter)]
+    pub delimiter: Option<u8>,
+    /// The decimal mark [default: the one that the file's numbers show]
+    #[arg(long, value_name = "MARK")]
+    pub decimal: Option<Decimal>,
+    /// How dates are written, such as %d/%m/%Y [default: the form that the column's dates show]
+    #[arg(long, value_name = "FORMAT")]
+    pub date_format: Option<String>,
+    /// Whether classes and categories that differ only in letter case are different
+    #[arg(long, value_name = "RULE")]
+    pub case: Option<Case>,
+    /// The text encoding, such as windows-1252 [default: UTF-8, or UTF-16 with a byte-order mark]
+    #[arg(long, value_name = "NAME", value_parser = parse_encoding)]
+    pub encoding: Option<&'static Encoding>,
+}
+
+/// What separates a number's whole part from its fraction. The other mark may group thousands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+#[allow(missing_docs)]
+pub enum Decimal {
+    #[value(alias = ".")]
+    Point,
+    #[value(alias = ",")]
+    Comma,
+}
+
+/// Whether `Yes` and `yes` are different names.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+#[allow(missing_docs)]
+pub enum Case {
+    Sensitive,
+    Insensitive,
+}
+
+fn parse_delimiter(text: &str) -> Result<u8, &'static str> {
+    match text.as_bytes() {
+        b"tab" | b"\\t" => Ok(b'\t'),
+        &[byte] if !matches!(byte, b'"' | b'\r' | b'\n') => Ok(byte),
+        _ => Err("give one ASCII character, such as ';', or the word tab"),
+    }
+}
+
+fn parse_encoding(label: &str) -> Result<&'static Encoding, &'static str> {
+    Encoding::for_label_no_replacement(label.as_bytes())
+        .ok_or("give a standard name, such as utf-8, utf-16le, windows-1252 or shift_jis")
+}

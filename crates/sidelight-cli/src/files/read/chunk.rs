@@ -1,0 +1,190 @@
+//! Converted rows, and the way back from a row to its place in the file.
+
+use std::collections::HashMap;
+use std::ops::Range;
+
+use sidelight::unstable::data::MISSING;
+use sidelight::{Categories, Column, Error, Labels, Result, Table, ValueKind};
+
+use crate::files::cell::whole_number;
+
+/// A name, or none, for each row.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Names {
+    /// In order of appearance. One name may come more than once.
+    pub levels: Vec<String>,
+    /// Each row's position in `levels`, or `u32::MAX`.
+    pub codes: Vec<u32>,
+    /// The type that Python gives them.
+    pub kind: ValueKind,
+}
+
+/// One converted column. NaN is a missing number.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Values {
+    /// Numbers that single precision holds exactly.
+    Narrow(Vec<f32>),
+    /// Any numbers.
+    Wide(Vec<f64>),
+    /// Anything else.
+    Names(Names),
+}
+
+impl Values {
+    /// Adds rows of the same kind. `seen` is the position of each level so far.
+    fn append(&mut self, more: Self, seen: &mut HashMap<String, u32>) {
+        match (&mut *self, more) {
+            (Self::Narrow(values), Self::Wide(more)) => {
+                if more.iter().all(|&value| value.is_nan() || f64::from(value as f32) == value) {
+                    values.extend(more.into_iter().map(|value| value as f32));
+                } else {
+                    *self = Self::Wide(values.iter().map(|&value| value.into()).chain(more).collect());
+                }
+            }
+            (Self::Wide(values), Self::Wide(more)) => values.extend(more),
+            (Self::Names(Names { levels, codes, .. }), Self::Names(more)) => {
+                let position = |level: String| {
+                    *seen.entry(level).or_insert_with_key(|level| {
+                        levels.push(level.clone());
+                        levels.len() as u32 - 1
+                    })
+                };
+                let positions: Vec<_> = more.levels.into_iter().map(position).collect();
+                codes.extend(
+                    more.codes.iter().map(|&code| positions.get(code as usize).copied().unwrap_or(MISSING)),
+                );
+            }
+            _ => unreachable!("a column's kind is fixed before it is read, and its chunks are wide"),
+        }
+    }
+}
+
+/// Where rows are in their file.
+#[derive(Debug, Clone)]
+pub struct Places {
+    /// Such as `train.csv, line`.
+    prefix: String,
+    /// The first row and line of each run of consecutive lines.
+    runs: Vec<(usize, u64)>,
+    rows: usize,
+}
+
+impl Places {
+    pub(super) fn new(prefix: String) -> Self {
+        Self { prefix, runs: Vec::new(), rows: 0 }
+    }
+
+    pub(super) fn push(&mut self, line: u64) {
+        if self.runs.last().is_none_or(|&(row, first)| first + (self.rows - row) as u64 != line) {
+            self.runs.push((self.rows, line));
+        }
+        self.rows += 1;
+    }
+
+    fn line(&self, row: usize) -> Option<u64> {
+        let &(start, line) = self.runs[..self.runs.partition_point(|&(start, _)| start <= row)].last()?;
+        (row < self.rows).then(|| line + (row - start) as u64)
+    }
+
+    /// Restates an error about one of these rows in terms of the file.
+    pub fn locate(&self, error: Error) -> Error {
+        match &error {
+            Error::Cell { column, row, problem } => match self.line(*row) {
+                Some(line) => Error::Input(format!("{} {line}, column {column}: {problem}", self.prefix)),
+                None => error,
+            },
+            _ => error,
+        }
+    }
+}
+
+/// Consecutive rows of the wanted columns. Each column can be taken once.
+#[derive(Debug)]
+pub struct Chunk {
+    pub(super) names: Vec<String>,
+    pub(super) columns: Vec<Values>,
+    /// Where the rows are.
+    pub places: Places,
+}
+
+impl Chunk {
+    /// The number of rows.
+    pub fn rows(&self) -> usize {
+        self.places.rows
+    }
+
+    /// The column at this position among those wanted.
+    pub fn values(&self, position: usize) -> &Values {
+        &self.columns[position]
+    }
+
+    /// Adds all these chunks to this one.
+    pub(super) fn gather(mut self, chunks: impl Iterator<Item = Result<Self>>) -> Result<Self> {
+        let mut seen = vec![HashMap::new(); self.columns.len()];
+        for chunk in chunks {
+            let chunk = chunk?;
+            (0..chunk.rows())
+                .filter_map(|row| chunk.places.line(row))
+                .for_each(|line| self.places.push(line));
+            for ((values, more), seen) in self.columns.iter_mut().zip(chunk.columns).zip(&mut seen) {
+                values.append(more, seen);
+            }
+        }
+        Ok(self)
+    }
+
+    fn take(&mut self, position: usize) -> Values {
+        std::mem::replace(&mut self.columns[position], Values::Narrow(Vec::new()))
+    }
+
+    fn column(&mut self, position: usize) -> Result<Column<'static>> {
+        Ok(match self.take(position) {
+            Values::Narrow(values) => values.into(),
+            Values::Wide(values) => values.into(),
+            Values::Names(Names { levels, codes, kind }) => {
+                Categories::from_codes(levels, codes, kind)?.into()
+            }
+        })
+    }
+
+    /// Takes these columns as a table.
+    pub fn table(&mut self, positions: Range<usize>) -> Result<Table<'static>> {
+        let columns = positions.map(|position| Ok((self.names[position].clone(), self.column(position)?)));
+        Table::from_columns(columns.collect::<Result<Vec<_>>>()?)
+    }
+
+    /// Takes a column of names, in the order of their appearance.
+    pub fn names(&mut self, position: usize) -> Names {
+        match self.take(position) {
+            Values::Names(names) => names,
+            _ => unreachable!("a column that is wanted as names is read as names"),
+        }
+    }
+
+    /// Takes a column of ids. If all are whole numbers as a program writes them, Python gets them as such.
+    pub fn ids(&mut self, position: usize) -> Result<Categories> {
+        let Names { levels, codes, .. } = self.names(position);
+        let whole = levels.iter().all(|id| whole_number(id).is_some() && !id.contains(['.', ',']));
+        Categories::from_codes(levels, codes, if whole { ValueKind::Integer } else { ValueKind::Text })
+    }
+
+    /// Takes a column of numbers.
+    pub fn numbers(&mut self, position: usize) -> Vec<f64> {
+        match self.take(position) {
+            Values::Narrow(values) => values.into_iter().map(f64::from).collect(),
+            Values::Wide(values) => values,
+            Values::Names(_) => unreachable!("a column that is wanted as numbers is read as numbers"),
+        }
+    }
+
+    /// Takes a column of labels.
+    pub fn labels(&mut self, position: usize) -> Result<Labels> {
+        Ok(match &mut self.columns[position] {
+            Values::Names(names) => {
+                let Names { levels, codes, kind } = std::mem::take(names);
+                Labels::Classes(Categories::from_codes(levels, codes, kind)?)
+            }
+            _ => Labels::Numbers(self.numbers(position)),
+        })
+    }
+}

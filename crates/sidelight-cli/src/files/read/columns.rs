@@ -1,0 +1,159 @@
+//! A table's columns, and the names and wildcards by which flags choose them.
+
+use std::collections::{HashMap, HashSet};
+
+use sidelight::Result;
+use unicode_normalization::UnicodeNormalization;
+use wildmatch::WildMatch;
+
+use super::TableFile;
+use crate::files::cell::quoted;
+
+/// How a file stores a column.
+#[derive(Debug, Clone, PartialEq)]
+pub enum Stored {
+    /// As text, whose meaning is to be found.
+    Text,
+    /// As categories.
+    Names,
+    /// As numbers, booleans or dates.
+    Numbers,
+    /// As this type, which is no use to a model.
+    Other(String),
+}
+
+/// One column. Each element of a list is a column of its own, such as `embedding[0]`.
+#[derive(Debug, Clone)]
+pub struct Heading {
+    pub name: String,
+    pub stored: Stored,
+    /// The name of the list that it is part of.
+    pub list: Option<String>,
+}
+
+impl Heading {
+    pub fn text(name: String) -> Self {
+        Self { name, stored: Stored::Text, list: None }
+    }
+
+    /// Data frames write their index under no name, or under one of these.
+    fn is_index(&self) -> bool {
+        self.name.is_empty() || self.name.starts_with("Unnamed: ") || self.name.starts_with("__index_level_")
+    }
+}
+
+fn folded(name: &str) -> String {
+    if name.is_ascii() {
+        name.trim().to_ascii_lowercase()
+    } else {
+        name.trim().to_lowercase().nfc().collect()
+    }
+}
+
+/// A name in which `*` stands for any text and `?` for any character. Case and padding do not count.
+pub struct Wildcard(WildMatch);
+
+impl Wildcard {
+    pub fn new(pattern: &str) -> Self {
+        Self(WildMatch::new(&folded(pattern)))
+    }
+
+    pub fn matches(&self, name: &str) -> bool {
+        self.0.matches(&folded(name))
+    }
+}
+
+/// The positions of the columns that have each name, case and padding aside.
+pub fn index(headings: &[Heading]) -> HashMap<String, Vec<usize>> {
+    let mut index = HashMap::<_, Vec<_>>::new();
+    for (position, heading) in headings.iter().enumerate() {
+        index.entry(folded(&heading.name)).or_default().push(position);
+    }
+    index
+}
+
+impl TableFile {
+    /// A column's name, without padding.
+    pub fn column_name(&self, column: usize) -> &str {
+        &self.headings[column].name
+    }
+
+    /// Whether some column has this name.
+    pub fn has(&self, name: &str) -> bool {
+        self.index.contains_key(&folded(name))
+    }
+
+    /// The column with this name, or else the only one whose name differs in nothing but case and padding.
+    pub fn find(&self, name: &str) -> Result<usize> {
+        let alike = self.index.get(&folded(name)).ok_or_else(|| self.no_such_column(name))?;
+        let exact: Vec<_> =
+            alike.iter().copied().filter(|&column| self.column_name(column) == name.trim()).collect();
+        match if exact.is_empty() { &alike[..] } else { &exact[..] } {
+            [first, second, ..] => Err(self.source.error(format!(
+                "columns {} and {} are both named {}; rename one",
+                first + 1,
+                second + 1,
+                quoted(name)
+            ))),
+            only => Ok(only[0]),
+        }
+    }
+
+    /// The columns that these flag values choose, each once, in the order chosen. A value is a name, a
+    /// wildcard, or several with commas between. Wildcards pass over the columns that are `taken`.
+    pub fn select(&self, values: &[String], taken: &[usize]) -> Result<Vec<usize>> {
+        let (mut chosen, mut seen) = (Vec::new(), HashSet::new());
+        let taken: HashSet<_> = taken.iter().collect();
+        for value in values {
+            for part in if self.has(value) { vec![value.as_str()] } else { value.split(',').collect() } {
+                let found =
+                    if self.has(part) { vec![self.find(part)?] } else { self.matching(part, &taken)? };
+                chosen.extend(found.into_iter().filter(|&column| seen.insert(column)));
+            }
+        }
+        Ok(chosen)
+    }
+
+    fn matching(&self, pattern: &str, taken: &HashSet<&usize>) -> Result<Vec<usize>> {
+        let wildcard = Wildcard::new(pattern);
+        let matches = |heading: &Heading| {
+            !heading.is_index()
+                && (wildcard.matches(&heading.name) || heading.list.iter().any(|list| wildcard.matches(list)))
+        };
+        let mut found: Vec<_> = (0..self.headings.len()).filter(|&at| matches(&self.headings[at])).collect();
+        if found.is_empty() {
+            return Err(self.no_such_column(pattern));
+        }
+        found.retain(|column| !taken.contains(column));
+        if found.is_empty() {
+            let problem =
+                format!("every column that matches {} has another role; choose others", quoted(pattern));
+            return Err(self.source.error(problem));
+        }
+        // Each must be the only one with its name.
+        found.iter().try_for_each(|&column| self.find(self.column_name(column)).map(drop))?;
+        Ok(found)
+    }
+
+    fn no_such_column(&self, name: &str) -> sidelight::Error {
+        let mut names: Vec<&str> =
+            self.headings.iter().map(|heading| heading.list.as_deref().unwrap_or(&heading.name)).collect();
+        names.dedup();
+        let shown: Vec<_> = names.iter().take(12).map(|name| quoted(name)).collect();
+        let more = match names.len() - shown.len() {
+            0 => String::new(),
+            count => format!(" and {count} more"),
+        };
+        let hint = match names[..] {
+            _ if names.iter().any(|name| name.contains('\u{fffd}')) => NOT_UTF8,
+            [_] => "if the cells are separated by an unusual character, give it with --delimiter",
+            _ => "",
+        };
+        let verb = if name.contains(['*', '?']) { "no column matches" } else { "there is no column" };
+        let (name, shown, stop) = (quoted(name), shown.join(", "), if hint.is_empty() { "" } else { "; " });
+        self.source.error(format!("{verb} {name}; the columns are {shown}{more}{stop}{hint}"))
+    }
+}
+
+pub const NOT_UTF8: &str =
+    "the text is not UTF-8; save the file as UTF-8, or name its encoding, such as --encoding windows-1252";

@@ -1,0 +1,167 @@
+//! Cells to values, once their column's kind is known.
+
+use std::collections::HashMap;
+
+use sidelight::ValueKind;
+use sidelight::unstable::data::MISSING;
+
+use super::block::Cells;
+use super::chunk::{Names, Values};
+use super::columns::NOT_UTF8;
+use crate::files::Decimal;
+use crate::files::cell::{self, Gaps, Marks, Speller, quoted};
+
+/// What a column holds.
+#[derive(Debug, Clone)]
+pub enum Kind {
+    Numbers,
+    Booleans,
+    /// In this form.
+    Dates(String),
+    Categories(Box<Speller>),
+    Classes(Box<Speller>, ValueKind),
+    /// Names as typed, or missing.
+    Ids,
+    /// Whatever was typed.
+    Text,
+}
+
+/// The row of a cell that cannot be read, and why.
+pub type Fault = (usize, String);
+
+/// The conventions of one file.
+#[derive(Clone)]
+pub struct Converter {
+    pub gaps: Gaps,
+    pub marks: Marks,
+}
+
+impl Kind {
+    pub fn is_numeric(&self) -> bool {
+        matches!(self, Self::Numbers | Self::Booleans | Self::Dates(_))
+    }
+
+    /// A column with no rows.
+    pub fn empty(&self) -> Values {
+        let kind = if let Self::Classes(_, kind) = self { *kind } else { ValueKind::Text };
+        if self.is_numeric() {
+            Values::Narrow(Vec::new())
+        } else {
+            Values::Names(Names { kind, ..Names::default() })
+        }
+    }
+}
+
+impl Converter {
+    /// `remedy` says how to have a column of numbers read as names, if it can be.
+    pub fn convert(&self, cells: Cells, kind: &mut Kind, remedy: &str) -> Result<Values, Fault> {
+        let mut values = match cells {
+            Cells::Numbers(values) => values,
+            Cells::Text(grid, column) if kind.is_numeric() => {
+                self.numbers(grid.column(column), kind, remedy)?
+            }
+            Cells::Text(grid, column) => return self.names(grid.column(column), kind),
+        };
+        self.gaps.clear(&mut values);
+        match values.iter().position(|value| value.is_infinite()) {
+            Some(row) => {
+                Err((row, "the number is infinite; give a finite one, or leave the cell empty".into()))
+            }
+            None => Ok(Values::Wide(values)),
+        }
+    }
+
+    fn numbers<'a>(
+        &self,
+        cells: impl ExactSizeIterator<Item = &'a [u8]>,
+        kind: &Kind,
+        remedy: &str,
+    ) -> Result<Vec<f64>, Fault> {
+        let (mark, plain) = (self.marks.sure_mark(), matches!(kind, Kind::Numbers));
+        let mut values = Vec::with_capacity(cells.len());
+        for (row, cell) in cells.enumerate() {
+            values.push(match cell::parse_plain(cell, mark) {
+                Some(value) if plain => value,
+                _ if cell.is_empty() => f64::NAN,
+                _ => self.number(cell, kind, remedy).map_err(|problem| (row, problem))?,
+            });
+        }
+        Ok(values)
+    }
+
+    fn number(&self, cell: &[u8], kind: &Kind, remedy: &str) -> Result<f64, String> {
+        let text = cell::trimmed(str::from_utf8(cell).map_err(|_| NOT_UTF8)?);
+        let value = match kind {
+            Kind::Dates(format) => cell::parse_date(text, format),
+            Kind::Booleans => cell::parse_boolean(text).map(f64::from).or(text.parse::<u8>().ok().filter(|&bit| bit < 2).map(f64::from)),
+            _ => self.marks.read(text).map_err(|[point, comma]| {
+                format!("{} is {point} with --decimal point and {comma} with --decimal comma; give one of the two", quoted(text))
+            })?,
+        };
+        match value {
+            Some(value) => Ok(value),
+            None if self.gaps.among_numbers(text) => Ok(f64::NAN),
+            None => Err(self.stray(text, kind, remedy)),
+        }
+    }
+
+    fn stray(&self, text: &str, kind: &Kind, remedy: &str) -> String {
+        let shown = quoted(text);
+        let expected = match (kind, self.marks) {
+            (Kind::Dates(format), _) => format!("a date of the form {format}"),
+            (Kind::Booleans, _) => "true or false".into(),
+            (_, Marks::Known(decimal)) if Marks::Unknown.read(text) != Ok(None) => {
+                let mark = if decimal == Decimal::Point { "point" } else { "comma" };
+                return format!(
+                    "{shown} does not go with the file's decimal {mark}; write all numbers alike, or see --decimal"
+                );
+            }
+            _ if cell::is_decorated_number(text) => {
+                return format!(
+                    "{shown} is not a plain number; write it like -1234.5, with no unit or brackets{remedy}"
+                );
+            }
+            _ => "a number".into(),
+        };
+        format!("{shown} is not {expected}; correct it, or use --missing {shown} if it marks a gap{remedy}")
+    }
+
+    fn names<'a>(
+        &self,
+        cells: impl ExactSizeIterator<Item = &'a [u8]>,
+        kind: &mut Kind,
+    ) -> Result<Values, Fault> {
+        let mut values = kind.empty();
+        let Values::Names(Names { levels, codes, .. }) = &mut values else { return Ok(values) };
+        let (mut seen, mut previous) = (HashMap::new(), None);
+        codes.reserve(cells.len());
+        for (row, cell) in cells.enumerate() {
+            // Rows of one task usually come together.
+            let known = previous.filter(|&(text, _)| text == cell).map(|(_, code)| code);
+            let code = match known.or_else(|| seen.get(cell).copied()) {
+                Some(code) => code,
+                None => {
+                    let name = self.name(cell, kind).map_err(|problem| (row, problem))?;
+                    let code = if name.is_some() { levels.len() as u32 } else { MISSING };
+                    levels.extend(name);
+                    seen.insert(cell, code);
+                    code
+                }
+            };
+            previous = Some((cell, code));
+            codes.push(code);
+        }
+        Ok(values)
+    }
+
+    fn name(&self, cell: &[u8], kind: &mut Kind) -> Result<Option<String>, String> {
+        let text = cell::trimmed(str::from_utf8(cell).map_err(|_| NOT_UTF8)?);
+        Ok(match kind {
+            Kind::Text => Some(text.to_owned()),
+            _ if self.gaps.among_names(text) => None,
+            Kind::Classes(_, ValueKind::Integer) if self.gaps.among_numbers(text) => None,
+            Kind::Categories(speller) | Kind::Classes(speller, _) => Some(speller.spell(text)),
+            _ => Some(text.to_owned()),
+        })
+    }
+}

@@ -1,0 +1,155 @@
+//! Reading CSV, TSV, gzip and Parquet.
+
+mod block;
+mod chunk;
+mod columns;
+mod convert;
+mod parquet;
+mod reader;
+mod records;
+mod source;
+mod survey;
+mod text;
+
+use std::collections::HashMap;
+use std::fmt::Display;
+use std::io::Read;
+use std::path::Path;
+
+use sidelight::{Error, Result, Run};
+
+use self::block::Block;
+pub use self::chunk::{Chunk, Names, Places, Values};
+use self::columns::{Heading, Wildcard};
+use self::parquet::{ParquetBlocks, ParquetLayout};
+pub use self::reader::{Reader, Request, Want};
+use self::source::Source;
+use self::text::{TextBlocks, TextLayout};
+use super::Reading;
+use super::cell::quoted;
+
+/// A block has about this many cells, so that it stays in the cache while it is converted column by column.
+const BLOCK_CELLS: usize = 1 << 17;
+
+/// A table whose header has been read.
+pub struct TableFile {
+    source: Source,
+    layout: Layout,
+    reading: Reading,
+    headings: Vec<Heading>,
+    index: HashMap<String, Vec<usize>>,
+}
+
+enum Layout {
+    Text(TextLayout),
+    Parquet(ParquetLayout),
+}
+
+impl TableFile {
+    /// Opens a file, or standard input for `-`. Its first bytes tell its format, whatever its name. The
+    /// names or wildcards that are `expected` help to tell the header from a title above it.
+    pub fn open<'a>(
+        path: &Path,
+        reading: &Reading,
+        expected: impl IntoIterator<Item = &'a String>,
+        run: &Run,
+    ) -> Result<Self> {
+        let source = Source::open(path)?;
+        let mut start = Vec::new();
+        source.bytes(false).take(6).read_to_end(&mut start).map_err(|error| source.io_error(error))?;
+        let names = expected.into_iter().flat_map(|value| value.split(','));
+        let expected: Vec<_> = names
+            .filter(|name| !name.trim_matches(['*', '?']).is_empty())
+            .take(8)
+            .map(Wildcard::new)
+            .collect();
+        let text = |gzip| {
+            TextLayout::find(&source, gzip, reading, &expected, run)
+                .map(|(found, headings)| (Layout::Text(found), headings))
+        };
+        let (layout, headings) = match start[..] {
+            [b'P', b'A', b'R', b'1', 0..0x20, ..] => {
+                ParquetLayout::find(&source).map(|(found, headings)| (Layout::Parquet(found), headings))?
+            }
+            [0x1f, 0x8b, ..] => text(true)?,
+            [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => {
+                return Err(source.error("this is a spreadsheet or a zip archive; save or unpack it as CSV"));
+            }
+            [0x28, 0xb5, 0x2f, 0xfd, ..]
+            | [0xfd, b'7', b'z', b'X', b'Z', 0]
+            | [b'B', b'Z', b'h', _, b'1', b'A'] => {
+                return Err(source
+                    .error("only gzip compression can be read; unpack the file, into a pipe if you like"));
+            }
+            _ => text(false)?,
+        };
+        Ok(Self { source, layout, reading: reading.clone(), index: columns::index(&headings), headings })
+    }
+
+    /// The file as messages name it.
+    pub fn name(&self) -> impl Display {
+        self.source.name.display()
+    }
+
+    /// About how many cells the file has, unless it is a pipe.
+    pub fn rough_cells(&self) -> Option<u64> {
+        match &self.layout {
+            Layout::Parquet(layout) => Some(layout.rows().saturating_mul(self.headings.len() as u64)),
+            Layout::Text(layout) => Some(self.source.length()? / if layout.dialect.gzip { 2 } else { 6 }),
+        }
+    }
+
+    /// The error for a file that has only a header.
+    pub fn no_rows(&self) -> Error {
+        self.source.error("there are no rows below the header")
+    }
+
+    /// Whether `1.234` has a decimal point when nothing else in the file shows its mark.
+    fn points_by_default(&self) -> bool {
+        !matches!(&self.layout, Layout::Text(layout) if layout.dialect.delimiter != b',')
+    }
+
+    fn place_prefix(&self) -> String {
+        format!("{}, {}", self.name(), if matches!(self.layout, Layout::Text(_)) { "line" } else { "row" })
+    }
+
+    fn cell_error(&self, line: u64, column: usize, problem: impl Display) -> Error {
+        Error::Input(format!(
+            "{} {line}, column {}: {problem}",
+            self.place_prefix(),
+            quoted(self.column_name(column))
+        ))
+    }
+
+    /// One pass over these columns, each as text or as it is stored.
+    fn blocks(&self, columns: &[(usize, bool)], last: bool) -> Result<Blocks> {
+        let rows = |width: usize| (BLOCK_CELLS / width.max(1)).clamp(64, 1 << 15);
+        let source = self.source.clone();
+        Ok(match &self.layout {
+            Layout::Text(layout) => {
+                let columns: Vec<_> = columns.iter().map(|&(column, _)| column).collect();
+                Blocks::Text(
+                    Box::new(layout.blocks(&source, &columns, rows(self.headings.len()), last)),
+                    source,
+                )
+            }
+            Layout::Parquet(layout) => {
+                Blocks::Parquet(Box::new(layout.blocks(&source, columns, rows(columns.len()))?), source)
+            }
+        })
+    }
+}
+
+enum Blocks {
+    Text(Box<TextBlocks>, Source),
+    Parquet(Box<ParquetBlocks>, Source),
+}
+
+impl Blocks {
+    fn next_block(&mut self) -> Result<Option<Block>> {
+        match self {
+            Self::Text(blocks, source) => blocks.next_block(source),
+            Self::Parquet(blocks, source) => blocks.next_block(source),
+        }
+    }
+}

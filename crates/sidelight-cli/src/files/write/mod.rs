@@ -1,0 +1,7 @@
+//! Writing results.
+
+mod output;
+mod table;
+
+pub use output::{Destination, Output, Unfinished};
+pub use table::{Field, TableWriter};

@@ -1,0 +1,156 @@
+//! Where results go: standard output, or a file that appears whole or not at all and is never an input.
+
+use std::fs::OpenOptions;
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use same_file::Handle;
+use sidelight::unstable::AtomicFile;
+use sidelight::{Error, Result};
+
+static UNFINISHED: AtomicUsize = AtomicUsize::new(0);
+
+/// While one of these lives, Ctrl-C lets the command unwind, so that it leaves no temporary file.
+pub struct Unfinished(());
+
+impl Unfinished {
+    /// Marks the start of such work.
+    pub fn begin() -> Self {
+        UNFINISHED.fetch_add(1, Ordering::SeqCst);
+        Self(())
+    }
+
+    /// Whether any is under way.
+    pub fn any() -> bool {
+        UNFINISHED.load(Ordering::SeqCst) > 0
+    }
+}
+
+impl Drop for Unfinished {
+    fn drop(&mut self) {
+        UNFINISHED.fetch_sub(1, Ordering::SeqCst);
+    }
+}
+
+/// A place to write, checked before the work that fills it.
+#[derive(Debug, Clone)]
+pub struct Destination {
+    path: Option<PathBuf>,
+}
+
+impl Destination {
+    /// `None` and `-` are standard output. Fails if the file is one of the `others` that the command
+    /// reads or writes, or cannot be written.
+    pub fn new(path: Option<&Path>, others: &[&Path]) -> Result<Self> {
+        let Some(path) = path.filter(|&path| path != Path::new("-")) else {
+            return Ok(Self { path: None });
+        };
+        if others.iter().any(|other| is_same_file(path, other)) {
+            let path = path.display();
+            return Err(Error::Options(format!(
+                "{path} is already one of this command's files; write to another"
+            )));
+        }
+        let destination = Self { path: Some(path.to_owned()) };
+        if !is_stream(path) {
+            destination.create()?;
+        }
+        Ok(destination)
+    }
+
+    /// The file, unless this is standard output.
+    pub fn path(&self) -> Option<&Path> {
+        self.path.as_deref()
+    }
+
+    /// Whether the file's name ends so, in any letter case.
+    pub fn ends_with(&self, ending: &str) -> bool {
+        self.path().is_some_and(|path| path.to_string_lossy().to_lowercase().ends_with(ending))
+    }
+
+    /// An error in writing here.
+    pub fn error(&self, source: io::Error) -> Error {
+        Error::Io { path: self.path.clone().unwrap_or_else(|| "standard output".into()), source }
+    }
+
+    /// Starts writing.
+    pub fn create(&self) -> Result<Output> {
+        let stream = |stream: Box<dyn Write + Send>| Sink::Stream(BufWriter::with_capacity(1 << 16, stream));
+        let sink = match self.path() {
+            None => stream(Box::new(io::stdout())),
+            Some(path) if is_stream(path) => stream(Box::new(
+                OpenOptions::new().append(true).open(path).map_err(|error| self.error(error))?,
+            )),
+            Some(path) => {
+                let unfinished = Unfinished::begin();
+                Sink::File { file: AtomicFile::create(path)?, _unfinished: unfinished }
+            }
+        };
+        Ok(Output { sink, destination: self.clone() })
+    }
+
+    /// Writes all of the file.
+    pub fn write(&self, bytes: impl AsRef<[u8]>) -> Result<()> {
+        let mut output = self.create()?;
+        output.write_all(bytes.as_ref()).map_err(|error| self.error(error))?;
+        output.finish()
+    }
+}
+
+/// A device or a pipe, such as `/dev/null`, which is written to and not replaced.
+fn is_stream(path: &Path) -> bool {
+    path.starts_with("/dev/fd")
+        || path == Path::new("/dev/stdout")
+        || path.metadata().is_ok_and(|about| !about.is_file() && !about.is_dir())
+}
+
+fn is_same_file(path: &Path, other: &Path) -> bool {
+    if !path.is_file() {
+        return !path.exists() && std::path::absolute(path).ok() == std::path::absolute(other).ok();
+    }
+    let other = match other {
+        _ if other == Path::new("-") => Handle::stdin(),
+        _ if other.is_file() => Handle::from_path(other),
+        _ => return false,
+    };
+    matches!((Handle::from_path(path), other), (Ok(first), Ok(second)) if first == second)
+}
+
+/// An open [`Destination`]. Dropping it before [`finish`](Self::finish) leaves a file as it was.
+pub struct Output {
+    sink: Sink,
+    destination: Destination,
+}
+
+enum Sink {
+    File { file: AtomicFile, _unfinished: Unfinished },
+    Stream(BufWriter<Box<dyn Write + Send>>),
+}
+
+impl Output {
+    /// Puts the file in place.
+    pub fn finish(self) -> Result<()> {
+        match self.sink {
+            Sink::File { file, _unfinished } => file.commit(),
+            Sink::Stream(mut stream) => stream.flush().map_err(|error| self.destination.error(error)),
+        }
+    }
+
+    fn writer(&mut self) -> &mut dyn Write {
+        match &mut self.sink {
+            Sink::File { file, .. } => file,
+            Sink::Stream(stream) => stream,
+        }
+    }
+}
+
+impl Write for Output {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.writer().write(bytes)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.writer().flush()
+    }
+}

@@ -1,0 +1,182 @@
+//! Tables of results, as CSV, TSV or Parquet, a chunk at a time.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+use std::io::{self, Write};
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, Float32Array, Float64Array, Int64Array, RecordBatch, StringArray};
+use flate2::write::GzEncoder;
+use parquet::arrow::ArrowWriter;
+use parquet::basic::Compression;
+use parquet::file::properties::WriterProperties;
+use sidelight::{Error, Result, ValueKind};
+
+use super::{Destination, Output};
+use crate::files::Names;
+
+/// Some rows of one column. NaN is an empty cell.
+#[derive(Debug, Clone)]
+pub enum Field {
+    /// Text.
+    Names(Names),
+    /// Numbers in single precision.
+    Narrow(Vec<f32>),
+    /// Numbers in double precision.
+    Wide(Vec<f64>),
+    /// Whole numbers.
+    Counts(Vec<i64>),
+}
+
+impl Field {
+    /// From each row's text.
+    pub fn text<S: Into<String>>(values: impl IntoIterator<Item = S>) -> Self {
+        let levels: Vec<String> = values.into_iter().map(Into::into).collect();
+        Self::Names(Names { codes: (0..levels.len() as u32).collect(), levels, kind: ValueKind::Text })
+    }
+
+    fn rows(&self) -> usize {
+        match self {
+            Self::Names(names) => names.codes.len(),
+            Self::Narrow(values) => values.len(),
+            Self::Wide(values) => values.len(),
+            Self::Counts(values) => values.len(),
+        }
+    }
+
+    fn array(&self) -> ArrayRef {
+        match self {
+            Self::Names(Names { levels, codes, kind: ValueKind::Integer }) => {
+                let numbers: Vec<Option<i64>> = levels.iter().map(|level| level.parse().ok()).collect();
+                Arc::new(codes.iter().map(|&code| *numbers.get(code as usize)?).collect::<Int64Array>())
+            }
+            Self::Names(Names { levels, codes, .. }) => {
+                Arc::new(codes.iter().map(|&code| levels.get(code as usize)).collect::<StringArray>())
+            }
+            Self::Narrow(values) => Arc::new(Float32Array::from(values.clone())),
+            Self::Wide(values) => Arc::new(Float64Array::from(values.clone())),
+            Self::Counts(values) => Arc::new(Int64Array::from(values.clone())),
+        }
+    }
+}
+
+/// Text that a spreadsheet would run as a formula gets an apostrophe in front. Numbers do not.
+fn as_plain_text(text: &str) -> Cow<'_, str> {
+    let start = text.trim_start_matches(' ');
+    let formula = start.len() > 1 && start.starts_with(['=', '+', '-', '@', '\t', '\r', '\n']);
+    let is_number = || text.replacen(',', ".", 1).parse().is_ok_and(f64::is_finite);
+    if formula && !is_number() { format!("'{text}").into() } else { text.into() }
+}
+
+enum Sink {
+    Plain(Output),
+    Gzip(GzEncoder<Output>),
+    Parquet(Box<ArrowWriter<Output>>),
+}
+
+/// Writes the format that the file's name asks for: `.tsv`, `.parquet` or CSV, with `.gz` to compress text.
+pub struct TableWriter {
+    destination: Destination,
+    header: Vec<String>,
+    /// Opened with the first rows, so that nothing is printed if they fail.
+    sink: Option<Sink>,
+}
+
+impl TableWriter {
+    /// A table with these column names.
+    pub fn new(
+        destination: &Destination,
+        header: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Result<Self> {
+        let header: Vec<String> = header.into_iter().map(Into::into).collect();
+        let mut seen = HashSet::new();
+        if let Some(name) = header.iter().find(|&name| !seen.insert(name)) {
+            return Err(Error::Options(format!(
+                "the output would have two columns named {name:?}; rename the input's"
+            )));
+        }
+        Ok(Self { destination: destination.clone(), header, sink: None })
+    }
+
+    /// Adds rows: a field for each column.
+    pub fn write(&mut self, fields: &[Field]) -> Result<()> {
+        let first = self.sink.is_none();
+        let mut sink = self.sink.take().map_or_else(|| self.open(fields), Ok)?;
+        let written = match &mut sink {
+            Sink::Plain(output) => self.write_text(output, fields, first),
+            Sink::Gzip(encoder) => self.write_text(encoder, fields, first),
+            Sink::Parquet(writer) => self.batch(fields).and_then(|batch| Ok(writer.write(&batch)?)),
+        };
+        self.sink = Some(sink);
+        written.map_err(|error| self.destination.error(error))
+    }
+
+    fn open(&self, fields: &[Field]) -> Result<Sink> {
+        let output = self.destination.create()?;
+        if self.destination.ends_with(".parquet") {
+            let settings = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
+            let writer = self
+                .batch(fields)
+                .and_then(|batch| Ok(ArrowWriter::try_new(output, batch.schema(), Some(settings))?));
+            return Ok(Sink::Parquet(Box::new(writer.map_err(|error| self.destination.error(error))?)));
+        }
+        let compress = self.destination.ends_with(".gz");
+        Ok(if compress {
+            Sink::Gzip(GzEncoder::new(output, flate2::Compression::fast()))
+        } else {
+            Sink::Plain(output)
+        })
+    }
+
+    fn batch(&self, fields: &[Field]) -> io::Result<RecordBatch> {
+        let columns = self.header.iter().zip(fields).map(|(name, field)| (name, field.array(), true));
+        RecordBatch::try_from_iter_with_nullable(columns).map_err(io::Error::other)
+    }
+
+    fn write_text(&self, output: &mut dyn Write, fields: &[Field], with_header: bool) -> io::Result<()> {
+        let tabs = self.destination.ends_with(".tsv") || self.destination.ends_with(".tsv.gz");
+        let mut writer =
+            csv::WriterBuilder::new().delimiter(if tabs { b'\t' } else { b',' }).from_writer(Vec::new());
+        if with_header {
+            writer.write_record(self.header.iter().map(|name| as_plain_text(name).into_owned()))?;
+        }
+        let levels = fields.iter().map(|field| match field {
+            Field::Names(names) => names.levels.iter().map(|level| as_plain_text(level)).collect(),
+            _ => Vec::new(),
+        });
+        let (levels, mut digits): (Vec<_>, _) = (levels.collect(), ryu::Buffer::new());
+        for row in 0..fields.first().map_or(0, Field::rows) {
+            for (field, levels) in fields.iter().zip(&levels) {
+                match field {
+                    Field::Names(names) => {
+                        writer.write_field(levels.get(names.codes[row] as usize).map_or("", |level| level))
+                    }
+                    Field::Narrow(values) if !values[row].is_nan() => {
+                        writer.write_field(digits.format(values[row]))
+                    }
+                    Field::Wide(values) if !values[row].is_nan() => {
+                        writer.write_field(digits.format(values[row]))
+                    }
+                    Field::Counts(values) => writer.write_field(values[row].to_string()),
+                    _ => writer.write_field(""),
+                }?;
+            }
+            writer.write_record(None::<&str>)?;
+        }
+        output.write_all(&writer.into_inner().map_err(|error| error.into_error())?)
+    }
+
+    /// Puts the file in place. With no rows, it has the header alone.
+    pub fn finish(mut self) -> Result<()> {
+        if self.sink.is_none() {
+            self.write(&vec![Field::Names(Names::default()); self.header.len()])?;
+        }
+        let output = match self.sink {
+            Some(Sink::Plain(output)) => Ok(output),
+            Some(Sink::Gzip(encoder)) => encoder.finish(),
+            Some(Sink::Parquet(writer)) => writer.into_inner().map_err(io::Error::from),
+            None => return Ok(()),
+        };
+        output.map_err(|error| self.destination.error(error))?.finish()
+    }
+}

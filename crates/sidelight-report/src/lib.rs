@@ -1,8 +1,33 @@
 //! Sidelight's results as HTML and SVG.
 //!
+//! A page is one file with no script and no link to anything else. It is drawn from the same facts that
+//! [`json`] gives, whose size does not grow with the rows or the tasks.
+//!
 //! This crate serves the command line and the Python package. Its interface may change in any release.
 
 mod chart;
-mod text;
+mod facts;
+mod page;
+pub mod text;
 
 pub use chart::{Curve, LineChart, Point};
+pub use facts::{ModelFacts, Output, Retained};
+use serde_json::Value;
+use sidelight::{Assessment, Model};
+
+/// The report of an assessment. With the model that it fitted, it also shows how that was chosen and trained.
+pub fn html(assessment: &Assessment, model: Option<&Model>) -> String {
+    page::assessment(assessment, model.map(ModelFacts::of).as_ref())
+}
+
+/// The facts behind [`html`].
+pub fn json(assessment: &Assessment, model: Option<&Model>) -> Value {
+    let mut facts = serde_json::json!(assessment);
+    facts["model"] = serde_json::json!(model.map(ModelFacts::of));
+    facts
+}
+
+/// A page that describes a fitted model.
+pub fn model_html(model: &Model) -> String {
+    page::model(&ModelFacts::of(model))
+}

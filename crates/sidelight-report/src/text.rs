@@ -34,3 +34,44 @@ pub fn figure(value: f64) -> String {
         _ => format!("{value:.0}"),
     }
 }
+
+/// A difference, with its sign.
+pub fn signed(value: f64) -> String {
+    let sign = if value < 0.0 { "−" } else { "+" };
+    if value == 0.0 || !value.is_finite() { figure(value) } else { format!("{sign}{}", figure(value.abs())) }
+}
+
+/// A share from 0 to 1, as a percentage.
+pub fn percent(share: f64) -> String {
+    if share > 0.0 && share < 0.005 { "<1%".into() } else { format!("{:.0}%", 100.0 * share) }
+}
+
+/// A count with its noun, such as `1 task` or `2,000 tasks`.
+pub fn counted(value: usize, noun: &str) -> String {
+    let ending = match value {
+        1 => "",
+        _ if noun.ends_with('s') => "es",
+        _ => "s",
+    };
+    format!("{} {noun}{ending}", count(value))
+}
+
+/// All the names if there are at most `most`, or else the first few and the last.
+pub fn listed(names: &[impl AsRef<str>], most: usize) -> String {
+    let short = |name: &dyn AsRef<str>| shortened(name.as_ref(), 40);
+    let shown = if names.len() <= most { names } else { &names[..most.saturating_sub(1)] };
+    let start = shown.iter().map(|name| short(name)).collect::<Vec<_>>().join(", ");
+    match names.last() {
+        Some(last) if shown.len() < names.len() => format!("{start} … {}", short(last)),
+        _ => start,
+    }
+}
+
+/// A score as people call it. Those that scikit-learn negates keep their minus.
+pub fn score_name(scoring: sidelight::Scoring) -> String {
+    match scoring.to_string().as_str() {
+        "r2" => "R²".into(),
+        "roc_auc" => "AUC".into(),
+        name => name.replace("neg_", "negative ").replace("brier", "Brier").replace('_', " "),
+    }
+}

@@ -87,7 +87,7 @@ impl LineChart {
 
     pub(crate) fn markup(&self) -> Markup {
         let top = if self.title.is_empty() { 12.0 } else { 36.0 };
-        let (left, right, bottom) = (68.0, WIDTH - 20.0, top + 280.0);
+        let (left, right, bottom) = (68.0, WIDTH - 20.0, top + 250.0);
         let points = || self.curves.iter().flat_map(Curve::shown);
         let across = Axis::covering(points().map(|point| point.x), left..right, self.log_x);
         let heights = points().flat_map(|point| [point.y, point.y - point.error, point.y + point.error]);
@@ -101,7 +101,7 @@ impl LineChart {
         let (legend, height) = legend(bottom + 56.0, entries);
         let content = html! {
             @if !self.title.is_empty() {
-                text x=(left) y="22" font-size="14" font-weight="600" { (shortened(&self.title, 76)) }
+                text x=(left) y="22" font-size="14" font-weight="600" { (shortened(&self.title, 64)) }
             }
             (across.along_bottom(&self.x_label, top, bottom))
             (up.along_left(&self.y_label, left, right))

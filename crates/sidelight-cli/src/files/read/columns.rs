@@ -78,6 +78,11 @@ impl TableFile {
         &self.headings[column].name
     }
 
+    /// The number of columns.
+    pub fn width(&self) -> usize {
+        self.headings.len()
+    }
+
     /// Whether some column has this name.
     pub fn has(&self, name: &str) -> bool {
         self.index.contains_key(&folded(name))
@@ -112,6 +117,19 @@ impl TableFile {
             }
         }
         Ok(chosen)
+    }
+
+    /// As [`select`](Self::select), but with no values, every named column that is not `taken`.
+    pub fn select_or_rest(&self, values: &[String], taken: &[usize]) -> Result<Vec<usize>> {
+        if !values.is_empty() {
+            return self.select(values, taken);
+        }
+        if (0..self.width()).all(|column| self.headings[column].is_index() || taken.contains(&column)) {
+            return Err(self
+                .source
+                .error("no column is left to be a feature; add some, or give fewer another role"));
+        }
+        self.matching("*", &taken.iter().collect())
     }
 
     fn matching(&self, pattern: &str, taken: &HashSet<&usize>) -> Result<Vec<usize>> {

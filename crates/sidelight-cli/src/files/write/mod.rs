@@ -3,5 +3,5 @@
 mod output;
 mod table;
 
-pub use output::{Destination, Output, Unfinished};
+pub use output::{Destination, Output, Outputs, Unfinished};
 pub use table::{Field, TableWriter};

@@ -1,7 +1,7 @@
 //! Where results go: standard output, or a file that appears whole or not at all and is never an input.
 
 use std::fs::OpenOptions;
-use std::io::{self, BufWriter, Write};
+use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
@@ -95,6 +95,64 @@ impl Destination {
         let mut output = self.create()?;
         output.write_all(bytes.as_ref()).map_err(|error| self.error(error))?;
         output.finish()
+    }
+}
+
+/// One command's destinations, none of which is an input or another of them.
+pub struct Outputs {
+    paths: Vec<PathBuf>,
+    standard: bool,
+}
+
+impl Outputs {
+    /// For a command that reads these files.
+    pub fn beside<'a>(inputs: impl IntoIterator<Item = &'a PathBuf>) -> Self {
+        Self { paths: inputs.into_iter().cloned().collect(), standard: false }
+    }
+
+    /// Adds a destination.
+    pub fn add(&mut self, path: &Path) -> Result<Destination> {
+        let others: Vec<&Path> = self.paths.iter().map(PathBuf::as_path).collect();
+        let destination = Destination::new(Some(path), &others)?;
+        if destination.path.is_none() && std::mem::replace(&mut self.standard, true) {
+            return Err(Error::Options(
+                "only one result can go to standard output; name a file for the other".into(),
+            ));
+        }
+        self.paths.extend(destination.path.clone());
+        Ok(destination)
+    }
+
+    /// Adds a destination, if a flag names one.
+    pub fn optional(&mut self, path: &Option<PathBuf>) -> Result<Option<Destination>> {
+        path.as_ref().map(|path| self.add(path)).transpose()
+    }
+
+    /// Adds a destination for bytes that are not text.
+    pub fn binary(&mut self, path: &Path) -> Result<Destination> {
+        let destination = self.add(path)?;
+        if destination.path.is_none() && io::stdout().is_terminal() {
+            return Err(Error::Options("a model is not text; write it to a file or a pipe".into()));
+        }
+        Ok(destination)
+    }
+
+    /// Adds a destination for a [`TableWriter`](super::TableWriter): by default, standard output.
+    pub fn table(&mut self, path: &Option<PathBuf>) -> Result<Destination> {
+        let destination = self.add(path.as_deref().unwrap_or(Path::new("-")))?;
+        let foreign =
+            [".xlsx", ".xls", ".json", ".jsonl", ".zip", ".zst", ".bz2", ".xz", ".feather", ".safetensors"];
+        match foreign.iter().find(|ending| destination.ends_with(ending)) {
+            Some(ending) => Err(Error::Options(format!(
+                "a table cannot be written as {ending}; name a .csv, .tsv, .csv.gz or .parquet file"
+            ))),
+            None => Ok(destination),
+        }
+    }
+
+    /// Whether one of them is standard output.
+    pub fn uses_standard_output(&self) -> bool {
+        self.standard
     }
 }
 

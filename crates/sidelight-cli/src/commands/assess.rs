@@ -1,0 +1,79 @@
+//! `sidelight assess`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use sidelight::{AssessOptions, Assessment, Result, assess_side};
+
+use crate::files::{Outputs, Reading};
+use crate::flags::{Learning, Roles};
+use crate::input::Training;
+use crate::terminal::Terminal;
+
+#[derive(Args)]
+#[command(mut_arg("label", |label| label.required(true)), after_help = "\
+Examples:
+  sidelight assess train.csv --label label --side 'c_*' --report report.html
+  sidelight assess train.csv --label label --features 'x_*' --task store --json")]
+pub struct Assess {
+    /// The training rows: CSV, TSV or Parquet, perhaps gzipped; - is standard input
+    table: PathBuf,
+    /// Write the evidence as one HTML page
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    /// Write the same facts as JSON: to this file, or else in place of the text
+    #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "-")]
+    json: Option<PathBuf>,
+    /// Also save the model, fitted to all the labels
+    #[arg(long, short, value_name = "MODEL")]
+    output: Option<PathBuf>,
+    /// The number of folds, from 2 to 20 [default: 5]
+    #[arg(long, value_name = "N")]
+    folds: Option<usize>,
+    /// Give the verdict alone, with no label curve and no search for the columns that carry the gain
+    #[arg(long)]
+    no_details: bool,
+    #[command(flatten)]
+    roles: Roles,
+    #[command(flatten)]
+    learning: Learning,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+impl Assess {
+    pub fn run(self, terminal: &Terminal) -> Result<()> {
+        let mut outputs = Outputs::beside([&self.table]);
+        let (report, json) = (outputs.optional(&self.report)?, outputs.optional(&self.json)?);
+        let output = self.output.as_ref().map(|path| outputs.binary(path)).transpose()?;
+        let mut how = AssessOptions::default();
+        (how.folds, how.details) = (self.folds.unwrap_or(how.folds), !self.no_details);
+
+        let assessment = self.side_data(&how, terminal)?;
+        let model = assessment.model.as_ref();
+        if let Some(report) = &report {
+            terminal.write(report, sidelight_report::html(&assessment, model))?;
+        }
+        if let Some((output, model)) = output.as_ref().zip(model) {
+            terminal.write(output, model.to_bytes()?)?;
+        }
+        if let Some(json) = &json {
+            terminal.write(json, format!("{:#}\n", sidelight_report::json(&assessment, model)))?;
+        }
+        if !outputs.uses_standard_output() {
+            terminal.print(&assessment)?;
+        }
+        for (what, destination) in [("the report", report), ("the facts", json), ("the model", output)] {
+            destination.inspect(|destination| terminal.wrote(what, destination));
+        }
+        Ok(())
+    }
+
+    fn side_data(&self, how: &AssessOptions, terminal: &Terminal) -> Result<Assessment> {
+        let (mut options, run) = (self.learning.side_options()?, &terminal.run);
+        let patterns = options.pattern.as_deref_mut().unwrap_or_default();
+        let rows = Training::open(&self.table, &self.roles, &self.reading, patterns, run)?.read_all()?;
+        terminal.note(rows.in_words());
+        assess_side(&rows.side_data(), &options, how, run).map_err(|error| rows.places.locate(error))
+    }
+}

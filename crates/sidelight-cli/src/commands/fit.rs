@@ -1,0 +1,65 @@
+//! `sidelight fit`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use sidelight::{Model, Result, fit_encoder, fit_side};
+use sidelight_report::ModelFacts;
+
+use crate::files::{Outputs, Reading};
+use crate::flags::{Learning, Roles};
+use crate::input::Training;
+use crate::summary;
+use crate::terminal::Terminal;
+
+#[derive(Args)]
+#[command(mut_arg("label", |label| label.required_unless_present("encoder_only")), after_help = "\
+Examples:
+  sidelight fit train.csv --label label --features 'x_*' --side 'c_*' -o model.safetensors
+  sidelight fit train.csv --label label --features 'x_*' --task store -o model.safetensors
+  sidelight fit digits.csv --label digit --features 'pixel_*' --image-shape 16x16 \\
+      --pattern 'multi-task:clusters=32,columns=pen_*' --encoder conv -o model.safetensors")]
+pub struct Fit {
+    /// The training rows: CSV, TSV or Parquet, perhaps gzipped; - is standard input
+    table: PathBuf,
+    /// Where the model goes. An earlier file there stays until the new one is whole
+    #[arg(long, short, value_name = "MODEL")]
+    output: PathBuf,
+    /// Also describe the model in an HTML page
+    #[arg(long, value_name = "FILE")]
+    report: Option<PathBuf>,
+    /// Learn only a representation, for `transform`. It needs no labels
+    #[arg(long, conflicts_with = "task")]
+    encoder_only: bool,
+    #[command(flatten)]
+    roles: Roles,
+    #[command(flatten)]
+    learning: Learning,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+impl Fit {
+    pub fn run(self, terminal: &Terminal) -> Result<()> {
+        let mut outputs = Outputs::beside([&self.table]);
+        let (output, report) = (outputs.binary(&self.output)?, outputs.optional(&self.report)?);
+        let model = self.side_model(terminal)?;
+        terminal.write(&output, model.to_bytes()?)?;
+        terminal.note(format!("\n{}\n", summary::model(&ModelFacts::of(&model))));
+        terminal.wrote("the model", &output);
+        if let Some(report) = report {
+            terminal.write(&report, sidelight_report::model_html(&model))?;
+            terminal.wrote("the report", &report);
+        }
+        Ok(())
+    }
+
+    fn side_model(&self, terminal: &Terminal) -> Result<Model> {
+        let (mut options, run) = (self.learning.side_options()?, &terminal.run);
+        let patterns = options.pattern.as_deref_mut().unwrap_or_default();
+        let rows = Training::open(&self.table, &self.roles, &self.reading, patterns, run)?.read_all()?;
+        terminal.note(rows.in_words());
+        let fit = if self.encoder_only { fit_encoder } else { fit_side };
+        Ok(fit(&rows.side_data(), &options, run).map_err(|error| rows.places.locate(error))?.into())
+    }
+}

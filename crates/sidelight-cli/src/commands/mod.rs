@@ -1,0 +1,59 @@
+//! The commands, a file each.
+
+mod assess;
+mod fit;
+mod inspect;
+mod predict;
+
+use clap::{Args, CommandFactory, Subcommand};
+use clap_complete::Shell;
+use sidelight::Result;
+
+use crate::terminal::Terminal;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Fit a model from a few labels, with side data, related tasks or both
+    Fit(Box<fit::Fit>),
+    /// Predict each row of a table
+    Predict(predict::Predict),
+    /// Measure whether side data, or transfer between tasks, really helps
+    Assess(Box<assess::Assess>),
+    /// Write each row's representation
+    Transform(predict::Transform),
+    /// Describe a model: its columns, how it was chosen, and the training rows that it retains
+    Inspect(inspect::Inspect),
+    /// Print a shell's completion script
+    Completions(Completions),
+}
+
+impl Command {
+    pub fn run(self, terminal: &Terminal) -> Result<()> {
+        match self {
+            Self::Fit(command) => command.run(terminal),
+            Self::Predict(command) => command.run(terminal),
+            Self::Assess(command) => command.run(terminal),
+            Self::Transform(command) => command.run(terminal),
+            Self::Inspect(command) => command.run(terminal),
+            Self::Completions(command) => command.run(terminal),
+        }
+    }
+}
+
+#[derive(Args)]
+#[command(after_help = "\
+Examples:
+  sidelight completions bash > ~/.local/share/bash-completion/completions/sidelight
+  sidelight completions fish > ~/.config/fish/completions/sidelight.fish")]
+pub struct Completions {
+    /// The shell
+    shell: Shell,
+}
+
+impl Completions {
+    fn run(self, terminal: &Terminal) -> Result<()> {
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut crate::Arguments::command(), "sidelight", &mut script);
+        terminal.print(String::from_utf8_lossy(&script).trim_end())
+    }
+}

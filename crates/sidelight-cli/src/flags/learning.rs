@@ -1,0 +1,101 @@
+//! The flags that say how a model is chosen and trained.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use sidelight::{
+    ClassWeight, Error, MainLoss, Model, Optimizer, Pattern, Procedure, Result, Scoring, SideOptions,
+};
+
+use super::parse;
+
+/// Whatever is not given is chosen by validation on the labelled rows.
+#[derive(Debug, Args)]
+#[command(next_help_heading = "The model (whatever is not given is chosen by validation)")]
+pub struct Learning {
+    #[arg(long, value_name = "NAME[:OPTIONS]", help = pattern_help())]
+    pub pattern: Vec<String>,
+    /// auto, simultaneous, decoupled or finetune
+    #[arg(long, value_name = "NAME")]
+    procedure: Option<Procedure>,
+    /// auto, linear, kernel, dense or conv, with options such as dense:widths=128+32,dropout=0.1
+    #[arg(long, value_name = "NAME[:OPTIONS]")]
+    pub encoder: Option<String>,
+    /// The main loss: auto, softmax, hinge or squared
+    #[arg(long, value_name = "NAME")]
+    loss: Option<MainLoss>,
+    /// nesterov or adam
+    #[arg(long, value_name = "NAME")]
+    optimizer: Option<Optimizer>,
+    /// The optimiser's step size
+    #[arg(long, value_name = "RATE", allow_negative_numbers = true)]
+    learning_rate: Option<f64>,
+    /// Rows a step
+    #[arg(long, value_name = "N")]
+    batch_size: Option<usize>,
+    /// Exactly this many passes over the rows
+    #[arg(long, value_name = "N")]
+    epochs: Option<usize>,
+    /// The L2 penalty of a linear head
+    #[arg(long, value_name = "NUMBER", allow_negative_numbers = true)]
+    penalty: Option<f64>,
+    /// `balanced`, or classes with their weights, such as yes=5,no=1
+    #[arg(long, value_name = "WEIGHTS", value_parser = parse::class_weight, allow_hyphen_values = true)]
+    class_weight: Option<ClassWeight>,
+    /// What the search maximises, such as accuracy, roc_auc or r2 [default: the Brier score, or R²]
+    #[arg(long, value_name = "NAME")]
+    scoring: Option<Scoring>,
+    /// The amount of work, as a multiple of the usual: from 0.01 to 100
+    #[arg(long, value_name = "FACTOR", allow_negative_numbers = true)]
+    effort: Option<f64>,
+    /// Drop the candidates that have not finished after this long
+    #[arg(long, value_name = "SECONDS", allow_negative_numbers = true)]
+    time_limit: Option<f64>,
+    /// With `false`, keep to models that hold no training rows
+    #[arg(long, value_name = "BOOL", value_parser = clap::builder::BoolishValueParser::new(), hide_possible_values = true)]
+    retain_rows: Option<bool>,
+    /// Fit what the search chose for this earlier model, with no search
+    #[arg(long, value_name = "MODEL", conflicts_with_all = ["pattern", "procedure", "encoder", "loss", "penalty"])]
+    pub recipe: Option<PathBuf>,
+}
+
+fn pattern_help() -> String {
+    let names: Vec<_> = Pattern::NAMES.chunks(5).map(|line| line.join(", ")).collect();
+    format!(
+        "How the side data is used: auto, none, or a pattern. Repeat it to train several together.\n\
+         Options follow a colon, as in multi-task:clusters=32,columns=c_x*+c_y*; @FILE reads JSON.\n\
+         The patterns: {}",
+        names.join(",\n")
+    )
+}
+
+impl Learning {
+    /// The options of a model for all rows.
+    pub fn side_options(&self) -> Result<SideOptions> {
+        let mut options = match self.recipe.as_ref().map(Model::load).transpose()? {
+            None => SideOptions::default(),
+            Some(Model::Side(model)) => model.recipe().clone(),
+            Some(_) => return Err(Error::Options("--recipe names a many-task model; add --task".into())),
+        };
+        if !self.pattern.is_empty() {
+            options.pattern = parse::patterns(&self.pattern)?;
+        }
+        if let Some(encoder) = &self.encoder {
+            options.encoder = parse::encoder(encoder)?;
+        }
+        options.procedure = self.procedure.unwrap_or(options.procedure);
+        options.loss = self.loss.unwrap_or(options.loss);
+        options.optimizer = self.optimizer.or(options.optimizer);
+        options.learning_rate = self.learning_rate.or(options.learning_rate);
+        options.batch_size = self.batch_size.or(options.batch_size);
+        options.epochs = self.epochs.or(options.epochs);
+        options.penalty = self.penalty.or(options.penalty);
+        options.class_weight = self.class_weight.clone().unwrap_or(options.class_weight);
+        options.scoring = self.scoring.unwrap_or(options.scoring);
+        options.effort = self.effort.unwrap_or(options.effort);
+        options.time_limit = self.time_limit.or(options.time_limit);
+        options.retain_rows = self.retain_rows.unwrap_or(options.retain_rows);
+        options.check()?;
+        Ok(options)
+    }
+}

@@ -1,0 +1,75 @@
+//! The flags that say what each column is for.
+
+use clap::Args;
+use sidelight::ImageShape;
+
+use super::parse;
+
+/// The columns that a model takes.
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Columns (names or wildcards, with commas between)")]
+pub struct Features {
+    /// The inputs, which prediction needs too [default: every column with no other role]
+    #[arg(long, value_name = "COLUMNS")]
+    pub features: Vec<String>,
+    /// Columns that wildcards, and the default features, pass over
+    #[arg(long, alias = "exclude", value_name = "COLUMNS")]
+    pub ignore: Vec<String>,
+    /// The features are the pixels of an image, row by row with channels last, such as 16x16 or 32x32x3
+    #[arg(long, alias = "shape", value_name = "HxW[xC]", value_parser = parse::image_shape)]
+    pub image_shape: Option<ImageShape>,
+}
+
+/// The columns of a training table.
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Columns (names or wildcards, with commas between)")]
+pub struct Roles {
+    /// What to predict. A row with an empty cell has no label, and is still used
+    #[arg(long, value_name = "COLUMN")]
+    pub label: Option<String>,
+    #[command(flatten)]
+    pub features: Features,
+    /// Side data, which only training needs
+    #[arg(long, value_name = "COLUMNS")]
+    pub side: Vec<String>,
+    /// Each row's task, such as its store or device. Every task gets its own model
+    #[arg(long, alias = "task-column", value_name = "COLUMN")]
+    pub task: Option<String>,
+    /// Each row's group, such as its patient. A group never straddles a fold
+    #[arg(long, value_name = "COLUMN", conflicts_with = "task")]
+    pub groups: Option<String>,
+    /// Each row's episode. A row's action leads to the next row of its episode
+    #[arg(long, value_name = "COLUMN", conflicts_with = "task")]
+    pub sequence: Option<String>,
+    /// Each row's place in time: a number or a date [default: row order]
+    #[arg(long, value_name = "COLUMN", conflicts_with = "task")]
+    pub time: Option<String>,
+    /// How much each row counts
+    #[arg(long, value_name = "COLUMN", conflicts_with = "task")]
+    pub sample_weight: Option<String>,
+    /// The labels are classes [default: if they are words, or a few whole numbers]
+    #[arg(long)]
+    pub classification: bool,
+    /// The labels are quantities
+    #[arg(long, conflicts_with = "classification")]
+    pub regression: bool,
+}
+
+impl Roles {
+    /// The flags that name one column each, with their values.
+    pub fn singles(&self) -> [(&'static str, &Option<String>); 6] {
+        [
+            ("--label", &self.label),
+            ("--task", &self.task),
+            ("--groups", &self.groups),
+            ("--sequence", &self.sequence),
+            ("--time", &self.time),
+            ("--sample-weight", &self.sample_weight),
+        ]
+    }
+
+    /// Every name and wildcard given.
+    pub fn names(&self) -> impl Iterator<Item = &String> {
+        self.singles().into_iter().flat_map(|(_, name)| name).chain(&self.features.features).chain(&self.side)
+    }
+}

@@ -1,0 +1,64 @@
+//! A table for a fitted model, which knows its columns.
+
+use std::path::Path;
+
+use clap::Args;
+use sidelight::unstable::data::{Code, Preprocessor};
+use sidelight::{Error, Result, Run};
+use sidelight_report::text::counted;
+
+use crate::files::{Reading, TableFile, Want};
+
+/// How to find a model's inputs in a table.
+#[derive(Debug, Args)]
+pub struct Known {
+    /// For a model that was fitted on unnamed columns: its inputs, in order [default: every other column]
+    #[arg(long, value_name = "COLUMNS")]
+    features: Vec<String>,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+impl Known {
+    /// Opens a table that should have the model's columns, and these others.
+    pub fn open(
+        &self,
+        path: &Path,
+        inputs: &Preprocessor,
+        others: &[String],
+        run: &Run,
+    ) -> Result<TableFile> {
+        TableFile::open(
+            path,
+            &self.reading,
+            others.iter().chain(inputs.names().unwrap_or(&self.features)),
+            run,
+        )
+    }
+}
+
+/// Each of the model's columns, and how it is read. Wildcards pass over the columns that are `taken`.
+pub fn model_columns(
+    file: &TableFile,
+    inputs: &Preprocessor,
+    flags: &Known,
+    taken: &[usize],
+) -> Result<Vec<(usize, Want)>> {
+    let columns = match inputs.names() {
+        Some(names) => names.iter().map(|name| file.find(name)).collect::<Result<_>>()?,
+        None => file.select_or_rest(&flags.features, taken)?,
+    };
+    if columns.len() != inputs.codes().len() {
+        return Err(Error::Input(format!(
+            "the model takes {} by position, but {} has {}; choose them with --features",
+            counted(inputs.codes().len(), "column"),
+            file.name(),
+            columns.len()
+        )));
+    }
+    let want = |code: &Code| match code {
+        Code::Number { .. } => Want::Numbers,
+        Code::Categories { levels, .. } => Want::Categories(levels[..].into()),
+    };
+    Ok(columns.into_iter().zip(inputs.codes().iter().map(want)).collect())
+}

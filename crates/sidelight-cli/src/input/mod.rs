@@ -1,0 +1,8 @@
+//! From a file and the flags to what the library takes.
+
+mod known;
+mod patterns;
+mod training;
+
+pub use known::{Known, model_columns};
+pub use training::Training;

@@ -1,0 +1,167 @@
+//! A table to learn from.
+
+use std::collections::HashSet;
+use std::ops::Range;
+use std::path::Path;
+
+use sidelight::{Categories, Error, ImageShape, Labels, Pattern, Result, Run, SideData, Table};
+use sidelight_report::text::{count, counted};
+
+use super::patterns::with_own_columns;
+use crate::files::{Chunk, Places, Reader, Reading, Request, TableFile, Want};
+use crate::flags::Roles;
+
+/// A file whose columns have their roles.
+pub struct Training {
+    reader: Reader,
+    positions: Positions,
+}
+
+/// Where each role is in a chunk.
+struct Positions {
+    features: Range<usize>,
+    image_shape: Option<ImageShape>,
+    side: Range<usize>,
+    /// In the order of [`Roles::singles`].
+    singles: [Option<usize>; 6],
+}
+
+/// Rows of a [`Training`] file.
+pub struct TrainingRows {
+    pub features: Table<'static>,
+    pub labels: Option<Labels>,
+    pub side: Option<Table<'static>>,
+    pub task: Option<Categories>,
+    groups: Option<Categories>,
+    sequence: Option<Categories>,
+    time: Option<Vec<f64>>,
+    sample_weight: Option<Vec<f64>>,
+    pub places: Places,
+}
+
+impl Training {
+    /// Finds the columns. The wildcards in `patterns` become names.
+    pub fn open(
+        path: &Path,
+        roles: &Roles,
+        reading: &Reading,
+        patterns: &mut [Pattern],
+        run: &Run,
+    ) -> Result<Self> {
+        let file = TableFile::open(path, reading, roles.names(), run)?;
+        let mut singles = [None; 6];
+        for (column, (_, name)) in singles.iter_mut().zip(roles.singles()) {
+            *column = name.as_deref().map(|name| file.find(name)).transpose()?;
+        }
+        let mut taken: Vec<usize> = singles.into_iter().flatten().collect();
+        taken.extend(file.select(&roles.features.ignore, &[])?);
+        let side = with_own_columns(&file, patterns, file.select(&roles.side, &taken)?, &taken)?;
+        taken.extend(&side);
+        let features = file.select_or_rest(&roles.features.features, &taken)?;
+
+        let others = roles
+            .singles()
+            .into_iter()
+            .zip(singles)
+            .skip(1)
+            .map(|((flag, _), column)| (flag, Vec::from_iter(column)));
+        for (flag, columns) in others.chain([("--features", features.clone()), ("--side", side.clone())]) {
+            if let Some(label) = singles[0].filter(|label| columns.contains(label)) {
+                let name = file.column_name(label);
+                return Err(Error::Options(format!(
+                    "column {name:?} is the label, so it cannot be in {flag} too"
+                )));
+            }
+        }
+        let is_side: HashSet<_> = side.iter().collect();
+        if let Some(&both) = features.iter().find(|column| is_side.contains(column)) {
+            let name = file.column_name(both);
+            run.warn(&format!("column {name:?} is side data and a feature too, so prediction will need it"));
+        }
+
+        let mut request = Request::default();
+        let image_shape = roles.features.image_shape;
+        let feature = if image_shape.is_some() { Want::Numbers } else { Want::Any };
+        let label = match (roles.classification, roles.regression) {
+            (true, _) => Want::Classes,
+            (_, true) => Want::Numbers,
+            _ => Want::Label,
+        };
+        let wants = [label, Want::Ids, Want::Ids, Want::Ids, Want::Numbers, Want::Numbers];
+        let positions = Positions {
+            features: request.many(features.into_iter().map(|column| (column, feature.clone()))),
+            image_shape,
+            side: request.many(side.into_iter().map(|column| (column, Want::Any))),
+            singles: std::array::from_fn(|role| Some(request.one(singles[role]?, wants[role].clone()))),
+        };
+        Ok(Self { reader: file.reader(request, run)?, positions })
+    }
+
+    /// All the rows.
+    pub fn read_all(&mut self) -> Result<TrainingRows> {
+        self.positions.take(self.reader.read_all()?)
+    }
+}
+
+impl Positions {
+    fn take(&self, mut chunk: Chunk) -> Result<TrainingRows> {
+        let [label, task, groups, sequence, time, sample_weight] = self.singles;
+        let mut features = chunk.table(self.features.clone())?;
+        if let Some(shape) = self.image_shape {
+            features = features.with_image_shape(shape)?;
+        }
+        Ok(TrainingRows {
+            features,
+            labels: label.map(|at| chunk.labels(at)).transpose()?,
+            side: (!self.side.is_empty()).then(|| chunk.table(self.side.clone())).transpose()?,
+            task: task.map(|at| chunk.ids(at)).transpose()?,
+            groups: groups.map(|at| chunk.ids(at)).transpose()?,
+            sequence: sequence.map(|at| chunk.ids(at)).transpose()?,
+            time: time.map(|at| chunk.numbers(at)),
+            sample_weight: sample_weight.map(|at| chunk.numbers(at)),
+            places: chunk.places,
+        })
+    }
+}
+
+impl TrainingRows {
+    /// The rows as a model for all of them takes them.
+    pub fn side_data(&self) -> SideData<'_> {
+        SideData::new(&self.features)
+            .labels(self.labels.as_ref())
+            .side(self.side.as_ref())
+            .groups(self.groups.as_ref())
+            .sequence(self.sequence.as_ref())
+            .time(self.time.as_deref())
+            .sample_weight(self.sample_weight.as_deref())
+    }
+
+    /// The number of rows that have a label.
+    pub fn labelled(&self) -> usize {
+        match &self.labels {
+            Some(Labels::Classes(classes)) => (0..classes.len()).filter_map(|row| classes.get(row)).count(),
+            Some(Labels::Numbers(numbers)) => numbers.iter().filter(|number| !number.is_nan()).count(),
+            _ => 0,
+        }
+    }
+
+    /// What was read, so that a wrong wildcard or a misread label shows before the work starts.
+    pub fn in_words(&self) -> String {
+        let labels = match &self.labels {
+            Some(Labels::Classes(classes)) => {
+                format!(
+                    ", {} labelled with {}",
+                    count(self.labelled()),
+                    counted(classes.levels().len(), "class")
+                )
+            }
+            Some(_) => format!(", {} labelled with numbers", count(self.labelled())),
+            None => String::new(),
+        };
+        let tasks = self.task.as_ref().map(|task| format!(" of {}", counted(task.levels().len(), "task")));
+        let side = self.side.as_ref().map(|side| format!(" and {}", counted(side.columns(), "side column")));
+        let (rows, features) =
+            (counted(self.features.rows(), "row"), counted(self.features.columns(), "feature"));
+        format!("Read {rows}{}{labels}; {features}{}", tasks.unwrap_or_default(), side.unwrap_or_default())
+    }
+}

@@ -1,0 +1,50 @@
+//! Results as text for a terminal.
+
+use console::{Alignment, measure_text_width, pad_str};
+use sidelight::Search;
+use sidelight_report::ModelFacts;
+use sidelight_report::text::{figure, percent, score_name, shortened};
+
+/// Rows with their cells in line. A heading that starts with `#` is over numbers, which stand to the right.
+pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
+    let header = headings.iter().map(|heading| heading.trim_start_matches('#').to_owned()).collect();
+    let rows: Vec<Vec<String>> = [header].into_iter().chain(rows).collect();
+    let width =
+        |column: usize| rows.iter().filter_map(|row| Some(measure_text_width(row.get(column)?))).max();
+    let widths: Vec<usize> = (0..headings.len()).filter_map(width).collect();
+    let line = |row: &Vec<String>| {
+        let cells = row.iter().zip(&widths).zip(headings).map(|((cell, &width), heading)| {
+            pad_str(
+                cell,
+                width,
+                if heading.starts_with('#') { Alignment::Right } else { Alignment::Left },
+                None,
+            )
+        });
+        cells.collect::<Vec<_>>().join("  ").trim_end().to_owned()
+    };
+    rows.iter().map(line).filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
+}
+
+/// What a model is, and how it was chosen.
+pub fn model(facts: &ModelFacts) -> String {
+    let lines = facts.lines().into_iter().map(|(heading, fact)| vec![format!("  {heading}"), fact]);
+    let outline = format!("{}\n{}", facts.title(), table(&["", ""], lines));
+    match &facts.search {
+        Some(search) => format!("{outline}\n\n{}\n\n{}", candidates(search), shortened(&search.reason, 2000)),
+        None => outline,
+    }
+}
+
+fn candidates(search: &Search) -> String {
+    let rows = search.candidates.iter().map(|one| {
+        vec![
+            shortened(&one.name, 100),
+            one.score.map(figure).unwrap_or_default(),
+            one.standard_error.map(|error| format!("± {}", figure(error))).unwrap_or_default(),
+            if one.weight > 0.0 { percent(one.weight) } else { String::new() },
+            one.dropped.as_ref().map(|why| format!("dropped: {}", shortened(why, 300))).unwrap_or_default(),
+        ]
+    });
+    table(&["candidate", &format!("#{}", score_name(search.scoring)), "", "#share", ""], rows)
+}

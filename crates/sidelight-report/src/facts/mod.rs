@@ -1,0 +1,152 @@
+//! What there is to say about a model, for a page, a terminal or JSON.
+
+use serde::Serialize;
+use serde_json::Value;
+use sidelight::unstable::data::{Code, Preprocessor, TargetCoding};
+use sidelight::{ImageShape, LossCurve, Model, Search, SideModel};
+
+use crate::text::{counted, listed};
+
+/// A description of a fitted model.
+#[derive(Debug, Clone, Serialize)]
+pub struct ModelFacts {
+    /// `side` or `tasks`.
+    pub kind: &'static str,
+    /// What it gives for a row.
+    pub output: Output,
+    /// The classes, in the order of the probabilities.
+    pub classes: Option<Vec<String>>,
+    /// The number of input columns.
+    pub columns: usize,
+    /// How many of them hold categories.
+    pub categorical_columns: usize,
+    /// Their names, if they had any.
+    pub features: Option<Vec<String>>,
+    /// Their shape, if they are pixels.
+    pub image_shape: Option<ImageShape>,
+    /// The numbers in a row's representation.
+    pub width: usize,
+    /// The training rows that it holds.
+    pub retained_rows: Retained,
+    /// The options that fit it again with no search.
+    pub recipe: Value,
+    /// What "auto" tried.
+    pub search: Option<Search>,
+    /// The course of training.
+    pub losses: Vec<LossCurve>,
+}
+
+/// What a model gives for a row.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Output {
+    /// A class, and each class's probability.
+    Class,
+    /// A number.
+    Number,
+    /// Only its representation.
+    Representation,
+}
+
+/// The training rows that a model holds, by purpose.
+#[derive(Debug, Clone, Copy, Default, Serialize)]
+pub struct Retained {
+    /// Rows that a kernel encoder compares others with.
+    pub kernel_landmarks: usize,
+    /// Rows kept of tasks, to compare new tasks with them and to learn from them.
+    pub task_samples: usize,
+}
+
+impl ModelFacts {
+    /// Describes a model.
+    pub fn of(model: &Model) -> Self {
+        match model {
+            Model::Side(model) => Self::of_side(model),
+            _ => unreachable!("this crate is released with the library, and knows all its models"),
+        }
+    }
+
+    fn of_side(model: &SideModel) -> Self {
+        Self {
+            retained_rows: Retained { kernel_landmarks: model.retained_rows(), task_samples: 0 },
+            recipe: serde_json::json!(model.recipe()),
+            search: model.search().cloned(),
+            losses: model.losses().to_vec(),
+            ..Self::outline("side", &model.preprocessor, model.coding.as_ref(), model.width())
+        }
+    }
+
+    fn outline(
+        kind: &'static str,
+        inputs: &Preprocessor,
+        coding: Option<&TargetCoding>,
+        width: usize,
+    ) -> Self {
+        let (output, classes) = match coding {
+            Some(TargetCoding::Classes { classes, .. }) => (Output::Class, Some(classes.clone())),
+            Some(TargetCoding::Numbers { .. }) => (Output::Number, None),
+            None => (Output::Representation, None),
+        };
+        let codes = inputs.codes();
+        Self {
+            kind,
+            output,
+            classes,
+            columns: codes.len(),
+            categorical_columns: codes.iter().filter(|code| matches!(code, Code::Categories { .. })).count(),
+            features: inputs.names().map(<[String]>::to_vec),
+            image_shape: inputs.image_shape(),
+            width,
+            retained_rows: Retained::default(),
+            recipe: Value::Null,
+            search: None,
+            losses: Vec::new(),
+        }
+    }
+
+    /// What the model is, such as `A classifier`.
+    pub fn title(&self) -> &'static str {
+        match (self.output, self.kind) {
+            (Output::Class, "side") => "A classifier",
+            (Output::Class, _) => "A classifier for each task",
+            (Output::Number, "side") => "A regressor",
+            (Output::Number, _) => "A regressor for each task",
+            (Output::Representation, _) => "An encoder",
+        }
+    }
+
+    /// The main facts in words, each with its heading.
+    pub fn lines(&self) -> Vec<(&'static str, String)> {
+        let gives = match (&self.classes, self.output) {
+            (Some(classes), _) => {
+                format!("one of {}: {}", counted(classes.len(), "class"), listed(classes, 12))
+            }
+            (None, Output::Number) => "a number".into(),
+            (None, _) => format!("a representation of {}", counted(self.width, "number")),
+        };
+        vec![("Takes", self.inputs()), ("Gives", gives), ("Retains", self.retained_rows.in_words())]
+    }
+
+    fn inputs(&self) -> String {
+        let detail = match (self.image_shape, self.categorical_columns) {
+            (Some(ImageShape { height, width, channels }), _) => {
+                format!(" (a {height}×{width}×{channels} image)")
+            }
+            (None, 0) => String::new(),
+            (None, count) => format!(" ({count} categorical)"),
+        };
+        let names =
+            self.features.as_ref().map_or(", by position".into(), |names| format!(": {}", listed(names, 8)));
+        format!("{}{detail}{names}", counted(self.columns, "column"))
+    }
+}
+
+impl Retained {
+    fn in_words(self) -> String {
+        let uses = [(self.kernel_landmarks, "kernel landmarks"), (self.task_samples, "task samples")];
+        let held = uses.iter().filter(|(rows, _)| *rows > 0);
+        let parts: Vec<_> =
+            held.map(|&(rows, role)| format!("{} as {role}", counted(rows, "training row"))).collect();
+        if parts.is_empty() { "no training rows".into() } else { parts.join(", and ") }
+    }
+}

@@ -1,0 +1,117 @@
+//! The verdict, and the measurements behind it.
+
+use maud::{Markup, html};
+use sidelight::{Assessment, Comparison, CurvePoint, Role, Verdict};
+
+use super::parts::{Intervals, card, table, tile, wide_card};
+use crate::chart::{Curve, LineChart, Point};
+use crate::text::{count, counted, figure, listed, score_name, signed};
+
+/// More side columns than this are left to the JSON.
+const MOST_COLUMNS: usize = 12;
+
+fn with_role(assessment: &Assessment, role: Role) -> Option<&Comparison> {
+    assessment.comparisons.iter().find(|comparison| comparison.role == role)
+}
+
+fn span([low, high]: [f64; 2]) -> String {
+    format!("{} to {}", signed(low), signed(high))
+}
+
+pub fn verdict(assessment: &Assessment, question: &str) -> Markup {
+    let (verdict, familiar) = (assessment.verdict, score_name(assessment.familiar_scoring));
+    html! {
+        header.helps[verdict == Verdict::Helps].hurts[verdict == Verdict::Hurts] {
+            p.eyebrow { (question) }
+            h1 #verdict { (verdict.to_string()) }
+            p.summary { (assessment.summary) }
+            .tiles {
+                @for one in [Role::Model, Role::Plain].into_iter().filter_map(|role| with_role(assessment, role)) {
+                    (tile(&one.name, &figure(one.familiar_score), &format!("held-out {familiar}")))
+                }
+                @if let (Some(gain), Some(interval)) = (assessment.gain, assessment.interval) {
+                    @let name = format!("gain in {}", score_name(assessment.scoring));
+                    (tile(&name, &signed(gain), &format!("90% interval {}", span(interval))))
+                }
+                @if let Some(worth) = assessment.worth {
+                    @let name = format!("{} do the work of", counted(worth.labels_with, "label"));
+                    (tile(&name, &format!("≈ {}", count(worth.labels_without)), "labels without side data"))
+                }
+            }
+        }
+    }
+}
+
+pub fn comparisons(assessment: &Assessment) -> Markup {
+    let all = &assessment.comparisons;
+    if all.is_empty() {
+        return html! {};
+    }
+    let scale = Intervals::covering(all.iter().map(|one| one.interval));
+    let rows = html! {
+        @for one in all {
+            tr.chosen[one.role == Role::Model] {
+                td.name { (one.name) }
+                td.number { (figure(one.familiar_score)) }
+                td.number { (figure(one.score)) }
+                @if one.role == Role::Model {
+                    td colspan="3" {}
+                } @else {
+                    td.number { (signed(one.gain)) }
+                    td.number.quiet { (span(one.interval)) }
+                    td.plot { (scale.draw(one.gain, one.interval)) }
+                }
+            }
+        }
+    };
+    let note = format!(
+        "{} held out in {}; each fold made its own choices. An interval right of the line is a clear lead.",
+        counted(assessment.labelled_rows, "labelled row"),
+        counted(assessment.folds, "fold"),
+    );
+    let [familiar, score] =
+        [assessment.familiar_scoring, assessment.scoring].map(|one| format!("#{}", score_name(one)));
+    let headings = ["", &familiar, &score, "#the model's lead", "#90% interval", ""];
+    wide_card("Against the controls", &note, table(&headings, rows))
+}
+
+pub fn curve(assessment: &Assessment) -> Markup {
+    if assessment.curve.is_empty() {
+        return html! {};
+    }
+    let line = |role: Role, score: fn(&CurvePoint) -> f64| Curve {
+        name: with_role(assessment, role).map(|one| one.name.clone()).unwrap_or_default(),
+        points: assessment
+            .curve
+            .iter()
+            .map(|point| Point { x: point.labels as f64, y: score(point), error: 0.0 })
+            .collect(),
+        dashed: role == Role::Plain,
+    };
+    let chart = LineChart {
+        x_label: "labelled rows".into(),
+        y_label: score_name(assessment.familiar_scoring),
+        curves: vec![line(Role::Model, |point| point.model), line(Role::Plain, |point| point.plain)],
+        ..LineChart::default()
+    };
+    card("Learning curves", "Held-out scores when some of the labels are hidden.", chart.markup())
+}
+
+pub fn columns(assessment: &Assessment) -> Markup {
+    let shown = &assessment.columns[..assessment.columns.len().min(MOST_COLUMNS)];
+    if shown.is_empty() {
+        return html! {};
+    }
+    let scale = Intervals::covering(shown.iter().map(|one| one.interval));
+    let rows = html! {
+        @for one in shown {
+            tr {
+                td.name { (listed(&one.columns, 2)) }
+                td.number { (signed(one.gain)) }
+                td.plot title=(span(one.interval)) { (scale.draw(one.gain, one.interval)) }
+            }
+        }
+    };
+    let note = "The gain over the plain model from these columns and no others.";
+    card("Which side columns carry the gain", note, table(&["columns", "#gain", "90% interval"], rows))
+}

@@ -1,0 +1,60 @@
+//! Whole pages. The template engine escapes every name.
+
+mod evidence;
+mod parts;
+mod representation;
+mod training;
+
+use maud::{DOCTYPE, Markup, PreEscaped, html};
+use sidelight::{Assessment, Subject};
+
+use crate::facts::ModelFacts;
+
+/// The page can run nothing and fetch nothing.
+const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
+
+fn page(title: &str, opening: Markup, cards: Markup) -> String {
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta http-equiv="Content-Security-Policy" content=(POLICY);
+                title { (title) " · Sidelight" }
+                style { (PreEscaped(include_str!("style.css"))) }
+            }
+            body {
+                main { (opening) .cards { (cards) } }
+                footer { "Sidelight " (env!("CARGO_PKG_VERSION")) }
+            }
+        }
+    };
+    page.into_string()
+}
+
+pub fn assessment(assessment: &Assessment, model: Option<&ModelFacts>) -> String {
+    let question = match assessment.subject {
+        Subject::Transfer => "Did transfer between tasks help?",
+        _ => "Did the side data help?",
+    };
+    let cards = html! {
+        (evidence::comparisons(assessment))
+        (evidence::curve(assessment))
+        (evidence::columns(assessment))
+        @if let Some(model) = model { (training::candidates(model)) (training::losses(model)) }
+        (representation::card(&assessment.projection))
+        @if let Some(model) = model { (parts::card("The model", "Fitted to all the labels.", description(model))) }
+    };
+    page(question, evidence::verdict(assessment, question), cards)
+}
+
+pub fn model(model: &ModelFacts) -> String {
+    let opening =
+        html! { header { p.eyebrow { "Fitted model" } h1 { (model.title()) } (description(model)) } };
+    page(model.title(), opening, html! { (training::candidates(model)) (training::losses(model)) })
+}
+
+fn description(model: &ModelFacts) -> Markup {
+    html! { dl.facts { @for (heading, fact) in model.lines() { dt { (heading) } dd { (fact) } } } }
+}

@@ -5,9 +5,7 @@ use std::path::PathBuf;
 use clap::Args;
 use sidelight::{AssessOptions, Assessment, Result, assess_side};
 
-use crate::files::{Outputs, Reading};
-use crate::flags::{Learning, Roles};
-use crate::input::Training;
+use crate::input::Study;
 use crate::terminal::Terminal;
 
 #[derive(Args)]
@@ -16,8 +14,6 @@ Examples:
   sidelight assess train.csv --label label --side 'c_*' --report report.html
   sidelight assess train.csv --label label --features 'x_*' --task store --json")]
 pub struct Assess {
-    /// The training rows: CSV, TSV or Parquet, perhaps gzipped; - is standard input
-    table: PathBuf,
     /// Write the evidence as one HTML page
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
@@ -34,16 +30,12 @@ pub struct Assess {
     #[arg(long)]
     no_details: bool,
     #[command(flatten)]
-    roles: Roles,
-    #[command(flatten)]
-    learning: Learning,
-    #[command(flatten)]
-    reading: Reading,
+    study: Study,
 }
 
 impl Assess {
     pub fn run(self, terminal: &Terminal) -> Result<()> {
-        let mut outputs = Outputs::beside([&self.table]);
+        let mut outputs = self.study.outputs();
         let (report, json) = (outputs.optional(&self.report)?, outputs.optional(&self.json)?);
         let output = self.output.as_ref().map(|path| outputs.binary(path)).transpose()?;
         let mut how = AssessOptions::default();
@@ -70,10 +62,7 @@ impl Assess {
     }
 
     fn side_data(&self, how: &AssessOptions, terminal: &Terminal) -> Result<Assessment> {
-        let (mut options, run) = (self.learning.side_options()?, &terminal.run);
-        let patterns = options.pattern.as_deref_mut().unwrap_or_default();
-        let rows = Training::open(&self.table, &self.roles, &self.reading, patterns, run)?.read_all()?;
-        terminal.note(rows.in_words());
+        let ((rows, options), run) = (self.study.for_side(terminal)?, &terminal.run);
         assess_side(&rows.side_data(), &options, how, run).map_err(|error| rows.places.locate(error))
     }
 }

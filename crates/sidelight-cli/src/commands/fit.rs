@@ -6,9 +6,7 @@ use clap::Args;
 use sidelight::{Model, Result, fit_encoder, fit_side};
 use sidelight_report::ModelFacts;
 
-use crate::files::{Outputs, Reading};
-use crate::flags::{Learning, Roles};
-use crate::input::Training;
+use crate::input::Study;
 use crate::summary;
 use crate::terminal::Terminal;
 
@@ -20,8 +18,6 @@ Examples:
   sidelight fit digits.csv --label digit --features 'pixel_*' --image-shape 16x16 \\
       --pattern 'multi-task:clusters=32,columns=pen_*' --encoder conv -o model.safetensors")]
 pub struct Fit {
-    /// The training rows: CSV, TSV or Parquet, perhaps gzipped; - is standard input
-    table: PathBuf,
     /// Where the model goes. An earlier file there stays until the new one is whole
     #[arg(long, short, value_name = "MODEL")]
     output: PathBuf,
@@ -32,16 +28,12 @@ pub struct Fit {
     #[arg(long, conflicts_with = "task")]
     encoder_only: bool,
     #[command(flatten)]
-    roles: Roles,
-    #[command(flatten)]
-    learning: Learning,
-    #[command(flatten)]
-    reading: Reading,
+    study: Study,
 }
 
 impl Fit {
     pub fn run(self, terminal: &Terminal) -> Result<()> {
-        let mut outputs = Outputs::beside([&self.table]);
+        let mut outputs = self.study.outputs();
         let (output, report) = (outputs.binary(&self.output)?, outputs.optional(&self.report)?);
         let model = self.side_model(terminal)?;
         terminal.write(&output, model.to_bytes()?)?;
@@ -55,10 +47,7 @@ impl Fit {
     }
 
     fn side_model(&self, terminal: &Terminal) -> Result<Model> {
-        let (mut options, run) = (self.learning.side_options()?, &terminal.run);
-        let patterns = options.pattern.as_deref_mut().unwrap_or_default();
-        let rows = Training::open(&self.table, &self.roles, &self.reading, patterns, run)?.read_all()?;
-        terminal.note(rows.in_words());
+        let ((rows, options), run) = (self.study.for_side(terminal)?, &terminal.run);
         let fit = if self.encoder_only { fit_encoder } else { fit_side };
         Ok(fit(&rows.side_data(), &options, run).map_err(|error| rows.places.locate(error))?.into())
     }

@@ -1,6 +1,7 @@
 //! The commands, a file each.
 
 mod assess;
+mod export;
 mod fit;
 mod inspect;
 mod predict;
@@ -23,6 +24,8 @@ pub enum Command {
     Transform(predict::Transform),
     /// Describe a model: its columns, how it was chosen, and the training rows that it retains
     Inspect(inspect::Inspect),
+    /// Write a model as an ONNX graph
+    Export(export::Export),
     /// Print a shell's completion script
     Completions(Completions),
 }
@@ -35,6 +38,7 @@ impl Command {
             Self::Assess(command) => command.run(terminal),
             Self::Transform(command) => command.run(terminal),
             Self::Inspect(command) => command.run(terminal),
+            Self::Export(command) => command.run(terminal),
             Self::Completions(command) => command.run(terminal),
         }
     }

@@ -95,7 +95,6 @@ impl Learning {
         options.effort = self.effort.unwrap_or(options.effort);
         options.time_limit = self.time_limit.or(options.time_limit);
         options.retain_rows = self.retain_rows.unwrap_or(options.retain_rows);
-        options.check()?;
         Ok(options)
     }
 }

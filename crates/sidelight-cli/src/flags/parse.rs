@@ -1,6 +1,7 @@
 //! Flag values that have parts.
 
 use serde_json::{Map, Value};
+use sidelight::patterns::LabelDistance;
 use sidelight::{ClassWeight, EncoderOptions, Error, ImageShape, Pattern, Result};
 
 pub fn image_shape(text: &str) -> Result<ImageShape, &'static str> {
@@ -68,7 +69,10 @@ pub fn patterns(values: &[String]) -> Result<Option<Vec<Pattern>>> {
             let text =
                 std::fs::read_to_string(path).map_err(|source| Error::Io { path: path.into(), source })?;
             patterns.push(text.trim_start_matches('\u{feff}').parse()?);
-        } else if value.contains(':') {
+        } else if value == "label-distance" {
+            // Its costs come from a file, so they are checked once that is read.
+            patterns.push(LabelDistance::default().into());
+        } else if value.contains([':', '{']) {
             patterns.push(value.parse()?);
         } else {
             patterns.extend(value.split(',').map(str::parse).collect::<Result<Vec<_>>>()?);

@@ -2,7 +2,9 @@
 
 mod known;
 mod patterns;
+mod relations;
+mod study;
 mod training;
 
 pub use known::{Known, model_columns};
-pub use training::Training;
+pub use study::Study;

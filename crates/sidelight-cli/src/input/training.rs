@@ -55,7 +55,8 @@ impl Training {
         }
         let mut taken: Vec<usize> = singles.into_iter().flatten().collect();
         taken.extend(file.select(&roles.features.ignore, &[])?);
-        let side = with_own_columns(&file, patterns, file.select(&roles.side, &taken)?, &taken)?;
+        let wanted_side = with_own_columns(&file, patterns, file.select(&roles.side, &taken)?, &taken)?;
+        let side: Vec<usize> = wanted_side.iter().map(|&(column, _)| column).collect();
         taken.extend(&side);
         let features = file.select_or_rest(&roles.features.features, &taken)?;
 
@@ -91,7 +92,7 @@ impl Training {
         let positions = Positions {
             features: request.many(features.into_iter().map(|column| (column, feature.clone()))),
             image_shape,
-            side: request.many(side.into_iter().map(|column| (column, Want::Any))),
+            side: request.many(wanted_side),
             singles: std::array::from_fn(|role| Some(request.one(singles[role]?, wants[role].clone()))),
         };
         Ok(Self { reader: file.reader(request, run)?, positions })

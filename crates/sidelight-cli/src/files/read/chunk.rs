@@ -6,7 +6,7 @@ use std::ops::Range;
 use sidelight::unstable::data::MISSING;
 use sidelight::{Categories, Column, Error, Labels, Result, Table, ValueKind};
 
-use crate::files::cell::whole_number;
+use crate::files::cell::{quoted, whole_number};
 
 /// A name, or none, for each row.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -116,6 +116,11 @@ impl Chunk {
     /// The column at this position among those wanted.
     pub fn values(&self, position: usize) -> &Values {
         &self.columns[position]
+    }
+
+    /// An error that names the file, the line and the column.
+    pub fn cell_error(&self, row: usize, position: usize, problem: &str) -> Error {
+        self.places.locate(Error::Cell { column: quoted(&self.names[position]), row, problem: problem.into() })
     }
 
     /// Adds all these chunks to this one.

@@ -2,6 +2,8 @@
 
 import importlib
 import os
+import shutil
+import subprocess
 from pathlib import Path
 
 import pandas as pd
@@ -44,3 +46,28 @@ def torch():
         return importlib.import_module("torch")
     except ImportError:
         skip_outside_ci("PyTorch is not installed")
+
+
+@pytest.fixture(scope="session")
+def program():
+    """The path of the `sidelight` command."""
+    return shutil.which("sidelight") or skip_outside_ci("the sidelight command is not on PATH; use scripts/test")
+
+
+@pytest.fixture
+def sidelight(program, tmp_path):
+    """`sidelight("inspect model")` runs the command in the test's folder, and checks its exit status."""
+
+    def run(arguments, status=0, input=None):
+        command = [program, *arguments.split()]
+        result = subprocess.run(command, cwd=tmp_path, input=input, capture_output=True, encoding="utf-8")
+        assert result.returncode == status, result.stderr
+        return result
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def chromium():
+    """The path of the browser in which reports are tested."""
+    return shutil.which("chromium") or skip_outside_ci("Chromium is not installed")

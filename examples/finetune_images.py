@@ -1,6 +1,6 @@
 """Fine-tune a pretrained ResNet-18 on 50 labelled digits, with the pen's path as side data.
 
-    pip install ".[torch]" transformers pandas
+    pip install ".[torch]" timm pandas
     python examples/finetune_images.py ../shared/data/pendigits_writers.csv.gz [--device cuda]
 
 The path is known for every training image and for no test image. The test writers are other people.
@@ -12,12 +12,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import timm
 import torch
-from transformers import AutoModel
 
 import sidelight as sl
 
-MODEL = "microsoft/resnet-18"
+MODEL = "resnet18.a1_in1k"
 TRAINING_WRITERS, LABELS_PER_DIGIT, SIZE = 30, 5, 64
 
 
@@ -26,11 +26,10 @@ class Backbone(torch.nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.resnet = AutoModel.from_pretrained(MODEL)
+        self.resnet = timm.create_model(MODEL, pretrained=True, in_chans=1, num_classes=0)
 
     def forward(self, images: Any) -> Any:
-        enlarged = torch.nn.functional.interpolate(images, size=SIZE, mode="bilinear")
-        return self.resnet(enlarged.expand(-1, 3, -1, -1)).pooler_output
+        return self.resnet(torch.nn.functional.interpolate(images, size=SIZE, mode="bilinear"))
 
 
 def images(digits: Any) -> Any:

@@ -66,6 +66,10 @@ impl Model {
         py.detach(|| self.core.save(path)).map_err(to_python)
     }
 
+    fn export_onnx(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
+        py.detach(|| self.core.export_onnx(path)).map_err(to_python)
+    }
+
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         let bytes = py.detach(|| self.core.to_bytes()).map_err(to_python)?;
         let restore = py.import("sidelight._native")?.getattr("model_from_bytes")?;

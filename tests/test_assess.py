@@ -1,0 +1,95 @@
+"""`assess` from Python: its result, the user's baseline, and the report."""
+
+import html
+import re
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.svm import LinearSVC
+
+import sidelight as sl
+
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(400, 30))
+SIDE = pd.DataFrame({"<b>reading</b>": X @ RNG.normal(size=30), "noise": RNG.normal(size=400)})
+LABELLED = np.arange(400) < 40
+# The core puts "9" before "10", and scikit-learn "10" before "9".
+Y = np.where(LABELLED, np.where(SIDE.iloc[:, 0] > 0, "9", "10"), None)
+
+
+def direct(kind=sl.SideClassifier):
+    return kind("direct", encoder="linear")
+
+
+def scores(found, name="familiar_score"):
+    return {row["role"]: row[name] for row in found.comparisons}
+
+
+@pytest.fixture(scope="module")
+def found():
+    return sl.assess(direct(), X, Y, side=SIDE)
+
+
+def test_the_result(found):
+    assert found.verdict == "helps"
+    assert 0 < found.interval[0] < found.gain < found.interval[1]
+    assert found.gain == pytest.approx(scores(found, "score")["model"] - scores(found, "score")["plain"])
+    assert found.columns[0]["columns"] == ["<b>reading</b>"]
+    assert found.to_dict()["gain"] == found.gain
+    assert str(found).startswith("Verdict: helps")
+    assert found.model.score(X, Y) > 0.9
+
+
+def test_the_report_as_a_file_and_in_a_notebook(found, tmp_path):
+    found.save_report(tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "<svg" in page
+    assert "<b>reading" not in page
+    assert "<b>reading</b>" in html.unescape(page)
+    framed = re.fullmatch(r'<iframe [^<>]* sandbox [^<>]*srcdoc="([^"]*)"></iframe>', found._repr_html_())
+    assert html.unescape(framed[1]) == page
+
+
+def test_too_few_labels_are_no_evidence():
+    found = sl.assess(direct(), X, [0, 1] + [None] * 398, side=SIDE)
+    assert (found.verdict, found.interval) == ("no evidence", (-np.inf, np.inf))
+    assert np.isnan(found.gain)
+    assert "No evidence" in found.to_html()
+
+
+@pytest.mark.parametrize("baseline", [LogisticRegression(), LinearSVC()], ids=str)
+def test_a_baseline_with_probabilities_or_margins(baseline):
+    found = sl.assess(direct(), SIDE.to_numpy(), Y, side=X[:, :2], baseline=baseline, details=False)
+    assert scores(found)["baseline"] > 0.85
+    assert not hasattr(baseline, "classes_")
+
+
+class Memory(RegressorMixin, BaseEstimator):
+    """Is exact on the rows that it was fitted to, and knows nothing of others."""
+
+    def fit(self, X, y):
+        self.known_ = dict(zip(X[:, 0], y, strict=True))
+        return self
+
+    def predict(self, X):
+        return [self.known_.get(key, 0.0) for key in X[:, 0]]
+
+
+def test_a_baseline_is_tested_on_rows_that_it_has_not_seen():
+    y = np.where(LABELLED, SIDE.iloc[:, 0], np.nan)
+    found = sl.assess(direct(sl.SideRegressor), X, y, side=SIDE, baseline=Memory(), details=False)
+    assert scores(found)["baseline"] <= 0 < 0.9 < scores(found)["model"]
+
+
+def test_what_cannot_be_assessed():
+    with pytest.raises(TypeError, match="as its baseline"):
+        sl.assess(LogisticRegression(), X, Y)
+    with pytest.raises(ValueError, match="baseline must be a classifier"):
+        sl.assess(direct(), X, Y, side=SIDE, baseline=LinearRegression())
+    with pytest.raises(ValueError, match="'C' parameter"):
+        sl.assess(direct(), X, Y, side=SIDE, baseline=LogisticRegression(C=-1))
+    with pytest.raises(TypeError, match="sides"):
+        sl.assess(direct(), X, Y, sides=SIDE)

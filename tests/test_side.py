@@ -1,0 +1,125 @@
+"""The side estimators' options, attributes and files."""
+
+import dataclasses
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.exceptions import NotFittedError
+
+import sidelight as sl
+from sidelight import _native, patterns
+
+ROWS = 150
+RNG = np.random.default_rng(0)
+X = pd.DataFrame(RNG.normal(size=(ROWS, 6))).add_prefix("x")
+SIDE = pd.DataFrame({"depth": X.x0 + X.x1, "reward": 1.0 * (X.x2 > 0), "id": np.arange(ROWS)})
+CLASSES = np.array(["deep", "shallow"], object)[(SIDE.depth < 0).astype(int)]
+Y = np.where(np.arange(ROWS) < 40, CLASSES, None)
+NUMBERS = np.where(np.arange(ROWS) < 40, SIDE.depth, np.nan)
+
+PATTERNS = [
+    patterns.Direct(columns=["depth"], with_inputs=True),
+    patterns.MultiTask(clusters=4, columns=[0], weight=0.5),
+    patterns.MultiView(columns="depth"),
+    patterns.MultiViewPrediction(columns=["depth"]),
+    patterns.Similarity(columns=["id"], similar=np.argsort(SIDE.depth.to_numpy()).reshape(-1, 2)),
+    patterns.SlowFeatures(),
+    patterns.Distance(columns=["depth"]),
+    patterns.Transformation(variant="consistent", columns=["reward"], magnitude=True),
+    patterns.LabelDistance(costs=np.array([[0, 1], [5, 0]]), classes=["shallow", "deep"]),
+    patterns.Irrelevance(columns=["reward"]),
+    patterns.Slack(cost=2.0),
+    patterns.Distillation(temperature=2.0),
+    patterns.Propagation(neighbours=5, columns=["depth"]),
+    patterns.RoboticPriors(action=["depth"]),
+    [patterns.MultiTask(columns=["depth"], slice=slice(2)), patterns.Distance(columns=[1], slice=(2, 4))],
+]
+
+
+@pytest.mark.parametrize("pattern", PATTERNS, ids=lambda pattern: type(pattern).__name__)
+def test_the_recipe_of_any_pattern_refits_its_model(pattern):
+    model = sl.SideClassifier(pattern, encoder="linear", effort=0.05).fit(X, Y, side=SIDE)
+    again = sl.SideClassifier(**model.recipe_).fit(X, Y, side=SIDE)
+    assert again.search_ is None
+    assert_allclose(again.predict_proba(X), model.predict_proba(X), atol=1e-5)
+
+
+@pytest.mark.parametrize("kind", [*patterns.Pattern.__subclasses__(), *sl.encoders.Encoder.__subclasses__()])
+def test_python_has_each_option_of_the_core_with_its_default(kind):
+    parse = _native.parse_pattern if issubclass(kind, patterns.Pattern) else _native.parse_encoder
+    core = json.loads(parse(kind.name))
+    ours = json.loads(json.dumps(dataclasses.asdict(kind())))
+    assert set(core) - {"name", "kind"} <= set(ours)
+    assert {name: value or None for name, value in ours.items()} == {n: core.get(n) or None for n in ours}
+
+
+@pytest.mark.parametrize(
+    ("kind", "labels", "method"),
+    [
+        (sl.SideClassifier, Y, "predict_proba"),
+        (sl.SideRegressor, NUMBERS, "predict"),
+        (sl.SideEncoder, None, "transform"),
+    ],
+)
+def test_a_loaded_model_predicts_and_refits_as_auto_chose(kind, labels, method, tmp_path):
+    model = kind(effort=0.3).fit(X, labels, side=SIDE[["depth"]])
+    expected = getattr(model, method)(X)
+    model.save(tmp_path / "model")
+    loaded = sl.load(tmp_path / "model")
+    assert type(loaded) is kind
+    assert_array_equal(getattr(loaded, method)(X[X.columns[::-1]]), expected)
+    assert_allclose(getattr(loaded.fit(X, labels, side=SIDE[["depth"]]), method)(X), expected, atol=1e-4)
+
+
+def test_the_search_says_what_it_tried():
+    search = sl.SideClassifier(effort=0.3).fit(X, Y, side=SIDE[["depth"]]).search_
+    assert len(pd.DataFrame(search.candidates).dropna(subset="score")) > 2
+    assert all(candidate["name"] in str(search) for candidate in search.candidates)
+
+
+def test_weights_move_the_probabilities():
+    def deep(sample_weight=None, **options):
+        model = sl.SideClassifier("none", encoder="linear", penalty=1.0, **options)
+        return model.fit(X, Y, sample_weight=sample_weight).predict_proba(X)[:, 0].mean()
+
+    assert deep(class_weight={"deep": 9}) > deep() + 0.2
+    assert deep(np.where(CLASSES == "deep", 9, 1)) == pytest.approx(deep(class_weight={"deep": 9}), abs=0.01)
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "message"),
+    [
+        ({"pattern": "multitasking"}, ValueError, "multi-task"),
+        ({"pattern": 3}, TypeError, "sidelight.patterns"),
+        ({"pattern": patterns.Direct(columns=["height"])}, ValueError, "height"),
+        ({"pattern": patterns.MultiTask(clusters=-1)}, ValueError, "pattern"),
+        ({"procedure": "together"}, ValueError, "procedure.*simultaneous"),
+        ({"encoder": "conv"}, ValueError, "needs images"),
+        ({"epochs": 2.5}, ValueError, "epochs"),
+        ({"learning_rate": np.nan}, ValueError, "learning_rate"),
+        ({"class_weight": {"medium": 2}}, ValueError, "medium"),
+        ({"scoring": len}, TypeError, "GridSearchCV"),
+        ({"pattern": "none", "encoder": "dense", "learning_rate": 1e9}, ValueError, "diverged"),
+    ],
+)
+def test_a_bad_option_is_named(options, error, message):
+    with pytest.raises(error, match=message):
+        sl.SideClassifier(**options).fit(X, Y, side=SIDE)
+
+
+def test_files_that_cannot_be_read_or_written(tmp_path):
+    path = tmp_path / "model"
+    with pytest.raises(NotFittedError):
+        sl.SideRegressor().save(path)
+    with pytest.raises(FileNotFoundError):
+        sl.load(path)
+    model = sl.SideRegressor("none", encoder="linear").fit(X, NUMBERS)
+    with pytest.raises(FileNotFoundError):
+        model.save(tmp_path / "no folder" / "model")
+    model.save(path)
+    path.write_bytes(path.read_bytes()[:-9])
+    with pytest.raises(ValueError, match="truncated"):
+        sl.load(path)

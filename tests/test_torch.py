@@ -1,0 +1,135 @@
+"""A PyTorch module as the encoder, trained by the same patterns and procedures as the native ones."""
+
+import copy
+import json
+import pickle
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+
+import sidelight as sl
+
+ROWS = 96
+RNG = np.random.default_rng(0)
+X = RNG.normal(size=(ROWS, 6))
+IMAGES = RNG.normal(size=(ROWS, 10, 14, 2))
+SIDE = np.tanh(X @ RNG.normal(size=(6, 4)))
+CLASSES = (SIDE[:, 0] > 0).astype(int)
+Y = np.where(np.arange(ROWS) < 32, CLASSES, np.nan)
+
+
+def stored_layers(model, path):
+    """The weights and bias of each layer of a native encoder, from its safetensors file."""
+    model.save(path)
+    file = path.read_bytes()
+    start = 8 + int.from_bytes(file[:8], "little")
+    header = json.loads(file[8:start])
+
+    def tensor(name):
+        return file[start:][slice(*header[str(name)]["data_offsets"])]
+
+    layers = json.loads(tensor("manifest"))["side"]["encoder"]["network"]["layers"]
+    return [
+        [np.frombuffer(tensor(name), "f4").copy() for name in (layer["weights"]["values"], layer["bias"])]
+        for layer in layers
+    ]
+
+
+def twin(torch, layers, images):
+    """The same network in PyTorch."""
+    nn = torch.nn
+    (first, first_bias), (second, second_bias) = [map(torch.from_numpy, layer) for layer in layers]
+    if images:
+        start = nn.Conv2d(2, 3, 3)
+        start.weight.data = first.reshape(3, 3, 2, 3).permute(3, 2, 0, 1).contiguous()
+        between = [nn.ReLU(), nn.MaxPool2d(2), nn.Flatten()]
+        second = second.reshape(4, 6, 3, 4).permute(2, 0, 1, 3)
+    else:
+        start, between = nn.Linear(6, 8), [nn.ReLU()]
+        start.weight.data = first.reshape(6, 8).T.contiguous()
+    end = nn.Linear(second.numel() // 4, 4)
+    end.weight.data = second.reshape(-1, 4).T.contiguous()
+    start.bias.data, end.bias.data = first_bias, second_bias
+    return nn.Sequential(start, *between, end, nn.ReLU())
+
+
+@pytest.mark.parametrize(
+    ("pattern", "procedure", "optimizer", "images"),
+    [
+        ("none", "auto", "nesterov", False),
+        ("multi-task", "simultaneous", "nesterov", False),
+        ("multi-task", "finetune", "adam", False),
+        ("multi-task", "decoupled", "nesterov", True),
+    ],
+)
+def test_gradients_agree_with_the_native_encoders(torch, tmp_path, pattern, procedure, optimizer, images):
+    """From the same weights and on the same batches, both take the same steps."""
+    encoder = sl.encoders.Conv([3], 3, 4, dropout=0) if images else sl.encoders.Dense([8, 4])
+    rows = IMAGES if images else X
+
+    def trained(encoder, rate):
+        options = {"procedure": procedure, "optimizer": optimizer, "batch_size": 16, "epochs": 3}
+        return sl.SideClassifier(pattern, encoder=encoder, learning_rate=rate, **options).fit(
+            rows, Y, side=SIDE
+        )
+
+    untrained = trained(encoder, 1e-20)
+    module = twin(torch, stored_layers(untrained, tmp_path / "model"), images)
+    start = untrained.encoder_.transform(rows)
+    native, external = (trained(one, 0.02).encoder_.transform(rows) - start for one in (encoder, module))
+    assert np.abs(native).max() > 0.01
+    assert_allclose(external, native, atol=1e-3 * np.abs(native).max())
+
+
+@pytest.fixture
+def module(torch):
+    torch.manual_seed(0)
+    nn = torch.nn
+    return nn.Sequential(nn.Linear(6, 16), nn.BatchNorm1d(16), nn.ReLU(), nn.Dropout(0.1), nn.Linear(16, 8))
+
+
+def quick(module, pattern="multi-task", **options):
+    return sl.SideClassifier(pattern, encoder=module, epochs=10, learning_rate=0.02, **options)
+
+
+@pytest.mark.parametrize("pattern", ["auto", "direct", "multi-view", "distance", "distillation"])
+def test_patterns_train_a_module(module, pattern):
+    assert quick(module, pattern).fit(X, Y, side=SIDE).score(X[32:], CLASSES[32:]) > 0.8
+
+
+def test_the_users_module_and_generator_are_left_alone(torch, module):
+    before, generator = copy.deepcopy(module.state_dict()), torch.get_rng_state()
+    one, two = (quick(module, n_jobs=n).fit(X, Y, side=SIDE).predict_proba(X) for n in (1, 2))
+    assert_array_equal(one, two)
+    assert all(torch.equal(before[name], value) for name, value in module.state_dict().items())
+    assert torch.equal(generator, torch.get_rng_state())
+
+
+def test_frozen_parameters_stay(torch):
+    module = torch.nn.Linear(6, 3).double().requires_grad_(False)
+    standard = (X - X.mean(0)) / X.std(0)
+    found = quick(module).fit(standard, Y, side=SIDE).encoder_.transform(standard)
+    assert_allclose(found, module(torch.from_numpy(standard)), atol=0.02)
+
+
+def test_files_pickles_and_clones(torch, module, tmp_path):
+    model, path = quick(module).fit(X, Y, side=SIDE), tmp_path / "model.safetensors"
+    model.save(path)
+    pickled = pickle.loads(pickle.dumps(pickle.loads(pickle.dumps(model))))
+    for other in (sl.load(path, encoder=module), pickled, clone(model).fit(X, Y, side=SIDE)):
+        assert_array_equal(other.predict_proba(X), model.predict_proba(X))
+    with pytest.raises(ValueError, match=r"load\(path, encoder=module\)"):
+        sl.load(path)
+    with pytest.raises(ValueError, match="give a module like the one"):
+        sl.load(path, encoder=torch.nn.Linear(6, 8))
+    with pytest.raises(ValueError, match="PyTorch"):
+        model.export_onnx(tmp_path / "model.onnx")
+
+
+def test_a_modules_own_error_comes_back_as_it_was(torch):
+    with pytest.raises(RuntimeError, match="shapes cannot be multiplied"):
+        quick(torch.nn.Linear(5, 3)).fit(X, Y, side=SIDE)
+    with pytest.raises(TypeError, match="returned a tuple"):
+        quick(torch.nn.LSTM(6, 3)).fit(X, Y, side=SIDE)

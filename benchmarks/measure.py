@@ -1,0 +1,45 @@
+"""What the benchmarks share: the thread count, timing in turns, and one form for their figures."""
+
+import argparse
+import operator
+import os
+import sys
+import time
+from collections.abc import Callable, Sequence
+
+# The peers' libraries read these when they are imported.
+THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
+COMPARISONS = {">=": operator.ge, "<=": operator.le}
+
+
+def arguments(description: str | None) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--threads", type=int, default=1, help="for Sidelight and its peer alike")
+    return parser
+
+
+def hold_peers_to(threads: int) -> None:
+    """Start this script again, unless NumPy and PyTorch were loaded with this many threads."""
+    wanted = dict.fromkeys(THREAD_VARIABLES, str(threads))
+    if not wanted.items() <= os.environ.items():
+        os.execve(sys.executable, [sys.executable, *sys.argv], {**os.environ, **wanted})
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def best_in_turns(timings: Sequence[Callable[[], float]], rounds: int) -> list[float]:
+    """The least result of each timing. They take turns, so that a busy spell slows them all."""
+    results = [[timing() for timing in timings] for _ in range(rounds)]
+    return [min(column) for column in zip(*results, strict=True)]
+
+
+def report(name: str, value: float, target: str = "", detail: str = "") -> None:
+    """Print a figure, and whether it meets a target such as ">= 5"."""
+    if target:
+        comparison, bound = target.split()
+        target += " met" if COMPARISONS[comparison](value, float(bound)) else " MISSED"
+    print(f"{name:<52}{value:>9.3g}  {target:<16}{detail}".rstrip(), flush=True)

@@ -13,19 +13,25 @@ from ._native import VERSION as __version__
 if TYPE_CHECKING:
     from . import encoders, patterns
     from ._assess import Assessment, assess
-    from ._base import FittedEncoder
+    from ._assignments import Admission, Assignment, Assignments
+    from ._base import FittedEncoder, Search
     from ._job import SidelightWarning
     from ._load import load
-    from ._side import Search, SideClassifier, SideEncoder, SideRegressor
+    from ._select import Discrepancies, TaskPlan, discrepancy, select_tasks
+    from ._side import SideClassifier, SideEncoder, SideRegressor
+    from ._tasks import TaskClassifier, TaskRegressor
     from ._validation import LabelledKFold, LabelledScorer
 else:
     # Names load on first use, so that the command does not wait for scikit-learn to import.
     _MODULES = {
         "_assess": ["Assessment", "assess"],
-        "_base": ["FittedEncoder"],
+        "_assignments": ["Admission", "Assignment", "Assignments"],
+        "_base": ["FittedEncoder", "Search"],
         "_job": ["SidelightWarning"],
         "_load": ["load"],
-        "_side": ["Search", "SideClassifier", "SideEncoder", "SideRegressor"],
+        "_select": ["Discrepancies", "TaskPlan", "discrepancy", "select_tasks"],
+        "_side": ["SideClassifier", "SideEncoder", "SideRegressor"],
+        "_tasks": ["TaskClassifier", "TaskRegressor"],
         "_validation": ["LabelledKFold", "LabelledScorer"],
     }
 
@@ -43,7 +49,11 @@ else:
 
 
 __all__ = [
+    "Admission",
     "Assessment",
+    "Assignment",
+    "Assignments",
+    "Discrepancies",
     "FittedEncoder",
     "LabelledKFold",
     "LabelledScorer",
@@ -52,9 +62,14 @@ __all__ = [
     "SideEncoder",
     "SideRegressor",
     "SidelightWarning",
+    "TaskClassifier",
+    "TaskPlan",
+    "TaskRegressor",
     "__version__",
     "assess",
+    "discrepancy",
     "encoders",
     "load",
     "patterns",
+    "select_tasks",
 ]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import json
 import os
 from collections.abc import Mapping
@@ -18,6 +19,7 @@ from . import _native
 from ._job import Job, job
 from ._names import Coded, Names, Originals, as_names, count, restore, sorting
 from ._tables import Table, as_numbers, as_table, column_keys
+from ._text import format_table
 from ._validation import labelled_rows
 
 E = TypeVar("E", bound="Estimator")
@@ -35,6 +37,31 @@ def check_lengths(rows: int, **arguments: Table | Names | None) -> None:
         length = rows if values is None else values.shape[0] if isinstance(values, Table) else count(values)
         if length != rows:
             raise ValueError(f"{name} has {length} rows but X has {rows}; give one for each row of X")
+
+
+@dataclasses.dataclass(frozen=True)
+class Search:
+    """What "auto" tried, and why it chose as it did. Print it, or put its candidates in a frame.
+
+    Attributes
+    ----------
+    scoring : str
+        What the scores measure. Higher is better.
+    folds : int
+        The number of folds; 0 if there were too few labels to hold any out.
+    candidates : list of dict
+        For each, its ``name``, its held-out ``score``, and what the model made of it.
+    reason : str
+        Why the model is what it is, in plain words.
+    """
+
+    scoring: str
+    folds: int
+    candidates: list[dict[str, Any]]
+    reason: str
+
+    def __str__(self) -> str:
+        return f"{self.reason}\n\n{self.scoring}, {self.folds} folds:\n{format_table(self.candidates)}"
 
 
 class Estimator(BaseEstimator):
@@ -83,8 +110,9 @@ class Estimator(BaseEstimator):
 
     def _adopt(self: E, model: _native.Model, originals: Originals) -> E:
         """Take a model that was fitted or loaded, and set the attributes that describe it."""
-        facts = json.loads(model.facts())
-        self._model, self._columns = model, facts["columns"]
+        self._model = model
+        facts = self._facts()
+        self._columns = facts["columns"]
         self._column_keys = column_keys(facts["features"] or ())
         self.n_features_in_ = facts["columns"]
         self.retained_rows_ = facts["retained_rows"]
@@ -97,6 +125,9 @@ class Estimator(BaseEstimator):
             self.classes_ = self._core_classes[self._class_order]
         self._describe(facts)
         return self
+
+    def _facts(self) -> Any:
+        return json.loads(self._model.facts())
 
     def _describe(self, facts: Mapping[str, Any]) -> None:
         raise NotImplementedError

@@ -9,12 +9,15 @@ from . import _native
 from ._base import Path
 from ._options import adapt_module
 from ._side import SideClassifier, SideEncoder, SideRegressor
+from ._tasks import TaskClassifier, TaskRegressor
 
 # By the model's job, and whether it has classes.
 ESTIMATORS: dict[tuple[str, bool], Any] = {
     ("side", True): SideClassifier,
     ("side", False): SideRegressor,
     ("encoder", False): SideEncoder,
+    ("tasks", True): TaskClassifier,
+    ("tasks", False): TaskRegressor,
 }
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Mapping
 from typing import Any, ClassVar, NamedTuple, TypeVar
 
@@ -11,12 +10,11 @@ from numpy.typing import NDArray
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from . import _native
-from ._base import Answer, Classifier, Estimator, FittedEncoder, Regressor, check_lengths
+from ._base import Answer, Classifier, Estimator, FittedEncoder, Regressor, Search, check_lengths
 from ._job import RandomState
 from ._names import Names, Originals, as_names
 from ._options import core_parameters, encoder_parameter, side_options
 from ._tables import Table, as_numbers, as_side, as_table
-from ._text import format_table
 
 S = TypeVar("S", bound="SideEstimator")
 
@@ -32,31 +30,6 @@ class SideData(NamedTuple):
     sequence: Names | None
     time: NDArray[np.float64] | None
     sample_weight: NDArray[np.float64] | None
-
-
-@dataclasses.dataclass(frozen=True)
-class Search:
-    """What "auto" tried, and why it chose as it did. Print it, or put its candidates in a frame.
-
-    Attributes
-    ----------
-    scoring : str
-        What the scores measure. Higher is better.
-    folds : int
-        The number of folds; 0 if there were too few labels to hold any out.
-    candidates : list of dict
-        For each, its ``name``, its held-out ``score``, and what the model made of it.
-    reason : str
-        Why the model is what it is, in plain words.
-    """
-
-    scoring: str
-    folds: int
-    candidates: list[dict[str, Any]]
-    reason: str
-
-    def __str__(self) -> str:
-        return f"{self.reason}\n\n{self.scoring}, {self.folds} folds:\n{format_table(self.candidates)}"
 
 
 class SideEstimator(Estimator):

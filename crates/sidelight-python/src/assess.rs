@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
-use sidelight::{AssessOptions, Assessment};
+use sidelight::{AssessOptions, Assessment, TaskOptions};
 
 use crate::errors::{from_python, to_python};
 use crate::job::Job;
@@ -13,6 +13,7 @@ use crate::json::{from_json, to_json};
 use crate::model::Model;
 use crate::module::PythonModule;
 use crate::side::{OptionsArgument, SideArgument};
+use crate::tasks::TaskArgument;
 
 /// The assessment as JSON and in words, and its model.
 type Found = (String, String, Option<Model>);
@@ -47,6 +48,18 @@ pub fn assess_side(
 ) -> PyResult<Found> {
     let (side, how) = (options.side()?, settings(how, baseline)?);
     found(data.run(&job, |data, run| sidelight::assess_side(data, &side, &how, run))?, options.module)
+}
+
+#[pyfunction]
+pub fn assess_tasks(data: TaskArgument<'_>, options: &str, how: &str, baseline: Option<Py<PyAny>>, job: Job<'_>) -> PyResult<Found> {
+    let (options, how): (TaskOptions, _) = (from_json(options)?, settings(how, baseline)?);
+    found(data.run(&job, |data, run| sidelight::assess_tasks(data, &options, &how, run))?, data.module())
+}
+
+/// The page for an assessment, given as JSON.
+#[pyfunction]
+pub fn report(assessment: &str, model: Option<&Model>) -> PyResult<String> {
+    Ok(sidelight_report::html(&from_json(assessment)?, model.map(|model| &model.core)))
 }
 
 /// These names in the order of the library's classes.

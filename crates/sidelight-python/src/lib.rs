@@ -1,6 +1,7 @@
 //! Python bindings: convert, release the GIL, call. `python/sidelight/_native.pyi` gives their types.
 
 mod assess;
+mod assignments;
 mod distinct;
 mod errors;
 mod inputs;
@@ -8,7 +9,9 @@ mod job;
 mod json;
 mod model;
 mod module;
+mod shards;
 mod side;
+mod tasks;
 
 use pyo3::prelude::*;
 
@@ -20,7 +23,10 @@ mod native {
 
     #[pymodule_export]
     use crate::{
-        assess::{assess_side, in_natural_order, write_file},
+        assess::{assess_side, assess_tasks, in_natural_order, report, write_file},
+ assignments::Assignments,
+ shards::{census, draft, finish_model, finish_plan, host, join_guests, merge_censuses, merge_samples, predict_part, sample, sampler, serve_bucket, serve_part, strangers},
+ tasks::{discrepancy, fit_tasks, select_tasks},
         distinct::{distinct_cells, distinct_objects},
         model::{Model, model_from_bytes},
         side::{fit_side, parse_encoder, parse_pattern},

@@ -8,13 +8,14 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use serde_json::json;
-use sidelight::{Predictions, SideModel, Table};
+use sidelight::{Predictions, SideModel, Table, TaskModel};
 
 use crate::errors::to_python;
-use crate::inputs::{NamesArgument, TableArgument};
+use crate::inputs::{Names, NamesArgument, TableArgument, borrow_names};
 use crate::job::Job;
 use crate::json::to_json;
 use crate::module::PythonModule;
+use crate::tasks::TaskArgument;
 
 /// Up to this many rows, a prediction is not worth a thread of its own.
 const FEW_ROWS: usize = 64;
@@ -40,6 +41,17 @@ impl Model {
             sidelight::Model::Side(model) => Ok(model),
             _ => Err(PyValueError::new_err("this is a model of many tasks; give a side model")),
         }
+    }
+
+    pub fn tasks(&self) -> PyResult<&TaskModel> {
+        match &self.core {
+            sidelight::Model::Tasks(model) => Ok(model),
+            _ => Err(PyValueError::new_err("this is a side model; give a model of many tasks")),
+        }
+    }
+
+    pub fn module(&self, py: Python<'_>) -> Option<PythonModule> {
+        self.module.as_ref().map(|module| PythonModule(module.0.clone_ref(py)))
     }
 
     /// A caller's module may take long over any number of rows.
@@ -79,6 +91,18 @@ impl Model {
 
     /// What an estimator's attributes say, as JSON.
     fn facts(&self) -> PyResult<String> {
+        if let sidelight::Model::Tasks(model) = &self.core {
+            return to_json(&json!({
+                "job": "tasks",
+                "columns": model.tutor.reader.preprocessor.codes().len(),
+                "features": model.features(),
+                "classes": model.classes().zip(model.class_kind()),
+                "retained_rows": model.retained_rows(),
+                "recipe": crate::json::shortest(&model.recipe())?,
+                "search": model.search(),
+                "threshold": model.threshold(),
+            }));
+        }
         let model = self.side()?;
         to_json(&json!({
             "job": if model.coding.is_some() { "side" } else { "encoder" },
@@ -97,12 +121,34 @@ impl Model {
         &self,
         py: Python<'py>,
         rows: TableArgument<'py>,
-        _task: Option<NamesArgument<'py>>,
+        task: Option<NamesArgument<'py>>,
         job: Job<'py>,
     ) -> PyResult<Bound<'py, PyAny>> {
+        if let sidelight::Model::Tasks(model) = &self.core {
+            let (rows, task) = (rows.borrow()?, borrow_names(&task)?);
+            let predictions = job.run_unless(self.is_brief(&rows), |run| {
+                model.predict(&rows, task.map(Names::categories).transpose()?.as_ref(), run)
+            })?;
+            return answer(py, predictions, model.classes().map_or(0, <[_]>::len));
+        }
         let (model, rows) = (self.side()?, rows.borrow()?);
         let predictions = job.run_unless(self.is_brief(&rows), |run| model.predict(&rows, run))?;
         answer(py, predictions, model.classes().map_or(0, <[_]>::len))
+    }
+
+    /// The decisions, and the kind of the ids, as JSON.
+    fn admit(&self, rows: TableArgument<'_>, task: Option<NamesArgument<'_>>, threshold: Option<f64>, job: Job<'_>) -> PyResult<String> {
+        let (model, rows, task) = (self.tasks()?, rows.borrow()?, borrow_names(&task)?);
+        to_json(&job.run(|run| {
+            let task = task.map(Names::categories).transpose()?;
+            Ok((model.admit(&rows, task.as_ref(), threshold, run)?, task.unwrap_or_default().kind()))
+        })?)
+    }
+
+    /// A new model, with these rows added.
+    fn updated(&self, py: Python<'_>, data: TaskArgument<'_>, job: Job<'_>) -> PyResult<Self> {
+        let model = self.tasks()?;
+        Ok(Self { core: data.run(&job, |data, run| model.updated(data, run))?.into(), module: self.module(py) })
     }
 
     fn transform<'py>(
@@ -118,7 +164,7 @@ impl Model {
 }
 
 /// Each row's class and probabilities, or its number and None.
-fn answer(py: Python<'_>, predictions: Predictions, count: usize) -> PyResult<Bound<'_, PyAny>> {
+pub fn answer(py: Python<'_>, predictions: Predictions, count: usize) -> PyResult<Bound<'_, PyAny>> {
     match predictions {
         Predictions::Classes { classes, probabilities, .. } => {
             let probabilities = probabilities.into_pyarray(py).reshape([classes.len(), count])?;

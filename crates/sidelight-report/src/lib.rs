@@ -11,9 +11,9 @@ mod page;
 pub mod text;
 
 pub use chart::{Curve, LineChart, Point};
-pub use facts::{ModelFacts, Output, Retained};
+pub use facts::{ModelFacts, Output, Retained, Source, TaskFacts};
 use serde_json::Value;
-use sidelight::{Assessment, Model};
+use sidelight::{Assessment, Model, TaskPlan};
 
 /// The report of an assessment. With the model that it fitted, it also shows how that was chosen and trained.
 pub fn html(assessment: &Assessment, model: Option<&Model>) -> String {
@@ -25,6 +25,11 @@ pub fn json(assessment: &Assessment, model: Option<&Model>) -> Value {
     let mut facts = serde_json::json!(assessment);
     facts["model"] = serde_json::json!(model.map(ModelFacts::of));
     facts
+}
+
+/// A page that shows the tasks to label.
+pub fn plan_html(plan: &TaskPlan) -> String {
+    page::plan(plan)
 }
 
 /// A page that describes a fitted model.

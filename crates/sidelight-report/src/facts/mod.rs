@@ -1,11 +1,14 @@
 //! What there is to say about a model, for a page, a terminal or JSON.
 
+mod tasks;
+
 use serde::Serialize;
 use serde_json::Value;
 use sidelight::unstable::data::{Code, Preprocessor, TargetCoding};
-use sidelight::{ImageShape, LossCurve, Model, Search, SideModel};
+use sidelight::{ImageShape, LossCurve, Model, Search, SideModel, TaskModel};
+pub use tasks::{Source, TaskFacts};
 
-use crate::text::{counted, listed};
+use crate::text::{counted, figure, listed};
 
 /// A description of a fitted model.
 #[derive(Debug, Clone, Serialize)]
@@ -34,6 +37,10 @@ pub struct ModelFacts {
     pub search: Option<Search>,
     /// The course of training.
     pub losses: Vec<LossCurve>,
+    /// Who learns from whom, in a model of many tasks.
+    pub tasks: Option<TaskFacts>,
+    /// The discrepancy past which a new task should be labelled.
+    pub threshold: Option<f64>,
 }
 
 /// What a model gives for a row.
@@ -62,6 +69,7 @@ impl ModelFacts {
     pub fn of(model: &Model) -> Self {
         match model {
             Model::Side(model) => Self::of_side(model),
+            Model::Tasks(model) => Self::of_tasks(model),
             _ => unreachable!("this crate is released with the library, and knows all its models"),
         }
     }
@@ -73,6 +81,18 @@ impl ModelFacts {
             search: model.search().cloned(),
             losses: model.losses().to_vec(),
             ..Self::outline("side", &model.preprocessor, model.coding.as_ref(), model.width())
+        }
+    }
+
+    fn of_tasks(model: &TaskModel) -> Self {
+        let (reader, kernel_landmarks) = (&model.tutor.reader, model.landmarks());
+        Self {
+            retained_rows: Retained { kernel_landmarks, task_samples: model.retained_rows() - kernel_landmarks },
+            recipe: serde_json::json!(model.recipe()),
+            search: model.search().cloned(),
+            tasks: Some(TaskFacts::of(model.assignments())),
+            threshold: Some(model.threshold()),
+            ..Self::outline("tasks", &reader.preprocessor, reader.coding.as_ref(), reader.width())
         }
     }
 
@@ -101,6 +121,8 @@ impl ModelFacts {
             recipe: Value::Null,
             search: None,
             losses: Vec::new(),
+            tasks: None,
+            threshold: None,
         }
     }
 
@@ -124,7 +146,15 @@ impl ModelFacts {
             (None, Output::Number) => "a number".into(),
             (None, _) => format!("a representation of {}", counted(self.width, "number")),
         };
-        vec![("Takes", self.inputs()), ("Gives", gives), ("Retains", self.retained_rows.in_words())]
+        let mut lines = vec![("Takes", self.inputs()), ("Gives", gives), ("Retains", self.retained_rows.in_words())];
+        if let Some((tasks, threshold)) = self.tasks.as_ref().zip(self.threshold) {
+            let sources = counted(tasks.sources.len(), "labelled task");
+            lines.push(("Serves", format!("{}, from {sources}", counted(tasks.tasks, "task"))));
+            lines.push(("Admits", format!("new tasks within a discrepancy of {} of a labelled one", figure(threshold))));
+            let farthest = tasks.farthest.iter().take(5).map(|one| format!("{} ({:.2})", crate::text::shortened(&one.task, 24), one.nearest_discrepancy));
+            lines.extend((!tasks.farthest.is_empty()).then(|| ("Farthest", farthest.collect::<Vec<_>>().join(", "))));
+        }
+        lines
     }
 
     fn inputs(&self) -> String {

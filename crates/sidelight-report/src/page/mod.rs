@@ -3,12 +3,14 @@
 mod evidence;
 mod parts;
 mod representation;
+mod tasks;
 mod training;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use sidelight::{Assessment, Subject};
+use sidelight::{Assessment, Subject, TaskPlan};
 
-use crate::facts::ModelFacts;
+use crate::facts::{ModelFacts, TaskFacts};
+use crate::text::{counted, listed};
 
 /// The page can run nothing and fetch nothing.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
@@ -42,7 +44,7 @@ pub fn assessment(assessment: &Assessment, model: Option<&ModelFacts>) -> String
         (evidence::comparisons(assessment))
         (evidence::curve(assessment))
         (evidence::columns(assessment))
-        @if let Some(model) = model { (training::candidates(model)) (training::losses(model)) }
+        @if let Some(model) = model { (inner_workings(model, &assessment.budget)) }
         (representation::card(&assessment.projection))
         @if let Some(model) = model { (parts::card("The model", "Fitted to all the labels.", description(model))) }
     };
@@ -52,7 +54,20 @@ pub fn assessment(assessment: &Assessment, model: Option<&ModelFacts>) -> String
 pub fn model(model: &ModelFacts) -> String {
     let opening =
         html! { header { p.eyebrow { "Fitted model" } h1 { (model.title()) } (description(model)) } };
-    page(model.title(), opening, html! { (training::candidates(model)) (training::losses(model)) })
+    page(model.title(), opening, inner_workings(model, &[]))
+}
+
+pub fn plan(plan: &TaskPlan) -> String {
+    let (title, facts) = (format!("Label these {}", counted(plan.tasks.len(), "task")), TaskFacts::of(&plan.assignments));
+    let opening = html! { header { p.eyebrow { "The most useful first" } h1 { (title) } p.summary { (listed(&plan.tasks, 60)) } } };
+    page(&title, opening, tasks::cards(&facts, "chosen or labelled", &plan.curve))
+}
+
+fn inner_workings(model: &ModelFacts, budget: &[sidelight::BudgetPoint]) -> Markup {
+    match &model.tasks {
+        Some(facts) => html! { (tasks::cards(facts, "labelled", budget)) (training::candidates(model)) },
+        None => html! { (training::candidates(model)) (training::losses(model)) },
+    }
 }
 
 fn description(model: &ModelFacts) -> Markup {

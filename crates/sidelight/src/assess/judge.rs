@@ -209,6 +209,7 @@ pub fn undecided(
         worth: None,
         columns: Vec::new(),
         projection: Vec::new(),
+        budget: Vec::new(),
         model: None,
     }
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Model, Scoring};
+use crate::{BudgetPoint, Model, Scoring};
 
 /// Whether side data, or transfer between tasks, helped. Every score is on held-out rows, and higher is better.
 ///
@@ -40,6 +40,8 @@ pub struct Assessment {
     pub columns: Vec<ColumnGain>,
     /// A sample of rows in the model's representation, in two dimensions.
     pub projection: Vec<ProjectedRow>,
+    /// For tasks, how the objective of [`select_tasks`](crate::select_tasks) would fall as more are labelled.
+    pub budget: Vec<BudgetPoint>,
     /// The model fitted to all labels. It is not serialised.
     #[serde(skip)]
     pub model: Option<Model>,

@@ -69,7 +69,7 @@ fn is_weight(weight: f64) -> bool {
 }
 
 impl ClassWeight {
-    fn factors(&self, classes: &[String], codes: &[u32], weights: &[f64]) -> Result<Vec<f64>> {
+    pub(crate) fn factors(&self, classes: &[String], codes: &[u32], weights: &[f64]) -> Result<Vec<f64>> {
         let mut factors = vec![1.0; classes.len()];
         match self {
             Self::Uniform => {}

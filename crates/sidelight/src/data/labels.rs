@@ -31,6 +31,14 @@ impl Labels {
         self.len() == 0
     }
 
+    #[inline]
+    pub(crate) fn is_given(&self, row: usize) -> bool {
+        match self {
+            Self::Classes(classes) => classes.codes()[row] != MISSING,
+            Self::Numbers(numbers) => !numbers[row].is_nan(),
+        }
+    }
+
     #[doc(hidden)]
     pub fn take_rows(&self, rows: &[usize]) -> Self {
         match self {
@@ -148,7 +156,8 @@ impl TargetCoding {
     }
 }
 
-fn check_finite(numbers: &[f64]) -> Result<()> {
+/// Refuses infinite labels.
+pub fn check_finite(numbers: &[f64]) -> Result<()> {
     numbers.iter().position(|value| value.is_infinite()).map_or(Ok(()), |row| {
         let problem = "the label is infinite; give a finite number, or leave it missing".into();
         Err(Error::Cell { column: "of labels".into(), row, problem })

@@ -6,5 +6,7 @@ pub const COLUMNS: usize = 1_000_000;
 pub const CLASSES: usize = 10_000;
 /// Values of one categorical column that get a feature. Rarer ones count as unseen.
 pub const CATEGORIES: usize = 1_000;
+/// Tasks in a matrix of all their discrepancies, which then takes 6 GiB. Nothing else limits the tasks.
+pub const COMPARED_TASKS: usize = 40_000;
 /// Bytes of a model file.
 pub const MODEL_BYTES: u64 = 16 << 30;

@@ -12,7 +12,7 @@ mod table;
 pub use categories::{Categories, MISSING, ValueKind, natural_order};
 pub use class_weight::{ClassWeight, row_weights};
 pub use folds::folds;
-pub use labels::{Labels, Target, TargetCoding};
+pub use labels::{Labels, Target, TargetCoding, check_finite};
 pub use preprocess::{Bound, Code, Preprocessor, Scaling};
 pub use statistics::Statistics;
 pub use table::{Column, ImageShape, Table, find_name};

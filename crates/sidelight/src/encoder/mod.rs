@@ -15,11 +15,6 @@ use crate::Result;
 use crate::matrix::Matrix;
 use crate::net::{Mode, Update};
 
-/// What the crate root exports from here.
-pub mod public {
-    pub use super::{EncoderOptions, ExternalModule};
-    pub use crate::net::Optimizer;
-}
 
 /// Any encoder in training, on features that live for `'a`.
 pub type BoxedEncoder<'a> = Box<dyn Encoder<'a> + 'a>;

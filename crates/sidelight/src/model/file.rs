@@ -6,6 +6,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::SideModel;
+use super::tasks::TaskModel;
 use crate::data::limits;
 use crate::encoder::Module;
 use crate::error::ensure;
@@ -19,11 +20,19 @@ use crate::{Error, Result, store};
 pub enum Model {
     /// One model for all rows, perhaps shaped by side data.
     Side(SideModel),
+    /// A model for each of many tasks.
+    Tasks(TaskModel),
 }
 
 impl From<SideModel> for Model {
     fn from(model: SideModel) -> Self {
         Self::Side(model)
+    }
+}
+
+impl From<TaskModel> for Model {
+    fn from(model: TaskModel) -> Self {
+        Self::Tasks(model)
     }
 }
 
@@ -56,6 +65,7 @@ impl Model {
         let model: Self = store::from_bytes(bytes)?;
         match &model {
             Self::Side(model) => model.check()?,
+            Self::Tasks(model) => model.check()?,
         }
         Ok(model)
     }
@@ -65,6 +75,7 @@ impl Model {
     pub fn needs_module(&self) -> bool {
         match self {
             Self::Side(model) => model.encoder.needs_module(),
+            Self::Tasks(model) => model.tutor.reader.encoder.needs_module(),
         }
     }
 
@@ -73,6 +84,7 @@ impl Model {
     pub fn attach(&mut self, module: &dyn Module) -> Result<()> {
         match self {
             Self::Side(model) => model.encoder.attach(module),
+            Self::Tasks(model) => model.tutor.reader.encoder.attach(module),
         }
     }
 }

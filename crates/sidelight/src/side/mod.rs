@@ -25,7 +25,4 @@ pub use recipe::Recipe;
 pub use sampler::Sampler;
 pub use train::{Trained, train, train_heads};
 
-/// What the crate root exports from here.
-pub mod public {
-    pub use super::options::{Id, MainLoss, Pattern, PatternKind, Procedure, kinds as patterns};
-}
+pub use options::{Id, MainLoss, Pattern, PatternKind, Procedure, kinds as patterns};

@@ -22,11 +22,28 @@ pub struct TaskBlend {
     pub(crate) own_penalty: Option<f64>,
     /// Whether scores are smoothed over each task's own neighbours.
     pub(crate) smoothing: bool,
-    /// The logits are `sharpness · scores + bias`.
-    pub(crate) sharpness: f32,
-    pub(crate) bias: f32,
+    /// For a task without labels, and for one with some.
+    pub(crate) calibrations: [Calibration; 2],
     /// The discrepancy past which a new task should be labelled.
     pub(crate) threshold: f64,
+}
+
+/// The logits are `sharpness · scores + bias`.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Calibration {
+    /// One over the temperature.
+    pub sharpness: f32,
+    /// 0 unless there are two classes.
+    pub bias: f32,
+}
+
+impl Calibration {
+    /// Turns scores into logits.
+    #[inline]
+    pub fn apply(self, scores: &mut [f32]) {
+        scores.iter_mut().for_each(|score| *score = self.sharpness * *score + self.bias);
+    }
 }
 
 /// Which features a member is linear in.
@@ -74,6 +91,10 @@ impl Member {
 }
 
 impl TaskBlend {
+    pub(crate) fn calibration(&self, has_labels: bool) -> Calibration {
+        self.calibrations[usize::from(has_labels)]
+    }
+
     pub(crate) fn rule(&self) -> Rule {
         match self.members.iter().find(|member| member.is_individual()).map(|member| member.transfer) {
             Some(Transfer::Nearest) => Rule::Nearest,
@@ -105,7 +126,7 @@ impl TaskBlend {
             && (1e-3..=1e3).contains(&self.spread)
             && (0.0..=1e3).contains(&self.load)
             && self.own_penalty.is_none_or(penalty)
-            && (self.sharpness + self.bias).is_finite()
+            && self.calibrations.iter().all(|own| (own.sharpness + own.bias).is_finite())
             && (0.0..=2.0).contains(&self.threshold);
         ensure!(sound, Options, "the blend is not valid; take it from a model's recipe");
         Ok(())

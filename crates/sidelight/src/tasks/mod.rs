@@ -31,7 +31,7 @@ mod weights;
 
 pub use assignments::{Assignment, Assignments, SourceWeight, TransferBound};
 pub use basis::Basis;
-pub use blend::{Features, Member, TaskBlend};
+pub use blend::{Calibration, Features, Member, TaskBlend};
 pub use centring::{Centring, Level};
 pub use comparison::Comparison;
 pub use groups::{Groups, ONLY_TASK, task_ids};
@@ -64,10 +64,3 @@ pub(crate) fn sound(condition: bool, part: &str) -> crate::Result<()> {
     Ok(())
 }
 
-/// What the crate root exports from here.
-pub mod public {
-    pub use super::{
-        Adapt, Assignment, Assignments, BudgetPoint, DiscrepancyOptions, Estimate, Hypothesis, Learner,
-        SourceWeight, TaskBlend, TaskEncoder, Transfer, TransferBound,
-    };
-}

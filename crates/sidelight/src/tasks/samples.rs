@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::Ragged;
 use crate::matrix::Matrix;
 use crate::random::Random;
 use crate::store::Tensor;
@@ -25,7 +26,7 @@ pub fn task_key(seed: u64, id: &str) -> u64 {
 }
 
 /// Some rows of a task.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default)]
 pub(super) struct Reservoir {
     /// The rows offered.
     pub seen: usize,
@@ -59,7 +60,7 @@ impl Reservoir {
 }
 
 /// What one shard holds of one task.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Debug, Clone)]
 pub struct Piece {
     pub(super) seed: u64,
     /// Of each column, over all rows.
@@ -93,7 +94,51 @@ impl Piece {
 
 /// Pieces of tasks, by id.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(into = "Packed", from = "Packed")]
 pub struct Samples(pub BTreeMap<String, Piece>);
+
+/// [`Samples`] as they travel between processes: in a few tensors, however many tasks there are.
+#[derive(Default, Serialize, Deserialize)]
+struct Packed {
+    ids: Vec<String>,
+    seed: u64,
+    sums: Ragged<f64>,
+    /// Two runs for each task. The first two numbers are the rows seen and the most kept.
+    numbers: Ragged<u64>,
+    inputs: Ragged<f32>,
+    labels: Ragged<f32>,
+}
+
+impl From<Samples> for Packed {
+    fn from(samples: Samples) -> Self {
+        let mut packed = Self::default();
+        for (id, Piece { seed, sums, kinds }) in samples.0 {
+            packed.ids.push(id);
+            packed.seed = seed;
+            packed.sums.push(sums.0);
+            for Reservoir { seen, most, numbers, inputs, labels } in kinds {
+                packed.numbers.push([seen as u64, most as u64].into_iter().chain(numbers.0));
+                packed.inputs.push(inputs.0);
+                packed.labels.push(labels.0);
+            }
+        }
+        packed
+    }
+}
+
+impl From<Packed> for Samples {
+    fn from(Packed { ids, seed, sums, numbers, inputs, labels }: Packed) -> Self {
+        let kind = |run: usize| Reservoir {
+            seen: numbers.get(run)[0] as usize,
+            most: numbers.get(run)[1] as usize,
+            numbers: Tensor(numbers.get(run)[2..].to_vec()),
+            inputs: Tensor(inputs.get(run).to_vec()),
+            labels: Tensor(labels.get(run).to_vec()),
+        };
+        let piece = |task: usize| Piece { seed, sums: Tensor(sums.get(task).to_vec()), kinds: [2 * task, 2 * task + 1].map(kind) };
+        Self(ids.into_iter().enumerate().map(|(task, id)| (id, piece(task))).collect())
+    }
+}
 
 impl Samples {
     /// Adds the pieces of another shard.

@@ -139,7 +139,7 @@ impl Candidates {
 
     /// What these sources achieve, the labelled ones among them.
     pub fn point(&self, sources: &[usize], run: &Run) -> Result<BudgetPoint> {
-        let discrepancies = self.discrepancies.take_rows(sources).transposed();
+        let discrepancies = self.to_sources(sources);
         let mut weighting = self.weighting_of(sources);
         let totals = weighting.settle(|at| at.totals(&discrepancies), run)?;
         let mut objective = weighting.objective(&totals) / totals.tasks as f64;
@@ -150,6 +150,11 @@ impl Candidates {
         }
         let discrepancy = totals.discrepancy / totals.tasks as f64;
         Ok(BudgetPoint { k: sources.len() - self.labelled, objective, discrepancy })
+    }
+
+    /// The discrepancies of the sampled tasks (rows) to these candidates.
+    pub fn to_sources(&self, sources: &[usize]) -> Matrix {
+        self.discrepancies.take_rows(sources).transposed()
     }
 
     fn weighting_of(&self, sources: &[usize]) -> Weighting {

@@ -78,6 +78,11 @@ impl Task {
         self.mixed.as_ref().unwrap_or(&self.unlabelled)
     }
 
+    /// This task, had none of its rows a label.
+    pub fn without_labels(&self) -> Self {
+        Self { labels: 0, unlabelled: self.rows().clone(), labelled: None, mixed: None, ..self.clone() }
+    }
+
     /// This task with the rows of `more`, which is newer. A row that had no label and comes again counts
     /// once, and so do the labelled rows if all of them come again.
     pub fn merged(self, more: Self, most_labels: usize, (most_rows, seed): (usize, u64)) -> Self {

@@ -2,7 +2,7 @@
 
 mod data;
 
-pub use data::Coded;
+pub use data::{Coded, SideData};
 
 use super::search;
 use crate::encoder::FittedEncoder;
@@ -11,11 +11,6 @@ use crate::side::labelling::teach;
 use crate::side::{Problem, Trained};
 use crate::{ClassWeight, EncoderOptions, Error, Result, Run, SideModel, SideOptions, patterns};
 
-/// What the crate root exports from here.
-pub mod public {
-    pub use super::data::SideData;
-    pub use super::{fit_encoder, fit_side};
-}
 
 /// The width of a representation that nothing else decides.
 const USUAL_WIDTH: usize = 32;
@@ -39,7 +34,7 @@ const USUAL_WIDTH: usize = 32;
 /// assert!((predicted.numbers().unwrap()[0] - 1.5).abs() < 0.2);
 /// # Ok::<(), sidelight::Error>(())
 /// ```
-pub fn fit_side(data: &data::SideData<'_>, options: &SideOptions, run: &Run) -> Result<SideModel> {
+pub fn fit_side(data: &SideData<'_>, options: &SideOptions, run: &Run) -> Result<SideModel> {
     options.check()?;
     run.install(|| {
         let coded = Coded::new(data, &options.class_weight, run)?;
@@ -55,7 +50,7 @@ pub fn fit_side(data: &data::SideData<'_>, options: &SideOptions, run: &Run) -> 
 ///
 /// With no labels there is nothing to validate on, so "auto" is multi-task if there is side data,
 /// slow features if there are only sequences, and otherwise principal components.
-pub fn fit_encoder(data: &data::SideData<'_>, options: &SideOptions, run: &Run) -> Result<SideModel> {
+pub fn fit_encoder(data: &SideData<'_>, options: &SideOptions, run: &Run) -> Result<SideModel> {
     options.check()?;
     run.install(|| {
         let coded = Coded::new(data, &ClassWeight::Uniform, run)?;

@@ -1,4 +1,96 @@
-//! Options in, a model of many tasks out.
+//! Options in; a model of many tasks, or the tasks to label, out.
+//!
+//! Both take three passes over the rows: a [`Census`], a [`Sampler`] and a [`Draft`]. What each pass
+//! finds merges across shards, so that a stream of files or a cluster gives the result of one table.
 
-/// What the crate root exports from here.
-pub mod public {}
+mod calibrate;
+mod census;
+mod compare;
+mod data;
+mod draft;
+mod ground;
+mod sampler;
+mod search;
+mod select;
+mod teach;
+mod update;
+mod workshop;
+
+pub use census::Census;
+pub use compare::{Discrepancies, discrepancy};
+pub use data::{TaskData, reader_of};
+pub use draft::Draft;
+pub use sampler::{Goal, Sampler};
+pub use select::{SelectOptions, TaskPlan};
+pub(crate) use teach::{Start, teach};
+
+use crate::{Result, Run, TaskModel, TaskOptions};
+
+/// The first pass over one table.
+pub(crate) fn sampler_for(data: &TaskData<'_>, goal: Goal, run: &Run) -> Result<Sampler> {
+    let census = Census::of(data)?;
+    let pattern = match &goal {
+        Goal::Fit(options) => census.coding(&options.class_weight).map(|_| options.pattern.as_deref())?,
+        Goal::Select(..) => None,
+    };
+    let reader = data.reader(pattern, run)?;
+    Sampler::new(&census, goal, reader, run)
+}
+
+/// Gives every task its own classifier or regressor, from the labels that some of them have.
+///
+/// ```
+/// use sidelight::{Categories, Labels, Run, Table, TaskData, TaskOptions, Transfer, fit_tasks};
+///
+/// // Four devices, in two climates with opposite effects. One device in each has labels.
+/// let device = |row: usize| row / 50;
+/// let climate = |row: usize| if device(row) < 2 { -1.0 } else { 1.0 };
+/// let load = |row: usize| (row as f64).sin();
+/// let inputs: Vec<f64> = (0..200).flat_map(|row| [5.0 * climate(row) + (row as f64 * 0.3).cos(), load(row)]).collect();
+/// let wear = (0..200).map(|row| if device(row) % 2 == 0 { climate(row) * load(row) } else { f64::NAN });
+/// let (inputs, wear) = (Table::from_f64(inputs, 200, 2)?, Labels::Numbers(wear.collect()));
+/// let devices = Categories::from_integers((0..200).map(|row| Some(device(row) as i64)));
+///
+/// let mut options = TaskOptions::default();
+/// options.transfer = Transfer::Nearest;
+/// let model = fit_tasks(&TaskData::new(&inputs).task(&devices).labels(&wear), &options, &Run::new())?;
+///
+/// assert_eq!(model.assignments().get("3").unwrap().nearest, "2");
+/// let predicted = model.predict(&inputs, Some(&devices), &Run::new())?;
+/// assert!((150..200).all(|row| predicted.numbers().unwrap()[row] * load(row) > -0.01));
+/// # Ok::<(), sidelight::Error>(())
+/// ```
+pub fn fit_tasks(data: &TaskData<'_>, options: &TaskOptions, run: &Run) -> Result<TaskModel> {
+    options.check()?;
+    run.install(|| {
+        let sampler = sampler_for(data, Goal::Fit(options.clone().into()), run)?;
+        let draft = sampler.draft(sampler.sample(data, 0, run)?, run)?;
+        let (served, _) = draft.serve_shard(data, 0, run)?;
+        draft.into_model(served)
+    })
+}
+
+/// Chooses the `k` tasks whose labels would serve all tasks best. It reads no labels.
+///
+/// ```
+/// use sidelight::{Categories, Run, SelectOptions, Table, TaskData, select_tasks};
+///
+/// // Six stores of two kinds: one of each is chosen.
+/// let sales: Vec<f64> = (0..600).map(|row| f64::from(row).sin() + f64::from(row / 300) * 10.0).collect();
+/// let stores = Categories::from_integers((0..600).map(|row| Some(row / 100)));
+/// let sales = Table::from_f64(sales, 600, 1)?;
+///
+/// let plan = select_tasks(&TaskData::new(&sales).task(&stores), 2, &SelectOptions::default(), &Run::new())?;
+/// assert_eq!(plan.tasks.iter().filter(|store| store.as_str() < "3").count(), 1);
+/// # Ok::<(), sidelight::Error>(())
+/// ```
+pub fn select_tasks(data: &TaskData<'_>, k: usize, options: &SelectOptions, run: &Run) -> Result<TaskPlan> {
+    options.check(k)?;
+    let data = &data.labels(None);
+    run.install(|| {
+        let sampler = sampler_for(data, Goal::Select(k, options.clone()), run)?;
+        let draft = sampler.draft(sampler.sample(data, 0, run)?, run)?;
+        let (served, _) = draft.serve_shard(data, 0, run)?;
+        draft.into_plan(served)
+    })
+}

@@ -5,6 +5,7 @@ mod columns;
 mod encoder;
 mod graph;
 mod proto;
+mod tasks;
 
 use std::path::Path;
 
@@ -24,6 +25,7 @@ impl Model {
         let graph = Graph::default();
         match self {
             Self::Side(model) => side(&graph, model)?,
+            Self::Tasks(model) => tasks::tasks(&graph, model)?,
         }
         graph.finish()
     }

@@ -14,7 +14,7 @@ use crate::error::ensure;
 use crate::linear::{Affine, blocks};
 use crate::matrix::Matrix;
 use crate::side::LossCurve;
-use crate::{Error, PatternKind, Result, Run, Table, ValueKind, patterns};
+use crate::{Error, Pattern, Result, Run, Table, ValueKind};
 
 /// Rows converted at a time, so that memory does not grow with the rows.
 const BLOCK_ROWS: usize = 8192;
@@ -138,14 +138,6 @@ fn without_listed_pairs<S: serde::Serializer>(
 ) -> Result<S::Ok, S::Error> {
     let mut recipe = recipe.clone();
     let members = recipe.blend.iter_mut().flat_map(|blend| &mut blend.members);
-    for pattern in members.flat_map(|member| &mut member.pattern).chain(recipe.pattern.iter_mut().flatten()) {
-        if let PatternKind::Similarity(options) = &mut pattern.kind
-            && !(options.similar.is_empty() && options.dissimilar.is_empty())
-        {
-            options.source = patterns::PairSource::Listed;
-            options.similar.clear();
-            options.dissimilar.clear();
-        }
-    }
+    members.flat_map(|member| &mut member.pattern).chain(recipe.pattern.iter_mut().flatten()).for_each(Pattern::forget_pairs);
     recipe.serialize(serializer)
 }

@@ -7,7 +7,7 @@ use super::{SoftLabels, Space};
 use crate::data::{Target, folds};
 use crate::linear::{Affine, KernelFeatures, LogisticPath, RidgePath, fit_head, product, softmax_rows};
 use crate::matrix::Matrix;
-use crate::side::public::{MainLoss, patterns::Distillation};
+use crate::side::{MainLoss, patterns::Distillation};
 use crate::{Result, Run};
 
 /// From this many labels on, the teacher is a kernel model if that has a clearly lower leave-one-out error.

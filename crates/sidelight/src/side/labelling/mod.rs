@@ -5,7 +5,7 @@ mod propagation;
 
 use std::borrow::Cow;
 
-use super::public::{MainLoss, Pattern, PatternKind};
+use super::{MainLoss, Pattern, PatternKind};
 use super::{Problem, Recipe, SideColumns, Trained, train};
 use crate::data::Target;
 use crate::error::ensure;
@@ -41,7 +41,7 @@ impl Labeller {
                 propagation::Graph::new(space, options.neighbours, run).map(Self::Propagation)
             }
             PatternKind::Distillation(options) => {
-                let both = options.teacher == super::public::patterns::Teacher::Both;
+                let both = options.teacher == super::patterns::Teacher::Both;
                 let space = Space::of_side(pattern, problem, both.then_some(0.5), run)?;
                 distillation::Teacher::new(space, options, loss, run).map(Self::Distillation)
             }

@@ -117,6 +117,17 @@ impl Pattern {
         self.columns.iter().map(|column| column.position(side)).collect()
     }
 
+    /// Drops the listed pairs, which are side data.
+    pub(crate) fn forget_pairs(&mut self) {
+        if let PatternKind::Similarity(options) = &mut self.kind
+            && !(options.similar.is_empty() && options.dissimilar.is_empty())
+        {
+            options.source = kinds::PairSource::Listed;
+            options.similar.clear();
+            options.dissimilar.clear();
+        }
+    }
+
     /// Whether it makes labels for the model to learn from, and has no loss of its own.
     pub fn makes_labels(&self) -> bool {
         matches!(self.kind, PatternKind::Distillation(_) | PatternKind::Propagation(_))

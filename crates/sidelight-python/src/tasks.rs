@@ -1,0 +1,69 @@
+//! Comparing, choosing and fitting many tasks.
+
+use numpy::{IntoPyArray, PyArray2, PyArrayMethods};
+use pyo3::prelude::*;
+use sidelight::{DiscrepancyOptions, Result, Run, SelectOptions, TaskData, TaskOptions};
+
+use crate::assignments::{Assignments, Owner};
+use crate::inputs::{Names, NamesArgument, TableArgument, borrow_names};
+use crate::job::Job;
+use crate::json::{from_json, to_json};
+use crate::model::Model;
+use crate::module::PythonModule;
+
+/// `_task_data.TaskData`.
+#[derive(FromPyObject)]
+pub struct TaskArgument<'py> {
+    inputs: TableArgument<'py>,
+    task: Option<NamesArgument<'py>>,
+    labels: Option<NamesArgument<'py>>,
+    regression: bool,
+    side: Option<TableArgument<'py>>,
+    encoder: Option<Bound<'py, Model>>,
+}
+
+impl TaskArgument<'_> {
+    /// Runs `work` on the data, as [`Job::run`] does.
+    pub fn run<T: Send>(&self, job: &Job<'_>, work: impl FnOnce(&TaskData<'_>, &Run) -> Result<T> + Send) -> PyResult<T> {
+        let (inputs, side) = (self.inputs.borrow()?, self.side.as_ref().map(TableArgument::borrow).transpose()?);
+        let (task, labels, regression) = (borrow_names(&self.task)?, borrow_names(&self.labels)?, self.regression);
+        let encoder = self.encoder.as_ref().map(|model| model.get().side()).transpose()?;
+        job.run(|run| {
+            let task = task.map(Names::categories).transpose()?;
+            let labels = labels.map(|labels| labels.labels(regression)).transpose()?;
+            work(&TaskData::new(&inputs).task(task.as_ref()).labels(labels.as_ref()).side(side.as_ref()).encoder(encoder), run)
+        })
+    }
+
+    /// The caller's module inside the encoder, if there is one.
+    pub fn module(&self) -> Option<PythonModule> {
+        self.encoder.as_ref().and_then(|model| model.get().module(model.py()))
+    }
+}
+
+#[pyfunction]
+pub fn fit_tasks(data: TaskArgument<'_>, options: &str, job: Job<'_>) -> PyResult<Model> {
+    let options: TaskOptions = from_json(options)?;
+    let model = data.run(&job, |data, run| sidelight::fit_tasks(data, &options, run))?;
+    Ok(Model { core: model.into(), module: data.module() })
+}
+
+#[pyfunction]
+pub fn select_tasks(data: TaskArgument<'_>, k: usize, options: &str, job: Job<'_>) -> PyResult<Assignments> {
+    let options: SelectOptions = from_json(options)?;
+    Ok(Assignments(Owner::Plan(data.run(&job, |data, run| sidelight::select_tasks(data, k, &options, run))?.into())))
+}
+
+/// The ids, their kind and the estimate as JSON, and the matrix.
+#[pyfunction]
+pub fn discrepancy<'py>(
+    py: Python<'py>,
+    data: TaskArgument<'py>,
+    options: &str,
+    job: Job<'py>,
+) -> PyResult<(String, Bound<'py, PyArray2<f32>>)> {
+    let options: DiscrepancyOptions = from_json(options)?;
+    let found = data.run(&job, |data, run| sidelight::discrepancy(data, &options, run))?;
+    let facts = to_json(&(&found.tasks, found.kind, found.estimate))?;
+    Ok((facts, found.matrix.into_pyarray(py).reshape([found.tasks.len(); 2])?))
+}

@@ -1,0 +1,175 @@
+//! Did giving each task its own model help? Labelled tasks are left out, fold by fold.
+
+use std::collections::HashSet;
+
+use super::judge::{Judge, familiar_scoring, undecided};
+use super::{AssessOptions, Assessment, CurvePoint, Role, Subject};
+use crate::fit::tasks::{Census, Draft, Goal, Sampler, Start, sampler_for, teach};
+use crate::matrix::Matrix;
+use crate::model::tasks::Guests;
+use crate::tasks::{Groups, MOST_SOURCES, Task, fair_share, task_ids};
+use crate::{Adapt, BudgetPoint, Categories, Error, Result, Run, SelectOptions, Table, TaskData, TaskOptions, Transfer};
+
+/// With fewer labelled tasks, a fold leaves nothing to choose by and the interval means little.
+const FEWEST_TASKS: usize = 3;
+/// The most labelled rows that are scored.
+const SCORED_ROWS: usize = 50_000;
+
+/// The labelled tasks of one fold, and those of their labelled rows that are scored.
+struct Fold {
+    sources: Vec<usize>,
+    rows: Vec<usize>,
+    inputs: Table<'static>,
+    ids: Categories,
+}
+
+/// Measures what transfer adds, for tasks that have no labels.
+///
+/// Every choice that the options leave open is made again without the fold. The model is compared
+/// with one pooled model; with a pooled model that adapts to each task's unlabelled rows; and with a
+/// placebo, which is itself with each task's discrepancies shuffled.
+pub fn assess_tasks(data: &TaskData<'_>, options: &TaskOptions, how: &AssessOptions, run: &Run) -> Result<Assessment> {
+    how.check()?;
+    options.check()?;
+    run.install(|| {
+        let sampler = sampler_for(data, Goal::Fit(options.clone().into()), run)?;
+        let samples = sampler.sample(data, 0, run)?;
+        let draft = sampler.draft(samples.clone(), run)?;
+        let (served, _) = draft.serve_shard(data, 0, run)?;
+        let model = draft.into_model(served)?;
+        let assessment = compare(data, &sampler, &sampler.tasks(samples)?, (options, how), run)?;
+        let budget = if how.details { budget(data, &sampler, options, run)? } else { Vec::new() };
+        Ok(Assessment { budget, model: Some(model.into()), ..assessment })
+    })
+}
+
+/// What as many labelled tasks again would bring, each with as many labels as a source has now.
+fn budget(data: &TaskData<'_>, fitted: &Sampler, options: &TaskOptions, run: &Run) -> Result<Vec<BudgetPoint>> {
+    let (labels, sources) = (Census::of(data)?.tasks_and_labels().1, fitted.sources.len());
+    let k = sources.clamp(10, 100).min(fitted.size.tasks - sources).min(MOST_SOURCES - sources);
+    if k == 0 {
+        return Ok(Vec::new());
+    }
+    let select = SelectOptions {
+        labels_per_task: labels.div_ceil(fitted.size.labelled_tasks),
+        labelled: fitted.sources.clone(),
+        discrepancy: options.discrepancy.clone(),
+        ..SelectOptions::default()
+    };
+    let data = &data.labels(None);
+    let sampler = Sampler::new(&Census::of(data)?, Goal::Select(k, select), Some(fitted.reader.clone()), run)?;
+    Ok(sampler.draft(sampler.sample(data, 0, run)?, run)?.curve())
+}
+
+fn compare(
+    data: &TaskData<'_>,
+    sampler: &Sampler,
+    tasks: &[Task],
+    (options, how): (&TaskOptions, &AssessOptions),
+    run: &Run,
+) -> Result<Assessment> {
+    let none = || Error::Input("no labels were given".into());
+    let (coding, labels) = sampler.reader.coding.as_ref().zip(data.labels).ok_or_else(none)?;
+    let (target, count) = (coding.encode(labels)?, sampler.sources.len());
+    let scoring = options.scoring.resolve(&target)?;
+    if count < FEWEST_TASKS {
+        let why = format!("Only {count} of the tasks have labels, too few to leave any out and judge; label at least {FEWEST_TASKS}.");
+        return Ok(undecided(Subject::Transfer, scoring, familiar_scoring(coding), why));
+    }
+    let (ids, labelled) = (task_ids(data.task, data.inputs.rows())?, target.labelled());
+    let folds = cut(data, &ids, &labelled, &sampler.sources, how.folds.min(count), run);
+
+    let open = TaskOptions { blend: None, ..options.clone() };
+    let adapted = TaskOptions { transfer: Transfer::Pooled, ..open };
+    let plain = TaskOptions { adapt: Adapt::None, ..adapted.clone() };
+    let mut arms = vec![(Role::Model, options, None), (Role::Plain, &plain, None)];
+    arms.extend((adapted != plain).then_some((Role::UnlabelledRows, &adapted, None)));
+    arms.push((Role::Placebo, options, Some(Start::Placebo(run.random("placebo").next_u64()))));
+    let shares = if how.details { &[0.25, 0.5][..] } else { &[] };
+    let (steps, mut done) = ((arms.len() + 2 * shares.len()) * folds.len(), 0);
+    let mut held_out = |options: &TaskOptions, start: Option<Start<'_>>, share: f64| {
+        let (mut scores, mut seen) = (Matrix::zeros(0, coding.outputs()), 0);
+        for (place, fold) in folds.iter().enumerate() {
+            run.report("leaving tasks out", done, steps)?;
+            let (logits, labels) = predict(sampler, tasks, fold, (options, start, share), &run.part("fold", place))?;
+            scores.append_rows(&logits);
+            (seen, done) = (seen + labels, done + 1);
+        }
+        Ok::<_, Error>((scores, seen / folds.len()))
+    };
+    let (mut scores, mut most_labels) = (Vec::new(), 0);
+    for (role, options, start) in arms {
+        let (logits, labels) = held_out(options, start, 1.0)?;
+        scores.push((role, logits));
+        most_labels = labels;
+    }
+    let split = |fold: &Fold| {
+        let left_out: HashSet<&str> = fold.ids.levels().iter().map(String::as_str).collect();
+        let trains = |row: &usize| ids.get(*row).is_some_and(|id| !left_out.contains(id));
+        (labelled.iter().copied().filter(trains).collect(), fold.rows.clone())
+    };
+    scores.extend(how.baseline_scores(folds.iter().map(split), coding)?.map(|scores| (Role::Baseline, scores)));
+
+    let rows: Vec<usize> = folds.iter().flat_map(|fold| &fold.rows).copied().collect();
+    let target = target.take_rows(&rows);
+    let weights = match &target {
+        crate::data::Target::Classes { codes, .. } => {
+            codes.iter().map(|&class| sampler.reader.class_weights.get(class as usize).copied().unwrap_or(1.0)).collect()
+        }
+        _ => vec![1.0; rows.len()],
+    };
+    let clusters = rows.iter().map(|&row| ids.codes()[row] as usize).collect();
+    let judge = Judge::new(target, weights, clusters, scoring, coding);
+    let point = |labels, model: &Matrix, plain: &Matrix| CurvePoint {
+        labels,
+        plain: judge.familiar_score(plain),
+        model: judge.familiar_score(model),
+    };
+    let mut curve = Vec::new();
+    for &share in shares.iter().filter(|&&share| share * (count - count.div_ceil(folds.len())) as f64 >= 1.0) {
+        let ((model, labels), (plain, _)) = (held_out(options, None, share)?, held_out(&plain, None, share)?);
+        curve.push(point(labels, &model, &plain));
+    }
+    curve.extend(how.details.then(|| point(most_labels, &scores[0].1, &scores[1].1)));
+    Ok(Assessment { curve, ..judge.conclude(Subject::Transfer, &scores, folds.len()) })
+}
+
+fn cut(data: &TaskData<'_>, ids: &Categories, labelled: &[usize], sources: &[String], count: usize, run: &Run) -> Vec<Fold> {
+    let (mut random, known) = (run.random("assessed tasks"), ids.take_rows(labelled));
+    let groups = Groups::of(&known);
+    let most = fair_share((0..known.levels().len()).map(|task| groups.rows(task).len()), SCORED_ROWS);
+    let order = random.permutation(sources.len());
+    let fold = |fold: usize| {
+        let (chosen, mut rows): (Vec<usize>, _) = (order.iter().copied().skip(fold).step_by(count).collect(), Vec::new());
+        for task in chosen.iter().filter_map(|&source| known.levels().iter().position(|id| *id == sources[source])) {
+            let own = groups.rows(task);
+            rows.extend(random.sample(own.len(), most).into_iter().map(|place| labelled[own[place] as usize]));
+        }
+        Fold { sources: chosen, inputs: data.inputs.take_rows(&rows), ids: ids.take_rows(&rows), rows }
+    };
+    (0..count).map(fold).collect()
+}
+
+/// The logits of a fold's rows from a model that has seen a `share` of the other sources' labels, and their number.
+fn predict(
+    sampler: &Sampler,
+    tasks: &[Task],
+    fold: &Fold,
+    (options, start, share): (&TaskOptions, Option<Start<'_>>, f64),
+    run: &Run,
+) -> Result<(Matrix, usize)> {
+    let count = sampler.sources.len();
+    let rest: Vec<usize> = (0..count).filter(|source| !fold.sources.contains(source)).collect();
+    let order = run.random("share").permutation(rest.len());
+    let mut teachers: Vec<usize> = order[..(share * rest.len() as f64).ceil() as usize].iter().map(|&at| rest[at]).collect();
+    teachers.sort_unstable();
+    let mut seen: Vec<Task> = teachers.iter().map(|&source| tasks[source].clone()).collect();
+    let labels = seen.iter().map(|task| task.labels).sum();
+    let others = (0..tasks.len()).filter(|task| teachers.binary_search(task).is_err() && !fold.sources.contains(task));
+    seen.extend(fold.sources.iter().copied().chain(others).map(|task| tasks[task].without_labels()));
+
+    let model = teach(&sampler.reader, &seen, teachers.len(), sampler.size, options, start, run)?;
+    let draft = Draft::model(model, sampler.kind, sampler.size.tasks);
+    let served = draft.serve_tasks(&seen[teachers.len()..][..fold.sources.len()], run)?;
+    Ok((draft.into_model(vec![served])?.logits(&Guests::default(), &fold.inputs, &fold.ids, run)?, labels))
+}

@@ -1,0 +1,187 @@
+//! The search behind "auto" for many tasks: leave labelled tasks out, and average the candidates that serve them well.
+
+mod finish;
+mod menu;
+mod record;
+
+use menu::{menu, penalties};
+
+use super::calibrate::Judged;
+use super::ground::Ground;
+use super::teach::Size;
+use super::workshop::Workshop;
+use crate::matrix::Matrix;
+use crate::tasks::{Calibration, DEFAULT_THRESHOLD, Member, Rule, Weighting, tune};
+use crate::{Learner, Result, Run, Search, TaskBlend, TaskOptions, Transfer};
+
+/// A candidate with a smaller share is left out, to keep the model small.
+const SMALLEST_SHARE: f32 = 0.08;
+const MOST_MEMBERS: usize = 4;
+/// The most tasks on which the prices are settled while A and B are tuned.
+const TUNING_TASKS: usize = 1000;
+
+/// The tasks, as far as a search needs them.
+pub struct Scene<'a> {
+    /// To the sources, from the sources and then from other tasks.
+    pub discrepancies: &'a Matrix,
+    /// To the sources, from a fair sample of tasks.
+    pub learners: &'a Matrix,
+    /// Each source's labels.
+    pub labels: &'a [usize],
+    /// The VC dimension.
+    pub dimension: usize,
+    pub size: Size,
+}
+
+/// A candidate, at its best penalty. Its `weight` is its prior.
+struct Tried {
+    member: Member,
+    judged: Judged,
+}
+
+struct Searcher<'a, 'w> {
+    workshop: &'a mut Workshop<'w>,
+    ground: &'a Ground,
+    scene: &'a Scene<'a>,
+    options: &'a TaskOptions,
+    /// The factors on A and B.
+    factors: [f64; 2],
+    run: &'a Run,
+}
+
+/// Chooses whatever `options` leave open. There is a record if there was more than one candidate.
+pub fn search(
+    workshop: &mut Workshop<'_>,
+    ground: &Ground,
+    scene: &Scene<'_>,
+    options: &TaskOptions,
+    run: &Run,
+) -> Result<(TaskBlend, Option<Search>)> {
+    let menu = menu(workshop.reader, ground, scene, options);
+    let factors = [options.spread, options.load].map(|factor| factor.unwrap_or(1.0));
+    let usual = Calibration { sharpness: if options.learner == Learner::Ridge { 4.0 } else { 1.0 }, bias: 0.0 };
+    let mut blend = TaskBlend {
+        members: vec![Member { weight: 1.0, ..menu.members[0] }],
+        spread: factors[0],
+        load: factors[1],
+        own_penalty: None,
+        smoothing: false,
+        calibrations: [usual; 2],
+        threshold: options.threshold.unwrap_or(DEFAULT_THRESHOLD),
+    };
+    if ground.folds < 2 {
+        return Ok((blend, None));
+    }
+    let mut searcher = Searcher { workshop, ground, scene, options, factors, run };
+    let mut tried = Vec::new();
+    for (done, &member) in menu.members.iter().enumerate() {
+        run.report("trying candidates", done, menu.members.len())?;
+        tried.push(searcher.attempt(member, &penalties(member.features, ground.labels(), options))?);
+    }
+    searcher.tune_weights(&mut tried)?;
+    if menu.spreads_labels {
+        searcher.add_self_trained(&mut tried)?;
+    }
+    run.report("trying candidates", menu.members.len(), menu.members.len())?;
+
+    let shares = shares(&tried, ground);
+    let kept = || tried.iter().zip(&shares).filter(|(_, share)| **share > 0.0);
+    let mut scores = Matrix::zeros(ground.targets.rows(), ground.targets.columns());
+    kept().for_each(|(tried, &share)| scores.add_scaled(share, &tried.judged.scores));
+    blend.members = kept().map(|(tried, &weight)| Member { weight, ..tried.member }).collect();
+    [blend.spread, blend.load] = searcher.factors;
+    searcher.finish(&mut blend, searcher.judge(scores), &menu)?;
+    let record = (tried.len() > 1).then(|| record::record(&tried, &shares, &blend, searcher.workshop.reader, ground));
+    Ok((blend, record))
+}
+
+fn best<'a>(tried: impl Iterator<Item = &'a Tried>) -> Option<&'a Tried> {
+    tried.max_by(|a, b| a.judged.score().total_cmp(&b.judged.score()))
+}
+
+/// A candidate `z` paired standard errors behind the best keeps `exp(−z²/2)` of its prior.
+fn shares(tried: &[Tried], ground: &Ground) -> Vec<f32> {
+    let leader = &best(tried.iter()).unwrap_or(&tried[0]).judged;
+    let share = |Tried { member, judged }: &Tried| member.weight * (-tune("Z", 0.5) * leader.lead(judged, ground).powi(2)).exp() as f32;
+    let mut shares: Vec<f32> = tried.iter().map(share).collect();
+    let mut order: Vec<usize> = (0..shares.len()).collect();
+    order.sort_by(|&a, &b| shares[b].total_cmp(&shares[a]));
+    let least = SMALLEST_SHARE * order.iter().take(MOST_MEMBERS).map(|&place| shares[place]).sum::<f32>();
+    for (rank, place) in order.into_iter().enumerate() {
+        shares[place] *= f32::from(rank < MOST_MEMBERS && shares[place] >= least);
+    }
+    let total: f32 = shares.iter().sum();
+    shares.into_iter().map(|share| share / total).collect()
+}
+
+impl Searcher<'_, '_> {
+    fn judge(&self, scores: Matrix) -> Judged {
+        Judged::new(scores, self.ground, !self.options.is_untuned(), self.run)
+    }
+
+    fn weighting(&self, transfer: Transfer) -> Result<Weighting> {
+        let (Scene { labels, dimension, learners, .. }, run) = (self.scene, self.run);
+        let rule = if transfer == Transfer::Nearest { Rule::Nearest } else { Rule::Weighted };
+        let (mut weighting, learners) = (Weighting::new(rule, labels, *dimension, self.factors), learners.head(TUNING_TASKS));
+        weighting.settle(|at| at.totals(&learners), run).map(|_| weighting)
+    }
+
+    fn attempt(&mut self, member: Member, penalties: &[f64]) -> Result<Tried> {
+        let (ground, run) = (self.ground, self.run);
+        let weighting = (member.is_individual() && ground.by_task).then(|| self.weighting(member.transfer)).transpose()?;
+        let bench = self.workshop.bench(member.features, member.self_training, run)?;
+        let scores = match weighting {
+            Some(weighting) => ground.individual(bench, (&weighting, self.scene.discrepancies), penalties, run)?,
+            None => {
+                let central = member.transfer == Transfer::Central && ground.by_task;
+                let transfer = if central { Transfer::Central } else { Transfer::Pooled };
+                let mut by_fold = ground.shared(&bench.lessons, transfer, penalties, run)?;
+                if let Some(pool) = bench.pool.as_ref().filter(|_| member.self_training) {
+                    let students = pool.train(&by_fold.concat(), |fold, source| ground.allows(fold, source), run)?;
+                    by_fold = students.into_iter().map(|student| vec![student]).collect();
+                }
+                ground.scores(&bench.lessons, &by_fold)?
+            }
+        };
+        let tried = scores.into_iter().zip(penalties);
+        let tried = tried.map(|(scores, &penalty)| Tried { member: Member { penalty, ..member }, judged: self.judge(scores) });
+        let none = || crate::Error::Options("there is no penalty to try".into());
+        tried.max_by(|a, b| a.judged.score().total_cmp(&b.judged.score())).ok_or_else(none)
+    }
+
+    /// Tunes A and then B on the best weighted candidate. A factor moves from 1 only for a clear gain.
+    fn tune_weights(&mut self, tried: &mut [Tried]) -> Result<()> {
+        let weighted = |tried: &&Tried| tried.member.transfer == Transfer::Weighted;
+        let open = self.ground.by_task && self.scene.labels.len() > 2 && !self.options.is_untuned();
+        let Some(Tried { member, judged }) = best(tried.iter().filter(weighted)).filter(|_| open) else { return Ok(()) };
+        let (member, mut standing, first) = (*member, judged.clone(), self.factors);
+        let grids = [(self.options.spread, [0.25, 4.0]), (self.options.load, [0.0, 4.0])];
+        for (term, (_, values)) in grids.into_iter().enumerate().filter(|(_, (given, _))| given.is_none()) {
+            for value in values {
+                let before = std::mem::replace(&mut self.factors[term], value);
+                match self.attempt(member, &[member.penalty])?.judged {
+                    judged if judged.lead(&standing, self.ground) > 1.0 => standing = judged,
+                    _ => self.factors[term] = before,
+                }
+            }
+        }
+        for tried in tried.iter_mut().filter(|tried| self.factors != first && weighted(&&**tried)).collect::<Vec<_>>() {
+            *tried = self.attempt(tried.member, &[tried.member.penalty])?;
+        }
+        Ok(())
+    }
+
+    /// Lets the two pooled candidates with the largest shares go on to learn from the unlabelled rows.
+    fn add_self_trained(&mut self, tried: &mut Vec<Tried>) -> Result<()> {
+        let unlabelled: usize = self.workshop.tasks.iter().map(|task| task.unlabelled.rows()).sum();
+        let leader = &best(tried.iter()).unwrap_or(&tried[0]).judged;
+        let mut pooled: Vec<&Tried> = tried.iter().filter(|tried| tried.member.transfer == Transfer::Pooled).collect();
+        pooled.retain(|tried| 2 * unlabelled >= self.ground.labels() && leader.lead(&tried.judged, self.ground) < 3.0);
+        pooled.sort_by(|a, b| b.judged.score().total_cmp(&a.judged.score()));
+        let members: Vec<Member> = pooled.iter().take(tune("ST", 2.0) as usize).map(|tried| Member { self_training: true, ..tried.member }).collect();
+        for member in members {
+            tried.push(self.attempt(member, &[member.penalty])?);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,161 @@
+//! Which tasks to label.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Census, Sampler};
+use crate::data::natural_order;
+use crate::error::ensure;
+use crate::tasks::{Candidates, Comparison, MOST_SOURCES, Panel, Reader, Rule, Samples, Served, Sources, Task, Weighting};
+use crate::{Assignments, BudgetPoint, DiscrepancyOptions, Result, Run, Transfer};
+
+/// The usual number of candidates, and of tasks on which they are judged.
+const CANDIDATES: usize = 1500;
+const JUDGES: usize = 4000;
+/// The most values in those tasks' samples, unless more candidates are needed.
+const JUDGED_VALUES: usize = 1 << 26;
+/// The most discrepancies between them.
+const MOST_PAIRS: usize = 1 << 29;
+
+/// How to choose the tasks to label.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct SelectOptions {
+    /// The rows that will be labelled in each chosen task, if it has that many.
+    pub labels_per_task: usize,
+    /// Weighted, or nearest, for which the choice is k-medoids.
+    pub transfer: Transfer,
+    /// The tasks that are labelled already. The choice extends them.
+    pub labelled: Vec<String>,
+    /// The size of the random sample of tasks to choose among. By default 1,500, or four for each task wanted.
+    pub candidates: Option<usize>,
+    /// How tasks are compared.
+    pub discrepancy: DiscrepancyOptions,
+}
+
+impl Default for SelectOptions {
+    fn default() -> Self {
+        let (labelled, discrepancy) = Default::default();
+        Self { labels_per_task: 100, transfer: Transfer::Weighted, labelled, candidates: None, discrepancy }
+    }
+}
+
+impl SelectOptions {
+    fn candidates(&self, k: usize) -> usize {
+        self.candidates.unwrap_or(CANDIDATES.max(4 * k))
+    }
+
+    /// Refuses what can be refused before any row is read.
+    #[doc(hidden)]
+    pub fn check(&self, k: usize) -> Result<()> {
+        self.discrepancy.check()?;
+        ensure!(k > 0, Options, "k is 0; ask for at least one task");
+        ensure!(self.labels_per_task > 0, Options, "labels_per_task is 0; give at least 1");
+        let transfer = self.transfer;
+        ensure!(
+            matches!(transfer, Transfer::Auto | Transfer::Weighted | Transfer::Nearest),
+            Options,
+            "{transfer} transfer has no use for a choice of tasks; use weighted or nearest"
+        );
+        let candidates = self.candidates.unwrap_or(k);
+        ensure!(candidates >= k, Options, "candidates is {candidates}; give at least k, which is {k}");
+        Ok(())
+    }
+}
+
+/// The tasks to label next, from [`select_tasks`](crate::select_tasks).
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct TaskPlan {
+    /// The chosen tasks, the most useful first.
+    pub tasks: Vec<String>,
+    /// For each of them, the rows to label: positions in the table, ascending.
+    pub rows: Vec<Vec<usize>>,
+    /// How the objective falls as more of them are labelled.
+    pub curve: Vec<BudgetPoint>,
+    /// Who would learn from whom.
+    pub assignments: Assignments,
+}
+
+/// A plan that lacks its assignments, and what makes them.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) struct Choice {
+    pub reader: Reader,
+    pub sources: Sources,
+    pub plan: TaskPlan,
+}
+
+impl Choice {
+    pub fn serve(&self, tasks: &[Task], total: usize, run: &Run) -> Result<Served> {
+        let (sources, mut served) = (&self.sources, Served::default());
+        let discrepancies = sources.compare(&sources.panel(), tasks, &sources.summarise(tasks), run)?;
+        served.totals = sources.place(&discrepancies, |place, placement| {
+            let Task { id, level, .. } = &tasks[place];
+            let labels = sources.position(id).map_or(0, |source| sources.weighting.labels[source] as usize);
+            served.assignments.push(id, (level.rows, labels), &placement, Assignments::listed(total));
+            Ok(())
+        })?;
+        Ok(served)
+    }
+}
+
+/// The labelled tasks in the order of their ids, and how many others to sample.
+pub(super) fn prepare(census: &Census, k: usize, options: &SelectOptions, reader: &Reader) -> Result<(Vec<String>, usize)> {
+    options.check(k)?;
+    let mut labelled = options.labelled.clone();
+    labelled.sort_by(|a, b| natural_order(a, b));
+    labelled.dedup();
+    if let Some(id) = labelled.iter().find(|id| !census.tasks.contains_key(*id)) {
+        return Err(crate::Error::Input(format!("labelled names task {id:?}, which has no rows here; give its rows too")));
+    }
+    let free = census.tasks.len() - labelled.len();
+    let which = if labelled.is_empty() { "tasks" } else { "tasks without labels" };
+    ensure!(k <= free, Options, "k is {k}, but there are only {free} {which}; ask for no more than that");
+    let sources = k + labelled.len();
+    ensure!(sources <= MOST_SOURCES, Limit, "{sources} tasks would be labelled and the limit is {MOST_SOURCES}; lower k");
+    let rows: usize = census.tasks.values().map(|counts| counts[0].min(reader.most_rows)).sum();
+    let affordable = JUDGED_VALUES / (rows.div_ceil(census.tasks.len()) * reader.width());
+    let candidates = options.candidates(k).min(free);
+    let wanted = candidates.max(JUDGES.min(affordable)).min(free);
+    ensure!(
+        (candidates + labelled.len()).saturating_mul(wanted) <= MOST_PAIRS,
+        Limit,
+        "choosing among {candidates} tasks needs more than {MOST_PAIRS} discrepancies; lower candidates"
+    );
+    Ok((labelled, wanted))
+}
+
+pub(super) fn choose(sampler: &Sampler, samples: Samples, k: usize, options: &SelectOptions, run: &Run) -> Result<Choice> {
+    let (reader, labelled) = (&sampler.reader, sampler.sources.len());
+    let mut to_label: std::collections::HashMap<_, _> =
+        samples.0.iter().map(|(id, piece)| (id.clone(), piece.row_numbers(options.labels_per_task))).collect();
+    let tasks = sampler.tasks(samples)?;
+    let rows: Vec<_> = tasks.iter().map(Task::rows).collect();
+    let comparison = Comparison::fit(&rows, reader.leading, &options.discrepancy, run)?;
+    let summaries = comparison.summaries_of(&tasks);
+    let offered = (labelled + options.candidates(k)).min(tasks.len());
+    // In a sample, the labelled tasks would count for more than their share.
+    let judges = &summaries[if tasks.len() < sampler.size.tasks { labelled } else { 0 }..];
+    run.report("comparing tasks", 0, 1)?;
+    let discrepancies = Panel::new(&comparison, &summaries[..offered]).against(&Panel::new(&comparison, judges), run)?;
+
+    let labels: Vec<usize> = tasks[..offered].iter().map(|task| task.level.rows.min(options.labels_per_task)).collect();
+    let rule = if options.transfer == Transfer::Nearest { Rule::Nearest } else { Rule::Weighted };
+    let dimension = comparison.width() + 1;
+    let candidates = Candidates::new(discrepancies, &labels, labelled, k, rule, dimension);
+    let (chosen, curve) = candidates.choose(run)?;
+
+    let mut all: Vec<usize> = (0..labelled).chain(chosen.iter().copied()).collect();
+    all.sort_by(|&a, &b| natural_order(&tasks[a].id, &tasks[b].id));
+    let mut sources = Sources::new(comparison, &all.iter().map(|&task| tasks[task].clone()).collect::<Vec<_>>(), true);
+    let labels: Vec<usize> = all.iter().map(|&task| labels[task]).collect();
+    let to_sources = candidates.to_sources(&all);
+    sources.weighting = Weighting::new(rule, &labels, dimension, [1.0; 2]);
+    sources.weighting.settle(|at| at.totals(&to_sources), run)?;
+    sources.draw_map(&to_sources, run)?;
+
+    let chosen: Vec<String> = chosen.into_iter().map(|task| tasks[task].id.clone()).collect();
+    let rows = chosen.iter().map(|id| to_label.remove(id).unwrap_or_default()).collect();
+    let plan = TaskPlan { tasks: chosen, rows, curve, assignments: Assignments::default() };
+    Ok(Choice { reader: reader.clone(), sources, plan })
+}

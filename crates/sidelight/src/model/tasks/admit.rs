@@ -1,0 +1,97 @@
+//! For each new task: transfer, or ask for labels.
+
+use serde::{Deserialize, Serialize};
+
+use super::options::check_range;
+use super::{FEWEST_ROWS, TaskModel};
+use crate::tasks::{Placement, Task};
+use crate::{Categories, Result, Run, SourceWeight, Table};
+
+/// The sources listed for each task.
+const NEAREST: usize = 5;
+
+/// What to do with a new task.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Decision {
+    /// It is close enough to a labelled task to learn from the labels at hand.
+    Transfer,
+    /// Label some of its rows, and add them with [`partial_fit`](TaskModel::partial_fit).
+    Label,
+}
+
+impl std::fmt::Display for Decision {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.serialize(f)
+    }
+}
+
+/// The decision on one task, and its grounds.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Admission {
+    /// The task's id.
+    pub task: String,
+    /// The rows given for it.
+    pub rows: usize,
+    /// What to do.
+    pub decision: Decision,
+    /// The discrepancy to the nearest source, which the threshold is held against.
+    pub discrepancy: f32,
+    /// The five nearest sources, nearest first, with the weights that it would give them.
+    pub nearest: Vec<SourceWeight>,
+}
+
+impl TaskModel {
+    /// Decides on each task among the rows, in the order of their ids. It changes nothing.
+    ///
+    /// `threshold` replaces the model's [own](Self::threshold). A task that is a source needs no more labels.
+    pub fn admit(
+        &self,
+        rows: &Table<'_>,
+        task: Option<&Categories>,
+        threshold: Option<f64>,
+        run: &Run,
+    ) -> Result<Vec<Admission>> {
+        check_range("threshold", threshold, 0.0, 2.0)?;
+        let (reader, threshold) = (&self.tutor.reader, threshold.unwrap_or(self.threshold()));
+        let parts = run.install(|| {
+            reader.open(rows, task, None, 0)?.map(|_| true, "comparing tasks", run, |pieces| {
+                let tasks: Vec<Task> = pieces.into_iter().map(|(id, piece)| reader.task(id, piece)).collect();
+                let mut admissions = Vec::with_capacity(tasks.len());
+                self.tutor.sources.place(&self.tutor.compare(&tasks, run)?, |place, placement| {
+                    admissions.push(self.decide(&tasks[place], &placement, threshold));
+                    Ok(())
+                })?;
+                Ok(admissions)
+            })
+        })?;
+        let admissions: Vec<Admission> = parts.into_iter().flatten().collect();
+        if let Some(small) = admissions.iter().find(|admission| admission.rows < FEWEST_ROWS) {
+            let Admission { task, rows, .. } = small;
+            run.warn(&format!("task {task:?} has only {rows} rows, so the decision on it is little more than a guess"));
+        }
+        Ok(admissions)
+    }
+
+    fn decide(&self, task: &Task, placement: &Placement<'_>, threshold: f64) -> Admission {
+        let (Placement { discrepancies, weights, .. }, sources) = (placement, &self.tutor.sources);
+        let mut order: Vec<usize> = (0..discrepancies.len()).collect();
+        order.sort_by(|&a, &b| discrepancies[a].total_cmp(&discrepancies[b]));
+        let describe = |&source: &usize| SourceWeight {
+            task: sources.ids[source].clone(),
+            weight: weights.iter().find(|pair| pair.0 == source).map_or(0.0, |pair| pair.1 as f32),
+            discrepancy: discrepancies[source],
+        };
+        let discrepancy = discrepancies[order[0]];
+        let near = f64::from(discrepancy) <= threshold || sources.position(&task.id).is_some();
+        Admission {
+            task: task.id.clone(),
+            rows: task.level.rows,
+            decision: if near { Decision::Transfer } else { Decision::Label },
+            discrepancy,
+            nearest: order.iter().take(NEAREST).map(describe).collect(),
+        }
+    }
+}

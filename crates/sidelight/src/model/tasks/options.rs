@@ -1,0 +1,109 @@
+//! The options of a model of many tasks.
+
+use serde::{Deserialize, Serialize};
+
+use crate::error::ensure;
+use crate::{
+    Adapt, ClassWeight, DiscrepancyOptions, Hypothesis, Learner, Pattern, Result, Scoring, TaskBlend, TaskEncoder,
+    Transfer,
+};
+
+/// How to fit a model of many tasks. Whatever is left automatic is chosen by leaving labelled tasks out.
+///
+/// Weighted transfer with the linear encoder and no adaptation is Pentina and Lampert's algorithm, and
+/// labels then tune nothing that changes a prediction's class or number.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct TaskOptions {
+    /// How a task learns from the labelled ones.
+    pub transfer: Transfer,
+    /// The features in which each task's model is linear.
+    pub encoder: TaskEncoder,
+    /// Whether a task's own unlabelled rows change its model.
+    pub adapt: Adapt,
+    /// The loss.
+    pub learner: Learner,
+    /// How tasks are compared.
+    pub discrepancy: DiscrepancyOptions,
+    /// How side data, if there is any, shapes the representation. `None` is "auto", and an empty list ignores it.
+    pub pattern: Option<Vec<Pattern>>,
+    /// The L2 penalty on the mean loss. By default it is tuned.
+    pub penalty: Option<f64>,
+    /// The factor on A, which spreads each task over several sources. By default it is tuned.
+    pub spread: Option<f64>,
+    /// The factor on B, which spreads the load over all sources. By default it is tuned.
+    pub load: Option<f64>,
+    /// The discrepancy, from 0 to 2, past which a new task should be labelled. By default it is learned.
+    pub threshold: Option<f64>,
+    /// How much the labels of each class count.
+    pub class_weight: ClassWeight,
+    /// What the search maximises.
+    pub scoring: Scoring,
+    /// Whether the model may hold training rows. If not, it holds each task's moments.
+    pub retain_rows: bool,
+    /// What a search chose. If given, there is no search.
+    pub blend: Option<TaskBlend>,
+}
+
+impl Default for TaskOptions {
+    fn default() -> Self {
+        Self {
+            transfer: Transfer::Auto,
+            encoder: TaskEncoder::Auto,
+            adapt: Adapt::Auto,
+            learner: Learner::Ridge,
+            discrepancy: DiscrepancyOptions::default(),
+            pattern: None,
+            penalty: None,
+            spread: None,
+            load: None,
+            threshold: None,
+            class_weight: ClassWeight::Uniform,
+            scoring: Scoring::Auto,
+            retain_rows: true,
+            blend: None,
+        }
+    }
+}
+
+/// Refuses a number outside `least..=most`.
+pub(crate) fn check_range(name: &str, value: Option<f64>, least: f64, most: f64) -> Result<()> {
+    let value = value.unwrap_or(least);
+    ensure!((least..=most).contains(&value), Options, "{name} is {value}; give a number from {least} to {most}");
+    Ok(())
+}
+
+impl TaskOptions {
+    /// Refuses options that are out of range or do not go together.
+    #[doc(hidden)]
+    pub fn check(&self) -> Result<()> {
+        self.discrepancy.check()?;
+        self.blend.iter().try_for_each(TaskBlend::check)?;
+        check_range("penalty", self.penalty, 1e-9, 1e9)?;
+        check_range("spread", self.spread, 1e-3, 1e3)?;
+        check_range("load", self.load, 0.0, 1e3)?;
+        check_range("threshold", self.threshold, 0.0, 2.0)?;
+        let needs_rows = [
+            (self.encoder == TaskEncoder::Kernel, "the kernel encoder", "the linear one"),
+            (self.discrepancy.hypothesis == Hypothesis::Kernel, "the kernel hypothesis", "the quadratic one"),
+            (self.learner == Learner::Logistic, "the logistic learner", "ridge"),
+            (self.blend.as_ref().is_some_and(TaskBlend::holds_rows), "this blend", "none"),
+        ];
+        for (needs, what, instead) in needs_rows {
+            ensure!(
+                self.retain_rows || !needs,
+                Options,
+                "{what} holds training rows, which retain_rows forbids; use {instead}"
+            );
+        }
+        Ok(())
+    }
+
+    /// Whether the options name one textbook method, which labels must not tune.
+    pub(crate) fn is_untuned(&self) -> bool {
+        matches!(self.transfer, Transfer::Weighted | Transfer::Nearest)
+            && self.encoder == TaskEncoder::Linear
+            && self.adapt == Adapt::None
+    }
+}

@@ -1,0 +1,196 @@
+"""Comparing tasks, and choosing which to label."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from collections.abc import Iterable, Mapping
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native
+from ._assignments import Assignments
+from ._base import Path, check_lengths
+from ._job import RandomState, job
+from ._names import Originals, as_names, restore, sorting, spell
+from ._spec import to_json
+from ._tables import as_table
+from ._task_data import TaskData, comparison_options, fitted_encoder
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class Discrepancies:
+    """What `discrepancy` found.
+
+    Attributes
+    ----------
+    tasks : array of shape (tasks,)
+        The sorted ids.
+    matrix : array of shape (tasks, tasks)
+        From 0 (alike) to 2 (told apart without error).
+    estimate : str
+        The estimate that was used.
+    """
+
+    tasks: NDArray[Any]
+    matrix: NDArray[np.float32]
+    estimate: str
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class TaskPlan:
+    """What `select_tasks` chose.
+
+    Attributes
+    ----------
+    tasks : array of shape (k,)
+        The tasks to label, the most useful first.
+    rows : array
+        The positions in ``X`` of the rows to label, ascending.
+    curve : list of dict
+        For each number ``k`` of these tasks, the mean ``objective`` and weighted ``discrepancy``.
+    assignments : Assignments
+        Who would learn from whom.
+    """
+
+    tasks: NDArray[Any]
+    rows: NDArray[np.intp] = dataclasses.field(repr=False)
+    curve: list[dict[str, float]] = dataclasses.field(repr=False)
+    assignments: Assignments
+
+    def save_report(self, path: Path) -> None:
+        """Write the map of the tasks and the budget curve to an HTML file."""
+        _native.write_file(path, self.assignments._core.report().encode())
+
+
+def as_plan(core: _native.Assignments, originals: Originals) -> TaskPlan:
+    """Wrap a plan of the core."""
+    assignments = Assignments(core, originals)
+    tasks, rows, curve = json.loads(core.plan())
+    every_row = np.sort(np.concatenate(rows).astype(np.intp))
+    return TaskPlan(restore(tasks, assignments._kind, originals), every_row, curve, assignments)
+
+
+def selection_options(k: Any, parameters: Mapping[str, Any]) -> tuple[int, dict[str, Any]]:
+    """Convert the arguments of `select_tasks`."""
+    if not isinstance(k, Integral) or not 0 < int(k) < 2**63:
+        raise ValueError(f"k is {k!r}; ask for a whole number of tasks, at least 1")
+    if isinstance(labelled := parameters["labelled"], str):
+        raise TypeError(f"labelled is {labelled!r}; give a list of task ids")
+    options = {name: parameters[name] for name in ("labels_per_task", "transfer", "candidates")}
+    options |= {"labelled": list(map(spell, labelled)), "discrepancy": comparison_options(parameters)}
+    return int(k), options
+
+
+def representation(encoder: Any) -> Any:
+    """Return the fitted encoder in which tasks are compared, if one is given."""
+    if isinstance(encoder, str) and encoder not in ("auto", "linear"):
+        raise ValueError(f'encoder is {encoder!r}; give a fitted encoder_, or use hypothesis="kernel"')
+    return fitted_encoder(encoder)
+
+
+def _unlabelled(X: Any, task: Any, encoder: Any) -> tuple[TaskData, Originals]:
+    fitted = representation(encoder)
+    inputs = as_table(X, wanted=fitted._column_keys if fitted else frozenset())
+    ids, originals = as_names(task, "task")
+    check_lengths(inputs.shape[0], task=ids)
+    return TaskData(inputs, ids, encoder=fitted._model if fitted else None), originals
+
+
+def discrepancy(
+    X: Any,
+    task: Any,
+    *,
+    hypothesis: str = "linear",
+    estimate: str = "auto",
+    encoder: Any = None,
+    components: int | None = None,
+    random_state: RandomState = None,
+    n_jobs: int | None = None,
+    verbose: bool | int = False,
+) -> Discrepancies:
+    """Measure how well each task's inputs can be told from each other task's.
+
+    Parameters
+    ----------
+    X : frame or array of shape (rows, columns)
+    task : array-like of shape (rows,)
+        Each row's task.
+    hypothesis : {"linear", "quadratic", "kernel"}, default="linear"
+        The classifiers that try: they see differences in the mean, in the spread too, or in the shape too.
+    estimate : {"auto", "training", "held-out", "graded"}, default="auto"
+        Their error on the rows that they were fitted on, or on other rows; or a graded score that still
+        ranks tasks when every pair separates. "auto" projects wide data, and then picks one of these.
+    encoder : FittedEncoder, optional
+        Compare tasks in this representation.
+    components : int, optional
+        Project to this many columns first.
+    random_state, n_jobs, verbose
+        As for the estimators.
+
+    Examples
+    --------
+    >>> import sidelight as sl
+    >>> sl.discrepancy([[0], [1], [1], [0], [8], [9]], list("aabbcc"), estimate="training").matrix[0]
+    array([0., 0., 2.], dtype=float32)
+    """
+    options = to_json(comparison_options(locals()))
+    data, originals = _unlabelled(X, task, encoder)
+    facts, matrix = _native.discrepancy(data, options, job(random_state, n_jobs, verbose))
+    spelled, kind, used = json.loads(facts)
+    order = sorting(tasks := restore(spelled, kind, originals))
+    in_order = bool((np.diff(order) > 0).all())
+    return Discrepancies(tasks[order], matrix if in_order else matrix[np.ix_(order, order)], used)
+
+
+def select_tasks(
+    X: Any,
+    task: Any,
+    k: int,
+    *,
+    labels_per_task: int = 100,
+    transfer: str = "weighted",
+    labelled: Iterable[Any] = (),
+    candidates: int | None = None,
+    hypothesis: str = "linear",
+    estimate: str = "auto",
+    encoder: Any = None,
+    components: int | None = None,
+    random_state: RandomState = None,
+    n_jobs: int | None = None,
+    verbose: bool | int = False,
+) -> TaskPlan:
+    """Choose the ``k`` tasks whose labels would serve all tasks best.
+
+    Parameters
+    ----------
+    X : frame or array of shape (rows, columns)
+    task : array-like of shape (rows,)
+    k : int
+        How many tasks to label next.
+    labels_per_task : int, default=100
+        The rows that will be labelled in each. A task with fewer counts as the weaker source that it is.
+    transfer : {"weighted", "nearest"}, default="weighted"
+        How tasks will learn. For "nearest" the choice is k-medoids.
+    labelled : list of ids, optional
+        The tasks that have labels already. The choice extends them.
+    candidates : int, optional
+        Choose among a random sample of this many tasks. By default 1,500, or four for each task wanted.
+    hypothesis, estimate, encoder, components, random_state, n_jobs, verbose
+        As for `discrepancy`.
+
+    Examples
+    --------
+    >>> import numpy as np, sidelight as sl
+    >>> store = np.arange(600) // 100  # six stores, of two kinds
+    >>> X = np.random.default_rng(0).normal(size=(600, 2)) + 10 * (store[:, None] // 3)
+    >>> plan = sl.select_tasks(X, store, k=2, labels_per_task=20)
+    >>> sorted((plan.tasks // 3).tolist()), len(plan.rows)
+    ([0, 1], 40)
+    """
+    k, options = selection_options(k, locals())
+    data, originals = _unlabelled(X, task, encoder)
+    return as_plan(_native.select_tasks(data, k, to_json(options), job(random_state, n_jobs, verbose)), originals)

@@ -1,0 +1,311 @@
+"""The estimators that give each of many tasks its own model."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native
+from ._assignments import Admission, Assignments
+from ._base import Answer, Classifier, Estimator, Regressor, Search, check_lengths
+from ._job import RandomState, warn
+from ._names import Names, Originals, as_names
+from ._options import core_options, core_parameters
+from ._spec import to_json
+from ._tables import Table, as_side, as_table, take_column
+from ._task_data import COMPARISON, TaskData, comparison_options, fitted_encoder
+
+T = TypeVar("T", bound="TaskEstimator")
+
+
+class TaskEstimator(Estimator):
+    """What the two task estimators share."""
+
+    task_column: str | int | None
+    _task_originals: Originals
+
+    __metadata_request__fit: ClassVar = {"task": True, "side": True}
+    __metadata_request__partial_fit: ClassVar = {"task": True}
+    __metadata_request__predict: ClassVar = {"task": True}
+    __metadata_request__score: ClassVar = {"task": True}
+
+    @property
+    def tasks_(self) -> NDArray[Any]:
+        """The sorted ids of the tasks that have a model."""
+        self._fitted()
+        return self.assignments_.tasks
+
+    def fit(self: T, X: Any, y: Any, *, task: Any = None, side: Any = None) -> T:
+        """Fit a model for every task.
+
+        Parameters
+        ----------
+        X : frame, array or sparse matrix of shape (rows, columns)
+            The inputs of all tasks, labelled or not, in any order.
+        y : array-like of shape (rows,)
+            The labels: NaN or None where a row has none.
+        task : array-like of shape (rows,), optional
+            Each row's task. Without it, or ``task_column``, all rows are one task.
+        side : frame or array of shape (rows, side columns), optional
+            What is known in training only. An encoder is learned from it, over all tasks.
+        """
+        options = to_json(self._options())
+        data, originals, ids = self._data(X, y, task=task, side=side)
+        return self._take(_native.fit_tasks(data, options, self._job(fitting=True)), originals, ids, X)
+
+    def partial_fit(self: T, X: Any, y: Any = None, classes: Any = None, *, task: Any = None) -> T:
+        """Add tasks, rows or labels to the model. The rows of earlier fits are not needed.
+
+        The scaling and the encoder stay. New labels reach every task's model, and whatever was left
+        "auto" is chosen again each time the labels have grown by a quarter. Every class must occur in the
+        first fit; ``classes`` is there for scikit-learn's tools, and is only checked.
+        """
+        if self.__sklearn_is_fitted__():
+            rows, ids, originals = self._known_rows(X, task)
+            labels = None if y is None else self._labels(y)[0]
+            check_lengths(rows.shape[0], y=labels)
+            model = self._model.updated(TaskData(rows, ids, labels, self._regression), self._job(fitting=True))
+            self._model, self._task_originals = model, self._task_originals | originals
+            self._describe(self._facts())
+        else:
+            self.fit(X, y, task=task)
+        if classes is not None and not np.isin(classes, known := getattr(self, "classes_", [])).all():
+            warn(f"the model predicts only the classes of its first fit, {list(known)}; fit it again to add one")
+        return self
+
+    def admit(self, X: Any, *, task: Any = None, threshold: float | None = None) -> list[Admission]:
+        """Decide for each task among the rows: "transfer", or ask for a "label". It changes nothing.
+
+        ``threshold`` replaces ``threshold_``. The list is sorted by task, and ready for ``pandas.DataFrame``.
+        """
+        rows, ids, originals = self._known_rows(X, task)
+        found = self._model.admit(rows, ids, threshold, self._job(fitting=False))
+        return self.assignments_._admissions(found, originals)
+
+    def _options(self) -> dict[str, Any]:
+        parameters = self.get_params(deep=False)
+        options = core_options({name: parameters[name] for name in parameters if name not in COMPARISON})
+        del options["task_column"]
+        encoder = "auto" if fitted_encoder(self.encoder) else self.encoder
+        return options | {"encoder": encoder, "discrepancy": comparison_options(parameters)}
+
+    def _split(self, X: Any, task: Any) -> tuple[Any, Names | None, Originals]:
+        if self.task_column is not None:
+            if task is not None:
+                raise ValueError("both task and task_column are given; leave out one of them")
+            X, task = take_column(X, self.task_column)
+        return (X, None, {}) if task is None else (X, *as_names(task, "task"))
+
+    def _data(self, X: Any, y: Any, *, task: Any = None, side: Any = None) -> tuple[TaskData, Originals, Originals]:
+        encoder, (X, ids, id_originals) = fitted_encoder(self.encoder), self._split(X, task)
+        inputs = as_table(X, wanted=encoder._column_keys if encoder else frozenset())
+        (labels, originals), side = self._labels(y), None if side is None else as_side(side)
+        check_lengths(inputs.shape[0], y=labels, task=ids, side=side)
+        data = TaskData(inputs, ids, labels, self._regression, side, encoder._model if encoder else None)
+        return data, originals, id_originals
+
+    def _take(self: T, model: _native.Model, originals: Originals, ids: Originals, X: Any) -> T:
+        """Adopt a model that was fitted to ``X``, whose task column counts as a feature for scikit-learn."""
+        self._task_originals = ids
+        self._adopt(model, originals)
+        if self.task_column is not None:
+            self.n_features_in_ += 1
+            if hasattr(self, "feature_names_in_") and len(X.columns) == self.n_features_in_:
+                self.feature_names_in_ = np.array(list(map(str, X.columns)), dtype=object)
+        return self
+
+    def _assess(self, X: Any, y: Any, how: str, baseline: Any, arguments: Mapping[str, Any]) -> tuple[str, str]:
+        options = to_json(self._options())
+        data, originals, ids = self._data(X, y, **arguments)
+        facts, text, model = _native.assess_tasks(data, options, how, baseline, self._job(fitting=True))
+        if model is not None:
+            self._take(model, originals, ids, X)
+        return facts, text
+
+    def _describe(self, facts: Mapping[str, Any]) -> None:
+        recipe = core_parameters(facts["recipe"], getattr(self, "classes_", ()))
+        recipe |= recipe["discrepancy"] | {"task_column": self.task_column}
+        if isinstance(self.encoder, Estimator) or hasattr(self.encoder, "_model"):
+            recipe["encoder"] = fitted_encoder(self.encoder)
+        self.recipe_ = self._own_parameters(recipe)
+        self.search_ = None if facts["search"] is None else Search(**facts["search"])
+        self.threshold_, self.retained_rows_ = facts["threshold"], facts["retained_rows"]
+        self._task_originals = getattr(self, "_task_originals", {})
+        self.assignments_ = Assignments(_native.Assignments(self._model), self._task_originals)
+
+    def _known_rows(self, X: Any, task: Any) -> tuple[Table, Names | None, Originals]:
+        self._fitted()
+        X, ids, originals = self._split(X, task)
+        rows = self._rows(X)
+        check_lengths(rows.shape[0], task=ids)
+        if ids is None and len(self.assignments_) > 1:
+            warn(
+                "no task was given, so these rows count as one new task; pass task=, or with scikit-learn's "
+                "tools use task_column or metadata routing"
+            )
+        return rows, ids, originals
+
+    def _answer(self, X: Any, task: Any) -> Answer:
+        rows, ids, _ = self._known_rows(X, task)
+        return self._model.predict(rows, ids, self._job(fitting=False))
+
+
+class TaskClassifier(TaskEstimator, Classifier):
+    """A classifier for each of many tasks, of which only some have labels.
+
+    Whatever is left "auto" is chosen, or averaged, by leaving labelled tasks out in turn.
+    ``transfer="weighted", encoder="linear", adapt="none"`` is Pentina and Lampert's algorithm, untuned.
+
+    Parameters
+    ----------
+    transfer : {"auto", "weighted", "nearest", "pooled", "central"}, default="auto"
+        How a task learns from the labelled ones: from a mixture of similar ones, from the nearest, from
+        all alike, or from a central model to which each labelled task adds an offset.
+    encoder : {"auto", "linear", "kernel"} or FittedEncoder, default="auto"
+        The features of each task's model, or the ``encoder_`` of a fitted side model.
+    adapt : {"auto", "none"}, default="auto"
+        Whether a task's own unlabelled rows may change its model, by centring, self-training or smoothing.
+    learner : {"ridge", "logistic"}, default="ridge"
+    hypothesis, estimate, components
+        How tasks are compared, as in `discrepancy`.
+    pattern : str, pattern or list, default="auto"
+        How ``side`` shapes the encoder. It must need no labels.
+    penalty : float, optional
+        The L2 penalty on the mean loss. By default it is tuned.
+    spread, load : float, optional
+        The factors on A, which spreads each task over several sources, and on B, which spreads the load
+        over all sources. By default they are tuned.
+    threshold : float, optional
+        The discrepancy, from 0 to 2, past which `admit` asks for labels. By default it is learned.
+    class_weight : "balanced" or dict, optional
+    scoring : str, optional
+        What the search maximises, as for `SideClassifier`.
+    retain_rows : bool, default=True
+        Whether the model may hold training rows. If not, it is linear and holds each task's moments.
+    blend : dict, optional
+        What a search chose, to be fitted with no search. It comes from ``recipe_``.
+    task_column : str or int, optional
+        Read each row's task from this column of ``X``, so that any scikit-learn tool works.
+    random_state, n_jobs, verbose
+        As for `SideClassifier`.
+
+    Attributes
+    ----------
+    classes_ : array of shape (classes,)
+    tasks_ : array of shape (tasks,)
+    assignments_ : Assignments
+        Each task's sources and weights, the terms of the bound, and the tasks farthest from any label.
+    threshold_ : float
+    recipe_, search_, retained_rows_, n_features_in_, feature_names_in_
+        As for `SideClassifier`.
+
+    Examples
+    --------
+    >>> import numpy as np, sidelight as sl
+    >>> rng = np.random.default_rng(0)
+    >>> store = np.arange(2000) // 100  # 20 stores, in two regions with opposite rules
+    >>> region = np.where(store % 2, 1, -1)
+    >>> X = rng.normal(size=(2000, 2)) + np.outer(region, [1, 0])
+    >>> truth = region * X[:, 1] > 0
+    >>> model = sl.TaskClassifier().fit(X, np.where(store < 6, truth, np.nan), task=store)
+    >>> model.score(X, truth, task=store) > 0.95
+    True
+    """
+
+    __metadata_request__predict_proba: ClassVar = {"task": True}
+
+    def __init__(
+        self,
+        transfer: str = "auto",
+        *,
+        encoder: Any = "auto",
+        adapt: str = "auto",
+        learner: str = "ridge",
+        hypothesis: str = "linear",
+        estimate: str = "auto",
+        components: int | None = None,
+        pattern: Any = "auto",
+        penalty: float | None = None,
+        spread: float | None = None,
+        load: float | None = None,
+        threshold: float | None = None,
+        class_weight: str | Mapping[Any, float] | None = None,
+        scoring: str | None = None,
+        retain_rows: bool = True,
+        blend: Mapping[str, Any] | None = None,
+        task_column: str | int | None = None,
+        random_state: RandomState = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self._keep(locals())
+
+    def predict(self, X: Any, *, task: Any = None) -> NDArray[Any]:
+        """Return each row's most probable class, of shape (rows,).
+
+        For a task seen in fit, a row's prediction does not depend on the other rows. Any other task
+        transfers from the rows given here, or with fewer than ten gets the pooled model and a warning.
+        """
+        return self._classes(self._answer(X, task))
+
+    def predict_proba(self, X: Any, *, task: Any = None) -> NDArray[np.float64]:
+        """Return the probability of each of ``classes_``, of shape (rows, classes)."""
+        return self._probabilities(self._answer(X, task))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, task: Any = None) -> float:
+        """Return the accuracy on the rows that have a label."""
+        return self._score(self.predict(X, task=task), y, sample_weight)
+
+
+class TaskRegressor(TaskEstimator, Regressor):
+    """A regressor for each of many tasks, of which only some have labels.
+
+    Its parameters and attributes are those of `TaskClassifier`, less ``learner``, ``class_weight`` and
+    ``classes_``.
+
+    Examples
+    --------
+    >>> import numpy as np, sidelight as sl
+    >>> rng = np.random.default_rng(0)
+    >>> device = np.arange(2000) // 100
+    >>> X = rng.normal(size=(2000, 2)) + np.outer(device % 2, [3, 0])
+    >>> wear = np.where(device % 2, 2, -1) * X[:, 1]
+    >>> model = sl.TaskRegressor().fit(X, np.where(device < 6, wear, np.nan), task=device)
+    >>> model.score(X, wear, task=device) > 0.95
+    True
+    """
+
+    def __init__(
+        self,
+        transfer: str = "auto",
+        *,
+        encoder: Any = "auto",
+        adapt: str = "auto",
+        hypothesis: str = "linear",
+        estimate: str = "auto",
+        components: int | None = None,
+        pattern: Any = "auto",
+        penalty: float | None = None,
+        spread: float | None = None,
+        load: float | None = None,
+        threshold: float | None = None,
+        scoring: str | None = None,
+        retain_rows: bool = True,
+        blend: Mapping[str, Any] | None = None,
+        task_column: str | int | None = None,
+        random_state: RandomState = None,
+        n_jobs: int | None = None,
+        verbose: bool | int = False,
+    ) -> None:
+        self._keep(locals())
+
+    def predict(self, X: Any, *, task: Any = None) -> NDArray[np.float64]:
+        """Return each row's number, of shape (rows,). New tasks are served as by `TaskClassifier`."""
+        return self._answer(X, task)[0]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, task: Any = None) -> float:
+        """Return R² on the rows that have a label."""
+        return self._score(self.predict(X, task=task), y, sample_weight)

@@ -1,0 +1,230 @@
+"""Select, fit and predict on a Dask DataFrame. It needs the ``dask`` extra.
+
+The core works on each partition where it lies. What travels is each task's counts, a bounded sample from
+which all that tasks share is learned, the samples of tasks that span partitions, and each task's model.
+The result equals that of one machine, to rounding. Each call reads the frame up to three times, so its
+partitions must give the same rows each time.
+"""
+
+from __future__ import annotations
+
+import inspect
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import dask
+import dask.dataframe as dd
+import pandas as pd
+from sklearn.base import clone
+
+from . import _native, _select
+from ._job import Job, job
+from ._names import as_names
+from ._spec import to_json
+from ._tables import as_table
+from ._task_data import TaskData, fitted_encoder
+from ._tasks import TaskClassifier, TaskEstimator
+
+__all__ = ["fit", "predict", "select_tasks"]
+
+T = TypeVar("T", bound=TaskEstimator)
+
+# Results that one step merges.
+FAN_IN = 8
+# Numbers in the samples that one step gathers, of the tasks that span partitions.
+BUCKET_VALUES = 1 << 24
+# The buckets into which the tasks that a model does not know are dealt.
+GUEST_BUCKETS = 16
+
+
+class _Columns(NamedTuple):
+    features: list[Any]
+    task: Any
+    label: Any = None
+    estimator: Any = None
+
+    def of(self, frame: Any) -> Any:
+        names = [*self.features, self.task, *([] if self.label is None else [self.label])]
+        if missing := [name for name in names if name not in frame.columns]:
+            raise ValueError(f"there is no column {missing[0]!r}; the columns are {list(frame.columns)[:12]}")
+        return frame[list(dict.fromkeys(names))]
+
+    def data(self, part: Any) -> TaskData:
+        inputs, (ids, _) = as_table(part[self.features]), as_names(part[self.task], "task")
+        if self.label is None:
+            return TaskData(inputs, ids)
+        return TaskData(inputs, ids, self.estimator._labels(part[self.label])[0], self.estimator._regression)
+
+
+def select_tasks(
+    frame: Any, k: int, *, task: Any, features: Sequence[Any] | None = None, **options: Any
+) -> _select.TaskPlan:
+    """Choose the ``k`` tasks to label, as `sidelight.select_tasks` does.
+
+    Parameters
+    ----------
+    frame : dask.dataframe.DataFrame
+    k : int
+    task : str
+        The column of task ids.
+    features : list of str, optional
+        The input columns. By default all others.
+    **options
+        Those of `sidelight.select_tasks`. The plan's ``rows`` count from the first row of the first partition.
+    """
+    arguments = inspect.signature(_select.select_tasks).bind(None, None, k, **options)
+    arguments.apply_defaults()
+    given = arguments.arguments
+    here = job(given["random_state"], given["n_jobs"], given["verbose"])
+    columns = _Columns(_features(frame, features, task), task)
+    goal = {"select": _select.selection_options(k, given)}
+    draft, served = _passes(frame, columns, goal, _select.representation(given["encoder"]), here)
+    return _select.as_plan(_native.finish_plan(draft, served, here), {})
+
+
+def fit(estimator: T, frame: Any, *, label: Any, task: Any, features: Sequence[Any] | None = None) -> T:
+    """Fit a `TaskClassifier` or `TaskRegressor`, and return it. It is then like any other.
+
+    ``label`` and ``task`` name columns; ``features`` are by default all others. To use side data, fit a
+    `SideEncoder` to a sample of the rows, and give its ``encoder_`` as the estimator's ``encoder``.
+    """
+    _check(estimator)
+    if estimator.task_column is not None:
+        raise ValueError("name the column with task=, and leave out the estimator's task_column")
+    columns = _Columns(_features(frame, features, task, label), task, label, clone(estimator))
+    here, encoder = estimator._job(fitting=True), fitted_encoder(estimator.encoder)
+    draft, served = _passes(frame, columns, {"fit": estimator._options()}, encoder, here)
+    return estimator._take(_native.finish_model(draft, served, here), {}, {}, None)
+
+
+def predict(
+    model: TaskEstimator,
+    frame: Any,
+    *,
+    task: Any,
+    features: Sequence[Any] | None = None,
+    probabilities: bool = False,
+) -> Any:
+    """Return a lazy frame with the column ``prediction``, and perhaps ``probability_CLASS`` for each class.
+
+    It has the partitions and the index of ``frame``. Tasks that the model does not know are served at
+    once, from their rows in all partitions.
+    """
+    _check(model)
+    if probabilities and not isinstance(model, TaskClassifier):
+        raise ValueError("a regressor gives no probabilities; leave out probabilities")
+    core, here = model._fitted(), model._job(fitting=False)
+    names = [name for name in getattr(model, "feature_names_in_", ()) if name != model.task_column]
+    columns = _Columns(_features(frame, features or names or None, task), task)
+    frame, shared = columns.of(frame), dask.delayed(core, traverse=False)
+    parts = frame.to_delayed()
+    starts = itertools.accumulate(dask.compute(*map(dask.delayed(len), parts)), initial=0)
+    find = dask.delayed(_strangers, nout=GUEST_BUCKETS)
+    found = [find(shared, part, _Opaque(columns), start) for part, start in zip(parts, starts, strict=False)]
+    hosts = [dask.delayed(_host)(shared, pieces) for pieces in zip(*found, strict=True)]
+    guests = _native.join_guests(dask.compute(*hosts), here)
+    answer = _Answerer(model, guests, columns, probabilities)
+    shared = dask.delayed(answer, traverse=False)
+    answers = [dask.delayed(_Answerer.__call__)(shared, part) for part in parts]
+    return dd.from_delayed(answers, meta=answer(frame._meta), divisions=frame.divisions, verify_meta=False)
+
+
+def _check(estimator: Any) -> None:
+    if not isinstance(estimator, TaskEstimator):
+        raise TypeError(f"give a TaskClassifier or a TaskRegressor, not {estimator!r}")
+
+
+def _features(frame: Any, given: Sequence[Any] | None, *others: Any) -> list[Any]:
+    if not isinstance(frame, dd.DataFrame):
+        raise TypeError(f"frame is a {type(frame).__name__}; give a Dask DataFrame, or use the estimator itself")
+    return [name for name in frame.columns if name not in others] if given is None else list(given)
+
+
+class _Opaque:
+    """Keeps Dask from looking for tasks inside a value."""
+
+    def __init__(self, value: _Columns) -> None:
+        self.value = value
+
+
+def _passes(frame: Any, columns: _Columns, goal: Any, encoder: Any, here: Job) -> tuple[bytes, list[bytes]]:
+    """Count, sample and serve. Return the draft of the model or plan, and the served tasks."""
+    parts, opaque = columns.of(frame).to_delayed(), _Opaque(columns)
+    counted = [dask.delayed(_census, nout=2)(part, opaque) for part in parts]
+    lengths, census = dask.compute([one[0] for one in counted], _tree(_censuses, [one[1] for one in counted]))
+    if not any(lengths):
+        raise ValueError("the frame has no rows; give at least one")
+    starts = itertools.accumulate(lengths, initial=0)
+    filled = [(part, start) for part, start, length in zip(parts, starts, lengths, strict=False) if length]
+
+    sampler, split_values = _native.sampler(census, to_json(goal), encoder._model if encoder else None, here)
+    shared = dask.delayed(sampler)
+    samples = _tree(_samples, [dask.delayed(_sample)(shared, part, opaque, start) for part, start in filled])
+    draft = _native.draft(sampler, samples.compute(), here)
+
+    shared, buckets = dask.delayed(draft), 1 + split_values // BUCKET_VALUES
+    serve = dask.delayed(_serve_part, nout=buckets + 1)
+    *pieces, whole = zip(*(serve(shared, part, opaque, start, buckets) for part, start in filled), strict=True)
+    return draft, list(dask.compute(*whole, *(dask.delayed(_serve_bucket)(shared, one) for one in pieces)))
+
+
+def _tree(merge: Callable[[list[Any]], Any], parts: list[Any]) -> Any:
+    while len(parts) > 1:
+        parts = [dask.delayed(merge)(parts[start : start + FAN_IN]) for start in range(0, len(parts), FAN_IN)]
+    return parts[0]
+
+
+def _worker() -> Job:
+    # Dask runs the steps side by side, and the seed is in what the steps are given.
+    return job(None, 1, False)
+
+
+def _census(part: Any, columns: _Opaque) -> tuple[int, bytes | None]:
+    return len(part), _native.census(columns.value.data(part), _worker()) if len(part) else None
+
+
+def _censuses(parts: list[bytes | None]) -> bytes | None:
+    return _native.merge_censuses(given, _worker()) if (given := [part for part in parts if part]) else None
+
+
+def _sample(sampler: bytes, part: Any, columns: _Opaque, start: int) -> bytes:
+    return _native.sample(sampler, columns.value.data(part), start, _worker())
+
+
+def _samples(parts: list[bytes]) -> bytes:
+    return _native.merge_samples(parts, _worker())
+
+
+def _serve_part(draft: bytes, part: Any, columns: _Opaque, start: int, buckets: int) -> list[bytes]:
+    return _native.serve_part(draft, columns.value.data(part), start, buckets, _worker())
+
+
+def _serve_bucket(draft: bytes, pieces: Sequence[bytes]) -> bytes:
+    return _native.serve_bucket(draft, pieces, _worker())
+
+
+def _strangers(model: _native.Model, part: Any, columns: _Opaque, start: int) -> list[bytes]:
+    return _native.strangers(model, columns.value.data(part)[:2], start, GUEST_BUCKETS, _worker())
+
+
+def _host(model: _native.Model, pieces: Sequence[bytes]) -> bytes:
+    return _native.host(model, pieces, _worker())
+
+
+class _Answerer:
+    """Predicts one partition."""
+
+    def __init__(self, model: TaskEstimator, guests: bytes, columns: _Columns, probabilities: bool) -> None:
+        self.model, self.guests, self.columns, self.probabilities = model, guests, columns, probabilities
+
+    def __call__(self, part: Any) -> Any:
+        model = self.model
+        answer = _native.predict_part(model._model, self.guests, self.columns.data(part)[:2], _worker())
+        if not isinstance(model, TaskClassifier):
+            return pd.DataFrame({"prediction": answer[0]}, index=part.index)
+        found = {"prediction": model._classes(answer)}
+        if self.probabilities:
+            names = [f"probability_{name}" for name in model.classes_]
+            found |= dict(zip(names, model._probabilities(answer).T, strict=True))
+        return pd.DataFrame(found, index=part.index)

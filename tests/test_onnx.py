@@ -7,6 +7,7 @@ import onnx
 import onnxruntime
 import pandas as pd
 import pytest
+from worlds import TALK, circle, shifted_clusters
 
 import sidelight as sl
 
@@ -154,3 +155,24 @@ def test_a_pytorch_encoder_is_refused_and_no_file_is_written(torch, tmp_path):
     with pytest.raises(ValueError, match="PyTorch encoder cannot be exported"):
         model.export_onnx(tmp_path / "model.onnx")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("kind", [sl.TaskClassifier, sl.TaskRegressor])
+@pytest.mark.parametrize("options", [{}, TALK, {"transfer": "nearest", "encoder": "kernel"}], ids=str)
+@pytest.mark.parametrize("make", [circle, shifted_clusters])
+def test_many_tasks_are_one_graph(export, make, options, kind):
+    world = make(12, 60)
+    task = world.task if make is circle else world.task.astype(str).astype(object)
+    model = kind(**options).fit(world.X, world.labels(range(5)), task=task)
+    session, task = export(model), task.copy()
+    task[:3] = 77 if make is circle else "new"
+    with pytest.warns(sl.SidelightWarning, match="pooled"):
+        expected = (model.predict_proba if kind is sl.TaskClassifier else model.predict)(world.X, task=task)
+    np.testing.assert_allclose(session.run(None, {"X": world.X, "task": task})[-1], expected, atol=3e-3)
+
+
+def test_many_tasks_with_side_data(export):
+    world = shifted_clusters(12, 60)
+    model = sl.TaskClassifier().fit(world.X, world.labels(range(4)), task=world.task, side=world.truth)
+    _, found = export(model).run(None, {"X": world.X, "task": world.task})
+    np.testing.assert_allclose(found, model.predict_proba(world.X, task=world.task), atol=3e-3)

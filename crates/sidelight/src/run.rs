@@ -98,6 +98,11 @@ impl Run {
         Self { seed, progress: None, warning: None, ..self.clone() }
     }
 
+    /// This run, for work inside a stage that shows its own progress.
+    pub fn without_progress(&self) -> Self {
+        Self { progress: None, ..self.clone() }
+    }
+
     /// This run, except that its work is cancelled at `deadline`.
     pub fn until(&self, deadline: Option<Instant>) -> Self {
         Self { deadline, ..self.clone() }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use sidelight::{AssessOptions, Assessment, Result, assess_side};
+use sidelight::{AssessOptions, Assessment, Model, Result, assess_side, assess_tasks};
 
 use crate::input::Study;
 use crate::terminal::Terminal;
@@ -41,7 +41,7 @@ impl Assess {
         let mut how = AssessOptions::default();
         (how.folds, how.details) = (self.folds.unwrap_or(how.folds), !self.no_details);
 
-        let assessment = self.side_data(&how, terminal)?;
+        let assessment = if self.study.roles.task.is_some() { self.transfer(&how, terminal) } else { self.side_data(&how, terminal) }?;
         let model = assessment.model.as_ref();
         if let Some(report) = &report {
             terminal.write(report, sidelight_report::html(&assessment, model))?;
@@ -59,6 +59,18 @@ impl Assess {
             destination.inspect(|destination| terminal.wrote(what, destination));
         }
         Ok(())
+    }
+
+    fn transfer(&self, how: &AssessOptions, terminal: &Terminal) -> Result<Assessment> {
+        let (mut table, options, encoder) = self.study.for_tasks(terminal)?;
+        let rows = table.read_all()?;
+        terminal.note(rows.in_words());
+        let found = assess_tasks(&rows.task_data().encoder(encoder.as_ref()), &options, how, &terminal.run);
+        let mut assessment = found.map_err(|error| rows.places.locate(error))?;
+        if let Some(Model::Tasks(model)) = &mut assessment.model {
+            self.study.name_columns(model);
+        }
+        Ok(assessment)
     }
 
     fn side_data(&self, how: &AssessOptions, terminal: &Terminal) -> Result<Assessment> {

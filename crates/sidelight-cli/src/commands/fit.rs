@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use sidelight::{Model, Result, fit_encoder, fit_side};
+use sidelight::{Model, Result, fit_encoder, fit_side, fit_tasks};
+use sidelight::unstable::fit::tasks::Goal;
 use sidelight_report::ModelFacts;
 
-use crate::input::Study;
+use crate::input::{Study, passes};
 use crate::summary;
 use crate::terminal::Terminal;
 
@@ -35,7 +36,7 @@ impl Fit {
     pub fn run(self, terminal: &Terminal) -> Result<()> {
         let mut outputs = self.study.outputs();
         let (output, report) = (outputs.binary(&self.output)?, outputs.optional(&self.report)?);
-        let model = self.side_model(terminal)?;
+        let model = if self.study.roles.task.is_some() { self.task_model(terminal) } else { self.side_model(terminal) }?;
         terminal.write(&output, model.to_bytes()?)?;
         terminal.note(format!("\n{}\n", summary::model(&ModelFacts::of(&model))));
         terminal.wrote("the model", &output);
@@ -44,6 +45,22 @@ impl Fit {
             terminal.wrote("the report", &report);
         }
         Ok(())
+    }
+
+    fn task_model(&self, terminal: &Terminal) -> Result<Model> {
+        let (mut table, options, encoder) = self.study.for_tasks(terminal)?;
+        // An encoder is trained on rows in memory.
+        let mut model = if table.has_side() || options.pattern.is_some() {
+            let rows = table.read_all()?;
+            terminal.note(rows.in_words());
+            let data = rows.task_data().encoder(encoder.as_ref());
+            fit_tasks(&data, &options, &terminal.run).map_err(|error| rows.places.locate(error))?
+        } else {
+            let (draft, served) = passes(&mut table, Goal::Fit(options.into()), encoder.as_ref(), terminal)?;
+            draft.into_model(served)?
+        };
+        self.study.name_columns(&mut model);
+        Ok(model.into())
     }
 
     fn side_model(&self, terminal: &Terminal) -> Result<Model> {

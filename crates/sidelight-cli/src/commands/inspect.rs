@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use sidelight::{Model, Result};
+use sidelight::unstable::linear::blocks;
+use sidelight::{Assignments, Error, Model, Result};
 use sidelight_report::ModelFacts;
 
-use crate::files::Outputs;
+use crate::files::{Destination, Field, Outputs, TableWriter};
 use crate::summary;
 use crate::terminal::Terminal;
 
@@ -14,7 +15,7 @@ use crate::terminal::Terminal;
 #[command(after_help = "\
 Examples:
   sidelight inspect model.safetensors
-  sidelight inspect model.safetensors --report model.html")]
+  sidelight inspect model.safetensors --report model.html --weights weights.csv")]
 pub struct Inspect {
     /// A model that Sidelight saved
     model: PathBuf,
@@ -24,13 +25,38 @@ pub struct Inspect {
     /// Also write an HTML page
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
+    /// For many tasks, also write a table of who learns from whom
+    #[arg(long, value_name = "FILE")]
+    weights: Option<PathBuf>,
+}
+
+/// Writes a row for each task and each of its sources.
+pub fn write_weights(all: &Assignments, destination: &Destination) -> Result<()> {
+    let mut writer = TableWriter::new(destination, ["task", "source", "weight", "discrepancy"].map(String::from))?;
+    for tasks in blocks(all.tasks().len(), 4096) {
+        let links: Vec<_> = tasks.flat_map(|task| all.links(task).map(move |link| (task, link))).collect();
+        writer.write(&[
+            Field::text(links.iter().map(|(task, _)| &all.tasks()[*task])),
+            Field::text(links.iter().map(|(_, link)| &all.sources()[link.0])),
+            Field::Narrow(links.iter().map(|(_, link)| link.1).collect()),
+            Field::Narrow(links.iter().map(|(_, link)| link.2).collect()),
+        ])?;
+    }
+    writer.finish()
 }
 
 impl Inspect {
     pub fn run(self, terminal: &Terminal) -> Result<()> {
         let mut outputs = Outputs::beside([&self.model]);
-        let report = outputs.optional(&self.report)?;
+        let (report, weights) = (outputs.optional(&self.report)?, outputs.optional(&self.weights)?);
         let model = Model::load(&self.model)?;
+        if let Some(weights) = &weights {
+            let Model::Tasks(model) = &model else {
+                return Err(Error::Options("--weights is for a model of many tasks; leave it out".into()));
+            };
+            write_weights(model.assignments(), weights)?;
+            terminal.wrote("the weights", weights);
+        }
         let facts = ModelFacts::of(&model);
         if let Some(report) = &report {
             terminal.write(report, sidelight_report::model_html(&model))?;

@@ -1,10 +1,15 @@
 //! The commands, a file each.
 
+mod admit;
 mod assess;
+mod demo;
 mod export;
 mod fit;
 mod inspect;
+mod partial_fit;
 mod predict;
+mod reproduce;
+mod select;
 
 use clap::{Args, CommandFactory, Subcommand};
 use clap_complete::Shell;
@@ -14,10 +19,19 @@ use crate::terminal::Terminal;
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Run both jobs on generated data, beside their plain baselines
+    Demo(demo::Demo),
     /// Fit a model from a few labels, with side data, related tasks or both
     Fit(Box<fit::Fit>),
     /// Predict each row of a table
     Predict(predict::Predict),
+    /// Choose which tasks to label
+    Select(Box<select::Select>),
+    /// Decide for each new task: transfer, or ask for labels
+    Admit(admit::Admit),
+    /// Add tasks or labels to a saved model of many tasks
+    #[command(alias = "partial_fit")]
+    PartialFit(partial_fit::PartialFit),
     /// Measure whether side data, or transfer between tasks, really helps
     Assess(Box<assess::Assess>),
     /// Write each row's representation
@@ -26,6 +40,8 @@ pub enum Command {
     Inspect(inspect::Inspect),
     /// Write a model as an ONNX graph
     Export(export::Export),
+    /// Run a published experiment
+    Reproduce(reproduce::Reproduce),
     /// Print a shell's completion script
     Completions(Completions),
 }
@@ -33,6 +49,11 @@ pub enum Command {
 impl Command {
     pub fn run(self, terminal: &Terminal) -> Result<()> {
         match self {
+            Self::Demo(command) => command.run(terminal),
+            Self::Select(command) => command.run(terminal),
+            Self::Admit(command) => command.run(terminal),
+            Self::PartialFit(command) => command.run(terminal),
+            Self::Reproduce(command) => command.run(terminal),
             Self::Fit(command) => command.run(terminal),
             Self::Predict(command) => command.run(terminal),
             Self::Assess(command) => command.run(terminal),

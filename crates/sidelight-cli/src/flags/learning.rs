@@ -1,10 +1,10 @@
 //! The flags that say how a model is chosen and trained.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
 use sidelight::{
-    ClassWeight, Error, MainLoss, Model, Optimizer, Pattern, Procedure, Result, Scoring, SideOptions,
+    ClassWeight, Error, MainLoss, Model, Optimizer, Pattern, Procedure, Result, Scoring, SideModel, SideOptions, TaskOptions,
 };
 
 use super::parse;
@@ -18,7 +18,8 @@ pub struct Learning {
     /// auto, simultaneous, decoupled or finetune
     #[arg(long, value_name = "NAME")]
     procedure: Option<Procedure>,
-    /// auto, linear, kernel, dense or conv, with options such as dense:widths=128+32,dropout=0.1
+    /// auto, linear, kernel, dense or conv, with options such as dense:widths=128+32,dropout=0.1.
+    /// With --task: auto, linear, kernel, or the file of a side model whose representation is used
     #[arg(long, value_name = "NAME[:OPTIONS]")]
     pub encoder: Option<String>,
     /// The main loss: auto, softmax, hinge or squared
@@ -69,7 +70,52 @@ fn pattern_help() -> String {
     )
 }
 
+/// A side model whose representation many tasks share.
+pub fn load_encoder(path: &Path) -> Result<SideModel> {
+    match Model::load(path)? {
+        Model::Side(model) => Ok(model),
+        _ => Err(Error::Options(format!("{} is a model of many tasks; as an encoder, give a side model", path.display()))),
+    }
+}
+
 impl Learning {
+    /// The options of a model of many tasks, and its fitted encoder if one is named.
+    pub fn task_options(&self) -> Result<(TaskOptions, Option<SideModel>)> {
+        let for_one_model = [
+            ("--procedure", self.procedure.is_some()),
+            ("--loss", self.loss.is_some()),
+            ("--optimizer", self.optimizer.is_some()),
+            ("--learning-rate", self.learning_rate.is_some()),
+            ("--batch-size", self.batch_size.is_some()),
+            ("--epochs", self.epochs.is_some()),
+            ("--effort", self.effort.is_some()),
+            ("--time-limit", self.time_limit.is_some()),
+        ];
+        if let Some((flag, _)) = for_one_model.iter().find(|flag| flag.1) {
+            let remedy = "leave it out, or fit an encoder with --encoder-only and give its file as --encoder";
+            return Err(Error::Options(format!("{flag} does not go with --task; {remedy}")));
+        }
+        let (mut options, mut fitted) = match self.recipe.as_ref().map(Model::load).transpose()? {
+            None => (TaskOptions::default(), None),
+            Some(Model::Tasks(model)) => (model.recipe(), None),
+            Some(_) => return Err(Error::Options("--recipe names a model for all rows; leave out --task".into())),
+        };
+        if let Some(encoder) = &self.encoder {
+            match encoder.parse() {
+                Err(_) if Path::new(encoder).exists() => fitted = Some(load_encoder(encoder.as_ref())?),
+                parsed => options.encoder = parsed?,
+            }
+        }
+        if !self.pattern.is_empty() {
+            options.pattern = parse::patterns(&self.pattern)?;
+        }
+        options.penalty = self.penalty.or(options.penalty);
+        options.class_weight = self.class_weight.clone().unwrap_or(options.class_weight);
+        options.scoring = self.scoring.unwrap_or(options.scoring);
+        options.retain_rows = self.retain_rows.unwrap_or(options.retain_rows);
+        Ok((options, fitted))
+    }
+
     /// The options of a model for all rows.
     pub fn side_options(&self) -> Result<SideOptions> {
         let mut options = match self.recipe.as_ref().map(Model::load).transpose()? {

@@ -3,6 +3,8 @@
 mod learning;
 mod parse;
 mod roles;
+mod transfer;
 
-pub use learning::Learning;
-pub use roles::Roles;
+pub use learning::{Learning, load_encoder};
+pub use roles::{Features, Roles};
+pub use transfer::{Comparing, Transferring};

@@ -6,7 +6,7 @@ use sidelight::ImageShape;
 use super::parse;
 
 /// The columns that a model takes.
-#[derive(Debug, Args)]
+#[derive(Debug, Clone, Default, Args)]
 #[command(next_help_heading = "Columns (names or wildcards, with commas between)")]
 pub struct Features {
     /// The inputs, which prediction needs too [default: every column with no other role]
@@ -21,7 +21,7 @@ pub struct Features {
 }
 
 /// The columns of a training table.
-#[derive(Debug, Args)]
+#[derive(Debug, Default, Args)]
 #[command(next_help_heading = "Columns (names or wildcards, with commas between)")]
 pub struct Roles {
     /// What to predict. A row with an empty cell has no label, and is still used

@@ -1,10 +1,17 @@
 //! From a file and the flags to what the library takes.
 
+mod arrivals;
 mod known;
+mod passes;
 mod patterns;
 mod relations;
+mod stream;
 mod study;
 mod training;
 
+pub use arrivals::{Arrivals, TaskColumn, load_tasks};
+pub use passes::{Spanning, passes};
+pub use training::Training;
 pub use known::{Known, model_columns};
+pub use stream::Stream;
 pub use study::Study;

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use sidelight::{Result, SideOptions};
+use sidelight::{Error, Result, SideModel, SideOptions, TaskModel, TaskOptions};
 
 use super::relations::Relations;
 use super::training::{Training, TrainingRows};
 use crate::files::{Outputs, Reading};
-use crate::flags::{Learning, Roles};
+use crate::flags::{Learning, Roles, Transferring};
 use crate::terminal::Terminal;
 
 #[derive(Args)]
@@ -22,6 +22,8 @@ pub struct Study {
     #[command(flatten)]
     learning: Learning,
     #[command(flatten)]
+    transferring: Transferring,
+    #[command(flatten)]
     reading: Reading,
 }
 
@@ -33,6 +35,9 @@ impl Study {
 
     /// The rows and the options of one model for all of them.
     pub fn for_side(&self, terminal: &Terminal) -> Result<(TrainingRows, SideOptions)> {
+        if self.transferring != Transferring::default() {
+            return Err(Error::Options("the flags for transfer and for comparing tasks need --task COLUMN".into()));
+        }
         let (mut options, run) = (self.learning.side_options()?, &terminal.run);
         self.relations.fill(&mut options.pattern, &self.reading, run)?;
         options.check()?;
@@ -40,5 +45,20 @@ impl Study {
         let rows = Training::open(&self.table, &self.roles, &self.reading, patterns, run)?.read_all()?;
         terminal.note(rows.in_words());
         Ok((rows, options))
+    }
+
+    /// The table, yet to be read, with the options of a model for each task and its fitted encoder, if any.
+    pub fn for_tasks(&self, terminal: &Terminal) -> Result<(Training, TaskOptions, Option<SideModel>)> {
+        let ((mut options, encoder), run) = (self.learning.task_options()?, &terminal.run);
+        self.transferring.fill(&mut options);
+        self.relations.fill(&mut options.pattern, &self.reading, run)?;
+        options.check()?;
+        let patterns = options.pattern.as_deref_mut().unwrap_or_default();
+        Ok((Training::open(&self.table, &self.roles, &self.reading, patterns, run)?, options, encoder))
+    }
+
+    /// Lets later commands find the tasks and the labels by themselves.
+    pub fn name_columns(&self, model: &mut TaskModel) {
+        model.name_columns(self.roles.task.clone(), self.roles.label.clone());
     }
 }

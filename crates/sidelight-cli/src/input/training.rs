@@ -4,12 +4,15 @@ use std::collections::HashSet;
 use std::ops::Range;
 use std::path::Path;
 
-use sidelight::{Categories, Error, ImageShape, Labels, Pattern, Result, Run, SideData, Table};
+use sidelight::{Categories, Error, ImageShape, Labels, Pattern, Result, Run, SideData, Table, TaskData};
 use sidelight_report::text::{count, counted};
 
 use super::patterns::with_own_columns;
 use crate::files::{Chunk, Places, Reader, Reading, Request, TableFile, Want};
 use crate::flags::Roles;
+
+/// The cells in one part of a file that is read in parts.
+const PART_CELLS: usize = 1 << 23;
 
 /// A file whose columns have their roles.
 pub struct Training {
@@ -102,6 +105,32 @@ impl Training {
     pub fn read_all(&mut self) -> Result<TrainingRows> {
         self.positions.take(self.reader.read_all()?)
     }
+
+    /// One pass over the rows, shown as `stage`: `work` gets each part, and the number of rows before it.
+    pub fn each_part(&mut self, stage: &str, last: bool, mut work: impl FnMut(&TrainingRows, usize) -> Result<()>) -> Result<()> {
+        let (mut first_row, most_rows) = (0, PART_CELLS / (self.features() + 2));
+        self.reader.each_part(stage, last, most_rows, |chunk| {
+            let rows = self.positions.take(chunk)?;
+            work(&rows, first_row).map_err(|error| rows.places.locate(error))?;
+            first_row += rows.features.rows();
+            Ok(())
+        })
+    }
+
+    /// The number of input columns.
+    pub fn features(&self) -> usize {
+        self.positions.features.len()
+    }
+
+    /// Whether it has side columns.
+    pub fn has_side(&self) -> bool {
+        !self.positions.side.is_empty()
+    }
+
+    /// The error for a file that has only a header.
+    pub fn no_rows(&self) -> Error {
+        self.reader.file().no_rows()
+    }
 }
 
 impl Positions {
@@ -135,6 +164,11 @@ impl TrainingRows {
             .sequence(self.sequence.as_ref())
             .time(self.time.as_deref())
             .sample_weight(self.sample_weight.as_deref())
+    }
+
+    /// The rows as a model for each task takes them.
+    pub fn task_data(&self) -> TaskData<'_> {
+        TaskData::new(&self.features).task(self.task.as_ref()).labels(self.labels.as_ref()).side(self.side.as_ref())
     }
 
     /// The number of rows that have a label.

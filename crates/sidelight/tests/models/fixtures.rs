@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 
 use sidelight::unstable::FORMAT_VERSION;
 use sidelight::{
-    Categories, Column, EncoderOptions, ImageShape, Labels, Model, Predictions, Result, Run, SideData, Table,
-    fit_encoder, fit_side,
+    Categories, Column, EncoderOptions, ImageShape, Labels, Model, Predictions, Result, Run, SideData, Table, TaskData, TaskEncoder, TaskOptions,
+    fit_encoder, fit_side, fit_tasks,
 };
 
 use crate::study::options;
 
 const ROWS: usize = 96;
-pub const KINDS: [&str; 5] = ["side-classifier", "side-regressor", "side-images", "side-slack", "side-encoder"];
+pub const KINDS: [&str; 8] = ["side-classifier", "side-regressor", "side-images", "side-slack", "side-encoder", "tasks-classifier", "tasks-regressor", "tasks-with-side"];
 
 pub fn path(version: u32, kind: &str, extension: &str) -> PathBuf {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/fixtures/format-{version}"));
@@ -44,6 +44,11 @@ pub fn rows(kind: &str) -> Table<'static> {
     .unwrap()
 }
 
+/// Each row's task. Three of the eight have labels, and a model sees a ninth only when it predicts.
+pub fn tasks(with_new: bool) -> Categories {
+    Categories::from_integers((0..ROWS as i64).map(|row| Some(if with_new && row % 8 == 7 { 99 } else { row % 8 })))
+}
+
 fn fit(kind: &str) -> Result<Model> {
     let (rows, run) = (rows(kind), Run::new());
     let truth = numbers(|row| value(row, 0) + value(row, 1).powi(2));
@@ -53,6 +58,14 @@ fn fit(kind: &str) -> Result<Model> {
         true => Labels::Numbers(numbers(|row| class(row).map_or(f64::NAN, |_| 10.0 * truth[row]))),
         false => Labels::Classes(Categories::from_text((0..ROWS).map(class))),
     };
+    if kind.starts_with("tasks") {
+        let (ids, mut options) = (tasks(false), TaskOptions::default());
+        options.retain_rows = kind != "tasks-regressor";
+        options.encoder = if kind == "tasks-classifier" { TaskEncoder::Auto } else { TaskEncoder::Linear };
+        options.pattern = (kind == "tasks-with-side").then(|| vec!["direct".parse().unwrap()]);
+        let data = TaskData::new(&rows).task(&ids).labels(&labels).side(options.pattern.as_ref().map(|_| &side));
+        return Ok(fit_tasks(&data, &options, &run)?.into());
+    }
     let data = SideData::new(&rows).side(&side);
     let given = |pattern: &str, encoder| {
         options(|options| (options.pattern, options.encoder) = (Some(vec![pattern.parse().unwrap()]), encoder))
@@ -68,6 +81,17 @@ fn fit(kind: &str) -> Result<Model> {
     Ok(fit_side(&data.labels(&labels), &options, &run)?.into())
 }
 
+/// Admits the rows to a model of many tasks, and adds them to it with labels.
+pub fn extend(model: &Model, rows: &Table<'_>) -> Result<()> {
+    let (Model::Tasks(model), ids, run) = (model, tasks(true), Run::new().n_jobs(1)) else { return Ok(()) };
+    model.admit(rows, Some(&ids), None, &run)?;
+    let labels = match model.classes() {
+        Some(classes) => Labels::Classes(Categories::from_text((0..ROWS).map(|row| classes.get(row % 16)))),
+        None => Labels::Numbers(numbers(|row| if row % 16 < 2 { 1.0 } else { f64::NAN })),
+    };
+    model.clone().partial_fit(&TaskData::new(rows).task(&ids).labels(&labels), &run)
+}
+
 /// Everything that the model says about the rows, as numbers.
 pub fn answers(model: &Model, rows: &Table<'_>) -> Result<Vec<f64>> {
     let widened = |values: &[f32]| values.iter().copied().map(f64::from).collect::<Vec<_>>();
@@ -78,6 +102,7 @@ pub fn answers(model: &Model, rows: &Table<'_>) -> Result<Vec<f64>> {
     match model {
         Model::Side(model) if model.coding.is_none() => Ok(widened(&model.transform(rows, &run)?)),
         Model::Side(model) => model.predict(rows, &run).map(flat),
+        Model::Tasks(model) => model.predict(rows, Some(&tasks(true)), &run).map(flat),
         _ => unreachable!("a kind of model with no fixture"),
     }
 }
@@ -92,6 +117,7 @@ fn models_of_format_1_answer_as_they_did() {
         for (found, expected) in found.iter().zip(expected) {
             assert!((found - expected).abs() < 1e-3 * (1.0 + expected.abs()), "{kind}: {found} for {expected}");
         }
+        extend(&model, &rows(kind)).unwrap();
         let saved_again = Model::from_bytes(&model.to_bytes().unwrap()).unwrap();
         assert_eq!(answers(&saved_again, &rows(kind)).unwrap(), found, "{kind}");
     }

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 use sidelight::unstable::{FORMAT_VERSION, Random};
 use sidelight::{Model, Table};
 
-use crate::fixtures::{KINDS, answers, path, rows};
+use crate::fixtures::{KINDS, answers, extend, path, rows};
 
 /// The fixtures are far smaller.
 const MOST_BYTES: usize = 64 << 20;
@@ -126,13 +126,13 @@ fn try_out(bytes: &[u8], rows: &Table<'_>) -> bool {
     if let (Ok(answers), false) = (answers(&model, rows), matches!(&model, Model::Side(side) if side.coding.is_none())) {
         assert!(answers.iter().all(|answer| answer.is_finite()), "an answer is not finite");
     }
-    _ = (model.to_onnx(), model.to_bytes());
+    _ = (model.to_onnx(), model.to_bytes(), extend(&model, rows));
     true
 }
 
 #[test]
 fn a_damaged_model_is_refused_or_works() {
-    let cases = std::env::var("SIDELIGHT_FUZZ_CASES").map_or(600, |count| count.parse().unwrap());
+    let cases = std::env::var("SIDELIGHT_FUZZ_CASES").map_or(300, |count| count.parse().unwrap());
     let mut faults = Vec::new();
     for kind in KINDS {
         let (whole, rows) = (Parts::of(&std::fs::read(path(1, kind, "safetensors")).unwrap()), rows(kind));

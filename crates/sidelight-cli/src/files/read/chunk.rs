@@ -99,7 +99,7 @@ impl Places {
 }
 
 /// Consecutive rows of the wanted columns. Each column can be taken once.
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub struct Chunk {
     pub(super) names: Vec<String>,
     pub(super) columns: Vec<Values>,
@@ -123,8 +123,8 @@ impl Chunk {
         self.places.locate(Error::Cell { column: quoted(&self.names[position]), row, problem: problem.into() })
     }
 
-    /// Adds all these chunks to this one.
-    pub(super) fn gather(mut self, chunks: impl Iterator<Item = Result<Self>>) -> Result<Self> {
+    /// Adds chunks to this one until it has at least `rows` rows.
+    pub(super) fn gather(mut self, chunks: impl Iterator<Item = Result<Self>>, rows: usize) -> Result<Self> {
         let mut seen = vec![HashMap::new(); self.columns.len()];
         for chunk in chunks {
             let chunk = chunk?;
@@ -133,6 +133,9 @@ impl Chunk {
                 .for_each(|line| self.places.push(line));
             for ((values, more), seen) in self.columns.iter_mut().zip(chunk.columns).zip(&mut seen) {
                 values.append(more, seen);
+            }
+            if self.rows() >= rows {
+                break;
             }
         }
         Ok(self)

@@ -177,26 +177,45 @@ impl Reader {
 
     /// All rows at once. There must be some.
     pub fn read_all(&mut self) -> Result<Chunk> {
+        let mut all = None;
+        self.each_part("reading", true, usize::MAX, |part| {
+            all = Some(part);
+            Ok(())
+        })?;
+        all.ok_or_else(|| self.file.no_rows())
+    }
+
+    /// One pass, as [`chunks`](Self::chunks) makes it, in parts of about `rows` rows.
+    pub fn each_part(&mut self, stage: &str, last: bool, rows: usize, mut work: impl FnMut(Chunk) -> Result<()>) -> Result<()> {
         let empty = self.chunk(self.kinds.iter().map(Kind::empty).collect());
-        let all = empty.gather(self.chunks("reading", true)?)?;
-        if all.rows() == 0 {
-            return Err(self.file.no_rows());
+        let (wanted, run) = (self.wanted.clone(), self.run.clone());
+        let wanted = if self.file.reading.case.is_none() { &wanted[..] } else { &[] };
+        let mut chunks = self.chunks(stage, last)?;
+        loop {
+            let part = empty.clone().gather(&mut chunks, rows)?;
+            if part.rows() == 0 {
+                return Ok(());
+            }
+            warn_of_case(&part, wanted, &run);
+            work(part)?;
         }
+    }
+}
+
+fn warn_of_case(all: &Chunk, wanted: &[(usize, Want)], run: &Run) {
         for (position, (_, want)) in
-            self.wanted.iter().enumerate().filter(|_| self.file.reading.case.is_none())
+wanted.iter().enumerate()
         {
             if let (Want::Any | Want::Ids, Values::Names(names)) = (want, all.values(position))
                 && let Some([first, second]) = alike_but_for_case(&names.levels)
             {
                 let (name, first, second) = (quoted(&all.names[position]), quoted(first), quoted(second));
                 let remedy = if *want == Want::Any { "use --case insensitive" } else { "spell them alike" };
-                self.run.warn(&format!(
+                run.warn(&format!(
                     "in column {name}, {first} and {second} count as different; if they are one, {remedy}"
                 ));
             }
         }
-        Ok(all)
-    }
 }
 
 fn remedy(want: &Want) -> &'static str {

@@ -98,6 +98,13 @@ impl TableWriter {
         Ok(Self { destination: destination.clone(), header, sink: None })
     }
 
+    /// Writes a table that is all at hand.
+    pub fn whole(destination: &Destination, header: impl IntoIterator<Item = impl Into<String>>, fields: &[Field]) -> Result<()> {
+        let mut writer = Self::new(destination, header.into_iter().map(Into::<String>::into))?;
+        writer.write(fields)?;
+        writer.finish()
+    }
+
     /// Adds rows: a field for each column.
     pub fn write(&mut self, fields: &[Field]) -> Result<()> {
         let first = self.sink.is_none();

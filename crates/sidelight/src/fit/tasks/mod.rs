@@ -70,7 +70,8 @@ pub fn fit_tasks(data: &TaskData<'_>, options: &TaskOptions, run: &Run) -> Resul
     })
 }
 
-/// Chooses the `k` tasks whose labels would serve all tasks best. It reads no labels.
+/// Chooses the `k` tasks whose labels would serve all tasks best. Tasks that have labels, in the
+/// data or by the options' word, are extended.
 ///
 /// ```
 /// use sidelight::{Categories, Run, SelectOptions, Table, TaskData, select_tasks};
@@ -86,7 +87,6 @@ pub fn fit_tasks(data: &TaskData<'_>, options: &TaskOptions, run: &Run) -> Resul
 /// ```
 pub fn select_tasks(data: &TaskData<'_>, k: usize, options: &SelectOptions, run: &Run) -> Result<TaskPlan> {
     options.check(k)?;
-    let data = &data.labels(None);
     run.install(|| {
         let sampler = sampler_for(data, Goal::Select(k, options.clone()), run)?;
         let draft = sampler.draft(sampler.sample(data, 0, run)?, run)?;

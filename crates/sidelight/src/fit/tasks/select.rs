@@ -103,6 +103,7 @@ impl Choice {
 pub(super) fn prepare(census: &Census, k: usize, options: &SelectOptions, reader: &Reader) -> Result<(Vec<String>, usize)> {
     options.check(k)?;
     let mut labelled = options.labelled.clone();
+    labelled.extend(census.tasks.iter().filter(|(_, counts)| counts[1] > 0).map(|(id, _)| id.clone()));
     labelled.sort_by(|a, b| natural_order(a, b));
     labelled.dedup();
     if let Some(id) = labelled.iter().find(|id| !census.tasks.contains_key(*id)) {

@@ -133,5 +133,6 @@ pub fn teach(
     };
     let mut options = options.clone();
     options.pattern.iter_mut().flatten().for_each(crate::Pattern::forget_pairs);
-    Ok(TaskModel { tutor, served: Served::default(), options, search: record, searched_labels })
+    let columns = earlier.map(|model| model.columns.clone()).unwrap_or_default();
+    Ok(TaskModel { tutor, served: Served::default(), options, search: record, searched_labels, columns })
 }

@@ -24,6 +24,8 @@ pub struct TaskModel {
     pub(crate) search: Option<Search>,
     /// The labelled rows that there were when the blend was chosen.
     pub(crate) searched_labels: usize,
+    /// The names of the columns of tasks and of labels, if the rows came from a file.
+    pub(crate) columns: [Option<String>; 2],
 }
 
 impl TaskModel {
@@ -84,6 +86,21 @@ impl TaskModel {
         let Tutor { reader, sources, parts, .. } = &self.tutor;
         let own = parts.iter().filter_map(|part| part.basis.landmarks.as_ref()).map(|rows| rows.rows());
         own.sum::<usize>() + reader.encoder.retained_rows() + sources.comparison.retained_rows()
+    }
+
+    #[doc(hidden)]
+    pub fn name_columns(&mut self, task: Option<String>, label: Option<String>) {
+        self.columns = [task, label];
+    }
+
+    #[doc(hidden)]
+    pub fn task_column(&self) -> Option<&str> {
+        self.columns[0].as_deref()
+    }
+
+    #[doc(hidden)]
+    pub fn label_column(&self) -> Option<&str> {
+        self.columns[1].as_deref()
     }
 
     pub(crate) fn coding(&self) -> Result<&TargetCoding> {

@@ -59,6 +59,7 @@ impl TaskModel {
         run.install(|| {
             let mut parts = Vec::new();
             if !all_known {
+                self.tutor.prepare(run)?;
                 let shard = self.tutor.reader.open(rows, Some(&ids), None, 0)?;
                 let host = |pieces: Vec<_>| self.host(Samples(pieces.into_iter().collect()), run);
                 parts = shard.map(|id| !self.knows(id), "serving new tasks", run, host)?;
@@ -86,8 +87,9 @@ impl TaskModel {
             self.tutor.reader.tasks(samples).into_iter().partition(|task| task.level.rows >= FEWEST_ROWS);
         let small = small.into_iter().map(|task| task.id).collect();
         // As one of very many, a task keeps none of its rows and lists few sources.
-        let served = if tasks.is_empty() { Served::default() } else { self.tutor.serve(&tasks, usize::MAX, run)? };
-        Ok(Guests { served, small })
+        let batches: Vec<_> = tasks.chunks(256).collect();
+        let served = map_blocks(batches.len(), 1, |batch| self.tutor.serve(batches[batch.start], usize::MAX, run));
+        Ok(Guests { served: Served::joined(served.into_iter().collect::<Result<Vec<_>>>()?), small })
     }
 
     pub fn predict_with(&self, guests: &Guests, rows: &Table<'_>, ids: &Categories, run: &Run) -> Result<Predictions> {

@@ -1,0 +1,63 @@
+//! `sidelight admit`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use sidelight::{Admission, Decision, Result};
+use sidelight_report::text::{count, counted, figure};
+
+use crate::files::{Field, Outputs, TableWriter};
+use crate::input::{Arrivals, load_tasks};
+use crate::terminal::Terminal;
+
+/// The sources written for each task.
+const NEAREST: usize = 3;
+
+#[derive(Args)]
+#[command(after_help = "\
+It writes a row for each task: the decision (transfer or label), and the nearest labelled tasks with
+the discrepancy to each, from 0 to 2. The model is not changed.
+
+Examples:
+  sidelight admit model.safetensors new-stores.csv
+  sidelight admit model.safetensors new-stores.csv --threshold 0.8 -o decisions.csv")]
+pub struct Admit {
+    #[command(flatten)]
+    arrivals: Arrivals,
+    /// The discrepancy past which a task should be labelled [default: the model's]
+    #[arg(long, value_name = "NUMBER", allow_negative_numbers = true, help_heading = "Options")]
+    threshold: Option<f64>,
+    /// Where the decisions go [default: standard output]
+    #[arg(long, short, value_name = "FILE", help_heading = "Options")]
+    output: Option<PathBuf>,
+}
+
+impl Admit {
+    pub fn run(self, terminal: &Terminal) -> Result<()> {
+        let output = Outputs::beside([&self.arrivals.model, &self.arrivals.table]).table(&self.output)?;
+        let (model, run) = (load_tasks(&self.arrivals.model)?, &terminal.run);
+        let rows = self.arrivals.read(&model, None, run)?;
+        let all = model.admit(&rows.features, rows.task.as_ref(), self.threshold, run);
+        let all: Vec<Admission> = all.map_err(|error| rows.places.locate(error))?;
+
+        let mut header = ["task", "rows", "decision"].map(String::from).to_vec();
+        let mut fields = vec![
+            Field::text(all.iter().map(|one| &one.task)),
+            Field::Counts(all.iter().map(|one| one.rows as i64).collect()),
+            Field::text(all.iter().map(|one| one.decision.to_string())),
+        ];
+        for rank in 0..NEAREST.min(model.assignments().sources().len()) {
+            let suffix = if rank == 0 { String::new() } else { format!("_{}", rank + 1) };
+            header.extend([format!("nearest{suffix}"), format!("discrepancy{suffix}")]);
+            fields.push(Field::text(all.iter().map(|one| &one.nearest[rank].task)));
+            fields.push(Field::Narrow(all.iter().map(|one| one.nearest[rank].discrepancy).collect()));
+        }
+        terminal.make_way(&output);
+        TableWriter::whole(&output, header, &fields)?;
+        let to_label = all.iter().filter(|one| one.decision == Decision::Label).count();
+        let threshold = figure(self.threshold.unwrap_or(model.threshold()));
+        terminal.note(format!("Label {} of {}; the threshold is {threshold}", count(to_label), counted(all.len(), "task")));
+        terminal.wrote("the decisions", &output);
+        Ok(())
+    }
+}

@@ -1,0 +1,48 @@
+//! `sidelight partial-fit`.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use sidelight::{Model, Result, TaskData};
+use sidelight_report::ModelFacts;
+
+use crate::files::Outputs;
+use crate::input::{Arrivals, load_tasks};
+use crate::summary;
+use crate::terminal::Terminal;
+
+#[derive(Args)]
+#[command(after_help = "\
+The rows of earlier fits are not needed. The scaling and the encoder stay.
+
+Examples:
+  sidelight partial-fit model.safetensors labelled-store.csv --label label -o model.safetensors
+  sidelight partial-fit model.safetensors unlabelled-stores.csv -o larger.safetensors")]
+pub struct PartialFit {
+    #[command(flatten)]
+    arrivals: Arrivals,
+    /// The column of labels [default: the one that `fit` had for them, if the table has it]
+    #[arg(long, value_name = "COLUMN", help_heading = "Options")]
+    label: Option<String>,
+    /// Where the model goes. It may be the model itself, which stays until the new one is whole
+    #[arg(long, short, value_name = "MODEL", help_heading = "Options")]
+    output: PathBuf,
+}
+
+impl PartialFit {
+    pub fn run(self, terminal: &Terminal) -> Result<()> {
+        let output = Outputs::beside([&self.arrivals.table]).binary(&self.output)?;
+        let (mut model, run) = (load_tasks(&self.arrivals.model)?, &terminal.run);
+        let rows = self.arrivals.read(&model, Some(&self.label), run)?;
+        if rows.labels.is_none() {
+            terminal.note("These rows are added without labels; if they have some, name the column with --label");
+        }
+        let data = TaskData::new(&rows.features).task(rows.task.as_ref()).labels(rows.labels.as_ref());
+        model.partial_fit(&data, run).map_err(|error| rows.places.locate(error))?;
+        let model = Model::from(model);
+        terminal.write(&output, model.to_bytes()?)?;
+        terminal.note(format!("\n{}\n", summary::model(&ModelFacts::of(&model))));
+        terminal.wrote("the model", &output);
+        Ok(())
+    }
+}

@@ -1,0 +1,91 @@
+"""Dask against one machine, on worker processes that these tests start on loopback."""
+
+import os
+import signal
+from pathlib import Path
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+from numpy.testing import assert_allclose, assert_array_equal
+from worlds import TALK, circle
+
+import sidelight as sl
+
+FEATURES = ["a", "b", "kind"]
+
+
+@pytest.fixture(scope="module")
+def client():
+    settings = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 100}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster, Client(cluster) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def table():
+    """Half the tasks lie in one stretch of rows, and the rest all over; one is larger than a task's sample."""
+    X, truth, task = circle(60, 100)
+    task[task > 45] = 46
+    frame = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "kind": np.where(X[:, 0] % 1 > 0.5, "p", "q")})
+    frame["store"] = [f"s{one}" for one in task]
+    frame["label"] = pd.Series(np.where(truth == 1, "yes", "no")).where(task % 4 == 0)
+    frame["amount"] = np.where(task % 4 == 0, X[:, 0] * X[:, 1], np.nan)
+    return frame.iloc[np.argsort(np.minimum(task, 30), kind="stable")].reset_index(drop=True)
+
+
+def on_one_machine(model, table, label="label"):
+    return model.fit(table[FEATURES], table[label], task=table.store)
+
+
+def test_select_equals_one_machine(client, table):
+    frame = dd.from_pandas(table, npartitions=11)
+    plan = sl.dask.select_tasks(frame, 8, task="store", features=FEATURES, labels_per_task=30, random_state=2)
+    expected = sl.select_tasks(table[FEATURES], table.store, 8, labels_per_task=30, random_state=2)
+    assert_array_equal(plan.tasks, expected.tasks)
+    assert_array_equal(plan.rows, expected.rows)
+    assert_allclose(plan.assignments.weights().toarray(), expected.assignments.weights().toarray(), atol=1e-5)
+
+
+@pytest.mark.parametrize("options", [TALK, {}], ids=["talk", "auto"])
+def test_fit_and_predict_equal_one_machine_for_known_and_new_tasks(client, table, options):
+    known = table[~table.store.isin(["s1", "s41", "s46"])]
+    frame = dd.from_pandas(table, npartitions=7)
+    training = dd.concat([dd.from_pandas(known, npartitions=9), dd.from_pandas(known[:0], npartitions=1)])
+    model = sl.dask.fit(sl.TaskClassifier(**options), training, label="label", task="store", features=FEATURES)
+    expected = on_one_machine(sl.TaskClassifier(**options), known)
+    found = sl.dask.predict(model, frame, task="store", probabilities=True).compute()
+    assert_allclose(found.probability_yes, expected.predict_proba(table, task=table.store)[:, 1], atol=1e-3)
+    assert_array_equal(found.prediction, model.predict(table, task=table.store))
+    assert_array_equal(found.index, table.index)
+
+
+def die_once(part, marker):
+    """Kill the worker that is the twelfth to read a partition, which is midway through the second pass."""
+    with open(marker, "a") as file:
+        file.write("x")
+    if Path(marker).stat().st_size >= 12 and not Path(marker + ".killed").exists():
+        Path(marker + ".killed").touch()
+        os.kill(os.getpid(), signal.SIGKILL)
+    return part
+
+
+def test_a_worker_that_is_killed_midway_changes_nothing(client, table, tmp_path):
+    frame = dd.from_pandas(table, npartitions=8)
+    frame = frame.map_partitions(die_once, str(tmp_path / "reads"), meta=frame._meta)
+    model = sl.dask.fit(sl.TaskRegressor(**TALK), frame, label="amount", task="store", features=FEATURES)
+    assert (tmp_path / "reads.killed").exists()
+    expected = on_one_machine(sl.TaskRegressor(**TALK), table, "amount").predict(table, task=table.store)
+    assert_allclose(sl.dask.predict(model, frame, task="store").compute().prediction, expected, atol=1e-3)
+
+
+def test_mistakes_are_named(client, table):
+    frame = dd.from_pandas(table, npartitions=2)
+    with pytest.raises(ValueError, match="no column 'shop'"):
+        sl.dask.select_tasks(frame, 2, task="shop", features=FEATURES)
+    with pytest.raises(TypeError, match="Dask DataFrame"):
+        sl.dask.select_tasks(table, 2, task="store")
+    with pytest.raises(ValueError, match="task id is missing"):
+        sl.dask.select_tasks(frame, 2, task="label", features=FEATURES)

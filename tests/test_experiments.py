@@ -1,0 +1,66 @@
+"""`demo` and `reproduce`, against the published figures."""
+
+import json
+import re
+from xml.etree import ElementTree
+
+import pandas as pd
+import pytest
+
+
+def means(tmp_path, name):
+    ElementTree.parse(tmp_path / f"{name}.svg")
+    return pd.read_csv(tmp_path / f"{name}.csv").set_index(["method", "size"])["mean"]
+
+
+def test_the_demo_beats_both_baselines_and_writes_a_report(sidelight, tmp_path):
+    printed = sidelight("demo").stdout
+    plain, side, pooled, at_random, chosen = map(float, re.findall(r"  (\d+\.\d)%", printed))
+    assert side > plain + 10
+    assert pooled + 20 < at_random < chosen
+    assert "helps" in (tmp_path / "sidelight-demo.html").read_text()
+
+
+def test_walk(sidelight, tmp_path):
+    sidelight("reproduce walk --at 200 --only logistic --only decoupled")
+    found = means(tmp_path, "walk").xs(200, level="size")
+    assert found["logistic regression"] == pytest.approx(0.75, abs=0.06)
+    for method in ("direct side data: direct", "embedded side data: multi-view", "relative side data: transformation"):
+        assert found[f"{method}, decoupled"] >= 0.96
+
+
+def test_distillation(sidelight, tmp_path):
+    sidelight("reproduce distillation --at 200")
+    assert means(tmp_path, "distillation").tolist() == pytest.approx([0.88, 0.95, 0.89, 0.97], abs=0.02)
+
+
+def test_circle(sidelight, tmp_path):
+    sidelight("reproduce circle --at 50")
+    error = means(tmp_path, "circle").xs(50, level="size")
+    assert error["transfer: weighted, chosen"] <= 0.09
+    assert error["transfer: weighted, chosen"] < error["transfer: weighted, random"] <= 0.155
+    assert error["transfer: weighted, chosen"] < error["transfer: nearest, chosen"] < error["transfer: nearest, random"]
+    assert error["one pooled classifier"] == pytest.approx(0.5, abs=0.03)
+
+
+def test_characters_in_brief(sidelight, tmp_path, data_folder):
+    data = data_folder / "character_trajectories.csv.gz"
+    sidelight(f"reproduce characters --data {data} --quick --only alone --only multi-task,")
+    found = means(tmp_path, "characters").xs(5, level="size")
+    assert found["clusters: multi-task, decoupled"] > found["labels alone"] + 0.05
+
+
+def test_a_stopped_run_goes_on_where_it_was(sidelight, tmp_path):
+    command, journal = "reproduce distillation --runs 3 --at 60", tmp_path / "distillation.journal"
+    sidelight(command)
+    whole, lines = means(tmp_path, "distillation"), journal.read_text().splitlines()
+    marked = json.loads(lines[0])
+    marked["value"] += 3
+    journal.write_text("\n".join([json.dumps(marked), *lines[1:5], lines[5][:20]]))
+    sidelight(command)
+    whole[marked["method"], 60] += 1
+    assert means(tmp_path, "distillation").tolist() == pytest.approx(whole.tolist())
+
+
+def test_an_unknown_method_lists_the_known_ones(sidelight):
+    assert "weighted, chosen" in sidelight("reproduce circle --only boosting", 2).stderr

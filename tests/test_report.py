@@ -1,0 +1,82 @@
+"""Reports as a browser shows them, and the assessment of many tasks behind one of them."""
+
+import html
+import re
+import subprocess
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+from sklearn.linear_model import LogisticRegression
+from worlds import TALK, circle
+
+import sidelight as sl
+
+NASTY = '<img src=x onerror="document.title=1"></svg><script>alert(1)</script>'
+
+
+@pytest.fixture
+def browse(chromium, tmp_path):
+    """The page's elements as Chromium parsed them, once a picture of it has been checked for ink."""
+
+    def shown(report):
+        page, picture = tmp_path / "report.html", tmp_path / "report.png"
+        report.save_report(page)
+        flags = ["--headless", "--no-sandbox", "--disable-background-networking", "--no-first-run"]
+        flags += [f"--user-data-dir={tmp_path / 'profile'}", f"--screenshot={picture}", "--window-size=1200,1600"]
+        result = subprocess.run([chromium, *flags, "--dump-dom", page.as_uri()], capture_output=True, check=True, timeout=120)
+        assert len(np.unique(np.asarray(Image.open(picture).convert("L")))) > 50
+        assert page.stat().st_size < 5e6
+        dom = result.stdout.decode()
+        assert not re.search(r"<(script|img|link|iframe)\b", dom)
+        return dom
+
+    return shown
+
+
+def headings(dom):
+    return re.findall(r"<h[12][^>]*>([^<]*)", dom)
+
+
+def test_the_side_report_leads_with_the_verdict_and_keeps_names_as_text(browse):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(400, 30))).add_prefix(NASTY[:20])
+    side = pd.DataFrame({NASTY: X @ rng.normal(size=30), "noise": rng.normal(size=400)})
+    y = pd.Series(np.where(side[NASTY] > 0, NASTY, "b")).where(np.arange(400) < 50)
+    found = sl.assess(sl.SideClassifier(effort=0.3), X, y, side=side)
+    dom = browse(found)
+    assert headings(dom)[:4] == ["helps", "Against the controls", "Learning curves", "Which side columns carry the gain"]
+    assert {"Candidates", "Training losses", "The representation"} < set(headings(dom))
+    assert html.escape(NASTY[:30], quote=False) in dom
+    assert "<iframe" in found._repr_html_()
+    assert NASTY[:8] not in found._repr_html_()
+
+
+def test_the_task_report_shows_the_map_the_sources_and_the_budget(browse):
+    world = circle(80, 60)
+    task = np.array([f"{NASTY}{one}" for one in world.task])
+    found = sl.assess(sl.TaskClassifier(**TALK), world.X, world.labels(range(30)), task=task, baseline=LogisticRegression())
+    assert found.verdict == "helps"
+    assert [row["role"] for row in found.comparisons] == ["model", "plain", "placebo", "baseline"]
+    assert {"Map of the tasks", "Who learns from whom", "Budget"} < set(headings(browse(found)))
+
+
+def test_a_hundred_thousand_tasks_stay_readable(browse):
+    X, _, task = circle(100_000, 12)
+    dom = browse(sl.select_tasks(X, task, 20, labels_per_task=12))
+    assert "2,020 of 100,000 tasks" in dom
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_transfer_is_not_credited_where_one_rule_serves_all_tasks(seed):
+    world = circle(40, 60, seed)
+    world = world._replace(truth=world.X @ [1.0, 2.0] + np.random.default_rng(seed).normal(size=2400))
+    found = sl.assess(sl.TaskRegressor(), world.X, world.labels(range(10)), task=world.task, details=False)
+    assert found.verdict != "helps"
+
+
+def test_two_labelled_tasks_are_too_few_to_judge():
+    world = circle(10, 50)
+    found = sl.assess(sl.TaskClassifier(), world.X, world.labels([0, 1]), task=world.task)
+    assert (found.verdict, "too few" in found.summary, len(found.model.tasks_)) == ("no evidence", True, 10)

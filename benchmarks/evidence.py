@@ -44,7 +44,9 @@ def ordinary(rng: Random) -> Study:
     signal = hidden + rng.choice([0, 1]) * np.sin(2 * np.roll(hidden, 1, axis=1))
     noisy = signal + 0.5 * rng.normal(size=signal.shape)
     y = noisy[:, 0] if outputs == 1 else noisy[:, :outputs].argmax(1)
-    return Study(x, y, rng.normal(size=(rows, rng.choice([1, 3, 10]))), rng.choice([30, 50, 100]), outputs == 1)
+    return Study(
+        x, y, rng.normal(size=(rows, rng.choice([1, 3, 10]))), rng.choice([30, 50, 100]), outputs == 1
+    )
 
 
 def clustered(rng: Random) -> Study:
@@ -74,7 +76,9 @@ def useful(rng: Random) -> Study:
     causes = x @ rng.normal(size=(columns, 2)) / np.sqrt(columns)
     signal, regression = causes.sum(1) + 0.5 * rng.normal(size=rows), rng.random() < 1 / 3
     side = causes + rng.choice([0.2, 1]) * rng.normal(size=causes.shape)
-    return Study(x, signal if regression else (signal > 0).astype(int), side, rng.choice([30, 50, 100]), regression)
+    return Study(
+        x, signal if regression else (signal > 0).astype(int), side, rng.choice([30, 50, 100]), regression
+    )
 
 
 def walk(rng: Random) -> Study:
@@ -142,7 +146,9 @@ def main() -> None:
     for name in args.only or kinds:
         seeds = range(args.first_seed, args.first_seed + args.sets)
         found = [measure(kinds[name](np.random.default_rng(seed)), seed, args.jobs) for seed in seeds]
-        print(json.dumps({"data": name, "sets": args.sets, **pd.DataFrame(found).mean().round(3)}), flush=True)
+        print(
+            json.dumps({"data": name, "sets": args.sets, **pd.DataFrame(found).mean().round(3)}), flush=True
+        )
 
 
 if __name__ == "__main__":

@@ -51,7 +51,9 @@ def torch():
 @pytest.fixture(scope="session")
 def program():
     """The path of the `sidelight` command."""
-    return shutil.which("sidelight") or skip_outside_ci("the sidelight command is not on PATH; use scripts/test")
+    return shutil.which("sidelight") or skip_outside_ci(
+        "the sidelight command is not on PATH; use scripts/test"
+    )
 
 
 @pytest.fixture

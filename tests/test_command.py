@@ -120,7 +120,9 @@ def test_a_regressor_on_a_list_column_and_categories(sidelight, train, tmp_path)
     table.to_parquet(tmp_path / "train.parquet")
     table.assign(colour="green").to_parquet(tmp_path / "unseen.parquet")
     sidelight("fit train.parquet --label label --encoder linear -o model.safetensors")
-    np.testing.assert_allclose(frame(sidelight("predict model.safetensors train.parquet"))["prediction"], label, atol=0.2)
+    np.testing.assert_allclose(
+        frame(sidelight("predict model.safetensors train.parquet"))["prediction"], label, atol=0.2
+    )
     unseen = frame(sidelight("predict model.safetensors unseen.parquet"))["prediction"]
     np.testing.assert_allclose(unseen, 10 * train["c_0"] + 2.5, atol=0.2)
 
@@ -149,22 +151,33 @@ def test_each_pattern_is_reached_by_flags(sidelight, train, new, flags):
     sidelight(f"fit train.csv --label label --features x_* --pattern {flags} {encoder} -o model.safetensors")
     chosen = recipe(sidelight)
     members = (chosen["blend"] or {"members": [chosen]})["members"]
-    assert {pattern["name"] for member in members for pattern in member["pattern"]} == {re.split("[: ]", flags)[0]}
+    assert {pattern["name"] for member in members for pattern in member["pattern"]} == {
+        re.split("[: ]", flags)[0]
+    }
     assert (frame(sidelight("predict model.safetensors new.csv"))["prediction"] == new["truth"]).mean() > 0.7
 
 
 def test_each_pattern_gets_its_own_columns_weight_and_slice(sidelight, train):
     patterns = "--pattern direct:slice=0+2,weight=3 --pattern multi-task:columns=action+reward,slice=2+4"
-    sidelight(f"fit train.csv {COLUMNS} {patterns} --encoder linear:width=4 --procedure decoupled -o model.safetensors")
-    found = [(one["name"], one["columns"], one["weight"], one["slice"]) for one in recipe(sidelight)["pattern"]]
-    assert found == [("direct", ["c_0", "c_1"], 3, [0, 2]), ("multi-task", ["action", "reward"], None, [2, 4])]
+    sidelight(
+        f"fit train.csv {COLUMNS} {patterns} --encoder linear:width=4 --procedure decoupled -o model.safetensors"
+    )
+    found = [
+        (one["name"], one["columns"], one["weight"], one["slice"]) for one in recipe(sidelight)["pattern"]
+    ]
+    assert found == [
+        ("direct", ["c_0", "c_1"], 3, [0, 2]),
+        ("multi-task", ["action", "reward"], None, [2, 4]),
+    ]
 
 
 def test_listed_pairs_teach_an_encoder_with_no_labels(sidelight, train, tmp_path):
     rng = np.random.default_rng(0)
     first, second = rng.integers(len(train), size=(2, 1500))
     ids, truth = train["id"].to_numpy(), train["truth"].to_numpy()
-    pairs = pd.DataFrame({"first": ids[first], "second": ids[second], "similar": truth[first] == truth[second]})
+    pairs = pd.DataFrame(
+        {"first": ids[first], "second": ids[second], "similar": truth[first] == truth[second]}
+    )
     pairs.to_csv(tmp_path / "pairs.csv", index=False)
     flags = "--pairs pairs.csv --row-id id --encoder linear:width=1 --encoder-only"
     sidelight(f"fit train.csv --features x_* {flags} -o model.safetensors")
@@ -191,7 +204,9 @@ def test_pixel_columns_become_images(sidelight, tmp_path):
     images, label = rng.normal(0, 0.1, (200, 6, 8)), np.arange(200) % 2
     images[label == 0, 2, :] += 1
     images[label == 1, :, 3] += 1
-    pd.DataFrame(images.reshape(200, -1)).add_prefix("p").assign(label=label).to_csv(tmp_path / "t.csv", index=False)
+    pd.DataFrame(images.reshape(200, -1)).add_prefix("p").assign(label=label).to_csv(
+        tmp_path / "t.csv", index=False
+    )
     command = "fit t.csv --label label --encoder conv:filters=8,kernel=3 --epochs 15 -o model.safetensors"
     sidelight(f"{command} --image-shape 6x8")
     assert (sl.load(tmp_path / "model.safetensors").predict(images) == label).mean() > 0.95
@@ -233,7 +248,9 @@ def test_the_recipe_and_any_thread_count_give_the_same_predictions(sidelight, tr
         ("inspect cut.safetensors", 1, ["cut.safetensors"]),
     ],
 )
-def test_a_mistake_names_its_cause_and_writes_nothing(sidelight, model, new, tmp_path, command, status, parts):
+def test_a_mistake_names_its_cause_and_writes_nothing(
+    sidelight, model, new, tmp_path, command, status, parts
+):
     new.assign(x_3=new["x_3"].astype(object).where(new.index != 50, "high")).to_csv(tmp_path / "stray.csv")
     new.drop(columns="x_3").to_csv(tmp_path / "narrow.csv")
     (tmp_path / "cut.safetensors").write_bytes(model.read_bytes()[:-9])
@@ -246,7 +263,9 @@ def test_a_mistake_names_its_cause_and_writes_nothing(sidelight, model, new, tmp
 
 
 def test_every_command_has_an_example_and_a_completion(sidelight):
-    commands = re.findall(r"^  (\w+)  ", sidelight("--help").stdout.split("Commands:")[1].split("\n\n")[0], re.M)
+    commands = re.findall(
+        r"^  (\w+)  ", sidelight("--help").stdout.split("Commands:")[1].split("\n\n")[0], re.M
+    )
     script = sidelight("completions bash").stdout
     assert {"fit", "predict", "assess", "export"} <= set(commands)
     for command in set(commands) - {"help"}:
@@ -259,7 +278,9 @@ def test_a_terminal_shows_progress_and_ctrl_c_keeps_the_earlier_model(program, m
     screen, terminal = pty.openpty()
     endless = f"fit train.csv {COLUMNS} --pattern multi-task --encoder dense --procedure simultaneous --epochs 1000000"
     command = [program, *endless.split(), "-o", model.name]
-    with subprocess.Popen(command, cwd=tmp_path, stderr=terminal, env=os.environ | {"TERM": "xterm"}) as process:
+    with subprocess.Popen(
+        command, cwd=tmp_path, stderr=terminal, env=os.environ | {"TERM": "xterm"}
+    ) as process:
         try:
             shown, deadline = b"", time.monotonic() + 60
             while b"%" not in shown:

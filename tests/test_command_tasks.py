@@ -61,17 +61,23 @@ def test_a_file_of_several_parts_gives_the_model_of_one_table(sidelight, tmp_pat
     expected.fit(table.filter(like="x_"), table.label, task=table.store)
     for task in (0, 150, 300, 599):
         assert found.assignments_[task].rows == 80
-        assert found.assignments_[task].discrepancy == pytest.approx(expected.assignments_[task].discrepancy, abs=2e-3)
+        assert found.assignments_[task].discrepancy == pytest.approx(
+            expected.assignments_[task].discrepancy, abs=2e-3
+        )
 
 
 def test_select_writes_tasks_rows_and_weights(sidelight, stores, tmp_path):
     train, _ = stores
     outputs = "--rows rows.csv --weights weights.csv --report plan.html"
-    chosen = frame(sidelight(f"select train.csv --features a,b --task store -k 6 --labels-per-task 30 {outputs}"))
+    chosen = frame(
+        sidelight(f"select train.csv --features a,b --task store -k 6 --labels-per-task 30 {outputs}")
+    )
     expected = sl.select_tasks(train[["a", "b"]], train.store, 6, labels_per_task=30)
     assert chosen.task.tolist() == expected.tasks.tolist()
     assert_array_equal(np.sort(pd.read_csv(tmp_path / "rows.csv").row) - 1, expected.rows)
-    assert_allclose(pd.read_csv(tmp_path / "weights.csv").groupby("task").weight.sum(), np.ones(50), atol=1e-4)
+    assert_allclose(
+        pd.read_csv(tmp_path / "weights.csv").groupby("task").weight.sum(), np.ones(50), atol=1e-4
+    )
     more = frame(sidelight("select train.csv --features a,b --task store -k 30 --label label"))
     assert sorted(more.task) == [f"{task:03}" for task in range(20, 50)]
 
@@ -105,7 +111,10 @@ def test_assess_finds_that_transfer_helps(sidelight, stores):
 
 def test_ids_do_not_become_formulas(sidelight, stores, tmp_path):
     stores[0].assign(store="=1+" + stores[0].store).to_csv(tmp_path / "train.csv", index=False)
-    assert all(task.startswith("'=") for task in frame(sidelight("select train.csv --features a,b --task store -k 2")).task)
+    assert all(
+        task.startswith("'=")
+        for task in frame(sidelight("select train.csv --features a,b --task store -k 2")).task
+    )
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,9 @@ def test_fit_and_predict_equal_one_machine_for_known_and_new_tasks(client, table
     known = table[~table.store.isin(["s1", "s41", "s46"])]
     frame = dd.from_pandas(table, npartitions=7)
     training = dd.concat([dd.from_pandas(known, npartitions=9), dd.from_pandas(known[:0], npartitions=1)])
-    model = sl.dask.fit(sl.TaskClassifier(**options), training, label="label", task="store", features=FEATURES)
+    model = sl.dask.fit(
+        sl.TaskClassifier(**options), training, label="label", task="store", features=FEATURES
+    )
     expected = on_one_machine(sl.TaskClassifier(**options), known)
     found = sl.dask.predict(model, frame, task="store", probabilities=True).compute()
     assert_allclose(found.probability_yes, expected.predict_proba(table, task=table.store)[:, 1], atol=1e-3)

@@ -31,7 +31,9 @@ def test_the_training_estimate_is_the_definition(hypothesis, seed):
     task = rng.permutation(np.repeat(np.arange(tasks), rng.integers(40, 110, tasks)))
     X = rng.normal(size=(len(task), columns)) * rng.uniform(0.6, 1.5, (tasks, columns))[task]
     X += rng.normal(0, 0.5, (tasks, columns))[task]
-    features = X if hypothesis == "linear" else PolynomialFeatures(include_bias=False).fit_transform(standardised(X))
+    features = (
+        X if hypothesis == "linear" else PolynomialFeatures(include_bias=False).fit_transform(standardised(X))
+    )
     found = sl.discrepancy(X * 1e3, task, hypothesis=hypothesis, estimate="training")
     assert np.abs(found.matrix - by_definition(features, task)).mean() < 1e-3
     assert_array_equal(found.matrix, found.matrix.T)
@@ -53,7 +55,9 @@ def test_richer_hypotheses_see_more():
     blob, angle = rng.normal(size=(1500, 2)), rng.uniform(0, 2 * np.pi, 1500)
     ring = np.sqrt(2) * np.c_[np.cos(angle), np.sin(angle)]  # the blob's mean and covariance
     X, task = np.r_[blob, 3 * rng.normal(size=(1500, 2)), ring], np.repeat([0, 1, 2], 1500)
-    linear, quadratic, kernel = (sl.discrepancy(X, task, hypothesis=name).matrix[0] for name in ("linear", "quadratic", "kernel"))
+    linear, quadratic, kernel = (
+        sl.discrepancy(X, task, hypothesis=name).matrix[0] for name in ("linear", "quadratic", "kernel")
+    )
     assert linear[1] < 0.2 < 0.8 < quadratic[1]
     assert kernel[2] > quadratic[2] + 0.4
 

@@ -25,7 +25,11 @@ def test_walk(sidelight, tmp_path):
     sidelight("reproduce walk --at 200 --only logistic --only decoupled")
     found = means(tmp_path, "walk").xs(200, level="size")
     assert found["logistic regression"] == pytest.approx(0.75, abs=0.06)
-    for method in ("direct side data: direct", "embedded side data: multi-view", "relative side data: transformation"):
+    for method in (
+        "direct side data: direct",
+        "embedded side data: multi-view",
+        "relative side data: transformation",
+    ):
         assert found[f"{method}, decoupled"] >= 0.96
 
 
@@ -39,7 +43,11 @@ def test_circle(sidelight, tmp_path):
     error = means(tmp_path, "circle").xs(50, level="size")
     assert error["transfer: weighted, chosen"] <= 0.09
     assert error["transfer: weighted, chosen"] < error["transfer: weighted, random"] <= 0.155
-    assert error["transfer: weighted, chosen"] < error["transfer: nearest, chosen"] < error["transfer: nearest, random"]
+    assert (
+        error["transfer: weighted, chosen"]
+        < error["transfer: nearest, chosen"]
+        < error["transfer: nearest, random"]
+    )
     assert error["one pooled classifier"] == pytest.approx(0.5, abs=0.03)
 
 

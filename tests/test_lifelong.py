@@ -15,7 +15,12 @@ def test_near_tasks_transfer_and_far_ones_ask_for_labels(tmp_path):
     twin = world.only([4]).X + 0.05
     X, task = np.r_[twin + 30, twin], np.repeat(["far", "twin"], 100)
     far, near = model.admit(X, task=task)
-    assert (far.task, far.decision, near.decision, next(iter(near.nearest))) == ("far", "label", "transfer", 4)
+    assert (far.task, far.decision, near.decision, next(iter(near.nearest))) == (
+        "far",
+        "label",
+        "transfer",
+        4,
+    )
     assert near.discrepancy < model.threshold_ < far.discrepancy
     assert [one.decision for one in model.admit(X, task=task, threshold=2)] == ["transfer"] * 2
     assert world.fit(range(20), **TALK, threshold=0.25).threshold_ == 0.25
@@ -36,7 +41,11 @@ def test_adding_tasks_and_labels_to_a_saved_model_is_like_fitting_them_all(retai
     world = circle(120, 150)
     options = TALK | {"retain_rows": retain_rows}
     world.only(range(80)).fit(range(5), **options).save(tmp_path / "model")
-    model, later, relabelled = sl.load(tmp_path / "model"), world.only(range(80, 120)), world.only(range(5, 30))
+    model, later, relabelled = (
+        sl.load(tmp_path / "model"),
+        world.only(range(80, 120)),
+        world.only(range(5, 30)),
+    )
     before = world.only(range(30, 80)).score(model)
     model.partial_fit(later.X, task=later.task)
     model.partial_fit(relabelled.X, relabelled.truth, task=relabelled.task)
@@ -46,7 +55,9 @@ def test_adding_tasks_and_labels_to_a_saved_model_is_like_fitting_them_all(retai
     assert_array_equal(model.tasks_, np.arange(120))
     assert_array_equal(model.assignments_.sources, np.arange(30))
     assert world.only(range(30, 80)).score(model) > before + 0.1
-    assert np.mean(model.predict(world.X, task=world.task) == at_once.predict(world.X, task=world.task)) > 0.96
+    assert (
+        np.mean(model.predict(world.X, task=world.task) == at_once.predict(world.X, task=world.task)) > 0.96
+    )
     assert (model.retained_rows_ > 0) == retain_rows
     if retain_rows:
         assert model.assignments_[7].rows == 150
@@ -54,7 +65,10 @@ def test_adding_tasks_and_labels_to_a_saved_model_is_like_fitting_them_all(retai
 
 def test_a_model_that_retains_no_rows_holds_none_and_learns_the_same(tmp_path):
     world = slopes(20, 200)
-    kept, bare = (world.fit(range(8), sl.TaskRegressor, **TALK | {"transfer": "pooled"}, retain_rows=keep) for keep in (True, False))
+    kept, bare = (
+        world.fit(range(8), sl.TaskRegressor, **TALK | {"transfer": "pooled"}, retain_rows=keep)
+        for keep in (True, False)
+    )
     assert_allclose(*(model.predict(world.X, task=world.task) for model in (kept, bare)), atol=1e-3)
     row = ((world.X[0] - world.X.mean(0)) / world.X.std(0)).astype(np.float32).tobytes()
     for model, holds in ((kept, True), (bare, False)):

@@ -68,7 +68,9 @@ def mixed_frame(seed, colours=("red", "grün", "blue")):
             "plain": signal[:, 2],
         }
     )
-    effects = (frame["colour"] == "red").fillna(False).to_numpy(float) - (frame["size"] == "S").to_numpy(float)
+    effects = (frame["colour"] == "red").fillna(False).to_numpy(float) - (frame["size"] == "S").to_numpy(
+        float
+    )
     return frame, signal.sum(axis=1) + effects + frame["gappy"].isna().to_numpy() + frame["flag"].to_numpy()
 
 

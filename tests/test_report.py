@@ -24,8 +24,14 @@ def browse(chromium, tmp_path):
         page, picture = tmp_path / "report.html", tmp_path / "report.png"
         report.save_report(page)
         flags = ["--headless", "--no-sandbox", "--disable-background-networking", "--no-first-run"]
-        flags += [f"--user-data-dir={tmp_path / 'profile'}", f"--screenshot={picture}", "--window-size=1200,1600"]
-        result = subprocess.run([chromium, *flags, "--dump-dom", page.as_uri()], capture_output=True, check=True, timeout=120)
+        flags += [
+            f"--user-data-dir={tmp_path / 'profile'}",
+            f"--screenshot={picture}",
+            "--window-size=1200,1600",
+        ]
+        result = subprocess.run(
+            [chromium, *flags, "--dump-dom", page.as_uri()], capture_output=True, check=True, timeout=120
+        )
         assert len(np.unique(np.asarray(Image.open(picture).convert("L")))) > 50
         assert page.stat().st_size < 5e6
         dom = result.stdout.decode()
@@ -46,7 +52,12 @@ def test_the_side_report_leads_with_the_verdict_and_keeps_names_as_text(browse):
     y = pd.Series(np.where(side[NASTY] > 0, NASTY, "b")).where(np.arange(400) < 50)
     found = sl.assess(sl.SideClassifier(effort=0.3), X, y, side=side)
     dom = browse(found)
-    assert headings(dom)[:4] == ["helps", "Against the controls", "Learning curves", "Which side columns carry the gain"]
+    assert headings(dom)[:4] == [
+        "helps",
+        "Against the controls",
+        "Learning curves",
+        "Which side columns carry the gain",
+    ]
     assert {"Candidates", "Training losses", "The representation"} < set(headings(dom))
     assert html.escape(NASTY[:30], quote=False) in dom
     assert "<iframe" in found._repr_html_()
@@ -56,7 +67,9 @@ def test_the_side_report_leads_with_the_verdict_and_keeps_names_as_text(browse):
 def test_the_task_report_shows_the_map_the_sources_and_the_budget(browse):
     world = circle(80, 60)
     task = np.array([f"{NASTY}{one}" for one in world.task])
-    found = sl.assess(sl.TaskClassifier(**TALK), world.X, world.labels(range(30)), task=task, baseline=LogisticRegression())
+    found = sl.assess(
+        sl.TaskClassifier(**TALK), world.X, world.labels(range(30)), task=task, baseline=LogisticRegression()
+    )
     assert found.verdict == "helps"
     assert [row["role"] for row in found.comparisons] == ["model", "plain", "placebo", "baseline"]
     assert {"Map of the tasks", "Who learns from whom", "Budget"} < set(headings(browse(found)))

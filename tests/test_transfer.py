@@ -61,7 +61,9 @@ def test_the_logistic_learner_is_weighted_logistic_regression(make):
     ours = np.log(model.predict_proba(world.X, task=np.full(len(x), 15)))
     theirs = peer.predict_log_proba(x)
     # Calibration scales the logits.
-    assert np.corrcoef(*((logs - logs.mean(1, keepdims=True)).ravel() for logs in (ours, theirs)))[0, 1] > 0.999
+    assert (
+        np.corrcoef(*((logs - logs.mean(1, keepdims=True)).ravel() for logs in (ours, theirs)))[0, 1] > 0.999
+    )
 
 
 def test_central_transfer_gives_labelled_tasks_an_offset_and_the_others_none():
@@ -76,7 +78,9 @@ def test_central_transfer_gives_labelled_tasks_an_offset_and_the_others_none():
 def test_on_the_circle_weights_beat_nearest_and_chosen_beats_random():
     world = circle(400, 200)
     chosen = sl.select_tasks(world.X, world.task, 40).tasks
-    weighted, nearest = (world.score(world.fit(range(40), **TALK | {"transfer": how})) for how in ("weighted", "nearest"))
+    weighted, nearest = (
+        world.score(world.fit(range(40), **TALK | {"transfer": how})) for how in ("weighted", "nearest")
+    )
     assert world.score(world.fit(range(40), **TALK | {"transfer": "pooled"})) < 0.6
     assert 0.7 < nearest < weighted < world.score(world.fit(chosen, **TALK))
     assert world.score(world.fit(range(40))) > weighted - 0.01
@@ -115,7 +119,9 @@ def test_a_row_of_a_known_task_is_predicted_alike_in_any_company():
     model = world.fit(range(4))
     together = model.predict_proba(world.X, task=world.task)
     for row in (0, 500, 1079):
-        assert_allclose(model.predict_proba(world.X[[row]], task=world.task[[row]]), together[[row]], atol=1e-4)
+        assert_allclose(
+            model.predict_proba(world.X[[row]], task=world.task[[row]]), together[[row]], atol=1e-4
+        )
 
 
 def test_a_new_task_transfers_from_its_rows_or_warns_and_pools():
@@ -145,17 +151,26 @@ def test_the_recipe_the_file_and_the_thread_count_change_nothing(tmp_path):
 
 def test_assignments_show_who_learns_from_whom():
     world = circle(60, 100)
-    found, matrix = world.fit(range(9), **TALK).assignments_, sl.discrepancy(world.X, world.task).matrix[:, :9]
+    found, matrix = (
+        world.fit(range(9), **TALK).assignments_,
+        sl.discrepancy(world.X, world.task).matrix[:, :9],
+    )
     assert found[30].nearest == matrix[30].argmin()
-    assert found[30].discrepancies == pytest.approx({source: matrix[30, source] for source in found[30].weights})
-    assert [one.nearest_discrepancy for one in found.farthest(3)] == pytest.approx(np.sort(matrix.min(1))[:-4:-1])
+    assert found[30].discrepancies == pytest.approx(
+        {source: matrix[30, source] for source in found[30].weights}
+    )
+    assert [one.nearest_discrepancy for one in found.farthest(3)] == pytest.approx(
+        np.sort(matrix.min(1))[:-4:-1]
+    )
     assert (found[3].labels, found[30].labels, found[30].rows) == (100, 0, 100)
 
 
 def test_class_weights_move_the_border():
     world = circle(20, 100)
     plain, tilted = (world.fit(range(8), class_weight=weights) for weights in (None, {1: 20}))
-    assert tilted.predict(world.X, task=world.task).mean() > plain.predict(world.X, task=world.task).mean() + 0.1
+    assert (
+        tilted.predict(world.X, task=world.task).mean() > plain.predict(world.X, task=world.task).mean() + 0.1
+    )
 
 
 def test_side_data_and_a_fitted_encoder_both_give_the_representation(tmp_path):
@@ -174,7 +189,11 @@ def test_side_data_and_a_fitted_encoder_both_give_the_representation(tmp_path):
 
 AWKWARD = {
     "tasks of one row": (np.arange(12.0)[:, None], np.arange(12) > 5, np.arange(12)),
-    "identical tasks": (np.tile([[0.0], [1], [8], [9]], (3, 1)), np.tile([0, 0, 1, 1], 3), np.arange(12) // 4),
+    "identical tasks": (
+        np.tile([[0.0], [1], [8], [9]], (3, 1)),
+        np.tile([0, 0, 1, 1], 3),
+        np.arange(12) // 4,
+    ),
     "sources of one class": (np.arange(12.0)[:, None], np.arange(12) > 5, np.arange(12) // 3),
     "wide and constant": (np.c_[np.arange(12) > 5, np.ones((12, 300))], np.arange(12) > 5, np.arange(12) % 3),
 }
@@ -183,7 +202,13 @@ AWKWARD = {
 @pytest.mark.parametrize("name", AWKWARD)
 @pytest.mark.parametrize(
     "options",
-    [{}, TALK, {"transfer": "nearest", "learner": "logistic"}, {"transfer": "central"}, {"retain_rows": False}],
+    [
+        {},
+        TALK,
+        {"transfer": "nearest", "learner": "logistic"},
+        {"transfer": "central"},
+        {"retain_rows": False},
+    ],
     ids=str,
 )
 def test_awkward_tasks_simply_work(name, options):

@@ -193,4 +193,6 @@ def select_tasks(
     """
     k, options = selection_options(k, locals())
     data, originals = _unlabelled(X, task, encoder)
-    return as_plan(_native.select_tasks(data, k, to_json(options), job(random_state, n_jobs, verbose)), originals)
+    return as_plan(
+        _native.select_tasks(data, k, to_json(options), job(random_state, n_jobs, verbose)), originals
+    )

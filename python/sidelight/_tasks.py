@@ -67,13 +67,17 @@ class TaskEstimator(Estimator):
             rows, ids, originals = self._known_rows(X, task)
             labels = None if y is None else self._labels(y)[0]
             check_lengths(rows.shape[0], y=labels)
-            model = self._model.updated(TaskData(rows, ids, labels, self._regression), self._job(fitting=True))
+            model = self._model.updated(
+                TaskData(rows, ids, labels, self._regression), self._job(fitting=True)
+            )
             self._model, self._task_originals = model, self._task_originals | originals
             self._describe(self._facts())
         else:
             self.fit(X, y, task=task)
         if classes is not None and not np.isin(classes, known := getattr(self, "classes_", [])).all():
-            warn(f"the model predicts only the classes of its first fit, {list(known)}; fit it again to add one")
+            warn(
+                f"the model predicts only the classes of its first fit, {list(known)}; fit it again to add one"
+            )
         return self
 
     def admit(self, X: Any, *, task: Any = None, threshold: float | None = None) -> list[Admission]:
@@ -99,7 +103,9 @@ class TaskEstimator(Estimator):
             X, task = take_column(X, self.task_column)
         return (X, None, {}) if task is None else (X, *as_names(task, "task"))
 
-    def _data(self, X: Any, y: Any, *, task: Any = None, side: Any = None) -> tuple[TaskData, Originals, Originals]:
+    def _data(
+        self, X: Any, y: Any, *, task: Any = None, side: Any = None
+    ) -> tuple[TaskData, Originals, Originals]:
         encoder, (X, ids, id_originals) = fitted_encoder(self.encoder), self._split(X, task)
         inputs = as_table(X, wanted=encoder._column_keys if encoder else frozenset())
         (labels, originals), side = self._labels(y), None if side is None else as_side(side)
@@ -117,7 +123,9 @@ class TaskEstimator(Estimator):
                 self.feature_names_in_ = np.array(list(map(str, X.columns)), dtype=object)
         return self
 
-    def _assess(self, X: Any, y: Any, how: str, baseline: Any, arguments: Mapping[str, Any]) -> tuple[str, str]:
+    def _assess(
+        self, X: Any, y: Any, how: str, baseline: Any, arguments: Mapping[str, Any]
+    ) -> tuple[str, str]:
         options = to_json(self._options())
         data, originals, ids = self._data(X, y, **arguments)
         facts, text, model = _native.assess_tasks(data, options, how, baseline, self._job(fitting=True))

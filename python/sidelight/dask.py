@@ -137,7 +137,9 @@ def _check(estimator: Any) -> None:
 
 def _features(frame: Any, given: Sequence[Any] | None, *others: Any) -> list[Any]:
     if not isinstance(frame, dd.DataFrame):
-        raise TypeError(f"frame is a {type(frame).__name__}; give a Dask DataFrame, or use the estimator itself")
+        raise TypeError(
+            f"frame is a {type(frame).__name__}; give a Dask DataFrame, or use the estimator itself"
+        )
     return [name for name in frame.columns if name not in others] if given is None else list(given)
 
 
@@ -165,7 +167,9 @@ def _passes(frame: Any, columns: _Columns, goal: Any, encoder: Any, here: Job) -
 
     shared, buckets = dask.delayed(draft), 1 + split_values // BUCKET_VALUES
     serve = dask.delayed(_serve_part, nout=buckets + 1)
-    *pieces, whole = zip(*(serve(shared, part, opaque, start, buckets) for part, start in filled), strict=True)
+    *pieces, whole = zip(
+        *(serve(shared, part, opaque, start, buckets) for part, start in filled), strict=True
+    )
     return draft, list(dask.compute(*whole, *(dask.delayed(_serve_bucket)(shared, one) for one in pieces)))
 
 

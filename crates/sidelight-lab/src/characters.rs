@@ -8,7 +8,10 @@ use sidelight::unstable::data::{MISSING, Target};
 use sidelight::unstable::linear::{argmax, kmeans};
 use sidelight::unstable::side::{Problem, Recipe, Trained, train, train_heads};
 use sidelight::unstable::{Matrix, Random};
-use sidelight::{Categories, EncoderOptions, Error, ImageShape, MainLoss, Optimizer, Pattern, Procedure, Result, Run, Table};
+use sidelight::{
+    Categories, EncoderOptions, Error, ImageShape, MainLoss, Optimizer, Pattern, Procedure, Result, Run,
+    Table,
+};
 
 use crate::drawing::{SIZE, draw};
 use crate::experiment::{Experiment, Method, Outline};
@@ -43,10 +46,15 @@ fn unit_stroke(velocities: &[[f64; 2]]) -> Vec<[f64; 2]> {
     let path: Vec<[f64; 2]> = velocities.iter().scan([0.0; 2], advance).collect();
     let tick = |point: usize| (point as f64 * (path.len() - 1) as f64 / (POINTS - 1) as f64).round() as usize;
     let points: Vec<[f64; 2]> = (0..POINTS).map(|point| path[tick(point)]).collect();
-    let bound = |pick: fn(f64, f64) -> f64| [0, 1].map(|axis| points.iter().map(|point| point[axis]).fold(points[0][axis], pick));
+    let bound = |pick: fn(f64, f64) -> f64| {
+        [0, 1].map(|axis| points.iter().map(|point| point[axis]).fold(points[0][axis], pick))
+    };
     let (low, high) = (bound(f64::min), bound(f64::max));
     let extent = (high[0] - low[0]).max(high[1] - low[1]).max(f64::MIN_POSITIVE);
-    points.iter().map(|point| [0, 1].map(|axis| (point[axis] - (low[axis] + high[axis]) / 2.0) / extent)).collect()
+    points
+        .iter()
+        .map(|point| [0, 1].map(|axis| (point[axis] - (low[axis] + high[axis]) / 2.0) / extent))
+        .collect()
 }
 
 /// Row `i` is image `i % 100` of letter `i / 100`.
@@ -64,21 +72,26 @@ impl Characters {
             letters.entry(&stroke.character).or_default().push(unit_stroke(&stroke.velocities));
         }
         if letters.len() < 2 || letters.values().any(|strokes| strokes.len() <= TEST_STROKES) {
-            return Err(Error::Input(format!("give two characters or more, each with more than {TEST_STROKES} samples")));
+            return Err(Error::Input(format!(
+                "give two characters or more, each with more than {TEST_STROKES} samples"
+            )));
         }
         Ok(Self { letters: letters.into_values().collect() })
     }
 
     /// The training images, and the test images.
     fn draw(&self, mut random: Random) -> [Split; 2] {
-        let mut splits = [(); 2].map(|()| Split { images: Matrix::zeros(0, SIZE * SIZE), strokes: Matrix::zeros(0, 2 * POINTS) });
+        let mut splits = [(); 2]
+            .map(|()| Split { images: Matrix::zeros(0, SIZE * SIZE), strokes: Matrix::zeros(0, 2 * POINTS) });
         for strokes in &self.letters {
             let order = random.permutation(strokes.len());
             for (split, chosen) in splits.iter_mut().zip([&order[TEST_STROKES..], &order[..TEST_STROKES]]) {
                 for stroke in chosen.iter().cycle().take(IMAGES).map(|&stroke| &strokes[stroke]) {
                     let pixels = draw(stroke, &mut random).into_iter().map(|pixel| 2.0 * pixel - 1.0);
                     split.images.append_rows(&Matrix::new(1, SIZE * SIZE, pixels.collect()));
-                    split.strokes.append_rows(&Matrix::from_fn(1, 2 * POINTS, |_, at| stroke[at / 2][at % 2] as f32));
+                    split
+                        .strokes
+                        .append_rows(&Matrix::from_fn(1, 2 * POINTS, |_, at| stroke[at / 2][at % 2] as f32));
                 }
             }
         }
@@ -106,16 +119,28 @@ struct Family {
 }
 
 fn families() -> Vec<Family> {
-    let baseline = |name, side, pattern| Family { panel: "", name, side, pattern, procedures: vec![Procedure::Finetune] };
+    let baseline = |name, side, pattern| Family {
+        panel: "",
+        name,
+        side,
+        pattern,
+        procedures: vec![Procedure::Finetune],
+    };
     let mut all = vec![
         Family { procedures: vec![Procedure::Simultaneous], ..baseline("labels alone", Side::None, None) },
         baseline("autoencoder", Side::None, None),
         baseline("clusters of the images", Side::ImageCluster, Some(MultiTask::default().into())),
     ];
-    for (panel, side, short) in [("clusters", Side::StrokeCluster, Side::StrokeCluster), ("continuous", Side::Stroke, Side::ShortStroke)] {
+    for (panel, side, short) in [
+        ("clusters", Side::StrokeCluster, Side::StrokeCluster),
+        ("continuous", Side::Stroke, Side::ShortStroke),
+    ] {
         let view = MultiView::default().hidden(vec![32, 32]).dropout(0.5).unit_variance(false);
-        let patterns: [(Pattern, Side, f64); 3] =
-            [(MultiTask::default().into(), side, 1.0), (Direct::default().into(), short, 1.0), (view.into(), side, 0.05 / 0.95)];
+        let patterns: [(Pattern, Side, f64); 3] = [
+            (MultiTask::default().into(), side, 1.0),
+            (Direct::default().into(), short, 1.0),
+            (view.into(), side, 0.05 / 0.95),
+        ];
         for (pattern, side, weight) in patterns {
             let (name, pattern) = (pattern.name(), Some(pattern.weight(weight)));
             if name != "multi-view" {
@@ -145,7 +170,12 @@ fn side_table<'a>(side: Side, data: &'a Split, run: &Run) -> Result<Option<Table
 
 impl Experiment for Characters {
     fn outline(&self) -> Outline {
-        Outline { name: "characters", size: "labels for each letter", measure: "test accuracy", limits: (1, IMAGES) }
+        Outline {
+            name: "characters",
+            size: "labels for each letter",
+            measure: "test accuracy",
+            limits: (1, IMAGES),
+        }
     }
 
     fn usual(&self, quick: bool) -> (usize, Vec<usize>) {
@@ -154,7 +184,8 @@ impl Experiment for Characters {
 
     fn families(&self) -> Vec<Vec<Method>> {
         let methods = |Family { panel, name, procedures, .. }: Family| {
-            let title = |procedure| if panel.is_empty() { name.to_owned() } else { format!("{name}, {procedure}") };
+            let title =
+                |procedure| if panel.is_empty() { name.to_owned() } else { format!("{name}, {procedure}") };
             procedures.into_iter().map(|procedure| Method::new(panel, title(procedure))).collect()
         };
         families().into_iter().map(methods).collect()
@@ -178,7 +209,10 @@ impl Experiment for Characters {
         let side = side_table(family.side, &data, run)?;
         let variant = |&(member, labels): &(usize, usize)| {
             let code = |row: usize| if row % IMAGES < labels { (row / IMAGES) as u32 } else { MISSING };
-            let target = Target::Classes { codes: (0..data.images.rows()).map(code).collect(), count: self.letters.len() };
+            let target = Target::Classes {
+                codes: (0..data.images.rows()).map(code).collect(),
+                count: self.letters.len(),
+            };
             let problem = Problem {
                 image: Some(ImageShape { height: SIZE, width: SIZE, channels: 1 }),
                 target: Some(Cow::Owned(target)),
@@ -189,7 +223,9 @@ impl Experiment for Characters {
         };
         let variants: Vec<_> = wanted.iter().map(variant).collect();
         let models = match recipe.procedure {
-            Procedure::Simultaneous => variants.iter().map(|(problem, recipe)| train(problem, recipe, run)).collect(),
+            Procedure::Simultaneous => {
+                variants.iter().map(|(problem, recipe)| train(problem, recipe, run)).collect()
+            }
             _ => train_heads(&variants[0].0, &recipe, &variants, run),
         };
         let accuracy = |Trained { encoder, head, .. }: Trained| {

@@ -3,7 +3,8 @@
 use sidelight::unstable::linear::ridge;
 use sidelight::unstable::{Matrix, Random};
 use sidelight::{
-    Adapt, Categories, Result, Run, SelectOptions, TaskData, TaskEncoder, TaskModel, TaskOptions, Transfer, fit_tasks, select_tasks,
+    Adapt, Categories, Result, Run, SelectOptions, TaskData, TaskEncoder, TaskModel, TaskOptions, Transfer,
+    fit_tasks, select_tasks,
 };
 
 use crate::experiment::{Experiment, Method, Outline};
@@ -26,7 +27,9 @@ pub struct Sample {
 
 impl Sample {
     fn new(means: &[[f64; 2]], each: usize, random: &mut Random) -> Self {
-        let inputs = Matrix::from_fn(means.len() * each, 2, |row, axis| (means[row / each][axis] + random.normal()) as f32);
+        let inputs = Matrix::from_fn(means.len() * each, 2, |row, axis| {
+            (means[row / each][axis] + random.normal()) as f32
+        });
         let class = |(row, point): (usize, &[f32])| {
             let [x, y] = means[row / each];
             u32::from(x * f64::from(point[1]) > y * f64::from(point[0]))
@@ -38,7 +41,8 @@ impl Sample {
     /// Training rows, `each` of them a task, and test rows.
     pub fn draw(tasks: usize, each: usize, run: &Run) -> [Self; 2] {
         let mut random = run.random("circle");
-        let means: Vec<[f64; 2]> = (0..tasks).map(|_| [(); 2].map(|()| 10.0 * random.uniform() - 5.0)).collect();
+        let means: Vec<[f64; 2]> =
+            (0..tasks).map(|_| [(); 2].map(|()| 10.0 * random.uniform() - 5.0)).collect();
         [each, LABELS].map(|each| Self::new(&means, each, &mut random))
     }
 
@@ -50,7 +54,8 @@ impl Sample {
     }
 
     pub fn fit(&self, labelled: &[usize], options: &TaskOptions, run: &Run) -> Result<TaskModel> {
-        let labels = labels(&self.classes, |row| row % self.each < LABELS && labelled.contains(&(row / self.each)));
+        let labels =
+            labels(&self.classes, |row| row % self.each < LABELS && labelled.contains(&(row / self.each)));
         fit_tasks(&TaskData::new(&table(&self.inputs)?).task(&self.ids).labels(&labels), options, run)
     }
 
@@ -64,9 +69,15 @@ impl Sample {
         for task in 0..self.ids.levels().len() {
             let (first, tested) = (task * self.each, task * test.each..(task + 1) * test.each);
             let signs = Matrix::from_fn(count, 1, |row, _| 2.0 * self.classes[first + row] as f32 - 1.0);
-            let model = ridge(&self.inputs.view().row_range(first..first + count).to_matrix(), &signs, None, 0.1)?;
+            let model =
+                ridge(&self.inputs.view().row_range(first..first + count).to_matrix(), &signs, None, 0.1)?;
             let scores = model.apply(&test.inputs.view().row_range(tested.clone()).to_matrix());
-            right += scores.values().iter().zip(&test.classes[tested]).filter(|(score, class)| (**score > 0.0) == (**class == 1)).count();
+            right += scores
+                .values()
+                .iter()
+                .zip(&test.classes[tested])
+                .filter(|(score, class)| (**score > 0.0) == (**class == 1))
+                .count();
         }
         Ok(right as f64 / test.classes.len() as f64)
     }
@@ -97,18 +108,24 @@ impl Experiment for Circle {
             Transfer::Central => Method::new("", "multi-task, with a central classifier"),
             _ => Method::new(PANEL, format!("{transfer}, {}", if chosen { "chosen" } else { "random" })),
         };
-        let alone = ["the same labels spread over all tasks", "every task fully labelled"].map(|name| Method::new("", name));
+        let alone = ["the same labels spread over all tasks", "every task fully labelled"]
+            .map(|name| Method::new("", name));
         vec![TRANSFERS.map(method).into_iter().chain(alone).collect()]
     }
 
     fn measure(&self, _: usize, wanted: &[(usize, usize)], quick: bool, run: &Run) -> Result<Vec<f64>> {
         let (tasks, each) = if quick { (300, 300) } else { (1000, 1000) };
-        let ([train, test], order) = (Sample::draw(tasks, each, run), run.random("labelled").permutation(tasks));
+        let ([train, test], order) =
+            (Sample::draw(tasks, each, run), run.random("labelled").permutation(tasks));
         let measure = |&(method, k): &(usize, usize)| {
             let Some(&(transfer, chosen)) = TRANSFERS.get(method) else {
-                return train.alone(if method == TRANSFERS.len() { (k * LABELS / tasks).max(1) } else { LABELS }, &test);
+                return train.alone(
+                    if method == TRANSFERS.len() { (k * LABELS / tasks).max(1) } else { LABELS },
+                    &test,
+                );
             };
-            let labelled = if chosen { train.choose(k, transfer, run)? } else { order[..k.min(tasks)].to_vec() };
+            let labelled =
+                if chosen { train.choose(k, transfer, run)? } else { order[..k.min(tasks)].to_vec() };
             let mut options = TaskOptions::default();
             (options.transfer, options.encoder, options.adapt) = (transfer, TaskEncoder::Linear, Adapt::None);
             test.accuracy(&train.fit(&labelled, &options, run)?, run)

@@ -3,7 +3,8 @@
 use sidelight::unstable::Matrix;
 use sidelight::unstable::linear::product;
 use sidelight::{
-    Adapt, AssessOptions, Assessment, Model, Result, Run, SideData, SideOptions, TaskOptions, Transfer, assess_side, fit_side,
+    Adapt, AssessOptions, Assessment, Model, Result, Run, SideData, SideOptions, TaskOptions, Transfer,
+    assess_side, fit_side,
 };
 
 use crate::circle::Sample;
@@ -28,19 +29,25 @@ pub struct Trial {
 pub fn side_information(run: &Run) -> Result<(Trial, Assessment)> {
     let mut random = run.random("demo");
     let mut normal = |rows, columns| Matrix::from_fn(rows, columns, |_, _| random.normal() as f32);
-    let (mixing, hidden, noise) = (normal(SENSORS - 8, SENSORS), normal(ROWS + TEST_ROWS, SENSORS - 8), normal(ROWS, 2));
+    let (mixing, hidden, noise) =
+        (normal(SENSORS - 8, SENSORS), normal(ROWS + TEST_ROWS, SENSORS - 8), normal(ROWS, 2));
     let mut sensors = product(hidden.view(), mixing.view());
     sensors.add_scaled(0.2, &normal(ROWS + TEST_ROWS, SENSORS));
-    let classes: Vec<u32> = hidden.iter_rows().map(|state| u32::from(state[0] > 0.0) + 2 * u32::from(state[1] > 0.0)).collect();
+    let classes: Vec<u32> =
+        hidden.iter_rows().map(|state| u32::from(state[0] > 0.0) + 2 * u32::from(state[1] > 0.0)).collect();
     let reference = Matrix::from_fn(ROWS, 2, |row, axis| hidden[(row, axis)] + 0.1 * noise[(row, axis)]);
 
     let (train, test) = (sensors.head(ROWS), sensors.view().row_range(ROWS..sensors.rows()).to_matrix());
     let (train, test, labels) = (table(&train)?, table(&test)?, labels(&classes[..ROWS], |row| row < LABELS));
-    let (data, side) = (SideData::new(&train).labels(&labels), table(&reference)?.with_names(["pressure", "temperature"])?);
+    let (data, side) =
+        (SideData::new(&train).labels(&labels), table(&reference)?.with_names(["pressure", "temperature"])?);
     let mut options = SideOptions::default();
     options.effort = 0.3;
     let assessment = assess_side(&data.side(&side), &options, &AssessOptions::default(), run)?;
-    let mut results = vec![("plain model", accuracy(&fit_side(&data, &options, run)?.predict(&test, run)?, &classes[ROWS..]))];
+    let mut results = vec![(
+        "plain model",
+        accuracy(&fit_side(&data, &options, run)?.predict(&test, run)?, &classes[ROWS..]),
+    )];
     if let Some(Model::Side(model)) = &assessment.model {
         results.push(("with side data", accuracy(&model.predict(&test, run)?, &classes[ROWS..])));
     }
@@ -54,8 +61,10 @@ pub fn side_information(run: &Run) -> Result<(Trial, Assessment)> {
 /// The circle, with Sidelight's defaults.
 pub fn many_tasks(run: &Run) -> Result<Trial> {
     let [train, test] = Sample::draw(TASKS, 200, run);
-    let (random, chosen) =
-        (run.random("labelled").sample(TASKS, LABELLED_TASKS), train.choose(LABELLED_TASKS, Transfer::Weighted, run)?);
+    let (random, chosen) = (
+        run.random("labelled").sample(TASKS, LABELLED_TASKS),
+        train.choose(LABELLED_TASKS, Transfer::Weighted, run)?,
+    );
     let (usual, mut pooled) = (TaskOptions::default(), TaskOptions::default());
     (pooled.transfer, pooled.adapt) = (Transfer::Pooled, Adapt::None);
     let score = |labelled: &[usize], options| test.accuracy(&train.fit(labelled, options, run)?, run);
@@ -64,6 +73,8 @@ pub fn many_tasks(run: &Run) -> Result<Trial> {
         ("a model for each, random ones labelled", score(&random, &usual)?),
         ("a model for each, chosen ones labelled", score(&chosen, &usual)?),
     ];
-    let story = format!("Many tasks: each of {TASKS} devices has a rule of its own, and only {LABELLED_TASKS} of them can be labelled.");
+    let story = format!(
+        "Many tasks: each of {TASKS} devices has a rule of its own, and only {LABELLED_TASKS} of them can be labelled."
+    );
     Ok(Trial { story, results })
 }

@@ -17,7 +17,12 @@ pub struct Distillation;
 
 impl Experiment for Distillation {
     fn outline(&self) -> Outline {
-        Outline { name: "distillation", size: "training rows", measure: "test accuracy", limits: (30, 100_000) }
+        Outline {
+            name: "distillation",
+            size: "training rows",
+            measure: "test accuracy",
+            limits: (30, 100_000),
+        }
     }
 
     fn usual(&self, quick: bool) -> (usize, Vec<usize>) {
@@ -38,14 +43,16 @@ impl Experiment for Distillation {
             let margins = Matrix::from_fn(rows, 1, |row, _| dot(&inputs.row(row)[..used], &slopes[..used]));
             let class = |margin: &f32| u32::from(margin + noise * random.normal() as f32 > 0.0);
             let classes: Vec<u32> = margins.values().iter().map(class).collect();
-            let side = if problem == 0 { margins } else { inputs.view().column_range(0..RELEVANT).to_matrix() };
+            let side =
+                if problem == 0 { margins } else { inputs.view().column_range(0..RELEVANT).to_matrix() };
             (inputs, side, classes)
         };
         let (test, _, test_classes) = draw(TEST_ROWS, "test");
         let measure = |&(method, rows): &(usize, usize)| {
             let (inputs, side, classes) = draw(rows, "training");
             let mut options = SideOptions::default();
-            options.pattern = Some((method == 1).then(|| patterns::Distillation::default().into()).into_iter().collect());
+            options.pattern =
+                Some((method == 1).then(|| patterns::Distillation::default().into()).into_iter().collect());
             (options.encoder, options.loss) = (EncoderOptions::linear(), MainLoss::Softmax);
             let (inputs, side, labels) = (table(&inputs)?, table(&side)?, labels(&classes, |_| true));
             let model = fit_side(&SideData::new(&inputs).labels(&labels).side(&side), &options, run)?;

@@ -16,13 +16,16 @@ type Point = [f64; 2];
 pub fn draw(stroke: &[Point], random: &mut Random) -> Vec<f32> {
     let mut between = |low: f64, high: f64| low + (high - low) * random.uniform();
     let [across, down] = [(); 2].map(|()| SIZE as f64 / 2.0 + between(-MOST_SHIFT, MOST_SHIFT));
-    let letter: Vec<Point> = stroke.iter().map(|[x, y]| [across + LETTER_PIXELS * x, down - LETTER_PIXELS * y]).collect();
+    let letter: Vec<Point> =
+        stroke.iter().map(|[x, y]| [across + LETTER_PIXELS * x, down - LETTER_PIXELS * y]).collect();
     let distraction: Vec<Point> = (0..3).map(|_| [(); 2].map(|()| between(0.0, SIZE as f64))).collect();
     let mut inked = vec![false; (SIZE * FINE).pow(2)];
     for line in [letter, distraction] {
         let radius = (between(PEN_WIDTHS[0], PEN_WIDTHS[1]) * FINE as f64).round() / 2.0;
         let line: Vec<Point> = line.iter().map(|point| point.map(|value| value * FINE as f64)).collect();
-        line.windows(2).enumerate().for_each(|(at, ends)| ink(&mut inked, [ends[0], ends[1]], radius, at > 0));
+        line.windows(2)
+            .enumerate()
+            .for_each(|(at, ends)| ink(&mut inked, [ends[0], ends[1]], radius, at > 0));
     }
     let mut pixels = vec![0.0; SIZE * SIZE];
     for at in (0..inked.len()).filter(|&at| inked[at]) {

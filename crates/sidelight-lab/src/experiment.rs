@@ -79,30 +79,53 @@ pub trait Experiment: Sync {
 }
 
 /// Runs an experiment. With a `journal`, finished work is recorded in that file and is not done again.
-pub fn reproduce(experiment: &dyn Experiment, settings: &Settings, journal: Option<&Path>, run: &Run) -> Result<Results> {
+pub fn reproduce(
+    experiment: &dyn Experiment,
+    settings: &Settings,
+    journal: Option<&Path>,
+    run: &Run,
+) -> Result<Results> {
     let (outline, (runs, sizes)) = (experiment.outline(), experiment.usual(settings.quick));
-    let (runs, mut sizes) = (settings.runs.unwrap_or(runs), if settings.sizes.is_empty() { sizes } else { settings.sizes.clone() });
+    let (runs, mut sizes) = (
+        settings.runs.unwrap_or(runs),
+        if settings.sizes.is_empty() { sizes } else { settings.sizes.clone() },
+    );
     sizes.sort_unstable();
     sizes.dedup();
     let (least, most) = outline.limits;
     if !(1..=1000).contains(&runs) || sizes.iter().any(|size| !(least..=most).contains(size)) {
-        return Err(Error::Options(format!("give 1 to 1,000 runs, and {} from {least} to {most}", outline.size)));
+        return Err(Error::Options(format!(
+            "give 1 to 1,000 runs, and {} from {least} to {most}",
+            outline.size
+        )));
     }
-    let chosen = |method: &Method| settings.methods.is_empty() || settings.methods.iter().any(|part| method.title().contains(part));
+    let chosen = |method: &Method| {
+        settings.methods.is_empty() || settings.methods.iter().any(|part| method.title().contains(part))
+    };
     let families = experiment.families();
     let methods: Vec<Method> = families.iter().flatten().filter(|method| chosen(method)).cloned().collect();
     if methods.is_empty() {
         let all: Vec<_> = families.iter().flatten().map(Method::title).collect();
-        return Err(Error::Options(format!("no method has such a name; the methods are:\n  {}", all.join("\n  "))));
+        return Err(Error::Options(format!(
+            "no method has such a name; the methods are:\n  {}",
+            all.join("\n  ")
+        )));
     }
 
-    let conditions = format!("{} {} {} {}", outline.name, settings.quick, run.seed(), experiment.fingerprint());
+    let conditions =
+        format!("{} {} {} {}", outline.name, settings.quick, run.seed(), experiment.fingerprint());
     let journal = Journal::open(journal, conditions)?;
     let mut jobs = Vec::new();
-    for (repeat, (family, members)) in (0..runs).flat_map(|repeat| families.iter().enumerate().map(move |family| (repeat, family))) {
+    for (repeat, (family, members)) in
+        (0..runs).flat_map(|repeat| families.iter().enumerate().map(move |family| (repeat, family)))
+    {
         let all = (0..members.len()).flat_map(|member| sizes.iter().map(move |&size| (member, size)));
-        let open = |&(member, size): &(usize, usize)| chosen(&members[member]) && journal.get(&members[member], size, repeat).is_none();
-        jobs.extend(Some((repeat, family, all.filter(open).collect::<Vec<_>>())).filter(|job| !job.2.is_empty()));
+        let open = |&(member, size): &(usize, usize)| {
+            chosen(&members[member]) && journal.get(&members[member], size, repeat).is_none()
+        };
+        jobs.extend(
+            Some((repeat, family, all.filter(open).collect::<Vec<_>>())).filter(|job| !job.2.is_empty()),
+        );
     }
     let (journal, done) = (Mutex::new(journal), AtomicUsize::new(0));
     let lock = || journal.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
@@ -117,5 +140,7 @@ pub fn reproduce(experiment: &dyn Experiment, settings: &Settings, journal: Opti
         })
     })?;
     let journal = lock();
-    Ok(Results::new(outline, methods, sizes, |method, size| (0..runs).filter_map(|repeat| journal.get(method, size, repeat)).collect()))
+    Ok(Results::new(outline, methods, sizes, |method, size| {
+        (0..runs).filter_map(|repeat| journal.get(method, size, repeat)).collect()
+    }))
 }

@@ -31,13 +31,24 @@ pub struct Results {
 }
 
 impl Results {
-    pub(crate) fn new(outline: Outline, methods: Vec<Method>, sizes: Vec<usize>, values: impl Fn(&Method, usize) -> Vec<f64>) -> Self {
+    pub(crate) fn new(
+        outline: Outline,
+        methods: Vec<Method>,
+        sizes: Vec<usize>,
+        values: impl Fn(&Method, usize) -> Vec<f64>,
+    ) -> Self {
         let row = |method: &Method, size: usize| {
             let values = values(method, size);
             let count = values.len() as f64;
             let mean = values.iter().sum::<f64>() / count;
             let variance = values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / (count - 1.0);
-            Row { method: method.title(), size, mean, standard_error: (variance / count).sqrt(), runs: values.len() }
+            Row {
+                method: method.title(),
+                size,
+                mean,
+                standard_error: (variance / count).sqrt(),
+                runs: values.len(),
+            }
         };
         let rows = methods.iter().flat_map(|method| sizes.iter().map(|&size| row(method, size))).collect();
         Self { outline, methods, sizes, rows }
@@ -64,9 +75,16 @@ impl Results {
                 dashed: method.panel.is_empty(),
             };
             let (x_label, y_label) = (self.outline.size.into(), self.outline.measure.into());
-            LineChart { title: panel.into(), x_label, y_label, log_x: true, curves: shown.map(curve).collect() }
+            LineChart {
+                title: panel.into(),
+                x_label,
+                y_label,
+                log_x: true,
+                curves: shown.map(curve).collect(),
+            }
         };
-        let charts: Vec<_> = if panels.is_empty() { vec![chart("")] } else { panels.into_iter().map(chart).collect() };
+        let charts: Vec<_> =
+            if panels.is_empty() { vec![chart("")] } else { panels.into_iter().map(chart).collect() };
         LineChart::side_by_side(&charts)
     }
 }

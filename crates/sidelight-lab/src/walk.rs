@@ -4,7 +4,8 @@ use sidelight::patterns::{Direct, MultiTask, MultiView, MultiViewPrediction, Slo
 use sidelight::unstable::linear::{dot, product};
 use sidelight::unstable::{Matrix, Random};
 use sidelight::{
-    EncoderOptions, MainLoss, Optimizer, Pattern, Procedure, Result, Run, SideData, SideOptions, Table, fit_encoder, fit_side,
+    EncoderOptions, MainLoss, Optimizer, Pattern, Procedure, Result, Run, SideData, SideOptions, Table,
+    fit_encoder, fit_side,
 };
 
 use crate::experiment::{Experiment, Method, Outline};
@@ -48,7 +49,9 @@ fn learners() -> Vec<(Method, Learner)> {
             }
         }
         if side < 2 {
-            [together, apart].into_iter().for_each(|procedure| add(side, MultiTask::default().into(), procedure, 1.0));
+            [together, apart]
+                .into_iter()
+                .for_each(|procedure| add(side, MultiTask::default().into(), procedure, 1.0));
             add(side, MultiView::default().unit_variance(false).into(), together, 0.01 / 0.99);
             add(side, MultiView::default().into(), apart, 1.0);
             add(side, MultiViewPrediction::default().into(), together, 1.0);
@@ -97,13 +100,17 @@ struct Draw {
 impl Draw {
     fn new(rows: usize, test_rows: usize, mut random: Random) -> Self {
         let (mixing, embedding) = (rotation(INPUTS, &mut random), rotation(EMBEDDED, &mut random));
-        let balanced = |hidden: &Matrix| (rows..=9 * rows).contains(&(10 * signs(hidden).iter().sum::<u32>() as usize));
-        let hidden = std::iter::repeat_with(|| walks(rows, INPUTS, &mut random)).find(balanced).unwrap_or_default();
+        let balanced =
+            |hidden: &Matrix| (rows..=9 * rows).contains(&(10 * signs(hidden).iter().sum::<u32>() as usize));
+        let hidden =
+            std::iter::repeat_with(|| walks(rows, INPUTS, &mut random)).find(balanced).unwrap_or_default();
         let mut noisy = |value: f32| value + (NOISE * random.normal()) as f32;
         let direct = Matrix::from_fn(rows, 1, |row, _| noisy(hidden[(row, 0)]));
-        let step = |row: usize| if row + 1 < rows { hidden[(row + 1, 0)] - hidden[(row, 0)] } else { f32::NAN };
+        let step =
+            |row: usize| if row + 1 < rows { hidden[(row + 1, 0)] - hidden[(row, 0)] } else { f32::NAN };
         let relative = Matrix::from_fn(rows, 1, |row, _| noisy(step(row)));
-        let embedded = product(direct.beside(&walks(rows, EMBEDDED - 1, &mut random)).view(), embedding.view());
+        let embedded =
+            product(direct.beside(&walks(rows, EMBEDDED - 1, &mut random)).view(), embedding.view());
         let mut test = Matrix::zeros(0, INPUTS);
         (0..test_rows.div_ceil(rows)).for_each(|_| test.append_rows(&walks(rows, INPUTS, &mut random)));
         Self {
@@ -116,11 +123,13 @@ impl Draw {
     }
 
     fn score(&self, learner: &Learner, run: &Run) -> Result<f64> {
-        let (inputs, test, labels) = (table(&self.inputs)?, table(&self.test_inputs)?, labels(&self.classes, |_| true));
-        let score = |inputs: &Table<'_>, side: Option<&Table<'_>>, test: &Table<'_>, options: &SideOptions| {
-            let model = fit_side(&SideData::new(inputs).labels(&labels).side(side), options, run)?;
-            Ok(accuracy(&model.predict(test, run)?, &self.test_classes))
-        };
+        let (inputs, test, labels) =
+            (table(&self.inputs)?, table(&self.test_inputs)?, labels(&self.classes, |_| true));
+        let score =
+            |inputs: &Table<'_>, side: Option<&Table<'_>>, test: &Table<'_>, options: &SideOptions| {
+                let model = fit_side(&SideData::new(inputs).labels(&labels).side(side), options, run)?;
+                Ok(accuracy(&model.predict(test, run)?, &self.test_classes))
+            };
         let mut options = SideOptions::default();
         (options.pattern, options.encoder) = (Some(Vec::new()), EncoderOptions::linear());
         (options.loss, options.penalty) = (MainLoss::Softmax, Some(NO_PENALTY));
@@ -128,13 +137,16 @@ impl Draw {
         narrow.encoder = EncoderOptions::linear().with_width(1);
         match learner {
             // As in the paper, this baseline gets its best C on the test rows.
-            Learner::Logistic => [1000.0, 100.0, 10.0, 1.0, NO_PENALTY].into_iter().try_fold(0.0, |best: f64, penalty| {
-                options.penalty = Some(penalty);
-                score(&inputs, None, &test, &options).map(|score| best.max(score))
-            }),
+            Learner::Logistic => {
+                [1000.0, 100.0, 10.0, 1.0, NO_PENALTY].into_iter().try_fold(0.0, |best: f64, penalty| {
+                    options.penalty = Some(penalty);
+                    score(&inputs, None, &test, &options).map(|score| best.max(score))
+                })
+            }
             Learner::Components => {
                 let encoder = fit_encoder(&SideData::new(&inputs), &narrow, run)?;
-                let encoded = |rows: &Table<'_>| Table::from_f32(encoder.transform(rows, run)?, rows.rows(), 1);
+                let encoded =
+                    |rows: &Table<'_>| Table::from_f32(encoder.transform(rows, run)?, rows.rows(), 1);
                 score(&encoded(&inputs)?, None, &encoded(&test)?, &options)
             }
             Learner::Slow => {
@@ -167,7 +179,8 @@ impl Experiment for Walk {
     fn measure(&self, _: usize, wanted: &[(usize, usize)], quick: bool, run: &Run) -> Result<Vec<f64>> {
         let (learners, mut draws) = (learners(), std::collections::HashMap::new());
         let measure = |&(method, rows): &(usize, usize)| {
-            let draw = || Draw::new(rows, if quick { 5000 } else { 50_000 }, run.random("walk").fork(rows as u64));
+            let draw =
+                || Draw::new(rows, if quick { 5000 } else { 50_000 }, run.random("walk").fork(rows as u64));
             draws.entry(rows).or_insert_with(draw).score(&learners[method].1, run)
         };
         wanted.iter().map(measure).collect()

@@ -51,7 +51,13 @@ pub fn assess_side(
 }
 
 #[pyfunction]
-pub fn assess_tasks(data: TaskArgument<'_>, options: &str, how: &str, baseline: Option<Py<PyAny>>, job: Job<'_>) -> PyResult<Found> {
+pub fn assess_tasks(
+    data: TaskArgument<'_>,
+    options: &str,
+    how: &str,
+    baseline: Option<Py<PyAny>>,
+    job: Job<'_>,
+) -> PyResult<Found> {
     let (options, how): (TaskOptions, _) = (from_json(options)?, settings(how, baseline)?);
     found(data.run(&job, |data, run| sidelight::assess_tasks(data, &options, &how, run))?, data.module())
 }

@@ -54,7 +54,9 @@ impl Assignments {
     fn __getnewargs__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         match &self.0 {
             Owner::Model(model) => (model,).into_bound_py_any(py),
-            Owner::Plan(plan) => (PyBytes::new(py, &to_bytes(plan).map_err(to_python)?),).into_bound_py_any(py),
+            Owner::Plan(plan) => {
+                (PyBytes::new(py, &to_bytes(plan).map_err(to_python)?),).into_bound_py_any(py)
+            }
         }
     }
 

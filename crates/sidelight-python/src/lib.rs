@@ -24,12 +24,15 @@ mod native {
     #[pymodule_export]
     use crate::{
         assess::{assess_side, assess_tasks, in_natural_order, report, write_file},
- assignments::Assignments,
- shards::{census, draft, finish_model, finish_plan, host, join_guests, merge_censuses, merge_samples, predict_part, sample, sampler, serve_bucket, serve_part, strangers},
- tasks::{discrepancy, fit_tasks, select_tasks},
+        assignments::Assignments,
         distinct::{distinct_cells, distinct_objects},
         model::{Model, model_from_bytes},
+        shards::{
+            census, draft, finish_model, finish_plan, host, join_guests, merge_censuses, merge_samples,
+            predict_part, sample, sampler, serve_bucket, serve_part, strangers,
+        },
         side::{fit_side, parse_encoder, parse_pattern},
+        tasks::{discrepancy, fit_tasks, select_tasks},
     };
 
     #[pymodule_export]

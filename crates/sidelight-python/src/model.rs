@@ -137,7 +137,13 @@ impl Model {
     }
 
     /// The decisions, and the kind of the ids, as JSON.
-    fn admit(&self, rows: TableArgument<'_>, task: Option<NamesArgument<'_>>, threshold: Option<f64>, job: Job<'_>) -> PyResult<String> {
+    fn admit(
+        &self,
+        rows: TableArgument<'_>,
+        task: Option<NamesArgument<'_>>,
+        threshold: Option<f64>,
+        job: Job<'_>,
+    ) -> PyResult<String> {
         let (model, rows, task) = (self.tasks()?, rows.borrow()?, borrow_names(&task)?);
         to_json(&job.run(|run| {
             let task = task.map(Names::categories).transpose()?;
@@ -148,7 +154,10 @@ impl Model {
     /// A new model, with these rows added.
     fn updated(&self, py: Python<'_>, data: TaskArgument<'_>, job: Job<'_>) -> PyResult<Self> {
         let model = self.tasks()?;
-        Ok(Self { core: data.run(&job, |data, run| model.updated(data, run))?.into(), module: self.module(py) })
+        Ok(Self {
+            core: data.run(&job, |data, run| model.updated(data, run))?.into(),
+            module: self.module(py),
+        })
     }
 
     fn transform<'py>(

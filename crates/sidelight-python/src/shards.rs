@@ -39,24 +39,33 @@ pub fn census(data: TaskArgument<'_>, job: Job<'_>) -> PyResult<Vec<u8>> {
 pub fn merge_censuses(parts: Vec<Bytes>, job: Job<'_>) -> PyResult<Vec<u8>> {
     job.run(|_| {
         let mut parts = each::<Census>(&parts)?.into_iter();
-        let mut all = parts.next().ok_or_else(|| Error::Input("the table has no rows; give at least one".into()))?;
+        let mut all =
+            parts.next().ok_or_else(|| Error::Input("the table has no rows; give at least one".into()))?;
         parts.try_for_each(|part| all.merge(part))?;
         to_bytes(&all)
     })
 }
 
 #[pyfunction]
-pub fn sampler(census: Bytes, goal: &str, encoder: Option<&Model>, job: Job<'_>) -> PyResult<(Vec<u8>, usize)> {
+pub fn sampler(
+    census: Bytes,
+    goal: &str,
+    encoder: Option<&Model>,
+    job: Job<'_>,
+) -> PyResult<(Vec<u8>, usize)> {
     let (goal, encoder): (Goal, _) = (from_json(goal)?, encoder.map(Model::side).transpose()?);
     job.run(|run| {
-        let sampler = Sampler::new(&from_bytes(&census)?, goal, encoder.map(|model| reader_of(model, run)), run)?;
+        let sampler =
+            Sampler::new(&from_bytes(&census)?, goal, encoder.map(|model| reader_of(model, run)), run)?;
         Ok((to_bytes(&sampler)?, sampler.split_values()))
     })
 }
 
 #[pyfunction]
 pub fn sample(sampler: Bytes, data: TaskArgument<'_>, first_row: usize, job: Job<'_>) -> PyResult<Vec<u8>> {
-    data.run(&job, |data, run| to_bytes(&run.install(|| from_bytes::<Sampler>(&sampler)?.sample(data, first_row, run))?))
+    data.run(&job, |data, run| {
+        to_bytes(&run.install(|| from_bytes::<Sampler>(&sampler)?.sample(data, first_row, run))?)
+    })
 }
 
 #[pyfunction]
@@ -66,14 +75,23 @@ pub fn merge_samples(parts: Vec<Bytes>, job: Job<'_>) -> PyResult<Vec<u8>> {
 
 #[pyfunction]
 pub fn draft(sampler: Bytes, samples: Bytes, job: Job<'_>) -> PyResult<Vec<u8>> {
-    job.run(|run| to_bytes(&run.install(|| from_bytes::<Sampler>(&sampler)?.draft(from_bytes(&samples)?, run))?))
+    job.run(|run| {
+        to_bytes(&run.install(|| from_bytes::<Sampler>(&sampler)?.draft(from_bytes(&samples)?, run))?)
+    })
 }
 
 /// The pieces of the tasks that span parts, in `buckets`; and last, the other tasks, served.
 #[pyfunction]
-pub fn serve_part(draft: Bytes, data: TaskArgument<'_>, first_row: usize, buckets: usize, job: Job<'_>) -> PyResult<Vec<Vec<u8>>> {
+pub fn serve_part(
+    draft: Bytes,
+    data: TaskArgument<'_>,
+    first_row: usize,
+    buckets: usize,
+    job: Job<'_>,
+) -> PyResult<Vec<Vec<u8>>> {
     data.run(&job, |data, run| {
-        let (served, samples) = run.install(|| from_bytes::<Draft>(&draft)?.serve_shard(data, first_row, run))?;
+        let (served, samples) =
+            run.install(|| from_bytes::<Draft>(&draft)?.serve_shard(data, first_row, run))?;
         let mut found = in_buckets(samples, buckets)?;
         found.push(to_bytes(&Served::joined(served))?);
         Ok(found)
@@ -106,7 +124,9 @@ pub fn strangers(
     job: Job<'_>,
 ) -> PyResult<Vec<Vec<u8>>> {
     let (model, rows, task) = (model.tasks()?, part.0.borrow()?, part.1.borrow()?);
-    job.run(|run| in_buckets(run.install(|| model.strangers(&rows, &task.categories()?, first_row, run))?, buckets))
+    job.run(|run| {
+        in_buckets(run.install(|| model.strangers(&rows, &task.categories()?, first_row, run))?, buckets)
+    })
 }
 
 #[pyfunction]

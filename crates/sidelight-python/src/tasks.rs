@@ -24,14 +24,27 @@ pub struct TaskArgument<'py> {
 
 impl TaskArgument<'_> {
     /// Runs `work` on the data, as [`Job::run`] does.
-    pub fn run<T: Send>(&self, job: &Job<'_>, work: impl FnOnce(&TaskData<'_>, &Run) -> Result<T> + Send) -> PyResult<T> {
-        let (inputs, side) = (self.inputs.borrow()?, self.side.as_ref().map(TableArgument::borrow).transpose()?);
-        let (task, labels, regression) = (borrow_names(&self.task)?, borrow_names(&self.labels)?, self.regression);
+    pub fn run<T: Send>(
+        &self,
+        job: &Job<'_>,
+        work: impl FnOnce(&TaskData<'_>, &Run) -> Result<T> + Send,
+    ) -> PyResult<T> {
+        let (inputs, side) =
+            (self.inputs.borrow()?, self.side.as_ref().map(TableArgument::borrow).transpose()?);
+        let (task, labels, regression) =
+            (borrow_names(&self.task)?, borrow_names(&self.labels)?, self.regression);
         let encoder = self.encoder.as_ref().map(|model| model.get().side()).transpose()?;
         job.run(|run| {
             let task = task.map(Names::categories).transpose()?;
             let labels = labels.map(|labels| labels.labels(regression)).transpose()?;
-            work(&TaskData::new(&inputs).task(task.as_ref()).labels(labels.as_ref()).side(side.as_ref()).encoder(encoder), run)
+            work(
+                &TaskData::new(&inputs)
+                    .task(task.as_ref())
+                    .labels(labels.as_ref())
+                    .side(side.as_ref())
+                    .encoder(encoder),
+                run,
+            )
         })
     }
 
@@ -51,7 +64,9 @@ pub fn fit_tasks(data: TaskArgument<'_>, options: &str, job: Job<'_>) -> PyResul
 #[pyfunction]
 pub fn select_tasks(data: TaskArgument<'_>, k: usize, options: &str, job: Job<'_>) -> PyResult<Assignments> {
     let options: SelectOptions = from_json(options)?;
-    Ok(Assignments(Owner::Plan(data.run(&job, |data, run| sidelight::select_tasks(data, k, &options, run))?.into())))
+    Ok(Assignments(Owner::Plan(
+        data.run(&job, |data, run| sidelight::select_tasks(data, k, &options, run))?.into(),
+    )))
 }
 
 /// The ids, their kind and the estimate as JSON, and the matrix.

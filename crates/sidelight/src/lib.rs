@@ -23,19 +23,27 @@ mod fit;
 
 mod assess;
 
+pub use assess::{
+    AssessOptions, Assessment, ColumnGain, Comparison, CurvePoint, ProjectedRow, Role, Subject, Verdict,
+    Worth, assess_side, assess_tasks,
+};
 pub use data::{Categories, ClassWeight, Column, ImageShape, Labels, Table, ValueKind, limits};
-pub use assess::{AssessOptions, Assessment, ColumnGain, Comparison, CurvePoint, ProjectedRow, Role, Subject, Verdict, Worth, assess_side, assess_tasks};
 pub use encoder::{EncoderOptions, ExternalModule};
 pub use error::{Error, Result};
 pub use fit::side::{SideData, fit_encoder, fit_side};
-pub use fit::tasks::{Discrepancies, SelectOptions, TaskData, TaskPlan, discrepancy, fit_tasks, select_tasks};
+pub use fit::tasks::{
+    Discrepancies, SelectOptions, TaskData, TaskPlan, discrepancy, fit_tasks, select_tasks,
+};
 pub use linear::Scoring;
 pub use model::tasks::{Admission, Decision, TaskModel, TaskOptions};
 pub use model::{Blend, Candidate, Member, Model, Predictions, Search, SideModel, SideOptions, Uses};
 pub use net::Optimizer;
 pub use run::{Progress, Run};
 pub use side::{Id, LossCurve, MainLoss, Pattern, PatternKind, Procedure, patterns};
-pub use tasks::{Adapt, Assignment, Assignments, BudgetPoint, DiscrepancyOptions, Estimate, Hypothesis, Learner, SourceWeight, TaskBlend, TaskEncoder, Transfer, TransferBound};
+pub use tasks::{
+    Adapt, Assignment, Assignments, BudgetPoint, DiscrepancyOptions, Estimate, Hypothesis, Learner,
+    SourceWeight, TaskBlend, TaskEncoder, Transfer, TransferBound,
+};
 
 /// What Sidelight's own crates and tests need. It may change in any release.
 #[doc(hidden)]

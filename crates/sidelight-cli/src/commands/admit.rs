@@ -56,7 +56,11 @@ impl Admit {
         TableWriter::whole(&output, header, &fields)?;
         let to_label = all.iter().filter(|one| one.decision == Decision::Label).count();
         let threshold = figure(self.threshold.unwrap_or(model.threshold()));
-        terminal.note(format!("Label {} of {}; the threshold is {threshold}", count(to_label), counted(all.len(), "task")));
+        terminal.note(format!(
+            "Label {} of {}; the threshold is {threshold}",
+            count(to_label),
+            counted(all.len(), "task")
+        ));
         terminal.wrote("the decisions", &output);
         Ok(())
     }

@@ -41,7 +41,11 @@ impl Assess {
         let mut how = AssessOptions::default();
         (how.folds, how.details) = (self.folds.unwrap_or(how.folds), !self.no_details);
 
-        let assessment = if self.study.roles.task.is_some() { self.transfer(&how, terminal) } else { self.side_data(&how, terminal) }?;
+        let assessment = if self.study.roles.task.is_some() {
+            self.transfer(&how, terminal)
+        } else {
+            self.side_data(&how, terminal)
+        }?;
         let model = assessment.model.as_ref();
         if let Some(report) = &report {
             terminal.write(report, sidelight_report::html(&assessment, model))?;

@@ -28,12 +28,18 @@ impl Demo {
     pub fn run(self, terminal: &Terminal) -> Result<()> {
         let report = Outputs::beside([]).optional(&(!self.no_report).then_some(self.report))?;
         let show = |trial: &demo::Trial| {
-            let rows = trial.results.iter().map(|(name, score)| vec![format!("  {name}"), format!("{:.1}%", 100.0 * score)]);
+            let rows = trial
+                .results
+                .iter()
+                .map(|(name, score)| vec![format!("  {name}"), format!("{:.1}%", 100.0 * score)]);
             terminal.print(format!("{}\n\n{}\n", trial.story, table(&["", "#accuracy on new rows"], rows)))
         };
         let (side, assessment) = demo::side_information(&terminal.run)?;
         show(&side)?;
-        terminal.print(format!("From the labels alone, `assess` says \"{}\". {}\n", assessment.verdict, assessment.summary))?;
+        terminal.print(format!(
+            "From the labels alone, `assess` says \"{}\". {}\n",
+            assessment.verdict, assessment.summary
+        ))?;
         show(&demo::many_tasks(&terminal.run)?)?;
         if let Some(report) = &report {
             terminal.write(report, sidelight_report::html(&assessment, assessment.model.as_ref()))?;

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use sidelight::{Model, Result, fit_encoder, fit_side, fit_tasks};
 use sidelight::unstable::fit::tasks::Goal;
+use sidelight::{Model, Result, fit_encoder, fit_side, fit_tasks};
 use sidelight_report::ModelFacts;
 
 use crate::input::{Study, passes};
@@ -36,7 +36,11 @@ impl Fit {
     pub fn run(self, terminal: &Terminal) -> Result<()> {
         let mut outputs = self.study.outputs();
         let (output, report) = (outputs.binary(&self.output)?, outputs.optional(&self.report)?);
-        let model = if self.study.roles.task.is_some() { self.task_model(terminal) } else { self.side_model(terminal) }?;
+        let model = if self.study.roles.task.is_some() {
+            self.task_model(terminal)
+        } else {
+            self.side_model(terminal)
+        }?;
         terminal.write(&output, model.to_bytes()?)?;
         terminal.note(format!("\n{}\n", summary::model(&ModelFacts::of(&model))));
         terminal.wrote("the model", &output);

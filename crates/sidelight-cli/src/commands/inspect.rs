@@ -32,7 +32,8 @@ pub struct Inspect {
 
 /// Writes a row for each task and each of its sources.
 pub fn write_weights(all: &Assignments, destination: &Destination) -> Result<()> {
-    let mut writer = TableWriter::new(destination, ["task", "source", "weight", "discrepancy"].map(String::from))?;
+    let mut writer =
+        TableWriter::new(destination, ["task", "source", "weight", "discrepancy"].map(String::from))?;
     for tasks in blocks(all.tasks().len(), 4096) {
         let links: Vec<_> = tasks.flat_map(|task| all.links(task).map(move |link| (task, link))).collect();
         writer.write(&[

@@ -35,7 +35,8 @@ impl PartialFit {
         let (mut model, run) = (load_tasks(&self.arrivals.model)?, &terminal.run);
         let rows = self.arrivals.read(&model, Some(&self.label), run)?;
         if rows.labels.is_none() {
-            terminal.note("These rows are added without labels; if they have some, name the column with --label");
+            terminal
+                .note("These rows are added without labels; if they have some, name the column with --label");
         }
         let data = TaskData::new(&rows.features).task(rows.task.as_ref()).labels(rows.labels.as_ref());
         model.partial_fit(&data, run).map_err(|error| rows.places.locate(error))?;

@@ -36,14 +36,17 @@ pub struct Transform {
 
 impl Predict {
     pub fn run(self, terminal: &Terminal) -> Result<()> {
-        let (model, path, run) = (Model::load(&self.stream.model)?, self.stream.model.display(), &terminal.run);
+        let (model, path, run) =
+            (Model::load(&self.stream.model)?, self.stream.model.display(), &terminal.run);
         let coding = match &model {
             Model::Tasks(model) => &model.tutor.reader.coding,
             Model::Side(model) if self.column.task.is_none() => &model.coding,
             _ => return Err(Error::Options(format!("{path} is one model for all rows; leave out --task"))),
         };
         let Some(coding) = coding else {
-            return Err(Error::Options(format!("{path} is an encoder with no labels; use `sidelight transform`")));
+            return Err(Error::Options(format!(
+                "{path} is an encoder with no labels; use `sidelight transform`"
+            )));
         };
         let mut header = vec!["prediction".to_owned()];
         if self.probabilities {
@@ -93,7 +96,9 @@ impl Transform {
         };
         let header = (0..model.width()).map(|unit| format!("representation_{unit}")).collect();
         let source = self.stream.open(&model.preprocessor, |_| Ok(None), &terminal.run)?;
-        source.write(header, terminal, |rows, _| Ok(columns(&model.transform(rows, &terminal.run)?, model.width()).collect()))
+        source.write(header, terminal, |rows, _| {
+            Ok(columns(&model.transform(rows, &terminal.run)?, model.width()).collect())
+        })
     }
 }
 
@@ -101,4 +106,3 @@ impl Transform {
 fn columns(values: &[f32], width: usize) -> impl Iterator<Item = Field> {
     (0..width).map(move |column| Field::Narrow(values.iter().skip(column).step_by(width).copied().collect()))
 }
-

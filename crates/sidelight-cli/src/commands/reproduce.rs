@@ -4,7 +4,9 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, ValueEnum};
 use sidelight::{Error, Result, Run};
-use sidelight_lab::{Characters, Circle, Distillation, Experiment, Results, Row, Settings, Stroke, Walk, reproduce};
+use sidelight_lab::{
+    Characters, Circle, Distillation, Experiment, Results, Row, Settings, Stroke, Walk, reproduce,
+};
 use sidelight_report::text::counted;
 
 use crate::files::{Field, Outputs, Reading, Request, TableFile, TableWriter, Want};
@@ -64,7 +66,8 @@ impl Reproduce {
             (Name::Circle, None) => Box::new(Circle),
             _ => return Err(Error::Options("only characters takes --data; leave it out".into())),
         };
-        std::fs::create_dir_all(&self.output).map_err(|source| Error::Io { path: self.output.clone(), source })?;
+        std::fs::create_dir_all(&self.output)
+            .map_err(|source| Error::Io { path: self.output.clone(), source })?;
         let file = |ending| self.output.join(experiment.outline().name).with_extension(ending);
         let mut outputs = Outputs::beside(&self.data);
         let (csv, plot) = (outputs.add(&file("csv"))?, outputs.add(&file("svg"))?);
@@ -109,7 +112,8 @@ fn strokes(path: &Path, run: &Run) -> Result<Vec<Stroke>> {
         request.one(file.find(name)?, if place < 2 { Want::Ids } else { Want::Numbers });
     }
     let mut chunk = file.reader(request, run)?.read_all()?;
-    let (samples, characters, numbers) = (chunk.ids(0)?, chunk.ids(1)?, [2, 3, 4].map(|at| chunk.numbers(at)));
+    let (samples, characters, numbers) =
+        (chunk.ids(0)?, chunk.ids(1)?, [2, 3, 4].map(|at| chunk.numbers(at)));
     let mut rows: Vec<usize> = (0..samples.len()).filter(|&row| characters.get(row).is_some()).collect();
     for (at, values) in (2..).zip(&numbers) {
         if let Some(&row) = rows.iter().find(|&&row| !values[row].is_finite()) {

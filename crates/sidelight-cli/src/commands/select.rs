@@ -75,14 +75,23 @@ impl Select {
         let plan = self.plan(terminal)?;
 
         if let Some(rows) = &rows {
-            let all = || plan.tasks.iter().zip(&plan.rows).flat_map(|(task, rows)| rows.iter().map(move |row| (task, row)));
-            let fields = [Field::text(all().map(|pair| pair.0)), Field::Counts(all().map(|pair| *pair.1 as i64 + 1).collect())];
+            let all = || {
+                plan.tasks
+                    .iter()
+                    .zip(&plan.rows)
+                    .flat_map(|(task, rows)| rows.iter().map(move |row| (task, row)))
+            };
+            let fields = [
+                Field::text(all().map(|pair| pair.0)),
+                Field::Counts(all().map(|pair| *pair.1 as i64 + 1).collect()),
+            ];
             TableWriter::whole(rows, ["task", "row"], &fields)?;
         }
         weights.iter().try_for_each(|weights| super::inspect::write_weights(&plan.assignments, weights))?;
         report.iter().try_for_each(|report| terminal.write(report, sidelight_report::plan_html(&plan)))?;
         let point = |k: usize| plan.curve.iter().find(|point| point.k == k);
-        let objectives = (1..=plan.tasks.len()).map(|k| point(k).map_or(f32::NAN, |point| point.objective as f32));
+        let objectives =
+            (1..=plan.tasks.len()).map(|k| point(k).map_or(f32::NAN, |point| point.objective as f32));
         let fields = [
             Field::text(&plan.tasks),
             Field::Counts(plan.rows.iter().map(|rows| rows.len() as i64).collect()),
@@ -91,7 +100,9 @@ impl Select {
         terminal.make_way(&output);
         TableWriter::whole(&output, ["task", "rows_to_label", "objective"], &fields)?;
         terminal.wrote(counted(plan.tasks.len(), "task"), &output);
-        for (what, destination) in [("the rows to label", rows), ("the weights", weights), ("the report", report)] {
+        for (what, destination) in
+            [("the rows to label", rows), ("the weights", weights), ("the report", report)]
+        {
             destination.inspect(|destination| terminal.wrote(what, destination));
         }
         Ok(())
@@ -100,7 +111,8 @@ impl Select {
     fn plan(&self, terminal: &Terminal) -> Result<TaskPlan> {
         let mut options = SelectOptions::default();
         (options.labels_per_task, options.transfer) = (self.labels_per_task, self.transfer);
-        (options.labelled, options.candidates) = (self.labelled.iter().map(|id| id.trim().into()).collect(), self.candidates);
+        (options.labelled, options.candidates) =
+            (self.labelled.iter().map(|id| id.trim().into()).collect(), self.candidates);
         self.comparing.fill(&mut options.discrepancy);
         options.check(self.k)?;
         let encoder = self.encoder.as_deref().map(load_encoder).transpose()?;

@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use sidelight::{
-    ClassWeight, Error, MainLoss, Model, Optimizer, Pattern, Procedure, Result, Scoring, SideModel, SideOptions, TaskOptions,
+    ClassWeight, Error, MainLoss, Model, Optimizer, Pattern, Procedure, Result, Scoring, SideModel,
+    SideOptions, TaskOptions,
 };
 
 use super::parse;
@@ -74,7 +75,10 @@ fn pattern_help() -> String {
 pub fn load_encoder(path: &Path) -> Result<SideModel> {
     match Model::load(path)? {
         Model::Side(model) => Ok(model),
-        _ => Err(Error::Options(format!("{} is a model of many tasks; as an encoder, give a side model", path.display()))),
+        _ => Err(Error::Options(format!(
+            "{} is a model of many tasks; as an encoder, give a side model",
+            path.display()
+        ))),
     }
 }
 
@@ -98,7 +102,9 @@ impl Learning {
         let (mut options, mut fitted) = match self.recipe.as_ref().map(Model::load).transpose()? {
             None => (TaskOptions::default(), None),
             Some(Model::Tasks(model)) => (model.recipe(), None),
-            Some(_) => return Err(Error::Options("--recipe names a model for all rows; leave out --task".into())),
+            Some(_) => {
+                return Err(Error::Options("--recipe names a model for all rows; leave out --task".into()));
+            }
         };
         if let Some(encoder) = &self.encoder {
             match encoder.parse() {

@@ -23,7 +23,9 @@ impl TaskColumn {
             Some(name) => file.find(name).map(Some),
             None if model.assignments().tasks().len() == 1 => Ok(None),
             None if file.has("task") => file.find("task").map(Some),
-            None => Err(Error::Options("the model has many tasks; name each row's with --task COLUMN".into())),
+            None => {
+                Err(Error::Options("the model has many tasks; name each row's with --task COLUMN".into()))
+            }
         }
     }
 }
@@ -31,7 +33,10 @@ impl TaskColumn {
 pub fn load_tasks(path: &Path) -> Result<TaskModel> {
     match Model::load(path)? {
         Model::Tasks(model) => Ok(model),
-        _ => Err(Error::Options(format!("{} is not a model of many tasks; fit one with --task", path.display()))),
+        _ => Err(Error::Options(format!(
+            "{} is not a model of many tasks; fit one with --task",
+            path.display()
+        ))),
     }
 }
 
@@ -59,7 +64,8 @@ impl Arrivals {
     /// it names, or else from the one that the model was fitted on.
     pub fn read(&self, model: &TaskModel, label: Option<&Option<String>>, run: &Run) -> Result<ArrivedRows> {
         let inputs = &model.tutor.reader.preprocessor;
-        let named: Vec<String> = self.column.task.iter().chain(label.into_iter().flatten()).cloned().collect();
+        let named: Vec<String> =
+            self.column.task.iter().chain(label.into_iter().flatten()).cloned().collect();
         let file = self.known.open(&self.table, inputs, &named, run)?;
         let usual = model.label_column().filter(|name| file.has(name));
         let label = label.and_then(|given| given.as_deref().or(usual));
@@ -69,7 +75,10 @@ impl Arrivals {
         let features = request.many(model_columns(&file, inputs, &self.known, &taken)?);
         let task = task.map(|column| request.one(column, Want::Ids));
         let label = label.map(|column| {
-            request.one(column, model.classes().map_or(Want::Numbers, |classes| Want::Categories(classes.into())))
+            request.one(
+                column,
+                model.classes().map_or(Want::Numbers, |classes| Want::Categories(classes.into())),
+            )
         });
         let mut chunk = file.reader(request, run)?.read_all()?;
         Ok(ArrivedRows {

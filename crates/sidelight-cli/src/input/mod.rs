@@ -10,8 +10,8 @@ mod study;
 mod training;
 
 pub use arrivals::{Arrivals, TaskColumn, load_tasks};
-pub use passes::{Spanning, passes};
-pub use training::Training;
 pub use known::{Known, model_columns};
+pub use passes::{Spanning, passes};
 pub use stream::Stream;
 pub use study::Study;
+pub use training::Training;

@@ -17,7 +17,12 @@ const HELD_VALUES: usize = 1 << 25;
 const MOST_BUCKETS: usize = 500;
 
 /// Counts, samples and serves. Returns the draft of the model or plan, and all tasks.
-pub fn passes(table: &mut Training, goal: Goal, encoder: Option<&SideModel>, terminal: &Terminal) -> Result<(Draft, Vec<Served>)> {
+pub fn passes(
+    table: &mut Training,
+    goal: Goal,
+    encoder: Option<&SideModel>,
+    terminal: &Terminal,
+) -> Result<(Draft, Vec<Served>)> {
     let (run, mut census) = (&terminal.run, None::<Census>);
     table.each_part("counting", false, |rows, _| {
         let part = run.install(|| Census::of(&rows.task_data()))?;
@@ -65,7 +70,8 @@ fn failed(source: io::Error) -> Error {
 impl Spanning {
     /// For pieces that will hold about this many numbers.
     pub fn new(values: usize) -> Result<Self> {
-        let count = if values > HELD_VALUES { (2 * values.div_ceil(HELD_VALUES)).min(MOST_BUCKETS) } else { 0 };
+        let count =
+            if values > HELD_VALUES { (2 * values.div_ceil(HELD_VALUES)).min(MOST_BUCKETS) } else { 0 };
         let buckets = (0..count).map(|_| tempfile::tempfile()).collect::<io::Result<_>>().map_err(failed)?;
         Ok(Self { held: Samples::default(), buckets })
     }
@@ -80,7 +86,9 @@ impl Spanning {
                 continue;
             }
             let bytes = to_bytes(pieces)?;
-            file.write_all(&bytes.len().to_le_bytes()).and_then(|()| file.write_all(&bytes)).map_err(failed)?;
+            file.write_all(&bytes.len().to_le_bytes())
+                .and_then(|()| file.write_all(&bytes))
+                .map_err(failed)?;
         }
         Ok(())
     }
@@ -115,12 +123,14 @@ mod tests {
         let (run, rows) = (Run::new(), Table::from_f64((0..90).map(f64::from).collect::<Vec<_>>(), 90, 1)?);
         let ids = Categories::from_integers((0..90).map(|row| Some(row % 9)));
         let data = TaskData::new(&rows).task(&ids);
-        let sampler = Sampler::new(&Census::of(&data)?, Goal::Select(1, SelectOptions::default()), None, &run)?;
+        let sampler =
+            Sampler::new(&Census::of(&data)?, Goal::Select(1, SelectOptions::default()), None, &run)?;
         let gathered = |values| {
             let mut spanning = Spanning::new(values)?;
             (0..3).try_for_each(|part| spanning.add(sampler.sample(&data, 90 * part, &run)?))?;
             let sets = spanning.each(&run, Ok)?;
-            let pieces = sets.iter().flat_map(|set| &set.0).map(|(id, piece)| (id.clone(), piece.row_numbers(20)));
+            let pieces =
+                sets.iter().flat_map(|set| &set.0).map(|(id, piece)| (id.clone(), piece.row_numbers(20)));
             Ok::<_, Error>((sets.len(), pieces.collect::<std::collections::BTreeMap<_, _>>()))
         };
         let (in_memory, on_disk) = (gathered(0)?, gathered(2 * HELD_VALUES)?);

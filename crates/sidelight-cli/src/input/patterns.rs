@@ -51,11 +51,15 @@ pub fn with_own_columns(
     }
     let takes_all = |pattern: &&mut Pattern| {
         use PatternKind::{LabelDistance, RoboticPriors, SlowFeatures};
-        pattern.columns.is_empty() && !matches!(pattern.kind, LabelDistance(_) | RoboticPriors(_) | SlowFeatures(_))
+        pattern.columns.is_empty()
+            && !matches!(pattern.kind, LabelDistance(_) | RoboticPriors(_) | SlowFeatures(_))
     };
     for pattern in patterns.iter_mut().filter(takes_all).filter(|_| side.len() > shared) {
         pattern.columns = side[..shared].iter().map(|&column| file.column_name(column).into()).collect();
     }
     let is_row_id = |column| row_ids.iter().any(|name| name == file.column_name(column));
-    Ok(side.into_iter().map(|column| (column, if is_row_id(column) { Want::Ids } else { Want::Any })).collect())
+    Ok(side
+        .into_iter()
+        .map(|column| (column, if is_row_id(column) { Want::Ids } else { Want::Any }))
+        .collect())
 }

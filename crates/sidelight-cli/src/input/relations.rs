@@ -39,9 +39,7 @@ impl Relations {
         // Only what concerns the text as a whole carries over from the training table.
         let reading = &Reading { encoding: reading.encoding, decimal: reading.decimal, ..Reading::default() };
         if let Some((path, row_id)) = self.pairs.as_ref().zip(self.row_id.as_ref()) {
-            let takes_pairs = |kind: &PatternKind| {
-                matches!(kind, PatternKind::Similarity(own) if matches!(own.source, PairSource::Auto | PairSource::Listed))
-            };
+            let takes_pairs = |kind: &PatternKind| matches!(kind, PatternKind::Similarity(own) if matches!(own.source, PairSource::Auto | PairSource::Listed));
             let pattern = find_or_add(patterns, takes_pairs, Similarity::default());
             pattern.columns = vec![row_id.as_str().into()];
             if let PatternKind::Similarity(options) = &mut pattern.kind {
@@ -54,7 +52,8 @@ impl Relations {
             _ => return Ok(()),
         };
         let is_distance = |kind: &PatternKind| matches!(kind, PatternKind::LabelDistance(_));
-        find_or_add(patterns, is_distance, LabelDistance::default()).kind = PatternKind::LabelDistance(distances);
+        find_or_add(patterns, is_distance, LabelDistance::default()).kind =
+            PatternKind::LabelDistance(distances);
         Ok(())
     }
 }
@@ -144,7 +143,11 @@ fn read_costs(path: &Path, reading: &Reading, run: &Run) -> Result<LabelDistance
     for position in order {
         for (row, cost) in chunk.numbers(position).into_iter().enumerate() {
             if cost.is_nan() || cost < 0.0 {
-                return Err(chunk.cell_error(row, position, "the cost is missing or negative; give 0 or more"));
+                return Err(chunk.cell_error(
+                    row,
+                    position,
+                    "the cost is missing or negative; give 0 or more",
+                ));
             }
             costs[row].push(cost);
         }

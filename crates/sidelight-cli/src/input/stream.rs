@@ -50,15 +50,29 @@ struct Layout {
 
 impl Layout {
     /// `work` on a chunk's rows and their tasks.
-    fn with<T>(&self, chunk: &mut Chunk, work: impl FnOnce(&Table<'_>, &Categories) -> Result<T>) -> Result<T> {
-        let (rows, ids) = (chunk.table(self.features.clone())?.without_names(), self.task.map(|at| chunk.ids(at)).transpose()?);
-        task_ids(ids.as_ref(), rows.rows()).and_then(|ids| work(&rows, &ids)).map_err(|error| chunk.places.locate(error))
+    fn with<T>(
+        &self,
+        chunk: &mut Chunk,
+        work: impl FnOnce(&Table<'_>, &Categories) -> Result<T>,
+    ) -> Result<T> {
+        let (rows, ids) = (
+            chunk.table(self.features.clone())?.without_names(),
+            self.task.map(|at| chunk.ids(at)).transpose()?,
+        );
+        task_ids(ids.as_ref(), rows.rows())
+            .and_then(|ids| work(&rows, &ids))
+            .map_err(|error| chunk.places.locate(error))
     }
 }
 
 impl Stream {
     /// Finds the model's `inputs`, the id columns, and the column of tasks if `task` gives one.
-    pub fn open(&self, inputs: &Preprocessor, task: impl Fn(&TableFile) -> Result<Option<usize>>, run: &Run) -> Result<Source> {
+    pub fn open(
+        &self,
+        inputs: &Preprocessor,
+        task: impl Fn(&TableFile) -> Result<Option<usize>>,
+        run: &Run,
+    ) -> Result<Source> {
         let output = Outputs::beside([&self.model, &self.table]).table(&self.output)?;
         let file = self.known.open(&self.table, inputs, &self.id, run)?;
         let (task, id_columns, mut request) = (task(&file)?, file.select(&self.id, &[])?, Request::default());
@@ -79,7 +93,9 @@ impl Source {
         let (cells, quiet) = (self.reader.file().rough_cells().unwrap_or(0), run.without_progress());
         let (mut strangers, mut first_row) = (Spanning::new(cells as usize)?, 0);
         self.reader.each_part("looking for new tasks", false, PART_ROWS, |mut chunk| {
-            let found = self.layout.with(&mut chunk, |rows, ids| run.install(|| model.strangers(rows, ids, first_row, &quiet)))?;
+            let found = self.layout.with(&mut chunk, |rows, ids| {
+                run.install(|| model.strangers(rows, ids, first_row, &quiet))
+            })?;
             first_row += chunk.rows();
             strangers.add(found)
         })?;
@@ -93,11 +109,13 @@ impl Source {
         terminal: &Terminal,
         answer: impl Fn(&Table<'_>, &Categories) -> Result<Vec<Field>>,
     ) -> Result<()> {
-        let (mut writer, mut rows) = (TableWriter::new(&self.output, self.id_names.into_iter().chain(header))?, 0);
+        let (mut writer, mut rows) =
+            (TableWriter::new(&self.output, self.id_names.into_iter().chain(header))?, 0);
         terminal.make_way(&self.output);
         for chunk in self.reader.chunks("predicting", true)? {
             let mut chunk = chunk?;
-            let mut fields: Vec<_> = self.layout.ids.clone().map(|at| Field::Names(chunk.names(at))).collect();
+            let mut fields: Vec<_> =
+                self.layout.ids.clone().map(|at| Field::Names(chunk.names(at))).collect();
             fields.extend(self.layout.with(&mut chunk, &answer)?);
             writer.write(&fields)?;
             rows += chunk.rows();

@@ -36,7 +36,9 @@ impl Study {
     /// The rows and the options of one model for all of them.
     pub fn for_side(&self, terminal: &Terminal) -> Result<(TrainingRows, SideOptions)> {
         if self.transferring != Transferring::default() {
-            return Err(Error::Options("the flags for transfer and for comparing tasks need --task COLUMN".into()));
+            return Err(Error::Options(
+                "the flags for transfer and for comparing tasks need --task COLUMN".into(),
+            ));
         }
         let (mut options, run) = (self.learning.side_options()?, &terminal.run);
         self.relations.fill(&mut options.pattern, &self.reading, run)?;

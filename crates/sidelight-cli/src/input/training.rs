@@ -107,7 +107,12 @@ impl Training {
     }
 
     /// One pass over the rows, shown as `stage`: `work` gets each part, and the number of rows before it.
-    pub fn each_part(&mut self, stage: &str, last: bool, mut work: impl FnMut(&TrainingRows, usize) -> Result<()>) -> Result<()> {
+    pub fn each_part(
+        &mut self,
+        stage: &str,
+        last: bool,
+        mut work: impl FnMut(&TrainingRows, usize) -> Result<()>,
+    ) -> Result<()> {
         let (mut first_row, most_rows) = (0, PART_CELLS / (self.features() + 2));
         self.reader.each_part(stage, last, most_rows, |chunk| {
             let rows = self.positions.take(chunk)?;
@@ -168,7 +173,10 @@ impl TrainingRows {
 
     /// The rows as a model for each task takes them.
     pub fn task_data(&self) -> TaskData<'_> {
-        TaskData::new(&self.features).task(self.task.as_ref()).labels(self.labels.as_ref()).side(self.side.as_ref())
+        TaskData::new(&self.features)
+            .task(self.task.as_ref())
+            .labels(self.labels.as_ref())
+            .side(self.side.as_ref())
     }
 
     /// The number of rows that have a label.

@@ -87,7 +87,10 @@ impl ModelFacts {
     fn of_tasks(model: &TaskModel) -> Self {
         let (reader, kernel_landmarks) = (&model.tutor.reader, model.landmarks());
         Self {
-            retained_rows: Retained { kernel_landmarks, task_samples: model.retained_rows() - kernel_landmarks },
+            retained_rows: Retained {
+                kernel_landmarks,
+                task_samples: model.retained_rows() - kernel_landmarks,
+            },
             recipe: serde_json::json!(model.recipe()),
             search: model.search().cloned(),
             tasks: Some(TaskFacts::of(model.assignments())),
@@ -146,13 +149,21 @@ impl ModelFacts {
             (None, Output::Number) => "a number".into(),
             (None, _) => format!("a representation of {}", counted(self.width, "number")),
         };
-        let mut lines = vec![("Takes", self.inputs()), ("Gives", gives), ("Retains", self.retained_rows.in_words())];
+        let mut lines =
+            vec![("Takes", self.inputs()), ("Gives", gives), ("Retains", self.retained_rows.in_words())];
         if let Some((tasks, threshold)) = self.tasks.as_ref().zip(self.threshold) {
             let sources = counted(tasks.sources.len(), "labelled task");
             lines.push(("Serves", format!("{}, from {sources}", counted(tasks.tasks, "task"))));
-            lines.push(("Admits", format!("new tasks within a discrepancy of {} of a labelled one", figure(threshold))));
-            let farthest = tasks.farthest.iter().take(5).map(|one| format!("{} ({:.2})", crate::text::shortened(&one.task, 24), one.nearest_discrepancy));
-            lines.extend((!tasks.farthest.is_empty()).then(|| ("Farthest", farthest.collect::<Vec<_>>().join(", "))));
+            lines.push((
+                "Admits",
+                format!("new tasks within a discrepancy of {} of a labelled one", figure(threshold)),
+            ));
+            let farthest = tasks.farthest.iter().take(5).map(|one| {
+                format!("{} ({:.2})", crate::text::shortened(&one.task, 24), one.nearest_discrepancy)
+            });
+            lines.extend(
+                (!tasks.farthest.is_empty()).then(|| ("Farthest", farthest.collect::<Vec<_>>().join(", "))),
+            );
         }
         lines
     }

@@ -43,8 +43,15 @@ pub struct Source {
 impl TaskFacts {
     /// Sums up all tasks.
     pub fn of(all: &Assignments) -> Self {
-        let source = |one: Assignment| Source { task: one.task, labels: one.labels, load: 0.0, leads: 0, position: one.position };
-        let mut sources: Vec<Source> = all.sources().iter().filter_map(|id| all.get(id)).map(source).collect();
+        let source = |one: Assignment| Source {
+            task: one.task,
+            labels: one.labels,
+            load: 0.0,
+            leads: 0,
+            position: one.position,
+        };
+        let mut sources: Vec<Source> =
+            all.sources().iter().filter_map(|id| all.get(id)).map(source).collect();
         for task in 0..all.tasks().len() {
             for (rank, (source, weight, _)) in all.links(task).enumerate() {
                 sources[source].load += f64::from(weight);
@@ -56,7 +63,8 @@ impl TaskFacts {
         sources.sort_by(|a, b| b.load.total_cmp(&a.load));
 
         let is_source: std::collections::HashSet<&String> = all.sources().iter().collect();
-        let mut sampled: Vec<usize> = (0..all.tasks().len()).filter(|&task| !is_source.contains(&all.tasks()[task])).collect();
+        let mut sampled: Vec<usize> =
+            (0..all.tasks().len()).filter(|&task| !is_source.contains(&all.tasks()[task])).collect();
         sampled.sort_by_cached_key(|&task| task_key(0, &all.tasks()[task]));
         sampled.truncate(MAPPED);
         sampled.sort_unstable();

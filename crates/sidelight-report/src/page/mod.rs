@@ -58,7 +58,8 @@ pub fn model(model: &ModelFacts) -> String {
 }
 
 pub fn plan(plan: &TaskPlan) -> String {
-    let (title, facts) = (format!("Label these {}", counted(plan.tasks.len(), "task")), TaskFacts::of(&plan.assignments));
+    let (title, facts) =
+        (format!("Label these {}", counted(plan.tasks.len(), "task")), TaskFacts::of(&plan.assignments));
     let opening = html! { header { p.eyebrow { "The most useful first" } h1 { (title) } p.summary { (listed(&plan.tasks, 60)) } } };
     page(&title, opening, tasks::cards(&facts, "chosen or labelled", &plan.curve))
 }

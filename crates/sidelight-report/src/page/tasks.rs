@@ -21,12 +21,16 @@ pub fn cards(facts: &TaskFacts, ringed: &str, budget: &[BudgetPoint]) -> Markup 
 }
 
 fn teachers(task: &Assignment) -> String {
-    let each = task.sources.iter().map(|source| format!("{} ({})", shortened(&source.task, 24), percent(source.weight.into())));
+    let each = task
+        .sources
+        .iter()
+        .map(|source| format!("{} ({})", shortened(&source.task, 24), percent(source.weight.into())));
     each.collect::<Vec<_>>().join(", ")
 }
 
 fn map(facts: &TaskFacts, ringed: &str) -> Markup {
-    let ranks: HashMap<&str, usize> = facts.sources.iter().map(|source| source.task.as_str()).zip(0..).collect();
+    let ranks: HashMap<&str, usize> =
+        facts.sources.iter().map(|source| source.task.as_str()).zip(0..).collect();
     let learner = |task: &Assignment| {
         let rank = task.sources.first().and_then(|source| ranks.get(source.task.as_str())).copied();
         Dot {
@@ -46,10 +50,18 @@ fn map(facts: &TaskFacts, ringed: &str) -> Markup {
         hint: Some(shortened(&source.task, 40)),
         link: None,
     };
-    let dots: Vec<_> = facts.sample.iter().map(learner).chain(facts.sources.iter().enumerate().map(source)).collect();
+    let dots: Vec<_> =
+        facts.sample.iter().map(learner).chain(facts.sources.iter().enumerate().map(source)).collect();
     let shown = if dots.len() < facts.tasks { format!("{} of ", count(dots.len())) } else { String::new() };
-    let note = format!("{shown}{}, with similar ones close. Each has the colour of its heaviest source.", counted(facts.tasks, "task"));
-    card("Map of the tasks", &note, Scatter { description: "a map of the tasks", dots, key: Vec::new(), ringed }.markup())
+    let note = format!(
+        "{shown}{}, with similar ones close. Each has the colour of its heaviest source.",
+        counted(facts.tasks, "task")
+    );
+    card(
+        "Map of the tasks",
+        &note,
+        Scatter { description: "a map of the tasks", dots, key: Vec::new(), ringed }.markup(),
+    )
 }
 
 fn sources(facts: &TaskFacts) -> Markup {
@@ -64,7 +76,11 @@ fn sources(facts: &TaskFacts) -> Markup {
             }
         }
     };
-    let which = if facts.sources.len() > LISTED_SOURCES { format!("The {LISTED_SOURCES} busiest of ") } else { String::new() };
+    let which = if facts.sources.len() > LISTED_SOURCES {
+        format!("The {LISTED_SOURCES} busiest of ")
+    } else {
+        String::new()
+    };
     let note = format!(
         "{which}{}. A task's weighted discrepancy to its sources averages {}, on a scale from 0 to 2.",
         counted(facts.sources.len(), "source"),
@@ -102,8 +118,15 @@ fn budget_curve(budget: &[BudgetPoint]) -> Markup {
     let chart = LineChart {
         x_label: if budget[0].k == 0 { "more tasks labelled" } else { "tasks labelled" }.into(),
         y_label: "mean over tasks".into(),
-        curves: vec![line("objective", |point| point.objective, false), line("discrepancy", |point| point.discrepancy, true)],
+        curves: vec![
+            line("objective", |point| point.objective, false),
+            line("discrepancy", |point| point.discrepancy, true),
+        ],
         ..LineChart::default()
     };
-    card("Budget", "Where the curve flattens, more labelled tasks bring little. It is no guarantee of error.", chart.markup())
+    card(
+        "Budget",
+        "Where the curve flattens, more labelled tasks bring little. It is no guarantee of error.",
+        chart.markup(),
+    )
 }

@@ -8,7 +8,9 @@ use crate::fit::tasks::{Census, Draft, Goal, Sampler, Start, sampler_for, teach}
 use crate::matrix::Matrix;
 use crate::model::tasks::Guests;
 use crate::tasks::{Groups, MOST_SOURCES, Task, fair_share, task_ids};
-use crate::{Adapt, BudgetPoint, Categories, Error, Result, Run, SelectOptions, Table, TaskData, TaskOptions, Transfer};
+use crate::{
+    Adapt, BudgetPoint, Categories, Error, Result, Run, SelectOptions, Table, TaskData, TaskOptions, Transfer,
+};
 
 /// With fewer labelled tasks, a fold leaves nothing to choose by and the interval means little.
 const FEWEST_TASKS: usize = 3;
@@ -28,7 +30,12 @@ struct Fold {
 /// Every choice that the options leave open is made again without the fold. The model is compared
 /// with one pooled model; with a pooled model that adapts to each task's unlabelled rows; and with a
 /// placebo, which is itself with each task's discrepancies shuffled.
-pub fn assess_tasks(data: &TaskData<'_>, options: &TaskOptions, how: &AssessOptions, run: &Run) -> Result<Assessment> {
+pub fn assess_tasks(
+    data: &TaskData<'_>,
+    options: &TaskOptions,
+    how: &AssessOptions,
+    run: &Run,
+) -> Result<Assessment> {
     how.check()?;
     options.check()?;
     run.install(|| {
@@ -44,7 +51,12 @@ pub fn assess_tasks(data: &TaskData<'_>, options: &TaskOptions, how: &AssessOpti
 }
 
 /// What as many labelled tasks again would bring, each with as many labels as a source has now.
-fn budget(data: &TaskData<'_>, fitted: &Sampler, options: &TaskOptions, run: &Run) -> Result<Vec<BudgetPoint>> {
+fn budget(
+    data: &TaskData<'_>,
+    fitted: &Sampler,
+    options: &TaskOptions,
+    run: &Run,
+) -> Result<Vec<BudgetPoint>> {
     let (labels, sources) = (Census::of(data)?.tasks_and_labels().1, fitted.sources.len());
     let k = sources.clamp(10, 100).min(fitted.size.tasks - sources).min(MOST_SOURCES - sources);
     if k == 0 {
@@ -57,7 +69,8 @@ fn budget(data: &TaskData<'_>, fitted: &Sampler, options: &TaskOptions, run: &Ru
         ..SelectOptions::default()
     };
     let data = &data.labels(None);
-    let sampler = Sampler::new(&Census::of(data)?, Goal::Select(k, select), Some(fitted.reader.clone()), run)?;
+    let sampler =
+        Sampler::new(&Census::of(data)?, Goal::Select(k, select), Some(fitted.reader.clone()), run)?;
     Ok(sampler.draft(sampler.sample(data, 0, run)?, run)?.curve())
 }
 
@@ -73,7 +86,9 @@ fn compare(
     let (target, count) = (coding.encode(labels)?, sampler.sources.len());
     let scoring = options.scoring.resolve(&target)?;
     if count < FEWEST_TASKS {
-        let why = format!("Only {count} of the tasks have labels, too few to leave any out and judge; label at least {FEWEST_TASKS}.");
+        let why = format!(
+            "Only {count} of the tasks have labels, too few to leave any out and judge; label at least {FEWEST_TASKS}."
+        );
         return Ok(undecided(Subject::Transfer, scoring, familiar_scoring(coding), why));
     }
     let (ids, labelled) = (task_ids(data.task, data.inputs.rows())?, target.labelled());
@@ -91,7 +106,8 @@ fn compare(
         let (mut scores, mut seen) = (Matrix::zeros(0, coding.outputs()), 0);
         for (place, fold) in folds.iter().enumerate() {
             run.report("leaving tasks out", done, steps)?;
-            let (logits, labels) = predict(sampler, tasks, fold, (options, start, share), &run.part("fold", place))?;
+            let (logits, labels) =
+                predict(sampler, tasks, fold, (options, start, share), &run.part("fold", place))?;
             scores.append_rows(&logits);
             (seen, done) = (seen + labels, done + 1);
         }
@@ -108,14 +124,16 @@ fn compare(
         let trains = |row: &usize| ids.get(*row).is_some_and(|id| !left_out.contains(id));
         (labelled.iter().copied().filter(trains).collect(), fold.rows.clone())
     };
-    scores.extend(how.baseline_scores(folds.iter().map(split), coding)?.map(|scores| (Role::Baseline, scores)));
+    scores
+        .extend(how.baseline_scores(folds.iter().map(split), coding)?.map(|scores| (Role::Baseline, scores)));
 
     let rows: Vec<usize> = folds.iter().flat_map(|fold| &fold.rows).copied().collect();
     let target = target.take_rows(&rows);
     let weights = match &target {
-        crate::data::Target::Classes { codes, .. } => {
-            codes.iter().map(|&class| sampler.reader.class_weights.get(class as usize).copied().unwrap_or(1.0)).collect()
-        }
+        crate::data::Target::Classes { codes, .. } => codes
+            .iter()
+            .map(|&class| sampler.reader.class_weights.get(class as usize).copied().unwrap_or(1.0))
+            .collect(),
         _ => vec![1.0; rows.len()],
     };
     let clusters = rows.iter().map(|&row| ids.codes()[row] as usize).collect();
@@ -126,7 +144,8 @@ fn compare(
         model: judge.familiar_score(model),
     };
     let mut curve = Vec::new();
-    for &share in shares.iter().filter(|&&share| share * (count - count.div_ceil(folds.len())) as f64 >= 1.0) {
+    for &share in shares.iter().filter(|&&share| share * (count - count.div_ceil(folds.len())) as f64 >= 1.0)
+    {
         let ((model, labels), (plain, _)) = (held_out(options, None, share)?, held_out(&plain, None, share)?);
         curve.push(point(labels, &model, &plain));
     }
@@ -134,16 +153,28 @@ fn compare(
     Ok(Assessment { curve, ..judge.conclude(Subject::Transfer, &scores, folds.len()) })
 }
 
-fn cut(data: &TaskData<'_>, ids: &Categories, labelled: &[usize], sources: &[String], count: usize, run: &Run) -> Vec<Fold> {
+fn cut(
+    data: &TaskData<'_>,
+    ids: &Categories,
+    labelled: &[usize],
+    sources: &[String],
+    count: usize,
+    run: &Run,
+) -> Vec<Fold> {
     let (mut random, known) = (run.random("assessed tasks"), ids.take_rows(labelled));
     let groups = Groups::of(&known);
     let most = fair_share((0..known.levels().len()).map(|task| groups.rows(task).len()), SCORED_ROWS);
     let order = random.permutation(sources.len());
     let fold = |fold: usize| {
-        let (chosen, mut rows): (Vec<usize>, _) = (order.iter().copied().skip(fold).step_by(count).collect(), Vec::new());
-        for task in chosen.iter().filter_map(|&source| known.levels().iter().position(|id| *id == sources[source])) {
+        let (chosen, mut rows): (Vec<usize>, _) =
+            (order.iter().copied().skip(fold).step_by(count).collect(), Vec::new());
+        for task in
+            chosen.iter().filter_map(|&source| known.levels().iter().position(|id| *id == sources[source]))
+        {
             let own = groups.rows(task);
-            rows.extend(random.sample(own.len(), most).into_iter().map(|place| labelled[own[place] as usize]));
+            rows.extend(
+                random.sample(own.len(), most).into_iter().map(|place| labelled[own[place] as usize]),
+            );
         }
         Fold { sources: chosen, inputs: data.inputs.take_rows(&rows), ids: ids.take_rows(&rows), rows }
     };
@@ -161,11 +192,13 @@ fn predict(
     let count = sampler.sources.len();
     let rest: Vec<usize> = (0..count).filter(|source| !fold.sources.contains(source)).collect();
     let order = run.random("share").permutation(rest.len());
-    let mut teachers: Vec<usize> = order[..(share * rest.len() as f64).ceil() as usize].iter().map(|&at| rest[at]).collect();
+    let mut teachers: Vec<usize> =
+        order[..(share * rest.len() as f64).ceil() as usize].iter().map(|&at| rest[at]).collect();
     teachers.sort_unstable();
     let mut seen: Vec<Task> = teachers.iter().map(|&source| tasks[source].clone()).collect();
     let labels = seen.iter().map(|task| task.labels).sum();
-    let others = (0..tasks.len()).filter(|task| teachers.binary_search(task).is_err() && !fold.sources.contains(task));
+    let others =
+        (0..tasks.len()).filter(|task| teachers.binary_search(task).is_err() && !fold.sources.contains(task));
     seen.extend(fold.sources.iter().copied().chain(others).map(|task| tasks[task].without_labels()));
 
     let model = teach(&sampler.reader, &seen, teachers.len(), sampler.size, options, start, run)?;

@@ -15,7 +15,6 @@ use crate::Result;
 use crate::matrix::Matrix;
 use crate::net::{Mode, Update};
 
-
 /// Any encoder in training, on features that live for `'a`.
 pub type BoxedEncoder<'a> = Box<dyn Encoder<'a> + 'a>;
 

@@ -139,8 +139,10 @@ impl Assignments {
 
     pub fn at(&self, position: usize) -> Assignment {
         let (terms, (rows, labels)) = (&self.terms[position * TERMS..], self.counts(position));
-        let source = |(source, weight, discrepancy): (usize, f32, f32)| {
-            SourceWeight { task: self.source_ids[source].clone(), weight, discrepancy }
+        let source = |(source, weight, discrepancy): (usize, f32, f32)| SourceWeight {
+            task: self.source_ids[source].clone(),
+            weight,
+            discrepancy,
         };
         Assignment {
             task: self.ids[position].clone(),
@@ -183,7 +185,13 @@ impl Assignments {
         self.rows.push(counts.0 as u64);
         self.labels.push(counts.1 as u64);
         self.nearest.push(nearest as u16);
-        self.terms.extend([placement.discrepancy as f32, placement.spread as f32, discrepancies[nearest], x, y]);
+        self.terms.extend([
+            placement.discrepancy as f32,
+            placement.spread as f32,
+            discrepancies[nearest],
+            x,
+            y,
+        ]);
         self.sources.push(weights.iter().map(|&(source, _)| source as u16));
         self.links.push(weights.iter().flat_map(|&(source, weight)| [weight as f32, discrepancies[source]]));
     }
@@ -236,9 +244,11 @@ impl Assignments {
         let fits = self.source_ids == sources.ids
             && [self.rows.len(), self.labels.len(), self.nearest.len()] == [count; 3]
             && self.terms.len() == count * TERMS
-            && self.rows.iter().zip(self.labels.iter()).all(|(rows, labels)| {
-                (1..1 << 48).contains(rows) && labels <= rows
-            })
+            && self
+                .rows
+                .iter()
+                .zip(self.labels.iter())
+                .all(|(rows, labels)| (1..1 << 48).contains(rows) && labels <= rows)
             && known(&self.nearest)
             && self.sources.is_sound(count, |_, run| known(run))
             && self.links.is_sound(count, |task, run| run.len() == 2 * self.sources.get(task).len())

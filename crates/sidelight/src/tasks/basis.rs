@@ -37,10 +37,17 @@ pub struct Basis {
 
 impl Basis {
     /// Learns the steps from the rows of some tasks. A typical pair of rows has kernel `exp(−2)`.
-    pub fn fit(features: Features, reader: &Reader, centring: &Centring, tasks: &[Task], run: &Run) -> Result<Self> {
+    pub fn fit(
+        features: Features,
+        reader: &Reader,
+        centring: &Centring,
+        tasks: &[Task],
+        run: &Run,
+    ) -> Result<Self> {
         let plain = features.without_side && reader.leading < reader.width();
         let columns = if plain { reader.leading..reader.width() } else { 0..reader.leading };
-        let mut basis = Self { features, columns, projection: None, landmarks: None, gamma: 1.0, spread: 1.0 };
+        let mut basis =
+            Self { features, columns, projection: None, landmarks: None, gamma: 1.0, spread: 1.0 };
         let mut rows = Matrix::zeros(0, basis.columns.len());
         for (task, count) in sample_sizes(&tasks.iter().map(Task::rows).collect::<Vec<_>>(), LEARNING_ROWS) {
             rows.append_rows(&basis.place(&tasks[task].rows().head(count), centring, &tasks[task].level));
@@ -55,7 +62,7 @@ impl Basis {
         } else {
             let order = run.random("landmarks").permutation(rows.rows());
             basis.landmarks = Some(rows.take_rows(&order[..features.landmarks.min(order.len())]));
-            basis.gamma = default_gamma(&rows) * super::tune("GAMMA", 1.0) as f32;
+            basis.gamma = default_gamma(&rows);
         }
         Ok(basis)
     }
@@ -68,7 +75,11 @@ impl Basis {
 
     /// Where the rows of a task at `level` lie: every step but the kernel.
     pub fn place<'a>(&self, rows: &'a Matrix, centring: &Centring, level: &Level) -> Cow<'a, Matrix> {
-        self.project(if self.features.centred { Cow::Owned(centring.apply(rows, level)) } else { Cow::Borrowed(rows) })
+        self.project(if self.features.centred {
+            Cow::Owned(centring.apply(rows, level))
+        } else {
+            Cow::Borrowed(rows)
+        })
     }
 
     /// As [`place`](Self::place), for rows that are already centred if this basis is.
@@ -84,7 +95,9 @@ impl Basis {
 
     /// The features of [placed](Self::place) rows.
     pub fn expand<'a>(&self, placed: &'a Matrix) -> Cow<'a, Matrix> {
-        self.landmarks.as_ref().map_or(Cow::Borrowed(placed), |landmarks| Cow::Owned(rbf(placed, landmarks, self.gamma)))
+        self.landmarks
+            .as_ref()
+            .map_or(Cow::Borrowed(placed), |landmarks| Cow::Owned(rbf(placed, landmarks, self.gamma)))
     }
 
     /// The map that makes the features' inner products the kernel. Learning needs it; predicting does not.

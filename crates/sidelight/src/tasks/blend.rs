@@ -83,8 +83,13 @@ impl Member {
     /// In words, such as `weighted, kernel (256 landmarks), centred`.
     pub fn name(&self) -> String {
         let Features { landmarks, centred, without_side } = self.features;
-        let encoder = if landmarks == 0 { "linear".into() } else { format!("kernel ({landmarks} landmarks)") };
-        let steps = [(without_side, ", without side data"), (centred, ", centred"), (self.self_training, ", self-trained")];
+        let encoder =
+            if landmarks == 0 { "linear".into() } else { format!("kernel ({landmarks} landmarks)") };
+        let steps = [
+            (without_side, ", without side data"),
+            (centred, ", centred"),
+            (self.self_training, ", self-trained"),
+        ];
         let steps: String = steps.iter().filter(|step| step.0).map(|step| step.1).collect();
         format!("{}, {encoder}{steps}", self.transfer)
     }
@@ -105,11 +110,15 @@ impl TaskBlend {
 
     /// The member that takes what a task learns from its own rows: the first with the most landmarks.
     pub(crate) fn adapting(&self) -> usize {
-        (0..self.members.len()).rev().max_by_key(|&member| self.members[member].features.landmarks).unwrap_or(0)
+        (0..self.members.len())
+            .rev()
+            .max_by_key(|&member| self.members[member].features.landmarks)
+            .unwrap_or(0)
     }
 
     pub(crate) fn holds_rows(&self) -> bool {
-        self.smoothing || self.members.iter().any(|member| member.features.landmarks > 0 || member.self_training)
+        self.smoothing
+            || self.members.iter().any(|member| member.features.landmarks > 0 || member.self_training)
     }
 
     pub(crate) fn check(&self) -> Result<()> {

@@ -48,7 +48,8 @@ pub struct Comparison {
 /// Some of `tasks` and how many rows to take from each, the same share, to have about `most` in all.
 pub(super) fn sample_sizes(tasks: &[&Matrix], most: usize) -> Vec<(usize, usize)> {
     let total: usize = tasks.iter().map(|task| task.rows()).sum();
-    let size = |task: usize| (task, (tasks[task].rows() * most).div_ceil(total.max(1)).min(tasks[task].rows()));
+    let size =
+        |task: usize| (task, (tasks[task].rows() * most).div_ceil(total.max(1)).min(tasks[task].rows()));
     (0..tasks.len()).step_by(tasks.len().div_ceil(most)).map(size).collect()
 }
 
@@ -75,13 +76,18 @@ impl Comparison {
         }
         let usual = if options.hypothesis == Hypothesis::Quadratic { 8 } else { 32 };
         let columns = options.components.unwrap_or(if auto { usual } else { options.most_columns() });
-        let projection = (rows.columns() > columns).then(|| project(tasks, &rows, columns, run)).transpose()?;
+        let projection =
+            (rows.columns() > columns).then(|| project(tasks, &rows, columns, run)).transpose()?;
         if projection.is_some() && !auto && options.components.is_none() {
-            run.warn(&format!("tasks are compared on {columns} components of their {} columns", rows.columns()));
+            run.warn(&format!(
+                "tasks are compared on {columns} components of their {} columns",
+                rows.columns()
+            ));
         }
         let (centre, factors) = Default::default();
         let (expansion, estimate) = (Expansion::Linear, options.estimate);
-        let mut fitted = Self { columns: leading, projection, expansion, centre, factors, estimate, ridge: RIDGE };
+        let mut fitted =
+            Self { columns: leading, projection, expansion, centre, factors, estimate, ridge: RIDGE };
         fitted.expansion = match options.hypothesis {
             Hypothesis::Linear => Expansion::Linear,
             Hypothesis::Quadratic => Expansion::Quadratic,
@@ -171,7 +177,8 @@ impl Comparison {
 
     /// The summary of each of `tasks`.
     pub fn summaries_of(&self, tasks: &[Task]) -> Vec<Summary> {
-        let block = |block: Range<usize>| tasks[block].iter().map(|task| self.summary_of(task)).collect::<Vec<_>>();
+        let block =
+            |block: Range<usize>| tasks[block].iter().map(|task| self.summary_of(task)).collect::<Vec<_>>();
         map_blocks(tasks.len(), 64, block).into_iter().flatten().collect()
     }
 

@@ -14,10 +14,15 @@ pub fn task_ids(given: Option<&Categories>, rows: usize) -> Result<Cow<'_, Categ
     let most = u32::MAX as usize;
     ensure!(rows < most, Limit, "the table has {rows} rows and the limit is {most}; stream it in parts");
     let Some(ids) = given else {
-        return Categories::from_codes(vec![ONLY_TASK.into()], vec![0; rows], ValueKind::Text).map(Cow::Owned);
+        return Categories::from_codes(vec![ONLY_TASK.into()], vec![0; rows], ValueKind::Text)
+            .map(Cow::Owned);
     };
     let count = ids.len();
-    ensure!(count == rows, Input, "task has {count} rows but the inputs have {rows}; give one id for each row");
+    ensure!(
+        count == rows,
+        Input,
+        "task has {count} rows but the inputs have {rows}; give one id for each row"
+    );
     match ids.codes().iter().position(|&code| code == MISSING) {
         Some(row) => {
             let problem = "the task id is missing; give every row a task, or drop the row".into();

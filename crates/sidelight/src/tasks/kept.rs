@@ -30,10 +30,17 @@ impl Kept {
     }
 
     /// Adds a task. It keeps at most `allowance` unlabelled rows, and with `None` no real row at all.
-    pub fn push(&mut self, task: &Task, summary: &Summary, is_source: bool, allowance: Option<usize>) -> Result<()> {
+    pub fn push(
+        &mut self,
+        task: &Task,
+        summary: &Summary,
+        is_source: bool,
+        allowance: Option<usize>,
+    ) -> Result<()> {
         self.means.push(task.level.mean.iter().copied());
         let allowed = allowance.map(|allowance| if is_source { usize::MAX } else { allowance });
-        let rows = allowed.filter(|&rows| task.remembered.is_none() && rows >= task.unlabelled.rows().min(LEAST_SAMPLE));
+        let rows = allowed
+            .filter(|&rows| task.remembered.is_none() && rows >= task.unlabelled.rows().min(LEAST_SAMPLE));
         let count = rows.unwrap_or(0).min(task.unlabelled.rows());
         self.unlabelled.push(task.unlabelled.values()[..count * task.unlabelled.columns()].iter().copied());
         self.moments.push(if rows.is_none() { summary.to_run(false) } else { Vec::new() });
@@ -42,7 +49,10 @@ impl Kept {
             own => own.cloned(),
         };
         let packed = |own: Labelled| {
-            own.inputs.beside(&own.targets).beside(&Matrix::new(own.inputs.rows(), 1, own.weights.0)).into_values()
+            own.inputs
+                .beside(&own.targets)
+                .beside(&Matrix::new(own.inputs.rows(), 1, own.weights.0))
+                .into_values()
         };
         self.labelled.push(own.map(packed).unwrap_or_default());
         Ok(())
@@ -84,7 +94,10 @@ impl Kept {
 
     /// The rows that it holds without a label, and with one.
     pub fn rows(&self, reader: &Reader) -> (usize, usize) {
-        (self.unlabelled.size() / reader.width(), self.labelled.size() / (reader.width() + reader.scores() + 1))
+        (
+            self.unlabelled.size() / reader.width(),
+            self.labelled.size() / (reader.width() + reader.scores() + 1),
+        )
     }
 
     fn fields(&self) -> [&Ragged<f32>; 4] {

@@ -116,7 +116,8 @@ impl Labelled {
         let count = (2 * rank).max(1);
         let points = Matrix::from_fn(count, joint.columns(), |point, column| {
             let (axis, sign) = (point / 2, if point % 2 == 0 { 1.0 } else { -1.0 });
-            let step = |scatter: &f64| (scatter * rank as f64 / weight).sqrt() * f64::from(axes[(column, axis)]);
+            let step =
+                |scatter: &f64| (scatter * rank as f64 / weight).sqrt() * f64::from(axes[(column, axis)]);
             (mean[column] + sign * scatter.get(axis).map_or(0.0, step)) as f32
         });
         let width = self.inputs.columns();
@@ -135,7 +136,8 @@ impl Labelled {
         let rows = self.inputs.rows();
         rows > 0
             && [self.targets.rows(), self.weights.len()] == [rows; 2]
-            && [self.inputs.columns(), self.level.mean.len(), self.targets.columns()] == [inputs, inputs, scores]
+            && [self.inputs.columns(), self.level.mean.len(), self.targets.columns()]
+                == [inputs, inputs, scores]
             && self.weights.iter().all(|&weight| weight > 0.0)
             && [self.count, self.level.rows].iter().all(|count| (1..1 << 48).contains(count))
     }

@@ -39,11 +39,13 @@ impl Lessons {
         let kept = Self::can_keep_moments(sources.len(), basis.width());
         let moments = sources.iter().filter(|_| kept).map(|_| OnceLock::new()).collect();
         let mut lessons = Self { whitening, unit, spread: basis.spread, sources: Vec::new(), moments };
-        let most = fair_share(sources.iter().map(|source| source.inputs.rows()), FEATURE_VALUES / basis.width());
+        let most =
+            fair_share(sources.iter().map(|source| source.inputs.rows()), FEATURE_VALUES / basis.width());
         let found = map_blocks(sources.len(), 1, |source| {
             run.check()?;
             let mut lesson = sources[source.start].head(most);
-            lesson.inputs = lessons.whiten(&basis.expand(&basis.place(&lesson.inputs, centring, &lesson.level)));
+            lesson.inputs =
+                lessons.whiten(&basis.expand(&basis.place(&lesson.inputs, centring, &lesson.level)));
             Ok(lesson)
         });
         lessons.sources = found.into_iter().collect::<Result<_>>()?;
@@ -136,7 +138,8 @@ impl Lessons {
         let rows = self.stacked(weights);
         let (weight, classes) = (rows.weight(), one_hot(&rows.targets));
         let fit = |&penalty: &f64| {
-            let model = logistic(&rows.inputs, &classes, Some(&rows.weights), penalty * self.unit * weight, run)?;
+            let model =
+                logistic(&rows.inputs, &classes, Some(&rows.weights), penalty * self.unit * weight, run)?;
             let difference = Affine::new(Matrix::new(2, 1, vec![-1.0, 1.0]), vec![0.0]);
             Ok(if rows.targets.columns() == 1 { model.then(&difference) } else { model })
         };
@@ -145,7 +148,12 @@ impl Lessons {
 
     /// The `w` that minimises `Σ_i ‖y_i − X_i(w + v_i)‖² + ρ Σ_i ‖v_i‖²` and the usual penalty, jointly with
     /// the offsets `v_i`. Solving for them leaves ridge on moments multiplied by `ρ (X_iᵀX_i + ρ)⁻¹`.
-    pub fn central(&self, keep: impl Fn(usize) -> bool, (penalty, own_penalty): (f64, f64), run: &Run) -> Result<Affine> {
+    pub fn central(
+        &self,
+        keep: impl Fn(usize) -> bool,
+        (penalty, own_penalty): (f64, f64),
+        run: &Run,
+    ) -> Result<Affine> {
         let (rho, constant) = (own_penalty * self.spread, self.spread.sqrt());
         let (width, scores) = (self.sources[0].inputs.columns(), self.sources[0].targets.columns());
         let (mut damped, mut weight) = (Matrix::<f64>::zeros(width + 1, width + 1 + scores), 0.0);
@@ -209,7 +217,9 @@ pub fn own_offset(
     (penalty, spread): (f64, f64),
 ) -> Result<Affine> {
     let (width, roots) = (features.columns(), weights.iter().map(|weight| weight.sqrt()).collect::<Vec<_>>());
-    let weigh = |rows: &Matrix| Matrix::from_fn(rows.rows(), rows.columns(), |i, j| f64::from(roots[i] * rows[(i, j)]));
+    let weigh = |rows: &Matrix| {
+        Matrix::from_fn(rows.rows(), rows.columns(), |i, j| f64::from(roots[i] * rows[(i, j)]))
+    };
     let plain = with_constant(features, spread);
     let x = weigh(&plain);
     let dual = x.rows() <= width;

@@ -54,13 +54,8 @@ pub use threshold::{DEFAULT_THRESHOLD, Trial, learn_threshold};
 pub use tutor::{Cache, Part, Tutor, USUAL_OWN_PENALTY, head_of, smoothing_offset};
 pub use weights::{Rule, Totals, Weigher, Weighting};
 
-pub(crate) fn tune(name: &str, default: f64) -> f64 {
-    std::env::var(name).ok().and_then(|value| value.parse().ok()).unwrap_or(default)
-}
-
 /// Refuses a model file unless a part of it is sound.
 pub(crate) fn sound(condition: bool, part: &str) -> crate::Result<()> {
     crate::error::ensure!(condition, ModelFile, "the model file is damaged: its {part} are not valid");
     Ok(())
 }
-

@@ -42,7 +42,8 @@ impl Fold {
     fn of(summary: &Summary, estimate: Estimate, fold: usize) -> Self {
         match (summary, estimate) {
             (Summary::Rows(rows), Estimate::HeldOut) if rows.rows() > 1 => {
-                let half = |first: usize| rows.take_rows(&(first..rows.rows()).step_by(2).collect::<Vec<_>>());
+                let half =
+                    |first: usize| rows.take_rows(&(first..rows.rows()).step_by(2).collect::<Vec<_>>());
                 Self::new(&half(fold), &half(1 - fold))
             }
             (Summary::Rows(rows), Estimate::HeldOut | Estimate::Training) => Self::new(rows, rows),
@@ -108,7 +109,8 @@ impl Panel {
         let (estimate, lanes) = (comparison.estimate(), arch.dispatch(LaneCount));
         let tiles = map_blocks(summaries.len(), TILE, |tasks| {
             let tile = |fold| {
-                let folds = summaries[tasks.clone()].iter().map(|task| Fold::of(task.borrow(), estimate, fold));
+                let folds =
+                    summaries[tasks.clone()].iter().map(|task| Fold::of(task.borrow(), estimate, fold));
                 Tile::new(folds.collect(), lanes)
             };
             (0..if estimate == Estimate::HeldOut { 2 } else { 1 }).map(tile).collect()
@@ -155,8 +157,12 @@ impl Panel {
             let folds = self.tiles[tile].len() as f32;
             for (own, theirs) in self.tiles[tile].iter().zip(&others.tiles[other]) {
                 let outcomes = self.arch.dispatch(Square { own, theirs, ridges: &self.ridges });
-                for ((a, row), outcomes) in own.tasks.iter().zip(strip.chunks_mut(others.count)).zip(&outcomes) {
-                    for ((b, value), outcome) in theirs.tasks.iter().zip(&mut row[other * TILE..]).zip(outcomes) {
+                for ((a, row), outcomes) in
+                    own.tasks.iter().zip(strip.chunks_mut(others.count)).zip(&outcomes)
+                {
+                    for ((b, value), outcome) in
+                        theirs.tasks.iter().zip(&mut row[other * TILE..]).zip(outcomes)
+                    {
                         *value += self.discrepancy(a, b, outcome) / folds;
                     }
                 }
@@ -180,7 +186,8 @@ impl Panel {
         // Two Gaussians a Mahalanobis distance Δ apart have 2(1 − 2e) = 2 erf(Δ / √8).
         let mut squared = 4.0 * explained / (1.0 - explained);
         if self.estimate == Estimate::HeldOut {
-            let (columns, m, n) = (self.ridges.len() as f32 - 1.0, a.fitted_rows as f32, b.fitted_rows as f32);
+            let (columns, m, n) =
+                (self.ridges.len() as f32 - 1.0, a.fitted_rows as f32, b.fitted_rows as f32);
             squared = squared * (1.0 - columns / (m + n)).max(0.1) - columns * (1.0 / m + 1.0 / n);
         }
         let x = (squared.max(0.0) / 8.0).sqrt();

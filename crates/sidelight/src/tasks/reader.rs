@@ -91,7 +91,8 @@ impl Reader {
         first_row: usize,
     ) -> Result<Shard<'a>> {
         let (bound, ids) = (self.preprocessor.bind(table)?, task_ids(ids, table.rows())?);
-        let target = self.coding.as_ref().zip(labels).map(|(coding, labels)| coding.encode(labels)).transpose()?;
+        let target =
+            self.coding.as_ref().zip(labels).map(|(coding, labels)| coding.encode(labels)).transpose()?;
         Ok(Shard { reader: self, bound, groups: Groups::of(&ids), ids, target, first_row })
     }
 
@@ -107,9 +108,10 @@ impl Reader {
             let order = scrambled(&inputs, &with.labels, self.seed);
             let labels: Vec<f32> = order.iter().map(|&row| with.labels[row]).collect();
             let target = match &self.coding {
-                Some(TargetCoding::Classes { classes, .. }) => {
-                    Target::Classes { codes: labels.iter().map(|&code| code as u32).collect(), count: classes.len() }
-                }
+                Some(TargetCoding::Classes { classes, .. }) => Target::Classes {
+                    codes: labels.iter().map(|&code| code as u32).collect(),
+                    count: classes.len(),
+                },
                 _ => Target::Numbers(labels),
             };
             let mut labelled = Labelled::new(inputs.take_rows(&order), &target);
@@ -178,7 +180,8 @@ impl Shard<'_> {
         let (rows, mut keys) = (self.groups.rows(task), [Vec::new(), Vec::new()]);
         if rows.len() > most[0].min(most[1]) {
             for row in rows.iter().map(|&row| row as usize) {
-                keys[usize::from(self.label(row).is_some())].push(key(self.reader.seed, (self.first_row + row) as u64));
+                keys[usize::from(self.label(row).is_some())]
+                    .push(key(self.reader.seed, (self.first_row + row) as u64));
             }
         }
         [0, 1].map(|kind| match keys[kind].len() > most[kind] {
@@ -202,18 +205,27 @@ impl Shard<'_> {
         let mut pieces: Vec<_> = tasks.iter().map(empty).collect();
         let cutoffs: Vec<_> = tasks.iter().map(|&task| self.cutoffs(task, most)).collect();
         let places = tasks.iter().enumerate();
-        let mut rows = places.flat_map(|(place, &task)| self.groups.rows(task).iter().map(move |&row| (place, row as usize)));
+        let mut rows = places
+            .flat_map(|(place, &task)| self.groups.rows(task).iter().map(move |&row| (place, row as usize)));
         loop {
             run.check()?;
-            let block: Vec<_> = rows.by_ref().take((BLOCK_VALUES / width.max(self.reader.preprocessor.width())).max(64)).collect();
+            let block: Vec<_> = rows
+                .by_ref()
+                .take((BLOCK_VALUES / width.max(self.reader.preprocessor.width())).max(64))
+                .collect();
             if block.is_empty() {
                 return Ok(pieces);
             }
             let features = self.bound.features(block.len(), |position| block[position].1)?;
             let encoded: Cow<'_, Matrix> = encoder.apply(&features)?;
-            ensure!(encoder.is_identity() || encoded.is_finite(), Input, "the encoder's output is not finite; check the rows for extreme values");
+            ensure!(
+                encoder.is_identity() || encoded.is_finite(),
+                Input,
+                "the encoder's output is not finite; check the rows for extreme values"
+            );
             for (&(place, row), values) in block.iter().zip(encoded.iter_rows()) {
-                let (piece, label, number) = (&mut pieces[place].1, self.label(row), (self.first_row + row) as u64);
+                let (piece, label, number) =
+                    (&mut pieces[place].1, self.label(row), (self.first_row + row) as u64);
                 piece.sums.iter_mut().zip(values).for_each(|(sum, &value)| *sum += f64::from(value));
                 let kind = usize::from(label.is_some());
                 let reservoir = &mut piece.kinds[kind];

@@ -135,7 +135,11 @@ impl From<Packed> for Samples {
             inputs: Tensor(inputs.get(run).to_vec()),
             labels: Tensor(labels.get(run).to_vec()),
         };
-        let piece = |task: usize| Piece { seed, sums: Tensor(sums.get(task).to_vec()), kinds: [2 * task, 2 * task + 1].map(kind) };
+        let piece = |task: usize| Piece {
+            seed,
+            sums: Tensor(sums.get(task).to_vec()),
+            kinds: [2 * task, 2 * task + 1].map(kind),
+        };
         Self(ids.into_iter().enumerate().map(|(task, id)| (id, piece(task))).collect())
     }
 }
@@ -163,7 +167,10 @@ impl Samples {
     /// About how many four-byte numbers it holds.
     pub fn values(&self) -> usize {
         let of_kind = |kind: &Reservoir| kind.inputs.len() + 3 * kind.numbers.len();
-        self.0.values().map(|piece| 80 + 2 * piece.sums.len() + piece.kinds.iter().map(of_kind).sum::<usize>()).sum()
+        self.0
+            .values()
+            .map(|piece| 80 + 2 * piece.sums.len() + piece.kinds.iter().map(of_kind).sum::<usize>())
+            .sum()
     }
 
     /// Whether it holds no task.

@@ -192,12 +192,17 @@ impl Candidates {
     /// Those of `free` that are not sources, the most promising for the empty `place` first.
     fn ranked(&self, standing: &Standing, place: usize, free: &[usize]) -> Vec<usize> {
         let mut taken = vec![false; self.discrepancies.rows()];
-        standing.sources.iter().filter(|&&source| source != usize::MAX).for_each(|&source| taken[source] = true);
+        standing
+            .sources
+            .iter()
+            .filter(|&&source| source != usize::MAX)
+            .for_each(|&source| taken[source] = true);
         let others: Vec<usize> = free.iter().copied().filter(|&candidate| !taken[candidate]).collect();
         let bounds = map_blocks(others.len(), 64, |block| {
             let bound = |&candidate: &usize| {
                 let toll = (standing.weighting.prices[place] * self.weighting.load_rate(candidate)) as f32;
-                let (values, rate) = (self.discrepancies.row(candidate), self.weighting.spread_rate(candidate));
+                let (values, rate) =
+                    (self.discrepancies.row(candidate), self.weighting.spread_rate(candidate));
                 Arch::new().dispatch(
                     #[inline(always)]
                     || standing.with_source(values, toll, rate as f32),
@@ -225,7 +230,8 @@ impl Candidates {
                 standing.weighting.labels[place] = self.weighting.labels[candidate];
                 let rows = standing.discrepancies.iter_rows_mut().zip(self.discrepancies.row(candidate));
                 rows.for_each(|(row, &value)| row[place] = value);
-                let objective = standing.weighting.objective(&standing.weighting.totals(&standing.discrepancies));
+                let objective =
+                    standing.weighting.objective(&standing.weighting.totals(&standing.discrepancies));
                 if objective < least * (1.0 - 1e-7) {
                     (least, best, improved) = (objective, candidate, true);
                 }

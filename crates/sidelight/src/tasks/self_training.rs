@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::comparison::sample_sizes;
 use super::lessons::factor;
-use super::{Basis, Centring, Graph, Labelled, Lessons, Task, in_rounds, tune};
+use super::{Basis, Centring, Graph, Labelled, Lessons, Task, in_rounds};
 use crate::linear::{Affine, Cholesky, blocks, column_means, cross_product};
 use crate::matrix::Matrix;
 use crate::{Result, Run};
@@ -15,6 +15,10 @@ use crate::{Result, Run};
 /// The features of the pool's rows, in all.
 const POOL_VALUES: usize = 1 << 25;
 const POOL_ROWS: usize = 40_000;
+/// On the students' mean loss.
+const KERNEL_PENALTY: f64 = 1e-5;
+const LINEAR_PENALTY: f64 = 1e-3;
+const ROUNDS: usize = 3;
 
 /// The rows of many tasks, task by task, some with labels.
 pub struct Pool {
@@ -37,9 +41,12 @@ impl Pool {
         run: &Run,
     ) -> Result<Self> {
         let most = (POOL_VALUES / basis.width()).min(POOL_ROWS);
-        let known: Vec<&Labelled> = tasks[..sources].iter().filter_map(|task| task.labelled.as_ref()).collect();
+        let known: Vec<&Labelled> =
+            tasks[..sources].iter().filter_map(|task| task.labelled.as_ref()).collect();
         let mut counts = vec![(0, 0); tasks.len()];
-        for (task, count) in sample_sizes(&known.iter().map(|task| &task.inputs).collect::<Vec<_>>(), most / 2) {
+        for (task, count) in
+            sample_sizes(&known.iter().map(|task| &task.inputs).collect::<Vec<_>>(), most / 2)
+        {
             counts[task].0 = count;
         }
         let mut room = most.saturating_sub(counts.iter().map(|count| count.0).sum());
@@ -50,12 +57,14 @@ impl Pool {
         let taken: Vec<usize> = (0..tasks.len()).filter(|&task| counts[task] != (0, 0)).collect();
         let parts = in_rounds(taken.len(), "self-training", run, |place| {
             let (task, (with, without)) = (&tasks[taken[place]], counts[taken[place]]);
-            let mut rows = task.labelled.as_ref().map_or(task.unlabelled.head(0), |own| own.inputs.head(with));
+            let mut rows =
+                task.labelled.as_ref().map_or(task.unlabelled.head(0), |own| own.inputs.head(with));
             rows.append_rows(&task.unlabelled.head(without));
             let placed = basis.place(&rows, centring, &task.level);
             Ok((lessons.whiten(&basis.expand(&placed)), Graph::of(&placed, run)?))
         })?;
-        let (mut features, mut graphs, mut labels) = (Matrix::zeros(0, basis.width()), Vec::new(), Vec::new());
+        let (mut features, mut graphs, mut labels) =
+            (Matrix::zeros(0, basis.width()), Vec::new(), Vec::new());
         for (task, (part, graph)) in taken.into_iter().zip(parts) {
             let class = |row: usize| Labelled::class_of(known[task].targets.row(row));
             labels.extend((0..counts[task].0).map(|row| (features.rows() + row, task, class(row))));
@@ -64,14 +73,20 @@ impl Pool {
         }
         let centre = column_means(&features, None);
         features.add_to_rows(&centre.iter().map(|&mean| -mean as f32).collect::<Vec<_>>());
-        let penalty = if basis.landmarks.is_some() { tune("SPEN", 1e-5) } else { 1e-3 } * lessons.unit();
+        let penalty =
+            if basis.landmarks.is_some() { KERNEL_PENALTY } else { LINEAR_PENALTY } * lessons.unit();
         let factored = factor(&cross_product(&features, &features, None), penalty * features.rows() as f64)?;
         Ok(Self { features, centre, factored, graphs, labels })
     }
 
     /// Trains one model from each of the `teachers`; both are on whitened features. Model `i` may use the
     /// labels of a source only if `allowed(i, source)`.
-    pub fn train(&self, teachers: &[Affine], allowed: impl Fn(usize, usize) -> bool, run: &Run) -> Result<Vec<Affine>> {
+    pub fn train(
+        &self,
+        teachers: &[Affine],
+        allowed: impl Fn(usize, usize) -> bool,
+        run: &Run,
+    ) -> Result<Vec<Affine>> {
         let scores = teachers[0].outputs();
         // All models advance together, as columns side by side.
         let mut models = teachers[1..].iter().fold(teachers[0].clone(), |left, right| {
@@ -81,16 +96,19 @@ impl Pool {
         let restore_labels = |guesses: &mut Matrix| {
             for &(row, source, class) in &self.labels {
                 let models = guesses.row_mut(row).chunks_mut(scores).enumerate();
-                models.filter(|(model, _)| allowed(*model, source)).for_each(|(_, row)| write_class(row, class));
+                models
+                    .filter(|(model, _)| allowed(*model, source))
+                    .for_each(|(_, row)| write_class(row, class));
             }
         };
-        for _ in 0..tune("ROUNDS", 3.0) as usize {
+        for _ in 0..ROUNDS {
             run.check()?;
             models.bias.0 = models.apply(&centre).into_values();
             let mut guesses = models.apply(&self.features);
             restore_labels(&mut guesses);
             let (width, mut rest) = (guesses.columns(), guesses.values_mut());
-            let parts: Vec<_> = self.graphs.iter().filter_map(|graph| rest.split_off_mut(..graph.rows() * width)).collect();
+            let parts: Vec<_> =
+                self.graphs.iter().filter_map(|graph| rest.split_off_mut(..graph.rows() * width)).collect();
             parts.into_par_iter().zip(&self.graphs).for_each(|(part, graph)| graph.smooth(part));
             guesses.values_mut().chunks_mut(scores).for_each(|row| write_class(row, Labelled::class_of(row)));
             restore_labels(&mut guesses);

@@ -47,7 +47,8 @@ impl Sources {
     /// These sources, in the order of their ids, of which only moments stay unless they `keep_rows`. They
     /// are pooled, and all tasks lie at the map's origin.
     pub fn new(comparison: Comparison, tasks: &[Task], keep_rows: bool) -> Self {
-        let (ids, mut runs): (Vec<_>, _) = (tasks.iter().map(|task| task.id.clone()).collect(), Ragged::default());
+        let (ids, mut runs): (Vec<_>, _) =
+            (tasks.iter().map(|task| task.id.clone()).collect(), Ragged::default());
         tasks.iter().for_each(|task| runs.push(comparison.summary_of(task).to_run(keep_rows)));
         let weighting = Weighting::new(Rule::Pooled, &vec![1; ids.len()], 1, [1.0; 2]);
         let map = Affine::new(Matrix::zeros(ids.len(), 1), vec![0.0]);
@@ -61,7 +62,10 @@ impl Sources {
 
     /// The sources, ready to be compared with.
     pub fn panel(&self) -> Panel {
-        Panel::new(&self.comparison, &(0..self.ids.len()).map(|source| self.summary(source)).collect::<Vec<_>>())
+        Panel::new(
+            &self.comparison,
+            &(0..self.ids.len()).map(|source| self.summary(source)).collect::<Vec<_>>(),
+        )
     }
 
     /// The position of the source with this id.
@@ -103,7 +107,10 @@ impl Sources {
         for (task, (discrepancies, at)) in discrepancies.iter_rows().zip(positions.iter_rows()).enumerate() {
             let (discrepancy, spread) = weigher.weigh_into(discrepancies, &mut totals);
             let position = [at[0], at.get(1).copied().unwrap_or(0.0)];
-            each(task, Placement { discrepancies, weights: &weigher.weights, discrepancy, spread, position })?;
+            each(
+                task,
+                Placement { discrepancies, weights: &weigher.weights, discrepancy, spread, position },
+            )?;
         }
         Ok(totals)
     }

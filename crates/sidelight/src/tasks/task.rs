@@ -62,7 +62,8 @@ impl Task {
     ) -> Self {
         labelled.iter_mut().for_each(|labelled| labelled.level = level.clone());
         let mixed = labelled.as_ref().map(|labelled| {
-            let kept = |rows: &Matrix, all: usize| if all == 0 { 1.0 } else { rows.rows() as f64 / all as f64 };
+            let kept =
+                |rows: &Matrix, all: usize| if all == 0 { 1.0 } else { rows.rows() as f64 / all as f64 };
             let others = level.rows - labels;
             let share = kept(&labelled.inputs, labels).min(most_rows as f64 / level.rows as f64);
             let share = if unlabelled.rows() > 0 { share.min(kept(&unlabelled, others)) } else { share };

@@ -26,7 +26,8 @@ pub fn learn_threshold(trials: &[Trial]) -> Option<f64> {
     let mut trials = trials.to_vec();
     trials.sort_by(|a, b| a.discrepancy.total_cmp(&b.discrepancy));
     // Adjacent violators are pooled. Each run holds sums over its trials, and their number.
-    let share = |run: &Trial| if run.own_gain > 1e-9 { (run.transfer_gain / run.own_gain).min(1.0) } else { 1.0 };
+    let share =
+        |run: &Trial| if run.own_gain > 1e-9 { (run.transfer_gain / run.own_gain).min(1.0) } else { 1.0 };
     let mut runs: Vec<(Trial, f64)> = Vec::new();
     for &trial in &trials {
         let (mut sums, mut count) = (trial, 1.0);

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::lessons::add;
 use super::{
-    Assignments, Basis, Centring, Graph, Kept, Labelled, Learner, Lessons, Panel, Ragged, Reader, Served, Sources, Task,
-    TaskBlend, Transfer, own_offset, sound, tune,
+    Assignments, Basis, Centring, Graph, Kept, Labelled, Learner, Lessons, Panel, Ragged, Reader, Served,
+    Sources, Task, TaskBlend, Transfer, own_offset, sound,
 };
 use crate::linear::{Affine, map_blocks};
 use crate::matrix::Matrix;
@@ -15,6 +15,8 @@ use crate::{Result, Run};
 
 /// The penalty on the offset from a task's own labels, where none was tuned.
 pub const USUAL_OWN_PENALTY: f64 = 1.0;
+/// The penalty on the offset that carries smoothed scores: small, so that it follows them closely.
+const SMOOTHING_PENALTY: f64 = 0.01;
 
 /// The fitted part of one member of the blend.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -96,7 +98,7 @@ pub fn smoothing_offset(
     Graph::of(placed, run)?.smooth(smoothed.values_mut());
     smoothed.values_mut()[..labels.len()].copy_from_slice(&scores.values()[..labels.len()]);
     let weights = vec![1.0; scores.rows()];
-    own_offset(features, scores, (&smoothed, &weights), Learner::Ridge, (tune("OPEN", 0.01), spread))
+    own_offset(features, scores, (&smoothed, &weights), Learner::Ridge, (SMOOTHING_PENALTY, spread))
 }
 
 impl Tutor {
@@ -137,7 +139,12 @@ impl Tutor {
         let allowance = self.retain_rows.then(|| Kept::allowance(total, self.reader.width()));
         served.totals = self.sources.place(&discrepancies, |place, placement| {
             let task = &tasks[place];
-            served.assignments.push(&task.id, (task.level.rows, task.labels), &placement, Assignments::listed(total));
+            served.assignments.push(
+                &task.id,
+                (task.level.rows, task.labels),
+                &placement,
+                Assignments::listed(total),
+            );
             weights.push(placement.weights.to_vec());
             served.kept.push(task, &summaries[place], self.is_source(task), allowance)
         })?;
@@ -158,10 +165,17 @@ impl Tutor {
     }
 
     /// One task's model for each member, or `None` where it is the pooled one.
-    fn models(&self, task: &Task, weights: &[(usize, f64)], ready: &Ready, run: &Run) -> Result<Vec<Option<Affine>>> {
+    fn models(
+        &self,
+        task: &Task,
+        weights: &[(usize, f64)],
+        ready: &Ready,
+        run: &Run,
+    ) -> Result<Vec<Option<Affine>>> {
         let mut models = Vec::with_capacity(self.parts.len());
         for (member, lessons) in self.blend.members.iter().zip(&ready.lessons) {
-            let fitted = member.is_individual().then(|| lessons.fit(weights, self.learner, &[member.penalty], run));
+            let fitted =
+                member.is_individual().then(|| lessons.fit(weights, self.learner, &[member.penalty], run));
             models.push(fitted.transpose()?.and_then(|mut models| models.pop()).map(|model| {
                 let mut model = lessons.unwhiten(model);
                 model.scale(member.weight);
@@ -204,14 +218,18 @@ impl Tutor {
         for (member, Part { basis, .. }) in self.parts.iter().enumerate() {
             let placed = basis.place(rows, &self.centring, &task.level);
             let features = basis.expand(&placed);
-            scores.add_scaled(1.0, &models[member].as_ref().unwrap_or(&ready.pooled[member]).apply(&features));
+            scores
+                .add_scaled(1.0, &models[member].as_ref().unwrap_or(&ready.pooled[member]).apply(&features));
             if member == chosen {
                 whitened = ready.lessons[member].whiten(&features);
                 places = placed.into_owned();
             }
         }
         let offset = find(&places, (&whitened, self.parts[chosen].basis.spread), &scores)?;
-        add(models[chosen].get_or_insert_with(|| ready.pooled[chosen].clone()), &ready.lessons[chosen].unwhiten(offset));
+        add(
+            models[chosen].get_or_insert_with(|| ready.pooled[chosen].clone()),
+            &ready.lessons[chosen].unwhiten(offset),
+        );
         Ok(())
     }
 
@@ -222,12 +240,17 @@ impl Tutor {
         self.sources.check(self.reader.leading)?;
         self.centring.check(width)?;
         self.parts.iter().try_for_each(|part| part.basis.check(width))?;
-        let shaped = |part: &Part| (part.pooled.rows(), part.pooled.columns()) == (scores, part.basis.width() + 1);
+        let shaped =
+            |part: &Part| (part.pooled.rows(), part.pooled.columns()) == (scores, part.basis.width() + 1);
         let fits = self.blend.check().is_ok()
             && self.reader.coding.is_some()
             && (self.reader.classifies() || self.learner == Learner::Ridge)
             && self.parts.len() == self.blend.members.len()
-            && self.parts.iter().zip(&self.blend.members).all(|(part, member)| part.basis.features == member.features)
+            && self
+                .parts
+                .iter()
+                .zip(&self.blend.members)
+                .all(|(part, member)| part.basis.features == member.features)
             && self.parts.iter().all(shaped)
             && self.labelled.len() == self.sources.ids.len()
             && self.labelled.iter().all(|source| source.is_sound(width, scores));

@@ -163,11 +163,13 @@ impl Weighting {
         let (mut totals, mut length) = (totals_at(self), 16.0);
         for _ in 0..MOST_STEPS {
             run.check()?;
-            if self.rule != Rule::Weighted || self.duality_gap(&totals) <= TOLERANCE * self.objective(&totals) {
+            if self.rule != Rule::Weighted || self.duality_gap(&totals) <= TOLERANCE * self.objective(&totals)
+            {
                 break;
             }
             let (burdens, step) = (self.burdens(&totals), length / self.load_term(&totals));
-            let moved: Vec<f64> = self.prices.iter().zip(burdens).map(|(u, slope)| u + step * slope).collect();
+            let moved: Vec<f64> =
+                self.prices.iter().zip(burdens).map(|(u, slope)| u + step * slope).collect();
             let norm = dot(&moved, &moved).sqrt();
             let trial = Self { prices: moved.iter().map(|u| u / norm).collect(), ..self.clone() };
             let found = totals_at(&trial);
@@ -204,7 +206,8 @@ impl Weigher<'_> {
             Rule::Pooled => self.weights.extend(usable.map(|source| (source, self.weighting.labels[source]))),
             Rule::Nearest => {
                 let cost = |&source: &usize| f64::from(discrepancies[source]) + self.rates[source];
-                self.weights.extend(usable.min_by(|a, b| cost(a).total_cmp(&cost(b))).map(|best| (best, 1.0)));
+                self.weights
+                    .extend(usable.min_by(|a, b| cost(a).total_cmp(&cost(b))).map(|best| (best, 1.0)));
             }
         }
         let total: f64 = self.weights.iter().map(|(_, weight)| weight).sum();

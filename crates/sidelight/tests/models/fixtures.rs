@@ -4,14 +4,23 @@ use std::path::{Path, PathBuf};
 
 use sidelight::unstable::FORMAT_VERSION;
 use sidelight::{
-    Categories, Column, EncoderOptions, ImageShape, Labels, Model, Predictions, Result, Run, SideData, Table, TaskData, TaskEncoder, TaskOptions,
-    fit_encoder, fit_side, fit_tasks,
+    Categories, Column, EncoderOptions, ImageShape, Labels, Model, Predictions, Result, Run, SideData, Table,
+    TaskData, TaskEncoder, TaskOptions, fit_encoder, fit_side, fit_tasks,
 };
 
 use crate::study::options;
 
 const ROWS: usize = 96;
-pub const KINDS: [&str; 8] = ["side-classifier", "side-regressor", "side-images", "side-slack", "side-encoder", "tasks-classifier", "tasks-regressor", "tasks-with-side"];
+pub const KINDS: [&str; 8] = [
+    "side-classifier",
+    "side-regressor",
+    "side-images",
+    "side-slack",
+    "side-encoder",
+    "tasks-classifier",
+    "tasks-regressor",
+    "tasks-with-side",
+];
 
 pub fn path(version: u32, kind: &str, extension: &str) -> PathBuf {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join(format!("tests/fixtures/format-{version}"));
@@ -46,7 +55,9 @@ pub fn rows(kind: &str) -> Table<'static> {
 
 /// Each row's task. Three of the eight have labels, and a model sees a ninth only when it predicts.
 pub fn tasks(with_new: bool) -> Categories {
-    Categories::from_integers((0..ROWS as i64).map(|row| Some(if with_new && row % 8 == 7 { 99 } else { row % 8 })))
+    Categories::from_integers(
+        (0..ROWS as i64).map(|row| Some(if with_new && row % 8 == 7 { 99 } else { row % 8 })),
+    )
 }
 
 fn fit(kind: &str) -> Result<Model> {
@@ -63,16 +74,21 @@ fn fit(kind: &str) -> Result<Model> {
         options.retain_rows = kind != "tasks-regressor";
         options.encoder = if kind == "tasks-classifier" { TaskEncoder::Auto } else { TaskEncoder::Linear };
         options.pattern = (kind == "tasks-with-side").then(|| vec!["direct".parse().unwrap()]);
-        let data = TaskData::new(&rows).task(&ids).labels(&labels).side(options.pattern.as_ref().map(|_| &side));
+        let data =
+            TaskData::new(&rows).task(&ids).labels(&labels).side(options.pattern.as_ref().map(|_| &side));
         return Ok(fit_tasks(&data, &options, &run)?.into());
     }
     let data = SideData::new(&rows).side(&side);
     let given = |pattern: &str, encoder| {
-        options(|options| (options.pattern, options.encoder) = (Some(vec![pattern.parse().unwrap()]), encoder))
+        options(|options| {
+            (options.pattern, options.encoder) = (Some(vec![pattern.parse().unwrap()]), encoder)
+        })
     };
     let options = match kind {
         "side-encoder" => {
-            return Ok(fit_encoder(&data, &given("multi-task", EncoderOptions::dense([6, 3], 0.0)), &run)?.into());
+            return Ok(
+                fit_encoder(&data, &given("multi-task", EncoderOptions::dense([6, 3], 0.0)), &run)?.into()
+            );
         }
         "side-images" => given("multi-task", EncoderOptions::conv_with([4], 3, 4, 0.0)),
         "side-slack" => given("slack", EncoderOptions::kernel_with(20, 1.0)),
@@ -111,11 +127,15 @@ pub fn answers(model: &Model, rows: &Table<'_>) -> Result<Vec<f64>> {
 fn models_of_format_1_answer_as_they_did() {
     for kind in KINDS {
         let model = Model::load(path(1, kind, "safetensors")).unwrap();
-        let expected: Vec<f64> = serde_json::from_slice(&std::fs::read(path(1, kind, "json")).unwrap()).unwrap();
+        let expected: Vec<f64> =
+            serde_json::from_slice(&std::fs::read(path(1, kind, "json")).unwrap()).unwrap();
         let found = answers(&model, &rows(kind)).unwrap();
         assert_eq!(found.len(), expected.len(), "{kind}");
         for (found, expected) in found.iter().zip(expected) {
-            assert!((found - expected).abs() < 1e-3 * (1.0 + expected.abs()), "{kind}: {found} for {expected}");
+            assert!(
+                (found - expected).abs() < 1e-3 * (1.0 + expected.abs()),
+                "{kind}: {found} for {expected}"
+            );
         }
         extend(&model, &rows(kind)).unwrap();
         let saved_again = Model::from_bytes(&model.to_bytes().unwrap()).unwrap();
@@ -132,8 +152,10 @@ fn write_missing_fixtures() {
         if !file.exists() {
             std::fs::create_dir_all(file.parent().unwrap()).unwrap();
             model.save(&file).unwrap();
-            let expected: Vec<f32> = answers(&model, &rows(kind)).unwrap().iter().map(|&x| x as f32).collect();
-            std::fs::write(file.with_extension("json"), serde_json::to_string(&expected).unwrap() + "\n").unwrap();
+            let expected: Vec<f32> =
+                answers(&model, &rows(kind)).unwrap().iter().map(|&x| x as f32).collect();
+            std::fs::write(file.with_extension("json"), serde_json::to_string(&expected).unwrap() + "\n")
+                .unwrap();
         }
     }
 }

@@ -52,19 +52,28 @@ impl Parts {
         let tensor = |position: usize| file.tensor(&position.to_string()).unwrap();
         Self {
             manifest: serde_json::from_slice(file.tensor("manifest").unwrap().data()).unwrap(),
-            tensors: (0..file.len() - 2).map(tensor).map(|view| (view.dtype(), view.data().to_vec())).collect(),
+            tensors: (0..file.len() - 2)
+                .map(tensor)
+                .map(|view| (view.dtype(), view.data().to_vec()))
+                .collect(),
         }
     }
 
     fn to_bytes(&self) -> Vec<u8> {
         let manifest = serde_json::to_vec(&self.manifest).unwrap();
-        let content = self.tensors.iter().fold(manifest.clone(), |all, (_, bytes)| [&all[..], bytes].concat());
+        let content =
+            self.tensors.iter().fold(manifest.clone(), |all, (_, bytes)| [&all[..], bytes].concat());
         let checksum = crc32fast::hash(&content).to_le_bytes();
         let mut entries = BTreeMap::from([
             ("manifest".to_owned(), (Dtype::U8, &manifest[..])),
             ("checksum".to_owned(), (Dtype::U32, &checksum[..])),
         ]);
-        entries.extend(self.tensors.iter().enumerate().map(|(at, (dtype, bytes))| (at.to_string(), (*dtype, &bytes[..]))));
+        entries.extend(
+            self.tensors
+                .iter()
+                .enumerate()
+                .map(|(at, (dtype, bytes))| (at.to_string(), (*dtype, &bytes[..]))),
+        );
         let views = entries.into_iter().map(|(name, (dtype, bytes))| {
             (name, TensorView::new(dtype, vec![bytes.len() * 8 / dtype.bitsize()], bytes).unwrap())
         });
@@ -83,7 +92,9 @@ impl Parts {
                 0 => bytes.truncate(start),
                 1 => bytes.extend(vec![1; size]),
                 2 => bytes.fill(0),
-                _ => bytes.iter_mut().skip(start).take(size).for_each(|byte| *byte = [0, 0x7e, 0xfe][how - 3]),
+                _ => {
+                    bytes.iter_mut().skip(start).take(size).for_each(|byte| *byte = [0, 0x7e, 0xfe][how - 3])
+                }
             }
             return format!("change {how} to tensor {position} at byte {start}");
         }
@@ -92,13 +103,16 @@ impl Parts {
         let (place, other) = (&all[random.below(all.len())], &all[random.below(all.len())]);
         let other = self.manifest.pointer(other).unwrap().clone();
         let node = self.manifest.pointer_mut(place).unwrap();
-        let odd = [json!(0), json!(1), json!(-1), json!(70_000), json!(1u64 << 32), json!(u64::MAX), json!(1e30)];
+        let odd =
+            [json!(0), json!(1), json!(-1), json!(70_000), json!(1u64 << 32), json!(u64::MAX), json!(1e30)];
         match (random.below(8), &mut *node) {
             (0, _) => *node = other,
             (1, _) => *node = Value::Null,
             (2..=4, Value::Array(items)) => items.truncate(random.below(items.len() + 1)),
             (_, Value::Array(items)) => items.extend(items.last().cloned()),
-            (2..=3, Value::Number(number)) => *node = json!(number.as_u64().unwrap_or(0) ^ (1 << random.below(3))),
+            (2..=3, Value::Number(number)) => {
+                *node = json!(number.as_u64().unwrap_or(0) ^ (1 << random.below(3)))
+            }
             (_, Value::Number(_)) => *node = odd[random.below(odd.len())].clone(),
             (_, Value::Bool(flag)) => *flag ^= true,
             (_, Value::String(text)) => text.clear(),
@@ -112,9 +126,15 @@ impl Parts {
 fn pointers(value: &Value, place: String, all: &mut Vec<String>) {
     match value {
         Value::Array(items) => {
-            items.iter().take(4).enumerate().for_each(|(at, item)| pointers(item, format!("{place}/{at}"), all));
+            items
+                .iter()
+                .take(4)
+                .enumerate()
+                .for_each(|(at, item)| pointers(item, format!("{place}/{at}"), all));
         }
-        Value::Object(fields) => fields.iter().for_each(|(key, item)| pointers(item, format!("{place}/{key}"), all)),
+        Value::Object(fields) => {
+            fields.iter().for_each(|(key, item)| pointers(item, format!("{place}/{key}"), all))
+        }
         _ => {}
     }
     all.push(place);
@@ -123,7 +143,9 @@ fn pointers(value: &Value, place: String, all: &mut Vec<String>) {
 /// Whether the file loads. If so, the model is put to every use.
 fn try_out(bytes: &[u8], rows: &Table<'_>) -> bool {
     let Ok(model) = Model::from_bytes(bytes) else { return false };
-    if let (Ok(answers), false) = (answers(&model, rows), matches!(&model, Model::Side(side) if side.coding.is_none())) {
+    if let (Ok(answers), false) =
+        (answers(&model, rows), matches!(&model, Model::Side(side) if side.coding.is_none()))
+    {
         assert!(answers.iter().all(|answer| answer.is_finite()), "an answer is not finite");
     }
     _ = (model.to_onnx(), model.to_bytes(), extend(&model, rows));

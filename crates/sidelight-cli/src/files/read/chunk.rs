@@ -120,7 +120,11 @@ impl Chunk {
 
     /// An error that names the file, the line and the column.
     pub fn cell_error(&self, row: usize, position: usize, problem: &str) -> Error {
-        self.places.locate(Error::Cell { column: quoted(&self.names[position]), row, problem: problem.into() })
+        self.places.locate(Error::Cell {
+            column: quoted(&self.names[position]),
+            row,
+            problem: problem.into(),
+        })
     }
 
     /// Adds chunks to this one until it has at least `rows` rows.

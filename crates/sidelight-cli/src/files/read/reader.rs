@@ -186,7 +186,13 @@ impl Reader {
     }
 
     /// One pass, as [`chunks`](Self::chunks) makes it, in parts of about `rows` rows.
-    pub fn each_part(&mut self, stage: &str, last: bool, rows: usize, mut work: impl FnMut(Chunk) -> Result<()>) -> Result<()> {
+    pub fn each_part(
+        &mut self,
+        stage: &str,
+        last: bool,
+        rows: usize,
+        mut work: impl FnMut(Chunk) -> Result<()>,
+    ) -> Result<()> {
         let empty = self.chunk(self.kinds.iter().map(Kind::empty).collect());
         let (wanted, run) = (self.wanted.clone(), self.run.clone());
         let wanted = if self.file.reading.case.is_none() { &wanted[..] } else { &[] };
@@ -203,19 +209,17 @@ impl Reader {
 }
 
 fn warn_of_case(all: &Chunk, wanted: &[(usize, Want)], run: &Run) {
-        for (position, (_, want)) in
-wanted.iter().enumerate()
+    for (position, (_, want)) in wanted.iter().enumerate() {
+        if let (Want::Any | Want::Ids, Values::Names(names)) = (want, all.values(position))
+            && let Some([first, second]) = alike_but_for_case(&names.levels)
         {
-            if let (Want::Any | Want::Ids, Values::Names(names)) = (want, all.values(position))
-                && let Some([first, second]) = alike_but_for_case(&names.levels)
-            {
-                let (name, first, second) = (quoted(&all.names[position]), quoted(first), quoted(second));
-                let remedy = if *want == Want::Any { "use --case insensitive" } else { "spell them alike" };
-                run.warn(&format!(
-                    "in column {name}, {first} and {second} count as different; if they are one, {remedy}"
-                ));
-            }
+            let (name, first, second) = (quoted(&all.names[position]), quoted(first), quoted(second));
+            let remedy = if *want == Want::Any { "use --case insensitive" } else { "spell them alike" };
+            run.warn(&format!(
+                "in column {name}, {first} and {second} count as different; if they are one, {remedy}"
+            ));
         }
+    }
 }
 
 fn remedy(want: &Want) -> &'static str {

@@ -99,7 +99,11 @@ impl TableWriter {
     }
 
     /// Writes a table that is all at hand.
-    pub fn whole(destination: &Destination, header: impl IntoIterator<Item = impl Into<String>>, fields: &[Field]) -> Result<()> {
+    pub fn whole(
+        destination: &Destination,
+        header: impl IntoIterator<Item = impl Into<String>>,
+        fields: &[Field],
+    ) -> Result<()> {
         let mut writer = Self::new(destination, header.into_iter().map(Into::<String>::into))?;
         writer.write(fields)?;
         writer.finish()

@@ -5,6 +5,7 @@ use super::screen::side_is_predictable;
 use super::student::Student;
 use crate::error::ensure;
 use crate::patterns::{Direct, Distillation, MultiTask, Propagation, SlowFeatures, Teacher, Transformation};
+use crate::side::Problem;
 use crate::{
     EncoderOptions, ImageShape, MainLoss, Member, Pattern, PatternKind, Procedure, Result, Run, SideOptions,
     Uses,
@@ -14,6 +15,8 @@ use crate::{
 const NETWORK_LABELS: usize = 300;
 /// Labels are made for other rows only if there is at least one such row for every two labelled ones.
 const UNLABELLED_SHARE: f64 = 0.5;
+/// Enough that few clusters of side data hold two classes.
+const CLUSTERS_PER_CLASS: usize = 6;
 
 /// The candidates of a search. Each member's `weight` is its prior, and 1 is the usual.
 pub struct Candidates {
@@ -99,6 +102,14 @@ pub fn controls(plan: &Plan<'_>, options: &SideOptions) -> Vec<Member> {
         list.unlabelled();
     }
     list.members
+}
+
+/// The pattern for a network that can be trained only once. Clusters of wide side data are a
+/// far easier target than its numbers, and tend to follow the classes.
+pub fn pattern_for_one_network(problem: &Problem<'_>, classes: Option<usize>) -> Pattern {
+    let wide = problem.side.as_ref().is_some_and(|side| side.columns() >= 8);
+    let clusters = classes.filter(|_| wide).map(|classes| (CLUSTERS_PER_CLASS * classes).clamp(16, 256));
+    MultiTask::default().clusters(clusters.map(|count| count.min(problem.rows() / 8).max(2))).into()
 }
 
 struct List<'a, 'p> {
@@ -304,14 +315,8 @@ impl List<'_, '_> {
         }
     }
 
-    /// The pattern for a network that can be trained only once. Clusters of wide side data are a
-    /// far easier target than its numbers, and tend to follow the classes.
     fn side_pattern(&self) -> Pattern {
-        let wide = self.plan.whole.side.as_ref().is_some_and(|side| side.columns() >= 8);
-        let clusters = self.classes().filter(|_| wide).map(|classes| (3 * classes).clamp(16, 256));
-        MultiTask::default()
-            .clusters(clusters.map(|count| count.min(self.plan.whole.rows() / 8).max(2)))
-            .into()
+        pattern_for_one_network(&self.plan.whole, self.classes())
     }
 
     /// A network that the user chose: plain, and with side data if there is any. A convolutional or

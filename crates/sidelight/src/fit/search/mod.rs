@@ -12,7 +12,7 @@ mod student;
 mod summary;
 mod trials;
 
-pub(crate) use candidates::{Candidates, candidates, controls, uses};
+pub(crate) use candidates::{Candidates, candidates, controls, pattern_for_one_network, uses};
 pub(crate) use learner::{Fitted, Learner};
 pub(crate) use mix::Mix;
 pub(crate) use plan::Plan;

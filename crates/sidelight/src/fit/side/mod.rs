@@ -11,7 +11,6 @@ use crate::side::labelling::teach;
 use crate::side::{Problem, Trained};
 use crate::{ClassWeight, EncoderOptions, Error, Result, Run, SideModel, SideOptions, patterns};
 
-
 /// The width of a representation that nothing else decides.
 const USUAL_WIDTH: usize = 32;
 

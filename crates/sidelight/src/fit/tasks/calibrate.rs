@@ -21,7 +21,8 @@ impl Judged {
     pub fn new(scores: Matrix, ground: &Ground, may_shift: bool, run: &Run) -> Self {
         let (mut calibration, mut logits) = (Calibration { sharpness: 1.0, bias: 0.0 }, scores.clone());
         if let Target::Classes { codes, .. } = &ground.target {
-            let shifted = (may_shift && scores.columns() == 1).then(|| platt(&scores, codes, &ground.weights, run));
+            let shifted =
+                (may_shift && scores.columns() == 1).then(|| platt(&scores, codes, &ground.weights, run));
             calibration = shifted.flatten().unwrap_or_else(|| Calibration {
                 sharpness: fit_sharpness(&Labelled::logits(&scores), codes, Some(&ground.weights)),
                 bias: 0.0,

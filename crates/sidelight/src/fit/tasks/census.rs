@@ -22,7 +22,11 @@ impl LabelCounts {
         Ok(match labels {
             Labels::Classes(classes) => {
                 let mut counts = vec![0; classes.levels().len()];
-                classes.codes().iter().filter(|&&code| code != MISSING).for_each(|&code| counts[code as usize] += 1);
+                classes
+                    .codes()
+                    .iter()
+                    .filter(|&&code| code != MISSING)
+                    .for_each(|&code| counts[code as usize] += 1);
                 Self::Classes(classes.levels().iter().cloned().zip(counts).collect(), classes.kind())
             }
             Labels::Numbers(numbers) => {
@@ -31,7 +35,11 @@ impl LabelCounts {
                 let count = known().count() as f64;
                 let mean = known().sum::<f64>() / count.max(1.0);
                 let squares: f64 = known().map(|value| (value - mean).powi(2)).sum();
-                ensure!(squares.is_finite(), Input, "the labels are too large to square; divide them by a constant");
+                ensure!(
+                    squares.is_finite(),
+                    Input,
+                    "the labels are too large to square; divide them by a constant"
+                );
                 Self::Numbers(count, mean, squares)
             }
         })
@@ -60,7 +68,9 @@ pub fn joint_kind(a: (ValueKind, usize), b: (ValueKind, usize)) -> ValueKind {
     match (a, b) {
         ((kind, _), (_, 0)) | ((_, 0), (kind, _)) => kind,
         ((a, _), (b, _)) if a == b => a,
-        ((ValueKind::Integer | ValueKind::Float, _), (ValueKind::Integer | ValueKind::Float, _)) => ValueKind::Float,
+        ((ValueKind::Integer | ValueKind::Float, _), (ValueKind::Integer | ValueKind::Float, _)) => {
+            ValueKind::Float
+        }
         _ => ValueKind::Text,
     }
 }
@@ -138,7 +148,8 @@ impl Census {
                 let classes = Categories::from_codes(counts.keys().cloned().collect(), one_each, *kind)?;
                 let totals: Vec<f64> = counts.values().map(|&count| count as f64).collect();
                 let factors = class_weight.factors(classes.levels(), classes.codes(), &totals)?;
-                let weights = factors.into_iter().filter(|_| !uniform).map(|factor| factor.max(1e-6) as f32).collect();
+                let weights =
+                    factors.into_iter().filter(|_| !uniform).map(|factor| factor.max(1e-6) as f32).collect();
                 Ok((TargetCoding::fit(&Labels::Classes(classes))?, weights))
             }
             Some(LabelCounts::Numbers(count, mean, squares)) => {

@@ -49,15 +49,25 @@ pub fn discrepancy(data: &TaskData<'_>, options: &DiscrepancyOptions, run: &Run)
     let mut matrix = Vec::new();
     matrix.try_reserve_exact(count * count).map_err(|_| Error::Limit(too_large))?;
     run.install(|| {
-        let reader = data.reader(None, run)?.map_or_else(|| plain_reader(&Statistics::of(data.inputs)?, run), Ok)?;
-        let read = |pieces: Vec<_>| Ok(pieces.into_iter().map(|(id, piece)| reader.task(id, piece)).collect::<Vec<_>>());
+        let reader = data
+            .reader(None, None, run)?
+            .map_or_else(|| plain_reader(&Statistics::of(data.inputs)?, run), Ok)?;
+        let read = |pieces: Vec<_>| {
+            Ok(pieces.into_iter().map(|(id, piece)| reader.task(id, piece)).collect::<Vec<_>>())
+        };
         let tasks = data.open(&reader, 0)?.map(|_| true, "reading tasks", run, read)?;
         let tasks: Vec<Task> = tasks.into_iter().flatten().collect();
-        let comparison = Comparison::fit(&tasks.iter().map(Task::rows).collect::<Vec<_>>(), reader.leading, options, run)?;
+        let comparison =
+            Comparison::fit(&tasks.iter().map(Task::rows).collect::<Vec<_>>(), reader.leading, options, run)?;
         let summaries = comparison.summaries_of(&tasks);
         drop(tasks);
         matrix.resize(count * count, 0.0);
         Panel::new(&comparison, &summaries).all_pairs(&mut matrix, run)?;
-        Ok(Discrepancies { tasks: ids.levels().to_vec(), kind: ids.kind(), matrix, estimate: comparison.estimate() })
+        Ok(Discrepancies {
+            tasks: ids.levels().to_vec(),
+            kind: ids.kind(),
+            matrix,
+            estimate: comparison.estimate(),
+        })
     })
 }

@@ -3,13 +3,12 @@
 use crate::data::{Preprocessor, Scaling, Statistics};
 use crate::encoder::FittedEncoder;
 use crate::error::ensure;
+use crate::fit::search::pattern_for_one_network;
 use crate::fit::side::{Coded, learn_encoder};
 use crate::linear::{Affine, default_gamma};
 use crate::matrix::Matrix;
 use crate::tasks::{Reader, Shard};
-use crate::{
-    Categories, ClassWeight, Labels, Pattern, Result, Run, SideData, SideModel, SideOptions, Table,
-};
+use crate::{Categories, ClassWeight, Labels, Pattern, Result, Run, SideData, SideModel, SideOptions, Table};
 
 /// The most rows from which side data shapes the representation.
 const SIDE_ROWS: usize = 40_000;
@@ -52,11 +51,17 @@ impl<'a> TaskData<'a> {
 
     pub(crate) fn check(&self) -> Result<()> {
         let rows = self.inputs.rows();
-        let lengths =
-            [("the labels have", self.labels.map(Labels::len)), ("the side data has", self.side.map(Table::rows))];
+        let lengths = [
+            ("the labels have", self.labels.map(Labels::len)),
+            ("the side data has", self.side.map(Table::rows)),
+        ];
         for (what, length) in lengths {
             let length = length.unwrap_or(rows);
-            ensure!(length == rows, Input, "{what} {length} rows but the inputs have {rows}; give one for each row");
+            ensure!(
+                length == rows,
+                Input,
+                "{what} {length} rows but the inputs have {rows}; give one for each row"
+            );
         }
         ensure!(
             self.side.is_none() || self.encoder.is_none(),
@@ -74,11 +79,18 @@ impl<'a> TaskData<'a> {
     }
 
     /// How rows are read, if an encoder or side data decides that.
-    pub(crate) fn reader(&self, pattern: Option<&[Pattern]>, run: &Run) -> Result<Option<Reader>> {
+    pub(crate) fn reader(
+        &self,
+        pattern: Option<&[Pattern]>,
+        classes: Option<usize>,
+        run: &Run,
+    ) -> Result<Option<Reader>> {
         self.check()?;
         match (self.encoder, self.side) {
             (Some(model), _) => Ok(Some(reader_of(model, run))),
-            (None, Some(side)) if pattern != Some(&[]) => self.learn_from(side, pattern, run).map(Some),
+            (None, Some(side)) if pattern != Some(&[]) => {
+                self.learn_from(side, pattern, classes, run).map(Some)
+            }
             _ => {
                 let wanted = pattern.is_some_and(|patterns| !patterns.is_empty());
                 ensure!(!wanted, Options, "a pattern needs side data; give some, or leave the pattern out");
@@ -88,8 +100,15 @@ impl<'a> TaskData<'a> {
     }
 
     /// The representation that side data gives, and beside it the inputs, so that a search can tell whether it helps.
-    fn learn_from(&self, side: &Table<'_>, pattern: Option<&[Pattern]>, run: &Run) -> Result<Reader> {
-        let by_labels = pattern.into_iter().flatten().find(|pattern| pattern.makes_labels() || pattern.needs_labels());
+    fn learn_from(
+        &self,
+        side: &Table<'_>,
+        pattern: Option<&[Pattern]>,
+        classes: Option<usize>,
+        run: &Run,
+    ) -> Result<Reader> {
+        let by_labels =
+            pattern.into_iter().flatten().find(|pattern| pattern.makes_labels() || pattern.needs_labels());
         if let Some(name) = by_labels.map(Pattern::name) {
             let problem = format!("{name} learns from labels, but tasks share an encoder that has seen none");
             return Err(crate::Error::Options(format!("{problem}; use, say, multi-task or direct")));
@@ -100,12 +119,14 @@ impl<'a> TaskData<'a> {
         Statistics::of(self.inputs)?;
         let (inputs, side) = (self.inputs.take_rows(&rows), side.take_rows(&rows));
         let coded = Coded::new(&SideData::new(&inputs).side(&side), &ClassWeight::Uniform, run)?;
-        let options = SideOptions { pattern: pattern.map(<[_]>::to_vec), ..SideOptions::default() };
         let problem = coded.problem();
+        let pattern = pattern.map_or_else(|| vec![pattern_for_one_network(&problem, classes)], <[_]>::to_vec);
+        let options = SideOptions { pattern: Some(pattern), ..SideOptions::default() };
         let encoder = learn_encoder(&problem, &options, run)?.0.encoder;
         let (leading, width) = (encoder.width(), problem.features.columns());
         // Both halves get the same total variance.
-        let scale = (default_gamma(&encoder.transform(&problem.features)?) / default_gamma(&problem.features)).sqrt();
+        let scale =
+            (default_gamma(&encoder.transform(&problem.features)?) / default_gamma(&problem.features)).sqrt();
         let scaling = Matrix::from_fn(leading, leading, |i, j| scale * f32::from(i == j));
         let encoder = encoder.then(FittedEncoder::Affine(Affine::new(scaling, vec![0.0; leading])));
         let both = FittedEncoder::Beside(vec![encoder, FittedEncoder::Identity(width)]);

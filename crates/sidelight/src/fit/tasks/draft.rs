@@ -57,14 +57,24 @@ impl Draft {
     }
 
     /// Serves the tasks that lie wholly in this shard, which follows `first_row` other rows, and samples the rest.
-    pub fn serve_shard(&self, data: &TaskData<'_>, first_row: usize, run: &Run) -> Result<(Vec<Served>, Samples)> {
+    pub fn serve_shard(
+        &self,
+        data: &TaskData<'_>,
+        first_row: usize,
+        run: &Run,
+    ) -> Result<(Vec<Served>, Samples)> {
         self.prepare(run)?;
         let reader = self.reader();
         let shard = data.open(reader, first_row)?;
-        let served = shard.map(|id| !self.split.contains(id), "serving tasks", run, |pieces| {
-            let tasks: Vec<Task> = pieces.into_iter().map(|(id, piece)| reader.task(id, piece)).collect();
-            self.serve_tasks(&tasks, run)
-        })?;
+        let served = shard.map(
+            |id| !self.split.contains(id),
+            "serving tasks",
+            run,
+            |pieces| {
+                let tasks: Vec<Task> = pieces.into_iter().map(|(id, piece)| reader.task(id, piece)).collect();
+                self.serve_tasks(&tasks, run)
+            },
+        )?;
         Ok((served, shard.samples(|id| self.split.contains(id), run)?))
     }
 
@@ -74,7 +84,8 @@ impl Draft {
         let pieces: Vec<_> = samples.0.iter().collect();
         let batches: Vec<_> = pieces.chunks(BATCH_TASKS).collect();
         let parts = in_rounds(batches.len(), "serving tasks", run, |batch| {
-            let tasks = batches[batch].iter().map(|&(id, piece)| self.reader().task(id.clone(), piece.clone()));
+            let tasks =
+                batches[batch].iter().map(|&(id, piece)| self.reader().task(id.clone(), piece.clone()));
             self.serve_tasks(&tasks.collect::<Vec<_>>(), run)
         })?;
         Ok(Served::joined(parts))

@@ -59,7 +59,10 @@ impl Ground {
         let mut fold_of = vec![0; pieces.len()];
         order.iter().enumerate().for_each(|(place, &piece)| fold_of[piece] = place % folds);
 
-        let each = fair_share(order.iter().take(SCORED_TASKS).map(|&piece| pieces[piece].inputs.rows()), SCORED_ROWS);
+        let each = fair_share(
+            order.iter().take(SCORED_TASKS).map(|&piece| pieces[piece].inputs.rows()),
+            SCORED_ROWS,
+        );
         let (mut tested, mut scored) = (Vec::new(), pieces[0].take_rows(&[]));
         for &piece in order.iter().take(if folds > 1 { 10 * SCORED_TASKS } else { 0 }) {
             let start = scored.inputs.rows();
@@ -78,7 +81,19 @@ impl Ground {
             false => Target::Numbers(targets.values().to_vec()),
         };
         let (scoring, learner, weights) = (options.scoring.resolve(&target)?, options.learner, weights.0);
-        Ok(Self { pieces, by_task, is_whole, fold_of, folds, tested, target, targets, weights, scoring, learner })
+        Ok(Self {
+            pieces,
+            by_task,
+            is_whole,
+            fold_of,
+            folds,
+            tested,
+            target,
+            targets,
+            weights,
+            scoring,
+            learner,
+        })
     }
 
     /// Whether the model of `fold` may learn from `piece`.
@@ -120,7 +135,13 @@ impl Ground {
     }
 
     /// For each fold and each penalty, the pooled or central model of the other folds.
-    pub fn shared(&self, lessons: &Lessons, transfer: Transfer, penalties: &[f64], run: &Run) -> Result<Vec<Vec<Affine>>> {
+    pub fn shared(
+        &self,
+        lessons: &Lessons,
+        transfer: Transfer,
+        penalties: &[f64],
+        run: &Run,
+    ) -> Result<Vec<Vec<Affine>>> {
         let by_moments = self.learner == Learner::Ridge && transfer == Transfer::Pooled;
         let all = by_moments.then(|| lessons.moments_once(&lessons.pooled(|_| true)));
         let models = map_blocks(self.folds, 1, |fold| {
@@ -132,9 +153,10 @@ impl Ground {
                     rest.add_scaled(-1.0, &lessons.moments_once(&lessons.pooled(|piece| !allowed(piece))));
                     penalties.iter().map(|&penalty| lessons.ridge(&rest, penalty)).collect()
                 }
-                (None, Learner::Ridge) => {
-                    penalties.iter().map(|&penalty| lessons.central(allowed, (penalty, USUAL_OWN_PENALTY), run)).collect()
-                }
+                (None, Learner::Ridge) => penalties
+                    .iter()
+                    .map(|&penalty| lessons.central(allowed, (penalty, USUAL_OWN_PENALTY), run))
+                    .collect(),
                 _ => lessons.fit(&lessons.pooled(allowed), self.learner, penalties, run),
             }
         });
@@ -144,7 +166,8 @@ impl Ground {
     /// The discrepancies of a tested source to the sources, infinite for those of its own fold.
     pub fn reach(&self, discrepancies: &Matrix, tested: &Tested) -> Vec<f32> {
         let row = discrepancies.row(tested.piece).iter().enumerate();
-        row.map(|(source, &value)| if self.allows(tested.fold, source) { value } else { f32::INFINITY }).collect()
+        row.map(|(source, &value)| if self.allows(tested.fold, source) { value } else { f32::INFINITY })
+            .collect()
     }
 
     /// For each penalty, the scores when each tested source weighs those of the other folds.

@@ -24,16 +24,20 @@ pub use sampler::{Goal, Sampler};
 pub use select::{SelectOptions, TaskPlan};
 pub(crate) use teach::{Start, teach};
 
+use crate::data::TargetCoding;
 use crate::{Result, Run, TaskModel, TaskOptions};
 
 /// The first pass over one table.
 pub(crate) fn sampler_for(data: &TaskData<'_>, goal: Goal, run: &Run) -> Result<Sampler> {
     let census = Census::of(data)?;
-    let pattern = match &goal {
-        Goal::Fit(options) => census.coding(&options.class_weight).map(|_| options.pattern.as_deref())?,
-        Goal::Select(..) => None,
+    let (pattern, classes) = match &goal {
+        Goal::Fit(options) => match census.coding(&options.class_weight)?.0 {
+            TargetCoding::Classes { classes, .. } => (options.pattern.as_deref(), Some(classes.len())),
+            _ => (options.pattern.as_deref(), None),
+        },
+        Goal::Select(..) => (None, None),
     };
-    let reader = data.reader(pattern, run)?;
+    let reader = data.reader(pattern, classes, run)?;
     Sampler::new(&census, goal, reader, run)
 }
 

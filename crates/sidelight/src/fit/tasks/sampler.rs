@@ -113,7 +113,16 @@ impl Sampler {
         let others = choose_others(tasks(), &sources, wanted, &reader);
         let size = Size::of(tasks().map(|(_, counts)| counts), reader.most_rows);
         let split_rows = census.split.iter().map(|id| census.tasks[id][0].min(reader.most_rows)).sum();
-        Ok(Self { goal, reader, sources, others, split: census.split.clone(), split_rows, size, kind: census.kind })
+        Ok(Self {
+            goal,
+            reader,
+            sources,
+            others,
+            split: census.split.clone(),
+            split_rows,
+            size,
+            kind: census.kind,
+        })
     }
 
     /// About how many numbers there are in the samples of the tasks that span shards.
@@ -130,7 +139,8 @@ impl Sampler {
     /// The sources, and then the others.
     pub(crate) fn tasks(&self, mut samples: Samples) -> Result<Vec<Task>> {
         let task = |id: &String| {
-            let gone = || crate::Error::Input(format!("task {id:?} has gone; the table changed while it was read"));
+            let gone =
+                || crate::Error::Input(format!("task {id:?} has gone; the table changed while it was read"));
             Ok(self.reader.task(id.clone(), samples.0.remove(id).ok_or_else(gone)?))
         };
         self.sources.iter().chain(&self.others).map(task).collect()
@@ -141,10 +151,13 @@ impl Sampler {
         let (sources, kind, tasks) = (self.sources.len(), self.kind, self.size.tasks);
         let draft = match &self.goal {
             Goal::Fit(options) => {
-                let model = teach(&self.reader, &self.tasks(samples)?, sources, self.size, options, None, run)?;
+                let model =
+                    teach(&self.reader, &self.tasks(samples)?, sources, self.size, options, None, run)?;
                 Draft::model(model, kind, tasks)
             }
-            Goal::Select(k, options) => Draft::plan(select::choose(self, samples, *k, options, run)?, kind, tasks),
+            Goal::Select(k, options) => {
+                Draft::plan(select::choose(self, samples, *k, options, run)?, kind, tasks)
+            }
         };
         Ok(Draft { split: self.split.clone(), ..draft })
     }

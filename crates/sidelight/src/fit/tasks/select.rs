@@ -5,7 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::{Census, Sampler};
 use crate::data::natural_order;
 use crate::error::ensure;
-use crate::tasks::{Candidates, Comparison, MOST_SOURCES, Panel, Reader, Rule, Samples, Served, Sources, Task, Weighting};
+use crate::tasks::{
+    Candidates, Comparison, MOST_SOURCES, Panel, Reader, Rule, Samples, Served, Sources, Task, Weighting,
+};
 use crate::{Assignments, BudgetPoint, DiscrepancyOptions, Result, Run, Transfer};
 
 /// The usual number of candidates, and of tasks on which they are judged.
@@ -100,20 +102,31 @@ impl Choice {
 }
 
 /// The labelled tasks in the order of their ids, and how many others to sample.
-pub(super) fn prepare(census: &Census, k: usize, options: &SelectOptions, reader: &Reader) -> Result<(Vec<String>, usize)> {
+pub(super) fn prepare(
+    census: &Census,
+    k: usize,
+    options: &SelectOptions,
+    reader: &Reader,
+) -> Result<(Vec<String>, usize)> {
     options.check(k)?;
     let mut labelled = options.labelled.clone();
     labelled.extend(census.tasks.iter().filter(|(_, counts)| counts[1] > 0).map(|(id, _)| id.clone()));
     labelled.sort_by(|a, b| natural_order(a, b));
     labelled.dedup();
     if let Some(id) = labelled.iter().find(|id| !census.tasks.contains_key(*id)) {
-        return Err(crate::Error::Input(format!("labelled names task {id:?}, which has no rows here; give its rows too")));
+        return Err(crate::Error::Input(format!(
+            "labelled names task {id:?}, which has no rows here; give its rows too"
+        )));
     }
     let free = census.tasks.len() - labelled.len();
     let which = if labelled.is_empty() { "tasks" } else { "tasks without labels" };
     ensure!(k <= free, Options, "k is {k}, but there are only {free} {which}; ask for no more than that");
     let sources = k + labelled.len();
-    ensure!(sources <= MOST_SOURCES, Limit, "{sources} tasks would be labelled and the limit is {MOST_SOURCES}; lower k");
+    ensure!(
+        sources <= MOST_SOURCES,
+        Limit,
+        "{sources} tasks would be labelled and the limit is {MOST_SOURCES}; lower k"
+    );
     let rows: usize = census.tasks.values().map(|counts| counts[0].min(reader.most_rows)).sum();
     let affordable = JUDGED_VALUES / (rows.div_ceil(census.tasks.len()) * reader.width());
     let candidates = options.candidates(k).min(free);
@@ -126,10 +139,19 @@ pub(super) fn prepare(census: &Census, k: usize, options: &SelectOptions, reader
     Ok((labelled, wanted))
 }
 
-pub(super) fn choose(sampler: &Sampler, samples: Samples, k: usize, options: &SelectOptions, run: &Run) -> Result<Choice> {
+pub(super) fn choose(
+    sampler: &Sampler,
+    samples: Samples,
+    k: usize,
+    options: &SelectOptions,
+    run: &Run,
+) -> Result<Choice> {
     let (reader, labelled) = (&sampler.reader, sampler.sources.len());
-    let mut to_label: std::collections::HashMap<_, _> =
-        samples.0.iter().map(|(id, piece)| (id.clone(), piece.row_numbers(options.labels_per_task))).collect();
+    let mut to_label: std::collections::HashMap<_, _> = samples
+        .0
+        .iter()
+        .map(|(id, piece)| (id.clone(), piece.row_numbers(options.labels_per_task)))
+        .collect();
     let tasks = sampler.tasks(samples)?;
     let rows: Vec<_> = tasks.iter().map(Task::rows).collect();
     let comparison = Comparison::fit(&rows, reader.leading, &options.discrepancy, run)?;
@@ -138,9 +160,11 @@ pub(super) fn choose(sampler: &Sampler, samples: Samples, k: usize, options: &Se
     // In a sample, the labelled tasks would count for more than their share.
     let judges = &summaries[if tasks.len() < sampler.size.tasks { labelled } else { 0 }..];
     run.report("comparing tasks", 0, 1)?;
-    let discrepancies = Panel::new(&comparison, &summaries[..offered]).against(&Panel::new(&comparison, judges), run)?;
+    let discrepancies =
+        Panel::new(&comparison, &summaries[..offered]).against(&Panel::new(&comparison, judges), run)?;
 
-    let labels: Vec<usize> = tasks[..offered].iter().map(|task| task.level.rows.min(options.labels_per_task)).collect();
+    let labels: Vec<usize> =
+        tasks[..offered].iter().map(|task| task.level.rows.min(options.labels_per_task)).collect();
     let rule = if options.transfer == Transfer::Nearest { Rule::Nearest } else { Rule::Weighted };
     let dimension = comparison.width() + 1;
     let candidates = Candidates::new(discrepancies, &labels, labelled, k, rule, dimension);
@@ -148,7 +172,8 @@ pub(super) fn choose(sampler: &Sampler, samples: Samples, k: usize, options: &Se
 
     let mut all: Vec<usize> = (0..labelled).chain(chosen.iter().copied()).collect();
     all.sort_by(|&a, &b| natural_order(&tasks[a].id, &tasks[b].id));
-    let mut sources = Sources::new(comparison, &all.iter().map(|&task| tasks[task].clone()).collect::<Vec<_>>(), true);
+    let mut sources =
+        Sources::new(comparison, &all.iter().map(|&task| tasks[task].clone()).collect::<Vec<_>>(), true);
     let labels: Vec<usize> = all.iter().map(|&task| labels[task]).collect();
     let to_sources = candidates.to_sources(&all);
     sources.weighting = Weighting::new(rule, &labels, dimension, [1.0; 2]);

@@ -93,7 +93,8 @@ pub fn teach(
     let learners = discrepancies.view().row_range(first..compared.len()).to_matrix();
     sources.draw_map(&learners, run)?;
 
-    let mut labelled: Vec<Labelled> = tasks[..count].iter().filter_map(|task| task.labelled.clone()).collect();
+    let mut labelled: Vec<Labelled> =
+        tasks[..count].iter().filter_map(|task| task.labelled.clone()).collect();
     let labels: Vec<usize> = labelled.iter().map(|source| source.count).collect();
     let (total, dimension) = (labels.iter().sum::<usize>(), sources.comparison.width() + 1);
     let new_workshop = |pieces| Workshop::new(reader, &centring, (tasks, count), pieces, options.learner);
@@ -105,7 +106,13 @@ pub fn teach(
         (None, None) => {
             let ground = Ground::new(&labelled, reader, options, run)?;
             let mut workshop = new_workshop(ground.pieces.clone());
-            let scene = Scene { discrepancies: &discrepancies, learners: &learners, labels: &labels, dimension, size };
+            let scene = Scene {
+                discrepancies: &discrepancies,
+                learners: &learners,
+                labels: &labels,
+                dimension,
+                size,
+            };
             let (blend, record) = search(&mut workshop, &ground, &scene, options, run)?;
             (blend, record, total, ground.is_whole.then_some(workshop))
         }

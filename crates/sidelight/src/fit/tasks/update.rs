@@ -25,7 +25,11 @@ impl TaskModel {
     #[doc(hidden)]
     pub fn updated(&self, data: &TaskData<'_>, run: &Run) -> Result<Self> {
         let plain = data.side.is_none() && data.encoder.is_none();
-        ensure!(plain, Options, "partial_fit keeps the encoder, so it takes no side data or encoder; leave them out");
+        ensure!(
+            plain,
+            Options,
+            "partial_fit keeps the encoder, so it takes no side data or encoder; leave them out"
+        );
         ensure!(data.inputs.rows() > 0, Input, "the table has no rows; give at least one");
         run.install(|| {
             let (reader, known) = (&self.tutor.reader, self.assignments());
@@ -37,8 +41,10 @@ impl TaskModel {
                 let parts = serve(&draft, arrivals.len(), |task| arrivals[task].clone(), run)?;
                 return draft.into_model([self.served.clone()].into_iter().chain(parts).collect());
             }
-            let changed: BTreeMap<String, Task> = arrivals.into_iter().map(|task| (task.id.clone(), self.merge(task))).collect();
-            let unchanged = (0..known.tasks().len()).filter(|&task| !changed.contains_key(&known.tasks()[task]));
+            let changed: BTreeMap<String, Task> =
+                arrivals.into_iter().map(|task| (task.id.clone(), self.merge(task))).collect();
+            let unchanged =
+                (0..known.tasks().len()).filter(|&task| !changed.contains_key(&known.tasks()[task]));
             let mut all: Vec<(&str, [usize; 2])> =
                 unchanged.map(|task| (known.tasks()[task].as_str(), known.counts(task).into())).collect();
             all.extend(changed.iter().map(|(id, task)| (id.as_str(), [task.level.rows, task.labels])));
@@ -48,7 +54,8 @@ impl TaskModel {
             let others = choose_others(all.iter().copied(), &sources, None, reader);
             let sample: Vec<Task> = sources.iter().chain(&others).filter_map(|id| task(id)).collect();
             let size = Size::of(all.iter().map(|pair| pair.1), reader.most_rows);
-            let model = teach(reader, &sample, sources.len(), size, &self.options, Some(Start::Earlier(self)), run)?;
+            let model =
+                teach(reader, &sample, sources.len(), size, &self.options, Some(Start::Earlier(self)), run)?;
             let draft = Draft::model(model, kind, all.len());
             let parts = serve(&draft, all.len(), |place| task(all[place].0), run)?;
             draft.into_model(parts)
@@ -66,7 +73,10 @@ impl TaskModel {
     fn merge(&self, arrival: Task) -> Task {
         let Some(known) = self.recall(&arrival.id) else { return arrival };
         let (reader, comparison) = (&self.tutor.reader, &self.tutor.sources.comparison);
-        let remembered = known.remembered.as_ref().map(|old| old.merged(&comparison.summary_of(&arrival), reader.most_rows));
+        let remembered = known
+            .remembered
+            .as_ref()
+            .map(|old| old.merged(&comparison.summary_of(&arrival), reader.most_rows));
         let mut task = known.merged(arrival, reader.most_labels, reader.sampling());
         task.remembered = remembered;
         task

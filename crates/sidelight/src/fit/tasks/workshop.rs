@@ -1,8 +1,8 @@
 //! Features of the labelled rows, worked out once for the search and the final model.
 
 use crate::linear::Affine;
-use crate::tasks::{Basis, Centring, Features, Labelled, Lessons, Member, Part, Pool, Reader, Task, head_of};
 use crate::tasks::USUAL_OWN_PENALTY;
+use crate::tasks::{Basis, Centring, Features, Labelled, Lessons, Member, Part, Pool, Reader, Task, head_of};
 use crate::{Learner, Result, Run, Transfer};
 
 /// The labelled rows in one set of features.
@@ -57,7 +57,11 @@ impl<'a> Workshop<'a> {
         let Bench { basis, lessons, pool } = self.bench(member.features, member.self_training, run)?;
         let mut models: Vec<Affine> = match (member.transfer, learner) {
             (Transfer::Central, Learner::Ridge) => {
-                vec![lessons.central(|_| true, (member.penalty, own_penalty.unwrap_or(USUAL_OWN_PENALTY)), run)?]
+                vec![lessons.central(
+                    |_| true,
+                    (member.penalty, own_penalty.unwrap_or(USUAL_OWN_PENALTY)),
+                    run,
+                )?]
             }
             (_, Learner::Ridge) => {
                 vec![lessons.ridge(&lessons.moments_once(&lessons.pooled(|_| true)), member.penalty)?]

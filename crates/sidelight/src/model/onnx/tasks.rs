@@ -11,7 +11,8 @@ use crate::{Result, TaskModel, ValueKind};
 pub fn tasks(graph: &Graph, model: &TaskModel) -> Result<()> {
     let (tutor, served) = (&model.tutor, &model.served);
     let (count, scores) = (served.assignments.tasks().len(), tutor.reader.scores());
-    let encoded = encoder::encode(graph, &tutor.reader.encoder, columns::features(graph, &tutor.reader.preprocessor))?;
+    let encoded =
+        encoder::encode(graph, &tutor.reader.encoder, columns::features(graph, &tutor.reader.preprocessor))?;
     let task = positions(graph, model);
     let mut terms = Vec::new();
     for (Part { basis, pooled }, heads) in tutor.parts.iter().zip(&served.heads) {
@@ -23,7 +24,10 @@ pub fn tasks(graph: &Graph, model: &TaskModel) -> Result<()> {
             rows = graph.across("Gather", &[rows, graph.indices(basis.columns.clone())]);
         }
         rows = basis.projection.iter().fold(rows, |rows, projection| graph.affine(rows, projection));
-        rows = basis.landmarks.iter().fold(rows, |rows, marks| encoder::kernel(graph, rows, marks, basis.gamma, 0.0));
+        rows = basis
+            .landmarks
+            .iter()
+            .fold(rows, |rows, marks| encoder::kernel(graph, rows, marks, basis.gamma, 0.0));
 
         // The pooled head comes first, and serves every task that has none of its own.
         check_size(4 * heads.size())?;
@@ -44,8 +48,10 @@ pub fn tasks(graph: &Graph, model: &TaskModel) -> Result<()> {
     let mut sum = graph.op("Sum", &terms);
     if tutor.reader.classifies() {
         let labelled = (0..count).map(|task| served.assignments.counts(task).1 > 0).chain([false]);
-        let (sharpness, bias): (Vec<f32>, Vec<f32>) =
-            labelled.map(|labelled| tutor.blend.calibration(labelled)).map(|own| (own.sharpness, own.bias)).unzip();
+        let (sharpness, bias): (Vec<f32>, Vec<f32>) = labelled
+            .map(|labelled| tutor.blend.calibration(labelled))
+            .map(|own| (own.sharpness, own.bias))
+            .unzip();
         let of_task = |values: &[f32]| graph.op("Gather", &[graph.constant(&[count + 1, 1], values), task]);
         sum = graph.op("Add", &[graph.op("Mul", &[sum, of_task(&sharpness)]), of_task(&bias)]);
         if scores == 1 {

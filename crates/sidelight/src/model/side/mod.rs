@@ -138,6 +138,9 @@ fn without_listed_pairs<S: serde::Serializer>(
 ) -> Result<S::Ok, S::Error> {
     let mut recipe = recipe.clone();
     let members = recipe.blend.iter_mut().flat_map(|blend| &mut blend.members);
-    members.flat_map(|member| &mut member.pattern).chain(recipe.pattern.iter_mut().flatten()).for_each(Pattern::forget_pairs);
+    members
+        .flat_map(|member| &mut member.pattern)
+        .chain(recipe.pattern.iter_mut().flatten())
+        .for_each(Pattern::forget_pairs);
     recipe.serialize(serializer)
 }

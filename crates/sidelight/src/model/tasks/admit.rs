@@ -57,20 +57,28 @@ impl TaskModel {
         check_range("threshold", threshold, 0.0, 2.0)?;
         let (reader, threshold) = (&self.tutor.reader, threshold.unwrap_or(self.threshold()));
         let parts = run.install(|| {
-            reader.open(rows, task, None, 0)?.map(|_| true, "comparing tasks", run, |pieces| {
-                let tasks: Vec<Task> = pieces.into_iter().map(|(id, piece)| reader.task(id, piece)).collect();
-                let mut admissions = Vec::with_capacity(tasks.len());
-                self.tutor.sources.place(&self.tutor.compare(&tasks, run)?, |place, placement| {
-                    admissions.push(self.decide(&tasks[place], &placement, threshold));
-                    Ok(())
-                })?;
-                Ok(admissions)
-            })
+            reader.open(rows, task, None, 0)?.map(
+                |_| true,
+                "comparing tasks",
+                run,
+                |pieces| {
+                    let tasks: Vec<Task> =
+                        pieces.into_iter().map(|(id, piece)| reader.task(id, piece)).collect();
+                    let mut admissions = Vec::with_capacity(tasks.len());
+                    self.tutor.sources.place(&self.tutor.compare(&tasks, run)?, |place, placement| {
+                        admissions.push(self.decide(&tasks[place], &placement, threshold));
+                        Ok(())
+                    })?;
+                    Ok(admissions)
+                },
+            )
         })?;
         let admissions: Vec<Admission> = parts.into_iter().flatten().collect();
         if let Some(small) = admissions.iter().find(|admission| admission.rows < FEWEST_ROWS) {
             let Admission { task, rows, .. } = small;
-            run.warn(&format!("task {task:?} has only {rows} rows, so the decision on it is little more than a guess"));
+            run.warn(&format!(
+                "task {task:?} has only {rows} rows, so the decision on it is little more than a guess"
+            ));
         }
         Ok(admissions)
     }

@@ -115,7 +115,8 @@ impl TaskModel {
         sound(self.options.check().is_ok() && self.options.retain_rows == tutor.retain_rows, "options")?;
         assignments.check(&tutor.sources)?;
         let count = assignments.tasks().len();
-        let facts = |task| (assignments.counts(task), tutor.sources.position(&assignments.tasks()[task]).is_some());
+        let facts =
+            |task| (assignments.counts(task), tutor.sources.position(&assignments.tasks()[task]).is_some());
         let fits = heads.len() == tutor.parts.len()
             && heads.iter().zip(&tutor.parts).all(|(heads, part)| {
                 heads.is_sound(count, |_, head| [0, part.pooled.values().len()].contains(&head.len()))

@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::ensure;
 use crate::{
-    Adapt, ClassWeight, DiscrepancyOptions, Hypothesis, Learner, Pattern, Result, Scoring, TaskBlend, TaskEncoder,
-    Transfer,
+    Adapt, ClassWeight, DiscrepancyOptions, Hypothesis, Learner, Pattern, Result, Scoring, TaskBlend,
+    TaskEncoder, Transfer,
 };
 
 /// How to fit a model of many tasks. Whatever is left automatic is chosen by leaving labelled tasks out.
@@ -70,7 +70,11 @@ impl Default for TaskOptions {
 /// Refuses a number outside `least..=most`.
 pub(crate) fn check_range(name: &str, value: Option<f64>, least: f64, most: f64) -> Result<()> {
     let value = value.unwrap_or(least);
-    ensure!((least..=most).contains(&value), Options, "{name} is {value}; give a number from {least} to {most}");
+    ensure!(
+        (least..=most).contains(&value),
+        Options,
+        "{name} is {value}; give a number from {least} to {most}"
+    );
     Ok(())
 }
 

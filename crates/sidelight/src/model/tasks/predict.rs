@@ -29,10 +29,12 @@ pub struct Guests {
 impl Guests {
     /// All of `parts`, which hold different tasks. It warns of those that get the pooled model.
     pub fn joined(parts: Vec<Self>, run: &Run) -> Self {
-        let (served, small): (Vec<_>, Vec<_>) = parts.into_iter().map(|part| (part.served, part.small)).unzip();
+        let (served, small): (Vec<_>, Vec<_>) =
+            parts.into_iter().map(|part| (part.served, part.small)).unzip();
         let small = small.concat();
         if let Some(first) = small.iter().min() {
-            let others = if small.len() > 1 { format!(" (and {} more)", small.len() - 1) } else { String::new() };
+            let others =
+                if small.len() > 1 { format!(" (and {} more)", small.len() - 1) } else { String::new() };
             run.warn(&format!(
                 "task {first:?}{others} was not seen in fit and has fewer than {FEWEST_ROWS} rows here, so it \
                  gets the pooled model; predict more of its rows at once, or add it with partial_fit"
@@ -77,7 +79,13 @@ impl TaskModel {
     }
 
     /// What a shard, which follows `first_row` other rows, holds of the tasks that the model does not know.
-    pub fn strangers(&self, rows: &Table<'_>, ids: &Categories, first_row: usize, run: &Run) -> Result<Samples> {
+    pub fn strangers(
+        &self,
+        rows: &Table<'_>,
+        ids: &Categories,
+        first_row: usize,
+        run: &Run,
+    ) -> Result<Samples> {
         self.tutor.reader.open(rows, Some(ids), None, first_row)?.samples(|id| !self.knows(id), run)
     }
 
@@ -88,11 +96,18 @@ impl TaskModel {
         let small = small.into_iter().map(|task| task.id).collect();
         // As one of very many, a task keeps none of its rows and lists few sources.
         let batches: Vec<_> = tasks.chunks(256).collect();
-        let served = map_blocks(batches.len(), 1, |batch| self.tutor.serve(batches[batch.start], usize::MAX, run));
+        let served =
+            map_blocks(batches.len(), 1, |batch| self.tutor.serve(batches[batch.start], usize::MAX, run));
         Ok(Guests { served: Served::joined(served.into_iter().collect::<Result<Vec<_>>>()?), small })
     }
 
-    pub fn predict_with(&self, guests: &Guests, rows: &Table<'_>, ids: &Categories, run: &Run) -> Result<Predictions> {
+    pub fn predict_with(
+        &self,
+        guests: &Guests,
+        rows: &Table<'_>,
+        ids: &Categories,
+        run: &Run,
+    ) -> Result<Predictions> {
         Predictions::from_scores(self.logits(guests, rows, ids, run)?, self.coding()?)
     }
 
@@ -100,7 +115,9 @@ impl TaskModel {
     pub fn logits(&self, guests: &Guests, rows: &Table<'_>, ids: &Categories, run: &Run) -> Result<Matrix> {
         let bound = self.tutor.reader.preprocessor.bind(rows)?;
         let seat = |id: &String| {
-            [&self.served, &guests.served].into_iter().find_map(|served| Some((served, served.assignments.position(id)?)))
+            [&self.served, &guests.served]
+                .into_iter()
+                .find_map(|served| Some((served, served.assignments.position(id)?)))
         };
         let seats: Vec<Seat<'_>> = ids.levels().iter().map(seat).collect();
         let outputs = self.coding()?.outputs();
@@ -109,7 +126,8 @@ impl TaskModel {
             run.report("predicting", round.start, rows.rows())?;
             let parts = map_blocks(round.len(), BLOCK_ROWS, |block| {
                 let first = round.start + block.start;
-                let seats: Vec<_> = ids.codes()[first..][..block.len()].iter().map(|&code| seats[code as usize]).collect();
+                let seats: Vec<_> =
+                    ids.codes()[first..][..block.len()].iter().map(|&code| seats[code as usize]).collect();
                 self.score_block(&bound, first, &seats)
             });
             for part in parts {
@@ -129,15 +147,19 @@ impl TaskModel {
             if part.basis.features.centred {
                 for (row, seat) in rows.to_mut().iter_rows_mut().zip(seats) {
                     let Some((served, task)) = *seat else { continue };
-                    let shift = tutor.centring.shift(served.assignments.counts(task).0, served.kept.mean(task));
+                    let shift =
+                        tutor.centring.shift(served.assignments.counts(task).0, served.kept.mean(task));
                     row.iter_mut().zip(shift).for_each(|(value, shift)| *value -= shift);
                 }
             }
             let placed = part.basis.project(rows);
             let (features, width) = (part.basis.expand(&placed), part.basis.width());
             for ((scores, features), seat) in scores.iter_rows_mut().zip(features.iter_rows()).zip(seats) {
-                let own = seat.map(|(served, task)| served.heads[member].get(task)).filter(|head| !head.is_empty());
-                for (score, head) in scores.iter_mut().zip(own.unwrap_or(part.pooled.values()).chunks(width + 1)) {
+                let own =
+                    seat.map(|(served, task)| served.heads[member].get(task)).filter(|head| !head.is_empty());
+                for (score, head) in
+                    scores.iter_mut().zip(own.unwrap_or(part.pooled.values()).chunks(width + 1))
+                {
                     *score += dot(&head[..width], features) + head[width];
                 }
             }

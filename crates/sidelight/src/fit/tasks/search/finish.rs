@@ -7,7 +7,7 @@ use crate::fit::tasks::ground::{Ground, Tested};
 use crate::fit::tasks::workshop::Bench;
 use crate::linear::column_means;
 use crate::matrix::Matrix;
-use crate::tasks::{Trial, learn_threshold, own_offset, smoothing_offset, tune};
+use crate::tasks::{Trial, learn_threshold, own_offset, smoothing_offset};
 use crate::{Result, Run, TaskBlend, Transfer};
 
 const OWN_PENALTIES: [f64; 4] = [0.03, 0.3, 3.0, 30.0];
@@ -23,22 +23,26 @@ impl Searcher<'_, '_> {
         let may_shift = !self.options.is_untuned();
         let judge = |scores| Judged::new(scores, ground, may_shift, run);
         let bench = self.workshop.bench(blend.members[blend.adapting()].features, false, run)?;
-        let own = with_own_labels(ground, bench, &judged.scores, run)?.into_iter().map(judge).zip(OWN_PENALTIES);
+        let own =
+            with_own_labels(ground, bench, &judged.scores, run)?.into_iter().map(judge).zip(OWN_PENALTIES);
         let own = own.max_by(|a, b| a.0.score().total_cmp(&b.0.score()));
         let Some((own, own_penalty)) = own else { return Ok(()) };
         let wanted = self.options.transfer == Transfer::Central || own.score() > judged.score();
 
-        if menu.spreads_labels && affords_smoothing(self.scene, bench.basis.width(), judged.scores.columns()) {
+        if menu.spreads_labels && affords_smoothing(self.scene, bench.basis.width(), judged.scores.columns())
+        {
             let smoothed = ground.each(|tested| {
-                let (piece, features) = (&ground.pieces[tested.piece], Ground::features(&bench.lessons, tested));
-                let (rows, mut scores) = (piece.inputs.head(tested.rows.len()), of_piece(&judged.scores, tested));
+                let (piece, features) =
+                    (&ground.pieces[tested.piece], Ground::features(&bench.lessons, tested));
+                let (rows, mut scores) =
+                    (piece.inputs.head(tested.rows.len()), of_piece(&judged.scores, tested));
                 let placed = bench.basis.place(&rows, centring, &piece.level);
                 let offset = smoothing_offset(&placed, (&features, bench.basis.spread), &scores, &[], run)?;
                 scores.add_scaled(1.0, &offset.apply(&features));
                 Ok(vec![scores])
             })?;
             let smoothed = ground.stack(smoothed).pop().map(judge);
-            if let Some(smoothed) = smoothed.filter(|smoothed| smoothed.lead(&judged, ground) > tune("SM", 1.0)) {
+            if let Some(smoothed) = smoothed.filter(|smoothed| smoothed.lead(&judged, ground) > 1.0) {
                 (blend.smoothing, blend.calibrations, judged) = (true, [smoothed.calibration; 2], smoothed);
             }
         }
@@ -46,10 +50,13 @@ impl Searcher<'_, '_> {
             (blend.own_penalty, blend.calibrations[1]) = (Some(own_penalty), own.calibration);
         }
         if self.options.threshold.is_none() {
-            let means: Vec<f32> = column_means(&ground.targets, None).into_iter().map(|mean| mean as f32).collect();
+            let means: Vec<f32> =
+                column_means(&ground.targets, None).into_iter().map(|mean| mean as f32).collect();
             let guess = judge(Matrix::from_fn(ground.targets.rows(), means.len(), |_, column| means[column]));
             let trial = |tested: &Tested| {
-                let mean = |of: &Judged| of.terms[tested.rows.clone()].iter().sum::<f64>() / tested.rows.len() as f64;
+                let mean = |of: &Judged| {
+                    of.terms[tested.rows.clone()].iter().sum::<f64>() / tested.rows.len() as f64
+                };
                 let nearest = ground.reach(self.scene.discrepancies, tested).into_iter().fold(2.0, f32::min);
                 let (transfer_gain, own_gain) = (mean(&judged) - mean(&guess), mean(&own) - mean(&guess));
                 Trial { discrepancy: nearest.into(), transfer_gain, own_gain }
@@ -74,14 +81,21 @@ fn with_own_labels(ground: &Ground, bench: &Bench, scores: &Matrix, run: &Run) -
         let mut corrected = vec![scores.clone(); OWN_PENALTIES.len()];
         for half in (0..2).filter(|_| count > 1) {
             let [known, others] = [half, 1 - half].map(|first| (first..count).step_by(2).collect::<Vec<_>>());
-            let weights: Vec<f32> = known.iter().map(|&row| ground.weights[tested.rows.start + row]).collect();
+            let weights: Vec<f32> =
+                known.iter().map(|&row| ground.weights[tested.rows.start + row]).collect();
             let [features, scores, targets, unseen] =
-                [(&features, &known), (&scores, &known), (&targets, &known), (&features, &others)].map(|(all, rows)| all.take_rows(rows));
+                [(&features, &known), (&scores, &known), (&targets, &known), (&features, &others)]
+                    .map(|(all, rows)| all.take_rows(rows));
             for (corrected, penalty) in corrected.iter_mut().zip(OWN_PENALTIES) {
                 let scale = (penalty, bench.basis.spread);
-                let offsets = own_offset(&features, &scores, (&targets, &weights), ground.learner, scale)?.apply(&unseen);
+                let offsets = own_offset(&features, &scores, (&targets, &weights), ground.learner, scale)?
+                    .apply(&unseen);
                 for (&row, offsets) in others.iter().zip(offsets.iter_rows()) {
-                    corrected.row_mut(row).iter_mut().zip(offsets).for_each(|(score, offset)| *score += offset);
+                    corrected
+                        .row_mut(row)
+                        .iter_mut()
+                        .zip(offsets)
+                        .for_each(|(score, offset)| *score += offset);
                 }
             }
         }

@@ -2,7 +2,7 @@
 
 use super::Scene;
 use crate::fit::tasks::ground::Ground;
-use crate::tasks::{Features, Member, Reader, tune};
+use crate::tasks::{Features, Member, Reader};
 use crate::{Adapt, Learner, TaskEncoder, TaskOptions, Transfer};
 
 /// The most numbers in the tasks' own models, for one member.
@@ -39,7 +39,9 @@ pub fn penalties(features: Features, labels: usize, options: &TaskOptions) -> Ve
     match options.penalty {
         Some(penalty) => vec![penalty],
         None if options.is_untuned() => vec![USUAL_PENALTY],
-        None if options.learner == Learner::Logistic => totals[..3].iter().map(|total| 0.2 * total / labels as f64).collect(),
+        None if options.learner == Learner::Logistic => {
+            totals[..3].iter().map(|total| 0.2 * total / labels as f64).collect()
+        }
         None => totals.iter().map(|total| total / labels as f64).collect(),
     }
 }
@@ -55,29 +57,39 @@ pub fn menu(reader: &Reader, ground: &Ground, scene: &Scene<'_>, options: &TaskO
         given => vec![given],
     };
     // Many classes need many landmarks, but each labelled task may get a head of its own in them.
-    let wanted = if scores > 2 && ridge && options.transfer != Transfer::Central { tune("WIDE", 1500.0) as usize } else { 400 };
-    let wide = wanted.min(HEAD_VALUES / (size.labelled_tasks * scores)).min((4 * ground.labels()).max(256)).max(32);
+    let wanted = if scores > 2 && ridge && options.transfer != Transfer::Central { 1500 } else { 400 };
+    let wide =
+        wanted.min(HEAD_VALUES / (size.labelled_tasks * scores)).min((4 * ground.labels()).max(256)).max(32);
     let widths = [400, 256, 128, 64].into_iter().skip(if ridge { 0 } else { 2 });
-    let narrow = widths.map(|width| width.min(wide)).find(|&width| affords(size.tasks, sources, width, scores));
+    let narrow =
+        widths.map(|width| width.min(wide)).find(|&width| affords(size.tasks, sources, width, scores));
     let has_side = reader.leading < reader.width();
 
     let mut members = Vec::new();
     for transfer in transfers {
         let individual = matches!(transfer, Transfer::Weighted | Transfer::Nearest);
         let optional = individual && options.transfer == Transfer::Auto;
-        for without_side in [false, true].into_iter().take(1 + usize::from(has_side && !options.is_untuned())) {
+        for without_side in [false, true].into_iter().take(1 + usize::from(has_side && !options.is_untuned()))
+        {
             let columns = if without_side { reader.width() - reader.leading } else { reader.leading };
             let cheap = columns <= 32 || affords(size.tasks.max(1000), sources, columns, scores);
             let landmarks = if individual { narrow.or((!linear).then_some(32)) } else { Some(wide) };
             let landmarks = landmarks.filter(|_| kernel);
-            let plain = (linear && (cheap || !optional || (landmarks.is_none() && size.tasks < 1000))).then_some(0);
+            let plain =
+                (linear && (cheap || !optional || (landmarks.is_none() && size.tasks < 1000))).then_some(0);
             for landmarks in plain.into_iter().chain(landmarks) {
                 for centred in [false, true].into_iter().take(1 + usize::from(adapts)) {
                     // When the labels cannot tell, the model leans towards pooling and leaves levels alone.
-                    let prior = if individual { tune("PW", 0.5) } else { 1.0 } * if centred { tune("PC", 0.5) } else { 1.0 };
+                    let prior = if individual { 0.5 } else { 1.0 } * if centred { 0.5 } else { 1.0 };
                     let features = Features { landmarks, centred, without_side };
                     let penalty = options.penalty.unwrap_or(USUAL_PENALTY);
-                    members.push(Member { features, transfer, self_training: false, penalty, weight: prior as f32 });
+                    members.push(Member {
+                        features,
+                        transfer,
+                        self_training: false,
+                        penalty,
+                        weight: prior as f32,
+                    });
                 }
             }
         }

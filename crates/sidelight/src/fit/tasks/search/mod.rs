@@ -11,7 +11,7 @@ use super::ground::Ground;
 use super::teach::Size;
 use super::workshop::Workshop;
 use crate::matrix::Matrix;
-use crate::tasks::{Calibration, DEFAULT_THRESHOLD, Member, Rule, Weighting, tune};
+use crate::tasks::{Calibration, DEFAULT_THRESHOLD, Member, Rule, Weighting};
 use crate::{Learner, Result, Run, Search, TaskBlend, TaskOptions, Transfer};
 
 /// A candidate with a smaller share is left out, to keep the model small.
@@ -59,7 +59,8 @@ pub fn search(
 ) -> Result<(TaskBlend, Option<Search>)> {
     let menu = menu(workshop.reader, ground, scene, options);
     let factors = [options.spread, options.load].map(|factor| factor.unwrap_or(1.0));
-    let usual = Calibration { sharpness: if options.learner == Learner::Ridge { 4.0 } else { 1.0 }, bias: 0.0 };
+    let usual =
+        Calibration { sharpness: if options.learner == Learner::Ridge { 4.0 } else { 1.0 }, bias: 0.0 };
     let mut blend = TaskBlend {
         members: vec![Member { weight: 1.0, ..menu.members[0] }],
         spread: factors[0],
@@ -91,7 +92,8 @@ pub fn search(
     blend.members = kept().map(|(tried, &weight)| Member { weight, ..tried.member }).collect();
     [blend.spread, blend.load] = searcher.factors;
     searcher.finish(&mut blend, searcher.judge(scores), &menu)?;
-    let record = (tried.len() > 1).then(|| record::record(&tried, &shares, &blend, searcher.workshop.reader, ground));
+    let record =
+        (tried.len() > 1).then(|| record::record(&tried, &shares, &blend, searcher.workshop.reader, ground));
     Ok((blend, record))
 }
 
@@ -102,7 +104,9 @@ fn best<'a>(tried: impl Iterator<Item = &'a Tried>) -> Option<&'a Tried> {
 /// A candidate `z` paired standard errors behind the best keeps `exp(−z²/2)` of its prior.
 fn shares(tried: &[Tried], ground: &Ground) -> Vec<f32> {
     let leader = &best(tried.iter()).unwrap_or(&tried[0]).judged;
-    let share = |Tried { member, judged }: &Tried| member.weight * (-tune("Z", 0.5) * leader.lead(judged, ground).powi(2)).exp() as f32;
+    let share = |Tried { member, judged }: &Tried| {
+        member.weight * (-0.5 * leader.lead(judged, ground).powi(2)).exp() as f32
+    };
     let mut shares: Vec<f32> = tried.iter().map(share).collect();
     let mut order: Vec<usize> = (0..shares.len()).collect();
     order.sort_by(|&a, &b| shares[b].total_cmp(&shares[a]));
@@ -122,29 +126,38 @@ impl Searcher<'_, '_> {
     fn weighting(&self, transfer: Transfer) -> Result<Weighting> {
         let (Scene { labels, dimension, learners, .. }, run) = (self.scene, self.run);
         let rule = if transfer == Transfer::Nearest { Rule::Nearest } else { Rule::Weighted };
-        let (mut weighting, learners) = (Weighting::new(rule, labels, *dimension, self.factors), learners.head(TUNING_TASKS));
+        let (mut weighting, learners) =
+            (Weighting::new(rule, labels, *dimension, self.factors), learners.head(TUNING_TASKS));
         weighting.settle(|at| at.totals(&learners), run).map(|_| weighting)
     }
 
     fn attempt(&mut self, member: Member, penalties: &[f64]) -> Result<Tried> {
         let (ground, run) = (self.ground, self.run);
-        let weighting = (member.is_individual() && ground.by_task).then(|| self.weighting(member.transfer)).transpose()?;
+        let weighting = (member.is_individual() && ground.by_task)
+            .then(|| self.weighting(member.transfer))
+            .transpose()?;
         let bench = self.workshop.bench(member.features, member.self_training, run)?;
         let scores = match weighting {
-            Some(weighting) => ground.individual(bench, (&weighting, self.scene.discrepancies), penalties, run)?,
+            Some(weighting) => {
+                ground.individual(bench, (&weighting, self.scene.discrepancies), penalties, run)?
+            }
             None => {
                 let central = member.transfer == Transfer::Central && ground.by_task;
                 let transfer = if central { Transfer::Central } else { Transfer::Pooled };
                 let mut by_fold = ground.shared(&bench.lessons, transfer, penalties, run)?;
                 if let Some(pool) = bench.pool.as_ref().filter(|_| member.self_training) {
-                    let students = pool.train(&by_fold.concat(), |fold, source| ground.allows(fold, source), run)?;
+                    let students =
+                        pool.train(&by_fold.concat(), |fold, source| ground.allows(fold, source), run)?;
                     by_fold = students.into_iter().map(|student| vec![student]).collect();
                 }
                 ground.scores(&bench.lessons, &by_fold)?
             }
         };
         let tried = scores.into_iter().zip(penalties);
-        let tried = tried.map(|(scores, &penalty)| Tried { member: Member { penalty, ..member }, judged: self.judge(scores) });
+        let tried = tried.map(|(scores, &penalty)| Tried {
+            member: Member { penalty, ..member },
+            judged: self.judge(scores),
+        });
         let none = || crate::Error::Options("there is no penalty to try".into());
         tried.max_by(|a, b| a.judged.score().total_cmp(&b.judged.score())).ok_or_else(none)
     }
@@ -153,7 +166,9 @@ impl Searcher<'_, '_> {
     fn tune_weights(&mut self, tried: &mut [Tried]) -> Result<()> {
         let weighted = |tried: &&Tried| tried.member.transfer == Transfer::Weighted;
         let open = self.ground.by_task && self.scene.labels.len() > 2 && !self.options.is_untuned();
-        let Some(Tried { member, judged }) = best(tried.iter().filter(weighted)).filter(|_| open) else { return Ok(()) };
+        let Some(Tried { member, judged }) = best(tried.iter().filter(weighted)).filter(|_| open) else {
+            return Ok(());
+        };
         let (member, mut standing, first) = (*member, judged.clone(), self.factors);
         let grids = [(self.options.spread, [0.25, 4.0]), (self.options.load, [0.0, 4.0])];
         for (term, (_, values)) in grids.into_iter().enumerate().filter(|(_, (given, _))| given.is_none()) {
@@ -165,7 +180,9 @@ impl Searcher<'_, '_> {
                 }
             }
         }
-        for tried in tried.iter_mut().filter(|tried| self.factors != first && weighted(&&**tried)).collect::<Vec<_>>() {
+        for tried in
+            tried.iter_mut().filter(|tried| self.factors != first && weighted(&&**tried)).collect::<Vec<_>>()
+        {
             *tried = self.attempt(tried.member, &[tried.member.penalty])?;
         }
         Ok(())
@@ -175,10 +192,14 @@ impl Searcher<'_, '_> {
     fn add_self_trained(&mut self, tried: &mut Vec<Tried>) -> Result<()> {
         let unlabelled: usize = self.workshop.tasks.iter().map(|task| task.unlabelled.rows()).sum();
         let leader = &best(tried.iter()).unwrap_or(&tried[0]).judged;
-        let mut pooled: Vec<&Tried> = tried.iter().filter(|tried| tried.member.transfer == Transfer::Pooled).collect();
-        pooled.retain(|tried| 2 * unlabelled >= self.ground.labels() && leader.lead(&tried.judged, self.ground) < 3.0);
+        let mut pooled: Vec<&Tried> =
+            tried.iter().filter(|tried| tried.member.transfer == Transfer::Pooled).collect();
+        pooled.retain(|tried| {
+            2 * unlabelled >= self.ground.labels() && leader.lead(&tried.judged, self.ground) < 3.0
+        });
         pooled.sort_by(|a, b| b.judged.score().total_cmp(&a.judged.score()));
-        let members: Vec<Member> = pooled.iter().take(tune("ST", 2.0) as usize).map(|tried| Member { self_training: true, ..tried.member }).collect();
+        let members: Vec<Member> =
+            pooled.iter().take(2).map(|tried| Member { self_training: true, ..tried.member }).collect();
         for member in members {
             tried.push(self.attempt(member, &[member.penalty])?);
         }

@@ -5,11 +5,19 @@ use crate::fit::tasks::ground::Ground;
 use crate::tasks::{Member, Reader};
 use crate::{Candidate, Search, TaskBlend, Uses};
 
-pub(super) fn record(tried: &[Tried], shares: &[f32], blend: &TaskBlend, reader: &Reader, ground: &Ground) -> Search {
+pub(super) fn record(
+    tried: &[Tried],
+    shares: &[f32],
+    blend: &TaskBlend,
+    reader: &Reader,
+    ground: &Ground,
+) -> Search {
     let unit = reader.coding.as_ref().map_or(1.0, |coding| ground.scoring.unit(coding));
     let uses = |member: &Member| match member {
         _ if reader.leading < reader.width() && !member.features.without_side => Uses::SideData,
-        _ if member.is_individual() || member.self_training || member.features.centred => Uses::UnlabelledRows,
+        _ if member.is_individual() || member.self_training || member.features.centred => {
+            Uses::UnlabelledRows
+        }
         _ => Uses::Labels,
     };
     let candidate = |(Tried { member, judged }, &share): (&Tried, &f32)| Candidate {
@@ -21,7 +29,12 @@ pub(super) fn record(tried: &[Tried], shares: &[f32], blend: &TaskBlend, reader:
         dropped: None,
     };
     let candidates = tried.iter().zip(shares).map(candidate).collect();
-    Search { scoring: ground.scoring, folds: ground.folds, candidates, reason: reason(blend, tried.len(), ground) }
+    Search {
+        scoring: ground.scoring,
+        folds: ground.folds,
+        candidates,
+        reason: reason(blend, tried.len(), ground),
+    }
 }
 
 fn reason(blend: &TaskBlend, tried: usize, ground: &Ground) -> String {
@@ -29,8 +42,10 @@ fn reason(blend: &TaskBlend, tried: usize, ground: &Ground) -> String {
         true => format!("{} labelled tasks, each left out in turn", ground.tested.len()),
         false => "held-out rows of the only labelled task".into(),
     };
-    let mut sentences =
-        vec![format!("The model averages {} of {tried} candidates, weighted by how they did on {left_out}.", blend.members.len())];
+    let mut sentences = vec![format!(
+        "The model averages {} of {tried} candidates, weighted by how they did on {left_out}.",
+        blend.members.len()
+    )];
     if let Some(top) = blend.members.iter().max_by(|a, b| a.weight.total_cmp(&b.weight)) {
         sentences.push(format!("The largest share, {:.0}%, goes to {}.", 100.0 * top.weight, top.name()));
     }

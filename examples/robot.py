@@ -2,7 +2,7 @@
 
     python examples/robot.py
 
-The robot is a dim spot in a square room, and a brighter spot wanders on its own. It is rewarded in one
+The robot is a red spot in a square room, and a brighter, yellow spot wanders on its own. It is rewarded in one
 corner and punished at the walls. Its true position is used only to judge the learned state: a linear map
 is fitted to it on half of some fresh episodes, and scored on the other half.
 """
@@ -28,21 +28,22 @@ class Episodes(NamedTuple):
     position: NDArray[Any]
 
 
-def spots(centres: NDArray[Any]) -> NDArray[Any]:
+def spots(centres: NDArray[Any], colour: list[float]) -> NDArray[Any]:
     along = np.exp(-0.5 * ((np.linspace(-0.1, 1.1, PIXELS) - centres[..., None]) / 0.1) ** 2)
-    return np.asarray(along[:, 1, :, None] * along[:, 0, None, :]).reshape(len(centres), -1)
+    return np.asarray(along[:, 1, :, None, None] * along[:, 0, None, :, None] * colour)
 
 
 def explore(episodes: int, rng: np.random.Generator) -> Episodes:
     robot, distractor = rng.uniform(0, 1, (2, episodes, 2))
     steps = []
     for _ in range(STEPS):
-        image = spots(robot) + 2 * spots(distractor) + rng.normal(0, 0.02, (episodes, PIXELS**2))
+        image = spots(robot, [0.6, 0, 0]) + spots(distractor, [1, 1, 0])
+        image += rng.normal(0, 0.02, image.shape)
         move = rng.choice(MOVES, episodes)
         wanted = robot + STRIDE * move
         after = wanted.clip(0, 1)
         reward = np.where((after != wanted).any(1), -1, np.where((after > 0.7).all(1), 10, 0))
-        steps.append((image.reshape(-1, PIXELS, PIXELS), np.c_[move, reward], np.arange(episodes), robot))
+        steps.append((image, np.c_[move, reward], np.arange(episodes), robot))
         robot, distractor = after, (distractor + rng.normal(0, STRIDE, distractor.shape)).clip(0, 1)
     return Episodes(*map(np.concatenate, zip(*steps, strict=True)))
 
@@ -56,14 +57,14 @@ def recovered(state: NDArray[Any], test: Episodes) -> float:
 
 def compare(seed: int = 0) -> dict[str, float]:
     rng = np.random.default_rng(seed)
-    train, test = explore(200, rng), explore(40, rng)
+    train, test = explore(100, rng), explore(40, rng)
     priors = sl.patterns.RoboticPriors(action=[0, 1], reward=2)
-    encoder = sl.SideEncoder(priors, encoder=sl.encoders.Dense([64, WIDTH]), random_state=seed)
+    encoder = sl.SideEncoder(priors, encoder=sl.encoders.Conv([16], kernel=3, width=WIDTH, dropout=0), random_state=seed)
     encoder.fit(train.images, side=train.side, sequence=train.episode)
-    components = PCA(WIDTH, random_state=seed).fit(train.images.reshape(-1, PIXELS**2))
+    components = PCA(WIDTH, random_state=seed).fit(train.images.reshape(len(train.images), -1))
     return {
         "robotic priors": recovered(encoder.transform(test.images), test),
-        "PCA": recovered(components.transform(test.images.reshape(-1, PIXELS**2)), test),
+        "PCA": recovered(components.transform(test.images.reshape(len(test.images), -1)), test),
     }
 
 

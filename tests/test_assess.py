@@ -57,7 +57,7 @@ def test_too_few_labels_are_no_evidence():
     found = sl.assess(direct(), X, [0, 1] + [None] * 398, side=SIDE)
     assert (found.verdict, found.interval) == ("no evidence", (-np.inf, np.inf))
     assert np.isnan(found.gain)
-    assert "No evidence" in found.to_html()
+    assert ">no evidence<" in found.to_html()
 
 
 @pytest.mark.parametrize("baseline", [LogisticRegression(), LinearSVC()], ids=str)

@@ -5,16 +5,19 @@ import runpy
 import sys
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 import sklearn
+from scipy.io import savemat
 
 ROOT = Path(__file__).resolve().parents[1]
 BLOCK = re.compile(r"^```python\n(.*?)^```", re.MULTILINE | re.DOTALL)
 PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/**/*.md"))]
 PAGES = [page for page in PAGES if BLOCK.search(page.read_text("utf-8"))]
 
-# These need a file or a download, and the docs give their results.
-LONG_EXAMPLES = {"finetune_images.py", "clothing_reviews.py"}
+# These need a download, and the docs give their results; or they have their own test below.
+LONG_EXAMPLES = {"finetune_images.py", "clothing_reviews.py", "make_characters.py", "robot.py"}
 EXAMPLES = sorted(path for path in ROOT.glob("examples/*.py") if path.name not in LONG_EXAMPLES)
 
 
@@ -40,3 +43,19 @@ def test_the_example_runs(example, monkeypatch, capsys):
     monkeypatch.setattr(sys, "argv", [str(example)])
     runpy.run_path(str(example), run_name="__main__")
     assert capsys.readouterr().out
+
+
+def test_the_robot_finds_its_position():
+    found = runpy.run_path(str(ROOT / "examples/robot.py"))["compare"]()
+    assert found["robotic priors"] >= 0.9 > found["PCA"] + 0.4
+
+
+def test_the_characters_file_is_made_from_the_layout_of_ucis_download():
+    letters = np.empty((1, 3), object)
+    letters[0] = [np.arange(3.0 * ticks).reshape(3, ticks) for ticks in (4, 2, 5)]
+    names = np.array([["a", "b"]], object)
+    savemat("uci.mat", {"mixout": letters, "consts": {"key": names, "charlabels": np.array([[2, 1, 2]], np.uint8)}})
+    runpy.run_path(str(ROOT / "examples/make_characters.py"))["convert"]("uci.mat", "made.csv.gz")
+    made = pd.read_csv("made.csv.gz")
+    assert made.iloc[5].to_dict() == {"sample": 1, "character": "a", "t": 1, "vx": 1, "vy": 3, "force": 5}
+    assert "".join(made.character) == "bbbbaabbbbb"

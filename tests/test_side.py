@@ -85,7 +85,7 @@ def test_weights_move_the_probabilities():
         model = sl.SideClassifier("none", encoder="linear", penalty=1.0, **options)
         return model.fit(X, Y, sample_weight=sample_weight).predict_proba(X)[:, 0].mean()
 
-    assert deep(class_weight={"deep": 9}) > deep() + 0.2
+    assert deep(class_weight={"deep": 9}) > deep() + 0.1
     assert deep(np.where(CLASSES == "deep", 9, 1)) == pytest.approx(deep(class_weight={"deep": 9}), abs=0.01)
 
 

@@ -55,9 +55,7 @@ def test_each_task_gets_the_weighted_ridge_model(transfer):
 def test_the_logistic_learner_is_weighted_logistic_regression(make):
     world = make(20, 80)
     model, x = world.fit(range(8), **TALK, learner="logistic", penalty=0.01), standardised(world.X)
-    # Two classes have two opposite rows of weights, which halves the penalty on their difference.
-    strength = 1 / 0.01 if len(model.classes_) == 2 else 1 / 0.02
-    peer = LogisticRegression(C=strength, tol=1e-8).fit(x, world.truth, row_weights(model, world, 15))
+    peer = LogisticRegression(C=1 / 0.01, tol=1e-8).fit(x, world.truth, row_weights(model, world, 15))
     ours = np.log(model.predict_proba(world.X, task=np.full(len(x), 15)))
     theirs = peer.predict_log_proba(x)
     # Calibration scales the logits.
@@ -100,9 +98,8 @@ def test_probabilities_are_calibrated_for_tasks_without_labels():
     world = circle(300, 100)
     rest = world.only(range(40, 300))
     p = world.fit(range(40)).predict_proba(rest.X, task=rest.task)[:, 1]
-    for low in (0, 0.25, 0.5, 0.75):
-        within = (low <= p) & (p <= low + 0.25)
-        assert abs(p[within].mean() - rest.truth[within].mean()) < 0.08
+    expected_calibration_error = np.abs(np.bincount((10 * p).astype(int), p - rest.truth)).sum() / len(p)
+    assert expected_calibration_error < 0.03
 
 
 def test_a_partly_labelled_task_uses_its_own_labels():

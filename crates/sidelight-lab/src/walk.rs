@@ -1,7 +1,7 @@
 //! The walk of Jonschkowski, Höfer and Brock: one hidden position among 49 distractors.
 
 use sidelight::patterns::{Direct, MultiTask, MultiView, MultiViewPrediction, SlowFeatures, Transformation};
-use sidelight::unstable::linear::{dot, product};
+use sidelight::unstable::linear::{argmax, default_gamma, dot, logistic, product};
 use sidelight::unstable::{Matrix, Random};
 use sidelight::{
     EncoderOptions, MainLoss, Optimizer, Pattern, Procedure, Result, Run, SideData, SideOptions, Table,
@@ -16,6 +16,7 @@ const EMBEDDED: usize = 25;
 const NOISE: f64 = 0.05;
 /// As near to none as a converged solver allows.
 const NO_PENALTY: f64 = 1e-4;
+const EPOCHS: usize = 1000;
 const SIDES: [&str; 3] = ["direct side data", "embedded side data", "relative side data"];
 
 /// The walk experiment.
@@ -136,13 +137,7 @@ impl Draw {
         let mut narrow = options.clone();
         narrow.encoder = EncoderOptions::linear().with_width(1);
         match learner {
-            // As in the paper, this baseline gets its best C on the test rows.
-            Learner::Logistic => {
-                [1000.0, 100.0, 10.0, 1.0, NO_PENALTY].into_iter().try_fold(0.0, |best: f64, penalty| {
-                    options.penalty = Some(penalty);
-                    score(&inputs, None, &test, &options).map(|score| best.max(score))
-                })
-            }
+            Learner::Logistic => self.best_logistic(run),
             Learner::Components => {
                 let encoder = fit_encoder(&SideData::new(&inputs), &narrow, run)?;
                 let encoded =
@@ -155,11 +150,29 @@ impl Draw {
                 score(&inputs, None, &test, &narrow)
             }
             Learner::Side(side, pattern, procedure) => {
-                (narrow.pattern, narrow.procedure) = (Some(vec![Pattern::clone(pattern)]), *procedure);
-                narrow.optimizer = Some(Optimizer::Nesterov);
-                score(&inputs, Some(&table(&self.sides[*side])?), &test, &narrow)
+                // The paper's weights are on losses in the side data's own units, which a fit standardises.
+                let side = &self.sides[*side];
+                let variance = 1.0 / f64::from(default_gamma(&side.head(side.rows() - 1)) * side.columns() as f32);
+                let weight = pattern.weight.unwrap_or(1.0) * variance;
+                (narrow.pattern, narrow.procedure) = (Some(vec![pattern.clone().weight(weight)]), *procedure);
+                if *procedure == Procedure::Simultaneous {
+                    (narrow.optimizer, narrow.epochs) = (Some(Optimizer::Nesterov), Some(EPOCHS));
+                    narrow.learning_rate = Some(0.01 / (weight / 5.0).max(1.0));
+                }
+                score(&inputs, Some(&table(side)?), &test, &narrow)
             }
         }
+    }
+
+    /// As in the paper, it sees the inputs unscaled, and gets its best C on the test rows.
+    fn best_logistic(&self, run: &Run) -> Result<f64> {
+        let targets = Matrix::from_fn(self.classes.len(), 2, |row, class| f32::from(self.classes[row] as usize == class));
+        // With a column of weights for each class, the penalty is 2 / C.
+        [2000.0, 200.0, 20.0, 2.0, NO_PENALTY].into_iter().try_fold(0.0, |best: f64, penalty| {
+            let scores = logistic(&self.inputs, &targets, None, penalty, run)?.apply(&self.test_inputs);
+            let right = scores.iter_rows().zip(&self.test_classes).filter(|(row, class)| argmax(row) == **class as usize);
+            Ok(best.max(right.count() as f64 / scores.rows() as f64))
+        })
     }
 }
 

@@ -75,7 +75,9 @@ pub fn fit_side(data: SideArgument<'_>, options: OptionsArgument, job: Job<'_>) 
 /// All the options of the pattern that this text names.
 #[pyfunction]
 pub fn parse_pattern(text: &str) -> PyResult<String> {
-    to_json(&text.parse::<Pattern>().map_err(to_python)?)
+    // A bare name gives the defaults, even of a pattern that cannot be fitted without options.
+    let defaults = serde_json::from_value::<Pattern>(serde_json::json!({ "name": text }));
+    to_json(&defaults.or_else(|_| text.parse()).map_err(to_python)?)
 }
 
 /// All the options of the encoder that this text names.

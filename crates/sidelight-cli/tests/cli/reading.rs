@@ -134,7 +134,7 @@ fn a_column_is_read_as_what_it_holds() {
         ("3 Jan 1970", Want::Any, "2"),
         ("01234|98765", Want::Any, "'01234' '98765'"),
         ("01234|98765", Want::Numbers, "1234 98765"),
-        ("None|mild|Na|2", Want::Any, "'None' 'mild' 'Na' '2'"),
+        ("None|mild|Na|severe|2", Want::Any, "'None' 'mild' 'Na' 'severe' '2'"),
         ("1.0|1.10|1.1|007|NA", Want::Ids, "'1.0' '1.10' '1.1' '007' _"),
         ("NA|?", Want::Text, "'NA' '?'"),
         ("red|7.0|re\u{301}|new", known, "'Red' '7' 'ré' 'new'"),

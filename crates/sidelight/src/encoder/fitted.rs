@@ -124,9 +124,14 @@ impl FittedEncoder {
 
     /// The number of training rows that it holds, as kernel landmarks.
     pub fn retained_rows(&self) -> usize {
+        // The members of a blend share many of theirs.
+        self.landmarks().into_iter().map(bytemuck::cast_slice).collect::<std::collections::HashSet<&[u32]>>().len()
+    }
+
+    fn landmarks(&self) -> Vec<&[f32]> {
         match self {
-            Self::Kernel(kernel) => kernel.landmarks.rows(),
-            _ => self.parts().iter().map(Self::retained_rows).sum(),
+            Self::Kernel(kernel) => kernel.landmarks.iter_rows().collect(),
+            _ => self.parts().iter().flat_map(Self::landmarks).collect(),
         }
     }
 

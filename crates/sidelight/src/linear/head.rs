@@ -1,6 +1,6 @@
 //! A linear head on fixed features, converged and with its penalty tuned on the labelled rows.
 
-use super::{Affine, LogisticPath, RidgePath, map_blocks, softmax};
+use super::{Affine, LogisticPath, RidgePath, argmax, map_blocks, softmax};
 use crate::data::{Target, folds};
 use crate::error::ensure;
 use crate::matrix::Matrix;
@@ -46,25 +46,24 @@ pub fn fit_head(
         let penalty = penalty.unwrap_or_else(|| path.tuned_penalty());
         Head { affine: path.solve(penalty), penalty }
     } else {
-        let penalty =
-            penalty.map_or_else(|| tune_logistic(&x, &target.take_rows(&rows), &weights, run), Ok)?;
+        let penalty = penalty.map_or_else(|| tune_logistic(&x, &y, &weights, run), Ok)?;
         Head { affine: super::logistic(&x, &y, Some(&weights), penalty, run)?, penalty }
     };
     ensure!(head.affine.is_finite(), Diverged, "{diverged}");
     Ok(head)
 }
 
-fn tune_logistic(x: &Matrix, target: &Target, weights: &[f32], run: &Run) -> Result<f64> {
+/// The penalty with the least cross-validated log loss against the probabilities `y`.
+pub fn tune_logistic(x: &Matrix, y: &Matrix, weights: &[f32], run: &Run) -> Result<f64> {
     let mut random = run.random("head");
     let rows = random.sample(x.rows(), TUNING_ROWS);
-    let (target, weights) =
-        (target.take_rows(&rows), rows.iter().map(|&row| weights[row]).collect::<Vec<_>>());
+    let (y, weights) = (y.take_rows(&rows), rows.iter().map(|&row| weights[row]).collect::<Vec<_>>());
+    let target = Target::Classes { codes: y.iter_rows().map(|row| argmax(row) as u32).collect(), count: y.columns() };
     let path = LogisticPath::new(&x.take_rows(&rows), Some(&weights))?;
     let unit = path.spread() * f64::from(weights.iter().sum::<f32>()) / rows.len() as f64;
     if rows.len() < 2 * target.outputs() {
         return Ok(UNTUNED * unit);
     }
-    let y = target.dense(&target.labelled());
     let held_out = folds(&target, None, None, FOLDS, &mut random);
     let (mut best, mut starts) = ((f32::INFINITY, UNTUNED), vec![None; held_out.len()]);
     for multiple in PENALTIES {

@@ -4,6 +4,7 @@ use pulp::Arch;
 use serde::{Deserialize, Serialize};
 
 use super::{Cholesky, column_means, dot, map_blocks, product, product_into};
+use super::product::write_product;
 use crate::Result;
 use crate::error::ensure;
 use crate::matrix::{Matrix, View};
@@ -48,7 +49,7 @@ fn exp_negative(x: f32) -> f32 {
 /// `exp(−γ ‖a − b‖²) + slope · a·b` for all pairs, on this thread.
 fn kernel_block(a: View<'_>, b: &Matrix, gamma: f32, slope: f32) -> Matrix {
     let mut out = Matrix::zeros(a.rows(), b.rows());
-    product_into(out.values_mut(), false, 1.0, a, b.t());
+    write_product(out.values_mut(), a, b.t());
     let b_norms = squared_norms(b.view());
     Arch::new().dispatch(
         #[inline(always)]

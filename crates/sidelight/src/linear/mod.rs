@@ -17,7 +17,7 @@ mod spectrum;
 pub use affine::Affine;
 pub use calibration::{argmax, fit_sharpness, fit_sharpness_beside, softmax, softmax_rows};
 pub use factor::{Cholesky, Eigen};
-pub use head::{Head, fit_head};
+pub use head::{Head, fit_head, tune_logistic};
 pub use kernel::{KernelFeatures, default_gamma, rbf, squared_distances};
 pub use kmeans::{Clusters, kmeans};
 pub use logistic::{LogisticPath, logistic, minimise};

@@ -16,6 +16,17 @@ pub fn product_into<T: Real>(out: &mut [T], accumulate: bool, factor: T, a: View
     faer::linalg::matmul::matmul(out, mode, a.0, b.0, factor, faer::Par::Seq);
 }
 
+/// `out ← a · b`, where a row's result does not depend on the others, to the last bit.
+pub(super) fn write_product<T: Real>(out: &mut [T], a: View<'_, T>, b: View<'_, T>) {
+    if a.rows() != 1 {
+        return product_into(out, false, T::of(1.0), a, b);
+    }
+    // A lone row would take another kernel, which adds in another order.
+    let (twice, mut both) = (Matrix::from_fn(2, a.columns(), |_, column| a.0[(0, column)]), [&*out; 2].concat());
+    product_into(&mut both, false, T::of(1.0), twice.view(), b);
+    out.copy_from_slice(&both[..b.columns()]);
+}
+
 /// `a · b`. A large product is cut into blocks of rows by its shape alone; inside
 /// [`Run::install`](crate::Run::install) the run's threads share them.
 pub fn product<T: Real>(a: View<'_, T>, b: View<'_, T>) -> Matrix<T> {
@@ -27,7 +38,7 @@ pub fn product<T: Real>(a: View<'_, T>, b: View<'_, T>) -> Matrix<T> {
     let block_rows = (SMALL / row_work).max(if a.rows() < 1024 { 96 } else { 256 });
     let fill = |(block, values): (usize, &mut [T])| {
         let rows = block * block_rows..a.rows().min((block + 1) * block_rows);
-        product_into(values, false, T::of(1.0), a.row_range(rows), b);
+        write_product(values, a.row_range(rows), b);
     };
     if a.rows() <= block_rows || rayon::current_thread_index().is_none() {
         out.values_mut().chunks_mut(block_rows * b.columns()).enumerate().for_each(fill);

@@ -5,10 +5,9 @@ use super::linear_encoder::LinearEncoder;
 use super::options::PatternKind;
 use super::terms::Supervised;
 use super::{Problem, Recipe, slack};
-use crate::data::Target;
 use crate::encoder::{EncoderOptions, FittedEncoder};
 use crate::error::ensure;
-use crate::linear::{Affine, RidgePath, argmax, fit_head, logistic};
+use crate::linear::{Affine, RidgePath, fit_head, logistic, tune_logistic};
 use crate::matrix::Matrix;
 use crate::net::{Architecture, Loss, Network};
 use crate::{Result, Run};
@@ -71,10 +70,7 @@ fn convex_head(
         let head = fit_head(x, target, Some(&weights), penalty, run)?;
         return Ok((head.affine, head.penalty));
     };
-    let codes = soft.iter_rows().map(|row| argmax(row) as u32).collect();
-    let likeliest = Target::Classes { codes, count: soft.columns() };
-    let tuned = || fit_head(x, &likeliest, Some(&weights), None, run).map(|head| head.penalty);
-    let penalty = penalty.map_or_else(tuned, Ok)?;
+    let penalty = penalty.map_or_else(|| tune_logistic(x, soft, &weights, run), Ok)?;
     Ok((logistic(x, soft, Some(&weights), penalty, run)?, penalty))
 }
 

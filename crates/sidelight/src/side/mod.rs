@@ -26,3 +26,4 @@ pub use sampler::Sampler;
 pub use train::{Trained, train, train_heads};
 
 pub use options::{Id, MainLoss, Pattern, PatternKind, Procedure, kinds as patterns};
+pub use plan::usual_width;

@@ -3,11 +3,16 @@
 use super::descent::Placed;
 use super::options::kinds::TransformationVariant;
 use super::options::{Pattern, PatternKind, Procedure};
-use super::terms::Context;
+use super::terms::{Context, USUAL_STATE};
 use super::{Problem, Recipe};
 use crate::encoder::EncoderOptions;
 use crate::error::ensure;
-use crate::{Result, Run};
+use crate::{ImageShape, Result, Run};
+
+/// The width of a representation that no option decides. A robot's state has few dimensions.
+pub fn usual_width(patterns: &[Pattern]) -> usize {
+    if matches!(patterns, [Pattern { kind: PatternKind::RoboticPriors(_), .. }]) { USUAL_STATE } else { 32 }
+}
 
 impl Pattern {
     /// Whether it has a loss on the representation.
@@ -89,8 +94,15 @@ impl Recipe {
         self.check()?;
         let mut recipe = self.clone();
         if recipe.encoder == EncoderOptions::Auto {
-            recipe.encoder =
-                if problem.image.is_some() { EncoderOptions::conv() } else { EncoderOptions::linear() };
+            recipe.encoder = match problem.image {
+                // Dropout's noise would drown the distances that such a pattern shapes.
+                Some(ImageShape { height, width, .. }) if recipe.needs_signs() => {
+                    let kernel = if height.min(width) < 24 { 3 } else { 5 };
+                    EncoderOptions::conv_with([16, 32], kernel, usual_width(&recipe.patterns), 0.0)
+                }
+                Some(_) => EncoderOptions::conv(),
+                None => EncoderOptions::linear(),
+            };
         }
         let slack = recipe.patterns.iter().any(|pattern| matches!(pattern.kind, PatternKind::Slack(_)));
         let joint = recipe

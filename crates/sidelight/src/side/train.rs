@@ -169,7 +169,10 @@ fn simultaneous<'a>(inputs: Inputs<'a>, recipe: &'a Recipe) -> Result<Trained> {
     descent.balance(recipe.update())?;
     let pace = recipe.pace(descent.per_epoch());
     if !start.solved.is_empty() {
-        warm_up(&mut descent, pace, run)?;
+        // Side data that the closed form explains almost fully is precise, and outweighs the labels
+        // as a likelihood would: by one over twice the share of its variance that is left.
+        let left = warm_up(&mut descent, pace, run)?[1..].iter().filter_map(|curve| curve.values.last()).sum::<f32>();
+        descent.easing = easing.map(|share| share * (2.0 * left).clamp(LEAST_PULL, 1.0));
     }
     let losses = descent.run("training", pace, false, run)?;
     Ok(Trained {
@@ -180,8 +183,8 @@ fn simultaneous<'a>(inputs: Inputs<'a>, recipe: &'a Recipe) -> Result<Trained> {
 }
 
 /// Lets the head and each `β` catch up with a closed form, which their random start would otherwise undo.
-fn warm_up(descent: &mut Descent<'_, '_, '_>, pace: Pace, run: &Run) -> Result<()> {
-    descent.run("warming up", Pace { steps: pace.steps.min(500), ..pace }, true, run).map(drop)
+fn warm_up(descent: &mut Descent<'_, '_, '_>, pace: Pace, run: &Run) -> Result<Vec<LossCurve>> {
+    descent.run("warming up", Pace { steps: pace.steps.min(500), ..pace }, true, run)
 }
 
 /// An encoder trained on the side losses alone.

@@ -58,10 +58,18 @@ pub struct World {
 impl World {
     /// The class is the point's quadrant, and four rows of each have a label.
     pub fn new(seed: u64) -> Self {
+        Self::with_distractors(seed, 0.0)
+    }
+
+    /// Each distractor keeps this share of its last value. At 0.93 they are as slow as the point.
+    pub fn with_distractors(seed: u64, memory: f32) -> Self {
         let mut random = Random::new(seed);
         let moves: Vec<usize> = (0..2 * ROWS).map(|_| random.below(4)).collect();
         let mut hidden = normal(2 * ROWS, 20, &mut random);
         for row in 1..2 * ROWS {
+            for axis in 2..20 {
+                hidden[(row, axis)] = memory * hidden[(row - 1, axis)] + (1.0 - memory * memory).sqrt() * hidden[(row, axis)];
+            }
             for axis in 0..2 {
                 hidden[(row, axis)] = 0.93 * hidden[(row - 1, axis)] + MOVES[moves[row - 1]][axis];
             }

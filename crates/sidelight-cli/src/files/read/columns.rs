@@ -162,10 +162,13 @@ impl TableFile {
             0 => String::new(),
             count => format!(" and {count} more"),
         };
+        let likeness = |other: &str| strsim::jaro_winkler(&other.to_lowercase(), &name.to_lowercase());
+        let closest = names.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).filter(|other| likeness(other) > 0.85);
+        let guess = closest.map(|other| format!("did you mean {}?", quoted(other))).unwrap_or_default();
         let hint = match names[..] {
             _ if names.iter().any(|name| name.contains('\u{fffd}')) => NOT_UTF8,
             [_] => "if the cells are separated by an unusual character, give it with --delimiter",
-            _ => "",
+            _ => &guess,
         };
         let verb = if name.contains(['*', '?']) { "no column matches" } else { "there is no column" };
         let (name, shown, stop) = (quoted(name), shown.join(", "), if hint.is_empty() { "" } else { "; " });

@@ -42,8 +42,12 @@ impl HeadRecord {
     }
 
     fn words(&self) -> usize {
-        let is_word = |cell: &&String| !cell.is_empty() && Marks::Unknown.read(cell) == Ok(None);
-        self.cells.iter().filter(is_word).count()
+        // Under the wrong delimiter, a whole row of numbers is one cell.
+        let has_word = |cell: &&String| {
+            let mut parts = cell.split(DELIMITERS.map(char::from));
+            parts.any(|part| !part.is_empty() && Marks::Unknown.read(part) == Ok(None))
+        };
+        self.cells.iter().filter(has_word).count()
     }
 
     /// How likely this is the header: by the expected names that it has, then by its look, and then by

@@ -394,7 +394,10 @@ impl List<'_, '_> {
         }
         if label_free && !shaping.is_empty() {
             let encoder = if self.tries_networks() { self.network() } else { EncoderOptions::linear() };
-            self.add(patterns.to_vec(), Procedure::Simultaneous, encoder.clone(), MainLoss::Auto, 1.0);
+            // A linear map has a closed form on all rows, which the labels seldom improve.
+            let fixed = if options.encoder == EncoderOptions::Auto { &encoder } else { &options.encoder };
+            let prior = if fixed.is_linear() { 0.1 } else { 1.0 };
+            self.add(patterns.to_vec(), Procedure::Simultaneous, encoder.clone(), MainLoss::Auto, prior);
             // Where both problems are convex, fine-tuning only unlearns the side data.
             if self.encoder_is_costly() || (self.tries_networks() && self.plan.labelled() >= NETWORK_LABELS) {
                 self.add(patterns.to_vec(), Procedure::Finetune, encoder, MainLoss::Auto, 1.0);

@@ -8,11 +8,9 @@ use super::search;
 use crate::encoder::FittedEncoder;
 use crate::linear::principal_components;
 use crate::side::labelling::teach;
-use crate::side::{Problem, Trained};
+use crate::side::{Problem, Trained, usual_width};
 use crate::{ClassWeight, EncoderOptions, Error, Result, Run, SideModel, SideOptions, patterns};
 
-/// The width of a representation that nothing else decides.
-const USUAL_WIDTH: usize = 32;
 
 /// Fits a classifier or a regressor, as the labels say, with whatever help the side data gives.
 ///
@@ -71,15 +69,16 @@ pub fn learn_encoder(
         (None, Some(_)) => vec![patterns::SlowFeatures::default().into()],
         (None, None) => Vec::new(),
     });
+    let usual_width = usual_width(patterns);
     if patterns.is_empty() && problem.target.is_none() {
         let fixed = options.encoder.fixed_features(&problem.features, &run.random("encoder"))?;
-        let width = options.encoder.width().unwrap_or(USUAL_WIDTH);
+        let width = options.encoder.width().unwrap_or(usual_width);
         let (components, _) = principal_components(&*fixed.apply(&problem.features)?, width, run)?;
         let encoder = fixed.then(FittedEncoder::Affine(components));
         return Ok((Trained { encoder, head: None, losses: Vec::new() }, options));
     }
     if options.encoder == EncoderOptions::Auto && problem.image.is_none() && problem.side.is_some() {
-        options.encoder = EncoderOptions::dense([128, USUAL_WIDTH], 0.0);
+        options.encoder = EncoderOptions::dense([128, usual_width], 0.0);
     }
     Ok((teach(problem, &options.recipe(&options.member()), run)?, options))
 }

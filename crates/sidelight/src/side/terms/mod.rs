@@ -16,6 +16,8 @@ mod steps;
 mod supervised;
 mod transformation;
 
+pub(super) use robotic_priors::USUAL_STATE;
+
 pub use label_distance::Costs;
 pub use supervised::Supervised;
 

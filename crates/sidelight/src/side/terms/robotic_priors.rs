@@ -21,12 +21,14 @@ use crate::{Error, Result};
 
 /// The weight of proportionality and of repeatability, where the other two have 1.
 const CONSISTENCY: f32 = 5.0;
-/// The width of a linear state when none is given.
-const USUAL_STATE: usize = 4;
+/// The width of a state when none is given.
+pub const USUAL_STATE: usize = 4;
+/// With no more values than this, rewards are kinds of outcome, and any two differ fully.
+const FEW_REWARDS: usize = 16;
 
 struct RoboticPriors {
     steps: AlikeSteps,
-    /// By row, standardised; NaN is a gap.
+    /// By row; NaN is a gap. Rewards that are 1 apart differ fully.
     rewards: Matrix,
     width: usize,
     changes: Matrix,
@@ -59,11 +61,22 @@ pub fn build<'a>(
     };
     Ok(Box::new(RoboticPriors {
         steps: AlikeSteps::new(context, pattern, &columns("action", &action)?, None, Proximity::Gaussian)?,
-        rewards: columns("reward", &[reward])?.targets()?,
+        rewards: in_full_differences(columns("reward", &[reward])?.targets()?),
         width: context.width_or(USUAL_STATE),
         changes: Matrix::default(),
         change_gradient: Matrix::default(),
     }))
+}
+
+/// Standardised `rewards`, stretched if they are few, so that one large reward does not hide the others.
+fn in_full_differences(mut rewards: Matrix) -> Matrix {
+    let mut values: Vec<f32> = rewards.values().iter().copied().filter(|value| !value.is_nan()).collect();
+    values.sort_by(f32::total_cmp);
+    values.dedup();
+    if values.len() <= FEW_REWARDS {
+        rewards.scale(values.windows(2).map(|pair| pair[1] - pair[0]).fold(1.0, f32::min).max(1e-6).recip());
+    }
+    rewards
 }
 
 impl Term for RoboticPriors {
@@ -86,7 +99,6 @@ impl Term for RoboticPriors {
         let mut loss = per_step * dot(changes.values(), changes.values());
         change_gradient.add_scaled(2.0 * per_step, changes);
 
-        // Rewards a standard deviation apart differ fully.
         let differing = |&([a, b], alike): &([usize; 2], f32)| {
             let gap = squared_distance(rewards.row(rows[a]), rewards.row(rows[b]));
             if gap.is_nan() { 0.0 } else { alike * gap.min(1.0) }

@@ -10,6 +10,8 @@ use super::calibrate::Judged;
 use super::ground::Ground;
 use super::teach::Size;
 use super::workshop::Workshop;
+use crate::data::Target;
+use crate::linear::squared_distance;
 use crate::matrix::Matrix;
 use crate::tasks::{Calibration, DEFAULT_THRESHOLD, Member, Rule, Weighting};
 use crate::{Learner, Result, Run, Search, TaskBlend, TaskOptions, Transfer};
@@ -101,11 +103,18 @@ fn best<'a>(tried: impl Iterator<Item = &'a Tried>) -> Option<&'a Tried> {
     tried.max_by(|a, b| a.judged.score().total_cmp(&b.judged.score()))
 }
 
-/// A candidate `z` paired standard errors behind the best keeps `exp(−z²/2)` of its prior.
+/// A candidate `z` paired standard errors behind the best keeps `exp(−z²/2)` of its prior. One task can
+/// swell the standard error of squared errors, so for numbers it keeps no more than the likelihood
+/// ratio, with each fold as one observation.
 fn shares(tried: &[Tried], ground: &Ground) -> Vec<f32> {
     let leader = &best(tried.iter()).unwrap_or(&tried[0]).judged;
+    let squares = |of: &Judged| 1e-9 + f64::from(squared_distance(of.scores.values(), ground.targets.values()));
     let share = |Tried { member, judged }: &Tried| {
-        member.weight * (-0.5 * leader.lead(judged, ground).powi(2)).exp() as f32
+        let likelihood = match ground.target {
+            Target::Numbers(_) => (squares(leader) / squares(judged)).powf(0.5 * ground.folds as f64),
+            _ => 1.0,
+        };
+        member.weight * (-0.5 * leader.lead(judged, ground).powi(2)).exp().min(likelihood) as f32
     };
     let mut shares: Vec<f32> = tried.iter().map(share).collect();
     let mut order: Vec<usize> = (0..shares.len()).collect();

@@ -59,7 +59,9 @@ def compare(seed: int = 0) -> dict[str, float]:
     rng = np.random.default_rng(seed)
     train, test = explore(100, rng), explore(40, rng)
     priors = sl.patterns.RoboticPriors(action=[0, 1], reward=2)
-    encoder = sl.SideEncoder(priors, encoder=sl.encoders.Conv([16], kernel=3, width=WIDTH, dropout=0), random_state=seed)
+    encoder = sl.SideEncoder(
+        priors, encoder=sl.encoders.Conv([16], kernel=3, width=WIDTH, dropout=0), random_state=seed
+    )
     encoder.fit(train.images, side=train.side, sequence=train.episode)
     components = PCA(WIDTH, random_state=seed).fit(train.images.reshape(len(train.images), -1))
     return {

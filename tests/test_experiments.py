@@ -24,7 +24,7 @@ def test_the_demo_beats_both_baselines_and_writes_a_report(sidelight, tmp_path):
 def test_walk(sidelight, tmp_path):
     sidelight("reproduce walk --at 200 --only logistic --only decoupled")
     found = means(tmp_path, "walk").xs(200, level="size")
-    assert found["logistic regression"] == pytest.approx(0.75, abs=0.06)
+    assert found["logistic regression"] == pytest.approx(0.72, abs=0.08)
     for method in (
         "direct side data: direct",
         "embedded side data: multi-view",

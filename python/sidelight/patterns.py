@@ -282,15 +282,16 @@ class Distillation(Pattern):
     ----------
     teacher : {"side", "both"}, default="side"
         Whether the teacher sees the inputs too.
-    temperature : float, default=1.0
-        Above 1 it softens the teacher's probabilities.
+    temperature : float, optional
+        Above 1 it softens the teacher's probabilities. By default, just enough that they say more than the
+        class.
     imitation : float, default=1.0
         On a labelled row, the teacher's share of the target.
     """
 
     name = "distillation"
     teacher: Literal["side", "both"] = "side"
-    temperature: float = 1.0
+    temperature: float | None = None
     imitation: float = 1.0
 
 

@@ -152,7 +152,8 @@ impl Draw {
             Learner::Side(side, pattern, procedure) => {
                 // The paper's weights are on losses in the side data's own units, which a fit standardises.
                 let side = &self.sides[*side];
-                let variance = 1.0 / f64::from(default_gamma(&side.head(side.rows() - 1)) * side.columns() as f32);
+                let variance =
+                    1.0 / f64::from(default_gamma(&side.head(side.rows() - 1)) * side.columns() as f32);
                 let weight = pattern.weight.unwrap_or(1.0) * variance;
                 (narrow.pattern, narrow.procedure) = (Some(vec![pattern.clone().weight(weight)]), *procedure);
                 if *procedure == Procedure::Simultaneous {
@@ -166,11 +167,16 @@ impl Draw {
 
     /// As in the paper, it sees the inputs unscaled, and gets its best C on the test rows.
     fn best_logistic(&self, run: &Run) -> Result<f64> {
-        let targets = Matrix::from_fn(self.classes.len(), 2, |row, class| f32::from(self.classes[row] as usize == class));
+        let targets = Matrix::from_fn(self.classes.len(), 2, |row, class| {
+            f32::from(self.classes[row] as usize == class)
+        });
         // With a column of weights for each class, the penalty is 2 / C.
         [2000.0, 200.0, 20.0, 2.0, NO_PENALTY].into_iter().try_fold(0.0, |best: f64, penalty| {
             let scores = logistic(&self.inputs, &targets, None, penalty, run)?.apply(&self.test_inputs);
-            let right = scores.iter_rows().zip(&self.test_classes).filter(|(row, class)| argmax(row) == **class as usize);
+            let right = scores
+                .iter_rows()
+                .zip(&self.test_classes)
+                .filter(|(row, class)| argmax(row) == **class as usize);
             Ok(best.max(right.count() as f64 / scores.rows() as f64))
         })
     }

@@ -125,7 +125,11 @@ impl FittedEncoder {
     /// The number of training rows that it holds, as kernel landmarks.
     pub fn retained_rows(&self) -> usize {
         // The members of a blend share many of theirs.
-        self.landmarks().into_iter().map(bytemuck::cast_slice).collect::<std::collections::HashSet<&[u32]>>().len()
+        self.landmarks()
+            .into_iter()
+            .map(bytemuck::cast_slice)
+            .collect::<std::collections::HashSet<&[u32]>>()
+            .len()
     }
 
     fn landmarks(&self) -> Vec<&[f32]> {

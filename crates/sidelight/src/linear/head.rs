@@ -58,7 +58,8 @@ pub fn tune_logistic(x: &Matrix, y: &Matrix, weights: &[f32], run: &Run) -> Resu
     let mut random = run.random("head");
     let rows = random.sample(x.rows(), TUNING_ROWS);
     let (y, weights) = (y.take_rows(&rows), rows.iter().map(|&row| weights[row]).collect::<Vec<_>>());
-    let target = Target::Classes { codes: y.iter_rows().map(|row| argmax(row) as u32).collect(), count: y.columns() };
+    let target =
+        Target::Classes { codes: y.iter_rows().map(|row| argmax(row) as u32).collect(), count: y.columns() };
     let path = LogisticPath::new(&x.take_rows(&rows), Some(&weights))?;
     let unit = path.spread() * f64::from(weights.iter().sum::<f32>()) / rows.len() as f64;
     if rows.len() < 2 * target.outputs() {

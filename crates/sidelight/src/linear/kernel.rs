@@ -3,8 +3,8 @@
 use pulp::Arch;
 use serde::{Deserialize, Serialize};
 
-use super::{Cholesky, column_means, dot, map_blocks, product, product_into};
 use super::product::write_product;
+use super::{Cholesky, column_means, dot, map_blocks, product, product_into};
 use crate::Result;
 use crate::error::ensure;
 use crate::matrix::{Matrix, View};

@@ -22,7 +22,8 @@ pub(super) fn write_product<T: Real>(out: &mut [T], a: View<'_, T>, b: View<'_, 
         return product_into(out, false, T::of(1.0), a, b);
     }
     // A lone row would take another kernel, which adds in another order.
-    let (twice, mut both) = (Matrix::from_fn(2, a.columns(), |_, column| a.0[(0, column)]), [&*out; 2].concat());
+    let (twice, mut both) =
+        (Matrix::from_fn(2, a.columns(), |_, column| a.0[(0, column)]), [&*out; 2].concat());
     product_into(&mut both, false, T::of(1.0), twice.view(), b);
     out.copy_from_slice(&both[..b.columns()]);
 }

@@ -171,7 +171,10 @@ fn simultaneous<'a>(inputs: Inputs<'a>, recipe: &'a Recipe) -> Result<Trained> {
     if !start.solved.is_empty() {
         // Side data that the closed form explains almost fully is precise, and outweighs the labels
         // as a likelihood would: by one over twice the share of its variance that is left.
-        let left = warm_up(&mut descent, pace, run)?[1..].iter().filter_map(|curve| curve.values.last()).sum::<f32>();
+        let left = warm_up(&mut descent, pace, run)?[1..]
+            .iter()
+            .filter_map(|curve| curve.values.last())
+            .sum::<f32>();
         descent.easing = easing.map(|share| share * (2.0 * left).clamp(LEAST_PULL, 1.0));
     }
     let losses = descent.run("training", pace, false, run)?;

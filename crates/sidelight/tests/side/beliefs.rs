@@ -129,7 +129,8 @@ fn transformation() {
 /// These forms say less about each step, so they find the point only among distractors that are no faster.
 #[test]
 fn local_and_magnitude_forms() {
-    let forms = ["local", "magnitude"].map(|form| format!("transformation:columns=move,variant=consistent,{form}"));
+    let forms =
+        ["local", "magnitude"].map(|form| format!("transformation:columns=move,variant=consistent,{form}"));
     all_win_in(World::with_distractors(1, 0.93), &forms.each_ref().map(String::as_str), &DECOUPLED);
 }
 

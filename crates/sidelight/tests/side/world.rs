@@ -68,7 +68,8 @@ impl World {
         let mut hidden = normal(2 * ROWS, 20, &mut random);
         for row in 1..2 * ROWS {
             for axis in 2..20 {
-                hidden[(row, axis)] = memory * hidden[(row - 1, axis)] + (1.0 - memory * memory).sqrt() * hidden[(row, axis)];
+                hidden[(row, axis)] =
+                    memory * hidden[(row - 1, axis)] + (1.0 - memory * memory).sqrt() * hidden[(row, axis)];
             }
             for axis in 0..2 {
                 hidden[(row, axis)] = 0.93 * hidden[(row - 1, axis)] + MOVES[moves[row - 1]][axis];

@@ -163,7 +163,10 @@ impl TableFile {
             count => format!(" and {count} more"),
         };
         let likeness = |other: &str| strsim::jaro_winkler(&other.to_lowercase(), &name.to_lowercase());
-        let closest = names.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))).filter(|other| likeness(other) > 0.85);
+        let closest = names
+            .iter()
+            .max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
+            .filter(|other| likeness(other) > 0.85);
         let guess = closest.map(|other| format!("did you mean {}?", quoted(other))).unwrap_or_default();
         let hint = match names[..] {
             _ if names.iter().any(|name| name.contains('\u{fffd}')) => NOT_UTF8,

@@ -189,8 +189,8 @@ impl List<'_, '_> {
         match self.plan.whole.image {
             Some(ImageShape { height, width, .. }) => {
                 let side = height.min(width);
-                EncoderOptions::conv_with([16, 32], if side < 24 { 3 } else { 5 }, 256, 0.2)
-                    .with_shift(side / 10)
+                let filters = [32, 64, 64].into_iter().take(if side < 24 { 2 } else { 3 });
+                EncoderOptions::conv_with(filters.collect::<Vec<_>>(), 3, 128, 0.2).with_shift(side / 10)
             }
             None => EncoderOptions::dense([128, 64], 0.0),
         }
@@ -296,7 +296,8 @@ impl List<'_, '_> {
         }
     }
 
-    /// One convolutional network learns the side data's clusters, and several heads share it.
+    /// One convolutional network learns the side data's clusters, and several heads share it. Another, trained
+    /// afresh for each fold, learns the classes that spread over the side data.
     fn side_for_images(&mut self) {
         let shape = self.side_pattern();
         let mut add = |maker: Option<Pattern>, prior| {
@@ -306,11 +307,14 @@ impl List<'_, '_> {
         add(None, 4.0);
         if self.plan.can_spare_labelled_rows() {
             let makers = [Distillation::default().into(), Propagation::default().into()];
-            for (maker, prior) in
-                makers.into_iter().zip([4.0, if self.classes().is_some() { 16.0 } else { 1.0 }])
-            {
+            let spread = if self.classes().is_some() { 16.0 } else { 1.0 };
+            for (maker, prior) in makers.into_iter().zip([4.0, spread]) {
                 let patterns = vec![maker, shape.clone()];
                 self.add(patterns, Procedure::Decoupled, self.network(), MainLoss::Squared, prior);
+            }
+            if self.classes().is_some() && self.options.effort >= 1.0 {
+                let patterns = vec![Propagation::default().into()];
+                self.add(patterns, Procedure::Auto, self.network(), MainLoss::Auto, 2.0 * spread);
             }
         }
     }
@@ -396,7 +400,7 @@ impl List<'_, '_> {
             let encoder = if self.tries_networks() { self.network() } else { EncoderOptions::linear() };
             // A linear map has a closed form on all rows, which the labels seldom improve.
             let fixed = if options.encoder == EncoderOptions::Auto { &encoder } else { &options.encoder };
-            let prior = if fixed.is_linear() { 0.1 } else { 1.0 };
+            let prior = if fixed.is_linear() { 0.03 } else { 1.0 };
             self.add(patterns.to_vec(), Procedure::Simultaneous, encoder.clone(), MainLoss::Auto, prior);
             // Where both problems are convex, fine-tuning only unlearns the side data.
             if self.encoder_is_costly() || (self.tries_networks() && self.plan.labelled() >= NETWORK_LABELS) {

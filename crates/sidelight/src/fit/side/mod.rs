@@ -11,7 +11,6 @@ use crate::side::labelling::teach;
 use crate::side::{Problem, Trained, usual_width};
 use crate::{ClassWeight, EncoderOptions, Error, Result, Run, SideModel, SideOptions, patterns};
 
-
 /// Fits a classifier or a regressor, as the labels say, with whatever help the side data gives.
 ///
 /// ```

@@ -5,7 +5,9 @@
 
 use super::{SoftLabels, Space};
 use crate::data::{Target, folds};
-use crate::linear::{Affine, KernelFeatures, LogisticPath, RidgePath, fit_head, product, softmax_rows};
+use crate::linear::{
+    Affine, KernelFeatures, LogisticPath, RidgePath, argmax, fit_head, product, softmax_rows,
+};
 use crate::matrix::Matrix;
 use crate::side::{MainLoss, patterns::Distillation};
 use crate::{Result, Run};
@@ -16,6 +18,8 @@ const LANDMARKS: usize = 200;
 /// The most labelled rows on which the two kinds of teacher are compared.
 const COMPARED_ROWS: usize = 2000;
 const FOLDS: usize = 10;
+/// The most that a row's best score leads its second, as a root mean square, at the default temperature.
+const USUAL_LEAD: f32 = 2.5;
 
 /// A linear or kernel teacher: ridge regression under the squared loss, and otherwise logistic.
 pub struct Teacher {
@@ -59,7 +63,9 @@ impl Teacher {
             .zip(held_out.iter_rows())
             .for_each(|(&row, held)| labels.row_mut(row).copy_from_slice(held));
         if !squared {
-            labels.scale(self.options.temperature.recip() as f32);
+            let temperature =
+                self.options.temperature.map_or_else(|| softening(&labels), |given| given as f32);
+            labels.scale(temperature.recip());
             labels = softmax_rows(labels);
         }
         let own_share = 1.0 - self.options.imitation as f32;
@@ -83,6 +89,17 @@ impl Teacher {
         let margin = if y.columns() > 1 { 0.6 } else { 0.9 };
         Ok(error(&self.kernel.transform(&points))? < margin * error(&points)?)
     }
+}
+
+/// The temperature at which a sure teacher's probabilities still show how far a row is from the border.
+fn softening(scores: &Matrix) -> f32 {
+    let lead = |row: &[f32]| {
+        let best = argmax(row);
+        let others = row.iter().enumerate().filter(|&(class, _)| class != best);
+        row[best] - others.fold(f32::NEG_INFINITY, |second, (_, &score)| second.max(score))
+    };
+    let squares: f64 = scores.iter_rows().map(|row| f64::from(lead(row)).powi(2)).sum();
+    ((squares / scores.rows() as f64).sqrt() as f32 / USUAL_LEAD).max(1.0)
 }
 
 /// The head fitted on all rows, and each row's scores from a head fitted without its fold.

@@ -9,9 +9,11 @@ use super::{MainLoss, Pattern, PatternKind};
 use super::{Problem, Recipe, SideColumns, Trained, train};
 use crate::data::Target;
 use crate::error::ensure;
-use crate::linear::{default_gamma, ridge};
+use crate::linear::{default_gamma, fit_sharpness, ridge};
 use crate::matrix::Matrix;
 use crate::{Error, Result, Run};
+
+const CALIBRATION_ROWS: usize = 4000;
 
 /// A label for every row.
 pub struct SoftLabels {
@@ -126,7 +128,25 @@ pub fn teach(problem: &Problem<'_>, recipe: &Recipe, run: &Run) -> Result<Traine
         label_weights: Some(totals.iter().map(|&total| f32::from(total > 0.0)).collect()),
         ..problem.view()
     };
-    train(&taught, &Recipe { patterns, ..recipe.clone() }, run)
+    let mut student = train(&taught, &Recipe { patterns, ..recipe.clone() }, run)?;
+    let only_imitates = |maker: &Pattern| matches!(&maker.kind, PatternKind::Distillation(options) if options.imitation == 1.0);
+    if recipe.loss != MainLoss::Squared && makers.iter().all(only_imitates) {
+        sharpen(&mut student, problem, target, run)?;
+    }
+    Ok(student)
+}
+
+/// Undoes the teacher's temperature. The student never saw the true labels, so they can calibrate it.
+fn sharpen(student: &mut Trained, problem: &Problem<'_>, target: &Target, run: &Run) -> Result<()> {
+    let (Target::Classes { codes, .. }, Some(head)) = (target, &mut student.head) else { return Ok(()) };
+    let labelled = target.labelled();
+    let sample = run.random("calibration").sample(labelled.len(), CALIBRATION_ROWS);
+    let rows: Vec<usize> = sample.into_iter().map(|position| labelled[position]).collect();
+    let scores = head.apply(&student.encoder.transform(&problem.features.take_rows(&rows))?);
+    let (classes, weights): (Vec<u32>, Vec<f32>) =
+        rows.iter().map(|&row| (codes[row], problem.label_weight(row))).unzip();
+    head.scale(fit_sharpness(&scores, &classes, Some(&weights)).max(1.0));
+    Ok(())
 }
 
 /// The rows as a label maker sees them.

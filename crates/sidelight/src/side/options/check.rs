@@ -84,7 +84,7 @@ impl Pattern {
                 let imitation = options.imitation;
                 let sound = (0.0..=1.0).contains(&imitation);
                 ensure!(sound, Options, "{name}: imitation is {imitation}; give a number from 0 to 1");
-                positive("temperature", options.temperature)
+                positive("temperature", options.temperature.unwrap_or(1.0))
             }
             PatternKind::Propagation(options) => count("neighbours", options.neighbours, 1),
             _ => Ok(()),

@@ -170,8 +170,9 @@ options! {
     Distillation {
         /// What the teacher sees.
         teacher: Teacher = Teacher::Side,
-        /// Above 1 it softens the teacher's probabilities.
-        temperature: f64 = 1.0,
+        /// Above 1 it softens the teacher's probabilities. By default, just enough that they say more than
+        /// the class.
+        temperature: Option<f64> = None,
         /// On a labelled row, the teacher's share of the target, from 0 to 1.
         imitation: f64 = 1.0,
     }

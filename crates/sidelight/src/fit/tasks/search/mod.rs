@@ -108,7 +108,8 @@ fn best<'a>(tried: impl Iterator<Item = &'a Tried>) -> Option<&'a Tried> {
 /// ratio, with each fold as one observation.
 fn shares(tried: &[Tried], ground: &Ground) -> Vec<f32> {
     let leader = &best(tried.iter()).unwrap_or(&tried[0]).judged;
-    let squares = |of: &Judged| 1e-9 + f64::from(squared_distance(of.scores.values(), ground.targets.values()));
+    let squares =
+        |of: &Judged| 1e-9 + f64::from(squared_distance(of.scores.values(), ground.targets.values()));
     let share = |Tried { member, judged }: &Tried| {
         let likelihood = match ground.target {
             Target::Numbers(_) => (squares(leader) / squares(judged)).powf(0.5 * ground.folds as f64),

@@ -12,9 +12,9 @@ import time
 from pathlib import Path
 
 import numpy as np
-from measure import report
 
 import sidelight as sl
+from measure import report
 
 IMAGES_PER_LETTER = 100
 TARGETS = {2: ">= 0.78", 5: ">= 0.82"}

@@ -1,10 +1,10 @@
 """All pairwise discrepancies of 957 tasks of 500 rows and 25 columns, beside batched NumPy."""
 
 import numpy as np
-from measure import arguments, best_in_turns, hold_peers_to, report, seconds
 from numpy.typing import NDArray
 
 import sidelight as sl
+from measure import arguments, best_in_turns, hold_peers_to, report, seconds
 
 TASKS, ROWS, COLUMNS, RIDGE = 957, 500, 25, 1e-3
 

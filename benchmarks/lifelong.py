@@ -10,10 +10,10 @@ import argparse
 from collections.abc import Container
 
 import numpy as np
-from measure import report
 from numpy.typing import NDArray
 
 import sidelight as sl
+from measure import report
 
 ROWS, LABELS = 1000, 100
 

@@ -12,10 +12,10 @@ from multiprocessing import get_context
 from typing import Any, NamedTuple
 
 import numpy as np
-from measure import report
 from numpy.typing import NDArray
 
 import sidelight as sl
+from measure import report
 
 ROWS, COLUMNS, K = 50, 10, 100
 # The size at which an exact search is affordable, and the runs there.

@@ -7,10 +7,10 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
-from measure import arguments, best_in_turns, hold_peers_to, report
 from sklearn.linear_model import LogisticRegression
 
 import sidelight as sl
+from measure import arguments, best_in_turns, hold_peers_to, report
 
 ROWS, COLUMNS, CLASSES, TASKS = 2000, 20, 3, 20
 CALLS, ROUNDS = 300, 7
@@ -21,7 +21,7 @@ def call_seconds(predict: Callable[[], object]) -> float:
 
 
 def share_on_other_threads(predict: Callable[[], object]) -> float:
-    """Of the processor time that calls take, the share on any thread but the caller's, even one that has ended."""
+    """The share of the calls' processor time on any thread but the caller's, even one that has ended."""
     process, own = time.process_time(), time.thread_time()
     timeit.timeit(predict, number=10 * CALLS)
     process, own = time.process_time() - process, time.thread_time() - own

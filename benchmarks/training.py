@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from measure import arguments, best_in_turns, hold_peers_to, report, seconds
 from torch import nn
 
 import sidelight as sl
+from measure import arguments, best_in_turns, hold_peers_to, report, seconds
 
 RATE = 1e-3
 # Batches in Sidelight's data, and in the cycle that PyTorch is fed.

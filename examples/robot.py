@@ -2,8 +2,8 @@
 
     python examples/robot.py
 
-The robot is a red spot in a square room, and a brighter, yellow spot wanders on its own. It is rewarded in one
-corner and punished at the walls. Its true position is used only to judge the learned state: a linear map
+The robot is a red spot in a square room, and a brighter, yellow spot wanders on its own. It is rewarded in
+one corner and punished at the walls. Its true position is used only to judge the learned state: a linear map
 is fitted to it on half of some fresh episodes, and scored on the other half.
 """
 

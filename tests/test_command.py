@@ -160,7 +160,8 @@ def test_each_pattern_is_reached_by_flags(sidelight, train, new, flags):
 def test_each_pattern_gets_its_own_columns_weight_and_slice(sidelight, train):
     patterns = "--pattern direct:slice=0+2,weight=3 --pattern multi-task:columns=action+reward,slice=2+4"
     sidelight(
-        f"fit train.csv {COLUMNS} {patterns} --encoder linear:width=4 --procedure decoupled -o model.safetensors"
+        f"fit train.csv {COLUMNS} {patterns} --encoder linear:width=4 --procedure decoupled "
+        "-o model.safetensors"
     )
     found = [
         (one["name"], one["columns"], one["weight"], one["slice"]) for one in recipe(sidelight)["pattern"]
@@ -216,7 +217,8 @@ def test_pixel_columns_become_images(sidelight, tmp_path):
 def test_inspect_counts_the_rows_that_a_model_retains(sidelight, model):
     assert "no training rows" in sidelight("inspect model.safetensors").stdout
     sidelight(
-        f"fit train.csv {COLUMNS} --pattern direct --procedure decoupled --encoder kernel:landmarks=50 -o kernel.safetensors"
+        f"fit train.csv {COLUMNS} --pattern direct --procedure decoupled --encoder kernel:landmarks=50 "
+        "-o kernel.safetensors"
     )
     assert "50 training rows as kernel landmarks" in sidelight("inspect kernel.safetensors").stdout
     sidelight(f"fit train.csv {COLUMNS} --retain-rows false --effort 0.2 -o none.safetensors")
@@ -278,7 +280,8 @@ def test_every_command_has_an_example_and_a_completion(sidelight):
 def test_a_terminal_shows_progress_and_ctrl_c_keeps_the_earlier_model(program, model, tmp_path):
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     screen, terminal = pty.openpty()
-    endless = f"fit train.csv {COLUMNS} --pattern multi-task --encoder dense --procedure simultaneous --epochs 1000000"
+    endless = f"fit train.csv {COLUMNS} --pattern multi-task --encoder dense --procedure simultaneous"
+    endless += " --epochs 1000000"
     command = [program, *endless.split(), "-o", model.name]
     with subprocess.Popen(
         command, cwd=tmp_path, stderr=terminal, env=os.environ | {"TERM": "xterm"}

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from worlds import TALK, circle
 
 import sidelight as sl
+from worlds import TALK, circle
 
 FLAGS = "--label label --features a,b --task store"
 UNTUNED = "--transfer weighted --encoder linear --adapt none"

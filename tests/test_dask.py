@@ -10,9 +10,9 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
-from worlds import TALK, circle
 
 import sidelight as sl
+from worlds import TALK, circle
 
 FEATURES = ["a", "b", "kind"]
 
@@ -26,7 +26,7 @@ def client():
 
 @pytest.fixture(scope="module")
 def table():
-    """Half the tasks lie in one stretch of rows, and the rest all over; one is larger than a task's sample."""
+    """Half the tasks lie in one stretch of rows, and the rest all over; one is larger than its sample."""
     X, truth, task = circle(60, 100)
     task[task > 45] = 46
     frame = pd.DataFrame({"a": X[:, 0], "b": X[:, 1], "kind": np.where(X[:, 0] % 1 > 0.5, "p", "q")})

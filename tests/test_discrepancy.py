@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.preprocessing import PolynomialFeatures
-from worlds import TALK, circle, standardised
 
 import sidelight as sl
+from worlds import TALK, circle, standardised
 
 
 def by_definition(X, task):

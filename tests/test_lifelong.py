@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from worlds import TALK, circle, slopes
 
 import sidelight as sl
+from worlds import TALK, circle, slopes
 
 
 def test_near_tasks_transfer_and_far_ones_ask_for_labels(tmp_path):

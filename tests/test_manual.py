@@ -1,4 +1,4 @@
-"""Runs the fenced Python and commands of the README and docs/, each page from top to bottom, and the examples."""
+"""Runs the Python and the commands of the manual, each page from top to bottom, and the examples."""
 
 import re
 import runpy

@@ -7,9 +7,9 @@ import onnx
 import onnxruntime
 import pandas as pd
 import pytest
-from worlds import TALK, circle, shifted_clusters
 
 import sidelight as sl
+from worlds import TALK, circle, shifted_clusters
 
 ROWS = 240
 

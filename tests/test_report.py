@@ -9,9 +9,9 @@ import pandas as pd
 import pytest
 from PIL import Image
 from sklearn.linear_model import LogisticRegression
-from worlds import TALK, circle
 
 import sidelight as sl
+from worlds import TALK, circle
 
 NASTY = '<img src=x onerror="document.title=1"></svg><script>alert(1)</script>'
 

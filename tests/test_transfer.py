@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LogisticRegression, Ridge
-from worlds import TALK, Tasks, circle, shifted_clusters, slopes, standardised
 
 import sidelight as sl
+from worlds import TALK, Tasks, circle, shifted_clusters, slopes, standardised
 
 
 @pytest.mark.parametrize(("seed", "spread", "load"), [(0, 1, 1), (1, 0.3, 5), (2, 3, 0)])

@@ -95,7 +95,7 @@ class Estimator(BaseEstimator):
 
     def _keep(self, arguments: Mapping[str, Any]) -> None:
         """Store the constructor's arguments as they are. scikit-learn wants them checked in fit."""
-        vars(self).update({name: value for name, value in arguments.items() if value is not self})
+        self.__dict__.update({name: value for name, value in arguments.items() if value is not self})
 
     def _fitted(self) -> _native.Model:
         try:
@@ -116,11 +116,12 @@ class Estimator(BaseEstimator):
         self._column_keys = column_keys(facts["features"] or ())
         self.n_features_in_ = facts["columns"]
         self.retained_rows_ = facts["retained_rows"]
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if facts["features"] is not None:
             self.feature_names_in_ = np.array(facts["features"], dtype=object)
         if facts["classes"] is not None:
-            self._core_classes = restore(*facts["classes"], originals)
+            spelled, kind = facts["classes"]
+            self._core_classes = restore(spelled, kind, originals)
             self._class_order = sorting(self._core_classes)
             self.classes_ = self._core_classes[self._class_order]
         self._describe(facts)
@@ -150,7 +151,7 @@ class Estimator(BaseEstimator):
     def _labels(self, y: Any) -> tuple[Names, Originals]:
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
-        if len(shape := getattr(y, "shape", ())) == 2 and shape[1] == 1:
+        if getattr(y, "shape", ())[1:] == (1,):
             y = column_or_1d(y, warn=True)
         if self._regression:
             return as_numbers(y, "y"), {}

@@ -137,9 +137,9 @@ def as_names(values: Any, what: str) -> tuple[Names, Originals]:
     """Convert labels or ids. NaN, None, NA and the empty string are missing."""
     vector = as_vector(values, what)
     if type(vector) is np.ndarray and vector.dtype.kind == "f":
-        return np.require(vector, np.float64, "CA"), {}
+        return np.require(vector, np.float64, ("C", "A")), {}
     if type(vector) is np.ndarray and vector.dtype.kind in "iu" and np.can_cast(vector.dtype, np.int64):
-        return np.require(vector, np.int64, "CA"), {}
+        return np.require(vector, np.int64, ("C", "A")), {}
     return code(*distinct(vector))
 
 

@@ -73,7 +73,7 @@ def as_numbers(values: Any, what: str) -> NDArray[np.float64]:
     if isinstance(column, Coded):
         row = int(np.argmax(np.isnan(look_up(_parsed(column.levels), column.codes, 0))))
         raise ValueError(f"{what} must hold numbers, but row {row} is {column.levels[column.codes[row]]!r}")
-    return np.require(column, np.float64, "CA")
+    return np.require(column, np.float64, ("C", "A"))
 
 
 def column_keys(names: Iterable[Any]) -> frozenset[str]:
@@ -154,7 +154,8 @@ def _numbers(array: NDArray[Any], what: str) -> Numbers:
         raise ValueError(f"Complex data not supported in {what}; split it into real and imaginary parts")
     if kind not in "biuf":
         raise TypeError(f"{what} has the type {array.dtype}; give a plain array or a data frame")
-    return np.array(array, np.float32 if np.can_cast(array.dtype, np.float32) else np.float64, order="C")
+    narrowest: Any = np.float32 if np.can_cast(array.dtype, np.float32) else np.float64
+    return np.array(array, narrowest, order="C")
 
 
 def _from_pandas(frame: Any) -> Table:
@@ -196,7 +197,7 @@ def _embedding(vector: Any, what: str) -> Numbers | None:
         return None
     if not isinstance(vector, nw.Series) and (vector.dtype.kind != "O" or vector.dtype.type is str):
         return None
-    lists = list | tuple | np.ndarray
+    lists = (list, tuple, np.ndarray)
     first = next((cell for cell in vector if cell is not None and not isinstance(cell, float)), None)
     if not isinstance(vector, nw.Series) and not isinstance(first, lists):
         return None

@@ -75,9 +75,7 @@ class TaskEstimator(Estimator):
         else:
             self.fit(X, y, task=task)
         if classes is not None and not np.isin(classes, known := getattr(self, "classes_", [])).all():
-            warn(
-                f"the model predicts only the classes of its first fit, {list(known)}; fit it again to add one"
-            )
+            warn(f"the model predicts only the classes of its first fit, {list(known)}; refit it to add one")
         return self
 
     def admit(self, X: Any, *, task: Any = None, threshold: float | None = None) -> list[Admission]:

@@ -71,7 +71,7 @@ def select_tasks(
     features : list of str, optional
         The input columns. By default all others.
     **options
-        Those of `sidelight.select_tasks`. The plan's ``rows`` count from the first row of the first partition.
+        Those of `sidelight.select_tasks`. The plan's ``rows`` count through the partitions in order.
     """
     arguments = inspect.signature(_select.select_tasks).bind(None, None, k, **options)
     arguments.apply_defaults()

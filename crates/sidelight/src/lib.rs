@@ -1,4 +1,15 @@
 //! Good models from few labels, by using side information and related tasks.
+//!
+//! | To | Call | And get |
+//! |---|---|---|
+//! | Learn with data that exists only in training | [`fit_side`], [`fit_encoder`] | a [`SideModel`] |
+//! | Choose which of many tasks to label | [`select_tasks`], [`discrepancy`] | a [`TaskPlan`] |
+//! | Give every task its own model | [`fit_tasks`] | a [`TaskModel`] |
+//! | Learn whether either helped | [`assess_side`], [`assess_tasks`] | an [`Assessment`] |
+//!
+//! Each has an example. They take rows as a [`Table`], options that start from `default()`, and a [`Run`],
+//! which holds the seed, the threads and the listeners. [`Model`] saves and loads the file that Python
+//! and the command line read too.
 
 mod error;
 mod matrix;

@@ -34,6 +34,11 @@ impl Pattern {
         matches!(self.kind, PatternKind::MultiViewPrediction(_) | PatternKind::Irrelevance(_))
     }
 
+    /// Whether it starts on a plateau: lengths alone give almost no slope towards the right directions.
+    pub(super) fn is_slow_to_learn(&self) -> bool {
+        matches!(&self.kind, PatternKind::Transformation(options) if options.magnitude)
+    }
+
     /// Whether it acts on the geometry of the representation, which a last ReLU would fold.
     fn needs_signs(&self) -> bool {
         match &self.kind {

@@ -114,7 +114,9 @@ impl Recipe {
             _ => (1e-2, MOST_STEPS),
         };
         let usual_rate = if self.optimizer == Some(Optimizer::Nesterov) { 1e-2 } else { adam_rate };
-        let usual_steps = (USUAL_EPOCHS * per_epoch).clamp(FEWEST_STEPS, most_steps) as f64 * self.effort;
+        let slow = self.patterns.iter().any(Pattern::is_slow_to_learn);
+        let fewest_steps = if slow { most_steps } else { FEWEST_STEPS };
+        let usual_steps = (USUAL_EPOCHS * per_epoch).clamp(fewest_steps, most_steps) as f64 * self.effort;
         Pace {
             steps: self.epochs.map_or(usual_steps.ceil() as usize, |epochs| epochs.saturating_mul(per_epoch)),
             rate: self.learning_rate.unwrap_or(usual_rate) as f32,

@@ -63,8 +63,21 @@ impl World {
 
     /// Each distractor keeps this share of its last value. At 0.93 they are as slow as the point.
     pub fn with_distractors(seed: u64, memory: f32) -> Self {
+        Self::with_steps(seed, memory, |action, _| MOVES[action])
+    }
+
+    /// Each of the four actions is a stride's length, and its direction is left to chance.
+    pub fn with_strides(seed: u64) -> Self {
+        Self::with_steps(seed, 0.93, |action, random| {
+            let (length, angle) = (0.3 * action as f32, std::f32::consts::TAU * random.uniform() as f32);
+            [length * angle.cos(), length * angle.sin()]
+        })
+    }
+
+    fn with_steps(seed: u64, memory: f32, step: impl Fn(usize, &mut Random) -> [f32; 2]) -> Self {
         let mut random = Random::new(seed);
         let moves: Vec<usize> = (0..2 * ROWS).map(|_| random.below(4)).collect();
+        let steps: Vec<[f32; 2]> = moves.iter().map(|&action| step(action, &mut random)).collect();
         let mut hidden = normal(2 * ROWS, 20, &mut random);
         for row in 1..2 * ROWS {
             for axis in 2..20 {
@@ -72,7 +85,7 @@ impl World {
                     memory * hidden[(row - 1, axis)] + (1.0 - memory * memory).sqrt() * hidden[(row, axis)];
             }
             for axis in 0..2 {
-                hidden[(row, axis)] = 0.93 * hidden[(row - 1, axis)] + MOVES[moves[row - 1]][axis];
+                hidden[(row, axis)] = 0.93 * hidden[(row - 1, axis)] + steps[row - 1][axis];
             }
         }
         let mixing = normal(20, 20, &mut random).cast();
@@ -98,8 +111,8 @@ impl World {
         let side = Table::from_columns([
             ("u", noisy(&|row| hidden[(row, 0)])),
             ("v", noisy(&|row| hidden[(row, 1)])),
-            ("du", noisy(&|row| MOVES[moves[row]][0])),
-            ("dv", noisy(&|row| MOVES[moves[row]][1])),
+            ("du", noisy(&|row| steps[row][0])),
+            ("dv", noisy(&|row| steps[row][1])),
             ("move", named(&|row| moves[row] as i64)),
             ("cell", named(&|row| 100 * cell(row, 0) + cell(row, 1))),
             (

@@ -78,7 +78,7 @@ impl<'a> Problem<'a> {
             classes: self.classes,
             weights: self.weights.as_deref().map(Cow::Borrowed),
             label_weights: self.label_weights.as_deref().map(Cow::Borrowed),
-            side: self.side.as_deref().map(|side| Cow::Borrowed(side)),
+            side: self.side.as_deref().map(Cow::Borrowed),
             groups: self.groups.as_deref().map(Cow::Borrowed),
             sequence: self.sequence.as_deref().map(Cow::Borrowed),
             time: self.time.as_deref().map(Cow::Borrowed),

@@ -128,15 +128,20 @@ impl Records {
     fn make_room(&mut self, full: ReadRecordResult) -> Result<()> {
         let (mebibytes, columns) = (LONGEST_RECORD >> 20, limits::COLUMNS);
         match full {
-            ReadRecordResult::OutputFull if self.bytes.len() >= LONGEST_RECORD => Err(self.error(format!(
-                "the row is longer than the limit of {mebibytes} MiB; look for a quotation mark that is not closed"
-            ))),
-            ReadRecordResult::OutputFull => Ok(self.bytes.resize(2 * self.bytes.len(), 0)),
-            _ if self.ends.len() >= columns => {
-                Err(self.error(format!("the row has more cells than the limit of {columns}; use fewer columns")))
+            ReadRecordResult::OutputFull if self.bytes.len() >= LONGEST_RECORD => {
+                return Err(self.error(format!(
+                    "the row is longer than the limit of {mebibytes} MiB; look for a quotation mark that is not closed"
+                )));
             }
-            _ => Ok(self.ends.resize(columns.min(2 * self.ends.len()), 0)),
+            ReadRecordResult::OutputFull => self.bytes.resize(2 * self.bytes.len(), 0),
+            _ if self.ends.len() >= columns => {
+                let problem =
+                    format!("the row has more cells than the limit of {columns}; use fewer columns");
+                return Err(self.error(problem));
+            }
+            _ => self.ends.resize(columns.min(2 * self.ends.len()), 0),
         }
+        Ok(())
     }
 
     /// Whether every closing quote ends its cell. If not, two stray quotes have swallowed the rows between them.

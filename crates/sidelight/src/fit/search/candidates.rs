@@ -189,7 +189,7 @@ impl List<'_, '_> {
         match self.plan.whole.image {
             Some(ImageShape { height, width, .. }) => {
                 let side = height.min(width);
-                let filters = [32, 64, 64].into_iter().take(if side < 24 { 2 } else { 3 });
+                let filters = [32, 64, 128].into_iter().take(if side < 24 { 2 } else { 3 });
                 EncoderOptions::conv_with(filters.collect::<Vec<_>>(), 3, 128, 0.2).with_shift(side / 10)
             }
             None => EncoderOptions::dense([128, 64], 0.0),

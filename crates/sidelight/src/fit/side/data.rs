@@ -158,7 +158,7 @@ impl<'a> Coded<'a> {
             },
             weights: self.weights.as_deref().map(Cow::Borrowed),
             label_weights: self.class_weights.as_deref().map(Cow::Borrowed),
-            side: self.data.side.map(|side| Cow::Borrowed(side)),
+            side: self.data.side.map(Cow::Borrowed),
             groups: self.data.groups.map(Cow::Borrowed),
             sequence: self.data.sequence.map(Cow::Borrowed),
             time: self.data.time.map(Cow::Borrowed),

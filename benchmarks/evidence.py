@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import r2_score
+from sklearn.metrics import get_scorer
 
 import sidelight as sl
 
@@ -111,13 +111,9 @@ def measure(study: Study, seed: int, jobs: int | None) -> dict[str, float]:
     plain = kind("none", random_state=seed, n_jobs=jobs).fit(x, y)
     test_x, test_y = study.x[-TEST_ROWS:], study.y[-TEST_ROWS:]
 
-    def proper_score(model: sl.SideClassifier) -> float:
-        if study.regression:
-            return float(r2_score(test_y, model.predict(test_x)))
-        own = (model.predict_proba(test_x) * (model.classes_ == test_y[:, None])).sum(1)
-        return float(np.log(own[np.isin(test_y, model.classes_)]).mean())
-
-    true_gain, (low, high) = proper_score(found.model) - proper_score(plain), found.interval
+    known = study.regression | np.isin(test_y, y)
+    score = partial(get_scorer(found.scoring), X=test_x[known], y_true=test_y[known])
+    true_gain, (low, high) = score(found.model) - score(plain), found.interval
     return {
         "helps": found.verdict == "helps",
         "hurts": found.verdict == "hurts",

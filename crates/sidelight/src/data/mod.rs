@@ -1,5 +1,6 @@
 //! Users' columns, labels and ids, and their conversion to features.
 
+mod bound;
 mod categories;
 mod class_weight;
 mod folds;
@@ -9,10 +10,11 @@ mod preprocess;
 mod statistics;
 mod table;
 
+pub use bound::Bound;
 pub use categories::{Categories, MISSING, ValueKind, natural_order};
 pub use class_weight::{ClassWeight, row_weights};
 pub use folds::folds;
 pub use labels::{Labels, Target, TargetCoding, check_finite};
-pub use preprocess::{Bound, Code, Preprocessor, Scaling};
+pub use preprocess::{Code, Preprocessor, Scaling};
 pub use statistics::Statistics;
 pub use table::{Column, ImageShape, Table, find_name};

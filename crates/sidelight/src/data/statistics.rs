@@ -5,12 +5,14 @@ use std::collections::BTreeMap;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::table::Row;
 use super::{ImageShape, Table};
-use crate::Result;
 use crate::error::ensure;
+use crate::{Error, Result};
 
 pub(super) const INFINITE: &str = "the value is infinite; give a finite number, or leave it missing";
 const BLOCK_ROWS: usize = 8192;
+const LANES: usize = 8;
 
 /// The count, moments and range of the numbers present in a column.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
@@ -105,34 +107,89 @@ impl Statistics {
     }
 }
 
-fn numbers_of(table: &Table<'_>, rows: std::ops::Range<usize>) -> Result<Vec<Numbers>> {
-    let mut columns = vec![Numbers::default(); table.columns()];
-    // Sums are of distances from the column's first value, so that a large offset costs no precision.
-    let mut firsts = vec![0.0; table.columns()];
-    for row in rows {
-        for (column, (sums, first)) in columns.iter_mut().zip(&mut firsts).enumerate() {
-            let value = table.number(row, column);
-            if value.is_infinite() {
-                return Err(table.cell_error(row, column, INFINITE));
-            } else if value.is_nan() {
-                continue;
-            } else if sums.count == 0 {
-                (*first, sums.least, sums.most) = (value, value, value);
-            }
-            sums.count += 1;
-            sums.mean += value - *first;
-            sums.squares += (value - *first) * (value - *first);
-            (sums.least, sums.most) = (sums.least.min(value), sums.most.max(value));
-            sums.fractional |= value != (value as i64) as f64;
+/// Running sums of a few columns side by side, which the compiler keeps in vectors. They are of distances
+/// from each column's first value, so that a large offset costs no precision.
+#[derive(Clone, Default)]
+struct Sums {
+    counts: [f64; LANES],
+    firsts: [f64; LANES],
+    distances: [f64; LANES],
+    squares: [f64; LANES],
+    least: [f64; LANES],
+    most: [f64; LANES],
+    fractions: [f64; LANES],
+}
+
+impl Sums {
+    /// Every comparison with a missing value is false, so it changes nothing.
+    #[inline(always)]
+    fn add(&mut self, values: [f64; LANES]) {
+        use std::array::from_fn;
+        let starting =
+            |old: [f64; LANES]| from_fn(|i| if self.counts[i] == 0.0 { values[i] } else { old[i] });
+        let [firsts, least, most]: [[f64; LANES]; 3] =
+            [starting(self.firsts), starting(self.least), starting(self.most)];
+        let distances: [f64; LANES] =
+            from_fn(|i| if values[i].is_nan() { 0.0 } else { values[i] - firsts[i] });
+        *self = Self {
+            counts: from_fn(|i| self.counts[i] + if values[i].is_nan() { 0.0 } else { 1.0 }),
+            firsts,
+            distances: from_fn(|i| self.distances[i] + distances[i]),
+            squares: from_fn(|i| self.squares[i] + distances[i] * distances[i]),
+            least: from_fn(|i| if values[i] < least[i] { values[i] } else { least[i] }),
+            most: from_fn(|i| if values[i] > most[i] { values[i] } else { most[i] }),
+            fractions: from_fn(|i| if values[i] > values[i].floor() { 1.0 } else { self.fractions[i] }),
+        };
+    }
+
+    fn numbers(&self, lane: usize) -> Numbers {
+        let (count, distance) = (self.counts[lane], self.distances[lane]);
+        if count == 0.0 {
+            return Numbers::default();
+        }
+        Numbers {
+            count: count as usize,
+            mean: self.firsts[lane] + distance / count,
+            squares: (self.squares[lane] - distance / count * distance).max(0.0),
+            least: self.least[lane],
+            most: self.most[lane],
+            fractional: self.fractions[lane] > 0.0,
         }
     }
-    for (column, (sums, first)) in columns.iter_mut().zip(firsts).enumerate() {
-        let name = || table.describe(column);
-        let largest = sums.most.max(-sums.least);
-        ensure!(largest < 1e140, Input, "column {} has values too large to square; rescale it", name());
-        let offset = sums.mean / sums.count.max(1) as f64;
-        sums.squares = (sums.squares - offset * sums.mean).max(0.0);
-        sums.mean = first + offset;
-    }
-    Ok(columns)
+}
+
+fn numbers_of(table: &Table<'_>, rows: std::ops::Range<usize>) -> Result<Vec<Numbers>> {
+    let mut sums = vec![Sums::default(); table.columns().div_ceil(LANES)];
+    let mut groups = vec![[f64::NAN; LANES]; sums.len()];
+    pulp::Arch::new().dispatch(
+        #[inline(always)]
+        || {
+            for row in rows.clone() {
+                let values = &mut groups.as_flattened_mut()[..table.columns()];
+                match table.row(row) {
+                    Row::F32(given) => values.iter_mut().zip(given).for_each(|(to, &from)| *to = from.into()),
+                    Row::F64(given) => values.copy_from_slice(given),
+                    Row::Scattered => {
+                        (0..).zip(values).for_each(|(column, to)| *to = table.number(row, column))
+                    }
+                }
+                for (sums, &values) in sums.iter_mut().zip(&groups) {
+                    sums.add(values);
+                }
+            }
+        },
+    );
+    let columns: Vec<Numbers> =
+        (0..table.columns()).map(|column| sums[column / LANES].numbers(column % LANES)).collect();
+    let Some(column) = columns.iter().position(|column| column.most.max(-column.least) >= 1e140) else {
+        return Ok(columns);
+    };
+    let mut cells = rows.flat_map(|row| (0..table.columns()).map(move |column| (row, column)));
+    Err(match cells.find(|&(row, column)| table.number(row, column).is_infinite()) {
+        Some((row, column)) => table.cell_error(row, column, INFINITE),
+        None => Error::Input(format!(
+            "column {} has values too large to square; rescale it",
+            table.describe(column)
+        )),
+    })
 }

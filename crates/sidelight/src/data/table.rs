@@ -75,6 +75,13 @@ enum Cells<'a> {
     Columns(Vec<Column<'a>>),
 }
 
+/// The numbers of one row, if they lie together.
+pub(super) enum Row<'a> {
+    F32(&'a [f32]),
+    F64(&'a [f64]),
+    Scattered,
+}
+
 /// Inputs or side data. It borrows or owns its values, and scaling is left to the model.
 ///
 /// ```
@@ -186,6 +193,16 @@ impl<'a> Table<'a> {
 /// For Sidelight's own crates; outside the compatibility promise.
 #[doc(hidden)]
 impl Table<'_> {
+    #[inline]
+    pub(super) fn row(&self, row: usize) -> Row<'_> {
+        let cells = row * self.columns..(row + 1) * self.columns;
+        match &self.cells {
+            Cells::F32(values) => Row::F32(&values[cells]),
+            Cells::F64(values) => Row::F64(&values[cells]),
+            Cells::Columns(_) => Row::Scattered,
+        }
+    }
+
     /// A cell of a numeric column; NaN in a categorical one.
     #[inline]
     pub fn number(&self, row: usize, column: usize) -> f64 {

@@ -25,7 +25,7 @@ pub enum Scoring {
     RocAuc,
     /// Minus the mean log loss.
     NegLogLoss,
-    /// Minus the mean squared error of the probabilities, summed over classes and halved.
+    /// Minus the mean squared error of the probabilities, summed over classes. For two classes it is halved.
     NegBrierScore,
     /// The share of variance explained.
     R2,
@@ -65,11 +65,12 @@ impl Scoring {
         Ok(self)
     }
 
-    /// The factor that puts a score of standardised numbers into the labels' own units.
+    /// The factor that puts a score into the labels' own units, and on scikit-learn's scale.
     pub fn unit(self, coding: &TargetCoding) -> f64 {
         match (self, coding) {
             (Self::NegMeanSquaredError, TargetCoding::Numbers { scale, .. }) => scale * scale,
             (Self::NegMeanAbsoluteError, TargetCoding::Numbers { scale, .. }) => *scale,
+            (Self::NegBrierScore, _) if coding.outputs() > 2 => 2.0,
             _ => 1.0,
         }
     }

@@ -7,7 +7,7 @@ pub(super) const LINE: usize = 16;
 
 /// An aligned run of numbers that allocates only when it outgrows its largest length so far.
 #[derive(Debug, Default)]
-pub(super) struct Buffer {
+pub(crate) struct Buffer {
     storage: Vec<f32>,
     start: usize,
     length: usize,

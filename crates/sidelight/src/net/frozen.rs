@@ -92,14 +92,13 @@ impl FittedNetwork {
         scratch: &mut Scratch,
         buffers: &mut [Buffer; 2],
     ) {
-        let (path, rows, mut sparse_input) = (Path::best(), first.len() / self.inputs(), false);
+        let (path, rows) = (Path::best(), first.len() / self.inputs());
         let [before, after] = buffers;
         for (position, FittedLayer { operation, relu, weights, bias }) in self.layers.iter().enumerate() {
             let input = if position == 0 { first } else { &**before };
-            let pass = Pass { path, weights: weights.values(), bias, relu: *relu, input, sparse_input };
+            let pass = Pass { path, weights: weights.values(), bias, relu: *relu, input };
             pass.forward(operation, scratch, after.resize(rows * operation.outputs()));
             std::mem::swap(before, after);
-            sparse_input = *relu;
         }
         last.copy_from_slice(before);
     }

@@ -14,9 +14,11 @@ mod pass;
 mod schedule;
 mod shift;
 
+pub(crate) use buffer::Buffer;
 pub use conv::Convolution;
 pub use frozen::{FittedLayer, FittedNetwork};
 pub use kernels::Path;
+pub(crate) use kernels::transpose;
 pub use layer::{Architecture, Layer, Operation};
 pub use loss::{Loss, Targets};
 pub use network::{Mode, Network};

@@ -26,8 +26,6 @@ struct Stage {
     input: Buffer,
     /// Empty unless the last pass had dropout.
     mask: Buffer,
-    /// Whether a ReLU comes before this layer.
-    rectified_input: bool,
     scratch: Scratch,
 }
 
@@ -48,7 +46,6 @@ pub struct Network {
 impl Network {
     /// Random weights and biases, uniform within `±1/√fan-in` as in PyTorch. `random` also drives dropout.
     pub fn new(architecture: &Architecture, update: Update, mut random: Random) -> Self {
-        let mut after_relu = false;
         let mut stage = |&layer: &Layer| {
             let operation = layer.operation;
             let bound = (operation.fan_in() as f64).sqrt().recip();
@@ -56,9 +53,8 @@ impl Network {
             let values: Vec<f32> = (0..operation.weights() + operation.biases()).map(draw).collect();
             let mut parameters = Parameters::new(&values, update);
             parameters.weights = operation.weights();
-            let rectified_input = std::mem::replace(&mut after_relu, layer.relu);
             let (input, mask, scratch) = Default::default();
-            Stage { layer, parameters, input, mask, rectified_input, scratch }
+            Stage { layer, parameters, input, mask, scratch }
         };
         Self {
             stages: architecture.layers.iter().map(&mut stage).collect(),
@@ -151,7 +147,7 @@ impl Network {
     fn propagate(&mut self, rows: usize, mode: Mode) -> &Matrix {
         self.output.resize(rows, self.architecture.outputs());
         let mut stages = if rows == 0 { &mut [] } else { &mut self.stages[..] };
-        while let [Stage { layer, parameters, input, mask, rectified_input, scratch }, later @ ..] = stages {
+        while let [Stage { layer, parameters, input, mask, scratch }, later @ ..] = stages {
             let drops = mode == Mode::Training && layer.dropout > 0.0;
             dropout::draw(mask.resize(if drops { input.len() } else { 0 }), layer.dropout, &mut self.random);
             dropout::apply(input, mask);
@@ -160,8 +156,7 @@ impl Network {
                 None => self.output.values_mut(),
             };
             let (weights, bias) = parameters.values.split_at(parameters.weights);
-            let sparse_input = *rectified_input;
-            let pass = Pass { path: parameters.path, weights, bias, relu: layer.relu, input, sparse_input };
+            let pass = Pass { path: parameters.path, weights, bias, relu: layer.relu, input };
             pass.forward(&layer.operation, scratch, output);
             stages = later;
         }
@@ -195,7 +190,7 @@ impl Network {
         }
         let mut output = self.output.values();
         for (position, stage) in self.stages.iter_mut().enumerate().rev() {
-            let Stage { layer, parameters, input, mask, rectified_input, scratch } = stage;
+            let Stage { layer, parameters, input, mask, scratch } = stage;
             let accumulate = std::mem::replace(&mut parameters.has_gradient, true);
             let (weights, bias) = parameters.values.split_at(parameters.weights);
             let (into_weights, into_bias) = parameters.gradient.split_at_mut(parameters.weights);
@@ -211,8 +206,7 @@ impl Network {
                 accumulate,
                 input: wanted.then_some(below),
             };
-            let sparse_input = *rectified_input;
-            let pass = Pass { path: parameters.path, weights, bias, relu: layer.relu, input, sparse_input };
+            let pass = Pass { path: parameters.path, weights, bias, relu: layer.relu, input };
             pass.backward(&layer.operation, scratch, output, gradients);
             dropout::apply(below, mask);
             (above, below) = (below, above);

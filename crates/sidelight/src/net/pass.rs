@@ -1,14 +1,14 @@
 //! What a layer's forward and backward passes are given.
 
 use super::buffer::Buffer;
-use super::kernels::{Path, Workspace};
+use super::kernels::Path;
 use super::{Operation, conv, dense};
 
 /// Memory that one layer reuses from pass to pass.
 #[derive(Debug, Clone, Default)]
 pub(super) struct Scratch {
-    pub workspace: Workspace,
-    pub transposed: [Buffer; 2],
+    pub panels: Buffer,
+    pub transposed: Buffer,
     pub conv: conv::Scratch,
 }
 
@@ -20,8 +20,6 @@ pub(super) struct Pass<'a> {
     pub bias: &'a [f32],
     pub relu: bool,
     pub input: &'a [f32],
-    /// Whether a ReLU or dropout has made much of the input zero.
-    pub sparse_input: bool,
 }
 
 /// The gradients that a backward pass reads and writes.
@@ -34,6 +32,20 @@ pub(super) struct Gradients<'a> {
     pub accumulate: bool,
     /// Of the input, if wanted. Overwritten.
     pub input: Option<&'a mut [f32]>,
+}
+
+impl Gradients<'_> {
+    pub fn add_bias(&mut self, terms: &[f32]) {
+        self.bias.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
+    }
+
+    /// The weights' gradient, ready to be added to.
+    pub fn zeroed_weights(&mut self) -> &mut [f32] {
+        if !self.accumulate {
+            self.weights.fill(0.0);
+        }
+        self.weights
+    }
 }
 
 impl Pass<'_> {

@@ -6,11 +6,12 @@ use std::ops::Range;
 use pulp::{Arch, Simd, WithSimd};
 use rayon::prelude::*;
 
-use super::separators::{ROW_BLOCK, Solver, as_lanes, count_positive};
+use super::separators::{ROW_BLOCK, Solver, as_lanes, count_positive, lanes_in};
 use super::summary::{moments_of, triangle};
 use super::{Comparison, Estimate, Summary};
 use crate::linear::{blocks, map_blocks};
 use crate::matrix::Matrix;
+use crate::net::{Buffer, Path, transpose};
 use crate::{Result, Run};
 
 /// Tasks on each side of the square that one thread does at a time: a multiple of every lane count.
@@ -58,7 +59,7 @@ impl Fold {
 /// Up to [`TILE`] tasks in one fold, and their moments side by side in lanes.
 struct Tile {
     tasks: Vec<Fold>,
-    moments: Vec<f32>,
+    moments: Buffer,
 }
 
 impl Tile {
@@ -69,7 +70,7 @@ impl Tile {
                 moments.extend((0..lanes).map(|lane| group[lane.min(group.len() - 1)].moments[entry]));
             }
         }
-        Self { tasks, moments }
+        Self { tasks, moments: Buffer::from_slice(&moments) }
     }
 }
 
@@ -152,11 +153,12 @@ impl Panel {
         strip: &mut [f32],
         run: &Run,
     ) -> Result<()> {
+        let memory = &mut Default::default();
         for other in their_tiles {
             run.check()?;
             let folds = self.tiles[tile].len() as f32;
             for (own, theirs) in self.tiles[tile].iter().zip(&others.tiles[other]) {
-                let outcomes = self.arch.dispatch(Square { own, theirs, ridges: &self.ridges });
+                let outcomes = self.arch.dispatch(Square { own, theirs, ridges: &self.ridges, memory });
                 for ((a, row), outcomes) in
                     own.tasks.iter().zip(strip.chunks_mut(others.count)).zip(&outcomes)
                 {
@@ -209,6 +211,7 @@ struct Square<'a> {
     own: &'a Tile,
     theirs: &'a Tile,
     ridges: &'a [f32],
+    memory: &'a mut [Buffer; 4],
 }
 
 impl WithSimd for Square<'_> {
@@ -216,35 +219,40 @@ impl WithSimd for Square<'_> {
 
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
-        let Self { own, theirs, ridges } = self;
+        let Self { own, theirs, ridges, memory: [system, by_ours, by_theirs, negated] } = self;
         let (size, lanes) = (ridges.len(), 2 * S::F32_LANES);
         let mut outcomes = vec![[Outcome::default(); TILE]; TILE];
-        let mut solver = Solver::new(simd, size);
-        // The same separators, negated, by their task and with our tasks in the lanes.
-        let mut reversed = vec![0.0; TILE * TILE * size];
+        let (mut solver, negated) = (Solver::<S>::new(size, system), lanes_in::<S>(negated, size));
         for (group, others) in as_lanes::<S>(&theirs.moments).chunks_exact(triangle(size)).enumerate() {
-            for (a, task) in own.tasks.iter().enumerate() {
+            let kept = lanes_in::<S>(by_ours, TILE * size).chunks_exact_mut(size);
+            for ((task, outcomes), kept) in own.tasks.iter().zip(&mut outcomes).zip(kept) {
                 let (separator, explained) = solver.solve(simd, &task.moments, others, ridges);
                 let right = count_positive(simd, separator, &task.blocks);
                 let (right, explained): (&[u32], &[f32]) =
                     (bytemuck::cast_slice(&right), bytemuck::cast_slice(&explained));
-                let separator: &[f32] = bytemuck::cast_slice(separator);
                 for lane in 0..lanes {
-                    let b = group * lanes + lane;
-                    outcomes[a][b] = Outcome { right: [right[lane], 0], explained: -0.5 * explained[lane] };
-                    let to = &mut reversed[(b * TILE + a / lanes * lanes) * size..][..size * lanes];
-                    for (to, from) in to.chunks_exact_mut(lanes).zip(separator.chunks_exact(lanes)) {
-                        to[a % lanes] = -from[lane];
-                    }
+                    outcomes[group * lanes + lane] =
+                        Outcome { right: [right[lane], 0], explained: -0.5 * explained[lane] };
                 }
+                kept.copy_from_slice(separator);
             }
-        }
-        for (b, task) in theirs.tasks.iter().enumerate() {
-            let separators = as_lanes::<S>(&reversed[b * TILE * size..][..TILE * size]).chunks_exact(size);
-            for (group, separator) in separators.take(own.tasks.len().div_ceil(lanes)).enumerate() {
-                let right = count_positive(simd, separator, &task.blocks);
-                for (lane, &count) in bytemuck::cast_slice::<_, u32>(&right).iter().enumerate() {
-                    outcomes[group * lanes + lane][b].right[1] = count;
+            // Their rows meet the same separators, negated and with our tasks in the lanes.
+            transpose(Path::best(), by_ours, size * lanes, by_theirs.resize(by_ours.len()));
+            let (by_theirs, groups) = (as_lanes::<S>(by_theirs), TILE / lanes);
+            for (lane, task) in theirs.tasks[group * lanes..].iter().take(lanes).enumerate() {
+                for (ours, outcomes) in
+                    outcomes.chunks_mut(lanes).take(own.tasks.len().div_ceil(lanes)).enumerate()
+                {
+                    for (to, from) in
+                        negated.iter_mut().zip(by_theirs[lane * groups + ours..].iter().step_by(TILE))
+                    {
+                        *to = [simd.neg_f32s(from[0]), simd.neg_f32s(from[1])];
+                    }
+                    let right = count_positive(simd, negated, &task.blocks);
+                    for (outcomes, &count) in outcomes.iter_mut().zip(bytemuck::cast_slice::<_, u32>(&right))
+                    {
+                        outcomes[group * lanes + lane].right[1] = count;
+                    }
                 }
             }
         }

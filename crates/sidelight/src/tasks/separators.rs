@@ -6,9 +6,10 @@
 use pulp::Simd;
 
 use super::summary::triangle;
+use crate::net::Buffer;
 
-/// Rows scored at once. With two vectors each, they keep both multiply-add units busy.
-pub(super) const ROW_BLOCK: usize = 5;
+/// Rows scored at once, where there are 32 vector registers; otherwise half as many.
+pub(super) const ROW_BLOCK: usize = 10;
 
 /// One number for each of several pairs of tasks.
 pub(super) type Lanes<S> = [<S as Simd>::f32s; 2];
@@ -16,6 +17,12 @@ pub(super) type Lanes<S> = [<S as Simd>::f32s; 2];
 #[inline(always)]
 pub(super) fn as_lanes<S: Simd>(values: &[f32]) -> &[Lanes<S>] {
     S::as_simd_f32s(values).0.as_chunks().0
+}
+
+/// Aligned memory for this many [`Lanes`], which `memory` keeps.
+#[inline(always)]
+pub(super) fn lanes_in<S: Simd>(memory: &mut Buffer, count: usize) -> &mut [Lanes<S>] {
+    bytemuck::cast_slice_mut(memory.resize(count * 2 * S::F32_LANES))
 }
 
 /// `target −= factor · source`.
@@ -28,21 +35,25 @@ fn subtract<S: Simd>(simd: S, target: &mut [Lanes<S>], factor: Lanes<S>, source:
 }
 
 /// Solves `w = (G + G′ + λI)⁻¹(μ − μ′)` in every lane, by an `L D Lᵀ` factorisation.
-pub(super) struct Solver<S: Simd> {
+pub(super) struct Solver<'a, S: Simd> {
     /// The columns and the constant.
     size: usize,
     /// The lower triangle of the system, with the right-hand side as one more row.
-    system: Vec<Lanes<S>>,
-    column: Vec<Lanes<S>>,
-    least_pivots: Vec<Lanes<S>>,
+    system: &'a mut [Lanes<S>],
+    /// One row of `L D`.
+    scaled: &'a mut [Lanes<S>],
+    least_pivots: &'a mut [Lanes<S>],
+    pivots: &'a mut [Lanes<S>],
 }
 
-impl<S: Simd> Solver<S> {
+impl<'a, S: Simd> Solver<'a, S> {
     #[inline(always)]
-    pub fn new(simd: S, size: usize) -> Self {
-        let zero = [simd.splat_f32s(0.0); 2];
-        let (column, least_pivots) = (vec![zero; size + 1], vec![zero; size]);
-        Self { size, system: vec![zero; triangle(size + 1)], column, least_pivots }
+    pub fn new(size: usize, memory: &'a mut Buffer) -> Self {
+        let (system, rest) =
+            lanes_in::<S>(memory, triangle(size + 1) + 3 * size).split_at_mut(triangle(size + 1));
+        let (scaled, rest) = rest.split_at_mut(size);
+        let (least_pivots, pivots) = rest.split_at_mut(size);
+        Self { size, system, scaled, least_pivots, pivots }
     }
 
     /// Returns `w`, and `−w · (μ − μ′)`: minus twice the share of variance that the classifier explains.
@@ -84,23 +95,64 @@ impl<S: Simd> Solver<S> {
         right[self.size] = [simd.splat_f32s(0.0); 2];
     }
 
-    /// Leaves `L` below the diagonal, and `D⁻¹L⁻¹(μ − μ′)` in the last row.
+    /// Leaves `L` below the diagonal, and `D⁻¹L⁻¹(μ − μ′)` in the last row. It goes column by column, so
+    /// that each entry is summed in registers and stored once.
     #[inline(always)]
     fn factor(&mut self, simd: S) {
         let one = simd.splat_f32s(1.0);
-        for step in 0..self.size {
-            let (pivot, least) = (self.system[triangle(step + 1) - 1], self.least_pivots[step]);
-            let inverse = [
-                simd.div_f32s(one, simd.max_f32s(pivot[0], least[0])),
-                simd.div_f32s(one, simd.max_f32s(pivot[1], least[1])),
-            ];
-            for row in step + 1..=self.size {
-                let (first, rest) = self.system[triangle(row) + step..triangle(row + 1)].split_at_mut(1);
-                self.column[row] = first[0];
-                first[0] = [simd.mul_f32s(first[0][0], inverse[0]), simd.mul_f32s(first[0][1], inverse[1])];
-                subtract(simd, rest, first[0], &self.column[step + 1..]);
+        for column in 0..=self.size {
+            let own = &mut self.system[triangle(column)..triangle(column + 1)];
+            let mut pivot = own[column];
+            for ((scaled, entry), earlier) in self.scaled.iter_mut().zip(&own[..column]).zip(&*self.pivots) {
+                for half in 0..2 {
+                    scaled[half] = simd.mul_f32s(entry[half], earlier[half]);
+                    pivot[half] = simd.negate_mul_add_e_f32s(entry[half], scaled[half], pivot[half]);
+                }
+            }
+            own[column] = pivot;
+            let Some(least) = self.least_pivots.get(column) else { return };
+            let pivot = [simd.max_f32s(pivot[0], least[0]), simd.max_f32s(pivot[1], least[1])];
+            let inverse = [simd.div_f32s(one, pivot[0]), simd.div_f32s(one, pivot[1])];
+            self.pivots[column] = pivot;
+            let mut row = column + 1;
+            while row <= self.size {
+                row += match self.size - row {
+                    3.. => self.eliminate::<4>(simd, row, column, inverse),
+                    1.. => self.eliminate::<2>(simd, row, column, inverse),
+                    0 => self.eliminate::<1>(simd, row, column, inverse),
+                };
             }
         }
+    }
+
+    /// Works out `L` in `column`, for `ROWS` rows from `first`. Returns `ROWS`.
+    #[inline(always)]
+    #[allow(clippy::needless_range_loop)]
+    fn eliminate<const ROWS: usize>(
+        &mut self,
+        simd: S,
+        first: usize,
+        column: usize,
+        inverse: Lanes<S>,
+    ) -> usize {
+        let (mut rows, mut sums) = ([&*self.system; ROWS], [inverse; ROWS]);
+        for row in 0..ROWS {
+            let own = &self.system[triangle(first + row)..];
+            (rows[row], sums[row]) = (&own[..column], own[column]);
+        }
+        for (earlier, scaled) in self.scaled[..column].iter().enumerate() {
+            for row in 0..ROWS {
+                for half in 0..2 {
+                    sums[row][half] =
+                        simd.negate_mul_add_e_f32s(rows[row][earlier][half], scaled[half], sums[row][half]);
+                }
+            }
+        }
+        for row in 0..ROWS {
+            self.system[triangle(first + row) + column] =
+                [simd.mul_f32s(sums[row][0], inverse[0]), simd.mul_f32s(sums[row][1], inverse[1])];
+        }
+        ROWS
     }
 }
 
@@ -113,24 +165,41 @@ pub(super) fn count_positive<S: Simd>(
     separator: &[Lanes<S>],
     blocks: &[[f32; ROW_BLOCK]],
 ) -> [S::u32s; 2] {
-    let (slopes, intercept) = separator.split_at(separator.len() - 1);
-    let (zero, mut counts) = (simd.splat_f32s(0.0), [simd.splat_u32s(0); 2]);
-    for block in blocks.chunks_exact(slopes.len()) {
-        let mut scores = [intercept[0]; ROW_BLOCK];
-        for (slope, values) in slopes.iter().zip(block) {
-            for (score, &value) in scores.iter_mut().zip(values) {
-                let value = simd.splat_f32s(value);
-                score[0] = simd.mul_add_e_f32s(value, slope[0], score[0]);
-                score[1] = simd.mul_add_e_f32s(value, slope[1], score[1]);
-            }
-        }
-        for score in scores {
-            for half in 0..2 {
-                let positive = simd.greater_than_f32s(score[half], zero);
-                let step = simd.select_u32s(positive, simd.splat_u32s(1), simd.splat_u32s(0));
-                counts[half] = simd.add_u32s(counts[half], step);
-            }
+    let mut counts = [simd.splat_u32s(0); 2];
+    for block in blocks.chunks_exact(separator.len() - 1) {
+        if S::F32_LANES >= 16 {
+            count_rows::<S, ROW_BLOCK>(simd, separator, block, 0, &mut counts);
+        } else {
+            count_rows::<S, { ROW_BLOCK / 2 }>(simd, separator, block, 0, &mut counts);
+            count_rows::<S, { ROW_BLOCK / 2 }>(simd, separator, block, ROW_BLOCK / 2, &mut counts);
         }
     }
     counts
+}
+
+/// Adds to `counts` for `ROWS` rows of one block, from the `first`.
+#[inline(always)]
+#[allow(clippy::needless_range_loop)]
+fn count_rows<S: Simd, const ROWS: usize>(
+    simd: S,
+    separator: &[Lanes<S>],
+    block: &[[f32; ROW_BLOCK]],
+    first: usize,
+    counts: &mut [S::u32s; 2],
+) {
+    let mut scores = [separator[block.len()]; ROWS];
+    for (&slope, values) in separator.iter().zip(block) {
+        for row in 0..ROWS {
+            let value = simd.splat_f32s(values[first + row]);
+            scores[row][0] = simd.mul_add_e_f32s(value, slope[0], scores[row][0]);
+            scores[row][1] = simd.mul_add_e_f32s(value, slope[1], scores[row][1]);
+        }
+    }
+    for row in 0..ROWS {
+        for half in 0..2 {
+            let positive = simd.greater_than_f32s(scores[row][half], simd.splat_f32s(0.0));
+            counts[half] =
+                simd.select_u32s(positive, simd.add_u32s(counts[half], simd.splat_u32s(1)), counts[half]);
+        }
+    }
 }

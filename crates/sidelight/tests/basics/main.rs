@@ -1,5 +1,6 @@
 //! Tables, preprocessing, folds and the linear methods.
 
+mod comparison;
 mod data;
 mod linear;
 mod scoring;

@@ -1,5 +1,7 @@
 //! The discrepancies between all pairs of tasks.
 
+use rayon::prelude::*;
+
 use super::TaskData;
 use super::data::plain_reader;
 use crate::data::Statistics;
@@ -59,8 +61,8 @@ pub fn discrepancy(data: &TaskData<'_>, options: &DiscrepancyOptions, run: &Run)
         let tasks: Vec<Task> = tasks.into_iter().flatten().collect();
         let comparison =
             Comparison::fit(&tasks.iter().map(Task::rows).collect::<Vec<_>>(), reader.leading, options, run)?;
-        let summaries = comparison.summaries_of(&tasks);
-        drop(tasks);
+        // Each task is dropped as its summary is made.
+        let summaries: Vec<_> = tasks.into_par_iter().map(|task| comparison.summary_of(&task)).collect();
         matrix.resize(count * count, 0.0);
         Panel::new(&comparison, &summaries).all_pairs(&mut matrix, run)?;
         Ok(Discrepancies {

@@ -3,14 +3,23 @@
 
 use pulp::Simd;
 
-use super::{Convolution, Piece, Scratch, cut};
+use super::{Convolution, Piece, Scratch, cut, narrow};
 use crate::net::buffer::LINE;
-use crate::net::kernels::{Entry, Kernel, fma, load, share, store};
+use crate::net::kernels::{Kernel, fma, load, share, store, transpose};
 use crate::net::pass::{Gradients, Pass};
 
 /// Pooled pixels that are listed at a time: lists long enough to repay their set-up, from few
 /// enough images to stay in cache.
 const LISTED_PIXELS: usize = 128;
+/// Up to this many vectors in a patch, a layer that passes no gradient on is [`narrow`].
+const NARROW_VECTORS: usize = 6;
+
+/// A slope that is not zero, and the corner of its patch.
+#[derive(Debug, Clone, Copy, Default)]
+pub(super) struct Entry {
+    offset: u32,
+    value: f32,
+}
 
 /// Filters one after another, each row of a filter padded to whole vectors.
 #[derive(Clone, Copy)]
@@ -47,70 +56,91 @@ pub(in crate::net) fn backward(
     output: &[f32],
     mut gradients: Gradients<'_>,
 ) {
-    let Scratch { weights, offsets, winners, pieces, .. } = scratch;
     let (canvas, lanes) = (shape.canvas(), pass.path.lanes());
+    if gradients.input.is_none() && shape.patch() <= NARROW_VECTORS * lanes {
+        return narrow::backward(pass, shape, scratch, output, gradients);
+    }
+    let Scratch { weights, offsets, winners, pieces, .. } = scratch;
     let (line, run) = (canvas.width * canvas.channels, shape.kernel * canvas.channels);
     let layout =
         Layout { run, padded_run: run.next_multiple_of(lanes), kernel: shape.kernel, filters: shape.filters };
     offsets.clear();
     (0..shape.kernel)
         .for_each(|row| offsets.extend(((row * line) as u32..(row * line + run) as u32).step_by(lanes)));
-    let by_filter = weights.resize(layout.size());
-    if gradients.input.is_some() {
+    let (by_filter, whole_vectors) = (weights.resize(layout.size()), run % lanes == 0);
+    if gradients.input.is_some() && whole_vectors {
+        transpose(pass.path, pass.weights, shape.filters, by_filter);
+    } else if gradients.input.is_some() {
         by_filter.fill(0.0);
         layout.for_each(|from, to| by_filter[to] = pass.weights[from]);
     }
 
+    let pass = Pass { weights: by_filter, ..pass };
+    let whole = Part { pass, shape, offsets, output, slopes: gradients.output, winners };
+    // A patch's last vector may reach past the last canvas.
+    let spare = if whole_vectors { 0 } else { LINE };
+    let total = sum_pieces(whole, pieces, gradients.input.take(), |part, piece, gradient| {
+        part.run(spare, piece, gradient)
+    });
+    gradients.add_bias(&total.bias_gradient);
+    if whole_vectors && !gradients.accumulate {
+        transpose(pass.path, &total.weight_gradient, shape.patch(), gradients.weights);
+    } else {
+        let (sums, terms) = (gradients.zeroed_weights(), &*total.weight_gradient);
+        layout.for_each(|to, from| sums[to] += terms[from]);
+    }
+}
+
+/// Calls `each` on every piece of the batch, with its share of the input's gradient. Returns the first
+/// piece, to whose gradients those of the others have been added.
+pub(super) fn sum_pieces<'p>(
+    whole: Part<'_>,
+    pieces: &'p mut Vec<Piece>,
+    input_gradient: Option<&mut [f32]>,
+    each: impl Fn(Part<'_>, &mut Piece, Option<&mut [f32]>) + Sync,
+) -> &'p Piece {
+    let Part { pass, shape, output, slopes, winners, .. } = whole;
     let (inputs, outputs) = (shape.image.size(), shape.output().size());
     let images = cut(pieces, pass.input.len() / inputs);
-    let mut input_gradients = gradients.input.as_mut().map(|gradient| gradient.chunks_mut(images * inputs));
+    let mut input_gradients = input_gradient.map(|gradient| gradient.chunks_mut(images * inputs));
     let batch =
         pass.input.chunks(images * inputs).zip(&mut *pieces).enumerate().map(|(index, (input, piece))| {
             let own = index * images * outputs..index * images * outputs + input.len() / inputs * outputs;
-            let part = Part {
-                pass: Pass { weights: by_filter, input, ..pass },
-                shape,
-                offsets,
-                output: &output[own.clone()],
-                slopes: &gradients.output[own.clone()],
-                winners: &winners[own],
-            };
+            let (output, slopes, winners) = (&output[own.clone()], &slopes[own.clone()], &winners[own]);
+            let part = Part { pass: Pass { input, ..pass }, output, slopes, winners, ..whole };
             (part, piece, input_gradients.as_mut().and_then(Iterator::next))
         });
     let used = batch.len();
-    share(output.len() * (shape.patch() + 50), batch, |(part, piece, gradient)| part.run(piece, gradient));
+    share(output.len() * (shape.patch() + 50), batch, |(part, piece, gradient)| each(part, piece, gradient));
 
     let (total, others) = pieces[..used].split_at_mut(1);
     for piece in others {
         add(&mut total[0].weight_gradient, &piece.weight_gradient);
         add(&mut total[0].bias_gradient, &piece.bias_gradient);
     }
-    add(gradients.bias, &total[0].bias_gradient);
-    if !gradients.accumulate {
-        gradients.weights.fill(0.0);
-    }
-    let total = &*total[0].weight_gradient;
-    layout.for_each(|to, from| gradients.weights[to] += total[from]);
+    &pieces[0]
 }
 
 fn add(sums: &mut [f32], terms: &[f32]) {
     sums.iter_mut().zip(terms).for_each(|(sum, term)| *sum += term);
 }
 
-/// One piece's images, with the weights in a [`Layout`].
-struct Part<'a> {
-    pass: Pass<'a>,
-    shape: &'a Convolution,
-    offsets: &'a [u32],
-    output: &'a [f32],
-    slopes: &'a [f32],
-    winners: &'a [f32],
+/// Some images of a batch, with what the forward pass made of them.
+#[derive(Clone, Copy)]
+pub(super) struct Part<'a> {
+    pub pass: Pass<'a>,
+    pub shape: &'a Convolution,
+    pub offsets: &'a [u32],
+    pub output: &'a [f32],
+    pub slopes: &'a [f32],
+    pub winners: &'a [f32],
 }
 
 impl Part<'_> {
-    fn run(&self, piece: &mut Piece, mut input_gradient: Option<&mut [f32]>) {
+    /// The weights are in a [`Layout`], and so is their gradient.
+    fn run(&self, spare: usize, piece: &mut Piece, mut input_gradient: Option<&mut [f32]>) {
         let Self { pass, shape, offsets, .. } = *self;
-        let (inputs, canvas, pooled) = (shape.image.size(), shape.canvas().size(), shape.output());
+        let (inputs, pooled) = (shape.image.size(), shape.output());
         let pixels = pooled.height * pooled.width;
         let block = (LISTED_PIXELS / pixels).max(1);
         // An odd number of cache lines, so that the filters' lists fall in different cache sets.
@@ -118,23 +148,34 @@ impl Part<'_> {
         piece.entries.resize(shape.filters * capacity, Entry::default());
         piece.weight_gradient.resize(pass.weights.len()).fill(0.0);
         piece.bias_gradient.resize(shape.filters).fill(0.0);
-        // A patch's last vector may reach past the last canvas.
-        piece.canvas.resize(block * canvas + LINE).fill(0.0);
 
         for (index, images) in pass.input.chunks(block * inputs).enumerate() {
-            for (image, onto) in images.chunks_exact(inputs).zip(piece.canvas.chunks_mut(canvas)) {
-                shape.paste(image, onto);
-            }
             self.list(index * block, images.len() / inputs, capacity, piece);
-            piece
-                .canvas_gradient
-                .resize(if input_gradient.is_some() { piece.canvas.len() } else { 0 })
-                .fill(0.0);
-            pass.path.run(Visit { weights: pass.weights, offsets, capacity, piece });
-            if let Some(gradient) = &mut input_gradient {
-                let own = gradient[index * block * inputs..][..images.len()].chunks_exact_mut(inputs);
-                own.zip(piece.canvas_gradient.chunks(canvas))
-                    .for_each(|(image, from)| shape.crop(from, image));
+            let Piece { entries, ends, weight_gradient: sums, canvas, canvas_gradient, .. } = piece;
+            let canvas = shape.on_canvas(images, spare, canvas);
+            let mut visit = |canvas_gradient: &mut [f32]| {
+                canvas_gradient.fill(0.0);
+                let weights = pass.weights;
+                pass.path.run(Visit {
+                    weights,
+                    offsets,
+                    capacity,
+                    entries,
+                    ends,
+                    sums,
+                    canvas,
+                    canvas_gradient,
+                });
+            };
+            match input_gradient.as_mut().map(|all| &mut all[index * block * inputs..][..images.len()]) {
+                None => visit(&mut []),
+                Some(gradient) if shape.is_own_canvas() && spare == 0 => visit(gradient),
+                Some(gradient) => {
+                    visit(canvas_gradient.resize(canvas.len()));
+                    let pairs =
+                        gradient.chunks_exact_mut(inputs).zip(canvas_gradient.chunks(shape.canvas().size()));
+                    pairs.for_each(|(image, from)| shape.crop(from, image));
+                }
             }
         }
     }
@@ -171,16 +212,19 @@ struct Visit<'a> {
     weights: &'a [f32],
     offsets: &'a [u32],
     capacity: usize,
-    piece: &'a mut Piece,
+    entries: &'a [Entry],
+    ends: &'a [u32],
+    sums: &'a mut [f32],
+    canvas: &'a [f32],
+    canvas_gradient: &'a mut [f32],
 }
 
 impl Kernel for Visit<'_> {
     #[inline(always)]
     fn run<S: Simd>(self, simd: S) {
-        let Self { weights, offsets, capacity, piece } = self;
+        let Self { weights, offsets, capacity, entries, ends, sums, canvas, canvas_gradient } = self;
         let weights: &[S::f32s] = bytemuck::cast_slice(weights);
-        let sums: &mut [S::f32s] = bytemuck::cast_slice_mut(&mut piece.weight_gradient);
-        let (canvas, canvas_gradient) = (&*piece.canvas, &mut *piece.canvas_gradient);
+        let sums: &mut [S::f32s] = bytemuck::cast_slice_mut(sums);
         // Groups of vectors are the outer loop, so that the lines of the canvas they touch stay in cache.
         let mut done = 0;
         while done < offsets.len() {
@@ -190,9 +234,9 @@ impl Kernel for Visit<'_> {
                 7 => 4,
                 _ => 1,
             };
-            for (filter, &end) in piece.ends.iter().enumerate() {
+            for (filter, &end) in ends.iter().enumerate() {
                 let (entries, at) =
-                    (&piece.entries[filter * capacity..end as usize], filter * offsets.len() + done);
+                    (&entries[filter * capacity..end as usize], filter * offsets.len() + done);
                 let group = Group {
                     entries,
                     offsets: &offsets[done..],

@@ -2,6 +2,7 @@
 
 mod backward;
 mod forward;
+mod narrow;
 mod shape;
 pub(super) mod transposed;
 
@@ -10,7 +11,6 @@ pub(super) use forward::forward;
 pub use shape::Convolution;
 
 use super::buffer::Buffer;
-use super::kernels::Entry;
 
 /// A batch is cut into at most this many pieces, which threads share.
 const MOST_PIECES: usize = 16;
@@ -24,6 +24,8 @@ pub(super) struct Scratch {
     weights: Buffer,
     /// Where on the canvas each number or vector of a patch lies, from the patch's corner.
     offsets: Vec<u32>,
+    /// For each pooling window, the corners of its four patches on the canvas.
+    corners: Vec<[u32; 4]>,
     /// For each output, the bits of a `u32`: the corner of the patch that won its pooling.
     winners: Buffer,
     pieces: Vec<Piece>,
@@ -38,7 +40,8 @@ struct Piece {
     canvas_gradient: Buffer,
     weight_gradient: Buffer,
     bias_gradient: Buffer,
-    entries: Vec<Entry>,
+    spread: Buffer,
+    entries: Vec<backward::Entry>,
     ends: Vec<u32>,
 }
 

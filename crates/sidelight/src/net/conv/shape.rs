@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::ImageShape;
+use crate::net::buffer::Buffer;
 
 /// An axis is padded if its convolution would otherwise have fewer positions than this.
 const FEWEST_POSITIONS: usize = 8;
@@ -78,10 +79,43 @@ impl Convolution {
         (0..height).map(move |line| (line * width * channels, on_canvas(line)))
     }
 
-    /// Copies an image to the middle of a canvas, whose border stays as it is.
-    pub(super) fn paste(&self, image: &[f32], canvas: &mut [f32]) {
+    /// Where on the canvas each number of a patch lies, from the patch's corner.
+    pub(super) fn list_patch(&self, offsets: &mut Vec<u32>) {
+        let (line, run) = (self.canvas().width * self.image.channels, self.kernel * self.image.channels);
+        offsets.clear();
+        (0..self.kernel).for_each(|row| offsets.extend((row * line) as u32..(row * line + run) as u32));
+    }
+
+    /// For each pooling window, the corners of its four patches on the canvas.
+    pub(super) fn list_windows(&self, corners: &mut Vec<[u32; 4]>) {
+        let ([down, across], step) = (self.axes(), self.image.channels);
+        let line = across.total * step;
+        corners.clear();
+        for y in 0..down.pooled {
+            let window =
+                |x| [0, step, line, line + step].map(|patch| (2 * (y * line + x * step) + patch) as u32);
+            corners.extend((0..across.pooled).map(window));
+        }
+    }
+
+    /// Whether the images, as they lie, are their own canvases.
+    pub(super) fn is_own_canvas(&self) -> bool {
+        self.padded == [false; 2]
+    }
+
+    /// The canvases of `images`, followed by `spare` zeros. They are copied to `memory` only if they must be.
+    pub(super) fn on_canvas<'a>(&self, images: &'a [f32], spare: usize, memory: &'a mut Buffer) -> &'a [f32] {
+        if self.is_own_canvas() && spare == 0 {
+            return images;
+        }
+        let (images, size) = (images.chunks_exact(self.image.size()), self.canvas().size());
         let length = self.image.width * self.image.channels;
-        self.lines().for_each(|(from, to)| canvas[to..][..length].copy_from_slice(&image[from..][..length]));
+        memory.resize(images.len() * size + spare).fill(0.0);
+        for (image, canvas) in images.zip(memory.chunks_mut(size)) {
+            self.lines()
+                .for_each(|(from, to)| canvas[to..][..length].copy_from_slice(&image[from..][..length]));
+        }
+        memory
     }
 
     /// Copies the middle of a canvas to an image.

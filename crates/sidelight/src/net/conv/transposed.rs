@@ -41,7 +41,7 @@ pub(in crate::net) fn forward(
 ) {
     let patches = scratch.conv.patches.resize(pass.input.len() / shape.filters * area(shape));
     let product = Product::new(pass.input, pass.weights, area(shape), Start::Zero);
-    product.write(pass.path, pass.sparse_input, &mut scratch.workspace, patches);
+    product.write(pass.path, &mut scratch.panels, patches);
 
     let images = output.chunks_exact_mut(shape.image.size());
     let per_image = patches.len() / images.len();

@@ -5,15 +5,13 @@
 
 mod path;
 mod product;
-mod sparse;
 mod threads;
 mod tile;
 mod transpose;
 
 pub use path::Path;
-pub(super) use path::{Kernel, fma, load, store};
-pub(super) use product::{Product, Start, Workspace};
-pub(super) use sparse::{Entry, is_worth_skipping};
+pub(super) use path::{Kernel, fma, has_many_registers, load, store};
+pub(super) use product::{Product, Start};
 pub(super) use threads::{share, share_rows};
 pub(super) use tile::{Pair, accumulate, load_padded, pack, store_clipped};
-pub(super) use transpose::transpose;
+pub(crate) use transpose::transpose;

@@ -101,6 +101,11 @@ pub(super) const fn is_fused<S: Simd>() -> bool {
     S::F32_LANES > 4 || cfg!(target_arch = "aarch64")
 }
 
+/// Whether there are 32 vector registers to hold sums, and not 16.
+pub(in crate::net) const fn has_many_registers<S: Simd>() -> bool {
+    S::F32_LANES >= 16
+}
+
 /// `a · b + c`.
 #[inline(always)]
 pub(in crate::net) fn fma<S: Simd>(simd: S, a: S::f32s, b: S::f32s, c: S::f32s) -> S::f32s {

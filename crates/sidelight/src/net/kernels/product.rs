@@ -3,14 +3,13 @@
 use pulp::Simd;
 
 use super::path::scalar_fma;
-use super::sparse::{self, Lists};
-use super::{Kernel, Pair, Path, accumulate, load_padded, pack, share, share_rows, store_clipped};
+use super::{Kernel, Path, accumulate, has_many_registers, load_padded, share, share_rows, store_clipped};
 use crate::net::buffer::Buffer;
 
-/// Bytes of a packed panel that stay in the first-level cache while rows pass over it.
-const PANEL_BYTES: usize = 16 << 10;
+/// Numbers in a packed panel, which stays in the first-level cache while rows pass over it.
+const PANEL: usize = 6 << 10;
 /// Rows that stay in the second-level cache while panels pass over them.
-const BLOCK_ROWS: usize = 132;
+const BLOCK_ROWS: usize = 264;
 /// Below this many rows, packing the right operand costs more than it saves.
 const FEW_ROWS: usize = 3;
 
@@ -24,111 +23,49 @@ pub(in crate::net) enum Start<'a> {
     Output,
 }
 
-impl Start<'_> {
-    /// The first values of the sums from `column` on, in a row whose output from there is `out`.
-    #[inline(always)]
-    pub(super) fn load<V: bytemuck::Pod>(self, column: usize, out: &[f32]) -> V {
-        match self {
-            Self::Zero => V::zeroed(),
-            Self::Bias(bias) => load_padded(&bias[column..]),
-            Self::Output => load_padded(out),
-        }
-    }
-}
-
-/// Memory that products reuse.
-#[derive(Debug, Clone, Default)]
-pub(in crate::net) struct Workspace {
-    pub(super) packed: Buffer,
-    pub(super) lists: Lists,
-}
-
-/// `start + left · right`, then perhaps a ReLU. All matrices are row-major.
+/// `start + left · right`, then perhaps a ReLU. `right` and the result are row-major.
 #[derive(Clone, Copy)]
 pub(in crate::net) struct Product<'a> {
-    pub left: &'a [f32],
-    pub right: &'a [f32],
+    left: &'a [f32],
+    /// The distances in `left` from a row to the next, and from a column to the next.
+    strides: (usize, usize),
+    right: &'a [f32],
     /// The columns of `left` and rows of `right`. At least 1.
-    pub depth: usize,
+    depth: usize,
     /// The columns of `right`. At least 1.
-    pub columns: usize,
-    pub start: Start<'a>,
-    pub relu: bool,
+    columns: usize,
+    start: Start<'a>,
+    relu: bool,
 }
 
 impl<'a> Product<'a> {
     pub fn new(left: &'a [f32], right: &'a [f32], columns: usize, start: Start<'a>) -> Self {
-        Self { left, right, depth: right.len() / columns, columns, start, relu: false }
+        let depth = right.len() / columns;
+        Self { left, strides: (depth, 1), right, depth, columns, start, relu: false }
     }
 
-    /// Writes the result. `sparse` says that about half of `left`, or more, is zero; it changes the
-    /// time taken and nothing else.
-    pub fn write(self, path: Path, sparse: bool, workspace: &mut Workspace, out: &mut [f32]) {
+    /// Reads `left` column by column, and so multiplies by the transpose of a row-major matrix.
+    pub fn transposed(self) -> Self {
+        Self { strides: (1, self.left.len() / self.depth), ..self }
+    }
+
+    pub fn relu(self, relu: bool) -> Self {
+        Self { relu, ..self }
+    }
+
+    /// Writes the result. `panels` is memory to reuse.
+    pub fn write(self, path: Path, panels: &mut Buffer, out: &mut [f32]) {
         let rows = out.len() / self.columns;
         if rows < FEW_ROWS {
             return path.run(RowByRow(self, out));
         }
-        if sparse && sparse::is_worth_skipping(path, rows, self.depth, self.columns) {
-            return sparse::write(self, path, workspace, out);
-        }
-        let width = 2 * path.lanes();
-        let block_depth = (PANEL_BYTES / (4 * width)).max(256);
-        let packed = self.pack::<2>(path, block_depth, &mut workspace.packed);
         let work = self.left.len() * self.columns;
-        let piece = share_rows(work, rows).min(if rows > BLOCK_ROWS { BLOCK_ROWS } else { rows });
-        let pieces = self.left.chunks(piece * self.depth).zip(out.chunks_mut(piece * self.columns));
-        share(work, pieces, |(left, out)| {
-            path.run(Tiled { product: Product { left, right: packed, ..self }, block_depth, out });
+        let piece = share_rows(work, rows).min(BLOCK_ROWS);
+        let panels = panels.resize(rows.div_ceil(piece) * PANEL).chunks_mut(PANEL);
+        share(work, out.chunks_mut(piece * self.columns).zip(panels).enumerate(), |(index, (out, panel))| {
+            let product = Product { left: &self.left[index * piece * self.strides.0..], ..self };
+            path.run(Tiled { product, panel, out });
         });
-    }
-
-    /// `right` in blocks of `block_depth` rows, each cut into panels of `VECTORS` vectors.
-    pub(super) fn pack<'b, const VECTORS: usize>(
-        &self,
-        path: Path,
-        block_depth: usize,
-        packed: &'b mut Buffer,
-    ) -> &'b [f32] {
-        let (columns, padded) = (self.columns, self.columns.next_multiple_of(VECTORS * path.lanes()));
-        let packed = packed.resize(self.depth * padded);
-        let blocks = self.right.chunks(block_depth * columns).zip(packed.chunks_mut(block_depth * padded));
-        share(10 * self.right.len(), blocks, |(block, packed)| {
-            path.run(Pack::<VECTORS>(block, columns, packed))
-        });
-        packed
-    }
-
-    /// The part of the sums over `first..first + length` of the depth: later parts continue earlier
-    /// ones, and only the last has the ReLU.
-    #[inline(always)]
-    pub(super) fn part(self, first: usize, length: usize) -> Self {
-        let start = if first == 0 { self.start } else { Start::Output };
-        Self { start, relu: self.relu && first + length == self.depth, ..self }
-    }
-
-    /// Applies the ReLU, if any, and writes what fits in `out`. NaN stays NaN.
-    #[inline(always)]
-    pub(super) fn finish<S: Simd, V: bytemuck::Pod>(&self, simd: S, sums: V, out: &mut [f32]) {
-        let mut sums = [sums];
-        if self.relu {
-            let zero = simd.splat_f32s(0.0);
-            for sum in bytemuck::cast_slice_mut::<V, S::f32s>(&mut sums) {
-                *sum = simd.select_f32s(simd.less_than_f32s(*sum, zero), zero, *sum);
-            }
-        }
-        store_clipped(out, sums[0]);
-    }
-}
-
-struct Pack<'a, const VECTORS: usize>(&'a [f32], usize, &'a mut [f32]);
-
-impl<const VECTORS: usize> Kernel for Pack<'_, VECTORS> {
-    #[inline(always)]
-    fn run<S: Simd>(self, _: S) {
-        match VECTORS {
-            sparse::VECTORS => pack::<[S::f32s; sparse::VECTORS]>(self.0, self.1, self.2),
-            _ => pack::<Pair<S>>(self.0, self.1, self.2),
-        }
     }
 }
 
@@ -138,14 +75,16 @@ struct RowByRow<'a>(Product<'a>, &'a mut [f32]);
 impl Kernel for RowByRow<'_> {
     #[inline(always)]
     fn run<S: Simd>(self, _: S) {
-        let Self(Product { left, right, depth, columns, start, relu }, out) = self;
-        for (left, out) in left.chunks_exact(depth).zip(out.chunks_exact_mut(columns)) {
+        let Self(Product { left, strides, right, columns, start, relu, .. }, out) = self;
+        for (row, out) in out.chunks_exact_mut(columns).enumerate() {
             match start {
                 Start::Zero => out.fill(0.0),
                 Start::Bias(bias) => out.copy_from_slice(bias),
                 Start::Output => {}
             }
-            for (&value, right) in left.iter().zip(right.chunks_exact(columns)) {
+            for (&value, right) in
+                left[row * strides.0..].iter().step_by(strides.1).zip(right.chunks_exact(columns))
+            {
                 for (sum, &weight) in out.iter_mut().zip(right) {
                     *sum = scalar_fma::<S>(value, weight, *sum);
                 }
@@ -157,60 +96,81 @@ impl Kernel for RowByRow<'_> {
     }
 }
 
-/// A product whose `right` is packed.
+/// A product by tiles of a few rows and a few vectors of columns.
 struct Tiled<'a> {
     product: Product<'a>,
-    block_depth: usize,
+    panel: &'a mut [f32],
     out: &'a mut [f32],
 }
 
 impl Kernel for Tiled<'_> {
     #[inline(always)]
-    fn run<S: Simd>(self, simd: S) {
-        let Self { product, block_depth, out } = self;
-        let (depth, columns) = (product.depth, product.columns);
-        let rows = out.len() / columns;
-        let mut panels: &[Pair<S>] = bytemuck::cast_slice(product.right);
-        for first in (0..depth).step_by(block_depth) {
-            let length = block_depth.min(depth - first);
-            let part = product.part(first, length);
-            for column in (0..columns).step_by(2 * S::F32_LANES) {
-                let panel;
-                (panel, panels) = panels.split_at(length);
-                let mut row = 0;
-                while row < rows {
-                    let (left, out) = (&product.left[row * depth + first..], &mut out[row * columns..]);
-                    // Four rows still fill the pipelines, so 8 rows are better cut 4 + 4 than 6 + 2.
-                    row += match rows - row {
-                        6 | 7 | 9.. => tile::<S, 6>(simd, &part, left, panel, column, out),
-                        4.. => tile::<S, 4>(simd, &part, left, panel, column, out),
-                        2.. => tile::<S, 2>(simd, &part, left, panel, column, out),
-                        _ => tile::<S, 1>(simd, &part, left, panel, column, out),
-                    };
+    fn run<S: Simd>(mut self, simd: S) {
+        let mut column = 0;
+        while column < self.product.columns {
+            column += match (self.product.columns - column).div_ceil(S::F32_LANES) {
+                4.. if const { has_many_registers::<S>() } => self.strip::<S, 4>(simd, column),
+                2.. => self.strip::<S, 2>(simd, column),
+                _ => self.strip::<S, 1>(simd, column),
+            };
+        }
+    }
+}
+
+impl Tiled<'_> {
+    /// Writes `VECTORS` vectors of every row, from `column` on. Returns their width.
+    #[inline(always)]
+    fn strip<S: Simd, const VECTORS: usize>(&mut self, simd: S, column: usize) -> usize {
+        let (Product { left, strides, right, depth, columns, start, relu }, out) =
+            (self.product, &mut *self.out);
+        let (width, rows) = (VECTORS * S::F32_LANES, out.len() / columns);
+        let block = depth.div_ceil(depth.div_ceil(PANEL / width));
+        for (index, band) in right.chunks(block * columns).enumerate() {
+            let (first, length) = (index * block, band.len() / columns);
+            let panel: &[[S::f32s; VECTORS]] = if columns == width {
+                bytemuck::cast_slice(band)
+            } else {
+                let panel = bytemuck::cast_slice_mut(&mut self.panel[..length * width]);
+                for (slot, row) in panel.iter_mut().zip(band.chunks_exact(columns)) {
+                    *slot = load_padded(&row[column..]);
                 }
+                panel
+            };
+            // Later parts of the sums continue earlier ones, and only the last has the ReLU.
+            let (start, relu) =
+                (if first == 0 { start } else { Start::Output }, relu && first + length == depth);
+            let mut row = 0;
+            while row < rows {
+                let left = &left[row * strides.0 + first * strides.1..];
+                let (part, out) = (Product { left, start, relu, ..self.product }, &mut out[row * columns..]);
+                // Four rows still fill the pipelines, so 8 rows are better cut 4 + 4 than 6 + 2.
+                row += match rows - row {
+                    6 | 7 | 9.. => tile::<S, 6, VECTORS>(simd, &part, panel, column, out),
+                    4.. => tile::<S, 4, VECTORS>(simd, &part, panel, column, out),
+                    _ => tile::<S, 1, VECTORS>(simd, &part, panel, column, out),
+                };
             }
         }
+        width
     }
 }
 
 /// The first `ROWS` rows of `left` times one panel, into `out` from `column` on. Returns `ROWS`.
 #[inline(always)]
 #[allow(clippy::needless_range_loop)]
-fn tile<S: Simd, const ROWS: usize>(
+fn tile<S: Simd, const ROWS: usize, const VECTORS: usize>(
     simd: S,
-    part: &Product<'_>,
-    left: &[f32],
-    panel: &[Pair<S>],
+    &Product { left, strides, columns, start, relu, .. }: &Product<'_>,
+    panel: &[[S::f32s; VECTORS]],
     column: usize,
     out: &mut [f32],
 ) -> usize {
-    let (depth, columns) = (part.depth, part.columns);
-    let mut rows = [left; ROWS];
-    let mut sums = [[simd.splat_f32s(0.0); 2]; ROWS];
+    let (mut rows, zero) = ([left; ROWS], simd.splat_f32s(0.0));
+    let mut sums = [[zero; VECTORS]; ROWS];
     for row in 0..ROWS {
-        rows[row] = &left[row * depth..][..panel.len()];
+        rows[row] = &left[row * strides.0..][..(panel.len() - 1) * strides.1 + 1];
     }
-    match part.start {
+    match start {
         Start::Zero => {}
         Start::Bias(bias) => sums = [load_padded(&bias[column..]); ROWS],
         Start::Output => {
@@ -219,9 +179,15 @@ fn tile<S: Simd, const ROWS: usize>(
             }
         }
     }
-    let sums = accumulate(simd, sums, rows, 0..panel.len(), panel);
+    let mut sums = accumulate(simd, sums, rows, (0..panel.len()).map(|step| step * strides.1), panel);
+    if relu {
+        // NaN stays NaN.
+        for sum in sums.as_flattened_mut() {
+            *sum = simd.select_f32s(simd.less_than_f32s(*sum, zero), zero, *sum);
+        }
+    }
     for row in 0..ROWS {
-        part.finish(simd, sums[row], &mut out[row * columns + column..(row + 1) * columns]);
+        store_clipped(&mut out[row * columns + column..(row + 1) * columns], sums[row]);
     }
     ROWS
 }

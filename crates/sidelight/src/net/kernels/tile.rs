@@ -1,4 +1,4 @@
-//! The innermost loop of products and convolutions: a few rows times two vectors of columns.
+//! The innermost loop of products and convolutions: a few rows times a few vectors of columns.
 
 use pulp::Simd;
 
@@ -10,17 +10,20 @@ pub(in crate::net) type Pair<S> = [<S as Simd>::f32s; 2];
 /// `sums[i] += Σ_k rows[i][offsets[k]] · panel[k]`, all in registers. If the rows were cut to one
 /// length, a single bounds check serves them all.
 #[inline(always)]
-pub(in crate::net) fn accumulate<S: Simd, const ROWS: usize>(
+#[allow(clippy::needless_range_loop)]
+pub(in crate::net) fn accumulate<S: Simd, const ROWS: usize, const VECTORS: usize>(
     simd: S,
-    mut sums: [Pair<S>; ROWS],
+    mut sums: [[S::f32s; VECTORS]; ROWS],
     rows: [&[f32]; ROWS],
     offsets: impl Iterator<Item = usize>,
-    panel: &[Pair<S>],
-) -> [Pair<S>; ROWS] {
-    for (offset, &[left, right]) in offsets.zip(panel) {
+    panel: &[[S::f32s; VECTORS]],
+) -> [[S::f32s; VECTORS]; ROWS] {
+    for (offset, &vectors) in offsets.zip(panel) {
         for row in 0..ROWS {
             let value = simd.splat_f32s(rows[row][offset]);
-            sums[row] = [fma(simd, value, left, sums[row][0]), fma(simd, value, right, sums[row][1])];
+            for vector in 0..VECTORS {
+                sums[row][vector] = fma(simd, value, vectors[vector], sums[row][vector]);
+            }
         }
     }
     sums

@@ -3,7 +3,7 @@
 use super::{Path, share, share_rows};
 
 /// Writes the transpose of `matrix`, which has `columns` columns, to `out`.
-pub(in crate::net) fn transpose(path: Path, matrix: &[f32], columns: usize, out: &mut [f32]) {
+pub(crate) fn transpose(path: Path, matrix: &[f32], columns: usize, out: &mut [f32]) {
     let (rows, work) = (matrix.len() / columns, 10 * matrix.len());
     let band = share_rows(work, columns);
     share(work, out.chunks_mut((band * rows).max(1)).enumerate(), |(piece, out)| {

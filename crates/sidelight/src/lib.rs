@@ -27,6 +27,7 @@ mod encoder;
 
 mod side;
 mod tasks;
+mod vector;
 
 mod model;
 

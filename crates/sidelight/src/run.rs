@@ -133,15 +133,27 @@ impl Run {
     /// The pool belongs to the run, not the process, so that a forked child never inherits dead threads.
     pub fn install<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
         self.check()?;
+        let (mut work, mut result) = (Some(work), Err(Error::Cancelled));
+        self.on_pool(&mut || work.take().into_iter().for_each(|work| result = work()))?;
+        result
+    }
+
+    /// Not generic, so that the scheduler is compiled once and not for each caller.
+    #[inline(never)]
+    fn on_pool(&self, work: &mut (dyn FnMut() + Send)) -> Result<()> {
+        self.pool().map(|pool| pool.install(work))
+    }
+
+    fn pool(&self) -> Result<&rayon::ThreadPool> {
         if let Some(pool) = self.pool.get() {
-            return pool.install(work);
+            return Ok(pool);
         }
         let threads = self.threads;
         ensure!(threads <= MOST_THREADS, Options, "n_jobs is {threads}; use at most {MOST_THREADS}");
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().map_err(|error| {
             Error::Limit(format!("could not start the threads ({error}); use a smaller n_jobs"))
         })?;
-        self.pool.get_or_init(|| pool).install(work)
+        Ok(self.pool.get_or_init(|| pool))
     }
 }
 

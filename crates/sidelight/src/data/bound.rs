@@ -9,6 +9,7 @@ use super::table::Row;
 use super::{Code, Preprocessor, Table};
 use crate::Result;
 use crate::matrix::Matrix;
+use crate::vector::vectorised;
 
 /// Values that one thread converts at a time. A table no larger than this wakes no other thread.
 const BLOCK_VALUES: usize = 1 << 16;
@@ -141,7 +142,7 @@ impl<'a> Bound<'a> {
 }
 
 /// [`Code::Number`] for one value.
-#[inline]
+#[inline(always)]
 fn scale(value: f64, mean: f64, factor: f64) -> f32 {
     let scaled = ((value - mean) * factor).clamp(-Preprocessor::LARGEST, Preprocessor::LARGEST);
     if scaled.is_nan() { 0.0 } else { scaled as f32 }
@@ -154,10 +155,17 @@ fn scale_row<T: Copy + Into<f64>>(
     (means, factors): &(Vec<f64>, Vec<f64>),
     features: &mut [f32],
 ) -> bool {
-    let mut infinite = false;
-    for (((feature, &value), &mean), &factor) in features.iter_mut().zip(values).zip(means).zip(factors) {
-        *feature = scale(value.into(), mean, factor);
-        infinite |= value.into().is_infinite();
-    }
-    !infinite
+    vectorised(
+        #[inline(always)]
+        || {
+            let mut infinite = false;
+            for (((feature, &value), &mean), &factor) in
+                features.iter_mut().zip(values).zip(means).zip(factors)
+            {
+                *feature = scale(value.into(), mean, factor);
+                infinite |= value.into().is_infinite();
+            }
+            !infinite
+        },
+    )
 }

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::table::Row;
 use super::{ImageShape, Table};
 use crate::error::ensure;
+use crate::vector::vectorised;
 use crate::{Error, Result};
 
 pub(super) const INFINITE: &str = "the value is infinite; give a finite number, or leave it missing";
@@ -124,22 +125,19 @@ impl Sums {
     /// Every comparison with a missing value is false, so it changes nothing.
     #[inline(always)]
     fn add(&mut self, values: [f64; LANES]) {
-        use std::array::from_fn;
-        let starting =
-            |old: [f64; LANES]| from_fn(|i| if self.counts[i] == 0.0 { values[i] } else { old[i] });
-        let [firsts, least, most]: [[f64; LANES]; 3] =
-            [starting(self.firsts), starting(self.least), starting(self.most)];
-        let distances: [f64; LANES] =
-            from_fn(|i| if values[i].is_nan() { 0.0 } else { values[i] - firsts[i] });
-        *self = Self {
-            counts: from_fn(|i| self.counts[i] + if values[i].is_nan() { 0.0 } else { 1.0 }),
-            firsts,
-            distances: from_fn(|i| self.distances[i] + distances[i]),
-            squares: from_fn(|i| self.squares[i] + distances[i] * distances[i]),
-            least: from_fn(|i| if values[i] < least[i] { values[i] } else { least[i] }),
-            most: from_fn(|i| if values[i] > most[i] { values[i] } else { most[i] }),
-            fractions: from_fn(|i| if values[i] > values[i].floor() { 1.0 } else { self.fractions[i] }),
-        };
+        let mut next = self.clone();
+        for (i, &value) in values.iter().enumerate() {
+            let starting = self.counts[i] == 0.0;
+            next.firsts[i] = if starting { value } else { self.firsts[i] };
+            next.least[i] = if starting | (value < self.least[i]) { value } else { self.least[i] };
+            next.most[i] = if starting | (value > self.most[i]) { value } else { self.most[i] };
+            let distance = if value.is_nan() { 0.0 } else { value - next.firsts[i] };
+            next.counts[i] += if value.is_nan() { 0.0 } else { 1.0 };
+            next.distances[i] += distance;
+            next.squares[i] += distance * distance;
+            next.fractions[i] = if value > value.floor() { 1.0 } else { self.fractions[i] };
+        }
+        *self = next;
     }
 
     fn numbers(&self, lane: usize) -> Numbers {
@@ -161,7 +159,7 @@ impl Sums {
 fn numbers_of(table: &Table<'_>, rows: std::ops::Range<usize>) -> Result<Vec<Numbers>> {
     let mut sums = vec![Sums::default(); table.columns().div_ceil(LANES)];
     let mut groups = vec![[f64::NAN; LANES]; sums.len()];
-    pulp::Arch::new().dispatch(
+    vectorised(
         #[inline(always)]
         || {
             for row in rows.clone() {

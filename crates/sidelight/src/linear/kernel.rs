@@ -1,6 +1,5 @@
 //! The Gaussian kernel `exp(−γ ‖a − b‖²)`, and Nyström features whose inner products approximate it.
 
-use pulp::Arch;
 use serde::{Deserialize, Serialize};
 
 use super::product::write_product;
@@ -9,6 +8,7 @@ use crate::Result;
 use crate::error::ensure;
 use crate::matrix::{Matrix, View};
 use crate::random::Random;
+use crate::vector::{exp_negative, vectorised};
 
 /// Added to the landmarks' kernel matrix: above its single-precision rounding, and far below any ridge.
 const JITTER: f64 = 1e-3;
@@ -32,26 +32,12 @@ pub fn squared_distances(a: View<'_>, b: View<'_>) -> Matrix {
     out
 }
 
-/// `exp(x)` for `x ≤ 0`, to single precision, in a form that vectorises. Below `exp(−30)` it stays
-/// there, so that products of kernel values never become slow subnormal numbers.
-#[inline(always)]
-fn exp_negative(x: f32) -> f32 {
-    // Adding 1.5 · 2²³ rounds to a whole number and leaves it in the low bits.
-    const ROUND: f32 = 12_582_912.0;
-    let x = if x > -30.0 { x } else { -30.0 };
-    let shifted = x * std::f32::consts::LOG2_E + ROUND;
-    let r = x - (shifted - ROUND) * 0.693_359_4 + (shifted - ROUND) * 2.121_944_4e-4;
-    let series =
-        [1.0 / 120.0, 1.0 / 24.0, 1.0 / 6.0, 0.5, 1.0, 1.0].iter().fold(1.0 / 720.0, |sum, c| sum * r + c);
-    series * f32::from_bits(shifted.to_bits().wrapping_add(127) << 23)
-}
-
 /// `exp(−γ ‖a − b‖²) + slope · a·b` for all pairs, on this thread.
 fn kernel_block(a: View<'_>, b: &Matrix, gamma: f32, slope: f32) -> Matrix {
     let mut out = Matrix::zeros(a.rows(), b.rows());
     write_product(out.values_mut(), a, b.t());
     let b_norms = squared_norms(b.view());
-    Arch::new().dispatch(
+    vectorised(
         #[inline(always)]
         || {
             for (row, a_norm) in out.iter_rows_mut().zip(squared_norms(a)) {

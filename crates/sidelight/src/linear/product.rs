@@ -1,6 +1,7 @@
 //! Matrix products whose result does not depend on the number of threads.
 
 use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
 
@@ -81,8 +82,24 @@ pub fn squared_distance<T: Real>(a: &[T], b: &[T]) -> T {
 /// `work` on each of the [`blocks`], in order. Inside [`Run::install`](crate::Run::install) the
 /// run's threads share them; outside it no thread is woken.
 pub fn map_blocks<T: Send>(count: usize, size: usize, work: impl Fn(Range<usize>) -> T + Sync) -> Vec<T> {
-    if count <= size || rayon::current_thread_index().is_none() {
-        return blocks(count, size).map(work).collect();
+    let slots: Vec<_> = blocks(count, size).map(|block| (block, Mutex::new(None))).collect();
+    for_each_index(slots.len(), &|index| {
+        let (block, slot) = &slots[index];
+        let result = work(block.clone());
+        *slot.lock().unwrap_or_else(PoisonError::into_inner) = Some(result);
+    });
+    let mut results = Vec::with_capacity(slots.len());
+    for (_, slot) in slots {
+        results.extend(slot.into_inner().unwrap_or_else(PoisonError::into_inner));
     }
-    blocks(count, size).collect::<Vec<_>>().into_par_iter().map(&work).collect()
+    results
+}
+
+/// Not generic, so that the scheduler is compiled once and not for each caller.
+#[inline(never)]
+fn for_each_index(count: usize, work: &(dyn Fn(usize) + Sync)) {
+    if count <= 1 || rayon::current_thread_index().is_none() {
+        return (0..count).for_each(work);
+    }
+    (0..count).into_par_iter().for_each(work);
 }

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::{MISSING, Target};
 use crate::matrix::Matrix;
+use crate::vector::{exp_negative, vectorised};
 
 /// A score this far below the best has probability 0, so that no gradient is subnormal.
 const NEGLIGIBLE: f32 = -25.0;
@@ -70,6 +71,9 @@ impl Loss {
             }
         };
         let share = scale / rows.iter().filter(|&&row| known(row)).count().max(1) as f32;
+        if self == Self::Softmax {
+            exponentials(outputs, gradient);
+        }
         let mut total = 0.0;
         for ((output, slope), &row) in outputs.iter_rows().zip(gradient.iter_rows_mut()).zip(rows) {
             if !known(row) {
@@ -128,15 +132,33 @@ impl Loss {
     }
 }
 
-/// Writes `softmax(scores)` and returns `ln Σ exp(scores)`.
-fn softmax(scores: &[f32], probabilities: &mut [f32]) -> f32 {
-    let best = scores.iter().copied().fold(f32::NEG_INFINITY, f32::max);
-    for (probability, score) in probabilities.iter_mut().zip(scores) {
-        *probability = if score - best < NEGLIGIBLE { 0.0 } else { (score - best).exp() };
+fn best_of(scores: &[f32]) -> f32 {
+    scores.iter().fold(f32::NEG_INFINITY, |best, &score| if score > best { score } else { best })
+}
+
+/// Writes `exp` of each score less its row's best. Rows are short, so one loop takes them all.
+fn exponentials(scores: &Matrix, out: &mut Matrix) {
+    for (scores, out) in scores.iter_rows().zip(out.iter_rows_mut()) {
+        let best = best_of(scores);
+        out.iter_mut().zip(scores).for_each(|(out, score)| *out = score - best);
     }
+    vectorised(
+        #[inline(always)]
+        || {
+            for value in out.values_mut() {
+                // Multiplying keeps a NaN.
+                let kept = if *value < NEGLIGIBLE { 0.0 } else { 1.0 + 0.0 * *value };
+                *value = kept * exp_negative(*value);
+            }
+        },
+    );
+}
+
+/// Turns one row's [`exponentials`] into `softmax(scores)`, and returns `ln Σ exp(scores)`.
+fn softmax(scores: &[f32], probabilities: &mut [f32]) -> f32 {
     let sum: f32 = probabilities.iter().sum();
     probabilities.iter_mut().for_each(|probability| *probability /= sum);
-    best + sum.ln()
+    best_of(scores) + sum.ln()
 }
 
 /// `share` times the hinge loss for `class`, whose gradient is added to `slope`.

@@ -3,12 +3,12 @@
 //! Sources are added greedily and then swapped one at a time while that helps. With nearest transfer
 //! the objective is that of k-medoids, and this is the usual build-and-swap search for them.
 
-use pulp::Arch;
 use serde::{Deserialize, Serialize};
 
 use super::{Rule, Totals, Weighting};
 use crate::linear::map_blocks;
 use crate::matrix::Matrix;
+use crate::vector::vectorised;
 use crate::{Result, Run};
 
 /// Discrepancies that the swaps may read, in all.
@@ -203,7 +203,7 @@ impl Candidates {
                 let toll = (standing.weighting.prices[place] * self.weighting.load_rate(candidate)) as f32;
                 let (values, rate) =
                     (self.discrepancies.row(candidate), self.weighting.spread_rate(candidate));
-                Arch::new().dispatch(
+                vectorised(
                     #[inline(always)]
                     || standing.with_source(values, toll, rate as f32),
                 )

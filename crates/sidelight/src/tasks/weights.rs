@@ -17,6 +17,7 @@ use super::sound;
 use crate::linear::{dot, map_blocks};
 use crate::matrix::Matrix;
 use crate::store::Tensor;
+use crate::vector::vectorised;
 use crate::{Result, Run};
 
 /// δ: the bound fails with this probability.
@@ -24,6 +25,8 @@ const CONFIDENCE: f64 = 0.01;
 /// The duality gap, as a share of the objective, at which the prices are settled.
 const TOLERANCE: f64 = 1e-10;
 const MOST_STEPS: usize = 300;
+/// Sources that are summed side by side.
+const LANES: usize = 8;
 
 /// How discrepancies become weights.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -84,8 +87,11 @@ pub struct Weigher<'a> {
     rates: Vec<f64>,
     /// `u_i B_i`.
     tolls: Vec<f64>,
-    /// The source, its cost and `1 / A_i²`, for those that may get weight.
-    active: Vec<(usize, f64, f64)>,
+    /// `1 / A_i²`.
+    precisions: Vec<f64>,
+    /// The last task's discrepancies plus tolls. Sources of infinite cost pad this, and the rates and
+    /// precisions, to whole [`LANES`].
+    costs: Vec<f64>,
     /// The last task's sources and their weights.
     pub weights: Vec<(usize, f64)>,
 }
@@ -119,9 +125,12 @@ impl Weighting {
     /// Gets ready to weigh tasks one after another.
     pub fn weigher(&self) -> Weigher<'_> {
         let sources = 0..self.labels.len();
-        let rates = sources.clone().map(|source| self.spread_rate(source)).collect();
+        let mut rates: Vec<f64> = sources.clone().map(|source| self.spread_rate(source)).collect();
+        rates.resize(rates.len().next_multiple_of(LANES), 1.0);
+        let (precisions, costs) =
+            (rates.iter().map(|rate| rate.powi(-2)).collect(), vec![f64::INFINITY; rates.len()]);
         let tolls = sources.map(|source| self.prices[source] * self.load_rate(source)).collect();
-        Weigher { weighting: self, rates, tolls, active: Vec::new(), weights: Vec::new() }
+        Weigher { weighting: self, rates, tolls, precisions, costs, weights: Vec::new() }
     }
 
     /// The terms when each row of `discrepancies` is a task weighed at the present prices.
@@ -210,10 +219,10 @@ impl Weigher<'_> {
                     .extend(usable.min_by(|a, b| cost(a).total_cmp(&cost(b))).map(|best| (best, 1.0)));
             }
         }
-        let total: f64 = self.weights.iter().map(|(_, weight)| weight).sum();
+        let share = self.weights.iter().map(|(_, weight)| weight).sum::<f64>().recip();
         let (mut discrepancy, mut squares) = (0.0, 0.0);
         for (source, weight) in &mut self.weights {
-            *weight /= total;
+            *weight *= share;
             discrepancy += *weight * f64::from(discrepancies[*source]);
             squares += (*weight * self.rates[*source]).powi(2);
         }
@@ -237,30 +246,47 @@ impl Weigher<'_> {
     }
 
     /// `α_i ∝ max(0, τ − cost_i) / A_i²`, at the level τ where `max(0, τ − cost_i) / A_i` has length 1.
-    /// That length is convex in τ, so Newton's method from above only ever drops sources.
     fn fill_to_level(&mut self, discrepancies: &[f32]) {
-        let costs = discrepancies.iter().zip(&self.tolls).map(|(&value, toll)| f64::from(value) + toll);
-        let alone = costs.clone().zip(&self.rates).map(|(cost, rate)| cost + rate);
-        let mut level = alone.fold(f64::INFINITY, |least, value| if value < least { value } else { least });
-        self.active.clear();
-        for (source, (cost, rate)) in costs.zip(&self.rates).enumerate() {
-            if cost < level {
-                self.active.push((source, cost, rate.powi(-2)));
-            }
-        }
-        for _ in 0..50 {
-            let (mut slope, mut squares) = (0.0, 0.0);
-            for &(_, cost, precision) in &self.active {
-                let depth = if cost < level { level - cost } else { 0.0 };
-                slope += depth * precision;
-                squares += depth * depth * precision;
-            }
-            if squares < 1.0 + 1e-11 {
-                break;
-            }
-            level -= (squares - squares.sqrt()) / slope;
-        }
-        let below = self.active.iter().filter(|(_, cost, _)| *cost < level);
-        self.weights.extend(below.map(|&(source, cost, precision)| (source, (level - cost) * precision)));
+        let Self { rates, tolls, costs, precisions, weights, .. } = self;
+        let level = vectorised(
+            #[inline(always)]
+            || {
+                for ((cost, &value), toll) in costs.iter_mut().zip(discrepancies).zip(&*tolls) {
+                    *cost = f64::from(value) + toll;
+                }
+                level_of(costs.as_chunks().0, rates.as_chunks().0, precisions.as_chunks().0)
+            },
+        );
+        let below = costs.iter().zip(&*precisions).enumerate().filter(|(_, (cost, _))| **cost < level);
+        weights.extend(below.map(|(source, (cost, precision))| (source, (level - cost) * precision)));
     }
+}
+
+/// τ, by Newton's method from above: the length is convex in it.
+#[inline(always)]
+fn level_of(costs: &[[f64; LANES]], rates: &[[f64; LANES]], precisions: &[[f64; LANES]]) -> f64 {
+    let mut least = [f64::INFINITY; LANES];
+    for (costs, rates) in costs.iter().zip(rates) {
+        for lane in 0..LANES {
+            let alone = costs[lane] + rates[lane];
+            least[lane] = if alone < least[lane] { alone } else { least[lane] };
+        }
+    }
+    let mut level = least.into_iter().fold(f64::INFINITY, f64::min);
+    for _ in 0..50 {
+        let (mut slopes, mut squares) = ([0.0; LANES], [0.0; LANES]);
+        for (costs, precisions) in costs.iter().zip(precisions) {
+            for lane in 0..LANES {
+                let depth = if costs[lane] < level { level - costs[lane] } else { 0.0 };
+                slopes[lane] += depth * precisions[lane];
+                squares[lane] += depth * depth * precisions[lane];
+            }
+        }
+        let (slope, squares): (f64, f64) = (slopes.iter().sum(), squares.iter().sum());
+        if squares < 1.0 + 1e-11 {
+            break;
+        }
+        level -= (squares - squares.sqrt()) / slope;
+    }
+    level
 }

@@ -66,10 +66,11 @@ impl World {
         Self::with_steps(seed, memory, |action, _| MOVES[action])
     }
 
-    /// Each of the four actions is a stride's length, and its direction is left to chance.
+    /// Two actions wait and two take a stride, whose direction is left to chance.
     pub fn with_strides(seed: u64) -> Self {
         Self::with_steps(seed, 0.93, |action, random| {
-            let (length, angle) = (0.3 * action as f32, std::f32::consts::TAU * random.uniform() as f32);
+            let (length, angle) =
+                ([0.0, 0.0, 0.7, 1.0][action], std::f32::consts::TAU * random.uniform() as f32);
             [length * angle.cos(), length * angle.sin()]
         })
     }

@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import shlex
 import shutil
 import subprocess
 from pathlib import Path
@@ -61,7 +62,7 @@ def sidelight(program, tmp_path):
     """`sidelight("inspect model")` runs the command in the test's folder, and checks its exit status."""
 
     def run(arguments, status=0, input=None):
-        command = [program, *arguments.split()]
+        command = [program, *shlex.split(arguments)]
         result = subprocess.run(command, cwd=tmp_path, input=input, capture_output=True, encoding="utf-8")
         assert result.returncode == status, result.stderr
         return result

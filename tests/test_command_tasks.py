@@ -5,6 +5,7 @@ import json
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -53,7 +54,7 @@ def test_a_file_of_several_parts_gives_the_model_of_one_table(sidelight, tmp_pat
     table = table.astype(np.float32 if suffix == "parquet" else float).assign(store=task)
     table["label"] = np.where(task < 30, truth, np.nan)
     table = table.iloc[np.argsort(np.minimum(task, 300), kind="stable")]
-    getattr(table, f"to_{suffix}")(tmp_path / f"rows.{suffix}", index=False)
+    getattr(pl.from_pandas(table), f"write_{suffix}")(tmp_path / f"rows.{suffix}")
     options = "--components 2 --transfer pooled --encoder linear --adapt none"
     sidelight(f"fit rows.{suffix} --label label --task store {options} -o model")
     found = sl.load(tmp_path / "model")

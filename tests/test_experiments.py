@@ -34,12 +34,12 @@ def test_walk(sidelight, tmp_path):
 
 
 def test_distillation(sidelight, tmp_path):
-    sidelight("reproduce distillation --at 200")
+    sidelight("reproduce distillation --at 200 --runs 30")
     assert means(tmp_path, "distillation").tolist() == pytest.approx([0.88, 0.95, 0.89, 0.97], abs=0.02)
 
 
 def test_circle(sidelight, tmp_path):
-    sidelight("reproduce circle --at 50")
+    sidelight("reproduce circle --at 50 --only transfer --only pooled")
     error = means(tmp_path, "circle").xs(50, level="size")
     assert error["transfer: weighted, chosen"] <= 0.09
     assert error["transfer: weighted, chosen"] < error["transfer: weighted, random"] <= 0.155
@@ -53,7 +53,9 @@ def test_circle(sidelight, tmp_path):
 
 def test_characters_in_brief(sidelight, tmp_path, data_folder):
     data = data_folder / "character_trajectories.csv.gz"
-    sidelight(f"reproduce characters --data {data} --quick --only alone --only multi-task,")
+    sidelight(
+        f"reproduce characters --data {data} --quick --only alone --only 'clusters: multi-task, decoupled'"
+    )
     found = means(tmp_path, "characters").xs(5, level="size")
     assert found["clusters: multi-task, decoupled"] > found["labels alone"] + 0.05
 

@@ -278,6 +278,13 @@ impl<'a, T: Real> View<'a, T> {
 
     /// A copy.
     pub fn to_matrix(self) -> Matrix<T> {
-        Matrix::from_fn(self.rows(), self.columns(), |row, column| self.0[(row, column)])
+        let mut values = Vec::with_capacity(self.rows() * self.columns());
+        for row in self.0.row_iter() {
+            match row.try_as_row_major() {
+                Some(row) => values.extend_from_slice(row.as_slice()),
+                None => values.extend(row.iter().copied()),
+            }
+        }
+        Matrix::new(self.rows(), self.columns(), values)
     }
 }

@@ -105,8 +105,12 @@ impl Moments {
     /// `Σ w (x − x̄)ᵀ(x − x̄)` and `Σ w (x − x̄)ᵀ(y − ȳ)`.
     pub fn scatters(&self) -> (Matrix<f64>, Matrix<f64>) {
         let centre = |products: &Matrix<f64>, sums: &Matrix<f64>| {
-            let entry = |i, j| products[(i, j)] - self.x[(0, i)] * sums[(0, j)] / self.weight;
-            Matrix::from_fn(products.rows(), products.columns(), entry)
+            let mut scatter = products.clone();
+            for (row, sum) in scatter.iter_rows_mut().zip(self.x.values()) {
+                let mean = sum / self.weight;
+                row.iter_mut().zip(sums.values()).for_each(|(value, other)| *value -= mean * other);
+            }
+            scatter
         };
         (centre(&self.xx, &self.x), centre(&self.xy, &self.y))
     }

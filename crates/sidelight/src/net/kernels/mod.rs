@@ -13,5 +13,5 @@ pub use path::Path;
 pub(super) use path::{Kernel, fma, has_many_registers, load, store};
 pub(super) use product::{Product, Start};
 pub(super) use threads::{share, share_rows};
-pub(super) use tile::{Pair, accumulate, load_masked, load_padded, pack, store_clipped, store_masked};
+pub(super) use tile::{Pair, accumulate, load_padded, pack, store_clipped};
 pub(crate) use transpose::transpose;

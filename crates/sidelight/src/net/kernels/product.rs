@@ -3,7 +3,7 @@
 use pulp::Simd;
 
 use super::path::scalar_fma;
-use super::{Kernel, Path, accumulate, has_many_registers, load_masked, share, share_rows, store_masked};
+use super::{Kernel, Path, accumulate, has_many_registers, load_padded, share, share_rows, store_clipped};
 use crate::net::buffer::Buffer;
 
 /// Numbers in a packed panel, which stays in the first-level cache while rows pass over it.
@@ -132,7 +132,7 @@ impl Tiled<'_> {
             } else {
                 let panel = bytemuck::cast_slice_mut(&mut self.panel[..length * width]);
                 for (slot, row) in panel.iter_mut().zip(band.chunks_exact(columns)) {
-                    *slot = load_masked(simd, &row[column..]);
+                    *slot = load_padded(&row[column..]);
                 }
                 panel
             };
@@ -172,10 +172,10 @@ fn tile<S: Simd, const ROWS: usize, const VECTORS: usize>(
     }
     match start {
         Start::Zero => {}
-        Start::Bias(bias) => sums = [load_masked(simd, &bias[column..]); ROWS],
+        Start::Bias(bias) => sums = [load_padded(&bias[column..]); ROWS],
         Start::Output => {
             for row in 0..ROWS {
-                sums[row] = load_masked(simd, &out[row * columns + column..(row + 1) * columns]);
+                sums[row] = load_padded(&out[row * columns + column..(row + 1) * columns]);
             }
         }
     }
@@ -187,7 +187,7 @@ fn tile<S: Simd, const ROWS: usize, const VECTORS: usize>(
         }
     }
     for row in 0..ROWS {
-        store_masked(simd, &mut out[row * columns + column..(row + 1) * columns], sums[row]);
+        store_clipped(&mut out[row * columns + column..(row + 1) * columns], sums[row]);
     }
     ROWS
 }

@@ -49,38 +49,6 @@ pub(in crate::net) fn store_clipped<V: bytemuck::Pod>(values: &mut [f32], vector
     values.copy_from_slice(&bytemuck::cast_slice(&[vectors])[..values.len()]);
 }
 
-/// [`load_padded`] by masked loads, for where short rows are common.
-#[inline(always)]
-pub(in crate::net) fn load_masked<S: Simd, const VECTORS: usize>(
-    simd: S,
-    values: &[f32],
-) -> [S::f32s; VECTORS] {
-    if values.len() >= VECTORS * S::F32_LANES {
-        return load(values, 0);
-    }
-    let mut vectors = [simd.splat_f32s(0.0); VECTORS];
-    for (place, vector) in vectors.iter_mut().enumerate() {
-        *vector = simd.partial_load_f32s(&values[values.len().min(place * S::F32_LANES)..]);
-    }
-    vectors
-}
-
-/// [`store_clipped`] by masked stores.
-#[inline(always)]
-pub(in crate::net) fn store_masked<S: Simd, const VECTORS: usize>(
-    simd: S,
-    values: &mut [f32],
-    vectors: [S::f32s; VECTORS],
-) {
-    if values.len() >= VECTORS * S::F32_LANES {
-        return store(values, 0, vectors);
-    }
-    for (place, &vector) in vectors.iter().enumerate() {
-        let start = values.len().min(place * S::F32_LANES);
-        simd.partial_store_f32s(&mut values[start..], vector);
-    }
-}
-
 /// Rearranges a matrix as consecutive panels, each as wide as `V` and padded with zeros.
 #[inline(always)]
 pub(in crate::net) fn pack<V: bytemuck::Pod>(matrix: &[f32], columns: usize, packed: &mut [f32]) {

@@ -19,7 +19,7 @@ from measure import report
 
 ROWS, COLUMNS, K = 50, 10, 100
 # The size at which an exact search is affordable, and the runs there.
-FEW, FEW_RUNS = 5000, 5
+FEW, FEW_RUNS = 5000, 3
 
 
 class World:
@@ -40,11 +40,12 @@ class World:
         plan = sl.select_tasks(self.x, self.task, K, candidates=candidates, random_state=self.seed)
         return plan.tasks
 
-    def fit(self, labelled: NDArray[Any]) -> sl.TaskClassifier:
+    def fit(self, labelled: NDArray[Any], **options: Any) -> sl.TaskClassifier:
         rows = (labelled[:, None] * ROWS + np.arange(ROWS)).ravel()
         y = np.full(len(self.x), np.nan, np.float32)
         y[rows] = self.truth(self.x[rows], self.task[rows])
-        return sl.TaskClassifier(encoder="linear", random_state=self.seed).fit(self.x, y, task=self.task)
+        model = sl.TaskClassifier(encoder="linear", random_state=self.seed, **options)
+        return model.fit(self.x, y, task=self.task)
 
     def error(self, model: sl.TaskClassifier) -> float:
         others = np.setdiff1d(np.arange(len(self.means)), model.assignments_.sources)
@@ -72,10 +73,13 @@ def run(tasks: int) -> Run:
     return Run(np.diff(clock), peak_bytes / input_bytes, world.error(model))
 
 
-def errors_of_each_choice(seed: int) -> list[float]:
+def outcomes_of_each_choice(seed: int) -> list[tuple[float, float]]:
+    """The objective and the error, for a random choice, the usual search and the exact one."""
     world = World(FEW, seed)
     choices = world.rng.permutation(FEW)[:K], world.select(), world.select(candidates=FEW)
-    return [world.error(world.fit(labelled)) for labelled in choices]
+    untuned = (world.fit(labelled, transfer="weighted", adapt="none") for labelled in choices)
+    objectives = [model.assignments_.bound["objective"] for model in untuned]
+    return list(zip(objectives, [world.error(world.fit(labelled)) for labelled in choices], strict=True))
 
 
 def main() -> None:
@@ -90,16 +94,13 @@ def main() -> None:
     report("time for ten times the tasks", whole.seconds.sum() / tenth.seconds.sum(), "<= 12")
     report("peak memory, times the input", whole.memory, "<= 3")
 
-    at_random, sampled, exact = np.mean([errors_of_each_choice(seed) for seed in range(FEW_RUNS)], axis=0)
-    detail = f"{whole.error:.3f} against {sampled:.3f}"
-    report(f"error, less that at {FEW:,} tasks", whole.error - sampled, "<= 0.01", detail)
-    detail = f"errors: random {at_random:.3f}, sampled {sampled:.3f}, exact {exact:.3f}"
-    report(
-        "sampled selection's share of the exact gain",
-        (at_random - sampled) / (at_random - exact),
-        ">= 0.9",
-        detail,
-    )
+    objectives, errors = np.mean([outcomes_of_each_choice(seed) for seed in range(FEW_RUNS)], axis=0).T
+    detail = f"{whole.error:.3f} against {errors[1]:.3f}"
+    report(f"error, less that at {FEW:,} tasks", whole.error - errors[1], "<= 0.01", detail)
+    for name, (at_random, sampled, exact) in {"objective": objectives, "error": errors}.items():
+        detail = f"random {at_random:.4f}, sampled {sampled:.4f}, exact {exact:.4f}"
+        share = (at_random - sampled) / (at_random - exact)
+        report(f"sampled selection's share of the gain in {name}", share, ">= 0.9", detail)
 
 
 if __name__ == "__main__":

@@ -312,3 +312,14 @@ def test_ctrl_c_removes_half_written_predictions(program, model, new, tmp_path):
         process.send_signal(signal.SIGINT)
         assert process.wait(30) == 130
     assert set(tmp_path.iterdir()) == before
+
+
+def test_dates_that_became_serial_numbers_are_not_misread_silently(sidelight, train, tmp_path):
+    days = np.arange(len(train))
+    train.assign(x_day=pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D")).to_csv(
+        tmp_path / "dates.csv", index=False
+    )
+    train.assign(x_day=45292 + days).to_csv(tmp_path / "serials.csv", index=False)
+    sidelight(f"fit dates.csv {COLUMNS} {QUICK} -o model")
+    assert "far from" not in sidelight("predict model dates.csv").stderr
+    assert '"x_day" are far from' in sidelight("predict model serials.csv").stderr

@@ -178,7 +178,8 @@ def select_tasks(
     labelled : list of ids, optional
         The tasks that have labels already. The choice extends them.
     candidates : int, optional
-        Choose among a random sample of this many tasks. By default 1,500, or four for each task wanted.
+        Choose among a random sample of this many tasks. By default 3,000, falling to 1,500 for large
+        tasks, and at least four for each task wanted.
     hypothesis, estimate, encoder, components, random_state, n_jobs, verbose
         As for `discrepancy`.
 

@@ -41,7 +41,7 @@ pub struct Select {
     /// Tasks with a value in this column have labels already
     #[arg(long, value_name = "COLUMN")]
     label: Option<String>,
-    /// Choose among a random sample of this many tasks [default: 1,500, or four for each task wanted]
+    /// Choose among a random sample of this many tasks [default: 3,000, or 1,500 if they are large]
     #[arg(long, value_name = "N")]
     candidates: Option<usize>,
     /// Compare tasks in the representation of this side model

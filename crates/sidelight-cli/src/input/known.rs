@@ -4,10 +4,13 @@ use std::path::Path;
 
 use clap::Args;
 use sidelight::unstable::data::{Code, Preprocessor};
-use sidelight::{Error, Result, Run};
+use sidelight::{Error, Result, Run, Table};
 use sidelight_report::text::counted;
 
 use crate::files::{Reading, TableFile, Want};
+
+/// Standard deviations from the training mean, past which a column is probably written in another way.
+const FAR: f64 = 20.0;
 
 /// How to find a model's inputs in a table.
 #[derive(Debug, Args)]
@@ -61,4 +64,21 @@ pub fn model_columns(
         Code::Categories { levels, .. } => Want::Categories(levels[..].into()),
     };
     Ok(columns.into_iter().zip(inputs.codes().iter().map(want)).collect())
+}
+
+/// Warns of the first column whose numbers are all far from those in fit: other units, or dates as serial numbers.
+pub fn warn_if_far(inputs: &Preprocessor, rows: &Table<'_>, run: &Run) {
+    let is_far = |(column, code): (usize, &Code)| {
+        let &Code::Number { mean, factor, .. } = code else { return false };
+        let mut values = (0..rows.rows()).map(|row| rows.number(row, column)).filter(|value| !value.is_nan());
+        let far = |value: f64| ((value - mean) * factor).abs() > FAR;
+        values.next().is_some_and(far) && values.all(far)
+    };
+    if let Some(column) = inputs.codes().iter().enumerate().position(is_far) {
+        let name = inputs.names().map_or((column + 1).to_string(), |names| format!("{:?}", names[column]));
+        run.warn(&format!(
+            "the values of column {name} are far from those in fit; check their units, and that dates are \
+             written as dates in both tables"
+        ));
+    }
 }

@@ -10,6 +10,7 @@ use sidelight::unstable::tasks::task_ids;
 use sidelight::{Categories, Result, Run, Table, TaskModel};
 use sidelight_report::text::counted;
 
+use super::known::warn_if_far;
 use super::{Known, Spanning, model_columns};
 use crate::files::{Chunk, Destination, Field, Outputs, Reader, Request, TableFile, TableWriter, Want};
 use crate::terminal::Terminal;
@@ -35,6 +36,7 @@ pub struct Stream {
 
 /// An open [`Stream`].
 pub struct Source {
+    inputs: Preprocessor,
     reader: Reader,
     layout: Layout,
     id_names: Vec<String>,
@@ -83,7 +85,7 @@ impl Stream {
             task: task.map(|column| request.one(column, Want::Ids)),
             ids: request.many(id_columns.into_iter().map(|column| (column, Want::Text))),
         };
-        Ok(Source { reader: file.reader(request, run)?, layout, id_names, output })
+        Ok(Source { inputs: inputs.clone(), reader: file.reader(request, run)?, layout, id_names, output })
     }
 }
 
@@ -116,7 +118,12 @@ impl Source {
             let mut chunk = chunk?;
             let mut fields: Vec<_> =
                 self.layout.ids.clone().map(|at| Field::Names(chunk.names(at))).collect();
-            fields.extend(self.layout.with(&mut chunk, &answer)?);
+            fields.extend(self.layout.with(&mut chunk, |table, ids| {
+                if rows == 0 {
+                    warn_if_far(&self.inputs, table, &terminal.run);
+                }
+                answer(table, ids)
+            })?);
             writer.write(&fields)?;
             rows += chunk.rows();
         }

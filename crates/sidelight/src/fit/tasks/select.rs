@@ -10,8 +10,9 @@ use crate::tasks::{
 };
 use crate::{Assignments, BudgetPoint, DiscrepancyOptions, Result, Run, Transfer};
 
-/// The usual number of candidates, and of tasks on which they are judged.
-const CANDIDATES: usize = 1500;
+/// The usual number of candidates, the least that it falls to for large tasks, and the tasks on which they are judged.
+const CANDIDATES: usize = 3000;
+const FEWEST_CANDIDATES: usize = 1500;
 const JUDGES: usize = 4000;
 /// The most values in those tasks' samples, unless more candidates are needed.
 const JUDGED_VALUES: usize = 1 << 26;
@@ -29,7 +30,8 @@ pub struct SelectOptions {
     pub transfer: Transfer,
     /// The tasks that are labelled already. The choice extends them.
     pub labelled: Vec<String>,
-    /// The size of the random sample of tasks to choose among. By default 1,500, or four for each task wanted.
+    /// The size of the random sample of tasks to choose among. By default 3,000, falling to 1,500 for
+    /// large tasks, and at least four for each task wanted.
     pub candidates: Option<usize>,
     /// How tasks are compared.
     pub discrepancy: DiscrepancyOptions,
@@ -43,8 +45,8 @@ impl Default for SelectOptions {
 }
 
 impl SelectOptions {
-    fn candidates(&self, k: usize) -> usize {
-        self.candidates.unwrap_or(CANDIDATES.max(4 * k))
+    fn candidates(&self, k: usize, affordable: usize) -> usize {
+        self.candidates.unwrap_or(affordable.clamp(FEWEST_CANDIDATES, CANDIDATES).max(4 * k))
     }
 
     /// Refuses what can be refused before any row is read.
@@ -129,7 +131,7 @@ pub(super) fn prepare(
     );
     let rows: usize = census.tasks.values().map(|counts| counts[0].min(reader.most_rows)).sum();
     let affordable = JUDGED_VALUES / (rows.div_ceil(census.tasks.len()) * reader.width());
-    let candidates = options.candidates(k).min(free);
+    let candidates = options.candidates(k, affordable).min(free);
     let wanted = candidates.max(JUDGES.min(affordable)).min(free);
     ensure!(
         (candidates + labelled.len()).saturating_mul(wanted) <= MOST_PAIRS,
@@ -156,7 +158,7 @@ pub(super) fn choose(
     let rows: Vec<_> = tasks.iter().map(Task::rows).collect();
     let comparison = Comparison::fit(&rows, reader.leading, &options.discrepancy, run)?;
     let summaries = comparison.summaries_of(&tasks);
-    let offered = (labelled + options.candidates(k)).min(tasks.len());
+    let offered = (labelled + options.candidates(k, tasks.len() - labelled)).min(tasks.len());
     // In a sample, the labelled tasks would count for more than their share.
     let judges = &summaries[if tasks.len() < sampler.size.tasks { labelled } else { 0 }..];
     run.report("comparing tasks", 0, 1)?;

@@ -8,8 +8,13 @@ use crate::data::{Target, TargetCoding};
 use crate::matrix::Matrix;
 
 /// Folds share training rows, so their errors are correlated, and the spread between rows understates
-/// the error of a gain. This factor restores the intervals' coverage on generated data.
+/// the error of a gain. This and the next two constants restore the intervals' coverage on generated data.
 const WIDENING: f64 = 1.1;
+/// The model on all labels is not the folds' models. Even where those agree, it may differ by the loss
+/// of this many rows.
+const REFIT_ROWS: f64 = 2.0;
+/// And its gain keeps the sign of theirs, but may be this many times smaller or larger.
+const REFIT_FACTOR: f64 = 2.0;
 /// Gains below this are rounding.
 const NEGLIGIBLE: f64 = 1e-6;
 
@@ -82,10 +87,21 @@ impl Judge {
         self.familiar.score(scores, &self.target, Some(&self.weights))
     }
 
-    /// The score of `model` less that of `other`, paired by row, and its interval.
-    pub fn gain(&self, model: &Matrix, other: &Matrix) -> (f64, [f64; 2]) {
+    /// The score of `model` less that of `other`, paired by row, and the reach of its interval on these rows.
+    fn lead(&self, model: &Matrix, other: &Matrix) -> (f64, f64) {
         let gains: Vec<f64> = self.terms(model).iter().zip(self.terms(other)).map(|(a, b)| a - b).collect();
-        mean_interval(&gains, &self.clusters)
+        let (gain, [_, high]) = mean_interval(&gains, &self.clusters);
+        (gain, high - gain)
+    }
+
+    /// That gain, and the interval of the gain that models fitted to all labels will have.
+    pub fn gain(&self, model: &Matrix, other: &Matrix) -> (f64, [f64; 2]) {
+        let (gain, reach) = self.lead(model, other);
+        let perfect = if self.scoring.to_string().starts_with("neg_") { 0.0 } else { 1.0 };
+        let loss = self.unit * (perfect - self.scoring.score(other, &self.target, Some(&self.weights)));
+        let reach = reach.hypot(REFIT_ROWS * loss / self.target.rows() as f64);
+        let lowered = |end: f64| (end * REFIT_FACTOR).min(end / REFIT_FACTOR);
+        (gain, [lowered(gain - reach), -lowered(-gain - reach)])
     }
 
     /// The table and the verdict. The first arm is the model, and the second the plain one.
@@ -97,7 +113,13 @@ impl Judge {
             Comparison { role: *role, name, score, familiar_score, gain, interval }
         };
         let comparisons: Vec<Comparison> = arms.iter().map(compare).collect();
-        let (verdict, summary) = self.verdict(subject, &comparisons);
+        let explains = |(role, scores): &&(Role, Matrix)| {
+            let (gain, reach) = self.lead(&arms[0].1, scores);
+            matches!(role, Role::UnlabelledRows | Role::Placebo)
+                && gain <= NEGLIGIBLE * self.unit + CONTROL_MARGIN * reach
+        };
+        let explained_by = arms.iter().find(explains).map(|(role, _)| *role);
+        let (verdict, summary) = self.verdict(subject, &comparisons, explained_by);
         Assessment {
             verdict,
             gain: Some(comparisons[1].gain),
@@ -109,7 +131,12 @@ impl Judge {
         }
     }
 
-    fn verdict(&self, subject: Subject, comparisons: &[Comparison]) -> (Verdict, String) {
+    fn verdict(
+        &self,
+        subject: Subject,
+        comparisons: &[Comparison],
+        explained_by: Option<Role>,
+    ) -> (Verdict, String) {
         let (model, plain, least) = (&comparisons[0], &comparisons[1], NEGLIGIBLE * self.unit);
         let (what, than) = match subject {
             Subject::SideData => ("the side data", "the plain model"),
@@ -124,9 +151,6 @@ impl Judge {
                 plain.familiar_score, model.familiar_score
             );
         }
-        let control = |other: &&Comparison| matches!(other.role, Role::UnlabelledRows | Role::Placebo);
-        let explains =
-            |other: &&Comparison| other.gain <= least + CONTROL_MARGIN * (other.gain - other.interval[0]);
         let unbeaten = |other: &&Comparison| other.role == Role::Baseline && other.interval[0] <= least;
         if high < -least {
             (Verdict::Hurts, format!("With {what} the model is worse than {than}: {figures}."))
@@ -136,8 +160,8 @@ impl Judge {
                 Verdict::NoEvidence,
                 format!("These {rows} labels show no clear difference from {than}: {figures}."),
             )
-        } else if let Some(other) = comparisons.iter().filter(control).find(explains) {
-            let rival = match other.role {
+        } else if let Some(control) = explained_by {
+            let rival = match control {
                 Role::Placebo => "a placebo does",
                 _ => "unlabelled rows alone do",
             };
@@ -162,7 +186,7 @@ impl Judge {
     }
 }
 
-/// The share of its interval's reach by which the model must lead each control.
+/// The share of the paired interval's reach by which the model must lead each control.
 const CONTROL_MARGIN: f64 = 0.5;
 
 fn name(subject: Subject, role: Role) -> &'static str {

@@ -101,7 +101,8 @@ impl Judge {
         let loss = self.unit * (perfect - self.scoring.score(other, &self.target, Some(&self.weights)));
         let reach = reach.hypot(REFIT_ROWS * loss / self.target.rows() as f64);
         let lowered = |end: f64| (end * REFIT_FACTOR).min(end / REFIT_FACTOR);
-        (gain, [lowered(gain - reach), -lowered(-gain - reach)])
+        // No model can gain more than the other one loses.
+        (gain, [lowered(gain - reach), (-lowered(-gain - reach)).min(loss.max(gain) + reach)])
     }
 
     /// The table and the verdict. The first arm is the model, and the second the plain one.

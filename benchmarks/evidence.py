@@ -4,7 +4,7 @@
 
 For each kind of data it prints how often the verdict is "helps", how often the 90% interval holds the
 true gain, and the mean score of "auto" and of the plain model. The truth is measured on 2,000 fresh
-rows, with models fitted to all labels. The walk is tested on other walks, which no interval is meant to cover.
+rows, with models fitted to all labels. The walk is tested on other walks, which no interval covers.
 """
 
 import argparse

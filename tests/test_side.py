@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
+from sklearn.linear_model import LogisticRegression
 
 import sidelight as sl
 from sidelight import _native, patterns
@@ -80,13 +81,16 @@ def test_the_search_says_what_it_tried():
     assert all(candidate["name"] in str(search) for candidate in search.candidates)
 
 
-def test_weights_move_the_probabilities():
-    def deep(sample_weight=None, **options):
-        model = sl.SideClassifier("none", encoder="linear", penalty=1.0, **options)
-        return model.fit(X, Y, sample_weight=sample_weight).predict_proba(X)[:, 0].mean()
-
-    assert deep(class_weight={"deep": 9}) > deep() + 0.1
-    assert deep(np.where(CLASSES == "deep", 9, 1)) == pytest.approx(deep(class_weight={"deep": 9}), abs=0.01)
+@pytest.mark.parametrize("given_as", ["class_weight", "sample_weight"])
+@pytest.mark.parametrize("weight", [1, 9])
+def test_weights_give_scikit_learns_weighted_logistic_regression(given_as, weight):
+    weights, scaled = np.where(CLASSES == "deep", weight, 1), (X - X.mean()) / X.std(ddof=0)
+    by_class, by_row = ({"deep": weight}, None) if given_as == "class_weight" else (None, weights)
+    model = sl.SideClassifier("none", encoder="linear", penalty=1.0, class_weight=by_class)
+    # With a column of weights for each of two classes, the penalty is 2 / C.
+    peer = LogisticRegression(C=2, tol=1e-10).fit(scaled[:40], CLASSES[:40], weights[:40])
+    found = model.fit(X, Y, sample_weight=by_row).predict_proba(X)
+    assert_allclose(found, peer.predict_proba(scaled), atol=2e-3)
 
 
 @pytest.mark.parametrize(

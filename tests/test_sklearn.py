@@ -11,7 +11,7 @@ from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression
-from sklearn.metrics import roc_auc_score
+from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.model_selection import GridSearchCV, KFold, cross_val_score
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
@@ -118,8 +118,19 @@ def test_grid_search_with_few_labels(hinted, routing):
     grid = [{"pattern": ["none"]}, {"pattern__with_inputs": [False, True]}]
     search = GridSearchCV(direct(), grid, cv=sl.LabelledKFold(4), scoring=sl.LabelledScorer("neg_log_loss"))
     search.fit(X, y, side=side)
-    assert np.isfinite(search.cv_results_["mean_test_score"]).all()
-    assert search.best_params_ != {"pattern": "none"}
+
+    def by_hand(pattern):
+        losses = []
+        for train, test in sl.LabelledKFold(4).split(X, y):
+            model = sl.SideClassifier(pattern, encoder="linear").fit(X[train], y[train], side=side[train])
+            losses.append(log_loss(y[test], model.predict_proba(X[test])))
+        return np.mean(losses)
+
+    plain, alone, beside = map(by_hand, ["none", sl.patterns.Direct(), sl.patterns.Direct(with_inputs=True)])
+    assert_allclose(-search.cv_results_["mean_test_score"], [plain, alone, beside], rtol=1e-6)
+    assert max(alone, beside) < plain / 3
+    assert alone != beside
+    assert search.best_params_ == {"pattern__with_inputs": beside < alone}
     assert np.mean(search.predict(X) == truth) > 0.9
 
 

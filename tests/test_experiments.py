@@ -4,8 +4,11 @@ import json
 import re
 from xml.etree import ElementTree
 
+import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
+from threadpoolctl import threadpool_limits
 
 
 def means(tmp_path, name):
@@ -21,10 +24,29 @@ def test_the_demo_beats_both_baselines_and_writes_a_report(sidelight, tmp_path):
     assert "helps" in (tmp_path / "sidelight-demo.html").read_text()
 
 
+def best_logistic_on_a_walk(rng):
+    """One run of the baseline in scikit-learn. A rotation changes nothing for it, so there is none."""
+    walk = np.zeros((1, 1))
+    while not 0.1 <= np.mean(walk[:, 0] > 0) <= 0.9:
+        walk = rng.normal(size=(200, 50)).cumsum(axis=0)
+    test = rng.normal(size=(25, 200, 50)).cumsum(axis=1).reshape(-1, 50)
+    # The default solver stops short of the minimum here, which acts as a penalty and adds two points.
+    models = (LogisticRegression(C=C, solver="newton-cholesky", tol=1e-8) for C in (1e-3, 1e-2, 0.1, 1, 2e4))
+    return max(model.fit(walk, walk[:, 0] > 0).score(test, test[:, 0] > 0) for model in models)
+
+
+def test_the_walks_baseline_is_converged_logistic_regression(sidelight, tmp_path):
+    runs, rng = 300, np.random.default_rng(0)
+    sidelight(f"reproduce walk --quick --at 200 --only logistic --runs {runs}")
+    with threadpool_limits(1):
+        expected = [best_logistic_on_a_walk(rng) for _ in range(runs)]
+    error_of_difference = np.std(expected) * np.sqrt(2 / runs)
+    assert means(tmp_path, "walk").item() == pytest.approx(np.mean(expected), abs=3 * error_of_difference)
+
+
 def test_walk(sidelight, tmp_path):
-    sidelight("reproduce walk --at 200 --only logistic --only decoupled")
+    sidelight("reproduce walk --at 200 --only decoupled")
     found = means(tmp_path, "walk").xs(200, level="size")
-    assert found["logistic regression"] == pytest.approx(0.72, abs=0.08)
     for method in (
         "direct side data: direct",
         "embedded side data: multi-view",

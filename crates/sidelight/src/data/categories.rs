@@ -173,6 +173,13 @@ impl Categories {
         self.codes.is_empty()
     }
 
+    /// A copy in which the `hidden` rows have no value.
+    pub(super) fn hiding(&self, hidden: impl Fn(usize) -> bool) -> Self {
+        let codes =
+            self.codes.iter().enumerate().map(|(row, &code)| if hidden(row) { MISSING } else { code });
+        Self::sorted(self.levels.clone(), codes.collect(), self.kind)
+    }
+
     /// These rows, with only the levels that they have.
     #[doc(hidden)]
     pub fn take_rows(&self, rows: &[usize]) -> Self {

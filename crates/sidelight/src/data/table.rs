@@ -266,9 +266,17 @@ impl Table<'_> {
 
     /// A copy of these columns, in this order. They are no longer an image.
     pub fn take_columns(&self, columns: &[usize]) -> Table<'static> {
+        self.take_columns_hiding(columns, |_| false)
+    }
+
+    /// As [`take_columns`](Self::take_columns), with every value of the `hidden` rows missing.
+    pub fn take_columns_hiding(&self, columns: &[usize], hidden: impl Fn(usize) -> bool) -> Table<'static> {
         let copy = |&column: &usize| match self.categories(column) {
-            Some(values) => Column::Categories(values.clone()),
-            None => Column::F64((0..self.rows).map(|row| self.number(row, column)).collect()),
+            Some(values) => Column::Categories(values.hiding(&hidden)),
+            None => {
+                let number = |row| if hidden(row) { f64::NAN } else { self.number(row, column) };
+                Column::F64((0..self.rows).map(number).collect())
+            }
         };
         let names = self.names().map(|names| columns.iter().map(|&column| names[column].clone()).collect());
         let cells = Cells::Columns(columns.iter().map(copy).collect());

@@ -14,7 +14,7 @@ const MOST_VALUES: usize = 1 << 29;
 
 /// Some side columns, with the rows on which they say something.
 pub struct SideColumns {
-    /// The columns that vary, for all rows.
+    /// The columns that vary, for all rows. A row of weight 0 has no values, so no pattern can read them.
     pub table: Table<'static>,
     /// The rows with at least one value and a weight above 0, ascending.
     pub rows: Vec<usize>,
@@ -42,9 +42,9 @@ impl SideColumns {
             "{name}: its side columns are constant or empty, so there is nothing to learn from them; \
              give other columns, or use pattern \"none\""
         );
-        let table = side.take_columns(&varying);
+        let table = side.take_columns_hiding(&varying, |row| problem.weight(row) == 0.0);
         let present = |row: usize| (0..table.columns()).any(|column| !table.is_missing(row, column));
-        let rows = (0..table.rows()).filter(|&row| problem.weight(row) > 0.0 && present(row)).collect();
+        let rows = (0..table.rows()).filter(|&row| present(row)).collect();
         let coding = Preprocessor::fit(&table, Scaling::Side, run)?;
         Ok(Self { table, rows, coding })
     }

@@ -7,6 +7,10 @@ use crate::data::{Categories, ImageShape, Table, Target};
 use crate::error::ensure;
 use crate::matrix::Matrix;
 
+/// An encoder can do without this share of the rows: the error of what it learns goes as one over the root of
+/// their number, so it grows by at most 15%.
+const SPARE_SHARE: f64 = 0.25;
+
 /// Features, labels and side data, all by row.
 #[derive(Debug, Clone)]
 pub struct Problem<'a> {
@@ -104,6 +108,26 @@ impl<'a> Problem<'a> {
             sequence: self.sequence.as_ref().map(|sequence| Cow::Owned(sequence.take_rows(rows))),
             time: take(&self.time, rows),
         }
+    }
+
+    /// The same rows with no labels, and with no weight on those that are `hidden`.
+    pub fn unlabelled_hiding(&self, hidden: &[bool]) -> Problem<'_> {
+        let weight = |(row, &hidden): (usize, &bool)| if hidden { 0.0 } else { self.weight(row) };
+        let weights = Some(hidden.iter().enumerate().map(weight).collect());
+        Problem { weights, target: None, label_weights: None, ..self.view() }
+    }
+
+    /// Whether the `hidden` rows are a small share of all rows, and of the values in each side column.
+    pub fn can_spare(&self, hidden: &[bool]) -> bool {
+        let is_small = |counts: &dyn Fn(usize) -> bool| {
+            let mut rows = [0; 2];
+            (0..self.rows()).filter(|&row| counts(row)).for_each(|row| rows[usize::from(hidden[row])] += 1);
+            f64::from(rows[1]) <= SPARE_SHARE * f64::from(rows[0] + rows[1])
+        };
+        let in_each_column = |side: &Table<'_>| {
+            (0..side.columns()).all(|column| is_small(&|row| !side.is_missing(row, column)))
+        };
+        is_small(&|_| true) && self.side.as_deref().is_none_or(in_each_column)
     }
 
     /// A row's weight in a side loss.

@@ -6,6 +6,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use super::per_fold::PerFold;
 use super::plan::Plan;
 use super::representation::{Encoded, Representation};
 use super::student::Student;
@@ -42,7 +43,7 @@ enum Method {
     /// A ridge head on labels made for all rows: by fold, the student of the trend, if any, and of the rest.
     Taught {
         representation: Arc<Representation>,
-        labeller: Labeller,
+        labellers: PerFold<Labeller>,
         trends: Vec<Student>,
         students: Vec<Student>,
     },
@@ -86,9 +87,9 @@ impl Learner {
             (Some(representation), None) => Method::Head(representation),
             (Some(representation), Some(maker)) => {
                 debug_assert!(representation.is_shared());
-                let labeller = Labeller::new(maker, &plan.sample, member.loss, run)?;
+                let labellers = labellers(maker, member.loss, plan, run)?;
                 let mut taught: Vec<bool> = plan.weights.iter().map(|&weight| weight > 0.0).collect();
-                labeller.rows().iter().for_each(|&row| taught[row] = true);
+                labellers.for_fold(None).rows().iter().for_each(|&row| taught[row] = true);
                 let spreads = matches!(maker.kind, PatternKind::Propagation(_)) && plan.target.outputs() > 1;
                 let (trends, multiple) = match has_trend(member, plan) {
                     true => {
@@ -102,7 +103,7 @@ impl Learner {
                 };
                 let features = &representation.for_fold(None).features;
                 let students = Student::for_folds(features, &taught, member.penalty, multiple, plan)?;
-                Method::Taught { representation, labeller, trends, students }
+                Method::Taught { representation, labellers, trends, students }
             }
         };
         Ok(Self { member: member.clone(), method })
@@ -147,8 +148,9 @@ impl Learner {
                 let weights: Vec<f32> = rows.iter().map(|&row| plan.weights[row]).collect();
                 (representation, self.head(inputs.as_ref(), &features, target.dense(&rows), &weights, run)?)
             }
-            Method::Taught { representation, labeller, trends, students } => {
-                let mut labels = labeller.label(target, &plan.weights, run)?.labels;
+            Method::Taught { representation, labellers, trends, students } => {
+                let hidden = plan.withheld(plan.held_out(fold));
+                let mut labels = labellers.for_fold(fold).label(target, &plan.weights, &hidden, run)?.labels;
                 let (inputs, fold) = (&plan.sample.features, fold.unwrap_or(plan.folds.len()));
                 let trend = trends.get(fold).map(|student| student.learn(inputs, &labels));
                 trend.iter().for_each(|trend| labels.add_scaled(-1.0, &trend.apply(inputs)));
@@ -253,6 +255,19 @@ impl Learner {
         ensure!(fitted.head.is_finite(), Diverged, "its weights are not finite");
         Ok(fitted)
     }
+}
+
+/// The label makers of `maker`. One that every fold shares learns how side data goes with the inputs from
+/// rows that no fold hides, and is told in each fold which rows to pass over.
+fn labellers(maker: &Pattern, loss: MainLoss, plan: &Plan<'_>, run: &Run) -> Result<PerFold<Labeller>> {
+    let reads_side = !matches!(&maker.kind, PatternKind::Propagation(options) if !options.with_side);
+    if reads_side && !plan.can_spare_labelled_rows() {
+        return PerFold::each(plan, |held_out| {
+            Labeller::new(maker, &plan.sample_without(held_out), &[], loss, run)
+        });
+    }
+    Labeller::new(maker, &plan.sample, &plan.withheld(&plan.target.labelled()), loss, run)
+        .map(PerFold::shared)
 }
 
 /// Whether a straight line is fitted first, and the kernel only to what is left. Fitted together, the

@@ -5,6 +5,7 @@ mod assemble;
 mod candidates;
 mod learner;
 mod mix;
+mod per_fold;
 mod plan;
 mod representation;
 mod screen;

@@ -1,6 +1,8 @@
 //! The rows that a search works on, and their folds.
 
 use std::borrow::Cow;
+use std::collections::HashSet;
+use std::ops::RangeInclusive;
 
 use crate::data::{MISSING, Target, folds};
 use crate::side::Problem;
@@ -10,8 +12,6 @@ use crate::{Categories, Error, Result, Run};
 const LABELLED_ROWS: usize = 4000;
 /// The most unlabelled rows that it labels, at effort 1.
 const UNLABELLED_ROWS: f64 = 20_000.0;
-/// Up to this share of the rows can be left out of a representation's training at little cost.
-const SPARE_SHARE: f64 = 0.25;
 
 /// A bounded sample of a problem, so that a search costs no more for a million rows than for 24,000.
 /// Unless a name says otherwise, rows are numbered within the sample.
@@ -32,6 +32,7 @@ pub struct Plan<'a> {
     units: Option<Vec<u32>>,
     /// The labelled rows of each fold. There are none if the labels are too few to hold any out.
     pub folds: Vec<Vec<usize>>,
+    can_spare_labelled_rows: bool,
 }
 
 impl<'a> Plan<'a> {
@@ -59,7 +60,7 @@ impl<'a> Plan<'a> {
             .or(whole.sequence.as_deref().filter(several))
             .map(|units| units.codes().to_vec());
         let target = whole_target.take_rows(&positions);
-        Ok(Self {
+        let plan = Self {
             whole: whole.view(),
             whole_target,
             sample,
@@ -68,7 +69,14 @@ impl<'a> Plan<'a> {
             positions,
             units,
             folds: Vec::new(),
-        })
+            can_spare_labelled_rows: false,
+        };
+        Ok(plan.counting_spare_rows())
+    }
+
+    fn counting_spare_rows(self) -> Self {
+        let can_spare = self.has_all_labels() && self.whole.can_spare(&self.hidden(&self.target.labelled()));
+        Self { can_spare_labelled_rows: can_spare, ..self }
     }
 
     /// Cuts the labelled rows into at most `count` folds.
@@ -94,7 +102,9 @@ impl<'a> Plan<'a> {
             positions: self.positions.clone(),
             units: self.units.clone(),
             folds: self.folds.clone(),
+            can_spare_labelled_rows: false,
         }
+        .counting_spare_rows()
     }
 
     /// The positions of these sampled rows in `whole`.
@@ -141,38 +151,61 @@ impl<'a> Plan<'a> {
         clusters
     }
 
-    /// For each row of `whole`, whether it is one of these sampled rows or shares a group with one.
-    fn with_their_groups(&self, rows: &[usize]) -> Vec<bool> {
-        let mut marked = vec![false; self.whole.rows()];
-        rows.iter().for_each(|&row| marked[self.positions[row]] = true);
+    /// For each row of `whole`, whether it is hidden while these sampled rows are held out: they themselves,
+    /// and the rest of their groups or of their stretch of time.
+    fn hidden(&self, rows: &[usize]) -> Vec<bool> {
+        let mut hidden = vec![false; self.whole.rows()];
+        rows.iter().for_each(|&row| hidden[self.positions[row]] = true);
         if let Some(units) = &self.units {
-            let held: std::collections::HashSet<u32> =
-                rows.iter().map(|&row| units[self.positions[row]]).collect();
+            let held: HashSet<u32> = rows.iter().map(|&row| units[self.positions[row]]).collect();
             let shares = |unit: &u32| *unit != MISSING && held.contains(unit);
-            marked.iter_mut().zip(units).for_each(|(marked, unit)| *marked |= shares(unit));
+            hidden.iter_mut().zip(units).for_each(|(hidden, unit)| *hidden |= shares(unit));
+        } else if let Some(stretch) = self.stretch(rows) {
+            for (row, hidden) in hidden.iter_mut().enumerate() {
+                let time = self.whole.time.as_ref().map_or(row as f64, |time| time[row]);
+                *hidden |= !self.whole_target.is_labelled(row) && stretch.contains(&time);
+            }
         }
-        marked
+        hidden
     }
 
-    /// The sampled rows that must not be learned from while these are held out.
+    /// The times of these sampled rows, and on each side half the mean step from one label to the next.
+    fn stretch(&self, rows: &[usize]) -> Option<RangeInclusive<f64>> {
+        let (time, labelled) = (self.time()?, self.target.labelled());
+        let ends = |rows: &[usize]| {
+            let times = || rows.iter().map(|&row| time[row]);
+            times().reduce(f64::min).zip(times().reduce(f64::max))
+        };
+        let ((first, last), (start, end)) = (ends(rows)?, ends(&labelled)?);
+        let margin = 0.5 * (end - start) / (labelled.len() - 1) as f64;
+        (start < end).then_some(first - margin..=last + margin)
+    }
+
+    /// The sampled rows that must not be learned from while these are held out, ascending.
     pub fn withheld(&self, rows: &[usize]) -> Vec<usize> {
-        let marked = self.with_their_groups(rows);
-        (0..self.positions.len()).filter(|&row| marked[self.positions[row]]).collect()
+        let hidden = self.hidden(rows);
+        (0..self.positions.len()).filter(|&row| hidden[self.positions[row]]).collect()
     }
 
-    /// All rows, with no weight on these sampled rows and their groups, and no labels.
+    /// All rows, with no labels, and no weight on those that are hidden while these sampled rows are held out.
     pub fn without(&self, rows: &[usize]) -> Problem<'_> {
-        let marked = self.with_their_groups(rows);
-        let weight = |(row, marked): (usize, bool)| if marked { 0.0 } else { self.whole.weight(row) };
-        let weights = Some(marked.into_iter().enumerate().map(weight).collect());
-        Problem { weights, target: None, label_weights: None, ..self.whole.view() }
+        self.whole.unlabelled_hiding(&self.hidden(rows))
     }
 
-    /// Whether the labelled rows are so few that one representation, trained without them, can serve every fold.
+    /// The same for the sample.
+    pub fn sample_without(&self, rows: &[usize]) -> Problem<'_> {
+        let hidden = self.hidden(rows);
+        self.sample.unlabelled_hiding(&self.positions.iter().map(|&row| hidden[row]).collect::<Vec<_>>())
+    }
+
+    /// Whether the folds hide so little that what is prepared without any of it can serve them all.
     pub fn can_spare_labelled_rows(&self) -> bool {
-        let spared =
-            self.with_their_groups(&self.target.labelled()).into_iter().filter(|&marked| marked).count();
-        self.has_all_labels() && spared as f64 <= SPARE_SHARE * self.whole.rows() as f64
+        self.can_spare_labelled_rows
+    }
+
+    /// The labelled rows of this fold; none for the final model.
+    pub fn held_out(&self, fold: Option<usize>) -> &[usize] {
+        fold.map_or(&[], |fold| &self.folds[fold])
     }
 
     /// `target`, which is for the sample, as labels for all rows.

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
+use super::per_fold::PerFold;
 use super::plan::Plan;
 use crate::encoder::FittedEncoder;
-use crate::linear::map_blocks;
 use crate::matrix::Matrix;
-use crate::side::{LossCurve, Problem, Recipe, train};
+use crate::side::{LossCurve, Recipe, train};
 use crate::{Member, Pattern, Procedure, Result, Run, SideOptions};
 
 /// An encoder, and the sampled rows as it sees them.
@@ -18,11 +18,7 @@ pub struct Encoded {
 
 /// An encoder that has seen a row's side data flatters that row, so no fold is scored by one that
 /// has seen the fold's.
-pub struct Representation {
-    whole: Encoded,
-    /// Empty if `whole` has seen no labelled row's side data.
-    by_fold: Vec<Encoded>,
-}
+pub type Representation = PerFold<Encoded>;
 
 impl Representation {
     /// The part of `member` that needs no labels, if its encoder needs none.
@@ -48,29 +44,16 @@ impl Representation {
         };
         if part.pattern.is_empty() {
             let encoder = part.encoder.fixed_features(&plan.sample.features, &run.random("encoder"))?;
-            return Ok(Self { whole: encode(encoder, Vec::new())?, by_fold: Vec::new() });
+            return encode(encoder, Vec::new()).map(Self::shared);
         }
         let recipe: Recipe = options.recipe(part);
-        let learn = |problem: Problem<'_>| {
-            let trained = train(&problem, &recipe, run)?;
+        let learn = |held_out: &[usize]| {
+            let trained = train(&plan.without(held_out), &recipe, run)?;
             encode(trained.encoder, trained.losses)
         };
-        if plan.can_spare_labelled_rows() {
-            return Ok(Self { whole: learn(plan.without(&plan.target.labelled()))?, by_fold: Vec::new() });
+        match plan.can_spare_labelled_rows() {
+            true => learn(&plan.target.labelled()).map(Self::shared),
+            false => Self::each(plan, learn),
         }
-        let held_out = |fold: usize| plan.folds.get(fold).map_or(&[][..], Vec::as_slice);
-        let all = map_blocks(plan.folds.len() + 1, 1, |fold| learn(plan.without(held_out(fold.start))));
-        let mut by_fold = all.into_iter().collect::<Result<Vec<_>>>()?;
-        Ok(Self { whole: by_fold.remove(plan.folds.len()), by_fold })
-    }
-
-    /// The one for this fold, or for the final model.
-    pub fn for_fold(&self, fold: Option<usize>) -> &Encoded {
-        fold.and_then(|fold| self.by_fold.get(fold)).unwrap_or(&self.whole)
-    }
-
-    /// Whether one encoder serves every fold.
-    pub fn is_shared(&self) -> bool {
-        self.by_fold.is_empty()
     }
 }

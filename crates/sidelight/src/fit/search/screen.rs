@@ -18,7 +18,7 @@ const FEWEST_ROWS: usize = 40;
 
 /// Whether leave-one-out kernel ridge regression beats the mean, over all side columns or clearly on one.
 pub fn side_is_predictable(problem: &Problem<'_>, run: &Run) -> Result<bool> {
-    let space = match Space::of_side(&Direct::default().into(), problem, None, run) {
+    let space = match Space::of_side(&Direct::default().into(), problem, None, &[], run) {
         Err(Error::Input(_)) => return Ok(false),
         space => space?,
     };

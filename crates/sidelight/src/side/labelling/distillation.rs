@@ -31,10 +31,17 @@ pub struct Teacher {
 }
 
 impl Teacher {
-    /// Prepares a teacher on `space`.
-    pub fn new(space: Space, options: &Distillation, loss: MainLoss, run: &Run) -> Result<Self> {
-        let kernel =
-            KernelFeatures::fit_with_trend(&space.points, LANDMARKS, None, &mut run.random("teacher"))?;
+    /// Prepares a teacher on `space`. None of the `spared` rows, which are ascending, becomes a landmark.
+    pub fn new(
+        space: Space,
+        spared: &[usize],
+        options: &Distillation,
+        loss: MainLoss,
+        run: &Run,
+    ) -> Result<Self> {
+        let is_open = |&point: &usize| spared.binary_search(&space.rows[point]).is_err();
+        let points = space.points.take_rows(&(0..space.rows.len()).filter(is_open).collect::<Vec<_>>());
+        let kernel = KernelFeatures::fit_with_trend(&points, LANDMARKS, None, &mut run.random("teacher"))?;
         Ok(Self { space, kernel, options: options.clone(), loss })
     }
 

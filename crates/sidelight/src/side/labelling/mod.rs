@@ -33,19 +33,26 @@ pub enum Labeller {
 
 impl Labeller {
     /// Prepares `pattern`, which must [make labels](Pattern::makes_labels). A teacher minimises `loss`.
-    pub fn new(pattern: &Pattern, problem: &Problem<'_>, loss: MainLoss, run: &Run) -> Result<Self> {
+    /// Nothing is fitted to the side data of the `spared` rows, which are ascending, until they have a label.
+    pub fn new(
+        pattern: &Pattern,
+        problem: &Problem<'_>,
+        spared: &[usize],
+        loss: MainLoss,
+        run: &Run,
+    ) -> Result<Self> {
         match &pattern.kind {
             PatternKind::Propagation(options) => {
                 let space = match (options.with_side, options.with_inputs) {
                     (false, _) => Space::of_inputs(problem),
-                    (true, both) => Space::of_side(pattern, problem, both.then_some(1.0), run)?,
+                    (true, both) => Space::of_side(pattern, problem, both.then_some(1.0), spared, run)?,
                 };
                 propagation::Graph::new(space, options.neighbours, run).map(Self::Propagation)
             }
             PatternKind::Distillation(options) => {
                 let both = options.teacher == super::patterns::Teacher::Both;
-                let space = Space::of_side(pattern, problem, both.then_some(0.5), run)?;
-                distillation::Teacher::new(space, options, loss, run).map(Self::Distillation)
+                let space = Space::of_side(pattern, problem, both.then_some(0.5), spared, run)?;
+                distillation::Teacher::new(space, spared, options, loss, run).map(Self::Distillation)
             }
             _ => Err(Error::Options(format!("{} makes no labels", pattern.name()))),
         }
@@ -60,7 +67,8 @@ impl Labeller {
     }
 
     /// Labels all rows from those labelled in `target`. `weights` is each row's weight as a label.
-    pub fn label(&self, target: &Target, weights: &[f32], run: &Run) -> Result<SoftLabels> {
+    /// No label passes through the `hidden` rows.
+    pub fn label(&self, target: &Target, weights: &[f32], hidden: &[usize], run: &Run) -> Result<SoftLabels> {
         let rows = self.rows();
         let inner_weights: Vec<f32> =
             rows.iter().map(|&row| if target.is_labelled(row) { weights[row] } else { 0.0 }).collect();
@@ -71,7 +79,11 @@ impl Labeller {
              labelled rows, or use direct or multi-task"
         );
         let made = match self {
-            Self::Propagation(graph) => graph.spread(&target.take_rows(rows), &inner_weights, run)?,
+            Self::Propagation(graph) => {
+                let nodes: Vec<usize> =
+                    hidden.iter().filter_map(|row| rows.binary_search(row).ok()).collect();
+                graph.spread(&target.take_rows(rows), &inner_weights, &nodes, run)?
+            }
             Self::Distillation(teacher) => teacher.teach(&target.take_rows(rows), &inner_weights, run)?,
         };
         let mean = mean_label(target, weights);
@@ -115,7 +127,7 @@ pub fn teach(problem: &Problem<'_>, recipe: &Recipe, run: &Run) -> Result<Traine
     let (mut labels, mut totals) =
         (Matrix::zeros(problem.rows(), target.outputs()), vec![0.0; problem.rows()]);
     for maker in &makers {
-        let made = Labeller::new(maker, problem, recipe.loss, run)?.label(target, &weights, run)?;
+        let made = Labeller::new(maker, problem, &[], recipe.loss, run)?.label(target, &weights, &[], run)?;
         let weight = maker.weight.unwrap_or(1.0) as f32;
         for row in (0..problem.rows()).filter(|&row| made.known[row]) {
             totals[row] += weight;
@@ -163,11 +175,13 @@ impl Space {
     }
 
     /// The rows that have side data, standardised. With `input_share`, all rows, and the inputs too at that
-    /// multiple of the side data's variance; gaps in the side data are then filled from the inputs.
+    /// multiple of the side data's variance; gaps in the side data are then filled from the inputs,
+    /// by a regression on the rows that are not `spared`.
     pub fn of_side(
         pattern: &Pattern,
         problem: &Problem<'_>,
         input_share: Option<f32>,
+        spared: &[usize],
         run: &Run,
     ) -> Result<Self> {
         let name = pattern.name();
@@ -183,8 +197,10 @@ impl Space {
 
         if !gaps.is_empty() {
             let penalty = f64::from(default_gamma(&problem.features).recip());
-            let guesses =
-                ridge(&problem.features.take_rows(&rows), &points, None, penalty)?.apply(&problem.features);
+            let known: Vec<usize> =
+                rows.iter().copied().filter(|row| spared.binary_search(row).is_err()).collect();
+            let filler = ridge(&problem.features.take_rows(&known), &all.take_rows(&known), None, penalty)?;
+            let guesses = filler.apply(&problem.features);
             gaps.iter().for_each(|&cell| all.values_mut()[cell] = guesses.values()[cell]);
         }
         let mut inputs = Self::of_inputs(problem);

@@ -53,8 +53,8 @@ impl Graph {
         Ok(Self { rows, starts, edges })
     }
 
-    /// `Σ_t (reach · S)ᵗ seeds`. Columns travel eight at a time, in vector lanes.
-    fn diffuse(&self, seeds: &Matrix, reach: f32, run: &Run) -> Result<Matrix> {
+    /// `Σ_t (reach · S)ᵗ seeds`, with the `hidden` nodes cut out. Columns travel eight at a time, in vector lanes.
+    fn diffuse(&self, seeds: &Matrix, reach: f32, hidden: &[usize], run: &Run) -> Result<Matrix> {
         let mut out = seeds.clone();
         for columns in crate::linear::blocks(seeds.columns(), 8) {
             let lanes =
@@ -72,6 +72,7 @@ impl Graph {
                     std::array::from_fn(|lane| if next(lane).abs() < FAINT { 0.0 } else { next(lane) })
                 };
                 values = map_blocks(seeds.len(), 16_384, |rows| rows.map(step).collect::<Vec<_>>()).concat();
+                hidden.iter().for_each(|&node| values[node] = [0.0; 8]);
             }
             for (row, values) in out.iter_rows_mut().zip(&values) {
                 row[columns.clone()].copy_from_slice(&values[..columns.len()]);
@@ -80,8 +81,14 @@ impl Graph {
         Ok(out)
     }
 
-    /// Spreads the labels of the nodes whose weight is positive. Those nodes keep their own.
-    pub fn spread(&self, target: &Target, weights: &[f32], run: &Run) -> Result<SoftLabels> {
+    /// Spreads the labels of the nodes whose weight is positive, and which keep their own, past the `hidden` nodes.
+    pub fn spread(
+        &self,
+        target: &Target,
+        weights: &[f32],
+        hidden: &[usize],
+        run: &Run,
+    ) -> Result<SoftLabels> {
         let (count, outputs) = (target.rows(), target.outputs());
         let heaviest = weights.iter().copied().fold(0.0, f32::max);
         let seeds = |columns: usize, value: &dyn Fn(usize, usize) -> f32| {
@@ -95,11 +102,15 @@ impl Graph {
         let mut made = match target {
             Target::Classes { codes, .. } => {
                 let seeds = seeds(outputs, &|row, class| f32::from(codes[row] as usize == class));
-                probabilities(self.diffuse(&seeds, CLASS_REACH, run)?, &mean_label(target, weights))
+                probabilities(self.diffuse(&seeds, CLASS_REACH, hidden, run)?, &mean_label(target, weights))
             }
             Target::Numbers(values) => {
-                let sums =
-                    self.diffuse(&seeds(2, &|row, column| [values[row], 1.0][column]), NUMBER_REACH, run)?;
+                let sums = self.diffuse(
+                    &seeds(2, &|row, column| [values[row], 1.0][column]),
+                    NUMBER_REACH,
+                    hidden,
+                    run,
+                )?;
                 let known: Vec<bool> = sums.iter_rows().map(|sums| sums[1] > 1e3 * FAINT).collect();
                 let mean = |row: usize, _| if known[row] { sums[(row, 0)] / sums[(row, 1)] } else { 0.0 };
                 SoftLabels { labels: Matrix::from_fn(count, 1, mean), known }

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::judge::{Judge, familiar_scoring, undecided};
 use super::{AssessOptions, Assessment, CurvePoint, Role, Subject};
-use crate::fit::tasks::{Census, Draft, Goal, Sampler, Start, sampler_for, teach};
+use crate::fit::tasks::{Census, Draft, Goal, Sample, Sampler, Start, sampler_for, teach};
 use crate::matrix::Matrix;
 use crate::model::tasks::Guests;
 use crate::tasks::{Groups, MOST_SOURCES, Task, fair_share, task_ids};
@@ -57,14 +57,14 @@ fn budget(
     options: &TaskOptions,
     run: &Run,
 ) -> Result<Vec<BudgetPoint>> {
-    let (labels, sources) = (Census::of(data)?.tasks_and_labels().1, fitted.sources.len());
+    let (labels, sources) = (Census::of(data)?.tasks_and_labels().1, fitted.wanted.sources);
     let k = sources.clamp(10, 100).min(fitted.size.tasks - sources).min(MOST_SOURCES - sources);
     if k == 0 {
         return Ok(Vec::new());
     }
     let select = SelectOptions {
         labels_per_task: labels.div_ceil(fitted.size.labelled_tasks),
-        labelled: fitted.sources.clone(),
+        labelled: fitted.wanted.sources().to_vec(),
         discrepancy: options.discrepancy.clone(),
         ..SelectOptions::default()
     };
@@ -77,13 +77,13 @@ fn budget(
 fn compare(
     data: &TaskData<'_>,
     sampler: &Sampler,
-    tasks: &[Task],
+    sample: &Sample,
     (options, how): (&TaskOptions, &AssessOptions),
     run: &Run,
 ) -> Result<Assessment> {
     let none = || Error::Input("no labels were given".into());
     let (coding, labels) = sampler.reader.coding.as_ref().zip(data.labels).ok_or_else(none)?;
-    let (target, count) = (coding.encode(labels)?, sampler.sources.len());
+    let (target, count) = (coding.encode(labels)?, sample.sources);
     let scoring = options.scoring.resolve(&target)?;
     if count < FEWEST_TASKS {
         let why = format!(
@@ -92,7 +92,7 @@ fn compare(
         return Ok(undecided(Subject::Transfer, scoring, familiar_scoring(coding), why));
     }
     let (ids, labelled) = (task_ids(data.task, data.inputs.rows())?, target.labelled());
-    let folds = cut(data, &ids, &labelled, &sampler.sources, how.folds.min(count), run);
+    let folds = cut(data, &ids, &labelled, sampler.wanted.sources(), how.folds.min(count), run);
 
     let open = TaskOptions { blend: None, ..options.clone() };
     let adapted = TaskOptions { transfer: Transfer::Pooled, ..open };
@@ -107,7 +107,7 @@ fn compare(
         for (place, fold) in folds.iter().enumerate() {
             run.report("leaving tasks out", done, steps)?;
             let (logits, labels) =
-                predict(sampler, tasks, fold, (options, start, share), &run.part("fold", place))?;
+                predict(sampler, sample, fold, (options, start, share), &run.part("fold", place))?;
             scores.append_rows(&logits);
             (seen, done) = (seen + labels, done + 1);
         }
@@ -181,28 +181,36 @@ fn cut(
     (0..count).map(fold).collect()
 }
 
+/// `sample` with labels in a `share` of the labelled tasks outside the fold. The fold's tasks follow the sources.
+fn training_sample(sample: &Sample, fold: &Fold, share: f64, run: &Run) -> Sample {
+    let Sample { tasks, sources, representative } = sample;
+    let rest: Vec<usize> = (0..*sources).filter(|source| !fold.sources.contains(source)).collect();
+    let order = run.random("share").permutation(rest.len());
+    let mut kept: Vec<usize> =
+        order[..(share * rest.len() as f64).ceil() as usize].iter().map(|&at| rest[at]).collect();
+    kept.sort_unstable();
+    let mut seen: Vec<Task> = kept.iter().map(|&source| tasks[source].clone()).collect();
+    let unlabelled =
+        fold.sources.iter().chain(rest.iter().filter(|source| kept.binary_search(source).is_err()));
+    seen.extend(unlabelled.map(|&source| tasks[source].without_labels()));
+    let mut random = run.random("share of others");
+    let other = |task: &Task| if random.uniform() < share { task.clone() } else { task.without_labels() };
+    seen.extend(tasks[*sources..].iter().map(other));
+    Sample { tasks: seen, sources: kept.len(), representative: *representative }
+}
+
 /// The logits of a fold's rows from a model that has seen a `share` of the other sources' labels, and their number.
 fn predict(
     sampler: &Sampler,
-    tasks: &[Task],
+    sample: &Sample,
     fold: &Fold,
     (options, start, share): (&TaskOptions, Option<Start<'_>>, f64),
     run: &Run,
 ) -> Result<(Matrix, usize)> {
-    let count = sampler.sources.len();
-    let rest: Vec<usize> = (0..count).filter(|source| !fold.sources.contains(source)).collect();
-    let order = run.random("share").permutation(rest.len());
-    let mut teachers: Vec<usize> =
-        order[..(share * rest.len() as f64).ceil() as usize].iter().map(|&at| rest[at]).collect();
-    teachers.sort_unstable();
-    let mut seen: Vec<Task> = teachers.iter().map(|&source| tasks[source].clone()).collect();
-    let labels = seen.iter().map(|task| task.labels).sum();
-    let others =
-        (0..tasks.len()).filter(|task| teachers.binary_search(task).is_err() && !fold.sources.contains(task));
-    seen.extend(fold.sources.iter().copied().chain(others).map(|task| tasks[task].without_labels()));
-
-    let model = teach(&sampler.reader, &seen, teachers.len(), sampler.size, options, start, run)?;
+    let seen = training_sample(sample, fold, share, run);
+    let labels = seen.tasks.iter().map(|task| task.labels).sum();
+    let model = teach(&sampler.reader, &seen, sampler.size, options, start, run)?;
     let draft = Draft::model(model, sampler.kind, sampler.size.tasks);
-    let served = draft.serve_tasks(&seen[teachers.len()..][..fold.sources.len()], run)?;
+    let served = draft.serve_tasks(&seen.tasks[seen.sources..][..fold.sources.len()], run)?;
     Ok((draft.into_model(vec![served])?.logits(&Guests::default(), &fold.inputs, &fold.ids, run)?, labels))
 }

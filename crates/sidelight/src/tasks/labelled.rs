@@ -41,6 +41,16 @@ pub fn fair_share(counts: impl Iterator<Item = usize>, mut budget: usize) -> usi
     budget.max(16)
 }
 
+/// The first of `tasks` that have at most `budget` rows in all, when each gives at most `most`.
+pub fn leading_within(tasks: &[Labelled], most: usize, budget: usize) -> &[Labelled] {
+    let mut rows = 0;
+    let fits = |task: &&Labelled| {
+        rows += task.inputs.rows().min(most);
+        rows <= budget
+    };
+    &tasks[..tasks.iter().take_while(fits).count()]
+}
+
 impl Labelled {
     /// The scores that a model gives for a row, where its predictions have `outputs` columns.
     pub fn scores_for(outputs: usize) -> usize {

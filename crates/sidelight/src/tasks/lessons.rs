@@ -5,7 +5,7 @@
 
 use std::sync::OnceLock;
 
-use super::{Basis, Centring, Labelled, Learner, fair_share};
+use super::{Basis, Centring, Labelled, Learner, fair_share, leading_within};
 use crate::linear::{Affine, Cholesky, Moments, cross_product, logistic, map_blocks, product, softmax_rows};
 use crate::matrix::Matrix;
 use crate::{Result, Run};
@@ -17,7 +17,7 @@ pub const FEATURE_VALUES: usize = 1 << 25;
 /// Steps of bound optimisation for a logistic offset.
 const OFFSET_STEPS: usize = 40;
 
-/// The sources' labelled rows in one [`Basis`].
+/// Labelled rows in one [`Basis`]: those of the sources, and then of other tasks, which only pooling uses.
 pub struct Lessons {
     whitening: Option<Matrix>,
     unit: f64,
@@ -32,18 +32,25 @@ fn scaled(weights: &[f32], factor: f64) -> impl Iterator<Item = f32> {
 }
 
 impl Lessons {
-    /// Finds the features of the rows of `sources`.
-    pub fn new(basis: &Basis, centring: &Centring, sources: &[Labelled], run: &Run) -> Result<Self> {
+    /// Finds the features of the rows of `sources`, and of as many of the `others` as take the same room.
+    pub fn new(
+        basis: &Basis,
+        centring: &Centring,
+        sources: &[Labelled],
+        others: &[Labelled],
+        run: &Run,
+    ) -> Result<Self> {
         let whitening = basis.whitening()?;
         let unit = if whitening.is_some() { 1.0 } else { basis.spread / basis.width() as f64 };
         let kept = Self::can_keep_moments(sources.len(), basis.width());
         let moments = sources.iter().filter(|_| kept).map(|_| OnceLock::new()).collect();
         let mut lessons = Self { whitening, unit, spread: basis.spread, sources: Vec::new(), moments };
-        let most =
-            fair_share(sources.iter().map(|source| source.inputs.rows()), FEATURE_VALUES / basis.width());
-        let found = map_blocks(sources.len(), 1, |source| {
+        let room = FEATURE_VALUES / basis.width();
+        let most = fair_share(sources.iter().map(|source| source.inputs.rows()), room);
+        let tasks: Vec<&Labelled> = sources.iter().chain(leading_within(others, most, room)).collect();
+        let found = map_blocks(tasks.len(), 1, |task| {
             run.check()?;
-            let mut lesson = sources[source.start].head(most);
+            let mut lesson = tasks[task.start].head(most);
             lesson.inputs =
                 lessons.whiten(&basis.expand(&basis.place(&lesson.inputs, centring, &lesson.level)));
             Ok(lesson)
@@ -72,7 +79,7 @@ impl Lessons {
         &self.sources[source]
     }
 
-    /// Weights in proportion to the labels of the sources that are kept.
+    /// Weights in proportion to the labels of the tasks that are kept.
     pub fn pooled(&self, keep: impl Fn(usize) -> bool) -> Vec<(usize, f64)> {
         let sources = (0..self.sources.len()).filter(|&source| keep(source));
         sources.map(|source| (source, self.sources[source].count as f64)).collect()
@@ -160,9 +167,16 @@ impl Lessons {
         for (_, source) in self.sources.iter().enumerate().filter(|(source, _)| keep(*source)) {
             run.check()?;
             let x = with_constant(&source.inputs, self.spread);
-            let sums = cross_product(&x, &x.beside(&source.targets), Some(&source.weights));
-            let gram = sums.view().column_range(0..width + 1).to_matrix();
-            damped.add_scaled(rho, &factor(&gram, rho)?.solve(&sums));
+            let both = x.beside(&source.targets);
+            let solved = if x.rows() > width {
+                let sums = cross_product(&x, &both, Some(&source.weights));
+                factor(&sums.view().column_range(0..width + 1).to_matrix(), rho)?.solve(&sums)
+            } else {
+                // For few rows, `(XᵀX + ρ)⁻¹Xᵀ = Xᵀ(XXᵀ + ρ)⁻¹` is the smaller solve.
+                let (x, both) = (weighted(&x, &source.weights), weighted(&both, &source.weights));
+                product(x.t(), factor(&product(x.view(), x.t()), rho)?.solve(&both).view())
+            };
+            damped.add_scaled(rho, &solved);
             weight += source.weight();
         }
         let (top, bottom) = (damped.view().row_range(0..width), damped.row(width));
@@ -196,6 +210,12 @@ fn one_hot(targets: &Matrix) -> Matrix {
     Matrix::from_fn(targets.rows(), targets.columns().max(2), class)
 }
 
+/// Each row times the root of its weight, so that sums of products are weighted.
+fn weighted(rows: &Matrix, weights: &[f32]) -> Matrix<f64> {
+    let roots: Vec<f32> = weights.iter().map(|weight| weight.sqrt()).collect();
+    Matrix::from_fn(rows.rows(), rows.columns(), |i, j| f64::from(roots[i] * rows[(i, j)]))
+}
+
 /// The constant is as long as a typical row, so that a task's level is freer than any one slope.
 fn with_constant(features: &Matrix, spread: f64) -> Matrix {
     features.beside(&Matrix::from_fn(features.rows(), 1, |_, _| spread.sqrt() as f32))
@@ -216,10 +236,7 @@ pub fn own_offset(
     learner: Learner,
     (penalty, spread): (f64, f64),
 ) -> Result<Affine> {
-    let (width, roots) = (features.columns(), weights.iter().map(|weight| weight.sqrt()).collect::<Vec<_>>());
-    let weigh = |rows: &Matrix| {
-        Matrix::from_fn(rows.rows(), rows.columns(), |i, j| f64::from(roots[i] * rows[(i, j)]))
-    };
+    let (width, weigh) = (features.columns(), |rows: &Matrix| weighted(rows, weights));
     let plain = with_constant(features, spread);
     let x = weigh(&plain);
     let dual = x.rows() <= width;

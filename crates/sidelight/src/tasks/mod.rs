@@ -36,7 +36,7 @@ pub use centring::{Centring, Level};
 pub use comparison::Comparison;
 pub use groups::{Groups, ONLY_TASK, task_ids};
 pub use kept::Kept;
-pub use labelled::{Labelled, fair_share};
+pub use labelled::{Labelled, fair_share, leading_within};
 pub use lessons::{FEATURE_VALUES, Lessons, own_offset};
 pub use options::{Adapt, DiscrepancyOptions, Estimate, Hypothesis, Learner, TaskEncoder, Transfer};
 pub use panel::Panel;

@@ -110,7 +110,7 @@ impl Tutor {
         let mut all = Vec::new();
         for (member, part) in self.blend.members.iter().zip(&self.parts) {
             let sources = if member.is_individual() { &self.labelled[..] } else { &[] };
-            let lessons = Lessons::new(&part.basis, &self.centring, sources, run)?;
+            let lessons = Lessons::new(&part.basis, &self.centring, sources, &[], run)?;
             if self.learner == Learner::Ridge {
                 lessons.keep_moments(run)?;
             }

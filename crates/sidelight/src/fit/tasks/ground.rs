@@ -6,7 +6,7 @@ use super::workshop::Bench;
 use crate::data::Target;
 use crate::linear::{Affine, Moments, map_blocks};
 use crate::matrix::Matrix;
-use crate::tasks::{Labelled, Lessons, Reader, USUAL_OWN_PENALTY, Weighting, fair_share};
+use crate::tasks::{Labelled, Lessons, Reader, USUAL_OWN_PENALTY, Weighting, fair_share, leading_within};
 use crate::{Learner, Result, Run, Scoring, TaskOptions, Transfer};
 
 const MOST_FOLDS: usize = 8;
@@ -25,14 +25,14 @@ pub struct Tested {
 }
 
 pub struct Ground {
-    /// The sources; or parts of the source, if there is only one.
+    /// The sources and then other labelled tasks; or parts of the source, if there is only one.
     pub pieces: Vec<Labelled>,
     /// Whether the pieces are sources.
     pub by_task: bool,
-    /// Whether they are the sources with all their rows.
+    /// Whether they are all labelled tasks with all their rows.
     pub is_whole: bool,
-    /// Each piece's fold.
-    fold_of: Vec<usize>,
+    /// Each piece's fold, if it is ever held out.
+    fold_of: Vec<Option<usize>>,
     /// 1 if there is nothing to hold out.
     pub folds: usize,
     pub tested: Vec<Tested>,
@@ -45,32 +45,44 @@ pub struct Ground {
 }
 
 impl Ground {
-    pub fn new(sources: &[Labelled], reader: &Reader, options: &TaskOptions, run: &Run) -> Result<Self> {
+    /// The first `count` of the `labelled` tasks are the sources.
+    pub fn new(
+        labelled: &[Labelled],
+        count: usize,
+        reader: &Reader,
+        options: &TaskOptions,
+        run: &Run,
+    ) -> Result<Self> {
+        let (sources, others) = labelled.split_at(count);
         let most = fair_share(sources.iter().map(|source| source.inputs.rows()), LEARNED_ROWS);
         let mut pieces: Vec<Labelled> = sources.iter().map(|source| source.head(most)).collect();
         let by_task = sources.len() > 1;
-        let is_whole = by_task && sources.iter().all(|source| source.inputs.rows() <= most);
         if let [only] = &pieces[..] {
             let (rows, count) = (only.inputs.rows(), only.inputs.rows().min(MOST_FOLDS));
             let part = |first: usize| only.take_rows(&(first..rows).step_by(count).collect::<Vec<_>>());
             pieces = (0..count).map(part).collect();
         }
         let (order, folds) = (run.random("folds").permutation(pieces.len()), pieces.len().min(MOST_FOLDS));
-        let mut fold_of = vec![0; pieces.len()];
-        order.iter().enumerate().for_each(|(place, &piece)| fold_of[piece] = place % folds);
+        let room = LEARNED_ROWS.saturating_sub(pieces.iter().map(|piece| piece.inputs.rows()).sum());
+        pieces.extend(leading_within(others, most, room).iter().map(|task| task.head(most)));
+        let is_whole = by_task
+            && pieces.len() == labelled.len()
+            && labelled.iter().all(|task| task.inputs.rows() <= most);
+        let mut fold_of = vec![None; pieces.len()];
+        order.iter().enumerate().for_each(|(place, &piece)| fold_of[piece] = Some(place % folds));
 
         let each = fair_share(
             order.iter().take(SCORED_TASKS).map(|&piece| pieces[piece].inputs.rows()),
             SCORED_ROWS,
         );
         let (mut tested, mut scored) = (Vec::new(), pieces[0].take_rows(&[]));
-        for &piece in order.iter().take(if folds > 1 { 10 * SCORED_TASKS } else { 0 }) {
+        for (place, &piece) in order.iter().enumerate().take(if folds > 1 { 10 * SCORED_TASKS } else { 0 }) {
             let start = scored.inputs.rows();
             if tested.len() >= SCORED_TASKS && 2 * start >= SCORED_ROWS {
                 break;
             }
             scored.append(&pieces[piece].head(each));
-            tested.push(Tested { piece, fold: fold_of[piece], rows: start..scored.inputs.rows() });
+            tested.push(Tested { piece, fold: place % folds, rows: start..scored.inputs.rows() });
         }
         let Labelled { targets, weights, .. } = scored;
         let target = match reader.classifies() {
@@ -98,7 +110,7 @@ impl Ground {
 
     /// Whether the model of `fold` may learn from `piece`.
     pub fn allows(&self, fold: usize, piece: usize) -> bool {
-        self.fold_of[piece] != fold
+        self.fold_of[piece] != Some(fold)
     }
 
     /// The labelled rows in all pieces.

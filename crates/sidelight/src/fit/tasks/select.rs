@@ -148,13 +148,13 @@ pub(super) fn choose(
     options: &SelectOptions,
     run: &Run,
 ) -> Result<Choice> {
-    let (reader, labelled) = (&sampler.reader, sampler.sources.len());
+    let (reader, labelled) = (&sampler.reader, sampler.wanted.sources);
     let mut to_label: std::collections::HashMap<_, _> = samples
         .0
         .iter()
         .map(|(id, piece)| (id.clone(), piece.row_numbers(options.labels_per_task)))
         .collect();
-    let tasks = sampler.tasks(samples)?;
+    let tasks = sampler.tasks(samples)?.tasks;
     let rows: Vec<_> = tasks.iter().map(Task::rows).collect();
     let comparison = Comparison::fit(&rows, reader.leading, &options.discrepancy, run)?;
     let summaries = comparison.summaries_of(&tasks);

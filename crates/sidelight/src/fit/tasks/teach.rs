@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::ground::Ground;
+use super::sample::Sample;
 use super::search::{Scene, search};
 use super::workshop::Workshop;
 use crate::data::Target;
@@ -61,16 +62,16 @@ pub enum Start<'a> {
     Placebo(u64),
 }
 
-/// A model that has served no task yet. The first `count` of `tasks` are the sources.
+/// A model that has served no task yet.
 pub fn teach(
     reader: &Reader,
-    tasks: &[Task],
-    count: usize,
+    sample: &Sample,
     size: Size,
     options: &TaskOptions,
     start: Option<Start<'_>>,
     run: &Run,
 ) -> Result<TaskModel> {
+    let (tasks, count) = (sample.representative(), sample.sources);
     let earlier = if let Some(Start::Earlier(model)) = start { Some(model) } else { None };
     let rows: Vec<&Matrix> = tasks.iter().map(Task::rows).filter(|rows| rows.rows() > 0).collect();
     let comparison = match earlier {
@@ -93,18 +94,17 @@ pub fn teach(
     let learners = discrepancies.view().row_range(first..compared.len()).to_matrix();
     sources.draw_map(&learners, run)?;
 
-    let mut labelled: Vec<Labelled> =
-        tasks[..count].iter().filter_map(|task| task.labelled.clone()).collect();
-    let labels: Vec<usize> = labelled.iter().map(|source| source.count).collect();
-    let (total, dimension) = (labels.iter().sum::<usize>(), sources.comparison.width() + 1);
-    let new_workshop = |pieces| Workshop::new(reader, &centring, (tasks, count), pieces, options.learner);
+    let mut labelled = sample.labelled();
+    let labels: Vec<usize> = labelled[..count].iter().map(|source| source.count).collect();
+    let (total, dimension) = (labelled.iter().map(|task| task.count).sum(), sources.comparison.width() + 1);
+    let new_workshop = |pieces| Workshop::new(reader, &centring, sample, pieces, options.learner);
     // The blend is chosen again whenever the labels have grown by a quarter, if their rows are there.
     let standing = earlier.filter(|model| !options.retain_rows || 4 * total < 5 * model.searched_labels);
     let (blend, record, searched_labels, workshop) = match (standing, &options.blend) {
         (Some(model), _) => (model.tutor.blend.clone(), model.search.clone(), model.searched_labels, None),
         (None, Some(blend)) => (blend.clone(), None, total, None),
         (None, None) => {
-            let ground = Ground::new(&labelled, reader, options, run)?;
+            let ground = Ground::new(&labelled, count, reader, options, run)?;
             let mut workshop = new_workshop(ground.pieces.clone());
             let scene = Scene {
                 discrepancies: &discrepancies,
@@ -124,6 +124,7 @@ pub fn teach(
 
     sources.weighting = Weighting::new(blend.rule(), &labels, dimension, [blend.spread, blend.load]);
     sources.weighting.settle(|at| at.totals(&learners), run)?;
+    labelled.truncate(count);
     if !options.retain_rows {
         labelled = labelled.iter().map(Labelled::to_stand_ins).collect::<Result<_>>()?;
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::census::joint_kind;
 use super::draft::BATCH_TASKS;
-use super::sampler::{choose_others, choose_sources};
+use super::sample::{Sample, choose_sources};
 use super::teach::{Size, Start, teach};
 use super::{Draft, TaskData};
 use crate::error::ensure;
@@ -50,12 +50,11 @@ impl TaskModel {
             all.extend(changed.iter().map(|(id, task)| (id.as_str(), [task.level.rows, task.labels])));
             let task = |id: &str| changed.get(id).cloned().or_else(|| self.recall(id));
 
-            let sources = choose_sources(all.iter().copied(), reader.seed, run);
-            let others = choose_others(all.iter().copied(), &sources, None, reader);
-            let sample: Vec<Task> = sources.iter().chain(&others).filter_map(|id| task(id)).collect();
+            let sources = choose_sources(all.iter().copied(), reader.seed);
+            let wanted = Sample::choose(all.iter().copied(), sources, None, reader);
+            let sample = wanted.with_tasks(wanted.tasks.iter().filter_map(|id| task(id)).collect());
             let size = Size::of(all.iter().map(|pair| pair.1), reader.most_rows);
-            let model =
-                teach(reader, &sample, sources.len(), size, &self.options, Some(Start::Earlier(self)), run)?;
+            let model = teach(reader, &sample, size, &self.options, Some(Start::Earlier(self)), run)?;
             let draft = Draft::model(model, kind, all.len());
             let parts = serve(&draft, all.len(), |place| task(all[place].0), run)?;
             draft.into_model(parts)

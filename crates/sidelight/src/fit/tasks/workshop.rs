@@ -1,8 +1,9 @@
 //! Features of the labelled rows, worked out once for the search and the final model.
 
+use super::sample::Sample;
 use crate::linear::Affine;
 use crate::tasks::USUAL_OWN_PENALTY;
-use crate::tasks::{Basis, Centring, Features, Labelled, Lessons, Member, Part, Pool, Reader, Task, head_of};
+use crate::tasks::{Basis, Centring, Features, Labelled, Lessons, Member, Part, Pool, Reader, head_of};
 use crate::{Learner, Result, Run, Transfer};
 
 /// The labelled rows in one set of features.
@@ -15,38 +16,42 @@ pub struct Bench {
 pub struct Workshop<'a> {
     pub reader: &'a Reader,
     pub centring: &'a Centring,
-    /// The sources, and then a sample of the others.
-    pub tasks: &'a [Task],
-    sources: usize,
+    pub sample: &'a Sample,
     pieces: Vec<Labelled>,
     learner: Learner,
     benches: Vec<Bench>,
 }
 
 impl<'a> Workshop<'a> {
-    /// Models will learn from `pieces` of the labelled rows of the first `sources` of `tasks`.
+    /// Models will learn from `pieces` of the labelled rows of `sample`: first those of its sources.
     pub fn new(
         reader: &'a Reader,
         centring: &'a Centring,
-        (tasks, sources): (&'a [Task], usize),
+        sample: &'a Sample,
         pieces: Vec<Labelled>,
         learner: Learner,
     ) -> Self {
-        Self { reader, centring, tasks, sources, pieces, learner, benches: Vec::new() }
+        Self { reader, centring, sample, pieces, learner, benches: Vec::new() }
     }
 
     /// The bench for these features, with a pool of unlabelled rows if it is `for_self_training`.
     pub fn bench(&mut self, features: Features, for_self_training: bool, run: &Run) -> Result<&Bench> {
+        let (tasks, sources) = (self.sample.representative(), self.sample.sources);
         let known = self.benches.iter().position(|bench| bench.basis.features == features);
         if known.is_none() {
-            let basis = Basis::fit(features, self.reader, self.centring, self.tasks, run)?;
-            let lessons = Lessons::new(&basis, self.centring, &self.pieces, run)?;
+            let basis = Basis::fit(features, self.reader, self.centring, tasks, run)?;
+            let lessons = {
+                // The pieces of an only source are all its own.
+                let (own, others) =
+                    self.pieces.split_at(if sources > 1 { sources } else { self.pieces.len() });
+                Lessons::new(&basis, self.centring, own, others, run)?
+            };
             self.benches.push(Bench { basis, lessons, pool: None });
         }
         let place = known.unwrap_or(self.benches.len() - 1);
         let Bench { basis, lessons, pool } = &mut self.benches[place];
         if for_self_training && pool.is_none() {
-            *pool = Some(Pool::new((basis, lessons), self.centring, self.tasks, self.sources, run)?);
+            *pool = Some(Pool::new((basis, lessons), self.centring, tasks, sources, run)?);
         }
         Ok(&self.benches[place])
     }

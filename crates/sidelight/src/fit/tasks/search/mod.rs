@@ -200,7 +200,8 @@ impl Searcher<'_, '_> {
 
     /// Lets the two pooled candidates with the largest shares go on to learn from the unlabelled rows.
     fn add_self_trained(&mut self, tried: &mut Vec<Tried>) -> Result<()> {
-        let unlabelled: usize = self.workshop.tasks.iter().map(|task| task.unlabelled.rows()).sum();
+        let unlabelled: usize =
+            self.workshop.sample.representative().iter().map(|task| task.unlabelled.rows()).sum();
         let leader = &best(tried.iter()).unwrap_or(&tried[0]).judged;
         let mut pooled: Vec<&Tried> =
             tried.iter().filter(|tried| tried.member.transfer == Transfer::Pooled).collect();

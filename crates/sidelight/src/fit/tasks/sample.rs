@@ -1,0 +1,111 @@
+//! The tasks from which all that tasks share is learned: which they are, and their rows.
+
+use std::collections::HashSet;
+
+use crate::data::natural_order;
+use crate::tasks::{Labelled, MOST_SOURCES, Reader, Task, task_key};
+
+/// The most tasks, beside the sources, that stand for all tasks, and the most values in them. Further labelled
+/// tasks may take as many values again.
+const SAMPLED_TASKS: usize = 8192;
+const SAMPLED_VALUES: usize = 1 << 24;
+/// What a task takes in memory beside its rows, in values.
+const TASK_VALUES: usize = 80;
+/// Pairs of a task and a source that a fit may compare, unless that leaves fewer than `FEWEST_SOURCES`.
+const PAIRS: usize = 400_000_000;
+const FEWEST_SOURCES: usize = 100;
+
+/// Tasks, or their ids: the sources, then a random sample of the others, then further labelled ones.
+#[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
+pub struct Sample<T = Task> {
+    /// All of them.
+    pub tasks: Vec<T>,
+    /// The first this many are the sources, in the order of their ids.
+    pub sources: usize,
+    /// The first this many stand for all tasks.
+    pub representative: usize,
+}
+
+/// A task's id, its rows and its labels.
+pub type Counted<'a> = (&'a str, [usize; 2]);
+
+/// Those of `tasks` that become sources, in the order of their ids. If not all labelled tasks can, they are
+/// drawn with chances in proportion to their labels (Efraimidis and Spirakis, 2006): the largest alone may
+/// all be of one kind.
+pub fn choose_sources<'a>(tasks: impl ExactSizeIterator<Item = Counted<'a>>, seed: u64) -> Vec<String> {
+    let most = (PAIRS / tasks.len().max(1)).clamp(FEWEST_SOURCES, MOST_SOURCES);
+    let drawn = |(id, [_, labels]): Counted<'a>| {
+        // The seed differs from that of the other tasks' order, which must not favour those that lose here.
+        let uniform = (task_key(!seed, id) as f64 + 1.0) / u64::MAX as f64;
+        (-uniform.ln() / labels as f64, id)
+    };
+    let mut labelled: Vec<_> = tasks.filter(|(_, [_, labels])| *labels > 0).map(drawn).collect();
+    labelled.sort_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(b.1)));
+    labelled.truncate(most);
+    labelled.sort_by(|a, b| natural_order(a.1, b.1));
+    labelled.into_iter().map(|(_, id)| id.to_owned()).collect()
+}
+
+impl Sample<String> {
+    /// The `sources`, and `wanted` of the other `tasks`. With `None`, as many as fit in memory, and then further
+    /// labelled ones.
+    pub fn choose<'a>(
+        tasks: impl Iterator<Item = Counted<'a>>,
+        sources: Vec<String>,
+        wanted: Option<usize>,
+        reader: &Reader,
+    ) -> Self {
+        let is_source: HashSet<&str> = sources.iter().map(String::as_str).collect();
+        let mut others: Vec<_> = tasks
+            .filter(|(id, _)| !is_source.contains(id))
+            .map(|task| (task_key(reader.seed, task.0), task))
+            .collect();
+        others.sort_unstable();
+        let values = |[rows, labels]: [usize; 2]| {
+            (labels.min(reader.most_labels) + (rows - labels).min(reader.most_rows)) * reader.width()
+        };
+        let mut total = 0;
+        let fits = |(_, (_, counts)): &&(u64, Counted<'a>)| {
+            total += values(*counts);
+            total <= SAMPLED_VALUES
+        };
+        let count = wanted.unwrap_or_else(|| others.iter().take(SAMPLED_TASKS).take_while(fits).count());
+        let (sampled, rest) = others.split_at(count.min(others.len()));
+
+        let mut total = 0;
+        let fits = |(_, (_, counts)): &&(u64, Counted<'a>)| {
+            total += TASK_VALUES + values(*counts);
+            wanted.is_none() && total <= SAMPLED_VALUES
+        };
+        let labelled = rest.iter().filter(|(_, (_, [_, labels]))| *labels > 0).take_while(fits);
+        let others: Vec<String> =
+            sampled.iter().chain(labelled).map(|(_, (id, _))| (*id).to_owned()).collect();
+        let (count, representative) = (sources.len(), sources.len() + sampled.len());
+        Self { tasks: [sources, others].concat(), sources: count, representative }
+    }
+}
+
+impl<T> Sample<T> {
+    /// The tasks that others learn from.
+    pub fn sources(&self) -> &[T] {
+        &self.tasks[..self.sources]
+    }
+
+    /// Those, and the random sample of the others.
+    pub fn representative(&self) -> &[T] {
+        &self.tasks[..self.representative]
+    }
+
+    /// The same sample in another form, with one of `tasks` for each of its own.
+    pub fn with_tasks<U>(&self, tasks: Vec<U>) -> Sample<U> {
+        debug_assert_eq!(tasks.len(), self.tasks.len());
+        Sample { tasks, sources: self.sources, representative: self.representative }
+    }
+}
+
+impl Sample {
+    /// The labelled rows of each source, and then of each other task that has some.
+    pub fn labelled(&self) -> Vec<Labelled> {
+        self.tasks.iter().filter_map(|task| task.labelled.clone()).collect()
+    }
+}

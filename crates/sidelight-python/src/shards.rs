@@ -3,7 +3,7 @@
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes as Bytes;
 use serde::de::DeserializeOwned;
-use sidelight::unstable::fit::tasks::{Census, Draft, Goal, Sampler, reader_of};
+use sidelight::unstable::fit::tasks::{Census, Draft, Goal, Sampler};
 use sidelight::unstable::model::tasks::Guests;
 use sidelight::unstable::tasks::{Samples, Served};
 use sidelight::unstable::{from_bytes, to_bytes};
@@ -55,8 +55,8 @@ pub fn sampler(
 ) -> PyResult<(Vec<u8>, usize)> {
     let (goal, encoder): (Goal, _) = (from_json(goal)?, encoder.map(Model::side).transpose()?);
     job.run(|run| {
-        let sampler =
-            Sampler::new(&from_bytes(&census)?, goal, encoder.map(|model| reader_of(model, run)), run)?;
+        let census: Census = from_bytes(&census)?;
+        let sampler = Sampler::new(&census, goal, encoder.map(|model| census.reader_of(model, run)), run)?;
         Ok((to_bytes(&sampler)?, sampler.split_values()))
     })
 }

@@ -95,7 +95,12 @@ impl Run {
     /// The run for one part of a larger job: its own seed, and no progress or warnings of its own.
     pub fn part(&self, purpose: &str, index: usize) -> Self {
         let seed = self.random(purpose).fork(index as u64).next_u64();
-        Self { seed, progress: None, warning: None, ..self.clone() }
+        Self { seed, ..self.silenced() }
+    }
+
+    /// This run, with no progress or warnings of its own.
+    pub fn silenced(&self) -> Self {
+        Self { progress: None, warning: None, ..self.clone() }
     }
 
     /// This run, for work inside a stage that shows its own progress.

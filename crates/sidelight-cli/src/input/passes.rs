@@ -3,7 +3,7 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 
-use sidelight::unstable::fit::tasks::{Census, Draft, Goal, Sampler, reader_of};
+use sidelight::unstable::fit::tasks::{Census, Draft, Goal, Sampler};
 use sidelight::unstable::tasks::{Samples, Served};
 use sidelight::unstable::{from_bytes, to_bytes};
 use sidelight::{Error, Result, Run, SideModel};
@@ -38,7 +38,7 @@ pub fn passes(
     let (rows, features) = (counted(census.rows(), "row"), counted(table.features(), "feature"));
     terminal.note(format!("Read {rows} of {}{labelled}; {features}", counted(tasks, "task")));
 
-    let sampler = Sampler::new(&census, goal, encoder.map(|model| reader_of(model, run)), run)?;
+    let sampler = Sampler::new(&census, goal, encoder.map(|model| census.reader_of(model, run)), run)?;
     drop(census);
     let (mut samples, quiet) = (Samples::default(), run.without_progress());
     table.each_part("sampling", false, |rows, first_row| {

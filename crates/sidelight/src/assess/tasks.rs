@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::judge::{Judge, familiar_scoring, undecided};
 use super::{AssessOptions, Assessment, CurvePoint, Role, Subject};
+use crate::error::ensure;
 use crate::fit::tasks::{Census, Draft, Goal, Sample, Sampler, Start, sampler_for, teach};
 use crate::matrix::Matrix;
 use crate::model::tasks::Guests;
@@ -27,8 +28,8 @@ struct Fold {
 
 /// Measures what transfer adds, for tasks that have no labels.
 ///
-/// Every choice that the options leave open is made again without the fold. The model is compared
-/// with one pooled model; with a pooled model that adapts to each task's unlabelled rows; and with a
+/// Every choice that the options leave open is made again without the fold's labels and side data. The model
+/// is compared with one pooled model; with a pooled model that adapts to each task's unlabelled rows; and with a
 /// placebo, which is itself with each task's discrepancies shuffled.
 pub fn assess_tasks(
     data: &TaskData<'_>,
@@ -40,6 +41,12 @@ pub fn assess_tasks(
     options.check()?;
     run.install(|| {
         let sampler = sampler_for(data, Goal::Fit(options.clone().into()), run)?;
+        ensure!(
+            !sampler.reader.fitted_on_these_rows,
+            Input,
+            "the encoder was fitted on these very rows, so it has seen the side data or the labels of those that \
+             would be held out; give the side data in place of the encoder, or fit that on other tasks"
+        );
         let samples = sampler.sample(data, 0, run)?;
         let draft = sampler.draft(samples.clone(), run)?;
         let (served, _) = draft.serve_shard(data, 0, run)?;
@@ -99,23 +106,23 @@ fn compare(
     let plain = TaskOptions { adapt: Adapt::None, ..adapted.clone() };
     let mut arms = vec![(Role::Model, options, None), (Role::Plain, &plain, None)];
     arms.extend((adapted != plain).then_some((Role::UnlabelledRows, &adapted, None)));
-    arms.push((Role::Placebo, options, Some(Start::Placebo(run.random("placebo").next_u64()))));
+    arms.push((Role::Placebo, options, Some(run.random("placebo").next_u64())));
     let shares = if how.details { &[0.25, 0.5][..] } else { &[] };
     let (steps, mut done) = ((arms.len() + 2 * shares.len()) * folds.len(), 0);
-    let mut held_out = |options: &TaskOptions, start: Option<Start<'_>>, share: f64| {
+    let mut held_out = |options: &TaskOptions, placebo: Option<u64>, share: f64| {
         let (mut scores, mut seen) = (Matrix::zeros(0, coding.outputs()), 0);
         for (place, fold) in folds.iter().enumerate() {
             run.report("leaving tasks out", done, steps)?;
             let (logits, labels) =
-                predict(sampler, sample, fold, (options, start, share), &run.part("fold", place))?;
+                predict(sampler, sample, fold, (options, placebo, share), &run.part("fold", place))?;
             scores.append_rows(&logits);
             (seen, done) = (seen + labels, done + 1);
         }
         Ok::<_, Error>((scores, seen / folds.len()))
     };
     let (mut scores, mut most_labels) = (Vec::new(), 0);
-    for (role, options, start) in arms {
-        let (logits, labels) = held_out(options, start, 1.0)?;
+    for (role, options, placebo) in arms {
+        let (logits, labels) = held_out(options, placebo, 1.0)?;
         scores.push((role, logits));
         most_labels = labels;
     }
@@ -204,12 +211,19 @@ fn predict(
     sampler: &Sampler,
     sample: &Sample,
     fold: &Fold,
-    (options, start, share): (&TaskOptions, Option<Start<'_>>, f64),
+    (options, placebo, share): (&TaskOptions, Option<u64>, f64),
     run: &Run,
 ) -> Result<(Matrix, usize)> {
-    let seen = training_sample(sample, fold, share, run);
+    let mut seen = training_sample(sample, fold, share, run);
     let labels = seen.tasks.iter().map(|task| task.labels).sum();
-    let model = teach(&sampler.reader, &seen, sampler.size, options, start, run)?;
+    let held_out = fold.sources.iter().map(|&source| sample.tasks[source].id.as_str());
+    let blinded = sampler.side.as_ref().and_then(|side| side.hiding_tasks(held_out));
+    let reader = blinded.as_ref().map(|side| side.for_fold(&sampler.reader)).transpose()?;
+    if let Some(reader) = &reader {
+        seen = seen.read_again(&sampler.reader, reader)?;
+    }
+    let start = Start { placebo, side: blinded.as_ref().or(sampler.side.as_ref()), earlier: None };
+    let model = teach(reader.as_ref().unwrap_or(&sampler.reader), &seen, sampler.size, options, start, run)?;
     let draft = Draft::model(model, sampler.kind, sampler.size.tasks);
     let served = draft.serve_tasks(&seen.tasks[seen.sources..][..fold.sources.len()], run)?;
     Ok((draft.into_model(vec![served])?.logits(&Guests::default(), &fold.inputs, &fold.ids, run)?, labels))

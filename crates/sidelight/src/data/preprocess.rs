@@ -116,6 +116,30 @@ impl Preprocessor {
         Ok(fitted)
     }
 
+    /// Whether it was learned from the very rows that have these statistics. Its means and its shares of levels
+    /// tell, since another sample would not have the same ones.
+    pub fn is_of(&self, statistics: &Statistics) -> bool {
+        let Statistics { rows, numbers, levels, names, .. } = statistics;
+        let centres = self.image.map(|shape| channel_means(numbers, shape.channels));
+        let agrees = |(position, code): (usize, &Code)| {
+            let column = match (&self.names, names) {
+                (Some(own), Some(given)) => find_name(given, &own[position]).ok(),
+                _ => Some(position).filter(|&position| position < numbers.len()),
+            };
+            column.is_some_and(|column| match code {
+                Code::Number { mean, .. } => {
+                    let found =
+                        centres.as_ref().map_or(numbers[column].mean, |means| means[column % means.len()]);
+                    (mean - found).abs() <= 1e-9 * found.abs()
+                }
+                Code::Categories { .. } => {
+                    levels[column].as_ref().is_some_and(|counts| one_hot(counts, *rows) == *code)
+                }
+            })
+        };
+        self.codes.iter().enumerate().all(agrees)
+    }
+
     /// The number of features.
     pub fn width(&self) -> usize {
         self.codes.iter().map(Code::width).sum()

@@ -42,8 +42,13 @@ pub struct Problem<'a> {
 impl<'a> Problem<'a> {
     /// Features and nothing else.
     pub fn new(features: &'a Matrix) -> Self {
+        Self::of(Cow::Borrowed(features))
+    }
+
+    /// The same, from features that it may own.
+    pub fn of(features: Cow<'a, Matrix>) -> Self {
         Self {
-            features: Cow::Borrowed(features),
+            features,
             image: None,
             target: None,
             soft_labels: None,

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::samples::{Reservoir, key};
 use super::task::scrambled;
 use super::{Groups, Labelled, Level, Piece, Samples, Task, sound, task_ids};
-use crate::data::{Bound, Preprocessor, Target, TargetCoding};
+use crate::data::{Bound, Preprocessor, Target, TargetCoding, natural_order};
 use crate::encoder::FittedEncoder;
 use crate::error::ensure;
 use crate::linear::map_blocks;
@@ -40,6 +40,12 @@ pub struct Reader {
     pub most_labels: usize,
     /// Decides which.
     pub seed: u64,
+    /// The tasks whose side data trained the encoder, in the order of their ids. No search may score them with it.
+    #[serde(default)]
+    pub side_tasks: Vec<String>,
+    /// Whether the encoder came fitted, on the labels or the side data of the rows that it now reads.
+    #[serde(default)]
+    pub fitted_on_these_rows: bool,
 }
 
 /// A table, ready to be read task by task.
@@ -59,12 +65,28 @@ impl Reader {
     pub fn new(preprocessor: Preprocessor, encoder: FittedEncoder, run: &Run) -> Self {
         let (leading, seed) = (encoder.width(), run.random("rows").next_u64());
         let (most_rows, most_labels, class_weights) = (usize::MAX, usize::MAX, Tensor::default());
-        Self { preprocessor, encoder, leading, coding: None, class_weights, most_rows, most_labels, seed }
+        Self {
+            preprocessor,
+            encoder,
+            leading,
+            coding: None,
+            class_weights,
+            most_rows,
+            most_labels,
+            seed,
+            side_tasks: Vec::new(),
+            fitted_on_these_rows: false,
+        }
     }
 
     /// The columns of the representation.
     pub fn width(&self) -> usize {
         self.encoder.width()
+    }
+
+    /// Whether the encoder has learned from this task's side data.
+    pub fn has_seen_side_of(&self, task: &str) -> bool {
+        self.side_tasks.binary_search_by(|seen| natural_order(seen, task)).is_ok()
     }
 
     /// The scores that a model gives for a row.

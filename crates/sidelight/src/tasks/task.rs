@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use super::{Labelled, Level, Summary};
+use crate::Result;
 use crate::linear::dot;
 use crate::matrix::Matrix;
 use crate::random::Random;
@@ -82,6 +83,25 @@ impl Task {
     /// This task, had none of its rows a label.
     pub fn without_labels(&self) -> Self {
         Self { labels: 0, unlabelled: self.rows().clone(), labelled: None, mixed: None, ..self.clone() }
+    }
+
+    /// This task with each of its samples mapped by `encode`. Its level becomes that of its sample.
+    pub fn encoded(&self, encode: impl Fn(&Matrix) -> Result<Matrix>) -> Result<Self> {
+        let (unlabelled, mixed) = (encode(&self.unlabelled)?, self.mixed.as_ref().map(&encode).transpose()?);
+        let level = Level { rows: self.level.rows, ..Level::of(mixed.as_ref().unwrap_or(&unlabelled)) };
+        let labelled = |own: &Labelled| {
+            encode(&own.inputs).map(|inputs| Labelled { inputs, level: level.clone(), ..own.clone() })
+        };
+        let labelled = self.labelled.as_ref().map(labelled).transpose()?;
+        Ok(Self {
+            id: self.id.clone(),
+            level,
+            labels: self.labels,
+            unlabelled,
+            labelled,
+            remembered: None,
+            mixed,
+        })
     }
 
     /// This task with the rows of `more`, which is newer. A row that had no label and comes again counts

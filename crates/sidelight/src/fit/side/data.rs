@@ -147,6 +147,11 @@ impl<'a> Coded<'a> {
         }
     }
 
+    /// The features alone, as the patterns take them.
+    pub fn into_unlabelled(self) -> Problem<'static> {
+        Problem { image: self.preprocessor.image_shape(), ..Problem::of(Cow::Owned(self.features)) }
+    }
+
     /// The rows as the patterns and the search take them.
     pub fn problem(&self) -> Problem<'_> {
         Problem {

@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::TaskData;
+use super::data::reader_of;
 use crate::data::{MISSING, Statistics, TargetCoding, check_finite};
 use crate::error::ensure;
-use crate::tasks::task_ids;
-use crate::{Categories, ClassWeight, Error, Labels, Result, ValueKind};
+use crate::tasks::{Reader, task_ids};
+use crate::{Categories, ClassWeight, Error, Labels, Result, Run, SideModel, ValueKind};
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 enum LabelCounts {
@@ -122,6 +123,11 @@ impl Census {
             *counts = [counts[0] + rows, counts[1] + labels];
         }
         Ok(())
+    }
+
+    /// Reads the rows that were counted as a fitted side model does.
+    pub fn reader_of(&self, encoder: &SideModel, run: &Run) -> Reader {
+        reader_of(encoder, &self.statistics, run)
     }
 
     /// The rows counted.

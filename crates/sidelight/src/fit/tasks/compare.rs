@@ -6,7 +6,7 @@ use super::TaskData;
 use super::data::plain_reader;
 use crate::data::Statistics;
 use crate::error::ensure;
-use crate::tasks::{Comparison, Panel, Task, task_ids};
+use crate::tasks::{Comparison, Panel, Reader, Task, task_ids};
 use crate::{DiscrepancyOptions, Error, Estimate, Result, Run, ValueKind, limits};
 
 /// How well each task's inputs can be told from each other's, from 0 (not at all) to 2 (without error).
@@ -51,9 +51,11 @@ pub fn discrepancy(data: &TaskData<'_>, options: &DiscrepancyOptions, run: &Run)
     let mut matrix = Vec::new();
     matrix.try_reserve_exact(count * count).map_err(|_| Error::Limit(too_large))?;
     run.install(|| {
-        let reader = data
-            .reader(None, None, run)?
-            .map_or_else(|| plain_reader(&Statistics::of(data.inputs)?, run), Ok)?;
+        let reader = match (data.labels(None).side_encoder(None, None, run)?, data.encoder) {
+            (Some(side), _) => side.reader()?,
+            (_, Some(model)) => Reader::new(model.preprocessor.clone(), model.encoder.clone(), run),
+            _ => plain_reader(&Statistics::of(data.inputs)?, run)?,
+        };
         let read = |pieces: Vec<_>| {
             Ok(pieces.into_iter().map(|(id, piece)| reader.task(id, piece)).collect::<Vec<_>>())
         };

@@ -1,17 +1,11 @@
 //! What a model of many tasks is fitted on.
 
+use super::side_encoder::SideEncoder;
 use crate::data::{Preprocessor, Scaling, Statistics};
 use crate::encoder::FittedEncoder;
 use crate::error::ensure;
-use crate::fit::search::pattern_for_one_network;
-use crate::fit::side::{Coded, learn_encoder};
-use crate::linear::{Affine, default_gamma};
-use crate::matrix::Matrix;
 use crate::tasks::{Reader, Shard};
-use crate::{Categories, ClassWeight, Labels, Pattern, Result, Run, SideData, SideModel, SideOptions, Table};
-
-/// The most rows from which side data shapes the representation.
-const SIDE_ROWS: usize = 40_000;
+use crate::{Categories, Labels, Pattern, Result, Run, SideModel, Table};
 
 /// Rows of many tasks, in any order. A task may be fully, partly or not labelled.
 #[derive(Debug, Clone, Copy)]
@@ -40,6 +34,7 @@ impl<'a> TaskData<'a> {
     }
 
     /// Columns that exist at training time only. A representation is learned from them, over all tasks.
+    /// No held-out score comes from one that has seen the side data of the rows that it scores.
     pub fn side(self, side: impl Into<Option<&'a Table<'a>>>) -> Self {
         Self { side: side.into(), ..self }
     }
@@ -78,65 +73,31 @@ impl<'a> TaskData<'a> {
         reader.open(self.inputs, self.task, self.labels, first_row)
     }
 
-    /// How rows are read, if an encoder or side data decides that.
-    pub(crate) fn reader(
+    /// What trains the encoder, if side data is to shape one.
+    pub(crate) fn side_encoder(
         &self,
         pattern: Option<&[Pattern]>,
         classes: Option<usize>,
         run: &Run,
-    ) -> Result<Option<Reader>> {
+    ) -> Result<Option<SideEncoder>> {
         self.check()?;
-        match (self.encoder, self.side) {
-            (Some(model), _) => Ok(Some(reader_of(model, run))),
-            (None, Some(side)) if pattern != Some(&[]) => {
-                self.learn_from(side, pattern, classes, run).map(Some)
+        match self.side {
+            Some(side) if pattern != Some(&[]) => {
+                SideEncoder::new(self, side, pattern, classes, run).map(Some)
             }
             _ => {
-                let wanted = pattern.is_some_and(|patterns| !patterns.is_empty());
+                let wanted = self.encoder.is_none() && pattern.is_some_and(|patterns| !patterns.is_empty());
                 ensure!(!wanted, Options, "a pattern needs side data; give some, or leave the pattern out");
                 Ok(None)
             }
         }
     }
-
-    /// The representation that side data gives, and beside it the inputs, so that a search can tell whether it helps.
-    fn learn_from(
-        &self,
-        side: &Table<'_>,
-        pattern: Option<&[Pattern]>,
-        classes: Option<usize>,
-        run: &Run,
-    ) -> Result<Reader> {
-        let by_labels =
-            pattern.into_iter().flatten().find(|pattern| pattern.makes_labels() || pattern.needs_labels());
-        if let Some(name) = by_labels.map(Pattern::name) {
-            let problem = format!("{name} learns from labels, but tasks share an encoder that has seen none");
-            return Err(crate::Error::Options(format!("{problem}; use, say, multi-task or direct")));
-        }
-        Statistics::of(side)?;
-        let mut rows = run.random("side rows").sample(side.rows(), SIDE_ROWS);
-        rows.sort_unstable();
-        Statistics::of(self.inputs)?;
-        let (inputs, side) = (self.inputs.take_rows(&rows), side.take_rows(&rows));
-        let coded = Coded::new(&SideData::new(&inputs).side(&side), &ClassWeight::Uniform, run)?;
-        let problem = coded.problem();
-        let pattern = pattern.map_or_else(|| vec![pattern_for_one_network(&problem, classes)], <[_]>::to_vec);
-        let options = SideOptions { pattern: Some(pattern), ..SideOptions::default() };
-        let encoder = learn_encoder(&problem, &options, run)?.0.encoder;
-        let (leading, width) = (encoder.width(), problem.features.columns());
-        // Both halves get the same total variance.
-        let scale =
-            (default_gamma(&encoder.transform(&problem.features)?) / default_gamma(&problem.features)).sqrt();
-        let scaling = Matrix::from_fn(leading, leading, |i, j| scale * f32::from(i == j));
-        let encoder = encoder.then(FittedEncoder::Affine(Affine::new(scaling, vec![0.0; leading])));
-        let both = FittedEncoder::Beside(vec![encoder, FittedEncoder::Identity(width)]);
-        Ok(Reader { leading, ..Reader::new(coded.preprocessor.clone(), both, run) })
-    }
 }
 
-/// Reads rows as a fitted side model does.
-pub fn reader_of(model: &SideModel, run: &Run) -> Reader {
-    Reader::new(model.preprocessor.clone(), model.encoder.clone(), run)
+/// Reads the table of these `statistics` as a fitted side model does.
+pub fn reader_of(model: &SideModel, statistics: &Statistics, run: &Run) -> Reader {
+    let fitted_on_these_rows = model.has_learned_representation() && model.preprocessor.is_of(statistics);
+    Reader { fitted_on_these_rows, ..Reader::new(model.preprocessor.clone(), model.encoder.clone(), run) }
 }
 
 /// Reads the columns themselves.

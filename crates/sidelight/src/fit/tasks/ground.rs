@@ -45,15 +45,15 @@ pub struct Ground {
 }
 
 impl Ground {
-    /// The first `count` of the `labelled` tasks are the sources.
+    /// The first of the `labelled` tasks are the sources, and `scorable` says of each whether it may be held out.
     pub fn new(
         labelled: &[Labelled],
-        count: usize,
+        scorable: &[bool],
         reader: &Reader,
         options: &TaskOptions,
         run: &Run,
     ) -> Result<Self> {
-        let (sources, others) = labelled.split_at(count);
+        let (sources, others) = labelled.split_at(scorable.len());
         let most = fair_share(sources.iter().map(|source| source.inputs.rows()), LEARNED_ROWS);
         let mut pieces: Vec<Labelled> = sources.iter().map(|source| source.head(most)).collect();
         let by_task = sources.len() > 1;
@@ -62,7 +62,9 @@ impl Ground {
             let part = |first: usize| only.take_rows(&(first..rows).step_by(count).collect::<Vec<_>>());
             pieces = (0..count).map(part).collect();
         }
-        let (order, folds) = (run.random("folds").permutation(pieces.len()), pieces.len().min(MOST_FOLDS));
+        let mut order = run.random("folds").permutation(pieces.len());
+        order.retain(|&piece| !by_task || scorable[piece]);
+        let folds = order.len().min(MOST_FOLDS);
         let room = LEARNED_ROWS.saturating_sub(pieces.iter().map(|piece| piece.inputs.rows()).sum());
         pieces.extend(leading_within(others, most, room).iter().map(|task| task.head(most)));
         let is_whole = by_task
@@ -108,6 +110,15 @@ impl Ground {
         })
     }
 
+    /// With only the folds `first`, `first + step` and so on. The pieces of the others are always learned from, and
+    /// the rows that are scored keep their places.
+    pub fn every_nth_fold(mut self, first: usize, step: usize) -> Self {
+        let renumbered = |fold: usize| (fold % step == first).then_some(fold / step);
+        self.fold_of.iter_mut().for_each(|fold| *fold = fold.and_then(renumbered));
+        self.tested.retain_mut(|tested| renumbered(tested.fold).map(|fold| tested.fold = fold).is_some());
+        Self { folds: (self.folds - first).div_ceil(step), ..self }
+    }
+
     /// Whether the model of `fold` may learn from `piece`.
     pub fn allows(&self, fold: usize, piece: usize) -> bool {
         self.fold_of[piece] != Some(fold)
@@ -128,11 +139,16 @@ impl Ground {
         map_blocks(self.tested.len(), 1, |place| work(&self.tested[place.start])).into_iter().collect()
     }
 
-    /// Stacks each tested piece's scores under its own list of alternatives, into one matrix for each alternative.
+    /// Gathers each tested piece's scores under its own list of alternatives, into one matrix for each alternative.
+    /// The rows of pieces that are not tested here are 0.
     pub fn stack(&self, by_piece: Vec<Vec<Matrix>>) -> Vec<Matrix> {
-        let mut stacks = vec![Matrix::zeros(0, self.targets.columns()); by_piece.first().map_or(0, Vec::len)];
-        for alternatives in by_piece {
-            stacks.iter_mut().zip(alternatives).for_each(|(stack, scores)| stack.append_rows(&scores));
+        let (rows, columns) = (self.targets.rows(), self.targets.columns());
+        let mut stacks = vec![Matrix::zeros(rows, columns); by_piece.first().map_or(0, Vec::len)];
+        for (tested, alternatives) in self.tested.iter().zip(by_piece) {
+            let cells = tested.rows.start * columns..tested.rows.end * columns;
+            for (stack, scores) in stacks.iter_mut().zip(alternatives) {
+                stack.values_mut()[cells.clone()].copy_from_slice(scores.values());
+            }
         }
         stacks
     }

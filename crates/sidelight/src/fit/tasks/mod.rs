@@ -8,39 +8,48 @@ mod census;
 mod compare;
 mod data;
 mod draft;
+mod fold_views;
 mod ground;
 mod sample;
 mod sampler;
+mod scene;
 mod search;
 mod select;
+mod side_encoder;
 mod teach;
 mod update;
 mod workshop;
 
 pub use census::Census;
 pub use compare::{Discrepancies, discrepancy};
-pub use data::{TaskData, reader_of};
+pub use data::TaskData;
 pub use draft::Draft;
 pub(crate) use sample::Sample;
 pub use sampler::{Goal, Sampler};
 pub use select::{SelectOptions, TaskPlan};
 pub(crate) use teach::{Start, teach};
 
+use self::side_encoder::SideEncoder;
 use crate::data::TargetCoding;
 use crate::{Result, Run, TaskModel, TaskOptions};
 
 /// The first pass over one table.
 pub(crate) fn sampler_for(data: &TaskData<'_>, goal: Goal, run: &Run) -> Result<Sampler> {
     let census = Census::of(data)?;
-    let (pattern, classes) = match &goal {
-        Goal::Fit(options) => match census.coding(&options.class_weight)?.0 {
-            TargetCoding::Classes { classes, .. } => (options.pattern.as_deref(), Some(classes.len())),
-            _ => (options.pattern.as_deref(), None),
-        },
-        Goal::Select(..) => (None, None),
+    let side = match &goal {
+        Goal::Fit(options) => {
+            let classes = match census.coding(&options.class_weight)?.0 {
+                TargetCoding::Classes { classes, .. } => Some(classes.len()),
+                _ => None,
+            };
+            data.side_encoder(options.pattern.as_deref(), classes, run)?
+        }
+        // Nothing is held out, so nothing is hidden.
+        Goal::Select(..) => data.labels(None).side_encoder(None, None, run)?,
     };
-    let reader = data.reader(pattern, classes, run)?;
-    Sampler::new(&census, goal, reader, run)
+    let fitted = data.encoder.map(|model| census.reader_of(model, run));
+    let reader = side.as_ref().map(SideEncoder::reader).transpose()?.or(fitted);
+    Ok(Sampler { side, ..Sampler::new(&census, goal, reader, run)? })
 }
 
 /// Gives every task its own classifier or regressor, from the labels that some of them have.

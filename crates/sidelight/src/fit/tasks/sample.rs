@@ -2,7 +2,10 @@
 
 use std::collections::HashSet;
 
+use crate::Result;
 use crate::data::natural_order;
+use crate::linear::map_blocks;
+use crate::matrix::Matrix;
 use crate::tasks::{Labelled, MOST_SOURCES, Reader, Task, task_key};
 
 /// The most tasks, beside the sources, that stand for all tasks, and the most values in them. Further labelled
@@ -104,6 +107,15 @@ impl<T> Sample<T> {
 }
 
 impl Sample {
+    /// The same rows as `new` reads them. They were read by `old`, which has the features beside its representation.
+    pub fn read_again(&self, old: &Reader, new: &Reader) -> Result<Self> {
+        let encode = |rows: &Matrix| {
+            new.encoder.transform(&rows.view().column_range(old.leading..old.width()).to_matrix())
+        };
+        let tasks = map_blocks(self.tasks.len(), 1, |task| self.tasks[task.start].encoded(encode));
+        Ok(self.with_tasks(tasks.into_iter().collect::<Result<_>>()?))
+    }
+
     /// The labelled rows of each source, and then of each other task that has some.
     pub fn labelled(&self) -> Vec<Labelled> {
         self.tasks.iter().filter_map(|task| task.labelled.clone()).collect()

@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 
 use super::data::plain_reader;
 use super::sample::{Sample, choose_sources};
-use super::teach::{Size, teach};
+use super::side_encoder::SideEncoder;
+use super::teach::{Size, Start, teach};
 use super::{Census, Draft, SelectOptions, TaskData, select};
 use crate::tasks::{FEATURE_VALUES, Reader, Samples, fair_share};
 use crate::{Result, Run, TaskOptions, ValueKind};
@@ -25,14 +26,17 @@ pub enum Goal {
 }
 
 /// Says which tasks are wanted, and reads them.
-#[derive(Debug, Clone, Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Sampler {
     pub(crate) goal: Goal,
     pub(crate) reader: Reader,
+    /// What trained the reader's encoder, if side data did. That is only done in memory.
+    #[serde(skip)]
+    pub(crate) side: Option<SideEncoder>,
     pub(crate) wanted: Sample<String>,
     /// The tasks that span shards, and the rows in their samples.
-    split: BTreeSet<String>,
-    split_rows: usize,
+    pub(super) split: BTreeSet<String>,
+    pub(super) split_rows: usize,
     pub(crate) size: Size,
     pub(crate) kind: ValueKind,
 }
@@ -63,7 +67,16 @@ impl Sampler {
         let wanted = Sample::choose(tasks(), sources, wanted, &reader);
         let size = Size::of(tasks().map(|(_, counts)| counts), reader.most_rows);
         let split_rows = census.split.iter().map(|id| census.tasks[id][0].min(reader.most_rows)).sum();
-        Ok(Self { goal, reader, wanted, split: census.split.clone(), split_rows, size, kind: census.kind })
+        Ok(Self {
+            goal,
+            reader,
+            side: None,
+            wanted,
+            split: census.split.clone(),
+            split_rows,
+            size,
+            kind: census.kind,
+        })
     }
 
     /// About how many numbers there are in the samples of the tasks that span shards.
@@ -92,7 +105,8 @@ impl Sampler {
         let (kind, tasks) = (self.kind, self.size.tasks);
         let draft = match &self.goal {
             Goal::Fit(options) => {
-                let model = teach(&self.reader, &self.tasks(samples)?, self.size, options, None, run)?;
+                let start = Start { side: self.side.as_ref(), ..Start::default() };
+                let model = teach(&self.reader, &self.tasks(samples)?, self.size, options, start, run)?;
                 Draft::model(model, kind, tasks)
             }
             Goal::Select(k, options) => {

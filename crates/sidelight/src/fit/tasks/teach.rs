@@ -2,18 +2,17 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::fold_views::FoldView;
 use super::ground::Ground;
 use super::sample::Sample;
-use super::search::{Scene, search};
+use super::scene::Scene;
+use super::search::{Stage, search};
+use super::side_encoder::SideEncoder;
 use super::workshop::Workshop;
 use crate::data::Target;
 use crate::error::ensure;
-use crate::matrix::Matrix;
-use crate::tasks::{Cache, Centring, Comparison, Labelled, Reader, Served, Sources, Task, Tutor, Weighting};
+use crate::tasks::{Cache, Labelled, Reader, Served, Sources, Tutor};
 use crate::{Learner, Result, Run, TaskModel, TaskOptions};
-
-/// The most discrepancies on which the prices are settled, beside those between the sources.
-const SETTLED_PAIRS: usize = 1 << 21;
 
 /// How much there is to serve.
 #[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
@@ -53,13 +52,15 @@ pub fn check_against(options: &TaskOptions, reader: &Reader) -> Result<()> {
     Ok(())
 }
 
-/// What a fit does not start afresh.
-#[derive(Clone, Copy)]
-pub enum Start<'a> {
+/// What a fit starts from, beside its rows.
+#[derive(Clone, Copy, Default)]
+pub struct Start<'a> {
     /// The model that is being extended.
-    Earlier(&'a TaskModel),
-    /// Each task's discrepancies are shuffled, with this seed.
-    Placebo(u64),
+    pub earlier: Option<&'a TaskModel>,
+    /// The seed with which each task's discrepancies are shuffled, for a placebo.
+    pub placebo: Option<u64>,
+    /// What trained the reader's encoder, and can train it again for a fold.
+    pub side: Option<&'a SideEncoder>,
 }
 
 /// A model that has served no task yet.
@@ -68,53 +69,39 @@ pub fn teach(
     sample: &Sample,
     size: Size,
     options: &TaskOptions,
-    start: Option<Start<'_>>,
+    start: Start<'_>,
     run: &Run,
 ) -> Result<TaskModel> {
-    let (tasks, count) = (sample.representative(), sample.sources);
-    let earlier = if let Some(Start::Earlier(model)) = start { Some(model) } else { None };
-    let rows: Vec<&Matrix> = tasks.iter().map(Task::rows).filter(|rows| rows.rows() > 0).collect();
-    let comparison = match earlier {
-        Some(model) => model.tutor.sources.comparison.clone(),
-        None => Comparison::fit(&rows, reader.leading, &options.discrepancy, run)?,
-    };
-    let centring = match earlier.filter(|_| !options.retain_rows) {
-        Some(model) => model.tutor.centring.clone(),
-        None => Centring::fit(&rows),
-    };
-    let mut sources = Sources::new(comparison, &tasks[..count], options.retain_rows);
-    if let Some(Start::Placebo(seed)) = start {
-        sources.placebo = Some(seed);
-    }
-    let compared = &tasks[..tasks.len().min(count + SETTLED_PAIRS / count)];
-    run.report("comparing tasks", 0, 1)?;
-    let discrepancies = sources.compare(&sources.panel(), compared, &sources.summarise(compared), run)?;
-    // In a sample, the sources would count for more than their share.
-    let first = if compared.len() < size.tasks && compared.len() >= 2 * count { count } else { 0 };
-    let learners = discrepancies.view().row_range(first..compared.len()).to_matrix();
-    sources.draw_map(&learners, run)?;
-
-    let mut labelled = sample.labelled();
-    let labels: Vec<usize> = labelled[..count].iter().map(|source| source.count).collect();
-    let (total, dimension) = (labelled.iter().map(|task| task.count).sum(), sources.comparison.width() + 1);
-    let new_workshop = |pieces| Workshop::new(reader, &centring, sample, pieces, options.learner);
-    // The blend is chosen again whenever the labels have grown by a quarter, if their rows are there.
-    let standing = earlier.filter(|model| !options.retain_rows || 4 * total < 5 * model.searched_labels);
+    let (scene, earlier) = (Scene::new(reader, sample, size, options, start, run)?, start.earlier);
+    let (mut labelled, count) = (sample.labelled(), sample.sources);
+    // Once the side data is gone, the encoder cannot be trained again without the tasks that it has seen.
+    let can_score = |id: &str| earlier.is_none() || !reader.has_seen_side_of(id);
+    let scorable: Vec<bool> = sample.sources().iter().map(|task| can_score(&task.id)).collect();
+    let total = sample.tasks.iter().filter(|task| can_score(&task.id)).map(|task| task.labels).sum();
+    let has_folds = scorable.iter().filter(|&&scorable| scorable).count() >= count.min(2);
+    // The blend is chosen again whenever those labels have grown by a quarter, if their rows are there.
+    let standing =
+        earlier.filter(|model| !options.retain_rows || !has_folds || 4 * total < 5 * model.searched_labels);
+    let ground;
+    let new_workshop = |pieces| Workshop::new(reader, &scene.centring, sample, pieces, options.learner);
     let (blend, record, searched_labels, workshop) = match (standing, &options.blend) {
         (Some(model), _) => (model.tutor.blend.clone(), model.search.clone(), model.searched_labels, None),
         (None, Some(blend)) => (blend.clone(), None, total, None),
         (None, None) => {
-            let ground = Ground::new(&labelled, count, reader, options, run)?;
-            let mut workshop = new_workshop(ground.pieces.clone());
-            let scene = Scene {
-                discrepancies: &discrepancies,
-                learners: &learners,
-                labels: &labels,
-                dimension,
-                size,
+            ground = Ground::new(&labelled, &scorable, reader, options, run)?;
+            let views = FoldView::all((reader, sample), &ground, size, options, start, run)?;
+            let (blend, record, workshop) = if views.is_empty() {
+                let workshop = new_workshop(ground.pieces.clone());
+                let mut stages = [Stage { workshop, ground: &ground, scene: &scene }];
+                let (blend, record) = search(&mut stages, reader, &ground, &scene, options, run)?;
+                let [Stage { workshop, .. }] = stages;
+                (blend, record, ground.is_whole.then_some(workshop))
+            } else {
+                let mut stages: Vec<_> = views.iter().map(FoldView::stage).collect();
+                let (blend, record) = search(&mut stages, reader, &ground, &scene, options, run)?;
+                (blend, record, None)
             };
-            let (blend, record) = search(&mut workshop, &ground, &scene, options, run)?;
-            (blend, record, total, ground.is_whole.then_some(workshop))
+            (blend, record, total, workshop)
         }
     };
     let mut workshop = workshop.unwrap_or_else(|| new_workshop(labelled.clone()));
@@ -122,8 +109,8 @@ pub fn teach(
     let parts = parts.collect::<Result<_>>()?;
     drop(workshop);
 
-    sources.weighting = Weighting::new(blend.rule(), &labels, dimension, [blend.spread, blend.load]);
-    sources.weighting.settle(|at| at.totals(&learners), run)?;
+    let weighting = scene.weighting(blend.rule(), [blend.spread, blend.load], usize::MAX, run)?;
+    let (sources, centring) = (Sources { weighting, ..scene.sources }, scene.centring);
     labelled.truncate(count);
     if !options.retain_rows {
         labelled = labelled.iter().map(Labelled::to_stand_ins).collect::<Result<_>>()?;

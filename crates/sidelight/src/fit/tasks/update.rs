@@ -54,7 +54,14 @@ impl TaskModel {
             let wanted = Sample::choose(all.iter().copied(), sources, None, reader);
             let sample = wanted.with_tasks(wanted.tasks.iter().filter_map(|id| task(id)).collect());
             let size = Size::of(all.iter().map(|pair| pair.1), reader.most_rows);
-            let model = teach(reader, &sample, size, &self.options, Some(Start::Earlier(self)), run)?;
+            let model = teach(
+                reader,
+                &sample,
+                size,
+                &self.options,
+                Start { earlier: Some(self), ..Start::default() },
+                run,
+            )?;
             let draft = Draft::model(model, kind, all.len());
             let parts = serve(&draft, all.len(), |place| task(all[place].0), run)?;
             draft.into_model(parts)

@@ -14,7 +14,7 @@ use crate::error::ensure;
 use crate::linear::{Affine, blocks};
 use crate::matrix::Matrix;
 use crate::side::LossCurve;
-use crate::{Error, Pattern, Result, Run, Table, ValueKind};
+use crate::{Error, Pattern, PatternKind, Result, Run, Table, ValueKind};
 
 /// Rows converted at a time, so that memory does not grow with the rows.
 const BLOCK_ROWS: usize = 8192;
@@ -118,6 +118,14 @@ impl SideModel {
     /// The number of training rows that the model holds, as kernel landmarks.
     pub fn retained_rows(&self) -> usize {
         self.encoder.retained_rows()
+    }
+
+    /// Whether labels or side data have shaped its representation.
+    pub(crate) fn has_learned_representation(&self) -> bool {
+        let SideOptions { pattern, encoder, blend, .. } = &self.recipe;
+        let reads_side = |pattern: &Pattern| !matches!(pattern.kind, PatternKind::SlowFeatures(_));
+        pattern.iter().flatten().any(reads_side)
+            || (self.head.is_some() && (blend.is_some() || !encoder.is_linear()))
     }
 
     /// Checks a model read from a file.

@@ -1,7 +1,7 @@
 //! The candidates that the options leave open and that the number of tasks lets us afford.
 
-use super::Scene;
 use crate::fit::tasks::ground::Ground;
+use crate::fit::tasks::scene::Scene;
 use crate::tasks::{Features, Member, Reader};
 use crate::{Adapt, Learner, TaskEncoder, TaskOptions, Transfer};
 
@@ -28,7 +28,7 @@ fn affords(tasks: usize, sources: usize, width: usize, scores: usize) -> bool {
 }
 
 /// Whether every task can have its scores smoothed, in this many features.
-pub fn affords_smoothing(scene: &Scene<'_>, width: usize, scores: usize) -> bool {
+pub fn affords_smoothing(scene: &Scene, width: usize, scores: usize) -> bool {
     scene.size.tasks * (width + 1) * scores <= HEAD_VALUES
         && scene.size.rows.saturating_mul(width * (width + 200)) <= 8 * WORK
 }
@@ -46,7 +46,7 @@ pub fn penalties(features: Features, labels: usize, options: &TaskOptions) -> Ve
     }
 }
 
-pub fn menu(reader: &Reader, ground: &Ground, scene: &Scene<'_>, options: &TaskOptions) -> Menu {
+pub fn menu(reader: &Reader, ground: &Ground, scene: &Scene, options: &TaskOptions) -> Menu {
     let (size, scores, sources) = (scene.size, reader.scores(), scene.labels.len());
     let (ridge, adapts) = (options.learner == Learner::Ridge, options.adapt == Adapt::Auto && ground.by_task);
     let linear = options.encoder != TaskEncoder::Kernel;

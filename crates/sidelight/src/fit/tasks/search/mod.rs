@@ -3,37 +3,23 @@
 mod finish;
 mod menu;
 mod record;
+mod stage;
 
 use menu::{menu, penalties};
+pub use stage::Stage;
 
 use super::calibrate::Judged;
 use super::ground::Ground;
-use super::teach::Size;
-use super::workshop::Workshop;
+use super::scene::Scene;
 use crate::data::Target;
 use crate::linear::squared_distance;
 use crate::matrix::Matrix;
-use crate::tasks::{Calibration, DEFAULT_THRESHOLD, Member, Rule, Weighting};
+use crate::tasks::{Calibration, DEFAULT_THRESHOLD, Member, Reader};
 use crate::{Learner, Result, Run, Search, TaskBlend, TaskOptions, Transfer};
 
 /// A candidate with a smaller share is left out, to keep the model small.
 const SMALLEST_SHARE: f32 = 0.08;
 const MOST_MEMBERS: usize = 4;
-/// The most tasks on which the prices are settled while A and B are tuned.
-const TUNING_TASKS: usize = 1000;
-
-/// The tasks, as far as a search needs them.
-pub struct Scene<'a> {
-    /// To the sources, from the sources and then from other tasks.
-    pub discrepancies: &'a Matrix,
-    /// To the sources, from a fair sample of tasks.
-    pub learners: &'a Matrix,
-    /// Each source's labels.
-    pub labels: &'a [usize],
-    /// The VC dimension.
-    pub dimension: usize,
-    pub size: Size,
-}
 
 /// A candidate, at its best penalty. Its `weight` is its prior.
 struct Tried {
@@ -42,9 +28,10 @@ struct Tried {
 }
 
 struct Searcher<'a, 'w> {
-    workshop: &'a mut Workshop<'w>,
+    stages: &'a mut [Stage<'w>],
+    /// All folds.
     ground: &'a Ground,
-    scene: &'a Scene<'a>,
+    scene: &'a Scene,
     options: &'a TaskOptions,
     /// The factors on A and B.
     factors: [f64; 2],
@@ -52,14 +39,17 @@ struct Searcher<'a, 'w> {
 }
 
 /// Chooses whatever `options` leave open. There is a record if there was more than one candidate.
+///
+/// Each fold of `ground` is in one of the `stages`. The other arguments describe the final model.
 pub fn search(
-    workshop: &mut Workshop<'_>,
+    stages: &mut [Stage<'_>],
+    reader: &Reader,
     ground: &Ground,
-    scene: &Scene<'_>,
+    scene: &Scene,
     options: &TaskOptions,
     run: &Run,
 ) -> Result<(TaskBlend, Option<Search>)> {
-    let menu = menu(workshop.reader, ground, scene, options);
+    let menu = menu(reader, ground, scene, options);
     let factors = [options.spread, options.load].map(|factor| factor.unwrap_or(1.0));
     let usual =
         Calibration { sharpness: if options.learner == Learner::Ridge { 4.0 } else { 1.0 }, bias: 0.0 };
@@ -75,7 +65,7 @@ pub fn search(
     if ground.folds < 2 {
         return Ok((blend, None));
     }
-    let mut searcher = Searcher { workshop, ground, scene, options, factors, run };
+    let mut searcher = Searcher { stages, ground, scene, options, factors, run };
     let mut tried = Vec::new();
     for (done, &member) in menu.members.iter().enumerate() {
         run.report("trying candidates", done, menu.members.len())?;
@@ -94,8 +84,7 @@ pub fn search(
     blend.members = kept().map(|(tried, &weight)| Member { weight, ..tried.member }).collect();
     [blend.spread, blend.load] = searcher.factors;
     searcher.finish(&mut blend, searcher.judge(scores), &menu)?;
-    let record =
-        (tried.len() > 1).then(|| record::record(&tried, &shares, &blend, searcher.workshop.reader, ground));
+    let record = (tried.len() > 1).then(|| record::record(&tried, &shares, &blend, reader, ground));
     Ok((blend, record))
 }
 
@@ -133,36 +122,18 @@ impl Searcher<'_, '_> {
         Judged::new(scores, self.ground, !self.options.is_untuned(), self.run)
     }
 
-    fn weighting(&self, transfer: Transfer) -> Result<Weighting> {
-        let (Scene { labels, dimension, learners, .. }, run) = (self.scene, self.run);
-        let rule = if transfer == Transfer::Nearest { Rule::Nearest } else { Rule::Weighted };
-        let (mut weighting, learners) =
-            (Weighting::new(rule, labels, *dimension, self.factors), learners.head(TUNING_TASKS));
-        weighting.settle(|at| at.totals(&learners), run).map(|_| weighting)
+    /// The held-out scores of all folds under each alternative, where `scores` gives those of one stage.
+    fn gather(&mut self, scores: impl Fn(&mut Stage<'_>) -> Result<Vec<Matrix>>) -> Result<Vec<Matrix>> {
+        let mut all = scores(&mut self.stages[0])?;
+        for stage in &mut self.stages[1..] {
+            all.iter_mut().zip(scores(stage)?).for_each(|(all, part)| all.add_scaled(1.0, &part));
+        }
+        Ok(all)
     }
 
     fn attempt(&mut self, member: Member, penalties: &[f64]) -> Result<Tried> {
-        let (ground, run) = (self.ground, self.run);
-        let weighting = (member.is_individual() && ground.by_task)
-            .then(|| self.weighting(member.transfer))
-            .transpose()?;
-        let bench = self.workshop.bench(member.features, member.self_training, run)?;
-        let scores = match weighting {
-            Some(weighting) => {
-                ground.individual(bench, (&weighting, self.scene.discrepancies), penalties, run)?
-            }
-            None => {
-                let central = member.transfer == Transfer::Central && ground.by_task;
-                let transfer = if central { Transfer::Central } else { Transfer::Pooled };
-                let mut by_fold = ground.shared(&bench.lessons, transfer, penalties, run)?;
-                if let Some(pool) = bench.pool.as_ref().filter(|_| member.self_training) {
-                    let students =
-                        pool.train(&by_fold.concat(), |fold, source| ground.allows(fold, source), run)?;
-                    by_fold = students.into_iter().map(|student| vec![student]).collect();
-                }
-                ground.scores(&bench.lessons, &by_fold)?
-            }
-        };
+        let (factors, run) = (self.factors, self.run);
+        let scores = self.gather(|stage| stage.held_out(member, penalties, factors, run))?;
         let tried = scores.into_iter().zip(penalties);
         let tried = tried.map(|(scores, &penalty)| Tried {
             member: Member { penalty, ..member },
@@ -201,7 +172,7 @@ impl Searcher<'_, '_> {
     /// Lets the two pooled candidates with the largest shares go on to learn from the unlabelled rows.
     fn add_self_trained(&mut self, tried: &mut Vec<Tried>) -> Result<()> {
         let unlabelled: usize =
-            self.workshop.sample.representative().iter().map(|task| task.unlabelled.rows()).sum();
+            self.stages[0].workshop.sample.representative().iter().map(|task| task.unlabelled.rows()).sum();
         let leader = &best(tried.iter()).unwrap_or(&tried[0]).judged;
         let mut pooled: Vec<&Tried> =
             tried.iter().filter(|tried| tried.member.transfer == Transfer::Pooled).collect();

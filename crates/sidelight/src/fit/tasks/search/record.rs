@@ -20,21 +20,22 @@ pub(super) fn record(
         }
         _ => Uses::Labels,
     };
+    let honest = !reader.fitted_on_these_rows;
     let candidate = |(Tried { member, judged }, &share): (&Tried, &f32)| Candidate {
         name: member.name(),
         uses: uses(member),
-        score: Some(unit * judged.score()),
-        standard_error: Some(unit * judged.standard_error(ground)),
+        score: honest.then(|| unit * judged.score()),
+        standard_error: honest.then(|| unit * judged.standard_error(ground)),
         weight: share.into(),
         dropped: None,
     };
     let candidates = tried.iter().zip(shares).map(candidate).collect();
-    Search {
-        scoring: ground.scoring,
-        folds: ground.folds,
-        candidates,
-        reason: reason(blend, tried.len(), ground),
+    let mut reason = reason(blend, tried.len(), ground);
+    if !honest {
+        reason +=
+            " No scores are given: the encoder was fitted on these rows, so new rows would not reach them.";
     }
+    Search { scoring: ground.scoring, folds: ground.folds, candidates, reason }
 }
 
 fn reason(blend: &TaskBlend, tried: usize, ground: &Ground) -> String {

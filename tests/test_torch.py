@@ -133,3 +133,17 @@ def test_a_modules_own_error_comes_back_as_it_was(torch):
         quick(torch.nn.Linear(5, 3)).fit(X, Y, side=SIDE)
     with pytest.raises(TypeError, match="returned a tuple"):
         quick(torch.nn.LSTM(6, 3)).fit(X, Y, side=SIDE)
+
+
+@pytest.mark.parametrize("held", ["frozen and eval", "frozen", "eval", None])
+def test_a_part_that_is_frozen_or_in_eval_mode_keeps_its_statistics(torch, held):
+    nn = torch.nn
+    backbone = nn.Sequential(nn.Linear(6, 8), nn.BatchNorm1d(8), nn.Dropout(0.5))
+    backbone.requires_grad_("frozen" not in str(held)).train("eval" not in str(held))
+    module, seen = nn.Sequential(backbone, nn.Linear(8, 4), nn.BatchNorm1d(4)), {}
+    for name, part in (("backbone", backbone[1]), ("head", module[2])):
+        part.register_forward_hook(lambda part, *_, name=name: seen.update({name: part.running_mean.clone()}))
+    sl.SideEncoder("multi-task", encoder=module, epochs=3).fit(X, side=SIDE).transform(X)
+    assert seen["backbone"].any() == (held is None)
+    assert seen["head"].any()
+    assert backbone.training == ("eval" not in str(held))

@@ -106,12 +106,27 @@ class TorchEncoder:
         inputs = torch.from_numpy(rows).to(self.device, self.dtype)
         if image is not None:
             inputs = inputs.reshape(len(rows), *image).permute(0, 3, 1, 2).contiguous()
-        outputs = self.module.train(training)(inputs)
+        with self._mode(training):
+            outputs = self.module(inputs)
         if not isinstance(outputs, torch.Tensor):
             raise TypeError(
                 f"the encoder returned a {type(outputs).__name__}; wrap it so that it returns one tensor"
             )
         return outputs.flatten(1) if outputs.ndim > 1 else outputs.reshape(-1, 1)
+
+    @contextlib.contextmanager
+    def _mode(self, training: bool) -> Iterator[None]:
+        """Set the mode for one call. A part that is frozen, or was left in evaluation mode, never trains."""
+        given = {part: part.training for part in self.module.modules()}
+        try:
+            self.module.train(training)
+            if training:
+                for part in _frozen_parts(self.module) | {part for part, mode in given.items() if not mode}:
+                    part.training = False
+            yield
+        finally:
+            for part, mode in given.items():
+                part.training = mode
 
     @contextlib.contextmanager
     def _own_randomness(self) -> Iterator[None]:
@@ -125,6 +140,16 @@ class TorchEncoder:
             with torch.random.fork_rng(devices=[self.device], device_type=self.device.type):
                 torch.manual_seed(seed)
                 yield
+
+
+def _frozen_parts(module: torch.nn.Module) -> set[torch.nn.Module]:
+    """Return the parts that have weights of which none learns, and everything inside them."""
+    learning = [parameter.requires_grad for parameter in module.parameters()]
+    if all(learning):
+        return set()
+    if not any(learning):
+        return set(module.modules())
+    return set().union(*map(_frozen_parts, module.children()))
 
 
 def _to_numpy(tensor: Any) -> Rows:

@@ -136,3 +136,12 @@ def test_mistakes_are_named_and_change_no_file(sidelight, stores, tmp_path, argu
     before = {path: path.read_bytes() for path in tmp_path.iterdir()}
     assert words in sidelight(arguments, status).stderr
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_the_pooled_model_is_there_on_request(sidelight, stores, tmp_path):
+    _, new = stores
+    new[["a", "b"]].to_csv(tmp_path / "unknown.csv", index=False)
+    sidelight(f"fit train.csv {FLAGS} {UNTUNED} -o model")
+    assert "store" in sidelight("predict model unknown.csv", status=1).stderr
+    found = frame(sidelight("predict model unknown.csv --pooled --probabilities")).probability_yes
+    assert_allclose(found, sl.load(tmp_path / "model").predict_proba(new, pooled=True)[:, 1], atol=1e-5)

@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.spatial.distance import pdist
 from sklearn.preprocessing import PolynomialFeatures
 
 import sidelight as sl
@@ -148,3 +149,15 @@ def test_identical_tasks_of_one_row_give_k_distinct_ones(transfer, k):
 def test_a_choice_that_cannot_be_made_says_why(task, k, options, message):
     with pytest.raises(ValueError, match=message):
         sl.select_tasks(np.arange(6.0)[:, None], list(task), k, **options)
+
+
+@pytest.mark.parametrize("columns", [3, 60])
+def test_the_map_keeps_the_tasks_layout_whichever_are_sources(columns):
+    rng = np.random.default_rng(0)
+    places, task = rng.normal(size=(30, 2)), np.repeat(np.arange(30), 300)
+    X = places[task] @ np.linalg.qr(rng.normal(size=(columns, 2)))[0].T + rng.normal(size=(9000, columns))
+    central = np.argsort(np.linalg.norm(places, axis=1))[:4]
+    model = sl.TaskRegressor().fit(X, np.where(np.isin(task, central), X[:, 0], np.nan), task=task)
+    for assignments in (model.assignments_, sl.select_tasks(X, task, 4).assignments):
+        drawn = np.array([assignments[one].position for one in range(30)])
+        assert np.corrcoef(pdist(drawn), pdist(places))[0, 1] > 0.95

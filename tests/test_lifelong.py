@@ -100,3 +100,10 @@ def test_asking_when_needed_beats_labelling_as_many_at_random(options):
     at_random = np.random.default_rng(0).choice(np.arange(1, 300), asked - 1, replace=False)
     assert asked < 90
     assert accuracy > max(0.85, arrive(lambda model, X, ids: ids[0] in at_random)[1])
+
+
+def test_a_task_too_small_to_judge_is_asked_for_labels():
+    world = circle(20, 100)
+    model, twin = world.fit(range(10), **TALK, threshold=1.9), world.only([4]).X
+    found = model.admit(np.r_[twin[:3], twin], task=["few"] * 3 + ["many"] * 100)
+    assert [one.decision for one in found] == ["label", "transfer"]

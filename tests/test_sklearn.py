@@ -153,10 +153,10 @@ def test_routing_takes_the_task_to_the_score(opposed, scoring):
         assert search.fit(X, y, task=task).best_params_ == {"transfer": "nearest"}
 
 
-def test_without_routing_a_score_that_lacks_the_task_warns(opposed):
+def test_without_routing_a_score_that_lacks_the_task_is_refused(opposed):
     X, y, task = opposed
-    with pytest.warns(sl.SidelightWarning, match="task_column"):
-        assert np.isfinite(cross_val_score(nearest(), X, y, params={"task": task})).all()
+    with pytest.raises(ValueError, match="task_column"):
+        cross_val_score(nearest(), X, y, params={"task": task}, error_score="raise")
 
 
 @pytest.mark.parametrize("framed", [False, True])
@@ -176,9 +176,8 @@ def test_calibration(hinted, opposed, routing):
     frozen = FrozenEstimator(direct().fit(X, y, side=side))
     assert CalibratedClassifierCV(frozen).fit(X[-50:], truth[-50:]).score(X, truth) > 0.9
     X, y, task = opposed
-    with pytest.warns(sl.SidelightWarning, match="task_column"):
-        probabilities = CalibratedClassifierCV(nearest(), cv=3).fit(X, y, task=task).predict_proba(X)
-    assert_allclose(probabilities.sum(1), 1)
+    with pytest.raises(ValueError, match="task_column"):
+        CalibratedClassifierCV(nearest(), cv=3).fit(X, y, task=task)
 
 
 @pytest.mark.parametrize("name", ["side", "groups", "sequence", "time", "sample_weight"])

@@ -4,7 +4,7 @@ import cvxpy
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
 
 import sidelight as sl
 from worlds import TALK, Tasks, circle, shifted_clusters, slopes, standardised
@@ -231,3 +231,29 @@ def test_awkward_tasks_simply_work(name, options):
 def test_a_fit_that_cannot_work_says_why(y, options, message):
     with pytest.raises(ValueError, match=message):
         sl.TaskClassifier(**options).fit([[0], [1], [2], [3]], y, task=list("aabb"))
+
+
+def test_a_model_of_several_tasks_needs_each_row_s_task_or_is_asked_for_the_pooled_model():
+    world = circle(20, 60)
+    model = world.fit(range(10), **TALK)
+    X, truth, _ = world
+    for call in (
+        model.predict,
+        model.predict_proba,
+        model.admit,
+        model.partial_fit,
+        lambda X: model.score(X, truth),
+    ):
+        with pytest.raises(ValueError, match=r"20 tasks.*task="):
+            call(X)
+    model, known = world.fit(range(10), sl.TaskRegressor, **TALK, penalty=1e-7), world.only(range(10))
+    assert_allclose(model.predict(X, pooled=True), LinearRegression().fit(*known[:2]).predict(X), atol=1e-3)
+    with pytest.raises(ValueError, match="leave out task or pooled"):
+        model.predict(X, task=world.task, pooled=True)
+
+
+def test_rows_without_a_task_belong_to_a_model_s_only_one():
+    X, truth, task = circle(5, 60).only([3])
+    model = sl.TaskClassifier().fit(X, truth, task=task)
+    assert_array_equal(model.predict_proba(X[:5]), model.predict_proba(X[:5], task=task[:5]))
+    assert model.partial_fit(X[:5], truth[:5]).tasks_.tolist() == [3]

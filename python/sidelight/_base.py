@@ -133,6 +133,14 @@ class Estimator(BaseEstimator):
     def _describe(self, facts: Mapping[str, Any]) -> None:
         raise NotImplementedError
 
+    def _parameters(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the parameters that stand for these options of the core."""
+        raise NotImplementedError
+
+    def _restore(self, facts: Mapping[str, Any]) -> None:
+        """Take the parameters of the estimator that saved the model."""
+        self.set_params(**self._parameters(facts["options"]))
+
     def _own_parameters(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
         return {name: parameters[name] for name in self._get_param_names() if name in parameters}
 

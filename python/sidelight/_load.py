@@ -34,7 +34,8 @@ def load(path: Path, *, encoder: Any = None) -> Any:
     Returns
     -------
     estimator
-        A fitted estimator of the kind that was saved. Its parameters are its ``recipe_``.
+        A fitted estimator of the kind that was saved. It has the parameters that it was saved with, less
+        ``random_state``, ``n_jobs`` and ``verbose``, so `fit` searches anew. ``recipe_`` skips the search.
 
     Examples
     --------
@@ -51,4 +52,5 @@ def load(path: Path, *, encoder: Any = None) -> Any:
     model = _native.Model.load(path, module)
     facts = json.loads(model.facts())
     estimator = ESTIMATORS[facts["job"], facts["classes"] is not None](encoder=encoder)._adopt(model, {})
-    return estimator.set_params(**estimator.recipe_)
+    estimator._restore(facts)
+    return estimator

@@ -143,6 +143,16 @@ def as_names(values: Any, what: str) -> tuple[Names, Originals]:
     return code(*distinct(vector))
 
 
+def are_same(first: Any, second: Any, what: str) -> bool:
+    """Return whether two vectors give each row the same name."""
+
+    def spelled(values: Any) -> NDArray[Any]:
+        levels, codes = distinct(as_vector(values, what))
+        return np.array([*map(spell, levels), ""], dtype=object).take(codes, mode="clip")
+
+    return np.array_equal(spelled(first), spelled(second))
+
+
 def count(names: Names) -> int:
     """Return the number of rows."""
     return len(names.codes if isinstance(names, Coded) else names)

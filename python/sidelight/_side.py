@@ -106,10 +106,13 @@ class SideEstimator(Estimator):
             self._adopt(model, originals)
         return facts, text
 
+    def _parameters(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        parameters = core_parameters(options, getattr(self, "classes_", ()))
+        parameters["encoder"] = encoder_parameter(parameters["encoder"], self.encoder)
+        return self._own_parameters(parameters)
+
     def _describe(self, facts: Mapping[str, Any]) -> None:
-        recipe = core_parameters(facts["recipe"], getattr(self, "classes_", ()))
-        recipe["encoder"] = encoder_parameter(recipe["encoder"], self.encoder)
-        self.recipe_ = self._own_parameters(recipe)
+        self.recipe_ = self._parameters(facts["recipe"])
         self.search_ = None if facts["search"] is None else Search(**facts["search"])
         self.losses_ = {curve["name"]: np.array(curve["values"]) for curve in facts["losses"]}
         self.encoder_ = FittedEncoder(self._model)

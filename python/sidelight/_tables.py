@@ -91,14 +91,22 @@ def _positions(names: list[Any], wanted: frozenset[str]) -> list[int] | None:
     return [at for at, name in enumerate(names) if _key(name) in wanted]
 
 
-def take_column(data: Any, column: str | int) -> tuple[Any, Any]:
-    """Return ``data`` without the task column, and that column."""
+def _with_names(data: Any) -> tuple[Any, list[Any]]:
     frame = data if nw.dependencies.is_pandas_dataframe(data) else nw.from_native(data, pass_through=True)
     if hasattr(frame, "columns"):
-        names = list(frame.columns)
-    else:
-        frame = _dense(data, "X") if sparse.issparse(data) else as_array(data)
-        names = list(range(frame.shape[1] if frame.ndim == 2 else 0))
+        return frame, list(frame.columns)
+    array = _dense(data, "X") if sparse.issparse(data) else as_array(data)
+    return array, list(range(array.shape[1] if array.ndim == 2 else 0))
+
+
+def column_names(data: Any) -> list[Any]:
+    """Return the names of a frame's columns, or the positions of an array's."""
+    return _with_names(data)[1]
+
+
+def take_column(data: Any, column: str | int) -> tuple[Any, Any]:
+    """Return ``data`` without the task column, and that column."""
+    frame, names = _with_names(data)
     if column not in names and not (isinstance(column, Integral) and -len(names) <= int(column) < len(names)):
         raise ValueError(f"task_column is {column!r}, which is not among X's columns {names[:12]}")
     at = names.index(column) if column in names else int(column) % len(names)

@@ -23,6 +23,8 @@ class TaskData(NamedTuple):
     regression: bool = False
     side: Table | None = None
     encoder: _native.Model | None = None
+    row_id: Names | None = None
+    task_column: str = "null"  # As JSON.
 
 
 def fitted_encoder(encoder: Any) -> FittedEncoder | None:

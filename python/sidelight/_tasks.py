@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import json
+import threading
+import weakref
 from collections.abc import Mapping
+from numbers import Integral
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -10,15 +14,18 @@ from numpy.typing import NDArray
 
 from . import _native
 from ._assignments import Admission, Assignments
-from ._base import Answer, Classifier, Estimator, Regressor, Search, check_lengths
+from ._base import Answer, Classifier, Estimator, FittedEncoder, Regressor, Search, check_lengths
 from ._job import RandomState, warn
-from ._names import Names, Originals, as_names
+from ._names import Names, Originals, are_same, as_names
 from ._options import core_options, core_parameters
-from ._spec import to_json
-from ._tables import Table, as_side, as_table, take_column
+from ._spec import plain, to_json
+from ._tables import Table, as_side, as_table, column_names, take_column
 from ._task_data import COMPARISON, TaskData, comparison_options, fitted_encoder
 
 T = TypeVar("T", bound="TaskEstimator")
+
+# Each estimator's lock. It is kept apart, since a lock can be neither pickled nor copied.
+_LOCKS: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
 
 
 class TaskEstimator(Estimator):
@@ -27,8 +34,8 @@ class TaskEstimator(Estimator):
     task_column: str | int | None
     _task_originals: Originals
 
-    __metadata_request__fit: ClassVar = {"task": True, "side": True}
-    __metadata_request__partial_fit: ClassVar = {"task": True}
+    __metadata_request__fit: ClassVar = {"task": True, "side": True, "row_id": True}
+    __metadata_request__partial_fit: ClassVar = {"task": True, "row_id": True}
     __metadata_request__predict: ClassVar = {"task": True}
     __metadata_request__score: ClassVar = {"task": True}
 
@@ -38,7 +45,7 @@ class TaskEstimator(Estimator):
         self._fitted()
         return self.assignments_.tasks
 
-    def fit(self: T, X: Any, y: Any, *, task: Any = None, side: Any = None) -> T:
+    def fit(self: T, X: Any, y: Any, *, task: Any = None, side: Any = None, row_id: Any = None) -> T:
         """Fit a model for every task.
 
         Parameters
@@ -51,29 +58,37 @@ class TaskEstimator(Estimator):
             Each row's task. Without it, or ``task_column``, all rows are one task.
         side : frame or array of shape (rows, side columns), optional
             What is known in training only. An encoder is learned from it, over all tasks.
+        row_id : array-like of shape (rows,), optional
+            Each row's id within its task, by which `partial_fit` knows the row when it comes again.
         """
         options = to_json(self._options())
-        data, originals, ids = self._data(X, y, task=task, side=side)
+        data, originals, ids = self._data(X, y, task=task, side=side, row_id=row_id)
         return self._take(_native.fit_tasks(data, options, self._job(fitting=True)), originals, ids, X)
 
-    def partial_fit(self: T, X: Any, y: Any = None, classes: Any = None, *, task: Any = None) -> T:
+    def partial_fit(
+        self: T, X: Any, y: Any = None, classes: Any = None, *, task: Any = None, row_id: Any = None
+    ) -> T:
         """Add tasks, rows or labels to the model. The rows of earlier fits are not needed.
+
+        Every label is added, even for inputs that the model has seen. The one exception is a label whose
+        ``row_id`` its task has had before, which replaces the earlier one: so with row ids, a batch can be
+        sent again and a label corrected. Calls from several threads take turns.
 
         The scaling and the encoder stay. New labels reach every task's model, and whatever was left
         "auto" is chosen again each time the labels have grown by a quarter. Every class must occur in the
         first fit; ``classes`` is there for scikit-learn's tools, and is only checked.
         """
-        if self.__sklearn_is_fitted__():
-            rows, ids, originals = self._known_rows(X, task)
-            labels = None if y is None else self._labels(y)[0]
-            check_lengths(rows.shape[0], y=labels)
-            model = self._model.updated(
-                TaskData(rows, ids, labels, self._regression), self._job(fitting=True)
-            )
-            self._model, self._task_originals = model, self._task_originals | originals
-            self._describe(self._facts())
-        else:
-            self.fit(X, y, task=task)
+        with _LOCKS.setdefault(self, threading.RLock()):
+            if self.__sklearn_is_fitted__():
+                rows, ids, originals = self._known_rows(X, task)
+                labels, names = None if y is None else self._labels(y)[0], _row_ids(row_id)
+                check_lengths(rows.shape[0], y=labels, row_id=names)
+                data = TaskData(rows, ids, labels, self._regression, row_id=names)
+                model = self._model.updated(data, self._job(fitting=True))
+                self._model, self._task_originals = model, self._task_originals | originals
+                self._describe(self._facts())
+            else:
+                self.fit(X, y, task=task, row_id=row_id)
         if classes is not None and not np.isin(classes, known := getattr(self, "classes_", [])).all():
             warn(f"the model predicts only the classes of its first fit, {list(known)}; refit it to add one")
         return self
@@ -95,27 +110,38 @@ class TaskEstimator(Estimator):
         return options | {"encoder": encoder, "discrepancy": comparison_options(parameters)}
 
     def _split(self, X: Any, task: Any) -> tuple[Any, Names | None, Originals]:
-        if self.task_column is not None:
-            if task is not None:
-                raise ValueError("both task and task_column are given; leave out one of them")
-            X, task = take_column(X, self.task_column)
+        """Return the inputs, which are ``X`` itself unless it holds the tasks, and the tasks."""
+        if self.task_column is not None and (task is None or self._holds_tasks(X)):
+            X, own = take_column(X, self.task_column)
+            if task is not None and not are_same(task, own, "task"):
+                raise ValueError("task and task_column give different tasks; leave out one of them")
+            task = own
         return (X, None, {}) if task is None else (X, *as_names(task, "task"))
 
+    def _holds_tasks(self, X: Any) -> bool:
+        names = column_names(X)
+        if isinstance(self.task_column, str):
+            return self.task_column in names
+        return len(names) != getattr(self, "_columns", None)
+
     def _data(
-        self, X: Any, y: Any, *, task: Any = None, side: Any = None
+        self, X: Any, y: Any, *, task: Any = None, side: Any = None, row_id: Any = None
     ) -> tuple[TaskData, Originals, Originals]:
-        encoder, (X, ids, id_originals) = fitted_encoder(self.encoder), self._split(X, task)
-        inputs = as_table(X, wanted=encoder._column_keys if encoder else frozenset())
-        (labels, originals), side = self._labels(y), None if side is None else as_side(side)
-        check_lengths(inputs.shape[0], y=labels, task=ids, side=side)
-        data = TaskData(inputs, ids, labels, self._regression, side, encoder._model if encoder else None)
+        encoder, (rest, ids, id_originals) = fitted_encoder(self.encoder), self._split(X, task)
+        inputs = as_table(rest, wanted=encoder._column_keys if encoder else frozenset())
+        (labels, originals), names = self._labels(y), _row_ids(row_id)
+        side, core = None if side is None else as_side(side), encoder._model if encoder else None
+        check_lengths(inputs.shape[0], y=labels, task=ids, side=side, row_id=names)
+        column = self.task_column if rest is not X and isinstance(self.task_column, str | Integral) else None
+        column_json = json.dumps(plain(column, "task_column"))
+        data = TaskData(inputs, ids, labels, self._regression, side, core, names, column_json)
         return data, originals, id_originals
 
     def _take(self: T, model: _native.Model, originals: Originals, ids: Originals, X: Any) -> T:
         """Adopt a model that was fitted to ``X``, whose task column counts as a feature for scikit-learn."""
         self._task_originals = ids
         self._adopt(model, originals)
-        if self.task_column is not None:
+        if self.task_column is not None and X is not None and self._holds_tasks(X):
             self.n_features_in_ += 1
             if hasattr(self, "feature_names_in_") and len(X.columns) == self.n_features_in_:
                 self.feature_names_in_ = np.array(list(map(str, X.columns)), dtype=object)
@@ -131,12 +157,21 @@ class TaskEstimator(Estimator):
             self._take(model, originals, ids, X)
         return facts, text
 
-    def _describe(self, facts: Mapping[str, Any]) -> None:
-        recipe = core_parameters(facts["recipe"], getattr(self, "classes_", ()))
-        recipe |= recipe["discrepancy"] | {"task_column": self.task_column}
+    def _restore(self, facts: Mapping[str, Any]) -> None:
+        self.task_column, encoder = facts["task_column"], self._model.encoder()
+        self.encoder = "auto" if encoder is None else FittedEncoder(encoder)
+        self._describe(facts)
+        super()._restore(facts)
+
+    def _parameters(self, options: Mapping[str, Any]) -> dict[str, Any]:
+        parameters = core_parameters(options, getattr(self, "classes_", ()))
+        parameters |= parameters["discrepancy"] | {"task_column": self.task_column}
         if isinstance(self.encoder, Estimator) or hasattr(self.encoder, "_model"):
-            recipe["encoder"] = fitted_encoder(self.encoder)
-        self.recipe_ = self._own_parameters(recipe)
+            parameters["encoder"] = fitted_encoder(self.encoder)
+        return self._own_parameters(parameters)
+
+    def _describe(self, facts: Mapping[str, Any]) -> None:
+        self.recipe_ = self._parameters(facts["recipe"])
         self.search_ = None if facts["search"] is None else Search(**facts["search"])
         self.threshold_, self.retained_rows_ = facts["threshold"], facts["retained_rows"]
         self._task_originals = getattr(self, "_task_originals", {})
@@ -148,15 +183,27 @@ class TaskEstimator(Estimator):
         rows = self._rows(X)
         check_lengths(rows.shape[0], task=ids)
         if ids is None and len(self.assignments_) > 1:
-            warn(
-                "no task was given, so these rows count as one new task; pass task=, or with scikit-learn's "
-                "tools use task_column or metadata routing"
+            raise ValueError(
+                f"the model has {len(self.assignments_)} tasks, so it needs each row's; pass task=, or with "
+                "scikit-learn's tools use task_column or metadata routing. For rows whose task is not known, "
+                "predict with pooled=True"
             )
         return rows, ids, originals
 
-    def _answer(self, X: Any, task: Any) -> Answer:
-        rows, ids, _ = self._known_rows(X, task)
-        return self._model.predict(rows, ids, self._job(fitting=False))
+    def _answer(self, X: Any, task: Any, pooled: bool) -> Answer:
+        if not pooled:
+            rows, ids, _ = self._known_rows(X, task)
+            return self._model.predict(rows, ids, self._job(fitting=False))
+        if task is not None:
+            raise ValueError("the pooled model is the same for all tasks; leave out task or pooled")
+        model = self._fitted()
+        if self.task_column is not None and self._holds_tasks(X):
+            X = take_column(X, self.task_column)[0]
+        return model.predict_pooled(self._rows(X), self._job(fitting=False))
+
+
+def _row_ids(row_id: Any) -> Names | None:
+    return None if row_id is None else as_names(row_id, "row_id")[0]
 
 
 class TaskClassifier(TaskEstimator, Classifier):
@@ -249,21 +296,24 @@ class TaskClassifier(TaskEstimator, Classifier):
     ) -> None:
         self._keep(locals())
 
-    def predict(self, X: Any, *, task: Any = None) -> NDArray[Any]:
+    def predict(self, X: Any, *, task: Any = None, pooled: bool = False) -> NDArray[Any]:
         """Return each row's most probable class, of shape (rows,).
 
         For a task seen in fit, a row's prediction does not depend on the other rows. Any other task
         transfers from the rows given here, or with fewer than ten gets the pooled model and a warning.
+        A model of several tasks needs ``task``, unless ``pooled`` asks for the one model that pools them.
         """
-        return self._classes(self._answer(X, task))
+        return self._classes(self._answer(X, task, pooled))
 
-    def predict_proba(self, X: Any, *, task: Any = None) -> NDArray[np.float64]:
+    def predict_proba(self, X: Any, *, task: Any = None, pooled: bool = False) -> NDArray[np.float64]:
         """Return the probability of each of ``classes_``, of shape (rows, classes)."""
-        return self._probabilities(self._answer(X, task))
+        return self._probabilities(self._answer(X, task, pooled))
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, *, task: Any = None) -> float:
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, *, task: Any = None, pooled: bool = False
+    ) -> float:
         """Return the accuracy on the rows that have a label."""
-        return self._score(self.predict(X, task=task), y, sample_weight)
+        return self._score(self.predict(X, task=task, pooled=pooled), y, sample_weight)
 
 
 class TaskRegressor(TaskEstimator, Regressor):
@@ -308,10 +358,12 @@ class TaskRegressor(TaskEstimator, Regressor):
     ) -> None:
         self._keep(locals())
 
-    def predict(self, X: Any, *, task: Any = None) -> NDArray[np.float64]:
-        """Return each row's number, of shape (rows,). New tasks are served as by `TaskClassifier`."""
-        return self._answer(X, task)[0]
+    def predict(self, X: Any, *, task: Any = None, pooled: bool = False) -> NDArray[np.float64]:
+        """Return each row's number, of shape (rows,). Tasks are served as by `TaskClassifier`."""
+        return self._answer(X, task, pooled)[0]
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None, *, task: Any = None) -> float:
+    def score(
+        self, X: Any, y: Any, sample_weight: Any = None, *, task: Any = None, pooled: bool = False
+    ) -> float:
         """Return R² on the rows that have a label."""
-        return self._score(self.predict(X, task=task), y, sample_weight)
+        return self._score(self.predict(X, task=task, pooled=pooled), y, sample_weight)

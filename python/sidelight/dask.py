@@ -43,9 +43,10 @@ class _Columns(NamedTuple):
     task: Any
     label: Any = None
     estimator: Any = None
+    row_id: Any = None
 
     def of(self, frame: Any) -> Any:
-        names = [*self.features, self.task, *([] if self.label is None else [self.label])]
+        names = [*self.features, self.task, *(name for name in (self.label, self.row_id) if name is not None)]
         if missing := [name for name in names if name not in frame.columns]:
             raise ValueError(f"there is no column {missing[0]!r}; the columns are {list(frame.columns)[:12]}")
         return frame[list(dict.fromkeys(names))]
@@ -54,7 +55,9 @@ class _Columns(NamedTuple):
         inputs, (ids, _) = as_table(part[self.features]), as_names(part[self.task], "task")
         if self.label is None:
             return TaskData(inputs, ids)
-        return TaskData(inputs, ids, self.estimator._labels(part[self.label])[0], self.estimator._regression)
+        labels = self.estimator._labels(part[self.label])[0]
+        row_id = None if self.row_id is None else as_names(part[self.row_id], "row_id")[0]
+        return TaskData(inputs, ids, labels, self.estimator._regression, row_id=row_id)
 
 
 def select_tasks(
@@ -83,16 +86,25 @@ def select_tasks(
     return _select.as_plan(_native.finish_plan(draft, served, here), {})
 
 
-def fit(estimator: T, frame: Any, *, label: Any, task: Any, features: Sequence[Any] | None = None) -> T:
+def fit(
+    estimator: T,
+    frame: Any,
+    *,
+    label: Any,
+    task: Any,
+    features: Sequence[Any] | None = None,
+    row_id: Any = None,
+) -> T:
     """Fit a `TaskClassifier` or `TaskRegressor`, and return it. It is then like any other.
 
-    ``label`` and ``task`` name columns; ``features`` are by default all others. To use side data, fit a
-    `SideEncoder` to a sample of the rows, and give its ``encoder_`` as the estimator's ``encoder``.
+    ``label``, ``task`` and ``row_id`` name columns; ``features`` are by default all others. To use side data,
+    fit a `SideEncoder` to a sample of the tasks that have no labels, and give its ``encoder_`` as the
+    estimator's ``encoder``.
     """
     _check(estimator)
-    if estimator.task_column is not None:
+    if estimator.task_column not in (None, task):
         raise ValueError("name the column with task=, and leave out the estimator's task_column")
-    columns = _Columns(_features(frame, features, task, label), task, label, clone(estimator))
+    columns = _Columns(_features(frame, features, task, label, row_id), task, label, clone(estimator), row_id)
     here, encoder = estimator._job(fitting=True), fitted_encoder(estimator.encoder)
     draft, served = _passes(frame, columns, {"fit": estimator._options()}, encoder, here)
     return estimator._take(_native.finish_model(draft, served, here), {}, {}, None)
@@ -125,9 +137,9 @@ def predict(
     hosts = [dask.delayed(_host)(shared, pieces) for pieces in zip(*found, strict=True)]
     guests = _native.join_guests(dask.compute(*hosts), here)
     answer = _Answerer(model, guests, columns, probabilities)
+    # Dask lines a result up with the frame only if it derives it from the frame itself.
     shared = dask.delayed(answer, traverse=False)
-    answers = [dask.delayed(_Answerer.__call__)(shared, part) for part in parts]
-    return dd.from_delayed(answers, meta=answer(frame._meta), divisions=frame.divisions, verify_meta=False)
+    return frame.map_partitions(_predict_part, shared, meta=answer(frame._meta), enforce_metadata=False)
 
 
 def _check(estimator: Any) -> None:
@@ -214,6 +226,10 @@ def _strangers(model: _native.Model, part: Any, columns: _Opaque, start: int) ->
 
 def _host(model: _native.Model, pieces: Sequence[bytes]) -> bytes:
     return _native.host(model, pieces, _worker())
+
+
+def _predict_part(part: Any, answer: _Answerer) -> Any:
+    return answer(part)
 
 
 class _Answerer:

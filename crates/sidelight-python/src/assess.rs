@@ -59,7 +59,11 @@ pub fn assess_tasks(
     job: Job<'_>,
 ) -> PyResult<Found> {
     let (options, how): (TaskOptions, _) = (from_json(options)?, settings(how, baseline)?);
-    found(data.run(&job, |data, run| sidelight::assess_tasks(data, &options, &how, run))?, data.module())
+    let mut assessment = data.run(&job, |data, run| sidelight::assess_tasks(data, &options, &how, run))?;
+    if let Some(sidelight::Model::Tasks(model)) = &mut assessment.model {
+        data.name_columns(model)?;
+    }
+    found(assessment, data.module())
 }
 
 /// The page for an assessment, given as JSON.

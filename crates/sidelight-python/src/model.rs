@@ -98,7 +98,9 @@ impl Model {
                 "features": model.features(),
                 "classes": model.classes().zip(model.class_kind()),
                 "retained_rows": model.retained_rows(),
+                "options": crate::json::shortest(model.options())?,
                 "recipe": crate::json::shortest(&model.recipe())?,
+                "task_column": model.columns.task_in_inputs,
                 "search": model.search(),
                 "threshold": model.threshold(),
             }));
@@ -111,6 +113,7 @@ impl Model {
             "classes": model.classes().zip(model.class_kind()),
             "retained_rows": model.retained_rows(),
             "width": model.width(),
+            "options": crate::json::shortest(model.options())?,
             "recipe": crate::json::shortest(model.recipe())?,
             "search": model.search(),
             "losses": model.losses(),
@@ -134,6 +137,22 @@ impl Model {
         let (model, rows) = (self.side()?, rows.borrow()?);
         let predictions = job.run_unless(self.is_brief(&rows), |run| model.predict(&rows, run))?;
         answer(py, predictions, model.classes().map_or(0, <[_]>::len))
+    }
+
+    fn predict_pooled<'py>(
+        &self,
+        py: Python<'py>,
+        rows: TableArgument<'py>,
+        job: Job<'py>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let (model, rows) = (self.tasks()?, rows.borrow()?);
+        let predictions = job.run_unless(self.is_brief(&rows), |run| model.predict_pooled(&rows, run))?;
+        answer(py, predictions, model.classes().map_or(0, <[_]>::len))
+    }
+
+    /// The fitted encoder that a model of many tasks was given, if any.
+    fn encoder(&self, py: Python<'_>) -> PyResult<Option<Self>> {
+        Ok(self.tasks()?.encoder().map(|encoder| Self { core: encoder.into(), module: self.module(py) }))
     }
 
     /// The decisions, and the kind of the ids, as JSON.

@@ -2,7 +2,7 @@
 
 use numpy::{IntoPyArray, PyArray2, PyArrayMethods};
 use pyo3::prelude::*;
-use sidelight::{DiscrepancyOptions, Result, Run, SelectOptions, TaskData, TaskOptions};
+use sidelight::{DiscrepancyOptions, Result, Run, SelectOptions, TaskData, TaskModel, TaskOptions};
 
 use crate::assignments::{Assignments, Owner};
 use crate::inputs::{Names, NamesArgument, TableArgument, borrow_names};
@@ -20,6 +20,9 @@ pub struct TaskArgument<'py> {
     regression: bool,
     side: Option<TableArgument<'py>>,
     encoder: Option<Bound<'py, Model>>,
+    row_id: Option<NamesArgument<'py>>,
+    /// As JSON.
+    task_column: String,
 }
 
 impl TaskArgument<'_> {
@@ -34,7 +37,9 @@ impl TaskArgument<'_> {
         let (task, labels, regression) =
             (borrow_names(&self.task)?, borrow_names(&self.labels)?, self.regression);
         let encoder = self.encoder.as_ref().map(|model| model.get().side()).transpose()?;
+        let row_id = borrow_names(&self.row_id)?;
         job.run(|run| {
+            let row_id = row_id.map(Names::categories).transpose()?;
             let task = task.map(Names::categories).transpose()?;
             let labels = labels.map(|labels| labels.labels(regression)).transpose()?;
             work(
@@ -42,10 +47,17 @@ impl TaskArgument<'_> {
                     .task(task.as_ref())
                     .labels(labels.as_ref())
                     .side(side.as_ref())
-                    .encoder(encoder),
+                    .encoder(encoder)
+                    .row_id(row_id.as_ref()),
                 run,
             )
         })
+    }
+
+    /// Has a model of these rows remember the column that held their tasks.
+    pub fn name_columns(&self, model: &mut TaskModel) -> PyResult<()> {
+        model.columns.task_in_inputs = from_json(&self.task_column)?;
+        Ok(())
     }
 
     /// The caller's module inside the encoder, if there is one.
@@ -57,7 +69,8 @@ impl TaskArgument<'_> {
 #[pyfunction]
 pub fn fit_tasks(data: TaskArgument<'_>, options: &str, job: Job<'_>) -> PyResult<Model> {
     let options: TaskOptions = from_json(options)?;
-    let model = data.run(&job, |data, run| sidelight::fit_tasks(data, &options, run))?;
+    let mut model = data.run(&job, |data, run| sidelight::fit_tasks(data, &options, run))?;
+    data.name_columns(&mut model)?;
     Ok(Model { core: model.into(), module: data.module() })
 }
 

@@ -7,13 +7,14 @@ use sidelight::{Model, Result, TaskData};
 use sidelight_report::ModelFacts;
 
 use crate::files::Outputs;
-use crate::input::{Arrivals, load_tasks};
+use crate::input::{Arrivals, Labelling, load_tasks};
 use crate::summary;
 use crate::terminal::Terminal;
 
 #[derive(Args)]
 #[command(after_help = "\
-The rows of earlier fits are not needed. The scaling and the encoder stay.
+The rows of earlier fits are not needed. The scaling and the encoder stay. Every label is added,
+unless --row-id shows that it repeats or corrects an earlier one.
 
 Examples:
   sidelight partial-fit model.safetensors labelled-store.csv --label label -o model.safetensors
@@ -21,9 +22,8 @@ Examples:
 pub struct PartialFit {
     #[command(flatten)]
     arrivals: Arrivals,
-    /// The column of labels [default: the one that `fit` had for them, if the table has it]
-    #[arg(long, value_name = "COLUMN", help_heading = "Options")]
-    label: Option<String>,
+    #[command(flatten)]
+    labelling: Labelling,
     /// Where the model goes. It may be the model itself, which stays until the new one is whole
     #[arg(long, short, value_name = "MODEL", help_heading = "Options")]
     output: PathBuf,
@@ -32,14 +32,18 @@ pub struct PartialFit {
 impl PartialFit {
     pub fn run(self, terminal: &Terminal) -> Result<()> {
         let output = Outputs::beside([&self.arrivals.table]).binary(&self.output)?;
+        let _turn = output.lock()?;
         let (mut model, run) = (load_tasks(&self.arrivals.model)?, &terminal.run);
-        let rows = self.arrivals.read(&model, Some(&self.label), run)?;
+        let rows = self.arrivals.read(&model, Some(&self.labelling), run)?;
         if rows.labels.is_none() {
             terminal
                 .note("These rows are added without labels; if they have some, name the column with --label");
         }
         let data = TaskData::new(&rows.features).task(rows.task.as_ref()).labels(rows.labels.as_ref());
-        model.partial_fit(&data, run).map_err(|error| rows.places.locate(error))?;
+        model
+            .partial_fit(&data.row_id(rows.row_id.as_ref()), run)
+            .map_err(|error| rows.places.locate(error))?;
+        model.columns.row_id = self.labelling.row_id.or(model.columns.row_id);
         let model = Model::from(model);
         terminal.write(&output, model.to_bytes()?)?;
         terminal.note(format!("\n{}\n", summary::model(&ModelFacts::of(&model))));

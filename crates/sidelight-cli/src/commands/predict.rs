@@ -18,6 +18,9 @@ pub struct Predict {
     /// Add a column for each class, named probability_CLASS
     #[arg(long, alias = "proba")]
     probabilities: bool,
+    /// Use the model that pools all tasks, for rows whose task is not known
+    #[arg(long, conflicts_with = "task")]
+    pooled: bool,
     #[command(flatten)]
     column: TaskColumn,
     #[command(flatten)]
@@ -40,8 +43,11 @@ impl Predict {
             (Model::load(&self.stream.model)?, self.stream.model.display(), &terminal.run);
         let coding = match &model {
             Model::Tasks(model) => &model.tutor.reader.coding,
-            Model::Side(model) if self.column.task.is_none() => &model.coding,
-            _ => return Err(Error::Options(format!("{path} is one model for all rows; leave out --task"))),
+            Model::Side(model) if self.column.task.is_none() && !self.pooled => &model.coding,
+            _ => {
+                let flag = if self.pooled { "--pooled" } else { "--task" };
+                return Err(Error::Options(format!("{path} is one model for all rows; leave out {flag}")));
+            }
         };
         let Some(coding) = coding else {
             return Err(Error::Options(format!(
@@ -56,12 +62,20 @@ impl Predict {
             header.extend(classes.iter().map(|class| format!("probability_{class}")));
         }
         match &model {
+            Model::Tasks(model) if self.pooled => {
+                let source = self.stream.open(&model.tutor.reader.preprocessor, |_| Ok(None), run)?;
+                let quiet = run.without_progress();
+                source.write(header, terminal, |rows, _| {
+                    Ok(self.fields(model.predict_pooled(rows, &quiet)?, coding))
+                })
+            }
             Model::Tasks(model) => {
                 let inputs = &model.tutor.reader.preprocessor;
                 let mut source = self.stream.open(inputs, |file| self.column.find(model, file), run)?;
                 let (guests, quiet) = (source.guests(model, run)?, run.without_progress());
                 source.write(header, terminal, |rows, ids| {
-                    Ok(self.fields(run.install(|| model.predict_with(&guests, rows, ids, &quiet))?, coding))
+                    let ids = model.task_ids(ids, rows.rows())?;
+                    Ok(self.fields(run.install(|| model.predict_with(&guests, rows, &ids, &quiet))?, coding))
                 })
             }
             Model::Side(model) => {

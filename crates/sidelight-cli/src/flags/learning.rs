@@ -101,7 +101,7 @@ impl Learning {
         }
         let (mut options, mut fitted) = match self.recipe.as_ref().map(Model::load).transpose()? {
             None => (TaskOptions::default(), None),
-            Some(Model::Tasks(model)) => (model.recipe(), None),
+            Some(Model::Tasks(model)) => (model.recipe(), model.encoder()),
             Some(_) => {
                 return Err(Error::Options("--recipe names a model for all rows; leave out --task".into()));
             }

@@ -47,6 +47,9 @@ pub struct Roles {
     /// How much each row counts
     #[arg(long, value_name = "COLUMN", conflicts_with = "task")]
     pub sample_weight: Option<String>,
+    /// Each row's id, which is no input. --pairs refers to it, and `partial-fit` knows a row by it
+    #[arg(long, value_name = "COLUMN")]
+    pub row_id: Option<String>,
     /// The labels are classes [default: if they are words, or a few whole numbers]
     #[arg(long)]
     pub classification: bool,
@@ -57,7 +60,7 @@ pub struct Roles {
 
 impl Roles {
     /// The flags that name one column each, with their values.
-    pub fn singles(&self) -> [(&'static str, &Option<String>); 6] {
+    pub fn singles(&self) -> [(&'static str, &Option<String>); 7] {
         [
             ("--label", &self.label),
             ("--task", &self.task),
@@ -65,6 +68,7 @@ impl Roles {
             ("--sequence", &self.sequence),
             ("--time", &self.time),
             ("--sample-weight", &self.sample_weight),
+            ("--row-id", &self.row_id),
         ]
     }
 

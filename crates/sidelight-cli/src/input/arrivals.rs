@@ -1,9 +1,10 @@
 //! Rows of tasks, for a fitted model of many tasks.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use sidelight::{Categories, Error, Labels, Model, Result, Run, Table, TaskModel};
+use sidelight::{Categories, Error, Id, Labels, Model, Result, Run, Table, TaskModel};
 
 use super::{Known, model_columns};
 use crate::files::{Places, Request, TableFile, Want};
@@ -19,7 +20,11 @@ pub struct TaskColumn {
 impl TaskColumn {
     /// The column; `None` only if all rows in fit were one task.
     pub fn find(&self, model: &TaskModel, file: &TableFile) -> Result<Option<usize>> {
-        match self.task.as_deref().or(model.task_column()) {
+        let in_python = match &model.columns.task_in_inputs {
+            Some(Id::Text(name)) => Some(name),
+            _ => None,
+        };
+        match self.task.as_ref().or(model.columns.task.as_ref()).or(in_python) {
             Some(name) => file.find(name).map(Some),
             None if model.assignments().tasks().len() == 1 => Ok(None),
             None if file.has("task") => file.find("task").map(Some),
@@ -52,27 +57,74 @@ pub struct Arrivals {
     known: Known,
 }
 
+/// The columns that only `partial-fit` reads.
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Options")]
+pub struct Labelling {
+    /// The column of labels [default: the one that `fit` had for them, if the table has it]
+    #[arg(long, value_name = "COLUMN")]
+    label: Option<String>,
+    /// Add the rows without labels, whatever other columns the table has
+    #[arg(long, conflicts_with = "label")]
+    unlabelled: bool,
+    /// Each row's id within its task. A label replaces an earlier one with the same id, and is otherwise added
+    /// [default: the column that the model last had for it, if the table has it]
+    #[arg(long, value_name = "COLUMN")]
+    pub row_id: Option<String>,
+}
+
+impl Labelling {
+    /// The columns of labels and of row ids.
+    fn find(&self, model: &TaskModel, file: &TableFile) -> Result<[Option<usize>; 2]> {
+        let find = |given: &Option<String>, usual: &Option<String>| {
+            let name = given.as_ref().or(usual.as_ref().filter(|name| file.has(name)));
+            name.map(|name| file.find(name)).transpose()
+        };
+        let label = if self.unlabelled { None } else { find(&self.label, &model.columns.label)? };
+        Ok([label, find(&self.row_id, &model.columns.row_id)?])
+    }
+
+    /// Refuses to pass over a column that could hold the labels of a model that knows no name for theirs. `used`
+    /// are the columns that have another role.
+    fn check_none_left(&self, file: &TableFile, used: &HashSet<usize>) -> Result<()> {
+        match (0..file.width()).find(|column| !used.contains(column)) {
+            Some(column) if !self.unlabelled => Err(Error::Options(format!(
+                "{} has other columns than the model's, such as {:?}, and none is known to hold the labels; \
+                 name that one with --label, or add the rows with --unlabelled",
+                file.name(),
+                file.column_name(column)
+            ))),
+            _ => Ok(()),
+        }
+    }
+}
+
 pub struct ArrivedRows {
     pub features: Table<'static>,
     pub task: Option<Categories>,
     pub labels: Option<Labels>,
+    pub row_id: Option<Categories>,
     pub places: Places,
 }
 
 impl Arrivals {
-    /// Reads the model's columns and each row's task; and if `label` is given, the labels: from the column that
-    /// it names, or else from the one that the model was fitted on.
-    pub fn read(&self, model: &TaskModel, label: Option<&Option<String>>, run: &Run) -> Result<ArrivedRows> {
+    /// Reads the model's columns and each row's task; and with `labelling`, its label and its id.
+    pub fn read(&self, model: &TaskModel, labelling: Option<&Labelling>, run: &Run) -> Result<ArrivedRows> {
         let inputs = &model.tutor.reader.preprocessor;
-        let named: Vec<String> =
-            self.column.task.iter().chain(label.into_iter().flatten()).cloned().collect();
+        let flags = labelling.into_iter().flat_map(|flags| [&flags.label, &flags.row_id]);
+        let named: Vec<String> = flags.chain([&self.column.task]).flatten().cloned().collect();
         let file = self.known.open(&self.table, inputs, &named, run)?;
-        let usual = model.label_column().filter(|name| file.has(name));
-        let label = label.and_then(|given| given.as_deref().or(usual));
-        let (task, label) = (self.column.find(model, &file)?, label.map(|name| file.find(name)).transpose()?);
-        let taken: Vec<usize> = task.into_iter().chain(label).collect();
+        let task = self.column.find(model, &file)?;
+        let [label, row_id] =
+            labelling.map(|flags| flags.find(model, &file)).transpose()?.unwrap_or_default();
+        let taken: Vec<usize> = [task, label, row_id].into_iter().flatten().collect();
+        let features = model_columns(&file, inputs, &self.known, &taken)?;
+        if let (Some(flags), None, None) = (labelling, label, &model.columns.label) {
+            flags.check_none_left(&file, &features.iter().map(|pair| pair.0).chain(taken).collect())?;
+        }
         let mut request = Request::default();
-        let features = request.many(model_columns(&file, inputs, &self.known, &taken)?);
+        let features = request.many(features);
+        let row_id = row_id.map(|column| request.one(column, Want::Ids));
         let task = task.map(|column| request.one(column, Want::Ids));
         let label = label.map(|column| {
             request.one(
@@ -85,6 +137,7 @@ impl Arrivals {
             features: chunk.table(features)?.without_names(),
             task: task.map(|at| chunk.ids(at)).transpose()?,
             labels: label.map(|at| chunk.labels(at)).transpose()?,
+            row_id: row_id.map(|at| chunk.ids(at)).transpose()?,
             places: chunk.places,
         })
     }

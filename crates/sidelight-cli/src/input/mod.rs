@@ -9,7 +9,7 @@ mod stream;
 mod study;
 mod training;
 
-pub use arrivals::{Arrivals, TaskColumn, load_tasks};
+pub use arrivals::{Arrivals, Labelling, TaskColumn, load_tasks};
 pub use known::{Known, model_columns};
 pub use passes::{Spanning, passes};
 pub use stream::Stream;

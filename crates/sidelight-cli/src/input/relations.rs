@@ -16,9 +16,6 @@ pub struct Relations {
     /// similar, which is true or false
     #[arg(long, value_name = "FILE", requires = "row_id")]
     pairs: Option<PathBuf>,
-    /// The column of the training table that --pairs refers to
-    #[arg(long, value_name = "COLUMN", requires = "pairs")]
-    row_id: Option<String>,
     /// For label-distance: a table with a row for each true class, named in the first column, and a
     /// column for each predicted class
     #[arg(long, value_name = "FILE")]
@@ -34,14 +31,20 @@ impl Relations {
         [&self.pairs, &self.costs, &self.hierarchy].into_iter().flatten()
     }
 
-    /// Reads the files into their patterns.
-    pub fn fill(&self, patterns: &mut Option<Vec<Pattern>>, reading: &Reading, run: &Run) -> Result<()> {
+    /// Reads the files into their patterns. Pairs refer to the column `row_id`.
+    pub fn fill(
+        &self,
+        patterns: &mut Option<Vec<Pattern>>,
+        row_id: Option<&str>,
+        reading: &Reading,
+        run: &Run,
+    ) -> Result<()> {
         // Only what concerns the text as a whole carries over from the training table.
         let reading = &Reading { encoding: reading.encoding, decimal: reading.decimal, ..Reading::default() };
-        if let Some((path, row_id)) = self.pairs.as_ref().zip(self.row_id.as_ref()) {
+        if let Some((path, row_id)) = self.pairs.as_ref().zip(row_id) {
             let takes_pairs = |kind: &PatternKind| matches!(kind, PatternKind::Similarity(own) if matches!(own.source, PairSource::Auto | PairSource::Listed));
             let pattern = find_or_add(patterns, takes_pairs, Similarity::default());
-            pattern.columns = vec![row_id.as_str().into()];
+            pattern.columns = vec![row_id.into()];
             if let PatternKind::Similarity(options) = &mut pattern.kind {
                 [options.dissimilar, options.similar] = read_pairs(path, reading, run)?;
             }

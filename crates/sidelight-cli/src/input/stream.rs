@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use clap::Args;
 use sidelight::unstable::data::Preprocessor;
 use sidelight::unstable::model::tasks::Guests;
-use sidelight::unstable::tasks::task_ids;
 use sidelight::{Categories, Result, Run, Table, TaskModel};
 use sidelight_report::text::counted;
 
@@ -55,15 +54,13 @@ impl Layout {
     fn with<T>(
         &self,
         chunk: &mut Chunk,
-        work: impl FnOnce(&Table<'_>, &Categories) -> Result<T>,
+        work: impl FnOnce(&Table<'_>, Option<&Categories>) -> Result<T>,
     ) -> Result<T> {
         let (rows, ids) = (
             chunk.table(self.features.clone())?.without_names(),
             self.task.map(|at| chunk.ids(at)).transpose()?,
         );
-        task_ids(ids.as_ref(), rows.rows())
-            .and_then(|ids| work(&rows, &ids))
-            .map_err(|error| chunk.places.locate(error))
+        work(&rows, ids.as_ref()).map_err(|error| chunk.places.locate(error))
     }
 }
 
@@ -96,7 +93,7 @@ impl Source {
         let (mut strangers, mut first_row) = (Spanning::new(cells as usize)?, 0);
         self.reader.each_part("looking for new tasks", false, PART_ROWS, |mut chunk| {
             let found = self.layout.with(&mut chunk, |rows, ids| {
-                run.install(|| model.strangers(rows, ids, first_row, &quiet))
+                run.install(|| model.strangers(rows, &*model.task_ids(ids, rows.rows())?, first_row, &quiet))
             })?;
             first_row += chunk.rows();
             strangers.add(found)
@@ -109,7 +106,7 @@ impl Source {
         mut self,
         header: Vec<String>,
         terminal: &Terminal,
-        answer: impl Fn(&Table<'_>, &Categories) -> Result<Vec<Field>>,
+        answer: impl Fn(&Table<'_>, Option<&Categories>) -> Result<Vec<Field>>,
     ) -> Result<()> {
         let (mut writer, mut rows) =
             (TableWriter::new(&self.output, self.id_names.into_iter().chain(header))?, 0);

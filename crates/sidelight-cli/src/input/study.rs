@@ -41,7 +41,7 @@ impl Study {
             ));
         }
         let (mut options, run) = (self.learning.side_options()?, &terminal.run);
-        self.relations.fill(&mut options.pattern, &self.reading, run)?;
+        self.relations.fill(&mut options.pattern, self.roles.row_id.as_deref(), &self.reading, run)?;
         options.check()?;
         let patterns = options.pattern.as_deref_mut().unwrap_or_default();
         let rows = Training::open(&self.table, &self.roles, &self.reading, patterns, run)?.read_all()?;
@@ -53,14 +53,15 @@ impl Study {
     pub fn for_tasks(&self, terminal: &Terminal) -> Result<(Training, TaskOptions, Option<SideModel>)> {
         let ((mut options, encoder), run) = (self.learning.task_options()?, &terminal.run);
         self.transferring.fill(&mut options);
-        self.relations.fill(&mut options.pattern, &self.reading, run)?;
+        self.relations.fill(&mut options.pattern, self.roles.row_id.as_deref(), &self.reading, run)?;
         options.check()?;
         let patterns = options.pattern.as_deref_mut().unwrap_or_default();
         Ok((Training::open(&self.table, &self.roles, &self.reading, patterns, run)?, options, encoder))
     }
 
-    /// Lets later commands find the tasks and the labels by themselves.
+    /// Lets later commands find the tasks, the labels and the row ids by themselves.
     pub fn name_columns(&self, model: &mut TaskModel) {
-        model.name_columns(self.roles.task.clone(), self.roles.label.clone());
+        let (columns, Roles { task, label, row_id, .. }) = (&mut model.columns, &self.roles);
+        (columns.task, columns.label, columns.row_id) = (task.clone(), label.clone(), row_id.clone());
     }
 }

@@ -26,7 +26,7 @@ struct Positions {
     image_shape: Option<ImageShape>,
     side: Range<usize>,
     /// In the order of [`Roles::singles`].
-    singles: [Option<usize>; 6],
+    singles: [Option<usize>; 7],
 }
 
 /// Rows of a [`Training`] file.
@@ -39,6 +39,7 @@ pub struct TrainingRows {
     sequence: Option<Categories>,
     time: Option<Vec<f64>>,
     sample_weight: Option<Vec<f64>>,
+    row_id: Option<Categories>,
     pub places: Places,
 }
 
@@ -52,7 +53,7 @@ impl Training {
         run: &Run,
     ) -> Result<Self> {
         let file = TableFile::open(path, reading, roles.names(), run)?;
-        let mut singles = [None; 6];
+        let mut singles = [None; 7];
         for (column, (_, name)) in singles.iter_mut().zip(roles.singles()) {
             *column = name.as_deref().map(|name| file.find(name)).transpose()?;
         }
@@ -91,7 +92,7 @@ impl Training {
             (_, true) => Want::Numbers,
             _ => Want::Label,
         };
-        let wants = [label, Want::Ids, Want::Ids, Want::Ids, Want::Numbers, Want::Numbers];
+        let wants = [label, Want::Ids, Want::Ids, Want::Ids, Want::Numbers, Want::Numbers, Want::Ids];
         let positions = Positions {
             features: request.many(features.into_iter().map(|column| (column, feature.clone()))),
             image_shape,
@@ -140,7 +141,7 @@ impl Training {
 
 impl Positions {
     fn take(&self, mut chunk: Chunk) -> Result<TrainingRows> {
-        let [label, task, groups, sequence, time, sample_weight] = self.singles;
+        let [label, task, groups, sequence, time, sample_weight, row_id] = self.singles;
         let mut features = chunk.table(self.features.clone())?;
         if let Some(shape) = self.image_shape {
             features = features.with_image_shape(shape)?;
@@ -154,6 +155,7 @@ impl Positions {
             sequence: sequence.map(|at| chunk.ids(at)).transpose()?,
             time: time.map(|at| chunk.numbers(at)),
             sample_weight: sample_weight.map(|at| chunk.numbers(at)),
+            row_id: row_id.map(|at| chunk.ids(at)).transpose()?,
             places: chunk.places,
         })
     }
@@ -177,6 +179,7 @@ impl TrainingRows {
             .task(self.task.as_ref())
             .labels(self.labels.as_ref())
             .side(self.side.as_ref())
+            .row_id(self.row_id.as_ref())
     }
 
     /// The number of rows that have a label.

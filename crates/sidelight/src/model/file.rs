@@ -62,7 +62,11 @@ impl Model {
 
     /// Reads the bytes of a model's file.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let model: Self = store::from_bytes(bytes)?;
+        let file = store::unpack(bytes)?;
+        if file.version == 1 {
+            return super::format_1::migrate(file);
+        }
+        let model: Self = file.read()?;
         match &model {
             Self::Side(model) => model.check()?,
             Self::Tasks(model) => model.check()?,

@@ -1,6 +1,7 @@
 //! The fitted models that users hold, their file, and their export.
 
 mod file;
+mod format_1;
 mod onnx;
 mod predictions;
 mod side;

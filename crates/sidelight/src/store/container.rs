@@ -12,7 +12,7 @@ use crate::error::ensure;
 use crate::{Error, Result};
 
 /// The format that this release writes. It reads this one and every earlier one.
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;
 const VERSION_KEY: &str = "sidelight_format";
 const MANIFEST: &str = "manifest";
 const CHECKSUM: &str = "checksum";
@@ -26,8 +26,27 @@ pub fn to_bytes(value: &impl Serialize) -> Result<Vec<u8>> {
 
 /// Reads what [`to_bytes`] wrote. The caller still checks that the parts of the value fit each other.
 pub fn from_bytes<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    let (manifest, tensors) = unpack(bytes)?;
-    with_shelf(tensors, || serde_json::from_slice(manifest)).0.map_err(damaged)
+    unpack(bytes)?.read()
+}
+
+/// A file whose checksum has been verified.
+pub struct Unpacked<'a> {
+    /// Its format.
+    pub version: u32,
+    manifest: &'a [u8],
+    tensors: Vec<Option<Raw>>,
+}
+
+impl Unpacked<'_> {
+    /// The value that it holds.
+    pub fn read<T: DeserializeOwned>(self) -> Result<T> {
+        with_shelf(self.tensors, || serde_json::from_slice(self.manifest)).0.map_err(damaged)
+    }
+
+    /// Those fields of the value that `T` has, none of which may be a tensor.
+    pub fn peek<T: DeserializeOwned>(&self) -> Result<T> {
+        serde_json::from_slice(self.manifest).map_err(damaged)
+    }
 }
 
 fn damaged(cause: impl std::fmt::Display) -> Error {
@@ -56,7 +75,8 @@ fn pack(manifest: &[u8], tensors: &[Option<Raw>]) -> Result<Vec<u8>, SafeTensorE
     safetensors::serialize(views, Some(HashMap::from([(VERSION_KEY.to_owned(), FORMAT_VERSION.to_string())])))
 }
 
-fn unpack(bytes: &[u8]) -> Result<(&[u8], Vec<Option<Raw>>)> {
+/// Opens what [`to_bytes`] wrote, in this or any earlier format.
+pub fn unpack(bytes: &[u8]) -> Result<Unpacked<'_>> {
     let (_, header) = SafeTensors::read_metadata(bytes).map_err(|error| {
         Error::ModelFile(format!(
             "not a whole Sidelight model: the file is truncated or of another kind ({error}); \
@@ -83,5 +103,5 @@ fn unpack(bytes: &[u8]) -> Result<(&[u8], Vec<Option<Raw>>)> {
     if file.tensor(CHECKSUM).map_err(damaged)?.data() != checksum(manifest, &tensors) {
         return Err(damaged("its checksum does not match"));
     }
-    Ok((manifest, tensors))
+    Ok(Unpacked { version: version.get(), manifest, tensors })
 }

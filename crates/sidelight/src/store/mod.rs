@@ -5,5 +5,5 @@ mod container;
 mod tensor;
 
 pub use atomic::{AtomicFile, write_atomically};
-pub use container::{FORMAT_VERSION, from_bytes, to_bytes};
+pub use container::{FORMAT_VERSION, Unpacked, from_bytes, to_bytes, unpack};
 pub use tensor::{Element, Tensor};

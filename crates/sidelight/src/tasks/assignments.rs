@@ -169,9 +169,16 @@ impl Assignments {
         pairs.map(|(&source, &[weight, discrepancy])| (usize::from(source), weight, discrepancy))
     }
 
-    /// Adds a task with these counts of rows and labels, and lists at most `listed` of its sources.
-    pub fn push(&mut self, id: &str, counts: (usize, usize), placement: &Placement<'_>, listed: usize) {
-        let Placement { discrepancies, position: [x, y], .. } = *placement;
+    /// Adds a task with these counts of rows and labels and this place on the map, and lists at most `listed` of its sources.
+    pub fn push(
+        &mut self,
+        id: &str,
+        counts: (usize, usize),
+        placement: &Placement<'_>,
+        [x, y]: [f32; 2],
+        listed: usize,
+    ) {
+        let discrepancies = placement.discrepancies;
         let closer = |a: usize, b: usize| discrepancies[a].total_cmp(&discrepancies[b]).then(a.cmp(&b));
         let heavier = |a: &(usize, f64), b: &(usize, f64)| b.1.total_cmp(&a.1).then_with(|| closer(a.0, b.0));
         let mut weights = placement.weights.to_vec();
@@ -194,6 +201,11 @@ impl Assignments {
         ]);
         self.sources.push(weights.iter().map(|&(source, _)| source as u16));
         self.links.push(weights.iter().flat_map(|&(source, weight)| [weight as f32, discrepancies[source]]));
+    }
+
+    /// Puts a task elsewhere on the map.
+    pub fn move_to(&mut self, position: usize, place: [f32; 2]) {
+        self.terms[position * TERMS + 3..][..2].copy_from_slice(&place);
     }
 
     pub fn append(&mut self, more: Self) {

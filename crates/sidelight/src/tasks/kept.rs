@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Labelled, Level, Ragged, Reader, Summary, Task};
+use super::{Labelled, Level, NamedRow, Ragged, Reader, Summary, Task};
 use crate::Result;
 use crate::matrix::Matrix;
 use crate::store::Tensor;
@@ -21,6 +21,9 @@ pub struct Kept {
     /// Each row's inputs, targets and weight.
     labelled: Ragged<f32>,
     moments: Ragged<f32>,
+    /// The labelled rows that came with an id.
+    #[serde(default)]
+    named: Ragged<u64>,
 }
 
 impl Kept {
@@ -38,6 +41,7 @@ impl Kept {
         allowance: Option<usize>,
     ) -> Result<()> {
         self.means.push(task.level.mean.iter().copied());
+        self.named.push(NamedRow::to_run(&task.named));
         let allowed = allowance.map(|allowance| if is_source { usize::MAX } else { allowance });
         let rows = allowed
             .filter(|&rows| task.remembered.is_none() && rows >= task.unlabelled.rows().min(LEAST_SAMPLE));
@@ -87,6 +91,7 @@ impl Kept {
         });
         let (unlabelled, labelled) = (matrix(self.unlabelled.get(position), width), source.cloned().or(own));
         let mut task = Task::new(id.to_owned(), (level, labels), unlabelled, labelled, reader.sampling());
+        task.named = NamedRow::from_run(self.named.get(position));
         let moments = self.moments.get(position);
         task.remembered = (!moments.is_empty()).then(|| Summary::from_run(moments, summary_width));
         task
@@ -108,12 +113,19 @@ impl Kept {
     pub fn append(&mut self, more: &Self) {
         let fields = [&mut self.means, &mut self.unlabelled, &mut self.labelled, &mut self.moments];
         fields.into_iter().zip(more.fields()).for_each(|(field, more)| field.append(more));
+        self.named.append(&more.named);
     }
 
     /// These tasks, in this order.
     pub fn take(&self, positions: &[usize]) -> Self {
         let [means, unlabelled, labelled, moments] = self.fields().map(|field| field.take(positions));
-        Self { means, unlabelled, labelled, moments }
+        Self { means, unlabelled, labelled, moments, named: self.named.take(positions) }
+    }
+
+    /// Records that no row of its `count` tasks has an id.
+    pub fn without_row_ids(&mut self, count: usize) {
+        self.named = Ragged::default();
+        (0..count).for_each(|_| self.named.push([]));
     }
 
     /// Whether, as read from a file, it describes `count` tasks. `facts` gives each one's rows and labels,
@@ -126,6 +138,7 @@ impl Kept {
     ) -> bool {
         let (width, packed) = (reader.width(), reader.width() + reader.scores() + 1);
         self.means.is_sound(count, |_, run| run.len() == width)
+            && self.named.is_sound(count, |_, run| run.len() % 3 == 0)
             && self.unlabelled.is_sound(count, |_, run| run.len() % width == 0)
             && self.labelled.is_sound(count, |task, run| {
                 let ((_, labels), is_source) = facts(task);

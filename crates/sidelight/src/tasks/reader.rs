@@ -4,9 +4,10 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
+use super::row_ids::check_row_ids;
 use super::samples::{Reservoir, key};
 use super::task::scrambled;
-use super::{Groups, Labelled, Level, Piece, Samples, Task, sound, task_ids};
+use super::{Groups, Labelled, Level, NamedRow, Piece, Samples, Task, sound, task_ids};
 use crate::data::{Bound, Preprocessor, Target, TargetCoding, natural_order};
 use crate::encoder::FittedEncoder;
 use crate::error::ensure;
@@ -57,6 +58,7 @@ pub struct Shard<'a> {
     /// Each task's rows.
     pub groups: Groups,
     target: Option<Target>,
+    row_ids: Option<&'a Categories>,
     first_row: usize,
 }
 
@@ -115,7 +117,7 @@ impl Reader {
         let (bound, ids) = (self.preprocessor.bind(table)?, task_ids(ids, table.rows())?);
         let target =
             self.coding.as_ref().zip(labels).map(|(coding, labels)| coding.encode(labels)).transpose()?;
-        Ok(Shard { reader: self, bound, groups: Groups::of(&ids), ids, target, first_row })
+        Ok(Shard { reader: self, bound, groups: Groups::of(&ids), ids, target, row_ids: None, first_row })
     }
 
     /// The task that a whole piece describes.
@@ -140,7 +142,7 @@ impl Reader {
             labelled.weigh_classes(&self.class_weights);
             labelled
         });
-        Task::new(id, (level, with.seen), unlabelled, labelled, self.sampling())
+        Task::new(id, (level, with.seen), unlabelled, labelled, self.sampling()).named(piece.named)
     }
 
     /// The tasks that whole pieces describe.
@@ -162,7 +164,15 @@ impl Reader {
     }
 }
 
-impl Shard<'_> {
+impl<'a> Shard<'a> {
+    /// With an id, or none, for each row.
+    pub fn with_row_ids(self, row_ids: Option<&'a Categories>) -> Result<Self> {
+        row_ids
+            .zip(self.target.as_ref())
+            .map_or(Ok(()), |(ids, target)| check_row_ids(ids, &self.ids, target))?;
+        Ok(Self { row_ids, ..self })
+    }
+
     /// `work` on the pieces of the `wanted` tasks, a batch at a time, in order.
     pub fn map<T: Send>(
         &self,
@@ -221,7 +231,7 @@ impl Shard<'_> {
             let likely = &mut kinds[usize::from(self.label(rows[0] as usize).is_some())];
             likely.numbers.reserve(rows.len().min(likely.most));
             likely.inputs.reserve(rows.len().min(likely.most) * width);
-            let piece = Piece { seed: *seed, sums: Tensor(vec![0.0; width]), kinds };
+            let piece = Piece { seed: *seed, sums: Tensor(vec![0.0; width]), kinds, named: Vec::new() };
             (self.ids.levels()[task].clone(), piece)
         };
         let mut pieces: Vec<_> = tasks.iter().map(empty).collect();
@@ -245,10 +255,15 @@ impl Shard<'_> {
                 Input,
                 "the encoder's output is not finite; check the rows for extreme values"
             );
-            for (&(place, row), values) in block.iter().zip(encoded.iter_rows()) {
+            for ((&(place, row), values), features) in
+                block.iter().zip(encoded.iter_rows()).zip(features.iter_rows())
+            {
                 let (piece, label, number) =
                     (&mut pieces[place].1, self.label(row), (self.first_row + row) as u64);
                 piece.sums.iter_mut().zip(values).for_each(|(sum, &value)| *sum += f64::from(value));
+                if let Some((id, label)) = self.row_ids.and_then(|ids| ids.get(row)).zip(label) {
+                    piece.named.push(NamedRow::new(id, features, values, label));
+                }
                 let kind = usize::from(label.is_some());
                 let reservoir = &mut piece.kinds[kind];
                 reservoir.seen += 1;

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::Ragged;
+use super::{NamedRow, Ragged};
 use crate::matrix::Matrix;
 use crate::random::Random;
 use crate::store::Tensor;
@@ -67,6 +67,8 @@ pub struct Piece {
     pub(super) sums: Tensor<f64>,
     /// The rows without a label, and those with one.
     pub(super) kinds: [Reservoir; 2],
+    /// Every labelled row that has an id.
+    pub(super) named: Vec<NamedRow>,
 }
 
 impl Piece {
@@ -86,6 +88,7 @@ impl Piece {
 
     fn merge(&mut self, more: Self) {
         self.sums.iter_mut().zip(more.sums.iter()).for_each(|(sum, more)| *sum += more);
+        self.named.extend(more.named);
         for (kind, more) in self.kinds.iter_mut().zip(more.kinds) {
             kind.merge(more, self.seed, self.sums.len());
         }
@@ -107,15 +110,17 @@ struct Packed {
     numbers: Ragged<u64>,
     inputs: Ragged<f32>,
     labels: Ragged<f32>,
+    named: Ragged<u64>,
 }
 
 impl From<Samples> for Packed {
     fn from(samples: Samples) -> Self {
         let mut packed = Self::default();
-        for (id, Piece { seed, sums, kinds }) in samples.0 {
+        for (id, Piece { seed, sums, kinds, named }) in samples.0 {
             packed.ids.push(id);
             packed.seed = seed;
             packed.sums.push(sums.0);
+            packed.named.push(NamedRow::to_run(&named));
             for Reservoir { seen, most, numbers, inputs, labels } in kinds {
                 packed.numbers.push([seen as u64, most as u64].into_iter().chain(numbers.0));
                 packed.inputs.push(inputs.0);
@@ -127,7 +132,7 @@ impl From<Samples> for Packed {
 }
 
 impl From<Packed> for Samples {
-    fn from(Packed { ids, seed, sums, numbers, inputs, labels }: Packed) -> Self {
+    fn from(Packed { ids, seed, sums, numbers, inputs, labels, named }: Packed) -> Self {
         let kind = |run: usize| Reservoir {
             seen: numbers.get(run)[0] as usize,
             most: numbers.get(run)[1] as usize,
@@ -139,6 +144,7 @@ impl From<Packed> for Samples {
             seed,
             sums: Tensor(sums.get(task).to_vec()),
             kinds: [2 * task, 2 * task + 1].map(kind),
+            named: NamedRow::from_run(named.get(task)),
         };
         Self(ids.into_iter().enumerate().map(|(task, id)| (id, piece(task))).collect())
     }

@@ -2,9 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Comparison, Panel, Ragged, Rule, Summary, Task, Totals, Weighting, sound};
+use super::{Comparison, Panel, Ragged, Rule, Summary, Task, Totals, Weighting, blank_map, sound};
 use crate::data::natural_order;
-use crate::linear::{Affine, principal_components};
+use crate::linear::Affine;
 use crate::matrix::Matrix;
 use crate::random::Random;
 use crate::{Result, Run};
@@ -23,7 +23,7 @@ pub struct Sources {
     pub summaries: Ragged<f32>,
     /// How discrepancies become weights.
     pub weighting: Weighting,
-    /// From a task's discrepancies to its place in the plane.
+    /// From the mean of a task's summary to its place in the plane.
     pub map: Affine,
     /// If present, the seed with which each task's discrepancies are shuffled: a placebo.
     pub placebo: Option<u64>,
@@ -39,8 +39,6 @@ pub struct Placement<'a> {
     pub discrepancy: f64,
     /// The task's share of the term that A multiplies.
     pub spread: f64,
-    /// On the map.
-    pub position: [f32; 2],
 }
 
 impl Sources {
@@ -51,7 +49,7 @@ impl Sources {
             (tasks.iter().map(|task| task.id.clone()).collect(), Ragged::default());
         tasks.iter().for_each(|task| runs.push(comparison.summary_of(task).to_run(keep_rows)));
         let weighting = Weighting::new(Rule::Pooled, &vec![1; ids.len()], 1, [1.0; 2]);
-        let map = Affine::new(Matrix::zeros(ids.len(), 1), vec![0.0]);
+        let map = blank_map(comparison.width());
         Self { comparison, ids, summaries: runs, weighting, map, placebo: None }
     }
 
@@ -90,12 +88,6 @@ impl Sources {
         Ok(discrepancies)
     }
 
-    /// Draws the map: the first two principal components of these tasks' discrepancies to the sources.
-    pub fn draw_map(&mut self, discrepancies: &Matrix, run: &Run) -> Result<()> {
-        self.map = principal_components(discrepancies, 2, run)?.0;
-        Ok(())
-    }
-
     /// Weighs each row of `discrepancies`, hands its placement to `each`, and sums the terms.
     pub fn place(
         &self,
@@ -103,14 +95,9 @@ impl Sources {
         mut each: impl FnMut(usize, Placement<'_>) -> Result<()>,
     ) -> Result<Totals> {
         let (mut weigher, mut totals) = (self.weighting.weigher(), Totals::default());
-        let positions = self.map.apply(discrepancies);
-        for (task, (discrepancies, at)) in discrepancies.iter_rows().zip(positions.iter_rows()).enumerate() {
+        for (task, discrepancies) in discrepancies.iter_rows().enumerate() {
             let (discrepancy, spread) = weigher.weigh_into(discrepancies, &mut totals);
-            let position = [at[0], at.get(1).copied().unwrap_or(0.0)];
-            each(
-                task,
-                Placement { discrepancies, weights: &weigher.weights, discrepancy, spread, position },
-            )?;
+            each(task, Placement { discrepancies, weights: &weigher.weights, discrepancy, spread })?;
         }
         Ok(totals)
     }
@@ -120,9 +107,9 @@ impl Sources {
         let (count, width) = (self.ids.len(), self.comparison.width());
         self.comparison.check(inputs)?;
         self.weighting.check(count)?;
-        self.map.check(count)?;
+        self.map.check(width)?;
         let fits = self.summaries.is_sound(count, |_, run| Summary::is_run(run, width))
             && self.ids.is_sorted_by(|a, b| natural_order(a, b).is_lt());
-        sound(fits && self.map.outputs() <= 2 && (1..=MOST_SOURCES).contains(&count), "sources")
+        sound(fits && (1..=2).contains(&self.map.outputs()) && (1..=MOST_SOURCES).contains(&count), "sources")
     }
 }

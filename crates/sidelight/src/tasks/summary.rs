@@ -45,6 +45,14 @@ impl Summary {
         }
     }
 
+    /// The mean of its `width` columns.
+    pub(super) fn mean(&self, width: usize) -> Vec<f32> {
+        match self {
+            Self::Rows(rows) => column_means(rows, None).into_iter().map(|mean| mean as f32).collect(),
+            Self::Moments { values, .. } => values[triangle(width)..][..width].to_vec(),
+        }
+    }
+
     /// The moments of these rows and `more`, counted as at most `most_rows`.
     pub fn merged(&self, more: &Self, most_rows: usize) -> Self {
         let count = self.count() + more.count();

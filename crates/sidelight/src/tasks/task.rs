@@ -1,8 +1,6 @@
 //! One task, as everything else here sees it.
 
-use std::collections::HashMap;
-
-use super::{Labelled, Level, Summary};
+use super::{Labelled, Level, NamedRow, Summary};
 use crate::Result;
 use crate::linear::dot;
 use crate::matrix::Matrix;
@@ -21,6 +19,8 @@ pub struct Task {
     pub unlabelled: Matrix,
     /// Rows with one.
     pub labelled: Option<Labelled>,
+    /// Its labelled rows that came with an id, ascending.
+    pub named: Vec<NamedRow>,
     /// If most of its rows are gone, the summary that they had.
     pub remembered: Option<Summary>,
     /// If it has labels, both kinds of row in their true proportion.
@@ -38,18 +38,6 @@ pub(super) fn scrambled(rows: &Matrix, ties: &[f32], seed: u64) -> Vec<usize> {
     });
     random.shuffle(&mut along);
     along.into_iter().map(|(_, row)| row).collect()
-}
-
-fn bits(row: &[f32]) -> Vec<u32> {
-    row.iter().map(|value| value.to_bits()).collect()
-}
-
-/// The positions of the rows of `old` that `new` does not give again.
-fn not_repeated(old: &Matrix, new: &[&Matrix]) -> Vec<usize> {
-    let mut counts = HashMap::<Vec<u32>, usize>::new();
-    new.iter().flat_map(|rows| rows.iter_rows()).for_each(|row| *counts.entry(bits(row)).or_default() += 1);
-    let repeats = |count: &mut usize| std::mem::replace(count, count.saturating_sub(1)) > 0;
-    (0..old.rows()).filter(|&row| !counts.get_mut(&bits(old.row(row))).is_some_and(repeats)).collect()
 }
 
 impl Task {
@@ -72,7 +60,13 @@ impl Task {
             rows.append_rows(&unlabelled.head((share * others as f64).round() as usize));
             rows.take_rows(&scrambled(&rows, &[], seed))
         });
-        Self { id, level, labels, unlabelled, labelled, remembered: None, mixed }
+        Self { id, level, labels, unlabelled, labelled, named: Vec::new(), remembered: None, mixed }
+    }
+
+    /// With these [`named`](Self::named) rows, in any order.
+    pub fn named(self, mut named: Vec<NamedRow>) -> Self {
+        named.sort_unstable();
+        Self { named, ..self }
     }
 
     /// A sample of all its rows. It may be empty, or made up, if the task is [`remembered`](Self::remembered).
@@ -82,7 +76,14 @@ impl Task {
 
     /// This task, had none of its rows a label.
     pub fn without_labels(&self) -> Self {
-        Self { labels: 0, unlabelled: self.rows().clone(), labelled: None, mixed: None, ..self.clone() }
+        Self {
+            labels: 0,
+            unlabelled: self.rows().clone(),
+            labelled: None,
+            named: Vec::new(),
+            mixed: None,
+            ..self.clone()
+        }
     }
 
     /// This task with each of its samples mapped by `encode`. Its level becomes that of its sample.
@@ -93,43 +94,7 @@ impl Task {
             encode(&own.inputs).map(|inputs| Labelled { inputs, level: level.clone(), ..own.clone() })
         };
         let labelled = self.labelled.as_ref().map(labelled).transpose()?;
-        Ok(Self {
-            id: self.id.clone(),
-            level,
-            labels: self.labels,
-            unlabelled,
-            labelled,
-            remembered: None,
-            mixed,
-        })
-    }
-
-    /// This task with the rows of `more`, which is newer. A row that had no label and comes again counts
-    /// once, and so do the labelled rows if all of them come again.
-    pub fn merged(self, more: Self, most_labels: usize, (most_rows, seed): (usize, u64)) -> Self {
-        let empty = Matrix::zeros(0, self.unlabelled.columns());
-        let newly_labelled = more.labelled.as_ref().map_or(&empty, |new| &new.inputs);
-        let kept = not_repeated(&self.unlabelled, &[newly_labelled, &more.unlabelled]);
-        let kept = self.unlabelled.take_rows(&kept);
-        let mut rows = (self.level.rows - self.labels) * kept.rows() / self.unlabelled.rows().max(1);
-        if self.unlabelled.rows() == 0 {
-            rows = self.level.rows - self.labels;
-        }
-        let old = self.labelled.filter(|old| !not_repeated(&old.inputs, &[newly_labelled]).is_empty());
-        let labels = if old.is_some() { self.labels } else { 0 };
-        let level = more.level.merged(&Level { rows: rows + labels, ..self.level });
-
-        let mut unlabelled = more.unlabelled;
-        unlabelled.append_rows(&kept);
-        let unlabelled = unlabelled.take_rows(&scrambled(&unlabelled, &[], seed)).head(most_rows);
-        let labelled = match (more.labelled, old) {
-            (Some(mut new), Some(old)) => {
-                new.append(&old);
-                let order = scrambled(&new.inputs, &[], seed);
-                Some(if new.stand_ins { new } else { new.take_rows(&order[..order.len().min(most_labels)]) })
-            }
-            (new, old) => new.or(old),
-        };
-        Self::new(self.id, (level, labels + more.labels), unlabelled, labelled, (most_rows, seed))
+        let (id, labels) = (self.id.clone(), self.labels);
+        Ok(Self { id, level, labels, unlabelled, labelled, named: Vec::new(), remembered: None, mixed })
     }
 }

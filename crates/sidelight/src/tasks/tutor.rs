@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::lessons::add;
 use super::{
     Assignments, Basis, Centring, Graph, Kept, Labelled, Learner, Lessons, Panel, Ragged, Reader, Served,
-    Sources, Task, TaskBlend, Transfer, own_offset, sound,
+    Sources, Task, TaskBlend, Transfer, own_offset, place_on, sound,
 };
 use crate::linear::{Affine, map_blocks};
 use crate::matrix::Matrix;
@@ -143,6 +143,7 @@ impl Tutor {
                 &task.id,
                 (task.level.rows, task.labels),
                 &placement,
+                place_on(&self.sources.map, &summaries[place]),
                 Assignments::listed(total),
             );
             weights.push(placement.weights.to_vec());

@@ -1,4 +1,4 @@
-use sidelight::unstable::Random;
+use sidelight::unstable::{FORMAT_VERSION, Random};
 use sidelight::{Model, Run};
 
 use crate::study::{Study, quick};
@@ -52,7 +52,10 @@ fn another_program_s_safetensors() {
 
 #[test]
 fn a_later_format() {
-    assert_refused(&replaced(&saved(), "_format\":\"1", "_format\":\"9"), "format version 9");
+    assert_refused(
+        &replaced(&saved(), &format!("_format\":\"{FORMAT_VERSION}"), "_format\":\"9"),
+        "format version 9",
+    );
 }
 
 #[test]

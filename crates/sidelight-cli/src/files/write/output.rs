@@ -1,6 +1,6 @@
 //! Where results go: standard output, or a file that appears whole or not at all and is never an input.
 
-use std::fs::OpenOptions;
+use std::fs::{File, OpenOptions};
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -72,6 +72,23 @@ impl Destination {
     /// An error in writing here.
     pub fn error(&self, source: io::Error) -> Error {
         Error::Io { path: self.path.clone().unwrap_or_else(|| "standard output".into()), source }
+    }
+
+    /// Waits until no other command holds the file, and holds it while the result lives. Commands that read the
+    /// file and then replace it take turns so.
+    pub fn lock(&self) -> Result<Option<File>> {
+        let Some(path) = self.path().filter(|path| path.is_file()) else { return Ok(None) };
+        let attempt = || {
+            let file = OpenOptions::new().read(true).write(true).open(path)?;
+            fs4::FileExt::lock(&file)?;
+            // Whoever held it may have put another file in its place.
+            Ok((Handle::from_file(file.try_clone()?)? == Handle::from_path(path)?).then_some(file))
+        };
+        loop {
+            if let Some(file) = attempt().map_err(|error| self.error(error))? {
+                return Ok(Some(file));
+            }
+        }
     }
 
     /// Starts writing.

@@ -71,7 +71,7 @@ pub fn assess_side(
         };
         let chosen = chosen.map_or_else(|| search::choose(&problem, coding, options, run), Ok)?;
         assessment.projection = details::projection(&chosen.trained, &plan, coding, run)?;
-        assessment.model = Some(coded.model(chosen).into());
+        assessment.model = Some(coded.model(chosen, options).into());
         Ok(assessment)
     })
 }

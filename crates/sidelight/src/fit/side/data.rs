@@ -7,7 +7,7 @@ use crate::error::ensure;
 use crate::fit::search::Chosen;
 use crate::matrix::Matrix;
 use crate::side::{Problem, Trained};
-use crate::{Categories, ClassWeight, Error, Labels, Result, Run, SideModel, Table};
+use crate::{Categories, ClassWeight, Error, Labels, Result, Run, SideModel, SideOptions, Table};
 
 /// Inputs and whatever else is known of each row. Everything is by row, and may have gaps.
 #[derive(Debug, Clone, Copy)]
@@ -134,13 +134,14 @@ impl<'a> Coded<'a> {
     }
 
     /// The model that takes the user's columns and gives the user's labels.
-    pub fn model(&self, Chosen { trained, recipe, search }: Chosen) -> SideModel {
+    pub fn model(&self, Chosen { trained, recipe, search }: Chosen, options: &SideOptions) -> SideModel {
         let Trained { encoder, head, losses } = trained;
         SideModel {
             preprocessor: self.preprocessor.clone(),
             encoder,
             head,
             coding: self.coding.clone(),
+            options: options.clone(),
             recipe,
             search,
             losses,

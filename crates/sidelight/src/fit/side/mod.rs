@@ -37,7 +37,7 @@ pub fn fit_side(data: &SideData<'_>, options: &SideOptions, run: &Run) -> Result
         let Some(coding) = &coded.coding else {
             return Err(Error::Input("no labels were given; give some, or fit an encoder alone".into()));
         };
-        Ok(coded.model(search::choose(&coded.problem(), coding, options, run)?))
+        Ok(coded.model(search::choose(&coded.problem(), coding, options, run)?, options))
     })
 }
 
@@ -51,8 +51,17 @@ pub fn fit_encoder(data: &SideData<'_>, options: &SideOptions, run: &Run) -> Res
     run.install(|| {
         let coded = Coded::new(data, &ClassWeight::Uniform, run)?;
         let (Trained { encoder, losses, .. }, recipe) = learn_encoder(&coded.problem(), options, run)?;
-        let preprocessor = coded.preprocessor;
-        Ok(SideModel { preprocessor, encoder, head: None, coding: None, recipe, search: None, losses })
+        let (preprocessor, options) = (coded.preprocessor, options.clone());
+        Ok(SideModel {
+            preprocessor,
+            encoder,
+            head: None,
+            coding: None,
+            options,
+            recipe,
+            search: None,
+            losses,
+        })
     })
 }
 

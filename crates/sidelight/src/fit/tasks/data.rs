@@ -15,12 +15,13 @@ pub struct TaskData<'a> {
     pub(crate) labels: Option<&'a Labels>,
     pub(crate) side: Option<&'a Table<'a>>,
     pub(crate) encoder: Option<&'a SideModel>,
+    row_id: Option<&'a Categories>,
 }
 
 impl<'a> TaskData<'a> {
     /// The inputs. Until [`task`](Self::task) says otherwise, they are all one task.
     pub fn new(inputs: &'a Table<'a>) -> Self {
-        Self { inputs, task: None, labels: None, side: None, encoder: None }
+        Self { inputs, task: None, labels: None, side: None, encoder: None, row_id: None }
     }
 
     /// Each row's task.
@@ -44,11 +45,18 @@ impl<'a> TaskData<'a> {
         Self { encoder: encoder.into(), ..self }
     }
 
+    /// Each row's id within its task. With it, [`partial_fit`](crate::TaskModel::partial_fit) can tell a label that
+    /// is sent again or corrected from a new one.
+    pub fn row_id(self, row_id: impl Into<Option<&'a Categories>>) -> Self {
+        Self { row_id: row_id.into(), ..self }
+    }
+
     pub(crate) fn check(&self) -> Result<()> {
         let rows = self.inputs.rows();
         let lengths = [
             ("the labels have", self.labels.map(Labels::len)),
             ("the side data has", self.side.map(Table::rows)),
+            ("row_id has", self.row_id.map(Categories::len)),
         ];
         for (what, length) in lengths {
             let length = length.unwrap_or(rows);
@@ -70,7 +78,7 @@ impl<'a> TaskData<'a> {
     #[doc(hidden)]
     pub fn open<'b>(&'b self, reader: &'b Reader, first_row: usize) -> Result<Shard<'b>> {
         self.check()?;
-        reader.open(self.inputs, self.task, self.labels, first_row)
+        reader.open(self.inputs, self.task, self.labels, first_row)?.with_row_ids(self.row_id)
     }
 
     /// What trains the encoder, if side data is to shape one.

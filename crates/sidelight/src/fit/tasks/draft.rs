@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::select::Choice;
 use super::{TaskData, TaskPlan};
+use crate::error::ensure;
 use crate::tasks::{Reader, Samples, Served, Task, in_rounds};
 use crate::{Error, Result, Run, TaskModel, ValueKind};
 
@@ -24,17 +25,19 @@ pub struct Draft {
     pub(super) purpose: Purpose,
     pub(super) kind: ValueKind,
     pub(super) tasks: usize,
+    /// The rows that were counted, if all of them are to be served.
+    pub(super) rows: Option<usize>,
     /// The tasks that span shards.
     pub(super) split: BTreeSet<String>,
 }
 
 impl Draft {
     pub(crate) fn model(model: TaskModel, kind: ValueKind, tasks: usize) -> Self {
-        Self { purpose: Purpose::Model(model.into()), kind, tasks, split: BTreeSet::new() }
+        Self { purpose: Purpose::Model(model.into()), kind, tasks, rows: None, split: BTreeSet::new() }
     }
 
     pub(super) fn plan(choice: Choice, kind: ValueKind, tasks: usize) -> Self {
-        Self { purpose: Purpose::Plan(choice.into()), kind, tasks, split: BTreeSet::new() }
+        Self { purpose: Purpose::Plan(choice.into()), kind, tasks, rows: None, split: BTreeSet::new() }
     }
 
     /// How rows are read.
@@ -96,7 +99,7 @@ impl Draft {
         let Purpose::Model(model) = self.purpose else {
             return Err(Error::Options("these passes choose tasks, and fit no model".into()));
         };
-        let mut served = Served::joined(parts).sorted();
+        let mut served = whole(parts, self.rows)?;
         served.assignments.finish(self.kind, &model.tutor.sources, &served.totals);
         Ok(TaskModel { served, ..*model })
     }
@@ -111,8 +114,21 @@ impl Draft {
         let Purpose::Plan(choice) = self.purpose else {
             return Err(Error::Options("these passes fit a model, and choose no tasks".into()));
         };
-        let Served { mut assignments, totals, .. } = Served::joined(parts).sorted();
+        let Served { mut assignments, totals, .. } = whole(parts, self.rows)?;
         assignments.finish(self.kind, &choice.sources, &totals);
         Ok(TaskPlan { assignments, ..choice.plan })
     }
+}
+
+/// All tasks, in order. If they must have this many `rows`, each must also have been served once.
+fn whole(parts: Vec<Served>, rows: Option<usize>) -> Result<Served> {
+    let served = Served::joined(parts).sorted();
+    let (all, ids) = (&served.assignments, served.assignments.tasks());
+    let found = || (0..ids.len()).map(|task| all.counts(task).0).sum::<usize>();
+    ensure!(
+        rows.is_none_or(|rows| rows == found() && ids.windows(2).all(|pair| pair[0] != pair[1])),
+        Input,
+        "the table changed while it was read; save it first, so that each of its parts gives the same rows each time"
+    );
+    Ok(served)
 }

@@ -37,6 +37,8 @@ pub struct Sampler {
     /// The tasks that span shards, and the rows in their samples.
     pub(super) split: BTreeSet<String>,
     pub(super) split_rows: usize,
+    /// The rows of all tasks.
+    pub(super) rows: usize,
     pub(crate) size: Size,
     pub(crate) kind: ValueKind,
 }
@@ -74,6 +76,7 @@ impl Sampler {
             wanted,
             split: census.split.clone(),
             split_rows,
+            rows: census.rows(),
             size,
             kind: census.kind,
         })
@@ -113,6 +116,6 @@ impl Sampler {
                 Draft::plan(select::choose(self, samples, *k, options, run)?, kind, tasks)
             }
         };
-        Ok(Draft { split: self.split.clone(), ..draft })
+        Ok(Draft { rows: Some(self.rows), split: self.split.clone(), ..draft })
     }
 }

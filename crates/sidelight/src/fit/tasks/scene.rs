@@ -3,7 +3,7 @@
 use super::sample::Sample;
 use super::teach::{Size, Start};
 use crate::matrix::Matrix;
-use crate::tasks::{Centring, Comparison, Reader, Rule, Sources, Task, Weighting};
+use crate::tasks::{Centring, Comparison, Reader, Rule, Sources, Task, Weighting, fit_map};
 use crate::{Result, Run, TaskOptions};
 
 /// The most discrepancies on which the prices are settled, beside those between the sources.
@@ -46,11 +46,12 @@ impl Scene {
             Sources { placebo, ..Sources::new(comparison, sample.sources(), options.retain_rows) };
         let compared = &tasks[..tasks.len().min(count + SETTLED_PAIRS / count)];
         run.report("comparing tasks", 0, 1)?;
-        let discrepancies = sources.compare(&sources.panel(), compared, &sources.summarise(compared), run)?;
+        let summaries = sources.summarise(compared);
+        let discrepancies = sources.compare(&sources.panel(), compared, &summaries, run)?;
         // In a sample, the sources would count for more than their share.
         let first = if compared.len() < size.tasks && compared.len() >= 2 * count { count } else { 0 };
         let learners = discrepancies.view().row_range(first..compared.len()).to_matrix();
-        sources.draw_map(&learners, run)?;
+        sources.map = fit_map(&sources.comparison, &summaries[first..], run)?;
         let labels = sample.sources().iter().filter_map(|task| Some(task.labelled.as_ref()?.count)).collect();
         Ok(Self { sources, centring, discrepancies, learners, labels, size })
     }

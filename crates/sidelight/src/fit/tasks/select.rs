@@ -7,6 +7,7 @@ use crate::data::natural_order;
 use crate::error::ensure;
 use crate::tasks::{
     Candidates, Comparison, MOST_SOURCES, Panel, Reader, Rule, Samples, Served, Sources, Task, Weighting,
+    fit_map, place_on,
 };
 use crate::{Assignments, BudgetPoint, DiscrepancyOptions, Result, Run, Transfer};
 
@@ -92,11 +93,13 @@ pub(super) struct Choice {
 impl Choice {
     pub fn serve(&self, tasks: &[Task], total: usize, run: &Run) -> Result<Served> {
         let (sources, mut served) = (&self.sources, Served::default());
-        let discrepancies = sources.compare(&sources.panel(), tasks, &sources.summarise(tasks), run)?;
+        let summaries = sources.summarise(tasks);
+        let discrepancies = sources.compare(&sources.panel(), tasks, &summaries, run)?;
         served.totals = sources.place(&discrepancies, |place, placement| {
             let Task { id, level, .. } = &tasks[place];
             let labels = sources.position(id).map_or(0, |source| sources.weighting.labels[source] as usize);
-            served.assignments.push(id, (level.rows, labels), &placement, Assignments::listed(total));
+            let on_map = place_on(&sources.map, &summaries[place]);
+            served.assignments.push(id, (level.rows, labels), &placement, on_map, Assignments::listed(total));
             Ok(())
         })?;
         Ok(served)
@@ -180,7 +183,7 @@ pub(super) fn choose(
     let to_sources = candidates.to_sources(&all);
     sources.weighting = Weighting::new(rule, &labels, dimension, [1.0; 2]);
     sources.weighting.settle(|at| at.totals(&to_sources), run)?;
-    sources.draw_map(&to_sources, run)?;
+    sources.map = fit_map(&sources.comparison, judges, run)?;
 
     let chosen: Vec<String> = chosen.into_iter().map(|task| tasks[task].id.clone()).collect();
     let rows = chosen.iter().map(|id| to_label.remove(id).unwrap_or_default()).collect();

@@ -14,9 +14,13 @@ use crate::{Result, Run, TaskModel};
 impl TaskModel {
     /// Adds tasks, rows or labels. The rows of earlier fits are not needed, and on an error nothing changes.
     ///
-    /// The scaling and the encoder stay. New labels reach every task's model, and whatever was left
-    /// automatic is chosen again each time the labels have grown by a quarter. A row that the model
-    /// holds without a label, and that comes again with one, counts once.
+    /// Every label is added to those that the model has, even for inputs that it has seen. The only exception is a
+    /// label whose [`row_id`](TaskData::row_id) its task has had before, which replaces the earlier one. A row
+    /// without a label counts once if the model holds a row with the same inputs, or such a row comes later.
+    ///
+    /// The scaling and the encoder stay. New labels reach every task's model, and whatever was left automatic is
+    /// chosen again each time the labels have grown by a quarter. Those of tasks whose side data trained the
+    /// encoder do not count towards that, since they cannot be held out.
     pub fn partial_fit(&mut self, data: &TaskData<'_>, run: &Run) -> Result<()> {
         *self = self.updated(data, run)?;
         Ok(())
@@ -33,6 +37,8 @@ impl TaskModel {
         ensure!(data.inputs.rows() > 0, Input, "the table has no rows; give at least one");
         run.install(|| {
             let (reader, known) = (&self.tutor.reader, self.assignments());
+            let ids = self.task_ids(data.task, data.inputs.rows())?;
+            let data = data.task(&*ids);
             let shard = data.open(reader, 0)?;
             let kind = joint_kind((known.kind(), 1), (shard.ids.kind(), 1));
             let arrivals = reader.tasks(shard.samples(|_| true, run)?);
@@ -41,8 +47,17 @@ impl TaskModel {
                 let parts = serve(&draft, arrivals.len(), |task| arrivals[task].clone(), run)?;
                 return draft.into_model([self.served.clone()].into_iter().chain(parts).collect());
             }
-            let changed: BTreeMap<String, Task> =
-                arrivals.into_iter().map(|task| (task.id.clone(), self.merge(task))).collect();
+            let mut changed = BTreeMap::new();
+            for arrival in arrivals {
+                let task = match self.recall(&arrival.id) {
+                    Some(known) => known.merged(arrival, reader, &self.tutor.sources.comparison)?,
+                    None => Some(arrival),
+                };
+                changed.extend(task.map(|task| (task.id.clone(), task)));
+            }
+            if changed.is_empty() {
+                return Ok(self.clone());
+            }
             let unchanged =
                 (0..known.tasks().len()).filter(|&task| !changed.contains_key(&known.tasks()[task]));
             let mut all: Vec<(&str, [usize; 2])> =
@@ -66,26 +81,6 @@ impl TaskModel {
             let parts = serve(&draft, all.len(), |place| task(all[place].0), run)?;
             draft.into_model(parts)
         })
-    }
-
-    /// A task as far as the model kept it.
-    fn recall(&self, id: &str) -> Option<Task> {
-        let (tutor, position) = (&self.tutor, self.assignments().position(id)?);
-        let source = tutor.sources.position(id).map(|source| &tutor.labelled[source]);
-        let context = (&tutor.reader, tutor.sources.comparison.width(), !tutor.retain_rows);
-        Some(self.served.kept.task((position, id), self.assignments().counts(position), source, context))
-    }
-
-    fn merge(&self, arrival: Task) -> Task {
-        let Some(known) = self.recall(&arrival.id) else { return arrival };
-        let (reader, comparison) = (&self.tutor.reader, &self.tutor.sources.comparison);
-        let remembered = known
-            .remembered
-            .as_ref()
-            .map(|old| old.merged(&comparison.summary_of(&arrival), reader.most_rows));
-        let mut task = known.merged(arrival, reader.most_labels, reader.sampling());
-        task.remembered = remembered;
-        task
     }
 }
 

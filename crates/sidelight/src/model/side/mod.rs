@@ -14,7 +14,7 @@ use crate::error::ensure;
 use crate::linear::{Affine, blocks};
 use crate::matrix::Matrix;
 use crate::side::LossCurve;
-use crate::{Error, Pattern, PatternKind, Result, Run, Table, ValueKind};
+use crate::{Error, Pattern, PatternKind, Result, Run, Table, ValueKind, patterns};
 
 /// Rows converted at a time, so that memory does not grow with the rows.
 const BLOCK_ROWS: usize = 8192;
@@ -33,6 +33,9 @@ pub struct SideModel {
     pub head: Option<Affine>,
     #[doc(hidden)]
     pub coding: Option<TargetCoding>,
+    /// As the user gave them.
+    #[serde(default, serialize_with = "without_listed_pairs")]
+    pub(crate) options: SideOptions,
     #[serde(serialize_with = "without_listed_pairs")]
     pub(crate) recipe: SideOptions,
     pub(crate) search: Option<Search>,
@@ -99,6 +102,11 @@ impl SideModel {
         }
     }
 
+    /// The options that it was fitted with. Fitting them again makes every choice anew.
+    pub fn options(&self) -> &SideOptions {
+        &self.options
+    }
+
     /// The options that fit this model again with no search. Listed pairs are side data, so a saved
     /// model leaves them out.
     pub fn recipe(&self) -> &SideOptions {
@@ -118,6 +126,22 @@ impl SideModel {
     /// The number of training rows that the model holds, as kernel landmarks.
     pub fn retained_rows(&self) -> usize {
         self.encoder.retained_rows()
+    }
+
+    /// A model that only transforms. All that is known of its training is whether it `read_side` data or labels.
+    pub(crate) fn of_encoder(preprocessor: Preprocessor, encoder: FittedEncoder, read_side: bool) -> Self {
+        let pattern = read_side.then(|| vec![patterns::MultiTask::default().into()]);
+        let (options, recipe) = (SideOptions::default(), SideOptions { pattern, ..SideOptions::default() });
+        Self {
+            preprocessor,
+            encoder,
+            head: None,
+            coding: None,
+            options,
+            recipe,
+            search: None,
+            losses: Vec::new(),
+        }
     }
 
     /// Whether labels or side data have shaped its representation.

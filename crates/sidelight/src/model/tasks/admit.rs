@@ -47,6 +47,7 @@ impl TaskModel {
     /// Decides on each task among the rows, in the order of their ids. It changes nothing.
     ///
     /// `threshold` replaces the model's [own](Self::threshold). A task that is a source needs no more labels.
+    /// One with fewer than ten rows, and fewer than most sources have, cannot be judged, so it is asked for labels.
     pub fn admit(
         &self,
         rows: &Table<'_>,
@@ -56,8 +57,9 @@ impl TaskModel {
     ) -> Result<Vec<Admission>> {
         check_range("threshold", threshold, 0.0, 2.0)?;
         let (reader, threshold) = (&self.tutor.reader, threshold.unwrap_or(self.threshold()));
+        let (ids, fewest_rows) = (self.task_ids(task, rows.rows())?, self.fewest_rows_to_judge());
         let parts = run.install(|| {
-            reader.open(rows, task, None, 0)?.map(
+            reader.open(rows, Some(&ids), None, 0)?.map(
                 |_| true,
                 "comparing tasks",
                 run,
@@ -66,24 +68,30 @@ impl TaskModel {
                         pieces.into_iter().map(|(id, piece)| reader.task(id, piece)).collect();
                     let mut admissions = Vec::with_capacity(tasks.len());
                     self.tutor.sources.place(&self.tutor.compare(&tasks, run)?, |place, placement| {
-                        admissions.push(self.decide(&tasks[place], &placement, threshold));
+                        admissions.push(self.decide(&tasks[place], &placement, threshold, fewest_rows));
                         Ok(())
                     })?;
                     Ok(admissions)
                 },
             )
         })?;
-        let admissions: Vec<Admission> = parts.into_iter().flatten().collect();
-        if let Some(small) = admissions.iter().find(|admission| admission.rows < FEWEST_ROWS) {
-            let Admission { task, rows, .. } = small;
-            run.warn(&format!(
-                "task {task:?} has only {rows} rows, so the decision on it is little more than a guess"
-            ));
-        }
-        Ok(admissions)
+        Ok(parts.into_iter().flatten().collect())
     }
 
-    fn decide(&self, task: &Task, placement: &Placement<'_>, threshold: f64) -> Admission {
+    /// The threshold was learned on the sources, so it holds for a task that is as large as most of them.
+    fn fewest_rows_to_judge(&self) -> usize {
+        let mut rows: Vec<usize> = self.tutor.labelled.iter().map(|source| source.level.rows).collect();
+        rows.sort_unstable();
+        rows[rows.len() / 2].min(FEWEST_ROWS)
+    }
+
+    fn decide(
+        &self,
+        task: &Task,
+        placement: &Placement<'_>,
+        threshold: f64,
+        fewest_rows: usize,
+    ) -> Admission {
         let (Placement { discrepancies, weights, .. }, sources) = (placement, &self.tutor.sources);
         let mut order: Vec<usize> = (0..discrepancies.len()).collect();
         order.sort_by(|&a, &b| discrepancies[a].total_cmp(&discrepancies[b]));
@@ -93,7 +101,9 @@ impl TaskModel {
             discrepancy: discrepancies[source],
         };
         let discrepancy = discrepancies[order[0]];
-        let near = f64::from(discrepancy) <= threshold || sources.position(&task.id).is_some();
+        // With too few rows, the discrepancy could be anything up to 2.
+        let at_most = if task.level.rows < fewest_rows { 2.0 } else { f64::from(discrepancy) };
+        let near = at_most <= threshold || sources.position(&task.id).is_some();
         Admission {
             task: task.id.clone(),
             rows: task.level.rows,

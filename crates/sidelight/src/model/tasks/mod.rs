@@ -4,14 +4,16 @@ mod admit;
 mod options;
 mod predict;
 
+use std::borrow::Cow;
+
 pub use admit::{Admission, Decision};
 pub use options::TaskOptions;
 pub use predict::{FEWEST_ROWS, Guests};
 use serde::{Deserialize, Serialize};
 
 use crate::data::TargetCoding;
-use crate::tasks::{Served, Summary, Tutor, sound};
-use crate::{Assignments, Error, Result, Search, ValueKind};
+use crate::tasks::{Reader, Served, Summary, Task, Tutor, sound, task_ids};
+use crate::{Assignments, Categories, Error, Id, Result, Search, SideModel, ValueKind};
 
 /// A model for every task, from [`fit_tasks`](crate::fit_tasks).
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -24,8 +26,22 @@ pub struct TaskModel {
     pub(crate) search: Option<Search>,
     /// The labelled rows that there were when the blend was chosen.
     pub(crate) searched_labels: usize,
-    /// The names of the columns of tasks and of labels, if the rows came from a file.
-    pub(crate) columns: [Option<String>; 2],
+    #[doc(hidden)]
+    #[serde(default, rename = "roles")]
+    pub columns: RoleColumns,
+}
+
+/// Where a front end found what is not an input, so that it can find it again.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct RoleColumns {
+    /// The name of a file's column of tasks.
+    pub task: Option<String>,
+    /// Of its labels.
+    pub label: Option<String>,
+    /// Of its row ids.
+    pub row_id: Option<String>,
+    /// The column of Python's `X` that holds the task.
+    pub task_in_inputs: Option<Id>,
 }
 
 impl TaskModel {
@@ -88,19 +104,41 @@ impl TaskModel {
         own.sum::<usize>() + reader.encoder.retained_rows() + sources.comparison.retained_rows()
     }
 
-    #[doc(hidden)]
-    pub fn name_columns(&mut self, task: Option<String>, label: Option<String>) {
-        self.columns = [task, label];
+    /// The options that it was fitted with. Fitting them again makes every choice anew.
+    pub fn options(&self) -> &TaskOptions {
+        &self.options
     }
 
-    #[doc(hidden)]
-    pub fn task_column(&self) -> Option<&str> {
-        self.columns[0].as_deref()
+    /// The side model in whose representation it was fitted, if it was given one. It can only transform.
+    pub fn encoder(&self) -> Option<SideModel> {
+        let Reader { preprocessor, encoder, leading, fitted_on_these_rows, .. } = &self.tutor.reader;
+        let given = *leading == encoder.width() && !encoder.is_identity();
+        given.then(|| SideModel::of_encoder(preprocessor.clone(), encoder.clone(), *fitted_on_these_rows))
     }
 
+    /// The ids of `rows` rows. They may be left out only if the model has one task, which they then belong to.
     #[doc(hidden)]
-    pub fn label_column(&self) -> Option<&str> {
-        self.columns[1].as_deref()
+    pub fn task_ids<'a>(&self, given: Option<&'a Categories>, rows: usize) -> Result<Cow<'a, Categories>> {
+        let known = self.assignments();
+        match (given, known.tasks()) {
+            (Some(_), _) => task_ids(given, rows),
+            (None, [only]) => {
+                Categories::from_codes(vec![only.clone()], vec![0; rows], known.kind()).map(Cow::Owned)
+            }
+            (None, all) => Err(Error::Input(format!(
+                "the model has {} tasks, each with its own predictions; give each row's task, or ask for the \
+                 pooled model",
+                all.len()
+            ))),
+        }
+    }
+
+    /// A task as far as the model kept it.
+    pub(crate) fn recall(&self, id: &str) -> Option<Task> {
+        let (tutor, position) = (&self.tutor, self.assignments().position(id)?);
+        let source = tutor.sources.position(id).map(|source| &tutor.labelled[source]);
+        let context = (&tutor.reader, tutor.sources.comparison.width(), !tutor.retain_rows);
+        Some(self.served.kept.task((position, id), self.assignments().counts(position), source, context))
     }
 
     pub(crate) fn coding(&self) -> Result<&TargetCoding> {

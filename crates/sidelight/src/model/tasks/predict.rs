@@ -8,7 +8,7 @@ use super::TaskModel;
 use crate::data::Bound;
 use crate::linear::{blocks, dot, map_blocks};
 use crate::matrix::Matrix;
-use crate::tasks::{Labelled, Samples, Served, task_ids};
+use crate::tasks::{Labelled, Samples, Served};
 use crate::{Categories, Predictions, Result, Run, Table};
 
 /// A new task with fewer rows says too little about itself, and gets the pooled model.
@@ -48,12 +48,12 @@ impl Guests {
 type Seat<'a> = Option<(&'a Served, usize)>;
 
 impl TaskModel {
-    /// Predicts each row with its task's model. Without `task`, all rows are one task.
+    /// Predicts each row with its task's model. `task` may be left out only if the model has one task.
     ///
     /// For a task seen in fit, a row's prediction does not depend on the other rows. Any other task
     /// transfers from the rows given here, or with fewer than ten gets the pooled model and a warning.
     pub fn predict(&self, rows: &Table<'_>, task: Option<&Categories>, run: &Run) -> Result<Predictions> {
-        let ids = task_ids(task, rows.rows())?;
+        let ids = self.task_ids(task, rows.rows())?;
         let all_known = ids.levels().iter().all(|id| self.knows(id));
         if all_known && rows.rows() <= FEW_ROWS {
             return self.predict_with(&Guests::default(), rows, &ids, run);
@@ -68,6 +68,12 @@ impl TaskModel {
             }
             self.predict_with(&Guests::joined(parts, run), rows, &ids, run)
         })
+    }
+
+    /// Predicts each row with the pooled model, which is for a task about which nothing is known.
+    pub fn predict_pooled(&self, rows: &Table<'_>, run: &Run) -> Result<Predictions> {
+        let work = || Predictions::from_scores(self.logits_by(rows, |_| None, run)?, self.coding()?);
+        if rows.rows() <= FEW_ROWS { work() } else { run.install(work) }
     }
 }
 
@@ -113,21 +119,28 @@ impl TaskModel {
 
     /// Logits, or standardised numbers.
     pub fn logits(&self, guests: &Guests, rows: &Table<'_>, ids: &Categories, run: &Run) -> Result<Matrix> {
-        let bound = self.tutor.reader.preprocessor.bind(rows)?;
         let seat = |id: &String| {
             [&self.served, &guests.served]
                 .into_iter()
                 .find_map(|served| Some((served, served.assignments.position(id)?)))
         };
         let seats: Vec<Seat<'_>> = ids.levels().iter().map(seat).collect();
-        let outputs = self.coding()?.outputs();
+        self.logits_by(rows, |row| seats[ids.codes()[row] as usize], run)
+    }
+
+    fn logits_by<'a>(
+        &self,
+        rows: &Table<'_>,
+        seat: impl Fn(usize) -> Seat<'a> + Sync,
+        run: &Run,
+    ) -> Result<Matrix> {
+        let (bound, outputs) = (self.tutor.reader.preprocessor.bind(rows)?, self.coding()?.outputs());
         let mut all = Vec::with_capacity(rows.rows() * outputs);
         for round in blocks(rows.rows(), 64 * BLOCK_ROWS) {
             run.report("predicting", round.start, rows.rows())?;
             let parts = map_blocks(round.len(), BLOCK_ROWS, |block| {
                 let first = round.start + block.start;
-                let seats: Vec<_> =
-                    ids.codes()[first..][..block.len()].iter().map(|&code| seats[code as usize]).collect();
+                let seats: Vec<_> = (first..first + block.len()).map(&seat).collect();
                 self.score_block(&bound, first, &seats)
             });
             for part in parts {

@@ -1,0 +1,170 @@
+//! Adds new rows to a task that a model knows, under one rule: a label is lost to nothing but a later label
+//! with the same row id.
+//!
+//! Equal inputs never make two labels one, since a setting may be measured again. They do make two rows one
+//! where either has no label, since no label is at stake.
+
+use std::collections::HashMap;
+
+use super::row_ids::hash_row;
+use super::task::scrambled;
+use super::{Comparison, Labelled, Level, NamedRow, Reader, Task};
+use crate::Result;
+use crate::error::ensure;
+use crate::matrix::Matrix;
+
+/// Rows by their values, each of which can be matched once.
+struct Unmatched<'a>(HashMap<&'a [u32], usize>);
+
+impl<'a> Unmatched<'a> {
+    fn of(rows: impl Iterator<Item = &'a [f32]>) -> Self {
+        let mut counts = HashMap::new();
+        rows.for_each(|row| *counts.entry(bytemuck::cast_slice(row)).or_default() += 1);
+        Self(counts)
+    }
+
+    /// Whether such a row was left.
+    fn take(&mut self, row: &[f32]) -> bool {
+        let count = self.0.get_mut(bytemuck::cast_slice::<_, u32>(row));
+        count.filter(|count| **count > 0).map(|count| *count -= 1).is_some()
+    }
+}
+
+impl Task {
+    /// This task with the rows of `arrival`; `None` if it has them all already.
+    pub fn merged(self, arrival: Self, reader: &Reader, comparison: &Comparison) -> Result<Option<Self>> {
+        let earlier: HashMap<u64, NamedRow> = self.named.iter().map(|row| (row.id, *row)).collect();
+        let (mut resent, mut corrected) = (Vec::new(), Vec::new());
+        for row in &arrival.named {
+            match earlier.get(&row.id) {
+                Some(known) if known.given == row.given => resent.push(*row),
+                Some(known) => corrected.push(*known),
+                None => {}
+            }
+        }
+        ensure!(
+            corrected.is_empty() || !self.labelled.as_ref().is_some_and(|own| own.stand_ins),
+            Input,
+            "a row of task {:?} differs from the one that had its id, but the model retains no rows, so it cannot \
+             take the earlier label back; fit it again, or give a new measurement a new id",
+            self.id
+        );
+        let arrival = arrival.without_named(&resent, reader).without_rows_of(&self, reader);
+        if arrival.level.rows == 0 {
+            return Ok(None);
+        }
+        let mut newly_labelled =
+            Unmatched::of(arrival.labelled.iter().flat_map(|new| new.inputs.iter_rows()));
+        let replaced: Vec<bool> = self.unlabelled.iter_rows().map(|row| newly_labelled.take(row)).collect();
+        let count = replaced.iter().filter(|&&replaced| replaced).count() as f64 / self.sampled_share();
+        let remembered = self.remembered.as_ref();
+        let remembered = remembered.map(|old| old.merged(&comparison.summary_of(&arrival), reader.most_rows));
+        let known = self.without_named(&corrected, reader).without_unlabelled(&replaced, count, reader);
+        let mut task = known.joined(arrival, reader);
+        task.remembered = remembered;
+        Ok(Some(task))
+    }
+
+    /// The share of its unlabelled rows that it holds; 1 if it holds none.
+    fn sampled_share(&self) -> f64 {
+        match self.unlabelled.rows() {
+            0 => 1.0,
+            held => held as f64 / (self.level.rows - self.labels).max(held) as f64,
+        }
+    }
+
+    /// Without these labelled rows.
+    fn without_named(mut self, rows: &[NamedRow], reader: &Reader) -> Self {
+        let Some(own) = self.labelled.as_ref().filter(|_| !rows.is_empty()) else { return self };
+        let mut wanted = HashMap::<u64, usize>::new();
+        rows.iter().for_each(|row| *wanted.entry(row.kept).or_default() += 1);
+        let is_wanted = |&row: &usize| {
+            let targets = own.targets.row(row);
+            let label = if reader.classifies() { Labelled::class_of(targets) as f32 } else { targets[0] };
+            let count = wanted.get_mut(&hash_row(own.inputs.row(row), label));
+            count.filter(|count| **count > 0).map(|count| *count -= 1).is_some()
+        };
+        let (dropped, kept): (Vec<usize>, Vec<usize>) = (0..own.inputs.rows()).partition(is_wanted);
+        let count = rows.len().min(self.labels);
+        let level = self.level.without(&own.inputs.take_rows(&dropped), count);
+        let labelled = (!kept.is_empty()).then(|| own.take_rows(&kept));
+        let mut ids: Vec<u64> = rows.iter().map(|row| row.id).collect();
+        ids.sort_unstable();
+        self.named.retain(|row| ids.binary_search(&row.id).is_err());
+        Self::new(self.id, (level, self.labels - count), self.unlabelled, labelled, reader.sampling())
+            .named(self.named)
+    }
+
+    /// Without those of its unlabelled rows that `known` has, with a label or without.
+    fn without_rows_of(self, known: &Self, reader: &Reader) -> Self {
+        let mut unlabelled = Unmatched::of(known.unlabelled.iter_rows());
+        let mut labelled = Unmatched::of(known.labelled.iter().flat_map(|own| own.inputs.iter_rows()));
+        // Where only samples meet, one match stands for many.
+        let mut count = 0.0;
+        let mut is_known = |row: &[f32]| {
+            let stands_for = if unlabelled.take(row) {
+                known.sampled_share().recip()
+            } else {
+                f64::from(labelled.take(row))
+            };
+            count += stands_for / self.sampled_share();
+            stands_for > 0.0
+        };
+        let repeated: Vec<bool> = self.unlabelled.iter_rows().map(&mut is_known).collect();
+        self.without_unlabelled(&repeated, count.min(known.level.rows as f64), reader)
+    }
+
+    /// Without the `dropped` rows of its unlabelled sample, which stand for about `count` rows.
+    fn without_unlabelled(self, dropped: &[bool], count: f64, reader: &Reader) -> Self {
+        let (dropped, kept): (Vec<usize>, Vec<usize>) = (0..dropped.len()).partition(|&row| dropped[row]);
+        let others = self.level.rows - self.labels;
+        let count = (count.round() as usize).min(others);
+        let level = self.level.without(&self.unlabelled.take_rows(&dropped), count);
+        let unlabelled = self.unlabelled.take_rows(&kept).head(others - count);
+        Self::new(self.id, (level, self.labels), unlabelled, self.labelled, reader.sampling())
+            .named(self.named)
+    }
+
+    /// The rows of both, in a new random order.
+    fn joined(self, more: Self, reader: &Reader) -> Self {
+        let in_order = |rows: &Matrix, most: usize| {
+            let mut order = scrambled(rows, &[], reader.seed);
+            order.truncate(most);
+            order
+        };
+        let mut unlabelled = more.unlabelled;
+        unlabelled.append_rows(&self.unlabelled);
+        let unlabelled = unlabelled.take_rows(&in_order(&unlabelled, reader.most_rows));
+        let labelled = match (more.labelled, self.labelled) {
+            (Some(mut new), Some(old)) => {
+                new.append(&old);
+                Some(if new.stand_ins {
+                    new
+                } else {
+                    new.take_rows(&in_order(&new.inputs, reader.most_labels))
+                })
+            }
+            (new, old) => new.or(old),
+        };
+        let labels = if labelled.is_some() { self.labels + more.labels } else { 0 };
+        let counts = (more.level.merged(&self.level), labels);
+        Self::new(self.id, counts, unlabelled, labelled, reader.sampling())
+            .named([self.named, more.named].concat())
+    }
+}
+
+impl Level {
+    /// Without `count` of its rows. The mean follows if `rows` are all of them.
+    fn without(&self, rows: &Matrix, count: usize) -> Self {
+        let mut level = Self { rows: self.rows - count, mean: self.mean.clone() };
+        if count > 0 && count == rows.rows() && level.rows > 0 {
+            let (ratio, gone) = (count as f32 / level.rows as f32, Self::of(rows));
+            level
+                .mean
+                .iter_mut()
+                .zip(gone.mean.iter())
+                .for_each(|(mean, gone)| *mean += ratio * (*mean - gone));
+        }
+        level
+    }
+}

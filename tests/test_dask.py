@@ -91,3 +91,26 @@ def test_mistakes_are_named(client, table):
         sl.dask.select_tasks(table, 2, task="store")
     with pytest.raises(ValueError, match="task id is missing"):
         sl.dask.select_tasks(frame, 2, task="label", features=FEATURES)
+
+
+@pytest.mark.parametrize("source", ["frame", "unsorted", "csv", "parquet", "filtered"])
+def test_predictions_line_up_with_the_frame(client, table, source, tmp_path):
+    model = on_one_machine(sl.TaskRegressor(**TALK), table, "amount")
+    whole = table.assign(expected=model.predict(table, task=table.store))[
+        ["expected", "store", *FEATURES[::-1]]
+    ]
+    frame = dd.from_pandas(whole, npartitions=5)
+    if source == "unsorted":
+        frame = dd.from_pandas(whole.set_axis(np.arange(len(whole)) % 7), npartitions=5, sort=False)
+    elif source == "csv":  # Each partition's index starts from 0.
+        frame = dd.read_csv(frame.to_csv(tmp_path / "*.csv", index=False))
+    elif source != "frame":
+        frame.to_parquet(tmp_path, write_index=False)
+        frame = dd.read_parquet(tmp_path)
+        frame = frame[frame.a > 0] if source == "filtered" else frame
+    predicted = sl.dask.predict(model, frame, task="store", features=FEATURES)
+    found = frame.assign(p=predicted.prediction).compute()
+    assert len(found) == (sum(table.a > 0) if source == "filtered" else len(table))
+    assert_allclose(found.p, found.expected, atol=1e-4)
+    errors = frame.assign(p=predicted.prediction)[["p", "expected"]]
+    assert (errors.p - errors.expected).abs().max().compute() < 1e-4

@@ -79,7 +79,7 @@ class Assessment:
 
     def save_report(self, path: Path) -> None:
         """Write the report to an HTML file."""
-        _native.write_file(path, self.to_html().encode())
+        _native.write_report(path, self.to_html())
 
     def __repr__(self) -> str:
         return self._text

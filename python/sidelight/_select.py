@@ -63,7 +63,7 @@ class TaskPlan:
 
     def save_report(self, path: Path) -> None:
         """Write the map of the tasks and the budget curve to an HTML file."""
-        _native.write_file(path, self.assignments._core.report().encode())
+        _native.write_report(path, self.assignments._core.report())
 
 
 def as_plan(core: _native.Assignments, originals: Originals) -> TaskPlan:

@@ -142,7 +142,7 @@ impl Terminal {
 
     /// Writes a result to standard output.
     pub fn print(&self, result: impl Display) -> Result<()> {
-        self.write(&Destination::new(None, &[])?, format!("{result}\n"))
+        self.write(&Destination::default(), format!("{result}\n"))
     }
 
     /// Writes a whole result.

@@ -79,8 +79,8 @@ pub fn in_natural_order(mut names: Vec<String>) -> Vec<String> {
     names
 }
 
-/// Replaces a file in one step, or leaves it as it was.
+/// Replaces an earlier report in one step, and refuses any other file.
 #[pyfunction]
-pub fn write_file(path: PathBuf, bytes: &[u8]) -> PyResult<()> {
-    sidelight::unstable::write_atomically(&path, bytes).map_err(to_python)
+pub fn write_report(path: PathBuf, page: &str) -> PyResult<()> {
+    sidelight::unstable::write_atomically(&path, sidelight_report::PAGE, page.as_bytes()).map_err(to_python)
 }

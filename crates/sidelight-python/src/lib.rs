@@ -23,7 +23,7 @@ mod native {
 
     #[pymodule_export]
     use crate::{
-        assess::{assess_side, assess_tasks, in_natural_order, report, write_file},
+        assess::{assess_side, assess_tasks, in_natural_order, report, write_report},
         assignments::Assignments,
         distinct::{distinct_cells, distinct_objects},
         model::{Model, model_from_bytes},

@@ -13,7 +13,16 @@ pub mod text;
 pub use chart::{Curve, LineChart, Point};
 pub use facts::{ModelFacts, Output, Retained, Source, TaskFacts};
 use serde_json::Value;
+use sidelight::unstable::FileKind;
 use sidelight::{Assessment, Model, TaskPlan};
+
+/// Any of the pages.
+pub const PAGE: FileKind = FileKind { name: "a report", signature: " · Sidelight</title>" };
+/// The file of [`json`], indented.
+pub const FACTS: FileKind = FileKind { name: "an assessment's JSON", signature: "\n  \"budget\": [" };
+/// The file of [`LineChart::side_by_side`].
+pub const CHARTS: FileKind =
+    FileKind { name: "a chart", signature: "sans-serif\" font-size=\"12\" fill=\"#1f2933\"" };
 
 /// The report of an assessment. With the model that it fitted, it also shows how that was chosen and trained.
 pub fn html(assessment: &Assessment, model: Option<&Model>) -> String {

@@ -62,7 +62,10 @@ pub use tasks::{
 pub mod unstable {
     pub use crate::matrix::{Matrix, Real, View};
     pub use crate::random::Random;
-    pub use crate::store::{AtomicFile, FORMAT_VERSION, Tensor, from_bytes, to_bytes, write_atomically};
+    pub use crate::store::{
+        AtomicFile, FORMAT_VERSION, FileKind, Tensor, check_replaceable, from_bytes, to_bytes,
+        write_atomically,
+    };
 
     pub mod data {
         pub use crate::data::*;

@@ -6,12 +6,14 @@ use clap::Args;
 use sidelight::{Admission, Decision, Result};
 use sidelight_report::text::{count, counted, figure};
 
-use crate::files::{Field, Outputs, TableWriter};
+use crate::files::{Field, Outputs, TableKind, TableWriter};
 use crate::input::{Arrivals, load_tasks};
 use crate::terminal::Terminal;
 
 /// The sources written for each task.
 const NEAREST: usize = 3;
+const DECISIONS: TableKind =
+    TableKind::new("decisions", &["task", "rows", "decision", "nearest*", "discrepancy*"]);
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -34,7 +36,8 @@ pub struct Admit {
 
 impl Admit {
     pub fn run(self, terminal: &Terminal) -> Result<()> {
-        let output = Outputs::beside([&self.arrivals.model, &self.arrivals.table]).table(&self.output)?;
+        let output =
+            Outputs::beside([&self.arrivals.model, &self.arrivals.table]).table(&self.output, DECISIONS)?;
         let (model, run) = (load_tasks(&self.arrivals.model)?, &terminal.run);
         let rows = self.arrivals.read(&model, None, run)?;
         let all = model.admit(&rows.features, rows.task.as_ref(), self.threshold, run);

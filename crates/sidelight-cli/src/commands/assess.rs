@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use sidelight::unstable::FileKind;
 use sidelight::{AssessOptions, Assessment, Model, Result, assess_side, assess_tasks};
+use sidelight_report::{FACTS, PAGE};
 
 use crate::input::Study;
 use crate::terminal::Terminal;
@@ -36,8 +38,8 @@ pub struct Assess {
 impl Assess {
     pub fn run(self, terminal: &Terminal) -> Result<()> {
         let mut outputs = self.study.outputs();
-        let (report, json) = (outputs.optional(&self.report)?, outputs.optional(&self.json)?);
-        let output = self.output.as_ref().map(|path| outputs.binary(path)).transpose()?;
+        let (report, json) = (outputs.optional(&self.report, PAGE)?, outputs.optional(&self.json, FACTS)?);
+        let output = self.output.as_ref().map(|path| outputs.binary(path, FileKind::MODEL)).transpose()?;
         let mut how = AssessOptions::default();
         (how.folds, how.details) = (self.folds.unwrap_or(how.folds), !self.no_details);
 

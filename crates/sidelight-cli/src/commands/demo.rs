@@ -26,7 +26,8 @@ pub struct Demo {
 
 impl Demo {
     pub fn run(self, terminal: &Terminal) -> Result<()> {
-        let report = Outputs::beside([]).optional(&(!self.no_report).then_some(self.report))?;
+        let report = Outputs::beside([])
+            .optional(&(!self.no_report).then_some(self.report), sidelight_report::PAGE)?;
         let show = |trial: &demo::Trial| {
             let rows = trial
                 .results

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use sidelight::unstable::FileKind;
 use sidelight::{Model, Result};
 
 use crate::files::Outputs;
@@ -25,7 +26,7 @@ pub struct Export {
 
 impl Export {
     pub fn run(self, terminal: &Terminal) -> Result<()> {
-        let output = Outputs::beside([&self.model]).binary(&self.output)?;
+        let output = Outputs::beside([&self.model]).binary(&self.output, FileKind::ONNX)?;
         terminal.write(&output, Model::load(&self.model)?.to_onnx()?)?;
         terminal.wrote("the ONNX graph", &output);
         Ok(())

@@ -3,9 +3,10 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use sidelight::unstable::FileKind;
 use sidelight::unstable::fit::tasks::Goal;
 use sidelight::{Model, Result, fit_encoder, fit_side, fit_tasks};
-use sidelight_report::ModelFacts;
+use sidelight_report::{ModelFacts, PAGE};
 
 use crate::input::{Study, passes};
 use crate::summary;
@@ -19,7 +20,7 @@ Examples:
   sidelight fit digits.csv --label digit --features 'pixel_*' --image-shape 16x16 \\
       --pattern 'multi-task:clusters=32,columns=pen_*' --encoder conv -o model.safetensors")]
 pub struct Fit {
-    /// Where the model goes. An earlier file there stays until the new one is whole
+    /// Where the model goes. An earlier model there stays until the new one is whole
     #[arg(long, short, value_name = "MODEL")]
     output: PathBuf,
     /// Also describe the model in an HTML page
@@ -35,7 +36,8 @@ pub struct Fit {
 impl Fit {
     pub fn run(self, terminal: &Terminal) -> Result<()> {
         let mut outputs = self.study.outputs();
-        let (output, report) = (outputs.binary(&self.output)?, outputs.optional(&self.report)?);
+        let (output, report) =
+            (outputs.binary(&self.output, FileKind::MODEL)?, outputs.optional(&self.report, PAGE)?);
         let model = if self.study.roles.task.is_some() {
             self.task_model(terminal)
         } else {

@@ -5,11 +5,13 @@ use std::path::PathBuf;
 use clap::Args;
 use sidelight::unstable::linear::blocks;
 use sidelight::{Assignments, Error, Model, Result};
-use sidelight_report::ModelFacts;
+use sidelight_report::{ModelFacts, PAGE};
 
-use crate::files::{Destination, Field, Outputs, TableWriter};
+use crate::files::{Destination, Field, Outputs, TableKind, TableWriter};
 use crate::summary;
 use crate::terminal::Terminal;
+
+pub const WEIGHTS: TableKind = TableKind::new("weights", &["task", "source", "weight", "discrepancy"]);
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -32,8 +34,7 @@ pub struct Inspect {
 
 /// Writes a row for each task and each of its sources.
 pub fn write_weights(all: &Assignments, destination: &Destination) -> Result<()> {
-    let mut writer =
-        TableWriter::new(destination, ["task", "source", "weight", "discrepancy"].map(String::from))?;
+    let mut writer = TableWriter::new(destination, WEIGHTS.columns())?;
     for tasks in blocks(all.tasks().len(), 4096) {
         let links: Vec<_> = tasks.flat_map(|task| all.links(task).map(move |link| (task, link))).collect();
         writer.write(&[
@@ -49,7 +50,8 @@ pub fn write_weights(all: &Assignments, destination: &Destination) -> Result<()>
 impl Inspect {
     pub fn run(self, terminal: &Terminal) -> Result<()> {
         let mut outputs = Outputs::beside([&self.model]);
-        let (report, weights) = (outputs.optional(&self.report)?, outputs.optional(&self.weights)?);
+        let (report, weights) =
+            (outputs.optional(&self.report, PAGE)?, outputs.optional(&self.weights, WEIGHTS)?);
         let model = Model::load(&self.model)?;
         if let Some(weights) = &weights {
             let Model::Tasks(model) = &model else {

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use sidelight::unstable::FileKind;
 use sidelight::{Model, Result, TaskData};
 use sidelight_report::ModelFacts;
 
@@ -31,7 +32,7 @@ pub struct PartialFit {
 
 impl PartialFit {
     pub fn run(self, terminal: &Terminal) -> Result<()> {
-        let output = Outputs::beside([&self.arrivals.table]).binary(&self.output)?;
+        let output = Outputs::beside([&self.arrivals.table]).binary(&self.output, FileKind::MODEL)?;
         let _turn = output.lock()?;
         let (mut model, run) = (load_tasks(&self.arrivals.model)?, &terminal.run);
         let rows = self.arrivals.read(&model, Some(&self.labelling), run)?;

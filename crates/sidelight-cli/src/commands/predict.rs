@@ -4,9 +4,13 @@ use clap::Args;
 use sidelight::unstable::data::TargetCoding;
 use sidelight::{Error, Model, Predictions, Result};
 
-use crate::files::{Field, Names};
+use crate::files::{Field, Names, TableKind};
 use crate::input::{Stream, TaskColumn};
 use crate::terminal::Terminal;
+
+const PREDICTIONS: TableKind = TableKind::new("predictions", &["prediction", "probability_*"]);
+const REPRESENTATIONS: TableKind =
+    TableKind::new("representations", &["representation_0", "representation_*"]);
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -63,7 +67,8 @@ impl Predict {
         }
         match &model {
             Model::Tasks(model) if self.pooled => {
-                let source = self.stream.open(&model.tutor.reader.preprocessor, |_| Ok(None), run)?;
+                let source =
+                    self.stream.open(PREDICTIONS, &model.tutor.reader.preprocessor, |_| Ok(None), run)?;
                 let quiet = run.without_progress();
                 source.write(header, terminal, |rows, _| {
                     Ok(self.fields(model.predict_pooled(rows, &quiet)?, coding))
@@ -71,7 +76,8 @@ impl Predict {
             }
             Model::Tasks(model) => {
                 let inputs = &model.tutor.reader.preprocessor;
-                let mut source = self.stream.open(inputs, |file| self.column.find(model, file), run)?;
+                let mut source =
+                    self.stream.open(PREDICTIONS, inputs, |file| self.column.find(model, file), run)?;
                 let (guests, quiet) = (source.guests(model, run)?, run.without_progress());
                 source.write(header, terminal, |rows, ids| {
                     let ids = model.task_ids(ids, rows.rows())?;
@@ -79,7 +85,7 @@ impl Predict {
                 })
             }
             Model::Side(model) => {
-                let source = self.stream.open(&model.preprocessor, |_| Ok(None), run)?;
+                let source = self.stream.open(PREDICTIONS, &model.preprocessor, |_| Ok(None), run)?;
                 source.write(header, terminal, |rows, _| Ok(self.fields(model.predict(rows, run)?, coding)))
             }
             _ => unreachable!("other models have no coding"),
@@ -109,7 +115,7 @@ impl Transform {
             ));
         };
         let header = (0..model.width()).map(|unit| format!("representation_{unit}")).collect();
-        let source = self.stream.open(&model.preprocessor, |_| Ok(None), &terminal.run)?;
+        let source = self.stream.open(REPRESENTATIONS, &model.preprocessor, |_| Ok(None), &terminal.run)?;
         source.write(header, terminal, |rows, _| {
             Ok(columns(&model.transform(rows, &terminal.run)?, model.width()).collect())
         })

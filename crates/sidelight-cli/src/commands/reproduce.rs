@@ -9,9 +9,11 @@ use sidelight_lab::{
 };
 use sidelight_report::text::counted;
 
-use crate::files::{Field, Outputs, Reading, Request, TableFile, TableWriter, Want};
+use crate::files::{Field, Outputs, Reading, Request, TableFile, TableKind, TableWriter, Want};
 use crate::summary::table;
 use crate::terminal::Terminal;
+
+const RESULTS: TableKind = TableKind::new("results", &["method", "size", "mean", "standard_error", "runs"]);
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 enum Name {
@@ -70,7 +72,8 @@ impl Reproduce {
             .map_err(|source| Error::Io { path: self.output.clone(), source })?;
         let file = |ending| self.output.join(experiment.outline().name).with_extension(ending);
         let mut outputs = Outputs::beside(&self.data);
-        let (csv, plot) = (outputs.add(&file("csv"))?, outputs.add(&file("svg"))?);
+        let (csv, plot) =
+            (outputs.add(&file("csv"), RESULTS)?, outputs.add(&file("svg"), sidelight_report::CHARTS)?);
         let settings = Settings { quick: self.quick, runs: self.runs, sizes: self.at, methods: self.only };
         let results = reproduce(&*experiment, &settings, Some(&file("journal")), &terminal.run)?;
 
@@ -82,7 +85,7 @@ impl Reproduce {
             Field::Narrow(each().map(|row| row.standard_error as f32).collect()),
             Field::Counts(each().map(|row| row.runs as i64).collect()),
         ];
-        TableWriter::whole(&csv, ["method", "size", "mean", "standard_error", "runs"], &fields)?;
+        TableWriter::whole(&csv, RESULTS.columns(), &fields)?;
         terminal.write(&plot, results.svg())?;
         terminal.print(in_words(&results))?;
         terminal.wrote("the table", &csv);

@@ -5,12 +5,17 @@ use std::path::PathBuf;
 use clap::Args;
 use sidelight::unstable::fit::tasks::Goal;
 use sidelight::{Result, SelectOptions, TaskPlan, Transfer};
+use sidelight_report::PAGE;
 use sidelight_report::text::counted;
 
-use crate::files::{Field, Outputs, Reading, TableWriter};
+use super::inspect::{WEIGHTS, write_weights};
+use crate::files::{Field, Outputs, Reading, TableKind, TableWriter};
 use crate::flags::{Comparing, Features, Roles, load_encoder};
 use crate::input::{Training, passes};
 use crate::terminal::Terminal;
+
+const CHOSEN: TableKind = TableKind::new("chosen tasks", &["task", "rows_to_label", "objective"]);
+const ROWS: TableKind = TableKind::new("rows to label", &["task", "row"]);
 
 #[derive(Args)]
 #[command(after_help = "\
@@ -70,8 +75,9 @@ pub struct Select {
 impl Select {
     pub fn run(self, terminal: &Terminal) -> Result<()> {
         let mut outputs = Outputs::beside([&self.table].into_iter().chain(&self.encoder));
-        let (output, rows) = (outputs.table(&self.output)?, outputs.optional(&self.rows)?);
-        let (weights, report) = (outputs.optional(&self.weights)?, outputs.optional(&self.report)?);
+        let (output, rows) = (outputs.table(&self.output, CHOSEN)?, outputs.optional(&self.rows, ROWS)?);
+        let (weights, report) =
+            (outputs.optional(&self.weights, WEIGHTS)?, outputs.optional(&self.report, PAGE)?);
         let plan = self.plan(terminal)?;
 
         if let Some(rows) = &rows {
@@ -85,9 +91,9 @@ impl Select {
                 Field::text(all().map(|pair| pair.0)),
                 Field::Counts(all().map(|pair| *pair.1 as i64 + 1).collect()),
             ];
-            TableWriter::whole(rows, ["task", "row"], &fields)?;
+            TableWriter::whole(rows, ROWS.columns(), &fields)?;
         }
-        weights.iter().try_for_each(|weights| super::inspect::write_weights(&plan.assignments, weights))?;
+        weights.iter().try_for_each(|weights| write_weights(&plan.assignments, weights))?;
         report.iter().try_for_each(|report| terminal.write(report, sidelight_report::plan_html(&plan)))?;
         let point = |k: usize| plan.curve.iter().find(|point| point.k == k);
         let objectives =
@@ -98,7 +104,7 @@ impl Select {
             Field::Narrow(objectives.collect()),
         ];
         terminal.make_way(&output);
-        TableWriter::whole(&output, ["task", "rows_to_label", "objective"], &fields)?;
+        TableWriter::whole(&output, CHOSEN.columns(), &fields)?;
         terminal.wrote(counted(plan.tasks.len(), "task"), &output);
         for (what, destination) in
             [("the rows to label", rows), ("the weights", weights), ("the report", report)]

@@ -11,4 +11,4 @@ mod write;
 
 pub use options::{Case, Decimal, Reading};
 pub use read::{Chunk, Names, Places, Reader, Request, TableFile, Values, Want};
-pub use write::{Destination, Field, Output, Outputs, TableWriter, Unfinished};
+pub use write::{Content, Destination, Field, Output, Outputs, TableKind, TableWriter, Unfinished};

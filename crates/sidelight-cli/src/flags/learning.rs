@@ -83,6 +83,13 @@ pub fn load_encoder(path: &Path) -> Result<SideModel> {
 }
 
 impl Learning {
+    /// The files that are read.
+    pub fn paths(&self) -> Vec<PathBuf> {
+        let patterns = self.pattern.iter().filter_map(|pattern| pattern.strip_prefix('@'));
+        let encoder = self.encoder.as_deref().filter(|encoder| parse::encoder(encoder).is_err());
+        patterns.chain(encoder).map(PathBuf::from).chain(self.recipe.clone()).collect()
+    }
+
     /// The options of a model of many tasks, and its fitted encoder if one is named.
     pub fn task_options(&self) -> Result<(TaskOptions, Option<SideModel>)> {
         let for_one_model = [

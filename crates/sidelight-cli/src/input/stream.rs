@@ -11,7 +11,9 @@ use sidelight_report::text::counted;
 
 use super::known::warn_if_far;
 use super::{Known, Spanning, model_columns};
-use crate::files::{Chunk, Destination, Field, Outputs, Reader, Request, TableFile, TableWriter, Want};
+use crate::files::{
+    Chunk, Destination, Field, Outputs, Reader, Request, TableFile, TableKind, TableWriter, Want,
+};
 use crate::terminal::Terminal;
 
 /// Rows in which new tasks are looked for at a time.
@@ -65,17 +67,20 @@ impl Layout {
 }
 
 impl Stream {
-    /// Finds the model's `inputs`, the id columns, and the column of tasks if `task` gives one.
+    /// Finds the model's `inputs`, the id columns, and the column of tasks if `task` gives one. The output
+    /// will be of this `kind`.
     pub fn open(
         &self,
+        kind: TableKind,
         inputs: &Preprocessor,
         task: impl Fn(&TableFile) -> Result<Option<usize>>,
         run: &Run,
     ) -> Result<Source> {
-        let output = Outputs::beside([&self.model, &self.table]).table(&self.output)?;
         let file = self.known.open(&self.table, inputs, &self.id, run)?;
         let (task, id_columns, mut request) = (task(&file)?, file.select(&self.id, &[])?, Request::default());
-        let id_names = id_columns.iter().map(|&column| file.column_name(column).to_owned()).collect();
+        let id_names: Vec<_> = id_columns.iter().map(|&column| file.column_name(column).to_owned()).collect();
+        let output =
+            Outputs::beside([&self.model, &self.table]).table(&self.output, kind.beside(id_names.clone()))?;
         let taken: Vec<usize> = id_columns.iter().copied().chain(task).collect();
         let layout = Layout {
             features: request.many(model_columns(&file, inputs, &self.known, &taken)?),

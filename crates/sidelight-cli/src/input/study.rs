@@ -28,9 +28,9 @@ pub struct Study {
 }
 
 impl Study {
-    /// For results that replace none of the tables.
+    /// For results that replace none of the files that are read.
     pub fn outputs(&self) -> Outputs {
-        Outputs::beside(self.relations.paths().chain([&self.table]))
+        Outputs::beside(self.relations.paths().chain([&self.table]).chain(&self.learning.paths()))
     }
 
     /// The rows and the options of one model for all of them.

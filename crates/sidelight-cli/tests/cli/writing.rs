@@ -2,16 +2,18 @@
 
 use std::fs;
 
-use sidelight_cli::files::{Destination, Field, Reading, TableWriter, Want};
+use sidelight_cli::files::{Destination, Field, Reading, TableKind, TableWriter, Want};
 
 use crate::support::{assert_mentions, read_file, shown};
+
+const KIND: TableKind = TableKind::new("values", &["id", "value*"]);
 
 #[test]
 fn text_never_becomes_a_formula_and_numbers_stay_numbers() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("out.csv");
     let mut writer =
-        TableWriter::new(&Destination::new(Some(&path), &[]).unwrap(), ["=id", "value"]).unwrap();
+        TableWriter::new(&Destination::new(&path, KIND, &[]).unwrap(), ["=id", "value"]).unwrap();
     let names = Field::text(["=1+2", "@SUM(A1)", "-2+3", "+x", "-1.5", "-", "007", "a,b"]);
     writer.write(&[names, Field::Wide(vec![-1.5, f64::NAN, 0.0, 1.0, 2.0, 3.0, 4.0, 5.0])]).unwrap();
     writer.finish().unwrap();
@@ -28,7 +30,7 @@ fn each_format_reads_back() {
     {
         let path = folder.path().join(name);
         let mut writer =
-            TableWriter::new(&Destination::new(Some(&path), &[]).unwrap(), ["id", "value"]).unwrap();
+            TableWriter::new(&Destination::new(&path, KIND, &[]).unwrap(), ["id", "value"]).unwrap();
         writer.write(&[Field::text(["007"]), Field::Wide(vec![0.1])]).unwrap();
         writer.write(&[Field::text(["b"]), Field::Wide(vec![-2.0])]).unwrap();
         writer.finish().unwrap();
@@ -43,11 +45,11 @@ fn each_format_reads_back() {
 fn an_unfinished_table_leaves_the_earlier_file() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("out.csv");
-    fs::write(&path, "earlier").unwrap();
-    let mut writer = TableWriter::new(&Destination::new(Some(&path), &[]).unwrap(), ["id"]).unwrap();
+    fs::write(&path, "id\nearlier\n").unwrap();
+    let mut writer = TableWriter::new(&Destination::new(&path, KIND, &[]).unwrap(), ["id"]).unwrap();
     writer.write(&[Field::text(["a"])]).unwrap();
     drop(writer);
-    assert_eq!(fs::read_to_string(path).unwrap(), "earlier");
+    assert_eq!(fs::read_to_string(path).unwrap(), "id\nearlier\n");
     assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
 }
 
@@ -58,8 +60,8 @@ fn an_input_is_refused_as_output_under_any_name() {
     fs::write(&input, "a").unwrap();
     fs::hard_link(&input, &link).unwrap();
     for output in [&link, &folder.path().join(".").join("in.csv")] {
-        assert_mentions(Destination::new(Some(output), &[&input]).unwrap_err(), &["write to another"]);
+        assert_mentions(Destination::new(output, KIND, &[&input]).unwrap_err(), &["write to another"]);
     }
     let nowhere = folder.path().join("missing/out.csv");
-    assert_mentions(Destination::new(Some(&nowhere), &[]).unwrap_err(), &["missing/out.csv"]);
+    assert_mentions(Destination::new(&nowhere, KIND, &[]).unwrap_err(), &["missing/out.csv"]);
 }

@@ -37,9 +37,9 @@ impl From<TaskModel> for Model {
 }
 
 impl Model {
-    /// Writes the model. An earlier file at `path` is replaced in one step, or left as it was.
+    /// Writes the model. An earlier model at `path` is replaced in one step, and any other file is refused.
     pub fn save(&self, path: impl AsRef<Path>) -> Result<()> {
-        store::write_atomically(path.as_ref(), &self.to_bytes()?)
+        store::write_atomically(path.as_ref(), store::FileKind::MODEL, &self.to_bytes()?)
     }
 
     /// Reads a model that this or any earlier release saved.

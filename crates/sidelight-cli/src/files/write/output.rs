@@ -1,13 +1,17 @@
-//! Where results go: standard output, or a file that appears whole or not at all and is never an input.
+//! Where results go: standard output, or a file that appears whole or not at all. It is never an input, and
+//! replaces only an earlier result of its own kind.
 
 use std::fs::{File, OpenOptions};
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use flate2::CrcWriter;
 use same_file::Handle;
-use sidelight::unstable::AtomicFile;
+use sidelight::unstable::{AtomicFile, FileKind};
 use sidelight::{Error, Result};
+
+use super::TableKind;
 
 static UNFINISHED: AtomicUsize = AtomicUsize::new(0);
 
@@ -33,26 +37,57 @@ impl Drop for Unfinished {
     }
 }
 
-/// A place to write, checked before the work that fills it.
+/// What is written.
 #[derive(Debug, Clone)]
+pub enum Content {
+    /// What a [`TableWriter`](super::TableWriter) writes.
+    Table(TableKind),
+    /// Anything else.
+    File(FileKind),
+}
+
+impl From<TableKind> for Content {
+    fn from(kind: TableKind) -> Self {
+        Self::Table(kind)
+    }
+}
+
+impl From<FileKind> for Content {
+    fn from(kind: FileKind) -> Self {
+        Self::File(kind)
+    }
+}
+
+/// A place to write, checked before the work that fills it. The default is standard output.
+#[derive(Debug, Clone, Default)]
 pub struct Destination {
-    path: Option<PathBuf>,
+    file: Option<(PathBuf, Content)>,
 }
 
 impl Destination {
-    /// `None` and `-` are standard output. Fails if the file is one of the `others` that the command
-    /// reads or writes, or cannot be written.
-    pub fn new(path: Option<&Path>, others: &[&Path]) -> Result<Self> {
-        let Some(path) = path.filter(|&path| path != Path::new("-")) else {
-            return Ok(Self { path: None });
-        };
+    /// `-` is standard output. Fails if the file is one of the `others` that the command reads or writes, holds
+    /// something else than this `content`, or cannot be written.
+    pub fn new(path: &Path, content: impl Into<Content>, others: &[&Path]) -> Result<Self> {
+        if path == Path::new("-") {
+            return Ok(Self::default());
+        }
         if others.iter().any(|other| is_same_file(path, other)) {
             let path = path.display();
             return Err(Error::Options(format!(
                 "{path} is already one of this command's files; write to another"
             )));
         }
-        let destination = Self { path: Some(path.to_owned()) };
+        let (content, name) = (content.into(), path.to_string_lossy().to_lowercase());
+        let foreign =
+            [".xlsx", ".xls", ".json", ".jsonl", ".zip", ".zst", ".bz2", ".xz", ".feather", ".safetensors"];
+        if let (Content::Table(_), Some(ending)) =
+            (&content, foreign.iter().find(|ending| name.ends_with(*ending)))
+        {
+            return Err(Error::Options(format!(
+                "a table cannot be written as {ending}; name a .csv, .tsv, .csv.gz or .parquet file"
+            )));
+        }
+        let destination = Self { file: Some((path.to_owned(), content)) };
         if !is_stream(path) {
             destination.create()?;
         }
@@ -61,17 +96,12 @@ impl Destination {
 
     /// The file, unless this is standard output.
     pub fn path(&self) -> Option<&Path> {
-        self.path.as_deref()
-    }
-
-    /// Whether the file's name ends so, in any letter case.
-    pub fn ends_with(&self, ending: &str) -> bool {
-        self.path().is_some_and(|path| path.to_string_lossy().to_lowercase().ends_with(ending))
+        self.file.as_ref().map(|(path, _)| path.as_path())
     }
 
     /// An error in writing here.
     pub fn error(&self, source: io::Error) -> Error {
-        Error::Io { path: self.path.clone().unwrap_or_else(|| "standard output".into()), source }
+        Error::Io { path: self.path().unwrap_or(Path::new("standard output")).into(), source }
     }
 
     /// Waits until no other command holds the file, and holds it while the result lives. Commands that read the
@@ -94,14 +124,18 @@ impl Destination {
     /// Starts writing.
     pub fn create(&self) -> Result<Output> {
         let stream = |stream: Box<dyn Write + Send>| Sink::Stream(BufWriter::with_capacity(1 << 16, stream));
-        let sink = match self.path() {
+        let sink = match &self.file {
             None => stream(Box::new(io::stdout())),
-            Some(path) if is_stream(path) => stream(Box::new(
+            Some((path, _)) if is_stream(path) => stream(Box::new(
                 OpenOptions::new().append(true).open(path).map_err(|error| self.error(error))?,
             )),
-            Some(path) => {
+            Some((path, content)) => {
+                match content {
+                    Content::Table(kind) => kind.check(path)?,
+                    Content::File(kind) => kind.check(path)?,
+                }
                 let unfinished = Unfinished::begin();
-                Sink::File { file: AtomicFile::create(path)?, _unfinished: unfinished }
+                Sink::File { file: CrcWriter::new(AtomicFile::create(path)?), _unfinished: unfinished }
             }
         };
         Ok(Output { sink, destination: self.clone() })
@@ -128,43 +162,39 @@ impl Outputs {
     }
 
     /// Adds a destination.
-    pub fn add(&mut self, path: &Path) -> Result<Destination> {
+    pub fn add(&mut self, path: &Path, content: impl Into<Content>) -> Result<Destination> {
         let others: Vec<&Path> = self.paths.iter().map(PathBuf::as_path).collect();
-        let destination = Destination::new(Some(path), &others)?;
-        if destination.path.is_none() && std::mem::replace(&mut self.standard, true) {
+        let destination = Destination::new(path, content, &others)?;
+        if destination.path().is_none() && std::mem::replace(&mut self.standard, true) {
             return Err(Error::Options(
                 "only one result can go to standard output; name a file for the other".into(),
             ));
         }
-        self.paths.extend(destination.path.clone());
+        self.paths.extend(destination.path().map(PathBuf::from));
         Ok(destination)
     }
 
     /// Adds a destination, if a flag names one.
-    pub fn optional(&mut self, path: &Option<PathBuf>) -> Result<Option<Destination>> {
-        path.as_ref().map(|path| self.add(path)).transpose()
+    pub fn optional(
+        &mut self,
+        path: &Option<PathBuf>,
+        content: impl Into<Content>,
+    ) -> Result<Option<Destination>> {
+        path.as_ref().map(|path| self.add(path, content)).transpose()
     }
 
     /// Adds a destination for bytes that are not text.
-    pub fn binary(&mut self, path: &Path) -> Result<Destination> {
-        let destination = self.add(path)?;
-        if destination.path.is_none() && io::stdout().is_terminal() {
+    pub fn binary(&mut self, path: &Path, kind: FileKind) -> Result<Destination> {
+        let destination = self.add(path, kind)?;
+        if destination.path().is_none() && io::stdout().is_terminal() {
             return Err(Error::Options("a model is not text; write it to a file or a pipe".into()));
         }
         Ok(destination)
     }
 
     /// Adds a destination for a [`TableWriter`](super::TableWriter): by default, standard output.
-    pub fn table(&mut self, path: &Option<PathBuf>) -> Result<Destination> {
-        let destination = self.add(path.as_deref().unwrap_or(Path::new("-")))?;
-        let foreign =
-            [".xlsx", ".xls", ".json", ".jsonl", ".zip", ".zst", ".bz2", ".xz", ".feather", ".safetensors"];
-        match foreign.iter().find(|ending| destination.ends_with(ending)) {
-            Some(ending) => Err(Error::Options(format!(
-                "a table cannot be written as {ending}; name a .csv, .tsv, .csv.gz or .parquet file"
-            ))),
-            None => Ok(destination),
-        }
+    pub fn table(&mut self, path: &Option<PathBuf>, kind: TableKind) -> Result<Destination> {
+        self.add(path.as_deref().unwrap_or(Path::new("-")), kind)
     }
 
     /// Whether one of them is standard output.
@@ -199,7 +229,7 @@ pub struct Output {
 }
 
 enum Sink {
-    File { file: AtomicFile, _unfinished: Unfinished },
+    File { file: CrcWriter<AtomicFile>, _unfinished: Unfinished },
     Stream(BufWriter<Box<dyn Write + Send>>),
 }
 
@@ -207,7 +237,14 @@ impl Output {
     /// Puts the file in place.
     pub fn finish(self) -> Result<()> {
         match self.sink {
-            Sink::File { file, _unfinished } => file.commit(),
+            Sink::File { file, _unfinished } => {
+                let checksum = file.crc().sum();
+                file.into_inner().commit()?;
+                if let Some((path, Content::Table(kind))) = &self.destination.file {
+                    kind.record(path, checksum);
+                }
+                Ok(())
+            }
             Sink::Stream(mut stream) => stream.flush().map_err(|error| self.destination.error(error)),
         }
     }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::HashSet;
 use std::io::{self, Write};
+use std::path::Path;
 use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Float32Array, Float64Array, Int64Array, RecordBatch, StringArray};
@@ -68,15 +69,35 @@ fn as_plain_text(text: &str) -> Cow<'_, str> {
     if formula && !is_number() { format!("'{text}").into() } else { text.into() }
 }
 
+/// What a table's name asks for: `.tsv`, `.parquet` or CSV, with `.gz` to compress text.
+#[derive(Clone, Copy)]
+pub(super) enum Format {
+    Text { delimiter: u8, gzip: bool },
+    Parquet,
+}
+
+impl Format {
+    pub fn of(path: &Path) -> Self {
+        let name = path.to_string_lossy().to_lowercase();
+        let delimiter = if name.trim_end_matches(".gz").ends_with(".tsv") { b'\t' } else { b',' };
+        if name.ends_with(".parquet") {
+            Self::Parquet
+        } else {
+            Self::Text { delimiter, gzip: name.ends_with(".gz") }
+        }
+    }
+}
+
 enum Sink {
     Plain(Output),
     Gzip(GzEncoder<Output>),
     Parquet(Box<ArrowWriter<Output>>),
 }
 
-/// Writes the format that the file's name asks for: `.tsv`, `.parquet` or CSV, with `.gz` to compress text.
+/// Writes the format that the file's name asks for.
 pub struct TableWriter {
     destination: Destination,
+    format: Format,
     header: Vec<String>,
     /// Opened with the first rows, so that nothing is printed if they fail.
     sink: Option<Sink>,
@@ -95,7 +116,8 @@ impl TableWriter {
                 "the output would have two columns named {name:?}; rename the input's"
             )));
         }
-        Ok(Self { destination: destination.clone(), header, sink: None })
+        let format = Format::of(destination.path().unwrap_or(Path::new("-")));
+        Ok(Self { destination: destination.clone(), format, header, sink: None })
     }
 
     /// Writes a table that is all at hand.
@@ -124,15 +146,14 @@ impl TableWriter {
 
     fn open(&self, fields: &[Field]) -> Result<Sink> {
         let output = self.destination.create()?;
-        if self.destination.ends_with(".parquet") {
+        let Format::Text { gzip, .. } = self.format else {
             let settings = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
             let writer = self
                 .batch(fields)
                 .and_then(|batch| Ok(ArrowWriter::try_new(output, batch.schema(), Some(settings))?));
             return Ok(Sink::Parquet(Box::new(writer.map_err(|error| self.destination.error(error))?)));
-        }
-        let compress = self.destination.ends_with(".gz");
-        Ok(if compress {
+        };
+        Ok(if gzip {
             Sink::Gzip(GzEncoder::new(output, flate2::Compression::fast()))
         } else {
             Sink::Plain(output)
@@ -145,9 +166,8 @@ impl TableWriter {
     }
 
     fn write_text(&self, output: &mut dyn Write, fields: &[Field], with_header: bool) -> io::Result<()> {
-        let tabs = self.destination.ends_with(".tsv") || self.destination.ends_with(".tsv.gz");
-        let mut writer =
-            csv::WriterBuilder::new().delimiter(if tabs { b'\t' } else { b',' }).from_writer(Vec::new());
+        let delimiter = if let Format::Text { delimiter, .. } = self.format { delimiter } else { b',' };
+        let mut writer = csv::WriterBuilder::new().delimiter(delimiter).from_writer(Vec::new());
         if with_header {
             writer.write_record(self.header.iter().map(|name| as_plain_text(name).into_owned()))?;
         }

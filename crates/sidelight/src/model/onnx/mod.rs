@@ -32,7 +32,7 @@ impl Model {
 
     /// Writes [`to_onnx`](Self::to_onnx). An earlier file at `path` is replaced in one step, or left as it was.
     pub fn export_onnx(&self, path: impl AsRef<Path>) -> Result<()> {
-        store::write_atomically(path.as_ref(), &self.to_onnx()?)
+        store::write_atomically(path.as_ref(), store::FileKind::ONNX, &self.to_onnx()?)
     }
 }
 

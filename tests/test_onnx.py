@@ -120,6 +120,50 @@ def test_labels_keep_their_type(export, classes):
     assert type(session.run(["label"], {"X": X})[0].tolist()[0]) is type(classes[0])
 
 
+@pytest.mark.parametrize(
+    "levels",
+    [[False, True], [1, 2, -30], [0.0, 2.5, 1e-5, -3e22], ["1", "1.0", "True", "true"], [1, 2, None]],
+    ids=str,
+)
+def test_categories_and_task_ids_that_are_not_words(export, levels):
+    level = np.arange(ROWS) % len(levels)
+    X = pd.DataFrame({"kind": pd.Categorical([levels[at] for at in level])})
+    model = sl.SideRegressor("none", encoder="linear", penalty=1e-6).fit(X, level**2)
+    (found,) = export(model).run(None, {"categories": X.to_numpy(object)})
+    np.testing.assert_allclose(found, model.predict(X), atol=1e-4)
+    assert np.ptp(found) > 0.9
+    if None not in levels:
+        x, task = np.random.default_rng(0).normal(size=(ROWS, 1)), np.array(levels)[level]
+        model = sl.TaskRegressor("central", encoder="linear").fit(x, level**2, task=task)
+        given = task if task.dtype.kind == "i" else task.astype(object)
+        (found,) = export(model).run(None, {"X": x, "task": given})
+        np.testing.assert_allclose(found, level**2, atol=0.05)
+
+
+@pytest.mark.parametrize(
+    "classes",
+    [["2", "10", "other"], ["5", "-1", "-20"], [10, 2, -3], pd.to_timedelta([10, 2, 1], "D")],
+    ids=str,
+)
+@pytest.mark.parametrize("kind", [sl.SideClassifier, sl.TaskClassifier])
+def test_probabilities_are_in_the_order_of_the_estimator_s_classes(export, kind, classes):
+    X = np.random.default_rng(0).normal(size=(90, 3))
+    model = kind(encoder="linear").fit(X, pd.Series(classes)[X.argmax(1)].astype(object))
+    session = export(model)
+    inputs = {"X": X} if kind is sl.SideClassifier else {"X": X, "task": model.tasks_.repeat(90)}
+    np.testing.assert_allclose(session.run(["probabilities"], inputs)[0], model.predict_proba(X), atol=2e-4)
+    assert metadata(session)["classes"] == list(map(str, model.classes_))
+
+
+def test_the_command_exports_the_same_graph(export, sidelight, tmp_path):
+    X = np.random.default_rng(0).normal(size=(90, 3))
+    model = sl.SideClassifier(encoder="linear").fit(X, np.array(["2", "10", "other"])[X.argmax(1)])
+    model.save(tmp_path / "model")
+    export(model)
+    sidelight("export model -o command.onnx")
+    assert (tmp_path / "command.onnx").read_bytes() == (tmp_path / "model.onnx").read_bytes()
+
+
 def test_categories_alone_need_no_numbers_and_any_number_of_rows_works(export):
     X, value = mixed_frame(0)
     model = sl.SideRegressor("none", encoder="linear").fit(X[["colour"]], value)

@@ -77,13 +77,13 @@ class Estimator(BaseEstimator):
     def save(self, path: Path) -> None:
         """Write the model to the one file that Python, Rust and the command line all read.
 
-        An earlier file at ``path`` is replaced in one step, or left as it was.
+        An earlier model at ``path`` is replaced in one step, and any other file is refused.
         """
         self._fitted().save(path)
 
     def export_onnx(self, path: Path) -> None:
         """Write the model, preprocessing included, as an ONNX graph."""
-        self._fitted().export_onnx(path)
+        self._fitted().export_onnx(path, list(getattr(self, "_class_order", ())))
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")

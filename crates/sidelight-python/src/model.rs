@@ -8,6 +8,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use serde_json::json;
+use sidelight::unstable::{FileKind, write_atomically};
 use sidelight::{Predictions, SideModel, Table, TaskModel};
 
 use crate::errors::to_python;
@@ -78,8 +79,10 @@ impl Model {
         py.detach(|| self.core.save(path)).map_err(to_python)
     }
 
-    fn export_onnx(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
-        py.detach(|| self.core.export_onnx(path)).map_err(to_python)
+    /// `order` is that of the estimator's classes, as positions among the model's.
+    fn export_onnx(&self, py: Python<'_>, path: PathBuf, order: Vec<usize>) -> PyResult<()> {
+        py.detach(|| write_atomically(&path, FileKind::ONNX, &self.core.to_onnx_in_order(Some(&order))?))
+            .map_err(to_python)
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {

@@ -7,8 +7,9 @@ use super::proto::{Attribute, Type};
 use crate::ValueKind;
 use crate::data::TargetCoding;
 
-/// Adds `label` and `probabilities`, or `prediction`, from `rows × outputs` scores.
-pub fn answer(graph: &Graph, scores: Value, coding: &TargetCoding) {
+/// Adds `label` and `probabilities`, or `prediction`, from `rows × outputs` scores. The probabilities are in
+/// this `order` of the classes, or else as NumPy sorts them.
+pub fn answer(graph: &Graph, scores: Value, coding: &TargetCoding, order: Option<&[usize]>) {
     match coding {
         TargetCoding::Classes { classes, kind } => {
             let best = graph.op_with(
@@ -18,8 +19,14 @@ pub fn answer(graph: &Graph, scores: Value, coding: &TargetCoding) {
             );
             let (labels, element) = labels(graph, classes, *kind);
             graph.output("label", graph.op("Gather", &[labels, best]), element, &[]);
+            let mut sorted: Vec<usize> = (0..classes.len()).collect();
+            if *kind == ValueKind::Text {
+                sorted.sort_by_key(|&class| &classes[class]);
+            }
+            let order = order.unwrap_or(&sorted);
+            let scores = graph.across("Gather", &[scores, graph.indices(order.iter().copied())]);
             graph.output("probabilities", graph.across("Softmax", &[scores]), Type::Float, &[classes.len()]);
-            graph.note("classes", classes.as_slice().into());
+            graph.note("classes", order.iter().map(|&class| classes[class].as_str()).collect());
         }
         &TargetCoding::Numbers { mean, scale } => {
             let scores = graph.cast(graph.reshape_rows(scores, &[]), Type::Double);

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::graph::{Graph, Value};
-use super::proto::{Attribute, Type};
+use super::proto::Type;
 use crate::ImageShape;
 use crate::data::{Code, Preprocessor};
 
@@ -89,8 +89,7 @@ fn categories(graph: &Graph, preprocessor: &Preprocessor) -> Columns {
     for (position, (code, span)) in preprocessor.codes().iter().zip(preprocessor.spans()).enumerate() {
         let Code::Categories { levels, shares } = code else { continue };
         let values = graph.across("Gather", &[given, graph.indices([columns.positions.len()])]);
-        let level =
-            graph.look_up(values, Attribute::of_strings("keys_strings", levels.clone()), levels.len());
+        let level = super::names::look_up(graph, values, levels);
         let one_hot = graph.cast(graph.op("Equal", &[level, graph.indices(0..levels.len())]), Type::Float);
         let seen = graph.cast(graph.op("Less", &[level, graph.indices([levels.len()])]), Type::Float);
         columns.blocks.push(graph.op("Mul", &[graph.op("Sub", &[one_hot, graph.vector(shares)]), seen]));

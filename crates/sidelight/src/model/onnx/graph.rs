@@ -149,13 +149,12 @@ impl Graph {
         self.op("Gemm", &[rows, self.matrix(weights), self.vector(bias)])
     }
 
-    /// The position of each value among `keys`, or their number for a value that is none of them.
-    pub fn look_up(&self, values: Value, keys: Attribute, count: usize) -> Value {
-        let count = count as i64;
+    /// For each value, the one of `positions` that goes with its key, or `other` if it is none of `keys`.
+    pub fn look_up(&self, values: Value, keys: Attribute, positions: Vec<i64>, other: usize) -> Value {
         let attributes = vec![
             keys,
-            Attribute::of_integers("values_int64s", 0..count),
-            Attribute::of_integer("default_int64", count),
+            Attribute::of_integers("values_int64s", positions),
+            Attribute::of_integer("default_int64", other as i64),
         ];
         let (operator, domain) = ("LabelEncoder".into(), ML_OPERATORS.0.into());
         self.push(Node { operator, attributes, domain, ..Node::default() }, &[values], None)

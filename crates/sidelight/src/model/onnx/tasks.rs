@@ -7,8 +7,8 @@ use crate::matrix::Matrix;
 use crate::tasks::Part;
 use crate::{Result, TaskModel, ValueKind};
 
-/// Adds the whole model. An id that was not seen in fit gets the pooled model.
-pub fn tasks(graph: &Graph, model: &TaskModel) -> Result<()> {
+/// Each row's scores. An id that was not seen in fit gets the pooled model.
+pub fn scores(graph: &Graph, model: &TaskModel) -> Result<Value> {
     let (tutor, served) = (&model.tutor, &model.served);
     let (count, scores) = (served.assignments.tasks().len(), tutor.reader.scores());
     let encoded =
@@ -58,19 +58,18 @@ pub fn tasks(graph: &Graph, model: &TaskModel) -> Result<()> {
             sum = graph.op("Mul", &[sum, graph.vector(&[0f32, 1.0])]);
         }
     }
-    answers::answer(graph, sum, model.coding()?);
-    Ok(())
+    Ok(sum)
 }
 
 /// Each row's position among the tasks, or their count if it is not among them.
 fn positions(graph: &Graph, model: &TaskModel) -> Value {
     let (ids, kind) = (model.assignments().tasks(), model.assignments().kind());
     let numbers = answers::parsed::<i64>(ids).filter(|_| kind != ValueKind::Text);
-    let (element, keys) = match numbers {
-        Some(numbers) => (Type::Integer, Attribute::of_integers("keys_int64s", numbers)),
-        None => (Type::Text, Attribute::of_strings("keys_strings", ids.to_vec())),
+    let Some(numbers) = numbers else {
+        return super::names::look_up(graph, graph.input("task", Type::Text, &[]), ids);
     };
-    graph.look_up(graph.input("task", element, &[]), keys, ids.len())
+    let (keys, positions) = (Attribute::of_integers("keys_int64s", numbers), (0..ids.len() as i64).collect());
+    graph.look_up(graph.input("task", Type::Integer, &[]), keys, positions, ids.len())
 }
 
 /// What centring subtracts from each task's rows, and last, nothing.

@@ -15,6 +15,7 @@ from ._tables import Table
 from ._task_data import TaskData
 
 VERSION: str
+LABEL_NAMES: list[str]
 
 _Path = str | os.PathLike[str]
 _Rows = tuple[Table, Names | None]

@@ -72,7 +72,8 @@ def select_tasks(
     task : str
         The column of task ids.
     features : list of str, optional
-        The input columns. By default all others.
+        The input columns. By default all others, but for one named "label", "labels" or "target". Any other
+        that is empty in whole tasks could hold labels too, and is refused.
     **options
         Those of `sidelight.select_tasks`. The plan's ``rows`` count through the partitions in order.
     """
@@ -80,8 +81,10 @@ def select_tasks(
     arguments.apply_defaults()
     given = arguments.arguments
     here = job(given["random_state"], given["n_jobs"], given["verbose"])
-    columns = _Columns(_features(frame, features, task), task)
-    goal = {"select": _select.selection_options(k, given)}
+    labels = [name for name in _features(frame, None) if str(name).strip().lower() in _native.LABEL_NAMES]
+    columns = _Columns(_features(frame, features, task, *labels), task)
+    k, chosen = _select.selection_options(k, given)
+    goal = {"select": (k, chosen | {"all_columns": features is None})}
     draft, served = _passes(frame, columns, goal, _select.representation(given["encoder"]), here)
     return _select.as_plan(_native.finish_plan(draft, served, here), {})
 

@@ -38,6 +38,9 @@ mod native {
     #[pymodule_export]
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
+    #[pymodule_export]
+    const LABEL_NAMES: [&str; 3] = sidelight::unstable::fit::tasks::LABEL_NAMES;
+
     /// Runs the command line, and returns its exit status.
     #[pyfunction]
     fn command(py: Python<'_>, arguments: Vec<OsString>) -> u8 {

@@ -120,10 +120,17 @@ impl Select {
         (options.labelled, options.candidates) =
             (self.labelled.iter().map(|id| id.trim().into()).collect(), self.candidates);
         self.comparing.fill(&mut options.discrepancy);
+        options.all_columns = self.features.features.is_empty() && self.label.is_none();
         options.check(self.k)?;
         let encoder = self.encoder.as_deref().map(load_encoder).transpose()?;
         let (task, label) = (Some(self.task.clone()), self.label.clone());
-        let roles = Roles { task, label, features: self.features.clone(), ..Roles::default() };
+        let roles = Roles {
+            task,
+            label,
+            features: self.features.clone(),
+            passes_over_labels: options.all_columns,
+            ..Roles::default()
+        };
         let mut table = Training::open(&self.table, &roles, &self.reading, &mut [], &terminal.run)?;
         let (draft, served) = passes(&mut table, Goal::Select(self.k, options), encoder.as_ref(), terminal)?;
         draft.into_plan(served)

@@ -56,6 +56,9 @@ pub struct Roles {
     /// The labels are quantities
     #[arg(long, conflicts_with = "classification")]
     pub regression: bool,
+    /// Whether the default features pass over a column that is named as labels are.
+    #[arg(skip)]
+    pub passes_over_labels: bool,
 }
 
 impl Roles {

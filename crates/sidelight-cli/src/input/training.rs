@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 use std::path::Path;
 
+use sidelight::unstable::fit::tasks::LABEL_NAMES;
 use sidelight::{Categories, Error, ImageShape, Labels, Pattern, Result, Run, SideData, Table, TaskData};
 use sidelight_report::text::{count, counted};
 
@@ -59,6 +60,9 @@ impl Training {
         }
         let mut taken: Vec<usize> = singles.into_iter().flatten().collect();
         taken.extend(file.select(&roles.features.ignore, &[])?);
+        for name in LABEL_NAMES.iter().filter(|name| roles.passes_over_labels && file.has(name)) {
+            taken.push(file.find(name)?);
+        }
         let wanted_side = with_own_columns(&file, patterns, file.select(&roles.side, &taken)?, &taken)?;
         let side: Vec<usize> = wanted_side.iter().map(|&(column, _)| column).collect();
         taken.extend(&side);

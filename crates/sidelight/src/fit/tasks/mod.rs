@@ -16,6 +16,7 @@ mod scene;
 mod search;
 mod select;
 mod side_encoder;
+mod stray_labels;
 mod teach;
 mod update;
 mod workshop;
@@ -27,6 +28,7 @@ pub use draft::Draft;
 pub(crate) use sample::Sample;
 pub use sampler::{Goal, Sampler};
 pub use select::{SelectOptions, TaskPlan};
+pub use stray_labels::LABEL_NAMES;
 pub(crate) use teach::{Start, teach};
 
 use self::side_encoder::SideEncoder;

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::stray_labels::check_no_labels;
 use super::{Census, Sampler};
 use crate::data::natural_order;
 use crate::error::ensure;
@@ -36,12 +37,22 @@ pub struct SelectOptions {
     pub candidates: Option<usize>,
     /// How tasks are compared.
     pub discrepancy: DiscrepancyOptions,
+    /// Whether the inputs are simply all the columns of a table, of which one may hold labels.
+    #[doc(hidden)]
+    pub all_columns: bool,
 }
 
 impl Default for SelectOptions {
     fn default() -> Self {
-        let (labelled, discrepancy) = Default::default();
-        Self { labels_per_task: 100, transfer: Transfer::Weighted, labelled, candidates: None, discrepancy }
+        let (labelled, discrepancy, all_columns) = Default::default();
+        Self {
+            labels_per_task: 100,
+            transfer: Transfer::Weighted,
+            labelled,
+            candidates: None,
+            discrepancy,
+            all_columns,
+        }
     }
 }
 
@@ -159,6 +170,10 @@ pub(super) fn choose(
         .collect();
     let tasks = sampler.tasks(samples)?.tasks;
     let rows: Vec<_> = tasks.iter().map(Task::rows).collect();
+    if options.all_columns && reader.encoder.is_identity() {
+        // At least `k` tasks have no labels.
+        check_no_labels(&reader.preprocessor, &rows, k * tasks.len() / sampler.size.tasks)?;
+    }
     let comparison = Comparison::fit(&rows, reader.leading, &options.discrepancy, run)?;
     let summaries = comparison.summaries_of(&tasks);
     let offered = (labelled + options.candidates(k, tasks.len() - labelled)).min(tasks.len());

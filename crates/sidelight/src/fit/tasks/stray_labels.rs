@@ -1,0 +1,43 @@
+//! Finds a column of labels among the inputs of tasks that are to be compared. It would set the tasks that have
+//! labels apart from all others.
+
+use std::ops::Range;
+
+use crate::Result;
+use crate::data::{Code, Preprocessor};
+use crate::error::ensure;
+use crate::matrix::Matrix;
+
+/// A column with one of these names, in any letter case, is no input unless the user names it as one.
+pub const LABEL_NAMES: [&str; 3] = ["label", "labels", "target"];
+/// The standard errors by which empty tasks must outnumber those that gaps at random would leave.
+const BEYOND_CHANCE: f64 = 3.0;
+
+/// Refuses a column that is empty in `fewest` or more of these tasks' features, unless that is chance.
+pub(super) fn check_no_labels(inputs: &Preprocessor, tasks: &[&Matrix], fewest: usize) -> Result<()> {
+    for (column, (code, Range { start, end })) in inputs.codes().iter().zip(inputs.spans()).enumerate() {
+        let share = f64::from(match code {
+            Code::Number { missing_share, .. } => missing_share.unwrap_or(0.0),
+            Code::Categories { shares, .. } => 1.0 - shares.iter().sum::<f32>(),
+        });
+        let is_gap = |row: &[f32]| match code {
+            Code::Number { .. } => row[end - 1] > 0.0,
+            Code::Categories { .. } => row[start..end].iter().all(|&value| value == 0.0),
+        };
+        if share < 1e-4 {
+            continue;
+        }
+        let empty = tasks.iter().filter(|rows| rows.iter_rows().all(is_gap)).count();
+        let chances = || tasks.iter().map(|rows| share.powf(rows.rows() as f64));
+        let spread = chances().map(|chance| chance * (1.0 - chance)).sum::<f64>().sqrt();
+        let name = || inputs.names().map_or(column.to_string(), |names| format!("{:?}", names[column]));
+        ensure!(
+            empty < fewest.max(1) || empty as f64 <= chances().sum::<f64>() + BEYOND_CHANCE * spread,
+            Input,
+            "column {} is empty in whole tasks, as a column of labels would be; name the features (--features), \
+             or if it holds the labels, say so (--label)",
+            name()
+        );
+    }
+    Ok(())
+}

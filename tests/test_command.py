@@ -314,12 +314,30 @@ def test_ctrl_c_removes_half_written_predictions(program, model, new, tmp_path):
     assert set(tmp_path.iterdir()) == before
 
 
-def test_dates_that_became_serial_numbers_are_not_misread_silently(sidelight, train, tmp_path):
+def test_dates_that_became_serial_numbers_are_read_as_those_dates(sidelight, train, tmp_path):
     days = np.arange(len(train))
     train.assign(x_day=pd.Timestamp("2024-01-01") + pd.to_timedelta(days, "D")).to_csv(
         tmp_path / "dates.csv", index=False
     )
     train.assign(x_day=45292 + days).to_csv(tmp_path / "serials.csv", index=False)
     sidelight(f"fit dates.csv {COLUMNS} {QUICK} -o model")
-    assert "far from" not in sidelight("predict model dates.csv").stderr
-    assert '"x_day" are far from' in sidelight("predict model serials.csv").stderr
+    train.assign(x_day=19723 + days).to_csv(tmp_path / "days.csv", index=False)
+    dates, serials, counted = (
+        sidelight(f"predict model {name}.csv --probabilities") for name in ("dates", "serials", "days")
+    )
+    assert dates.stdout == serials.stdout == counted.stdout
+    assert '"x_day" are far from' in serials.stderr
+    assert "far from" not in dates.stderr + counted.stderr
+
+
+def test_names_that_differ_only_in_letter_case_are_refused_until_a_flag_settles_them(
+    sidelight, train, tmp_path
+):
+    train.assign(x_town=np.resize(["Leeds", "York", "leeds"], len(train))).to_csv(
+        tmp_path / "towns.csv", index=False
+    )
+    for flags in (f"{COLUMNS} {QUICK}", "--label label --features x_0 --task x_town --encoder linear"):
+        message = sidelight(f"fit towns.csv {flags} -o model", status=1).stderr
+        assert 'line 4, column "x_town": "Leeds" and "leeds"' in message
+        sidelight(f"fit towns.csv {flags} --case sensitive -o model")
+    sidelight(f"fit towns.csv {COLUMNS} {QUICK} --case insensitive -o model")

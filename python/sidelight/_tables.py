@@ -24,6 +24,14 @@ NUMERIC_SHARE, NUMERIC_LEVELS = 0.8, 10
 ONE_DAY = np.timedelta64(1, "D")
 
 
+class Durations(np.ndarray[Any, Any]):
+    """Durations in days. The type tells the core that they are no ids, though they may count like them."""
+
+
+class Dates(Durations):
+    """Days since 1970."""
+
+
 class Table(NamedTuple):
     """A matrix in either layout, or a list of columns."""
 
@@ -31,6 +39,16 @@ class Table(NamedTuple):
     shape: tuple[int, int]
     names: list[str] | None = None
     image: tuple[int, int, int] | None = None
+
+    @property
+    def times(self) -> list[tuple[int, bool]]:
+        """The position of each column of dates or durations, and whether it holds dates."""
+        if isinstance(self.cells, list):
+            return [
+                (at, type(one) is Dates) for at, one in enumerate(self.cells) if isinstance(one, Durations)
+            ]
+        columns = range(self.shape[1] if isinstance(self.cells, Durations) else 0)
+        return [(at, type(self.cells) is Dates) for at in columns]
 
 
 def as_table(data: Any, what: str = "X", wanted: frozenset[str] = frozenset()) -> Table:
@@ -157,7 +175,8 @@ def _numbers(array: NDArray[Any], what: str) -> Numbers:
     if array.dtype in (np.float32, np.float64) and flags.forc and flags.aligned:
         return np.asarray(array)
     if kind in "mM":
-        return np.ascontiguousarray((array - np.datetime64(0, "D") if kind == "M" else array) / ONE_DAY)
+        days = np.ascontiguousarray((array - np.datetime64(0, "D") if kind == "M" else array) / ONE_DAY)
+        return days.view(Dates if kind == "M" else Durations)
     if kind == "c":
         raise ValueError(f"Complex data not supported in {what}; split it into real and imaginary parts")
     if kind not in "biuf":
@@ -245,7 +264,8 @@ def _infer(levels: list[Any], codes: NDArray[np.uint32], what: str, parse: bool)
     if kind_of(levels) in ("boolean", "integer", "float") or not levels:
         return look_up(np.array(levels, np.float64), codes, np.nan)
     if None not in (days := list(map(_days, levels))):
-        return look_up(np.array(days, np.float64), codes, np.nan)
+        kind = Dates if isinstance(levels[0], datetime.date | np.datetime64) else Durations
+        return look_up(np.array(days, np.float64), codes, np.nan).view(kind)
     coded, _ = code(levels, codes)
     numbers = _parsed(coded.levels)
     words = np.isnan(numbers)

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use numpy::{Element, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
+use sidelight::unstable::data::Meaning;
 use sidelight::{Categories, Column, ImageShape, Labels, Result, Table, ValueKind};
 
 use crate::json::from_word;
@@ -73,6 +74,7 @@ pub struct TableArgument<'py> {
     shape: (usize, usize),
     names: Option<Vec<String>>,
     image: Option<(usize, usize, usize)>,
+    times: Vec<(usize, bool)>,
 }
 
 impl TableArgument<'_> {
@@ -90,6 +92,8 @@ impl TableArgument<'_> {
     }
 
     fn describe<'a>(&self, mut table: Table<'a>) -> Result<Table<'a>> {
+        let meaning = |&(column, dates)| (column, if dates { Meaning::Date } else { Meaning::Quantity });
+        table = table.with_meanings(self.times.iter().map(meaning));
         if let Some(names) = &self.names {
             table = table.with_names(names)?;
         }

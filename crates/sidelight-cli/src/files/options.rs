@@ -10,14 +10,14 @@ pub struct Reading {
     /// Columns that hold categories, even if they look like numbers or dates
     #[arg(long, value_name = "COLUMNS")]
     pub categorical: Vec<String>,
-    /// Columns that hold numbers, even if they look like codes such as 007
+    /// Columns that hold numbers, even if they look like codes such as 007, or like ids
     #[arg(long, value_name = "COLUMNS")]
     pub numeric: Vec<String>,
     /// One more word that marks a missing value, besides an empty cell, NA, N/A, null, NaN and ?
     #[arg(long, value_name = "WORD", allow_hyphen_values = true)]
     pub missing: Vec<String>,
     /// A word that is a real value, such as NA for Namibia
-    #[arg(long, value_name = "WORD")]
+    #[arg(long, value_name = "WORD", allow_hyphen_values = true)]
     pub not_missing: Vec<String>,
     /// The character between cells, or `tab` [default: the comma, tab, semicolon or bar that the file uses]
     #[arg(long, value_name = "CHARACTER", value_parser = parse_delimiter)]

@@ -59,14 +59,15 @@ pub fn model_columns(
             columns.len()
         )));
     }
-    let want = |code: &Code| match code {
+    let want = |(column, code): (usize, &Code)| match code {
+        Code::Number { mean, .. } if inputs.held_dates(column) => Want::Dates(*mean),
         Code::Number { .. } => Want::Numbers,
         Code::Categories { levels, .. } => Want::Categories(levels[..].into()),
     };
-    Ok(columns.into_iter().zip(inputs.codes().iter().map(want)).collect())
+    Ok(columns.into_iter().zip(inputs.codes().iter().enumerate().map(want)).collect())
 }
 
-/// Warns of the first column whose numbers are all far from those in fit: other units, or dates as serial numbers.
+/// Warns of the first column whose numbers are all far from those in fit, as they are in other units.
 pub fn warn_if_far(inputs: &Preprocessor, rows: &Table<'_>, run: &Run) {
     let is_far = |(column, code): (usize, &Code)| {
         let &Code::Number { mean, factor, .. } = code else { return false };
@@ -78,7 +79,7 @@ pub fn warn_if_far(inputs: &Preprocessor, rows: &Table<'_>, run: &Run) {
         let name = inputs.names().map_or((column + 1).to_string(), |names| format!("{:?}", names[column]));
         run.warn(&format!(
             "the values of column {name} are far from those in fit; check their units, and that dates are \
-             written as dates in both tables"
+             written as dates in fit too"
         ));
     }
 }

@@ -40,7 +40,12 @@ impl Relations {
         run: &Run,
     ) -> Result<()> {
         // Only what concerns the text as a whole carries over from the training table.
-        let reading = &Reading { encoding: reading.encoding, decimal: reading.decimal, ..Reading::default() };
+        let reading = &Reading {
+            encoding: reading.encoding,
+            decimal: reading.decimal,
+            case: reading.case,
+            ..Reading::default()
+        };
         if let Some((path, row_id)) = self.pairs.as_ref().zip(row_id) {
             let takes_pairs = |kind: &PatternKind| matches!(kind, PatternKind::Similarity(own) if matches!(own.source, PairSource::Auto | PairSource::Listed));
             let pattern = find_or_add(patterns, takes_pairs, Similarity::default());

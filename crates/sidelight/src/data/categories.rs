@@ -67,6 +67,13 @@ impl<'a> SortKey<'a> {
 }
 
 impl Categories {
+    /// The number of rows with each level.
+    pub(crate) fn counts(&self) -> Vec<usize> {
+        let mut counts = vec![0; self.levels.len()];
+        self.codes.iter().filter(|&&code| code != MISSING).for_each(|&code| counts[code as usize] += 1);
+        counts
+    }
+
     /// From strings; `None` is a missing value.
     pub fn from_text<S: AsRef<str>>(values: impl IntoIterator<Item = Option<S>>) -> Self {
         let mut seen = HashMap::<String, u32>::new();

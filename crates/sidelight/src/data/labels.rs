@@ -68,6 +68,25 @@ pub enum TargetCoding {
     },
 }
 
+/// Refuses classes among which −1 stands for "no label", as it does in scikit-learn's semi-supervised models: no
+/// row lacks a label, most have −1, and two or more other classes count from 0 or above.
+pub fn check_no_placeholder<'a>(
+    counts: impl Iterator<Item = (&'a String, usize)>,
+    kind: ValueKind,
+    rows: usize,
+) -> Result<()> {
+    let (marked, others): (Vec<_>, Vec<_>) = counts.partition(|(class, _)| class.starts_with('-'));
+    let [(class, count)] = marked[..] else { return Ok(()) };
+    let all_labelled = count + others.iter().map(|pair| pair.1).sum::<usize>() == rows;
+    ensure!(
+        !(class == "-1" && kind != ValueKind::Text && all_labelled && 2 * count > rows && others.len() > 1),
+        Input,
+        "most labels are -1, which often marks a row without one. If it does here, leave those labels missing \
+         (NaN, or --missing -1); if it is a class, give the classes as text (or --not-missing -1)"
+    );
+    Ok(())
+}
+
 impl TargetCoding {
     /// Learns the coding, and refuses labels from which nothing can be learned.
     pub fn fit(labels: &Labels) -> Result<Self> {

@@ -1,12 +1,13 @@
 //! Columns to features: scaling, one-hot coding and missing values, learned in fit and kept by the model.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::row_ids::find_ids;
 use super::statistics::Numbers;
-use super::{Bound, ImageShape, Statistics, Table, find_name, limits};
+use super::{Bound, ImageShape, Labels, Statistics, Table, find_name, limits};
 use crate::error::ensure;
 use crate::matrix::Matrix;
 use crate::{Result, Run};
@@ -30,7 +31,7 @@ pub enum Code {
     Number {
         /// The centre.
         mean: f64,
-        /// One over the spread; 0 for a constant column.
+        /// One over the spread; 0 for a constant column, or an id.
         factor: f64,
         /// If present, a second feature is `[value is missing] − missing_share`.
         missing_share: Option<f32>,
@@ -60,6 +61,9 @@ pub struct Preprocessor {
     names: Option<Vec<String>>,
     image: Option<ImageShape>,
     codes: Vec<Code>,
+    /// The columns that held dates.
+    #[serde(default)]
+    dates: BTreeSet<usize>,
 }
 
 impl Preprocessor {
@@ -72,14 +76,30 @@ impl Preprocessor {
         Self::from_statistics(&Statistics::of(table)?, scaling, run)
     }
 
+    /// Learns the map of inputs from all rows of `table`. Its labels help to tell an id from a quantity.
+    pub fn fit_inputs(table: &Table<'_>, labels: Option<&Labels>, run: &Run) -> Result<Self> {
+        Self::learn(&Statistics::of(table)?, Scaling::Inputs, labels.map(|labels| (table, labels)), run)
+    }
+
     /// Learns the map from statistics, perhaps merged from many shards.
     pub fn from_statistics(statistics: &Statistics, scaling: Scaling, run: &Run) -> Result<Self> {
+        Self::learn(statistics, scaling, None, run)
+    }
+
+    fn learn(
+        statistics: &Statistics,
+        scaling: Scaling,
+        labelled: Option<(&Table<'_>, &Labels)>,
+        run: &Run,
+    ) -> Result<Self> {
         let Statistics { rows, numbers, image, .. } = statistics;
         ensure!(*rows > 0, Input, "the table has no rows; give at least one");
         let inputs = scaling == Scaling::Inputs;
-        let shared = (inputs && (image.is_some() || looks_like_pixels(numbers))).then(|| {
-            let varying = numbers.iter().filter(|column| column.variance() > 0.0).count();
-            numbers.iter().map(Numbers::variance).sum::<f64>() / varying.max(1) as f64
+        let is_id = if inputs { find_ids(statistics, labelled, run)? } else { vec![false; numbers.len()] };
+        let used = numbers.iter().zip(&is_id).filter(|(column, is_id)| !**is_id && column.variance() > 0.0);
+        let varying: Vec<&Numbers> = used.map(|(column, _)| column).collect();
+        let shared = (inputs && (image.is_some() || looks_like_pixels(&varying))).then(|| {
+            varying.iter().map(|column| column.variance()).sum::<f64>() / varying.len().max(1) as f64
         });
         // A filter sees every position alike only if all pixels of a channel have one centre.
         let channel_means = image.filter(|_| inputs).map(|shape| channel_means(numbers, shape.channels));
@@ -98,8 +118,9 @@ impl Preprocessor {
                 codes.push(one_hot(counts, *rows));
                 continue;
             }
-            if inputs && looks_like_row_numbers(column) {
-                run.warn(&format!("column {} looks like a row number; leave it out of the features", name()));
+            if is_id[position] {
+                codes.push(Code::Number { mean: column.mean, factor: 0.0, missing_share: None });
+                continue;
             }
             let varies = image.is_some() || column.variance() > 0.0;
             let variance = shared.filter(|_| varies).unwrap_or(column.variance());
@@ -110,7 +131,8 @@ impl Preprocessor {
                 missing_share: marked.then(|| 1.0 - column.count as f32 / *rows as f32),
             });
         }
-        let fitted = Self { names: statistics.names.clone(), image: *image, codes };
+        let fitted =
+            Self { names: statistics.names.clone(), image: *image, codes, dates: statistics.dates.clone() };
         let (width, most) = (fitted.width(), limits::COLUMNS);
         ensure!(width <= most, Limit, "the columns make {width} features and the limit is {most}; use fewer");
         Ok(fitted)
@@ -158,6 +180,11 @@ impl Preprocessor {
     /// How each column seen in fit is coded.
     pub fn codes(&self) -> &[Code] {
         &self.codes
+    }
+
+    /// Whether this column held dates.
+    pub fn held_dates(&self, column: usize) -> bool {
+        self.dates.contains(&column)
     }
 
     /// The features that each column becomes.
@@ -231,8 +258,7 @@ fn is_share(value: f32) -> bool {
 
 /// Many columns with one floor, most of which reach one ceiling. Scaling each of them alone would
 /// blow up the ones that are nearly always blank.
-fn looks_like_pixels(columns: &[Numbers]) -> bool {
-    let varying: Vec<_> = columns.iter().filter(|column| column.variance() > 0.0).collect();
+fn looks_like_pixels(varying: &[&Numbers]) -> bool {
     let floor = varying.iter().map(|column| column.least).fold(f64::INFINITY, f64::min);
     let range = varying.iter().map(|column| column.most - floor).fold(0.0, f64::max);
     let reaching = varying.iter().filter(|column| column.most - floor >= 0.9 * range).count();
@@ -246,15 +272,6 @@ fn channel_means(columns: &[Numbers], channels: usize) -> Vec<f64> {
         pixels().map(|pixel| pixel.mean * pixel.count as f64).sum::<f64>() / count as f64
     };
     (0..channels).map(mean).collect()
-}
-
-/// Whole numbers with the range and variance of a count from one row to the next.
-fn looks_like_row_numbers(column: &Numbers) -> bool {
-    let count = column.count as f64;
-    column.count >= 30
-        && !column.fractional
-        && column.most - column.least == count - 1.0
-        && (12.0 * column.variance() / (count * count - 1.0) - 1.0).abs() < 1e-9
 }
 
 fn one_hot(counts: &BTreeMap<String, usize>, rows: usize) -> Code {

@@ -1,12 +1,13 @@
 //! What preprocessing needs to know of each column, in a form that merges across shards of rows.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+use super::row_ids::IdEvidence;
 use super::table::Row;
-use super::{ImageShape, Table};
+use super::{ImageShape, Meaning, Table};
 use crate::error::ensure;
 use crate::vector::vectorised;
 use crate::{Error, Result};
@@ -57,6 +58,9 @@ pub struct Statistics {
     pub(super) numbers: Vec<Numbers>,
     /// How often each level occurs, for the categorical columns.
     pub(super) levels: Vec<Option<BTreeMap<String, usize>>>,
+    pub(super) ids: Vec<IdEvidence>,
+    /// The columns that hold dates.
+    pub(super) dates: BTreeSet<usize>,
 }
 
 impl Statistics {
@@ -72,14 +76,22 @@ impl Statistics {
         }
         let levels = (0..table.columns()).map(|column| {
             let values = table.categories(column)?;
-            let mut counts = vec![0; values.levels().len()];
-            for &code in values.codes() {
-                counts.get_mut(code as usize).into_iter().for_each(|count| *count += 1);
-            }
-            Some(values.levels().iter().cloned().zip(counts).collect())
+            Some(values.levels().iter().cloned().zip(values.counts()).collect())
         });
         let names = table.names().map(<[String]>::to_vec);
-        Ok(Self { rows: table.rows(), names, image: table.image_shape(), numbers, levels: levels.collect() })
+        let ids =
+            (0..).zip(&numbers).map(|(column, numbers)| IdEvidence::of(table, column, numbers)).collect();
+        let dates =
+            (0..table.columns()).filter(|&column| table.meaning(column) == Some(Meaning::Date)).collect();
+        Ok(Self {
+            rows: table.rows(),
+            names,
+            image: table.image_shape(),
+            numbers,
+            levels: levels.collect(),
+            ids,
+            dates,
+        })
     }
 
     /// Adds the rows of another shard with the same columns.
@@ -87,6 +99,8 @@ impl Statistics {
         let same = self.names == other.names && self.numbers.len() == other.numbers.len();
         ensure!(same, Input, "the parts of the table have different columns; give each part the same ones");
         self.rows += other.rows;
+        self.ids.iter_mut().zip(other.ids).for_each(|(own, later)| own.merge(later));
+        self.dates.extend(other.dates);
         for (column, (numbers, levels)) in other.numbers.iter().zip(other.levels).enumerate() {
             self.numbers[column].merge(numbers);
             for (level, count) in levels.into_iter().flatten() {

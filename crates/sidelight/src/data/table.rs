@@ -1,7 +1,7 @@
 //! Rows as users give them: a matrix, images, or named columns of mixed types.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -68,6 +68,15 @@ impl ImageShape {
     }
 }
 
+/// What a column of numbers is known to hold, so that it is never taken for an id.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Meaning {
+    /// Days since 1970-01-01.
+    Date,
+    /// Any other quantity.
+    Quantity,
+}
+
 #[derive(Debug, Clone, PartialEq)]
 enum Cells<'a> {
     F32(Cow<'a, [f32]>),
@@ -102,6 +111,7 @@ pub struct Table<'a> {
     cells: Cells<'a>,
     names: Option<Vec<String>>,
     image: Option<ImageShape>,
+    meanings: BTreeMap<usize, Meaning>,
 }
 
 impl<'a> Table<'a> {
@@ -135,7 +145,7 @@ impl<'a> Table<'a> {
         ensure!(columns <= most, Limit, "the table has {columns} columns and the limit is {most}; use fewer");
         let fits = rows.checked_mul(columns) == Some(length);
         ensure!(fits, Input, "{length} values do not make {rows} rows of {columns} columns");
-        Ok(Self { rows, columns, cells, names: None, image: None })
+        Ok(Self { rows, columns, cells, names: None, image: None, meanings: BTreeMap::new() })
     }
 
     /// Names the columns. A model fitted on named columns finds them by name when it predicts.
@@ -193,6 +203,16 @@ impl<'a> Table<'a> {
 /// For Sidelight's own crates; outside the compatibility promise.
 #[doc(hidden)]
 impl Table<'_> {
+    /// Says what the columns at these positions hold.
+    pub fn with_meanings(mut self, meanings: impl IntoIterator<Item = (usize, Meaning)>) -> Self {
+        self.meanings.extend(meanings);
+        self
+    }
+
+    pub(super) fn meaning(&self, column: usize) -> Option<Meaning> {
+        self.meanings.get(&column).copied()
+    }
+
     #[inline]
     pub(super) fn row(&self, row: usize) -> Row<'_> {
         let cells = row * self.columns..(row + 1) * self.columns;
@@ -261,7 +281,8 @@ impl Table<'_> {
             Cells::F64(values) => Cells::F64(take(values, self.columns, rows)),
             Cells::Columns(columns) => Cells::Columns(columns.iter().map(column).collect()),
         };
-        Table { rows: rows.len(), columns: self.columns, cells, names: self.names.clone(), image: self.image }
+        let (names, meanings) = (self.names.clone(), self.meanings.clone());
+        Table { rows: rows.len(), columns: self.columns, cells, names, image: self.image, meanings }
     }
 
     /// A copy of these columns, in this order. They are no longer an image.
@@ -280,7 +301,14 @@ impl Table<'_> {
         };
         let names = self.names().map(|names| columns.iter().map(|&column| names[column].clone()).collect());
         let cells = Cells::Columns(columns.iter().map(copy).collect());
-        Table { rows: self.rows, columns: columns.len(), cells, names, image: None }
+        Table {
+            rows: self.rows,
+            columns: columns.len(),
+            cells,
+            names,
+            image: None,
+            meanings: BTreeMap::new(),
+        }
     }
 }
 

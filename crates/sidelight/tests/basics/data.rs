@@ -63,12 +63,6 @@ fn a_row_id_among_the_features_is_reported() {
     let table = Table::from_columns([("id", ids.into())]).unwrap();
     let error = Preprocessor::fit(&table, Scaling::Inputs, &Run::new()).unwrap_err();
     assert!(error.to_string().contains("looks like a row id or free text"));
-
-    let (sender, warnings) = std::sync::mpsc::channel();
-    let run = Run::new().on_warning(move |message| sender.send(message.to_owned()).unwrap());
-    let counter = Table::from_f64((0..50).map(f64::from).collect::<Vec<_>>(), 50, 1).unwrap();
-    Preprocessor::fit(&counter, Scaling::Inputs, &run).unwrap();
-    assert!(warnings.try_recv().unwrap().contains("looks like a row number"));
 }
 
 #[test]

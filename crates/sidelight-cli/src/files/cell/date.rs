@@ -16,6 +16,8 @@ const DATES: [&str; 10] = [
 ];
 const TIMES: [&str; 4] = ["%H:%M:%S%.f", "%I:%M:%S %p", "%I:%M %p", "%H:%M"];
 const DAY: f64 = 86_400.0;
+/// Spreadsheets count days from 1899-12-30.
+pub const SERIAL_OF_1970: f64 = 25_569.0;
 
 /// The forms of date that need no flag.
 pub fn date_formats() -> impl Iterator<Item = &'static str> {

@@ -4,7 +4,7 @@ mod date;
 mod name;
 mod number;
 
-pub use date::{date_formats, looks_like_date, parse_date};
+pub use date::{SERIAL_OF_1970, date_formats, looks_like_date, parse_date};
 pub use name::{Gaps, Speller, alike_but_for_case, parse_boolean, whole_number};
 pub use number::{Marks, has_leading_zero, is_decorated_number, parse_number, parse_plain};
 

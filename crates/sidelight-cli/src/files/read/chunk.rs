@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use sidelight::unstable::data::MISSING;
+use sidelight::unstable::data::{MISSING, Meaning};
 use sidelight::{Categories, Column, Error, Labels, Result, Table, ValueKind};
 
 use crate::files::cell::{quoted, whole_number};
@@ -102,6 +102,7 @@ impl Places {
 #[derive(Debug, Clone)]
 pub struct Chunk {
     pub(super) names: Vec<String>,
+    pub(super) meanings: Vec<Option<Meaning>>,
     pub(super) columns: Vec<Values>,
     /// Where the rows are.
     pub places: Places,
@@ -161,8 +162,12 @@ impl Chunk {
 
     /// Takes these columns as a table.
     pub fn table(&mut self, positions: Range<usize>) -> Result<Table<'static>> {
-        let columns = positions.map(|position| Ok((self.names[position].clone(), self.column(position)?)));
-        Table::from_columns(columns.collect::<Result<Vec<_>>>()?)
+        let columns =
+            positions.clone().map(|position| Ok((self.names[position].clone(), self.column(position)?)));
+        let table = Table::from_columns(columns.collect::<Result<Vec<_>>>()?)?;
+        Ok(table.with_meanings(
+            (0..).zip(&self.meanings[positions]).filter_map(|(at, meaning)| Some((at, (*meaning)?))),
+        ))
     }
 
     /// Takes a column of names, in the order of their appearance.

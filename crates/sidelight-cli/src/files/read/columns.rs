@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use sidelight::Result;
+use sidelight::unstable::data::Meaning;
 use unicode_normalization::UnicodeNormalization;
 use wildmatch::WildMatch;
 
@@ -29,11 +30,13 @@ pub struct Heading {
     pub stored: Stored,
     /// The name of the list that it is part of.
     pub list: Option<String>,
+    /// What its type or a flag says of its numbers.
+    pub meaning: Option<Meaning>,
 }
 
 impl Heading {
     pub fn text(name: String) -> Self {
-        Self { name, stored: Stored::Text, list: None }
+        Self { name, stored: Stored::Text, list: None, meaning: None }
     }
 
     /// Data frames write their index under no name, or under one of these.

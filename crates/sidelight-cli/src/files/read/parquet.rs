@@ -12,6 +12,7 @@ use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
+use sidelight::unstable::data::Meaning;
 use sidelight::{Error, Result, limits};
 
 use super::block::{Block, Cells, Grid};
@@ -77,6 +78,10 @@ impl ParquetLayout {
                     name: name.into(),
                     stored: stored_as(about.data_type()),
                     list: None,
+                    meaning: match about.data_type() {
+                        DataType::Date32 | DataType::Date64 | DataType::Timestamp(..) => Some(Meaning::Date),
+                        kind => kind.is_temporal().then_some(Meaning::Quantity),
+                    },
                 });
                 layout.origins.push(Origin { field, element: None });
             }
@@ -85,6 +90,7 @@ impl ParquetLayout {
                     name: format!("{name}[{at}]"),
                     stored: Stored::Numbers,
                     list: Some(name.into()),
+                    meaning: None,
                 });
                 layout.origins.push(Origin { field, element: Some((at, length)) });
             }

@@ -1,20 +1,23 @@
 //! The wanted columns of a file, a chunk at a time.
 
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use rayon::prelude::*;
+use sidelight::unstable::data::Meaning;
 use sidelight::{Result, Run};
 
 use super::TableFile;
 use super::block::Block;
-use super::chunk::{Chunk, Places, Values};
+use super::chunk::{Chunk, Names, Places, Values};
 use super::columns::{NOT_UTF8, Stored};
 use super::convert::{Converter, Kind};
 use super::survey::Survey;
-use crate::files::cell::{Gaps, alike_but_for_case, quoted};
+use crate::files::Case;
+use crate::files::cell::{Gaps, SERIAL_OF_1970, alike_but_for_case, quoted};
 
 /// How a column is to be read.
 #[derive(Debug, Clone, PartialEq)]
@@ -23,6 +26,8 @@ pub enum Want {
     Any,
     /// As numbers, which may be written as booleans or dates.
     Numbers,
+    /// As dates, which were about this many days after 1970 in fit. They may be written as numbers.
+    Dates(f64),
     /// As categories, spelled like these wherever they are the same.
     Categories(Arc<[String]>),
     /// As classes or numbers, whichever it holds.
@@ -62,18 +67,23 @@ pub struct Reader {
     wanted: Vec<(usize, Want)>,
     kinds: Vec<Kind>,
     converter: Converter,
+    /// For each column of dates whose values have been seen, its number for 1970-01-01.
+    epochs: HashMap<usize, f64>,
     run: Run,
 }
 
 impl TableFile {
     /// Surveys the wanted columns.
-    pub fn reader(self, Request { mut wanted }: Request, run: &Run) -> Result<Reader> {
+    pub fn reader(mut self, Request { mut wanted }: Request, run: &Run) -> Result<Reader> {
         let mut forced = vec![None; self.headings.len()];
         self.select(&self.reading.numeric, &[])?.into_iter().for_each(|column| forced[column] = Some(false));
         self.select(&self.reading.categorical, &[])?
             .into_iter()
             .for_each(|column| forced[column] = Some(true));
         for (column, want) in &mut wanted {
+            if forced[*column] == Some(false) {
+                self.headings[*column].meaning.get_or_insert(Meaning::Quantity);
+            }
             let heading = &self.headings[*column];
             if let Stored::Other(kind) = &heading.stored {
                 let name = quoted(&heading.name);
@@ -93,7 +103,14 @@ impl TableFile {
         }
         let gaps = Gaps::new(&self.reading);
         let (kinds, marks) = Survey { file: &self, wanted: &wanted, gaps: &gaps }.run(run)?;
-        Ok(Reader { file: self, wanted, kinds, converter: Converter { gaps, marks }, run: run.clone() })
+        Ok(Reader {
+            file: self,
+            wanted,
+            kinds,
+            converter: Converter { gaps, marks },
+            epochs: HashMap::new(),
+            run: run.clone(),
+        })
     }
 }
 
@@ -162,6 +179,7 @@ impl Reader {
             return Err(self.file.cell_error(block.lines[*row], column, problem));
         }
         let mut chunk = self.chunk(converted.into_iter().flatten().collect());
+        self.convert_serials(&mut chunk);
         block.lines.iter().for_each(|&line| chunk.places.push(line));
         match block.share_read {
             Some(share) => self.run.report(stage, (share * 100.0) as usize, 100)?,
@@ -170,9 +188,38 @@ impl Reader {
         Ok(chunk)
     }
 
+    /// Plain numbers in a column of dates are days since 1970 or a spreadsheet's serial numbers, which are 70 years
+    /// apart. They are read as whichever lie nearer to the dates in fit.
+    fn convert_serials(&mut self, chunk: &mut Chunk) {
+        for (position, (values, (_, want))) in chunk.columns.iter_mut().zip(&self.wanted).enumerate() {
+            let (Values::Wide(values), Want::Dates(usual)) = (values, want) else { continue };
+            let known = || values.iter().filter(|value| !value.is_nan());
+            if chunk.meanings[position] == Some(Meaning::Date) || known().next().is_none() {
+                continue;
+            }
+            let epoch = *self.epochs.entry(position).or_insert_with(|| {
+                if known().sum::<f64>() / (known().count() as f64) < usual + SERIAL_OF_1970 / 2.0 {
+                    return 0.0;
+                }
+                self.run.warn(&format!(
+                    "the numbers in column {} are far from its dates in fit, so they are read as a spreadsheet's \
+                     serial numbers",
+                    quoted(&chunk.names[position])
+                ));
+                SERIAL_OF_1970
+            });
+            values.iter_mut().for_each(|value| *value -= epoch);
+        }
+    }
+
     fn chunk(&self, columns: Vec<Values>) -> Chunk {
         let names = self.wanted.iter().map(|&(column, _)| self.file.column_name(column).to_owned()).collect();
-        Chunk { names, columns, places: Places::new(self.file.place_prefix()) }
+        let meaning = |((column, _), kind): (&(usize, Want), &Kind)| match kind {
+            Kind::Dates(_) => Some(Meaning::Date),
+            _ => self.file.headings[*column].meaning,
+        };
+        let meanings = self.wanted.iter().zip(&self.kinds).map(meaning).collect();
+        Chunk { names, meanings, columns, places: Places::new(self.file.place_prefix()) }
     }
 
     /// All rows at once. There must be some.
@@ -194,32 +241,42 @@ impl Reader {
         mut work: impl FnMut(Chunk) -> Result<()>,
     ) -> Result<()> {
         let empty = self.chunk(self.kinds.iter().map(Kind::empty).collect());
-        let (wanted, run) = (self.wanted.clone(), self.run.clone());
-        let wanted = if self.file.reading.case.is_none() { &wanted[..] } else { &[] };
+        let (wanted, case) = (self.wanted.clone(), self.file.reading.case);
         let mut chunks = self.chunks(stage, last)?;
         loop {
             let part = empty.clone().gather(&mut chunks, rows)?;
             if part.rows() == 0 {
                 return Ok(());
             }
-            warn_of_case(&part, wanted, &run);
+            check_case(&part, &wanted, case)?;
             work(part)?;
         }
     }
 }
 
-fn warn_of_case(all: &Chunk, wanted: &[(usize, Want)], run: &Run) {
+/// Refuses categories or ids that differ only in letter case, unless the flag has settled what they are.
+fn check_case(all: &Chunk, wanted: &[(usize, Want)], case: Option<Case>) -> Result<()> {
     for (position, (_, want)) in wanted.iter().enumerate() {
-        if let (Want::Any | Want::Ids, Values::Names(names)) = (want, all.values(position))
-            && let Some([first, second]) = alike_but_for_case(&names.levels)
+        let remedy = match (want, case) {
+            (Want::Any, None) => "use --case insensitive",
+            (Want::Categories(known), None) if known.is_empty() => "use --case insensitive",
+            (Want::Ids, None | Some(Case::Insensitive)) => "spell them alike",
+            _ => continue,
+        };
+        if let Values::Names(Names { levels, codes, .. }) = all.values(position)
+            && let Some([first, second]) = alike_but_for_case(levels)
         {
-            let (name, first, second) = (quoted(&all.names[position]), quoted(first), quoted(second));
-            let remedy = if *want == Want::Any { "use --case insensitive" } else { "spell them alike" };
-            run.warn(&format!(
-                "in column {name}, {first} and {second} count as different; if they are one, {remedy}"
-            ));
+            let row =
+                codes.iter().position(|&code| levels.get(code as usize).is_some_and(|level| level == second));
+            let problem = format!(
+                "{} and {} differ only in letter case; {remedy} if they are one, or use --case sensitive if they are two",
+                quoted(first),
+                quoted(second)
+            );
+            return Err(all.cell_error(row.unwrap_or(0), position, &problem));
         }
     }
+    Ok(())
 }
 
 fn remedy(want: &Want) -> &'static str {

@@ -140,7 +140,7 @@ impl Survey<'_> {
         match (want, &self.file.headings[*column].stored) {
             (Want::Label | Want::Classes, _) => usize::MAX,
             (Want::Any, Stored::Text) => first,
-            (Want::Numbers, Stored::Text | Stored::Names) => 1,
+            (Want::Numbers | Want::Dates(_), Stored::Text | Stored::Names) => 1,
             _ => 0,
         }
     }
@@ -296,6 +296,8 @@ impl Survey<'_> {
             return Finding::Doubt(by_count[rarer].line, problem);
         }
         let kind = match &classes[..] {
+            // The library takes a class -1 on trust only if it is text.
+            _ if self.file.reading.not_missing.iter().any(|word| word == "-1") => ValueKind::Text,
             _ if classes.iter().all(|class| cell::whole_number(class).is_some()) => ValueKind::Integer,
             [no, yes] if no == "false" && yes == "true" => ValueKind::Boolean,
             _ => ValueKind::Text,

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::data::{Preprocessor, Scaling, Target, TargetCoding, row_weights};
+use crate::data::{Preprocessor, Target, TargetCoding, check_no_placeholder, row_weights};
 use crate::error::ensure;
 use crate::fit::search::Chosen;
 use crate::matrix::Matrix;
@@ -109,7 +109,14 @@ impl<'a> Coded<'a> {
     /// Checks the data, and learns its scaling and its classes.
     pub fn new(data: &SideData<'a>, class_weight: &ClassWeight, run: &Run) -> Result<Self> {
         data.check()?;
-        let preprocessor = Preprocessor::fit(data.inputs, Scaling::Inputs, run)?;
+        let preprocessor = Preprocessor::fit_inputs(data.inputs, data.labels, run)?;
+        if let Some(Labels::Classes(classes)) = data.labels {
+            check_no_placeholder(
+                classes.levels().iter().zip(classes.counts()),
+                classes.kind(),
+                classes.len(),
+            )?;
+        }
         let coding = data.labels.map(TargetCoding::fit).transpose()?;
         let target =
             coding.as_ref().zip(data.labels).map(|(coding, labels)| coding.encode(labels)).transpose()?;
@@ -146,11 +153,6 @@ impl<'a> Coded<'a> {
             search,
             losses,
         }
-    }
-
-    /// The features alone, as the patterns take them.
-    pub fn into_unlabelled(self) -> Problem<'static> {
-        Problem { image: self.preprocessor.image_shape(), ..Problem::of(Cow::Owned(self.features)) }
     }
 
     /// The rows as the patterns and the search take them.

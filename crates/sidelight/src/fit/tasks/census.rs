@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::TaskData;
 use super::data::reader_of;
-use crate::data::{MISSING, Statistics, TargetCoding, check_finite};
+use crate::data::{Statistics, TargetCoding, check_finite, check_no_placeholder};
 use crate::error::ensure;
 use crate::tasks::{Reader, task_ids};
 use crate::{Categories, ClassWeight, Error, Labels, Result, Run, SideModel, ValueKind};
@@ -21,15 +21,10 @@ enum LabelCounts {
 impl LabelCounts {
     fn of(labels: &Labels) -> Result<Self> {
         Ok(match labels {
-            Labels::Classes(classes) => {
-                let mut counts = vec![0; classes.levels().len()];
-                classes
-                    .codes()
-                    .iter()
-                    .filter(|&&code| code != MISSING)
-                    .for_each(|&code| counts[code as usize] += 1);
-                Self::Classes(classes.levels().iter().cloned().zip(counts).collect(), classes.kind())
-            }
+            Labels::Classes(classes) => Self::Classes(
+                classes.levels().iter().cloned().zip(classes.counts()).collect(),
+                classes.kind(),
+            ),
             Labels::Numbers(numbers) => {
                 check_finite(numbers)?;
                 let known = || numbers.iter().filter(|value| !value.is_nan());
@@ -150,6 +145,11 @@ impl Census {
         let uniform = *class_weight == ClassWeight::Uniform;
         match &self.labels {
             Some(LabelCounts::Classes(counts, kind)) => {
+                check_no_placeholder(
+                    counts.iter().map(|(class, &count)| (class, count)),
+                    *kind,
+                    self.rows(),
+                )?;
                 let one_each = (0..counts.len() as u32).collect();
                 let classes = Categories::from_codes(counts.keys().cloned().collect(), one_each, *kind)?;
                 let totals: Vec<f64> = counts.values().map(|&count| count as f64).collect();

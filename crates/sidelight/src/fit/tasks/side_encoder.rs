@@ -12,12 +12,12 @@ use super::TaskData;
 use crate::data::{Preprocessor, Statistics};
 use crate::encoder::FittedEncoder;
 use crate::fit::search::pattern_for_one_network;
-use crate::fit::side::{Coded, learn_encoder};
+use crate::fit::side::learn_encoder;
 use crate::linear::{Affine, default_gamma};
 use crate::matrix::Matrix;
 use crate::side::Problem;
 use crate::tasks::{Reader, task_ids};
-use crate::{Categories, ClassWeight, Error, Pattern, Result, Run, SideData, SideOptions, Table};
+use crate::{Categories, Error, Pattern, Result, Run, SideOptions, Table};
 
 /// The most rows from which side data shapes the representation.
 const SIDE_ROWS: usize = 40_000;
@@ -56,14 +56,13 @@ impl SideEncoder {
             let problem = format!("{name} learns from labels, but tasks share an encoder that has seen none");
             return Err(Error::Options(format!("{problem}; use, say, multi-task or direct")));
         }
-        // These refuse infinite values in the rows that are not drawn.
+        // This refuses infinite values in the rows that are not drawn.
         Statistics::of(side)?;
-        Statistics::of(data.inputs)?;
+        let preprocessor = Preprocessor::fit_inputs(data.inputs, None, run)?;
         let drawn = run.random("side rows").sample(side.rows(), SIDE_ROWS);
-        let inputs = data.inputs.take_rows(&drawn);
-        let coded = Coded::new(&SideData::new(&inputs), &ClassWeight::Uniform, run)?;
-        let (preprocessor, problem) = (coded.preprocessor.clone(), coded.into_unlabelled());
-        let problem = Problem { side: Some(Cow::Owned(side.take_rows(&drawn))), ..problem };
+        let features = preprocessor.bind(data.inputs)?.features(drawn.len(), |row| drawn[row])?;
+        let (image, side_rows) = (preprocessor.image_shape(), Some(Cow::Owned(side.take_rows(&drawn))));
+        let problem = Problem { image, side: side_rows, ..Problem::of(Cow::Owned(features)) };
         let pattern = pattern.map_or_else(|| vec![pattern_for_one_network(&problem, classes)], <[_]>::to_vec);
 
         let ids = task_ids(data.task, side.rows())?;

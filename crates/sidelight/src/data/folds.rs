@@ -6,7 +6,8 @@ use crate::random::Random;
 /// At most `count` non-empty sets of labelled rows, which together hold each of them once.
 ///
 /// Rows that share a code in `groups` stay together. With `time`, each fold is one stretch of it (a
-/// group counts at its first time). With neither, each class, or each range of numbers, is dealt evenly.
+/// group counts at its first time), and without groups, rows of one time stay together unless they are most rows.
+/// With neither, each class, or each range of numbers, is dealt evenly.
 pub fn folds(
     target: &Target,
     groups: Option<&[u32]>,
@@ -32,6 +33,14 @@ pub fn folds(
         rows.sort_by_key(|&row| group(row));
         let mut units: Vec<&[usize]> =
             rows.chunk_by(|&a, &b| group(a) == group(b) && group(a) != MISSING).collect();
+        let mut by_time = rows.clone();
+        if let (None, Some(time)) = (groups, time) {
+            by_time.sort_by(|&a, &b| time[a].total_cmp(&time[b]));
+            let moments: Vec<&[usize]> = by_time.chunk_by(|&a, &b| time[a] == time[b]).collect();
+            if moments.iter().all(|moment| 2 * moment.len() <= total) {
+                units = moments;
+            }
+        }
         random.shuffle(&mut units);
         if let Some(time) = time {
             let first = |unit: &[usize]| unit.iter().map(|&row| time[row]).fold(f64::INFINITY, f64::min);

@@ -124,4 +124,9 @@ fn folds_deal_classes_evenly_or_follow_time() {
     let time: Vec<f64> = (0..40).map(|row| -f64::from(row)).collect();
     let stretches = folds(&target, None, Some(&time), 2, &mut Random::new(0));
     assert_eq!(stretches, [(20..40).collect::<Vec<_>>(), (0..20).collect()]);
+    let sizes = |rows_a_day: u32| {
+        let days: Vec<f64> = (0..40).map(|row| f64::from(row / rows_a_day)).collect();
+        folds(&target, None, Some(&days), 2, &mut Random::new(0)).iter().map(Vec::len).collect::<Vec<_>>()
+    };
+    assert_eq!([sizes(7), sizes(30)], [[21, 19], [20, 20]]);
 }

@@ -43,7 +43,8 @@ def assert_kept(sidelight, tmp_path):
     def check(command, name, cause="so it is kept", status=1):
         before = (tmp_path / name).read_bytes()
         message = sidelight(f"{command} {name}", status=status).stderr
-        assert name in message and cause in message
+        assert name in message
+        assert cause in message
         assert (tmp_path / name).read_bytes() == before
 
     return check

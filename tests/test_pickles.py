@@ -97,8 +97,9 @@ def test_a_pickle_answers_as_it_did_and_goes_on_learning(path):
         assert model.partial_fit(rows, np.roll(labels, 3), **task).assignments_[4].labels == 12
 
 
-def test_each_kind_has_a_pickle_of_format_1():
-    assert {path.stem for path in FIXTURES.glob("format-1/*.pickle")} == set(KINDS)
+@pytest.mark.parametrize("version", [1, 2])
+def test_each_kind_has_a_pickle_of_each_format(version):
+    assert {path.stem for path in FIXTURES.glob(f"format-{version}/*.pickle")} == set(KINDS)
 
 
 if __name__ == "__main__":

@@ -46,12 +46,12 @@ def test_nor_do_tasks_use_it_in_memory_or_in_parts():
     world = circle(30, 10)
     table = pd.DataFrame(world.X, columns=["a", "b"]).assign(store=world.task, y=world.labels(range(15)))
     table = table.sort_values("store").assign(shopper_id=ROW // 3)
-    with pytest.warns(sl.SidelightWarning, match="shopper_id") as caught:
+    with pytest.warns(sl.SidelightWarning, match="shopper_id"):
         whole = sl.TaskClassifier(**TALK).fit(table[["a", "b", "shopper_id"]], table.y, task=table.store)
+    with pytest.warns(sl.SidelightWarning, match="shopper_id"):
         parts = sl.dask.fit(
             sl.TaskClassifier(**TALK), dd.from_pandas(table, 30, sort=False), label="y", task="store"
         )
-    assert len(caught) == 2
     for model in (whole, parts):
         found = (
             model.predict_proba(table.assign(shopper_id=value), task=table.store) for value in (0, 10**6)

@@ -124,11 +124,11 @@ pub fn answers(model: &Model, rows: &Table<'_>) -> Result<Vec<f64>> {
 }
 
 #[test]
-fn models_of_format_1_answer_as_they_did() {
-    for kind in KINDS {
-        let model = Model::load(path(1, kind, "safetensors")).unwrap();
+fn models_of_every_format_answer_as_they_did() {
+    for (version, kind) in (1..=FORMAT_VERSION).flat_map(|version| KINDS.map(|kind| (version, kind))) {
+        let model = Model::load(path(version, kind, "safetensors")).unwrap();
         let expected: Vec<f64> =
-            serde_json::from_slice(&std::fs::read(path(1, kind, "json")).unwrap()).unwrap();
+            serde_json::from_slice(&std::fs::read(path(version, kind, "json")).unwrap()).unwrap();
         let found = answers(&model, &rows(kind)).unwrap();
         assert_eq!(found.len(), expected.len(), "{kind}");
         for (found, expected) in found.iter().zip(expected) {
@@ -141,6 +141,34 @@ fn models_of_format_1_answer_as_they_did() {
         let saved_again = Model::from_bytes(&model.to_bytes().unwrap()).unwrap();
         assert_eq!(answers(&saved_again, &rows(kind)).unwrap(), found, "{kind}");
     }
+}
+
+#[test]
+fn a_searched_model_of_format_1_would_search_again() {
+    let Model::Side(old) = Model::load(path(1, "side-classifier", "safetensors")).unwrap() else { panic!() };
+    assert!(old.recipe().blend.is_some());
+    assert_eq!(old.options(), &options(|options| options.effort = 0.2));
+}
+
+#[test]
+fn many_tasks_need_each_row_s_task() {
+    let kind = "tasks-classifier";
+    let Model::Tasks(model) = Model::load(path(1, kind, "safetensors")).unwrap() else { panic!() };
+    let (rows, run) = (rows(kind), Run::new());
+    let refusals = [
+        model.predict(&rows, None, &run).map(drop),
+        model.admit(&rows, None, None, &run).map(drop),
+        model.clone().partial_fit(&TaskData::new(&rows), &run),
+    ];
+    for refusal in refusals {
+        assert!(refusal.unwrap_err().to_string().contains("give each row's task"));
+    }
+    // A task of one row says nothing about itself.
+    let strangers = Categories::from_integers((0..ROWS as i64).map(|row| Some(100 + row)));
+    assert_eq!(
+        model.predict_pooled(&rows, &run).unwrap(),
+        model.predict(&rows, Some(&strangers), &run).unwrap()
+    );
 }
 
 #[test]

@@ -42,15 +42,17 @@ static ALLOCATOR: Watching = Watching;
 /// A model file taken apart, as the manual describes it.
 #[derive(Clone)]
 struct Parts {
+    version: u32,
     manifest: Value,
     tensors: Vec<(Dtype, Vec<u8>)>,
 }
 
 impl Parts {
-    fn of(bytes: &[u8]) -> Self {
+    fn of(version: u32, bytes: &[u8]) -> Self {
         let file = SafeTensors::deserialize(bytes).unwrap();
         let tensor = |position: usize| file.tensor(&position.to_string()).unwrap();
         Self {
+            version,
             manifest: serde_json::from_slice(file.tensor("manifest").unwrap().data()).unwrap(),
             tensors: (0..file.len() - 2)
                 .map(tensor)
@@ -77,7 +79,7 @@ impl Parts {
         let views = entries.into_iter().map(|(name, (dtype, bytes))| {
             (name, TensorView::new(dtype, vec![bytes.len() * 8 / dtype.bitsize()], bytes).unwrap())
         });
-        let version = [("sidelight_format".to_owned(), FORMAT_VERSION.to_string())];
+        let version = [("sidelight_format".to_owned(), self.version.to_string())];
         safetensors::serialize(views, Some(version.into())).unwrap()
     }
 
@@ -156,8 +158,9 @@ fn try_out(bytes: &[u8], rows: &Table<'_>) -> bool {
 fn a_damaged_model_is_refused_or_works() {
     let cases = std::env::var("SIDELIGHT_FUZZ_CASES").map_or(300, |count| count.parse().unwrap());
     let mut faults = Vec::new();
-    for kind in KINDS {
-        let (whole, rows) = (Parts::of(&std::fs::read(path(1, kind, "safetensors")).unwrap()), rows(kind));
+    for (version, kind) in (1..=FORMAT_VERSION).flat_map(|version| KINDS.map(|kind| (version, kind))) {
+        let (whole, rows) =
+            (Parts::of(version, &std::fs::read(path(version, kind, "safetensors")).unwrap()), rows(kind));
         assert!(try_out(&whole.to_bytes(), &rows), "{kind} must survive being taken apart");
         let mut loaded = 0;
         for case in 0..cases {

@@ -2,9 +2,10 @@
 
     python benchmarks/evidence.py [--sets 100] [--only noise walk]
 
-For each kind of data it prints how often the verdict is "helps", how often the 90% interval holds the
-true gain, and the mean score of "auto" and of the plain model. The truth is measured on 2,000 fresh
-rows, with models fitted to all labels. The walk is tested on other walks, which no interval covers.
+For each kind of data it prints how often the verdict is "helps", how often the 90% intervals hold the
+true gain and the true score, and the mean score of "auto" and of the plain model. The truth is measured on
+2,000 fresh rows, with models fitted to all labels. The walk is tested on other walks, which no interval
+covers.
 """
 
 import argparse
@@ -114,10 +115,12 @@ def measure(study: Study, seed: int, jobs: int | None) -> dict[str, float]:
     known = study.regression | np.isin(test_y, y)
     score = partial(get_scorer(found.scoring), X=test_x[known], y_true=test_y[known])
     true_gain, (low, high) = score(found.model) - score(plain), found.interval
+    least, most = found.comparisons[0]["score_interval"]
     return {
         "helps": found.verdict == "helps",
         "hurts": found.verdict == "hurts",
         "covered": low - 1e-6 <= true_gain <= high + 1e-6,
+        "score covered": least <= score(found.model) <= most,
         "auto": found.model.score(test_x, test_y),
         "plain": plain.score(test_x, test_y),
     }

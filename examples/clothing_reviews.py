@@ -78,13 +78,28 @@ def compare(reviews: Any, X: NDArray[np.float32], k: int, seed: int) -> dict[str
     }
 
 
+def check_assessment(reviews: Any, X: NDArray[np.float32], k: int, seed: int) -> dict[str, float]:
+    """The AUC that `assess` shows from two thirds of the products, beside the AUC on all the others."""
+    task, label, rating = (reviews[name].to_numpy() for name in ("task", "label", "c_rating"))
+    products = np.random.default_rng(seed).permutation(np.unique(task))
+    seen = np.isin(task, products[: 2 * len(products) // 3])
+    y = np.where(np.isin(task, products[:k]), label, np.nan)
+    model = sl.TaskClassifier(random_state=seed)
+    found = sl.assess(model, X[seen], y[seen], task=task[seen], side=rating[seen], details=False)
+    shown, (low, high) = (found.comparisons[0][name] for name in ("familiar_score", "familiar_interval"))
+    fresh = roc_auc_score(label[~seen], found.model.predict_proba(X[~seen], task=task[~seen])[:, 1])
+    return {"shown": shown, "from": low, "to": high, "on fresh products": fresh}
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("table", type=Path)
     parser.add_argument("-k", type=int, default=3, help="products to label")
     parser.add_argument("--draws", type=int, default=3)
     parser.add_argument("--cache", type=Path, help="a .npy file that keeps the embeddings between runs")
+    parser.add_argument("--assess", action="store_true", help="hold assess against fresh products instead")
     arguments = parser.parse_args()
     data = load(arguments.table, arguments.cache)
-    results = pd.DataFrame([compare(*data, arguments.k, seed) for seed in range(arguments.draws)])
-    print(results.agg(["mean", "min", "max"]).T.round(3))
+    trial = check_assessment if arguments.assess else compare
+    results = pd.DataFrame([trial(*data, arguments.k, seed) for seed in range(arguments.draws)])
+    print((results if arguments.assess else results.agg(["mean", "min", "max"]).T).round(3))

@@ -6,7 +6,9 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.dummy import DummyClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.svm import LinearSVC
 
@@ -93,3 +95,26 @@ def test_what_cannot_be_assessed():
         sl.assess(direct(), X, Y, side=SIDE, baseline=LogisticRegression(C=-1))
     with pytest.raises(TypeError, match="sides"):
         sl.assess(direct(), X, Y, sides=SIDE)
+
+
+def test_a_score_s_own_interval_is_student_s_over_tasks():
+    rng = np.random.default_rng(0)
+    X, task = rng.normal(size=(800, 3)), np.arange(800) // 100
+    y = (X[:, 0] > 0) ^ (rng.random(800) < 0.05 * task)
+    always = DummyClassifier(strategy="constant", constant=True)
+    found = sl.assess(
+        sl.TaskClassifier(encoder="linear", scoring="accuracy"),
+        X,
+        y,
+        task=task,
+        baseline=always,
+        details=False,
+    )
+    shares = y.reshape(8, 100).mean(axis=1)
+    reach = np.hypot(1.1 * stats.t.ppf(0.95, 7) * stats.sem(shares), 2 / 800)
+    np.testing.assert_allclose(
+        found.comparisons[-1]["score_interval"], shares.mean() + np.array([-reach, reach]), atol=1e-4
+    )
+    low, high = found.comparisons[0]["familiar_interval"]
+    assert low < found.comparisons[0]["familiar_score"] < high
+    assert f"{low:.3f} to {high:.3f}" in str(found)

@@ -45,7 +45,8 @@ class Assessment:
     scoring : str
         What the scores and gains measure.
     comparisons : list of dict
-        The model, the plain model, unlabelled rows alone, the placebo and the baseline.
+        The model, the plain model, unlabelled rows alone, the placebo and the baseline. Each has its
+        ``score`` and ``familiar_score``, with ``score_interval`` and ``familiar_interval`` for new rows.
     curve : list of dict
         The model's and the plain model's accuracy, AUC or R² with fewer labels.
     worth : dict or None

@@ -27,7 +27,8 @@ pub fn verdict(assessment: &Assessment, question: &str) -> Markup {
             p.summary { (assessment.summary) }
             .tiles {
                 @for one in [Role::Model, Role::Plain].into_iter().filter_map(|role| with_role(assessment, role)) {
-                    (tile(&one.name, &figure(one.familiar_score), &format!("held-out {familiar}")))
+                    @let ends = one.familiar_interval.map(|[low, high]| format!(", 90% interval {} to {}", figure(low), figure(high)));
+                    (tile(&one.name, &figure(one.familiar_score), &format!("held-out {familiar}{}", ends.unwrap_or_default())))
                 }
                 @if let (Some(gain), Some(interval)) = (assessment.gain, assessment.interval) {
                     @let name = format!("gain in {}", score_name(assessment.scoring));

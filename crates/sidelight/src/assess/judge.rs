@@ -45,6 +45,11 @@ pub fn mean_interval(terms: &[f64], clusters: &[usize]) -> (f64, [f64; 2]) {
     (mean, [mean - reach, mean + reach])
 }
 
+/// The score of a model that makes no error.
+fn perfect(scoring: Scoring) -> f64 {
+    if scoring.to_string().starts_with("neg_") { 0.0 } else { 1.0 }
+}
+
 /// The held-out rows, and how they are scored.
 pub struct Judge {
     pub target: Target,
@@ -87,6 +92,17 @@ impl Judge {
         self.familiar.score(scores, &self.target, Some(&self.weights))
     }
 
+    /// The interval of a score by `scoring`, in units of `unit`. Unlike a gain, it moves with how hard the held-out
+    /// rows happen to be.
+    fn own_interval(&self, scoring: Scoring, unit: f64, scores: &Matrix) -> [f64; 2] {
+        let terms = scoring.terms(scores, &self.target, Some(&self.weights));
+        let (score, [_, high]) = mean_interval(&terms, &self.clusters);
+        let reach = (high - score).hypot(REFIT_ROWS / terms.len() as f64);
+        let is_share = matches!(scoring, Scoring::Accuracy | Scoring::BalancedAccuracy | Scoring::RocAuc);
+        let worst = if is_share { 0.0 } else { f64::NEG_INFINITY };
+        [unit * (score - reach).max(worst), unit * (score + reach).min(perfect(scoring))]
+    }
+
     /// The score of `model` less that of `other`, paired by row, and the reach of its interval on these rows.
     fn lead(&self, model: &Matrix, other: &Matrix) -> (f64, f64) {
         let gains: Vec<f64> = self.terms(model).iter().zip(self.terms(other)).map(|(a, b)| a - b).collect();
@@ -97,8 +113,8 @@ impl Judge {
     /// That gain, and the interval of the gain that models fitted to all labels will have.
     pub fn gain(&self, model: &Matrix, other: &Matrix) -> (f64, [f64; 2]) {
         let (gain, reach) = self.lead(model, other);
-        let perfect = if self.scoring.to_string().starts_with("neg_") { 0.0 } else { 1.0 };
-        let loss = self.unit * (perfect - self.scoring.score(other, &self.target, Some(&self.weights)));
+        let loss = self.unit
+            * (perfect(self.scoring) - self.scoring.score(other, &self.target, Some(&self.weights)));
         let reach = reach.hypot(REFIT_ROWS * loss / self.target.rows() as f64);
         let lowered = |end: f64| (end * REFIT_FACTOR).min(end / REFIT_FACTOR);
         // No model can gain more than the other one loses.
@@ -111,7 +127,18 @@ impl Judge {
             let (gain, interval) = self.gain(&arms[0].1, scores);
             let score = self.unit * self.scoring.score(scores, &self.target, Some(&self.weights));
             let (name, familiar_score) = (name(subject, *role).into(), self.familiar_score(scores));
-            Comparison { role: *role, name, score, familiar_score, gain, interval }
+            let score_interval = Some(self.own_interval(self.scoring, self.unit, scores));
+            let familiar_interval = Some(self.own_interval(self.familiar, 1.0, scores));
+            Comparison {
+                role: *role,
+                name,
+                score,
+                score_interval,
+                familiar_score,
+                familiar_interval,
+                gain,
+                interval,
+            }
         };
         let comparisons: Vec<Comparison> = arms.iter().map(compare).collect();
         let explains = |(role, scores): &&(Role, Matrix)| {

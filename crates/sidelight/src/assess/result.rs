@@ -100,8 +100,12 @@ pub struct Comparison {
     pub name: String,
     /// Its score.
     pub score: f64,
+    /// The 90% interval of its score on new rows, or new tasks. An assessment that was stored may have none.
+    pub score_interval: Option<[f64; 2]>,
     /// Its accuracy, AUC or R².
     pub familiar_score: f64,
+    /// The same interval of that.
+    pub familiar_interval: Option<[f64; 2]>,
     /// The model's score less this one.
     pub gain: f64,
     /// The 90% interval of that gain.
@@ -178,12 +182,20 @@ impl fmt::Display for Assessment {
         }
         let (scoring, familiar) = (self.scoring.to_string(), self.familiar_scoring.to_string());
         write!(f, "\n\n{:26}{familiar:>10}{scoring:>25}   the model's gain (90% interval)", "")?;
-        for Comparison { role, name, score, familiar_score, gain, interval: [low, high] } in &self.comparisons
+        for Comparison { role, name, score, familiar_score, gain, interval: [low, high], .. } in
+            &self.comparisons
         {
             write!(f, "\n{name:26}{familiar_score:>10.3}{score:>25.4}")?;
             if *role != Role::Model {
                 write!(f, "   {gain:+.4} ({low:+.4} to {high:+.4})")?;
             }
+        }
+        if let Some([low, high]) = self.comparisons[0].familiar_interval {
+            let new = if self.subject == Subject::Transfer { "tasks" } else { "rows" };
+            write!(
+                f,
+                "\n\nOn new {new}, expect the model's {familiar} to be {low:.3} to {high:.3} (90% interval)."
+            )?;
         }
         if !self.columns.is_empty() {
             write!(f, "\n\nGain over the plain model from these side columns alone:")?;

@@ -34,6 +34,7 @@ def test_it_fits_other_data_as_the_saved_one_does(model, tmp_path):
     task = {"task": TASK} if isinstance(model, sl.TaskRegressor) else {}
     model = clone(model).fit(X[FEW], Y[FEW], side=SIDE[FEW], **dict.fromkeys(task, TASK[FEW]))
     loaded = reloaded(model, tmp_path)
+    assert loaded.get_params().get("scoring") == model.get_params().get("scoring")
     assert repr(loaded.recipe_) == repr(model.recipe_)
     for name, one in (("saved", model), ("loaded", loaded), ("cloned", clone(loaded))):
         one.fit(X, Y, side=SIDE, **task).save(tmp_path / name)

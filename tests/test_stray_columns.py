@@ -25,6 +25,7 @@ IDS = {
     "falling": 10**9 - RANK,
     "with holes": np.cumsum(RNG.integers(1, 8, ROWS))[RANK],
     "with gaps": np.where(ROW % 17 == 0, np.nan, RANK),
+    "entered twice": np.where(ROW == 100, RANK[7], RANK),
     "in batches": RANK + ROWS * (ROW % 3),
 }
 
@@ -68,7 +69,22 @@ def test_any_other_column_that_counts_the_sorted_rows_is_refused(kind, ids):
             kind().fit(rows, y)
 
 
-def test_so_is_one_that_counts_rows_sorted_by_an_input():
+@pytest.mark.parametrize("rows_each", [2, 10])
+@pytest.mark.parametrize("kind", [sl.SideClassifier, sl.SideRegressor])
+def test_so_is_an_id_that_several_sorted_rows_share(kind, rows_each):
+    order, rows = VALUE.argsort(), X.iloc[VALUE.argsort()].assign(patient=ROW // rows_each)
+    with pytest.raises(ValueError, match='"patient" counts like a row number'):
+        kind().fit(rows, few(VALUE[order] if kind is sl.SideRegressor else VALUE[order] > 0))
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", [sl.SideClassifier, sl.TaskClassifier])
+def test_a_table_may_be_sorted_by_a_quantity_that_repeats(kind):
+    rows, y = X.assign(dose=ROW // 10), ROW / 30 + VALUE > 5
+    assert kind(encoder="linear").fit(rows, y).score(rows, y) > 0.85
+
+
+def test_a_column_that_counts_rows_sorted_by_an_input_is_refused():
     with pytest.raises(ValueError, match="counts like a row number"):
         sl.SideRegressor().fit(X.assign(record=X.a.rank()), VALUE)
 
@@ -84,7 +100,7 @@ QUANTITIES = {
     "named for time": X.assign(day=ROW),
     "named as a value": X.assign(dose_value=ROW),
     "fractions": X.assign(dose=ROW / 7),
-    "whole numbers that repeat": X.assign(dose=ROW // 2),
+    "whole numbers that repeat": X.assign(dose=ROW // 20),
     "dates": X.assign(opened=DATES),
     "date objects": X.assign(opened=DATES.date),
     "durations": X.assign(open_for=DATES - DATES[0]),

@@ -139,7 +139,10 @@ class Estimator(BaseEstimator):
 
     def _restore(self, facts: Mapping[str, Any]) -> None:
         """Take the parameters of the estimator that saved the model."""
-        self.set_params(**self._parameters(facts["options"]))
+        options = facts["options"]
+        self.set_params(
+            **self._parameters(options | ({"scoring": None} if options["scoring"] == "auto" else {}))
+        )
 
     def _own_parameters(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
         return {name: parameters[name] for name in self._get_param_names() if name in parameters}

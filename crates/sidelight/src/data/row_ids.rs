@@ -11,15 +11,19 @@ use serde::{Deserialize, Serialize};
 
 use super::statistics::Numbers;
 use super::{Labels, Statistics, Table};
-use crate::error::ensure;
-use crate::{Result, Run};
+use crate::{Error, Result, Run};
 
-/// The first values of a column that are kept as evidence.
+/// The first runs of equal values in a column that are kept as evidence.
 const HEAD: usize = 4096;
 /// With fewer different values a column is no row id. By chance, 20 come in order once in 10¹⁸ tables.
 const FEWEST: usize = 20;
-/// Where chance would repeat this many values, it repeats none once in e¹⁰, or 22,000, columns.
-const EXPECTED_REPEATS: f64 = 10.0;
+/// Where chance would bring back this many values, it brings back none once in e¹⁰, or 22,000, columns. Half as many
+/// again for each that does come back keeps the Poisson tail below that.
+const EXPECTED_RETURNS: f64 = 10.0;
+/// The values that may come back in a column of ids, as they do in rows that were entered twice.
+const MOST_RETURNS: usize = 8;
+/// With longer runs, a column may well be a quantity by which the table is sorted.
+const SHORT_RUN: usize = 4;
 /// The standard errors past which labels are related to a column. Chance gets there 3 times in 1,000.
 const RELATED: f64 = 3.0;
 /// Shuffled values fall at half of their steps. Sorted ones fall only where one sorted batch meets the next.
@@ -68,8 +72,11 @@ impl Named {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) struct IdEvidence {
     named: Named,
-    /// Its first values, up to one that repeats. If it is named as an id, its first different ones.
+    /// The value of each of its first runs, until too many have come back. If it is named as an id, its first
+    /// different values.
     head: Vec<f64>,
+    /// The rows of those runs.
+    rows: usize,
 }
 
 impl IdEvidence {
@@ -80,48 +87,62 @@ impl IdEvidence {
             Some(names) => Named::of(&names[column]),
             None => Named::Unclear,
         };
-        let (mut evidence, mut seen) = (Self { named, head: Vec::new() }, HashSet::new());
+        let (mut head, mut rows, mut seen) = (Vec::new(), 0, HashSet::new());
         if named == Named::Quantity || numbers.fractional || numbers.count == 0 {
-            return evidence;
+            return Self { named, head, rows };
+        }
+        if numbers.least == numbers.most {
+            return Self { named, head: vec![numbers.least], rows: numbers.count };
         }
         for value in (0..table.rows()).map(|row| table.number(row, column)).filter(|value| !value.is_nan()) {
-            let is_new = seen.insert(value.to_bits());
-            evidence.head.extend((is_new || named != Named::Id).then_some(value));
-            let enough =
-                if named == Named::Id { seen.len() == FEWEST } else { !is_new || seen.len() == HEAD };
-            if enough {
+            rows += 1;
+            if head.last() == Some(&value) || (!seen.insert(value.to_bits()) && named == Named::Id) {
+                continue;
+            }
+            head.push(value);
+            if head.len() == if named == Named::Id { FEWEST } else { HEAD }
+                || head.len() - seen.len() > MOST_RETURNS
+            {
                 break;
             }
         }
-        evidence
+        Self { named, head, rows }
     }
 
     /// Adds that of the rows that follow.
     pub fn merge(&mut self, later: Self) {
-        self.head.extend(later.head);
         // A shard in which the column is empty may not know its type.
         if later.named == Named::Quantity {
             self.named = later.named;
         }
-        if self.named == Named::Id {
-            self.head.sort_by(f64::total_cmp);
+        if self.head.len() < HEAD {
+            self.head.extend(later.head);
+            self.rows += later.rows;
+            if self.named == Named::Id {
+                self.head.sort_by(f64::total_cmp);
+            }
             self.head.dedup();
         }
-        self.head.truncate(HEAD);
     }
 
-    /// Whether its values never repeat, and rise or fall steadily or are too close together for that to be chance.
+    /// Whether it rises or falls steadily, or its values come back too seldom for how close together they lie.
     fn counts(&self, numbers: &Numbers) -> bool {
-        let (head, count, span) = (&self.head, numbers.count as f64, numbers.most - numbers.least + 1.0);
+        let (count, span) = (numbers.count as f64, numbers.most - numbers.least + 1.0);
+        let head = &self.head[..self.head.len().min(HEAD)];
         if numbers.fractional || head.len() < FEWEST {
             return false;
         }
-        let different: HashSet<u64> = head.iter().map(|value| value.to_bits()).collect();
+        let returns = head.len() - head.iter().map(|value| value.to_bits()).collect::<HashSet<_>>().len();
         let steady = head.is_sorted() || head.iter().rev().is_sorted();
-        let crowded = (head.len() as f64).powi(2) / (2.0 * span) >= EXPECTED_REPEATS;
+        let crowded =
+            (head.len() as f64).powi(2) / (2.0 * span) >= EXPECTED_RETURNS * (1.0 + 0.5 * returns as f64);
         let numbers_all_rows =
             span == count && (12.0 * numbers.variance() / (count * count - 1.0) - 1.0).abs() < 1e-9;
-        different.len() == head.len() && (steady || crowded || numbers_all_rows)
+        returns <= MOST_RETURNS && (steady || crowded || numbers_all_rows)
+    }
+
+    fn has_long_runs(&self) -> bool {
+        self.named != Named::Id && self.rows > SHORT_RUN * self.head.len()
     }
 }
 
@@ -146,20 +167,24 @@ pub(super) fn find_ids(
     let has_others = !others.is_empty();
     for (column, is_id) in found.iter_mut().enumerate().filter(|(_, is_id)| **is_id) {
         let name = statistics.describe(column);
-        if ids[column].named == Named::Unclear || !has_others {
-            let relation = match labelled {
-                _ if !has_others => Relation::Trend,
-                Some((table, labels)) => Relation::of(table, column, labels, &others),
-                None => Relation::Unclear,
-            };
-            ensure!(
-                relation != Relation::Unclear,
-                Input,
-                "column {name} counts like a row number or an id, which would say nothing of new rows; leave it out \
-                 of the features. If it is a quantity, put \"value\" in its name, or scale it to fractions"
-            );
-            *is_id = relation == Relation::None;
-        }
+        let relation = || labelled.map(|(table, labels)| Relation::of(table, column, labels, &others));
+        // `None` if that cannot be told.
+        let verdict = match ids[column].named {
+            _ if !has_others => Some(false),
+            _ if ids[column].has_long_runs() => (relation() != Some(Relation::Sorted)).then_some(false),
+            Named::Id | Named::Number => Some(true),
+            _ => match relation() {
+                Some(Relation::None) => Some(true),
+                Some(Relation::Trend) => Some(false),
+                _ => None,
+            },
+        };
+        *is_id = verdict.ok_or_else(|| {
+            Error::Input(format!(
+                "column {name} counts like a row number or an id, which would say nothing of new rows; leave it out of \
+                 the features. If it is a quantity or a date, put \"value\" in its name, or scale it to fractions"
+            ))
+        })?;
         if *is_id {
             run.warn(&format!(
                 "column {name} looks like a row number or an id, so the model does not use it"
@@ -175,7 +200,9 @@ enum Relation {
     None,
     /// As they would along a quantity.
     Trend,
-    /// As they would if the rows were numbered after they were sorted.
+    /// As they would if the rows were numbered after they were sorted by label.
+    Sorted,
+    /// As they would along a quantity, or if the rows were sorted by something else.
     Unclear,
 }
 
@@ -194,7 +221,12 @@ impl Relation {
             _ if places.len() < 2 => Self::None,
             Labels::Classes(classes) => {
                 let codes: Vec<f64> = labelled().map(|row| classes.codes()[row].into()).collect();
-                if is_related(&codes) { Self::Unclear } else { Self::None }
+                let changes = codes.windows(2).filter(|pair| pair[0] != pair[1]).count();
+                match is_related(&codes) {
+                    false => Self::None,
+                    true if changes < classes.levels().len() => Self::Sorted,
+                    true => Self::Unclear,
+                }
             }
             Labels::Numbers(numbers) => {
                 let values: Vec<f64> = labelled().map(|row| numbers[row]).collect();
@@ -205,7 +237,9 @@ impl Relation {
                 let is_line = correlation(&places, &values).abs() > 0.9999;
                 match is_related(&values) {
                     false => Self::None,
-                    true if !is_line && (is_sorted(&values) || others.iter().any(sorted_by)) => Self::Unclear,
+                    true if is_line => Self::Trend,
+                    true if is_sorted(&values) => Self::Sorted,
+                    true if others.iter().any(sorted_by) => Self::Unclear,
                     true => Self::Trend,
                 }
             }

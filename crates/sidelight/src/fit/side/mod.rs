@@ -51,17 +51,8 @@ pub fn fit_encoder(data: &SideData<'_>, options: &SideOptions, run: &Run) -> Res
     run.install(|| {
         let coded = Coded::new(data, &ClassWeight::Uniform, run)?;
         let (Trained { encoder, losses, .. }, recipe) = learn_encoder(&coded.problem(), options, run)?;
-        let (preprocessor, options) = (coded.preprocessor, options.clone());
-        Ok(SideModel {
-            preprocessor,
-            encoder,
-            head: None,
-            coding: None,
-            options,
-            recipe,
-            search: None,
-            losses,
-        })
+        let bare = SideModel::of_encoder(coded.preprocessor, encoder, false);
+        Ok(SideModel { options: options.clone(), recipe, losses, ..bare })
     })
 }
 

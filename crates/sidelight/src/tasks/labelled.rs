@@ -41,14 +41,19 @@ pub fn fair_share(counts: impl Iterator<Item = usize>, mut budget: usize) -> usi
     budget.max(16)
 }
 
+/// How many of the first `costs` come to at most `budget`.
+pub fn count_within(costs: impl Iterator<Item = usize>, budget: usize) -> usize {
+    let mut total = 0;
+    let fits = |cost: &usize| {
+        total += cost;
+        total <= budget
+    };
+    costs.take_while(fits).count()
+}
+
 /// The first of `tasks` that have at most `budget` rows in all, when each gives at most `most`.
 pub fn leading_within(tasks: &[Labelled], most: usize, budget: usize) -> &[Labelled] {
-    let mut rows = 0;
-    let fits = |task: &&Labelled| {
-        rows += task.inputs.rows().min(most);
-        rows <= budget
-    };
-    &tasks[..tasks.iter().take_while(fits).count()]
+    &tasks[..count_within(tasks.iter().map(|task| task.inputs.rows().min(most)), budget)]
 }
 
 impl Labelled {

@@ -5,6 +5,7 @@
 //! where either has no label, since no label is at stake.
 
 use std::collections::HashMap;
+use std::hash::Hash;
 
 use super::row_ids::hash_row;
 use super::task::scrambled;
@@ -13,21 +14,25 @@ use crate::Result;
 use crate::error::ensure;
 use crate::matrix::Matrix;
 
-/// Rows by their values, each of which can be matched once.
-struct Unmatched<'a>(HashMap<&'a [u32], usize>);
+/// Keys, each of which can be matched once.
+struct Unmatched<K>(HashMap<K, usize>);
 
-impl<'a> Unmatched<'a> {
-    fn of(rows: impl Iterator<Item = &'a [f32]>) -> Self {
+impl<K: Hash + Eq> Unmatched<K> {
+    fn of(keys: impl Iterator<Item = K>) -> Self {
         let mut counts = HashMap::new();
-        rows.for_each(|row| *counts.entry(bytemuck::cast_slice(row)).or_default() += 1);
+        keys.for_each(|key| *counts.entry(key).or_default() += 1);
         Self(counts)
     }
 
-    /// Whether such a row was left.
-    fn take(&mut self, row: &[f32]) -> bool {
-        let count = self.0.get_mut(bytemuck::cast_slice::<_, u32>(row));
-        count.filter(|count| **count > 0).map(|count| *count -= 1).is_some()
+    /// Whether such a key was left.
+    fn take(&mut self, key: K) -> bool {
+        self.0.get_mut(&key).filter(|count| **count > 0).map(|count| *count -= 1).is_some()
     }
+}
+
+/// Each row's values, as a key.
+fn keys(rows: &Matrix) -> impl Iterator<Item = &[u32]> {
+    rows.iter_rows().map(bytemuck::cast_slice)
 }
 
 impl Task {
@@ -53,9 +58,8 @@ impl Task {
         if arrival.level.rows == 0 {
             return Ok(None);
         }
-        let mut newly_labelled =
-            Unmatched::of(arrival.labelled.iter().flat_map(|new| new.inputs.iter_rows()));
-        let replaced: Vec<bool> = self.unlabelled.iter_rows().map(|row| newly_labelled.take(row)).collect();
+        let mut newly_labelled = Unmatched::of(arrival.labelled.iter().flat_map(|new| keys(&new.inputs)));
+        let replaced: Vec<bool> = keys(&self.unlabelled).map(|row| newly_labelled.take(row)).collect();
         let count = replaced.iter().filter(|&&replaced| replaced).count() as f64 / self.sampled_share();
         let remembered = self.remembered.as_ref();
         let remembered = remembered.map(|old| old.merged(&comparison.summary_of(&arrival), reader.most_rows));
@@ -76,13 +80,11 @@ impl Task {
     /// Without these labelled rows.
     fn without_named(mut self, rows: &[NamedRow], reader: &Reader) -> Self {
         let Some(own) = self.labelled.as_ref().filter(|_| !rows.is_empty()) else { return self };
-        let mut wanted = HashMap::<u64, usize>::new();
-        rows.iter().for_each(|row| *wanted.entry(row.kept).or_default() += 1);
+        let mut wanted = Unmatched::of(rows.iter().map(|row| row.kept));
         let is_wanted = |&row: &usize| {
             let targets = own.targets.row(row);
             let label = if reader.classifies() { Labelled::class_of(targets) as f32 } else { targets[0] };
-            let count = wanted.get_mut(&hash_row(own.inputs.row(row), label));
-            count.filter(|count| **count > 0).map(|count| *count -= 1).is_some()
+            wanted.take(hash_row(own.inputs.row(row), label))
         };
         let (dropped, kept): (Vec<usize>, Vec<usize>) = (0..own.inputs.rows()).partition(is_wanted);
         let count = rows.len().min(self.labels);
@@ -97,11 +99,11 @@ impl Task {
 
     /// Without those of its unlabelled rows that `known` has, with a label or without.
     fn without_rows_of(self, known: &Self, reader: &Reader) -> Self {
-        let mut unlabelled = Unmatched::of(known.unlabelled.iter_rows());
-        let mut labelled = Unmatched::of(known.labelled.iter().flat_map(|own| own.inputs.iter_rows()));
+        let mut unlabelled = Unmatched::of(keys(&known.unlabelled));
+        let mut labelled = Unmatched::of(known.labelled.iter().flat_map(|own| keys(&own.inputs)));
         // Where only samples meet, one match stands for many.
         let mut count = 0.0;
-        let mut is_known = |row: &[f32]| {
+        let is_known = |row| {
             let stands_for = if unlabelled.take(row) {
                 known.sampled_share().recip()
             } else {
@@ -110,7 +112,7 @@ impl Task {
             count += stands_for / self.sampled_share();
             stands_for > 0.0
         };
-        let repeated: Vec<bool> = self.unlabelled.iter_rows().map(&mut is_known).collect();
+        let repeated: Vec<bool> = keys(&self.unlabelled).map(is_known).collect();
         self.without_unlabelled(&repeated, count.min(known.level.rows as f64), reader)
     }
 

@@ -39,7 +39,7 @@ pub use centring::{Centring, Level};
 pub use comparison::Comparison;
 pub use groups::{Groups, ONLY_TASK, task_ids};
 pub use kept::Kept;
-pub use labelled::{Labelled, fair_share, leading_within};
+pub use labelled::{Labelled, count_within, fair_share, leading_within};
 pub use lessons::{FEATURE_VALUES, Lessons, own_offset};
 pub use map::{MAP_TASKS, blank_map, fit_map, place_on};
 pub use options::{Adapt, DiscrepancyOptions, Estimate, Hypothesis, Learner, TaskEncoder, Transfer};

@@ -6,7 +6,7 @@ use crate::Result;
 use crate::data::natural_order;
 use crate::linear::map_blocks;
 use crate::matrix::Matrix;
-use crate::tasks::{Labelled, MOST_SOURCES, Reader, Task, task_key};
+use crate::tasks::{Labelled, MOST_SOURCES, Reader, Task, count_within, task_key};
 
 /// The most tasks, beside the sources, that stand for all tasks, and the most values in them. Further labelled
 /// tasks may take as many values again.
@@ -64,25 +64,17 @@ impl Sample<String> {
             .map(|task| (task_key(reader.seed, task.0), task))
             .collect();
         others.sort_unstable();
-        let values = |[rows, labels]: [usize; 2]| {
+        let values = |&(_, (_, [rows, labels])): &(u64, Counted<'a>)| {
             (labels.min(reader.most_labels) + (rows - labels).min(reader.most_rows)) * reader.width()
         };
-        let mut total = 0;
-        let fits = |(_, (_, counts)): &&(u64, Counted<'a>)| {
-            total += values(*counts);
-            total <= SAMPLED_VALUES
-        };
-        let count = wanted.unwrap_or_else(|| others.iter().take(SAMPLED_TASKS).take_while(fits).count());
+        let count = wanted
+            .unwrap_or_else(|| count_within(others.iter().take(SAMPLED_TASKS).map(values), SAMPLED_VALUES));
         let (sampled, rest) = others.split_at(count.min(others.len()));
 
-        let mut total = 0;
-        let fits = |(_, (_, counts)): &&(u64, Counted<'a>)| {
-            total += TASK_VALUES + values(*counts);
-            wanted.is_none() && total <= SAMPLED_VALUES
-        };
-        let labelled = rest.iter().filter(|(_, (_, [_, labels]))| *labels > 0).take_while(fits);
+        let labelled = rest.iter().filter(|(_, (_, [_, labels]))| wanted.is_none() && *labels > 0);
+        let further = count_within(labelled.clone().map(|task| TASK_VALUES + values(task)), SAMPLED_VALUES);
         let others: Vec<String> =
-            sampled.iter().chain(labelled).map(|(_, (id, _))| (*id).to_owned()).collect();
+            sampled.iter().chain(labelled.take(further)).map(|(_, (id, _))| (*id).to_owned()).collect();
         let (count, representative) = (sources.len(), sources.len() + sampled.len());
         Self { tasks: [sources, others].concat(), sources: count, representative }
     }

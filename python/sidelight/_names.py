@@ -143,6 +143,11 @@ def as_names(values: Any, what: str) -> tuple[Names, Originals]:
     return code(*distinct(vector))
 
 
+def optional_ids(values: Any, what: str) -> Names | None:
+    """Convert ids that may be left out, and that are never given back."""
+    return None if values is None else as_names(values, what)[0]
+
+
 def are_same(first: Any, second: Any, what: str) -> bool:
     """Return whether two vectors give each row the same name."""
 

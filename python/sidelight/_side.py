@@ -12,7 +12,7 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from . import _native
 from ._base import Answer, Classifier, Estimator, FittedEncoder, Regressor, Search, check_lengths
 from ._job import RandomState
-from ._names import Names, Originals, as_names
+from ._names import Names, Originals, optional_ids
 from ._options import core_parameters, encoder_parameter, side_options
 from ._tables import Table, as_numbers, as_side, as_table
 
@@ -52,8 +52,8 @@ class SideEstimator(Estimator):
         labels, originals = (None, {}) if isinstance(self, SideEncoder) else self._labels(y)
         by_row: dict[str, Any] = {
             "side": None if side is None else as_side(side),
-            "groups": None if groups is None else as_names(groups, "groups")[0],
-            "sequence": None if sequence is None else as_names(sequence, "sequence")[0],
+            "groups": optional_ids(groups, "groups"),
+            "sequence": optional_ids(sequence, "sequence"),
             "time": None if time is None else as_numbers(time, "time"),
             "sample_weight": None if sample_weight is None else as_numbers(sample_weight, "sample_weight"),
         }

@@ -113,7 +113,7 @@ def _with_names(data: Any) -> tuple[Any, list[Any]]:
     frame = data if nw.dependencies.is_pandas_dataframe(data) else nw.from_native(data, pass_through=True)
     if hasattr(frame, "columns"):
         return frame, list(frame.columns)
-    array = _dense(data, "X") if sparse.issparse(data) else as_array(data)
+    array = data if sparse.issparse(data) else as_array(data)
     return array, list(range(array.shape[1] if array.ndim == 2 else 0))
 
 
@@ -124,7 +124,7 @@ def column_names(data: Any) -> list[Any]:
 
 def take_column(data: Any, column: str | int) -> tuple[Any, Any]:
     """Return ``data`` without the task column, and that column."""
-    frame, names = _with_names(data)
+    frame, names = _with_names(_dense(data, "X") if sparse.issparse(data) else data)
     if column not in names and not (isinstance(column, Integral) and -len(names) <= int(column) < len(names)):
         raise ValueError(f"task_column is {column!r}, which is not among X's columns {names[:12]}")
     at = names.index(column) if column in names else int(column) % len(names)

@@ -16,7 +16,7 @@ from . import _native
 from ._assignments import Admission, Assignments
 from ._base import Answer, Classifier, Estimator, FittedEncoder, Regressor, Search, check_lengths
 from ._job import RandomState, warn
-from ._names import Names, Originals, are_same, as_names
+from ._names import Names, Originals, are_same, as_names, optional_ids
 from ._options import core_options, core_parameters
 from ._spec import plain, to_json
 from ._tables import Table, as_side, as_table, column_names, take_column
@@ -81,7 +81,7 @@ class TaskEstimator(Estimator):
         with _LOCKS.setdefault(self, threading.RLock()):
             if self.__sklearn_is_fitted__():
                 rows, ids, originals = self._known_rows(X, task)
-                labels, names = None if y is None else self._labels(y)[0], _row_ids(row_id)
+                labels, names = None if y is None else self._labels(y)[0], optional_ids(row_id, "row_id")
                 check_lengths(rows.shape[0], y=labels, row_id=names)
                 data = TaskData(rows, ids, labels, self._regression, row_id=names)
                 model = self._model.updated(data, self._job(fitting=True))
@@ -129,7 +129,7 @@ class TaskEstimator(Estimator):
     ) -> tuple[TaskData, Originals, Originals]:
         encoder, (rest, ids, id_originals) = fitted_encoder(self.encoder), self._split(X, task)
         inputs = as_table(rest, wanted=encoder._column_keys if encoder else frozenset())
-        (labels, originals), names = self._labels(y), _row_ids(row_id)
+        (labels, originals), names = self._labels(y), optional_ids(row_id, "row_id")
         side, core = None if side is None else as_side(side), encoder._model if encoder else None
         check_lengths(inputs.shape[0], y=labels, task=ids, side=side, row_id=names)
         column = self.task_column if rest is not X and isinstance(self.task_column, str | Integral) else None
@@ -160,7 +160,7 @@ class TaskEstimator(Estimator):
     def _restore(self, facts: Mapping[str, Any]) -> None:
         self.task_column, encoder = facts["task_column"], self._model.encoder()
         self.encoder = "auto" if encoder is None else FittedEncoder(encoder)
-        self._describe(facts)
+        self.recipe_ = self._parameters(facts["recipe"])
         super()._restore(facts)
 
     def _parameters(self, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -200,10 +200,6 @@ class TaskEstimator(Estimator):
         if self.task_column is not None and self._holds_tasks(X):
             X = take_column(X, self.task_column)[0]
         return model.predict_pooled(self._rows(X), self._job(fitting=False))
-
-
-def _row_ids(row_id: Any) -> Names | None:
-    return None if row_id is None else as_names(row_id, "row_id")[0]
 
 
 class TaskClassifier(TaskEstimator, Classifier):

@@ -36,7 +36,7 @@ def test_settings_that_are_measured_again_add_their_labels(seed, retain_rows):
 @pytest.mark.parametrize("seed", range(5))
 def test_with_row_ids_the_last_label_of_each_row_counts_once(seed, tmp_path):
     rng, latest = np.random.default_rng(seed), {}
-    model = sl.TaskRegressor(**LEAST_SQUARES)
+    model = sl.TaskRegressor(**LEAST_SQUARES, retain_rows=True)
     for ids in [np.arange(16), *(rng.permutation(30)[: rng.integers(1, 20)] for _ in range(6))]:
         # A third each of the known rows come unchanged, with another label, and with other inputs too.
         for one in ids:
@@ -63,14 +63,14 @@ def test_a_batch_that_is_sent_again_with_its_ids_changes_nothing(retain_rows, tm
 
 def test_a_row_that_comes_again_without_its_label_keeps_it():
     y, arguments = np.arange(8.0) ** 2, {"task": ["a"] * 8, "row_id": range(8)}
-    model = sl.TaskRegressor(**LEAST_SQUARES).fit(SETTINGS, y, **arguments)
+    model = sl.TaskRegressor(**LEAST_SQUARES, retain_rows=True).fit(SETTINGS, y, **arguments)
     assert_learned(model.partial_fit(SETTINGS, np.full(8, np.nan), **arguments), SETTINGS, y)
     assert model.assignments_["a"].rows == 8
 
 
 def test_rows_that_get_their_labels_count_once():
     world = circle(6, 40)
-    model, (X, truth, task) = world.fit(range(3), **TALK), world.only([4])
+    model, (X, truth, task) = world.fit(range(3), **TALK, retain_rows=True), world.only([4])
     for rows in (slice(0, 10), slice(10, 25)):
         model.partial_fit(X[rows], truth[rows], task=task[rows])
     assert (model.assignments_[4].rows, model.assignments_[4].labels) == (40, 25)
@@ -80,7 +80,7 @@ def test_what_cannot_follow_the_rule_is_refused():
     y, task = np.arange(8.0), ["a"] * 8
     with pytest.raises(ValueError, match=r'row 5.*the id "2" too'):
         sl.TaskRegressor().fit(SETTINGS, y, task=task, row_id=[0, 1, 2, 3, 4, 2, 6, 7])
-    model = sl.TaskRegressor(retain_rows=False).fit(SETTINGS, y, task=task, row_id=range(8))
+    model = sl.TaskRegressor().fit(SETTINGS, y, task=task, row_id=range(8))
     with pytest.raises(ValueError, match="cannot take the earlier label back"):
         model.partial_fit(SETTINGS, -y, task=task, row_id=range(8))
 

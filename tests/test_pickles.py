@@ -61,7 +61,7 @@ KINDS = {
         {},
     ),
     "tasks-with-side": (
-        lambda: sl.TaskClassifier(encoder="linear", pattern="direct"),
+        lambda: sl.TaskClassifier(encoder="linear", pattern="direct", retain_rows=True),
         X,
         CLASSES,
         {"task": STORE, "side": SIDE},

@@ -204,7 +204,7 @@ AWKWARD = {
         TALK,
         {"transfer": "nearest", "learner": "logistic"},
         {"transfer": "central"},
-        {"retain_rows": False},
+        {"retain_rows": True},
     ],
     ids=str,
 )
@@ -224,7 +224,6 @@ def test_awkward_tasks_simply_work(name, options):
         ([0, 1, 0, 1], {"encoder": "dense"}, "kernel"),
         ([0, 1, 0, 1], {"threshold": 3}, "from 0 to 2"),
         ([0, 1, 0, 1], {"pattern": "direct"}, "needs side data"),
-        ([0, 1, 0, 1], {"encoder": "kernel", "retain_rows": False}, "retain_rows forbids"),
         ([0, 1, 0, 1], {"scoring": "r2"}, "not for classification"),
     ],
 )

@@ -155,8 +155,8 @@ class SideClassifier(SideEstimator, Classifier):
         The amount of work, from 0.01 to 100 times the usual. The same effort gives the same model.
     time_limit : float, optional
         Seconds after which the search drops the candidates that have not finished.
-    retain_rows : bool, default=True
-        Whether the model may hold training rows, as a kernel encoder does.
+    retain_rows : bool, default=False
+        Whether a kernel's centres may be training rows. By default each is the mean of five or more.
     blend : dict, optional
         The models to average, with no search. It comes from ``recipe_``.
     random_state : int or NumPy generator, optional
@@ -212,7 +212,7 @@ class SideClassifier(SideEstimator, Classifier):
         scoring: str | None = None,
         effort: float = 1.0,
         time_limit: float | None = None,
-        retain_rows: bool = True,
+        retain_rows: bool = False,
         blend: Mapping[str, Any] | None = None,
         random_state: RandomState = None,
         n_jobs: int | None = None,
@@ -265,7 +265,7 @@ class SideRegressor(SideEstimator, Regressor):
         scoring: str | None = None,
         effort: float = 1.0,
         time_limit: float | None = None,
-        retain_rows: bool = True,
+        retain_rows: bool = False,
         blend: Mapping[str, Any] | None = None,
         random_state: RandomState = None,
         n_jobs: int | None = None,
@@ -310,7 +310,7 @@ class SideEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SideEstimat
         batch_size: int | None = None,
         epochs: int | None = None,
         effort: float = 1.0,
-        retain_rows: bool = True,
+        retain_rows: bool = False,
         random_state: RandomState = None,
         n_jobs: int | None = None,
         verbose: bool | int = False,

@@ -232,8 +232,9 @@ class TaskClassifier(TaskEstimator, Classifier):
     class_weight : "balanced" or dict, optional
     scoring : str, optional
         What the search maximises, as for `SideClassifier`.
-    retain_rows : bool, default=True
-        Whether the model may hold training rows. If not, it is linear and holds each task's moments.
+    retain_rows : bool, default=False
+        Whether the model holds training rows, for `partial_fit` to search on and to correct. By default it
+        holds their moments.
     blend : dict, optional
         What a search chose, to be fitted with no search. It comes from ``recipe_``.
     task_column : str or int, optional
@@ -283,7 +284,7 @@ class TaskClassifier(TaskEstimator, Classifier):
         threshold: float | None = None,
         class_weight: str | Mapping[Any, float] | None = None,
         scoring: str | None = None,
-        retain_rows: bool = True,
+        retain_rows: bool = False,
         blend: Mapping[str, Any] | None = None,
         task_column: str | int | None = None,
         random_state: RandomState = None,
@@ -345,7 +346,7 @@ class TaskRegressor(TaskEstimator, Regressor):
         load: float | None = None,
         threshold: float | None = None,
         scoring: str | None = None,
-        retain_rows: bool = True,
+        retain_rows: bool = False,
         blend: Mapping[str, Any] | None = None,
         task_column: str | int | None = None,
         random_state: RandomState = None,

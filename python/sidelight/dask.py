@@ -35,7 +35,7 @@ FAN_IN = 8
 # Numbers in the samples that one step gathers, of the tasks that span partitions.
 BUCKET_VALUES = 1 << 24
 # The buckets into which the tasks that a model does not know are dealt.
-GUEST_BUCKETS = 16
+UNSEEN_BUCKETS = 16
 
 
 class _Columns(NamedTuple):
@@ -85,8 +85,8 @@ def select_tasks(
     columns = _Columns(_features(frame, features, task, *labels), task)
     k, chosen = _select.selection_options(k, given)
     goal = {"select": (k, chosen | {"all_columns": features is None})}
-    draft, served = _passes(frame, columns, goal, _select.representation(given["encoder"]), here)
-    return _select.as_plan(_native.finish_plan(draft, served, here), {})
+    shared_fit, models = _passes(frame, columns, goal, _select.representation(given["encoder"]), here)
+    return _select.as_plan(_native.finish_plan(shared_fit, models, here), {})
 
 
 def fit(
@@ -109,8 +109,8 @@ def fit(
         raise ValueError("name the column with task=, and leave out the estimator's task_column")
     columns = _Columns(_features(frame, features, task, label, row_id), task, label, clone(estimator), row_id)
     here, encoder = estimator._job(fitting=True), fitted_encoder(estimator.encoder)
-    draft, served = _passes(frame, columns, {"fit": estimator._options()}, encoder, here)
-    return estimator._take(_native.finish_model(draft, served, here), {}, {}, None)
+    shared_fit, models = _passes(frame, columns, {"fit": estimator._options()}, encoder, here)
+    return estimator._take(_native.finish_model(shared_fit, models, here), {}, {}, None)
 
 
 def predict(
@@ -135,11 +135,11 @@ def predict(
     frame, shared = columns.of(frame), dask.delayed(core, traverse=False)
     parts = frame.to_delayed()
     starts = itertools.accumulate(dask.compute(*map(dask.delayed(len), parts)), initial=0)
-    find = dask.delayed(_strangers, nout=GUEST_BUCKETS)
+    find = dask.delayed(_strangers, nout=UNSEEN_BUCKETS)
     found = [find(shared, part, _Opaque(columns), start) for part, start in zip(parts, starts, strict=False)]
-    hosts = [dask.delayed(_host)(shared, pieces) for pieces in zip(*found, strict=True)]
-    guests = _native.join_guests(dask.compute(*hosts), here)
-    answer = _Answerer(model, guests, columns, probabilities)
+    served = [dask.delayed(_serve_unseen)(shared, pieces) for pieces in zip(*found, strict=True)]
+    unseen = _native.join_unseen(dask.compute(*served), here)
+    answer = _Answerer(model, unseen, columns, probabilities)
     # Dask lines a result up with the frame only if it derives it from the frame itself.
     shared = dask.delayed(answer, traverse=False)
     return frame.map_partitions(_predict_part, shared, meta=answer(frame._meta), enforce_metadata=False)
@@ -166,26 +166,26 @@ class _Opaque:
 
 
 def _passes(frame: Any, columns: _Columns, goal: Any, encoder: Any, here: Job) -> tuple[bytes, list[bytes]]:
-    """Count, sample and serve. Return the draft of the model or plan, and the served tasks."""
+    """Count, sample and serve. Return what all tasks share, and each one's model."""
     parts, opaque = columns.of(frame).to_delayed(), _Opaque(columns)
-    counted = [dask.delayed(_census, nout=2)(part, opaque) for part in parts]
-    lengths, census = dask.compute([one[0] for one in counted], _tree(_censuses, [one[1] for one in counted]))
+    counted = [dask.delayed(_count, nout=2)(part, opaque) for part in parts]
+    lengths, counts = dask.compute([one[0] for one in counted], _tree(_merge_counts, [one[1] for one in counted]))
     if not any(lengths):
         raise ValueError("the frame has no rows; give at least one")
     starts = itertools.accumulate(lengths, initial=0)
     filled = [(part, start) for part, start, length in zip(parts, starts, lengths, strict=False) if length]
 
-    sampler, split_values = _native.sampler(census, to_json(goal), encoder._model if encoder else None, here)
+    sampler, split_values = _native.sampler(counts, to_json(goal), encoder._model if encoder else None, here)
     shared = dask.delayed(sampler)
     samples = _tree(_samples, [dask.delayed(_sample)(shared, part, opaque, start) for part, start in filled])
-    draft = _native.draft(sampler, samples.compute(), here)
+    shared_fit = _native.fit_shared(sampler, samples.compute(), here)
 
-    shared, buckets = dask.delayed(draft), 1 + split_values // BUCKET_VALUES
+    shared, buckets = dask.delayed(shared_fit), 1 + split_values // BUCKET_VALUES
     serve = dask.delayed(_serve_part, nout=buckets + 1)
     *pieces, whole = zip(
         *(serve(shared, part, opaque, start, buckets) for part, start in filled), strict=True
     )
-    return draft, list(dask.compute(*whole, *(dask.delayed(_serve_bucket)(shared, one) for one in pieces)))
+    return shared_fit, list(dask.compute(*whole, *(dask.delayed(_serve_bucket)(shared, one) for one in pieces)))
 
 
 def _tree(merge: Callable[[list[Any]], Any], parts: list[Any]) -> Any:
@@ -199,12 +199,12 @@ def _worker() -> Job:
     return job(None, 1, False)
 
 
-def _census(part: Any, columns: _Opaque) -> tuple[int, bytes | None]:
-    return len(part), _native.census(columns.value.data(part), _worker()) if len(part) else None
+def _count(part: Any, columns: _Opaque) -> tuple[int, bytes | None]:
+    return len(part), _native.count_tasks(columns.value.data(part), _worker()) if len(part) else None
 
 
-def _censuses(parts: list[bytes | None]) -> bytes | None:
-    return _native.merge_censuses(given, _worker()) if (given := [part for part in parts if part]) else None
+def _merge_counts(parts: list[bytes | None]) -> bytes | None:
+    return _native.merge_counts(given, _worker()) if (given := [part for part in parts if part]) else None
 
 
 def _sample(sampler: bytes, part: Any, columns: _Opaque, start: int) -> bytes:
@@ -215,20 +215,20 @@ def _samples(parts: list[bytes]) -> bytes:
     return _native.merge_samples(parts, _worker())
 
 
-def _serve_part(draft: bytes, part: Any, columns: _Opaque, start: int, buckets: int) -> list[bytes]:
-    return _native.serve_part(draft, columns.value.data(part), start, buckets, _worker())
+def _serve_part(shared_fit: bytes, part: Any, columns: _Opaque, start: int, buckets: int) -> list[bytes]:
+    return _native.serve_part(shared_fit, columns.value.data(part), start, buckets, _worker())
 
 
-def _serve_bucket(draft: bytes, pieces: Sequence[bytes]) -> bytes:
-    return _native.serve_bucket(draft, pieces, _worker())
+def _serve_bucket(shared_fit: bytes, pieces: Sequence[bytes]) -> bytes:
+    return _native.serve_bucket(shared_fit, pieces, _worker())
 
 
 def _strangers(model: _native.Model, part: Any, columns: _Opaque, start: int) -> list[bytes]:
-    return _native.strangers(model, columns.value.data(part)[:2], start, GUEST_BUCKETS, _worker())
+    return _native.sample_unseen(model, columns.value.data(part)[:2], start, UNSEEN_BUCKETS, _worker())
 
 
-def _host(model: _native.Model, pieces: Sequence[bytes]) -> bytes:
-    return _native.host(model, pieces, _worker())
+def _serve_unseen(model: _native.Model, pieces: Sequence[bytes]) -> bytes:
+    return _native.serve_unseen(model, pieces, _worker())
 
 
 def _predict_part(part: Any, answer: _Answerer) -> Any:
@@ -238,12 +238,12 @@ def _predict_part(part: Any, answer: _Answerer) -> Any:
 class _Answerer:
     """Predicts one partition."""
 
-    def __init__(self, model: TaskEstimator, guests: bytes, columns: _Columns, probabilities: bool) -> None:
-        self.model, self.guests, self.columns, self.probabilities = model, guests, columns, probabilities
+    def __init__(self, model: TaskEstimator, unseen: bytes, columns: _Columns, probabilities: bool) -> None:
+        self.model, self.unseen, self.columns, self.probabilities = model, unseen, columns, probabilities
 
     def __call__(self, part: Any) -> Any:
         model = self.model
-        answer = _native.predict_part(model._model, self.guests, self.columns.data(part)[:2], _worker())
+        answer = _native.predict_part(model._model, self.unseen, self.columns.data(part)[:2], _worker())
         if not isinstance(model, TaskClassifier):
             return pd.DataFrame({"prediction": answer[0]}, index=part.index)
         found = {"prediction": model._classes(answer)}

@@ -50,7 +50,7 @@ class Kernel(Encoder):
     width : int, optional
         The width of the representation. By default, what the patterns need.
     landmarks : int, default=400
-        The most training rows to compare with.
+        The most centres to compare a row with. Each is the mean of five or more training rows.
     bandwidth : float, default=1.0
         The kernel's length scale, as a multiple of the usual one for the data.
     """

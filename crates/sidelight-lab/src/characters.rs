@@ -5,13 +5,14 @@ use std::collections::BTreeMap;
 
 use sidelight::patterns::{Direct, MultiTask, MultiView};
 use sidelight::unstable::data::{MISSING, Target};
-use sidelight::unstable::linear::{argmax, kmeans};
 use sidelight::unstable::side::{Problem, Recipe, Trained, train, train_heads};
-use sidelight::unstable::{Matrix, Random};
 use sidelight::{
     Categories, EncoderOptions, Error, ImageShape, MainLoss, Optimizer, Pattern, Procedure, Result, Run,
     Table,
 };
+use sidelight_engines::linear::{argmax, kmeans};
+use sidelight_engines::matrix::Matrix;
+use sidelight_engines::random::Random;
 
 use crate::drawing::{SIZE, draw};
 use crate::experiment::{Experiment, Method, Outline};

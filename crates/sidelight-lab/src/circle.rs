@@ -1,11 +1,12 @@
 //! The circle: tasks are Gaussians in the plane, each cut in two by the line from the origin through its mean.
 
-use sidelight::unstable::linear::ridge;
-use sidelight::unstable::{Matrix, Random};
 use sidelight::{
     Adapt, Categories, Result, Run, SelectOptions, TaskData, TaskEncoder, TaskModel, TaskOptions, Transfer,
     fit_tasks, select_tasks,
 };
+use sidelight_engines::linear::ridge;
+use sidelight_engines::matrix::Matrix;
+use sidelight_engines::random::Random;
 
 use crate::experiment::{Experiment, Method, Outline};
 use crate::rows::{accuracy, labels, table};

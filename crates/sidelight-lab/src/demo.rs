@@ -1,11 +1,11 @@
 //! Both jobs on generated data, beside their plain baselines.
 
-use sidelight::unstable::Matrix;
-use sidelight::unstable::linear::product;
 use sidelight::{
     Adapt, AssessOptions, Assessment, Model, Result, Run, SideData, SideOptions, TaskOptions, Transfer,
     assess_side, fit_side,
 };
+use sidelight_engines::linear::product;
+use sidelight_engines::matrix::Matrix;
 
 use crate::circle::Sample;
 use crate::rows::{accuracy, labels, table};

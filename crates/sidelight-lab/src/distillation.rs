@@ -1,8 +1,8 @@
 //! Two of the generated problems of Lopez-Paz, Bottou, Schölkopf and Vapnik.
 
-use sidelight::unstable::Matrix;
-use sidelight::unstable::linear::dot;
 use sidelight::{EncoderOptions, MainLoss, Result, Run, SideData, SideOptions, fit_side, patterns};
+use sidelight_engines::linear::dot;
+use sidelight_engines::matrix::Matrix;
 
 use crate::experiment::{Experiment, Method, Outline};
 use crate::rows::{accuracy, labels, table};

@@ -1,6 +1,6 @@
 //! A pen stroke as a small image, shifted at random and crossed by distracting lines.
 
-use sidelight::unstable::Random;
+use sidelight_engines::random::Random;
 
 /// The image's height and width.
 pub const SIZE: usize = 32;

@@ -1,7 +1,7 @@
 //! Small conversions that every experiment needs.
 
-use sidelight::unstable::Matrix;
 use sidelight::{Categories, Labels, Predictions, Result, Table};
+use sidelight_engines::matrix::Matrix;
 
 pub fn table(rows: &Matrix) -> Result<Table<'_>> {
     Table::from_f32(rows.values(), rows.rows(), rows.columns())

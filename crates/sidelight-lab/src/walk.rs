@@ -1,12 +1,13 @@
 //! The walk of Jonschkowski, Höfer and Brock: one hidden position among 49 distractors.
 
 use sidelight::patterns::{Direct, MultiTask, MultiView, MultiViewPrediction, SlowFeatures, Transformation};
-use sidelight::unstable::linear::{argmax, default_gamma, dot, logistic, product};
-use sidelight::unstable::{Matrix, Random};
 use sidelight::{
     EncoderOptions, MainLoss, Optimizer, Pattern, Procedure, Result, Run, SideData, SideOptions, Table,
     fit_encoder, fit_side,
 };
+use sidelight_engines::linear::{argmax, default_gamma, dot, logistic, product};
+use sidelight_engines::matrix::Matrix;
+use sidelight_engines::random::Random;
 
 use crate::experiment::{Experiment, Method, Outline};
 use crate::rows::{accuracy, labels, table};

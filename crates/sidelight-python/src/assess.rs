@@ -75,7 +75,7 @@ pub fn report(assessment: &str, model: Option<&Model>) -> PyResult<String> {
 /// These names in the order of the library's classes.
 #[pyfunction]
 pub fn in_natural_order(mut names: Vec<String>) -> Vec<String> {
-    names.sort_by(|a, b| sidelight::unstable::data::natural_order(a, b));
+    names.sort_by(|a, b| sidelight::unstable::natural_order(a, b));
     names
 }
 

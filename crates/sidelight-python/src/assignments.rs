@@ -6,7 +6,6 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use sidelight::TaskPlan;
-use sidelight::unstable::{from_bytes, to_bytes};
 
 use crate::errors::to_python;
 use crate::json::to_json;
@@ -46,7 +45,7 @@ impl Assignments {
     #[new]
     fn new(owner: Bound<'_, PyAny>) -> PyResult<Self> {
         Ok(Self(match owner.extract::<&[u8]>() {
-            Ok(bytes) => Owner::Plan(from_bytes(bytes).map_err(to_python)?),
+            Ok(bytes) => Owner::Plan(TaskPlan::from_bytes(bytes).map_err(to_python)?.into()),
             Err(_) => Owner::Model(owner.extract()?),
         }))
     }
@@ -55,7 +54,7 @@ impl Assignments {
         match &self.0 {
             Owner::Model(model) => (model,).into_bound_py_any(py),
             Owner::Plan(plan) => {
-                (PyBytes::new(py, &to_bytes(plan).map_err(to_python)?),).into_bound_py_any(py)
+                (PyBytes::new(py, &plan.to_bytes().map_err(to_python)?),).into_bound_py_any(py)
             }
         }
     }

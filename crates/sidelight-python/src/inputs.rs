@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use numpy::{Element, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
-use sidelight::unstable::data::Meaning;
+use sidelight::unstable::Meaning;
 use sidelight::{Categories, Column, ImageShape, Labels, Result, Table, ValueKind};
 
 use crate::json::from_word;

@@ -28,8 +28,8 @@ mod native {
         distinct::{distinct_cells, distinct_objects},
         model::{Model, model_from_bytes},
         shards::{
-            census, draft, finish_model, finish_plan, host, join_guests, merge_censuses, merge_samples,
-            predict_part, sample, sampler, serve_bucket, serve_part, strangers,
+            count_tasks, finish_model, finish_plan, fit_shared, join_unseen, merge_counts, merge_samples,
+            predict_part, sample, sample_unseen, sampler, serve_bucket, serve_part, serve_unseen,
         },
         side::{fit_side, parse_encoder, parse_pattern},
         tasks::{discrepancy, fit_tasks, select_tasks},
@@ -39,7 +39,7 @@ mod native {
     const VERSION: &str = env!("CARGO_PKG_VERSION");
 
     #[pymodule_export]
-    const LABEL_NAMES: [&str; 3] = sidelight::unstable::fit::tasks::LABEL_NAMES;
+    const LABEL_NAMES: [&str; 3] = sidelight::unstable::LABEL_NAMES;
 
     /// Runs the command line, and returns its exit status.
     #[pyfunction]

@@ -97,7 +97,7 @@ impl Model {
         if let sidelight::Model::Tasks(model) = &self.core {
             return to_json(&json!({
                 "job": "tasks",
-                "columns": model.tutor.reader.preprocessor.codes().len(),
+                "columns": model.preprocessor().codes().len(),
                 "features": model.features(),
                 "classes": model.classes().zip(model.class_kind()),
                 "retained_rows": model.retained_rows(),

@@ -3,10 +3,10 @@
 use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
-use sidelight::unstable::Matrix;
-use sidelight::unstable::encoder::Module;
-use sidelight::unstable::net::Update;
+use sidelight::unstable::Module;
 use sidelight::{EncoderOptions, ImageShape, Optimizer, Result, SideOptions};
+use sidelight_engines::matrix::Matrix;
+use sidelight_engines::net::Update;
 
 use crate::errors::from_python;
 

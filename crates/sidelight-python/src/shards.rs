@@ -2,11 +2,10 @@
 
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes as Bytes;
-use serde::de::DeserializeOwned;
-use sidelight::unstable::fit::tasks::{Census, Draft, Goal, Sampler};
-use sidelight::unstable::model::tasks::Guests;
-use sidelight::unstable::tasks::{Samples, Served};
-use sidelight::unstable::{from_bytes, to_bytes};
+use sidelight::unstable::ShardBytes;
+use sidelight::unstable::UnseenTasks;
+use sidelight::unstable::{Goal, Sampler, SharedFit, TaskCounts};
+use sidelight::unstable::{SampledRows, Samples, TaskModels};
 use sidelight::{Error, Result};
 
 use crate::assignments::{Assignments, Owner};
@@ -16,107 +15,111 @@ use crate::json::from_json;
 use crate::model::{Model, answer};
 use crate::tasks::TaskArgument;
 
-fn each<T: DeserializeOwned>(parts: &[Bytes]) -> Result<Vec<T>> {
-    parts.iter().map(|part| from_bytes(part)).collect()
+fn each<T: ShardBytes>(parts: &[Bytes]) -> Result<Vec<T>> {
+    parts.iter().map(|part| T::from_bytes(part)).collect()
 }
 
-fn merged(parts: &[Bytes]) -> Result<Samples> {
+/// All `parts`, of which there must be one, merged in their order.
+fn merged<T: ShardBytes>(parts: &[Bytes], merge: fn(&mut T, T) -> Result<()>) -> Result<T> {
+    let none = || Error::Input("the table has no rows; give at least one".into());
+    let mut all = T::from_bytes(parts.first().ok_or_else(none)?)?;
+    parts[1..].iter().try_for_each(|part| merge(&mut all, T::from_bytes(part)?))?;
+    Ok(all)
+}
+
+fn whole_tasks(pieces: &[Bytes]) -> Result<Samples> {
     let mut all = Samples::default();
-    parts.iter().try_for_each(|part| from_bytes(part).map(|part| all.merge(part)))?;
+    pieces.iter().try_for_each(|part| Samples::from_bytes(part).map(|part| all.merge(part)))?;
     Ok(all)
 }
 
 fn in_buckets(samples: Samples, count: usize) -> Result<Vec<Vec<u8>>> {
-    samples.split(count).iter().map(to_bytes).collect()
+    samples.split(count).iter().map(Samples::to_bytes).collect()
 }
 
 #[pyfunction]
-pub fn census(data: TaskArgument<'_>, job: Job<'_>) -> PyResult<Vec<u8>> {
-    data.run(&job, |data, run| to_bytes(&run.install(|| Census::of(data))?))
+pub fn count_tasks(data: TaskArgument<'_>, job: Job<'_>) -> PyResult<Vec<u8>> {
+    data.run(&job, |data, run| run.install(|| TaskCounts::of(data))?.to_bytes())
 }
 
 #[pyfunction]
-pub fn merge_censuses(parts: Vec<Bytes>, job: Job<'_>) -> PyResult<Vec<u8>> {
-    job.run(|_| {
-        let mut parts = each::<Census>(&parts)?.into_iter();
-        let mut all =
-            parts.next().ok_or_else(|| Error::Input("the table has no rows; give at least one".into()))?;
-        parts.try_for_each(|part| all.merge(part))?;
-        to_bytes(&all)
-    })
+pub fn merge_counts(parts: Vec<Bytes>, job: Job<'_>) -> PyResult<Vec<u8>> {
+    job.run(|_| merged(&parts, TaskCounts::merge)?.to_bytes())
 }
 
 #[pyfunction]
 pub fn sampler(
-    census: Bytes,
+    counts: Bytes,
     goal: &str,
     encoder: Option<&Model>,
     job: Job<'_>,
 ) -> PyResult<(Vec<u8>, usize)> {
     let (goal, encoder): (Goal, _) = (from_json(goal)?, encoder.map(Model::side).transpose()?);
     job.run(|run| {
-        let census: Census = from_bytes(&census)?;
-        let sampler = Sampler::new(&census, goal, encoder.map(|model| census.reader_of(model, run)), run)?;
-        Ok((to_bytes(&sampler)?, sampler.split_values()))
+        let sampler = Sampler::new(&TaskCounts::from_bytes(&counts)?, goal, encoder, run)?;
+        Ok((sampler.to_bytes()?, sampler.split_values()))
     })
 }
 
 #[pyfunction]
 pub fn sample(sampler: Bytes, data: TaskArgument<'_>, first_row: usize, job: Job<'_>) -> PyResult<Vec<u8>> {
-    data.run(&job, |data, run| {
-        to_bytes(&run.install(|| from_bytes::<Sampler>(&sampler)?.sample(data, first_row, run))?)
-    })
+    data.run(&job, |data, _| Sampler::from_bytes(&sampler)?.sample(data, first_row)?.to_bytes())
 }
 
 #[pyfunction]
 pub fn merge_samples(parts: Vec<Bytes>, job: Job<'_>) -> PyResult<Vec<u8>> {
-    job.run(|_| to_bytes(&merged(&parts)?))
+    job.run(|_| merged(&parts, |all: &mut SampledRows, part| all.merge(&part))?.to_bytes())
 }
 
 #[pyfunction]
-pub fn draft(sampler: Bytes, samples: Bytes, job: Job<'_>) -> PyResult<Vec<u8>> {
+pub fn fit_shared(sampler: Bytes, rows: Bytes, job: Job<'_>) -> PyResult<Vec<u8>> {
     job.run(|run| {
-        to_bytes(&run.install(|| from_bytes::<Sampler>(&sampler)?.draft(from_bytes(&samples)?, run))?)
+        run.install(|| Sampler::from_bytes(&sampler)?.fit_shared(SampledRows::from_bytes(&rows)?, run))?
+            .to_bytes()
     })
 }
 
-/// The pieces of the tasks that span parts, in `buckets`; and last, the other tasks, served.
+/// The pieces of the tasks that span parts, in `buckets`; and last, the models of the other tasks.
 #[pyfunction]
 pub fn serve_part(
-    draft: Bytes,
+    shared: Bytes,
     data: TaskArgument<'_>,
     first_row: usize,
     buckets: usize,
     job: Job<'_>,
 ) -> PyResult<Vec<Vec<u8>>> {
     data.run(&job, |data, run| {
-        let (served, samples) =
-            run.install(|| from_bytes::<Draft>(&draft)?.serve_shard(data, first_row, run))?;
+        let (models, samples) =
+            run.install(|| SharedFit::from_bytes(&shared)?.serve_shard(data, first_row, run))?;
         let mut found = in_buckets(samples, buckets)?;
-        found.push(to_bytes(&Served::joined(served))?);
+        found.push(TaskModels::joined(models).to_bytes()?);
         Ok(found)
     })
 }
 
 #[pyfunction]
-pub fn serve_bucket(draft: Bytes, pieces: Vec<Bytes>, job: Job<'_>) -> PyResult<Vec<u8>> {
-    job.run(|run| to_bytes(&run.install(|| from_bytes::<Draft>(&draft)?.serve(merged(&pieces)?, run))?))
+pub fn serve_bucket(shared: Bytes, pieces: Vec<Bytes>, job: Job<'_>) -> PyResult<Vec<u8>> {
+    job.run(|run| {
+        run.install(|| SharedFit::from_bytes(&shared)?.serve(whole_tasks(&pieces)?, run))?.to_bytes()
+    })
 }
 
 #[pyfunction]
-pub fn finish_model(draft: Bytes, served: Vec<Bytes>, job: Job<'_>) -> PyResult<Model> {
-    let model = job.run(|_| from_bytes::<Draft>(&draft)?.into_model(each(&served)?))?;
+pub fn finish_model(shared: Bytes, models: Vec<Bytes>, job: Job<'_>) -> PyResult<Model> {
+    let model = job.run(|run| SharedFit::from_bytes(&shared)?.into_model(each(&models)?, run))?;
     Ok(Model { core: model.into(), module: None })
 }
 
 #[pyfunction]
-pub fn finish_plan(draft: Bytes, served: Vec<Bytes>, job: Job<'_>) -> PyResult<Assignments> {
-    Ok(Assignments(Owner::Plan(job.run(|_| from_bytes::<Draft>(&draft)?.into_plan(each(&served)?))?.into())))
+pub fn finish_plan(shared: Bytes, models: Vec<Bytes>, job: Job<'_>) -> PyResult<Assignments> {
+    Ok(Assignments(Owner::Plan(
+        job.run(|_| SharedFit::from_bytes(&shared)?.into_plan(each(&models)?))?.into(),
+    )))
 }
 
 /// The pieces of the tasks that the model does not know, in `buckets`.
 #[pyfunction]
-pub fn strangers(
+pub fn sample_unseen(
     model: &Model,
     part: (TableArgument<'_>, NamesArgument<'_>),
     first_row: usize,
@@ -125,30 +128,31 @@ pub fn strangers(
 ) -> PyResult<Vec<Vec<u8>>> {
     let (model, rows, task) = (model.tasks()?, part.0.borrow()?, part.1.borrow()?);
     job.run(|run| {
-        in_buckets(run.install(|| model.strangers(&rows, &task.categories()?, first_row, run))?, buckets)
+        in_buckets(run.install(|| model.sample_unseen(&rows, &task.categories()?, first_row, run))?, buckets)
     })
 }
 
 #[pyfunction]
-pub fn host(model: &Model, pieces: Vec<Bytes>, job: Job<'_>) -> PyResult<Vec<u8>> {
+pub fn serve_unseen(model: &Model, pieces: Vec<Bytes>, job: Job<'_>) -> PyResult<Vec<u8>> {
     let model = model.tasks()?;
-    job.run(|run| to_bytes(&run.install(|| model.host(merged(&pieces)?, run))?))
+    job.run(|run| run.install(|| model.serve_unseen(whole_tasks(&pieces)?, run))?.to_bytes())
 }
 
 #[pyfunction]
-pub fn join_guests(parts: Vec<Bytes>, job: Job<'_>) -> PyResult<Vec<u8>> {
-    job.run(|run| to_bytes(&Guests::joined(each(&parts)?, run)))
+pub fn join_unseen(parts: Vec<Bytes>, job: Job<'_>) -> PyResult<Vec<u8>> {
+    job.run(|run| UnseenTasks::joined(each(&parts)?, run).to_bytes())
 }
 
 #[pyfunction]
 pub fn predict_part<'py>(
     py: Python<'py>,
     model: &Model,
-    guests: Bytes,
+    unseen: Bytes,
     part: (TableArgument<'py>, NamesArgument<'py>),
     job: Job<'py>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let (model, rows, task) = (model.tasks()?, part.0.borrow()?, part.1.borrow()?);
-    let predict = |run: &_| model.predict_with(&from_bytes(&guests)?, &rows, &task.categories()?, run);
+    let predict =
+        |run: &_| model.predict_with(&UnseenTasks::from_bytes(&unseen)?, &rows, &task.categories()?, run);
     answer(py, job.run(|run| run.install(|| predict(run)))?, model.classes().map_or(0, <[_]>::len))
 }

@@ -11,23 +11,26 @@
 //! which holds the seed, the threads and the listeners. [`Model`] saves and loads the file that Python
 //! and the command line read too.
 
-mod error;
-mod matrix;
-mod random;
-mod run;
+use sidelight_engines::{buffer, ensure, linear, matrix, net, random, simd, tensor};
+
+// Each module uses only those above it.
 mod store;
 
 mod data;
 
-mod linear;
-
-mod net;
+mod features;
 
 mod encoder;
 
+mod predictor;
+
 mod side;
+
 mod tasks;
-mod vector;
+
+mod learners;
+
+mod search;
 
 mod model;
 
@@ -35,71 +38,45 @@ mod fit;
 
 mod assess;
 
+#[cfg(test)]
+mod tests;
+
 pub use assess::{
     AssessOptions, Assessment, ColumnGain, Comparison, CurvePoint, ProjectedRow, Role, Subject, Verdict,
     Worth, assess_side, assess_tasks,
 };
-pub use data::{Categories, ClassWeight, Column, ImageShape, Labels, Table, ValueKind, limits};
+pub use data::{Categories, ClassWeight, Column, Labels, Scoring, Table, ValueKind, limits};
 pub use encoder::{EncoderOptions, ExternalModule};
-pub use error::{Error, Result};
-pub use fit::side::{SideData, fit_encoder, fit_side};
-pub use fit::tasks::{
-    Discrepancies, SelectOptions, TaskData, TaskPlan, discrepancy, fit_tasks, select_tasks,
+pub use fit::{
+    Discrepancies, SelectOptions, SideData, TaskData, discrepancy, fit_encoder, fit_side, fit_tasks,
+    select_tasks,
 };
-pub use linear::Scoring;
-pub use model::tasks::{Admission, Decision, TaskModel, TaskOptions};
-pub use model::{Blend, Candidate, Member, Model, Predictions, Search, SideModel, SideOptions, Uses};
+pub use model::{Admission, Decision, Model, Predictions, SideModel, TaskModel, TaskPlan};
 pub use net::Optimizer;
-pub use run::{Progress, Run};
+pub use search::{Blend, Candidate, Member, Search, SideOptions, Uses};
 pub use side::{Id, LossCurve, MainLoss, Pattern, PatternKind, Procedure, patterns};
+pub use sidelight_engines::{Error, ImageShape, Progress, Result, Run};
 pub use tasks::{
-    Adapt, Assignment, Assignments, BudgetPoint, DiscrepancyOptions, Estimate, Hypothesis, Learner,
-    SourceWeight, TaskBlend, TaskEncoder, Transfer, TransferBound,
+    Adapt, Assignment, Assignments, BudgetPoint, DiscrepancyOptions, Estimate, Hypothesis, SourceWeight,
+    TaskBlend, TaskEncoder, TaskLearner, TaskOptions, Transfer, TransferBound,
 };
 
-/// What Sidelight's own crates and tests need. It may change in any release.
+/// What Sidelight's other crates need. It may change in any release.
 #[doc(hidden)]
 pub mod unstable {
-    pub use crate::matrix::{Matrix, Real, View};
-    pub use crate::random::Random;
-    pub use crate::store::{
-        AtomicFile, FORMAT_VERSION, FileKind, Tensor, check_replaceable, from_bytes, to_bytes,
-        write_atomically,
-    };
-
+    pub use crate::data::{MISSING, Meaning, TargetCoding, natural_order};
     pub mod data {
-        pub use crate::data::*;
+        pub use crate::data::{MISSING, Target};
     }
-
-    pub mod linear {
-        pub use crate::linear::*;
-    }
-
-    pub mod net {
-        pub use crate::net::*;
-    }
-
-    pub mod encoder {
-        pub use crate::encoder::*;
-    }
-
+    mod x {}
     pub mod side {
         pub use crate::side::*;
     }
-
-    pub mod tasks {
-        pub use crate::tasks::*;
-    }
-
-    pub mod model {
-        pub use crate::model::*;
-    }
-
-    pub mod fit {
-        pub use crate::fit::*;
-    }
-
-    pub mod assess {
-        pub use crate::assess::*;
-    }
+    pub use crate::encoder::Module;
+    pub use crate::features::{Code, Preprocessor};
+    pub use crate::fit::{Goal, LABEL_NAMES, Sampler, ShardBytes, SharedFit, TaskCounts};
+    pub use crate::model::{RoleColumns, UnseenTasks};
+    pub use crate::search::OutOfFold;
+    pub use crate::store::{AtomicFile, FORMAT_VERSION, FileKind, check_replaceable, write_atomically};
+    pub use crate::tasks::{SampledRows, Samples, TaskModels, task_key};
 }

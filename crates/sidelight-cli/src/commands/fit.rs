@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 use sidelight::unstable::FileKind;
-use sidelight::unstable::fit::tasks::Goal;
-use sidelight::{Model, Result, fit_encoder, fit_side, fit_tasks};
+use sidelight::unstable::Goal;
+use sidelight::{Model, Result, fit_encoder, fit_side};
 use sidelight_report::{ModelFacts, PAGE};
 
 use crate::input::{Study, passes};
@@ -55,16 +55,8 @@ impl Fit {
 
     fn task_model(&self, terminal: &Terminal) -> Result<Model> {
         let (mut table, options, encoder) = self.study.for_tasks(terminal)?;
-        // An encoder is trained on rows in memory.
-        let mut model = if table.has_side() || options.pattern.is_some() {
-            let rows = table.read_all()?;
-            terminal.note(rows.in_words());
-            let data = rows.task_data().encoder(encoder.as_ref());
-            fit_tasks(&data, &options, &terminal.run).map_err(|error| rows.places.locate(error))?
-        } else {
-            let (draft, served) = passes(&mut table, Goal::Fit(options.into()), encoder.as_ref(), terminal)?;
-            draft.into_model(served)?
-        };
+        let (shared, models) = passes(&mut table, Goal::Fit(options.into()), encoder.as_ref(), terminal)?;
+        let mut model = shared.into_model(models, &terminal.run)?;
         self.study.name_columns(&mut model);
         Ok(model.into())
     }

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use sidelight::unstable::linear::blocks;
 use sidelight::{Assignments, Error, Model, Result};
+use sidelight_engines::linear::blocks;
 use sidelight_report::{ModelFacts, PAGE};
 
 use crate::files::{Destination, Field, Outputs, TableKind, TableWriter};

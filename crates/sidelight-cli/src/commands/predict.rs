@@ -1,7 +1,7 @@
 //! `sidelight predict` and `sidelight transform`, which stream a table through a model.
 
 use clap::Args;
-use sidelight::unstable::data::TargetCoding;
+use sidelight::unstable::TargetCoding;
 use sidelight::{Error, Model, Predictions, Result};
 
 use crate::files::{Field, Names, TableKind};
@@ -46,8 +46,8 @@ impl Predict {
         let (model, path, run) =
             (Model::load(&self.stream.model)?, self.stream.model.display(), &terminal.run);
         let coding = match &model {
-            Model::Tasks(model) => &model.tutor.reader.coding,
-            Model::Side(model) if self.column.task.is_none() && !self.pooled => &model.coding,
+            Model::Tasks(model) => Some(model.coding()?),
+            Model::Side(model) if self.column.task.is_none() && !self.pooled => model.coding.as_ref(),
             _ => {
                 let flag = if self.pooled { "--pooled" } else { "--task" };
                 return Err(Error::Options(format!("{path} is one model for all rows; leave out {flag}")));
@@ -67,21 +67,20 @@ impl Predict {
         }
         match &model {
             Model::Tasks(model) if self.pooled => {
-                let source =
-                    self.stream.open(PREDICTIONS, &model.tutor.reader.preprocessor, |_| Ok(None), run)?;
+                let source = self.stream.open(PREDICTIONS, model.preprocessor(), |_| Ok(None), run)?;
                 let quiet = run.without_progress();
                 source.write(header, terminal, |rows, _| {
                     Ok(self.fields(model.predict_pooled(rows, &quiet)?, coding))
                 })
             }
             Model::Tasks(model) => {
-                let inputs = &model.tutor.reader.preprocessor;
+                let inputs = model.preprocessor();
                 let mut source =
                     self.stream.open(PREDICTIONS, inputs, |file| self.column.find(model, file), run)?;
-                let (guests, quiet) = (source.guests(model, run)?, run.without_progress());
+                let (unseen, quiet) = (source.unseen(model, run)?, run.without_progress());
                 source.write(header, terminal, |rows, ids| {
                     let ids = model.task_ids(ids, rows.rows())?;
-                    Ok(self.fields(run.install(|| model.predict_with(&guests, rows, &ids, &quiet))?, coding))
+                    Ok(self.fields(run.install(|| model.predict_with(&unseen, rows, &ids, &quiet))?, coding))
                 })
             }
             Model::Side(model) => {

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use sidelight::unstable::fit::tasks::Goal;
+use sidelight::unstable::Goal;
 use sidelight::{Result, SelectOptions, TaskPlan, Transfer};
 use sidelight_report::PAGE;
 use sidelight_report::text::counted;
@@ -132,7 +132,7 @@ impl Select {
             ..Roles::default()
         };
         let mut table = Training::open(&self.table, &roles, &self.reading, &mut [], &terminal.run)?;
-        let (draft, served) = passes(&mut table, Goal::Select(self.k, options), encoder.as_ref(), terminal)?;
-        draft.into_plan(served)
+        let (shared, models) = passes(&mut table, Goal::Select(self.k, options), encoder.as_ref(), terminal)?;
+        shared.into_plan(models)
     }
 }

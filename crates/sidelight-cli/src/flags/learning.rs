@@ -53,7 +53,7 @@ pub struct Learning {
     /// Drop the candidates that have not finished after this long
     #[arg(long, value_name = "SECONDS", allow_negative_numbers = true)]
     time_limit: Option<f64>,
-    /// With `false`, keep to models that hold no training rows
+    /// With `true`, the model holds training rows, for partial-fit to search on and to correct
     #[arg(long, value_name = "BOOL", value_parser = clap::builder::BoolishValueParser::new(), hide_possible_values = true)]
     retain_rows: Option<bool>,
     /// Fit what the search chose for this earlier model, with no search

@@ -1,7 +1,7 @@
 //! The flags that say how tasks are compared, and how they learn from each other.
 
 use clap::Args;
-use sidelight::{Adapt, DiscrepancyOptions, Estimate, Hypothesis, Learner, TaskOptions, Transfer};
+use sidelight::{Adapt, DiscrepancyOptions, Estimate, Hypothesis, TaskLearner, TaskOptions, Transfer};
 
 #[derive(Debug, Args, Default, PartialEq)]
 #[command(next_help_heading = "Comparing tasks")]
@@ -36,7 +36,7 @@ pub struct Transferring {
     adapt: Option<Adapt>,
     /// ridge or logistic
     #[arg(long, value_name = "NAME")]
-    learner: Option<Learner>,
+    learner: Option<TaskLearner>,
     /// The factor on A, which spreads each task over several sources
     #[arg(long, value_name = "FACTOR", allow_negative_numbers = true)]
     spread: Option<f64>,

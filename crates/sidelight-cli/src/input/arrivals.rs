@@ -110,7 +110,7 @@ pub struct ArrivedRows {
 impl Arrivals {
     /// Reads the model's columns and each row's task; and with `labelling`, its label and its id.
     pub fn read(&self, model: &TaskModel, labelling: Option<&Labelling>, run: &Run) -> Result<ArrivedRows> {
-        let inputs = &model.tutor.reader.preprocessor;
+        let inputs = model.preprocessor();
         let flags = labelling.into_iter().flat_map(|flags| [&flags.label, &flags.row_id]);
         let named: Vec<String> = flags.chain([&self.column.task]).flatten().cloned().collect();
         let file = self.known.open(&self.table, inputs, &named, run)?;

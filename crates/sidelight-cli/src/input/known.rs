@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use clap::Args;
-use sidelight::unstable::data::{Code, Preprocessor};
+use sidelight::unstable::{Code, Preprocessor};
 use sidelight::{Error, Result, Run, Table};
 use sidelight_report::text::counted;
 

@@ -3,9 +3,9 @@
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 
-use sidelight::unstable::fit::tasks::{Census, Draft, Goal, Sampler};
-use sidelight::unstable::tasks::{Samples, Served};
-use sidelight::unstable::{from_bytes, to_bytes};
+use sidelight::unstable::ShardBytes;
+use sidelight::unstable::{Goal, Sampler, SharedFit, TaskCounts};
+use sidelight::unstable::{SampledRows, Samples, TaskModels};
 use sidelight::{Error, Result, Run, SideModel};
 use sidelight_report::text::{count, counted};
 
@@ -16,45 +16,58 @@ use crate::terminal::Terminal;
 const HELD_VALUES: usize = 1 << 25;
 const MOST_BUCKETS: usize = 500;
 
-/// Counts, samples and serves. Returns the draft of the model or plan, and all tasks.
+/// Counts, samples and serves. Returns what all tasks share, and each one's model.
 pub fn passes(
     table: &mut Training,
     goal: Goal,
     encoder: Option<&SideModel>,
     terminal: &Terminal,
-) -> Result<(Draft, Vec<Served>)> {
-    let (run, mut census) = (&terminal.run, None::<Census>);
+) -> Result<(SharedFit, Vec<TaskModels>)> {
+    let (run, mut counts) = (&terminal.run, None::<TaskCounts>);
     table.each_part("counting", false, |rows, _| {
-        let part = run.install(|| Census::of(&rows.task_data()))?;
-        match &mut census {
-            Some(census) => census.merge(part)?,
-            None => census = Some(part),
+        let part = run.install(|| TaskCounts::of(&rows.task_data()))?;
+        match &mut counts {
+            Some(counts) => counts.merge(part)?,
+            None => counts = Some(part),
         }
         Ok(())
     })?;
-    let census = census.ok_or_else(|| table.no_rows())?;
-    let (tasks, labels) = census.tasks_and_labels();
+    let counts = counts.ok_or_else(|| table.no_rows())?;
+    let (tasks, labels) = counts.tasks_and_labels();
     let labelled = if labels > 0 { format!(", {} labelled", count(labels)) } else { String::new() };
-    let (rows, features) = (counted(census.rows(), "row"), counted(table.features(), "feature"));
-    terminal.note(format!("Read {rows} of {}{labelled}; {features}", counted(tasks, "task")));
+    let (rows, features) = (counted(counts.rows(), "row"), counted(table.features(), "feature"));
+    let side = Some(table.side_columns())
+        .filter(|&side| side > 0)
+        .map(|side| format!(" and {}", counted(side, "side column")));
+    terminal.note(format!(
+        "Read {rows} of {}{labelled}; {features}{}",
+        counted(tasks, "task"),
+        side.unwrap_or_default()
+    ));
+    let sampler = run.install(|| Sampler::new(&counts, goal, encoder, run))?;
+    drop(counts);
 
-    let sampler = Sampler::new(&census, goal, encoder.map(|model| census.reader_of(model, run)), run)?;
-    drop(census);
-    let (mut samples, quiet) = (Samples::default(), run.without_progress());
+    let mut sampled = None::<SampledRows>;
     table.each_part("sampling", false, |rows, first_row| {
-        samples.merge(run.install(|| sampler.sample(&rows.task_data(), first_row, &quiet))?);
+        let part = sampler.sample(&rows.task_data(), first_row)?;
+        match &mut sampled {
+            Some(sampled) => sampled.merge(&part)?,
+            None => sampled = Some(part),
+        }
         Ok(())
     })?;
-    let draft = run.install(|| sampler.draft(samples, run))?;
+    let sampled = sampled.ok_or_else(|| table.no_rows())?;
+    let shared = run.install(|| sampler.fit_shared(sampled, run))?;
 
-    let (mut served, mut spanning) = (Vec::new(), Spanning::new(sampler.split_values())?);
+    let (mut models, mut spanning, quiet) =
+        (Vec::new(), Spanning::new(sampler.split_values())?, run.without_progress());
     table.each_part("serving tasks", true, |rows, first_row| {
-        let (whole, pieces) = run.install(|| draft.serve_shard(&rows.task_data(), first_row, &quiet))?;
-        served.extend(whole);
+        let (whole, pieces) = run.install(|| shared.serve_shard(&rows.task_data(), first_row, &quiet))?;
+        models.extend(whole);
         spanning.add(pieces)
     })?;
-    served.extend(spanning.each(run, |samples| draft.serve(samples, run))?);
-    Ok((draft, served))
+    models.extend(spanning.each(run, |samples| shared.serve(samples, run))?);
+    Ok((shared, models))
 }
 
 /// The pieces of tasks that span parts: in memory, or if they are too many, in temporary files by task.
@@ -85,7 +98,7 @@ impl Spanning {
             if pieces.is_empty() {
                 continue;
             }
-            let bytes = to_bytes(pieces)?;
+            let bytes = pieces.to_bytes()?;
             file.write_all(&bytes.len().to_le_bytes())
                 .and_then(|()| file.write_all(&bytes))
                 .map_err(failed)?;
@@ -103,7 +116,7 @@ impl Spanning {
                 file.read_exact(&mut length).map_err(failed)?;
                 let mut bytes = vec![0; usize::from_le_bytes(length)];
                 file.read_exact(&mut bytes).map_err(failed)?;
-                samples.merge(from_bytes(&bytes)?);
+                samples.merge(Samples::from_bytes(&bytes)?);
             }
             Ok(samples)
         };
@@ -114,28 +127,30 @@ impl Spanning {
 
 #[cfg(test)]
 mod tests {
-    use sidelight::{Categories, SelectOptions, Table, TaskData};
+    use sidelight::{Categories, Labels, Table, TaskData, TaskOptions, fit_tasks};
 
     use super::*;
 
     #[test]
     fn pieces_that_go_through_files_make_the_same_tasks() -> Result<()> {
         let (run, rows) = (Run::new(), Table::from_f64((0..90).map(f64::from).collect::<Vec<_>>(), 90, 1)?);
-        let ids = Categories::from_integers((0..90).map(|row| Some(row % 9)));
-        let data = TaskData::new(&rows).task(&ids);
-        let sampler =
-            Sampler::new(&Census::of(&data)?, Goal::Select(1, SelectOptions::default()), None, &run)?;
+        let (ids, labels) =
+            (Categories::from_integers([Some(0); 90]), Labels::Numbers((0..90).map(f64::from).collect()));
+        let model =
+            fit_tasks(&TaskData::new(&rows).task(&ids).labels(&labels), &TaskOptions::default(), &run)?;
+        let unseen = Categories::from_integers((0..90).map(|row| Some(1 + row % 9)));
         let gathered = |values| {
             let mut spanning = Spanning::new(values)?;
-            (0..3).try_for_each(|part| spanning.add(sampler.sample(&data, 90 * part, &run)?))?;
+            (0..3)
+                .try_for_each(|part| spanning.add(model.sample_unseen(&rows, &unseen, 90 * part, &run)?))?;
             let sets = spanning.each(&run, Ok)?;
-            let pieces =
-                sets.iter().flat_map(|set| &set.0).map(|(id, piece)| (id.clone(), piece.row_numbers(20)));
-            Ok::<_, Error>((sets.len(), pieces.collect::<std::collections::BTreeMap<_, _>>()))
+            let (count, mut all) = (sets.len(), Samples::default());
+            sets.into_iter().for_each(|set| all.merge(set));
+            Ok::<_, Error>((count, all.0.len(), all.to_bytes()?))
         };
         let (in_memory, on_disk) = (gathered(0)?, gathered(2 * HELD_VALUES)?);
         assert!(in_memory.0 == 1 && on_disk.0 > 1);
-        assert_eq!((in_memory.1.len(), &in_memory.1), (9, &on_disk.1));
+        assert!(in_memory.1 == 9 && in_memory.2 == on_disk.2);
         Ok(())
     }
 }

@@ -4,8 +4,8 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use clap::Args;
-use sidelight::unstable::data::Preprocessor;
-use sidelight::unstable::model::tasks::Guests;
+use sidelight::unstable::Preprocessor;
+use sidelight::unstable::UnseenTasks;
 use sidelight::{Categories, Result, Run, Table, TaskModel};
 use sidelight_report::text::counted;
 
@@ -93,17 +93,19 @@ impl Stream {
 
 impl Source {
     /// A first pass, which serves the tasks that the model does not know from all their rows.
-    pub fn guests(&mut self, model: &TaskModel, run: &Run) -> Result<Guests> {
+    pub fn unseen(&mut self, model: &TaskModel, run: &Run) -> Result<UnseenTasks> {
         let (cells, quiet) = (self.reader.file().rough_cells().unwrap_or(0), run.without_progress());
-        let (mut strangers, mut first_row) = (Spanning::new(cells as usize)?, 0);
+        let (mut pieces, mut first_row) = (Spanning::new(cells as usize)?, 0);
         self.reader.each_part("looking for new tasks", false, PART_ROWS, |mut chunk| {
             let found = self.layout.with(&mut chunk, |rows, ids| {
-                run.install(|| model.strangers(rows, &*model.task_ids(ids, rows.rows())?, first_row, &quiet))
+                run.install(|| {
+                    model.sample_unseen(rows, &*model.task_ids(ids, rows.rows())?, first_row, &quiet)
+                })
             })?;
             first_row += chunk.rows();
-            strangers.add(found)
+            pieces.add(found)
         })?;
-        Ok(Guests::joined(strangers.each(run, |samples| model.host(samples, run))?, run))
+        Ok(UnseenTasks::joined(pieces.each(run, |samples| model.serve_unseen(samples, run))?, run))
     }
 
     /// Writes the id columns, and then the fields that `answer` gives for each chunk of rows and their tasks.

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::ops::Range;
 use std::path::Path;
 
-use sidelight::unstable::fit::tasks::LABEL_NAMES;
+use sidelight::unstable::LABEL_NAMES;
 use sidelight::{Categories, Error, ImageShape, Labels, Pattern, Result, Run, SideData, Table, TaskData};
 use sidelight_report::text::{count, counted};
 
@@ -118,7 +118,7 @@ impl Training {
         last: bool,
         mut work: impl FnMut(&TrainingRows, usize) -> Result<()>,
     ) -> Result<()> {
-        let (mut first_row, most_rows) = (0, PART_CELLS / (self.features() + 2));
+        let (mut first_row, most_rows) = (0, PART_CELLS / (self.features() + self.side_columns() + 2));
         self.reader.each_part(stage, last, most_rows, |chunk| {
             let rows = self.positions.take(chunk)?;
             work(&rows, first_row).map_err(|error| rows.places.locate(error))?;
@@ -132,9 +132,9 @@ impl Training {
         self.positions.features.len()
     }
 
-    /// Whether it has side columns.
-    pub fn has_side(&self) -> bool {
-        !self.positions.side.is_empty()
+    /// The number of side columns.
+    pub fn side_columns(&self) -> usize {
+        self.positions.side.len()
     }
 
     /// The error for a file that has only a header.

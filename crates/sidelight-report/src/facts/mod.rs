@@ -4,7 +4,7 @@ mod tasks;
 
 use serde::Serialize;
 use serde_json::Value;
-use sidelight::unstable::data::{Code, Preprocessor, TargetCoding};
+use sidelight::unstable::{Code, Preprocessor, TargetCoding};
 use sidelight::{ImageShape, LossCurve, Model, Search, SideModel, TaskModel};
 pub use tasks::{Source, TaskFacts};
 
@@ -58,7 +58,7 @@ pub enum Output {
 /// The training rows that a model holds, by purpose.
 #[derive(Debug, Clone, Copy, Default, Serialize)]
 pub struct Retained {
-    /// Rows that a kernel encoder compares others with.
+    /// Rows that are a side model's kernel centres.
     pub kernel_landmarks: usize,
     /// Rows kept of tasks, to compare new tasks with them and to learn from them.
     pub task_samples: usize,
@@ -85,17 +85,13 @@ impl ModelFacts {
     }
 
     fn of_tasks(model: &TaskModel) -> Self {
-        let (reader, kernel_landmarks) = (&model.tutor.reader, model.landmarks());
         Self {
-            retained_rows: Retained {
-                kernel_landmarks,
-                task_samples: model.retained_rows() - kernel_landmarks,
-            },
+            retained_rows: Retained { kernel_landmarks: 0, task_samples: model.retained_rows() },
             recipe: serde_json::json!(model.recipe()),
             search: model.search().cloned(),
             tasks: Some(TaskFacts::of(model.assignments())),
             threshold: Some(model.threshold()),
-            ..Self::outline("tasks", &reader.preprocessor, reader.coding.as_ref(), reader.width())
+            ..Self::outline("tasks", model.preprocessor(), model.coding().ok(), model.width())
         }
     }
 

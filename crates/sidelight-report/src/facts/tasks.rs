@@ -1,7 +1,7 @@
 //! What there is to say about many tasks, in a size that does not grow with their number.
 
 use serde::Serialize;
-use sidelight::unstable::tasks::task_key;
+use sidelight::unstable::task_key;
 use sidelight::{Assignment, Assignments, TransferBound};
 
 /// The most tasks on the map, beside the sources.

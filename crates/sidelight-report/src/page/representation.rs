@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use maud::{Markup, html};
 use sidelight::ProjectedRow;
-use sidelight::unstable::data::natural_order;
+use sidelight::unstable::natural_order;
 
 use super::parts;
 use crate::chart::{COLOURS, Dot, OTHER, Scatter, colour, shade};

@@ -1,11 +1,11 @@
 //! From held-out scores to gains, intervals and a verdict.
 
-use std::collections::BTreeMap;
+use std::collections::HashSet;
 
-use super::result::{Assessment, Comparison, Role, Subject, Verdict};
-use crate::Scoring;
-use crate::data::{Target, TargetCoding};
+use super::{Assessment, Comparison, Role, Subject, Verdict};
+use crate::data::{Scoring, TargetCoding};
 use crate::matrix::Matrix;
+use crate::search::{HeldOut, mean_and_error};
 
 /// Folds share training rows, so their errors are correlated, and the spread between rows understates
 /// the error of a gain. This and the next two constants restore the intervals' coverage on generated data.
@@ -35,26 +35,14 @@ fn t_95(freedom: usize) -> f64 {
 
 /// The mean of `terms` and its 90% interval, where terms of one cluster may depend on each other.
 pub fn mean_interval(terms: &[f64], clusters: &[usize]) -> (f64, [f64; 2]) {
-    let mean = terms.iter().sum::<f64>() / terms.len() as f64;
-    let mut sums = BTreeMap::<usize, f64>::new();
-    terms.iter().zip(clusters).for_each(|(term, &cluster)| *sums.entry(cluster).or_default() += term - mean);
-    let (count, freedom) = (sums.len() as f64, sums.len().saturating_sub(1).max(1));
-    let error = (sums.values().map(|sum| sum * sum).sum::<f64>() * count / freedom as f64).sqrt()
-        / terms.len() as f64;
-    let reach = WIDENING * t_95(freedom) * error;
-    (mean, [mean - reach, mean + reach])
-}
-
-/// The score of a model that makes no error.
-fn perfect(scoring: Scoring) -> f64 {
-    if scoring.to_string().starts_with("neg_") { 0.0 } else { 1.0 }
+    let (mean, error) = mean_and_error(terms, Some(clusters));
+    let half_width = WIDENING * t_95(clusters.iter().collect::<HashSet<_>>().len().saturating_sub(1)) * error;
+    (mean, [mean - half_width, mean + half_width])
 }
 
 /// The held-out rows, and how they are scored.
 pub struct Judge {
-    pub target: Target,
-    pub weights: Vec<f32>,
-    pub clusters: Vec<usize>,
+    pub rows: HeldOut,
     pub scoring: Scoring,
     pub familiar: Scoring,
     unit: f64,
@@ -62,26 +50,13 @@ pub struct Judge {
 
 impl Judge {
     /// `scoring` is [resolved](Scoring::resolve).
-    pub fn new(
-        target: Target,
-        weights: Vec<f32>,
-        clusters: Vec<usize>,
-        scoring: Scoring,
-        coding: &TargetCoding,
-    ) -> Self {
-        Self {
-            familiar: familiar_scoring(coding),
-            unit: scoring.unit(coding),
-            target,
-            weights,
-            clusters,
-            scoring,
-        }
+    pub fn new(rows: HeldOut, scoring: Scoring, coding: &TargetCoding) -> Self {
+        Self { rows, scoring, familiar: familiar_scoring(coding), unit: scoring.unit(coding) }
     }
 
     fn terms(&self, scores: &Matrix) -> Vec<f64> {
         self.scoring
-            .terms(scores, &self.target, Some(&self.weights))
+            .terms(scores, &self.rows.target, Some(&self.rows.weights))
             .into_iter()
             .map(|term| term * self.unit)
             .collect()
@@ -89,43 +64,44 @@ impl Judge {
 
     /// The accuracy, AUC or R² of `scores`.
     pub fn familiar_score(&self, scores: &Matrix) -> f64 {
-        self.familiar.score(scores, &self.target, Some(&self.weights))
+        self.familiar.score(scores, &self.rows.target, Some(&self.rows.weights))
     }
 
     /// The interval of a score by `scoring`, in units of `unit`. Unlike a gain, it moves with how hard the held-out
     /// rows happen to be.
     fn own_interval(&self, scoring: Scoring, unit: f64, scores: &Matrix) -> [f64; 2] {
-        let terms = scoring.terms(scores, &self.target, Some(&self.weights));
-        let (score, [_, high]) = mean_interval(&terms, &self.clusters);
-        let reach = (high - score).hypot(REFIT_ROWS / terms.len() as f64);
+        let terms = scoring.terms(scores, &self.rows.target, Some(&self.rows.weights));
+        let (score, [_, high]) = mean_interval(&terms, &self.rows.clusters);
+        let half_width = (high - score).hypot(REFIT_ROWS / terms.len() as f64);
         let is_share = matches!(scoring, Scoring::Accuracy | Scoring::BalancedAccuracy | Scoring::RocAuc);
         let worst = if is_share { 0.0 } else { f64::NEG_INFINITY };
-        [unit * (score - reach).max(worst), unit * (score + reach).min(perfect(scoring))]
+        [unit * (score - half_width).max(worst), unit * (score + half_width).min(scoring.perfect())]
     }
 
-    /// The score of `model` less that of `other`, paired by row, and the reach of its interval on these rows.
+    /// The score of `model` less that of `other`, paired by row, and the half-width of its interval on these rows.
     fn lead(&self, model: &Matrix, other: &Matrix) -> (f64, f64) {
         let gains: Vec<f64> = self.terms(model).iter().zip(self.terms(other)).map(|(a, b)| a - b).collect();
-        let (gain, [_, high]) = mean_interval(&gains, &self.clusters);
+        let (gain, [_, high]) = mean_interval(&gains, &self.rows.clusters);
         (gain, high - gain)
     }
 
     /// That gain, and the interval of the gain that models fitted to all labels will have.
     pub fn gain(&self, model: &Matrix, other: &Matrix) -> (f64, [f64; 2]) {
-        let (gain, reach) = self.lead(model, other);
+        let (gain, half_width) = self.lead(model, other);
         let loss = self.unit
-            * (perfect(self.scoring) - self.scoring.score(other, &self.target, Some(&self.weights)));
-        let reach = reach.hypot(REFIT_ROWS * loss / self.target.rows() as f64);
+            * (self.scoring.perfect()
+                - self.scoring.score(other, &self.rows.target, Some(&self.rows.weights)));
+        let half_width = half_width.hypot(REFIT_ROWS * loss / self.rows.target.rows() as f64);
         let lowered = |end: f64| (end * REFIT_FACTOR).min(end / REFIT_FACTOR);
         // No model can gain more than the other one loses.
-        (gain, [lowered(gain - reach), (-lowered(-gain - reach)).min(loss.max(gain) + reach)])
+        (gain, [lowered(gain - half_width), (-lowered(-gain - half_width)).min(loss.max(gain) + half_width)])
     }
 
     /// The table and the verdict. The first arm is the model, and the second the plain one.
     pub fn conclude(&self, subject: Subject, arms: &[(Role, Matrix)], folds: usize) -> Assessment {
         let compare = |(role, scores): &(Role, Matrix)| {
             let (gain, interval) = self.gain(&arms[0].1, scores);
-            let score = self.unit * self.scoring.score(scores, &self.target, Some(&self.weights));
+            let score = self.unit * self.scoring.score(scores, &self.rows.target, Some(&self.rows.weights));
             let (name, familiar_score) = (name(subject, *role).into(), self.familiar_score(scores));
             let score_interval = Some(self.own_interval(self.scoring, self.unit, scores));
             let familiar_interval = Some(self.own_interval(self.familiar, 1.0, scores));
@@ -142,9 +118,9 @@ impl Judge {
         };
         let comparisons: Vec<Comparison> = arms.iter().map(compare).collect();
         let explains = |(role, scores): &&(Role, Matrix)| {
-            let (gain, reach) = self.lead(&arms[0].1, scores);
+            let (gain, half_width) = self.lead(&arms[0].1, scores);
             matches!(role, Role::UnlabelledRows | Role::Placebo)
-                && gain <= NEGLIGIBLE * self.unit + CONTROL_MARGIN * reach
+                && gain <= NEGLIGIBLE * self.unit + CONTROL_MARGIN * half_width
         };
         let explained_by = arms.iter().find(explains).map(|(role, _)| *role);
         let (verdict, summary) = self.verdict(subject, &comparisons, explained_by);
@@ -152,7 +128,7 @@ impl Judge {
             verdict,
             gain: Some(comparisons[1].gain),
             interval: Some(comparisons[1].interval),
-            labelled_rows: self.target.rows(),
+            labelled_rows: self.rows.target.rows(),
             folds,
             comparisons,
             ..undecided(subject, self.scoring, self.familiar, summary)
@@ -183,7 +159,7 @@ impl Judge {
         if high < -least {
             (Verdict::Hurts, format!("With {what} the model is worse than {than}: {figures}."))
         } else if low <= least {
-            let rows = self.target.rows();
+            let rows = self.rows.target.rows();
             (
                 Verdict::NoEvidence,
                 format!("These {rows} labels show no clear difference from {than}: {figures}."),
@@ -214,7 +190,7 @@ impl Judge {
     }
 }
 
-/// The share of the paired interval's reach by which the model must lead each control.
+/// The share of the paired interval's half-width by which the model must lead each control.
 const CONTROL_MARGIN: f64 = 0.5;
 
 fn name(subject: Subject, role: Role) -> &'static str {

@@ -6,10 +6,12 @@ mod result;
 mod side;
 mod tasks;
 
-pub use judge::mean_interval;
-pub use options::{AssessOptions, Baseline};
+#[cfg(test)]
+mod tests;
+
+pub use options::AssessOptions;
 pub use result::{
     Assessment, ColumnGain, Comparison, CurvePoint, ProjectedRow, Role, Subject, Verdict, Worth,
 };
-pub use side::{assess_side, shuffled};
+pub use side::assess_side;
 pub use tasks::assess_tasks;

@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
 use crate::data::TargetCoding;
-use crate::error::ensure;
 use crate::matrix::Matrix;
+use crate::{Result, ensure};
 
 /// A caller's estimator. Given the rows to train on and the rows to predict, it returns for the latter
 /// `rows × classes` probabilities, with the classes in natural order, or one number each.

@@ -4,7 +4,9 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BudgetPoint, Model, Scoring};
+use crate::data::Scoring;
+use crate::model::Model;
+use crate::tasks::BudgetPoint;
 
 /// Whether side data, or transfer between tasks, helped. Every score is on held-out rows, and higher is better.
 ///

@@ -4,14 +4,16 @@ use std::collections::HashSet;
 
 use super::judge::{Judge, familiar_scoring, undecided};
 use super::{AssessOptions, Assessment, CurvePoint, Role, Subject};
-use crate::error::ensure;
-use crate::fit::tasks::{Census, Draft, Goal, Sample, Sampler, Start, sampler_for, teach};
+use crate::data::{Categories, Table, Target};
+use crate::fit::{Goal, ModelFit, Sampler, SelectOptions, TaskCounts, TaskData};
+use crate::learners::Fold;
 use crate::matrix::Matrix;
-use crate::model::tasks::Guests;
-use crate::tasks::{Groups, MOST_SOURCES, Task, fair_share, task_ids};
-use crate::{
-    Adapt, BudgetPoint, Categories, Error, Result, Run, SelectOptions, Table, TaskData, TaskOptions, Transfer,
+use crate::search::{Holdout, Precedent, Split, Structure};
+use crate::tasks::{
+    Adapt, BudgetPoint, MAX_SOURCES, RowsByTask, Task, TaskOptions, TaskSample, Transfer, fair_share,
+    task_ids,
 };
+use crate::{Error, Result, Run, ensure};
 
 /// With fewer labelled tasks, a fold leaves nothing to choose by and the interval means little.
 const FEWEST_TASKS: usize = 3;
@@ -19,11 +21,21 @@ const FEWEST_TASKS: usize = 3;
 const SCORED_ROWS: usize = 50_000;
 
 /// The labelled tasks of one fold, and those of their labelled rows that are scored.
-struct Fold {
+struct TaskFold {
     sources: Vec<usize>,
     rows: Vec<usize>,
     inputs: Table<'static>,
     ids: Categories,
+}
+
+/// One of the models that are compared.
+#[derive(Clone, Copy)]
+struct Variant<'a> {
+    options: &'a TaskOptions,
+    /// The seed with which its discrepancies are shuffled.
+    placebo: Option<u64>,
+    /// The share of the other labelled tasks that it learns from.
+    share: f64,
 }
 
 /// Measures what transfer adds, for tasks that have no labels.
@@ -40,19 +52,20 @@ pub fn assess_tasks(
     how.check()?;
     options.check()?;
     run.install(|| {
-        let sampler = sampler_for(data, Goal::Fit(options.clone().into()), run)?;
+        let counts = TaskCounts::of(data)?;
+        let sampler = Sampler::new(&counts, Goal::Fit(options.clone().into()), data.encoder, run)?;
         ensure!(
             !sampler.reader.fitted_on_these_rows,
             Input,
             "the encoder was fitted on these very rows, so it has seen the side data or the labels of those that \
              would be held out; give the side data in place of the encoder, or fit that on other tasks"
         );
-        let samples = sampler.sample(data, 0, run)?;
-        let draft = sampler.draft(samples.clone(), run)?;
-        let (served, _) = draft.serve_shard(data, 0, run)?;
-        let model = draft.into_model(served)?;
-        let assessment = compare(data, &sampler, &sampler.tasks(samples)?, (options, how), run)?;
-        let budget = if how.details { budget(data, &sampler, options, run)? } else { Vec::new() };
+        let rows = sampler.sample(data, 0)?;
+        let shared = sampler.fit_shared(rows.clone(), run)?;
+        let (models, _) = shared.serve_shard(data, 0, run)?;
+        let model = shared.into_model(models, run)?;
+        let assessment = compare(data, &sampler, &sampler.tasks(rows, run)?, options, how, run)?;
+        let budget = if how.details { budget(data, &counts, &sampler, options, run)? } else { Vec::new() };
         Ok(Assessment { budget, model: Some(model.into()), ..assessment })
     })
 }
@@ -60,12 +73,13 @@ pub fn assess_tasks(
 /// What as many labelled tasks again would bring, each with as many labels as a source has now.
 fn budget(
     data: &TaskData<'_>,
+    counts: &TaskCounts,
     fitted: &Sampler,
     options: &TaskOptions,
     run: &Run,
 ) -> Result<Vec<BudgetPoint>> {
-    let (labels, sources) = (Census::of(data)?.tasks_and_labels().1, fitted.wanted.sources);
-    let k = sources.clamp(10, 100).min(fitted.size.tasks - sources).min(MOST_SOURCES - sources);
+    let (labels, sources) = (counts.tasks_and_labels().1, fitted.wanted.sources);
+    let k = sources.clamp(10, 100).min(fitted.size.tasks - sources).min(MAX_SOURCES - sources);
     if k == 0 {
         return Ok(Vec::new());
     }
@@ -75,17 +89,18 @@ fn budget(
         discrepancy: options.discrepancy.clone(),
         ..SelectOptions::default()
     };
-    let data = &data.labels(None);
+    let data = &data.labels(None).side(None);
     let sampler =
-        Sampler::new(&Census::of(data)?, Goal::Select(k, select), Some(fitted.reader.clone()), run)?;
-    Ok(sampler.draft(sampler.sample(data, 0, run)?, run)?.curve())
+        Sampler::with_reader(&TaskCounts::of(data)?, Goal::Select(k, select), fitted.reader.clone())?;
+    Ok(sampler.fit_shared(sampler.sample(data, 0)?, run)?.curve())
 }
 
 fn compare(
     data: &TaskData<'_>,
     sampler: &Sampler,
-    sample: &Sample,
-    (options, how): (&TaskOptions, &AssessOptions),
+    sample: &TaskSample,
+    options: &TaskOptions,
+    how: &AssessOptions,
     run: &Run,
 ) -> Result<Assessment> {
     let none = || Error::Input("no labels were given".into());
@@ -99,7 +114,19 @@ fn compare(
         return Ok(undecided(Subject::Transfer, scoring, familiar_scoring(coding), why));
     }
     let (ids, labelled) = (task_ids(data.task, data.inputs.rows())?, target.labelled());
-    let folds = cut(data, &ids, &labelled, sampler.wanted.sources(), how.folds.min(count), run);
+    let (split, scored) = cut(&ids, &target, sampler.wanted.sources(), how.folds.min(count), run);
+    let fold = |fold: &Fold| {
+        let rows: Vec<usize> = fold.scored.iter().map(|&row| scored[row]).collect();
+        let ids = ids.take_rows(&rows);
+        let is_left_out = |source: &usize| ids.levels().contains(&sample.tasks[*source].id);
+        TaskFold {
+            sources: (0..count).filter(is_left_out).collect(),
+            inputs: data.inputs.take_rows(&rows),
+            ids,
+            rows,
+        }
+    };
+    let folds: Vec<TaskFold> = split.folds.iter().map(fold).collect();
 
     let open = TaskOptions { blend: None, ..options.clone() };
     let adapted = TaskOptions { transfer: Transfer::Pooled, ..open };
@@ -113,38 +140,42 @@ fn compare(
         let (mut scores, mut seen) = (Matrix::zeros(0, coding.outputs()), 0);
         for (place, fold) in folds.iter().enumerate() {
             run.report("leaving tasks out", done, steps)?;
-            let (logits, labels) =
-                predict(sampler, sample, fold, (options, placebo, share), &run.part("fold", place))?;
+            let (logits, labels) = predict(
+                sampler,
+                sample,
+                fold,
+                Variant { options, placebo, share },
+                &run.part("fold", place),
+            )?;
             scores.append_rows(&logits);
             (seen, done) = (seen + labels, done + 1);
         }
         Ok::<_, Error>((scores, seen / folds.len()))
     };
-    let (mut scores, mut most_labels) = (Vec::new(), 0);
+    let (mut scores, mut max_labels) = (Vec::new(), 0);
     for (role, options, placebo) in arms {
         let (logits, labels) = held_out(options, placebo, 1.0)?;
         scores.push((role, logits));
-        most_labels = labels;
+        max_labels = labels;
     }
-    let split = |fold: &Fold| {
+    let rows_of = |fold: &TaskFold| {
         let left_out: HashSet<&str> = fold.ids.levels().iter().map(String::as_str).collect();
         let trains = |row: &usize| ids.get(*row).is_some_and(|id| !left_out.contains(id));
         (labelled.iter().copied().filter(trains).collect(), fold.rows.clone())
     };
-    scores
-        .extend(how.baseline_scores(folds.iter().map(split), coding)?.map(|scores| (Role::Baseline, scores)));
+    scores.extend(
+        how.baseline_scores(folds.iter().map(rows_of), coding)?.map(|scores| (Role::Baseline, scores)),
+    );
 
-    let rows: Vec<usize> = folds.iter().flat_map(|fold| &fold.rows).copied().collect();
-    let target = target.take_rows(&rows);
-    let weights = match &target {
-        crate::data::Target::Classes { codes, .. } => codes
+    let target = target.take_rows(&scored);
+    let weights: Vec<f32> = match &target {
+        Target::Classes { codes, .. } => codes
             .iter()
             .map(|&class| sampler.reader.class_weights.get(class as usize).copied().unwrap_or(1.0))
             .collect(),
-        _ => vec![1.0; rows.len()],
+        Target::Numbers(_) => vec![1.0; scored.len()],
     };
-    let clusters = rows.iter().map(|&row| ids.codes()[row] as usize).collect();
-    let judge = Judge::new(target, weights, clusters, scoring, coding);
+    let judge = Judge::new(split.held_out(&split.all_folds(), &target, &weights), scoring, coding);
     let point = |labels, model: &Matrix, plain: &Matrix| CurvePoint {
         labels,
         plain: judge.familiar_score(plain),
@@ -156,41 +187,38 @@ fn compare(
         let ((model, labels), (plain, _)) = (held_out(options, None, share)?, held_out(&plain, None, share)?);
         curve.push(point(labels, &model, &plain));
     }
-    curve.extend(how.details.then(|| point(most_labels, &scores[0].1, &scores[1].1)));
+    curve.extend(how.details.then(|| point(max_labels, &scores[0].1, &scores[1].1)));
     Ok(Assessment { curve, ..judge.conclude(Subject::Transfer, &scores, folds.len()) })
 }
 
+/// Draws the labelled rows of the `sources` that are scored, and cuts them into `count` folds of whole tasks. Returns the
+/// split, and the rows that it numbers.
 fn cut(
-    data: &TaskData<'_>,
     ids: &Categories,
-    labelled: &[usize],
+    labels: &Target,
     sources: &[String],
     count: usize,
     run: &Run,
-) -> Vec<Fold> {
-    let (mut random, known) = (run.random("assessed tasks"), ids.take_rows(labelled));
-    let groups = Groups::of(&known);
-    let most = fair_share((0..known.levels().len()).map(|task| groups.rows(task).len()), SCORED_ROWS);
-    let order = random.permutation(sources.len());
-    let fold = |fold: usize| {
-        let (chosen, mut rows): (Vec<usize>, _) =
-            (order.iter().copied().skip(fold).step_by(count).collect(), Vec::new());
-        for task in
-            chosen.iter().filter_map(|&source| known.levels().iter().position(|id| *id == sources[source]))
-        {
-            let own = groups.rows(task);
-            rows.extend(
-                random.sample(own.len(), most).into_iter().map(|place| labelled[own[place] as usize]),
-            );
-        }
-        Fold { sources: chosen, inputs: data.inputs.take_rows(&rows), ids: ids.take_rows(&rows), rows }
-    };
-    (0..count).map(fold).collect()
+) -> (Split, Vec<usize>) {
+    let (mut random, labelled) = (run.random("assessed tasks"), labels.labelled());
+    let known = ids.take_rows(&labelled);
+    let (by_task, sources) = (RowsByTask::of(&known), sources.iter().collect::<HashSet<_>>());
+    let most = fair_share((0..known.levels().len()).map(|task| by_task.rows(task).len()), SCORED_ROWS);
+    let mut rows = Vec::new();
+    for own in (0..known.levels().len())
+        .filter(|&task| sources.contains(&known.levels()[task]))
+        .map(|task| by_task.rows(task))
+    {
+        rows.extend(random.sample(own.len(), most).into_iter().map(|place| labelled[own[place] as usize]));
+    }
+    rows.sort_unstable();
+    let holdout = Holdout::Groups { codes: ids.codes().into(), time: None };
+    (Structure { holdout, labels, positions: &rows }.split(count, run), rows)
 }
 
 /// `sample` with labels in a `share` of the labelled tasks outside the fold. The fold's tasks follow the sources.
-fn training_sample(sample: &Sample, fold: &Fold, share: f64, run: &Run) -> Sample {
-    let Sample { tasks, sources, representative } = sample;
+fn training_sample(sample: &TaskSample, fold: &TaskFold, share: f64, run: &Run) -> TaskSample {
+    let TaskSample { tasks, sources, representative } = sample;
     let rest: Vec<usize> = (0..*sources).filter(|source| !fold.sources.contains(source)).collect();
     let order = run.random("share").permutation(rest.len());
     let mut kept: Vec<usize> =
@@ -203,15 +231,15 @@ fn training_sample(sample: &Sample, fold: &Fold, share: f64, run: &Run) -> Sampl
     let mut random = run.random("share of others");
     let other = |task: &Task| if random.uniform() < share { task.clone() } else { task.without_labels() };
     seen.extend(tasks[*sources..].iter().map(other));
-    Sample { tasks: seen, sources: kept.len(), representative: *representative }
+    TaskSample { tasks: seen, sources: kept.len(), representative: *representative }
 }
 
 /// The logits of a fold's rows from a model that has seen a `share` of the other sources' labels, and their number.
 fn predict(
     sampler: &Sampler,
-    sample: &Sample,
-    fold: &Fold,
-    (options, placebo, share): (&TaskOptions, Option<u64>, f64),
+    sample: &TaskSample,
+    fold: &TaskFold,
+    Variant { options, placebo, share }: Variant<'_>,
     run: &Run,
 ) -> Result<(Matrix, usize)> {
     let mut seen = training_sample(sample, fold, share, run);
@@ -222,9 +250,18 @@ fn predict(
     if let Some(reader) = &reader {
         seen = seen.read_again(&sampler.reader, reader)?;
     }
-    let start = Start { placebo, side: blinded.as_ref().or(sampler.side.as_ref()), earlier: None };
-    let model = teach(reader.as_ref().unwrap_or(&sampler.reader), &seen, sampler.size, options, start, run)?;
-    let draft = Draft::model(model, sampler.kind, sampler.size.tasks);
-    let served = draft.serve_tasks(&seen.tasks[seen.sources..][..fold.sources.len()], run)?;
-    Ok((draft.into_model(vec![served])?.logits(&Guests::default(), &fold.inputs, &fold.ids, run)?, labels))
+    let precedent =
+        Precedent { placebo, side: blinded.as_ref().or(sampler.side.as_ref()), ..Precedent::default() };
+    let fit = ModelFit::new(
+        reader.as_ref().unwrap_or(&sampler.reader),
+        &seen,
+        sampler.size,
+        options,
+        precedent,
+        run,
+    )?;
+    let left_out = &seen.tasks[seen.sources..][..fold.sources.len()];
+    let models = fit.shared.serve(fit.prepared(run)?, left_out, sampler.size.tasks, run)?.sorted();
+    let tasks: Vec<_> = fold.ids.levels().iter().map(|id| models.find(id)).collect();
+    Ok((fit.shared.logits(&fold.inputs, |row| tasks[fold.ids.codes()[row] as usize], run)?, labels))
 }

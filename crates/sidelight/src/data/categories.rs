@@ -5,11 +5,8 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
-use crate::error::ensure;
-
-/// The code of a row that has no value.
-pub const MISSING: u32 = u32::MAX;
+use crate::data::MISSING;
+use crate::{Result, ensure};
 
 /// The type that the user gave values in. They are compared as text, so the integer 7 and the
 /// text `7` are one task, while `007` is another; the kind lets a front end hand them back as they came.
@@ -178,6 +175,20 @@ impl Categories {
     /// Whether there are no rows.
     pub fn is_empty(&self) -> bool {
         self.codes.is_empty()
+    }
+
+    /// A column of this many gaps.
+    pub(super) fn missing(rows: usize) -> Self {
+        Self { codes: vec![MISSING; rows], ..Self::default() }
+    }
+
+    /// Adds the rows of `more`.
+    pub(super) fn append(&mut self, more: &Self) {
+        let Self { mut levels, mut codes, kind } = std::mem::take(self);
+        let kind = if levels.is_empty() { more.kind } else { kind };
+        codes.extend(more.codes.iter().map(|&code| code.saturating_add(levels.len() as u32)));
+        levels.extend_from_slice(&more.levels);
+        *self = Self::sorted(levels, codes, kind);
     }
 
     /// A copy in which the `hidden` rows have no value.

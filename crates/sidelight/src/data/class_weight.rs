@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::{Target, TargetCoding};
-use crate::error::ensure;
-use crate::{Error, Result};
+use crate::{Error, Result, ensure};
 
 /// How much the labels of each class count.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

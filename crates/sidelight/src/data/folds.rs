@@ -1,6 +1,7 @@
 //! Cuts the labelled rows into folds that respect classes, groups and time.
 
-use super::{MISSING, Target};
+use super::Target;
+use crate::data::MISSING;
 use crate::random::Random;
 
 /// At most `count` non-empty sets of labelled rows, which together hold each of them once.

@@ -2,10 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Categories, MISSING, ValueKind, limits, natural_order};
-use crate::error::ensure;
+use super::{Categories, ValueKind, limits, natural_order};
+use crate::data::MISSING;
 use crate::matrix::Matrix;
-use crate::{Error, Result};
+use crate::net::Targets;
+use crate::{Error, Result, ensure};
 
 /// What is to be predicted. Rows without a label are welcome.
 #[derive(Debug, Clone, PartialEq)]
@@ -161,6 +162,14 @@ impl TargetCoding {
         }
     }
 
+    /// The labels of no rows, of this kind.
+    pub fn empty_target(&self) -> Target {
+        match self {
+            Self::Classes { classes, .. } => Target::Classes { codes: Vec::new(), count: classes.len() },
+            Self::Numbers { .. } => Target::Numbers(Vec::new()),
+        }
+    }
+
     /// Checks a coding read from a file.
     pub fn check(&self) -> Result<()> {
         let sound = match self {
@@ -184,7 +193,7 @@ pub fn check_finite(numbers: &[f64]) -> Result<()> {
 }
 
 /// Coded labels for every row.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub enum Target {
     /// Classification.
     Classes {
@@ -254,5 +263,14 @@ impl Target {
             Self::Classes { codes, .. } => f32::from(codes[rows[row]] as usize == output),
             Self::Numbers(values) => values[rows[row]],
         })
+    }
+}
+
+impl<'a> From<&'a Target> for Targets<'a> {
+    fn from(target: &'a Target) -> Self {
+        match target {
+            Target::Classes { codes, .. } => Self::Classes(codes),
+            Target::Numbers(values) => Self::Values(values),
+        }
     }
 }

@@ -10,3 +10,7 @@ pub const CATEGORIES: usize = 1_000;
 pub const COMPARED_TASKS: usize = 40_000;
 /// Bytes of a model file.
 pub const MODEL_BYTES: u64 = 16 << 30;
+
+/// The fewest rows behind any mean that a model keeps in place of rows. Statistical offices commonly publish no cell
+/// of fewer than three to five people.
+pub const GROUP_ROWS: usize = 5;

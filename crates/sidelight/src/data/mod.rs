@@ -1,21 +1,27 @@
-//! Users' columns, labels and ids, and their conversion to features.
+//! Users' columns, labels and ids, and how labels are cut into folds and scored.
 
-mod bound;
 mod categories;
 mod class_weight;
+mod content_sample;
 mod folds;
+mod keys;
 mod labels;
 pub mod limits;
-mod preprocess;
-mod row_ids;
-mod statistics;
+mod raw_rows;
+mod scoring;
 mod table;
 
-pub use bound::Bound;
-pub use categories::{Categories, MISSING, ValueKind, natural_order};
+#[cfg(test)]
+mod tests;
+
+pub use categories::{Categories, ValueKind, natural_order};
 pub use class_weight::{ClassWeight, row_weights};
+pub use content_sample::ContentSample;
 pub use folds::folds;
+pub use keys::row_key;
 pub use labels::{Labels, Target, TargetCoding, check_finite, check_no_placeholder};
-pub use preprocess::{Code, Preprocessor, Scaling};
-pub use statistics::Statistics;
-pub use table::{Column, ImageShape, Meaning, Table, find_name};
+pub use raw_rows::RawRows;
+pub use scoring::Scoring;
+pub use sidelight_engines::MISSING;
+pub(crate) use table::Row;
+pub use table::{Column, Meaning, Table, find_name};

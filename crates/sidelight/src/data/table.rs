@@ -3,11 +3,8 @@
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
 
-use serde::{Deserialize, Serialize};
-
 use super::{Categories, limits};
-use crate::error::ensure;
-use crate::{Error, Result};
+use crate::{Error, ImageShape, Result, ensure};
 
 /// One column of a [`Table`]. NaN is a missing number. Booleans are the numbers 0 and 1, and dates
 /// are days since 1970-01-01.
@@ -23,6 +20,28 @@ pub enum Column<'a> {
 }
 
 impl Column<'_> {
+    /// Adds the cells of one column of `table`.
+    fn append(&mut self, table: &Table<'_>, column: usize) {
+        let numbers = (0..table.rows()).map(|row| table.number(row, column));
+        match (&mut *self, table.categories(column).filter(|more| !more.levels().is_empty())) {
+            (Self::Categories(own), Some(more)) => own.append(more),
+            (Self::Categories(own), None) if !own.levels().is_empty() => {
+                own.append(&Categories::missing(table.rows()))
+            }
+            (Self::F64(own), None) => own.to_mut().extend(numbers),
+            (Self::F32(own), None) => {
+                *self = Self::F64(own.iter().map(|&value| value.into()).chain(numbers).collect())
+            }
+            (_, None) => {
+                *self = Self::F64(std::iter::repeat_n(f64::NAN, self.len()).chain(numbers).collect())
+            }
+            (_, Some(_)) => {
+                *self = Self::Categories(Categories::missing(self.len()));
+                self.append(table, column);
+            }
+        }
+    }
+
     fn len(&self) -> usize {
         match self {
             Self::F32(values) => values.len(),
@@ -50,24 +69,6 @@ impl From<Categories> for Column<'_> {
     }
 }
 
-/// The shape of an image whose pixels fill a row: top to bottom, left to right, channels last.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-pub struct ImageShape {
-    /// Pixels from top to bottom.
-    pub height: usize,
-    /// Pixels from left to right.
-    pub width: usize,
-    /// Numbers for each pixel.
-    pub channels: usize,
-}
-
-impl ImageShape {
-    /// The numbers in one image.
-    pub fn size(&self) -> usize {
-        self.height.saturating_mul(self.width).saturating_mul(self.channels)
-    }
-}
-
 /// What a column of numbers is known to hold, so that it is never taken for an id.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Meaning {
@@ -85,7 +86,7 @@ enum Cells<'a> {
 }
 
 /// The numbers of one row, if they lie together.
-pub(super) enum Row<'a> {
+pub(crate) enum Row<'a> {
     F32(&'a [f32]),
     F64(&'a [f64]),
     Scattered,
@@ -209,12 +210,12 @@ impl Table<'_> {
         self
     }
 
-    pub(super) fn meaning(&self, column: usize) -> Option<Meaning> {
+    pub(crate) fn meaning(&self, column: usize) -> Option<Meaning> {
         self.meanings.get(&column).copied()
     }
 
     #[inline]
-    pub(super) fn row(&self, row: usize) -> Row<'_> {
+    pub(crate) fn row(&self, row: usize) -> Row<'_> {
         let cells = row * self.columns..(row + 1) * self.columns;
         match &self.cells {
             Cells::F32(values) => Row::F32(&values[cells]),
@@ -283,6 +284,27 @@ impl Table<'_> {
         };
         let (names, meanings) = (self.names.clone(), self.meanings.clone());
         Table { rows: rows.len(), columns: self.columns, cells, names, image: self.image, meanings }
+    }
+
+    /// Adds the rows of `more`, which has the same columns. One that is empty in either may be of any kind there.
+    pub(super) fn append(&mut self, more: &Table<'_>) -> Result<()> {
+        let same = (&self.names, self.columns) == (&more.names, more.columns);
+        ensure!(same, Input, "the parts of the table have different columns; give each part the same ones");
+        match (&mut self.cells, &more.cells) {
+            (Cells::F32(own), Cells::F32(more)) => own.to_mut().extend_from_slice(more),
+            (Cells::F64(own), Cells::F64(more)) => own.to_mut().extend_from_slice(more),
+            (Cells::Columns(columns), _) => {
+                for (position, column) in columns.iter_mut().enumerate() {
+                    column.append(more, position);
+                }
+            }
+            _ => {
+                self.cells = self.take_columns(&(0..self.columns).collect::<Vec<_>>()).cells;
+                return self.append(more);
+            }
+        }
+        self.rows += more.rows;
+        Ok(())
     }
 
     /// A copy of these columns, in this order. They are no longer an image.

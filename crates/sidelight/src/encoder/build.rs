@@ -3,12 +3,12 @@
 use super::external::External;
 use super::native::Native;
 use super::{BoxedEncoder, EncoderOptions, FittedEncoder};
-use crate::error::ensure;
-use crate::linear::{KernelFeatures, default_gamma};
+use crate::data::limits;
+use crate::linear::{Kernel, kernel_centres};
 use crate::matrix::Matrix;
 use crate::net::{Architecture, Network, Operation, Update};
 use crate::random::Random;
-use crate::{Error, ImageShape, Result};
+use crate::{Error, ImageShape, Result, ensure};
 
 /// The most weights in one network. With gradients and Adam's state they take 16 bytes each.
 const MOST_PARAMETERS: usize = 250_000_000;
@@ -58,12 +58,14 @@ impl EncoderOptions {
     /// The part that is not trained: a kernel encoder's features, and otherwise the identity. A
     /// closed form on its output is joined to it by [`FittedEncoder::then`].
     pub fn fixed_features(&self, features: &Matrix, random: &Random) -> Result<FittedEncoder> {
-        let &Self::Kernel { landmarks, bandwidth, .. } = self else {
+        let &Self::Kernel { landmarks, bandwidth, centres_are_rows, .. } = self else {
             return Ok(FittedEncoder::Identity(features.columns()));
         };
-        let gamma = default_gamma(features) / (bandwidth * bandwidth) as f32;
-        KernelFeatures::fit_with_trend(features, landmarks, Some(gamma), &mut random.stream("landmarks"))
-            .map(FittedEncoder::Kernel)
+        let size = if centres_are_rows { 1 } else { limits::GROUP_ROWS };
+        let centres = kernel_centres(features, landmarks, size, &mut random.stream("landmarks"));
+        let mut kernel = Kernel::gaussian(centres, features).with_trend();
+        kernel.gamma /= (bandwidth * bandwidth) as f32;
+        kernel.whitened().map(FittedEncoder::KernelFeatures)
     }
 
     /// A decoder from `inputs` numbers back to the features: the mirror image of this encoder, and

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Blueprint, BoxedEncoder, Encoder, FittedEncoder};
-use crate::error::ensure;
+use crate::ensure;
 use crate::matrix::Matrix;
 use crate::net::{Architecture, Mode, Network, Update};
 use crate::random::Random;
-use crate::store::Tensor;
+use crate::tensor::Tensor;
 use crate::{Error, ImageShape, Result};
 
 /// Rows that a module is given at a time outside training.
@@ -94,12 +94,12 @@ fn checked(outputs: Matrix, rows: usize, width: usize) -> Result<Matrix> {
 /// A trained module. A file holds its weights; its code must be [attached](FittedEncoder::attach) again.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct FittedExternal {
-    pub(super) inputs: usize,
-    pub(super) width: usize,
-    pub(super) image: Option<ImageShape>,
-    state: Tensor<u8>,
+    pub(crate) inputs: usize,
+    pub(crate) width: usize,
+    pub(crate) image: Option<ImageShape>,
+    pub(crate) state: Tensor<u8>,
     #[serde(skip)]
-    pub(super) module: ExternalModule,
+    pub(crate) module: ExternalModule,
 }
 
 impl FittedExternal {

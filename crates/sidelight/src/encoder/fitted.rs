@@ -1,16 +1,16 @@
 //! A trained encoder, as a model stores it.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
 use super::{FittedExternal, Module};
-use crate::Result;
 use crate::data::limits;
-use crate::error::ensure;
-use crate::linear::{Affine, KernelFeatures};
+use crate::linear::{Affine, Kernel, KernelFeatures};
 use crate::matrix::Matrix;
 use crate::net::{FittedLayer, FittedNetwork, Network, Operation};
+use crate::{Result, ensure};
 
 /// A fixed map from features to representations.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -20,8 +20,12 @@ pub enum FittedEncoder {
     Identity(usize),
     /// An affine map.
     Affine(Affine),
-    /// Kernel features.
-    Kernel(KernelFeatures),
+    /// Some of the features.
+    Columns(Range<usize>),
+    /// Similarities to centres.
+    Kernel(Kernel),
+    /// A linear map of such similarities.
+    KernelFeatures(KernelFeatures),
     /// Dense and convolutional layers.
     Network(FittedNetwork),
     /// A caller's module.
@@ -64,13 +68,21 @@ impl FittedEncoder {
             (Self::Affine(first), Self::Affine(next)) if next.outputs() <= first.outputs() => {
                 Self::Affine(first.then(&next))
             }
-            (Self::Kernel(kernel), Self::Affine(next)) if 2 * next.outputs() <= kernel.width() => {
-                let same = Matrix::from_fn(next.outputs(), next.outputs(), |i, j| f32::from(i == j));
-                let offset = Affine::new(same, next.bias.0);
-                Self::Chain(vec![Self::Kernel(kernel.then(&next.weights)), Self::Affine(offset)])
+            (Self::Kernel(kernel), Self::Affine(next)) if 2 * next.outputs() <= kernel.centres.rows() => {
+                Self::with_offset(KernelFeatures { kernel, map: next.weights }, next.bias.0)
+            }
+            (Self::KernelFeatures(features), Self::Affine(next))
+                if 2 * next.outputs() <= features.width() =>
+            {
+                Self::with_offset(features.then(&next.weights), next.bias.0)
             }
             (first, next) => Self::Chain(vec![first, next]),
         }
+    }
+
+    fn with_offset(features: KernelFeatures, offset: Vec<f32>) -> Self {
+        let same = Matrix::from_fn(offset.len(), offset.len(), |i, j| f32::from(i == j));
+        Self::Chain(vec![Self::KernelFeatures(features), Self::Affine(Affine::new(same, offset))])
     }
 
     /// Whether it returns its input.
@@ -83,7 +95,9 @@ impl FittedEncoder {
         match self {
             Self::Identity(width) => *width,
             Self::Affine(affine) => affine.outputs(),
-            Self::Kernel(kernel) => kernel.width(),
+            Self::Columns(columns) => columns.len(),
+            Self::Kernel(kernel) => kernel.centres.rows(),
+            Self::KernelFeatures(features) => features.width(),
             Self::Network(network) => network.outputs(),
             Self::External(external) => external.width,
             Self::Chain(parts) => parts.last().map_or(0, Self::width),
@@ -101,7 +115,9 @@ impl FittedEncoder {
         Ok(Cow::Owned(match self {
             Self::Identity(_) => return Ok(Cow::Borrowed(features)),
             Self::Affine(affine) => affine.apply(features),
+            Self::Columns(columns) => features.view().column_range(columns.clone()).to_matrix(),
             Self::Kernel(kernel) => kernel.transform(features),
+            Self::KernelFeatures(kernel) => kernel.transform(features),
             Self::Network(network) => network.transform(features),
             Self::External(external) => external.transform(features)?,
             Self::Chain(parts) => {
@@ -115,33 +131,27 @@ impl FittedEncoder {
         }))
     }
 
-    fn parts(&self) -> &[Self] {
+    /// The encoders that it is made of, if any.
+    pub fn parts(&self) -> &[Self] {
         match self {
             Self::Chain(parts) | Self::Beside(parts) => parts,
             _ => &[],
         }
     }
 
-    /// The number of training rows that it holds, as kernel landmarks.
-    pub fn retained_rows(&self) -> usize {
-        // The members of a blend share many of theirs.
-        self.landmarks()
-            .into_iter()
-            .map(bytemuck::cast_slice)
-            .collect::<std::collections::HashSet<&[u32]>>()
-            .len()
+    /// The number of different centres in the kernels of these encoders. Kernels on the same rows share many.
+    pub fn count_centres<'a>(encoders: impl IntoIterator<Item = &'a Self>) -> usize {
+        let centres = encoders.into_iter().flat_map(Self::centres);
+        centres.map(bytemuck::cast_slice).collect::<std::collections::HashSet<&[u32]>>().len()
     }
 
-    fn landmarks(&self) -> Vec<&[f32]> {
+    fn centres(&self) -> Vec<&[f32]> {
         match self {
-            Self::Kernel(kernel) => kernel.landmarks.iter_rows().collect(),
-            _ => self.parts().iter().flat_map(Self::landmarks).collect(),
+            Self::Kernel(kernel) | Self::KernelFeatures(KernelFeatures { kernel, .. }) => {
+                kernel.centres.iter_rows().collect()
+            }
+            _ => self.parts().iter().flat_map(Self::centres).collect(),
         }
-    }
-
-    /// Whether a caller's module is part of it.
-    pub fn is_external(&self) -> bool {
-        matches!(self, Self::External(_)) || self.parts().iter().any(Self::is_external)
     }
 
     /// Whether it was read from a file and cannot transform until a module is [attached](Self::attach).
@@ -163,31 +173,14 @@ impl FittedEncoder {
         }
     }
 
-    /// A few words for a person, such as `kernel (400 landmarks) → linear (10)`.
-    pub fn describe(&self) -> String {
-        let each = || self.parts().iter().map(Self::describe).collect::<Vec<_>>();
-        match self {
-            Self::Identity(width) => format!("features ({width})"),
-            Self::Affine(affine) => format!("linear ({})", affine.outputs()),
-            Self::Kernel(kernel) => format!("kernel ({} landmarks)", kernel.landmarks.rows()),
-            Self::Network(network) => {
-                let dense = matches!(network.layers()[0].operation, Operation::Dense { .. });
-                let widths: Vec<_> =
-                    network.layers().iter().map(|layer| layer.bias.len().to_string()).collect();
-                format!("{} ({})", if dense { "dense" } else { "conv" }, widths.join(", "))
-            }
-            Self::External(external) => format!("PyTorch module ({})", external.width),
-            Self::Chain(_) => each().join(" → "),
-            Self::Beside(_) => format!("[{}]", each().join(" beside ")),
-        }
-    }
-
     /// Checks an encoder read from a file, which must take rows of width `inputs`.
     pub fn check(&self, inputs: usize) -> Result<()> {
         let fits = match self {
             Self::Identity(width) => *width == inputs,
             Self::Affine(affine) => return affine.check(inputs),
-            Self::Kernel(kernel) => return kernel.check(inputs),
+            Self::Columns(columns) => columns.end <= inputs,
+            Self::Kernel(kernel) => kernel.check(inputs).map(|()| true)?,
+            Self::KernelFeatures(features) => return features.check(inputs),
             Self::Network(network) => network.check().map(|()| network.inputs() == inputs)?,
             Self::External(external) => {
                 external.inputs == inputs && external.image.is_none_or(|image| image.size() == inputs)

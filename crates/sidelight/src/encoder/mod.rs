@@ -6,6 +6,9 @@ mod fitted;
 mod native;
 mod options;
 
+#[cfg(test)]
+mod tests;
+
 pub use build::Blueprint;
 pub use external::{ExternalModule, FittedExternal, Module};
 pub use fitted::FittedEncoder;

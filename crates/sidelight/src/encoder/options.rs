@@ -5,9 +5,8 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use super::ExternalModule;
-use crate::error::ensure;
 use crate::net::Convolution;
-use crate::{Error, Result};
+use crate::{Error, Result, ensure};
 
 const MOST_LAYERS: usize = 64;
 const MOST_WIDTH: usize = 65_536;
@@ -37,18 +36,22 @@ pub enum EncoderOptions {
         /// The width of the representation. By default, what the patterns need.
         width: Option<usize>,
     },
-    /// Gaussian-kernel similarities to some training rows (Nyström features), then an affine map.
-    /// The model retains those rows.
+    /// Gaussian-kernel similarities to some centres (Nyström features), then an affine map. Each centre is the mean
+    /// of five or more training rows, unless the model may retain rows.
     #[non_exhaustive]
     Kernel {
         /// The width of the representation. By default, what the patterns need.
         width: Option<usize>,
-        /// The most training rows to compare with.
+        /// The most centres.
         #[serde(default = "default::landmarks")]
         landmarks: usize,
         /// The kernel's length scale, as a multiple of the usual one for the data.
         #[serde(default = "default::bandwidth")]
         bandwidth: f64,
+        /// Whether each centre is one row. The model's `retain_rows` sets it.
+        #[doc(hidden)]
+        #[serde(skip)]
+        centres_are_rows: bool,
     },
     /// Dense layers, each with a ReLU and dropout.
     #[non_exhaustive]
@@ -113,7 +116,7 @@ impl EncoderOptions {
 
     /// A kernel encoder with these settings.
     pub fn kernel_with(landmarks: usize, bandwidth: f64) -> Self {
-        Self::Kernel { width: None, landmarks, bandwidth }
+        Self::Kernel { width: None, landmarks, bandwidth, centres_are_rows: false }
     }
 
     /// A dense encoder.

@@ -1,5 +1,10 @@
-//! Options in, model out; and the searches behind "auto".
+//! Options in, model out.
 
-pub mod search;
-pub mod side;
-pub mod tasks;
+mod side;
+mod tasks;
+
+pub use side::{Coded, SideData, fit_encoder, fit_side};
+pub use tasks::{
+    Discrepancies, Goal, LABEL_NAMES, ModelFit, Sampler, SelectOptions, ShardBytes, SharedFit, TaskCounts,
+    TaskData, discrepancy, fit_tasks, select_tasks,
+};

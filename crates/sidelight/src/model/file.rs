@@ -3,18 +3,14 @@
 use std::io::Read;
 use std::path::Path;
 
-use serde::{Deserialize, Serialize};
-
-use super::SideModel;
-use super::tasks::TaskModel;
+use super::format::{read_model, write_model};
+use super::{SideModel, TaskModel};
 use crate::data::limits;
-use crate::encoder::Module;
-use crate::error::ensure;
-use crate::{Error, Result, store};
+use crate::encoder::{FittedEncoder, Module};
+use crate::{Error, Result, ensure, store};
 
 /// A fitted model of either kind, as it is saved and loaded.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Debug, Clone)]
 #[non_exhaustive]
 #[expect(clippy::large_enum_variant, reason = "a program holds few models")]
 pub enum Model {
@@ -55,31 +51,22 @@ impl Model {
 
     /// The bytes of the model's file. Equal models give equal bytes.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
-        let bytes = store::to_bytes(self)?;
+        let bytes = write_model(self)?;
         check_size(bytes.len() as u64)?;
         Ok(bytes)
     }
 
     /// Reads the bytes of a model's file.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let file = store::unpack(bytes)?;
-        if file.version == 1 {
-            return super::format_1::migrate(file);
-        }
-        let model: Self = file.read()?;
-        match &model {
-            Self::Side(model) => model.check()?,
-            Self::Tasks(model) => model.check()?,
-        }
-        Ok(model)
+        read_model(bytes)
     }
 
     /// Whether its encoder is a caller's module that must be [attached](Self::attach) before use.
     #[doc(hidden)]
     pub fn needs_module(&self) -> bool {
         match self {
-            Self::Side(model) => model.encoder.needs_module(),
-            Self::Tasks(model) => model.tutor.reader.encoder.needs_module(),
+            Self::Side(model) => model.encoders.iter().any(FittedEncoder::needs_module),
+            Self::Tasks(model) => model.shared.reader.encoder.needs_module(),
         }
     }
 
@@ -87,8 +74,8 @@ impl Model {
     #[doc(hidden)]
     pub fn attach(&mut self, module: &dyn Module) -> Result<()> {
         match self {
-            Self::Side(model) => model.encoder.attach(module),
-            Self::Tasks(model) => model.tutor.reader.encoder.attach(module),
+            Self::Side(model) => model.encoders.iter_mut().try_for_each(|encoder| encoder.attach(module)),
+            Self::Tasks(model) => model.shared.reader.encoder.attach(module),
         }
     }
 }

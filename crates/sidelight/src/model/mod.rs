@@ -1,12 +1,15 @@
 //! The fitted models that users hold, their file, and their export.
 
 mod file;
-mod format_1;
+mod format;
 mod onnx;
+mod plan;
 mod predictions;
 mod side;
-pub mod tasks;
+mod tasks;
 
 pub use file::Model;
+pub use plan::TaskPlan;
 pub use predictions::Predictions;
-pub use side::{Blend, Candidate, Member, Search, SideModel, SideOptions, Uses};
+pub use side::SideModel;
+pub use tasks::{Admission, Decision, RoleColumns, TaskModel, UnseenTasks};

@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 
 use super::Problem;
-use crate::data::{Code, MISSING, Preprocessor, Scaling, Table};
-use crate::error::ensure;
+use crate::data::{MISSING, Table};
+use crate::ensure;
+use crate::features::{Code, Preprocessor, Scaling};
 use crate::linear::kmeans;
 use crate::matrix::Matrix;
 use crate::{Result, Run};

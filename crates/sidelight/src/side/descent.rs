@@ -6,7 +6,7 @@ use super::geometry::clear;
 use super::recipe::Pace;
 use super::terms::{Batch, BoxedTerm};
 use crate::encoder::Encoder;
-use crate::error::ensure;
+use crate::ensure;
 use crate::linear::dot;
 use crate::matrix::Matrix;
 use crate::net::{Mode, Network, Update};

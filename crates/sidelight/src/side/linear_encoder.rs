@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::closed::Inputs;
 use crate::Result;
 use crate::encoder::{BoxedEncoder, Encoder, FittedEncoder};
-use crate::error::ensure;
+use crate::ensure;
 use crate::linear::{Affine, Spectrum, product};
 use crate::matrix::Matrix;
 use crate::net::{Architecture, Mode, Network, Update};

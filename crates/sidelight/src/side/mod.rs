@@ -5,7 +5,7 @@ mod columns;
 mod descent;
 mod geometry;
 mod head;
-pub mod labelling;
+mod labelling;
 mod linear_encoder;
 mod options;
 mod pairs;
@@ -16,10 +16,15 @@ mod sampler;
 pub mod slack;
 pub mod terms;
 mod train;
+mod tuned_head;
+
+#[cfg(test)]
+mod tests;
 
 pub use columns::SideColumns;
 pub use descent::LossCurve;
 pub use head::solve_head;
+pub use labelling::{Labeller, Space, mean_label, train_student};
 pub use problem::Problem;
 pub use recipe::Recipe;
 pub use sampler::Sampler;

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::Problem;
 use crate::data::MISSING;
-use crate::error::ensure;
+use crate::ensure;
 use crate::random::Random;
 use crate::{Result, Run};
 

@@ -6,7 +6,7 @@ use super::options::{Pattern, PatternKind, Procedure};
 use super::terms::{Context, USUAL_STATE};
 use super::{Problem, Recipe};
 use crate::encoder::EncoderOptions;
-use crate::error::ensure;
+use crate::ensure;
 use crate::{ImageShape, Result, Run};
 
 /// The width of a representation that no option decides. A robot's state has few dimensions.

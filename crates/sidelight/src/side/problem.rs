@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 
+use crate::ImageShape;
 use crate::Result;
-use crate::data::{Categories, ImageShape, Table, Target};
-use crate::error::ensure;
+use crate::data::{Categories, Table, Target};
+use crate::ensure;
 use crate::matrix::Matrix;
 
 /// An encoder can do without this share of the rows: the error of what it learns goes as one over the root of

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::options::{MainLoss, Pattern, Procedure};
 use crate::Result;
 use crate::encoder::EncoderOptions;
-use crate::error::ensure;
+use crate::ensure;
 use crate::net::{Optimizer, Schedule, Update};
 
 const WEIGHT_DECAY: f32 = 0.05;

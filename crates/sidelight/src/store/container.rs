@@ -7,9 +7,8 @@ use safetensors::{Dtype, SafeTensorError, SafeTensors};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::tensor::{Raw, with_shelf};
-use crate::error::ensure;
-use crate::{Error, Result};
+use crate::tensor::{Raw, with_shelf};
+use crate::{Error, Result, ensure};
 
 /// The format that this release writes. It reads this one and every earlier one.
 pub const FORMAT_VERSION: u32 = 2;
@@ -24,11 +23,6 @@ pub fn to_bytes(value: &impl Serialize) -> Result<Vec<u8>> {
     pack(&manifest, &tensors).map_err(|error| Error::ModelFile(format!("cannot store the model: {error}")))
 }
 
-/// Reads what [`to_bytes`] wrote. The caller still checks that the parts of the value fit each other.
-pub fn from_bytes<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    unpack(bytes)?.read()
-}
-
 /// A file whose checksum has been verified.
 pub struct Unpacked<'a> {
     /// Its format.
@@ -38,18 +32,14 @@ pub struct Unpacked<'a> {
 }
 
 impl Unpacked<'_> {
-    /// The value that it holds.
+    /// The value that it holds. The caller still checks that its parts fit each other.
     pub fn read<T: DeserializeOwned>(self) -> Result<T> {
         with_shelf(self.tensors, || serde_json::from_slice(self.manifest)).0.map_err(damaged)
     }
-
-    /// Those fields of the value that `T` has, none of which may be a tensor.
-    pub fn peek<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_json::from_slice(self.manifest).map_err(damaged)
-    }
 }
 
-fn damaged(cause: impl std::fmt::Display) -> Error {
+/// The error for a file that cannot be read for this `cause`.
+pub fn damaged(cause: impl std::fmt::Display) -> Error {
     Error::ModelFile(format!("the model file is damaged ({cause}); copy it again, or fit the model again"))
 }
 

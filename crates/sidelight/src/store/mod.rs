@@ -2,8 +2,14 @@
 
 mod atomic;
 mod container;
-mod tensor;
+mod ragged;
 
 pub use atomic::{AtomicFile, FileKind, check_replaceable, write_atomically};
-pub use container::{FORMAT_VERSION, Unpacked, from_bytes, to_bytes, unpack};
-pub use tensor::{Element, Tensor};
+pub use container::{FORMAT_VERSION, damaged, to_bytes, unpack};
+pub use ragged::Ragged;
+
+/// Refuses a model file unless a part of it is valid.
+pub fn check_part(is_valid: bool, part: &str) -> crate::Result<()> {
+    crate::ensure!(is_valid, ModelFile, "the model file is damaged: its {part} are not valid");
+    Ok(())
+}

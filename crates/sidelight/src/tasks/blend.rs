@@ -2,10 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::basis::MOST_LANDMARKS;
-use super::{Rule, Transfer};
-use crate::Result;
-use crate::error::ensure;
+use super::{Factors, Rule, Transfer};
+use crate::predictor::Calibration;
+use crate::{Result, ensure};
 
 const MOST_MEMBERS: usize = 16;
 
@@ -14,7 +13,7 @@ const MOST_MEMBERS: usize = 16;
 #[serde(deny_unknown_fields)]
 pub struct TaskBlend {
     /// The models whose scores are summed.
-    pub(crate) members: Vec<Member>,
+    pub(crate) members: Vec<TaskMember>,
     /// The factors on A and B.
     pub(crate) spread: f64,
     pub(crate) load: f64,
@@ -23,26 +22,27 @@ pub struct TaskBlend {
     /// Whether scores are smoothed over each task's own neighbours.
     pub(crate) smoothing: bool,
     /// For a task without labels, and for one with some.
-    pub(crate) calibrations: [Calibration; 2],
+    pub(crate) calibrations: [TaskCalibration; 2],
     /// The discrepancy past which a new task should be labelled.
     pub(crate) threshold: f64,
 }
 
-/// The logits are `sharpness · scores + bias`.
+/// The logits are `inverse_temperature · scores + bias`.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Calibration {
-    /// One over the temperature.
-    pub sharpness: f32,
+pub struct TaskCalibration {
+    /// Users' recipes spell it thus.
+    #[serde(rename = "sharpness")]
+    pub inverse_temperature: f32,
     /// 0 unless there are two classes.
     pub bias: f32,
 }
 
-impl Calibration {
-    /// Turns scores into logits.
-    #[inline]
-    pub fn apply(self, scores: &mut [f32]) {
-        scores.iter_mut().for_each(|score| *score = self.sharpness * *score + self.bias);
+impl TaskCalibration {
+    /// As a predictor of this many `classes` holds it.
+    pub fn for_classes(self, classes: usize) -> Calibration {
+        let offsets = (0..classes).map(|class| if classes == 2 && class == 1 { self.bias } else { 0.0 });
+        Calibration { inverse_temperature: self.inverse_temperature, offsets: offsets.collect() }
     }
 }
 
@@ -50,7 +50,7 @@ impl Calibration {
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Features {
-    /// The kernel's landmarks; 0 for the columns themselves.
+    /// The most centres of its kernel; 0 for the columns themselves.
     pub landmarks: usize,
     /// Whether rows are centred within their task.
     pub centred: bool,
@@ -58,46 +58,55 @@ pub struct Features {
     pub without_side: bool,
 }
 
+impl Features {
+    /// The most features of a member.
+    pub const MAX_WIDTH: usize = 2048;
+}
+
 /// One model of a blend.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Member {
+pub struct TaskMember {
     /// What it is linear in.
     pub features: Features,
     /// Never `Auto`.
     pub transfer: Transfer,
     /// Whether a pooled model goes on to learn from the unlabelled rows.
     pub self_training: bool,
+    /// The learner of a pooled model, if it is not the one that the options name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub learner: Option<String>,
     /// On the mean loss.
     pub penalty: f64,
     /// The factor on its scores.
     pub weight: f32,
 }
 
-impl Member {
+impl TaskMember {
     /// Whether each task has its own weights on the sources.
     pub fn is_individual(&self) -> bool {
         matches!(self.transfer, Transfer::Weighted | Transfer::Nearest)
     }
 
-    /// In words, such as `weighted, kernel (256 landmarks), centred`.
+    /// In words, such as `weighted, kernel, centred`.
     pub fn name(&self) -> String {
         let Features { landmarks, centred, without_side } = self.features;
-        let encoder =
-            if landmarks == 0 { "linear".into() } else { format!("kernel ({landmarks} landmarks)") };
+        let encoder = if landmarks == 0 { "linear" } else { "kernel" };
         let steps = [
             (without_side, ", without side data"),
             (centred, ", centred"),
             (self.self_training, ", self-trained"),
         ];
         let steps: String = steps.iter().filter(|step| step.0).map(|step| step.1).collect();
-        format!("{}, {encoder}{steps}", self.transfer)
+        self.learner.iter().fold(format!("{}, {encoder}{steps}", self.transfer), |name, learner| {
+            format!("{name}, {learner}")
+        })
     }
 }
 
 impl TaskBlend {
-    pub(crate) fn calibration(&self, has_labels: bool) -> Calibration {
-        self.calibrations[usize::from(has_labels)]
+    pub(crate) fn factors(&self) -> Factors {
+        Factors { spread: self.spread, load: self.load }
     }
 
     pub(crate) fn rule(&self) -> Rule {
@@ -108,25 +117,18 @@ impl TaskBlend {
         }
     }
 
-    /// The member that takes what a task learns from its own rows: the first with the most landmarks.
-    pub(crate) fn adapting(&self) -> usize {
-        (0..self.members.len())
-            .rev()
-            .max_by_key(|&member| self.members[member].features.landmarks)
-            .unwrap_or(0)
-    }
-
-    pub(crate) fn holds_rows(&self) -> bool {
-        self.smoothing
-            || self.members.iter().any(|member| member.features.landmarks > 0 || member.self_training)
+    /// The features of the tasks' own offsets: those of the first member with the most centres.
+    pub(crate) fn offset_features(&self) -> Features {
+        let features = self.members.iter().rev().map(|member| member.features);
+        features.max_by_key(|features| features.landmarks).unwrap_or_default()
     }
 
     pub(crate) fn check(&self) -> Result<()> {
         let penalty = |value: f64| (1e-12..=1e12).contains(&value);
-        let member = |member: &Member| {
+        let member = |member: &TaskMember| {
             member.transfer != Transfer::Auto
                 && !(member.self_training && member.is_individual())
-                && member.features.landmarks <= MOST_LANDMARKS
+                && member.features.landmarks <= Features::MAX_WIDTH
                 && penalty(member.penalty)
                 && member.weight.is_finite()
         };
@@ -135,7 +137,7 @@ impl TaskBlend {
             && (1e-3..=1e3).contains(&self.spread)
             && (0.0..=1e3).contains(&self.load)
             && self.own_penalty.is_none_or(penalty)
-            && self.calibrations.iter().all(|own| (own.sharpness + own.bias).is_finite())
+            && self.calibrations.iter().all(|own| (own.inverse_temperature + own.bias).is_finite())
             && (0.0..=2.0).contains(&self.threshold);
         ensure!(sound, Options, "the blend is not valid; take it from a model's recipe");
         Ok(())

@@ -1,147 +1,100 @@
-//! The choices that a user has in comparing tasks and in transferring between them.
+//! The options of a model of many tasks.
 
 use serde::{Deserialize, Serialize};
 
-use crate::Result;
-use crate::error::ensure;
+use super::{Adapt, DiscrepancyOptions, TaskBlend, TaskEncoder, TaskLearner, Transfer};
+use crate::data::{ClassWeight, Scoring};
+use crate::side::Pattern;
+use crate::{Result, ensure};
 
-/// Lets each enum be parsed from, and shown as, its serialised name.
-macro_rules! named_choices {
-    ($($choice:ty => $option:literal),*) => {$(
-        impl std::str::FromStr for $choice {
-            type Err = $crate::Error;
-
-            fn from_str(name: &str) -> $crate::Result<Self> {
-                let name = serde::de::value::StrDeserializer::<serde::de::value::Error>::new(name);
-                Self::deserialize(name).map_err(|error| $crate::Error::Options(format!("{}: {error}", $option)))
-            }
-        }
-
-        impl std::fmt::Display for $choice {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                self.serialize(f)
-            }
-        }
-    )*};
-}
-
-named_choices!(Hypothesis => "hypothesis", Estimate => "estimate", Transfer => "transfer", Learner => "learner", TaskEncoder => "encoder", Adapt => "adapt");
-
-/// The classifiers that try to tell two tasks apart.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Hypothesis {
-    /// Hyperplanes: they see differences in the mean.
-    #[default]
-    Linear,
-    /// Quadrics: they also see differences in spread and correlation.
-    Quadratic,
-    /// Sums of Gaussian bumps: they also see differences in shape.
-    Kernel,
-}
-
-/// How the classifier's success becomes a discrepancy, from 0 (alike) to 2 (told apart without error).
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Estimate {
-    /// Projects wide data; then `Training` if tasks have many rows for their columns and `HeldOut`
-    /// if not; but `Graded` if nearly every pair separates.
-    #[default]
-    Auto,
-    /// `2(1 − 2e)`, with `e` the error on the rows that the classifier was fitted on.
-    Training,
-    /// `2(1 − 2e)`, fitting on each half of the rows and counting errors on the other.
-    HeldOut,
-    /// Twice the correlation between a row's task and its score, once each standardised column is
-    /// blurred by unit noise. It never reaches 2, so it still ranks tasks that all separate.
-    Graded,
-}
-
-/// How tasks are compared.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+/// How to fit a model of many tasks. Whatever is left automatic is chosen by leaving labelled tasks out.
+///
+/// Weighted transfer with the linear encoder and no adaptation is Pentina and Lampert's algorithm, and
+/// labels then tune nothing that changes a prediction's class or number.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
-pub struct DiscrepancyOptions {
-    /// The class of classifiers.
-    pub hypothesis: Hypothesis,
-    /// How their success is measured.
-    pub estimate: Estimate,
-    /// Project to this many columns first. By default only wide data is projected.
-    pub components: Option<usize>,
+pub struct TaskOptions {
+    /// How a task learns from the labelled ones.
+    pub transfer: Transfer,
+    /// The features in which each task's model is linear.
+    pub encoder: TaskEncoder,
+    /// Whether a task's own unlabelled rows change its model.
+    pub adapt: Adapt,
+    /// The loss.
+    pub learner: TaskLearner,
+    /// How tasks are compared.
+    pub discrepancy: DiscrepancyOptions,
+    /// How side data, if there is any, shapes the representation. `None` is "auto", and an empty list ignores it.
+    pub pattern: Option<Vec<Pattern>>,
+    /// The L2 penalty on the mean loss. By default it is tuned.
+    pub penalty: Option<f64>,
+    /// The factor on A, which spreads each task over several sources. By default it is tuned.
+    pub spread: Option<f64>,
+    /// The factor on B, which spreads the load over all sources. By default it is tuned.
+    pub load: Option<f64>,
+    /// The discrepancy, from 0 to 2, past which a new task should be labelled. By default it is learned.
+    pub threshold: Option<f64>,
+    /// How much the labels of each class count.
+    pub class_weight: ClassWeight,
+    /// What the search maximises.
+    pub scoring: Scoring,
+    /// Whether the model holds training rows, for [`partial_fit`](crate::TaskModel::partial_fit) to search on and to
+    /// correct. By default it holds their moments.
+    pub retain_rows: bool,
+    /// What a search chose. If given, there is no search.
+    pub blend: Option<TaskBlend>,
 }
 
-impl DiscrepancyOptions {
-    /// The most columns that the classifier can take before its features pass 256.
-    pub(super) fn most_columns(&self) -> usize {
-        if self.hypothesis == Hypothesis::Quadratic { 21 } else { 256 }
+impl Default for TaskOptions {
+    fn default() -> Self {
+        Self {
+            transfer: Transfer::Auto,
+            encoder: TaskEncoder::Auto,
+            adapt: Adapt::Auto,
+            learner: TaskLearner::Ridge,
+            discrepancy: DiscrepancyOptions::default(),
+            pattern: None,
+            penalty: None,
+            spread: None,
+            load: None,
+            threshold: None,
+            class_weight: ClassWeight::Uniform,
+            scoring: Scoring::Auto,
+            retain_rows: false,
+            blend: None,
+        }
     }
+}
 
-    pub(crate) fn check(&self) -> Result<()> {
-        let (most, hypothesis) = (self.most_columns(), self.hypothesis);
-        ensure!(
-            self.components.is_none_or(|count| (1..=most).contains(&count)),
-            Options,
-            "components is {}; with the {hypothesis} hypothesis use 1 to {most}",
-            self.components.unwrap_or(0)
-        );
+/// Refuses a number outside `least..=most`.
+pub fn check_range(name: &str, value: Option<f64>, least: f64, most: f64) -> Result<()> {
+    let value = value.unwrap_or(least);
+    ensure!(
+        (least..=most).contains(&value),
+        Options,
+        "{name} is {value}; give a number from {least} to {most}"
+    );
+    Ok(())
+}
+
+impl TaskOptions {
+    /// Refuses options that are out of range or do not go together.
+    #[doc(hidden)]
+    pub fn check(&self) -> Result<()> {
+        self.discrepancy.check()?;
+        self.blend.iter().try_for_each(TaskBlend::check)?;
+        check_range("penalty", self.penalty, 1e-9, 1e9)?;
+        check_range("spread", self.spread, 1e-3, 1e3)?;
+        check_range("load", self.load, 0.0, 1e3)?;
+        check_range("threshold", self.threshold, 0.0, 2.0)?;
         Ok(())
     }
-}
 
-/// How a task learns from the labelled ones.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Transfer {
-    /// Weighted, pooled or their average, chosen by leaving labelled tasks out.
-    #[default]
-    Auto,
-    /// From a mixture of similar sources, whose weights minimise a bound on the error.
-    Weighted,
-    /// From the nearest source alone.
-    Nearest,
-    /// One model for all tasks, from all labelled rows.
-    Pooled,
-    /// One central model, and a penalised offset for each labelled task.
-    Central,
-}
-
-/// The loss of each task's model.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Learner {
-    /// Squared error: one small solve for each task.
-    #[default]
-    Ridge,
-    /// Log loss, for classes: an iterative fit for each task.
-    Logistic,
-}
-
-/// The features in which each task's model is linear.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum TaskEncoder {
-    /// Either or both, chosen by leaving labelled tasks out.
-    #[default]
-    Auto,
-    /// The columns themselves.
-    Linear,
-    /// Gaussian-kernel similarities to some training rows, which the model retains.
-    Kernel,
-}
-
-/// Whether a task's own unlabelled rows change its model, beyond its choice of sources.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Adapt {
-    /// Centring, self-training and smoothing, each where it helps labelled tasks that are left out.
-    #[default]
-    Auto,
-    /// They do not.
-    None,
+    /// Whether the options name one textbook method, which labels must not tune.
+    pub(crate) fn is_untuned(&self) -> bool {
+        matches!(self.transfer, Transfer::Weighted | Transfer::Nearest)
+            && self.encoder == TaskEncoder::Linear
+            && self.adapt == Adapt::None
+    }
 }

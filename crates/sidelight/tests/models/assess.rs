@@ -1,7 +1,5 @@
 use std::sync::{Arc, Mutex};
 
-use sidelight::unstable::Random;
-use sidelight::unstable::assess::{mean_interval, shuffled};
 use sidelight::{AssessOptions, Assessment, Categories, Role, Run, SideData, Table, Verdict, assess_side};
 
 use crate::study::{Study, options, quick};
@@ -81,33 +79,4 @@ fn a_baseline_is_never_trained_on_the_groups_that_it_predicts() {
     let splits = splits.lock().unwrap();
     assert_eq!(splits.iter().map(|(_, test)| test.len()).sum::<usize>(), 60);
     assert!(splits.iter().all(|(train, test)| train.iter().all(|a| test.iter().all(|b| a / 4 != b / 4))));
-}
-
-#[test]
-fn the_placebo_moves_values_and_leaves_gaps() {
-    let values: Vec<f64> = (0..60).map(|at| if at % 7 == 0 { f64::NAN } else { f64::from(at) }).collect();
-    let side = Table::from_f64(values, 30, 2).unwrap();
-    let placebo = shuffled(&side, &mut Random::new(0)).unwrap();
-    for column in 0..2 {
-        assert!((0..30).all(|row| placebo.is_missing(row, column) == side.is_missing(row, column)));
-        let present = |table: &Table<'_>| -> Vec<f64> {
-            (0..30).map(|row| table.number(row, column)).filter(|value| !value.is_nan()).collect()
-        };
-        let mut moved = present(&placebo);
-        assert_ne!(moved, present(&side));
-        moved.sort_by(f64::total_cmp);
-        assert_eq!(moved, present(&side));
-    }
-}
-
-#[test]
-fn intervals_cover_the_mean_when_rows_of_a_cluster_move_together() {
-    let (mut random, clusters) = (Random::new(0), (0..80).map(|row| row / 10).collect::<Vec<usize>>());
-    let covered = (0..1000).filter(|_| {
-        let shared: Vec<f64> = (0..8).map(|_| random.normal()).collect();
-        let terms: Vec<f64> = clusters.iter().map(|&cluster| shared[cluster] + random.normal()).collect();
-        let (_, [low, high]) = mean_interval(&terms, &clusters);
-        low < 0.0 && 0.0 < high
-    });
-    assert!((880..970).contains(&covered.count()));
 }

@@ -1,5 +1,6 @@
-use sidelight::unstable::{FORMAT_VERSION, Random};
+use sidelight::unstable::FORMAT_VERSION;
 use sidelight::{Model, Run};
+use sidelight_engines::random::Random;
 
 use crate::study::{Study, quick};
 

@@ -71,7 +71,7 @@ fn fit(kind: &str) -> Result<Model> {
     };
     if kind.starts_with("tasks") {
         let (ids, mut options) = (tasks(false), TaskOptions::default());
-        options.retain_rows = kind != "tasks-regressor";
+        options.retain_rows = kind == "tasks-with-side";
         options.encoder = if kind == "tasks-classifier" { TaskEncoder::Auto } else { TaskEncoder::Linear };
         options.pattern = (kind == "tasks-with-side").then(|| vec!["direct".parse().unwrap()]);
         let data =
@@ -147,7 +147,7 @@ fn models_of_every_format_answer_as_they_did() {
 fn a_searched_model_of_format_1_would_search_again() {
     let Model::Side(old) = Model::load(path(1, "side-classifier", "safetensors")).unwrap() else { panic!() };
     assert!(old.recipe().blend.is_some());
-    assert_eq!(old.options(), &options(|options| options.effort = 0.2));
+    assert_eq!(old.options(), &options(|options| (options.effort, options.retain_rows) = (0.2, true)));
 }
 
 #[test]
@@ -164,10 +164,10 @@ fn many_tasks_need_each_row_s_task() {
         assert!(refusal.unwrap_err().to_string().contains("give each row's task"));
     }
     // A task of one row says nothing about itself.
-    let strangers = Categories::from_integers((0..ROWS as i64).map(|row| Some(100 + row)));
+    let sample_unseen = Categories::from_integers((0..ROWS as i64).map(|row| Some(100 + row)));
     assert_eq!(
         model.predict_pooled(&rows, &run).unwrap(),
-        model.predict(&rows, Some(&strangers), &run).unwrap()
+        model.predict(&rows, Some(&sample_unseen), &run).unwrap()
     );
 }
 

@@ -9,8 +9,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use serde_json::{Value, json};
-use sidelight::unstable::{FORMAT_VERSION, Random};
+use sidelight::unstable::FORMAT_VERSION;
 use sidelight::{Model, Table};
+use sidelight_engines::random::Random;
 
 use crate::fixtures::{KINDS, answers, extend, path, rows};
 

@@ -7,3 +7,4 @@ mod fixtures;
 mod fuzz;
 mod search;
 mod study;
+mod tasks;

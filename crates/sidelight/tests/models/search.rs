@@ -113,12 +113,19 @@ fn a_label_with_no_weight_changes_nothing_that_matters() {
 }
 
 #[test]
-fn a_model_can_be_kept_from_holding_rows() {
+fn a_model_holds_rows_only_if_asked_to() {
     let study = Study::classes(300, 30, 0);
-    assert!(study.fit(&quick()).retained_rows() > 0);
-    let model = study.fit(&options(|options| options.retain_rows = false));
-    assert_eq!(model.retained_rows(), 0);
-    assert!(score(&model) > 0.85);
+    for retain_rows in [false, true] {
+        let model = study.fit(&options(|options| (options.effort, options.retain_rows) = (0.2, retain_rows)));
+        let (features, bytes) = (
+            model.preprocessor.transform(&study.inputs).unwrap(),
+            Model::from(model.clone()).to_bytes().unwrap(),
+        );
+        let is_held =
+            |row: &&[f32]| bytes.windows(8).any(|bytes| bytes == bytemuck::cast_slice::<_, u8>(&row[..2]));
+        assert_eq!(features.iter_rows().filter(is_held).count(), model.retained_rows());
+        assert!((model.retained_rows() > 0) == retain_rows && score(&model) > 0.85);
+    }
 }
 
 #[test]

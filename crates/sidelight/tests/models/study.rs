@@ -1,7 +1,7 @@
 //! A study with two hidden causes, which the inputs show among many distractors and the side data shows clearly.
 
-use sidelight::unstable::Random;
 use sidelight::{Categories, Labels, Run, SideData, SideModel, SideOptions, Table, fit_side};
+use sidelight_engines::random::Random;
 
 pub const COLUMNS: usize = 30;
 

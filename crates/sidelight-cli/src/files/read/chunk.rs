@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use sidelight::unstable::data::{MISSING, Meaning};
+use sidelight::unstable::{MISSING, Meaning};
 use sidelight::{Categories, Column, Error, Labels, Result, Table, ValueKind};
 
 use crate::files::cell::{quoted, whole_number};

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use sidelight::Result;
-use sidelight::unstable::data::Meaning;
+use sidelight::unstable::Meaning;
 use unicode_normalization::UnicodeNormalization;
 use wildmatch::WildMatch;
 

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use sidelight::ValueKind;
-use sidelight::unstable::data::MISSING;
+use sidelight::unstable::MISSING;
 
 use super::block::Cells;
 use super::chunk::{Names, Values};

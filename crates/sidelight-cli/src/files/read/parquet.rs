@@ -12,7 +12,7 @@ use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
-use sidelight::unstable::data::Meaning;
+use sidelight::unstable::Meaning;
 use sidelight::{Error, Result, limits};
 
 use super::block::{Block, Cells, Grid};

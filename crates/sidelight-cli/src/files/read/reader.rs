@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use rayon::prelude::*;
-use sidelight::unstable::data::Meaning;
+use sidelight::unstable::Meaning;
 use sidelight::{Result, Run};
 
 use super::TableFile;

@@ -4,13 +4,14 @@ use std::borrow::Cow;
 
 use super::arm::{Arm, Nested, validate};
 use crate::assess::judge::Judge;
-use crate::assess::result::{ColumnGain, CurvePoint, ProjectedRow, Worth};
+use crate::assess::{ColumnGain, CurvePoint, ProjectedRow, Worth};
 use crate::data::{Target, TargetCoding, folds};
-use crate::fit::search::{Plan, uses};
 use crate::linear::{argmax, blocks, map_blocks, principal_components};
 use crate::matrix::Matrix;
-use crate::side::{Problem, Trained};
-use crate::{Member, Result, Run, SideOptions, Uses};
+use crate::model::SideModel;
+use crate::search::{Member, SideInputs, SideOptions, Uses};
+use crate::side::Problem;
+use crate::{Result, Run};
 
 /// Side columns are tried in at most this many runs.
 const COLUMN_RUNS: usize = 10;
@@ -21,31 +22,31 @@ const PROJECTED_ROWS: usize = 1500;
 pub fn curve(
     model: &Arm<'_, '_>,
     plain: &Arm<'_, '_>,
-    plan: &Plan<'_>,
+    inputs: &SideInputs<'_>,
     judge: &Judge,
     run: &Run,
 ) -> Result<Vec<CurvePoint>> {
     let thinned = |fold: usize, eighths: usize| {
-        let target = plan.target.hiding(&plan.folds[fold]);
+        let target = inputs.rows.target.hiding(&inputs.split.folds[fold].scored);
         let parts = folds(&target, None, None, 8, &mut run.random("curve").fork(fold as u64));
         target.hiding(&parts[eighths.min(parts.len())..].concat())
     };
     let mut points = Vec::new();
     for eighths in [1, 2, 4, 8] {
-        let targets: Vec<Target> = (0..plan.folds.len()).map(|fold| thinned(fold, eighths)).collect();
+        let targets: Vec<Target> = (0..inputs.split.folds.len()).map(|fold| thinned(fold, eighths)).collect();
         let labels = targets.iter().map(|target| target.labelled().len()).sum::<usize>() / targets.len();
-        if labels < plan.target.outputs().max(4) && eighths < 8 {
+        if labels < inputs.rows.target.outputs().max(4) && eighths < 8 {
             continue;
         }
         let score = |arm: &Arm<'_, '_>| -> Result<Option<f64>> {
             let rescore = |position: usize| {
-                let Nested { learner, run, outer, .. } = arm.members[position];
+                let Nested { score_fold, outer, .. } = arm.members[position];
                 if eighths == 8 || arm.share(position) == 0.0 {
                     return Ok(outer.clone());
                 }
                 let mut stacked = Matrix::zeros(0, outer.columns());
                 for (fold, target) in targets.iter().enumerate() {
-                    stacked.append_rows(&learner.held_out(plan, fold, target, &run.part("fold", fold))?);
+                    stacked.append_rows(&score_fold(fold, target)?);
                 }
                 Ok(stacked)
             };
@@ -89,18 +90,18 @@ pub fn worth(curve: &[CurvePoint]) -> Option<Worth> {
 pub fn columns(
     model: &Arm<'_, '_>,
     plain: &Arm<'_, '_>,
-    plan: &Plan<'_>,
+    inputs: &SideInputs<'_>,
     options: &SideOptions,
     judge: &Judge,
     run: &Run,
 ) -> Result<Vec<ColumnGain>> {
-    let Some(side) = plan.whole.side.as_deref().filter(|side| side.columns() > 1) else {
+    let Some(side) = inputs.rows.whole.side.as_deref().filter(|side| side.columns() > 1) else {
         return Ok(Vec::new());
     };
-    let member = |position: usize| model.members[position].learner.member();
+    let member = |position: usize| &model.members[position].member;
     // A pattern that names its columns cannot do without them, and a convolution costs too much to repeat.
     let repeatable = |member: &Member| {
-        uses(member) == Uses::SideData
+        member.uses() == Uses::SideData
             && member.pattern.iter().all(|pattern| pattern.columns.is_empty())
             && !matches!(member.encoder.name(), "conv" | "external")
     };
@@ -118,14 +119,16 @@ pub fn columns(
         run.report("trying each side column", done, count)?;
         let columns: Vec<usize> = columns.collect();
 
-        let narrowed = Problem { side: Some(Cow::Owned(side.take_columns(&columns))), ..plan.whole.view() };
-        let own_plan = plan.on(&narrowed);
+        let narrowed =
+            Problem { side: Some(Cow::Owned(side.take_columns(&columns))), ..inputs.rows.whole.view() };
+        let own_inputs = inputs.of_other(&narrowed);
         // Columns on which every candidate fails, such as constant ones, carry nothing.
-        let outcomes = validate(&carriers, &own_plan, options, |_| false, false, &quiet).unwrap_or_default();
+        let outcomes =
+            validate(&carriers, &own_inputs, options, |_| false, false, &quiet).unwrap_or_default();
         run.check()?;
         let members = plain.members.iter().copied().chain(outcomes.iter().flatten()).collect();
         let (gain, interval) =
-            judge.gain(&Arm::new(members, plan, options.scoring).scores(), &plain.scores());
+            judge.gain(&Arm::new(members, inputs, options.scoring).scores(), &plain.scores());
         let name =
             |&column: &usize| side.names().map_or_else(|| column.to_string(), |names| names[column].clone());
         gains.push(ColumnGain { columns: columns.iter().map(name).collect(), gain, interval });
@@ -136,21 +139,22 @@ pub fn columns(
 
 /// Labelled rows, and others, on the first two principal components of the representation.
 pub fn projection(
-    trained: &Trained,
-    plan: &Plan<'_>,
+    model: &SideModel,
+    inputs: &SideInputs<'_>,
     coding: &TargetCoding,
     run: &Run,
 ) -> Result<Vec<ProjectedRow>> {
-    let (target, mut random) = (&plan.target, run.random("projection"));
+    let (target, mut random) = (&inputs.rows.target, run.random("projection"));
     let (labelled, others): (Vec<_>, Vec<_>) = (0..target.rows()).partition(|&row| target.is_labelled(row));
     let mut rows: Vec<usize> =
         random.sample(others.len(), PROJECTED_ROWS * 2 / 3).into_iter().map(|at| others[at]).collect();
     rows.extend(
         random.sample(labelled.len(), PROJECTED_ROWS - rows.len()).into_iter().map(|at| labelled[at]),
     );
-    let encoded = trained.encoder.transform(&plan.sample.features.take_rows(&rows))?;
+    let features = inputs.rows.sample.features.take_rows(&rows);
+    let encoded = model.representation().transform(&features)?;
     let points = principal_components(&encoded, 2, run)?.0.apply(&encoded);
-    let predicted = trained.head.as_ref().map_or_else(|| target.dense(&rows), |head| head.apply(&encoded));
+    let predicted = model.scores(&features)?;
     let project = |(position, &row): (usize, &usize)| {
         let (labelled, own) = (target.is_labelled(row), target.dense(&[row]));
         let scores = if labelled { own.values() } else { predicted.row(position) };

@@ -4,18 +4,23 @@ mod arm;
 mod details;
 mod placebo;
 
-use arm::{Arm, Nested, validate};
-pub use placebo::shuffled;
+#[cfg(test)]
+pub(super) use placebo::shuffled;
 
+use self::arm::{Arm, Nested, validate};
 use super::judge::{Judge, familiar_scoring, undecided};
-use super::options::AssessOptions;
-use super::result::{Assessment, Role, Subject, Verdict, Worth};
+use super::{AssessOptions, Assessment, Role, Subject, Verdict, Worth};
 use crate::data::TargetCoding;
-use crate::error::ensure;
-use crate::fit::search::{self, Candidates, Chosen, Outcome, Plan, candidates, controls, held_out, uses};
-use crate::fit::side::Coded;
+use crate::encoder::EncoderOptions;
+use crate::fit::{Coded, SideData};
+use crate::learners::Fold;
 use crate::matrix::Matrix;
-use crate::{EncoderOptions, Error, Member, PatternKind, Result, Run, SideData, SideOptions, Uses};
+use crate::search::{
+    ChosenSide, Member, Outcome, SideCandidates, SideInputs, SideOptions, Uses, conclude_side, controls,
+    reason_dropped, search_side, side_candidates,
+};
+use crate::side::PatternKind;
+use crate::{Error, Result, Run, ensure};
 
 /// With fewer labels, an interval would mean nothing.
 const FEWEST_LABELS: usize = 10;
@@ -61,119 +66,117 @@ pub fn assess_side(
             Input,
             "there is nothing to assess; give side data, or a task for each row"
         );
-        let plan = Plan::new(&problem, options.effort, run)?.with_folds(assess.folds, run);
-        let (mut assessment, chosen) = match too_few(&plan) {
+        let inputs = SideInputs::new(&problem, options.effort, run)?.with_folds(assess.folds, run);
+        let (mut assessment, chosen) = match too_few(&inputs) {
             Some(why) => {
-                let scoring = options.scoring.resolve(&plan.target)?;
+                let scoring = options.scoring.resolve(&inputs.rows.target)?;
                 (undecided(Subject::SideData, scoring, familiar_scoring(coding), why), None)
             }
-            None => compare(&plan, coding, options, assess, run)?,
+            None => compare(&inputs, coding, options, assess, run)?,
         };
-        let chosen = chosen.map_or_else(|| search::choose(&problem, coding, options, run), Ok)?;
-        assessment.projection = details::projection(&chosen.trained, &plan, coding, run)?;
-        assessment.model = Some(coded.model(chosen, options).into());
+        let chosen = chosen.map_or_else(|| search_side(&problem, coding, options, run), Ok)?;
+        let model = coded.model(chosen, options);
+        assessment.projection = details::projection(&model, &inputs, coding, run)?;
+        assessment.model = Some(model.into());
         Ok(assessment)
     })
 }
 
-fn too_few(plan: &Plan<'_>) -> Option<String> {
-    let (labelled, needed) = (plan.labelled(), FEWEST_LABELS.max(2 * plan.target.outputs()));
+fn too_few(inputs: &SideInputs<'_>) -> Option<String> {
+    let (labelled, needed) = (inputs.rows.labelled(), FEWEST_LABELS.max(2 * inputs.rows.target.outputs()));
     if labelled < needed {
         Some(format!("{labelled} labels are too few to judge; label at least {needed} rows, and better 50."))
     } else {
-        (plan.folds.len() < 2).then(|| {
+        (inputs.split.folds.len() < 2).then(|| {
             "All labels are in one group, so none can be held out; label rows of other groups.".into()
         })
     }
 }
 
-fn same(a: &Member, b: &Member) -> bool {
-    *a == Member { weight: a.weight, ..b.clone() }
-}
-
 /// The validated candidates that are among `wanted`.
-fn pick<'a>(outcomes: &'a [Outcome<Nested>], wanted: &[Member]) -> Vec<&'a Nested> {
+fn pick<'a>(outcomes: &'a [Outcome<Nested<'a>>], wanted: &[Member]) -> Vec<&'a Nested<'a>> {
     outcomes
         .iter()
         .flatten()
-        .filter(|nested| wanted.iter().any(|member| same(member, nested.learner.member())))
+        .filter(|nested| wanted.iter().any(|member| member.is_same_model(&nested.member)))
         .collect()
 }
 
-fn listed(plan: &Plan<'_>, options: &SideOptions, run: &Run) -> Result<Candidates> {
+fn listed(inputs: &SideInputs<'_>, options: &SideOptions, run: &Run) -> Result<SideCandidates> {
     match &options.blend {
-        Some(blend) => Ok(Candidates { members: blend.members.clone(), side_left_out: None }),
-        None => candidates(plan, options, run),
+        Some(blend) => Ok(SideCandidates { members: blend.members.clone(), side_left_out: None }),
+        None => side_candidates(inputs, options, run),
     }
 }
 
 /// Also returns the model on all labels, if the folds already hold all that it needs.
 fn compare(
-    plan: &Plan<'_>,
+    inputs: &SideInputs<'_>,
     coding: &TargetCoding,
     options: &SideOptions,
     assess: &AssessOptions,
     run: &Run,
-) -> Result<(Assessment, Option<Chosen>)> {
-    let own = listed(plan, options, run)?;
+) -> Result<(Assessment, Option<ChosenSide>)> {
+    let own = listed(inputs, options, run)?;
     // The controls are always tuned in full, however little training the model itself was given.
     let usual =
         SideOptions { effort: options.effort, retain_rows: options.retain_rows, ..SideOptions::default() };
-    let mut without_side = controls(plan, &usual);
+    let mut without_side = controls(inputs, &usual);
     if options.encoder != EncoderOptions::Auto && !options.encoder.is_linear() {
-        without_side.extend(controls(plan, options));
+        without_side.extend(controls(inputs, options));
     }
     let mut members = own.members.clone();
     members.extend(
         without_side
             .iter()
-            .filter(|control| !own.members.iter().any(|member| same(member, control)))
+            .filter(|control| !own.members.iter().any(|member| member.is_same_model(control)))
             .cloned(),
     );
-    let chosen_among = |member: &Member| own.members.len() > 1 || uses(member) != Uses::SideData;
+    let chosen_among = |member: &Member| own.members.len() > 1 || member.uses() != Uses::SideData;
     let searches = own.members.len() > 1 && options.blend.is_none();
-    let outcomes = validate(&members, plan, options, chosen_among, searches, run)?;
+    let outcomes = validate(&members, inputs, options, chosen_among, searches, run)?;
     let arm = |wanted: &[Member]| {
         let picked = pick(&outcomes, wanted);
         let failure = |(member, outcome): (&Member, &Outcome<_>)| {
             outcome
                 .as_ref()
                 .err()
-                .filter(|_| same(member, &wanted[0]))
-                .map(|error| search::reason_dropped(error))
+                .filter(|_| member.is_same_model(&wanted[0]))
+                .map(|error| reason_dropped(error))
         };
         let why = || members.iter().zip(&outcomes).find_map(failure).unwrap_or_default();
         ensure!(!picked.is_empty(), Input, "a model could not be fitted in every fold: {}", why());
-        Ok(Arm::new(picked, plan, options.scoring))
+        Ok(Arm::new(picked, inputs, options.scoring))
     };
     let plain_members: Vec<Member> =
-        without_side.iter().filter(|member| uses(member) == Uses::Labels).cloned().collect();
+        without_side.iter().filter(|member| member.uses() == Uses::Labels).cloned().collect();
     let (model, plain) = (arm(&own.members)?, arm(&plain_members)?);
 
     let mut arms = vec![(Role::Model, model.scores()), (Role::Plain, plain.scores())];
     if without_side.len() > plain_members.len() {
         arms.push((Role::UnlabelledRows, arm(&without_side)?.scores()));
     }
-    arms.extend(placebo_scores(plan, options, &outcomes, run)?.map(|scores| (Role::Placebo, scores)));
-    let split = |fold: &Vec<usize>| (plan.widen(&plan.target.hiding(fold)).labelled(), plan.in_whole(fold));
+    arms.extend(placebo_scores(inputs, options, &outcomes, run)?.map(|scores| (Role::Placebo, scores)));
+    let rows = &inputs.rows;
+    let split =
+        |fold: &Fold| (rows.widen(&rows.target.hiding(&fold.scored)).labelled(), rows.in_whole(&fold.scored));
     arms.extend(
-        assess.baseline_scores(plan.folds.iter().map(split), coding)?.map(|scores| (Role::Baseline, scores)),
+        assess
+            .baseline_scores(inputs.split.folds.iter().map(split), coding)?
+            .map(|scores| (Role::Baseline, scores)),
     );
 
-    let rows = held_out(plan, &(0..plan.folds.len()).collect::<Vec<_>>());
     let judge = Judge::new(
-        rows.target,
-        rows.weights,
-        plan.clusters(),
-        options.scoring.resolve(&plan.target)?,
+        inputs.held_out(&inputs.split.all_folds()),
+        options.scoring.resolve(&rows.target)?,
         coding,
     );
-    let mut assessment = judge.conclude(Subject::SideData, &arms, plan.folds.len());
+    let mut assessment = judge.conclude(Subject::SideData, &arms, inputs.split.folds.len());
     if assess.details {
-        assessment.curve = details::curve(&model, &plain, plan, &judge, run)?;
+        assessment.curve = details::curve(&model, &plain, inputs, &judge, run)?;
     }
     if assess.details && assessment.verdict == Verdict::Helps {
-        assessment.columns = details::columns(&model, &plain, plan, options, &judge, run)?;
+        assessment.columns = details::columns(&model, &plain, inputs, options, &judge, run)?;
         assessment.worth = details::worth(&assessment.curve);
     }
     if let Some(Worth { labels_with, labels_without, or_fewer }) = assessment.worth {
@@ -189,33 +192,33 @@ fn compare(
             Err(error) => Some(Err(&**error)),
         })
         .collect();
-    Ok((assessment, searches.then(|| search::conclude(&own, &results, plan, coding, options)).transpose()?))
+    Ok((assessment, searches.then(|| conclude_side(&own, &results, inputs, coding, options)).transpose()?))
 }
 
 /// The whole search again on shuffled side data; `None` if no candidate can be fitted to it, or if
 /// what the patterns know is in their options and cannot be shuffled.
 fn placebo_scores(
-    plan: &Plan<'_>,
+    inputs: &SideInputs<'_>,
     options: &SideOptions,
-    real: &[Outcome<Nested>],
+    real: &[Outcome<Nested<'_>>],
     run: &Run,
 ) -> Result<Option<Matrix>> {
     if options.pattern.iter().flatten().any(|pattern| matches!(pattern.kind, PatternKind::LabelDistance(_))) {
         return Ok(None);
     }
 
-    let problem = placebo::placebo(&plan.whole, &mut run.random("placebo"))?;
-    let own_plan = plan.on(&problem);
-    let members = listed(&own_plan, options, run)?.members;
+    let problem = placebo::placebo(&inputs.rows.whole, &mut run.random("placebo"))?;
+    let own_inputs = inputs.of_other(&problem);
+    let members = listed(&own_inputs, options, run)?.members;
     let (with_side, without): (Vec<_>, Vec<_>) =
-        members.iter().cloned().partition(|member| uses(member) == Uses::SideData);
+        members.iter().cloned().partition(|member| member.uses() == Uses::SideData);
     let outcomes = match with_side.is_empty() {
         true => Vec::new(),
         false => {
-            validate(&with_side, &own_plan, options, |_| members.len() > 1, false, run).unwrap_or_default()
+            validate(&with_side, &own_inputs, options, |_| members.len() > 1, false, run).unwrap_or_default()
         }
     };
     run.check()?;
     let members: Vec<_> = pick(real, &without).into_iter().chain(outcomes.iter().flatten()).collect();
-    Ok((!members.is_empty()).then(|| Arm::new(members, plan, options.scoring).scores()))
+    Ok((!members.is_empty()).then(|| Arm::new(members, inputs, options.scoring).scores()))
 }

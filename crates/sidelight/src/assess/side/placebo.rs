@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 
+use crate::Result;
+use crate::data::{Categories, Column, Table};
 use crate::random::Random;
 use crate::side::Problem;
-use crate::{Categories, Column, Result, Table};
 
 /// Moves each column's values among the rows that have one, so that gaps stay where they are.
 /// Columns with the same gaps move together, and so keep their relation to each other.

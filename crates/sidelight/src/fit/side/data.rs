@@ -2,12 +2,15 @@
 
 use std::borrow::Cow;
 
-use crate::data::{Preprocessor, Target, TargetCoding, check_no_placeholder, row_weights};
-use crate::error::ensure;
-use crate::fit::search::Chosen;
+use crate::data::{
+    Categories, ClassWeight, Labels, Table, Target, TargetCoding, check_no_placeholder, row_weights,
+};
+use crate::features::{Preprocessor, Statistics};
 use crate::matrix::Matrix;
-use crate::side::{Problem, Trained};
-use crate::{Categories, ClassWeight, Error, Labels, Result, Run, SideModel, SideOptions, Table};
+use crate::model::SideModel;
+use crate::search::{ChosenSide, SideOptions};
+use crate::side::Problem;
+use crate::{Error, Result, Run, ensure};
 
 /// Inputs and whatever else is known of each row. Everything is by row, and may have gaps.
 #[derive(Debug, Clone, Copy)]
@@ -88,7 +91,7 @@ impl<'a> SideData<'a> {
             return Err(Error::Cell { column: "of times".into(), row, problem });
         }
         // This refuses infinite side values, whether or not a pattern would read them.
-        self.side.map_or(Ok(()), |side| crate::data::Statistics::of(side).map(drop))
+        self.side.map_or(Ok(()), |side| Statistics::of(side).map(drop))
     }
 }
 
@@ -141,16 +144,18 @@ impl<'a> Coded<'a> {
     }
 
     /// The model that takes the user's columns and gives the user's labels.
-    pub fn model(&self, Chosen { trained, recipe, search }: Chosen, options: &SideOptions) -> SideModel {
-        let Trained { encoder, head, losses } = trained;
+    pub fn model(&self, chosen: ChosenSide, options: &SideOptions) -> SideModel {
+        let ChosenSide { encoders, predictor, losses, recipe, search, out_of_fold } = chosen;
         SideModel {
             preprocessor: self.preprocessor.clone(),
-            encoder,
-            head,
+            encoders,
+            predictor: Some(predictor),
             coding: self.coding.clone(),
+            has_learned: recipe.shapes_representation(true),
             options: options.clone(),
             recipe,
             search,
+            out_of_fold,
             losses,
         }
     }

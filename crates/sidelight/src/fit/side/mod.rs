@@ -4,12 +4,11 @@ mod data;
 
 pub use data::{Coded, SideData};
 
-use super::search;
-use crate::encoder::FittedEncoder;
-use crate::linear::principal_components;
-use crate::side::labelling::teach;
-use crate::side::{Problem, Trained, usual_width};
-use crate::{ClassWeight, EncoderOptions, Error, Result, Run, SideModel, SideOptions, patterns};
+use crate::data::ClassWeight;
+use crate::model::SideModel;
+use crate::search::{SideOptions, learn_encoder, search_side};
+use crate::side::Trained;
+use crate::{Error, Result, Run};
 
 /// Fits a classifier or a regressor, as the labels say, with whatever help the side data gives.
 ///
@@ -37,7 +36,7 @@ pub fn fit_side(data: &SideData<'_>, options: &SideOptions, run: &Run) -> Result
         let Some(coding) = &coded.coding else {
             return Err(Error::Input("no labels were given; give some, or fit an encoder alone".into()));
         };
-        Ok(coded.model(search::choose(&coded.problem(), coding, options, run)?, options))
+        Ok(coded.model(search_side(&coded.problem(), coding, options, run)?, options))
     })
 }
 
@@ -51,33 +50,7 @@ pub fn fit_encoder(data: &SideData<'_>, options: &SideOptions, run: &Run) -> Res
     run.install(|| {
         let coded = Coded::new(data, &ClassWeight::Uniform, run)?;
         let (Trained { encoder, losses, .. }, recipe) = learn_encoder(&coded.problem(), options, run)?;
-        let bare = SideModel::of_encoder(coded.preprocessor, encoder, false);
+        let bare = SideModel::of_encoder(coded.preprocessor, encoder, recipe.shapes_representation(false));
         Ok(SideModel { options: options.clone(), recipe, losses, ..bare })
     })
-}
-
-/// [`fit_encoder`] on coded rows. It returns the options that it settled on too.
-pub fn learn_encoder(
-    problem: &Problem<'_>,
-    options: &SideOptions,
-    run: &Run,
-) -> Result<(Trained, SideOptions)> {
-    let mut options = options.clone();
-    let patterns = options.pattern.get_or_insert_with(|| match (&problem.side, &problem.sequence) {
-        (Some(_), _) => vec![patterns::MultiTask::default().into()],
-        (None, Some(_)) => vec![patterns::SlowFeatures::default().into()],
-        (None, None) => Vec::new(),
-    });
-    let usual_width = usual_width(patterns);
-    if patterns.is_empty() && problem.target.is_none() {
-        let fixed = options.encoder.fixed_features(&problem.features, &run.random("encoder"))?;
-        let width = options.encoder.width().unwrap_or(usual_width);
-        let (components, _) = principal_components(&*fixed.apply(&problem.features)?, width, run)?;
-        let encoder = fixed.then(FittedEncoder::Affine(components));
-        return Ok((Trained { encoder, head: None, losses: Vec::new() }, options));
-    }
-    if options.encoder == EncoderOptions::Auto && problem.image.is_none() && problem.side.is_some() {
-        options.encoder = EncoderOptions::dense([128, usual_width], 0.0);
-    }
-    Ok((teach(problem, &options.recipe(&options.member()), run)?, options))
 }

@@ -2,12 +2,10 @@
 
 use rayon::prelude::*;
 
-use super::TaskData;
-use super::data::plain_reader;
-use crate::data::Statistics;
-use crate::error::ensure;
-use crate::tasks::{Comparison, Panel, Reader, Task, task_ids};
-use crate::{DiscrepancyOptions, Error, Estimate, Result, Run, ValueKind, limits};
+use super::{TaskCounts, TaskData};
+use crate::data::{ValueKind, limits};
+use crate::tasks::{Comparison, DiscrepancyOptions, Estimate, PackedTasks, Task, task_ids};
+use crate::{Error, Result, Run, ensure};
 
 /// How well each task's inputs can be told from each other's, from 0 (not at all) to 2 (without error).
 #[derive(Debug, Clone, PartialEq)]
@@ -51,11 +49,7 @@ pub fn discrepancy(data: &TaskData<'_>, options: &DiscrepancyOptions, run: &Run)
     let mut matrix = Vec::new();
     matrix.try_reserve_exact(count * count).map_err(|_| Error::Limit(too_large))?;
     run.install(|| {
-        let reader = match (data.labels(None).side_encoder(None, None, run)?, data.encoder) {
-            (Some(side), _) => side.reader()?,
-            (_, Some(model)) => Reader::new(model.preprocessor.clone(), model.encoder.clone(), run),
-            _ => plain_reader(&Statistics::of(data.inputs)?, run)?,
-        };
+        let (reader, _) = TaskCounts::of(data)?.reader(data.encoder, None, false, run)?;
         let read = |pieces: Vec<_>| {
             Ok(pieces.into_iter().map(|(id, piece)| reader.task(id, piece)).collect::<Vec<_>>())
         };
@@ -66,12 +60,12 @@ pub fn discrepancy(data: &TaskData<'_>, options: &DiscrepancyOptions, run: &Run)
         // Each task is dropped as its summary is made.
         let summaries: Vec<_> = tasks.into_par_iter().map(|task| comparison.summary_of(&task)).collect();
         matrix.resize(count * count, 0.0);
-        Panel::new(&comparison, &summaries).all_pairs(&mut matrix, run)?;
+        PackedTasks::new(&comparison, &summaries).all_pairs(&mut matrix, run)?;
         Ok(Discrepancies {
             tasks: ids.levels().to_vec(),
             kind: ids.kind(),
             matrix,
-            estimate: comparison.estimate(),
+            estimate: comparison.estimate,
         })
     })
 }

@@ -1,11 +1,9 @@
 //! What a model of many tasks is fitted on.
 
-use super::side_encoder::SideEncoder;
-use crate::data::{Preprocessor, Scaling, Statistics};
-use crate::encoder::FittedEncoder;
-use crate::error::ensure;
+use crate::data::{Categories, Labels, Table};
+use crate::model::SideModel;
 use crate::tasks::{Reader, Shard};
-use crate::{Categories, Labels, Pattern, Result, Run, SideModel, Table};
+use crate::{Result, ensure};
 
 /// Rows of many tasks, in any order. A task may be fully, partly or not labelled.
 #[derive(Debug, Clone, Copy)]
@@ -15,7 +13,7 @@ pub struct TaskData<'a> {
     pub(crate) labels: Option<&'a Labels>,
     pub(crate) side: Option<&'a Table<'a>>,
     pub(crate) encoder: Option<&'a SideModel>,
-    row_id: Option<&'a Categories>,
+    pub(crate) row_id: Option<&'a Categories>,
 }
 
 impl<'a> TaskData<'a> {
@@ -75,42 +73,8 @@ impl<'a> TaskData<'a> {
     }
 
     /// The rows, task by task. They follow `first_row` others.
-    #[doc(hidden)]
-    pub fn open<'b>(&'b self, reader: &'b Reader, first_row: usize) -> Result<Shard<'b>> {
+    pub(crate) fn open<'b>(&'b self, reader: &'b Reader, first_row: usize) -> Result<Shard<'b>> {
         self.check()?;
         reader.open(self.inputs, self.task, self.labels, first_row)?.with_row_ids(self.row_id)
     }
-
-    /// What trains the encoder, if side data is to shape one.
-    pub(crate) fn side_encoder(
-        &self,
-        pattern: Option<&[Pattern]>,
-        classes: Option<usize>,
-        run: &Run,
-    ) -> Result<Option<SideEncoder>> {
-        self.check()?;
-        match self.side {
-            Some(side) if pattern != Some(&[]) => {
-                SideEncoder::new(self, side, pattern, classes, run).map(Some)
-            }
-            _ => {
-                let wanted = self.encoder.is_none() && pattern.is_some_and(|patterns| !patterns.is_empty());
-                ensure!(!wanted, Options, "a pattern needs side data; give some, or leave the pattern out");
-                Ok(None)
-            }
-        }
-    }
-}
-
-/// Reads the table of these `statistics` as a fitted side model does.
-pub fn reader_of(model: &SideModel, statistics: &Statistics, run: &Run) -> Reader {
-    let fitted_on_these_rows = model.has_learned_representation() && model.preprocessor.is_of(statistics);
-    Reader { fitted_on_these_rows, ..Reader::new(model.preprocessor.clone(), model.encoder.clone(), run) }
-}
-
-/// Reads the columns themselves.
-pub fn plain_reader(statistics: &Statistics, run: &Run) -> Result<Reader> {
-    let preprocessor = Preprocessor::from_statistics(statistics, Scaling::Inputs, run)?;
-    let identity = FittedEncoder::Identity(preprocessor.width());
-    Ok(Reader::new(preprocessor, identity, run))
 }

@@ -1,57 +1,40 @@
 //! Options in; a model of many tasks, or the tasks to label, out.
 //!
-//! Both take three passes over the rows: a [`Census`], a [`Sampler`] and a [`Draft`]. What each pass
-//! finds merges across shards, so that a stream of files or a cluster gives the result of one table.
+//! Both take three passes over the rows: [`TaskCounts`], then a [`Sampler`], whose rows the search runs on, then a
+//! [`SharedFit`], which serves each task. What each pass finds merges across shards, so that a stream of files or a
+//! cluster gives the result of one table. A table in memory is one shard.
 
-mod calibrate;
-mod census;
 mod compare;
+mod counts;
 mod data;
-mod draft;
-mod fold_views;
-mod ground;
-mod sample;
+mod model_fit;
 mod sampler;
-mod scene;
-mod search;
 mod select;
-mod side_encoder;
+mod shard_bytes;
+mod shared_fit;
 mod stray_labels;
-mod teach;
 mod update;
-mod workshop;
 
-pub use census::Census;
 pub use compare::{Discrepancies, discrepancy};
+pub use counts::TaskCounts;
 pub use data::TaskData;
-pub use draft::Draft;
-pub(crate) use sample::Sample;
+pub use model_fit::ModelFit;
 pub use sampler::{Goal, Sampler};
-pub use select::{SelectOptions, TaskPlan};
+pub use select::SelectOptions;
+pub use shard_bytes::ShardBytes;
+pub use shared_fit::SharedFit;
 pub use stray_labels::LABEL_NAMES;
-pub(crate) use teach::{Start, teach};
 
-use self::side_encoder::SideEncoder;
-use crate::data::TargetCoding;
-use crate::{Result, Run, TaskModel, TaskOptions};
+use crate::model::{TaskModel, TaskPlan};
+use crate::tasks::{TaskModels, TaskOptions};
+use crate::{Result, Run};
 
-/// The first pass over one table.
-pub(crate) fn sampler_for(data: &TaskData<'_>, goal: Goal, run: &Run) -> Result<Sampler> {
-    let census = Census::of(data)?;
-    let side = match &goal {
-        Goal::Fit(options) => {
-            let classes = match census.coding(&options.class_weight)?.0 {
-                TargetCoding::Classes { classes, .. } => Some(classes.len()),
-                _ => None,
-            };
-            data.side_encoder(options.pattern.as_deref(), classes, run)?
-        }
-        // Nothing is held out, so nothing is hidden.
-        Goal::Select(..) => data.labels(None).side_encoder(None, None, run)?,
-    };
-    let fitted = data.encoder.map(|model| census.reader_of(model, run));
-    let reader = side.as_ref().map(SideEncoder::reader).transpose()?.or(fitted);
-    Ok(Sampler { side, ..Sampler::new(&census, goal, reader, run)? })
+/// The three passes over a table in memory.
+fn passes(data: &TaskData<'_>, goal: Goal, run: &Run) -> Result<(SharedFit, Vec<TaskModels>)> {
+    let sampler = Sampler::new(&TaskCounts::of(data)?, goal, data.encoder, run)?;
+    let shared = sampler.fit_shared(sampler.sample(data, 0)?, run)?;
+    let (models, _) = shared.serve_shard(data, 0, run)?;
+    Ok((shared, models))
 }
 
 /// Gives every task its own classifier or regressor, from the labels that some of them have.
@@ -80,10 +63,8 @@ pub(crate) fn sampler_for(data: &TaskData<'_>, goal: Goal, run: &Run) -> Result<
 pub fn fit_tasks(data: &TaskData<'_>, options: &TaskOptions, run: &Run) -> Result<TaskModel> {
     options.check()?;
     run.install(|| {
-        let sampler = sampler_for(data, Goal::Fit(options.clone().into()), run)?;
-        let draft = sampler.draft(sampler.sample(data, 0, run)?, run)?;
-        let (served, _) = draft.serve_shard(data, 0, run)?;
-        draft.into_model(served)
+        let (shared, models) = passes(data, Goal::Fit(options.clone().into()), run)?;
+        shared.into_model(models, run)
     })
 }
 
@@ -105,9 +86,7 @@ pub fn fit_tasks(data: &TaskData<'_>, options: &TaskOptions, run: &Run) -> Resul
 pub fn select_tasks(data: &TaskData<'_>, k: usize, options: &SelectOptions, run: &Run) -> Result<TaskPlan> {
     options.check(k)?;
     run.install(|| {
-        let sampler = sampler_for(data, Goal::Select(k, options.clone()), run)?;
-        let draft = sampler.draft(sampler.sample(data, 0, run)?, run)?;
-        let (served, _) = draft.serve_shard(data, 0, run)?;
-        draft.into_plan(served)
+        let (shared, models) = passes(data, Goal::Select(k, options.clone()), run)?;
+        shared.into_plan(models)
     })
 }

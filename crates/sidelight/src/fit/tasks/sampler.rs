@@ -1,16 +1,21 @@
-//! The second pass: the rows of the sources and of a sample of other tasks, from which all that tasks share is learned.
+//! The second pass: the raw rows of the sources and of a sample of other tasks, from which all that tasks share is learned.
 
 use std::collections::{BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::data::plain_reader;
-use super::sample::{Sample, choose_sources};
-use super::side_encoder::SideEncoder;
-use super::teach::{Size, Start, teach};
-use super::{Census, Draft, SelectOptions, TaskData, select};
-use crate::tasks::{FEATURE_VALUES, Reader, Samples, fair_share};
-use crate::{Result, Run, TaskOptions, ValueKind};
+use super::select::{choose_tasks, prepare_selection};
+use super::shared_fit::Purpose;
+use super::{ModelFit, SelectOptions, SharedFit, TaskCounts, TaskData};
+use crate::data::ValueKind;
+use crate::model::SideModel;
+use crate::search::{Precedent, SideEncoder, TableSize};
+use crate::tasks::{
+    Counts, FEATURE_VALUES, Reader, SampledRows, TaskLearner, TaskOptions, TaskSample, choose_sources,
+    fair_share, task_ids,
+};
+use crate::tensor::Tensor;
+use crate::{Result, Run, ensure};
 
 /// The most rows that stand for a task's inputs.
 const TASK_ROWS: usize = 1000;
@@ -30,55 +35,75 @@ pub enum Goal {
 pub struct Sampler {
     pub(crate) goal: Goal,
     pub(crate) reader: Reader,
-    /// What trained the reader's encoder, if side data did. That is only done in memory.
+    /// What trained the reader's encoder, if side data did. It stays in the process that made it.
     #[serde(skip)]
     pub(crate) side: Option<SideEncoder>,
-    pub(crate) wanted: Sample<String>,
+    pub(crate) wanted: TaskSample<String>,
+    /// Those of each wanted task.
+    counts: Vec<Counts>,
     /// The tasks that span shards, and the rows in their samples.
-    pub(super) split: BTreeSet<String>,
-    pub(super) split_rows: usize,
+    split: BTreeSet<String>,
+    split_rows: usize,
     /// The rows of all tasks.
-    pub(super) rows: usize,
-    pub(crate) size: Size,
+    rows: usize,
+    pub(crate) size: TableSize,
     pub(crate) kind: ValueKind,
 }
 
 impl Sampler {
-    /// Rows are read by `reader`, or else as the columns that the census describes.
-    pub fn new(census: &Census, goal: Goal, reader: Option<Reader>, run: &Run) -> Result<Self> {
-        let mut reader = reader.map_or_else(|| plain_reader(&census.statistics, run), Ok)?;
-        let tasks = || census.tasks.iter().map(|(id, counts)| (id.as_str(), *counts));
-        reader.most_rows = TASK_ROWS;
-        let (sources, wanted) = match &goal {
+    /// For the table that has these `counts`. Its rows are read by `encoder`, if there is one.
+    pub fn new(counts: &TaskCounts, goal: Goal, encoder: Option<&SideModel>, run: &Run) -> Result<Self> {
+        let (reader, side) = match &goal {
             Goal::Fit(options) => {
                 options.check()?;
-                let (coding, weights) = census.coding(&options.class_weight)?;
-                (reader.coding, reader.class_weights.0) = (Some(coding), weights);
-                super::teach::check_against(options, &reader)?;
+                let (coding, weights) = counts.coding(&options.class_weight)?;
+                options.scoring.resolve(&coding.empty_target())?;
+                let suits = options.learner == TaskLearner::Ridge || coding.outputs() > 1;
+                ensure!(suits, Options, "the logistic learner is for classes; use ridge");
+                ensure!(
+                    options.retain_rows || encoder.is_none_or(|model| model.retained_rows() == 0),
+                    Options,
+                    "the encoder holds training rows; fit it again without retain_rows, or set that for this model too"
+                );
+                let (reader, side) = counts.reader(encoder, options.pattern.as_deref(), true, run)?;
+                (Reader { coding: Some(coding), class_weights: Tensor(weights), ..reader }, side)
+            }
+            Goal::Select(..) => counts.reader(encoder, None, false, run)?,
+        };
+        Ok(Self { side, ..Self::with_reader(counts, goal, reader)? })
+    }
+
+    pub(crate) fn with_reader(counts: &TaskCounts, goal: Goal, mut reader: Reader) -> Result<Self> {
+        let tasks = || counts.tasks.iter().map(|(id, counts)| (id.as_str(), *counts));
+        reader.max_rows = TASK_ROWS;
+        let (sources, wanted) = match &goal {
+            Goal::Fit(_) => {
                 let sources = choose_sources(tasks(), reader.seed);
-                let labels = sources.iter().map(|id| census.tasks[id][1]);
-                reader.most_labels = fair_share(labels, FEATURE_VALUES / reader.width());
+                let labels = sources.iter().map(|id| counts.tasks[id].labels);
+                reader.max_labels = fair_share(
+                    labels,
+                    FEATURE_VALUES / reader.width().max(reader.preprocessor.codes().len()),
+                );
                 (sources, None)
             }
             Goal::Select(k, options) => {
-                reader.most_rows = TASK_ROWS.max(options.labels_per_task);
-                let (sources, wanted) = select::prepare(census, *k, options, &reader)?;
+                (reader.coding, reader.max_rows) = (None, TASK_ROWS.max(options.labels_per_task));
+                let (sources, wanted) = prepare_selection(counts, *k, options, &reader)?;
                 (sources, Some(wanted))
             }
         };
-        let wanted = Sample::choose(tasks(), sources, wanted, &reader);
-        let size = Size::of(tasks().map(|(_, counts)| counts), reader.most_rows);
-        let split_rows = census.split.iter().map(|id| census.tasks[id][0].min(reader.most_rows)).sum();
+        let wanted = TaskSample::choose(tasks(), sources, wanted, &reader);
         Ok(Self {
             goal,
-            reader,
             side: None,
+            counts: wanted.tasks.iter().map(|id| counts.tasks[id]).collect(),
             wanted,
-            split: census.split.clone(),
-            split_rows,
-            rows: census.rows(),
-            size,
-            kind: census.kind,
+            split: counts.split.clone(),
+            split_rows: counts.split.iter().map(|id| counts.tasks[id].rows.min(reader.max_rows)).sum(),
+            rows: counts.rows(),
+            size: TableSize::of(tasks().map(|(_, counts)| counts), reader.max_rows),
+            kind: counts.kind,
+            reader,
         })
     }
 
@@ -88,34 +113,44 @@ impl Sampler {
     }
 
     /// What one shard, which follows `first_row` other rows, holds of the wanted tasks.
-    pub fn sample(&self, data: &TaskData<'_>, first_row: usize, run: &Run) -> Result<Samples> {
+    pub fn sample(&self, data: &TaskData<'_>, first_row: usize) -> Result<SampledRows> {
+        data.check()?;
+        if data.row_id.is_some() {
+            // This refuses a repeated id before the search, and not after it.
+            data.open(&self.reader, first_row)?;
+        }
         let wanted: HashSet<&str> = self.wanted.tasks.iter().map(String::as_str).collect();
-        data.open(&self.reader, first_row)?.samples(|id| wanted.contains(id), run)
+        let ids = task_ids(data.task, data.inputs.rows())?;
+        Ok(SampledRows::of(data.inputs, &ids, data.labels, |id| wanted.contains(id), &self.reader, first_row))
     }
 
-    /// The wanted tasks, from the samples of every shard.
-    pub(crate) fn tasks(&self, mut samples: Samples) -> Result<Sample> {
-        let task = |id: &String| {
-            let gone =
-                || crate::Error::Input(format!("task {id:?} has gone; the table changed while it was read"));
-            Ok(self.reader.task(id.clone(), samples.0.remove(id).ok_or_else(gone)?))
-        };
-        Ok(self.wanted.with_tasks(self.wanted.tasks.iter().map(task).collect::<Result<_>>()?))
+    /// The wanted tasks, from the rows that were sampled in every shard.
+    pub(crate) fn tasks(&self, rows: SampledRows, run: &Run) -> Result<TaskSample> {
+        Ok(self.wanted.with_tasks(rows.read(
+            self.wanted.tasks.iter().zip(&self.counts),
+            &self.reader,
+            run,
+        )?))
     }
 
-    /// Learns all that tasks share, from the samples of every shard.
-    pub fn draft(&self, samples: Samples, run: &Run) -> Result<Draft> {
-        let (kind, tasks) = (self.kind, self.size.tasks);
-        let draft = match &self.goal {
+    /// Learns all that tasks share, from the rows that were sampled in every shard.
+    pub fn fit_shared(&self, rows: SampledRows, run: &Run) -> Result<SharedFit> {
+        let purpose = match &self.goal {
             Goal::Fit(options) => {
-                let start = Start { side: self.side.as_ref(), ..Start::default() };
-                let model = teach(&self.reader, &self.tasks(samples)?, self.size, options, start, run)?;
-                Draft::model(model, kind, tasks)
+                let (sample, precedent) =
+                    (self.tasks(rows, run)?, Precedent { side: self.side.as_ref(), ..Precedent::default() });
+                Purpose::Model(
+                    ModelFit::new(&self.reader, &sample, self.size, options, precedent, run)?.into(),
+                )
             }
-            Goal::Select(k, options) => {
-                Draft::plan(select::choose(self, samples, *k, options, run)?, kind, tasks)
-            }
+            Goal::Select(k, options) => Purpose::Plan(choose_tasks(self, rows, *k, options, run)?.into()),
         };
-        Ok(Draft { rows: Some(self.rows), split: self.split.clone(), ..draft })
+        Ok(SharedFit {
+            purpose,
+            kind: self.kind,
+            tasks: self.size.tasks,
+            rows: self.rows,
+            split: self.split.clone(),
+        })
     }
 }

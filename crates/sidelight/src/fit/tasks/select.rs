@@ -3,21 +3,21 @@
 use serde::{Deserialize, Serialize};
 
 use super::stray_labels::check_no_labels;
-use super::{Census, Sampler};
+use super::{Sampler, TaskCounts};
 use crate::data::natural_order;
-use crate::error::ensure;
+use crate::model::TaskPlan;
 use crate::tasks::{
-    Candidates, Comparison, MOST_SOURCES, Panel, Reader, Rule, Samples, Served, Sources, Task, Weighting,
-    fit_map, place_on,
+    Assignments, Comparison, Counts, DiscrepancyOptions, Factors, MAX_SOURCES, PackedTasks, Reader, Rule,
+    SampledRows, SourceRows, SourceSearch, Sources, Task, TaskModels, Transfer, Weighting, fit_map, place_on,
 };
-use crate::{Assignments, BudgetPoint, DiscrepancyOptions, Result, Run, Transfer};
+use crate::{Result, Run, ensure};
 
-/// The usual number of candidates, the least that it falls to for large tasks, and the tasks on which they are judged.
+/// The usual number of candidates, the least that it falls to for large tasks, and the tasks on which they are scored.
 const CANDIDATES: usize = 3000;
 const FEWEST_CANDIDATES: usize = 1500;
-const JUDGES: usize = 4000;
+const SCORING_TASKS: usize = 4000;
 /// The most values in those tasks' samples, unless more candidates are needed.
-const JUDGED_VALUES: usize = 1 << 26;
+const SAMPLED_VALUES: usize = 1 << 26;
 /// The most discrepancies between them.
 const MOST_PAIRS: usize = 1 << 29;
 
@@ -79,74 +79,63 @@ impl SelectOptions {
     }
 }
 
-/// The tasks to label next, from [`select_tasks`](crate::select_tasks).
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct TaskPlan {
-    /// The chosen tasks, the most useful first.
-    pub tasks: Vec<String>,
-    /// For each of them, the rows to label: positions in the table, ascending.
-    pub rows: Vec<Vec<usize>>,
-    /// How the objective falls as more of them are labelled.
-    pub curve: Vec<BudgetPoint>,
-    /// Who would learn from whom.
-    pub assignments: Assignments,
-}
-
 /// A plan that lacks its assignments, and what makes them.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub(super) struct Choice {
+pub(super) struct PlanFit {
     pub reader: Reader,
     pub sources: Sources,
+    pub source_rows: SourceRows,
     pub plan: TaskPlan,
 }
 
-impl Choice {
-    pub fn serve(&self, tasks: &[Task], total: usize, run: &Run) -> Result<Served> {
-        let (sources, mut served) = (&self.sources, Served::default());
-        let summaries = sources.summarise(tasks);
-        let discrepancies = sources.compare(&sources.panel(), tasks, &summaries, run)?;
-        served.totals = sources.place(&discrepancies, |place, placement| {
+impl PlanFit {
+    pub fn serve(&self, tasks: &[Task], total: usize, run: &Run) -> Result<TaskModels> {
+        let (sources, mut models) = (&self.sources, TaskModels::default());
+        let summaries = sources.comparison.summaries_of(tasks);
+        let discrepancies =
+            sources.compare(&self.source_rows.packed(&sources.comparison), tasks, &summaries, run)?;
+        models.totals = sources.place(&discrepancies, |place, placement| {
             let Task { id, level, .. } = &tasks[place];
             let labels = sources.position(id).map_or(0, |source| sources.weighting.labels[source] as usize);
-            let on_map = place_on(&sources.map, &summaries[place]);
-            served.assignments.push(id, (level.rows, labels), &placement, on_map, Assignments::listed(total));
-            Ok(())
-        })?;
-        Ok(served)
+            let (counts, position) =
+                (Counts { rows: level.rows, labels }, place_on(&sources.map, &summaries[place]));
+            models.assignments.push(id, counts, &placement, position, Assignments::listed(total));
+        });
+        Ok(models)
     }
 }
 
 /// The labelled tasks in the order of their ids, and how many others to sample.
-pub(super) fn prepare(
-    census: &Census,
+pub(super) fn prepare_selection(
+    table: &TaskCounts,
     k: usize,
     options: &SelectOptions,
     reader: &Reader,
 ) -> Result<(Vec<String>, usize)> {
     options.check(k)?;
     let mut labelled = options.labelled.clone();
-    labelled.extend(census.tasks.iter().filter(|(_, counts)| counts[1] > 0).map(|(id, _)| id.clone()));
+    labelled.extend(table.tasks.iter().filter(|(_, counts)| counts.labels > 0).map(|(id, _)| id.clone()));
     labelled.sort_by(|a, b| natural_order(a, b));
     labelled.dedup();
-    if let Some(id) = labelled.iter().find(|id| !census.tasks.contains_key(*id)) {
+    if let Some(id) = labelled.iter().find(|id| !table.tasks.contains_key(*id)) {
         return Err(crate::Error::Input(format!(
             "labelled names task {id:?}, which has no rows here; give its rows too"
         )));
     }
-    let free = census.tasks.len() - labelled.len();
+    let free = table.tasks.len() - labelled.len();
     let which = if labelled.is_empty() { "tasks" } else { "tasks without labels" };
     ensure!(k <= free, Options, "k is {k}, but there are only {free} {which}; ask for no more than that");
     let sources = k + labelled.len();
     ensure!(
-        sources <= MOST_SOURCES,
+        sources <= MAX_SOURCES,
         Limit,
-        "{sources} tasks would be labelled and the limit is {MOST_SOURCES}; lower k"
+        "{sources} tasks would be labelled and the limit is {MAX_SOURCES}; lower k"
     );
-    let rows: usize = census.tasks.values().map(|counts| counts[0].min(reader.most_rows)).sum();
-    let affordable = JUDGED_VALUES / (rows.div_ceil(census.tasks.len()) * reader.width());
+    let rows: usize = table.tasks.values().map(|counts| counts.rows.min(reader.max_rows)).sum();
+    let affordable = SAMPLED_VALUES
+        / (rows.div_ceil(table.tasks.len()) * reader.width().max(reader.preprocessor.codes().len()));
     let candidates = options.candidates(k, affordable).min(free);
-    let wanted = candidates.max(JUDGES.min(affordable)).min(free);
+    let wanted = candidates.max(SCORING_TASKS.min(affordable)).min(free);
     ensure!(
         (candidates + labelled.len()).saturating_mul(wanted) <= MOST_PAIRS,
         Limit,
@@ -155,20 +144,16 @@ pub(super) fn prepare(
     Ok((labelled, wanted))
 }
 
-pub(super) fn choose(
+pub(super) fn choose_tasks(
     sampler: &Sampler,
-    samples: Samples,
+    rows: SampledRows,
     k: usize,
     options: &SelectOptions,
     run: &Run,
-) -> Result<Choice> {
+) -> Result<PlanFit> {
     let (reader, labelled) = (&sampler.reader, sampler.wanted.sources);
-    let mut to_label: std::collections::HashMap<_, _> = samples
-        .0
-        .iter()
-        .map(|(id, piece)| (id.clone(), piece.row_numbers(options.labels_per_task)))
-        .collect();
-    let tasks = sampler.tasks(samples)?.tasks;
+    let mut to_label = rows.positions_by_task(options.labels_per_task);
+    let tasks = sampler.tasks(rows, run)?.tasks;
     let rows: Vec<_> = tasks.iter().map(Task::rows).collect();
     if options.all_columns && reader.encoder.is_identity() {
         // At least `k` tasks have no labels.
@@ -178,30 +163,31 @@ pub(super) fn choose(
     let summaries = comparison.summaries_of(&tasks);
     let offered = (labelled + options.candidates(k, tasks.len() - labelled)).min(tasks.len());
     // In a sample, the labelled tasks would count for more than their share.
-    let judges = &summaries[if tasks.len() < sampler.size.tasks { labelled } else { 0 }..];
+    let scoring = &summaries[if tasks.len() < sampler.size.tasks { labelled } else { 0 }..];
     run.report("comparing tasks", 0, 1)?;
-    let discrepancies =
-        Panel::new(&comparison, &summaries[..offered]).against(&Panel::new(&comparison, judges), run)?;
+    let discrepancies = PackedTasks::new(&comparison, &summaries[..offered])
+        .against(&PackedTasks::new(&comparison, scoring), run)?;
 
     let labels: Vec<usize> =
         tasks[..offered].iter().map(|task| task.level.rows.min(options.labels_per_task)).collect();
     let rule = if options.transfer == Transfer::Nearest { Rule::Nearest } else { Rule::Weighted };
     let dimension = comparison.width() + 1;
-    let candidates = Candidates::new(discrepancies, &labels, labelled, k, rule, dimension);
+    let candidates = SourceSearch::new(discrepancies, &labels, labelled, k, rule, dimension);
     let (chosen, curve) = candidates.choose(run)?;
 
     let mut all: Vec<usize> = (0..labelled).chain(chosen.iter().copied()).collect();
     all.sort_by(|&a, &b| natural_order(&tasks[a].id, &tasks[b].id));
-    let mut sources =
-        Sources::new(comparison, &all.iter().map(|&task| tasks[task].clone()).collect::<Vec<_>>(), true);
+    let source_rows =
+        SourceRows::of(&all.iter().map(|&task| tasks[task].clone()).collect::<Vec<_>>(), &comparison);
+    let mut sources = Sources::new(comparison, all.iter().map(|&task| tasks[task].id.clone()).collect());
     let labels: Vec<usize> = all.iter().map(|&task| labels[task]).collect();
     let to_sources = candidates.to_sources(&all);
-    sources.weighting = Weighting::new(rule, &labels, dimension, [1.0; 2]);
-    sources.weighting.settle(|at| at.totals(&to_sources), run)?;
-    sources.map = fit_map(&sources.comparison, judges, run)?;
+    sources.weighting = Weighting::new(rule, &labels, dimension, Factors::ONE);
+    sources.weighting.solve_duals(|at| at.totals(&to_sources), run)?;
+    sources.map = fit_map(&sources.comparison, scoring, run)?;
 
     let chosen: Vec<String> = chosen.into_iter().map(|task| tasks[task].id.clone()).collect();
     let rows = chosen.iter().map(|id| to_label.remove(id).unwrap_or_default()).collect();
     let plan = TaskPlan { tasks: chosen, rows, curve, assignments: Assignments::default() };
-    Ok(Choice { reader: reader.clone(), sources, plan })
+    Ok(PlanFit { reader: reader.clone(), sources, source_rows, plan })
 }

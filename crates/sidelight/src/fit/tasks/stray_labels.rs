@@ -3,10 +3,9 @@
 
 use std::ops::Range;
 
-use crate::Result;
-use crate::data::{Code, Preprocessor};
-use crate::error::ensure;
+use crate::features::{Code, Preprocessor};
 use crate::matrix::Matrix;
+use crate::{Result, ensure};
 
 /// A column with one of these names, in any letter case, is no input unless the user names it as one.
 pub const LABEL_NAMES: [&str; 3] = ["label", "labels", "target"];

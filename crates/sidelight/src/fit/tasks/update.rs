@@ -2,21 +2,26 @@
 
 use std::collections::BTreeMap;
 
-use super::census::joint_kind;
-use super::draft::BATCH_TASKS;
-use super::sample::{Sample, choose_sources};
-use super::teach::{Size, Start, teach};
-use super::{Draft, TaskData};
-use crate::error::ensure;
-use crate::tasks::{Task, in_rounds};
-use crate::{Result, Run, TaskModel};
+use super::counts::joint_kind;
+use super::model_fit::with_rows;
+use super::shared_fit::BATCH_TASKS;
+use super::{ModelFit, TaskData};
+use crate::data::ValueKind;
+use crate::model::TaskModel;
+use crate::search::{Precedent, TableSize};
+use crate::tasks::{
+    Cached, Counts, Merged, NewTask, PreparedSources, SharedModel, Task, TaskModels, TaskMoments, TaskSample,
+    choose_sources, in_rounds,
+};
+use crate::{Result, Run, ensure};
 
 impl TaskModel {
     /// Adds tasks, rows or labels. The rows of earlier fits are not needed, and on an error nothing changes.
     ///
     /// Every label is added to those that the model has, even for inputs that it has seen. The only exception is a
     /// label whose [`row_id`](TaskData::row_id) its task has had before, which replaces the earlier one. A row
-    /// without a label counts once if the model holds a row with the same inputs, or such a row comes later.
+    /// without a label counts once if the model holds a row with the same inputs, or such a row comes later. Both need
+    /// [`retain_rows`](crate::TaskOptions::retain_rows): without it a changed label is refused, and every row counts.
     ///
     /// The scaling and the encoder stay. New labels reach every task's model, and whatever was left automatic is
     /// chosen again each time the labels have grown by a quarter. Those of tasks whose side data trained the
@@ -36,63 +41,128 @@ impl TaskModel {
         );
         ensure!(data.inputs.rows() > 0, Input, "the table has no rows; give at least one");
         run.install(|| {
-            let (reader, known) = (&self.tutor.reader, self.assignments());
-            let ids = self.task_ids(data.task, data.inputs.rows())?;
+            let (reader, ids) = (&self.shared.reader, self.task_ids(data.task, data.inputs.rows())?);
             let data = data.task(&*ids);
             let shard = data.open(reader, 0)?;
-            let kind = joint_kind((known.kind(), 1), (shard.ids.kind(), 1));
+            let kind = joint_kind((self.assignments().kind(), 1), (shard.ids.kind(), 1));
             let arrivals = reader.tasks(shard.samples(|_| true, run)?);
-            if arrivals.iter().all(|task| task.labels == 0 && !self.knows(&task.id)) {
-                let draft = Draft::model(self.clone(), kind, known.tasks().len() + arrivals.len());
-                let parts = serve(&draft, arrivals.len(), |task| arrivals[task].clone(), run)?;
-                return draft.into_model([self.served.clone()].into_iter().chain(parts).collect());
+            match arrivals.iter().all(|task| task.labels == 0 && !self.knows(&task.id)) {
+                true => self.with_unlabelled_tasks(&arrivals, kind, run),
+                false => self.refitted(arrivals, kind, run),
             }
-            let mut changed = BTreeMap::new();
-            for arrival in arrivals {
-                let task = match self.recall(&arrival.id) {
-                    Some(known) => known.merged(arrival, reader, &self.tutor.sources.comparison)?,
-                    None => Some(arrival),
-                };
-                changed.extend(task.map(|task| (task.id.clone(), task)));
-            }
-            if changed.is_empty() {
-                return Ok(self.clone());
-            }
-            let unchanged =
-                (0..known.tasks().len()).filter(|&task| !changed.contains_key(&known.tasks()[task]));
-            let mut all: Vec<(&str, [usize; 2])> =
-                unchanged.map(|task| (known.tasks()[task].as_str(), known.counts(task).into())).collect();
-            all.extend(changed.iter().map(|(id, task)| (id.as_str(), [task.level.rows, task.labels])));
-            let task = |id: &str| changed.get(id).cloned().or_else(|| self.recall(id));
-
-            let sources = choose_sources(all.iter().copied(), reader.seed);
-            let wanted = Sample::choose(all.iter().copied(), sources, None, reader);
-            let sample = wanted.with_tasks(wanted.tasks.iter().filter_map(|id| task(id)).collect());
-            let size = Size::of(all.iter().map(|pair| pair.1), reader.most_rows);
-            let model = teach(
-                reader,
-                &sample,
-                size,
-                &self.options,
-                Start { earlier: Some(self), ..Start::default() },
-                run,
-            )?;
-            let draft = Draft::model(model, kind, all.len());
-            let parts = serve(&draft, all.len(), |place| task(all[place].0), run)?;
-            draft.into_model(parts)
         })
+    }
+
+    /// New tasks without labels change no other task's model.
+    fn with_unlabelled_tasks(&self, tasks: &[Task], kind: ValueKind, run: &Run) -> Result<Self> {
+        let (sources, total) = (self.prepared(run)?, self.assignments().tasks().len() + tasks.len());
+        let mut parts =
+            serve(&self.shared, sources, tasks.len(), total, |task| Some(tasks[task].clone()), run)?;
+        parts.insert(0, self.models.clone());
+        let mut model = Self { models: TaskModels::joined(parts).sorted(), ..self.clone() };
+        model.models.assignments.finish(kind, &self.shared.sources, &model.models.totals);
+        model.moments = self.moments_with(tasks, &model.models, &self.shared, run)?;
+        if model.moments.is_some() {
+            model.models.retained.clear_rows();
+            // The sources' stand-ins draw on what all tasks share.
+            model.prepared = Cached::default();
+        }
+        Ok(model)
+    }
+
+    /// Fits what tasks share again, and serves every task.
+    fn refitted(&self, arrivals: Vec<Task>, kind: ValueKind, run: &Run) -> Result<Self> {
+        let (reader, known, recall) = (&self.shared.reader, self.assignments(), self.recall()?);
+        let (comparison, mut changed, mut added) =
+            (&self.shared.sources.comparison, BTreeMap::new(), Vec::new());
+        for arrival in arrivals {
+            let merged = match recall.task(&arrival.id) {
+                Some(known) => known.merged(arrival, reader, comparison)?,
+                None => Some(Merged { task: arrival.clone(), added: arrival }),
+            };
+            if let Some(merged) = merged {
+                changed.insert(merged.task.id.clone(), merged.task);
+                added.push(merged.added);
+            }
+        }
+        if changed.is_empty() {
+            return Ok(self.clone());
+        }
+        let unchanged = (0..known.tasks().len()).filter(|&task| !changed.contains_key(&known.tasks()[task]));
+        let mut all: Vec<(&str, Counts)> =
+            unchanged.map(|task| (known.tasks()[task].as_str(), known.counts(task))).collect();
+        all.extend(changed.iter().map(|(id, task)| (id.as_str(), task.counts())));
+
+        let task = |id: &str| changed.get(id).cloned().or_else(|| recall.task(id));
+        let wanted = TaskSample::choose(
+            all.iter().copied(),
+            choose_sources(all.iter().copied(), reader.seed),
+            None,
+            reader,
+        );
+        let sample = wanted.with_tasks(wanted.tasks.iter().filter_map(|id| task(id)).collect());
+        let size = TableSize::of(all.iter().map(|(_, counts)| *counts), reader.max_rows);
+
+        // The blend is chosen again whenever the labels that can be held out have grown by a quarter.
+        let can_score = |task: &&Task| !reader.has_seen_side_of(&task.id);
+        let labels: usize = sample.tasks.iter().filter(can_score).map(|task| task.labels).sum();
+        let has_folds = sample.sources().iter().filter(can_score).count() >= sample.sources.min(2);
+        let searches = has_folds && 4 * labels >= 5 * self.searched_labels;
+        let blend = (!searches).then_some(&self.shared.blend);
+        let precedent = Precedent { comparison: Some(comparison), blend, ..Precedent::default() };
+        let mut fit = ModelFit::new(reader, &sample, size, &self.options, precedent, run)?;
+        drop(sample);
+        fit.searched_labels = if searches { labels } else { self.searched_labels };
+        if !searches {
+            fit.search.clone_from(&self.search);
+        }
+        // Its rows were those of several tables.
+        fit.out_of_fold = None;
+
+        let parts =
+            serve(&fit.shared, fit.prepared(run)?, all.len(), all.len(), |place| task(all[place].0), run)?;
+        let models = TaskModels::joined(parts).sorted();
+        let moments = self.moments_with(&added, &models, &fit.shared, run)?;
+        Ok(Self { columns: self.columns.clone(), ..fit.finish(models, moments, kind) })
+    }
+
+    /// Its moments, if it has any, with the rows that were `added`. A task that `models` keep as a summary has its
+    /// unlabelled rows there.
+    fn moments_with(
+        &self,
+        added: &[Task],
+        models: &TaskModels,
+        shared: &SharedModel,
+        run: &Run,
+    ) -> Result<Option<TaskMoments>> {
+        let labels: Vec<Vec<f32>> = added
+            .iter()
+            .map(|task| task.labelled.iter().flat_map(|own| own.labels(&shared.reader)).collect())
+            .collect();
+        let has_summary = |id: &str| {
+            models.assignments.position(id).is_some_and(|at| !models.retained.summaries.get(at).is_empty())
+        };
+        let new = added.iter().zip(&labels).map(|(task, labels)| NewTask {
+            id: &task.id,
+            unlabelled: if has_summary(&task.id) { &[] } else { task.unlabelled.values() },
+            labelled: task.labelled.as_ref().map_or(&[], |own| own.inputs.values()),
+            labels,
+        });
+        with_rows(self.moments.clone(), new, shared, run)
     }
 }
 
-fn serve<T: Into<Option<Task>>>(
-    draft: &Draft,
+/// Serves `count` tasks, which are some of `total`, a batch at a time.
+fn serve(
+    shared: &SharedModel,
+    sources: &PreparedSources,
     count: usize,
-    task: impl Fn(usize) -> T + Sync,
+    total: usize,
+    task: impl Fn(usize) -> Option<Task> + Sync,
     run: &Run,
-) -> Result<Vec<crate::tasks::Served>> {
-    draft.prepare(run)?;
+) -> Result<Vec<TaskModels>> {
     in_rounds(count.div_ceil(BATCH_TASKS), "serving tasks", run, |batch| {
         let places = batch * BATCH_TASKS..count.min((batch + 1) * BATCH_TASKS);
-        draft.serve_tasks(&places.filter_map(|place| task(place).into()).collect::<Vec<_>>(), run)
+        shared.serve(sources, &places.filter_map(&task).collect::<Vec<_>>(), total, run)
     })
 }

@@ -4,8 +4,7 @@ use std::str::FromStr;
 
 use super::graph::{Graph, Value};
 use super::proto::{Attribute, Type};
-use crate::ValueKind;
-use crate::data::TargetCoding;
+use crate::data::{TargetCoding, ValueKind};
 
 /// Adds `label` and `probabilities`, or `prediction`, from `rows × outputs` scores. The probabilities are in
 /// this `order` of the classes, or else as NumPy sorts them.

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::graph::{Graph, Value};
 use super::proto::Type;
 use crate::ImageShape;
-use crate::data::{Code, Preprocessor};
+use crate::features::{Code, Preprocessor};
 
 /// The columns of one input, and the features that they become.
 #[derive(Default)]

@@ -3,7 +3,7 @@
 use super::graph::{Graph, Value};
 use super::proto::Attribute;
 use crate::encoder::FittedEncoder;
-use crate::linear::{KernelFeatures, dot};
+use crate::linear::{Kernel, KernelFeatures, dot};
 use crate::matrix::Matrix;
 use crate::net::{Convolution, FittedLayer, Operation};
 use crate::{Error, ImageShape, Result};
@@ -16,8 +16,10 @@ pub fn encode(graph: &Graph, encoder: &FittedEncoder, rows: Value) -> Result<Val
     Ok(match encoder {
         FittedEncoder::Identity(_) => rows,
         FittedEncoder::Affine(affine) => graph.affine(rows, affine),
-        FittedEncoder::Kernel(KernelFeatures { landmarks, gamma, slope, map }) => {
-            graph.op("MatMul", &[kernel(graph, rows, landmarks, *gamma, *slope), graph.matrix(map)])
+        FittedEncoder::Columns(columns) => graph.across("Gather", &[rows, graph.indices(columns.clone())]),
+        FittedEncoder::Kernel(own) => kernel(graph, rows, own),
+        FittedEncoder::KernelFeatures(KernelFeatures { kernel: own, map }) => {
+            graph.op("MatMul", &[kernel(graph, rows, own), graph.matrix(map)])
         }
         FittedEncoder::Network(network) => {
             network.layers().iter().try_fold(rows, |rows, fitted| layer(graph, fitted, rows))?
@@ -31,11 +33,11 @@ pub fn encode(graph: &Graph, encoder: &FittedEncoder, rows: Value) -> Result<Val
     })
 }
 
-/// `exp(−γ ‖row − landmark‖²) + slope · row·landmark` for all pairs.
-pub fn kernel(graph: &Graph, rows: Value, landmarks: &Matrix, gamma: f32, slope: f32) -> Value {
-    let inner = graph.op("MatMul", &[rows, graph.matrix(&landmarks.transposed())]);
+/// `exp(−γ ‖row − centre‖²) + slope · row·centre` for all pairs.
+fn kernel(graph: &Graph, rows: Value, &Kernel { ref centres, gamma, slope }: &Kernel) -> Value {
+    let inner = graph.op("MatMul", &[rows, graph.matrix(&centres.transposed())]);
     let own = graph.op_with("ReduceSumSquare", &[rows], vec![Attribute::of_integers("axes", [1])]);
-    let theirs: Vec<f32> = landmarks.iter_rows().map(|landmark| dot(landmark, landmark)).collect();
+    let theirs: Vec<f32> = centres.iter_rows().map(|centre| dot(centre, centre)).collect();
     let norms = graph.op("Add", &[own, graph.vector(&theirs)]);
     let distances = graph.op("Sub", &[norms, graph.op("Add", &[inner, inner])]);
     let exponents = graph.op("Mul", &[distances, graph.scalar(-gamma)]);

@@ -6,7 +6,7 @@ use prost::Message;
 
 use super::proto::{self, Attribute, Node, OperatorSet, Port, Property, Tensor, Type};
 use crate::Result;
-use crate::error::ensure;
+use crate::ensure;
 use crate::linear::Affine;
 use crate::matrix::Matrix;
 

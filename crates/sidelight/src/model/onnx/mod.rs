@@ -5,15 +5,18 @@ mod columns;
 mod encoder;
 mod graph;
 mod names;
+mod predictor;
 mod proto;
 mod tasks;
 
 use std::path::Path;
 
 use graph::Graph;
+use predictor::Exporter;
 use proto::Type;
+use tasks::TaskTables;
 
-use super::{Model, SideModel};
+use super::{Model, SideModel, TaskModel};
 use crate::{Result, store};
 
 impl Model {
@@ -35,9 +38,7 @@ impl Model {
         let graph = Graph::default();
         match self {
             Self::Side(model) => side(&graph, model, order)?,
-            Self::Tasks(model) => {
-                answers::answer(&graph, tasks::scores(&graph, model)?, model.coding()?, order)
-            }
+            Self::Tasks(model) => many_tasks(&graph, model, order)?,
         }
         graph.finish()
     }
@@ -50,10 +51,24 @@ impl Model {
 }
 
 fn side(graph: &Graph, model: &SideModel, order: Option<&[usize]>) -> Result<()> {
-    let encoded = encoder::encode(graph, &model.encoder, columns::features(graph, &model.preprocessor))?;
-    match model.head.as_ref().zip(model.coding.as_ref()) {
-        Some((head, coding)) => answers::answer(graph, graph.affine(encoded, head), coding, order),
-        None => graph.output("representation", encoded, Type::Float, &[model.width()]),
-    }
+    let features = columns::features(graph, &model.preprocessor);
+    let Some((predictor, coding)) = model.predictor.as_ref().zip(model.coding.as_ref()) else {
+        let encoded = encoder::encode(graph, &model.representation(), features)?;
+        graph.output("representation", encoded, Type::Float, &[model.width()]);
+        return Ok(());
+    };
+    let mut exporter =
+        Exporter::new(graph, features, model.encoders.iter().collect(), None, coding.outputs());
+    answers::answer(graph, exporter.scores(predictor, false)?, coding, order);
+    Ok(())
+}
+
+fn many_tasks(graph: &Graph, model: &TaskModel, order: Option<&[usize]>) -> Result<()> {
+    let (shared, reader) = (&model.shared, &model.shared.reader);
+    let encoded = encoder::encode(graph, &reader.encoder, columns::features(graph, &reader.preprocessor))?;
+    let encoders = shared.bases.iter().map(|basis| &basis.encoder).collect();
+    let mut exporter =
+        Exporter::new(graph, encoded, encoders, Some(TaskTables::new(graph, model)), reader.scores());
+    answers::answer(graph, exporter.scores(&shared.predictor, false)?, model.coding()?, order);
     Ok(())
 }

@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::options::check_range;
-use super::{FEWEST_ROWS, TaskModel};
-use crate::tasks::{Placement, Task};
-use crate::{Categories, Result, Run, SourceWeight, Table};
+use super::{MIN_ROWS, TaskModel};
+use crate::data::{Categories, Table};
+use crate::tasks::{Placement, SourceWeight, Task, check_range};
+use crate::{Result, Run};
 
 /// The sources listed for each task.
 const NEAREST: usize = 5;
@@ -56,9 +56,10 @@ impl TaskModel {
         run: &Run,
     ) -> Result<Vec<Admission>> {
         check_range("threshold", threshold, 0.0, 2.0)?;
-        let (reader, threshold) = (&self.tutor.reader, threshold.unwrap_or(self.threshold()));
-        let (ids, fewest_rows) = (self.task_ids(task, rows.rows())?, self.fewest_rows_to_judge());
+        let (reader, threshold) = (&self.shared.reader, threshold.unwrap_or(self.threshold()));
+        let (ids, min_rows) = (self.task_ids(task, rows.rows())?, self.min_rows_to_judge());
         let parts = run.install(|| {
+            let (packed, sources) = (&self.prepared(run)?.packed, &self.shared.sources);
             reader.open(rows, Some(&ids), None, 0)?.map(
                 |_| true,
                 "comparing tasks",
@@ -67,10 +68,11 @@ impl TaskModel {
                     let tasks: Vec<Task> =
                         pieces.into_iter().map(|(id, piece)| reader.task(id, piece)).collect();
                     let mut admissions = Vec::with_capacity(tasks.len());
-                    self.tutor.sources.place(&self.tutor.compare(&tasks, run)?, |place, placement| {
-                        admissions.push(self.decide(&tasks[place], &placement, threshold, fewest_rows));
-                        Ok(())
-                    })?;
+                    let discrepancies =
+                        sources.compare(packed, &tasks, &sources.comparison.summaries_of(&tasks), run)?;
+                    sources.place(&discrepancies, |place, placement| {
+                        admissions.push(self.decide(&tasks[place], &placement, threshold, min_rows));
+                    });
                     Ok(admissions)
                 },
             )
@@ -79,20 +81,16 @@ impl TaskModel {
     }
 
     /// The threshold was learned on the sources, so it holds for a task that is as large as most of them.
-    fn fewest_rows_to_judge(&self) -> usize {
-        let mut rows: Vec<usize> = self.tutor.labelled.iter().map(|source| source.level.rows).collect();
+    fn min_rows_to_judge(&self) -> usize {
+        let known = self.assignments();
+        let sources = known.sources().iter().filter_map(|id| known.position(id));
+        let mut rows: Vec<usize> = sources.map(|source| known.counts(source).rows).collect();
         rows.sort_unstable();
-        rows[rows.len() / 2].min(FEWEST_ROWS)
+        rows[rows.len() / 2].min(MIN_ROWS)
     }
 
-    fn decide(
-        &self,
-        task: &Task,
-        placement: &Placement<'_>,
-        threshold: f64,
-        fewest_rows: usize,
-    ) -> Admission {
-        let (Placement { discrepancies, weights, .. }, sources) = (placement, &self.tutor.sources);
+    fn decide(&self, task: &Task, placement: &Placement<'_>, threshold: f64, min_rows: usize) -> Admission {
+        let (Placement { discrepancies, weights, .. }, sources) = (placement, &self.shared.sources);
         let mut order: Vec<usize> = (0..discrepancies.len()).collect();
         order.sort_by(|&a, &b| discrepancies[a].total_cmp(&discrepancies[b]));
         let describe = |&source: &usize| SourceWeight {
@@ -102,7 +100,7 @@ impl TaskModel {
         };
         let discrepancy = discrepancies[order[0]];
         // With too few rows, the discrepancy could be anything up to 2.
-        let at_most = if task.level.rows < fewest_rows { 2.0 } else { f64::from(discrepancy) };
+        let at_most = if task.level.rows < min_rows { 2.0 } else { f64::from(discrepancy) };
         let near = at_most <= threshold || sources.position(&task.id).is_some();
         Admission {
             task: task.id.clone(),

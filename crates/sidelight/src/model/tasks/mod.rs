@@ -1,38 +1,46 @@
 //! The fitted model of many tasks.
 
 mod admit;
-mod options;
 mod predict;
 
 use std::borrow::Cow;
 
 pub use admit::{Admission, Decision};
-pub use options::TaskOptions;
-pub use predict::{FEWEST_ROWS, Guests};
-use serde::{Deserialize, Serialize};
+pub use predict::{MIN_ROWS, UnseenTasks};
 
-use crate::data::TargetCoding;
-use crate::tasks::{Reader, Served, Summary, Task, Tutor, sound, task_ids};
-use crate::{Assignments, Categories, Error, Id, Result, Search, SideModel, ValueKind};
+use super::SideModel;
+use crate::data::{Categories, TargetCoding, ValueKind};
+use crate::features::Preprocessor;
+use crate::search::{OutOfFold, Search, SideOptions};
+use crate::side::Id;
+use crate::store::{Ragged, check_part};
+use crate::tasks::{
+    Assignments, Cached, PreparedSources, Reader, Recall, SharedModel, SourceRows, Sources, Task, TaskGroups,
+    TaskModels, TaskMoments, TaskOptions, task_ids,
+};
+use crate::{Error, Result, Run};
 
 /// A model for every task, from [`fit_tasks`](crate::fit_tasks).
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq)]
 pub struct TaskModel {
-    #[doc(hidden)]
-    pub tutor: Tutor,
-    pub(crate) served: Served,
+    pub(crate) shared: SharedModel,
+    pub(crate) models: TaskModels,
+    /// What it keeps in place of rows, unless it retains those.
+    pub(crate) moments: Option<TaskMoments>,
     /// As the user gave them.
     pub(crate) options: TaskOptions,
     pub(crate) search: Option<Search>,
+    pub(crate) out_of_fold: Option<OutOfFold>,
     /// The labelled rows that there were when the blend was chosen.
     pub(crate) searched_labels: usize,
     #[doc(hidden)]
-    #[serde(default, rename = "roles")]
     pub columns: RoleColumns,
+    /// What new tasks are served from.
+    pub(crate) prepared: Cached<PreparedSources>,
 }
 
 /// Where a front end found what is not an input, so that it can find it again.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct RoleColumns {
     /// The name of a file's column of tasks.
     pub task: Option<String>,
@@ -47,22 +55,22 @@ pub struct RoleColumns {
 impl TaskModel {
     /// Each task's sources and weights, and the terms of the bound.
     pub fn assignments(&self) -> &Assignments {
-        &self.served.assignments
+        &self.models.assignments
     }
 
     /// The discrepancy past which [`admit`](Self::admit) asks for labels.
     pub fn threshold(&self) -> f64 {
-        self.tutor.blend.threshold
+        self.shared.blend.threshold
     }
 
     /// The names of the input columns, if they had any.
     pub fn features(&self) -> Option<&[String]> {
-        self.tutor.reader.preprocessor.names()
+        self.shared.reader.preprocessor.names()
     }
 
     /// The classes, in the order of the probabilities; `None` unless this is a classifier.
     pub fn classes(&self) -> Option<&[String]> {
-        match &self.tutor.reader.coding {
+        match &self.shared.reader.coding {
             Some(TargetCoding::Classes { classes, .. }) => Some(classes),
             _ => None,
         }
@@ -70,7 +78,7 @@ impl TaskModel {
 
     /// The type that the classes came in; `None` unless this is a classifier.
     pub fn class_kind(&self) -> Option<ValueKind> {
-        match &self.tutor.reader.coding {
+        match &self.shared.reader.coding {
             Some(TargetCoding::Classes { kind, .. }) => Some(*kind),
             _ => None,
         }
@@ -78,7 +86,7 @@ impl TaskModel {
 
     /// The options that fit this model again with no search.
     pub fn recipe(&self) -> TaskOptions {
-        TaskOptions { blend: Some(self.tutor.blend.clone()), ..self.options.clone() }
+        TaskOptions { blend: Some(self.shared.blend.clone()), ..self.options.clone() }
     }
 
     /// What the search tried and why it chose as it did; `None` if there was nothing to choose.
@@ -86,22 +94,28 @@ impl TaskModel {
         self.search.as_ref()
     }
 
-    /// The training rows that the model holds. A row that serves two purposes counts twice.
-    pub fn retained_rows(&self) -> usize {
-        let Tutor { reader, sources, labelled, retain_rows, .. } = &self.tutor;
-        let compared = |source| Summary::rows_in(sources.summaries.get(source), sources.comparison.width());
-        let (unlabelled, others) = self.served.kept.rows(reader);
-        let labelled = others + labelled.iter().map(|source| source.inputs.rows()).sum::<usize>();
-        let samples = (0..sources.ids.len()).map(compared).sum::<usize>() + unlabelled;
-        self.landmarks() + samples + if *retain_rows { labelled } else { 0 }
+    /// What the search's ensemble said of the rows of tasks that it held out; `None` if it held out none, or the model was
+    /// loaded or extended.
+    #[doc(hidden)]
+    pub fn out_of_fold(&self) -> Option<&OutOfFold> {
+        self.out_of_fold.as_ref()
     }
 
-    /// How many of them are kernel landmarks.
+    /// The training rows that the model holds. It is 0 unless it may [retain rows](TaskOptions::retain_rows).
+    pub fn retained_rows(&self) -> usize {
+        self.models.retained.count(self.shared.reader.width())
+    }
+
+    /// How its columns become features.
     #[doc(hidden)]
-    pub fn landmarks(&self) -> usize {
-        let Tutor { reader, sources, parts, .. } = &self.tutor;
-        let own = parts.iter().filter_map(|part| part.basis.landmarks.as_ref()).map(|rows| rows.rows());
-        own.sum::<usize>() + reader.encoder.retained_rows() + sources.comparison.retained_rows()
+    pub fn preprocessor(&self) -> &Preprocessor {
+        &self.shared.reader.preprocessor
+    }
+
+    /// The numbers in a row's representation.
+    #[doc(hidden)]
+    pub fn width(&self) -> usize {
+        self.shared.reader.width()
     }
 
     /// The options that it was fitted with. Fitting them again makes every choice anew.
@@ -111,9 +125,13 @@ impl TaskModel {
 
     /// The side model in whose representation it was fitted, if it was given one. It can only transform.
     pub fn encoder(&self) -> Option<SideModel> {
-        let Reader { preprocessor, encoder, leading, fitted_on_these_rows, .. } = &self.tutor.reader;
+        let Reader { preprocessor, encoder, leading, fitted_on_these_rows, .. } = &self.shared.reader;
         let given = *leading == encoder.width() && !encoder.is_identity();
-        given.then(|| SideModel::of_encoder(preprocessor.clone(), encoder.clone(), *fitted_on_these_rows))
+        let bare = given
+            .then(|| SideModel::of_encoder(preprocessor.clone(), encoder.clone(), *fitted_on_these_rows));
+        // Its kernel's centres may be rows only if this model may retain them.
+        let options = SideOptions { retain_rows: self.options.retain_rows, ..SideOptions::default() };
+        bare.map(|bare| SideModel { options, ..bare })
     }
 
     /// The ids of `rows` rows. They may be left out only if the model has one task, which they then belong to.
@@ -133,34 +151,70 @@ impl TaskModel {
         }
     }
 
-    /// A task as far as the model kept it.
-    pub(crate) fn recall(&self, id: &str) -> Option<Task> {
-        let (tutor, position) = (&self.tutor, self.assignments().position(id)?);
-        let source = tutor.sources.position(id).map(|source| &tutor.labelled[source]);
-        let context = (&tutor.reader, tutor.sources.comparison.width(), !tutor.retain_rows);
-        Some(self.served.kept.task((position, id), self.assignments().counts(position), source, context))
+    /// Its tasks, as far as it kept them.
+    pub(crate) fn recall(&self) -> Result<Recall<'_>> {
+        let SharedModel { reader, sources, .. } = &self.shared;
+        Recall::new(
+            reader,
+            &sources.comparison,
+            &self.models.assignments,
+            &self.models.retained,
+            self.moments.as_ref(),
+        )
     }
 
-    pub(crate) fn coding(&self) -> Result<&TargetCoding> {
+    /// What serving a new task needs. The first call works it out, so make that before threads share the work.
+    pub(crate) fn prepared(&self, run: &Run) -> Result<&PreparedSources> {
+        self.prepared.get_or_compute(|| {
+            let (recall, Sources { ids, comparison, .. }) = (self.recall()?, &self.shared.sources);
+            let sources: Vec<Task> = ids.iter().filter_map(|id| recall.task(id)).collect();
+            self.shared.prepare(&SourceRows::of(&sources, comparison), run)
+        })
+    }
+
+    #[doc(hidden)]
+    pub fn coding(&self) -> Result<&TargetCoding> {
         let none = || Error::ModelFile("the model file is damaged: it does not describe its labels".into());
-        self.tutor.reader.coding.as_ref().ok_or_else(none)
+        self.shared.reader.coding.as_ref().ok_or_else(none)
     }
 
     /// Checks a model read from a file.
     pub(crate) fn check(&self) -> Result<()> {
-        let (tutor, Served { assignments, kept, heads, totals }) = (&self.tutor, &self.served);
-        tutor.check()?;
-        sound(self.options.check().is_ok() && self.options.retain_rows == tutor.retain_rows, "options")?;
-        assignments.check(&tutor.sources)?;
-        let count = assignments.tasks().len();
-        let facts =
-            |task| (assignments.counts(task), tutor.sources.position(&assignments.tasks()[task]).is_some());
-        let fits = heads.len() == tutor.parts.len()
-            && heads.iter().zip(&tutor.parts).all(|(heads, part)| {
-                heads.is_sound(count, |_, head| [0, part.pooled.values().len()].contains(&head.len()))
-            })
-            && kept.is_sound(count, (&tutor.reader, tutor.sources.comparison.width()), facts)
-            && (totals.tasks, totals.loads.len()) == (count, tutor.sources.ids.len());
-        sound(fits, "tasks' models")
+        let (shared, TaskModels { assignments, retained, heads, totals }) = (&self.shared, &self.models);
+        shared.check()?;
+        let modes = [self.options.retain_rows, self.moments.is_none()];
+        check_part(self.options.check().is_ok() && modes == [shared.retain_rows; 2], "options")?;
+        assignments.check()?;
+        let (ids, tables, reader) = (assignments.tasks(), shared.table_bases(), &shared.reader);
+        let fits_basis = |(heads, &basis): (&Ragged<f32>, &usize)| {
+            let size = reader.scores() * (shared.bases[basis].width() + 1);
+            heads.is_valid(ids.len(), |_, head| [0, size].contains(&head.len()))
+        };
+        let fits = assignments.sources() == shared.sources.ids
+            && heads.len() == tables.len()
+            && heads.iter().zip(&tables).all(fits_basis)
+            && retained.is_valid(ids.len(), reader, shared.sources.comparison.width())
+            && self
+                .moments
+                .as_ref()
+                .is_none_or(|moments| moments.is_valid(reader, assignments) && self.retained_rows() == 0)
+            && (totals.tasks, totals.loads.len()) == (ids.len(), shared.sources.ids.len());
+        check_part(fits && (0..ids.len()).all(|task| self.can_recall(task)), "tasks' models")
+    }
+
+    /// Whether what it kept of the task at `position` agrees with the task's counts.
+    fn can_recall(&self, position: usize) -> bool {
+        let (TaskModels { assignments, retained, .. }, sources) = (&self.models, &self.shared.sources);
+        let (id, counts) = (&assignments.tasks()[position], assignments.counts(position));
+        let (labelled, has_unlabelled) = match &self.moments {
+            Some(moments) => (
+                moments.labelled.tasks.get(id).map_or(0, TaskGroups::rows),
+                moments.unlabelled.tasks.contains_key(id),
+            ),
+            None => (retained.labels.get(position).len(), !retained.unlabelled.get(position).is_empty()),
+        };
+        (labelled > 0) == (counts.labels > 0)
+            && (labelled > 0 || has_unlabelled || !retained.summaries.get(position).is_empty())
+            && (labelled > 0 || sources.position(id).is_none())
     }
 }

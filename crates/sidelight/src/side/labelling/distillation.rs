@@ -3,18 +3,19 @@
 //! A labelled row gets the label of a teacher that never saw it; otherwise the teacher would only
 //! repeat the label, noise included.
 
-use super::{SoftLabels, Space};
+use super::{MadeLabels, Space};
 use crate::data::{Target, folds};
 use crate::linear::{
-    Affine, KernelFeatures, LogisticPath, RidgePath, argmax, fit_head, product, softmax_rows,
+    Affine, Kernel, KernelFeatures, LogisticPath, RidgePath, argmax, kernel_centres, product, softmax_rows,
 };
 use crate::matrix::Matrix;
+use crate::side::tuned_head::fit_head;
 use crate::side::{MainLoss, patterns::Distillation};
 use crate::{Result, Run};
 
 /// From this many labels on, the teacher is a kernel model if that has a clearly lower leave-one-out error.
 const KERNEL_LABELS: usize = 100;
-const LANDMARKS: usize = 200;
+const CENTRES: usize = 200;
 /// The most labelled rows on which the two kinds of teacher are compared.
 const COMPARED_ROWS: usize = 2000;
 const FOLDS: usize = 10;
@@ -31,7 +32,7 @@ pub struct Teacher {
 }
 
 impl Teacher {
-    /// Prepares a teacher on `space`. None of the `spared` rows, which are ascending, becomes a landmark.
+    /// Prepares a teacher on `space`. None of the `spared` rows, which are ascending, becomes a centre.
     pub fn new(
         space: Space,
         spared: &[usize],
@@ -41,12 +42,14 @@ impl Teacher {
     ) -> Result<Self> {
         let is_open = |&point: &usize| spared.binary_search(&space.rows[point]).is_err();
         let points = space.points.take_rows(&(0..space.rows.len()).filter(is_open).collect::<Vec<_>>());
-        let kernel = KernelFeatures::fit_with_trend(&points, LANDMARKS, None, &mut run.random("teacher"))?;
+        // No model keeps its teacher, so the centres may be rows.
+        let centres = kernel_centres(&points, CENTRES, 1, &mut run.random("teacher"));
+        let kernel = Kernel::gaussian(centres, &points).with_trend().whitened()?;
         Ok(Self { space, kernel, options: options.clone(), loss })
     }
 
     /// Learns from the rows whose weight is positive, and labels all rows.
-    pub fn teach(&self, target: &Target, weights: &[f32], run: &Run) -> Result<SoftLabels> {
+    pub fn label(&self, target: &Target, weights: &[f32], run: &Run) -> Result<MadeLabels> {
         let rows: Vec<usize> = (0..target.rows()).filter(|&row| weights[row] > 0.0).collect();
         let (y, weights) = (target.dense(&rows), rows.iter().map(|&row| weights[row]).collect::<Vec<_>>());
         let points = self.space.points.take_rows(&rows);
@@ -83,7 +86,7 @@ impl Teacher {
                 .zip(own)
                 .for_each(|(label, own)| *label += own_share * (own - *label));
         }
-        Ok(SoftLabels { known: vec![true; labels.rows()], labels })
+        Ok(MadeLabels { known: vec![true; labels.rows()], labels })
     }
 
     fn kernel_is_better(&self, points: &Matrix, y: &Matrix, run: &Run) -> Result<bool> {

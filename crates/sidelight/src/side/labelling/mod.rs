@@ -5,18 +5,16 @@ mod propagation;
 
 use std::borrow::Cow;
 
-use super::{MainLoss, Pattern, PatternKind};
-use super::{Problem, Recipe, SideColumns, Trained, train};
+use super::{MainLoss, Pattern, PatternKind, Problem, Recipe, SideColumns, Trained, train};
 use crate::data::Target;
-use crate::error::ensure;
-use crate::linear::{default_gamma, fit_sharpness, ridge};
+use crate::linear::{default_gamma, fit_inverse_temperature, ridge};
 use crate::matrix::Matrix;
-use crate::{Error, Result, Run};
+use crate::{Error, Result, Run, ensure};
 
 const CALIBRATION_ROWS: usize = 4000;
 
 /// A label for every row.
-pub struct SoftLabels {
+pub struct MadeLabels {
     /// `rows × outputs`: probabilities, or standardised numbers.
     pub labels: Matrix,
     /// Whether anything is known of the row. If not, its label is the mean one.
@@ -26,7 +24,7 @@ pub struct SoftLabels {
 /// A label maker, with all the work done that needs no labels, so that each fold costs little.
 pub enum Labeller {
     /// Labels spread along a graph.
-    Propagation(propagation::Graph),
+    Propagation(propagation::LabelSpreader),
     /// A teacher predicts them.
     Distillation(distillation::Teacher),
 }
@@ -47,7 +45,7 @@ impl Labeller {
                     (false, _) => Space::of_inputs(problem),
                     (true, both) => Space::of_side(pattern, problem, both.then_some(1.0), spared, run)?,
                 };
-                propagation::Graph::new(space, options.neighbours, run).map(Self::Propagation)
+                propagation::LabelSpreader::new(space, options.neighbours, run).map(Self::Propagation)
             }
             PatternKind::Distillation(options) => {
                 let both = options.teacher == super::patterns::Teacher::Both;
@@ -68,7 +66,7 @@ impl Labeller {
 
     /// Labels all rows from those labelled in `target`. `weights` is each row's weight as a label.
     /// No label passes through the `hidden` rows.
-    pub fn label(&self, target: &Target, weights: &[f32], hidden: &[usize], run: &Run) -> Result<SoftLabels> {
+    pub fn label(&self, target: &Target, weights: &[f32], hidden: &[usize], run: &Run) -> Result<MadeLabels> {
         let rows = self.rows();
         let inner_weights: Vec<f32> =
             rows.iter().map(|&row| if target.is_labelled(row) { weights[row] } else { 0.0 }).collect();
@@ -84,7 +82,7 @@ impl Labeller {
                     hidden.iter().filter_map(|row| rows.binary_search(row).ok()).collect();
                 graph.spread(&target.take_rows(rows), &inner_weights, &nodes, run)?
             }
-            Self::Distillation(teacher) => teacher.teach(&target.take_rows(rows), &inner_weights, run)?,
+            Self::Distillation(teacher) => teacher.label(&target.take_rows(rows), &inner_weights, run)?,
         };
         let mean = mean_label(target, weights);
         let mut labels = Matrix::from_fn(target.rows(), mean.len(), |_, output| mean[output]);
@@ -97,7 +95,7 @@ impl Labeller {
         for (position, &row) in rows.iter().enumerate().filter(|&(position, _)| made.known[position]) {
             set(row, made.labels.row(position));
         }
-        Ok(SoftLabels { labels, known })
+        Ok(MadeLabels { labels, known })
     }
 }
 
@@ -116,7 +114,7 @@ pub fn mean_label(target: &Target, weights: &[f32]) -> Vec<f32> {
 }
 
 /// [`train`] for any recipe. If some patterns make labels, the others train on their weighted mean.
-pub fn teach(problem: &Problem<'_>, recipe: &Recipe, run: &Run) -> Result<Trained> {
+pub fn train_student(problem: &Problem<'_>, recipe: &Recipe, run: &Run) -> Result<Trained> {
     let (makers, patterns): (Vec<_>, Vec<_>) =
         recipe.patterns.iter().cloned().partition(Pattern::makes_labels);
     let Some(first) = makers.first() else { return train(problem, recipe, run) };
@@ -143,13 +141,13 @@ pub fn teach(problem: &Problem<'_>, recipe: &Recipe, run: &Run) -> Result<Traine
     let mut student = train(&taught, &Recipe { patterns, ..recipe.clone() }, run)?;
     let only_imitates = |maker: &Pattern| matches!(&maker.kind, PatternKind::Distillation(options) if options.imitation == 1.0);
     if recipe.loss != MainLoss::Squared && makers.iter().all(only_imitates) {
-        sharpen(&mut student, problem, target, run)?;
+        undo_temperature(&mut student, problem, target, run)?;
     }
     Ok(student)
 }
 
 /// Undoes the teacher's temperature. The student never saw the true labels, so they can calibrate it.
-fn sharpen(student: &mut Trained, problem: &Problem<'_>, target: &Target, run: &Run) -> Result<()> {
+fn undo_temperature(student: &mut Trained, problem: &Problem<'_>, target: &Target, run: &Run) -> Result<()> {
     let (Target::Classes { codes, .. }, Some(head)) = (target, &mut student.head) else { return Ok(()) };
     let labelled = target.labelled();
     let sample = run.random("calibration").sample(labelled.len(), CALIBRATION_ROWS);
@@ -157,7 +155,9 @@ fn sharpen(student: &mut Trained, problem: &Problem<'_>, target: &Target, run: &
     let scores = head.apply(&student.encoder.transform(&problem.features.take_rows(&rows))?);
     let (classes, weights): (Vec<u32>, Vec<f32>) =
         rows.iter().map(|&row| (codes[row], problem.label_weight(row))).unzip();
-    head.scale(fit_sharpness(&scores, &classes, Some(&weights)).max(1.0));
+    head.scale(
+        fit_inverse_temperature(&scores, &vec![0.0; scores.columns()], &classes, Some(&weights)).max(1.0),
+    );
     Ok(())
 }
 

@@ -3,7 +3,7 @@
 use super::kinds::{PairSource, TransformationVariant};
 use super::{Pattern, PatternKind};
 use crate::Result;
-use crate::error::ensure;
+use crate::ensure;
 
 /// The most clusters, kernel features, neighbours or units that an option may ask for.
 const MOST: usize = 16_384;

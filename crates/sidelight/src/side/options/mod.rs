@@ -10,7 +10,7 @@ use std::ops::Range;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::data::{Table, find_name};
-use crate::error::ensure;
+use crate::ensure;
 use crate::{Error, Result};
 
 /// Declares the catalogue: a pattern's type and its name.

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
 use super::{MainLoss, Pattern, Procedure};
-use crate::error::ensure;
+use crate::ensure;
 use crate::{Error, Result};
 
 /// Other names, and what they stand for.

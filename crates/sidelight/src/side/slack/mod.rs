@@ -4,16 +4,14 @@ mod solver;
 
 pub use solver::{Machine, Solution};
 
-use super::options::Pattern;
 use super::options::kinds::Slack;
 use super::terms::Context;
-use super::{Problem, Recipe};
+use super::{Pattern, Problem, Recipe};
 use crate::data::Target;
 use crate::encoder::EncoderOptions;
-use crate::error::ensure;
-use crate::linear::{Affine, KernelFeatures, Spectrum, argmax, default_gamma, map_blocks};
+use crate::linear::{Affine, Kernel, Spectrum, argmax, kernel_centres, map_blocks};
 use crate::matrix::Matrix;
-use crate::{Error, Result, Run};
+use crate::{Error, Result, Run, ensure};
 
 /// The most labelled rows. A step of the solver costs rows times the square of the features.
 const MOST_ROWS: usize = 20_000;
@@ -56,7 +54,8 @@ pub fn fit(
     if options.side_kernel.unwrap_or(matches!(recipe.encoder, EncoderOptions::Kernel { .. })) {
         let present: Vec<usize> = (0..labelled).filter(|&position| has_side[position]).collect();
         let (present, mut random) = (side.take_rows(&present), run.random("side landmarks"));
-        side = KernelFeatures::fit(&present, SIDE_LANDMARKS, Some(default_gamma(&present)), &mut random)?
+        side = Kernel::gaussian(kernel_centres(&present, SIDE_LANDMARKS, 1, &mut random), &present)
+            .whitened()?
             .transform(&side);
     }
 

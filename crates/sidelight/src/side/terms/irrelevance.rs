@@ -9,7 +9,7 @@ use super::predictor::SideTargets;
 use super::{Batch, BoxedTerm, Context, Term};
 use crate::Result;
 use crate::data::Target;
-use crate::error::ensure;
+use crate::ensure;
 use crate::linear::{Affine, Eigen, dot, product, product_into};
 use crate::matrix::Matrix;
 use crate::net::{Mode, Network};

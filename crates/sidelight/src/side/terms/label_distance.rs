@@ -3,7 +3,7 @@
 //! That expected cost is flat where the model is sure and wrong, so a little of the ordinary loss stays.
 
 use crate::data::Target;
-use crate::error::ensure;
+use crate::ensure;
 use crate::linear::{dot, softmax};
 use crate::matrix::Matrix;
 use crate::net::{Loss, Targets};

@@ -28,7 +28,7 @@ use super::sampler::Sampler;
 use super::{Problem, Recipe};
 use crate::data::Table;
 use crate::encoder::Blueprint;
-use crate::error::ensure;
+use crate::ensure;
 use crate::linear::Affine;
 use crate::matrix::Matrix;
 use crate::net::{Architecture, Network};

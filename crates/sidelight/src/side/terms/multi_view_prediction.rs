@@ -4,7 +4,7 @@
 
 use super::{Batch, BoxedTerm, Context, Supervised, Term, USUAL_WIDTH};
 use crate::Result;
-use crate::error::ensure;
+use crate::ensure;
 use crate::matrix::Matrix;
 use crate::net::{Architecture, Mode, Network};
 use crate::side::options::{Pattern, kinds};

@@ -3,7 +3,7 @@
 use super::Context;
 use crate::Result;
 use crate::data::limits;
-use crate::error::ensure;
+use crate::ensure;
 use crate::matrix::Matrix;
 use crate::net::{Loss, Mode, Network, Targets};
 use crate::side::columns::{SideColumns, one_hot};

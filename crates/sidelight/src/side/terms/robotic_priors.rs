@@ -10,7 +10,7 @@
 use super::consistent::Effects;
 use super::steps::{AlikeSteps, differences, spread_gradient};
 use super::{Batch, BoxedTerm, Context, Term};
-use crate::error::ensure;
+use crate::ensure;
 use crate::linear::{dot, squared_distance};
 use crate::matrix::Matrix;
 use crate::side::columns::SideColumns;

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use super::{Batch, BoxedTerm, Context, Term, USUAL_WIDTH};
 use crate::data::{Categories, MISSING, Target};
-use crate::error::ensure;
+use crate::ensure;
 use crate::linear::{Affine, neighbours};
 use crate::random::Random;
 use crate::side::closed::{Inputs, slow_features};

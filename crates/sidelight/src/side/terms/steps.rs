@@ -2,7 +2,7 @@
 
 use super::Context;
 use crate::Result;
-use crate::error::ensure;
+use crate::ensure;
 use crate::linear::squared_distance;
 use crate::matrix::Matrix;
 use crate::random::Random;

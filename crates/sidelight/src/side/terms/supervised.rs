@@ -2,7 +2,7 @@
 
 use super::{Batch, Costs, Term};
 use crate::data::Target;
-use crate::error::ensure;
+use crate::ensure;
 use crate::linear::dot;
 use crate::matrix::Matrix;
 use crate::net::{Loss, Mode, Targets};

@@ -1,0 +1,60 @@
+"""What a model loses in `partial_fit` by holding moments, beside one that retains its rows.
+
+    python benchmarks/partial_fit.py [--draws 5]
+
+Two thirds of the tasks are fitted, three of them with labels. The model is saved and loaded, and then given two more
+labelled tasks. The score is the mean accuracy over the tasks that have no labels: those that it was fitted on, and the
+last third, which it has never seen.
+"""
+
+import argparse
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import sidelight as sl
+
+
+def measure(table: pd.DataFrame, draw: int, retain_rows: bool) -> list[float]:
+    X, task = table.filter(regex="^x_").to_numpy(float), table.task.to_numpy()
+    y = pd.factorize(table.label, sort=True)[0]
+    order = np.random.default_rng(draw).permutation(np.unique(task))
+    parts = np.split(order, [2, 5, 2 + 2 * len(order) // 3])
+    later, labelled, known, unseen = (np.isin(task, part) for part in parts)
+
+    def accuracy(model: sl.TaskClassifier, rows: np.ndarray) -> float:
+        return float(pd.Series(model.predict(X[rows], task=task[rows]) == y[rows]).groupby(task[rows]).mean().mean())
+
+    fitted = labelled | known
+    model = sl.TaskClassifier(retain_rows=retain_rows, random_state=draw)
+    model.fit(X[fitted], np.where(labelled, y, np.nan)[fitted], task=task[fitted])
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "model.safetensors")
+        model.save(path)
+        loaded, megabytes = sl.load(path), path.stat().st_size / 1e6
+    assert isinstance(loaded, sl.TaskClassifier)
+    before = accuracy(loaded, unseen)
+    loaded.partial_fit(X[later], y[later], task=task[later])
+    return [megabytes, before, accuracy(loaded, known), accuracy(loaded, unseen)]
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared" / "data")
+    parser.add_argument("--draws", type=int, default=5)
+    parser.add_argument("--first-draw", type=int, default=0)
+    options = parser.parse_args()
+    print("| Data | Holds | MB | Unseen tasks, before | Known tasks, after | Unseen tasks, after |\n" + "|---" * 6 + "|")
+    for name in ("har_subjects", "pendigits_writers"):
+        table = pd.read_csv(options.data / f"{name}.csv.gz")
+        for holds, retain_rows in (("moments", False), ("rows", True)):
+            draws = range(options.first_draw, options.first_draw + options.draws)
+            megabytes, *scores = np.mean([measure(table, draw, retain_rows) for draw in draws], axis=0)
+            cells = [name, holds, f"{megabytes:.1f}", *(f"{score:.3f}" for score in scores)]
+            print(f"| {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,24 @@
+//! The numerical engines of `sidelight`: linear algebra and small networks. They know no pattern and no task.
+//!
+//! This crate is released with `sidelight`, and only what that exports is stable.
+
+mod error;
+mod image;
+mod run;
+
+pub mod random;
+pub mod simd;
+pub mod tensor;
+
+pub mod buffer;
+pub mod matrix;
+
+pub mod linear;
+pub mod net;
+
+pub use error::{Error, Result};
+pub use image::ImageShape;
+pub use run::{Progress, Run};
+
+/// The code of a row that has no class or category.
+pub const MISSING: u32 = u32::MAX;

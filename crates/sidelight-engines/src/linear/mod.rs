@@ -1,0 +1,29 @@
+//! Products, factorisations and the methods that have a closed form or a convex solver.
+
+mod affine;
+mod calibration;
+mod factor;
+mod graph;
+mod groups;
+mod kernel;
+mod kmeans;
+mod logistic;
+mod moments;
+mod neighbours;
+mod product;
+mod ridge;
+mod spectrum;
+
+pub use affine::Affine;
+pub use calibration::{argmax, fit_inverse_temperature, softmax, softmax_rows};
+pub use factor::{Cholesky, Eigen};
+pub use graph::{Diffusion, NEGLIGIBLE_MASS, NeighbourGraph};
+pub use groups::{kernel_centres, nearby_groups};
+pub use kernel::{Kernel, KernelFeatures, default_gamma, rbf, squared_distances};
+pub use kmeans::{Clusters, kmeans};
+pub use logistic::{LogisticPath, logistic, minimise};
+pub use moments::{Moments, column_means, cross_product};
+pub use neighbours::{Neighbours, nearest, neighbours};
+pub use product::{blocks, dot, map_blocks, product, product_into, squared_distance};
+pub use ridge::{RidgePath, ridge};
+pub use spectrum::{Spectrum, principal_components};

@@ -1,0 +1,38 @@
+//! Networks, losses and optimisers.
+
+mod gradients;
+mod invariance;
+mod losses;
+mod reference;
+mod training;
+
+use crate::ImageShape;
+use crate::matrix::Matrix;
+use crate::net::{Architecture, Network, Optimizer};
+use crate::random::Random;
+
+fn normal(rows: usize, columns: usize, seed: u64) -> Matrix {
+    let mut random = Random::new(seed);
+    Matrix::from_fn(rows, columns, |_, _| random.normal() as f32)
+}
+
+fn image(height: usize, width: usize, channels: usize) -> ImageShape {
+    ImageShape { height, width, channels }
+}
+
+fn conv(image: ImageShape, filters: &[usize], kernel: usize, dropout: f32) -> Architecture {
+    Architecture::convolutions(image, filters, kernel, 0).then_dense(6, dropout)
+}
+
+fn network(architecture: &Architecture) -> Network {
+    Network::new(architecture, Optimizer::Nesterov.into(), Random::new(7))
+}
+
+/// The largest difference, as a share of the largest value.
+fn distance<A: Into<f64> + Copy, B: Into<f64> + Copy>(found: &[A], expected: &[B]) -> f64 {
+    assert_eq!(found.len(), expected.len());
+    let pairs = found.iter().zip(expected).map(|(&a, &b)| (a.into(), b.into()));
+    assert!(pairs.clone().all(|(a, b)| a.is_finite() && b.is_finite()));
+    let largest = pairs.clone().map(|(_, b)| b.abs()).fold(1e-12, f64::max);
+    pairs.map(|(a, b)| (a - b).abs()).fold(0.0, f64::max) / largest
+}

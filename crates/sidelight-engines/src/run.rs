@@ -1,0 +1,171 @@
+//! How work is carried out: seed, threads, progress, warnings and cancellation.
+
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use crate::ensure;
+use crate::random::Random;
+use crate::{Error, Result};
+
+const MOST_THREADS: usize = 4096;
+
+/// How far one stage of long work has come.
+#[derive(Debug, Clone, Copy)]
+#[non_exhaustive]
+pub struct Progress<'a> {
+    /// What is being done, such as `"training"`.
+    pub stage: &'a str,
+    /// Steps finished.
+    pub done: usize,
+    /// Steps in all.
+    pub total: usize,
+}
+
+type ProgressListener = dyn Fn(Progress<'_>) + Send + Sync;
+type WarningListener = dyn Fn(&str) + Send + Sync;
+
+/// The settings that everything which computes takes. Clones share one cancellation flag.
+///
+/// ```
+/// # use sidelight_engines::Run;
+/// let run = Run::new().random_state(7).n_jobs(2);
+/// run.clone().cancel();
+/// assert!(run.is_cancelled());
+/// ```
+#[derive(Clone, Default)]
+pub struct Run {
+    seed: u64,
+    threads: usize,
+    pool: Arc<OnceLock<rayon::ThreadPool>>,
+    cancelled: Arc<AtomicBool>,
+    deadline: Option<Instant>,
+    progress: Option<Arc<ProgressListener>>,
+    warning: Option<Arc<WarningListener>>,
+}
+
+impl Run {
+    /// Seed 0, all cores, and nothing reported.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Sets the seed. The same seed and data give the same model, whatever the thread count.
+    pub fn random_state(self, seed: u64) -> Self {
+        Self { seed, ..self }
+    }
+
+    /// Sets the number of threads; 0 means all cores.
+    pub fn n_jobs(self, threads: usize) -> Self {
+        Self { threads, pool: Arc::default(), ..self }
+    }
+
+    /// Calls `listener`, from any thread, as long work advances.
+    pub fn on_progress(self, listener: impl Fn(Progress<'_>) + Send + Sync + 'static) -> Self {
+        Self { progress: Some(Arc::new(listener)), ..self }
+    }
+
+    /// Calls `listener`, from any thread, with what the user should know though the work goes on.
+    pub fn on_warning(self, listener: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        Self { warning: Some(Arc::new(listener)), ..self }
+    }
+
+    /// Makes all work under this run and its clones end promptly with [`Error::Cancelled`].
+    pub fn cancel(&self) {
+        self.cancelled.store(true, Ordering::Relaxed);
+    }
+
+    /// Whether [`cancel`](Self::cancel) was called.
+    pub fn is_cancelled(&self) -> bool {
+        self.cancelled.load(Ordering::Relaxed)
+    }
+}
+
+/// For Sidelight's own crates; outside the compatibility promise.
+#[doc(hidden)]
+impl Run {
+    pub fn seed(&self) -> u64 {
+        self.seed
+    }
+
+    /// The random stream for one purpose. Streams do not depend on the order in which they are asked for.
+    pub fn random(&self, purpose: &str) -> Random {
+        Random::new(self.seed).stream(purpose)
+    }
+
+    /// The run for one part of a larger job: its own seed, and no progress or warnings of its own.
+    pub fn part(&self, purpose: &str, index: usize) -> Self {
+        let seed = self.random(purpose).fork(index as u64).next_u64();
+        Self { seed, ..self.silenced() }
+    }
+
+    /// This run, with no progress or warnings of its own.
+    pub fn silenced(&self) -> Self {
+        Self { progress: None, warning: None, ..self.clone() }
+    }
+
+    /// This run, for work inside a stage that shows its own progress.
+    pub fn without_progress(&self) -> Self {
+        Self { progress: None, ..self.clone() }
+    }
+
+    /// This run, except that its work is cancelled at `deadline`.
+    pub fn until(&self, deadline: Option<Instant>) -> Self {
+        Self { deadline, ..self.clone() }
+    }
+
+    /// Fails if the run was cancelled. Every long loop calls this.
+    pub fn check(&self) -> Result<()> {
+        let late = self.deadline.is_some_and(|deadline| Instant::now() > deadline);
+        if late || self.is_cancelled() { Err(Error::Cancelled) } else { Ok(()) }
+    }
+
+    /// Reports progress, then [checks](Self::check).
+    pub fn report(&self, stage: &str, done: usize, total: usize) -> Result<()> {
+        if let Some(listener) = &self.progress {
+            listener(Progress { stage, done, total });
+        }
+        self.check()
+    }
+
+    pub fn warn(&self, message: &str) {
+        if let Some(listener) = &self.warning {
+            listener(message);
+        }
+    }
+
+    /// Does `work` on this run's threads. Each public entry point that computes calls this once.
+    ///
+    /// The pool belongs to the run, not the process, so that a forked child never inherits dead threads.
+    pub fn install<T: Send>(&self, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
+        self.check()?;
+        let (mut work, mut result) = (Some(work), Err(Error::Cancelled));
+        self.on_pool(&mut || work.take().into_iter().for_each(|work| result = work()))?;
+        result
+    }
+
+    /// Not generic, so that the scheduler is compiled once and not for each caller.
+    #[inline(never)]
+    fn on_pool(&self, work: &mut (dyn FnMut() + Send)) -> Result<()> {
+        self.pool().map(|pool| pool.install(work))
+    }
+
+    fn pool(&self) -> Result<&rayon::ThreadPool> {
+        if let Some(pool) = self.pool.get() {
+            return Ok(pool);
+        }
+        let threads = self.threads;
+        ensure!(threads <= MOST_THREADS, Options, "n_jobs is {threads}; use at most {MOST_THREADS}");
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().map_err(|error| {
+            Error::Limit(format!("could not start the threads ({error}); use a smaller n_jobs"))
+        })?;
+        Ok(self.pool.get_or_init(|| pool))
+    }
+}
+
+impl std::fmt::Debug for Run {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut fields = f.debug_struct("Run");
+        fields.field("random_state", &self.seed).field("n_jobs", &self.threads).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,146 @@
+//! Copies of rows as they came, which join across shards and travel between processes.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Categories, Labels, Table, ValueKind};
+use crate::tensor::Tensor;
+use crate::{Error, ImageShape, Result};
+
+/// Some rows of a table of many tasks.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(into = "Packed", try_from = "Packed")]
+pub struct RawRows {
+    pub inputs: Table<'static>,
+    pub side: Option<Table<'static>>,
+    pub task: Categories,
+    pub labels: Option<Labels>,
+}
+
+impl RawRows {
+    /// These rows, in this order.
+    pub fn take_rows(&self, rows: &[usize]) -> Self {
+        Self {
+            inputs: self.inputs.take_rows(rows),
+            side: self.side.as_ref().map(|side| side.take_rows(rows)),
+            task: self.task.take_rows(rows),
+            labels: self.labels.as_ref().map(|labels| labels.take_rows(rows)),
+        }
+    }
+
+    /// Adds the rows of another shard, which has the same columns.
+    pub fn append(&mut self, more: &Self) -> Result<()> {
+        self.inputs.append(&more.inputs)?;
+        self.side.iter_mut().zip(&more.side).try_for_each(|(side, more)| side.append(more))?;
+        self.task.append(&more.task);
+        match (&mut self.labels, &more.labels) {
+            (Some(Labels::Classes(own)), Some(Labels::Classes(more))) => own.append(more),
+            (Some(Labels::Numbers(own)), Some(Labels::Numbers(more))) => own.extend(more),
+            (None, None) => {}
+            _ => return Err(Error::Input("some parts of the table have classes and others numbers".into())),
+        }
+        Ok(())
+    }
+
+    /// Whether this row has a label.
+    pub fn is_labelled(&self, row: usize) -> bool {
+        self.labels.as_ref().is_some_and(|labels| labels.is_given(row))
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Packed {
+    inputs: PackedTable,
+    side: Option<PackedTable>,
+    task: PackedCategories,
+    labels: Option<PackedColumn>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct PackedTable {
+    columns: Vec<PackedColumn>,
+    names: Option<Vec<String>>,
+    image: Option<ImageShape>,
+}
+
+#[derive(Serialize, Deserialize)]
+enum PackedColumn {
+    /// Their bits, since a tensor of numbers may hold no NaN.
+    Numbers(Tensor<u64>),
+    Categories(PackedCategories),
+}
+
+#[derive(Serialize, Deserialize)]
+struct PackedCategories {
+    levels: Vec<String>,
+    codes: Tensor<u32>,
+    kind: ValueKind,
+}
+
+impl PackedCategories {
+    fn of(values: &Categories) -> Self {
+        Self { levels: values.levels().to_vec(), codes: Tensor(values.codes().to_vec()), kind: values.kind() }
+    }
+
+    fn unpack(self) -> Result<Categories> {
+        Categories::from_codes(self.levels, self.codes.0, self.kind)
+    }
+}
+
+fn numbers(bits: &[u64]) -> Vec<f64> {
+    bits.iter().copied().map(f64::from_bits).collect()
+}
+
+impl PackedTable {
+    fn of(table: &Table<'_>) -> Self {
+        let column = |column: usize| match table.categories(column) {
+            Some(values) => PackedColumn::Categories(PackedCategories::of(values)),
+            None => PackedColumn::Numbers(
+                (0..table.rows()).map(|row| table.number(row, column).to_bits()).collect(),
+            ),
+        };
+        let names = table.names().map(<[String]>::to_vec);
+        Self { columns: (0..table.columns()).map(column).collect(), names, image: table.image_shape() }
+    }
+
+    fn unpack(self) -> Result<Table<'static>> {
+        let column = |(position, column): (usize, PackedColumn)| match column {
+            PackedColumn::Numbers(bits) => Ok((position.to_string(), numbers(&bits).into())),
+            PackedColumn::Categories(values) => Ok((position.to_string(), values.unpack()?.into())),
+        };
+        let table = Table::from_columns(
+            self.columns.into_iter().enumerate().map(column).collect::<Result<Vec<_>>>()?,
+        )?;
+        let table = self.names.into_iter().try_fold(table.without_names(), Table::with_names)?;
+        self.image.into_iter().try_fold(table, Table::with_image_shape)
+    }
+}
+
+impl From<RawRows> for Packed {
+    fn from(RawRows { inputs, side, task, labels }: RawRows) -> Self {
+        let labels = labels.map(|labels| match labels {
+            Labels::Classes(classes) => PackedColumn::Categories(PackedCategories::of(&classes)),
+            Labels::Numbers(numbers) => {
+                PackedColumn::Numbers(numbers.into_iter().map(f64::to_bits).collect())
+            }
+        });
+        Self {
+            inputs: PackedTable::of(&inputs),
+            side: side.as_ref().map(PackedTable::of),
+            task: PackedCategories::of(&task),
+            labels,
+        }
+    }
+}
+
+impl TryFrom<Packed> for RawRows {
+    type Error = Error;
+
+    fn try_from(Packed { inputs, side, task, labels }: Packed) -> Result<Self> {
+        let labels = labels.map(|labels| match labels {
+            PackedColumn::Categories(classes) => classes.unpack().map(Labels::Classes),
+            PackedColumn::Numbers(bits) => Ok(Labels::Numbers(numbers(&bits))),
+        });
+        let side = side.map(PackedTable::unpack).transpose()?;
+        Ok(Self { inputs: inputs.unpack()?, side, task: task.unpack()?, labels: labels.transpose()? })
+    }
+}

@@ -1,0 +1,222 @@
+//! The first pass over the rows: counts, moments and a sample of raw rows, which merge across shards.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+
+use super::TaskData;
+use crate::data::{
+    Categories, ClassWeight, ContentSample, Labels, TargetCoding, ValueKind, check_finite,
+    check_no_placeholder,
+};
+use crate::encoder::FittedEncoder;
+use crate::features::{Preprocessor, Scaling, Statistics};
+use crate::model::SideModel;
+use crate::search::SideEncoder;
+use crate::side::Pattern;
+use crate::tasks::{Counts, Reader, task_ids};
+use crate::{Error, Result, Run, ensure};
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+enum LabelCounts {
+    Classes(BTreeMap<String, usize>, ValueKind),
+    Numbers {
+        count: f64,
+        mean: f64,
+        /// The sum of squared distances from the mean.
+        squares: f64,
+    },
+}
+
+impl LabelCounts {
+    fn of(labels: &Labels) -> Result<Self> {
+        Ok(match labels {
+            Labels::Classes(classes) => Self::Classes(
+                classes.levels().iter().cloned().zip(classes.counts()).collect(),
+                classes.kind(),
+            ),
+            Labels::Numbers(numbers) => {
+                check_finite(numbers)?;
+                let known = || numbers.iter().filter(|value| !value.is_nan());
+                let count = known().count() as f64;
+                let mean = known().sum::<f64>() / count.max(1.0);
+                let squares: f64 = known().map(|value| (value - mean).powi(2)).sum();
+                ensure!(
+                    squares.is_finite(),
+                    Input,
+                    "the labels are too large to square; divide them by a constant"
+                );
+                Self::Numbers { count, mean, squares }
+            }
+        })
+    }
+
+    fn merge(&mut self, other: Self) -> Result<()> {
+        match (self, other) {
+            (Self::Classes(counts, kind), Self::Classes(more, other_kind)) => {
+                *kind = joint_kind((*kind, counts.len()), (other_kind, more.len()));
+                more.into_iter().for_each(|(class, count)| *counts.entry(class).or_default() += count);
+            }
+            (
+                Self::Numbers { count, mean, squares },
+                Self::Numbers { count: more, mean: other_mean, squares: other_squares },
+            ) => {
+                let (step, share) = (other_mean - *mean, more / (*count + more).max(1.0));
+                *squares += other_squares + step * step * *count * share;
+                *mean += step * share;
+                *count += more;
+            }
+            _ => return Err(Error::Input("some parts of the table have classes and others numbers".into())),
+        }
+        Ok(())
+    }
+}
+
+/// The type of two sets of values, given each one's type and size.
+pub fn joint_kind(a: (ValueKind, usize), b: (ValueKind, usize)) -> ValueKind {
+    match (a, b) {
+        ((kind, _), (_, 0)) | ((_, 0), (kind, _)) => kind,
+        ((a, _), (b, _)) if a == b => a,
+        ((ValueKind::Integer | ValueKind::Float, _), (ValueKind::Integer | ValueKind::Float, _)) => {
+            ValueKind::Float
+        }
+        _ => ValueKind::Text,
+    }
+}
+
+/// The size of every task, and the moments of every column.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct TaskCounts {
+    pub(super) statistics: Statistics,
+    /// They refuse side values that are infinite, or of another kind in another shard.
+    side_statistics: Option<Statistics>,
+    /// The rows that an encoder learns from, if there is side data.
+    sample: Option<ContentSample>,
+    labels: Option<LabelCounts>,
+    /// Each task's rows, and how many of them have a label.
+    pub(super) tasks: BTreeMap<String, Counts>,
+    /// The tasks that have rows in more than one shard.
+    pub(super) split: BTreeSet<String>,
+    pub(super) kind: ValueKind,
+}
+
+impl TaskCounts {
+    /// Counts one shard.
+    pub fn of(data: &TaskData<'_>) -> Result<Self> {
+        data.check()?;
+        let ids = task_ids(data.task, data.inputs.rows())?;
+        let mut counts = vec![Counts::default(); ids.levels().len()];
+        for (row, &task) in ids.codes().iter().enumerate() {
+            counts[task as usize].rows += 1;
+            counts[task as usize].labels +=
+                usize::from(data.labels.is_some_and(|labels| labels.is_given(row)));
+        }
+        Ok(Self {
+            statistics: Statistics::of(data.inputs)?,
+            side_statistics: data.side.map(Statistics::of).transpose()?,
+            sample: data.side.map(|side| {
+                ContentSample::of(data.inputs, Some(side), &ids, data.labels, SideEncoder::MAX_ROWS)
+            }),
+            labels: data.labels.map(LabelCounts::of).transpose()?,
+            tasks: ids.levels().iter().cloned().zip(counts).collect(),
+            split: BTreeSet::new(),
+            kind: ids.kind(),
+        })
+    }
+
+    /// Adds another shard.
+    pub fn merge(&mut self, other: Self) -> Result<()> {
+        self.statistics.merge(other.statistics)?;
+        self.side_statistics
+            .iter_mut()
+            .zip(other.side_statistics)
+            .try_for_each(|(own, more)| own.merge(more))?;
+        self.sample.iter_mut().zip(&other.sample).try_for_each(|(own, more)| own.merge(more))?;
+        if let Some((own, more)) = self.labels.as_mut().zip(other.labels) {
+            own.merge(more)?;
+        }
+        self.kind = joint_kind((self.kind, self.tasks.len()), (other.kind, other.tasks.len()));
+        self.split.extend(other.split);
+        for (id, Counts { rows, labels }) in other.tasks {
+            if self.tasks.contains_key(&id) {
+                self.split.insert(id.clone());
+            }
+            let counts = self.tasks.entry(id).or_default();
+            *counts = Counts { rows: counts.rows + rows, labels: counts.labels + labels };
+        }
+        Ok(())
+    }
+
+    /// How the rows that were counted are read: by a fitted `encoder`, by one that their side data trains under `pattern`,
+    /// or else as they are. What trained it comes second. It hides the labelled tasks if they are to be `held_out`.
+    pub(super) fn reader(
+        &self,
+        encoder: Option<&SideModel>,
+        pattern: Option<&[Pattern]>,
+        held_out: bool,
+        run: &Run,
+    ) -> Result<(Reader, Option<SideEncoder>)> {
+        if let Some(model) = encoder {
+            let fitted_on_these_rows = model.has_learned && model.preprocessor.is_of(&self.statistics);
+            let reader = Reader::new(model.preprocessor.clone(), model.representation().into_owned(), run);
+            return Ok((Reader { fitted_on_these_rows, ..reader }, None));
+        }
+        let preprocessor = Preprocessor::from_statistics(&self.statistics, Scaling::Inputs, run)?;
+        let Some(sample) = self.sample.as_ref().filter(|_| pattern != Some(&[])) else {
+            let is_wanted = pattern.is_some_and(|patterns| !patterns.is_empty());
+            ensure!(!is_wanted, Options, "a pattern needs side data; give some, or leave the pattern out");
+            let identity = FittedEncoder::Identity(preprocessor.width());
+            return Ok((Reader::new(preprocessor, identity, run), None));
+        };
+        let classes = match &self.labels {
+            Some(LabelCounts::Classes(counts, _)) if held_out => Some(counts.len()),
+            _ => None,
+        };
+        let has_labels =
+            |task: &str| held_out && self.tasks.get(task).is_some_and(|counts| counts.labels > 0);
+        let side = SideEncoder::new(sample, preprocessor, has_labels, pattern, classes, run)?;
+        Ok((side.reader()?, Some(side)))
+    }
+
+    /// The rows counted.
+    pub fn rows(&self) -> usize {
+        self.tasks.values().map(|counts| counts.rows).sum()
+    }
+
+    /// The tasks counted, and the labelled rows among them.
+    pub fn tasks_and_labels(&self) -> (usize, usize) {
+        (self.tasks.len(), self.tasks.values().map(|counts| counts.labels).sum())
+    }
+
+    /// The coding of the labels, and the weight of each class unless they count alike.
+    pub(super) fn coding(&self, class_weight: &ClassWeight) -> Result<(TargetCoding, Vec<f32>)> {
+        ensure!(
+            self.tasks.values().any(|counts| counts.labels > 0),
+            Input,
+            "no task has a labelled row; label some rows of at least one, such as those that select_tasks names"
+        );
+        let uniform = *class_weight == ClassWeight::Uniform;
+        match &self.labels {
+            Some(LabelCounts::Classes(counts, kind)) => {
+                check_no_placeholder(
+                    counts.iter().map(|(class, &count)| (class, count)),
+                    *kind,
+                    self.rows(),
+                )?;
+                let one_each = (0..counts.len() as u32).collect();
+                let classes = Categories::from_codes(counts.keys().cloned().collect(), one_each, *kind)?;
+                let totals: Vec<f64> = counts.values().map(|&count| count as f64).collect();
+                let factors = class_weight.factors(classes.levels(), classes.codes(), &totals)?;
+                let weights =
+                    factors.into_iter().filter(|_| !uniform).map(|factor| factor.max(1e-6) as f32).collect();
+                Ok((TargetCoding::fit(&Labels::Classes(classes))?, weights))
+            }
+            Some(LabelCounts::Numbers { count, mean, squares }) => {
+                ensure!(uniform, Options, "class_weight is for classification; leave it out");
+                let spread = (squares / count).sqrt();
+                Ok((TargetCoding::fit(&Labels::Numbers(vec![mean - spread, mean + spread]))?, Vec::new()))
+            }
+            None => Err(Error::Input("no labels were given".into())),
+        }
+    }
+}

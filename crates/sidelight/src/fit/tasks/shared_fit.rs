@@ -1,0 +1,130 @@
+//! The last pass: what tasks share is fixed, and each task gets its weights and its heads from its own rows.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::model_fit::with_rows;
+use super::select::PlanFit;
+use super::{ModelFit, TaskData};
+use crate::data::ValueKind;
+use crate::model::{TaskModel, TaskPlan};
+use crate::tasks::{BudgetPoint, NewTask, Reader, Samples, Task, TaskModels, TaskMoments, in_rounds};
+use crate::{Error, Result, Run, ensure};
+
+/// Tasks that one thread serves at a time.
+pub(super) const BATCH_TASKS: usize = 256;
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub(super) enum Purpose {
+    Model(Box<ModelFit>),
+    Plan(Box<PlanFit>),
+}
+
+/// A model or a plan that lacks only its tasks.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct SharedFit {
+    pub(super) purpose: Purpose,
+    pub(super) kind: ValueKind,
+    /// The tasks and the rows that were counted.
+    pub(super) tasks: usize,
+    pub(super) rows: usize,
+    /// The tasks that span shards.
+    pub(super) split: BTreeSet<String>,
+}
+
+impl SharedFit {
+    /// How rows are read, once all that serving needs is worked out.
+    fn prepared_reader(&self, run: &Run) -> Result<&Reader> {
+        match &self.purpose {
+            Purpose::Model(model) => model.prepared(run).map(|_| &model.shared.reader),
+            Purpose::Plan(plan) => Ok(&plan.reader),
+        }
+    }
+
+    fn serve_tasks(&self, tasks: &[Task], run: &Run) -> Result<TaskModels> {
+        match &self.purpose {
+            Purpose::Model(model) => model.shared.serve(model.prepared(run)?, tasks, self.tasks, run),
+            Purpose::Plan(plan) => plan.serve(tasks, self.tasks, run),
+        }
+    }
+
+    /// Serves the tasks that lie wholly in this shard, which follows `first_row` other rows, and samples the rest.
+    pub fn serve_shard(
+        &self,
+        data: &TaskData<'_>,
+        first_row: usize,
+        run: &Run,
+    ) -> Result<(Vec<TaskModels>, Samples)> {
+        let reader = self.prepared_reader(run)?;
+        let shard = data.open(reader, first_row)?;
+        let served = shard.map(
+            |id| !self.split.contains(id),
+            "serving tasks",
+            run,
+            |pieces| {
+                let tasks: Vec<Task> = pieces.into_iter().map(|(id, piece)| reader.task(id, piece)).collect();
+                self.serve_tasks(&tasks, run)
+            },
+        )?;
+        Ok((served, shard.samples(|id| self.split.contains(id), run)?))
+    }
+
+    /// Serves tasks whose samples are whole.
+    pub fn serve(&self, samples: Samples, run: &Run) -> Result<TaskModels> {
+        let reader = self.prepared_reader(run)?;
+        let pieces: Vec<_> = samples.0.iter().collect();
+        let batches: Vec<_> = pieces.chunks(BATCH_TASKS).collect();
+        let parts = in_rounds(batches.len(), "serving tasks", run, |batch| {
+            let tasks = batches[batch].iter().map(|&(id, piece)| reader.task(id.clone(), piece.clone()));
+            self.serve_tasks(&tasks.collect::<Vec<_>>(), run)
+        })?;
+        Ok(TaskModels::joined(parts))
+    }
+
+    /// The model, given all its tasks.
+    pub fn into_model(self, parts: Vec<TaskModels>, run: &Run) -> Result<TaskModel> {
+        let models = self.all_tasks(parts)?;
+        let Purpose::Model(model) = self.purpose else {
+            return Err(Error::Options("these passes choose tasks, and fit no model".into()));
+        };
+        let (retained, ids) = (&models.retained, models.assignments.tasks());
+        let new = ids.iter().enumerate().map(|(task, id)| NewTask {
+            id,
+            unlabelled: retained.unlabelled.get(task),
+            labelled: retained.labelled.get(task),
+            labels: retained.labels.get(task),
+        });
+        let moments = (!model.shared.retain_rows).then(|| TaskMoments::new(&model.shared.reader));
+        let moments = run.install(|| with_rows(moments, new, &model.shared, run))?;
+        Ok(model.finish(models, moments, self.kind))
+    }
+
+    /// The plan's curve, which needs no task served.
+    pub(crate) fn curve(self) -> Vec<BudgetPoint> {
+        if let Purpose::Plan(fit) = self.purpose { fit.plan.curve } else { Vec::new() }
+    }
+
+    /// The plan, given all its tasks.
+    pub fn into_plan(self, parts: Vec<TaskModels>) -> Result<TaskPlan> {
+        let TaskModels { mut assignments, totals, .. } = self.all_tasks(parts)?;
+        let Purpose::Plan(fit) = self.purpose else {
+            return Err(Error::Options("these passes fit a model, and choose no tasks".into()));
+        };
+        assignments.finish(self.kind, &fit.sources, &totals);
+        Ok(TaskPlan { assignments, ..fit.plan })
+    }
+
+    /// All tasks, in order. Each must have been served once, with the rows that were counted.
+    fn all_tasks(&self, parts: Vec<TaskModels>) -> Result<TaskModels> {
+        let models = TaskModels::joined(parts).sorted();
+        let (all, ids) = (&models.assignments, models.assignments.tasks());
+        let found: usize = (0..ids.len()).map(|task| all.counts(task).rows).sum();
+        ensure!(
+            self.rows == found && ids.windows(2).all(|pair| pair[0] != pair[1]),
+            Input,
+            "the table changed while it was read; save it first, so that each of its parts gives the same rows each time"
+        );
+        Ok(models)
+    }
+}

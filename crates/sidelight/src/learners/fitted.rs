@@ -1,0 +1,114 @@
+//! What a learner gives: a predictor, with the encoders that it reads.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use crate::encoder::FittedEncoder;
+use crate::linear::{Affine, KernelFeatures};
+use crate::matrix::Matrix;
+use crate::predictor::{Batch, NoTasks, Predictor, Weighted};
+use crate::side::LossCurve;
+use crate::{Result, ensure};
+
+/// An encoder, and the rows as it sees them.
+pub struct Encoded {
+    pub encoder: Arc<FittedEncoder>,
+    pub features: Matrix,
+    /// The course of the encoder's training.
+    pub losses: Vec<LossCurve>,
+}
+
+impl Encoded {
+    /// Features as they are.
+    pub fn plain(features: Matrix) -> Self {
+        Self { encoder: Arc::new(FittedEncoder::Identity(features.columns())), features, losses: Vec::new() }
+    }
+
+    /// The model `head(encoder(x))`.
+    pub fn with_head(&self, head: Affine) -> Result<Fitted> {
+        Fitted::linear(self.encoder.clone(), head, self.losses.clone())
+    }
+}
+
+/// A fitted model. Models that came from one representation hold the same `Arc`.
+#[derive(Clone)]
+pub struct Fitted {
+    pub encoders: Vec<Arc<FittedEncoder>>,
+    pub predictor: Predictor,
+    /// The scores that it gives for a row.
+    pub outputs: usize,
+    pub losses: Vec<LossCurve>,
+}
+
+impl Fitted {
+    /// `head(encoder(x))`.
+    pub fn linear(encoder: Arc<FittedEncoder>, head: Affine, losses: Vec<LossCurve>) -> Result<Self> {
+        ensure!(head.is_finite(), Diverged, "its weights are not finite");
+        let outputs = head.outputs();
+        Ok(Self {
+            encoders: vec![encoder],
+            predictor: Predictor::Linear { encoder: 0, head },
+            outputs,
+            losses,
+        })
+    }
+
+    /// The ensemble of these `members`, each with its weight. It lists each encoder once, with its losses.
+    pub fn sum(members: impl IntoIterator<Item = (f32, Self)>) -> Self {
+        let (mut encoders, mut weighted) = (Vec::<Arc<FittedEncoder>>::new(), Vec::new());
+        let (mut outputs, mut losses) = (0, Vec::new());
+        for (weight, mut member) in members {
+            let known = encoders.len();
+            member.predictor.for_each_head(&mut |index, _| {
+                let own = &member.encoders[*index];
+                let is_same = |other: &Arc<FittedEncoder>| {
+                    Arc::ptr_eq(own, other) || (own.is_identity() && other.is_identity())
+                };
+                *index = encoders.iter().position(is_same).unwrap_or_else(|| {
+                    encoders.push(own.clone());
+                    encoders.len() - 1
+                });
+            });
+            if encoders.len() > known {
+                losses.append(&mut member.losses);
+            }
+            outputs = member.outputs;
+            weighted.push(Weighted { weight, predictor: member.predictor });
+        }
+        Self { encoders, predictor: Predictor::Ensemble(weighted), outputs, losses }
+    }
+
+    /// The scores of `inputs`. `known` is one encoder with its output on them, which saves a pass.
+    pub fn scores(&self, inputs: &Matrix, known: Option<(&Arc<FittedEncoder>, Matrix)>) -> Result<Matrix> {
+        let mut batch =
+            Batch::new(inputs, self.encoders.iter().map(|encoder| &**encoder), &NoTasks, self.outputs);
+        if let Some((encoder, features)) = known
+            && let Some(index) = self.encoders.iter().position(|own| Arc::ptr_eq(own, encoder))
+        {
+            batch.provide(index, Cow::Owned(features));
+        }
+        let scores = batch.scores(&self.predictor)?;
+        ensure!(scores.is_finite(), Diverged, "its predictions are not finite");
+        Ok(scores)
+    }
+
+    /// Its encoders, as a model keeps them. A kernel's whitening costs the square of its centres for each row, so it
+    /// is multiplied into the heads.
+    pub fn take_encoders(&mut self) -> Vec<FittedEncoder> {
+        let mut kept = Vec::new();
+        for (position, encoder) in std::mem::take(&mut self.encoders).into_iter().enumerate() {
+            kept.push(match Arc::unwrap_or_clone(encoder) {
+                FittedEncoder::KernelFeatures(KernelFeatures { kernel, map }) => {
+                    self.predictor.for_each_head(&mut |index, head| {
+                        if *index == position {
+                            *head = head.after(&map);
+                        }
+                    });
+                    FittedEncoder::Kernel(kernel)
+                }
+                other => other,
+            });
+        }
+        kept
+    }
+}

@@ -1,0 +1,108 @@
+//! Ways to fit targets. Each is prepared once, and then fitted to the targets of each fold and of all rows.
+//!
+//! [`Trend`] and [`SoftLabels`] wrap any other learner, and [`SelfTraining`] goes on from any fitted one.
+
+mod fitted;
+mod logistic;
+mod network;
+mod per_fold;
+mod ridge;
+mod rows;
+mod self_training;
+mod soft_labels;
+mod trend;
+
+use std::sync::Arc;
+
+pub use fitted::{Encoded, Fitted};
+pub use logistic::Logistic;
+pub use network::NetworkLearner;
+pub use per_fold::{Fold, PerFold};
+pub use ridge::Ridge;
+pub use rows::TrainingRows;
+pub use self_training::SelfTraining;
+pub use soft_labels::SoftLabels;
+pub use trend::Trend;
+
+use crate::data::Target;
+use crate::matrix::Matrix;
+use crate::{Result, Run};
+
+/// A way to fit targets, with all the work done that needs none.
+pub trait Learner: Send + Sync {
+    /// The model for a `fold`, whose rows have no weight in `targets`, or with `None` the model of all rows.
+    fn fit(&self, fold: Option<usize>, targets: &Targets<'_>, run: &Run) -> Result<Fitted>;
+
+    /// That model under each of these `penalties` on the mean loss. A learner that has no penalty gives one model.
+    fn fit_each(
+        &self,
+        fold: Option<usize>,
+        targets: &Targets<'_>,
+        _penalties: &[f64],
+        run: &Run,
+    ) -> Result<Vec<Fitted>> {
+        Ok(vec![self.fit(fold, targets, run)?])
+    }
+}
+
+/// Prepares a learner.
+pub type Prepare = fn(LearnerInputs<'_>) -> Result<Box<dyn Learner>>;
+
+/// What a learner is prepared from.
+pub struct LearnerInputs<'a> {
+    /// The features that it reads.
+    pub encoded: Arc<PerFold<Encoded>>,
+    pub folds: &'a [Fold],
+    /// Each row's weight, if it will be this in every fit, but for the 0 of rows that a fold withholds.
+    pub fixed_weights: Option<&'a [f32]>,
+    pub penalty: Penalty,
+}
+
+/// The L2 penalty on the summed loss.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Penalty {
+    /// The learner's own choice.
+    Auto,
+    Given(f64),
+    /// This multiple of the rows' mean squared distance from their mean.
+    TimesSpread(f64),
+}
+
+/// What is to be fitted, for every row that the learner was prepared on.
+#[derive(Clone, Copy)]
+pub struct Targets<'a> {
+    /// The labels that may be seen.
+    pub labels: &'a Target,
+    /// `rows × outputs` probabilities or numbers, to fit in place of the labels.
+    pub soft: Option<&'a Matrix>,
+    /// 0 for a row that has no target.
+    pub weights: &'a [f32],
+}
+
+impl Targets<'_> {
+    /// The rows that have a target, ascending.
+    pub fn rows(&self) -> Vec<usize> {
+        (0..self.weights.len()).filter(|&row| self.weights[row] > 0.0).collect()
+    }
+
+    /// The weights of these rows.
+    pub fn weights_of(&self, rows: &[usize]) -> Vec<f32> {
+        rows.iter().map(|&row| self.weights[row]).collect()
+    }
+
+    /// The targets of these rows, as `rows × outputs`.
+    pub fn values_of(&self, rows: &[usize]) -> Matrix {
+        self.soft.map_or_else(|| self.labels.dense(rows), |soft| soft.take_rows(rows))
+    }
+
+    /// The targets of all rows, with 0 where there is none.
+    pub fn values(&self) -> Matrix {
+        let mut values = self.values_of(&(0..self.weights.len()).collect::<Vec<_>>());
+        values
+            .iter_rows_mut()
+            .zip(self.weights)
+            .filter(|(_, weight)| **weight == 0.0)
+            .for_each(|(row, _)| row.fill(0.0));
+        values
+    }
+}

@@ -1,0 +1,330 @@
+//! From format 1 to today's types. A migrated model predicts as it did, and still takes new tasks and labels.
+
+use serde::de::DeserializeOwned;
+
+use super::stored::Stored;
+use super::version_1 as old;
+use crate::encoder::FittedEncoder;
+use crate::features::Preprocessor;
+use crate::linear::{Kernel, KernelFeatures, column_means, cross_product, product};
+use crate::matrix::Matrix;
+use crate::model::{Model, RoleColumns, SideModel, TaskModel};
+use crate::predictor::{Predictor, run_to_head};
+use crate::search::SideOptions;
+use crate::store::{Ragged, check_part, damaged};
+use crate::tasks::{
+    Assignments, Basis, Centring, Comparison, Expansion, Labelled, MAP_TASKS, Reader, RetainedRows,
+    RowGroups, SharedModel, Sources, TaskBlend, TaskGroups, TaskModels, TaskMoments, blank_map, fit_map,
+    place_on,
+};
+use crate::tensor::Tensor;
+use crate::{Result, Run};
+
+/// The checked model that a file of format 1 holds.
+pub fn migrate(model: old::Model) -> Result<Model> {
+    match model {
+        old::Model::Side(model) => side_model(*model).map(Model::Side),
+        old::Model::Tasks(model) => task_model(*model).map(Model::Tasks),
+    }
+}
+
+/// Options and blends are spelled today as they were then. Each gives every field, so no later default reaches it.
+fn recipe<T: DeserializeOwned>(value: serde_json::Value) -> Result<T> {
+    serde_json::from_value(value).map_err(damaged)
+}
+
+fn preprocessor(old::Preprocessor { names, image, codes }: old::Preprocessor) -> Preprocessor {
+    Preprocessor { names, image: image.restore(), codes: codes.restore(), dates: Default::default() }
+}
+
+fn kernel(old::Kernel { landmarks, gamma, slope, map }: old::Kernel) -> KernelFeatures {
+    KernelFeatures { kernel: Kernel { centres: landmarks, gamma, slope }, map }
+}
+
+fn encoder(old: old::Encoder) -> FittedEncoder {
+    match old {
+        old::Encoder::Identity(width) => FittedEncoder::Identity(width),
+        old::Encoder::Affine(affine) => FittedEncoder::Affine(affine.restore()),
+        old::Encoder::Kernel(old) => FittedEncoder::KernelFeatures(kernel(old)),
+        old::Encoder::Network(network) => FittedEncoder::Network(network.restore()),
+        old::Encoder::External(external) => FittedEncoder::External(external.restore()),
+        old::Encoder::Chain(parts) => FittedEncoder::Chain(parts.into_iter().map(encoder).collect()),
+        old::Encoder::Beside(parts) => FittedEncoder::Beside(parts.into_iter().map(encoder).collect()),
+    }
+}
+
+fn side_model(old: old::SideModel) -> Result<SideModel> {
+    let recipe: SideOptions = recipe(old.recipe)?;
+    // Only the recipe was kept. After a search, that is the options with the blend that it chose.
+    let options =
+        SideOptions { blend: recipe.blend.clone().filter(|_| old.search.is_none()), ..recipe.clone() };
+    let model = SideModel {
+        preprocessor: preprocessor(old.preprocessor),
+        encoders: vec![encoder(old.encoder)],
+        has_learned: recipe.shapes_representation(old.head.is_some()),
+        predictor: old.head.map(|head| Predictor::Linear { encoder: 0, head: head.restore() }),
+        coding: old.coding.restore(),
+        options,
+        recipe,
+        search: old.search.restore(),
+        out_of_fold: None,
+        losses: old.losses.restore(),
+    };
+    model.check().map(|()| model)
+}
+
+fn task_model(
+    old::TaskModel { tutor, served, options, search, searched_labels, columns }: old::TaskModel,
+) -> Result<TaskModel> {
+    let assignments: Assignments = served.assignments.restore();
+    assignments.check()?;
+    let (reader, blend): (_, TaskBlend) = (reader(tutor.reader, assignments.tasks())?, recipe(tutor.blend)?);
+    blend.check().or_else(|_| check_part(false, "sources"))?;
+    let Members { bases, pooled, heads } =
+        members(tutor.parts, served.heads, &blend, &reader, assignments.tasks().len())?;
+    let labelled = labelled_rows(&served.kept.labelled, tutor.labelled, &assignments, &reader)?;
+    let (retained, moments) = retained(served.kept, labelled, &assignments, &reader, tutor.retain_rows)?;
+    let old::Centring { centre, half_rows } = tutor.centring;
+    let shared = SharedModel {
+        sources: sources(tutor.sources),
+        centring: Centring { spreads: Tensor(vec![0.0; centre.len()]), centre, half_rows },
+        predictor: SharedModel::ensemble(&blend, &bases, pooled, &reader),
+        reader,
+        blend,
+        bases,
+        learner: tutor.learner.restore(),
+        retain_rows: tutor.retain_rows,
+    };
+    let [task, label] = columns;
+    let model = TaskModel {
+        shared,
+        models: TaskModels { assignments, retained, heads, totals: served.totals.restore() },
+        moments,
+        options: recipe(options)?,
+        search: search.restore(),
+        out_of_fold: None,
+        searched_labels,
+        columns: RoleColumns { task, label, ..RoleColumns::default() },
+        prepared: Default::default(),
+    };
+    model.check()?;
+    with_new_map(model)
+}
+
+fn reader(old: old::Reader, tasks: &[String]) -> Result<Reader> {
+    let encoder = encoder(old.encoder);
+    let mut reader = Reader {
+        preprocessor: preprocessor(old.preprocessor),
+        encoder,
+        leading: old.leading,
+        coding: old.coding.restore(),
+        class_weights: old.class_weights,
+        max_rows: old.most_rows,
+        max_labels: old.most_labels,
+        seed: old.seed,
+        side_tasks: Vec::new(),
+        fitted_on_these_rows: false,
+    };
+    reader.check()?;
+    // An encoder that side data gave had seen that of every task.
+    if reader.leading < reader.width() {
+        reader.side_tasks = tasks.to_vec();
+    }
+    Ok(reader)
+}
+
+fn sources(old::Sources { comparison, ids, weighting }: old::Sources) -> Sources {
+    let old::Comparison { columns, projection, expansion, centre, factors, estimate, ridge } = comparison;
+    let expansion = match expansion {
+        old::Expansion::Linear => Expansion::Linear,
+        old::Expansion::Quadratic => Expansion::Quadratic,
+        old::Expansion::Kernel(old) => Expansion::Kernel(kernel(old)),
+    };
+    let (projection, estimate) = (projection.restore(), estimate.restore());
+    let comparison = Comparison { columns, projection, expansion, centre, factors, estimate, ridge };
+    Sources {
+        map: blank_map(comparison.width()),
+        comparison,
+        ids,
+        weighting: weighting.restore(),
+        placebo: None,
+    }
+}
+
+/// The members of a blend, as a [`SharedModel`] and its tasks hold them.
+struct Members {
+    bases: Vec<Basis>,
+    pooled: Vec<Predictor>,
+    heads: Vec<Ragged<f32>>,
+}
+
+/// Heads had their member's weight in them, and a task's own offset was part of one of its heads.
+fn members(
+    parts: Vec<old::Part>,
+    heads: Vec<Ragged<f32>>,
+    blend: &TaskBlend,
+    reader: &Reader,
+    tasks: usize,
+) -> Result<Members> {
+    check_part([parts.len(), heads.len()] == [blend.members.len(); 2], "sources")?;
+    let (mut all, mut offsets) =
+        (Members { bases: Vec::new(), pooled: Vec::new(), heads: Vec::new() }, Ragged::empty(tasks));
+    for ((old::Part { basis: old, pooled }, heads), member) in
+        parts.into_iter().zip(heads).zip(&blend.members)
+    {
+        let basis = basis(old, reader)?;
+        let fits = (pooled.rows(), pooled.columns()) == (reader.scores(), basis.width() + 1)
+            && heads.is_valid(tasks, |_, head| [0, pooled.values().len()].contains(&head.len()))
+            && basis.features == member.features;
+        check_part(fits, "tasks' models")?;
+        let unweighted = |value: &f32| if member.weight == 0.0 { 0.0 } else { value / member.weight };
+        let head = run_to_head(&pooled.values().iter().map(unweighted).collect::<Vec<_>>(), basis.width());
+        all.pooled.push(Predictor::Linear { encoder: 0, head });
+        let mut table = Ragged::default();
+        if member.is_individual() {
+            (0..tasks).for_each(|task| table.push(heads.get(task).iter().map(unweighted)));
+            all.heads.push(table);
+        } else if heads.size() > 0 {
+            (0..tasks).for_each(|task| {
+                table.push(heads.get(task).iter().zip(pooled.values()).map(|(own, pooled)| own - pooled))
+            });
+            offsets = table;
+        }
+        if all.bases.iter().all(|known| known.features != basis.features) {
+            all.bases.push(basis);
+        }
+    }
+    all.heads.push(offsets);
+    Ok(all)
+}
+
+fn basis(
+    old::Basis { features, columns, projection, landmarks, gamma, spread }: old::Basis,
+    reader: &Reader,
+) -> Result<Basis> {
+    let columns =
+        Some(columns.restore()).filter(|columns| *columns != (0..reader.width())).map(FittedEncoder::Columns);
+    let kernel = landmarks.map(|centres| FittedEncoder::Kernel(Kernel { centres, gamma, slope: 0.0 }));
+    let steps = columns.into_iter().chain(projection.restore().map(FittedEncoder::Affine)).chain(kernel);
+    let basis = Basis::of_steps(features.restore(), steps.collect(), reader.width(), spread);
+    basis.check(reader.width()).map(|()| basis)
+}
+
+/// The labelled rows of every task, which may be none. Those of the `sources` were kept apart.
+fn labelled_rows(
+    packed: &Ragged<f32>,
+    sources: Vec<old::Labelled>,
+    assignments: &Assignments,
+    reader: &Reader,
+) -> Result<Vec<Labelled>> {
+    let (width, scores, tasks) = (reader.width(), reader.scores(), assignments.tasks().len());
+    let fits = packed.is_valid(tasks, |_, run| run.len() % (width + scores + 1) == 0)
+        && sources.len() == assignments.sources().len();
+    check_part(fits, "tasks' models")?;
+    let unpack = |task: usize| {
+        let rows = Matrix::new(
+            packed.get(task).len() / (width + scores + 1),
+            width + scores + 1,
+            packed.get(task).to_vec(),
+        );
+        let [inputs, targets] =
+            [0..width, width..width + scores].map(|columns| rows.view().column_range(columns).to_matrix());
+        Labelled {
+            inputs,
+            targets,
+            weights: rows.iter_rows().map(|row| row[width + scores]).collect(),
+            ..Labelled::default()
+        }
+    };
+    let mut all: Vec<Labelled> = (0..tasks).map(unpack).collect();
+    for (old::Labelled { inputs, targets, weights }, task) in
+        sources.into_iter().zip(assignments.sources().iter().filter_map(|id| assignments.position(id)))
+    {
+        all[task] = Labelled { inputs, targets, weights, ..Labelled::default() };
+    }
+    let is_valid = |Labelled { inputs, targets, weights, .. }: &Labelled| {
+        (inputs.columns(), targets.columns()) == (width, scores)
+            && [targets.rows(), weights.len()] == [inputs.rows(); 2]
+            && weights.iter().all(|&weight| weight > 0.0)
+    };
+    check_part(all.iter().all(is_valid), "sources").map(|()| all)
+}
+
+fn retained(
+    kept: old::Kept,
+    labelled: Vec<Labelled>,
+    assignments: &Assignments,
+    reader: &Reader,
+    retain_rows: bool,
+) -> Result<(RetainedRows, Option<TaskMoments>)> {
+    let (old::Kept { means, unlabelled, moments: summaries, .. }, named) =
+        (kept, Ragged::empty(labelled.len()));
+    let mut retained = RetainedRows { means, named, summaries, unlabelled, ..RetainedRows::default() };
+    if retain_rows {
+        for own in labelled {
+            retained.labels.push(own.labels(reader));
+            retained.labelled.push(own.inputs.into_values());
+        }
+        return Ok((retained, None));
+    }
+    (retained.labels, retained.labelled) = (Ragged::empty(labelled.len()), Ragged::empty(labelled.len()));
+    let mut moments = TaskMoments::new(reader);
+    for (id, points) in
+        assignments.tasks().iter().zip(&labelled).filter(|(_, points)| points.inputs.rows() > 0)
+    {
+        moments
+            .labelled
+            .tasks
+            .insert(id.clone(), TaskGroups { own: groups(points, reader)?, links: Vec::new() });
+    }
+    Ok((retained, Some(moments)))
+}
+
+/// One group for each class, or for all numbers, with the moments of these weighted `points`.
+fn groups(points: &Labelled, reader: &Reader) -> Result<RowGroups> {
+    let (targets, weights, count) = (&points.targets, &points.weights[..], points.inputs.rows());
+    // A point's part in each class is linear in its targets, so the points give each class's true weight and mean.
+    let (values, parts) = match reader.classes() {
+        None => (targets.beside(&points.inputs), Matrix::from_fn(count, 1, |_, _| 1.0)),
+        Some(2) => (
+            points.inputs.clone(),
+            Matrix::from_fn(count, 2, |row, class| 0.5 + [-0.5, 0.5][class] * targets[(row, 0)]),
+        ),
+        Some(_) => (points.inputs.clone(), targets.clone()),
+    };
+    let masses: Vec<f64> =
+        column_means(&parts, Some(weights)).into_iter().map(|share| share * points.weight()).collect();
+    let rows_of = |class: usize| {
+        (masses[class] / f64::from(reader.class_weights.get(class).copied().unwrap_or(1.0))).round() as u32
+    };
+    let classes: Vec<usize> = (0..masses.len()).filter(|&class| rows_of(class) > 0).collect();
+    let sums = cross_product(&parts, &values, Some(weights));
+    let means = Matrix::from_fn(classes.len(), values.columns(), |group, at| {
+        (sums[(classes[group], at)] / masses[classes[group]]) as f32
+    });
+    check_part(!classes.is_empty() && means.is_finite(), "sources")?;
+    let fitted = product(parts.take_columns(&classes).view(), means.view());
+    let deviations = Matrix::from_fn(count, values.columns(), |row, at| {
+        weights[row].sqrt() * (values[(row, at)] - fitted[(row, at)])
+    });
+    let counts = classes.iter().map(|&class| rows_of(class)).collect();
+    RowGroups::with_scatter(
+        counts,
+        classes.into_iter().map(|class| class as u32).collect(),
+        means,
+        deviations,
+    )
+}
+
+/// The map of tasks was drawn from their discrepancies to the sources, and is now drawn from their means.
+fn with_new_map(mut model: TaskModel) -> Result<TaskModel> {
+    let (recall, comparison, ids) =
+        (model.recall()?, &model.shared.sources.comparison, model.assignments().tasks());
+    let summary = |id: &String| recall.task(id).map(|task| comparison.summary_of(&task));
+    let sample: Vec<_> = ids.iter().step_by(ids.len().div_ceil(MAP_TASKS)).filter_map(summary).collect();
+    let map = fit_map(comparison, &sample, &Run::new())?;
+    let places: Vec<_> = ids.iter().filter_map(summary).map(|summary| place_on(&map, &summary)).collect();
+    places.into_iter().enumerate().for_each(|(task, place)| model.models.assignments.move_to(task, place));
+    model.shared.sources.map = map;
+    Ok(model)
+}

@@ -1,0 +1,216 @@
+//! Format 2, the one that is written.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use super::common::{
+    Affine, Assignments, Code, Estimate, External, Features, ImageShape, LossCurve, Network, Range, Search,
+    TargetCoding, TaskLearner, Totals, Weighting,
+};
+use super::stored::{Stored, stored_as_it_is, stored_enum, stored_struct};
+use crate::matrix::Matrix;
+use crate::search::SideOptions;
+use crate::side::Id;
+use crate::store::{Ragged, check_part};
+use crate::tasks::{Link, RowGroups, TaskBlend, TaskGroups, TaskOptions};
+use crate::tensor::Tensor;
+use crate::{Result, encoder, features, linear, model, predictor, tasks};
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Model {
+    Side(Box<SideModel>),
+    Tasks { model: Box<TaskModel>, moments: Option<Box<Moments>> },
+}
+
+impl Model {
+    pub fn of(model: &model::Model) -> Self {
+        match model {
+            model::Model::Side(model) => Self::Side(SideModel::store(model).into()),
+            model::Model::Tasks(model) => Self::Tasks {
+                model: TaskModel::store(model).into(),
+                moments: model.moments.as_ref().map(|moments| Moments::of(moments).into()),
+            },
+        }
+    }
+
+    pub fn checked(self) -> Result<model::Model> {
+        match self {
+            Self::Side(stored) => {
+                let model = SideModel::restore(*stored);
+                model.check().map(|()| model.into())
+            }
+            Self::Tasks { model, moments } => {
+                let moments = moments.map(|moments| moments.unpack()).transpose()?;
+                let model = model::TaskModel { moments, ..TaskModel::restore(*model) };
+                model.check().map(|()| model.into())
+            }
+        }
+    }
+}
+
+stored_as_it_is!((TaskOptions), (TaskBlend), (Id));
+
+impl Stored<Self> for SideOptions {
+    fn store(options: &Self) -> Self {
+        options.without_listed_pairs()
+    }
+
+    fn restore(self) -> Self {
+        self
+    }
+}
+
+stored_struct!(Preprocessor for features::Preprocessor {
+    names: Option<Vec<String>>, image: Option<ImageShape>, codes: Vec<Code>, dates: BTreeSet<usize>,
+});
+stored_struct!(Kernel for linear::Kernel { centres: Matrix, gamma: f32, slope: f32 });
+stored_struct!(KernelFeatures for linear::KernelFeatures { kernel: Kernel, map: Matrix });
+stored_enum!(Encoder for encoder::FittedEncoder, "kebab-case" {
+    Identity(width: usize),
+    Affine(affine: Affine),
+    Columns(columns: Range),
+    Kernel(kernel: Kernel),
+    KernelFeatures(features: KernelFeatures),
+    Network(network: Network),
+    External(external: External),
+    Chain(parts: Vec<Encoder>),
+    Beside(parts: Vec<Encoder>),
+});
+
+stored_struct!(Calibration for predictor::Calibration { inverse_temperature: f32, offsets: Vec<f32> });
+stored_struct!(Weighted for predictor::Weighted { weight: f32, predictor: Predictor });
+stored_enum!(Predictor for predictor::Predictor, "kebab-case" {
+    Linear { encoder: usize, head: Affine },
+    PerTask { encoder: usize, table: usize, fallback: Option<Affine> },
+    Centred(predictor: Box<Predictor>),
+    Ensemble(members: Vec<Weighted>),
+    Calibrated { predictor: Box<Predictor>, calibration: Calibration, with_own_labels: Option<Calibration> },
+});
+
+stored_struct!(SideModel for model::SideModel {
+    preprocessor: Preprocessor, encoders: Vec<Encoder>, predictor: Option<Predictor>, coding: Option<TargetCoding>,
+    has_learned: bool, options: SideOptions, recipe: SideOptions, search: Option<Search>, losses: Vec<LossCurve>,
+} unsaved { out_of_fold: None });
+
+stored_struct!(Reader for tasks::Reader {
+    preprocessor: Preprocessor, encoder: Encoder, leading: usize, coding: Option<TargetCoding>, class_weights: Tensor<f32>,
+    max_rows: usize, max_labels: usize, seed: u64, side_tasks: Vec<String>, fitted_on_these_rows: bool,
+});
+stored_enum!(Expansion for tasks::Expansion, "kebab-case" { Linear, Quadratic, Kernel(features: KernelFeatures) });
+stored_struct!(Comparison for tasks::Comparison {
+    columns: usize, projection: Option<Affine>, expansion: Expansion, centre: Tensor<f32>, factors: Tensor<f32>,
+    estimate: Estimate, ridge: f32,
+});
+stored_struct!(Sources for tasks::Sources {
+    comparison: Comparison, ids: Vec<String>, weighting: Weighting, map: Affine,
+} unsaved { placebo: None });
+stored_struct!(Centring for tasks::Centring { centre: Tensor<f32>, half_rows: Tensor<f32>, spreads: Tensor<f32> });
+stored_struct!(Basis for tasks::Basis { features: Features, encoder: Encoder, spread: f64 });
+stored_struct!(SharedModel for tasks::SharedModel {
+    reader: Reader, sources: Sources, centring: Centring, blend: TaskBlend, bases: Vec<Basis>, predictor: Predictor,
+    learner: TaskLearner, retain_rows: bool,
+});
+stored_struct!(RetainedRows for tasks::RetainedRows {
+    means: Ragged<f32>, named: Ragged<u64>, summaries: Ragged<f32>, unlabelled: Ragged<f32>, labelled: Ragged<f32>,
+    labels: Ragged<f32>,
+});
+stored_struct!(TaskModels for tasks::TaskModels {
+    assignments: Assignments, retained: RetainedRows, heads: Vec<Ragged<f32>>, totals: Totals,
+});
+stored_struct!(RoleColumns for model::RoleColumns {
+    task: Option<String>, label: Option<String>, row_id: Option<String>, task_in_inputs: Option<Id>,
+});
+stored_struct!(TaskModel for model::TaskModel {
+    shared: SharedModel, models: TaskModels, options: TaskOptions, search: Option<Search>, searched_labels: usize,
+    columns: RoleColumns,
+} unsaved { moments: None, out_of_fold: None, prepared: Default::default() });
+
+#[derive(Serialize, Deserialize)]
+pub struct Moments {
+    labelled: GroupedRows,
+    unlabelled: GroupedRows,
+}
+
+impl Moments {
+    fn of(moments: &tasks::TaskMoments) -> Self {
+        Self {
+            labelled: GroupedRows::of(&moments.labelled),
+            unlabelled: GroupedRows::of(&moments.unlabelled),
+        }
+    }
+
+    fn unpack(self) -> Result<tasks::TaskMoments> {
+        Ok(tasks::TaskMoments { labelled: self.labelled.unpack()?, unlabelled: self.unlabelled.unpack()? })
+    }
+}
+
+/// Each `Ragged` has a run for each of the `tasks`, and last one for the groups that they share.
+#[derive(Default, Serialize, Deserialize)]
+struct GroupedRows {
+    tasks: Vec<String>,
+    counts: Ragged<u32>,
+    classes: Ragged<u32>,
+    means: Ragged<f32>,
+    axes: Ragged<f32>,
+    shared_freedom: Tensor<u32>,
+    links: Ragged<u32>,
+    levels: Ragged<f32>,
+    shared_axes: Matrix,
+}
+
+impl GroupedRows {
+    fn of(rows: &tasks::GroupedRows) -> Self {
+        let mut packed = Self {
+            tasks: rows.tasks.keys().cloned().collect(),
+            shared_axes: rows.shared_axes.clone(),
+            ..Self::default()
+        };
+        for (groups, links) in
+            rows.tasks.values().map(|task| (&task.own, &task.links[..])).chain([(&rows.pool, &[][..])])
+        {
+            packed.counts.push(groups.counts.iter().copied());
+            packed.classes.push(groups.classes.iter().copied());
+            packed.means.push(groups.means.values().iter().copied());
+            packed.axes.push(groups.axes.values().iter().copied());
+            packed.shared_freedom.push(groups.shared_freedom);
+            packed.links.push(links.iter().map(|link| link.group));
+            packed.levels.push(links.iter().map(|link| link.level));
+        }
+        packed
+    }
+
+    fn unpack(self) -> Result<tasks::GroupedRows> {
+        let (count, width) = (self.tasks.len() + 1, self.shared_axes.columns());
+        let fits = width > 0
+            && self.shared_freedom.len() == count
+            && [&self.counts, &self.classes, &self.links]
+                .iter()
+                .all(|runs| runs.is_valid(count, |_, _| true))
+            && [&self.means, &self.axes]
+                .iter()
+                .all(|runs| runs.is_valid(count, |_, run| run.len() % width == 0))
+            && self.levels.is_valid(count, |task, run| run.len() == self.links.get(task).len());
+        check_part(fits, "moments")?;
+        let matrix = |run: &[f32]| Matrix::new(run.len() / width, width, run.to_vec());
+        let groups = |at: usize| RowGroups {
+            counts: self.counts.get(at).to_vec(),
+            classes: self.classes.get(at).to_vec(),
+            means: matrix(self.means.get(at)),
+            axes: matrix(self.axes.get(at)),
+            shared_freedom: self.shared_freedom[at],
+        };
+        let task = |at: usize| {
+            let links = self
+                .links
+                .get(at)
+                .iter()
+                .zip(self.levels.get(at))
+                .map(|(&group, &level)| Link { group, level });
+            TaskGroups { own: groups(at), links: links.collect() }
+        };
+        let (tasks, pool) = (self.tasks.iter().cloned().zip((0..).map(task)).collect(), groups(count - 1));
+        Ok(tasks::GroupedRows { tasks, pool, shared_axes: self.shared_axes })
+    }
+}

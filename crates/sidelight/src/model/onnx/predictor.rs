@@ -1,0 +1,86 @@
+//! Predictors as operators.
+
+use std::collections::HashMap;
+
+use super::encoder::encode;
+use super::graph::{Graph, Value};
+use super::tasks::TaskTables;
+use crate::Result;
+use crate::encoder::FittedEncoder;
+use crate::predictor::{Calibration, Predictor, Weighted};
+
+/// Adds predictors to a graph, with one pass through each encoder.
+pub struct Exporter<'a> {
+    graph: &'a Graph,
+    rows: Value,
+    encoders: Vec<&'a FittedEncoder>,
+    /// `None` for a model that has no tasks.
+    tasks: Option<TaskTables<'a>>,
+    /// The scores that each head gives.
+    scores: usize,
+    /// By encoder, and whether the rows are centred.
+    encoded: HashMap<(usize, bool), Value>,
+}
+
+impl<'a> Exporter<'a> {
+    pub fn new(
+        graph: &'a Graph,
+        rows: Value,
+        encoders: Vec<&'a FittedEncoder>,
+        tasks: Option<TaskTables<'a>>,
+        scores: usize,
+    ) -> Self {
+        Self { graph, rows, encoders, tasks, scores, encoded: HashMap::new() }
+    }
+
+    fn encode(&mut self, encoder: usize, centred: bool) -> Result<Value> {
+        if let Some(&known) = self.encoded.get(&(encoder, centred)) {
+            return Ok(known);
+        }
+        let rows = self.tasks.as_ref().filter(|_| centred).map_or(self.rows, |tasks| tasks.centre(self.rows));
+        let encoded = encode(self.graph, self.encoders[encoder], rows)?;
+        self.encoded.insert((encoder, centred), encoded);
+        Ok(encoded)
+    }
+
+    /// The predictor's scores, of the rows as they are or `centred` within their tasks.
+    pub fn scores(&mut self, predictor: &Predictor, centred: bool) -> Result<Value> {
+        let graph = self.graph;
+        Ok(match predictor {
+            Predictor::Linear { encoder, head } => graph.affine(self.encode(*encoder, centred)?, head),
+            Predictor::PerTask { encoder, table, fallback } => {
+                let (features, width) = (self.encode(*encoder, centred)?, self.encoders[*encoder].width());
+                let tasks =
+                    self.tasks.as_ref().expect("only a model of many tasks passes the check with tables");
+                tasks.scores(features, *table, fallback.as_ref(), width, self.scores)?
+            }
+            Predictor::Centred(predictor) => self.scores(predictor, true)?,
+            Predictor::Ensemble(members) => {
+                let term = |Weighted { weight, predictor }: &Weighted| {
+                    Ok(graph.op("Mul", &[self.scores(predictor, centred)?, graph.scalar(*weight)]))
+                };
+                graph.op("Sum", &members.iter().map(term).collect::<Result<Vec<_>>>()?)
+            }
+            Predictor::Calibrated { predictor, calibration, with_own_labels } => {
+                let scores = self.scores(predictor, centred)?;
+                let logits = |Calibration { inverse_temperature, offsets }: &Calibration| {
+                    // A single score is the last class's.
+                    let factor = |output: usize| {
+                        if output + self.scores < offsets.len() { 0.0 } else { *inverse_temperature }
+                    };
+                    let factors: Vec<f32> = (0..offsets.len()).map(factor).collect();
+                    graph.op(
+                        "Add",
+                        &[graph.op("Mul", &[scores, graph.vector(&factors)]), graph.vector(offsets)],
+                    )
+                };
+                match self.tasks.as_ref().zip(with_own_labels.as_ref()) {
+                    Some((tasks, own)) => {
+                        graph.op("Where", &[tasks.has_labels(), logits(own), logits(calibration)])
+                    }
+                    None => logits(calibration),
+                }
+            }
+        })
+    }
+}

@@ -1,0 +1,154 @@
+//! What is fitted, as plain data: the map from encoded rows to scores that a model saves, exports and evaluates.
+
+mod batch;
+mod calibration;
+mod task_heads;
+
+use serde::{Deserialize, Serialize};
+
+pub use batch::Batch;
+pub use calibration::Calibration;
+pub use task_heads::{NoTasks, RowTasks, head_to_run, run_to_head};
+
+use crate::Result;
+use crate::linear::Affine;
+use crate::store::check_part;
+
+/// Scores for each row. A model lists its encoders, and a predictor refers to them by index, so that predictors
+/// which read the same encoder share one pass through it.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub enum Predictor {
+    /// `head(encoder(x))`. With a kernel encoder this is a kernel machine, and with a network its last layer.
+    Linear { encoder: usize, head: Affine },
+    /// The same with the head that `table` holds for the row's task. A task that has none gets `fallback`, or else 0.
+    PerTask { encoder: usize, table: usize, fallback: Option<Affine> },
+    /// A predictor of the rows less their task's shift.
+    Centred(Box<Self>),
+    /// A weighted sum.
+    Ensemble(Vec<Weighted>),
+    /// Scores turned into logits. A task with labels of its own gets `with_own_labels`, if there is one.
+    Calibrated { predictor: Box<Self>, calibration: Calibration, with_own_labels: Option<Calibration> },
+}
+
+/// One member of an ensemble.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Weighted {
+    pub weight: f32,
+    pub predictor: Predictor,
+}
+
+/// What a predictor in a file must fit.
+pub struct Shapes<'a> {
+    /// The width of each encoder.
+    pub encoders: &'a [usize],
+    /// The number of tables of tasks' heads.
+    pub tables: usize,
+    /// The scores that each head gives.
+    pub scores: usize,
+}
+
+impl Predictor {
+    /// `self`, with the same calibration for every row.
+    pub fn calibrated(self, calibration: Calibration) -> Self {
+        Self::Calibrated { predictor: self.into(), calibration, with_own_labels: None }
+    }
+
+    /// `self`, centred within each task if `centred`.
+    pub fn centred_if(self, centred: bool) -> Self {
+        if centred { Self::Centred(self.into()) } else { self }
+    }
+
+    /// The predictor under its calibration.
+    pub fn uncalibrated(&self) -> &Self {
+        if let Self::Calibrated { predictor, .. } = self { predictor } else { self }
+    }
+
+    /// The predictors that it is made of.
+    pub fn children(&self) -> Vec<&Self> {
+        match self {
+            Self::Linear { .. } | Self::PerTask { .. } => Vec::new(),
+            Self::Centred(predictor) | Self::Calibrated { predictor, .. } => vec![predictor],
+            Self::Ensemble(members) => members.iter().map(|member| &member.predictor).collect(),
+        }
+    }
+
+    /// Calls `change` with the encoder's index and the head of each linear part.
+    pub fn for_each_head(&mut self, change: &mut dyn FnMut(&mut usize, &mut Affine)) {
+        match self {
+            Self::Linear { encoder, head } => change(encoder, head),
+            Self::PerTask { encoder, fallback, .. } => {
+                fallback.iter_mut().for_each(|head| change(encoder, head))
+            }
+            Self::Centred(predictor) | Self::Calibrated { predictor, .. } => predictor.for_each_head(change),
+            Self::Ensemble(members) => {
+                members.iter_mut().for_each(|member| member.predictor.for_each_head(change))
+            }
+        }
+    }
+
+    /// For each encoder that its linear parts read, the one head that they add up to, calibrations' offsets aside.
+    pub fn heads_by_encoder(&self) -> Vec<(usize, Affine)> {
+        let mut sums = Vec::new();
+        self.add_heads(1.0, &mut sums);
+        sums
+    }
+
+    fn add_heads(&self, factor: f32, sums: &mut Vec<(usize, Affine)>) {
+        match self {
+            Self::Linear { encoder, head } => match sums.iter_mut().find(|(known, _)| known == encoder) {
+                Some((_, sum)) => sum.add_scaled(factor, head),
+                None => {
+                    let mut head = head.clone();
+                    head.scale(factor);
+                    sums.push((*encoder, head));
+                }
+            },
+            Self::Ensemble(members) => {
+                members.iter().for_each(|member| member.predictor.add_heads(factor * member.weight, sums));
+            }
+            Self::Calibrated { predictor, calibration, .. } => {
+                predictor.add_heads(factor * calibration.inverse_temperature, sums);
+            }
+            Self::PerTask { .. } | Self::Centred(_) => {}
+        }
+    }
+
+    /// The encoder whose features the heads in `table` weigh, for each part that reads that table.
+    pub fn readers_of(&self, table: usize) -> Vec<usize> {
+        match self {
+            Self::PerTask { encoder, table: own, .. } if *own == table => vec![*encoder],
+            _ => self.children().into_iter().flat_map(|child| child.readers_of(table)).collect(),
+        }
+    }
+
+    /// Checks a predictor read from a file, and returns the number of its outputs.
+    pub fn check(&self, shapes: &Shapes<'_>) -> Result<usize> {
+        let valid = |is_valid: bool| check_part(is_valid, "predictors");
+        let check_head = |encoder: usize, head: Option<&Affine>| {
+            valid(
+                encoder < shapes.encoders.len() && head.is_none_or(|head| head.outputs() == shapes.scores),
+            )?;
+            head.map_or(Ok(()), |head| head.check(shapes.encoders[encoder])).map(|()| shapes.scores)
+        };
+        match self {
+            Self::Linear { encoder, head } => check_head(*encoder, Some(head)),
+            Self::PerTask { encoder, table, fallback } => {
+                valid(*table < shapes.tables)?;
+                check_head(*encoder, fallback.as_ref())
+            }
+            Self::Centred(predictor) => predictor.check(shapes),
+            Self::Ensemble(members) => {
+                valid(!members.is_empty())?;
+                for Weighted { weight, predictor } in members {
+                    valid(weight.is_finite() && predictor.check(shapes)? == shapes.scores)?;
+                }
+                Ok(shapes.scores)
+            }
+            Self::Calibrated { predictor, calibration, with_own_labels } => {
+                let (scores, outputs) = (predictor.check(shapes)?, calibration.offsets.len());
+                let fits = |one: &Calibration| one.offsets.len() == outputs && one.is_valid_for(scores);
+                valid(fits(calibration) && with_own_labels.as_ref().is_none_or(fits)).map(|()| outputs)
+            }
+        }
+    }
+}

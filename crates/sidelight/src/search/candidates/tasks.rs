@@ -1,0 +1,126 @@
+//! The candidates for many tasks that the options leave open and that their number lets us afford.
+
+use super::Listed;
+use crate::search::TableSize;
+use crate::search::tasks::{SearchInputs, TaskFolds};
+use crate::tasks::{Adapt, Features, Reader, TaskEncoder, TaskLearner, TaskMember, TaskOptions, Transfer};
+
+/// The most numbers in the tasks' own models, for one member.
+const HEAD_VALUES: usize = 1 << 25;
+/// The most multiplications for one step over all tasks: some seconds' worth.
+const WORK: usize = 1 << 37;
+/// The penalty on the mean loss where none is tuned.
+const USUAL_PENALTY: f64 = 1e-3;
+
+pub struct TaskCandidates {
+    /// Each one's `weight` is its prior.
+    pub members: Vec<TaskMember>,
+    /// Whether tasks may learn from their own unlabelled rows by way of their neighbours.
+    pub spreads_labels: bool,
+    /// Whether labelled tasks may get an offset from their own labels.
+    pub own_offsets: bool,
+}
+
+/// Whether `tasks` can each have their own solve and their own head in this many features.
+fn affords(tasks: usize, sources: usize, width: usize, scores: usize) -> bool {
+    let solve = width * width * (width / 3 + 4 * sources.min(64));
+    tasks.saturating_mul(solve) <= WORK && tasks * (width + 1) * scores <= HEAD_VALUES
+}
+
+/// Whether every task can have its scores smoothed, in this many features.
+pub fn affords_smoothing(size: TableSize, width: usize, scores: usize) -> bool {
+    size.tasks * (width + 1) * scores <= HEAD_VALUES
+        && size.rows.saturating_mul(width * (width + 200)) <= 8 * WORK
+}
+
+/// The penalties to try on the mean loss over `labels` rows.
+pub fn penalties(features: Features, labels: usize, options: &TaskOptions) -> Vec<f64> {
+    let totals = if features.landmarks == 0 { [1.0, 10.0, 100.0, 1000.0] } else { [0.02, 0.2, 2.0, 20.0] };
+    match options.penalty {
+        Some(penalty) => vec![penalty],
+        None if options.is_untuned() => vec![USUAL_PENALTY],
+        None if options.learner == TaskLearner::Logistic => {
+            totals[..3].iter().map(|total| 0.2 * total / labels as f64).collect()
+        }
+        None => totals.iter().map(|total| total / labels as f64).collect(),
+    }
+}
+
+/// The listed learners that may stand in for the one that `options` name, as the model that all tasks share.
+fn other_learners(options: &TaskOptions, features: Features) -> impl Iterator<Item = &'static Listed> {
+    let loss = options.learner.loss();
+    Listed::tried()
+        .filter(move |learner| learner.loss == loss)
+        .skip(1)
+        .filter(move |learner| learner.on_kernel || features.landmarks == 0)
+}
+
+pub fn task_candidates(
+    reader: &Reader,
+    folds: &TaskFolds,
+    inputs: &SearchInputs,
+    options: &TaskOptions,
+) -> TaskCandidates {
+    let (size, scores, sources) = (inputs.size, reader.scores(), inputs.labels.len());
+    let (ridge, adapts) =
+        (options.learner == TaskLearner::Ridge, options.adapt == Adapt::Auto && folds.by_task);
+    let linear = options.encoder != TaskEncoder::Kernel;
+    let kernel = options.encoder != TaskEncoder::Linear;
+    let transfers = match options.transfer {
+        Transfer::Auto if folds.by_task => vec![Transfer::Pooled, Transfer::Weighted],
+        Transfer::Auto => vec![Transfer::Pooled],
+        given => vec![given],
+    };
+    // Many classes need many centres, but each labelled task may get a head of its own in them.
+    let wanted = if scores > 2 && ridge && options.transfer != Transfer::Central { 1500 } else { 400 };
+    let wide =
+        wanted.min(HEAD_VALUES / (size.labelled_tasks * scores)).min((4 * folds.labels()).max(256)).max(32);
+    let widths = [400, 256, 128, 64].into_iter().skip(if ridge { 0 } else { 2 });
+    let narrow =
+        widths.map(|width| width.min(wide)).find(|&width| affords(size.tasks, sources, width, scores));
+    let has_side = reader.leading < reader.width();
+
+    let mut members = Vec::new();
+    for transfer in transfers {
+        let individual = matches!(transfer, Transfer::Weighted | Transfer::Nearest);
+        let optional = individual && options.transfer == Transfer::Auto;
+        for without_side in [false, true].into_iter().take(1 + usize::from(has_side && !options.is_untuned()))
+        {
+            let columns = if without_side { reader.width() - reader.leading } else { reader.leading };
+            let cheap = columns <= 32 || affords(size.tasks.max(1000), sources, columns, scores);
+            let landmarks = if individual { narrow.or((!linear).then_some(32)) } else { Some(wide) };
+            let landmarks = landmarks.filter(|_| kernel);
+            let plain =
+                (linear && (cheap || !optional || (landmarks.is_none() && size.tasks < 1000))).then_some(0);
+            for landmarks in plain.into_iter().chain(landmarks) {
+                for centred in [false, true].into_iter().take(1 + usize::from(adapts)) {
+                    // When the labels cannot tell, the model leans towards pooling and leaves levels alone.
+                    let prior = if individual { 0.5 } else { 1.0 } * if centred { 0.5 } else { 1.0 };
+                    let features = Features { landmarks, centred, without_side };
+                    let penalty = options.penalty.unwrap_or(USUAL_PENALTY);
+                    let member = TaskMember {
+                        features,
+                        transfer,
+                        self_training: false,
+                        learner: None,
+                        penalty,
+                        weight: prior as f32,
+                    };
+                    let others = other_learners(options, features)
+                        .filter(|_| transfer == Transfer::Pooled)
+                        .map(|learner| TaskMember {
+                            learner: learner.name_in_recipe(),
+                            weight: (prior * learner.prior) as f32,
+                            ..member.clone()
+                        });
+                    members.extend([member.clone()].into_iter().chain(others));
+                }
+            }
+        }
+    }
+    TaskCandidates {
+        members,
+        spreads_labels: adapts && ridge && reader.classifies(),
+        own_offsets: folds.by_task && options.transfer != Transfer::Pooled && !options.is_untuned(),
+    }
+}

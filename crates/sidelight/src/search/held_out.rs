@@ -1,0 +1,94 @@
+//! Rows that were held out, the scores that they got, and how surely one model leads another on them.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::calibration::{FittedCalibration, log_shares};
+use crate::data::{Scoring, Target};
+use crate::linear::dot;
+use crate::matrix::Matrix;
+
+/// Held-out labelled rows.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct HeldOut {
+    pub target: Target,
+    /// With mean 1.
+    pub weights: Vec<f32>,
+    /// For each row, a number shared by rows whose errors are not independent, such as those of one task.
+    pub clusters: Vec<usize>,
+    /// The [`log_shares`] of the classes. A calibration may move the logits along them.
+    pub log_shares: Vec<f32>,
+}
+
+/// One model's calibration on held-out rows, and its score under that.
+#[derive(Debug, Clone)]
+pub struct Evaluation {
+    pub calibration: FittedCalibration,
+    /// One for each row. Their mean is the score.
+    pub terms: Vec<f64>,
+}
+
+impl Evaluation {
+    pub fn score(&self) -> f64 {
+        self.terms.iter().sum::<f64>() / self.terms.len() as f64
+    }
+}
+
+impl HeldOut {
+    pub fn new(target: Target, mut weights: Vec<f32>, clusters: Vec<usize>) -> Self {
+        let mean = weights.iter().sum::<f32>() / weights.len() as f32;
+        weights.iter_mut().for_each(|weight| *weight /= mean);
+        Self { log_shares: log_shares(&target, &weights), target, weights, clusters }
+    }
+
+    /// Calibrates a model's `evidence` for these rows, and scores it.
+    pub fn evaluate(&self, evidence: &Matrix, scoring: Scoring) -> Evaluation {
+        let calibration = FittedCalibration::fit(evidence, self);
+        let logits = calibration.with(&self.log_shares).apply(evidence);
+        Evaluation { calibration, terms: scoring.terms(&logits, &self.target, Some(&self.weights)) }
+    }
+
+    /// The mean of one term for each row, and its standard error. Few clusters may agree by chance, so the error
+    /// between rows is its floor.
+    pub fn mean_and_error(&self, terms: &[f64]) -> (f64, f64) {
+        let (mean, between_clusters) = mean_and_error(terms, Some(&self.clusters));
+        (mean, between_clusters.max(mean_and_error(terms, None).1))
+    }
+
+    /// By how many standard errors the terms of `model` lead those of `other`, paired by row.
+    pub fn lead(&self, model: &[f64], other: &[f64]) -> f64 {
+        let (gain, error) =
+            self.mean_and_error(&model.iter().zip(other).map(|(a, b)| a - b).collect::<Vec<_>>());
+        gain / error.max(1e-12)
+    }
+}
+
+/// The mean of `terms` and its standard error. Terms of one of the `clusters` may depend on each other.
+pub fn mean_and_error(terms: &[f64], clusters: Option<&[usize]>) -> (f64, f64) {
+    let mean = terms.iter().sum::<f64>() / terms.len() as f64;
+    let mut deviations: Vec<f64> = terms.iter().map(|term| term - mean).collect();
+    if let Some(clusters) = clusters {
+        let mut sums = BTreeMap::<usize, f64>::new();
+        deviations
+            .iter()
+            .zip(clusters)
+            .for_each(|(term, &cluster)| *sums.entry(cluster).or_default() += term);
+        deviations = sums.into_values().collect();
+    }
+    let count = deviations.len() as f64;
+    (mean, (dot(&deviations, &deviations) * count / (count - 1.0).max(1.0)).sqrt() / terms.len() as f64)
+}
+
+/// What the ensemble that a search chose said of each held-out row, from members that had not seen it.
+///
+/// The same rows chose the ensemble's weights and its calibration. It holds labels, so a model's file leaves it out.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct OutOfFold {
+    /// The rows' labels and weights.
+    pub held_out: HeldOut,
+    /// `rows × outputs` logits, or standardised numbers.
+    pub logits: Matrix,
+    /// Each row's position in the table.
+    pub rows: Vec<usize>,
+}

@@ -1,0 +1,31 @@
+//! The search behind "auto", for side data, for tasks and for both.
+//!
+//! A [`Split`] holds rows out. Each [candidate](candidates) is fitted without each fold and scores it. Those out-of-fold
+//! scores give the ensemble's weights and its calibration, and [`conclude`] records them. `side` and `tasks` only say
+//! how their candidates are fitted.
+
+mod calibration;
+mod candidates;
+mod conclusion;
+mod ensemble;
+mod held_out;
+mod record;
+mod side;
+mod split;
+mod tasks;
+mod trials;
+
+#[cfg(test)]
+mod tests;
+
+pub use candidates::{SideCandidates, controls, side_candidates};
+pub use ensemble::{EnsembleSize, EnsembleWeights};
+pub use held_out::{HeldOut, OutOfFold, mean_and_error};
+pub use record::{Candidate, Search, Uses};
+pub use side::{
+    Blend, ChosenSide, Member, SideInputs, SideOptions, conclude_side, learn_encoder, search_side,
+    try_members,
+};
+pub use split::{Holdout, Split, Structure};
+pub use tasks::{ChosenTasks, Precedent, SideEncoder, TableSize, search_tasks};
+pub use trials::{Outcome, reason_dropped};

@@ -1,0 +1,215 @@
+//! A candidate for a side model, built from learners and ready to be fitted to any subset of the labels.
+//!
+//! For classes its scores are [evidence](crate::search::calibration). The ensemble adds the classes' shares back once.
+
+use std::sync::Arc;
+
+use super::representation::{label_free_part, learn_representation};
+use super::{Member, SideInputs, SideOptions};
+use crate::data::Target;
+use crate::encoder::EncoderOptions;
+use crate::learners::{
+    Encoded, Fitted, Fold, Learner, LearnerInputs, NetworkLearner, Penalty, PerFold, Ridge, SoftLabels,
+    Targets, TrainingRows, Trend,
+};
+use crate::linear::map_blocks;
+use crate::matrix::Matrix;
+use crate::predictor::Calibration;
+use crate::search::Outcome;
+use crate::search::calibration::uninformed_scores;
+use crate::search::candidates::Listed;
+use crate::search::trials::try_all;
+use crate::side::{Labeller, MainLoss, Pattern, PatternKind};
+use crate::{Result, Run};
+
+/// A head stops gaining from more rows at about this many for each kernel feature or unit.
+const ROWS_PER_FEATURE: usize = 200;
+/// A student's penalty, as a multiple of its features' spread. Spread classes have sharp borders to
+/// follow, while a teacher's labels are smooth and carry the noise of all that the student cannot see.
+const PROPAGATION_PENALTY: f64 = 0.05;
+const DISTILLATION_PENALTY: f64 = 0.5;
+/// The same for a student that only corrects a trend.
+const CORRECTION_PENALTY: f64 = 3.0;
+
+pub struct SideCandidate<'a, 'p> {
+    pub member: Member,
+    inputs: &'a SideInputs<'p>,
+    /// Its label-free part, unless it trains its encoder on the labels.
+    representation: Option<Arc<PerFold<Encoded>>>,
+    learner: Box<dyn Learner + 'a>,
+}
+
+/// Prepares each of the `members` and calls `work` on it. A member's random numbers depend on what it is, not on its
+/// place in the list.
+pub fn try_members<'a, 'p, T: Send>(
+    members: &[Member],
+    inputs: &'a SideInputs<'p>,
+    options: &SideOptions,
+    run: &Run,
+    work: impl Fn(SideCandidate<'a, 'p>, &Run) -> Result<T> + Sync,
+) -> Result<Vec<Outcome<T>>> {
+    let run_of = |member: &Member, run: &Run| {
+        run.part(&serde_json::to_string(&Member { weight: 0.0, ..member.clone() }).unwrap_or_default(), 0)
+    };
+    let parts: Vec<Option<Member>> = members.iter().map(|member| label_free_part(member, inputs)).collect();
+    try_all(
+        &parts,
+        options.time_limit,
+        run,
+        |part, run| learn_representation(part, inputs, options, &run_of(part, run)).map(Arc::new),
+        |position, representation, run| {
+            let (member, run) = (&members[position], run_of(&members[position], run));
+            work(SideCandidate::new(member, representation, inputs, options, &run)?, &run)
+        },
+    )
+}
+
+impl<'a, 'p> SideCandidate<'a, 'p> {
+    fn new(
+        member: &Member,
+        representation: Option<Arc<PerFold<Encoded>>>,
+        inputs: &'a SideInputs<'p>,
+        options: &SideOptions,
+        run: &Run,
+    ) -> Result<Self> {
+        let (rows, folds) = (&inputs.rows, &inputs.split.folds[..]);
+        let maker = member.pattern.iter().find(|pattern| pattern.makes_labels());
+        let learner: Box<dyn Learner + 'a> = match (representation.clone(), maker) {
+            (None, _) => Box::new(NetworkLearner { rows, folds, recipe: options.recipe(member) }),
+            (Some(encoded), None) => {
+                let on = LearnerInputs { encoded, folds, fixed_weights: None, penalty: Penalty::Auto };
+                head_learner(member, on, &rows.sample.features, rows)?
+            }
+            (Some(encoded), Some(maker)) => {
+                let spreads = matches!(maker.kind, PatternKind::Propagation(_)) && rows.target.outputs() > 1;
+                let penalty =
+                    Penalty::TimesSpread(if spreads { PROPAGATION_PENALTY } else { DISTILLATION_PENALTY });
+                let student = |weights: &[f32]| {
+                    let on = LearnerInputs { encoded, folds, fixed_weights: Some(weights), penalty };
+                    head_learner(member, on, &rows.sample.features, rows)
+                };
+                Box::new(SoftLabels::new(labellers(maker, member.loss, inputs, run)?, rows, folds, student)?)
+            }
+        };
+        Ok(Self { member: member.clone(), inputs, representation, learner })
+    }
+
+    /// The scores of these folds' rows, stacked. Each comes from the `labels` of the sample less its own fold's.
+    pub fn out_of_fold(&self, folds: &[usize], labels: &Target, run: &Run) -> Result<Matrix> {
+        let scores = map_blocks(folds.len(), 1, |place| self.score_fold(folds[place.start], labels, run));
+        let mut stacked = Matrix::zeros(0, labels.outputs());
+        for scores in scores {
+            stacked.append_rows(&scores?);
+        }
+        Ok(stacked)
+    }
+
+    /// The scores of one fold's rows, from the `labels` of the sample less the fold's.
+    pub fn score_fold(&self, fold: usize, labels: &Target, run: &Run) -> Result<Matrix> {
+        let rows = &self.inputs.split.folds[fold].scored;
+        let fitted = self.fit(Some(fold), &labels.hiding(rows), &run.part("fold", fold))?;
+        let known = self.representation.as_ref().map(|representation| {
+            let Encoded { encoder, features, .. } = representation.for_fold(Some(fold));
+            (encoder, features.take_rows(rows))
+        });
+        fitted.scores(&self.inputs.rows.sample.features.take_rows(rows), known)
+    }
+
+    /// The model fitted to every label.
+    pub fn fit_all(&self, run: &Run) -> Result<Fitted> {
+        let rows = &self.inputs.rows;
+        match self.representation.as_ref().filter(|_| !rows.has_all_labels()) {
+            Some(representation) => {
+                let fitted = self.head_on_all_labels(representation.for_fold(None), run)?;
+                Ok(self.as_evidence(fitted, &rows.target))
+            }
+            None => self.fit(None, &rows.target, run),
+        }
+    }
+
+    fn fit(&self, fold: Option<usize>, labels: &Target, run: &Run) -> Result<Fitted> {
+        run.check()?;
+        let weight = |(row, &weight): (usize, &f32)| if labels.is_labelled(row) { weight } else { 0.0 };
+        let weights: Vec<f32> = self.inputs.rows.weights.iter().enumerate().map(weight).collect();
+        let fitted = self.learner.fit(fold, &Targets { labels, soft: None, weights: &weights }, run)?;
+        Ok(self.as_evidence(fitted, labels))
+    }
+
+    /// The head on the labels of the whole table, of which the sample has only some.
+    fn head_on_all_labels(&self, Encoded { encoder, losses, .. }: &Encoded, run: &Run) -> Result<Fitted> {
+        let TrainingRows { whole, whole_target, .. } = &self.inputs.rows;
+        let mut rows = whole_target.labelled();
+        // Features wider than the inputs would take more memory than the inputs do.
+        if encoder.width() > 2 * whole.features.columns() {
+            let kept =
+                run.random("head rows").sample(rows.len(), ROWS_PER_FEATURE * encoder.width().max(250));
+            rows = kept.into_iter().map(|position| rows[position]).collect();
+        }
+        let weights: Vec<f32> = rows.iter().map(|&row| whole.label_weight(row)).collect();
+        let features = whole.features.take_rows(&rows);
+        let encoded = Encoded {
+            features: encoder.transform(&features)?,
+            encoder: encoder.clone(),
+            losses: losses.clone(),
+        };
+        let encoded = Arc::new(PerFold::shared(encoded));
+        let on = LearnerInputs { encoded, folds: &[], fixed_weights: None, penalty: Penalty::Auto };
+        let learner = head_learner(&self.member, on, &features, &self.inputs.rows)?;
+        drop(features);
+        learner.fit(
+            None,
+            &Targets { labels: &whole_target.take_rows(&rows), soft: None, weights: &weights },
+            run,
+        )
+    }
+
+    fn as_evidence(&self, fitted: Fitted, labels: &Target) -> Fitted {
+        if let Target::Numbers(_) = labels {
+            return fitted;
+        }
+        let uninformed = uninformed_scores(self.member.loss, labels, &self.inputs.rows.weights);
+        let calibration = Calibration::adding(uninformed.into_iter().map(|score| -score).collect());
+        Fitted { predictor: fitted.predictor.calibrated(calibration), ..fitted }
+    }
+}
+
+/// The listed learner that `member` names. For numbers under a kernel, a [`Trend`] in the `features` comes first.
+fn head_learner(
+    member: &Member,
+    on: LearnerInputs<'_>,
+    features: &Matrix,
+    rows: &TrainingRows<'_>,
+) -> Result<Box<dyn Learner>> {
+    let is_regression = rows.target.outputs() == 1;
+    let loss = if is_regression { MainLoss::Squared } else { member.loss };
+    let prepare = Listed::find(member.learner.as_deref(), loss)?.prepare;
+    let given = member.penalty.map(Penalty::Given);
+    let has_trend = is_regression
+        && matches!(member.encoder, EncoderOptions::Kernel { .. })
+        && member.pattern.iter().all(Pattern::makes_labels)
+        && features.columns() <= Ridge::MAX_FEATURES;
+    if !has_trend {
+        return prepare(LearnerInputs { penalty: given.unwrap_or(on.penalty), ..on });
+    }
+    let line = LearnerInputs { encoded: Arc::new(PerFold::shared(Encoded::plain(features.clone()))), ..on };
+    let penalty =
+        if on.penalty == Penalty::Auto { on.penalty } else { Penalty::TimesSpread(CORRECTION_PENALTY) };
+    let rest = prepare(LearnerInputs { penalty: given.unwrap_or(penalty), ..on })?;
+    Ok(Box::new(Trend::new(line, rest)?))
+}
+
+/// The label makers of `maker`. One that every fold shares learns how side data goes with the inputs from
+/// rows that no fold withholds, and is told in each fold which rows to pass over.
+fn labellers(
+    maker: &Pattern,
+    loss: MainLoss,
+    inputs: &SideInputs<'_>,
+    run: &Run,
+) -> Result<PerFold<Labeller>> {
+    let reads_side = !matches!(&maker.kind, PatternKind::Propagation(options) if !options.with_side);
+    if reads_side && !inputs.can_spare_labelled_rows {
+        let prepare = |fold: &Fold| Labeller::new(maker, &inputs.rows.sample_without(fold), &[], loss, run);
+        return PerFold::each(&inputs.split.folds, prepare);
+    }
+    Labeller::new(maker, &inputs.rows.sample, &inputs.all_labelled.withheld, loss, run).map(PerFold::shared)
+}

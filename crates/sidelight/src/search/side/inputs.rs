@@ -1,0 +1,71 @@
+//! The rows that a search for a side model works on, and their folds.
+
+use std::borrow::Cow;
+
+use crate::learners::{Fold, TrainingRows};
+use crate::search::{HeldOut, Holdout, Split, Structure};
+use crate::side::Problem;
+use crate::{Result, Run};
+
+/// With fewer labels, or fewer than two for each class, none is held out.
+const MIN_SPLIT_LABELS: usize = 6;
+
+pub struct SideInputs<'a> {
+    pub rows: TrainingRows<'a>,
+    pub split: Split,
+    /// The fold that holds out every labelled row.
+    pub all_labelled: Fold,
+    /// Whether that hides so little that what is prepared without it can serve every fold.
+    pub can_spare_labelled_rows: bool,
+}
+
+impl<'a> SideInputs<'a> {
+    /// Draws the sample. It has no folds yet.
+    pub fn new(whole: &'a Problem<'_>, effort: f64, run: &Run) -> Result<Self> {
+        let rows = TrainingRows::new(whole, effort, run)?;
+        let all_labelled = structure(&rows).hold_out(rows.target.labelled());
+        Ok(Self::of(rows, Split::default(), all_labelled))
+    }
+
+    fn of(rows: TrainingRows<'a>, split: Split, all_labelled: Fold) -> Self {
+        let can_spare_labelled_rows = rows.has_all_labels() && rows.whole.can_spare(&all_labelled.hidden);
+        Self { rows, split, all_labelled, can_spare_labelled_rows }
+    }
+
+    /// Cuts the labelled rows into at most `count` folds.
+    pub fn with_folds(mut self, count: usize, run: &Run) -> Self {
+        if self.rows.labelled() >= (2 * self.rows.target.outputs()).max(MIN_SPLIT_LABELS) {
+            self.split = structure(&self.rows).split(count, run);
+        }
+        self
+    }
+
+    /// The same sample and folds of another problem, which has the same rows and labels.
+    pub fn of_other<'b>(&self, whole: &'b Problem<'_>) -> SideInputs<'b> {
+        SideInputs::of(self.rows.of_other(whole), self.split.clone(), self.all_labelled.clone())
+    }
+
+    /// The rows that these folds score.
+    pub fn held_out(&self, folds: &[usize]) -> HeldOut {
+        self.split.held_out(folds, &self.rows.target, &self.rows.weights)
+    }
+}
+
+fn structure<'a>(rows: &'a TrainingRows<'_>) -> Structure<'a> {
+    let Problem { groups, sequence, time, .. } = &rows.whole;
+    let time = time.as_deref().map(Cow::Borrowed);
+    // With one sequence there is nothing to hold out but a stretch of it.
+    let episodes = sequence.as_deref().filter(|episodes| episodes.levels().len() > 1);
+    let holdout = match (groups.as_deref().or(episodes), time) {
+        // Time within an episode does not order the episodes.
+        (Some(groups), time) => {
+            Holdout::Groups { codes: groups.codes().into(), time: time.filter(|_| sequence.is_none()) }
+        }
+        (None, Some(time)) => Holdout::Time(time),
+        (None, None) if sequence.is_some() => {
+            Holdout::Time((0..rows.whole.rows()).map(|row| row as f64).collect())
+        }
+        (None, None) => Holdout::Rows,
+    };
+    Structure { holdout, labels: &rows.whole_target, positions: &rows.positions }
+}

@@ -1,0 +1,169 @@
+//! The search for one model of all rows: a few unlike candidates, averaged by validation on the labelled rows.
+
+mod candidate;
+mod inputs;
+mod options;
+mod representation;
+mod screen;
+
+pub use candidate::try_members;
+pub use inputs::SideInputs;
+pub use options::{Blend, Member, SideOptions};
+pub use representation::learn_encoder;
+pub use screen::side_is_predictable;
+
+use self::representation::label_free_part;
+use super::calibration::{FittedCalibration, log_shares};
+use super::conclusion::{Conclusion, Tried, Validation, conclude};
+use super::{EnsembleSize, OutOfFold, Search, SideCandidates, side_candidates};
+use crate::data::TargetCoding;
+use crate::encoder::FittedEncoder;
+use crate::learners::{Fitted, Learner, NetworkLearner, Targets};
+use crate::matrix::Matrix;
+use crate::predictor::Predictor;
+use crate::side::{LossCurve, Problem};
+use crate::{Error, Result, Run};
+
+/// A fitted model, and how it came about.
+pub struct ChosenSide {
+    pub encoders: Vec<FittedEncoder>,
+    pub predictor: Predictor,
+    pub losses: Vec<LossCurve>,
+    /// The options that fit it again with no search.
+    pub recipe: SideOptions,
+    pub search: Option<Search>,
+    pub out_of_fold: Option<OutOfFold>,
+}
+
+/// Fits the model that `options` name, searching over whatever they leave open. `problem` has labels.
+pub fn search_side(
+    problem: &Problem<'_>,
+    coding: &TargetCoding,
+    options: &SideOptions,
+    run: &Run,
+) -> Result<ChosenSide> {
+    let inputs = SideInputs::new(problem, options.effort, run)?;
+    options.scoring.resolve(&inputs.rows.target)?;
+    if let Some(blend) = &options.blend {
+        return refit(blend, &inputs, options, run);
+    }
+    let listed = side_candidates(&inputs, options, run)?;
+    if let [only] = &listed.members[..] {
+        return fit_only(only, &inputs, options, run);
+    }
+    let count = fold_count(&listed.members, &inputs);
+    let inputs = inputs.with_folds(count, run);
+    let outcomes = try_members(&listed.members, &inputs, options, run, |candidate, run| {
+        Ok((
+            candidate.out_of_fold(&inputs.split.all_folds(), &inputs.rows.target, run)?,
+            candidate.fit_all(run)?,
+        ))
+    })?;
+    let borrowed = outcomes
+        .iter()
+        .map(|outcome| outcome.as_ref().map(|(scores, fitted)| (scores, fitted)).map_err(|error| &**error));
+    conclude_side(&listed, &borrowed.collect::<Vec<_>>(), &inputs, coding, options)
+}
+
+/// The ensemble, given each candidate's out-of-fold scores and its fit to all labels. At least one has them.
+pub fn conclude_side(
+    listed: &SideCandidates,
+    outcomes: &[Result<(&Matrix, &Fitted), &Error>],
+    inputs: &SideInputs<'_>,
+    coding: &TargetCoding,
+    options: &SideOptions,
+) -> Result<ChosenSide> {
+    let tried = listed.members.iter().zip(outcomes).map(|(member, outcome)| Tried {
+        name: member.name(),
+        uses: member.uses(),
+        prior: member.weight as f32,
+        loss: member.loss,
+        outcome: outcome.map(|(scores, _)| scores),
+    });
+    let folds = inputs.split.all_folds();
+    let held_out = (!folds.is_empty()).then(|| inputs.held_out(&folds));
+    let validation = Validation {
+        held_out: held_out.as_ref(),
+        folds: folds.len(),
+        subject: format!("{} labelled rows", inputs.rows.labelled()),
+        coding,
+        scoring: options.scoring,
+        size: EnsembleSize::SINGLE_MODEL,
+    };
+    let Conclusion { weights, logits, mut search } = conclude(&tried.collect::<Vec<_>>(), &validation)?;
+    if let Some(why) = listed.side_left_out {
+        search.reason += &format!(" The side data was left out: {why}.");
+    }
+    let kept = || (0..outcomes.len()).filter(|&position| weights.shares[position] > 0.0);
+    let weighted = |position: usize| Member {
+        weight: weights.factors[position].into(),
+        ..listed.members[position].clone()
+    };
+    let blend = Blend { members: kept().map(weighted).collect(), prior_weight: weights.prior_weight.into() };
+    let fitted = kept().filter_map(|position| Some(outcomes[position].ok()?.1.clone()));
+    let rows = inputs.rows.in_whole(&inputs.split.scored(&folds));
+    let out_of_fold = held_out.zip(logits).map(|(held_out, logits)| OutOfFold { held_out, logits, rows });
+    Ok(ChosenSide { search: Some(search), out_of_fold, ..assemble(blend, fitted, inputs, options) })
+}
+
+/// The ensemble that `blend` describes, from its `fitted` members.
+fn assemble(
+    blend: Blend,
+    fitted: impl Iterator<Item = Fitted>,
+    inputs: &SideInputs<'_>,
+    options: &SideOptions,
+) -> ChosenSide {
+    let mut ensemble = Fitted::sum(blend.members.iter().zip(fitted).map(|(member, mut fitted)| {
+        fitted.losses.iter_mut().for_each(|curve| curve.name = format!("{}: {}", member.name(), curve.name));
+        (member.weight as f32, fitted)
+    }));
+    let prior = FittedCalibration { inverse_temperature: 1.0, prior_weight: blend.prior_weight as f32 };
+    ChosenSide {
+        encoders: ensemble.take_encoders(),
+        predictor: ensemble
+            .predictor
+            .calibrated(prior.with(&log_shares(&inputs.rows.target, &inputs.rows.weights))),
+        losses: ensemble.losses,
+        recipe: SideOptions { blend: Some(blend), time_limit: None, ..options.clone() },
+        search: None,
+        out_of_fold: None,
+    }
+}
+
+/// The one model that the options leave, with its head tuned in full.
+fn fit_only(only: &Member, inputs: &SideInputs<'_>, options: &SideOptions, run: &Run) -> Result<ChosenSide> {
+    let rows = &inputs.rows;
+    let learner = NetworkLearner { rows, folds: &[], recipe: options.recipe(only) };
+    let targets = Targets { labels: &rows.target, soft: None, weights: &rows.weights };
+    let Fitted { encoders, predictor, losses, .. } = learner.fit(None, &targets, run)?;
+    let Member { pattern, procedure, encoder, loss, .. } = only.clone();
+    let recipe = SideOptions { pattern: Some(pattern), procedure, encoder, loss, ..options.clone() };
+    let encoders = encoders.into_iter().map(std::sync::Arc::unwrap_or_clone).collect();
+    Ok(ChosenSide { encoders, predictor, losses, recipe, search: None, out_of_fold: None })
+}
+
+/// Few labels need many folds, so that each fit sees nearly all of them; training afresh in each fold needs few.
+fn fold_count(members: &[Member], inputs: &SideInputs<'_>) -> usize {
+    let retrained = |member: &&Member| {
+        label_free_part(member, inputs)
+            .is_none_or(|part| !part.pattern.is_empty() && !inputs.can_spare_labelled_rows)
+    };
+    let networks = members.iter().filter(retrained).any(|member| !member.encoder.is_linear());
+    match inputs.rows.labelled() {
+        1500.. => 3,
+        _ if networks && inputs.rows.whole.image.is_some() => 3,
+        150.. => 5,
+        _ if networks => 5,
+        _ => 10,
+    }
+}
+
+fn refit(blend: &Blend, inputs: &SideInputs<'_>, options: &SideOptions, run: &Run) -> Result<ChosenSide> {
+    let untimed = SideOptions { time_limit: None, ..options.clone() };
+    let outcomes =
+        try_members(&blend.members, inputs, &untimed, run, |candidate, run| candidate.fit_all(run))?;
+    let failed =
+        |error| Error::Input(format!("a member of the blend cannot be fitted to this data: {error}"));
+    let fitted = outcomes.into_iter().collect::<Result<Vec<_>, _>>().map_err(failed)?;
+    Ok(assemble(blend.clone(), fitted.into_iter(), inputs, options))
+}

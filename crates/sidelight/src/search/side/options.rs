@@ -1,0 +1,250 @@
+//! The options of a side model. A fitted model keeps those that refit it.
+
+use serde::{Deserialize, Serialize};
+
+use crate::data::{ClassWeight, Scoring};
+use crate::encoder::EncoderOptions;
+use crate::net::Optimizer;
+use crate::search::Uses;
+use crate::search::candidates::Listed;
+use crate::side::{MainLoss, Pattern, PatternKind, Procedure, Recipe};
+use crate::{Result, ensure};
+
+/// How to fit a side model. Whatever is left automatic is chosen by validation on the labelled rows.
+///
+/// ```
+/// use sidelight::{EncoderOptions, Procedure, SideOptions};
+///
+/// let mut options = SideOptions::default();
+/// options.pattern = Some(vec!["multi-task:clusters=32".parse()?]);
+/// options.procedure = Procedure::Decoupled;
+/// options.encoder = EncoderOptions::dense([128, 32], 0.1);
+/// # Ok::<(), sidelight::Error>(())
+/// ```
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct SideOptions {
+    /// The patterns, which train together. `None` is "auto", and an empty list is the plain model.
+    pub pattern: Option<Vec<Pattern>>,
+    /// The order in which the losses train.
+    pub procedure: Procedure,
+    /// The map from inputs to the representation.
+    pub encoder: EncoderOptions,
+    /// The main loss.
+    pub loss: MainLoss,
+    /// The optimiser of whatever is trained by gradient steps.
+    pub optimizer: Option<Optimizer>,
+    /// Its step size.
+    pub learning_rate: Option<f64>,
+    /// Its rows a step.
+    pub batch_size: Option<usize>,
+    /// Exactly this many passes over the rows.
+    pub epochs: Option<usize>,
+    /// The L2 penalty of a linear head. By default it is tuned.
+    pub penalty: Option<f64>,
+    /// How much the labels of each class count.
+    pub class_weight: ClassWeight,
+    /// What the search maximises.
+    pub scoring: Scoring,
+    /// The amount of work, as a multiple of the usual: from 0.01 to 100. Below 0.5 the search tries no
+    /// networks on tables. The same effort gives the same model on every run.
+    pub effort: f64,
+    /// Seconds after which the search drops the candidates that have not finished. It always keeps one.
+    pub time_limit: Option<f64>,
+    /// Whether a kernel's centres may be training rows. By default each is the mean of five or more.
+    pub retain_rows: bool,
+    /// The models to average, as a search chose them. If given, there is no search.
+    pub blend: Option<Blend>,
+}
+
+impl Default for SideOptions {
+    fn default() -> Self {
+        Self {
+            pattern: None,
+            procedure: Procedure::Auto,
+            encoder: EncoderOptions::Auto,
+            loss: MainLoss::Auto,
+            optimizer: None,
+            learning_rate: None,
+            batch_size: None,
+            epochs: None,
+            penalty: None,
+            class_weight: ClassWeight::Uniform,
+            scoring: Scoring::Auto,
+            effort: 1.0,
+            time_limit: None,
+            retain_rows: false,
+            blend: None,
+        }
+    }
+}
+
+/// A weighted sum of models: of their predictions for numbers, and of their evidence for classes.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Blend {
+    /// The models.
+    pub members: Vec<Member>,
+    /// For classes, the weight of the logarithm of each class's share of the labels.
+    pub prior_weight: f64,
+}
+
+/// One model of a [`Blend`]. The fields mean what they do in [`SideOptions`].
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct Member {
+    /// Its patterns; none for a plain model.
+    pub pattern: Vec<Pattern>,
+    /// Its procedure.
+    pub procedure: Procedure,
+    /// Its encoder.
+    pub encoder: EncoderOptions,
+    /// Its main loss.
+    pub loss: MainLoss,
+    /// Its learner, if that is not the first of its loss: ridge or logistic regression.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub learner: Option<String>,
+    /// Its head's penalty.
+    pub penalty: Option<f64>,
+    /// The factor on its scores, calibration included.
+    pub weight: f64,
+}
+
+impl Member {
+    /// What it learns from.
+    pub(crate) fn uses(&self) -> Uses {
+        let of = |pattern: &Pattern| match &pattern.kind {
+            PatternKind::Propagation(options) if !options.with_side => Uses::UnlabelledRows,
+            _ => Uses::SideData,
+        };
+        self.pattern.iter().map(of).max().unwrap_or(Uses::Labels)
+    }
+
+    /// In words, such as `direct (decoupled), dense encoder, squared loss`.
+    pub(crate) fn name(&self) -> String {
+        // A list of pairs or costs can be long, and is side data.
+        let short = |pattern: &Pattern| {
+            Some(pattern.to_string())
+                .filter(|text| !text.contains(['{', '[']))
+                .unwrap_or(pattern.name().into())
+        };
+        let patterns: Vec<String> = self.pattern.iter().map(short).collect();
+        let mut name = match self.uses() {
+            Uses::Labels => "plain".to_owned(),
+            Uses::UnlabelledRows => "propagation on the inputs".to_owned(),
+            _ => patterns.join(" and "),
+        };
+        if self.procedure != Procedure::Auto {
+            name += &format!(" ({})", self.procedure);
+        }
+        name += &match self.encoder {
+            EncoderOptions::Kernel { bandwidth, .. } if bandwidth != 1.0 => {
+                format!(", kernel encoder (bandwidth {bandwidth})")
+            }
+            _ => format!(", {} encoder", self.encoder.name()),
+        };
+        if self.loss != MainLoss::Auto {
+            name += &format!(", {} loss", self.loss);
+        }
+        self.learner.iter().fold(name, |name, learner| format!("{name}, {learner}"))
+    }
+
+    /// Whether the two differ in nothing but their weights.
+    pub(crate) fn is_same_model(&self, other: &Self) -> bool {
+        *self == Self { weight: self.weight, ..other.clone() }
+    }
+}
+
+impl SideOptions {
+    /// Refuses options that are out of range or do not go together.
+    #[doc(hidden)]
+    pub fn check(&self) -> Result<()> {
+        let seconds = self.time_limit.unwrap_or(1.0);
+        ensure!(
+            seconds > 0.0 && seconds.is_finite(),
+            Options,
+            "time_limit is {seconds}; give seconds above 0"
+        );
+        let effort = self.effort;
+        ensure!(
+            (0.01..=100.0).contains(&effort),
+            Options,
+            "effort is {effort}; give a number from 0.01 to 100"
+        );
+        if let Some(blend) = &self.blend {
+            let mut weights = blend.members.iter().map(|member| member.weight).chain([blend.prior_weight]);
+            let sound = !blend.members.is_empty() && weights.all(|weight| (weight as f32).is_finite());
+            ensure!(
+                sound,
+                Options,
+                "the blend needs members with finite weights; take it from a model's recipe"
+            );
+        }
+        let own = self.member();
+        for member in self.blend.iter().flat_map(|blend| &blend.members).chain([&own]) {
+            self.recipe(member).check()?;
+            member.learner.iter().try_for_each(|name| Listed::find(Some(name), member.loss).map(drop))?;
+        }
+        Ok(())
+    }
+
+    /// Whether side data, or the labels if it `has_labels`, shape the representation of a model with this recipe.
+    pub(crate) fn shapes_representation(&self, has_labels: bool) -> bool {
+        let reads_side = |pattern: &Pattern| !matches!(pattern.kind, PatternKind::SlowFeatures(_));
+        self.pattern.iter().flatten().any(reads_side)
+            || (has_labels && (self.blend.is_some() || !self.encoder.is_linear()))
+    }
+
+    /// These options as a model saves them. Listed pairs are side data, so it leaves them out.
+    pub(crate) fn without_listed_pairs(&self) -> Self {
+        let mut options = self.clone();
+        let members = options.blend.iter_mut().flat_map(|blend| &mut blend.members);
+        let patterns =
+            members.flat_map(|member| &mut member.pattern).chain(options.pattern.iter_mut().flatten());
+        patterns.for_each(Pattern::forget_pairs);
+        options
+    }
+
+    /// The one model that these options name.
+    pub(crate) fn member(&self) -> Member {
+        let (pattern, encoder) = (self.pattern.clone().unwrap_or_default(), self.encoder.clone());
+        Member {
+            pattern,
+            procedure: self.procedure,
+            encoder,
+            loss: self.loss,
+            penalty: self.penalty,
+            weight: 1.0,
+            learner: None,
+        }
+    }
+
+    /// The encoder of `member`, whose centres are rows only if the model may retain them.
+    pub(crate) fn encoder_of(&self, member: &Member) -> EncoderOptions {
+        let mut encoder = member.encoder.clone();
+        if let EncoderOptions::Kernel { centres_are_rows, .. } = &mut encoder {
+            *centres_are_rows = self.retain_rows;
+        }
+        encoder
+    }
+
+    /// What trains `member` with these optimiser settings.
+    pub(crate) fn recipe(&self, member: &Member) -> Recipe {
+        Recipe {
+            patterns: member.pattern.clone(),
+            procedure: member.procedure,
+            encoder: self.encoder_of(member),
+            loss: member.loss,
+            optimizer: self.optimizer,
+            learning_rate: self.learning_rate,
+            batch_size: self.batch_size,
+            epochs: self.epochs,
+            penalty: member.penalty,
+            effort: self.effort,
+            ..Recipe::default()
+        }
+    }
+}

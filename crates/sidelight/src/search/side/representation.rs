@@ -1,0 +1,95 @@
+//! Representations learned with no labels, which serve many candidates and, where honest, every fold.
+
+use std::sync::Arc;
+
+use super::{Member, SideInputs, SideOptions};
+use crate::encoder::{EncoderOptions, FittedEncoder};
+use crate::learners::{Encoded, Fold, PerFold, Ridge};
+use crate::linear::principal_components;
+use crate::side::{
+    MainLoss, Pattern, Problem, Procedure, Trained, patterns, train, train_student, usual_width,
+};
+use crate::{Result, Run};
+
+/// The part of `member` that needs no labels, if a closed-form or convex head on it is all that remains.
+pub fn label_free_part(member: &Member, inputs: &SideInputs<'_>) -> Option<Member> {
+    let pattern: Vec<Pattern> =
+        member.pattern.iter().filter(|pattern| !pattern.makes_labels()).cloned().collect();
+    let is_fixed = match pattern.is_empty() {
+        true => member.encoder.is_linear(),
+        false => member.procedure == Procedure::Decoupled && !pattern.iter().any(Pattern::needs_labels),
+    };
+    let has_quick_head = match member.pattern.len() - pattern.len() {
+        0 => matches!(member.loss, MainLoss::Squared | MainLoss::Softmax),
+        1 => {
+            let is_shared = pattern.is_empty() || inputs.can_spare_labelled_rows;
+            let is_narrow = !matches!(member.encoder, EncoderOptions::Linear { .. })
+                || !pattern.is_empty()
+                || inputs.rows.whole.features.columns() <= Ridge::MAX_FEATURES;
+            member.loss == MainLoss::Squared && is_shared && is_narrow && inputs.rows.has_all_labels()
+        }
+        _ => false,
+    };
+    let encoder = member.encoder.clone();
+    (is_fixed && has_quick_head).then(|| Member {
+        pattern,
+        procedure: Procedure::Decoupled,
+        encoder,
+        ..Member::default()
+    })
+}
+
+/// Trains a [`label_free_part`]. An encoder that has seen a row's side data flatters that row, so no fold gets one
+/// that has seen the fold's.
+pub fn learn_representation(
+    part: &Member,
+    inputs: &SideInputs<'_>,
+    options: &SideOptions,
+    run: &Run,
+) -> Result<PerFold<Encoded>> {
+    let features = &inputs.rows.sample.features;
+    let encode = |encoder: FittedEncoder, losses| {
+        Ok(Encoded { features: encoder.transform(features)?, encoder: Arc::new(encoder), losses })
+    };
+    let recipe = options.recipe(part);
+    if part.pattern.is_empty() {
+        return encode(recipe.encoder.fixed_features(features, &run.random("encoder"))?, Vec::new())
+            .map(PerFold::shared);
+    }
+    let learn = |fold: &Fold| {
+        let trained = train(&inputs.rows.whole_without(fold), &recipe, run)?;
+        encode(trained.encoder, trained.losses)
+    };
+    match inputs.can_spare_labelled_rows {
+        true => learn(&inputs.all_labelled).map(PerFold::shared),
+        false => PerFold::each(&inputs.split.folds, learn),
+    }
+}
+
+/// Learns a representation alone, as [`fit_encoder`](crate::fit_encoder) describes. It returns the options that it settled on too.
+pub fn learn_encoder(
+    problem: &Problem<'_>,
+    options: &SideOptions,
+    run: &Run,
+) -> Result<(Trained, SideOptions)> {
+    let mut options = options.clone();
+    let patterns = options.pattern.get_or_insert_with(|| match (&problem.side, &problem.sequence) {
+        (Some(_), _) => vec![patterns::MultiTask::default().into()],
+        (None, Some(_)) => vec![patterns::SlowFeatures::default().into()],
+        (None, None) => Vec::new(),
+    });
+    let usual_width = usual_width(patterns);
+    if patterns.is_empty() && problem.target.is_none() {
+        let fixed = options
+            .encoder_of(&options.member())
+            .fixed_features(&problem.features, &run.random("encoder"))?;
+        let width = options.encoder.width().unwrap_or(usual_width);
+        let (components, _) = principal_components(&*fixed.apply(&problem.features)?, width, run)?;
+        let encoder = fixed.then(FittedEncoder::Affine(components));
+        return Ok((Trained { encoder, head: None, losses: Vec::new() }, options));
+    }
+    if options.encoder == EncoderOptions::Auto && problem.image.is_none() && problem.side.is_some() {
+        options.encoder = EncoderOptions::dense([128, usual_width], 0.0);
+    }
+    Ok((train_student(problem, &options.recipe(&options.member()), run)?, options))
+}

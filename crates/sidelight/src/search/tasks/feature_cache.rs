@@ -1,0 +1,157 @@
+//! The labelled rows in each set of features, worked out once, and the models that all tasks share on them.
+
+use std::sync::{Arc, Mutex, PoisonError};
+
+use super::TaskFolds;
+use crate::encoder::FittedEncoder;
+use crate::learners::{Encoded, Fitted, Fold, LearnerInputs, Penalty, PerFold, SelfTraining, Targets};
+use crate::linear::{Affine, map_blocks};
+use crate::search::candidates::Listed;
+use crate::tasks::{
+    Basis, Centring, Features, Labelled, Reader, SourceFeatures, TaskLearner, TaskMember, TaskSample,
+    Transfer,
+};
+use crate::{Result, Run};
+
+pub struct FeatureCache<'a> {
+    reader: &'a Reader,
+    centring: &'a Centring,
+    sample: &'a TaskSample,
+    /// The rows that models learn from: first those of the sources.
+    labelled: Vec<Labelled>,
+    learner: TaskLearner,
+    features: Mutex<Vec<(Features, Arc<SourceFeatures>)>>,
+    self_training: Mutex<Vec<(Features, Arc<SelfTraining>)>>,
+}
+
+/// The entry of `cache` for `key`. No lock is held while it is computed, since that hands work to other threads.
+fn cached<T>(
+    cache: &Mutex<Vec<(Features, Arc<T>)>>,
+    key: Features,
+    compute: impl FnOnce() -> Result<T>,
+) -> Result<Arc<T>> {
+    let entries = || cache.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some((_, known)) = entries().iter().find(|(known, _)| *known == key) {
+        return Ok(known.clone());
+    }
+    let value = Arc::new(compute()?);
+    entries().push((key, value.clone()));
+    Ok(value)
+}
+
+/// Which models of a member are wanted.
+pub struct SharedFits<'a> {
+    /// `None` for the model of all rows, and otherwise the model of each of these folds.
+    pub folds: Option<(&'a TaskFolds, &'a [usize])>,
+    /// On the mean loss.
+    pub penalties: &'a [f64],
+    /// That of a central model's offsets.
+    pub own_penalty: f64,
+}
+
+impl<'a> FeatureCache<'a> {
+    pub fn new(
+        reader: &'a Reader,
+        centring: &'a Centring,
+        sample: &'a TaskSample,
+        labelled: Vec<Labelled>,
+        learner: TaskLearner,
+    ) -> Self {
+        Self {
+            reader,
+            centring,
+            sample,
+            labelled,
+            learner,
+            features: Mutex::default(),
+            self_training: Mutex::default(),
+        }
+    }
+
+    /// The labelled rows in these `features`.
+    pub fn get(&self, features: Features, run: &Run) -> Result<Arc<SourceFeatures>> {
+        cached(&self.features, features, || {
+            let basis = Basis::fit(features, self.reader, self.centring, self.sample.representative(), run)?;
+            let (sources, others) = self.labelled.split_at(self.sample.sources);
+            SourceFeatures::new(basis, self.centring, sources, others, run)
+        })
+    }
+
+    /// What `member` says of a task about which nothing is known, on whitened features: by fold, then by penalty.
+    pub fn shared_models(
+        &self,
+        member: &TaskMember,
+        wanted: &SharedFits<'_>,
+        run: &Run,
+    ) -> Result<Vec<Vec<Fitted>>> {
+        let features = self.get(member.features, run)?;
+        let folds: Vec<Option<usize>> =
+            wanted.folds.map_or(vec![None], |(_, folds)| folds.iter().copied().map(Some).collect());
+        let allows = |place: usize, task: usize| {
+            wanted.folds.is_none_or(|(all, folds)| all.allows(folds[place], task))
+        };
+        let identity = Arc::new(FittedEncoder::Identity(features.basis.width()));
+        let of_head = |head: Affine| Fitted::linear(identity.clone(), head, Vec::new());
+        let is_central = member.transfer == Transfer::Central
+            && self.learner == TaskLearner::Ridge
+            && self.sample.sources > 1;
+        let models = if is_central {
+            let fit = |place: usize, penalty: f64| {
+                features.central(|task| allows(place, task), penalty, wanted.own_penalty, run)
+            };
+            map_blocks(folds.len(), 1, |place| {
+                wanted.penalties.iter().map(|&penalty| of_head(fit(place.start, penalty)?)).collect()
+            })
+        } else {
+            self.pooled_models(member, &features, &folds, wanted, run)?
+        };
+        let models: Vec<Vec<Fitted>> = models.into_iter().collect::<Result<_>>()?;
+        if !member.self_training {
+            return Ok(models);
+        }
+        let rows = cached(&self.self_training, member.features, || {
+            SelfTraining::new(&features, self.centring, self.sample, run)
+        })?;
+        let students =
+            rows.train(&models.iter().map(|models| &models[0]).collect::<Vec<_>>(), allows, run)?;
+        students.into_iter().map(|head| Ok(vec![of_head(head)?])).collect()
+    }
+
+    /// The member's listed learner on the labelled rows of all tasks.
+    fn pooled_models(
+        &self,
+        member: &TaskMember,
+        features: &SourceFeatures,
+        folds: &[Option<usize>],
+        wanted: &SharedFits<'_>,
+        run: &Run,
+    ) -> Result<Vec<Result<Vec<Fitted>>>> {
+        let rows = features.all();
+        let (labels, all_folds) =
+            (rows.target(self.reader), wanted.folds.map_or(&[][..], |(all, _)| &all.split.folds));
+        let learner =
+            (Listed::find(member.learner.as_deref(), self.learner.loss())?.prepare)(LearnerInputs {
+                encoded: Arc::new(PerFold::shared(Encoded::plain(rows.inputs))),
+                folds: all_folds,
+                fixed_weights: Some(&rows.weights),
+                penalty: Penalty::Auto,
+            })?;
+        let penalties: Vec<f64> = wanted.penalties.iter().map(|penalty| penalty * features.unit()).collect();
+        Ok(map_blocks(folds.len(), 1, |place| {
+            let (fold, nothing) = (folds[place.start], Fold::default());
+            let held = fold.map_or(&nothing, |fold| &all_folds[fold]);
+            let (labels, weights) = (labels.hiding(&held.withheld), held.masked(&rows.weights));
+            let mut models = learner.fit_each(
+                fold,
+                &Targets { labels: &labels, soft: None, weights: &weights },
+                &penalties,
+                run,
+            )?;
+            for model in &mut models {
+                model.predictor.for_each_head(&mut |_, head| *head = Labelled::to_scores(head));
+                model.outputs = self.reader.scores();
+            }
+            Ok(models)
+        }))
+    }
+}

@@ -1,0 +1,114 @@
+//! The sampled tasks' discrepancies to the sources, and their centring, in one representation.
+
+use serde::{Deserialize, Serialize};
+
+use super::SideEncoder;
+use crate::matrix::Matrix;
+use crate::tasks::{
+    Centring, Comparison, Counts, Factors, PackedTasks, Reader, Rule, Sources, Task, TaskBlend, TaskOptions,
+    TaskSample, Weighting, fit_map,
+};
+use crate::{Result, Run};
+
+/// The most discrepancies on which the duals are solved, beside those between the sources.
+const MAX_PAIRS: usize = 1 << 21;
+/// The most tasks on which they are solved during a search.
+pub const TUNING_TASKS: usize = 1000;
+
+/// How much there is to serve.
+#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
+pub struct TableSize {
+    pub tasks: usize,
+    pub labelled_tasks: usize,
+    /// In the tasks' samples.
+    pub rows: usize,
+}
+
+impl TableSize {
+    /// Of tasks whose samples have at most `max_rows`.
+    pub fn of(tasks: impl Iterator<Item = Counts>, max_rows: usize) -> Self {
+        tasks.fold(Self::default(), |size, Counts { rows, labels }| Self {
+            tasks: size.tasks + 1,
+            labelled_tasks: size.labelled_tasks + usize::from(labels > 0),
+            rows: size.rows + rows.min(max_rows),
+        })
+    }
+}
+
+/// What a search over tasks is given, beside its rows and its options.
+#[derive(Clone, Copy, Default)]
+pub struct Precedent<'a> {
+    /// How an earlier model compared tasks, if this fit extends one. Its side data is then gone.
+    pub comparison: Option<&'a Comparison>,
+    /// What to fit with no search.
+    pub blend: Option<&'a TaskBlend>,
+    /// The seed with which each task's discrepancies are shuffled, for a placebo.
+    pub placebo: Option<u64>,
+    /// What trained the reader's encoder, and can train it again for a fold.
+    pub side: Option<&'a SideEncoder>,
+}
+
+/// The tasks, as far as a search and a model need them beside their labelled rows.
+pub struct SearchInputs {
+    pub sources: Sources,
+    pub centring: Centring,
+    /// To the sources, from the sources and then from other tasks.
+    pub discrepancies: Matrix,
+    /// To the sources, from a fair sample of tasks.
+    fair_sample: Matrix,
+    /// Each source's labels.
+    pub labels: Vec<usize>,
+    pub size: TableSize,
+}
+
+impl SearchInputs {
+    /// Learns how tasks are compared and centred, and compares them.
+    pub fn new(
+        reader: &Reader,
+        sample: &TaskSample,
+        size: TableSize,
+        options: &TaskOptions,
+        Precedent { comparison, placebo, .. }: Precedent<'_>,
+        run: &Run,
+    ) -> Result<Self> {
+        let (tasks, count) = (sample.representative(), sample.sources);
+        let rows: Vec<&Matrix> = tasks.iter().map(Task::rows).filter(|rows| rows.rows() > 0).collect();
+        let comparison = match comparison {
+            Some(comparison) => comparison.clone(),
+            None => Comparison::fit(&rows, reader.leading, &options.discrepancy, run)?,
+        };
+        let ids = sample.sources().iter().map(|task| task.id.clone()).collect();
+        let mut sources = Sources { placebo, ..Sources::new(comparison, ids) };
+        let compared = &tasks[..tasks.len().min(count + MAX_PAIRS / count)];
+        run.report("comparing tasks", 0, 1)?;
+        let summaries = sources.comparison.summaries_of(compared);
+        let packed = PackedTasks::new(&sources.comparison, &summaries[..count]);
+        let discrepancies = sources.compare(&packed, compared, &summaries, run)?;
+        // In a sample, the sources would count for more than their share.
+        let first = if compared.len() < size.tasks && compared.len() >= 2 * count { count } else { 0 };
+        let fair_sample = discrepancies.view().row_range(first..compared.len()).to_matrix();
+        sources.map = fit_map(&sources.comparison, &summaries[first..], run)?;
+        let labels = sample.sources().iter().filter_map(|task| Some(task.labelled.as_ref()?.count)).collect();
+        Ok(Self { sources, centring: Centring::fit(&rows), discrepancies, fair_sample, labels, size })
+    }
+
+    /// The median over tasks of `1 / Σ α²`: the number of equally weighted sources that would spread a task as far.
+    pub fn effective_sources(&self, factors: Factors, run: &Run) -> Result<f64> {
+        let weighting = self.weighting(Rule::Weighted, factors, TUNING_TASKS, run)?;
+        let mut weigher = weighting.weigher();
+        let count = |discrepancies: &[f32]| {
+            weigher.weigh(discrepancies);
+            weigher.weights.iter().map(|(_, weight)| weight * weight).sum::<f64>().recip()
+        };
+        let mut counts: Vec<f64> = self.fair_sample.iter_rows().take(TUNING_TASKS).map(count).collect();
+        counts.sort_by(f64::total_cmp);
+        Ok(counts[counts.len() / 2])
+    }
+
+    /// The weights under `rule`, with the duals solved on at most `tasks` tasks.
+    pub fn weighting(&self, rule: Rule, factors: Factors, tasks: usize, run: &Run) -> Result<Weighting> {
+        let mut weighting = Weighting::new(rule, &self.labels, self.sources.comparison.width() + 1, factors);
+        let discrepancies = self.fair_sample.head(tasks);
+        weighting.solve_duals(|at| at.totals(&discrepancies), run).map(|_| weighting)
+    }
+}

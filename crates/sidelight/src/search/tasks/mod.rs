@@ -1,0 +1,238 @@
+//! The search for many tasks: leave labelled tasks out, and average the candidates that serve them well.
+
+mod effects;
+mod feature_cache;
+mod folds;
+mod inputs;
+mod members;
+mod side_encoder;
+mod views;
+
+pub use folds::TaskFolds;
+pub use inputs::{Precedent, SearchInputs, TableSize};
+pub use side_encoder::SideEncoder;
+
+use self::feature_cache::{FeatureCache, SharedFits};
+use self::members::TaskSearch;
+use self::views::{FoldView, Reread};
+use super::candidates::task_candidates;
+use super::conclusion::{Conclusion, Tried, Validation, conclude};
+use super::{EnsembleSize, OutOfFold, Search, Uses};
+use crate::matrix::Matrix;
+use crate::predictor::Predictor;
+use crate::tasks::{
+    Basis, DEFAULT_OWN_PENALTY, DEFAULT_THRESHOLD, Factors, Reader, Rule, SharedModel, Sources, Task,
+    TaskBlend, TaskCalibration, TaskLearner, TaskMember, TaskOptions, TaskSample,
+};
+use crate::{Result, Run};
+
+/// The factor that turns ridge's scores into logits, when no row can be held out to fit it. A score of ±1 then has a
+/// probability of 98%.
+const DEFAULT_INVERSE_TEMPERATURE: f32 = 4.0;
+
+/// What all tasks share, and how it came about.
+pub struct ChosenTasks {
+    pub shared: SharedModel,
+    /// There is one if there was more than one candidate.
+    pub search: Option<Search>,
+    pub out_of_fold: Option<OutOfFold>,
+}
+
+/// Fits what tasks share to the `sample`, searching over whatever `options` leave open.
+pub fn search_tasks(
+    reader: &Reader,
+    sample: &TaskSample,
+    size: TableSize,
+    options: &TaskOptions,
+    precedent: Precedent<'_>,
+    run: &Run,
+) -> Result<ChosenTasks> {
+    let (inputs, labelled) =
+        (SearchInputs::new(reader, sample, size, options, precedent, run)?, sample.labelled());
+    let total: usize = labelled.iter().map(|task| task.inputs.rows()).sum();
+    let (folds, rereads, mut views): (TaskFolds, Vec<Reread>, _);
+    let (mut search, mut out_of_fold, mut cache) = (None, None, None);
+    let blend = match precedent.blend.or(options.blend.as_ref()) {
+        Some(blend) => blend.clone(),
+        None => {
+            // Once the side data is gone, the encoder cannot be trained again without the tasks that it has seen.
+            let can_score =
+                |task: &Task| precedent.comparison.is_none() || !reader.has_seen_side_of(&task.id);
+            let scorable: Vec<bool> = sample.sources().iter().map(can_score).collect();
+            folds = TaskFolds::new(&labelled, &scorable, reader, options, run)?;
+            rereads = Reread::all(reader, sample, &folds, size, options, precedent, run)?;
+            views = rereads.iter().map(|reread| reread.view(&folds, options.learner)).collect::<Vec<_>>();
+            if views.is_empty() {
+                views.push(FoldView::new(
+                    reader,
+                    sample,
+                    &inputs,
+                    &folds,
+                    folds.split.all_folds(),
+                    options.learner,
+                ));
+            }
+            let blend;
+            (blend, search, out_of_fold) = choose(&views, &folds, reader, sample, &inputs, options, run)?;
+            // The features of the search serve the model too, if they are of all labelled rows.
+            cache =
+                views.pop().filter(|_| rereads.is_empty() && folds.labels() == total).map(|view| view.cache);
+            drop(views);
+            blend
+        }
+    };
+    let cache = cache
+        .unwrap_or_else(|| FeatureCache::new(reader, &inputs.centring, sample, labelled, options.learner));
+    let (bases, pooled) = fit_members(&blend, &cache, run)?;
+    let weighting = inputs.weighting(blend.rule(), blend.factors(), usize::MAX, run)?;
+    let shared = SharedModel {
+        reader: reader.clone(),
+        sources: Sources { weighting, ..inputs.sources.clone() },
+        centring: inputs.centring.clone(),
+        predictor: SharedModel::ensemble(&blend, &bases, pooled, reader),
+        blend,
+        bases,
+        learner: options.learner,
+        retain_rows: options.retain_rows,
+    };
+    Ok(ChosenTasks { shared, search, out_of_fold })
+}
+
+/// The bases of `blend`, and what each member says of a task about which nothing is known.
+fn fit_members(
+    blend: &TaskBlend,
+    cache: &FeatureCache<'_>,
+    run: &Run,
+) -> Result<(Vec<Basis>, Vec<Predictor>)> {
+    let (mut bases, mut pooled) = (Vec::<Basis>::new(), Vec::new());
+    for member in &blend.members {
+        let own_penalty = blend.own_penalty.unwrap_or(DEFAULT_OWN_PENALTY);
+        let wanted = SharedFits { folds: None, penalties: &[member.penalty], own_penalty };
+        let (features, mut predictor) = (
+            cache.get(member.features, run)?,
+            cache.shared_models(member, &wanted, run)?.remove(0).remove(0).predictor,
+        );
+        predictor.for_each_head(&mut |_, head| *head = features.unwhiten(head.clone()));
+        pooled.push(predictor);
+        if bases.iter().all(|basis| basis.features != member.features) {
+            bases.push(features.basis.clone());
+        }
+    }
+    Ok((bases, pooled))
+}
+
+/// Each of the `folds` is in one of the `views`. The other arguments describe the final model.
+fn choose(
+    views: &[FoldView<'_>],
+    folds: &TaskFolds,
+    reader: &Reader,
+    sample: &TaskSample,
+    inputs: &SearchInputs,
+    options: &TaskOptions,
+    run: &Run,
+) -> Result<(TaskBlend, Option<Search>, Option<OutOfFold>)> {
+    let candidates = task_candidates(reader, folds, inputs, options);
+    let factors = Factors { spread: options.spread.unwrap_or(1.0), load: options.load.unwrap_or(1.0) };
+    let inverse_temperature =
+        if options.learner == TaskLearner::Ridge { DEFAULT_INVERSE_TEMPERATURE } else { 1.0 };
+    let mut blend = TaskBlend {
+        members: vec![TaskMember { weight: 1.0, ..candidates.members[0].clone() }],
+        spread: factors.spread,
+        load: factors.load,
+        own_penalty: None,
+        smoothing: false,
+        calibrations: [TaskCalibration { inverse_temperature, bias: 0.0 }; 2],
+        threshold: options.threshold.unwrap_or(DEFAULT_THRESHOLD),
+    };
+    let Some(coding) = reader.coding.as_ref().filter(|_| !folds.split.folds.is_empty()) else {
+        return Ok((blend, None, None));
+    };
+    let (members, outcomes, discrepancies) = (Vec::new(), Vec::new(), &inputs.discrepancies);
+    let mut trials = TaskSearch { views, folds, discrepancies, options, factors, members, outcomes, run };
+    trials.try_members(candidates.members.clone(), true)?;
+    trials.tune_factors()?;
+    if candidates.spreads_labels {
+        trials.add_self_trained(sample.representative().iter().map(|task| task.unlabelled.rows()).sum())?;
+    }
+
+    let evidence: Vec<_> = trials
+        .outcomes
+        .iter()
+        .map(|outcome| outcome.as_ref().map(|scored| folds.evidence(&scored.scores)))
+        .collect();
+    let tried = trials.members.iter().zip(&evidence).map(|(member, evidence)| Tried {
+        name: member.name(),
+        uses: uses(member, reader),
+        prior: member.weight,
+        loss: options.learner.loss(),
+        outcome: evidence.as_ref().map_err(|error| &***error),
+    });
+    let validation = Validation {
+        held_out: Some(&folds.held_out),
+        folds: folds.split.folds.len(),
+        subject: match folds.by_task {
+            true => format!("{} labelled tasks, each left out whole,", folds.scored_tasks.len()),
+            false => "held-out rows of the only labelled task".into(),
+        },
+        coding,
+        scoring: options.scoring,
+        size: EnsembleSize::PER_TASK,
+    };
+    let Conclusion { weights, mut search, .. } = conclude(&tried.collect::<Vec<_>>(), &validation)?;
+
+    // A task's own offset is fitted to the ensemble's residuals, so the members' weights sum to 1.
+    let (total, mut scores) =
+        (weights.factors.iter().sum::<f32>(), Matrix::zeros(folds.scored.targets.rows(), reader.scores()));
+    blend.members.clear();
+    for ((member, outcome), factor) in trials.members.iter().zip(&trials.outcomes).zip(weights.factors) {
+        if let (Ok(scored), true) = (outcome, factor > 0.0) {
+            scores.add_scaled(factor / total, &scored.scores);
+            blend.members.push(TaskMember { weight: factor / total, ..member.clone() });
+        }
+    }
+    (blend.spread, blend.load) = (trials.factors.spread, trials.factors.load);
+    let logits = trials.settle_effects(&mut blend, &scores, &candidates)?;
+    search.reason += &in_words(&blend, inputs, run)?;
+    let doubt = match sample.sources().iter().any(|task| task.has_stand_ins) {
+        _ if reader.fitted_on_these_rows => {
+            Some("the encoder was fitted on these rows, so new rows would not reach them")
+        }
+        true => Some("the model retains no rows, so it was searched on rows made up from their moments"),
+        false => None,
+    };
+    doubt.iter().for_each(|why| search.withhold_scores(why));
+    let rows = folds.scored.positions.clone();
+    let out_of_fold = doubt.is_none().then(|| OutOfFold { held_out: folds.held_out.clone(), logits, rows });
+    Ok((blend, (trials.members.len() > 1).then_some(search), out_of_fold))
+}
+
+fn uses(member: &TaskMember, reader: &Reader) -> Uses {
+    match member {
+        _ if reader.leading < reader.width() && !member.features.without_side => Uses::SideData,
+        _ if member.is_individual() || member.self_training || member.features.centred => {
+            Uses::UnlabelledRows
+        }
+        _ => Uses::Labels,
+    }
+}
+
+/// What `blend` does beside averaging its members, as sentences that each start with a space.
+fn in_words(blend: &TaskBlend, inputs: &SearchInputs, run: &Run) -> Result<String> {
+    let mut words = String::new();
+    if blend.rule() == Rule::Weighted {
+        let count = inputs.effective_sources(blend.factors(), run)?.round();
+        let tasks = if count > 1.0 {
+            format!("about {count} similar labelled ones")
+        } else {
+            "the most similar labelled one".into()
+        };
+        words += &format!(" Where tasks are weighted, each learns from {tasks}.");
+    }
+    if blend.smoothing {
+        words += " Scores are smoothed over each task's own neighbours, which clearly helped.";
+    }
+    if blend.own_penalty.is_some() {
+        words += " A task with labels also gets an offset from its own.";
+    }
+    Ok(words)
+}

@@ -1,0 +1,172 @@
+//! Out-of-fold scores of tasks, each from a representation that has not had the side data of what it scores.
+
+use super::feature_cache::{FeatureCache, SharedFits};
+use super::folds::ScoredTask;
+use super::inputs::TUNING_TASKS;
+use super::{Precedent, SearchInputs, SideEncoder, TableSize, TaskFolds};
+use crate::linear::map_blocks;
+use crate::matrix::Matrix;
+use crate::tasks::{
+    DEFAULT_OWN_PENALTY, Factors, Labelled, Reader, Rule, TaskLearner, TaskMember, TaskOptions, TaskSample,
+    Transfer,
+};
+use crate::{Result, Run};
+
+/// The folds share this many encoders, each of which keeps two thirds of their side data. It is what the search
+/// for side models affords where it must train a costly network for each fold.
+const ENCODERS: usize = 3;
+
+/// The sampled tasks as an encoder of some folds reads them, compared and centred anew.
+pub struct Reread {
+    reader: Reader,
+    sample: TaskSample,
+    inputs: SearchInputs,
+    folds: Vec<usize>,
+}
+
+impl Reread {
+    /// Enough to hold each of the `folds` once; none if `reader` has seen no side data of what any fold scores.
+    pub fn all(
+        reader: &Reader,
+        sample: &TaskSample,
+        folds: &TaskFolds,
+        size: TableSize,
+        options: &TaskOptions,
+        precedent: Precedent<'_>,
+        run: &Run,
+    ) -> Result<Vec<Self>> {
+        let Some(side) = precedent.side else { return Ok(Vec::new()) };
+        let count = folds.split.folds.len().min(ENCODERS);
+        let folds_of = |view: usize| (view..folds.split.folds.len()).step_by(count).collect::<Vec<_>>();
+        let blinded = |view: usize| {
+            if folds.by_task {
+                let scored = folds.scored_tasks.iter().filter(|task| task.fold % count == view);
+                return side.hiding_tasks(scored.map(|task| sample.tasks[task.source].id.as_str()));
+            }
+            let (only, rows) = (sample.tasks[0].labelled.as_ref()?, folds.split.scored(&folds_of(view)));
+            side.hiding_rows(
+                &sample.tasks[0].id,
+                rows.into_iter().map(|row| &only.inputs.row(row)[reader.leading..]),
+            )
+        };
+        let encoders: Vec<Option<SideEncoder>> = (0..count).map(blinded).collect();
+        if encoders.iter().all(Option::is_none) {
+            return Ok(Vec::new());
+        }
+        run.report("training an encoder for each fold", 0, 1)?;
+        let reread = |view: usize| {
+            let own = encoders[view].as_ref().unwrap_or(side).for_fold(reader)?;
+            let sample = sample.read_again(reader, &own)?;
+            let inputs = SearchInputs::new(&own, &sample, size, options, precedent, &run.silenced())?;
+            Ok(Self { reader: own, sample, inputs, folds: folds_of(view) })
+        };
+        map_blocks(count, 1, |at| reread(at.start)).into_iter().collect()
+    }
+
+    /// Its folds, ready for a search.
+    pub fn view<'a>(&'a self, all: &'a TaskFolds, learner: TaskLearner) -> FoldView<'a> {
+        FoldView::new(&self.reader, &self.sample, &self.inputs, all, self.folds.clone(), learner)
+    }
+}
+
+/// Some folds, and the tasks in the representation that scores them.
+pub struct FoldView<'a> {
+    pub cache: FeatureCache<'a>,
+    pub inputs: &'a SearchInputs,
+    /// The rows that the search learns from.
+    pub labelled: Vec<Labelled>,
+    all: &'a TaskFolds,
+    folds: Vec<usize>,
+    learner: TaskLearner,
+}
+
+impl<'a> FoldView<'a> {
+    /// For these `folds` of `all`.
+    pub fn new(
+        reader: &'a Reader,
+        sample: &'a TaskSample,
+        inputs: &'a SearchInputs,
+        all: &'a TaskFolds,
+        folds: Vec<usize>,
+        learner: TaskLearner,
+    ) -> Self {
+        let labelled = all.rows_of(&sample.labelled());
+        let cache = FeatureCache::new(reader, &inputs.centring, sample, labelled.clone(), learner);
+        Self { cache, inputs, labelled, all, folds, learner }
+    }
+
+    /// The scores of `member` under each of the `penalties`, for every row that is scored; 0 outside its own folds.
+    pub fn out_of_fold(
+        &self,
+        member: &TaskMember,
+        penalties: &[f64],
+        factors: Factors,
+        run: &Run,
+    ) -> Result<Vec<Matrix>> {
+        let features = self.cache.get(member.features, run)?;
+        if member.is_individual() && self.all.by_task {
+            let rule = if member.transfer == Transfer::Nearest { Rule::Nearest } else { Rule::Weighted };
+            let weighting = self.inputs.weighting(rule, factors, TUNING_TASKS, run)?;
+            if self.learner == TaskLearner::Ridge {
+                features.keep_moments(run)?;
+            }
+            return self.by_task(|task| {
+                let (mut weigher, rows) =
+                    (weighting.weigher(), features.task(task.source).inputs.head(task.rows.len()));
+                weigher.weigh(&self.all.allowed_discrepancies(&self.inputs.discrepancies, task));
+                let heads = features.fit(&weigher.weights, self.learner, penalties, run)?;
+                Ok(heads.iter().map(|head| head.apply(&rows)).collect())
+            });
+        }
+        let wanted =
+            SharedFits { folds: Some((self.all, &self.folds)), penalties, own_penalty: DEFAULT_OWN_PENALTY };
+        let models = self.cache.shared_models(member, &wanted, run)?;
+        let scores = |fold: usize, rows: &Matrix| {
+            let place = self.folds.partition_point(|&own| own < fold);
+            models[place].iter().map(|model| model.scores(rows, None)).collect::<Result<Vec<_>>>()
+        };
+        if self.all.by_task {
+            return self
+                .by_task(|task| scores(task.fold, &features.task(task.source).inputs.head(task.rows.len())));
+        }
+        let of_fold = |&fold: &usize| {
+            let rows = features.task(0).inputs.take_rows(&self.all.split.folds[fold].scored);
+            Ok((self.all.range_of(fold).start, scores(fold, &rows)?))
+        };
+        Ok(self.gathered(self.folds.iter().map(of_fold).collect::<Result<_>>()?))
+    }
+
+    /// Calls `scores` on each task that its folds score, side by side. That gives a list of alternatives, and this one
+    /// matrix for each.
+    pub fn by_task(&self, scores: impl Fn(&ScoredTask) -> Result<Vec<Matrix>> + Sync) -> Result<Vec<Matrix>> {
+        let tasks: Vec<&ScoredTask> =
+            self.all.scored_tasks.iter().filter(|task| self.folds.contains(&task.fold)).collect();
+        let parts =
+            map_blocks(tasks.len(), 1, |at| Ok((tasks[at.start].rows.start, scores(tasks[at.start])?)));
+        Ok(self.gathered(parts.into_iter().collect::<Result<_>>()?))
+    }
+
+    /// From each part's first row and its alternatives.
+    fn gathered(&self, parts: Vec<(usize, Vec<Matrix>)>) -> Vec<Matrix> {
+        let (rows, columns) = (self.all.scored.targets.rows(), self.all.scored.targets.columns());
+        let mut all = vec![Matrix::zeros(rows, columns); parts.first().map_or(0, |part| part.1.len())];
+        for (first, alternatives) in parts {
+            for (all, scores) in all.iter_mut().zip(alternatives) {
+                all.values_mut()[first * columns..][..scores.values().len()].copy_from_slice(scores.values());
+            }
+        }
+        all
+    }
+}
+
+/// The scores of all folds under each alternative, where `scores` gives those of one view.
+pub fn across_views(
+    views: &[FoldView<'_>],
+    scores: impl Fn(&FoldView<'_>) -> Result<Vec<Matrix>>,
+) -> Result<Vec<Matrix>> {
+    let mut all = scores(&views[0])?;
+    for view in &views[1..] {
+        all.iter_mut().zip(scores(view)?).for_each(|(all, part)| all.add_scaled(1.0, &part));
+    }
+    Ok(all)
+}

@@ -1,0 +1,74 @@
+//! Runs many candidates side by side, sharing what they have in common. One that fails is set aside.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
+
+use crate::linear::map_blocks;
+use crate::{Error, Result, Run};
+
+/// What came of a candidate, or why it was dropped.
+pub type Outcome<T> = Result<T, Arc<Error>>;
+
+/// Calls `prepare` once for each different one of the `keys`, and `attempt` on each candidate with what was prepared
+/// for its key. Each gets a run that ends after `time_limit` seconds, except for the first candidate, the cheapest.
+///
+/// Only an interruption, a fault in the caller's own code or the failure of every candidate ends them all.
+pub fn try_all<K: PartialEq + Sync, S: Clone + Sync, T: Send>(
+    keys: &[Option<K>],
+    time_limit: Option<f64>,
+    run: &Run,
+    prepare: impl Fn(&K, &Run) -> Result<S> + Sync,
+    attempt: impl Fn(usize, Option<S>, &Run) -> Result<T> + Sync,
+) -> Result<Vec<Outcome<T>>> {
+    let limit = time_limit.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let deadline = limit.and_then(|limit| Instant::now().checked_add(limit));
+    let run_of = |position: usize| run.without_progress().until(deadline.filter(|_| position > 0));
+    let mut families: Vec<Vec<usize>> = Vec::new();
+    for (position, key) in keys.iter().enumerate() {
+        match families.iter_mut().find(|family| key.is_some() && keys[family[0]] == *key) {
+            Some(family) => family.push(position),
+            None => families.push(vec![position]),
+        }
+    }
+    let done = AtomicUsize::new(0);
+    run.report("trying candidates", 0, keys.len())?;
+    let try_family = |family: &[usize]| {
+        let first = run_of(family[0]);
+        let shared = keys[family[0]].as_ref().map(|key| first.check().and_then(|()| prepare(key, &first)));
+        let shared = shared.transpose().map_err(Arc::new);
+        map_blocks(family.len(), 1, |place| {
+            let (position, own) = (family[place.start], run_of(family[place.start]));
+            let outcome = shared.clone().and_then(|shared| {
+                own.check().and_then(|()| attempt(position, shared, &own)).map_err(Arc::new)
+            });
+            _ = run.report("trying candidates", done.fetch_add(1, Ordering::Relaxed) + 1, keys.len());
+            (position, outcome)
+        })
+    };
+    let mut outcomes: Vec<_> = map_blocks(families.len(), 1, |family| try_family(&families[family.start]))
+        .into_iter()
+        .flatten()
+        .collect();
+    run.check()?;
+    outcomes.sort_by_key(|(position, _)| *position);
+    let mut outcomes: Vec<Outcome<T>> = outcomes.into_iter().map(|(_, outcome)| outcome).collect();
+    let callers_fault =
+        |outcome: &Outcome<T>| matches!(outcome, Err(error) if matches!(**error, Error::External(_)));
+    let fatal = outcomes.iter().position(callers_fault).or(outcomes.iter().all(Result::is_err).then_some(0));
+    match fatal.map(|position| outcomes.swap_remove(position)) {
+        Some(Err(error)) => {
+            drop(outcomes);
+            Err(Arc::try_unwrap(error).unwrap_or_else(|shared| Error::Input(shared.to_string())))
+        }
+        _ => Ok(outcomes),
+    }
+}
+
+/// Why a candidate was dropped, in words.
+pub fn reason_dropped(error: &Error) -> String {
+    match error {
+        Error::Cancelled => "the time limit came first".into(),
+        _ => error.to_string(),
+    }
+}

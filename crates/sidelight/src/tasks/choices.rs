@@ -1,0 +1,153 @@
+//! The choices that a user has in comparing tasks and in transferring between them.
+
+use serde::{Deserialize, Serialize};
+
+use crate::side::MainLoss;
+use crate::{Result, ensure};
+
+/// Lets each enum be parsed from, and shown as, its serialised name.
+macro_rules! named_choices {
+    ($($choice:ty => $option:literal),*) => {$(
+        impl std::str::FromStr for $choice {
+            type Err = $crate::Error;
+
+            fn from_str(name: &str) -> $crate::Result<Self> {
+                let name = serde::de::value::StrDeserializer::<serde::de::value::Error>::new(name);
+                Self::deserialize(name).map_err(|error| $crate::Error::Options(format!("{}: {error}", $option)))
+            }
+        }
+
+        impl std::fmt::Display for $choice {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                self.serialize(f)
+            }
+        }
+    )*};
+}
+
+named_choices!(Hypothesis => "hypothesis", Estimate => "estimate", Transfer => "transfer", TaskLearner => "learner", TaskEncoder => "encoder", Adapt => "adapt");
+
+/// The classifiers that try to tell two tasks apart.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Hypothesis {
+    /// Hyperplanes: they see differences in the mean.
+    #[default]
+    Linear,
+    /// Quadrics: they also see differences in spread and correlation.
+    Quadratic,
+    /// Sums of Gaussian bumps: they also see differences in shape.
+    Kernel,
+}
+
+/// How the classifier's success becomes a discrepancy, from 0 (alike) to 2 (told apart without error).
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Estimate {
+    /// Projects wide data; then `Training` if tasks have many rows for their columns and `HeldOut`
+    /// if not; but `Graded` if nearly every pair separates.
+    #[default]
+    Auto,
+    /// `2(1 − 2e)`, with `e` the error on the rows that the classifier was fitted on.
+    Training,
+    /// `2(1 − 2e)`, fitting on each half of the rows and counting errors on the other.
+    HeldOut,
+    /// Twice the correlation between a row's task and its score, once each standardised column is
+    /// blurred by unit noise. It never reaches 2, so it still ranks tasks that all separate.
+    Graded,
+}
+
+/// How tasks are compared.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct DiscrepancyOptions {
+    /// The class of classifiers.
+    pub hypothesis: Hypothesis,
+    /// How their success is measured.
+    pub estimate: Estimate,
+    /// Project to this many columns first. By default only wide data is projected.
+    pub components: Option<usize>,
+}
+
+impl DiscrepancyOptions {
+    /// The most columns that the classifier can take before its features pass 256.
+    pub(crate) fn max_columns(&self) -> usize {
+        if self.hypothesis == Hypothesis::Quadratic { 21 } else { 256 }
+    }
+
+    pub(crate) fn check(&self) -> Result<()> {
+        let (most, hypothesis) = (self.max_columns(), self.hypothesis);
+        ensure!(
+            self.components.is_none_or(|count| (1..=most).contains(&count)),
+            Options,
+            "components is {}; with the {hypothesis} hypothesis use 1 to {most}",
+            self.components.unwrap_or(0)
+        );
+        Ok(())
+    }
+}
+
+/// How a task learns from the labelled ones.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Transfer {
+    /// Weighted, pooled or their average, chosen by leaving labelled tasks out.
+    #[default]
+    Auto,
+    /// From a mixture of similar sources, whose weights minimise a bound on the error.
+    Weighted,
+    /// From the nearest source alone.
+    Nearest,
+    /// One model for all tasks, from all labelled rows.
+    Pooled,
+    /// One central model, and a penalised offset for each labelled task.
+    Central,
+}
+
+/// The loss of each task's model.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum TaskLearner {
+    /// Squared error: one small solve for each task.
+    #[default]
+    Ridge,
+    /// Log loss, for classes: an iterative fit for each task.
+    Logistic,
+}
+
+impl TaskLearner {
+    pub(crate) fn loss(self) -> MainLoss {
+        if self == Self::Ridge { MainLoss::Squared } else { MainLoss::Softmax }
+    }
+}
+
+/// The features in which each task's model is linear.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum TaskEncoder {
+    /// Either or both, chosen by leaving labelled tasks out.
+    #[default]
+    Auto,
+    /// The columns themselves.
+    Linear,
+    /// Gaussian-kernel similarities to centres, each the mean of five or more rows.
+    Kernel,
+}
+
+/// Whether a task's own unlabelled rows change its model, beyond its choice of sources.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Adapt {
+    /// Centring, self-training and smoothing, each where it helps labelled tasks that are left out.
+    #[default]
+    Auto,
+    /// They do not.
+    None,
+}

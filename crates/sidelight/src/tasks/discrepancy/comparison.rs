@@ -1,0 +1,209 @@
+//! The columns in which tasks are compared, and the estimate that suits them.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::{PackedTasks, Summary};
+use crate::data::limits;
+use crate::linear::{
+    Affine, Kernel, KernelFeatures, column_means, kernel_centres, map_blocks, principal_components,
+};
+use crate::matrix::Matrix;
+use crate::store::check_part;
+use crate::tasks::summary::Variation;
+use crate::tasks::{DiscrepancyOptions, Estimate, Hypothesis, Task, sample_sizes};
+use crate::tensor::Tensor;
+use crate::{Result, Run};
+
+/// λ, on standardised columns.
+const RIDGE: f32 = 1e-3;
+/// λ when "auto" holds rows out. Rows are then few, and a bare fit would follow their noise.
+const FEW_ROWS_RIDGE: f32 = 0.2;
+/// λ of the graded estimate: unit noise in each of the two samples.
+const BLUR: f32 = 2.0;
+const CENTRES: usize = 48;
+/// Rows from which the projection, the centres and the scale are learned.
+const LEARNING_ROWS: usize = 8192;
+/// Tasks that "auto" compares to see whether they all separate.
+const PROBED_TASKS: usize = 48;
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Expansion {
+    Linear,
+    Quadratic,
+    Kernel(KernelFeatures),
+}
+
+/// The learned map from a task's rows to its [`Summary`]: project, expand, standardise.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Comparison {
+    /// It reads this many leading columns.
+    pub columns: usize,
+    pub projection: Option<Affine>,
+    pub expansion: Expansion,
+    pub centre: Tensor<f32>,
+    pub factors: Tensor<f32>,
+    pub estimate: Estimate,
+    pub ridge: f32,
+}
+
+/// Principal components, after stretching each column by the share of its variance that lies between
+/// tasks. Without that, one column that tells tasks apart would be lost among many that do not.
+fn project(tasks: &[&Matrix], rows: &Matrix, count: usize, run: &Run) -> Result<Affine> {
+    let Variation { within, between, .. } = Variation::of(tasks);
+    let stretch = |(within, between): (&f64, &f64)| 1.0 + 10.0 * between / (within + between + 1e-30);
+    let stretches: Vec<f32> = within.iter().zip(&between).map(|pair| stretch(pair) as f32).collect();
+    let stretched = Matrix::from_fn(rows.rows(), rows.columns(), |i, j| rows[(i, j)] * stretches[j]);
+    let (mut projection, _) = principal_components(&stretched, count, run)?;
+    for (weights, stretch) in projection.weights.iter_rows_mut().zip(stretches) {
+        weights.iter_mut().for_each(|weight| *weight *= stretch);
+    }
+    Ok(projection)
+}
+
+impl Comparison {
+    /// Learns the map from the `leading` columns of the rows of some tasks, each in random order.
+    pub fn fit(tasks: &[&Matrix], leading: usize, options: &DiscrepancyOptions, run: &Run) -> Result<Self> {
+        let (mut rows, auto) = (Matrix::zeros(0, leading), options.estimate == Estimate::Auto);
+        for (task, count) in sample_sizes(tasks, LEARNING_ROWS) {
+            rows.append_rows(&tasks[task].view().row_range(0..count).column_range(0..leading).to_matrix());
+        }
+        let usual = if options.hypothesis == Hypothesis::Quadratic { 8 } else { 32 };
+        let columns = options.components.unwrap_or(if auto { usual } else { options.max_columns() });
+        let projection =
+            (rows.columns() > columns).then(|| project(tasks, &rows, columns, run)).transpose()?;
+        if projection.is_some() && !auto && options.components.is_none() {
+            run.warn(&format!(
+                "tasks are compared on {columns} components of their {} columns",
+                rows.columns()
+            ));
+        }
+        let (centre, factors) = Default::default();
+        let (expansion, estimate) = (Expansion::Linear, options.estimate);
+        let mut fitted =
+            Self { columns: leading, projection, expansion, centre, factors, estimate, ridge: RIDGE };
+        fitted.expansion = match options.hypothesis {
+            Hypothesis::Linear => Expansion::Linear,
+            Hypothesis::Quadratic => Expansion::Quadratic,
+            Hypothesis::Kernel => {
+                let mut random = run.random("discrepancy landmarks");
+                let projected = fitted.expand(&rows);
+                let centres = kernel_centres(&projected, CENTRES, limits::GROUP_ROWS, &mut random);
+                Expansion::Kernel(Kernel::gaussian(centres, &projected).whitened()?)
+            }
+        };
+        fitted.standardise(&fitted.expand(&rows));
+        if auto {
+            fitted.choose_estimate(tasks, run)?;
+        }
+        if fitted.estimate == Estimate::Graded {
+            fitted.ridge = BLUR;
+        }
+        Ok(fitted)
+    }
+
+    fn standardise(&mut self, rows: &Matrix) {
+        let (means, mut variances) = (column_means(rows, None), vec![0.0; rows.columns()]);
+        for row in rows.iter_rows() {
+            for ((variance, &value), mean) in variances.iter_mut().zip(row).zip(&means) {
+                *variance += (f64::from(value) - mean).powi(2) / rows.rows() as f64;
+            }
+        }
+        // A column that hardly varies here may be a rare category, or rounding: neither is blown up.
+        let least = (1e-4 * variances.iter().sum::<f64>() / variances.len() as f64).max(1e-12);
+        self.factors = variances.iter().map(|variance| variance.max(least).powf(-0.5) as f32).collect();
+        self.centre = means.iter().map(|&mean| mean as f32).collect();
+    }
+
+    fn choose_estimate(&mut self, tasks: &[&Matrix], run: &Run) -> Result<()> {
+        let mut sizes: Vec<usize> = tasks.iter().map(|task| task.rows()).collect();
+        sizes.sort_unstable();
+        (self.estimate, self.ridge) = match sizes[sizes.len() / 2] {
+            0..4 => (Estimate::Graded, BLUR),
+            rows if rows < 4 * (self.width() + 1) => (Estimate::HeldOut, FEW_ROWS_RIDGE),
+            _ => (Estimate::Training, RIDGE),
+        };
+        let probed = tasks.iter().step_by(tasks.len().div_ceil(PROBED_TASKS));
+        let probed: Vec<_> = probed.map(|task| self.summarise(task)).collect();
+        let (packed, count) = (PackedTasks::new(self, &probed), probed.len());
+        let separated = packed.against(&packed, run)?.values().iter().filter(|&&value| value > 1.9).count();
+        if count > 2 && 5 * separated > 4 * count * (count - 1) {
+            self.estimate = Estimate::Graded;
+        }
+        Ok(())
+    }
+
+    fn expand(&self, rows: &Matrix) -> Matrix {
+        let mut rows = Cow::Borrowed(rows);
+        if rows.columns() > self.columns {
+            rows = Cow::Owned(rows.view().column_range(0..self.columns).to_matrix());
+        }
+        if let Some(projection) = &self.projection {
+            rows = Cow::Owned(projection.apply(&rows));
+        }
+        match &self.expansion {
+            Expansion::Linear => rows.into_owned(),
+            Expansion::Kernel(kernel) => kernel.transform(&rows),
+            Expansion::Quadratic => {
+                let mut values = Vec::new();
+                for row in rows.iter_rows() {
+                    values.extend_from_slice(row);
+                    (0..row.len()).for_each(|i| values.extend(row[..=i].iter().map(|value| value * row[i])));
+                }
+                Matrix::new(rows.rows(), rows.columns() * (rows.columns() + 3) / 2, values)
+            }
+        }
+    }
+
+    /// The summary of a task with these rows, in random order.
+    pub fn summarise(&self, rows: &Matrix) -> Summary {
+        let mut rows = self.expand(rows);
+        for row in rows.iter_rows_mut() {
+            for ((value, centre), factor) in row.iter_mut().zip(self.centre.iter()).zip(self.factors.iter()) {
+                *value = ((*value - centre) * factor).clamp(-1e6, 1e6);
+            }
+        }
+        Summary::Rows(rows)
+    }
+
+    /// The summary of a task.
+    pub fn summary_of(&self, task: &Task) -> Summary {
+        task.remembered.clone().unwrap_or_else(|| self.summarise(task.rows()))
+    }
+
+    /// The summary of each of `tasks`.
+    pub fn summaries_of(&self, tasks: &[Task]) -> Vec<Summary> {
+        let block =
+            |block: Range<usize>| tasks[block].iter().map(|task| self.summary_of(task)).collect::<Vec<_>>();
+        map_blocks(tasks.len(), 64, block).into_iter().flatten().collect()
+    }
+
+    /// The columns of a summary.
+    pub fn width(&self) -> usize {
+        self.centre.len()
+    }
+
+    /// λ for each column, then for the intercept.
+    pub(super) fn ridges(&self) -> Vec<f32> {
+        [vec![self.ridge; self.width()], vec![RIDGE]].concat()
+    }
+
+    /// Checks a map read from a file, which must take rows of width `inputs`.
+    pub fn check(&self, inputs: usize) -> Result<()> {
+        let columns = match &self.projection {
+            Some(projection) => projection.check(inputs).map(|()| projection.outputs())?,
+            None => inputs,
+        };
+        let width = match &self.expansion {
+            Expansion::Linear => columns,
+            Expansion::Quadratic => columns.saturating_mul(columns + 3) / 2,
+            Expansion::Kernel(kernel) => kernel.check(columns).map(|()| kernel.width())?,
+        };
+        let fits = (1..=256).contains(&width) && [self.centre.len(), self.factors.len()] == [width; 2];
+        let known = self.estimate != Estimate::Auto && (RIDGE..=BLUR).contains(&self.ridge);
+        check_part(fits && known && self.columns == inputs, "settings for comparing tasks")
+    }
+}

@@ -1,0 +1,121 @@
+//! What a model keeps in place of its tasks' rows, and how rows are added to it.
+
+use super::GroupedRows;
+use super::grouped_rows::{Grouping, Pooled};
+use super::row_groups::ClassedRows;
+use crate::data::limits;
+use crate::matrix::Matrix;
+use crate::tasks::{Assignments, Centring, Reader};
+use crate::{Result, Run};
+
+/// The most labelled stand-ins of a task: as many as a search learns from.
+pub(super) const MAX_LABELLED_ROWS: usize = 12_000;
+
+/// The moments of every task's rows. A labelled row of a regressor has its label as a first column.
+#[derive(Debug, Clone, PartialEq)]
+pub struct TaskMoments {
+    pub labelled: GroupedRows,
+    pub unlabelled: GroupedRows,
+}
+
+/// Rows that a task has not had before.
+pub struct NewTask<'a> {
+    pub id: &'a str,
+    /// Row by row.
+    pub unlabelled: &'a [f32],
+    pub labelled: &'a [f32],
+    /// The class or the number of each labelled row.
+    pub labels: &'a [f32],
+}
+
+impl TaskMoments {
+    /// Of no rows.
+    pub fn new(reader: &Reader) -> Self {
+        let width = reader.width();
+        Self {
+            labelled: GroupedRows::new(width + usize::from(!reader.classifies())),
+            unlabelled: GroupedRows::new(width),
+        }
+    }
+
+    /// Adds the rows of different tasks. `pooled` gives the scores of rows whose task is not known.
+    pub fn add<'a>(
+        &mut self,
+        tasks: impl Iterator<Item = NewTask<'a>>,
+        reader: &Reader,
+        centring: &Centring,
+        pooled: Pooled<'_>,
+        run: &Run,
+    ) -> Result<()> {
+        let (mut labelled, mut unlabelled, width) = (Vec::new(), Vec::new(), reader.width());
+        let matrix = |values: &[f32]| Matrix::new(values.len() / width, width, values.to_vec());
+        let unclassed = |values: Matrix| ClassedRows { classes: vec![0; values.rows()], values };
+        for task in tasks {
+            if !task.unlabelled.is_empty() {
+                unlabelled.push((task.id, unclassed(matrix(task.unlabelled))));
+            }
+            if task.labels.is_empty() {
+                continue;
+            }
+            let (values, labels) = (matrix(task.labelled), task.labels);
+            labelled.push(match reader.classifies() {
+                true => (
+                    task.id,
+                    ClassedRows { values, classes: labels.iter().map(|&class| class as u32).collect() },
+                ),
+                false => (task.id, unclassed(Matrix::new(labels.len(), 1, labels.to_vec()).beside(&values))),
+            });
+        }
+        let earlier = [&self.labelled, &self.unlabelled].map(|rows| rows.pool.counts.clone());
+        let how =
+            Grouping { max_groups: reader.max_rows / limits::GROUP_ROWS, class_weights: &[], pooled: None };
+        self.unlabelled.add(&unlabelled, &how, run)?;
+        let how = Grouping {
+            max_groups: MAX_LABELLED_ROWS / limits::GROUP_ROWS,
+            class_weights: &reader.class_weights,
+            pooled: (!reader.classifies()).then_some(pooled),
+        };
+        self.labelled.add(&labelled, &how, run)?;
+        self.round_small_groups(&earlier, centring);
+        Ok(())
+    }
+
+    /// Where all tasks together have too few rows of a class for one group, its mean is rounded as a task's is. What
+    /// that takes off goes to the largest other group, or else the table's own mean would give it back.
+    fn round_small_groups(&mut self, earlier_counts: &[Vec<u32>; 2], centring: &Centring) {
+        let width = self.unlabelled.width();
+        let mut taken_off = vec![0.0; width];
+        for (rows, earlier) in [&mut self.labelled, &mut self.unlabelled].into_iter().zip(earlier_counts) {
+            let first = rows.width() - width;
+            for (group, &count) in rows.pool.counts.iter().enumerate() {
+                if (count as usize) < limits::GROUP_ROWS && earlier.get(group) != Some(&count) {
+                    let mean = &mut rows.pool.means.row_mut(group)[first..];
+                    let rounded: Vec<f32> = centring.rounded(count as usize, mean).collect();
+                    (0..width).for_each(|at| taken_off[at] += count as f32 * (mean[at] - rounded[at]));
+                    mean.copy_from_slice(&rounded);
+                }
+            }
+        }
+        let all = [&mut self.labelled, &mut self.unlabelled]
+            .into_iter()
+            .flat_map(|rows| rows.tasks.values_mut().map(|task| &mut task.own).chain([&mut rows.pool]));
+        let groups = all.flat_map(|groups| groups.counts.iter().zip(groups.means.iter_rows_mut()));
+        if let Some((&count, mean)) =
+            groups.filter(|(count, _)| **count as usize >= limits::GROUP_ROWS).max_by_key(|group| *group.0)
+        {
+            mean.iter_mut()
+                .rev()
+                .zip(taken_off.iter().rev())
+                .for_each(|(mean, sum)| *mean += sum / count as f32);
+        }
+    }
+
+    /// Whether, as read from a file, it describes rows that `reader` reads, of tasks that have these `assignments`.
+    pub fn is_valid(&self, reader: &Reader, assignments: &Assignments) -> bool {
+        let (width, classes) = (reader.width(), reader.classes().unwrap_or(1));
+        let is_known = |id: &String| assignments.position(id).is_some();
+        self.labelled.is_valid(width + usize::from(!reader.classifies()), classes)
+            && self.unlabelled.is_valid(width, 1)
+            && self.labelled.tasks.keys().chain(self.unlabelled.tasks.keys()).all(is_known)
+    }
+}

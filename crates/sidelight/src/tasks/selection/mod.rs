@@ -1,0 +1,7 @@
+//! Which tasks to label: among those at hand, and as new ones arrive.
+
+mod greedy;
+mod threshold;
+
+pub use greedy::{BudgetPoint, SourceSearch};
+pub use threshold::{DEFAULT_THRESHOLD, Trial, learn_threshold};

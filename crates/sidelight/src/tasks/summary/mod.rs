@@ -1,0 +1,25 @@
+//! From a table's rows to a bounded sample of each task, which merges across shards.
+
+mod centring;
+mod labelled;
+mod reader;
+mod row_ids;
+mod sampled_rows;
+mod samples;
+mod shard;
+mod sizes;
+mod task;
+mod task_ids;
+mod task_sample;
+
+pub use centring::{Centring, Level, Variation, round_mean};
+pub use labelled::Labelled;
+pub use reader::Reader;
+pub use row_ids::{NamedRow, hash_row};
+pub use sampled_rows::SampledRows;
+pub use samples::{Samples, task_key};
+pub use shard::{Shard, in_rounds};
+pub use sizes::{fair_share, leading_within, sample_sizes};
+pub use task::{Counts, Task, scrambled};
+pub use task_ids::{RowsByTask, task_ids};
+pub use task_sample::{MAX_SOURCES, TaskSample, choose_sources};

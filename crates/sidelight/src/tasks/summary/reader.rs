@@ -1,0 +1,118 @@
+//! How rows become representations, and pieces of tasks become [`Task`]s.
+
+use serde::{Deserialize, Serialize};
+
+use super::samples::Piece;
+use super::{Labelled, Level, Samples, Task, scrambled};
+use crate::data::{TargetCoding, limits, natural_order};
+use crate::encoder::FittedEncoder;
+use crate::features::Preprocessor;
+use crate::store::check_part;
+use crate::tensor::Tensor;
+use crate::{Result, Run};
+
+/// How rows become representations, and how many of a task's rows are kept.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Reader {
+    /// Columns to features.
+    pub preprocessor: Preprocessor,
+    /// Features to the representation.
+    pub encoder: FittedEncoder,
+    /// Tasks are compared on this many leading columns of it. Any others are the features themselves.
+    pub leading: usize,
+    /// Labels to targets; `None` if labels are ignored.
+    pub coding: Option<TargetCoding>,
+    /// The weight of each class; empty if they count alike.
+    pub class_weights: Tensor<f32>,
+    /// The most rows that stand for a task's inputs.
+    pub max_rows: usize,
+    /// The most labelled rows kept of a task.
+    pub max_labels: usize,
+    /// Decides which.
+    pub seed: u64,
+    /// The tasks whose side data trained the encoder, in the order of their ids. No search may score them with it.
+    pub side_tasks: Vec<String>,
+    /// Whether the encoder came fitted, on the labels or the side data of the rows that it now reads.
+    pub fitted_on_these_rows: bool,
+}
+
+impl Reader {
+    /// Reads `encoder`'s output for all rows, and no labels.
+    pub fn new(preprocessor: Preprocessor, encoder: FittedEncoder, run: &Run) -> Self {
+        let (leading, seed) = (encoder.width(), run.random("rows").next_u64());
+        let (max_rows, max_labels, class_weights) = (usize::MAX, usize::MAX, Tensor::default());
+        Self {
+            preprocessor,
+            encoder,
+            leading,
+            coding: None,
+            class_weights,
+            max_rows,
+            max_labels,
+            seed,
+            side_tasks: Vec::new(),
+            fitted_on_these_rows: false,
+        }
+    }
+
+    /// The columns of the representation.
+    pub fn width(&self) -> usize {
+        self.encoder.width()
+    }
+
+    /// Whether the encoder has learned from this task's side data.
+    pub fn has_seen_side_of(&self, task: &str) -> bool {
+        self.side_tasks.binary_search_by(|seen| natural_order(seen, task)).is_ok()
+    }
+
+    /// The scores that a model gives for a row: one for each class, or one for two classes or a number.
+    pub fn scores(&self) -> usize {
+        self.classes().filter(|&classes| classes > 2).unwrap_or(1)
+    }
+
+    /// Whether the labels are classes.
+    pub fn classifies(&self) -> bool {
+        matches!(self.coding, Some(TargetCoding::Classes { .. }))
+    }
+
+    /// The number of classes, if the labels are classes.
+    pub fn classes(&self) -> Option<usize> {
+        self.coding.as_ref().filter(|_| self.classifies()).map(TargetCoding::outputs)
+    }
+
+    /// The task that a whole piece describes.
+    pub fn task(&self, id: String, piece: Piece) -> Task {
+        let rows = piece.rows();
+        let level = Level { rows, mean: piece.sums.iter().map(|sum| (sum / rows as f64) as f32).collect() };
+        let [mut without, mut with] = piece.kinds;
+        let unlabelled = without.matrix(level.mean.len());
+        let unlabelled = unlabelled.take_rows(&scrambled(&unlabelled, &[], self.seed));
+        let labelled = (with.seen > 0).then(|| {
+            let inputs = with.matrix(level.mean.len());
+            let order = scrambled(&inputs, &with.labels, self.seed);
+            let labels: Vec<f32> = order.iter().map(|&row| with.labels[row]).collect();
+            let positions = order.iter().map(|&row| with.numbers[row] as usize).collect();
+            Labelled { positions, ..Labelled::new(inputs.take_rows(&order), &labels, self) }
+        });
+        let (labels, named) = (with.seen, piece.named);
+        Task { id, level, labels, unlabelled, labelled, named, ..Task::default() }.with_mixed_rows(self)
+    }
+
+    /// The tasks that whole pieces describe.
+    pub fn tasks(&self, samples: Samples) -> Vec<Task> {
+        samples.0.into_iter().map(|(id, piece)| self.task(id, piece)).collect()
+    }
+
+    /// Checks what was read from a file.
+    pub fn check(&self) -> Result<()> {
+        self.preprocessor.check()?;
+        self.encoder.check(self.preprocessor.width())?;
+        self.coding.iter().try_for_each(TargetCoding::check)?;
+        let classes = self.classes().unwrap_or(0);
+        let fits = (1..=self.width()).contains(&self.leading)
+            && [0, classes].contains(&self.class_weights.len())
+            && self.class_weights.iter().all(|&weight| weight > 0.0)
+            && self.max_rows.min(self.max_labels) >= limits::GROUP_ROWS;
+        check_part(fits, "settings for reading rows")
+    }
+}

@@ -1,0 +1,106 @@
+//! One task, as everything else here sees it.
+
+use super::{Labelled, Level, NamedRow, Reader};
+use crate::Result;
+use crate::linear::dot;
+use crate::matrix::Matrix;
+use crate::random::Random;
+use crate::tasks::Summary;
+
+/// A task's rows, and how many of them have a label.
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
+pub struct Counts {
+    pub rows: usize,
+    pub labels: usize,
+}
+
+/// A task's size and level, and samples of its rows in random order.
+#[derive(Debug, Clone, Default)]
+pub struct Task {
+    /// Its id.
+    pub id: String,
+    /// Where all its rows lie.
+    pub level: Level,
+    /// How many of them have a label.
+    pub labels: usize,
+    /// Rows without a label.
+    pub unlabelled: Matrix,
+    /// Rows with one.
+    pub labelled: Option<Labelled>,
+    /// Its labelled rows that came with an id, ascending.
+    pub named: Vec<NamedRow>,
+    /// If most of its rows are gone, the summary that they had.
+    pub remembered: Option<Summary>,
+    /// Whether some of its rows are made up from its moments.
+    pub has_stand_ins: bool,
+    /// If it has labels, both kinds of row in their true proportion. [`with_mixed_rows`](Self::with_mixed_rows) sets it.
+    pub mixed: Option<Matrix>,
+}
+
+/// A random order of `rows` that does not depend on the order they came in. `ties` tells equal rows apart.
+pub fn scrambled(rows: &Matrix, ties: &[f32], seed: u64) -> Vec<usize> {
+    let mut random = Random::new(seed);
+    let direction: Vec<f32> = (0..rows.columns()).map(|_| random.normal() as f32).collect();
+    let mut along: Vec<(f32, usize)> = rows.iter_rows().map(|row| dot(row, &direction)).zip(0..).collect();
+    along.sort_unstable_by(|a, b| {
+        let whole = |row: usize| (rows.row(row), ties.get(row));
+        a.0.total_cmp(&b.0).then_with(|| whole(a.1).partial_cmp(&whole(b.1)).unwrap_or(a.1.cmp(&b.1)))
+    });
+    random.shuffle(&mut along);
+    along.into_iter().map(|(_, row)| row).collect()
+}
+
+impl Task {
+    /// This task, ready for use once its rows have changed.
+    pub fn with_mixed_rows(mut self, reader: &Reader) -> Self {
+        let Self { level, labels, unlabelled, labelled, .. } = &mut self;
+        labelled.iter_mut().for_each(|labelled| labelled.level = level.clone());
+        self.mixed = labelled.as_ref().map(|labelled| {
+            let kept =
+                |rows: &Matrix, all: usize| if all == 0 { 1.0 } else { rows.rows() as f64 / all as f64 };
+            let others = level.rows - *labels;
+            let share = kept(&labelled.inputs, *labels).min(reader.max_rows as f64 / level.rows as f64);
+            let share = if unlabelled.rows() > 0 { share.min(kept(unlabelled, others)) } else { share };
+            let mut rows = labelled.inputs.head((share * *labels as f64).round().max(1.0) as usize);
+            rows.append_rows(&unlabelled.head((share * others as f64).round() as usize));
+            rows.take_rows(&scrambled(&rows, &[], reader.seed))
+        });
+        self.named.sort_unstable();
+        self
+    }
+
+    pub fn counts(&self) -> Counts {
+        Counts { rows: self.level.rows, labels: self.labels }
+    }
+
+    /// A sample of all its rows. It may be empty if the task is [`remembered`](Self::remembered).
+    pub fn rows(&self) -> &Matrix {
+        self.mixed.as_ref().unwrap_or(&self.unlabelled)
+    }
+
+    /// This task, had none of its rows a label.
+    pub fn without_labels(&self) -> Self {
+        Self {
+            labels: 0,
+            unlabelled: self.rows().clone(),
+            labelled: None,
+            named: Vec::new(),
+            mixed: None,
+            ..self.clone()
+        }
+    }
+
+    /// This task with each of its samples mapped by `encode`. Its level becomes that of its sample.
+    pub fn encoded(&self, encode: impl Fn(&Matrix) -> Result<Matrix>) -> Result<Self> {
+        let (unlabelled, mixed) = (encode(&self.unlabelled)?, self.mixed.as_ref().map(&encode).transpose()?);
+        let level = Level { rows: self.level.rows, ..Level::of(mixed.as_ref().unwrap_or(&unlabelled)) };
+        let labelled = |own: &Labelled| {
+            encode(&own.inputs).map(|inputs| Labelled { inputs, level: level.clone(), ..own.clone() })
+        };
+        let labelled = self.labelled.as_ref().map(labelled).transpose()?;
+        let (id, labels) = (self.id.clone(), self.labels);
+        Ok(Self { id, level, labels, unlabelled, labelled, mixed, ..Self::default() })
+    }
+}

@@ -1,0 +1,58 @@
+//! Rows with their task ids.
+
+use std::borrow::Cow;
+
+use crate::data::{Categories, MISSING, ValueKind};
+use crate::{Error, Result, ensure};
+
+/// The id of the one task that rows without ids make up.
+const ONLY_TASK: &str = "all";
+
+/// The ids of `rows` rows: those given, which must be complete, or one id for all.
+pub fn task_ids(given: Option<&Categories>, rows: usize) -> Result<Cow<'_, Categories>> {
+    let most = u32::MAX as usize;
+    ensure!(rows < most, Limit, "the table has {rows} rows and the limit is {most}; stream it in parts");
+    let Some(ids) = given else {
+        return Categories::from_codes(vec![ONLY_TASK.into()], vec![0; rows], ValueKind::Text)
+            .map(Cow::Owned);
+    };
+    let count = ids.len();
+    ensure!(
+        count == rows,
+        Input,
+        "task has {count} rows but the inputs have {rows}; give one id for each row"
+    );
+    match ids.codes().iter().position(|&code| code == MISSING) {
+        Some(row) => {
+            let problem = "the task id is missing; give every row a task, or drop the row".into();
+            Err(Error::Cell { column: "of task ids".into(), row, problem })
+        }
+        None => Ok(Cow::Borrowed(ids)),
+    }
+}
+
+/// The rows of each task.
+pub struct RowsByTask {
+    starts: Vec<u32>,
+    rows: Vec<u32>,
+}
+
+impl RowsByTask {
+    /// Sorts the rows by their ids, which come from [`task_ids`].
+    pub fn of(ids: &Categories) -> Self {
+        let mut starts = vec![0; ids.levels().len() + 1];
+        ids.codes().iter().for_each(|&code| starts[code as usize + 1] += 1);
+        (1..starts.len()).for_each(|task| starts[task] += starts[task - 1]);
+        let (mut next, mut rows) = (starts.clone(), vec![0; ids.len()]);
+        for (row, &code) in (0..).zip(ids.codes()) {
+            rows[next[code as usize] as usize] = row;
+            next[code as usize] += 1;
+        }
+        Self { starts, rows }
+    }
+
+    /// One task's rows, ascending.
+    pub fn rows(&self, task: usize) -> &[u32] {
+        &self.rows[self.starts[task] as usize..self.starts[task + 1] as usize]
+    }
+}

@@ -1,0 +1,44 @@
+//! A value that is worked out on first use, and is no part of its owner's identity.
+
+use std::sync::{Arc, OnceLock};
+
+use crate::Result;
+
+/// Clones share the value.
+pub struct Cached<T>(OnceLock<Arc<T>>);
+
+impl<T> Cached<T> {
+    /// The value, from `compute` if this is the first call that succeeds.
+    pub fn get_or_compute(&self, compute: impl FnOnce() -> Result<T>) -> Result<&T> {
+        if let Some(known) = self.0.get() {
+            return Ok(known);
+        }
+        // Not inside `get_or_init`: a thread that waits for others in `compute` may be handed this same job.
+        let value = Arc::new(compute()?);
+        Ok(self.0.get_or_init(|| value))
+    }
+}
+
+impl<T> Default for Cached<T> {
+    fn default() -> Self {
+        Self(OnceLock::new())
+    }
+}
+
+impl<T> Clone for Cached<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<T> PartialEq for Cached<T> {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl<T> std::fmt::Debug for Cached<T> {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("Cached")
+    }
+}

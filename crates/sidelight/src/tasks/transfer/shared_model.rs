@@ -1,0 +1,106 @@
+//! The part of a model of many tasks that does not grow with their number.
+
+use serde::{Deserialize, Serialize};
+
+use super::Basis;
+use crate::Result;
+use crate::matrix::Matrix;
+use crate::predictor::{Batch, Predictor, RowTasks, Shapes, Weighted};
+use crate::store::check_part;
+use crate::tasks::{Centring, Features, Reader, Sources, TaskBlend, TaskLearner, TaskMember};
+
+/// How rows are read, how tasks are weighed, and the predictor that all tasks share.
+///
+/// Each task adds its heads to that predictor, in tables: one for each member that weighs the sources task by task, and
+/// last one for the task's own offset.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct SharedModel {
+    pub reader: Reader,
+    pub sources: Sources,
+    pub centring: Centring,
+    pub blend: TaskBlend,
+    /// The predictor's encoders: one for each set of features in the blend.
+    pub bases: Vec<Basis>,
+    /// Of the representation.
+    pub predictor: Predictor,
+    pub learner: TaskLearner,
+    pub retain_rows: bool,
+}
+
+impl SharedModel {
+    /// The predictor of `blend`, given what each member says of a task about which nothing is known.
+    pub fn ensemble(
+        blend: &TaskBlend,
+        bases: &[Basis],
+        pooled: Vec<Predictor>,
+        reader: &Reader,
+    ) -> Predictor {
+        let (mut members, mut table) = (Vec::new(), 0);
+        for (member, mut predictor) in blend.members.iter().zip(pooled) {
+            let encoder = position_of(member.features, bases);
+            predictor.for_each_head(&mut |index, _| *index = encoder);
+            if member.is_individual() {
+                let fallback = predictor.heads_by_encoder().pop().map(|(_, head)| head);
+                predictor = Predictor::PerTask { encoder, table, fallback };
+                table += 1;
+            }
+            members.push(Weighted {
+                weight: member.weight,
+                predictor: predictor.centred_if(member.features.centred),
+            });
+        }
+        let features = blend.offset_features();
+        let offsets = Predictor::PerTask { encoder: position_of(features, bases), table, fallback: None };
+        members.push(Weighted { weight: 1.0, predictor: offsets.centred_if(features.centred) });
+        let predictor = Predictor::Ensemble(members);
+        let Some(classes) = reader.classes() else { return predictor };
+        let [calibration, with_own_labels] = blend.calibrations.map(|one| one.for_classes(classes));
+        Predictor::Calibrated {
+            predictor: predictor.into(),
+            calibration,
+            with_own_labels: Some(with_own_labels),
+        }
+    }
+
+    /// For each table of heads, the position of the basis that they weigh.
+    pub fn table_bases(&self) -> Vec<usize> {
+        let individual =
+            self.blend.members.iter().filter(|member| member.is_individual()).map(|member| member.features);
+        individual
+            .chain([self.blend.offset_features()])
+            .map(|features| position_of(features, &self.bases))
+            .collect()
+    }
+
+    /// These `rows` of the representation, ready for the predictor.
+    pub fn batch<'a>(&'a self, rows: &'a Matrix, tasks: &'a dyn RowTasks) -> Batch<'a> {
+        Batch::new(rows, self.bases.iter().map(|basis| &basis.encoder), tasks, self.reader.scores())
+    }
+
+    /// Checks what was read from a file.
+    pub fn check(&self) -> Result<()> {
+        self.reader.check()?;
+        let (width, scores) = (self.reader.width(), self.reader.scores());
+        self.sources.check(self.reader.leading)?;
+        self.centring.check(width)?;
+        self.bases.iter().try_for_each(|basis| basis.check(width))?;
+        let has_basis =
+            |member: &TaskMember| self.bases.iter().any(|basis| basis.features == member.features);
+        let fits = self.blend.check().is_ok()
+            && self.blend.members.iter().all(has_basis)
+            && (self.reader.classifies() || self.learner == TaskLearner::Ridge);
+        check_part(fits, "sources")?;
+        let (tables, widths) = (self.table_bases(), self.bases.iter().map(Basis::width).collect::<Vec<_>>());
+        let shapes = Shapes { encoders: &widths, tables: tables.len(), scores };
+        let outputs = [self.predictor.uncalibrated().check(&shapes)?, self.predictor.check(&shapes)?];
+        let reads_own = |(table, basis): (usize, &usize)| {
+            self.predictor.readers_of(table).iter().all(|read| read == basis)
+        };
+        let wanted = self.reader.coding.as_ref().map(|coding| [scores, coding.outputs()]);
+        check_part(wanted == Some(outputs) && tables.iter().enumerate().all(reads_own), "predictors")
+    }
+}
+
+fn position_of(features: Features, bases: &[Basis]) -> usize {
+    bases.iter().position(|basis| basis.features == features).unwrap_or(0)
+}

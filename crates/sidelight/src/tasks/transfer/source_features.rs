@@ -1,0 +1,183 @@
+//! Models from the sources' labelled rows, for any weights on the sources.
+//!
+//! A task's model minimises `Σ_i α_i · (mean loss on source i) + penalty · ‖W‖²`. For ridge that is a
+//! weighted sum of the sources' moments and one solve.
+
+use std::sync::OnceLock;
+
+use super::Basis;
+use crate::linear::{Affine, Cholesky, Kernel, Moments, cross_product, logistic, map_blocks, product};
+use crate::matrix::Matrix;
+use crate::tasks::effects::{weighted_rows, with_constant};
+use crate::tasks::{Centring, Labelled, TaskLearner, fair_share, leading_within};
+use crate::{Result, Run};
+
+/// Numbers that the sources' moments may take. Past it they are summed from rows each time.
+const MOMENT_VALUES: usize = 1 << 26;
+/// Numbers that the sources' features may take. Past it each source gives a sample of its rows.
+pub const FEATURE_VALUES: usize = 1 << 25;
+
+/// Labelled rows in one [`Basis`]: those of the sources, and then of other tasks, which only pooling uses.
+pub struct SourceFeatures {
+    pub basis: Basis,
+    /// The map that makes the features' inner products the kernel. Learning needs it; predicting does not.
+    whitening: Option<Matrix>,
+    /// With whitened features as inputs.
+    tasks: Vec<Labelled>,
+    moments: Vec<OnceLock<Moments>>,
+}
+
+impl SourceFeatures {
+    /// Finds the features of the rows of `sources`, and of as many of the `others` as take the same room.
+    pub fn new(
+        basis: Basis,
+        centring: &Centring,
+        sources: &[Labelled],
+        others: &[Labelled],
+        run: &Run,
+    ) -> Result<Self> {
+        let (whitening, width) = (basis.kernel().map(Kernel::whitening).transpose()?, basis.width());
+        let moments = sources
+            .iter()
+            .filter(|_| sources.len() * width * width <= MOMENT_VALUES)
+            .map(|_| OnceLock::new());
+        let mut features = Self { basis, whitening, tasks: Vec::new(), moments: moments.collect() };
+        let room = FEATURE_VALUES / width;
+        let most = fair_share(sources.iter().map(|source| source.inputs.rows()), room);
+        let tasks: Vec<&Labelled> = sources.iter().chain(leading_within(others, most, room)).collect();
+        let found = map_blocks(tasks.len(), 1, |task| {
+            run.check()?;
+            let (mut own, basis) = (tasks[task.start].head(most), &features.basis);
+            own.inputs = features.whiten(&basis.expand(&*basis.place(&own.inputs, centring, &own.level)?));
+            Ok(own)
+        });
+        features.tasks = found.into_iter().collect::<Result<_>>()?;
+        Ok(features)
+    }
+
+    /// What a penalty of 1 means here.
+    pub fn unit(&self) -> f64 {
+        if self.whitening.is_some() { 1.0 } else { self.basis.spread / self.basis.width() as f64 }
+    }
+
+    /// Features of the basis, as the learners take them.
+    pub fn whiten(&self, features: &Matrix) -> Matrix {
+        self.whitening.as_ref().map_or_else(|| features.clone(), |map| product(features.view(), map.view()))
+    }
+
+    /// A head on whitened features, as one on the basis's features.
+    pub fn unwhiten(&self, head: Affine) -> Affine {
+        self.whitening.as_ref().map(|map| head.after(map)).unwrap_or(head)
+    }
+
+    /// One task's rows: their inputs are whitened features.
+    pub fn task(&self, task: usize) -> &Labelled {
+        &self.tasks[task]
+    }
+
+    /// The rows of all tasks, in turn.
+    pub fn all(&self) -> Labelled {
+        self.stacked(&self.tasks.iter().map(|task| task.count as f64).enumerate().collect::<Vec<_>>())
+    }
+
+    /// The rows of the sources, each row weighted by `α_i / m_i`.
+    fn stacked(&self, weights: &[(usize, f64)]) -> Labelled {
+        let mut stack = self.tasks[0].take_rows(&[]);
+        for &(source, weight) in weights {
+            let source = &self.tasks[source];
+            stack.inputs.append_rows(&source.inputs);
+            stack.targets.append_rows(&source.targets);
+            stack
+                .weights
+                .extend(source.weights.iter().map(|own| own * (weight / source.count as f64) as f32));
+        }
+        stack
+    }
+
+    /// Works out each source's moments, where they fit in memory, ahead of many calls to [`fit`](Self::fit).
+    pub fn keep_moments(&self, run: &Run) -> Result<()> {
+        for (source, kept) in self.tasks.iter().zip(&self.moments).filter(|pair| pair.1.get().is_none()) {
+            run.check()?;
+            _ = kept.set(Moments::of(&source.inputs, &source.targets, Some(&source.weights)));
+        }
+        Ok(())
+    }
+
+    fn moments(&self, weights: &[(usize, f64)]) -> Moments {
+        let Labelled { inputs, targets, .. } = &self.tasks[0];
+        let mut total = Moments::zeros(inputs.columns(), targets.columns());
+        for &(source, weight) in weights {
+            let Some(moments) = self.moments.get(source).and_then(OnceLock::get) else {
+                let Labelled { inputs, targets, weights, .. } = self.stacked(weights);
+                return Moments::of(&inputs, &targets, Some(&weights));
+            };
+            total.add_scaled(weight / self.tasks[source].count as f64, moments);
+        }
+        total
+    }
+
+    /// The model for these weights and each of the `penalties`, on whitened features.
+    pub fn fit(
+        &self,
+        weights: &[(usize, f64)],
+        learner: TaskLearner,
+        penalties: &[f64],
+        run: &Run,
+    ) -> Result<Vec<Affine>> {
+        run.check()?;
+        if learner != TaskLearner::Logistic {
+            let moments = self.moments(weights);
+            return penalties
+                .iter()
+                .map(|&penalty| moments.ridge(penalty * self.unit() * moments.weight))
+                .collect();
+        }
+        let rows = self.stacked(weights);
+        let (weight, classes) = (rows.weight(), Labelled::one_hot(&rows.targets));
+        let fit = |&penalty: &f64| {
+            logistic(&rows.inputs, &classes, Some(&rows.weights), penalty * self.unit() * weight, run)
+                .map(|head| Labelled::to_scores(&head))
+        };
+        penalties.iter().map(fit).collect()
+    }
+
+    /// The `w` that minimises `Σ_i ‖y_i − X_i(w + v_i)‖² + ρ Σ_i ‖v_i‖²` and the usual penalty, jointly with
+    /// the offsets `v_i`. Solving for them leaves ridge on moments multiplied by `ρ (X_iᵀX_i + ρ)⁻¹`.
+    pub fn central(
+        &self,
+        keep: impl Fn(usize) -> bool,
+        penalty: f64,
+        own_penalty: f64,
+        run: &Run,
+    ) -> Result<Affine> {
+        let (rho, constant) = (own_penalty * self.basis.spread, self.basis.spread.sqrt());
+        let factor = |gram: &Matrix<f64>, ridge: f64| Cholesky::of_rounded(gram, ridge, gram.trace());
+        let (width, scores) = (self.tasks[0].inputs.columns(), self.tasks[0].targets.columns());
+        let (mut damped, mut weight) = (Matrix::<f64>::zeros(width + 1, width + 1 + scores), 0.0);
+        for (_, source) in self.tasks.iter().enumerate().filter(|(source, _)| keep(*source)) {
+            run.check()?;
+            let x = with_constant(&source.inputs, self.basis.spread);
+            let both = x.beside(&source.targets);
+            let solved = if x.rows() > width {
+                let sums = cross_product(&x, &both, Some(&source.weights));
+                factor(&sums.view().column_range(0..width + 1).to_matrix(), rho)?.solve(&sums)
+            } else {
+                // For few rows, `(XᵀX + ρ)⁻¹Xᵀ = Xᵀ(XXᵀ + ρ)⁻¹` is the smaller solve.
+                let (x, both) = (weighted_rows(&x, &source.weights), weighted_rows(&both, &source.weights));
+                product(x.t(), factor(&product(x.view(), x.t()), rho)?.solve(&both).view())
+            };
+            damped.add_scaled(rho, &solved);
+            weight += source.weight();
+        }
+        let (top, bottom) = (damped.view().row_range(0..width), damped.row(width));
+        let sums = |values: &[f64]| Matrix::from_fn(1, values.len(), |_, column| values[column] / constant);
+        let moments = Moments {
+            weight: bottom[width] / self.basis.spread,
+            x: sums(&bottom[..width]),
+            y: sums(&bottom[width + 1..]),
+            xx: top.column_range(0..width).to_matrix(),
+            xy: top.column_range(width + 1..width + 1 + scores).to_matrix(),
+        };
+        moments.ridge(penalty * self.unit() * weight)
+    }
+}

@@ -1,0 +1,133 @@
+//! Each task's source weights and fitted heads. They merge across shards.
+
+use serde::{Deserialize, Serialize};
+
+use super::SharedModel;
+use crate::data::{Table, natural_order};
+use crate::linear::{blocks, map_blocks};
+use crate::matrix::Matrix;
+use crate::predictor::RowTasks;
+use crate::store::Ragged;
+use crate::tasks::{Assignments, Centring, RetainedRows, Totals};
+use crate::{Result, Run};
+
+/// Rows that one thread scores at a time.
+const BLOCK_ROWS: usize = 1024;
+
+/// The part of a model that grows with the tasks.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct TaskModels {
+    /// Who learns from whom.
+    pub assignments: Assignments,
+    /// What is kept of their rows.
+    pub retained: RetainedRows,
+    /// The [tables](SharedModel) of heads, each with a run for every task. An empty run is no head.
+    pub heads: Vec<Ragged<f32>>,
+    /// The terms of the objective, with the sums that all tasks share.
+    pub totals: Totals,
+}
+
+/// Where one task's model is.
+#[derive(Clone, Copy)]
+pub struct TaskRef<'a> {
+    models: &'a TaskModels,
+    position: usize,
+}
+
+impl TaskModels {
+    /// The tasks of all `parts`, in turn.
+    pub fn joined(parts: impl IntoIterator<Item = Self>) -> Self {
+        let mut all = Self::default();
+        for part in parts {
+            all.assignments.append(part.assignments);
+            all.retained.append(&part.retained);
+            all.heads.resize_with(all.heads.len().max(part.heads.len()), Ragged::default);
+            all.heads.iter_mut().zip(&part.heads).for_each(|(heads, more)| heads.append(more));
+            all.totals.add(1.0, &part.totals);
+        }
+        all
+    }
+
+    /// In the order of their ids.
+    pub fn sorted(self) -> Self {
+        let ids = self.assignments.tasks();
+        if ids.is_sorted_by(|a, b| natural_order(a, b).is_lt()) {
+            return self;
+        }
+        let mut order: Vec<usize> = (0..ids.len()).collect();
+        order.sort_by(|&a, &b| natural_order(&ids[a], &ids[b]));
+        Self {
+            assignments: self.assignments.take(&order),
+            // A plan has neither heads nor rows.
+            retained: if self.heads.is_empty() {
+                RetainedRows::default()
+            } else {
+                self.retained.take(&order)
+            },
+            heads: self.heads.iter().map(|heads| heads.take(&order)).collect(),
+            totals: self.totals,
+        }
+    }
+
+    /// The task with this id, once they are [sorted](Self::sorted).
+    pub fn find(&self, id: &str) -> Option<TaskRef<'_>> {
+        self.assignments.position(id).map(|position| TaskRef { models: self, position })
+    }
+}
+
+/// The tasks of a block of rows; `None` for a row that gets the pooled model.
+struct BlockTasks<'a> {
+    tasks: Vec<Option<TaskRef<'a>>>,
+    centring: &'a Centring,
+}
+
+impl RowTasks for BlockTasks<'_> {
+    fn head(&self, row: usize, table: usize) -> &[f32] {
+        self.tasks[row].map_or(&[], |TaskRef { models, position }| models.heads[table].get(position))
+    }
+
+    fn centre(&self, row: usize, values: &mut [f32]) {
+        if let Some(TaskRef { models, position }) = self.tasks[row] {
+            self.centring.subtract_shift(
+                models.assignments.counts(position).rows,
+                models.retained.means.get(position),
+                values,
+            );
+        }
+    }
+
+    fn has_labels(&self, row: usize) -> bool {
+        self.tasks[row]
+            .is_some_and(|TaskRef { models, position }| models.assignments.counts(position).labels > 0)
+    }
+}
+
+impl SharedModel {
+    /// Each row's logits, or its standardised number, from the model of its `task`.
+    pub fn logits<'a>(
+        &self,
+        rows: &Table<'_>,
+        task: impl Fn(usize) -> Option<TaskRef<'a>> + Sync,
+        run: &Run,
+    ) -> Result<Matrix> {
+        let bound = self.reader.preprocessor.bind(rows)?;
+        let outputs = self.reader.classes().unwrap_or(1);
+        let mut all = Vec::with_capacity(rows.rows() * outputs);
+        for round in blocks(rows.rows(), 64 * BLOCK_ROWS) {
+            run.report("predicting", round.start, rows.rows())?;
+            let parts = map_blocks(round.len(), BLOCK_ROWS, |block| {
+                let first = round.start + block.start;
+                let tasks = BlockTasks {
+                    tasks: (first..first + block.len()).map(&task).collect(),
+                    centring: &self.centring,
+                };
+                let features = bound.features(block.len(), |position| first + position)?;
+                self.batch(&*self.reader.encoder.apply(&features)?, &tasks).scores(&self.predictor)
+            });
+            for part in parts {
+                all.extend_from_slice(part?.values());
+            }
+        }
+        Ok(Matrix::new(rows.rows(), outputs, all))
+    }
+}

@@ -15,6 +15,11 @@ use crate::{Result, Run};
 
 /// The most values of a computed representation that a head is fitted on; past it, rows are sampled.
 const MOST_VALUES: usize = 1 << 26;
+/// A head is fitted under dropout to at most this many labelled rows. On the characters, dropout gained up
+/// to 10 points with 20 or 100 labels, and nothing on average with 2,000.
+const MAX_DROPOUT_ROWS: usize = 1000;
+/// The dropped-out copies, of all rows together, that stand for the expectation: at least four of each row.
+const DROPOUT_COPIES: usize = 4 * MAX_DROPOUT_ROWS;
 
 /// The head for `encoder`, which stays as it is. `problem` has labels.
 pub fn solve_head(
@@ -43,7 +48,11 @@ pub fn solve_head(
             ));
         }
     }
-    let (head, penalty) = convex_head(&labelled, main.loss == Loss::Squared, recipe.penalty, run)?;
+    let (mut head, penalty) = convex_head(&labelled, main.loss == Loss::Squared, recipe.penalty, run)?;
+    let dropout = recipe.encoder.dropout();
+    if main.loss == Loss::Softmax && dropout > 0.0 && rows.len() <= MAX_DROPOUT_ROWS {
+        head = logistic_under_dropout(&labelled, dropout, penalty, run)?;
+    }
     if main.loss != Loss::Hinge && main.costs.is_none() {
         return Ok((head, Vec::new()));
     }
@@ -73,6 +82,22 @@ fn convex_head(
     };
     let penalty = penalty.map_or_else(|| tune_logistic(x, soft, &weights, run), Ok)?;
     Ok((logistic(x, soft, Some(&weights), penalty, run)?, penalty))
+}
+
+/// Logistic regression on the expected loss when each unit is dropped with chance `dropout`.
+///
+/// The encoder was trained under that dropout, so it says each thing with many units. A few labels pick
+/// out some of those by accident, unless the head too must do without any one of them.
+fn logistic_under_dropout(labelled: &Problem<'_>, dropout: f32, penalty: f64, run: &Run) -> Result<Affine> {
+    let (count, mut random) = (labelled.rows(), run.random("head dropout"));
+    let copies = DROPOUT_COPIES.min(MOST_VALUES / labelled.features.columns()).div_ceil(count);
+    let rows: Vec<usize> = (0..count).cycle().take(copies * count).collect();
+    let mut repeated = labelled.view().take_rows(&rows);
+    for value in repeated.features.to_mut().values_mut() {
+        *value *= f32::from(random.uniform() >= f64::from(dropout)) / (1.0 - dropout);
+    }
+    // The loss is a sum over rows, so the penalty grows with the copies.
+    Ok(convex_head(&repeated, false, Some(copies as f64 * penalty), run)?.0)
 }
 
 /// Descends from the logistic head on a loss that has no solver: the hinge, or an expected cost.

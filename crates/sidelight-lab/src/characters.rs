@@ -1,23 +1,24 @@
 //! The handwritten characters of Jonschkowski, Höfer and Brock, with the pen's path as side data.
 
-use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use sidelight::patterns::{Direct, MultiTask, MultiView};
-use sidelight::unstable::data::{MISSING, Target};
-use sidelight::unstable::side::{Problem, Recipe, Trained, train, train_heads};
 use sidelight::{
-    Categories, EncoderOptions, Error, ImageShape, MainLoss, Optimizer, Pattern, Procedure, Result, Run,
-    Table,
+    Categories, EncoderOptions, Error, ImageShape, Optimizer, Pattern, Procedure, Result, Run, SideData,
+    SideOptions, Table, fit_side,
 };
-use sidelight_engines::linear::{argmax, kmeans};
+use sidelight_engines::linear::kmeans;
 use sidelight_engines::matrix::Matrix;
 use sidelight_engines::random::Random;
 
+use crate::autoencoder::{Autoencoder, BATCH_SIZE, LEARNING_RATE};
 use crate::drawing::{SIZE, draw};
 use crate::experiment::{Experiment, Method, Outline};
-use crate::rows::table;
+use crate::rows::{accuracy, labels, table};
 
+const SHAPE: ImageShape = ImageShape { height: SIZE, width: SIZE, channels: 1 };
+/// The paper's 100 epochs at the full rate, and 10 at a tenth of it.
+const EPOCHS: usize = 110;
 const POINTS: usize = 32;
 const CLUSTERS: usize = 32;
 /// For each letter, the strokes kept for testing, and the images drawn for each of training and testing.
@@ -65,6 +66,16 @@ struct Split {
     strokes: Matrix,
 }
 
+impl Split {
+    fn table(&self) -> Result<Table<'_>> {
+        table(&self.images)?.with_image_shape(SHAPE)
+    }
+
+    fn letters(&self) -> Vec<u32> {
+        (0..self.images.rows()).map(|row| (row / IMAGES) as u32).collect()
+    }
+}
+
 impl Characters {
     /// From labelled strokes.
     pub fn new(strokes: &[Stroke]) -> Result<Self> {
@@ -110,48 +121,56 @@ enum Side {
     ImageCluster,
 }
 
-/// Methods that share one pre-training, or one method that has none.
-struct Family {
-    panel: &'static str,
-    name: &'static str,
-    side: Side,
-    pattern: Option<Pattern>,
-    procedures: Vec<Procedure>,
+enum Learner {
+    Autoencoder,
+    /// The paper's network, through [`fit_side`].
+    Network {
+        side: Side,
+        patterns: Vec<Pattern>,
+        procedure: Procedure,
+    },
 }
 
-fn families() -> Vec<Family> {
-    let baseline = |name, side, pattern| Family {
-        panel: "",
-        name,
-        side,
-        pattern,
-        procedures: vec![Procedure::Finetune],
-    };
+fn learners() -> Vec<(Method, Learner)> {
+    let network = |side, patterns, procedure| Learner::Network { side, patterns, procedure };
     let mut all = vec![
-        Family { procedures: vec![Procedure::Simultaneous], ..baseline("labels alone", Side::None, None) },
-        baseline("autoencoder", Side::None, None),
-        baseline("clusters of the images", Side::ImageCluster, Some(MultiTask::default().into())),
+        (Method::new("", "labels alone"), network(Side::None, Vec::new(), Procedure::Auto)),
+        (Method::new("", "autoencoder"), Learner::Autoencoder),
+        (
+            Method::new("", "clusters of the images"),
+            network(Side::ImageCluster, vec![MultiTask::default().into()], Procedure::Finetune),
+        ),
     ];
-    for (panel, side, short) in [
-        ("clusters", Side::StrokeCluster, Side::StrokeCluster),
-        ("continuous", Side::Stroke, Side::ShortStroke),
+    let every = [Procedure::Decoupled, Procedure::Finetune, Procedure::Simultaneous];
+    // Multi-view has no option to cluster its side data, so it is given the clusters.
+    for (panel, clusters, direct_side, view_side) in [
+        ("clusters", Some(CLUSTERS), Side::Stroke, Side::StrokeCluster),
+        ("continuous", None, Side::ShortStroke, Side::Stroke),
     ] {
         let view = MultiView::default().hidden(vec![32, 32]).dropout(0.5).unit_variance(false);
-        let patterns: [(Pattern, Side, f64); 3] = [
-            (MultiTask::default().into(), side, 1.0),
-            (Direct::default().into(), short, 1.0),
-            (view.into(), side, 0.05 / 0.95),
+        let patterns: [(Pattern, Side, f64, &[Procedure]); 3] = [
+            (MultiTask::default().clusters(clusters).into(), Side::Stroke, 1.0, &every),
+            (Direct::default().clusters(clusters).into(), direct_side, 1.0, &every),
+            (view.into(), view_side, 0.05 / 0.95, &[Procedure::Simultaneous]),
         ];
-        for (pattern, side, weight) in patterns {
-            let (name, pattern) = (pattern.name(), Some(pattern.weight(weight)));
-            if name != "multi-view" {
-                let procedures = vec![Procedure::Decoupled, Procedure::Finetune];
-                all.push(Family { panel, name, side, pattern: pattern.clone(), procedures });
+        for (pattern, side, weight, procedures) in patterns {
+            for &procedure in procedures {
+                let method = Method::new(panel, format!("{}, {procedure}", pattern.name()));
+                all.push((method, network(side, vec![pattern.clone().weight(weight)], procedure)));
             }
-            all.push(Family { panel, name, side, pattern, procedures: vec![Procedure::Simultaneous] });
         }
     }
     all
+}
+
+/// The paper's network and training.
+fn options(patterns: Vec<Pattern>, procedure: Procedure, epochs: usize) -> SideOptions {
+    let mut options = SideOptions::default();
+    (options.pattern, options.procedure) = (Some(patterns), procedure);
+    (options.encoder, options.optimizer) = (EncoderOptions::conv(), Some(Optimizer::Nesterov));
+    (options.learning_rate, options.batch_size) = (Some(LEARNING_RATE), Some(BATCH_SIZE));
+    options.epochs = Some(epochs);
+    options
 }
 
 fn side_table<'a>(side: Side, data: &'a Split, run: &Run) -> Result<Option<Table<'a>>> {
@@ -184,57 +203,37 @@ impl Experiment for Characters {
     }
 
     fn families(&self) -> Vec<Vec<Method>> {
-        let methods = |Family { panel, name, procedures, .. }: Family| {
-            let title =
-                |procedure| if panel.is_empty() { name.to_owned() } else { format!("{name}, {procedure}") };
-            procedures.into_iter().map(|procedure| Method::new(panel, title(procedure))).collect()
-        };
-        families().into_iter().map(methods).collect()
+        learners().into_iter().map(|(method, _)| vec![method]).collect()
     }
 
     fn measure(&self, family: usize, wanted: &[(usize, usize)], quick: bool, run: &Run) -> Result<Vec<f64>> {
-        let (family, [data, test]) = (&families()[family], self.draw(run.random("images")));
-        let recipe = Recipe {
-            patterns: family.pattern.iter().cloned().collect(),
-            procedure: family.procedures[0],
-            encoder: EncoderOptions::conv(),
-            loss: MainLoss::Softmax,
-            optimizer: Some(Optimizer::Nesterov),
-            learning_rate: Some(0.003),
-            batch_size: Some(20),
-            epochs: Some(if quick { 11 } else { 110 }),
-            head_by_descent: true,
-            autoencoder: family.name == "autoencoder",
-            ..Recipe::default()
-        };
-        let side = side_table(family.side, &data, run)?;
-        let variant = |&(member, labels): &(usize, usize)| {
-            let code = |row: usize| if row % IMAGES < labels { (row / IMAGES) as u32 } else { MISSING };
-            let target = Target::Classes {
-                codes: (0..data.images.rows()).map(code).collect(),
-                count: self.letters.len(),
-            };
-            let problem = Problem {
-                image: Some(ImageShape { height: SIZE, width: SIZE, channels: 1 }),
-                target: Some(Cow::Owned(target)),
-                side: side.as_ref().map(Cow::Borrowed),
-                ..Problem::new(&data.images)
-            };
-            (problem, Recipe { procedure: family.procedures[member], ..recipe.clone() })
-        };
-        let variants: Vec<_> = wanted.iter().map(variant).collect();
-        let models = match recipe.procedure {
-            Procedure::Simultaneous => {
-                variants.iter().map(|(problem, recipe)| train(problem, recipe, run)).collect()
+        let ([data, test], epochs) =
+            (self.draw(run.random("images")), if quick { EPOCHS / 10 } else { EPOCHS });
+        let (letters, test_letters) = (data.letters(), test.letters());
+        let sizes = wanted.iter().map(|&(_, size)| size);
+        match learners().swap_remove(family).1 {
+            Learner::Autoencoder => {
+                let pretrained = Autoencoder::pretrain(&data.images, SHAPE, epochs, run)?;
+                let score = |size| {
+                    let labelled = (0..letters.len()).filter(|row| row % IMAGES < size).collect();
+                    let found = pretrained.clone().classify(&letters, labelled, &test.images, run)?;
+                    let right = found.iter().zip(&test_letters).filter(|(found, letter)| found == letter);
+                    Ok(right.count() as f64 / found.len() as f64)
+                };
+                sizes.map(score).collect()
             }
-            _ => train_heads(&variants[0].0, &recipe, &variants, run),
-        };
-        let accuracy = |Trained { encoder, head, .. }: Trained| {
-            let scores = head.iter().fold(encoder.transform(&test.images)?, |rows, head| head.apply(&rows));
-            let right = scores.iter_rows().enumerate().filter(|(row, scores)| argmax(scores) == row / IMAGES);
-            Ok(right.count() as f64 / scores.rows() as f64)
-        };
-        models?.into_iter().map(accuracy).collect()
+            Learner::Network { side, patterns, procedure } => {
+                let (images, side) = (data.table()?, side_table(side, &data, run)?);
+                let options = options(patterns, procedure, epochs);
+                let score = |size| {
+                    let labels = labels(&letters, |row| row % IMAGES < size);
+                    let model =
+                        fit_side(&SideData::new(&images).labels(&labels).side(side.as_ref()), &options, run)?;
+                    Ok(accuracy(&model.predict(&test.table()?, run)?, &test_letters))
+                };
+                sizes.map(score).collect()
+            }
+        }
     }
 
     fn fingerprint(&self) -> u64 {

@@ -2,6 +2,7 @@
 //!
 //! This crate serves the command line. Its interface may change in any release.
 
+mod autoencoder;
 mod characters;
 mod circle;
 pub mod demo;

@@ -28,7 +28,7 @@ pub use labelling::{Labeller, Space, mean_label, train_student};
 pub use problem::Problem;
 pub use recipe::Recipe;
 pub use sampler::Sampler;
-pub use train::{Trained, train, train_heads};
+pub use train::{Trained, train};
 
 pub use options::{Id, MainLoss, Pattern, PatternKind, Procedure, kinds as patterns};
 pub use plan::usual_width;

@@ -57,7 +57,7 @@ impl Recipe {
 
     /// Whether the labels alone shape the representation.
     pub(super) fn is_plain(&self) -> bool {
-        self.shaping().next().is_none() && !self.autoencoder
+        self.shaping().next().is_none()
     }
 
     pub(super) fn uses_head(&self) -> bool {
@@ -77,7 +77,7 @@ impl Recipe {
     /// Whether irrelevance is alone on fixed features, where it is an orthogonality of two linear maps.
     pub(super) fn is_linear_irrelevance(&self) -> bool {
         let irrelevance = |pattern: &Pattern| matches!(pattern.kind, PatternKind::Irrelevance(_));
-        self.encoder.is_linear() && !self.autoencoder && self.shaping().map(irrelevance).eq([true])
+        self.encoder.is_linear() && self.shaping().map(irrelevance).eq([true])
     }
 
     /// Why this pattern cannot be trained before the head, if it cannot.
@@ -214,11 +214,6 @@ pub fn side_terms<'a>(
             free = free.max(start + term.width());
         }
         terms.push(Placed { name, term, start, weight: pattern.weight.map(|weight| weight as f32) });
-    }
-    if recipe.autoencoder {
-        let term = context(terms.len(), width.or(Some(free).filter(|&free| free > 0))).autoencoder()?;
-        free = free.max(term.width());
-        terms.push(Placed { name: "autoencoder", term, start: 0, weight: None });
     }
     Ok((terms, width.unwrap_or(free)))
 }

@@ -38,11 +38,6 @@ pub struct Recipe {
     pub penalty: Option<f64>,
     /// Multiplies the default number of steps.
     pub effort: f64,
-    /// Trains a decoupled network's head by descent under dropout, as Jonschkowski, Höfer and
-    /// Brock do, and not by a converged solver.
-    pub head_by_descent: bool,
-    /// Adds an autoencoder's loss, which needs no side data.
-    pub autoencoder: bool,
 }
 
 impl Default for Recipe {
@@ -58,8 +53,6 @@ impl Default for Recipe {
             epochs: None,
             penalty: None,
             effort: 1.0,
-            head_by_descent: false,
-            autoencoder: false,
         }
     }
 }

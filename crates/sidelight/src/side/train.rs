@@ -39,30 +39,7 @@ pub fn train(problem: &Problem<'_>, recipe: &Recipe, run: &Run) -> Result<Traine
     };
     let fixed = recipe.encoder.fixed_features(&problem.features, &run.random("encoder"))?;
     let inputs = Inputs { problem, fixed: &fixed, run };
-    if joint {
-        simultaneous(inputs, recipe)
-    } else {
-        Pretrained::new(inputs, recipe)?.finish(problem, recipe, run)
-    }
-}
-
-/// Trains the representation once, and then a decoupled or fine-tuned head for each of `variants`:
-/// the same rows with other labels, under a recipe that differs only in how the head is trained.
-pub fn train_heads(
-    problem: &Problem<'_>,
-    recipe: &Recipe,
-    variants: &[(Problem<'_>, Recipe)],
-    run: &Run,
-) -> Result<Vec<Trained>> {
-    problem.check()?;
-    let problem = &problem.view();
-    let recipe = &recipe.resolved(problem)?;
-    let fixed = recipe.encoder.fixed_features(&problem.features, &run.random("encoder"))?;
-    let pretrained = Pretrained::new(Inputs { problem, fixed: &fixed, run }, recipe)?;
-    variants
-        .iter()
-        .map(|(problem, recipe)| pretrained.finish(problem, &recipe.resolved(problem)?, run))
-        .collect()
+    if joint { simultaneous(inputs, recipe) } else { Pretrained::new(inputs, recipe)?.finish(recipe) }
 }
 
 /// The encoder before any descent, with its side terms.
@@ -229,57 +206,42 @@ impl<'a> Pretrained<'a> {
     }
 
     /// The head alone on the main loss; then, to fine-tune, the encoder with it.
-    fn finish(&self, problem: &Problem<'_>, recipe: &Recipe, run: &Run) -> Result<Trained> {
-        let (problem, mut losses) = (&problem.view(), self.losses.clone());
+    fn finish(self, recipe: &Recipe) -> Result<Trained> {
+        let Self { inputs, mut encoder, descended, solved, mut losses } = self;
+        let (Inputs { problem, run, .. }, width) = (inputs, encoder.width());
         let finetune = recipe.procedure == Procedure::Finetune && !recipe.is_plain();
-        let by_descent = recipe.head_by_descent && self.descended.is_some();
-        let mut encoder = self.encoder.clone();
-        if recipe.head_sees_inputs() && !finetune && !by_descent {
-            encoder = outweighing_inputs(encoder, self.inputs)?;
+        if recipe.head_sees_inputs() && !finetune {
+            encoder = outweighing_inputs(encoder, inputs)?;
         }
         let seen = as_seen(encoder, problem, recipe);
         if problem.target.is_none() {
             return Ok(Trained { encoder: seen, head: None, losses });
         }
-        let solved = (!by_descent).then(|| solve_head(problem, recipe, &seen, run)).transpose()?;
-        let solved = solved.map(|(head, curves)| {
-            losses.extend(curves);
-            head
-        });
-        if !finetune && !by_descent {
-            return Ok(Trained { encoder: seen, head: solved, losses });
+        let (solved_head, curves) = solve_head(problem, recipe, &seen, run)?;
+        losses.extend(curves);
+        if !finetune {
+            return Ok(Trained { encoder: seen, head: Some(solved_head), losses });
         }
 
-        let main = Supervised::new(problem, recipe, self.encoder.width(), run)?;
+        let main = Supervised::new(problem, recipe, width, run)?;
         let (mut head, update) = (new_head(&main, recipe, run), recipe.update());
-
-        let mut encoder: BoxedEncoder<'a> = match &self.descended {
-            Some(encoder) => encoder.copy()?,
+        head.set_affine(0, &solved_head);
+        let mut encoder: BoxedEncoder<'a> = match descended {
+            Some(encoder) => encoder,
             None => {
-                let starts: Vec<_> = self.solved.iter().map(|map| (0, map.clone())).collect();
-                Box::new(LinearEncoder::trained(self.inputs, self.encoder.width(), &starts, update)?)
+                let starts: Vec<_> = solved.into_iter().map(|map| (0, map)).collect();
+                Box::new(LinearEncoder::trained(inputs, width, &starts, update)?)
             }
         };
         encoder.restart(update)?;
-        solved.iter().for_each(|solved| head.set_affine(0, solved));
         let mut descent = Descent {
             encoder: &mut *encoder,
             terms: &mut [main_term(main)],
             head: Some(&mut head),
             easing: None,
         };
-        if by_descent {
-            losses.extend(descent.run("training the head", recipe.pace(descent.per_epoch()), true, run)?);
-            descent.head.iter_mut().for_each(|head| head.restart(update));
-        }
-        if finetune {
-            losses.extend(descent.run(
-                "fine-tuning",
-                recipe.finetuning_pace(descent.per_epoch()),
-                false,
-                run,
-            )?);
-        }
+        let pace = recipe.finetuning_pace(descent.per_epoch());
+        losses.extend(descent.run("fine-tuning", pace, false, run)?);
         Ok(Trained {
             encoder: as_seen(encoder.freeze()?, problem, recipe),
             head: Some(affine_of(&head)?),

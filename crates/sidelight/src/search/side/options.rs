@@ -244,7 +244,6 @@ impl SideOptions {
             epochs: self.epochs,
             penalty: member.penalty,
             effort: self.effort,
-            ..Recipe::default()
         }
     }
 }

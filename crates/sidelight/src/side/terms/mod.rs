@@ -119,11 +119,6 @@ impl<'a> Context<'a> {
         }))
     }
 
-    /// The term that rebuilds each row from its representation.
-    pub fn autoencoder(&self) -> Result<BoxedTerm<'a>> {
-        autoencoder::build(self)
-    }
-
     fn side(&self, pattern: &Pattern) -> Result<&'a Table<'a>> {
         self.problem.side.as_deref().ok_or_else(|| {
             Error::Input(format!(

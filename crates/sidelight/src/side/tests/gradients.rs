@@ -96,10 +96,7 @@ fn check_pattern(problem: &Problem<'_>, pattern: &str, encoder: &str) {
         (problem.view(), Recipe { batch_size: Some(12), ..recipe(pattern, encoder, "auto") });
     let context =
         Context { problem: &problem, recipe: &recipe, width: Some(WIDTH), inputs: WIDTH, run: Run::new() };
-    let mut term = match recipe.patterns.first() {
-        Some(pattern) => context.term(pattern).unwrap().unwrap(),
-        None => context.autoencoder().unwrap(),
-    };
+    let mut term = context.term(&recipe.patterns[0]).unwrap().unwrap();
     check(pattern, &mut *term, (WIDTH, problem.target.as_ref().unwrap().outputs()));
 }
 
@@ -107,7 +104,6 @@ fn check_pattern(problem: &Problem<'_>, pattern: &str, encoder: &str) {
 fn side_losses() {
     let world = World::new(1);
     let patterns = [
-        "",
         "direct:columns=u+v",
         "direct:columns=u+v+du+dv",
         "direct:columns=u+v,knowledge_transfer=3",

@@ -109,10 +109,6 @@ fn decoupled_keeps_the_representation_and_finetune_moves_it() {
     let unlabelled = train(&Problem { target: None, ..world.problem() }, &with("auto"), &Run::new()).unwrap();
     assert_eq!(unlabelled.head, None);
     assert_eq!(world.train(&with("decoupled")).unwrap().encoder, unlabelled.encoder);
-    assert_eq!(
-        world.train(&Recipe { head_by_descent: true, ..with("decoupled") }).unwrap().encoder,
-        unlabelled.encoder
-    );
     assert_ne!(world.train(&with("finetune")).unwrap().encoder, unlabelled.encoder);
 }
 

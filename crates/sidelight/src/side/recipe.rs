@@ -107,7 +107,9 @@ impl Recipe {
             _ => (1e-2, MOST_STEPS),
         };
         let usual_rate = if self.optimizer == Some(Optimizer::Nesterov) { 1e-2 } else { adam_rate };
-        let slow = self.patterns.iter().any(Pattern::is_slow_to_learn);
+        // A dense network would spend the extra steps on memorising the rows, and lose its first guess.
+        let dense = matches!(self.encoder, EncoderOptions::Dense { .. });
+        let slow = !dense && self.patterns.iter().any(Pattern::is_slow_to_learn);
         let fewest_steps = if slow { most_steps } else { FEWEST_STEPS };
         let usual_steps = (USUAL_EPOCHS * per_epoch).clamp(fewest_steps, most_steps) as f64 * self.effort;
         Pace {

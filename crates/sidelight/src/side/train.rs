@@ -7,15 +7,17 @@ use super::linear_encoder::LinearEncoder;
 use super::options::Procedure;
 use super::plan::side_terms;
 use super::recipe::Pace;
-use super::terms::Supervised;
-use super::{Problem, Recipe};
-use crate::encoder::{Blueprint, BoxedEncoder, FittedEncoder};
+use super::terms::{Direct, Supervised};
+use super::{Problem, Recipe, Sampler};
+use crate::encoder::{Blueprint, BoxedEncoder, Encoder, EncoderOptions, FittedEncoder};
 use crate::linear::{Affine, default_gamma};
 use crate::matrix::Matrix;
 use crate::{Result, Run};
 
 /// The least share of its gradient with which the main loss pulls on the encoder beside side losses.
 const LEAST_PULL: f32 = 0.01;
+/// The most steps of a warm-up, which has only a linear map to catch up with.
+const WARM_UP_STEPS: usize = 500;
 
 /// A trained model.
 #[derive(Debug, Clone, PartialEq)]
@@ -50,6 +52,8 @@ struct Start<'a> {
     network: Option<BoxedEncoder<'a>>,
     /// The closed forms of a linear encoder's terms, each with its first unit. No two share a unit.
     solved: Vec<(usize, Affine)>,
+    /// Likewise the first guesses of terms that would stall from a random start.
+    guessed: Vec<(usize, Affine)>,
 }
 
 impl<'a> Start<'a> {
@@ -67,7 +71,7 @@ impl<'a> Start<'a> {
         let network = network.transpose()?;
         let stated = recipe.encoder.width().filter(|_| !recipe.is_linear_irrelevance());
         let width = network.as_ref().map(|network| network.width()).or(stated);
-        let (terms, width) = side_terms(problem, recipe, width, fixed.width(), run)?;
+        let (mut terms, width) = side_terms(problem, recipe, width, fixed.width(), run)?;
 
         let (mut solved, mut taken) = (Vec::new(), vec![false; width]);
         for Placed { term, start, .. } in terms.iter().filter(|_| solve && network.is_none()) {
@@ -77,16 +81,32 @@ impl<'a> Start<'a> {
                 solved.extend(term.closed_form(inputs)?.map(|map| (*start, map)));
             }
         }
-        Ok(Self { terms, width, network, solved })
+        // Convolutions and a caller's module have a structure of their own, which a linear guess would spoil.
+        let takes_guesses = network.is_none() || matches!(recipe.encoder, EncoderOptions::Dense { .. });
+        let mut guessed: Vec<(usize, Affine)> = Vec::new();
+        for Placed { term, start, .. } in terms.iter_mut().filter(|_| solve && takes_guesses) {
+            let end = *start + term.width();
+            if solved
+                .iter()
+                .chain(&guessed)
+                .all(|(first, map)| end <= *first || first + map.outputs() <= *start)
+            {
+                guessed.extend(term.first_guess(inputs)?.map(|map| (*start, map)));
+            }
+        }
+        Ok(Self { terms, width, network, solved, guessed })
     }
 
     /// The encoder to descend with.
     fn encoder(&mut self, inputs: Inputs<'a>, recipe: &Recipe) -> Result<BoxedEncoder<'a>> {
-        let update = recipe.update();
-        Ok(match self.network.take() {
-            Some(network) => network,
-            None => Box::new(LinearEncoder::trained(inputs, self.width, &self.solved, update)?),
-        })
+        let Some(mut network) = self.network.take() else {
+            let starts = [&self.solved[..], &self.guessed].concat();
+            return Ok(Box::new(LinearEncoder::trained(inputs, self.width, &starts, recipe.update())?));
+        };
+        if !self.guessed.is_empty() {
+            imitate(&mut *network, &self.guessed, inputs, recipe)?;
+        }
+        Ok(network)
     }
 
     /// The closed forms side by side. Units that none of them fills are 0, or left out at the end.
@@ -103,6 +123,26 @@ impl<'a> Start<'a> {
         }
         whole
     }
+}
+
+/// Trains `network` to give what these linear maps give, each from its first unit on.
+fn imitate<'a>(
+    network: &mut (dyn Encoder<'a> + 'a),
+    maps: &[(usize, Affine)],
+    Inputs { problem, run, .. }: Inputs<'_>,
+    recipe: &Recipe,
+) -> Result<()> {
+    let place = |(start, map): &(usize, Affine)| {
+        let (rows, random) = (problem.rows(), run.random("first guess"));
+        let sampler = Sampler::new(0..rows, |row| problem.weight(row), recipe.batch(rows), random);
+        let term = Box::new(Direct::new(map.apply(&problem.features), sampler));
+        Placed { name: "first guess", term, start: *start, weight: Some(1.0) }
+    };
+    let mut terms: Vec<_> = maps.iter().map(place).collect();
+    let mut descent = Descent { encoder: &mut *network, terms: &mut terms, head: None, easing: None };
+    let pace = recipe.pace(descent.per_epoch());
+    descent.run("warming up", Pace { steps: pace.steps.min(WARM_UP_STEPS), ..pace }, false, run)?;
+    network.restart(recipe.update())
 }
 
 /// `encoder` as the head sees it: with the inputs beside it, if a pattern asks for that.
@@ -164,7 +204,7 @@ fn simultaneous<'a>(inputs: Inputs<'a>, recipe: &'a Recipe) -> Result<Trained> {
 
 /// Lets the head and each `β` catch up with a closed form, which their random start would otherwise undo.
 fn warm_up(descent: &mut Descent<'_, '_, '_>, pace: Pace, run: &Run) -> Result<Vec<LossCurve>> {
-    descent.run("warming up", Pace { steps: pace.steps.min(500), ..pace }, true, run)
+    descent.run("warming up", Pace { steps: pace.steps.min(WARM_UP_STEPS), ..pace }, true, run)
 }
 
 /// An encoder trained on the side losses alone.

@@ -1,10 +1,12 @@
 //! The patterns' closed forms, for an encoder that is linear in fixed features.
 
 mod cca;
+mod lengths;
 mod reduced_rank;
 mod sfa;
 
 pub use cca::{Canonical, canonical_correlation};
+pub use lengths::equal_lengths;
 pub use reduced_rank::{Regression, reduce_rank, regress};
 pub use sfa::slow_features;
 

@@ -3,15 +3,19 @@
 //! Standing still would satisfy that, so the changes `Δ` are held at unit variance. The features that
 //! remain are those whose change the action decides.
 
-use super::steps::{AlikeSteps, differences, spread_gradient};
+use super::steps::{AlikeSteps, StepSample, differences, spread_gradient};
 use super::{Batch, BoxedTerm, Context, Term, USUAL_WIDTH};
 use crate::Result;
-use crate::linear::{dot, squared_distance};
+use crate::linear::{Affine, dot, squared_distance};
 use crate::matrix::Matrix;
+use crate::side::closed::{Inputs, equal_lengths};
 use crate::side::columns::SideColumns;
 use crate::side::geometry::{UnitVariance, add_distance_gradient, add_scaled, length, ring_pairs};
 use crate::side::options::Pattern;
 use crate::side::options::kinds::{Proximity, Transformation};
+
+/// The first guess has an unknown for each two features, and at this many they outnumber the sampled steps.
+const MAX_GUESS_FEATURES: usize = 128;
 
 /// A batch of steps and its gradient.
 pub struct Effects<'a> {
@@ -127,5 +131,14 @@ impl Term for Consistent {
         }
         spread_gradient(change_gradient, gradient);
         loss
+    }
+
+    fn first_guess(&mut self, inputs: Inputs<'_>) -> Result<Option<Affine>> {
+        if !self.magnitude || inputs.fixed.width() > MAX_GUESS_FEATURES {
+            return Ok(None);
+        }
+        let StepSample { steps, pairs } = self.steps.sample();
+        let guess = equal_lengths(&inputs.steps(&steps)?.1, &pairs, self.width, inputs.run)?;
+        Ok(Some(guess).filter(|guess| guess.outputs() > 0))
     }
 }

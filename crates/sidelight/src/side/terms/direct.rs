@@ -10,10 +10,17 @@ use crate::side::columns::{SideColumns, one_hot};
 use crate::side::options::{Pattern, kinds};
 use crate::side::sampler::Sampler;
 
-struct Direct {
+pub struct Direct {
     /// By row; NaN is a gap.
     targets: Matrix,
     sampler: Sampler,
+}
+
+impl Direct {
+    /// Matches the `targets` of the rows that `sampler` draws.
+    pub fn new(targets: Matrix, sampler: Sampler) -> Self {
+        Self { targets, sampler }
+    }
 }
 
 pub fn build<'a>(context: &Context<'a>, pattern: &Pattern, options: &kinds::Direct) -> Result<BoxedTerm<'a>> {
@@ -27,7 +34,7 @@ pub fn build<'a>(context: &Context<'a>, pattern: &Pattern, options: &kinds::Dire
         _ => columns.targets()?,
     };
     let targets = narrowed(context, targets, &columns.rows)?;
-    Ok(Box::new(Direct { targets, sampler: context.sampler(columns.rows) }))
+    Ok(Box::new(Direct::new(targets, context.sampler(columns.rows))))
 }
 
 /// The kernel between `c` and `count` typical values of it, at about unit variance.

@@ -16,6 +16,7 @@ mod steps;
 mod supervised;
 mod transformation;
 
+pub(super) use direct::Direct;
 pub(super) use robotic_priors::USUAL_STATE;
 
 pub use label_distance::Costs;
@@ -61,6 +62,11 @@ pub trait Term: Send {
 
     /// The best linear encoder for this loss alone, of at most its width, if that has a closed form.
     fn closed_form(&self, _inputs: Inputs<'_>) -> Result<Option<Affine>> {
+        Ok(None)
+    }
+
+    /// A linear encoder of at most its width for descent to start from, if it would stall from a random one.
+    fn first_guess(&mut self, _inputs: Inputs<'_>) -> Result<Option<Affine>> {
         Ok(None)
     }
 }

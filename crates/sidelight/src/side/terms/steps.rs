@@ -17,6 +17,8 @@ use crate::side::sampler::Sampler;
 const NEAR_SHARE: f64 = 0.05;
 /// Actions count as continuous if each value comes, on average, in fewer steps than this.
 const FEWEST_REPEATS: usize = 10;
+/// The steps in a [`StepSample`]: as many as 128 usual batches, a fifth of the shortest descent.
+const SAMPLE_STEPS: usize = 8192;
 
 /// The rows that have an action and a successor. A batch is some of them, and then their successors.
 pub struct Steps {
@@ -83,6 +85,14 @@ pub struct AlikeSteps {
     random: Random,
 }
 
+/// Many batches of [`AlikeSteps`], end to end.
+pub struct StepSample {
+    /// The row at which each step starts, and its successor.
+    pub steps: Vec<[usize; 2]>,
+    /// The positions in `steps` of each two alike steps of a batch, and how alike they are.
+    pub pairs: Vec<([usize; 2], f32)>,
+}
+
 impl AlikeSteps {
     pub fn new(
         context: &Context<'_>,
@@ -140,6 +150,19 @@ impl AlikeSteps {
                 self.pairs.push(([a, b], alike));
             }
         }
+    }
+
+    /// Draws what descent would see, for a solver to read at once.
+    pub fn sample(&mut self) -> StepSample {
+        let (mut steps, mut pairs, mut rows) = (Vec::new(), Vec::new(), Vec::new());
+        while steps.len() < SAMPLE_STEPS {
+            rows.clear();
+            self.draw(&mut rows);
+            let (first, (starts, ends)) = (steps.len(), rows.split_at(rows.len() / 2));
+            pairs.extend(self.pairs.iter().map(|&([a, b], alike)| ([first + a, first + b], alike)));
+            steps.extend(starts.iter().zip(ends).map(|(&start, &end)| [start, end]));
+        }
+        StepSample { steps, pairs }
     }
 
     /// The sum of the pairs' likenesses, kept above 0.

@@ -135,9 +135,12 @@ fn local_form() {
 }
 
 #[test]
-fn magnitude_form() {
+fn magnitude_form_finds_graded_lengths_in_every_world() {
     let form = "transformation:columns=move,variant=consistent,magnitude";
-    all_win_in(World::with_strides(1), &[form], &DECOUPLED[..1]);
+    for seed in 1..=5 {
+        all_win_in(World::with_strides(seed, 0.93, [0.0, 0.3, 0.6, 0.9]), &[form], &DECOUPLED);
+        all_win_in(World::with_strides(seed, 0.0, [0.4, 0.5, 0.6, 0.7]), &[form], &DECOUPLED);
+    }
 }
 
 /// A dense network does not find the point from these 600 rows. The robot example tests a network.

@@ -67,11 +67,10 @@ impl World {
         Self::with_steps(seed, memory, |action, _| MOVES[action])
     }
 
-    /// Two actions wait and two take a stride, whose direction is left to chance.
-    pub fn with_strides(seed: u64) -> Self {
-        Self::with_steps(seed, 0.93, |action, random| {
-            let (length, angle) =
-                ([0.0, 0.0, 0.7, 1.0][action], std::f32::consts::TAU * random.uniform() as f32);
+    /// Each of the four actions is a stride of one of these `lengths`, whose direction is left to chance.
+    pub fn with_strides(seed: u64, memory: f32, lengths: [f32; 4]) -> Self {
+        Self::with_steps(seed, memory, |action, random| {
+            let (length, angle) = (lengths[action], std::f32::consts::TAU * random.uniform() as f32);
             [length * angle.cos(), length * angle.sin()]
         })
     }

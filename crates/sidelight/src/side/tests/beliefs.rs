@@ -143,10 +143,16 @@ fn magnitude_form_finds_graded_lengths_in_every_world() {
     }
 }
 
-/// A dense network does not find the point from these 600 rows. The robot example tests a network.
 #[test]
 fn robotic_priors() {
-    all_win(&["robotic-priors:action=move"], &[&EVERY[..3], &["kernel/decoupled"]].concat());
+    all_win(&["robotic-priors:action=move"], &[&EVERY[..], &["kernel/decoupled"]].concat());
+}
+
+#[test]
+fn robotic_priors_train_a_dense_network_in_every_world() {
+    for seed in 1..=8 {
+        all_win_in(World::new(seed), &["robotic-priors:action=move"], &["dense/decoupled"]);
+    }
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Blueprint, BoxedEncoder, Encoder, FittedEncoder};
+use super::{Blueprint, Encoder, FittedEncoder};
 use crate::ensure;
 use crate::matrix::Matrix;
 use crate::net::{Architecture, Mode, Network, Update};
@@ -176,11 +176,6 @@ impl<'a> Encoder<'a> for External<'a> {
     fn restart(&mut self, update: Update) -> Result<()> {
         self.adapter.iter_mut().for_each(|adapter| adapter.restart(update));
         self.module.start(update, self.random.next_u64())
-    }
-
-    fn copy(&self) -> Result<BoxedEncoder<'a>> {
-        let (module, adapter, random) = (self.module.copy()?, self.adapter.clone(), self.random.clone());
-        Ok(Box::new(Self { module, adapter, random, output: Matrix::default(), ..*self }))
     }
 
     fn freeze(&self) -> Result<FittedEncoder> {

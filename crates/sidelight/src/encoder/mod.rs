@@ -45,9 +45,6 @@ pub trait Encoder<'a>: Send {
     /// Keeps the weights, and starts the optimiser afresh.
     fn restart(&mut self, update: Update) -> Result<()>;
 
-    /// An independent encoder with the same weights. [Restart](Self::restart) it before it trains.
-    fn copy(&self) -> Result<BoxedEncoder<'a>>;
-
     /// The encoder as it stands, for prediction. Fails if its weights are not finite.
     fn freeze(&self) -> Result<FittedEncoder>;
 }

@@ -1,8 +1,6 @@
 //! The encoders that Sidelight trains itself: a network on the features, or on kernel features of them.
 
-use std::sync::Arc;
-
-use super::{BoxedEncoder, Encoder, FittedEncoder};
+use super::{Encoder, FittedEncoder};
 use crate::Result;
 use crate::matrix::Matrix;
 use crate::net::{Mode, Network, Update};
@@ -11,19 +9,18 @@ use crate::net::{Mode, Network, Update};
 const MOST_CACHED: usize = 1 << 26;
 
 /// A network, perhaps after a fixed map.
-#[derive(Clone)]
 pub(super) struct Native<'a> {
     features: &'a Matrix,
-    fixed: Arc<FittedEncoder>,
-    cached: Option<Arc<Matrix>>,
+    fixed: FittedEncoder,
+    cached: Option<Matrix>,
     network: Network,
 }
 
 impl<'a> Native<'a> {
     pub fn new(features: &'a Matrix, fixed: FittedEncoder, network: Network) -> Result<Self> {
         let worth_keeping = !fixed.is_identity() && features.rows() * fixed.width() <= MOST_CACHED;
-        let cached = worth_keeping.then(|| fixed.transform(features)).transpose()?.map(Arc::new);
-        Ok(Self { features, fixed: Arc::new(fixed), cached, network })
+        let cached = worth_keeping.then(|| fixed.transform(features)).transpose()?;
+        Ok(Self { features, fixed, cached, network })
     }
 }
 
@@ -59,11 +56,7 @@ impl<'a> Encoder<'a> for Native<'a> {
         Ok(())
     }
 
-    fn copy(&self) -> Result<BoxedEncoder<'a>> {
-        Ok(Box::new(self.clone()))
-    }
-
     fn freeze(&self) -> Result<FittedEncoder> {
-        Ok(FittedEncoder::clone(&self.fixed).then(FittedEncoder::of_network(&self.network)?))
+        Ok(self.fixed.clone().then(FittedEncoder::of_network(&self.network)?))
     }
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::closed::Inputs;
 use crate::Result;
-use crate::encoder::{BoxedEncoder, Encoder, FittedEncoder};
+use crate::encoder::{Encoder, FittedEncoder};
 use crate::ensure;
 use crate::linear::{Affine, Spectrum, product};
 use crate::matrix::Matrix;
@@ -16,7 +16,6 @@ const MOST_CACHED: usize = 1 << 26;
 const FLOOR: f64 = 0.05;
 
 /// Fixed features, and perhaps a trained affine map of them.
-#[derive(Clone)]
 pub struct LinearEncoder<'a> {
     features: &'a Matrix,
     fixed: FittedEncoder,
@@ -99,10 +98,6 @@ impl<'a> Encoder<'a> for LinearEncoder<'a> {
     fn restart(&mut self, update: Update) -> Result<()> {
         self.map.iter_mut().for_each(|map| map.restart(update));
         Ok(())
-    }
-
-    fn copy(&self) -> Result<BoxedEncoder<'a>> {
-        Ok(Box::new(self.clone()))
     }
 
     fn freeze(&self) -> Result<FittedEncoder> {

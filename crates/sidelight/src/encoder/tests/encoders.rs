@@ -87,9 +87,8 @@ fn every_kind_learns_and_survives_a_file() -> Result<()> {
     let (features, targets) = (normal(16, 36, 1), normal(16, 2, 2));
     for options in every_kind() {
         let mut encoder = build(&options, &features)?;
-        let (untrained, before) = (encoder.copy()?, encoder.freeze()?.transform(&features)?);
+        let before = encoder.freeze()?.transform(&features)?;
         assert!(train(&mut encoder, &targets, 0.02)? < 1e-3, "{options:?}");
-        assert_eq!(untrained.freeze()?.transform(&features)?, before);
         assert_eq!(build(&options, &features)?.freeze()?.transform(&features)?, before);
 
         let fitted = encoder.freeze()?;

@@ -12,7 +12,7 @@ use super::{Problem, Recipe, Sampler};
 use crate::encoder::{Blueprint, BoxedEncoder, Encoder, EncoderOptions, FittedEncoder};
 use crate::linear::{Affine, default_gamma};
 use crate::matrix::Matrix;
-use crate::{Result, Run};
+use crate::{Optimizer, Result, Run};
 
 /// The least share of its gradient with which the main loss pulls on the encoder beside side losses.
 const LEAST_PULL: f32 = 0.01;
@@ -257,15 +257,22 @@ impl<'a> Pretrained<'a> {
         if problem.target.is_none() {
             return Ok(Trained { encoder: seen, head: None, losses });
         }
-        let (solved_head, curves) = solve_head(problem, recipe, &seen, run)?;
-        losses.extend(curves);
+        // Nesterov's steps in the encoder grow with the head's weights. A solver makes those as large as the
+        // representation is small, which would wreck a network, so there the head too comes by descent.
+        let by_descent =
+            finetune && recipe.optimizer == Some(Optimizer::Nesterov) && !recipe.encoder.is_linear();
+        let solved_head = (!by_descent).then(|| solve_head(problem, recipe, &seen, run)).transpose()?;
+        let solved_head = solved_head.map(|(head, curves)| {
+            losses.extend(curves);
+            head
+        });
         if !finetune {
-            return Ok(Trained { encoder: seen, head: Some(solved_head), losses });
+            return Ok(Trained { encoder: seen, head: solved_head, losses });
         }
 
         let main = Supervised::new(problem, recipe, width, run)?;
         let (mut head, update) = (new_head(&main, recipe, run), recipe.update());
-        head.set_affine(0, &solved_head);
+        solved_head.iter().for_each(|solved| head.set_affine(0, solved));
         let mut encoder: BoxedEncoder<'a> = match descended {
             Some(encoder) => encoder,
             None => {
@@ -280,6 +287,10 @@ impl<'a> Pretrained<'a> {
             head: Some(&mut head),
             easing: None,
         };
+        if by_descent {
+            losses.extend(descent.run("training the head", recipe.pace(descent.per_epoch()), true, run)?);
+            descent.head.iter_mut().for_each(|head| head.restart(update));
+        }
         let pace = recipe.finetuning_pace(descent.per_epoch());
         losses.extend(descent.run("fine-tuning", pace, false, run)?);
         Ok(Trained {

@@ -73,13 +73,27 @@ def test_circle(sidelight, tmp_path):
     assert error["one pooled classifier"] == pytest.approx(0.5, abs=0.03)
 
 
-def test_characters_in_brief(sidelight, tmp_path, data_folder):
-    data = data_folder / "character_trajectories.csv.gz"
-    sidelight(
-        f"reproduce characters --data {data} --quick --only alone --only 'clusters: multi-task, decoupled'"
-    )
-    found = means(tmp_path, "characters").xs(5, level="size")
-    assert found["clusters: multi-task, decoupled"] > found["labels alone"] + 0.05
+@pytest.fixture
+def characters(sidelight, tmp_path, data_folder):
+    """`characters(flags)` is the mean accuracy of each method that the flags choose, at their one size."""
+
+    def reproduce(flags):
+        sidelight(f"reproduce characters --data {data_folder / 'character_trajectories.csv.gz'} {flags}")
+        return means(tmp_path, "characters").droplevel("size")
+
+    return reproduce
+
+
+def test_the_papers_recipe_gets_the_published_accuracy_on_the_characters(characters):
+    """A run varies by 0.015 about 0.784. A head that is fitted without dropout gets about 0.745."""
+    assert characters("--runs 2 --at 5 --only 'clusters: multi-task, decoupled'").item() >= 0.765
+
+
+def test_pretrained_networks_survive_fine_tuning_on_the_characters(characters):
+    """Matching one-hot clusters leaves a tiny representation, under which a solved head is huge."""
+    found = characters("--quick --at 100 --only autoencoder --only 'clusters: direct, finetune'")
+    assert len(found) == 2
+    assert found.min() > 0.3
 
 
 def test_a_stopped_run_goes_on_where_it_was(sidelight, tmp_path):

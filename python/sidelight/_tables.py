@@ -18,7 +18,7 @@ Numbers = NDArray[np.float32] | NDArray[np.float64]
 Column = Numbers | Coded
 
 # Features are centred, which fills in the zeros, so sparse input is made dense up to this size.
-MOST_DENSE_BYTES = 2 << 30
+MAX_DENSE_BYTES = 2 << 30
 # Text is taken for numbers with a slip among them when this share of it is numbers, of this many values.
 NUMERIC_SHARE, NUMERIC_LEVELS = 0.8, 10
 ONE_DAY = np.timedelta64(1, "D")
@@ -135,7 +135,7 @@ def take_column(data: Any, column: str | int) -> tuple[Any, Any]:
 def _dense(matrix: Any, what: str) -> NDArray[Any]:
     kind = np.result_type(matrix.dtype, np.float32)
     size = kind.itemsize * int(np.prod(matrix.shape, dtype=object))
-    if size > MOST_DENSE_BYTES:
+    if size > MAX_DENSE_BYTES:
         raise ValueError(
             f"{what} is sparse and would take {size / 2**30:.1f} GiB once centred; reduce it to a few "
             "hundred columns first, for example with sklearn.decomposition.TruncatedSVD"

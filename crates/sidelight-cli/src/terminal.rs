@@ -24,10 +24,10 @@ const BAR: &str = "{spinner:.cyan} {msg:28!} {bar:30.cyan/dim} {percent:>3}% {el
 #[command(next_help_heading = "Running", next_display_order = 900)]
 pub struct Job {
     /// The seed. The same seed and data give the same result
-    #[arg(long, global = true, alias = "seed", value_name = "N", default_value_t = 0)]
+    #[arg(long, global = true, value_name = "N", default_value_t = 0)]
     random_state: u64,
     /// The number of threads [default: all cores]
-    #[arg(long, global = true, alias = "threads", value_name = "N", allow_negative_numbers = true,
+    #[arg(long, global = true, value_name = "N", allow_negative_numbers = true,
           value_parser = clap::value_parser!(i32).range(-1..))]
     n_jobs: Option<i32>,
     /// Name each stage of the work on standard error, even if that is not a terminal

@@ -8,7 +8,7 @@ use crate::ensure;
 use crate::random::Random;
 use crate::{Error, Result};
 
-const MOST_THREADS: usize = 4096;
+const MAX_THREADS: usize = 4096;
 
 /// How far one stage of long work has come.
 #[derive(Debug, Clone, Copy)]
@@ -155,7 +155,7 @@ impl Run {
             return Ok(pool);
         }
         let threads = self.threads;
-        ensure!(threads <= MOST_THREADS, Options, "n_jobs is {threads}; use at most {MOST_THREADS}");
+        ensure!(threads <= MAX_THREADS, Options, "n_jobs is {threads}; use at most {MAX_THREADS}");
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().map_err(|error| {
             Error::Limit(format!("could not start the threads ({error}); use a smaller n_jobs"))
         })?;

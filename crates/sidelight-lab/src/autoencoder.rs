@@ -1,10 +1,10 @@
 //! The characters' autoencoder baseline: the paper's network is pre-trained to rebuild each image through
 //! its mirror image, and then fine-tuned on the labels. It uses no side data, so it is no Sidelight pattern.
 
-use sidelight::unstable::Matrix;
-use sidelight::unstable::linear::argmax;
-use sidelight::unstable::net::{Architecture, Batches, Loss, Mode, Network, Schedule, Targets, Update};
 use sidelight::{ImageShape, Optimizer, Result, Run};
+use sidelight_engines::linear::argmax;
+use sidelight_engines::matrix::Matrix;
+use sidelight_engines::net::{Architecture, Batches, Loss, Mode, Network, Schedule, Targets, Update};
 
 /// The paper's training: Nesterov momentum at this rate, on batches of this size.
 pub const LEARNING_RATE: f64 = 0.003;

@@ -7,7 +7,7 @@ pub const SIZE: usize = 32;
 /// Lines are drawn this much finer, and the result is averaged.
 const FINE: usize = 4;
 const LETTER_PIXELS: f64 = 20.0;
-const MOST_SHIFT: f64 = 5.0;
+const MAX_SHIFT: f64 = 5.0;
 const PEN_WIDTHS: [f64; 2] = [1.0, 2.5];
 
 type Point = [f64; 2];
@@ -15,7 +15,7 @@ type Point = [f64; 2];
 /// The pixels, from 0 to 1, of a stroke that lies in a unit box about the origin.
 pub fn draw(stroke: &[Point], random: &mut Random) -> Vec<f32> {
     let mut between = |low: f64, high: f64| low + (high - low) * random.uniform();
-    let [across, down] = [(); 2].map(|()| SIZE as f64 / 2.0 + between(-MOST_SHIFT, MOST_SHIFT));
+    let [across, down] = [(); 2].map(|()| SIZE as f64 / 2.0 + between(-MAX_SHIFT, MAX_SHIFT));
     let letter: Vec<Point> =
         stroke.iter().map(|[x, y]| [across + LETTER_PIXELS * x, down - LETTER_PIXELS * y]).collect();
     let distraction: Vec<Point> = (0..3).map(|_| [(); 2].map(|()| between(0.0, SIZE as f64))).collect();

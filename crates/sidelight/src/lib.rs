@@ -54,7 +54,7 @@ pub use fit::{
 pub use model::{Admission, Decision, Model, Predictions, SideModel, TaskModel, TaskPlan};
 pub use net::Optimizer;
 pub use search::{Blend, Candidate, Member, Search, SideOptions, Uses};
-pub use side::{Id, LossCurve, MainLoss, Pattern, PatternKind, Procedure, patterns};
+pub use side::{Id, LossCurve, MainLoss, Pattern, PatternKind, Procedure, kinds as patterns};
 pub use sidelight_engines::{Error, ImageShape, Progress, Result, Run};
 pub use tasks::{
     Adapt, Assignment, Assignments, BudgetPoint, DiscrepancyOptions, Estimate, Hypothesis, SourceWeight,
@@ -65,13 +65,6 @@ pub use tasks::{
 #[doc(hidden)]
 pub mod unstable {
     pub use crate::data::{MISSING, Meaning, TargetCoding, natural_order};
-    pub mod data {
-        pub use crate::data::{MISSING, Target};
-    }
-    mod x {}
-    pub mod side {
-        pub use crate::side::*;
-    }
     pub use crate::encoder::Module;
     pub use crate::features::{Code, Preprocessor};
     pub use crate::fit::{Goal, LABEL_NAMES, Sampler, ShardBytes, SharedFit, TaskCounts};

@@ -30,7 +30,6 @@ pub enum Command {
     /// Decide for each new task: transfer, or ask for labels
     Admit(admit::Admit),
     /// Add tasks or labels to a saved model of many tasks
-    #[command(alias = "partial_fit")]
     PartialFit(partial_fit::PartialFit),
     /// Measure whether side data, or transfer between tasks, really helps
     Assess(Box<assess::Assess>),

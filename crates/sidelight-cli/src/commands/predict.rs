@@ -20,7 +20,7 @@ Examples:
   cat new.csv | sidelight predict model.safetensors -")]
 pub struct Predict {
     /// Add a column for each class, named probability_CLASS
-    #[arg(long, alias = "proba")]
+    #[arg(long)]
     probabilities: bool,
     /// Use the model that pools all tasks, for rows whose task is not known
     #[arg(long, conflicts_with = "task")]

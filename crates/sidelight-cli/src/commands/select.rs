@@ -29,7 +29,7 @@ pub struct Select {
     /// The rows: CSV, TSV or Parquet, perhaps gzipped; - is standard input
     table: PathBuf,
     /// Each row's task, such as its store or device
-    #[arg(long, alias = "task-column", value_name = "COLUMN")]
+    #[arg(long, value_name = "COLUMN")]
     task: String,
     /// How many tasks to label next
     #[arg(short, long, value_name = "N")]

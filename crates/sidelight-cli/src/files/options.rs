@@ -40,9 +40,7 @@ pub struct Reading {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 #[allow(missing_docs)]
 pub enum Decimal {
-    #[value(alias = ".")]
     Point,
-    #[value(alias = ",")]
     Comma,
 }
 

@@ -13,10 +13,10 @@ pub struct Features {
     #[arg(long, value_name = "COLUMNS")]
     pub features: Vec<String>,
     /// Columns that wildcards, and the default features, pass over
-    #[arg(long, alias = "exclude", value_name = "COLUMNS")]
+    #[arg(long, value_name = "COLUMNS")]
     pub ignore: Vec<String>,
     /// The features are the pixels of an image, row by row with channels last, such as 16x16 or 32x32x3
-    #[arg(long, alias = "shape", value_name = "HxW[xC]", value_parser = parse::image_shape)]
+    #[arg(long, value_name = "HxW[xC]", value_parser = parse::image_shape)]
     pub image_shape: Option<ImageShape>,
 }
 
@@ -33,7 +33,7 @@ pub struct Roles {
     #[arg(long, value_name = "COLUMNS")]
     pub side: Vec<String>,
     /// Each row's task, such as its store or device. Every task gets its own model
-    #[arg(long, alias = "task-column", value_name = "COLUMN")]
+    #[arg(long, value_name = "COLUMN")]
     pub task: Option<String>,
     /// Each row's group, such as its patient. A group never straddles a fold
     #[arg(long, value_name = "COLUMN", conflicts_with = "task")]
@@ -62,21 +62,10 @@ pub struct Roles {
 }
 
 impl Roles {
-    /// The flags that name one column each, with their values.
-    pub fn singles(&self) -> [(&'static str, &Option<String>); 7] {
-        [
-            ("--label", &self.label),
-            ("--task", &self.task),
-            ("--groups", &self.groups),
-            ("--sequence", &self.sequence),
-            ("--time", &self.time),
-            ("--sample-weight", &self.sample_weight),
-            ("--row-id", &self.row_id),
-        ]
-    }
-
     /// Every name and wildcard given.
     pub fn names(&self) -> impl Iterator<Item = &String> {
-        self.singles().into_iter().flat_map(|(_, name)| name).chain(&self.features.features).chain(&self.side)
+        let Self { label, task, groups, sequence, time, sample_weight, row_id, .. } = self;
+        let singles = [label, task, groups, sequence, time, sample_weight, row_id];
+        singles.into_iter().flatten().chain(&self.features.features).chain(&self.side)
     }
 }

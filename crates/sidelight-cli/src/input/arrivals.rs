@@ -13,7 +13,7 @@ use crate::files::{Places, Request, TableFile, Want};
 #[derive(Debug, Args)]
 pub struct TaskColumn {
     /// Each row's task [default: the column that `fit` had for it]
-    #[arg(long, alias = "task-column", value_name = "COLUMN")]
+    #[arg(long, value_name = "COLUMN")]
     pub task: Option<String>,
 }
 

@@ -14,7 +14,7 @@ use crate::terminal::Terminal;
 
 /// The most numbers held in memory of the tasks that span parts of the file.
 const HELD_VALUES: usize = 1 << 25;
-const MOST_BUCKETS: usize = 500;
+const MAX_BUCKETS: usize = 500;
 
 /// Counts, samples and serves. Returns what all tasks share, and each one's model.
 pub fn passes(
@@ -84,7 +84,7 @@ impl Spanning {
     /// For pieces that will hold about this many numbers.
     pub fn new(values: usize) -> Result<Self> {
         let count =
-            if values > HELD_VALUES { (2 * values.div_ceil(HELD_VALUES)).min(MOST_BUCKETS) } else { 0 };
+            if values > HELD_VALUES { (2 * values.div_ceil(HELD_VALUES)).min(MAX_BUCKETS) } else { 0 };
         let buckets = (0..count).map(|_| tempfile::tempfile()).collect::<io::Result<_>>().map_err(failed)?;
         Ok(Self { held: Samples::default(), buckets })
     }

@@ -29,7 +29,7 @@ pub struct Stream {
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
     /// Columns to copy to the output, as they were typed
-    #[arg(long, alias = "keep", value_name = "COLUMNS")]
+    #[arg(long, value_name = "COLUMNS")]
     id: Vec<String>,
     #[command(flatten)]
     known: Known,

@@ -26,8 +26,60 @@ struct Positions {
     features: Range<usize>,
     image_shape: Option<ImageShape>,
     side: Range<usize>,
-    /// In the order of [`Roles::singles`].
-    singles: [Option<usize>; 7],
+    singles: SingleRoles,
+}
+
+/// The position of each role that takes one column, in a file or in a chunk.
+struct SingleRoles {
+    label: Option<usize>,
+    task: Option<usize>,
+    groups: Option<usize>,
+    sequence: Option<usize>,
+    time: Option<usize>,
+    sample_weight: Option<usize>,
+    row_id: Option<usize>,
+}
+
+impl SingleRoles {
+    fn find(file: &TableFile, roles: &Roles) -> Result<Self> {
+        let find = |name: &Option<String>| name.as_deref().map(|name| file.find(name)).transpose();
+        Ok(Self {
+            label: find(&roles.label)?,
+            task: find(&roles.task)?,
+            groups: find(&roles.groups)?,
+            sequence: find(&roles.sequence)?,
+            time: find(&roles.time)?,
+            sample_weight: find(&roles.sample_weight)?,
+            row_id: find(&roles.row_id)?,
+        })
+    }
+
+    /// The columns other than the label, each with its flag.
+    fn flagged(&self) -> impl Iterator<Item = (&'static str, usize)> {
+        let flagged = [
+            ("--task", self.task),
+            ("--groups", self.groups),
+            ("--sequence", self.sequence),
+            ("--time", self.time),
+            ("--sample-weight", self.sample_weight),
+            ("--row-id", self.row_id),
+        ];
+        flagged.into_iter().filter_map(|(flag, column)| Some((flag, column?)))
+    }
+
+    /// Adds these columns of a file to `request`, and returns their positions in a chunk.
+    fn request(&self, request: &mut Request, label: Want) -> Self {
+        let mut add = |column: Option<usize>, want| column.map(|column| request.one(column, want));
+        Self {
+            label: add(self.label, label),
+            task: add(self.task, Want::Ids),
+            groups: add(self.groups, Want::Ids),
+            sequence: add(self.sequence, Want::Ids),
+            time: add(self.time, Want::Numbers),
+            sample_weight: add(self.sample_weight, Want::Numbers),
+            row_id: add(self.row_id, Want::Ids),
+        }
+    }
 }
 
 /// Rows of a [`Training`] file.
@@ -54,11 +106,9 @@ impl Training {
         run: &Run,
     ) -> Result<Self> {
         let file = TableFile::open(path, reading, roles.names(), run)?;
-        let mut singles = [None; 7];
-        for (column, (_, name)) in singles.iter_mut().zip(roles.singles()) {
-            *column = name.as_deref().map(|name| file.find(name)).transpose()?;
-        }
-        let mut taken: Vec<usize> = singles.into_iter().flatten().collect();
+        let singles = SingleRoles::find(&file, roles)?;
+        let mut taken: Vec<usize> =
+            singles.flagged().map(|(_, column)| column).chain(singles.label).collect();
         taken.extend(file.select(&roles.features.ignore, &[])?);
         for name in LABEL_NAMES.iter().filter(|name| roles.passes_over_labels && file.has(name)) {
             taken.push(file.find(name)?);
@@ -68,19 +118,14 @@ impl Training {
         taken.extend(&side);
         let features = file.select_or_rest(&roles.features.features, &taken)?;
 
-        let others = roles
-            .singles()
-            .into_iter()
-            .zip(singles)
-            .skip(1)
-            .map(|((flag, _), column)| (flag, Vec::from_iter(column)));
-        for (flag, columns) in others.chain([("--features", features.clone()), ("--side", side.clone())]) {
-            if let Some(label) = singles[0].filter(|label| columns.contains(label)) {
-                let name = file.column_name(label);
-                return Err(Error::Options(format!(
-                    "column {name:?} is the label, so it cannot be in {flag} too"
-                )));
-            }
+        let mut others = (singles.flagged())
+            .chain(features.iter().map(|&column| ("--features", column)))
+            .chain(side.iter().map(|&column| ("--side", column)));
+        if let Some((flag, label)) = others.find(|&(_, column)| Some(column) == singles.label) {
+            let name = file.column_name(label);
+            return Err(Error::Options(format!(
+                "column {name:?} is the label, so it cannot be in {flag} too"
+            )));
         }
         let is_side: HashSet<_> = side.iter().collect();
         if let Some(&both) = features.iter().find(|column| is_side.contains(column)) {
@@ -96,12 +141,11 @@ impl Training {
             (_, true) => Want::Numbers,
             _ => Want::Label,
         };
-        let wants = [label, Want::Ids, Want::Ids, Want::Ids, Want::Numbers, Want::Numbers, Want::Ids];
         let positions = Positions {
             features: request.many(features.into_iter().map(|column| (column, feature.clone()))),
             image_shape,
             side: request.many(wanted_side),
-            singles: std::array::from_fn(|role| Some(request.one(singles[role]?, wants[role].clone()))),
+            singles: singles.request(&mut request, label),
         };
         Ok(Self { reader: file.reader(request, run)?, positions })
     }
@@ -118,8 +162,8 @@ impl Training {
         last: bool,
         mut work: impl FnMut(&TrainingRows, usize) -> Result<()>,
     ) -> Result<()> {
-        let (mut first_row, most_rows) = (0, PART_CELLS / (self.features() + self.side_columns() + 2));
-        self.reader.each_part(stage, last, most_rows, |chunk| {
+        let (mut first_row, max_rows) = (0, PART_CELLS / (self.features() + self.side_columns() + 2));
+        self.reader.each_part(stage, last, max_rows, |chunk| {
             let rows = self.positions.take(chunk)?;
             work(&rows, first_row).map_err(|error| rows.places.locate(error))?;
             first_row += rows.features.rows();
@@ -145,7 +189,7 @@ impl Training {
 
 impl Positions {
     fn take(&self, mut chunk: Chunk) -> Result<TrainingRows> {
-        let [label, task, groups, sequence, time, sample_weight, row_id] = self.singles;
+        let SingleRoles { label, task, groups, sequence, time, sample_weight, row_id } = self.singles;
         let mut features = chunk.table(self.features.clone())?;
         if let Some(shape) = self.image_shape {
             features = features.with_image_shape(shape)?;

@@ -8,7 +8,7 @@ use crate::{Result, Run};
 /// Centres are learned from at most this many rows; all rows are then assigned.
 const SAMPLE_ROWS: usize = 20_000;
 const STARTS: usize = 4;
-const MOST_STEPS: usize = 50;
+const MAX_STEPS: usize = 50;
 
 /// A clustering of rows.
 #[derive(Debug, Clone)]
@@ -28,7 +28,7 @@ pub fn kmeans(x: &Matrix, count: usize, run: &Run) -> Result<Clusters> {
     let starts = map_blocks(STARTS, 1, |start| {
         let mut clusters =
             assign(&sample, seed_centres(&sample, count, &mut random.fork(start.start as u64), run)?);
-        for _ in 0..MOST_STEPS {
+        for _ in 0..MAX_STEPS {
             run.check()?;
             let next = assign(&sample, means(&sample, &clusters));
             let settled = next.inertia >= clusters.inertia * (1.0 - 1e-4);

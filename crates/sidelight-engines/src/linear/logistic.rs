@@ -9,7 +9,7 @@ use crate::matrix::Matrix;
 use crate::{Error, Result, Run};
 
 /// Past this many rows and columns, the principal axes cost more than the steps that they save.
-const LARGEST_ROTATION: usize = 1200;
+const MAX_ROTATION: usize = 1200;
 /// Keeps the intercept of a class that has no row finite.
 const INTERCEPT_PENALTY: f64 = 1e-4;
 /// A typical value of `p(1 − p)`, for scaling only.
@@ -41,7 +41,7 @@ impl LogisticPath {
     /// Prepares `x`. Later fits may weight only the rows that have weight here.
     pub fn new(x: &Matrix, weights: Option<&[f32]>) -> Result<Self> {
         let weight = |row: usize| weights.map_or(1.0, |weights| f64::from(weights[row]));
-        let (mean, axes, mut scatter, coordinates) = if x.rows().min(x.columns()) <= LARGEST_ROTATION {
+        let (mean, axes, mut scatter, coordinates) = if x.rows().min(x.columns()) <= MAX_ROTATION {
             let Spectrum { mean, axes, scatter, coordinates } = Spectrum::new(x, weights)?;
             (mean, Some(axes), scatter, coordinates)
         } else {
@@ -130,7 +130,7 @@ pub fn minimise(
     mut objective: impl FnMut(&[f64], &mut [f64]) -> f64,
     start: Vec<f64>,
     tolerance: f64,
-    most_steps: usize,
+    max_steps: usize,
     run: &Run,
 ) -> Result<Vec<f64>> {
     let (mut gradient, mut trial, mut direction) = (start.clone(), start.clone(), start.clone());
@@ -140,7 +140,7 @@ pub fn minimise(
     if !value.is_finite() {
         return Err(Error::Diverged("the loss is not finite; check the data for extreme values".into()));
     }
-    for _ in 0..most_steps {
+    for _ in 0..max_steps {
         run.check()?;
         memory.update_hessian(&gradient, &point);
         direction.copy_from_slice(&gradient);

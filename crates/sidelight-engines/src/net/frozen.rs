@@ -53,12 +53,6 @@ impl FittedNetwork {
         self.layers[self.layers.len() - 1].operation.outputs()
     }
 
-    /// The network without its last `count` layers, if any are left.
-    pub fn without_last(&self, count: usize) -> Option<Self> {
-        let kept = self.layers.len().saturating_sub(count);
-        (kept > 0).then(|| Self { layers: self.layers[..kept].to_vec() })
-    }
-
     /// Whether no weight or bias is NaN or infinite.
     pub fn is_finite(&self) -> bool {
         self.layers.iter().all(|layer| layer.weights.is_finite() && layer.bias.iter().all(|b| b.is_finite()))

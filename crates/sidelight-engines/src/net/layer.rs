@@ -26,7 +26,7 @@ pub enum Operation {
 
 impl Operation {
     /// The most numbers that one row may become inside a network. Offsets among them fit 32 bits.
-    pub const MOST_VALUES: usize = 1 << 24;
+    pub const MAX_VALUES: usize = 1 << 24;
 
     /// The numbers in one row of input.
     pub fn inputs(&self) -> usize {
@@ -65,11 +65,11 @@ impl Operation {
 
     /// Whether no size is 0 or huge. Only then are the other methods safe on one read from a file.
     pub fn is_within_limits(&self) -> bool {
-        let sound = |size: usize| (1..=Self::MOST_VALUES).contains(&size);
+        let sound = |size: usize| (1..=Self::MAX_VALUES).contains(&size);
         match self {
             Self::Dense { inputs, outputs } => sound(*inputs) && sound(*outputs),
             Self::Convolution(shape) | Self::Transposed(shape) => {
-                (1..=Convolution::MOST_KERNEL).contains(&shape.kernel)
+                (1..=Convolution::MAX_KERNEL).contains(&shape.kernel)
                     && sound(shape.image.size())
                     && sound(shape.canvas().size())
                     && sound(shape.output().size())

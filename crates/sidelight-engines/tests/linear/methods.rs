@@ -116,7 +116,7 @@ fn kmeans_recovers_separate_blobs_and_copes_with_few_distinct_rows() {
 
 #[test]
 fn neighbours_are_exact_for_few_rows_and_nearly_so_for_many() {
-    for (rows, least_recall) in [(300, 1.0), (12_000, 0.95)] {
+    for (rows, min_recall) in [(300, 1.0), (12_000, 0.95)] {
         let (x, run) = (normal(rows, 6, &mut Random::new(0)), Run::new());
         let found = run.install(|| neighbours(&x, 5, &run)).unwrap();
         let hits = |row: usize| {
@@ -128,7 +128,7 @@ fn neighbours_are_exact_for_few_rows_and_nearly_so_for_many() {
                 .filter(|(_, at)| found.of(row).iter().any(|near| near.0 as usize == *at))
                 .count()
         };
-        assert!((0..100).map(hits).sum::<usize>() as f64 >= least_recall * 500.0);
+        assert!((0..100).map(hits).sum::<usize>() as f64 >= min_recall * 500.0);
         assert_eq!(nearest(&x.take_rows(&[7]), &x, 1).of(0)[0].0, 7);
     }
 }

@@ -7,9 +7,9 @@ use super::{WIDTH, at, canvas, colour, legend};
 use crate::text::{figure, shortened};
 
 /// A curve with more points than this has no dots.
-const MOST_DOTS: usize = 40;
+const MAX_DOTS: usize = 40;
 /// A longer curve is thinned to about this many points.
-const MOST_POINTS: usize = 500;
+const MAX_POINTS: usize = 500;
 
 /// A measurement.
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -50,7 +50,7 @@ pub struct LineChart {
 
 impl Curve {
     fn shown(&self) -> impl Iterator<Item = &Point> {
-        let (count, step) = (self.points.len(), self.points.len().div_ceil(MOST_POINTS));
+        let (count, step) = (self.points.len(), self.points.len().div_ceil(MAX_POINTS));
         let kept = self.points.iter().enumerate().filter(move |(at, _)| at % step == 0 || at + 1 == count);
         kept.map(|(_, point)| point).filter(|point| point.x.is_finite() && point.y.is_finite())
     }
@@ -65,7 +65,7 @@ impl Curve {
         html! {
             polyline points=(path.join(" ")) fill="none" stroke=(colour) stroke-width="2"
                 stroke-linejoin="round" stroke-dasharray=[self.dashes()] {}
-            @for point in self.shown().filter(|_| path.len() <= MOST_DOTS) {
+            @for point in self.shown().filter(|_| path.len() <= MAX_DOTS) {
                 @let (x, y) = place(point);
                 @if point.error > 0.0 && point.error.is_finite() {
                     line x1=(x) x2=(x) y1=(at(up.position(point.y - point.error)))

@@ -8,7 +8,7 @@ use crate::chart::{Curve, LineChart, Point};
 use crate::text::{count, counted, figure, listed, score_name, signed};
 
 /// More side columns than this are left to the JSON.
-const MOST_COLUMNS: usize = 12;
+const MAX_COLUMNS: usize = 12;
 
 fn with_role(assessment: &Assessment, role: Role) -> Option<&Comparison> {
     assessment.comparisons.iter().find(|comparison| comparison.role == role)
@@ -99,7 +99,7 @@ pub fn curve(assessment: &Assessment) -> Markup {
 }
 
 pub fn columns(assessment: &Assessment) -> Markup {
-    let shown = &assessment.columns[..assessment.columns.len().min(MOST_COLUMNS)];
+    let shown = &assessment.columns[..assessment.columns.len().min(MAX_COLUMNS)];
     if shown.is_empty() {
         return html! {};
     }

@@ -10,7 +10,7 @@ use super::parts;
 use crate::chart::{COLOURS, Dot, OTHER, Scatter, colour, shade};
 use crate::text::{counted, figure};
 
-const MOST_ROWS: usize = 3000;
+const MAX_ROWS: usize = 3000;
 
 /// The commonest classes, as many as there are colours, in their natural order.
 fn coloured_classes(rows: &[ProjectedRow]) -> Vec<&str> {
@@ -26,7 +26,7 @@ fn coloured_classes(rows: &[ProjectedRow]) -> Vec<&str> {
 }
 
 pub fn card(rows: &[ProjectedRow]) -> Markup {
-    let rows = &rows[..rows.len().min(MOST_ROWS)];
+    let rows = &rows[..rows.len().min(MAX_ROWS)];
     if rows.is_empty() {
         return html! {};
     }

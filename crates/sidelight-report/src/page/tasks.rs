@@ -13,7 +13,7 @@ use crate::text::{count, counted, figure, percent, shortened};
 const LISTED_SOURCES: usize = 12;
 const NAMED_SOURCES: usize = 40;
 /// With more tasks than this on the map, lines would hide them.
-const MOST_LINES: usize = 600;
+const MAX_LINES: usize = 600;
 
 /// `ringed` says what the sources are, such as "labelled".
 pub fn cards(facts: &TaskFacts, ringed: &str, budget: &[BudgetPoint]) -> Markup {
@@ -39,7 +39,7 @@ fn map(facts: &TaskFacts, ringed: &str) -> Markup {
             marked: false,
             label: None,
             hint: Some(format!("{} learns from {}", shortened(&task.task, 40), teachers(task))),
-            link: rank.filter(|_| facts.sample.len() <= MOST_LINES).map(|rank| facts.sources[rank].position),
+            link: rank.filter(|_| facts.sample.len() <= MAX_LINES).map(|rank| facts.sources[rank].position),
         }
     };
     let source = |(rank, source): (usize, &Source)| Dot {

@@ -8,7 +8,7 @@ use crate::chart::{Curve, LineChart, Point, colour};
 use crate::facts::ModelFacts;
 use crate::text::{figure, percent, score_name, shortened};
 
-const MOST_LOSSES: usize = 12;
+const MAX_LOSSES: usize = 12;
 
 pub fn candidates(model: &ModelFacts) -> Markup {
     let Some(search) = &model.search else {
@@ -65,7 +65,7 @@ pub fn losses(model: &ModelFacts) -> Markup {
     let chart = LineChart {
         x_label: "share of its training (%)".into(),
         y_label: "loss, relative to its largest".into(),
-        curves: model.losses.iter().take(MOST_LOSSES).map(line).collect(),
+        curves: model.losses.iter().take(MAX_LOSSES).map(line).collect(),
         ..LineChart::default()
     };
     card("Training losses", "A curve that still falls at its end could use more effort.", chart.markup())

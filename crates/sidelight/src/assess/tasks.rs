@@ -16,7 +16,7 @@ use crate::tasks::{
 use crate::{Error, Result, Run, ensure};
 
 /// With fewer labelled tasks, a fold leaves nothing to choose by and the interval means little.
-const FEWEST_TASKS: usize = 3;
+const MIN_TASKS: usize = 3;
 /// The most labelled rows that are scored.
 const SCORED_ROWS: usize = 50_000;
 
@@ -107,9 +107,9 @@ fn compare(
     let (coding, labels) = sampler.reader.coding.as_ref().zip(data.labels).ok_or_else(none)?;
     let (target, count) = (coding.encode(labels)?, sample.sources);
     let scoring = options.scoring.resolve(&target)?;
-    if count < FEWEST_TASKS {
+    if count < MIN_TASKS {
         let why = format!(
-            "Only {count} of the tasks have labels, too few to leave any out and judge; label at least {FEWEST_TASKS}."
+            "Only {count} of the tasks have labels, too few to leave any out and judge; label at least {MIN_TASKS}."
         );
         return Ok(undecided(Subject::Transfer, scoring, familiar_scoring(coding), why));
     }

@@ -11,9 +11,9 @@ use crate::random::Random;
 use crate::{Error, ImageShape, Result, ensure};
 
 /// The most weights in one network. With gradients and Adam's state they take 16 bytes each.
-const MOST_PARAMETERS: usize = 250_000_000;
+const MAX_PARAMETERS: usize = 250_000_000;
 /// The width of a linear representation when nothing asks for one.
-const USUAL_WIDTH: usize = 32;
+const DEFAULT_WIDTH: usize = 32;
 
 const NOT_IMAGES: &str = "a convolutional encoder needs images, and these rows are a table; give X the shape \
                           rows × height × width (then channels, if any), or use a dense encoder";
@@ -96,20 +96,20 @@ impl EncoderOptions {
             }
             _ => Architecture::linear(
                 inputs,
-                blueprint.width.or(self.width()).unwrap_or(USUAL_WIDTH.min(inputs)),
+                blueprint.width.or(self.width()).unwrap_or(DEFAULT_WIDTH.min(inputs)),
             ),
         };
         ensure!(
             architecture.layers().iter().all(|layer| layer.operation.is_within_limits()),
             Limit,
             "a layer of the encoder would hold more than {} numbers for each row; use smaller images or fewer filters",
-            Operation::MOST_VALUES
+            Operation::MAX_VALUES
         );
         let count = architecture.parameters();
         ensure!(
-            count <= MOST_PARAMETERS,
+            count <= MAX_PARAMETERS,
             Limit,
-            "the encoder would have {count} weights and the limit is {MOST_PARAMETERS}; use narrower layers"
+            "the encoder would have {count} weights and the limit is {MAX_PARAMETERS}; use narrower layers"
         );
         Ok(architecture)
     }

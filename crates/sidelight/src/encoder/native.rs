@@ -6,7 +6,7 @@ use crate::matrix::Matrix;
 use crate::net::{Mode, Network, Update};
 
 /// The most fixed features that are kept for all rows. Past it, each batch computes its own.
-const MOST_CACHED: usize = 1 << 26;
+const MAX_CACHED: usize = 1 << 26;
 
 /// A network, perhaps after a fixed map.
 pub(super) struct Native<'a> {
@@ -18,7 +18,7 @@ pub(super) struct Native<'a> {
 
 impl<'a> Native<'a> {
     pub fn new(features: &'a Matrix, fixed: FittedEncoder, network: Network) -> Result<Self> {
-        let worth_keeping = !fixed.is_identity() && features.rows() * fixed.width() <= MOST_CACHED;
+        let worth_keeping = !fixed.is_identity() && features.rows() * fixed.width() <= MAX_CACHED;
         let cached = worth_keeping.then(|| fixed.transform(features)).transpose()?;
         Ok(Self { features, fixed, cached, network })
     }

@@ -8,9 +8,9 @@ use super::ExternalModule;
 use crate::net::Convolution;
 use crate::{Error, Result, ensure};
 
-const MOST_LAYERS: usize = 64;
-const MOST_WIDTH: usize = 65_536;
-const MOST_LANDMARKS: usize = 8_192;
+const MAX_LAYERS: usize = 64;
+const MAX_WIDTH: usize = 65_536;
+const MAX_LANDMARKS: usize = 8_192;
 
 /// The map from a row's features to its representation.
 ///
@@ -208,7 +208,7 @@ impl EncoderOptions {
             Options,
             "the encoder's dropout is {dropout}; use at least 0 and less than 1"
         );
-        self.width().map_or(Ok(()), |width| within("width", width, MOST_WIDTH))?;
+        self.width().map_or(Ok(()), |width| within("width", width, MAX_WIDTH))?;
         match self {
             Self::Auto | Self::Linear { .. } => Ok(()),
             Self::Kernel { landmarks, bandwidth, .. } => {
@@ -217,16 +217,16 @@ impl EncoderOptions {
                     Options,
                     "the encoder's bandwidth is {bandwidth}; use a positive number near 1"
                 );
-                within("number of landmarks", *landmarks, MOST_LANDMARKS)
+                within("number of landmarks", *landmarks, MAX_LANDMARKS)
             }
             Self::Dense { widths, .. } => {
-                within("number of widths", widths.len(), MOST_LAYERS)?;
-                widths.iter().try_for_each(|&width| within("width", width, MOST_WIDTH))
+                within("number of widths", widths.len(), MAX_LAYERS)?;
+                widths.iter().try_for_each(|&width| within("width", width, MAX_WIDTH))
             }
             Self::Conv { filters, kernel, .. } => {
-                within("number of convolutions", filters.len(), MOST_LAYERS)?;
-                within("kernel", *kernel, Convolution::MOST_KERNEL)?;
-                filters.iter().try_for_each(|&count| within("number of filters", count, MOST_WIDTH))
+                within("number of convolutions", filters.len(), MAX_LAYERS)?;
+                within("kernel", *kernel, Convolution::MAX_KERNEL)?;
+                filters.iter().try_for_each(|&count| within("number of filters", count, MAX_WIDTH))
             }
             Self::External { module } => module.get().map(drop),
         }

@@ -22,7 +22,7 @@ const FEWEST: usize = 20;
 /// again for each that does come back keeps the Poisson tail below that.
 const EXPECTED_RETURNS: f64 = 10.0;
 /// The values that may come back in a column of ids, as they do in rows that were entered twice.
-const MOST_RETURNS: usize = 8;
+const MAX_RETURNS: usize = 8;
 /// With longer runs, a column may well be a quantity by which the table is sorted.
 const SHORT_RUN: usize = 4;
 /// The standard errors past which labels are related to a column. Chance gets there 3 times in 1,000.
@@ -102,7 +102,7 @@ impl IdEvidence {
             }
             head.push(value);
             if head.len() == if named == Named::Id { FEWEST } else { HEAD }
-                || head.len() - seen.len() > MOST_RETURNS
+                || head.len() - seen.len() > MAX_RETURNS
             {
                 break;
             }
@@ -139,7 +139,7 @@ impl IdEvidence {
             (head.len() as f64).powi(2) / (2.0 * span) >= EXPECTED_RETURNS * (1.0 + 0.5 * returns as f64);
         let numbers_all_rows =
             span == count && (12.0 * numbers.variance() / (count * count - 1.0) - 1.0).abs() < 1e-9;
-        returns <= MOST_RETURNS && (steady || crowded || numbers_all_rows)
+        returns <= MAX_RETURNS && (steady || crowded || numbers_all_rows)
     }
 
     fn has_long_runs(&self) -> bool {

@@ -11,7 +11,7 @@ use crate::matrix::Matrix;
 use crate::{Result, Run};
 
 /// The most side features that are held for all rows at once.
-const MOST_VALUES: usize = 1 << 29;
+const MAX_VALUES: usize = 1 << 29;
 
 /// Some side columns, with the rows on which they say something.
 pub struct SideColumns {
@@ -59,9 +59,9 @@ impl SideColumns {
     pub fn features_of(&self, rows: &[usize]) -> Result<Matrix> {
         let (count, width) = (rows.len(), self.width());
         ensure!(
-            count.saturating_mul(width) <= MOST_VALUES,
+            count.saturating_mul(width) <= MAX_VALUES,
             Limit,
-            "the side data makes {width} features for {count} rows, and the limit is {MOST_VALUES} values; \
+            "the side data makes {width} features for {count} rows, and the limit is {MAX_VALUES} values; \
              use fewer side columns, or give a column of many categories to the similarity pattern"
         );
         self.coding.bind(&self.table)?.features(count, |position| rows[position])

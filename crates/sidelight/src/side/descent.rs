@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::geometry::clear;
+use super::patterns::{Batch, BoxedTerm};
 use super::recipe::Pace;
-use super::terms::{Batch, BoxedTerm};
 use crate::encoder::Encoder;
 use crate::ensure;
 use crate::linear::dot;
@@ -17,7 +17,7 @@ const CURVE_POINTS: usize = 200;
 /// Batches on which gradients are compared to balance the losses.
 const PROBES: usize = 4;
 /// Balancing changes a weight by at most this factor, since each loss starts near 1 already.
-const MOST_CORRECTION: f32 = 10.0;
+const MAX_CORRECTION: f32 = 10.0;
 
 /// One loss over the course of a stage of training.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -121,7 +121,7 @@ impl Descent<'_, '_, '_> {
         let reference = pulls[0] / self.terms[0].weight.unwrap_or(1.0);
         for (placed, pull) in self.terms.iter_mut().zip(pulls) {
             let ratio = Some(reference / pull).filter(|ratio| ratio.is_normal()).unwrap_or(1.0);
-            placed.weight.get_or_insert(ratio.clamp(MOST_CORRECTION.recip(), MOST_CORRECTION));
+            placed.weight.get_or_insert(ratio.clamp(MAX_CORRECTION.recip(), MAX_CORRECTION));
             placed.term.networks().iter_mut().for_each(|network| network.restart(update));
         }
         self.head.iter_mut().for_each(|head| head.restart(update));

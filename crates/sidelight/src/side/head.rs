@@ -3,7 +3,7 @@
 use super::descent::{Descent, LossCurve, Placed};
 use super::linear_encoder::LinearEncoder;
 use super::options::PatternKind;
-use super::terms::Supervised;
+use super::patterns::Supervised;
 use super::tuned_head::{fit_head, tune_logistic};
 use super::{Problem, Recipe, slack};
 use crate::encoder::{EncoderOptions, FittedEncoder};
@@ -14,7 +14,7 @@ use crate::net::{Architecture, Loss, Network};
 use crate::{Result, Run};
 
 /// The most values of a computed representation that a head is fitted on; past it, rows are sampled.
-const MOST_VALUES: usize = 1 << 26;
+const MAX_VALUES: usize = 1 << 26;
 /// A head is fitted under dropout to at most this many labelled rows. On the characters, dropout gained up
 /// to 10 points with 20 or 100 labels, and nothing on average with 2,000.
 const MAX_DROPOUT_ROWS: usize = 1000;
@@ -30,7 +30,7 @@ pub fn solve_head(
 ) -> Result<(Affine, Vec<LossCurve>)> {
     let problem = &problem.view();
     let main = Supervised::new(problem, recipe, encoder.width(), run)?;
-    let most = if encoder.is_identity() { usize::MAX } else { (MOST_VALUES / encoder.width()).max(1000) };
+    let most = if encoder.is_identity() { usize::MAX } else { (MAX_VALUES / encoder.width()).max(1000) };
     let kept = run.random("head rows").sample(main.rows().len(), most);
     let rows: Vec<usize> = kept.into_iter().map(|position| main.rows()[position]).collect();
     let mut labelled =
@@ -90,7 +90,7 @@ fn convex_head(
 /// out some of those by accident, unless the head too must do without any one of them.
 fn logistic_under_dropout(labelled: &Problem<'_>, dropout: f32, penalty: f64, run: &Run) -> Result<Affine> {
     let (count, mut random) = (labelled.rows(), run.random("head dropout"));
-    let copies = DROPOUT_COPIES.min(MOST_VALUES / labelled.features.columns()).div_ceil(count);
+    let copies = DROPOUT_COPIES.min(MAX_VALUES / labelled.features.columns()).div_ceil(count);
     let rows: Vec<usize> = (0..count).cycle().take(copies * count).collect();
     let mut repeated = labelled.view().take_rows(&rows);
     for value in repeated.features.to_mut().values_mut() {

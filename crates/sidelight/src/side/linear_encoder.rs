@@ -11,7 +11,7 @@ use crate::matrix::Matrix;
 use crate::net::{Architecture, Mode, Network, Update};
 
 /// The most fixed features that are kept for all rows. Past it, each batch computes its own.
-const MOST_CACHED: usize = 1 << 26;
+const MAX_CACHED: usize = 1 << 26;
 /// Whitening treats no axis as having less than this share of the mean variance.
 const FLOOR: f64 = 0.05;
 
@@ -27,7 +27,7 @@ pub struct LinearEncoder<'a> {
 impl<'a> LinearEncoder<'a> {
     /// The fixed features themselves, with nothing to train.
     pub fn fixed(features: &'a Matrix, fixed: FittedEncoder) -> Result<Self> {
-        let kept = fixed.is_identity() || features.rows() * fixed.width() <= MOST_CACHED;
+        let kept = fixed.is_identity() || features.rows() * fixed.width() <= MAX_CACHED;
         let cached = kept.then(|| fixed.apply(features)).transpose()?;
         Ok(Self { features, fixed, cached, map: None, batch: Matrix::default() })
     }

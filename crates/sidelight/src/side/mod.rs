@@ -1,6 +1,6 @@
 //! Side-information patterns, and the procedures that train them.
 
-pub mod closed;
+mod closed;
 mod columns;
 mod descent;
 mod geometry;
@@ -9,12 +9,12 @@ mod labelling;
 mod linear_encoder;
 mod options;
 mod pairs;
+mod patterns;
 mod plan;
 mod problem;
 mod recipe;
 mod sampler;
-pub mod slack;
-pub mod terms;
+mod slack;
 mod train;
 mod tuned_head;
 
@@ -23,12 +23,11 @@ mod tests;
 
 pub use columns::SideColumns;
 pub use descent::LossCurve;
-pub use head::solve_head;
 pub use labelling::{Labeller, Space, mean_label, train_student};
 pub use problem::Problem;
 pub use recipe::Recipe;
 pub use sampler::Sampler;
 pub use train::{Trained, train};
 
-pub use options::{Id, MainLoss, Pattern, PatternKind, Procedure, kinds as patterns};
-pub use plan::usual_width;
+pub use options::{Id, MainLoss, Pattern, PatternKind, Procedure, kinds};
+pub use plan::default_width;

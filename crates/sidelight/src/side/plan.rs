@@ -3,15 +3,15 @@
 use super::descent::Placed;
 use super::options::kinds::TransformationVariant;
 use super::options::{Pattern, PatternKind, Procedure};
-use super::terms::{Context, USUAL_STATE};
+use super::patterns::{Context, DEFAULT_STATE};
 use super::{Problem, Recipe};
 use crate::encoder::EncoderOptions;
 use crate::ensure;
 use crate::{ImageShape, Result, Run};
 
 /// The width of a representation that no option decides. A robot's state has few dimensions.
-pub fn usual_width(patterns: &[Pattern]) -> usize {
-    if matches!(patterns, [Pattern { kind: PatternKind::RoboticPriors(_), .. }]) { USUAL_STATE } else { 32 }
+pub fn default_width(patterns: &[Pattern]) -> usize {
+    if matches!(patterns, [Pattern { kind: PatternKind::RoboticPriors(_), .. }]) { DEFAULT_STATE } else { 32 }
 }
 
 impl Pattern {
@@ -103,7 +103,7 @@ impl Recipe {
                 // Dropout's noise would drown the distances that such a pattern shapes.
                 Some(ImageShape { height, width, .. }) if recipe.needs_signs() => {
                     let kernel = if height.min(width) < 24 { 3 } else { 5 };
-                    EncoderOptions::conv_with([16, 32], kernel, usual_width(&recipe.patterns), 0.0)
+                    EncoderOptions::conv_with([16, 32], kernel, default_width(&recipe.patterns), 0.0)
                 }
                 Some(_) => EncoderOptions::conv(),
                 None => EncoderOptions::linear(),

@@ -64,11 +64,13 @@ impl<'a> Problem<'a> {
     }
 
     /// With these labels.
+    #[cfg(test)]
     pub fn with_target(self, target: &'a Target) -> Self {
         Self { target: Some(Cow::Borrowed(target)), ..self }
     }
 
     /// With this side data.
+    #[cfg(test)]
     pub fn with_side(self, side: &'a Table<'a>) -> Self {
         Self { side: Some(Cow::Borrowed(side)), ..self }
     }

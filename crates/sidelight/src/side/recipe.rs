@@ -9,10 +9,10 @@ use crate::ensure;
 use crate::net::{Optimizer, Schedule, Update};
 
 const WEIGHT_DECAY: f32 = 0.05;
-const USUAL_EPOCHS: usize = 60;
-const FEWEST_STEPS: usize = 600;
-const MOST_STEPS: usize = 10_000;
-const MOST_IMAGE_STEPS: usize = 5_000;
+const DEFAULT_EPOCHS: usize = 60;
+const MIN_STEPS: usize = 600;
+const MAX_STEPS: usize = 10_000;
+const MAX_IMAGE_STEPS: usize = 5_000;
 
 /// How to train. What is left unset follows from the encoder and the number of rows.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -100,21 +100,23 @@ impl Recipe {
 
     /// The pace of a full stage whose epoch has this many steps.
     pub(super) fn pace(&self, per_epoch: usize) -> Pace {
-        let (adam_rate, most_steps) = match self.encoder {
-            EncoderOptions::Dense { .. } => (3e-3, MOST_STEPS),
-            EncoderOptions::Conv { .. } => (2e-3, MOST_IMAGE_STEPS),
-            EncoderOptions::External { .. } => (1e-3, MOST_IMAGE_STEPS),
-            _ => (1e-2, MOST_STEPS),
+        let (adam_rate, max_steps) = match self.encoder {
+            EncoderOptions::Dense { .. } => (3e-3, MAX_STEPS),
+            EncoderOptions::Conv { .. } => (2e-3, MAX_IMAGE_STEPS),
+            EncoderOptions::External { .. } => (1e-3, MAX_IMAGE_STEPS),
+            _ => (1e-2, MAX_STEPS),
         };
-        let usual_rate = if self.optimizer == Some(Optimizer::Nesterov) { 1e-2 } else { adam_rate };
+        let default_rate = if self.optimizer == Some(Optimizer::Nesterov) { 1e-2 } else { adam_rate };
         // A dense network would spend the extra steps on memorising the rows, and lose its first guess.
         let dense = matches!(self.encoder, EncoderOptions::Dense { .. });
         let slow = !dense && self.patterns.iter().any(Pattern::is_slow_to_learn);
-        let fewest_steps = if slow { most_steps } else { FEWEST_STEPS };
-        let usual_steps = (USUAL_EPOCHS * per_epoch).clamp(fewest_steps, most_steps) as f64 * self.effort;
+        let min_steps = if slow { max_steps } else { MIN_STEPS };
+        let default_steps = (DEFAULT_EPOCHS * per_epoch).clamp(min_steps, max_steps) as f64 * self.effort;
         Pace {
-            steps: self.epochs.map_or(usual_steps.ceil() as usize, |epochs| epochs.saturating_mul(per_epoch)),
-            rate: self.learning_rate.unwrap_or(usual_rate) as f32,
+            steps: self
+                .epochs
+                .map_or(default_steps.ceil() as usize, |epochs| epochs.saturating_mul(per_epoch)),
+            rate: self.learning_rate.unwrap_or(default_rate) as f32,
             schedule: if self.learning_rate.is_some() { Schedule::Drop } else { Schedule::Cosine },
         }
     }

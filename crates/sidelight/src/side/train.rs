@@ -5,9 +5,9 @@ use super::descent::{Descent, LossCurve, Placed};
 use super::head::{affine_of, main_term, new_head, solve_head};
 use super::linear_encoder::LinearEncoder;
 use super::options::Procedure;
+use super::patterns::{Direct, Supervised};
 use super::plan::side_terms;
 use super::recipe::Pace;
-use super::terms::{Direct, Supervised};
 use super::{Problem, Recipe, Sampler};
 use crate::encoder::{Blueprint, BoxedEncoder, Encoder, EncoderOptions, FittedEncoder};
 use crate::linear::{Affine, default_gamma};
@@ -15,7 +15,7 @@ use crate::matrix::Matrix;
 use crate::{Optimizer, Result, Run};
 
 /// The least share of its gradient with which the main loss pulls on the encoder beside side losses.
-const LEAST_PULL: f32 = 0.01;
+const MIN_PULL: f32 = 0.01;
 /// The most steps of a warm-up, which has only a linear map to catch up with.
 const WARM_UP_STEPS: usize = 500;
 
@@ -179,7 +179,7 @@ fn simultaneous<'a>(inputs: Inputs<'a>, recipe: &'a Recipe) -> Result<Trained> {
     // A few labels are memorised long before the side losses have shaped anything. Unless the user
     // set the weights, they pull on the encoder late, and no harder than their share of the rows.
     let balanced = start.terms.iter().any(|placed| placed.weight.is_none()) && !recipe.uses_head();
-    let easing = balanced.then(|| (main.rows().len() as f32 / problem.rows() as f32).max(LEAST_PULL));
+    let easing = balanced.then(|| (main.rows().len() as f32 / problem.rows() as f32).max(MIN_PULL));
     start.terms.insert(0, main_term(main));
     let mut descent =
         Descent { encoder: &mut *encoder, terms: &mut start.terms, head: Some(&mut head), easing };
@@ -192,7 +192,7 @@ fn simultaneous<'a>(inputs: Inputs<'a>, recipe: &'a Recipe) -> Result<Trained> {
             .iter()
             .filter_map(|curve| curve.values.last())
             .sum::<f32>();
-        descent.easing = easing.map(|share| share * (2.0 * left).clamp(LEAST_PULL, 1.0));
+        descent.easing = easing.map(|share| share * (2.0 * left).clamp(MIN_PULL, 1.0));
     }
     let losses = descent.run("training", pace, false, run)?;
     Ok(Trained {

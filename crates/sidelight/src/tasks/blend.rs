@@ -6,7 +6,7 @@ use super::{Factors, Rule, Transfer};
 use crate::predictor::Calibration;
 use crate::{Result, ensure};
 
-const MOST_MEMBERS: usize = 16;
+const MAX_MEMBERS: usize = 16;
 
 /// What a search chose. It comes from a model's recipe, and fits that model again with no search.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -132,7 +132,7 @@ impl TaskBlend {
                 && penalty(member.penalty)
                 && member.weight.is_finite()
         };
-        let sound = (1..=MOST_MEMBERS).contains(&self.members.len())
+        let sound = (1..=MAX_MEMBERS).contains(&self.members.len())
             && self.members.iter().all(member)
             && (1e-3..=1e3).contains(&self.spread)
             && (0.0..=1e3).contains(&self.load)

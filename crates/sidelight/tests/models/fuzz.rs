@@ -16,7 +16,7 @@ use sidelight_engines::random::Random;
 use crate::fixtures::{KINDS, answers, extend, path, rows};
 
 /// The fixtures are far smaller.
-const MOST_BYTES: usize = 64 << 20;
+const MAX_BYTES: usize = 64 << 20;
 
 thread_local! {
     static LARGEST: Cell<usize> = const { Cell::new(0) };
@@ -170,7 +170,7 @@ fn a_damaged_model_is_refused_or_works() {
             let bytes = parts.to_bytes();
             LARGEST.set(0);
             match catch_unwind(AssertUnwindSafe(|| try_out(&bytes, &rows))) {
-                Ok(loads) if LARGEST.get() <= MOST_BYTES => loaded += u64::from(loads),
+                Ok(loads) if LARGEST.get() <= MAX_BYTES => loaded += u64::from(loads),
                 _ => faults.push(format!("{kind}: {changes:?}, with an allocation of {}", LARGEST.get())),
             }
         }

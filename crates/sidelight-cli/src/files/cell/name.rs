@@ -91,7 +91,7 @@ impl Speller {
 
     pub fn spell(&mut self, name: &str) -> String {
         /// Far more than a categorical column has; it bounds the memory that free text can take.
-        const MOST_REMEMBERED: usize = 100_000;
+        const MAX_REMEMBERED: usize = 100_000;
         if self.known.contains(name) {
             return name.to_owned();
         }
@@ -100,7 +100,7 @@ impl Speller {
             return spelling.clone();
         }
         let spelling = if whole_number(name).is_some() { key.clone() } else { name.nfc().collect() };
-        if self.by_key.len() < MOST_REMEMBERED {
+        if self.by_key.len() < MAX_REMEMBERED {
             self.by_key.insert(key, spelling.clone());
         }
         spelling

@@ -13,7 +13,7 @@ use sidelight::{Error, Result, limits};
 use super::source::Source;
 
 /// The bytes in one row. A million columns of numbers need half as many.
-const LONGEST_RECORD: usize = 64 << 20;
+const MAX_RECORD_BYTES: usize = 64 << 20;
 const OPEN_QUOTE: &str = "a quotation mark here is not closed where its cell ends; close it or remove it";
 
 /// How a text file is stored.
@@ -126,9 +126,9 @@ impl Records {
     }
 
     fn make_room(&mut self, full: ReadRecordResult) -> Result<()> {
-        let (mebibytes, columns) = (LONGEST_RECORD >> 20, limits::COLUMNS);
+        let (mebibytes, columns) = (MAX_RECORD_BYTES >> 20, limits::COLUMNS);
         match full {
-            ReadRecordResult::OutputFull if self.bytes.len() >= LONGEST_RECORD => {
+            ReadRecordResult::OutputFull if self.bytes.len() >= MAX_RECORD_BYTES => {
                 return Err(self.error(format!(
                     "the row is longer than the limit of {mebibytes} MiB; look for a quotation mark that is not closed"
                 )));

@@ -12,10 +12,10 @@ use crate::files::cell::{self, Gaps, Marks, Speller, quoted};
 use crate::files::{Case, Decimal};
 
 /// Values sampled from each column, unless the table is very wide. A column that is still in doubt
-/// is sampled further, up to `MOST_GROWTH` times as far.
+/// is sampled further, up to `MAX_GROWTH` times as far.
 const SAMPLE: usize = 1000;
 const SAMPLED_CELLS: usize = 300_000;
-const MOST_GROWTH: usize = 256;
+const MAX_GROWTH: usize = 256;
 
 /// The distinct values of one column, in order of appearance, with the count and first line of each.
 #[derive(Default)]
@@ -110,7 +110,7 @@ impl Survey<'_> {
             let mut settled = true;
             for (sample, finding) in samples.iter_mut().zip(&findings).filter(|_| blocks.is_some()) {
                 if matches!(finding, Finding::Likely(_) | Finding::Doubt(..))
-                    && (1..first * MOST_GROWTH).contains(&sample.size)
+                    && (1..first * MAX_GROWTH).contains(&sample.size)
                 {
                     (sample.target, settled) = (4 * sample.size, false);
                 }

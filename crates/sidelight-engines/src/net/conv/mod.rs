@@ -13,9 +13,9 @@ pub use shape::Convolution;
 use crate::buffer::Buffer;
 
 /// A batch is cut into at most this many pieces, which threads share.
-const MOST_PIECES: usize = 16;
+const MAX_PIECES: usize = 16;
 /// Each piece has its own sum of the weights' gradient, so a piece of few images is not worth it.
-const FEWEST_IMAGES: usize = 5;
+const MIN_IMAGES: usize = 5;
 
 /// Memory that a convolution reuses from pass to pass.
 #[derive(Debug, Clone, Default)]
@@ -48,7 +48,7 @@ struct Piece {
 /// The images in each piece, with memory made ready for the pieces. It depends on the batch alone,
 /// so that sums have one order for any number of threads.
 fn cut(pieces: &mut Vec<Piece>, images: usize) -> usize {
-    let count = (images / FEWEST_IMAGES).clamp(1, MOST_PIECES);
+    let count = (images / MIN_IMAGES).clamp(1, MAX_PIECES);
     if pieces.len() < count {
         pieces.resize_with(count, Piece::default);
     }

@@ -6,7 +6,7 @@ use crate::ImageShape;
 use crate::buffer::Buffer;
 
 /// An axis is padded if its convolution would otherwise have fewer positions than this.
-const FEWEST_POSITIONS: usize = 8;
+const MIN_POSITIONS: usize = 8;
 
 /// Square filters at stride 1 over a channels-last image, then 2 × 2 max-pooling.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -34,11 +34,11 @@ pub struct Axis {
 
 impl Convolution {
     /// The largest height and width of a filter.
-    pub const MOST_KERNEL: usize = 31;
+    pub const MAX_KERNEL: usize = 31;
 
     /// Pads only an axis that is small beside the kernel.
     pub fn new(image: ImageShape, filters: usize, kernel: usize) -> Self {
-        let padded = [image.height, image.width].map(|size| size + 1 < kernel + FEWEST_POSITIONS);
+        let padded = [image.height, image.width].map(|size| size + 1 < kernel + MIN_POSITIONS);
         Self { image, filters, kernel, padded }
     }
 

@@ -23,7 +23,7 @@ use crate::side::PatternKind;
 use crate::{Error, Result, Run, ensure};
 
 /// With fewer labels, an interval would mean nothing.
-const FEWEST_LABELS: usize = 10;
+const MIN_LABELS: usize = 10;
 
 /// Measures what side data adds to the model that `options` describe.
 ///
@@ -83,7 +83,7 @@ pub fn assess_side(
 }
 
 fn too_few(inputs: &SideInputs<'_>) -> Option<String> {
-    let (labelled, needed) = (inputs.rows.labelled(), FEWEST_LABELS.max(2 * inputs.rows.target.outputs()));
+    let (labelled, needed) = (inputs.rows.labelled(), MIN_LABELS.max(2 * inputs.rows.target.outputs()));
     if labelled < needed {
         Some(format!("{labelled} labels are too few to judge; label at least {needed} rows, and better 50."))
     } else {

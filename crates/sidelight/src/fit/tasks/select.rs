@@ -14,12 +14,12 @@ use crate::{Result, Run, ensure};
 
 /// The usual number of candidates, the least that it falls to for large tasks, and the tasks on which they are scored.
 const CANDIDATES: usize = 3000;
-const FEWEST_CANDIDATES: usize = 1500;
+const MIN_CANDIDATES: usize = 1500;
 const SCORING_TASKS: usize = 4000;
 /// The most values in those tasks' samples, unless more candidates are needed.
 const SAMPLED_VALUES: usize = 1 << 26;
 /// The most discrepancies between them.
-const MOST_PAIRS: usize = 1 << 29;
+const MAX_PAIRS: usize = 1 << 29;
 
 /// How to choose the tasks to label.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -58,7 +58,7 @@ impl Default for SelectOptions {
 
 impl SelectOptions {
     fn candidates(&self, k: usize, affordable: usize) -> usize {
-        self.candidates.unwrap_or(affordable.clamp(FEWEST_CANDIDATES, CANDIDATES).max(4 * k))
+        self.candidates.unwrap_or(affordable.clamp(MIN_CANDIDATES, CANDIDATES).max(4 * k))
     }
 
     /// Refuses what can be refused before any row is read.
@@ -137,9 +137,9 @@ pub(super) fn prepare_selection(
     let candidates = options.candidates(k, affordable).min(free);
     let wanted = candidates.max(SCORING_TASKS.min(affordable)).min(free);
     ensure!(
-        (candidates + labelled.len()).saturating_mul(wanted) <= MOST_PAIRS,
+        (candidates + labelled.len()).saturating_mul(wanted) <= MAX_PAIRS,
         Limit,
-        "choosing among {candidates} tasks needs more than {MOST_PAIRS} discrepancies; lower candidates"
+        "choosing among {candidates} tasks needs more than {MAX_PAIRS} discrepancies; lower candidates"
     );
     Ok((labelled, wanted))
 }

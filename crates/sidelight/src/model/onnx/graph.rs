@@ -15,7 +15,7 @@ const IR_VERSION: i64 = 8;
 const OPERATORS: (&str, i64) = ("", 17);
 const ML_OPERATORS: (&str, i64) = ("ai.onnx.ml", 2);
 /// No Protocol Buffers message may be longer.
-pub const MOST_BYTES: usize = i32::MAX as usize;
+pub const MAX_BYTES: usize = i32::MAX as usize;
 
 /// A type that constants hold.
 pub trait Element: Sized {
@@ -177,9 +177,9 @@ impl Graph {
 /// Refuses a graph of at least this many bytes if no file could hold it.
 pub fn check_size(bytes: usize) -> Result<()> {
     ensure!(
-        bytes <= MOST_BYTES,
+        bytes <= MAX_BYTES,
         Limit,
-        "the ONNX graph would take {bytes} bytes and the format holds at most {MOST_BYTES}; \
+        "the ONNX graph would take {bytes} bytes and the format holds at most {MAX_BYTES}; \
          export a model of fewer tasks or with a narrower encoder"
     );
     Ok(())

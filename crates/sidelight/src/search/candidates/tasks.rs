@@ -10,7 +10,7 @@ const HEAD_VALUES: usize = 1 << 25;
 /// The most multiplications for one step over all tasks: some seconds' worth.
 const WORK: usize = 1 << 37;
 /// The penalty on the mean loss where none is tuned.
-const USUAL_PENALTY: f64 = 1e-3;
+const DEFAULT_PENALTY: f64 = 1e-3;
 
 pub struct TaskCandidates {
     /// Each one's `weight` is its prior.
@@ -38,7 +38,7 @@ pub fn penalties(features: Features, labels: usize, options: &TaskOptions) -> Ve
     let totals = if features.landmarks == 0 { [1.0, 10.0, 100.0, 1000.0] } else { [0.02, 0.2, 2.0, 20.0] };
     match options.penalty {
         Some(penalty) => vec![penalty],
-        None if options.is_untuned() => vec![USUAL_PENALTY],
+        None if options.is_untuned() => vec![DEFAULT_PENALTY],
         None if options.learner == TaskLearner::Logistic => {
             totals[..3].iter().map(|total| 0.2 * total / labels as f64).collect()
         }
@@ -97,7 +97,7 @@ pub fn task_candidates(
                     // When the labels cannot tell, the model leans towards pooling and leaves levels alone.
                     let prior = if individual { 0.5 } else { 1.0 } * if centred { 0.5 } else { 1.0 };
                     let features = Features { landmarks, centred, without_side };
-                    let penalty = options.penalty.unwrap_or(USUAL_PENALTY);
+                    let penalty = options.penalty.unwrap_or(DEFAULT_PENALTY);
                     let member = TaskMember {
                         features,
                         transfer,

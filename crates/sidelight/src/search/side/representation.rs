@@ -7,7 +7,7 @@ use crate::encoder::{EncoderOptions, FittedEncoder};
 use crate::learners::{Encoded, Fold, PerFold, Ridge};
 use crate::linear::principal_components;
 use crate::side::{
-    MainLoss, Pattern, Problem, Procedure, Trained, patterns, train, train_student, usual_width,
+    MainLoss, Pattern, Problem, Procedure, Trained, default_width, kinds, train, train_student,
 };
 use crate::{Result, Run};
 
@@ -74,22 +74,22 @@ pub fn learn_encoder(
 ) -> Result<(Trained, SideOptions)> {
     let mut options = options.clone();
     let patterns = options.pattern.get_or_insert_with(|| match (&problem.side, &problem.sequence) {
-        (Some(_), _) => vec![patterns::MultiTask::default().into()],
-        (None, Some(_)) => vec![patterns::SlowFeatures::default().into()],
+        (Some(_), _) => vec![kinds::MultiTask::default().into()],
+        (None, Some(_)) => vec![kinds::SlowFeatures::default().into()],
         (None, None) => Vec::new(),
     });
-    let usual_width = usual_width(patterns);
+    let default_width = default_width(patterns);
     if patterns.is_empty() && problem.target.is_none() {
         let fixed = options
             .encoder_of(&options.member())
             .fixed_features(&problem.features, &run.random("encoder"))?;
-        let width = options.encoder.width().unwrap_or(usual_width);
+        let width = options.encoder.width().unwrap_or(default_width);
         let (components, _) = principal_components(&*fixed.apply(&problem.features)?, width, run)?;
         let encoder = fixed.then(FittedEncoder::Affine(components));
         return Ok((Trained { encoder, head: None, losses: Vec::new() }, options));
     }
     if options.encoder == EncoderOptions::Auto && problem.image.is_none() && problem.side.is_some() {
-        options.encoder = EncoderOptions::dense([128, usual_width], 0.0);
+        options.encoder = EncoderOptions::dense([128, default_width], 0.0);
     }
     Ok((train_student(problem, &options.recipe(&options.member()), run)?, options))
 }

@@ -13,7 +13,7 @@ const ROWS: usize = 3000;
 const COLUMNS: usize = 256;
 const CENTRES: usize = 300;
 /// With fewer rows the test would miss real side data, so it passes everything.
-const FEWEST_ROWS: usize = 40;
+const MIN_ROWS: usize = 40;
 
 /// Whether leave-one-out kernel ridge regression beats the mean, over all side columns or clearly on one.
 pub fn side_is_predictable(problem: &Problem<'_>, run: &Run) -> Result<bool> {
@@ -21,7 +21,7 @@ pub fn side_is_predictable(problem: &Problem<'_>, run: &Run) -> Result<bool> {
         Err(Error::Input(_)) => return Ok(false),
         space => space?,
     };
-    if space.rows.len() < FEWEST_ROWS {
+    if space.rows.len() < MIN_ROWS {
         return Ok(true);
     }
     let mut random = run.random("screen");

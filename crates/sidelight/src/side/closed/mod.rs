@@ -5,9 +5,9 @@ mod lengths;
 mod reduced_rank;
 mod sfa;
 
-pub use cca::{Canonical, canonical_correlation};
+pub use cca::canonical_correlation;
 pub use lengths::equal_lengths;
-pub use reduced_rank::{Regression, reduce_rank, regress};
+pub use reduced_rank::{reduce_rank, regress};
 pub use sfa::slow_features;
 
 use super::Problem;
@@ -16,9 +16,9 @@ use crate::matrix::Matrix;
 use crate::{Result, Run};
 
 /// The most feature values that a closed form reads. Past it, more rows change little and it takes a sample.
-const MOST_VALUES: usize = 1 << 25;
+const MAX_VALUES: usize = 1 << 25;
 /// A decomposition costs the cube of the shorter side of its table, which is held to this.
-const LONGEST_SHORT_SIDE: usize = 3000;
+const MAX_SHORT_SIDE: usize = 3000;
 
 /// The fixed features under a linear map: the inputs themselves, or kernel features of them.
 #[derive(Clone, Copy)]
@@ -35,7 +35,7 @@ impl Inputs<'_> {
     /// As many of `items` as are worth reading.
     pub fn sample<T: Copy>(&self, items: &[T]) -> Vec<T> {
         let width = self.fixed.width();
-        let most = if width > LONGEST_SHORT_SIDE { LONGEST_SHORT_SIDE } else { MOST_VALUES / width.max(64) };
+        let most = if width > MAX_SHORT_SIDE { MAX_SHORT_SIDE } else { MAX_VALUES / width.max(64) };
         self.run.random("closed form").sample(items.len(), most).into_iter().map(|item| items[item]).collect()
     }
 

@@ -10,7 +10,7 @@ use crate::linear::{
 };
 use crate::matrix::Matrix;
 use crate::side::tuned_head::fit_head;
-use crate::side::{MainLoss, patterns::Distillation};
+use crate::side::{MainLoss, kinds::Distillation};
 use crate::{Result, Run};
 
 /// From this many labels on, the teacher is a kernel model if that has a clearly lower leave-one-out error.
@@ -20,7 +20,7 @@ const CENTRES: usize = 200;
 const COMPARED_ROWS: usize = 2000;
 const FOLDS: usize = 10;
 /// The most that a row's best score leads its second, as a root mean square, at the default temperature.
-const USUAL_LEAD: f32 = 2.5;
+const DEFAULT_LEAD: f32 = 2.5;
 
 /// A linear or kernel teacher: ridge regression under the squared loss, and otherwise logistic.
 pub struct Teacher {
@@ -109,7 +109,7 @@ fn softening(scores: &Matrix) -> f32 {
         row[best] - others.fold(f32::NEG_INFINITY, |second, (_, &score)| second.max(score))
     };
     let squares: f64 = scores.iter_rows().map(|row| f64::from(lead(row)).powi(2)).sum();
-    ((squares / scores.rows() as f64).sqrt() as f32 / USUAL_LEAD).max(1.0)
+    ((squares / scores.rows() as f64).sqrt() as f32 / DEFAULT_LEAD).max(1.0)
 }
 
 /// The head fitted on all rows, and each row's scores from a head fitted without its fold.

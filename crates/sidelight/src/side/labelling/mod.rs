@@ -48,7 +48,7 @@ impl Labeller {
                 propagation::LabelSpreader::new(space, options.neighbours, run).map(Self::Propagation)
             }
             PatternKind::Distillation(options) => {
-                let both = options.teacher == super::patterns::Teacher::Both;
+                let both = options.teacher == super::kinds::Teacher::Both;
                 let space = Space::of_side(pattern, problem, both.then_some(0.5), spared, run)?;
                 distillation::Teacher::new(space, spared, options, loss, run).map(Self::Distillation)
             }

@@ -11,16 +11,6 @@ use super::{MainLoss, Pattern, Procedure};
 use crate::ensure;
 use crate::{Error, Result};
 
-/// Other names, and what they stand for.
-const ALIASES: [(&str, &str); 6] = [
-    ("cca", "multi-view"),
-    ("sfa", "slow-features"),
-    ("svm+", "slack"),
-    ("svm-plus", "slack"),
-    ("multitask", "multi-task"),
-    ("multiview", "multi-view"),
-];
-
 impl FromStr for Pattern {
     type Err = Error;
 
@@ -39,9 +29,13 @@ impl FromStr for Pattern {
 fn object_of(text: &str) -> Result<Value> {
     let (given, options) = text.split_once(':').unwrap_or((text, ""));
     let name = given.to_lowercase().replace('_', "-");
-    let name = ALIASES.iter().find(|(alias, _)| *alias == name).map_or(&*name, |(_, name)| name);
     let names = || Pattern::NAMES.join(", ");
-    ensure!(Pattern::NAMES.contains(&name), Options, "there is no pattern {given:?}; use one of {}", names());
+    ensure!(
+        Pattern::NAMES.contains(&&*name),
+        Options,
+        "there is no pattern {given:?}; use one of {}",
+        names()
+    );
     let scalar = |text: &str| serde_json::from_str(text).unwrap_or_else(|_| Value::from(text));
     let mut object = Map::from_iter([("name".to_owned(), name.into())]);
     for option in options.split(',').filter(|option| !option.is_empty()) {

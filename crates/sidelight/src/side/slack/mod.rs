@@ -2,10 +2,10 @@
 
 mod solver;
 
-pub use solver::{Machine, Solution};
+pub use solver::Machine;
 
 use super::options::kinds::Slack;
-use super::terms::Context;
+use super::patterns::Context;
 use super::{Pattern, Problem, Recipe};
 use crate::data::Target;
 use crate::encoder::EncoderOptions;
@@ -14,9 +14,9 @@ use crate::matrix::Matrix;
 use crate::{Error, Result, Run, ensure};
 
 /// The most labelled rows. A step of the solver costs rows times the square of the features.
-const MOST_ROWS: usize = 20_000;
+const MAX_ROWS: usize = 20_000;
 /// The most independent features, of the inputs and of the side data each.
-const MOST_RANK: usize = 2_000;
+const MAX_RANK: usize = 2_000;
 /// The most landmarks of the slack function's kernel.
 const SIDE_LANDMARKS: usize = 200;
 
@@ -39,9 +39,9 @@ pub fn fit(
         Context { problem, recipe, width: None, inputs: x.columns(), run: run.clone() }.columns(pattern)?;
     let labelled = rows.len();
     ensure!(
-        labelled <= MOST_ROWS && labelled.min(x.columns().max(columns.width())) <= MOST_RANK,
+        labelled <= MAX_ROWS && labelled.min(x.columns().max(columns.width())) <= MAX_RANK,
         Limit,
-        "slack (SVM+) takes at most {MOST_ROWS} labelled rows, or {MOST_RANK} if there are more features than \
+        "slack (SVM+) takes at most {MAX_ROWS} labelled rows, or {MAX_RANK} if there are more features than \
          that, and there are {labelled}; use distillation, which has no such limit"
     );
     let has_side: Vec<bool> = rows.iter().map(|row| columns.rows.binary_search(row).is_ok()).collect();

@@ -11,7 +11,7 @@ use crate::linear::{Cholesky, dot, product};
 use crate::matrix::Matrix;
 use crate::{Error, Result, Run};
 
-const MOST_STEPS: usize = 100;
+const MAX_STEPS: usize = 100;
 /// The duality gap and the residuals at which to stop, relative to the problem's scale.
 const TOLERANCE: f64 = 1e-8;
 /// What is accepted if rounding stops the solver short of that.
@@ -30,6 +30,7 @@ pub struct Machine {
 
 /// A solved machine.
 #[derive(Debug, Clone)]
+#[cfg_attr(not(test), expect(dead_code, reason = "only the tests read the objective and its gap"))]
 pub struct Solution {
     /// `w`.
     pub weights: Vec<f64>,
@@ -104,7 +105,7 @@ impl Machine {
         // A step of length t removes the share t of every residual.
         let mut residual = 1.0;
         let mut error = f64::INFINITY;
-        for _ in 0..MOST_STEPS {
+        for _ in 0..MAX_STEPS {
             run.check()?;
             let gap = point.gap(None);
             error = (gap / self.objective(&point).max(1e-12)).max(residual);

@@ -7,7 +7,7 @@ use crate::linear::softmax_rows;
 use crate::matrix::Matrix;
 use crate::net::{Architecture, Network, Update};
 use crate::random::Random;
-use crate::side::terms::{Batch, Context, Supervised, Term};
+use crate::side::patterns::{Batch, Context, Supervised, Term};
 use crate::side::{Problem, Recipe};
 use crate::{MainLoss, Run};
 

@@ -42,7 +42,7 @@ pub(super) struct Solver<'a, S: Simd> {
     system: &'a mut [Lanes<S>],
     /// One row of `L D`.
     scaled: &'a mut [Lanes<S>],
-    least_pivots: &'a mut [Lanes<S>],
+    min_pivots: &'a mut [Lanes<S>],
     pivots: &'a mut [Lanes<S>],
 }
 
@@ -52,8 +52,8 @@ impl<'a, S: Simd> Solver<'a, S> {
         let (system, rest) =
             lanes_in::<S>(memory, triangle(size + 1) + 3 * size).split_at_mut(triangle(size + 1));
         let (scaled, rest) = rest.split_at_mut(size);
-        let (least_pivots, pivots) = rest.split_at_mut(size);
-        Self { size, system, scaled, least_pivots, pivots }
+        let (min_pivots, pivots) = rest.split_at_mut(size);
+        Self { size, system, scaled, min_pivots, pivots }
     }
 
     /// Returns `w`, and `−w · (μ − μ′)`: minus twice the share of variance that the classifier explains.
@@ -88,7 +88,7 @@ impl<'a, S: Simd> Solver<'a, S> {
             for half in 0..2 {
                 diagonal[half] = simd.add_f32s(diagonal[half], simd.splat_f32s(ridge));
                 // Below this a pivot is rounding error.
-                self.least_pivots[i][half] = simd.mul_f32s(diagonal[half], simd.splat_f32s(2e-6));
+                self.min_pivots[i][half] = simd.mul_f32s(diagonal[half], simd.splat_f32s(2e-6));
                 right[i][half] = simd.sub_f32s(simd.splat_f32s(own[means + i]), others[means + i][half]);
             }
         }
@@ -110,7 +110,7 @@ impl<'a, S: Simd> Solver<'a, S> {
                 }
             }
             own[column] = pivot;
-            let Some(least) = self.least_pivots.get(column) else { return };
+            let Some(least) = self.min_pivots.get(column) else { return };
             let pivot = [simd.max_f32s(pivot[0], least[0]), simd.max_f32s(pivot[1], least[1])];
             let inverse = [simd.div_f32s(one, pivot[0]), simd.div_f32s(one, pivot[1])];
             self.pivots[column] = pivot;

@@ -13,7 +13,7 @@ use crate::{Result, Run};
 
 /// Discrepancies that the swaps may read, in all.
 const SWAP_WORK: usize = 1 << 31;
-const MOST_SWEEPS: usize = 8;
+const MAX_SWEEPS: usize = 8;
 /// The most points on the budget curve.
 const CURVE_POINTS: usize = 100;
 
@@ -130,7 +130,7 @@ impl SourceSearch {
         let mut state = self.build(&free, run)?;
         let places = self.labelled + self.k;
         let sweep_work = self.discrepancies.columns() * self.k * (4 * places + free.len() / 8);
-        for _ in 0..MOST_SWEEPS.min(SWAP_WORK / sweep_work) {
+        for _ in 0..MAX_SWEEPS.min(SWAP_WORK / sweep_work) {
             if !self.sweep(&mut state, &free, run)? {
                 break;
             }

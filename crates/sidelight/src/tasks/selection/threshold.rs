@@ -4,7 +4,7 @@
 pub const DEFAULT_THRESHOLD: f64 = 1.0;
 /// Transfer is good enough if it brings this share of what a task's own labels gain over guessing.
 const GOOD_ENOUGH: f64 = 0.8;
-const LEAST_TRIALS: usize = 3;
+const MIN_TRIALS: usize = 3;
 
 /// How one labelled task fared when it was left out.
 #[derive(Debug, Clone, Copy)]
@@ -20,7 +20,7 @@ pub struct Trial {
 /// The discrepancy at which the share gained by transfer falls below [`GOOD_ENOUGH`], under a fit that
 /// only falls. If it never does, a little past the farthest trial.
 pub fn learn_threshold(trials: &[Trial]) -> Option<f64> {
-    if trials.len() < LEAST_TRIALS {
+    if trials.len() < MIN_TRIALS {
         return None;
     }
     let mut trials = trials.to_vec();

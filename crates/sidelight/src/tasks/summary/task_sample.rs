@@ -17,9 +17,9 @@ const SAMPLED_TASKS: usize = 8192;
 const SAMPLED_VALUES: usize = 1 << 24;
 /// What a task takes in memory beside its rows, in values.
 const TASK_VALUES: usize = 80;
-/// Pairs of a task and a source that a fit may compare, unless that leaves fewer than `FEWEST_SOURCES`.
+/// Pairs of a task and a source that a fit may compare, unless that leaves fewer than `MIN_SOURCES`.
 const PAIRS: usize = 400_000_000;
-const FEWEST_SOURCES: usize = 100;
+const MIN_SOURCES: usize = 100;
 
 /// Tasks, or their ids: the sources, then a random sample of the others, then further labelled ones.
 #[derive(Debug, Clone, serde::Serialize, serde::Deserialize)]
@@ -39,7 +39,7 @@ type Counted<'a> = (&'a str, Counts);
 /// drawn with chances in proportion to their labels (Efraimidis and Spirakis, 2006): the largest alone may
 /// all be of one kind.
 pub fn choose_sources<'a>(tasks: impl ExactSizeIterator<Item = Counted<'a>>, seed: u64) -> Vec<String> {
-    let most = (PAIRS / tasks.len().max(1)).clamp(FEWEST_SOURCES, MAX_SOURCES);
+    let most = (PAIRS / tasks.len().max(1)).clamp(MIN_SOURCES, MAX_SOURCES);
     let drawn = |(id, Counts { labels, .. }): Counted<'a>| {
         // The seed differs from that of the other tasks' order, which must not favour those that lose here.
         let uniform = (task_key(!seed, id) as f64 + 1.0) / u64::MAX as f64;

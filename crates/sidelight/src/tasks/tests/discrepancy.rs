@@ -13,8 +13,7 @@ fn vector_and_portable_discrepancies_agree() {
     };
     let tasks: Vec<Matrix> = (0..45).map(&mut task).collect();
     for estimate in [Estimate::Training, Estimate::HeldOut, Estimate::Graded] {
-        let mut options = DiscrepancyOptions::default();
-        options.estimate = estimate;
+        let options = DiscrepancyOptions { estimate, ..DiscrepancyOptions::default() };
         let comparison = Comparison::fit(&tasks.iter().collect::<Vec<_>>(), 7, &options, &run).unwrap();
         let summaries: Vec<_> = tasks.iter().map(|rows| comparison.summarise(rows)).collect();
         let [vector, portable] = [PackedTasks::new, PackedTasks::portable].map(|lay_out| {

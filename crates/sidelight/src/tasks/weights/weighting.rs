@@ -24,7 +24,7 @@ use crate::{Result, Run};
 const CONFIDENCE: f64 = 0.01;
 /// The duality gap, as a share of the objective, at which the duals are solved.
 const TOLERANCE: f64 = 1e-10;
-const MOST_STEPS: usize = 300;
+const MAX_STEPS: usize = 300;
 /// Sources that are summed side by side.
 const LANES: usize = 8;
 
@@ -182,7 +182,7 @@ impl Weighting {
     pub fn solve_duals(&mut self, totals_at: impl Fn(&Self) -> Totals, run: &Run) -> Result<Totals> {
         let dual = |at: &Self, totals: &Totals| at.objective(totals) - at.duality_gap(totals);
         let (mut totals, mut length) = (totals_at(self), 16.0);
-        for _ in 0..MOST_STEPS {
+        for _ in 0..MAX_STEPS {
             run.check()?;
             if self.rule != Rule::Weighted || self.duality_gap(&totals) <= TOLERANCE * self.objective(&totals)
             {

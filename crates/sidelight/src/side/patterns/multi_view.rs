@@ -15,7 +15,7 @@ use crate::side::options::{Pattern, kinds};
 use crate::side::sampler::Sampler;
 
 /// The most canonical variates that a linear encoder keeps unasked.
-const USUAL_VARIATES: usize = 64;
+const DEFAULT_VARIATES: usize = 64;
 
 struct MultiView<'a> {
     features: &'a Matrix,
@@ -37,7 +37,7 @@ pub fn build<'a>(
         context.need_pairs(pattern)?;
     }
     let columns = context.columns(pattern)?;
-    let width = context.width_or(columns.width().min(USUAL_VARIATES));
+    let width = context.width_or(columns.width().min(DEFAULT_VARIATES));
     let layers = context.view_layers(&options.hidden, width);
     let view = Architecture::dense(columns.width(), &layers, options.dropout as f32);
     let mut networks = vec![context.network("view", &view)?];

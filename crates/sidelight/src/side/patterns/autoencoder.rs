@@ -1,6 +1,6 @@
 //! The autoencoder, `decoder(s) ≈ x`: a part of the multi-view and transformation patterns.
 
-use super::predictor::mean_squared_error;
+use super::side_targets::mean_squared_error;
 use crate::matrix::Matrix;
 use crate::net::{Mode, Network};
 

@@ -2,9 +2,9 @@
 
 use super::autoencoder::rebuild;
 use super::direct::narrowed;
-use super::predictor::{SideTargets, mean_squared_error};
+use super::side_targets::{SideTargets, mean_squared_error};
 use super::steps::{Steps, differences, spread_gradient};
-use super::{Batch, BoxedTerm, Context, Term, USUAL_WIDTH, consistent};
+use super::{Batch, BoxedTerm, Context, DEFAULT_WIDTH, Term, consistent};
 use crate::Result;
 use crate::linear::{Affine, dot, squared_distance};
 use crate::matrix::Matrix;
@@ -60,7 +60,7 @@ pub fn build<'a>(
             (Variant::Predict(Box::new(targets)), width, vec![beta])
         }
         TransformationVariant::Reconstruct => {
-            let width = context.width_or(USUAL_WIDTH);
+            let width = context.width_or(DEFAULT_WIDTH);
             let networks = vec![linear("shift", actions.width(), width)?, context.decoder(width)?];
             (
                 Variant::Reconstruct { actions: actions.features()?, features: &context.problem.features },
@@ -70,7 +70,7 @@ pub fn build<'a>(
         }
         TransformationVariant::Linear => {
             context.need_pairs(pattern)?;
-            let width = context.width_or((actions.width() + 1).min(USUAL_WIDTH));
+            let width = context.width_or((actions.width() + 1).min(DEFAULT_WIDTH));
             let maps = linear("action maps", (actions.width() + 1) * (width + 1), width)?;
             (Variant::Linear(actions.features()?), width, vec![maps])
         }

@@ -1,6 +1,6 @@
 //! Multi-task: the side data is the output of a related task, so `β(s) ≈ c`.
 
-use super::predictor::SideTargets;
+use super::side_targets::SideTargets;
 use super::{Batch, BoxedTerm, Context, Term};
 use crate::Result;
 use crate::linear::Affine;

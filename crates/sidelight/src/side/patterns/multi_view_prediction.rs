@@ -2,7 +2,7 @@
 //!
 //! The loss does not involve `s`, so it reaches the encoder only through the head.
 
-use super::{Batch, BoxedTerm, Context, Supervised, Term, USUAL_WIDTH};
+use super::{Batch, BoxedTerm, Context, DEFAULT_WIDTH, Supervised, Term};
 use crate::Result;
 use crate::ensure;
 use crate::matrix::Matrix;
@@ -30,7 +30,7 @@ pub fn build<'a>(
         Input,
         "multi-view-prediction: no labelled row has side data; use multi-view, which needs no labels"
     );
-    let width = context.width_or(problem.target.as_ref().map_or(USUAL_WIDTH, |target| target.outputs()));
+    let width = context.width_or(problem.target.as_ref().map_or(DEFAULT_WIDTH, |target| target.outputs()));
     let view = Architecture::dense(columns.width(), &context.view_layers(&options.hidden, width), 0.0);
     let mut main = Supervised::on_rows(problem, recipe, columns.rows.iter().copied(), width, run)?;
     main.penalty = 0.0;

@@ -16,7 +16,7 @@ use crate::side::sampler::Sampler;
 /// The share of pairs of continuous actions that are within the proximity's unit distance.
 const NEAR_SHARE: f64 = 0.05;
 /// Actions count as continuous if each value comes, on average, in fewer steps than this.
-const FEWEST_REPEATS: usize = 10;
+const MIN_REPEATS: usize = 10;
 /// The steps in a [`StepSample`]: as many as 128 usual batches, a fifth of the shortest descent.
 const SAMPLE_STEPS: usize = 8192;
 
@@ -108,7 +108,7 @@ impl AlikeSteps {
         let starts = steps.sampler.items();
         let distinct = starts.iter().map(|&row| kinds[row] as usize + 1).max().unwrap_or(0);
         let numeric = (0..actions.table.columns()).any(|column| actions.table.categories(column).is_none());
-        let likeness = if continuous.unwrap_or(numeric && distinct * FEWEST_REPEATS > starts.len()) {
+        let likeness = if continuous.unwrap_or(numeric && distinct * MIN_REPEATS > starts.len()) {
             Likeness::Near { actions: in_near_units(actions.features()?, starts, &mut random), proximity }
         } else {
             let partners = Partners::of_groups(&kinds);

@@ -1,6 +1,6 @@
 //! Direct: the side data is an intermediate result, so `s ≈ c`, or `s ≈ β(c)` for fixed features `β`.
 
-use super::predictor::mean_squared_error;
+use super::side_targets::mean_squared_error;
 use super::{Batch, BoxedTerm, Context, Term};
 use crate::Result;
 use crate::linear::{Affine, default_gamma, kmeans, principal_components, rbf};

@@ -12,7 +12,7 @@ use crate::side::options::kinds::LabelDistance;
 use crate::{Error, Result};
 
 /// The weight of the expected cost, where the ordinary loss has 1.
-const USUAL_WEIGHT: f64 = 10.0;
+const DEFAULT_WEIGHT: f64 = 10.0;
 
 /// The cost of each mistake, scaled to a mean of 1.
 pub struct Costs {
@@ -51,7 +51,7 @@ impl Costs {
              give costs, not similarities, with 0 on the diagonal"
         );
         matrix.scale(mean.recip());
-        let weight = weight.unwrap_or(USUAL_WEIGHT);
+        let weight = weight.unwrap_or(DEFAULT_WEIGHT);
         let share = (weight / (1.0 + weight)) as f32;
         Ok(Self { matrix: matrix.cast(), share, probabilities: vec![0.0; count], own: vec![0.0; count] })
     }

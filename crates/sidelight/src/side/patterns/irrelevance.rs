@@ -5,7 +5,7 @@
 //! of the two outputs within each class.
 
 use super::multi_task::MultiTask;
-use super::predictor::SideTargets;
+use super::side_targets::SideTargets;
 use super::{Batch, BoxedTerm, Context, Term};
 use crate::Result;
 use crate::data::Target;
@@ -22,7 +22,7 @@ use crate::side::sampler::Sampler;
 const ORTHOGONALITY: f32 = 10.0;
 const INDEPENDENCE: f32 = 10.0;
 /// The closed form is a square matrix of the features.
-const WIDEST_PROJECTION: usize = 8192;
+const MAX_PROJECTION_WIDTH: usize = 8192;
 
 struct Irrelevance<'a> {
     nuisance: MultiTask,
@@ -174,9 +174,9 @@ impl Term for Irrelevance<'_> {
         }
         let width = self.width();
         ensure!(
-            width <= WIDEST_PROJECTION,
+            width <= MAX_PROJECTION_WIDTH,
             Limit,
-            "decoupled irrelevance takes at most {WIDEST_PROJECTION} features, not {width}; use procedure \"simultaneous\""
+            "decoupled irrelevance takes at most {MAX_PROJECTION_WIDTH} features, not {width}; use procedure \"simultaneous\""
         );
         let beta: Matrix<f64> = self.nuisance.least_squares(inputs)?.0.weights.cast();
         let eigen = Eigen::new(&product(beta.t(), beta.view()))?;

@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use super::{Batch, BoxedTerm, Context, Term, USUAL_WIDTH};
+use super::{Batch, BoxedTerm, Context, DEFAULT_WIDTH, Term};
 use crate::data::{Categories, MISSING, Target};
 use crate::ensure;
 use crate::linear::{Affine, neighbours};
@@ -116,7 +116,7 @@ pub fn build<'a>(
         }
     };
     let (proximity, margin, width) =
-        (options.proximity, options.margin as f32, context.width_or(USUAL_WIDTH));
+        (options.proximity, options.margin as f32, context.width_or(DEFAULT_WIDTH));
     Ok(Box::new(Similarity { similar, apart, proximity, margin, width, count: 0 }))
 }
 

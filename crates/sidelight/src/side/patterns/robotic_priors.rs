@@ -26,7 +26,7 @@ use crate::{Error, Result};
 /// The weight of proportionality and of repeatability, where the other two have 1.
 const CONSISTENCY: f32 = 5.0;
 /// The width of a state when none is given.
-pub const USUAL_STATE: usize = 4;
+pub const DEFAULT_STATE: usize = 4;
 /// With no more values than this, rewards are kinds of outcome, and any two differ fully.
 const FEW_REWARDS: usize = 16;
 /// The first guess costs the square of the features for each step, and about a second at this many.
@@ -71,7 +71,7 @@ pub fn build<'a>(
     Ok(Box::new(RoboticPriors {
         steps: AlikeSteps::new(context, pattern, &columns("action", &action)?, None, Proximity::Gaussian)?,
         rewards: in_full_differences(columns("reward", &[reward])?.targets()?),
-        width: context.width_or(USUAL_STATE),
+        width: context.width_or(DEFAULT_STATE),
         changes: Matrix::default(),
         change_gradient: Matrix::default(),
     }))

@@ -9,15 +9,15 @@ mod label_distance;
 mod multi_task;
 mod multi_view;
 mod multi_view_prediction;
-mod predictor;
 mod robotic_priors;
+mod side_targets;
 mod similarity;
 mod steps;
 mod supervised;
 mod transformation;
 
 pub(super) use direct::Direct;
-pub(super) use robotic_priors::USUAL_STATE;
+pub(super) use robotic_priors::DEFAULT_STATE;
 
 pub use label_distance::Costs;
 pub use supervised::Supervised;
@@ -36,9 +36,9 @@ use crate::net::{Architecture, Network};
 use crate::{Error, Result, Run};
 
 /// The most weights in one of a pattern's own networks.
-const MOST_PARAMETERS: usize = 250_000_000;
+const MAX_PARAMETERS: usize = 250_000_000;
 /// The width of a linear representation when nothing suggests one.
-const USUAL_WIDTH: usize = 8;
+const DEFAULT_WIDTH: usize = 8;
 
 /// One loss. It draws its own batch and owns its `β`.
 pub trait Term: Send {
@@ -166,9 +166,9 @@ impl<'a> Context<'a> {
     fn network(&self, purpose: &str, architecture: &Architecture) -> Result<Network> {
         let count = architecture.parameters();
         ensure!(
-            count <= MOST_PARAMETERS,
+            count <= MAX_PARAMETERS,
             Limit,
-            "the pattern's {purpose} would have {count} weights and the limit is {MOST_PARAMETERS}; \
+            "the pattern's {purpose} would have {count} weights and the limit is {MAX_PARAMETERS}; \
              give it fewer side columns or a narrower slice"
         );
         Ok(Network::new(architecture, self.recipe.update(), self.run.random(purpose)))

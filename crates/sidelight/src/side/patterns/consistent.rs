@@ -4,7 +4,7 @@
 //! remain are those whose change the action decides.
 
 use super::steps::{AlikeSteps, StepSample, differences, spread_gradient};
-use super::{Batch, BoxedTerm, Context, Term, USUAL_WIDTH};
+use super::{Batch, BoxedTerm, Context, DEFAULT_WIDTH, Term};
 use crate::Result;
 use crate::linear::{Affine, dot, squared_distance};
 use crate::matrix::Matrix;
@@ -83,7 +83,7 @@ pub fn build<'a>(
         steps: AlikeSteps::new(context, pattern, actions, options.continuous, options.proximity)?,
         local: options.local.then_some(options.proximity),
         magnitude: options.magnitude,
-        width: context.width_or(actions.width().min(USUAL_WIDTH)),
+        width: context.width_or(actions.width().min(DEFAULT_WIDTH)),
         variance: UnitVariance::default(),
         changes: Matrix::default(),
         change_gradient: Matrix::default(),

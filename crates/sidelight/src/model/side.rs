@@ -12,6 +12,7 @@ use crate::predictor::{Batch, NoTasks, Predictor, Shapes};
 use crate::search::{OutOfFold, Search, SideOptions};
 use crate::side::LossCurve;
 use crate::store::check_part;
+use crate::tasks::Cached;
 use crate::{Error, Result, Run};
 
 /// Rows converted at a time, so that memory does not grow with the rows.
@@ -36,7 +37,7 @@ pub struct SideModel {
     pub(crate) options: SideOptions,
     pub(crate) recipe: SideOptions,
     pub(crate) search: Option<Search>,
-    pub(crate) out_of_fold: Option<OutOfFold>,
+    pub(crate) out_of_fold: Cached<OutOfFold>,
     pub(crate) losses: Vec<LossCurve>,
 }
 
@@ -147,7 +148,7 @@ impl SideModel {
     /// What the search's ensemble said of the rows that it held out; `None` if it held out none, or the model was loaded.
     #[doc(hidden)]
     pub fn out_of_fold(&self) -> Option<&OutOfFold> {
-        self.out_of_fold.as_ref()
+        self.out_of_fold.get()
     }
 
     /// The number of training rows that the model holds, as a kernel's centres. It is 0 unless it may
@@ -167,7 +168,7 @@ impl SideModel {
             options: SideOptions::default(),
             recipe: SideOptions::default(),
             search: None,
-            out_of_fold: None,
+            out_of_fold: Default::default(),
             losses: Vec::new(),
         }
     }

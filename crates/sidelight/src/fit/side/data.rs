@@ -155,7 +155,7 @@ impl<'a> Coded<'a> {
             options: options.clone(),
             recipe,
             search,
-            out_of_fold,
+            out_of_fold: out_of_fold.into(),
             losses,
         }
     }

@@ -72,7 +72,7 @@ impl ModelFit {
             moments,
             options,
             search,
-            out_of_fold,
+            out_of_fold: out_of_fold.into(),
             searched_labels,
             columns,
             prepared,

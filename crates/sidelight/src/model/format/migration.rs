@@ -67,7 +67,7 @@ fn side_model(old: old::SideModel) -> Result<SideModel> {
         options,
         recipe,
         search: old.search.restore(),
-        out_of_fold: None,
+        out_of_fold: Default::default(),
         losses: old.losses.restore(),
     };
     model.check().map(|()| model)
@@ -102,7 +102,7 @@ fn task_model(
         moments,
         options: recipe(options)?,
         search: search.restore(),
-        out_of_fold: None,
+        out_of_fold: Default::default(),
         searched_labels,
         columns: RoleColumns { task, label, ..RoleColumns::default() },
         prepared: Default::default(),

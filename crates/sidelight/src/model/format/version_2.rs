@@ -92,7 +92,7 @@ stored_enum!(Predictor for predictor::Predictor, "kebab-case" {
 stored_struct!(SideModel for model::SideModel {
     preprocessor: Preprocessor, encoders: Vec<Encoder>, predictor: Option<Predictor>, coding: Option<TargetCoding>,
     has_learned: bool, options: SideOptions, recipe: SideOptions, search: Option<Search>, losses: Vec<LossCurve>,
-} unsaved { out_of_fold: None });
+} unsaved { out_of_fold: Default::default() });
 
 stored_struct!(Reader for tasks::Reader {
     preprocessor: Preprocessor, encoder: Encoder, leading: usize, coding: Option<TargetCoding>, class_weights: Tensor<f32>,
@@ -125,7 +125,7 @@ stored_struct!(RoleColumns for model::RoleColumns {
 stored_struct!(TaskModel for model::TaskModel {
     shared: SharedModel, models: TaskModels, options: TaskOptions, search: Option<Search>, searched_labels: usize,
     columns: RoleColumns,
-} unsaved { moments: None, out_of_fold: None, prepared: Default::default() });
+} unsaved { moments: None, out_of_fold: Default::default(), prepared: Default::default() });
 
 #[derive(Serialize, Deserialize)]
 pub struct Moments {

@@ -30,7 +30,7 @@ pub struct TaskModel {
     /// As the user gave them.
     pub(crate) options: TaskOptions,
     pub(crate) search: Option<Search>,
-    pub(crate) out_of_fold: Option<OutOfFold>,
+    pub(crate) out_of_fold: Cached<OutOfFold>,
     /// The labelled rows that there were when the blend was chosen.
     pub(crate) searched_labels: usize,
     #[doc(hidden)]
@@ -98,7 +98,7 @@ impl TaskModel {
     /// loaded or extended.
     #[doc(hidden)]
     pub fn out_of_fold(&self) -> Option<&OutOfFold> {
-        self.out_of_fold.as_ref()
+        self.out_of_fold.get()
     }
 
     /// The training rows that the model holds. It is 0 unless it may [retain rows](TaskOptions::retain_rows).

@@ -1,4 +1,4 @@
-//! A value that is worked out on first use, and is no part of its owner's identity.
+//! A value that its owner keeps in memory, but does not save or compare.
 
 use std::sync::{Arc, OnceLock};
 
@@ -8,6 +8,11 @@ use crate::Result;
 pub struct Cached<T>(OnceLock<Arc<T>>);
 
 impl<T> Cached<T> {
+    /// The value, if it is known.
+    pub fn get(&self) -> Option<&T> {
+        self.0.get().map(Arc::as_ref)
+    }
+
     /// The value, from `compute` if this is the first call that succeeds.
     pub fn get_or_compute(&self, compute: impl FnOnce() -> Result<T>) -> Result<&T> {
         if let Some(known) = self.0.get() {
@@ -16,6 +21,12 @@ impl<T> Cached<T> {
         // Not inside `get_or_init`: a thread that waits for others in `compute` may be handed this same job.
         let value = Arc::new(compute()?);
         Ok(self.0.get_or_init(|| value))
+    }
+}
+
+impl<T> From<Option<T>> for Cached<T> {
+    fn from(value: Option<T>) -> Self {
+        Self(value.map_or_else(OnceLock::new, |value| Arc::new(value).into()))
     }
 }
 

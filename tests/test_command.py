@@ -218,10 +218,10 @@ def test_inspect_counts_the_rows_that_a_model_retains(sidelight, model):
     assert "no training rows" in sidelight("inspect model.safetensors").stdout
     sidelight(
         f"fit train.csv {COLUMNS} --pattern direct --procedure decoupled --encoder kernel:landmarks=50 "
-        "-o kernel.safetensors"
+        "--retain-rows true -o kernel.safetensors"
     )
     assert "50 training rows as kernel landmarks" in sidelight("inspect kernel.safetensors").stdout
-    sidelight(f"fit train.csv {COLUMNS} --retain-rows false --effort 0.2 -o none.safetensors")
+    sidelight(f"fit train.csv {COLUMNS} --encoder kernel --effort 0.2 -o none.safetensors")
     assert "no training rows" in sidelight("inspect none.safetensors").stdout
 
 

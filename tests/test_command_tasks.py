@@ -92,7 +92,7 @@ def test_admit_then_partial_fit_in_place(sidelight, stores, tmp_path):
     sidelight("partial-fit model new.csv --label truth -o model")
     facts = json.loads(sidelight("inspect model --json --weights weights.csv").stdout)
     assert (facts["tasks"]["tasks"], len(facts["tasks"]["sources"])) == (60, 30)
-    assert facts["retained_rows"]["task_samples"] > 0
+    assert facts["retained_rows"]["task_samples"] == 0
     assert set(frame(sidelight("admit model new.csv --threshold 0")).decision) == {"transfer"}
 
 

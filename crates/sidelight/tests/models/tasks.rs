@@ -27,7 +27,7 @@ impl Stores {
         let truth: Vec<f64> = (0..count).map(|row| kind(row) * price[row]).collect();
         // Only the later rows have a colour.
         let colour = Categories::from_text(
-            (0..count).map(|row| (2 * row > count).then_some(["red", "blue"][row % 2])),
+            (0..count).map(|row| (2 * row > count).then_some(["red", "blue"][row / stores.len() % 2])),
         );
         Self {
             inputs: Table::from_columns([

@@ -58,7 +58,7 @@ fn module() -> Box<dyn Module> {
 fn every_kind() -> [EncoderOptions; 5] {
     [
         EncoderOptions::linear(),
-        EncoderOptions::kernel(),
+        EncoderOptions::Kernel { width: None, landmarks: 16, bandwidth: 1.0, centres_are_rows: true },
         EncoderOptions::dense([20, 9], 0.0),
         EncoderOptions::conv_with([8], 3, 9, 0.0),
         EncoderOptions::external(module()),

@@ -61,6 +61,25 @@ def test_a_batch_that_is_sent_again_with_its_ids_changes_nothing(retain_rows, tm
     assert (tmp_path / "before").read_bytes() == (tmp_path / "after").read_bytes()
 
 
+@pytest.mark.parametrize("rows", [3, 12, 60])
+@pytest.mark.parametrize("columns", [3, 20])
+@pytest.mark.parametrize("mistake", ["one typo", "one task in other units"])
+def test_a_default_model_takes_a_wrong_number_back(rows, columns, mistake, tmp_path):
+    rng = np.random.default_rng(0)
+    X, task = rng.normal(size=(30 * rows, columns)), np.repeat(np.arange(30), rows)
+    y = X @ rng.normal(size=columns) / np.sqrt(columns) + 0.3 * rng.normal(size=len(X))
+    wrong, ids = np.arange(rows if "task" in mistake else 1), np.arange(len(X))
+    typed = np.where(np.isin(ids, wrong), 50 * y + 100, y)
+    sl.TaskRegressor(**LEAST_SQUARES).fit(X, typed, task=task, row_id=ids).save(tmp_path / "model")
+    model, right = sl.load(tmp_path / "model"), LinearRegression().fit(X, y).predict(X)
+    before = np.std(model.predict(X, task=task) - right)
+    model.partial_fit(X[wrong], y[wrong], task=task[wrong], row_id=wrong)
+    # Tasks that are too small for a group of their own lose how their means go with their labels.
+    limit = min(0.3, 0.1 * before) if rows >= 5 else min(0.5, 0.5 * before)
+    assert np.std(model.predict(X, task=task) - right) < limit
+    assert (model.assignments_[0].labels, model.retained_rows_) == (rows, 0)
+
+
 def test_a_row_that_comes_again_without_its_label_keeps_it():
     y, arguments = np.arange(8.0) ** 2, {"task": ["a"] * 8, "row_id": range(8)}
     model = sl.TaskRegressor(**LEAST_SQUARES, retain_rows=True).fit(SETTINGS, y, **arguments)
@@ -81,8 +100,8 @@ def test_what_cannot_follow_the_rule_is_refused():
     with pytest.raises(ValueError, match=r'row 5.*the id "2" too'):
         sl.TaskRegressor().fit(SETTINGS, y, task=task, row_id=[0, 1, 2, 3, 4, 2, 6, 7])
     model = sl.TaskRegressor().fit(SETTINGS, y, task=task, row_id=range(8))
-    with pytest.raises(ValueError, match="cannot take the earlier label back"):
-        model.partial_fit(SETTINGS, -y, task=task, row_id=range(8))
+    with pytest.raises(ValueError, match="cannot take the earlier one back"):
+        model.partial_fit(SETTINGS[::-1], y, task=task, row_id=range(8))
 
 
 def test_calls_from_several_threads_lose_no_update():

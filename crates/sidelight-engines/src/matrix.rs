@@ -171,6 +171,13 @@ impl<T: Real> Matrix<T> {
         self.rows += more.rows;
     }
 
+    /// Adds one row at the end.
+    pub fn push_row(&mut self, row: &[T]) {
+        assert_eq!(self.columns, row.len(), "a row must have the matrix's columns");
+        self.values.0.extend_from_slice(row);
+        self.rows += 1;
+    }
+
     /// A transposed copy.
     pub fn transposed(&self) -> Self {
         Self::from_fn(self.columns, self.rows, |row, column| self[(column, row)])

@@ -1,5 +1,6 @@
 //! Adding tasks and labels to a fitted model, from what it kept of the others.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use super::counts::joint_kind;
@@ -10,8 +11,8 @@ use crate::data::ValueKind;
 use crate::model::TaskModel;
 use crate::search::{Precedent, TableSize};
 use crate::tasks::{
-    Cached, Counts, Merged, NewTask, PreparedSources, SharedModel, Task, TaskModels, TaskMoments, TaskSample,
-    choose_sources, in_rounds,
+    Cached, Counts, Merged, NamedRow, NewTask, PreparedSources, SharedModel, Task, TaskModels, TaskMoments,
+    TaskSample, choose_sources, in_rounds,
 };
 use crate::{Result, Run, ensure};
 
@@ -20,8 +21,8 @@ impl TaskModel {
     ///
     /// Every label is added to those that the model has, even for inputs that it has seen. The only exception is a
     /// label whose [`row_id`](TaskData::row_id) its task has had before, which replaces the earlier one. A row
-    /// without a label counts once if the model holds a row with the same inputs, or such a row comes later. Both need
-    /// [`retain_rows`](crate::TaskOptions::retain_rows): without it a changed label is refused, and every row counts.
+    /// without a label counts once if the model holds a row with the same inputs, or such a row comes later. That needs
+    /// [`retain_rows`](crate::TaskOptions::retain_rows), as does a change to the inputs that an id has had.
     ///
     /// The scaling and the encoder stay. New labels reach every task's model, and whatever was left automatic is
     /// chosen again each time the labels have grown by a quarter. Those of tasks whose side data trained the
@@ -48,7 +49,7 @@ impl TaskModel {
             let arrivals = reader.tasks(shard.samples(|_| true, run)?);
             match arrivals.iter().all(|task| task.labels == 0 && !self.knows(&task.id)) {
                 true => self.with_unlabelled_tasks(&arrivals, kind, run),
-                false => self.refitted(arrivals, kind, run),
+                false => self.corrected(&arrivals, run)?.refitted(arrivals, kind, run),
             }
         })
     }
@@ -66,6 +67,23 @@ impl TaskModel {
             model.models.retained.clear_rows();
             // The sources' stand-ins draw on what all tasks share.
             model.prepared = Cached::default();
+        }
+        Ok(model)
+    }
+
+    /// With the labels that `arrivals` correct replaced in its moments, if it has any.
+    fn corrected(&self, arrivals: &[Task], run: &Run) -> Result<Cow<'_, Self>> {
+        let (Self { shared, models, .. }, mut corrections) = (self, Vec::new());
+        for arrival in arrivals.iter().filter(|_| self.moments.is_some()) {
+            let Some(position) = models.assignments.position(&arrival.id) else { continue };
+            let known = NamedRow::from_run(models.retained.named.get(position));
+            corrections.extend(arrival.correction(&known, &shared.reader)?);
+        }
+        let mut model = Cow::Borrowed(self);
+        if !corrections.is_empty()
+            && let Some(moments) = &mut model.to_mut().moments
+        {
+            moments.correct(&corrections, &shared.reader, &shared.centring, run)?;
         }
         Ok(model)
     }

@@ -4,7 +4,7 @@
 //! which one row alone deviates, such as a rare category: that column's covariances are a multiple of the row.
 
 use crate::Result;
-use crate::linear::{Eigen, column_means, cross_product, product};
+use crate::linear::{Eigen, column_means, cross_product, dot, product};
 use crate::matrix::Matrix;
 use crate::random::Random;
 
@@ -91,6 +91,11 @@ pub(super) fn without_exposed_rows(rows: &Matrix) -> Option<Matrix> {
     })
 }
 
+/// Axes with a smaller share of the first one's scatter are single-precision noise.
+fn rank(eigen: &Eigen) -> usize {
+    eigen.rank(1e-7).min(eigen.values.iter().filter(|&&value| value > NEGLIGIBLE).count())
+}
+
 /// The principal axes `A` of the scatter, each scaled so that `AᵀA = DᵀD`. They depend on nothing else of `D`.
 pub(super) fn principal_axes(mut deviations: Matrix) -> Result<Matrix> {
     let (rows, columns) = (deviations.rows(), deviations.columns());
@@ -98,10 +103,6 @@ pub(super) fn principal_axes(mut deviations: Matrix) -> Result<Matrix> {
         deviations = deviations.take_rows(&Random::new(0).sample(rows, MAX_AXES));
         deviations.scale((rows as f32 / MAX_AXES as f32).sqrt());
     }
-    // Axes with a smaller share of the first one's scatter are single-precision noise.
-    let rank = |eigen: &Eigen| {
-        eigen.rank(1e-7).min(eigen.values.iter().filter(|&&value| value > NEGLIGIBLE).count())
-    };
     if deviations.rows() > columns {
         let eigen = Eigen::new(&cross_product(&deviations, &deviations, None))?;
         return Ok(eigen.scaled_vectors(rank(&eigen), f64::sqrt).transposed().cast());
@@ -109,4 +110,72 @@ pub(super) fn principal_axes(mut deviations: Matrix) -> Result<Matrix> {
     let exact: Matrix<f64> = deviations.cast();
     let eigen = Eigen::new(&product(exact.view(), exact.t()))?;
     Ok(product(eigen.scaled_vectors(rank(&eigen), |_| 1.0).t(), exact.view()).cast())
+}
+
+/// A change to a scatter: it grows by that of the rows `added`, and falls by that of the rows `removed`.
+pub(super) struct ScatterChange {
+    added: Matrix,
+    removed: Matrix,
+}
+
+impl ScatterChange {
+    pub fn new(width: usize) -> Self {
+        Self { added: Matrix::zeros(0, width), removed: Matrix::zeros(0, width) }
+    }
+
+    /// Counts a deviation this many `times`, which may be negative.
+    pub fn push(&mut self, deviation: &[f32], times: f32) {
+        let scaled: Vec<f32> = deviation.iter().map(|value| value * times.abs().sqrt()).collect();
+        if times > 0.0 { self.added.push_row(&scaled) } else { self.removed.push_row(&scaled) }
+    }
+
+    pub fn append(&mut self, more: &Self) {
+        self.added.append_rows(&more.added);
+        self.removed.append_rows(&more.removed);
+    }
+
+    pub fn clear_column(&mut self, column: usize) {
+        self.added.iter_rows_mut().chain(self.removed.iter_rows_mut()).for_each(|row| row[column] = 0.0);
+    }
+
+    /// Without the columns in which it would take away a row that a scatter with these sums of `squares` never got.
+    pub fn within(mut self, squares: &[f64]) -> Self {
+        let (added, removed) = (column_squares(&self.added), column_squares(&self.removed));
+        // A row that is there is at most the whole, and one that was hidden is at least 3.7 times the rest.
+        let is_hidden = |&column: &usize| removed[column] - added[column] > 2.0 * squares[column];
+        (0..squares.len()).filter(is_hidden).for_each(|column| self.clear_column(column));
+        self
+    }
+
+    /// One row of the change.
+    pub fn covariances(&self, column: usize) -> Vec<f32> {
+        let of = |rows: &Matrix| cross_product(&rows.take_columns(&[column]), rows, None);
+        let mut difference = of(&self.added);
+        difference.add_scaled(-1.0, &of(&self.removed));
+        difference.cast().into_values()
+    }
+
+    /// The principal axes of the scatter of `axes` after the change, less any negative part.
+    pub fn applied_to(mut self, axes: &Matrix) -> Result<Matrix> {
+        self.added.append_rows(axes);
+        let mut all = self.added.clone();
+        all.append_rows(&self.removed);
+        let mut basis = principal_axes(all)?;
+        if basis.rows() == 0 {
+            return Ok(basis);
+        }
+        for axis in basis.iter_rows_mut() {
+            let length = dot(axis, axis).sqrt();
+            axis.iter_mut().for_each(|value| *value /= length);
+        }
+        let scatter = |rows: &Matrix| {
+            let projected = product(rows.view(), basis.t());
+            cross_product(&projected, &projected, None)
+        };
+        let mut difference = scatter(&self.added);
+        difference.add_scaled(-1.0, &scatter(&self.removed));
+        let eigen = Eigen::new(&difference)?;
+        let kept: Matrix = eigen.scaled_vectors(rank(&eigen), f64::sqrt).cast();
+        Ok(product(kept.t(), basis.view()))
+    }
 }

@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 
 use super::RowGroups;
 use super::deviations::{column_squares, hide_exposed_rows, principal_axes};
+use super::levels::subtract_levels;
 use super::row_groups::ClassedRows;
 use crate::linear::map_blocks;
 use crate::matrix::Matrix;
@@ -93,22 +94,22 @@ impl GroupedRows {
             left.classes.extend(&one.left.classes);
         }
         let sizes: Vec<usize> = updated.iter().map(|one| one.left.classes.len()).collect();
-        let levels = how
-            .pooled
-            .map_or(Ok(vec![0.0; sizes.len()]), |pooled| subtract_levels(&mut left.values, &sizes, pooled))?;
+        let levels = match how.pooled {
+            Some(pooled) => subtract_levels(&mut left.values, &sizes, pooled)?,
+            None => vec![0.0; left.classes.len()],
+        };
         let in_pool = self.pool.assign(&left, usize::MAX, true);
-        let mut of_pool = self.pool.absorb(&left.values, &in_pool, how.class_weights);
+        let mut of_pool = self.pool.absorb_labelled(&left.values, &in_pool, how);
         if self.pool.can_keep_scatter() && of_pool.rows() > 0 {
             self.pool.keep_scatter(std::mem::replace(
                 &mut of_pool,
                 Matrix::zeros(0, self.shared_axes.columns()),
             ))?;
         }
-        let mut in_pool = in_pool.into_iter().flatten();
-        for ((one, size), level) in updated.iter_mut().zip(sizes).zip(levels) {
-            one.groups
-                .links
-                .extend(in_pool.by_ref().take(size).map(|group| Link { group: group as u32, level }));
+        let links = in_pool.into_iter().flatten().zip(levels);
+        let mut links = links.map(|(group, level)| Link { group: group as u32, level });
+        for (one, size) in updated.iter_mut().zip(sizes) {
+            one.groups.links.extend(links.by_ref().take(size));
         }
         let small = updated.iter_mut().map(|one| (&mut one.groups.own, std::mem::take(&mut one.deviations)));
         let small = small.chain([(&mut self.pool, of_pool)]).filter(|(_, deviations)| deviations.rows() > 0);
@@ -121,7 +122,7 @@ impl GroupedRows {
         let empty = || TaskGroups { own: RowGroups::new(self.width()), links: Vec::new() };
         let mut groups = self.tasks.get(id).cloned().unwrap_or_else(empty);
         let assigned = groups.own.assign(rows, how.max_groups, false);
-        let mut deviations = groups.own.absorb(&rows.values, &assigned, how.class_weights);
+        let mut deviations = groups.own.absorb_labelled(&rows.values, &assigned, how);
         if groups.own.can_keep_scatter() {
             groups.own.keep_scatter(std::mem::take(&mut deviations))?;
         }
@@ -150,21 +151,6 @@ impl GroupedRows {
     }
 }
 
-/// Subtracts from each task's labels, in the first column of its `sizes[task]` rows, their mean residual. Without that a
-/// small task's level would be averaged with those of the others in its groups. Returns the levels.
-fn subtract_levels(values: &mut Matrix, sizes: &[usize], pooled: Pooled<'_>) -> Result<Vec<f32>> {
-    let (predicted, mut start) = (pooled(&values.view().column_range(1..values.columns()).to_matrix())?, 0);
-    let level = |&size: &usize| {
-        let rows = start..start + size;
-        start += size;
-        let level =
-            rows.clone().map(|row| values[(row, 0)] - predicted[(row, 0)]).sum::<f32>() / size.max(1) as f32;
-        rows.for_each(|row| values[(row, 0)] -= level);
-        level
-    };
-    Ok(sizes.iter().map(level).collect())
-}
-
 /// Adds to the shared scatter the deviations of groups that cannot keep their own.
 fn share(shared_axes: &mut Matrix, small: Vec<(&mut RowGroups, Matrix)>, has_label: bool) -> Result<()> {
     if small.is_empty() {
@@ -172,7 +158,12 @@ fn share(shared_axes: &mut Matrix, small: Vec<(&mut RowGroups, Matrix)>, has_lab
     }
     let mut all = Matrix::zeros(0, shared_axes.columns());
     small.iter().for_each(|(_, deviations)| all.append_rows(deviations));
-    hide_exposed_rows(&mut all, &column_squares(shared_axes));
+    let mut earlier = column_squares(shared_axes);
+    if has_label {
+        // The label's part stays with each task, which checks it there.
+        earlier[0] = f64::INFINITY;
+    }
+    hide_exposed_rows(&mut all, &earlier);
     let (mut shared, mut start) = (shared_axes.clone(), 0);
     for (groups, deviations) in small {
         let own = all.view().row_range(start..start + deviations.rows()).to_matrix();

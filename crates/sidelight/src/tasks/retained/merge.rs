@@ -7,7 +7,9 @@
 use std::collections::HashMap;
 use std::hash::Hash;
 
+use super::Correction;
 use crate::matrix::Matrix;
+use crate::store::check_part;
 use crate::tasks::summary::{hash_row, scrambled};
 use crate::tasks::{Comparison, Level, NamedRow, Reader, Task};
 use crate::{Result, ensure};
@@ -33,6 +35,14 @@ fn keys(rows: &Matrix) -> impl Iterator<Item = &[u32]> {
     rows.iter_rows().map(bytemuck::cast_slice)
 }
 
+/// Each of `rows` that has the id of one of the `known`, which are ascending, beside that one.
+fn same_ids<'a>(
+    rows: &'a [NamedRow],
+    known: &'a [NamedRow],
+) -> impl Iterator<Item = (&'a NamedRow, &'a NamedRow)> {
+    rows.iter().filter_map(|row| Some((row, &known[known.binary_search_by_key(&row.id, |own| own.id).ok()?])))
+}
+
 /// A task after rows have arrived.
 pub struct Merged {
     pub task: Task,
@@ -41,24 +51,54 @@ pub struct Merged {
 }
 
 impl Task {
-    /// This task with the rows of `arrival`; `None` if it has them all already.
-    pub fn merged(self, arrival: Self, reader: &Reader, comparison: &Comparison) -> Result<Option<Merged>> {
-        let earlier: HashMap<u64, NamedRow> = self.named.iter().map(|row| (row.id, *row)).collect();
-        let (mut resent, mut corrected) = (Vec::new(), Vec::new());
-        for row in &arrival.named {
-            match earlier.get(&row.id) {
-                Some(known) if known.given == row.given => resent.push(*row),
-                Some(known) => corrected.push(*known),
-                None => {}
+    /// Those of its rows that are among the `known` with another label, for a model that keeps moments.
+    pub fn correction(&self, known: &[NamedRow], reader: &Reader) -> Result<Option<Correction>> {
+        let mut changed = HashMap::<u64, Vec<_>>::new();
+        for (row, earlier) in same_ids(&self.named, known).filter(|(row, earlier)| row.given != earlier.given)
+        {
+            ensure!(
+                row.earlier_label(earlier, 0.0).is_some(),
+                Input,
+                "a row of task {:?} has other inputs than the one that had its id, but the model retains no rows, so \
+                 it cannot take the earlier one back; fit it again with retain_rows, or give a new row a new id",
+                self.id
+            );
+            changed.entry(row.kept).or_default().push((row, earlier));
+        }
+        let Some(own) = self.labelled.as_ref().filter(|_| !changed.is_empty()) else { return Ok(None) };
+        let (mut rows, mut earlier, mut labels) = (Vec::new(), Vec::new(), Vec::new());
+        for (position, label) in own.labels(reader).enumerate() {
+            let found = changed.get_mut(&hash_row(own.inputs.row(position), label)).and_then(Vec::pop);
+            if let Some(old) = found.and_then(|(row, earlier)| row.earlier_label(earlier, label)) {
+                check_part(old.is_finite(), "row ids")?;
+                rows.push(position);
+                earlier.push(old);
+                labels.push(label);
             }
         }
-        ensure!(
-            corrected.is_empty() || !self.has_stand_ins,
-            Input,
-            "a row of task {:?} differs from the one that had its id, but the model retains no rows, so it cannot \
-             take the earlier label back; fit it again with retain_rows, or give a new measurement a new id",
-            self.id
-        );
+        Ok(Some(Correction { id: self.id.clone(), inputs: own.inputs.take_rows(&rows), earlier, labels }))
+    }
+
+    /// This task with the rows of `arrival`; `None` if it has them all already. Stand-ins must have had the
+    /// [`correction`](Self::correction).
+    pub fn merged(
+        mut self,
+        arrival: Self,
+        reader: &Reader,
+        comparison: &Comparison,
+    ) -> Result<Option<Merged>> {
+        let (mut resent, mut corrected, mut renewed) = (Vec::new(), Vec::new(), HashMap::new());
+        for (row, earlier) in same_ids(&arrival.named, &self.named) {
+            if row.given == earlier.given {
+                resent.push(*row);
+            } else if self.has_stand_ins {
+                resent.push(*row);
+                renewed.insert(row.id, *row);
+            } else {
+                corrected.push(*earlier);
+            }
+        }
+        self.named.iter_mut().for_each(|row| *row = *renewed.get(&row.id).unwrap_or(row));
         let mut added = arrival.without_named(&resent, reader);
         let mut replaced = vec![false; self.unlabelled.rows()];
         // A stand-in that equals a new row is not that row.
@@ -68,7 +108,7 @@ impl Task {
             replaced = keys(&self.unlabelled).map(|row| newly_labelled.take(row)).collect();
         }
         if added.level.rows == 0 {
-            return Ok(None);
+            return Ok((!renewed.is_empty()).then_some(Merged { task: self, added }));
         }
         let added = added.with_mixed_rows(reader);
         let count = replaced.iter().filter(|&&replaced| replaced).count() as f64 / self.sampled_share();

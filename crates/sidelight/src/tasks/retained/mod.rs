@@ -3,8 +3,10 @@
 //! With `retain_rows` that is the rows. Otherwise it is [`TaskMoments`], from which stand-in rows are drawn. Either way
 //! [`Recall`] gives back a [`Task`](super::Task), and nothing else can tell the two apart.
 
+mod corrections;
 mod deviations;
 mod grouped_rows;
+mod levels;
 mod merge;
 mod moments;
 mod recall;
@@ -14,7 +16,7 @@ mod stand_ins;
 
 pub use grouped_rows::{GroupedRows, Link, TaskGroups};
 pub use merge::Merged;
-pub use moments::{NewTask, TaskMoments};
+pub use moments::{Correction, NewTask, TaskMoments};
 pub use recall::Recall;
 pub use row_groups::RowGroups;
 pub use rows::{Keep, RetainedRows};

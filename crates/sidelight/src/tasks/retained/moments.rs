@@ -1,6 +1,9 @@
 //! What a model keeps in place of its tasks' rows, and how rows are added to it.
 
+use std::collections::BTreeMap;
+
 use super::GroupedRows;
+use super::corrections::CorrectedRows;
 use super::grouped_rows::{Grouping, Pooled};
 use super::row_groups::ClassedRows;
 use crate::data::limits;
@@ -28,6 +31,34 @@ pub struct NewTask<'a> {
     pub labels: &'a [f32],
 }
 
+/// Rows of one task whose labels have changed.
+pub struct Correction {
+    pub id: String,
+    pub inputs: Matrix,
+    /// The class or the number that each had, and that it has now.
+    pub earlier: Vec<f32>,
+    pub labels: Vec<f32>,
+}
+
+fn unclassed(values: Matrix) -> ClassedRows {
+    ClassedRows { classes: vec![0; values.rows()], values }
+}
+
+fn with_labels(values: Matrix, labels: &[f32], reader: &Reader) -> ClassedRows {
+    match reader.classifies() {
+        true => ClassedRows { values, classes: labels.iter().map(|&class| class as u32).collect() },
+        false => unclassed(Matrix::new(labels.len(), 1, labels.to_vec()).beside(&values)),
+    }
+}
+
+fn labelled_grouping<'a>(reader: &'a Reader, pooled: Pooled<'a>) -> Grouping<'a> {
+    Grouping {
+        max_groups: MAX_LABELLED_ROWS / limits::GROUP_ROWS,
+        class_weights: &reader.class_weights,
+        pooled: (!reader.classifies()).then_some(pooled),
+    }
+}
+
 impl TaskMoments {
     /// Of no rows.
     pub fn new(reader: &Reader) -> Self {
@@ -49,46 +80,66 @@ impl TaskMoments {
     ) -> Result<()> {
         let (mut labelled, mut unlabelled, width) = (Vec::new(), Vec::new(), reader.width());
         let matrix = |values: &[f32]| Matrix::new(values.len() / width, width, values.to_vec());
-        let unclassed = |values: Matrix| ClassedRows { classes: vec![0; values.rows()], values };
         for task in tasks {
             if !task.unlabelled.is_empty() {
                 unlabelled.push((task.id, unclassed(matrix(task.unlabelled))));
             }
-            if task.labels.is_empty() {
-                continue;
+            if !task.labels.is_empty() {
+                labelled.push((task.id, with_labels(matrix(task.labelled), task.labels, reader)));
             }
-            let (values, labels) = (matrix(task.labelled), task.labels);
-            labelled.push(match reader.classifies() {
-                true => (
-                    task.id,
-                    ClassedRows { values, classes: labels.iter().map(|&class| class as u32).collect() },
-                ),
-                false => (task.id, unclassed(Matrix::new(labels.len(), 1, labels.to_vec()).beside(&values))),
-            });
         }
-        let earlier = [&self.labelled, &self.unlabelled].map(|rows| rows.pool.counts.clone());
+        let earlier = self.pool_counts();
         let how =
             Grouping { max_groups: reader.max_rows / limits::GROUP_ROWS, class_weights: &[], pooled: None };
         self.unlabelled.add(&unlabelled, &how, run)?;
-        let how = Grouping {
-            max_groups: MAX_LABELLED_ROWS / limits::GROUP_ROWS,
-            class_weights: &reader.class_weights,
-            pooled: (!reader.classifies()).then_some(pooled),
-        };
-        self.labelled.add(&labelled, &how, run)?;
+        self.labelled.add(&labelled, &labelled_grouping(reader, pooled), run)?;
         self.round_small_groups(&earlier, centring);
         Ok(())
     }
 
+    /// Replaces labels of different tasks.
+    pub fn correct(
+        &mut self,
+        corrections: &[Correction],
+        reader: &Reader,
+        centring: &Centring,
+        run: &Run,
+    ) -> Result<()> {
+        let tasks = corrections.iter().map(|Correction { id, inputs, earlier, labels }| CorrectedRows {
+            id,
+            earlier: with_labels(inputs.clone(), earlier, reader),
+            corrected: with_labels(inputs.clone(), labels, reader),
+        });
+        let earlier = self.pool_counts();
+        // The pooled model has learned from the wrong labels, so the levels do without it.
+        let nothing = |rows: &Matrix| Ok(Matrix::zeros(rows.rows(), 1));
+        self.labelled.correct(tasks.collect(), &labelled_grouping(reader, &nothing), run)?;
+        self.round_small_groups(&earlier, centring);
+        Ok(())
+    }
+
+    /// The rows of each class in the pools of labelled and of unlabelled rows.
+    fn pool_counts(&self) -> [BTreeMap<u32, u32>; 2] {
+        [&self.labelled, &self.unlabelled].map(|rows| {
+            let mut counts = BTreeMap::new();
+            for (&class, &count) in rows.pool.classes.iter().zip(&rows.pool.counts) {
+                *counts.entry(class).or_default() += count;
+            }
+            counts
+        })
+    }
+
     /// Where all tasks together have too few rows of a class for one group, its mean is rounded as a task's is. What
     /// that takes off goes to the largest other group, or else the table's own mean would give it back.
-    fn round_small_groups(&mut self, earlier_counts: &[Vec<u32>; 2], centring: &Centring) {
+    fn round_small_groups(&mut self, earlier_counts: &[BTreeMap<u32, u32>; 2], centring: &Centring) {
         let width = self.unlabelled.width();
         let mut taken_off = vec![0.0; width];
         for (rows, earlier) in [&mut self.labelled, &mut self.unlabelled].into_iter().zip(earlier_counts) {
             let first = rows.width() - width;
             for (group, &count) in rows.pool.counts.iter().enumerate() {
-                if (count as usize) < limits::GROUP_ROWS && earlier.get(group) != Some(&count) {
+                if (count as usize) < limits::GROUP_ROWS
+                    && earlier.get(&rows.pool.classes[group]) != Some(&count)
+                {
                     let mean = &mut rows.pool.means.row_mut(group)[first..];
                     let rounded: Vec<f32> = centring.rounded(count as usize, mean).collect();
                     (0..width).for_each(|at| taken_off[at] += count as f32 * (mean[at] - rounded[at]));

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::deviations::{column_squares, exposes_a_row, hide_exposed_rows, principal_axes, take_axis};
+use super::grouped_rows::Grouping;
 use crate::Result;
 use crate::data::limits;
 use crate::linear::{column_means, nearby_groups, nearest};
@@ -15,7 +16,14 @@ pub(super) struct ClassedRows {
     pub classes: Vec<u32>,
 }
 
-/// RowsByTask of nearby rows of one class. Together with the scatter, they have the rows' exact first and second moments.
+impl ClassedRows {
+    pub fn push(&mut self, row: &[f32], class: u32) {
+        self.values.push_row(row);
+        self.classes.push(class);
+    }
+}
+
+/// Groups of nearby rows of one class. Together with the scatter, they have the rows' exact first and second moments.
 #[derive(Debug, Clone, PartialEq)]
 pub struct RowGroups {
     /// The rows in each group.
@@ -57,9 +65,9 @@ impl RowGroups {
         self.rows() - self.counts.len()
     }
 
-    /// Whether it has more deviations than columns. If not, its scatter would show the subspace that the rows lie in.
+    /// Whether it has more deviations than columns, besides those that it has shared. If not, its scatter would show the subspace that the rows lie in.
     pub(super) fn can_keep_scatter(&self) -> bool {
-        self.freedom() > self.means.columns()
+        self.freedom() > self.shared_freedom as usize + self.means.columns()
     }
 
     fn start_group(&mut self, class: u32) -> usize {
@@ -103,14 +111,36 @@ impl RowGroups {
         groups
     }
 
-    /// Moves each row into the mean of its group. Returns deviations whose scatter is what that of the groups grew by.
-    /// A group that is still too small to hide its rows gives none.
-    pub(super) fn absorb(
+    /// [`absorb`](Self::absorb), where the first column may be a label. One so far out that it would expose its row
+    /// moves its group's mean and stays out of the scatter, which so keeps what the other labels go with.
+    pub(super) fn absorb_labelled(
         &mut self,
         values: &Matrix,
         groups: &[Option<usize>],
-        class_weights: &[f32],
+        how: &Grouping<'_>,
     ) -> Matrix {
+        let earlier = how.pooled.map(|_| self.clone());
+        let deviations = self.absorb(values, groups, how.class_weights);
+        let Some(earlier) = earlier.filter(|_| exposes_a_row(&deviations, 0, column_squares(&self.axes)[0]))
+        else {
+            return deviations;
+        };
+        let labels = groups.iter().enumerate().filter_map(|(row, &group)| Some((row, group?)));
+        let labels = labels.map(|(row, group)| (row, group, values[(row, 0)] - self.means[(group, 0)]));
+        let Some((row, group, deviation)) = labels.max_by(|a, b| a.2.abs().total_cmp(&b.2.abs())) else {
+            return deviations;
+        };
+        let (shift, mut values) = (deviation / (self.counts[group] - 1).max(1) as f32, values.clone());
+        values[(row, 0)] -= deviation + shift;
+        *self = earlier;
+        let deviations = self.absorb(&values, groups, how.class_weights);
+        self.means[(group, 0)] += shift;
+        deviations
+    }
+
+    /// Moves each row into the mean of its group. Returns deviations whose scatter is what that of the groups grew by.
+    /// A group that is still too small to hide its rows gives none.
+    fn absorb(&mut self, values: &Matrix, groups: &[Option<usize>], class_weights: &[f32]) -> Matrix {
         let mut members = BTreeMap::<usize, Vec<usize>>::new();
         for (row, group) in groups.iter().enumerate() {
             group.iter().for_each(|&group| members.entry(group).or_default().push(row));

@@ -70,6 +70,12 @@ impl RetainedRows {
     pub fn clear_rows(&mut self) {
         let empty = Ragged::empty(self.means.len());
         (self.unlabelled, self.labelled, self.labels) = (empty.clone(), empty.clone(), empty);
+        let named = std::mem::take(&mut self.named);
+        for task in 0..named.len() {
+            let mut rows = NamedRow::from_run(named.get(task));
+            rows.iter_mut().for_each(|row| row.kept = 0);
+            self.named.push(NamedRow::to_run(&rows));
+        }
     }
 
     /// The rows that it holds, each of this `width`.

@@ -10,10 +10,10 @@ use crate::{Error, Result};
 pub struct NamedRow {
     /// Of its id.
     pub id: u64,
-    /// Of its features and label, which tells a row that is sent again from one that is corrected.
+    /// Of its id and features, with the bits of its label flipped. Whoever has the row can read the label from it.
     pub given: u64,
     /// Of its representation and label, which finds it among the rows that are kept. An encoder's last digits
-    /// depend on the batch, so this alone would not do for both.
+    /// depend on the batch, so this alone would not do for both. It is 0 if no rows are kept.
     pub kept: u64,
 }
 
@@ -21,10 +21,14 @@ fn hash(words: impl Iterator<Item = u32>) -> u64 {
     words.fold(0, |hash, word| row_key(hash, u64::from(word) + 1))
 }
 
+/// Adding zero turns -0 into 0.
+fn bits(value: &f32) -> u32 {
+    (value + 0.0).to_bits()
+}
+
 /// The hash of a row's values and its label.
 pub fn hash_row(values: &[f32], label: f32) -> u64 {
-    // Adding zero turns -0 into 0.
-    hash(values.iter().chain([&label]).map(|value| (value + 0.0).to_bits()))
+    hash(values.iter().chain([&label]).map(bits))
 }
 
 impl NamedRow {
@@ -32,11 +36,17 @@ impl NamedRow {
     pub const NUMBERS: usize = 3;
 
     pub fn new(id: &str, features: &[f32], representation: &[f32], label: f32) -> Self {
+        let id = || id.bytes().map(u32::from);
         Self {
-            id: hash(id.bytes().map(u32::from)),
-            given: hash_row(features, label),
+            id: hash(id()),
+            given: hash(id().chain(features.iter().map(bits))) ^ u64::from(bits(&label)),
             kept: hash_row(representation, label),
         }
+    }
+
+    /// The label that this row had when it came as `earlier`, given its `label` now. `None` if its inputs differ.
+    pub fn earlier_label(&self, earlier: &Self, label: f32) -> Option<f32> {
+        u32::try_from(self.given ^ earlier.given).ok().map(|flipped| f32::from_bits(bits(&label) ^ flipped))
     }
 
     /// The rows as one run of numbers.

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 
 use crate::data::limits::GROUP_ROWS;
-use crate::linear::{Moments, column_means, nearest, product};
+use crate::linear::{Moments, column_means, nearest, product, squared_distance};
 use crate::matrix::Matrix;
 use crate::random::Random;
 use crate::tasks::{GroupedRows, Labelled, RowGroups};
@@ -17,12 +17,19 @@ struct Rows {
     inputs: Table<'static>,
     task: Categories,
     labels: Labels,
+    row_id: Categories,
 }
 
 impl Rows {
     fn new(x: &Matrix, task: impl Iterator<Item = usize>, labels: Labels) -> Self {
         let task = Categories::from_integers(task.map(|task| Some(task as i64)));
-        Self { inputs: Table::from_f32(x.values().to_vec(), x.rows(), x.columns()).unwrap(), task, labels }
+        let row_id = Categories::from_integers((0..x.rows()).map(|row| Some(row as i64)));
+        Self {
+            inputs: Table::from_f32(x.values().to_vec(), x.rows(), x.columns()).unwrap(),
+            task,
+            labels,
+            row_id,
+        }
     }
 
     /// Tasks of these `sizes`, with a label on every row.
@@ -53,9 +60,26 @@ impl Rows {
             class_weight,
             ..TaskOptions::default()
         };
-        let bytes = Model::from(fit_tasks(&self.data(), &options, &Run::new()).unwrap()).to_bytes().unwrap();
-        let Model::Tasks(model) = Model::from_bytes(&bytes).unwrap() else { panic!("not a model of tasks") };
-        model
+        reloaded(fit_tasks(&self.data().row_id(&self.row_id), &options, &Run::new()).unwrap())
+    }
+
+    /// Gives about this `share` of the rows another label, and corrects `model`.
+    fn relabel(&mut self, share: f64, model: &mut TaskModel, random: &mut Random) {
+        let mut is_drawn = std::iter::repeat_with(|| random.uniform() < share);
+        match &mut self.labels {
+            Labels::Numbers(labels) => {
+                labels
+                    .iter_mut()
+                    .filter(|_| is_drawn.next().unwrap())
+                    .for_each(|label| *label = 1.0 - *label);
+            }
+            Labels::Classes(classes) => {
+                let moved = |&code: &u32| Some((i64::from(code) + i64::from(is_drawn.next().unwrap())) % 3);
+                *classes = Categories::from_integers(classes.codes().iter().map(moved).collect::<Vec<_>>());
+            }
+        }
+        model.partial_fit(&self.data().row_id(&self.row_id), &Run::new()).unwrap();
+        *model = reloaded(model.clone());
     }
 
     fn as_read_by(&self, model: &TaskModel) -> Labelled {
@@ -67,6 +91,12 @@ impl Rows {
             .collect();
         Labelled::new(reader.preprocessor.transform(&self.inputs).unwrap(), &labels, reader)
     }
+}
+
+fn reloaded(model: TaskModel) -> TaskModel {
+    let bytes = Model::from(model).to_bytes().unwrap();
+    let Model::Tasks(model) = Model::from_bytes(&bytes).unwrap() else { panic!("not a model of tasks") };
+    model
 }
 
 fn stand_ins(model: &TaskModel) -> Labelled {
@@ -105,10 +135,37 @@ proptest! {
         assert_close(&moments(&stand_ins(&model)), &moments(&real), 2e-3);
     }
 
+    /// Only the scatter is not exact: it is cut off at 0, it leaves out a number that stands out in a small task, and a
+    /// task that is left with no group loses its own.
+    #[test]
+    fn corrected_stand_ins_have_the_moments_of_the_corrected_rows(
+        width in prop::sample::select(vec![3, 50]), share in prop::sample::select(vec![0.1, 0.5, 1.0]), classifies: bool, seed: u64,
+    ) {
+        let mut random = Random::new(seed);
+        let mut rows = Rows::random(&[40, 40, 160, 12, 12, 12, 12, 8, 8, 8, 8, 8], width, classifies, &mut random);
+        let mut model = rows.fit(ClassWeight::Uniform);
+        for _ in 0..3 {
+            let earlier = rows.as_read_by(&model);
+            rows.relabel(share, &mut model, &mut random);
+            let (found, real) = (stand_ins(&model), rows.as_read_by(&model));
+            let of_labels = |rows: &Labelled| {
+                let Moments { weight, y, xy, .. } = Moments::of(&rows.inputs, &rows.targets, None);
+                y.values().iter().chain(xy.values()).map(|sum| (sum / weight) as f32).collect::<Vec<_>>()
+            };
+            let gap = |rows: &Labelled| squared_distance(&of_labels(rows), &of_labels(&real)).sqrt();
+            let share_left = if classifies { 0.01 } else { 0.3 };
+            prop_assert!(gap(&found) < share_left * gap(&earlier));
+            assert_close(&moments(&found), &moments(&real), 0.1);
+        }
+    }
+
     #[test]
     fn no_mean_and_no_stand_in_is_a_row(sizes in prop::collection::vec(1..14usize, 4..30), classifies: bool, seed: u64) {
-        let rows = Rows::random(&sizes, 8, classifies, &mut Random::new(seed));
-        let model = rows.fit(ClassWeight::Uniform);
+        let mut random = Random::new(seed);
+        let mut rows = Rows::random(&sizes, 8, classifies, &mut random);
+        let mut model = rows.fit(ClassWeight::Uniform);
+        (0..seed % 3).for_each(|_| rows.relabel(0.3, &mut model, &mut random));
+        prop_assert_eq!(stand_ins(&model).inputs.rows(), rows.inputs.rows());
         let (real, labelled) = (rows.as_read_by(&model).inputs, &model.moments.as_ref().unwrap().labelled);
         let mut kept = stand_ins(&model).inputs;
         for groups in all_groups(labelled) {

@@ -25,7 +25,9 @@ def measure(table: pd.DataFrame, draw: int, retain_rows: bool) -> list[float]:
     later, labelled, known, unseen = (np.isin(task, part) for part in parts)
 
     def accuracy(model: sl.TaskClassifier, rows: np.ndarray) -> float:
-        return float(pd.Series(model.predict(X[rows], task=task[rows]) == y[rows]).groupby(task[rows]).mean().mean())
+        return float(
+            pd.Series(model.predict(X[rows], task=task[rows]) == y[rows]).groupby(task[rows]).mean().mean()
+        )
 
     fitted = labelled | known
     model = sl.TaskClassifier(retain_rows=retain_rows, random_state=draw)
@@ -46,7 +48,11 @@ def main() -> None:
     parser.add_argument("--draws", type=int, default=5)
     parser.add_argument("--first-draw", type=int, default=0)
     options = parser.parse_args()
-    print("| Data | Holds | MB | Unseen tasks, before | Known tasks, after | Unseen tasks, after |\n" + "|---" * 6 + "|")
+    print(
+        "| Data | Holds | MB | Unseen tasks, before | Known tasks, after | Unseen tasks, after |\n"
+        + "|---" * 6
+        + "|"
+    )
     for name in ("har_subjects", "pendigits_writers"):
         table = pd.read_csv(options.data / f"{name}.csv.gz")
         for holds, retain_rows in (("moments", False), ("rows", True)):

@@ -72,7 +72,8 @@ class TaskEstimator(Estimator):
 
         Every label is added, even for inputs that the model has seen. The one exception is a label whose
         ``row_id`` its task has had before, which replaces the earlier one: so with row ids, a batch can be
-        sent again and a label corrected. Calls from several threads take turns.
+        sent again and a label corrected. To change a row's inputs as well needs ``retain_rows``. Calls from
+        several threads take turns.
 
         The scaling and the encoder stay. New labels reach every task's model, and whatever was left
         "auto" is chosen again each time the labels have grown by a quarter. Every class must occur in the
@@ -233,8 +234,8 @@ class TaskClassifier(TaskEstimator, Classifier):
     scoring : str, optional
         What the search maximises, as for `SideClassifier`.
     retain_rows : bool, default=False
-        Whether the model holds training rows, for `partial_fit` to search on and to correct. By default it
-        holds their moments.
+        Whether the model holds training rows, for `partial_fit` to search on. By default it holds their
+        moments.
     blend : dict, optional
         What a search chose, to be fitted with no search. It comes from ``recipe_``.
     task_column : str or int, optional

@@ -169,7 +169,9 @@ def _passes(frame: Any, columns: _Columns, goal: Any, encoder: Any, here: Job) -
     """Count, sample and serve. Return what all tasks share, and each one's model."""
     parts, opaque = columns.of(frame).to_delayed(), _Opaque(columns)
     counted = [dask.delayed(_count, nout=2)(part, opaque) for part in parts]
-    lengths, counts = dask.compute([one[0] for one in counted], _tree(_merge_counts, [one[1] for one in counted]))
+    lengths, counts = dask.compute(
+        [one[0] for one in counted], _tree(_merge_counts, [one[1] for one in counted])
+    )
     if not any(lengths):
         raise ValueError("the frame has no rows; give at least one")
     starts = itertools.accumulate(lengths, initial=0)
@@ -185,7 +187,9 @@ def _passes(frame: Any, columns: _Columns, goal: Any, encoder: Any, here: Job) -
     *pieces, whole = zip(
         *(serve(shared, part, opaque, start, buckets) for part, start in filled), strict=True
     )
-    return shared_fit, list(dask.compute(*whole, *(dask.delayed(_serve_bucket)(shared, one) for one in pieces)))
+    return shared_fit, list(
+        dask.compute(*whole, *(dask.delayed(_serve_bucket)(shared, one) for one in pieces))
+    )
 
 
 def _tree(merge: Callable[[list[Any]], Any], parts: list[Any]) -> Any:

@@ -43,7 +43,7 @@ class Linear(Encoder):
 
 @dataclass(repr=False)
 class Kernel(Encoder):
-    """Gaussian-kernel similarities to some training rows, which the model retains, then an affine map.
+    """Gaussian-kernel similarities to centres among the training rows, then an affine map.
 
     Parameters
     ----------

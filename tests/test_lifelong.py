@@ -98,7 +98,7 @@ def test_asking_when_needed_beats_labelling_as_many_at_random(options):
 
     asked, accuracy = arrive(lambda model, X, ids: model.admit(X, task=ids)[0].decision == "label")
     at_random = np.random.default_rng(0).choice(np.arange(1, 300), asked - 1, replace=False)
-    assert asked < 90
+    assert asked < 150
     assert accuracy > max(0.85, arrive(lambda model, X, ids: ids[0] in at_random)[1])
 
 

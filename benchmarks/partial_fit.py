@@ -1,10 +1,10 @@
 """What a model loses in `partial_fit` by holding moments, beside one that retains its rows.
 
-    python benchmarks/partial_fit.py [--draws 5]
+    python benchmarks/partial_fit.py [--draws 10]
 
-Two thirds of the tasks are fitted, three of them with labels. The model is saved and loaded, and then given two more
-labelled tasks. The score is the mean accuracy over the tasks that have no labels: those that it was fitted on, and the
-last third, which it has never seen.
+Two thirds of the tasks are fitted, three of them with labels. The model is saved and loaded, and then given
+two more labelled tasks. The score is the mean accuracy over the tasks that have no labels: those that it was
+fitted on, and the last third, which it has never seen.
 """
 
 import argparse
@@ -45,7 +45,7 @@ def measure(table: pd.DataFrame, draw: int, retain_rows: bool) -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--data", type=Path, default=Path(__file__).parents[2] / "shared" / "data")
-    parser.add_argument("--draws", type=int, default=5)
+    parser.add_argument("--draws", type=int, default=10)
     parser.add_argument("--first-draw", type=int, default=0)
     options = parser.parse_args()
     print(

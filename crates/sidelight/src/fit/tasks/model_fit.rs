@@ -5,7 +5,6 @@ use serde::{Deserialize, Serialize};
 use crate::data::ValueKind;
 use crate::matrix::Matrix;
 use crate::model::TaskModel;
-use crate::predictor::NoTasks;
 use crate::search::{ChosenTasks, OutOfFold, Precedent, Search, TableSize, search_tasks};
 use crate::side::Pattern;
 use crate::tasks::{
@@ -85,11 +84,11 @@ pub fn with_rows<'a>(
     moments: Option<TaskMoments>,
     tasks: impl Iterator<Item = NewTask<'a>>,
     shared: &SharedModel,
+    models: &TaskModels,
     run: &Run,
 ) -> Result<Option<TaskMoments>> {
     let Some(mut moments) = moments else { return Ok(None) };
-    run.report("summarising rows", 0, 1)?;
-    let pooled = |rows: &Matrix| shared.batch(rows, &NoTasks).scores(&shared.predictor);
-    moments.add(tasks, &shared.reader, &shared.centring, &pooled, run)?;
+    let scores = |rows: &Matrix, id: Option<&str>| shared.scores(rows, id.and_then(|id| models.find(id)));
+    moments.add(tasks, &shared.reader, &shared.centring, scores, run)?;
     Ok(Some(moments))
 }

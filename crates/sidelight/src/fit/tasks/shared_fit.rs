@@ -96,7 +96,7 @@ impl SharedFit {
             labels: retained.labels.get(task),
         });
         let moments = (!model.shared.retain_rows).then(|| TaskMoments::new(&model.shared.reader));
-        let moments = run.install(|| with_rows(moments, new, &model.shared, run))?;
+        let moments = run.install(|| with_rows(moments, new, &model.shared, &models, run))?;
         Ok(model.finish(models, moments, self.kind))
     }
 

@@ -166,7 +166,7 @@ impl TaskModel {
             labelled: task.labelled.as_ref().map_or(&[], |own| own.inputs.values()),
             labels,
         });
-        with_rows(self.moments.clone(), new, shared, run)
+        with_rows(self.moments.clone(), new, shared, models, run)
     }
 }
 

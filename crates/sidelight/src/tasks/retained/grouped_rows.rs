@@ -88,7 +88,7 @@ impl GroupedRows {
         {
             updated.extend(block?);
         }
-        let mut left = ClassedRows { values: Matrix::zeros(0, self.width()), classes: Vec::new() };
+        let mut left = ClassedRows::new(Matrix::zeros(0, self.width()), Vec::new());
         for one in &updated {
             left.values.append_rows(&one.left.values);
             left.classes.extend(&one.left.classes);
@@ -128,11 +128,7 @@ impl GroupedRows {
         }
         let left: Vec<usize> = (0..assigned.len()).filter(|&row| assigned[row].is_none()).collect();
         let classes = left.iter().map(|&row| rows.classes[row]).collect();
-        Ok(Updated {
-            groups,
-            left: ClassedRows { values: rows.values.take_rows(&left), classes },
-            deviations,
-        })
+        Ok(Updated { groups, left: ClassedRows::new(rows.values.take_rows(&left), classes), deviations })
     }
 
     /// Whether, as read from a file, it describes rows of this `width` and of fewer than this many `classes`.

@@ -8,7 +8,7 @@ use super::grouped_rows::{Grouping, Pooled};
 use super::row_groups::ClassedRows;
 use crate::data::limits;
 use crate::matrix::Matrix;
-use crate::tasks::{Assignments, Centring, Reader};
+use crate::tasks::{Assignments, Centring, Labelled, Reader, in_rounds};
 use crate::{Result, Run};
 
 /// The most labelled stand-ins of a task: as many as a search learns from.
@@ -41,12 +41,13 @@ pub struct Correction {
 }
 
 fn unclassed(values: Matrix) -> ClassedRows {
-    ClassedRows { classes: vec![0; values.rows()], values }
+    let classes = vec![0; values.rows()];
+    ClassedRows::new(values, classes)
 }
 
 fn with_labels(values: Matrix, labels: &[f32], reader: &Reader) -> ClassedRows {
     match reader.classifies() {
-        true => ClassedRows { values, classes: labels.iter().map(|&class| class as u32).collect() },
+        true => ClassedRows::new(values, labels.iter().map(|&class| class as u32).collect()),
         false => unclassed(Matrix::new(labels.len(), 1, labels.to_vec()).beside(&values)),
     }
 }
@@ -69,13 +70,13 @@ impl TaskMoments {
         }
     }
 
-    /// Adds the rows of different tasks. `pooled` gives the scores of rows whose task is not known.
+    /// Adds the rows of different tasks. `scores` gives those of some rows of a task, or of rows whose task is not known.
     pub fn add<'a>(
         &mut self,
         tasks: impl Iterator<Item = NewTask<'a>>,
         reader: &Reader,
         centring: &Centring,
-        pooled: Pooled<'_>,
+        scores: impl Fn(&Matrix, Option<&str>) -> Result<Matrix> + Sync,
         run: &Run,
     ) -> Result<()> {
         let (mut labelled, mut unlabelled, width) = (Vec::new(), Vec::new(), reader.width());
@@ -88,11 +89,20 @@ impl TaskMoments {
                 labelled.push((task.id, with_labels(matrix(task.labelled), task.labels, reader)));
             }
         }
+        // Groups that mix classes would lead self-training astray.
+        let can_mix =
+            |rows: &ClassedRows| reader.classifies() && rows.values.rows() >= 2 * limits::GROUP_ROWS;
+        let predicted = in_rounds(unlabelled.len(), "summarising rows", run, |task| {
+            let (id, rows) = &unlabelled[task];
+            let scores = if can_mix(rows) { scores(&rows.values, Some(id))? } else { Matrix::zeros(0, 1) };
+            Ok(scores.iter_rows().map(|scores| Labelled::class_of(scores) as u32).collect())
+        })?;
+        unlabelled.iter_mut().zip(predicted).for_each(|((_, rows), predicted)| rows.predicted = predicted);
         let earlier = self.pool_counts();
         let how =
             Grouping { max_groups: reader.max_rows / limits::GROUP_ROWS, class_weights: &[], pooled: None };
         self.unlabelled.add(&unlabelled, &how, run)?;
-        self.labelled.add(&labelled, &labelled_grouping(reader, pooled), run)?;
+        self.labelled.add(&labelled, &labelled_grouping(reader, &|rows| scores(rows, None)), run)?;
         self.round_small_groups(&earlier, centring);
         Ok(())
     }

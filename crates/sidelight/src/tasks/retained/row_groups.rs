@@ -6,7 +6,7 @@ use super::deviations::{column_squares, exposes_a_row, hide_exposed_rows, princi
 use super::grouped_rows::Grouping;
 use crate::Result;
 use crate::data::limits;
-use crate::linear::{column_means, nearby_groups, nearest};
+use crate::linear::{column_means, groups_within_kinds, nearest};
 use crate::matrix::Matrix;
 
 /// Rows, each with its class; 0 where there are no classes.
@@ -14,9 +14,15 @@ use crate::matrix::Matrix;
 pub(super) struct ClassedRows {
     pub values: Matrix,
     pub classes: Vec<u32>,
+    /// For rows without labels, the class that the model gives each; or else empty.
+    pub predicted: Vec<u32>,
 }
 
 impl ClassedRows {
+    pub fn new(values: Matrix, classes: Vec<u32>) -> Self {
+        Self { values, classes, predicted: Vec::new() }
+    }
+
     pub fn push(&mut self, row: &[f32], class: u32) {
         self.values.push_row(row);
         self.classes.push(class);
@@ -102,7 +108,9 @@ impl RowGroups {
                 let group = |place: usize| known.get(found.of(place)[0].0 as usize).unwrap_or(&known[0]);
                 members.iter().enumerate().for_each(|(place, &row)| groups[row] = Some(*group(place)));
             } else if are_enough || must_fit {
-                for places in nearby_groups(&values, size) {
+                let predicted: Vec<u32> =
+                    members.iter().filter_map(|&row| rows.predicted.get(row).copied()).collect();
+                for places in groups_within_kinds(&values, &predicted, size) {
                     let group = self.start_group(class);
                     places.into_iter().for_each(|place| groups[members[place]] = Some(group));
                 }

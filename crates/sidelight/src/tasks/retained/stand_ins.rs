@@ -132,7 +132,7 @@ impl GroupedRows {
             let order = random.stream(id).fork(0).permutation(classes.len());
             let classes = order.iter().map(|&row| classes[row]).collect();
             let weights = order.iter().map(|&row| weights[row]).collect();
-            StandIns { rows: ClassedRows { values: values.take_rows(&order), classes }, weights }
+            StandIns { rows: ClassedRows::new(values.take_rows(&order), classes), weights }
         };
         Ok(self.tasks.keys().map(String::as_str).zip(tasks.into_iter().zip(drawn).map(deal)).collect())
     }

@@ -103,6 +103,12 @@ impl RowTasks for BlockTasks<'_> {
 }
 
 impl SharedModel {
+    /// The scores of `rows` of the representation, all of one `task`.
+    pub fn scores(&self, rows: &Matrix, task: Option<TaskRef<'_>>) -> Result<Matrix> {
+        let tasks = BlockTasks { tasks: vec![task; rows.rows()], centring: &self.centring };
+        self.batch(rows, &tasks).scores(&self.predictor)
+    }
+
     /// Each row's logits, or its standardised number, from the model of its `task`.
     pub fn logits<'a>(
         &self,

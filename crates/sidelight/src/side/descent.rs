@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::geometry::clear;
-use super::patterns::{Batch, BoxedTerm};
+use super::patterns::{BoxedTerm, TermBatch};
 use super::recipe::Pace;
 use crate::encoder::Encoder;
 use crate::ensure;
@@ -86,7 +86,7 @@ impl Descent<'_, '_, '_> {
         for (Placed { term, start, weight, .. }, &end) in self.terms.iter_mut().zip(ends.iter()) {
             let (weight, head) = (weight.unwrap_or(1.0), self.head.as_deref_mut());
             if (end - first, term.width()) == (s.rows(), s.columns()) {
-                losses.push(term.evaluate(Batch { rows, s, weight, gradient, head }));
+                losses.push(term.evaluate(TermBatch { rows, s, weight, gradient, head }));
             } else {
                 let units = *start..*start + term.width();
                 part.resize(end - first, units.len());
@@ -94,7 +94,8 @@ impl Descent<'_, '_, '_> {
                     own.copy_from_slice(&s.row(row)[units.clone()]);
                 }
                 clear(part_gradient, end - first, units.len());
-                let batch = Batch { rows: &rows[first..end], s: part, weight, gradient: part_gradient, head };
+                let batch =
+                    TermBatch { rows: &rows[first..end], s: part, weight, gradient: part_gradient, head };
                 losses.push(term.evaluate(batch));
                 for (own, row) in part_gradient.iter_rows().zip(first..) {
                     gradient.row_mut(row)[units.clone()].copy_from_slice(own);

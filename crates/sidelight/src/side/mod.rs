@@ -26,7 +26,7 @@ pub use descent::LossCurve;
 pub use labelling::{Labeller, Space, mean_label, train_student};
 pub use problem::Problem;
 pub use recipe::Recipe;
-pub use sampler::Sampler;
+pub use sampler::RowSampler;
 pub use train::{Trained, train};
 
 pub use options::{Id, MainLoss, Pattern, PatternKind, Procedure, kinds};

@@ -5,7 +5,7 @@ use crate::random::Random;
 
 /// Endless batches of items: rows, or positions in a list of pairs.
 #[derive(Debug, Clone)]
-pub struct Sampler {
+pub struct RowSampler {
     items: Vec<usize>,
     /// Each item's expected count in an epoch; empty if all are 1.
     counts: Vec<f64>,
@@ -15,7 +15,7 @@ pub struct Sampler {
     random: Random,
 }
 
-impl Sampler {
+impl RowSampler {
     /// Batches of at most `size` of those `items` whose weight is above 0.
     pub fn new(
         items: impl IntoIterator<Item = usize>,

@@ -8,7 +8,7 @@ use super::options::Procedure;
 use super::patterns::{Direct, Supervised};
 use super::plan::side_terms;
 use super::recipe::Pace;
-use super::{Problem, Recipe, Sampler};
+use super::{Problem, Recipe, RowSampler};
 use crate::encoder::{Blueprint, BoxedEncoder, Encoder, EncoderOptions, FittedEncoder};
 use crate::linear::{Affine, default_gamma};
 use crate::matrix::Matrix;
@@ -134,7 +134,7 @@ fn imitate<'a>(
 ) -> Result<()> {
     let place = |(start, map): &(usize, Affine)| {
         let (rows, random) = (problem.rows(), run.random("first guess"));
-        let sampler = Sampler::new(0..rows, |row| problem.weight(row), recipe.batch(rows), random);
+        let sampler = RowSampler::new(0..rows, |row| problem.weight(row), recipe.batch(rows), random);
         let term = Box::new(Direct::new(map.apply(&problem.features), sampler));
         Placed { name: "first guess", term, start: *start, weight: Some(1.0) }
     };

@@ -4,7 +4,7 @@
 //! remain are those whose change the action decides.
 
 use super::steps::{AlikeSteps, StepSample, differences, spread_gradient};
-use super::{Batch, BoxedTerm, Context, DEFAULT_WIDTH, Term};
+use super::{BoxedTerm, Context, DEFAULT_WIDTH, Term, TermBatch};
 use crate::Result;
 use crate::linear::{Affine, dot, squared_distance};
 use crate::matrix::Matrix;
@@ -42,22 +42,22 @@ impl Effects<'_> {
     }
 
     /// The [`mismatch`](Self::mismatch) times `σ(‖s_a − s_b‖)`, with squared distances in units of
-    /// `reach`. Also returns the slope of that in `ln reach`.
+    /// `bandwidth`. Also returns the slope of that in `ln bandwidth`.
     pub fn local_mismatch(
         &mut self,
         [a, b]: [usize; 2],
         magnitude: bool,
-        (proximity, reach): (Proximity, f32),
+        (proximity, bandwidth): (Proximity, f32),
         scale: f32,
     ) -> (f32, f32) {
-        let apart = squared_distance(self.s.row(a), self.s.row(b)) / reach;
+        let apart = squared_distance(self.s.row(a), self.s.row(b)) / bandwidth;
         let (near, slope) = proximity.at(apart, 1.0);
         if near == 0.0 {
             return (0.0, 0.0);
         }
         let loss = self.mismatch([a, b], magnitude, scale * near);
         let slope = loss * (slope / near);
-        add_distance_gradient(self.s, [a, b], slope / reach, self.gradient);
+        add_distance_gradient(self.s, [a, b], slope / bandwidth, self.gradient);
         (loss, -slope * apart)
     }
 }
@@ -103,7 +103,7 @@ impl Term for Consistent {
         self.steps.draw(rows);
     }
 
-    fn evaluate(&mut self, Batch { s, weight, gradient, .. }: Batch<'_>) -> f32 {
+    fn evaluate(&mut self, TermBatch { s, weight, gradient, .. }: TermBatch<'_>) -> f32 {
         let Self { steps, changes, change_gradient, .. } = self;
         differences(s, changes, change_gradient);
         let mut loss = self.variance.evaluate(changes, 2.0 * weight, change_gradient);
@@ -113,14 +113,14 @@ impl Term for Consistent {
             // States are near or far relative to the batch, or else spreading them out would end the loss.
             let share = 1.0 / ring_pairs(changes.rows()).count().max(1) as f32;
             let squares = ring_pairs(changes.rows()).map(|[a, b]| squared_distance(s.row(a), s.row(b)));
-            let (reach, mut reach_slope) = (share * squares.sum::<f32>() + 1e-6, 0.0);
+            let (bandwidth, mut bandwidth_slope) = (share * squares.sum::<f32>() + 1e-6, 0.0);
             for &(pair, alike) in &steps.pairs {
                 let (part, slope) =
-                    effects.local_mismatch(pair, self.magnitude, (proximity, reach), 2.0 * scale * alike);
-                (loss, reach_slope) = (loss + part, reach_slope + slope);
+                    effects.local_mismatch(pair, self.magnitude, (proximity, bandwidth), 2.0 * scale * alike);
+                (loss, bandwidth_slope) = (loss + part, bandwidth_slope + slope);
             }
             for pair in ring_pairs(changes.rows()) {
-                add_distance_gradient(s, pair, share * reach_slope / reach, effects.gradient);
+                add_distance_gradient(s, pair, share * bandwidth_slope / bandwidth, effects.gradient);
             }
         } else {
             let parts = steps

@@ -1,24 +1,24 @@
 //! Direct: the side data is an intermediate result, so `s ≈ c`, or `s ≈ β(c)` for fixed features `β`.
 
 use super::side_targets::mean_squared_error;
-use super::{Batch, BoxedTerm, Context, Term};
+use super::{BoxedTerm, Context, Term, TermBatch};
 use crate::Result;
 use crate::linear::{Affine, default_gamma, kmeans, principal_components, rbf};
 use crate::matrix::Matrix;
 use crate::side::closed::{Inputs, regress};
 use crate::side::columns::{SideColumns, one_hot};
 use crate::side::options::{Pattern, kinds};
-use crate::side::sampler::Sampler;
+use crate::side::sampler::RowSampler;
 
 pub struct Direct {
     /// By row; NaN is a gap.
     targets: Matrix,
-    sampler: Sampler,
+    sampler: RowSampler,
 }
 
 impl Direct {
     /// Matches the `targets` of the rows that `sampler` draws.
-    pub fn new(targets: Matrix, sampler: Sampler) -> Self {
+    pub fn new(targets: Matrix, sampler: RowSampler) -> Self {
         Self { targets, sampler }
     }
 }
@@ -70,7 +70,7 @@ impl Term for Direct {
         rows.extend_from_slice(self.sampler.draw());
     }
 
-    fn evaluate(&mut self, batch: Batch<'_>) -> f32 {
+    fn evaluate(&mut self, batch: TermBatch<'_>) -> f32 {
         mean_squared_error(batch.s, &self.targets, batch.rows, batch.weight, batch.gradient)
     }
 

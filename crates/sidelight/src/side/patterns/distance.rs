@@ -1,17 +1,17 @@
 //! Distance: the side data gives a metric, so `‖s_i − s_j‖ ≈ ‖c_i − c_j‖`, as in multidimensional scaling.
 
-use super::{Batch, BoxedTerm, Context, Term};
+use super::{BoxedTerm, Context, Term, TermBatch};
 use crate::Result;
 use crate::matrix::Matrix;
 use crate::side::geometry::{length, mean_over_pairs, ring_pairs};
 use crate::side::options::Pattern;
-use crate::side::sampler::Sampler;
+use crate::side::sampler::RowSampler;
 
 struct Distance {
     /// By row; NaN is a gap.
     side: Matrix,
     width: usize,
-    sampler: Sampler,
+    sampler: RowSampler,
 }
 
 pub fn build<'a>(context: &Context<'a>, pattern: &Pattern) -> Result<BoxedTerm<'a>> {
@@ -44,7 +44,7 @@ impl Term for Distance {
         rows.extend_from_slice(self.sampler.draw());
     }
 
-    fn evaluate(&mut self, Batch { rows, s, weight, gradient, .. }: Batch<'_>) -> f32 {
+    fn evaluate(&mut self, TermBatch { rows, s, weight, gradient, .. }: TermBatch<'_>) -> f32 {
         let stress = |[a, b]: [usize; 2], squared: f32| {
             let wanted = side_distance(self.side.row(rows[a]), self.side.row(rows[b]));
             let error = length(squared) - wanted;

@@ -6,7 +6,7 @@
 
 use super::multi_task::MultiTask;
 use super::side_targets::SideTargets;
-use super::{Batch, BoxedTerm, Context, Term};
+use super::{BoxedTerm, Context, Term, TermBatch};
 use crate::Result;
 use crate::data::Target;
 use crate::ensure;
@@ -16,7 +16,7 @@ use crate::net::{Mode, Network};
 use crate::side::closed::Inputs;
 use crate::side::geometry::{add_scaled, clear};
 use crate::side::options::Pattern;
-use crate::side::sampler::Sampler;
+use crate::side::sampler::RowSampler;
 
 /// The penalties' weights, where the nuisance's own loss has 1.
 const ORTHOGONALITY: f32 = 10.0;
@@ -27,7 +27,7 @@ const MAX_PROJECTION_WIDTH: usize = 8192;
 struct Irrelevance<'a> {
     nuisance: MultiTask,
     /// The labelled rows and their labels, for the covariance form.
-    labelled: Option<(Sampler, &'a Target)>,
+    labelled: Option<(RowSampler, &'a Target)>,
     /// The rows of this batch that `β` learns from. Labelled ones follow them.
     count: usize,
     buffers: [Matrix; 6],
@@ -115,10 +115,10 @@ impl Term for Irrelevance<'_> {
         }
     }
 
-    fn evaluate(&mut self, Batch { rows, s, weight, gradient, head }: Batch<'_>) -> f32 {
+    fn evaluate(&mut self, TermBatch { rows, s, weight, gradient, head }: TermBatch<'_>) -> f32 {
         let head = head.expect("irrelevance descends only beside the main loss");
         let Some((_, target)) = self.labelled else {
-            let loss = self.nuisance.evaluate(Batch { rows, s, weight, gradient, head: None });
+            let loss = self.nuisance.evaluate(TermBatch { rows, s, weight, gradient, head: None });
             return loss
                 + orthogonality(
                     head,
@@ -138,8 +138,13 @@ impl Term for Irrelevance<'_> {
 
         copy(part, side_values, self.count);
         clear(slopes, self.count, width);
-        let loss =
-            self.nuisance.evaluate(Batch { rows: side_rows, s: part, weight, gradient: slopes, head: None });
+        let loss = self.nuisance.evaluate(TermBatch {
+            rows: side_rows,
+            s: part,
+            weight,
+            gradient: slopes,
+            head: None,
+        });
         side_gradient.copy_from_slice(slopes.values());
 
         copy(part, values, rows.len());

@@ -25,7 +25,7 @@ pub use supervised::Supervised;
 use super::closed::Inputs;
 use super::columns::SideColumns;
 use super::options::{Pattern, PatternKind};
-use super::sampler::Sampler;
+use super::sampler::RowSampler;
 use super::{Problem, Recipe};
 use crate::data::Table;
 use crate::encoder::Blueprint;
@@ -53,7 +53,7 @@ pub trait Term: Send {
 
     /// The weighted loss of the batch just drawn. Adds its gradient to the batch's, to its own
     /// networks' and, if it uses the head, to the head's.
-    fn evaluate(&mut self, batch: Batch<'_>) -> f32;
+    fn evaluate(&mut self, batch: TermBatch<'_>) -> f32;
 
     /// What it learns and later throws away.
     fn networks(&mut self) -> &mut [Network] {
@@ -75,7 +75,7 @@ pub trait Term: Send {
 pub type BoxedTerm<'a> = Box<dyn Term + 'a>;
 
 /// What a term sees in one step.
-pub struct Batch<'a> {
+pub struct TermBatch<'a> {
     /// The rows that it drew.
     pub rows: &'a [usize],
     /// Its units of their representations.
@@ -148,8 +148,8 @@ impl<'a> Context<'a> {
         self.recipe.batch(self.problem.rows())
     }
 
-    fn sampler(&self, rows: impl IntoIterator<Item = usize>) -> Sampler {
-        Sampler::new(rows, |row| self.problem.weight(row), self.batch(), self.run.random("batches"))
+    fn sampler(&self, rows: impl IntoIterator<Item = usize>) -> RowSampler {
+        RowSampler::new(rows, |row| self.problem.weight(row), self.batch(), self.run.random("batches"))
     }
 
     /// Refuses batches too small for a loss that compares their rows.

@@ -1,19 +1,19 @@
 //! Multi-task: the side data is the output of a related task, so `β(s) ≈ c`.
 
 use super::side_targets::SideTargets;
-use super::{Batch, BoxedTerm, Context, Term};
+use super::{BoxedTerm, Context, Term, TermBatch};
 use crate::Result;
 use crate::linear::Affine;
 use crate::matrix::Matrix;
 use crate::net::Network;
 use crate::side::closed::{Inputs, reduce_rank, regress};
 use crate::side::options::{Pattern, kinds};
-use crate::side::sampler::Sampler;
+use crate::side::sampler::RowSampler;
 
 pub struct MultiTask {
     targets: SideTargets,
     second_head: [Network; 1],
-    sampler: Sampler,
+    sampler: RowSampler,
 }
 
 pub fn build<'a>(
@@ -55,7 +55,7 @@ impl Term for MultiTask {
         rows.extend_from_slice(self.sampler.draw());
     }
 
-    fn evaluate(&mut self, batch: Batch<'_>) -> f32 {
+    fn evaluate(&mut self, batch: TermBatch<'_>) -> f32 {
         let (loss, slopes) =
             self.targets.evaluate(&mut self.second_head[0], batch.s, batch.rows, batch.weight);
         batch.gradient.add_scaled(1.0, slopes);

@@ -4,7 +4,7 @@
 //! deep CCA for networks. A correlated autoencoder also rebuilds each view.
 
 use super::autoencoder::rebuild;
-use super::{Batch, BoxedTerm, Context, Term};
+use super::{BoxedTerm, Context, Term, TermBatch};
 use crate::Result;
 use crate::linear::{Affine, dot};
 use crate::matrix::Matrix;
@@ -12,7 +12,7 @@ use crate::net::{Architecture, Mode, Network};
 use crate::side::closed::{Inputs, canonical_correlation};
 use crate::side::geometry::UnitVariance;
 use crate::side::options::{Pattern, kinds};
-use crate::side::sampler::Sampler;
+use crate::side::sampler::RowSampler;
 
 /// The most canonical variates that a linear encoder keeps unasked.
 const DEFAULT_VARIATES: usize = 64;
@@ -23,7 +23,7 @@ struct MultiView<'a> {
     /// `β`, and then the decoders of `x` and of `c` if views are rebuilt.
     networks: Vec<Network>,
     variance: Option<UnitVariance>,
-    sampler: Sampler,
+    sampler: RowSampler,
     view_gradient: Matrix,
     scratch: Matrix,
 }
@@ -68,7 +68,7 @@ impl Term for MultiView<'_> {
         rows.extend_from_slice(self.sampler.draw());
     }
 
-    fn evaluate(&mut self, Batch { rows, s, weight, gradient, .. }: Batch<'_>) -> f32 {
+    fn evaluate(&mut self, TermBatch { rows, s, weight, gradient, .. }: TermBatch<'_>) -> f32 {
         let Self { networks, view_gradient, scratch, .. } = self;
         let (beta, decoders) = networks.split_at_mut(1);
         let view = beta[0].forward_rows(&self.side, rows, Mode::Training);

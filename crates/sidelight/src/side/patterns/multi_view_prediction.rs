@@ -2,7 +2,7 @@
 //!
 //! The loss does not involve `s`, so it reaches the encoder only through the head.
 
-use super::{Batch, BoxedTerm, Context, DEFAULT_WIDTH, Supervised, Term};
+use super::{BoxedTerm, Context, DEFAULT_WIDTH, Supervised, Term, TermBatch};
 use crate::Result;
 use crate::ensure;
 use crate::matrix::Matrix;
@@ -57,12 +57,17 @@ impl Term for MultiViewPrediction<'_> {
         self.main.draw(&mut self.rows);
     }
 
-    fn evaluate(&mut self, batch: Batch<'_>) -> f32 {
+    fn evaluate(&mut self, batch: TermBatch<'_>) -> f32 {
         let Self { side, view: [view], main, rows, view_gradient } = self;
         let s = view.forward_rows(side, rows, Mode::Training);
         view_gradient.resize(s.rows(), s.columns());
-        let loss =
-            main.evaluate(Batch { rows, s, gradient: view_gradient, weight: batch.weight, head: batch.head });
+        let loss = main.evaluate(TermBatch {
+            rows,
+            s,
+            gradient: view_gradient,
+            weight: batch.weight,
+            head: batch.head,
+        });
         view.backward(view_gradient);
         loss
     }

@@ -12,7 +12,7 @@
 
 use super::consistent::Effects;
 use super::steps::{AlikeSteps, StepSample, differences, spread_gradient};
-use super::{Batch, BoxedTerm, Context, Term};
+use super::{BoxedTerm, Context, Term, TermBatch};
 use crate::ensure;
 use crate::linear::{Affine, Cholesky, Eigen, cross_product, dot, product, squared_distance};
 use crate::matrix::Matrix;
@@ -119,7 +119,7 @@ impl Term for RoboticPriors {
         self.steps.draw(rows);
     }
 
-    fn evaluate(&mut self, Batch { rows, s, weight, gradient, .. }: Batch<'_>) -> f32 {
+    fn evaluate(&mut self, TermBatch { rows, s, weight, gradient, .. }: TermBatch<'_>) -> f32 {
         let Self { steps, rewards, changes, change_gradient, .. } = self;
         differences(s, changes, change_gradient);
         let per_step = weight / changes.rows() as f32;

@@ -3,7 +3,7 @@
 
 use std::collections::HashMap;
 
-use super::{Batch, BoxedTerm, Context, DEFAULT_WIDTH, Term};
+use super::{BoxedTerm, Context, DEFAULT_WIDTH, Term, TermBatch};
 use crate::data::{Categories, MISSING, Target};
 use crate::ensure;
 use crate::linear::{Affine, neighbours};
@@ -13,7 +13,7 @@ use crate::side::geometry::{UnitVariance, mean_over_pairs, ring_pairs};
 use crate::side::options::kinds::{self, Contrast, PairSource, Proximity};
 use crate::side::options::{Id, Pattern};
 use crate::side::pairs::{Partners, successors};
-use crate::side::sampler::Sampler;
+use crate::side::sampler::RowSampler;
 use crate::{Error, Result};
 
 /// With this weight on the constraint, a feature no slower than noise keeps half its variance.
@@ -24,7 +24,7 @@ const ENOUGH_PAIRS: usize = 20_000;
 /// Batches of pairs: some rows, and then a partner of each.
 struct Pairs {
     partners: Partners,
-    sampler: Sampler,
+    sampler: RowSampler,
     random: Random,
 }
 
@@ -51,7 +51,7 @@ enum Apart {
     Strangers,
     Listed(Pairs),
     /// Labelled rows of different classes.
-    Classes(Sampler, Vec<u32>),
+    Classes(RowSampler, Vec<u32>),
     Variance(UnitVariance),
 }
 
@@ -247,7 +247,7 @@ impl Term for Similarity {
         }
     }
 
-    fn evaluate(&mut self, Batch { rows, s, weight, gradient, .. }: Batch<'_>) -> f32 {
+    fn evaluate(&mut self, TermBatch { rows, s, weight, gradient, .. }: TermBatch<'_>) -> f32 {
         let (count, extra) = (self.count, rows.len() - 2 * self.count);
         let near = |_, squared| self.proximity.at(squared, self.margin);
         let (scale, contrast) = match &mut self.apart {

@@ -11,7 +11,7 @@ use crate::side::geometry::{add_scaled, clear};
 use crate::side::options::Pattern;
 use crate::side::options::kinds::Proximity;
 use crate::side::pairs::{Partners, successors};
-use crate::side::sampler::Sampler;
+use crate::side::sampler::RowSampler;
 
 /// The share of pairs of continuous actions that are within the proximity's unit distance.
 const NEAR_SHARE: f64 = 0.05;
@@ -25,7 +25,7 @@ pub struct Steps {
     /// Each row's successor, where it is one of the sampler's.
     pub next: Vec<usize>,
     /// The rows at which steps start.
-    pub sampler: Sampler,
+    pub sampler: RowSampler,
 }
 
 impl Steps {

@@ -1,6 +1,6 @@
 //! The main loss: `ψ(s) ≈ y`.
 
-use super::{Batch, Costs, Term};
+use super::{Costs, Term, TermBatch};
 use crate::data::Target;
 use crate::ensure;
 use crate::linear::dot;
@@ -8,7 +8,7 @@ use crate::matrix::Matrix;
 use crate::net::{Loss, Mode, Targets};
 use crate::side::geometry::add_scaled;
 use crate::side::options::{MainLoss, PatternKind};
-use crate::side::sampler::Sampler;
+use crate::side::sampler::RowSampler;
 use crate::side::{Problem, Recipe};
 use crate::{Error, Result, Run};
 
@@ -25,7 +25,7 @@ pub struct Supervised<'a> {
     pub(super) penalty: f32,
     width: usize,
     outputs: usize,
-    sampler: Sampler,
+    sampler: RowSampler,
     joined: Matrix,
     slopes: Matrix,
 }
@@ -56,7 +56,8 @@ impl<'a> Supervised<'a> {
             }
         };
         let size = recipe.batch(problem.rows());
-        let sampler = Sampler::new(rows, |row| problem.label_weight(row), size, run.random("labelled rows"));
+        let sampler =
+            RowSampler::new(rows, |row| problem.label_weight(row), size, run.random("labelled rows"));
         ensure!(
             !sampler.items().is_empty(),
             Input,
@@ -107,7 +108,7 @@ impl Term for Supervised<'_> {
         rows.extend_from_slice(self.sampler.draw());
     }
 
-    fn evaluate(&mut self, Batch { rows, s, weight, gradient, head }: Batch<'_>) -> f32 {
+    fn evaluate(&mut self, TermBatch { rows, s, weight, gradient, head }: TermBatch<'_>) -> f32 {
         let head = head.expect("a stage with the main loss has a head");
         let inputs = self.beside.map_or(s, |features| {
             self.joined.resize(rows.len(), s.columns() + features.columns());

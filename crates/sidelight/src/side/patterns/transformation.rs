@@ -4,7 +4,7 @@ use super::autoencoder::rebuild;
 use super::direct::narrowed;
 use super::side_targets::{SideTargets, mean_squared_error};
 use super::steps::{Steps, differences, spread_gradient};
-use super::{Batch, BoxedTerm, Context, DEFAULT_WIDTH, Term, consistent};
+use super::{BoxedTerm, Context, DEFAULT_WIDTH, Term, TermBatch, consistent};
 use crate::Result;
 use crate::linear::{Affine, dot, squared_distance};
 use crate::matrix::Matrix;
@@ -93,7 +93,7 @@ impl Term for Transformation<'_> {
         self.steps.draw(rows);
     }
 
-    fn evaluate(&mut self, Batch { rows, s, weight, gradient, .. }: Batch<'_>) -> f32 {
+    fn evaluate(&mut self, TermBatch { rows, s, weight, gradient, .. }: TermBatch<'_>) -> f32 {
         let Self { networks, changes, change_gradient, inputs, slopes, .. } = self;
         let ((starts, ends), width) = (rows.split_at(rows.len() / 2), self.width);
         differences(s, changes, change_gradient);

@@ -7,7 +7,7 @@ use crate::linear::softmax_rows;
 use crate::matrix::Matrix;
 use crate::net::{Architecture, Network, Update};
 use crate::random::Random;
-use crate::side::patterns::{Batch, Context, Supervised, Term};
+use crate::side::patterns::{Context, Supervised, Term, TermBatch};
 use crate::side::{Problem, Recipe};
 use crate::{MainLoss, Run};
 
@@ -31,7 +31,7 @@ impl Probe<'_> {
     fn loss(&mut self) -> f32 {
         self.gradient = Matrix::zeros(self.s.rows(), self.s.columns());
         let Self { term, head, rows, s, gradient } = self;
-        term.evaluate(Batch { rows, s, weight: 0.7, gradient, head: Some(head) })
+        term.evaluate(TermBatch { rows, s, weight: 0.7, gradient, head: Some(head) })
     }
 
     fn network(&mut self, index: usize) -> &mut Network {

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use crate::data::Target;
 use crate::matrix::Matrix;
 use crate::random::Random;
-use crate::side::{Problem, Recipe, Sampler, train};
+use crate::side::{Problem, Recipe, RowSampler, train};
 use crate::{Categories, Error, MainLoss, Run};
 use proptest::prelude::*;
 
@@ -183,7 +183,7 @@ proptest! {
 
     #[test]
     fn an_epoch_draws_each_row_in_proportion_to_its_weight(weights in prop::collection::vec(0u8..5, 1..40), size in 1usize..9) {
-        let mut sampler = Sampler::new(0..weights.len(), |row| weights[row].into(), size, Random::new(0));
+        let mut sampler = RowSampler::new(0..weights.len(), |row| weights[row].into(), size, Random::new(0));
         let mean = weights.iter().map(|&weight| f64::from(weight)).sum::<f64>() / sampler.items().len().max(1) as f64;
         let mut counts = vec![0.0; weights.len()];
         for _ in 0..sampler.per_epoch() {

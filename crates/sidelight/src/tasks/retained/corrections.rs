@@ -170,6 +170,7 @@ impl RowGroups {
         let joined = self.join_small_groups();
         let mut changed = vec![false; joined.len()];
         leaving.groups.iter().for_each(|&group| changed[joined[group]] = true);
+        (0..joined.len()).for_each(|group| changed[joined[group]] |= joined[group] != group);
 
         // A changed group is its parts' means, each as many times as it had rows, less the rows that leave.
         let parts = (0..joined.len()).filter(|&group| changed[joined[group]]);

@@ -9,8 +9,7 @@ use crate::net::{Architecture, Network, Optimizer};
 use crate::random::Random;
 
 fn normal(rows: usize, columns: usize, seed: u64) -> Matrix {
-    let mut random = Random::new(seed);
-    Matrix::from_fn(rows, columns, |_, _| random.normal() as f32)
+    crate::tests::normal(rows, columns, &mut Random::new(seed))
 }
 
 fn image(height: usize, width: usize, channels: usize) -> ImageShape {

@@ -186,7 +186,7 @@ impl RowGroups {
         }
         let mut change = ScatterChange::new(width);
         for (row, times, group) in terms {
-            let weight = class_weights.get(self.classes[group] as usize).copied().unwrap_or(1.0);
+            let weight = self.row_weight(group, class_weights);
             let deviation: Vec<f32> =
                 row.iter().zip(self.means.row(group)).map(|(value, mean)| value - mean).collect();
             change.push(&deviation, times * weight);

@@ -76,6 +76,11 @@ impl RowGroups {
         self.freedom() > self.shared_freedom as usize + self.means.columns()
     }
 
+    /// The weight of a row in `group`. `class_weights` is empty if all rows count alike.
+    pub(super) fn row_weight(&self, group: usize, class_weights: &[f32]) -> f32 {
+        class_weights.get(self.classes[group] as usize).copied().unwrap_or(1.0)
+    }
+
     fn start_group(&mut self, class: u32) -> usize {
         self.counts.push(0);
         self.classes.push(class);
@@ -174,7 +179,7 @@ impl RowGroups {
             rows.append_rows(&Matrix::from_fn(usize::from(earlier > 0), steps.len(), |_, at| {
                 root * steps[at]
             }));
-            rows.scale(class_weights.get(self.classes[group] as usize).map_or(1.0, |weight| weight.sqrt()));
+            rows.scale(self.row_weight(group, class_weights).sqrt());
             deviations.append_rows(&rows);
         }
         deviations

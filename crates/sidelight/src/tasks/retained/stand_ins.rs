@@ -52,9 +52,11 @@ impl Drawn {
             );
             normal.append_rows(&numbers);
         }
-        let of_class = |group: usize| class_weights.get(of.classes[group] as usize).copied().unwrap_or(1.0);
-        let masses: Vec<f32> =
-            groups.iter().zip(&weights).map(|(&group, weight)| weight * of_class(group)).collect();
+        let masses: Vec<f32> = groups
+            .iter()
+            .zip(&weights)
+            .map(|(&group, weight)| weight * of.row_weight(group, class_weights))
+            .collect();
         let own = normal.view().column_range(0..own_axes).to_matrix();
         let own = product(own.view(), whitening(&own, &masses)?.view());
         let mut noise = normal.view().column_range(own_axes..normal.columns()).to_matrix();

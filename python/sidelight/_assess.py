@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import html
 import json
+from collections import Counter
 from typing import Any, Literal
 
 import numpy as np
@@ -17,7 +18,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from . import _native
 from ._base import Classifier, Path, Regressor
-from ._names import as_array, spell
+from ._names import as_array, key, spell
 from ._options import JOB_PARAMETERS
 from ._spec import to_json
 from ._validation import labelled_rows
@@ -165,8 +166,10 @@ class _Baseline:
         self.labelled, self.y = labelled_rows(y)
         given = [name for name in ("sample_weight", "task") if arguments.get(name) is not None]
         self.by_row = {name: arguments[name] for name in given if has_fit_parameter(estimator, name)}
-        names = _native.in_natural_order(list(set(map(spell, self.y)))) if classes else []
-        self.classes = {name: position for position, name in enumerate(names)}
+        # As the core does, it knows a class by its commonest spelling.
+        spellings = sorted(Counter(map(spell, self.y) if classes else ()).items(), key=lambda one: (-one[1], one[0]))
+        usual = {key(name): name for name, _ in reversed(spellings)}
+        self.classes = {key(name): at for at, name in enumerate(_native.in_natural_order(list(usual.values())))}
 
     def __call__(self, train: NDArray[np.uintp], test: NDArray[np.uintp]) -> NDArray[np.float64]:
         known = np.isin(self.labelled, train)
@@ -179,13 +182,13 @@ class _Baseline:
             return np.asarray(model.predict(X, **task), np.float64).ravel()
         probabilities = np.zeros((len(tested), len(self.classes)))
         if hasattr(model, "predict_proba"):
-            probabilities[:, self._positions(model.classes_)] = model.predict_proba(X, **task)
+            np.add.at(probabilities.T, self._positions(model.classes_), model.predict_proba(X, **task).T)
         else:
             probabilities[np.arange(len(tested)), self._positions(model.predict(X, **task))] = 1
         return probabilities.ravel()
 
     def _positions(self, classes: Any) -> list[int]:
-        return [self.classes[spell(name)] for name in classes]
+        return [self.classes[key(name)] for name in classes]
 
     def _with_probabilities(self, y: NDArray[Any]) -> Any:
         """Return a fresh copy, calibrated if it has only margins: proper scores punish bare classes."""

@@ -17,8 +17,8 @@ from sklearn.utils.validation import column_or_1d
 
 from . import _native
 from ._job import Job, job
-from ._names import Coded, Names, Originals, as_names, count, restore, sorting
-from ._tables import Table, as_numbers, as_table, column_keys
+from ._names import Coded, Names, Originals, as_names, count, distinct, key, restore, sorting
+from ._tables import ColumnKeys, Table, as_numbers, as_table
 from ._text import format_table
 from ._validation import labelled_rows
 
@@ -68,11 +68,18 @@ class Estimator(BaseEstimator):
     """A thin layer over one fitted model of the core."""
 
     encoder: Any
+    column_types: Mapping[Any, str] | None
     random_state: Any
     n_jobs: int | None
     verbose: bool | int
     _model: _native.Model
     _regression: ClassVar[bool] = False
+
+    @property
+    def column_types_(self) -> dict[Any, str]:
+        """The type of each input column, as it was given or inferred, by its name or else its position."""
+        self._fitted()
+        return {name: self._types.get(at, "number") for at, name in enumerate(self._names or range(self._columns))}
 
     def save(self, path: Path) -> None:
         """Write the model to the one file that Python, Rust and the command line all read.
@@ -112,8 +119,7 @@ class Estimator(BaseEstimator):
         """Take a model that was fitted or loaded, and set the attributes that describe it."""
         self._model = model
         facts = self._facts()
-        self._columns = facts["columns"]
-        self._column_keys = column_keys(facts["features"] or ())
+        self._note_columns(facts)
         self.n_features_in_ = facts["columns"]
         self.retained_rows_ = facts["retained_rows"]
         self.__dict__.pop("feature_names_in_", None)
@@ -127,6 +133,19 @@ class Estimator(BaseEstimator):
         self._describe(facts)
         return self
 
+    def __getstate__(self) -> Any:
+        return {name: value for name, value in super().__getstate__().items() if name != "_column_keys"}
+
+    def __setstate__(self, state: Any) -> None:
+        """Unpickle. A pickle of format 1 has no ``column_types``."""
+        super().__setstate__({"column_types": None} | state)
+        if self.__sklearn_is_fitted__():
+            self._note_columns(self._facts())
+
+    def _note_columns(self, facts: Mapping[str, Any]) -> None:
+        self._columns, self._names = facts["columns"], facts["features"]
+        self._column_keys, self._types = ColumnKeys.of_model(facts), dict(facts["column_types"])
+
     def _facts(self) -> Any:
         return json.loads(self._model.facts())
 
@@ -139,19 +158,23 @@ class Estimator(BaseEstimator):
 
     def _restore(self, facts: Mapping[str, Any]) -> None:
         """Take the parameters of the estimator that saved the model."""
-        options = facts["options"]
+        options, given = facts["options"], facts["given_types"]
+        is_position = {name: facts["features"] is None and name.isdecimal() for name in given}
+        self.column_types = {int(name) if is_position[name] else name: given[name] for name in given} or None
+        self._describe(facts)
         self.set_params(
             **self._parameters(options | ({"scoring": None} if options["scoring"] == "auto" else {}))
         )
 
     def _own_parameters(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
-        return {name: parameters[name] for name in self._get_param_names() if name in parameters}
+        own = {name: parameters[name] for name in self._get_param_names() if name in parameters}
+        return own | ({"column_types": self.column_types} if self.column_types else {})
 
     def _rows(self, X: Any) -> Table:
         """Convert rows for the fitted model."""
         self._fitted()
-        table = as_table(X, wanted=self._column_keys)
-        if table.shape[1] != self._columns and not (table.names and self._column_keys) and not table.image:
+        table = as_table(X, keys=self._column_keys)
+        if table.shape[1] != self._columns and not (table.names and self._names) and not table.image:
             extra = self.n_features_in_ - self._columns
             raise ValueError(
                 f"X has {table.shape[1] + extra} features, but {type(self).__name__} is expecting "
@@ -174,10 +197,17 @@ class Estimator(BaseEstimator):
         weights = None if sample_weight is None else as_numbers(sample_weight, "sample_weight")
         check_lengths(len(predicted), y=as_names(y, "y")[0], sample_weight=weights)
         rows, labels = labelled_rows(y)
-        metric = r2_score if self._regression else accuracy_score
-        return float(
-            metric(labels, predicted[rows], sample_weight=None if weights is None else weights[rows])
-        )
+        predicted, weights = predicted[rows], None if weights is None else weights[rows]
+        if self._regression:
+            return float(r2_score(as_numbers(y, "y")[rows], predicted, sample_weight=weights))
+        if "O" in (labels.dtype.kind, predicted.dtype.kind):
+            labels, predicted = _keys(labels), _keys(predicted)
+        return float(accuracy_score(labels, predicted, sample_weight=weights))
+
+
+def _keys(classes: NDArray[Any]) -> NDArray[np.str_]:
+    levels, codes = distinct(classes)
+    return np.array(list(map(key, levels)))[codes]
 
 
 def _check_classes(labels: Names) -> None:
@@ -219,12 +249,18 @@ class FittedEncoder:
     """
 
     def __init__(self, model: _native.Model) -> None:
-        self._model = model
-        self._column_keys = column_keys(json.loads(model.facts())["features"] or ())
+        self.__setstate__({"_model": model})
+
+    def __getstate__(self) -> Any:
+        return {"_model": self._model}
+
+    def __setstate__(self, state: Any) -> None:
+        self._model: _native.Model = state["_model"]
+        self._column_keys = ColumnKeys.of_model(json.loads(self._model.facts()))
 
     def transform(self, X: Any) -> NDArray[np.float32]:
         """Return the representation of each row, of shape (rows, width)."""
-        return self._model.transform(as_table(X, wanted=self._column_keys), job(None, None, False))
+        return self._model.transform(as_table(X, keys=self._column_keys), job(None, None, False))
 
     def __deepcopy__(self, memo: Any) -> FittedEncoder:
         return self  # Nothing changes it.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 from collections.abc import Sequence
 from decimal import Decimal
 from numbers import Integral, Real
@@ -14,6 +15,13 @@ from numpy.typing import NDArray
 from . import _native
 
 MISSING = np.iinfo(np.uint32).max
+KINDS: dict[str, Any] = {
+    "text": str,
+    "boolean": bool | np.bool_,
+    "integer": Integral,
+    "float": Real | Decimal,
+    "date": datetime.date | np.datetime64,
+}
 
 
 class Coded(NamedTuple):
@@ -26,7 +34,7 @@ class Coded(NamedTuple):
 
 # The core reads int64 and float64 arrays in place.
 Names = Coded | NDArray[np.int64] | NDArray[np.float64]
-# By their spelling, the values of a type that the core does not know, such as dates.
+# By their spelling, the values whose type the core cannot give back, such as decimals, UUIDs or time stamps.
 Originals = dict[str, Any]
 
 
@@ -101,7 +109,7 @@ def look_up(values: NDArray[Any], codes: NDArray[np.uint32], missing: float) -> 
 
 def _is_present(value: Any) -> bool:
     if isinstance(value, str):
-        return value != ""
+        return value.strip() != ""
     # NaN and NaT differ from themselves, and pandas' NA compares as NA.
     same = value is not None and value == value
     return same is True or same is np.True_
@@ -110,27 +118,38 @@ def _is_present(value: Any) -> bool:
 def kind_of(levels: Sequence[Any]) -> str | None:
     """Return the core's name for the type of these values, if it has one."""
     types = set(map(type, levels))
-    kinds = {"text": str, "boolean": bool | np.bool_, "integer": Integral, "float": Real | Decimal}
     if np.timedelta64 in types:  # It calls itself an integer.
         return None
-    return next((kind for kind, base in kinds.items() if all(issubclass(t, base) for t in types)), None)
+    return next((kind for kind, base in KINDS.items() if all(issubclass(t, base) for t in types)), None)
+
+
+def _printed(value: Any) -> str:
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, np.datetime64):  # It prints a month or an hour without the rest.
+        return str(value + np.timedelta64(0, "s"))
+    if isinstance(value, np.floating):
+        return repr(float(value))
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
 
 
 def spell(value: Any) -> str:
-    """Write a value as the core and the command line do, so that 7, 7.0 and "7" are one id."""
-    if isinstance(value, str):
-        return str.__str__(value)
-    if isinstance(value, bool | np.bool_):
-        return "true" if value else "false"
-    if isinstance(value, float | np.floating):
-        return np.format_float_positional(float(value) + 0.0, trim="-")
-    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+    """Return the core's spelling of a value, in which 7, 7.0 and "7" are one id."""
+    return _native.spell([_printed(value)], kind_of([value]) or "text")[0]
+
+
+def key(value: Any) -> str:
+    """Return what a value has in common with all its other spellings."""
+    return _native.value_key(spell(value))
 
 
 def code(levels: list[Any], codes: NDArray[np.uint32]) -> tuple[Coded, Originals]:
     """Spell the levels that `distinct` found."""
-    kind, spelled = kind_of(levels), list(map(spell, levels))
-    return Coded(spelled, codes, kind or "text"), {} if kind else dict(zip(spelled, levels, strict=True))
+    if (kind := kind_of(levels)) == "text":
+        return Coded(list(map(str.__str__, levels)), codes, kind), {}
+    spelled = _native.spell(list(map(_printed, levels)), kind) if kind else list(map(spell, levels))
+    is_restored = kind in ("boolean", "integer", "float") and not isinstance(levels[0], Decimal)
+    return Coded(spelled, codes, kind or "text"), {} if is_restored else dict(zip(spelled, levels, strict=True))
 
 
 def as_names(values: Any, what: str) -> tuple[Names, Originals]:
@@ -153,7 +172,7 @@ def are_same(first: Any, second: Any, what: str) -> bool:
 
     def spelled(values: Any) -> NDArray[Any]:
         levels, codes = distinct(as_vector(values, what))
-        return np.array([*map(spell, levels), ""], dtype=object).take(codes, mode="clip")
+        return np.array([*map(key, levels), ""], dtype=object).take(codes, mode="clip")
 
     return np.array_equal(spelled(first), spelled(second))
 
@@ -172,6 +191,10 @@ def is_given(values: Any, what: str) -> NDArray[np.bool_]:
 
 def restore(spelled: Sequence[str], kind: str, originals: Originals) -> NDArray[Any]:
     """Return labels or ids in the type that they came in."""
+    has_own_type = bool(originals) and kind != "text" and all(text in originals for text in spelled)
+    if kind == "date" and not has_own_type:
+        return np.array(spelled, dtype="datetime64") if spelled else np.array([], "datetime64[D]")
+    kind = "text" if has_own_type else kind
     if kind == "boolean":
         return np.array([text == "true" for text in spelled], dtype=bool)
     if kind == "float":

@@ -11,8 +11,8 @@ from . import _native, encoders, patterns
 from ._names import spell
 from ._spec import to_json
 
-# The parameters that say how a call is carried out. The rest say what it computes.
-JOB_PARAMETERS = ("random_state", "n_jobs", "verbose")
+# The parameters that say how a call is carried out or a table is read. The rest are options of the core.
+CALL_PARAMETERS = ("random_state", "n_jobs", "verbose", "column_types")
 PATTERNS = {kind.name: kind for kind in patterns.Pattern.__subclasses__()}
 ENCODERS = {kind.name: kind for kind in encoders.Encoder.__subclasses__()}
 
@@ -66,7 +66,7 @@ def encoder_options(encoder: Any) -> Any:
 
 def core_options(parameters: Mapping[str, Any]) -> dict[str, Any]:
     """Convert the parameters that both jobs have, and leave out those of the call."""
-    options = {name: value for name, value in parameters.items() if name not in JOB_PARAMETERS}
+    options = {name: value for name, value in parameters.items() if name not in CALL_PARAMETERS}
     if "pattern" in options:
         options["pattern"] = pattern_options(options["pattern"])
     if isinstance(weights := options.get("class_weight"), Mapping):

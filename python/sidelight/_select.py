@@ -17,7 +17,7 @@ from ._base import Path, check_lengths
 from ._job import RandomState, job
 from ._names import Originals, as_names, restore, sorting, spell
 from ._spec import to_json
-from ._tables import as_table
+from ._tables import as_training_tables
 from ._task_data import TaskData, comparison_options, fitted_encoder
 
 
@@ -92,9 +92,9 @@ def representation(encoder: Any) -> Any:
     return fitted_encoder(encoder)
 
 
-def _unlabelled(X: Any, task: Any, encoder: Any) -> tuple[TaskData, Originals]:
+def _unlabelled(X: Any, task: Any, encoder: Any, column_types: Any) -> tuple[TaskData, Originals]:
     fitted = representation(encoder)
-    inputs = as_table(X, wanted=fitted._column_keys if fitted else frozenset())
+    inputs, _ = as_training_tables(X, None, column_types, fitted and fitted._column_keys)
     ids, originals = as_names(task, "task")
     check_lengths(inputs.shape[0], task=ids)
     return TaskData(inputs, ids, encoder=fitted._model if fitted else None), originals
@@ -108,6 +108,7 @@ def discrepancy(
     estimate: str = "auto",
     encoder: Any = None,
     components: int | None = None,
+    column_types: Mapping[Any, str] | None = None,
     random_state: RandomState = None,
     n_jobs: int | None = None,
     verbose: bool | int = False,
@@ -128,7 +129,7 @@ def discrepancy(
         Compare tasks in this representation.
     components : int, optional
         Project to this many columns first.
-    random_state, n_jobs, verbose
+    column_types, random_state, n_jobs, verbose
         As for the estimators.
 
     Examples
@@ -138,7 +139,7 @@ def discrepancy(
     array([0., 0., 2.], dtype=float32)
     """
     options = to_json(comparison_options(locals()))
-    data, originals = _unlabelled(X, task, encoder)
+    data, originals = _unlabelled(X, task, encoder, column_types)
     facts, matrix = _native.discrepancy(data, options, job(random_state, n_jobs, verbose))
     spelled, kind, used = json.loads(facts)
     order = sorting(tasks := restore(spelled, kind, originals))
@@ -159,6 +160,7 @@ def select_tasks(
     estimate: str = "auto",
     encoder: Any = None,
     components: int | None = None,
+    column_types: Mapping[Any, str] | None = None,
     random_state: RandomState = None,
     n_jobs: int | None = None,
     verbose: bool | int = False,
@@ -180,7 +182,7 @@ def select_tasks(
     candidates : int, optional
         Choose among a random sample of this many tasks. By default 3,000, falling to 1,500 for large
         tasks, and at least four for each task wanted.
-    hypothesis, estimate, encoder, components, random_state, n_jobs, verbose
+    hypothesis, estimate, encoder, components, column_types, random_state, n_jobs, verbose
         As for `discrepancy`.
 
     Examples
@@ -193,7 +195,7 @@ def select_tasks(
     ([0, 1], 40)
     """
     k, options = selection_options(k, locals())
-    data, originals = _unlabelled(X, task, encoder)
+    data, originals = _unlabelled(X, task, encoder, column_types)
     return as_plan(
         _native.select_tasks(data, k, to_json(options), job(random_state, n_jobs, verbose)), originals
     )

@@ -14,7 +14,7 @@ from ._base import Answer, Classifier, Estimator, FittedEncoder, Regressor, Sear
 from ._job import RandomState
 from ._names import Names, Originals, optional_ids
 from ._options import core_parameters, encoder_parameter, side_options
-from ._tables import Table, as_numbers, as_side, as_table
+from ._tables import Table, as_numbers, as_training_tables
 
 S = TypeVar("S", bound="SideEstimator")
 
@@ -48,10 +48,10 @@ class SideEstimator(Estimator):
         time: Any = None,
         sample_weight: Any = None,
     ) -> tuple[SideData, Originals]:
-        inputs = as_table(X)
+        inputs, side = as_training_tables(X, side, self.column_types)
         labels, originals = (None, {}) if isinstance(self, SideEncoder) else self._labels(y)
         by_row: dict[str, Any] = {
-            "side": None if side is None else as_side(side),
+            "side": side,
             "groups": optional_ids(groups, "groups"),
             "sequence": optional_ids(sequence, "sequence"),
             "time": None if time is None else as_numbers(time, "time"),
@@ -76,7 +76,8 @@ class SideEstimator(Estimator):
         Parameters
         ----------
         X : frame, array or sparse matrix of shape (rows, columns), or images
-            The inputs. Images are (rows, height, width) or (rows, height, width, channels).
+            The inputs: numbers, categories, dates, text or paths of images. An array of images is
+            (rows, height, width) or (rows, height, width, channels).
         y : array-like of shape (rows,)
             The labels: NaN or None where a row has none. `SideEncoder` ignores them.
         side : frame or array of shape (rows, side columns) or (rows,), optional
@@ -88,7 +89,7 @@ class SideEstimator(Estimator):
         time : array-like of shape (rows,), optional
             Each row's place in its episode, as a number or a date. By default, row order.
         sample_weight : array-like of shape (rows,), optional
-            How much each row counts.
+            How much each row counts. Nothing in a row of weight 0 has any effect.
         """
         options = side_options(self.get_params(deep=False))
         data, originals = self._data(
@@ -155,6 +156,9 @@ class SideClassifier(SideEstimator, Classifier):
         The amount of work, from 0.01 to 100 times the usual. The same effort gives the same model.
     time_limit : float, optional
         Seconds after which the search drops the candidates that have not finished.
+    column_types : dict, optional
+        From the name of an input or side column, or the position of an input, to "number", "category", "date",
+        "text", "image" or "id". The other columns' types are inferred.
     retain_rows : bool, default=False
         Whether a kernel's centres may be training rows. By default each is the mean of five or more.
     blend : dict, optional
@@ -178,6 +182,8 @@ class SideClassifier(SideEstimator, Classifier):
         The course of each loss that trained by gradient steps.
     encoder_ : FittedEncoder
         The learned representation.
+    column_types_ : dict
+        The type of every input column. One of "id" is left out.
     retained_rows_ : int
         How many training rows the model holds.
     n_features_in_ : int
@@ -212,6 +218,7 @@ class SideClassifier(SideEstimator, Classifier):
         scoring: str | None = None,
         effort: float = 1.0,
         time_limit: float | None = None,
+        column_types: Mapping[Any, str] | None = None,
         retain_rows: bool = False,
         blend: Mapping[str, Any] | None = None,
         random_state: RandomState = None,
@@ -265,6 +272,7 @@ class SideRegressor(SideEstimator, Regressor):
         scoring: str | None = None,
         effort: float = 1.0,
         time_limit: float | None = None,
+        column_types: Mapping[Any, str] | None = None,
         retain_rows: bool = False,
         blend: Mapping[str, Any] | None = None,
         random_state: RandomState = None,
@@ -310,6 +318,7 @@ class SideEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SideEstimat
         batch_size: int | None = None,
         epochs: int | None = None,
         effort: float = 1.0,
+        column_types: Mapping[Any, str] | None = None,
         retain_rows: bool = False,
         random_state: RandomState = None,
         n_jobs: int | None = None,

@@ -3,24 +3,22 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Mapping
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from ._names import MISSING, Coded, as_array, as_vector, code, distinct, kind_of, look_up
+from . import _native
+from ._names import Coded, as_array, as_vector, code, distinct, kind_of, look_up
 
 Numbers = NDArray[np.float32] | NDArray[np.float64]
 Column = Numbers | Coded
 
-# Features are centred, which fills in the zeros, so sparse input is made dense up to this size.
-MAX_DENSE_BYTES = 2 << 30
-# Text is taken for numbers with a slip among them when this share of it is numbers, of this many values.
-NUMERIC_SHARE, NUMERIC_LEVELS = 0.8, 10
+COLUMN_TYPES = ("number", "category", "date", "text", "image", "id")
 ONE_DAY = np.timedelta64(1, "D")
 
 
@@ -32,40 +30,83 @@ class Dates(Durations):
     """Days since 1970."""
 
 
-class Table(NamedTuple):
-    """A matrix in either layout, or a list of columns."""
+class Strings(Coded):
+    """Text in a container that could have held numbers. The core finds what it holds."""
 
-    cells: Numbers | list[Column]
+
+class Untyped(Coded):
+    """Text in a container that could not."""
+
+
+STORAGE: dict[type, str] = {Dates: "dates", Durations: "durations", Strings: "strings", Untyped: "untyped"}
+
+
+class SparseCells(NamedTuple):
+    """Compressed sparse rows."""
+
+    starts: NDArray[np.uintp]
+    indices: NDArray[np.uint32]
+    values: NDArray[np.float32]
+
+
+class Table(NamedTuple):
+    """A dense matrix in either layout, a sparse one, or a list of columns."""
+
+    cells: Numbers | SparseCells | list[Column]
     shape: tuple[int, int]
     names: list[str] | None = None
     image: tuple[int, int, int] | None = None
+    # The position and the type of each column whose type the user gave.
+    types: tuple[tuple[int, str], ...] = ()
 
     @property
-    def times(self) -> list[tuple[int, bool]]:
-        """The position of each column of dates or durations, and whether it holds dates."""
+    def storage(self) -> list[tuple[int, str]]:
+        """The position of each column whose container says more than its values show, and what it says."""
         if isinstance(self.cells, list):
-            return [
-                (at, type(one) is Dates) for at, one in enumerate(self.cells) if isinstance(one, Durations)
-            ]
+            return [(at, STORAGE[type(one)]) for at, one in enumerate(self.cells) if type(one) in STORAGE]
         columns = range(self.shape[1] if isinstance(self.cells, Durations) else 0)
-        return [(at, type(self.cells) is Dates) for at in columns]
+        return [(at, STORAGE[type(self.cells)]) for at in columns]
 
 
-def as_table(data: Any, what: str = "X", wanted: frozenset[str] = frozenset()) -> Table:
-    """Convert rows. Contiguous float32 and float64 values are not copied.
+class ColumnKeys(NamedTuple):
+    """What is known of a frame's columns before it is converted, by the keys of their names."""
 
-    Of a frame that has all the columns that a model's `column_keys` names, only those are converted.
-    """
+    # If a frame has all of these, its others are not converted.
+    wanted: frozenset[str] = frozenset()
+    # These hold categories, so whole numbers must keep every digit.
+    categorical: frozenset[str] = frozenset()
+
+    @classmethod
+    def of_model(cls, facts: Mapping[str, Any]) -> ColumnKeys:
+        """Return those of a fitted model's inputs."""
+        names = facts["features"] or ()
+        categorical = (names[at] for at, kind in facts["column_types"] if names and kind == "category")
+        return cls(frozenset(map(_key, names)), frozenset(map(_key, categorical)))
+
+    @classmethod
+    def of_types(cls, column_types: Any) -> ColumnKeys:
+        """Return those that the parameter ``column_types`` gives, once it is checked."""
+        if not isinstance(given := column_types or {}, Mapping):
+            raise TypeError(f"column_types is {given!r}; give a dict from columns to their types")
+        for name, kind in given.items():
+            if kind not in COLUMN_TYPES:
+                raise ValueError(f"column_types gives {name!r} the type {kind!r}; use one of {COLUMN_TYPES}")
+        return cls(categorical=frozenset(_key(name) for name, kind in given.items() if kind == "category"))
+
+
+def as_table(data: Any, what: str = "X", keys: ColumnKeys | None = None) -> Table:
+    """Convert rows. Contiguous float32 and float64 values are not copied."""
+    wanted, categorical = keys or (frozenset(), frozenset())
     if type(data) is np.ndarray:
         table = _from_array(data, what)
     elif nw.dependencies.is_pandas_dataframe(data):
         kept = _positions(data.columns.tolist(), wanted)
-        table = _from_pandas(data if kept is None else data.iloc[:, kept])
+        table = _from_pandas(data if kept is None else data.iloc[:, kept], categorical)
     elif sparse.issparse(data):
-        table = _from_array(_dense(data, what), what)
+        table = _from_sparse(data, what)
     elif isinstance(frame := nw.from_native(data, pass_through=True), nw.DataFrame):
         kept = _positions(frame.columns, wanted)
-        table = _from_narwhals(frame if kept is None else frame[:, kept])
+        table = _from_narwhals(frame if kept is None else frame[:, kept], categorical)
     elif isinstance(frame, nw.LazyFrame):
         raise TypeError(f"{what} is a lazy frame; collect it first, or for Dask use sidelight.dask")
     else:
@@ -75,38 +116,59 @@ def as_table(data: Any, what: str = "X", wanted: frozenset[str] = frozenset()) -
     return table
 
 
-def as_side(side: Any) -> Table:
+def as_training_tables(
+    X: Any, side: Any, column_types: Any, known: ColumnKeys | None = None
+) -> tuple[Table, Table | None]:
+    """Convert the inputs and any side data, with the types that the user gave their columns.
+
+    A name may be that of an input or of a side column, while a position is that of an input. ``known`` are the
+    columns of a fitted encoder that will read the inputs.
+    """
+    keys, types = ColumnKeys.of_types(column_types), dict(column_types or {})
+    tables = [as_table(X, keys=known or keys), None if side is None else _as_side(side, keys)]
+    unused = set(types)
+    for place, table in enumerate(tables if types else ()):
+        if table is None or not (table.names or place == 0):
+            continue
+        names = table.names or list(map(str, range(table.shape[1])))
+        found = dict(zip(types, _native.find_names(names, list(map(str, types))), strict=True))
+        for name, at in found.items():
+            if at is None and place == 0 and isinstance(name, Integral) and 0 <= int(name) < len(names):
+                found[name] = int(name)
+        unused -= {name for name, at in found.items() if at is not None}
+        given = tuple((at, types[name]) for name, at in found.items() if at is not None)
+        tables[place] = table._replace(types=given)
+    if unused and known is None:
+        raise ValueError(f"column_types names {min(unused, key=str)!r}, which is no column of X or of side")
+    return cast(Table, tables[0]), tables[1]
+
+
+def _as_side(side: Any, keys: ColumnKeys) -> Table:
     """Convert side data, which may also be one column."""
     if isinstance(series := nw.from_native(side, series_only=True, pass_through=True), nw.Series):
-        return as_table(side.to_frame() if hasattr(side, "to_frame") else series.to_frame(), "side")
+        return as_table(side.to_frame() if hasattr(side, "to_frame") else series.to_frame(), "side", keys)
     if not hasattr(side, "shape"):
         side = as_array(side)
-    return as_table(side[:, None] if len(side.shape) == 1 else side, "side")._replace(image=None)
+    return as_table(side[:, None] if len(side.shape) == 1 else side, "side", keys)._replace(image=None)
 
 
 def as_numbers(values: Any, what: str) -> NDArray[np.float64]:
-    """Convert one number or date for each row. NaN is missing."""
-    vector = as_vector(values, what)
-    column = _column(vector, what, parse=True)
+    """Convert one number or date for each row, which may be written as text. NaN is missing."""
+    column = _column(as_vector(values, what), what)
     if isinstance(column, Coded):
-        row = int(np.argmax(np.isnan(look_up(_parsed(column.levels), column.codes, 0))))
-        raise ValueError(f"{what} must hold numbers, but row {row} is {column.levels[column.codes[row]]!r}")
+        return _native.read_numbers(Table([column], (len(column.codes), 1), [what], types=((0, "number"),)))
     return np.require(column, np.float64, ("C", "A"))
 
 
-def column_keys(names: Iterable[Any]) -> frozenset[str]:
-    """Return what the frame's columns behind these features have in common with their other spellings."""
-    return frozenset(map(_key, names))
-
-
 def _key(name: Any) -> str:
-    return str(name).partition("[")[0].strip().lower()
+    """Return what a frame's column has in common with its other spellings, and with the features of its lists."""
+    return _native.name_key(str(name).partition("[")[0])
 
 
 def _positions(names: list[Any], wanted: frozenset[str]) -> list[int] | None:
-    if not 0 < len(wanted) < len(names) or not wanted <= column_keys(names):
+    if not 0 < len(wanted) < len(names) or not wanted.issubset(keys := list(map(_key, names))):
         return None
-    return [at for at, name in enumerate(names) if _key(name) in wanted]
+    return [at for at, key in enumerate(keys) if key in wanted]
 
 
 def _with_names(data: Any) -> tuple[Any, list[Any]]:
@@ -124,23 +186,21 @@ def column_names(data: Any) -> list[Any]:
 
 def take_column(data: Any, column: str | int) -> tuple[Any, Any]:
     """Return ``data`` without the task column, and that column."""
-    frame, names = _with_names(_dense(data, "X") if sparse.issparse(data) else data)
+    frame, names = _with_names(data.tocsr() if sparse.issparse(data) else data)
     if column not in names and not (isinstance(column, Integral) and -len(names) <= int(column) < len(names)):
         raise ValueError(f"task_column is {column!r}, which is not among X's columns {names[:12]}")
     at = names.index(column) if column in names else int(column) % len(names)
     cells = getattr(frame, "iloc", frame)
-    return cells[:, [other for other in range(len(names)) if other != at]], cells[:, at]
+    own = cells[:, [at]].toarray()[:, 0] if sparse.issparse(cells) else cells[:, at]
+    return cells[:, [other for other in range(len(names)) if other != at]], own
 
 
-def _dense(matrix: Any, what: str) -> NDArray[Any]:
-    kind = np.result_type(matrix.dtype, np.float32)
-    size = kind.itemsize * int(np.prod(matrix.shape, dtype=object))
-    if size > MAX_DENSE_BYTES:
-        raise ValueError(
-            f"{what} is sparse and would take {size / 2**30:.1f} GiB once centred; reduce it to a few "
-            "hundred columns first, for example with sklearn.decomposition.TruncatedSVD"
-        )
-    return np.asarray(matrix.astype(kind).toarray())
+def _from_sparse(matrix: Any, what: str) -> Table:
+    if matrix.ndim != 2 or matrix.dtype.kind == "c":
+        return _from_array(matrix.toarray(), what)
+    rows = matrix.tocsr()
+    cells = (rows.indptr.astype(np.uintp), rows.indices.astype(np.uint32), rows.data.astype(np.float32))
+    return Table(SparseCells(*cells), rows.shape)
 
 
 def _from_array(array: NDArray[Any], what: str) -> Table:
@@ -162,8 +222,8 @@ def _from_array(array: NDArray[Any], what: str) -> Table:
     if array.dtype.kind not in "OSUT":
         return Table(_numbers(array, what), shape, None, image)
     # An array of text has no other way to hold numbers.
-    parse = array.dtype.kind != "O"
-    columns = [_column(array[:, at], f"column {at}", parse) for at in range(shape[1])]
+    text = Strings if array.dtype.kind == "O" else Untyped
+    columns = [_column(array[:, at], f"column {at}", text) for at in range(shape[1])]
     return Table(columns, shape, None, image)
 
 
@@ -185,25 +245,26 @@ def _numbers(array: NDArray[Any], what: str) -> Numbers:
     return np.array(array, narrowest, order="C")
 
 
-def _from_pandas(frame: Any) -> Table:
+def _from_pandas(frame: Any, categorical: frozenset[str]) -> Table:
     labels = frame.columns.tolist()
     # As in scikit-learn, columns that are only numbered have no names.
     named = any(isinstance(label, str | tuple) for label in labels)
     names, types = list(map(str, labels)), set(frame.dtypes.tolist())
-    if all(isinstance(t, np.dtype) and t.kind in "biuf" for t in types) and len(types) <= 1:
+    if all(isinstance(t, np.dtype) and t.kind in "biuf" for t in types) and len(types) <= 1 and not categorical:
         table = Table(_numbers(frame.to_numpy(), "the frame"), frame.shape, names)
     else:
-        table = _from_series(zip(names, (series for _, series in frame.items()), strict=True), len(frame))
+        columns = zip(names, (series for _, series in frame.items()), strict=True)
+        table = _from_series(columns, len(frame), categorical)
     return table if named else table._replace(names=None)
 
 
-def _from_narwhals(frame: nw.DataFrame[Any]) -> Table:
-    if len(frame) < 1000 and all(t.is_float() or t.is_integer() for t in frame.schema.dtypes()):
+def _from_narwhals(frame: nw.DataFrame[Any], categorical: frozenset[str]) -> Table:
+    if len(frame) < 1000 and not categorical and all(t.is_float() or t.is_integer() for t in frame.schema.dtypes()):
         return Table(_numbers(frame.to_numpy(), "the frame"), frame.shape, frame.columns)
-    return _from_series(((series.name, series) for series in frame.iter_columns()), len(frame))
+    return _from_series(((series.name, series) for series in frame.iter_columns()), len(frame), categorical)
 
 
-def _from_series(columns: Iterator[tuple[str, Any]], rows: int) -> Table:
+def _from_series(columns: Iterator[tuple[str, Any]], rows: int, categorical: frozenset[str]) -> Table:
     names: list[str] = []
     cells: list[Column] = []
     for name, series in columns:
@@ -211,7 +272,8 @@ def _from_series(columns: Iterator[tuple[str, Any]], rows: int) -> Table:
         vector = as_vector(series, what)
         if (embedding := _embedding(vector, what)) is None:
             names.append(name)
-            cells.append(_column(vector, what, parse=False))
+            is_categorical = bool(categorical) and _key(name) in categorical
+            cells.append(code(*distinct(vector))[0] if is_categorical else _column(vector, what))
         else:
             names += [f"{name}[{at}]" for at in range(embedding.shape[1])]
             cells += list(np.ascontiguousarray(embedding.T))
@@ -236,8 +298,8 @@ def _embedding(vector: Any, what: str) -> Numbers | None:
     return _numbers(np.array([cell if isinstance(cell, lists) else gap for cell in cells]), what)
 
 
-def _column(vector: Any, what: str, parse: bool) -> Column:
-    """Convert what `as_vector` gave. With ``parse``, text that is all numbers becomes numbers."""
+def _column(vector: Any, what: str, text: type[Coded] = Strings) -> Column:
+    """Convert what `as_vector` gave. Strings become ``text``."""
     if isinstance(vector, np.ndarray):
         if vector.dtype.kind not in "OSUT":
             return _numbers(vector, what)
@@ -248,7 +310,7 @@ def _column(vector: Any, what: str, parse: bool) -> Column:
             return _numbers(vector.to_numpy(), what)
         if vector.dtype in (nw.Categorical, nw.Enum):
             return code(*distinct(vector))[0]
-    elif vector.dtype.name == "category":
+    elif vector.dtype.name == "category" or vector.dtype.name.startswith("dictionary"):
         return code(*distinct(vector))[0]
     elif vector.dtype.kind in "biuf":
         return _numbers(vector.to_numpy(np.float64, na_value=np.nan), what)
@@ -256,40 +318,16 @@ def _column(vector: Any, what: str, parse: bool) -> Column:
         levels, codes = distinct(vector)
     except TypeError as error:
         raise TypeError(f"in {what}, each argument must be a string, a number or a date ({error})") from None
-    return _infer(levels, codes, what, parse)
+    return _from_objects(levels, codes, text)
 
 
-def _infer(levels: list[Any], codes: NDArray[np.uint32], what: str, parse: bool) -> Column:
-    """Decide what a column of Python objects holds."""
-    if kind_of(levels) in ("boolean", "integer", "float") or not levels:
+def _from_objects(levels: list[Any], codes: NDArray[np.uint32], text: type[Coded]) -> Column:
+    """Convert a column of Python objects by their types. Only the core reads what strings say."""
+    if (kind := kind_of(levels)) in ("boolean", "integer", "float") or not levels:
         return look_up(np.array(levels, np.float64), codes, np.nan)
-    if None not in (days := list(map(_days, levels))):
-        kind = Dates if isinstance(levels[0], datetime.date | np.datetime64) else Durations
-        return look_up(np.array(days, np.float64), codes, np.nan).view(kind)
-    coded, _ = code(levels, codes)
-    numbers = _parsed(coded.levels)
-    words = np.isnan(numbers)
-    if not words.any():
-        return look_up(numbers, codes, np.nan) if parse or kind_of(levels) is None else coded
-    if np.count_nonzero(~words) >= NUMERIC_LEVELS:
-        stray = look_up(words, codes, False)
-        if np.count_nonzero(stray) <= (1 - NUMERIC_SHARE) * np.count_nonzero(codes != MISSING):
-            row = int(np.argmax(stray))
-            raise ValueError(
-                f"{what}, row {row} (counting from 0): {levels[codes[row]]!r} is not a number, as the rest "
-                "of the column is; correct it, or give the column a categorical type"
-            )
-    return coded
-
-
-def _parsed(texts: list[str]) -> NDArray[np.float64]:
-    def number(text: str) -> float:
-        try:
-            return float(text)
-        except ValueError:
-            return np.nan
-
-    return np.fromiter(map(number, texts), np.float64, len(texts))
+    if kind != "text" and None not in (days := list(map(_days, levels))):
+        return look_up(np.array(days, np.float64), codes, np.nan).view(Dates if kind == "date" else Durations)
+    return (text if kind == "text" else Untyped)(*code(levels, codes)[0])
 
 
 def _days(value: Any) -> float | None:

@@ -19,7 +19,7 @@ from ._job import RandomState, warn
 from ._names import Names, Originals, are_same, as_names, optional_ids
 from ._options import core_options, core_parameters
 from ._spec import plain, to_json
-from ._tables import Table, as_side, as_table, column_names, take_column
+from ._tables import Table, as_training_tables, column_names, take_column
 from ._task_data import COMPARISON, TaskData, comparison_options, fitted_encoder
 
 T = TypeVar("T", bound="TaskEstimator")
@@ -75,7 +75,7 @@ class TaskEstimator(Estimator):
         sent again and a label corrected. To change a row's inputs as well needs ``retain_rows``. Calls from
         several threads take turns.
 
-        The scaling and the encoder stay. New labels reach every task's model, and whatever was left
+        The features and the encoder stay. New labels reach every task's model, and whatever was left
         "auto" is chosen again each time the labels have grown by a quarter. Every class must occur in the
         first fit; ``classes`` is there for scikit-learn's tools, and is only checked.
         """
@@ -129,9 +129,9 @@ class TaskEstimator(Estimator):
         self, X: Any, y: Any, *, task: Any = None, side: Any = None, row_id: Any = None
     ) -> tuple[TaskData, Originals, Originals]:
         encoder, (rest, ids, id_originals) = fitted_encoder(self.encoder), self._split(X, task)
-        inputs = as_table(rest, wanted=encoder._column_keys if encoder else frozenset())
+        inputs, side = as_training_tables(rest, side, self.column_types, encoder and encoder._column_keys)
         (labels, originals), names = self._labels(y), optional_ids(row_id, "row_id")
-        side, core = None if side is None else as_side(side), encoder._model if encoder else None
+        core = encoder._model if encoder else None
         check_lengths(inputs.shape[0], y=labels, task=ids, side=side, row_id=names)
         column = self.task_column if rest is not X and isinstance(self.task_column, str | Integral) else None
         column_json = json.dumps(plain(column, "task_column"))
@@ -161,7 +161,6 @@ class TaskEstimator(Estimator):
     def _restore(self, facts: Mapping[str, Any]) -> None:
         self.task_column, encoder = facts["task_column"], self._model.encoder()
         self.encoder = "auto" if encoder is None else FittedEncoder(encoder)
-        self.recipe_ = self._parameters(facts["recipe"])
         super()._restore(facts)
 
     def _parameters(self, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -233,6 +232,8 @@ class TaskClassifier(TaskEstimator, Classifier):
     class_weight : "balanced" or dict, optional
     scoring : str, optional
         What the search maximises, as for `SideClassifier`.
+    column_types : dict, optional
+        The types of some columns, as for `SideClassifier`.
     retain_rows : bool, default=False
         Whether the model holds training rows, for `partial_fit` to search on. By default it holds their
         moments.
@@ -250,7 +251,7 @@ class TaskClassifier(TaskEstimator, Classifier):
     assignments_ : Assignments
         Each task's sources and weights, the terms of the bound, and the tasks farthest from any label.
     threshold_ : float
-    recipe_, search_, retained_rows_, n_features_in_, feature_names_in_
+    recipe_, search_, column_types_, retained_rows_, n_features_in_, feature_names_in_
         As for `SideClassifier`.
 
     Examples
@@ -285,6 +286,7 @@ class TaskClassifier(TaskEstimator, Classifier):
         threshold: float | None = None,
         class_weight: str | Mapping[Any, float] | None = None,
         scoring: str | None = None,
+        column_types: Mapping[Any, str] | None = None,
         retain_rows: bool = False,
         blend: Mapping[str, Any] | None = None,
         task_column: str | int | None = None,
@@ -347,6 +349,7 @@ class TaskRegressor(TaskEstimator, Regressor):
         load: float | None = None,
         threshold: float | None = None,
         scoring: str | None = None,
+        column_types: Mapping[Any, str] | None = None,
         retain_rows: bool = False,
         blend: Mapping[str, Any] | None = None,
         task_column: str | int | None = None,

@@ -42,7 +42,8 @@ def labelled_rows(y: Any) -> tuple[NDArray[np.intp], NDArray[Any]]:
     rows = np.flatnonzero(coded.codes != MISSING)
     if not len(rows):
         raise ValueError("no row has a label; in cross-validation, use cv=sidelight.LabelledKFold()")
-    return rows, restore(coded.levels, coded.kind, originals)[coded.codes[rows]]
+    # scikit-learn takes no decimals.
+    return rows, restore(coded.levels, coded.kind, {} if coded.kind == "float" else originals)[coded.codes[rows]]
 
 
 class LabelledKFold(BaseCrossValidator):

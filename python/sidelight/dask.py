@@ -22,7 +22,7 @@ from . import _native, _select
 from ._job import Job, job
 from ._names import as_names
 from ._spec import to_json
-from ._tables import as_table
+from ._tables import ColumnKeys, as_table, as_training_tables
 from ._task_data import TaskData, fitted_encoder
 from ._tasks import TaskClassifier, TaskEstimator
 
@@ -44,6 +44,9 @@ class _Columns(NamedTuple):
     label: Any = None
     estimator: Any = None
     row_id: Any = None
+    # The types that a fit is given, or the columns that a fitted model knows.
+    types: Any = None
+    known: ColumnKeys | None = None
 
     def of(self, frame: Any) -> Any:
         names = [*self.features, self.task, *(name for name in (self.label, self.row_id) if name is not None)]
@@ -52,7 +55,8 @@ class _Columns(NamedTuple):
         return frame[list(dict.fromkeys(names))]
 
     def data(self, part: Any) -> TaskData:
-        inputs, (ids, _) = as_table(part[self.features]), as_names(part[self.task], "task")
+        rows, (ids, _) = part[self.features], as_names(part[self.task], "task")
+        inputs = as_table(rows, keys=self.known) if self.known else as_training_tables(rows, None, self.types)[0]
         if self.label is None:
             return TaskData(inputs, ids)
         labels = self.estimator._labels(part[self.label])[0]
@@ -82,7 +86,7 @@ def select_tasks(
     given = arguments.arguments
     here = job(given["random_state"], given["n_jobs"], given["verbose"])
     labels = [name for name in _features(frame, None) if str(name).strip().lower() in _native.LABEL_NAMES]
-    columns = _Columns(_features(frame, features, task, *labels), task)
+    columns = _Columns(_features(frame, features, task, *labels), task, types=given["column_types"])
     k, chosen = _select.selection_options(k, given)
     goal = {"select": (k, chosen | {"all_columns": features is None})}
     shared_fit, models = _passes(frame, columns, goal, _select.representation(given["encoder"]), here)
@@ -107,7 +111,8 @@ def fit(
     _check(estimator)
     if estimator.task_column not in (None, task):
         raise ValueError("name the column with task=, and leave out the estimator's task_column")
-    columns = _Columns(_features(frame, features, task, label, row_id), task, label, clone(estimator), row_id)
+    inputs = _features(frame, features, task, label, row_id)
+    columns = _Columns(inputs, task, label, clone(estimator), row_id, estimator.column_types)
     here, encoder = estimator._job(fitting=True), fitted_encoder(estimator.encoder)
     shared_fit, models = _passes(frame, columns, {"fit": estimator._options()}, encoder, here)
     return estimator._take(_native.finish_model(shared_fit, models, here), {}, {}, None)
@@ -131,7 +136,7 @@ def predict(
         raise ValueError("a regressor gives no probabilities; leave out probabilities")
     core, here = model._fitted(), model._job(fitting=False)
     names = [name for name in getattr(model, "feature_names_in_", ()) if name != model.task_column]
-    columns = _Columns(_features(frame, features or names or None, task), task)
+    columns = _Columns(_features(frame, features or names or None, task), task, known=model._column_keys)
     frame, shared = columns.of(frame), dask.delayed(core, traverse=False)
     parts = frame.to_delayed()
     starts = itertools.accumulate(dask.compute(*map(dask.delayed(len), parts)), initial=0)

@@ -1,7 +1,7 @@
 //! Results as text for a terminal.
 
 use console::{Alignment, measure_text_width, pad_str};
-use sidelight::Search;
+use sidelight::{ColumnSummary, Search};
 use sidelight_report::ModelFacts;
 use sidelight_report::text::{figure, percent, score_name, shortened};
 
@@ -34,6 +34,22 @@ pub fn model(facts: &ModelFacts) -> String {
         Some(search) => format!("{outline}\n\n{}\n\n{}", candidates(search), shortened(&search.reason, 2000)),
         None => outline,
     }
+}
+
+/// What a model does with each of its first columns.
+pub fn columns(facts: &ModelFacts) -> String {
+    let (shown, more) = facts.listed_inputs();
+    let row = |one: &&ColumnSummary| {
+        vec![
+            shortened(&one.name, 40),
+            one.column_type.to_string(),
+            one.features.to_string(),
+            one.treatment.clone(),
+        ]
+    };
+    let rest = (more > 0)
+        .then(|| vec![format!("and {more} more"), String::new(), String::new(), "see --json".into()]);
+    table(&["column", "type", "#features", "treatment"], shown.iter().map(row).chain(rest))
 }
 
 fn candidates(search: &Search) -> String {

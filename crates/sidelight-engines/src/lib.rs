@@ -12,6 +12,7 @@ pub mod tensor;
 
 pub mod buffer;
 pub mod matrix;
+pub mod sparse;
 
 pub mod linear;
 pub mod net;

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use numpy::{Element, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
-use sidelight::unstable::Meaning;
-use sidelight::{Categories, Column, ImageShape, Labels, Result, Table, ValueKind};
+use sidelight::unstable::Storage;
+use sidelight::{Categories, Column, ColumnType, ImageShape, Labels, Result, Table, ValueKind};
 
 use crate::json::from_word;
 
@@ -64,7 +64,16 @@ enum ColumnArgument<'py> {
 enum Cells<'py> {
     F64(PyReadonlyArray2<'py, f64>),
     F32(PyReadonlyArray2<'py, f32>),
+    Sparse(SparseArgument<'py>),
     Columns(Vec<ColumnArgument<'py>>),
+}
+
+/// `_tables.SparseCells`.
+#[derive(FromPyObject)]
+struct SparseArgument<'py> {
+    starts: PyReadonlyArray1<'py, usize>,
+    indices: PyReadonlyArray1<'py, u32>,
+    values: PyReadonlyArray1<'py, f32>,
 }
 
 /// `_tables.Table`.
@@ -74,7 +83,9 @@ pub struct TableArgument<'py> {
     shape: (usize, usize),
     names: Option<Vec<String>>,
     image: Option<(usize, usize, usize)>,
-    times: Vec<(usize, bool)>,
+    /// For some columns, the type that their container gave them, and the one that the user did.
+    storage: Vec<(usize, String)>,
+    types: Vec<(usize, String)>,
 }
 
 impl TableArgument<'_> {
@@ -86,14 +97,23 @@ impl TableArgument<'_> {
             Cells::F32(cells) if cells.is_c_contiguous() => Table::from_f32(cells.as_slice()?, rows, columns),
             Cells::F64(cells) => unnamed(by_column(cells, Column::F64)?),
             Cells::F32(cells) => unnamed(by_column(cells, Column::F32)?),
+            Cells::Sparse(SparseArgument { starts, indices, values }) => {
+                Table::from_sparse(starts.as_slice()?, indices.as_slice()?, values.as_slice()?, columns)
+            }
             Cells::Columns(cells) => unnamed(cells.iter().map(column).collect::<PyResult<_>>()?),
         };
-        table.and_then(|table| self.describe(table)).map_err(crate::errors::to_python)
+        let mut table = table.and_then(|table| self.describe(table)).map_err(crate::errors::to_python)?;
+        for (column, word) in &self.storage {
+            table.declare(*column).storage =
+                if word == "dates" { Storage::Dates(None) } else { from_word(word)? };
+        }
+        for (column, word) in &self.types {
+            table.declare(*column).given = Some(from_word::<ColumnType>(word)?);
+        }
+        Ok(table)
     }
 
     fn describe<'a>(&self, mut table: Table<'a>) -> Result<Table<'a>> {
-        let meaning = |&(column, dates)| (column, if dates { Meaning::Date } else { Meaning::Quantity });
-        table = table.with_meanings(self.times.iter().map(meaning));
         if let Some(names) = &self.names {
             table = table.with_names(names)?;
         }

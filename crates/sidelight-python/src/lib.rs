@@ -12,6 +12,7 @@ mod module;
 mod shards;
 mod side;
 mod tasks;
+mod values;
 
 use pyo3::prelude::*;
 
@@ -33,6 +34,7 @@ mod native {
         },
         side::{fit_side, parse_encoder, parse_pattern},
         tasks::{discrepancy, fit_tasks, select_tasks},
+        values::{find_names, name_key, read_numbers, spell, value_key},
     };
 
     #[pymodule_export]

@@ -8,8 +8,9 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use serde_json::json;
+use sidelight::unstable::Preprocessor;
 use sidelight::unstable::{FileKind, write_atomically};
-use sidelight::{Predictions, SideModel, Table, TaskModel};
+use sidelight::{ColumnType, Predictions, SideModel, Table, TaskModel};
 
 use crate::errors::to_python;
 use crate::inputs::{Names, NamesArgument, TableArgument, borrow_names};
@@ -97,7 +98,9 @@ impl Model {
         if let sidelight::Model::Tasks(model) = &self.core {
             return to_json(&json!({
                 "job": "tasks",
-                "columns": model.preprocessor().codes().len(),
+                "columns": model.preprocessor().columns(),
+                "column_types": column_types(model.preprocessor()),
+                "given_types": model.preprocessor().given_types(),
                 "features": model.features(),
                 "classes": model.classes().zip(model.class_kind()),
                 "retained_rows": model.retained_rows(),
@@ -111,7 +114,9 @@ impl Model {
         let model = self.side()?;
         to_json(&json!({
             "job": if model.coding.is_some() { "side" } else { "encoder" },
-            "columns": model.preprocessor.codes().len(),
+            "columns": model.preprocessor.columns(),
+            "column_types": column_types(&model.preprocessor),
+            "given_types": model.preprocessor.given_types(),
             "features": model.features(),
             "classes": model.classes().zip(model.class_kind()),
             "retained_rows": model.retained_rows(),
@@ -192,6 +197,12 @@ impl Model {
         let values = job.run_unless(self.is_brief(&rows), |run| model.transform(&rows, run))?;
         values.into_pyarray(py).reshape([rows.rows(), model.width()])
     }
+}
+
+/// By position, the type of each column that is not a number.
+fn column_types(inputs: &Preprocessor) -> Vec<(usize, ColumnType)> {
+    let types = (0..inputs.columns()).map(|column| (column, inputs.column_type(column)));
+    types.filter(|(_, column_type)| *column_type != ColumnType::Number).collect()
 }
 
 /// Each row's class and probabilities, or its number and None.

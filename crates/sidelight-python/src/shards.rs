@@ -128,7 +128,9 @@ pub fn sample_unseen(
 ) -> PyResult<Vec<Vec<u8>>> {
     let (model, rows, task) = (model.tasks()?, part.0.borrow()?, part.1.borrow()?);
     job.run(|run| {
-        in_buckets(run.install(|| model.sample_unseen(&rows, &task.categories()?, first_row, run))?, buckets)
+        let given = task.categories()?;
+        let ids = model.task_ids(Some(&given), rows.rows())?;
+        in_buckets(run.install(|| model.sample_unseen(&rows, &ids, first_row, run))?, buckets)
     })
 }
 
@@ -152,7 +154,14 @@ pub fn predict_part<'py>(
     job: Job<'py>,
 ) -> PyResult<Bound<'py, PyAny>> {
     let (model, rows, task) = (model.tasks()?, part.0.borrow()?, part.1.borrow()?);
-    let predict =
-        |run: &_| model.predict_with(&UnseenTasks::from_bytes(&unseen)?, &rows, &task.categories()?, run);
+    let predict = |run: &_| {
+        let given = task.categories()?;
+        model.predict_with(
+            &UnseenTasks::from_bytes(&unseen)?,
+            &rows,
+            &*model.task_ids(Some(&given), rows.rows())?,
+            run,
+        )
+    };
     answer(py, job.run(|run| run.install(|| predict(run)))?, model.classes().map_or(0, <[_]>::len))
 }

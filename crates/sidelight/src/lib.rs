@@ -11,7 +11,7 @@
 //! which holds the seed, the threads and the listeners. [`Model`] saves and loads the file that Python
 //! and the command line read too.
 
-use sidelight_engines::{buffer, ensure, linear, matrix, net, random, simd, tensor};
+use sidelight_engines::{buffer, ensure, linear, matrix, net, random, simd, sparse, tensor};
 
 // Each module uses only those above it.
 mod store;
@@ -45,8 +45,9 @@ pub use assess::{
     AssessOptions, Assessment, ColumnGain, Comparison, CurvePoint, ProjectedRow, Role, Subject, Verdict,
     Worth, assess_side, assess_tasks,
 };
-pub use data::{Categories, ClassWeight, Column, Labels, Scoring, Table, ValueKind, limits};
+pub use data::{Categories, ClassWeight, Column, ColumnType, Labels, Scoring, Table, ValueKind, limits};
 pub use encoder::{EncoderOptions, ExternalModule};
+pub use features::ColumnSummary;
 pub use fit::{
     Discrepancies, SelectOptions, SideData, TaskData, discrepancy, fit_encoder, fit_side, fit_tasks,
     select_tasks,
@@ -64,9 +65,12 @@ pub use tasks::{
 /// What Sidelight's other crates need. It may change in any release.
 #[doc(hidden)]
 pub mod unstable {
-    pub use crate::data::{MISSING, Meaning, TargetCoding, natural_order};
+    pub use crate::data::{
+        DateForm, Declared, KnownValues, MISSING, NameIndex, Quantities, Storage, TargetCoding, TextValues,
+        alike_but_for_case, cell, name_key, natural_order, spell_number, value_key, whole_number,
+    };
     pub use crate::encoder::Module;
-    pub use crate::features::{Code, Preprocessor};
+    pub use crate::features::Preprocessor;
     pub use crate::fit::{Goal, LABEL_NAMES, Sampler, ShardBytes, SharedFit, TaskCounts};
     pub use crate::model::{RoleColumns, UnseenTasks};
     pub use crate::search::OutOfFold;

@@ -68,7 +68,7 @@ impl Inspect {
         match self.json {
             _ if outputs.uses_standard_output() => Ok(()),
             true => terminal.print(format!("{:#}", serde_json::json!(facts))),
-            false => terminal.print(summary::model(&facts)),
+            false => terminal.print(format!("{}\n\n{}", summary::model(&facts), summary::columns(&facts))),
         }
     }
 }

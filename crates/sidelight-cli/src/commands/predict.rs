@@ -4,7 +4,7 @@ use clap::Args;
 use sidelight::unstable::TargetCoding;
 use sidelight::{Error, Model, Predictions, Result};
 
-use crate::files::{Field, Names, TableKind};
+use crate::files::{Field, Names, TableKind, Want};
 use crate::input::{Stream, TaskColumn};
 use crate::terminal::Terminal;
 
@@ -75,8 +75,10 @@ impl Predict {
             }
             Model::Tasks(model) => {
                 let inputs = model.preprocessor();
-                let mut source =
-                    self.stream.open(PREDICTIONS, inputs, |file| self.column.find(model, file), run)?;
+                let task = |file: &_| {
+                    Ok(self.column.find(model, file)?.map(|column| (column, Want::tasks_of(model))))
+                };
+                let mut source = self.stream.open(PREDICTIONS, inputs, task, run)?;
                 let (unseen, quiet) = (source.unseen(model, run)?, run.without_progress());
                 source.write(header, terminal, |rows, ids| {
                     let ids = model.task_ids(ids, rows.rows())?;

@@ -26,7 +26,7 @@ Examples:
   sidelight select rows.csv --features 'x_*' --task store -k 20
   sidelight select rows.parquet --task store -k 5 --labelled 12,40 --rows to-label.csv --report plan.html")]
 pub struct Select {
-    /// The rows: CSV, TSV or Parquet, perhaps gzipped; - is standard input
+    /// The rows: CSV or TSV, perhaps gzipped, Parquet or .xlsx; - is standard input
     table: PathBuf,
     /// Each row's task, such as its store or device
     #[arg(long, value_name = "COLUMN")]

@@ -1,7 +1,9 @@
 //! The flags that say what a file leaves open.
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 use encoding_rs::Encoding;
+pub use sidelight::unstable::cell::Decimal;
 
 /// How to read a table. Most files need none of these.
 #[derive(Debug, Clone, Default, Args)]
@@ -13,7 +15,16 @@ pub struct Reading {
     /// Columns that hold numbers, even if they look like codes such as 007, or like ids
     #[arg(long, value_name = "COLUMNS")]
     pub numeric: Vec<String>,
-    /// One more word that marks a missing value, besides an empty cell, NA, N/A, null, NaN and ?
+    /// Columns that hold dates, even if they look like numbers: days since 1970, or digits in the --date-format
+    #[arg(long, value_name = "COLUMNS")]
+    pub dates: Vec<String>,
+    /// Columns that hold free text, even if they look like categories or ids
+    #[arg(long, value_name = "COLUMNS")]
+    pub text: Vec<String>,
+    /// A workbook's sheet, by name or from 1 [default: the only one with rows, or with the columns]
+    #[arg(long, value_name = "SHEET")]
+    pub sheet: Option<String>,
+    /// One more word that marks a missing value, besides an empty cell, NA, N/A, null, NaN, ? and errors such as #DIV/0!
     #[arg(long, value_name = "WORD", allow_hyphen_values = true)]
     pub missing: Vec<String>,
     /// A word that is a real value, such as NA for Namibia
@@ -23,7 +34,7 @@ pub struct Reading {
     #[arg(long, value_name = "CHARACTER", value_parser = parse_delimiter)]
     pub delimiter: Option<u8>,
     /// The decimal mark [default: the one that the file's numbers show]
-    #[arg(long, value_name = "MARK")]
+    #[arg(long, value_name = "MARK", value_parser = decimal_parser())]
     pub decimal: Option<Decimal>,
     /// How dates are written, such as %d/%m/%Y [default: the form that the column's dates show]
     #[arg(long, value_name = "FORMAT")]
@@ -36,20 +47,17 @@ pub struct Reading {
     pub encoding: Option<&'static Encoding>,
 }
 
-/// What separates a number's whole part from its fraction. The other mark may group thousands.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
-#[allow(missing_docs)]
-pub enum Decimal {
-    Point,
-    Comma,
-}
-
 /// Whether `Yes` and `yes` are different names.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 #[allow(missing_docs)]
 pub enum Case {
     Sensitive,
     Insensitive,
+}
+
+fn decimal_parser() -> impl TypedValueParser<Value = Decimal> {
+    PossibleValuesParser::new(["point", "comma"])
+        .map(|mark| if mark == "point" { Decimal::Point } else { Decimal::Comma })
 }
 
 fn parse_delimiter(text: &str) -> Result<u8, &'static str> {

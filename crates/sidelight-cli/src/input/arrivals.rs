@@ -49,7 +49,7 @@ pub fn load_tasks(path: &Path) -> Result<TaskModel> {
 pub struct Arrivals {
     /// A model of many tasks
     pub model: PathBuf,
-    /// The rows: CSV, TSV or Parquet, perhaps gzipped; - is standard input
+    /// The rows: CSV or TSV, perhaps gzipped, Parquet or .xlsx; - is standard input
     pub table: PathBuf,
     #[command(flatten)]
     column: TaskColumn,
@@ -125,7 +125,7 @@ impl Arrivals {
         let mut request = Request::default();
         let features = request.many(features);
         let row_id = row_id.map(|column| request.one(column, Want::Ids));
-        let task = task.map(|column| request.one(column, Want::Ids));
+        let task = task.map(|column| request.one(column, Want::tasks_of(model)));
         let label = label.map(|column| {
             request.one(
                 column,

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use clap::Args;
-use sidelight::unstable::{Code, Preprocessor};
-use sidelight::{Error, Result, Run, Table};
+use sidelight::unstable::Preprocessor;
+use sidelight::{ColumnType, Error, Result, Run, Table};
 use sidelight_report::text::counted;
 
 use crate::files::{Reading, TableFile, Want};
@@ -48,34 +48,34 @@ pub fn model_columns(
     taken: &[usize],
 ) -> Result<Vec<(usize, Want)>> {
     let columns = match inputs.names() {
-        Some(names) => names.iter().map(|name| file.find(name)).collect::<Result<_>>()?,
+        Some(names) => file.find_all(names)?,
         None => file.select_or_rest(&flags.features, taken)?,
     };
-    if columns.len() != inputs.codes().len() {
+    if columns.len() != inputs.columns() {
         return Err(Error::Input(format!(
             "the model takes {} by position, but {} has {}; choose them with --features",
-            counted(inputs.codes().len(), "column"),
+            counted(inputs.columns(), "column"),
             file.name(),
             columns.len()
         )));
     }
-    let want = |(column, code): (usize, &Code)| match code {
-        Code::Number { mean, .. } if inputs.held_dates(column) => Want::Dates(*mean),
-        Code::Number { .. } => Want::Numbers,
-        Code::Categories { levels, .. } => Want::Categories(levels[..].into()),
+    let want = |column: usize| match (inputs.column_type(column), inputs.dates(column)) {
+        (_, Some((mean, format))) => Want::Dates(mean, format.map(String::from)),
+        (ColumnType::Number, _) => Want::Numbers,
+        (ColumnType::Category, _) => Want::Categories(inputs.levels(column).into()),
+        _ => Want::Words,
     };
-    Ok(columns.into_iter().zip(inputs.codes().iter().enumerate().map(want)).collect())
+    Ok(columns.into_iter().zip((0..).map(want)).collect())
 }
 
 /// Warns of the first column whose numbers are all far from those in fit, as they are in other units.
 pub fn warn_if_far(inputs: &Preprocessor, rows: &Table<'_>, run: &Run) {
-    let is_far = |(column, code): (usize, &Code)| {
-        let &Code::Number { mean, factor, .. } = code else { return false };
+    let is_far = |&column: &usize| {
         let mut values = (0..rows.rows()).map(|row| rows.number(row, column)).filter(|value| !value.is_nan());
-        let far = |value: f64| ((value - mean) * factor).abs() > FAR;
+        let far = |value: f64| inputs.distance(column, value) > FAR;
         values.next().is_some_and(far) && values.all(far)
     };
-    if let Some(column) = inputs.codes().iter().enumerate().position(is_far) {
+    if let Some(column) = (0..inputs.columns()).find(is_far) {
         let name = inputs.names().map_or((column + 1).to_string(), |names| format!("{:?}", names[column]));
         run.warn(&format!(
             "the values of column {name} are far from those in fit; check their units, and that dates are \

@@ -23,7 +23,7 @@ const PART_ROWS: usize = 1 << 16;
 pub struct Stream {
     /// A model that Sidelight saved
     pub model: PathBuf,
-    /// The rows: CSV, TSV or Parquet, perhaps gzipped; - is standard input
+    /// The rows: CSV or TSV, perhaps gzipped, Parquet or .xlsx; - is standard input
     table: PathBuf,
     /// Where the results go, in row order: .csv, .tsv, either with .gz, or .parquet [default: standard output]
     #[arg(long, short, value_name = "FILE")]
@@ -73,7 +73,7 @@ impl Stream {
         &self,
         kind: TableKind,
         inputs: &Preprocessor,
-        task: impl Fn(&TableFile) -> Result<Option<usize>>,
+        task: impl Fn(&TableFile) -> Result<Option<(usize, Want)>>,
         run: &Run,
     ) -> Result<Source> {
         let file = self.known.open(&self.table, inputs, &self.id, run)?;
@@ -81,10 +81,10 @@ impl Stream {
         let id_names: Vec<_> = id_columns.iter().map(|&column| file.column_name(column).to_owned()).collect();
         let output =
             Outputs::beside([&self.model, &self.table]).table(&self.output, kind.beside(id_names.clone()))?;
-        let taken: Vec<usize> = id_columns.iter().copied().chain(task).collect();
+        let taken: Vec<usize> = id_columns.iter().copied().chain(task.as_ref().map(|task| task.0)).collect();
         let layout = Layout {
             features: request.many(model_columns(&file, inputs, &self.known, &taken)?),
-            task: task.map(|column| request.one(column, Want::Ids)),
+            task: task.map(|(column, want)| request.one(column, want)),
             ids: request.many(id_columns.into_iter().map(|column| (column, Want::Text))),
         };
         Ok(Source { inputs: inputs.clone(), reader: file.reader(request, run)?, layout, id_names, output })

@@ -13,7 +13,7 @@ use crate::terminal::Terminal;
 
 #[derive(Args)]
 pub struct Study {
-    /// The training rows: CSV, TSV or Parquet, perhaps gzipped; - is standard input
+    /// The training rows: CSV or TSV, perhaps gzipped, Parquet or .xlsx; - is standard input
     table: PathBuf,
     #[command(flatten)]
     pub roles: Roles,

@@ -12,6 +12,7 @@ mod moments;
 mod neighbours;
 mod product;
 mod ridge;
+mod sparse;
 mod spectrum;
 
 pub use affine::Affine;
@@ -26,4 +27,5 @@ pub use moments::{Moments, column_means, cross_product};
 pub use neighbours::{Neighbours, nearest, neighbours};
 pub use product::{blocks, dot, map_blocks, product, product_into, squared_distance};
 pub use ridge::{RidgePath, ridge};
+pub use sparse::MixedRows;
 pub use spectrum::{Spectrum, principal_components};

@@ -60,7 +60,8 @@ pub fn principal_components(x: &Matrix, count: usize, run: &Run) -> Result<(Affi
     let mean = column_means(&sample, None);
     let sample = centred(&sample, &mean);
     let (axes, scatter) = if sample.rows().min(sample.columns()) > 3 * count + 500 {
-        let basis = leading_subspace(&sample, count + 16, &mut random, run)?;
+        let stretch = |basis: &Matrix| cross_product(&sample, &product(sample.view(), basis.view()), None);
+        let basis = leading_subspace(sample.columns(), count + 16, 6, stretch, &mut random, run)?;
         let inner = Spectrum::new(&product(sample.view(), basis.view()), None)?;
         (product(basis.view(), inner.axes.view()), inner.scatter)
     } else {
@@ -76,11 +77,19 @@ pub fn principal_components(x: &Matrix, count: usize, run: &Run) -> Result<(Affi
     Ok((Affine::centred(&axes, &mean, &[]), variances))
 }
 
-fn leading_subspace(x: &Matrix, width: usize, random: &mut Random, run: &Run) -> Result<Matrix> {
-    let mut basis = Matrix::from_fn(x.columns(), width, |_, _| random.normal() as f32);
-    for _ in 0..6 {
+/// `columns × width` orthonormal axes, after some `rounds` in which `stretch` multiplies them by the rows' scatter.
+pub(super) fn leading_subspace(
+    columns: usize,
+    width: usize,
+    rounds: usize,
+    stretch: impl Fn(&Matrix) -> Matrix<f64>,
+    random: &mut Random,
+    run: &Run,
+) -> Result<Matrix> {
+    let mut basis = Matrix::from_fn(columns, width, |_, _| random.normal() as f32);
+    for _ in 0..rounds {
         run.check()?;
-        let stretched = cross_product(x, &product(x.view(), basis.view()), None);
+        let stretched = stretch(&basis);
         let gram = product(stretched.t(), stretched.view());
         let trace: f64 = (0..width).map(|i| gram[(i, i)]).sum();
         let whitening = Cholesky::new(&gram, 1e-13 * trace + 1e-200)?.whitening();

@@ -2,6 +2,7 @@
 
 mod methods;
 mod nearby;
+mod sparse;
 
 use sidelight_engines::matrix::Matrix;
 use sidelight_engines::random::Random;

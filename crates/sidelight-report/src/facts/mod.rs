@@ -4,8 +4,8 @@ mod tasks;
 
 use serde::Serialize;
 use serde_json::Value;
-use sidelight::unstable::{Code, Preprocessor, TargetCoding};
-use sidelight::{ImageShape, LossCurve, Model, Search, SideModel, TaskModel};
+use sidelight::unstable::{Preprocessor, TargetCoding};
+use sidelight::{ColumnSummary, ColumnType, ImageShape, LossCurve, Model, Search, SideModel, TaskModel};
 pub use tasks::{Source, TaskFacts};
 
 use crate::text::{counted, figure, listed};
@@ -23,6 +23,8 @@ pub struct ModelFacts {
     pub columns: usize,
     /// How many of them hold categories.
     pub categorical_columns: usize,
+    /// What is done with each.
+    pub inputs: Vec<ColumnSummary>,
     /// Their names, if they had any.
     pub features: Option<Vec<String>>,
     /// Their shape, if they are pixels.
@@ -106,13 +108,17 @@ impl ModelFacts {
             Some(TargetCoding::Numbers { .. }) => (Output::Number, None),
             None => (Output::Representation, None),
         };
-        let codes = inputs.codes();
+        let summaries = inputs.summaries();
         Self {
             kind,
             output,
             classes,
-            columns: codes.len(),
-            categorical_columns: codes.iter().filter(|code| matches!(code, Code::Categories { .. })).count(),
+            columns: inputs.columns(),
+            categorical_columns: summaries
+                .iter()
+                .filter(|one| one.column_type == ColumnType::Category)
+                .count(),
+            inputs: summaries,
             features: inputs.names().map(<[String]>::to_vec),
             image_shape: inputs.image_shape(),
             width,
@@ -162,6 +168,18 @@ impl ModelFacts {
             );
         }
         lines
+    }
+
+    /// The columns that a list has room for, in their order, and the number of others. Of many, it has those that were more
+    /// than standardised.
+    pub fn listed_inputs(&self) -> (Vec<&ColumnSummary>, usize) {
+        const ROOM: usize = 100;
+        let is_plain = |one: &ColumnSummary| ["standardised", "constant"].contains(&one.treatment.as_str());
+        let mut order: Vec<usize> = (0..self.inputs.len()).collect();
+        order.sort_by_key(|&column| is_plain(&self.inputs[column]));
+        order.truncate(if self.image_shape.is_some() && order.len() > ROOM { 3 } else { ROOM });
+        order.sort_unstable();
+        (order.iter().map(|&column| &self.inputs[column]).collect(), self.inputs.len() - order.len())
     }
 
     fn inputs(&self) -> String {

@@ -54,7 +54,7 @@ pub fn assessment(assessment: &Assessment, model: Option<&ModelFacts>) -> String
 pub fn model(model: &ModelFacts) -> String {
     let opening =
         html! { header { p.eyebrow { "Fitted model" } h1 { (model.title()) } (description(model)) } };
-    page(model.title(), opening, inner_workings(model, &[]))
+    page(model.title(), opening, html! { (inner_workings(model, &[])) (columns(model)) })
 }
 
 pub fn plan(plan: &TaskPlan) -> String {
@@ -69,6 +69,16 @@ fn inner_workings(model: &ModelFacts, budget: &[sidelight::BudgetPoint]) -> Mark
         Some(facts) => html! { (tasks::cards(facts, "labelled", budget)) (training::candidates(model)) },
         None => html! { (training::candidates(model)) (training::losses(model)) },
     }
+}
+
+fn columns(model: &ModelFacts) -> Markup {
+    let (shown, more) = model.listed_inputs();
+    let rows = html! { @for one in shown {
+        tr { td { (one.name) } td { (one.column_type) } td.number { (one.features) } td { (one.treatment) } }
+    } };
+    let rest = if more > 0 { format!(" {} are not shown.", counted(more, "other")) } else { String::new() };
+    let table = parts::table(&["Column", "Type", "#Features", "Treatment"], rows);
+    parts::wide_card("The columns", &format!("What is done with each input.{rest}"), table)
 }
 
 fn description(model: &ModelFacts) -> Markup {

@@ -10,8 +10,8 @@ use crate::learners::Fold;
 use crate::matrix::Matrix;
 use crate::search::{Holdout, Precedent, Split, Structure};
 use crate::tasks::{
-    Adapt, BudgetPoint, MAX_SOURCES, RowsByTask, Task, TaskOptions, TaskSample, Transfer, fair_share,
-    task_ids,
+    Adapt, BudgetPoint, MAX_SOURCES, RowsByTask, SampledRows, Task, TaskOptions, TaskSample, Transfer,
+    fair_share,
 };
 use crate::{Error, Result, Run, ensure};
 
@@ -64,7 +64,7 @@ pub fn assess_tasks(
         let shared = sampler.fit_shared(rows.clone(), run)?;
         let (models, _) = shared.serve_shard(data, 0, run)?;
         let model = shared.into_model(models, run)?;
-        let assessment = compare(data, &sampler, &sampler.tasks(rows, run)?, options, how, run)?;
+        let assessment = compare(data, &sampler, rows, options, how, run)?;
         let budget = if how.details { budget(data, &counts, &sampler, options, run)? } else { Vec::new() };
         Ok(Assessment { budget, model: Some(model.into()), ..assessment })
     })
@@ -98,12 +98,12 @@ fn budget(
 fn compare(
     data: &TaskData<'_>,
     sampler: &Sampler,
-    sample: &TaskSample,
+    raw: SampledRows,
     options: &TaskOptions,
     how: &AssessOptions,
     run: &Run,
 ) -> Result<Assessment> {
-    let none = || Error::Input("no labels were given".into());
+    let (sample, none) = (&sampler.tasks(raw.clone(), run)?, || Error::Input("no labels were given".into()));
     let (coding, labels) = sampler.reader.coding.as_ref().zip(data.labels).ok_or_else(none)?;
     let (target, count) = (coding.encode(labels)?, sample.sources);
     let scoring = options.scoring.resolve(&target)?;
@@ -113,7 +113,7 @@ fn compare(
         );
         return Ok(undecided(Subject::Transfer, scoring, familiar_scoring(coding), why));
     }
-    let (ids, labelled) = (task_ids(data.task, data.inputs.rows())?, target.labelled());
+    let (ids, labelled) = (sampler.spellings.task_ids(data.task, data.inputs.rows())?, target.labelled());
     let (split, scored) = cut(&ids, &target, sampler.wanted.sources(), how.folds.min(count), run);
     let fold = |fold: &Fold| {
         let rows: Vec<usize> = fold.scored.iter().map(|&row| scored[row]).collect();
@@ -142,7 +142,7 @@ fn compare(
             run.report("leaving tasks out", done, steps)?;
             let (logits, labels) = predict(
                 sampler,
-                sample,
+                (sample, &raw),
                 fold,
                 Variant { options, placebo, share },
                 &run.part("fold", place),
@@ -237,7 +237,7 @@ fn training_sample(sample: &TaskSample, fold: &TaskFold, share: f64, run: &Run) 
 /// The logits of a fold's rows from a model that has seen a `share` of the other sources' labels, and their number.
 fn predict(
     sampler: &Sampler,
-    sample: &TaskSample,
+    (sample, raw): (&TaskSample, &SampledRows),
     fold: &TaskFold,
     Variant { options, placebo, share }: Variant<'_>,
     run: &Run,
@@ -250,8 +250,12 @@ fn predict(
     if let Some(reader) = &reader {
         seen = seen.read_again(&sampler.reader, reader)?;
     }
-    let precedent =
-        Precedent { placebo, side: blinded.as_ref().or(sampler.side.as_ref()), ..Precedent::default() };
+    let precedent = Precedent {
+        placebo,
+        side: blinded.as_ref().or(sampler.side.as_ref()),
+        raw: Some(raw),
+        ..Precedent::default()
+    };
     let fit = ModelFit::new(
         reader.as_ref().unwrap_or(&sampler.reader),
         &seen,

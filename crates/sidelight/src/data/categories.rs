@@ -1,29 +1,12 @@
 //! A column of names: classes, task ids, groups or a categorical input.
 
+use std::borrow::Cow;
 use std::cmp::Ordering;
 use std::collections::HashMap;
 
-use serde::{Deserialize, Serialize};
-
-use crate::data::MISSING;
+use super::spelling::{spell_number, value_key};
+use super::{MISSING, ValueKind};
 use crate::{Result, ensure};
-
-/// The type that the user gave values in. They are compared as text, so the integer 7 and the
-/// text `7` are one task, while `007` is another; the kind lets a front end hand them back as they came.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum ValueKind {
-    /// Strings.
-    #[default]
-    Text,
-    /// Whole numbers.
-    Integer,
-    /// Floating-point numbers. Whole ones are spelled without a point.
-    Float,
-    /// `false` and `true`.
-    Boolean,
-}
 
 /// One name, or none, for each row.
 ///
@@ -63,6 +46,19 @@ impl<'a> SortKey<'a> {
     }
 }
 
+/// By the key of each value that is more than padding: its commonest spelling, and its count in all spellings.
+pub fn usual_spellings<'a>(
+    counts: impl Iterator<Item = (&'a str, usize)>,
+) -> HashMap<Cow<'a, str>, (&'a str, usize)> {
+    let (mut counts, mut usual) = (counts.collect::<Vec<_>>(), HashMap::new());
+    counts.sort_unstable_by_key(|&(value, count)| (std::cmp::Reverse(count), value));
+    counts
+        .into_iter()
+        .for_each(|(value, count)| usual.entry(value_key(value)).or_insert((value, 0)).1 += count);
+    usual.remove("");
+    usual
+}
+
 impl Categories {
     /// The number of rows with each level.
     pub(crate) fn counts(&self) -> Vec<usize> {
@@ -97,18 +93,52 @@ impl Categories {
     pub fn from_floats(values: impl IntoIterator<Item = f64>) -> Self {
         // Adding zero turns -0 into 0.
         let keys = values.into_iter().map(|value| (!value.is_nan()).then(|| (value + 0.0).to_bits()));
-        Self::from_keys(keys, |bits| f64::from_bits(bits).to_string(), ValueKind::Float)
+        Self::from_keys(keys, |bits| spell_number(f64::from_bits(bits)), ValueKind::Float)
     }
 
     /// From levels in any order and each row's position among them. `u32::MAX` is a missing value.
+    /// Levels that are not text may be printed in any way: `7.00` and `7` are one number.
     pub fn from_codes(levels: Vec<String>, codes: Vec<u32>, kind: ValueKind) -> Result<Self> {
         let count = levels.len();
         let known = codes.iter().all(|&code| code == MISSING || (code as usize) < count);
         ensure!(known, Input, "a category's code is past the {count} levels given");
-        Ok(Self::sorted(levels, codes, kind))
+        Ok(Self::sorted(levels.into_iter().map(|level| kind.spell(level)).collect(), codes, kind))
     }
 
-    fn from_keys<K: Copy + Eq + std::hash::Hash>(
+    /// With each level for which `respell` has another spelling in that. Levels that become equal are joined, and one that
+    /// becomes empty is a gap.
+    pub(crate) fn respelled<S: Into<String>>(
+        &self,
+        mut respell: impl FnMut(&str) -> Option<S>,
+    ) -> Cow<'_, Self> {
+        let changes = |(position, level): (usize, &String)| {
+            Some((position, respell(level)?.into()))
+                .filter(|(_, new): &(_, String)| new != level || new.is_empty())
+        };
+        let changes: Vec<(usize, String)> = self.levels.iter().enumerate().filter_map(changes).collect();
+        if changes.is_empty() {
+            return Cow::Borrowed(self);
+        }
+        let mut levels = self.levels.clone();
+        changes.into_iter().for_each(|(position, level)| levels[position] = level);
+        let code =
+            |&code: &u32| if levels.get(code as usize).is_none_or(String::is_empty) { MISSING } else { code };
+        let codes = self.codes.iter().map(code).collect();
+        Cow::Owned(Self::sorted(levels, codes, self.kind))
+    }
+
+    /// With the spellings of one value joined under the commonest of them.
+    pub(crate) fn unified(&self) -> Cow<'_, Self> {
+        if self.kind != ValueKind::Text
+            || self.levels.iter().all(|level| !level.is_empty() && value_key(level) == *level)
+        {
+            return Cow::Borrowed(self);
+        }
+        let usual = usual_spellings(self.levels.iter().map(String::as_str).zip(self.counts()));
+        self.respelled(|level| Some(usual.get(&*value_key(level)).map_or("", |usual| usual.0)))
+    }
+
+    pub(super) fn from_keys<K: Copy + Eq + std::hash::Hash>(
         values: impl IntoIterator<Item = Option<K>>,
         spell: impl Fn(K) -> String,
         kind: ValueKind,
@@ -185,7 +215,7 @@ impl Categories {
     /// Adds the rows of `more`.
     pub(super) fn append(&mut self, more: &Self) {
         let Self { mut levels, mut codes, kind } = std::mem::take(self);
-        let kind = if levels.is_empty() { more.kind } else { kind };
+        let kind = ValueKind::joint((kind, levels.len()), (more.kind, more.levels.len()));
         codes.extend(more.codes.iter().map(|&code| code.saturating_add(levels.len() as u32)));
         levels.extend_from_slice(&more.levels);
         *self = Self::sorted(levels, codes, kind);

@@ -4,8 +4,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Categories, Labels, RawRows, Table, row_key};
+use super::{Categories, Labels, RawRows, Row, Table, row_key, text_key};
 use crate::Result;
+use crate::simd::Instructions;
 use crate::tensor::Tensor;
 
 /// The different rows with the least hashes, in the order of those.
@@ -23,16 +24,14 @@ impl ContentSample {
     pub fn of(
         inputs: &Table<'_>,
         side: Option<&Table<'_>>,
-        task: &Categories,
+        task: Option<&Categories>,
         labels: Option<&Labels>,
         max_rows: usize,
     ) -> Self {
-        let of_tasks = level_hashes(task);
+        let of_tasks = task.map(|task| (task.codes(), level_hashes(task)));
         let start = |row: usize| {
-            row_key(
-                of_tasks[task.codes()[row] as usize],
-                labels.is_some_and(|labels| labels.is_given(row)).into(),
-            )
+            let task = of_tasks.as_ref().map_or(0, |(codes, hashes)| hashes[codes[row] as usize]);
+            row_key(task, labels.is_some_and(|labels| labels.is_given(row)).into())
         };
         let mut hashes: Vec<u64> = (0..inputs.rows()).map(start).collect();
         [inputs].into_iter().chain(side).for_each(|table| add_cells(&mut hashes, table));
@@ -40,10 +39,15 @@ impl ContentSample {
         let rows = RawRows {
             inputs: inputs.take_rows(&rows),
             side: side.map(|side| side.take_rows(&rows)),
-            task: task.take_rows(&rows),
+            task: task.map_or_else(|| Categories::missing(rows.len()), |task| task.take_rows(&rows)),
             labels: labels.map(|labels| labels.take_rows(&rows)),
         };
         Self { rows, copies, hashes, max_rows }
+    }
+
+    /// Whether it has every different row of the table.
+    pub fn is_whole(&self) -> bool {
+        self.hashes.len() < self.max_rows
     }
 
     /// Adds the sample of another shard.
@@ -67,39 +71,83 @@ struct Least {
 
 impl Least {
     fn of(hashes: &[u64], copies: impl Fn(usize) -> u64, count: usize) -> Self {
-        let (mut order, mut least): (Vec<usize>, _) = ((0..hashes.len()).collect(), Self::default());
-        order.sort_unstable_by_key(|&row| (hashes[row], row));
-        for equal in order.chunk_by(|&a, &b| hashes[a] == hashes[b]).take(count) {
-            least.rows.push(equal[0]);
-            least.hashes.push(hashes[equal[0]]);
-            least.copies.push(equal.iter().map(|&row| copies(row)).sum());
+        // Hashes are uniform, so unless many rows are equal, a small share of them holds all that are wanted.
+        let mut cutoff = (u64::MAX / hashes.len().max(1) as u64).saturating_mul(2 * count as u64);
+        loop {
+            let mut order: Vec<usize> = (0..hashes.len()).filter(|&row| hashes[row] <= cutoff).collect();
+            order.sort_unstable_by_key(|&row| (hashes[row], row));
+            let mut least = Self::default();
+            for equal in order.chunk_by(|&a, &b| hashes[a] == hashes[b]).take(count) {
+                least.rows.push(equal[0]);
+                least.hashes.push(hashes[equal[0]]);
+                least.copies.push(equal.iter().map(|&row| copies(row)).sum());
+            }
+            if least.rows.len() == count || cutoff == u64::MAX {
+                return least;
+            }
+            cutoff = cutoff.saturating_mul(16);
         }
-        least
     }
 }
 
 fn level_hashes(values: &Categories) -> Vec<u64> {
-    values
-        .levels()
-        .iter()
-        .map(|level| level.bytes().fold(1, |hash, byte| row_key(hash, byte.into())))
-        .collect()
+    values.levels().iter().map(|level| text_key(level)).collect()
 }
 
-/// A gap has one hash in either kind of column, since a shard in which a column is empty cannot know its kind.
+/// A gap has these bits in either kind of column, since a shard in which a column is empty cannot know its kind.
+const GAP: u32 = u32::MAX;
+
+/// Single precision is what a number keeps in any container. Adding zero turns -0 into 0.
+#[inline(always)]
+fn bits(value: f32) -> u32 {
+    if value.is_nan() { GAP } else { (value + 0.0).to_bits() }
+}
+
+/// What a cell adds to its row's hash, given its column's odd `factor`. A zero adds nothing, so a sparse row skips them.
+#[inline(always)]
+fn term(bits: u32, factor: u32) -> u64 {
+    let product = u64::from(bits ^ (bits >> 15)) * u64::from(factor);
+    product ^ (product << 29)
+}
+
 fn add_cells(hashes: &mut [u64], table: &Table<'_>) {
-    const GAP: u64 = u64::MAX;
-    for column in 0..table.columns() {
-        let levels = table.categories(column).map(|values| (values.codes(), level_hashes(values)));
-        for (row, hash) in hashes.iter_mut().enumerate() {
-            let cell = match &levels {
-                Some((codes, levels)) => levels.get(codes[row] as usize).copied(),
-                // Single precision is what a number keeps in any container. Adding zero turns -0 into 0.
-                None => Some(table.number(row, column) as f32 + 0.0)
-                    .filter(|x| !x.is_nan())
-                    .map(|x| x.to_bits().into()),
-            };
-            *hash = row_key(*hash, cell.unwrap_or(GAP));
+    let factor = |column: usize| row_key(1, column as u64) as u32 | 1;
+    let add = |sum: &mut u64, term: u64| *sum = sum.wrapping_add(term);
+    if let Some(matrix) = table.sparse() {
+        for (hash, entries) in hashes.iter_mut().zip(matrix.iter_rows()) {
+            entries.iter().for_each(|&(column, value)| add(hash, term(bits(value), factor(column as usize))));
         }
+    } else if table.rows() > 0 && matches!(table.row(0), Row::Scattered) {
+        for (column, factor) in (0..table.columns()).map(factor).enumerate() {
+            let levels = table.categories(column).map(|values| (values.codes(), level_hashes(values)));
+            for (row, hash) in hashes.iter_mut().enumerate() {
+                let cell = match &levels {
+                    Some((codes, levels)) => levels.get(codes[row] as usize).map_or(GAP, |&hash| hash as u32),
+                    None => bits(table.number(row, column) as f32),
+                };
+                add(hash, term(cell, factor));
+            }
+        }
+    } else {
+        let factors: Vec<u32> = (0..table.columns()).map(factor).collect();
+        Instructions::best().compile(
+            #[inline(always)]
+            || {
+                for (row, hash) in hashes.iter_mut().enumerate() {
+                    match table.row(row) {
+                        Row::F32(values) => values
+                            .iter()
+                            .zip(&factors)
+                            .for_each(|(&x, &factor)| add(hash, term(bits(x), factor))),
+                        Row::F64(values) => values
+                            .iter()
+                            .zip(&factors)
+                            .for_each(|(&x, &factor)| add(hash, term(bits(x as f32), factor))),
+                        Row::Scattered => {}
+                    }
+                }
+            },
+        );
     }
+    hashes.iter_mut().for_each(|hash| *hash = row_key(*hash, 1));
 }

@@ -9,3 +9,8 @@ pub fn row_key(seed: u64, number: u64) -> u64 {
     let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
     mixed ^ (mixed >> 31)
 }
+
+/// The key of a text.
+pub fn text_key(text: &str) -> u64 {
+    text.bytes().fold(1, |key, byte| row_key(key, byte.into()))
+}

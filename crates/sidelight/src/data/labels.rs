@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Categories, ValueKind, limits, natural_order};
+use super::{Categories, KnownValues, ValueKind, limits, natural_order};
 use crate::data::MISSING;
 use crate::matrix::Matrix;
 use crate::net::Targets;
@@ -130,12 +130,18 @@ impl TargetCoding {
     /// Codes `labels`, which need not be those of [`fit`](Self::fit).
     pub fn encode(&self, labels: &Labels) -> Result<Target> {
         match (self, labels) {
-            (Self::Classes { classes, .. }, Labels::Classes(labels)) => {
+            (Self::Classes { classes, kind }, Labels::Classes(labels)) => {
+                let known = std::cell::LazyCell::new(|| KnownValues::new(classes, *kind));
                 let position = |level: &String| {
-                    let found = classes.binary_search_by(|class| natural_order(class, level));
-                    found.map(|class| class as u32).map_err(|_| {
-                        Error::Input(format!("the model has no class {level:?}; fit it again to add a class"))
-                    })
+                    let found = classes.binary_search_by(|class| natural_order(class, level)).ok();
+                    found
+                        .or_else(|| known.find(level, labels.kind(), false))
+                        .map(|class| class as u32)
+                        .ok_or_else(|| {
+                            Error::Input(format!(
+                                "the model has no class {level:?}; fit it again to add a class"
+                            ))
+                        })
                 };
                 let positions = labels.levels().iter().map(position).collect::<Result<Vec<_>>>()?;
                 let code = |&code: &u32| positions.get(code as usize).copied().unwrap_or(MISSING);
@@ -160,6 +166,18 @@ impl TargetCoding {
             Self::Classes { classes, .. } => classes.len(),
             Self::Numbers { .. } => 1,
         }
+    }
+
+    /// Refuses classes that are too many for a score of each to be held for these `rows`.
+    pub fn check_size(&self, rows: usize) -> Result<()> {
+        let (classes, most) = (self.outputs(), limits::VALUES);
+        ensure!(
+            classes <= 2 || rows.saturating_mul(classes) <= most,
+            Limit,
+            "{classes} classes for {rows} rows are more than the {most} scores that a fit holds; merge rare classes or use \
+             fewer rows, or if the labels are numbers, use regression"
+        );
+        Ok(())
     }
 
     /// The labels of no rows, of this kind.

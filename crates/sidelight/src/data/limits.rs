@@ -4,8 +4,13 @@
 pub const COLUMNS: usize = 1_000_000;
 /// Classes of a classifier.
 pub const CLASSES: usize = 10_000;
-/// Values of one categorical column that get a feature. Rarer ones count as unseen.
-pub const CATEGORIES: usize = 1_000;
+/// Columns of a sparse table.
+pub const SPARSE_COLUMNS: usize = 1 << 24;
+/// A sparse table with no more columns than this is made dense, so that every model sees all of them.
+pub const DENSIFIED_COLUMNS: usize = 256;
+/// Numbers that a fit holds at once, where the table's own cells are far fewer: features, sparse entries, or one for each
+/// class of each row. A fit keeps several copies, and then stays under 6 GB.
+pub const VALUES: usize = 1 << 27;
 /// Tasks in a matrix of all their discrepancies, which then takes 6 GiB. Nothing else limits the tasks.
 pub const COMPARED_TASKS: usize = 40_000;
 /// Bytes of a model file.

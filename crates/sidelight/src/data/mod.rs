@@ -1,27 +1,43 @@
-//! Users' columns, labels and ids, and how labels are cut into folds and scored.
+//! Users' columns, labels and ids: the one place that types a column, spells a value and matches a name. Also how
+//! labels are cut into folds and scored.
 
 mod categories;
+pub mod cell;
 mod class_weight;
+mod column;
+mod column_type;
 mod content_sample;
 mod folds;
 mod keys;
 mod labels;
 pub mod limits;
+mod names;
 mod raw_rows;
 mod scoring;
+mod spelling;
 mod table;
+mod typing;
+mod value_counts;
 
 #[cfg(test)]
 mod tests;
 
-pub use categories::{Categories, ValueKind, natural_order};
+pub use categories::{Categories, natural_order, usual_spellings};
 pub use class_weight::{ClassWeight, row_weights};
+pub use column::Column;
+pub use column_type::{ColumnType, Declared, Storage};
 pub use content_sample::ContentSample;
 pub use folds::folds;
-pub use keys::row_key;
+pub use keys::{row_key, text_key};
 pub use labels::{Labels, Target, TargetCoding, check_finite, check_no_placeholder};
+pub use names::{NameIndex, name_key};
 pub use raw_rows::RawRows;
 pub use scoring::Scoring;
 pub use sidelight_engines::MISSING;
+pub use spelling::{
+    KnownValues, ValueKind, alike_but_for_case, normalised, spell_number, value_key, whole_number,
+};
 pub(crate) use table::Row;
-pub use table::{Column, Meaning, Table, find_name};
+pub use table::Table;
+pub use typing::{DateForm, Quantities, TextValues};
+pub use value_counts::ValueCounts;

@@ -1,8 +1,10 @@
 //! Copies of rows as they came, which join across shards and travel between processes.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
-use super::{Categories, Labels, Table, ValueKind};
+use super::{Categories, Declared, Labels, Table, ValueKind};
 use crate::tensor::Tensor;
 use crate::{Error, ImageShape, Result};
 
@@ -57,9 +59,16 @@ struct Packed {
 
 #[derive(Serialize, Deserialize)]
 struct PackedTable {
-    columns: Vec<PackedColumn>,
+    cells: PackedCells,
     names: Option<Vec<String>>,
     image: Option<ImageShape>,
+    declared: BTreeMap<usize, Declared>,
+}
+
+#[derive(Serialize, Deserialize)]
+enum PackedCells {
+    Columns(Vec<PackedColumn>),
+    Sparse { lengths: Tensor<u32>, indices: Tensor<u32>, bits: Tensor<u32>, columns: usize },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -99,7 +108,16 @@ impl PackedTable {
             ),
         };
         let names = table.names().map(<[String]>::to_vec);
-        Self { columns: (0..table.columns()).map(column).collect(), names, image: table.image_shape() }
+        let cells = match table.sparse() {
+            Some(matrix) => PackedCells::Sparse {
+                lengths: matrix.iter_rows().map(|row| row.len() as u32).collect(),
+                indices: matrix.entries().iter().map(|entry| entry.0).collect(),
+                bits: matrix.entries().iter().map(|entry| entry.1.to_bits()).collect(),
+                columns: matrix.columns(),
+            },
+            None => PackedCells::Columns((0..table.columns()).map(column).collect()),
+        };
+        Self { cells, names, image: table.image_shape(), declared: table.declarations().clone() }
     }
 
     fn unpack(self) -> Result<Table<'static>> {
@@ -107,9 +125,17 @@ impl PackedTable {
             PackedColumn::Numbers(bits) => Ok((position.to_string(), numbers(&bits).into())),
             PackedColumn::Categories(values) => Ok((position.to_string(), values.unpack()?.into())),
         };
-        let table = Table::from_columns(
-            self.columns.into_iter().enumerate().map(column).collect::<Result<Vec<_>>>()?,
-        )?;
+        let table = match self.cells {
+            PackedCells::Columns(columns) => {
+                Table::from_columns(columns.into_iter().enumerate().map(column).collect::<Result<Vec<_>>>()?)?
+            }
+            PackedCells::Sparse { lengths, indices, bits, columns } => {
+                let mut starts = vec![0];
+                lengths.iter().for_each(|&length| starts.push(starts[starts.len() - 1] + length as usize));
+                Table::from_sparse(&starts, &indices, bytemuck::cast_slice(&bits), columns)?
+            }
+        };
+        let table = table.with_declarations(self.declared);
         let table = self.names.into_iter().try_fold(table.without_names(), Table::with_names)?;
         self.image.into_iter().try_fold(table, Table::with_image_shape)
     }

@@ -1,88 +1,21 @@
-//! Rows as users give them: a matrix, images, or named columns of mixed types.
+//! Rows as users give them: a dense or sparse matrix, images, or named columns of mixed types.
 
 use std::borrow::Cow;
 use std::collections::{BTreeMap, HashSet};
 
-use super::{Categories, limits};
+use super::cell::spell_days;
+use super::column_type::{declared_in, merge_declared};
+use super::{Categories, Column, ColumnType, Declared, NameIndex, Storage, ValueKind, limits};
+use crate::sparse::SparseMatrix;
 use crate::{Error, ImageShape, Result, ensure};
-
-/// One column of a [`Table`]. NaN is a missing number. Booleans are the numbers 0 and 1, and dates
-/// are days since 1970-01-01.
-#[derive(Debug, Clone, PartialEq)]
-#[non_exhaustive]
-pub enum Column<'a> {
-    /// Numbers in single precision.
-    F32(Cow<'a, [f32]>),
-    /// Numbers in double precision.
-    F64(Cow<'a, [f64]>),
-    /// Names.
-    Categories(Categories),
-}
-
-impl Column<'_> {
-    /// Adds the cells of one column of `table`.
-    fn append(&mut self, table: &Table<'_>, column: usize) {
-        let numbers = (0..table.rows()).map(|row| table.number(row, column));
-        match (&mut *self, table.categories(column).filter(|more| !more.levels().is_empty())) {
-            (Self::Categories(own), Some(more)) => own.append(more),
-            (Self::Categories(own), None) if !own.levels().is_empty() => {
-                own.append(&Categories::missing(table.rows()))
-            }
-            (Self::F64(own), None) => own.to_mut().extend(numbers),
-            (Self::F32(own), None) => {
-                *self = Self::F64(own.iter().map(|&value| value.into()).chain(numbers).collect())
-            }
-            (_, None) => {
-                *self = Self::F64(std::iter::repeat_n(f64::NAN, self.len()).chain(numbers).collect())
-            }
-            (_, Some(_)) => {
-                *self = Self::Categories(Categories::missing(self.len()));
-                self.append(table, column);
-            }
-        }
-    }
-
-    fn len(&self) -> usize {
-        match self {
-            Self::F32(values) => values.len(),
-            Self::F64(values) => values.len(),
-            Self::Categories(values) => values.len(),
-        }
-    }
-}
-
-impl From<Vec<f32>> for Column<'_> {
-    fn from(values: Vec<f32>) -> Self {
-        Self::F32(values.into())
-    }
-}
-
-impl From<Vec<f64>> for Column<'_> {
-    fn from(values: Vec<f64>) -> Self {
-        Self::F64(values.into())
-    }
-}
-
-impl From<Categories> for Column<'_> {
-    fn from(values: Categories) -> Self {
-        Self::Categories(values)
-    }
-}
-
-/// What a column of numbers is known to hold, so that it is never taken for an id.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Meaning {
-    /// Days since 1970-01-01.
-    Date,
-    /// Any other quantity.
-    Quantity,
-}
 
 #[derive(Debug, Clone, PartialEq)]
 enum Cells<'a> {
     F32(Cow<'a, [f32]>),
     F64(Cow<'a, [f64]>),
     Columns(Vec<Column<'a>>),
+    /// Each row's entries ascend by column.
+    Sparse(SparseMatrix),
 }
 
 /// The numbers of one row, if they lie together.
@@ -112,7 +45,8 @@ pub struct Table<'a> {
     cells: Cells<'a>,
     names: Option<Vec<String>>,
     image: Option<ImageShape>,
-    meanings: BTreeMap<usize, Meaning>,
+    /// For the columns of which anything is.
+    declared: BTreeMap<usize, Declared>,
 }
 
 impl<'a> Table<'a> {
@@ -126,6 +60,46 @@ impl<'a> Table<'a> {
     pub fn from_f64(values: impl Into<Cow<'a, [f64]>>, rows: usize, columns: usize) -> Result<Self> {
         let values = values.into();
         Self::new(values.len(), Cells::F64(values), rows, columns)
+    }
+
+    /// From compressed sparse rows: row `i` has the `values` at `starts[i]..starts[i + 1]`, in the columns that `indices`
+    /// gives there. Every other value is 0, and values in one place add up. A narrow table is made dense.
+    pub fn from_sparse(starts: &[usize], indices: &[u32], values: &[f32], columns: usize) -> Result<Self> {
+        let most = limits::SPARSE_COLUMNS;
+        ensure!(
+            columns <= most,
+            Limit,
+            "the table has {columns} sparse columns and the limit is {most}; use fewer"
+        );
+        let fits = starts.is_sorted()
+            && starts.last().is_some_and(|&end| end <= values.len())
+            && values.len() == indices.len()
+            && indices.iter().all(|&index| (index as usize) < columns);
+        ensure!(
+            fits,
+            Input,
+            "the indices of the sparse table do not fit its values and its {columns} columns"
+        );
+        let (mut matrix, mut entries) = (SparseMatrix::new(columns), Vec::new());
+        for bounds in starts.windows(2) {
+            entries.clear();
+            entries.extend((bounds[0]..bounds[1]).map(|at| (indices[at], values[at])));
+            entries.sort_by_key(|entry| entry.0);
+            let sums = entries
+                .chunk_by(|a, b| a.0 == b.0)
+                .map(|same| (same[0].0, same.iter().map(|entry| entry.1).sum()));
+            matrix.push_row(sums.filter(|entry| entry.1 != 0.0));
+        }
+        let rows = matrix.rows();
+        if columns > limits::DENSIFIED_COLUMNS {
+            let cells = Cells::Sparse(matrix);
+            return Ok(Self { rows, columns, cells, names: None, image: None, declared: BTreeMap::new() });
+        }
+        let mut dense = vec![0.0; rows * columns];
+        for (row, entries) in matrix.iter_rows().enumerate() {
+            entries.iter().for_each(|&(column, value)| dense[row * columns + column as usize] = value);
+        }
+        Self::from_f32(dense, rows, columns)
     }
 
     /// From named columns of equal length.
@@ -146,7 +120,7 @@ impl<'a> Table<'a> {
         ensure!(columns <= most, Limit, "the table has {columns} columns and the limit is {most}; use fewer");
         let fits = rows.checked_mul(columns) == Some(length);
         ensure!(fits, Input, "{length} values do not make {rows} rows of {columns} columns");
-        Ok(Self { rows, columns, cells, names: None, image: None, meanings: BTreeMap::new() })
+        Ok(Self { rows, columns, cells, names: None, image: None, declared: BTreeMap::new() })
     }
 
     /// Names the columns. A model fitted on named columns finds them by name when it predicts.
@@ -165,6 +139,14 @@ impl<'a> Table<'a> {
         Self { names: None, ..self }
     }
 
+    /// Says what a column holds, in place of what would be inferred. A table with no names takes its position, as text.
+    pub fn with_column_type(mut self, column: &str, column_type: ColumnType) -> Result<Self> {
+        let numbered = || (0..self.columns).map(|position| position.to_string()).collect();
+        let position = NameIndex::new(self.names.clone().unwrap_or_else(numbered)).find(column)?;
+        self.declare(position).given = Some(column_type);
+        Ok(self)
+    }
+
     /// Says that each row is an image.
     pub fn with_image_shape(self, shape: ImageShape) -> Result<Self> {
         let (ImageShape { height, width, channels }, columns) = (shape, self.columns);
@@ -177,6 +159,7 @@ impl<'a> Table<'a> {
         if let Some(column) = (0..columns).find(|&column| self.categories(column).is_some()) {
             return Err(Error::Input(format!("pixel column {} must hold numbers", self.describe(column))));
         }
+        ensure!(self.sparse().is_none(), Input, "images cannot be sparse; give them as a dense array");
         Ok(Self { image: Some(shape), ..self })
     }
 
@@ -204,14 +187,48 @@ impl<'a> Table<'a> {
 /// For Sidelight's own crates; outside the compatibility promise.
 #[doc(hidden)]
 impl Table<'_> {
-    /// Says what the columns at these positions hold.
-    pub fn with_meanings(mut self, meanings: impl IntoIterator<Item = (usize, Meaning)>) -> Self {
-        self.meanings.extend(meanings);
-        self
+    /// What is known of a column, for a front end to add to.
+    pub fn declare(&mut self, column: usize) -> &mut Declared {
+        self.declared.entry(column).or_default()
     }
 
-    pub(crate) fn meaning(&self, column: usize) -> Option<Meaning> {
-        self.meanings.get(&column).copied()
+    pub(crate) fn declared(&self, column: usize) -> &Declared {
+        declared_in(&self.declared, column)
+    }
+
+    /// By position, for the columns of which anything is known.
+    pub(crate) fn declarations(&self) -> &BTreeMap<usize, Declared> {
+        &self.declared
+    }
+
+    pub(crate) fn with_declarations(self, declared: BTreeMap<usize, Declared>) -> Self {
+        Self { declared, ..self }
+    }
+
+    /// The number of columns, less those that are further features of another.
+    pub(crate) fn own_columns(&self) -> usize {
+        self.columns
+            - self
+                .declared
+                .iter()
+                .filter(|(column, declared)| declared.feature_of.is_some_and(|of| of != **column))
+                .count()
+    }
+
+    /// These columns, and then their further features.
+    pub(crate) fn with_features_of(&self, mut columns: Vec<usize>) -> Vec<usize> {
+        let is_wanted =
+            |&further: &usize| self.declared(further).feature_of.is_some_and(|of| columns.contains(&of));
+        let further: Vec<usize> = (self.own_columns()..self.columns).filter(is_wanted).collect();
+        columns.extend(further);
+        columns
+    }
+
+    /// The types that were given, by their columns' names or positions.
+    pub(crate) fn given_types(&self) -> impl Iterator<Item = (String, ColumnType)> {
+        let name =
+            |column: usize| self.names().map_or_else(|| column.to_string(), |names| names[column].clone());
+        self.declared.iter().filter_map(move |(&column, declared)| Some((name(column), declared.given?)))
     }
 
     #[inline]
@@ -220,7 +237,7 @@ impl Table<'_> {
         match &self.cells {
             Cells::F32(values) => Row::F32(&values[cells]),
             Cells::F64(values) => Row::F64(&values[cells]),
-            Cells::Columns(_) => Row::Scattered,
+            Cells::Columns(_) | Cells::Sparse(_) => Row::Scattered,
         }
     }
 
@@ -235,6 +252,12 @@ impl Table<'_> {
                 Column::F64(values) => values[row],
                 Column::Categories(_) => f64::NAN,
             },
+            Cells::Sparse(matrix) => {
+                let entries = matrix.row(row);
+                entries
+                    .binary_search_by_key(&(column as u32), |entry| entry.0)
+                    .map_or(0.0, |at| entries[at].1.into())
+            }
         }
     }
 
@@ -248,6 +271,28 @@ impl Table<'_> {
             },
             _ => None,
         }
+    }
+
+    /// The column's values as names. Numbers and dates get their one spelling.
+    pub(crate) fn as_categories(&self, column: usize) -> Cow<'_, Categories> {
+        let numbers = (0..self.rows).map(|row| self.number(row, column));
+        match (self.categories(column), &self.declared(column).storage) {
+            (Some(values), _) => Cow::Borrowed(values),
+            (None, Storage::Dates(_)) => {
+                let keys = numbers.map(|days| (!days.is_nan()).then(|| days.to_bits()));
+                Cow::Owned(Categories::from_keys(
+                    keys,
+                    |bits| spell_days(f64::from_bits(bits)),
+                    ValueKind::Date,
+                ))
+            }
+            (None, _) => Cow::Owned(Categories::from_floats(numbers)),
+        }
+    }
+
+    /// The cells, if they are stored sparse.
+    pub(crate) fn sparse(&self) -> Option<&SparseMatrix> {
+        if let Cells::Sparse(matrix) = &self.cells { Some(matrix) } else { None }
     }
 
     #[inline]
@@ -281,9 +326,10 @@ impl Table<'_> {
             Cells::F32(values) => Cells::F32(take(values, self.columns, rows)),
             Cells::F64(values) => Cells::F64(take(values, self.columns, rows)),
             Cells::Columns(columns) => Cells::Columns(columns.iter().map(column).collect()),
+            Cells::Sparse(matrix) => Cells::Sparse(matrix.take_rows(rows)),
         };
-        let (names, meanings) = (self.names.clone(), self.meanings.clone());
-        Table { rows: rows.len(), columns: self.columns, cells, names, image: self.image, meanings }
+        let (names, declared) = (self.names.clone(), self.declared.clone());
+        Table { rows: rows.len(), columns: self.columns, cells, names, image: self.image, declared }
     }
 
     /// Adds the rows of `more`, which has the same columns. One that is empty in either may be of any kind there.
@@ -293,6 +339,7 @@ impl Table<'_> {
         match (&mut self.cells, &more.cells) {
             (Cells::F32(own), Cells::F32(more)) => own.to_mut().extend_from_slice(more),
             (Cells::F64(own), Cells::F64(more)) => own.to_mut().extend_from_slice(more),
+            (Cells::Sparse(own), Cells::Sparse(more)) => own.append_rows(more),
             (Cells::Columns(columns), _) => {
                 for (position, column) in columns.iter_mut().enumerate() {
                     column.append(more, position);
@@ -303,6 +350,7 @@ impl Table<'_> {
                 return self.append(more);
             }
         }
+        merge_declared(&mut self.declared, &more.declared);
         self.rows += more.rows;
         Ok(())
     }
@@ -323,38 +371,13 @@ impl Table<'_> {
         };
         let names = self.names().map(|names| columns.iter().map(|&column| names[column].clone()).collect());
         let cells = Cells::Columns(columns.iter().map(copy).collect());
-        Table {
-            rows: self.rows,
-            columns: columns.len(),
-            cells,
-            names,
-            image: None,
-            meanings: BTreeMap::new(),
-        }
-    }
-}
-
-/// The position of `wanted` among `names`: the exact name, or else the only one that differs from
-/// it in nothing but letter case and surrounding space.
-pub fn find_name(names: &[String], wanted: &str) -> Result<usize> {
-    if let Some(position) = names.iter().position(|name| name == wanted) {
-        return Ok(position);
-    }
-    let folded = wanted.trim().to_lowercase();
-    let mut alike = (0..names.len()).filter(|&position| names[position].trim().to_lowercase() == folded);
-    match (alike.next(), alike.next()) {
-        (Some(position), None) => Ok(position),
-        (Some(a), Some(b)) => Err(Error::Input(format!(
-            "column {wanted:?} could be {:?} or {:?}; rename one of them",
-            names[a], names[b]
-        ))),
-        (None, _) => {
-            let shown = &names[..names.len().min(12)];
-            let more = match names.len() - shown.len() {
-                0 => String::new(),
-                count => format!(" and {count} more"),
-            };
-            Err(Error::Input(format!("there is no column {wanted:?}; the columns are {shown:?}{more}")))
-        }
+        let moved = |(at, column): (usize, &usize)| {
+            let declared = self.declared.get(column)?;
+            let feature_of =
+                declared.feature_of.map(|of| columns.iter().position(|&taken| taken == of).unwrap_or(at));
+            Some((at, Declared { feature_of, ..declared.clone() }))
+        };
+        let declared = columns.iter().enumerate().filter_map(moved).collect();
+        Table { rows: self.rows, columns: columns.len(), cells, names, image: None, declared }
     }
 }

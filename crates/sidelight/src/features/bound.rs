@@ -1,171 +1,255 @@
 //! Converts the rows of one table to features.
 
-use std::collections::HashMap;
+use std::borrow::Cow;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 
-use super::statistics::INFINITE;
-use super::{Code, Preprocessor};
-use crate::Result;
-use crate::data::{Row, Table};
+use super::image::check_files;
+use super::moments::check_finite;
+use super::notation::NumberCells;
+use super::projection::project;
+use super::{CategoryCode, Code, DateCode, ImageCode, NumberCode, Preprocessor, SparseCode, TextCode};
+use crate::data::{Categories, Row, Table, limits};
+use crate::linear::{blocks, map_blocks};
 use crate::matrix::Matrix;
 use crate::simd::Instructions;
+use crate::sparse::{Entry, SparseMatrix, add_product};
+use crate::{Result, Run, ensure};
 
 /// Values that one thread converts at a time. A table no larger than this wakes no other thread.
 const BLOCK_VALUES: usize = 1 << 16;
 
-/// Reads one column of a table, whose type may differ from the one seen in fit.
-struct Reader<'a> {
-    code: &'a Code,
-    column: usize,
-    /// If the column is categorical: each row's level, and each level's number or position in `code`.
-    text: Option<(&'a [u32], Vec<f64>)>,
-    /// If categories come as numbers: the position in `code` of each level that is a number.
-    numbered: HashMap<u64, usize>,
+/// A code, with its column as that code reads it. The column's type may differ from the one seen in fit.
+enum Cells<'a> {
+    Number(&'a NumberCode, NumberCells<'a>),
+    Date(&'a DateCode, NumberCells<'a>),
+    Category(&'a CategoryCode, Vec<u32>),
+    Text(&'a TextCode, Cow<'a, Categories>),
+    Image(&'a ImageCode),
+    Sparse(&'a SparseCode),
+    Unused,
 }
 
-impl<'a> Reader<'a> {
+impl<'a> Cells<'a> {
     fn new(code: &'a Code, table: &'a Table<'a>, column: usize) -> Result<Self> {
-        let mut reader = Self { code, column, text: None, numbered: HashMap::new() };
-        match (code, table.categories(column)) {
-            (Code::Number { .. }, None) => {}
-            (Code::Number { .. }, Some(given)) => {
-                let parse = |(position, level): (u32, &String)| {
-                    level.trim().parse::<f64>().map_err(|_| {
-                        let row = given.codes().iter().position(|&code| code == position).unwrap_or(0);
-                        let problem =
-                            format!("{level:?} is not a number, as this column was in fit; correct it");
-                        table.cell_error(row, column, problem)
-                    })
-                };
-                reader.text =
-                    Some((given.codes(), (0..).zip(given.levels()).map(parse).collect::<Result<_>>()?));
+        Ok(match code {
+            Code::Number(code) => {
+                Self::Number(code, NumberCells::new(table, column, false, code.notation.as_ref())?)
             }
-            (Code::Categories { levels, .. }, Some(given)) => {
-                let position = |level| levels.binary_search(level).map_or(f64::NAN, |found| found as f64);
-                reader.text = Some((given.codes(), given.levels().iter().map(position).collect()));
+            Code::Date(code) => {
+                Self::Date(code, NumberCells::new(table, column, true, code.notation.as_ref())?)
             }
-            (Code::Categories { levels, .. }, None) => {
-                let number = |(level, position): (&String, usize)| {
-                    Some((level.parse::<f64>().ok()?.to_bits(), position))
-                };
-                reader.numbered = levels.iter().zip(0..).filter_map(number).collect();
-            }
+            Code::Category(code) => Self::Category(code, code.positions(table, column)?),
+            Code::Text(code) => Self::Text(code, table.as_categories(column)),
+            Code::Image(code) => check_files(table, column).map(|()| Self::Image(code))?,
+            Code::Sparse(code) => check_finite(table).map(|()| Self::Sparse(code))?,
+            Code::Unused(_) => Self::Unused,
+        })
+    }
+}
+
+/// For each column, `(value − centre) · factor` holds from `least` to `most`.
+#[derive(Default)]
+struct LinearRanges {
+    centres: Vec<f64>,
+    factors: Vec<f64>,
+    least: Vec<f64>,
+    most: Vec<f64>,
+}
+
+impl LinearRanges {
+    /// `None` unless each column simply becomes the feature in its place.
+    fn of(codes: &[Code], positions: &[usize]) -> Option<Self> {
+        let mut all = Self::default();
+        for (place, (code, &column)) in codes.iter().zip(positions).enumerate() {
+            let Code::Number(code) = code else { return None };
+            let [least, most] = code.linear_range().filter(|_| column == place)?;
+            all.centres.push(code.centre);
+            all.factors.push(code.factor);
+            all.least.push(least);
+            all.most.push(most);
         }
-        Ok(reader)
+        Some(all)
+    }
+
+    /// Writes a row in a loop with no branch. Returns whether every value was in its range.
+    #[inline]
+    fn write<T: Copy + Into<f64>>(&self, values: &[T], features: &mut [f32]) -> bool {
+        Instructions::best().compile(
+            #[inline(always)]
+            || {
+                let (mut inside, ranges) = (true, self.least.iter().zip(&self.most));
+                let scales = self.centres.iter().zip(&self.factors);
+                for (((feature, &value), (centre, factor)), (&least, &most)) in
+                    features.iter_mut().zip(values).zip(scales).zip(ranges)
+                {
+                    let value: f64 = value.into();
+                    *feature = ((value - centre) * factor) as f32;
+                    inside &= (least <= value) & (value <= most);
+                }
+                inside
+            },
+        )
     }
 }
 
 /// A [`Preprocessor`] matched to a table, from which any rows can be converted.
 pub struct Bound<'a> {
     table: &'a Table<'a>,
-    readers: Vec<Reader<'a>>,
-    width: usize,
-    /// The means and the factors, if each column of the table simply becomes the feature in its place.
-    scaling: Option<(Vec<f64>, Vec<f64>)>,
+    preprocessor: &'a Preprocessor,
+    /// Each code's column, its cells and its number of dense features.
+    columns: Vec<(usize, Cells<'a>, usize)>,
+    linear: Option<LinearRanges>,
+    /// The first column in which a number has counted as a gap, though the fit gave no notice of such.
+    first_wild: AtomicUsize,
 }
 
 impl<'a> Bound<'a> {
-    /// Each of `codes` reads the column at its position.
-    pub(super) fn new(table: &'a Table<'a>, codes: &'a [Code], positions: Vec<usize>) -> Result<Self> {
-        let readers = codes.iter().zip(positions).map(|(code, column)| Reader::new(code, table, column));
-        let readers: Vec<_> = readers.collect::<Result<_>>()?;
-        let simple = |(place, reader): (usize, &Reader<'_>)| match *reader.code {
-            Code::Number { mean, factor, missing_share: None } if reader.column == place => {
-                Some((mean, factor))
-            }
-            _ => None,
-        };
-        let scaling = (table.rows() > 1).then(|| readers.iter().enumerate().map(simple).collect()).flatten();
-        Ok(Self { table, readers, width: codes.iter().map(Code::width).sum(), scaling })
+    /// Each code reads the column at its position.
+    pub(super) fn new(
+        table: &'a Table<'a>,
+        preprocessor: &'a Preprocessor,
+        positions: Vec<usize>,
+    ) -> Result<Self> {
+        let codes = &preprocessor.codes;
+        let is_matrix = table.rows() > 1 && !matches!(table.row(0), Row::Scattered);
+        let linear = is_matrix.then(|| LinearRanges::of(codes, &positions)).flatten();
+        let columns = codes
+            .iter()
+            .zip(positions)
+            .map(|(code, column)| Ok((column, Cells::new(code, table, column)?, code.width())));
+        Ok(Self {
+            table,
+            preprocessor,
+            columns: columns.collect::<Result<_>>()?,
+            linear,
+            first_wild: usize::MAX.into(),
+        })
     }
 
-    /// Writes one row's features, which fill `features`.
+    /// Writes one row's dense features, which fill `features`, and replaces `entries` by its sparse ones.
     #[inline]
-    pub fn write_row(&self, row: usize, features: &mut [f32]) -> Result<()> {
-        let written = self.scaling.as_ref().is_some_and(|scaling| match self.table.row(row) {
-            Row::F32(values) => scale_row(values, scaling, features),
-            Row::F64(values) => scale_row(values, scaling, features),
+    fn write_row(&self, row: usize, mut features: &mut [f32], entries: &mut Vec<Entry>) -> Result<()> {
+        entries.clear();
+        let written = self.linear.as_ref().is_some_and(|linear| match self.table.row(row) {
+            Row::F32(values) => linear.write(values, features),
+            Row::F64(values) => linear.write(values, features),
             Row::Scattered => false,
         });
         if written {
             return Ok(());
         }
-        let mut next = 0;
-        for Reader { code, column, text, numbered } in &self.readers {
-            let value = match text {
-                Some((codes, values)) => values.get(codes[row] as usize).copied().unwrap_or(f64::NAN),
-                None => self.table.number(row, *column),
+        let mut first = 0;
+        for (column, cells, width) in &self.columns {
+            let own;
+            (own, features) = features.split_at_mut(*width);
+            let mut add = |more: &[Entry], count: usize| {
+                entries.extend(more.iter().map(|&(feature, value)| (first + feature, value)));
+                first += count as u32;
             };
-            if value.is_infinite() {
-                return Err(self.table.cell_error(row, *column, INFINITE));
-            }
-            match code {
-                Code::Number { mean, factor, missing_share } => {
-                    features[next] = scale(value, *mean, *factor);
-                    if let Some(share) = missing_share {
-                        features[next + 1] = f32::from(value.is_nan()) - share;
+            match cells {
+                Cells::Number(code, cells) => {
+                    let value = cells.get(row)?;
+                    if code.write(value, own)
+                        && !value.is_nan()
+                        && !code.had_wild
+                        && !code.sentinels.iter().any(|&known| known as f32 == value as f32)
+                    {
+                        self.first_wild.fetch_min(*column, Ordering::Relaxed);
                     }
                 }
-                Code::Categories { shares, .. } => {
-                    let level = match text {
-                        _ if value.is_nan() => None,
-                        Some(_) => Some(value as usize),
-                        None => numbered.get(&(value + 0.0).to_bits()).copied(),
-                    };
-                    for (position, (feature, share)) in features[next..].iter_mut().zip(shares).enumerate() {
-                        *feature = level.map_or(0.0, |level| f32::from(level == position) - share);
-                    }
+                Cells::Date(code, cells) => code.write(cells.get(row)?, own),
+                Cells::Category(code, positions) => {
+                    code.write(positions[row], own);
+                    add(
+                        code.sparse_feature(positions[row]).map(|feature| (feature, 1.0)).as_slice(),
+                        code.sparse_width(),
+                    );
                 }
+                Cells::Text(code, texts) => {
+                    let found =
+                        texts.get(row).filter(|text| !text.trim().is_empty()).map(|text| code.entries(text));
+                    code.write(found.as_deref(), own);
+                    add(found.as_deref().unwrap_or_default(), code.terms.len());
+                }
+                Cells::Image(code) => code.write(self.table, row, *column, own)?,
+                Cells::Sparse(code) => {
+                    let found = code.entries(self.table, row);
+                    project(&code.projection, &found, own);
+                    add(&found, code.used.len());
+                }
+                Cells::Unused => {}
             }
-            next += code.width();
         }
+        self.preprocessor.learned.iter().for_each(|learned| add_product(entries, learned, features));
         Ok(())
     }
 
-    /// The features of rows `row_at(0)` to `row_at(count − 1)`.
+    /// The dense features of rows `row_at(0)` to `row_at(count − 1)`.
     pub fn features(&self, count: usize, row_at: impl Fn(usize) -> usize + Sync) -> Result<Matrix> {
-        let mut features = Matrix::zeros(count, self.width);
-        let block_rows = (BLOCK_VALUES / self.width).max(1);
+        let width = self.preprocessor.width();
+        let (mut features, block_rows) = (Matrix::zeros(count, width), (BLOCK_VALUES / width).max(1));
         let fill = |(block, values): (usize, &mut [f32])| {
-            let mut rows = values.chunks_exact_mut(self.width).zip(block * block_rows..);
-            rows.try_for_each(|(values, position)| self.write_row(row_at(position), values))
+            let (mut rows, mut entries) =
+                (values.chunks_exact_mut(width).zip(block * block_rows..), Vec::new());
+            rows.try_for_each(|(values, position)| self.write_row(row_at(position), values, &mut entries))
         };
         if count <= block_rows || rayon::current_thread_index().is_none() {
             fill((0, features.values_mut()))?;
         } else {
-            let blocks = features.values_mut().par_chunks_mut(block_rows * self.width).enumerate();
+            let blocks = features.values_mut().par_chunks_mut(block_rows * width).enumerate();
             blocks.map(fill).find_first(Result::is_err).transpose()?;
         }
         Ok(features)
     }
-}
 
-/// [`Code::Number`] for one value.
-#[inline(always)]
-fn scale(value: f64, mean: f64, factor: f64) -> f32 {
-    let scaled = ((value - mean) * factor).clamp(-Preprocessor::LARGEST, Preprocessor::LARGEST);
-    if scaled.is_nan() { 0.0 } else { scaled as f32 }
-}
+    /// The dense and the sparse features of these rows, on this thread.
+    pub fn both(&self, rows: std::ops::Range<usize>) -> Result<(Matrix, SparseMatrix)> {
+        let (mut dense, mut entries) = (Matrix::zeros(rows.len(), self.preprocessor.width()), Vec::new());
+        let mut sparse = SparseMatrix::new(self.preprocessor.sparse_width());
+        for (row, features) in rows.zip(dense.iter_rows_mut()) {
+            self.write_row(row, features, &mut entries)?;
+            sparse.push_row(entries.iter().copied());
+        }
+        Ok((dense, sparse))
+    }
 
-/// The same for a row, in a loop with no branch. Returns whether no value is infinite.
-#[inline]
-fn scale_row<T: Copy + Into<f64>>(
-    values: &[T],
-    (means, factors): &(Vec<f64>, Vec<f64>),
-    features: &mut [f32],
-) -> bool {
-    Instructions::best().compile(
-        #[inline(always)]
-        || {
-            let mut infinite = false;
-            for (((feature, &value), &mean), &factor) in
-                features.iter_mut().zip(values).zip(means).zip(factors)
-            {
-                *feature = scale(value.into(), mean, factor);
-                infinite |= value.into().is_infinite();
+    /// The same for the first `rows`, which may be many.
+    pub(super) fn views(&self, rows: usize, run: &Run) -> Result<(Matrix, SparseMatrix)> {
+        let (width, mut sparse) =
+            (self.preprocessor.width(), SparseMatrix::new(self.preprocessor.sparse_width()));
+        let (mut dense, block_rows) =
+            (Vec::with_capacity(rows * width), (BLOCK_VALUES / width).clamp(1, 1024));
+        for round in blocks(rows, 16 * block_rows) {
+            run.check()?;
+            for part in map_blocks(round.len(), block_rows, |block| {
+                self.both(round.start + block.start..round.start + block.end)
+            }) {
+                let (more, entries) = part?;
+                dense.extend_from_slice(more.values());
+                if sparse.columns() > 0 {
+                    sparse.append_rows(&entries);
+                }
             }
-            !infinite
-        },
-    )
+            let (expected, most) = (sparse.entries().len().saturating_mul(rows) / round.end, limits::VALUES);
+            ensure!(
+                expected <= most,
+                Limit,
+                "the rows have about {expected} sparse features that are not 0, and a fit holds {most}; use fewer rows without labels"
+            );
+        }
+        Ok((Matrix::new(rows, width, dense), sparse))
+    }
+
+    /// Warns if a number in the rows that were converted has counted as missing, unless the fit already did.
+    pub fn give_notice(&self, run: &Run) {
+        let column = self.first_wild.load(Ordering::Relaxed);
+        if column != usize::MAX {
+            run.warn(&format!(
+                "column {} has a sentinel such as 999, or values very far from those in fit, which count as missing; check its units",
+                self.table.describe(column)
+            ));
+        }
+    }
 }

@@ -10,9 +10,9 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::Statistics;
-use super::statistics::Numbers;
-use crate::data::{Labels, Table};
-use crate::{Error, Result, Run};
+use super::moments::Moments;
+use crate::data::{ColumnType, Labels, Storage, Table};
+use crate::{Error, Result};
 
 /// The first runs of equal values in a column that are kept as evidence.
 const HEAD: usize = 4096;
@@ -82,9 +82,15 @@ pub(super) struct IdEvidence {
 
 impl IdEvidence {
     /// Of a column with these `numbers`.
-    pub fn of(table: &Table<'_>, column: usize, numbers: &Numbers) -> Self {
+    pub fn of(table: &Table<'_>, column: usize, numbers: &Moments) -> Self {
+        let declared = table.declared(column);
         let named = match table.names() {
-            _ if table.meaning(column).is_some() || table.image_shape().is_some() => Named::Quantity,
+            _ if declared.given.is_some()
+                || declared.storage != Storage::Plain
+                || table.image_shape().is_some() =>
+            {
+                Named::Quantity
+            }
             Some(names) => Named::of(&names[column]),
             None => Named::Unclear,
         };
@@ -127,7 +133,7 @@ impl IdEvidence {
     }
 
     /// Whether it rises or falls steadily, or its values come back too seldom for how close together they lie.
-    fn counts(&self, numbers: &Numbers) -> bool {
+    fn counts(&self, numbers: &Moments) -> bool {
         let (count, span) = (numbers.count as f64, numbers.most - numbers.least + 1.0);
         let head = &self.head[..self.head.len().min(HEAD)];
         if numbers.fractional || head.len() < FEWEST {
@@ -147,23 +153,26 @@ impl IdEvidence {
     }
 }
 
-/// For each column, whether it is an id, which a model must not use. `labelled` are the rows that were counted.
+/// Changes the `types` of the columns of numbers that are ids, which a model must not use. `labelled` are the rows that were counted.
 pub(super) fn find_ids(
     statistics: &Statistics,
     labelled: Option<(&Table<'_>, &Labels)>,
-    run: &Run,
-) -> Result<Vec<bool>> {
+    types: &mut [ColumnType],
+) -> Result<()> {
     let Statistics { numbers, levels, ids, .. } = statistics;
-    let is_suspect = |(evidence, numbers): (&IdEvidence, &Numbers)| match evidence.named {
+    let is_suspect = |(evidence, numbers): (&IdEvidence, &Moments)| match evidence.named {
         Named::Id => !numbers.fractional && evidence.head.len() >= FEWEST,
         Named::Quantity => false,
         _ => evidence.counts(numbers),
     };
     let mut found: Vec<bool> = ids.iter().zip(numbers).map(is_suspect).collect();
     let varies = |column: usize| {
-        numbers[column].variance() > 0.0 || levels[column].as_ref().is_some_and(|levels| levels.len() > 1)
+        numbers[column].variance() > 0.0
+            || levels[column].as_ref().is_some_and(|levels| levels.counts.len() > 1)
     };
-    let others: Vec<usize> = (0..found.len()).filter(|&column| !found[column] && varies(column)).collect();
+    let others: Vec<usize> = (0..found.len())
+        .filter(|&column| !found[column] && types[column] != ColumnType::Id && varies(column))
+        .collect();
     // With nothing else to learn from, a column that counts is meant as the input.
     let has_others = !others.is_empty();
     for (column, is_id) in found.iter_mut().enumerate().filter(|(_, is_id)| **is_id) {
@@ -183,16 +192,14 @@ pub(super) fn find_ids(
         *is_id = verdict.ok_or_else(|| {
             Error::Input(format!(
                 "column {name} counts like a row number or an id, which would say nothing of new rows; leave it out of \
-                 the features. If it is a quantity or a date, put \"value\" in its name, or scale it to fractions"
+                 the features. If it is a quantity or a date, say so in column_types (--numeric)"
             ))
         })?;
         if *is_id {
-            run.warn(&format!(
-                "column {name} looks like a row number or an id, so the model does not use it"
-            ));
+            types[column] = ColumnType::Id;
         }
     }
-    Ok(found)
+    Ok(())
 }
 
 /// How labels vary along a column that counts.

@@ -1,13 +1,43 @@
-//! Columns to numbers: scaling, one-hot coding and gaps, learned in fit and kept by the model.
+//! Columns to numbers, learned in fit and kept by the model. There is a file for each kind of column.
+//!
+//! A table has two views. The dense one has a bounded number of centred features for each column. The sparse one has what
+//! those leave out or only summarise: the n-grams of text, the rarer levels of a category, and wide sparse input.
 
 mod bound;
+mod category;
+mod code;
+mod date;
+mod distribution;
+mod gap_mark;
 mod id_columns;
+mod image;
+mod inference;
+mod moments;
+mod notation;
+mod number;
+mod pixels;
 mod preprocess;
+mod projection;
+mod side;
+mod sparse;
 mod statistics;
+mod text;
+mod wild_labels;
 
 #[cfg(test)]
 mod tests;
 
 pub use bound::Bound;
-pub use preprocess::{Code, Preprocessor, Scaling};
-pub use statistics::Statistics;
+pub use category::CategoryCode;
+pub use code::{Code, ColumnSummary};
+pub use date::DateCode;
+pub use distribution::SENTINELS;
+pub use image::ImageCode;
+pub use notation::Notation;
+pub use number::{LongTail, NumberCode, knob};
+pub use preprocess::{Preprocessor, SparseRows};
+pub use side::{SideUse, prepare_side};
+pub use sparse::SparseCode;
+pub use statistics::{Statistics, level_fingerprint};
+pub use text::TextCode;
+pub use wild_labels::{LabelBounds, LabelSample};

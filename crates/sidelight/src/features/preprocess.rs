@@ -1,193 +1,224 @@
-//! Columns to features: scaling, one-hot coding and missing values, learned in fit and kept by the model.
+//! The learned map from a table's columns to features.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
 use super::id_columns::find_ids;
-use super::statistics::Numbers;
-use super::{Bound, Statistics};
-use crate::data::{Labels, Table, find_name, limits};
+use super::inference::{column_types, fit_codes, give_notices, share_pixel_scale};
+use super::{Bound, Code, ColumnSummary, Statistics};
+use crate::data::{ColumnType, Labels, NameIndex, Table, limits};
+use crate::linear::MixedRows;
 use crate::matrix::Matrix;
+use crate::sparse::SparseMatrix;
 use crate::{ImageShape, Result, Run, ensure};
 
-/// What a table is for, which decides how it is scaled.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Scaling {
-    /// Each column is standardised, except that pixels share one scale. A column with gaps gets a
-    /// second feature that marks them.
-    Inputs,
-    /// Each column is standardised, so that its units do not matter. Gaps are not marked: the
-    /// caller reads them from the table.
-    Side,
-}
+/// The most weights in a linear map of the sparse view. Its solver keeps some twenty copies, in double precision.
+const MAX_SPARSE_WEIGHTS: usize = 1 << 23;
 
-/// How one column becomes features. A missing or unseen value becomes the column's mean, 0.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Code {
-    /// `(value − mean) · factor`, held within ±[`Preprocessor::LARGEST`].
-    Number {
-        /// The centre.
-        mean: f64,
-        /// One over the spread; 0 for a constant column, or an id.
-        factor: f64,
-        /// If present, a second feature is `[value is missing] − missing_share`.
-        missing_share: Option<f32>,
-    },
-    /// For each level, `[value is the level] − its share`.
-    Categories {
-        /// The levels, ascending by their bytes.
-        levels: Vec<String>,
-        /// The share of rows with each.
-        shares: Vec<f32>,
-    },
-}
-
-impl Code {
-    /// The number of features.
-    pub fn width(&self) -> usize {
-        match self {
-            Self::Number { missing_share, .. } => 1 + usize::from(missing_share.is_some()),
-            Self::Categories { levels, .. } => levels.len(),
-        }
-    }
-}
-
-/// The learned map from a table's columns to centred features.
+/// The code of each column of a model's inputs.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Preprocessor {
     pub(crate) names: Option<Vec<String>>,
+    /// The shape of a row, if the columns are its pixels.
     pub(crate) image: Option<ImageShape>,
     pub(crate) codes: Vec<Code>,
-    /// The columns that held dates.
-    pub(crate) dates: BTreeSet<usize>,
+    /// Those of the [`Statistics`] that it was learned from.
+    pub(crate) fingerprints: Vec<f64>,
+    /// The types that the user gave, of side columns too.
+    pub(crate) given_types: BTreeMap<String, ColumnType>,
+    /// A linear map of the sparse view that a model has learned. Its outputs follow the columns' own dense features, so
+    /// that no encoder or predictor needs to know of that view.
+    pub(crate) learned: Option<Matrix>,
+}
+
+/// The sparse view of some rows.
+#[derive(Debug, Clone)]
+pub struct SparseRows {
+    pub matrix: SparseMatrix,
+    /// The dense features that are no components of it.
+    own_features: Vec<usize>,
+}
+
+impl SparseRows {
+    /// These rows, in this order.
+    pub fn take_rows(&self, rows: &[usize]) -> Self {
+        Self { matrix: self.matrix.take_rows(rows), own_features: self.own_features.clone() }
+    }
+
+    /// These `rows` as a linear learner reads them: the `dense` features that are no components, and then the sparse ones.
+    pub fn beside(&self, dense: &Matrix, rows: &[usize], weights: Vec<f32>) -> MixedRows {
+        let own = Matrix::from_fn(rows.len(), self.own_features.len(), |i, j| {
+            dense[(rows[i], self.own_features[j])]
+        });
+        MixedRows::new(own, self.matrix.take_rows(rows), weights)
+    }
+
+    /// The `weights` of such rows as those of all `width` dense features, and those of the sparse ones.
+    pub fn split(&self, weights: &Matrix, width: usize) -> (Matrix, Matrix) {
+        let mut dense = Matrix::zeros(width, weights.columns());
+        self.own_features
+            .iter()
+            .zip(weights.iter_rows())
+            .for_each(|(&feature, row)| dense.row_mut(feature).copy_from_slice(row));
+        (dense, weights.view().row_range(self.own_features.len()..weights.rows()).to_matrix())
+    }
 }
 
 impl Preprocessor {
-    /// The largest feature, in standard deviations: far past real data, and small enough that its
-    /// products stay finite in single precision.
-    pub const LARGEST: f64 = 1e6;
-
-    /// Learns the map from all rows of `table`.
-    pub fn fit(table: &Table<'_>, scaling: Scaling, run: &Run) -> Result<Self> {
-        Self::from_statistics(&Statistics::of(table)?, scaling, run)
-    }
-
-    /// Learns the map of inputs from all rows of `table`. Its labels help to tell an id from a quantity.
-    pub fn fit_inputs(table: &Table<'_>, labels: Option<&Labels>, run: &Run) -> Result<Self> {
-        Self::learn(&Statistics::of(table)?, Scaling::Inputs, labels.map(|labels| (table, labels)), run)
+    /// Learns the map from all rows of `table`, whose features will be held at once. Its labels help to tell an id from a quantity.
+    pub(crate) fn fit(table: &Table<'_>, labels: Option<&Labels>, run: &Run) -> Result<Self> {
+        Self::learn(&Statistics::of(table, None)?, Some(table), labels, run)
     }
 
     /// Learns the map from statistics, perhaps merged from many shards.
-    pub fn from_statistics(statistics: &Statistics, scaling: Scaling, run: &Run) -> Result<Self> {
-        Self::learn(statistics, scaling, None, run)
+    pub(crate) fn from_statistics(statistics: &Statistics, run: &Run) -> Result<Self> {
+        Self::learn(statistics, None, None, run)
     }
 
     fn learn(
         statistics: &Statistics,
-        scaling: Scaling,
-        labelled: Option<(&Table<'_>, &Labels)>,
+        table: Option<&Table<'_>>,
+        labels: Option<&Labels>,
         run: &Run,
     ) -> Result<Self> {
-        let Statistics { rows, numbers, image, .. } = statistics;
-        ensure!(*rows > 0, Input, "the table has no rows; give at least one");
-        let inputs = scaling == Scaling::Inputs;
-        let is_id = if inputs { find_ids(statistics, labelled, run)? } else { vec![false; numbers.len()] };
-        let used = numbers.iter().zip(&is_id).filter(|(column, is_id)| !**is_id && column.variance() > 0.0);
-        let varying: Vec<&Numbers> = used.map(|(column, _)| column).collect();
-        let shared = (inputs && (image.is_some() || looks_like_pixels(&varying))).then(|| {
-            varying.iter().map(|column| column.variance()).sum::<f64>() / varying.len().max(1) as f64
-        });
-        // A filter sees every position alike only if all pixels of a channel have one centre.
-        let channel_means = image.filter(|_| inputs).map(|shape| channel_means(numbers, shape.channels));
-        let mut codes = Vec::with_capacity(numbers.len());
-        for (position, (column, levels)) in numbers.iter().zip(&statistics.levels).enumerate() {
-            let name = || statistics.describe(position);
-            if let Some(counts) = levels.as_ref().filter(|counts| !counts.is_empty()) {
-                ensure!(
-                    !inputs || counts.len() < 30 || counts.len() * 10 < counts.values().sum::<usize>() * 7,
-                    Input,
-                    "column {} has {} different values in {rows} rows, so it looks like a row id or free \
-                     text; leave it out of the features, or embed the text as numbers",
-                    name(),
-                    counts.len()
-                );
-                codes.push(one_hot(counts, *rows));
-                continue;
-            }
-            if is_id[position] {
-                codes.push(Code::Number { mean: column.mean, factor: 0.0, missing_share: None });
-                continue;
-            }
-            let varies = image.is_some() || column.variance() > 0.0;
-            let variance = shared.filter(|_| varies).unwrap_or(column.variance());
-            let marked = inputs && image.is_none() && (1..*rows).contains(&column.count);
-            codes.push(Code::Number {
-                mean: channel_means.as_ref().map_or(column.mean, |means| means[position % means.len()]),
-                factor: if variance > 0.0 { variance.sqrt().recip() } else { 0.0 },
-                missing_share: marked.then(|| 1.0 - column.count as f32 / *rows as f32),
-            });
-        }
-        let fitted =
-            Self { names: statistics.names.clone(), image: *image, codes, dates: statistics.dates.clone() };
+        ensure!(statistics.rows > 0, Input, "the table has no rows; give at least one");
+        let mut types = column_types(statistics);
+        find_ids(statistics, table.zip(labels), &mut types)?;
+        let mut codes = fit_codes(statistics, &types, table.map(Table::rows), run)?;
+        share_pixel_scale(&mut codes, statistics);
+        let fitted = Self::of_codes(codes, statistics);
         let (width, most) = (fitted.width(), limits::COLUMNS);
+        ensure!(
+            width > 0,
+            Input,
+            "there is nothing to learn from: column {} looks like an id, or like text in which no word recurs; give other \
+             columns, or give its type in column_types (--categorical, --text)",
+            statistics.describe(0)
+        );
         ensure!(width <= most, Limit, "the columns make {width} features and the limit is {most}; use fewer");
+        give_notices(&fitted.codes, statistics, "column", run);
         Ok(fitted)
     }
 
-    /// Whether it was learned from the very rows that have these statistics. Its means and its shares of levels
-    /// tell, since another sample would not have the same ones.
-    pub fn is_of(&self, statistics: &Statistics) -> bool {
-        let Statistics { rows, numbers, levels, names, .. } = statistics;
-        let centres = self.image.map(|shape| channel_means(numbers, shape.channels));
-        let agrees = |(position, code): (usize, &Code)| {
-            let column = match (&self.names, names) {
-                (Some(own), Some(given)) => find_name(given, &own[position]).ok(),
-                _ => Some(position).filter(|&position| position < numbers.len()),
-            };
-            column.is_some_and(|column| match code {
-                Code::Number { mean, .. } => {
-                    let found =
-                        centres.as_ref().map_or(numbers[column].mean, |means| means[column % means.len()]);
-                    (mean - found).abs() <= 1e-9 * found.abs()
-                }
-                Code::Categories { .. } => {
-                    levels[column].as_ref().is_some_and(|counts| one_hot(counts, *rows) == *code)
-                }
-            })
-        };
-        self.codes.iter().enumerate().all(agrees)
+    pub(super) fn of_codes(codes: Vec<Code>, statistics: &Statistics) -> Self {
+        Self {
+            names: statistics.names.clone(),
+            image: statistics.image,
+            codes,
+            fingerprints: statistics.fingerprints(),
+            given_types: statistics.sample.rows.inputs.given_types().collect(),
+            learned: None,
+        }
     }
 
-    /// The number of features.
-    pub fn width(&self) -> usize {
+    /// With the types that were given for the columns of `side` too.
+    pub(crate) fn with_types_of(mut self, side: Option<&Table<'_>>) -> Self {
+        self.given_types
+            .extend(side.filter(|side| side.names().is_some()).into_iter().flat_map(Table::given_types));
+        self
+    }
+
+    /// Whether it was learned from the very rows that have these statistics.
+    pub(crate) fn is_of(&self, statistics: &Statistics) -> bool {
+        let positions = match (&self.names, &statistics.names) {
+            (Some(own), Some(given)) => NameIndex::new(given.clone()).find_all(own).ok(),
+            _ => Some((0..self.fingerprints.len()).collect()),
+        };
+        let found = statistics.fingerprints();
+        let agrees = |(own, column): (&f64, usize)| {
+            found.get(column).is_some_and(|found| (own - found).abs() <= 1e-9 * found.abs())
+        };
+        positions.is_some_and(|positions| self.fingerprints.iter().zip(positions).all(agrees))
+    }
+
+    /// The number of dense features that the columns give.
+    pub(crate) fn own_width(&self) -> usize {
         self.codes.iter().map(Code::width).sum()
     }
 
-    /// The names of the columns seen in fit, if they had any.
+    /// The number of dense features, the learned ones included.
+    pub(crate) fn width(&self) -> usize {
+        self.own_width() + self.learned.as_ref().map_or(0, Matrix::columns)
+    }
+
+    /// The number of sparse features.
+    pub(crate) fn sparse_width(&self) -> usize {
+        self.codes.iter().map(Code::sparse_width).sum()
+    }
+
+    /// Whether it has a sparse view, and that is narrow enough for a linear map to this many `outputs`.
+    pub(crate) fn affords_sparse(&self, outputs: usize) -> bool {
+        (1..=MAX_SPARSE_WEIGHTS / outputs).contains(&self.sparse_width())
+    }
+
+    /// The number of columns seen in fit.
+    pub fn columns(&self) -> usize {
+        if let [Code::Sparse(code)] = &self.codes[..] { code.columns } else { self.codes.len() }
+    }
+
+    /// Their names, if they had any.
     pub fn names(&self) -> Option<&[String]> {
         self.names.as_deref()
     }
 
-    /// The shape of the features, if rows are images.
+    fn code(&self, column: usize) -> &Code {
+        &self.codes[column.min(self.codes.len() - 1)]
+    }
+
+    /// The type of a column.
+    pub fn column_type(&self, column: usize) -> ColumnType {
+        self.code(column).column_type()
+    }
+
+    /// The types that the user gave, by name or position.
+    pub fn given_types(&self) -> &BTreeMap<String, ColumnType> {
+        &self.given_types
+    }
+
+    /// What is done with each column. A sparse table has one line for all.
+    pub fn summaries(&self) -> Vec<ColumnSummary> {
+        let name = |column: usize| match self.names() {
+            _ if self.columns() > self.codes.len() => format!("0 to {}", self.columns() - 1),
+            Some(names) => names[column].clone(),
+            None => column.to_string(),
+        };
+        self.codes.iter().enumerate().map(|(column, code)| code.summary(name(column))).collect()
+    }
+
+    /// The levels of a column of categories, and otherwise none.
+    pub fn levels(&self, column: usize) -> &[String] {
+        if let Code::Category(code) = self.code(column) { &code.levels } else { &[] }
+    }
+
+    /// The mean of a column of dates, and the form that they had if they were text.
+    pub fn dates(&self, column: usize) -> Option<(f64, Option<&str>)> {
+        let Code::Date(code) = self.code(column) else { return None };
+        Some((
+            code.centre,
+            if let Some(super::Notation::Dates(format)) = &code.notation { Some(format) } else { None },
+        ))
+    }
+
+    /// How far a value is from the mean of a column of numbers, on the scale of its first feature.
+    pub fn distance(&self, column: usize, value: f64) -> f64 {
+        if let Code::Number(code) = self.code(column) {
+            ((value - code.centre) * code.factor).abs()
+        } else {
+            0.0
+        }
+    }
+
+    /// The shape of the features, if they are an image: that of the columns, or of the files that the only one names.
     pub fn image_shape(&self) -> Option<ImageShape> {
+        let of_files = |code: &Code| if let Code::Image(code) = code { Some(code.shape) } else { None };
         self.image
+            .or_else(|| self.codes.iter().find_map(of_files).filter(|shape| shape.size() == self.width()))
     }
 
-    /// How each column seen in fit is coded.
-    pub fn codes(&self) -> &[Code] {
-        &self.codes
-    }
-
-    /// Whether this column held dates.
-    pub fn held_dates(&self, column: usize) -> bool {
-        self.dates.contains(&column)
-    }
-
-    /// The features that each column becomes.
-    pub fn spans(&self) -> impl Iterator<Item = Range<usize>> {
+    /// The dense features that each code gives.
+    pub(crate) fn spans(&self) -> impl Iterator<Item = Range<usize>> {
         self.codes.iter().scan(0, |end, code| {
             *end += code.width();
             Some(*end - code.width()..*end)
@@ -195,90 +226,66 @@ impl Preprocessor {
     }
 
     /// Finds this map's columns in `table`: by name if both have names, and otherwise by position.
-    pub fn bind<'a>(&'a self, table: &'a Table<'a>) -> Result<Bound<'a>> {
+    pub(crate) fn bind<'a>(&'a self, table: &'a Table<'a>) -> Result<Bound<'a>> {
         if let (Some(fitted), Some(given)) = (self.image, table.image_shape()) {
             let show = |shape: ImageShape| format!("{} × {} × {}", shape.height, shape.width, shape.channels);
-            let (wanted, found) = (|| show(fitted), || show(given));
             ensure!(
                 fitted == given,
                 Input,
                 "the model takes {} images, not {}; resize them",
-                wanted(),
-                found()
+                show(fitted),
+                show(given)
             );
         }
         let positions: Vec<usize> = match (self.names(), table.names()) {
             (Some(wanted), Some(given)) if wanted != given => {
-                let exact: HashMap<&String, usize> = given.iter().zip(0..).collect();
-                let find = |name: &String| {
-                    exact.get(name).map_or_else(|| find_name(given, name), |&found| Ok(found))
-                };
-                wanted.iter().map(find).collect::<Result<_>>()?
+                NameIndex::new(given.to_vec()).find_all(wanted)?
             }
             _ => {
-                let (wanted, given) = (self.codes.len(), table.columns());
+                let (wanted, given) = (self.columns(), table.columns());
                 ensure!(
                     wanted == given,
                     Input,
                     "the rows have {given} columns but the model was fitted on {wanted}; give the same columns"
                 );
-                (0..wanted).collect()
+                (0..self.codes.len()).collect()
             }
         };
-        Bound::new(table, &self.codes, positions)
+        Bound::new(table, self, positions)
     }
 
-    /// The features of every row.
-    pub fn transform(&self, table: &Table<'_>) -> Result<Matrix> {
+    /// The dense features of every row.
+    #[cfg(test)]
+    pub(crate) fn transform(&self, table: &Table<'_>) -> Result<Matrix> {
         self.bind(table)?.features(table.rows(), |row| row)
     }
 
+    /// Both views of every row, to learn from. There is no sparse one if the dense one leaves nothing out.
+    pub(crate) fn views(&self, table: &Table<'_>, run: &Run) -> Result<(Matrix, Option<SparseRows>)> {
+        let (rows, width, most) = (table.rows(), self.width(), limits::VALUES);
+        let cells = if table.sparse().is_some() { 0 } else { table.columns() };
+        ensure!(
+            rows.saturating_mul(width) <= most || width <= 3 * cells,
+            Limit,
+            "{rows} rows of {width} features are more than the {most} values that a fit holds; use fewer rows without labels"
+        );
+        let (dense, matrix) = self.bind(table)?.views(rows, run)?;
+        let own = |(code, span): (&Code, Range<usize>)| span.skip(code.components());
+        let own_features = self.codes.iter().zip(self.spans()).flat_map(own).collect();
+        Ok((dense, (matrix.columns() > 0).then_some(SparseRows { matrix, own_features })))
+    }
+
     /// Checks a map read from a file.
-    pub fn check(&self) -> Result<()> {
-        let sound = (1..=limits::COLUMNS).contains(&self.width())
-            && self.names().is_none_or(|names| names.len() == self.codes.len())
+    pub(crate) fn check(&self) -> Result<()> {
+        let sound = self.codes.iter().all(Code::is_valid)
+            && (1..=2 * limits::COLUMNS).contains(&self.width())
+            && (self.codes.len() == 1 || !self.codes.iter().any(|code| matches!(code, Code::Sparse(_))))
+            && self.names().is_none_or(|names| names.len() == self.columns())
+            && self.learned.as_ref().is_none_or(|learned| learned.rows() == self.sparse_width())
             && self
                 .image
-                .is_none_or(|shape| shape.size() == self.width() && shape.size() == self.codes.len())
-            && self.codes.iter().all(|code| match code {
-                Code::Number { missing_share, .. } => missing_share.is_none_or(is_share),
-                Code::Categories { levels, shares } => {
-                    levels.len() == shares.len() && shares.iter().copied().all(is_share)
-                }
-            });
+                .is_none_or(|shape| shape.size() == self.width() && shape.size() == self.codes.len());
         ensure!(sound, ModelFile, "the model file is damaged: its description of the columns is not valid");
         Ok(())
     }
-}
-
-fn is_share(value: f32) -> bool {
-    (0.0..=1.0).contains(&value)
-}
-
-/// Many columns with one floor, most of which reach one ceiling. Scaling each of them alone would
-/// blow up the ones that are nearly always blank.
-fn looks_like_pixels(varying: &[&Numbers]) -> bool {
-    let floor = varying.iter().map(|column| column.least).fold(f64::INFINITY, f64::min);
-    let range = varying.iter().map(|column| column.most - floor).fold(0.0, f64::max);
-    let reaching = varying.iter().filter(|column| column.most - floor >= 0.9 * range).count();
-    varying.len() >= 32 && varying.iter().all(|column| column.least == floor) && 2 * reaching >= varying.len()
-}
-
-fn channel_means(columns: &[Numbers], channels: usize) -> Vec<f64> {
-    let mean = |channel| {
-        let pixels = || columns[channel..].iter().step_by(channels);
-        let count = pixels().map(|pixel| pixel.count).sum::<usize>().max(1);
-        pixels().map(|pixel| pixel.mean * pixel.count as f64).sum::<f64>() / count as f64
-    };
-    (0..channels).map(mean).collect()
-}
-
-fn one_hot(counts: &BTreeMap<String, usize>, rows: usize) -> Code {
-    let mut kept: Vec<_> = counts.iter().collect();
-    kept.sort_by_key(|&(_, &count)| std::cmp::Reverse(count));
-    kept.truncate(limits::CATEGORIES);
-    kept.sort();
-    let (levels, shares) =
-        kept.into_iter().map(|(level, &count)| (level.clone(), count as f32 / rows as f32)).unzip();
-    Code::Categories { levels, shares }
 }

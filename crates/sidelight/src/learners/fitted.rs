@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use crate::encoder::FittedEncoder;
-use crate::linear::{Affine, KernelFeatures};
+use crate::linear::{Affine, KernelFeatures, product};
 use crate::matrix::Matrix;
 use crate::predictor::{Batch, NoTasks, Predictor, Weighted};
 use crate::side::LossCurve;
@@ -13,6 +13,8 @@ use crate::{Result, ensure};
 /// An encoder, and the rows as it sees them.
 pub struct Encoded {
     pub encoder: Arc<FittedEncoder>,
+    /// If present, the sparse view times this is added to what the encoder gives.
+    pub sparse: Option<Matrix>,
     pub features: Matrix,
     /// The course of the encoder's training.
     pub losses: Vec<LossCurve>,
@@ -21,12 +23,18 @@ pub struct Encoded {
 impl Encoded {
     /// Features as they are.
     pub fn plain(features: Matrix) -> Self {
-        Self { encoder: Arc::new(FittedEncoder::Identity(features.columns())), features, losses: Vec::new() }
+        Self {
+            encoder: Arc::new(FittedEncoder::Identity(features.columns())),
+            sparse: None,
+            features,
+            losses: Vec::new(),
+        }
     }
 
     /// The model `head(encoder(x))`.
     pub fn with_head(&self, head: Affine) -> Result<Fitted> {
-        Fitted::linear(self.encoder.clone(), head, self.losses.clone())
+        let sparse = self.sparse.as_ref().map(|sparse| product(sparse.view(), head.weights.view()));
+        Ok(Fitted { sparse, ..Fitted::linear(self.encoder.clone(), head, self.losses.clone())? })
     }
 }
 
@@ -35,6 +43,8 @@ impl Encoded {
 pub struct Fitted {
     pub encoders: Vec<Arc<FittedEncoder>>,
     pub predictor: Predictor,
+    /// If present, the sparse view times this is added to the predictor's scores.
+    pub sparse: Option<Matrix>,
     /// The scores that it gives for a row.
     pub outputs: usize,
     pub losses: Vec<LossCurve>,
@@ -48,6 +58,7 @@ impl Fitted {
         Ok(Self {
             encoders: vec![encoder],
             predictor: Predictor::Linear { encoder: 0, head },
+            sparse: None,
             outputs,
             losses,
         })
@@ -56,7 +67,7 @@ impl Fitted {
     /// The ensemble of these `members`, each with its weight. It lists each encoder once, with its losses.
     pub fn sum(members: impl IntoIterator<Item = (f32, Self)>) -> Self {
         let (mut encoders, mut weighted) = (Vec::<Arc<FittedEncoder>>::new(), Vec::new());
-        let (mut outputs, mut losses) = (0, Vec::new());
+        let (mut outputs, mut losses, mut sparse) = (0, Vec::new(), None);
         for (weight, mut member) in members {
             let known = encoders.len();
             member.predictor.for_each_head(&mut |index, _| {
@@ -73,12 +84,15 @@ impl Fitted {
                 losses.append(&mut member.losses);
             }
             outputs = member.outputs;
+            if let Some(own) = &member.sparse {
+                sparse.get_or_insert_with(|| Matrix::zeros(own.rows(), outputs)).add_scaled(weight, own);
+            }
             weighted.push(Weighted { weight, predictor: member.predictor });
         }
-        Self { encoders, predictor: Predictor::Ensemble(weighted), outputs, losses }
+        Self { encoders, predictor: Predictor::Ensemble(weighted), sparse, outputs, losses }
     }
 
-    /// The scores of `inputs`. `known` is one encoder with its output on them, which saves a pass.
+    /// The predictor's scores of `inputs`. `known` is one encoder with its output on them, which saves a pass.
     pub fn scores(&self, inputs: &Matrix, known: Option<(&Arc<FittedEncoder>, Matrix)>) -> Result<Matrix> {
         let mut batch =
             Batch::new(inputs, self.encoders.iter().map(|encoder| &**encoder), &NoTasks, self.outputs);

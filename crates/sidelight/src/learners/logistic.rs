@@ -10,6 +10,11 @@ use crate::{Result, Run};
 /// tuning it in every fold would cost fifty times as much, and calibration does most of the job.
 const DEFAULT_PENALTY: f64 = 0.3;
 
+/// For rows with this `spread` and this many dense features.
+pub(super) fn default_penalty(spread: f64, width: usize) -> f64 {
+    DEFAULT_PENALTY * spread / (width as f64).sqrt()
+}
+
 pub struct Logistic {
     encoded: Arc<PerFold<Encoded>>,
     penalty: Penalty,
@@ -34,7 +39,7 @@ impl Logistic {
         let spread = path.spread() * f64::from(weights.iter().sum::<f32>()) / rows.len() as f64;
         let fit = |penalty: &Penalty| {
             let penalty = match *penalty {
-                Penalty::Auto => DEFAULT_PENALTY * spread / (encoded.features.columns() as f64).sqrt(),
+                Penalty::Auto => default_penalty(spread, encoded.features.columns()),
                 Penalty::Given(given) => given,
                 Penalty::TimesSpread(multiple) => multiple * spread,
             };

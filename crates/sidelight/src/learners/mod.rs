@@ -10,6 +10,7 @@ mod ridge;
 mod rows;
 mod self_training;
 mod soft_labels;
+mod sparse;
 mod trend;
 
 use std::sync::Arc;
@@ -22,6 +23,7 @@ pub use ridge::Ridge;
 pub use rows::TrainingRows;
 pub use self_training::SelfTraining;
 pub use soft_labels::SoftLabels;
+pub use sparse::SparseLinear;
 pub use trend::Trend;
 
 use crate::data::Target;

@@ -27,6 +27,11 @@ pub struct TrainingRows<'a> {
 }
 
 impl<'a> TrainingRows<'a> {
+    /// The most rows, of so many `labelled` ones among `all`, that a fit holds scores for at once.
+    pub fn scored(labelled: usize, all: usize) -> usize {
+        labelled.max(all.min(MAX_LABELLED_ROWS + MAX_UNLABELLED_ROWS as usize))
+    }
+
     /// Draws the sample.
     pub fn new(whole: &'a Problem<'_>, effort: f64, run: &Run) -> Result<Self> {
         let given = whole.target.as_deref().ok_or_else(|| Error::Input("no row has a label".into()))?;
@@ -61,9 +66,9 @@ impl<'a> TrainingRows<'a> {
         TrainingRows::at(whole, self.whole_target.clone(), self.positions.clone())
     }
 
-    /// The positions of these sampled rows in `whole`.
-    pub fn in_whole(&self, rows: &[usize]) -> Vec<usize> {
-        rows.iter().map(|&row| self.positions[row]).collect()
+    /// The positions of these sampled rows in the user's table.
+    pub fn in_table(&self, rows: &[usize]) -> Vec<usize> {
+        self.whole.in_table(rows.iter().map(|&row| self.positions[row]).collect())
     }
 
     /// The number of labelled rows in the sample.

@@ -9,7 +9,7 @@ pub struct SoftLabels<'a> {
     folds: &'a [Fold],
     /// Each row's weight for the student.
     weights: Vec<f32>,
-    student: Box<dyn Learner>,
+    student: Box<dyn Learner + 'a>,
 }
 
 impl<'a> SoftLabels<'a> {
@@ -18,7 +18,7 @@ impl<'a> SoftLabels<'a> {
         labellers: PerFold<Labeller>,
         rows: &TrainingRows<'_>,
         folds: &'a [Fold],
-        student: impl FnOnce(&[f32]) -> Result<Box<dyn Learner>>,
+        student: impl FnOnce(&[f32]) -> Result<Box<dyn Learner + 'a>>,
     ) -> Result<Self> {
         let mut gets_label: Vec<bool> = rows.weights.iter().map(|&weight| weight > 0.0).collect();
         labellers.for_fold(None).rows().iter().for_each(|&row| gets_label[row] = true);

@@ -11,8 +11,7 @@ use crate::matrix::Matrix;
 use crate::predictor::{Batch, NoTasks, Predictor, Shapes};
 use crate::search::{OutOfFold, Search, SideOptions};
 use crate::side::LossCurve;
-use crate::store::check_part;
-use crate::tasks::Cached;
+use crate::store::{Cached, check_part};
 use crate::{Error, Result, Run};
 
 /// Rows converted at a time, so that memory does not grow with the rows.
@@ -78,6 +77,7 @@ impl SideModel {
                 run.check()?;
                 out.append_rows(&map(&bound.features(block.len(), |position| block.start + position)?)?);
             }
+            bound.give_notice(run);
             Ok(out)
         };
         if rows.rows() <= FEW_ROWS { work() } else { run.install(work) }

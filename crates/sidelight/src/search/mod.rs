@@ -23,8 +23,8 @@ pub use ensemble::{EnsembleSize, EnsembleWeights};
 pub use held_out::{HeldOut, OutOfFold, mean_and_error};
 pub use record::{Candidate, Search, Uses};
 pub use side::{
-    Blend, ChosenSide, Member, SideInputs, SideOptions, conclude_side, learn_encoder, search_side,
-    try_members,
+    Blend, ChosenSide, Member, SideInputs, SideOptions, conclude_side, learn_encoder, learn_sparse_encoder,
+    search_side, try_members,
 };
 pub use split::{Holdout, Split, Structure};
 pub use tasks::{ChosenTasks, Precedent, SideEncoder, TableSize, search_tasks};

@@ -3,15 +3,60 @@
 use std::collections::HashMap;
 
 use super::Problem;
-use crate::data::{MISSING, Table};
+use crate::data::{Categories, MISSING, Table, limits};
 use crate::ensure;
-use crate::features::{Code, Preprocessor, Scaling};
 use crate::linear::kmeans;
 use crate::matrix::Matrix;
 use crate::{Result, Run};
 
-/// The most side features that are held for all rows at once.
-const MAX_VALUES: usize = 1 << 29;
+/// A column with more levels than this keeps only those that [`limits::GROUP_ROWS`] rows have, and at most this many. The
+/// others count as one.
+const MAX_LEVELS: usize = 64;
+
+/// How one side column becomes features.
+enum Coding {
+    /// `(value − mean) · factor`.
+    Number { mean: f64, factor: f64 },
+    /// Each row's level or [`MISSING`], and the share of the rows that have each.
+    Levels { codes: Vec<u32>, shares: Vec<f32> },
+}
+
+impl Coding {
+    fn of(table: &Table<'_>, column: usize) -> Self {
+        if let Some(values) = table.categories(column) {
+            return Self::of_levels(values);
+        }
+        let values =
+            || (0..table.rows()).map(|row| table.number(row, column)).filter(|value| !value.is_nan());
+        let (first, count) = (values().next().unwrap_or(0.0), values().count() as f64);
+        let mean = first + values().map(|value| value - first).sum::<f64>() / count;
+        let variance = values().map(|value| (value - mean).powi(2)).sum::<f64>() / count;
+        let is_scaled = table.declared(column).feature_of.is_some() || variance == 0.0;
+        Self::Number { mean, factor: if is_scaled { 1.0 } else { variance.sqrt().recip() } }
+    }
+
+    fn of_levels(values: &Categories) -> Self {
+        let (counts, mut kept) = (values.counts(), (0..values.levels().len()).collect::<Vec<_>>());
+        if kept.len() > MAX_LEVELS {
+            kept.sort_by_key(|&level| std::cmp::Reverse(counts[level]));
+            kept.truncate(kept.partition_point(|&level| counts[level] >= limits::GROUP_ROWS).min(MAX_LEVELS));
+        }
+        let (mut positions, mut shares) =
+            (vec![kept.len() as u32; counts.len()], vec![0.0; (kept.len() + 1).min(counts.len())]);
+        kept.iter().zip(0..).for_each(|(&level, position)| positions[level] = position);
+        positions
+            .iter()
+            .zip(counts)
+            .for_each(|(&position, count)| shares[position as usize] += count as f32 / values.len() as f32);
+        let codes =
+            values.codes().iter().map(|&code| positions.get(code as usize).copied().unwrap_or(MISSING));
+        Self::Levels { codes: codes.collect(), shares }
+    }
+
+    fn width(&self) -> usize {
+        if let Self::Levels { shares, .. } = self { shares.len() } else { 1 }
+    }
+}
 
 /// Some side columns, with the rows on which they say something.
 pub struct SideColumns {
@@ -19,7 +64,7 @@ pub struct SideColumns {
     pub table: Table<'static>,
     /// The rows with at least one value and a weight above 0, ascending.
     pub rows: Vec<usize>,
-    coding: Preprocessor,
+    codings: Vec<Coding>,
 }
 
 impl SideColumns {
@@ -46,25 +91,56 @@ impl SideColumns {
         let table = side.take_columns_hiding(&varying, |row| problem.weight(row) == 0.0);
         let present = |row: usize| (0..table.columns()).any(|column| !table.is_missing(row, column));
         let rows = (0..table.rows()).filter(|&row| present(row)).collect();
-        let coding = Preprocessor::fit(&table, Scaling::Side, run)?;
-        Ok(Self { table, rows, coding })
+        run.check()?;
+        let codings = (0..table.columns()).map(|column| Coding::of(&table, column)).collect();
+        Ok(Self { table, rows, codings })
     }
 
     /// The number of features: one for a number, and one for each level of a category.
     pub fn width(&self) -> usize {
-        self.coding.width()
+        self.codings.iter().map(Coding::width).sum()
+    }
+
+    /// For a column of categories: each row's level or [`MISSING`], and the number of levels.
+    pub fn levels(&self, column: usize) -> Option<(&[u32], usize)> {
+        if let Coding::Levels { codes, shares } = &self.codings[column] {
+            Some((codes, shares.len()))
+        } else {
+            None
+        }
+    }
+
+    /// The centred features of these rows, with `gap` for each of a missing value.
+    fn coded(&self, rows: &[usize], gap: f32) -> Result<Matrix> {
+        let (count, width, most) = (rows.len(), self.width(), limits::VALUES);
+        ensure!(
+            count.saturating_mul(width) <= most || width <= 3 * self.table.columns(),
+            Limit,
+            "the side data makes {width} features for {count} rows, and the limit is {most} values; \
+             use fewer side columns, or give a column of many categories to the similarity pattern"
+        );
+        let mut values = Vec::with_capacity(count * width);
+        for &row in rows {
+            for (column, coding) in self.codings.iter().enumerate() {
+                match coding {
+                    _ if self.table.is_missing(row, column) => {
+                        values.extend(std::iter::repeat_n(gap, coding.width()))
+                    }
+                    Coding::Number { mean, factor } => {
+                        values.push(((self.table.number(row, column) - mean) * factor) as f32)
+                    }
+                    Coding::Levels { codes, shares } => values.extend(
+                        (0..).zip(shares).map(|(level, share)| f32::from(codes[row] == level) - share),
+                    ),
+                }
+            }
+        }
+        Ok(Matrix::new(count, width, values))
     }
 
     /// The centred features of these rows. A gap is 0, the column's mean.
     pub fn features_of(&self, rows: &[usize]) -> Result<Matrix> {
-        let (count, width) = (rows.len(), self.width());
-        ensure!(
-            count.saturating_mul(width) <= MAX_VALUES,
-            Limit,
-            "the side data makes {width} features for {count} rows, and the limit is {MAX_VALUES} values; \
-             use fewer side columns, or give a column of many categories to the similarity pattern"
-        );
-        self.coding.bind(&self.table)?.features(count, |position| rows[position])
+        self.coded(rows, 0.0)
     }
 
     /// The centred features of every row. A gap is 0.
@@ -74,13 +150,7 @@ impl SideColumns {
 
     /// The centred features of these rows, with NaN for a gap.
     pub fn targets_of(&self, rows: &[usize]) -> Result<Matrix> {
-        let mut targets = self.features_of(rows)?;
-        for (column, span) in self.coding.spans().enumerate() {
-            let gaps =
-                targets.iter_rows_mut().zip(rows).filter(|&(_, &row)| self.table.is_missing(row, column));
-            gaps.for_each(|(values, _)| values[span.clone()].fill(f32::NAN));
-        }
-        Ok(targets)
+        self.coded(rows, f32::NAN)
     }
 
     /// The centred features of every row, with NaN for a gap.
@@ -90,11 +160,11 @@ impl SideColumns {
 
     /// What centring took from each feature.
     pub fn centres(&self) -> Vec<f32> {
-        let centres = |code: &Code| match code {
-            Code::Number { mean, factor, .. } => vec![(mean * factor) as f32],
-            Code::Categories { shares, .. } => shares.clone(),
+        let centres = |coding: &Coding| match coding {
+            Coding::Number { mean, factor } => vec![(mean * factor) as f32],
+            Coding::Levels { shares, .. } => shares.clone(),
         };
-        self.coding.codes().iter().flat_map(centres).collect()
+        self.codings.iter().flat_map(centres).collect()
     }
 
     /// Each row's k-means cluster, or [`MISSING`], and the number of clusters.

@@ -21,6 +21,7 @@ mod tuned_head;
 #[cfg(test)]
 mod tests;
 
+pub use closed::SparseMap;
 pub use columns::SideColumns;
 pub use descent::LossCurve;
 pub use labelling::{Labeller, Space, mean_label, train_student};

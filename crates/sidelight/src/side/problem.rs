@@ -6,6 +6,7 @@ use crate::ImageShape;
 use crate::Result;
 use crate::data::{Categories, Table, Target};
 use crate::ensure;
+use crate::features::SparseRows;
 use crate::matrix::Matrix;
 
 /// An encoder can do without this share of the rows: the error of what it learns goes as one over the root of
@@ -17,6 +18,10 @@ const SPARE_SHARE: f64 = 0.25;
 pub struct Problem<'a> {
     /// The preprocessed inputs.
     pub features: Cow<'a, Matrix>,
+    /// Their sparse view, if they have one.
+    pub sparse: Option<Cow<'a, SparseRows>>,
+    /// Each row's position in the user's table, if that has other rows too.
+    pub table_rows: Option<Cow<'a, [usize]>>,
     /// Their shape, if they are images.
     pub image: Option<ImageShape>,
     /// The labels. Without them only the representation is learned.
@@ -30,7 +35,7 @@ pub struct Problem<'a> {
     pub weights: Option<Cow<'a, [f32]>>,
     /// A further factor in the main loss alone: class weights, or trust in a soft label.
     pub label_weights: Option<Cow<'a, [f32]>>,
-    /// The side columns, as the user gave them.
+    /// The side columns, as numbers and categories.
     pub side: Option<Cow<'a, Table<'a>>>,
     /// Each row's group.
     pub groups: Option<Cow<'a, Categories>>,
@@ -42,14 +47,17 @@ pub struct Problem<'a> {
 
 impl<'a> Problem<'a> {
     /// Features and nothing else.
+    #[cfg(test)]
     pub fn new(features: &'a Matrix) -> Self {
         Self::of(Cow::Borrowed(features))
     }
 
-    /// The same, from features that it may own.
+    /// Features, which it may own, and nothing else.
     pub fn of(features: Cow<'a, Matrix>) -> Self {
         Self {
             features,
+            sparse: None,
+            table_rows: None,
             image: None,
             target: None,
             soft_labels: None,
@@ -84,6 +92,8 @@ impl<'a> Problem<'a> {
     pub fn view(&self) -> Problem<'_> {
         Problem {
             features: Cow::Borrowed(&self.features),
+            sparse: self.sparse.as_deref().map(Cow::Borrowed),
+            table_rows: self.table_rows.as_deref().map(Cow::Borrowed),
             image: self.image,
             target: self.target.as_deref().map(Cow::Borrowed),
             soft_labels: self.soft_labels.as_deref().map(Cow::Borrowed),
@@ -105,6 +115,8 @@ impl<'a> Problem<'a> {
         }
         Problem {
             features: Cow::Owned(self.features.take_rows(rows)),
+            sparse: self.sparse.as_ref().map(|sparse| Cow::Owned(sparse.take_rows(rows))),
+            table_rows: take(&self.table_rows, rows),
             image: self.image,
             target: self.target.as_ref().map(|target| Cow::Owned(target.take_rows(rows))),
             soft_labels: self.soft_labels.as_ref().map(|soft| Cow::Owned(soft.take_rows(rows))),
@@ -136,6 +148,11 @@ impl<'a> Problem<'a> {
             (0..side.columns()).all(|column| is_small(&|row| !side.is_missing(row, column)))
         };
         is_small(&|_| true) && self.side.as_deref().is_none_or(in_each_column)
+    }
+
+    /// The positions of these rows in the user's table.
+    pub fn in_table(&self, rows: Vec<usize>) -> Vec<usize> {
+        self.table_rows.as_ref().map(|all| rows.iter().map(|&row| all[row]).collect()).unwrap_or(rows)
     }
 
     /// A row's weight in a side loss.

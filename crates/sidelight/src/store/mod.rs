@@ -1,10 +1,12 @@
 //! Values to safetensors bytes and back, and files that are written whole or not at all.
 
 mod atomic;
+mod cached;
 mod container;
 mod ragged;
 
 pub use atomic::{AtomicFile, FileKind, check_replaceable, write_atomically};
+pub use cached::Cached;
 pub use container::{FORMAT_VERSION, damaged, to_bytes, unpack};
 pub use ragged::Ragged;
 

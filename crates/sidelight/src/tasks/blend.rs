@@ -21,6 +21,9 @@ pub struct TaskBlend {
     pub(crate) own_penalty: Option<f64>,
     /// Whether scores are smoothed over each task's own neighbours.
     pub(crate) smoothing: bool,
+    /// The factor on what the sparse view adds to every task's logits.
+    #[serde(default)]
+    pub(crate) sparse_weight: f32,
     /// For a task without labels, and for one with some.
     pub(crate) calibrations: [TaskCalibration; 2],
     /// The discrepancy past which a new task should be labelled.
@@ -136,6 +139,7 @@ impl TaskBlend {
             && self.members.iter().all(member)
             && (1e-3..=1e3).contains(&self.spread)
             && (0.0..=1e3).contains(&self.load)
+            && (0.0..=1e3).contains(&self.sparse_weight)
             && self.own_penalty.is_none_or(penalty)
             && self.calibrations.iter().all(|own| (own.inverse_temperature + own.bias).is_finite())
             && (0.0..=2.0).contains(&self.threshold);

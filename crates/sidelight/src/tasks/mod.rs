@@ -33,12 +33,12 @@ pub use retained::{
 };
 pub use selection::{BudgetPoint, DEFAULT_THRESHOLD, SourceSearch, Trial, learn_threshold};
 pub use summary::{
-    Centring, Counts, Labelled, Level, MAX_SOURCES, NamedRow, Reader, RowsByTask, SampledRows, Samples,
-    Shard, Task, TaskSample, choose_sources, fair_share, in_rounds, leading_within, sample_sizes, task_ids,
-    task_key,
+    Centring, Counts, IdSpellings, Labelled, Level, MAX_SOURCES, NamedRow, Reader, RowsByTask, SampledRows,
+    Samples, Shard, Task, TaskSample, choose_sources, fair_share, in_rounds, leading_within, sample_sizes,
+    task_ids, task_key,
 };
 pub use transfer::{
-    Basis, Cached, FEATURE_VALUES, PreparedSources, SharedModel, SourceFeatures, SourceRows, TaskModels,
+    Basis, FEATURE_VALUES, PreparedSources, SharedModel, SourceFeatures, SourceRows, TaskModels,
 };
 pub use weights::{
     Assignment, Assignments, Factors, Placement, Rule, SourceWeight, Sources, Totals, TransferBound,

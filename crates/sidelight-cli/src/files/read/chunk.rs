@@ -3,10 +3,9 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use sidelight::unstable::{MISSING, Meaning};
+use sidelight::unstable::cell::quoted;
+use sidelight::unstable::{Declared, MISSING, Storage, whole_number};
 use sidelight::{Categories, Column, Error, Labels, Result, Table, ValueKind};
-
-use crate::files::cell::{quoted, whole_number};
 
 /// A name, or none, for each row.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -102,7 +101,7 @@ impl Places {
 #[derive(Debug, Clone)]
 pub struct Chunk {
     pub(super) names: Vec<String>,
-    pub(super) meanings: Vec<Option<Meaning>>,
+    pub(super) declared: Vec<Declared>,
     pub(super) columns: Vec<Values>,
     /// Where the rows are.
     pub places: Places,
@@ -164,10 +163,11 @@ impl Chunk {
     pub fn table(&mut self, positions: Range<usize>) -> Result<Table<'static>> {
         let columns =
             positions.clone().map(|position| Ok((self.names[position].clone(), self.column(position)?)));
-        let table = Table::from_columns(columns.collect::<Result<Vec<_>>>()?)?;
-        Ok(table.with_meanings(
-            (0..).zip(&self.meanings[positions]).filter_map(|(at, meaning)| Some((at, (*meaning)?))),
-        ))
+        let (mut table, nothing) =
+            (Table::from_columns(columns.collect::<Result<Vec<_>>>()?)?, Declared::default());
+        let known = self.declared[positions].iter().enumerate().filter(|(_, declared)| **declared != nothing);
+        known.for_each(|(column, declared)| table.declare(column).clone_from(declared));
+        Ok(table)
     }
 
     /// Takes a column of names, in the order of their appearance.
@@ -178,11 +178,12 @@ impl Chunk {
         }
     }
 
-    /// Takes a column of ids. If all are whole numbers as a program writes them, Python gets them as such.
+    /// Takes a column of ids. If a file with no types has only whole numbers there, Python gets them as such.
     pub fn ids(&mut self, position: usize) -> Result<Categories> {
-        let Names { levels, codes, .. } = self.names(position);
-        let whole = levels.iter().all(|id| whole_number(id).is_some() && !id.contains(['.', ',']));
-        Categories::from_codes(levels, codes, if whole { ValueKind::Integer } else { ValueKind::Text })
+        let Names { levels, codes, kind } = self.names(position);
+        let is_untyped = kind == ValueKind::Text && self.declared[position].storage != Storage::Strings;
+        let whole = is_untyped && levels.iter().all(|id| whole_number(id).is_some());
+        Categories::from_codes(levels, codes, if whole { ValueKind::Integer } else { kind })
     }
 
     /// Takes a column of numbers.

@@ -1,20 +1,21 @@
 //! A table's columns, and the names and wildcards by which flags choose them.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
-use sidelight::Result;
-use sidelight::unstable::Meaning;
-use unicode_normalization::UnicodeNormalization;
+use sidelight::unstable::cell::quoted;
+use sidelight::unstable::{Storage, name_key};
+use sidelight::{ColumnType, Result, ValueKind};
 use wildmatch::WildMatch;
 
 use super::TableFile;
-use crate::files::cell::quoted;
 
 /// How a file stores a column.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Stored {
     /// As text, whose meaning is to be found.
     Text,
+    /// As strings, in a file that has types.
+    Strings,
     /// As categories.
     Names,
     /// As numbers, booleans or dates.
@@ -30,13 +31,26 @@ pub struct Heading {
     pub stored: Stored,
     /// The name of the list that it is part of.
     pub list: Option<String>,
-    /// What its type or a flag says of its numbers.
-    pub meaning: Option<Meaning>,
+    /// What its type says of its values.
+    pub storage: Storage,
+    pub kind: ValueKind,
+    /// Whether an output of that kind holds every value of its type.
+    pub can_be_copied: bool,
+    /// What a flag says of them.
+    pub given: Option<ColumnType>,
 }
 
 impl Heading {
     pub fn text(name: String) -> Self {
-        Self { name, stored: Stored::Text, list: None, meaning: None }
+        Self {
+            name,
+            stored: Stored::Text,
+            list: None,
+            storage: Storage::Plain,
+            kind: ValueKind::Text,
+            can_be_copied: true,
+            given: None,
+        }
     }
 
     /// Data frames write their index under no name, or under one of these.
@@ -45,34 +59,17 @@ impl Heading {
     }
 }
 
-fn folded(name: &str) -> String {
-    if name.is_ascii() {
-        name.trim().to_ascii_lowercase()
-    } else {
-        name.trim().to_lowercase().nfc().collect()
-    }
-}
-
 /// A name in which `*` stands for any text and `?` for any character. Case and padding do not count.
 pub struct Wildcard(WildMatch);
 
 impl Wildcard {
     pub fn new(pattern: &str) -> Self {
-        Self(WildMatch::new(&folded(pattern)))
+        Self(WildMatch::new(&name_key(pattern)))
     }
 
     pub fn matches(&self, name: &str) -> bool {
-        self.0.matches(&folded(name))
+        self.0.matches(&name_key(name))
     }
-}
-
-/// The positions of the columns that have each name, case and padding aside.
-pub fn index(headings: &[Heading]) -> HashMap<String, Vec<usize>> {
-    let mut index = HashMap::<_, Vec<_>>::new();
-    for (position, heading) in headings.iter().enumerate() {
-        index.entry(folded(&heading.name)).or_default().push(position);
-    }
-    index
 }
 
 impl TableFile {
@@ -88,23 +85,21 @@ impl TableFile {
 
     /// Whether some column has this name.
     pub fn has(&self, name: &str) -> bool {
-        self.index.contains_key(&folded(name))
+        self.index.has(name)
     }
 
     /// The column with this name, or else the only one whose name differs in nothing but case and padding.
     pub fn find(&self, name: &str) -> Result<usize> {
-        let alike = self.index.get(&folded(name)).ok_or_else(|| self.no_such_column(name))?;
-        let exact: Vec<_> =
-            alike.iter().copied().filter(|&column| self.column_name(column) == name.trim()).collect();
-        match if exact.is_empty() { &alike[..] } else { &exact[..] } {
-            [first, second, ..] => Err(self.source.error(format!(
-                "columns {} and {} are both named {}; rename one",
-                first + 1,
-                second + 1,
-                quoted(name)
-            ))),
-            only => Ok(only[0]),
+        if !self.has(name) {
+            return Err(self.no_such_column(name));
         }
+        self.index.find(name).map_err(|error| self.source.error(error))
+    }
+
+    /// Each of a model's columns. None stands in for two.
+    pub fn find_all(&self, names: &[String]) -> Result<Vec<usize>> {
+        names.iter().try_for_each(|name| self.find(name).map(drop))?;
+        self.index.find_all(names).map_err(|error| self.source.error(error))
     }
 
     /// The columns that these flag values choose, each once, in the order chosen. A value is a name, a

@@ -4,12 +4,13 @@ use std::collections::HashMap;
 
 use sidelight::ValueKind;
 use sidelight::unstable::MISSING;
+use sidelight::unstable::cell::{self, Gaps, Marks, quoted};
 
 use super::block::Cells;
 use super::chunk::{Names, Values};
 use super::columns::NOT_UTF8;
 use crate::files::Decimal;
-use crate::files::cell::{self, Gaps, Marks, Speller, quoted};
+use crate::files::cell::{Speller, trimmed};
 
 /// What a column holds.
 #[derive(Debug, Clone)]
@@ -18,12 +19,12 @@ pub enum Kind {
     Booleans,
     /// In this form.
     Dates(String),
-    Categories(Box<Speller>),
+    Categories(Box<Speller>, ValueKind),
     Classes(Box<Speller>, ValueKind),
-    /// Names as typed, or missing.
-    Ids,
+    /// Names as typed, or missing, but for these known ones.
+    Ids(Vec<String>, ValueKind),
     /// Whatever was typed.
-    Text,
+    Text(ValueKind),
 }
 
 /// The row of a cell that cannot be read, and why.
@@ -33,6 +34,8 @@ pub type Fault = (usize, String);
 #[derive(Clone)]
 pub struct Converter {
     pub gaps: Gaps,
+    /// Among names. In a file that has types, they are only the words that a flag names.
+    pub name_gaps: Gaps,
     pub marks: Marks,
 }
 
@@ -43,11 +46,11 @@ impl Kind {
 
     /// A column with no rows.
     pub fn empty(&self) -> Values {
-        let kind = if let Self::Classes(_, kind) = self { *kind } else { ValueKind::Text };
-        if self.is_numeric() {
-            Values::Narrow(Vec::new())
-        } else {
-            Values::Names(Names { kind, ..Names::default() })
+        match *self {
+            Self::Numbers | Self::Booleans | Self::Dates(_) => Values::Narrow(Vec::new()),
+            Self::Categories(_, kind) | Self::Classes(_, kind) | Self::Ids(_, kind) | Self::Text(kind) => {
+                Values::Names(Names { kind, ..Names::default() })
+            }
         }
     }
 }
@@ -90,7 +93,7 @@ impl Converter {
     }
 
     fn number(&self, cell: &[u8], kind: &Kind, remedy: &str) -> Result<f64, String> {
-        let text = cell::trimmed(str::from_utf8(cell).map_err(|_| NOT_UTF8)?);
+        let text = trimmed(str::from_utf8(cell).map_err(|_| NOT_UTF8)?);
         let value = match kind {
             Kind::Dates(format) => cell::parse_date(text, format),
             Kind::Booleans => cell::parse_boolean(text).map(f64::from).or(text.parse::<u8>().ok().filter(|&bit| bit < 2).map(f64::from)),
@@ -116,10 +119,8 @@ impl Converter {
                     "{shown} does not go with the file's decimal {mark}; write all numbers alike, or see --decimal"
                 );
             }
-            _ if cell::is_decorated_number(text) => {
-                return format!(
-                    "{shown} is not a plain number; write it like -1234.5, with no unit or brackets{remedy}"
-                );
+            _ if cell::looks_like_number(text) => {
+                return format!("{shown} is not quite a number; write it like -1234.5 or $1,234.50{remedy}");
             }
             _ => "a number".into(),
         };
@@ -155,12 +156,16 @@ impl Converter {
     }
 
     fn name(&self, cell: &[u8], kind: &mut Kind) -> Result<Option<String>, String> {
-        let text = cell::trimmed(str::from_utf8(cell).map_err(|_| NOT_UTF8)?);
+        let text = trimmed(str::from_utf8(cell).map_err(|_| NOT_UTF8)?);
         Ok(match kind {
-            Kind::Text => Some(text.to_owned()),
-            _ if self.gaps.among_names(text) => None,
+            Kind::Text(_) => Some(text.to_owned()),
+            Kind::Ids(known, _) if known.iter().any(|id| id == text) => Some(text.to_owned()),
+            Kind::Categories(speller, _) if self.name_gaps.among_names(text) && speller.knows(text) => {
+                Some(text.to_owned())
+            }
+            _ if self.name_gaps.among_names(text) => None,
             Kind::Classes(_, ValueKind::Integer) if self.gaps.among_numbers(text) => None,
-            Kind::Categories(speller) | Kind::Classes(speller, _) => Some(speller.spell(text)),
+            Kind::Categories(speller, _) | Kind::Classes(speller, _) => Some(speller.spell(text)),
             _ => Some(text.to_owned()),
         })
     }

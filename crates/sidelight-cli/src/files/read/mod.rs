@@ -1,4 +1,4 @@
-//! Reading CSV, TSV, gzip and Parquet.
+//! Reading CSV, TSV, gzip, Parquet and workbooks.
 
 mod block;
 mod chunk;
@@ -10,12 +10,14 @@ mod records;
 mod source;
 mod survey;
 mod text;
+mod workbook;
 
-use std::collections::HashMap;
 use std::fmt::Display;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
+use sidelight::unstable::NameIndex;
+use sidelight::unstable::cell::quoted;
 use sidelight::{Error, Result, Run};
 
 use self::block::Block;
@@ -25,8 +27,7 @@ use self::parquet::{ParquetBlocks, ParquetLayout};
 pub use self::reader::{Reader, Request, Want};
 use self::source::Source;
 use self::text::{TextBlocks, TextLayout};
-use super::Reading;
-use super::cell::quoted;
+use super::{Decimal, Reading};
 
 /// A block has about this many cells, so that it stays in the cache while it is converted column by column.
 const BLOCK_CELLS: usize = 1 << 17;
@@ -37,7 +38,9 @@ pub struct TableFile {
     layout: Layout,
     reading: Reading,
     headings: Vec<Heading>,
-    index: HashMap<String, Vec<usize>>,
+    index: NameIndex,
+    /// Where the paths in its cells start.
+    folder: Option<PathBuf>,
 }
 
 enum Layout {
@@ -54,7 +57,7 @@ impl TableFile {
         expected: impl IntoIterator<Item = &'a String>,
         run: &Run,
     ) -> Result<Self> {
-        let source = Source::open(path)?;
+        let (mut source, mut reading) = (Source::open(path)?, reading.clone());
         let mut start = Vec::new();
         source.bytes(false).take(6).read_to_end(&mut start).map_err(|error| source.io_error(error))?;
         let names = expected.into_iter().flat_map(|value| value.split(','));
@@ -63,8 +66,13 @@ impl TableFile {
             .take(8)
             .map(Wildcard::new)
             .collect();
+        if start.starts_with(b"PK\x03\x04") {
+            source = workbook::sheet_as_text(&source, &reading, &expected, run)?;
+            let decimal = reading.decimal.or(Some(Decimal::Point));
+            reading = Reading { delimiter: Some(b','), encoding: None, decimal, ..reading };
+        }
         let text = |gzip| {
-            TextLayout::find(&source, gzip, reading, &expected, run)
+            TextLayout::find(&source, gzip, &reading, &expected, run)
                 .map(|(found, headings)| (Layout::Text(found), headings))
         };
         let (layout, headings) = match start[..] {
@@ -72,8 +80,10 @@ impl TableFile {
                 ParquetLayout::find(&source).map(|(found, headings)| (Layout::Parquet(found), headings))?
             }
             [0x1f, 0x8b, ..] => text(true)?,
-            [b'P', b'K', 3, 4, ..] | [0xd0, 0xcf, 0x11, 0xe0, ..] => {
-                return Err(source.error("this is a spreadsheet or a zip archive; save or unpack it as CSV"));
+            [0xd0, 0xcf, 0x11, 0xe0, ..] => {
+                return Err(source.error(
+                    "this is an old .xls spreadsheet, or has a password; save it as .xlsx or CSV, with none",
+                ));
             }
             [0x28, 0xb5, 0x2f, 0xfd, ..]
             | [0xfd, b'7', b'z', b'X', b'Z', 0]
@@ -83,7 +93,8 @@ impl TableFile {
             }
             _ => text(false)?,
         };
-        Ok(Self { source, layout, reading: reading.clone(), index: columns::index(&headings), headings })
+        let index = NameIndex::new(headings.iter().map(|heading| heading.name.clone()).collect());
+        Ok(Self { source, layout, reading, index, headings, folder: path.parent().map(Path::to_owned) })
     }
 
     /// The file as messages name it.
@@ -107,6 +118,11 @@ impl TableFile {
     /// Whether `1.234` has a decimal point when nothing else in the file shows its mark.
     fn points_by_default(&self) -> bool {
         !matches!(&self.layout, Layout::Text(layout) if layout.dialect.delimiter != b',')
+    }
+
+    /// Whether its columns have types, so that nothing need be guessed.
+    fn is_typed(&self) -> bool {
+        matches!(self.layout, Layout::Parquet(_))
     }
 
     fn place_prefix(&self) -> String {

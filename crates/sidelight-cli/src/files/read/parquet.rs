@@ -7,13 +7,14 @@ use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
 use arrow_array::{Array, ArrowPrimitiveType, RecordBatch, types};
-use arrow_schema::{DataType, TimeUnit};
+use arrow_schema::{DataType, Field, FieldRef, Fields, Schema, TimeUnit};
 use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
-    ArrowReaderMetadata, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
-use sidelight::unstable::Meaning;
-use sidelight::{Error, Result, limits};
+use sidelight::unstable::cell::{spell_days, spell_moment};
+use sidelight::unstable::{Storage, spell_number};
+use sidelight::{Error, Result, ValueKind, limits};
 
 use super::block::{Block, Cells, Grid};
 use super::columns::{Heading, Stored};
@@ -40,25 +41,66 @@ fn damaged(source: &Source, error: impl Display) -> Error {
 }
 
 fn stored_as(kind: &DataType) -> Stored {
+    use DataType::*;
     match kind {
-        DataType::Utf8
-        | DataType::LargeUtf8
-        | DataType::Utf8View
-        | DataType::Binary
-        | DataType::LargeBinary => Stored::Text,
-        DataType::Dictionary(_, values) if !matches!(stored_as(values), Stored::Other(_)) => Stored::Names,
+        Utf8 | LargeUtf8 | Utf8View | Binary | LargeBinary | BinaryView => Stored::Strings,
+        Dictionary(_, values) if !matches!(stored_as(values), Stored::Other(_)) => Stored::Names,
         _ if numbers(&arrow_array::new_empty_array(kind)).is_some() => Stored::Numbers,
         _ => Stored::Other(kind.to_string()),
     }
 }
 
+/// The type that a column's values have as levels, classes or ids.
+fn value_kind(kind: &DataType) -> ValueKind {
+    match kind {
+        DataType::Dictionary(_, values) => value_kind(values),
+        DataType::Boolean => ValueKind::Boolean,
+        DataType::Date32 | DataType::Date64 | DataType::Timestamp(..) => ValueKind::Date,
+        _ if kind.is_integer() => ValueKind::Integer,
+        _ if kind.is_numeric() => ValueKind::Float,
+        _ => ValueKind::Text,
+    }
+}
+
+fn heading(name: &str, data_type: &DataType) -> Heading {
+    let (stored, kind) = (stored_as(data_type), value_kind(data_type));
+    let storage = match stored {
+        Stored::Strings => Storage::Strings,
+        Stored::Numbers if kind == ValueKind::Date => Storage::Dates(None),
+        _ if data_type.is_temporal() => Storage::Durations,
+        _ => Storage::Plain,
+    };
+    let can_be_copied =
+        *data_type != DataType::UInt64 && (data_type.is_floating() || kind != ValueKind::Float);
+    Heading { stored, storage, kind, can_be_copied, ..Heading::text(name.into()) }
+}
+
+/// `metadata` with each categorical column that is not text as its plain values, which is all that the reader can decode.
+fn without_dictionaries(metadata: &ArrowReaderMetadata) -> parquet::errors::Result<ArrowReaderMetadata> {
+    let plain = |field: &FieldRef| match field.data_type() {
+        DataType::Dictionary(_, values) if stored_as(values) != Stored::Strings => {
+            Arc::new(Field::clone(field).with_data_type(DataType::clone(values)))
+        }
+        _ => field.clone(),
+    };
+    let fields: Fields = metadata.schema().fields().iter().map(plain).collect();
+    if fields == *metadata.schema().fields() {
+        return Ok(metadata.clone());
+    }
+    ArrowReaderMetadata::try_new(
+        metadata.metadata().clone(),
+        ArrowReaderOptions::new().with_schema(Schema::new(fields).into()),
+    )
+}
+
 impl ParquetLayout {
     pub fn find(source: &Source) -> Result<(Self, Vec<Heading>)> {
         let metadata = ArrowReaderMetadata::load(&source.whole_file()?, Default::default());
-        let mut layout =
-            Self { metadata: metadata.map_err(|error| damaged(source, error))?, origins: Vec::new() };
+        let written = metadata.map_err(|error| damaged(source, error))?;
+        let metadata = without_dictionaries(&written).map_err(|error| damaged(source, error))?;
+        let mut layout = Self { metadata, origins: Vec::new() };
         let mut headings = Vec::new();
-        for (field, about) in layout.metadata.schema().clone().fields().iter().enumerate() {
+        for (field, about) in written.schema().fields().iter().enumerate() {
             let name = about.name().trim();
             let length = match about.data_type() {
                 DataType::List(item) | DataType::LargeList(item) | DataType::FixedSizeList(item, _)
@@ -74,23 +116,13 @@ impl ParquetLayout {
                 );
             }
             if length == 0 {
-                headings.push(Heading {
-                    name: name.into(),
-                    stored: stored_as(about.data_type()),
-                    list: None,
-                    meaning: match about.data_type() {
-                        DataType::Date32 | DataType::Date64 | DataType::Timestamp(..) => Some(Meaning::Date),
-                        kind => kind.is_temporal().then_some(Meaning::Quantity),
-                    },
-                });
+                headings.push(heading(name, about.data_type()));
                 layout.origins.push(Origin { field, element: None });
             }
             for at in 0..length {
                 headings.push(Heading {
-                    name: format!("{name}[{at}]"),
-                    stored: Stored::Numbers,
                     list: Some(name.into()),
-                    meaning: None,
+                    ..heading(&format!("{name}[{at}]"), &DataType::Float64)
                 });
                 layout.origins.push(Origin { field, element: Some((at, length)) });
             }
@@ -249,6 +281,12 @@ fn numbers(array: &dyn Array) -> Option<Vec<f64>> {
         Decimal128(_, scale) => {
             converted::<types::Decimal128Type>(array, |value| value as f64 / 10f64.powi(scale.into()))
         }
+        Decimal32(_, scale) => {
+            converted::<types::Decimal32Type>(array, |value| f64::from(value) / 10f64.powi(scale.into()))
+        }
+        Decimal64(_, scale) => {
+            converted::<types::Decimal64Type>(array, |value| value as f64 / 10f64.powi(scale.into()))
+        }
         Date32 => converted::<types::Date32Type>(array, f64::from),
         Date64 => converted::<types::Date64Type>(array, in_days(1e3)),
         Timestamp(Second, _) => converted::<types::TimestampSecondType>(array, in_days(1.0)),
@@ -296,30 +334,36 @@ fn speller(array: &dyn Array) -> Spell<'_> {
         DataType::Utf8View => bytes(|row| array.as_string_view().value(row).as_bytes()),
         DataType::Binary => bytes(|row| array.as_binary::<i32>().value(row)),
         DataType::LargeBinary => bytes(|row| array.as_binary::<i64>().value(row)),
+        DataType::BinaryView => bytes(|row| array.as_binary_view().value(row)),
         DataType::Boolean => shown(|row| array.as_boolean().value(row)),
         DataType::Int64 => native::<types::Int64Type>(array),
         DataType::UInt64 => native::<types::UInt64Type>(array),
         DataType::Int32 => native::<types::Int32Type>(array),
-        DataType::Float32 => native::<types::Float32Type>(array),
-        DataType::Decimal128(..) => {
-            shown(|row| array.as_primitive::<types::Decimal128Type>().value_as_string(row))
-        }
+        DataType::Decimal128(..) => shown(|row| {
+            ValueKind::Float.spell(array.as_primitive::<types::Decimal128Type>().value_as_string(row))
+        }),
         DataType::Dictionary(..) if array.as_any_dictionary().values().is_empty() => bytes(|_| b""),
         DataType::Dictionary(..) => {
             let dictionary = array.as_any_dictionary();
             let (keys, spell) = (dictionary.normalized_keys(), speller(dictionary.values()));
             Box::new(move |row, cell| spell(keys[row], cell))
         }
-        kind @ (DataType::Date32 | DataType::Date64 | DataType::Timestamp(..)) => {
-            let format = if matches!(kind, DataType::Timestamp(..)) { "%F %T%.f" } else { "%F" };
+        DataType::Timestamp(TimeUnit::Nanosecond, _) => {
+            let array = array.as_primitive::<types::TimestampNanosecondType>();
+            shown(|row| spell_moment(chrono::DateTime::from_timestamp_nanos(array.value(row)).naive_utc()))
+        }
+        DataType::Date32 | DataType::Date64 | DataType::Timestamp(..) => {
             let days = numbers(array).unwrap_or_default();
-            let moment =
-                move |row: usize| chrono::DateTime::from_timestamp_micros((days[row] * 864e8).round() as i64);
-            shown(move |row| moment(row).unwrap_or_default().format(format))
+            shown(move |row| spell_days(days[row]))
         }
         _ => {
             let values = numbers(array).unwrap_or_default();
-            shown(move |row| values.get(row).copied().unwrap_or(f64::NAN))
+            shown(move |row| {
+                values
+                    .get(row)
+                    .filter(|value| !value.is_nan())
+                    .map_or(String::new(), |&value| spell_number(value))
+            })
         }
     }
 }

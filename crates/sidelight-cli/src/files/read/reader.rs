@@ -7,8 +7,9 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use rayon::prelude::*;
-use sidelight::unstable::Meaning;
-use sidelight::{Result, Run};
+use sidelight::unstable::cell::{Gaps, SERIAL_OF_1970, quoted};
+use sidelight::unstable::{Declared, Storage, TextValues, alike_but_for_case};
+use sidelight::{ColumnType, Result, Run, TaskModel};
 
 use super::TableFile;
 use super::block::Block;
@@ -16,8 +17,7 @@ use super::chunk::{Chunk, Names, Places, Values};
 use super::columns::{NOT_UTF8, Stored};
 use super::convert::{Converter, Kind};
 use super::survey::Survey;
-use crate::files::Case;
-use crate::files::cell::{Gaps, SERIAL_OF_1970, alike_but_for_case, quoted};
+use crate::files::{Case, Reading};
 
 /// How a column is to be read.
 #[derive(Debug, Clone, PartialEq)]
@@ -26,8 +26,8 @@ pub enum Want {
     Any,
     /// As numbers, which may be written as booleans or dates.
     Numbers,
-    /// As dates, which were about this many days after 1970 in fit. They may be written as numbers.
-    Dates(f64),
+    /// As dates, which were about this many days after 1970 in fit, and perhaps had this form. They may be written as numbers.
+    Dates(f64, Option<String>),
     /// As categories, spelled like these wherever they are the same.
     Categories(Arc<[String]>),
     /// As classes or numbers, whichever it holds.
@@ -36,8 +36,20 @@ pub enum Want {
     Classes,
     /// As names, exactly as typed.
     Ids,
+    /// The same, for a model that has tasks with these ids, which would otherwise mark gaps.
+    Tasks(Vec<String>),
+    /// As free text or paths.
+    Words,
     /// As typed, with no word taken for a missing value.
     Text,
+}
+
+impl Want {
+    /// The ids of a model's tasks, and of others.
+    pub fn tasks_of(model: &TaskModel) -> Self {
+        let gaps = Gaps::default();
+        Self::Tasks(model.assignments().tasks().iter().filter(|id| gaps.among_names(id)).cloned().collect())
+    }
 }
 
 /// The columns to read. Each gets a position, by which it is taken from a [`Chunk`].
@@ -75,15 +87,18 @@ pub struct Reader {
 impl TableFile {
     /// Surveys the wanted columns.
     pub fn reader(mut self, Request { mut wanted }: Request, run: &Run) -> Result<Reader> {
-        let mut forced = vec![None; self.headings.len()];
-        self.select(&self.reading.numeric, &[])?.into_iter().for_each(|column| forced[column] = Some(false));
-        self.select(&self.reading.categorical, &[])?
-            .into_iter()
-            .for_each(|column| forced[column] = Some(true));
-        for (column, want) in &mut wanted {
-            if forced[*column] == Some(false) {
-                self.headings[*column].meaning.get_or_insert(Meaning::Quantity);
+        let Reading { numeric, categorical, dates, text, .. } = self.reading.clone();
+        for (names, column_type) in [
+            (numeric, ColumnType::Number),
+            (dates, ColumnType::Date),
+            (text, ColumnType::Text),
+            (categorical, ColumnType::Category),
+        ] {
+            for column in self.select(&names, &[])? {
+                self.headings[column].given = Some(column_type);
             }
+        }
+        for (column, want) in &mut wanted {
             let heading = &self.headings[*column];
             if let Stored::Other(kind) = &heading.stored {
                 let name = quoted(&heading.name);
@@ -94,20 +109,25 @@ impl TableFile {
             if heading.name.contains('\u{fffd}') {
                 return Err(self.source.error(format!("column {}: {NOT_UTF8}", quoted(&heading.name))));
             }
-            match (&*want, forced[*column]) {
-                (Want::Any | Want::Label, Some(false)) => *want = Want::Numbers,
-                (Want::Any, Some(true)) => *want = Want::Categories(Arc::new([])),
-                (Want::Label, Some(true)) => *want = Want::Classes,
+            match (&*want, heading.given) {
+                (Want::Any | Want::Label, Some(ColumnType::Number | ColumnType::Date)) => {
+                    *want = Want::Numbers
+                }
+                (Want::Any, Some(ColumnType::Text)) => *want = Want::Words,
+                (Want::Any, Some(_)) => *want = Want::Categories(Arc::new([])),
+                (Want::Label, Some(_)) => *want = Want::Classes,
                 _ => {}
             }
         }
-        let gaps = Gaps::new(&self.reading);
-        let (kinds, marks) = Survey { file: &self, wanted: &wanted, gaps: &gaps }.run(run)?;
+        let gaps = Gaps::new(&self.reading.missing, &self.reading.not_missing);
+        let name_gaps = if self.is_typed() { Gaps::only(&self.reading.missing) } else { gaps.clone() };
+        let (kinds, marks) =
+            Survey { file: &self, wanted: &wanted, gaps: &gaps, name_gaps: &name_gaps }.run(run)?;
         Ok(Reader {
             file: self,
             wanted,
             kinds,
-            converter: Converter { gaps, marks },
+            converter: Converter { gaps, name_gaps, marks },
             epochs: HashMap::new(),
             run: run.clone(),
         })
@@ -192,9 +212,9 @@ impl Reader {
     /// apart. They are read as whichever lie nearer to the dates in fit.
     fn convert_serials(&mut self, chunk: &mut Chunk) {
         for (position, (values, (_, want))) in chunk.columns.iter_mut().zip(&self.wanted).enumerate() {
-            let (Values::Wide(values), Want::Dates(usual)) = (values, want) else { continue };
+            let (Values::Wide(values), Want::Dates(usual, _)) = (values, want) else { continue };
             let known = || values.iter().filter(|value| !value.is_nan());
-            if chunk.meanings[position] == Some(Meaning::Date) || known().next().is_none() {
+            if matches!(chunk.declared[position].storage, Storage::Dates(_)) || known().next().is_none() {
                 continue;
             }
             let epoch = *self.epochs.entry(position).or_insert_with(|| {
@@ -214,12 +234,21 @@ impl Reader {
 
     fn chunk(&self, columns: Vec<Values>) -> Chunk {
         let names = self.wanted.iter().map(|&(column, _)| self.file.column_name(column).to_owned()).collect();
-        let meaning = |((column, _), kind): (&(usize, Want), &Kind)| match kind {
-            Kind::Dates(_) => Some(Meaning::Date),
-            _ => self.file.headings[*column].meaning,
+        let declared = |((column, _), kind): (&(usize, Want), &Kind)| {
+            let (file, heading) = (&self.file, &self.file.headings[*column]);
+            let storage = match kind {
+                Kind::Dates(format) => Storage::Dates(Some(format.clone())),
+                _ if kind.is_numeric() == (heading.storage == Storage::Strings) => Storage::Plain,
+                _ => heading.storage.clone(),
+            };
+            let (folder, is_case_sensitive) = (
+                file.folder.clone().filter(|_| !kind.is_numeric()),
+                file.reading.case == Some(Case::Sensitive),
+            );
+            Declared { given: heading.given, storage, is_case_sensitive, folder, feature_of: None }
         };
-        let meanings = self.wanted.iter().zip(&self.kinds).map(meaning).collect();
-        Chunk { names, meanings, columns, places: Places::new(self.file.place_prefix()) }
+        let declared = self.wanted.iter().zip(&self.kinds).map(declared).collect();
+        Chunk { names, declared, columns, places: Places::new(self.file.place_prefix()) }
     }
 
     /// All rows at once. There must be some.
@@ -241,7 +270,10 @@ impl Reader {
         mut work: impl FnMut(Chunk) -> Result<()>,
     ) -> Result<()> {
         let empty = self.chunk(self.kinds.iter().map(Kind::empty).collect());
-        let (wanted, case) = (self.wanted.clone(), self.file.reading.case);
+        let (wanted, case) = (
+            self.wanted.clone(),
+            if self.file.is_typed() { Some(Case::Sensitive) } else { self.file.reading.case },
+        );
         let mut chunks = self.chunks(stage, last)?;
         loop {
             let part = empty.clone().gather(&mut chunks, rows)?;
@@ -260,11 +292,12 @@ fn check_case(all: &Chunk, wanted: &[(usize, Want)], case: Option<Case>) -> Resu
         let remedy = match (want, case) {
             (Want::Any, None) => "use --case insensitive",
             (Want::Categories(known), None) if known.is_empty() => "use --case insensitive",
-            (Want::Ids, None | Some(Case::Insensitive)) => "spell them alike",
+            (Want::Ids | Want::Tasks(_), None | Some(Case::Insensitive)) => "spell them alike",
             _ => continue,
         };
         if let Values::Names(Names { levels, codes, .. }) = all.values(position)
             && let Some([first, second]) = alike_but_for_case(levels)
+            && (*want != Want::Any || holds_categories(levels, codes))
         {
             let row =
                 codes.iter().position(|&code| levels.get(code as usize).is_some_and(|level| level == second));
@@ -277,6 +310,13 @@ fn check_case(all: &Chunk, wanted: &[(usize, Want)], case: Option<Case>) -> Resu
         }
     }
     Ok(())
+}
+
+/// Whether the library will take these names for categories, and not for text or ids, in which case matters little.
+fn holds_categories(levels: &[String], codes: &[u32]) -> bool {
+    let mut values: Vec<(&str, usize)> = levels.iter().map(|level| (level.as_str(), 0)).collect();
+    codes.iter().for_each(|&code| values.get_mut(code as usize).into_iter().for_each(|value| value.1 += 1));
+    TextValues(&values).type_of_names() == ColumnType::Category
 }
 
 fn remedy(want: &Want) -> &'static str {

@@ -46,6 +46,17 @@ impl Source {
         }
     }
 
+    /// A temporary `file` that stands for another.
+    pub fn of_file(name: PathBuf, file: File) -> Result<Self> {
+        match file.metadata() {
+            Ok(about) => Ok(Self {
+                name,
+                store: Arc::new(Mutex::new(Store { file, length: about.len(), pipe: None })),
+            }),
+            Err(source) => Err(Error::Io { path: name, source }),
+        }
+    }
+
     /// The bytes from the start. On the `last` reading, a pipe is no longer copied.
     pub fn bytes(&self, last: bool) -> Bytes {
         Bytes { store: self.store.clone(), position: Arc::default(), last }

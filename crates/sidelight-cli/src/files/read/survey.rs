@@ -1,15 +1,17 @@
-//! Decides what each wanted column holds, from as many of its cells as that takes.
+//! Samples each wanted column, until the library can say what it holds.
 
 use std::collections::HashMap;
 
+use sidelight::unstable::cell::{Gaps, Marks, parse_boolean, quoted};
+use sidelight::unstable::{DateForm, Quantities, TextValues, alike_but_for_case, whole_number};
 use sidelight::{Result, Run, ValueKind, limits};
 
 use super::block::{Block, Cells};
-use super::columns::Stored;
+use super::columns::{Heading, Stored};
 use super::convert::Kind;
 use super::{TableFile, Want};
-use crate::files::cell::{self, Gaps, Marks, Speller, quoted};
-use crate::files::{Case, Decimal};
+use crate::files::Case;
+use crate::files::cell::{Speller, trimmed};
 
 /// Values sampled from each column, unless the table is very wide. A column that is still in doubt
 /// is sampled further, up to `MAX_GROWTH` times as far.
@@ -40,7 +42,7 @@ impl Sample {
 
     fn add(&mut self, cell: &[u8], line: u64, gaps: &Gaps) {
         let position = self.positions.get(cell).copied().unwrap_or_else(|| {
-            let text = cell::trimmed(&String::from_utf8_lossy(cell)).to_owned();
+            let text = trimmed(&String::from_utf8_lossy(cell)).to_owned();
             let position = (!gaps.among_names(&text)).then_some(self.values.len());
             self.values.extend(position.map(|_| Value { text, count: 0, line }));
             self.positions.insert(cell.into(), position);
@@ -52,21 +54,14 @@ impl Sample {
         }
     }
 
-    /// The cells whose text passes `test`.
-    fn count(&self, test: impl Fn(&str) -> bool) -> usize {
-        self.values.iter().filter(|value| test(&value.text)).map(|value| value.count).sum()
+    /// Its values, as the library judges them.
+    fn counts(&self) -> Vec<(&str, usize)> {
+        self.values.iter().map(|value| (value.text.as_str(), value.count)).collect()
     }
 
-    /// Whether the column is meant to hold what passes `test`, so that any other text is a stray: if
-    /// that is half of its cells, or most of its distinct values.
-    fn is_mostly(&self, gaps: &Gaps, test: impl Fn(&str) -> bool) -> bool {
-        let (mut cells, mut distinct) = ([0; 2], [0; 2]);
-        for value in self.values.iter().filter(|value| !gaps.among_numbers(&value.text)) {
-            let passes = usize::from(test(&value.text));
-            cells[passes] += value.count;
-            distinct[passes] += 1;
-        }
-        cells[1] > 0 && (cells[1] >= cells[0] || distinct[1] > distinct[0])
+    fn doubt(&self, position: usize, problem: &str) -> Finding {
+        let Value { text, line, .. } = &self.values[position];
+        Finding::Doubt(*line, format!("{} {problem}", quoted(text)))
     }
 }
 
@@ -86,6 +81,7 @@ pub struct Survey<'a> {
     pub file: &'a TableFile,
     pub wanted: &'a [(usize, Want)],
     pub gaps: &'a Gaps,
+    pub name_gaps: &'a Gaps,
 }
 
 impl Survey<'_> {
@@ -140,7 +136,8 @@ impl Survey<'_> {
         match (want, &self.file.headings[*column].stored) {
             (Want::Label | Want::Classes, _) => usize::MAX,
             (Want::Any, Stored::Text) => first,
-            (Want::Numbers | Want::Dates(_), Stored::Text | Stored::Names) => 1,
+            (Want::Any, Stored::Strings) if self.file.reading.date_format.is_some() => first,
+            (Want::Numbers | Want::Dates(..), Stored::Text | Stored::Strings | Stored::Names) => 1,
             _ => 0,
         }
     }
@@ -158,7 +155,7 @@ impl Survey<'_> {
             // Cells that have been read anyway cost little.
             if !sample.is_full() || sample.size < least {
                 let cells = grid.column(*column).zip(&block.lines).filter(|(cell, _)| !cell.is_empty());
-                cells.for_each(|(cell, &line)| sample.add(cell, line, self.gaps));
+                cells.for_each(|(cell, &line)| sample.add(cell, line, self.name_gaps));
             }
         }
         block
@@ -166,118 +163,111 @@ impl Survey<'_> {
             .map_or_else(|| run.check(), |share| run.report("surveying", (share * 100.0) as usize, 100))
     }
 
-    /// The mark with which more of the numbers can be read.
+    /// The decimal mark that was given, or that the numbers show.
     fn marks(&self, samples: &[Sample]) -> Marks {
-        let numeric: Vec<_> =
-            samples.iter().filter(|sample| sample.is_mostly(self.gaps, is_number)).collect();
-        let readable = |decimal| -> usize {
-            numeric
-                .iter()
-                .map(|sample| sample.count(|text| cell::parse_number(text, decimal).is_some()))
-                .sum()
+        let counts: Vec<_> = samples.iter().map(Sample::counts).collect();
+        let shown = || {
+            TextValues::decimal_mark(
+                &counts.iter().map(|counts| TextValues(counts)).collect::<Vec<_>>(),
+                self.gaps,
+            )
         };
-        let marked = |sample: &&Sample| sample.values.iter().any(|value| value.text.contains(['.', ',']));
-        let balance = || readable(Decimal::Point).cmp(&readable(Decimal::Comma));
-        match self.file.reading.decimal.ok_or_else(|| numeric.iter().any(marked).then(balance)) {
-            Ok(given) => Marks::Known(given),
-            Err(Some(std::cmp::Ordering::Greater)) => Marks::Known(Decimal::Point),
-            Err(Some(std::cmp::Ordering::Less)) => Marks::Known(Decimal::Comma),
-            _ if self.file.points_by_default() => Marks::PlainCsv,
-            _ => Marks::Unknown,
+        match self.file.reading.decimal.or_else(shown) {
+            Some(decimal) => Marks::Known(decimal),
+            None if self.file.points_by_default() => Marks::PlainCsv,
+            None => Marks::Unknown,
         }
     }
 
     fn judge(&self, at: usize, sample: &Sample, marks: Marks) -> Finding {
-        let (column, want) = &self.wanted[at];
-        let fold_case = self.file.reading.case == Some(Case::Insensitive);
+        let ((column, want), counts) = (&self.wanted[at], sample.counts());
+        let (Heading { stored, kind, can_be_copied, .. }, values, case) =
+            (&self.file.headings[*column], TextValues(&counts), self.file.reading.case);
         let categories =
-            |known: &[String], fold_case| Kind::Categories(Box::new(Speller::new(known, fold_case)));
-        match (want, &self.file.headings[*column].stored) {
-            (Want::Text, _) => Finding::Sure(Kind::Text),
-            (Want::Ids, _) => Finding::Sure(Kind::Ids),
-            (Want::Categories(known), _) if known.is_empty() => Finding::Sure(categories(known, fold_case)),
-            (Want::Categories(known), _) => {
-                Finding::Sure(categories(known, self.file.reading.case != Some(Case::Sensitive)))
+            || Kind::Categories(Speller::new([].into(), case == Some(Case::Insensitive)).into(), *kind);
+        match (want, stored) {
+            (Want::Text, _) => {
+                Finding::Sure(Kind::Text(if *can_be_copied { *kind } else { ValueKind::Text }))
             }
-            (Want::Classes, _) | (Want::Label, Stored::Names) => self.classes(sample),
-            (Want::Label, _) if self.holds_classes(sample, marks) => self.classes(sample),
-            (Want::Any, Stored::Names) => Finding::Sure(categories(&[], fold_case)),
-            (Want::Any, _) if self.holds_codes(sample) => Finding::Codes(categories(&[], fold_case)),
+            (Want::Ids | Want::Words, _) => Finding::Sure(Kind::Ids(Vec::new(), *kind)),
+            (Want::Tasks(known), _) => Finding::Sure(Kind::Ids(known.clone(), *kind)),
+            (Want::Categories(known), _) if known.is_empty() => Finding::Sure(categories()),
+            (Want::Categories(known), _) => Finding::Sure(Kind::Categories(
+                Speller::new(known.clone(), case != Some(Case::Sensitive)).into(),
+                *kind,
+            )),
+            (Want::Classes, _) | (Want::Label, Stored::Names | Stored::Strings) => {
+                self.classes(sample, *kind)
+            }
+            (Want::Label, _) if values.holds_classes(marks, self.gaps) => self.classes(sample, *kind),
+            (Want::Any, Stored::Strings)
+                if self
+                    .file
+                    .reading
+                    .date_format
+                    .iter()
+                    .any(|format| values.holds_dates_in(format, self.gaps)) =>
+            {
+                Finding::Sure(Kind::Dates(self.file.reading.date_format.clone().unwrap_or_default()))
+            }
+            (Want::Any, Stored::Names | Stored::Strings) if case == Some(Case::Insensitive) => {
+                Finding::Sure(categories())
+            }
+            (Want::Any, Stored::Names | Stored::Strings) => Finding::Sure(Kind::Ids(Vec::new(), *kind)),
+            (Want::Any, _) if values.holds_codes() => Finding::Codes(categories()),
             (_, Stored::Numbers) => Finding::Sure(Kind::Numbers),
-            (_, _) => match self.quantities(sample, marks) {
+            (_, _) => match self.quantities(sample, values, marks, want) {
                 Some(finding) => finding,
                 None if *want != Want::Any || sample.size == 0 => Finding::Sure(Kind::Numbers),
                 // One word alone may be a placeholder, with numbers further down.
-                None if sample.values.len() == 1 => Finding::Likely(categories(&[], fold_case)),
-                None => Finding::Sure(categories(&[], fold_case)),
+                None if sample.values.len() == 1 => Finding::Likely(categories()),
+                None => Finding::Sure(categories()),
             },
         }
     }
 
-    /// Digits with zeros in front, often or to fill one width: ids or postcodes.
-    fn holds_codes(&self, sample: &Sample) -> bool {
-        let padded = sample.count(cell::has_leading_zero);
-        padded > 0
-            && sample.count(|text| text.contains(['.', ','])) == 0
-            && (5 * padded >= sample.size
-                || sample.count(|text| text.len() != sample.values[0].text.len()) == 0)
-    }
-
     /// Numbers, booleans or dates, if the column holds any of them.
-    fn quantities(&self, sample: &Sample, marks: Marks) -> Option<Finding> {
-        let mostly = |test: &dyn Fn(&str) -> bool| sample.is_mostly(self.gaps, test);
-        let given = self.file.reading.date_format.as_deref();
-        if let Some(format) = given.filter(|format| mostly(&|text| cell::parse_date(text, format).is_some()))
+    fn quantities(
+        &self,
+        sample: &Sample,
+        values: TextValues<'_>,
+        marks: Marks,
+        want: &Want,
+    ) -> Option<Finding> {
+        let dates = |format: &str| Kind::Dates(format.into());
+        if let Some(format) =
+            self.file.reading.date_format.as_deref().filter(|format| values.holds_dates_in(format, self.gaps))
         {
-            return Some(Finding::Sure(Kind::Dates(format.into())));
+            return Some(Finding::Sure(dates(format)));
         }
-        if mostly(&|text| is_number(text) || cell::is_decorated_number(text)) {
-            let in_doubt = sample.values.iter().any(|value| marks.read(&value.text).is_err());
-            return Some(if in_doubt {
-                Finding::Likely(Kind::Numbers)
-            } else {
-                Finding::Sure(Kind::Numbers)
-            });
-        }
-        if mostly(&|text| cell::parse_boolean(text).is_some()) {
-            return Some(Finding::Sure(Kind::Booleans));
-        }
-        let is_date = |text: &str| {
-            cell::looks_like_date(text)
-                || cell::date_formats().any(|format| cell::parse_date(text, format).is_some())
-        };
-        mostly(&is_date).then(|| dates(sample))
+        let in_fit = if let Want::Dates(_, format) = want { format.as_deref() } else { None };
+        let in_fit = in_fit.filter(|format| values.holds_dates_in(format, self.gaps));
+        Some(match (values.quantities(self.gaps)?, in_fit) {
+            (Quantities::Dates(DateForm::Sure(format)), _) => Finding::Sure(dates(format)),
+            (_, Some(format)) => Finding::Likely(dates(format)),
+            (Quantities::Numbers, _) => match values.other_unit() {
+                Some((position, problem)) => Finding::Doubt(sample.values[position].line, problem),
+                None if values.0.iter().any(|value| marks.read(value.0).is_err()) => Finding::Likely(Kind::Numbers),
+                None => Finding::Sure(Kind::Numbers),
+            },
+            (Quantities::Booleans, _) => Finding::Sure(Kind::Booleans),
+            (Quantities::Dates(DateForm::Likely(format)), _) => Finding::Likely(dates(format)),
+            (Quantities::Dates(DateForm::Ambiguous(position, [first, second])), _) => sample.doubt(
+                position,
+                &format!("may have the day or the month first; say which with --date-format {first} or --date-format {second}"),
+            ),
+            (Quantities::Dates(DateForm::Unclear(position)), _) => sample.doubt(
+                position,
+                "looks like a date, but its form is not clear; give it, such as --date-format %d/%m/%y, or name the column \
+                 with --categorical",
+            ),
+        })
     }
 
-    /// Whether labels are classes rather than quantities. Whole numbers are classes if they are few and
-    /// recur, or if they number the classes: with no large gaps, and each about as common as any other.
-    fn holds_classes(&self, sample: &Sample, marks: Marks) -> bool {
-        if !sample.is_mostly(self.gaps, |text| is_number(text) || cell::is_decorated_number(text))
-            || self.holds_codes(sample)
-        {
-            return true;
-        }
-        let mut counts = HashMap::<i64, usize>::new();
-        for value in sample.values.iter().filter(|value| !self.gaps.among_numbers(&value.text)) {
-            match marks.read(&value.text) {
-                Ok(Some(number)) if number.fract() == 0.0 => {
-                    *counts.entry(number as i64).or_default() += value.count
-                }
-                _ => return false,
-            }
-        }
-        let (least, most) = (counts.keys().min().unwrap_or(&0), counts.keys().max().unwrap_or(&0));
-        let (distinct, span) = (counts.len(), most.abs_diff(*least) as f64 + 1.0);
-        let even = counts.values().max() <= counts.values().min().map(|rarest| 4 * rarest).as_ref();
-        let dense = distinct as f64 >= 0.7 * span;
-        distinct <= 2
-            || (distinct <= 20 && (dense || sample.size >= 4 * distinct))
-            || (dense && even && (0..=1).contains(least) && distinct <= limits::CLASSES)
-    }
-
-    fn classes(&self, sample: &Sample) -> Finding {
+    /// `stored` is the type that the file gives them, if it has types.
+    fn classes(&self, sample: &Sample, stored: ValueKind) -> Finding {
         let case = self.file.reading.case;
-        let mut speller = Speller::new(&[], case == Some(Case::Insensitive));
+        let mut speller = Speller::new([].into(), case == Some(Case::Insensitive));
         let mut by_count: Vec<_> = sample.values.iter().collect();
         by_count.sort_by_key(|value| std::cmp::Reverse(value.count));
         // The commonest spelling is seen first, and so is kept.
@@ -285,7 +275,7 @@ impl Survey<'_> {
         let mut classes = spelled.clone();
         classes.sort();
         classes.dedup();
-        if let Some(pair) = cell::alike_but_for_case(&classes).filter(|_| case.is_none()) {
+        if let Some(pair) = alike_but_for_case(&classes).filter(|_| case.is_none() && !self.file.is_typed()) {
             let rarer = spelled.iter().rposition(|class| pair.contains(&class.as_str())).unwrap_or(0);
             let problem = format!(
                 "the labels {} and {} differ only in letter case; use --case insensitive if they are one class, \
@@ -298,43 +288,11 @@ impl Survey<'_> {
         let kind = match &classes[..] {
             // The library takes a class -1 on trust only if it is text.
             _ if self.file.reading.not_missing.iter().any(|word| word == "-1") => ValueKind::Text,
-            _ if classes.iter().all(|class| cell::whole_number(class).is_some()) => ValueKind::Integer,
-            [no, yes] if no == "false" && yes == "true" => ValueKind::Boolean,
+            _ if self.file.is_typed() => stored,
+            _ if classes.iter().all(|class| whole_number(class).is_some()) => ValueKind::Integer,
+            [_, _] if classes.iter().all(|class| parse_boolean(class).is_some()) => ValueKind::Boolean,
             _ => ValueKind::Text,
         };
         Finding::Sure(Kind::Classes(Box::new(speller), kind))
-    }
-}
-
-fn is_number(text: &str) -> bool {
-    cell::parse_plain(text.as_bytes(), Some(b'.')).is_some() || Marks::Unknown.read(text) != Ok(None)
-}
-
-/// The one form that reads most of a column's dates.
-fn dates(sample: &Sample) -> Finding {
-    let readable = |format| sample.count(|text| cell::parse_date(text, format).is_some());
-    let mut formats: Vec<_> = cell::date_formats().map(|format| (readable(format), format)).collect();
-    formats.sort_by_key(|&(count, _)| std::cmp::Reverse(count));
-    let ((count, best), (rival_count, rival)) = (formats[0], formats[1]);
-    let doubt = |value: &Value, problem: String| {
-        Finding::Doubt(value.line, format!("{} {problem}", quoted(&value.text)))
-    };
-    if count == 0 {
-        let value = sample.values.iter().find(|value| cell::looks_like_date(&value.text));
-        let problem = "looks like a date, but its form is not clear; give it, such as --date-format %d/%m/%y, or \
-                       name the column with --categorical";
-        return doubt(value.unwrap_or(&sample.values[0]), problem.into());
-    }
-    let differs =
-        |value: &&Value| cell::parse_date(&value.text, best) != cell::parse_date(&value.text, rival);
-    match sample.values.iter().find(differs) {
-        _ if rival_count < count => Finding::Sure(Kind::Dates(best.into())),
-        Some(value) => doubt(
-            value,
-            format!(
-                "may have the day or the month first; say which with --date-format {best} or --date-format {rival}"
-            ),
-        ),
-        None => Finding::Likely(Kind::Dates(best.into())),
     }
 }

@@ -2,6 +2,7 @@
 
 use std::cmp::Reverse;
 
+use sidelight::unstable::cell::{Marks, quoted};
 use sidelight::{Result, Run};
 
 use super::block::{Block, Cells, Grid};
@@ -9,7 +10,7 @@ use super::columns::{Heading, Wildcard};
 use super::records::{Dialect, Records};
 use super::source::Source;
 use crate::files::Reading;
-use crate::files::cell::{Marks, quoted, trimmed};
+use crate::files::cell::trimmed;
 
 const DELIMITERS: [u8; 4] = *b",\t;|";
 /// The header is sought among this many records, or fewer if they are long.

@@ -4,9 +4,12 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::Path;
+use std::str::FromStr;
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, Float32Array, Float64Array, Int64Array, RecordBatch, StringArray};
+use arrow_array::{
+    Array, ArrayRef, BooleanArray, Float32Array, Float64Array, Int64Array, RecordBatch, StringArray,
+};
 use flate2::write::GzEncoder;
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
@@ -47,18 +50,37 @@ impl Field {
 
     fn array(&self) -> ArrayRef {
         match self {
-            Self::Names(Names { levels, codes, kind: ValueKind::Integer }) => {
-                let numbers: Vec<Option<i64>> = levels.iter().map(|level| level.parse().ok()).collect();
-                Arc::new(codes.iter().map(|&code| *numbers.get(code as usize)?).collect::<Int64Array>())
-            }
-            Self::Names(Names { levels, codes, .. }) => {
-                Arc::new(codes.iter().map(|&code| levels.get(code as usize)).collect::<StringArray>())
+            Self::Names(names) => {
+                let typed = match names.kind {
+                    ValueKind::Integer => parsed::<i64, Int64Array>(names),
+                    ValueKind::Float => parsed::<f64, Float64Array>(names),
+                    ValueKind::Boolean => parsed::<bool, BooleanArray>(names),
+                    _ => None,
+                };
+                typed.unwrap_or_else(|| {
+                    Arc::new(
+                        names
+                            .codes
+                            .iter()
+                            .map(|&code| names.levels.get(code as usize))
+                            .collect::<StringArray>(),
+                    )
+                })
             }
             Self::Narrow(values) => Arc::new(Float32Array::from(values.clone())),
             Self::Wide(values) => Arc::new(Float64Array::from(values.clone())),
             Self::Counts(values) => Arc::new(Int64Array::from(values.clone())),
         }
     }
+}
+
+/// The names as values of a type, unless one does not fit it. An empty one is missing.
+fn parsed<T: FromStr + Copy, A: FromIterator<Option<T>> + Array + 'static>(
+    names: &Names,
+) -> Option<ArrayRef> {
+    let value = |level: &String| if level.is_empty() { Some(None) } else { level.parse().ok().map(Some) };
+    let values: Vec<Option<T>> = names.levels.iter().map(value).collect::<Option<_>>()?;
+    Some(Arc::new(names.codes.iter().map(|&code| *values.get(code as usize)?).collect::<A>()))
 }
 
 /// Text that a spreadsheet would run as a formula gets an apostrophe in front. Numbers do not.

@@ -95,7 +95,7 @@ pub fn columns(
     judge: &Judge,
     run: &Run,
 ) -> Result<Vec<ColumnGain>> {
-    let Some(side) = inputs.rows.whole.side.as_deref().filter(|side| side.columns() > 1) else {
+    let Some(side) = inputs.rows.whole.side.as_deref().filter(|side| side.own_columns() > 1) else {
         return Ok(Vec::new());
     };
     let member = |position: usize| &model.members[position].member;
@@ -113,14 +113,16 @@ pub fn columns(
     if carriers.is_empty() {
         return Ok(Vec::new());
     }
-    let runs = blocks(side.columns(), side.columns().div_ceil(COLUMN_RUNS));
+    let runs = blocks(side.own_columns(), side.own_columns().div_ceil(COLUMN_RUNS));
     let (count, mut gains, quiet) = (runs.len(), Vec::new(), run.part("columns", 0));
     for (done, columns) in runs.enumerate() {
         run.report("trying each side column", done, count)?;
         let columns: Vec<usize> = columns.collect();
 
-        let narrowed =
-            Problem { side: Some(Cow::Owned(side.take_columns(&columns))), ..inputs.rows.whole.view() };
+        let narrowed = Problem {
+            side: Some(Cow::Owned(side.take_columns(&side.with_features_of(columns.clone())))),
+            ..inputs.rows.whole.view()
+        };
         let own_inputs = inputs.of_other(&narrowed);
         // Columns on which every candidate fails, such as constant ones, carry nothing.
         let outcomes =
@@ -151,7 +153,14 @@ pub fn projection(
     rows.extend(
         random.sample(labelled.len(), PROJECTED_ROWS - rows.len()).into_iter().map(|at| labelled[at]),
     );
-    let features = inputs.rows.sample.features.take_rows(&rows);
+    let mut features = inputs.rows.sample.features.take_rows(&rows);
+    if let Some((learned, sparse)) =
+        model.preprocessor.learned.as_ref().zip(inputs.rows.sample.sparse.as_ref())
+    {
+        let mut more = Matrix::zeros(rows.len(), learned.columns());
+        sparse.matrix.take_rows(&rows).add_product(learned, &mut more);
+        features = features.beside(&more);
+    }
     let encoded = model.representation().transform(&features)?;
     let points = principal_components(&encoded, 2, run)?.0.apply(&encoded);
     let predicted = model.scores(&features)?;

@@ -53,7 +53,7 @@ pub fn assess_side(
     options.check()?;
     assess.check()?;
     run.install(|| {
-        let coded = Coded::new(data, &options.class_weight, run)?;
+        let coded = Coded::new(data, options, run)?;
         let coding = coded
             .coding
             .as_ref()
@@ -158,8 +158,12 @@ fn compare(
     }
     arms.extend(placebo_scores(inputs, options, &outcomes, run)?.map(|scores| (Role::Placebo, scores)));
     let rows = &inputs.rows;
-    let split =
-        |fold: &Fold| (rows.widen(&rows.target.hiding(&fold.scored)).labelled(), rows.in_whole(&fold.scored));
+    let split = |fold: &Fold| {
+        (
+            rows.whole.in_table(rows.widen(&rows.target.hiding(&fold.scored)).labelled()),
+            rows.in_table(&fold.scored),
+        )
+    };
     arms.extend(
         assess
             .baseline_scores(inputs.split.folds.iter().map(split), coding)?

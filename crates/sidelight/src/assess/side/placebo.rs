@@ -22,7 +22,8 @@ pub fn shuffled(side: &Table<'_>, random: &mut Random) -> Result<Table<'static>>
         };
         (side.names().map_or_else(|| column.to_string(), |names| names[column].clone()), values)
     };
-    let table = Table::from_columns((0..side.columns()).map(column))?;
+    let table =
+        Table::from_columns((0..side.columns()).map(column))?.with_declarations(side.declarations().clone());
     Ok(if side.names().is_some() { table } else { table.without_names() })
 }
 

@@ -2,14 +2,16 @@
 
 use std::borrow::Cow;
 
+use super::counted_rows::CountedRows;
 use crate::data::{
-    Categories, ClassWeight, Labels, Table, Target, TargetCoding, check_no_placeholder, row_weights,
+    Categories, ClassWeight, Labels, Table, Target, TargetCoding, check_finite, check_no_placeholder,
+    row_weights,
 };
-use crate::features::{Preprocessor, Statistics};
-use crate::matrix::Matrix;
+use crate::features::{LabelSample, Preprocessor, prepare_side};
+use crate::learners::TrainingRows;
 use crate::model::SideModel;
 use crate::search::{ChosenSide, SideOptions};
-use crate::side::Problem;
+use crate::side::{Pattern, Problem};
 use crate::{Error, Result, Run, ensure};
 
 /// Inputs and whatever else is known of each row. Everything is by row, and may have gaps.
@@ -63,7 +65,7 @@ impl<'a> SideData<'a> {
         Self { time: time.into(), ..self }
     }
 
-    /// How much each row counts.
+    /// How much each row counts. Nothing in a row of weight 0 has any effect.
     pub fn sample_weight(self, sample_weight: impl Into<Option<&'a [f64]>>) -> Self {
         Self { sample_weight: sample_weight.into(), ..self }
     }
@@ -90,64 +92,74 @@ impl<'a> SideData<'a> {
             let problem = "the time is missing or infinite; give every row a time".into();
             return Err(Error::Cell { column: "of times".into(), row, problem });
         }
-        // This refuses infinite side values, whether or not a pattern would read them.
-        self.side.map_or(Ok(()), |side| Statistics::of(side).map(drop))
+        Ok(())
     }
 }
 
-/// [`SideData`] with its inputs and labels coded.
-pub struct Coded<'a> {
-    data: SideData<'a>,
+/// [`SideData`] with its inputs, labels and side data coded.
+pub struct Coded {
     /// The map that made the features.
     pub preprocessor: Preprocessor,
     /// The map that made the target, if there are labels.
     pub coding: Option<TargetCoding>,
-    features: Matrix,
-    target: Option<Target>,
-    weights: Option<Vec<f32>>,
-    class_weights: Option<Vec<f32>>,
+    rows: Problem<'static>,
 }
 
-impl<'a> Coded<'a> {
-    /// Checks the data, and learns its scaling and its classes.
-    pub fn new(data: &SideData<'a>, class_weight: &ClassWeight, run: &Run) -> Result<Self> {
+impl Coded {
+    /// Checks the data, and learns its features and its classes.
+    pub fn new(data: &SideData<'_>, options: &SideOptions, run: &Run) -> Result<Self> {
         data.check()?;
-        let preprocessor = Preprocessor::fit_inputs(data.inputs, data.labels, run)?;
-        if let Some(Labels::Classes(classes)) = data.labels {
-            check_no_placeholder(
-                classes.levels().iter().zip(classes.counts()),
-                classes.kind(),
-                classes.len(),
-            )?;
-        }
-        let coding = data.labels.map(TargetCoding::fit).transpose()?;
+        let weights = sample_weights(data)?;
+        let counted = CountedRows::of(weights.as_deref());
+        let labels = data.labels.map(|labels| counted.labels(labels));
+        let coding = labels.as_ref().map(code_labels).transpose().map_err(|error| counted.in_table(error))?;
         let target =
-            coding.as_ref().zip(data.labels).map(|(coding, labels)| coding.encode(labels)).transpose()?;
-        let (weights, class_weights) = match (&target, &coding) {
-            (Some(target), Some(coding)) => {
-                let own = row_weights(target, coding, &ClassWeight::Uniform, data.sample_weight)?;
-                let both = row_weights(target, coding, class_weight, data.sample_weight)?;
-                let factor =
-                    |(row, both): (usize, f32)| both / own.as_ref().map_or(1.0, |own| own[row].max(1e-30));
-                let factors = both.filter(|_| *class_weight != ClassWeight::Uniform);
-                let factors = factors.map(|both| both.into_iter().enumerate().map(factor).collect());
-                (own, factors)
-            }
-            _ => {
-                let every_row = Target::Numbers(vec![0.0; data.inputs.rows()]);
-                let coding = TargetCoding::Numbers { mean: 0.0, scale: 1.0 };
-                (row_weights(&every_row, &coding, &ClassWeight::Uniform, data.sample_weight)?, None)
-            }
+            coding.as_ref().zip(labels.as_ref()).map(|(coding, labels)| coding.encode(labels)).transpose()?;
+        let own = data.sample_weight.map(|weights| counted.values(weights));
+        let label_weights = match target.as_ref().zip(coding.as_ref()) {
+            Some((target, coding)) => class_weights(target, coding, &options.class_weight, own.as_deref())?,
+            None => None,
         };
-        let features = preprocessor.transform(data.inputs)?;
-        Ok(Self { data: *data, preprocessor, coding, features, target, weights, class_weights })
+
+        let (preprocessor, (features, sparse)) = counted.with(data.inputs, |inputs| {
+            let preprocessor = Preprocessor::fit(inputs, labels.as_ref(), run)?.with_types_of(data.side);
+            preprocessor.views(inputs, run).map(|views| (preprocessor, views))
+        })?;
+        let prepare =
+            |side: &Table<'_>| prepare_side(side, &Pattern::side_use(options.pattern.as_deref(), side), run);
+        let affords_sparse = preprocessor.affords_sparse(coding.as_ref().map_or(1, TargetCoding::outputs));
+        let mut rows = Problem {
+            sparse: sparse.filter(|_| affords_sparse).map(Cow::Owned),
+            table_rows: counted.positions().map(|rows| rows.to_vec().into()),
+            image: preprocessor.image_shape(),
+            target: target.map(Cow::Owned),
+            weights: weights
+                .as_ref()
+                .map(|weights| counted.values(weights))
+                .filter(|own| own.iter().any(|&weight| weight != 1.0))
+                .map(Cow::Owned),
+            label_weights: label_weights.map(Cow::Owned),
+            side: data.side.map(|side| counted.with(side, prepare)).transpose()?.map(Cow::Owned),
+            groups: data.groups.map(|groups| Cow::Owned(counted.ids(groups))),
+            sequence: data.sequence.map(|sequence| Cow::Owned(counted.ids(sequence))),
+            time: data.time.map(|time| counted.values(time).into()),
+            ..Problem::of(Cow::Owned(features))
+        };
+        let members =
+            options.blend.iter().flat_map(|blend| &blend.members).flat_map(|member| &member.pattern);
+        let reads_order = data.sequence.is_some()
+            || options.pattern.iter().flatten().chain(members).any(Pattern::reads_order);
+        if let Some(weights) = weights.filter(|_| reads_order && counted.positions().is_some()) {
+            rows = with_places_kept(&rows, data, weights);
+        }
+        Ok(Self { preprocessor, coding, rows })
     }
 
     /// The model that takes the user's columns and gives the user's labels.
     pub fn model(&self, chosen: ChosenSide, options: &SideOptions) -> SideModel {
-        let ChosenSide { encoders, predictor, losses, recipe, search, out_of_fold } = chosen;
+        let ChosenSide { encoders, predictor, learned, losses, recipe, search, out_of_fold } = chosen;
         SideModel {
-            preprocessor: self.preprocessor.clone(),
+            preprocessor: Preprocessor { learned, ..self.preprocessor.clone() },
             encoders,
             predictor: Some(predictor),
             coding: self.coding.clone(),
@@ -162,20 +174,82 @@ impl<'a> Coded<'a> {
 
     /// The rows as the patterns and the search take them.
     pub fn problem(&self) -> Problem<'_> {
-        Problem {
-            image: self.preprocessor.image_shape(),
-            target: self.target.as_ref().map(Cow::Borrowed),
-            classes: match &self.coding {
-                Some(TargetCoding::Classes { classes, .. }) => classes,
-                _ => &[],
-            },
-            weights: self.weights.as_deref().map(Cow::Borrowed),
-            label_weights: self.class_weights.as_deref().map(Cow::Borrowed),
-            side: self.data.side.map(Cow::Borrowed),
-            groups: self.data.groups.map(Cow::Borrowed),
-            sequence: self.data.sequence.map(Cow::Borrowed),
-            time: self.data.time.map(Cow::Borrowed),
-            ..Problem::new(&self.features)
+        let classes = match &self.coding {
+            Some(TargetCoding::Classes { classes, .. }) => &classes[..],
+            _ => &[],
+        };
+        Problem { classes, ..self.rows.view() }
+    }
+}
+
+/// The checked weight of each row, if any are given.
+fn sample_weights(data: &SideData<'_>) -> Result<Option<Vec<f32>>> {
+    let Some(given) = data.sample_weight else { return Ok(None) };
+    let is_labelled = |row: usize| data.labels.is_none_or(|labels| labels.is_given(row));
+    let any = (0..given.len()).any(is_labelled);
+    let marks = Target::Numbers(
+        (0..given.len()).map(|row| if is_labelled(row) || !any { 0.0 } else { f32::NAN }).collect(),
+    );
+    row_weights(&marks, &TargetCoding::Numbers { mean: 0.0, scale: 1.0 }, &ClassWeight::Uniform, Some(given))
+}
+
+/// The coding of `labels`, unless they are unfit to learn from.
+fn code_labels(labels: &Labels) -> Result<TargetCoding> {
+    match labels {
+        Labels::Classes(classes) => {
+            check_no_placeholder(
+                classes.levels().iter().zip(classes.counts()),
+                classes.kind(),
+                classes.len(),
+            )?;
         }
+        Labels::Numbers(numbers) => {
+            check_finite(numbers)?;
+            LabelSample::of(numbers, None)?
+                .bounds()
+                .iter()
+                .try_for_each(|bounds| bounds.check(Some(labels)))?;
+        }
+    }
+    let (coding, labelled) =
+        (TargetCoding::fit(labels)?, (0..labels.len()).filter(|&row| labels.is_given(row)).count());
+    coding.check_size(TrainingRows::scored(labelled, labels.len())).map(|()| coding)
+}
+
+/// The factor that each row's class puts on its `own` weight, unless classes count alike.
+fn class_weights(
+    target: &Target,
+    coding: &TargetCoding,
+    class_weight: &ClassWeight,
+    own: Option<&[f64]>,
+) -> Result<Option<Vec<f32>>> {
+    let both =
+        row_weights(target, coding, class_weight, own)?.filter(|_| *class_weight != ClassWeight::Uniform);
+    let factor = |(row, both): (usize, f32)| both / own.map_or(1.0, |own| own[row] as f32);
+    Ok(both.map(|both| both.into_iter().enumerate().map(factor).collect()))
+}
+
+/// The `counted` rows, with a stand-in for each row of weight 0. Without it, the rows on either side would follow each other.
+fn with_places_kept(counted: &Problem<'static>, data: &SideData<'_>, weights: Vec<f32>) -> Problem<'static> {
+    let mut sources = vec![0; weights.len()];
+    counted
+        .table_rows
+        .iter()
+        .flat_map(|rows| rows.iter())
+        .zip(0..)
+        .for_each(|(&row, source)| sources[row] = source);
+    let (all, is_stand_in) = (counted.take_rows(&sources), |row: usize| weights[row] == 0.0);
+    let stand_ins: Vec<usize> = (0..weights.len()).filter(|&row| is_stand_in(row)).collect();
+    let blanked =
+        |side: &Table<'_>| side.take_columns_hiding(&(0..side.columns()).collect::<Vec<_>>(), is_stand_in);
+    Problem {
+        table_rows: None,
+        target: all.target.as_ref().map(|target| Cow::Owned(target.hiding(&stand_ins))),
+        side: all.side.as_deref().map(blanked).map(Cow::Owned),
+        groups: data.groups.map(|groups| Cow::Owned(groups.unified().into_owned())),
+        sequence: data.sequence.map(|sequence| Cow::Owned(sequence.unified().into_owned())),
+        time: data.time.map(|time| time.to_vec().into()),
+        weights: Some(weights.into()),
+        ..all
     }
 }

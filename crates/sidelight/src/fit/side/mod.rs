@@ -1,12 +1,15 @@
 //! Options in, a side model out.
 
+mod counted_rows;
 mod data;
 
 pub use data::{Coded, SideData};
 
 use crate::data::ClassWeight;
+use crate::encoder::FittedEncoder;
+use crate::features::Preprocessor;
 use crate::model::SideModel;
-use crate::search::{SideOptions, learn_encoder, search_side};
+use crate::search::{SideOptions, learn_encoder, learn_sparse_encoder, search_side};
 use crate::side::Trained;
 use crate::{Error, Result, Run};
 
@@ -32,7 +35,7 @@ use crate::{Error, Result, Run};
 pub fn fit_side(data: &SideData<'_>, options: &SideOptions, run: &Run) -> Result<SideModel> {
     options.check()?;
     run.install(|| {
-        let coded = Coded::new(data, &options.class_weight, run)?;
+        let coded = Coded::new(data, options, run)?;
         let Some(coding) = &coded.coding else {
             return Err(Error::Input("no labels were given; give some, or fit an encoder alone".into()));
         };
@@ -48,7 +51,17 @@ pub fn fit_side(data: &SideData<'_>, options: &SideOptions, run: &Run) -> Result
 pub fn fit_encoder(data: &SideData<'_>, options: &SideOptions, run: &Run) -> Result<SideModel> {
     options.check()?;
     run.install(|| {
-        let coded = Coded::new(data, &ClassWeight::Uniform, run)?;
+        let coded =
+            Coded::new(data, &SideOptions { class_weight: ClassWeight::Uniform, ..options.clone() }, run)?;
+        if let Some(map) = learn_sparse_encoder(&coded.problem(), options, run)? {
+            let encoder = FittedEncoder::Affine(map.on_learned_features());
+            let bare = SideModel::of_encoder(
+                Preprocessor { learned: Some(map.sparse), ..coded.preprocessor },
+                encoder,
+                true,
+            );
+            return Ok(SideModel { options: options.clone(), recipe: options.clone(), ..bare });
+        }
         let (Trained { encoder, losses, .. }, recipe) = learn_encoder(&coded.problem(), options, run)?;
         let bare = SideModel::of_encoder(coded.preprocessor, encoder, recipe.shapes_representation(false));
         Ok(SideModel { options: options.clone(), recipe, losses, ..bare })

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::{TaskCounts, TaskData};
-use crate::data::{ValueKind, limits};
+use crate::data::{Categories, ValueKind, limits};
 use crate::tasks::{Comparison, DiscrepancyOptions, Estimate, PackedTasks, Task, task_ids};
 use crate::{Error, Result, Run, ensure};
 
@@ -37,6 +37,8 @@ pub struct Discrepancies {
 /// ```
 pub fn discrepancy(data: &TaskData<'_>, options: &DiscrepancyOptions, run: &Run) -> Result<Discrepancies> {
     options.check()?;
+    let unified = data.task.map(Categories::unified);
+    let data = &data.task(unified.as_deref());
     let ids = task_ids(data.task, data.inputs.rows())?;
     let (count, most) = (ids.levels().len(), limits::COMPARED_TASKS);
     ensure!(count > 0, Input, "the table has no rows; give at least one");

@@ -1,5 +1,6 @@
 //! The first pass over the rows: counts, moments and a sample of raw rows, which merge across shards.
 
+use std::borrow::Cow;
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
@@ -7,15 +8,18 @@ use serde::{Deserialize, Serialize};
 use super::TaskData;
 use crate::data::{
     Categories, ClassWeight, ContentSample, Labels, TargetCoding, ValueKind, check_finite,
-    check_no_placeholder,
+    check_no_placeholder, usual_spellings, value_key,
 };
 use crate::encoder::FittedEncoder;
-use crate::features::{Preprocessor, Scaling, Statistics};
+use crate::features::{LabelBounds, LabelSample, Preprocessor, Statistics};
 use crate::model::SideModel;
 use crate::search::SideEncoder;
 use crate::side::Pattern;
-use crate::tasks::{Counts, Reader, task_ids};
+use crate::tasks::{Counts, IdSpellings, Reader};
 use crate::{Error, Result, Run, ensure};
+
+/// About the most rows without labels that a search scores at once.
+const SCORED_ROWS: usize = 24_000;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 enum LabelCounts {
@@ -25,11 +29,12 @@ enum LabelCounts {
         mean: f64,
         /// The sum of squared distances from the mean.
         squares: f64,
+        sample: Box<LabelSample>,
     },
 }
 
 impl LabelCounts {
-    fn of(labels: &Labels) -> Result<Self> {
+    fn of(labels: &Labels, task: &Categories) -> Result<Self> {
         Ok(match labels {
             Labels::Classes(classes) => Self::Classes(
                 classes.levels().iter().cloned().zip(classes.counts()).collect(),
@@ -46,7 +51,7 @@ impl LabelCounts {
                     Input,
                     "the labels are too large to square; divide them by a constant"
                 );
-                Self::Numbers { count, mean, squares }
+                Self::Numbers { count, mean, squares, sample: LabelSample::of(numbers, Some(task))?.into() }
             }
         })
     }
@@ -54,17 +59,18 @@ impl LabelCounts {
     fn merge(&mut self, other: Self) -> Result<()> {
         match (self, other) {
             (Self::Classes(counts, kind), Self::Classes(more, other_kind)) => {
-                *kind = joint_kind((*kind, counts.len()), (other_kind, more.len()));
+                *kind = ValueKind::joint((*kind, counts.len()), (other_kind, more.len()));
                 more.into_iter().for_each(|(class, count)| *counts.entry(class).or_default() += count);
             }
             (
-                Self::Numbers { count, mean, squares },
-                Self::Numbers { count: more, mean: other_mean, squares: other_squares },
+                Self::Numbers { count, mean, squares, sample },
+                Self::Numbers { count: more, mean: other_mean, squares: other_squares, sample: other_sample },
             ) => {
                 let (step, share) = (other_mean - *mean, more / (*count + more).max(1.0));
                 *squares += other_squares + step * step * *count * share;
                 *mean += step * share;
                 *count += more;
+                sample.merge(&other_sample)?;
             }
             _ => return Err(Error::Input("some parts of the table have classes and others numbers".into())),
         }
@@ -72,16 +78,10 @@ impl LabelCounts {
     }
 }
 
-/// The type of two sets of values, given each one's type and size.
-pub fn joint_kind(a: (ValueKind, usize), b: (ValueKind, usize)) -> ValueKind {
-    match (a, b) {
-        ((kind, _), (_, 0)) | ((_, 0), (kind, _)) => kind,
-        ((a, _), (b, _)) if a == b => a,
-        ((ValueKind::Integer | ValueKind::Float, _), (ValueKind::Integer | ValueKind::Float, _)) => {
-            ValueKind::Float
-        }
-        _ => ValueKind::Text,
-    }
+/// Keeps the first spelling by its bytes, so that the order of the shards does not matter.
+fn add_spelling(all: &mut BTreeMap<String, (String, usize)>, key: String, (id, rows): (String, usize)) {
+    let own = all.entry(key).or_insert_with(|| (id.clone(), 0));
+    *own = (id.min(own.0.clone()), own.1 + rows);
 }
 
 /// The size of every task, and the moments of every column.
@@ -98,13 +98,22 @@ pub struct TaskCounts {
     /// The tasks that have rows in more than one shard.
     pub(super) split: BTreeSet<String>,
     pub(super) kind: ValueKind,
+    /// Tasks are counted by their keys. For each that rows have spelled otherwise: such a spelling, and those rows.
+    other_spellings: BTreeMap<String, (String, usize)>,
 }
 
 impl TaskCounts {
     /// Counts one shard.
     pub fn of(data: &TaskData<'_>) -> Result<Self> {
         data.check()?;
-        let ids = task_ids(data.task, data.inputs.rows())?;
+        let (ids, mut other_spellings) =
+            (IdSpellings::default().task_ids(data.task, data.inputs.rows())?, BTreeMap::new());
+        if let (Cow::Owned(_), Some(typed)) = (&ids, data.task) {
+            let counts = typed.levels().iter().zip(typed.counts()).filter(|(id, _)| value_key(id) != **id);
+            counts.for_each(|(id, rows)| {
+                add_spelling(&mut other_spellings, value_key(id).into(), (id.clone(), rows))
+            });
+        }
         let mut counts = vec![Counts::default(); ids.levels().len()];
         for (row, &task) in ids.codes().iter().enumerate() {
             counts[task as usize].rows += 1;
@@ -112,15 +121,16 @@ impl TaskCounts {
                 usize::from(data.labels.is_some_and(|labels| labels.is_given(row)));
         }
         Ok(Self {
-            statistics: Statistics::of(data.inputs)?,
-            side_statistics: data.side.map(Statistics::of).transpose()?,
+            statistics: Statistics::of(data.inputs, Some(&ids))?,
+            side_statistics: data.side.map(|side| Statistics::of(side, None)).transpose()?,
             sample: data.side.map(|side| {
-                ContentSample::of(data.inputs, Some(side), &ids, data.labels, SideEncoder::MAX_ROWS)
+                ContentSample::of(data.inputs, Some(side), Some(&ids), data.labels, SideEncoder::MAX_ROWS)
             }),
-            labels: data.labels.map(LabelCounts::of).transpose()?,
+            labels: data.labels.map(|labels| LabelCounts::of(labels, &ids)).transpose()?,
             tasks: ids.levels().iter().cloned().zip(counts).collect(),
             split: BTreeSet::new(),
             kind: ids.kind(),
+            other_spellings,
         })
     }
 
@@ -135,8 +145,12 @@ impl TaskCounts {
         if let Some((own, more)) = self.labels.as_mut().zip(other.labels) {
             own.merge(more)?;
         }
-        self.kind = joint_kind((self.kind, self.tasks.len()), (other.kind, other.tasks.len()));
+        self.kind = ValueKind::joint((self.kind, self.tasks.len()), (other.kind, other.tasks.len()));
         self.split.extend(other.split);
+        other
+            .other_spellings
+            .into_iter()
+            .for_each(|(key, more)| add_spelling(&mut self.other_spellings, key, more));
         for (id, Counts { rows, labels }) in other.tasks {
             if self.tasks.contains_key(&id) {
                 self.split.insert(id.clone());
@@ -145,6 +159,27 @@ impl TaskCounts {
             *counts = Counts { rows: counts.rows + rows, labels: counts.labels + labels };
         }
         Ok(())
+    }
+
+    /// With each task spelled as it was typed, unless some of its rows have its key. The spellings come second.
+    pub(super) fn as_typed(&self) -> (Cow<'_, Self>, IdSpellings) {
+        let typed = self.other_spellings.iter().filter(|(key, (_, rows))| self.tasks[*key].rows == *rows);
+        let spellings = IdSpellings(typed.map(|(key, (id, _))| (key.clone(), id.clone())).collect());
+        if spellings.0.is_empty() {
+            return (Cow::Borrowed(self), spellings);
+        }
+        let (mut counts, typed) = (self.clone(), |key: &String| spellings.0.get(key).unwrap_or(key).clone());
+        counts.tasks = self.tasks.iter().map(|(key, own)| (typed(key), *own)).collect();
+        counts.split = self.split.iter().map(typed).collect();
+        if let Some(ContentSample { rows, .. }) = &mut counts.sample {
+            rows.task = rows.task.respelled(|key| spellings.0.get(key)).into_owned();
+        }
+        (Cow::Owned(counts), spellings)
+    }
+
+    /// Where the labels may lie, if they are numbers.
+    pub(super) fn label_bounds(&self) -> Option<LabelBounds> {
+        if let Some(LabelCounts::Numbers { sample, .. }) = &self.labels { sample.bounds() } else { None }
     }
 
     /// How the rows that were counted are read: by a fitted `encoder`, by one that their side data trains under `pattern`,
@@ -161,7 +196,7 @@ impl TaskCounts {
             let reader = Reader::new(model.preprocessor.clone(), model.representation().into_owned(), run);
             return Ok((Reader { fitted_on_these_rows, ..reader }, None));
         }
-        let preprocessor = Preprocessor::from_statistics(&self.statistics, Scaling::Inputs, run)?;
+        let preprocessor = Preprocessor::from_statistics(&self.statistics, run)?;
         let Some(sample) = self.sample.as_ref().filter(|_| pattern != Some(&[])) else {
             let is_wanted = pattern.is_some_and(|patterns| !patterns.is_empty());
             ensure!(!is_wanted, Options, "a pattern needs side data; give some, or leave the pattern out");
@@ -198,6 +233,9 @@ impl TaskCounts {
         let uniform = *class_weight == ClassWeight::Uniform;
         match &self.labels {
             Some(LabelCounts::Classes(counts, kind)) => {
+                let usual = usual_spellings(counts.iter().map(|(class, &count)| (class.as_str(), count)));
+                let counts: BTreeMap<String, usize> =
+                    usual.into_values().map(|(class, count)| (class.into(), count)).collect();
                 check_no_placeholder(
                     counts.iter().map(|(class, &count)| (class, count)),
                     *kind,
@@ -209,9 +247,11 @@ impl TaskCounts {
                 let factors = class_weight.factors(classes.levels(), classes.codes(), &totals)?;
                 let weights =
                     factors.into_iter().filter(|_| !uniform).map(|factor| factor.max(1e-6) as f32).collect();
-                Ok((TargetCoding::fit(&Labels::Classes(classes))?, weights))
+                let coding = TargetCoding::fit(&Labels::Classes(classes))?;
+                coding.check_size(self.tasks_and_labels().1.max(self.rows().min(SCORED_ROWS)))?;
+                Ok((coding, weights))
             }
-            Some(LabelCounts::Numbers { count, mean, squares }) => {
+            Some(LabelCounts::Numbers { count, mean, squares, .. }) => {
                 ensure!(uniform, Options, "class_weight is for classification; leave it out");
                 let spread = (squares / count).sqrt();
                 Ok((TargetCoding::fit(&Labels::Numbers(vec![mean - spread, mean + spread]))?, Vec::new()))

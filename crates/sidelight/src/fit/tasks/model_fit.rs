@@ -7,8 +7,9 @@ use crate::matrix::Matrix;
 use crate::model::TaskModel;
 use crate::search::{ChosenTasks, OutOfFold, Precedent, Search, TableSize, search_tasks};
 use crate::side::Pattern;
+use crate::store::Cached;
 use crate::tasks::{
-    Cached, NewTask, PreparedSources, Reader, SharedModel, SourceRows, TaskModels, TaskMoments, TaskOptions,
+    NewTask, PreparedSources, Reader, SharedModel, SourceRows, TaskModels, TaskMoments, TaskOptions,
     TaskSample,
 };
 use crate::{Result, Run};

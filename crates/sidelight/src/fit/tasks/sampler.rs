@@ -8,11 +8,12 @@ use super::select::{choose_tasks, prepare_selection};
 use super::shared_fit::Purpose;
 use super::{ModelFit, SelectOptions, SharedFit, TaskCounts, TaskData};
 use crate::data::ValueKind;
+use crate::features::LabelBounds;
 use crate::model::SideModel;
 use crate::search::{Precedent, SideEncoder, TableSize};
 use crate::tasks::{
-    Counts, FEATURE_VALUES, Reader, SampledRows, TaskLearner, TaskOptions, TaskSample, choose_sources,
-    fair_share, task_ids,
+    Counts, FEATURE_VALUES, IdSpellings, Reader, SampledRows, TaskLearner, TaskOptions, TaskSample,
+    choose_sources, fair_share,
 };
 use crate::tensor::Tensor;
 use crate::{Result, Run, ensure};
@@ -48,11 +49,14 @@ pub struct Sampler {
     rows: usize,
     pub(crate) size: TableSize,
     pub(crate) kind: ValueKind,
+    pub(crate) spellings: IdSpellings,
+    label_bounds: Option<LabelBounds>,
 }
 
 impl Sampler {
     /// For the table that has these `counts`. Its rows are read by `encoder`, if there is one.
     pub fn new(counts: &TaskCounts, goal: Goal, encoder: Option<&SideModel>, run: &Run) -> Result<Self> {
+        let typed = counts.as_typed().0;
         let (reader, side) = match &goal {
             Goal::Fit(options) => {
                 options.check()?;
@@ -65,30 +69,29 @@ impl Sampler {
                     Options,
                     "the encoder holds training rows; fit it again without retain_rows, or set that for this model too"
                 );
-                let (reader, side) = counts.reader(encoder, options.pattern.as_deref(), true, run)?;
+                let (reader, side) = typed.reader(encoder, options.pattern.as_deref(), true, run)?;
                 (Reader { coding: Some(coding), class_weights: Tensor(weights), ..reader }, side)
             }
-            Goal::Select(..) => counts.reader(encoder, None, false, run)?,
+            Goal::Select(..) => typed.reader(encoder, None, false, run)?,
         };
         Ok(Self { side, ..Self::with_reader(counts, goal, reader)? })
     }
 
     pub(crate) fn with_reader(counts: &TaskCounts, goal: Goal, mut reader: Reader) -> Result<Self> {
+        let (counts, spellings) = counts.as_typed();
         let tasks = || counts.tasks.iter().map(|(id, counts)| (id.as_str(), *counts));
         reader.max_rows = TASK_ROWS;
         let (sources, wanted) = match &goal {
             Goal::Fit(_) => {
                 let sources = choose_sources(tasks(), reader.seed);
                 let labels = sources.iter().map(|id| counts.tasks[id].labels);
-                reader.max_labels = fair_share(
-                    labels,
-                    FEATURE_VALUES / reader.width().max(reader.preprocessor.codes().len()),
-                );
+                reader.max_labels =
+                    fair_share(labels, FEATURE_VALUES / reader.width().max(reader.preprocessor.codes.len()));
                 (sources, None)
             }
             Goal::Select(k, options) => {
                 (reader.coding, reader.max_rows) = (None, TASK_ROWS.max(options.labels_per_task));
-                let (sources, wanted) = prepare_selection(counts, *k, options, &reader)?;
+                let (sources, wanted) = prepare_selection(&counts, *k, options, &spellings, &reader)?;
                 (sources, Some(wanted))
             }
         };
@@ -103,6 +106,8 @@ impl Sampler {
             rows: counts.rows(),
             size: TableSize::of(tasks().map(|(_, counts)| counts), reader.max_rows),
             kind: counts.kind,
+            spellings,
+            label_bounds: counts.label_bounds().filter(|_| reader.coding.is_some()),
             reader,
         })
     }
@@ -115,12 +120,14 @@ impl Sampler {
     /// What one shard, which follows `first_row` other rows, holds of the wanted tasks.
     pub fn sample(&self, data: &TaskData<'_>, first_row: usize) -> Result<SampledRows> {
         data.check()?;
+        let ids = self.spellings.task_ids(data.task, data.inputs.rows())?;
+        // Whatever is refused by its row is refused here: before the search, and while rows have their numbers.
+        self.label_bounds.iter().try_for_each(|bounds| bounds.check(data.labels))?;
+        self.reader.preprocessor.bind(data.inputs)?;
         if data.row_id.is_some() {
-            // This refuses a repeated id before the search, and not after it.
-            data.open(&self.reader, first_row)?;
+            data.task(&*ids).open(&self.reader, first_row)?;
         }
         let wanted: HashSet<&str> = self.wanted.tasks.iter().map(String::as_str).collect();
-        let ids = task_ids(data.task, data.inputs.rows())?;
         Ok(SampledRows::of(data.inputs, &ids, data.labels, |id| wanted.contains(id), &self.reader, first_row))
     }
 
@@ -137,8 +144,10 @@ impl Sampler {
     pub fn fit_shared(&self, rows: SampledRows, run: &Run) -> Result<SharedFit> {
         let purpose = match &self.goal {
             Goal::Fit(options) => {
-                let (sample, precedent) =
-                    (self.tasks(rows, run)?, Precedent { side: self.side.as_ref(), ..Precedent::default() });
+                let raw = (self.reader.preprocessor.sparse_width() > 0).then(|| rows.clone());
+                let sample = self.tasks(rows, run)?;
+                let precedent =
+                    Precedent { side: self.side.as_ref(), raw: raw.as_ref(), ..Precedent::default() };
                 Purpose::Model(
                     ModelFit::new(&self.reader, &sample, self.size, options, precedent, run)?.into(),
                 )
@@ -151,6 +160,7 @@ impl Sampler {
             tasks: self.size.tasks,
             rows: self.rows,
             split: self.split.clone(),
+            spellings: self.spellings.clone(),
         })
     }
 }

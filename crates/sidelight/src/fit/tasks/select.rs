@@ -7,8 +7,9 @@ use super::{Sampler, TaskCounts};
 use crate::data::natural_order;
 use crate::model::TaskPlan;
 use crate::tasks::{
-    Assignments, Comparison, Counts, DiscrepancyOptions, Factors, MAX_SOURCES, PackedTasks, Reader, Rule,
-    SampledRows, SourceRows, SourceSearch, Sources, Task, TaskModels, Transfer, Weighting, fit_map, place_on,
+    Assignments, Comparison, Counts, DiscrepancyOptions, Factors, IdSpellings, MAX_SOURCES, PackedTasks,
+    Reader, Rule, SampledRows, SourceRows, SourceSearch, Sources, Task, TaskModels, Transfer, Weighting,
+    fit_map, place_on,
 };
 use crate::{Result, Run, ensure};
 
@@ -110,10 +111,11 @@ pub(super) fn prepare_selection(
     table: &TaskCounts,
     k: usize,
     options: &SelectOptions,
+    spellings: &IdSpellings,
     reader: &Reader,
 ) -> Result<(Vec<String>, usize)> {
     options.check(k)?;
-    let mut labelled = options.labelled.clone();
+    let mut labelled: Vec<String> = options.labelled.iter().map(|id| spellings.of(id).into()).collect();
     labelled.extend(table.tasks.iter().filter(|(_, counts)| counts.labels > 0).map(|(id, _)| id.clone()));
     labelled.sort_by(|a, b| natural_order(a, b));
     labelled.dedup();
@@ -133,7 +135,7 @@ pub(super) fn prepare_selection(
     );
     let rows: usize = table.tasks.values().map(|counts| counts.rows.min(reader.max_rows)).sum();
     let affordable = SAMPLED_VALUES
-        / (rows.div_ceil(table.tasks.len()) * reader.width().max(reader.preprocessor.codes().len()));
+        / (rows.div_ceil(table.tasks.len()) * reader.width().max(reader.preprocessor.codes.len()));
     let candidates = options.candidates(k, affordable).min(free);
     let wanted = candidates.max(SCORING_TASKS.min(affordable)).min(free);
     ensure!(

@@ -9,7 +9,9 @@ use super::select::PlanFit;
 use super::{ModelFit, TaskData};
 use crate::data::ValueKind;
 use crate::model::{TaskModel, TaskPlan};
-use crate::tasks::{BudgetPoint, NewTask, Reader, Samples, Task, TaskModels, TaskMoments, in_rounds};
+use crate::tasks::{
+    BudgetPoint, IdSpellings, NewTask, Reader, Samples, Task, TaskModels, TaskMoments, in_rounds,
+};
 use crate::{Error, Result, Run, ensure};
 
 /// Tasks that one thread serves at a time.
@@ -31,6 +33,7 @@ pub struct SharedFit {
     pub(super) rows: usize,
     /// The tasks that span shards.
     pub(super) split: BTreeSet<String>,
+    pub(super) spellings: IdSpellings,
 }
 
 impl SharedFit {
@@ -57,6 +60,8 @@ impl SharedFit {
         run: &Run,
     ) -> Result<(Vec<TaskModels>, Samples)> {
         let reader = self.prepared_reader(run)?;
+        let ids = self.spellings.task_ids(data.task, data.inputs.rows())?;
+        let data = data.task(&*ids);
         let shard = data.open(reader, first_row)?;
         let served = shard.map(
             |id| !self.split.contains(id),

@@ -1,9 +1,7 @@
 //! Finds a column of labels among the inputs of tasks that are to be compared. It would set the tasks that have
 //! labels apart from all others.
 
-use std::ops::Range;
-
-use crate::features::{Code, Preprocessor};
+use crate::features::Preprocessor;
 use crate::matrix::Matrix;
 use crate::{Result, ensure};
 
@@ -14,18 +12,11 @@ const BEYOND_CHANCE: f64 = 3.0;
 
 /// Refuses a column that is empty in `fewest` or more of these tasks' features, unless that is chance.
 pub(super) fn check_no_labels(inputs: &Preprocessor, tasks: &[&Matrix], fewest: usize) -> Result<()> {
-    for (column, (code, Range { start, end })) in inputs.codes().iter().zip(inputs.spans()).enumerate() {
-        let share = f64::from(match code {
-            Code::Number { missing_share, .. } => missing_share.unwrap_or(0.0),
-            Code::Categories { shares, .. } => 1.0 - shares.iter().sum::<f32>(),
-        });
-        let is_gap = |row: &[f32]| match code {
-            Code::Number { .. } => row[end - 1] > 0.0,
-            Code::Categories { .. } => row[start..end].iter().all(|&value| value == 0.0),
-        };
-        if share < 1e-4 {
+    for (column, (code, span)) in inputs.codes.iter().zip(inputs.spans()).enumerate() {
+        let Some(share) = code.missing_share().map(f64::from).filter(|&share| share >= 1e-4) else {
             continue;
-        }
+        };
+        let is_gap = |row: &[f32]| row[span.end - 1] > 0.0;
         let empty = tasks.iter().filter(|rows| rows.iter_rows().all(is_gap)).count();
         let chances = || tasks.iter().map(|rows| share.powf(rows.rows() as f64));
         let spread = chances().map(|chance| chance * (1.0 - chance)).sum::<f64>().sqrt();

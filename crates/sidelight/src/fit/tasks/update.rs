@@ -3,15 +3,16 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
-use super::counts::joint_kind;
 use super::model_fit::with_rows;
 use super::shared_fit::BATCH_TASKS;
 use super::{ModelFit, TaskData};
-use crate::data::ValueKind;
+use crate::data::{TargetCoding, ValueKind};
+use crate::features::LabelBounds;
 use crate::model::TaskModel;
 use crate::search::{Precedent, TableSize};
+use crate::store::Cached;
 use crate::tasks::{
-    Cached, Counts, Merged, NamedRow, NewTask, PreparedSources, SharedModel, Task, TaskModels, TaskMoments,
+    Counts, Merged, NamedRow, NewTask, PreparedSources, SharedModel, Task, TaskModels, TaskMoments,
     TaskSample, choose_sources, in_rounds,
 };
 use crate::{Result, Run, ensure};
@@ -24,7 +25,7 @@ impl TaskModel {
     /// without a label counts once if the model holds a row with the same inputs, or such a row comes later. That needs
     /// [`retain_rows`](crate::TaskOptions::retain_rows), as does a change to the inputs that an id has had.
     ///
-    /// The scaling and the encoder stay. New labels reach every task's model, and whatever was left automatic is
+    /// The features, the encoder and any linear model of the sparse features stay. New labels reach every task's model, and whatever was left automatic is
     /// chosen again each time the labels have grown by a quarter. Those of tasks whose side data trained the
     /// encoder do not count towards that, since they cannot be held out.
     pub fn partial_fit(&mut self, data: &TaskData<'_>, run: &Run) -> Result<()> {
@@ -42,10 +43,13 @@ impl TaskModel {
         );
         ensure!(data.inputs.rows() > 0, Input, "the table has no rows; give at least one");
         run.install(|| {
-            let (reader, ids) = (&self.shared.reader, self.task_ids(data.task, data.inputs.rows())?);
+            let (reader, ids) = (&self.shared.reader, self.task_ids_as_typed(data.task, data.inputs.rows())?);
+            if let Some(&TargetCoding::Numbers { mean, scale }) = reader.coding.as_ref() {
+                LabelBounds::around(mean, scale).check(data.labels)?;
+            }
             let data = data.task(&*ids);
             let shard = data.open(reader, 0)?;
-            let kind = joint_kind((self.assignments().kind(), 1), (shard.ids.kind(), 1));
+            let kind = ValueKind::joint((self.assignments().kind(), 1), (shard.ids.kind(), 1));
             let arrivals = reader.tasks(shard.samples(|_| true, run)?);
             match arrivals.iter().all(|task| task.labels == 0 && !self.knows(&task.id)) {
                 true => self.with_unlabelled_tasks(&arrivals, kind, run),
@@ -130,6 +134,9 @@ impl TaskModel {
         let precedent = Precedent { comparison: Some(comparison), blend, ..Precedent::default() };
         let mut fit = ModelFit::new(reader, &sample, size, &self.options, precedent, run)?;
         drop(sample);
+        // The rows that it learned from are gone.
+        (fit.shared.sparse, fit.shared.blend.sparse_weight) =
+            (self.shared.sparse.clone(), self.shared.blend.sparse_weight);
         fit.searched_labels = if searches { labels } else { self.searched_labels };
         if !searches {
             fit.search.clone_from(&self.search);

@@ -5,14 +5,11 @@ use super::stored::{Stored, stored_enum, stored_struct};
 use crate::matrix::Matrix;
 use crate::store::Ragged;
 use crate::tensor::Tensor;
-use crate::{data, encoder, features, linear, model, net, search, side, tasks};
+use crate::{data, encoder, linear, model, net, search, side, tasks};
 
 stored_struct!(ImageShape for crate::ImageShape { height: usize, width: usize, channels: usize });
-stored_enum!(ValueKind for data::ValueKind, "kebab-case" { Text, Integer, Float, Boolean });
-stored_enum!(Code for features::Code, "kebab-case" {
-    Number { mean: f64, factor: f64, missing_share: Option<f32> },
-    Categories { levels: Vec<String>, shares: Vec<f32> },
-});
+// No file of format 1 has the last.
+stored_enum!(ValueKind for data::ValueKind, "kebab-case" { Text, Integer, Float, Boolean, Date });
 stored_enum!(TargetCoding for data::TargetCoding, "kebab-case" {
     Classes { classes: Vec<String>, kind: ValueKind },
     Numbers { mean: f64, scale: f64 },
@@ -55,7 +52,7 @@ stored_struct!(TransferBound for tasks::TransferBound {
 stored_struct!(Assignments for tasks::Assignments {
     ids: Vec<String>, kind: ValueKind, source_ids: Vec<String>, bound: TransferBound, rows: Tensor<u64>,
     labels: Tensor<u64>, nearest: Tensor<u16>, terms: Tensor<f32>, sources: Ragged<u16>, links: Ragged<f32>,
-});
+} unsaved { other_spellings: Default::default() });
 
 stored_struct!(BudgetPoint for tasks::BudgetPoint { k: usize, objective: f64, discrepancy: f64 });
 stored_struct!(Plan for model::TaskPlan {

@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use super::stored::Stored;
 use super::version_1 as old;
 use crate::encoder::FittedEncoder;
-use crate::features::Preprocessor;
+use crate::features::{CategoryCode, Code, NumberCode, Preprocessor, level_fingerprint};
 use crate::linear::{Kernel, KernelFeatures, column_means, cross_product, product};
 use crate::matrix::Matrix;
 use crate::model::{Model, RoleColumns, SideModel, TaskModel};
@@ -34,7 +34,29 @@ fn recipe<T: DeserializeOwned>(value: serde_json::Value) -> Result<T> {
 }
 
 fn preprocessor(old::Preprocessor { names, image, codes }: old::Preprocessor) -> Preprocessor {
-    Preprocessor { names, image: image.restore(), codes: codes.restore(), dates: Default::default() }
+    let code = |code: old::Code| match code {
+        old::Code::Number { mean, factor, missing_share } => {
+            (Code::Number(NumberCode::linear(mean, factor, missing_share)), mean)
+        }
+        old::Code::Categories { levels, shares } => {
+            let fingerprint = level_fingerprint(levels.iter().zip(shares.iter().copied()));
+            (
+                Code::Category(
+                    CategoryCode { common: levels.len(), levels, shares, ..CategoryCode::default() }.into(),
+                ),
+                fingerprint,
+            )
+        }
+    };
+    let (codes, fingerprints) = codes.into_iter().map(code).unzip();
+    Preprocessor {
+        names,
+        image: image.restore(),
+        codes,
+        fingerprints,
+        given_types: Default::default(),
+        learned: None,
+    }
 }
 
 fn kernel(old::Kernel { landmarks, gamma, slope, map }: old::Kernel) -> KernelFeatures {
@@ -86,6 +108,7 @@ fn task_model(
     let (retained, moments) = retained(served.kept, labelled, &assignments, &reader, tutor.retain_rows)?;
     let old::Centring { centre, half_rows } = tutor.centring;
     let shared = SharedModel {
+        sparse: None,
         sources: sources(tutor.sources),
         centring: Centring { spreads: Tensor(vec![0.0; centre.len()]), centre, half_rows },
         predictor: SharedModel::ensemble(&blend, &bases, pooled, &reader),

@@ -1,5 +1,7 @@
 //! Pairs each struct of a format with the type that it stands for.
 
+use std::collections::BTreeMap;
+
 use crate::matrix::Matrix;
 use crate::store::Ragged;
 use crate::tensor::{Element, Tensor};
@@ -25,7 +27,17 @@ macro_rules! stored_as_it_is {
     )*};
 }
 stored_as_it_is!((bool), (usize), (u64), (f32), (f64), (String), ([bool; 2]), (Matrix), for<T> (Tensor<T>), for<T> (Ragged<T>));
-stored_as_it_is!((std::collections::BTreeSet<usize>));
+stored_as_it_is!(([f64; 2]));
+
+impl<T, S: Stored<T>> Stored<BTreeMap<String, T>> for BTreeMap<String, S> {
+    fn store(values: &BTreeMap<String, T>) -> Self {
+        values.iter().map(|(key, value)| (key.clone(), S::store(value))).collect()
+    }
+
+    fn restore(self) -> BTreeMap<String, T> {
+        self.into_iter().map(|(key, value)| (key, value.restore())).collect()
+    }
+}
 
 impl<T, S: Stored<T>> Stored<Vec<T>> for Vec<S> {
     fn store(values: &Vec<T>) -> Self {

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::common::{
-    Affine, Assignments, Code, Estimate, External, Features, ImageShape, LossCurve, Network, Range, Search,
+    Affine, Assignments, Estimate, External, Features, ImageShape, LossCurve, Network, Range, Search,
     TargetCoding, TaskLearner, Totals, Weighting,
 };
 use crate::matrix::Matrix;
@@ -35,6 +35,13 @@ pub struct Preprocessor {
     pub names: Option<Vec<String>>,
     pub image: Option<ImageShape>,
     pub codes: Vec<Code>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Code {
+    Number { mean: f64, factor: f64, missing_share: Option<f32> },
+    Categories { levels: Vec<String>, shares: Vec<f32> },
 }
 
 #[derive(Deserialize)]

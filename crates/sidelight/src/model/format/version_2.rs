@@ -1,12 +1,12 @@
 //! Format 2, the one that is written.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
 use super::common::{
-    Affine, Assignments, Code, Estimate, External, Features, ImageShape, LossCurve, Network, Range, Search,
-    TargetCoding, TaskLearner, Totals, Weighting,
+    Affine, Assignments, Estimate, External, Features, ImageShape, LossCurve, Network, Range, Search,
+    TargetCoding, TaskLearner, Totals, ValueKind, Weighting,
 };
 use super::stored::{Stored, stored_as_it_is, stored_enum, stored_struct};
 use crate::matrix::Matrix;
@@ -15,7 +15,7 @@ use crate::side::Id;
 use crate::store::{Ragged, check_part};
 use crate::tasks::{Link, RowGroups, TaskBlend, TaskGroups, TaskOptions};
 use crate::tensor::Tensor;
-use crate::{Result, encoder, features, linear, model, predictor, tasks};
+use crate::{Result, data, encoder, features, linear, model, predictor, side, tasks};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -62,9 +62,43 @@ impl Stored<Self> for SideOptions {
     }
 }
 
-stored_struct!(Preprocessor for features::Preprocessor {
-    names: Option<Vec<String>>, image: Option<ImageShape>, codes: Vec<Code>, dates: BTreeSet<usize>,
+stored_enum!(ColumnType for data::ColumnType, "kebab-case" { Number, Category, Date, Text, Image, Id });
+stored_enum!(Decimal for data::cell::Decimal, "kebab-case" { Point, Comma });
+stored_enum!(Notation for features::Notation, "kebab-case" { Numbers(decimal: Option<Decimal>), Dates(format: String) });
+stored_struct!(LongTail for features::LongTail { knee: f64, unit: f64, centre: f64, factor: f64 });
+stored_struct!(NumberCode for features::NumberCode {
+    centre: f64, factor: f64, limit: f64, bounds: [f64; 2], usual: [f64; 2], tail: Option<LongTail>,
+    missing_share: Option<f32>, sentinels: Vec<f64>, had_wild: bool, notation: Option<Notation>,
 });
+stored_struct!(DateCode for features::DateCode {
+    centre: f64, factor: f64, span: [f64; 2], bounds: [f64; 2], season: bool, weekday: bool, hour: bool, means: Vec<f32>,
+    missing_share: Option<f32>, notation: Option<Notation>,
+});
+stored_struct!(CategoryCode for features::CategoryCode {
+    levels: Vec<String>, shares: Vec<f32>, common: usize, rare_share: Option<f32>, missing_share: Option<f32>,
+    kind: ValueKind, spellings: Vec<String>,
+} unsaved { lookup: Default::default() });
+stored_struct!(TextCode for features::TextCode {
+    terms: Vec<String>, weights: Tensor<f32>, length: f32, projection: Affine, missing_share: Option<f32>,
+} unsaved { positions: Default::default() });
+stored_struct!(ImageCode for features::ImageCode { shape: ImageShape, means: Vec<f32>, factor: f32 });
+stored_struct!(SparseCode for features::SparseCode {
+    columns: usize, used: Tensor<u32>, factors: Tensor<f32>, projection: Affine,
+} unsaved { positions: Default::default() });
+stored_enum!(Code for features::Code, "kebab-case" {
+    Number(code: NumberCode),
+    Date(code: Box<DateCode>),
+    Category(code: Box<CategoryCode>),
+    Text(code: Box<TextCode>),
+    Image(code: ImageCode),
+    Sparse(code: Box<SparseCode>),
+    Unused(column_type: ColumnType),
+});
+stored_struct!(Preprocessor for features::Preprocessor {
+    names: Option<Vec<String>>, image: Option<ImageShape>, codes: Vec<Code>, fingerprints: Vec<f64>,
+    given_types: BTreeMap<String, ColumnType>, learned: Option<Matrix>,
+});
+stored_struct!(SparseMap for side::SparseMap { dense: Affine, sparse: Matrix });
 stored_struct!(Kernel for linear::Kernel { centres: Matrix, gamma: f32, slope: f32 });
 stored_struct!(KernelFeatures for linear::KernelFeatures { kernel: Kernel, map: Matrix });
 stored_enum!(Encoder for encoder::FittedEncoder, "kebab-case" {
@@ -110,7 +144,7 @@ stored_struct!(Centring for tasks::Centring { centre: Tensor<f32>, half_rows: Te
 stored_struct!(Basis for tasks::Basis { features: Features, encoder: Encoder, spread: f64 });
 stored_struct!(SharedModel for tasks::SharedModel {
     reader: Reader, sources: Sources, centring: Centring, blend: TaskBlend, bases: Vec<Basis>, predictor: Predictor,
-    learner: TaskLearner, retain_rows: bool,
+    sparse: Option<SparseMap>, learner: TaskLearner, retain_rows: bool,
 });
 stored_struct!(RetainedRows for tasks::RetainedRows {
     means: Ragged<f32>, named: Ragged<u64>, summaries: Ragged<f32>, unlabelled: Ragged<f32>, labelled: Ragged<f32>,

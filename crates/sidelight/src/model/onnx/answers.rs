@@ -39,7 +39,7 @@ pub fn answer(graph: &Graph, scores: Value, coding: &TargetCoding, order: Option
 /// The classes in the type that they came in.
 fn labels(graph: &Graph, classes: &[String], kind: ValueKind) -> (Value, Type) {
     let typed = match kind {
-        ValueKind::Text => None,
+        ValueKind::Text | ValueKind::Date => None,
         ValueKind::Integer => parsed::<i64>(classes).map(|values| (graph.vector(&values), Type::Integer)),
         ValueKind::Float => parsed::<f64>(classes).map(|values| (graph.vector(&values), Type::Double)),
         ValueKind::Boolean => parsed::<bool>(classes).map(|values| (graph.vector(&values), Type::Boolean)),

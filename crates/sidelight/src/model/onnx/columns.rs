@@ -2,99 +2,140 @@
 
 use serde_json::json;
 
+use super::categories::Levels;
 use super::graph::{Graph, Value};
+use super::numbers::{date, numbers, sparse_values};
 use super::proto::Type;
-use crate::ImageShape;
+use crate::data::ColumnType;
 use crate::features::{Code, Preprocessor};
+use crate::matrix::Matrix;
+use crate::{Error, ImageShape, Result};
 
-/// The columns of one input, and the features that they become.
-#[derive(Default)]
-struct Columns {
-    /// Their positions in the table seen in fit.
-    positions: Vec<usize>,
-    blocks: Vec<Value>,
-    /// For each column of the blocks side by side, its position among the features.
-    features: Vec<usize>,
+/// Some features side by side, with the position of each among all.
+pub type Block = (Value, Vec<usize>);
+
+/// The features of the graph's rows.
+pub struct Features {
+    /// The dense view, without the learned features.
+    pub own: Value,
+    /// The sparse view, a column's part at a time.
+    sparse: Vec<SparsePart>,
 }
 
-/// Adds the inputs `X` and `categories`, as far as the model has such columns. Returns the features.
-pub fn features(graph: &Graph, preprocessor: &Preprocessor) -> Value {
-    let parts = [("X", numbers(graph, preprocessor)), ("categories", categories(graph, preprocessor))];
-    let (mut blocks, mut features) = (Vec::new(), Vec::new());
-    for (input, columns) in parts {
-        let name =
-            |&position: &usize| preprocessor.names().map_or(json!(position), |names| json!(names[position]));
-        if !columns.positions.is_empty() && preprocessor.image_shape().is_none() {
-            graph.note(input, columns.positions.iter().map(name).collect());
-        }
-        blocks.extend(columns.blocks);
-        features.extend(columns.features);
-    }
-    let joined = if let [only] = blocks[..] { only } else { graph.across("Concat", &blocks) };
-    if features.is_sorted() {
-        return joined;
-    }
-    let mut order: Vec<usize> = (0..features.len()).collect();
-    order.sort_by_key(|&column| features[column]);
-    graph.across("Gather", &[joined, graph.indices(order)])
+enum SparsePart {
+    /// Each row's position among a category's levels, the number of dense levels, and that of sparse ones.
+    Levels(Value, usize, usize),
+    /// The features themselves, and their number.
+    Values(Value, usize),
 }
 
-fn numbers(graph: &Graph, preprocessor: &Preprocessor) -> Columns {
-    let (mut columns, mut means, mut factors) = (Columns::default(), Vec::new(), Vec::new());
-    let (mut marked, mut shares) = (Vec::new(), Vec::new());
-    for (position, (code, span)) in preprocessor.codes().iter().zip(preprocessor.spans()).enumerate() {
-        let &Code::Number { mean, factor, missing_share } = code else { continue };
-        marked.extend(missing_share.map(|_| means.len()));
-        shares.extend(missing_share);
-        means.push(mean);
-        factors.push(factor);
-        columns.positions.push(position);
-        columns.features.push(span.start);
-    }
-    if means.is_empty() {
-        return columns;
-    }
-    // A table stays in double precision until it is centred: a time stamp would lose its seconds in single.
-    let (given, scaled) = match preprocessor.image_shape() {
-        None => {
-            let given = graph.input("X", Type::Double, &[means.len()]);
-            let centred = graph.op("Sub", &[given, graph.vector(&means)]);
-            (given, graph.cast(graph.op("Mul", &[centred, graph.vector(&factors)]), Type::Float))
+impl Features {
+    /// Adds the inputs `X` and `categories`, as far as the model reads such columns.
+    pub fn new(graph: &Graph, preprocessor: &Preprocessor) -> Result<Self> {
+        let name = |column: usize| preprocessor.names().map_or(json!(column), |names| json!(names[column]));
+        let (mut numeric, mut categorical) = (Vec::new(), Vec::new());
+        for (column, (code, span)) in preprocessor.codes.iter().zip(preprocessor.spans()).enumerate() {
+            match code {
+                Code::Number(_) | Code::Date(_) => numeric.push((column, code, span.start)),
+                Code::Category(code) => categorical.push((column, code, span)),
+                Code::Text(_) | Code::Image(_) => {
+                    let what =
+                        if code.column_type() == ColumnType::Text { "text" } else { "the paths of images" };
+                    return Err(Error::Options(format!(
+                        "column {} holds {what}, which an ONNX graph cannot read; predict with Sidelight, or fit without it",
+                        name(column)
+                    )));
+                }
+                Code::Sparse(code) => {
+                    let values = sparse_values(graph, graph.input("X", Type::Double, &[code.columns]), code);
+                    let first = graph.across(
+                        "Gather",
+                        &[values, graph.indices(0..code.projection.inputs().min(code.used.len()))],
+                    );
+                    return Ok(Self {
+                        own: graph.affine(first, &code.projection),
+                        sparse: vec![SparsePart::Values(values, code.used.len())],
+                    });
+                }
+                Code::Unused(_) => {}
+            }
         }
-        Some(ImageShape { height, width, channels }) => {
-            let given = graph.across("Flatten", &[graph.input("X", Type::Float, &[height, width, channels])]);
-            let single = |values: &[f64]| graph.vector(&values.iter().map(|&v| v as f32).collect::<Vec<_>>());
-            (given, graph.op("Mul", &[graph.op("Sub", &[given, single(&means)]), single(&factors)]))
+        let (mut blocks, mut sparse) = (Vec::new(), Vec::new());
+        if !numeric.is_empty() {
+            // A table stays in double precision until it is centred: a time stamp would lose its seconds in single.
+            let given = match preprocessor.image {
+                Some(ImageShape { height, width, channels }) => graph.cast(
+                    graph.across("Flatten", &[graph.input("X", Type::Float, &[height, width, channels])]),
+                    Type::Double,
+                ),
+                None => {
+                    graph.note("X", numeric.iter().map(|one| name(one.0)).collect());
+                    graph.input("X", Type::Double, &[numeric.len()])
+                }
+            };
+            let mut plain = Vec::new();
+            for (place, &(_, code, start)) in numeric.iter().enumerate() {
+                match code {
+                    Code::Date(code) => blocks.push((
+                        date(graph, graph.across("Gather", &[given, graph.indices([place])]), code),
+                        (start..start + code.width()).collect(),
+                    )),
+                    Code::Number(code) => plain.push((place, code, start)),
+                    _ => {}
+                }
+            }
+            blocks.extend(numbers(graph, given, &plain));
         }
-    };
-    let filled = graph.op("Where", &[graph.op("IsNaN", &[scaled]), graph.scalar(0f32), scaled]);
-    let largest = Preprocessor::LARGEST as f32;
-    columns.blocks.push(graph.op("Clip", &[filled, graph.scalar(-largest), graph.scalar(largest)]));
-    if !marked.is_empty() {
-        let values = graph.across("Gather", &[given, graph.indices(marked.iter().copied())]);
-        let gaps = graph.cast(graph.op("IsNaN", &[graph.cast(values, Type::Float)]), Type::Float);
-        columns.blocks.push(graph.op("Sub", &[gaps, graph.vector(&shares)]));
-        marked.iter().for_each(|&column| columns.features.push(columns.features[column] + 1));
+        if !categorical.is_empty() {
+            graph.note("categories", categorical.iter().map(|one| name(one.0)).collect());
+            let given = graph.input("categories", Type::Text, &[categorical.len()]);
+            for (place, (_, code, span)) in categorical.into_iter().enumerate() {
+                let levels =
+                    Levels::new(graph, graph.across("Gather", &[given, graph.indices([place])]), code);
+                blocks.extend((!span.is_empty()).then(|| (levels.features(), span.collect())));
+                sparse.extend(
+                    (code.sparse_width() > 0).then(|| {
+                        SparsePart::Levels(levels.positions, code.shares.len(), code.sparse_width())
+                    }),
+                );
+            }
+        }
+        let (values, positions): (Vec<_>, Vec<Vec<usize>>) = blocks.into_iter().unzip();
+        let (mut own, positions) = (graph.across("Concat", &values), positions.concat());
+        if !positions.is_sorted() {
+            let mut order: Vec<usize> = (0..positions.len()).collect();
+            order.sort_by_key(|&column| positions[column]);
+            own = graph.across("Gather", &[own, graph.indices(order)]);
+        }
+        Ok(Self { own, sparse })
     }
-    columns
-}
 
-fn categories(graph: &Graph, preprocessor: &Preprocessor) -> Columns {
-    let mut columns = Columns::default();
-    let count = preprocessor.codes().iter().filter(|code| matches!(code, Code::Categories { .. })).count();
-    if count == 0 {
-        return columns;
+    /// The dense view, with the features that `preprocessor` has learned.
+    pub fn dense(&self, graph: &Graph, preprocessor: &Preprocessor) -> Value {
+        let learned = |weights| graph.across("Concat", &[self.own, self.sparse_product(graph, weights)]);
+        preprocessor.learned.as_ref().map_or(self.own, learned)
     }
-    let given = graph.input("categories", Type::Text, &[count]);
-    for (position, (code, span)) in preprocessor.codes().iter().zip(preprocessor.spans()).enumerate() {
-        let Code::Categories { levels, shares } = code else { continue };
-        let values = graph.across("Gather", &[given, graph.indices([columns.positions.len()])]);
-        let level = super::names::look_up(graph, values, levels);
-        let one_hot = graph.cast(graph.op("Equal", &[level, graph.indices(0..levels.len())]), Type::Float);
-        let seen = graph.cast(graph.op("Less", &[level, graph.indices([levels.len()])]), Type::Float);
-        columns.blocks.push(graph.op("Mul", &[graph.op("Sub", &[one_hot, graph.vector(shares)]), seen]));
-        columns.positions.push(position);
-        columns.features.extend(span);
+
+    /// The sparse view times `weights`.
+    pub fn sparse_product(&self, graph: &Graph, weights: &Matrix) -> Value {
+        let mut first = 0;
+        let mut next = |count: usize| {
+            first += count;
+            weights.view().row_range(first - count..first).to_matrix()
+        };
+        let product = |part: &SparsePart| match *part {
+            SparsePart::Values(values, count) => graph.op("MatMul", &[values, graph.matrix(&next(count))]),
+            SparsePart::Levels(positions, dense, count) => {
+                // A dense level, an unseen one and a gap have rows of zeros.
+                let mut table = Matrix::zeros(dense, weights.columns());
+                table.append_rows(&next(count));
+                table.append_rows(&Matrix::zeros(2, weights.columns()));
+                graph.reshape_rows(
+                    graph.op("Gather", &[graph.matrix(&table), positions]),
+                    &[weights.columns()],
+                )
+            }
+        };
+        graph.op("Sum", &self.sparse.iter().map(product).collect::<Vec<_>>())
     }
-    columns
 }

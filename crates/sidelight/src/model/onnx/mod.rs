@@ -1,16 +1,19 @@
 //! Export to ONNX. `docs/onnx.md` describes the graph's inputs and outputs.
 
 mod answers;
+mod categories;
 mod columns;
 mod encoder;
 mod graph;
 mod names;
+mod numbers;
 mod predictor;
 mod proto;
 mod tasks;
 
 use std::path::Path;
 
+use columns::Features;
 use graph::Graph;
 use predictor::Exporter;
 use proto::Type;
@@ -22,9 +25,9 @@ use crate::{Result, store};
 impl Model {
     /// The bytes of an ONNX file that predicts as this model does, preprocessing included.
     ///
-    /// The graph takes numeric columns or images as `X`, categorical columns as `categories`, and for
+    /// The graph takes numbers, dates or images as `X`, categorical columns as `categories`, and for
     /// many tasks each row's `task`. It gives `label` and `probabilities`, or `prediction`, or for an
-    /// encoder alone `representation`. A model with a PyTorch encoder is refused.
+    /// encoder alone `representation`. A model with a PyTorch encoder, or one that reads text or image files, is refused.
     ///
     /// The probabilities are in the order of Python's `classes_`, which the graph's metadata lists: numbers by
     /// value, and text by its characters.
@@ -51,7 +54,7 @@ impl Model {
 }
 
 fn side(graph: &Graph, model: &SideModel, order: Option<&[usize]>) -> Result<()> {
-    let features = columns::features(graph, &model.preprocessor);
+    let features = Features::new(graph, &model.preprocessor)?.dense(graph, &model.preprocessor);
     let Some((predictor, coding)) = model.predictor.as_ref().zip(model.coding.as_ref()) else {
         let encoded = encoder::encode(graph, &model.representation(), features)?;
         graph.output("representation", encoded, Type::Float, &[model.width()]);
@@ -65,10 +68,18 @@ fn side(graph: &Graph, model: &SideModel, order: Option<&[usize]>) -> Result<()>
 
 fn many_tasks(graph: &Graph, model: &TaskModel, order: Option<&[usize]>) -> Result<()> {
     let (shared, reader) = (&model.shared, &model.shared.reader);
-    let encoded = encoder::encode(graph, &reader.encoder, columns::features(graph, &reader.preprocessor))?;
+    let features = Features::new(graph, &reader.preprocessor)?;
+    let encoded = encoder::encode(graph, &reader.encoder, features.dense(graph, &reader.preprocessor))?;
     let encoders = shared.bases.iter().map(|basis| &basis.encoder).collect();
     let mut exporter =
         Exporter::new(graph, encoded, encoders, Some(TaskTables::new(graph, model)), reader.scores());
-    answers::answer(graph, exporter.scores(&shared.predictor, false)?, model.coding()?, order);
+    let mut logits = exporter.scores(&shared.predictor, false)?;
+    if let Some(map) = &shared.sparse {
+        logits = graph.op(
+            "Sum",
+            &[logits, graph.affine(features.own, &map.dense), features.sparse_product(graph, &map.sparse)],
+        );
+    }
+    answers::answer(graph, logits, model.coding()?, order);
     Ok(())
 }

@@ -1,19 +1,20 @@
 //! Finds categories and ids that come as text.
 
-use std::collections::HashSet;
+use std::collections::BTreeMap;
 
 use super::graph::{Graph, Value};
 use super::proto::Attribute;
 
 /// The position of each value among `names`, or their number for a value that is none of them.
-///
-/// A runtime turns booleans and numbers into text by Python's `str`, so those spellings are found too.
 pub fn look_up(graph: &Graph, values: Value, names: &[String]) -> Value {
-    let mut taken: HashSet<String> = names.iter().cloned().collect();
-    let others = names.iter().zip(0..).filter_map(|(name, position)| Some((as_in_python(name)?, position)));
-    let others = others.filter(|(spelling, _)| taken.insert(spelling.clone()));
-    let (keys, positions): (Vec<_>, Vec<_>) = names.iter().cloned().zip(0..).chain(others).unzip();
+    let (keys, positions) = spellings(names).into_iter().unzip();
     graph.look_up(values, Attribute::of_strings("keys_strings", keys), positions, names.len())
+}
+
+/// Each name's position. A runtime turns booleans and numbers into text by Python's `str`, so those spellings are there too.
+pub fn spellings(names: &[String]) -> BTreeMap<String, i64> {
+    let others = names.iter().zip(0..).filter_map(|(name, position)| Some((as_in_python(name)?, position)));
+    others.chain(names.iter().cloned().zip(0..)).collect()
 }
 
 /// How Python writes the boolean or the float that Sidelight writes as `name`.

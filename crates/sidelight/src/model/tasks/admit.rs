@@ -57,7 +57,7 @@ impl TaskModel {
     ) -> Result<Vec<Admission>> {
         check_range("threshold", threshold, 0.0, 2.0)?;
         let (reader, threshold) = (&self.shared.reader, threshold.unwrap_or(self.threshold()));
-        let (ids, min_rows) = (self.task_ids(task, rows.rows())?, self.min_rows_to_judge());
+        let (ids, min_rows) = (self.task_ids_as_typed(task, rows.rows())?, self.min_rows_to_judge());
         let parts = run.install(|| {
             let (packed, sources) = (&self.prepared(run)?.packed, &self.shared.sources);
             reader.open(rows, Some(&ids), None, 0)?.map(

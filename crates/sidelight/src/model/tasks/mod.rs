@@ -4,18 +4,20 @@ mod admit;
 mod predict;
 
 use std::borrow::Cow;
+use std::cell::LazyCell;
 
 pub use admit::{Admission, Decision};
 pub use predict::{MIN_ROWS, UnseenTasks};
 
 use super::SideModel;
-use crate::data::{Categories, TargetCoding, ValueKind};
+use crate::data::{Categories, TargetCoding, ValueKind, usual_spellings, value_key};
 use crate::features::Preprocessor;
 use crate::search::{OutOfFold, Search, SideOptions};
 use crate::side::Id;
+use crate::store::Cached;
 use crate::store::{Ragged, check_part};
 use crate::tasks::{
-    Assignments, Cached, PreparedSources, Reader, Recall, SharedModel, SourceRows, Sources, Task, TaskGroups,
+    Assignments, PreparedSources, Reader, Recall, SharedModel, SourceRows, Sources, Task, TaskGroups,
     TaskModels, TaskMoments, TaskOptions, task_ids,
 };
 use crate::{Error, Result, Run};
@@ -134,12 +136,45 @@ impl TaskModel {
         bare.map(|bare| SideModel { options, ..bare })
     }
 
-    /// The ids of `rows` rows. They may be left out only if the model has one task, which they then belong to.
+    /// The ids of `rows` rows, spelled as the model knows them, or else by their keys. They may be left out only if the model
+    /// has one task, which they then belong to.
     #[doc(hidden)]
     pub fn task_ids<'a>(&self, given: Option<&'a Categories>, rows: usize) -> Result<Cow<'a, Categories>> {
+        self.respelled_ids(given, rows, |id| Some(value_key(id).into_owned()))
+    }
+
+    /// The same for a whole table, in which a new task keeps its commonest spelling.
+    pub(crate) fn task_ids_as_typed<'a>(
+        &self,
+        given: Option<&'a Categories>,
+        rows: usize,
+    ) -> Result<Cow<'a, Categories>> {
+        let usual = LazyCell::new(|| {
+            usual_spellings(
+                given.into_iter().flat_map(|ids| ids.levels().iter().map(String::as_str).zip(ids.counts())),
+            )
+        });
+        self.respelled_ids(given, rows, |id| {
+            Some(usual.get(&*value_key(id)).map_or("", |usual| usual.0).to_owned())
+        })
+    }
+
+    fn respelled_ids<'a>(
+        &self,
+        given: Option<&'a Categories>,
+        rows: usize,
+        new: impl Fn(&str) -> Option<String>,
+    ) -> Result<Cow<'a, Categories>> {
         let known = self.assignments();
         match (given, known.tasks()) {
-            (Some(_), _) => task_ids(given, rows),
+            (Some(given), _) => {
+                let ids = given.respelled(|id| match known.position_of(id, given.kind()) {
+                    Some(position) => Some(&known.tasks()[position]).filter(|own| *own != id).cloned(),
+                    None => new(id),
+                });
+                task_ids(Some(&ids), rows)?;
+                Ok(ids)
+            }
             (None, [only]) => {
                 Categories::from_codes(vec![only.clone()], vec![0; rows], known.kind()).map(Cow::Owned)
             }

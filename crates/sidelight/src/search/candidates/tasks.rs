@@ -80,6 +80,8 @@ pub fn task_candidates(
         widths.map(|width| width.min(wide)).find(|&width| affords(size.tasks, sources, width, scores));
     let has_side = reader.leading < reader.width();
 
+    let has_regression = reader.preprocessor.learned.is_some();
+
     let mut members = Vec::new();
     for transfer in transfers {
         let individual = matches!(transfer, Transfer::Weighted | Transfer::Nearest);
@@ -96,6 +98,11 @@ pub fn task_candidates(
                 for centred in [false, true].into_iter().take(1 + usize::from(adapts)) {
                     // When the labels cannot tell, the model leans towards pooling and leaves levels alone.
                     let prior = if individual { 0.5 } else { 1.0 } * if centred { 0.5 } else { 1.0 };
+                    let prior = if without_side && has_regression {
+                        crate::features::knob("WS", 0.1) * prior
+                    } else {
+                        prior
+                    };
                     let features = Features { landmarks, centred, without_side };
                     let penalty = options.penalty.unwrap_or(DEFAULT_PENALTY);
                     let member = TaskMember {

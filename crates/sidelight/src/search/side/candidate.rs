@@ -4,13 +4,14 @@
 
 use std::sync::Arc;
 
-use super::representation::{label_free_part, learn_representation};
+use super::representation::{label_free_part, learn_representation, reads_sparse};
 use super::{Member, SideInputs, SideOptions};
 use crate::data::Target;
 use crate::encoder::EncoderOptions;
+use crate::features::SparseRows;
 use crate::learners::{
     Encoded, Fitted, Fold, Learner, LearnerInputs, NetworkLearner, Penalty, PerFold, Ridge, SoftLabels,
-    Targets, TrainingRows, Trend,
+    SparseLinear, Targets, TrainingRows, Trend,
 };
 use crate::linear::map_blocks;
 use crate::matrix::Matrix;
@@ -78,7 +79,7 @@ impl<'a, 'p> SideCandidate<'a, 'p> {
             (None, _) => Box::new(NetworkLearner { rows, folds, recipe: options.recipe(member) }),
             (Some(encoded), None) => {
                 let on = LearnerInputs { encoded, folds, fixed_weights: None, penalty: Penalty::Auto };
-                head_learner(member, on, &rows.sample.features, rows)?
+                head_learner(member, on, &rows.sample.features, rows.sample.sparse.as_deref(), rows)?
             }
             (Some(encoded), Some(maker)) => {
                 let spreads = matches!(maker.kind, PatternKind::Propagation(_)) && rows.target.outputs() > 1;
@@ -86,7 +87,7 @@ impl<'a, 'p> SideCandidate<'a, 'p> {
                     Penalty::TimesSpread(if spreads { PROPAGATION_PENALTY } else { DISTILLATION_PENALTY });
                 let student = |weights: &[f32]| {
                     let on = LearnerInputs { encoded, folds, fixed_weights: Some(weights), penalty };
-                    head_learner(member, on, &rows.sample.features, rows)
+                    head_learner(member, on, &rows.sample.features, rows.sample.sparse.as_deref(), rows)
                 };
                 Box::new(SoftLabels::new(labellers(maker, member.loss, inputs, run)?, rows, folds, student)?)
             }
@@ -108,11 +109,16 @@ impl<'a, 'p> SideCandidate<'a, 'p> {
     pub fn score_fold(&self, fold: usize, labels: &Target, run: &Run) -> Result<Matrix> {
         let rows = &self.inputs.split.folds[fold].scored;
         let fitted = self.fit(Some(fold), &labels.hiding(rows), &run.part("fold", fold))?;
-        let known = self.representation.as_ref().map(|representation| {
+        let known = self.representation.as_ref().filter(|_| fitted.sparse.is_none()).map(|representation| {
             let Encoded { encoder, features, .. } = representation.for_fold(Some(fold));
             (encoder, features.take_rows(rows))
         });
-        fitted.scores(&self.inputs.rows.sample.features.take_rows(rows), known)
+        let sample = &self.inputs.rows.sample;
+        let mut scores = fitted.scores(&sample.features.take_rows(rows), known)?;
+        if let Some((weights, sparse)) = fitted.sparse.as_ref().zip(sample.sparse.as_ref()) {
+            sparse.matrix.take_rows(rows).add_product(weights, &mut scores);
+        }
+        Ok(scores)
     }
 
     /// The model fitted to every label.
@@ -136,7 +142,11 @@ impl<'a, 'p> SideCandidate<'a, 'p> {
     }
 
     /// The head on the labels of the whole table, of which the sample has only some.
-    fn head_on_all_labels(&self, Encoded { encoder, losses, .. }: &Encoded, run: &Run) -> Result<Fitted> {
+    fn head_on_all_labels(
+        &self,
+        Encoded { encoder, sparse, losses, .. }: &Encoded,
+        run: &Run,
+    ) -> Result<Fitted> {
         let TrainingRows { whole, whole_target, .. } = &self.inputs.rows;
         let mut rows = whole_target.labelled();
         // Features wider than the inputs would take more memory than the inputs do.
@@ -147,15 +157,21 @@ impl<'a, 'p> SideCandidate<'a, 'p> {
         }
         let weights: Vec<f32> = rows.iter().map(|&row| whole.label_weight(row)).collect();
         let features = whole.features.take_rows(&rows);
-        let encoded = Encoded {
+        let view = whole
+            .sparse
+            .as_ref()
+            .filter(|_| reads_sparse(&self.member, whole))
+            .map(|view| view.take_rows(&rows));
+        let mut encoded = Encoded {
             features: encoder.transform(&features)?,
             encoder: encoder.clone(),
+            sparse: sparse.clone(),
             losses: losses.clone(),
         };
+        sparse.iter().zip(&view).for_each(|(map, view)| view.matrix.add_product(map, &mut encoded.features));
         let encoded = Arc::new(PerFold::shared(encoded));
         let on = LearnerInputs { encoded, folds: &[], fixed_weights: None, penalty: Penalty::Auto };
-        let learner = head_learner(&self.member, on, &features, &self.inputs.rows)?;
-        drop(features);
+        let learner = head_learner(&self.member, on, &features, view.as_ref(), &self.inputs.rows)?;
         learner.fit(
             None,
             &Targets { labels: &whole_target.take_rows(&rows), soft: None, weights: &weights },
@@ -173,20 +189,30 @@ impl<'a, 'p> SideCandidate<'a, 'p> {
     }
 }
 
-/// The listed learner that `member` names. For numbers under a kernel, a [`Trend`] in the `features` comes first.
-fn head_learner(
+/// The listed learner that `member` names, or its like on the `sparse` view. For numbers under a kernel, a [`Trend`] in the `features` comes first.
+fn head_learner<'a>(
     member: &Member,
     on: LearnerInputs<'_>,
-    features: &Matrix,
+    features: &'a Matrix,
+    sparse: Option<&'a SparseRows>,
     rows: &TrainingRows<'_>,
-) -> Result<Box<dyn Learner>> {
+) -> Result<Box<dyn Learner + 'a>> {
     let is_regression = rows.target.outputs() == 1;
     let loss = if is_regression { MainLoss::Squared } else { member.loss };
     let prepare = Listed::find(member.learner.as_deref(), loss)?.prepare;
     let given = member.penalty.map(Penalty::Given);
+    let is_on_features = member.pattern.iter().all(Pattern::makes_labels);
+    if let Some(sparse) = sparse.filter(|_| is_on_features && reads_sparse(member, &rows.whole)) {
+        return Ok(Box::new(SparseLinear {
+            dense: features,
+            sparse,
+            loss,
+            penalty: given.unwrap_or(on.penalty),
+        }));
+    }
     let has_trend = is_regression
         && matches!(member.encoder, EncoderOptions::Kernel { .. })
-        && member.pattern.iter().all(Pattern::makes_labels)
+        && is_on_features
         && features.columns() <= Ridge::MAX_FEATURES;
     if !has_trend {
         return prepare(LearnerInputs { penalty: given.unwrap_or(on.penalty), ..on });

@@ -9,25 +9,28 @@ mod screen;
 pub use candidate::try_members;
 pub use inputs::SideInputs;
 pub use options::{Blend, Member, SideOptions};
-pub use representation::learn_encoder;
+pub use representation::{learn_encoder, learn_sparse_encoder};
 pub use screen::side_is_predictable;
 
-use self::representation::label_free_part;
+use self::representation::{label_free_part, reads_sparse};
 use super::calibration::{FittedCalibration, log_shares};
 use super::conclusion::{Conclusion, Tried, Validation, conclude};
 use super::{EnsembleSize, OutOfFold, Search, SideCandidates, side_candidates};
 use crate::data::TargetCoding;
 use crate::encoder::FittedEncoder;
 use crate::learners::{Fitted, Learner, NetworkLearner, Targets};
+use crate::linear::Affine;
 use crate::matrix::Matrix;
-use crate::predictor::Predictor;
-use crate::side::{LossCurve, Problem};
+use crate::predictor::{Predictor, Weighted};
+use crate::side::{LossCurve, MainLoss, Problem, Procedure};
 use crate::{Error, Result, Run};
 
 /// A fitted model, and how it came about.
 pub struct ChosenSide {
     pub encoders: Vec<FittedEncoder>,
     pub predictor: Predictor,
+    /// The map of the sparse view whose outputs follow the features that the encoders read.
+    pub learned: Option<Matrix>,
     pub losses: Vec<LossCurve>,
     /// The options that fit it again with no search.
     pub recipe: SideOptions,
@@ -47,9 +50,12 @@ pub fn search_side(
     if let Some(blend) = &options.blend {
         return refit(blend, &inputs, options, run);
     }
-    let listed = side_candidates(&inputs, options, run)?;
-    if let [only] = &listed.members[..] {
-        return fit_only(only, &inputs, options, run);
+    let mut listed = side_candidates(&inputs, options, run)?;
+    if let [only] = &mut listed.members[..] {
+        match on_sparse_view(only, &inputs) {
+            Some(member) => *only = member,
+            None => return fit_only(only, &inputs, options, run),
+        }
     }
     let count = fold_count(&listed.members, &inputs);
     let inputs = inputs.with_folds(count, run);
@@ -101,7 +107,7 @@ pub fn conclude_side(
     };
     let blend = Blend { members: kept().map(weighted).collect(), prior_weight: weights.prior_weight.into() };
     let fitted = kept().filter_map(|position| Some(outcomes[position].ok()?.1.clone()));
-    let rows = inputs.rows.in_whole(&inputs.split.scored(&folds));
+    let rows = inputs.rows.in_table(&inputs.split.scored(&folds));
     let out_of_fold = held_out.zip(logits).map(|(held_out, logits)| OutOfFold { held_out, logits, rows });
     Ok(ChosenSide { search: Some(search), out_of_fold, ..assemble(blend, fitted, inputs, options) })
 }
@@ -118,8 +124,21 @@ fn assemble(
         (member.weight as f32, fitted)
     }));
     let prior = FittedCalibration { inverse_temperature: 1.0, prior_weight: blend.prior_weight as f32 };
+    let (mut encoders, width) = (ensemble.take_encoders(), inputs.rows.whole.features.columns());
+    if ensemble.sparse.is_some() {
+        let outputs = ensemble.outputs;
+        let head =
+            Affine::new(Matrix::from_fn(outputs, outputs, |i, j| f32::from(i == j)), vec![0.0; outputs]);
+        let parts = [ensemble.predictor, Predictor::Linear { encoder: encoders.len(), head }];
+        ensemble.predictor =
+            Predictor::Ensemble(parts.map(|predictor| Weighted { weight: 1.0, predictor }).into());
+        encoders =
+            encoders.into_iter().map(|encoder| FittedEncoder::Columns(0..width).then(encoder)).collect();
+        encoders.push(FittedEncoder::Columns(width..width + outputs));
+    }
     ChosenSide {
-        encoders: ensemble.take_encoders(),
+        encoders,
+        learned: ensemble.sparse,
         predictor: ensemble
             .predictor
             .calibrated(prior.with(&log_shares(&inputs.rows.target, &inputs.rows.weights))),
@@ -128,6 +147,24 @@ fn assemble(
         search: None,
         out_of_fold: None,
     }
+}
+
+/// The `only` candidate with what it leaves open settled, if it then reads the sparse view. It needs folds to be calibrated.
+fn on_sparse_view(only: &Member, inputs: &SideInputs<'_>) -> Option<Member> {
+    let narrow = if inputs.rows.target.outputs() > 1 && only.pattern.iter().all(|one| !one.makes_labels()) {
+        MainLoss::Softmax
+    } else {
+        MainLoss::Squared
+    };
+    let shapes =
+        only.procedure == Procedure::Auto && only.pattern.iter().any(|pattern| !pattern.makes_labels());
+    let member = Member {
+        loss: if only.loss == MainLoss::Auto { narrow } else { only.loss },
+        procedure: if shapes { Procedure::Decoupled } else { only.procedure },
+        ..only.clone()
+    };
+    (reads_sparse(&member, &inputs.rows.whole) && label_free_part(&member, inputs).is_some())
+        .then_some(member)
 }
 
 /// The one model that the options leave, with its head tuned in full.
@@ -139,7 +176,7 @@ fn fit_only(only: &Member, inputs: &SideInputs<'_>, options: &SideOptions, run: 
     let Member { pattern, procedure, encoder, loss, .. } = only.clone();
     let recipe = SideOptions { pattern: Some(pattern), procedure, encoder, loss, ..options.clone() };
     let encoders = encoders.into_iter().map(std::sync::Arc::unwrap_or_clone).collect();
-    Ok(ChosenSide { encoders, predictor, losses, recipe, search: None, out_of_fold: None })
+    Ok(ChosenSide { encoders, predictor, learned: None, losses, recipe, search: None, out_of_fold: None })
 }
 
 /// Few labels need many folds, so that each fit sees nearly all of them; training afresh in each fold needs few.

@@ -7,9 +7,19 @@ use crate::encoder::{EncoderOptions, FittedEncoder};
 use crate::learners::{Encoded, Fold, PerFold, Ridge};
 use crate::linear::principal_components;
 use crate::side::{
-    MainLoss, Pattern, Problem, Procedure, Trained, default_width, kinds, train, train_student,
+    MainLoss, Pattern, Problem, Procedure, SparseMap, Trained, default_width, kinds, train, train_student,
 };
 use crate::{Result, Run};
+
+/// Whether `member` is a linear map of the features, or of their regression on the side data, and so reads the sparse view.
+pub fn reads_sparse(member: &Member, problem: &Problem<'_>) -> bool {
+    let shaping: Vec<Pattern> =
+        member.pattern.iter().filter(|pattern| !pattern.makes_labels()).cloned().collect();
+    problem.sparse.is_some()
+        && matches!(member.encoder, EncoderOptions::Linear { .. })
+        && member.learner.is_none()
+        && (shaping.is_empty() || (SparseMap::suits(&shaping) && member.procedure == Procedure::Decoupled))
+}
 
 /// The part of `member` that needs no labels, if a closed-form or convex head on it is all that remains.
 pub fn label_free_part(member: &Member, inputs: &SideInputs<'_>) -> Option<Member> {
@@ -49,7 +59,12 @@ pub fn learn_representation(
 ) -> Result<PerFold<Encoded>> {
     let features = &inputs.rows.sample.features;
     let encode = |encoder: FittedEncoder, losses| {
-        Ok(Encoded { features: encoder.transform(features)?, encoder: Arc::new(encoder), losses })
+        Ok(Encoded {
+            features: encoder.transform(features)?,
+            encoder: Arc::new(encoder),
+            sparse: None,
+            losses,
+        })
     };
     let recipe = options.recipe(part);
     if part.pattern.is_empty() {
@@ -57,6 +72,17 @@ pub fn learn_representation(
             .map(PerFold::shared);
     }
     let learn = |fold: &Fold| {
+        if reads_sparse(part, &inputs.rows.whole) {
+            let map = SparseMap::of_side(
+                &inputs.rows.whole_without(fold),
+                &part.pattern[0],
+                part.encoder.width(),
+                run,
+            )?;
+            let (features, encoder) =
+                (map.apply(&inputs.rows.sample), Arc::new(FittedEncoder::Affine(map.dense)));
+            return Ok(Encoded { encoder, sparse: Some(map.sparse), features, losses: Vec::new() });
+        }
         let trained = train(&inputs.rows.whole_without(fold), &recipe, run)?;
         encode(trained.encoder, trained.losses)
     };
@@ -92,4 +118,19 @@ pub fn learn_encoder(
         options.encoder = EncoderOptions::dense([128, default_width], 0.0);
     }
     Ok((train_student(problem, &options.recipe(&options.member()), run)?, options))
+}
+
+/// The encoder that `options` name, if that is the direct pattern on the sparse view.
+pub fn learn_sparse_encoder(
+    problem: &Problem<'_>,
+    options: &SideOptions,
+    run: &Run,
+) -> Result<Option<SparseMap>> {
+    let member = Member { procedure: Procedure::Decoupled, ..options.member() };
+    match &member.pattern[..] {
+        [only] if !only.makes_labels() && reads_sparse(&member, problem) => {
+            SparseMap::of_side(problem, only, member.encoder.width(), run).map(Some)
+        }
+        _ => Ok(None),
+    }
 }

@@ -36,6 +36,8 @@ pub struct TaskFolds {
     pub scored_tasks: Vec<ScoredTask>,
     /// Whether whole tasks are held out.
     pub by_task: bool,
+    /// All its rows, without their inputs.
+    pub learned: Labelled,
     /// The rows that are scored, with their targets and their weights as the learners take them.
     pub scored: Labelled,
     pub held_out: HeldOut,
@@ -112,6 +114,7 @@ impl TaskFolds {
             split,
             scored_tasks,
             by_task,
+            learned: all,
             scored,
             held_out,
             scoring,

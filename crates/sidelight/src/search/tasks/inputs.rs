@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::SideEncoder;
 use crate::matrix::Matrix;
 use crate::tasks::{
-    Centring, Comparison, Counts, Factors, PackedTasks, Reader, Rule, Sources, Task, TaskBlend, TaskOptions,
-    TaskSample, Weighting, fit_map,
+    Centring, Comparison, Counts, Factors, PackedTasks, Reader, Rule, SampledRows, Sources, Task, TaskBlend,
+    TaskOptions, TaskSample, Weighting, fit_map,
 };
 use crate::{Result, Run};
 
@@ -46,6 +46,8 @@ pub struct Precedent<'a> {
     pub placebo: Option<u64>,
     /// What trained the reader's encoder, and can train it again for a fold.
     pub side: Option<&'a SideEncoder>,
+    /// The cells of the sampled rows, from which their sparse view is made.
+    pub raw: Option<&'a SampledRows>,
 }
 
 /// The tasks, as far as a search and a model need them beside their labelled rows.

@@ -6,6 +6,7 @@ mod folds;
 mod inputs;
 mod members;
 mod side_encoder;
+mod sparse_part;
 mod views;
 
 pub use folds::TaskFolds;
@@ -14,6 +15,7 @@ pub use side_encoder::SideEncoder;
 
 use self::feature_cache::{FeatureCache, SharedFits};
 use self::members::TaskSearch;
+use self::sparse_part::SparsePart;
 use self::views::{FoldView, Reread};
 use super::candidates::task_candidates;
 use super::conclusion::{Conclusion, Tried, Validation, conclude};
@@ -21,8 +23,8 @@ use super::{EnsembleSize, OutOfFold, Search, Uses};
 use crate::matrix::Matrix;
 use crate::predictor::Predictor;
 use crate::tasks::{
-    Basis, DEFAULT_OWN_PENALTY, DEFAULT_THRESHOLD, Factors, Reader, Rule, SharedModel, Sources, Task,
-    TaskBlend, TaskCalibration, TaskLearner, TaskMember, TaskOptions, TaskSample,
+    Basis, DEFAULT_OWN_PENALTY, DEFAULT_THRESHOLD, Factors, Labelled, Reader, Rule, SampledRows, SharedModel,
+    Sources, Task, TaskBlend, TaskCalibration, TaskLearner, TaskMember, TaskOptions, TaskSample,
 };
 use crate::{Result, Run};
 
@@ -52,6 +54,7 @@ pub fn search_tasks(
     let total: usize = labelled.iter().map(|task| task.inputs.rows()).sum();
     let (folds, rereads, mut views): (TaskFolds, Vec<Reread>, _);
     let (mut search, mut out_of_fold, mut cache) = (None, None, None);
+    let raw = precedent.raw.filter(|_| SparsePart::is_open(reader, options));
     let blend = match precedent.blend.or(options.blend.as_ref()) {
         Some(blend) => blend.clone(),
         None => {
@@ -73,7 +76,8 @@ pub fn search_tasks(
                 ));
             }
             let blend;
-            (blend, search, out_of_fold) = choose(&views, &folds, reader, sample, &inputs, options, run)?;
+            (blend, search, out_of_fold) =
+                choose(&views, &folds, reader, (sample, raw), &inputs, options, run)?;
             // The features of the search serve the model too, if they are of all labelled rows.
             cache =
                 views.pop().filter(|_| rereads.is_empty() && folds.labels() == total).map(|view| view.cache);
@@ -81,6 +85,16 @@ pub fn search_tasks(
             blend
         }
     };
+    let mut sparse = None;
+    if let Some(raw) = raw.filter(|_| blend.sparse_weight > 0.0) {
+        let mut all = Labelled { inputs: Matrix::default(), ..labelled[0].head(0) };
+        labelled.iter().for_each(|task| {
+            all.append(&Labelled { inputs: Matrix::zeros(task.inputs.rows(), 0), ..task.clone() })
+        });
+        sparse = SparsePart::new(&all, raw, reader, run)?
+            .map(|part| part.fit(blend.sparse_weight, run))
+            .transpose()?;
+    }
     let cache = cache
         .unwrap_or_else(|| FeatureCache::new(reader, &inputs.centring, sample, labelled, options.learner));
     let (bases, pooled) = fit_members(&blend, &cache, run)?;
@@ -90,6 +104,7 @@ pub fn search_tasks(
         sources: Sources { weighting, ..inputs.sources.clone() },
         centring: inputs.centring.clone(),
         predictor: SharedModel::ensemble(&blend, &bases, pooled, reader),
+        sparse,
         blend,
         bases,
         learner: options.learner,
@@ -126,7 +141,7 @@ fn choose(
     views: &[FoldView<'_>],
     folds: &TaskFolds,
     reader: &Reader,
-    sample: &TaskSample,
+    (sample, raw): (&TaskSample, Option<&SampledRows>),
     inputs: &SearchInputs,
     options: &TaskOptions,
     run: &Run,
@@ -141,6 +156,7 @@ fn choose(
         load: factors.load,
         own_penalty: None,
         smoothing: false,
+        sparse_weight: 0.0,
         calibrations: [TaskCalibration { inverse_temperature, bias: 0.0 }; 2],
         threshold: options.threshold.unwrap_or(DEFAULT_THRESHOLD),
     };
@@ -191,7 +207,12 @@ fn choose(
         }
     }
     (blend.spread, blend.load) = (trials.factors.spread, trials.factors.load);
-    let logits = trials.settle_effects(&mut blend, &scores, &candidates)?;
+    let mut logits = trials.settle_effects(&mut blend, &scores, &candidates)?;
+    if let Some(part) =
+        raw.map(|raw| SparsePart::new(&folds.learned, raw, reader, run)).transpose()?.flatten()
+    {
+        blend.sparse_weight = part.tune(folds, &mut logits, run)?;
+    }
     search.reason += &in_words(&blend, inputs, run)?;
     let doubt = match sample.sources().iter().any(|task| task.has_stand_ins) {
         _ if reader.fitted_on_these_rows => {
@@ -230,6 +251,9 @@ fn in_words(blend: &TaskBlend, inputs: &SearchInputs, run: &Run) -> Result<Strin
     }
     if blend.smoothing {
         words += " Scores are smoothed over each task's own neighbours, which clearly helped.";
+    }
+    if blend.sparse_weight > 0.0 {
+        words += " All tasks share a linear model of the sparse features.";
     }
     if blend.own_penalty.is_some() {
         words += " A task with labels also gets an offset from its own.";

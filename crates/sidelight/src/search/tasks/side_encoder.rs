@@ -10,12 +10,12 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::data::{Categories, ContentSample};
 use crate::encoder::FittedEncoder;
-use crate::features::Preprocessor;
+use crate::features::{Code, Preprocessor, prepare_side};
 use crate::linear::{Affine, default_gamma};
 use crate::matrix::Matrix;
 use crate::search::candidates::pattern_for_one_network;
 use crate::search::{SideOptions, learn_encoder};
-use crate::side::{Pattern, Problem};
+use crate::side::{Pattern, Problem, SparseMap, kinds};
 use crate::tasks::Reader;
 use crate::{Error, Result, Run};
 
@@ -30,6 +30,8 @@ pub struct SideEncoder {
 struct SideRows {
     preprocessor: Preprocessor,
     problem: Problem<'static>,
+    /// The regression of the side data on the sparse view. There is one only if it has seen no labelled task.
+    direct: Option<SparseMap>,
     task: Categories,
     options: SideOptions,
     /// The encoders so far, by the rows that were hidden from them.
@@ -59,11 +61,16 @@ impl SideEncoder {
             return Err(Error::Options(format!("{problem}; use, say, multi-task or direct")));
         }
         let ContentSample { rows, copies, .. } = sample;
-        let problem = Problem {
+        let (features, sparse) = preprocessor.views(&rows.inputs, run)?;
+        let prepare = |side| prepare_side(side, &Pattern::side_use(pattern, side), run);
+        let (is_automatic, preprocessor) =
+            (pattern.is_none(), preprocessor.with_types_of(rows.side.as_ref()));
+        let mut problem = Problem {
             image: preprocessor.image_shape(),
-            side: rows.side.clone().map(Cow::Owned),
+            sparse: sparse.filter(|_| preprocessor.affords_sparse(1)).map(Cow::Owned),
+            side: rows.side.as_ref().map(prepare).transpose()?.map(Cow::Owned),
             weights: Some(copies.iter().map(|&copies| copies as f32).collect()),
-            ..Problem::of(Cow::Owned(preprocessor.transform(&rows.inputs)?))
+            ..Problem::of(Cow::Owned(features))
         };
         let pattern = pattern.map_or_else(|| vec![pattern_for_one_network(&problem, classes)], <[_]>::to_vec);
 
@@ -72,10 +79,20 @@ impl SideEncoder {
             (0..count).map(|row| rows.task.get(row).is_some_and(&has_labels)).collect(),
             (0..count).map(|row| rows.is_labelled(row)).collect(),
         ];
+        let mut direct = None;
+        if problem.sparse.is_some()
+            && (is_automatic || SparseMap::suits(&pattern))
+            && problem.can_spare(&choices[0])
+        {
+            let own = if is_automatic { &kinds::Direct::default().into() } else { &pattern[0] };
+            direct = Some(SparseMap::of_side(&problem.unlabelled_hiding(&choices[0]), own, None, run)?);
+        }
+        problem.sparse = None;
         let hidden = choices.into_iter().find(|hidden| problem.can_spare(hidden));
         let rows = SideRows {
             preprocessor,
             problem,
+            direct,
             task: rows.task.clone(),
             options: SideOptions { pattern: Some(pattern), ..SideOptions::default() },
             trained: Mutex::default(),
@@ -109,7 +126,24 @@ impl SideEncoder {
     pub fn reader(&self) -> Result<Reader> {
         let SideRows { preprocessor, run, .. } = &*self.rows;
         let plain = Reader::new(preprocessor.clone(), FittedEncoder::Identity(preprocessor.width()), run);
-        Ok(self.beside_features(self.train(run)?, &plain))
+        let Some(direct) = &self.rows.direct else {
+            return Ok(self.beside_features(self.train(run)?, &plain));
+        };
+        // Few labels can weigh only a few directions well, so the regression gets as much variance as all features have.
+        let (mut map, own) = (direct.on_learned_features(), FittedEncoder::Columns(0..preprocessor.width()));
+        map.scale((default_gamma(&self.rows.problem.features) * map.outputs() as f32).sqrt().recip());
+        let mut parts = vec![FittedEncoder::Affine(map)];
+        // A network on the components of text only repeats the regression, less well.
+        let components: usize = preprocessor.codes.iter().map(Code::components).sum();
+        if 2 * components < preprocessor.width() {
+            parts.push(own.clone().then(self.train(run)?));
+        }
+        let mut reader = self.beside_features(FittedEncoder::Beside(parts), &plain);
+        if let FittedEncoder::Beside(parts) = &mut reader.encoder {
+            parts[1] = own;
+        }
+        reader.preprocessor.learned = Some(direct.sparse.clone());
+        Ok(reader)
     }
 
     /// `reader`, which another of these gave, with this one's representation. If the rows that are left can teach

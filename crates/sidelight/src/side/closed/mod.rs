@@ -4,11 +4,13 @@ mod cca;
 mod lengths;
 mod reduced_rank;
 mod sfa;
+mod sparse;
 
 pub use cca::canonical_correlation;
 pub use lengths::equal_lengths;
 pub use reduced_rank::{reduce_rank, regress};
 pub use sfa::slow_features;
+pub use sparse::SparseMap;
 
 use super::Problem;
 use crate::encoder::FittedEncoder;

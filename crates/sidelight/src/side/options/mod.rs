@@ -9,8 +9,9 @@ use std::ops::Range;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::data::{Table, find_name};
+use crate::data::{NameIndex, Table};
 use crate::ensure;
+use crate::features::SideUse;
 use crate::{Error, Result};
 
 /// Declares the catalogue: a pattern's type and its name.
@@ -114,7 +115,31 @@ impl Pattern {
         if self.columns.is_empty() {
             return Ok((0..side.columns()).collect());
         }
-        self.columns.iter().map(|column| column.position(side)).collect()
+        let named = self.columns.iter().map(|column| column.position(side)).collect::<Result<Vec<_>>>()?;
+        Ok(side.with_features_of(named))
+    }
+
+    /// Whether it reads which row follows which.
+    pub(crate) fn reads_order(&self) -> bool {
+        use PatternKind::{RoboticPriors, Similarity, SlowFeatures, Transformation};
+        matches!(self.kind, RoboticPriors(_) | Similarity(_) | SlowFeatures(_) | Transformation(_))
+    }
+
+    /// What `patterns` will do with the columns of `side`. `None` is "auto".
+    pub(crate) fn side_use(patterns: Option<&[Self]>, side: &Table<'_>) -> SideUse {
+        // One column alone names groups, or the rows of listed pairs.
+        let naming = |pattern: &Self| match (&pattern.kind, &pattern.positions(side).ok()?[..]) {
+            (PatternKind::Similarity(options), &[only]) => {
+                let is_listed = options.similar.len() + options.dissimilar.len() > 0;
+                let is_name = side.categories(only).is_some() || options.source == kinds::PairSource::Groups;
+                Some(only).filter(|_| (is_listed || is_name) && side.declared(only).given.is_none())
+            }
+            _ => None,
+        };
+        SideUse {
+            is_automatic: patterns.is_none(),
+            naming: patterns.into_iter().flatten().filter_map(naming).collect(),
+        }
     }
 
     /// Drops the listed pairs, which are side data.
@@ -161,9 +186,9 @@ pub enum Id {
 impl Id {
     /// The position of the column that this names.
     pub(crate) fn position(&self, side: &Table<'_>) -> Result<usize> {
-        let count = side.columns();
+        let count = side.own_columns();
         match (self, side.names()) {
-            (Self::Text(name), Some(names)) => find_name(names, name),
+            (Self::Text(name), Some(names)) => NameIndex::new(names.to_vec()).find(name),
             (Self::Text(name), None) => Err(Error::Options(format!(
                 "the side columns have no names, so there is no column {name:?}; give positions from 0"
             ))),

@@ -2,8 +2,6 @@
 
 use super::Context;
 use crate::Result;
-use crate::data::limits;
-use crate::ensure;
 use crate::matrix::Matrix;
 use crate::net::{Loss, Mode, Network, Targets};
 use crate::side::columns::{SideColumns, one_hot};
@@ -49,19 +47,10 @@ impl SideTargets {
         } else {
             let mut numeric = Vec::new();
             for column in 0..table.columns() {
-                let Some(values) = table.categories(column) else {
-                    numeric.push(column);
-                    continue;
-                };
-                let (count, most) = (values.levels().len(), limits::CLASSES);
-                ensure!(
-                    count <= most,
-                    Limit,
-                    "side column {} has {count} categories to predict and the limit is {most}; \
-                     leave it out, or give it to the similarity pattern",
-                    table.describe(column)
-                );
-                categories.push((values.codes().to_vec(), count));
+                match columns.levels(column) {
+                    Some((codes, count)) => categories.push((codes.to_vec(), count)),
+                    None => numeric.push(column),
+                }
             }
             if categories.is_empty() {
                 numbers = columns.targets()?;

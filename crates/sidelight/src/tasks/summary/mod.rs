@@ -1,6 +1,7 @@
 //! From a table's rows to a bounded sample of each task, which merges across shards.
 
 mod centring;
+mod far_values;
 mod labelled;
 mod reader;
 mod row_ids;
@@ -21,5 +22,5 @@ pub use samples::{Samples, task_key};
 pub use shard::{Shard, in_rounds};
 pub use sizes::{fair_share, leading_within, sample_sizes};
 pub use task::{Counts, Task, scrambled};
-pub use task_ids::{RowsByTask, task_ids};
+pub use task_ids::{IdSpellings, RowsByTask, task_ids};
 pub use task_sample::{MAX_SOURCES, TaskSample, choose_sources};

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::far_values::replace_far_values;
 use super::samples::Piece;
 use super::{Labelled, Level, Samples, Task, scrambled};
 use crate::data::{TargetCoding, limits, natural_order};
@@ -83,9 +84,13 @@ impl Reader {
     /// The task that a whole piece describes.
     pub fn task(&self, id: String, piece: Piece) -> Task {
         let rows = piece.rows();
-        let level = Level { rows, mean: piece.sums.iter().map(|sum| (sum / rows as f64) as f32).collect() };
+        let mut level =
+            Level { rows, mean: piece.sums.iter().map(|sum| (sum / rows as f64) as f32).collect() };
         let [mut without, mut with] = piece.kinds;
-        let unlabelled = without.matrix(level.mean.len());
+        let mut unlabelled = without.matrix(level.mean.len());
+        for (column, lost) in replace_far_values(&mut unlabelled) {
+            level.mean[column] -= lost * without.seen as f32 / (unlabelled.rows() * rows) as f32;
+        }
         let unlabelled = unlabelled.take_rows(&scrambled(&unlabelled, &[], self.seed));
         let labelled = (with.seen > 0).then(|| {
             let inputs = with.matrix(level.mean.len());

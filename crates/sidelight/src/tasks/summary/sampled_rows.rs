@@ -76,6 +76,14 @@ impl SampledRows {
         Self { rows, positions: kept.iter().map(|row| (first_row + row) as u64).collect(), limits }
     }
 
+    /// The inputs of the rows at these `positions` in the whole table, which it must hold.
+    pub fn inputs_at(&self, positions: &[usize]) -> Table<'static> {
+        let rows: HashMap<u64, usize> = self.positions.iter().copied().zip(0..).collect();
+        self.rows
+            .inputs
+            .take_rows(&positions.iter().map(|&position| rows[&(position as u64)]).collect::<Vec<_>>())
+    }
+
     fn offers(&self) -> Vec<Offer> {
         let offer = |(row, &position): (usize, &u64)| Offer {
             task: self.rows.task.codes()[row],

@@ -1,8 +1,11 @@
 //! Rows with their task ids.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 
-use crate::data::{Categories, MISSING, ValueKind};
+use serde::{Deserialize, Serialize};
+
+use crate::data::{Categories, MISSING, ValueKind, value_key};
 use crate::{Error, Result, ensure};
 
 /// The id of the one task that rows without ids make up.
@@ -28,6 +31,28 @@ pub fn task_ids(given: Option<&Categories>, rows: usize) -> Result<Cow<'_, Categ
             Err(Error::Cell { column: "of task ids".into(), row, problem })
         }
         None => Ok(Cow::Borrowed(ids)),
+    }
+}
+
+/// By their keys, the spellings that a fit gives its tasks, where those are not the keys themselves.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct IdSpellings(pub BTreeMap<String, String>);
+
+impl IdSpellings {
+    /// The spelling of the task that `id` names.
+    pub fn of<'a>(&'a self, id: &'a str) -> Cow<'a, str> {
+        let key = value_key(id);
+        self.0.get(&*key).map_or(key, Cow::from)
+    }
+
+    /// [`task_ids`], each in its task's spelling.
+    pub fn task_ids<'a>(&self, given: Option<&'a Categories>, rows: usize) -> Result<Cow<'a, Categories>> {
+        let Some(given) = given else { return task_ids(None, rows) };
+        let ids = given.respelled(|id| {
+            Some(self.of(id)).filter(|spelling| spelling != id || id.is_empty()).map(Cow::into_owned)
+        });
+        task_ids(Some(&ids), rows)?;
+        Ok(ids)
     }
 }
 

@@ -1,14 +1,12 @@
 //! Each task's model, from the sources' labelled rows.
 
 mod basis;
-mod cached;
 mod serve;
 mod shared_model;
 mod source_features;
 mod task_models;
 
 pub use basis::Basis;
-pub use cached::Cached;
 pub use serve::{PreparedSources, SourceRows};
 pub use shared_model::SharedModel;
 pub use source_features::{FEATURE_VALUES, SourceFeatures};

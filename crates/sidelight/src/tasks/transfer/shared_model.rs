@@ -6,6 +6,7 @@ use super::Basis;
 use crate::Result;
 use crate::matrix::Matrix;
 use crate::predictor::{Batch, Predictor, RowTasks, Shapes, Weighted};
+use crate::side::SparseMap;
 use crate::store::check_part;
 use crate::tasks::{Centring, Features, Reader, Sources, TaskBlend, TaskLearner, TaskMember};
 
@@ -23,6 +24,8 @@ pub struct SharedModel {
     pub bases: Vec<Basis>,
     /// Of the representation.
     pub predictor: Predictor,
+    /// Of the features themselves, which is added to every task's logits.
+    pub sparse: Option<SparseMap>,
     pub learner: TaskLearner,
     pub retain_rows: bool,
 }
@@ -90,6 +93,14 @@ impl SharedModel {
             && self.blend.members.iter().all(has_basis)
             && (self.reader.classifies() || self.learner == TaskLearner::Ridge);
         check_part(fits, "sources")?;
+        if let Some(SparseMap { dense, sparse }) = &self.sparse {
+            let (inputs, outputs) = (&self.reader.preprocessor, self.reader.classes().unwrap_or(1));
+            dense.check(inputs.own_width())?;
+            check_part(
+                [dense.outputs(), sparse.columns()] == [outputs; 2] && sparse.rows() == inputs.sparse_width(),
+                "predictors",
+            )?;
+        }
         let (tables, widths) = (self.table_bases(), self.bases.iter().map(Basis::width).collect::<Vec<_>>());
         let shapes = Shapes { encoders: &widths, tables: tables.len(), scores };
         let outputs = [self.predictor.uncalibrated().check(&shapes)?, self.predictor.check(&shapes)?];

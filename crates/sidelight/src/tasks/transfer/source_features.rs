@@ -37,10 +37,11 @@ impl SourceFeatures {
         run: &Run,
     ) -> Result<Self> {
         let (whitening, width) = (basis.kernel().map(Kernel::whitening).transpose()?, basis.width());
-        let moments = sources
-            .iter()
-            .filter(|_| sources.len() * width * width <= MOMENT_VALUES)
-            .map(|_| OnceLock::new());
+        // Adding a source's moments takes as long as multiplying some thirty of its rows.
+        let rows: usize = sources.iter().map(|source| source.inputs.rows()).sum();
+        let are_worth_keeping =
+            sources.len() * width * width <= MOMENT_VALUES && rows >= sources.len() * (width / 4).min(30);
+        let moments = sources.iter().filter(|_| are_worth_keeping).map(|_| OnceLock::new());
         let mut features = Self { basis, whitening, tasks: Vec::new(), moments: moments.collect() };
         let room = FEATURE_VALUES / width;
         let most = fair_share(sources.iter().map(|source| source.inputs.rows()), room);

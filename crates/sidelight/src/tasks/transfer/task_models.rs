@@ -127,13 +127,23 @@ impl SharedModel {
                     tasks: (first..first + block.len()).map(&task).collect(),
                     centring: &self.centring,
                 };
-                let features = bound.features(block.len(), |position| first + position)?;
-                self.batch(&*self.reader.encoder.apply(&features)?, &tasks).scores(&self.predictor)
+                let (features, sparse) = bound.both(first..first + block.len())?;
+                let mut logits =
+                    self.batch(&*self.reader.encoder.apply(&features)?, &tasks).scores(&self.predictor)?;
+                if let Some(map) = &self.sparse {
+                    logits.add_scaled(
+                        1.0,
+                        &map.dense.apply(&features.view().column_range(0..map.dense.inputs()).to_matrix()),
+                    );
+                    sparse.add_product(&map.sparse, &mut logits);
+                }
+                Ok::<_, crate::Error>(logits)
             });
             for part in parts {
                 all.extend_from_slice(part?.values());
             }
         }
+        bound.give_notice(run);
         Ok(Matrix::new(rows.rows(), outputs, all))
     }
 }

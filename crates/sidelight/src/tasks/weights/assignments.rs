@@ -4,8 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{Placement, Rule, Sources, Totals};
 use crate::Result;
-use crate::data::{ValueKind, natural_order};
-use crate::store::{Ragged, check_part};
+use crate::data::{KnownValues, ValueKind, natural_order, value_key};
+use crate::store::{Cached, Ragged, check_part};
 use crate::tasks::Counts;
 use crate::tensor::Tensor;
 
@@ -85,6 +85,9 @@ pub struct Assignments {
     pub(crate) sources: Ragged<u16>,
     /// The weight and the discrepancy of each listed source.
     pub(crate) links: Ragged<f32>,
+    /// The tasks whose ids are not spelled as their keys, and those ids.
+    #[serde(skip)]
+    pub(crate) other_spellings: Cached<(Vec<usize>, KnownValues)>,
 }
 
 impl Assignments {
@@ -110,7 +113,7 @@ impl Assignments {
 
     /// The assignment of the task with this id.
     pub fn get(&self, task: &str) -> Option<Assignment> {
-        self.position(task).map(|position| self.at(position))
+        self.position_of(task, ValueKind::Text).map(|position| self.at(position))
     }
 
     /// Each task's assignment in turn.
@@ -137,6 +140,25 @@ impl Assignments {
 
     pub fn position(&self, task: &str) -> Option<usize> {
         self.ids.binary_search_by(|id| natural_order(id, task)).ok()
+    }
+
+    /// The position of a task whose id, of this `kind`, may be spelled in another way.
+    pub fn position_of(&self, task: &str, kind: ValueKind) -> Option<usize> {
+        let as_typed = || {
+            let (others, known) = self.other_spellings.get_or_init(|| {
+                let is_plain = |id: &str| {
+                    value_key(id) == id && (!id.contains('.') || ValueKind::Float.spell(id.into()) == id)
+                };
+                let others: Vec<usize> =
+                    (0..self.ids.len()).filter(|&position| !is_plain(&self.ids[position])).collect();
+                let ids: Vec<String> = others.iter().map(|&position| self.ids[position].clone()).collect();
+                (others, KnownValues::new(&ids, self.kind))
+            });
+            known.find(task, kind, false).map(|found| others[found])
+        };
+        // As text, `2.50` is the number 2.5 only to a model whose ids are numbers.
+        let as_number = || self.position(&self.kind.spell(task.into())).filter(|_| task.contains('.'));
+        self.position(task).or_else(|| self.position(&value_key(task))).or_else(as_typed).or_else(as_number)
     }
 
     pub fn at(&self, position: usize) -> Assignment {
@@ -239,7 +261,7 @@ impl Assignments {
     pub(crate) fn finish(&mut self, kind: ValueKind, sources: &Sources, totals: &Totals) {
         let (weighting, tasks) = (&sources.weighting, totals.tasks as f64);
         let root = (weighting.labels.iter().sum::<f64>() / weighting.labels.len() as f64).sqrt();
-        (self.kind, self.source_ids) = (kind, sources.ids.clone());
+        (self.kind, self.source_ids, self.other_spellings) = (kind, sources.ids.clone(), Cached::default());
         self.bound = TransferBound {
             discrepancy: totals.discrepancy / tasks,
             spread: totals.spread / tasks,

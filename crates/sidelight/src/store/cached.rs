@@ -13,6 +13,11 @@ impl<T> Cached<T> {
         self.0.get().map(Arc::as_ref)
     }
 
+    /// The value, from `compute` if this is the first call. That must hand no work to other threads.
+    pub fn get_or_init(&self, compute: impl FnOnce() -> T) -> &T {
+        self.0.get_or_init(|| Arc::new(compute()))
+    }
+
     /// The value, from `compute` if this is the first call that succeeds.
     pub fn get_or_compute(&self, compute: impl FnOnce() -> Result<T>) -> Result<&T> {
         if let Some(known) = self.0.get() {

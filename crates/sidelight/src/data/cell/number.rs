@@ -1,6 +1,20 @@
 //! Numbers as programs and spreadsheets write them.
 
-use crate::files::Decimal;
+use serde::{Deserialize, Serialize};
+
+use crate::data::spelling::normalised;
+
+const CURRENCIES: [char; 14] = ['$', '€', '£', '¥', '₹', '₩', '₽', '₺', '₪', '₫', '₱', '₴', '₦', '฿'];
+
+/// What separates a number's whole part from its fraction. The other mark may group thousands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Decimal {
+    /// `1,234.5`
+    Point,
+    /// `1.234,5`
+    Comma,
+}
 
 /// What a file has shown of its decimal mark.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -60,8 +74,48 @@ pub fn parse_plain(cell: &[u8], mark: Option<u8>) -> Option<f64> {
     Some(whole as f64 / POWERS[decimals] * if negative { -1.0 } else { 1.0 })
 }
 
-/// The number in a trimmed cell, with or without marks between its thousands. It may be infinite, but not NaN.
+/// The number in a trimmed cell, perhaps written as an amount: `$7.26`, `12%` for 0.12, and `(1.5)` or `1.5-` for a
+/// debit. It may be infinite, but not NaN.
 pub fn parse_number(text: &str, decimal: Decimal) -> Option<f64> {
+    if let Some(number) = parse_bare(text, decimal) {
+        return Some(number);
+    }
+    let text = normalised(text);
+    let start = text.find(|c: char| c.is_ascii_digit() || c == '.' || c == ',')?;
+    let end = text.rfind(|c: char| c.is_ascii_digit()).filter(|&last| last >= start)? + 1;
+    let around = |part: &str| {
+        part.chars()
+            .filter(|c| !c.is_whitespace() && !CURRENCIES.contains(c))
+            .map(|c| if c == '−' { '-' } else { c })
+            .collect::<String>()
+    };
+    let (before, after) = (around(&text[..start]), around(&text[end..]));
+    let sign = match (before.as_str(), after.replacen('%', "", 1).as_str()) {
+        ("" | "+", "") => 1.0,
+        ("-", "") | ("", "-") | ("(", ")") => -1.0,
+        _ => return None,
+    };
+    let number = parse_bare(&text[start..end], decimal).filter(|_| text.matches(CURRENCIES).count() < 2)?;
+    Some(sign * if after.contains('%') { number / 100.0 } else { number })
+}
+
+/// The currency or the percent sign of an amount.
+pub fn unit_of(text: &str) -> Option<char> {
+    text.chars().find(|c| CURRENCIES.contains(c) || *c == '%').filter(|_| is_number(text))
+}
+
+/// Whether it is a number under either decimal mark.
+pub fn is_number(text: &str) -> bool {
+    parse_plain(text.as_bytes(), Some(b'.')).is_some() || Marks::Unknown.read(text) != Ok(None)
+}
+
+/// `true` or `false`, in any letter case.
+pub fn parse_boolean(text: &str) -> Option<bool> {
+    [false, true].into_iter().find(|&value| text.eq_ignore_ascii_case(if value { "true" } else { "false" }))
+}
+
+/// A number with or without marks between its thousands.
+fn parse_bare(text: &str, decimal: Decimal) -> Option<f64> {
     let parse = |text: &str| text.parse().ok().filter(|value: &f64| !value.is_nan());
     let (mark, other) = if decimal == Decimal::Point { ('.', ',') } else { (',', '.') };
     if let Some(value) = parse(text).filter(|_| !text.contains(other)) {
@@ -86,8 +140,13 @@ fn ungrouped(whole: &str, thousands: char) -> Option<String> {
         && groups.iter().all(|group| group.bytes().all(|byte| byte.is_ascii_digit()))
         && (1..=3).contains(&groups[0].len())
         && !groups[0].starts_with('0')
-        && groups[1..].iter().all(|group| group.len() == 3);
+        && (groups[1..].iter().all(|group| group.len() == 3) || (mark == ',' && is_indian(&groups)));
     proper.then(|| groups.concat())
+}
+
+/// Lakhs and crores: `12,34,567`.
+fn is_indian(groups: &[&str]) -> bool {
+    matches!(groups, [first, middle @ .., last] if first.len() <= 2 && last.len() == 3 && middle.iter().all(|group| group.len() == 2))
 }
 
 /// Digits that begin with a needless zero, as ids and postcodes do.
@@ -95,12 +154,12 @@ pub fn has_leading_zero(text: &str) -> bool {
     text.len() > 1 && text.starts_with('0') && text.bytes().all(|byte| byte.is_ascii_digit())
 }
 
-/// An amount such as `$12`, `5%`, `(3.20)`, `4-` or `1,23,456`. It is not read, but neither is it a category.
-pub fn is_decorated_number(text: &str) -> bool {
-    let is_decoration = |c: char| c.is_whitespace() || "$€£¥₹%()-−+".contains(c);
-    let core = text.trim_matches(is_decoration);
-    let is_digit = |c: char| c.is_ascii_digit() || ('０'..='９').contains(&c);
-    core.starts_with(is_digit)
-        && core.chars().all(|c| is_digit(c) || matches!(c, '.' | ',' | '．'))
-        && (core.len() < text.len() || core.matches('.').count() < 2)
+/// A number, or one with a slip such as `1,23,4` or `(3`. That is not read, but neither is it a category.
+pub fn looks_like_number(text: &str) -> bool {
+    let core =
+        text.trim_matches(|c: char| c.is_whitespace() || CURRENCIES.contains(&c) || "%()-−+".contains(c));
+    is_number(text)
+        || (core.starts_with(|c: char| c.is_ascii_digit())
+            && core.chars().all(|c| c.is_ascii_digit() || matches!(c, '.' | ','))
+            && (core.len() < text.len() || core.matches('.').count() < 2))
 }

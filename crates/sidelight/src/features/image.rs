@@ -1,0 +1,178 @@
+//! A column of paths to PNG or JPEG files as features: the pixels of each, at one size and on one scale.
+
+use std::path::{Path, PathBuf};
+
+use image::imageops::{self, FilterType};
+use image::{DynamicImage, ImageDecoder, ImageReader, ImageResult, Rgb, Rgb32FImage};
+use serde::{Deserialize, Serialize};
+
+use crate::data::{Table, ValueCounts, text_key};
+use crate::linear::map_blocks;
+use crate::{Error, ImageShape, Result, Run};
+
+/// The longest side that images are shrunk to. The default network costs over twice as much there as at 32.
+const MAX_SIDE: u32 = 48;
+/// The same beside other inputs, where pixels are plain features.
+const MAX_SIDE_BESIDE: u32 = 16;
+/// There, an image has the variance of this many columns of numbers.
+const VARIANCE_BESIDE: f32 = 16.0;
+/// The files from which the size, the colours and the scale are learned.
+const SAMPLED_FILES: usize = 256;
+
+/// `(pixel − mean of its channel) · factor`, with pixels from 0 to 1.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ImageCode {
+    pub shape: ImageShape,
+    pub means: Vec<f32>,
+    pub factor: f32,
+}
+
+/// Where a cell's file is: in `folder` if it is there, and otherwise as the cell says.
+pub fn locate(cell: &str, folder: Option<&Path>) -> PathBuf {
+    let cell = cell.trim();
+    folder.map(|folder| folder.join(cell)).filter(|path| path.is_file()).unwrap_or_else(|| cell.into())
+}
+
+/// The image upright, on white, and no larger than it need be to be shrunk smoothly.
+fn decode(path: &Path) -> ImageResult<Rgb32FImage> {
+    let mut decoder = ImageReader::open(path)?.with_guessed_format()?.into_decoder()?;
+    image::Limits::default().reserve(decoder.total_bytes())?;
+    let (orientation, mut image) = (decoder.orientation()?, DynamicImage::from_decoder(decoder)?);
+    if image.width().max(image.height()) > 4 * MAX_SIDE {
+        image = image.thumbnail(4 * MAX_SIDE, 4 * MAX_SIDE);
+    }
+    image.apply_orientation(orientation);
+    let image = image.into_rgba32f();
+    Ok(Rgb32FImage::from_fn(image.width(), image.height(), |x, y| {
+        let [red, green, blue, alpha] = image.get_pixel(x, y).0;
+        Rgb([red, green, blue].map(|value| value * alpha + 1.0 - alpha))
+    }))
+}
+
+/// `column` is as a message names it.
+fn open(path: &Path, column: &str) -> Result<Rgb32FImage> {
+    let unreadable = |error| {
+        format!(
+            "column {column}: {} cannot be read as a PNG or JPEG image ({error}); save it again, or leave its cell empty",
+            path.display()
+        )
+    };
+    decode(path).map_err(|error| Error::Input(unreadable(error)))
+}
+
+/// Refuses a column in which a file is missing.
+pub fn check_files(table: &Table<'_>, column: usize) -> Result<()> {
+    let (paths, folder) = (table.as_categories(column), table.declared(column).folder.as_deref());
+    let is_lost: Vec<bool> = paths
+        .levels()
+        .iter()
+        .map(|cell| !cell.trim().is_empty() && !locate(cell, folder).is_file())
+        .collect();
+    paths.codes().iter().position(|&code| is_lost.get(code as usize) == Some(&true)).map_or(Ok(()), |row| {
+        Err(table.cell_error(row, column, no_such_file(paths.get(row).unwrap_or_default())))
+    })
+}
+
+/// What to tell the user of a path that leads nowhere.
+pub fn no_such_file(cell: &str) -> String {
+    format!(
+        "there is no image file {cell:?}; correct the path, or if the column only names the rows, leave it out (--ignore)"
+    )
+}
+
+impl ImageCode {
+    /// From the paths of a `column`; `None` if none of them leads to a file. The images take their median size, within a limit.
+    pub fn fit(
+        paths: &ValueCounts,
+        folder: Option<&Path>,
+        column: &str,
+        is_alone: bool,
+        run: &Run,
+    ) -> Result<Option<Self>> {
+        let mut paths = paths.values();
+        paths.sort_by_cached_key(|path| text_key(path.0));
+        let found = paths.iter().map(|path| locate(path.0, folder)).filter(|path| path.is_file());
+        let found: Vec<PathBuf> = found.take(SAMPLED_FILES).collect();
+        let images =
+            map_blocks(found.len(), 1, |at| run.check().and_then(|()| open(&found[at.start], column)));
+        let images = images.into_iter().collect::<Result<Vec<_>>>()?;
+        if images.is_empty() {
+            return Ok(None);
+        }
+        let [height, width] = [Rgb32FImage::height, Rgb32FImage::width].map(|side| {
+            let mut sides: Vec<u32> = images.iter().map(side).collect();
+            f64::from(*sides.select_nth_unstable(images.len() / 2).1)
+        });
+        let shrink =
+            (f64::from(if is_alone { MAX_SIDE } else { MAX_SIDE_BESIDE }) / height.max(width)).min(1.0);
+        let [height, width] = [height, width].map(|side| (side * shrink).round().max(1.0) as usize);
+        // JPEG leaves a little colour in a grey image.
+        let is_grey =
+            |&Rgb([red, green, blue]): &Rgb<f32>| (red - green).abs().max((blue - green).abs()) < 0.02;
+        let channels = if images.iter().all(|image| image.pixels().all(is_grey)) { 1 } else { 3 };
+        let mut code =
+            Self { shape: ImageShape { height, width, channels }, means: vec![0.0; channels], factor: 1.0 };
+
+        let mut pixels = vec![0.0; images.len() * code.shape.size()];
+        images
+            .iter()
+            .zip(pixels.chunks_mut(code.shape.size()))
+            .for_each(|(image, pixels)| code.write_pixels(image, pixels));
+        let mean = |channel: usize| {
+            pixels[channel..].iter().step_by(channels).map(|&x| f64::from(x)).sum::<f64>()
+                / (pixels.len() / channels) as f64
+        };
+        code.means = (0..channels).map(|channel| mean(channel) as f32).collect();
+        let squares: f64 =
+            pixels.iter().zip(code.means.iter().cycle()).map(|(x, mean)| f64::from(x - mean).powi(2)).sum();
+        let variance = if is_alone { 1.0 } else { VARIANCE_BESIDE / code.shape.size() as f32 };
+        code.factor = (variance / (squares / pixels.len() as f64).max(1e-12) as f32).sqrt();
+        Ok(Some(code))
+    }
+
+    fn write_pixels(&self, image: &Rgb32FImage, features: &mut [f32]) {
+        let resized =
+            imageops::resize(image, self.shape.width as u32, self.shape.height as u32, FilterType::Triangle);
+        for (&Rgb([red, green, blue]), features) in
+            resized.pixels().zip(features.chunks_mut(self.shape.channels))
+        {
+            // Grey is the luma of ITU-R BT.601.
+            let values = if features.len() == 1 {
+                [0.299 * red + 0.587 * green + 0.114 * blue; 3]
+            } else {
+                [red, green, blue]
+            };
+            features
+                .iter_mut()
+                .zip(values)
+                .zip(&self.means)
+                .for_each(|((feature, value), mean)| *feature = (value - mean) * self.factor);
+        }
+    }
+
+    /// Writes the features of the file that a cell of `table` names. A gap is the mean.
+    pub fn write(&self, table: &Table<'_>, row: usize, column: usize, features: &mut [f32]) -> Result<()> {
+        features.fill(0.0);
+        if let Some(cell) =
+            table.categories(column).and_then(|paths| paths.get(row)).filter(|cell| !cell.trim().is_empty())
+        {
+            let path = locate(cell, table.declared(column).folder.as_deref());
+            self.write_pixels(&open(&path, &table.describe(column))?, features);
+        }
+        Ok(())
+    }
+
+    /// What it does, in words.
+    pub fn in_words(&self) -> Vec<String> {
+        let ImageShape { height, width, channels } = self.shape;
+        vec![format!("resized to {height} × {width}, in {}", if channels == 1 { "grey" } else { "colour" })]
+    }
+
+    /// Whether a code that was read from a file can be used.
+    pub fn is_valid(&self) -> bool {
+        let ImageShape { height, width, channels } = self.shape;
+        [1, 3].contains(&channels)
+            && self.means.len() == channels
+            && [height, width].iter().all(|side| (1..=1024).contains(side))
+    }
+}

@@ -1,0 +1,126 @@
+//! Columns that share one scale, and are never clipped or reshaped: the pixels of an image, or numbers that look like them.
+//! Scaling each alone would blow up the ones that are nearly always blank.
+
+use super::distribution::{Distribution, Observation};
+use super::moments::Moments;
+use super::{NumberCode, Statistics};
+use crate::data::MISSING;
+
+/// Fewer columns are not taken for pixels.
+const MIN_COLUMNS: usize = 32;
+/// A pixel reaches the ceiling if it comes within this share of it.
+const NEAR: f64 = 0.1;
+/// The share of the columns that may be something else, and of a pixel's values that may be wild.
+const STRAY_SHARE: f64 = 0.1;
+/// The values from which the bounds of an image's pixels are found.
+const POOLED_VALUES: usize = 1 << 16;
+
+/// Calls `code` with each pixel and its code, if many columns have one floor and half of them reach one ceiling. `ranges` has
+/// each column of numbers that varies, with the range of its regular values.
+pub fn share_scale(
+    ranges: &[(usize, [f64; 2])],
+    statistics: &Statistics,
+    mut code: impl FnMut(usize, NumberCode),
+) {
+    if ranges.len() < MIN_COLUMNS {
+        return;
+    }
+    // A wild cell in a blank pixel is regular by its own column, so the ends are medians.
+    let [floor, ceiling] = [0, 1].map(|end| {
+        let mut ends: Vec<f64> = ranges.iter().map(|(_, range)| range[end]).collect();
+        *ends.select_nth_unstable_by(ranges.len() / 2, f64::total_cmp).1
+    });
+    let (margin, count) = (NEAR * (ceiling - floor), ranges.len() as f64);
+    let reaching = ranges
+        .iter()
+        .filter(|(_, [least, most])| *least == floor && (most - ceiling).abs() <= margin)
+        .count();
+    if 2 * reaching < ranges.len() {
+        return;
+    }
+    let inside = |value: f64| (floor..=ceiling + margin).contains(&value);
+    let strays = |column: usize| {
+        let values = Observation::all_in(&statistics.sample, column);
+        values.iter().filter(|one| !inside(one.value)).count() as f64 / values.len().max(1) as f64
+    };
+    let has_strays =
+        |column: usize| !inside(statistics.numbers[column].least) || !inside(statistics.numbers[column].most);
+    // Strays in many columns are wild cells, while those of a few are what those columns hold.
+    let are_wild =
+        ranges.iter().filter(|(column, _)| has_strays(*column)).count() as f64 > STRAY_SHARE * count;
+    let is_pixel = |&&(column, [least, most]): &&(usize, [f64; 2])| {
+        (least == floor && inside(most)) || (are_wild && has_strays(column) && strays(column) <= STRAY_SHARE)
+    };
+    let pixels: Vec<usize> = ranges.iter().filter(is_pixel).map(|pair| pair.0).collect();
+    if (pixels.len() as f64) < (1.0 - STRAY_SHARE) * count {
+        return;
+    }
+    let had_wild = pixels.iter().any(|&column| has_strays(column));
+    let bounds = if had_wild { [floor - margin, ceiling + margin] } else { NumberCode::UNBOUNDED };
+    let moments: Vec<Moments> =
+        pixels.iter().map(|&column| moments_within(bounds, column, statistics)).collect();
+    let factor = shared_factor(&moments);
+    for (&column, moments) in pixels.iter().zip(&moments) {
+        let missing = (statistics.rows - statistics.numbers[column].count) as f64;
+        let linear = NumberCode::linear(
+            moments.mean,
+            factor,
+            super::gap_mark::missing_share(missing, 0.0, statistics.rows),
+        );
+        code(column, NumberCode { bounds, had_wild: has_strays(column), ..linear });
+    }
+}
+
+/// The codes of a table that is said to hold images with this many `channels`.
+pub fn image_codes(statistics: &Statistics, channels: usize) -> Vec<NumberCode> {
+    let (sample, columns) = (&statistics.sample.rows.inputs, statistics.numbers.len());
+    // An odd step passes through every pixel and channel.
+    let cells = (0..sample.rows() * columns).step_by((sample.rows() * columns / POOLED_VALUES) | 1);
+    let pooled = cells.map(|cell| Observation {
+        value: sample.number(cell / columns, cell % columns),
+        rows: 1.0,
+        task: MISSING,
+    });
+    let pooled = Distribution::of(pooled.filter(|one| !one.value.is_nan()).collect(), false);
+    let fence = [pooled.median - pooled.radius, pooled.median + pooled.radius];
+    let has_wild = |column: &Moments| column.count > 0 && (column.least < fence[0] || column.most > fence[1]);
+    let bounds = if statistics.numbers.iter().any(has_wild) { fence } else { NumberCode::UNBOUNDED };
+    let moments: Vec<Moments> =
+        (0..columns).map(|column| moments_within(bounds, column, statistics)).collect();
+    // A filter sees every position alike only if all pixels of a channel have one centre.
+    let (means, factor) = (channel_means(&moments, channels), shared_factor(&moments));
+    let code = |column: usize| NumberCode {
+        bounds,
+        had_wild: has_wild(&statistics.numbers[column]),
+        ..NumberCode::linear(means[column % channels], factor, None)
+    };
+    (0..columns).map(code).collect()
+}
+
+/// Those of all rows, or if any is outside `bounds`, those of the sampled rows that are inside.
+fn moments_within(bounds: [f64; 2], column: usize, statistics: &Statistics) -> Moments {
+    let (exact, inside) = (statistics.numbers[column], |value: f64| (bounds[0]..=bounds[1]).contains(&value));
+    if inside(exact.least) && inside(exact.most) {
+        return exact;
+    }
+    Moments::of_values(
+        Observation::all_in(&statistics.sample, column).into_iter().filter(|one| inside(one.value)),
+    )
+}
+
+/// One over the root of the mean variance of the columns that vary.
+fn shared_factor(columns: &[Moments]) -> f64 {
+    let variances: Vec<f64> =
+        columns.iter().map(Moments::variance).filter(|&variance| variance > 0.0).collect();
+    if variances.is_empty() { 0.0 } else { (variances.len() as f64 / variances.iter().sum::<f64>()).sqrt() }
+}
+
+/// The mean over all pixels of each channel.
+pub fn channel_means(columns: &[Moments], channels: usize) -> Vec<f64> {
+    let mean = |channel| {
+        let pixels = || columns[channel..].iter().step_by(channels);
+        let count = pixels().map(|pixel| pixel.count).sum::<usize>().max(1);
+        pixels().map(|pixel| pixel.mean * pixel.count as f64).sum::<f64>() / count as f64
+    };
+    (0..channels).map(mean).collect()
+}

@@ -1,0 +1,189 @@
+//! Free text as features: TF-IDF of its words, word pairs, and runs of three and four characters within words.
+//!
+//! Words are those of Unicode's rules, under which each character of Chinese or Japanese is one, so that any script works.
+//! A term must occur in [`limits::GROUP_ROWS`] rows, so a model holds no rare word. All terms are in the sparse view, and
+//! their principal components in the dense one.
+
+use std::collections::HashMap;
+
+use serde::{Deserialize, Serialize};
+use unicode_normalization::UnicodeNormalization;
+use unicode_segmentation::UnicodeSegmentation;
+
+use super::gap_mark::{missing_share, write_mark};
+use super::projection::{self, MAX_COMPONENTS, fit_projection, project};
+use crate::data::{ValueCounts, limits, text_key};
+use crate::linear::{Affine, map_blocks};
+use crate::sparse::{Entry, SparseMatrix};
+use crate::store::Cached;
+use crate::tensor::Tensor;
+use crate::{Result, Run};
+
+/// The most different texts, and bytes of them, from which the terms are learned.
+const MAX_TEXTS: usize = 20_000;
+const MAX_BYTES: usize = 8 << 20;
+const MAX_TERMS: usize = 1 << 17;
+/// It starts a run of characters. No word has it.
+const RUN: char = '\t';
+/// The share of a text's squared length that its runs of characters have. They gain a point of AUC from 210 labelled
+/// reviews, and with thousands, an equal share loses a little to this one.
+const RUN_SHARE: f32 = 0.25;
+
+/// The terms of a column of text, and their weights.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct TextCode {
+    /// The commonest first.
+    pub terms: Vec<String>,
+    /// Each one's inverse document frequency.
+    pub weights: Tensor<f32>,
+    /// The length of a text's features. A long text can say as much as several numbers.
+    pub length: f32,
+    pub projection: Affine,
+    pub missing_share: Option<f32>,
+    #[serde(skip)]
+    pub positions: Cached<HashMap<String, u32>>,
+}
+
+/// Calls `visit` on each term of `text`, as often as it occurs. Returns the number of its words.
+fn for_each_term(text: &str, mut visit: impl FnMut(&str)) -> usize {
+    let text = if text.is_ascii() {
+        text.to_ascii_lowercase()
+    } else {
+        text.nfkc().collect::<String>().to_lowercase().replace('’', "'")
+    };
+    let (mut term, mut bounds, mut previous, mut words) = (String::new(), Vec::new(), None, 0);
+    for word in text.split_word_bounds().filter(|word| !word.contains(char::is_whitespace)) {
+        visit(word);
+        if let Some(previous) = previous.replace(word) {
+            term.clear();
+            term.extend([previous, " ", word]);
+            visit(&term);
+        }
+        let padded = format!(" {word} ");
+        bounds.clear();
+        bounds.extend(padded.char_indices().map(|(start, _)| start).chain([padded.len()]));
+        // The only run of a single character would repeat its word.
+        for run in bounds.windows(4).chain(bounds.windows(5)).filter(|_| bounds.len() > 4) {
+            term.clear();
+            term.push(RUN);
+            term.push_str(&padded[run[0]..run[run.len() - 1]]);
+            visit(&term);
+        }
+        words += 1;
+    }
+    words
+}
+
+/// As many different texts as are worth reading: the repeated ones first, and then by their hashes.
+fn sample(values: &ValueCounts) -> Vec<(&str, usize)> {
+    let (mut texts, mut bytes) = (values.values(), 0);
+    texts.sort_by_cached_key(|&(text, count)| (count < limits::GROUP_ROWS, text_key(text)));
+    let fits = |value: &&(&str, usize)| {
+        bytes += value.0.len();
+        bytes - value.0.len() < MAX_BYTES
+    };
+    texts.iter().take(MAX_TEXTS).take_while(fits).copied().collect()
+}
+
+impl TextCode {
+    /// From the values of a column of `rows`; `None` if no term is common enough.
+    pub fn fit(values: &ValueCounts, rows: usize, run: &Run) -> Result<Option<Self>> {
+        let texts = sample(values);
+        // For each term, its rows and the last text that had it.
+        let (mut found, mut words) = (HashMap::<String, (usize, usize)>::new(), 0);
+        for (place, &(text, count)) in texts.iter().enumerate() {
+            run.check()?;
+            words += count
+                * for_each_term(text, |term| match found.get_mut(term) {
+                    Some((_, last)) if *last == place => {}
+                    Some(seen) => *seen = (seen.0 + count, place),
+                    None => _ = found.insert(term.to_owned(), (count, place)),
+                });
+        }
+        let mut terms: Vec<(String, usize)> = found
+            .into_iter()
+            .map(|(term, (count, _))| (term, count))
+            .filter(|term| term.1 >= limits::GROUP_ROWS)
+            .collect();
+        if terms.is_empty() {
+            return Ok(None);
+        }
+        terms.sort_unstable_by(|a, b| b.1.cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
+        terms.truncate(MAX_TERMS);
+        let total = texts.iter().map(|text| text.1).sum::<usize>() as f32;
+        let words = words as f32 / total;
+        let mut code = Self {
+            weights: terms.iter().map(|term| 1.0 + ((1.0 + total) / (1.0 + term.1 as f32)).ln()).collect(),
+            terms: terms.into_iter().map(|term| term.0).collect(),
+            length: words.powf(super::number::knob("TEXTP", 0.25) as f32),
+            projection: Affine::new(crate::matrix::Matrix::zeros(0, 0), Vec::new()),
+            missing_share: missing_share((rows - values.rows) as f64, 0.0, rows),
+            positions: Cached::default(),
+        };
+        code.positions();
+        let mut matrix = SparseMatrix::new(code.terms.len());
+        let blocks = map_blocks(texts.len(), 256, |block| {
+            texts[block].iter().map(|text| code.entries(text.0)).collect::<Vec<_>>()
+        });
+        blocks.into_iter().flatten().for_each(|entries| matrix.push_row(entries));
+        let (weights, count) = (
+            texts.iter().map(|text| text.1 as f32).collect(),
+            ((8.0 * words) as usize).clamp(16, MAX_COMPONENTS),
+        );
+        code.projection = fit_projection(&matrix, weights, code.terms.len(), count, run)?;
+        Ok(Some(code))
+    }
+
+    fn positions(&self) -> &HashMap<String, u32> {
+        self.positions.get_or_init(|| self.terms.iter().cloned().zip(0..).collect())
+    }
+
+    /// A text's sparse features: `(1 + ln count) · weight`, with words and runs each scaled to their share of its length.
+    pub fn entries(&self, text: &str) -> Vec<Entry> {
+        let (positions, mut found) = (self.positions(), Vec::new());
+        for_each_term(text, |term| {
+            found.extend(positions.get(term).map(|&position| (term.starts_with(RUN), position)))
+        });
+        found.sort_unstable();
+        let mut entries = Vec::with_capacity(found.len());
+        for kind in found.chunk_by(|a, b| a.0 == b.0) {
+            let (first, share) = (entries.len(), if kind[0].0 { RUN_SHARE } else { 1.0 - RUN_SHARE });
+            let weighted = |same: &[(bool, u32)]| {
+                (same[0].1, (1.0 + (same.len() as f32).ln()) * self.weights[same[0].1 as usize])
+            };
+            entries.extend(kind.chunk_by(|a, b| a == b).map(weighted));
+            let factor = self.length
+                * (share / entries[first..].iter().map(|entry| entry.1 * entry.1).sum::<f32>()).sqrt();
+            entries[first..].iter_mut().for_each(|entry| entry.1 *= factor);
+        }
+        entries
+    }
+
+    /// The number of dense features.
+    pub fn width(&self) -> usize {
+        self.projection.outputs() + usize::from(self.missing_share.is_some())
+    }
+
+    /// Writes the dense features of a text with these `entries`, or of a gap.
+    pub fn write(&self, entries: Option<&[Entry]>, features: &mut [f32]) {
+        features.fill(0.0);
+        entries.into_iter().for_each(|entries| project(&self.projection, entries, features));
+        write_mark(self.missing_share, entries.is_none(), features);
+    }
+
+    /// What it does, in words.
+    pub fn in_words(&self) -> Vec<String> {
+        vec![format!(
+            "{} word and character n-grams, kept sparse, and {} components of them",
+            self.terms.len(),
+            self.projection.outputs()
+        )]
+    }
+
+    /// Whether a code that was read from a file can be used.
+    pub fn is_valid(&self) -> bool {
+        self.weights.len() == self.terms.len()
+            && self.weights.iter().all(|&weight| weight > 0.0)
+            && projection::is_valid(&self.projection)
+    }
+}

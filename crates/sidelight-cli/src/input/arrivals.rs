@@ -134,7 +134,7 @@ impl Arrivals {
         });
         let mut chunk = file.reader(request, run)?.read_all()?;
         Ok(ArrivedRows {
-            features: chunk.table(features)?.without_names(),
+            features: chunk.table(features)?,
             task: task.map(|at| chunk.ids(at)).transpose()?,
             labels: label.map(|at| chunk.labels(at)).transpose()?,
             row_id: row_id.map(|at| chunk.ids(at)).transpose()?,

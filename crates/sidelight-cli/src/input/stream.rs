@@ -58,10 +58,8 @@ impl Layout {
         chunk: &mut Chunk,
         work: impl FnOnce(&Table<'_>, Option<&Categories>) -> Result<T>,
     ) -> Result<T> {
-        let (rows, ids) = (
-            chunk.table(self.features.clone())?.without_names(),
-            self.task.map(|at| chunk.ids(at)).transpose()?,
-        );
+        let (rows, ids) =
+            (chunk.table(self.features.clone())?, self.task.map(|at| chunk.ids(at)).transpose()?);
         work(&rows, ids.as_ref()).map_err(|error| chunk.places.locate(error))
     }
 }

@@ -93,6 +93,19 @@ impl RidgePath {
     /// The posterior mean of the penalty's logarithm, under normal weights and noise. With few rows it
     /// varies much less than the minimiser of the leave-one-out error.
     pub fn likely_penalty(&self) -> f64 {
+        let (points, top) = self.likelihoods();
+        let sum = |of: fn(f64) -> f64| points.iter().map(|&(x, log)| of(x) * (log - top).exp()).sum::<f64>();
+        (sum(|x| x) / sum(|_| 1.0)).exp()
+    }
+
+    /// The logarithm of the marginal likelihood under that model, up to a constant that depends only on `y` and the weights.
+    pub fn log_evidence(&self) -> f64 {
+        let (points, top) = self.likelihoods();
+        top + points.iter().map(|(_, log)| (log - top).exp()).sum::<f64>().ln()
+    }
+
+    /// The logarithms of a grid of penalties and of their likelihoods, and the greatest of those.
+    fn likelihoods(&self) -> (Vec<(f64, f64)>, f64) {
         let mean: Vec<f32> = self.y_mean.iter().map(|&mean| mean as f32).collect();
         let rows = self.y.iter_rows().zip(&self.weights);
         let total: f64 = rows.map(|(y, weight)| f64::from(weight * super::squared_distance(y, &mean))).sum();
@@ -106,7 +119,6 @@ impl RidgePath {
         let grid = (-16..=12).map(|step| self.spread() * 10f64.powf(f64::from(step) / 4.0));
         let points: Vec<(f64, f64)> = grid.map(|penalty| (penalty.ln(), evidence(penalty))).collect();
         let top = points.iter().map(|point| point.1).fold(f64::NEG_INFINITY, f64::max);
-        let sum = |of: fn(f64) -> f64| points.iter().map(|&(x, log)| of(x) * (log - top).exp()).sum::<f64>();
-        (sum(|x| x) / sum(|_| 1.0)).exp()
+        (points, top)
     }
 }

@@ -20,8 +20,8 @@ const TOLERANCE: f64 = 1e-3;
 /// The same where only penalties are compared.
 const ROUGH_TOLERANCE: f64 = 3e-3;
 /// The least tuned penalty for few rows, as a multiple of the sparse columns' spread. Such rows are nearly orthogonal, so their
-/// likelihood cannot tell noise from signal. Many rows of text choose from 1 to 3.
-const SPARSE_FLOOR: f64 = 1.0;
+/// likelihood cannot tell noise from signal. Many rows of text choose 1 to 3, and a law with no noise loses little at this.
+const SPARSE_FLOOR: f64 = 0.25;
 /// A penalty below the spread must cut the held-out error by this share. Near the best one that error is flat, and the rows that
 /// judge are few.
 const MIN_GAIN: f64 = 0.01;

@@ -78,7 +78,7 @@ proptest! {
             // A reader takes a column with no values for one of numbers.
             let names = if names.levels().is_empty() { vec![f64::NAN; rows.len()].into() } else { names.into() };
             let table = Table::from_columns([("number", numbers.into()), ("name", names)]).unwrap();
-            ContentSample::of(&table, None, &Categories::from_integers(rows.iter().map(|_| Some(0))), None, 6)
+            ContentSample::of(&table, None, None, None, 6)
         };
         let rows_of = |sample: &ContentSample| -> Vec<_> {
             let (table, number) = (&sample.rows.inputs, |value: f64| Some(value as u8).filter(|_| !value.is_nan()));

@@ -34,7 +34,7 @@ pub use date::DateCode;
 pub use distribution::SENTINELS;
 pub use image::ImageCode;
 pub use notation::Notation;
-pub use number::{LongTail, NumberCode, knob};
+pub use number::{LongTail, NumberCode};
 pub use preprocess::{Preprocessor, SparseRows};
 pub use side::{SideUse, prepare_side};
 pub use sparse::SparseCode;

@@ -10,10 +10,6 @@ use super::distribution::{Distribution, is_sentinel};
 use super::gap_mark::{missing_share, write_mark};
 use super::moments::Moments;
 
-pub fn knob(name: &str, default: f64) -> f64 {
-    std::env::var(name).ok().and_then(|v| v.parse().ok()).unwrap_or(default)
-}
-
 /// A feature grows only as a logarithm past this many standard deviations. No trend in real data holds that far.
 const SOFT_LIMIT: f64 = 100.0;
 /// A sentinel that the fit did not see is one only past this many standard deviations.
@@ -24,6 +20,12 @@ const FEW_VALUES: usize = 10;
 const MIN_TAIL_ROWS: f64 = 30.0;
 /// A tail is long if it reaches this many standard deviations of the bulk, which normal numbers never do.
 const LONG_TAIL_SPREADS: f64 = 8.0;
+/// Or if it is this skewed. Exponential numbers have 2, and a sample of them often less.
+const LONG_TAIL_SKEWNESS: f64 = 1.5;
+/// No regular value makes a rare flag, or the number beside a logarithm, larger than this; nor that logarithm than the second.
+/// One row would otherwise outweigh a hundred. On the everyday tables, 3 to 6 do alike.
+const MAX_FEATURE: f64 = 4.0;
+const MAX_TAIL_FEATURE: f64 = 6.0;
 
 /// `(value − centre) · factor`, and perhaps two more features.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -65,7 +67,7 @@ impl LongTail {
             return None;
         }
         let skewness = values.mean(|x| ((x - mean) / deviation).powi(3));
-        if skewness.abs() < knob("SKEW", 1.5) && values.reach() < LONG_TAIL_SPREADS * spread {
+        if skewness.abs() < LONG_TAIL_SKEWNESS && values.reach() < LONG_TAIL_SPREADS * spread {
             return None;
         }
         let (knee, far) = if skewness > 0.0 { (core[0], core[1]) } else { (core[1], core[0]) };
@@ -88,7 +90,7 @@ impl LongTail {
         let reach = values.range().map(|end| (shape.apply(end) - centre).abs());
         Some(Self {
             centre,
-            factor: deviation.max(reach[0].max(reach[1]) / knob("MAXZ", 6.0)).recip(),
+            factor: deviation.max(reach[0].max(reach[1]) / MAX_TAIL_FEATURE).recip(),
             ..shape
         })
     }
@@ -146,8 +148,9 @@ impl NumberCode {
         }
         let (tail, farthest) = (LongTail::fit(values), (range[1] - centre).max(centre - range[0]));
         let unit = match tail {
-            Some(_) => (deviation / knob("RAW", 0.5)).max(farthest / knob("RAWZ", 4.0)),
-            None if values.distinct() <= FEW_VALUES => deviation.max(farthest / knob("MAXZ", 6.0)),
+            // At half the usual size, a kernel or a network hardly sees it, and a linear model still can.
+            Some(_) => (2.0 * deviation).max(farthest / MAX_FEATURE),
+            None if values.distinct() <= FEW_VALUES => deviation.max(farthest / MAX_FEATURE),
             None => deviation,
         };
         let bounds = [values.median - values.radius, values.median + values.radius];

@@ -1,7 +1,7 @@
 //! Columns that share one scale, and are never clipped or reshaped: the pixels of an image, or numbers that look like them.
 //! Scaling each alone would blow up the ones that are nearly always blank.
 
-use super::distribution::{Distribution, Observation};
+use super::distribution::{Distribution, Observation, is_sentinel};
 use super::moments::Moments;
 use super::{NumberCode, Statistics};
 use crate::data::MISSING;
@@ -12,6 +12,8 @@ const MIN_COLUMNS: usize = 32;
 const NEAR: f64 = 0.1;
 /// The share of the columns that may be something else, and of a pixel's values that may be wild.
 const STRAY_SHARE: f64 = 0.1;
+/// A wild pixel is this many times as far from the floor as the ceiling is. Counts of words, which are mostly 0 or 1, are not.
+const WILD_RANGES: f64 = 20.0;
 /// The values from which the bounds of an image's pixels are found.
 const POOLED_VALUES: usize = 1 << 16;
 
@@ -39,9 +41,13 @@ pub fn share_scale(
         return;
     }
     let inside = |value: f64| (floor..=ceiling + margin).contains(&value);
-    let strays = |column: usize| {
+    let are_few_and_far = |column: usize| {
         let values = Observation::all_in(&statistics.sample, column);
-        values.iter().filter(|one| !inside(one.value)).count() as f64 / values.len().max(1) as f64
+        let strays = || values.iter().filter(|one| !inside(one.value));
+        strays().count() as f64 <= STRAY_SHARE * values.len() as f64
+            && strays().all(|one| {
+                (one.value - floor).abs() > WILD_RANGES * (ceiling - floor) || is_sentinel(one.value)
+            })
     };
     let has_strays =
         |column: usize| !inside(statistics.numbers[column].least) || !inside(statistics.numbers[column].most);
@@ -49,7 +55,7 @@ pub fn share_scale(
     let are_wild =
         ranges.iter().filter(|(column, _)| has_strays(*column)).count() as f64 > STRAY_SHARE * count;
     let is_pixel = |&&(column, [least, most]): &&(usize, [f64; 2])| {
-        (least == floor && inside(most)) || (are_wild && has_strays(column) && strays(column) <= STRAY_SHARE)
+        (least == floor && inside(most)) || (are_wild && has_strays(column) && are_few_and_far(column))
     };
     let pixels: Vec<usize> = ranges.iter().filter(is_pixel).map(|pair| pair.0).collect();
     if (pixels.len() as f64) < (1.0 - STRAY_SHARE) * count {

@@ -225,6 +225,12 @@ impl Preprocessor {
         })
     }
 
+    /// The position of each number among the features that the logarithm of its long tail follows.
+    pub(crate) fn tails(&self) -> Vec<usize> {
+        let has_tail = |(code, _): &(&Code, _)| matches!(code, Code::Number(code) if code.tail.is_some());
+        self.codes.iter().zip(self.spans()).filter(has_tail).map(|(_, span)| span.start).collect()
+    }
+
     /// Finds this map's columns in `table`: by name if both have names, and otherwise by position.
     pub(crate) fn bind<'a>(&'a self, table: &'a Table<'a>) -> Result<Bound<'a>> {
         if let (Some(fitted), Some(given)) = (self.image, table.image_shape()) {
@@ -255,8 +261,7 @@ impl Preprocessor {
     }
 
     /// The dense features of every row.
-    #[cfg(test)]
-    pub(crate) fn transform(&self, table: &Table<'_>) -> Result<Matrix> {
+    pub fn transform(&self, table: &Table<'_>) -> Result<Matrix> {
         self.bind(table)?.features(table.rows(), |row| row)
     }
 

@@ -1,6 +1,6 @@
-//! Free text as features: TF-IDF of its words, word pairs, and runs of three and four characters within words.
+//! Free text as features: TF-IDF of its words, word pairs, and runs of three and four characters between spaces.
 //!
-//! Words are those of Unicode's rules, under which each character of Chinese or Japanese is one, so that any script works.
+//! Words are those of Unicode's rules, under which each character of Chinese or Thai is one, so that any script works.
 //! A term must occur in [`limits::GROUP_ROWS`] rows, so a model holds no rare word. All terms are in the sparse view, and
 //! their principal components in the dense one.
 
@@ -36,7 +36,8 @@ pub struct TextCode {
     pub terms: Vec<String>,
     /// Each one's inverse document frequency.
     pub weights: Tensor<f32>,
-    /// The length of a text's features. A long text can say as much as several numbers.
+    /// The length of a text's features. Its square is the root of the mean number of words, since a long
+    /// text can say as much as several numbers.
     pub length: f32,
     pub projection: Affine,
     pub missing_share: Option<f32>,
@@ -59,7 +60,10 @@ fn for_each_term(text: &str, mut visit: impl FnMut(&str)) -> usize {
             term.extend([previous, " ", word]);
             visit(&term);
         }
-        let padded = format!(" {word} ");
+        words += 1;
+    }
+    for chunk in text.split_whitespace() {
+        let padded = format!(" {chunk} ");
         bounds.clear();
         bounds.extend(padded.char_indices().map(|(start, _)| start).chain([padded.len()]));
         // The only run of a single character would repeat its word.
@@ -69,7 +73,6 @@ fn for_each_term(text: &str, mut visit: impl FnMut(&str)) -> usize {
             term.push_str(&padded[run[0]..run[run.len() - 1]]);
             visit(&term);
         }
-        words += 1;
     }
     words
 }
@@ -115,7 +118,7 @@ impl TextCode {
         let mut code = Self {
             weights: terms.iter().map(|term| 1.0 + ((1.0 + total) / (1.0 + term.1 as f32)).ln()).collect(),
             terms: terms.into_iter().map(|term| term.0).collect(),
-            length: words.powf(super::number::knob("TEXTP", 0.25) as f32),
+            length: words.powf(0.25),
             projection: Affine::new(crate::matrix::Matrix::zeros(0, 0), Vec::new()),
             missing_share: missing_share((rows - values.rows) as f64, 0.0, rows),
             positions: Cached::default(),

@@ -1,6 +1,6 @@
 //! Ways to fit targets. Each is prepared once, and then fitted to the targets of each fold and of all rows.
 //!
-//! [`Trend`] and [`SoftLabels`] wrap any other learner, and [`SelfTraining`] goes on from any fitted one.
+//! [`Trend`], [`TailChoice`] and [`SoftLabels`] wrap any other learner, and [`SelfTraining`] goes on from any fitted one.
 
 mod fitted;
 mod logistic;
@@ -11,6 +11,7 @@ mod rows;
 mod self_training;
 mod soft_labels;
 mod sparse;
+mod tail_choice;
 mod trend;
 
 use std::sync::Arc;
@@ -24,6 +25,7 @@ pub use rows::TrainingRows;
 pub use self_training::SelfTraining;
 pub use soft_labels::SoftLabels;
 pub use sparse::SparseLinear;
+pub use tail_choice::{FeatureScales, LinearFit, TailChoice};
 pub use trend::Trend;
 
 use crate::data::Target;

@@ -18,6 +18,8 @@ const SPARE_SHARE: f64 = 0.25;
 pub struct Problem<'a> {
     /// The preprocessed inputs.
     pub features: Cow<'a, Matrix>,
+    /// The position of each number among them that the logarithm of its long tail follows.
+    pub tails: Cow<'a, [usize]>,
     /// Their sparse view, if they have one.
     pub sparse: Option<Cow<'a, SparseRows>>,
     /// Each row's position in the user's table, if that has other rows too.
@@ -56,6 +58,7 @@ impl<'a> Problem<'a> {
     pub fn of(features: Cow<'a, Matrix>) -> Self {
         Self {
             features,
+            tails: Cow::default(),
             sparse: None,
             table_rows: None,
             image: None,
@@ -92,6 +95,7 @@ impl<'a> Problem<'a> {
     pub fn view(&self) -> Problem<'_> {
         Problem {
             features: Cow::Borrowed(&self.features),
+            tails: Cow::Borrowed(&self.tails),
             sparse: self.sparse.as_deref().map(Cow::Borrowed),
             table_rows: self.table_rows.as_deref().map(Cow::Borrowed),
             image: self.image,
@@ -115,6 +119,7 @@ impl<'a> Problem<'a> {
         }
         Problem {
             features: Cow::Owned(self.features.take_rows(rows)),
+            tails: self.tails.clone(),
             sparse: self.sparse.as_ref().map(|sparse| Cow::Owned(sparse.take_rows(rows))),
             table_rows: take(&self.table_rows, rows),
             image: self.image,

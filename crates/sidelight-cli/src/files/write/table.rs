@@ -112,7 +112,7 @@ impl Format {
 
 enum Sink {
     Plain(Output),
-    Gzip(GzEncoder<Output>),
+    Gzip(Box<GzEncoder<Output>>),
     Parquet(Box<ArrowWriter<Output>>),
 }
 
@@ -176,7 +176,7 @@ impl TableWriter {
             return Ok(Sink::Parquet(Box::new(writer.map_err(|error| self.destination.error(error))?)));
         };
         Ok(if gzip {
-            Sink::Gzip(GzEncoder::new(output, flate2::Compression::fast()))
+            Sink::Gzip(GzEncoder::new(output, flate2::Compression::fast()).into())
         } else {
             Sink::Plain(output)
         })

@@ -129,6 +129,7 @@ impl Coded {
             |side: &Table<'_>| prepare_side(side, &Pattern::side_use(options.pattern.as_deref(), side), run);
         let affords_sparse = preprocessor.affords_sparse(coding.as_ref().map_or(1, TargetCoding::outputs));
         let mut rows = Problem {
+            tails: preprocessor.tails().into(),
             sparse: sparse.filter(|_| affords_sparse).map(Cow::Owned),
             table_rows: counted.positions().map(|rows| rows.to_vec().into()),
             image: preprocessor.image_shape(),

@@ -11,6 +11,10 @@ const HEAD_VALUES: usize = 1 << 25;
 const WORK: usize = 1 << 37;
 /// The penalty on the mean loss where none is tuned.
 const DEFAULT_PENALTY: f64 = 1e-3;
+/// The prior of a model without the side data, where that has a regression on the sparse view. A few labelled tasks are poor
+/// judges, and the regression has so few features that it does no harm where it is useless. On the clothing reviews, with
+/// their stars or their length as side data, 0.1 to 0.3 do alike.
+const WITHOUT_REGRESSION: f64 = 0.2;
 
 pub struct TaskCandidates {
     /// Each one's `weight` is its prior.
@@ -98,11 +102,8 @@ pub fn task_candidates(
                 for centred in [false, true].into_iter().take(1 + usize::from(adapts)) {
                     // When the labels cannot tell, the model leans towards pooling and leaves levels alone.
                     let prior = if individual { 0.5 } else { 1.0 } * if centred { 0.5 } else { 1.0 };
-                    let prior = if without_side && has_regression {
-                        crate::features::knob("WS", 0.1) * prior
-                    } else {
-                        prior
-                    };
+                    let prior =
+                        if without_side && has_regression { WITHOUT_REGRESSION * prior } else { prior };
                     let features = Features { landmarks, centred, without_side };
                     let penalty = options.penalty.unwrap_or(DEFAULT_PENALTY);
                     let member = TaskMember {

@@ -4,21 +4,19 @@
 
 use std::sync::Arc;
 
+use super::head::head_learner;
 use super::representation::{label_free_part, learn_representation, reads_sparse};
 use super::{Member, SideInputs, SideOptions};
 use crate::data::Target;
-use crate::encoder::EncoderOptions;
-use crate::features::SparseRows;
 use crate::learners::{
-    Encoded, Fitted, Fold, Learner, LearnerInputs, NetworkLearner, Penalty, PerFold, Ridge, SoftLabels,
-    SparseLinear, Targets, TrainingRows, Trend,
+    Encoded, Fitted, Fold, Learner, LearnerInputs, NetworkLearner, Penalty, PerFold, SoftLabels, Targets,
+    TrainingRows,
 };
 use crate::linear::map_blocks;
 use crate::matrix::Matrix;
 use crate::predictor::Calibration;
 use crate::search::Outcome;
 use crate::search::calibration::uninformed_scores;
-use crate::search::candidates::Listed;
 use crate::search::trials::try_all;
 use crate::side::{Labeller, MainLoss, Pattern, PatternKind};
 use crate::{Result, Run};
@@ -29,8 +27,6 @@ const ROWS_PER_FEATURE: usize = 200;
 /// follow, while a teacher's labels are smooth and carry the noise of all that the student cannot see.
 const PROPAGATION_PENALTY: f64 = 0.05;
 const DISTILLATION_PENALTY: f64 = 0.5;
-/// The same for a student that only corrects a trend.
-const CORRECTION_PENALTY: f64 = 3.0;
 
 pub struct SideCandidate<'a, 'p> {
     pub member: Member,
@@ -187,41 +183,6 @@ impl<'a, 'p> SideCandidate<'a, 'p> {
         let calibration = Calibration::adding(uninformed.into_iter().map(|score| -score).collect());
         Fitted { predictor: fitted.predictor.calibrated(calibration), ..fitted }
     }
-}
-
-/// The listed learner that `member` names, or its like on the `sparse` view. For numbers under a kernel, a [`Trend`] in the `features` comes first.
-fn head_learner<'a>(
-    member: &Member,
-    on: LearnerInputs<'_>,
-    features: &'a Matrix,
-    sparse: Option<&'a SparseRows>,
-    rows: &TrainingRows<'_>,
-) -> Result<Box<dyn Learner + 'a>> {
-    let is_regression = rows.target.outputs() == 1;
-    let loss = if is_regression { MainLoss::Squared } else { member.loss };
-    let prepare = Listed::find(member.learner.as_deref(), loss)?.prepare;
-    let given = member.penalty.map(Penalty::Given);
-    let is_on_features = member.pattern.iter().all(Pattern::makes_labels);
-    if let Some(sparse) = sparse.filter(|_| is_on_features && reads_sparse(member, &rows.whole)) {
-        return Ok(Box::new(SparseLinear {
-            dense: features,
-            sparse,
-            loss,
-            penalty: given.unwrap_or(on.penalty),
-        }));
-    }
-    let has_trend = is_regression
-        && matches!(member.encoder, EncoderOptions::Kernel { .. })
-        && is_on_features
-        && features.columns() <= Ridge::MAX_FEATURES;
-    if !has_trend {
-        return prepare(LearnerInputs { penalty: given.unwrap_or(on.penalty), ..on });
-    }
-    let line = LearnerInputs { encoded: Arc::new(PerFold::shared(Encoded::plain(features.clone()))), ..on };
-    let penalty =
-        if on.penalty == Penalty::Auto { on.penalty } else { Penalty::TimesSpread(CORRECTION_PENALTY) };
-    let rest = prepare(LearnerInputs { penalty: given.unwrap_or(penalty), ..on })?;
-    Ok(Box::new(Trend::new(line, rest)?))
 }
 
 /// The label makers of `maker`. One that every fold shares learns how side data goes with the inputs from

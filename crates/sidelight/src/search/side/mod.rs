@@ -1,6 +1,7 @@
 //! The search for one model of all rows: a few unlike candidates, averaged by validation on the labelled rows.
 
 mod candidate;
+mod head;
 mod inputs;
 mod options;
 mod representation;
@@ -12,13 +13,15 @@ pub use options::{Blend, Member, SideOptions};
 pub use representation::{learn_encoder, learn_sparse_encoder};
 pub use screen::side_is_predictable;
 
+use std::borrow::Cow;
+
 use self::representation::{label_free_part, reads_sparse};
 use super::calibration::{FittedCalibration, log_shares};
 use super::conclusion::{Conclusion, Tried, Validation, conclude};
 use super::{EnsembleSize, OutOfFold, Search, SideCandidates, side_candidates};
 use crate::data::TargetCoding;
-use crate::encoder::FittedEncoder;
-use crate::learners::{Fitted, Learner, NetworkLearner, Targets};
+use crate::encoder::{EncoderOptions, FittedEncoder};
+use crate::learners::{FeatureScales, Fitted, Learner, NetworkLearner, Ridge, Targets, TrainingRows};
 use crate::linear::Affine;
 use crate::matrix::Matrix;
 use crate::predictor::{Predictor, Weighted};
@@ -170,9 +173,20 @@ fn on_sparse_view(only: &Member, inputs: &SideInputs<'_>) -> Option<Member> {
 /// The one model that the options leave, with its head tuned in full.
 fn fit_only(only: &Member, inputs: &SideInputs<'_>, options: &SideOptions, run: &Run) -> Result<ChosenSide> {
     let rows = &inputs.rows;
-    let learner = NetworkLearner { rows, folds: &[], recipe: options.recipe(only) };
     let targets = Targets { labels: &rows.target, soft: None, weights: &rows.weights };
-    let Fitted { encoders, predictor, losses, .. } = learner.fit(None, &targets, run)?;
+    let fit = |rows: &TrainingRows<'_>| {
+        NetworkLearner { rows, folds: &[], recipe: options.recipe(only) }.fit(None, &targets, run)
+    };
+    let Problem { features, tails, .. } = &rows.whole;
+    let is_linear = only.pattern.is_empty() && matches!(only.encoder, EncoderOptions::Linear { width: None });
+    let Fitted { encoders, predictor, losses, .. } =
+        if is_linear && !tails.is_empty() && features.columns() <= Ridge::MAX_FEATURES {
+            let scales = FeatureScales::choose(&rows.sample.features, tails, &targets, run)?;
+            let scaled = Problem { features: Cow::Owned(scales.apply(features)), ..rows.whole.view() };
+            scales.undo(fit(&rows.of_other(&scaled))?)
+        } else {
+            fit(rows)?
+        };
     let Member { pattern, procedure, encoder, loss, .. } = only.clone();
     let recipe = SideOptions { pattern: Some(pattern), procedure, encoder, loss, ..options.clone() };
     let encoders = encoders.into_iter().map(std::sync::Arc::unwrap_or_clone).collect();

@@ -1,0 +1,83 @@
+//! The learner of a candidate's head, on its representation.
+
+use std::sync::Arc;
+
+use super::Member;
+use super::representation::reads_sparse;
+use crate::Result;
+use crate::encoder::EncoderOptions;
+use crate::features::SparseRows;
+use crate::learners::{
+    Encoded, Learner, LearnerInputs, LinearFit, Penalty, PerFold, Prepare, Ridge, SparseLinear, TailChoice,
+    TrainingRows, Trend,
+};
+use crate::matrix::Matrix;
+use crate::search::candidates::Listed;
+use crate::side::{MainLoss, Pattern};
+
+/// The penalty of a student that only corrects a trend, as a multiple of its features' spread.
+const CORRECTION_PENALTY: f64 = 3.0;
+
+/// The listed learner that `member` names, or its like on the `sparse` view. For numbers under a kernel, a [`Trend`] in the
+/// `features` comes first.
+pub fn head_learner<'a>(
+    member: &Member,
+    on: LearnerInputs<'_>,
+    features: &'a Matrix,
+    sparse: Option<&'a SparseRows>,
+    rows: &TrainingRows<'_>,
+) -> Result<Box<dyn Learner + 'a>> {
+    let is_regression = rows.target.outputs() == 1;
+    let loss = if is_regression { MainLoss::Squared } else { member.loss };
+    let prepare = Listed::find(member.learner.as_deref(), loss)?.prepare;
+    let given = member.penalty.map(Penalty::Given);
+    let penalty = given.unwrap_or(on.penalty);
+    let is_on_features = member.pattern.iter().all(Pattern::makes_labels);
+    let is_linear = is_on_features && matches!(member.encoder, EncoderOptions::Linear { .. });
+    let sparse = sparse.filter(|_| is_linear && reads_sparse(member, &rows.whole));
+    // A student has a label for every row, which is enough for both features of a long tail.
+    let tails = if member.pattern.is_empty() && features.columns() <= Ridge::MAX_FEATURES {
+        &rows.whole.tails[..]
+    } else {
+        &[]
+    };
+    let choosing = |linear: LinearFit<'a>| Box::new(TailChoice { features, tails: tails.to_vec(), linear });
+    match sparse {
+        Some(sparse) if tails.is_empty() => {
+            return Ok(Box::new(SparseLinear { dense: features, sparse, loss, penalty }));
+        }
+        Some(sparse) => {
+            return Ok(choosing(Box::new(move |dense, targets, run| {
+                SparseLinear { dense: &dense, sparse, loss, penalty }.fit(None, targets, run)
+            })));
+        }
+        None if is_linear && !tails.is_empty() => return Ok(choosing(dense_fit(prepare, penalty))),
+        None => {}
+    }
+    let has_trend = is_regression
+        && matches!(member.encoder, EncoderOptions::Kernel { .. })
+        && is_on_features
+        && features.columns() <= Ridge::MAX_FEATURES;
+    if !has_trend {
+        return prepare(LearnerInputs { penalty, ..on });
+    }
+    let line: Box<dyn Learner + 'a> = match tails {
+        [] => Ridge::prepare(LearnerInputs { encoded: plain(features.clone()), ..on })?,
+        _ => choosing(dense_fit(Ridge::prepare, on.penalty)),
+    };
+    let correcting =
+        if on.penalty == Penalty::Auto { on.penalty } else { Penalty::TimesSpread(CORRECTION_PENALTY) };
+    let rest = prepare(LearnerInputs { penalty: given.unwrap_or(correcting), ..on })?;
+    Ok(Box::new(Trend { features, line, rest }))
+}
+
+fn plain(features: Matrix) -> Arc<PerFold<Encoded>> {
+    Arc::new(PerFold::shared(Encoded::plain(features)))
+}
+
+fn dense_fit(prepare: Prepare, penalty: Penalty) -> LinearFit<'static> {
+    Box::new(move |features, targets, run| {
+        prepare(LearnerInputs { encoded: plain(features), folds: &[], fixed_weights: None, penalty })?
+            .fit(None, targets, run)
+    })
+}

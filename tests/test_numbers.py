@@ -38,14 +38,18 @@ def test_clean_numbers_are_standardised():
 
 @pytest.mark.parametrize("wild", [9999, -99, "any"])
 def test_wild_cells_cost_a_side_model_under_a_point(wild):
-    X = normal(3000, 10)
-    cause = X @ np.linspace(0.2, 1, 10)
-    y, side = np.where(np.arange(1000) < 60, cause[:1000] > 0, np.nan), cause[:1000, None] + normal(1000, 1, 1) / 5
+    def cost(seed):
+        X = normal(3000, 10, seed)
+        cause = X @ np.linspace(0.2, 1, 10)
+        y = np.where(np.arange(1000) < 60, cause[:1000] > 0, np.nan)
+        side = cause[:1000, None] + normal(1000, 1, 100 + seed) / 5
+        model = sl.SideClassifier(effort=0.3)
+        clean = model.fit(X[:1000], y, side=side).score(X[1000:], cause[1000:] > 0)
+        model.fit(spoiled(X[:1000], wild, seed), y, side=spoiled(side, wild, seed + 1))
+        return clean - model.score(X[1000:], cause[1000:] > 0)
 
-    def score(X_fit, side):
-        return sl.SideClassifier(effort=0.3).fit(X_fit, y, side=side).score(X[1000:], cause[1000:] > 0)
-
-    assert score(spoiled(X[:1000], wild), spoiled(side, wild, 1)) > score(X[:1000], side) - 0.01
+    # A lost cell in one of so few labelled rows moves a single fit by several points.
+    assert np.mean([cost(seed) for seed in range(8)]) < 0.01
 
 
 @pytest.mark.parametrize("wild", [9999, "any"])

@@ -12,7 +12,8 @@ from ._names import spell
 from ._spec import to_json
 
 # The parameters that say how a call is carried out or a table is read. The rest are options of the core.
-CALL_PARAMETERS = ("random_state", "n_jobs", "verbose", "column_types")
+JOB_PARAMETERS = ("random_state", "n_jobs", "verbose")
+CALL_PARAMETERS = (*JOB_PARAMETERS, "column_types")
 PATTERNS = {kind.name: kind for kind in patterns.Pattern.__subclasses__()}
 ENCODERS = {kind.name: kind for kind in encoders.Encoder.__subclasses__()}
 

@@ -239,7 +239,7 @@ def test_the_recipe_and_any_thread_count_give_the_same_predictions(sidelight, tr
     [
         ("fit train.csv --label lable -o m", 1, ['no column "lable"', '"label"']),
         ("fit train.csv --label label --features z_* -o m", 1, ['no column matches "z_*"']),
-        ("fit train.csv --label label --features x_*,id --categorical id -o m", 1, ['"id"', "row id"]),
+        ("fit train.csv --label label --features id -o m", 1, ['"id"', "nothing to learn from"]),
         ("fit train.csv --label label --features x_0,label -o m", 2, ["is the label"]),
         (f"fit train.csv {COLUMNS} --pattern multi-tusk -o m", 2, ["multi-task"]),
         (f"fit train.csv {COLUMNS} --effort 0 -o m", 2, ["effort"]),

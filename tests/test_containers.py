@@ -1,4 +1,4 @@
-"""One typed table gives one model, whichever container holds it, and a value has one spelling in all of them."""
+"""One typed table gives one model, whichever container holds it, and a value has one spelling in all."""
 
 import datetime
 import io
@@ -15,14 +15,30 @@ import pytest
 from numpy.testing import assert_allclose
 
 import sidelight as sl
-import sidelight.dask
 
 ROWS = 400
 QUICK = {"transfer": "pooled", "encoder": "linear", "adapt": "none"}
 FLAGS = "--transfer pooled --encoder linear --adapt none"
 START = datetime.datetime(2022, 3, 1)
-WORDS = np.array("late broken great fine slow cheap red blue again never 送料 高い été naïve".split())
-# Each makes a column of an Arrow type from whole numbers below 1,000, and names the type that a model should find.
+WORDS = np.array(
+    [
+        "late",
+        "broken",
+        "great",
+        "fine",
+        "slow",
+        "cheap",
+        "red",
+        "blue",
+        "again",
+        "never",
+        "送料",
+        "高い",
+        "été",
+        "naïve",
+    ]
+)
+# Each makes an Arrow column from whole numbers below 1,000, and names the type that a model should find.
 COLUMNS = {
     "float": (lambda k: pa.array(k / 8), "number"),
     "single": (lambda k: pa.array(k / 4, pa.float32()), "number"),
@@ -36,9 +52,15 @@ COLUMNS = {
     "many levels": (lambda k: pa.array([f"shop-{one % 300}" for one in k]), "category"),
     "day": (lambda k: pa.array([START.date() + datetime.timedelta(int(one)) for one in k]), "date"),
     "moment": (lambda k: pa.array([START + datetime.timedelta(hours=int(one)) for one in k]), "date"),
-    "typed day": (lambda k: pa.array([f"{START + datetime.timedelta(int(one)):%d/%m/%Y}" for one in k]), "date"),
+    "typed day": (
+        lambda k: pa.array([f"{START + datetime.timedelta(int(one)):%d/%m/%Y}" for one in k]),
+        "date",
+    ),
     "amount": (lambda k: pa.array([f"${one * 3.25:,.2f}" for one in k]), "number"),
-    "note": (lambda k: pa.array([" ".join(WORDS[[one % 14, one % 13, one % 11, one % 3]]) for one in k]), "text"),
+    "note": (
+        lambda k: pa.array([" ".join(WORDS[[one % 14, one % 13, one % 11, one % 3]]) for one in k]),
+        "text",
+    ),
 }
 TASKS = [
     lambda k: pa.array(k),
@@ -76,7 +98,9 @@ def test_every_container_gives_the_same_model_and_predictions(seed, sidelight, t
     with dask.config.set({"scheduler": "synchronous", "dataframe.convert-string": False}):
         parts = dd.from_pandas(frame, npartitions=3)
         models.append(sl.dask.fit(sl.TaskRegressor(**QUICK), parts, label="y", task="task"))
-        assert_allclose(sl.dask.predict(models[0], parts, task="task").compute().prediction, expected, atol=2e-3)
+        assert_allclose(
+            sl.dask.predict(models[0], parts, task="task").compute().prediction, expected, atol=2e-3
+        )
 
     for model in models:
         assert model.column_types_ == {name: COLUMNS[name][1] for name in names}
@@ -92,18 +116,38 @@ def test_every_container_gives_the_same_model_and_predictions(seed, sidelight, t
 def test_an_array_of_objects_or_of_text_gives_what_the_frame_gives():
     frame = generated(0).to_pandas().dropna().drop(columns=["task", "y"])
     y = np.arange(len(frame)) % 5.0
-    found = [sl.SideRegressor("none", encoder="linear").fit(X, y).predict(X) for X in (frame, frame.to_numpy(object))]
+    found = [
+        sl.SideRegressor("none", encoder="linear").fit(X, y).predict(X)
+        for X in (frame, frame.to_numpy(object))
+    ]
     assert_allclose(*found, atol=1e-3)
     numbers = np.random.default_rng(0).integers(0, 9, (len(y), 2))
-    found = [sl.SideRegressor("none", encoder="linear").fit(X, y).predict(X) for X in (numbers, numbers.astype(str))]
+    found = [
+        sl.SideRegressor("none", encoder="linear").fit(X, y).predict(X)
+        for X in (numbers, numbers.astype(str))
+    ]
     assert_allclose(*found, atol=1e-4)
 
 
 DAYS = pd.to_datetime(["2024-01-01 00:00", "2024-01-02 09:30", "2024-01-03 00:00"])
 SPELLINGS = {
-    "whole": [[7, 8, 9], [7.0, 8.0, 9.0], ["7", "8", "9"], ["7.0", "8.00", "９"], [Decimal("7.00"), Decimal(8), Decimal(9)]],
-    "fraction": [[0.1, 2.5, 3.75], np.float32([0.1, 2.5, 3.75]), [Decimal("0.10"), Decimal("2.5"), Decimal("3.750")]],
-    "large": [2**60 + np.arange(3), (2**60 + np.arange(3)).astype(str), [Decimal(2**60 + n) for n in range(3)]],
+    "whole": [
+        [7, 8, 9],
+        [7.0, 8.0, 9.0],
+        ["7", "8", "9"],
+        ["7.0", "8.00", "９"],
+        [Decimal("7.00"), Decimal(8), Decimal(9)],
+    ],
+    "fraction": [
+        [0.1, 2.5, 3.75],
+        np.float32([0.1, 2.5, 3.75]),
+        [Decimal("0.10"), Decimal("2.5"), Decimal("3.750")],
+    ],
+    "large": [
+        2**60 + np.arange(3),
+        (2**60 + np.arange(3)).astype(str),
+        [Decimal(2**60 + n) for n in range(3)],
+    ],
     "flag": [[False, True], ["False", "TRUE"], pd.Categorical([False, True]), pl.Series([False, True])],
     "date": [
         DAYS,
@@ -113,12 +157,20 @@ SPELLINGS = {
         pl.Series(DAYS),
         ["2024-01-01", "2024-01-02T09:30:00", "2024-01-03 00:00:00"],
     ],
-    "words": [["North East", "café", "A1"], ["North\u00a0East", "cafe\u0301", "Ａ１"], [" North East", "café ", "A1\u200b"]],
-}  # fmt: skip
+    "words": [
+        ["North East", "café", "A1"],
+        ["North\u00a0East", "cafe\u0301", "Ａ１"],
+        [" North East", "café ", "A1\u200b"],
+    ],
+}
 
 
 def repeated(values, times):
-    return values.gather(np.repeat(range(len(values)), times)) if isinstance(values, pl.Series) else pd.Series(values).repeat(times).array
+    return (
+        values.gather(np.repeat(range(len(values)), times))
+        if isinstance(values, pl.Series)
+        else pd.Series(values).repeat(times).array
+    )
 
 
 @pytest.mark.filterwarnings("error")
@@ -128,12 +180,20 @@ def test_a_task_and_a_level_are_known_in_any_spelling(name, tmp_path):
     x, slopes = np.tile(np.linspace(-1, 1, 30), count)[:, None], np.arange(count) * 2.0 - 1
     for fitted in SPELLINGS[name]:
         model = sl.TaskRegressor("nearest", encoder="linear", adapt="none", penalty=1e-6)
-        model.fit(x + 9 * np.repeat(range(count), 30)[:, None], x[:, 0] * np.repeat(slopes, 30), task=repeated(fitted, 30))
+        model.fit(
+            x + 9 * np.repeat(range(count), 30)[:, None],
+            x[:, 0] * np.repeat(slopes, 30),
+            task=repeated(fitted, 30),
+        )
         model.save(tmp_path / "model")
         levels = sl.SideRegressor("none", encoder="linear", column_types={"level": "category"})
         levels.fit(pd.DataFrame({"level": list(repeated(fitted, 30))}), np.repeat(slopes, 30))
         for given in SPELLINGS[name]:
-            assert_allclose(sl.load(tmp_path / "model").predict(1.0 + 9 * np.arange(count)[:, None], task=given), slopes, atol=0.2)
+            assert_allclose(
+                sl.load(tmp_path / "model").predict(1.0 + 9 * np.arange(count)[:, None], task=given),
+                slopes,
+                atol=0.2,
+            )
             assert_allclose(levels.predict(pd.DataFrame({"level": list(given)})), slopes, atol=0.05)
 
 
@@ -148,7 +208,9 @@ def test_spellings_of_one_value_are_joined_in_fit_and_come_back_as_typed():
     assert model.partial_fit(x[:3], classes[:3], task=["N1"] * 3).assignments_["N1"].labels == 23
 
 
-@pytest.mark.parametrize("values", [[Decimal("1.0"), Decimal("2.0")], list(DAYS[:2]), [START.date(), datetime.date(2023, 1, 1)]])
+@pytest.mark.parametrize(
+    "values", [[Decimal("1.0"), Decimal("2.0")], list(DAYS[:2]), [START.date(), datetime.date(2023, 1, 1)]]
+)
 def test_decimals_and_dates_come_back_in_their_own_type(values, tmp_path):
     x, given = np.arange(20.0)[:, None] % 2, values * 10
     model = sl.TaskClassifier(**QUICK).fit(x, given, task=given)
@@ -157,18 +219,25 @@ def test_decimals_and_dates_come_back_in_their_own_type(values, tmp_path):
     assert model.score(x, given, task=given) == 1
     model.save(tmp_path / "model")
     loaded = sl.load(tmp_path / "model").classes_
-    assert (loaded == np.array(values).astype(loaded.dtype)).all() and loaded.dtype.kind in "fM"
+    assert (loaded == np.array(values).astype(loaded.dtype)).all()
+    assert loaded.dtype.kind in "fM"
 
 
 def test_a_typed_file_gets_no_guessing_and_a_known_level_is_no_gap(sidelight, tmp_path):
     y = np.tile([0.0, 10, 50], 20)
-    frame = pd.DataFrame({"zip": ["10115", "80331", "20095"] * 20, "country": ["NA", "de", "DE"] * 20, "y": y})
+    frame = pd.DataFrame(
+        {"zip": ["10115", "80331", "20095"] * 20, "country": ["NA", "de", "DE"] * 20, "y": y}
+    )
     frame.to_parquet(tmp_path / "t.parquet")
     frame.to_csv(tmp_path / "t.csv", index=False)
     for column in ("zip", "country"):
-        sidelight(f"fit t.parquet --label y --regression --features {column} --pattern none --encoder linear -o model")
+        sidelight(
+            f"fit t.parquet --label y --regression --features {column} --pattern none --encoder linear -o m"
+        )
         for file in ("t.parquet", "t.csv"):
-            assert_allclose(pd.read_csv(io.StringIO(sidelight(f"predict model {file}").stdout)).prediction, y, atol=0.1)
+            assert_allclose(
+                pd.read_csv(io.StringIO(sidelight(f"predict m {file}").stdout)).prediction, y, atol=0.1
+            )
     x = np.arange(60.0)[:, None] % 7
     sl.TaskRegressor(**QUICK).fit(x, y, task=frame.country).save(tmp_path / "model")
     (tmp_path / "new.csv").write_text("x,country\n1,NA\n")
@@ -177,7 +246,9 @@ def test_a_typed_file_gets_no_guessing_and_a_known_level_is_no_gap(sidelight, tm
 
 def test_parquet_keeps_the_types_of_ids_and_classes(sidelight, tmp_path):
     frame = pd.DataFrame({"id": np.arange(40) * 3, "x": np.arange(40) % 4.0})
-    frame.assign(flag=pd.Categorical(frame.x > 2), y=pd.Categorical(frame.x > 1)).to_parquet(tmp_path / "t.parquet")
+    frame.assign(flag=pd.Categorical(frame.x > 2), y=pd.Categorical(frame.x > 1)).to_parquet(
+        tmp_path / "t.parquet"
+    )
     sidelight("fit t.parquet --label y --ignore id -o model")
     sidelight("predict model t.parquet --id id -o out.parquet")
     assert pd.read_parquet(tmp_path / "out.parquet").equals(frame[["id"]].assign(prediction=frame.x > 1))

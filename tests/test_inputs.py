@@ -165,7 +165,7 @@ def test_columns_are_found_by_name():
 def test_a_stray_word_is_reported_with_its_row(library):
     cells = [f"{value:.2f}" for value in Y]
     cells[17] = "oops"
-    with pytest.raises(ValueError, match=r"column 'a', row 17 .*'oops' is not a number"):
+    with pytest.raises(ValueError, match=r'column "a", row 17 .*"oops" is not a number'):
         regressor().fit(library.DataFrame({"a": cells}), Y)
 
 
@@ -243,14 +243,24 @@ def test_minus_one_is_a_class():
     assert_array_equal(classifier().fit(X, 2 * CLASSES - 1).classes_, [-1, 1])
 
 
+SIDE = np.round(64 * Y) / 64  # A sparse matrix is held in single precision.
+
+
 @pytest.mark.parametrize(
-    "side", [Y.tolist(), pd.Series(Y), pl.Series(Y), Y.reshape(-1, 1, 1), sparse.csr_array(Y[:, None])]
+    "side",
+    [
+        SIDE.tolist(),
+        pd.Series(SIDE),
+        pl.Series(SIDE),
+        SIDE.reshape(-1, 1, 1),
+        sparse.csr_array(SIDE[:, None]),
+    ],
 )
 def test_side_data_may_be_one_column(side):
     model = sl.SideClassifier(pattern="direct", encoder="linear")
     assert_allclose(
         model.fit(X, CLASSES, side=side).predict_proba(X),
-        model.fit(X, CLASSES, side=Y[:, None]).predict_proba(X),
+        model.fit(X, CLASSES, side=SIDE[:, None]).predict_proba(X),
     )
 
 
@@ -268,15 +278,15 @@ def test_images_with_and_without_channels():
     ("rows", "labels", "message"),
     [
         (np.zeros((ROWS, 3, 8, 8)), Y, "moveaxis"),
-        (sparse.csr_array((100_000, 100_000)), Y, "TruncatedSVD"),
+        (sparse.csr_array((ROWS, 100_000_000)), Y, "sparse columns and the limit"),
         (X[:, 0], Y, "Reshape your data"),
         (np.where(np.arange(180).reshape(X.shape) == 16, np.inf, X), Y, "column 1, row 5"),
         (pd.DataFrame(X, columns=list("aba")), Y, 'two columns are named "a"'),
-        (pd.DataFrame({"id": [f"row {n}" for n in range(ROWS)]}), Y, "row id or free text"),
+        (pd.DataFrame({"id": [f"row {n}" for n in range(ROWS)]}), Y, "looks like an id"),
         (pl.DataFrame({"e": [[1.0], [1.0, 2.0]]}), Y[:2], "give every row as many"),
         (X, Y[1:], "59"),
         (X, np.full(ROWS, np.nan), "no row has a label"),
-        (X, ["1.5", "high"] * 30, "row 1 is 'high'"),
+        (X, ["1.5", "high"] * 30, 'row 1 .*"high" is not a number'),
         (X, X, "1d array"),
     ],
 )

@@ -59,10 +59,16 @@ def test_wild_cells_cost_tasks_under_a_point_and_leave_discrepancies_alone(wild)
     truth = np.where(task % 2, 1, -1) * X[:, 1] > 0
 
     def score(X_fit):
-        return sl.TaskClassifier().fit(X_fit, np.where(task < 8, truth, np.nan), task=task).score(X, truth, task=task)
+        return (
+            sl.TaskClassifier()
+            .fit(X_fit, np.where(task < 8, truth, np.nan), task=task)
+            .score(X, truth, task=task)
+        )
 
     assert score(spoiled(X, wild)) > score(X) - 0.01
-    assert np.abs(sl.discrepancy(spoiled(X, wild), task).matrix - sl.discrepancy(X, task).matrix).mean() < 0.05
+    assert (
+        np.abs(sl.discrepancy(spoiled(X, wild), task).matrix - sl.discrepancy(X, task).matrix).mean() < 0.05
+    )
 
 
 @pytest.mark.parametrize("far", [60.0, 400.0, 123456.0])
@@ -73,7 +79,10 @@ def test_one_far_row_leaves_the_rest_of_a_new_task_alone(far):
     new = X[640:].copy()
     new[::40, 0] = far
     rest = np.arange(160) % 40 > 0
-    assert np.abs(model.predict(new, task=task[640:]) - model.predict(X[640:], task=task[640:]))[rest].mean() < 0.05
+    assert (
+        np.abs(model.predict(new, task=task[640:]) - model.predict(X[640:], task=task[640:]))[rest].mean()
+        < 0.05
+    )
 
 
 def test_a_task_that_lies_far_away_is_not_wild():
@@ -175,7 +184,9 @@ def test_a_row_of_weight_zero_has_no_effect_at_all(pattern):
 
     kept, expected = weight > 0, predictions(X, y, side, weight)
     other = X.assign(a=X.a.where(kept, 50), word=X.word.where(kept, "new"))
-    assert_array_equal(predictions(other, y.where(kept, 1e12), side.assign(a=side.a.where(kept, 7)), weight), expected)
+    assert_array_equal(
+        predictions(other, y.where(kept, 1e12), side.assign(a=side.a.where(kept, 7)), weight), expected
+    )
     if pattern != "slow-features":
         assert_array_equal(predictions(X[kept], y[kept], side[kept], None), expected)
 
@@ -183,5 +194,5 @@ def test_a_row_of_weight_zero_has_no_effect_at_all(pattern):
 def test_scores_too_many_to_hold_are_refused_at_once():
     X, y = normal(50_000, 2), np.arange(50_000) % 5000
     for model in (sl.SideClassifier(), sl.TaskClassifier()):
-        with pytest.raises(ValueError, match="5000 classes for 50000 rows .* merge rare classes"):
+        with pytest.raises(ValueError, match=r"5000 classes for 50000 rows .* merge rare classes"):
             model.fit(X, y)

@@ -122,7 +122,7 @@ def test_labels_keep_their_type(export, classes):
 
 @pytest.mark.parametrize(
     "levels",
-    [[False, True], [1, 2, -30], [0.0, 2.5, 1e-5, -3e22], ["1", "1.0", "True", "true"], [1, 2, None]],
+    [[False, True], [1, 2, -30], [0.0, 2.5, 1e-5, -3e22], ["1", "01", "True", "no"], [1, 2, None]],
     ids=str,
 )
 def test_categories_and_task_ids_that_are_not_words(export, levels):

@@ -74,7 +74,7 @@ fn a_faulty_file_gets_its_line_and_cause() {
             &["line 7", "\"x\""],
         ),
         (CLEAN.replace('\n', "\r").replace(",,", ",inf,").into(), &["line 4", "infinite"]),
-        (CLEAN.replace("1.5", "$1.50").into(), &["line 2", "not a plain number"]),
+        (CLEAN.replace("1.5", "1.5 kg").into(), &["line 2", "1.5 kg"]),
         (CLEAN.replace("1.5", "1,5").into(), &["line 2", "4 cells", "3 names"]),
         (CLEAN.replace(",,NA", "").into(), &["line 4", "1 cell "]),
         (CLEAN.replace("NA", "\"NA").into(), &["line 4", "quotation mark"]),

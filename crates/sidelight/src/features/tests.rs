@@ -23,9 +23,9 @@ fn patients() -> Table<'static> {
 fn numbers_are_standardised_gaps_marked_and_categories_centred() {
     let features = fitted(&patients()).transform(&patients()).unwrap();
     let unit = 1.5f32.sqrt();
-    assert_close(features.row(0), &[-unit, -0.25, 0.5, -0.25], 1e-6);
-    assert_close(features.row(2), &[0.0, 0.75, 0.5, -0.25], 1e-6);
-    assert_close(features.row(3), &[0.0, -0.25, 0.0, 0.0], 1e-6);
+    assert_close(features.row(0), &[-unit, -0.25, 0.5, -0.25, -0.25], 1e-6);
+    assert_close(features.row(2), &[0.0, 0.75, 0.5, -0.25, -0.25], 1e-6);
+    assert_close(features.row(3), &[0.0, -0.25, 0.0, 0.0, 0.75], 1e-6);
 }
 
 #[test]
@@ -39,7 +39,7 @@ fn columns_are_matched_by_name_whatever_their_order_case_or_company() {
 #[test]
 fn an_unseen_category_is_the_average_one() {
     let new = Table::from_columns([("age", vec![2.0].into()), ("pain", text(&["new"]))]).unwrap();
-    assert_close(fitted(&patients()).transform(&new).unwrap().row(0), &[0.0, -0.25, 0.0, 0.0], 1e-6);
+    assert_close(fitted(&patients()).transform(&new).unwrap().row(0), &[0.0, -0.25, 0.0, 0.0, -0.25], 1e-6);
 }
 
 #[test]
@@ -61,7 +61,7 @@ fn a_row_id_among_the_features_is_reported() {
     let ids = Categories::from_text((0..50).map(|row| Some(format!("id{row}"))));
     let table = Table::from_columns([("id", ids.into())]).unwrap();
     let error = Preprocessor::fit(&table, None, &Run::new()).unwrap_err();
-    assert!(error.to_string().contains("looks like a row id or free text"));
+    assert!(error.to_string().contains("looks like an id"));
 }
 
 #[test]

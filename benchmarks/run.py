@@ -1,6 +1,6 @@
 """Run the speed and memory benchmarks, each in its own process, and print their figures beside their targets.
 
-    python benchmarks/run.py [training serving discrepancy million_tasks side_scaling]
+    python benchmarks/run.py [training serving discrepancy million_tasks side_scaling table_sizes]
 
 It needs the package with its `test` and `torch` extras, and an otherwise idle machine.
 """
@@ -21,6 +21,7 @@ BENCHMARKS: dict[str, list[int | None]] = {
     "discrepancy": [1, 2],
     "million_tasks": [None],
     "side_scaling": [None],
+    "table_sizes": [None],
 }
 
 

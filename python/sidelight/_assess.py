@@ -167,9 +167,13 @@ class _Baseline:
         given = [name for name in ("sample_weight", "task") if arguments.get(name) is not None]
         self.by_row = {name: arguments[name] for name in given if has_fit_parameter(estimator, name)}
         # As the core does, it knows a class by its commonest spelling.
-        spellings = sorted(Counter(map(spell, self.y) if classes else ()).items(), key=lambda one: (-one[1], one[0]))
+        spellings = sorted(
+            Counter(map(spell, self.y) if classes else ()).items(), key=lambda one: (-one[1], one[0])
+        )
         usual = {key(name): name for name, _ in reversed(spellings)}
-        self.classes = {key(name): at for at, name in enumerate(_native.in_natural_order(list(usual.values())))}
+        self.classes = {
+            key(name): at for at, name in enumerate(_native.in_natural_order(list(usual.values())))
+        }
 
     def __call__(self, train: NDArray[np.uintp], test: NDArray[np.uintp]) -> NDArray[np.float64]:
         known = np.isin(self.labelled, train)

@@ -79,7 +79,9 @@ class Estimator(BaseEstimator):
     def column_types_(self) -> dict[Any, str]:
         """The type of each input column, as it was given or inferred, by its name or else its position."""
         self._fitted()
-        return {name: self._types.get(at, "number") for at, name in enumerate(self._names or range(self._columns))}
+        return {
+            name: self._types.get(at, "number") for at, name in enumerate(self._names or range(self._columns))
+        }
 
     def save(self, path: Path) -> None:
         """Write the model to the one file that Python, Rust and the command line all read.

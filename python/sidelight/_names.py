@@ -149,7 +149,9 @@ def code(levels: list[Any], codes: NDArray[np.uint32]) -> tuple[Coded, Originals
         return Coded(list(map(str.__str__, levels)), codes, kind), {}
     spelled = _native.spell(list(map(_printed, levels)), kind) if kind else list(map(spell, levels))
     is_restored = kind in ("boolean", "integer", "float") and not isinstance(levels[0], Decimal)
-    return Coded(spelled, codes, kind or "text"), {} if is_restored else dict(zip(spelled, levels, strict=True))
+    return Coded(spelled, codes, kind or "text"), {} if is_restored else dict(
+        zip(spelled, levels, strict=True)
+    )
 
 
 def as_names(values: Any, what: str) -> tuple[Names, Originals]:

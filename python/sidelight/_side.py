@@ -157,8 +157,8 @@ class SideClassifier(SideEstimator, Classifier):
     time_limit : float, optional
         Seconds after which the search drops the candidates that have not finished.
     column_types : dict, optional
-        From the name of an input or side column, or the position of an input, to "number", "category", "date",
-        "text", "image" or "id". The other columns' types are inferred.
+        From the name of an input or side column, or the position of an input, to "number", "category",
+        "date", "text", "image" or "id". The other columns' types are inferred.
     retain_rows : bool, default=False
         Whether a kernel's centres may be training rows. By default each is the mean of five or more.
     blend : dict, optional

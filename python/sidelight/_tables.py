@@ -121,8 +121,8 @@ def as_training_tables(
 ) -> tuple[Table, Table | None]:
     """Convert the inputs and any side data, with the types that the user gave their columns.
 
-    A name may be that of an input or of a side column, while a position is that of an input. ``known`` are the
-    columns of a fitted encoder that will read the inputs.
+    A name may be that of an input or of a side column, while a position is that of an input. ``known`` are
+    the columns of a fitted encoder that will read the inputs.
     """
     keys, types = ColumnKeys.of_types(column_types), dict(column_types or {})
     tables = [as_table(X, keys=known or keys), None if side is None else _as_side(side, keys)]
@@ -161,7 +161,7 @@ def as_numbers(values: Any, what: str) -> NDArray[np.float64]:
 
 
 def _key(name: Any) -> str:
-    """Return what a frame's column has in common with its other spellings, and with the features of its lists."""
+    """Return what a column's name has in common with its other spellings, and with its lists' features."""
     return _native.name_key(str(name).partition("[")[0])
 
 
@@ -250,7 +250,11 @@ def _from_pandas(frame: Any, categorical: frozenset[str]) -> Table:
     # As in scikit-learn, columns that are only numbered have no names.
     named = any(isinstance(label, str | tuple) for label in labels)
     names, types = list(map(str, labels)), set(frame.dtypes.tolist())
-    if all(isinstance(t, np.dtype) and t.kind in "biuf" for t in types) and len(types) <= 1 and not categorical:
+    if (
+        all(isinstance(t, np.dtype) and t.kind in "biuf" for t in types)
+        and len(types) <= 1
+        and not categorical
+    ):
         table = Table(_numbers(frame.to_numpy(), "the frame"), frame.shape, names)
     else:
         columns = zip(names, (series for _, series in frame.items()), strict=True)
@@ -259,7 +263,11 @@ def _from_pandas(frame: Any, categorical: frozenset[str]) -> Table:
 
 
 def _from_narwhals(frame: nw.DataFrame[Any], categorical: frozenset[str]) -> Table:
-    if len(frame) < 1000 and not categorical and all(t.is_float() or t.is_integer() for t in frame.schema.dtypes()):
+    if (
+        len(frame) < 1000
+        and not categorical
+        and all(t.is_float() or t.is_integer() for t in frame.schema.dtypes())
+    ):
         return Table(_numbers(frame.to_numpy(), "the frame"), frame.shape, frame.columns)
     return _from_series(((series.name, series) for series in frame.iter_columns()), len(frame), categorical)
 

@@ -129,7 +129,8 @@ class TaskEstimator(Estimator):
         self, X: Any, y: Any, *, task: Any = None, side: Any = None, row_id: Any = None
     ) -> tuple[TaskData, Originals, Originals]:
         encoder, (rest, ids, id_originals) = fitted_encoder(self.encoder), self._split(X, task)
-        inputs, side = as_training_tables(rest, side, self.column_types, encoder and encoder._column_keys)
+        known = encoder._column_keys if encoder else None
+        inputs, side = as_training_tables(rest, side, self.column_types, known)
         (labels, originals), names = self._labels(y), optional_ids(row_id, "row_id")
         core = encoder._model if encoder else None
         check_lengths(inputs.shape[0], y=labels, task=ids, side=side, row_id=names)

@@ -43,7 +43,9 @@ def labelled_rows(y: Any) -> tuple[NDArray[np.intp], NDArray[Any]]:
     if not len(rows):
         raise ValueError("no row has a label; in cross-validation, use cv=sidelight.LabelledKFold()")
     # scikit-learn takes no decimals.
-    return rows, restore(coded.levels, coded.kind, {} if coded.kind == "float" else originals)[coded.codes[rows]]
+    return rows, restore(coded.levels, coded.kind, {} if coded.kind == "float" else originals)[
+        coded.codes[rows]
+    ]
 
 
 class LabelledKFold(BaseCrossValidator):

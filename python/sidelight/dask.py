@@ -56,7 +56,9 @@ class _Columns(NamedTuple):
 
     def data(self, part: Any) -> TaskData:
         rows, (ids, _) = part[self.features], as_names(part[self.task], "task")
-        inputs = as_table(rows, keys=self.known) if self.known else as_training_tables(rows, None, self.types)[0]
+        inputs = (
+            as_table(rows, keys=self.known) if self.known else as_training_tables(rows, None, self.types)[0]
+        )
         if self.label is None:
             return TaskData(inputs, ids)
         labels = self.estimator._labels(part[self.label])[0]

@@ -16,12 +16,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from measure import report
 from scipy import sparse
 from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
 import sidelight as sl
+from measure import report
 
 CAP, LABELS, TASK_ROWS = 6 << 30, 200, 50
 

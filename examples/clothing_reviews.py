@@ -4,8 +4,9 @@
     python examples/clothing_reviews.py ../shared/data/clothing_reviews.csv.gz
 
 Each product is a task, and the label is whether the reviewer recommends it. The model sees only the
-review's embedding when it predicts. The score is the mean AUC over products that had no label, on reviews
-that took no part in training, so that no rating of a tested review is ever seen.
+review when it predicts: as raw text, or as a pretrained sentence encoder's embedding. The score is the mean AUC
+over products that had no label, on reviews that took no part in training, so that no rating of a tested
+review is ever seen.
 """
 
 import argparse
@@ -63,18 +64,20 @@ def compare(reviews: Any, X: NDArray[np.float32], k: int, seed: int) -> dict[str
         products = pd.DataFrame({"label": label[test], "score": probabilities[:, 1]}).groupby(task[test])
         return float(np.mean([roc_auc_score(p.label, p.score) for _, p in products if p.label.nunique() > 1]))
 
-    def sidelight(transfer: str, side: NDArray[Any] | None) -> float:
+    def sidelight(inputs: Any, transfer: str, side: NDArray[Any] | None) -> float:
         model = sl.TaskClassifier(transfer=transfer, random_state=seed)
-        model.fit(X[train], y[train], task=task[train], side=side)
-        return mean_auc(model.predict_proba(X[test], task=task[test]))
+        model.fit(inputs[train], y[train], task=task[train], side=side)
+        return mean_auc(model.predict_proba(inputs[test], task=task[test]))
 
     pooled = LogisticRegressionCV(scoring="neg_log_loss", max_iter=1000)
     pooled.fit(X[train & chosen], label[train & chosen])
     return {
-        "pooled logistic regression": mean_auc(pooled.predict_proba(X[test])),
-        "Sidelight, pooled": sidelight("pooled", None),
-        "Sidelight, tasks": sidelight("auto", None),
-        "Sidelight, tasks and ratings": sidelight("auto", rating[train]),
+        "embeddings: pooled logistic regression": mean_auc(pooled.predict_proba(X[test])),
+        "embeddings: Sidelight, pooled": sidelight(X, "pooled", None),
+        "embeddings: Sidelight, tasks": sidelight(X, "auto", None),
+        "embeddings: Sidelight, tasks and ratings": sidelight(X, "auto", rating[train]),
+        "raw text: Sidelight, tasks": sidelight(reviews[["text"]], "auto", None),
+        "raw text: Sidelight, tasks and ratings": sidelight(reviews[["text"]], "auto", rating[train]),
     }
 
 

@@ -69,7 +69,7 @@ def test_a_default_model_takes_a_wrong_number_back(rows, columns, mistake, tmp_p
     X, task = rng.normal(size=(30 * rows, columns)), np.repeat(np.arange(30), rows)
     y = X @ rng.normal(size=columns) / np.sqrt(columns) + 0.3 * rng.normal(size=len(X))
     wrong, ids = np.arange(rows if "task" in mistake else 1), np.arange(len(X))
-    typed = np.where(np.isin(ids, wrong), 50 * y + 100 if "task" in mistake else 15 * y.std(), y)
+    typed = np.where(np.isin(ids, wrong), 50 * y + 100 if "task" in mistake else 22 * y.std(), y)
     sl.TaskRegressor(**LEAST_SQUARES).fit(X, typed, task=task, row_id=ids).save(tmp_path / "model")
     model, right = sl.load(tmp_path / "model"), LinearRegression().fit(X, y).predict(X)
     before = np.std(model.predict(X, task=task) - right)

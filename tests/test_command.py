@@ -328,6 +328,9 @@ def test_dates_that_became_serial_numbers_are_read_as_those_dates(sidelight, tra
     assert dates.stdout == serials.stdout == counted.stdout
     assert '"x_day" are far from' in serials.stderr
     assert "far from" not in dates.stderr + counted.stderr
+    sidelight(f"fit serials.csv {COLUMNS} {QUICK} --numeric x_day -o model")
+    dates, serials = (sidelight(f"predict model {name}.csv --probabilities") for name in ("dates", "serials"))
+    assert dates.stdout == serials.stdout
 
 
 def test_names_that_differ_only_in_letter_case_are_refused_until_a_flag_settles_them(

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use clap::Args;
 use sidelight::unstable::Preprocessor;
+use sidelight::unstable::cell::SERIAL_OF_1970;
 use sidelight::{ColumnType, Error, Result, Run, Table};
 use sidelight_report::text::counted;
 
@@ -59,8 +60,12 @@ pub fn model_columns(
             columns.len()
         )));
     }
+    // The day 20,000 after 1970 is in 2024.
+    let could_be_serials =
+        |column| inputs.distance(column, 20_000.0 + SERIAL_OF_1970) < inputs.distance(column, 20_000.0);
     let want = |column: usize| match (inputs.column_type(column), inputs.dates(column)) {
         (_, Some((mean, format))) => Want::Dates(mean, format.map(String::from)),
+        (ColumnType::Number, _) if could_be_serials(column) => Want::Serials,
         (ColumnType::Number, _) => Want::Numbers,
         (ColumnType::Category, _) => Want::Categories(inputs.levels(column).into()),
         _ => Want::Words,

@@ -26,6 +26,8 @@ pub enum Want {
     Any,
     /// As numbers, which may be written as booleans or dates.
     Numbers,
+    /// The same, where a date stands for a spreadsheet's serial number.
+    Serials,
     /// As dates, which were about this many days after 1970 in fit, and perhaps had this form. They may be written as numbers.
     Dates(f64, Option<String>),
     /// As categories, spelled like these wherever they are the same.
@@ -212,9 +214,14 @@ impl Reader {
     /// apart. They are read as whichever lie nearer to the dates in fit.
     fn convert_serials(&mut self, chunk: &mut Chunk) {
         for (position, (values, (_, want))) in chunk.columns.iter_mut().zip(&self.wanted).enumerate() {
-            let (Values::Wide(values), Want::Dates(usual, _)) = (values, want) else { continue };
+            let Values::Wide(values) = values else { continue };
+            let has_dates = matches!(chunk.declared[position].storage, Storage::Dates(_));
+            if has_dates && *want == Want::Serials {
+                values.iter_mut().for_each(|value| *value += SERIAL_OF_1970);
+            }
+            let Want::Dates(usual, _) = want else { continue };
             let known = || values.iter().filter(|value| !value.is_nan());
-            if matches!(chunk.declared[position].storage, Storage::Dates(_)) || known().next().is_none() {
+            if has_dates || known().next().is_none() {
                 continue;
             }
             let epoch = *self.epochs.entry(position).or_insert_with(|| {

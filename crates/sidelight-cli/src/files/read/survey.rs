@@ -137,7 +137,10 @@ impl Survey<'_> {
             (Want::Label | Want::Classes, _) => usize::MAX,
             (Want::Any, Stored::Text) => first,
             (Want::Any, Stored::Strings) if self.file.reading.date_format.is_some() => first,
-            (Want::Numbers | Want::Dates(..), Stored::Text | Stored::Strings | Stored::Names) => 1,
+            (
+                Want::Numbers | Want::Serials | Want::Dates(..),
+                Stored::Text | Stored::Strings | Stored::Names,
+            ) => 1,
             _ => 0,
         }
     }

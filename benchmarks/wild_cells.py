@@ -1,6 +1,6 @@
 """What does a wild value in 1% of the numeric input cells cost? Training and test rows get them alike.
 
-    python benchmarks/wild_cells.py [--draws 5]
+    python benchmarks/wild_cells.py [--draws 10]
 
 The draws are those of `peers/table_quality.py`. A score is accuracy or R², and a cost is in points of it.
 """
@@ -43,7 +43,7 @@ def spoiled(inputs: Any, rng: np.random.Generator) -> Any:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--shared", type=Path, default=Path(__file__).parents[2] / "shared")
-    parser.add_argument("--draws", type=int, default=5)
+    parser.add_argument("--draws", type=int, default=10)
     options = parser.parse_args()
     sys.path.append(str(options.shared / "peers"))
     sys.dont_write_bytecode = True

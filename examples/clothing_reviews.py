@@ -3,8 +3,8 @@
     pip install ".[torch]" transformers pandas
     python examples/clothing_reviews.py ../shared/data/clothing_reviews.csv.gz
 
-Each product is a task, and the label is whether the reviewer recommends it. The model sees only the
-review when it predicts: as raw text, or as a pretrained sentence encoder's embedding. The score is the mean AUC
+Each product is a task, and the label is whether the reviewer recommends it. The model sees only the review
+when it predicts: as raw text, or as a pretrained sentence encoder's embedding. The score is the mean AUC
 over products that had no label, on reviews that took no part in training, so that no rating of a tested
 review is ever seen.
 """

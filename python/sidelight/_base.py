@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import inspect
 import json
 import os
 from collections.abc import Mapping
@@ -139,8 +140,9 @@ class Estimator(BaseEstimator):
         return {name: value for name, value in super().__getstate__().items() if name != "_column_keys"}
 
     def __setstate__(self, state: Any) -> None:
-        """Unpickle. A pickle of format 1 has no ``column_types``."""
-        super().__setstate__({"column_types": None} | state)
+        """Unpickle. A parameter that is newer than the pickle takes its default."""
+        parameters = inspect.signature(type(self)).parameters
+        super().__setstate__({name: own.default for name, own in parameters.items()} | state)
         if self.__sklearn_is_fitted__():
             self._note_columns(self._facts())
 
@@ -170,6 +172,8 @@ class Estimator(BaseEstimator):
 
     def _own_parameters(self, parameters: Mapping[str, Any]) -> dict[str, Any]:
         own = {name: parameters[name] for name in self._get_param_names() if name in parameters}
+        if own.get("learner") == "foreign":
+            own["learner"] = getattr(self, "learner", "auto")
         return own | ({"column_types": self.column_types} if self.column_types else {})
 
     def _rows(self, X: Any) -> Table:

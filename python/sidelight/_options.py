@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from . import _native, encoders, patterns
+from ._learner import ForeignLearner, adapt_learner
 from ._names import spell
 from ._spec import to_json
 
@@ -19,10 +20,11 @@ ENCODERS = {kind.name: kind for kind in encoders.Encoder.__subclasses__()}
 
 
 class Options(NamedTuple):
-    """Options as JSON, with the PyTorch module that stands wherever they name an external encoder."""
+    """Options as JSON, with the caller's module or estimator wherever they name an external one."""
 
     json: str
     module: Any = None
+    learner: ForeignLearner | None = None
 
 
 def adapt_module(encoder: Any) -> Any:
@@ -74,16 +76,20 @@ def core_options(parameters: Mapping[str, Any]) -> dict[str, Any]:
         options["class_weight"] = {spell(name): weight for name, weight in weights.items()}
     elif weights not in (None, "balanced"):
         raise ValueError(f'class_weight is {weights!r}; use None, "balanced" or a dict of classes to weights')
+    if not isinstance(options.get("learner", ""), str):
+        options["learner"] = "foreign"
     if callable(options.get("scoring")):
         raise TypeError('scoring must be a name such as "roc_auc"; for a function, use GridSearchCV')
     return options
 
 
-def side_options(parameters: Mapping[str, Any]) -> Options:
+def side_options(parameters: Mapping[str, Any], regression: bool) -> Options:
     """Convert a side estimator's parameters."""
     encoder = parameters["encoder"]
     options = core_options(parameters) | {"encoder": encoder_options(encoder)}
-    return Options(to_json(options), adapt_module(encoder))
+    return Options(
+        to_json(options), adapt_module(encoder), adapt_learner(parameters.get("learner", ""), regression)
+    )
 
 
 def core_parameters(options: Mapping[str, Any], classes: Any) -> dict[str, Any]:

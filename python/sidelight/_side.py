@@ -87,11 +87,12 @@ class SideEstimator(Estimator):
         sequence : array-like of shape (rows,), optional
             Each row's episode. A row's action leads to the next row of its episode.
         time : array-like of shape (rows,), optional
-            Each row's place in its episode, as a number or a date. By default, row order.
+            Each row's place in its episode, as a number or a date. By default, row order. Without
+            ``groups`` or ``sequence``, candidates are judged on later labels than they learn from.
         sample_weight : array-like of shape (rows,), optional
             How much each row counts. Nothing in a row of weight 0 has any effect.
         """
-        options = side_options(self.get_params(deep=False))
+        options = side_options(self.get_params(deep=False), self._regression)
         data, originals = self._data(
             X, y, side=side, groups=groups, sequence=sequence, time=time, sample_weight=sample_weight
         )
@@ -100,7 +101,7 @@ class SideEstimator(Estimator):
     def _assess(
         self, X: Any, y: Any, how: str, baseline: Any, arguments: Mapping[str, Any]
     ) -> tuple[str, str]:
-        options = side_options(self.get_params(deep=False))
+        options = side_options(self.get_params(deep=False), self._regression)
         data, originals = self._data(X, y, **arguments)
         facts, text, model = _native.assess_side(data, options, how, baseline, self._job(fitting=True))
         if model is not None:
@@ -138,6 +139,9 @@ class SideClassifier(SideEstimator, Classifier):
     encoder : str, encoder or torch.nn.Module, default="auto"
         "auto", "linear", "kernel", "dense", "conv", an object from `sidelight.encoders`, or a PyTorch
         module, of which a copy is trained.
+    learner : {"auto", "linear", "kernel", "trees"} or scikit-learn estimator, default="auto"
+        What learns the labels: linear models, a Gaussian process, boosted and bagged trees, or with "auto"
+        all of them. An estimator is given the coded columns, and a model that holds one can only be pickled.
     loss : {"auto", "softmax", "hinge", "squared"}, default="auto"
         The main loss.
     optimizer : {"nesterov", "adam"}, optional
@@ -208,6 +212,7 @@ class SideClassifier(SideEstimator, Classifier):
         *,
         procedure: str = "auto",
         encoder: Any = "auto",
+        learner: Any = "auto",
         loss: str = "auto",
         optimizer: str | None = None,
         learning_rate: float | None = None,
@@ -245,6 +250,7 @@ class SideRegressor(SideEstimator, Regressor):
 
     Its parameters and attributes are those of `SideClassifier`, less ``loss``, ``class_weight`` and
     ``classes_``. ``scoring`` is "r2" (the default), "neg_mean_squared_error" or "neg_mean_absolute_error".
+    If none of eight or more labels is negative, no prediction is, unless ``allow_negative`` is True.
 
     Examples
     --------
@@ -264,6 +270,7 @@ class SideRegressor(SideEstimator, Regressor):
         *,
         procedure: str = "auto",
         encoder: Any = "auto",
+        learner: Any = "auto",
         optimizer: str | None = None,
         learning_rate: float | None = None,
         batch_size: int | None = None,
@@ -272,6 +279,7 @@ class SideRegressor(SideEstimator, Regressor):
         scoring: str | None = None,
         effort: float = 1.0,
         time_limit: float | None = None,
+        allow_negative: bool = False,
         column_types: Mapping[Any, str] | None = None,
         retain_rows: bool = False,
         blend: Mapping[str, Any] | None = None,

@@ -5,10 +5,14 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from . import _native
 from ._base import FittedEncoder
+from ._learner import ForeignLearner
 from ._names import Names
-from ._tables import Table
+from ._tables import Table, as_numbers
 
 # The parameters that say how tasks are compared.
 COMPARISON = ("hypothesis", "estimate", "components")
@@ -25,6 +29,15 @@ class TaskData(NamedTuple):
     encoder: _native.Model | None = None
     row_id: Names | None = None
     task_column: str = "null"  # As JSON.
+    sample_weight: NDArray[np.float64] | None = None
+    time: NDArray[np.float64] | None = None
+    learner: ForeignLearner | None = None
+
+
+def label_details(sample_weight: Any, time: Any) -> dict[str, Any]:
+    """Convert the weights and the times."""
+    given = {"sample_weight": sample_weight, "time": time}
+    return {name: as_numbers(values, name) for name, values in given.items() if values is not None}
 
 
 def fitted_encoder(encoder: Any) -> FittedEncoder | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import json
 import threading
 import weakref
@@ -16,11 +17,12 @@ from . import _native
 from ._assignments import Admission, Assignments
 from ._base import Answer, Classifier, Estimator, FittedEncoder, Regressor, Search, check_lengths
 from ._job import RandomState, warn
+from ._learner import adapt_learner
 from ._names import Names, Originals, are_same, as_names, optional_ids
 from ._options import core_options, core_parameters
 from ._spec import plain, to_json
 from ._tables import Table, as_training_tables, column_names, take_column
-from ._task_data import COMPARISON, TaskData, comparison_options, fitted_encoder
+from ._task_data import COMPARISON, TaskData, comparison_options, fitted_encoder, label_details
 
 T = TypeVar("T", bound="TaskEstimator")
 
@@ -31,11 +33,12 @@ _LOCKS: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
 class TaskEstimator(Estimator):
     """What the two task estimators share."""
 
+    learner: Any
     task_column: str | int | None
     _task_originals: Originals
 
-    __metadata_request__fit: ClassVar = {"task": True, "side": True, "row_id": True}
-    __metadata_request__partial_fit: ClassVar = {"task": True, "row_id": True}
+    __metadata_request__fit: ClassVar = {"task": True, "side": True, "row_id": True, "time": True}
+    __metadata_request__partial_fit: ClassVar = {"task": True, "row_id": True, "time": True}
     __metadata_request__predict: ClassVar = {"task": True}
     __metadata_request__score: ClassVar = {"task": True}
 
@@ -45,7 +48,17 @@ class TaskEstimator(Estimator):
         self._fitted()
         return self.assignments_.tasks
 
-    def fit(self: T, X: Any, y: Any, *, task: Any = None, side: Any = None, row_id: Any = None) -> T:
+    def fit(
+        self: T,
+        X: Any,
+        y: Any,
+        *,
+        task: Any = None,
+        side: Any = None,
+        row_id: Any = None,
+        sample_weight: Any = None,
+        time: Any = None,
+    ) -> T:
         """Fit a model for every task.
 
         Parameters
@@ -60,20 +73,35 @@ class TaskEstimator(Estimator):
             What is known in training only. An encoder is learned from it, over all tasks.
         row_id : array-like of shape (rows,), optional
             Each row's id within its task, by which `partial_fit` knows the row when it comes again.
+        sample_weight : array-like of shape (rows,), optional
+            How much each row's label counts. Nothing in a row of weight 0 has any effect.
+        time : array-like of shape (rows,), optional
+            Each row's time, as a number or a date. Candidates are then judged on later labels than they learn
+            from, and old labels fade as ``half_life`` says.
         """
         options = to_json(self._options())
-        data, originals, ids = self._data(X, y, task=task, side=side, row_id=row_id)
+        data, originals, ids = self._data(
+            X, y, task=task, side=side, row_id=row_id, sample_weight=sample_weight, time=time
+        )
         return self._take(_native.fit_tasks(data, options, self._job(fitting=True)), originals, ids, X)
 
     def partial_fit(
-        self: T, X: Any, y: Any = None, classes: Any = None, *, task: Any = None, row_id: Any = None
+        self: T,
+        X: Any,
+        y: Any = None,
+        classes: Any = None,
+        *,
+        task: Any = None,
+        row_id: Any = None,
+        sample_weight: Any = None,
+        time: Any = None,
     ) -> T:
         """Add tasks, rows or labels to the model. The rows of earlier fits are not needed.
 
         Every label is added, even for inputs that the model has seen. The one exception is a label whose
         ``row_id`` its task has had before, which replaces the earlier one: so with row ids, a batch can be
         sent again and a label corrected. To change a row's inputs as well needs ``retain_rows``. Calls from
-        several threads take turns.
+        several threads take turns. Labels need a ``time`` exactly if those of the first fit had one.
 
         The features and the encoder stay. New labels reach every task's model, and whatever was left
         "auto" is chosen again each time the labels have grown by a quarter. Every class must occur in the
@@ -83,13 +111,17 @@ class TaskEstimator(Estimator):
             if self.__sklearn_is_fitted__():
                 rows, ids, originals = self._known_rows(X, task)
                 labels, names = None if y is None else self._labels(y)[0], optional_ids(row_id, "row_id")
-                check_lengths(rows.shape[0], y=labels, row_id=names)
-                data = TaskData(rows, ids, labels, self._regression, row_id=names)
+                details, learner = (
+                    label_details(sample_weight, time),
+                    adapt_learner(self.learner, self._regression),
+                )
+                check_lengths(rows.shape[0], y=labels, row_id=names, **details)
+                data = TaskData(rows, ids, labels, self._regression, row_id=names, learner=learner, **details)
                 model = self._model.updated(data, self._job(fitting=True))
                 self._model, self._task_originals = model, self._task_originals | originals
                 self._describe(self._facts())
             else:
-                self.fit(X, y, task=task, row_id=row_id)
+                self.fit(X, y, task=task, row_id=row_id, sample_weight=sample_weight, time=time)
         if classes is not None and not np.isin(classes, known := getattr(self, "classes_", [])).all():
             warn(f"the model predicts only the classes of its first fit, {list(known)}; refit it to add one")
         return self
@@ -107,6 +139,9 @@ class TaskEstimator(Estimator):
         parameters = self.get_params(deep=False)
         options = core_options({name: parameters[name] for name in parameters if name not in COMPARISON})
         del options["task_column"]
+        if isinstance(half_life := options["half_life"], datetime.timedelta | np.timedelta64):
+            half_life = half_life / np.timedelta64(1, "D")
+        options["half_life"] = "none" if half_life is None else half_life
         encoder = "auto" if fitted_encoder(self.encoder) else self.encoder
         return options | {"encoder": encoder, "discrepancy": comparison_options(parameters)}
 
@@ -126,17 +161,28 @@ class TaskEstimator(Estimator):
         return len(names) != getattr(self, "_columns", None)
 
     def _data(
-        self, X: Any, y: Any, *, task: Any = None, side: Any = None, row_id: Any = None
+        self,
+        X: Any,
+        y: Any,
+        *,
+        task: Any = None,
+        side: Any = None,
+        row_id: Any = None,
+        sample_weight: Any = None,
+        time: Any = None,
     ) -> tuple[TaskData, Originals, Originals]:
         encoder, (rest, ids, id_originals) = fitted_encoder(self.encoder), self._split(X, task)
         known = encoder._column_keys if encoder else None
         inputs, side = as_training_tables(rest, side, self.column_types, known)
         (labels, originals), names = self._labels(y), optional_ids(row_id, "row_id")
         core = encoder._model if encoder else None
-        check_lengths(inputs.shape[0], y=labels, task=ids, side=side, row_id=names)
+        details, learner = label_details(sample_weight, time), adapt_learner(self.learner, self._regression)
+        check_lengths(inputs.shape[0], y=labels, task=ids, side=side, row_id=names, **details)
         column = self.task_column if rest is not X and isinstance(self.task_column, str | Integral) else None
         column_json = json.dumps(plain(column, "task_column"))
-        data = TaskData(inputs, ids, labels, self._regression, side, core, names, column_json)
+        data = TaskData(
+            inputs, ids, labels, self._regression, side, core, names, column_json, learner=learner, **details
+        )
         return data, originals, id_originals
 
     def _take(self: T, model: _native.Model, originals: Originals, ids: Originals, X: Any) -> T:
@@ -167,6 +213,8 @@ class TaskEstimator(Estimator):
     def _parameters(self, options: Mapping[str, Any]) -> dict[str, Any]:
         parameters = core_parameters(options, getattr(self, "classes_", ()))
         parameters |= parameters["discrepancy"] | {"task_column": self.task_column}
+        if parameters["half_life"] == "none":
+            parameters["half_life"] = None
         if isinstance(self.encoder, Estimator) or hasattr(self.encoder, "_model"):
             parameters["encoder"] = fitted_encoder(self.encoder)
         return self._own_parameters(parameters)
@@ -218,7 +266,10 @@ class TaskClassifier(TaskEstimator, Classifier):
         The features of each task's model, or the ``encoder_`` of a fitted side model.
     adapt : {"auto", "none"}, default="auto"
         Whether a task's own unlabelled rows may change its model, by centring, self-training or smoothing.
-    learner : {"ridge", "logistic"}, default="ridge"
+    learner : {"auto", "linear", "kernel", "trees", "ridge", "logistic"} or estimator, default="auto"
+        What learns the labels, as for `SideClassifier`. A Gaussian process, trees or an estimator is shared
+        by all tasks, and each adds its own effect. "ridge" and "logistic" are those regressions alone, on
+        the encoder's features.
     hypothesis, estimate, components
         How tasks are compared, as in `discrepancy`.
     pattern : str, pattern or list, default="auto"
@@ -233,6 +284,11 @@ class TaskClassifier(TaskEstimator, Classifier):
     class_weight : "balanced" or dict, optional
     scoring : str, optional
         What the search maximises, as for `SideClassifier`.
+    half_life : "auto", None, float or timedelta, default="auto"
+        With ``time``, how soon a label loses half its weight; for dates, in days. "auto" chooses what
+        predicts later labels best, and discounts a task's labels from before a shift. None keeps them all.
+    effort : float, default=1.0
+        The amount of work, from 0.01 to 100 times the usual.
     column_types : dict, optional
         The types of some columns, as for `SideClassifier`.
     retain_rows : bool, default=False
@@ -276,7 +332,7 @@ class TaskClassifier(TaskEstimator, Classifier):
         *,
         encoder: Any = "auto",
         adapt: str = "auto",
-        learner: str = "ridge",
+        learner: Any = "auto",
         hypothesis: str = "linear",
         estimate: str = "auto",
         components: int | None = None,
@@ -287,6 +343,8 @@ class TaskClassifier(TaskEstimator, Classifier):
         threshold: float | None = None,
         class_weight: str | Mapping[Any, float] | None = None,
         scoring: str | None = None,
+        half_life: Any = "auto",
+        effort: float = 1.0,
         column_types: Mapping[Any, str] | None = None,
         retain_rows: bool = False,
         blend: Mapping[str, Any] | None = None,
@@ -320,8 +378,8 @@ class TaskClassifier(TaskEstimator, Classifier):
 class TaskRegressor(TaskEstimator, Regressor):
     """A regressor for each of many tasks, of which only some have labels.
 
-    Its parameters and attributes are those of `TaskClassifier`, less ``learner``, ``class_weight`` and
-    ``classes_``.
+    Its parameters and attributes are those of `TaskClassifier`, less ``class_weight`` and ``classes_``.
+    ``allow_negative`` is as for `SideRegressor`.
 
     Examples
     --------
@@ -341,6 +399,7 @@ class TaskRegressor(TaskEstimator, Regressor):
         *,
         encoder: Any = "auto",
         adapt: str = "auto",
+        learner: Any = "auto",
         hypothesis: str = "linear",
         estimate: str = "auto",
         components: int | None = None,
@@ -350,6 +409,9 @@ class TaskRegressor(TaskEstimator, Regressor):
         load: float | None = None,
         threshold: float | None = None,
         scoring: str | None = None,
+        half_life: Any = "auto",
+        effort: float = 1.0,
+        allow_negative: bool = False,
         column_types: Mapping[Any, str] | None = None,
         retain_rows: bool = False,
         blend: Mapping[str, Any] | None = None,

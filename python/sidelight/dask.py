@@ -20,10 +20,11 @@ from sklearn.base import clone
 
 from . import _native, _select
 from ._job import Job, job
+from ._learner import adapt_learner
 from ._names import as_names
 from ._spec import to_json
 from ._tables import ColumnKeys, as_table, as_training_tables
-from ._task_data import TaskData, fitted_encoder
+from ._task_data import TaskData, fitted_encoder, label_details
 from ._tasks import TaskClassifier, TaskEstimator
 
 __all__ = ["fit", "predict", "select_tasks"]
@@ -47,9 +48,12 @@ class _Columns(NamedTuple):
     # The types that a fit is given, or the columns that a fitted model knows.
     types: Any = None
     known: ColumnKeys | None = None
+    sample_weight: Any = None
+    time: Any = None
 
     def of(self, frame: Any) -> Any:
-        names = [*self.features, self.task, *(name for name in (self.label, self.row_id) if name is not None)]
+        others = (self.label, self.row_id, self.sample_weight, self.time)
+        names = [*self.features, self.task, *(name for name in others if name is not None)]
         if missing := [name for name in names if name not in frame.columns]:
             raise ValueError(f"there is no column {missing[0]!r}; the columns are {list(frame.columns)[:12]}")
         return frame[list(dict.fromkeys(names))]
@@ -63,7 +67,10 @@ class _Columns(NamedTuple):
             return TaskData(inputs, ids)
         labels = self.estimator._labels(part[self.label])[0]
         row_id = None if self.row_id is None else as_names(part[self.row_id], "row_id")[0]
-        return TaskData(inputs, ids, labels, self.estimator._regression, row_id=row_id)
+        details = label_details(
+            *(None if name is None else part[name] for name in (self.sample_weight, self.time))
+        )
+        return TaskData(inputs, ids, labels, self.estimator._regression, row_id=row_id, **details)
 
 
 def select_tasks(
@@ -103,18 +110,23 @@ def fit(
     task: Any,
     features: Sequence[Any] | None = None,
     row_id: Any = None,
+    sample_weight: Any = None,
+    time: Any = None,
 ) -> T:
     """Fit a `TaskClassifier` or `TaskRegressor`, and return it. It is then like any other.
 
-    ``label``, ``task`` and ``row_id`` name columns; ``features`` are by default all others. To use side data,
+    ``label``, ``task``, ``row_id``, ``sample_weight`` and ``time`` name columns; ``features`` are by default
+    all others. To use side data,
     fit a `SideEncoder` to a sample of the tasks that have no labels, and give its ``encoder_`` as the
     estimator's ``encoder``.
     """
     _check(estimator)
     if estimator.task_column not in (None, task):
         raise ValueError("name the column with task=, and leave out the estimator's task_column")
-    inputs = _features(frame, features, task, label, row_id)
-    columns = _Columns(inputs, task, label, clone(estimator), row_id, estimator.column_types)
+    inputs = _features(frame, features, task, label, row_id, sample_weight, time)
+    columns = _Columns(
+        inputs, task, label, clone(estimator), row_id, estimator.column_types, None, sample_weight, time
+    )
     here, encoder = estimator._job(fitting=True), fitted_encoder(estimator.encoder)
     shared_fit, models = _passes(frame, columns, {"fit": estimator._options()}, encoder, here)
     return estimator._take(_native.finish_model(shared_fit, models, here), {}, {}, None)
@@ -187,7 +199,9 @@ def _passes(frame: Any, columns: _Columns, goal: Any, encoder: Any, here: Job) -
     sampler, split_values = _native.sampler(counts, to_json(goal), encoder._model if encoder else None, here)
     shared = dask.delayed(sampler)
     samples = _tree(_samples, [dask.delayed(_sample)(shared, part, opaque, start) for part, start in filled])
-    shared_fit = _native.fit_shared(sampler, samples.compute(), here)
+    estimator = columns.estimator
+    learner = None if estimator is None else adapt_learner(estimator.learner, estimator._regression)
+    shared_fit = _native.fit_shared(sampler, samples.compute(), learner, here)
 
     shared, buckets = dask.delayed(shared_fit), 1 + split_values // BUCKET_VALUES
     serve = dask.delayed(_serve_part, nout=buckets + 1)

@@ -1,4 +1,4 @@
-//! The numerical engines of `sidelight`: linear algebra and small networks. They know no pattern and no task.
+//! The numerical engines of `sidelight`: linear algebra, trees and small networks. They know no pattern and no task.
 //!
 //! This crate is released with `sidelight`, and only what that exports is stable.
 
@@ -11,11 +11,13 @@ pub mod simd;
 pub mod tensor;
 
 pub mod buffer;
+pub mod layout;
 pub mod matrix;
 pub mod sparse;
 
 pub mod linear;
 pub mod net;
+pub mod trees;
 
 pub use error::{Error, Result};
 pub use image::ImageShape;

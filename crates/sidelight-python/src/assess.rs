@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
-use sidelight::{AssessOptions, Assessment, TaskOptions};
+use sidelight::{AssessOptions, Assessment};
 
 use crate::errors::{from_python, to_python};
 use crate::job::Job;
@@ -58,7 +58,7 @@ pub fn assess_tasks(
     baseline: Option<Py<PyAny>>,
     job: Job<'_>,
 ) -> PyResult<Found> {
-    let (options, how): (TaskOptions, _) = (from_json(options)?, settings(how, baseline)?);
+    let (options, how) = (data.options(options)?, settings(how, baseline)?);
     let mut assessment = data.run(&job, |data, run| sidelight::assess_tasks(data, &options, &how, run))?;
     if let Some(sidelight::Model::Tasks(model)) = &mut assessment.model {
         data.name_columns(model)?;

@@ -7,8 +7,10 @@ mod errors;
 mod inputs;
 mod job;
 mod json;
+mod learner;
 mod model;
 mod module;
+mod priors;
 mod shards;
 mod side;
 mod tasks;
@@ -28,6 +30,7 @@ mod native {
         assignments::Assignments,
         distinct::{distinct_cells, distinct_objects},
         model::{Model, model_from_bytes},
+        priors::{earned_shares, loss_with_priors, try_candidates},
         shards::{
             count_tasks, finish_model, finish_plan, fit_shared, join_unseen, merge_counts, merge_samples,
             predict_part, sample, sample_unseen, sampler, serve_bucket, serve_part, serve_unseen,
@@ -42,6 +45,12 @@ mod native {
 
     #[pymodule_export]
     const LABEL_NAMES: [&str; 3] = sidelight::unstable::LABEL_NAMES;
+
+    #[pymodule_init]
+    fn init(_module: &Bound<'_, PyModule>) -> PyResult<()> {
+        sidelight::unstable::restore_estimators_with(crate::learner::PythonLearner::restore);
+        Ok(())
+    }
 
     /// Runs the command line, and returns its exit status.
     #[pyfunction]

@@ -10,7 +10,7 @@ use pyo3::types::PyBytes;
 use serde_json::json;
 use sidelight::unstable::Preprocessor;
 use sidelight::unstable::{FileKind, write_atomically};
-use sidelight::{ColumnType, Predictions, SideModel, Table, TaskModel};
+use sidelight::{ColumnType, LearnerKind, Predictions, SideModel, Table, TaskModel};
 
 use crate::errors::to_python;
 use crate::inputs::{Names, NamesArgument, TableArgument, borrow_names};
@@ -38,6 +38,14 @@ impl Model {
         Ok(Self { core, module })
     }
 
+    fn has_foreign(&self) -> bool {
+        match &self.core {
+            sidelight::Model::Side(model) => model.options().learner == LearnerKind::Foreign,
+            sidelight::Model::Tasks(model) => model.options().learner == LearnerKind::Foreign,
+            _ => false,
+        }
+    }
+
     pub fn side(&self) -> PyResult<&SideModel> {
         match &self.core {
             sidelight::Model::Side(model) => Ok(model),
@@ -56,9 +64,9 @@ impl Model {
         self.module.as_ref().map(|module| PythonModule(module.0.clone_ref(py)))
     }
 
-    /// A caller's module may take long over any number of rows.
+    /// A caller's module or estimator may take long over any number of rows.
     fn is_brief(&self, rows: &Table<'_>) -> bool {
-        rows.rows() <= FEW_ROWS && self.module.is_none()
+        rows.rows() <= FEW_ROWS && self.module.is_none() && !self.has_foreign()
     }
 }
 
@@ -87,7 +95,7 @@ impl Model {
     }
 
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        let bytes = py.detach(|| self.core.to_bytes()).map_err(to_python)?;
+        let bytes = py.detach(|| self.core.to_trusted_bytes()).map_err(to_python)?;
         let restore = py.import("sidelight._native")?.getattr("model_from_bytes")?;
         let module = self.module.as_ref().map(|module| module.0.bind(py));
         (restore, (PyBytes::new(py, &bytes), module)).into_bound_py_any(py)
@@ -220,5 +228,5 @@ pub fn answer(py: Python<'_>, predictions: Predictions, count: usize) -> PyResul
 /// Undoes pickling.
 #[pyfunction]
 pub fn model_from_bytes(py: Python<'_>, bytes: &[u8], module: Option<PythonModule>) -> PyResult<Model> {
-    py.detach(|| Model::attached(sidelight::Model::from_bytes(bytes)?, module)).map_err(to_python)
+    py.detach(|| Model::attached(sidelight::Model::from_trusted_bytes(bytes)?, module)).map_err(to_python)
 }

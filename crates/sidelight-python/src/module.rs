@@ -35,15 +35,16 @@ impl PythonModule {
 
     fn encode(&self, method: &str, inputs: &Matrix, image: Option<ImageShape>) -> Result<Matrix> {
         let image = image.map(|shape| (shape.height, shape.width, shape.channels));
-        self.with(|module| {
-            let outputs = module.call_method1(method, (to_numpy(module.py(), inputs)?, image))?;
-            let outputs: PyReadonlyArray2<'_, f32> = outputs.extract()?;
-            Ok(Matrix::new(outputs.shape()[0], outputs.shape()[1], outputs.to_vec()?))
-        })
+        self.with(|module| from_numpy(&module.call_method1(method, (to_numpy(module.py(), inputs)?, image))?))
     }
 }
 
-fn to_numpy<'py>(py: Python<'py>, matrix: &Matrix) -> PyResult<Bound<'py, PyArray2<f32>>> {
+pub fn from_numpy(array: &Bound<'_, PyAny>) -> PyResult<Matrix> {
+    let array: PyReadonlyArray2<'_, f32> = array.extract()?;
+    Ok(Matrix::new(array.shape()[0], array.shape()[1], array.to_vec()?))
+}
+
+pub fn to_numpy<'py>(py: Python<'py>, matrix: &Matrix) -> PyResult<Bound<'py, PyArray2<f32>>> {
     PyArray1::from_slice(py, matrix.values()).reshape([matrix.rows(), matrix.columns()])
 }
 

@@ -12,6 +12,7 @@ use crate::assignments::{Assignments, Owner};
 use crate::inputs::{NamesArgument, TableArgument};
 use crate::job::Job;
 use crate::json::from_json;
+use crate::learner::PythonLearner;
 use crate::model::{Model, answer};
 use crate::tasks::TaskArgument;
 
@@ -72,10 +73,20 @@ pub fn merge_samples(parts: Vec<Bytes>, job: Job<'_>) -> PyResult<Vec<u8>> {
 }
 
 #[pyfunction]
-pub fn fit_shared(sampler: Bytes, rows: Bytes, job: Job<'_>) -> PyResult<Vec<u8>> {
+pub fn fit_shared(
+    sampler: Bytes,
+    rows: Bytes,
+    learner: Option<PythonLearner>,
+    job: Job<'_>,
+) -> PyResult<Vec<u8>> {
+    let foreign = PythonLearner::handle(&learner);
     job.run(|run| {
-        run.install(|| Sampler::from_bytes(&sampler)?.fit_shared(SampledRows::from_bytes(&rows)?, run))?
-            .to_bytes()
+        run.install(|| {
+            Sampler::from_bytes(&sampler)?
+                .with_foreign(foreign)
+                .fit_shared(SampledRows::from_bytes(&rows)?, run)
+        })?
+        .to_bytes()
     })
 }
 

@@ -8,6 +8,7 @@ use crate::errors::to_python;
 use crate::inputs::{Names, NamesArgument, TableArgument, borrow_names};
 use crate::job::Job;
 use crate::json::{from_json, to_json};
+use crate::learner::PythonLearner;
 use crate::model::Model;
 use crate::module::PythonModule;
 
@@ -16,11 +17,13 @@ use crate::module::PythonModule;
 pub struct OptionsArgument {
     pub json: String,
     pub module: Option<PythonModule>,
+    learner: Option<PythonLearner>,
 }
 
 impl OptionsArgument {
     pub fn side(&self) -> PyResult<SideOptions> {
-        let mut options = from_json(&self.json)?;
+        let mut options: SideOptions = from_json(&self.json)?;
+        options.foreign = PythonLearner::handle(&self.learner);
         self.module.iter().for_each(|module| module.fill(&mut options));
         Ok(options)
     }

@@ -1,6 +1,6 @@
 //! Comparing, choosing and fitting many tasks.
 
-use numpy::{IntoPyArray, PyArray2, PyArrayMethods};
+use numpy::{IntoPyArray, PyArray2, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 use sidelight::{DiscrepancyOptions, Result, Run, SelectOptions, TaskData, TaskModel, TaskOptions};
 
@@ -8,6 +8,7 @@ use crate::assignments::{Assignments, Owner};
 use crate::inputs::{Names, NamesArgument, TableArgument, borrow_names};
 use crate::job::Job;
 use crate::json::{from_json, to_json};
+use crate::learner::PythonLearner;
 use crate::model::Model;
 use crate::module::PythonModule;
 
@@ -23,6 +24,9 @@ pub struct TaskArgument<'py> {
     row_id: Option<NamesArgument<'py>>,
     /// As JSON.
     task_column: String,
+    sample_weight: Option<PyReadonlyArray1<'py, f64>>,
+    time: Option<PyReadonlyArray1<'py, f64>>,
+    learner: Option<PythonLearner>,
 }
 
 impl TaskArgument<'_> {
@@ -38,6 +42,9 @@ impl TaskArgument<'_> {
             (borrow_names(&self.task)?, borrow_names(&self.labels)?, self.regression);
         let encoder = self.encoder.as_ref().map(|model| model.get().side()).transpose()?;
         let row_id = borrow_names(&self.row_id)?;
+        let sample_weight = self.sample_weight.as_ref().map(PyReadonlyArray1::as_slice).transpose()?;
+        let time = self.time.as_ref().map(PyReadonlyArray1::as_slice).transpose()?;
+        let foreign = self.learner.is_some().then(|| PythonLearner::handle(&self.learner));
         job.run(|run| {
             let row_id = row_id.map(Names::categories).transpose()?;
             let task = task.map(Names::categories).transpose()?;
@@ -48,10 +55,20 @@ impl TaskArgument<'_> {
                     .labels(labels.as_ref())
                     .side(side.as_ref())
                     .encoder(encoder)
-                    .row_id(row_id.as_ref()),
+                    .row_id(row_id.as_ref())
+                    .sample_weight(sample_weight)
+                    .time(time)
+                    .foreign(foreign.as_ref()),
                 run,
             )
         })
+    }
+
+    /// The options in this `json`, with the caller's learner.
+    pub fn options(&self, json: &str) -> PyResult<TaskOptions> {
+        let mut options: TaskOptions = from_json(json)?;
+        options.foreign = PythonLearner::handle(&self.learner);
+        Ok(options)
     }
 
     /// Has a model of these rows remember the column that held their tasks.
@@ -68,7 +85,7 @@ impl TaskArgument<'_> {
 
 #[pyfunction]
 pub fn fit_tasks(data: TaskArgument<'_>, options: &str, job: Job<'_>) -> PyResult<Model> {
-    let options: TaskOptions = from_json(options)?;
+    let options = data.options(options)?;
     let mut model = data.run(&job, |data, run| sidelight::fit_tasks(data, &options, run))?;
     data.name_columns(&mut model)?;
     Ok(Model { core: model.into(), module: data.module() })

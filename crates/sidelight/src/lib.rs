@@ -11,7 +11,7 @@
 //! which holds the seed, the threads and the listeners. [`Model`] saves and loads the file that Python
 //! and the command line read too.
 
-use sidelight_engines::{buffer, ensure, linear, matrix, net, random, simd, sparse, tensor};
+use sidelight_engines::{buffer, ensure, layout, linear, matrix, net, random, simd, sparse, tensor, trees};
 
 // Each module uses only those above it.
 mod store;
@@ -58,18 +58,19 @@ pub use search::{Blend, Candidate, Member, Search, SideOptions, Uses};
 pub use side::{Id, LossCurve, MainLoss, Pattern, PatternKind, Procedure, kinds as patterns};
 pub use sidelight_engines::{Error, ImageShape, Progress, Result, Run};
 pub use tasks::{
-    Adapt, Assignment, Assignments, BudgetPoint, DiscrepancyOptions, Estimate, Hypothesis, SourceWeight,
-    TaskBlend, TaskEncoder, TaskLearner, TaskOptions, Transfer, TransferBound,
+    Adapt, Assignment, Assignments, BudgetPoint, DiscrepancyOptions, Estimate, HalfLife, Hypothesis,
+    LearnerKind, SourceWeight, TaskBlend, TaskEncoder, TaskOptions, Transfer, TransferBound,
 };
 
 /// What Sidelight's other crates need. It may change in any release.
 #[doc(hidden)]
 pub mod unstable {
+    pub use crate::assess::CandidateTrial;
     pub use crate::data::{
         DateForm, Declared, KnownValues, MISSING, NameIndex, Quantities, Storage, TargetCoding, TextValues,
         alike_but_for_case, cell, name_key, natural_order, spell_number, value_key, whole_number,
     };
-    pub use crate::encoder::Module;
+    pub use crate::encoder::{Estimator, Foreign, ForeignSample, Module, restore_estimators_with};
     pub use crate::features::Preprocessor;
     pub use crate::fit::{Goal, LABEL_NAMES, Sampler, ShardBytes, SharedFit, TaskCounts};
     pub use crate::model::{RoleColumns, UnseenTasks};

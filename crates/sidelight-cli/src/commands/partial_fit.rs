@@ -41,6 +41,7 @@ impl PartialFit {
                 .note("These rows are added without labels; if they have some, name the column with --label");
         }
         let data = TaskData::new(&rows.features).task(rows.task.as_ref()).labels(rows.labels.as_ref());
+        let data = data.time(rows.time.as_deref()).sample_weight(rows.sample_weight.as_deref());
         model
             .partial_fit(&data.row_id(rows.row_id.as_ref()), run)
             .map_err(|error| rows.places.locate(error))?;

@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use sidelight::{
-    ClassWeight, Error, MainLoss, Model, Optimizer, Pattern, Procedure, Result, Scoring, SideModel,
-    SideOptions, TaskOptions,
+    ClassWeight, Error, LearnerKind, MainLoss, Model, Optimizer, Pattern, Procedure, Result, Scoring,
+    SideModel, SideOptions, TaskOptions,
 };
 
 use super::parse;
@@ -23,6 +23,9 @@ pub struct Learning {
     /// With --task: auto, linear, kernel, or the file of a side model whose representation is used
     #[arg(long, value_name = "NAME[:OPTIONS]")]
     pub encoder: Option<String>,
+    /// What learns the labels: auto, linear, kernel, trees, ridge or logistic
+    #[arg(long, value_name = "NAME")]
+    learner: Option<LearnerKind>,
     /// The main loss: auto, softmax, hinge or squared
     #[arg(long, value_name = "NAME")]
     loss: Option<MainLoss>,
@@ -53,11 +56,14 @@ pub struct Learning {
     /// Drop the candidates that have not finished after this long
     #[arg(long, value_name = "SECONDS", allow_negative_numbers = true)]
     time_limit: Option<f64>,
+    /// Let a regressor predict negative numbers though no label is one
+    #[arg(long)]
+    allow_negative: bool,
     /// With `true`, the model holds training rows, for partial-fit to search on and to correct
     #[arg(long, value_name = "BOOL", value_parser = clap::builder::BoolishValueParser::new(), hide_possible_values = true)]
     retain_rows: Option<bool>,
     /// Fit what the search chose for this earlier model, with no search
-    #[arg(long, value_name = "MODEL", conflicts_with_all = ["pattern", "procedure", "encoder", "loss", "penalty"])]
+    #[arg(long, value_name = "MODEL", conflicts_with_all = ["pattern", "procedure", "encoder", "learner", "loss", "penalty"])]
     pub recipe: Option<PathBuf>,
 }
 
@@ -99,7 +105,6 @@ impl Learning {
             ("--learning-rate", self.learning_rate.is_some()),
             ("--batch-size", self.batch_size.is_some()),
             ("--epochs", self.epochs.is_some()),
-            ("--effort", self.effort.is_some()),
             ("--time-limit", self.time_limit.is_some()),
         ];
         if let Some((flag, _)) = for_one_model.iter().find(|flag| flag.1) {
@@ -125,6 +130,9 @@ impl Learning {
         options.penalty = self.penalty.or(options.penalty);
         options.class_weight = self.class_weight.clone().unwrap_or(options.class_weight);
         options.scoring = self.scoring.unwrap_or(options.scoring);
+        options.learner = self.learner.unwrap_or(options.learner);
+        options.effort = self.effort.unwrap_or(options.effort);
+        options.allow_negative |= self.allow_negative;
         options.retain_rows = self.retain_rows.unwrap_or(options.retain_rows);
         Ok((options, fitted))
     }
@@ -151,8 +159,10 @@ impl Learning {
         options.penalty = self.penalty.or(options.penalty);
         options.class_weight = self.class_weight.clone().unwrap_or(options.class_weight);
         options.scoring = self.scoring.unwrap_or(options.scoring);
-        options.effort = self.effort.unwrap_or(options.effort);
         options.time_limit = self.time_limit.or(options.time_limit);
+        options.learner = self.learner.unwrap_or(options.learner);
+        options.effort = self.effort.unwrap_or(options.effort);
+        options.allow_negative |= self.allow_negative;
         options.retain_rows = self.retain_rows.unwrap_or(options.retain_rows);
         Ok(options)
     }

@@ -41,11 +41,11 @@ pub struct Roles {
     /// Each row's episode. A row's action leads to the next row of its episode
     #[arg(long, value_name = "COLUMN", conflicts_with = "task")]
     pub sequence: Option<String>,
-    /// Each row's place in time: a number or a date [default: row order]
-    #[arg(long, value_name = "COLUMN", conflicts_with = "task")]
+    /// Each row's place in time: a number or a date. Models are then judged on later labels than they learn from
+    #[arg(long, value_name = "COLUMN")]
     pub time: Option<String>,
     /// How much each row counts
-    #[arg(long, value_name = "COLUMN", conflicts_with = "task")]
+    #[arg(long, value_name = "COLUMN")]
     pub sample_weight: Option<String>,
     /// Each row's id, which is no input. --pairs refers to it, and `partial-fit` knows a row by it
     #[arg(long, value_name = "COLUMN")]

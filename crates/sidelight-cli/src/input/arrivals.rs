@@ -71,17 +71,25 @@ pub struct Labelling {
     /// [default: the column that the model last had for it, if the table has it]
     #[arg(long, value_name = "COLUMN")]
     pub row_id: Option<String>,
+    /// Each row's time, if the model's labels have one [default: the column that `fit` had for it]
+    #[arg(long, value_name = "COLUMN")]
+    time: Option<String>,
+    /// How much each label counts [default: the column that `fit` had for it, if the table has it]
+    #[arg(long, value_name = "COLUMN")]
+    sample_weight: Option<String>,
 }
 
 impl Labelling {
-    /// The columns of labels and of row ids.
-    fn find(&self, model: &TaskModel, file: &TableFile) -> Result<[Option<usize>; 2]> {
+    /// The columns of labels, row ids, times and weights.
+    fn find(&self, model: &TaskModel, file: &TableFile) -> Result<[Option<usize>; 4]> {
         let find = |given: &Option<String>, usual: &Option<String>| {
             let name = given.as_ref().or(usual.as_ref().filter(|name| file.has(name)));
             name.map(|name| file.find(name)).transpose()
         };
         let label = if self.unlabelled { None } else { find(&self.label, &model.columns.label)? };
-        Ok([label, find(&self.row_id, &model.columns.row_id)?])
+        let (row_id, time) =
+            (find(&self.row_id, &model.columns.row_id)?, find(&self.time, &model.columns.time)?);
+        Ok([label, row_id, time, find(&self.sample_weight, &model.columns.sample_weight)?])
     }
 
     /// Refuses to pass over a column that could hold the labels of a model that knows no name for theirs. `used`
@@ -104,20 +112,24 @@ pub struct ArrivedRows {
     pub task: Option<Categories>,
     pub labels: Option<Labels>,
     pub row_id: Option<Categories>,
+    pub time: Option<Vec<f64>>,
+    pub sample_weight: Option<Vec<f64>>,
     pub places: Places,
 }
 
 impl Arrivals {
-    /// Reads the model's columns and each row's task; and with `labelling`, its label and its id.
+    /// Reads the model's columns and each row's task; and with `labelling`, all that goes with its label.
     pub fn read(&self, model: &TaskModel, labelling: Option<&Labelling>, run: &Run) -> Result<ArrivedRows> {
         let inputs = model.preprocessor();
-        let flags = labelling.into_iter().flat_map(|flags| [&flags.label, &flags.row_id]);
+        let flags = labelling
+            .into_iter()
+            .flat_map(|flags| [&flags.label, &flags.row_id, &flags.time, &flags.sample_weight]);
         let named: Vec<String> = flags.chain([&self.column.task]).flatten().cloned().collect();
         let file = self.known.open(&self.table, inputs, &named, run)?;
         let task = self.column.find(model, &file)?;
-        let [label, row_id] =
+        let [label, row_id, time, sample_weight] =
             labelling.map(|flags| flags.find(model, &file)).transpose()?.unwrap_or_default();
-        let taken: Vec<usize> = [task, label, row_id].into_iter().flatten().collect();
+        let taken: Vec<usize> = [task, label, row_id, time, sample_weight].into_iter().flatten().collect();
         let features = model_columns(&file, inputs, &self.known, &taken)?;
         if let (Some(flags), None, None) = (labelling, label, &model.columns.label) {
             flags.check_none_left(&file, &features.iter().map(|pair| pair.0).chain(taken).collect())?;
@@ -125,6 +137,8 @@ impl Arrivals {
         let mut request = Request::default();
         let features = request.many(features);
         let row_id = row_id.map(|column| request.one(column, Want::Ids));
+        let [time, sample_weight] =
+            [time, sample_weight].map(|column| column.map(|column| request.one(column, Want::Numbers)));
         let task = task.map(|column| request.one(column, Want::tasks_of(model)));
         let label = label.map(|column| {
             request.one(
@@ -138,6 +152,8 @@ impl Arrivals {
             task: task.map(|at| chunk.ids(at)).transpose()?,
             labels: label.map(|at| chunk.labels(at)).transpose()?,
             row_id: row_id.map(|at| chunk.ids(at)).transpose()?,
+            time: time.map(|at| chunk.numbers(at)),
+            sample_weight: sample_weight.map(|at| chunk.numbers(at)),
             places: chunk.places,
         })
     }

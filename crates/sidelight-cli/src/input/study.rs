@@ -61,7 +61,9 @@ impl Study {
 
     /// Lets later commands find the tasks, the labels and the row ids by themselves.
     pub fn name_columns(&self, model: &mut TaskModel) {
-        let (columns, Roles { task, label, row_id, .. }) = (&mut model.columns, &self.roles);
+        let (columns, Roles { task, label, row_id, time, sample_weight, .. }) =
+            (&mut model.columns, &self.roles);
         (columns.task, columns.label, columns.row_id) = (task.clone(), label.clone(), row_id.clone());
+        (columns.time, columns.sample_weight) = (time.clone(), sample_weight.clone());
     }
 }

@@ -228,6 +228,8 @@ impl TrainingRows {
             .labels(self.labels.as_ref())
             .side(self.side.as_ref())
             .row_id(self.row_id.as_ref())
+            .time(self.time.as_deref())
+            .sample_weight(self.sample_weight.as_deref())
     }
 
     /// The number of rows that have a label.

@@ -24,6 +24,11 @@ impl Affine {
         Self { weights, bias: Tensor(bias) }
     }
 
+    /// The sum of `parts` runs of `width` numbers. With one, it is the identity.
+    pub fn sum_of_parts(parts: usize, width: usize) -> Self {
+        Self::new(Matrix::from_fn(parts * width, width, |i, j| f32::from(i % width == j)), vec![0.0; width])
+    }
+
     /// `x ↦ (x − centre) · weights + offset`; an empty `offset` is zero.
     pub fn centred(weights: &Matrix<f64>, centre: &[f64], offset: &[f64]) -> Self {
         let mut bias = offset.to_vec();

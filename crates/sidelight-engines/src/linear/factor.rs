@@ -1,6 +1,6 @@
 //! Factorisations of symmetric matrices, in double precision.
 
-use faer::linalg::solvers::{Llt, Solve};
+use faer::linalg::solvers::{DenseSolveCore, Llt, Solve};
 use faer::{MatMut, Side};
 
 use crate::matrix::{Matrix, View};
@@ -36,6 +36,11 @@ impl Cholesky {
             right.columns(),
         ));
         columns.transposed()
+    }
+
+    /// `(A + ridge · I)⁻¹`.
+    pub fn inverse(&self) -> Matrix<f64> {
+        View(self.0.inverse().transpose()).to_matrix()
     }
 
     /// `L⁻ᵀ`: a map `W` with `Wᵀ (A + ridge · I) W = I`.

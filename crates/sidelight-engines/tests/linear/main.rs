@@ -2,7 +2,9 @@
 
 mod methods;
 mod nearby;
+mod process;
 mod sparse;
+mod trees;
 
 use sidelight_engines::matrix::Matrix;
 use sidelight_engines::random::Random;

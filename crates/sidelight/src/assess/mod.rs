@@ -1,5 +1,6 @@
 //! Evidence of whether side data or transfer helped.
 
+mod candidate_trial;
 mod judge;
 mod options;
 mod result;
@@ -9,6 +10,7 @@ mod tasks;
 #[cfg(test)]
 mod tests;
 
+pub use candidate_trial::CandidateTrial;
 pub use options::AssessOptions;
 pub use result::{
     Assessment, ColumnGain, Comparison, CurvePoint, ProjectedRow, Role, Subject, Verdict, Worth,

@@ -51,7 +51,9 @@ pub fn assess_tasks(
 ) -> Result<Assessment> {
     how.check()?;
     options.check()?;
-    run.install(|| {
+    let table_rows: Option<Vec<usize>> =
+        data.details.weight.map(|all| (0..all.len()).filter(|&row| all[row] > 0.0).collect());
+    run.install(|| data.counted(|data| {
         let counts = TaskCounts::of(data)?;
         let sampler = Sampler::new(&counts, Goal::Fit(options.clone().into()), data.encoder, run)?;
         ensure!(
@@ -64,10 +66,10 @@ pub fn assess_tasks(
         let shared = sampler.fit_shared(rows.clone(), run)?;
         let (models, _) = shared.serve_shard(data, 0, run)?;
         let model = shared.into_model(models, run)?;
-        let assessment = compare(data, &sampler, rows, options, how, run)?;
+        let assessment = compare(data, table_rows.as_deref(), &sampler, rows, options, how, run)?;
         let budget = if how.details { budget(data, &counts, &sampler, options, run)? } else { Vec::new() };
         Ok(Assessment { budget, model: Some(model.into()), ..assessment })
-    })
+    }))
 }
 
 /// What as many labelled tasks again would bring, each with as many labels as a source has now.
@@ -97,6 +99,7 @@ fn budget(
 
 fn compare(
     data: &TaskData<'_>,
+    table_rows: Option<&[usize]>,
     sampler: &Sampler,
     raw: SampledRows,
     options: &TaskOptions,
@@ -158,10 +161,12 @@ fn compare(
         scores.push((role, logits));
         max_labels = labels;
     }
+    let in_table =
+        |rows: Vec<usize>| table_rows.map_or(rows.clone(), |all| rows.iter().map(|&row| all[row]).collect());
     let rows_of = |fold: &TaskFold| {
         let left_out: HashSet<&str> = fold.ids.levels().iter().map(String::as_str).collect();
         let trains = |row: &usize| ids.get(*row).is_some_and(|id| !left_out.contains(id));
-        (labelled.iter().copied().filter(trains).collect(), fold.rows.clone())
+        (in_table(labelled.iter().copied().filter(trains).collect()), in_table(fold.rows.clone()))
     };
     scores.extend(
         how.baseline_scores(folds.iter().map(rows_of), coding)?.map(|scores| (Role::Baseline, scores)),
@@ -175,6 +180,9 @@ fn compare(
             .collect(),
         Target::Numbers(_) => vec![1.0; scored.len()],
     };
+    let own =
+        |row: usize| data.details.weight.map_or(1.0, |all| (all[row] / sampler.reader.weight_unit) as f32);
+    let weights: Vec<f32> = weights.iter().zip(&scored).map(|(weight, &row)| weight * own(row)).collect();
     let judge = Judge::new(split.held_out(&split.all_folds(), &target, &weights), scoring, coding);
     let point = |labels, model: &Matrix, plain: &Matrix| CurvePoint {
         labels,

@@ -66,6 +66,8 @@ pub enum TargetCoding {
         mean: f64,
         /// Their standard deviation, or 1 if they are all equal.
         scale: f64,
+        /// If no label was negative, predictions bend towards 0 below this.
+        floor: Option<f64>,
     },
 }
 
@@ -122,9 +124,36 @@ impl TargetCoding {
                     Input,
                     "the labels are too large to square; divide them by a constant"
                 );
-                Ok(Self::Numbers { mean, scale: if spread > 1e-14 * mean.abs() { spread } else { 1.0 } })
+                Ok(Self::of_numbers(count, mean, spread, known().copied().fold(f64::INFINITY, f64::min)))
             }
         }
+    }
+
+    /// For this many labels, with this `mean`, this standard deviation and this `least` one.
+    pub fn of_numbers(count: f64, mean: f64, spread: f64, least: f64) -> Self {
+        // Labels that are as often negative as positive are all positive by chance once in 256 sets of eight.
+        let is_positive = least >= 0.0 && count >= 8.0;
+        // The bend is below every label, and too near 0 to spoil a linear law.
+        let floor = is_positive.then_some((0.5 * least).min(0.25 * spread.max(1e-3 * least)));
+        Self::Numbers { mean, scale: if spread > 1e-14 * mean.abs() { spread } else { 1.0 }, floor }
+    }
+
+    /// The same with no floor if `may_be_negative`.
+    pub fn signed_if(self, may_be_negative: bool) -> Self {
+        match self {
+            Self::Numbers { mean, scale, .. } if may_be_negative => {
+                Self::Numbers { mean, scale, floor: None }
+            }
+            other => other,
+        }
+    }
+
+    /// The number that a regressor's `score` stands for. Below the floor `k`, `y` becomes `k² / (2k − y)`, which has the same slope
+    /// there and never reaches 0.
+    pub fn number(&self, score: f32) -> f64 {
+        let &Self::Numbers { mean, scale, floor } = self else { return score.into() };
+        let number = mean + scale * f64::from(score);
+        floor.filter(|&floor| number < floor).map_or(number, |floor| floor * floor / (2.0 * floor - number))
     }
 
     /// Codes `labels`, which need not be those of [`fit`](Self::fit).
@@ -147,7 +176,7 @@ impl TargetCoding {
                 let code = |&code: &u32| positions.get(code as usize).copied().unwrap_or(MISSING);
                 Ok(Target::Classes { codes: labels.codes().iter().map(code).collect(), count: classes.len() })
             }
-            (Self::Numbers { mean, scale }, Labels::Numbers(numbers)) => {
+            (Self::Numbers { mean, scale, .. }, Labels::Numbers(numbers)) => {
                 check_finite(numbers)?;
                 Ok(Target::Numbers(numbers.iter().map(|value| ((value - mean) / scale) as f32).collect()))
             }
@@ -170,7 +199,9 @@ impl TargetCoding {
 
     /// Refuses classes that are too many for a score of each to be held for these `rows`.
     pub fn check_size(&self, rows: usize) -> Result<()> {
-        let (classes, most) = (self.outputs(), limits::VALUES);
+        let classes = self.outputs();
+        let most = limits::VALUES
+            .min(limits::SEARCHED_SCORES.saturating_mul(rows) / rows.clamp(1, limits::SEARCHED_ROWS));
         ensure!(
             classes <= 2 || rows.saturating_mul(classes) <= most,
             Limit,
@@ -195,7 +226,7 @@ impl TargetCoding {
                 (2..=limits::CLASSES).contains(&classes.len())
                     && classes.is_sorted_by(|a, b| natural_order(a, b).is_lt())
             }
-            Self::Numbers { scale, .. } => *scale > 0.0,
+            Self::Numbers { scale, floor, .. } => *scale > 0.0 && floor.is_none_or(|floor| floor >= 0.0),
         };
         ensure!(sound, ModelFile, "the model file is damaged: its description of the labels is not valid");
         Ok(())

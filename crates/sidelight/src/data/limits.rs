@@ -11,6 +11,10 @@ pub const DENSIFIED_COLUMNS: usize = 256;
 /// Numbers that a fit holds at once, where the table's own cells are far fewer: features, sparse entries, or one for each
 /// class of each row. A fit keeps several copies, and then stays under 6 GB.
 pub const VALUES: usize = 1 << 27;
+/// About the most rows that a search scores at once.
+pub const SEARCHED_ROWS: usize = 24_000;
+/// Those rows times the classes. A search keeps scores for each of its candidates.
+pub const SEARCHED_SCORES: usize = 1 << 25;
 /// Tasks in a matrix of all their discrepancies, which then takes 6 GiB. Nothing else limits the tasks.
 pub const COMPARED_TASKS: usize = 40_000;
 /// Bytes of a model file.

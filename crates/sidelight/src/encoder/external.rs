@@ -103,6 +103,14 @@ pub struct FittedExternal {
 }
 
 impl FittedExternal {
+    /// A copy of `module` as it is, for rows like these `features`.
+    pub fn frozen(module: &ExternalModule, features: &Matrix, image: Option<ImageShape>) -> Result<Self> {
+        let module = module.get()?.copy()?;
+        let width = module.transform(&features.take_rows(&[0]), image)?.columns();
+        let state = Tensor(module.state()?);
+        Ok(Self { inputs: features.columns(), width, image, state, module: ExternalModule::new(module) })
+    }
+
     pub(super) fn attach(&mut self, template: &dyn Module) -> Result<()> {
         let mut module = template.copy()?;
         module.load_state(&self.state)?;

@@ -5,11 +5,13 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
-use super::{FittedExternal, Module};
+use super::{FittedExternal, FittedForeign, Module};
 use crate::data::limits;
 use crate::linear::{Affine, Kernel, KernelFeatures};
 use crate::matrix::Matrix;
 use crate::net::{FittedLayer, FittedNetwork, Network, Operation};
+use crate::tensor::Tensor;
+use crate::trees::Forest;
 use crate::{Result, ensure};
 
 /// A fixed map from features to representations.
@@ -22,6 +24,12 @@ pub enum FittedEncoder {
     Affine(Affine),
     /// Some of the features.
     Columns(Range<usize>),
+    /// Each feature times its own factor.
+    Scale(Tensor<f32>),
+    /// A sum of decision trees.
+    Trees(Box<Forest>),
+    /// A caller's fitted estimator.
+    Foreign(FittedForeign),
     /// Similarities to centres.
     Kernel(Kernel),
     /// A linear map of such similarities.
@@ -81,7 +89,7 @@ impl FittedEncoder {
     }
 
     fn with_offset(features: KernelFeatures, offset: Vec<f32>) -> Self {
-        let same = Matrix::from_fn(offset.len(), offset.len(), |i, j| f32::from(i == j));
+        let same = Affine::sum_of_parts(1, offset.len()).weights;
         Self::Chain(vec![Self::KernelFeatures(features), Self::Affine(Affine::new(same, offset))])
     }
 
@@ -96,6 +104,9 @@ impl FittedEncoder {
             Self::Identity(width) => *width,
             Self::Affine(affine) => affine.outputs(),
             Self::Columns(columns) => columns.len(),
+            Self::Scale(factors) => factors.len(),
+            Self::Trees(forest) => forest.outputs(),
+            Self::Foreign(foreign) => foreign.width,
             Self::Kernel(kernel) => kernel.centres.rows(),
             Self::KernelFeatures(features) => features.width(),
             Self::Network(network) => network.outputs(),
@@ -116,6 +127,11 @@ impl FittedEncoder {
             Self::Identity(_) => return Ok(Cow::Borrowed(features)),
             Self::Affine(affine) => affine.apply(features),
             Self::Columns(columns) => features.view().column_range(columns.clone()).to_matrix(),
+            Self::Scale(factors) => {
+                Matrix::from_fn(features.rows(), factors.len(), |i, j| features[(i, j)] * factors[j])
+            }
+            Self::Trees(forest) => forest.transform(features),
+            Self::Foreign(foreign) => foreign.transform(features)?,
             Self::Kernel(kernel) => kernel.transform(features),
             Self::KernelFeatures(kernel) => kernel.transform(features),
             Self::Network(network) => network.transform(features),
@@ -154,6 +170,11 @@ impl FittedEncoder {
         }
     }
 
+    /// Whether it holds a caller's estimator.
+    pub fn has_foreign(&self) -> bool {
+        matches!(self, Self::Foreign(_)) || self.parts().iter().any(Self::has_foreign)
+    }
+
     /// Whether it was read from a file and cannot transform until a module is [attached](Self::attach).
     pub fn needs_module(&self) -> bool {
         match self {
@@ -179,6 +200,9 @@ impl FittedEncoder {
             Self::Identity(width) => *width == inputs,
             Self::Affine(affine) => return affine.check(inputs),
             Self::Columns(columns) => columns.end <= inputs,
+            Self::Scale(factors) => factors.len() == inputs,
+            Self::Trees(forest) => forest.check(inputs).map(|()| true)?,
+            Self::Foreign(_) => true,
             Self::Kernel(kernel) => kernel.check(inputs).map(|()| true)?,
             Self::KernelFeatures(features) => return features.check(inputs),
             Self::Network(network) => network.check().map(|()| network.inputs() == inputs)?,

@@ -3,6 +3,7 @@
 mod build;
 mod external;
 mod fitted;
+mod foreign;
 mod native;
 mod options;
 
@@ -12,6 +13,7 @@ mod tests;
 pub use build::Blueprint;
 pub use external::{ExternalModule, FittedExternal, Module};
 pub use fitted::FittedEncoder;
+pub use foreign::{Estimator, FittedForeign, Foreign, ForeignSample, restore_estimators_with};
 pub use options::EncoderOptions;
 
 use crate::Result;

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{CategoryCode, DateCode, ImageCode, NumberCode, SparseCode, TextCode};
 use crate::data::ColumnType;
+use crate::layout::ColumnKind;
 
 /// The code of one column.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -46,6 +47,27 @@ impl Code {
             Self::Image(code) => code.shape.size(),
             Self::Sparse(code) => code.projection.outputs(),
             Self::Unused(_) => 0,
+        }
+    }
+
+    /// Its dense features as learners tell them apart: how many there are of each kind, in turn.
+    pub fn layout(&self) -> Vec<(usize, ColumnKind)> {
+        match self {
+            Self::Number(code) => {
+                vec![(
+                    code.width(),
+                    code.missing_share.map_or(ColumnKind::Number, |share| ColumnKind::Marked(0.5 - share)),
+                )]
+            }
+            Self::Date(code) => vec![
+                (1, ColumnKind::Number),
+                (DateCode::WAVES.len() * usize::from(code.season), ColumnKind::Numbers),
+                (7 * usize::from(code.weekday), ColumnKind::Category),
+                (DateCode::WAVES.len() * usize::from(code.hour), ColumnKind::Numbers),
+                (usize::from(code.missing_share.is_some()), ColumnKind::Number),
+            ],
+            Self::Category(code) => vec![(code.width(), ColumnKind::Category)],
+            _ => vec![(self.width(), ColumnKind::Numbers)],
         }
     }
 

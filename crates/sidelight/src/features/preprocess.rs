@@ -9,6 +9,7 @@ use super::id_columns::find_ids;
 use super::inference::{column_types, fit_codes, give_notices, share_pixel_scale};
 use super::{Bound, Code, ColumnSummary, Statistics};
 use crate::data::{ColumnType, Labels, NameIndex, Table, limits};
+use crate::layout::{ColumnKind, Layout};
 use crate::linear::MixedRows;
 use crate::matrix::Matrix;
 use crate::sparse::SparseMatrix;
@@ -229,6 +230,14 @@ impl Preprocessor {
     pub(crate) fn tails(&self) -> Vec<usize> {
         let has_tail = |(code, _): &(&Code, _)| matches!(code, Code::Number(code) if code.tail.is_some());
         self.codes.iter().zip(self.spans()).filter(has_tail).map(|(_, span)| span.start).collect()
+    }
+
+    /// Which features come from which column.
+    pub(crate) fn layout(&self) -> Layout {
+        let mut layout = Layout::default();
+        self.codes.iter().flat_map(Code::layout).for_each(|(width, kind)| layout.push(width, kind));
+        layout.push(self.width() - layout.width(), ColumnKind::Numbers);
+        layout
     }
 
     /// Finds this map's columns in `table`: by name if both have names, and otherwise by position.

@@ -1,5 +1,6 @@
 //! Options in, model out.
 
+mod counted_rows;
 mod side;
 mod tasks;
 

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use crate::encoder::FittedEncoder;
+use crate::layout::Layout;
 use crate::linear::{Affine, KernelFeatures, product};
 use crate::matrix::Matrix;
 use crate::predictor::{Batch, NoTasks, Predictor, Weighted};
@@ -16,6 +17,8 @@ pub struct Encoded {
     /// If present, the sparse view times this is added to what the encoder gives.
     pub sparse: Option<Matrix>,
     pub features: Matrix,
+    /// The columns that the features came from, unless each is a number of its own.
+    pub layout: Option<Arc<Layout>>,
     /// The course of the encoder's training.
     pub losses: Vec<LossCurve>,
 }
@@ -27,8 +30,21 @@ impl Encoded {
             encoder: Arc::new(FittedEncoder::Identity(features.columns())),
             sparse: None,
             features,
+            layout: None,
             losses: Vec::new(),
         }
+    }
+
+    /// The columns that the features came from.
+    pub fn layout(&self) -> Arc<Layout> {
+        Layout::or_numbers(&self.layout, self.features.columns())
+    }
+
+    /// The model `head(map(encoder(x)))`. With no head, the map gives the scores.
+    pub fn with_map(&self, map: FittedEncoder, head: Option<Affine>) -> Result<Fitted> {
+        let head = head.unwrap_or_else(|| Affine::sum_of_parts(1, map.width()));
+        let fitted = Fitted::linear(self.encoder.clone(), head.clone(), self.losses.clone())?;
+        Ok(Fitted { predictor: Predictor::Nonlinear { encoder: 0, map, head }, ..fitted })
     }
 
     /// The model `head(encoder(x))`.
@@ -106,13 +122,23 @@ impl Fitted {
         Ok(scores)
     }
 
+    /// The map from features to its scores, if it is not calibrated and reads no sparse view.
+    pub fn into_encoder(self) -> FittedEncoder {
+        let parts = self
+            .predictor
+            .scores_of_parts(&self.encoders.iter().map(|encoder| &**encoder).collect::<Vec<_>>());
+        let sum = Affine::sum_of_parts(parts.width() / self.outputs, self.outputs);
+        parts.then(FittedEncoder::Affine(sum))
+    }
+
     /// Its encoders, as a model keeps them. A kernel's whitening costs the square of its centres for each row, so it
     /// is multiplied into the heads.
     pub fn take_encoders(&mut self) -> Vec<FittedEncoder> {
         let mut kept = Vec::new();
         for (position, encoder) in std::mem::take(&mut self.encoders).into_iter().enumerate() {
+            let is_linear = self.predictor.maps().iter().all(|(encoder, _)| *encoder != position);
             kept.push(match Arc::unwrap_or_clone(encoder) {
-                FittedEncoder::KernelFeatures(KernelFeatures { kernel, map }) => {
+                FittedEncoder::KernelFeatures(KernelFeatures { kernel, map }) if is_linear => {
                     self.predictor.for_each_head(&mut |index, head| {
                         if *index == position {
                             *head = head.after(&map);

@@ -3,6 +3,8 @@
 //! [`Trend`], [`TailChoice`] and [`SoftLabels`] wrap any other learner, and [`SelfTraining`] goes on from any fitted one.
 
 mod fitted;
+mod foreign;
+mod gaussian_process;
 mod logistic;
 mod network;
 mod per_fold;
@@ -12,30 +14,49 @@ mod self_training;
 mod soft_labels;
 mod sparse;
 mod tail_choice;
+mod teacher;
+mod trees;
 mod trend;
 
 use std::sync::Arc;
 
 pub use fitted::{Encoded, Fitted};
+pub use foreign::ForeignLearner;
+pub use gaussian_process::GaussianProcess;
 pub use logistic::Logistic;
 pub use network::NetworkLearner;
 pub use per_fold::{Fold, PerFold};
 pub use ridge::Ridge;
 pub use rows::TrainingRows;
 pub use self_training::SelfTraining;
-pub use soft_labels::SoftLabels;
+pub use soft_labels::{LabelMaker, SoftLabels};
 pub use sparse::SparseLinear;
 pub use tail_choice::{FeatureScales, LinearFit, TailChoice};
+pub use teacher::LearnedTeacher;
+pub use trees::Trees;
 pub use trend::Trend;
 
 use crate::data::Target;
+use crate::encoder::Foreign;
 use crate::matrix::Matrix;
+use crate::side::MainLoss;
 use crate::{Result, Run};
 
 /// A way to fit targets, with all the work done that needs none.
 pub trait Learner: Send + Sync {
     /// The model for a `fold`, whose rows have no weight in `targets`, or with `None` the model of all rows.
     fn fit(&self, fold: Option<usize>, targets: &Targets<'_>, run: &Run) -> Result<Fitted>;
+
+    /// That model, and if it `leaves_out` and can do so at little cost, what it would say of each row with a target had it not seen that.
+    fn fit_leaving_out(
+        &self,
+        fold: Option<usize>,
+        targets: &Targets<'_>,
+        _leaves_out: bool,
+        run: &Run,
+    ) -> Result<(Fitted, Option<Matrix>)> {
+        Ok((self.fit(fold, targets, run)?, None))
+    }
 
     /// That model under each of these `penalties` on the mean loss. A learner that has no penalty gives one model.
     fn fit_each(
@@ -60,6 +81,26 @@ pub struct LearnerInputs<'a> {
     /// Each row's weight, if it will be this in every fit, but for the 0 of rows that a fold withholds.
     pub fixed_weights: Option<&'a [f32]>,
     pub penalty: Penalty,
+    pub context: Context<'a>,
+}
+
+/// What only some learners need.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    /// Softmax if logits are wanted, and squared for numbers or probabilities.
+    pub loss: MainLoss,
+    /// The rows from which bins and centres are taken, if not those of the features.
+    pub reference: Option<&'a Matrix>,
+    /// Multiplies the usual amount of work.
+    pub effort: f64,
+    /// The caller's estimator.
+    pub foreign: Option<&'a Foreign>,
+}
+
+impl Default for Context<'_> {
+    fn default() -> Self {
+        Self { loss: MainLoss::Squared, reference: None, effort: 1.0, foreign: None }
+    }
 }
 
 /// The L2 penalty on the summed loss.
@@ -97,6 +138,23 @@ impl Targets<'_> {
     /// The targets of these rows, as `rows × outputs`.
     pub fn values_of(&self, rows: &[usize]) -> Matrix {
         self.soft.map_or_else(|| self.labels.dense(rows), |soft| soft.take_rows(rows))
+    }
+
+    /// At most `most` of the rows that have a target, with their targets and their weights, whose mean is 1.
+    pub fn sample(&self, most: usize, run: &Run) -> (Vec<usize>, Matrix, Vec<f32>) {
+        let all = self.rows();
+        let rows: Vec<usize> =
+            run.random("rows").sample(all.len(), most).into_iter().map(|at| all[at]).collect();
+        let mut weights = self.weights_of(&rows);
+        let mean = weights.iter().map(|&weight| f64::from(weight)).sum::<f64>() / rows.len() as f64;
+        weights.iter_mut().for_each(|weight| *weight /= mean as f32);
+        let values = self.values_of(&rows);
+        (rows, values, weights)
+    }
+
+    /// Whether rows without a label have a target.
+    pub fn is_taught(&self) -> bool {
+        self.soft.is_some() && self.rows().into_iter().any(|row| !self.labels.is_labelled(row))
     }
 
     /// The targets of all rows, with 0 where there is none.

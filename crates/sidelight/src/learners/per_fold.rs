@@ -44,6 +44,11 @@ impl<T: Send> PerFold<T> {
         Ok(Self { whole: by_fold.remove(folds.len()), by_fold })
     }
 
+    /// What `of` makes of each.
+    pub fn map<U>(&self, of: impl Fn(&T) -> U) -> PerFold<U> {
+        PerFold { whole: of(&self.whole), by_fold: self.by_fold.iter().map(of).collect() }
+    }
+
     /// The one for this fold, or for the final model.
     pub fn for_fold(&self, fold: Option<usize>) -> &T {
         fold.and_then(|fold| self.by_fold.get(fold)).unwrap_or(&self.whole)

@@ -44,7 +44,7 @@ impl Ridge {
 
     /// A [`Prepare`].
     pub fn prepare(
-        LearnerInputs { encoded, folds, fixed_weights, penalty }: LearnerInputs<'_>,
+        LearnerInputs { encoded, folds, fixed_weights, penalty, .. }: LearnerInputs<'_>,
     ) -> Result<Box<dyn Learner>> {
         let features = &encoded.for_fold(None).features;
         let fixed = fixed_weights.filter(|_| encoded.is_shared()).map(|weights| FixedRows {

@@ -51,6 +51,17 @@ impl Model {
 
     /// The bytes of the model's file. Equal models give equal bytes.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        ensure!(
+            !self.has_foreign(),
+            Options,
+            "a model file cannot hold a scikit-learn learner; pickle the model, or fit it with one of Sidelight's own learners"
+        );
+        self.to_trusted_bytes()
+    }
+
+    /// The same for a pickle, which may hold a caller's estimators.
+    #[doc(hidden)]
+    pub fn to_trusted_bytes(&self) -> Result<Vec<u8>> {
         let bytes = write_model(self)?;
         check_size(bytes.len() as u64)?;
         Ok(bytes)
@@ -58,7 +69,32 @@ impl Model {
 
     /// Reads the bytes of a model's file.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
+        let model = read_model(bytes)?;
+        ensure!(
+            !model.has_foreign(),
+            ModelFile,
+            "the file holds an estimator's pickle, which would run code; it is no model file"
+        );
+        Ok(model)
+    }
+
+    /// Undoes [`to_trusted_bytes`](Self::to_trusted_bytes). Using the model may run any code that the bytes hold.
+    #[doc(hidden)]
+    pub fn from_trusted_bytes(bytes: &[u8]) -> Result<Self> {
         read_model(bytes)
+    }
+
+    /// Whether it holds a caller's estimator.
+    fn has_foreign(&self) -> bool {
+        let (encoders, predictor): (Vec<&FittedEncoder>, _) = match self {
+            Self::Side(model) => (model.encoders.iter().collect(), model.predictor.as_ref()),
+            Self::Tasks(TaskModel { shared, .. }) => (
+                shared.bases.iter().map(|basis| &basis.encoder).chain([&shared.reader.encoder]).collect(),
+                Some(&shared.predictor),
+            ),
+        };
+        let maps = predictor.into_iter().flat_map(|predictor| predictor.maps()).map(|(_, map)| map);
+        encoders.into_iter().chain(maps).any(FittedEncoder::has_foreign)
     }
 
     /// Whether its encoder is a caller's module that must be [attached](Self::attach) before use.

@@ -63,8 +63,8 @@ impl Predictions {
                 let classes = probabilities.iter_rows().map(|row| argmax(row) as u32).collect();
                 Self::Classes { classes, probabilities: probabilities.into_values() }
             }
-            TargetCoding::Numbers { mean, scale } => {
-                Self::Numbers(scores.values().iter().map(|&score| mean + scale * f64::from(score)).collect())
+            TargetCoding::Numbers { .. } => {
+                Self::Numbers(scores.values().iter().map(|&score| coding.number(score)).collect())
             }
         })
     }

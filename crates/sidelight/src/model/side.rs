@@ -6,7 +6,7 @@ use super::Predictions;
 use crate::data::{Table, TargetCoding, ValueKind};
 use crate::encoder::FittedEncoder;
 use crate::features::Preprocessor;
-use crate::linear::{Affine, blocks};
+use crate::linear::blocks;
 use crate::matrix::Matrix;
 use crate::predictor::{Batch, NoTasks, Predictor, Shapes};
 use crate::search::{OutOfFold, Search, SideOptions};
@@ -83,18 +83,11 @@ impl SideModel {
         if rows.rows() <= FEW_ROWS { work() } else { run.install(work) }
     }
 
-    /// From features to the representation: its encoder, or for an ensemble, the scores that each encoder gives.
+    /// From features to the representation: its encoder, or for an ensemble, the scores that each part gives.
     pub(crate) fn representation(&self) -> Cow<'_, FittedEncoder> {
         match &self.predictor {
             None | Some(Predictor::Linear { .. }) => Cow::Borrowed(&self.encoders[0]),
-            Some(ensemble) => {
-                let scorer = |(encoder, head): (usize, Affine)| {
-                    self.encoders[encoder].clone().then(FittedEncoder::Affine(head))
-                };
-                Cow::Owned(FittedEncoder::Beside(
-                    ensemble.heads_by_encoder().into_iter().map(scorer).collect(),
-                ))
-            }
+            Some(ensemble) => Cow::Owned(ensemble.scores_of_parts(&self.encoders.iter().collect::<Vec<_>>())),
         }
     }
 

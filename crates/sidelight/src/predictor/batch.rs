@@ -61,6 +61,9 @@ impl<'a> Batch<'a> {
         let (rows, tasks) = (self.rows.rows(), self.tasks);
         Ok(match predictor {
             Predictor::Linear { encoder, head } => head.apply(self.encode(*encoder, centred)?),
+            Predictor::Nonlinear { encoder, map, head } => {
+                head.apply(&*map.apply(self.encode(*encoder, centred)?)?)
+            }
             Predictor::PerTask { encoder, table, fallback } => {
                 let mut scores = Matrix::zeros(rows, self.scores);
                 let own = |row: usize| tasks.head(row, *table);

@@ -11,6 +11,7 @@ pub use calibration::Calibration;
 pub use task_heads::{NoTasks, RowTasks, head_to_run, run_to_head};
 
 use crate::Result;
+use crate::encoder::FittedEncoder;
 use crate::linear::Affine;
 use crate::store::check_part;
 
@@ -20,7 +21,9 @@ use crate::store::check_part;
 pub enum Predictor {
     /// `head(encoder(x))`. With a kernel encoder this is a kernel machine, and with a network its last layer.
     Linear { encoder: usize, head: Affine },
-    /// The same with the head that `table` holds for the row's task. A task that has none gets `fallback`, or else 0.
+    /// `head(map(encoder(x)))`, where the map is its own: trees, a process's kernel, or a caller's estimator.
+    Nonlinear { encoder: usize, map: FittedEncoder, head: Affine },
+    /// As `Linear`, with the head that `table` holds for the row's task. A task that has none gets `fallback`, or else 0.
     PerTask { encoder: usize, table: usize, fallback: Option<Affine> },
     /// A predictor of the rows less their task's shift.
     Centred(Box<Self>),
@@ -66,16 +69,16 @@ impl Predictor {
     /// The predictors that it is made of.
     pub fn children(&self) -> Vec<&Self> {
         match self {
-            Self::Linear { .. } | Self::PerTask { .. } => Vec::new(),
+            Self::Linear { .. } | Self::Nonlinear { .. } | Self::PerTask { .. } => Vec::new(),
             Self::Centred(predictor) | Self::Calibrated { predictor, .. } => vec![predictor],
             Self::Ensemble(members) => members.iter().map(|member| &member.predictor).collect(),
         }
     }
 
-    /// Calls `change` with the encoder's index and the head of each linear part.
+    /// Calls `change` with the encoder's index and the head of each part.
     pub fn for_each_head(&mut self, change: &mut dyn FnMut(&mut usize, &mut Affine)) {
         match self {
-            Self::Linear { encoder, head } => change(encoder, head),
+            Self::Linear { encoder, head } | Self::Nonlinear { encoder, head, .. } => change(encoder, head),
             Self::PerTask { encoder, fallback, .. } => {
                 fallback.iter_mut().for_each(|head| change(encoder, head))
             }
@@ -86,30 +89,57 @@ impl Predictor {
         }
     }
 
+    /// Its parts that have a head, each with its factor in the scores. Calibrations' offsets are left out.
+    fn terms(&self, factor: f32) -> Vec<(f32, &Self)> {
+        match self {
+            Self::Linear { .. } | Self::Nonlinear { .. } => vec![(factor, self)],
+            Self::Ensemble(members) => {
+                members.iter().flat_map(|member| member.predictor.terms(factor * member.weight)).collect()
+            }
+            Self::Calibrated { predictor, calibration, .. } => {
+                predictor.terms(factor * calibration.inverse_temperature)
+            }
+            Self::PerTask { .. } | Self::Centred(_) => Vec::new(),
+        }
+    }
+
     /// For each encoder that its linear parts read, the one head that they add up to, calibrations' offsets aside.
     pub fn heads_by_encoder(&self) -> Vec<(usize, Affine)> {
-        let mut sums = Vec::new();
-        self.add_heads(1.0, &mut sums);
+        let mut sums: Vec<(usize, Affine)> = Vec::new();
+        for (factor, term) in self.terms(1.0) {
+            let Self::Linear { encoder, head } = term else { continue };
+            match sums.iter_mut().find(|(known, _)| known == encoder) {
+                Some((_, sum)) => sum.add_scaled(factor, head),
+                None => sums.push((*encoder, scaled(head, factor))),
+            }
+        }
         sums
     }
 
-    fn add_heads(&self, factor: f32, sums: &mut Vec<(usize, Affine)>) {
+    /// The scores of its parts side by side, with the linear ones of each of the `encoders` as one. Their sum is its own, calibrations'
+    /// offsets aside.
+    pub fn scores_of_parts(&self, encoders: &[&FittedEncoder]) -> FittedEncoder {
+        let mut parts = vec![Vec::new(); encoders.len()];
+        self.heads_by_encoder()
+            .into_iter()
+            .for_each(|(encoder, head)| parts[encoder].push(FittedEncoder::Affine(head)));
+        for (factor, term) in self.terms(1.0) {
+            if let Self::Nonlinear { encoder, map, head } = term {
+                parts[*encoder].push(map.clone().then(FittedEncoder::Affine(scaled(head, factor))));
+            }
+        }
+        let joined = |(&encoder, mut own): (&&FittedEncoder, Vec<FittedEncoder>)| {
+            let own = if own.len() > 1 { Some(FittedEncoder::Beside(own)) } else { own.pop() };
+            own.map(|own| encoder.clone().then(own))
+        };
+        FittedEncoder::Beside(encoders.iter().zip(parts).filter_map(joined).collect())
+    }
+
+    /// The encoder and the map of each nonlinear part.
+    pub fn maps(&self) -> Vec<(usize, &FittedEncoder)> {
         match self {
-            Self::Linear { encoder, head } => match sums.iter_mut().find(|(known, _)| known == encoder) {
-                Some((_, sum)) => sum.add_scaled(factor, head),
-                None => {
-                    let mut head = head.clone();
-                    head.scale(factor);
-                    sums.push((*encoder, head));
-                }
-            },
-            Self::Ensemble(members) => {
-                members.iter().for_each(|member| member.predictor.add_heads(factor * member.weight, sums));
-            }
-            Self::Calibrated { predictor, calibration, .. } => {
-                predictor.add_heads(factor * calibration.inverse_temperature, sums);
-            }
-            Self::PerTask { .. } | Self::Centred(_) => {}
+            Self::Nonlinear { encoder, map, .. } => vec![(*encoder, map)],
+            _ => self.children().into_iter().flat_map(Self::maps).collect(),
         }
     }
 
@@ -132,6 +162,12 @@ impl Predictor {
         };
         match self {
             Self::Linear { encoder, head } => check_head(*encoder, Some(head)),
+            Self::Nonlinear { encoder, map, head } => {
+                check_head(*encoder, None)?;
+                map.check(shapes.encoders[*encoder])?;
+                head.check(map.width())?;
+                valid(head.outputs() == shapes.scores).map(|()| shapes.scores)
+            }
             Self::PerTask { encoder, table, fallback } => {
                 valid(*table < shapes.tables)?;
                 check_head(*encoder, fallback.as_ref())
@@ -151,4 +187,10 @@ impl Predictor {
             }
         }
     }
+}
+
+fn scaled(head: &Affine, factor: f32) -> Affine {
+    let mut head = head.clone();
+    head.scale(factor);
+    head
 }

@@ -22,6 +22,8 @@ pub enum Holdout<'a> {
     Groups { codes: Cow<'a, [u32]>, time: Option<Cow<'a, [f64]>> },
     /// Stretches of each row's time.
     Time(Cow<'a, [f64]>),
+    /// The same, each with all that comes after it, so that a model is judged on its future. The first third is never scored.
+    Later(Cow<'a, [f64]>),
 }
 
 /// How the rows of a table hang together, and which of them were sampled.
@@ -55,10 +57,25 @@ impl Structure<'_> {
             Holdout::Groups { codes, time } => {
                 (Some(self.sampled(codes)), time.as_ref().map(|time| self.sampled(time)))
             }
-            Holdout::Time(time) => (None, Some(self.sampled(time))),
+            Holdout::Time(time) | Holdout::Later(time) => (None, Some(self.sampled(time))),
         };
         let target = self.labels.take_rows(self.positions);
-        let scored = folds(&target, groups.as_deref(), time.as_deref(), count, &mut run.random("folds"));
+        let first = if matches!(self.holdout, Holdout::Later(_)) { count / 2 } else { 0 };
+        let mut scored =
+            folds(&target, groups.as_deref(), time.as_deref(), first + count, &mut run.random("folds"));
+        if let Some(time) = time.as_ref().filter(|_| first > 0) {
+            // A fold needs earlier labels to learn from. If they do not spread over time, it learns from all others.
+            let start = |rows: &[usize]| rows.iter().map(|&row| time[row]).fold(f64::INFINITY, f64::min);
+            let (labelled, mut later) = (target.labelled(), scored.clone());
+            later.retain(|rows| {
+                4 * labelled.iter().filter(|&&row| time[row] < start(rows)).count() > labelled.len()
+            });
+            if later.len() < 2 {
+                let Holdout::Later(time) = self.holdout.clone() else { return Split::default() };
+                return Structure { holdout: Holdout::Time(time), ..*self }.split(count, run);
+            }
+            scored = later.split_off(later.len().saturating_sub(count));
+        }
         if scored.len() < 2 {
             return Split::default();
         }
@@ -83,6 +100,10 @@ impl Structure<'_> {
         rows.iter().for_each(|&row| hidden[row] = true);
         match &self.holdout {
             Holdout::Rows => {}
+            Holdout::Later(time) => {
+                let start = rows.iter().map(|&row| time[row]).fold(f64::INFINITY, f64::min);
+                hidden.iter_mut().zip(time.iter()).for_each(|(hidden, &time)| *hidden |= time >= start);
+            }
             Holdout::Groups { codes, .. } => {
                 let held: HashSet<u32> =
                     rows.iter().map(|&row| codes[row]).filter(|&code| code != MISSING).collect();

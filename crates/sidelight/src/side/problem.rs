@@ -1,12 +1,14 @@
 //! The rows that a recipe trains on.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use crate::ImageShape;
 use crate::Result;
 use crate::data::{Categories, Table, Target};
 use crate::ensure;
 use crate::features::SparseRows;
+use crate::layout::Layout;
 use crate::matrix::Matrix;
 
 /// An encoder can do without this share of the rows: the error of what it learns goes as one over the root of
@@ -20,6 +22,8 @@ pub struct Problem<'a> {
     pub features: Cow<'a, Matrix>,
     /// The position of each number among them that the logarithm of its long tail follows.
     pub tails: Cow<'a, [usize]>,
+    /// The columns that they came from, unless each is a number of its own.
+    pub layout: Option<Arc<Layout>>,
     /// Their sparse view, if they have one.
     pub sparse: Option<Cow<'a, SparseRows>>,
     /// Each row's position in the user's table, if that has other rows too.
@@ -59,6 +63,7 @@ impl<'a> Problem<'a> {
         Self {
             features,
             tails: Cow::default(),
+            layout: None,
             sparse: None,
             table_rows: None,
             image: None,
@@ -86,6 +91,11 @@ impl<'a> Problem<'a> {
         Self { side: Some(Cow::Borrowed(side)), ..self }
     }
 
+    /// The columns that the features came from.
+    pub fn layout(&self) -> Arc<Layout> {
+        Layout::or_numbers(&self.layout, self.features.columns())
+    }
+
     /// The number of rows.
     pub fn rows(&self) -> usize {
         self.features.rows()
@@ -96,6 +106,7 @@ impl<'a> Problem<'a> {
         Problem {
             features: Cow::Borrowed(&self.features),
             tails: Cow::Borrowed(&self.tails),
+            layout: self.layout.clone(),
             sparse: self.sparse.as_deref().map(Cow::Borrowed),
             table_rows: self.table_rows.as_deref().map(Cow::Borrowed),
             image: self.image,
@@ -120,6 +131,7 @@ impl<'a> Problem<'a> {
         Problem {
             features: Cow::Owned(self.features.take_rows(rows)),
             tails: self.tails.clone(),
+            layout: self.layout.clone(),
             sparse: self.sparse.as_ref().map(|sparse| Cow::Owned(sparse.take_rows(rows))),
             table_rows: take(&self.table_rows, rows),
             image: self.image,

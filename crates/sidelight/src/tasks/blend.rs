@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Factors, Rule, Transfer};
+use super::{Effects, Factors, Rule, Transfer};
 use crate::predictor::Calibration;
 use crate::{Result, ensure};
 
@@ -17,8 +17,14 @@ pub struct TaskBlend {
     /// The factors on A and B.
     pub(crate) spread: f64,
     pub(crate) load: f64,
-    /// The penalty on the offset that a task's own labels give; `None` if sources get no offset.
+    /// The one penalty on a task's own level and slopes, if it has no learned `effects`. With neither, sources get no offset.
     pub(crate) own_penalty: Option<f64>,
+    /// How tasks differ from what they share.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) effects: Option<Effects>,
+    /// The time in which a label loses half its weight in what tasks share.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) half_life: Option<f64>,
     /// Whether scores are smoothed over each task's own neighbours.
     pub(crate) smoothing: bool,
     /// The factor on what the sparse view adds to every task's logits.
@@ -31,7 +37,7 @@ pub struct TaskBlend {
 }
 
 /// The logits are `inverse_temperature · scores + bias`.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct TaskCalibration {
     /// Users' recipes spell it thus.
@@ -39,12 +45,21 @@ pub struct TaskCalibration {
     pub inverse_temperature: f32,
     /// 0 unless there are two classes.
     pub bias: f32,
+    /// For more classes, the bias of each, or else none.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub biases: Vec<f32>,
 }
 
 impl TaskCalibration {
     /// As a predictor of this many `classes` holds it.
-    pub fn for_classes(self, classes: usize) -> Calibration {
-        let offsets = (0..classes).map(|class| if classes == 2 && class == 1 { self.bias } else { 0.0 });
+    pub fn for_classes(&self, classes: usize) -> Calibration {
+        let offsets = (0..classes).map(|class| {
+            if classes == 2 && class == 1 {
+                self.bias
+            } else {
+                self.biases.get(class).copied().filter(|_| self.biases.len() == classes).unwrap_or(0.0)
+            }
+        });
         Calibration { inverse_temperature: self.inverse_temperature, offsets: offsets.collect() }
     }
 }
@@ -94,16 +109,14 @@ impl TaskMember {
     /// In words, such as `weighted, kernel, centred`.
     pub fn name(&self) -> String {
         let Features { landmarks, centred, without_side } = self.features;
-        let encoder = if landmarks == 0 { "linear" } else { "kernel" };
+        let encoder = self.learner.as_deref().unwrap_or(if landmarks == 0 { "linear" } else { "kernel" });
         let steps = [
             (without_side, ", without side data"),
             (centred, ", centred"),
             (self.self_training, ", self-trained"),
         ];
         let steps: String = steps.iter().filter(|step| step.0).map(|step| step.1).collect();
-        self.learner.iter().fold(format!("{}, {encoder}{steps}", self.transfer), |name, learner| {
-            format!("{name}, {learner}")
-        })
+        format!("{}, {encoder}{steps}", self.transfer)
     }
 }
 
@@ -120,8 +133,13 @@ impl TaskBlend {
         }
     }
 
-    /// The features of the tasks' own offsets: those of the first member with the most centres.
+    /// The features of the tasks' own offsets: those of its effects, or else its [widest](Self::widest_features).
     pub(crate) fn offset_features(&self) -> Features {
+        self.effects.as_ref().map_or_else(|| self.widest_features(), |effects| effects.features)
+    }
+
+    /// Those of the first member with the most centres.
+    pub(crate) fn widest_features(&self) -> Features {
         let features = self.members.iter().rev().map(|member| member.features);
         features.max_by_key(|features| features.landmarks).unwrap_or_default()
     }
@@ -131,6 +149,7 @@ impl TaskBlend {
         let member = |member: &TaskMember| {
             member.transfer != Transfer::Auto
                 && !(member.self_training && member.is_individual())
+                && (member.learner.is_none() || member.transfer == Transfer::Pooled)
                 && member.features.landmarks <= Features::MAX_WIDTH
                 && penalty(member.penalty)
                 && member.weight.is_finite()
@@ -141,7 +160,12 @@ impl TaskBlend {
             && (0.0..=1e3).contains(&self.load)
             && (0.0..=1e3).contains(&self.sparse_weight)
             && self.own_penalty.is_none_or(penalty)
-            && self.calibrations.iter().all(|own| (own.inverse_temperature + own.bias).is_finite())
+            && self.effects.as_ref().is_none_or(Effects::is_valid)
+            && self.half_life.is_none_or(|time| time > 0.0)
+            && self
+                .calibrations
+                .iter()
+                .all(|own| (own.inverse_temperature + own.bias + own.biases.iter().sum::<f32>()).is_finite())
             && (0.0..=2.0).contains(&self.threshold);
         ensure!(sound, Options, "the blend is not valid; take it from a model's recipe");
         Ok(())

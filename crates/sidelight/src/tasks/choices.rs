@@ -25,7 +25,7 @@ macro_rules! named_choices {
     )*};
 }
 
-named_choices!(Hypothesis => "hypothesis", Estimate => "estimate", Transfer => "transfer", TaskLearner => "learner", TaskEncoder => "encoder", Adapt => "adapt");
+named_choices!(Hypothesis => "hypothesis", Estimate => "estimate", Transfer => "transfer", LearnerKind => "learner", TaskEncoder => "encoder", Adapt => "adapt");
 
 /// The classifiers that try to tell two tasks apart.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -108,19 +108,80 @@ pub enum Transfer {
     Central,
 }
 
-/// The loss of each task's model.
+/// What learns the labels.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
-pub enum TaskLearner {
-    /// Squared error: one small solve for each task.
+pub enum LearnerKind {
+    /// Linear models, kernels and trees, averaged by validation.
     #[default]
+    Auto,
+    /// Linear models alone.
+    Linear,
+    /// A Gaussian process.
+    Kernel,
+    /// Boosted and bagged trees.
+    Trees,
+    /// Least squares on the encoder's features.
+    Ridge,
+    /// Log loss on the encoder's features, for classes.
+    Logistic,
+    /// An estimator that lives outside Sidelight, such as one of scikit-learn's given in Python.
+    Foreign,
+}
+
+impl LearnerKind {
+    /// Whether it asks for a learner that is no linear map of an encoder's features.
+    pub(crate) fn is_nonlinear(self) -> bool {
+        matches!(self, Self::Kernel | Self::Trees | Self::Foreign)
+    }
+
+    pub(crate) fn of_heads(self) -> HeadLearner {
+        if self == Self::Logistic { HeadLearner::Logistic } else { HeadLearner::Ridge }
+    }
+}
+
+/// How fast labels lose their weight as they age, if they have times.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum HalfLife {
+    /// As fast as predicts later labels best. A task's labels from before a shift in its level are discounted too.
+    #[default]
+    Auto,
+    /// They keep it.
+    None,
+    /// They lose half in this much time. For dates, that is days.
+    #[serde(untagged)]
+    Given(f64),
+}
+
+impl HalfLife {
+    pub(crate) fn given(self) -> Option<f64> {
+        if let Self::Given(time) = self { Some(time) } else { None }
+    }
+}
+
+impl std::str::FromStr for HalfLife {
+    type Err = crate::Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let unknown =
+            |_| crate::Error::Options(format!("half_life is {text:?}; give auto, none or a number"));
+        text.parse().map(Self::Given).or_else(|_| serde_json::from_value(text.into()).map_err(unknown))
+    }
+}
+
+/// The loss of each task's own model.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum HeadLearner {
+    /// Squared error: one small solve for each task.
     Ridge,
     /// Log loss, for classes: an iterative fit for each task.
     Logistic,
 }
 
-impl TaskLearner {
+impl HeadLearner {
     pub(crate) fn loss(self) -> MainLoss {
         if self == Self::Ridge { MainLoss::Squared } else { MainLoss::Softmax }
     }

@@ -24,18 +24,21 @@ mod transfer;
 mod tests;
 
 pub use blend::{Features, TaskBlend, TaskCalibration, TaskMember};
-pub use choices::{Adapt, DiscrepancyOptions, Estimate, Hypothesis, TaskEncoder, TaskLearner, Transfer};
+pub use choices::{
+    Adapt, DiscrepancyOptions, Estimate, HalfLife, HeadLearner, Hypothesis, LearnerKind, TaskEncoder,
+    Transfer,
+};
 pub use discrepancy::{Comparison, Expansion, MAP_TASKS, PackedTasks, Summary, blank_map, fit_map, place_on};
-pub use effects::{DEFAULT_OWN_PENALTY, OffsetProblem, SMOOTHING, task_graph};
+pub use effects::{DEFAULT_OWN_PENALTY, Effects, OffsetProblem, Residuals, SMOOTHING, residuals, task_graph};
 pub use options::{TaskOptions, check_range};
 pub use retained::{
     GroupedRows, Keep, Link, Merged, NewTask, Recall, RetainedRows, RowGroups, TaskGroups, TaskMoments,
 };
 pub use selection::{BudgetPoint, DEFAULT_THRESHOLD, SourceSearch, Trial, learn_threshold};
 pub use summary::{
-    Centring, Counts, IdSpellings, Labelled, Level, MAX_SOURCES, NamedRow, Reader, RowsByTask, SampledRows,
-    Samples, Shard, Task, TaskSample, choose_sources, fair_share, in_rounds, leading_within, sample_sizes,
-    task_ids, task_key,
+    Centring, Counts, History, IdSpellings, LabelDetails, Labelled, Level, MAX_SOURCES, NamedRow, Reader,
+    RowsByTask, SampledRows, Samples, Shard, Task, TaskSample, choose_sources, fair_share, in_rounds,
+    leading_within, sample_sizes, task_ids, task_key,
 };
 pub use transfer::{
     Basis, FEATURE_VALUES, PreparedSources, SharedModel, SourceFeatures, SourceRows, TaskModels,

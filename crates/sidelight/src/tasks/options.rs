@@ -2,8 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Adapt, DiscrepancyOptions, TaskBlend, TaskEncoder, TaskLearner, Transfer};
+use super::{Adapt, DiscrepancyOptions, HalfLife, LearnerKind, TaskBlend, TaskEncoder, Transfer};
 use crate::data::{ClassWeight, Scoring};
+use crate::encoder::Foreign;
 use crate::side::Pattern;
 use crate::{Result, ensure};
 
@@ -21,8 +22,12 @@ pub struct TaskOptions {
     pub encoder: TaskEncoder,
     /// Whether a task's own unlabelled rows change its model.
     pub adapt: Adapt,
-    /// The loss.
-    pub learner: TaskLearner,
+    /// What learns the labels. One that is not linear is shared by all tasks, and each adds its own effect.
+    pub learner: LearnerKind,
+    /// The estimator that a foreign learner stands for.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub foreign: Foreign,
     /// How tasks are compared.
     pub discrepancy: DiscrepancyOptions,
     /// How side data, if there is any, shapes the representation. `None` is "auto", and an empty list ignores it.
@@ -39,6 +44,12 @@ pub struct TaskOptions {
     pub class_weight: ClassWeight,
     /// What the search maximises.
     pub scoring: Scoring,
+    /// How fast labels lose their weight, if they have [times](crate::TaskData::time).
+    pub half_life: HalfLife,
+    /// The amount of work, as a multiple of the usual: from 0.01 to 100. Below 0.5 "auto" tries only linear and kernel features.
+    pub effort: f64,
+    /// Whether a regressor may predict a negative number though no label was one.
+    pub allow_negative: bool,
     /// Whether the model holds training rows, for [`partial_fit`](crate::TaskModel::partial_fit) to search on and to
     /// correct. By default it holds their moments.
     pub retain_rows: bool,
@@ -52,7 +63,8 @@ impl Default for TaskOptions {
             transfer: Transfer::Auto,
             encoder: TaskEncoder::Auto,
             adapt: Adapt::Auto,
-            learner: TaskLearner::Ridge,
+            learner: LearnerKind::Auto,
+            foreign: Foreign::default(),
             discrepancy: DiscrepancyOptions::default(),
             pattern: None,
             penalty: None,
@@ -61,6 +73,9 @@ impl Default for TaskOptions {
             threshold: None,
             class_weight: ClassWeight::Uniform,
             scoring: Scoring::Auto,
+            half_life: HalfLife::Auto,
+            effort: 1.0,
+            allow_negative: false,
             retain_rows: false,
             blend: None,
         }
@@ -88,6 +103,21 @@ impl TaskOptions {
         check_range("spread", self.spread, 1e-3, 1e3)?;
         check_range("load", self.load, 0.0, 1e3)?;
         check_range("threshold", self.threshold, 0.0, 2.0)?;
+        check_range("effort", Some(self.effort), 0.01, 100.0)?;
+        let half_life = self.half_life.given().unwrap_or(1.0);
+        ensure!(
+            half_life > 0.0 && half_life.is_finite(),
+            Options,
+            "half_life is {half_life}; give a time above 0, or none"
+        );
+        ensure!(
+            !matches!(self.learner, LearnerKind::Trees | LearnerKind::Foreign)
+                || matches!(self.transfer, Transfer::Auto | Transfer::Pooled),
+            Options,
+            "transfer \"{}\" solves a linear model for each task, which the learner \"{}\" is not; leave transfer automatic",
+            self.transfer,
+            self.learner
+        );
         Ok(())
     }
 
@@ -95,6 +125,7 @@ impl TaskOptions {
     pub(crate) fn is_untuned(&self) -> bool {
         matches!(self.transfer, Transfer::Weighted | Transfer::Nearest)
             && self.encoder == TaskEncoder::Linear
+            && !self.learner.is_nonlinear()
             && self.adapt == Adapt::None
     }
 }

@@ -169,7 +169,7 @@ pub fn projection(
         let scores = if labelled { own.values() } else { predicted.row(position) };
         let (class, value) = match coding {
             TargetCoding::Classes { classes, .. } => (Some(classes[argmax(scores)].clone()), None),
-            TargetCoding::Numbers { mean, scale } => (None, Some(mean + scale * f64::from(scores[0]))),
+            TargetCoding::Numbers { .. } => (None, Some(coding.number(scores[0]))),
         };
         let point = points.row(position);
         ProjectedRow { x: point[0], y: point.get(1).copied().unwrap_or(0.0), class, value, labelled }

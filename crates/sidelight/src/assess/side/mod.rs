@@ -122,7 +122,9 @@ fn compare(
     let usual =
         SideOptions { effort: options.effort, retain_rows: options.retain_rows, ..SideOptions::default() };
     let mut without_side = controls(inputs, &usual);
-    if options.encoder != EncoderOptions::Auto && !options.encoder.is_linear() {
+    if options.learner.is_nonlinear()
+        || (options.encoder != EncoderOptions::Auto && !options.encoder.is_linear())
+    {
         without_side.extend(controls(inputs, options));
     }
     let mut members = own.members.clone();
@@ -160,7 +162,7 @@ fn compare(
     let rows = &inputs.rows;
     let split = |fold: &Fold| {
         (
-            rows.whole.in_table(rows.widen(&rows.target.hiding(&fold.scored)).labelled()),
+            rows.whole.in_table(rows.widen(&rows.target.hiding(&fold.withheld)).labelled()),
             rows.in_table(&fold.scored),
         )
     };

@@ -2,12 +2,12 @@
 
 use std::borrow::Cow;
 
-use super::counted_rows::CountedRows;
 use crate::data::{
     Categories, ClassWeight, Labels, Table, Target, TargetCoding, check_finite, check_no_placeholder,
     row_weights,
 };
 use crate::features::{LabelSample, Preprocessor, prepare_side};
+use crate::fit::counted_rows::CountedRows;
 use crate::learners::TrainingRows;
 use crate::model::SideModel;
 use crate::search::{ChosenSide, SideOptions};
@@ -113,6 +113,7 @@ impl Coded {
         let counted = CountedRows::of(weights.as_deref());
         let labels = data.labels.map(|labels| counted.labels(labels));
         let coding = labels.as_ref().map(code_labels).transpose().map_err(|error| counted.in_table(error))?;
+        let coding = coding.map(|coding| coding.signed_if(options.allow_negative));
         let target =
             coding.as_ref().zip(labels.as_ref()).map(|(coding, labels)| coding.encode(labels)).transpose()?;
         let own = data.sample_weight.map(|weights| counted.values(weights));
@@ -130,6 +131,7 @@ impl Coded {
         let affords_sparse = preprocessor.affords_sparse(coding.as_ref().map_or(1, TargetCoding::outputs));
         let mut rows = Problem {
             tails: preprocessor.tails().into(),
+            layout: Some(preprocessor.layout().into()),
             sparse: sparse.filter(|_| affords_sparse).map(Cow::Owned),
             table_rows: counted.positions().map(|rows| rows.to_vec().into()),
             image: preprocessor.image_shape(),
@@ -191,7 +193,12 @@ fn sample_weights(data: &SideData<'_>) -> Result<Option<Vec<f32>>> {
     let marks = Target::Numbers(
         (0..given.len()).map(|row| if is_labelled(row) || !any { 0.0 } else { f32::NAN }).collect(),
     );
-    row_weights(&marks, &TargetCoding::Numbers { mean: 0.0, scale: 1.0 }, &ClassWeight::Uniform, Some(given))
+    row_weights(
+        &marks,
+        &TargetCoding::Numbers { mean: 0.0, scale: 1.0, floor: None },
+        &ClassWeight::Uniform,
+        Some(given),
+    )
 }
 
 /// The coding of `labels`, unless they are unfit to learn from.

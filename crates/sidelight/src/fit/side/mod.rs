@@ -1,6 +1,5 @@
 //! Options in, a side model out.
 
-mod counted_rows;
 mod data;
 
 pub use data::{Coded, SideData};

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::TaskData;
 use crate::data::{
     Categories, ClassWeight, ContentSample, Labels, TargetCoding, ValueKind, check_finite,
-    check_no_placeholder, usual_spellings, value_key,
+    check_no_placeholder, limits, usual_spellings, value_key,
 };
 use crate::encoder::FittedEncoder;
 use crate::features::{LabelBounds, LabelSample, Preprocessor, Statistics};
@@ -18,9 +18,6 @@ use crate::side::Pattern;
 use crate::tasks::{Counts, IdSpellings, Reader};
 use crate::{Error, Result, Run, ensure};
 
-/// About the most rows without labels that a search scores at once.
-const SCORED_ROWS: usize = 24_000;
-
 #[derive(Debug, Clone, Serialize, Deserialize)]
 enum LabelCounts {
     Classes(BTreeMap<String, usize>, ValueKind),
@@ -29,6 +26,7 @@ enum LabelCounts {
         mean: f64,
         /// The sum of squared distances from the mean.
         squares: f64,
+        least: f64,
         sample: Box<LabelSample>,
     },
 }
@@ -51,7 +49,14 @@ impl LabelCounts {
                     Input,
                     "the labels are too large to square; divide them by a constant"
                 );
-                Self::Numbers { count, mean, squares, sample: LabelSample::of(numbers, Some(task))?.into() }
+                let least = known().copied().fold(f64::MAX, f64::min);
+                Self::Numbers {
+                    count,
+                    mean,
+                    squares,
+                    least,
+                    sample: LabelSample::of(numbers, Some(task))?.into(),
+                }
             }
         })
     }
@@ -63,13 +68,20 @@ impl LabelCounts {
                 more.into_iter().for_each(|(class, count)| *counts.entry(class).or_default() += count);
             }
             (
-                Self::Numbers { count, mean, squares, sample },
-                Self::Numbers { count: more, mean: other_mean, squares: other_squares, sample: other_sample },
+                Self::Numbers { count, mean, squares, least, sample },
+                Self::Numbers {
+                    count: more,
+                    mean: other_mean,
+                    squares: other_squares,
+                    least: other_least,
+                    sample: other_sample,
+                },
             ) => {
                 let (step, share) = (other_mean - *mean, more / (*count + more).max(1.0));
                 *squares += other_squares + step * step * *count * share;
                 *mean += step * share;
                 *count += more;
+                *least = least.min(other_least);
                 sample.merge(&other_sample)?;
             }
             _ => return Err(Error::Input("some parts of the table have classes and others numbers".into())),
@@ -93,6 +105,9 @@ pub struct TaskCounts {
     /// The rows that an encoder learns from, if there is side data.
     sample: Option<ContentSample>,
     labels: Option<LabelCounts>,
+    /// The sum of the labels' weights.
+    pub(super) weight: f64,
+    pub(super) has_time: bool,
     /// Each task's rows, and how many of them have a label.
     pub(super) tasks: BTreeMap<String, Counts>,
     /// The tasks that have rows in more than one shard.
@@ -105,7 +120,10 @@ pub struct TaskCounts {
 impl TaskCounts {
     /// Counts one shard.
     pub fn of(data: &TaskData<'_>) -> Result<Self> {
-        data.check()?;
+        data.counted(Self::of_counted)
+    }
+
+    fn of_counted(data: &TaskData<'_>) -> Result<Self> {
         let (ids, mut other_spellings) =
             (IdSpellings::default().task_ids(data.task, data.inputs.rows())?, BTreeMap::new());
         if let (Cow::Owned(_), Some(typed)) = (&ids, data.task) {
@@ -120,7 +138,11 @@ impl TaskCounts {
             counts[task as usize].labels +=
                 usize::from(data.labels.is_some_and(|labels| labels.is_given(row)));
         }
+        let labelled =
+            (0..data.inputs.rows()).filter(|&row| data.labels.is_some_and(|labels| labels.is_given(row)));
         Ok(Self {
+            weight: labelled.map(|row| data.details.weight.map_or(1.0, |all| all[row])).sum(),
+            has_time: data.details.time.is_some(),
             statistics: Statistics::of(data.inputs, Some(&ids))?,
             side_statistics: data.side.map(|side| Statistics::of(side, None)).transpose()?,
             sample: data.side.map(|side| {
@@ -146,6 +168,7 @@ impl TaskCounts {
             own.merge(more)?;
         }
         self.kind = ValueKind::joint((self.kind, self.tasks.len()), (other.kind, other.tasks.len()));
+        (self.weight, self.has_time) = (self.weight + other.weight, self.has_time || other.has_time);
         self.split.extend(other.split);
         other
             .other_spellings
@@ -248,13 +271,12 @@ impl TaskCounts {
                 let weights =
                     factors.into_iter().filter(|_| !uniform).map(|factor| factor.max(1e-6) as f32).collect();
                 let coding = TargetCoding::fit(&Labels::Classes(classes))?;
-                coding.check_size(self.tasks_and_labels().1.max(self.rows().min(SCORED_ROWS)))?;
+                coding.check_size(self.tasks_and_labels().1.max(self.rows().min(limits::SEARCHED_ROWS)))?;
                 Ok((coding, weights))
             }
-            Some(LabelCounts::Numbers { count, mean, squares, .. }) => {
+            Some(LabelCounts::Numbers { count, mean, squares, least, .. }) => {
                 ensure!(uniform, Options, "class_weight is for classification; leave it out");
-                let spread = (squares / count).sqrt();
-                Ok((TargetCoding::fit(&Labels::Numbers(vec![mean - spread, mean + spread]))?, Vec::new()))
+                Ok((TargetCoding::of_numbers(*count, *mean, (squares / count).sqrt(), *least), Vec::new()))
             }
             None => Err(Error::Input("no labels were given".into())),
         }

@@ -62,8 +62,14 @@ fn passes(data: &TaskData<'_>, goal: Goal, run: &Run) -> Result<(SharedFit, Vec<
 /// ```
 pub fn fit_tasks(data: &TaskData<'_>, options: &TaskOptions, run: &Run) -> Result<TaskModel> {
     options.check()?;
+    let counts = |weights: &[f64]| weights.is_empty() || weights.iter().any(|&weight| weight != 0.0);
+    crate::ensure!(
+        data.details.weight.is_none_or(counts),
+        Input,
+        "every sample weight is zero; give some row a weight above 0"
+    );
     run.install(|| {
-        let (shared, models) = passes(data, Goal::Fit(options.clone().into()), run)?;
+        let (shared, models) = data.counted(|data| passes(data, Goal::Fit(options.clone().into()), run))?;
         shared.into_model(models, run)
     })
 }

@@ -8,11 +8,12 @@ use super::select::{choose_tasks, prepare_selection};
 use super::shared_fit::Purpose;
 use super::{ModelFit, SelectOptions, SharedFit, TaskCounts, TaskData};
 use crate::data::ValueKind;
+use crate::encoder::Foreign;
 use crate::features::LabelBounds;
 use crate::model::SideModel;
 use crate::search::{Precedent, SideEncoder, TableSize};
 use crate::tasks::{
-    Counts, FEATURE_VALUES, IdSpellings, Reader, SampledRows, TaskLearner, TaskOptions, TaskSample,
+    Counts, FEATURE_VALUES, HeadLearner, IdSpellings, Reader, SampledRows, TaskOptions, TaskSample,
     choose_sources, fair_share,
 };
 use crate::tensor::Tensor;
@@ -62,7 +63,7 @@ impl Sampler {
                 options.check()?;
                 let (coding, weights) = counts.coding(&options.class_weight)?;
                 options.scoring.resolve(&coding.empty_target())?;
-                let suits = options.learner == TaskLearner::Ridge || coding.outputs() > 1;
+                let suits = options.learner.of_heads() == HeadLearner::Ridge || coding.outputs() > 1;
                 ensure!(suits, Options, "the logistic learner is for classes; use ridge");
                 ensure!(
                     options.retain_rows || encoder.is_none_or(|model| model.retained_rows() == 0),
@@ -70,7 +71,15 @@ impl Sampler {
                     "the encoder holds training rows; fit it again without retain_rows, or set that for this model too"
                 );
                 let (reader, side) = typed.reader(encoder, options.pattern.as_deref(), true, run)?;
-                (Reader { coding: Some(coding), class_weights: Tensor(weights), ..reader }, side)
+                ensure!(
+                    counts.has_time || options.half_life.given().is_none(),
+                    Options,
+                    "half_life needs each row's time; give time, or leave half_life out"
+                );
+                let (coding, class_weights) =
+                    (Some(coding.signed_if(options.allow_negative)), Tensor(weights));
+                let weight_unit = counts.weight / counts.tasks_and_labels().1 as f64;
+                (Reader { coding, class_weights, weight_unit, has_time: counts.has_time, ..reader }, side)
             }
             Goal::Select(..) => typed.reader(encoder, None, false, run)?,
         };
@@ -112,6 +121,14 @@ impl Sampler {
         })
     }
 
+    /// Gives its options the estimator that a foreign learner stands for, which does not travel with them.
+    pub fn with_foreign(mut self, foreign: Foreign) -> Self {
+        if let Goal::Fit(options) = &mut self.goal {
+            options.foreign = foreign;
+        }
+        self
+    }
+
     /// About how many numbers there are in the samples of the tasks that span shards.
     pub fn split_values(&self) -> usize {
         self.split_rows * (self.reader.width() + 3) + self.split.len() * (80 + 2 * self.reader.width())
@@ -119,7 +136,10 @@ impl Sampler {
 
     /// What one shard, which follows `first_row` other rows, holds of the wanted tasks.
     pub fn sample(&self, data: &TaskData<'_>, first_row: usize) -> Result<SampledRows> {
-        data.check()?;
+        data.counted(|data| self.sample_counted(data, first_row))
+    }
+
+    fn sample_counted(&self, data: &TaskData<'_>, first_row: usize) -> Result<SampledRows> {
         let ids = self.spellings.task_ids(data.task, data.inputs.rows())?;
         // Whatever is refused by its row is refused here: before the search, and while rows have their numbers.
         self.label_bounds.iter().try_for_each(|bounds| bounds.check(data.labels))?;
@@ -128,7 +148,14 @@ impl Sampler {
             data.task(&*ids).open(&self.reader, first_row)?;
         }
         let wanted: HashSet<&str> = self.wanted.tasks.iter().map(String::as_str).collect();
-        Ok(SampledRows::of(data.inputs, &ids, data.labels, |id| wanted.contains(id), &self.reader, first_row))
+        Ok(SampledRows::of(
+            data.inputs,
+            &ids,
+            (data.labels, data.details),
+            |id| wanted.contains(id),
+            &self.reader,
+            first_row,
+        ))
     }
 
     /// The wanted tasks, from the rows that were sampled in every shard.

@@ -59,6 +59,15 @@ impl SharedFit {
         first_row: usize,
         run: &Run,
     ) -> Result<(Vec<TaskModels>, Samples)> {
+        data.counted(|data| self.serve_counted(data, first_row, run))
+    }
+
+    fn serve_counted(
+        &self,
+        data: &TaskData<'_>,
+        first_row: usize,
+        run: &Run,
+    ) -> Result<(Vec<TaskModels>, Samples)> {
         let reader = self.prepared_reader(run)?;
         let ids = self.spellings.task_ids(data.task, data.inputs.rows())?;
         let data = data.task(&*ids);
@@ -99,6 +108,7 @@ impl SharedFit {
             unlabelled: retained.unlabelled.get(task),
             labelled: retained.labelled.get(task),
             labels: retained.labels.get(task),
+            weights: retained.weights.get(task),
         });
         let moments = (!model.shared.retain_rows).then(|| TaskMoments::new(&model.shared.reader));
         let moments = run.install(|| with_rows(moments, new, &model.shared, &models, run))?;

@@ -6,13 +6,13 @@ use std::collections::BTreeMap;
 use super::model_fit::with_rows;
 use super::shared_fit::BATCH_TASKS;
 use super::{ModelFit, TaskData};
-use crate::data::{TargetCoding, ValueKind};
+use crate::data::{Labels, TargetCoding, ValueKind};
 use crate::features::LabelBounds;
 use crate::model::TaskModel;
 use crate::search::{Precedent, TableSize};
 use crate::store::Cached;
 use crate::tasks::{
-    Counts, Merged, NamedRow, NewTask, PreparedSources, SharedModel, Task, TaskModels, TaskMoments,
+    Counts, Labelled, Merged, NamedRow, NewTask, PreparedSources, SharedModel, Task, TaskModels, TaskMoments,
     TaskSample, choose_sources, in_rounds,
 };
 use crate::{Result, Run, ensure};
@@ -42,20 +42,47 @@ impl TaskModel {
             "partial_fit keeps the encoder, so it takes no side data or encoder; leave them out"
         );
         ensure!(data.inputs.rows() > 0, Input, "the table has no rows; give at least one");
-        run.install(|| {
-            let (reader, ids) = (&self.shared.reader, self.task_ids_as_typed(data.task, data.inputs.rows())?);
-            if let Some(&TargetCoding::Numbers { mean, scale }) = reader.coding.as_ref() {
-                LabelBounds::around(mean, scale).check(data.labels)?;
+        run.install(|| data.counted(|data| self.prepared_for(data)?.with_rows_of(data, run)))
+    }
+
+    /// Refuses labels that it cannot take. The model that takes the others has the caller's learner, and no floor that they break.
+    fn prepared_for(&self, data: &TaskData<'_>) -> Result<Cow<'_, Self>> {
+        let (reader, mut model) = (&self.shared.reader, Cow::Borrowed(self));
+        let has_labels = data.labels.is_some_and(|labels| (0..labels.len()).any(|row| labels.is_given(row)));
+        match (reader.has_time, data.details.time) {
+            (true, None) => {
+                ensure!(!has_labels, Input, "the model's labels have times; give time for these rows too")
             }
-            let data = data.task(&*ids);
-            let shard = data.open(reader, 0)?;
-            let kind = ValueKind::joint((self.assignments().kind(), 1), (shard.ids.kind(), 1));
-            let arrivals = reader.tasks(shard.samples(|_| true, run)?);
-            match arrivals.iter().all(|task| task.labels == 0 && !self.knows(&task.id)) {
-                true => self.with_unlabelled_tasks(&arrivals, kind, run),
-                false => self.corrected(&arrivals, run)?.refitted(arrivals, kind, run),
+            (false, Some(_)) => ensure!(
+                !has_labels,
+                Input,
+                "the model's labels have no times; leave time out, or fit it again with time"
+            ),
+            _ => {}
+        }
+        if let Some(coding @ &TargetCoding::Numbers { mean, scale, floor }) = reader.coding.as_ref() {
+            LabelBounds::around(mean, scale).check(data.labels)?;
+            if floor.is_some()
+                && matches!(data.labels, Some(Labels::Numbers(numbers)) if numbers.iter().any(|&label| label < 0.0))
+            {
+                model.to_mut().shared.reader.coding = Some(coding.clone().signed_if(true));
             }
-        })
+        }
+        data.foreign.iter().for_each(|&foreign| model.to_mut().options.foreign = foreign.clone());
+        Ok(model)
+    }
+
+    fn with_rows_of(&self, data: &TaskData<'_>, run: &Run) -> Result<Self> {
+        let (reader, ids) = (&self.shared.reader, self.task_ids_as_typed(data.task, data.inputs.rows())?);
+        let data = data.task(&*ids);
+        let shard = data.open(reader, 0)?;
+        let kind = ValueKind::joint((self.assignments().kind(), 1), (shard.ids.kind(), 1));
+        let arrivals = reader.tasks(shard.samples(|_| true, run)?);
+        match arrivals.iter().all(|task| task.labels == 0 && !self.knows(&task.id)) {
+            _ if arrivals.is_empty() => Ok(self.clone()),
+            true => self.with_unlabelled_tasks(&arrivals, kind, run),
+            false => self.corrected(&arrivals, run)?.refitted(arrivals, kind, run),
+        }
     }
 
     /// New tasks without labels change no other task's model.
@@ -160,18 +187,18 @@ impl TaskModel {
         shared: &SharedModel,
         run: &Run,
     ) -> Result<Option<TaskMoments>> {
-        let labels: Vec<Vec<f32>> = added
-            .iter()
-            .map(|task| task.labelled.iter().flat_map(|own| own.labels(&shared.reader)).collect())
-            .collect();
+        let of = |own: &Labelled| [own.labels(&shared.reader).collect(), own.own_weights(&shared.reader)];
+        let labels: Vec<[Vec<f32>; 2]> =
+            added.iter().map(|task| task.labelled.as_ref().map(of).unwrap_or_default()).collect();
         let has_summary = |id: &str| {
             models.assignments.position(id).is_some_and(|at| !models.retained.summaries.get(at).is_empty())
         };
-        let new = added.iter().zip(&labels).map(|(task, labels)| NewTask {
+        let new = added.iter().zip(&labels).map(|(task, [labels, weights])| NewTask {
             id: &task.id,
             unlabelled: if has_summary(&task.id) { &[] } else { task.unlabelled.values() },
             labelled: task.labelled.as_ref().map_or(&[], |own| own.inputs.values()),
             labels,
+            weights,
         });
         with_rows(self.moments.clone(), new, shared, models, run)
     }

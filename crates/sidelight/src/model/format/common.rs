@@ -10,10 +10,6 @@ use crate::{data, encoder, linear, model, net, search, side, tasks};
 stored_struct!(ImageShape for crate::ImageShape { height: usize, width: usize, channels: usize });
 // No file of format 1 has the last.
 stored_enum!(ValueKind for data::ValueKind, "kebab-case" { Text, Integer, Float, Boolean, Date });
-stored_enum!(TargetCoding for data::TargetCoding, "kebab-case" {
-    Classes { classes: Vec<String>, kind: ValueKind },
-    Numbers { mean: f64, scale: f64 },
-});
 
 stored_struct!(Range for std::ops::Range<usize> { start: usize, end: usize });
 stored_struct!(Affine for linear::Affine { weights: Matrix, bias: Tensor<f32> });
@@ -39,7 +35,7 @@ stored_struct!(Search for search::Search { scoring: Scoring, folds: usize, candi
 stored_struct!(LossCurve for side::LossCurve { name: String, values: Vec<f32> });
 
 stored_enum!(Estimate for tasks::Estimate, "kebab-case" { Auto, Training, HeldOut, Graded });
-stored_enum!(TaskLearner for tasks::TaskLearner, "kebab-case" { Ridge, Logistic });
+stored_enum!(TaskLearner for tasks::HeadLearner, "kebab-case" { Ridge, Logistic });
 stored_enum!(Rule for tasks::Rule, "kebab-case" { Weighted, Nearest, Pooled });
 stored_struct!(Features for tasks::Features { landmarks: usize, centred: bool, without_side: bool });
 stored_struct!(Weighting for tasks::Weighting {

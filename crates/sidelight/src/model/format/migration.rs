@@ -85,7 +85,7 @@ fn side_model(old: old::SideModel) -> Result<SideModel> {
         encoders: vec![encoder(old.encoder)],
         has_learned: recipe.shapes_representation(old.head.is_some()),
         predictor: old.head.map(|head| Predictor::Linear { encoder: 0, head: head.restore() }),
-        coding: old.coding.restore(),
+        coding: old.coding.map(target_coding),
         options,
         recipe,
         search: old.search.restore(),
@@ -140,13 +140,15 @@ fn reader(old: old::Reader, tasks: &[String]) -> Result<Reader> {
         preprocessor: preprocessor(old.preprocessor),
         encoder,
         leading: old.leading,
-        coding: old.coding.restore(),
+        coding: old.coding.map(target_coding),
         class_weights: old.class_weights,
         max_rows: old.most_rows,
         max_labels: old.most_labels,
         seed: old.seed,
         side_tasks: Vec::new(),
         fitted_on_these_rows: false,
+        weight_unit: 1.0,
+        has_time: false,
     };
     reader.check()?;
     // An encoder that side data gave had seen that of every task.
@@ -282,7 +284,9 @@ fn retained(
 ) -> Result<(RetainedRows, Option<TaskMoments>)> {
     let (old::Kept { means, unlabelled, moments: summaries, .. }, named) =
         (kept, Ragged::empty(labelled.len()));
-    let mut retained = RetainedRows { means, named, summaries, unlabelled, ..RetainedRows::default() };
+    let (weights, history) = (Ragged::empty(labelled.len()), Ragged::empty(labelled.len()));
+    let mut retained =
+        RetainedRows { means, named, summaries, unlabelled, weights, history, ..RetainedRows::default() };
     if retain_rows {
         for own in labelled {
             retained.labels.push(own.labels(reader));
@@ -350,4 +354,12 @@ fn with_new_map(mut model: TaskModel) -> Result<TaskModel> {
     places.into_iter().enumerate().for_each(|(task, place)| model.models.assignments.move_to(task, place));
     model.shared.sources.map = map;
     Ok(model)
+}
+
+fn target_coding(old: old::TargetCoding) -> crate::data::TargetCoding {
+    use crate::data::TargetCoding::{Classes, Numbers};
+    match old {
+        old::TargetCoding::Classes { classes, kind } => Classes { classes, kind: kind.restore() },
+        old::TargetCoding::Numbers { mean, scale } => Numbers { mean, scale, floor: None },
+    }
 }

@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::common::{
     Affine, Assignments, Estimate, External, Features, ImageShape, LossCurve, Network, Range, Search,
-    TargetCoding, TaskLearner, Totals, Weighting,
+    TaskLearner, Totals, ValueKind, Weighting,
 };
 use crate::matrix::Matrix;
 use crate::store::Ragged;
@@ -178,4 +178,11 @@ pub struct Kept {
     /// Unless it is a source, the inputs, targets and weight of each of its [`Labelled`] rows.
     pub labelled: Ragged<f32>,
     pub moments: Ragged<f32>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum TargetCoding {
+    Classes { classes: Vec<String>, kind: ValueKind },
+    Numbers { mean: f64, scale: f64 },
 }

@@ -6,16 +6,17 @@ use serde::{Deserialize, Serialize};
 
 use super::common::{
     Affine, Assignments, Estimate, External, Features, ImageShape, LossCurve, Network, Range, Search,
-    TargetCoding, TaskLearner, Totals, ValueKind, Weighting,
+    TaskLearner, Totals, ValueKind, Weighting,
 };
 use super::stored::{Stored, stored_as_it_is, stored_enum, stored_struct};
+use crate::encoder::Foreign;
 use crate::matrix::Matrix;
 use crate::search::SideOptions;
 use crate::side::Id;
 use crate::store::{Ragged, check_part};
 use crate::tasks::{Link, RowGroups, TaskBlend, TaskGroups, TaskOptions};
 use crate::tensor::Tensor;
-use crate::{Result, data, encoder, features, linear, model, predictor, side, tasks};
+use crate::{Result, data, encoder, features, linear, model, predictor, side, tasks, trees};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -50,7 +51,7 @@ impl Model {
     }
 }
 
-stored_as_it_is!((TaskOptions), (TaskBlend), (Id));
+stored_as_it_is!((TaskOptions), (TaskBlend), (Id), (Foreign), ((usize, f32)));
 
 impl Stored<Self> for SideOptions {
     fn store(options: &Self) -> Self {
@@ -62,6 +63,10 @@ impl Stored<Self> for SideOptions {
     }
 }
 
+stored_enum!(TargetCoding for data::TargetCoding, "kebab-case" {
+    Classes { classes: Vec<String>, kind: ValueKind },
+    Numbers { mean: f64, scale: f64, floor: Option<f64> },
+});
 stored_enum!(ColumnType for data::ColumnType, "kebab-case" { Number, Category, Date, Text, Image, Id });
 stored_enum!(Decimal for data::cell::Decimal, "kebab-case" { Point, Comma });
 stored_enum!(Notation for features::Notation, "kebab-case" { Numbers(decimal: Option<Decimal>), Dates(format: String) });
@@ -101,10 +106,21 @@ stored_struct!(Preprocessor for features::Preprocessor {
 stored_struct!(SparseMap for side::SparseMap { dense: Affine, sparse: Matrix });
 stored_struct!(Kernel for linear::Kernel { centres: Matrix, gamma: f32, slope: f32 });
 stored_struct!(KernelFeatures for linear::KernelFeatures { kernel: Kernel, map: Matrix });
+stored_struct!(Source for trees::Source { feature: usize, levels: usize, mark: Option<(usize, f32)>, edges_end: usize });
+stored_struct!(Bins for trees::Bins { sources: Vec<Source>, edges: Tensor<f32> });
+stored_struct!(Forest for trees::Forest {
+    bins: Bins, roots: Tensor<u32>, columns: Tensor<u32>, masks: Tensor<u64>, children: Tensor<u32>, values: Matrix,
+    bias: Tensor<f32>,
+});
+// Only a pickle has one.
+stored_struct!(FittedForeign for encoder::FittedForeign { estimator: Foreign, width: usize, least_probability: Option<f32> });
 stored_enum!(Encoder for encoder::FittedEncoder, "kebab-case" {
     Identity(width: usize),
     Affine(affine: Affine),
     Columns(columns: Range),
+    Scale(factors: Tensor<f32>),
+    Trees(forest: Box<Forest>),
+    Foreign(foreign: FittedForeign),
     Kernel(kernel: Kernel),
     KernelFeatures(features: KernelFeatures),
     Network(network: Network),
@@ -117,6 +133,7 @@ stored_struct!(Calibration for predictor::Calibration { inverse_temperature: f32
 stored_struct!(Weighted for predictor::Weighted { weight: f32, predictor: Predictor });
 stored_enum!(Predictor for predictor::Predictor, "kebab-case" {
     Linear { encoder: usize, head: Affine },
+    Nonlinear { encoder: usize, map: Encoder, head: Affine },
     PerTask { encoder: usize, table: usize, fallback: Option<Affine> },
     Centred(predictor: Box<Predictor>),
     Ensemble(members: Vec<Weighted>),
@@ -131,6 +148,7 @@ stored_struct!(SideModel for model::SideModel {
 stored_struct!(Reader for tasks::Reader {
     preprocessor: Preprocessor, encoder: Encoder, leading: usize, coding: Option<TargetCoding>, class_weights: Tensor<f32>,
     max_rows: usize, max_labels: usize, seed: u64, side_tasks: Vec<String>, fitted_on_these_rows: bool,
+    weight_unit: f64, has_time: bool,
 });
 stored_enum!(Expansion for tasks::Expansion, "kebab-case" { Linear, Quadratic, Kernel(features: KernelFeatures) });
 stored_struct!(Comparison for tasks::Comparison {
@@ -148,13 +166,14 @@ stored_struct!(SharedModel for tasks::SharedModel {
 });
 stored_struct!(RetainedRows for tasks::RetainedRows {
     means: Ragged<f32>, named: Ragged<u64>, summaries: Ragged<f32>, unlabelled: Ragged<f32>, labelled: Ragged<f32>,
-    labels: Ragged<f32>,
+    labels: Ragged<f32>, weights: Ragged<f32>, history: Ragged<f64>,
 });
 stored_struct!(TaskModels for tasks::TaskModels {
     assignments: Assignments, retained: RetainedRows, heads: Vec<Ragged<f32>>, totals: Totals,
 });
 stored_struct!(RoleColumns for model::RoleColumns {
     task: Option<String>, label: Option<String>, row_id: Option<String>, task_in_inputs: Option<Id>,
+    time: Option<String>, sample_weight: Option<String>,
 });
 stored_struct!(TaskModel for model::TaskModel {
     shared: SharedModel, models: TaskModels, options: TaskOptions, search: Option<Search>, searched_labels: usize,
@@ -165,6 +184,7 @@ stored_struct!(TaskModel for model::TaskModel {
 pub struct Moments {
     labelled: GroupedRows,
     unlabelled: GroupedRows,
+    weights: Tensor<f32>,
 }
 
 impl Moments {
@@ -172,11 +192,16 @@ impl Moments {
         Self {
             labelled: GroupedRows::of(&moments.labelled),
             unlabelled: GroupedRows::of(&moments.unlabelled),
+            weights: Tensor(moments.weights.clone()),
         }
     }
 
     fn unpack(self) -> Result<tasks::TaskMoments> {
-        Ok(tasks::TaskMoments { labelled: self.labelled.unpack()?, unlabelled: self.unlabelled.unpack()? })
+        Ok(tasks::TaskMoments {
+            labelled: self.labelled.unpack()?,
+            unlabelled: self.unlabelled.unpack()?,
+            weights: self.weights.0,
+        })
     }
 }
 

@@ -27,13 +27,24 @@ pub fn answer(graph: &Graph, scores: Value, coding: &TargetCoding, order: Option
             graph.output("probabilities", graph.across("Softmax", &[scores]), Type::Float, &[classes.len()]);
             graph.note("classes", order.iter().map(|&class| classes[class].as_str()).collect());
         }
-        &TargetCoding::Numbers { mean, scale } => {
+        &TargetCoding::Numbers { mean, scale, floor } => {
             let scores = graph.cast(graph.reshape_rows(scores, &[]), Type::Double);
             let numbers =
                 graph.op("Add", &[graph.op("Mul", &[scores, graph.scalar(scale)]), graph.scalar(mean)]);
+            let numbers = floor.map_or(numbers, |knee| kept_positive(graph, numbers, knee));
             graph.output("prediction", numbers, Type::Double, &[]);
         }
     }
+}
+
+/// As [`TargetCoding::number`] has it.
+fn kept_positive(graph: &Graph, numbers: Value, knee: f64) -> Value {
+    let rest = graph.op(
+        "Max",
+        &[graph.op("Sub", &[graph.scalar(2.0 * knee), numbers]), graph.scalar(knee.max(f64::MIN_POSITIVE))],
+    );
+    let below = graph.op("Div", &[graph.scalar(knee * knee), rest]);
+    graph.op("Max", &[numbers, below])
 }
 
 /// The classes in the type that they came in.

@@ -10,6 +10,7 @@ use crate::{Error, ImageShape, Result};
 
 const EXTERNAL: &str = "a model with a PyTorch encoder cannot be exported to ONNX; fit it with one of \
                         Sidelight's own encoders, or export the module with torch.onnx";
+const FOREIGN: &str = "ONNX cannot hold a scikit-learn learner; pickle the model, or fit it with one of Sidelight's own learners";
 
 /// The representations of `rows`.
 pub fn encode(graph: &Graph, encoder: &FittedEncoder, rows: Value) -> Result<Value> {
@@ -17,6 +18,9 @@ pub fn encode(graph: &Graph, encoder: &FittedEncoder, rows: Value) -> Result<Val
         FittedEncoder::Identity(_) => rows,
         FittedEncoder::Affine(affine) => graph.affine(rows, affine),
         FittedEncoder::Columns(columns) => graph.across("Gather", &[rows, graph.indices(columns.clone())]),
+        FittedEncoder::Scale(factors) => graph.op("Mul", &[rows, graph.vector(factors)]),
+        FittedEncoder::Trees(forest) => super::trees::forest(graph, rows, forest),
+        FittedEncoder::Foreign(_) => return Err(Error::Options(FOREIGN.into())),
         FittedEncoder::Kernel(own) => kernel(graph, rows, own),
         FittedEncoder::KernelFeatures(KernelFeatures { kernel: own, map }) => {
             graph.op("MatMul", &[kernel(graph, rows, own), graph.matrix(map)])

@@ -35,7 +35,7 @@ macro_rules! numbers {
         }
     )*};
 }
-numbers!(f32 => Float, f64 => Double, i64 => Integer);
+numbers!(f32 => Float, f64 => Double, i64 => Integer, u64 => Unsigned);
 
 impl Element for bool {
     const TYPE: Type = Type::Boolean;

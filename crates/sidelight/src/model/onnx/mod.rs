@@ -10,6 +10,7 @@ mod numbers;
 mod predictor;
 mod proto;
 mod tasks;
+mod trees;
 
 use std::path::Path;
 
@@ -27,7 +28,7 @@ impl Model {
     ///
     /// The graph takes numbers, dates or images as `X`, categorical columns as `categories`, and for
     /// many tasks each row's `task`. It gives `label` and `probabilities`, or `prediction`, or for an
-    /// encoder alone `representation`. A model with a PyTorch encoder, or one that reads text or image files, is refused.
+    /// encoder alone `representation`. A model with a PyTorch encoder or a scikit-learn learner, or one that reads text or image files, is refused.
     ///
     /// The probabilities are in the order of Python's `classes_`, which the graph's metadata lists: numbers by
     /// value, and text by its characters.

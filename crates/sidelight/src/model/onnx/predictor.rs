@@ -48,6 +48,9 @@ impl<'a> Exporter<'a> {
         let graph = self.graph;
         Ok(match predictor {
             Predictor::Linear { encoder, head } => graph.affine(self.encode(*encoder, centred)?, head),
+            Predictor::Nonlinear { encoder, map, head } => {
+                graph.affine(encode(graph, map, self.encode(*encoder, centred)?)?, head)
+            }
             Predictor::PerTask { encoder, table, fallback } => {
                 let (features, width) = (self.encode(*encoder, centred)?, self.encoders[*encoder].width());
                 let tasks =

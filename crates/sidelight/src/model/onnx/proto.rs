@@ -72,11 +72,13 @@ pub struct Attribute {
     name: String,
     #[prost(int64, optional, tag = "3")]
     integer: Option<i64>,
+    #[prost(string, optional, tag = "4")]
+    text: Option<String>,
     #[prost(int64, repeated, packed = "false", tag = "8")]
     integers: Vec<i64>,
     #[prost(string, repeated, tag = "9")]
     strings: Vec<String>,
-    /// Which of the three is given.
+    /// Which of them is given.
     #[prost(int32, tag = "20")]
     kind: i32,
 }
@@ -84,6 +86,10 @@ pub struct Attribute {
 impl Attribute {
     pub fn of_integer(name: &str, value: i64) -> Self {
         Self { name: name.into(), integer: Some(value), kind: 2, ..Self::default() }
+    }
+
+    pub fn of_text(name: &str, text: &str) -> Self {
+        Self { name: name.into(), text: Some(text.into()), kind: 3, ..Self::default() }
     }
 
     pub fn of_integers(name: &str, values: impl IntoIterator<Item = i64>) -> Self {
@@ -103,6 +109,7 @@ pub enum Type {
     Text = 8,
     Boolean = 9,
     Double = 11,
+    Unsigned = 13,
 }
 
 #[derive(Message)]

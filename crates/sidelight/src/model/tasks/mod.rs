@@ -50,6 +50,10 @@ pub struct RoleColumns {
     pub label: Option<String>,
     /// Of its row ids.
     pub row_id: Option<String>,
+    /// Of its times.
+    pub time: Option<String>,
+    /// Of its weights.
+    pub sample_weight: Option<String>,
     /// The column of Python's `X` that holds the task.
     pub task_in_inputs: Option<Id>,
 }

@@ -4,46 +4,70 @@
 //! `side` and `tasks` add the few unlike candidates that the side data or the tasks make possible.
 
 mod side;
+mod side_learners;
 mod tasks;
 
 pub use side::{SideCandidates, controls, pattern_for_one_network, side_candidates};
 pub use tasks::{TaskCandidates, affords_smoothing, penalties, task_candidates};
 
-use crate::learners::{Logistic, Prepare, Ridge};
+use crate::learners::{ForeignLearner, GaussianProcess, Logistic, Prepare, Ridge, Trees};
 use crate::side::MainLoss;
+use crate::tasks::LearnerKind;
 use crate::{Error, Result};
 
+pub const PROCESS: &str = "gaussian-process";
+pub const BAGGED: &str = "bagged-trees";
+pub const BOOSTED: &str = "boosted-trees";
+pub const RIDGE_AND_BOOSTED: &str = "ridge-and-boosted-trees";
+pub const FOREIGN: &str = "foreign";
+
 /// The candidate list. The first learner of each loss is the one that a recipe means if it names none.
+#[rustfmt::skip]
 pub const LEARNERS: &[Listed] = &[
-    Listed { name: "ridge", prepare: Ridge::prepare, loss: MainLoss::Squared, on_kernel: true, prior: 1.0 },
-    Listed {
-        name: "logistic",
-        prepare: Logistic::prepare,
-        loss: MainLoss::Softmax,
-        on_kernel: false,
-        prior: 1.0,
-    },
+    Listed { name: "ridge", prepare: Ridge::prepare, loss: MainLoss::Squared, kind: LearnerKind::Ridge, is_tried: true },
+    Listed { name: "logistic", prepare: Logistic::prepare, loss: MainLoss::Softmax, kind: LearnerKind::Logistic, is_tried: true },
+    Listed { name: PROCESS, prepare: GaussianProcess::prepare, loss: MainLoss::Squared, kind: LearnerKind::Kernel, is_tried: true },
+    Listed { name: BAGGED, prepare: Trees::bagged, loss: MainLoss::Squared, kind: LearnerKind::Trees, is_tried: true },
+    Listed { name: BOOSTED, prepare: Trees::boosted, loss: MainLoss::Auto, kind: LearnerKind::Trees, is_tried: true },
+    Listed { name: RIDGE_AND_BOOSTED, prepare: Trees::boosted_after_ridge, loss: MainLoss::Squared, kind: LearnerKind::Trees, is_tried: false },
+    Listed { name: FOREIGN, prepare: ForeignLearner::prepare, loss: MainLoss::Auto, kind: LearnerKind::Foreign, is_tried: false },
     #[cfg(test)]
-    Listed {
-        name: "covariance",
-        prepare: crate::tests::Covariance::prepare,
-        loss: MainLoss::Squared,
-        on_kernel: false,
-        prior: 0.0,
-    },
+    Listed { name: "covariance", prepare: crate::tests::Covariance::prepare, loss: MainLoss::Squared, kind: LearnerKind::Linear, is_tried: false },
 ];
+
+/// "auto" tries the learners that are not linear on at most this many features and outputs. Past that they cost several times what
+/// all others do, and gain little on a linear model.
+const MAX_NONLINEAR_FEATURES: usize = 1024;
+const MAX_NONLINEAR_OUTPUTS: usize = 32;
+
+/// Where the rows to be predicted lie. Trees stay level past their training rows, and validation among those cannot show it.
+#[derive(Clone, Copy, PartialEq)]
+enum Reach {
+    /// Among the training rows.
+    Within,
+    /// Perhaps past them, so boosting starts from a linear model.
+    Beyond,
+    /// In their future, so no trees are tried without one.
+    Later,
+}
+
+impl Reach {
+    fn boosted(self) -> &'static str {
+        if self == Self::Within { BOOSTED } else { RIDGE_AND_BOOSTED }
+    }
+}
 
 /// A learner in the candidate list.
 pub struct Listed {
     /// Its name in a recipe.
     pub name: &'static str,
     pub prepare: Prepare,
-    /// Squared if it gives numbers or the classes' probabilities, and softmax if it gives logits.
+    /// Squared if it gives numbers or the classes' probabilities, softmax if it gives logits, and automatic if it can do either.
     pub loss: MainLoss,
-    /// Whether it is tried on kernel features too.
-    pub on_kernel: bool,
-    /// Its share before any held-out row is seen, relative to the others'. With 0 it is only fitted by name.
-    pub prior: f64,
+    /// What a user asks for to get it.
+    pub kind: LearnerKind,
+    /// Whether a search tries it, or it is only fitted by name or in another's place.
+    pub is_tried: bool,
 }
 
 impl Listed {
@@ -57,13 +81,34 @@ impl Listed {
         })
     }
 
-    /// The learners that a search tries.
-    fn tried() -> impl Iterator<Item = &'static Self> {
-        LEARNERS.iter().filter(|learner| learner.prior > 0.0)
+    /// The learners beside ridge and logistic regression that a search tries for the `wanted` kind, on rows of this `width`.
+    fn others(wanted: LearnerKind, width: usize, outputs: usize, reach: Reach) -> Vec<&'static Self> {
+        let is_affordable = width <= MAX_NONLINEAR_FEATURES && outputs <= MAX_NONLINEAR_OUTPUTS;
+        let is_wanted = |learner: &&Self| match (wanted, learner.name) {
+            (LearnerKind::Auto, _) if !(is_affordable || learner.is_linear()) => false,
+            (LearnerKind::Auto, BAGGED) => reach != Reach::Later,
+            (LearnerKind::Auto, BOOSTED | RIDGE_AND_BOOSTED) => learner.name == reach.boosted(),
+            (LearnerKind::Auto, _) => learner.is_tried,
+            _ => learner.kind == wanted && (learner.is_tried || wanted == LearnerKind::Foreign),
+        };
+        LEARNERS.iter().filter(|learner| learner.name_in_recipe().is_some()).filter(is_wanted).collect()
+    }
+
+    pub fn is_linear(&self) -> bool {
+        matches!(self.kind, LearnerKind::Linear | LearnerKind::Ridge | LearnerKind::Logistic)
+    }
+
+    /// The loss under which it fits this many `outputs`.
+    pub fn loss_for(&self, outputs: usize) -> MainLoss {
+        match self.loss {
+            MainLoss::Auto if outputs > 1 => MainLoss::Softmax,
+            MainLoss::Auto => MainLoss::Squared,
+            own => own,
+        }
     }
 
     /// Its name, unless its loss implies it.
     fn name_in_recipe(&self) -> Option<String> {
-        Self::find(None, self.loss).is_ok_and(|first| first.name != self.name).then(|| self.name.into())
+        (!matches!(self.kind, LearnerKind::Ridge | LearnerKind::Logistic)).then(|| self.name.into())
     }
 }

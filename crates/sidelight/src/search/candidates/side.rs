@@ -1,22 +1,24 @@
 //! The few unlike candidates for side data that suit its shape, cheapest first.
+//!
+//! All have the same prior. Priors that are fitted to other data sets do no better on a new one, as `benchmarks/priors.py` shows.
 
-use super::Listed;
 use crate::encoder::EncoderOptions;
 use crate::learners::Ridge;
 use crate::patterns::{Direct, Distillation, MultiTask, Propagation, SlowFeatures, Teacher, Transformation};
 use crate::search::side::side_is_predictable;
 use crate::search::{Member, SideInputs, SideOptions};
 use crate::side::{MainLoss, Pattern, Problem, Procedure};
+use crate::tasks::LearnerKind;
 use crate::{ImageShape, Result, Run, ensure};
 
-/// From this many labels on, networks that learn from the labels are worth their cost on tables.
-const NETWORK_LABELS: usize = 300;
+/// From this many labels on, flexible models that learn from the labels alone are worth their cost on tables.
+pub(super) const MANY_LABELS: usize = 300;
 /// Labels are made for other rows only if there is at least one such row for every two labelled ones.
 const UNLABELLED_SHARE: f64 = 0.5;
 /// Enough that few clusters of side data hold two classes.
 const CLUSTERS_PER_CLASS: usize = 6;
 
-/// The candidates of a search. Each member's `weight` is its prior, and 1 is the usual.
+/// The candidates of a search. Each member's `weight` is its prior.
 pub struct SideCandidates {
     pub members: Vec<Member>,
     /// Why the side data is not among them, if it was given and is not.
@@ -25,41 +27,63 @@ pub struct SideCandidates {
 
 /// The candidates that `options` leave open. There is at least one, and only one if they leave nothing open.
 pub fn side_candidates(inputs: &SideInputs<'_>, options: &SideOptions, run: &Run) -> Result<SideCandidates> {
+    let options = &with_linear_learner(options);
     let mut list = List { inputs, options, members: Vec::new() };
     let mut side_left_out = None;
     match options.pattern.as_deref() {
+        Some(patterns) if options.learner.is_nonlinear() => list.chosen_learner_on(patterns),
         Some([]) => list.plain(true),
         Some(patterns) => list.given(patterns),
-        None if list.encoder_is_costly() => list.one_costly(),
+        None if list.encoder_is_costly() && !options.learner.is_nonlinear() => list.one_costly(),
         None => {
             let has_side = inputs.rows.whole.side.is_some();
             let useful = has_side
                 && (inputs.rows.whole.image.is_some() || side_is_predictable(&inputs.rows.sample, run)?);
-            list.plain(!useful);
-            if has_side {
-                list.unlabelled();
-            }
-            if useful {
-                list.side();
-            } else if has_side {
+            if has_side && !useful {
                 side_left_out = Some("the inputs predict none of it, so it has nothing to teach them");
             }
-            if inputs.rows.whole.sequence.is_some() {
-                list.temporal();
+            match options.learner.is_nonlinear() {
+                true => list.chosen_learner(useful),
+                false => list.automatic(has_side, useful),
             }
         }
     }
     ensure!(
         !list.members.is_empty(),
         Options,
-        "no model fits these options; leave the encoder or the loss automatic"
+        "no model fits these options; leave the encoder, the learner or the loss automatic"
     );
     Ok(SideCandidates { members: list.members, side_left_out })
+}
+
+/// A linear learner is the linear encoder, unless another was given, under its loss.
+fn with_linear_learner(options: &SideOptions) -> SideOptions {
+    let mut options = options.clone();
+    if options.learner != LearnerKind::Auto
+        && !options.learner.is_nonlinear()
+        && options.encoder == EncoderOptions::Auto
+    {
+        options.encoder = EncoderOptions::linear();
+    }
+    options.loss = match (options.loss, options.learner) {
+        (MainLoss::Auto, LearnerKind::Ridge) => MainLoss::Squared,
+        (MainLoss::Auto, LearnerKind::Logistic) => MainLoss::Softmax,
+        (given, _) => given,
+    };
+    options
 }
 
 /// The candidates that use no side data: the plain ones, and those that use unlabelled rows.
 pub fn controls(inputs: &SideInputs<'_>, options: &SideOptions) -> Vec<Member> {
     let mut list = List { inputs, options, members: Vec::new() };
+    if options.learner.is_nonlinear() {
+        list.chosen_learner(false);
+        return list.members;
+    }
+    if list.tries_frozen() {
+        list.frozen();
+        list.members.retain(|member| member.pattern.is_empty());
+    }
     list.plain(true);
     if !list.encoder_is_costly() {
         list.unlabelled();
@@ -75,22 +99,38 @@ pub fn pattern_for_one_network(problem: &Problem<'_>, classes: Option<usize>) ->
     MultiTask::default().clusters(clusters.map(|count| count.min(problem.rows() / 8).max(2))).into()
 }
 
-struct List<'a, 'p> {
-    inputs: &'a SideInputs<'p>,
-    options: &'a SideOptions,
+pub(super) struct List<'a, 'p> {
+    pub inputs: &'a SideInputs<'p>,
+    pub options: &'a SideOptions,
     members: Vec<Member>,
 }
 
 impl List<'_, '_> {
+    /// With nothing given but perhaps a linear encoder. Side data is `useful` if the inputs predict some of it.
+    fn automatic(&mut self, has_side: bool, useful: bool) {
+        self.plain(!useful);
+        if has_side {
+            self.unlabelled();
+        }
+        if useful {
+            self.side();
+            self.side_with_learners();
+        }
+        if self.inputs.rows.whole.sequence.is_some() {
+            self.temporal();
+        }
+    }
+
+    /// Whether a caller's module is tried as it came: unless the options say how to train it.
+    fn tries_frozen(&self) -> bool {
+        let SideOptions { encoder, procedure, loss, optimizer, learning_rate, epochs, .. } = self.options;
+        let is_open = (*procedure, *loss, *optimizer, *learning_rate, *epochs)
+            == (Procedure::Auto, MainLoss::Auto, None, None, None);
+        is_open && matches!(encoder, EncoderOptions::External { .. })
+    }
+
     /// Adds a candidate, changed to honour whatever the options fix.
-    fn add(
-        &mut self,
-        pattern: Vec<Pattern>,
-        procedure: Procedure,
-        encoder: EncoderOptions,
-        loss: MainLoss,
-        prior: f64,
-    ) {
+    fn add(&mut self, pattern: Vec<Pattern>, procedure: Procedure, encoder: EncoderOptions, loss: MainLoss) {
         let options = self.options;
         let shapes_encoder = pattern.iter().any(|pattern| !pattern.makes_labels());
         let member = Member {
@@ -103,19 +143,19 @@ impl List<'_, '_> {
             encoder: if options.encoder == EncoderOptions::Auto { encoder } else { options.encoder.clone() },
             loss: if options.loss == MainLoss::Auto { loss } else { options.loss },
             penalty: options.penalty,
-            weight: prior,
-            learner: None,
+            weight: 1.0,
+            ..Member::default()
         };
         self.push(member);
     }
 
-    fn push(&mut self, member: Member) {
+    pub(super) fn push(&mut self, member: Member) {
         if !self.members.iter().any(|other| other.is_same_model(&member)) {
             self.members.push(member);
         }
     }
 
-    fn classes(&self) -> Option<usize> {
+    pub(super) fn classes(&self) -> Option<usize> {
         Some(self.inputs.rows.target.outputs()).filter(|&outputs| outputs > 1)
     }
 
@@ -132,21 +172,21 @@ impl List<'_, '_> {
         self.options.effort >= 0.5 && self.options.encoder == EncoderOptions::Auto
     }
 
-    fn has_unlabelled_rows(&self) -> bool {
+    pub(super) fn has_unlabelled_rows(&self) -> bool {
         let labelled = self.inputs.rows.labelled();
         self.inputs.rows.has_all_labels()
             && (self.inputs.rows.sample.rows() - labelled) as f64 >= UNLABELLED_SHARE * labelled as f64
     }
 
     /// Wide inputs and many classes need more centres.
-    fn kernel(&self, bandwidth: f64) -> EncoderOptions {
+    pub(super) fn kernel(&self, bandwidth: f64) -> EncoderOptions {
         let rich = self.inputs.rows.whole.features.columns() > 64
             || self.classes().is_some_and(|classes| classes > 8);
         let landmarks = if rich { 1000.0 } else { 500.0 } * self.options.effort.sqrt();
         EncoderOptions::kernel_with((landmarks as usize).clamp(100, 4000), bandwidth)
     }
 
-    fn network(&self) -> EncoderOptions {
+    pub(super) fn network(&self) -> EncoderOptions {
         match self.inputs.rows.whole.image {
             Some(ImageShape { height, width, .. }) => {
                 let side = height.min(width);
@@ -166,37 +206,28 @@ impl List<'_, '_> {
                 Procedure::Auto,
                 EncoderOptions::Auto,
                 self.loss_for_given_encoder(),
-                1.0,
             );
         }
-        let mut encoders = vec![
-            (EncoderOptions::linear(), 1.0),
-            (self.kernel(1.0), if self.classes().is_some() { 1.0 } else { 0.5 }),
-        ];
-        encoders.extend((labelled >= NETWORK_LABELS).then(|| (self.kernel(0.4), 0.5)));
-        for (encoder, prior) in encoders {
-            for learner in Listed::tried() {
-                let suits_labels = learner.loss == MainLoss::Squared || self.classes().is_some();
-                if !suits_labels || !(learner.on_kernel || encoder == EncoderOptions::linear()) {
-                    continue;
-                }
-                let loss = if self.options.loss == MainLoss::Auto { learner.loss } else { self.options.loss };
-                self.push(Member {
-                    encoder: encoder.clone(),
-                    loss,
-                    learner: learner.name_in_recipe().filter(|_| loss == learner.loss),
-                    penalty: self.options.penalty,
-                    weight: prior * learner.prior,
-                    ..Member::default()
-                });
+        for encoder in [EncoderOptions::linear(), self.kernel(1.0)] {
+            let is_logistic_too = encoder == EncoderOptions::linear() && self.classes().is_some();
+            for loss in [MainLoss::Squared].into_iter().chain(is_logistic_too.then_some(MainLoss::Softmax)) {
+                self.add(Vec::new(), Procedure::Auto, encoder.clone(), loss);
             }
         }
-        let enough = match self.inputs.rows.whole.image {
-            Some(_) => alone || labelled >= 25 * self.inputs.rows.target.outputs().max(20),
-            None => labelled >= NETWORK_LABELS,
+        if labelled >= MANY_LABELS {
+            self.add(Vec::new(), Procedure::Auto, self.kernel(0.4), MainLoss::Squared);
+        }
+        self.learners().into_iter().for_each(|learner| self.add_learner(Vec::new(), learner.name, None));
+        let enough = alone || labelled >= 25 * self.inputs.rows.target.outputs().max(20);
+        let is_worth_it = match self.inputs.rows.whole.image {
+            Some(_) => enough,
+            // Where they are affordable, the other learners do better on tables.
+            None => {
+                labelled >= MANY_LABELS && (self.learners().is_empty() || !self.inputs.rows.has_all_labels())
+            }
         };
-        if enough && self.tries_networks() {
-            self.add(Vec::new(), Procedure::Auto, self.network(), MainLoss::Auto, 1.0);
+        if is_worth_it && self.tries_networks() {
+            self.add(Vec::new(), Procedure::Auto, self.network(), MainLoss::Auto);
         }
     }
 
@@ -206,69 +237,55 @@ impl List<'_, '_> {
         if alone || self.encoder_is_costly() { MainLoss::Auto } else { self.narrow_loss() }
     }
 
-    fn with_made_labels(&mut self, maker: impl Into<Pattern>, encoder: EncoderOptions, prior: f64) {
-        self.add(vec![maker.into()], Procedure::Auto, encoder, MainLoss::Squared, prior);
+    fn with_made_labels(&mut self, maker: impl Into<Pattern>, encoder: EncoderOptions) {
+        self.add(vec![maker.into()], Procedure::Auto, encoder, MainLoss::Squared);
     }
 
     fn unlabelled(&mut self) {
         if self.has_unlabelled_rows() {
-            let prior = if self.classes().is_some_and(|classes| classes > 2) { 0.7 } else { 0.3 };
             self.with_made_labels(
                 Propagation::default().with_inputs(true).with_side(false),
                 self.kernel(1.0),
-                prior,
             );
         }
     }
 
     fn side(&mut self) {
         let (classes, decoupled) = (self.classes(), Procedure::Decoupled);
-        self.add(
-            vec![Direct::default().into()],
-            decoupled,
-            EncoderOptions::linear(),
-            self.narrow_loss(),
-            1.0,
-        );
+        self.add(vec![Direct::default().into()], decoupled, EncoderOptions::linear(), self.narrow_loss());
         if self.inputs.rows.has_all_labels() {
             let both = Distillation::default().teacher(Teacher::Both);
             if self.inputs.rows.whole.features.columns() <= Ridge::MAX_FEATURES {
-                let prior = if classes.is_some() { 0.5 } else { 1.5 };
-                self.with_made_labels(Distillation::default(), EncoderOptions::linear(), prior);
+                self.with_made_labels(Distillation::default(), EncoderOptions::linear());
             }
             if self.has_unlabelled_rows() {
-                self.with_made_labels(Distillation::default(), self.kernel(1.0), 1.0);
-                self.with_made_labels(both, self.kernel(1.0), 1.0);
+                self.with_made_labels(Distillation::default(), self.kernel(1.0));
+                // Otherwise a process is that teacher.
+                if self.learners().is_empty() {
+                    self.with_made_labels(both, self.kernel(1.0));
+                }
             }
         }
-        if let Some(classes) = classes.filter(|_| self.has_unlabelled_rows()) {
-            let prior = if classes > 2 { 1.5 } else { 0.5 };
-            self.with_made_labels(Propagation::default(), self.kernel(1.0), prior);
-            self.with_made_labels(Propagation::default().with_inputs(true), self.kernel(1.0), prior);
+        if classes.is_some() && self.has_unlabelled_rows() {
+            self.with_made_labels(Propagation::default(), self.kernel(1.0));
+            self.with_made_labels(Propagation::default().with_inputs(true), self.kernel(1.0));
         }
         if self.inputs.rows.whole.image.is_some() && self.options.encoder == EncoderOptions::Auto {
             return self.side_for_images();
         }
         let beside = || vec![Direct::default().with_inputs(true).into()];
         if self.tries_networks() {
-            self.add(
-                beside(),
-                decoupled,
-                self.network(),
-                MainLoss::Squared,
-                if classes.is_some() { 1.5 } else { 1.0 },
-            );
-            if self.inputs.rows.labelled() >= NETWORK_LABELS {
+            self.add(beside(), decoupled, self.network(), MainLoss::Squared);
+            if self.inputs.rows.labelled() >= MANY_LABELS && self.learners().is_empty() {
                 self.add(
                     vec![MultiTask::default().into()],
                     Procedure::Simultaneous,
                     self.network(),
                     MainLoss::Auto,
-                    1.0,
                 );
             }
         } else {
-            self.add(beside(), decoupled, self.kernel(1.0), MainLoss::Squared, 1.0);
+            self.add(beside(), decoupled, self.kernel(1.0), MainLoss::Squared);
         }
     }
 
@@ -276,33 +293,38 @@ impl List<'_, '_> {
     /// afresh for each fold, learns the classes that spread over the side data.
     fn side_for_images(&mut self) {
         let shape = self.side_pattern();
-        let mut add = |maker: Option<Pattern>, prior| {
+        let makers = [None, Some(Distillation::default().into()), Some(Propagation::default().into())];
+        let is_shared = self.inputs.can_spare_labelled_rows;
+        for maker in makers.into_iter().filter(|maker| maker.is_none() || is_shared) {
             let patterns = maker.into_iter().chain([shape.clone()]).collect();
-            self.add(patterns, Procedure::Decoupled, self.network(), MainLoss::Squared, prior);
-        };
-        add(None, 4.0);
-        if self.inputs.can_spare_labelled_rows {
-            let makers = [Distillation::default().into(), Propagation::default().into()];
-            let spread = if self.classes().is_some() { 16.0 } else { 1.0 };
-            for (maker, prior) in makers.into_iter().zip([4.0, spread]) {
-                let patterns = vec![maker, shape.clone()];
-                self.add(patterns, Procedure::Decoupled, self.network(), MainLoss::Squared, prior);
-            }
-            if self.classes().is_some() && self.options.effort >= 1.0 {
-                let patterns = vec![Propagation::default().into()];
-                self.add(patterns, Procedure::Auto, self.network(), MainLoss::Auto, 2.0 * spread);
-            }
+            self.add(patterns, Procedure::Decoupled, self.network(), MainLoss::Squared);
+        }
+        if is_shared && self.classes().is_some() && self.options.effort >= 1.0 {
+            self.add(vec![Propagation::default().into()], Procedure::Auto, self.network(), MainLoss::Auto);
         }
     }
 
-    fn side_pattern(&self) -> Pattern {
+    pub(super) fn side_pattern(&self) -> Pattern {
         pattern_for_one_network(&self.inputs.rows.whole, self.classes())
     }
 
-    /// A network that the user chose: plain, and with side data if there is any. A convolutional or
-    /// external one is trained once, since folds would multiply its cost.
+    /// A network that the user chose: plain, and with side data if there is any. A convolutional one is
+    /// trained once, since folds would multiply its cost.
     fn one_costly(&mut self) {
         let dense = matches!(self.options.encoder, EncoderOptions::Dense { .. });
+        if self.tries_frozen() {
+            self.frozen();
+            return match self.inputs.rows.whole.side {
+                _ if self.options.effort < 0.5 => {}
+                Some(_) => self.add(
+                    vec![self.side_pattern()],
+                    Procedure::Decoupled,
+                    EncoderOptions::Auto,
+                    self.narrow_loss(),
+                ),
+                None => self.plain(true),
+            };
+        }
         if dense || self.inputs.rows.whole.side.is_none() {
             self.plain(true);
         }
@@ -314,32 +336,24 @@ impl List<'_, '_> {
                     Procedure::Decoupled,
                     EncoderOptions::Auto,
                     self.narrow_loss(),
-                    1.0,
                 );
                 self.add(
                     vec![Direct::default().into()],
                     Procedure::Decoupled,
                     EncoderOptions::Auto,
                     MainLoss::Squared,
-                    1.0,
                 );
             }
-            self.add(vec![pattern], Procedure::Auto, EncoderOptions::Auto, MainLoss::Auto, 1.0);
+            self.add(vec![pattern], Procedure::Auto, EncoderOptions::Auto, MainLoss::Auto);
         }
     }
 
     fn temporal(&mut self) {
         let loss = self.narrow_loss();
-        self.add(
-            vec![SlowFeatures::default().into()],
-            Procedure::Decoupled,
-            EncoderOptions::linear(),
-            loss,
-            0.5,
-        );
+        self.add(vec![SlowFeatures::default().into()], Procedure::Decoupled, EncoderOptions::linear(), loss);
         if self.inputs.rows.whole.side.is_some() {
             let actions = Transformation::default().difference(true);
-            self.add(vec![actions.into()], Procedure::Decoupled, EncoderOptions::linear(), loss, 1.0);
+            self.add(vec![actions.into()], Procedure::Decoupled, EncoderOptions::linear(), loss);
         }
     }
 
@@ -357,7 +371,7 @@ impl List<'_, '_> {
                         || !label_free
                         || options.epochs.is_some()));
         if one_choice {
-            return self.add(patterns.to_vec(), Procedure::Auto, EncoderOptions::Auto, MainLoss::Auto, 1.0);
+            return self.add(patterns.to_vec(), Procedure::Auto, EncoderOptions::Auto, MainLoss::Auto);
         }
         let mut encoders = vec![EncoderOptions::linear(), self.kernel(1.0)];
         if self.tries_networks() && !shaping.is_empty() {
@@ -370,19 +384,16 @@ impl List<'_, '_> {
                 (false, true) => (Procedure::Decoupled, self.narrow_loss()),
                 (false, false) => (Procedure::Auto, MainLoss::Auto),
             };
-            self.add(patterns.to_vec(), procedure, encoder, loss, 1.0);
+            self.add(patterns.to_vec(), procedure, encoder, loss);
         }
         if label_free && !shaping.is_empty() {
             let encoder = if self.tries_networks() { self.network() } else { EncoderOptions::linear() };
-            // A linear map has a closed form on all rows, which the labels seldom improve.
-            let fixed = if options.encoder == EncoderOptions::Auto { &encoder } else { &options.encoder };
-            let prior = if fixed.is_linear() { 0.03 } else { 1.0 };
-            self.add(patterns.to_vec(), Procedure::Simultaneous, encoder.clone(), MainLoss::Auto, prior);
+            self.add(patterns.to_vec(), Procedure::Simultaneous, encoder.clone(), MainLoss::Auto);
             // Where both problems are convex, fine-tuning only unlearns the side data.
             if self.encoder_is_costly()
-                || (self.tries_networks() && self.inputs.rows.labelled() >= NETWORK_LABELS)
+                || (self.tries_networks() && self.inputs.rows.labelled() >= MANY_LABELS)
             {
-                self.add(patterns.to_vec(), Procedure::Finetune, encoder, MainLoss::Auto, 1.0);
+                self.add(patterns.to_vec(), Procedure::Finetune, encoder, MainLoss::Auto);
             }
         }
     }

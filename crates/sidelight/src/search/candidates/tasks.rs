@@ -1,9 +1,9 @@
 //! The candidates for many tasks that the options leave open and that their number lets us afford.
 
-use super::Listed;
+use super::{Listed, Reach};
 use crate::search::TableSize;
 use crate::search::tasks::{SearchInputs, TaskFolds};
-use crate::tasks::{Adapt, Features, Reader, TaskEncoder, TaskLearner, TaskMember, TaskOptions, Transfer};
+use crate::tasks::{Adapt, Features, LearnerKind, Reader, TaskEncoder, TaskMember, TaskOptions, Transfer};
 
 /// The most numbers in the tasks' own models, for one member.
 const HEAD_VALUES: usize = 1 << 25;
@@ -21,6 +21,10 @@ pub struct TaskCandidates {
     pub members: Vec<TaskMember>,
     /// Whether tasks may learn from their own unlabelled rows by way of their neighbours.
     pub spreads_labels: bool,
+    /// Whether a pooled model may go on to learn from them. That knows no weights.
+    pub self_trains: bool,
+    /// Whether most rows to be predicted are in labelled tasks, so that candidates are judged with those tasks' own effects.
+    pub holds_out_rows: bool,
     /// Whether labelled tasks may get an offset from their own labels.
     pub own_offsets: bool,
 }
@@ -43,20 +47,31 @@ pub fn penalties(features: Features, labels: usize, options: &TaskOptions) -> Ve
     match options.penalty {
         Some(penalty) => vec![penalty],
         None if options.is_untuned() => vec![DEFAULT_PENALTY],
-        None if options.learner == TaskLearner::Logistic => {
+        None if options.learner == LearnerKind::Logistic => {
             totals[..3].iter().map(|total| 0.2 * total / labels as f64).collect()
         }
         None => totals.iter().map(|total| total / labels as f64).collect(),
     }
 }
 
-/// The listed learners that may stand in for the one that `options` name, as the model that all tasks share.
-fn other_learners(options: &TaskOptions, features: Features) -> impl Iterator<Item = &'static Listed> {
-    let loss = options.learner.loss();
-    Listed::tried()
-        .filter(move |learner| learner.loss == loss)
-        .skip(1)
-        .filter(move |learner| learner.on_kernel || features.landmarks == 0)
+/// The listed learners that are tried as the model that all tasks share, beside linear maps of the features.
+fn other_learners(
+    options: &TaskOptions,
+    reader: &Reader,
+    width: usize,
+) -> impl Iterator<Item = &'static Listed> {
+    let is_open = options.encoder == TaskEncoder::Auto && options.penalty.is_none() && options.effort >= 0.5;
+    // Another task's numbers, like later ones, often lie past those that were seen.
+    let reach = if reader.has_time {
+        Reach::Later
+    } else if reader.classifies() {
+        Reach::Within
+    } else {
+        Reach::Beyond
+    };
+    Listed::others(options.learner, width, reader.scores(), reach)
+        .into_iter()
+        .filter(move |_| is_open || options.learner.is_nonlinear())
 }
 
 pub fn task_candidates(
@@ -67,16 +82,21 @@ pub fn task_candidates(
 ) -> TaskCandidates {
     let (size, scores, sources) = (inputs.size, reader.scores(), inputs.labels.len());
     let (ridge, adapts) =
-        (options.learner == TaskLearner::Ridge, options.adapt == Adapt::Auto && folds.by_task);
-    let linear = options.encoder != TaskEncoder::Kernel;
-    let kernel = options.encoder != TaskEncoder::Linear;
+        (options.learner != LearnerKind::Logistic, options.adapt == Adapt::Auto && folds.by_task);
+    let (linear, kernel) = match (options.learner, options.encoder) {
+        (LearnerKind::Trees | LearnerKind::Foreign, _) => (false, false),
+        (_, TaskEncoder::Linear) | (LearnerKind::Linear, TaskEncoder::Auto) => (true, false),
+        (_, TaskEncoder::Kernel) | (LearnerKind::Kernel, _) => (false, true),
+        _ => (true, true),
+    };
     let transfers = match options.transfer {
         Transfer::Auto if folds.by_task => vec![Transfer::Pooled, Transfer::Weighted],
         Transfer::Auto => vec![Transfer::Pooled],
         given => vec![given],
     };
     // Many classes need many centres, but each labelled task may get a head of its own in them.
-    let wanted = if scores > 2 && ridge && options.transfer != Transfer::Central { 1500 } else { 400 };
+    let wanted = if scores > 2 && ridge && options.transfer != Transfer::Central { 1500.0 } else { 400.0 };
+    let wanted = ((wanted * options.effort.sqrt()) as usize).min(Features::MAX_WIDTH);
     let wide =
         wanted.min(HEAD_VALUES / (size.labelled_tasks * scores)).min((4 * folds.labels()).max(256)).max(32);
     let widths = [400, 256, 128, 64].into_iter().skip(if ridge { 0 } else { 2 });
@@ -93,6 +113,18 @@ pub fn task_candidates(
         for without_side in [false, true].into_iter().take(1 + usize::from(has_side && !options.is_untuned()))
         {
             let columns = if without_side { reader.width() - reader.leading } else { reader.leading };
+            let learners = other_learners(options, reader, columns).filter(|_| transfer == Transfer::Pooled);
+            // Under "auto" they are for the columns themselves, which have gaps and categories.
+            for learner in learners.filter(|_| without_side == has_side || options.learner.is_nonlinear()) {
+                members.push(TaskMember {
+                    features: Features { landmarks: 0, centred: false, without_side },
+                    transfer,
+                    self_training: false,
+                    learner: learner.name_in_recipe(),
+                    penalty: DEFAULT_PENALTY,
+                    weight: if without_side && has_regression { WITHOUT_REGRESSION as f32 } else { 1.0 },
+                });
+            }
             let cheap = columns <= 32 || affords(size.tasks.max(1000), sources, columns, scores);
             let landmarks = if individual { narrow.or((!linear).then_some(32)) } else { Some(wide) };
             let landmarks = landmarks.filter(|_| kernel);
@@ -100,7 +132,7 @@ pub fn task_candidates(
                 (linear && (cheap || !optional || (landmarks.is_none() && size.tasks < 1000))).then_some(0);
             for landmarks in plain.into_iter().chain(landmarks) {
                 for centred in [false, true].into_iter().take(1 + usize::from(adapts)) {
-                    // When the labels cannot tell, the model leans towards pooling and leaves levels alone.
+                    // Each assumption beyond pooling is taken to hold as often as not, and so halves the prior.
                     let prior = if individual { 0.5 } else { 1.0 } * if centred { 0.5 } else { 1.0 };
                     let prior =
                         if without_side && has_regression { WITHOUT_REGRESSION * prior } else { prior };
@@ -114,21 +146,26 @@ pub fn task_candidates(
                         penalty,
                         weight: prior as f32,
                     };
-                    let others = other_learners(options, features)
-                        .filter(|_| transfer == Transfer::Pooled)
-                        .map(|learner| TaskMember {
-                            learner: learner.name_in_recipe(),
-                            weight: (prior * learner.prior) as f32,
-                            ..member.clone()
-                        });
-                    members.extend([member.clone()].into_iter().chain(others));
+                    members.push(member);
                 }
             }
         }
     }
+    // The first is fitted if nothing can be held out, and that should be the plainest.
+    members.sort_by_key(|member| member.learner.is_some() != options.learner.is_nonlinear());
+    let spreads_labels = adapts && ridge && reader.classifies() && (linear || kernel);
+    let is_weighted = reader.has_time || !folds.learned.own_weights(reader).is_empty();
+    let own_offsets =
+        (folds.by_task || reader.has_time) && options.transfer != Transfer::Pooled && !options.is_untuned();
+    let [in_others, in_labelled] = size.unlabelled;
     TaskCandidates {
         members,
-        spreads_labels: adapts && ridge && reader.classifies(),
-        own_offsets: folds.by_task && options.transfer != Transfer::Pooled && !options.is_untuned(),
+        spreads_labels,
+        self_trains: spreads_labels && !is_weighted && options.effort >= 0.5,
+        // With time and every row labelled, it is the future of these tasks that is wanted.
+        holds_out_rows: own_offsets
+            && folds.by_task
+            && in_labelled + usize::from(reader.has_time) > in_others,
+        own_offsets,
     }
 }

@@ -9,17 +9,18 @@ use super::representation::{label_free_part, learn_representation, reads_sparse}
 use super::{Member, SideInputs, SideOptions};
 use crate::data::Target;
 use crate::learners::{
-    Encoded, Fitted, Fold, Learner, LearnerInputs, NetworkLearner, Penalty, PerFold, SoftLabels, Targets,
-    TrainingRows,
+    Encoded, Fitted, Fold, LabelMaker, LearnedTeacher, Learner, LearnerInputs, NetworkLearner, Penalty,
+    PerFold, SoftLabels, Targets, TrainingRows,
 };
 use crate::linear::map_blocks;
 use crate::matrix::Matrix;
 use crate::predictor::Calibration;
 use crate::search::Outcome;
 use crate::search::calibration::uninformed_scores;
+use crate::search::candidates::Listed;
 use crate::search::trials::try_all;
-use crate::side::{Labeller, MainLoss, Pattern, PatternKind};
-use crate::{Result, Run};
+use crate::side::{Labeller, Pattern, PatternKind, Problem};
+use crate::{Error, Result, Run};
 
 /// A head stops gaining from more rows at about this many for each kernel feature or unit.
 const ROWS_PER_FEATURE: usize = 200;
@@ -34,6 +35,7 @@ pub struct SideCandidate<'a, 'p> {
     /// Its label-free part, unless it trains its encoder on the labels.
     representation: Option<Arc<PerFold<Encoded>>>,
     learner: Box<dyn Learner + 'a>,
+    options: SideOptions,
 }
 
 /// Prepares each of the `members` and calls `work` on it. A member's random numbers depend on what it is, not on its
@@ -71,10 +73,18 @@ impl<'a, 'p> SideCandidate<'a, 'p> {
     ) -> Result<Self> {
         let (rows, folds) = (&inputs.rows, &inputs.split.folds[..]);
         let maker = member.pattern.iter().find(|pattern| pattern.makes_labels());
+        let context = options.context(member.loss);
         let learner: Box<dyn Learner + 'a> = match (representation.clone(), maker) {
+            (None, _) if member.has_own_learner() => {
+                return Err(Error::Options(format!(
+                    "{} needs a representation that is learned without labels",
+                    member.name()
+                )));
+            }
             (None, _) => Box::new(NetworkLearner { rows, folds, recipe: options.recipe(member) }),
             (Some(encoded), None) => {
-                let on = LearnerInputs { encoded, folds, fixed_weights: None, penalty: Penalty::Auto };
+                let on =
+                    LearnerInputs { encoded, folds, fixed_weights: None, penalty: Penalty::Auto, context };
                 head_learner(member, on, &rows.sample.features, rows.sample.sparse.as_deref(), rows)?
             }
             (Some(encoded), Some(maker)) => {
@@ -82,13 +92,18 @@ impl<'a, 'p> SideCandidate<'a, 'p> {
                 let penalty =
                     Penalty::TimesSpread(if spreads { PROPAGATION_PENALTY } else { DISTILLATION_PENALTY });
                 let student = |weights: &[f32]| {
-                    let on = LearnerInputs { encoded, folds, fixed_weights: Some(weights), penalty };
+                    let on = LearnerInputs { encoded, folds, fixed_weights: Some(weights), penalty, context };
                     head_learner(member, on, &rows.sample.features, rows.sample.sparse.as_deref(), rows)
                 };
-                Box::new(SoftLabels::new(labellers(maker, member.loss, inputs, run)?, rows, folds, student)?)
+                Box::new(SoftLabels::new(
+                    label_makers(maker, member, inputs, options, run)?,
+                    rows,
+                    folds,
+                    student,
+                )?)
             }
         };
-        Ok(Self { member: member.clone(), inputs, representation, learner })
+        Ok(Self { member: member.clone(), inputs, representation, learner, options: options.clone() })
     }
 
     /// The scores of these folds' rows, stacked. Each comes from the `labels` of the sample less its own fold's.
@@ -103,8 +118,8 @@ impl<'a, 'p> SideCandidate<'a, 'p> {
 
     /// The scores of one fold's rows, from the `labels` of the sample less the fold's.
     pub fn score_fold(&self, fold: usize, labels: &Target, run: &Run) -> Result<Matrix> {
-        let rows = &self.inputs.split.folds[fold].scored;
-        let fitted = self.fit(Some(fold), &labels.hiding(rows), &run.part("fold", fold))?;
+        let Fold { scored: rows, withheld, .. } = &self.inputs.split.folds[fold];
+        let fitted = self.fit(Some(fold), &labels.hiding(withheld), &run.part("fold", fold))?;
         let known = self.representation.as_ref().filter(|_| fitted.sparse.is_none()).map(|representation| {
             let Encoded { encoder, features, .. } = representation.for_fold(Some(fold));
             (encoder, features.take_rows(rows))
@@ -120,7 +135,8 @@ impl<'a, 'p> SideCandidate<'a, 'p> {
     /// The model fitted to every label.
     pub fn fit_all(&self, run: &Run) -> Result<Fitted> {
         let rows = &self.inputs.rows;
-        match self.representation.as_ref().filter(|_| !rows.has_all_labels()) {
+        let makes_labels = self.member.pattern.iter().any(Pattern::makes_labels);
+        match self.representation.as_ref().filter(|_| !rows.has_all_labels() && !makes_labels) {
             Some(representation) => {
                 let fitted = self.head_on_all_labels(representation.for_fold(None), run)?;
                 Ok(self.as_evidence(fitted, &rows.target))
@@ -140,7 +156,7 @@ impl<'a, 'p> SideCandidate<'a, 'p> {
     /// The head on the labels of the whole table, of which the sample has only some.
     fn head_on_all_labels(
         &self,
-        Encoded { encoder, sparse, losses, .. }: &Encoded,
+        Encoded { encoder, sparse, losses, layout, .. }: &Encoded,
         run: &Run,
     ) -> Result<Fitted> {
         let TrainingRows { whole, whole_target, .. } = &self.inputs.rows;
@@ -162,11 +178,13 @@ impl<'a, 'p> SideCandidate<'a, 'p> {
             features: encoder.transform(&features)?,
             encoder: encoder.clone(),
             sparse: sparse.clone(),
+            layout: layout.clone(),
             losses: losses.clone(),
         };
         sparse.iter().zip(&view).for_each(|(map, view)| view.matrix.add_product(map, &mut encoded.features));
         let encoded = Arc::new(PerFold::shared(encoded));
-        let on = LearnerInputs { encoded, folds: &[], fixed_weights: None, penalty: Penalty::Auto };
+        let context = self.options.context(self.member.loss);
+        let on = LearnerInputs { encoded, folds: &[], fixed_weights: None, penalty: Penalty::Auto, context };
         let learner = head_learner(&self.member, on, &features, view.as_ref(), &self.inputs.rows)?;
         learner.fit(
             None,
@@ -187,16 +205,30 @@ impl<'a, 'p> SideCandidate<'a, 'p> {
 
 /// The label makers of `maker`. One that every fold shares learns how side data goes with the inputs from
 /// rows that no fold withholds, and is told in each fold which rows to pass over.
-fn labellers(
+fn label_makers(
     maker: &Pattern,
-    loss: MainLoss,
+    member: &Member,
     inputs: &SideInputs<'_>,
+    options: &SideOptions,
     run: &Run,
-) -> Result<PerFold<Labeller>> {
+) -> Result<PerFold<LabelMaker>> {
+    let prepare =
+        |problem: &Problem<'_>, spared: &[usize], hidden: &[usize]| match (&maker.kind, &member.side_learner)
+        {
+            (PatternKind::Distillation(distillation), Some(name)) => {
+                let teacher = Listed::find(Some(name), member.loss)?;
+                let context = options.context(teacher.loss_for(inputs.rows.target.outputs()));
+                LearnedTeacher::new((maker, distillation), (teacher.prepare, context), problem, hidden, run)
+                    .map(LabelMaker::Teacher)
+            }
+            _ => Labeller::new(maker, problem, spared, member.loss, run).map(LabelMaker::Pattern),
+        };
     let reads_side = !matches!(&maker.kind, PatternKind::Propagation(options) if !options.with_side);
     if reads_side && !inputs.can_spare_labelled_rows {
-        let prepare = |fold: &Fold| Labeller::new(maker, &inputs.rows.sample_without(fold), &[], loss, run);
-        return PerFold::each(&inputs.split.folds, prepare);
+        return PerFold::each(&inputs.split.folds, |fold| {
+            prepare(&inputs.rows.sample_without(fold), &[], &fold.withheld)
+        });
     }
-    Labeller::new(maker, &inputs.rows.sample, &inputs.all_labelled.withheld, loss, run).map(PerFold::shared)
+    let spared = &inputs.all_labelled.withheld;
+    prepare(&inputs.rows.sample, spared, spared).map(PerFold::shared)
 }

@@ -8,8 +8,8 @@ use crate::Result;
 use crate::encoder::EncoderOptions;
 use crate::features::SparseRows;
 use crate::learners::{
-    Encoded, Learner, LearnerInputs, LinearFit, Penalty, PerFold, Prepare, Ridge, SparseLinear, TailChoice,
-    TrainingRows, Trend,
+    Context, Encoded, Learner, LearnerInputs, LinearFit, Penalty, PerFold, Prepare, Ridge, SparseLinear,
+    TailChoice, TrainingRows, Trend,
 };
 use crate::matrix::Matrix;
 use crate::search::candidates::Listed;
@@ -29,10 +29,15 @@ pub fn head_learner<'a>(
 ) -> Result<Box<dyn Learner + 'a>> {
     let is_regression = rows.target.outputs() == 1;
     let loss = if is_regression { MainLoss::Squared } else { member.loss };
-    let prepare = Listed::find(member.learner.as_deref(), loss)?.prepare;
+    let listed = Listed::find(member.learner.as_deref(), loss)?;
+    let prepare = listed.prepare;
     let given = member.penalty.map(Penalty::Given);
     let penalty = given.unwrap_or(on.penalty);
     let is_on_features = member.pattern.iter().all(Pattern::makes_labels);
+    let on = LearnerInputs { context: Context { loss, ..on.context }, ..on };
+    if !listed.is_linear() {
+        return prepare(on);
+    }
     let is_linear = is_on_features && matches!(member.encoder, EncoderOptions::Linear { .. });
     let sparse = sparse.filter(|_| is_linear && reads_sparse(member, &rows.whole));
     // A student has a label for every row, which is enough for both features of a long tail.
@@ -77,7 +82,13 @@ fn plain(features: Matrix) -> Arc<PerFold<Encoded>> {
 
 fn dense_fit(prepare: Prepare, penalty: Penalty) -> LinearFit<'static> {
     Box::new(move |features, targets, run| {
-        prepare(LearnerInputs { encoded: plain(features), folds: &[], fixed_weights: None, penalty })?
-            .fit(None, targets, run)
+        prepare(LearnerInputs {
+            encoded: plain(features),
+            folds: &[],
+            fixed_weights: None,
+            penalty,
+            context: Context::default(),
+        })?
+        .fit(None, targets, run)
     })
 }

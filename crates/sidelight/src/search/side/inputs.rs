@@ -2,7 +2,11 @@
 
 use std::borrow::Cow;
 
+use super::Member;
+use super::representation::label_free_part;
+use crate::encoder::EncoderOptions;
 use crate::learners::{Fold, TrainingRows};
+use crate::search::candidates::FOREIGN;
 use crate::search::{HeldOut, Holdout, Split, Structure};
 use crate::side::Problem;
 use crate::{Result, Run};
@@ -40,6 +44,12 @@ impl<'a> SideInputs<'a> {
         self
     }
 
+    /// Cuts them into as many as suit these candidates.
+    pub fn with_folds_for(self, members: &[Member], run: &Run) -> Self {
+        let count = fold_count(members, &self);
+        self.with_folds(count, run)
+    }
+
     /// The same sample and folds of another problem, which has the same rows and labels.
     pub fn of_other<'b>(&self, whole: &'b Problem<'_>) -> SideInputs<'b> {
         SideInputs::of(self.rows.of_other(whole), self.split.clone(), self.all_labelled.clone())
@@ -61,6 +71,7 @@ fn structure<'a>(rows: &'a TrainingRows<'_>) -> Structure<'a> {
         (Some(groups), time) => {
             Holdout::Groups { codes: groups.codes().into(), time: time.filter(|_| sequence.is_none()) }
         }
+        (None, Some(time)) if sequence.is_none() => Holdout::Later(time),
         (None, Some(time)) => Holdout::Time(time),
         (None, None) if sequence.is_some() => {
             Holdout::Time((0..rows.whole.rows()).map(|row| row as f64).collect())
@@ -68,4 +79,28 @@ fn structure<'a>(rows: &'a TrainingRows<'_>) -> Structure<'a> {
         (None, None) => Holdout::Rows,
     };
     Structure { holdout, labels: &rows.whole_target, positions: &rows.positions }
+}
+
+/// Few labels need many folds, so that each fit sees nearly all of them; training afresh in each fold needs few.
+fn fold_count(members: &[Member], inputs: &SideInputs<'_>) -> usize {
+    let retrained = |member: &&Member| {
+        label_free_part(member, inputs)
+            .is_none_or(|part| !part.pattern.is_empty() && !inputs.can_spare_labelled_rows)
+    };
+    let networks = members.iter().filter(retrained).any(|member| !member.encoder.is_linear());
+    match inputs.rows.labelled() {
+        1500.. => 3,
+        _ if networks && inputs.rows.whole.image.is_some() => 3,
+        _ if members
+            .iter()
+            .filter(retrained)
+            .any(|member| matches!(member.encoder, EncoderOptions::External { .. })) =>
+        {
+            3
+        }
+        150.. => 5,
+        // A caller's estimator may be slow.
+        _ if networks || members.iter().any(|member| member.learner.as_deref() == Some(FOREIGN)) => 5,
+        _ => 10,
+    }
 }

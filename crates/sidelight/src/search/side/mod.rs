@@ -4,6 +4,7 @@ mod candidate;
 mod head;
 mod inputs;
 mod options;
+mod predicted_side;
 mod representation;
 mod screen;
 
@@ -57,11 +58,17 @@ pub fn search_side(
     if let [only] = &mut listed.members[..] {
         match on_sparse_view(only, &inputs) {
             Some(member) => *only = member,
+            // Only probabilities that were fitted by least squares need held-out rows, to become logits.
+            None if only.has_own_learner() && only.loss == MainLoss::Squared && coding.outputs() > 1 => {}
+            None if only.has_own_learner() => {
+                let blend =
+                    Blend { members: vec![Member { weight: 1.0, ..only.clone() }], prior_weight: 1.0 };
+                return refit(&blend, &inputs, options, run);
+            }
             None => return fit_only(only, &inputs, options, run),
         }
     }
-    let count = fold_count(&listed.members, &inputs);
-    let inputs = inputs.with_folds(count, run);
+    let inputs = inputs.with_folds_for(&listed.members, run);
     let outcomes = try_members(&listed.members, &inputs, options, run, |candidate, run| {
         Ok((
             candidate.out_of_fold(&inputs.split.all_folds(), &inputs.rows.target, run)?,
@@ -130,8 +137,7 @@ fn assemble(
     let (mut encoders, width) = (ensemble.take_encoders(), inputs.rows.whole.features.columns());
     if ensemble.sparse.is_some() {
         let outputs = ensemble.outputs;
-        let head =
-            Affine::new(Matrix::from_fn(outputs, outputs, |i, j| f32::from(i == j)), vec![0.0; outputs]);
+        let head = Affine::sum_of_parts(1, outputs);
         let parts = [ensemble.predictor, Predictor::Linear { encoder: encoders.len(), head }];
         ensemble.predictor =
             Predictor::Ensemble(parts.map(|predictor| Weighted { weight: 1.0, predictor }).into());
@@ -191,22 +197,6 @@ fn fit_only(only: &Member, inputs: &SideInputs<'_>, options: &SideOptions, run: 
     let recipe = SideOptions { pattern: Some(pattern), procedure, encoder, loss, ..options.clone() };
     let encoders = encoders.into_iter().map(std::sync::Arc::unwrap_or_clone).collect();
     Ok(ChosenSide { encoders, predictor, learned: None, losses, recipe, search: None, out_of_fold: None })
-}
-
-/// Few labels need many folds, so that each fit sees nearly all of them; training afresh in each fold needs few.
-fn fold_count(members: &[Member], inputs: &SideInputs<'_>) -> usize {
-    let retrained = |member: &&Member| {
-        label_free_part(member, inputs)
-            .is_none_or(|part| !part.pattern.is_empty() && !inputs.can_spare_labelled_rows)
-    };
-    let networks = members.iter().filter(retrained).any(|member| !member.encoder.is_linear());
-    match inputs.rows.labelled() {
-        1500.. => 3,
-        _ if networks && inputs.rows.whole.image.is_some() => 3,
-        150.. => 5,
-        _ if networks => 5,
-        _ => 10,
-    }
 }
 
 fn refit(blend: &Blend, inputs: &SideInputs<'_>, options: &SideOptions, run: &Run) -> Result<ChosenSide> {

@@ -3,11 +3,13 @@
 use serde::{Deserialize, Serialize};
 
 use crate::data::{ClassWeight, Scoring};
-use crate::encoder::EncoderOptions;
+use crate::encoder::{EncoderOptions, Foreign};
+use crate::learners::Context;
 use crate::net::Optimizer;
 use crate::search::Uses;
 use crate::search::candidates::Listed;
 use crate::side::{MainLoss, Pattern, PatternKind, Procedure, Recipe};
+use crate::tasks::LearnerKind;
 use crate::{Result, ensure};
 
 /// How to fit a side model. Whatever is left automatic is chosen by validation on the labelled rows.
@@ -31,6 +33,12 @@ pub struct SideOptions {
     pub procedure: Procedure,
     /// The map from inputs to the representation.
     pub encoder: EncoderOptions,
+    /// What learns the labels, on top of the representation.
+    pub learner: LearnerKind,
+    /// The estimator that a foreign learner stands for.
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub foreign: Foreign,
     /// The main loss.
     pub loss: MainLoss,
     /// The optimiser of whatever is trained by gradient steps.
@@ -52,6 +60,8 @@ pub struct SideOptions {
     pub effort: f64,
     /// Seconds after which the search drops the candidates that have not finished. It always keeps one.
     pub time_limit: Option<f64>,
+    /// Whether a regressor may predict a negative number though no label was one.
+    pub allow_negative: bool,
     /// Whether a kernel's centres may be training rows. By default each is the mean of five or more.
     pub retain_rows: bool,
     /// The models to average, as a search chose them. If given, there is no search.
@@ -64,6 +74,8 @@ impl Default for SideOptions {
             pattern: None,
             procedure: Procedure::Auto,
             encoder: EncoderOptions::Auto,
+            learner: LearnerKind::Auto,
+            foreign: Foreign::default(),
             loss: MainLoss::Auto,
             optimizer: None,
             learning_rate: None,
@@ -74,6 +86,7 @@ impl Default for SideOptions {
             scoring: Scoring::Auto,
             effort: 1.0,
             time_limit: None,
+            allow_negative: false,
             retain_rows: false,
             blend: None,
         }
@@ -107,6 +120,13 @@ pub struct Member {
     /// Its learner, if that is not the first of its loss: ridge or logistic regression.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub learner: Option<String>,
+    /// The learner that meets the side data, if that is not the pattern's own: distillation's teacher, or the direct
+    /// pattern's first stage.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub side_learner: Option<String>,
+    /// Whether its external encoder is used as it came, with no training.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub frozen: bool,
     /// Its head's penalty.
     pub penalty: Option<f64>,
     /// The factor on its scores, calibration included.
@@ -140,16 +160,42 @@ impl Member {
         if self.procedure != Procedure::Auto {
             name += &format!(" ({})", self.procedure);
         }
+        if let Some(learner) = &self.side_learner {
+            name += &format!(" by {learner}");
+        }
+        let reads_columns = self.learner.is_some() && self.encoder == EncoderOptions::linear();
         name += &match self.encoder {
+            _ if self.frozen => ", frozen encoder".into(),
+            _ if reads_columns
+                && (self.side_learner.is_some() || self.pattern.iter().all(Pattern::makes_labels)) =>
+            {
+                String::new()
+            }
             EncoderOptions::Kernel { bandwidth, .. } if bandwidth != 1.0 => {
                 format!(", kernel encoder (bandwidth {bandwidth})")
             }
             _ => format!(", {} encoder", self.encoder.name()),
         };
-        if self.loss != MainLoss::Auto {
-            name += &format!(", {} loss", self.loss);
+        match &self.learner {
+            Some(learner) => format!("{name}, {learner}"),
+            None if self.loss == MainLoss::Auto => name,
+            None => format!("{name}, {} loss", self.loss),
         }
-        self.learner.iter().fold(name, |name, learner| format!("{name}, {learner}"))
+    }
+
+    /// Its name, but for a loss that only follows from the kind of label.
+    pub(crate) fn role(&self) -> String {
+        let loss = if self.pattern.is_empty() && self.loss == MainLoss::Softmax {
+            self.loss
+        } else {
+            MainLoss::Auto
+        };
+        Self { loss, ..self.clone() }.name()
+    }
+
+    /// Whether its head is a learner that no recipe of gradient steps can train.
+    pub(crate) fn has_own_learner(&self) -> bool {
+        self.learner.is_some() || self.side_learner.is_some() || self.frozen
     }
 
     /// Whether the two differ in nothing but their weights.
@@ -183,12 +229,48 @@ impl SideOptions {
                 "the blend needs members with finite weights; take it from a model's recipe"
             );
         }
+        self.check_learner()?;
         let own = self.member();
         for member in self.blend.iter().flat_map(|blend| &blend.members).chain([&own]) {
             self.recipe(member).check()?;
-            member.learner.iter().try_for_each(|name| Listed::find(Some(name), member.loss).map(drop))?;
+            member
+                .learner
+                .iter()
+                .chain(&member.side_learner)
+                .try_for_each(|name| Listed::find(Some(name), member.loss).map(drop))?;
         }
         Ok(())
+    }
+
+    /// A learner that is not linear takes no gradient, so it needs a representation that is learned first.
+    fn check_learner(&self) -> Result<()> {
+        let (learner, patterns) = (self.learner, self.pattern.as_deref().unwrap_or_default());
+        let has_network = !(self.encoder.is_linear()
+            || matches!(self.encoder, EncoderOptions::Auto | EncoderOptions::External { .. }));
+        let obstacle = match patterns.iter().find(|pattern| !pattern.makes_labels() && pattern.needs_labels())
+        {
+            _ if !learner.is_nonlinear() => return Ok(()),
+            Some(pattern) => format!("the pattern {}", pattern.name()),
+            None if !matches!(self.procedure, Procedure::Auto | Procedure::Decoupled) => {
+                format!("the procedure {}", self.procedure)
+            }
+            None if self.loss == MainLoss::Hinge => "the hinge loss".into(),
+            None if patterns.iter().filter(|pattern| pattern.makes_labels()).count() > 1 => {
+                "a second pattern that makes labels".into()
+            }
+            None if has_network && self.pattern.is_some() && patterns.iter().all(Pattern::makes_labels) => {
+                "a network with no side loss".into()
+            }
+            None => return Ok(()),
+        };
+        Err(crate::Error::Options(format!(
+            "{obstacle} trains by gradients, which the learner \"{learner}\" does not give; leave out one of them"
+        )))
+    }
+
+    /// What learners need of these options, to fit under this `loss`.
+    pub(crate) fn context(&self, loss: MainLoss) -> Context<'_> {
+        Context { loss, reference: None, effort: self.effort, foreign: Some(&self.foreign) }
     }
 
     /// Whether side data, or the labels if it `has_labels`, shape the representation of a model with this recipe.
@@ -218,7 +300,7 @@ impl SideOptions {
             loss: self.loss,
             penalty: self.penalty,
             weight: 1.0,
-            learner: None,
+            ..Member::default()
         }
     }
 

@@ -2,12 +2,15 @@
 
 use std::sync::Arc;
 
+use super::predicted_side::predicted_side;
 use super::{Member, SideInputs, SideOptions};
-use crate::encoder::{EncoderOptions, FittedEncoder};
+use crate::encoder::{EncoderOptions, FittedEncoder, FittedExternal};
 use crate::learners::{Encoded, Fold, PerFold, Ridge};
-use crate::linear::principal_components;
+use crate::linear::{default_gamma, principal_components};
+use crate::matrix::Matrix;
 use crate::side::{
-    MainLoss, Pattern, Problem, Procedure, SparseMap, Trained, default_width, kinds, train, train_student,
+    MainLoss, Pattern, PatternKind, Problem, Procedure, SparseMap, Trained, default_width, kinds, train,
+    train_student,
 };
 use crate::{Result, Run};
 
@@ -18,6 +21,7 @@ pub fn reads_sparse(member: &Member, problem: &Problem<'_>) -> bool {
     problem.sparse.is_some()
         && matches!(member.encoder, EncoderOptions::Linear { .. })
         && member.learner.is_none()
+        && (member.side_learner.is_none() || shaping.is_empty())
         && (shaping.is_empty() || (SparseMap::suits(&shaping) && member.procedure == Procedure::Decoupled))
 }
 
@@ -26,10 +30,11 @@ pub fn label_free_part(member: &Member, inputs: &SideInputs<'_>) -> Option<Membe
     let pattern: Vec<Pattern> =
         member.pattern.iter().filter(|pattern| !pattern.makes_labels()).cloned().collect();
     let is_fixed = match pattern.is_empty() {
-        true => member.encoder.is_linear(),
+        true => member.encoder.is_linear() || member.frozen,
         false => member.procedure == Procedure::Decoupled && !pattern.iter().any(Pattern::needs_labels),
     };
     let has_quick_head = match member.pattern.len() - pattern.len() {
+        0 | 1 if member.has_own_learner() => true,
         0 => matches!(member.loss, MainLoss::Squared | MainLoss::Softmax),
         1 => {
             let is_shared = pattern.is_empty() || inputs.can_spare_labelled_rows;
@@ -41,10 +46,22 @@ pub fn label_free_part(member: &Member, inputs: &SideInputs<'_>) -> Option<Membe
         _ => false,
     };
     let encoder = member.encoder.clone();
+    let side_learner = member
+        .side_learner
+        .clone()
+        .filter(|_| matches!(&pattern[..], [only] if matches!(only.kind, PatternKind::Direct(_))));
+    // Only a linear head can read a map of the sparse view.
+    let learner = member
+        .learner
+        .clone()
+        .filter(|_| inputs.rows.whole.sparse.is_some() && side_learner.is_none() && !pattern.is_empty());
     (is_fixed && has_quick_head).then(|| Member {
         pattern,
         procedure: Procedure::Decoupled,
         encoder,
+        learner,
+        side_learner,
+        frozen: member.frozen,
         ..Member::default()
     })
 }
@@ -61,17 +78,25 @@ pub fn learn_representation(
     let encode = |encoder: FittedEncoder, losses| {
         Ok(Encoded {
             features: encoder.transform(features)?,
+            layout: inputs.rows.whole.layout.clone().filter(|_| encoder.is_identity()),
             encoder: Arc::new(encoder),
             sparse: None,
             losses,
         })
     };
     let recipe = options.recipe(part);
+    if let (true, EncoderOptions::External { module }) = (part.frozen, &part.encoder) {
+        return frozen(FittedExternal::frozen(module, features, inputs.rows.whole.image)?, features, run)
+            .map(PerFold::shared);
+    }
     if part.pattern.is_empty() {
         return encode(recipe.encoder.fixed_features(features, &run.random("encoder"))?, Vec::new())
             .map(PerFold::shared);
     }
     let learn = |fold: &Fold| {
+        if part.side_learner.is_some() {
+            return predicted_side(part, inputs, options, fold, run);
+        }
         if reads_sparse(part, &inputs.rows.whole) {
             let map = SparseMap::of_side(
                 &inputs.rows.whole_without(fold),
@@ -81,7 +106,7 @@ pub fn learn_representation(
             )?;
             let (features, encoder) =
                 (map.apply(&inputs.rows.sample), Arc::new(FittedEncoder::Affine(map.dense)));
-            return Ok(Encoded { encoder, sparse: Some(map.sparse), features, losses: Vec::new() });
+            return Ok(Encoded { encoder, sparse: Some(map.sparse), ..Encoded::plain(features) });
         }
         let trained = train(&inputs.rows.whole_without(fold), &recipe, run)?;
         encode(trained.encoder, trained.losses)
@@ -90,6 +115,20 @@ pub fn learn_representation(
         true => learn(&inputs.all_labelled).map(PerFold::shared),
         false => PerFold::each(&inputs.split.folds, learn),
     }
+}
+
+/// What a `module` makes of the `features`, at a mean variance of 1. One scale keeps the distances that it was trained to give.
+fn frozen(module: FittedExternal, features: &Matrix, run: &Run) -> Result<Encoded> {
+    let (module, mut encoded) = (FittedEncoder::External(module), Matrix::default());
+    for rows in crate::linear::blocks(features.rows(), 256) {
+        run.check()?;
+        let block = module.transform(&features.view().row_range(rows).to_matrix())?;
+        if encoded.rows() == 0 { encoded = block } else { encoded.append_rows(&block) }
+    }
+    let factor = (default_gamma(&encoded) * encoded.columns() as f32).sqrt();
+    encoded.scale(factor);
+    let encoder = module.then(FittedEncoder::Scale(std::iter::repeat_n(factor, encoded.columns()).collect()));
+    Ok(Encoded { encoder: Arc::new(encoder), ..Encoded::plain(encoded) })
 }
 
 /// Learns a representation alone, as [`fit_encoder`](crate::fit_encoder) describes. It returns the options that it settled on too.

@@ -3,18 +3,19 @@
 use super::folds::ScoredTask;
 use super::members::{CLEAR_LEAD, TaskSearch};
 use super::views::{FoldView, across_views};
-use crate::linear::column_means;
+use crate::linear::{column_means, dot};
 use crate::matrix::Matrix;
 use crate::search::candidates::{TaskCandidates, affords_smoothing};
 use crate::search::held_out::Evaluation;
-use crate::tasks::{OffsetProblem, SourceFeatures, TaskBlend, Transfer, Trial, learn_threshold};
+use crate::tasks::{
+    DEFAULT_OWN_PENALTY, Effects, Features, HalfLife, OffsetProblem, SourceFeatures, TaskBlend, TaskEncoder,
+    Transfer, Trial, learn_threshold, residuals,
+};
 use crate::{Result, Run};
 
-const OWN_PENALTIES: [f64; 4] = [0.03, 0.3, 3.0, 30.0];
-
 impl TaskSearch<'_> {
-    /// Completes `blend`, whose members together have these out-of-fold `scores`. Returns the out-of-fold logits of a task
-    /// without labels.
+    /// Completes `blend`, whose members together have these out-of-fold `scores`. Returns the out-of-fold logits: of
+    /// tasks with labels if rows are held out within them, and otherwise of tasks without.
     pub fn settle_effects(
         &self,
         blend: &mut TaskBlend,
@@ -27,20 +28,12 @@ impl TaskSearch<'_> {
         };
         let mut transferred = folds.evaluate(scores);
         let mut out_of_fold = logits(scores, &transferred);
-        blend.calibrations = [folds.calibration(transferred.calibration); 2];
-        let features = blend.offset_features();
+        blend.calibrations = [transferred.calibration; 2].map(|own| folds.calibration(own));
+        let features = blend.widest_features();
         if !folds.by_task {
+            blend.effects = candidates.own_offsets.then(|| self.effects_of_one_task(features, scores));
             return Ok(out_of_fold);
         }
-        let own = across_views(self.views, |view| {
-            let features = view.cache.get(features, run)?;
-            view.by_task(|task| self.with_own_labels(task, &features, scores))
-        })?;
-        let own = own.iter().map(|scores| folds.evaluate(scores)).zip(OWN_PENALTIES);
-        let Some((own, own_penalty)) = own.max_by(|a, b| a.0.score().total_cmp(&b.0.score())) else {
-            return Ok(out_of_fold);
-        };
-        let own_labels_help = self.options.transfer == Transfer::Central || own.score() > transferred.score();
         let (inputs, width) = (self.views[0].inputs, self.views[0].cache.get(features, run)?.basis.width());
         if candidates.spreads_labels && affords_smoothing(inputs.size, width, scores.columns()) {
             let smoothed = across_views(self.views, |view| {
@@ -50,16 +43,39 @@ impl TaskSearch<'_> {
             let evaluation = folds.evaluate(&smoothed[0]);
             if self.lead(&evaluation, &transferred) > CLEAR_LEAD {
                 (blend.smoothing, blend.calibrations) =
-                    (true, [folds.calibration(evaluation.calibration); 2]);
+                    (true, [evaluation.calibration; 2].map(|own| folds.calibration(own)));
                 (out_of_fold, transferred) = (logits(&smoothed[0], &evaluation), evaluation);
             }
         }
-        if candidates.own_offsets && own_labels_help {
-            (blend.own_penalty, blend.calibrations[1]) =
-                (Some(own_penalty), folds.calibration(own.calibration));
+        // Smoothing and a task's own labels share one head.
+        let linear = Features { landmarks: 0, ..features };
+        let is_open = !blend.smoothing
+            && self.options.transfer != Transfer::Central
+            && self.options.encoder != TaskEncoder::Kernel;
+        let choices = if is_open && linear != features { vec![linear, features] } else { vec![features] };
+        let own = self.best_effects(scores, &choices)?;
+        self.settle_threshold(blend, &transferred, &own.evaluation);
+        if candidates.own_offsets {
+            blend.calibrations[1] = folds.calibration(own.evaluation.calibration);
+            blend.own_penalty =
+                (self.options.transfer == Transfer::Central).then(|| own.effects.slopes.recip());
+            out_of_fold =
+                if candidates.holds_out_rows { logits(&own.scores, &own.evaluation) } else { out_of_fold };
+            blend.effects = Some(own.effects);
         }
-        self.settle_threshold(blend, &transferred, &own);
         Ok(out_of_fold)
+    }
+
+    /// With one labelled task, nothing shows how tasks differ. Its effect is a level, which follows its labels through time.
+    fn effects_of_one_task(&self, features: Features, scores: &Matrix) -> Effects {
+        let left = residuals(&self.folds.scored.targets, scores, self.options.learner.of_heads());
+        Effects {
+            slopes: 0.0,
+            noise: f64::from(dot(left.values(), left.values())) / left.values().len() as f64,
+            half_life: self.options.half_life.given(),
+            follows_shifts: self.options.half_life == HalfLife::Auto,
+            ..Effects::of_penalty(features, DEFAULT_OWN_PENALTY)
+        }
     }
 
     /// Learns the threshold from how each scored task fared by transfer, and with its `own` labels too.
@@ -82,44 +98,6 @@ impl TaskSearch<'_> {
         let learned = || learn_threshold(&folds.scored_tasks.iter().map(trial).collect::<Vec<_>>());
         blend.threshold = self.options.threshold.or_else(learned).unwrap_or(blend.threshold);
     }
-
-    /// For each of [`OWN_PENALTIES`], a task's scores once each half of its rows has learned from the other half's labels.
-    fn with_own_labels(
-        &self,
-        task: &ScoredTask,
-        features: &SourceFeatures,
-        scores: &Matrix,
-    ) -> Result<Vec<Matrix>> {
-        self.run.check()?;
-        let (own, scores, count) = (features.task(task.source), rows_of(scores, task), task.rows.len());
-        let mut corrected = vec![scores.clone(); OWN_PENALTIES.len()];
-        for half in (0..2).filter(|_| count > 1) {
-            let [known, others] = [half, 1 - half].map(|first| (first..count).step_by(2).collect::<Vec<_>>());
-            let (seen, unseen) = (own.take_rows(&known), own.inputs.take_rows(&others));
-            let problem = OffsetProblem {
-                features: &seen.inputs,
-                spread: features.basis.spread,
-                scores: &scores.take_rows(&known),
-            };
-            for (corrected, penalty) in corrected.iter_mut().zip(OWN_PENALTIES) {
-                let offsets = problem
-                    .solve(&seen.targets, &seen.weights, self.options.learner, penalty)?
-                    .apply(&unseen);
-                for (&row, offsets) in others.iter().zip(offsets.iter_rows()) {
-                    corrected
-                        .row_mut(row)
-                        .iter_mut()
-                        .zip(offsets)
-                        .for_each(|(score, offset)| *score += offset);
-                }
-            }
-        }
-        Ok(corrected)
-    }
-}
-
-fn rows_of(all: &Matrix, task: &ScoredTask) -> Matrix {
-    all.view().row_range(task.rows.clone()).to_matrix()
 }
 
 /// A task's scores once they are smoothed over its own neighbours.
@@ -130,7 +108,7 @@ fn smoothed(
     scores: &Matrix,
     run: &Run,
 ) -> Result<Matrix> {
-    let (own, mut scores) = (&view.labelled[task.source], rows_of(scores, task));
+    let (own, mut scores) = (&view.labelled[task.source], task.rows_of(scores));
     let [rows, whitened] = [own, features.task(task.source)].map(|rows| rows.inputs.head(task.rows.len()));
     let places = features.basis.place(&rows, &view.inputs.centring, &own.level)?;
     let offset = OffsetProblem { features: &whitened, spread: features.basis.spread, scores: &scores }

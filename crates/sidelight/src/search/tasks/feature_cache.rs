@@ -4,14 +4,20 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::TaskFolds;
 use crate::encoder::FittedEncoder;
-use crate::learners::{Encoded, Fitted, Fold, LearnerInputs, Penalty, PerFold, SelfTraining, Targets};
+use crate::learners::{
+    Context, Encoded, Fitted, Fold, LearnerInputs, Penalty, PerFold, SelfTraining, Targets,
+};
 use crate::linear::{Affine, map_blocks};
+use crate::matrix::Matrix;
 use crate::search::candidates::Listed;
 use crate::tasks::{
-    Basis, Centring, Features, Labelled, Reader, SourceFeatures, TaskLearner, TaskMember, TaskSample,
-    Transfer,
+    Basis, Centring, Features, HeadLearner, Labelled, Reader, SourceFeatures, Task, TaskMember, TaskOptions,
+    TaskSample, Transfer, sample_sizes,
 };
 use crate::{Result, Run};
+
+/// The rows from which a learner takes its bins or its centres.
+const REFERENCE_ROWS: usize = 4000;
 
 pub struct FeatureCache<'a> {
     reader: &'a Reader,
@@ -19,7 +25,7 @@ pub struct FeatureCache<'a> {
     sample: &'a TaskSample,
     /// The rows that models learn from: first those of the sources.
     labelled: Vec<Labelled>,
-    learner: TaskLearner,
+    options: &'a TaskOptions,
     features: Mutex<Vec<(Features, Arc<SourceFeatures>)>>,
     self_training: Mutex<Vec<(Features, Arc<SelfTraining>)>>,
 }
@@ -55,14 +61,14 @@ impl<'a> FeatureCache<'a> {
         centring: &'a Centring,
         sample: &'a TaskSample,
         labelled: Vec<Labelled>,
-        learner: TaskLearner,
+        options: &'a TaskOptions,
     ) -> Self {
         Self {
             reader,
             centring,
             sample,
             labelled,
-            learner,
+            options,
             features: Mutex::default(),
             self_training: Mutex::default(),
         }
@@ -93,7 +99,7 @@ impl<'a> FeatureCache<'a> {
         let identity = Arc::new(FittedEncoder::Identity(features.basis.width()));
         let of_head = |head: Affine| Fitted::linear(identity.clone(), head, Vec::new());
         let is_central = member.transfer == Transfer::Central
-            && self.learner == TaskLearner::Ridge
+            && self.options.learner.of_heads() == HeadLearner::Ridge
             && self.sample.sources > 1;
         let models = if is_central {
             let fit = |place: usize, penalty: f64| {
@@ -117,6 +123,21 @@ impl<'a> FeatureCache<'a> {
         students.into_iter().map(|head| Ok(vec![of_head(head)?])).collect()
     }
 
+    /// Rows of all sampled tasks in these `features`, with or without labels.
+    fn reference(&self, features: &SourceFeatures) -> Result<Matrix> {
+        let (tasks, basis) = (self.sample.representative(), &features.basis);
+        let mut rows = Matrix::zeros(0, basis.width());
+        for (task, count) in sample_sizes(&tasks.iter().map(Task::rows).collect::<Vec<_>>(), REFERENCE_ROWS) {
+            let own = tasks[task].rows().head(count);
+            rows.append_rows(&features.whiten(&basis.expand(&*basis.place(
+                &own,
+                self.centring,
+                &tasks[task].level,
+            )?)));
+        }
+        Ok(rows)
+    }
+
     /// The member's listed learner on the labelled rows of all tasks.
     fn pooled_models(
         &self,
@@ -129,13 +150,29 @@ impl<'a> FeatureCache<'a> {
         let rows = features.all();
         let (labels, all_folds) =
             (rows.target(self.reader), wanted.folds.map_or(&[][..], |(all, _)| &all.split.folds));
-        let learner =
-            (Listed::find(member.learner.as_deref(), self.learner.loss())?.prepare)(LearnerInputs {
-                encoded: Arc::new(PerFold::shared(Encoded::plain(rows.inputs))),
-                folds: all_folds,
-                fixed_weights: Some(&rows.weights),
-                penalty: Penalty::Auto,
-            })?;
+        let loss = self.options.learner.of_heads().loss();
+        let (listed, preprocessor) =
+            (Listed::find(member.learner.as_deref(), loss)?, &self.reader.preprocessor);
+        let reads_columns =
+            (self.reader.encoder.is_identity() || member.features.without_side) && !member.features.centred;
+        let layout = (reads_columns
+            && rows.inputs.columns() == preprocessor.width()
+            && member.features.landmarks == 0)
+            .then(|| preprocessor.layout().into());
+        let reference = (!listed.is_linear()).then(|| self.reference(features)).transpose()?;
+        let encoded = Arc::new(PerFold::shared(Encoded { layout, ..Encoded::plain(rows.inputs) }));
+        let learner = (listed.prepare)(LearnerInputs {
+            encoded,
+            folds: all_folds,
+            fixed_weights: Some(&rows.weights),
+            penalty: Penalty::Auto,
+            context: Context {
+                loss,
+                reference: reference.as_ref(),
+                effort: self.options.effort,
+                foreign: Some(&self.options.foreign),
+            },
+        })?;
         let penalties: Vec<f64> = wanted.penalties.iter().map(|penalty| penalty * features.unit()).collect();
         Ok(map_blocks(folds.len(), 1, |place| {
             let (fold, nothing) = (folds[place.start], Fold::default());

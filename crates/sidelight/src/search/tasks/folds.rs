@@ -1,8 +1,13 @@
 //! The labelled rows that a search over tasks learns from, and their folds: whole tasks, or rows if there is only one.
+//!
+//! With time, a fold's model learns only from the earlier labels, and the later third counts as much as the
+//! rest in judging it. Alone, those would be one stretch of time, whose errors go together.
 
 use std::ops::Range;
 
-use crate::data::Scoring;
+use super::fading::{Timeline, shared_half_life};
+use crate::data::{Scoring, Target};
+use crate::learners::Fold;
 use crate::matrix::Matrix;
 use crate::predictor::Calibration;
 use crate::search::calibration::{FittedCalibration, uninformed_scores};
@@ -27,6 +32,13 @@ pub struct ScoredTask {
     pub rows: Range<usize>,
 }
 
+impl ScoredTask {
+    /// Its part of what has a row for each that is scored.
+    pub fn rows_of(&self, all: &Matrix) -> Matrix {
+        all.view().row_range(self.rows.clone()).to_matrix()
+    }
+}
+
 /// Rows are numbered through the sources, and then through other labelled tasks, which are never held out.
 pub struct TaskFolds {
     /// The first row of each task, and last the number of rows.
@@ -36,15 +48,20 @@ pub struct TaskFolds {
     pub scored_tasks: Vec<ScoredTask>,
     /// Whether whole tasks are held out.
     pub by_task: bool,
-    /// All its rows, without their inputs.
+    /// Where the past ends, if whole tasks are held out and it has labels in several folds.
+    pub timeline: Option<Timeline>,
+    /// That of the labels in what tasks share.
+    pub half_life: Option<f64>,
+    /// All its rows, without their inputs, and with the weights that models give them.
     pub learned: Labelled,
     /// The rows that are scored, with their targets and their weights as the learners take them.
     pub scored: Labelled,
     pub held_out: HeldOut,
     pub scoring: Scoring,
-    /// Whether calibration may move the border between two classes.
+    /// Whether calibration may move the borders between classes.
     may_shift: bool,
-    loss: MainLoss,
+    /// The [`uninformed`] scores of the model of all rows, and of each fold's.
+    uninformed: (Vec<f32>, Vec<Vec<f32>>),
 }
 
 impl TaskFolds {
@@ -87,9 +104,25 @@ impl TaskFolds {
         let (target, positions) = (all.target(reader), (0..codes.len()).collect::<Vec<_>>());
         let labels =
             target.hiding(&positions.iter().copied().filter(|&row| !is_scored[row]).collect::<Vec<_>>());
-        let holdout =
-            if by_task { Holdout::Groups { codes: (&codes).into(), time: None } } else { Holdout::Rows };
+        let holdout = match by_task {
+            true => Holdout::Groups { codes: (&codes).into(), time: None },
+            false if all.history.rows() > 0 => Holdout::Later(all.history.times().collect()),
+            false => Holdout::Rows,
+        };
         let split = Structure { holdout, labels: &labels, positions: &positions }.split(MAX_FOLDS, run);
+        let scored = all.take_rows(&split.scored(&split.all_folds()));
+        let can_learn = |timeline: &Timeline| {
+            let is_past = |row: usize| all.history.time(row) <= timeline.cutoff;
+            let has_past =
+                |fold: &Fold| (0..starts[sources.len()]).any(|row| !fold.hidden[row] && is_past(row));
+            by_task
+                && split.folds.iter().all(has_past)
+                && scored.history.times().filter(|&time| time > timeline.cutoff).count() > 1
+        };
+        let timeline = Timeline::of(&all).filter(can_learn);
+        let is_later = |row: usize| timeline.is_some_and(|timeline| all.history.time(row) > timeline.cutoff);
+        let judging: Vec<f32> =
+            (0..codes.len()).map(|row| all.weights[row] * if is_later(row) { 2.0 } else { 1.0 }).collect();
         let (mut scored_tasks, mut start) = (Vec::new(), 0);
         for (fold, rows) in split.folds.iter().enumerate().filter(|_| by_task) {
             for rows in rows.scored.chunk_by(|&a, &b| codes[a] == codes[b]) {
@@ -101,31 +134,50 @@ impl TaskFolds {
                 start += rows.len();
             }
         }
-        let mut held_out = split.held_out(&split.all_folds(), &target, &all.weights);
-        // A recipe has one bias, and labels tune nothing that changes a class of a textbook method.
-        let may_shift = reader.classes() == Some(2) && !options.is_untuned();
+        let mut held_out = split.held_out(&split.all_folds(), &target, &judging);
+        // Labels tune nothing that changes a class of a textbook method.
+        let may_shift = reader.classifies() && !options.is_untuned();
         if !may_shift {
             held_out.log_shares.fill(0.0);
         }
-        let (scored, scoring) =
-            (all.take_rows(&split.scored(&split.all_folds())), options.scoring.resolve(&target)?);
+        let (scoring, half_life) =
+            (options.scoring.resolve(&target)?, shared_half_life(labelled, options.half_life)?);
+        let whole = all.clone();
+        for row in 0..all.history.rows() {
+            all.weights[row] *=
+                f32::from(timeline.is_none_or(|timeline| all.history.time(row) <= timeline.cutoff));
+        }
+        let (learned, loss) =
+            (Labelled::faded(&[all], half_life).remove(0), options.learner.of_heads().loss());
+        // A fold's model lacks the classes of the tasks that it scores. Against the shares of all, its evidence would seem wrong.
+        let of_fold =
+            |fold: &Fold| uninformed(may_shift, loss, &target.hiding(&fold.withheld), &learned.weights);
+        let by_fold = split.folds.iter().map(of_fold).collect();
+        let overall = uninformed(may_shift, loss, &target, &Labelled::faded(&[whole], half_life)[0].weights);
         Ok(Self {
             starts,
             split,
             scored_tasks,
             by_task,
-            learned: all,
+            timeline,
+            half_life,
+            learned,
             scored,
             held_out,
             scoring,
             may_shift,
-            loss: options.learner.loss(),
+            uninformed: (overall, by_fold),
         })
     }
 
-    /// The rows that it covers of these tasks, which are those that it was made from, in any representation.
+    /// The rows that it covers of these tasks, which are those that it was made from, in any representation. They have
+    /// the weights that models give them.
     pub fn rows_of(&self, labelled: &[Labelled]) -> Vec<Labelled> {
-        labelled.iter().zip(self.starts.windows(2)).map(|(task, rows)| task.head(rows[1] - rows[0])).collect()
+        let covered = |(task, rows): (&Labelled, &[usize])| Labelled {
+            weights: self.learned.weights[rows[0]..rows[1]].iter().copied().collect(),
+            ..task.head(rows[1] - rows[0])
+        };
+        labelled.iter().zip(self.starts.windows(2)).map(covered).collect()
     }
 
     /// The labelled rows that a search learns from.
@@ -135,7 +187,8 @@ impl TaskFolds {
 
     /// Whether the model of `fold` may learn from this task.
     pub fn allows(&self, fold: usize, task: usize) -> bool {
-        !self.split.folds[fold].hidden[self.starts[task]]
+        let weights = &self.learned.weights[self.starts[task]..self.starts[task + 1]];
+        !self.split.folds[fold].hidden[self.starts[task]] && weights.iter().any(|&weight| weight > 0.0)
     }
 
     /// Where the rows of `fold` are among all that are scored.
@@ -151,21 +204,14 @@ impl TaskFolds {
             .collect()
     }
 
-    /// The single score of two classes that says nothing beyond their shares.
-    fn uninformed(&self) -> f32 {
-        let HeldOut { target, weights, .. } = &self.held_out;
-        let scores = self.may_shift.then(|| uninformed_scores(self.loss, target, weights));
-        scores.map_or(0.0, |scores| scores[1] - scores[0])
-    }
-
     /// Held-out `scores` as evidence, with a column for each class.
     pub fn evidence(&self, scores: &Matrix) -> Matrix {
-        let offsets = if self.held_out.target.outputs() == 2 {
-            vec![0.0, -self.uninformed()]
-        } else {
-            vec![0.0; scores.columns()]
-        };
-        Calibration::adding(offsets).apply(scores)
+        let mut evidence = Matrix::zeros(0, self.held_out.target.outputs());
+        for (fold, uninformed) in self.uninformed.1.iter().enumerate() {
+            let less = Calibration::adding(uninformed.iter().map(|score| -score).collect());
+            evidence.append_rows(&less.apply(&scores.view().row_range(self.range_of(fold)).to_matrix()));
+        }
+        evidence
     }
 
     /// Calibrates held-out `scores`, and scores them.
@@ -178,11 +224,24 @@ impl TaskFolds {
     /// The calibration of evidence, as one of scores.
     pub fn calibration(&self, fitted: FittedCalibration) -> TaskCalibration {
         let Calibration { inverse_temperature, offsets } = fitted.with(&self.held_out.log_shares);
-        let bias = if self.may_shift {
-            offsets[1] - offsets[0] - inverse_temperature * self.uninformed()
-        } else {
-            0.0
-        };
-        TaskCalibration { inverse_temperature, bias }
+        let biases = offsets
+            .iter()
+            .zip(&self.uninformed.0)
+            .map(|(offset, score)| offset - inverse_temperature * score);
+        match &biases.filter(|_| self.may_shift).collect::<Vec<_>>()[..] {
+            [first, second] => {
+                TaskCalibration { inverse_temperature, bias: second - first, biases: Vec::new() }
+            }
+            biases => TaskCalibration { inverse_temperature, bias: 0.0, biases: biases.to_vec() },
+        }
+    }
+}
+
+/// For each class, the score that says nothing beyond its share of `target`; of two, the first is 0. All are 0 unless calibration `may_shift`.
+fn uninformed(may_shift: bool, loss: MainLoss, target: &Target, weights: &[f32]) -> Vec<f32> {
+    match may_shift.then(|| uninformed_scores(loss, target, weights)).as_deref() {
+        None => vec![0.0; target.outputs()],
+        Some(&[first, second]) => vec![0.0, second - first],
+        Some(scores) => scores.to_vec(),
     }
 }

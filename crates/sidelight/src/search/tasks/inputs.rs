@@ -22,6 +22,8 @@ pub struct TableSize {
     pub labelled_tasks: usize,
     /// In the tasks' samples.
     pub rows: usize,
+    /// The rows without a label in tasks that have none, and in those that have some.
+    pub unlabelled: [usize; 2],
 }
 
 impl TableSize {
@@ -31,6 +33,8 @@ impl TableSize {
             tasks: size.tasks + 1,
             labelled_tasks: size.labelled_tasks + usize::from(labels > 0),
             rows: size.rows + rows.min(max_rows),
+            unlabelled: [0, 1]
+                .map(|kind| size.unlabelled[kind] + (rows - labels) * usize::from(kind == labels.min(1))),
         })
     }
 }

@@ -7,7 +7,7 @@ use crate::search::Outcome;
 use crate::search::candidates::penalties;
 use crate::search::held_out::Evaluation;
 use crate::search::trials::try_all;
-use crate::tasks::{Factors, Features, TaskMember, TaskOptions, Transfer};
+use crate::tasks::{Factors, Features, TaskBlend, TaskMember, TaskOptions, Transfer};
 use crate::{Error, Result, Run};
 
 /// A setting changes only if that gains this many standard errors.
@@ -47,7 +47,8 @@ impl TaskSearch<'_> {
         };
         let outcomes = try_all(&keys, None, self.run, prepare, |position, _, run| {
             let member = &members[position];
-            let range = tunes_penalty.then(|| penalties(member.features, self.folds.labels(), self.options));
+            let range = (tunes_penalty && member.learner.is_none())
+                .then(|| penalties(member.features, self.folds.labels(), self.options));
             self.attempt(member, &range.unwrap_or(vec![member.penalty]), self.factors, run)
         })?;
         for (member, outcome) in members.into_iter().zip(outcomes) {
@@ -87,6 +88,21 @@ impl TaskSearch<'_> {
         ranked
     }
 
+    /// Gives `blend` the candidates with a share, and returns their out-of-fold scores together. A task's own offset is fitted to
+    /// their residuals, so the `factors` are scaled to sum to 1.
+    pub fn blend_members(&self, factors: &[f32], blend: &mut TaskBlend) -> Matrix {
+        let (total, targets) = (factors.iter().sum::<f32>(), &self.folds.scored.targets);
+        let mut scores = Matrix::zeros(targets.rows(), targets.columns());
+        blend.members.clear();
+        for ((member, outcome), &factor) in self.members.iter().zip(&self.outcomes).zip(factors) {
+            if let (Ok(scored), true) = (outcome, factor > 0.0) {
+                scores.add_scaled(factor / total, &scored.scores);
+                blend.members.push(TaskMember { weight: factor / total, ..member.clone() });
+            }
+        }
+        scores
+    }
+
     /// By how many standard errors one model leads another.
     pub fn lead(&self, model: &Evaluation, other: &Evaluation) -> f64 {
         self.folds.held_out.lead(&model.terms, &other.terms)
@@ -94,8 +110,10 @@ impl TaskSearch<'_> {
 
     /// Tunes A and then B on the best weighted candidate. A factor moves from 1 only for a clear gain.
     pub fn tune_factors(&mut self) -> Result<()> {
-        let is_open =
-            self.folds.by_task && self.views[0].inputs.labels.len() > 2 && !self.options.is_untuned();
+        let is_open = self.folds.by_task
+            && self.views[0].inputs.labels.len() > 2
+            && !self.options.is_untuned()
+            && self.options.effort >= 0.5;
         let best =
             self.ranked().into_iter().find(|(member, _)| is_open && member.transfer == Transfer::Weighted);
         let Some((member, scored)) = best else { return Ok(()) };
@@ -125,6 +143,7 @@ impl TaskSearch<'_> {
         let ranked = self.ranked();
         let is_promising = |(member, scored): &&(&TaskMember, &Scored)| {
             member.transfer == Transfer::Pooled
+                && member.learner.is_none()
                 && self.lead(&ranked[0].1.evaluation, &scored.evaluation) < HOPELESS_LEAD
         };
         let best = ranked.iter().filter(is_promising).take(if 2 * unlabelled >= self.folds.labels() {

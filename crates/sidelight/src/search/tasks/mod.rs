@@ -1,10 +1,12 @@
 //! The search for many tasks: leave labelled tasks out, and average the candidates that serve them well.
 
 mod effects;
+mod fading;
 mod feature_cache;
 mod folds;
 mod inputs;
 mod members;
+mod own_labels;
 mod side_encoder;
 mod sparse_part;
 mod views;
@@ -23,8 +25,8 @@ use super::{EnsembleSize, OutOfFold, Search, Uses};
 use crate::matrix::Matrix;
 use crate::predictor::Predictor;
 use crate::tasks::{
-    Basis, DEFAULT_OWN_PENALTY, DEFAULT_THRESHOLD, Factors, Labelled, Reader, Rule, SampledRows, SharedModel,
-    Sources, Task, TaskBlend, TaskCalibration, TaskLearner, TaskMember, TaskOptions, TaskSample,
+    Basis, DEFAULT_OWN_PENALTY, DEFAULT_THRESHOLD, Factors, Features, HeadLearner, Labelled, Reader, Rule,
+    SampledRows, SharedModel, Sources, Task, TaskBlend, TaskCalibration, TaskMember, TaskOptions, TaskSample,
 };
 use crate::{Result, Run};
 
@@ -64,28 +66,23 @@ pub fn search_tasks(
             let scorable: Vec<bool> = sample.sources().iter().map(can_score).collect();
             folds = TaskFolds::new(&labelled, &scorable, reader, options, run)?;
             rereads = Reread::all(reader, sample, &folds, size, options, precedent, run)?;
-            views = rereads.iter().map(|reread| reread.view(&folds, options.learner)).collect::<Vec<_>>();
+            views = rereads.iter().map(|reread| reread.view(&folds, options)).collect::<Vec<_>>();
             if views.is_empty() {
-                views.push(FoldView::new(
-                    reader,
-                    sample,
-                    &inputs,
-                    &folds,
-                    folds.split.all_folds(),
-                    options.learner,
-                ));
+                views.push(FoldView::new(reader, sample, &inputs, &folds, folds.split.all_folds(), options));
             }
             let blend;
             (blend, search, out_of_fold) =
                 choose(&views, &folds, reader, (sample, raw), &inputs, options, run)?;
             // The features of the search serve the model too, if they are of all labelled rows.
-            cache =
-                views.pop().filter(|_| rereads.is_empty() && folds.labels() == total).map(|view| view.cache);
+            cache = views
+                .pop()
+                .filter(|_| rereads.is_empty() && folds.labels() == total && !reader.has_time)
+                .map(|view| view.cache);
             drop(views);
             blend
         }
     };
-    let mut sparse = None;
+    let (labelled, mut sparse) = (Labelled::faded(&labelled, blend.half_life), None);
     if let Some(raw) = raw.filter(|_| blend.sparse_weight > 0.0) {
         let mut all = Labelled { inputs: Matrix::default(), ..labelled[0].head(0) };
         labelled.iter().for_each(|task| {
@@ -95,8 +92,8 @@ pub fn search_tasks(
             .map(|part| part.fit(blend.sparse_weight, run))
             .transpose()?;
     }
-    let cache = cache
-        .unwrap_or_else(|| FeatureCache::new(reader, &inputs.centring, sample, labelled, options.learner));
+    let cache =
+        cache.unwrap_or_else(|| FeatureCache::new(reader, &inputs.centring, sample, labelled, options));
     let (bases, pooled) = fit_members(&blend, &cache, run)?;
     let weighting = inputs.weighting(blend.rule(), blend.factors(), usize::MAX, run)?;
     let shared = SharedModel {
@@ -107,7 +104,7 @@ pub fn search_tasks(
         sparse,
         blend,
         bases,
-        learner: options.learner,
+        learner: options.learner.of_heads(),
         retain_rows: options.retain_rows,
     };
     Ok(ChosenTasks { shared, search, out_of_fold })
@@ -133,6 +130,9 @@ fn fit_members(
             bases.push(features.basis.clone());
         }
     }
+    if bases.iter().all(|basis| basis.features != blend.offset_features()) {
+        bases.push(cache.get(blend.offset_features(), run)?.basis.clone());
+    }
     Ok((bases, pooled))
 }
 
@@ -149,15 +149,21 @@ fn choose(
     let candidates = task_candidates(reader, folds, inputs, options);
     let factors = Factors { spread: options.spread.unwrap_or(1.0), load: options.load.unwrap_or(1.0) };
     let inverse_temperature =
-        if options.learner == TaskLearner::Ridge { DEFAULT_INVERSE_TEMPERATURE } else { 1.0 };
+        if options.learner.of_heads() == HeadLearner::Ridge { DEFAULT_INVERSE_TEMPERATURE } else { 1.0 };
     let mut blend = TaskBlend {
         members: vec![TaskMember { weight: 1.0, ..candidates.members[0].clone() }],
         spread: factors.spread,
         load: factors.load,
         own_penalty: None,
+        effects: None,
+        half_life: folds.half_life,
         smoothing: false,
         sparse_weight: 0.0,
-        calibrations: [TaskCalibration { inverse_temperature, bias: 0.0 }; 2],
+        calibrations: std::array::from_fn(|_| TaskCalibration {
+            inverse_temperature,
+            bias: 0.0,
+            biases: Vec::new(),
+        }),
         threshold: options.threshold.unwrap_or(DEFAULT_THRESHOLD),
     };
     let Some(coding) = reader.coding.as_ref().filter(|_| !folds.split.folds.is_empty()) else {
@@ -167,51 +173,65 @@ fn choose(
     let mut trials = TaskSearch { views, folds, discrepancies, options, factors, members, outcomes, run };
     trials.try_members(candidates.members.clone(), true)?;
     trials.tune_factors()?;
-    if candidates.spreads_labels {
+    if candidates.self_trains {
         trials.add_self_trained(sample.representative().iter().map(|task| task.unlabelled.rows()).sum())?;
     }
 
-    let evidence: Vec<_> = trials
-        .outcomes
-        .iter()
-        .map(|outcome| outcome.as_ref().map(|scored| folds.evidence(&scored.scores)))
-        .collect();
-    let tried = trials.members.iter().zip(&evidence).map(|(member, evidence)| Tried {
-        name: member.name(),
-        uses: uses(member, reader),
-        prior: member.weight,
-        loss: options.learner.loss(),
-        outcome: evidence.as_ref().map_err(|error| &***error),
-    });
-    let validation = Validation {
-        held_out: Some(&folds.held_out),
-        folds: folds.split.folds.len(),
-        subject: match folds.by_task {
-            true => format!("{} labelled tasks, each left out whole,", folds.scored_tasks.len()),
-            false => "held-out rows of the only labelled task".into(),
-        },
-        coding,
-        scoring: options.scoring,
-        size: EnsembleSize::PER_TASK,
+    let conclusion = |scores: &[Option<Matrix>], subject: String| {
+        let evidence: Vec<_> = scores
+            .iter()
+            .map(|own| own.as_ref().map_or_else(Matrix::default, |own| folds.evidence(own)))
+            .collect();
+        let tried = trials.members.iter().zip(&trials.outcomes).zip(&evidence).map(
+            |((member, outcome), evidence)| Tried {
+                name: member.name(),
+                uses: uses(member, reader),
+                prior: member.weight,
+                loss: options.learner.of_heads().loss(),
+                outcome: outcome.as_ref().map(|_| evidence).map_err(|error| &**error),
+            },
+        );
+        let validation = Validation {
+            held_out: Some(&folds.held_out),
+            folds: folds.split.folds.len(),
+            subject,
+            coding,
+            scoring: options.scoring,
+            size: EnsembleSize::PER_TASK,
+        };
+        conclude(&tried.collect::<Vec<_>>(), &validation)
     };
-    let Conclusion { weights, mut search, .. } = conclude(&tried.collect::<Vec<_>>(), &validation)?;
-
-    // A task's own offset is fitted to the ensemble's residuals, so the members' weights sum to 1.
-    let (total, mut scores) =
-        (weights.factors.iter().sum::<f32>(), Matrix::zeros(folds.scored.targets.rows(), reader.scores()));
-    blend.members.clear();
-    for ((member, outcome), factor) in trials.members.iter().zip(&trials.outcomes).zip(weights.factors) {
-        if let (Ok(scored), true) = (outcome, factor > 0.0) {
-            scores.add_scaled(factor / total, &scored.scores);
-            blend.members.push(TaskMember { weight: factor / total, ..member.clone() });
-        }
+    let each: Vec<Option<Matrix>> =
+        trials.outcomes.iter().map(|outcome| Some(outcome.as_ref().ok()?.scores.clone())).collect();
+    let subject = match folds.by_task {
+        true => format!("{} labelled tasks, each left out whole,", folds.scored_tasks.len()),
+        false => "held-out rows of the only labelled task".into(),
+    };
+    let Conclusion { mut weights, mut search, .. } = conclusion(&each, subject)?;
+    if candidates.holds_out_rows && each.len() > 1 {
+        let scores = trials.blend_members(&weights.factors, &mut blend);
+        let features = Features { landmarks: 0, ..blend.widest_features() };
+        let effects = trials.best_effects(&scores, &[features])?.effects;
+        let with_own = |scores: &Option<Matrix>| {
+            scores.as_ref().map(|own| trials.with_own_labels(own, &effects)).transpose()
+        };
+        let subject = format!(
+            "{} labelled tasks, each with its effect from its other labels,",
+            folds.scored_tasks.len()
+        );
+        Conclusion { weights, search, .. } =
+            conclusion(&each.iter().map(with_own).collect::<Result<Vec<_>>>()?, subject)?;
     }
+    let scores = trials.blend_members(&weights.factors, &mut blend);
     (blend.spread, blend.load) = (trials.factors.spread, trials.factors.load);
     let mut logits = trials.settle_effects(&mut blend, &scores, &candidates)?;
     if let Some(part) =
         raw.map(|raw| SparsePart::new(&folds.learned, raw, reader, run)).transpose()?.flatten()
     {
         blend.sparse_weight = part.tune(folds, &mut logits, run)?;
+    }
+    if folds.timeline.is_some() {
+        search.reason += " They learned from the earlier labels only, and were judged on the later ones too.";
     }
     search.reason += &in_words(&blend, inputs, run)?;
     let doubt = match sample.sources().iter().any(|task| task.has_stand_ins) {
@@ -255,8 +275,12 @@ fn in_words(blend: &TaskBlend, inputs: &SearchInputs, run: &Run) -> Result<Strin
     if blend.sparse_weight > 0.0 {
         words += " All tasks share a linear model of the sparse features.";
     }
-    if blend.own_penalty.is_some() {
+    if blend.effects.is_some() {
         words += " A task with labels also gets an offset from its own.";
+    }
+    if let Some(half_life) = blend.half_life {
+        let shown = format!("{half_life:.1e}").parse().unwrap_or(half_life);
+        words += &format!(" In what tasks share, labels have a half-life of {shown}.");
     }
     Ok(words)
 }

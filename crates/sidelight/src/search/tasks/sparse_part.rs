@@ -36,6 +36,7 @@ impl SparsePart {
             && reader.preprocessor.affords_sparse(reader.classes().unwrap_or(1))
             && options.encoder != TaskEncoder::Kernel
             && !options.is_untuned()
+            && !options.learner.is_nonlinear()
     }
 
     /// Of these `rows`, whose cells are among the `raw` ones.

@@ -7,7 +7,7 @@ use super::{Precedent, SearchInputs, SideEncoder, TableSize, TaskFolds};
 use crate::linear::map_blocks;
 use crate::matrix::Matrix;
 use crate::tasks::{
-    DEFAULT_OWN_PENALTY, Factors, Labelled, Reader, Rule, TaskLearner, TaskMember, TaskOptions, TaskSample,
+    DEFAULT_OWN_PENALTY, Factors, HeadLearner, Labelled, Reader, Rule, TaskMember, TaskOptions, TaskSample,
     Transfer,
 };
 use crate::{Result, Run};
@@ -64,8 +64,8 @@ impl Reread {
     }
 
     /// Its folds, ready for a search.
-    pub fn view<'a>(&'a self, all: &'a TaskFolds, learner: TaskLearner) -> FoldView<'a> {
-        FoldView::new(&self.reader, &self.sample, &self.inputs, all, self.folds.clone(), learner)
+    pub fn view<'a>(&'a self, all: &'a TaskFolds, options: &'a TaskOptions) -> FoldView<'a> {
+        FoldView::new(&self.reader, &self.sample, &self.inputs, all, self.folds.clone(), options)
     }
 }
 
@@ -77,7 +77,7 @@ pub struct FoldView<'a> {
     pub labelled: Vec<Labelled>,
     all: &'a TaskFolds,
     folds: Vec<usize>,
-    learner: TaskLearner,
+    learner: HeadLearner,
 }
 
 impl<'a> FoldView<'a> {
@@ -88,11 +88,11 @@ impl<'a> FoldView<'a> {
         inputs: &'a SearchInputs,
         all: &'a TaskFolds,
         folds: Vec<usize>,
-        learner: TaskLearner,
+        options: &'a TaskOptions,
     ) -> Self {
         let labelled = all.rows_of(&sample.labelled());
-        let cache = FeatureCache::new(reader, &inputs.centring, sample, labelled.clone(), learner);
-        Self { cache, inputs, labelled, all, folds, learner }
+        let cache = FeatureCache::new(reader, &inputs.centring, sample, labelled.clone(), options);
+        Self { cache, inputs, labelled, all, folds, learner: options.learner.of_heads() }
     }
 
     /// The scores of `member` under each of the `penalties`, for every row that is scored; 0 outside its own folds.
@@ -107,7 +107,7 @@ impl<'a> FoldView<'a> {
         if member.is_individual() && self.all.by_task {
             let rule = if member.transfer == Transfer::Nearest { Rule::Nearest } else { Rule::Weighted };
             let weighting = self.inputs.weighting(rule, factors, TUNING_TASKS, run)?;
-            if self.learner == TaskLearner::Ridge {
+            if self.learner == HeadLearner::Ridge {
                 features.keep_moments(run)?;
             }
             return self.by_task(|task| {
@@ -139,11 +139,15 @@ impl<'a> FoldView<'a> {
     /// Calls `scores` on each task that its folds score, side by side. That gives a list of alternatives, and this one
     /// matrix for each.
     pub fn by_task(&self, scores: impl Fn(&ScoredTask) -> Result<Vec<Matrix>> + Sync) -> Result<Vec<Matrix>> {
-        let tasks: Vec<&ScoredTask> =
-            self.all.scored_tasks.iter().filter(|task| self.folds.contains(&task.fold)).collect();
+        let tasks = self.scored_tasks();
         let parts =
             map_blocks(tasks.len(), 1, |at| Ok((tasks[at.start].rows.start, scores(tasks[at.start])?)));
         Ok(self.gathered(parts.into_iter().collect::<Result<_>>()?))
+    }
+
+    /// The tasks that its folds score.
+    pub fn scored_tasks(&self) -> Vec<&ScoredTask> {
+        self.all.scored_tasks.iter().filter(|task| self.folds.contains(&task.fold)).collect()
     }
 
     /// From each part's first row and its alternatives.

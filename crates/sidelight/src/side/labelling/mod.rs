@@ -68,14 +68,7 @@ impl Labeller {
     /// No label passes through the `hidden` rows.
     pub fn label(&self, target: &Target, weights: &[f32], hidden: &[usize], run: &Run) -> Result<MadeLabels> {
         let rows = self.rows();
-        let inner_weights: Vec<f32> =
-            rows.iter().map(|&row| if target.is_labelled(row) { weights[row] } else { 0.0 }).collect();
-        ensure!(
-            inner_weights.iter().any(|&weight| weight > 0.0),
-            Input,
-            "no row has both a label and side data, so no label can be passed on; give side data for \
-             labelled rows, or use direct or multi-task"
-        );
+        let inner_weights = Space::label_weights(rows, target, weights)?;
         let made = match self {
             Self::Propagation(graph) => {
                 let nodes: Vec<usize> =
@@ -170,6 +163,19 @@ pub struct Space {
 }
 
 impl Space {
+    /// The weights of these `rows` as labels, of which some must be above 0.
+    pub fn label_weights(rows: &[usize], target: &Target, weights: &[f32]) -> Result<Vec<f32>> {
+        let inner_weights: Vec<f32> =
+            rows.iter().map(|&row| if target.is_labelled(row) { weights[row] } else { 0.0 }).collect();
+        ensure!(
+            inner_weights.iter().any(|&weight| weight > 0.0),
+            Input,
+            "no row has both a label and side data, so no label can be passed on; give side data for \
+             labelled rows, or use direct or multi-task"
+        );
+        Ok(inner_weights)
+    }
+
     fn of_inputs(problem: &Problem<'_>) -> Self {
         Self { rows: (0..problem.rows()).collect(), points: Matrix::clone(&problem.features) }
     }

@@ -1,7 +1,11 @@
 //! A task's own linear offset on top of any model, from its own labels or from its own unlabelled rows.
 
 mod offset;
+mod own_labels;
 mod smoothing;
+mod variances;
 
-pub use offset::{DEFAULT_OWN_PENALTY, OffsetProblem, weighted_rows, with_constant};
+pub use offset::{DEFAULT_OWN_PENALTY, OffsetPrior, OffsetProblem, residuals, weighted_rows, with_constant};
+pub use own_labels::Effects;
 pub use smoothing::{SMOOTHING, task_graph};
+pub use variances::Residuals;

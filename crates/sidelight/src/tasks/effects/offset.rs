@@ -1,16 +1,34 @@
-//! The offset `v` that minimises `Σ w · loss(scores + features · v) + penalty · spread · ‖v‖²` on one task's rows.
+//! A task's own intercept and slopes `v`, which minimise `Σ w · loss(scores + features · v) + Σ v² / variance` on its rows.
 
 use crate::Result;
 use crate::linear::{Affine, Cholesky, product, softmax_rows};
 use crate::matrix::Matrix;
-use crate::tasks::{Labelled, TaskLearner};
+use crate::tasks::{HeadLearner, Labelled};
 
 /// The penalty on the offset from a task's own labels, where none was tuned: the prior is worth one row.
 pub const DEFAULT_OWN_PENALTY: f64 = 1.0;
 /// Steps of bound optimisation for a logistic offset.
 const LOGISTIC_STEPS: usize = 40;
 
+/// How far tasks differ, as variances over that of the noise.
+#[derive(Debug, Clone, Copy)]
+pub struct OffsetPrior<'a> {
+    pub level: f64,
+    /// Of what all slopes together add to a typical row.
+    pub slopes: f64,
+    /// Each feature's part in that, with mean 1. Unless there is one for each, they are alike.
+    pub relevances: &'a [f32],
+}
+
+impl OffsetPrior<'_> {
+    /// The level and the slopes are each worth this many rows.
+    pub fn of_penalty(penalty: f64) -> Self {
+        Self { level: penalty.recip(), slopes: penalty.recip(), relevances: &[] }
+    }
+}
+
 /// Some rows of one task, and what its model says of them so far.
+#[derive(Clone, Copy)]
 pub struct OffsetProblem<'a> {
     /// Whitened.
     pub features: &'a Matrix,
@@ -25,16 +43,21 @@ impl OffsetProblem<'_> {
         &self,
         targets: &Matrix,
         weights: &[f32],
-        learner: TaskLearner,
-        penalty: f64,
+        learner: HeadLearner,
+        prior: OffsetPrior<'_>,
     ) -> Result<Affine> {
         let Self { features, spread, scores } = *self;
         let (width, weigh) = (features.columns(), |rows: &Matrix| weighted_rows(rows, weights));
-        let plain = with_constant(features, spread);
+        let relevance = |at: usize| if prior.relevances.len() == width { prior.relevances[at] } else { 1.0 };
+        let variances = (0..width).map(|at| (prior.slopes / spread) as f32 * relevance(at));
+        let scales: Vec<f32> = variances.chain([prior.level as f32]).map(f32::sqrt).collect();
+        let plain = Matrix::from_fn(features.rows(), width + 1, |i, j| {
+            scales[j] * if j < width { features[(i, j)] } else { 1.0 }
+        });
         let x = weigh(&plain);
         let dual = x.rows() <= width;
         let gram = if dual { product(x.view(), x.t()) } else { product(x.t(), x.view()) };
-        let factored = Cholesky::of_rounded(&gram, penalty * spread, gram.trace())?;
+        let factored = Cholesky::of_rounded(&gram, 1.0, gram.trace())?;
         let solve = |wanted: &Matrix| -> Matrix {
             match dual {
                 true => product(x.t(), factored.solve(&weigh(wanted)).view()).cast(),
@@ -42,29 +65,35 @@ impl OffsetProblem<'_> {
             }
         };
         let mut offset = Matrix::zeros(width + 1, scores.columns());
-        if learner == TaskLearner::Logistic {
+        if learner == HeadLearner::Logistic {
             // The curvature of log loss is at most 1/4 for one score, and 1/2 for several.
-            let (classes, first) = (Labelled::one_hot(targets), usize::from(scores.columns() == 1));
+            let step = if scores.columns() == 1 { 4.0 } else { 2.0 };
             for _ in 0..LOGISTIC_STEPS {
                 let mut wanted = product(plain.view(), offset.view());
                 let mut present = scores.clone();
                 present.add_scaled(1.0, &wanted);
-                let given = softmax_rows(Labelled::logits(&present));
-                let residual = |i, j| classes[(i, first + j)] - given[(i, first + j)];
-                wanted.add_scaled(
-                    [2.0, 4.0][first],
-                    &Matrix::from_fn(scores.rows(), scores.columns(), residual),
-                );
+                wanted.add_scaled(step, &residuals(targets, &present, learner));
                 offset = solve(&wanted);
             }
         } else {
-            let mut residuals = targets.clone();
-            residuals.add_scaled(-1.0, scores);
-            offset = solve(&residuals);
+            offset = solve(&residuals(targets, scores, learner));
         }
-        let bias = offset.row(width).iter().map(|&weight| weight * spread.sqrt() as f32).collect();
-        Ok(Affine::new(offset.view().row_range(0..width).to_matrix(), bias))
+        let bias = offset.row(width).iter().map(|&weight| weight * scales[width]).collect();
+        Ok(Affine::new(
+            Matrix::from_fn(width, offset.columns(), |at, score| scales[at] * offset[(at, score)]),
+            bias,
+        ))
     }
+}
+
+/// The `targets` less what the `scores` predict.
+pub fn residuals(targets: &Matrix, scores: &Matrix, learner: HeadLearner) -> Matrix {
+    if learner == HeadLearner::Ridge {
+        return Matrix::from_fn(scores.rows(), scores.columns(), |i, j| targets[(i, j)] - scores[(i, j)]);
+    }
+    let (classes, given) = (Labelled::one_hot(targets), softmax_rows(Labelled::logits(scores)));
+    let first = usize::from(scores.columns() == 1);
+    Matrix::from_fn(scores.rows(), scores.columns(), |i, j| classes[(i, first + j)] - given[(i, first + j)])
 }
 
 /// Each row times the root of its weight, so that sums of products are weighted.

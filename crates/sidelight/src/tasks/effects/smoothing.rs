@@ -1,10 +1,10 @@
 //! Smoothing scores over a task's own nearest-neighbour graph, where one writer's or one device's
 //! classes form tight clusters.
 
-use super::OffsetProblem;
+use super::{OffsetPrior, OffsetProblem};
 use crate::linear::{Affine, Diffusion, NeighbourGraph};
 use crate::matrix::Matrix;
-use crate::tasks::TaskLearner;
+use crate::tasks::HeadLearner;
 use crate::{Result, Run};
 
 const NEIGHBOURS: usize = 5;
@@ -28,6 +28,11 @@ impl OffsetProblem<'_> {
         known.values_mut()[..labels.len()].copy_from_slice(labels);
         let mut smoothed = task_graph(places, run)?.smooth(&known, SMOOTHING, run)?;
         smoothed.values_mut()[..labels.len()].copy_from_slice(&self.scores.values()[..labels.len()]);
-        self.solve(&smoothed, &vec![1.0; smoothed.rows()], TaskLearner::Ridge, PENALTY)
+        self.solve(
+            &smoothed,
+            &vec![1.0; smoothed.rows()],
+            HeadLearner::Ridge,
+            OffsetPrior::of_penalty(PENALTY),
+        )
     }
 }

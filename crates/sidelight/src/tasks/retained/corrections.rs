@@ -145,7 +145,7 @@ impl TaskGroups {
             row[0] += deviation;
             from_pool.push(&row, group as usize);
             row[0] += level;
-            again.push(&row, 0);
+            again.push(&row, pool.classes[group as usize]);
         }
     }
 }

@@ -76,7 +76,14 @@ impl Task {
                 labels.push(label);
             }
         }
-        Ok(Some(Correction { id: self.id.clone(), inputs: own.inputs.take_rows(&rows), earlier, labels }))
+        let own = own.take_rows(&rows);
+        Ok(Some(Correction {
+            id: self.id.clone(),
+            weights: own.own_weights(reader),
+            inputs: own.inputs,
+            earlier,
+            labels,
+        }))
     }
 
     /// This task with the rows of `arrival`; `None` if it has them all already. Stand-ins must have had the

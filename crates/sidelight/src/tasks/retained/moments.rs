@@ -19,6 +19,9 @@ pub(super) const MAX_LABELLED_ROWS: usize = 12_000;
 pub struct TaskMoments {
     pub labelled: GroupedRows,
     pub unlabelled: GroupedRows,
+    /// The weights that labelled rows have, each standing for those within a factor of √2. No group mixes two: a row with the `k`th
+    /// is grouped as if its class were `class + k · classes`.
+    pub weights: Vec<f32>,
 }
 
 /// Rows that a task has not had before.
@@ -29,6 +32,8 @@ pub struct NewTask<'a> {
     pub labelled: &'a [f32],
     /// The class or the number of each labelled row.
     pub labels: &'a [f32],
+    /// The weight of each; empty if they are all 1.
+    pub weights: &'a [f32],
 }
 
 /// Rows of one task whose labels have changed.
@@ -38,6 +43,8 @@ pub struct Correction {
     /// The class or the number that each had, and that it has now.
     pub earlier: Vec<f32>,
     pub labels: Vec<f32>,
+    /// The weight that each has now; empty if they are all 1.
+    pub weights: Vec<f32>,
 }
 
 fn unclassed(values: Matrix) -> ClassedRows {
@@ -52,10 +59,10 @@ fn with_labels(values: Matrix, labels: &[f32], reader: &Reader) -> ClassedRows {
     }
 }
 
-fn labelled_grouping<'a>(reader: &'a Reader, pooled: Pooled<'a>) -> Grouping<'a> {
+fn labelled_grouping<'a>(reader: &Reader, class_weights: &'a [f32], pooled: Pooled<'a>) -> Grouping<'a> {
     Grouping {
         max_groups: MAX_LABELLED_ROWS / limits::GROUP_ROWS,
-        class_weights: &reader.class_weights,
+        class_weights,
         pooled: (!reader.classifies()).then_some(pooled),
     }
 }
@@ -67,7 +74,45 @@ impl TaskMoments {
         Self {
             labelled: GroupedRows::new(width + usize::from(!reader.classifies())),
             unlabelled: GroupedRows::new(width),
+            weights: vec![1.0],
         }
+    }
+
+    /// The weight of a labelled row in each class that it may be grouped under.
+    pub(super) fn kind_weights(&self, reader: &Reader) -> Vec<f32> {
+        let of = |own: f32| {
+            (0..reader.classes().unwrap_or(1)).map(move |class| own * reader.class_weight(class as f32))
+        };
+        self.weights.iter().copied().flat_map(of).collect()
+    }
+
+    /// `rows`, grouped by their `weights` too.
+    fn weighted(&mut self, mut rows: ClassedRows, weights: &[f32], reader: &Reader) -> ClassedRows {
+        for (class, &weight) in rows.classes.iter_mut().zip(weights) {
+            let is_near = |known: &f32| (known / weight).log2().abs() <= 0.5;
+            let place = self.weights.iter().position(is_near).unwrap_or(self.weights.len());
+            self.weights.extend((place == self.weights.len()).then_some(weight));
+            *class += (place * reader.classes().unwrap_or(1)) as u32;
+        }
+        rows
+    }
+
+    /// Rows of a task that it holds, each grouped under the nearest weight that the task's rows of its class have.
+    fn as_held(&self, mut rows: ClassedRows, id: &str, reader: &Reader) -> ClassedRows {
+        let (Some(task), classes) = (self.labelled.tasks.get(id), reader.classes().unwrap_or(1) as u32)
+        else {
+            return rows;
+        };
+        let linked = task.links.iter().map(|link| self.labelled.pool.classes[link.group as usize]);
+        let held: std::collections::BTreeSet<u32> = task.own.classes.iter().copied().chain(linked).collect();
+        for kind in &mut rows.classes {
+            let log = |kind: u32| self.weights[(kind / classes) as usize].ln();
+            let alike = held.iter().copied().filter(|own| own % classes == *kind % classes);
+            *kind = alike
+                .min_by(|&a, &b| (log(a) - log(*kind)).abs().total_cmp(&(log(b) - log(*kind)).abs()))
+                .unwrap_or(*kind);
+        }
+        rows
     }
 
     /// Adds the rows of different tasks. `scores` gives those of some rows of a task, or of rows whose task is not known.
@@ -86,7 +131,8 @@ impl TaskMoments {
                 unlabelled.push((task.id, unclassed(matrix(task.unlabelled))));
             }
             if !task.labels.is_empty() {
-                labelled.push((task.id, with_labels(matrix(task.labelled), task.labels, reader)));
+                let rows = with_labels(matrix(task.labelled), task.labels, reader);
+                labelled.push((task.id, self.weighted(rows, task.weights, reader)));
             }
         }
         // Groups that mix classes would lead self-training astray.
@@ -102,7 +148,12 @@ impl TaskMoments {
         let how =
             Grouping { max_groups: reader.max_rows / limits::GROUP_ROWS, class_weights: &[], pooled: None };
         self.unlabelled.add(&unlabelled, &how, run)?;
-        self.labelled.add(&labelled, &labelled_grouping(reader, &|rows| scores(rows, None)), run)?;
+        let weights = self.kind_weights(reader);
+        self.labelled.add(
+            &labelled,
+            &labelled_grouping(reader, &weights, &|rows| scores(rows, None)),
+            run,
+        )?;
         self.round_small_groups(&earlier, centring);
         Ok(())
     }
@@ -115,15 +166,16 @@ impl TaskMoments {
         centring: &Centring,
         run: &Run,
     ) -> Result<()> {
-        let tasks = corrections.iter().map(|Correction { id, inputs, earlier, labels }| CorrectedRows {
-            id,
-            earlier: with_labels(inputs.clone(), earlier, reader),
-            corrected: with_labels(inputs.clone(), labels, reader),
-        });
-        let earlier = self.pool_counts();
+        let mut tasks = Vec::new();
+        for Correction { id, inputs, earlier, labels, weights } in corrections {
+            let [earlier, corrected] = [earlier, labels]
+                .map(|own| self.weighted(with_labels(inputs.clone(), own, reader), weights, reader));
+            tasks.push(CorrectedRows { id, earlier: self.as_held(earlier, id, reader), corrected });
+        }
+        let (earlier, weights) = (self.pool_counts(), self.kind_weights(reader));
         // The pooled model has learned from the wrong labels, so the levels do without it.
         let nothing = |rows: &Matrix| Ok(Matrix::zeros(rows.rows(), 1));
-        self.labelled.correct(tasks.collect(), &labelled_grouping(reader, &nothing), run)?;
+        self.labelled.correct(tasks, &labelled_grouping(reader, &weights, &nothing), run)?;
         self.round_small_groups(&earlier, centring);
         Ok(())
     }
@@ -175,7 +227,8 @@ impl TaskMoments {
     pub fn is_valid(&self, reader: &Reader, assignments: &Assignments) -> bool {
         let (width, classes) = (reader.width(), reader.classes().unwrap_or(1));
         let is_known = |id: &String| assignments.position(id).is_some();
-        self.labelled.is_valid(width + usize::from(!reader.classifies()), classes)
+        self.labelled.is_valid(width + usize::from(!reader.classifies()), classes * self.weights.len())
+            && self.weights.iter().all(|&weight| weight > 0.0)
             && self.unlabelled.is_valid(width, 1)
             && self.labelled.tasks.keys().chain(self.unlabelled.tasks.keys()).all(is_known)
     }

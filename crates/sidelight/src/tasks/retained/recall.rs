@@ -8,7 +8,9 @@ use super::{RetainedRows, TaskMoments};
 use crate::Result;
 use crate::matrix::Matrix;
 use crate::random::Random;
-use crate::tasks::{Assignments, Comparison, Counts, Labelled, Level, NamedRow, Reader, Summary, Task};
+use crate::tasks::{
+    Assignments, Comparison, Counts, History, Labelled, Level, NamedRow, Reader, Summary, Task,
+};
 use crate::tensor::Tensor;
 
 pub struct Recall<'a> {
@@ -16,6 +18,7 @@ pub struct Recall<'a> {
     summary_width: usize,
     assignments: &'a Assignments,
     retained: &'a RetainedRows,
+    moments: Option<&'a TaskMoments>,
     /// The labelled and the unlabelled stand-ins of each task, if the model has moments.
     stand_ins: Option<[HashMap<&'a str, StandIns>; 2]>,
 }
@@ -35,7 +38,7 @@ impl<'a> Recall<'a> {
                 moments.labelled.stand_ins(
                     MAX_LABELLED_ROWS,
                     !reader.classifies(),
-                    &reader.class_weights,
+                    &moments.kind_weights(reader),
                     &random.stream("labelled"),
                 )?,
                 moments.unlabelled.stand_ins(
@@ -51,6 +54,7 @@ impl<'a> Recall<'a> {
             summary_width: comparison.width(),
             assignments,
             retained,
+            moments,
             stand_ins: moments.map(draw).transpose()?,
         })
     }
@@ -69,7 +73,8 @@ impl<'a> Recall<'a> {
             unlabelled: matrix(retained.unlabelled.get(position)),
             labelled: Some(retained.labels.get(position))
                 .filter(|labels| !labels.is_empty())
-                .map(|labels| Labelled::new(matrix(retained.labelled.get(position)), labels, self.reader)),
+                .map(|labels| Labelled::new(matrix(retained.labelled.get(position)), labels, self.reader))
+                .map(|own| own.weighted(retained.weights.get(position).iter().copied())),
             named: NamedRow::from_run(retained.named.get(position)),
             remembered: (!summary.is_empty()).then(|| Summary::from_run(summary, self.summary_width)),
             ..Task::default()
@@ -85,13 +90,18 @@ impl<'a> Recall<'a> {
                 task.level = Level::of(&all);
             }
         }
+        if let Some(own) = &mut task.labelled {
+            own.history =
+                History::from_run(retained.history.get(position), own.inputs.rows(), self.reader.scores());
+        }
         Some(task.with_mixed_rows(self.reader))
     }
 
     fn labelled(&self, StandIns { rows, weights }: &StandIns) -> Labelled {
+        let count = self.reader.classes().unwrap_or(1) as u32;
         let mut labelled = match self.reader.classifies() {
             true => {
-                let classes: Vec<f32> = rows.classes.iter().map(|&class| class as f32).collect();
+                let classes: Vec<f32> = rows.classes.iter().map(|&kind| (kind % count) as f32).collect();
                 Labelled::new(rows.values.clone(), &classes, self.reader)
             }
             false => {
@@ -99,8 +109,8 @@ impl<'a> Recall<'a> {
                 Labelled::new(inputs, rows.values.take_columns(&[0]).values(), self.reader)
             }
         };
-        labelled.weights.iter_mut().zip(weights).for_each(|(weight, stands_for)| *weight *= stands_for);
         labelled.count = weights.iter().map(|&weight| f64::from(weight)).sum::<f64>().round() as usize;
-        labelled
+        let own = |kind: u32| self.moments.map_or(1.0, |moments| moments.weights[(kind / count) as usize]);
+        labelled.weighted(weights.iter().zip(&rows.classes).map(|(stands_for, &kind)| stands_for * own(kind)))
     }
 }

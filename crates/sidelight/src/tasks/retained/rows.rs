@@ -25,6 +25,10 @@ pub struct RetainedRows {
     pub labelled: Ragged<f32>,
     /// The class or the number of each labelled row.
     pub labels: Ragged<f32>,
+    /// The weight of each, unless they are all 1.
+    pub weights: Ragged<f32>,
+    /// The run of their history. Where no rows are kept, it has one entry for them all.
+    pub history: Ragged<f64>,
 }
 
 /// What is kept of one task.
@@ -42,7 +46,7 @@ impl RetainedRows {
         MAX_UNLABELLED_VALUES / tasks.max(1) / width
     }
 
-    /// Adds a task, which has this `summary`.
+    /// Adds a task, which has this `summary`. Its history must follow.
     pub fn push(&mut self, task: &Task, summary: &Summary, reader: &Reader, keep: Keep<'_>) {
         match keep.hidden_by {
             Some(centring) => self.means.push(centring.rounded(task.level.rows, &task.level.mean)),
@@ -64,12 +68,13 @@ impl RetainedRows {
         });
         self.labelled.push(task.labelled.iter().flat_map(|own| own.inputs.values()).copied());
         self.labels.push(task.labelled.iter().flat_map(|own| own.labels(reader)));
+        self.weights.push(task.labelled.iter().flat_map(|own| own.own_weights(reader)));
     }
 
     /// Forgets the rows of every task.
     pub fn clear_rows(&mut self) {
         let empty = Ragged::empty(self.means.len());
-        (self.unlabelled, self.labelled, self.labels) = (empty.clone(), empty.clone(), empty);
+        [self.unlabelled, self.labelled, self.labels, self.weights] = std::array::from_fn(|_| empty.clone());
         let named = std::mem::take(&mut self.named);
         for task in 0..named.len() {
             let mut rows = NamedRow::from_run(named.get(task));
@@ -91,6 +96,8 @@ impl RetainedRows {
         self.unlabelled.append(&more.unlabelled);
         self.labelled.append(&more.labelled);
         self.labels.append(&more.labels);
+        self.weights.append(&more.weights);
+        self.history.append(&more.history);
     }
 
     /// These tasks, in this order.
@@ -102,6 +109,8 @@ impl RetainedRows {
             unlabelled: self.unlabelled.take(positions),
             labelled: self.labelled.take(positions),
             labels: self.labels.take(positions),
+            weights: self.weights.take(positions),
+            history: self.history.take(positions),
         }
     }
 
@@ -116,5 +125,12 @@ impl RetainedRows {
             && self.unlabelled.is_valid(count, |_, run| run.len() % width == 0)
             && self.labels.is_valid(count, |_, run| run.iter().all(is_label))
             && self.labelled.is_valid(count, |task, run| run.len() == self.labels.get(task).len() * width)
+            && self.weights.is_valid(count, |task, run| {
+                [0, self.labels.get(task).len()].contains(&run.len())
+                    && run.iter().all(|&weight| weight > 0.0)
+            })
+            && self.history.is_valid(count, |task, run| {
+                [0, self.labels.get(task).len().max(1) * (2 + reader.scores())].contains(&run.len())
+            })
     }
 }

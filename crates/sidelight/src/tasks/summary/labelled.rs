@@ -2,11 +2,29 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Level, Reader};
+use super::{History, Level, Reader};
 use crate::data::Target;
 use crate::linear::{Affine, argmax};
 use crate::matrix::Matrix;
 use crate::tensor::Tensor;
+
+/// What a table says of each row's label, beside its value.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct LabelDetails<'a> {
+    pub weight: Option<&'a [f64]>,
+    pub time: Option<&'a [f64]>,
+}
+
+impl LabelDetails<'_> {
+    /// A row's weight and its time; nothing if no row has either.
+    pub fn of(self, row: usize) -> impl Iterator<Item = f64> {
+        let both = [
+            self.weight.map_or(1.0, |all| all[row]),
+            self.time.map(|all| all[row]).filter(|time| time.is_finite()).unwrap_or(0.0),
+        ];
+        both.into_iter().filter(move |_| self.weight.or(self.time).is_some())
+    }
+}
 
 /// Rows with their targets.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -15,8 +33,9 @@ pub struct Labelled {
     pub inputs: Matrix,
     /// One column of ±1 for two classes, a column for each of more classes, or the number.
     pub targets: Matrix,
-    /// Each row's weight.
+    /// Each row's own weight times that of its class.
     pub weights: Tensor<f32>,
+    pub history: History,
     /// The labels that the rows stand for.
     pub count: usize,
     /// Each row's position in the table, if all are rows of the one that is being fitted.
@@ -34,14 +53,51 @@ impl Labelled {
             Some(2) => 2.0 * labels[row] - 1.0,
             Some(_) => f32::from(labels[row] as usize == score),
         });
-        let weight = |&label: &f32| reader.class_weights.get(label as usize).copied().unwrap_or(1.0);
         Self {
             inputs,
             targets,
-            weights: labels.iter().map(weight).collect(),
+            weights: labels.iter().map(|&label| reader.class_weight(label)).collect(),
             count: labels.len(),
             ..Self::default()
         }
+    }
+
+    /// With each row's own weight, unless there are none.
+    pub fn weighted(mut self, own: impl IntoIterator<Item = f32>) -> Self {
+        self.weights.iter_mut().zip(own).for_each(|(weight, own)| *weight *= own);
+        self
+    }
+
+    /// Each row's own weight; none if they are all 1.
+    pub fn own_weights(&self, reader: &Reader) -> Vec<f32> {
+        let own = self
+            .weights
+            .iter()
+            .zip(self.labels(reader))
+            .map(|(weight, label)| weight / reader.class_weight(label));
+        Some(own.collect::<Vec<_>>())
+            .filter(|own| own.iter().any(|&weight| weight != 1.0))
+            .unwrap_or_default()
+    }
+
+    /// These `tasks`, whose labels lose half their weight in each `half_life` before the latest that has any. The total stays.
+    pub fn faded(tasks: &[Self], half_life: Option<f64>) -> Vec<Self> {
+        let (mut faded, total) =
+            (tasks.to_vec(), |tasks: &[Self]| tasks.iter().map(Self::weight).sum::<f64>());
+        if half_life.is_none() {
+            return faded;
+        }
+        let counted = tasks
+            .iter()
+            .flat_map(|task| task.history.times().zip(task.weights.iter()).filter(|pair| *pair.1 > 0.0));
+        let now = counted.fold(f64::MIN, |latest, (time, _)| latest.max(time));
+        for Self { weights, history, .. } in &mut faded {
+            (0..history.rows())
+                .for_each(|row| weights[row] *= history.trust(row) * history.fade(row, now, half_life));
+        }
+        let factor = (total(tasks) / total(&faded)) as f32;
+        faded.iter_mut().flat_map(|task| task.weights.iter_mut()).for_each(|weight| *weight *= factor);
+        faded
     }
 
     /// Each row's class or number.
@@ -93,6 +149,7 @@ impl Labelled {
             inputs: self.inputs.take_rows(rows),
             targets: self.targets.take_rows(rows),
             weights: rows.iter().map(|&row| self.weights[row]).collect(),
+            history: self.history.take_rows(rows),
             count: (self.count * rows.len()).div_ceil(self.inputs.rows().max(1)),
             positions: rows.iter().filter_map(|&row| self.positions.get(row).copied()).collect(),
             level: self.level.clone(),
@@ -113,6 +170,7 @@ impl Labelled {
         self.inputs.append_rows(&more.inputs);
         self.targets.append_rows(&more.targets);
         self.weights.extend_from_slice(&more.weights);
+        self.history.append(&more.history);
         self.count += more.count;
         self.positions.extend(&more.positions);
         if self.positions.len() < self.inputs.rows() {

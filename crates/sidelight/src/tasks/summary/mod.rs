@@ -2,6 +2,7 @@
 
 mod centring;
 mod far_values;
+mod history;
 mod labelled;
 mod reader;
 mod row_ids;
@@ -14,7 +15,8 @@ mod task_ids;
 mod task_sample;
 
 pub use centring::{Centring, Level, Variation, round_mean};
-pub use labelled::Labelled;
+pub use history::History;
+pub use labelled::{LabelDetails, Labelled};
 pub use reader::Reader;
 pub use row_ids::{NamedRow, hash_row};
 pub use sampled_rows::SampledRows;

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::far_values::replace_far_values;
 use super::samples::Piece;
-use super::{Labelled, Level, Samples, Task, scrambled};
+use super::{History, Labelled, Level, Samples, Task, scrambled};
 use crate::data::{TargetCoding, limits, natural_order};
 use crate::encoder::FittedEncoder;
 use crate::features::Preprocessor;
@@ -35,6 +35,10 @@ pub struct Reader {
     pub side_tasks: Vec<String>,
     /// Whether the encoder came fitted, on the labels or the side data of the rows that it now reads.
     pub fitted_on_these_rows: bool,
+    /// The weight that counts as 1: the mean of the first fit's labels.
+    pub weight_unit: f64,
+    /// Whether labels have times.
+    pub has_time: bool,
 }
 
 impl Reader {
@@ -53,6 +57,8 @@ impl Reader {
             seed,
             side_tasks: Vec::new(),
             fitted_on_these_rows: false,
+            weight_unit: 1.0,
+            has_time: false,
         }
     }
 
@@ -81,6 +87,11 @@ impl Reader {
         self.coding.as_ref().filter(|_| self.classifies()).map(TargetCoding::outputs)
     }
 
+    /// The weight of a row with this class or number, beside its own.
+    pub fn class_weight(&self, label: f32) -> f32 {
+        self.class_weights.get(label as usize).copied().unwrap_or(1.0)
+    }
+
     /// The task that a whole piece describes.
     pub fn task(&self, id: String, piece: Piece) -> Task {
         let rows = piece.rows();
@@ -97,7 +108,11 @@ impl Reader {
             let order = scrambled(&inputs, &with.labels, self.seed);
             let labels: Vec<f32> = order.iter().map(|&row| with.labels[row]).collect();
             let positions = order.iter().map(|&row| with.numbers[row] as usize).collect();
-            Labelled { positions, ..Labelled::new(inputs.take_rows(&order), &labels, self) }
+            let details = || order.iter().filter_map(|&row| with.details.get(2 * row..2 * row + 2));
+            let times: Vec<f64> = details().map(|both| both[1]).filter(|_| self.has_time).collect();
+            let history = History::of_times(&times, self.scores());
+            Labelled { positions, history, ..Labelled::new(inputs.take_rows(&order), &labels, self) }
+                .weighted(details().map(|both| ((both[0] / self.weight_unit) as f32).clamp(1e-12, 1e12)))
         });
         let (labels, named) = (with.seen, piece.named);
         Task { id, level, labels, unlabelled, labelled, named, ..Task::default() }.with_mixed_rows(self)
@@ -117,6 +132,7 @@ impl Reader {
         let fits = (1..=self.width()).contains(&self.leading)
             && [0, classes].contains(&self.class_weights.len())
             && self.class_weights.iter().all(|&weight| weight > 0.0)
+            && self.weight_unit > 0.0
             && self.max_rows.min(self.max_labels) >= limits::GROUP_ROWS;
         check_part(fits, "settings for reading rows")
     }

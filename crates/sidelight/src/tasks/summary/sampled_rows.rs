@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Counts, Level, Reader, Task};
+use super::{Counts, LabelDetails, Level, Reader, Task};
 use crate::data::{Categories, Labels, RawRows, Table, row_key};
 use crate::tensor::Tensor;
 use crate::{Error, Result, Run};
@@ -15,6 +15,8 @@ pub struct SampledRows {
     rows: RawRows,
     /// Each row's position in the whole table.
     positions: Tensor<u64>,
+    /// Each row's weight and time, if the table has either.
+    details: Tensor<f64>,
     limits: SampleLimits,
 }
 
@@ -53,7 +55,7 @@ impl SampledRows {
     pub fn of(
         inputs: &Table<'_>,
         task: &Categories,
-        labels: Option<&Labels>,
+        (labels, details): (Option<&Labels>, LabelDetails<'_>),
         wanted: impl Fn(&str) -> bool,
         reader: &Reader,
         first_row: usize,
@@ -73,7 +75,8 @@ impl SampledRows {
         let labels = labels.map(|labels| labels.take_rows(&kept));
         let rows =
             RawRows { inputs: inputs.take_rows(&kept), side: None, task: task.take_rows(&kept), labels };
-        Self { rows, positions: kept.iter().map(|row| (first_row + row) as u64).collect(), limits }
+        let details = kept.iter().flat_map(|&row| details.of(row)).collect();
+        Self { rows, positions: kept.iter().map(|row| (first_row + row) as u64).collect(), details, limits }
     }
 
     /// The inputs of the rows at these `positions` in the whole table, which it must hold.
@@ -99,6 +102,7 @@ impl SampledRows {
         let earlier = self.positions.len();
         self.rows.append(&other.rows)?;
         self.positions.extend_from_slice(&other.positions);
+        self.details.extend_from_slice(&other.details);
         // Rows are dropped only each time that their number doubles, so that many shards cost no more than few.
         if self.positions.len().checked_ilog2() != earlier.checked_ilog2() {
             self.drop_surplus();
@@ -109,6 +113,12 @@ impl SampledRows {
     fn drop_surplus(&mut self) {
         let kept = self.limits.keep(self.offers());
         if kept.len() < self.positions.len() {
+            self.details = kept
+                .iter()
+                .filter_map(|&row| self.details.get(2 * row..2 * row + 2))
+                .flatten()
+                .copied()
+                .collect();
             (self.rows, self.positions) =
                 (self.rows.take_rows(&kept), kept.iter().map(|&row| self.positions[row]).collect());
         }
@@ -136,7 +146,12 @@ impl SampledRows {
     ) -> Result<Vec<Task>> {
         self.drop_surplus();
         let RawRows { inputs, task, labels, .. } = &self.rows;
-        let mut pieces = reader.open(inputs, Some(task), labels.as_ref(), 0)?.samples(|_| true, run)?;
+        let (weight, time): (Vec<f64>, Vec<f64>) =
+            self.details.chunks(2).map(|both| (both[0], both[1])).unzip();
+        let [weight, time] = [&weight, &time].map(|all| Some(&all[..]).filter(|all| !all.is_empty()));
+        let shard =
+            reader.open(inputs, Some(task), labels.as_ref(), 0)?.with_details(LabelDetails { weight, time });
+        let mut pieces = shard.samples(|_| true, run)?;
         let read = |(id, counts): (&String, &Counts)| {
             let gone = || Error::Input(format!("task {id:?} has gone; the table changed while it was read"));
             let mut task = reader.task(id.clone(), pieces.0.remove(id).ok_or_else(gone)?);

@@ -30,6 +30,8 @@ pub(super) struct Reservoir {
     pub inputs: Tensor<f32>,
     /// Each row's class or number, if they are labelled.
     pub labels: Tensor<f32>,
+    /// Each labelled row's weight and time, if the table has either.
+    pub details: Tensor<f64>,
 }
 
 impl Reservoir {
@@ -42,6 +44,7 @@ impl Reservoir {
         self.numbers.extend(more.numbers.0);
         self.inputs.extend(more.inputs.0);
         self.labels.extend(more.labels.0);
+        self.details.extend(more.details.0);
         if self.numbers.len() > self.most {
             let mut kept: Vec<usize> = (0..self.numbers.len()).collect();
             kept.select_nth_unstable_by_key(self.most, |&row| row_key(seed, self.numbers[row]));
@@ -49,6 +52,12 @@ impl Reservoir {
             self.inputs.0 = self.matrix(width).take_rows(&kept).into_values();
             self.numbers = kept.iter().map(|&row| self.numbers[row]).collect();
             self.labels = kept.iter().filter_map(|&row| self.labels.get(row).copied()).collect();
+            self.details = kept
+                .iter()
+                .filter_map(|&row| self.details.get(2 * row..2 * row + 2))
+                .flatten()
+                .copied()
+                .collect();
         }
     }
 }
@@ -95,6 +104,7 @@ struct Packed {
     numbers: Ragged<u64>,
     inputs: Ragged<f32>,
     labels: Ragged<f32>,
+    details: Ragged<f64>,
     named: Ragged<u64>,
 }
 
@@ -106,10 +116,11 @@ impl From<Samples> for Packed {
             packed.seed = seed;
             packed.sums.push(sums.0);
             packed.named.push(NamedRow::to_run(&named));
-            for Reservoir { seen, most, numbers, inputs, labels } in kinds {
+            for Reservoir { seen, most, numbers, inputs, labels, details } in kinds {
                 packed.numbers.push([seen as u64, most as u64].into_iter().chain(numbers.0));
                 packed.inputs.push(inputs.0);
                 packed.labels.push(labels.0);
+                packed.details.push(details.0);
             }
         }
         packed
@@ -117,13 +128,14 @@ impl From<Samples> for Packed {
 }
 
 impl From<Packed> for Samples {
-    fn from(Packed { ids, seed, sums, numbers, inputs, labels, named }: Packed) -> Self {
+    fn from(Packed { ids, seed, sums, numbers, inputs, labels, details, named }: Packed) -> Self {
         let kind = |run: usize| Reservoir {
             seen: numbers.get(run)[0] as usize,
             most: numbers.get(run)[1] as usize,
             numbers: Tensor(numbers.get(run)[2..].to_vec()),
             inputs: Tensor(inputs.get(run).to_vec()),
             labels: Tensor(labels.get(run).to_vec()),
+            details: Tensor(details.get(run).to_vec()),
         };
         let piece = |task: usize| Piece {
             seed,

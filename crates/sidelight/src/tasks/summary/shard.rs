@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::row_ids::check_row_ids;
 use super::samples::{Piece, Reservoir};
-use super::{NamedRow, Reader, RowsByTask, Samples, task_ids};
+use super::{LabelDetails, NamedRow, Reader, RowsByTask, Samples, task_ids};
 use crate::data::{Categories, Labels, Table, Target, row_key};
 use crate::features::Bound;
 use crate::linear::map_blocks;
@@ -28,6 +28,7 @@ pub struct Shard<'a> {
     groups: RowsByTask,
     target: Option<Target>,
     row_ids: Option<&'a Categories>,
+    details: LabelDetails<'a>,
     first_row: usize,
 }
 
@@ -43,7 +44,16 @@ impl Reader {
         let (bound, ids) = (self.preprocessor.bind(table)?, task_ids(ids, table.rows())?);
         let target =
             self.coding.as_ref().zip(labels).map(|(coding, labels)| coding.encode(labels)).transpose()?;
-        Ok(Shard { reader: self, bound, groups: RowsByTask::of(&ids), ids, target, row_ids: None, first_row })
+        Ok(Shard {
+            reader: self,
+            bound,
+            groups: RowsByTask::of(&ids),
+            ids,
+            target,
+            row_ids: None,
+            details: LabelDetails::default(),
+            first_row,
+        })
     }
 }
 
@@ -54,6 +64,11 @@ impl<'a> Shard<'a> {
             .zip(self.target.as_ref())
             .map_or(Ok(()), |(ids, target)| check_row_ids(ids, &self.ids, target))?;
         Ok(Self { row_ids, ..self })
+    }
+
+    /// With these weights and times.
+    pub fn with_details(self, details: LabelDetails<'a>) -> Self {
+        Self { details, ..self }
     }
 
     /// `work` on the pieces of the `wanted` tasks, a batch at a time, in order.
@@ -154,6 +169,7 @@ impl<'a> Shard<'a> {
                     reservoir.numbers.push(number);
                     reservoir.inputs.extend_from_slice(values);
                     reservoir.labels.extend(label);
+                    label.iter().for_each(|_| reservoir.details.extend(self.details.of(row)));
                 }
             }
         }

@@ -8,8 +8,8 @@ use crate::matrix::Matrix;
 use crate::predictor::{RowTasks, head_to_run};
 use crate::store::Ragged;
 use crate::tasks::{
-    Assignments, Centring, Comparison, DEFAULT_OWN_PENALTY, Keep, Labelled, OffsetProblem, PackedTasks,
-    RetainedRows, Summary, Task, TaskLearner, Transfer, place_on,
+    Assignments, Centring, Comparison, DEFAULT_OWN_PENALTY, Effects, HeadLearner, Keep, Labelled,
+    OffsetProblem, PackedTasks, RetainedRows, Summary, Task, Transfer, place_on,
 };
 use crate::{Result, Run};
 
@@ -67,10 +67,11 @@ impl SharedModel {
     /// Works out what every call to [`serve`](Self::serve) needs.
     pub fn prepare(&self, sources: &SourceRows, run: &Run) -> Result<PreparedSources> {
         let (tables, mut features) = (self.table_bases(), Vec::new());
+        let labelled = Labelled::faded(&sources.labelled, self.blend.half_life);
         for (table, &basis) in tables.iter().enumerate() {
-            let rows = if table + 1 < tables.len() { &sources.labelled[..] } else { &[] };
+            let rows = if table + 1 < tables.len() { &labelled[..] } else { &[] };
             let own = SourceFeatures::new(self.bases[basis].clone(), &self.centring, rows, &[], run)?;
-            if self.learner == TaskLearner::Ridge {
+            if self.learner == HeadLearner::Ridge {
                 own.keep_moments(run)?;
             }
             features.push(own);
@@ -111,8 +112,10 @@ impl SharedModel {
             block.map(|task| self.heads_of(&tasks[task], &weights[task], sources, run)).collect::<Vec<_>>()
         });
         models.heads = vec![Ragged::default(); sources.features.len()];
-        for heads in heads.into_iter().flatten() {
-            models.heads.iter_mut().zip(heads?).for_each(|(table, head)| table.push(head));
+        for served in heads.into_iter().flatten() {
+            let (heads, history) = served?;
+            models.heads.iter_mut().zip(heads).for_each(|(table, head)| table.push(head));
+            models.retained.history.push(history);
         }
         Ok(models)
     }
@@ -121,14 +124,14 @@ impl SharedModel {
         task.labels > 0 && self.sources.position(&task.id).is_some()
     }
 
-    /// One task's run in each table.
+    /// One task's run in each table, and what is kept of its history.
     fn heads_of(
         &self,
         task: &Task,
         weights: &[(usize, f64)],
         sources: &PreparedSources,
         run: &Run,
-    ) -> Result<Vec<Vec<f32>>> {
+    ) -> Result<(Vec<Vec<f32>>, Vec<f64>)> {
         let mut own = TaskInProgress { task, centring: &self.centring, heads: Vec::new() };
         for (member, features) in
             self.blend.members.iter().filter(|member| member.is_individual()).zip(&sources.features)
@@ -141,15 +144,27 @@ impl SharedModel {
         let pooled = self.blend.members.iter().all(|member| member.transfer == Transfer::Pooled);
         let left_out = task.labels > 0 && !pooled && !self.is_source(task);
         let penalty = self.blend.own_penalty.or(left_out.then_some(DEFAULT_OWN_PENALTY));
-        if let Some((labelled, penalty)) = task.labelled.as_ref().zip(penalty) {
+        let fixed = penalty.map(|penalty| Effects::of_penalty(features.basis.features, penalty));
+        let mut history = Vec::new();
+        if let Some((labelled, effects)) =
+            task.labelled.as_ref().zip(self.blend.effects.as_ref().or(fixed.as_ref()))
+        {
             own.heads[table] = self.with_offset(&own, &labelled.inputs, features, |problem| {
                 // The slopes from one label would be that row's features.
                 let blank = (labelled.count == 1 && !self.retain_rows)
                     .then(|| Matrix::zeros(1, features.basis.width()));
                 let problem =
                     OffsetProblem { features: blank.as_ref().unwrap_or(problem.features), ..*problem };
-                problem.solve(&labelled.targets, &labelled.weights, self.learner, penalty)
+                let effect = effects.fit(problem, labelled, self.learner)?;
+                history = effect.history;
+                Ok(effect.offset)
             })?;
+        }
+        if let Some(labelled) = task.labelled.as_ref().filter(|_| self.retain_rows || history.is_empty()) {
+            history = match self.retain_rows {
+                true => labelled.history.run().to_vec(),
+                false => labelled.history.summary(&labelled.weights, self.blend.half_life),
+            };
         }
         if self.blend.smoothing && task.unlabelled.rows() > 0 {
             let labelled = task.labelled.as_ref().map(|labelled| labelled.head(self.reader.max_rows));
@@ -161,7 +176,7 @@ impl SharedModel {
             own.heads[table] =
                 self.with_offset(&own, &rows, features, |problem| problem.smoothing(&places, labels, run))?;
         }
-        Ok(own.heads)
+        Ok((own.heads, history))
     }
 
     /// The task's own offset, with what `solve` finds on these `rows` added to it.

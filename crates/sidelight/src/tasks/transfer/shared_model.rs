@@ -8,7 +8,7 @@ use crate::matrix::Matrix;
 use crate::predictor::{Batch, Predictor, RowTasks, Shapes, Weighted};
 use crate::side::SparseMap;
 use crate::store::check_part;
-use crate::tasks::{Centring, Features, Reader, Sources, TaskBlend, TaskLearner, TaskMember};
+use crate::tasks::{Centring, Features, HeadLearner, Reader, Sources, TaskBlend, TaskMember};
 
 /// How rows are read, how tasks are weighed, and the predictor that all tasks share.
 ///
@@ -26,7 +26,7 @@ pub struct SharedModel {
     pub predictor: Predictor,
     /// Of the features themselves, which is added to every task's logits.
     pub sparse: Option<SparseMap>,
-    pub learner: TaskLearner,
+    pub learner: HeadLearner,
     pub retain_rows: bool,
 }
 
@@ -57,7 +57,8 @@ impl SharedModel {
         members.push(Weighted { weight: 1.0, predictor: offsets.centred_if(features.centred) });
         let predictor = Predictor::Ensemble(members);
         let Some(classes) = reader.classes() else { return predictor };
-        let [calibration, with_own_labels] = blend.calibrations.map(|one| one.for_classes(classes));
+        let [calibration, with_own_labels] =
+            blend.calibrations.each_ref().map(|one| one.for_classes(classes));
         Predictor::Calibrated {
             predictor: predictor.into(),
             calibration,
@@ -91,7 +92,8 @@ impl SharedModel {
             |member: &TaskMember| self.bases.iter().any(|basis| basis.features == member.features);
         let fits = self.blend.check().is_ok()
             && self.blend.members.iter().all(has_basis)
-            && (self.reader.classifies() || self.learner == TaskLearner::Ridge);
+            && self.bases.iter().any(|basis| basis.features == self.blend.offset_features())
+            && (self.reader.classifies() || self.learner == HeadLearner::Ridge);
         check_part(fits, "sources")?;
         if let Some(SparseMap { dense, sparse }) = &self.sparse {
             let (inputs, outputs) = (&self.reader.preprocessor, self.reader.classes().unwrap_or(1));

@@ -9,7 +9,7 @@ use super::Basis;
 use crate::linear::{Affine, Cholesky, Kernel, Moments, cross_product, logistic, map_blocks, product};
 use crate::matrix::Matrix;
 use crate::tasks::effects::{weighted_rows, with_constant};
-use crate::tasks::{Centring, Labelled, TaskLearner, fair_share, leading_within};
+use crate::tasks::{Centring, HeadLearner, Labelled, fair_share, leading_within};
 use crate::{Result, Run};
 
 /// Numbers that the sources' moments may take. Past it they are summed from rows each time.
@@ -83,7 +83,7 @@ impl SourceFeatures {
 
     /// The rows of the sources, each row weighted by `α_i / m_i`.
     fn stacked(&self, weights: &[(usize, f64)]) -> Labelled {
-        let mut stack = self.tasks[0].take_rows(&[]);
+        let mut stack = Labelled { history: Default::default(), ..self.tasks[0].take_rows(&[]) };
         for &(source, weight) in weights {
             let source = &self.tasks[source];
             stack.inputs.append_rows(&source.inputs);
@@ -121,12 +121,12 @@ impl SourceFeatures {
     pub fn fit(
         &self,
         weights: &[(usize, f64)],
-        learner: TaskLearner,
+        learner: HeadLearner,
         penalties: &[f64],
         run: &Run,
     ) -> Result<Vec<Affine>> {
         run.check()?;
-        if learner != TaskLearner::Logistic {
+        if learner != HeadLearner::Logistic {
             let moments = self.moments(weights);
             return penalties
                 .iter()

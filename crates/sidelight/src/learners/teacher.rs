@@ -1,0 +1,88 @@
+//! Any learner as the teacher of distillation.
+
+use std::sync::Arc;
+
+use super::{Context, Encoded, Learner, LearnerInputs, Penalty, PerFold, Prepare, Targets};
+use crate::data::Target;
+use crate::layout::Layout;
+use crate::linear::softmax_rows;
+use crate::matrix::Matrix;
+use crate::patterns::{Distillation, Teacher};
+use crate::side::{MainLoss, Pattern, Problem, Space, mean_label};
+use crate::{Result, Run};
+
+pub struct LearnedTeacher {
+    /// The rows that it sees, ascending.
+    pub rows: Vec<usize>,
+    points: Arc<PerFold<Encoded>>,
+    learner: Box<dyn Learner>,
+    options: Distillation,
+    gives_logits: bool,
+}
+
+impl LearnedTeacher {
+    /// Prepares a learner on what `options` let a teacher see. It takes no bin or centre from the `spared` rows, which are ascending.
+    pub fn new(
+        (pattern, options): (&Pattern, &Distillation),
+        (prepare, context): (Prepare, Context<'_>),
+        problem: &Problem<'_>,
+        spared: &[usize],
+        run: &Run,
+    ) -> Result<Self> {
+        let both = options.teacher == Teacher::Both;
+        let Space { rows, mut points } = Space::of_side(pattern, problem, both.then_some(1.0), spared, run)?;
+        let (mut layout, side) =
+            (Layout::default(), points.columns() - usize::from(both) * problem.features.columns());
+        if both {
+            points = problem.features.beside(&points.view().column_range(0..side).to_matrix());
+            layout = Layout::clone(&problem.layout());
+        }
+        let open: Vec<usize> =
+            (0..rows.len()).filter(|&at| spared.binary_search(&rows[at]).is_err()).collect();
+        let reference = points.take_rows(&open);
+        let points = Encoded { layout: Some(layout.with_side(side).into()), ..Encoded::plain(points) };
+        let (points, context) =
+            (Arc::new(PerFold::shared(points)), Context { reference: Some(&reference), ..context });
+        let inputs = LearnerInputs {
+            encoded: points.clone(),
+            folds: &[],
+            fixed_weights: None,
+            penalty: Penalty::Auto,
+            context,
+        };
+        let gives_logits = context.loss == MainLoss::Softmax;
+        Ok(Self { rows, points, learner: prepare(inputs)?, options: options.clone(), gives_logits })
+    }
+
+    /// A label for every row. A labelled one gets that of a teacher that never saw it, or keeps its own if the learner has none such.
+    pub fn label(&self, target: &Target, weights: &[f32], run: &Run) -> Result<Matrix> {
+        let (labels, seen) =
+            (target.take_rows(&self.rows), Space::label_weights(&self.rows, target, weights)?);
+        let targets = Targets { labels: &labels, soft: None, weights: &seen };
+        let (fitted, left_out) =
+            self.learner.fit_leaving_out(None, &targets, true, &run.part("teacher", 0))?;
+        let mut made = fitted.scores(&self.points.for_fold(None).features, None)?;
+        if self.gives_logits {
+            made.scale(self.options.temperature.map_or(1.0, |given| given.recip() as f32));
+            made = softmax_rows(made);
+        }
+        let (mean, taught) = (mean_label(target, weights), targets.rows());
+        let mut all = Matrix::from_fn(target.rows(), mean.len(), |_, output| mean[output]);
+        self.rows
+            .iter()
+            .zip(made.iter_rows())
+            .for_each(|(&row, made)| all.row_mut(row).copy_from_slice(made));
+        target
+            .labelled()
+            .into_iter()
+            .for_each(|row| all.row_mut(row).copy_from_slice(target.dense(&[row]).values()));
+        for (&at, theirs) in taught
+            .iter()
+            .zip(left_out.iter().filter(|all| all.rows() == taught.len()).flat_map(Matrix::iter_rows))
+        {
+            let own = all.row_mut(self.rows[at]).iter_mut().zip(theirs);
+            own.for_each(|(own, theirs)| *own += self.options.imitation as f32 * (theirs - *own));
+        }
+        Ok(all)
+    }
+}

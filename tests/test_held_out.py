@@ -89,7 +89,8 @@ LAYOUTS = {
     "every row": (ROW, ROW >= 0, TASK),
     "one task": (ROW, TASK < 4, np.maximum(TASK, 3)),
     "the only task": (ROW, ROW >= 0, 0 * TASK),
-    "a few rows of each task": (UNIT, ROW % 3 == 0, UNIT),
+    "a few rows of each task": (ROW, ROW % 3 == 0, UNIT),
+    "a few rows of most tasks": (UNIT, (ROW % 6 < 5) & (UNIT < 64), UNIT),
     "tasks of one class": (UNIT, ROW >= 0, UNIT),
 }
 

@@ -82,7 +82,8 @@ def test_a_default_model_takes_a_wrong_number_back(rows, columns, mistake, tmp_p
 
 def test_a_row_that_comes_again_without_its_label_keeps_it():
     y, arguments = np.arange(8.0) ** 2, {"task": ["a"] * 8, "row_id": range(8)}
-    model = sl.TaskRegressor(**LEAST_SQUARES, retain_rows=True).fit(SETTINGS, y, **arguments)
+    model = sl.TaskRegressor(**LEAST_SQUARES, retain_rows=True, allow_negative=True)
+    model.fit(SETTINGS, y, **arguments)
     assert_learned(model.partial_fit(SETTINGS, np.full(8, np.nan), **arguments), SETTINGS, y)
     assert model.assignments_["a"].rows == 8
 

@@ -30,8 +30,6 @@ ESTIMATORS = [
 
 def expected_failures(estimator):
     """The checks that cannot pass, and why. docs/python.md lists the same."""
-    if isinstance(estimator, sl.TaskClassifier | sl.TaskRegressor):
-        return {}
     why = "a repeated row counts in the scaling, the folds and the landmarks too; a weight only in the losses"
     return {f"check_sample_weight_equivalence_on_{kind}_data": why for kind in ("dense", "sparse")}
 

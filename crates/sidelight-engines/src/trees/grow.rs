@@ -9,6 +9,9 @@ use super::{Binned, GAP, Sample};
 use crate::matrix::Matrix;
 use crate::random::Random;
 
+/// The fewest columns that a split chooses among. With fewer, one that needs two columns together is seldom found.
+const MIN_COLUMNS: usize = 4;
+
 /// Ordering `k` levels by their means and cutting them in two gains about `2/π` of the noise's variance for each, from
 /// noise alone. That is taken off, or a column of many levels would win by luck.
 const LUCK_PER_LEVEL: f32 = std::f32::consts::FRAC_2_PI;
@@ -178,7 +181,7 @@ impl<'a, const ONE_LANE: bool> Grower<'a, ONE_LANE> {
         let (rows, own) = (&rows[range.clone()], range.start * lanes..range.end * lanes);
         self.total.fill([0.0; 4]);
         self.sums[own.clone()].chunks_exact(lanes).for_each(|sums| add(&mut self.total, sums));
-        let wanted = (self.how.column_share * count as f64).ceil() as usize;
+        let wanted = MIN_COLUMNS.max((self.how.column_share * count as f64).ceil() as usize);
         for place in 0..count.min(2 * wanted) {
             if place >= wanted && best.gain > 0.0 {
                 break;

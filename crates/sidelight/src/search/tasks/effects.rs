@@ -3,7 +3,7 @@
 use super::folds::ScoredTask;
 use super::members::{CLEAR_LEAD, TaskSearch};
 use super::views::{FoldView, across_views};
-use crate::linear::{column_means, dot};
+use crate::linear::{column_means, dot, squared_distance};
 use crate::matrix::Matrix;
 use crate::search::candidates::{TaskCandidates, affords_smoothing};
 use crate::search::held_out::Evaluation;
@@ -69,9 +69,18 @@ impl TaskSearch<'_> {
     /// With one labelled task, nothing shows how tasks differ. Its effect is a level, which follows its labels through time.
     fn effects_of_one_task(&self, features: Features, scores: &Matrix) -> Effects {
         let left = residuals(&self.folds.scored.targets, scores, self.options.learner.of_heads());
+        let history = &self.folds.scored.history;
+        let mut order: Vec<usize> = (0..history.rows()).collect();
+        order.sort_by(|&a, &b| history.time(a).total_cmp(&history.time(b)));
+        // A shift in the level is in one step from a label to the next, but in all the residuals after it.
+        let steps = order.windows(2).map(|pair| squared_distance(left.row(pair[0]), left.row(pair[1])));
+        let squares = match order.len() > 1 {
+            true => steps.sum::<f32>() / (2 * (order.len() - 1)) as f32,
+            false => dot(left.values(), left.values()) / left.rows() as f32,
+        };
         Effects {
             slopes: 0.0,
-            noise: f64::from(dot(left.values(), left.values())) / left.values().len() as f64,
+            noise: f64::from(squares) / left.columns() as f64,
             half_life: self.options.half_life.given(),
             follows_shifts: self.options.half_life == HalfLife::Auto,
             ..Effects::of_penalty(features, DEFAULT_OWN_PENALTY)

@@ -53,8 +53,11 @@ impl Effects {
                     .for_each(|(sum, more)| *sum = [sum[0] + more[0], sum[1] + more[1]]);
             }
             let [squares, settled] = [0, 1].map(|which| sums[..width].iter().map(|sum| sum[which]).sum());
-            let usual =
-                VariancePrior { variance: slopes.updated(squares, settled), strength: RELEVANCE_STRENGTH };
+            // The scale of an inverse-gamma prior is best set to the harmonic mean of its draws, which one large draw does not lift.
+            let [sum, reciprocals] =
+                [1, -1].map(|power| variances[..width].iter().map(|own| own.powi(power)).sum::<f64>());
+            let harmonic = slopes.updated(squares, settled) * (width * width) as f64 / (sum * reciprocals);
+            let usual = VariancePrior { variance: harmonic, strength: RELEVANCE_STRENGTH };
             let are_apart = features.landmarks == 0 && width <= MAX_RELEVANCES;
             for (variance, sum) in variances.iter_mut().zip(&sums).take(width) {
                 *variance = if are_apart { usual.updated(sum[0], sum[1]) } else { usual.variance };

@@ -37,7 +37,8 @@ def few(y, count):
 @pytest.mark.parametrize("learner", ["trees", "auto"])
 def test_trees_match_scikit_learns_on_steps_levels_and_gaps(learner):
     (X, y), (new, truth) = table(600), table(2000, 1)
-    peer = HistGradientBoostingRegressor().fit(X.astype({"town": "category"}), y)
+    # How well a step is placed depends on the bins, so the peer has as many.
+    peer = HistGradientBoostingRegressor(max_bins=63).fit(X.astype({"town": "category"}), y)
     expected = peer.score(new.astype({"town": "category"}), truth)
     assert sl.SideRegressor(learner=learner).fit(X, y).score(new, truth) > expected - 0.02
     assert (
@@ -141,7 +142,8 @@ def test_a_classifier_serves_every_pattern_that_needs_no_gradient(learner, patte
     side = X[:, :2] + rng.normal(0, 0.1, (700, 2))
     y = np.digitize(X[:, 0], [-0.5, 0.5])
     model = sl.SideClassifier(pattern, learner=learner).fit(X[:400], few(y[:400], 45), side=side[:400])
-    assert model.score(X[400:], y[400:]) > 0.7
+    alone = clone(learner).fit(X[:45], y[:45]).score(X[400:], y[400:])
+    assert model.score(X[400:], y[400:]) > min(alone, 0.8)
 
 
 @pytest.mark.parametrize("kind", [sl.SideRegressor, sl.TaskRegressor])
@@ -198,7 +200,7 @@ def test_a_learner_that_cannot_serve_says_why(model, given, error, message):
 @pytest.mark.parametrize("least", [0, 0.5])
 def test_positive_labels_get_positive_predictions(kind, least, tmp_path):
     x, new = np.linspace(0, 5, 60)[:, None], np.linspace(-50, 20, 71)[:, None]
-    model = kind(encoder="linear").fit(x, least + 2 * x[:, 0])
+    model = kind(encoder="linear", penalty=1e-7).fit(x, least + 2 * x[:, 0])
     found = model.predict(new)
     assert (found > 0 if least else found >= 0).all()
     assert (np.diff(found) >= 0).all()

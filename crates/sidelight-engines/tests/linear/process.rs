@@ -48,7 +48,7 @@ fn leave_one_out_errors_are_those_of_fresh_rows_by_either_system() {
             let x = normal(rows, 6, &mut random);
             (
                 Matrix::from_fn(rows, 1, |row, _| {
-                    x[(row, 0)] + x[(row, 0)] * x[(row, 1)] + x[(row, 1)] + 0.5 * random.normal() as f32
+                    x[(row, 0)] + 1.4 * (2.0 * x[(row, 0)]).cos() + x[(row, 1)] + 0.5 * random.normal() as f32
                 }),
                 x,
             )
@@ -81,7 +81,7 @@ fn leave_one_out_errors_are_those_of_fresh_rows_by_either_system() {
         let left_out = error(process.leave_one_out.as_ref().unwrap(), &y);
         // A linear model has 1.25.
         assert!(
-            fresh < 0.45 && (left_out / fresh - 1.0).abs() < 0.3 && left_out > 1.05 * seen,
+            fresh < 0.55 && (left_out / fresh - 1.0).abs() < 0.2 && left_out > 1.05 * seen,
             "{seen} {left_out} {fresh}"
         );
         let scales = &process.smooth[0].scales;

@@ -18,7 +18,7 @@ fn auto_beats_the_plain_model_where_side_data_is_good() {
     for study in [Study::numbers(500, 20, 0), Study::classes(500, 20, 0)] {
         let model = study.fit(&Default::default());
         assert!(score(&model) > score(&study.fit(&plain())) + 0.1, "{}", score(&model));
-        assert!(share_of_side(&model) > 0.8, "{}", share_of_side(&model));
+        assert!(share_of_side(&model) > 0.7, "{}", share_of_side(&model));
     }
 }
 

@@ -1,5 +1,6 @@
 """Good models from few labels, by using side information and related tasks.
 
+Which rows to label: `select_rows`.
 Side information: `SideClassifier`, `SideRegressor`, `SideEncoder`, `patterns` and `encoders`.
 Many tasks: `select_tasks`, `TaskClassifier`, `TaskRegressor` and `discrepancy`.
 Evidence that either helped: `assess`.
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from ._base import FittedEncoder, Search
     from ._job import SidelightWarning
     from ._load import load
+    from ._rows import RowPlan, select_rows
     from ._select import Discrepancies, TaskPlan, discrepancy, select_tasks
     from ._side import SideClassifier, SideEncoder, SideRegressor
     from ._tasks import TaskClassifier, TaskRegressor
@@ -29,6 +31,7 @@ else:
         "_base": ["FittedEncoder", "Search"],
         "_job": ["SidelightWarning"],
         "_load": ["load"],
+        "_rows": ["RowPlan", "select_rows"],
         "_select": ["Discrepancies", "TaskPlan", "discrepancy", "select_tasks"],
         "_side": ["SideClassifier", "SideEncoder", "SideRegressor"],
         "_tasks": ["TaskClassifier", "TaskRegressor"],
@@ -57,6 +60,7 @@ __all__ = [
     "FittedEncoder",
     "LabelledKFold",
     "LabelledScorer",
+    "RowPlan",
     "Search",
     "SideClassifier",
     "SideEncoder",
@@ -71,5 +75,6 @@ __all__ = [
     "encoders",
     "load",
     "patterns",
+    "select_rows",
     "select_tasks",
 ]

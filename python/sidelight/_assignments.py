@@ -60,11 +60,19 @@ class Admission:
     rows : int
     decision : {"transfer", "label"}
     discrepancy : float
-        To the nearest source. It is held against the threshold.
+        To the nearest source.
     nearest : dict of id to float
         The five nearest sources, nearest first, with the discrepancy to each.
     weights : dict of id to float
         The weights that it would give them.
+    expected_loss : float
+        Its squared error or Brier score with the labels at hand, as a share of a constant guess's.
+    expected_gain : float
+        By how much labels of its own would lower that.
+    rank : int
+        Its place among these tasks by that gain, from 1.
+    drifted : bool
+        Whether the model knows it, from rows unlike these.
     """
 
     task: Any
@@ -73,6 +81,10 @@ class Admission:
     discrepancy: float
     nearest: dict[Any, float]
     weights: dict[Any, float]
+    expected_loss: float = float("nan")
+    expected_gain: float = float("nan")
+    rank: int = 0
+    drifted: bool = False
 
 
 class Assignments(Mapping[Any, Assignment]):

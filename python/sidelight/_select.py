@@ -80,7 +80,7 @@ def selection_options(k: Any, parameters: Mapping[str, Any]) -> tuple[int, dict[
         raise ValueError(f"k is {k!r}; ask for a whole number of tasks, at least 1")
     if isinstance(labelled := parameters["labelled"], str):
         raise TypeError(f"labelled is {labelled!r}; give a list of task ids")
-    options = {name: parameters[name] for name in ("labels_per_task", "transfer", "candidates")}
+    options = {name: parameters[name] for name in ("labels_per_task", "rows", "transfer", "candidates")}
     options |= {"labelled": list(map(spell, labelled)), "discrepancy": comparison_options(parameters)}
     return int(k), options
 
@@ -153,7 +153,8 @@ def select_tasks(
     k: int,
     *,
     labels_per_task: int = 100,
-    transfer: str = "weighted",
+    rows: str = "auto",
+    transfer: str = "auto",
     labelled: Iterable[Any] = (),
     candidates: int | None = None,
     hypothesis: str = "linear",
@@ -175,8 +176,13 @@ def select_tasks(
         How many tasks to label next.
     labels_per_task : int, default=100
         The rows that will be labelled in each. A task with fewer counts as the weaker source that it is.
-    transfer : {"weighted", "nearest"}, default="weighted"
-        How tasks will learn. For "nearest" the choice is k-medoids.
+    rows : {"auto", "chosen", "random"}, default="auto"
+        Those that say most about their task, or a random sample, which the error bound assumes. "auto"
+        takes random ones under weighted or nearest transfer.
+    transfer : {"auto", "pooled", "weighted", "nearest"}, default="auto"
+        How tasks will learn. For "pooled", the chosen tasks' rows cover all others. "weighted" minimises
+        the error bound, and "nearest" is k-medoids. "auto" is pooled, as default fits mostly are, unless
+        ``hypothesis``, ``estimate`` or ``components`` is set.
     labelled : list of ids, optional
         The tasks that have labels already. The choice extends them.
     candidates : int, optional

@@ -129,7 +129,8 @@ class TaskEstimator(Estimator):
     def admit(self, X: Any, *, task: Any = None, threshold: float | None = None) -> list[Admission]:
         """Decide for each task among the rows: "transfer", or ask for a "label". It changes nothing.
 
-        ``threshold`` replaces ``threshold_``. The list is sorted by task, and ready for ``pandas.DataFrame``.
+        It asks where labels would pay, or with a ``threshold``, wherever the discrepancy passes that. The
+        list is sorted by task, and ready for ``pandas.DataFrame``.
         """
         rows, ids, originals = self._known_rows(X, task)
         found = self._model.admit(rows, ids, threshold, self._job(fitting=False))
@@ -280,7 +281,7 @@ class TaskClassifier(TaskEstimator, Classifier):
         The factors on A, which spreads each task over several sources, and on B, which spreads the load
         over all sources. By default they are tuned.
     threshold : float, optional
-        The discrepancy, from 0 to 2, past which `admit` asks for labels. By default it is learned.
+        The discrepancy, from 0 to 2, past which `admit` asks for labels. By default it asks where they pay.
     class_weight : "balanced" or dict, optional
     scoring : str, optional
         What the search maximises, as for `SideClassifier`.

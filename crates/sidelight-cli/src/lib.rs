@@ -5,6 +5,7 @@ mod commands;
 pub mod files;
 mod flags;
 mod input;
+mod sheets;
 mod summary;
 mod terminal;
 

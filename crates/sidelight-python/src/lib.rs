@@ -7,6 +7,7 @@ mod errors;
 mod inputs;
 mod job;
 mod json;
+mod labelling;
 mod learner;
 mod model;
 mod module;
@@ -29,6 +30,7 @@ mod native {
         assess::{assess_side, assess_tasks, in_natural_order, report, write_report},
         assignments::Assignments,
         distinct::{distinct_cells, distinct_objects},
+        labelling::select_rows,
         model::{Model, model_from_bytes},
         priors::{earned_shares, loss_with_priors, try_candidates},
         shards::{

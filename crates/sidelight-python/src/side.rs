@@ -17,7 +17,7 @@ use crate::module::PythonModule;
 pub struct OptionsArgument {
     pub json: String,
     pub module: Option<PythonModule>,
-    learner: Option<PythonLearner>,
+    pub learner: Option<PythonLearner>,
 }
 
 impl OptionsArgument {

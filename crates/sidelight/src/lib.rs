@@ -2,6 +2,7 @@
 //!
 //! | To | Call | And get |
 //! |---|---|---|
+//! | Choose which rows to label | [`select_rows`] | a [`RowPlan`] |
 //! | Learn with data that exists only in training | [`fit_side`], [`fit_encoder`] | a [`SideModel`] |
 //! | Choose which of many tasks to label | [`select_tasks`], [`discrepancy`] | a [`TaskPlan`] |
 //! | Give every task its own model | [`fit_tasks`] | a [`TaskModel`] |
@@ -36,6 +37,8 @@ mod model;
 
 mod fit;
 
+mod labelling;
+
 mod assess;
 
 #[cfg(test)]
@@ -49,9 +52,10 @@ pub use data::{Categories, ClassWeight, Column, ColumnType, Labels, Scoring, Tab
 pub use encoder::{EncoderOptions, ExternalModule};
 pub use features::ColumnSummary;
 pub use fit::{
-    Discrepancies, SelectOptions, SideData, TaskData, discrepancy, fit_encoder, fit_side, fit_tasks,
-    select_tasks,
+    Discrepancies, RowChoice, SelectOptions, SideData, TaskData, discrepancy, fit_encoder, fit_side,
+    fit_tasks, select_tasks,
 };
+pub use labelling::{LabelPoint, RowData, RowLearner, RowOptions, RowPlan, select_rows};
 pub use model::{Admission, Decision, Model, Predictions, SideModel, TaskModel, TaskPlan};
 pub use net::Optimizer;
 pub use search::{Blend, Candidate, Member, Search, SideOptions, Uses};

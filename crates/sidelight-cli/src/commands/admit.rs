@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use sidelight::{Admission, Decision, Result};
-use sidelight_report::text::{count, counted, figure};
+use sidelight_report::text::{count, counted};
 
 use crate::files::{Field, Outputs, TableKind, TableWriter};
 use crate::input::{Arrivals, load_tasks};
@@ -12,13 +12,16 @@ use crate::terminal::Terminal;
 
 /// The sources written for each task.
 const NEAREST: usize = 3;
-const DECISIONS: TableKind =
-    TableKind::new("decisions", &["task", "rows", "decision", "nearest*", "discrepancy*"]);
+const DECISIONS: TableKind = TableKind::new(
+    "decisions",
+    &["task", "rows", "decision", "rank*", "expected_*", "drifted*", "nearest*", "discrepancy*"],
+);
 
 #[derive(Args)]
 #[command(after_help = "\
-It writes a row for each task: the decision (transfer or label), and the nearest labelled tasks with
-the discrepancy to each, from 0 to 2. The model is not changed.
+It writes a row for each task: the decision (transfer or label); the nearest labelled tasks, with the
+discrepancy to each, from 0 to 2; its rank by what labels would gain; and whether a known task has
+drifted. The model is not changed.
 
 Examples:
   sidelight admit model.safetensors new-stores.csv
@@ -26,7 +29,7 @@ Examples:
 pub struct Admit {
     #[command(flatten)]
     arrivals: Arrivals,
-    /// The discrepancy past which a task should be labelled [default: the model's]
+    /// Ask for labels wherever the discrepancy passes this [default: wherever they would pay]
     #[arg(long, value_name = "NUMBER", allow_negative_numbers = true, help_heading = "Options")]
     threshold: Option<f64>,
     /// Where the decisions go [default: standard output]
@@ -55,15 +58,17 @@ impl Admit {
             fields.push(Field::text(all.iter().map(|one| &one.nearest[rank].task)));
             fields.push(Field::Narrow(all.iter().map(|one| one.nearest[rank].discrepancy).collect()));
         }
+        header.extend(["rank", "expected_loss", "expected_gain", "drifted"].map(String::from));
+        fields.extend([
+            Field::Counts(all.iter().map(|one| one.rank as i64).collect()),
+            Field::Narrow(all.iter().map(|one| one.expected_loss as f32).collect()),
+            Field::Narrow(all.iter().map(|one| one.expected_gain as f32).collect()),
+            Field::text(all.iter().map(|one| one.drifted.to_string())),
+        ]);
         terminal.make_way(&output);
         TableWriter::whole(&output, header, &fields)?;
         let to_label = all.iter().filter(|one| one.decision == Decision::Label).count();
-        let threshold = figure(self.threshold.unwrap_or(model.threshold()));
-        terminal.note(format!(
-            "Label {} of {}; the threshold is {threshold}",
-            count(to_label),
-            counted(all.len(), "task")
-        ));
+        terminal.note(format!("Label {} of {}", count(to_label), counted(all.len(), "task")));
         terminal.wrote("the decisions", &output);
         Ok(())
     }

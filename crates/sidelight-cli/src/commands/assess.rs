@@ -11,7 +11,7 @@ use crate::input::Study;
 use crate::terminal::Terminal;
 
 #[derive(Args)]
-#[command(mut_arg("label", |label| label.required(true)), after_help = "\
+#[command(mut_arg("label", |label| label.required_unless_present("labels")), after_help = "\
 Examples:
   sidelight assess train.csv --label label --side 'c_*' --report report.html
   sidelight assess train.csv --label label --features 'x_*' --task store --json")]

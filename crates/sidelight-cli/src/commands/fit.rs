@@ -13,9 +13,10 @@ use crate::summary;
 use crate::terminal::Terminal;
 
 #[derive(Args)]
-#[command(mut_arg("label", |label| label.required_unless_present("encoder_only")), after_help = "\
+#[command(mut_arg("label", |label| label.required_unless_present_any(["encoder_only", "labels"])), after_help = "\
 Examples:
   sidelight fit train.csv --label label --features 'x_*' --side 'c_*' -o model.safetensors
+  sidelight fit loans.csv --labels first.csv second.csv --id loan --side 'c_*' -o model.safetensors
   sidelight fit train.csv --label label --features 'x_*' --task store -o model.safetensors
   sidelight fit digits.csv --label digit --features 'pixel_*' --image-shape 16x16 \\
       --pattern 'multi-task:clusters=32,columns=pen_*' --encoder conv -o model.safetensors")]

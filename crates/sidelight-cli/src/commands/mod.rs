@@ -10,6 +10,7 @@ mod partial_fit;
 mod predict;
 mod reproduce;
 mod select;
+mod select_tasks;
 
 use clap::{Args, CommandFactory, Subcommand};
 use clap_complete::Shell;
@@ -25,7 +26,7 @@ pub enum Command {
     Fit(Box<fit::Fit>),
     /// Predict each row of a table
     Predict(predict::Predict),
-    /// Choose which tasks to label
+    /// Choose which rows or tasks to label
     Select(Box<select::Select>),
     /// Decide for each new task: transfer, or ask for labels
     Admit(admit::Admit),

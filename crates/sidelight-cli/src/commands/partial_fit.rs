@@ -32,7 +32,8 @@ pub struct PartialFit {
 
 impl PartialFit {
     pub fn run(self, terminal: &Terminal) -> Result<()> {
-        let output = Outputs::beside([&self.arrivals.table]).binary(&self.output, FileKind::MODEL)?;
+        let output = Outputs::beside([&self.arrivals.table].into_iter().chain(&self.labelling.sheets.labels))
+            .binary(&self.output, FileKind::MODEL)?;
         let _turn = output.lock()?;
         let (mut model, run) = (load_tasks(&self.arrivals.model)?, &terminal.run);
         let rows = self.arrivals.read(&model, Some(&self.labelling), run)?;

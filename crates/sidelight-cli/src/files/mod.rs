@@ -9,6 +9,7 @@ mod options;
 mod read;
 mod write;
 
+pub use cell::{Speller, trimmed};
 pub use options::{Case, Decimal, Reading};
 pub use read::{Chunk, Names, Places, Reader, Request, TableFile, Values, Want};
 pub use write::{Content, Destination, Field, Output, Outputs, TableKind, TableWriter, Unfinished};

@@ -4,6 +4,7 @@ use clap::Args;
 use sidelight::ImageShape;
 
 use super::parse;
+use crate::sheets::Sheets;
 
 /// The columns that a model takes.
 #[derive(Debug, Clone, Default, Args)]
@@ -28,6 +29,8 @@ pub struct Roles {
     #[arg(long, value_name = "COLUMN")]
     pub label: Option<String>,
     #[command(flatten)]
+    pub sheets: Sheets,
+    #[command(flatten)]
     pub features: Features,
     /// Side data, which only training needs
     #[arg(long, value_name = "COLUMNS")]
@@ -47,8 +50,8 @@ pub struct Roles {
     /// How much each row counts
     #[arg(long, value_name = "COLUMN")]
     pub sample_weight: Option<String>,
-    /// Each row's id, which is no input. --pairs refers to it, and `partial-fit` knows a row by it
-    #[arg(long, value_name = "COLUMN")]
+    /// Each row's id, which is no input. --labels and --pairs refer to it, and `partial-fit` knows a row by it
+    #[arg(long, visible_alias = "id", value_name = "COLUMN")]
     pub row_id: Option<String>,
     /// The labels are classes [default: if they are words, or a few whole numbers]
     #[arg(long)]

@@ -8,6 +8,7 @@ use sidelight::{Categories, Error, Id, Labels, Model, Result, Run, Table, TaskMo
 
 use super::{Known, model_columns};
 use crate::files::{Places, Request, TableFile, Want};
+use crate::sheets::Sheets;
 
 /// The column of task ids.
 #[derive(Debug, Args)]
@@ -64,12 +65,14 @@ pub struct Labelling {
     /// The column of labels [default: the one that `fit` had for them, if the table has it]
     #[arg(long, value_name = "COLUMN")]
     label: Option<String>,
+    #[command(flatten)]
+    pub sheets: Sheets,
     /// Add the rows without labels, whatever other columns the table has
-    #[arg(long, conflicts_with = "label")]
+    #[arg(long, conflicts_with_all = ["label", "labels"])]
     unlabelled: bool,
     /// Each row's id within its task. A label replaces an earlier one with the same id, and is otherwise added
     /// [default: the column that the model last had for it, if the table has it]
-    #[arg(long, value_name = "COLUMN")]
+    #[arg(long, visible_alias = "id", value_name = "COLUMN")]
     pub row_id: Option<String>,
     /// Each row's time, if the model's labels have one [default: the column that `fit` had for it]
     #[arg(long, value_name = "COLUMN")]
@@ -86,7 +89,8 @@ impl Labelling {
             let name = given.as_ref().or(usual.as_ref().filter(|name| file.has(name)));
             name.map(|name| file.find(name)).transpose()
         };
-        let label = if self.unlabelled { None } else { find(&self.label, &model.columns.label)? };
+        let given = self.label.clone().filter(|name| file.has(name) || self.sheets.labels.is_empty());
+        let label = if self.unlabelled { None } else { find(&given, &model.columns.label)? };
         let (row_id, time) =
             (find(&self.row_id, &model.columns.row_id)?, find(&self.time, &model.columns.time)?);
         Ok([label, row_id, time, find(&self.sample_weight, &model.columns.sample_weight)?])
@@ -96,12 +100,14 @@ impl Labelling {
     /// are the columns that have another role.
     fn check_none_left(&self, file: &TableFile, used: &HashSet<usize>) -> Result<()> {
         match (0..file.width()).find(|column| !used.contains(column)) {
-            Some(column) if !self.unlabelled => Err(Error::Options(format!(
-                "{} has other columns than the model's, such as {:?}, and none is known to hold the labels; \
+            Some(column) if !self.unlabelled && self.sheets.labels.is_empty() => {
+                Err(Error::Options(format!(
+                    "{} has other columns than the model's, such as {:?}, and none is known to hold the labels; \
                  name that one with --label, or add the rows with --unlabelled",
-                file.name(),
-                file.column_name(column)
-            ))),
+                    file.name(),
+                    file.column_name(column)
+                )))
+            }
             _ => Ok(()),
         }
     }
@@ -134,23 +140,29 @@ impl Arrivals {
         if let (Some(flags), None, None) = (labelling, label, &model.columns.label) {
             flags.check_none_left(&file, &features.iter().map(|pair| pair.0).chain(taken).collect())?;
         }
+        let want = model.classes().map_or(Want::Numbers, |classes| Want::Categories(classes.into()));
+        let (answers, file) = match labelling {
+            Some(flags) => {
+                let name = flags.label.as_ref().or(model.columns.label.as_ref()).map(String::as_str);
+                flags.sheets.read(file, (name, row_id), &want, self.known.reading(), run)?
+            }
+            None => (None, file),
+        };
         let mut request = Request::default();
         let features = request.many(features);
         let row_id = row_id.map(|column| request.one(column, Want::Ids));
         let [time, sample_weight] =
             [time, sample_weight].map(|column| column.map(|column| request.one(column, Want::Numbers)));
         let task = task.map(|column| request.one(column, Want::tasks_of(model)));
-        let label = label.map(|column| {
-            request.one(
-                column,
-                model.classes().map_or(Want::Numbers, |classes| Want::Categories(classes.into())),
-            )
-        });
+        let label = label.filter(|_| answers.is_none()).map(|column| request.one(column, want));
         let mut chunk = file.reader(request, run)?.read_all()?;
         Ok(ArrivedRows {
             features: chunk.table(features)?,
             task: task.map(|at| chunk.ids(at)).transpose()?,
-            labels: label.map(|at| chunk.labels(at)).transpose()?,
+            labels: match answers {
+                Some(answers) => Some(answers.of(0..chunk.rows())?),
+                None => label.map(|at| chunk.labels(at)).transpose()?,
+            },
             row_id: row_id.map(|at| chunk.ids(at)).transpose()?,
             time: time.map(|at| chunk.numbers(at)),
             sample_weight: sample_weight.map(|at| chunk.numbers(at)),

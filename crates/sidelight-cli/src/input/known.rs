@@ -24,6 +24,10 @@ pub struct Known {
 }
 
 impl Known {
+    pub fn reading(&self) -> &Reading {
+        &self.reading
+    }
+
     /// Opens a table that should have the model's columns, and these others.
     pub fn open(
         &self,

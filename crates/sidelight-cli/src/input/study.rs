@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use sidelight::{Error, Result, SideModel, SideOptions, TaskModel, TaskOptions};
+use sidelight::{Error, Pattern, Result, SideModel, SideOptions, TaskModel, TaskOptions};
+use sidelight_report::text::counted;
 
 use super::relations::Relations;
 use super::training::{Training, TrainingRows};
@@ -30,7 +31,13 @@ pub struct Study {
 impl Study {
     /// For results that replace none of the files that are read.
     pub fn outputs(&self) -> Outputs {
-        Outputs::beside(self.relations.paths().chain([&self.table]).chain(&self.learning.paths()))
+        Outputs::beside(
+            self.relations
+                .paths()
+                .chain([&self.table])
+                .chain(&self.roles.sheets.labels)
+                .chain(&self.learning.paths()),
+        )
     }
 
     /// The rows and the options of one model for all of them.
@@ -44,7 +51,7 @@ impl Study {
         self.relations.fill(&mut options.pattern, self.roles.row_id.as_deref(), &self.reading, run)?;
         options.check()?;
         let patterns = options.pattern.as_deref_mut().unwrap_or_default();
-        let rows = Training::open(&self.table, &self.roles, &self.reading, patterns, run)?.read_all()?;
+        let rows = self.open(patterns, terminal)?.read_all()?;
         terminal.note(rows.in_words());
         Ok((rows, options))
     }
@@ -56,14 +63,27 @@ impl Study {
         self.relations.fill(&mut options.pattern, self.roles.row_id.as_deref(), &self.reading, run)?;
         options.check()?;
         let patterns = options.pattern.as_deref_mut().unwrap_or_default();
-        Ok((Training::open(&self.table, &self.roles, &self.reading, patterns, run)?, options, encoder))
+        Ok((self.open(patterns, terminal)?, options, encoder))
+    }
+
+    fn open(&self, patterns: &mut [Pattern], terminal: &Terminal) -> Result<Training> {
+        let table = Training::open(&self.table, &self.roles, &self.reading, patterns, &terminal.run)?;
+        if table.chosen_labels() > 0 {
+            terminal.note(format!(
+                "{} are of chosen rows, so a held-out score here ranks models, but is not the table's score. For that, \
+                 test on rows from `select --random-share`",
+                counted(table.chosen_labels(), "label")
+            ));
+        }
+        Ok(table)
     }
 
     /// Lets later commands find the tasks, the labels and the row ids by themselves.
     pub fn name_columns(&self, model: &mut TaskModel) {
-        let (columns, Roles { task, label, row_id, time, sample_weight, .. }) =
+        let (columns, Roles { task, label, sheets, row_id, time, sample_weight, .. }) =
             (&mut model.columns, &self.roles);
-        (columns.task, columns.label, columns.row_id) = (task.clone(), label.clone(), row_id.clone());
+        (columns.task, columns.label, columns.row_id) =
+            (task.clone(), sheets.label_name(label.as_ref()), row_id.clone());
         (columns.time, columns.sample_weight) = (time.clone(), sample_weight.clone());
     }
 }

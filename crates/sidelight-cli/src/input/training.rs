@@ -5,12 +5,15 @@ use std::ops::Range;
 use std::path::Path;
 
 use sidelight::unstable::LABEL_NAMES;
-use sidelight::{Categories, Error, ImageShape, Labels, Pattern, Result, Run, SideData, Table, TaskData};
+use sidelight::{
+    Categories, Error, ImageShape, Labels, Pattern, Result, RowData, Run, SideData, Table, TaskData,
+};
 use sidelight_report::text::{count, counted};
 
 use super::patterns::with_own_columns;
 use crate::files::{Chunk, Places, Reader, Reading, Request, TableFile, Want};
 use crate::flags::Roles;
+use crate::sheets::Answers;
 
 /// The cells in one part of a file that is read in parts.
 const PART_CELLS: usize = 1 << 23;
@@ -19,6 +22,8 @@ const PART_CELLS: usize = 1 << 23;
 pub struct Training {
     reader: Reader,
     positions: Positions,
+    /// Whether its file is read once more after the last pass here.
+    is_read_again: bool,
 }
 
 /// Where each role is in a chunk.
@@ -27,9 +32,12 @@ struct Positions {
     image_shape: Option<ImageShape>,
     side: Range<usize>,
     singles: SingleRoles,
+    /// The labels, if some are in other files.
+    answers: Option<Answers>,
 }
 
 /// The position of each role that takes one column, in a file or in a chunk.
+#[derive(Clone, Copy)]
 struct SingleRoles {
     label: Option<usize>,
     task: Option<usize>,
@@ -44,7 +52,9 @@ impl SingleRoles {
     fn find(file: &TableFile, roles: &Roles) -> Result<Self> {
         let find = |name: &Option<String>| name.as_deref().map(|name| file.find(name)).transpose();
         Ok(Self {
-            label: find(&roles.label)?,
+            label: find(
+                &roles.label.clone().filter(|name| file.has(name) || roles.sheets.labels.is_empty()),
+            )?,
             task: find(&roles.task)?,
             groups: find(&roles.groups)?,
             sequence: find(&roles.sequence)?,
@@ -110,7 +120,14 @@ impl Training {
         let mut taken: Vec<usize> =
             singles.flagged().map(|(_, column)| column).chain(singles.label).collect();
         taken.extend(file.select(&roles.features.ignore, &[])?);
-        for name in LABEL_NAMES.iter().filter(|name| roles.passes_over_labels && file.has(name)) {
+        let passes_over =
+            roles.passes_over_labels || (roles.label.is_none() && !roles.sheets.labels.is_empty());
+        for name in LABEL_NAMES.iter().filter(|name| passes_over && file.has(name)) {
+            if !roles.sheets.labels.is_empty() {
+                run.warn(&format!(
+                    "the table's column {name:?} is not read; to use its labels too, name it with --label"
+                ));
+            }
             taken.push(file.find(name)?);
         }
         let wanted_side = with_own_columns(&file, patterns, file.select(&roles.side, &taken)?, &taken)?;
@@ -141,18 +158,42 @@ impl Training {
             (_, true) => Want::Numbers,
             _ => Want::Label,
         };
+        let names = (roles.label.as_deref(), singles.row_id);
+        let (answers, file) = roles.sheets.read(file, names, &label, reading, run)?;
+        let singles = SingleRoles { label: singles.label.filter(|_| answers.is_none()), ..singles };
         let positions = Positions {
+            answers,
             features: request.many(features.into_iter().map(|column| (column, feature.clone()))),
             image_shape,
             side: request.many(wanted_side),
             singles: singles.request(&mut request, label),
         };
-        Ok(Self { reader: file.reader(request, run)?, positions })
+        Ok(Self { reader: file.reader(request, run)?, positions, is_read_again: false })
+    }
+
+    /// With a pipe kept on disk, so that [`into_file`](Self::into_file) can be read.
+    pub fn to_be_read_again(self) -> Self {
+        Self { is_read_again: true, ..self }
+    }
+
+    /// The file.
+    pub fn into_file(self) -> TableFile {
+        self.reader.into_file()
+    }
+
+    /// The labels of rows that `select` chose on their merit.
+    pub fn chosen_labels(&self) -> usize {
+        self.positions.answers.as_ref().map_or(0, |answers| answers.chosen)
     }
 
     /// All the rows.
     pub fn read_all(&mut self) -> Result<TrainingRows> {
-        self.positions.take(self.reader.read_all()?)
+        let mut all = None;
+        self.reader.each_part("reading", !self.is_read_again, usize::MAX, |part| {
+            all = Some(part);
+            Ok(())
+        })?;
+        self.positions.take(all.ok_or_else(|| self.no_rows())?, 0)
     }
 
     /// One pass over the rows, shown as `stage`: `work` gets each part, and the number of rows before it.
@@ -163,8 +204,8 @@ impl Training {
         mut work: impl FnMut(&TrainingRows, usize) -> Result<()>,
     ) -> Result<()> {
         let (mut first_row, max_rows) = (0, PART_CELLS / (self.features() + self.side_columns() + 2));
-        self.reader.each_part(stage, last, max_rows, |chunk| {
-            let rows = self.positions.take(chunk)?;
+        self.reader.each_part(stage, last && !self.is_read_again, max_rows, |chunk| {
+            let rows = self.positions.take(chunk, first_row)?;
             work(&rows, first_row).map_err(|error| rows.places.locate(error))?;
             first_row += rows.features.rows();
             Ok(())
@@ -188,7 +229,7 @@ impl Training {
 }
 
 impl Positions {
-    fn take(&self, mut chunk: Chunk) -> Result<TrainingRows> {
+    fn take(&self, mut chunk: Chunk, first_row: usize) -> Result<TrainingRows> {
         let SingleRoles { label, task, groups, sequence, time, sample_weight, row_id } = self.singles;
         let mut features = chunk.table(self.features.clone())?;
         if let Some(shape) = self.image_shape {
@@ -196,7 +237,10 @@ impl Positions {
         }
         Ok(TrainingRows {
             features,
-            labels: label.map(|at| chunk.labels(at)).transpose()?,
+            labels: match &self.answers {
+                Some(answers) => Some(answers.of(first_row..first_row + chunk.rows())?),
+                None => label.map(|at| chunk.labels(at)).transpose()?,
+            },
             side: (!self.side.is_empty()).then(|| chunk.table(self.side.clone())).transpose()?,
             task: task.map(|at| chunk.ids(at)).transpose()?,
             groups: groups.map(|at| chunk.ids(at)).transpose()?,
@@ -219,6 +263,12 @@ impl TrainingRows {
             .sequence(self.sequence.as_ref())
             .time(self.time.as_deref())
             .sample_weight(self.sample_weight.as_deref())
+    }
+
+    /// The rows as a choice among them takes them.
+    pub fn row_data(&self) -> RowData<'_> {
+        let data = RowData::new(&self.features).labels(self.labels.as_ref()).side(self.side.as_ref());
+        data.task(self.task.as_ref()).groups(self.groups.as_ref())
     }
 
     /// The rows as a model for each task takes them.

@@ -2,6 +2,9 @@
 
 mod affine;
 mod calibration;
+mod coverage;
+mod design;
+mod embedding;
 mod factor;
 mod graph;
 mod groups;
@@ -19,6 +22,9 @@ mod variances;
 
 pub use affine::Affine;
 pub use calibration::{argmax, fit_inverse_temperature, softmax, softmax_rows};
+pub use coverage::{cover, coverage};
+pub use design::{Choice, Design, Strata};
+pub use embedding::{Embedding, Points};
 pub use factor::{Cholesky, Eigen};
 pub use graph::{Diffusion, NEGLIGIBLE_MASS, NeighbourGraph};
 pub use groups::{groups_within_kinds, kernel_centres, nearby_groups};

@@ -43,6 +43,8 @@ pub struct ModelFacts {
     pub tasks: Option<TaskFacts>,
     /// The discrepancy past which a new task should be labelled.
     pub threshold: Option<f64>,
+    /// Whether that alone decides on a new task.
+    pub admits_by_threshold: bool,
 }
 
 /// What a model gives for a row.
@@ -93,6 +95,7 @@ impl ModelFacts {
             search: model.search().cloned(),
             tasks: Some(TaskFacts::of(model.assignments())),
             threshold: Some(model.threshold()),
+            admits_by_threshold: model.admits_by_threshold(),
             ..Self::outline("tasks", model.preprocessor(), model.coding().ok(), model.width())
         }
     }
@@ -128,6 +131,7 @@ impl ModelFacts {
             losses: Vec::new(),
             tasks: None,
             threshold: None,
+            admits_by_threshold: false,
         }
     }
 
@@ -158,7 +162,12 @@ impl ModelFacts {
             lines.push(("Serves", format!("{}, from {sources}", counted(tasks.tasks, "task"))));
             lines.push((
                 "Admits",
-                format!("new tasks within a discrepancy of {} of a labelled one", figure(threshold)),
+                match self.admits_by_threshold {
+                    true => {
+                        format!("new tasks within a discrepancy of {} of a labelled one", figure(threshold))
+                    }
+                    false => "new tasks for which labels of their own would not pay".into(),
+                },
             ));
             let farthest = tasks.farthest.iter().take(5).map(|one| {
                 format!("{} ({:.2})", crate::text::shortened(&one.task, 24), one.nearest_discrepancy)

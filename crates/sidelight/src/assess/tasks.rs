@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use super::judge::{Judge, familiar_scoring, undecided};
 use super::{AssessOptions, Assessment, CurvePoint, Role, Subject};
 use crate::data::{Categories, Table, Target};
-use crate::fit::{Goal, ModelFit, Sampler, SelectOptions, TaskCounts, TaskData};
+use crate::fit::{Goal, ModelFit, RowChoice, Sampler, SelectOptions, TaskCounts, TaskData};
 use crate::learners::Fold;
 use crate::matrix::Matrix;
 use crate::search::{Holdout, Precedent, Split, Structure};
@@ -89,6 +89,7 @@ fn budget(
         labels_per_task: labels.div_ceil(fitted.size.labelled_tasks),
         labelled: fitted.wanted.sources().to_vec(),
         discrepancy: options.discrepancy.clone(),
+        rows: RowChoice::Random,
         ..SelectOptions::default()
     };
     let data = &data.labels(None).side(None);
@@ -106,7 +107,8 @@ fn compare(
     how: &AssessOptions,
     run: &Run,
 ) -> Result<Assessment> {
-    let (sample, none) = (&sampler.tasks(raw.clone(), run)?, || Error::Input("no labels were given".into()));
+    let (sample, none) =
+        (&sampler.tasks(&mut raw.clone(), run)?, || Error::Input("no labels were given".into()));
     let (coding, labels) = sampler.reader.coding.as_ref().zip(data.labels).ok_or_else(none)?;
     let (target, count) = (coding.encode(labels)?, sample.sources);
     let scoring = options.scoring.resolve(&target)?;

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Categories, KnownValues, ValueKind, limits, natural_order};
+use super::cell::{Gaps, Marks};
+use super::{Categories, KnownValues, TextValues, ValueKind, limits, natural_order};
 use crate::data::MISSING;
 use crate::matrix::Matrix;
 use crate::net::Targets;
@@ -37,6 +38,24 @@ impl Labels {
         match self {
             Self::Classes(classes) => classes.codes()[row] != MISSING,
             Self::Numbers(numbers) => !numbers[row].is_nan(),
+        }
+    }
+
+    /// Classes, unless the `values` are numbers that do not look like classes.
+    #[doc(hidden)]
+    pub fn inferred(values: Categories) -> Self {
+        let counts: Vec<(&str, usize)> =
+            values.levels().iter().map(String::as_str).zip(values.counts()).collect();
+        let numbers: Option<Vec<f64>> = counts.iter().map(|level| level.0.parse().ok()).collect();
+        match numbers.filter(|_| !TextValues(&counts).holds_classes(Marks::PlainCsv, &Gaps::default())) {
+            Some(numbers) => Self::Numbers(
+                values
+                    .codes()
+                    .iter()
+                    .map(|&code| numbers.get(code as usize).copied().unwrap_or(f64::NAN))
+                    .collect(),
+            ),
+            None => Self::Classes(values),
         }
     }
 

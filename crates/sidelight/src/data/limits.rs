@@ -23,3 +23,5 @@ pub const MODEL_BYTES: u64 = 16 << 30;
 /// The fewest rows behind any mean that a model keeps in place of rows. Statistical offices commonly publish no cell
 /// of fewer than three to five people.
 pub const GROUP_ROWS: usize = 5;
+/// The rows that are chosen for labelling at once.
+pub const CHOSEN_ROWS: usize = 20_000;

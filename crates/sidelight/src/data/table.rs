@@ -168,6 +168,20 @@ impl<'a> Table<'a> {
         self.rows
     }
 
+    /// Refuses whatever goes with these inputs, such as `("time has", length)`, unless it has a value for each row.
+    pub(crate) fn check_lengths<const N: usize>(&self, lengths: [(&str, Option<usize>); N]) -> Result<()> {
+        let rows = self.rows();
+        for (what, length) in lengths {
+            let length = length.unwrap_or(rows);
+            ensure!(
+                length == rows,
+                Input,
+                "{what} {length} rows but the inputs have {rows}; give one for each row"
+            );
+        }
+        Ok(())
+    }
+
     /// The number of columns.
     pub fn columns(&self) -> usize {
         self.columns

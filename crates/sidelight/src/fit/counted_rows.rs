@@ -13,6 +13,11 @@ impl CountedRows {
         Self(weights.filter(|weights| weights.contains(&0.0)).map(counted))
     }
 
+    /// The rows at these `positions`, whatever their weights.
+    pub fn at(positions: Vec<usize>) -> Self {
+        Self(Some(positions))
+    }
+
     /// Their positions in the table; `None` if they are all of it.
     pub fn positions(&self) -> Option<&[usize]> {
         self.0.as_deref()

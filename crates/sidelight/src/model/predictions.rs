@@ -30,6 +30,21 @@ impl Predictions {
         }
     }
 
+    /// The probabilities, or the numbers shifted and scaled into −1 to 1, with a row for each.
+    pub(crate) fn to_matrix(&self) -> Matrix {
+        match self {
+            Self::Classes { classes, probabilities } => {
+                Matrix::new(classes.len(), probabilities.len() / classes.len().max(1), probabilities.clone())
+            }
+            Self::Numbers(numbers) => {
+                let range = numbers
+                    .iter()
+                    .fold(f64::MIN_POSITIVE, |most, number| most.max((number - numbers[0]).abs()));
+                Matrix::from_fn(numbers.len(), 1, |row, _| ((numbers[row] - numbers[0]) / range) as f32)
+            }
+        }
+    }
+
     /// `rows × classes` probabilities, row by row; `None` from a regressor.
     pub fn probabilities(&self) -> Option<&[f32]> {
         match self {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::calibration::{FittedCalibration, log_shares};
 use crate::data::{Scoring, Target};
-use crate::linear::dot;
+use crate::linear::{column_means, dot, softmax_rows, squared_distance};
 use crate::matrix::Matrix;
 
 /// Held-out labelled rows.
@@ -47,6 +47,25 @@ impl HeldOut {
         let calibration = FittedCalibration::fit(evidence, self);
         let logits = calibration.with(&self.log_shares).apply(evidence);
         Evaluation { calibration, terms: scoring.terms(&logits, &self.target, Some(&self.weights)) }
+    }
+
+    /// The squared error or the Brier score of these `logits`, as a share of a constant guess's.
+    pub fn loss_share(&self, logits: &Matrix) -> f64 {
+        let (truth, predicted) = match &self.target {
+            Target::Numbers(numbers) => (Matrix::new(numbers.len(), 1, numbers.clone()), logits.clone()),
+            Target::Classes { codes, count } => (
+                Matrix::from_fn(codes.len(), *count, |row, class| f32::from(codes[row] as usize == class)),
+                softmax_rows(logits.clone()),
+            ),
+        };
+        let guess: Vec<f32> =
+            column_means(&truth, Some(&self.weights)).into_iter().map(|mean| mean as f32).collect();
+        let (mut errors, mut spread) = (0.0, 1e-12);
+        for ((truth, own), weight) in truth.iter_rows().zip(predicted.iter_rows()).zip(&self.weights) {
+            errors += f64::from(weight * squared_distance(truth, own));
+            spread += f64::from(weight * squared_distance(truth, &guess));
+        }
+        errors / spread
     }
 
     /// The mean of one term for each row, and its standard error. Few clusters may agree by chance, so the error
@@ -91,4 +110,11 @@ pub struct OutOfFold {
     pub logits: Matrix,
     /// Each row's position in the table.
     pub rows: Vec<usize>,
+}
+
+impl OutOfFold {
+    /// As [`HeldOut::loss_share`].
+    pub(crate) fn loss_share(&self) -> f64 {
+        self.held_out.loss_share(&self.logits)
+    }
 }

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Effects, Factors, Rule, Transfer};
+use super::{Effects, Factors, Rule, Transfer, TransferRecord};
 use crate::predictor::Calibration;
 use crate::{Result, ensure};
 
@@ -34,6 +34,9 @@ pub struct TaskBlend {
     pub(crate) calibrations: [TaskCalibration; 2],
     /// The discrepancy past which a new task should be labelled.
     pub(crate) threshold: f64,
+    /// How left-out tasks fared, if there were any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) record: Option<TransferRecord>,
 }
 
 /// The logits are `inverse_temperature · scores + bias`.
@@ -166,6 +169,7 @@ impl TaskBlend {
                 .calibrations
                 .iter()
                 .all(|own| (own.inverse_temperature + own.bias + own.biases.iter().sum::<f32>()).is_finite())
+            && self.record.is_none_or(|record| record.is_valid())
             && (0.0..=2.0).contains(&self.threshold);
         ensure!(sound, Options, "the blend is not valid; take it from a model's recipe");
         Ok(())

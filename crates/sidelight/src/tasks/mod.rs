@@ -34,7 +34,10 @@ pub use options::{TaskOptions, check_range};
 pub use retained::{
     GroupedRows, Keep, Link, Merged, NewTask, Recall, RetainedRows, RowGroups, TaskGroups, TaskMoments,
 };
-pub use selection::{BudgetPoint, DEFAULT_THRESHOLD, SourceSearch, Trial, learn_threshold};
+pub use selection::{
+    BudgetPoint, DEFAULT_THRESHOLD, Outlook, Signs, SourceSearch, TransferRecord, Trial, doubt,
+    learn_threshold, novelty,
+};
 pub use summary::{
     Centring, Counts, History, IdSpellings, LabelDetails, Labelled, Level, MAX_SOURCES, NamedRow, Reader,
     RowsByTask, SampledRows, Samples, Shard, Task, TaskSample, choose_sources, fair_share, in_rounds,

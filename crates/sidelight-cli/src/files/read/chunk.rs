@@ -18,6 +18,13 @@ pub struct Names {
     pub kind: ValueKind,
 }
 
+impl Names {
+    /// A row's name, if it has one.
+    pub fn get(&self, row: usize) -> Option<&str> {
+        self.levels.get(*self.codes.get(row)? as usize).map(String::as_str)
+    }
+}
+
 /// One converted column. NaN is a missing number.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Values {
@@ -83,6 +90,11 @@ impl Places {
     fn line(&self, row: usize) -> Option<u64> {
         let &(start, line) = self.runs[..self.runs.partition_point(|&(start, _)| start <= row)].last()?;
         (row < self.rows).then(|| line + (row - start) as u64)
+    }
+
+    /// The file and the line of a row.
+    pub fn describe(&self, row: usize) -> String {
+        format!("{} {}", self.prefix, self.line(row).unwrap_or(0))
     }
 
     /// Restates an error about one of these rows in terms of the file.

@@ -54,7 +54,7 @@ impl Heading {
     }
 
     /// Data frames write their index under no name, or under one of these.
-    fn is_index(&self) -> bool {
+    pub(super) fn is_index(&self) -> bool {
         self.name.is_empty() || self.name.starts_with("Unnamed: ") || self.name.starts_with("__index_level_")
     }
 }

@@ -1,5 +1,6 @@
 //! Reading CSV, TSV, gzip, Parquet and workbooks.
 
+mod again;
 mod block;
 mod chunk;
 mod columns;

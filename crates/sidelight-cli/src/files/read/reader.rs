@@ -142,6 +142,11 @@ impl Reader {
         &self.file
     }
 
+    /// The file, to be read in another way. No pass may have been the last.
+    pub fn into_file(self) -> TableFile {
+        self.file
+    }
+
     /// Whether the column at this position is read as numbers.
     pub fn is_numeric(&self, position: usize) -> bool {
         self.kinds[position].is_numeric()

@@ -12,7 +12,7 @@ use crate::learners::TrainingRows;
 use crate::model::SideModel;
 use crate::search::{ChosenSide, SideOptions};
 use crate::side::{Pattern, Problem};
-use crate::{Error, Result, Run, ensure};
+use crate::{Error, Result, Run};
 
 /// Inputs and whatever else is known of each row. Everything is by row, and may have gaps.
 #[derive(Debug, Clone, Copy)]
@@ -71,23 +71,14 @@ impl<'a> SideData<'a> {
     }
 
     fn check(&self) -> Result<()> {
-        let rows = self.inputs.rows();
-        let lengths = [
+        self.inputs.check_lengths([
             ("the labels have", self.labels.map(Labels::len)),
             ("the side data has", self.side.map(Table::rows)),
             ("groups has", self.groups.map(Categories::len)),
             ("sequence has", self.sequence.map(Categories::len)),
             ("time has", self.time.map(<[f64]>::len)),
             ("sample_weight has", self.sample_weight.map(<[f64]>::len)),
-        ];
-        for (what, length) in lengths {
-            let length = length.unwrap_or(rows);
-            ensure!(
-                length == rows,
-                Input,
-                "{what} {length} rows but the inputs have {rows}; give one for each row"
-            );
-        }
+        ])?;
         if let Some(row) = self.time.and_then(|time| time.iter().position(|time| !time.is_finite())) {
             let problem = "the time is missing or infinite; give every row a time".into();
             return Err(Error::Cell { column: "of times".into(), row, problem });

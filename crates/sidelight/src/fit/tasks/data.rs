@@ -98,22 +98,13 @@ impl<'a> TaskData<'a> {
     }
 
     pub(crate) fn check(&self) -> Result<()> {
-        let rows = self.inputs.rows();
-        let lengths = [
+        self.inputs.check_lengths([
             ("the labels have", self.labels.map(Labels::len)),
             ("the side data has", self.side.map(Table::rows)),
             ("row_id has", self.row_id.map(Categories::len)),
             ("sample_weight has", self.details.weight.map(<[f64]>::len)),
             ("time has", self.details.time.map(<[f64]>::len)),
-        ];
-        for (what, length) in lengths {
-            let length = length.unwrap_or(rows);
-            ensure!(
-                length == rows,
-                Input,
-                "{what} {length} rows but the inputs have {rows}; give one for each row"
-            );
-        }
+        ])?;
         let LabelDetails { weight, time } = self.details;
         if let Some(row) =
             weight.and_then(|all| all.iter().position(|weight| !(0.0..f64::INFINITY).contains(weight)))
@@ -125,7 +116,9 @@ impl<'a> TaskData<'a> {
         let counts = |row: usize| {
             self.labels.is_some_and(|labels| labels.is_given(row)) && weight.is_none_or(|all| all[row] > 0.0)
         };
-        if let Some(row) = time.and_then(|all| (0..rows).find(|&row| !all[row].is_finite() && counts(row))) {
+        if let Some(row) =
+            time.and_then(|all| (0..all.len()).find(|&row| !all[row].is_finite() && counts(row)))
+        {
             let problem = "the time is missing or infinite; give every labelled row a time".into();
             return Err(Error::Cell { column: "of times".into(), row, problem });
         }

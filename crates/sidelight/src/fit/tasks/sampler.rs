@@ -159,7 +159,7 @@ impl Sampler {
     }
 
     /// The wanted tasks, from the rows that were sampled in every shard.
-    pub(crate) fn tasks(&self, rows: SampledRows, run: &Run) -> Result<TaskSample> {
+    pub(crate) fn tasks(&self, rows: &mut SampledRows, run: &Run) -> Result<TaskSample> {
         Ok(self.wanted.with_tasks(rows.read(
             self.wanted.tasks.iter().zip(&self.counts),
             &self.reader,
@@ -168,11 +168,11 @@ impl Sampler {
     }
 
     /// Learns all that tasks share, from the rows that were sampled in every shard.
-    pub fn fit_shared(&self, rows: SampledRows, run: &Run) -> Result<SharedFit> {
+    pub fn fit_shared(&self, mut rows: SampledRows, run: &Run) -> Result<SharedFit> {
         let purpose = match &self.goal {
             Goal::Fit(options) => {
                 let raw = (self.reader.preprocessor.sparse_width() > 0).then(|| rows.clone());
-                let sample = self.tasks(rows, run)?;
+                let sample = self.tasks(&mut rows, run)?;
                 let precedent =
                     Precedent { side: self.side.as_ref(), raw: raw.as_ref(), ..Precedent::default() };
                 Purpose::Model(

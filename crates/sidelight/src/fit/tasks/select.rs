@@ -2,14 +2,15 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::pooled_choice::{covering_tasks, narrow_to_telling_rows};
 use super::stray_labels::check_no_labels;
 use super::{Sampler, TaskCounts};
 use crate::data::natural_order;
 use crate::model::TaskPlan;
 use crate::tasks::{
-    Assignments, Comparison, Counts, DiscrepancyOptions, Factors, IdSpellings, MAX_SOURCES, PackedTasks,
-    Reader, Rule, SampledRows, SourceRows, SourceSearch, Sources, Task, TaskModels, Transfer, Weighting,
-    fit_map, place_on,
+    Assignments, BudgetPoint, Comparison, Counts, DiscrepancyOptions, Factors, IdSpellings, MAX_SOURCES,
+    PackedTasks, Reader, Rule, SampledRows, SourceRows, SourceSearch, Sources, Task, TaskModels, Transfer,
+    Weighting, fit_map, place_on,
 };
 use crate::{Result, Run, ensure};
 
@@ -22,6 +23,20 @@ const SAMPLED_VALUES: usize = 1 << 26;
 /// The most discrepancies between them.
 const MAX_PAIRS: usize = 1 << 29;
 
+/// Which rows of a chosen task are to be labelled.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum RowChoice {
+    /// Random ones under weighted or nearest transfer, and otherwise chosen ones.
+    #[default]
+    Auto,
+    /// Those that say most about the task.
+    Chosen,
+    /// A random sample, which the error bound assumes.
+    Random,
+}
+
 /// How to choose the tasks to label.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -29,7 +44,10 @@ const MAX_PAIRS: usize = 1 << 29;
 pub struct SelectOptions {
     /// The rows that will be labelled in each chosen task, if it has that many.
     pub labels_per_task: usize,
-    /// Weighted, or nearest, for which the choice is k-medoids.
+    /// Which rows those are.
+    pub rows: RowChoice,
+    /// How tasks will learn. Weighted minimises the error bound, and nearest is k-medoids. For pooled or central, the chosen tasks'
+    /// rows cover all others. Automatic is pooled, as default fits mostly are, unless an option of the discrepancy is set.
     pub transfer: Transfer,
     /// The tasks that are labelled already. The choice extends them.
     pub labelled: Vec<String>,
@@ -48,7 +66,8 @@ impl Default for SelectOptions {
         let (labelled, discrepancy, all_columns) = Default::default();
         Self {
             labels_per_task: 100,
-            transfer: Transfer::Weighted,
+            rows: RowChoice::Auto,
+            transfer: Transfer::Auto,
             labelled,
             candidates: None,
             discrepancy,
@@ -58,6 +77,15 @@ impl Default for SelectOptions {
 }
 
 impl SelectOptions {
+    fn rule(&self) -> Rule {
+        match self.transfer {
+            Transfer::Nearest => Rule::Nearest,
+            Transfer::Weighted => Rule::Weighted,
+            Transfer::Auto if self.discrepancy != DiscrepancyOptions::default() => Rule::Weighted,
+            _ => Rule::Pooled,
+        }
+    }
+
     fn candidates(&self, k: usize, affordable: usize) -> usize {
         self.candidates.unwrap_or(affordable.clamp(MIN_CANDIDATES, CANDIDATES).max(4 * k))
     }
@@ -68,12 +96,6 @@ impl SelectOptions {
         self.discrepancy.check()?;
         ensure!(k > 0, Options, "k is 0; ask for at least one task");
         ensure!(self.labels_per_task > 0, Options, "labels_per_task is 0; give at least 1");
-        let transfer = self.transfer;
-        ensure!(
-            matches!(transfer, Transfer::Auto | Transfer::Weighted | Transfer::Nearest),
-            Options,
-            "{transfer} transfer has no use for a choice of tasks; use weighted or nearest"
-        );
         let candidates = self.candidates.unwrap_or(k);
         ensure!(candidates >= k, Options, "candidates is {candidates}; give at least k, which is {k}");
         Ok(())
@@ -148,14 +170,13 @@ pub(super) fn prepare_selection(
 
 pub(super) fn choose_tasks(
     sampler: &Sampler,
-    rows: SampledRows,
+    mut sampled: SampledRows,
     k: usize,
     options: &SelectOptions,
     run: &Run,
 ) -> Result<PlanFit> {
     let (reader, labelled) = (&sampler.reader, sampler.wanted.sources);
-    let mut to_label = rows.positions_by_task(options.labels_per_task);
-    let tasks = sampler.tasks(rows, run)?.tasks;
+    let tasks = sampler.tasks(&mut sampled, run)?.tasks;
     let rows: Vec<_> = tasks.iter().map(Task::rows).collect();
     if options.all_columns && reader.encoder.is_identity() {
         // At least `k` tasks have no labels.
@@ -166,16 +187,35 @@ pub(super) fn choose_tasks(
     let offered = (labelled + options.candidates(k, tasks.len() - labelled)).min(tasks.len());
     // In a sample, the labelled tasks would count for more than their share.
     let scoring = &summaries[if tasks.len() < sampler.size.tasks { labelled } else { 0 }..];
-    run.report("comparing tasks", 0, 1)?;
-    let discrepancies = PackedTasks::new(&comparison, &summaries[..offered])
-        .against(&PackedTasks::new(&comparison, scoring), run)?;
-
     let labels: Vec<usize> =
         tasks[..offered].iter().map(|task| task.level.rows.min(options.labels_per_task)).collect();
-    let rule = if options.transfer == Transfer::Nearest { Rule::Nearest } else { Rule::Weighted };
-    let dimension = comparison.width() + 1;
-    let candidates = SourceSearch::new(discrepancies, &labels, labelled, k, rule, dimension);
-    let (chosen, curve) = candidates.choose(run)?;
+    let is_pooled = options.rule() == Rule::Pooled;
+    // The plan also shows which tasks are alike, which pooled weights would not.
+    let (rule, dimension) = (if is_pooled { Rule::Weighted } else { options.rule() }, comparison.width() + 1);
+    let search_among = |offered: &[usize]| -> Result<SourceSearch> {
+        run.report("comparing tasks", 0, 1)?;
+        let (own, labels): (Vec<_>, Vec<_>) =
+            offered.iter().map(|&task| (summaries[task].clone(), labels[task])).unzip();
+        let discrepancies =
+            PackedTasks::new(&comparison, &own).against(&PackedTasks::new(&comparison, scoring), run)?;
+        Ok(SourceSearch::new(discrepancies, &labels, labelled, k, rule, dimension))
+    };
+    let (compared, candidates, chosen, curve): (Vec<usize>, _, _, _);
+    if is_pooled {
+        let covered = &tasks[tasks.len() - scoring.len()..];
+        let uncovered;
+        (chosen, uncovered) =
+            covering_tasks((&tasks[..offered], &labels), covered, labelled, k, reader, run)?;
+        compared = (0..labelled).chain(chosen.iter().copied()).collect();
+        candidates = search_among(&compared)?;
+        let point = |point: BudgetPoint| BudgetPoint { objective: uncovered[point.k], ..point };
+        curve =
+            candidates.curve(&(0..compared.len()).collect::<Vec<_>>(), run)?.into_iter().map(point).collect();
+    } else {
+        compared = (0..offered).collect();
+        candidates = search_among(&compared)?;
+        (chosen, curve) = candidates.choose(run)?;
+    }
 
     let mut all: Vec<usize> = (0..labelled).chain(chosen.iter().copied()).collect();
     all.sort_by(|&a, &b| natural_order(&tasks[a].id, &tasks[b].id));
@@ -183,13 +223,20 @@ pub(super) fn choose_tasks(
         SourceRows::of(&all.iter().map(|&task| tasks[task].clone()).collect::<Vec<_>>(), &comparison);
     let mut sources = Sources::new(comparison, all.iter().map(|&task| tasks[task].id.clone()).collect());
     let labels: Vec<usize> = all.iter().map(|&task| labels[task]).collect();
-    let to_sources = candidates.to_sources(&all);
+    let to_sources = candidates.to_sources(
+        &all.iter().filter_map(|task| compared.iter().position(|own| own == task)).collect::<Vec<_>>(),
+    );
     sources.weighting = Weighting::new(rule, &labels, dimension, Factors::ONE);
     sources.weighting.solve_duals(|at| at.totals(&to_sources), run)?;
     sources.map = fit_map(&sources.comparison, scoring, run)?;
 
     let chosen: Vec<String> = chosen.into_iter().map(|task| tasks[task].id.clone()).collect();
-    let rows = chosen.iter().map(|id| to_label.remove(id).unwrap_or_default()).collect();
+    let are_chosen = options.rows == RowChoice::Chosen || (options.rows == RowChoice::Auto && is_pooled);
+    let mut positions =
+        sampled.positions_by_task(if are_chosen { reader.max_rows } else { options.labels_per_task });
+    let mut rows: Vec<Vec<usize>> =
+        chosen.iter().map(|id| positions.remove(id).unwrap_or_default()).collect();
+    narrow_to_telling_rows(&mut rows, options.labels_per_task, &sampled, reader, run)?;
     let plan = TaskPlan { tasks: chosen, rows, curve, assignments: Assignments::default() };
     Ok(PlanFit { reader: reader.clone(), sources, source_rows, plan })
 }

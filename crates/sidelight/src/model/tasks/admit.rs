@@ -4,18 +4,25 @@ use serde::{Deserialize, Serialize};
 
 use super::{MIN_ROWS, TaskModel};
 use crate::data::{Categories, Table};
-use crate::tasks::{Placement, SourceWeight, Task, check_range};
+use crate::linear::softmax_rows;
+use crate::tasks::{
+    Outlook, PackedTasks, Placement, Recall, Signs, SourceWeight, Task, TransferRecord, check_range, doubt,
+    novelty,
+};
 use crate::{Result, Run};
 
 /// The sources listed for each task.
 const NEAREST: usize = 5;
+/// A task has drifted if its discrepancy to its earlier rows passes that between two halves of its new ones by this much. A
+/// classifier then errs an eighth less often.
+const DRIFT: f32 = 0.5;
 
 /// What to do with a new task.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Decision {
-    /// It is close enough to a labelled task to learn from the labels at hand.
+    /// The labels at hand serve it well enough.
     Transfer,
     /// Label some of its rows, and add them with [`partial_fit`](TaskModel::partial_fit).
     Label,
@@ -37,7 +44,15 @@ pub struct Admission {
     pub rows: usize,
     /// What to do.
     pub decision: Decision,
-    /// The discrepancy to the nearest source, which the threshold is held against.
+    /// Its squared error or Brier score with the labels at hand, as a share of a constant guess's.
+    pub expected_loss: f64,
+    /// By how much labels of its own would lower that.
+    pub expected_gain: f64,
+    /// Its place among these tasks by that gain, from 1.
+    pub rank: usize,
+    /// Whether the model knows it, from rows unlike these.
+    pub drifted: bool,
+    /// The discrepancy to the nearest source.
     pub discrepancy: f32,
     /// The five nearest sources, nearest first, with the weights that it would give them.
     pub nearest: Vec<SourceWeight>,
@@ -46,8 +61,9 @@ pub struct Admission {
 impl TaskModel {
     /// Decides on each task among the rows, in the order of their ids. It changes nothing.
     ///
-    /// `threshold` replaces the model's [own](Self::threshold). A task that is a source needs no more labels.
-    /// One with fewer than ten rows, and fewer than most sources have, cannot be judged, so it is asked for labels.
+    /// It asks for labels where they would pay. A `threshold`, given here or in fit, asks instead wherever the discrepancy passes
+    /// it. A source needs no more labels unless it has drifted. A task with fewer than ten rows, and fewer than most sources have,
+    /// cannot be judged, so it is asked for labels.
     pub fn admit(
         &self,
         rows: &Table<'_>,
@@ -56,28 +72,45 @@ impl TaskModel {
         run: &Run,
     ) -> Result<Vec<Admission>> {
         check_range("threshold", threshold, 0.0, 2.0)?;
-        let (reader, threshold) = (&self.shared.reader, threshold.unwrap_or(self.threshold()));
-        let (ids, min_rows) = (self.task_ids_as_typed(task, rows.rows())?, self.min_rows_to_judge());
+        let (reader, ids) = (&self.shared.reader, self.task_ids_as_typed(task, rows.rows())?);
+        let record = self.shared.blend.record.unwrap_or(TransferRecord::UNKNOWN);
+        let judge = Judge {
+            model: self,
+            record,
+            threshold: threshold.unwrap_or(self.threshold()),
+            by_threshold: threshold.is_some() || self.admits_by_threshold(),
+            min_rows: self.min_rows_to_judge(),
+            recall: ids.levels().iter().any(|id| self.knows(id)).then(|| self.recall()).transpose()?,
+        };
         let parts = run.install(|| {
-            let (packed, sources) = (&self.prepared(run)?.packed, &self.shared.sources);
-            reader.open(rows, Some(&ids), None, 0)?.map(
+            self.prepared(run)?;
+            let shard = reader.open(rows, Some(&ids), None, 0)?;
+            shard.map(
                 |_| true,
                 "comparing tasks",
                 run,
                 |pieces| {
-                    let tasks: Vec<Task> =
-                        pieces.into_iter().map(|(id, piece)| reader.task(id, piece)).collect();
-                    let mut admissions = Vec::with_capacity(tasks.len());
-                    let discrepancies =
-                        sources.compare(packed, &tasks, &sources.comparison.summaries_of(&tasks), run)?;
-                    sources.place(&discrepancies, |place, placement| {
-                        admissions.push(self.decide(&tasks[place], &placement, threshold, min_rows));
-                    });
-                    Ok(admissions)
+                    judge.admissions(
+                        &pieces.into_iter().map(|(id, piece)| reader.task(id, piece)).collect::<Vec<_>>(),
+                        run,
+                    )
                 },
             )
         })?;
-        Ok(parts.into_iter().flatten().collect())
+        let mut all: Vec<Admission> = parts.into_iter().flatten().collect();
+        let mut ranked: Vec<&mut Admission> = all.iter_mut().collect();
+        ranked.sort_by(|a, b| {
+            b.expected_gain.total_cmp(&a.expected_gain).then(b.discrepancy.total_cmp(&a.discrepancy))
+        });
+        ranked.into_iter().zip(1..).for_each(|(one, rank)| one.rank = rank);
+        Ok(all)
+    }
+
+    /// Whether the threshold alone decides: it was given, or no pooled model is known to be of use.
+    #[doc(hidden)]
+    pub fn admits_by_threshold(&self) -> bool {
+        self.options.threshold.is_some()
+            || self.shared.blend.record.is_none_or(|record| record.locality == 1.0)
     }
 
     /// The threshold was learned on the sources, so it holds for a task that is as large as most of them.
@@ -88,9 +121,66 @@ impl TaskModel {
         rows.sort_unstable();
         rows[rows.len() / 2].min(MIN_ROWS)
     }
+}
 
-    fn decide(&self, task: &Task, placement: &Placement<'_>, threshold: f64, min_rows: usize) -> Admission {
-        let (Placement { discrepancies, weights, .. }, sources) = (placement, &self.shared.sources);
+/// What is the same for all tasks of one call.
+struct Judge<'a> {
+    model: &'a TaskModel,
+    record: TransferRecord,
+    threshold: f64,
+    /// Whether that alone decides.
+    by_threshold: bool,
+    min_rows: usize,
+    /// There is one if the model knows any of the tasks.
+    recall: Option<Recall<'a>>,
+}
+
+impl Judge<'_> {
+    fn admissions(&self, tasks: &[Task], run: &Run) -> Result<Vec<Admission>> {
+        let (shared, prepared) = (&self.model.shared, self.model.prepared(run)?);
+        // Without its sparse part, a model would seem to be in more doubt than it is.
+        let has_doubt = shared.reader.classifies() && shared.sparse.is_none();
+        let served = has_doubt.then(|| shared.serve(prepared, tasks, usize::MAX, run)).transpose()?;
+        let mut findings = Vec::with_capacity(tasks.len());
+        for task in tasks {
+            let (rows, mut doubted) = (task.rows(), None);
+            if let Some(served) = &served {
+                let own = self.model.models.find(&task.id).or_else(|| served.find(&task.id));
+                doubted =
+                    Some(doubt(&softmax_rows(shared.logits_of_task(rows, own)?), &prepared.class_shares));
+            }
+            let leading = rows.view().column_range(0..shared.reader.leading).to_matrix();
+            findings.push((doubted, novelty(&leading, &prepared.rows), self.has_drifted(task, run)?));
+        }
+        let (sources, mut admissions) = (&shared.sources, Vec::with_capacity(tasks.len()));
+        let discrepancies =
+            sources.compare(&prepared.packed, tasks, &sources.comparison.summaries_of(tasks), run)?;
+        sources.place(&discrepancies, |place, placement| {
+            let (doubt, novelty, drifted) = findings[place];
+            let nearest = placement.discrepancies.iter().copied().fold(2.0, f32::min);
+            let signs = Signs { doubt, novelty, remoteness: f64::from(nearest) / self.threshold.max(1e-3) };
+            admissions.push(self.decide(&tasks[place], &placement, self.record.outlook(signs), drifted));
+        });
+        Ok(admissions)
+    }
+
+    fn has_drifted(&self, task: &Task, run: &Run) -> Result<bool> {
+        let (rows, comparison) = (task.rows(), &self.model.shared.sources.comparison);
+        let earlier = self.recall.as_ref().and_then(|recall| recall.task(&task.id));
+        let Some(earlier) = earlier.filter(|own| own.level.rows.min(rows.rows()) >= MIN_ROWS) else {
+            return Ok(false);
+        };
+        let half = rows.rows() / 2;
+        let [first, second] = [0..half, half..rows.rows()]
+            .map(|own| comparison.summarise(&rows.view().row_range(own).to_matrix()));
+        let [new, others] = [[comparison.summary_of(task), first], [comparison.summary_of(&earlier), second]]
+            .map(|summaries| PackedTasks::new(comparison, &summaries));
+        let found = new.against(&others, run)?;
+        Ok(found[(0, 0)] > found[(1, 1)] + DRIFT)
+    }
+
+    fn decide(&self, task: &Task, placement: &Placement<'_>, outlook: Outlook, drifted: bool) -> Admission {
+        let (Placement { discrepancies, weights, .. }, sources) = (placement, &self.model.shared.sources);
         let mut order: Vec<usize> = (0..discrepancies.len()).collect();
         order.sort_by(|&a, &b| discrepancies[a].total_cmp(&discrepancies[b]));
         let describe = |&source: &usize| SourceWeight {
@@ -98,14 +188,21 @@ impl TaskModel {
             weight: weights.iter().find(|pair| pair.0 == source).map_or(0.0, |pair| pair.1 as f32),
             discrepancy: discrepancies[source],
         };
-        let discrepancy = discrepancies[order[0]];
-        // With too few rows, the discrepancy could be anything up to 2.
-        let at_most = if task.level.rows < min_rows { 2.0 } else { f64::from(discrepancy) };
-        let near = at_most <= threshold || sources.position(&task.id).is_some();
+        let (discrepancy, is_small) = (discrepancies[order[0]], task.level.rows < self.min_rows);
+        let is_served = !drifted && sources.position(&task.id).is_some();
+        let asks = match self.by_threshold {
+            // With too few rows, the discrepancy could be anything up to 2.
+            true => (if is_small { 2.0 } else { f64::from(discrepancy) }) > self.threshold,
+            false => is_small || outlook.labels_pay(),
+        };
         Admission {
             task: task.id.clone(),
             rows: task.level.rows,
-            decision: if near { Decision::Transfer } else { Decision::Label },
+            decision: if asks && !is_served { Decision::Label } else { Decision::Transfer },
+            expected_loss: if is_served { outlook.loss - outlook.gain } else { outlook.loss },
+            expected_gain: if is_served { 0.0 } else { outlook.gain },
+            rank: 0,
+            drifted,
             discrepancy,
             nearest: order.iter().take(NEAREST).map(describe).collect(),
         }

@@ -64,7 +64,7 @@ impl TaskModel {
         &self.models.assignments
     }
 
-    /// The discrepancy past which [`admit`](Self::admit) asks for labels.
+    /// The discrepancy past which a task has too little to learn from its nearest source. [`admit`](Self::admit) weighs it.
     pub fn threshold(&self) -> f64 {
         self.shared.blend.threshold
     }

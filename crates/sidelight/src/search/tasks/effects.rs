@@ -1,4 +1,4 @@
-//! What is settled once the members are: smoothing, the use of a task's own labels, calibration and the threshold.
+//! What is settled once the members are: smoothing, the use of a task's own labels, calibration, and what new tasks are judged by.
 
 use super::folds::ScoredTask;
 use super::members::{CLEAR_LEAD, TaskSearch};
@@ -9,9 +9,13 @@ use crate::search::candidates::{TaskCandidates, affords_smoothing};
 use crate::search::held_out::Evaluation;
 use crate::tasks::{
     DEFAULT_OWN_PENALTY, Effects, Features, HalfLife, OffsetProblem, SourceFeatures, TaskBlend, TaskEncoder,
-    Transfer, Trial, learn_threshold, residuals,
+    TaskMember, Transfer, TransferRecord, Trial, learn_threshold, residuals,
 };
 use crate::{Result, Run};
+
+/// Of a constant guess's loss: the most that is recorded, which keeps it finite, and the least skill that can be shared out.
+const MAX_LOSS: f64 = 100.0;
+const MIN_SKILL: f64 = 0.1;
 
 impl TaskSearch<'_> {
     /// Completes `blend`, whose members together have these out-of-fold `scores`. Returns the out-of-fold logits: of
@@ -55,6 +59,20 @@ impl TaskSearch<'_> {
         let choices = if is_open && linear != features { vec![linear, features] } else { vec![features] };
         let own = self.best_effects(scores, &choices)?;
         self.settle_threshold(blend, &transferred, &own.evaluation);
+        let loss = folds.held_out.loss_share(&out_of_fold).min(MAX_LOSS);
+        let pooled = self.members.iter().zip(&self.outcomes).filter(|(member, _)| !member.is_individual());
+        let pooled = pooled.filter_map(|(_, outcome)| outcome.as_ref().ok());
+        let least = pooled
+            .map(|own| folds.held_out.loss_share(&logits(&own.scores, &own.evaluation)))
+            .reduce(f64::min);
+        let is_local = blend.members.iter().any(TaskMember::is_individual);
+        blend.record = Some(TransferRecord {
+            loss,
+            own_loss: folds.held_out.loss_share(&logits(&own.scores, &own.evaluation)).min(MAX_LOSS),
+            locality: least.map_or(1.0, |least| {
+                f64::from(is_local) * ((least.min(1.0) - loss) / (1.0 - loss).max(MIN_SKILL)).clamp(0.0, 1.0)
+            }),
+        });
         if candidates.own_offsets {
             blend.calibrations[1] = folds.calibration(own.evaluation.calibration);
             blend.own_penalty =

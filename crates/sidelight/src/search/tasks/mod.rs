@@ -165,6 +165,7 @@ fn choose(
             biases: Vec::new(),
         }),
         threshold: options.threshold.unwrap_or(DEFAULT_THRESHOLD),
+        record: None,
     };
     let Some(coding) = reader.coding.as_ref().filter(|_| !folds.split.folds.is_empty()) else {
         return Ok((blend, None, None));

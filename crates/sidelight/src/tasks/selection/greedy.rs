@@ -23,7 +23,7 @@ const CURVE_POINTS: usize = 100;
 pub struct BudgetPoint {
     /// Tasks labelled, beyond those that already were.
     pub k: usize,
-    /// The objective, as a mean over tasks.
+    /// The objective, as a mean over tasks: the error bound's, or for a pooled model how far the rows are from any labelled one.
     pub objective: f64,
     /// The mean over tasks of the weighted discrepancy to their sources.
     pub discrepancy: f64,
@@ -136,10 +136,14 @@ impl SourceSearch {
             }
         }
         let ordered = self.build(&state.sources[self.labelled..], run)?.sources;
+        Ok((ordered[self.labelled..].to_vec(), self.curve(&ordered, run)?))
+    }
+
+    /// What each number of these sources achieves. The labelled ones come first.
+    pub fn curve(&self, ordered: &[usize], run: &Run) -> Result<Vec<BudgetPoint>> {
         let step = self.k.div_ceil(CURVE_POINTS);
         let counts = (usize::from(self.labelled == 0)..=self.k).filter(|&k| k % step == 0 || k == self.k);
-        let curve = counts.map(|k| self.point(&ordered[..self.labelled + k], run)).collect::<Result<_>>()?;
-        Ok((ordered[self.labelled..].to_vec(), curve))
+        counts.map(|k| self.point(&ordered[..self.labelled + k], run)).collect()
     }
 
     /// What these sources achieve, the labelled ones among them.

@@ -3,7 +3,7 @@
 /// The threshold while there are too few sources to learn one: the best classifier errs on a quarter of rows.
 pub const DEFAULT_THRESHOLD: f64 = 1.0;
 /// Transfer is good enough if it brings this share of what a task's own labels gain over guessing.
-const GOOD_ENOUGH: f64 = 0.8;
+pub(super) const GOOD_ENOUGH: f64 = 0.8;
 const MIN_TRIALS: usize = 3;
 
 /// How one labelled task fared when it was left out.

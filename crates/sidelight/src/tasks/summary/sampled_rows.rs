@@ -139,7 +139,7 @@ impl SampledRows {
 
     /// The `wanted` tasks, each of which has these counts in the whole table, as `reader` reads them.
     pub fn read<'a>(
-        mut self,
+        &mut self,
         wanted: impl Iterator<Item = (&'a String, &'a Counts)>,
         reader: &Reader,
         run: &Run,

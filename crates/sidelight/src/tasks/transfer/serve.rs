@@ -3,15 +3,18 @@
 use serde::{Deserialize, Serialize};
 
 use super::{SharedModel, SourceFeatures, TaskModels};
-use crate::linear::{Affine, map_blocks};
+use crate::linear::{Affine, column_means, map_blocks};
 use crate::matrix::Matrix;
 use crate::predictor::{RowTasks, head_to_run};
 use crate::store::Ragged;
 use crate::tasks::{
     Assignments, Centring, Comparison, DEFAULT_OWN_PENALTY, Effects, HeadLearner, Keep, Labelled,
-    OffsetProblem, PackedTasks, RetainedRows, Summary, Task, Transfer, place_on,
+    OffsetProblem, PackedTasks, RetainedRows, Summary, Task, Transfer, fair_share, place_on,
 };
 use crate::{Result, Run};
+
+/// The labelled rows that a new task's rows are held against.
+const SAMPLED_ROWS: usize = 1000;
 
 /// The sources' rows, or stand-ins for them. A model's file holds them with the other tasks', if at all.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -38,6 +41,10 @@ impl SourceRows {
 /// What is worked out once, for every task that is served.
 pub struct PreparedSources {
     pub packed: PackedTasks,
+    /// A sample of their labelled rows, in the columns in which tasks are compared.
+    pub rows: Matrix,
+    /// The share of each class among their labels.
+    pub class_shares: Vec<f64>,
     /// For each table of heads. The last, for the tasks' own offsets, has no rows.
     features: Vec<SourceFeatures>,
 }
@@ -76,7 +83,17 @@ impl SharedModel {
             }
             features.push(own);
         }
-        Ok(PreparedSources { packed: sources.packed(&self.sources.comparison), features })
+        let (mut rows, mut classes) =
+            (Matrix::zeros(0, self.reader.leading), Matrix::zeros(0, self.reader.classes().unwrap_or(0)));
+        let each = fair_share(labelled.iter().map(|own| own.inputs.rows()), SAMPLED_ROWS).max(1);
+        for own in labelled.iter().map(|own| own.head(each)) {
+            rows.append_rows(&own.inputs.view().column_range(0..self.reader.leading).to_matrix());
+            if self.reader.classifies() {
+                classes.append_rows(&Labelled::one_hot(&own.targets));
+            }
+        }
+        let class_shares = if self.reader.classifies() { column_means(&classes, None) } else { Vec::new() };
+        Ok(PreparedSources { packed: sources.packed(&self.sources.comparison), rows, class_shares, features })
     }
 
     /// Finds the sources and the heads of each of `tasks`, which are some of `total`.

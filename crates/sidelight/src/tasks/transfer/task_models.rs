@@ -109,6 +109,12 @@ impl SharedModel {
         self.batch(rows, &tasks).scores(&self.predictor)
     }
 
+    /// The logits of one `task` for these `rows` of the representation, less any sparse part.
+    pub fn logits_of_task(&self, rows: &Matrix, task: Option<TaskRef<'_>>) -> Result<Matrix> {
+        let tasks = BlockTasks { tasks: vec![task; rows.rows()], centring: &self.centring };
+        self.batch(rows, &tasks).scores(&self.predictor)
+    }
+
     /// Each row's logits, or its standardised number, from the model of its `task`.
     pub fn logits<'a>(
         &self,

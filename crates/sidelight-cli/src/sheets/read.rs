@@ -1,0 +1,118 @@
+//! The rows of a sheet that have a label.
+
+use std::path::Path;
+
+use sidelight::unstable::cell::quoted;
+use sidelight::unstable::{name_key, whole_number};
+use sidelight::{Error, Labels, Result, Run};
+
+use super::{CHOSEN_BY, LABEL, ON_MERIT, ROW};
+use crate::files::{Chunk, Names, Reading, Request, TableFile, Want, trimmed};
+
+/// A label as one file gave it.
+#[derive(Debug, Clone)]
+pub struct Answer {
+    pub text: String,
+    /// Whether that file's labels are quantities.
+    pub is_number: bool,
+    /// The file and the line.
+    pub place: String,
+}
+
+/// A row of a sheet.
+pub struct Entry {
+    pub answer: Answer,
+    pub id: Option<String>,
+    /// Its position in the table, as the sheet has it.
+    pub row: Option<usize>,
+    /// Its cells, by their columns in the table.
+    pub cells: Vec<(usize, String)>,
+    /// Whether `select` chose it on its merit.
+    pub is_chosen: bool,
+}
+
+/// What is wanted of each sheet.
+pub struct SheetReader<'a> {
+    pub table: &'a TableFile,
+    /// The table's column of ids.
+    pub id: Option<usize>,
+    pub label: Option<&'a str>,
+    pub want: &'a Want,
+    pub reading: &'a Reading,
+    pub run: &'a Run,
+}
+
+/// The label of each row that has one.
+pub fn answers(chunk: &mut Chunk, position: usize) -> Result<Vec<(usize, Answer)>> {
+    let labels = chunk.labels(position)?;
+    let answer = |row: usize| {
+        let (text, is_number) = match &labels {
+            Labels::Classes(classes) => (classes.get(row)?.to_owned(), false),
+            Labels::Numbers(numbers) if !numbers[row].is_nan() => (numbers[row].to_string(), true),
+            _ => return None,
+        };
+        Some((row, Answer { text, is_number, place: chunk.places.describe(row) }))
+    };
+    Ok((0..labels.len()).filter_map(answer).collect())
+}
+
+impl SheetReader<'_> {
+    pub fn read(&self, path: &Path) -> Result<Vec<Entry>> {
+        // A sheet is saved on its own, so of the table's flags only those about words and numbers hold.
+        let Reading { missing, not_missing, decimal, case, .. } = self.reading.clone();
+        let reading = Reading { missing, not_missing, decimal, case, ..Reading::default() };
+        let id_name = self.id.map(|column| self.table.column_name(column));
+        let sheet = TableFile::open(
+            path,
+            &reading,
+            &[[self.label.unwrap_or(LABEL), id_name.unwrap_or(ROW)].join(",")],
+            self.run,
+        )?;
+        let label =
+            sheet.find(self.label.filter(|name| sheet.has(name) || !sheet.has(LABEL)).unwrap_or(LABEL))?;
+        let find = |name: &str| sheet.has(name).then(|| sheet.find(name)).transpose();
+        let (id, row, chosen_by) = (id_name.map(find).transpose()?.flatten(), find(ROW)?, find(CHOSEN_BY)?);
+        let row = row.filter(|_| row != id);
+        if id.is_none() && row.is_none() {
+            let remedy = id_name
+                .map_or("name the column that identifies its rows with --id".into(), |name| {
+                    format!("add the column {}", quoted(name))
+                });
+            return Err(Error::Input(format!(
+                "{}: nothing says which rows its labels are for; {remedy}",
+                sheet.name()
+            )));
+        }
+        let is_own = |column: usize| [Some(label), id, row, chosen_by].contains(&Some(column));
+        let in_table = self.table.plain_columns();
+        let shared = |column: usize| {
+            let name = sheet.column_name(column);
+            let found = self.table.find(name).ok().filter(|found| in_table.binary_search(found).is_ok())?;
+            (!is_own(column) && (name_key(name) != "task" || row.is_none())).then_some((column, found))
+        };
+        let shared: Vec<(usize, usize)> = sheet.plain_columns().into_iter().filter_map(shared).collect();
+
+        let mut request = Request::default();
+        request.one(label, self.want.clone());
+        let singles = [id, row, chosen_by].map(|column| column.map(|column| request.one(column, Want::Text)));
+        let copied = request.many(shared.iter().map(|pair| (pair.0, Want::Text)));
+        let mut chunk = sheet.reader(request, self.run)?.read_all()?;
+        let [ids, rows, chosen_by] =
+            singles.map(|position| position.map(|position| chunk.names(position)).unwrap_or_default());
+        let copied: Vec<_> = copied.map(|position| chunk.names(position)).collect();
+        let entry = |(at, answer): (usize, Answer)| {
+            let [id, number, how] =
+                [&ids, &rows, &chosen_by].map(|own| own.get(at).map(trimmed).filter(|cell| !cell.is_empty()));
+            let row = number.and_then(|number| whole_number(number)?.parse::<usize>().ok()?.checked_sub(1));
+            if id.is_none() && row.is_none() {
+                let problem = "the label has no id or row number beside it; put that back, or delete the row";
+                return Err(Error::Input(format!("{}: {problem}", answer.place)));
+            }
+            let cell =
+                |(pair, cells): (&(usize, usize), &Names)| Some((pair.1, trimmed(cells.get(at)?).to_owned()));
+            let cells = shared.iter().zip(&copied).filter_map(cell).collect();
+            Ok(Entry { answer, id: id.map(String::from), row, cells, is_chosen: how == Some(ON_MERIT) })
+        };
+        answers(&mut chunk, 0)?.into_iter().map(entry).collect()
+    }
+}

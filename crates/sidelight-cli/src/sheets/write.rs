@@ -1,0 +1,61 @@
+//! Writes rows of a table as a sheet, with an empty column for their labels.
+
+use std::collections::HashMap;
+
+use sidelight::unstable::{MISSING, name_key};
+use sidelight::{Result, Run};
+
+use super::{LABEL, ROW};
+use crate::files::{Destination, Field, Names, TableFile, TableKind, TableWriter};
+use crate::flags::Roles;
+
+/// No sheet has these columns alone, so one is replaced only if it is known to be just as it was written.
+pub const SHEET: TableKind = TableKind::new("rows to label", &["task", "row"]);
+
+/// Writes these `rows` of `file`, in this order. Their id and their number come first, then the label, the `facts` of the choice,
+/// and the table's other columns. One of those that is named like one of the sheet's own is left out.
+pub fn write_sheet(
+    destination: &Destination,
+    file: TableFile,
+    roles: &Roles,
+    rows: &[usize],
+    facts: Vec<(&str, Field)>,
+    run: &Run,
+) -> Result<()> {
+    let id = roles.row_id.as_deref().map(|name| file.find(name)).transpose()?;
+    let label = roles.label.as_deref().unwrap_or(LABEL).to_owned();
+    let id_name = id.map(|column| file.column_name(column).to_owned());
+    let numbers = Field::Counts(rows.iter().map(|&row| row as i64 + 1).collect());
+    let blank = Field::Names(Names { codes: vec![MISSING; rows.len()], ..Names::default() });
+    let mut fields: Vec<(String, Field)> = vec![(ROW.into(), numbers), (label, blank)];
+    fields.retain(|own| id_name.as_deref().is_none_or(|id| name_key(id) != ROW || own.0 != ROW));
+    fields.extend(facts.into_iter().map(|(name, field)| (name.into(), field)));
+
+    let is_free = |&column: &usize| {
+        Some(column) != id && fields.iter().all(|own| name_key(&own.0) != name_key(file.column_name(column)))
+    };
+    let columns: Vec<usize> =
+        id.into_iter().chain(file.plain_columns().into_iter().filter(is_free)).collect();
+    let names: Vec<String> = columns.iter().map(|&column| file.column_name(column).into()).collect();
+    let places: HashMap<usize, usize> = rows.iter().copied().zip(0..).collect();
+    let mut copies = vec![Names { codes: vec![MISSING; rows.len()], ..Names::default() }; columns.len()];
+    if !columns.is_empty() {
+        file.each_part_as_text(&columns, "copying the rows", run, |mut chunk, first_row| {
+            let found: Vec<_> =
+                (0..chunk.rows()).filter_map(|row| Some((row, *places.get(&(first_row + row))?))).collect();
+            for (position, copy) in copies.iter_mut().enumerate() {
+                let cells = chunk.names(position);
+                copy.kind = cells.kind;
+                for (cell, place) in found.iter().filter_map(|&(row, place)| Some((cells.get(row)?, place))) {
+                    copy.codes[place] = copy.levels.len() as u32;
+                    copy.levels.push(cell.into());
+                }
+            }
+            Ok(())
+        })?;
+    }
+    let mut copies = names.into_iter().zip(copies.into_iter().map(Field::Names));
+    let first = id.and_then(|_| copies.next());
+    let (header, fields): (Vec<_>, Vec<_>) = first.into_iter().chain(fields).chain(copies).unzip();
+    TableWriter::whole(destination, header, &fields)
+}

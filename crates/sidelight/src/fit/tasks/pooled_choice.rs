@@ -1,0 +1,92 @@
+//! The tasks, and the rows within them, that serve a model which mostly pools its tasks.
+//!
+//! Such a model is good wherever some labelled row is near, so the tasks are those whose rows together cover all tasks' rows best.
+//! That favours varied tasks, where discrepancy favours typical ones.
+
+use crate::linear::{Design, Embedding, Points, cover, coverage, map_blocks};
+use crate::matrix::Matrix;
+use crate::tasks::{Reader, SampledRows, Task};
+use crate::{Result, Run};
+
+/// The rows to be covered, or four for each task that is wanted.
+const REFERENCES: usize = 1500;
+/// The most rows of a task that cover them.
+const COVERING_ROWS: usize = 128;
+
+/// `k` of the `offered` tasks, after the first `labelled`, that cover the `scoring` ones; and what is uncovered before any and after each.
+/// Each would bring its number of `labels`.
+pub fn covering_tasks(
+    (offered, labels): (&[Task], &[usize]),
+    scoring: &[Task],
+    labelled: usize,
+    k: usize,
+    reader: &Reader,
+    run: &Run,
+) -> Result<(Vec<usize>, Vec<f64>)> {
+    let leading = |rows: &Matrix, count: usize| {
+        rows.view().row_range(0..count.min(rows.rows())).column_range(0..reader.leading).to_matrix()
+    };
+    // Every task counts alike. Its rows are in random order.
+    let (mut random, wanted) = (run.random("covered rows"), REFERENCES.max(4 * k));
+    let mut rows = Matrix::zeros(0, reader.leading);
+    for task in random.sample(scoring.len(), wanted) {
+        rows.append_rows(&leading(scoring[task].rows(), wanted.div_ceil(scoring.len())));
+    }
+    let rows = rows.take_rows(&random.permutation(rows.rows()));
+    let embedding = Embedding::fit(&rows, run)?;
+    let references = embedding.apply(&rows).places;
+    let of_task = |task: usize| {
+        // Rows are taken from the end, so that a task does not cover the very rows that stand for it.
+        let (own, count) = (offered[task].rows(), labels[task].min(COVERING_ROWS));
+        let last = own.view().row_range(own.rows().saturating_sub(count)..own.rows()).to_matrix();
+        // The mean of `m` labels is worth `m / (m + 1)` of the truth, if noise and signal are alike.
+        let trust = count as f32 / (count + 1) as f32;
+        coverage(&references, &embedding.apply(&leading(&last, count)).places)
+            .into_iter()
+            .map(move |own| trust * own)
+    };
+    let blocks = map_blocks(offered.len(), 16, |block| {
+        run.check().map(|()| block.flat_map(of_task).collect::<Vec<f32>>())
+    });
+    let values = blocks.into_iter().collect::<Result<Vec<_>>>()?.concat();
+    cover(&Matrix::new(offered.len(), references.rows(), values), labelled, k, run)
+}
+
+/// Cuts each task's `positions`, whose rows are in `sampled`, to the `count` that say most about it. They stay ascending.
+pub fn narrow_to_telling_rows(
+    positions: &mut [Vec<usize>],
+    count: usize,
+    sampled: &SampledRows,
+    reader: &Reader,
+    run: &Run,
+) -> Result<()> {
+    let mut large: Vec<&mut Vec<usize>> = positions.iter_mut().filter(|own| own.len() > count).collect();
+    for batch in large.chunks_mut(64) {
+        let all: Vec<usize> = batch.iter().flat_map(|own| own.iter().copied()).collect();
+        let features = reader.encoder.transform(&reader.preprocessor.transform(&sampled.inputs_at(&all))?)?;
+        let chosen = map_blocks(batch.len(), 1, |task| -> Result<Vec<usize>> {
+            let (start, own) =
+                (batch[..task.start].iter().map(|own| own.len()).sum::<usize>(), &batch[task.start]);
+            let rows = features
+                .view()
+                .row_range(start..start + own.len())
+                .column_range(0..reader.leading)
+                .to_matrix();
+            let run = run.part("telling rows", own[0]);
+            let points = &Points::of(&rows, &run)?;
+            let design =
+                Design { points, representative: own.len(), importance: None, known: &[], strata: None };
+            Ok(design
+                .choose(count, &mut run.random("design"), &run)?
+                .points
+                .into_iter()
+                .map(|point| own[point])
+                .collect())
+        });
+        for (own, chosen) in batch.iter_mut().zip(chosen) {
+            **own = chosen?;
+            own.sort_unstable();
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,99 @@
+//! What a model of the labels so far adds to the choice: where it is in doubt, which way the label changes, and its loss.
+
+use super::{RowData, RowLearner};
+use crate::data::Labels;
+use crate::fit::{SideData, TaskData, fit_side, fit_tasks};
+use crate::linear::{default_gamma, dot};
+use crate::matrix::Matrix;
+use crate::search::{OutOfFold, SideOptions};
+use crate::tasks::TaskOptions;
+use crate::{Result, Run};
+
+/// With fewer labels, a model says nothing that could be trusted.
+const MIN_LABELS: usize = 5;
+/// The importance of a row of which the model is sure, where the mean row's doubt adds 1. It keeps the search going for classes
+/// that have not been seen, of which no model is in doubt.
+const LEAST_IMPORTANCE: f32 = 0.2;
+/// The variance of a faultless model's predictions, as a share of that of the rest of the space. In `benchmarks/label_budget.py`,
+/// 0 to 0.25 do alike.
+const PREDICTION_VARIANCE: f32 = 0.15;
+
+pub struct Guidance {
+    /// For each row, the number or the classes' probabilities.
+    predictions: Matrix,
+    /// For classes, each row's expected Brier score over the mean, and the least importance.
+    importance: Option<Vec<f32>>,
+    /// On held-out labels, as a share of a constant guess's.
+    loss: Option<f64>,
+}
+
+impl Guidance {
+    /// Fits the `learner`, and predicts these `rows`. `None` if the labels are too few, or all alike.
+    pub fn of(data: &RowData<'_>, rows: &[usize], learner: &RowLearner, run: &Run) -> Result<Option<Self>> {
+        let Some(labels) = data.labels.filter(|labels| can_teach(labels)) else { return Ok(None) };
+        let (inputs, quiet) = (data.inputs.take_rows(rows), run.silenced());
+        run.report("fitting the labels so far", 0, 1)?;
+        let of_side = |options: &SideOptions| -> Result<_> {
+            let given = SideData::new(data.inputs).labels(labels).side(data.side);
+            let model = fit_side(&given.groups(data.groups.or(data.task)), options, &quiet)?;
+            Ok((model.predict(&inputs, &quiet)?, model.out_of_fold().map(OutOfFold::loss_share)))
+        };
+        let of_tasks = |options: &TaskOptions| -> Result<_> {
+            let given = TaskData::new(data.inputs).labels(labels).side(data.side).task(data.task);
+            let (model, task) =
+                (fit_tasks(&given, options, &quiet)?, data.task.map(|task| task.take_rows(rows)));
+            Ok((
+                model.predict(&inputs, task.as_ref(), &quiet)?,
+                model.out_of_fold().map(OutOfFold::loss_share),
+            ))
+        };
+        let (predicted, loss) = match learner {
+            RowLearner::Side(options) => of_side(options),
+            RowLearner::Tasks(options) => of_tasks(options),
+            RowLearner::Auto if data.task.is_some() => of_tasks(&TaskOptions::default()),
+            RowLearner::Auto => of_side(&SideOptions::default()),
+        }?;
+        let predictions = predicted.to_matrix();
+        let importance = predicted.probabilities().map(|all| {
+            let doubts: Vec<f32> =
+                all.chunks(predictions.columns()).map(|own| (1.0 - dot(own, own)).max(0.0)).collect();
+            let mean = doubts.iter().sum::<f32>() / doubts.len() as f32 + 1e-6;
+            doubts.into_iter().map(|doubt| LEAST_IMPORTANCE + doubt / mean).collect()
+        });
+        Ok(Some(Self { predictions, importance, loss }))
+    }
+
+    pub fn importance(&self) -> Option<&[f32]> {
+        self.importance.as_deref()
+    }
+
+    /// The `space`, with the predictions as further columns, so that rows with unlike ones are further apart.
+    pub fn extend(&self, space: Matrix) -> Matrix {
+        let (skill, mut predictions) =
+            ((1.0 - self.loss.unwrap_or(1.0)).max(0.0) as f32, self.predictions.clone());
+        predictions.scale(
+            (PREDICTION_VARIANCE * skill * default_gamma(&predictions) / default_gamma(&space)).sqrt(),
+        );
+        space.beside(&predictions)
+    }
+
+    /// The loss once the uncertainty has fallen from what it is `now` to what it is `then`.
+    ///
+    /// If a share `s` of the label's variance can be learned, the loss is `1 − s + s · uncertainty`. The present loss gives `s`.
+    pub fn expected_loss(&self, now: f64, then: f64) -> Option<f64> {
+        let loss = self.loss?.min(1.0);
+        let reducible = ((1.0 - loss) / (1.0 - now).max(1e-9) * now).min(loss);
+        Some(loss - reducible * (1.0 - then / now.max(1e-9)).max(0.0))
+    }
+}
+
+fn can_teach(labels: &Labels) -> bool {
+    let given: Vec<usize> = (0..labels.len()).filter(|&row| labels.is_given(row)).collect();
+    given.len() >= MIN_LABELS
+        && match labels.take_rows(&given) {
+            Labels::Classes(classes) => {
+                classes.unified().counts().iter().filter(|&&count| count > 0).count() > 1
+            }
+            Labels::Numbers(numbers) => numbers.iter().any(|&number| number != numbers[0]),
+        }
+}

@@ -1,0 +1,67 @@
+//! Which rows to label.
+//!
+//! A sample of the table is placed in the space that its inputs and side data define (`space`). With labels, a model says where it
+//! is in doubt (`guidance`). The rows are then those that leave a Gaussian process with the least variance there.
+
+mod guidance;
+mod plan;
+mod pool;
+mod space;
+
+pub use plan::{LabelPoint, RowData, RowLearner, RowOptions, RowPlan};
+
+use self::guidance::Guidance;
+use self::pool::Pool;
+use crate::linear::{Design, Points};
+use crate::{Result, Run};
+
+/// Chooses the `k` unlabelled rows whose labels would teach a model most about the whole table.
+///
+/// ```
+/// use sidelight::{RowData, RowOptions, Run, Table, select_rows};
+///
+/// // Three kinds of machine, of which one is rare: a row of each is chosen.
+/// let kind = |row: usize| usize::from(row >= 100) + usize::from(row >= 190);
+/// let readings: Vec<f64> = (0..200).map(|row| 10.0 * kind(row) as f64 + (row as f64).sin()).collect();
+/// let readings = Table::from_f64(readings, 200, 1)?;
+///
+/// let plan = select_rows(&RowData::new(&readings), 3, &RowOptions::default(), &Run::new())?;
+/// assert!((0..3).all(|wanted| plan.rows.iter().any(|&row| kind(row) == wanted)));
+/// # Ok::<(), sidelight::Error>(())
+/// ```
+pub fn select_rows(data: &RowData<'_>, k: usize, options: &RowOptions, run: &Run) -> Result<RowPlan> {
+    options.check(k)?;
+    data.check(k)?;
+    run.install(|| {
+        let at_random = (options.random_share * k as f64).round() as usize;
+        let pool = Pool::draw(data, k, at_random, run)?;
+        let mut space = space::of_rows(data, &pool, run)?;
+        let guidance = Guidance::of(data, &pool.rows, &options.learner, run)?;
+        if let Some(guidance) = &guidance {
+            space = guidance.extend(space);
+        }
+        let known = [&pool.labelled[..], &pool.at_random].concat();
+        let design = Design {
+            points: &Points::of(&space, run)?,
+            representative: pool.representative,
+            importance: guidance.as_ref().and_then(Guidance::importance),
+            known: &known,
+            strata: pool.strata(data),
+        };
+        let choice = design.choose(k - at_random, &mut run.random("design"), run)?;
+        let chosen = [&choice.points[..], &pool.at_random].concat();
+        let point = |(k, &uncertainty): (usize, &f64)| LabelPoint {
+            k,
+            uncertainty,
+            expected_loss: guidance
+                .as_ref()
+                .and_then(|own| own.expected_loss(choice.variances[0], uncertainty)),
+        };
+        Ok(RowPlan {
+            rows: chosen.iter().map(|&point| pool.rows[point]).collect(),
+            shares: design.shares(&[&chosen[..], &pool.labelled].concat())[..k].to_vec(),
+            at_random,
+            curve: choice.variances.iter().enumerate().map(point).collect(),
+        })
+    })
+}

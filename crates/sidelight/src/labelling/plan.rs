@@ -1,0 +1,128 @@
+//! What [`select_rows`](super::select_rows) takes and gives.
+
+use serde::Serialize;
+
+use crate::data::{Categories, Labels, Table, limits};
+use crate::search::SideOptions;
+use crate::tasks::{TaskOptions, check_range};
+use crate::{Result, ensure};
+
+/// The rows to choose among, and whatever else is known of each.
+#[derive(Debug, Clone, Copy)]
+pub struct RowData<'a> {
+    pub(super) inputs: &'a Table<'a>,
+    pub(super) labels: Option<&'a Labels>,
+    pub(super) side: Option<&'a Table<'a>>,
+    pub(super) task: Option<&'a Categories>,
+    pub(super) groups: Option<&'a Categories>,
+}
+
+impl<'a> RowData<'a> {
+    /// The inputs of the model that will be fitted.
+    pub fn new(inputs: &'a Table<'a>) -> Self {
+        Self { inputs, labels: None, side: None, task: None, groups: None }
+    }
+
+    /// The labels so far.
+    pub fn labels(self, labels: impl Into<Option<&'a Labels>>) -> Self {
+        Self { labels: labels.into(), ..self }
+    }
+
+    /// The columns that exist at training time only.
+    pub fn side(self, side: impl Into<Option<&'a Table<'a>>>) -> Self {
+        Self { side: side.into(), ..self }
+    }
+
+    /// Each row's task. The rows are spread over the tasks.
+    pub fn task(self, task: impl Into<Option<&'a Categories>>) -> Self {
+        Self { task: task.into(), ..self }
+    }
+
+    /// Each row's group, such as its patient. The rows are spread over the groups.
+    pub fn groups(self, groups: impl Into<Option<&'a Categories>>) -> Self {
+        Self { groups: groups.into(), ..self }
+    }
+
+    pub(super) fn is_labelled(&self, row: usize) -> bool {
+        self.labels.is_some_and(|labels| labels.is_given(row))
+    }
+
+    pub(super) fn check(&self, k: usize) -> Result<()> {
+        let rows = self.inputs.rows();
+        self.inputs.check_lengths([
+            ("the labels have", self.labels.map(Labels::len)),
+            ("the side data has", self.side.map(Table::rows)),
+            ("task has", self.task.map(Categories::len)),
+            ("groups has", self.groups.map(Categories::len)),
+        ])?;
+        ensure!(
+            self.task.is_none() || self.groups.is_none(),
+            Options,
+            "both task and groups are given; give one of them"
+        );
+        let free = (0..rows).filter(|&row| !self.is_labelled(row)).count();
+        let which = if free == rows { "rows" } else { "rows without a label" };
+        ensure!(k <= free, Options, "k is {k}, but there are only {free} {which}; ask for no more than that");
+        Ok(())
+    }
+}
+
+/// The options of the model that will learn from the labels.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub enum RowLearner {
+    /// The defaults: of a task model if the rows have tasks, and otherwise of a side model.
+    #[default]
+    Auto,
+    /// One model for all rows.
+    Side(Box<SideOptions>),
+    /// A model for each task.
+    Tasks(Box<TaskOptions>),
+}
+
+/// How to choose the rows to label.
+#[derive(Debug, Clone, Default)]
+#[non_exhaustive]
+pub struct RowOptions {
+    /// It is fitted to the labels so far, and says where more are needed.
+    pub learner: RowLearner,
+    /// The share of the rows that are drawn at random, so that they can test a model without bias.
+    pub random_share: f64,
+}
+
+impl RowOptions {
+    /// Refuses what can be refused before any row is read.
+    #[doc(hidden)]
+    pub fn check(&self, k: usize) -> Result<()> {
+        let most = limits::CHOSEN_ROWS;
+        ensure!(k > 0, Options, "k is 0; ask for at least one row");
+        ensure!(k <= most, Limit, "k is {k} and the limit is {most}; choose in several rounds");
+        check_range("random_share", Some(self.random_share), 0.0, 1.0)
+    }
+}
+
+/// What labelling the first `k` chosen rows would achieve.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct LabelPoint {
+    /// Rows labelled, beyond those that already were and those drawn at random.
+    pub k: usize,
+    /// The share of what could be learned about the table that is still open, from 1 down to 0.
+    pub uncertainty: f64,
+    /// The model's squared error or Brier score, as a share of a constant guess's. It needs some labels.
+    pub expected_loss: Option<f64>,
+}
+
+/// The rows to label next, from [`select_rows`](super::select_rows).
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct RowPlan {
+    /// Positions in the table, the most useful first.
+    pub rows: Vec<usize>,
+    /// For each, the share of the table that is nearer to it than to any other chosen or labelled row.
+    pub shares: Vec<f64>,
+    /// The last this many were drawn at random.
+    pub at_random: usize,
+    /// A point for each number of the others, from 0.
+    pub curve: Vec<LabelPoint>,
+}

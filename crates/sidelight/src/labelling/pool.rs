@@ -1,0 +1,69 @@
+//! The rows among which the choice is made. Their number follows the budget, and not the table.
+
+use std::collections::{HashMap, HashSet};
+
+use super::RowData;
+use crate::linear::Strata;
+use crate::tasks::task_ids;
+use crate::{Result, Run};
+
+/// The random sample has this many rows, or eight for each that is wanted. At most as many more are labelled, and as many again
+/// stand for tasks that it missed.
+const ROWS: usize = 5000;
+
+pub struct Pool {
+    /// Positions in the table. The fields below refer to these by their place.
+    pub rows: Vec<usize>,
+    /// The first this many are a random sample, in random order.
+    pub representative: usize,
+    pub labelled: Vec<usize>,
+    /// Unlabelled ones that are drawn at random.
+    pub at_random: Vec<usize>,
+    /// As in [`Strata`], if there are tasks or groups.
+    strata: Option<(Vec<u32>, Vec<f64>, Vec<usize>)>,
+}
+
+impl Pool {
+    /// For a choice of `k` rows, of which so many are drawn `at_random`.
+    pub fn draw(data: &RowData<'_>, k: usize, at_random: usize, run: &Run) -> Result<Self> {
+        let (order, size) = (run.random("pool").permutation(data.inputs.rows()), ROWS.max(8 * k));
+        let (sample, others) = order.split_at(size.min(order.len()));
+        let (mut rows, labelled) =
+            (sample.to_vec(), sample.iter().filter(|&&row| data.is_labelled(row)).count());
+        // The sample may be nearly all labelled, or have missed the few labels.
+        rows.extend(others.iter().filter(|&&row| !data.is_labelled(row)).take(labelled));
+        rows.extend(others.iter().filter(|&&row| data.is_labelled(row)).take(size - labelled));
+        let places = |rows: &[usize], is_labelled: bool| -> Vec<usize> {
+            (0..rows.len()).filter(|&place| data.is_labelled(rows[place]) == is_labelled).collect()
+        };
+        let at_random = places(&rows, false)[..at_random].to_vec();
+
+        data.task.iter().try_for_each(|&task| task_ids(Some(task), order.len()).map(drop))?;
+        let strata = data.task.or(data.groups).map(|ids| {
+            // The rows that have no group are one more.
+            let (ids, mut positions) = (ids.unified(), HashMap::new());
+            let mut position = |&code: &u32| {
+                let next = positions.len() as u32;
+                *positions.entry(code).or_insert(next)
+            };
+            let codes: Vec<u32> = ids.codes().iter().map(&mut position).collect();
+            let (mut shares, mut counts) = (vec![0.0; positions.len()], vec![0; positions.len()]);
+            for (row, &code) in codes.iter().enumerate() {
+                shares[code as usize] += (codes.len() as f64).recip();
+                counts[code as usize] += usize::from(data.is_labelled(row));
+            }
+            at_random.iter().for_each(|&place| counts[codes[rows[place]] as usize] += 1);
+            let mut seen: HashSet<u32> = rows.iter().map(|&row| codes[row]).collect();
+            rows.extend(
+                others.iter().filter(|&&row| !data.is_labelled(row) && seen.insert(codes[row])).take(size),
+            );
+            (rows.iter().map(|&row| codes[row]).collect(), shares, counts)
+        });
+        Ok(Self { labelled: places(&rows, true), representative: sample.len(), rows, at_random, strata })
+    }
+
+    pub fn strata(&self, data: &RowData<'_>) -> Option<Strata<'_>> {
+        let (codes, shares, counts) = self.strata.as_ref()?;
+        Some(Strata { codes, shares, counts, are_predicted: data.task.is_some() })
+    }
+}

@@ -26,13 +26,8 @@ impl List<'_, '_> {
     }
 
     fn reach(&self) -> Reach {
-        let rows = &self.inputs.rows;
-        match () {
-            () if rows.whole.time.is_some() && rows.whole.sequence.is_none() => Reach::Later,
-            // A few numbers do not span those to come.
-            () if self.classes().is_none() && rows.labelled() < MANY_LABELS => Reach::Beyond,
-            () => Reach::Within,
-        }
+        let rows = &self.inputs.rows.whole;
+        if rows.time.is_some() && rows.sequence.is_none() { Reach::Later } else { Reach::Within }
     }
 
     /// Adds the `learner` on top of these patterns, under the encoder that the options name.
@@ -67,9 +62,7 @@ impl List<'_, '_> {
         self.add_learner(vec![Direct::default().with_inputs(true).into()], PROCESS, Some(RIDGE_AND_BOOSTED));
         if self.has_unlabelled_rows() {
             let both = || vec![Distillation::default().teacher(Teacher::Both).imitation(0.0).into()];
-            // A student's rows are many, however few the labels.
-            let student = if self.reach() == Reach::Later { RIDGE_AND_BOOSTED } else { BOOSTED };
-            self.add_learner(both(), student, Some(PROCESS));
+            self.add_learner(both(), self.reach().boosted(), Some(PROCESS));
             if self.inputs.rows.labelled() >= MANY_LABELS && self.reach() == Reach::Within {
                 self.add_learner(both(), RIDGE_AND_BOOSTED, Some(BOOSTED));
             }

@@ -117,7 +117,7 @@ impl Select {
         options.random_share = self.random_share.unwrap_or(0.0);
         options.check(self.k)?;
         let output = self.outputs().table(&self.output, SHEET)?;
-        let mut table = Training::open(&self.table, &roles, &self.reading, &mut [], run)?.to_be_read_again();
+        let mut table = Training::open(&self.table, &roles, &self.reading, &mut [], run)?.keeping_pipe();
         let rows = table.read_all()?;
         terminal.note(rows.in_words());
         let plan = select_rows(&rows.row_data(), self.k, &options, run)

@@ -100,7 +100,7 @@ impl Select {
         let encoder = flags.encoder.as_deref().map(load_encoder).transpose()?;
         let mut table = Training::open(&self.table, roles, &self.reading, &mut [], &terminal.run)?;
         if flags.rows.is_some() {
-            table = table.to_be_read_again();
+            table = table.keeping_pipe();
         }
         let (shared, models) = passes(&mut table, Goal::Select(self.k, options), encoder.as_ref(), terminal)?;
         Ok((shared.into_plan(models)?, table))

@@ -172,7 +172,7 @@ impl Training {
     }
 
     /// With a pipe kept on disk, so that [`into_file`](Self::into_file) can be read.
-    pub fn to_be_read_again(self) -> Self {
+    pub fn keeping_pipe(self) -> Self {
         Self { is_read_again: true, ..self }
     }
 

@@ -1,5 +1,6 @@
 //! The linear methods against their optimality conditions and brute force.
 
+mod design;
 mod methods;
 mod nearby;
 mod process;

@@ -3,8 +3,9 @@
 use super::{RowData, RowLearner};
 use crate::data::Labels;
 use crate::fit::{SideData, TaskData, fit_side, fit_tasks};
-use crate::linear::{default_gamma, dot};
+use crate::linear::{column_means, default_gamma, dot};
 use crate::matrix::Matrix;
+use crate::model::Predictions;
 use crate::search::{OutOfFold, SideOptions};
 use crate::tasks::TaskOptions;
 use crate::{Result, Run};
@@ -23,7 +24,7 @@ pub struct Guidance {
     predictions: Matrix,
     /// For classes, each row's expected Brier score over the mean, and the least importance.
     importance: Option<Vec<f32>>,
-    /// On held-out labels, as a share of a constant guess's.
+    /// Over the table, as a share of a constant guess's, if any labels could be held out.
     loss: Option<f64>,
 }
 
@@ -60,6 +61,7 @@ impl Guidance {
             let mean = doubts.iter().sum::<f32>() / doubts.len() as f32 + 1e-6;
             doubts.into_iter().map(|doubt| LEAST_IMPORTANCE + doubt / mean).collect()
         });
+        let loss = loss.map(|held_out| loss_over_table(&predicted, &predictions, labels, held_out));
         Ok(Some(Self { predictions, importance, loss }))
     }
 
@@ -69,8 +71,7 @@ impl Guidance {
 
     /// The `space`, with the predictions as further columns, so that rows with unlike ones are further apart.
     pub fn extend(&self, space: Matrix) -> Matrix {
-        let (skill, mut predictions) =
-            ((1.0 - self.loss.unwrap_or(1.0)).max(0.0) as f32, self.predictions.clone());
+        let (skill, mut predictions) = ((1.0 - self.loss.unwrap_or(1.0)) as f32, self.predictions.clone());
         predictions.scale(
             (PREDICTION_VARIANCE * skill * default_gamma(&predictions) / default_gamma(&space)).sqrt(),
         );
@@ -81,10 +82,35 @@ impl Guidance {
     ///
     /// If a share `s` of the label's variance can be learned, the loss is `1 − s + s · uncertainty`. The present loss gives `s`.
     pub fn expected_loss(&self, now: f64, then: f64) -> Option<f64> {
-        let loss = self.loss?.min(1.0);
+        let loss = self.loss?;
         let reducible = ((1.0 - loss) / (1.0 - now).max(1e-9) * now).min(loss);
         Some(loss - reducible * (1.0 - then / now.max(1e-9)).max(0.0))
     }
+}
+
+/// The error, over itself plus the variance of what is `predicted` for the table, which is also in `matrix`.
+///
+/// Chosen rows vary more than the table does, and have more of its rare classes. So of the `held_out` share, only the error of
+/// numbers is used, and calibrated probabilities give their own.
+fn loss_over_table(predicted: &Predictions, matrix: &Matrix, labels: &Labels, held_out: f64) -> f64 {
+    let variance = |numbers: &[f64]| {
+        let given = || numbers.iter().filter(|number| !number.is_nan());
+        let (count, mean) = (given().count() as f64, given().sum::<f64>() / given().count() as f64);
+        given().map(|number| (number - mean).powi(2)).sum::<f64>() / count
+    };
+    let (error, explained) = match (predicted, labels) {
+        (Predictions::Numbers(numbers), Labels::Numbers(given)) => {
+            (held_out * variance(given), variance(numbers))
+        }
+        _ => {
+            let (squares, mean) = (
+                f64::from(dot(matrix.values(), matrix.values())) / matrix.rows() as f64,
+                column_means(matrix, None),
+            );
+            ((1.0 - squares).max(0.0), (squares - dot(&mean, &mean)).max(0.0))
+        }
+    };
+    (error / (error + explained)).min(1.0)
 }
 
 fn can_teach(labels: &Labels) -> bool {

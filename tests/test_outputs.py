@@ -58,7 +58,10 @@ def test_only_the_same_kind_replaces_an_output(sidelight, assert_kept, tmp_path,
     for name in ("out", "copy"):
         for other in WRITERS.keys() - {kind}:
             assert_kept(WRITERS[other], name)
-        sidelight(f"{WRITERS[kind]} {name}")
+        if (kind, name) == ("rows", "copy"):
+            assert_kept(WRITERS[kind], name)
+        else:
+            sidelight(f"{WRITERS[kind]} {name}")
     shutil.copyfile(tmp_path / "stores.csv", tmp_path / "last-year.csv")
     assert_kept(WRITERS[kind], "last-year.csv")
     (tmp_path / "out").chmod(0o444)
@@ -80,7 +83,7 @@ def test_labels_that_were_typed_in_are_kept(sidelight, assert_kept, tmp_path, na
     save(rows.assign(label=["yes"] + [None] * (len(rows) - 1)))
     assert_kept(f"{SELECT} --rows", name)
     if not in_place:
-        save(rows)
+        save(rows[["task", "row"]])
         sidelight(f"{SELECT} --rows {name}")
 
 

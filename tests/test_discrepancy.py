@@ -100,7 +100,7 @@ def test_nearest_selection_finds_the_best_medoids(seed):
 
 def test_weighted_selection_beats_every_random_choice_tried():
     world, rng = circle(150, 100), np.random.default_rng(0)
-    plan = sl.select_tasks(world.X, world.task, 12)
+    plan = sl.select_tasks(world.X, world.task, 12, transfer="weighted")
 
     def objective(tasks):
         return world.fit(tasks, **TALK).assignments_.bound["objective"]
@@ -127,7 +127,7 @@ def test_a_task_with_few_rows_is_a_weak_source():
     assert sl.select_tasks(np.random.default_rng(0).normal(size=(len(task), 2)), task, 1).tasks == [11]
 
 
-@pytest.mark.parametrize("transfer", ["weighted", "nearest"])
+@pytest.mark.parametrize("transfer", ["auto", "weighted", "nearest"])
 @pytest.mark.parametrize("k", [1, 4, 6])
 def test_identical_tasks_of_one_row_give_k_distinct_ones(transfer, k):
     assert len(set(sl.select_tasks(np.ones((6, 2)), list("abcdef"), k, transfer=transfer).tasks)) == k
@@ -140,7 +140,7 @@ def test_identical_tasks_of_one_row_give_k_distinct_ones(transfer, k):
         ("aabbcc", 4, {}, "only 3 tasks"),
         ("aabbcc", 3, {"labelled": ["a"]}, "only 2 tasks without labels"),
         ("aabbcc", 1, {"labelled": ["z"]}, '"z"'),
-        ("aabbcc", 1, {"transfer": "pooled"}, "weighted or nearest"),
+        ("aabbcc", 1, {"rows": "best"}, "chosen"),
         ("aabbcc", 1, {"hypothesis": "cubic"}, "quadratic"),
         (["a", "a", None, "b", "c", "c"], 1, {}, "row 2.*missing"),
         ("aabb", 1, {}, "4 rows but X has 6"),

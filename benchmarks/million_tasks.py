@@ -36,9 +36,8 @@ class World:
     def truth(self, x: NDArray[Any], task: NDArray[Any]) -> NDArray[np.bool_]:
         return self.means[task, 0] * x[:, 1] > self.means[task, 1] * x[:, 0]
 
-    def select(self, candidates: int | None = None) -> NDArray[Any]:
-        plan = sl.select_tasks(self.x, self.task, K, candidates=candidates, random_state=self.seed)
-        return plan.tasks
+    def select(self, **options: Any) -> NDArray[Any]:
+        return sl.select_tasks(self.x, self.task, K, random_state=self.seed, **options).tasks
 
     def fit(self, labelled: NDArray[Any], **options: Any) -> sl.TaskClassifier:
         rows = (labelled[:, None] * ROWS + np.arange(ROWS)).ravel()
@@ -74,9 +73,10 @@ def run(tasks: int) -> Run:
 
 
 def outcomes_of_each_choice(seed: int) -> list[tuple[float, float]]:
-    """The objective and the error, for a random choice, the usual search and the exact one."""
+    """The objective and the error, for a random choice, and the usual and exact weighted searches."""
     world = World(FEW, seed)
-    choices = world.rng.permutation(FEW)[:K], world.select(), world.select(candidates=FEW)
+    searched = [world.select(transfer="weighted", candidates=candidates) for candidates in (None, FEW)]
+    choices = world.rng.permutation(FEW)[:K], *searched
     untuned = (world.fit(labelled, transfer="weighted", adapt="none") for labelled in choices)
     objectives = [model.assignments_.bound["objective"] for model in untuned]
     return list(zip(objectives, [world.error(world.fit(labelled)) for labelled in choices], strict=True))

@@ -91,7 +91,7 @@ impl Guidance {
 /// The error, over itself plus the variance of what is `predicted` for the table, which is also in `matrix`.
 ///
 /// Chosen rows vary more than the table does, and have more of its rare classes. So of the `held_out` share, only the error of
-/// numbers is used, and calibrated probabilities give their own.
+/// numbers is used. Calibrated probabilities give their own, which with few labels is too low, so it can only raise that share.
 fn loss_over_table(predicted: &Predictions, matrix: &Matrix, labels: &Labels, held_out: f64) -> f64 {
     let variance = |numbers: &[f64]| {
         let given = || numbers.iter().filter(|number| !number.is_nan());
@@ -110,7 +110,7 @@ fn loss_over_table(predicted: &Predictions, matrix: &Matrix, labels: &Labels, he
             ((1.0 - squares).max(0.0), (squares - dot(&mean, &mean)).max(0.0))
         }
     };
-    (error / (error + explained)).min(1.0)
+    (error / (error + explained)).max(if predicted.numbers().is_some() { 0.0 } else { held_out }).min(1.0)
 }
 
 fn can_teach(labels: &Labels) -> bool {

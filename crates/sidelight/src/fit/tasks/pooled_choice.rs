@@ -12,6 +12,9 @@ use crate::{Result, Run};
 const REFERENCES: usize = 1500;
 /// The most rows of a task that cover them.
 const COVERING_ROWS: usize = 128;
+/// A row has its task's mean beside it, times this, since similar tasks have similar labelling. On the data of
+/// `benchmarks/task_choice.py`, 1 to 4 do alike; on that of `benchmarks/million_tasks.py`, less than 2 gains nothing on a random choice.
+const MEAN_FACTOR: f32 = 2.0;
 
 /// `k` of the `offered` tasks, after the first `labelled`, that cover the `scoring` ones; and what is uncovered before any and after each.
 /// Each would bring its number of `labels`.
@@ -28,22 +31,32 @@ pub fn covering_tasks(
     };
     // Every task counts alike. Its rows are in random order.
     let (mut random, wanted) = (run.random("covered rows"), REFERENCES.max(4 * k));
-    let mut rows = Matrix::zeros(0, reader.leading);
-    for task in random.sample(scoring.len(), wanted) {
-        rows.append_rows(&leading(scoring[task].rows(), wanted.div_ceil(scoring.len())));
-    }
-    let rows = rows.take_rows(&random.permutation(rows.rows()));
-    let embedding = Embedding::fit(&rows, run)?;
+    let sampled: Vec<&Task> =
+        random.sample(scoring.len(), wanted).into_iter().map(|task| &scoring[task]).collect();
+    let (each, mut rows) = (wanted.div_ceil(scoring.len()), Matrix::zeros(0, reader.leading));
+    sampled.iter().for_each(|task| rows.append_rows(&leading(task.rows(), each)));
+    let order = random.permutation(rows.rows());
+    let inputs = Embedding::fit(&rows.take_rows(&order), run)?;
+    let with_mean = |task: &Task, rows: &Matrix| {
+        let mut mean =
+            inputs.standardised(&Matrix::new(1, reader.leading, task.level.mean[..reader.leading].to_vec()));
+        mean.scale(MEAN_FACTOR);
+        inputs.standardised(rows).beside(&mean.take_rows(&vec![0; rows.rows()]))
+    };
+    let parts: Vec<Matrix> =
+        sampled.iter().map(|task| with_mean(task, &leading(task.rows(), each))).collect();
+    let mut rows = parts[0].head(0);
+    parts.iter().for_each(|part| rows.append_rows(part));
+    let embedding = Embedding::fit(&rows.take_rows(&order), run)?;
     let references = embedding.apply(&rows).places;
     let of_task = |task: usize| {
         // Rows are taken from the end, so that a task does not cover the very rows that stand for it.
         let (own, count) = (offered[task].rows(), labels[task].min(COVERING_ROWS));
         let last = own.view().row_range(own.rows().saturating_sub(count)..own.rows()).to_matrix();
+        let points = embedding.apply(&with_mean(&offered[task], &leading(&last, count)));
         // The mean of `m` labels is worth `m / (m + 1)` of the truth, if noise and signal are alike.
         let trust = count as f32 / (count + 1) as f32;
-        coverage(&references, &embedding.apply(&leading(&last, count)).places)
-            .into_iter()
-            .map(move |own| trust * own)
+        coverage(&references, &points.places).into_iter().map(move |own| trust * own)
     };
     let blocks = map_blocks(offered.len(), 16, |block| {
         run.check().map(|()| block.flat_map(of_task).collect::<Vec<f32>>())

@@ -23,7 +23,6 @@ TASKS: list[tuple[str, dict[str, Any]]] = [
     ("pendigits_writers", {"k": 5}),
     ("har_subjects", {"k": 5}),
     ("mnist_writers", {"k": 20}),
-    ("mnist_writers", {"k": 20, "active": True}),
     ("landmine", {"k": 5}),
     ("gas_drift", {"k": 3}),
     ("school", {"k": 12}),

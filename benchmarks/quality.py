@@ -44,7 +44,7 @@ def row(name: str, given: dict[str, Any], scores: dict[str, float]) -> str:
         return f"{scores[winner]:.3f} ({winner})"
 
     labels = f"{given['labels']} rows" if "labels" in given else f"{given['k']} tasks"
-    labels += ", chosen" * given.get("active", False) + ", with side data" * given.get("side", False)
+    labels += ", with side data" * given.get("side", False)
     peers = [name for name in scores if not name.startswith("sidelight")]
     plain = [name for name in peers if not name.startswith(HELPED)]
     cells = (

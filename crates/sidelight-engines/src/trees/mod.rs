@@ -8,11 +8,13 @@ mod bins;
 mod boosted;
 mod forest;
 mod grow;
+mod shapley;
 
 pub use bagged::{Bagging, bag};
 pub use bins::{Binned, Bins, GAP, Source};
 pub use boosted::{Boosting, boost};
 pub use forest::Forest;
+pub use shapley::ForestShapley;
 
 use crate::matrix::Matrix;
 

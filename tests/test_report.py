@@ -3,6 +3,8 @@
 import html
 import re
 import subprocess
+from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -93,3 +95,28 @@ def test_two_labelled_tasks_are_too_few_to_judge():
     world = circle(10, 50)
     found = sl.assess(sl.TaskClassifier(), world.X, world.labels([0, 1]), task=world.task)
     assert (found.verdict, "too few" in found.summary, len(found.model.tasks_)) == ("no evidence", True, 10)
+
+
+@pytest.mark.parametrize("kind", [sl.TaskRegressor, sl.TaskClassifier])
+def test_a_model_s_report_is_for_whoever_signs_it_off(browse, kind):
+    rng = np.random.default_rng(0)
+    X, task = pd.DataFrame(rng.normal(size=(600, 2)), columns=[NASTY, "idle"]), np.arange(600) % 6
+    y = X[NASTY] + task + rng.normal(size=600)
+    X.loc[::50, "idle"] = 9999
+    with pytest.warns(sl.SidelightWarning):
+        model = kind(retain_rows=True).fit(X, y if kind is sl.TaskRegressor else y > 3, task=task)
+    dom = browse(SimpleNamespace(save_report=partial(model.save_report, data="loans of <b>2024")))
+    middle = ["Predicted against actual"] if kind is sl.TaskRegressor else ["Confusion matrix", "Calibration"]
+    first = [
+        "Held-out scores",
+        *middle,
+        "Importance of the columns",
+        "Each task's effect and error",
+        "Data warnings",
+        "Limits",
+    ]
+    assert headings(dom)[1 : len(first) + 1] == first
+    assert headings(dom)[-1] == "Candidates"
+    for words in ("loans of &lt;b&gt;2024", "9999 counts as missing", "600 training rows", "90% interval"):
+        assert words in dom
+    assert not re.search("neg_|negative Brier|landmark|is multiplied by", dom)

@@ -4,6 +4,7 @@ Which rows to label: `select_rows`.
 Side information: `SideClassifier`, `SideRegressor`, `SideEncoder`, `patterns` and `encoders`.
 Many tasks: `select_tasks`, `TaskClassifier`, `TaskRegressor` and `discrepancy`.
 Evidence that either helped: `assess`.
+A fitted model also has `predict_interval` or `predict_set`, `explain`, `check` and `evaluate`.
 """
 
 import importlib
@@ -13,6 +14,7 @@ from ._native import VERSION as __version__
 
 if TYPE_CHECKING:
     from . import encoders, patterns
+    from ._answers import Check, Explanation, Scores
     from ._assess import Assessment, assess
     from ._assignments import Admission, Assignment, Assignments
     from ._base import FittedEncoder, Search
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
 else:
     # Names load on first use, so that the command does not wait for scikit-learn to import.
     _MODULES = {
+        "_answers": ["Check", "Explanation", "Scores"],
         "_assess": ["Assessment", "assess"],
         "_assignments": ["Admission", "Assignment", "Assignments"],
         "_base": ["FittedEncoder", "Search"],
@@ -56,11 +59,14 @@ __all__ = [
     "Assessment",
     "Assignment",
     "Assignments",
+    "Check",
     "Discrepancies",
+    "Explanation",
     "FittedEncoder",
     "LabelledKFold",
     "LabelledScorer",
     "RowPlan",
+    "Scores",
     "Search",
     "SideClassifier",
     "SideEncoder",

@@ -5,26 +5,32 @@ from __future__ import annotations
 import dataclasses
 import html
 import json
-from collections import Counter
-from typing import Any, Literal
+from collections.abc import Callable, Mapping
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
-from sklearn.base import clone, is_classifier, is_regressor
-from sklearn.calibration import CalibratedClassifierCV
-from sklearn.utils import _safe_indexing
-from sklearn.utils.validation import has_fit_parameter
+from sklearn.base import clone, is_classifier
+from sklearn.pipeline import Pipeline
 
 from . import _native
 from ._base import Classifier, Path, Regressor
-from ._names import as_array, key, spell
+from ._baseline import Baseline
+from ._job import job
 from ._options import JOB_PARAMETERS
+from ._pipeline import Steps
 from ._spec import to_json
-from ._validation import labelled_rows
+from ._tables import Table
 
-CALIBRATION_FOLDS = 5
 FRAME_HEIGHT = 900
+
+
+class Settings(NamedTuple):
+    """How to assess: the options as JSON, and what the core calls for each fold."""
+
+    json: str
+    baseline: Baseline | None
+    transform: Callable[[NDArray[np.uintp]], Table] | None
 
 
 @dataclasses.dataclass(frozen=True, repr=False)
@@ -54,8 +60,12 @@ class Assessment:
         About ``labels_with`` labels with side data do the work of ``labels_without``, if the curve shows it.
     columns : list of dict
         The gain from each side column, or run of columns, alone. Empty unless side data helps.
-    model : estimator or None
+    model : estimator
         A copy of the estimator, fitted to all labels.
+    holdout, question : str
+        What was held out, and the question that this answers, in words.
+    side : Assessment or None
+        With tasks and side data together, the verdict is on the tasks, and this is the one on the side data.
     """
 
     verdict: Literal["helps", "no evidence", "hurts"]
@@ -70,18 +80,22 @@ class Assessment:
     model: Any
     _json: str
     _text: str
+    holdout: str = "auto"
+    question: str = ""
+    side: Assessment | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Return all the facts, in JSON's types."""
         return dict(json.loads(self._json))
 
-    def to_html(self) -> str:
-        """Return the report, one self-contained page."""
-        return _native.report(self._json, None if self.model is None else self.model._model)
+    def to_html(self, *, data: str | None = None) -> str:
+        """Return the report, one self-contained page. ``data`` names what was assessed."""
+        last = self.model[-1] if isinstance(self.model, Pipeline) else self.model
+        return _native.report(self._json, getattr(last, "_model", None), data, job(None, None, False))
 
-    def save_report(self, path: Path) -> None:
+    def save_report(self, path: Path, *, data: str | None = None) -> None:
         """Write the report to an HTML file."""
-        _native.write_report(path, self.to_html())
+        _native.write_report(path, self.to_html(data=data))
 
     def __repr__(self) -> str:
         return self._text
@@ -99,6 +113,7 @@ def assess(
     y: Any,
     *,
     baseline: Any = None,
+    holdout: str = "auto",
     folds: int = 5,
     details: bool = True,
     **fit_arguments: Any,
@@ -107,17 +122,20 @@ def assess(
 
     Labelled rows, or labelled tasks, are held out fold by fold, and every choice that the estimator makes
     is made again without the fold. It is compared on the same rows with a tuned plain model, with
-    unlabelled rows alone, and with a placebo: itself on shuffled side values or discrepancies.
+    unlabelled rows alone, and with a placebo: itself on shuffled side values or tasks.
 
     Parameters
     ----------
-    estimator : SideClassifier, SideRegressor, TaskClassifier or TaskRegressor
-        It is left as it is.
+    estimator : SideClassifier, SideRegressor, TaskClassifier, TaskRegressor, or a Pipeline that ends in one
+        It is left as it is. Steps that learn from the labels do so again for each fold.
     X : frame, array or images
     y : array-like of shape (rows,)
         The labels: NaN or None where a row has none.
     baseline : scikit-learn estimator, optional
         One more model to compare with. Copies of it are fitted to each fold's labelled rows.
+    holdout : {"auto", "tasks", "rows", "later"}, default="auto"
+        The question: does it help on tasks without labels, on new rows, or on later rows, by ``time``?
+        "auto" follows where the rows without labels are, and the ``groups`` or ``time`` that are given.
     folds : int, default=5
     details : bool, default=True
         Whether to draw the label curve and find the side columns that carry the gain.
@@ -135,69 +153,40 @@ def assess(
     >>> sl.assess(sl.SideClassifier(effort=0.3), X, y, side=reading).verdict
     'helps'
     """
-    if not isinstance(estimator, Classifier | Regressor):
+    last = estimator[-1] if isinstance(estimator, Pipeline) else estimator
+    if not isinstance(last, Classifier | Regressor):
         raise TypeError(
-            f"assess takes a Sidelight classifier or regressor; give {estimator!r} as its baseline"
+            "assess takes a Sidelight classifier or regressor, or a Pipeline that ends in one; give "
+            f"{estimator!r} as its baseline"
         )
-    settings = {name: fit_arguments.pop(name) for name in JOB_PARAMETERS if name in fit_arguments}
-    model = clone(estimator).set_params(**settings)
-    rival = None if baseline is None else _Baseline(baseline, is_classifier(model), X, y, fit_arguments)
-    how = to_json({"folds": folds, "details": details})
-    facts_json, text = model._assess(X, y, how, rival, fit_arguments)
-    facts = json.loads(facts_json)
-    low, high = facts["interval"] or (-np.inf, np.inf)
-    facts |= {"gain": np.nan if facts["gain"] is None else facts["gain"], "interval": (low, high)}
-    facts |= {"model": model if model.__sklearn_is_fitted__() else None, "_json": facts_json, "_text": text}
-    return Assessment(**{field.name: facts[field.name] for field in dataclasses.fields(Assessment)})
+    steps = Steps(estimator, X, y) if last is not estimator else None
+    arguments = steps.own_arguments(fit_arguments) if steps else fit_arguments
+    model = clone(last).set_params(
+        **{name: arguments.pop(name) for name in JOB_PARAMETERS if name in arguments}
+    )
+
+    def transform(train: NDArray[np.uintp]) -> Table:
+        inputs: Table = model._inputs(steps.on_labels(train).transform(X) if steps else X, arguments)
+        return inputs
+
+    how = Settings(
+        to_json({"folds": folds, "details": details, "holdout": holdout}),
+        None if baseline is None else Baseline(baseline, is_classifier(model), X, y, arguments),
+        transform if steps and steps.need_labels else None,
+    )
+    facts, text = model._assess(steps.inputs if steps else X, y, how, arguments)
+    return _assessment(json.loads(facts), text, steps.ending_in(model) if steps else model)
 
 
-class _Baseline:
-    """Fits the user's estimator to some rows and predicts others, whenever the core asks."""
-
-    def __init__(self, estimator: Any, classes: bool, X: Any, y: Any, arguments: dict[str, Any]) -> None:
-        self.estimator = clone(estimator)
-        if hasattr(estimator, "__sklearn_tags__") and (is_regressor if classes else is_classifier)(estimator):
-            raise ValueError(
-                f"the baseline must be a {'classifier' if classes else 'regressor'}, as the model is"
-            )
-        self.X = X.tocsr() if sparse.issparse(X) else X if hasattr(X, "shape") else as_array(X)
-        if len(self.X.shape) > 2 and not isinstance(estimator, Classifier | Regressor):
-            self.X = self.X.reshape(len(self.X), -1)
-        self.labelled, self.y = labelled_rows(y)
-        given = [name for name in ("sample_weight", "task") if arguments.get(name) is not None]
-        self.by_row = {name: arguments[name] for name in given if has_fit_parameter(estimator, name)}
-        # As the core does, it knows a class by its commonest spelling.
-        spellings = sorted(
-            Counter(map(spell, self.y) if classes else ()).items(), key=lambda one: (-one[1], one[0])
-        )
-        usual = {key(name): name for name, _ in reversed(spellings)}
-        self.classes = {
-            key(name): at for at, name in enumerate(_native.in_natural_order(list(usual.values())))
-        }
-
-    def __call__(self, train: NDArray[np.uintp], test: NDArray[np.uintp]) -> NDArray[np.float64]:
-        known = np.isin(self.labelled, train)
-        rows, y, tested = self.labelled[known], self.y[known], test.astype(np.intp)
-        by_row = {name: _safe_indexing(values, rows) for name, values in self.by_row.items()}
-        model = self._with_probabilities(y).fit(_safe_indexing(self.X, rows), y, **by_row)
-        X = _safe_indexing(self.X, tested)
-        task = {"task": _safe_indexing(self.by_row["task"], tested)} if "task" in self.by_row else {}
-        if not self.classes:
-            return np.asarray(model.predict(X, **task), np.float64).ravel()
-        probabilities = np.zeros((len(tested), len(self.classes)))
-        if hasattr(model, "predict_proba"):
-            np.add.at(probabilities.T, self._positions(model.classes_), model.predict_proba(X, **task).T)
-        else:
-            probabilities[np.arange(len(tested)), self._positions(model.predict(X, **task))] = 1
-        return probabilities.ravel()
-
-    def _positions(self, classes: Any) -> list[int]:
-        return [self.classes[key(name)] for name in classes]
-
-    def _with_probabilities(self, y: NDArray[Any]) -> Any:
-        """Return a fresh copy, calibrated if it has only margins: proper scores punish bare classes."""
-        model = clone(self.estimator)
-        if not self.classes or hasattr(model, "predict_proba") or not hasattr(model, "decision_function"):
-            return model
-        folds = min(CALIBRATION_FOLDS, int(np.unique(y, return_counts=True)[1].min()))
-        return CalibratedClassifierCV(model, cv=folds, ensemble=False) if folds > 1 else model
+def _assessment(facts: Mapping[str, Any], text: str, model: Any) -> Assessment:
+    side = facts["side"]
+    own = {
+        **facts,
+        "gain": np.nan if facts["gain"] is None else facts["gain"],
+        "interval": tuple(facts["interval"] or (-np.inf, np.inf)),
+        "side": side and _assessment(side, f"Verdict: {side['verdict']}. {side['summary']}", model),
+        "model": model,
+        "_json": json.dumps(facts),
+        "_text": text,
+    }
+    return Assessment(**{field.name: own[field.name] for field in dataclasses.fields(Assessment)})

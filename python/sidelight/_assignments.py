@@ -145,6 +145,16 @@ class Assignments(Mapping[Any, Assignment]):
     def _by_source(self, sources: list[dict[str, Any]], value: str) -> dict[Any, float]:
         return {self._source_ids[source["task"]]: source[value] for source in sources}
 
+    def _weights(self, sources: list[dict[str, Any]]) -> dict[Any, float]:
+        return self._by_source(sources, "weight")
+
+    def _ids(self, spelled: list[str]) -> list[Any]:
+        """Return ids in the type of the model's, unless one is of another."""
+        try:
+            return list(restore(spelled, self._kind, self._originals).tolist())
+        except ValueError:
+            return spelled
+
     def _assignment(self, facts: dict[str, Any]) -> Assignment:
         sources = facts.pop("sources")
         facts["task"] = restore([facts["task"]], self._kind, self._originals).tolist()[0]

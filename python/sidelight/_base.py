@@ -17,6 +17,7 @@ from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.validation import column_or_1d
 
 from . import _native
+from ._answers import Check, Explanation, Query, Scores
 from ._job import Job, job
 from ._names import Coded, Names, Originals, as_names, count, distinct, key, restore, sorting
 from ._tables import ColumnKeys, Table, as_numbers, as_table
@@ -228,11 +229,74 @@ def _check_classes(labels: Names) -> None:
             )
 
 
-class Classifier(ClassifierMixin, Estimator):
+class Predictor(Estimator):
+    """What classifiers and regressors say beside their predictions."""
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """Each input column's share of all that `explain` gives for rows like those of the fit."""
+        model = self._fitted()
+        try:
+            return _native.importances(model, self._job(fitting=False))
+        except ValueError as error:
+            raise NotFittedError(str(error)) from None
+
+    @property
+    def held_out_scores_(self) -> list[Scores]:
+        """Its `Scores` on the rows that its fit held out: one for each kind of new row."""
+        self._fitted()
+        return list(map(self._scores, self._facts()["held_out"]))
+
+    def save_report(self, path: Path, *, data: str | None = None) -> None:
+        """Write one HTML page for whoever must sign the model off. ``data`` names what it was fitted on."""
+        _native.write_report(path, _native.model_report(self._fitted(), data, self._job(fitting=False)))
+
+    def _task_ids(self, spelled: list[str]) -> list[Any]:
+        """Return these ids of tasks in their own type."""
+        return spelled
+
+    def _scores(self, facts: Mapping[str, Any]) -> Scores:
+        return Scores._of(facts, self._task_ids([one["task"] for one in facts["tasks"]]))
+
+    def _explain(self, query: Query, background: Table | None) -> Explanation:
+        values, base, effect, listed = _native.explain(query, background)
+        order, names = getattr(self, "_class_order", [0]), list(self._names or range(self._columns))
+
+        def shaped(flat: NDArray[np.float64], *middle: int) -> NDArray[np.float64]:
+            full = flat.reshape(query.rows.shape[0], *middle, len(order))
+            return full[..., 0] if self._regression else full[..., order]
+
+        found = Explanation(shaped(values, len(names)), shaped(base), names)
+        if not hasattr(self, "assignments_"):
+            return found
+        tasks = json.loads(listed)
+        sources = map(self.assignments_._weights, (sources for _, sources in tasks))
+        by_task = dict(zip(self._task_ids([task for task, _ in tasks]), sources, strict=True))
+        return dataclasses.replace(found, task_effect=shaped(effect), sources=by_task)
+
+    def _check(self, query: Query) -> Check:
+        text, words = _native.check(query)
+        facts = json.loads(text)
+        names = [one.pop("column") for one in facts["columns"]]
+        names = [int(name) if self._names is None and name.isdecimal() else name for name in names]
+        ids = self._task_ids([one.pop("task") for one in facts["tasks"]])
+        facts["columns"] = dict(zip(names, facts["columns"], strict=True))
+        facts["tasks"] = dict(zip(ids, facts["tasks"], strict=True))
+        return Check(**facts, _text=words)
+
+    def _evaluate(self, query: Query, y: Any, sample_weight: Any, coverage: float) -> Scores:
+        weights = None if sample_weight is None else as_numbers(sample_weight, "sample_weight")
+        return self._scores(json.loads(_native.evaluate(query, self._labels(y)[0], weights, coverage)))
+
+
+class Classifier(ClassifierMixin, Predictor):
     """Turns the core's answers into classes and probabilities."""
 
     def _classes(self, answer: Answer) -> NDArray[Any]:
         return self._core_classes[answer[0]]
+
+    def _sets(self, query: Query, coverage: float) -> NDArray[np.bool_]:
+        return _native.predict_set(query, coverage).take(self._class_order, axis=1)
 
     def _probabilities(self, answer: Answer) -> NDArray[np.float64]:
         probabilities: NDArray[np.float64] = answer[1].take(self._class_order, axis=1).astype(np.float64)
@@ -241,7 +305,7 @@ class Classifier(ClassifierMixin, Estimator):
         return probabilities
 
 
-class Regressor(RegressorMixin, Estimator):
+class Regressor(RegressorMixin, Predictor):
     """Takes its labels as numbers."""
 
     _regression = True

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from . import _native
-from ._base import Answer, Classifier, Estimator, FittedEncoder, Regressor, Search, check_lengths
+from ._answers import Check, Explanation, Query, Scores
+from ._base import Classifier, Estimator, FittedEncoder, Predictor, Regressor, Search, check_lengths
 from ._job import RandomState
 from ._names import Names, Originals, optional_ids
 from ._options import core_parameters, encoder_parameter, side_options
@@ -98,15 +99,17 @@ class SideEstimator(Estimator):
         )
         return self._adopt(_native.fit_side(data, options, self._job(fitting=True)), originals)
 
-    def _assess(
-        self, X: Any, y: Any, how: str, baseline: Any, arguments: Mapping[str, Any]
-    ) -> tuple[str, str]:
+    def _assess(self, X: Any, y: Any, how: Any, arguments: Mapping[str, Any]) -> tuple[str, str]:
         options = side_options(self.get_params(deep=False), self._regression)
         data, originals = self._data(X, y, **arguments)
-        facts, text, model = _native.assess_side(data, options, how, baseline, self._job(fitting=True))
+        facts, text, model = _native.assess_side(data, options, how, self._job(fitting=True))
         if model is not None:
             self._adopt(model, originals)
         return facts, text
+
+    def _inputs(self, X: Any, arguments: Mapping[str, Any]) -> Table:
+        """Convert the inputs of a fit that has these other ``arguments``."""
+        return as_training_tables(X, arguments.get("side"), self.column_types)[0]
 
     def _parameters(self, options: Mapping[str, Any]) -> dict[str, Any]:
         parameters = core_parameters(options, getattr(self, "classes_", ()))
@@ -120,11 +123,31 @@ class SideEstimator(Estimator):
         self.encoder_ = FittedEncoder(self._model)
         self._n_features_out = facts["width"]
 
-    def _answer(self, X: Any) -> Answer:
-        return self._fitted().predict(self._rows(X), None, self._job(fitting=False))
+
+class SidePredictor(SideEstimator, Predictor):
+    """What the side classifier and the side regressor share."""
+
+    def explain(self, X: Any, *, background: Any = None) -> Explanation:
+        """Return what each input column adds to each row's score.
+
+        The values are Shapley's, against rows like those of the fit or against a sample of ``background``.
+        They are exact for linear parts and for trees on the columns, and a seeded estimate for the rest.
+        """
+        return self._explain(self._query(X), None if background is None else self._rows(background))
+
+    def check(self, X: Any) -> Check:
+        """Say which columns of ``X`` differ from the rows of the fit, how, and whether that matters."""
+        return self._check(self._query(X))
+
+    def evaluate(self, X: Any, y: Any, *, sample_weight: Any = None, coverage: float = 0.9) -> Scores:
+        """Return the usual measures with their intervals, and the share of labels that ``coverage`` holds."""
+        return self._evaluate(self._query(X), y, sample_weight, coverage)
+
+    def _query(self, X: Any) -> Query:
+        return Query(self._fitted(), self._rows(X), None, True, self._job(fitting=False))
 
 
-class SideClassifier(SideEstimator, Classifier):
+class SideClassifier(SidePredictor, Classifier):
     """A classifier that learns from few labels and from side data, which prediction never needs.
 
     Whatever is left "auto" is chosen, or averaged, by validation on the labelled rows.
@@ -165,6 +188,9 @@ class SideClassifier(SideEstimator, Classifier):
         "date", "text", "image" or "id". The other columns' types are inferred.
     retain_rows : bool, default=False
         Whether a kernel's centres may be training rows. By default each is the mean of five or more.
+    intervals : bool, optional
+        Whether a fit with no search holds rows out too, for `predict_set` or `predict_interval`. By default
+        it does, unless that trains a network again for each fold.
     blend : dict, optional
         The models to average, with no search. It comes from ``recipe_``.
     random_state : int or NumPy generator, optional
@@ -182,6 +208,10 @@ class SideClassifier(SideEstimator, Classifier):
         The parameters that refit what "auto" chose with no search: ``SideClassifier(**model.recipe_)``.
     search_ : Search or None
         What was tried and why the model is what it is; None if there was nothing to choose.
+    held_out_scores_ : list of Scores
+        The usual measures on the rows that the fit held out.
+    feature_importances_ : array of shape (columns,)
+        Each input column's share of all that `explain` gives. It is worked out when it is first read.
     losses_ : dict of str to array
         The course of each loss that trained by gradient steps.
     encoder_ : FittedEncoder
@@ -225,6 +255,7 @@ class SideClassifier(SideEstimator, Classifier):
         time_limit: float | None = None,
         column_types: Mapping[Any, str] | None = None,
         retain_rows: bool = False,
+        intervals: bool | None = None,
         blend: Mapping[str, Any] | None = None,
         random_state: RandomState = None,
         n_jobs: int | None = None,
@@ -234,18 +265,25 @@ class SideClassifier(SideEstimator, Classifier):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return each row's most probable class, of shape (rows,)."""
-        return self._classes(self._answer(X))
+        return self._classes(_native.predict(self._query(X)))
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Return the probability of each of ``classes_``, of shape (rows, classes)."""
-        return self._probabilities(self._answer(X))
+        return self._probabilities(_native.predict(self._query(X)))
+
+    def predict_set(self, X: Any, *, coverage: float = 0.9) -> NDArray[np.bool_]:
+        """Return for each row a set of classes that holds its label with about the probability ``coverage``.
+
+        The shape is (rows, classes). The most probable class is always in the set.
+        """
+        return self._sets(self._query(X), coverage)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy on the rows that have a label."""
         return self._score(self.predict(X), y, sample_weight)
 
 
-class SideRegressor(SideEstimator, Regressor):
+class SideRegressor(SidePredictor, Regressor):
     """A regressor that learns from few labels and from side data, which prediction never needs.
 
     Its parameters and attributes are those of `SideClassifier`, less ``loss``, ``class_weight`` and
@@ -282,6 +320,7 @@ class SideRegressor(SideEstimator, Regressor):
         allow_negative: bool = False,
         column_types: Mapping[Any, str] | None = None,
         retain_rows: bool = False,
+        intervals: bool | None = None,
         blend: Mapping[str, Any] | None = None,
         random_state: RandomState = None,
         n_jobs: int | None = None,
@@ -291,7 +330,15 @@ class SideRegressor(SideEstimator, Regressor):
 
     def predict(self, X: Any) -> NDArray[np.float64]:
         """Return each row's number, of shape (rows,)."""
-        return self._answer(X)[0]
+        return _native.predict(self._query(X))[0]
+
+    def predict_interval(self, X: Any, *, coverage: float = 0.9) -> NDArray[np.float64]:
+        """Return for each row an interval that holds its label with about the probability ``coverage``.
+
+        The shape is (rows, 2). It comes from the errors on rows that the fit held out, and is wider where
+        those were larger and far from the data.
+        """
+        return _native.predict_interval(self._query(X), coverage)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R² on the rows that have a label."""

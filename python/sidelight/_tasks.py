@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import datetime
 import json
 import threading
@@ -14,8 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
+from ._answers import Check, Explanation, Query, Scores
 from ._assignments import Admission, Assignments
-from ._base import Answer, Classifier, Estimator, FittedEncoder, Regressor, Search, check_lengths
+from ._base import Classifier, Estimator, FittedEncoder, Predictor, Regressor, Search, check_lengths
 from ._job import RandomState, warn
 from ._learner import adapt_learner
 from ._names import Names, Originals, are_same, as_names, optional_ids
@@ -30,7 +32,7 @@ T = TypeVar("T", bound="TaskEstimator")
 _LOCKS: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
 
 
-class TaskEstimator(Estimator):
+class TaskEstimator(Predictor):
     """What the two task estimators share."""
 
     learner: Any
@@ -47,6 +49,12 @@ class TaskEstimator(Estimator):
         """The sorted ids of the tasks that have a model."""
         self._fitted()
         return self.assignments_.tasks
+
+    @property
+    def feature_importances_(self) -> NDArray[np.float64]:
+        """Each input column's share of all that `explain` gives. A ``task_column`` has 0."""
+        shares, at = super().feature_importances_, self._task_position()
+        return shares if at is None else np.insert(shares, at, 0)
 
     def fit(
         self: T,
@@ -136,6 +144,42 @@ class TaskEstimator(Estimator):
         found = self._model.admit(rows, ids, threshold, self._job(fitting=False))
         return self.assignments_._admissions(found, originals)
 
+    def explain(
+        self, X: Any, *, task: Any = None, pooled: bool = False, background: Any = None
+    ) -> Explanation:
+        """Return what each input column adds to each row's score, as `SideClassifier.explain` does.
+
+        It also has each task's own effect, and whom it learned from.
+        """
+        query = self._query(X, task, pooled)
+        found = self._explain(query, None if background is None else self._without_tasks(background))
+        if (at := self._task_position()) is None or found.task_effect is None:
+            return found
+        names = list(getattr(self, "feature_names_in_", range(self.n_features_in_)))
+        values = np.insert(found.values, at, found.task_effect, axis=1)
+        return dataclasses.replace(found, values=values, base=found.base - found.task_effect, columns=names)
+
+    def check(self, X: Any, *, task: Any = None) -> Check:
+        """Say which columns of ``X`` differ from the rows of the fit, and which known tasks have moved.
+
+        Without the rows' tasks, it checks the columns alone.
+        """
+        has_tasks = task is not None or (self.task_column is not None and self._holds_tasks(X))
+        return self._check(self._query(X, task, pooled=not has_tasks))
+
+    def evaluate(
+        self,
+        X: Any,
+        y: Any,
+        *,
+        task: Any = None,
+        pooled: bool = False,
+        sample_weight: Any = None,
+        coverage: float = 0.9,
+    ) -> Scores:
+        """Return the usual measures with their intervals, for all rows and for each task."""
+        return self._evaluate(self._query(X, task, pooled), y, sample_weight, coverage)
+
     def _options(self) -> dict[str, Any]:
         parameters = self.get_params(deep=False)
         options = core_options({name: parameters[name] for name in parameters if name not in COMPARISON})
@@ -196,12 +240,10 @@ class TaskEstimator(Estimator):
                 self.feature_names_in_ = np.array(list(map(str, X.columns)), dtype=object)
         return self
 
-    def _assess(
-        self, X: Any, y: Any, how: str, baseline: Any, arguments: Mapping[str, Any]
-    ) -> tuple[str, str]:
+    def _assess(self, X: Any, y: Any, how: Any, arguments: Mapping[str, Any]) -> tuple[str, str]:
         options = to_json(self._options())
         data, originals, ids = self._data(X, y, **arguments)
-        facts, text, model = _native.assess_tasks(data, options, how, baseline, self._job(fitting=True))
+        facts, text, model = _native.assess_tasks(data, options, how, self._job(fitting=True))
         if model is not None:
             self._take(model, originals, ids, X)
         return facts, text
@@ -240,16 +282,34 @@ class TaskEstimator(Estimator):
             )
         return rows, ids, originals
 
-    def _answer(self, X: Any, task: Any, pooled: bool) -> Answer:
+    def _query(self, X: Any, task: Any, pooled: bool) -> Query:
         if not pooled:
             rows, ids, _ = self._known_rows(X, task)
-            return self._model.predict(rows, ids, self._job(fitting=False))
+            return Query(self._model, rows, ids, False, self._job(fitting=False))
         if task is not None:
             raise ValueError("the pooled model is the same for all tasks; leave out task or pooled")
-        model = self._fitted()
+        return Query(self._fitted(), self._without_tasks(X), None, True, self._job(fitting=False))
+
+    def _without_tasks(self, X: Any) -> Table:
         if self.task_column is not None and self._holds_tasks(X):
             X = take_column(X, self.task_column)[0]
-        return model.predict_pooled(self._rows(X), self._job(fitting=False))
+        return self._rows(X)
+
+    def _inputs(self, X: Any, arguments: Mapping[str, Any]) -> Table:
+        """Convert the inputs of a fit that has these other ``arguments``."""
+        rest = self._split(X, arguments.get("task"))[0]
+        return as_training_tables(rest, arguments.get("side"), self.column_types)[0]
+
+    def _task_ids(self, spelled: list[str]) -> list[Any]:
+        return self.assignments_._ids(spelled)
+
+    def _task_position(self) -> int | None:
+        """Return where the task column was among the columns of the fit, if it was one."""
+        if self.task_column is None or self.n_features_in_ == self._columns:
+            return None
+        if isinstance(self.task_column, str):
+            return [*getattr(self, "feature_names_in_", ()), self.task_column].index(self.task_column)
+        return int(self.task_column) % int(self.n_features_in_)
 
 
 class TaskClassifier(TaskEstimator, Classifier):
@@ -309,7 +369,9 @@ class TaskClassifier(TaskEstimator, Classifier):
     assignments_ : Assignments
         Each task's sources and weights, the terms of the bound, and the tasks farthest from any label.
     threshold_ : float
-    recipe_, search_, column_types_, retained_rows_, n_features_in_, feature_names_in_
+    recipe_, search_, held_out_scores_, feature_importances_
+        As for `SideClassifier`.
+    column_types_, retained_rows_, n_features_in_, feature_names_in_
         As for `SideClassifier`.
 
     Examples
@@ -363,11 +425,20 @@ class TaskClassifier(TaskEstimator, Classifier):
         transfers from the rows given here, or with fewer than ten gets the pooled model and a warning.
         A model of several tasks needs ``task``, unless ``pooled`` asks for the one model that pools them.
         """
-        return self._classes(self._answer(X, task, pooled))
+        return self._classes(_native.predict(self._query(X, task, pooled)))
 
     def predict_proba(self, X: Any, *, task: Any = None, pooled: bool = False) -> NDArray[np.float64]:
         """Return the probability of each of ``classes_``, of shape (rows, classes)."""
-        return self._probabilities(self._answer(X, task, pooled))
+        return self._probabilities(_native.predict(self._query(X, task, pooled)))
+
+    def predict_set(
+        self, X: Any, *, task: Any = None, pooled: bool = False, coverage: float = 0.9
+    ) -> NDArray[np.bool_]:
+        """Return for each row a set of classes that holds its label with about the probability ``coverage``.
+
+        The shape is (rows, classes). The most probable class is always in the set.
+        """
+        return self._sets(self._query(X, task, pooled), coverage)
 
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, *, task: Any = None, pooled: bool = False
@@ -425,7 +496,16 @@ class TaskRegressor(TaskEstimator, Regressor):
 
     def predict(self, X: Any, *, task: Any = None, pooled: bool = False) -> NDArray[np.float64]:
         """Return each row's number, of shape (rows,). Tasks are served as by `TaskClassifier`."""
-        return self._answer(X, task, pooled)[0]
+        return _native.predict(self._query(X, task, pooled))[0]
+
+    def predict_interval(
+        self, X: Any, *, task: Any = None, pooled: bool = False, coverage: float = 0.9
+    ) -> NDArray[np.float64]:
+        """Return for each row an interval that holds its label with about the probability ``coverage``.
+
+        The shape is (rows, 2). It is wider for a task with few labels or none.
+        """
+        return _native.predict_interval(self._query(X, task, pooled), coverage)
 
     def score(
         self, X: Any, y: Any, sample_weight: Any = None, *, task: Any = None, pooled: bool = False

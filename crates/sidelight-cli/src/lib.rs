@@ -1,5 +1,6 @@
 //! The `sidelight` command.
 
+mod answers;
 mod commands;
 #[doc(hidden)]
 pub mod files;

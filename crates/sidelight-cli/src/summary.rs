@@ -1,9 +1,9 @@
 //! Results as text for a terminal.
 
 use console::{Alignment, measure_text_width, pad_str};
-use sidelight::{ColumnSummary, Search};
+use sidelight::{ColumnSummary, Measure, Scores, Search, TaskScores};
 use sidelight_report::ModelFacts;
-use sidelight_report::text::{figure, percent, score_name, shortened};
+use sidelight_report::text::{figure, measured, percent, shortened};
 
 /// Rows with their cells in line. A heading that starts with `#` is over numbers, which stand to the right.
 pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
@@ -28,7 +28,11 @@ pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> 
 
 /// What a model is, and how it was chosen.
 pub fn model(facts: &ModelFacts) -> String {
-    let lines = facts.lines().into_iter().map(|(heading, fact)| vec![format!("  {heading}"), fact]);
+    let lines = facts
+        .lines()
+        .into_iter()
+        .chain(facts.expectations())
+        .map(|(heading, fact)| vec![format!("  {heading}"), fact]);
     let outline = format!("{}\n{}", facts.title(), table(&["", ""], lines));
     match &facts.search {
         Some(search) => format!("{outline}\n\n{}\n\n{}", candidates(search), shortened(&search.reason, 2000)),
@@ -52,15 +56,64 @@ pub fn columns(facts: &ModelFacts) -> String {
     table(&["column", "type", "#features", "treatment"], shown.iter().map(row).chain(rest))
 }
 
+/// The columns that move a model's predictions most.
+pub fn importances(facts: &ModelFacts) -> String {
+    let rows =
+        facts.importances.iter().take(15).map(|one| vec![shortened(&one.column, 40), percent(one.share)]);
+    if facts.importances.is_empty() { String::new() } else { table(&["column", "#importance"], rows) }
+}
+
+/// The measures of all rows, and the main ones of the tasks that fare worst.
+pub fn scores(scores: &Scores) -> String {
+    const TASKS: usize = 40;
+    let all = table(
+        &["measure", "value (90% interval)"],
+        scores.measures.iter().map(|one| vec![one.measure.to_string(), measured(one)]),
+    );
+    let shown: Vec<Measure> = scores
+        .measures
+        .iter()
+        .map(|one| one.measure)
+        .enumerate()
+        .filter(|&(at, one)| at < 2 || one == Measure::Coverage)
+        .map(|(_, one)| one)
+        .collect();
+    let mut tasks: Vec<_> = scores.tasks.iter().collect();
+    let loss = |task: &TaskScores| {
+        task.measures
+            .first()
+            .map_or(0.0, |main| if main.measure == Measure::Accuracy { -main.value } else { main.value })
+    };
+    tasks.sort_by(|a, b| loss(b).total_cmp(&loss(a)));
+    let row = |task: &&TaskScores| {
+        let cell = |measure: &Measure| {
+            task.measures.iter().find(|one| one.measure == *measure).map(measured).unwrap_or_default()
+        };
+        [shortened(&task.task, 40), task.rows.to_string()].into_iter().chain(shown.iter().map(cell)).collect()
+    };
+    let headings: Vec<String> = ["task, the worst first", "#rows"]
+        .map(String::from)
+        .into_iter()
+        .chain(shown.iter().map(Measure::to_string))
+        .collect();
+    let by_task =
+        table(&headings.iter().map(String::as_str).collect::<Vec<_>>(), tasks.iter().take(TASKS).map(row));
+    match tasks.len() {
+        0 => all,
+        1..=TASKS => format!("{all}\n\n{by_task}"),
+        count => format!("{all}\n\n{by_task}\nand {} more: see --json", count - TASKS),
+    }
+}
+
 fn candidates(search: &Search) -> String {
     let rows = search.candidates.iter().map(|one| {
         vec![
             shortened(&one.name, 100),
-            one.score.map(figure).unwrap_or_default(),
+            one.score.map(|score| figure(search.scoring.as_usual(score))).unwrap_or_default(),
             one.standard_error.map(|error| format!("± {}", figure(error))).unwrap_or_default(),
             if one.weight > 0.0 { percent(one.weight) } else { String::new() },
             one.dropped.as_ref().map(|why| format!("dropped: {}", shortened(why, 300))).unwrap_or_default(),
         ]
     });
-    table(&["candidate", &format!("#{}", score_name(search.scoring)), "", "#share", ""], rows)
+    table(&["candidate", &format!("#{}", search.scoring.in_words()), "", "#share", ""], rows)
 }

@@ -166,6 +166,7 @@ fn learners() -> Vec<(Method, Learner)> {
 /// The paper's network and training.
 fn options(patterns: Vec<Pattern>, procedure: Procedure, epochs: usize) -> SideOptions {
     let mut options = SideOptions::default();
+    options.intervals = Some(false);
     (options.pattern, options.procedure) = (Some(patterns), procedure);
     (options.encoder, options.optimizer) = (EncoderOptions::conv(), Some(Optimizer::Nesterov));
     (options.learning_rate, options.batch_size) = (Some(LEARNING_RATE), Some(BATCH_SIZE));

@@ -51,6 +51,7 @@ impl Experiment for Distillation {
         let measure = |&(method, rows): &(usize, usize)| {
             let (inputs, side, classes) = draw(rows, "training");
             let mut options = SideOptions::default();
+            options.intervals = Some(false);
             options.pattern =
                 Some((method == 1).then(|| patterns::Distillation::default().into()).into_iter().collect());
             (options.encoder, options.loss) = (EncoderOptions::linear(), MainLoss::Softmax);

@@ -133,6 +133,7 @@ impl Draw {
                 Ok(accuracy(&model.predict(test, run)?, &self.test_classes))
             };
         let mut options = SideOptions::default();
+        options.intervals = Some(false);
         (options.pattern, options.encoder) = (Some(Vec::new()), EncoderOptions::linear());
         (options.loss, options.penalty) = (MainLoss::Softmax, Some(NO_PENALTY));
         let mut narrow = options.clone();

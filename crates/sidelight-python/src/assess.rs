@@ -6,8 +6,10 @@ use std::sync::Arc;
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use sidelight::{AssessOptions, Assessment};
+use sidelight_report::ModelFacts;
 
 use crate::errors::{from_python, to_python};
+use crate::inputs::TableArgument;
 use crate::job::Job;
 use crate::json::{from_json, to_json};
 use crate::model::Model;
@@ -18,8 +20,27 @@ use crate::tasks::TaskArgument;
 /// The assessment as JSON and in words, and its model.
 type Found = (String, String, Option<Model>);
 
-fn settings(json: &str, baseline: Option<Py<PyAny>>) -> PyResult<AssessOptions> {
-    let mut options: AssessOptions = from_json(json)?;
+/// `_assess.Settings`.
+#[derive(FromPyObject)]
+pub struct Settings {
+    json: String,
+    baseline: Option<Py<PyAny>>,
+    transform: Option<Py<PyAny>>,
+}
+
+fn settings(Settings { json, baseline, transform }: Settings) -> PyResult<AssessOptions> {
+    let mut options: AssessOptions = from_json(&json)?;
+    if let Some(transform) = transform {
+        options.transform = Some(Arc::new(move |train| {
+            let call = |py: Python<'_>| {
+                let made: TableArgument<'_> =
+                    transform.bind(py).call1((PyArray1::from_slice(py, train),))?.extract()?;
+                let table = made.borrow()?;
+                Ok(table.take_rows(&(0..table.rows()).collect::<Vec<_>>()))
+            };
+            Python::attach(call).map_err(from_python)
+        }));
+    }
     if let Some(baseline) = baseline {
         options.baseline = Some(Arc::new(move |train, test| {
             let call = |py: Python<'_>| -> PyResult<Vec<f64>> {
@@ -42,23 +63,16 @@ fn found(mut assessment: Assessment, module: Option<PythonModule>) -> PyResult<F
 pub fn assess_side(
     data: SideArgument<'_>,
     options: OptionsArgument,
-    how: &str,
-    baseline: Option<Py<PyAny>>,
+    how: Settings,
     job: Job<'_>,
 ) -> PyResult<Found> {
-    let (side, how) = (options.side()?, settings(how, baseline)?);
+    let (side, how) = (options.side()?, settings(how)?);
     found(data.run(&job, |data, run| sidelight::assess_side(data, &side, &how, run))?, options.module)
 }
 
 #[pyfunction]
-pub fn assess_tasks(
-    data: TaskArgument<'_>,
-    options: &str,
-    how: &str,
-    baseline: Option<Py<PyAny>>,
-    job: Job<'_>,
-) -> PyResult<Found> {
-    let (options, how) = (data.options(options)?, settings(how, baseline)?);
+pub fn assess_tasks(data: TaskArgument<'_>, options: &str, how: Settings, job: Job<'_>) -> PyResult<Found> {
+    let (options, how) = (data.options(options)?, settings(how)?);
     let mut assessment = data.run(&job, |data, run| sidelight::assess_tasks(data, &options, &how, run))?;
     if let Some(sidelight::Model::Tasks(model)) = &mut assessment.model {
         data.name_columns(model)?;
@@ -66,10 +80,17 @@ pub fn assess_tasks(
     found(assessment, data.module())
 }
 
-/// The page for an assessment, given as JSON.
+/// The page for an assessment, given as JSON. `data` names what the model was fitted on.
 #[pyfunction]
-pub fn report(assessment: &str, model: Option<&Model>) -> PyResult<String> {
-    Ok(sidelight_report::html(&from_json(assessment)?, model.map(|model| &model.core)))
+pub fn report(assessment: &str, model: Option<&Model>, data: Option<&str>, job: Job<'_>) -> PyResult<String> {
+    let facts = job.run(|run| model.map(|model| ModelFacts::in_full(&model.core, data, run)).transpose())?;
+    Ok(sidelight_report::html(&from_json(assessment)?, facts.as_ref()))
+}
+
+/// The page for a model.
+#[pyfunction]
+pub fn model_report(model: &Model, data: Option<&str>, job: Job<'_>) -> PyResult<String> {
+    Ok(sidelight_report::model_html(&job.run(|run| ModelFacts::in_full(&model.core, data, run))?))
 }
 
 /// These names in the order of the library's classes.

@@ -1,5 +1,6 @@
 //! Python bindings: convert, release the GIL, call. `python/sidelight/_native.pyi` gives their types.
 
+mod answers;
 mod assess;
 mod assignments;
 mod distinct;
@@ -27,7 +28,8 @@ mod native {
 
     #[pymodule_export]
     use crate::{
-        assess::{assess_side, assess_tasks, in_natural_order, report, write_report},
+        answers::{check, evaluate, explain, importances, predict, predict_interval, predict_set},
+        assess::{assess_side, assess_tasks, in_natural_order, model_report, report, write_report},
         assignments::Assignments,
         distinct::{distinct_cells, distinct_objects},
         labelling::select_rows,

@@ -10,7 +10,7 @@ use pyo3::types::PyBytes;
 use serde_json::json;
 use sidelight::unstable::Preprocessor;
 use sidelight::unstable::{FileKind, write_atomically};
-use sidelight::{ColumnType, LearnerKind, Predictions, SideModel, Table, TaskModel};
+use sidelight::{ColumnType, LearnerKind, SideModel, Table, TaskModel};
 
 use crate::errors::to_python;
 use crate::inputs::{Names, NamesArgument, TableArgument, borrow_names};
@@ -65,7 +65,7 @@ impl Model {
     }
 
     /// A caller's module or estimator may take long over any number of rows.
-    fn is_brief(&self, rows: &Table<'_>) -> bool {
+    pub fn is_brief(&self, rows: &Table<'_>) -> bool {
         rows.rows() <= FEW_ROWS && self.module.is_none() && !self.has_foreign()
     }
 }
@@ -117,6 +117,7 @@ impl Model {
                 "task_column": model.columns.task_in_inputs,
                 "search": model.search(),
                 "threshold": model.threshold(),
+                "held_out": model.held_out_scores(),
             }));
         }
         let model = self.side()?;
@@ -133,37 +134,8 @@ impl Model {
             "recipe": crate::json::shortest(model.recipe())?,
             "search": model.search(),
             "losses": model.losses(),
+            "held_out": model.held_out_scores(),
         }))
-    }
-
-    fn predict<'py>(
-        &self,
-        py: Python<'py>,
-        rows: TableArgument<'py>,
-        task: Option<NamesArgument<'py>>,
-        job: Job<'py>,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        if let sidelight::Model::Tasks(model) = &self.core {
-            let (rows, task) = (rows.borrow()?, borrow_names(&task)?);
-            let predictions = job.run_unless(self.is_brief(&rows), |run| {
-                model.predict(&rows, task.map(Names::categories).transpose()?.as_ref(), run)
-            })?;
-            return answer(py, predictions, model.classes().map_or(0, <[_]>::len));
-        }
-        let (model, rows) = (self.side()?, rows.borrow()?);
-        let predictions = job.run_unless(self.is_brief(&rows), |run| model.predict(&rows, run))?;
-        answer(py, predictions, model.classes().map_or(0, <[_]>::len))
-    }
-
-    fn predict_pooled<'py>(
-        &self,
-        py: Python<'py>,
-        rows: TableArgument<'py>,
-        job: Job<'py>,
-    ) -> PyResult<Bound<'py, PyAny>> {
-        let (model, rows) = (self.tasks()?, rows.borrow()?);
-        let predictions = job.run_unless(self.is_brief(&rows), |run| model.predict_pooled(&rows, run))?;
-        answer(py, predictions, model.classes().map_or(0, <[_]>::len))
     }
 
     /// The fitted encoder that a model of many tasks was given, if any.
@@ -211,18 +183,6 @@ impl Model {
 fn column_types(inputs: &Preprocessor) -> Vec<(usize, ColumnType)> {
     let types = (0..inputs.columns()).map(|column| (column, inputs.column_type(column)));
     types.filter(|(_, column_type)| *column_type != ColumnType::Number).collect()
-}
-
-/// Each row's class and probabilities, or its number and None.
-pub fn answer(py: Python<'_>, predictions: Predictions, count: usize) -> PyResult<Bound<'_, PyAny>> {
-    match predictions {
-        Predictions::Classes { classes, probabilities, .. } => {
-            let probabilities = probabilities.into_pyarray(py).reshape([classes.len(), count])?;
-            (classes.into_pyarray(py), probabilities).into_bound_py_any(py)
-        }
-        Predictions::Numbers(numbers) => (numbers.into_pyarray(py), py.None()).into_bound_py_any(py),
-        _ => Err(PyValueError::new_err("this kind of prediction has no form in Python")),
-    }
 }
 
 /// Undoes pickling.

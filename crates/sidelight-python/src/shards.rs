@@ -1,19 +1,22 @@
 //! The three passes over a table in parts, for `sidelight.dask`. What they find travels as bytes.
 
+use std::borrow::Cow;
+
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes as Bytes;
 use sidelight::unstable::ShardBytes;
-use sidelight::unstable::UnseenTasks;
 use sidelight::unstable::{Goal, Sampler, SharedFit, TaskCounts};
+use sidelight::unstable::{Predicting, Serving, UnseenTasks};
 use sidelight::unstable::{SampledRows, Samples, TaskModels};
 use sidelight::{Error, Result};
 
+use crate::answers::answer;
 use crate::assignments::{Assignments, Owner};
 use crate::inputs::{NamesArgument, TableArgument};
 use crate::job::Job;
 use crate::json::from_json;
 use crate::learner::PythonLearner;
-use crate::model::{Model, answer};
+use crate::model::Model;
 use crate::tasks::TaskArgument;
 
 fn each<T: ShardBytes>(parts: &[Bytes]) -> Result<Vec<T>> {
@@ -167,12 +170,8 @@ pub fn predict_part<'py>(
     let (model, rows, task) = (model.tasks()?, part.0.borrow()?, part.1.borrow()?);
     let predict = |run: &_| {
         let given = task.categories()?;
-        model.predict_with(
-            &UnseenTasks::from_bytes(&unseen)?,
-            &rows,
-            &*model.task_ids(Some(&given), rows.rows())?,
-            run,
-        )
+        let (ids, unseen) = (model.task_ids(Some(&given), rows.rows())?, UnseenTasks::from_bytes(&unseen)?);
+        Serving::of_tasks(Predicting::Tasks(model), &rows, ids, Cow::Owned(unseen)).predict(run)
     };
     answer(py, job.run(|run| run.install(|| predict(run)))?, model.classes().map_or(0, <[_]>::len))
 }

@@ -11,10 +11,10 @@ mod page;
 pub mod text;
 
 pub use chart::{Curve, LineChart, Point};
-pub use facts::{ModelFacts, Output, Retained, Source, TaskFacts};
+pub use facts::{Importance, ModelFacts, Output, Retained, Source, TaskEffect, TaskFacts};
 use serde_json::Value;
 use sidelight::unstable::FileKind;
-use sidelight::{Assessment, Model, TaskPlan};
+use sidelight::{Assessment, TaskPlan};
 
 /// Any of the pages.
 pub const PAGE: FileKind = FileKind { name: "a report", signature: " · Sidelight</title>" };
@@ -24,15 +24,15 @@ pub const FACTS: FileKind = FileKind { name: "an assessment's JSON", signature: 
 pub const CHARTS: FileKind =
     FileKind { name: "a chart", signature: "sans-serif\" font-size=\"12\" fill=\"#1f2933\"" };
 
-/// The report of an assessment. With the model that it fitted, it also shows how that was chosen and trained.
-pub fn html(assessment: &Assessment, model: Option<&Model>) -> String {
-    page::assessment(assessment, model.map(ModelFacts::of).as_ref())
+/// The report of an assessment. With the model that it fitted, it also has all that [`model_html`] shows.
+pub fn html(assessment: &Assessment, model: Option<&ModelFacts>) -> String {
+    page::assessment(assessment, model)
 }
 
 /// The facts behind [`html`].
-pub fn json(assessment: &Assessment, model: Option<&Model>) -> Value {
+pub fn json(assessment: &Assessment, model: Option<&ModelFacts>) -> Value {
     let mut facts = serde_json::json!(assessment);
-    facts["model"] = serde_json::json!(model.map(ModelFacts::of));
+    facts["model"] = serde_json::json!(model);
     facts
 }
 
@@ -41,7 +41,7 @@ pub fn plan_html(plan: &TaskPlan) -> String {
     page::plan(plan)
 }
 
-/// A page that describes a fitted model.
-pub fn model_html(model: &Model) -> String {
-    page::model(&ModelFacts::of(model))
+/// A page for whoever must sign a model off.
+pub fn model_html(model: &ModelFacts) -> String {
+    page::model(model)
 }

@@ -67,11 +67,8 @@ pub fn listed(names: &[impl AsRef<str>], most: usize) -> String {
     }
 }
 
-/// A score as people call it. Those that scikit-learn negates keep their minus.
-pub fn score_name(scoring: sidelight::Scoring) -> String {
-    match scoring.to_string().as_str() {
-        "r2" => "R²".into(),
-        "roc_auc" => "AUC".into(),
-        name => name.replace("neg_", "negative ").replace("brier", "Brier").replace('_', " "),
-    }
+/// A measure's value with its interval, such as `3.21 (2.90 to 3.55)`.
+pub fn measured(one: &sidelight::Measurement) -> String {
+    let ends = one.interval.map(|[low, high]| format!(" ({} to {})", figure(low), figure(high)));
+    figure(one.value) + &ends.unwrap_or_default()
 }

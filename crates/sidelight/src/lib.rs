@@ -7,6 +7,8 @@
 //! | Choose which of many tasks to label | [`select_tasks`], [`discrepancy`] | a [`TaskPlan`] |
 //! | Give every task its own model | [`fit_tasks`] | a [`TaskModel`] |
 //! | Learn whether either helped | [`assess_side`], [`assess_tasks`] | an [`Assessment`] |
+//! | Say how sure a prediction is, and why | [`SideModel::predict_interval`], [`SideModel::explain`] | intervals, an [`Explanation`] |
+//! | Watch a model in use | [`SideModel::check`], [`SideModel::score`] | a [`Check`], [`Scores`] |
 //!
 //! Each has an example. They take rows as a [`Table`], options that start from `default()`, and a [`Run`],
 //! which holds the seed, the threads and the listeners. [`Model`] saves and loads the file that Python
@@ -26,6 +28,12 @@ mod encoder;
 mod predictor;
 
 mod side;
+
+mod profile;
+
+mod explain;
+
+mod uncertainty;
 
 mod tasks;
 
@@ -56,8 +64,12 @@ pub use fit::{
     fit_tasks, select_tasks,
 };
 pub use labelling::{LabelPoint, RowData, RowLearner, RowOptions, RowPlan, select_rows};
-pub use model::{Admission, Decision, Model, Predictions, SideModel, TaskModel, TaskPlan};
+pub use model::{
+    Admission, ChangedColumn, Check, Decision, Explanation, Model, Predictions, ShiftedTask, SideModel,
+    TaskModel, TaskPlan,
+};
 pub use net::Optimizer;
+pub use profile::Change;
 pub use search::{Blend, Candidate, Member, Search, SideOptions, Uses};
 pub use side::{Id, LossCurve, MainLoss, Pattern, PatternKind, Procedure, kinds as patterns};
 pub use sidelight_engines::{Error, ImageShape, Progress, Result, Run};
@@ -65,6 +77,7 @@ pub use tasks::{
     Adapt, Assignment, Assignments, BudgetPoint, DiscrepancyOptions, Estimate, HalfLife, Hypothesis,
     LearnerKind, SourceWeight, TaskBlend, TaskEncoder, TaskOptions, Transfer, TransferBound,
 };
+pub use uncertainty::{CalibrationBin, Confusion, Holdout, Measure, Measurement, Scores, TaskScores};
 
 /// What Sidelight's other crates need. It may change in any release.
 #[doc(hidden)]
@@ -77,8 +90,9 @@ pub mod unstable {
     pub use crate::encoder::{Estimator, Foreign, ForeignSample, Module, restore_estimators_with};
     pub use crate::features::Preprocessor;
     pub use crate::fit::{Goal, LABEL_NAMES, Sampler, ShardBytes, SharedFit, TaskCounts};
-    pub use crate::model::{RoleColumns, UnseenTasks};
+    pub use crate::model::{Checker, Predicting, RoleColumns, Serving, UnseenTasks};
     pub use crate::search::OutOfFold;
     pub use crate::store::{AtomicFile, FORMAT_VERSION, FileKind, check_replaceable, write_atomically};
     pub use crate::tasks::{SampledRows, Samples, TaskModels, task_key};
+    pub use crate::uncertainty::Graded;
 }

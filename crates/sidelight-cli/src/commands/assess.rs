@@ -4,8 +4,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 use sidelight::unstable::FileKind;
-use sidelight::{AssessOptions, Assessment, Model, Result, assess_side, assess_tasks};
-use sidelight_report::{FACTS, PAGE};
+use sidelight::{AssessOptions, Assessment, Holdout, Result, assess_side, assess_tasks};
+use sidelight_report::{FACTS, ModelFacts, PAGE};
 
 use crate::input::Study;
 use crate::terminal::Terminal;
@@ -28,6 +28,9 @@ pub struct Assess {
     /// The number of folds, from 2 to 20 [default: 5]
     #[arg(long, value_name = "N")]
     folds: Option<usize>,
+    /// What is held out: tasks, rows (of labelled tasks) or later (rows, by --time) [default: what the rows without labels suggest]
+    #[arg(long, value_name = "NAME")]
+    holdout: Option<Holdout>,
     /// Give the verdict alone, with no label curve and no search for the columns that carry the gain
     #[arg(long)]
     no_details: bool,
@@ -43,20 +46,26 @@ impl Assess {
         let mut how = AssessOptions::default();
         (how.folds, how.details) = (self.folds.unwrap_or(how.folds), !self.no_details);
 
-        let assessment = if self.study.roles.task.is_some() {
+        how.holdout = self.holdout.unwrap_or(how.holdout);
+        let mut assessment = if self.study.roles.task.is_some() {
             self.transfer(&how, terminal)
         } else {
             self.side_data(&how, terminal)
         }?;
-        let model = assessment.model.as_ref();
+        assessment.model.iter_mut().for_each(|model| self.study.name_columns(model));
+        let (model, name) = (assessment.model.as_ref(), self.study.name());
+        let facts = model
+            .filter(|_| report.is_some() || json.is_some())
+            .map(|model| ModelFacts::in_full(model, Some(&name), &terminal.run))
+            .transpose()?;
         if let Some(report) = &report {
-            terminal.write(report, sidelight_report::html(&assessment, model))?;
+            terminal.write(report, sidelight_report::html(&assessment, facts.as_ref()))?;
         }
         if let Some((output, model)) = output.as_ref().zip(model) {
             terminal.write(output, model.to_bytes()?)?;
         }
         if let Some(json) = &json {
-            terminal.write(json, format!("{:#}\n", sidelight_report::json(&assessment, model)))?;
+            terminal.write(json, format!("{:#}\n", sidelight_report::json(&assessment, facts.as_ref())))?;
         }
         if !outputs.uses_standard_output() {
             terminal.print(&assessment)?;
@@ -72,11 +81,7 @@ impl Assess {
         let rows = table.read_all()?;
         terminal.note(rows.in_words());
         let found = assess_tasks(&rows.task_data().encoder(encoder.as_ref()), &options, how, &terminal.run);
-        let mut assessment = found.map_err(|error| rows.places.locate(error))?;
-        if let Some(Model::Tasks(model)) = &mut assessment.model {
-            self.study.name_columns(model);
-        }
-        Ok(assessment)
+        found.map_err(|error| rows.places.locate(error))
     }
 
     fn side_data(&self, how: &AssessOptions, terminal: &Terminal) -> Result<Assessment> {

@@ -43,7 +43,10 @@ impl Demo {
         ))?;
         show(&demo::many_tasks(&terminal.run)?)?;
         if let Some(report) = &report {
-            terminal.write(report, sidelight_report::html(&assessment, assessment.model.as_ref()))?;
+            let facts = assessment.model.as_ref().map(|model| {
+                sidelight_report::ModelFacts::in_full(model, Some("generated data"), &terminal.run)
+            });
+            terminal.write(report, sidelight_report::html(&assessment, facts.transpose()?.as_ref()))?;
             terminal.wrote("the report", report);
         }
         Ok(())

@@ -39,16 +39,24 @@ impl Fit {
         let mut outputs = self.study.outputs();
         let (output, report) =
             (outputs.binary(&self.output, FileKind::MODEL)?, outputs.optional(&self.report, PAGE)?);
-        let model = if self.study.roles.task.is_some() {
+        let mut model = if self.study.roles.task.is_some() {
             self.task_model(terminal)
         } else {
             self.side_model(terminal)
         }?;
+        self.study.name_columns(&mut model);
         terminal.write(&output, model.to_bytes()?)?;
         terminal.note(format!("\n{}\n", summary::model(&ModelFacts::of(&model))));
         terminal.wrote("the model", &output);
         if let Some(report) = report {
-            terminal.write(&report, sidelight_report::model_html(&model))?;
+            terminal.write(
+                &report,
+                sidelight_report::model_html(&ModelFacts::in_full(
+                    &model,
+                    Some(&self.study.name()),
+                    &terminal.run,
+                )?),
+            )?;
             terminal.wrote("the report", &report);
         }
         Ok(())
@@ -57,9 +65,7 @@ impl Fit {
     fn task_model(&self, terminal: &Terminal) -> Result<Model> {
         let (mut table, options, encoder) = self.study.for_tasks(terminal)?;
         let (shared, models) = passes(&mut table, Goal::Fit(options.into()), encoder.as_ref(), terminal)?;
-        let mut model = shared.into_model(models, &terminal.run)?;
-        self.study.name_columns(&mut model);
-        Ok(model.into())
+        Ok(shared.into_model(models, &terminal.run)?.into())
     }
 
     fn side_model(&self, terminal: &Terminal) -> Result<Model> {

@@ -8,6 +8,7 @@ use sidelight_engines::linear::blocks;
 use sidelight_report::{ModelFacts, PAGE};
 
 use crate::files::{Destination, Field, Outputs, TableKind, TableWriter};
+use crate::input::file_name;
 use crate::summary;
 use crate::terminal::Terminal;
 
@@ -27,6 +28,9 @@ pub struct Inspect {
     /// Also write an HTML page
     #[arg(long, value_name = "FILE")]
     report: Option<PathBuf>,
+    /// The name of the data that it was fitted on, for that page
+    #[arg(long, value_name = "NAME")]
+    data: Option<String>,
     /// For many tasks, also write a table of who learns from whom
     #[arg(long, value_name = "FILE")]
     weights: Option<PathBuf>,
@@ -60,15 +64,30 @@ impl Inspect {
             write_weights(model.assignments(), weights)?;
             terminal.wrote("the weights", weights);
         }
-        let facts = ModelFacts::of(&model);
+        let name = self.data.clone().unwrap_or_else(|| format!("the data behind {}", file_name(&self.model)));
+        // A PyTorch encoder cannot run here.
+        let facts = if model.needs_module() {
+            ModelFacts::of(&model)
+        } else {
+            ModelFacts::in_full(
+                &model,
+                (report.is_some() || self.data.is_some()).then_some(&name),
+                &terminal.run,
+            )?
+        };
         if let Some(report) = &report {
-            terminal.write(report, sidelight_report::model_html(&model))?;
+            terminal.write(report, sidelight_report::model_html(&facts))?;
             terminal.wrote("the report", report);
         }
         match self.json {
             _ if outputs.uses_standard_output() => Ok(()),
             true => terminal.print(format!("{:#}", serde_json::json!(facts))),
-            false => terminal.print(format!("{}\n\n{}", summary::model(&facts), summary::columns(&facts))),
+            false => terminal.print(
+                [summary::model, summary::columns, summary::importances]
+                    .map(|part| part(&facts))
+                    .join("\n\n")
+                    .trim_end(),
+            ),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod admit;
 mod assess;
+mod check;
 mod demo;
 mod export;
 mod fit;
@@ -9,6 +10,7 @@ mod inspect;
 mod partial_fit;
 mod predict;
 mod reproduce;
+mod score;
 mod select;
 mod select_tasks;
 
@@ -24,8 +26,12 @@ pub enum Command {
     Demo(demo::Demo),
     /// Fit a model from a few labels, with side data, related tasks or both
     Fit(Box<fit::Fit>),
-    /// Predict each row of a table
+    /// Predict each row of a table, perhaps with its interval and its reasons
     Predict(predict::Predict),
+    /// Measure a model on a table with labels
+    Score(score::Score),
+    /// Say which columns of a table differ from the rows of the fit, and whether that matters
+    Check(check::Check),
     /// Choose which rows or tasks to label
     Select(Box<select::Select>),
     /// Decide for each new task: transfer, or ask for labels
@@ -56,6 +62,8 @@ impl Command {
             Self::Reproduce(command) => command.run(terminal),
             Self::Fit(command) => command.run(terminal),
             Self::Predict(command) => command.run(terminal),
+            Self::Score(command) => command.run(terminal),
+            Self::Check(command) => command.run(terminal),
             Self::Assess(command) => command.run(terminal),
             Self::Transform(command) => command.run(terminal),
             Self::Inspect(command) => command.run(terminal),

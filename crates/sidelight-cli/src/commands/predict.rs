@@ -1,14 +1,19 @@
 //! `sidelight predict` and `sidelight transform`, which stream a table through a model.
 
-use clap::Args;
-use sidelight::unstable::TargetCoding;
-use sidelight::{Error, Model, Predictions, Result};
+use std::path::PathBuf;
 
-use crate::files::{Field, Names, TableKind, Want};
-use crate::input::{Stream, TaskColumn};
+use clap::Args;
+use sidelight::unstable::{Predicting, TargetCoding};
+use sidelight::{Error, Model, Result};
+use sidelight_report::text::counted;
+
+use crate::answers::{self, Wanted};
+use crate::files::{Field, TableKind, TableWriter};
+use crate::input::{Feed, Roles, Rows, TaskColumn};
 use crate::terminal::Terminal;
 
-const PREDICTIONS: TableKind = TableKind::new("predictions", &["prediction", "probability_*"]);
+const PREDICTIONS: TableKind =
+    TableKind::new("predictions", &["prediction", "probability_*", "in_set_*", "contribution_*"]);
 const REPRESENTATIONS: TableKind =
     TableKind::new("representations", &["representation_0", "representation_*"]);
 
@@ -16,12 +21,12 @@ const REPRESENTATIONS: TableKind =
 #[command(after_help = "\
 Examples:
   sidelight predict model.safetensors new.csv -o predictions.csv
+  sidelight predict model.safetensors new.csv --interval 0.9 --explain -o quotes.csv
   sidelight predict model.safetensors new.parquet --id order --probabilities -o predictions.parquet
   cat new.csv | sidelight predict model.safetensors -")]
 pub struct Predict {
-    /// Add a column for each class, named probability_CLASS
-    #[arg(long)]
-    probabilities: bool,
+    #[command(flatten)]
+    wanted: Wanted,
     /// Use the model that pools all tasks, for rows whose task is not known
     #[arg(long, conflicts_with = "task")]
     pooled: bool,
@@ -41,89 +46,90 @@ pub struct Transform {
     stream: Stream,
 }
 
+/// A table, and where a row goes for each of its own.
+#[derive(Args)]
+struct Stream {
+    #[command(flatten)]
+    feed: Feed,
+    /// Where the results go, in row order: .csv, .tsv, either with .gz, or .parquet [default: standard output]
+    #[arg(long, short, value_name = "FILE")]
+    output: Option<PathBuf>,
+    /// Columns to copy to the output, as they were typed
+    #[arg(long, value_name = "COLUMNS")]
+    id: Vec<String>,
+}
+
+impl Stream {
+    /// Writes the id columns, and then the fields that `answer` gives for each chunk. Without a column of `tasks`, they are
+    /// the pooled model's.
+    fn write(
+        &self,
+        model: Predicting<'_>,
+        tasks: Option<&TaskColumn>,
+        (kind, header): (TableKind, Vec<String>),
+        answer: impl Fn(&Rows<'_>) -> Result<Vec<Field>>,
+        terminal: &Terminal,
+    ) -> Result<()> {
+        let (run, file) = (&terminal.run, self.feed.file(model, &self.id, &terminal.run)?);
+        let (task, ids) = (
+            tasks.map(|column| column.find_for(model, &file)).transpose()?.flatten(),
+            file.select(&self.id, &[])?,
+        );
+        let names: Vec<String> = ids.iter().map(|&column| file.column_name(column).to_owned()).collect();
+        let output = self.feed.outputs().table(&self.output, kind.beside(names.clone()))?;
+        let mut source = self.feed.open(model, file, Roles { task, ids, ..Roles::default() }, run)?;
+        if tasks.is_some() {
+            source.serve_tasks(run)?;
+        }
+        let mut writer = TableWriter::new(&output, names.into_iter().chain(header))?;
+        terminal.make_way(&output);
+        let rows = source.each("predicting", |mut rows| {
+            let fields = answer(&rows)?;
+            rows.ids.extend(fields);
+            writer.write(&rows.ids)
+        })?;
+        run.check()?;
+        writer.finish()?;
+        terminal.wrote(counted(rows, "row"), &output);
+        Ok(())
+    }
+}
+
 impl Predict {
     pub fn run(self, terminal: &Terminal) -> Result<()> {
-        let (model, path, run) =
-            (Model::load(&self.stream.model)?, self.stream.model.display(), &terminal.run);
-        let coding = match &model {
-            Model::Tasks(model) => Some(model.coding()?),
-            Model::Side(model) if self.column.task.is_none() && !self.pooled => model.coding.as_ref(),
-            _ => {
-                let flag = if self.pooled { "--pooled" } else { "--task" };
-                return Err(Error::Options(format!("{path} is one model for all rows; leave out {flag}")));
-            }
-        };
-        let Some(coding) = coding else {
-            return Err(Error::Options(format!(
-                "{path} is an encoder with no labels; use `sidelight transform`"
-            )));
-        };
-        let mut header = vec!["prediction".to_owned()];
-        if self.probabilities {
-            let TargetCoding::Classes { classes, .. } = coding else {
-                return Err(Error::Options(format!("{path} is a regressor; leave out --probabilities")));
-            };
-            header.extend(classes.iter().map(|class| format!("probability_{class}")));
+        let (feed, loaded) = (&self.stream.feed, Model::load(&self.stream.feed.model)?);
+        let (model, path, quiet) =
+            (Predicting::from(&loaded), feed.model.display(), terminal.run.without_progress());
+        feed.refuse_for_side(
+            model,
+            self.pooled.then_some("--pooled").or(self.column.task.as_ref().map(|_| "--task")),
+        )?;
+        let coding = model.coding().map_err(|_| {
+            Error::Options(format!("{path} is an encoder with no labels; use `sidelight transform`"))
+        })?;
+        if self.wanted.probabilities && matches!(coding, TargetCoding::Numbers { .. }) {
+            return Err(Error::Options(format!("{path} is a regressor; leave out --probabilities")));
         }
-        match &model {
-            Model::Tasks(model) if self.pooled => {
-                let source = self.stream.open(PREDICTIONS, model.preprocessor(), |_| Ok(None), run)?;
-                let quiet = run.without_progress();
-                source.write(header, terminal, |rows, _| {
-                    Ok(self.fields(model.predict_pooled(rows, &quiet)?, coding))
-                })
-            }
-            Model::Tasks(model) => {
-                let inputs = model.preprocessor();
-                let task = |file: &_| {
-                    Ok(self.column.find(model, file)?.map(|column| (column, Want::tasks_of(model))))
-                };
-                let mut source = self.stream.open(PREDICTIONS, inputs, task, run)?;
-                let (unseen, quiet) = (source.unseen(model, run)?, run.without_progress());
-                source.write(header, terminal, |rows, ids| {
-                    let ids = model.task_ids(ids, rows.rows())?;
-                    Ok(self.fields(run.install(|| model.predict_with(&unseen, rows, &ids, &quiet))?, coding))
-                })
-            }
-            Model::Side(model) => {
-                let source = self.stream.open(PREDICTIONS, &model.preprocessor, |_| Ok(None), run)?;
-                source.write(header, terminal, |rows, _| Ok(self.fields(model.predict(rows, run)?, coding)))
-            }
-            _ => unreachable!("other models have no coding"),
-        }
-    }
-
-    fn fields(&self, predictions: Predictions, coding: &TargetCoding) -> Vec<Field> {
-        match (predictions, coding) {
-            (
-                Predictions::Classes { classes: codes, probabilities, .. },
-                TargetCoding::Classes { classes, kind },
-            ) => {
-                let mut fields = vec![Field::Names(Names { levels: classes.clone(), codes, kind: *kind })];
-                fields.extend(columns(&probabilities, if self.probabilities { classes.len() } else { 0 }));
-                fields
-            }
-            (predictions, _) => vec![Field::Wide(predictions.numbers().unwrap_or_default().to_vec())],
-        }
+        let table =
+            (PREDICTIONS.beside(answers::OPTIONAL.map(String::from).into()), self.wanted.header(model)?);
+        let answer = |rows: &Rows<'_>| self.wanted.fields(rows, model, &quiet);
+        self.stream.write(model, (!self.pooled).then_some(&self.column), table, answer, terminal)
     }
 }
 
 impl Transform {
     pub fn run(self, terminal: &Terminal) -> Result<()> {
-        let Model::Side(model) = Model::load(&self.stream.model)? else {
+        let Model::Side(model) = Model::load(&self.stream.feed.model)? else {
             return Err(Error::Options(
                 "a many-task model has no representation to write; use `predict`".into(),
             ));
         };
         let header = (0..model.width()).map(|unit| format!("representation_{unit}")).collect();
-        let source = self.stream.open(REPRESENTATIONS, &model.preprocessor, |_| Ok(None), &terminal.run)?;
-        source.write(header, terminal, |rows, _| {
-            Ok(columns(&model.transform(rows, &terminal.run)?, model.width()).collect())
-        })
+        let answer = |rows: &Rows<'_>| {
+            Ok(answers::columns(&model.transform(&rows.inputs, &terminal.run)?, model.width())
+                .map(Field::Narrow)
+                .collect())
+        };
+        self.stream.write(Predicting::Side(&model), None, (REPRESENTATIONS, header), answer, terminal)
     }
-}
-
-/// The columns of a matrix that is stored row by row.
-fn columns(values: &[f32], width: usize) -> impl Iterator<Item = Field> {
-    (0..width).map(move |column| Field::Narrow(values.iter().skip(column).step_by(width).copied().collect()))
 }

@@ -62,6 +62,9 @@ pub struct Learning {
     /// With `true`, the model holds training rows, for partial-fit to search on and to correct
     #[arg(long, value_name = "BOOL", value_parser = clap::builder::BoolishValueParser::new(), hide_possible_values = true)]
     retain_rows: Option<bool>,
+    /// Whether a fit with no search holds rows out, for `predict --interval` [default: unless that trains a network again]
+    #[arg(long, value_name = "BOOL", value_parser = clap::builder::BoolishValueParser::new(), hide_possible_values = true)]
+    intervals: Option<bool>,
     /// Fit what the search chose for this earlier model, with no search
     #[arg(long, value_name = "MODEL", conflicts_with_all = ["pattern", "procedure", "encoder", "learner", "loss", "penalty"])]
     pub recipe: Option<PathBuf>,
@@ -105,6 +108,7 @@ impl Learning {
             ("--learning-rate", self.learning_rate.is_some()),
             ("--batch-size", self.batch_size.is_some()),
             ("--epochs", self.epochs.is_some()),
+            ("--intervals", self.intervals.is_some()),
             ("--time-limit", self.time_limit.is_some()),
         ];
         if let Some((flag, _)) = for_one_model.iter().find(|flag| flag.1) {
@@ -159,6 +163,7 @@ impl Learning {
         options.penalty = self.penalty.or(options.penalty);
         options.class_weight = self.class_weight.clone().unwrap_or(options.class_weight);
         options.scoring = self.scoring.unwrap_or(options.scoring);
+        options.intervals = self.intervals.or(options.intervals);
         options.time_limit = self.time_limit.or(options.time_limit);
         options.learner = self.learner.unwrap_or(options.learner);
         options.effort = self.effort.unwrap_or(options.effort);

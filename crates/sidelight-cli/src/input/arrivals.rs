@@ -4,6 +4,7 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
+use sidelight::unstable::Predicting;
 use sidelight::{Categories, Error, Id, Labels, Model, Result, Run, Table, TaskModel};
 
 use super::{Known, model_columns};
@@ -19,6 +20,11 @@ pub struct TaskColumn {
 }
 
 impl TaskColumn {
+    /// The column for a model of either kind; `None` for a side model.
+    pub fn find_for(&self, model: Predicting<'_>, file: &TableFile) -> Result<Option<usize>> {
+        if let Predicting::Tasks(model) = model { self.find(model, file) } else { Ok(None) }
+    }
+
     /// The column; `None` only if all rows in fit were one task.
     pub fn find(&self, model: &TaskModel, file: &TableFile) -> Result<Option<usize>> {
         let in_python = match &model.columns.task_in_inputs {

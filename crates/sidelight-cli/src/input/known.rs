@@ -5,13 +5,10 @@ use std::path::Path;
 use clap::Args;
 use sidelight::unstable::Preprocessor;
 use sidelight::unstable::cell::SERIAL_OF_1970;
-use sidelight::{ColumnType, Error, Result, Run, Table};
+use sidelight::{ColumnType, Error, Result, Run};
 use sidelight_report::text::counted;
 
 use crate::files::{Reading, TableFile, Want};
-
-/// Standard deviations from the training mean, past which a column is probably written in another way.
-const FAR: f64 = 20.0;
 
 /// How to find a model's inputs in a table.
 #[derive(Debug, Args)]
@@ -75,20 +72,4 @@ pub fn model_columns(
         _ => Want::Words,
     };
     Ok(columns.into_iter().zip((0..).map(want)).collect())
-}
-
-/// Warns of the first column whose numbers are all far from those in fit, as they are in other units.
-pub fn warn_if_far(inputs: &Preprocessor, rows: &Table<'_>, run: &Run) {
-    let is_far = |&column: &usize| {
-        let mut values = (0..rows.rows()).map(|row| rows.number(row, column)).filter(|value| !value.is_nan());
-        let far = |value: f64| inputs.distance(column, value) > FAR;
-        values.next().is_some_and(far) && values.all(far)
-    };
-    if let Some(column) = (0..inputs.columns()).find(is_far) {
-        let name = inputs.names().map_or((column + 1).to_string(), |names| format!("{:?}", names[column]));
-        run.warn(&format!(
-            "the values of column {name} are far from those in fit; check their units, and that dates are \
-             written as dates in fit too"
-        ));
-    }
 }

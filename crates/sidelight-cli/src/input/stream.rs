@@ -1,137 +1,183 @@
 //! A table that streams through a model, a chunk at a time.
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::path::PathBuf;
 
 use clap::Args;
-use sidelight::unstable::Preprocessor;
-use sidelight::unstable::UnseenTasks;
-use sidelight::{Categories, Result, Run, Table, TaskModel};
-use sidelight_report::text::counted;
+use sidelight::unstable::{Predicting, Serving, UnseenTasks};
+use sidelight::{Categories, Error, Labels, Result, Run, Table};
 
-use super::known::warn_if_far;
 use super::{Known, Spanning, model_columns};
-use crate::files::{
-    Chunk, Destination, Field, Outputs, Reader, Request, TableFile, TableKind, TableWriter, Want,
-};
-use crate::terminal::Terminal;
+use crate::files::{Chunk, Field, Outputs, Reader, Request, TableFile, Want};
 
 /// Rows in which new tasks are looked for at a time.
 const PART_ROWS: usize = 1 << 16;
 
 #[derive(Args)]
-pub struct Stream {
+pub struct Feed {
     /// A model that Sidelight saved
     pub model: PathBuf,
     /// The rows: CSV or TSV, perhaps gzipped, Parquet or .xlsx; - is standard input
     table: PathBuf,
-    /// Where the results go, in row order: .csv, .tsv, either with .gz, or .parquet [default: standard output]
-    #[arg(long, short, value_name = "FILE")]
-    output: Option<PathBuf>,
-    /// Columns to copy to the output, as they were typed
-    #[arg(long, value_name = "COLUMNS")]
-    id: Vec<String>,
     #[command(flatten)]
     known: Known,
 }
 
-/// An open [`Stream`].
-pub struct Source {
-    inputs: Preprocessor,
+/// The columns that a command reads beside the model's inputs.
+#[derive(Default)]
+pub struct Roles {
+    pub task: Option<usize>,
+    pub label: Option<usize>,
+    pub weight: Option<usize>,
+    /// Those that are copied as they were typed.
+    pub ids: Vec<usize>,
+}
+
+/// An open [`Feed`].
+pub struct Source<'a> {
+    model: Predicting<'a>,
     reader: Reader,
-    layout: Layout,
-    id_names: Vec<String>,
-    output: Destination,
-}
-
-/// Where each role is in a chunk.
-struct Layout {
+    /// Where the inputs and the other roles are in a chunk.
     features: Range<usize>,
-    task: Option<usize>,
-    ids: Range<usize>,
+    roles: Roles,
+    /// `None` until new tasks have been served, and so for the pooled model.
+    unseen: Option<UnseenTasks>,
 }
 
-impl Layout {
-    /// `work` on a chunk's rows and their tasks.
-    fn with<T>(
+/// One chunk.
+pub struct Rows<'a> {
+    pub inputs: Table<'static>,
+    pub task: Option<Categories>,
+    pub labels: Option<Labels>,
+    pub weights: Option<Vec<f64>>,
+    pub ids: Vec<Field>,
+    model: Predicting<'a>,
+    unseen: Option<&'a UnseenTasks>,
+}
+
+impl Feed {
+    /// For results that replace neither file.
+    pub fn outputs(&self) -> Outputs {
+        Outputs::beside([&self.model, &self.table])
+    }
+
+    /// Opens the table, which should have the `named` columns too.
+    pub fn file(&self, model: Predicting<'_>, named: &[String], run: &Run) -> Result<TableFile> {
+        self.known.open(&self.table, model.preprocessor(), named, run)
+    }
+
+    /// Refuses a `flag` that was given for a side model, and is only for many tasks.
+    pub fn refuse_for_side(&self, model: Predicting<'_>, flag: Option<&str>) -> Result<()> {
+        match (model, flag) {
+            (Predicting::Side(_), Some(flag)) => Err(Error::Options(format!(
+                "{} is one model for all rows; leave out {flag}",
+                self.model.display()
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// Finds the model's inputs in the `file`, beside the columns that have these `roles`.
+    pub fn open<'a>(
+        &self,
+        model: Predicting<'a>,
+        file: TableFile,
+        roles: Roles,
+        run: &Run,
+    ) -> Result<Source<'a>> {
+        let (Roles { task, label, weight, ids }, mut request) = (roles, Request::default());
+        let taken: Vec<usize> =
+            ids.iter().copied().chain([task, label, weight].into_iter().flatten()).collect();
+        let features = request.many(model_columns(&file, model.preprocessor(), &self.known, &taken)?);
+        let (of_tasks, classes) = match model {
+            Predicting::Side(model) => (Want::Ids, model.classes()),
+            Predicting::Tasks(model) => (Want::tasks_of(model), model.classes()),
+        };
+        let roles = Roles {
+            task: task.map(|column| request.one(column, of_tasks)),
+            label: label.map(|column| {
+                request.one(column, classes.map_or(Want::Numbers, |all| Want::Categories(all.into())))
+            }),
+            weight: weight.map(|column| request.one(column, Want::Numbers)),
+            ids: request.many(ids.into_iter().map(|column| (column, Want::Text))).collect(),
+        };
+        Ok(Source { model, reader: file.reader(request, run)?, features, roles, unseen: None })
+    }
+}
+
+impl Roles {
+    fn take<'a>(
         &self,
         chunk: &mut Chunk,
-        work: impl FnOnce(&Table<'_>, Option<&Categories>) -> Result<T>,
-    ) -> Result<T> {
-        let (rows, ids) =
-            (chunk.table(self.features.clone())?, self.task.map(|at| chunk.ids(at)).transpose()?);
-        work(&rows, ids.as_ref()).map_err(|error| chunk.places.locate(error))
+        features: Range<usize>,
+        model: Predicting<'a>,
+        unseen: Option<&'a UnseenTasks>,
+    ) -> Result<Rows<'a>> {
+        Ok(Rows {
+            ids: self.ids.iter().map(|&at| Field::Names(chunk.names(at))).collect(),
+            inputs: chunk.table(features)?,
+            task: self.task.map(|at| chunk.ids(at)).transpose()?,
+            labels: self.label.map(|at| chunk.labels(at)).transpose()?,
+            weights: self.weight.map(|at| chunk.numbers(at)),
+            model,
+            unseen,
+        })
     }
 }
 
-impl Stream {
-    /// Finds the model's `inputs`, the id columns, and the column of tasks if `task` gives one. The output
-    /// will be of this `kind`.
-    pub fn open(
-        &self,
-        kind: TableKind,
-        inputs: &Preprocessor,
-        task: impl Fn(&TableFile) -> Result<Option<(usize, Want)>>,
-        run: &Run,
-    ) -> Result<Source> {
-        let file = self.known.open(&self.table, inputs, &self.id, run)?;
-        let (task, id_columns, mut request) = (task(&file)?, file.select(&self.id, &[])?, Request::default());
-        let id_names: Vec<_> = id_columns.iter().map(|&column| file.column_name(column).to_owned()).collect();
-        let output =
-            Outputs::beside([&self.model, &self.table]).table(&self.output, kind.beside(id_names.clone()))?;
-        let taken: Vec<usize> = id_columns.iter().copied().chain(task.as_ref().map(|task| task.0)).collect();
-        let layout = Layout {
-            features: request.many(model_columns(&file, inputs, &self.known, &taken)?),
-            task: task.map(|(column, want)| request.one(column, want)),
-            ids: request.many(id_columns.into_iter().map(|column| (column, Want::Text))),
+impl Rows<'_> {
+    /// The model, ready for these rows.
+    pub fn serving(&self) -> Result<Serving<'_>> {
+        let (Predicting::Tasks(model), Some(unseen)) = (self.model, self.unseen) else {
+            return Ok(Serving::pooled(self.model, &self.inputs));
         };
-        Ok(Source { inputs: inputs.clone(), reader: file.reader(request, run)?, layout, id_names, output })
+        Ok(Serving::of_tasks(
+            self.model,
+            &self.inputs,
+            model.task_ids(self.task.as_ref(), self.inputs.rows())?,
+            Cow::Borrowed(unseen),
+        ))
     }
 }
 
-impl Source {
-    /// A first pass, which serves the tasks that the model does not know from all their rows.
-    pub fn unseen(&mut self, model: &TaskModel, run: &Run) -> Result<UnseenTasks> {
+impl Source<'_> {
+    /// A first pass, which serves the tasks that the model does not know from all their rows. Without it, all rows get the
+    /// pooled model.
+    pub fn serve_tasks(&mut self, run: &Run) -> Result<()> {
+        let Predicting::Tasks(model) = self.model else { return Ok(()) };
         let (cells, quiet) = (self.reader.file().rough_cells().unwrap_or(0), run.without_progress());
         let (mut pieces, mut first_row) = (Spanning::new(cells as usize)?, 0);
+        let roles = Roles { task: self.roles.task, ..Roles::default() };
         self.reader.each_part("looking for new tasks", false, PART_ROWS, |mut chunk| {
-            let found = self.layout.with(&mut chunk, |rows, ids| {
-                run.install(|| {
-                    model.sample_unseen(rows, &*model.task_ids(ids, rows.rows())?, first_row, &quiet)
-                })
-            })?;
+            let Rows { inputs, task, .. } =
+                roles.take(&mut chunk, self.features.clone(), self.model, None)?;
+            let found = run.install(|| {
+                model.sample_unseen(
+                    &inputs,
+                    &*model.task_ids(task.as_ref(), inputs.rows())?,
+                    first_row,
+                    &quiet,
+                )
+            });
             first_row += chunk.rows();
-            pieces.add(found)
+            pieces.add(found.map_err(|error| chunk.places.locate(error))?)
         })?;
-        Ok(UnseenTasks::joined(pieces.each(run, |samples| model.serve_unseen(samples, run))?, run))
+        self.unseen =
+            Some(UnseenTasks::joined(pieces.each(run, |samples| model.serve_unseen(samples, run))?, run));
+        Ok(())
     }
 
-    /// Writes the id columns, and then the fields that `answer` gives for each chunk of rows and their tasks.
-    pub fn write(
-        mut self,
-        header: Vec<String>,
-        terminal: &Terminal,
-        answer: impl Fn(&Table<'_>, Option<&Categories>) -> Result<Vec<Field>>,
-    ) -> Result<()> {
-        let (mut writer, mut rows) =
-            (TableWriter::new(&self.output, self.id_names.into_iter().chain(header))?, 0);
-        terminal.make_way(&self.output);
-        for chunk in self.reader.chunks("predicting", true)? {
+    /// The last pass, which is shown as this `stage`. It returns the number of rows.
+    pub fn each(mut self, stage: &str, mut work: impl FnMut(Rows<'_>) -> Result<()>) -> Result<usize> {
+        let mut count = 0;
+        for chunk in self.reader.chunks(stage, true)? {
             let mut chunk = chunk?;
-            let mut fields: Vec<_> =
-                self.layout.ids.clone().map(|at| Field::Names(chunk.names(at))).collect();
-            fields.extend(self.layout.with(&mut chunk, |table, ids| {
-                if rows == 0 {
-                    warn_if_far(&self.inputs, table, &terminal.run);
-                }
-                answer(table, ids)
-            })?);
-            writer.write(&fields)?;
-            rows += chunk.rows();
+            let rows =
+                self.roles.take(&mut chunk, self.features.clone(), self.model, self.unseen.as_ref())?;
+            work(rows).map_err(|error| chunk.places.locate(error))?;
+            count += chunk.rows();
         }
-        terminal.run.check()?;
-        writer.finish()?;
-        terminal.wrote(counted(rows, "row"), &self.output);
-        Ok(())
+        Ok(count)
     }
 }

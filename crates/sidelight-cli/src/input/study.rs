@@ -1,9 +1,9 @@
 //! What `fit` and `assess` both take: a table, its columns' roles and the model's options.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Args;
-use sidelight::{Error, Pattern, Result, SideModel, SideOptions, TaskModel, TaskOptions};
+use sidelight::{Error, Model, Pattern, Result, SideModel, SideOptions, TaskModel, TaskOptions};
 use sidelight_report::text::counted;
 
 use super::relations::Relations;
@@ -26,6 +26,15 @@ pub struct Study {
     transferring: Transferring,
     #[command(flatten)]
     reading: Reading,
+}
+
+/// A file's name without its folders.
+pub fn file_name(path: &Path) -> String {
+    if path == Path::new("-") {
+        "standard input".into()
+    } else {
+        path.file_name().unwrap_or_default().to_string_lossy().into()
+    }
 }
 
 impl Study {
@@ -79,11 +88,21 @@ impl Study {
     }
 
     /// Lets later commands find the tasks, the labels and the row ids by themselves.
-    pub fn name_columns(&self, model: &mut TaskModel) {
-        let (columns, Roles { task, label, sheets, row_id, time, sample_weight, .. }) =
-            (&mut model.columns, &self.roles);
-        (columns.task, columns.label, columns.row_id) =
-            (task.clone(), sheets.label_name(label.as_ref()), row_id.clone());
-        (columns.time, columns.sample_weight) = (time.clone(), sample_weight.clone());
+    pub fn name_columns(&self, model: &mut Model) {
+        let Roles { task, label, sheets, row_id, time, sample_weight, .. } = &self.roles;
+        let label = sheets.label_name(label.as_ref());
+        match model {
+            Model::Tasks(TaskModel { columns, .. }) => {
+                (columns.task, columns.label, columns.row_id) = (task.clone(), label, row_id.clone());
+                (columns.time, columns.sample_weight) = (time.clone(), sample_weight.clone());
+            }
+            Model::Side(model) => model.label_column = label,
+            _ => {}
+        }
+    }
+
+    /// The table's name, for a report.
+    pub fn name(&self) -> String {
+        file_name(&self.table)
     }
 }

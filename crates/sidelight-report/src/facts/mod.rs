@@ -1,20 +1,39 @@
 //! What there is to say about a model, for a page, a terminal or JSON.
 
+mod influence;
+mod limits;
 mod tasks;
 
+pub use influence::{Importance, TaskEffect};
 use serde::Serialize;
 use serde_json::Value;
-use sidelight::unstable::{Preprocessor, TargetCoding};
-use sidelight::{ColumnSummary, ColumnType, ImageShape, LossCurve, Model, Search, SideModel, TaskModel};
+use sidelight::unstable::{Predicting, Preprocessor, TargetCoding};
+use sidelight::{
+    ColumnSummary, ColumnType, ImageShape, LossCurve, Model, Scores, Search, SideModel, TaskModel,
+};
 pub use tasks::{Source, TaskFacts};
 
-use crate::text::{counted, figure, listed};
+use crate::text::{counted, figure, listed, measured};
 
 /// A description of a fitted model.
 #[derive(Debug, Clone, Serialize)]
 pub struct ModelFacts {
     /// `side` or `tasks`.
     pub kind: &'static str,
+    /// The name of the data that it was fitted on, if the caller gave one.
+    pub data: Option<String>,
+    /// The rows of that, if it knows their number.
+    pub rows: Option<usize>,
+    /// Its scores on rows that its fit held out.
+    pub held_out: Vec<Scores>,
+    /// Why it gives no 90% intervals or sets, if it gives none.
+    pub no_intervals: Option<String>,
+    /// What was odd in its columns.
+    pub warnings: Vec<String>,
+    /// Its most important columns, once they are [worked out](Self::in_full).
+    pub importances: Vec<Importance>,
+    /// The same for its tasks' effects and errors.
+    pub task_effects: Vec<TaskEffect>,
     /// What it gives for a row.
     pub output: Output,
     /// The classes, in the order of the probabilities.
@@ -71,10 +90,18 @@ pub struct Retained {
 impl ModelFacts {
     /// Describes a model.
     pub fn of(model: &Model) -> Self {
-        match model {
+        let outline = match model {
             Model::Side(model) => Self::of_side(model),
             Model::Tasks(model) => Self::of_tasks(model),
             _ => unreachable!("this crate is released with the library, and knows all its models"),
+        };
+        let model = Predicting::from(model);
+        Self {
+            rows: model.fitted_rows(),
+            held_out: model.held_out_scores().to_vec(),
+            no_intervals: model.obstacle(0.9),
+            warnings: model.data_warnings(),
+            ..outline
         }
     }
 
@@ -114,6 +141,13 @@ impl ModelFacts {
         let summaries = inputs.summaries();
         Self {
             kind,
+            data: None,
+            rows: None,
+            held_out: Vec::new(),
+            no_intervals: None,
+            warnings: Vec::new(),
+            importances: Vec::new(),
+            task_effects: Vec::new(),
             output,
             classes,
             columns: inputs.columns(),
@@ -157,6 +191,10 @@ impl ModelFacts {
         };
         let mut lines =
             vec![("Takes", self.inputs()), ("Gives", gives), ("Retains", self.retained_rows.in_words())];
+        let rows = self.rows.map(|rows| counted(rows, "row"));
+        let source: Vec<String> =
+            self.data.iter().map(|name| crate::text::shortened(name, 200)).chain(rows).collect();
+        lines.splice(..0, (!source.is_empty()).then(|| ("Fitted on", source.join(", "))));
         if let Some((tasks, threshold)) = self.tasks.as_ref().zip(self.threshold) {
             let sources = counted(tasks.sources.len(), "labelled task");
             lines.push(("Serves", format!("{}, from {sources}", counted(tasks.tasks, "task"))));
@@ -177,6 +215,15 @@ impl ModelFacts {
             );
         }
         lines
+    }
+
+    /// For each kind of new row, its main held-out measure in words.
+    pub fn expectations(&self) -> Vec<(&'static str, String)> {
+        let line = |scores: &Scores| {
+            let (main, rows) = (scores.measures.first()?, scores.holdout?.in_words(self.tasks.is_some()));
+            Some(("Held out", format!("{} {} on {rows}", main.measure, measured(main))))
+        };
+        self.held_out.iter().filter_map(line).collect()
     }
 
     /// The columns that a list has room for, in their order, and the number of others. Of many, it has those that were more
@@ -207,7 +254,8 @@ impl ModelFacts {
 
 impl Retained {
     fn in_words(self) -> String {
-        let uses = [(self.kernel_landmarks, "kernel landmarks"), (self.task_samples, "task samples")];
+        let uses =
+            [(self.kernel_landmarks, "a kernel's centres"), (self.task_samples, "samples of its tasks")];
         let held = uses.iter().filter(|(rows, _)| *rows > 0);
         let parts: Vec<_> =
             held.map(|&(rows, role)| format!("{} as {role}", counted(rows, "training row"))).collect();

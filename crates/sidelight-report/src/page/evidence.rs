@@ -5,7 +5,7 @@ use sidelight::{Assessment, Comparison, CurvePoint, Role, Verdict};
 
 use super::parts::{Intervals, card, table, tile, wide_card};
 use crate::chart::{Curve, LineChart, Point};
-use crate::text::{count, counted, figure, listed, score_name, signed};
+use crate::text::{count, counted, figure, listed, signed};
 
 /// More side columns than this are left to the JSON.
 const MAX_COLUMNS: usize = 12;
@@ -18,12 +18,12 @@ fn span([low, high]: [f64; 2]) -> String {
     format!("{} to {}", signed(low), signed(high))
 }
 
-pub fn verdict(assessment: &Assessment, question: &str) -> Markup {
-    let (verdict, familiar) = (assessment.verdict, score_name(assessment.familiar_scoring));
+pub fn verdict(assessment: &Assessment, question: &str, id: &str) -> Markup {
+    let (verdict, familiar) = (assessment.verdict, assessment.familiar_scoring.in_words());
     html! {
         header.helps[verdict == Verdict::Helps].hurts[verdict == Verdict::Hurts] {
             p.eyebrow { (question) }
-            h1 #verdict { (verdict.to_string()) }
+            h1 id=(id) { (verdict.to_string()) }
             p.summary { (assessment.summary) }
             .tiles {
                 @for one in [Role::Model, Role::Plain].into_iter().filter_map(|role| with_role(assessment, role)) {
@@ -31,7 +31,7 @@ pub fn verdict(assessment: &Assessment, question: &str) -> Markup {
                     (tile(&one.name, &figure(one.familiar_score), &format!("held-out {familiar}{}", ends.unwrap_or_default())))
                 }
                 @if let (Some(gain), Some(interval)) = (assessment.gain, assessment.interval) {
-                    @let name = format!("gain in {}", score_name(assessment.scoring));
+                    @let name = format!("gain in {}", assessment.scoring.in_words());
                     (tile(&name, &signed(gain), &format!("90% interval {}", span(interval))))
                 }
                 @if let Some(worth) = assessment.worth {
@@ -43,18 +43,19 @@ pub fn verdict(assessment: &Assessment, question: &str) -> Markup {
     }
 }
 
-pub fn comparisons(assessment: &Assessment) -> Markup {
+pub fn comparisons(assessment: &Assessment, heading: &str) -> Markup {
     let all = &assessment.comparisons;
     if all.is_empty() {
         return html! {};
     }
     let scale = Intervals::covering(all.iter().map(|one| one.interval));
+    let has_two = assessment.scoring != assessment.familiar_scoring;
     let rows = html! {
         @for one in all {
             tr.chosen[one.role == Role::Model] {
                 td.name { (one.name) }
                 td.number { (figure(one.familiar_score)) }
-                td.number { (figure(one.score)) }
+                @if has_two { td.number { (figure(assessment.scoring.as_usual(one.score))) } }
                 @if one.role == Role::Model {
                     td colspan="3" {}
                 } @else {
@@ -71,9 +72,10 @@ pub fn comparisons(assessment: &Assessment) -> Markup {
         counted(assessment.folds, "fold"),
     );
     let [familiar, score] =
-        [assessment.familiar_scoring, assessment.scoring].map(|one| format!("#{}", score_name(one)));
-    let headings = ["", &familiar, &score, "#the model's lead", "#90% interval", ""];
-    wide_card("Against the controls", &note, table(&headings, rows))
+        [assessment.familiar_scoring, assessment.scoring].map(|one| format!("#{}", one.in_words()));
+    let mut headings = vec!["", &familiar, "#the model's lead", "#90% interval", ""];
+    headings.splice(2..2, has_two.then_some(score.as_str()));
+    wide_card(heading, &note, table(&headings, rows))
 }
 
 pub fn curve(assessment: &Assessment) -> Markup {
@@ -91,7 +93,7 @@ pub fn curve(assessment: &Assessment) -> Markup {
     };
     let chart = LineChart {
         x_label: "labelled rows".into(),
-        y_label: score_name(assessment.familiar_scoring),
+        y_label: assessment.familiar_scoring.in_words().into(),
         curves: vec![line(Role::Model, |point| point.model), line(Role::Plain, |point| point.plain)],
         ..LineChart::default()
     };

@@ -3,14 +3,15 @@
 mod evidence;
 mod parts;
 mod representation;
+mod sign_off;
 mod tasks;
 mod training;
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
-use sidelight::{Assessment, Subject, TaskPlan};
+use sidelight::{Assessment, Measure, Scoring, Subject, TaskPlan};
 
-use crate::facts::{ModelFacts, TaskFacts};
-use crate::text::{counted, listed};
+use crate::facts::{ModelFacts, Output, TaskFacts};
+use crate::text::{counted, listed, shortened};
 
 /// The page can run nothing and fetch nothing.
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
@@ -36,25 +37,42 @@ fn page(title: &str, opening: Markup, cards: Markup) -> String {
 }
 
 pub fn assessment(assessment: &Assessment, model: Option<&ModelFacts>) -> String {
-    let question = match assessment.subject {
-        Subject::Transfer => "Did transfer between tasks help?",
-        _ => "Did the side data help?",
+    let question = |one: &Assessment| match (&one.question[..], one.subject) {
+        ("", Subject::Transfer) => "Did transfer between tasks help?".into(),
+        ("", _) => "Did the side data help?".into(),
+        (question, _) => question.to_owned(),
     };
+    let familiar = match assessment.familiar_scoring {
+        Scoring::R2 => Measure::R2,
+        Scoring::RocAuc => Measure::RocAuc,
+        _ => Measure::Accuracy,
+    };
+    let side = assessment.side.as_deref();
     let cards = html! {
-        (evidence::comparisons(assessment))
+        (evidence::comparisons(assessment, "Against the controls"))
+        @if let Some(side) = side { (evidence::comparisons(side, "The side data against its controls")) }
         (evidence::curve(assessment))
         (evidence::columns(assessment))
-        @if let Some(model) = model { (inner_workings(model, &assessment.budget)) }
+        @if let Some(model) = model {
+            (parts::card("The model", "Fitted to all the labels.", description(model)))
+            (sign_off::cards(model, &[familiar, Measure::BrierScore]))
+            (inner_workings(model, &assessment.budget))
+        }
         (representation::card(&assessment.projection))
-        @if let Some(model) = model { (parts::card("The model", "Fitted to all the labels.", description(model))) }
     };
-    page(question, evidence::verdict(assessment, question), cards)
+    let opening = html! { @for (one, id) in [assessment].into_iter().chain(side).zip(["verdict", "side-verdict"]) { (evidence::verdict(one, &question(one), id)) } };
+    page(&question(assessment), opening, cards)
 }
 
 pub fn model(model: &ModelFacts) -> String {
-    let opening =
-        html! { header { p.eyebrow { "Fitted model" } h1 { (model.title()) } (description(model)) } };
-    page(model.title(), opening, html! { (inner_workings(model, &[])) (columns(model)) })
+    let eyebrow = model.data.as_ref().map_or("Fitted model".into(), |name| shortened(name, 200));
+    let opening = html! { header { p.eyebrow { (eyebrow) } h1 { (model.title()) } (sign_off::tiles(model)) (description(model)) } };
+    let cards = html! {
+        @if model.output != Output::Representation { (sign_off::cards(model, &[])) }
+        (columns(model))
+        (inner_workings(model, &[]))
+    };
+    page(model.title(), opening, cards)
 }
 
 pub fn plan(plan: &TaskPlan) -> String {

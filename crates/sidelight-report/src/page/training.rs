@@ -6,7 +6,7 @@ use sidelight::{LossCurve, Uses};
 use super::parts::{bar, card, table, wide_card};
 use crate::chart::{Curve, LineChart, Point, colour};
 use crate::facts::ModelFacts;
-use crate::text::{figure, percent, score_name, shortened};
+use crate::text::{figure, percent, shortened};
 
 const MAX_LOSSES: usize = 12;
 
@@ -22,7 +22,7 @@ pub fn candidates(model: &ModelFacts) -> Markup {
                 @if let Some(why) = &one.dropped {
                     td.quiet colspan="4" { "dropped: " (shortened(why, 300)) }
                 } @else {
-                    td.number { (figure(one.score.unwrap_or(f64::NAN))) }
+                    td.number { (figure(search.scoring.as_usual(one.score.unwrap_or(f64::NAN)))) }
                     td.number.quiet { @if let Some(error) = one.standard_error { "± " (figure(error)) } }
                     td.number { @if one.weight > 0.0 { (percent(one.weight)) } }
                     td.plot { (bar(one.weight, colour(0))) }
@@ -30,7 +30,7 @@ pub fn candidates(model: &ModelFacts) -> Markup {
             }
         }
     };
-    let score = format!("#{}", score_name(search.scoring));
+    let score = format!("#{}", search.scoring.in_words());
     wide_card("Candidates", &search.reason, table(&["", "learns from", &score, "", "#share", ""], rows))
 }
 

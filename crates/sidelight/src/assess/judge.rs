@@ -1,43 +1,32 @@
 //! From held-out scores to gains, intervals and a verdict.
-
-use std::collections::HashSet;
+//!
+//! The folds' models are compared row by row, with the variance of Bayle et al. (2020). Whether a model leads is tested on that.
+//! The interval is for models that are fitted again on all labels, and so has Nadeau and Bengio's (2003) correction for folds
+//! that share their training rows.
 
 use super::{Assessment, Comparison, Role, Subject, Verdict};
 use crate::data::{Scoring, TargetCoding};
+use crate::linear::{softmax_rows, squared_distance};
 use crate::matrix::Matrix;
-use crate::search::{HeldOut, mean_and_error};
+use crate::search::HeldOut;
+use crate::uncertainty::{Estimate, Holdout, student};
 
-/// Folds share training rows, so their errors are correlated, and the spread between rows understates
-/// the error of a gain. This and the next two constants restore the intervals' coverage on generated data.
-const WIDENING: f64 = 1.1;
-/// The model on all labels is not the folds' models. Even where those agree, it may differ by the loss
-/// of this many rows.
-const REFIT_ROWS: f64 = 2.0;
-/// And its gain keeps the sign of theirs, but may be this many times smaller or larger.
-const REFIT_FACTOR: f64 = 2.0;
+/// With fewer labels, an interval would mean nothing.
+pub const MIN_LABELS: usize = 10;
+/// How sure it must be that the model leads the plain one and the baseline, and that it leads each control. The first is
+/// what a 90% interval may spend on one side, and the second is odds of three to one.
+const LEADS_PLAIN: f64 = 0.9;
+const LEADS_CONTROL: f64 = 0.75;
+/// Where the folds' models hardly differ, the ratio of two differences says nothing past this.
+const MAX_RESCALING: f64 = 4.0;
 /// Gains below this are rounding.
 const NEGLIGIBLE: f64 = 1e-6;
 
-/// The 95th percentile of Student's t, by Fisher's expansion where that is good to three figures.
-fn t_95(freedom: usize) -> f64 {
-    let (z, n) = (1.644_853_6_f64, freedom as f64);
-    match freedom {
-        0 | 1 => 6.314,
-        2 => 2.920,
-        3 => 2.353,
-        _ => {
-            z + (z.powi(3) + z) / (4.0 * n)
-                + (5.0 * z.powi(5) + 16.0 * z.powi(3) + 3.0 * z) / (96.0 * n * n)
-                + 0.97 / n.powi(3)
-        }
-    }
-}
-
-/// The mean of `terms` and its 90% interval, where terms of one cluster may depend on each other.
-pub fn mean_interval(terms: &[f64], clusters: &[usize]) -> (f64, [f64; 2]) {
-    let (mean, error) = mean_and_error(terms, Some(clusters));
-    let half_width = WIDENING * t_95(clusters.iter().collect::<HashSet<_>>().len().saturating_sub(1)) * error;
-    (mean, [mean - half_width, mean + half_width])
+/// The mean squared difference between the predictions that these scores give.
+fn difference(model: &Matrix, other: &Matrix) -> f64 {
+    let [model, other] =
+        [model, other].map(|own| if own.columns() > 1 { softmax_rows(own.clone()) } else { own.clone() });
+    f64::from(squared_distance(model.values(), other.values())) / model.rows() as f64
 }
 
 /// The held-out rows, and how they are scored.
@@ -46,12 +35,39 @@ pub struct Judge {
     pub scoring: Scoring,
     pub familiar: Scoring,
     unit: f64,
+    folds: usize,
+    holdout: Holdout,
+    has_tasks: bool,
+    /// How many times as much the model and the plain one differ once they have all labels.
+    rescaling: f64,
 }
 
 impl Judge {
-    /// `scoring` is [resolved](Scoring::resolve).
-    pub fn new(rows: HeldOut, scoring: Scoring, coding: &TargetCoding) -> Self {
-        Self { rows, scoring, familiar: familiar_scoring(coding), unit: scoring.unit(coding) }
+    /// `scoring` is [resolved](Scoring::resolve). The rows were held out in so many `folds`.
+    pub fn new(
+        rows: HeldOut,
+        scoring: Scoring,
+        coding: &TargetCoding,
+        folds: usize,
+        holdout: Holdout,
+        has_tasks: bool,
+    ) -> Self {
+        Self {
+            rows,
+            scoring,
+            familiar: familiar_scoring(coding),
+            unit: scoring.unit(coding),
+            folds,
+            holdout,
+            has_tasks,
+            rescaling: 1.0,
+        }
+    }
+
+    /// Given the scores of the model and of the plain one: `held_out`, and on other rows once `refitted`.
+    pub fn with_refits(self, held_out: [&Matrix; 2], refitted: [&Matrix; 2]) -> Self {
+        let ratio = difference(refitted[0], refitted[1]) / difference(held_out[0], held_out[1]);
+        Self { rescaling: if ratio.is_nan() { 1.0 } else { ratio.min(MAX_RESCALING) }, ..self }
     }
 
     fn terms(&self, scores: &Matrix) -> Vec<f64> {
@@ -68,130 +84,133 @@ impl Judge {
     }
 
     /// The interval of a score by `scoring`, in units of `unit`. Unlike a gain, it moves with how hard the held-out
-    /// rows happen to be.
+    /// rows happen to be, and little with the training rows.
     fn own_interval(&self, scoring: Scoring, unit: f64, scores: &Matrix) -> [f64; 2] {
-        let terms = scoring.terms(scores, &self.rows.target, Some(&self.rows.weights));
-        let (score, [_, high]) = mean_interval(&terms, &self.rows.clusters);
-        let half_width = (high - score).hypot(REFIT_ROWS / terms.len() as f64);
-        let is_share = matches!(scoring, Scoring::Accuracy | Scoring::BalancedAccuracy | Scoring::RocAuc);
-        let worst = if is_share { 0.0 } else { f64::NEG_INFINITY };
-        [unit * (score - half_width).max(worst), unit * (score + half_width).min(scoring.perfect())]
+        let HeldOut { target, weights, clusters, .. } = &self.rows;
+        Estimate::of_score(scoring, scores, target, weights, Some(clusters))
+            .score_interval(scoring)
+            .map(|end| unit * end)
     }
 
-    /// The score of `model` less that of `other`, paired by row, and the half-width of its interval on these rows.
-    fn lead(&self, model: &Matrix, other: &Matrix) -> (f64, f64) {
+    /// The score of `model` less that of `other`, paired by row.
+    fn lead(&self, model: &Matrix, other: &Matrix) -> Estimate {
         let gains: Vec<f64> = self.terms(model).iter().zip(self.terms(other)).map(|(a, b)| a - b).collect();
-        let (gain, [_, high]) = mean_interval(&gains, &self.rows.clusters);
-        (gain, high - gain)
+        Estimate::of(&gains, Some(&self.rows.clusters))
+    }
+
+    /// Whether `model` leads `other` by a one-sided test at this `level`.
+    fn leads(&self, model: &Matrix, other: &Matrix, level: f64) -> bool {
+        let Estimate { mean, error, units } = self.lead(model, other);
+        mean > NEGLIGIBLE * self.unit + student(level, units as f64 - 1.0) * error
     }
 
     /// That gain, and the interval of the gain that models fitted to all labels will have.
     pub fn gain(&self, model: &Matrix, other: &Matrix) -> (f64, [f64; 2]) {
-        let (gain, half_width) = self.lead(model, other);
-        let loss = self.unit
-            * (self.scoring.perfect()
-                - self.scoring.score(other, &self.rows.target, Some(&self.rows.weights)));
-        let half_width = half_width.hypot(REFIT_ROWS * loss / self.rows.target.rows() as f64);
-        let lowered = |end: f64| (end * REFIT_FACTOR).min(end / REFIT_FACTOR);
-        // No model can gain more than the other one loses.
-        (gain, [lowered(gain - half_width), (-lowered(-gain - half_width)).min(loss.max(gain) + half_width)])
+        let (lead, HeldOut { target, weights, .. }) = (self.lead(model, other), &self.rows);
+        let correction = (1.0 + self.folds as f64 / (self.folds as f64 - 1.0)).sqrt();
+        // Folds that agree on every row would otherwise leave no doubt, so it adds that of one row's loss.
+        let loss = self.unit * (self.scoring.perfect() - self.scoring.score(other, target, Some(weights)));
+        let half_width = (correction * lead.half_width()).hypot(loss / target.rows() as f64);
+        (lead.mean, [lead.mean - half_width, lead.mean + half_width])
     }
 
     /// The table and the verdict. The first arm is the model, and the second the plain one.
-    pub fn conclude(&self, subject: Subject, arms: &[(Role, Matrix)], folds: usize) -> Assessment {
+    pub fn conclude(&self, subject: Subject, arms: &[(Role, Matrix)]) -> Assessment {
         let compare = |(role, scores): &(Role, Matrix)| {
             let (gain, interval) = self.gain(&arms[0].1, scores);
-            let score = self.unit * self.scoring.score(scores, &self.rows.target, Some(&self.rows.weights));
-            let (name, familiar_score) = (name(subject, *role).into(), self.familiar_score(scores));
-            let score_interval = Some(self.own_interval(self.scoring, self.unit, scores));
-            let familiar_interval = Some(self.own_interval(self.familiar, 1.0, scores));
             Comparison {
                 role: *role,
-                name,
-                score,
-                score_interval,
-                familiar_score,
-                familiar_interval,
+                name: name(subject, *role).into(),
+                score: self.unit * self.scoring.score(scores, &self.rows.target, Some(&self.rows.weights)),
+                score_interval: Some(self.own_interval(self.scoring, self.unit, scores)),
+                familiar_score: self.familiar_score(scores),
+                familiar_interval: Some(self.own_interval(self.familiar, 1.0, scores)),
                 gain,
-                interval,
+                interval: if *role == Role::Model { [0.0; 2] } else { interval },
             }
         };
-        let comparisons: Vec<Comparison> = arms.iter().map(compare).collect();
-        let explains = |(role, scores): &&(Role, Matrix)| {
-            let (gain, half_width) = self.lead(&arms[0].1, scores);
-            matches!(role, Role::UnlabelledRows | Role::Placebo)
-                && gain <= NEGLIGIBLE * self.unit + CONTROL_MARGIN * half_width
+        let mut comparisons: Vec<Comparison> = arms.iter().map(compare).collect();
+        let is_unbeaten = |(role, scores): &&(Role, Matrix)| {
+            !self.leads(
+                &arms[0].1,
+                scores,
+                if matches!(role, Role::Plain | Role::Baseline) { LEADS_PLAIN } else { LEADS_CONTROL },
+            )
         };
-        let explained_by = arms.iter().find(explains).map(|(role, _)| *role);
-        let (verdict, summary) = self.verdict(subject, &comparisons, explained_by);
+        let unbeaten = arms[1..].iter().find(is_unbeaten).map(|(role, _)| *role);
+        // A gain is in proportion to how much the two models differ. A refit changes that more often than it changes their order.
+        let Comparison { interval: [low, high], gain, .. } = &mut comparisons[1];
+        (*low, *high) = (low.min(*low * self.rescaling), high.max(*high * self.rescaling));
+        if unbeaten.is_none() {
+            *low = low.max((NEGLIGIBLE * self.unit).min(*gain));
+        }
+        let (verdict, summary) = self.verdict(subject, &comparisons, unbeaten);
         Assessment {
             verdict,
             gain: Some(comparisons[1].gain),
             interval: Some(comparisons[1].interval),
             labelled_rows: self.rows.target.rows(),
-            folds,
+            folds: self.folds,
             comparisons,
-            ..undecided(subject, self.scoring, self.familiar, summary)
+            ..undecided(subject, [self.scoring, self.familiar], (self.holdout, self.has_tasks), summary)
         }
     }
 
+    /// `unbeaten` is the first that the model does not clearly lead.
     fn verdict(
         &self,
         subject: Subject,
         comparisons: &[Comparison],
-        explained_by: Option<Role>,
+        unbeaten: Option<Role>,
     ) -> (Verdict, String) {
-        let (model, plain, least) = (&comparisons[0], &comparisons[1], NEGLIGIBLE * self.unit);
+        let (model, plain) = (&comparisons[0], &comparisons[1]);
         let (what, than) = match subject {
             Subject::SideData => ("the side data", "the plain model"),
             Subject::Transfer => ("transfer", "one pooled model"),
         };
-        let ([low, high], scoring, familiar) = (plain.interval, self.scoring, self.familiar);
+        let ([low, high], measure, familiar) =
+            (plain.interval, self.scoring.in_words(), self.familiar.in_words());
         let mut figures =
-            format!("{scoring} changes by {:+.4} (90% interval {low:+.4} to {high:+.4})", plain.gain);
-        if familiar != scoring {
-            figures += &format!(
+            format!("the gain in {measure} is {:+.4} (90% interval {low:+.4} to {high:+.4})", plain.gain);
+        figures += &match self.familiar == self.scoring {
+            true => format!(", from {:.3} to {:.3}", plain.familiar_score, model.familiar_score),
+            false => format!(
                 ", and {familiar} goes from {:.3} to {:.3}",
                 plain.familiar_score, model.familiar_score
-            );
-        }
-        let unbeaten = |other: &&Comparison| other.role == Role::Baseline && other.interval[0] <= least;
-        if high < -least {
-            (Verdict::Hurts, format!("With {what} the model is worse than {than}: {figures}."))
-        } else if low <= least {
-            let rows = self.rows.target.rows();
-            (
-                Verdict::NoEvidence,
-                format!("These {rows} labels show no clear difference from {than}: {figures}."),
-            )
-        } else if let Some(control) = explained_by {
-            let rival = match control {
-                Role::Placebo => "a placebo does",
-                _ => "unlabelled rows alone do",
-            };
-            let words = format!(
-                "The model beats {than}: {figures}. But {rival} about as well, so the gain cannot be credited to {what}."
-            );
-            (Verdict::NoEvidence, words)
-        } else if let Some(other) = comparisons.iter().find(unbeaten) {
-            let words = format!(
-                "The model beats {than}: {figures}. But it does not clearly beat your baseline ({:+.4}).",
-                other.gain
-            );
-            (Verdict::NoEvidence, words)
-        } else {
-            (
+            ),
+        };
+        let but =
+            |doubt: String| (Verdict::NoEvidence, format!("The model beats {than}: {figures}. But {doubt}."));
+        match unbeaten {
+            _ if high < -NEGLIGIBLE * self.unit => {
+                (Verdict::Hurts, format!("With {what} the model is worse than {than}: {figures}."))
+            }
+            None => (
                 Verdict::Helps,
                 format!(
                     "With {what} the model beats {than}: {figures}. The controls do not explain the gain."
                 ),
-            )
+            ),
+            Some(Role::Baseline) => but(format!(
+                "it does not clearly beat your baseline ({:+.4})",
+                comparisons[comparisons.len() - 1].gain
+            )),
+            Some(Role::Placebo) => {
+                but(format!("a placebo does about as well, so the gain cannot be credited to {what}"))
+            }
+            Some(Role::UnlabelledRows) => but(format!(
+                "unlabelled rows alone do about as well, so the gain cannot be credited to {what}"
+            )),
+            Some(_) => (
+                Verdict::NoEvidence,
+                format!(
+                    "These {} labels show no clear difference from {than}: {figures}.",
+                    self.rows.target.rows()
+                ),
+            ),
         }
     }
 }
-
-/// The share of the paired interval's half-width by which the model must lead each control.
-const CONTROL_MARGIN: f64 = 0.5;
 
 fn name(subject: Subject, role: Role) -> &'static str {
     match (subject, role) {
@@ -200,7 +219,7 @@ fn name(subject: Subject, role: Role) -> &'static str {
         (Subject::SideData, Role::Placebo) => "placebo: shuffled side",
         (Subject::Transfer, Role::Model) => "with transfer",
         (Subject::Transfer, Role::Plain) => "one pooled model",
-        (Subject::Transfer, Role::Placebo) => "placebo: shuffled weights",
+        (Subject::Transfer, Role::Placebo) => "placebo: shuffled tasks",
         (_, Role::UnlabelledRows) => "unlabelled rows alone",
         (_, Role::Baseline) => "your baseline",
     }
@@ -218,12 +237,19 @@ pub fn familiar_scoring(coding: &TargetCoding) -> Scoring {
 /// An assessment that has measured nothing, and says why.
 pub fn undecided(
     subject: Subject,
-    scoring: Scoring,
-    familiar_scoring: Scoring,
+    [scoring, familiar_scoring]: [Scoring; 2],
+    (holdout, has_tasks): (Holdout, bool),
     summary: String,
 ) -> Assessment {
+    let what = match subject {
+        Subject::SideData => "the side data",
+        Subject::Transfer => "a model for each task",
+    };
     Assessment {
         subject,
+        holdout,
+        question: format!("Does {what} help on {}?", holdout.in_words(has_tasks)),
+        side: None,
         verdict: Verdict::NoEvidence,
         summary,
         scoring,

@@ -3,6 +3,8 @@
 mod candidate_trial;
 mod judge;
 mod options;
+mod placebo;
+mod refit;
 mod result;
 mod side;
 mod tasks;

@@ -4,13 +4,17 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::TargetCoding;
+use crate::data::{Table, TargetCoding};
 use crate::matrix::Matrix;
+use crate::uncertainty::Holdout;
 use crate::{Result, ensure};
 
 /// A caller's estimator. Given the rows to train on and the rows to predict, it returns for the latter
 /// `rows × classes` probabilities, with the classes in natural order, or one number each.
 pub type Baseline = Arc<dyn Fn(&[usize], &[usize]) -> Result<Vec<f64>> + Send + Sync>;
+
+/// A caller's steps that make the inputs, and learn from labels. Given the labelled rows to learn from, it returns the inputs of all rows.
+pub type Transform = Arc<dyn Fn(&[usize]) -> Result<Table<'static>> + Send + Sync>;
 
 /// How to assess.
 #[derive(Clone, Serialize, Deserialize)]
@@ -21,21 +25,30 @@ pub struct AssessOptions {
     pub folds: usize,
     /// Whether to draw the label curve and, if side data helps, find the columns that carry the gain.
     pub details: bool,
+    /// What is held out, and so which question is answered.
+    pub holdout: Holdout,
     #[doc(hidden)]
     #[serde(skip)]
     pub baseline: Option<Baseline>,
+    #[doc(hidden)]
+    #[serde(skip)]
+    pub transform: Option<Transform>,
 }
 
 impl Default for AssessOptions {
     fn default() -> Self {
-        Self { folds: 5, details: true, baseline: None }
+        Self { folds: 5, details: true, holdout: Holdout::Auto, baseline: None, transform: None }
     }
 }
 
 impl std::fmt::Debug for AssessOptions {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let mut fields = f.debug_struct("AssessOptions");
-        fields.field("folds", &self.folds).field("details", &self.details).finish_non_exhaustive()
+        fields
+            .field("folds", &self.folds)
+            .field("details", &self.details)
+            .field("holdout", &self.holdout)
+            .finish_non_exhaustive()
     }
 }
 
@@ -48,6 +61,25 @@ impl AssessOptions {
             self.folds
         );
         Ok(())
+    }
+
+    /// The same for a table of only these `rows` of the caller's, if they are given.
+    pub(super) fn for_rows(&self, rows: Option<Vec<usize>>) -> Self {
+        let Some(rows) = rows.map(Arc::new) else { return self.clone() };
+        let in_table = |all: &[usize], own: &[usize]| own.iter().map(|&row| all[row]).collect::<Vec<_>>();
+        let (all, baseline, transform) = (rows.clone(), self.baseline.clone(), self.transform.clone());
+        Self {
+            baseline: baseline.map(|inner| {
+                Arc::new(move |train: &[usize], test: &[usize]| {
+                    inner(&in_table(&all, train), &in_table(&all, test))
+                }) as Baseline
+            }),
+            transform: transform.map(|inner| {
+                Arc::new(move |train: &[usize]| Ok(inner(&in_table(&rows, train))?.take_rows(&rows)))
+                    as Transform
+            }),
+            ..self.clone()
+        }
     }
 
     /// The baseline's scores, stacked, for each pair of rows to train on and rows to predict.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::data::Scoring;
 use crate::model::Model;
 use crate::tasks::BudgetPoint;
+use crate::uncertainty::Holdout;
 
 /// Whether side data, or transfer between tasks, helped. Every score is on held-out rows, and higher is better.
 ///
@@ -16,6 +17,15 @@ use crate::tasks::BudgetPoint;
 pub struct Assessment {
     /// What was assessed.
     pub subject: Subject,
+    /// What was held out. An assessment that was stored may have `Auto`.
+    #[serde(default)]
+    pub holdout: Holdout,
+    /// The question that it answers, in words.
+    #[serde(default)]
+    pub question: String,
+    /// With tasks and side data together, this is of the tasks, and here is the same for the side data.
+    #[serde(default)]
+    pub side: Option<Box<Assessment>>,
     /// The answer.
     pub verdict: Verdict,
     /// The answer and its grounds, in plain words.
@@ -86,7 +96,7 @@ pub enum Role {
     Plain,
     /// The best that unlabelled rows give with no side data, or with no weights between tasks.
     UnlabelledRows,
-    /// The model on shuffled side values, or shuffled discrepancies.
+    /// The model on shuffled side values, discrepancies or task ids.
     Placebo,
     /// The caller's own estimator.
     Baseline,
@@ -178,25 +188,40 @@ impl fmt::Display for Verdict {
 
 impl fmt::Display for Assessment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Verdict: {}. {}", self.verdict, self.summary)?;
-        if self.comparisons.is_empty() {
-            return Ok(());
-        }
-        let (scoring, familiar) = (self.scoring.to_string(), self.familiar_scoring.to_string());
-        write!(f, "\n\n{:26}{familiar:>10}{scoring:>25}   the model's gain (90% interval)", "")?;
+        write!(f, "Verdict: {}. {}\nThe question: {}", self.verdict, self.summary, self.question)?;
+        self.write_tables(f)?;
+        self.side.iter().try_for_each(|side| write!(f, "\n\nThe side data, in the same folds\n{side}"))
+    }
+}
+
+impl Assessment {
+    fn write_tables(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some(model) = self.comparisons.first() else { return Ok(()) };
+        let (scoring, familiar, has_two) =
+            (self.scoring, self.familiar_scoring.in_words(), self.scoring != self.familiar_scoring);
+        let second = |cell: String| if has_two { format!("{cell:>21}") } else { String::new() };
+        write!(
+            f,
+            "\n\n{:26}{familiar:>10}{}   the model's gain (90% interval)",
+            "",
+            second(scoring.in_words().into())
+        )?;
         for Comparison { role, name, score, familiar_score, gain, interval: [low, high], .. } in
             &self.comparisons
         {
-            write!(f, "\n{name:26}{familiar_score:>10.3}{score:>25.4}")?;
+            write!(
+                f,
+                "\n{name:26}{familiar_score:>10.3}{}",
+                second(format!("{:.4}", scoring.as_usual(*score)))
+            )?;
             if *role != Role::Model {
                 write!(f, "   {gain:+.4} ({low:+.4} to {high:+.4})")?;
             }
         }
-        if let Some([low, high]) = self.comparisons[0].familiar_interval {
-            let new = if self.subject == Subject::Transfer { "tasks" } else { "rows" };
+        if let Some([low, high]) = model.familiar_interval {
             write!(
                 f,
-                "\n\nOn new {new}, expect the model's {familiar} to be {low:.3} to {high:.3} (90% interval)."
+                "\n\nOn such rows, expect the model's {familiar} to be {low:.3} to {high:.3} (90% interval)."
             )?;
         }
         if !self.columns.is_empty() {

@@ -64,6 +64,26 @@ impl Scoring {
         Ok(self)
     }
 
+    /// What it measures, as people call that. A gain in a loss is a fall.
+    pub fn in_words(self) -> &'static str {
+        match self {
+            Self::Auto => "score",
+            Self::Accuracy => "accuracy",
+            Self::BalancedAccuracy => "balanced accuracy",
+            Self::RocAuc => "AUC",
+            Self::NegLogLoss => "log loss",
+            Self::NegBrierScore => "Brier score",
+            Self::R2 => "R²",
+            Self::NegMeanSquaredError => "mean squared error",
+            Self::NegMeanAbsoluteError => "mean absolute error",
+        }
+    }
+
+    /// A `score` as people give that measure: a loss is positive.
+    pub fn as_usual(self, score: f64) -> f64 {
+        if self.perfect() == 0.0 { score.abs() } else { score }
+    }
+
     /// The score of a model that makes no error.
     pub fn perfect(self) -> f64 {
         match self {

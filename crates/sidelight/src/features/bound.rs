@@ -10,7 +10,7 @@ use super::moments::check_finite;
 use super::notation::NumberCells;
 use super::projection::project;
 use super::{CategoryCode, Code, DateCode, ImageCode, NumberCode, Preprocessor, SparseCode, TextCode};
-use crate::data::{Categories, Row, Table, limits};
+use crate::data::{Categories, MISSING, Row, Table, limits};
 use crate::linear::{blocks, map_blocks};
 use crate::matrix::Matrix;
 use crate::simd::Instructions;
@@ -47,6 +47,21 @@ impl<'a> Cells<'a> {
             Code::Unused(_) => Self::Unused,
         })
     }
+}
+
+/// What a model makes of one cell.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Cell {
+    Gap,
+    /// A number or a date that is too far out to be one, and so counts as a gap.
+    Wild,
+    /// A number, or a date in days.
+    Number(f64),
+    /// The position of a level.
+    Level(usize),
+    UnseenLevel,
+    /// Text, an image file or a sparse row, which is costly to read; or a column that is left out.
+    Unread,
 }
 
 /// For each column, `(value − centre) · factor` holds from `least` to `most`.
@@ -154,7 +169,7 @@ impl<'a> Bound<'a> {
                     if code.write(value, own)
                         && !value.is_nan()
                         && !code.had_wild
-                        && !code.sentinels.iter().any(|&known| known as f32 == value as f32)
+                        && !code.has_sentinel(value)
                     {
                         self.first_wild.fetch_min(*column, Ordering::Relaxed);
                     }
@@ -240,6 +255,71 @@ impl<'a> Bound<'a> {
             );
         }
         Ok((Matrix::new(rows, width, dense), sparse))
+    }
+
+    /// The table whose rows it converts.
+    pub fn table(&self) -> &'a Table<'a> {
+        self.table
+    }
+
+    /// The position in that table of the column that this code reads.
+    pub fn position(&self, code: usize) -> usize {
+        self.columns[code].0
+    }
+
+    /// The cell that this code reads in a row.
+    #[inline]
+    pub fn cell(&self, code: usize, row: usize) -> Result<Cell> {
+        Ok(match &self.columns[code].1 {
+            Cells::Number(code, cells) => match cells.get(row)? {
+                value if !code.is_gap(value) => Cell::Number(value),
+                value if value.is_nan() || code.has_sentinel(value) => Cell::Gap,
+                _ => Cell::Wild,
+            },
+            Cells::Date(code, cells) => match cells.get(row)? {
+                days if days.is_nan() => Cell::Gap,
+                days if code.is_gap(days) => Cell::Wild,
+                days => Cell::Number(days),
+            },
+            Cells::Category(_, positions) if positions[row] == MISSING => Cell::Gap,
+            Cells::Category(code, positions) => match positions[row] as usize {
+                level if level < code.levels.len() => Cell::Level(level),
+                _ => Cell::UnseenLevel,
+            },
+            Cells::Text(_, texts) if texts.get(row).is_none_or(|text| text.trim().is_empty()) => Cell::Gap,
+            Cells::Image(_) if self.table.is_missing(row, self.position(code)) => Cell::Gap,
+            _ => Cell::Unread,
+        })
+    }
+
+    /// The same, with one number for what that leaves unread: the known terms in text, an image's mean, or the sum of a sparse row.
+    pub fn measured_cell(&self, code: usize, row: usize) -> Result<Cell> {
+        let (column, cells, width) = &self.columns[code];
+        Ok(Cell::Number(match (self.cell(code, row)?, cells) {
+            (Cell::Unread, Cells::Text(code, texts)) => {
+                code.entries(texts.get(row).unwrap_or_default()).len() as f64
+            }
+            (Cell::Unread, Cells::Image(code)) => {
+                let mut pixels = vec![0.0; *width];
+                code.write(self.table, row, *column, &mut pixels)?;
+                f64::from(pixels.iter().sum::<f32>()) / *width as f64
+            }
+            (Cell::Unread, Cells::Sparse(code)) => {
+                code.entries(self.table, row).iter().map(|entry| f64::from(entry.1.abs())).sum()
+            }
+            (cell, _) => return Ok(cell),
+        }))
+    }
+
+    /// The number that this code reads in a row, even if it is wild; NaN if there is none.
+    #[inline]
+    pub fn number(&self, code: usize, row: usize) -> Result<f64> {
+        match &self.columns[code].1 {
+            Cells::Number(code, cells) => {
+                cells.get(row).map(|value| if code.has_sentinel(value) { f64::NAN } else { value })
+            }
+            _ => Ok(f64::NAN),
+        }
     }
 
     /// Warns if a number in the rows that were converted has counted as missing, unless the fit already did.

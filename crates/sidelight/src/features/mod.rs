@@ -27,7 +27,7 @@ mod wild_labels;
 #[cfg(test)]
 mod tests;
 
-pub use bound::Bound;
+pub use bound::{Bound, Cell};
 pub use category::CategoryCode;
 pub use code::{Code, ColumnSummary};
 pub use date::DateCode;

@@ -169,6 +169,12 @@ impl NumberCode {
         !inside(self.bounds) || (!inside(self.usual) && is_sentinel(value))
     }
 
+    /// Whether a value is one of the sentinels that the fit saw.
+    #[inline]
+    pub fn has_sentinel(&self, value: f64) -> bool {
+        self.sentinels.iter().any(|&known| known as f32 == value as f32)
+    }
+
     /// Writes a value's features, and returns whether it counted as a gap.
     #[inline]
     pub fn write(&self, value: f64, features: &mut [f32]) -> bool {

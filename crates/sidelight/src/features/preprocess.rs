@@ -178,14 +178,23 @@ impl Preprocessor {
         &self.given_types
     }
 
+    /// The name or the position of the column that this code reads. A sparse table has one code for all.
+    pub(crate) fn name_of(&self, code: usize) -> String {
+        match self.names() {
+            _ if self.columns() > self.codes.len() => format!("0 to {}", self.columns() - 1),
+            Some(names) => names[code].clone(),
+            None => code.to_string(),
+        }
+    }
+
+    /// The same, as a message has it.
+    pub(crate) fn describe(&self, code: usize) -> String {
+        if self.names.is_some() { format!("{:?}", self.name_of(code)) } else { self.name_of(code) }
+    }
+
     /// What is done with each column. A sparse table has one line for all.
     pub fn summaries(&self) -> Vec<ColumnSummary> {
-        let name = |column: usize| match self.names() {
-            _ if self.columns() > self.codes.len() => format!("0 to {}", self.columns() - 1),
-            Some(names) => names[column].clone(),
-            None => column.to_string(),
-        };
-        self.codes.iter().enumerate().map(|(column, code)| code.summary(name(column))).collect()
+        self.codes.iter().enumerate().map(|(column, code)| code.summary(self.name_of(column))).collect()
     }
 
     /// The levels of a column of categories, and otherwise none.

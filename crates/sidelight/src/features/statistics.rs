@@ -19,7 +19,7 @@ const FINGERPRINT_LEVELS: usize = 1000;
 /// Of every column of a table.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Statistics {
-    pub(super) rows: usize,
+    pub(crate) rows: usize,
     pub(super) names: Option<Vec<String>>,
     pub(super) image: Option<ImageShape>,
     pub(super) numbers: Vec<Moments>,
@@ -28,7 +28,7 @@ pub struct Statistics {
     pub(super) ids: Vec<IdEvidence>,
     /// For a sparse table, the number of values in each column. It then has none of the three above.
     pub(super) sparse_counts: Option<Tensor<u64>>,
-    pub(super) sample: ContentSample,
+    pub(crate) sample: ContentSample,
 }
 
 impl Statistics {

@@ -8,7 +8,7 @@ use crate::layout::Layout;
 use crate::linear::{Affine, KernelFeatures, product};
 use crate::matrix::Matrix;
 use crate::predictor::{Batch, NoTasks, Predictor, Weighted};
-use crate::side::LossCurve;
+use crate::side::{LossCurve, Problem};
 use crate::{Result, ensure};
 
 /// An encoder, and the rows as it sees them.
@@ -119,6 +119,20 @@ impl Fitted {
         }
         let scores = batch.scores(&self.predictor)?;
         ensure!(scores.is_finite(), Diverged, "its predictions are not finite");
+        Ok(scores)
+    }
+
+    /// The same for some `rows` of a `problem`, with what its sparse view adds.
+    pub fn scores_in(
+        &self,
+        problem: &Problem<'_>,
+        rows: &[usize],
+        known: Option<(&Arc<FittedEncoder>, Matrix)>,
+    ) -> Result<Matrix> {
+        let mut scores = self.scores(&problem.features.take_rows(rows), known)?;
+        if let Some((weights, sparse)) = self.sparse.as_ref().zip(problem.sparse.as_ref()) {
+            sparse.matrix.take_rows(rows).add_product(weights, &mut scores);
+        }
         Ok(scores)
     }
 

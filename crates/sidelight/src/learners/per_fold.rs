@@ -16,6 +16,11 @@ pub struct Fold {
 }
 
 impl Fold {
+    /// The same fold, for a table of only the sampled rows, which are at these `positions`.
+    pub fn within(&self, positions: &[usize]) -> Self {
+        Self { hidden: positions.iter().map(|&row| self.hidden[row]).collect(), ..self.clone() }
+    }
+
     /// `weights`, which are for the sampled rows, with 0 for those that are withheld.
     pub fn masked(&self, weights: &[f32]) -> Vec<f32> {
         let mut weights = weights.to_vec();

@@ -66,6 +66,11 @@ impl<'a> TrainingRows<'a> {
         TrainingRows::at(whole, self.whole_target.clone(), self.positions.clone())
     }
 
+    /// The sample, as if it were the whole table.
+    pub fn of_sample(&self) -> TrainingRows<'_> {
+        TrainingRows::at(&self.sample, self.target.clone(), (0..self.sample.rows()).collect())
+    }
+
     /// The positions of these sampled rows in the user's table.
     pub fn in_table(&self, rows: &[usize]) -> Vec<usize> {
         self.whole.in_table(rows.iter().map(|&row| self.positions[row]).collect())

@@ -61,18 +61,17 @@ impl Predictions {
         }
     }
 
-    /// From `rows × outputs` scores: logits, or standardised numbers.
-    #[doc(hidden)]
-    pub fn from_scores(scores: Matrix, coding: &TargetCoding) -> Result<Self> {
-        if let Some(position) = scores.values().iter().position(|score| !score.is_finite()) {
+    /// Refuses scores that are not finite.
+    pub(super) fn check_finite(scores: &Matrix) -> Result<()> {
+        scores.values().iter().position(|score| !score.is_finite()).map_or(Ok(()), |position| {
             let problem = "the model's output is not finite; check the row for extreme values".into();
-            return Err(Error::Cell {
-                column: "of predictions".into(),
-                row: position / scores.columns(),
-                problem,
-            });
-        }
-        Ok(match coding {
+            Err(Error::Cell { column: "of predictions".into(), row: position / scores.columns(), problem })
+        })
+    }
+
+    /// From `rows × outputs` scores: logits, or standardised numbers.
+    pub(super) fn from_scores(scores: Matrix, coding: &TargetCoding) -> Self {
+        match coding {
             TargetCoding::Classes { .. } => {
                 let probabilities = softmax_rows(scores);
                 let classes = probabilities.iter_rows().map(|row| argmax(row) as u32).collect();
@@ -81,6 +80,6 @@ impl Predictions {
             TargetCoding::Numbers { .. } => {
                 Self::Numbers(scores.values().iter().map(|&score| coding.number(score)).collect())
             }
-        })
+        }
     }
 }

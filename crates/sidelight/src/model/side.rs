@@ -2,21 +2,24 @@
 
 use std::borrow::Cow;
 
-use super::Predictions;
+use super::serving::Influence;
+use super::{Predicting, Predictions, Serving};
 use crate::data::{Table, TargetCoding, ValueKind};
 use crate::encoder::FittedEncoder;
-use crate::features::Preprocessor;
+use crate::features::{Bound, Preprocessor};
 use crate::linear::blocks;
 use crate::matrix::Matrix;
-use crate::predictor::{Batch, NoTasks, Predictor, Shapes};
+use crate::predictor::{Batch, NoTasks, Predictor, ScoredRows, Shapes};
+use crate::profile::Profile;
 use crate::search::{OutOfFold, Search, SideOptions};
 use crate::side::LossCurve;
 use crate::store::{Cached, check_part};
+use crate::uncertainty::Reliability;
 use crate::{Error, Result, Run};
 
 /// Rows converted at a time, so that memory does not grow with the rows.
 const BLOCK_ROWS: usize = 8192;
-/// Up to this many rows, prediction stays on the caller's thread.
+/// Up to this many rows, the work stays on the caller's thread.
 const FEW_ROWS: usize = 256;
 
 /// A predictor on top of encoders, from [`fit_side`](crate::fit_side), or an encoder alone, from
@@ -38,49 +41,61 @@ pub struct SideModel {
     pub(crate) search: Option<Search>,
     pub(crate) out_of_fold: Cached<OutOfFold>,
     pub(crate) losses: Vec<LossCurve>,
+    /// The name of a file's column of labels, so that a front end can find it again.
+    #[doc(hidden)]
+    pub label_column: Option<String>,
+    /// An encoder alone has none, and nor has a model of format 1.
+    pub(crate) profile: Option<Profile>,
+    pub(crate) reliability: Reliability,
+    pub(crate) influence: Cached<Influence>,
 }
 
 impl SideModel {
     /// Predicts each row. Named columns are found by name, and other columns are ignored.
     pub fn predict(&self, rows: &Table<'_>, run: &Run) -> Result<Predictions> {
-        let coding = self.coding.as_ref().ok_or_else(only_transforms)?;
-        Predictions::from_scores(
-            self.map_rows(rows, coding.outputs(), &|features| self.scores(features), run)?,
-            coding,
-        )
+        Serving::pooled(Predicting::Side(self), rows).predict(run)
+    }
+
+    /// Its predictor and its coding, unless it only transforms.
+    pub(super) fn parts(&self) -> Result<(&Predictor, &TargetCoding)> {
+        self.predictor.as_ref().zip(self.coding.as_ref()).ok_or_else(only_transforms)
     }
 
     /// The logits, or the standardised number, of each row of `features`.
     pub(crate) fn scores(&self, features: &Matrix) -> Result<Matrix> {
-        let (predictor, coding) =
-            self.predictor.as_ref().zip(self.coding.as_ref()).ok_or_else(only_transforms)?;
+        let (predictor, coding) = self.parts()?;
         Batch::new(features, &self.encoders, &NoTasks, coding.outputs()).scores(predictor)
+    }
+
+    /// What `finish` makes of each block of the `bound` rows, once that is scored.
+    pub(super) fn map_scored<T>(
+        &self,
+        bound: &Bound<'_>,
+        finish: &dyn Fn(ScoredRows<'_>) -> T,
+        run: &Run,
+    ) -> Result<Vec<T>> {
+        map_features(
+            bound,
+            |features| {
+                Ok(finish(ScoredRows { features, representation: features, logits: self.scores(features)? }))
+            },
+            run,
+        )
     }
 
     /// The representation of each row, as `rows × width`, row by row.
     pub fn transform(&self, rows: &Table<'_>, run: &Run) -> Result<Vec<f32>> {
-        let encoder = self.representation();
-        self.map_rows(rows, encoder.width(), &|features| encoder.transform(features), run)
-            .map(Matrix::into_values)
-    }
-
-    fn map_rows(
-        &self,
-        rows: &Table<'_>,
-        width: usize,
-        map: &(dyn Fn(&Matrix) -> Result<Matrix> + Sync),
-        run: &Run,
-    ) -> Result<Matrix> {
-        let work = || {
-            let (bound, mut out) = (self.preprocessor.bind(rows)?, Matrix::zeros(0, width));
-            for block in blocks(rows.rows(), BLOCK_ROWS) {
-                run.check()?;
-                out.append_rows(&map(&bound.features(block.len(), |position| block.start + position)?)?);
-            }
-            bound.give_notice(run);
-            Ok(out)
+        let (encoder, bound, mut all) = (self.representation(), self.preprocessor.bind(rows)?, Vec::new());
+        let mut work = || {
+            map_features(
+                &bound,
+                |features| encoder.apply(features).map(|own| all.extend_from_slice(own.values())),
+                run,
+            )
         };
-        if rows.rows() <= FEW_ROWS { work() } else { run.install(work) }
+        if rows.rows() <= FEW_ROWS { work() } else { run.install(work) }?;
+        bound.give_notice(run);
+        Ok(all)
     }
 
     /// From features to the representation: its encoder, or for an ensemble, the scores that each part gives.
@@ -163,11 +178,15 @@ impl SideModel {
             search: None,
             out_of_fold: Default::default(),
             losses: Vec::new(),
+            label_column: None,
+            profile: None,
+            reliability: Reliability::default(),
+            influence: Cached::default(),
         }
     }
 
     /// Checks a model read from a file.
-    pub(crate) fn check(&self) -> Result<()> {
+    pub(crate) fn validate(&self) -> Result<()> {
         self.preprocessor.check()?;
         check_part(!self.encoders.is_empty(), "encoders")?;
         self.encoders.iter().try_for_each(|encoder| encoder.check(self.preprocessor.width()))?;
@@ -176,8 +195,22 @@ impl SideModel {
         let widths: Vec<usize> = self.encoders.iter().map(FittedEncoder::width).collect();
         let shapes = Shapes { encoders: &widths, tables: 0, scores: outputs.unwrap_or(0) };
         let given = self.predictor.as_ref().map(|predictor| predictor.check(&shapes)).transpose()?;
+        self.profile.iter().try_for_each(|profile| profile.check(&self.preprocessor))?;
+        self.reliability.check(self.preprocessor.own_width(), outputs.unwrap_or(0))?;
         check_part(given == outputs && self.width() > 0, "predictors")
     }
+}
+
+/// What `map` makes of the features of each block of the `bound` rows.
+fn map_features<T>(
+    bound: &Bound<'_>,
+    mut map: impl FnMut(&Matrix) -> Result<T>,
+    run: &Run,
+) -> Result<Vec<T>> {
+    let of_block = |block: std::ops::Range<usize>| {
+        run.check().and_then(|()| map(&bound.features(block.len(), |at| block.start + at)?))
+    };
+    blocks(bound.table().rows(), BLOCK_ROWS).map(of_block).collect()
 }
 
 fn only_transforms() -> Error {

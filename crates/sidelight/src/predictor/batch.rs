@@ -8,6 +8,14 @@ use crate::encoder::FittedEncoder;
 use crate::linear::dot;
 use crate::matrix::Matrix;
 
+/// Some rows, and a model's logits or standardised numbers for them.
+pub struct ScoredRows<'a> {
+    pub features: &'a Matrix,
+    /// What a model of many tasks reads. For a side model, the features again.
+    pub representation: &'a Matrix,
+    pub logits: Matrix,
+}
+
 /// Rows, and what each encoder has made of them so far.
 pub struct Batch<'a> {
     rows: &'a Matrix,

@@ -6,7 +6,7 @@ mod task_heads;
 
 use serde::{Deserialize, Serialize};
 
-pub use batch::Batch;
+pub use batch::{Batch, ScoredRows};
 pub use calibration::Calibration;
 pub use task_heads::{NoTasks, RowTasks, head_to_run, run_to_head};
 

@@ -4,11 +4,12 @@
 //! the held-out rows push them: they minimise `TRUST · loss(Σ w·logits) / design effect + KL(w ‖ prior)`, with the loss
 //! summed over rows. With many labels this is stacking; with none it is the prior.
 
+use super::HeldOut;
 use super::calibration::FittedCalibration;
-use super::{HeldOut, mean_and_error};
 use crate::data::{Scoring, Target};
 use crate::linear::{dot, softmax};
 use crate::matrix::Matrix;
+use crate::uncertainty::mean_and_error;
 
 /// How much one independent held-out row counts, next to the prior. It is below 1 because folds share training rows.
 const TRUST: f32 = 0.4;

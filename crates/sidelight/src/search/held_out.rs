@@ -1,13 +1,12 @@
 //! Rows that were held out, the scores that they got, and how surely one model leads another on them.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 
 use super::calibration::{FittedCalibration, log_shares};
 use crate::data::{Scoring, Target};
-use crate::linear::{column_means, dot, softmax_rows, squared_distance};
+use crate::linear::{column_means, softmax_rows, squared_distance};
 use crate::matrix::Matrix;
+use crate::uncertainty::mean_and_error;
 
 /// Held-out labelled rows.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -81,22 +80,6 @@ impl HeldOut {
             self.mean_and_error(&model.iter().zip(other).map(|(a, b)| a - b).collect::<Vec<_>>());
         gain / error.max(1e-12)
     }
-}
-
-/// The mean of `terms` and its standard error. Terms of one of the `clusters` may depend on each other.
-pub fn mean_and_error(terms: &[f64], clusters: Option<&[usize]>) -> (f64, f64) {
-    let mean = terms.iter().sum::<f64>() / terms.len() as f64;
-    let mut deviations: Vec<f64> = terms.iter().map(|term| term - mean).collect();
-    if let Some(clusters) = clusters {
-        let mut sums = BTreeMap::<usize, f64>::new();
-        deviations
-            .iter()
-            .zip(clusters)
-            .for_each(|(term, &cluster)| *sums.entry(cluster).or_default() += term);
-        deviations = sums.into_values().collect();
-    }
-    let count = deviations.len() as f64;
-    (mean, (dot(&deviations, &deviations) * count / (count - 1.0).max(1.0)).sqrt() / terms.len() as f64)
 }
 
 /// What the ensemble that a search chose said of each held-out row, from members that had not seen it.

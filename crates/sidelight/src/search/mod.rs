@@ -20,12 +20,12 @@ mod tests;
 
 pub use candidates::{SideCandidates, controls, side_candidates};
 pub use ensemble::{EnsembleSize, EnsembleWeights};
-pub use held_out::{HeldOut, OutOfFold, mean_and_error};
+pub use held_out::{HeldOut, OutOfFold};
 pub use record::{Candidate, Search, Uses};
 pub use side::{
     Blend, ChosenSide, Member, SideInputs, SideOptions, conclude_side, learn_encoder, learn_sparse_encoder,
     search_side, try_members,
 };
-pub use split::{Holdout, Split, Structure};
+pub use split::{Split, SplitBy, Structure};
 pub use tasks::{ChosenTasks, Precedent, SideEncoder, TableSize, search_tasks};
 pub use trials::{Outcome, reason_dropped};

@@ -15,7 +15,7 @@ const TIME_CLUSTERS: usize = 20;
 
 /// What a fold is made of.
 #[derive(Debug, Clone, PartialEq)]
-pub enum Holdout<'a> {
+pub enum SplitBy<'a> {
     /// Rows, dealt evenly by their labels.
     Rows,
     /// Whole groups, sequences or tasks, given by each row's code. With `time`, folds follow the groups' first times.
@@ -29,7 +29,7 @@ pub enum Holdout<'a> {
 /// How the rows of a table hang together, and which of them were sampled.
 pub struct Structure<'a> {
     /// For the whole table.
-    pub holdout: Holdout<'a>,
+    pub by: SplitBy<'a>,
     /// The labels of the whole table that may be held out.
     pub labels: &'a Target,
     /// Each sampled row's position in the table, ascending.
@@ -43,6 +43,8 @@ pub struct Split {
     pub folds: Vec<Fold>,
     /// For each sampled row, a number shared by rows whose errors are not independent.
     clusters: Vec<usize>,
+    /// Whether each fold comes after all that its model learns from.
+    pub looks_forward: bool,
 }
 
 impl Structure<'_> {
@@ -52,15 +54,15 @@ impl Structure<'_> {
 
     /// Cuts the sample's labelled rows into at most `count` folds.
     pub fn split(&self, count: usize, run: &Run) -> Split {
-        let (groups, time) = match &self.holdout {
-            Holdout::Rows => (None, None),
-            Holdout::Groups { codes, time } => {
+        let (groups, time) = match &self.by {
+            SplitBy::Rows => (None, None),
+            SplitBy::Groups { codes, time } => {
                 (Some(self.sampled(codes)), time.as_ref().map(|time| self.sampled(time)))
             }
-            Holdout::Time(time) | Holdout::Later(time) => (None, Some(self.sampled(time))),
+            SplitBy::Time(time) | SplitBy::Later(time) => (None, Some(self.sampled(time))),
         };
         let target = self.labels.take_rows(self.positions);
-        let first = if matches!(self.holdout, Holdout::Later(_)) { count / 2 } else { 0 };
+        let first = if matches!(self.by, SplitBy::Later(_)) { count / 2 } else { 0 };
         let mut scored =
             folds(&target, groups.as_deref(), time.as_deref(), first + count, &mut run.random("folds"));
         if let Some(time) = time.as_ref().filter(|_| first > 0) {
@@ -71,8 +73,8 @@ impl Structure<'_> {
                 4 * labelled.iter().filter(|&&row| time[row] < start(rows)).count() > labelled.len()
             });
             if later.len() < 2 {
-                let Holdout::Later(time) = self.holdout.clone() else { return Split::default() };
-                return Structure { holdout: Holdout::Time(time), ..*self }.split(count, run);
+                let SplitBy::Later(time) = self.by.clone() else { return Split::default() };
+                return Structure { by: SplitBy::Time(time), ..*self }.split(count, run);
             }
             scored = later.split_off(later.len().saturating_sub(count));
         }
@@ -90,7 +92,11 @@ impl Structure<'_> {
                 .enumerate()
                 .for_each(|(rank, &row)| clusters[row] = rank * TIME_CLUSTERS / rows.len());
         }
-        Split { folds: scored.into_iter().map(|rows| self.hold_out(rows)).collect(), clusters }
+        Split {
+            folds: scored.into_iter().map(|rows| self.hold_out(rows)).collect(),
+            clusters,
+            looks_forward: first > 0,
+        }
     }
 
     /// The fold that scores these sampled rows. It withholds the rest of their groups or of their stretch of time too.
@@ -98,18 +104,18 @@ impl Structure<'_> {
         let mut hidden = vec![false; self.labels.rows()];
         let rows: Vec<usize> = scored.iter().map(|&row| self.positions[row]).collect();
         rows.iter().for_each(|&row| hidden[row] = true);
-        match &self.holdout {
-            Holdout::Rows => {}
-            Holdout::Later(time) => {
+        match &self.by {
+            SplitBy::Rows => {}
+            SplitBy::Later(time) => {
                 let start = rows.iter().map(|&row| time[row]).fold(f64::INFINITY, f64::min);
                 hidden.iter_mut().zip(time.iter()).for_each(|(hidden, &time)| *hidden |= time >= start);
             }
-            Holdout::Groups { codes, .. } => {
+            SplitBy::Groups { codes, .. } => {
                 let held: HashSet<u32> =
                     rows.iter().map(|&row| codes[row]).filter(|&code| code != MISSING).collect();
                 hidden.iter_mut().zip(codes.iter()).for_each(|(hidden, code)| *hidden |= held.contains(code));
             }
-            Holdout::Time(time) => {
+            SplitBy::Time(time) => {
                 let stretch = self.stretch(time, &rows);
                 let within =
                     |row: usize| stretch.as_ref().is_some_and(|stretch| stretch.contains(&time[row]));

@@ -24,8 +24,8 @@ proptest! {
         let labels = Target::Numbers(rows.iter().map(|row| if row.0 { 1.0 } else { f32::NAN }).collect());
         let positions: Vec<usize> = (0..rows.len()).filter(|&row| rows[row].1).collect();
         let codes: Vec<u32> = rows.iter().map(|row| row.2.unwrap_or(MISSING)).collect();
-        let holdout = Holdout::Groups { codes: (&codes).into(), time: None };
-        let split = Structure { holdout, labels: &labels, positions: &positions }.split(count, &Run::new());
+        let by = SplitBy::Groups { codes: (&codes).into(), time: None };
+        let split = Structure { by, labels: &labels, positions: &positions }.split(count, &Run::new());
         for fold in &split.folds {
             let is_with = |row: usize, scored: usize| row == scored || (codes[row] == codes[scored] && codes[row] != MISSING);
             let expected: Vec<bool> = (0..rows.len()).map(|row| fold.scored.iter().any(|&scored| is_with(row, positions[scored]))).collect();

@@ -44,7 +44,7 @@ pub use summary::{
     leading_within, sample_sizes, task_ids, task_key,
 };
 pub use transfer::{
-    Basis, FEATURE_VALUES, PreparedSources, SharedModel, SourceFeatures, SourceRows, TaskModels,
+    Basis, FEATURE_VALUES, PreparedSources, SharedModel, SourceFeatures, SourceRows, TaskModels, TaskRef,
 };
 pub use weights::{
     Assignment, Assignments, Factors, Placement, Rule, SourceWeight, Sources, Totals, TransferBound,

@@ -37,9 +37,10 @@ impl TableKind {
         self.columns.to_vec()
     }
 
-    /// With these columns of the input too.
-    pub fn beside(self, copied: Vec<String>) -> Self {
-        Self { copied, ..self }
+    /// One that may have these columns too, such as those that it copies from the input.
+    pub fn beside(mut self, more: Vec<String>) -> Self {
+        self.copied.extend(more);
+        self
     }
 
     /// Refuses a file at `path` that is not such a table as it was written.

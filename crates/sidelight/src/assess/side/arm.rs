@@ -66,6 +66,10 @@ pub fn validate<'a>(
     })
 }
 
+fn priors(members: &[&Nested<'_>]) -> Vec<f32> {
+    members.iter().map(|nested| nested.member.weight.abs().max(1e-6) as f32).collect()
+}
+
 /// A set of candidates, and how they are blended for each fold.
 pub struct Arm<'a, 'p> {
     pub members: Vec<&'a Nested<'a>>,
@@ -77,8 +81,7 @@ pub struct Arm<'a, 'p> {
 impl<'a, 'p> Arm<'a, 'p> {
     /// `members` is not empty.
     pub fn new(members: Vec<&'a Nested<'a>>, inputs: &'a SideInputs<'p>, scoring: Scoring) -> Self {
-        let priors: Vec<f32> =
-            members.iter().map(|nested| nested.member.weight.abs().max(1e-6) as f32).collect();
+        let priors = priors(&members);
         let weights = map_blocks(inputs.split.folds.len(), 1, |fold| {
             let scores: Vec<&Matrix> = members.iter().map(|member| &member.inner[fold.start]).collect();
             let held_out = inputs.held_out(&other_folds(inputs, fold.start));
@@ -104,6 +107,26 @@ impl<'a, 'p> Arm<'a, 'p> {
             out.append_rows(&weights.apply(&scores.iter().collect::<Vec<_>>(), log_shares));
         }
         out
+    }
+
+    /// The scores of these `rows` of the sample, from the blend of the members' fits to all labels.
+    pub fn refitted_scores(&self, rows: &[usize], scoring: Scoring) -> Result<Matrix> {
+        let (held_out, sample) =
+            (self.inputs.held_out(&self.inputs.split.all_folds()), &self.inputs.rows.sample);
+        let outer: Vec<&Matrix> = self.members.iter().map(|member| &member.outer).collect();
+        let weights = EnsembleWeights::fit(
+            &outer,
+            &priors(&self.members),
+            &held_out,
+            scoring,
+            EnsembleSize::SINGLE_MODEL,
+        );
+        let score = |(member, &share): (&&Nested<'_>, &f32)| match &member.fitted {
+            Some(fitted) if share > 0.0 => fitted.scores_in(sample, rows, None),
+            _ => Ok(Matrix::zeros(rows.len(), member.outer.columns())),
+        };
+        let scores = self.members.iter().zip(&weights.shares).map(score).collect::<Result<Vec<_>>>()?;
+        Ok(weights.apply(&scores.iter().collect::<Vec<_>>(), &held_out.log_shares))
     }
 
     /// A member's mean share of the blend.

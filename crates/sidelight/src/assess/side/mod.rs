@@ -2,14 +2,11 @@
 
 mod arm;
 mod details;
-mod placebo;
-
-#[cfg(test)]
-pub(super) use placebo::shuffled;
+mod transformed;
 
 use self::arm::{Arm, Nested, validate};
-use super::judge::{Judge, familiar_scoring, undecided};
-use super::{AssessOptions, Assessment, Role, Subject, Verdict, Worth};
+use super::judge::{Judge, MIN_LABELS, familiar_scoring, undecided};
+use super::{AssessOptions, Assessment, Role, Subject, Verdict, Worth, placebo};
 use crate::data::TargetCoding;
 use crate::encoder::EncoderOptions;
 use crate::fit::{Coded, SideData};
@@ -19,11 +16,12 @@ use crate::search::{
     ChosenSide, Member, Outcome, SideCandidates, SideInputs, SideOptions, Uses, conclude_side, controls,
     reason_dropped, search_side, side_candidates,
 };
-use crate::side::PatternKind;
+use crate::side::{PatternKind, Problem};
+use crate::uncertainty::Holdout;
 use crate::{Error, Result, Run, ensure};
 
-/// With fewer labels, an interval would mean nothing.
-const MIN_LABELS: usize = 10;
+/// The unlabelled rows on which the refitted models are compared.
+const COMPARED_ROWS: usize = 2000;
 
 /// Measures what side data adds to the model that `options` describe.
 ///
@@ -66,20 +64,67 @@ pub fn assess_side(
             Input,
             "there is nothing to assess; give side data, or a task for each row"
         );
-        let inputs = SideInputs::new(&problem, options.effort, run)?.with_folds(assess.folds, run);
+        let asked = as_asked(&problem, assess.holdout)?;
+        let inputs = SideInputs::new(asked.as_ref().unwrap_or(&problem), options.effort, run)?
+            .with_folds(assess.folds, run);
         let (mut assessment, chosen) = match too_few(&inputs) {
             Some(why) => {
                 let scoring = options.scoring.resolve(&inputs.rows.target)?;
-                (undecided(Subject::SideData, scoring, familiar_scoring(coding), why), None)
+                (
+                    undecided(
+                        Subject::SideData,
+                        [scoring, familiar_scoring(coding)],
+                        (inputs.holdout(), false),
+                        why,
+                    ),
+                    None,
+                )
+            }
+            None if assess.transform.is_some() => {
+                (transformed::compare(data, &inputs, coding, options, assess, run)?, None)
             }
             None => compare(&inputs, coding, options, assess, run)?,
         };
-        let chosen = chosen.map_or_else(|| search_side(&problem, coding, options, run), Ok)?;
+        let chosen = chosen
+            .filter(|_| asked.is_none())
+            .map_or_else(|| search_side(&problem, coding, options, run), Ok)?;
         let model = coded.model(chosen, options);
         assessment.projection = details::projection(&model, &inputs, coding, run)?;
         assessment.model = Some(model.into());
         Ok(assessment)
     })
+}
+
+/// The rows without the groups or the times that would hold out something else, if they have any.
+fn as_asked<'a>(problem: &'a Problem<'_>, holdout: Holdout) -> Result<Option<Problem<'a>>> {
+    let (has_groups, has_time, has_sequence) =
+        (problem.groups.is_some(), problem.time.is_some(), problem.sequence.is_some());
+    let missing = match holdout {
+        Holdout::Auto => return Ok(None),
+        Holdout::Tasks => Some("a model of many tasks, with each row's task"),
+        Holdout::Groups => (!has_groups && !has_sequence).then_some("groups"),
+        Holdout::Stretches => (!has_sequence).then_some("a sequence"),
+        Holdout::Later if !has_time => Some("each row's time"),
+        _ => has_sequence.then_some("rows that are in no sequence"),
+    };
+    if let Some(missing) = missing {
+        return Err(Error::Options(format!(
+            "holdout \"{holdout}\" needs {missing}; give that, or leave holdout out"
+        )));
+    }
+    Ok(match holdout {
+        Holdout::Rows if has_groups || has_time => {
+            Some(Problem { groups: None, time: None, ..problem.view() })
+        }
+        Holdout::Later if has_groups => Some(Problem { groups: None, ..problem.view() }),
+        _ => None,
+    })
+}
+
+/// The judge of the rows that these folds hold out.
+fn judge(inputs: &SideInputs<'_>, coding: &TargetCoding, options: &SideOptions) -> Result<Judge> {
+    let (folds, scoring) = (inputs.split.all_folds(), options.scoring.resolve(&inputs.rows.target)?);
+    Ok(Judge::new(inputs.held_out(&folds), scoring, coding, folds.len(), inputs.holdout(), false))
 }
 
 fn too_few(inputs: &SideInputs<'_>) -> Option<String> {
@@ -136,7 +181,7 @@ fn compare(
     );
     let chosen_among = |member: &Member| own.members.len() > 1 || member.uses() != Uses::SideData;
     let searches = own.members.len() > 1 && options.blend.is_none();
-    let outcomes = validate(&members, inputs, options, chosen_among, searches, run)?;
+    let outcomes = validate(&members, inputs, options, chosen_among, true, run)?;
     let arm = |wanted: &[Member]| {
         let picked = pick(&outcomes, wanted);
         let failure = |(member, outcome): (&Member, &Outcome<_>)| {
@@ -172,12 +217,15 @@ fn compare(
             .map(|scores| (Role::Baseline, scores)),
     );
 
-    let judge = Judge::new(
-        inputs.held_out(&inputs.split.all_folds()),
-        options.scoring.resolve(&rows.target)?,
-        coding,
-    );
-    let mut assessment = judge.conclude(Subject::SideData, &arms, inputs.split.folds.len());
+    let mut judge = judge(inputs, coding, options)?;
+    let unlabelled: Vec<usize> =
+        (0..rows.target.rows()).filter(|&row| !rows.target.is_labelled(row)).take(COMPARED_ROWS).collect();
+    if unlabelled.len() >= MIN_LABELS {
+        let [of_model, of_plain] =
+            [&model, &plain].map(|arm| arm.refitted_scores(&unlabelled, options.scoring));
+        judge = judge.with_refits([&arms[0].1, &arms[1].1], [&of_model?, &of_plain?]);
+    }
+    let mut assessment = judge.conclude(Subject::SideData, &arms);
     if assess.details {
         assessment.curve = details::curve(&model, &plain, inputs, &judge, run)?;
     }

@@ -10,6 +10,7 @@ use crate::features::{LabelSample, Preprocessor, prepare_side};
 use crate::fit::counted_rows::CountedRows;
 use crate::learners::TrainingRows;
 use crate::model::SideModel;
+use crate::profile::{Profile, ProfileSample};
 use crate::search::{ChosenSide, SideOptions};
 use crate::side::{Pattern, Problem};
 use crate::{Error, Result, Run};
@@ -17,13 +18,13 @@ use crate::{Error, Result, Run};
 /// Inputs and whatever else is known of each row. Everything is by row, and may have gaps.
 #[derive(Debug, Clone, Copy)]
 pub struct SideData<'a> {
-    inputs: &'a Table<'a>,
-    labels: Option<&'a Labels>,
-    side: Option<&'a Table<'a>>,
-    groups: Option<&'a Categories>,
-    sequence: Option<&'a Categories>,
-    time: Option<&'a [f64]>,
-    sample_weight: Option<&'a [f64]>,
+    pub(crate) inputs: &'a Table<'a>,
+    pub(crate) labels: Option<&'a Labels>,
+    pub(crate) side: Option<&'a Table<'a>>,
+    pub(crate) groups: Option<&'a Categories>,
+    pub(crate) sequence: Option<&'a Categories>,
+    pub(crate) time: Option<&'a [f64]>,
+    pub(crate) sample_weight: Option<&'a [f64]>,
 }
 
 impl<'a> SideData<'a> {
@@ -94,6 +95,8 @@ pub struct Coded {
     /// The map that made the target, if there are labels.
     pub coding: Option<TargetCoding>,
     rows: Problem<'static>,
+    /// There is one if there are labels.
+    profile: Option<Profile>,
 }
 
 impl Coded {
@@ -113,9 +116,13 @@ impl Coded {
             None => None,
         };
 
-        let (preprocessor, (features, sparse)) = counted.with(data.inputs, |inputs| {
+        let (preprocessor, (features, sparse), profile) = counted.with(data.inputs, |inputs| {
             let preprocessor = Preprocessor::fit(inputs, labels.as_ref(), run)?.with_types_of(data.side);
-            preprocessor.views(inputs, run).map(|views| (preprocessor, views))
+            let views = preprocessor.views(inputs, run)?;
+            let profile = coding.as_ref().map(|_| {
+                Profile::fit(&preprocessor, &ProfileSample::of_table(inputs, &preprocessor, run), run)
+            });
+            Ok((preprocessor, views, profile.transpose()?))
         })?;
         let prepare =
             |side: &Table<'_>| prepare_side(side, &Pattern::side_use(options.pattern.as_deref(), side), run);
@@ -146,12 +153,13 @@ impl Coded {
         if let Some(weights) = weights.filter(|_| reads_order && counted.positions().is_some()) {
             rows = with_places_kept(&rows, data, weights);
         }
-        Ok(Self { preprocessor, coding, rows })
+        Ok(Self { preprocessor, coding, rows, profile })
     }
 
     /// The model that takes the user's columns and gives the user's labels.
     pub fn model(&self, chosen: ChosenSide, options: &SideOptions) -> SideModel {
-        let ChosenSide { encoders, predictor, learned, losses, recipe, search, out_of_fold } = chosen;
+        let ChosenSide { encoders, predictor, learned, losses, recipe, search, out_of_fold, reliability } =
+            chosen;
         SideModel {
             preprocessor: Preprocessor { learned, ..self.preprocessor.clone() },
             encoders,
@@ -163,6 +171,10 @@ impl Coded {
             search,
             out_of_fold: out_of_fold.into(),
             losses,
+            label_column: None,
+            profile: self.profile.clone(),
+            reliability,
+            influence: Default::default(),
         }
     }
 

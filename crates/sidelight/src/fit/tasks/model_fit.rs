@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::data::ValueKind;
 use crate::matrix::Matrix;
 use crate::model::TaskModel;
+use crate::profile::Profile;
 use crate::search::{ChosenTasks, OutOfFold, Precedent, Search, TableSize, search_tasks};
 use crate::side::Pattern;
 use crate::store::Cached;
@@ -12,6 +13,7 @@ use crate::tasks::{
     NewTask, PreparedSources, Reader, SharedModel, SourceRows, TaskModels, TaskMoments, TaskOptions,
     TaskSample,
 };
+use crate::uncertainty::Reliability;
 use crate::{Result, Run};
 
 /// A model that has served no task yet. It has the sources' rows, which the finished one may not.
@@ -21,6 +23,8 @@ pub struct ModelFit {
     pub options: TaskOptions,
     pub search: Option<Search>,
     pub out_of_fold: Option<OutOfFold>,
+    pub profile: Option<Profile>,
+    pub reliability: Reliability,
     /// The labelled rows that there were when the blend was chosen.
     pub searched_labels: usize,
     sources: SourceRows,
@@ -38,7 +42,7 @@ impl ModelFit {
         precedent: Precedent<'_>,
         run: &Run,
     ) -> Result<Self> {
-        let ChosenTasks { shared, search, out_of_fold } =
+        let ChosenTasks { shared, search, out_of_fold, reliability } =
             search_tasks(reader, sample, size, options, precedent, run)?;
         let mut options = options.clone();
         options.pattern.iter_mut().flatten().for_each(Pattern::forget_pairs);
@@ -48,6 +52,8 @@ impl ModelFit {
             options,
             search,
             out_of_fold,
+            profile: None,
+            reliability,
             searched_labels: sample.tasks.iter().map(|task| task.labels).sum(),
             prepared: Cached::default(),
         })
@@ -60,12 +66,12 @@ impl ModelFit {
 
     /// The model that has these tasks, which are in order. If it has `moments`, they take the place of all rows.
     pub fn finish(self, mut models: TaskModels, moments: Option<TaskMoments>, kind: ValueKind) -> TaskModel {
-        let Self { shared, options, search, out_of_fold, searched_labels, .. } = self;
+        let Self { shared, options, search, out_of_fold, profile, reliability, searched_labels, .. } = self;
         models.assignments.finish(kind, &shared.sources, &models.totals);
         if moments.is_some() {
             models.retained.clear_rows();
         }
-        let (columns, prepared) = Default::default();
+        let (columns, prepared, influence) = Default::default();
         TaskModel {
             shared,
             models,
@@ -76,6 +82,9 @@ impl ModelFit {
             searched_labels,
             columns,
             prepared,
+            profile,
+            reliability,
+            influence,
         }
     }
 }

@@ -11,6 +11,7 @@ use crate::data::ValueKind;
 use crate::encoder::Foreign;
 use crate::features::LabelBounds;
 use crate::model::SideModel;
+use crate::profile::{Profile, ProfileSample};
 use crate::search::{Precedent, SideEncoder, TableSize};
 use crate::tasks::{
     Counts, FEATURE_VALUES, HeadLearner, IdSpellings, Reader, SampledRows, TaskOptions, TaskSample,
@@ -52,6 +53,8 @@ pub struct Sampler {
     pub(crate) kind: ValueKind,
     pub(crate) spellings: IdSpellings,
     label_bounds: Option<LabelBounds>,
+    /// There is one if the goal is a model.
+    profile: Option<Profile>,
 }
 
 impl Sampler {
@@ -83,7 +86,15 @@ impl Sampler {
             }
             Goal::Select(..) => typed.reader(encoder, None, false, run)?,
         };
-        Ok(Self { side, ..Self::with_reader(counts, goal, reader)? })
+        let (inputs, statistics) = (&reader.preprocessor, &counts.statistics);
+        let profile = matches!(goal, Goal::Fit(_)).then(|| {
+            Profile::fit(inputs, &ProfileSample::of_content(&statistics.sample, statistics.rows, inputs), run)
+        });
+        // A cell that cannot be read is refused in the next pass, where its row has a number.
+        let profile = profile.transpose().or_else(|error| {
+            if matches!(error, crate::Error::Cell { .. }) { Ok(None) } else { Err(error) }
+        })?;
+        Ok(Self { side, profile, ..Self::with_reader(counts, goal, reader)? })
     }
 
     pub(crate) fn with_reader(counts: &TaskCounts, goal: Goal, mut reader: Reader) -> Result<Self> {
@@ -108,6 +119,7 @@ impl Sampler {
         Ok(Self {
             goal,
             side: None,
+            profile: None,
             counts: wanted.tasks.iter().map(|id| counts.tasks[id]).collect(),
             wanted,
             split: counts.split.clone(),
@@ -175,9 +187,9 @@ impl Sampler {
                 let sample = self.tasks(&mut rows, run)?;
                 let precedent =
                     Precedent { side: self.side.as_ref(), raw: raw.as_ref(), ..Precedent::default() };
-                Purpose::Model(
-                    ModelFit::new(&self.reader, &sample, self.size, options, precedent, run)?.into(),
-                )
+                let mut fit = ModelFit::new(&self.reader, &sample, self.size, options, precedent, run)?;
+                fit.profile.clone_from(&self.profile);
+                Purpose::Model(fit.into())
             }
             Goal::Select(k, options) => Purpose::Plan(choose_tasks(self, rows, *k, options, run)?.into()),
         };

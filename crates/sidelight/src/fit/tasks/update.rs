@@ -78,11 +78,16 @@ impl TaskModel {
         let shard = data.open(reader, 0)?;
         let kind = ValueKind::joint((self.assignments().kind(), 1), (shard.ids.kind(), 1));
         let arrivals = reader.tasks(shard.samples(|_| true, run)?);
-        match arrivals.iter().all(|task| task.labels == 0 && !self.knows(&task.id)) {
+        let mut model = match arrivals.iter().all(|task| task.labels == 0 && !self.knows(&task.id)) {
             _ if arrivals.is_empty() => Ok(self.clone()),
             true => self.with_unlabelled_tasks(&arrivals, kind, run),
             false => self.corrected(&arrivals, run)?.refitted(arrivals, kind, run),
+        }?;
+        if let Some(profile) = self.profile.as_ref().filter(|_| model.models != self.models) {
+            model.influence = Cached::default();
+            model.profile = Some(profile.extended(&reader.preprocessor, data.inputs, run)?);
         }
+        Ok(model)
     }
 
     /// New tasks without labels change no other task's model.
@@ -167,6 +172,13 @@ impl TaskModel {
         fit.searched_labels = if searches { labels } else { self.searched_labels };
         if !searches {
             fit.search.clone_from(&self.search);
+        }
+        fit.profile.clone_from(&self.profile);
+        if fit.reliability.errors.is_none() {
+            fit.reliability = self.reliability.clone();
+        } else if !self.options.retain_rows {
+            // Scores of stand-ins would not hold on real rows.
+            fit.reliability.scores.clear();
         }
         // Its rows were those of several tables.
         fit.out_of_fold = None;

@@ -90,9 +90,13 @@ fn side_model(old: old::SideModel) -> Result<SideModel> {
         recipe,
         search: old.search.restore(),
         out_of_fold: Default::default(),
+        label_column: None,
+        profile: None,
+        reliability: Default::default(),
+        influence: Default::default(),
         losses: old.losses.restore(),
     };
-    model.check().map(|()| model)
+    model.validate().map(|()| model)
 }
 
 fn task_model(
@@ -126,11 +130,14 @@ fn task_model(
         options: recipe(options)?,
         search: search.restore(),
         out_of_fold: Default::default(),
+        profile: None,
+        reliability: Default::default(),
+        influence: Default::default(),
         searched_labels,
         columns: RoleColumns { task, label, ..RoleColumns::default() },
         prepared: Default::default(),
     };
-    model.check()?;
+    model.validate()?;
     with_new_map(model)
 }
 

@@ -7,6 +7,7 @@
 mod common;
 mod migration;
 mod stored;
+mod summaries;
 mod version_1;
 mod version_2;
 

@@ -9,6 +9,7 @@ use super::common::{
     TaskLearner, Totals, ValueKind, Weighting,
 };
 use super::stored::{Stored, stored_as_it_is, stored_enum, stored_struct};
+use super::summaries::{Profile, Reliability};
 use crate::encoder::Foreign;
 use crate::matrix::Matrix;
 use crate::search::SideOptions;
@@ -40,12 +41,12 @@ impl Model {
         match self {
             Self::Side(stored) => {
                 let model = SideModel::restore(*stored);
-                model.check().map(|()| model.into())
+                model.validate().map(|()| model.into())
             }
             Self::Tasks { model, moments } => {
                 let moments = moments.map(|moments| moments.unpack()).transpose()?;
                 let model = model::TaskModel { moments, ..TaskModel::restore(*model) };
-                model.check().map(|()| model.into())
+                model.validate().map(|()| model.into())
             }
         }
     }
@@ -143,7 +144,8 @@ stored_enum!(Predictor for predictor::Predictor, "kebab-case" {
 stored_struct!(SideModel for model::SideModel {
     preprocessor: Preprocessor, encoders: Vec<Encoder>, predictor: Option<Predictor>, coding: Option<TargetCoding>,
     has_learned: bool, options: SideOptions, recipe: SideOptions, search: Option<Search>, losses: Vec<LossCurve>,
-} unsaved { out_of_fold: Default::default() });
+    label_column: Option<String>, profile: Option<Profile>, reliability: Reliability,
+} unsaved { out_of_fold: Default::default(), influence: Default::default() });
 
 stored_struct!(Reader for tasks::Reader {
     preprocessor: Preprocessor, encoder: Encoder, leading: usize, coding: Option<TargetCoding>, class_weights: Tensor<f32>,
@@ -177,8 +179,8 @@ stored_struct!(RoleColumns for model::RoleColumns {
 });
 stored_struct!(TaskModel for model::TaskModel {
     shared: SharedModel, models: TaskModels, options: TaskOptions, search: Option<Search>, searched_labels: usize,
-    columns: RoleColumns,
-} unsaved { moments: None, out_of_fold: Default::default(), prepared: Default::default() });
+    columns: RoleColumns, profile: Option<Profile>, reliability: Reliability,
+} unsaved { moments: None, influence: Default::default(), out_of_fold: Default::default(), prepared: Default::default() });
 
 #[derive(Serialize, Deserialize)]
 pub struct Moments {

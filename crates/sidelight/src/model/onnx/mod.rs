@@ -55,7 +55,8 @@ impl Model {
 }
 
 fn side(graph: &Graph, model: &SideModel, order: Option<&[usize]>) -> Result<()> {
-    let features = Features::new(graph, &model.preprocessor)?.dense(graph, &model.preprocessor);
+    let columns = Features::new(graph, &model.preprocessor)?;
+    let features = columns.dense(graph, &model.preprocessor);
     let Some((predictor, coding)) = model.predictor.as_ref().zip(model.coding.as_ref()) else {
         let encoded = encoder::encode(graph, &model.representation(), features)?;
         graph.output("representation", encoded, Type::Float, &[model.width()]);
@@ -63,7 +64,14 @@ fn side(graph: &Graph, model: &SideModel, order: Option<&[usize]>) -> Result<()>
     };
     let mut exporter =
         Exporter::new(graph, features, model.encoders.iter().collect(), None, coding.outputs());
-    answers::answer(graph, exporter.scores(predictor, false)?, coding, order);
+    let logits = answers::damped(
+        graph,
+        exporter.scores(predictor, false)?,
+        columns.own,
+        model.profile.as_ref(),
+        coding,
+    );
+    answers::answer(graph, logits, coding, order);
     Ok(())
 }
 
@@ -81,6 +89,7 @@ fn many_tasks(graph: &Graph, model: &TaskModel, order: Option<&[usize]>) -> Resu
             &[logits, graph.affine(features.own, &map.dense), features.sparse_product(graph, &map.sparse)],
         );
     }
+    let logits = answers::damped(graph, logits, features.own, model.profile.as_ref(), model.coding()?);
     answers::answer(graph, logits, model.coding()?, order);
     Ok(())
 }

@@ -146,8 +146,7 @@ impl Judge<'_> {
             let (rows, mut doubted) = (task.rows(), None);
             if let Some(served) = &served {
                 let own = self.model.models.find(&task.id).or_else(|| served.find(&task.id));
-                doubted =
-                    Some(doubt(&softmax_rows(shared.logits_of_task(rows, own)?), &prepared.class_shares));
+                doubted = Some(doubt(&softmax_rows(shared.scores(rows, own)?), &prepared.class_shares));
             }
             let leading = rows.view().column_range(0..shared.reader.leading).to_matrix();
             findings.push((doubted, novelty(&leading, &prepared.rows), self.has_drifted(task, run)?));

@@ -10,8 +10,10 @@ pub use admit::{Admission, Decision};
 pub use predict::{MIN_ROWS, UnseenTasks};
 
 use super::SideModel;
+use super::serving::Influence;
 use crate::data::{Categories, TargetCoding, ValueKind, usual_spellings, value_key};
 use crate::features::Preprocessor;
+use crate::profile::Profile;
 use crate::search::{OutOfFold, Search, SideOptions};
 use crate::side::Id;
 use crate::store::Cached;
@@ -20,6 +22,7 @@ use crate::tasks::{
     Assignments, PreparedSources, Reader, Recall, SharedModel, SourceRows, Sources, Task, TaskGroups,
     TaskModels, TaskMoments, TaskOptions, task_ids,
 };
+use crate::uncertainty::Reliability;
 use crate::{Error, Result, Run};
 
 /// A model for every task, from [`fit_tasks`](crate::fit_tasks).
@@ -39,6 +42,10 @@ pub struct TaskModel {
     pub columns: RoleColumns,
     /// What new tasks are served from.
     pub(crate) prepared: Cached<PreparedSources>,
+    /// A model of format 1 has none.
+    pub(crate) profile: Option<Profile>,
+    pub(crate) reliability: Reliability,
+    pub(crate) influence: Cached<Influence>,
 }
 
 /// Where a front end found what is not an input, so that it can find it again.
@@ -218,12 +225,14 @@ impl TaskModel {
     }
 
     /// Checks a model read from a file.
-    pub(crate) fn check(&self) -> Result<()> {
+    pub(crate) fn validate(&self) -> Result<()> {
         let (shared, TaskModels { assignments, retained, heads, totals }) = (&self.shared, &self.models);
         shared.check()?;
         let modes = [self.options.retain_rows, self.moments.is_none()];
         check_part(self.options.check().is_ok() && modes == [shared.retain_rows; 2], "options")?;
         assignments.check()?;
+        self.profile.iter().try_for_each(|profile| profile.check(self.preprocessor()))?;
+        self.reliability.check(self.width(), self.coding()?.outputs())?;
         let (ids, tables, reader) = (assignments.tasks(), shared.table_bases(), &shared.reader);
         let fits_basis = |(heads, &basis): (&Ragged<f32>, &usize)| {
             let size = reader.scores() * (shared.bases[basis].width() + 1);

@@ -5,14 +5,12 @@ use serde::{Deserialize, Serialize};
 use super::TaskModel;
 use crate::data::{Categories, Table};
 use crate::linear::map_blocks;
-use crate::model::Predictions;
-use crate::tasks::{Samples, TaskModels};
+use crate::model::{Predicting, Predictions, Serving};
+use crate::tasks::{Samples, TaskModels, TaskRef};
 use crate::{Result, Run};
 
 /// A new task with fewer rows says too little about itself, and gets the pooled model.
 pub const MIN_ROWS: usize = 10;
-/// Up to this many rows of known tasks, prediction stays on the caller's thread.
-const FEW_ROWS: usize = 256;
 
 /// The models of tasks that were not seen in fit, made for one round of predictions.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -23,6 +21,10 @@ pub struct UnseenTasks {
 }
 
 impl UnseenTasks {
+    pub(in crate::model) fn find(&self, id: &str) -> Option<TaskRef<'_>> {
+        self.models.find(id)
+    }
+
     /// All of `parts`, which hold different tasks. It warns of those that get the pooled model.
     pub fn joined(parts: Vec<Self>, run: &Run) -> Self {
         let (models, small): (Vec<_>, Vec<_>) =
@@ -46,28 +48,30 @@ impl TaskModel {
     /// For a task seen in fit, a row's prediction does not depend on the other rows. Any other task
     /// transfers from the rows given here, or with fewer than ten gets the pooled model and a warning.
     pub fn predict(&self, rows: &Table<'_>, task: Option<&Categories>, run: &Run) -> Result<Predictions> {
-        let ids = self.task_ids(task, rows.rows())?;
-        let all_known = ids.levels().iter().all(|id| self.knows(id));
-        if all_known && rows.rows() <= FEW_ROWS {
-            return self.predict_with(&UnseenTasks::default(), rows, &ids, run);
-        }
-        run.install(|| {
-            let mut parts = Vec::new();
-            if !all_known {
-                self.prepared(run)?;
-                let shard = self.shared.reader.open(rows, Some(&ids), None, 0)?;
-                let serve_unseen =
-                    |pieces: Vec<_>| self.serve_unseen(Samples(pieces.into_iter().collect()), run);
-                parts = shard.map(|id| !self.knows(id), "serving new tasks", run, serve_unseen)?;
-            }
-            self.predict_with(&UnseenTasks::joined(parts, run), rows, &ids, run)
-        })
+        Serving::new(Predicting::Tasks(self), rows, task, run)?.predict(run)
     }
 
     /// Predicts each row with the pooled model, which is for a task about which nothing is known.
     pub fn predict_pooled(&self, rows: &Table<'_>, run: &Run) -> Result<Predictions> {
-        let work = || Predictions::from_scores(self.shared.logits(rows, |_| None, run)?, self.coding()?);
-        if rows.rows() <= FEW_ROWS { work() } else { run.install(work) }
+        Serving::pooled(Predicting::Tasks(self), rows).predict(run)
+    }
+
+    /// The models of those of the rows' tasks that it does not know.
+    pub(in crate::model) fn unseen_tasks(
+        &self,
+        rows: &Table<'_>,
+        ids: &Categories,
+        run: &Run,
+    ) -> Result<UnseenTasks> {
+        if ids.levels().iter().all(|id| self.knows(id)) {
+            return Ok(UnseenTasks::default());
+        }
+        run.install(|| {
+            self.prepared(run)?;
+            let shard = self.shared.reader.open(rows, Some(ids), None, 0)?;
+            let serve = |pieces: Vec<_>| self.serve_unseen(Samples(pieces.into_iter().collect()), run);
+            Ok(UnseenTasks::joined(shard.map(|id| !self.knows(id), "serving new tasks", run, serve)?, run))
+        })
     }
 }
 
@@ -100,20 +104,5 @@ impl TaskModel {
             self.shared.serve(sources, batches[batch.start], usize::MAX, run)
         });
         Ok(UnseenTasks { models: TaskModels::joined(models.into_iter().collect::<Result<Vec<_>>>()?), small })
-    }
-
-    pub fn predict_with(
-        &self,
-        unseen: &UnseenTasks,
-        rows: &Table<'_>,
-        ids: &Categories,
-        run: &Run,
-    ) -> Result<Predictions> {
-        let find = |id: &String| self.models.find(id).or_else(|| unseen.models.find(id));
-        let tasks: Vec<_> = ids.levels().iter().map(find).collect();
-        Predictions::from_scores(
-            self.shared.logits(rows, |row| tasks[ids.codes()[row] as usize], run)?,
-            self.coding()?,
-        )
     }
 }

@@ -124,12 +124,7 @@ impl<'a, 'p> SideCandidate<'a, 'p> {
             let Encoded { encoder, features, .. } = representation.for_fold(Some(fold));
             (encoder, features.take_rows(rows))
         });
-        let sample = &self.inputs.rows.sample;
-        let mut scores = fitted.scores(&sample.features.take_rows(rows), known)?;
-        if let Some((weights, sparse)) = fitted.sparse.as_ref().zip(sample.sparse.as_ref()) {
-            sparse.matrix.take_rows(rows).add_product(weights, &mut scores);
-        }
-        Ok(scores)
+        fitted.scores_in(&self.inputs.rows.sample, rows, known)
     }
 
     /// The model fitted to every label.

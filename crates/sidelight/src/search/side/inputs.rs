@@ -7,8 +7,9 @@ use super::representation::label_free_part;
 use crate::encoder::EncoderOptions;
 use crate::learners::{Fold, TrainingRows};
 use crate::search::candidates::FOREIGN;
-use crate::search::{HeldOut, Holdout, Split, Structure};
+use crate::search::{HeldOut, Split, SplitBy, Structure};
 use crate::side::Problem;
+use crate::uncertainty::Holdout;
 use crate::{Result, Run};
 
 /// With fewer labels, or fewer than two for each class, none is held out.
@@ -55,6 +56,16 @@ impl<'a> SideInputs<'a> {
         SideInputs::of(self.rows.of_other(whole), self.split.clone(), self.all_labelled.clone())
     }
 
+    /// What the folds hold out.
+    pub fn holdout(&self) -> Holdout {
+        match structure(&self.rows).by {
+            SplitBy::Rows => Holdout::Rows,
+            SplitBy::Groups { .. } => Holdout::Groups,
+            SplitBy::Later(_) if self.split.looks_forward => Holdout::Later,
+            SplitBy::Time(_) | SplitBy::Later(_) => Holdout::Stretches,
+        }
+    }
+
     /// The rows that these folds score.
     pub fn held_out(&self, folds: &[usize]) -> HeldOut {
         self.split.held_out(folds, &self.rows.target, &self.rows.weights)
@@ -66,27 +77,30 @@ fn structure<'a>(rows: &'a TrainingRows<'_>) -> Structure<'a> {
     let time = time.as_deref().map(Cow::Borrowed);
     // With one sequence there is nothing to hold out but a stretch of it.
     let episodes = sequence.as_deref().filter(|episodes| episodes.levels().len() > 1);
-    let holdout = match (groups.as_deref().or(episodes), time) {
+    let by = match (groups.as_deref().or(episodes), time) {
         // Time within an episode does not order the episodes.
         (Some(groups), time) => {
-            Holdout::Groups { codes: groups.codes().into(), time: time.filter(|_| sequence.is_none()) }
+            SplitBy::Groups { codes: groups.codes().into(), time: time.filter(|_| sequence.is_none()) }
         }
-        (None, Some(time)) if sequence.is_none() => Holdout::Later(time),
-        (None, Some(time)) => Holdout::Time(time),
+        (None, Some(time)) if sequence.is_none() => SplitBy::Later(time),
+        (None, Some(time)) => SplitBy::Time(time),
         (None, None) if sequence.is_some() => {
-            Holdout::Time((0..rows.whole.rows()).map(|row| row as f64).collect())
+            SplitBy::Time((0..rows.whole.rows()).map(|row| row as f64).collect())
         }
-        (None, None) => Holdout::Rows,
+        (None, None) => SplitBy::Rows,
     };
-    Structure { holdout, labels: &rows.whole_target, positions: &rows.positions }
+    Structure { by, labels: &rows.whole_target, positions: &rows.positions }
+}
+
+/// Whether a member's encoder is trained again for each fold.
+pub fn is_retrained(member: &Member, inputs: &SideInputs<'_>) -> bool {
+    label_free_part(member, inputs)
+        .is_none_or(|part| !part.pattern.is_empty() && !inputs.can_spare_labelled_rows)
 }
 
 /// Few labels need many folds, so that each fit sees nearly all of them; training afresh in each fold needs few.
 fn fold_count(members: &[Member], inputs: &SideInputs<'_>) -> usize {
-    let retrained = |member: &&Member| {
-        label_free_part(member, inputs)
-            .is_none_or(|part| !part.pattern.is_empty() && !inputs.can_spare_labelled_rows)
-    };
+    let retrained = |member: &&Member| is_retrained(member, inputs);
     let networks = members.iter().filter(retrained).any(|member| !member.encoder.is_linear());
     match inputs.rows.labelled() {
         1500.. => 3,

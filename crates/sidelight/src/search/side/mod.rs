@@ -1,6 +1,7 @@
 //! The search for one model of all rows: a few unlike candidates, averaged by validation on the labelled rows.
 
 mod candidate;
+mod fixed;
 mod head;
 mod inputs;
 mod options;
@@ -14,19 +15,19 @@ pub use options::{Blend, Member, SideOptions};
 pub use representation::{learn_encoder, learn_sparse_encoder};
 pub use screen::side_is_predictable;
 
-use std::borrow::Cow;
-
+use self::fixed::{fit_only, refit};
 use self::representation::{label_free_part, reads_sparse};
 use super::calibration::{FittedCalibration, log_shares};
 use super::conclusion::{Conclusion, Tried, Validation, conclude};
 use super::{EnsembleSize, OutOfFold, Search, SideCandidates, side_candidates};
 use crate::data::TargetCoding;
-use crate::encoder::{EncoderOptions, FittedEncoder};
-use crate::learners::{FeatureScales, Fitted, Learner, NetworkLearner, Ridge, Targets, TrainingRows};
+use crate::encoder::FittedEncoder;
+use crate::learners::Fitted;
 use crate::linear::Affine;
 use crate::matrix::Matrix;
 use crate::predictor::{Predictor, Weighted};
 use crate::side::{LossCurve, MainLoss, Problem, Procedure};
+use crate::uncertainty::{HeldOutRows, Reliability};
 use crate::{Error, Result, Run};
 
 /// A fitted model, and how it came about.
@@ -40,6 +41,7 @@ pub struct ChosenSide {
     pub recipe: SideOptions,
     pub search: Option<Search>,
     pub out_of_fold: Option<OutOfFold>,
+    pub reliability: Reliability,
 }
 
 /// Fits the model that `options` name, searching over whatever they leave open. `problem` has labels.
@@ -52,7 +54,7 @@ pub fn search_side(
     let inputs = SideInputs::new(problem, options.effort, run)?;
     options.scoring.resolve(&inputs.rows.target)?;
     if let Some(blend) = &options.blend {
-        return refit(blend, &inputs, options, run);
+        return refit(blend, inputs, coding, options, run);
     }
     let mut listed = side_candidates(&inputs, options, run)?;
     if let [only] = &mut listed.members[..] {
@@ -63,9 +65,9 @@ pub fn search_side(
             None if only.has_own_learner() => {
                 let blend =
                     Blend { members: vec![Member { weight: 1.0, ..only.clone() }], prior_weight: 1.0 };
-                return refit(&blend, &inputs, options, run);
+                return refit(&blend, inputs, coding, options, run);
             }
-            None => return fit_only(only, &inputs, options, run),
+            None => return fit_only(only, inputs, coding, options, run),
         }
     }
     let inputs = inputs.with_folds_for(&listed.members, run);
@@ -118,8 +120,36 @@ pub fn conclude_side(
     let blend = Blend { members: kept().map(weighted).collect(), prior_weight: weights.prior_weight.into() };
     let fitted = kept().filter_map(|position| Some(outcomes[position].ok()?.1.clone()));
     let rows = inputs.rows.in_table(&inputs.split.scored(&folds));
+    let reliability = reliability(logits.clone(), inputs, coding)?;
     let out_of_fold = held_out.zip(logits).map(|(held_out, logits)| OutOfFold { held_out, logits, rows });
-    Ok(ChosenSide { search: Some(search), out_of_fold, ..assemble(blend, fitted, inputs, options) })
+    Ok(ChosenSide {
+        search: Some(search),
+        out_of_fold,
+        reliability,
+        ..assemble(blend, fitted, inputs, options)
+    })
+}
+
+/// What a model keeps of its out-of-fold `logits`, if rows were held out.
+fn reliability(
+    logits: Option<Matrix>,
+    inputs: &SideInputs<'_>,
+    coding: &TargetCoding,
+) -> Result<Reliability> {
+    let Some(logits) = logits else { return Ok(Reliability::too_few_labels()) };
+    let (folds, sample) = (inputs.split.all_folds(), &inputs.rows.sample);
+    let (rows, held_out) = (inputs.split.scored(&folds), inputs.held_out(&folds));
+    let rows = HeldOutRows {
+        holdout: inputs.holdout(),
+        target: held_out.target,
+        logits,
+        with_own_labels: None,
+        weights: rows.iter().map(|&row| sample.weights.as_ref().map_or(1.0, |all| all[row])).collect(),
+        clusters: held_out.clusters,
+        inputs: sample.features.take_rows(&rows),
+        tasks: None,
+    };
+    Reliability::fit(&rows, coding)
 }
 
 /// The ensemble that `blend` describes, from its `fitted` members.
@@ -155,6 +185,7 @@ fn assemble(
         recipe: SideOptions { blend: Some(blend), time_limit: None, ..options.clone() },
         search: None,
         out_of_fold: None,
+        reliability: Reliability::default(),
     }
 }
 
@@ -174,37 +205,4 @@ fn on_sparse_view(only: &Member, inputs: &SideInputs<'_>) -> Option<Member> {
     };
     (reads_sparse(&member, &inputs.rows.whole) && label_free_part(&member, inputs).is_some())
         .then_some(member)
-}
-
-/// The one model that the options leave, with its head tuned in full.
-fn fit_only(only: &Member, inputs: &SideInputs<'_>, options: &SideOptions, run: &Run) -> Result<ChosenSide> {
-    let rows = &inputs.rows;
-    let targets = Targets { labels: &rows.target, soft: None, weights: &rows.weights };
-    let fit = |rows: &TrainingRows<'_>| {
-        NetworkLearner { rows, folds: &[], recipe: options.recipe(only) }.fit(None, &targets, run)
-    };
-    let Problem { features, tails, .. } = &rows.whole;
-    let is_linear = only.pattern.is_empty() && matches!(only.encoder, EncoderOptions::Linear { width: None });
-    let Fitted { encoders, predictor, losses, .. } =
-        if is_linear && !tails.is_empty() && features.columns() <= Ridge::MAX_FEATURES {
-            let scales = FeatureScales::choose(&rows.sample.features, tails, &targets, run)?;
-            let scaled = Problem { features: Cow::Owned(scales.apply(features)), ..rows.whole.view() };
-            scales.undo(fit(&rows.of_other(&scaled))?)
-        } else {
-            fit(rows)?
-        };
-    let Member { pattern, procedure, encoder, loss, .. } = only.clone();
-    let recipe = SideOptions { pattern: Some(pattern), procedure, encoder, loss, ..options.clone() };
-    let encoders = encoders.into_iter().map(std::sync::Arc::unwrap_or_clone).collect();
-    Ok(ChosenSide { encoders, predictor, learned: None, losses, recipe, search: None, out_of_fold: None })
-}
-
-fn refit(blend: &Blend, inputs: &SideInputs<'_>, options: &SideOptions, run: &Run) -> Result<ChosenSide> {
-    let untimed = SideOptions { time_limit: None, ..options.clone() };
-    let outcomes =
-        try_members(&blend.members, inputs, &untimed, run, |candidate, run| candidate.fit_all(run))?;
-    let failed =
-        |error| Error::Input(format!("a member of the blend cannot be fitted to this data: {error}"));
-    let fitted = outcomes.into_iter().collect::<Result<Vec<_>, _>>().map_err(failed)?;
-    Ok(assemble(blend.clone(), fitted.into_iter(), inputs, options))
 }

@@ -64,6 +64,9 @@ pub struct SideOptions {
     pub allow_negative: bool,
     /// Whether a kernel's centres may be training rows. By default each is the mean of five or more.
     pub retain_rows: bool,
+    /// Whether a fit with no search holds rows out too, for prediction intervals and sets. By default it does unless
+    /// that trains a network again for each fold.
+    pub intervals: Option<bool>,
     /// The models to average, as a search chose them. If given, there is no search.
     pub blend: Option<Blend>,
 }
@@ -88,6 +91,7 @@ impl Default for SideOptions {
             time_limit: None,
             allow_negative: false,
             retain_rows: false,
+            intervals: None,
             blend: None,
         }
     }

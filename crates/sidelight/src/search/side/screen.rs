@@ -5,8 +5,8 @@
 
 use crate::linear::{Kernel, RidgePath, kernel_centres};
 use crate::patterns::Direct;
-use crate::search::mean_and_error;
 use crate::side::{Problem, Space};
+use crate::uncertainty::mean_and_error;
 use crate::{Error, Result, Run};
 
 const ROWS: usize = 3000;

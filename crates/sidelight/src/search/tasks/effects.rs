@@ -2,6 +2,7 @@
 
 use super::folds::ScoredTask;
 use super::members::{CLEAR_LEAD, TaskSearch};
+use super::reliability::TaskLogits;
 use super::views::{FoldView, across_views};
 use crate::linear::{column_means, dot, squared_distance};
 use crate::matrix::Matrix;
@@ -18,14 +19,13 @@ const MAX_LOSS: f64 = 100.0;
 const MIN_SKILL: f64 = 0.1;
 
 impl TaskSearch<'_> {
-    /// Completes `blend`, whose members together have these out-of-fold `scores`. Returns the out-of-fold logits: of
-    /// tasks with labels if rows are held out within them, and otherwise of tasks without.
+    /// Completes `blend`, whose members together have these out-of-fold `scores`. Returns the out-of-fold logits.
     pub fn settle_effects(
         &self,
         blend: &mut TaskBlend,
         scores: &Matrix,
         candidates: &TaskCandidates,
-    ) -> Result<Matrix> {
+    ) -> Result<TaskLogits> {
         let (folds, run) = (self.folds, self.run);
         let logits = |scores: &Matrix, of: &Evaluation| {
             of.calibration.with(&folds.held_out.log_shares).apply(&folds.evidence(scores))
@@ -36,7 +36,7 @@ impl TaskSearch<'_> {
         let features = blend.widest_features();
         if !folds.by_task {
             blend.effects = candidates.own_offsets.then(|| self.effects_of_one_task(features, scores));
-            return Ok(out_of_fold);
+            return Ok(TaskLogits { transferred: out_of_fold, with_own_labels: None });
         }
         let (inputs, width) = (self.views[0].inputs, self.views[0].cache.get(features, run)?.basis.width());
         if candidates.spreads_labels && affords_smoothing(inputs.size, width, scores.columns()) {
@@ -73,15 +73,14 @@ impl TaskSearch<'_> {
                 f64::from(is_local) * ((least.min(1.0) - loss) / (1.0 - loss).max(MIN_SKILL)).clamp(0.0, 1.0)
             }),
         });
+        let with_own_labels = candidates.own_offsets.then(|| logits(&own.scores, &own.evaluation));
         if candidates.own_offsets {
             blend.calibrations[1] = folds.calibration(own.evaluation.calibration);
             blend.own_penalty =
                 (self.options.transfer == Transfer::Central).then(|| own.effects.slopes.recip());
-            out_of_fold =
-                if candidates.holds_out_rows { logits(&own.scores, &own.evaluation) } else { out_of_fold };
             blend.effects = Some(own.effects);
         }
-        Ok(out_of_fold)
+        Ok(TaskLogits { transferred: out_of_fold, with_own_labels })
     }
 
     /// With one labelled task, nothing shows how tasks differ. Its effect is a level, which follows its labels through time.

@@ -2,8 +2,8 @@
 
 use crate::Result;
 use crate::linear::{RidgePath, squared_distance};
-use crate::search::mean_and_error;
 use crate::tasks::{Features, HalfLife, Labelled};
+use crate::uncertainty::mean_and_error;
 
 /// The half-lives that are tried, as shares of the time that the labels span.
 pub const HALF_LIVES: [f64; 3] = [0.3, 0.1, 0.03];

@@ -12,7 +12,7 @@ use crate::matrix::Matrix;
 use crate::predictor::Calibration;
 use crate::search::calibration::{FittedCalibration, uninformed_scores};
 use crate::search::held_out::Evaluation;
-use crate::search::{HeldOut, Holdout, Split, Structure};
+use crate::search::{HeldOut, Split, SplitBy, Structure};
 use crate::side::MainLoss;
 use crate::tasks::{Labelled, Reader, TaskCalibration, TaskOptions, fair_share, leading_within};
 use crate::{Result, Run};
@@ -104,12 +104,12 @@ impl TaskFolds {
         let (target, positions) = (all.target(reader), (0..codes.len()).collect::<Vec<_>>());
         let labels =
             target.hiding(&positions.iter().copied().filter(|&row| !is_scored[row]).collect::<Vec<_>>());
-        let holdout = match by_task {
-            true => Holdout::Groups { codes: (&codes).into(), time: None },
-            false if all.history.rows() > 0 => Holdout::Later(all.history.times().collect()),
-            false => Holdout::Rows,
+        let by = match by_task {
+            true => SplitBy::Groups { codes: (&codes).into(), time: None },
+            false if all.history.rows() > 0 => SplitBy::Later(all.history.times().collect()),
+            false => SplitBy::Rows,
         };
-        let split = Structure { holdout, labels: &labels, positions: &positions }.split(MAX_FOLDS, run);
+        let split = Structure { by, labels: &labels, positions: &positions }.split(MAX_FOLDS, run);
         let scored = all.take_rows(&split.scored(&split.all_folds()));
         let can_learn = |timeline: &Timeline| {
             let is_past = |row: usize| all.history.time(row) <= timeline.cutoff;
@@ -178,6 +178,12 @@ impl TaskFolds {
             ..task.head(rows[1] - rows[0])
         };
         labelled.iter().zip(self.starts.windows(2)).map(covered).collect()
+    }
+
+    /// The task of a row, and its place among that task's.
+    pub fn locate(&self, row: usize) -> (usize, usize) {
+        let task = self.starts.partition_point(|&start| start <= row) - 1;
+        (task, row - self.starts[task])
     }
 
     /// The labelled rows that a search learns from.

@@ -46,6 +46,8 @@ pub struct Precedent<'a> {
     pub comparison: Option<&'a Comparison>,
     /// What to fit with no search.
     pub blend: Option<&'a TaskBlend>,
+    /// Whether a blend that the options give is fitted without holding rows out.
+    pub skips_errors: bool,
     /// The seed with which each task's discrepancies are shuffled, for a placebo.
     pub placebo: Option<u64>,
     /// What trained the reader's encoder, and can train it again for a fold.

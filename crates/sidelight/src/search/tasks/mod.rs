@@ -7,6 +7,7 @@ mod folds;
 mod inputs;
 mod members;
 mod own_labels;
+mod reliability;
 mod side_encoder;
 mod sparse_part;
 mod views;
@@ -17,6 +18,7 @@ pub use side_encoder::SideEncoder;
 
 use self::feature_cache::{FeatureCache, SharedFits};
 use self::members::TaskSearch;
+use self::reliability::TaskLogits;
 use self::sparse_part::SparsePart;
 use self::views::{FoldView, Reread};
 use super::candidates::task_candidates;
@@ -28,6 +30,7 @@ use crate::tasks::{
     Basis, DEFAULT_OWN_PENALTY, DEFAULT_THRESHOLD, Factors, Features, HeadLearner, Labelled, Reader, Rule,
     SampledRows, SharedModel, Sources, Task, TaskBlend, TaskCalibration, TaskMember, TaskOptions, TaskSample,
 };
+use crate::uncertainty::Reliability;
 use crate::{Result, Run};
 
 /// The factor that turns ridge's scores into logits, when no row can be held out to fit it. A score of ±1 then has a
@@ -40,6 +43,7 @@ pub struct ChosenTasks {
     /// There is one if there was more than one candidate.
     pub search: Option<Search>,
     pub out_of_fold: Option<OutOfFold>,
+    pub reliability: Reliability,
 }
 
 /// Fits what tasks share to the `sample`, searching over whatever `options` leave open.
@@ -56,8 +60,9 @@ pub fn search_tasks(
     let total: usize = labelled.iter().map(|task| task.inputs.rows()).sum();
     let (folds, rereads, mut views): (TaskFolds, Vec<Reread>, _);
     let (mut search, mut out_of_fold, mut cache) = (None, None, None);
+    let mut reliability = Reliability::too_few_labels();
     let raw = precedent.raw.filter(|_| SparsePart::is_open(reader, options));
-    let blend = match precedent.blend.or(options.blend.as_ref()) {
+    let blend = match precedent.blend.or(options.blend.as_ref().filter(|_| precedent.skips_errors)) {
         Some(blend) => blend.clone(),
         None => {
             // Once the side data is gone, the encoder cannot be trained again without the tasks that it has seen.
@@ -70,9 +75,16 @@ pub fn search_tasks(
             if views.is_empty() {
                 views.push(FoldView::new(reader, sample, &inputs, &folds, folds.split.all_folds(), options));
             }
-            let blend;
-            (blend, search, out_of_fold) =
+            let (blend, logits);
+            (blend, search, out_of_fold, logits) =
                 choose(&views, &folds, reader, (sample, raw), &inputs, options, run)?;
+            if reader.fitted_on_these_rows {
+                reliability = Reliability::unknown(
+                    "its encoder was fitted on the same rows, so none can be held out; give the side data in place of the encoder",
+                );
+            } else if let Some(logits) = logits.filter(|_| !precedent.skips_errors) {
+                reliability = logits.reliability(&folds, sample, reader)?;
+            }
             // The features of the search serve the model too, if they are of all labelled rows.
             cache = views
                 .pop()
@@ -107,7 +119,7 @@ pub fn search_tasks(
         learner: options.learner.of_heads(),
         retain_rows: options.retain_rows,
     };
-    Ok(ChosenTasks { shared, search, out_of_fold })
+    Ok(ChosenTasks { shared, search, out_of_fold, reliability })
 }
 
 /// The bases of `blend`, and what each member says of a task about which nothing is known.
@@ -136,7 +148,9 @@ fn fit_members(
     Ok((bases, pooled))
 }
 
-/// Each of the `folds` is in one of the `views`. The other arguments describe the final model.
+type Choice = (TaskBlend, Option<Search>, Option<OutOfFold>, Option<TaskLogits>);
+
+/// The blend, unless the options give one. Each of the `folds` is in one of the `views`. The other arguments describe the final model.
 fn choose(
     views: &[FoldView<'_>],
     folds: &TaskFolds,
@@ -145,7 +159,7 @@ fn choose(
     inputs: &SearchInputs,
     options: &TaskOptions,
     run: &Run,
-) -> Result<(TaskBlend, Option<Search>, Option<OutOfFold>)> {
+) -> Result<Choice> {
     let candidates = task_candidates(reader, folds, inputs, options);
     let factors = Factors { spread: options.spread.unwrap_or(1.0), load: options.load.unwrap_or(1.0) };
     let inverse_temperature =
@@ -168,10 +182,16 @@ fn choose(
         record: None,
     };
     let Some(coding) = reader.coding.as_ref().filter(|_| !folds.split.folds.is_empty()) else {
-        return Ok((blend, None, None));
+        return Ok((options.blend.clone().unwrap_or(blend), None, None, None));
     };
     let (members, outcomes, discrepancies) = (Vec::new(), Vec::new(), &inputs.discrepancies);
     let mut trials = TaskSearch { views, folds, discrepancies, options, factors, members, outcomes, run };
+    if let Some(given) = &options.blend {
+        trials.factors = given.factors();
+        // A fold that fails costs the model only its intervals.
+        let logits = trials.validate(given, reader.classes()).or_else(|_| run.check().map(|()| None))?;
+        return Ok((given.clone(), None, None, logits));
+    }
     trials.try_members(candidates.members.clone(), true)?;
     trials.tune_factors()?;
     if candidates.self_trains {
@@ -229,7 +249,9 @@ fn choose(
     if let Some(part) =
         raw.map(|raw| SparsePart::new(&folds.learned, raw, reader, run)).transpose()?.flatten()
     {
-        blend.sparse_weight = part.tune(folds, &mut logits, run)?;
+        let (weight, added) = part.tune(folds, logits.judged(candidates.holds_out_rows), run)?;
+        blend.sparse_weight = weight;
+        logits.add(&added);
     }
     if folds.timeline.is_some() {
         search.reason += " They learned from the earlier labels only, and were judged on the later ones too.";
@@ -243,9 +265,10 @@ fn choose(
         false => None,
     };
     doubt.iter().for_each(|why| search.withhold_scores(why));
-    let rows = folds.scored.positions.clone();
-    let out_of_fold = doubt.is_none().then(|| OutOfFold { held_out: folds.held_out.clone(), logits, rows });
-    Ok((blend, (trials.members.len() > 1).then_some(search), out_of_fold))
+    let (rows, judged) = (folds.scored.positions.clone(), logits.judged(candidates.holds_out_rows).clone());
+    let out_of_fold =
+        doubt.is_none().then(|| OutOfFold { held_out: folds.held_out.clone(), logits: judged, rows });
+    Ok((blend, (trials.members.len() > 1).then_some(search), out_of_fold, Some(logits)))
 }
 
 fn uses(member: &TaskMember, reader: &Reader) -> Uses {

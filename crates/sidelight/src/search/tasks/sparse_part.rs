@@ -84,9 +84,9 @@ impl SparsePart {
         Ok(map)
     }
 
-    /// The weight that serves the held-out rows of `folds` best, which may be 0. Their `logits` get that much. Its own rows are
-    /// those that the folds learn from.
-    pub fn tune(&self, folds: &TaskFolds, logits: &mut Matrix, run: &Run) -> Result<f32> {
+    /// The weight that serves the held-out rows of `folds` best, which may be 0. It comes with what it adds to their `logits`.
+    /// Its own rows are those that the folds learn from.
+    pub fn tune(&self, folds: &TaskFolds, logits: &Matrix, run: &Run) -> Result<(f32, Matrix)> {
         let held_out = |at: std::ops::Range<usize>| {
             let fold = &folds.split.folds[at.start];
             let map = self.difference(&fold.masked(&self.weights), run)?;
@@ -111,7 +111,7 @@ impl SparsePart {
             .max_by(|a, b| total(&a.1).total_cmp(&total(&b.1)));
         let weight =
             best.filter(|best| folds.held_out.lead(&best.1, &without) > MIN_LEAD).map_or(0.0, |best| best.0);
-        logits.add_scaled(weight, &differences);
-        Ok(weight)
+        differences.scale(weight);
+        Ok((weight, differences))
     }
 }

@@ -10,4 +10,4 @@ pub use basis::Basis;
 pub use serve::{PreparedSources, SourceRows};
 pub use shared_model::SharedModel;
 pub use source_features::{FEATURE_VALUES, SourceFeatures};
-pub use task_models::TaskModels;
+pub use task_models::{TaskModels, TaskRef};

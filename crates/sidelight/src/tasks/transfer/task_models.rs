@@ -3,12 +3,13 @@
 use serde::{Deserialize, Serialize};
 
 use super::SharedModel;
-use crate::data::{Table, natural_order};
+use crate::data::natural_order;
+use crate::features::Bound;
 use crate::linear::{blocks, map_blocks};
 use crate::matrix::Matrix;
-use crate::predictor::RowTasks;
+use crate::predictor::{RowTasks, ScoredRows};
 use crate::store::Ragged;
-use crate::tasks::{Assignments, Centring, RetainedRows, Totals};
+use crate::tasks::{Assignments, Centring, Counts, RetainedRows, Totals};
 use crate::{Result, Run};
 
 /// Rows that one thread scores at a time.
@@ -32,6 +33,22 @@ pub struct TaskModels {
 pub struct TaskRef<'a> {
     models: &'a TaskModels,
     position: usize,
+}
+
+impl<'a> TaskRef<'a> {
+    pub fn counts(self) -> Counts {
+        self.models.assignments.counts(self.position)
+    }
+
+    /// Its mean representation.
+    pub fn mean(self) -> &'a [f32] {
+        self.models.retained.means.get(self.position)
+    }
+
+    /// Its sources' positions, weights and discrepancies, the heaviest first.
+    pub fn links(self) -> impl Iterator<Item = (usize, f32, f32)> {
+        self.models.assignments.links(self.position)
+    }
 }
 
 impl TaskModels {
@@ -103,39 +120,33 @@ impl RowTasks for BlockTasks<'_> {
 }
 
 impl SharedModel {
-    /// The scores of `rows` of the representation, all of one `task`.
-    pub fn scores(&self, rows: &Matrix, task: Option<TaskRef<'_>>) -> Result<Matrix> {
-        let tasks = BlockTasks { tasks: vec![task; rows.rows()], centring: &self.centring };
-        self.batch(rows, &tasks).scores(&self.predictor)
+    /// For rows of these `tasks`.
+    pub fn block_tasks<'a>(&'a self, tasks: Vec<Option<TaskRef<'a>>>) -> impl RowTasks {
+        BlockTasks { tasks, centring: &self.centring }
     }
 
     /// The logits of one `task` for these `rows` of the representation, less any sparse part.
-    pub fn logits_of_task(&self, rows: &Matrix, task: Option<TaskRef<'_>>) -> Result<Matrix> {
-        let tasks = BlockTasks { tasks: vec![task; rows.rows()], centring: &self.centring };
-        self.batch(rows, &tasks).scores(&self.predictor)
+    pub fn scores(&self, rows: &Matrix, task: Option<TaskRef<'_>>) -> Result<Matrix> {
+        self.batch(rows, &self.block_tasks(vec![task; rows.rows()])).scores(&self.predictor)
     }
 
-    /// Each row's logits, or its standardised number, from the model of its `task`.
-    pub fn logits<'a>(
+    /// What `finish` makes of each block of the `bound` rows, once each is scored by the model of its `task`.
+    pub fn map_scored<'a, T: Send>(
         &self,
-        rows: &Table<'_>,
-        task: impl Fn(usize) -> Option<TaskRef<'a>> + Sync,
+        bound: &Bound<'_>,
+        task: &(dyn Fn(usize) -> Option<TaskRef<'a>> + Sync),
+        finish: &(dyn Fn(ScoredRows<'_>) -> T + Sync),
         run: &Run,
-    ) -> Result<Matrix> {
-        let bound = self.reader.preprocessor.bind(rows)?;
-        let outputs = self.reader.classes().unwrap_or(1);
-        let mut all = Vec::with_capacity(rows.rows() * outputs);
-        for round in blocks(rows.rows(), 64 * BLOCK_ROWS) {
-            run.report("predicting", round.start, rows.rows())?;
+    ) -> Result<Vec<T>> {
+        let (rows, mut all) = (bound.table().rows(), Vec::new());
+        for round in blocks(rows, 64 * BLOCK_ROWS) {
+            run.report("predicting", round.start, rows)?;
             let parts = map_blocks(round.len(), BLOCK_ROWS, |block| {
-                let first = round.start + block.start;
-                let tasks = BlockTasks {
-                    tasks: (first..first + block.len()).map(&task).collect(),
-                    centring: &self.centring,
-                };
-                let (features, sparse) = bound.both(first..first + block.len())?;
-                let mut logits =
-                    self.batch(&*self.reader.encoder.apply(&features)?, &tasks).scores(&self.predictor)?;
+                let block = round.start + block.start..round.start + block.end;
+                let (tasks, (features, sparse)) =
+                    (self.block_tasks(block.clone().map(task).collect()), bound.both(block)?);
+                let representation = &*self.reader.encoder.apply(&features)?;
+                let mut logits = self.batch(representation, &tasks).scores(&self.predictor)?;
                 if let Some(map) = &self.sparse {
                     logits.add_scaled(
                         1.0,
@@ -143,13 +154,10 @@ impl SharedModel {
                     );
                     sparse.add_product(&map.sparse, &mut logits);
                 }
-                Ok::<_, crate::Error>(logits)
+                Ok(finish(ScoredRows { features: &features, representation, logits }))
             });
-            for part in parts {
-                all.extend_from_slice(part?.values());
-            }
+            all.extend(parts.into_iter().collect::<Result<Vec<T>>>()?);
         }
-        bound.give_notice(run);
-        Ok(Matrix::new(rows.rows(), outputs, all))
+        Ok(all)
     }
 }

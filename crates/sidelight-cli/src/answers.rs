@@ -1,0 +1,160 @@
+//! The columns that `predict` writes.
+
+use clap::Args;
+use sidelight::unstable::{Predicting, TargetCoding};
+use sidelight::{Explanation, Predictions, Result, Run, SourceWeight, ValueKind};
+use sidelight_report::text::percent;
+
+use crate::files::{Field, Names};
+use crate::input::Rows;
+
+/// Those of its columns that have one name, and are not always there.
+pub const OPTIONAL: [&str; 6] = ["lower", "upper", "rather_than", "base", "task_effect", "learned_from"];
+/// The sources that are written for a task.
+const SOURCES: usize = 3;
+
+/// What is wanted beside the prediction.
+#[derive(Args)]
+pub struct Wanted {
+    /// Add a column for each class, named probability_CLASS
+    #[arg(long)]
+    pub probabilities: bool,
+    /// Add an interval that holds the label this often, such as 0.9, as `lower` and `upper`; for classes a set, as in_set_CLASS
+    #[arg(long, visible_alias = "set", value_name = "COVERAGE", allow_negative_numbers = true)]
+    interval: Option<f64>,
+    /// Add what each input adds to `base`, as contribution_COLUMN. For classes they add up to the log odds of the prediction
+    /// against the class in `rather_than`
+    #[arg(long)]
+    explain: bool,
+}
+
+/// The columns of a matrix that is stored row by row.
+pub fn columns<T: Copy>(values: &[T], width: usize) -> impl Iterator<Item = Vec<T>> {
+    (0..width).map(move |column| values.iter().skip(column).step_by(width).copied().collect())
+}
+
+fn classes_of(coding: &TargetCoding) -> (&[String], ValueKind) {
+    if let TargetCoding::Classes { classes, kind } = coding {
+        (classes, *kind)
+    } else {
+        (&[], ValueKind::Text)
+    }
+}
+
+impl Wanted {
+    /// It refuses what the model cannot give, before any row is read.
+    pub fn header(&self, model: Predicting<'_>) -> Result<Vec<String>> {
+        let ((classes, _), inputs, mut header) =
+            (classes_of(model.coding()?), model.preprocessor(), vec!["prediction".to_owned()]);
+        let for_classes = |start: &'static str| classes.iter().map(move |class| format!("{start}_{class}"));
+        header.extend(for_classes("probability").filter(|_| self.probabilities));
+        if let Some(coverage) = self.interval {
+            model.check_coverage(coverage)?;
+            header.extend(
+                for_classes("in_set")
+                    .chain(["lower", "upper"].map(String::from).into_iter().filter(|_| classes.is_empty())),
+            );
+        }
+        if self.explain {
+            model.profile()?;
+            let name = |column: usize| {
+                inputs.names().map_or_else(|| column.to_string(), |names| names[column].clone())
+            };
+            header.extend(
+                (!classes.is_empty()).then(|| "rather_than".into()).into_iter().chain(["base".into()]),
+            );
+            header.extend((0..inputs.columns()).map(|column| format!("contribution_{}", name(column))));
+            header.extend(
+                ["task_effect", "learned_from"]
+                    .map(String::from)
+                    .into_iter()
+                    .filter(|_| matches!(model, Predicting::Tasks(_))),
+            );
+        }
+        Ok(header)
+    }
+
+    /// The fields under that header, for one chunk.
+    pub fn fields(&self, rows: &Rows<'_>, model: Predicting<'_>, run: &Run) -> Result<Vec<Field>> {
+        let (serving, (classes, kind)) = (rows.serving()?, classes_of(model.coding()?));
+        let (predicted, names) = (serving.predict(run)?, |codes: Vec<u32>| {
+            Field::Names(Names { levels: classes.to_vec(), codes, kind })
+        });
+        let mut fields = vec![predicted.classes().map_or_else(
+            || Field::Wide(predicted.numbers().unwrap_or_default().to_vec()),
+            |codes| names(codes.to_vec()),
+        )];
+        fields.extend(
+            columns(predicted.probabilities().unwrap_or_default(), classes.len())
+                .filter(|_| self.probabilities)
+                .map(Field::Narrow),
+        );
+        match self.interval {
+            Some(coverage) if classes.is_empty() => {
+                fields.extend(columns(serving.intervals(coverage, run)?.as_flattened(), 2).map(Field::Wide))
+            }
+            Some(coverage) => {
+                fields.extend(columns(&serving.sets(coverage, run)?, classes.len()).map(|flags| {
+                    let (levels, codes) =
+                        (vec!["false".into(), "true".into()], flags.into_iter().map(u32::from).collect());
+                    Field::Names(Names { levels, codes, kind: ValueKind::Boolean })
+                }))
+            }
+            None => {}
+        }
+        if self.explain {
+            let (why, rivals) = (serving.explain(None, run)?, runners_up(&predicted, classes.len()));
+            fields.extend(reasons(
+                &why,
+                predicted.classes().zip(rivals.as_deref()),
+                rivals.clone().map(names),
+                matches!(model, Predicting::Tasks(_)),
+            ));
+            if let Predicting::Tasks(_) = model {
+                fields.push(Field::text(
+                    (0..rows.inputs.rows())
+                        .map(|row| sources_in_words(why.sources.get(serving.task_of(row)))),
+                ));
+            }
+        }
+        Ok(fields)
+    }
+}
+
+/// Each row's second most probable class.
+fn runners_up(predicted: &Predictions, classes: usize) -> Option<Vec<u32>> {
+    let second = |(row, &first): (&[f32], &u32)| {
+        (0..classes as u32)
+            .filter(|&class| class != first)
+            .max_by(|&a, &b| row[a as usize].total_cmp(&row[b as usize]))
+    };
+    predicted.probabilities()?.chunks(classes).zip(predicted.classes()?).map(second).collect()
+}
+
+/// The `rival` column, the base, the contributions and any task's effect. For classes each is the first's less the second's.
+fn reasons(
+    why: &Explanation,
+    pairs: Option<(&[u32], &[u32])>,
+    rival: Option<Field>,
+    has_tasks: bool,
+) -> Vec<Field> {
+    let column = |values: &[f64], column: usize, width: usize| {
+        let of_row = |(row, own): (usize, &[f64])| {
+            let own = &own[column * why.outputs..];
+            pairs.map_or(own[0], |(first, second)| own[first[row] as usize] - own[second[row] as usize])
+        };
+        Field::Wide(values.chunks(width * why.outputs).enumerate().map(of_row).collect())
+    };
+    let mut fields: Vec<Field> = rival.into_iter().chain([column(&why.base, 0, 1)]).collect();
+    fields.extend((0..why.columns).map(|at| column(&why.values, at, why.columns)));
+    fields.extend(has_tasks.then(|| column(&why.task_effect, 0, 1)));
+    fields
+}
+
+fn sources_in_words(task: Option<&(String, Vec<SourceWeight>)>) -> String {
+    let sources = task.map_or(&[][..], |(_, sources)| sources);
+    let named =
+        sources.iter().take(SOURCES).map(|one| format!("{} of {}", percent(one.weight.into()), one.task));
+    let words: Vec<String> = named.chain((sources.len() > SOURCES).then(|| "and others".into())).collect();
+    if words.is_empty() { "all labelled tasks".into() } else { words.join(", ") }
+}

@@ -1,0 +1,108 @@
+//! `sidelight score`.
+
+use clap::Args;
+use sidelight::unstable::{Graded, LABEL_NAMES, Predicting};
+use sidelight::{Error, Model, Result};
+use sidelight_report::text::{counted, percent};
+
+use crate::files::TableFile;
+use crate::input::{Feed, Roles, TaskColumn};
+use crate::summary;
+use crate::terminal::Terminal;
+
+#[derive(Args)]
+#[command(after_help = "\
+Give it rows that the fit has not seen. Those without a label are passed over.
+
+Examples:
+  sidelight score model.safetensors later.csv
+  sidelight score model.safetensors later.csv --label rate --coverage 0.8 --json")]
+pub struct Score {
+    #[command(flatten)]
+    feed: Feed,
+    /// The column of labels [default: the one that `fit` had for them]
+    #[arg(long, value_name = "COLUMN", help_heading = "Options")]
+    label: Option<String>,
+    /// How much each row counts
+    #[arg(long, value_name = "COLUMN", help_heading = "Options")]
+    sample_weight: Option<String>,
+    #[command(flatten)]
+    column: TaskColumn,
+    /// Score the model that pools all tasks
+    #[arg(long, conflicts_with = "task", help_heading = "Options")]
+    pooled: bool,
+    /// The coverage of the intervals or sets that are tested
+    #[arg(
+        long,
+        value_name = "SHARE",
+        default_value_t = 0.9,
+        allow_negative_numbers = true,
+        help_heading = "Options"
+    )]
+    coverage: f64,
+    /// Print JSON, with every task, the calibration and the confusion matrix
+    #[arg(long, help_heading = "Options")]
+    json: bool,
+}
+
+impl Score {
+    pub fn run(self, terminal: &Terminal) -> Result<()> {
+        let (loaded, run) = (Model::load(&self.feed.model)?, &terminal.run);
+        let (model, quiet) = (Predicting::from(&loaded), run.without_progress());
+        self.feed.refuse_for_side(
+            model,
+            self.pooled.then_some("--pooled").or(self.column.task.as_ref().map(|_| "--task")),
+        )?;
+        let (mut graded, coverage) =
+            (Graded::new(model.coding()?), model.coverage_to_score(self.coverage, run)?);
+        let named: Vec<String> = [&self.label, &self.sample_weight].into_iter().flatten().cloned().collect();
+        let file = self.feed.file(model, &named, run)?;
+        let roles = Roles {
+            task: if self.pooled { None } else { self.column.find_for(model, &file)? },
+            label: Some(self.find_label(model, &file)?),
+            weight: self.sample_weight.as_ref().map(|name| file.find(name)).transpose()?,
+            ids: Vec::new(),
+        };
+        let mut source = self.feed.open(model, file, roles, run)?;
+        if !self.pooled {
+            source.serve_tasks(run)?;
+        }
+        source.each("scoring", |rows| {
+            let serving = rows.serving()?;
+            rows.labels.iter().try_for_each(|labels| {
+                serving.grade(labels, rows.weights.as_deref(), coverage, &mut graded, &quiet)
+            })
+        })?;
+        let scores = graded.finish()?;
+        if self.json {
+            return terminal.print(format!("{:#}", serde_json::json!(scores)));
+        }
+        let asked = coverage
+            .map(|coverage| format!(" The coverage is that of its {} intervals or sets.", percent(coverage)));
+        terminal.print(format!(
+            "On {}.{}\n\n{}",
+            counted(scores.rows, "labelled row"),
+            asked.unwrap_or_default(),
+            summary::scores(&scores)
+        ))
+    }
+
+    fn find_label(&self, model: Predicting<'_>, file: &TableFile) -> Result<usize> {
+        let in_fit = match model {
+            Predicting::Side(model) => &model.label_column,
+            Predicting::Tasks(model) => &model.columns.label,
+        };
+        let usual = in_fit
+            .as_deref()
+            .into_iter()
+            .chain(LABEL_NAMES.into_iter().filter(|_| in_fit.is_none()))
+            .find(|name| file.has(name));
+        let missing = || {
+            let wanted = in_fit.as_ref().map_or("known to hold the labels".into(), |name| {
+                format!("named {name:?}, which held the labels in fit")
+            });
+            Error::Options(format!("{} has no column {wanted}; name one with --label", file.name()))
+        };
+        file.find(self.label.as_deref().or(usual).ok_or_else(missing)?)
+    }
+}

@@ -1,0 +1,138 @@
+//! What a model says of rows.
+
+use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
+use pyo3::IntoPyObjectExt;
+use pyo3::exceptions::PyValueError;
+use pyo3::prelude::*;
+use sidelight::unstable::{Predicting, Serving};
+use sidelight::{Predictions, Result, Run};
+
+use crate::errors::to_python;
+use crate::inputs::{Names, NamesArgument, TableArgument, borrow_names};
+use crate::job::Job;
+use crate::json::to_json;
+use crate::model::Model;
+
+/// `_answers.Query`.
+#[derive(FromPyObject)]
+pub struct Query<'py> {
+    model: Bound<'py, Model>,
+    rows: TableArgument<'py>,
+    task: Option<NamesArgument<'py>>,
+    pooled: bool,
+    job: Job<'py>,
+}
+
+impl Query<'_> {
+    /// Runs `work` on the model and the rows. Unless that `may_be_brief`, it always gets a thread, so that Ctrl-C stops it.
+    fn run<T: Send>(
+        &self,
+        may_be_brief: bool,
+        work: impl FnOnce(&Serving<'_>, &Run) -> Result<T> + Send,
+    ) -> PyResult<T> {
+        let (model, rows, task, pooled) =
+            (self.model.get(), self.rows.borrow()?, borrow_names(&self.task)?, self.pooled);
+        self.job.run_unless(may_be_brief && model.is_brief(&rows), |run| {
+            let (model, task) = (Predicting::from(&model.core), task.map(Names::categories).transpose()?);
+            work(
+                &if pooled {
+                    Serving::pooled(model, &rows)
+                } else {
+                    Serving::new(model, &rows, task.as_ref(), run)?
+                },
+                run,
+            )
+        })
+    }
+
+    fn outputs(&self) -> PyResult<usize> {
+        Ok(Predicting::from(&self.model.get().core).coding().map_err(to_python)?.outputs())
+    }
+}
+
+/// Each row's class and probabilities, or its number and None.
+pub fn answer(py: Python<'_>, predictions: Predictions, count: usize) -> PyResult<Bound<'_, PyAny>> {
+    match predictions {
+        Predictions::Classes { classes, probabilities, .. } => {
+            let probabilities = probabilities.into_pyarray(py).reshape([classes.len(), count])?;
+            (classes.into_pyarray(py), probabilities).into_bound_py_any(py)
+        }
+        Predictions::Numbers(numbers) => (numbers.into_pyarray(py), py.None()).into_bound_py_any(py),
+        _ => Err(PyValueError::new_err("this kind of prediction has no form in Python")),
+    }
+}
+
+#[pyfunction]
+pub fn predict<'py>(py: Python<'py>, query: Query<'py>) -> PyResult<Bound<'py, PyAny>> {
+    answer(py, query.run(true, |serving, run| serving.predict(run))?, query.outputs()?)
+}
+
+#[pyfunction]
+pub fn predict_interval<'py>(
+    py: Python<'py>,
+    query: Query<'py>,
+    coverage: f64,
+) -> PyResult<Bound<'py, PyArray2<f64>>> {
+    let ends = query.run(true, |serving, run| serving.intervals(coverage, run))?;
+    let rows = ends.len();
+    ends.into_flattened().into_pyarray(py).reshape([rows, 2])
+}
+
+#[pyfunction]
+pub fn predict_set<'py>(
+    py: Python<'py>,
+    query: Query<'py>,
+    coverage: f64,
+) -> PyResult<Bound<'py, PyArray2<bool>>> {
+    let (sets, classes) = (query.run(true, |serving, run| serving.sets(coverage, run))?, query.outputs()?);
+    let rows = sets.len() / classes;
+    sets.into_pyarray(py).reshape([rows, classes])
+}
+
+/// The values, the base and the tasks' effects, all flat; and the sources as JSON.
+#[pyfunction]
+pub fn explain<'py>(
+    py: Python<'py>,
+    query: Query<'py>,
+    background: Option<TableArgument<'py>>,
+) -> PyResult<Bound<'py, PyAny>> {
+    let background = background.as_ref().map(TableArgument::borrow).transpose()?;
+    let why = query.run(false, |serving, run| serving.explain(background.as_ref(), run))?;
+    let [values, base, task_effect] = [why.values, why.base, why.task_effect].map(|all| all.into_pyarray(py));
+    (values, base, task_effect, to_json(&why.sources)?).into_bound_py_any(py)
+}
+
+#[pyfunction]
+pub fn importances<'py>(
+    py: Python<'py>,
+    model: &Model,
+    job: Job<'py>,
+) -> PyResult<Bound<'py, PyArray1<f64>>> {
+    Ok(job.run(|run| Predicting::from(&model.core).feature_importances(run))?.into_pyarray(py))
+}
+
+/// As JSON, and in words.
+#[pyfunction]
+pub fn check(query: Query<'_>) -> PyResult<(String, String)> {
+    let (model, rows, task) = (query.model.get(), query.rows.borrow()?, borrow_names(&query.task)?);
+    let found = query.job.run(|run| {
+        Predicting::from(&model.core).check(&rows, task.map(Names::categories).transpose()?.as_ref(), run)
+    })?;
+    Ok((to_json(&found)?, found.to_string()))
+}
+
+/// The scores as JSON.
+#[pyfunction]
+pub fn evaluate(
+    query: Query<'_>,
+    labels: NamesArgument<'_>,
+    weights: Option<PyReadonlyArray1<'_, f64>>,
+    coverage: f64,
+) -> PyResult<String> {
+    let (labels, regression) = (Some(labels), query.outputs()? == 1);
+    let (labels, weights) =
+        (borrow_names(&labels)?, weights.as_ref().map(PyReadonlyArray1::as_slice).transpose()?);
+    to_json(&query.run(false, |serving, run| {
+        labels.map(|labels| serving.score(&labels.labels(regression)?, weights, coverage, run)).transpose()
+    })?)
+}

@@ -1,0 +1,178 @@
+//! What someone who must answer for a model needs first: how well it does, what it rests on, and its limits.
+
+use maud::{Markup, html};
+use sidelight::{Confusion, Measure, Scores};
+
+use super::parts::{bar, card, table, tile, wide_card};
+use crate::chart::{Curve, LineChart, Point, colour};
+use crate::facts::ModelFacts;
+use crate::text::{count, counted, figure, measured, percent, shortened, signed};
+
+/// The columns, tasks and warnings that are shown.
+const COLUMNS: usize = 15;
+const TASKS: usize = 30;
+const WARNINGS: usize = 30;
+
+fn rows_in_words(scores: &Scores, model: &ModelFacts) -> &'static str {
+    scores.holdout.unwrap_or_default().in_words(model.tasks.is_some())
+}
+
+/// The main measure for each kind of new row.
+pub fn tiles(model: &ModelFacts) -> Markup {
+    html! { .tiles { @for scores in &model.held_out { @if let Some(main) = scores.measures.first() {
+        @let ends = main.interval.map(|[low, high]| format!(", 90% interval {} to {}", figure(low), figure(high)));
+        (tile(&format!("{} on {}", main.measure, rows_in_words(scores, model)), &figure(main.value), &format!("held out{}", ends.unwrap_or_default())))
+    } } } }
+}
+
+/// It leaves out the measures that the page has `shown` already.
+pub fn cards(model: &ModelFacts, shown: &[Measure]) -> Markup {
+    html! {
+        (measures(model, shown))
+        @if let Some(scores) = model.held_out.last() {
+            @if let Some(matrix) = &scores.confusion { (confusion(matrix, rows_in_words(scores, model))) }
+            (calibration(scores, model))
+        }
+        (importances(model))
+        (task_effects(model))
+        (list("Data warnings", "What was odd in the columns that it was fitted on.", &model.warnings))
+        (list("Limits", "What these figures do not show.", &model.limits()))
+    }
+}
+
+fn measures(model: &ModelFacts, shown: &[Measure]) -> Markup {
+    let Some(first) = model.held_out.first() else { return html! {} };
+    let headings: Vec<String> = [String::new()]
+        .into_iter()
+        .chain(model.held_out.iter().map(|scores| format!("#{}", rows_in_words(scores, model))))
+        .collect();
+    let rows = html! { @for measure in first.measures.iter().map(|one| one.measure).filter(|one| !shown.contains(one)) {
+        tr { td.name { (measure.to_string()) } @for scores in &model.held_out { td.number { (scores.get(measure).map(measured).unwrap_or_default()) } } }
+    } };
+    let units = if model.classes.is_none() { " Errors are in the label's units." } else { "" };
+    let note = format!(
+        "On {}, each predicted without its label, with 90% intervals.{units}",
+        counted(first.rows, "row")
+    );
+    card("Held-out scores", &note, table(&headings.iter().map(String::as_str).collect::<Vec<_>>(), rows))
+}
+
+fn confusion(Confusion { classes, counts, .. }: &Confusion, rows: &str) -> Markup {
+    let headings: Vec<String> = ["label \\ predicted".into()]
+        .into_iter()
+        .chain(classes.iter().map(|class| format!("# {}", shortened(class, 12))))
+        .collect();
+    let body = html! { @for (label, (class, row)) in classes.iter().zip(counts).enumerate() {
+        tr { td.name { (shortened(class, 40)) } @for (predicted, &rows) in row.iter().enumerate() {
+            td.number.chosen[predicted == label].quiet[rows == 0] { (count(rows)) }
+        } }
+    } };
+    card(
+        "Confusion matrix",
+        &format!("Held-out counts, for {rows}."),
+        table(&headings.iter().map(String::as_str).collect::<Vec<_>>(), body),
+    )
+}
+
+fn calibration(scores: &Scores, model: &ModelFacts) -> Markup {
+    let bins = &scores.calibration;
+    let (Some(first), Some(last)) = (bins.first(), bins.last()) else { return html! {} };
+    let (heading, x_label, y_label, bars) = match model.classes.as_deref() {
+        None => ("Predicted against actual", "predicted".into(), "actual", "the usual error of one row"),
+        Some([_, second]) => (
+            "Calibration",
+            format!("probability of {}", shortened(second, 30)),
+            "share that are",
+            "a standard error",
+        ),
+        Some(_) => (
+            "Calibration",
+            "probability of the likeliest class".into(),
+            "share that are right",
+            "a standard error",
+        ),
+    };
+    let error = |rows: usize, spread: f64| {
+        if model.classes.is_none() { spread } else { spread / (rows as f64).sqrt() }
+    };
+    let points = bins
+        .iter()
+        .map(|bin| Point { x: bin.predicted, y: bin.actual, error: error(bin.rows, bin.spread) })
+        .collect();
+    let ideal = [first, last].map(|bin| Point { x: bin.predicted, y: bin.predicted, error: 0.0 }).into();
+    let curves = vec![
+        Curve { name: "held-out rows".into(), points, dashed: false },
+        Curve { name: "ideal".into(), points: ideal, dashed: true },
+    ];
+    let note = format!(
+        "For {}. Each point is the mean of about {} with like predictions, and its bar is {bars}.",
+        rows_in_words(scores, model),
+        counted(first.rows, "row")
+    );
+    card(
+        heading,
+        &note,
+        LineChart { x_label, y_label: y_label.into(), curves, ..LineChart::default() }.markup(),
+    )
+}
+
+fn importances(model: &ModelFacts) -> Markup {
+    let Some(top) = model.importances.first().filter(|top| top.share > 0.0) else { return html! {} };
+    let rows = html! { @for one in model.importances.iter().take(COLUMNS) {
+        tr { td.name { (shortened(&one.column, 60)) } td.number { (percent(one.share)) } td.plot { (bar(one.share / top.share, colour(0))) } }
+    } };
+    let rest = if model.columns > COLUMNS {
+        format!(" These are the first {COLUMNS} of {}.", count(model.columns))
+    } else {
+        String::new()
+    };
+    card(
+        "Importance of the columns",
+        &format!("Each one's share of all that moves the predictions.{rest}"),
+        table(&["column", "#share", ""], rows),
+    )
+}
+
+fn task_effects(model: &ModelFacts) -> Markup {
+    let Some(tasks) = model.tasks.as_ref().filter(|_| !model.task_effects.is_empty()) else {
+        return html! {};
+    };
+    let heading = |scores: &Scores| {
+        let how = if scores.holdout == Some(sidelight::Holdout::Tasks) { "without" } else { "with" };
+        format!(
+            "#{} {how} its own labels",
+            scores.measures.first().map(|main| main.measure.to_string()).unwrap_or_default()
+        )
+    };
+    let headings: Vec<String> = ["task", "#labels", "#effect"]
+        .map(String::from)
+        .into_iter()
+        .chain(model.held_out.iter().map(heading))
+        .collect();
+    let rows = html! { @for one in model.task_effects.iter().take(TASKS) { tr {
+        td.name { (shortened(&one.task, 60)) }
+        td.number { (count(one.labels)) }
+        td.number { (one.effect.map(signed).unwrap_or_default()) @if let Some(class) = &one.class { span.quiet { " for " (shortened(class, 16)) } } }
+        @for error in &one.errors { td.number { (error.as_ref().map(measured).unwrap_or_default()) } }
+    } } };
+    let note = format!(
+        "The effect is how far its model is from the pooled one on its mean row, in {}. Errors are held out, and need five labels. Shown: {} of {}.",
+        if model.classes.is_none() { "the label's units" } else { "log odds" },
+        model.task_effects.len().min(TASKS),
+        counted(tasks.tasks, "task")
+    );
+    wide_card(
+        "Each task's effect and error",
+        &note,
+        table(&headings.iter().map(String::as_str).collect::<Vec<_>>(), rows),
+    )
+}
+
+fn list(heading: &str, note: &str, items: &[String]) -> Markup {
+    let content = html! { ul {
+        @for item in items.iter().take(WARNINGS) { li { (shortened(item, 400)) } }
+        @if items.len() > WARNINGS { li { "And " (count(items.len() - WARNINGS)) " more." } }
+        @if items.is_empty() { li.quiet { "None." } }
+    } };
+    card(heading, note, content)
+}

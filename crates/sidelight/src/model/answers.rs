@@ -1,0 +1,133 @@
+//! The calls that say how sure a model is, why it predicts as it does, and whether it still holds.
+
+use super::{Check, Explanation, Predicting, Serving, SideModel, TaskModel};
+use crate::data::{Categories, Labels, Table};
+use crate::uncertainty::Scores;
+use crate::{Result, Run};
+
+impl SideModel {
+    /// For each row, the ends of an interval that holds its label with about the probability `coverage`.
+    ///
+    /// It comes from the errors on rows that the fit held out, and is wider where those were larger and far from the data.
+    ///
+    /// ```
+    /// use sidelight::{Labels, Run, SideData, SideOptions, Table, fit_side};
+    ///
+    /// let wave = |speed: f64| (0..200).map(move |row| (speed * f64::from(row)).sin());
+    /// let inputs = Table::from_columns([("load", wave(1.0).collect::<Vec<_>>().into()), ("hum", wave(2.7).collect::<Vec<_>>().into())])?;
+    /// let wear = Labels::Numbers(wave(1.0).zip(wave(0.3)).map(|(load, noise)| 5.0 * load + noise).collect());
+    /// let (run, new) = (Run::new(), Table::from_f64(&[0.5, 0.0], 1, 2)?);
+    /// let model = fit_side(&SideData::new(&inputs).labels(&wear), &SideOptions::default(), &run)?;
+    ///
+    /// let [low, high] = model.predict_interval(&new, 0.9, &run)?[0];
+    /// assert!(low < 2.5 && 2.5 < high && high - low < 3.0);
+    /// let why = model.explain(&new, None, &run)?;
+    /// assert!(why.values[0] > 2.0 && why.values[1].abs() < 0.2);
+    /// assert!(model.feature_importances(&run)?[0] > 0.9);
+    /// assert!(model.check(&inputs, &run)?.ok);
+    /// assert_eq!(model.score(&inputs, &wear, 0.9, &run)?.rows, 200);
+    /// # Ok::<(), sidelight::Error>(())
+    /// ```
+    pub fn predict_interval(&self, rows: &Table<'_>, coverage: f64, run: &Run) -> Result<Vec<[f64; 2]>> {
+        Serving::pooled(Predicting::Side(self), rows).intervals(coverage, run)
+    }
+
+    /// `rows × classes`, row by row: whether each class is in a set that holds the row's label with about the probability
+    /// `coverage`. The most probable class always is.
+    pub fn predict_set(&self, rows: &Table<'_>, coverage: f64, run: &Run) -> Result<Vec<bool>> {
+        Serving::pooled(Predicting::Side(self), rows).sets(coverage, run)
+    }
+
+    /// What each input column adds to each row's score, against rows like those of the fit or against a sample of the `background`.
+    /// It is exact for linear parts and for trees on the columns, and a seeded estimate for the rest.
+    pub fn explain(
+        &self,
+        rows: &Table<'_>,
+        background: Option<&Table<'_>>,
+        run: &Run,
+    ) -> Result<Explanation> {
+        Serving::pooled(Predicting::Side(self), rows).explain(background, run)
+    }
+
+    /// Each input column's share of all that [`explain`](Self::explain) gives for rows like those of the fit.
+    pub fn feature_importances(&self, run: &Run) -> Result<Vec<f64>> {
+        Predicting::Side(self).feature_importances(run)
+    }
+
+    /// Which columns of these rows differ from those of the fit, how, and whether that matters.
+    pub fn check(&self, rows: &Table<'_>, run: &Run) -> Result<Check> {
+        Predicting::Side(self).check(rows, None, run)
+    }
+
+    /// The usual measures on the rows that have a label, with the share that intervals or sets of this `coverage` hold.
+    pub fn score(&self, rows: &Table<'_>, labels: &Labels, coverage: f64, run: &Run) -> Result<Scores> {
+        Serving::pooled(Predicting::Side(self), rows).score(labels, None, coverage, run)
+    }
+
+    /// The same measures on the rows that its fit held out; none if it held out none.
+    pub fn held_out_scores(&self) -> &[Scores] {
+        Predicting::Side(self).held_out_scores()
+    }
+}
+
+impl TaskModel {
+    /// As for a [side model](SideModel::predict_interval). It is wider for a task with few labels or none.
+    pub fn predict_interval(
+        &self,
+        rows: &Table<'_>,
+        task: Option<&Categories>,
+        coverage: f64,
+        run: &Run,
+    ) -> Result<Vec<[f64; 2]>> {
+        Serving::new(Predicting::Tasks(self), rows, task, run)?.intervals(coverage, run)
+    }
+
+    /// As for a [side model](SideModel::predict_set).
+    pub fn predict_set(
+        &self,
+        rows: &Table<'_>,
+        task: Option<&Categories>,
+        coverage: f64,
+        run: &Run,
+    ) -> Result<Vec<bool>> {
+        Serving::new(Predicting::Tasks(self), rows, task, run)?.sets(coverage, run)
+    }
+
+    /// As for a [side model](SideModel::explain), with each task's own effect and whom it learned from.
+    pub fn explain(
+        &self,
+        rows: &Table<'_>,
+        task: Option<&Categories>,
+        background: Option<&Table<'_>>,
+        run: &Run,
+    ) -> Result<Explanation> {
+        Serving::new(Predicting::Tasks(self), rows, task, run)?.explain(background, run)
+    }
+
+    /// As for a [side model](SideModel::feature_importances), over the models of some of its tasks.
+    pub fn feature_importances(&self, run: &Run) -> Result<Vec<f64>> {
+        Predicting::Tasks(self).feature_importances(run)
+    }
+
+    /// As for a [side model](SideModel::check). With `task`, it also names the known tasks that have shifted.
+    pub fn check(&self, rows: &Table<'_>, task: Option<&Categories>, run: &Run) -> Result<Check> {
+        Predicting::Tasks(self).check(rows, task, run)
+    }
+
+    /// As for a [side model](SideModel::score), and for each task.
+    pub fn score(
+        &self,
+        rows: &Table<'_>,
+        task: Option<&Categories>,
+        labels: &Labels,
+        coverage: f64,
+        run: &Run,
+    ) -> Result<Scores> {
+        Serving::new(Predicting::Tasks(self), rows, task, run)?.score(labels, None, coverage, run)
+    }
+
+    /// Its scores on the rows that its fit held out: for tasks without labels, and for those with some.
+    pub fn held_out_scores(&self) -> &[Scores] {
+        Predicting::Tasks(self).held_out_scores()
+    }
+}

@@ -1,0 +1,42 @@
+//! The part of format 2 that sums up the rows of the fit, and the errors on those that it held out.
+
+use super::common::Affine;
+use super::stored::{Stored, stored_enum, stored_struct};
+use crate::matrix::Matrix;
+use crate::tensor::Tensor;
+use crate::{profile, uncertainty};
+
+stored_struct!(Tally for profile::Tally { bins: Vec<f64>, gaps: f64, wild: f64, strays: f64 });
+stored_struct!(Sizes for profile::Sizes { small: f64, median: f64, large: f64, one_signed: bool });
+stored_struct!(ColumnProfile for profile::ColumnProfile {
+    edges: Vec<f64>, means: Vec<f64>, counts: Tally, range: Option<[f64; 2]>, sizes: Option<Sizes>, task_share: f64,
+});
+stored_struct!(Background for profile::Background {
+    centre: Tensor<f32>, spreads: Tensor<f32>, loadings: Matrix, sparse_means: Tensor<f32>, sparse_shares: Tensor<f32>,
+});
+stored_struct!(Origin for profile::Origin { features: Tensor<f32>, radius: f32 });
+stored_struct!(Extent for profile::Extent { radius: f32, origin: Option<Origin> });
+stored_struct!(Profile for profile::Profile {
+    columns: Vec<ColumnProfile>, background: Background, extent: Extent, rows: usize, sampled_rows: f64,
+});
+
+stored_enum!(Holdout for uncertainty::Holdout, "kebab-case" { Auto, Rows, Tasks, Later, Groups, Stretches });
+stored_enum!(Measure for uncertainty::Measure, "snake_case" {
+    Rmse, Bias, Mae, R2, Accuracy, LogLoss, BalancedAccuracy, RocAuc, BrierScore, Coverage, Width, SetSize,
+});
+stored_struct!(Measurement for uncertainty::Measurement { measure: Measure, value: f64, interval: Option<[f64; 2]> });
+stored_struct!(CalibrationBin for uncertainty::CalibrationBin { rows: usize, predicted: f64, actual: f64, spread: f64 });
+stored_struct!(Confusion for uncertainty::Confusion { classes: Vec<String>, counts: Vec<Vec<usize>> });
+stored_struct!(TaskScores for uncertainty::TaskScores { task: String, rows: usize, measures: Vec<Measurement> });
+stored_struct!(Scores for uncertainty::Scores {
+    holdout: Option<Holdout>, rows: usize, measures: Vec<Measurement>, calibration: Vec<CalibrationBin>,
+    confusion: Option<Confusion>, tasks: Vec<TaskScores>,
+});
+stored_struct!(Noise for uncertainty::Noise {
+    line: Affine, span: [f64; 2], regression: Option<Affine>, centre: Tensor<f32>, spread: f32,
+});
+stored_struct!(Errors for uncertainty::Errors {
+    holdout: Holdout, scores: Tensor<f32>, rows: f64, clusters: usize, cluster_share: f64, noise: Option<Noise>,
+});
+stored_struct!(ErrorModel for uncertainty::ErrorModel { plain: Errors, with_own_labels: Option<Errors> });
+stored_struct!(Reliability for uncertainty::Reliability { scores: Vec<Scores>, errors: Option<ErrorModel>, obstacle: String });

@@ -1,0 +1,195 @@
+//! What each input column adds to each row's score.
+
+use super::Serving;
+use crate::data::{Table, TargetCoding, limits};
+use crate::explain::{Contributions, Explainer, TaskExplainer};
+use crate::features::Preprocessor;
+use crate::linear::{blocks, map_blocks};
+use crate::model::Predicting;
+use crate::profile::{Extent, FeatureRows};
+use crate::tasks::{SourceWeight, TaskRef};
+use crate::{Result, Run, ensure};
+
+/// The most rows of a given background, and the rows that are converted at a time.
+const BACKGROUND_ROWS: usize = 128;
+const BLOCK_ROWS: usize = 256;
+
+/// Why rows got their predictions: Shapley values of the input columns.
+///
+/// A row's `base` and its `values` add up to its score. That is a regressor's prediction, or for each class a logit,
+/// whose softmax is the probability.
+#[derive(Debug, Clone, PartialEq)]
+#[non_exhaustive]
+pub struct Explanation {
+    /// The model's input columns.
+    pub columns: usize,
+    /// The classes, or 1.
+    pub outputs: usize,
+    /// `rows × columns × outputs`.
+    pub values: Vec<f64>,
+    /// `rows × outputs`: the mean score of rows like those of the fit, under the model of the row's task.
+    pub base: Vec<f64>,
+    /// `rows × outputs`: the part of `base` by which that differs from the pooled model's. Empty for a side model.
+    pub task_effect: Vec<f64>,
+    /// Each task among the rows, and those whose labels it learned from, the heaviest first. Of very many, only the heaviest are listed.
+    pub sources: Vec<(String, Vec<SourceWeight>)>,
+}
+
+/// Both views of these rows, without the learned features.
+pub(super) fn feature_rows(inputs: &Preprocessor, rows: &Table<'_>) -> Result<FeatureRows> {
+    let (dense, sparse) = inputs.bind(rows)?.both(0..rows.rows())?;
+    Ok(FeatureRows { dense: dense.view().column_range(0..inputs.own_width()).to_matrix(), sparse })
+}
+
+impl<'a> Predicting<'a> {
+    /// For the model of this `task`, or with `None` for the side model or the pooled one.
+    pub(super) fn explain_task<'b>(
+        self,
+        explainer: &'b Explainer<'b>,
+        task: Option<TaskRef<'_>>,
+    ) -> Result<TaskExplainer<'b>> {
+        match self {
+            Self::Side(_) => explainer.for_task(&crate::predictor::NoTasks),
+            Self::Tasks(model) => explainer.for_task(&model.shared.block_tasks(vec![task])),
+        }
+    }
+}
+
+/// Scores as a value for each output. Logits are centred, since adding one number to all of them changes nothing.
+pub(super) fn as_outputs(scores: &[f32], outputs: usize) -> impl Iterator<Item = f64> {
+    let mean = if outputs > 1 { f64::from(scores.iter().sum::<f32>()) / outputs as f64 } else { 0.0 };
+    std::iter::repeat_n(0.0, outputs - scores.len())
+        .chain(scores.iter().copied())
+        .map(move |score| f64::from(score) - mean)
+}
+
+impl Serving<'_> {
+    /// Against these `background` rows, or else against stand-ins for those of the fit.
+    pub fn explain(&self, background: Option<&Table<'_>>, run: &Run) -> Result<Explanation> {
+        let (model, inputs, rows) = (self.model, self.model.preprocessor(), self.rows.rows());
+        let (profile, coding, most) = (model.profile()?, model.coding()?, limits::VALUES);
+        let (columns, outputs) = (inputs.columns(), coding.outputs());
+        let size = rows.saturating_mul(columns * outputs);
+        ensure!(
+            size <= most,
+            Limit,
+            "explaining {rows} rows gives {size} values, and the limit is {most}; explain fewer rows at a time"
+        );
+        ensure!(
+            background.is_none_or(|rows| rows.rows() > 0),
+            Input,
+            "the background has no rows; give at least one"
+        );
+        run.install(|| {
+            let sampled = background
+                .map(|all| all.take_rows(&run.random("background").sample(all.rows(), BACKGROUND_ROWS)));
+            let given = sampled.map(|rows| feature_rows(inputs, &rows)).transpose()?;
+            let (explainer, tasks) =
+                (Explainer::new(model.scorer()?, profile, given.as_ref()), self.task_models());
+            let pooled = model.explain_task(&explainer, None)?;
+            let (answers, base) = (
+                self.answers(&inputs.bind(self.rows)?, None, &run.without_progress())?,
+                vec![0.0; rows * outputs],
+            );
+            let task_effect = if let Predicting::Tasks(_) = model { base.clone() } else { Vec::new() };
+            let mut all = Explanation {
+                columns,
+                outputs,
+                values: vec![0.0; size],
+                base,
+                task_effect,
+                sources: self.sources(),
+            };
+            let mut order: Vec<usize> = (0..rows).collect();
+            order.sort_by_key(|&row| self.task_of(row));
+            for block in blocks(rows, BLOCK_ROWS) {
+                run.report("explaining", block.start, rows)?;
+                let (block, task_of) = (&order[block], |row: usize| self.task_of(row));
+                let features = feature_rows(inputs, &self.rows.take_rows(block))?;
+                let mut codes: Vec<usize> = block.iter().map(|&row| task_of(row)).collect();
+                codes.dedup();
+                let own = map_blocks(codes.len(), 1, |at| {
+                    tasks[codes[at.start]].map(|task| model.explain_task(&explainer, Some(task))).transpose()
+                });
+                let own = own.into_iter().collect::<Result<Vec<_>>>()?;
+                let of_row = |at: usize| {
+                    own[codes.partition_point(|&code| code < task_of(block[at]))].as_ref().unwrap_or(&pooled)
+                };
+                let found = map_blocks(block.len(), 1, |at| {
+                    run.check().and_then(|()| {
+                        of_row(at.start).explain(features.dense.row(at.start), features.sparse.row(at.start))
+                    })
+                });
+                for (at, (&row, found)) in block.iter().zip(found).enumerate() {
+                    all.write(
+                        row,
+                        &found?,
+                        [&of_row(at).base, &pooled.base],
+                        coding,
+                        answers.remoteness[row],
+                    );
+                }
+            }
+            Ok(all)
+        })
+    }
+
+    fn sources(&self) -> Vec<(String, Vec<SourceWeight>)> {
+        let ids = self.tasks.iter().flat_map(|(ids, _)| ids.levels());
+        let known =
+            if let Predicting::Tasks(model) = self.model { model.assignments().sources() } else { &[] };
+        let source = |(source, weight, discrepancy): (usize, f32, f32)| SourceWeight {
+            task: known[source].clone(),
+            weight,
+            discrepancy,
+        };
+        ids.zip(self.task_models())
+            .map(|(id, task)| (id.clone(), task.into_iter().flat_map(TaskRef::links).map(source).collect()))
+            .collect()
+    }
+}
+
+impl Explanation {
+    /// Fills in one row, given the base of its task's model and of the pooled one.
+    fn write(
+        &mut self,
+        row: usize,
+        found: &Contributions,
+        [base, pooled]: [&[f32]; 2],
+        coding: &TargetCoding,
+        remoteness: f32,
+    ) {
+        let (outputs, mut scores) = (self.outputs, base.to_vec());
+        found
+            .values
+            .iter_rows()
+            .for_each(|own| scores.iter_mut().zip(own).for_each(|(sum, value)| *sum += value));
+        let (factor, [base, pooled]): (f64, [Vec<f64>; 2]) = match coding {
+            TargetCoding::Classes { .. } => {
+                let logits: Vec<f32> = as_outputs(&scores, outputs).map(|logit| logit as f32).collect();
+                let factor = f64::from(Extent::damping(remoteness, &logits));
+                (
+                    factor,
+                    [base, pooled].map(|own| as_outputs(own, outputs).map(|logit| factor * logit).collect()),
+                )
+            }
+            // Where a prediction bends away from 0, all values shrink alike.
+            &TargetCoding::Numbers { mean, scale, floor } => {
+                let change = f64::from(scores[0]) - f64::from(base[0]);
+                let bends = floor
+                    .is_some_and(|floor| mean + scale * f64::from(scores[0].min(base[0])) < floor)
+                    && change != 0.0;
+                let slope =
+                    if bends { (coding.number(scores[0]) - coding.number(base[0])) / change } else { scale };
+                (slope, [base, pooled].map(|own| vec![coding.number(own[0])]))
+            }
+        };
+        for (&column, own) in found.columns.iter().zip(found.values.iter_rows()) {
+            let values = &mut self.values[(row * self.columns + column) * outputs..][..outputs];
+            values.iter_mut().zip(as_outputs(own, outputs)).for_each(|(value, own)| *value = factor * own);
+        }
+        let effects = self.task_effect.iter_mut().skip(row * outputs);
+        effects.zip(base.iter().zip(pooled)).for_each(|(effect, (own, pooled))| *effect = own - pooled);
+        self.base[row * outputs..][..outputs].copy_from_slice(&base);
+    }
+}

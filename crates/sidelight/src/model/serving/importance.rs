@@ -1,0 +1,122 @@
+//! How much each input column moves the scores: the size of its Shapley values, over many rows.
+
+use super::explanation::{as_outputs, feature_rows};
+use crate::data::{Table, TargetCoding};
+use crate::explain::Explainer;
+use crate::linear::map_blocks;
+use crate::model::Predicting;
+use crate::profile::FeatureRows;
+use crate::{Result, Run};
+
+/// The rows times the columns that are explained, and the fewest and the most rows. Sixty-four put a mean size within a tenth.
+const CELLS: usize = 1 << 14;
+const ROWS: [usize; 2] = [4, 64];
+/// A sparse table has values in few columns of each row.
+const SPARSE_ROWS: usize = 512;
+/// The tasks whose models stand for all.
+const TASKS: usize = 16;
+
+/// On the scale of the scores, summed over those.
+pub struct Influence {
+    /// For each column, the mean size of its Shapley values, and their mean square.
+    pub sizes: Vec<f64>,
+    pub squares: Vec<f64>,
+    /// The mean square of their sum: the variance of the scores.
+    pub variance: f64,
+}
+
+impl<'a> Predicting<'a> {
+    fn explained_rows(self) -> usize {
+        let inputs = self.preprocessor();
+        if inputs.columns() > inputs.codes.len() {
+            SPARSE_ROWS
+        } else {
+            (CELLS / inputs.columns()).clamp(ROWS[0], ROWS[1])
+        }
+    }
+
+    /// Over stand-ins for the rows of the fit. The first call works it out.
+    pub(in crate::model) fn influence(self, run: &Run) -> Result<&'a Influence> {
+        let cached = match self {
+            Self::Side(model) => &model.influence,
+            Self::Tasks(model) => &model.influence,
+        };
+        cached.get_or_compute(|| {
+            self.influence_on(&self.profile()?.stand_ins(self.preprocessor(), self.explained_rows()), run)
+        })
+    }
+
+    /// Over the first of these `rows`.
+    pub(in crate::model) fn influence_in(self, rows: &Table<'_>, run: &Run) -> Result<Influence> {
+        let first: Vec<usize> = (0..rows.rows().min(self.explained_rows())).collect();
+        self.influence_on(&feature_rows(self.preprocessor(), &rows.take_rows(&first))?, run)
+    }
+
+    fn influence_on(self, rows: &FeatureRows, run: &Run) -> Result<Influence> {
+        let (explainer, outputs) =
+            (Explainer::new(self.scorer()?, self.profile()?, None), self.coding()?.outputs());
+        let tasks: Vec<_> = match self {
+            Self::Side(_) => vec![None],
+            Self::Tasks(model) => {
+                let ids = model.assignments().tasks();
+                ids.iter().step_by(ids.len().div_ceil(TASKS)).map(|id| model.models.find(id)).collect()
+            }
+        };
+        let (count, columns) = (rows.dense.rows(), self.preprocessor().columns());
+        let found = run.install(|| {
+            let tasks = tasks
+                .into_iter()
+                .map(|task| self.explain_task(&explainer, task))
+                .collect::<Result<Vec<_>>>()?;
+            let explain = |row: usize| {
+                run.check().and_then(|()| {
+                    tasks[row % tasks.len()].explain(rows.dense.row(row), rows.sparse.row(row))
+                })
+            };
+            map_blocks(count, 1, |row| explain(row.start)).into_iter().collect::<Result<Vec<_>>>()
+        })?;
+        let mut all = Influence { sizes: vec![0.0; columns], squares: vec![0.0; columns], variance: 0.0 };
+        for row in found {
+            let mut sums = vec![0.0; outputs];
+            for (&column, values) in row.columns.iter().zip(row.values.iter_rows()) {
+                for (value, sum) in as_outputs(values, outputs).zip(&mut sums) {
+                    all.sizes[column] += value.abs() / count as f64;
+                    all.squares[column] += value * value / count as f64;
+                    *sum += value;
+                }
+            }
+            all.variance += sums.iter().map(|sum| sum * sum).sum::<f64>() / count as f64;
+        }
+        Ok(all)
+    }
+
+    /// Each input column's share of the sizes of all Shapley values. All are 0 for a model that predicts a constant.
+    pub fn feature_importances(self, run: &Run) -> Result<Vec<f64>> {
+        let sizes = &self.influence(run)?.sizes;
+        let total = sizes.iter().sum::<f64>().max(f64::MIN_POSITIVE);
+        Ok(sizes.iter().map(|size| size / total).collect())
+    }
+
+    /// For each of these tasks, by how much its model differs from the pooled one on its mean row: in the label's units, or in
+    /// the logit of the class that it favours most, which comes with it. Of two classes that is the second.
+    pub fn task_effects(self, ids: &[&str]) -> Result<Vec<Option<(f64, usize)>>> {
+        let Self::Tasks(model) = self else { return Ok(vec![None; ids.len()]) };
+        let coding = model.coding()?;
+        let effect = |id: &&str| {
+            let Some(task) = model.models.find(id).filter(|task| task.mean().len() == model.width()) else {
+                return Ok(None);
+            };
+            let mean = crate::matrix::Matrix::new(1, model.width(), task.mean().to_vec());
+            let [own, pooled] = [model.shared.scores(&mean, Some(task))?, model.shared.scores(&mean, None)?]
+                .map(|one| one.into_values());
+            let leads: Vec<f32> = own.iter().zip(&pooled).map(|(own, pooled)| own - pooled).collect();
+            let class = crate::linear::argmax(&leads);
+            Ok(Some(match (coding, &leads[..]) {
+                (TargetCoding::Numbers { .. }, _) => (coding.number(own[0]) - coding.number(pooled[0]), 0),
+                (_, [first, second]) => ((second - first).into(), 1),
+                _ => (as_outputs(&leads, leads.len()).nth(class).unwrap_or_default(), class),
+            }))
+        };
+        ids.iter().map(effect).collect()
+    }
+}

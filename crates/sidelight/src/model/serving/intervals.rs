@@ -1,0 +1,92 @@
+//! Each row's prediction interval, or its prediction set.
+
+use super::Serving;
+use crate::data::TargetCoding;
+use crate::features::Bound;
+use crate::linear::{argmax, softmax_rows};
+use crate::model::Predicting;
+use crate::uncertainty::{ErrorModel, Situation};
+use crate::{Error, Result, Run};
+
+impl Serving<'_> {
+    /// For each level of the ids, what the held-out errors say of it.
+    fn situations(&self, errors: &ErrorModel, coverage: f64, run: &Run) -> Result<Vec<Situation>> {
+        errors.check_coverage(coverage)?;
+        let has_tasks = matches!(self.model, Predicting::Tasks(_));
+        let labels = self
+            .task_models()
+            .into_iter()
+            .map(|task| has_tasks.then(|| task.map_or(0, |task| task.counts().labels)));
+        let all = errors.situations(coverage, labels);
+        if all.iter().any(|one| one.is_unmeasured) {
+            run.warn("only one task has labels, so nothing shows how far off other tasks are, and their intervals are a guess; label a second task");
+        }
+        Ok(all)
+    }
+
+    /// For each row, the variance that the model loses where a cell is a gap, wild or unseen, and the fit had few such.
+    fn lost_variances(&self, bound: &Bound<'_>, run: &Run) -> Result<Vec<f32>> {
+        let (profile, mut lost) = (self.model.profile()?, vec![0.0; self.rows.rows()]);
+        for (code, column) in profile.columns.iter().enumerate() {
+            for (row, lost) in lost.iter_mut().enumerate() {
+                if column.is_unexpected(bound.cell(code, row)?) {
+                    *lost += self.model.influence(run)?.squares[code] as f32;
+                }
+            }
+        }
+        Ok(lost)
+    }
+
+    /// The two ends for each row.
+    pub fn intervals(&self, coverage: f64, run: &Run) -> Result<Vec<[f64; 2]>> {
+        let coding @ &TargetCoding::Numbers { mean, scale, floor } = self.model.coding()? else {
+            return Err(Error::Options("the model is a classifier; ask for prediction sets".into()));
+        };
+        let (errors, bound) = (self.model.errors()?, self.model.preprocessor().bind(self.rows)?);
+        let situations = self.situations(errors, coverage, run)?;
+        let answers = self.answers(&bound, Some(errors), run)?;
+        let lost = self.lost_variances(&bound, run)?;
+        let interval = |row: usize| {
+            // Past the rows of the fit, the model may be off by the labels' whole spread for each further radius.
+            let beyond = (answers.remoteness[row].sqrt() - 1.0).max(0.0).powi(2);
+            let score = answers.logits[(row, 0)];
+            let [low, high] = situations[self.task_of(row)]
+                .offsets(answers.scales[row], lost[row] + beyond)
+                .map(|offset| mean + scale * (f64::from(score) + offset));
+            let predicted = coding.number(score);
+            [if floor.is_some() { low.max(0.0) } else { low }.min(predicted), high.max(predicted)]
+        };
+        Ok((0..self.rows.rows()).map(interval).collect())
+    }
+
+    /// `rows × classes`: whether each class is in the row's set.
+    pub fn sets(&self, coverage: f64, run: &Run) -> Result<Vec<bool>> {
+        if self.model.coding()?.outputs() == 1 {
+            return Err(Error::Options("the model is a regressor; ask for prediction intervals".into()));
+        }
+        let (errors, bound) = (self.model.errors()?, self.model.preprocessor().bind(self.rows)?);
+        let (situations, answers) =
+            (self.situations(errors, coverage, run)?, self.answers(&bound, None, run)?);
+        let (probabilities, mut sets) = (softmax_rows(answers.logits), Vec::new());
+        for (row, own) in probabilities.iter_rows().enumerate() {
+            let situation = &situations[self.task_of(row)];
+            let mut least = situation.least_probability().min(own[argmax(own)]);
+            if situation.is_unmeasured || answers.remoteness[row] > 1.0 {
+                least = least.min(least_within(own, coverage as f32));
+            }
+            sets.extend(own.iter().map(|&probability| probability >= least));
+        }
+        Ok(sets)
+    }
+}
+
+/// The least of the largest `probabilities` that together reach this `mass`.
+fn least_within(probabilities: &[f32], mut mass: f32) -> f32 {
+    let mut sorted = probabilities.to_vec();
+    sorted.sort_unstable_by(|a, b| b.total_cmp(a));
+    let reaches = |probability: &f32| {
+        mass -= probability;
+        mass <= 0.0
+    };
+    sorted.into_iter().find(reaches).unwrap_or(0.0)
+}

@@ -1,0 +1,239 @@
+//! The distribution of one column: counts in bins of five or more rows, of gaps, and of cells that fit no bin.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::data::limits::GROUP_ROWS;
+use crate::features::{Cell, Code};
+
+/// The bins of one column, and about those of all. With twenty, a shift of a tenth of the rows shows at two edges.
+const BINS: [usize; 2] = [4, 20];
+const ALL_BINS: usize = 4096;
+
+/// How many cells of each kind there are.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Tally {
+    /// Numbers from low to high, or the commonest levels and last all others.
+    pub bins: Vec<f64>,
+    pub gaps: f64,
+    pub wild: f64,
+    /// Of those in the bins: the unseen levels, or the numbers outside the column's range.
+    pub strays: f64,
+}
+
+impl Tally {
+    /// The cells in the bins.
+    pub fn present(&self) -> f64 {
+        self.bins.iter().sum()
+    }
+
+    pub fn total(&self) -> f64 {
+        self.present() + self.gaps + self.wild
+    }
+}
+
+/// Quantiles of the sizes of a column's numbers other than 0, to two digits. They show its unit.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct Sizes {
+    /// At 1%, 50% and 99%.
+    pub small: f64,
+    pub median: f64,
+    pub large: f64,
+    /// Whether all have one sign.
+    pub one_signed: bool,
+}
+
+impl Sizes {
+    pub fn of(numbers: impl Iterator<Item = f64>) -> Option<Self> {
+        let mut sizes: Vec<f64> = numbers.filter(|value| value.is_normal()).collect();
+        let one_signed = sizes.iter().all(|value| value.signum() == sizes[0].signum());
+        sizes.iter_mut().for_each(|value| *value = value.abs());
+        sizes.sort_unstable_by(f64::total_cmp);
+        let (last, outer) = (sizes.len().checked_sub(1)?, sizes.len() / 100);
+        let [small, median, large] = [outer, last / 2, last - outer].map(|at| rounded(sizes[at], 2));
+        Some(Self { small, median, large, one_signed })
+    }
+}
+
+/// To so many significant `digits`.
+pub fn rounded(value: f64, digits: usize) -> f64 {
+    format!("{value:.*e}", digits - 1).parse().ok().filter(|short: &f64| short.is_finite()).unwrap_or(value)
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ColumnProfile {
+    /// A number's bin is how many of these lie below it. A category has none.
+    pub edges: Vec<f64>,
+    /// The mean of the numbers in each bin.
+    pub means: Vec<f64>,
+    pub counts: Tally,
+    /// It reaches well past the numbers that were seen.
+    pub range: Option<[f64; 2]>,
+    pub sizes: Option<Sizes>,
+    /// The share of its variation that lies between tasks.
+    pub task_share: f64,
+}
+
+impl ColumnProfile {
+    /// From sampled `cells`, each with its `copies` and perhaps its task. The table has so many `columns`.
+    pub fn fit(code: &Code, cells: &[Cell], copies: &[f64], tasks: &[u32], columns: usize) -> Self {
+        let most = (ALL_BINS / columns).clamp(BINS[0], BINS[1]);
+        let mut values: Vec<(f64, f64)> =
+            cells.iter().zip(copies).filter_map(|(cell, &copies)| Some((number(cell)?, copies))).collect();
+        values.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+        let (edges, means) = cut(&values, most);
+        let bins = if let Code::Category(code) = code { code.common.min(most) } else { edges.len() };
+        let counts = Tally { bins: vec![0.0; bins + 1], ..Tally::default() };
+        let mut column =
+            Self { edges, means, counts: counts.clone(), range: None, sizes: None, task_share: 0.0 };
+        column.widen(code, cells);
+        let mut counts = counts;
+        cells.iter().zip(copies).for_each(|(&cell, &copies)| column.count(cell, copies, &mut counts));
+        // A fresh row has an unseen level about as often as a row here has one that no other has (Good, 1953).
+        let mut rows = BTreeMap::<usize, f64>::new();
+        for (cell, copies) in cells.iter().zip(copies) {
+            if let Cell::Level(level) = cell {
+                *rows.entry(*level).or_default() += copies;
+            }
+        }
+        counts.strays += rows.values().filter(|&&rows| rows == 1.0).count() as f64;
+        let place = |cell: &Cell| match (column.bin(*cell), code) {
+            (Some(bin), Code::Category(_)) => f64::from(bin == 0),
+            (Some(bin), _) => bin as f64 / bins.max(1) as f64,
+            (None, _) => 0.5,
+        };
+        let task_share = rounded(share_between(&cells.iter().map(place).collect::<Vec<_>>(), tasks), 2);
+        Self { counts, task_share, ..column }
+    }
+
+    /// Makes its range and its sizes hold these cells too.
+    fn widen(&mut self, code: &Code, cells: &[Cell]) {
+        let numbers = || cells.iter().filter_map(number);
+        let Some((least, most)) = numbers().reduce(f64::min).zip(numbers().reduce(f64::max)) else { return };
+        // Later dates are expected. The ends are rounded, so that they give no value away.
+        let width = (most - least).max(1e-4 * most.abs()).max(1e-100);
+        let (room, step) = (
+            if let Code::Date(_) = code { width } else { 0.5 * width },
+            10f64.powf(width.log10().floor() - 1.0),
+        );
+        let own = [((least - room) / step).floor() * step, ((most + room) / step).ceil() * step]
+            .map(|end| end.clamp(f64::MIN, f64::MAX));
+        let own = if own.iter().any(|end| end.is_nan()) { [f64::MIN, f64::MAX] } else { own };
+        self.range = Some(self.range.map_or(own, |known| [known[0].min(own[0]), known[1].max(own[1])]));
+        if matches!(code, Code::Number(_) | Code::Sparse(_)) {
+            self.sizes = self.sizes.into_iter().chain(Sizes::of(numbers())).reduce(|known, more| Sizes {
+                small: known.small.min(more.small),
+                large: known.large.max(more.large),
+                one_signed: known.one_signed && more.one_signed,
+                ..known
+            });
+        }
+    }
+
+    /// Adds cells that a model has gone on to learn from, each with this `weight`.
+    pub fn extend(&mut self, code: &Code, cells: &[Cell], weight: f64) {
+        self.widen(code, cells);
+        let mut counts = self.counts.clone();
+        cells.iter().for_each(|&cell| self.count(cell, weight, &mut counts));
+        self.counts = counts;
+    }
+
+    fn bin(&self, cell: Cell) -> Option<usize> {
+        let last = self.counts.bins.len() - 1;
+        match cell {
+            Cell::Gap | Cell::Wild => None,
+            Cell::Number(value) => Some(self.edges.partition_point(|&edge| edge < value)),
+            Cell::Level(level) => Some(level.min(last)),
+            Cell::UnseenLevel | Cell::Unread => Some(last),
+        }
+    }
+
+    /// A tally of no cells, with its bins.
+    pub fn empty_tally(&self) -> Tally {
+        Tally { bins: vec![0.0; self.counts.bins.len()], ..Tally::default() }
+    }
+
+    /// Adds a cell with this `weight` to a `tally` that has its bins.
+    #[inline]
+    pub fn count(&self, cell: Cell, weight: f64, tally: &mut Tally) {
+        match self.bin(cell) {
+            Some(bin) => tally.bins[bin] += weight,
+            None if cell == Cell::Gap => tally.gaps += weight,
+            None => tally.wild += weight,
+        }
+        let is_outside = |value: f64| self.range.is_none_or(|[least, most]| value < least || most < value);
+        if cell == Cell::UnseenLevel || number(&cell).is_some_and(is_outside) {
+            tally.strays += weight;
+        }
+    }
+
+    /// Whether the model gets nothing from this cell, and the fit had few such.
+    #[inline]
+    pub fn is_unexpected(&self, cell: Cell) -> bool {
+        let seen = match cell {
+            Cell::Gap | Cell::Wild => self.counts.gaps + self.counts.wild,
+            Cell::UnseenLevel => self.counts.strays,
+            _ => return false,
+        };
+        seen < super::comparison::RARE * self.counts.total()
+    }
+
+    pub fn is_valid(&self, code: &Code) -> bool {
+        let Tally { bins, gaps, wild, strays } = &self.counts;
+        let has_bins = match code {
+            Code::Category(code) => {
+                (1..=code.levels.len() + 1).contains(&bins.len()) && self.edges.is_empty()
+            }
+            _ => bins.len() == self.edges.len() + 1,
+        };
+        has_bins
+            && [0, bins.len()].contains(&self.means.len())
+            && bins.iter().chain([gaps, wild, strays]).all(|&count| count >= 0.0)
+            && self.counts.total() > 0.0
+            && (0.0..=1.0).contains(&self.task_share)
+    }
+}
+
+fn number(cell: &Cell) -> Option<f64> {
+    if let Cell::Number(value) = cell { Some(*value) } else { None }
+}
+
+/// The edges and the means of at most about `most` bins of equal weight, given ascending values with their weights.
+fn cut(values: &[(f64, f64)], most: usize) -> (Vec<f64>, Vec<f64>) {
+    let weight = |values: &[(f64, f64)]| values.iter().map(|one| one.1).sum::<f64>();
+    let (total, mut edges, mut means) = (weight(values), Vec::new(), Vec::new());
+    let (mut left, mut rows, mut mean, mut previous) = (total, 0f64, 0.0, 0.0);
+    for same in values.chunk_by(|a, b| a.0 == b.0) {
+        let (value, own) = (same[0].0, weight(same));
+        // A value that fills a bin by itself starts one, so that a rare flag below it is not lost.
+        if rows.min(left) >= GROUP_ROWS as f64 && rows.max(own) >= total / most as f64 {
+            edges.push(f64::midpoint(previous, value).min(value.next_down()));
+            means.push(mean);
+            rows = 0.0;
+        }
+        (rows, left, previous) = (rows + own, left - own, value);
+        mean = (1.0 - own / rows) * mean + own / rows * value;
+    }
+    means.extend((total >= GROUP_ROWS as f64).then_some(mean));
+    (edges, means)
+}
+
+/// The intraclass correlation of `values`, by one-way analysis of variance; 0 if there are no `groups`.
+pub fn share_between(values: &[f64], groups: &[u32]) -> f64 {
+    let mut sums = BTreeMap::<u32, (f64, f64)>::new();
+    for (value, &group) in values.iter().zip(groups) {
+        let own = sums.entry(group).or_default();
+        *own = (own.0 + 1.0, own.1 + value);
+    }
+    let (rows, count) = (values.len() as f64, sums.len() as f64);
+    if count < 2.0 || count >= rows {
+        return 0.0;
+    }
+    let mean = values.iter().sum::<f64>() / rows;
+    let all: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
+    let of_groups: f64 = sums.values().map(|(size, sum)| size * (sum / size - mean).powi(2)).sum();
+    let (between, within) = (of_groups / (count - 1.0), (all - of_groups).max(0.0) / (rows - count));
+    let size = (rows - sums.values().map(|(size, _)| size * size).sum::<f64>() / rows) / (count - 1.0);
+    ((between - within) / (between + (size - 1.0) * within).max(1e-300)).clamp(0.0, 1.0)
+}

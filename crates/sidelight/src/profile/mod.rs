@@ -1,0 +1,144 @@
+//! What the rows of a fit were like, in summaries that hold no row, and how later rows differ from them.
+
+mod alarms;
+mod background;
+mod column;
+mod comparison;
+mod extent;
+
+use serde::{Deserialize, Serialize};
+
+pub use alarms::FarRows;
+pub use background::{Background, FeatureRows};
+pub use column::{ColumnProfile, Sizes, Tally, share_between};
+pub use comparison::{Change, NewRows};
+pub use extent::{Extent, Origin};
+
+use self::extent::origin;
+use crate::data::{ContentSample, Table};
+use crate::features::{Cell, Code, Preprocessor};
+use crate::linear::map_blocks;
+use crate::store::check_part;
+use crate::{Result, Run};
+
+/// The most rows and features that a profile is made from. The shares of so many rows are within two points of the table's.
+const SAMPLED_ROWS: usize = 4096;
+const SAMPLED_VALUES: usize = 1 << 21;
+/// A wide table still has these many rows, and one of image files no more.
+const MIN_SAMPLED_ROWS: usize = 200;
+
+/// Each column's distribution, and where the rows lie as a whole.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Profile {
+    /// One for each code.
+    pub columns: Vec<ColumnProfile>,
+    pub background: Background,
+    pub extent: Extent,
+    /// The rows of the fit.
+    pub rows: usize,
+    /// The number of independent rows that the columns' counts are worth.
+    pub sampled_rows: f64,
+}
+
+/// Some rows of a table, which stand for all.
+pub struct ProfileSample {
+    inputs: Table<'static>,
+    copies: Vec<f64>,
+    /// Each one's task; empty if there are no tasks.
+    tasks: Vec<u32>,
+    table_rows: usize,
+}
+
+impl ProfileSample {
+    fn size(preprocessor: &Preprocessor) -> usize {
+        match preprocessor.codes.iter().any(|code| matches!(code, Code::Image(_))) {
+            true => MIN_SAMPLED_ROWS,
+            false => (SAMPLED_VALUES / preprocessor.width()).clamp(MIN_SAMPLED_ROWS, SAMPLED_ROWS),
+        }
+    }
+
+    /// Random rows of a table in memory.
+    pub fn of_table(table: &Table<'_>, preprocessor: &Preprocessor, run: &Run) -> Self {
+        let rows = run.random("profile").sample(table.rows(), Self::size(preprocessor));
+        Self {
+            inputs: table.take_rows(&rows),
+            copies: vec![1.0; rows.len()],
+            tasks: Vec::new(),
+            table_rows: table.rows(),
+        }
+    }
+
+    /// The first rows of a `sample` of a table that has `table_rows`.
+    pub fn of_content(sample: &ContentSample, table_rows: usize, preprocessor: &Preprocessor) -> Self {
+        let rows: Vec<usize> = (0..sample.copies.len().min(Self::size(preprocessor))).collect();
+        Self {
+            inputs: sample.rows.inputs.take_rows(&rows),
+            copies: rows.iter().map(|&row| sample.copies[row] as f64).collect(),
+            tasks: sample.rows.task.codes()[..rows.len()].to_vec(),
+            table_rows,
+        }
+    }
+}
+
+impl Profile {
+    /// Of the rows that `sample` stands for.
+    pub fn fit(preprocessor: &Preprocessor, sample: &ProfileSample, run: &Run) -> Result<Self> {
+        let (bound, rows) = (preprocessor.bind(&sample.inputs)?, sample.inputs.rows());
+        let column = |code: usize| {
+            let cells = (0..rows).map(|row| bound.measured_cell(code, row)).collect::<Result<Vec<Cell>>>()?;
+            Ok(ColumnProfile::fit(
+                &preprocessor.codes[code],
+                &cells,
+                &sample.copies,
+                &sample.tasks,
+                preprocessor.codes.len(),
+            ))
+        };
+        let columns = map_blocks(preprocessor.codes.len(), 16, |codes| codes.map(column).collect::<Vec<_>>());
+        let (features, sparse) = bound.both(0..rows)?;
+        let features = features.view().column_range(0..preprocessor.own_width()).to_matrix();
+        let background = Background::fit(&features, &sparse, &sample.copies, run)?;
+        let total: f64 = sample.copies.iter().sum();
+        Ok(Self {
+            columns: columns.into_iter().flatten().collect::<Result<_>>()?,
+            extent: Extent::fit(&features, &background.centre, origin(preprocessor, &bound)?),
+            background,
+            rows: sample.table_rows,
+            sampled_rows: match total as usize == sample.table_rows {
+                true => total,
+                false => total * total / sample.copies.iter().map(|copies| copies * copies).sum::<f64>(),
+            },
+        })
+    }
+
+    /// With the rows of `table` among those of the fit. The bins and the background stay.
+    pub fn extended(&self, preprocessor: &Preprocessor, table: &Table<'_>, run: &Run) -> Result<Self> {
+        let (sample, mut all) = (ProfileSample::of_table(table, preprocessor, run), self.clone());
+        let (bound, rows) = (preprocessor.bind(&sample.inputs)?, sample.inputs.rows());
+        for (code, column) in all.columns.iter_mut().enumerate() {
+            let cells = (0..rows).map(|row| bound.measured_cell(code, row)).collect::<Result<Vec<Cell>>>()?;
+            let weight = column.counts.total() / self.rows as f64 * table.rows() as f64 / rows as f64;
+            column.extend(&preprocessor.codes[code], &cells, weight);
+        }
+        all.extent.widen(&bound.both(0..rows)?.0, &self.background.centre);
+        all.rows += table.rows();
+        Ok(all)
+    }
+
+    /// See [`Extent::remoteness`].
+    #[inline]
+    pub fn remoteness(&self, features: &[f32]) -> f32 {
+        self.extent.remoteness(features, &self.background.centre)
+    }
+
+    /// Checks a profile read from a file.
+    pub fn check(&self, preprocessor: &Preprocessor) -> Result<()> {
+        let fits = self.columns.len() == preprocessor.codes.len()
+            && self.columns.iter().zip(&preprocessor.codes).all(|(column, code)| column.is_valid(code))
+            && self.background.is_valid(preprocessor)
+            && self.extent.is_valid(preprocessor.own_width())
+            && self.rows > 0
+            && self.sampled_rows > 0.0;
+        check_part(fits, "summaries of the columns")
+    }
+}

@@ -1,0 +1,138 @@
+//! Fits that leave nothing to search for. They hold rows out only to learn how far off the model is.
+
+use std::borrow::Cow;
+
+use super::inputs::is_retrained;
+use super::{Blend, ChosenSide, Member, SideInputs, SideOptions, assemble, reliability, try_members};
+use crate::data::{Target, TargetCoding};
+use crate::encoder::EncoderOptions;
+use crate::learners::{FeatureScales, Fitted, Learner, NetworkLearner, Ridge, Targets, TrainingRows};
+use crate::linear::map_blocks;
+use crate::matrix::Matrix;
+use crate::search::calibration::FittedCalibration;
+use crate::search::ensemble::weighted_sum;
+use crate::side::Problem;
+use crate::uncertainty::Reliability;
+use crate::{Error, Result, Run};
+
+/// Why no rows are held out, if none are. The `costly` members would train their encoders in each fold.
+fn obstacle<'a>(mut costly: impl Iterator<Item = &'a Member>, options: &SideOptions) -> Option<Reliability> {
+    let why = match options.intervals {
+        Some(false) => {
+            "it was fitted with intervals off; fit it again with intervals=True (--intervals true)"
+        }
+        None if costly.any(|member| !member.encoder.is_linear()) => {
+            "that takes training its network several times; fit it again with intervals=True (--intervals true)"
+        }
+        _ => return None,
+    };
+    Some(Reliability::unknown(why))
+}
+
+/// The one model that the options leave, with its head tuned in full.
+pub fn fit_only(
+    only: &Member,
+    inputs: SideInputs<'_>,
+    coding: &TargetCoding,
+    options: &SideOptions,
+    run: &Run,
+) -> Result<ChosenSide> {
+    let fit = |rows: &TrainingRows<'_>, folds, fold: Option<usize>, labels: &Target, run: &Run| {
+        let weights: Vec<f32> =
+            (0..labels.rows()).map(|row| f32::from(labels.is_labelled(row)) * rows.weights[row]).collect();
+        let (targets, Problem { features, tails, .. }) =
+            (Targets { labels, soft: None, weights: &weights }, &rows.whole);
+        let fit = |rows: &TrainingRows<'_>| {
+            NetworkLearner { rows, folds, recipe: options.recipe(only) }.fit(fold, &targets, run)
+        };
+        let is_linear =
+            only.pattern.is_empty() && matches!(only.encoder, EncoderOptions::Linear { width: None });
+        if !is_linear || tails.is_empty() || features.columns() > Ridge::MAX_FEATURES {
+            return fit(rows);
+        }
+        let scales = FeatureScales::choose(&rows.sample.features, tails, &targets, run)?;
+        let scaled = Problem { features: Cow::Owned(scales.apply(features)), ..rows.whole.view() };
+        Ok(scales.undo(fit(&rows.of_other(&scaled))?))
+    };
+    let obstacle = obstacle([only].into_iter(), options);
+    let count = if inputs.rows.labelled() >= 150 { 3 } else { 5 };
+    let inputs = if obstacle.is_some() { inputs } else { inputs.with_folds(count, run) };
+    let (rows, folds) = (&inputs.rows, &inputs.split.folds[..]);
+    let Fitted { encoders, predictor, losses, .. } = fit(rows, &[], None, &rows.target, run)?;
+
+    // The folds of a large table learn from the sample alone, so that they add little to its cost.
+    let sample = inputs.rows.of_sample();
+    let in_sample: Vec<_> = folds.iter().map(|fold| fold.within(&rows.positions)).collect();
+    let scores = map_blocks(folds.len(), 1, |at| {
+        let (fold, quiet) = (&folds[at.start], run.part("fold", at.start).silenced());
+        fit(&sample, &in_sample, Some(at.start), &rows.target.hiding(&fold.withheld), &quiet)?
+            .scores(&rows.sample.features.take_rows(&fold.scored), None)
+    });
+    let reliability = match obstacle {
+        Some(unknown) => unknown,
+        None => {
+            let stacked = scores.into_iter().try_fold(Matrix::zeros(0, coding.outputs()), |mut all, own| {
+                own.map(|own| all.append_rows(&own)).map(|()| all)
+            });
+            validated(stacked, &inputs, coding, run)?
+        }
+    };
+    let Member { pattern, procedure, encoder, loss, .. } = only.clone();
+    let recipe = SideOptions { pattern: Some(pattern), procedure, encoder, loss, ..options.clone() };
+    let encoders = encoders.into_iter().map(std::sync::Arc::unwrap_or_clone).collect();
+    Ok(ChosenSide {
+        encoders,
+        predictor,
+        learned: None,
+        losses,
+        recipe,
+        search: None,
+        out_of_fold: None,
+        reliability,
+    })
+}
+
+/// The ensemble that `blend` describes.
+pub fn refit(
+    blend: &Blend,
+    inputs: SideInputs<'_>,
+    coding: &TargetCoding,
+    options: &SideOptions,
+    run: &Run,
+) -> Result<ChosenSide> {
+    let obstacle = obstacle(blend.members.iter().filter(|member| is_retrained(member, &inputs)), options);
+    let inputs = if obstacle.is_some() { inputs } else { inputs.with_folds_for(&blend.members, run) };
+    let (untimed, folds) = (SideOptions { time_limit: None, ..options.clone() }, inputs.split.all_folds());
+    let outcomes = try_members(&blend.members, &inputs, &untimed, run, |candidate, run| {
+        Ok((candidate.fit_all(run)?, candidate.out_of_fold(&folds, &inputs.rows.target, run)))
+    })?;
+    let failed =
+        |error| Error::Input(format!("a member of the blend cannot be fitted to this data: {error}"));
+    let (fitted, scores): (Vec<_>, Vec<_>) =
+        outcomes.into_iter().collect::<Result<Vec<_>, _>>().map_err(failed)?.into_iter().unzip();
+    let logits = scores.into_iter().collect::<Result<Vec<Matrix>>>().map(|scores| {
+        let weights: Vec<f32> = blend.members.iter().map(|member| member.weight as f32).collect();
+        let prior = FittedCalibration { inverse_temperature: 1.0, prior_weight: blend.prior_weight as f32 };
+        prior
+            .with(&inputs.held_out(&folds).log_shares)
+            .apply(&weighted_sum(&scores.iter().collect::<Vec<_>>(), &weights))
+    });
+    let reliability = obstacle.map_or_else(|| validated(logits, &inputs, coding, run), Ok)?;
+    Ok(ChosenSide { reliability, ..assemble(blend.clone(), fitted.into_iter(), &inputs, options) })
+}
+
+/// What the model keeps of its out-of-fold `logits`. A fold that fails costs it only that.
+fn validated(
+    logits: Result<Matrix>,
+    inputs: &SideInputs<'_>,
+    coding: &TargetCoding,
+    run: &Run,
+) -> Result<Reliability> {
+    run.check()?;
+    match logits {
+        Ok(logits) => reliability((logits.rows() > 0).then_some(logits), inputs, coding),
+        Err(error) => Ok(Reliability::unknown(&format!(
+            "it could not be fitted with some labels held out ({error}); label more rows"
+        ))),
+    }
+}

@@ -1,0 +1,90 @@
+//! What a model of many tasks keeps of its held-out rows.
+
+use super::TaskFolds;
+use super::members::TaskSearch;
+use crate::Result;
+use crate::data::Categories;
+use crate::matrix::Matrix;
+use crate::tasks::{Reader, TaskBlend, TaskSample};
+use crate::uncertainty::{HeldOutRows, Holdout, Reliability};
+
+/// With time, errors are taken from the later rows alone if there are so many: enough for an interval of 95%.
+const MIN_LATER_ROWS: usize = 20;
+
+/// Out-of-fold logits.
+pub struct TaskLogits {
+    /// From models that have no label of the row's task, unless that is the only labelled one.
+    pub transferred: Matrix,
+    /// With the effect from the task's other labels, if the model gives tasks one.
+    pub with_own_labels: Option<Matrix>,
+}
+
+impl TaskLogits {
+    /// Adds the same to both.
+    pub fn add(&mut self, more: &Matrix) {
+        self.with_own_labels
+            .iter_mut()
+            .chain([&mut self.transferred])
+            .for_each(|logits| logits.add_scaled(1.0, more));
+    }
+
+    /// Those with the tasks' own labels, if rows are held out `within_tasks` and it has them.
+    pub fn judged(&self, within_tasks: bool) -> &Matrix {
+        self.with_own_labels.as_ref().filter(|_| within_tasks).unwrap_or(&self.transferred)
+    }
+
+    /// For the `folds` of this `sample`.
+    pub fn reliability(self, folds: &TaskFolds, sample: &TaskSample, reader: &Reader) -> Result<Reliability> {
+        let Some(coding) = &reader.coding else { return Ok(Reliability::too_few_labels()) };
+        let (sources, scored) = (sample.sources(), &folds.scored);
+        let (mut inputs, mut codes) = (Matrix::zeros(0, reader.width()), Vec::new());
+        for (source, row) in
+            folds.split.scored(&folds.split.all_folds()).into_iter().map(|row| folds.locate(row))
+        {
+            sources[source].labelled.iter().for_each(|own| inputs.push_row(own.inputs.row(row)));
+            codes.push(source as u32);
+        }
+        let is_later =
+            |row: &usize| folds.timeline.is_some_and(|timeline| scored.history.time(*row) > timeline.cutoff);
+        let later: Vec<usize> = (0..codes.len()).filter(is_later).collect();
+        let looks_forward = later.len() >= MIN_LATER_ROWS || folds.split.looks_forward;
+        let within = if looks_forward { Holdout::Later } else { Holdout::Rows };
+        let ids = sources.iter().map(|task| task.id.clone()).collect();
+        let rows = HeldOutRows {
+            holdout: if folds.by_task { Holdout::Tasks } else { within },
+            target: folds.held_out.target.clone(),
+            logits: self.transferred,
+            with_own_labels: self.with_own_labels.map(|logits| (within, logits)),
+            weights: Some(scored.own_weights(reader))
+                .filter(|own| !own.is_empty())
+                .unwrap_or_else(|| vec![1.0; codes.len()]),
+            clusters: folds.held_out.clusters.clone(),
+            inputs,
+            tasks: Some(Categories::from_codes(ids, codes, crate::data::ValueKind::Text)?),
+        };
+        Reliability::fit(&if later.len() >= MIN_LATER_ROWS { rows.take_rows(&later) } else { rows }, coding)
+    }
+}
+
+impl TaskSearch<'_> {
+    /// The out-of-fold logits of a `blend` that is given. They lack its smoothing and its sparse part, and so err on the safe side.
+    pub fn validate(&mut self, blend: &TaskBlend, classes: Option<usize>) -> Result<Option<TaskLogits>> {
+        self.try_members(blend.members.clone(), false)?;
+        let targets = &self.folds.scored.targets;
+        let mut scores = Matrix::zeros(targets.rows(), targets.columns());
+        for (member, outcome) in blend.members.iter().zip(&self.outcomes) {
+            let Ok(scored) = outcome else { return Ok(None) };
+            scores.add_scaled(member.weight, &scored.scores);
+        }
+        let effects = blend.effects.as_ref().filter(|_| self.folds.by_task);
+        let with_own = effects.map(|effects| self.with_own_labels(&scores, effects)).transpose()?;
+        let logits = |scores: Matrix, kind: usize| match classes {
+            Some(classes) => blend.calibrations[kind].for_classes(classes).apply(&scores),
+            None => scores,
+        };
+        Ok(Some(TaskLogits {
+            transferred: logits(scores, 0),
+            with_own_labels: with_own.map(|own| logits(own, 1)),
+        }))
+    }
+}

@@ -1,0 +1,228 @@
+//! Prediction intervals and sets from out-of-fold errors, as in conformal prediction.
+//!
+//! Each held-out row has a score: its error over its [noise](Noise), or 1 less the probability of its label. Of `n` scores, the
+//! one of rank `(n + 1) · coverage` bounds that of a new row. That is exact for one fixed model, and here only measured, since
+//! the errors are the folds' models' and the prediction is the refitted one's.
+
+use serde::{Deserialize, Serialize};
+use statrs::distribution::{ContinuousCDF, Normal};
+
+use super::{HeldOutRows, Holdout, Noise, student};
+use crate::data::Target;
+use crate::linear::softmax_rows;
+use crate::matrix::Matrix;
+use crate::profile::share_between;
+use crate::tensor::Tensor;
+use crate::{Result, ensure};
+
+/// The most scores that are kept.
+const MAX_SCORES: usize = 2000;
+/// With so many independent errors, an interval moves half way to where their quantiles put its middle. 50 to 200 do alike.
+const HALF_SKEW_ROWS: f64 = 100.0;
+/// A task's own labels are taken to tell half of what they can by this number, or sooner if its level is most of its error.
+const MAX_HALF_LABELS: f64 = 10.0;
+
+/// The held-out scores of one kind of row.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Errors {
+    pub holdout: Holdout,
+    /// Ascending. Each stands for the same weight.
+    pub scores: Tensor<f32>,
+    /// The rows of equal weight that they are worth.
+    pub rows: f64,
+    /// The tasks, groups or stretches that were held out, and the share of the scores' variance that lies between those.
+    pub clusters: usize,
+    pub cluster_share: f64,
+    /// For numbers.
+    pub noise: Option<Noise>,
+}
+
+impl Errors {
+    fn fit(rows: &HeldOutRows, holdout: Holdout, logits: &Matrix) -> Result<Self> {
+        let (scores, noise): (Vec<f32>, _) = match &rows.target {
+            Target::Classes { codes, .. } => (
+                softmax_rows(logits.clone())
+                    .iter_rows()
+                    .zip(codes)
+                    .map(|(row, &class)| 1.0 - row[class as usize])
+                    .collect(),
+                None,
+            ),
+            Target::Numbers(labels) => {
+                let errors: Vec<f32> =
+                    labels.iter().zip(logits.values()).map(|(label, predicted)| label - predicted).collect();
+                let (noise, scales) = Noise::fit(
+                    &rows.inputs,
+                    logits,
+                    &errors,
+                    Some(&rows.clusters[..]).filter(|_| holdout != Holdout::Rows),
+                    !matches!(holdout, Holdout::Tasks | Holdout::Groups),
+                )?;
+                (errors.iter().zip(scales).map(|(error, scale)| error / scale).collect(), Some(noise))
+            }
+        };
+        let clusters: Vec<u32> = rows.clusters.iter().map(|&cluster| cluster as u32).collect();
+        let values: Vec<f64> = scores.iter().map(|&score| score.into()).collect();
+        let [total, squares] =
+            [1, 2].map(|power| rows.weights.iter().map(|&weight| f64::from(weight).powi(power)).sum::<f64>());
+        Ok(Self {
+            holdout,
+            scores: quantiles(&scores, &rows.weights),
+            rows: (total * total / squares).min(MAX_SCORES as f64),
+            clusters: clusters.iter().collect::<std::collections::HashSet<_>>().len(),
+            cluster_share: if holdout == Holdout::Rows { 0.0 } else { share_between(&values, &clusters) },
+            noise,
+        })
+    }
+
+    /// The middle and the half-width of the scores that make up this `coverage`. For classes the middle is 0.
+    fn bounds(&self, coverage: f64) -> [f64; 2] {
+        let (z, count) =
+            (student(0.5 + 0.5 * coverage, f64::INFINITY).max(f64::MIN_POSITIVE), self.scores.len());
+        // A few clusters show the variance between all only roughly. So the normal becomes Student's t, with Satterthwaite's degrees.
+        let widening =
+            student(0.5 + 0.5 * coverage, (self.clusters as f64 - 1.0).max(1.0) / self.cluster_share.powi(2))
+                / z;
+        let rank = |coverage: f64| {
+            ((coverage * (1.0 + self.rows.recip()) * count as f64 - 1e-6).ceil() as usize).clamp(1, count) - 1
+        };
+        if self.noise.is_none() {
+            let widened =
+                if widening > 1.0 { 2.0 * Normal::standard().cdf(z * widening) - 1.0 } else { coverage };
+            return [0.0, self.scores[rank(widened)].into()];
+        }
+        let outer = (0.5 * (1.0 - coverage) * (count - 1) as f64).round() as usize;
+        let independent =
+            self.rows / (1.0 + (self.rows / self.clusters as f64 - 1.0).max(0.0) * self.cluster_share);
+        let middle = f32::midpoint(self.scores[outer], self.scores[count - 1 - outer])
+            * (independent / (independent + HALF_SKEW_ROWS)) as f32;
+        let mut distances: Vec<f32> = self.scores.iter().map(|score| (score - middle).abs()).collect();
+        [
+            middle.into(),
+            widening * f64::from(*distances.select_nth_unstable_by(rank(coverage), f32::total_cmp).1),
+        ]
+    }
+
+    fn is_valid(&self, inputs: usize, outputs: usize) -> bool {
+        !self.scores.is_empty()
+            && self.rows > 0.0
+            && self.clusters > 0
+            && (0.0..=1.0).contains(&self.cluster_share)
+            && self.noise.as_ref().map_or(outputs > 1, |noise| outputs == 1 && noise.is_valid(inputs))
+    }
+}
+
+/// The weighted quantiles of the `scores`, as many as those or [`MAX_SCORES`].
+fn quantiles(scores: &[f32], weights: &[f32]) -> Tensor<f32> {
+    let mut sorted: Vec<(f32, f64)> =
+        scores.iter().zip(weights).map(|(&score, &weight)| (score, weight.into())).collect();
+    sorted.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let count = scores.len().min(MAX_SCORES);
+    let (step, mut at, mut passed) = (sorted.iter().map(|one| one.1).sum::<f64>() / count as f64, 0, 0.0);
+    let quantile = |rank: usize| {
+        while at + 1 < sorted.len() && passed + sorted[at].1 < step * (rank as f64 + 0.5) {
+            (passed, at) = (passed + sorted[at].1, at + 1);
+        }
+        sorted[at].0
+    };
+    (0..count).map(quantile).collect()
+}
+
+/// All that a model's intervals or sets come from.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct ErrorModel {
+    /// Of a side model, of tasks without labels, or of the only labelled task.
+    pub plain: Errors,
+    pub with_own_labels: Option<Errors>,
+}
+
+/// The bounds of one coverage, for the rows of one task.
+#[derive(Clone, Copy)]
+pub struct Situation {
+    /// The middle and the half-width of the plain scores, and of those with a task's own labels.
+    bounds: [[f64; 2]; 2],
+    /// The weight of the first.
+    unlabelled: f64,
+    /// The half-width of normal errors with variance 1.
+    z: f64,
+    /// Whether no task like it was held out.
+    pub is_unmeasured: bool,
+}
+
+impl ErrorModel {
+    pub fn fit(rows: &HeldOutRows) -> Result<Self> {
+        let own = rows.with_own_labels.as_ref().map(|(holdout, logits)| Errors::fit(rows, *holdout, logits));
+        Ok(Self { plain: Errors::fit(rows, rows.holdout, &rows.logits)?, with_own_labels: own.transpose()? })
+    }
+
+    /// Refuses a number that is no coverage.
+    pub fn check_range(coverage: f64) -> Result<()> {
+        ensure!(
+            0.0 < coverage && coverage < 1.0,
+            Options,
+            "coverage is {coverage}; give a number between 0 and 1, such as 0.9"
+        );
+        Ok(())
+    }
+
+    /// Refuses a `coverage` that its scores are too few for.
+    pub fn check_coverage(&self, coverage: f64) -> Result<()> {
+        Self::check_range(coverage)?;
+        let (rows, needed) = (self.plain.rows + 1e-6, (coverage / (1.0 - coverage) - 1e-6).ceil());
+        let most = (1000.0 * rows / (rows + 1.0)).floor() / 1000.0;
+        ensure!(
+            rows >= needed,
+            Input,
+            "the labels are too few for a coverage of {coverage}: that takes the errors of {needed} held-out rows, and the \
+             model has {}; label more rows, or ask for at most {most}",
+            rows.floor()
+        );
+        Ok(())
+    }
+
+    /// For tasks with so many `labels` each. A side model has `None`.
+    pub fn situations(&self, coverage: f64, labels: impl Iterator<Item = Option<usize>>) -> Vec<Situation> {
+        let (plain, z) = (self.plain.bounds(coverage), student(0.5 + 0.5 * coverage, f64::INFINITY));
+        let bounds = [plain, self.with_own_labels.as_ref().map_or(plain, |own| own.bounds(coverage))];
+        // The variance of a task's level that is left after `n` labels is in proportion to `1 / (half + n)`.
+        let half = ((1.0 - self.plain.cluster_share) / self.plain.cluster_share).clamp(0.1, MAX_HALF_LABELS);
+        let left = |labels: f64| half / (half + labels);
+        let usual = left((0.5 * self.plain.rows / self.plain.clusters as f64).max(1.0));
+        let situation = |labels: Option<usize>| Situation {
+            bounds,
+            unlabelled: labels.map_or(1.0, |labels| ((left(labels as f64) - usual) / (1.0 - usual)).max(0.0)),
+            z,
+            is_unmeasured: labels == Some(0) && self.plain.holdout != Holdout::Tasks,
+        };
+        labels.map(situation).collect()
+    }
+
+    /// A row's [noise](Noise::scale) under each kind of errors.
+    pub fn scales(&self, row: &[f32], predicted: f32) -> [f32; 2] {
+        let of = |errors: &Errors| errors.noise.as_ref().map_or(1.0, |noise| noise.scale(row, predicted));
+        let plain = of(&self.plain);
+        [plain, self.with_own_labels.as_ref().map_or(plain, of)]
+    }
+
+    pub fn is_valid(&self, inputs: usize, outputs: usize) -> bool {
+        self.with_own_labels.iter().chain([&self.plain]).all(|errors| errors.is_valid(inputs, outputs))
+    }
+}
+
+impl Situation {
+    /// From a standardised prediction to the ends of its interval, for a row with these `scales` and this `further` variance.
+    pub fn offsets(&self, scales: [f32; 2], further: f32) -> [f64; 2] {
+        let [plain, own] = [0, 1].map(|kind| self.bounds[kind].map(|bound| bound * f64::from(scales[kind])));
+        let mix = |plain: f64, own: f64| self.unlabelled * plain + (1.0 - self.unlabelled) * own;
+        // A task that nothing speaks for may be off by the labels' whole spread.
+        let further = self.z * self.z * (f64::from(further) + f64::from(self.is_unmeasured));
+        let half_width = (mix(plain[1].max(own[1]).powi(2), own[1].powi(2)) + further).sqrt();
+        [-half_width, half_width].map(|end| mix(plain[0], own[0]) + end)
+    }
+
+    /// The least probability of a class in a set.
+    pub fn least_probability(&self) -> f32 {
+        (1.0 - self.unlabelled * self.bounds[0][1] - (1.0 - self.unlabelled) * self.bounds[1][1]) as f32
+            - f32::EPSILON
+    }
+}

@@ -1,0 +1,107 @@
+//! How sure a model is, from the rows that its fit held out: scores with intervals, prediction intervals and prediction sets.
+
+mod conformal;
+mod estimate;
+mod holdout;
+mod noise;
+mod scores;
+
+use serde::{Deserialize, Serialize};
+
+pub use conformal::{ErrorModel, Errors, Situation};
+pub use estimate::{Estimate, mean_and_error, student};
+pub use holdout::Holdout;
+pub use noise::Noise;
+pub use scores::{CalibrationBin, Confusion, Graded, Measure, Measurement, Scores, TaskScores};
+
+use crate::Result;
+use crate::data::limits::GROUP_ROWS;
+use crate::data::{Categories, Target, TargetCoding};
+use crate::matrix::Matrix;
+use crate::store::check_part;
+
+/// The tasks whose held-out scores a model keeps: those with most rows.
+const KEPT_TASKS: usize = 100;
+
+/// Labelled rows, and what models that had not seen them said.
+pub struct HeldOutRows {
+    pub holdout: Holdout,
+    pub target: Target,
+    /// Logits, or standardised numbers.
+    pub logits: Matrix,
+    /// Those of models that had the other labels of the row's task, and what that answers.
+    pub with_own_labels: Option<(Holdout, Matrix)>,
+    /// Each row's own weight, without that of its class.
+    pub weights: Vec<f32>,
+    /// A number shared by rows whose errors are not independent.
+    pub clusters: Vec<usize>,
+    /// The features, or for tasks the representation.
+    pub inputs: Matrix,
+    pub tasks: Option<Categories>,
+}
+
+impl HeldOutRows {
+    /// These rows.
+    pub fn take_rows(&self, rows: &[usize]) -> Self {
+        Self {
+            holdout: self.holdout,
+            target: self.target.take_rows(rows),
+            logits: self.logits.take_rows(rows),
+            with_own_labels: self
+                .with_own_labels
+                .as_ref()
+                .map(|(holdout, logits)| (*holdout, logits.take_rows(rows))),
+            weights: rows.iter().map(|&row| self.weights[row]).collect(),
+            clusters: rows.iter().map(|&row| self.clusters[row]).collect(),
+            inputs: self.inputs.take_rows(rows),
+            tasks: self.tasks.as_ref().map(|tasks| tasks.take_rows(rows)),
+        }
+    }
+}
+
+/// What a model keeps of its held-out rows. It holds no label.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Reliability {
+    /// One for each kind of new row.
+    pub scores: Vec<Scores>,
+    pub errors: Option<ErrorModel>,
+    /// If it has none: why, and the remedy.
+    pub obstacle: String,
+}
+
+impl Reliability {
+    pub fn fit(rows: &HeldOutRows, coding: &TargetCoding) -> Result<Self> {
+        let own = rows.with_own_labels.as_ref().map(|(holdout, logits)| (*holdout, logits));
+        let score = |(holdout, logits): (Holdout, &Matrix)| {
+            let graded =
+                Graded::of_held_out(logits, &rows.target, coding, &rows.weights, rows.tasks.as_ref());
+            let mut scores = graded.scores(Some(&rows.clusters[..]).filter(|_| holdout != Holdout::Rows));
+            scores.tasks.retain(|task| task.rows >= GROUP_ROWS);
+            scores.tasks.sort_by_key(|task| std::cmp::Reverse(task.rows));
+            scores.tasks.truncate(KEPT_TASKS);
+            scores.tasks.iter_mut().for_each(|task| task.measures.truncate(2));
+            Scores { holdout: Some(holdout), ..scores }
+        };
+        let enough = rows.target.rows() >= GROUP_ROWS;
+        let scores =
+            [(rows.holdout, &rows.logits)].into_iter().chain(own).filter(|_| enough).map(score).collect();
+        Ok(Self { scores, errors: Some(ErrorModel::fit(rows)?), obstacle: String::new() })
+    }
+
+    /// Of a fit that held no rows out, for this reason.
+    pub fn unknown(obstacle: &str) -> Self {
+        Self { obstacle: obstacle.into(), ..Self::default() }
+    }
+
+    /// Of a fit whose labels are too few.
+    pub fn too_few_labels() -> Self {
+        Self::unknown("its labels are too few, or in too few groups, to hold any out; label more rows")
+    }
+
+    /// Checks what was read from a file, for a model with these `outputs` whose noise reads so many `inputs`.
+    pub fn check(&self, inputs: usize, outputs: usize) -> Result<()> {
+        let fits = self.errors.as_ref().is_none_or(|errors| errors.is_valid(inputs, outputs))
+            && self.scores.iter().all(Scores::is_valid);
+        check_part(fits, "held-out errors")
+    }
+}

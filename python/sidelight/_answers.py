@@ -1,0 +1,137 @@
+"""What a fitted model says beside its predictions: reasons, checks and scores."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _native
+from ._job import Job
+from ._names import Names
+from ._tables import Table
+from ._text import format_table
+
+
+class Query(NamedTuple):
+    """A model and some rows. A side model is ``pooled``."""
+
+    model: _native.Model
+    rows: Table
+    task: Names | None
+    pooled: bool
+    job: Job
+
+
+@dataclasses.dataclass(frozen=True, repr=False, eq=False)
+class Explanation:
+    """Why rows got their predictions: ``base + values.sum(axis=1)`` is each row's score.
+
+    The score is a regressor's prediction, or for each class a logit, whose softmax is ``predict_proba``.
+
+    Attributes
+    ----------
+    values : array of shape (rows, columns) or (rows, columns, classes)
+        The Shapley value of each input column. That of a ``task_column`` is the task's effect.
+    base : array of shape (rows,) or (rows, classes)
+        The mean score of rows like those of the fit, under the model of the row's task.
+    columns : list
+        The columns' names, or their positions.
+    task_effect : array shaped as ``base``, or None
+        For many tasks, by how much the task's own base differs from the pooled model's.
+    sources : dict or None
+        For each task among the rows, the labelled tasks that it learned from, with their weights.
+    """
+
+    values: NDArray[np.float64]
+    base: NDArray[np.float64]
+    columns: list[Any]
+    task_effect: NDArray[np.float64] | None = None
+    sources: dict[Any, dict[Any, float]] | None = None
+
+    def __repr__(self) -> str:
+        return f"<Explanation of {len(self.values)} rows by {len(self.columns)} columns>"
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Check:
+    """What differs between some rows and those of the fit. It prints that in words.
+
+    Attributes
+    ----------
+    ok : bool
+        Whether nothing differs.
+    matters : bool
+        Whether any difference matters to this model.
+    rows : int
+    columns : dict
+        From each column that differs, the largest effect first, to its ``change`` ("units", "unseen levels",
+        "gaps", "far values" or "shift"), the ``share`` of rows touched, the ``effect`` on the scores as a
+        share of their spread, whether that ``matters``, and a ``message``.
+    tasks : dict
+        From each known task that has moved to its ``rows``, its ``shift`` in standard deviations, and the
+        ``column`` in which it moved most.
+    """
+
+    ok: bool
+    matters: bool
+    rows: int
+    columns: dict[Any, dict[str, Any]]
+    tasks: dict[Any, dict[str, Any]]
+    _text: str
+
+    def __repr__(self) -> str:
+        return self._text
+
+
+@dataclasses.dataclass(frozen=True, repr=False)
+class Scores:
+    """How well a model predicts some labelled rows. It prints as a table.
+
+    Attributes
+    ----------
+    measures : dict of str to float
+        "rmse", "bias", "mae" and "r2"; or "accuracy", "log_loss", "balanced_accuracy", "roc_auc" and
+        "brier_score". `evaluate` adds the "coverage" that was reached, and the "width" or the "set_size".
+    intervals : dict of str to (float, float)
+        The 90% interval of each.
+    rows : int
+    holdout : str or None
+        If a fit held the rows out, what they stand for, such as "rows", "tasks" or "later".
+    tasks : list of dict
+        For each ``task``, its ``rows`` and its measures.
+    calibration : list of dict
+        For groups of ``rows`` with like predictions, the mean ``predicted`` and ``actual`` value.
+    confusion : dict or None
+        For at most 30 ``classes``, the ``counts`` by label and then by prediction.
+    """
+
+    measures: dict[str, float]
+    intervals: dict[str, tuple[float, float]]
+    rows: int
+    holdout: str | None
+    tasks: list[dict[str, Any]]
+    calibration: list[dict[str, float]]
+    confusion: dict[str, Any] | None
+
+    @classmethod
+    def _of(cls, facts: Mapping[str, Any], ids: list[Any]) -> Scores:
+        def values(own: Mapping[str, Any]) -> dict[str, float]:
+            return {one["measure"]: one["value"] for one in own["measures"]}
+
+        ends = {one["measure"]: tuple(one["interval"] or (-np.inf, np.inf)) for one in facts["measures"]}
+        tasks = [
+            {"task": task, "rows": own["rows"], **values(own)}
+            for task, own in zip(ids, facts["tasks"], strict=True)
+        ]
+        return cls(**{**facts, "measures": values(facts), "intervals": ends, "tasks": tasks})
+
+    def __repr__(self) -> str:
+        rows = [
+            {"measure": name, "value": value, "low": self.intervals[name][0], "high": self.intervals[name][1]}
+            for name, value in self.measures.items()
+        ]
+        return f"On {self.rows} labelled rows, with 90% intervals:\n{format_table(rows)}"

@@ -1,0 +1,181 @@
+"""`check`, and what `predict` says of rows that are unlike those of the fit."""
+
+import warnings
+
+import numpy as np
+import onnxruntime
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.datasets import load_digits
+
+import sidelight as sl
+
+
+def loans(rows, seed):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(
+        {
+            "income": rng.lognormal(11, 0.6, rows).round(),
+            "home": rng.choice(["RENT", "OWN", "MORTGAGE"], rows, p=[0.4, 0.15, 0.45]),
+            "debt": rng.gamma(4, 5, rows),
+            "height": rng.normal(170, 10, rows),
+            "late": np.where(rng.random(rows) < 0.3, np.nan, rng.poisson(0.2, rows)),
+            "job": [f"job {rank}" for rank in rng.zipf(1.6, rows)],
+            "day": pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(700, size=rows), "D"),
+        }
+    )
+    rate = 40 - 2 * np.log(table.income) + 2 * (table.home == "RENT") + 0.1 * table.debt
+    return table, rate.to_numpy() + 0.3 * rng.normal(size=rows)
+
+
+@pytest.fixture(scope="module")
+def model():
+    table, rate = loans(2000, 0)
+    return sl.SideRegressor(effort=0.3).fit(table, np.where(np.arange(2000) < 300, rate, np.nan))
+
+
+def broken(table):
+    return table.assign(income=table.income / 1000, home=table.home.replace("RENT", "Renting"), debt=np.nan)
+
+
+@pytest.mark.parametrize("rows", [50, 5000])
+def test_a_broken_feed_is_named_column_by_column(model, rows):
+    found = model.check(broken(loans(rows, 1)[0]))
+    assert (found.ok, found.matters, found.rows) == (False, True, rows)
+    changes = {name: (one["change"], one["matters"]) for name, one in found.columns.items()}
+    assert changes == {"income": ("units", True), "home": ("unseen levels", True), "debt": ("gaps", True)}
+    assert '"Renting". "RENT" has gone' in str(found)
+    assert 800 < float(found.columns["income"]["message"].split("1/")[1].split()[0]) < 1250
+
+
+@pytest.mark.parametrize(("rows", "draws"), [(1, 40), (50, 200), (1000, 40), (50_000, 3)])
+def test_fresh_rows_of_the_same_table_pass(model, rows, draws):
+    tables = [loans(rows, 100 + seed)[0] for seed in range(draws)]
+    assert np.mean([not model.check(table).ok for table in tables]) <= 0.05
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        for table in tables:
+            model.predict(table)
+    assert len(caught) <= 0.05 * draws
+
+
+@pytest.mark.parametrize(
+    ("column", "change", "mend", "matters"),
+    [
+        ("height", "units", lambda values: values / 2.54, False),
+        ("debt", "units", lambda values: values * 2, True),
+        ("debt", "shift", lambda values: values.clip(lower=20), True),
+        ("height", "shift", lambda values: values + 10, False),
+        ("debt", "far values", lambda values: values.mask(values.index % 20 == 0, 500), True),
+        ("late", "gaps", lambda values: values.mask(values.index % 2 == 0), False),
+        ("home", "shift", lambda values: values.replace("MORTGAGE", "RENT"), True),
+    ],
+)
+def test_each_kind_of_change_and_whether_it_matters(model, column, change, mend, matters):
+    table = loans(1000, 2)[0]
+    found = model.check(table.assign(**{column: mend(table[column])}))
+    assert [(name, one["change"], one["matters"]) for name, one in found.columns.items()] == [
+        (column, change, matters)
+    ]
+    assert found.matters == matters
+
+
+def test_later_dates_are_expected(model):
+    table = loans(500, 3)[0]
+    assert model.check(table.assign(day=table.day + pd.Timedelta(days=400))).ok
+    assert list(model.check(table.assign(day=table.day + pd.Timedelta(days=9000))).columns) == ["day"]
+
+
+def test_predict_names_gross_cases_even_in_one_row(model):
+    table = broken(loans(100, 1)[0])
+    with pytest.warns(
+        sl.SidelightWarning, match='"income" .*smaller; check its units.*"home" .*"debt" is empty'
+    ):
+        model.predict(table)
+    with pytest.warns(sl.SidelightWarning, match='"income"'):
+        model.predict(table[:1])
+
+
+@pytest.mark.parametrize("factor", [16, 255, 1 / 16])
+@pytest.mark.parametrize("shape", [(64,), (8, 8)], ids=["table", "image"])
+def test_pixels_in_other_units_get_no_confidence(shape, factor):
+    X, y = load_digits(return_X_y=True)
+    X = X.reshape(-1, *shape) / 16
+    model = sl.SideClassifier(effort=0.3).fit(X[:1000], np.where(np.arange(1000) < 200, y[:1000], np.nan))
+    assert model.predict_proba(X[1000:]).max(1).mean() > 0.85
+    with pytest.warns(sl.SidelightWarning, match="units"):
+        assert model.predict_proba(factor * X[1000:]).max(1).mean() < 0.3
+
+
+@pytest.mark.filterwarnings("ignore::sidelight.SidelightWarning")
+@pytest.mark.parametrize("kind", [sl.SideClassifier, sl.TaskClassifier])
+def test_confidence_falls_with_distance_and_the_class_stays_in_onnx_too(kind, tmp_path):
+    X = np.random.default_rng(0).normal(size=(300, 2))
+    model, rows = kind(learner="linear").fit(X, X[:, 0] > 0), np.outer([2, 8, 16, 90], [1, 0])
+    sure = model.predict_proba(rows)[:, 1]
+    assert sure[0] > 0.99
+    assert 0.5 < sure[3] < 0.51
+    assert sure[3] < sure[2] < sure[1]
+    assert model.predict(rows).all()
+    model.export_onnx(tmp_path / "model.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    feed = {
+        "X": rows.astype(float),
+        "task": np.array([str(one) for one in getattr(model, "tasks_", [0])] * 4),
+    }
+    labels, probabilities = session.run(None, {one.name: feed[one.name] for one in session.get_inputs()})
+    assert_array_equal(labels, model.predict(rows))
+    assert_allclose(probabilities[:, 1], sure, atol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore::sidelight.SidelightWarning")
+def test_onnx_is_as_unsure_of_faint_pixels(tmp_path):
+    X, y = load_digits(return_X_y=True)
+    model, rows = (
+        sl.SideClassifier(learner="linear").fit(X[:300], y[:300]),
+        np.outer([1, 0.3, 0.1, 0], X[400]),
+    )
+    model.export_onnx(tmp_path / "model.onnx")
+    (found,) = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(["probabilities"], {"X": rows})
+    assert_allclose(found, model.predict_proba(rows), atol=1e-4)
+
+
+def devices(seed, rows=100):
+    task, rng = np.arange(20 * rows) % 20, np.random.default_rng(seed)
+    X = np.random.default_rng(99).normal(0, 2, (20, 3))[task] + rng.normal(size=(len(task), 3))
+    return pd.DataFrame(X, columns=["heat", "hum", "load"]), task
+
+
+def test_a_task_that_has_moved_is_named_and_one_that_is_only_its_own_is_not():
+    X, task = devices(0)
+    model = sl.TaskRegressor(effort=0.3).fit(X, X.heat.where(task < 6), task=task)
+    assert sum(not model.check(*devices(seed, 10)[:1], task=task[:200]).ok for seed in range(1, 41)) <= 2
+    new = devices(1)[0]
+    assert all(model.check(new[task == one], task=task[task == one]).ok for one in range(20))
+    found = model.check(new.assign(hum=new.hum + 2 * (task == 13)), task=task)
+    assert (found.ok, found.columns, list(found.tasks)) == (False, {}, [13])
+    assert (found.tasks[13]["column"], found.tasks[13]["shift"]) == ("hum", pytest.approx(2, abs=0.4))
+    assert model.check(new).ok
+
+
+def test_rows_that_partial_fit_has_learned_from_are_far_no_more():
+    X, task = devices(0)
+    model, far = (
+        sl.TaskClassifier(learner="linear").fit(X, X.hum > 0, task=task),
+        X[:200] + np.array([40, 0, 0]),
+    )
+    with pytest.warns(sl.SidelightWarning, match="heat"):
+        assert model.predict_proba(far, task=[50] * 200).max(1).mean() < 0.7
+    model.partial_fit(far, far.hum > 0, task=[50] * 200)
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        assert model.predict_proba(far, task=[50] * 200).max(1).mean() > 0.85
+
+
+def test_columns_without_names_and_rows_without_any():
+    X = np.random.default_rng(0).normal(size=(300, 3))
+    model = sl.SideRegressor(learner="linear").fit(X, X[:, 1])
+    assert list(model.check(X * [1, 100, 1]).columns) == [1]
+    with pytest.raises(ValueError, match="no rows"):
+        model.check(X[:0])

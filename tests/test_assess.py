@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.base import BaseEstimator, RegressorMixin
-from sklearn.dummy import DummyClassifier
+from sklearn.dummy import DummyClassifier, DummyRegressor
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.svm import LinearSVC
 
@@ -111,10 +111,26 @@ def test_a_score_s_own_interval_is_student_s_over_tasks():
         details=False,
     )
     shares = y.reshape(8, 100).mean(axis=1)
-    reach = np.hypot(1.1 * stats.t.ppf(0.95, 7) * stats.sem(shares), 2 / 800)
+    # Wilson's ends are the shares from which the mean is that many of their own standard errors away.
+    rows, ends = (
+        shares.mean() * (1 - shares.mean()) / stats.sem(shares) ** 2,
+        np.array(found.comparisons[-1]["score_interval"]),
+    )
     np.testing.assert_allclose(
-        found.comparisons[-1]["score_interval"], shares.mean() + np.array([-reach, reach]), atol=1e-4
+        (shares.mean() - ends) / np.sqrt(ends * (1 - ends) / rows), stats.t.ppf([0.95, 0.05], 7), atol=1e-3
     )
     low, high = found.comparisons[0]["familiar_interval"]
     assert low < found.comparisons[0]["familiar_score"] < high
     assert f"{low:.3f} to {high:.3f}" in str(found)
+
+
+def test_a_gain_s_interval_has_nadeau_and_bengio_s_correction():
+    # With a constant guess as the baseline and a model that is exact, each row's gain is known.
+    y = X[:100, 0]
+    exact = sl.SideRegressor("direct", encoder="linear", scoring="neg_mean_squared_error")
+    guess = DummyRegressor(strategy="constant", constant=0)
+    found = sl.assess(exact, X[:100, :2], y, side=y, baseline=guess, folds=4, details=False).comparisons[-1]
+    half_width = np.hypot(np.sqrt(1 + 4 / 3) * stats.t.ppf(0.95, 99) * stats.sem(y**2), np.mean(y**2) / 100)
+    np.testing.assert_allclose(
+        found["interval"], np.mean(y**2) + np.array([-half_width, half_width]), atol=1e-3
+    )

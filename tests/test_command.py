@@ -220,7 +220,7 @@ def test_inspect_counts_the_rows_that_a_model_retains(sidelight, model):
         f"fit train.csv {COLUMNS} --pattern direct --procedure decoupled --encoder kernel:landmarks=50 "
         "--retain-rows true -o kernel.safetensors"
     )
-    assert "50 training rows as kernel landmarks" in sidelight("inspect kernel.safetensors").stdout
+    assert "50 training rows as a kernel's centres" in sidelight("inspect kernel.safetensors").stdout
     sidelight(f"fit train.csv {COLUMNS} --encoder kernel --effort 0.2 -o none.safetensors")
     assert "no training rows" in sidelight("inspect none.safetensors").stdout
 

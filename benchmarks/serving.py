@@ -1,16 +1,17 @@
-"""Predicting one row, beside scikit-learn's logistic regression, and the threads that it wakes."""
+"""Predicting one row, beside scikit-learn's logistic regression; and the time for intervals and reasons."""
 
 import time
 import timeit
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LogisticRegression, Ridge
 
 import sidelight as sl
-from measure import arguments, best_in_turns, hold_peers_to, report
+from measure import arguments, best_in_turns, hold_peers_to, report, seconds
 
 ROWS, COLUMNS, CLASSES, TASKS = 2000, 20, 3, 20
 CALLS, ROUNDS = 300, 7
@@ -35,6 +36,10 @@ def compare(name: str, ours: Callable[[], object], peer: Callable[[], object]) -
     report("  share of its time on other threads", share_on_other_threads(ours), "<= 0")
 
 
+def with_interval(model: Any, row: np.ndarray, **task: np.ndarray) -> object:
+    return model.predict(row, **task), model.predict_interval(row, **task)
+
+
 def main() -> None:
     threads = arguments(__doc__).parse_args().threads
     hold_peers_to(threads)
@@ -52,6 +57,18 @@ def main() -> None:
         compare(f"side model, {form}", partial(model.predict, row), peer)
         tasks = sl.TaskClassifier(n_jobs=threads).fit(rows, np.where(task < 5, y, np.nan), task=task)
         compare(f"many-task model, {form}", partial(tasks.predict, row, task=task[7:8]), peer)
+
+    number, peer = side.sum(axis=1), partial(Ridge().fit(x, y).predict, x[:1])
+    model = sl.SideRegressor(n_jobs=threads).fit(x, np.where(np.isnan(few), np.nan, number), side=side)
+    tasks = sl.TaskRegressor(n_jobs=threads).fit(x, np.where(task < 5, number, np.nan), task=task)
+    for name, own, given in (("side model", model, {}), ("many-task model", tasks, {"task": task})):
+        one, many = ({key: values[:rows] for key, values in given.items()} for rows in (1, 1000))
+        both = partial(with_interval, own, x[:1], **one)
+        ours, ridge = best_in_turns([partial(call_seconds, both), partial(call_seconds, peer)], ROUNDS)
+        report(
+            f"{name}, a row with its interval, ms", 1e3 * ours, "<= 1", f"ridge's row alone {1e3 * ridge:.3g}"
+        )
+        report(f"{name}, explaining 1,000 rows, s", seconds(partial(own.explain, x[:1000], **many)), "<= 10")
 
 
 if __name__ == "__main__":

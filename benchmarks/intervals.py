@@ -83,6 +83,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--shared", type=Path, default=Path(__file__).parents[2] / "shared")
     parser.add_argument("--draws", type=int, default=3)
+    parser.add_argument("--first-seed", type=int, default=0)
     parser.add_argument("--only", nargs="+", default=[""], help="the starts of tables' names")
     parser.add_argument("--cv-plus", action="store_true")
     options = parser.parse_args()
@@ -92,7 +93,8 @@ def main() -> None:
     more = [
         jobs[jobs.job == "side"].assign(job=job) for job in ["chosen", "rounds", "CV+"][: 2 + options.cv_plus]
     ]
-    runs = pd.concat([jobs, *more]).merge(pd.Series(range(options.draws), name="seed"), how="cross")
+    seeds = pd.Series(options.first_seed + np.arange(options.draws), name="seed")
+    runs = pd.concat([jobs, *more]).merge(seeds, how="cross")
     with ProcessPoolExecutor() as pool:
         found = pool.map(partial(measure, options.shared), runs.table, runs.job, runs.labels, runs.seed)
         by_table = pd.DataFrame(filter(None, found)).groupby(["kind", "job", "table"]).mean()

@@ -100,7 +100,7 @@ impl Judge {
 
     /// Whether `model` leads `other` by a one-sided test at this `level`.
     fn leads(&self, model: &Matrix, other: &Matrix, level: f64) -> bool {
-        let Estimate { mean, error, units } = self.lead(model, other);
+        let Estimate { mean, error, units, .. } = self.lead(model, other);
         mean > NEGLIGIBLE * self.unit + student(level, units as f64 - 1.0) * error
     }
 

@@ -83,8 +83,11 @@ impl Errors {
         let widening =
             student(0.5 + 0.5 * coverage, (self.clusters as f64 - 1.0).max(1.0) / self.cluster_share.powi(2))
                 / z;
+        // Probabilities are calibrated on these same rows, which costs one more. Without it, 90% sets from 40 labels covered 88%
+        // (`benchmarks/intervals.py --first-seed 10 --draws 12`).
+        let spare = if self.noise.is_none() { 2.0 } else { 1.0 };
         let rank = |coverage: f64| {
-            ((coverage * (1.0 + self.rows.recip()) * count as f64 - 1e-6).ceil() as usize).clamp(1, count) - 1
+            ((coverage * (1.0 + spare / self.rows) * count as f64 - 1e-6).ceil() as usize).clamp(1, count) - 1
         };
         if self.noise.is_none() {
             let widened =

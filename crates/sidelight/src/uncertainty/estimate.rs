@@ -40,6 +40,7 @@ pub struct Estimate {
     pub error: f64,
     /// The rows, or the clusters, that it rests on.
     pub units: usize,
+    rows: usize,
 }
 
 impl Estimate {
@@ -49,6 +50,7 @@ impl Estimate {
         Self {
             mean,
             error,
+            rows: terms.len(),
             units: clusters.map_or(terms.len(), |all| all.iter().collect::<HashSet<_>>().len()),
         }
     }
@@ -114,6 +116,13 @@ impl Estimate {
         }
         let [least, most] =
             Self { mean: (scoring.perfect() - self.mean).max(0.0), ..self }.positive_interval();
+        // Rows that hold no confident mistake leave room for a share of 3 / rows (the rule of three), each with a loss near 1.
+        let unseen = if matches!(scoring, Scoring::NegBrierScore | Scoring::NegLogLoss) {
+            3.0 / self.rows as f64
+        } else {
+            0.0
+        };
+        let most = most.max(scoring.perfect() - self.mean + unseen);
         [scoring.perfect() - most, scoring.perfect() - least]
     }
 }

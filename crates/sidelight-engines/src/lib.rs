@@ -6,6 +6,7 @@ mod error;
 mod image;
 mod run;
 
+pub mod cancel;
 pub mod random;
 pub mod simd;
 pub mod tensor;

@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use crate::ensure;
 use crate::random::Random;
@@ -40,6 +40,8 @@ pub struct Run {
     pool: Arc<OnceLock<rayon::ThreadPool>>,
     cancelled: Arc<AtomicBool>,
     deadline: Option<Instant>,
+    /// When training should be over, and whether any was shortened for that.
+    time_limit: Option<Arc<(Instant, AtomicBool)>>,
     progress: Option<Arc<ProgressListener>>,
     warning: Option<Arc<WarningListener>>,
 }
@@ -109,9 +111,42 @@ impl Run {
         Self { progress: None, ..self.clone() }
     }
 
-    /// This run, except that its work is cancelled at `deadline`.
-    pub fn until(&self, deadline: Option<Instant>) -> Self {
-        Self { deadline, ..self.clone() }
+    /// This run, with a time limit of so many `seconds` from now, unless it has one.
+    pub fn within(&self, seconds: Option<f64>) -> Self {
+        let end = seconds
+            .and_then(|seconds| Instant::now().checked_add(Duration::try_from_secs_f64(seconds).ok()?));
+        let time_limit = self.time_limit.clone().or(end.map(|end| Arc::new((end, false.into()))));
+        Self { time_limit, ..self.clone() }
+    }
+
+    /// This run, except that its work is cancelled at its time limit.
+    pub fn dropped_if_late(&self) -> Self {
+        Self { deadline: self.time_limit.as_ref().map(|limit| limit.0), ..self.clone() }
+    }
+
+    /// Undoes [`dropped_if_late`](Self::dropped_if_late).
+    pub fn never_dropped(&self) -> Self {
+        Self { deadline: None, ..self.clone() }
+    }
+
+    /// The steps for a stage of training that began at `start`, and has `done` some of those `planned`. One that would
+    /// overrun the time limit gets half of the time that is left, so that later stages get some too.
+    pub fn steps_in_time(&self, start: Instant, done: usize, planned: usize) -> usize {
+        let Some((end, shortened)) = self.time_limit.as_deref() else { return planned };
+        let (spent, left) =
+            (start.elapsed().as_secs_f64(), end.saturating_duration_since(Instant::now()).as_secs_f64());
+        let affordable = left / spent * done as f64;
+        // The first steps are slow, so they are judged only once they have taken a twentieth of the time.
+        if 20.0 * spent < left || affordable >= (planned - done) as f64 {
+            return planned;
+        }
+        shortened.store(true, Ordering::Relaxed);
+        done + (affordable / 2.0) as usize
+    }
+
+    /// Whether [`steps_in_time`](Self::steps_in_time) has shortened any training.
+    pub fn has_shortened(&self) -> bool {
+        self.time_limit.as_ref().is_some_and(|limit| limit.1.load(Ordering::Relaxed))
     }
 
     /// Fails if the run was cancelled. Every long loop calls this.
@@ -141,7 +176,7 @@ impl Run {
         self.check()?;
         let (mut work, mut result) = (Some(work), Err(Error::Cancelled));
         self.on_pool(&mut || work.take().into_iter().for_each(|work| result = work()))?;
-        result
+        if self.is_cancelled() { Err(Error::Cancelled) } else { result }
     }
 
     /// Not generic, so that the scheduler is compiled once and not for each caller.
@@ -156,9 +191,12 @@ impl Run {
         }
         let threads = self.threads;
         ensure!(threads <= MAX_THREADS, Options, "n_jobs is {threads}; use at most {MAX_THREADS}");
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().map_err(|error| {
-            Error::Limit(format!("could not start the threads ({error}); use a smaller n_jobs"))
-        })?;
+        let flag = self.cancelled.clone();
+        let builder = rayon::ThreadPoolBuilder::new().num_threads(threads);
+        let pool =
+            builder.start_handler(move |_| crate::cancel::watch(flag.clone())).build().map_err(|error| {
+                Error::Limit(format!("could not start the threads ({error}); use a smaller n_jobs"))
+            })?;
         Ok(self.pool.get_or_init(|| pool))
     }
 }

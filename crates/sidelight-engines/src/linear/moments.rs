@@ -25,7 +25,9 @@ pub fn cross_product(a: &Matrix, b: &Matrix, weights: Option<&[f32]>) -> Matrix<
             });
             let right = weighted.as_ref().map_or(b.view().row_range(rows.clone()), Matrix::view);
             let mut part = vec![0.0; a.columns() * b.columns()];
-            product_into(&mut part, false, 1.0, a.view().row_range(rows).t(), right);
+            if !crate::cancel::is_cancelled() {
+                product_into(&mut part, false, 1.0, a.view().row_range(rows).t(), right);
+            }
             part
         });
         for part in parts {

@@ -40,7 +40,9 @@ pub fn product<T: Real>(a: View<'_, T>, b: View<'_, T>) -> Matrix<T> {
     let block_rows = (SMALL / row_work).max(if a.rows() < 1024 { 96 } else { 256 });
     let fill = |(block, values): (usize, &mut [T])| {
         let rows = block * block_rows..a.rows().min((block + 1) * block_rows);
-        write_product(values, a.row_range(rows), b);
+        if block == 0 || !crate::cancel::is_cancelled() {
+            write_product(values, a.row_range(rows), b);
+        }
     };
     if a.rows() <= block_rows || rayon::current_thread_index().is_none() {
         out.values_mut().chunks_mut(block_rows * b.columns()).enumerate().for_each(fill);

@@ -122,6 +122,9 @@ impl FittedExternal {
         let module = self.module.get()?;
         let mut outputs = Matrix::zeros(0, self.width);
         for rows in crate::linear::blocks(inputs.rows(), BLOCK_ROWS) {
+            if sidelight_engines::cancel::is_cancelled() {
+                return Err(Error::Cancelled);
+            }
             let block = inputs.take_rows(&rows.collect::<Vec<_>>());
             outputs.append_rows(&checked(module.transform(&block, self.image)?, block.rows(), self.width)?);
         }

@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::{Duration, Instant};
 
 use crate::linear::map_blocks;
 use crate::{Error, Result, Run};
@@ -21,9 +20,10 @@ pub fn try_all<K: PartialEq + Sync, S: Clone + Sync, T: Send>(
     prepare: impl Fn(&K, &Run) -> Result<S> + Sync,
     attempt: impl Fn(usize, Option<S>, &Run) -> Result<T> + Sync,
 ) -> Result<Vec<Outcome<T>>> {
-    let limit = time_limit.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    let deadline = limit.and_then(|limit| Instant::now().checked_add(limit));
-    let run_of = |position: usize| run.without_progress().until(deadline.filter(|_| position > 0));
+    let timed = run.without_progress().within(time_limit);
+    let run_of = |position: usize| {
+        if position > 0 && time_limit.is_some() { timed.dropped_if_late() } else { timed.clone() }
+    };
     let mut families: Vec<Vec<usize>> = Vec::new();
     for (position, key) in keys.iter().enumerate() {
         match families.iter_mut().find(|family| key.is_some() && keys[family[0]] == *key) {

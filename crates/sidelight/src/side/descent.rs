@@ -1,5 +1,7 @@
 //! Gradient descent on a weighted sum of terms that share one encoder. A step allocates nothing.
 
+use std::time::Instant;
+
 use serde::{Deserialize, Serialize};
 
 use super::geometry::clear;
@@ -135,11 +137,12 @@ impl Descent<'_, '_, '_> {
         let mut curves: Vec<LossCurve> = self.terms.iter().map(curve).collect();
         let (mut buffers, mut sums) = (Buffers::default(), vec![0.0; self.terms.len()]);
         let stretch = self.per_epoch().min(pace.steps.div_ceil(20)).max(pace.steps.div_ceil(CURVE_POINTS));
-        let mut first_loss = None;
-        for steps in crate::linear::blocks(pace.steps, stretch) {
-            run.report(stage, steps.start, pace.steps)?;
+        let (mut first_loss, mut step, mut steps, start) = (None, 0, pace.steps, Instant::now());
+        while step < steps {
+            run.report(stage, step, steps)?;
             sums.fill(0.0);
-            for step in steps.clone() {
+            let first_step = step;
+            while step < steps.min(first_step + stretch) {
                 run.check()?;
                 self.evaluate(&mut buffers)?;
                 let loss: f32 = buffers.losses.iter().sum();
@@ -151,20 +154,22 @@ impl Descent<'_, '_, '_> {
                 );
                 sums.iter_mut().zip(&buffers.losses).for_each(|(sum, &loss)| *sum += f64::from(loss));
                 if let Some(share) = self.easing {
-                    let share = share * (2.0 * step as f32 / pace.steps as f32).min(1.0).powi(2);
+                    let share = share * (2.0 * step as f32 / steps as f32).min(1.0).powi(2);
                     let first = buffers.ends[0] * buffers.gradient.columns();
                     buffers.gradient.values_mut()[..first].iter_mut().for_each(|slope| *slope *= share);
                 }
                 self.step(
-                    pace.schedule.rate(pace.rate, step, pace.steps),
+                    pace.schedule.rate(pace.rate, step, steps),
                     (!frozen).then_some(&buffers.gradient),
                 )?;
+                step += 1;
+                steps = run.steps_in_time(start, step, steps);
             }
             for ((curve, sum), placed) in curves.iter_mut().zip(&sums).zip(self.terms.iter()) {
-                curve.values.push((sum / steps.len() as f64) as f32 / placed.weight.unwrap_or(1.0));
+                curve.values.push((sum / (step - first_step) as f64) as f32 / placed.weight.unwrap_or(1.0));
             }
         }
-        run.report(stage, pace.steps, pace.steps)?;
+        run.report(stage, steps, steps)?;
         Ok(curves)
     }
 

@@ -60,7 +60,7 @@ pub fn validate<'a>(
         });
         let fitted = finish.then(|| candidate.fit_all(run)).transpose()?;
         let inner = inner.into_iter().collect::<Result<_>>()?;
-        let (member, run) = (candidate.member.clone(), run.until(None));
+        let (member, run) = (candidate.member.clone(), run.never_dropped());
         let score_fold = Box::new(move |fold, labels: &Target| candidate.score_fold(fold, labels, &run));
         Ok(Nested { member, score_fold, outer, inner, fitted })
     })

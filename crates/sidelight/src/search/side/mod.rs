@@ -51,6 +51,20 @@ pub fn search_side(
     options: &SideOptions,
     run: &Run,
 ) -> Result<ChosenSide> {
+    let run = run.within(options.time_limit);
+    let chosen = search_in_time(problem, coding, options, &run)?;
+    if run.has_shortened() {
+        run.warn("training was shortened to keep to the time limit; raise it for a better model");
+    }
+    Ok(chosen)
+}
+
+fn search_in_time(
+    problem: &Problem<'_>,
+    coding: &TargetCoding,
+    options: &SideOptions,
+    run: &Run,
+) -> Result<ChosenSide> {
     let inputs = SideInputs::new(problem, options.effort, run)?;
     options.scoring.resolve(&inputs.rows.target)?;
     if let Some(blend) = &options.blend {
@@ -72,10 +86,9 @@ pub fn search_side(
     }
     let inputs = inputs.with_folds_for(&listed.members, run);
     let outcomes = try_members(&listed.members, &inputs, options, run, |candidate, run| {
-        Ok((
-            candidate.out_of_fold(&inputs.split.all_folds(), &inputs.rows.target, run)?,
-            candidate.fit_all(run)?,
-        ))
+        // Under a time limit, what is trained first gets the most.
+        let fitted = candidate.fit_all(run)?;
+        Ok((candidate.out_of_fold(&inputs.split.all_folds(), &inputs.rows.target, run)?, fitted))
     })?;
     let borrowed = outcomes
         .iter()

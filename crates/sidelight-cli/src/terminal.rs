@@ -11,7 +11,7 @@ use console::style;
 use indicatif::{ProgressBar, ProgressStyle};
 use sidelight::{Error, Progress, Result, Run};
 
-use crate::files::{Destination, Unfinished};
+use crate::files::{Destination, FINISHING};
 
 /// The exit status after Ctrl-C.
 pub const INTERRUPTED: u8 = 130;
@@ -100,19 +100,17 @@ pub struct Terminal {
 }
 
 /// The command that Ctrl-C stops. A process has one handler, though Python may run many commands in it.
-static CURRENT: Mutex<Option<(Run, Arc<Mutex<Screen>>)>> = Mutex::new(None);
+static CURRENT: Mutex<Option<Arc<Mutex<Screen>>>> = Mutex::new(None);
 
-/// Ends the process at once, unless a file is half written: then the command unwinds and removes it.
+/// Ends the process at once. A file that is half written has no name, and goes with it.
 fn interrupt() {
-    let Some((run, screen)) = locked(&CURRENT).clone() else { std::process::exit(INTERRUPTED.into()) };
-    let again = run.is_cancelled();
-    run.cancel();
-    if again || !Unfinished::any() {
-        let mut screen = locked(&screen);
+    let _finishing = locked(&FINISHING);
+    if let Some(screen) = &*locked(&CURRENT) {
+        let mut screen = locked(screen);
         screen.clear();
         screen.say(Error::Cancelled);
-        std::process::exit(INTERRUPTED.into());
     }
+    std::process::exit(INTERRUPTED.into());
 }
 
 impl Terminal {
@@ -127,7 +125,7 @@ impl Terminal {
             .n_jobs(n_jobs.map_or(0, |threads| threads.max(0) as usize))
             .on_progress(move |progress| locked(&for_progress).advance(progress))
             .on_warning(move |message| locked(&for_warnings).warn(message));
-        *locked(&CURRENT) = Some((run.clone(), screen.clone()));
+        *locked(&CURRENT) = Some(screen.clone());
         // Without a handler, Ctrl-C still ends the process.
         HANDLER.call_once(|| _ = ctrlc::set_handler(interrupt));
         Self { run, screen }

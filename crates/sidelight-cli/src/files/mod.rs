@@ -12,4 +12,4 @@ mod write;
 pub use cell::{Speller, trimmed};
 pub use options::{Case, Decimal, Reading};
 pub use read::{Chunk, Names, Places, Reader, Request, TableFile, Values, Want};
-pub use write::{Content, Destination, Field, Output, Outputs, TableKind, TableWriter, Unfinished};
+pub use write::{Content, Destination, FINISHING, Field, Output, Outputs, TableKind, TableWriter};

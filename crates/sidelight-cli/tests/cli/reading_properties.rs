@@ -1,4 +1,4 @@
-//! What holds for any table.
+//! What holds for any table. `SIDELIGHT_FUZZ_CASES` sets the number of tables.
 
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
@@ -67,14 +67,45 @@ fn spelled(rows: &[(String, f64)]) -> Vec<(String, String)> {
 
 const WANTED: [(&str, Want); 2] = [("name", Want::Ids), ("value", Want::Any)];
 
+/// Cells made of the pieces that numbers, amounts, dates and names are spelled with.
+fn odd_cells() -> impl Strategy<Value = String> {
+    let pieces = "0|1|9|12|31|00|2024|99999999999999999999|-|+|.|,|/|:|'| |\u{a0}|\u{2212}|e|E308|T|Z|%|$|€|(|)|Jan|PM|NA|inf|true|é|１|\u{feff}|[|]|*|\"";
+    prop::collection::vec(prop::sample::select(pieces.split('|').collect::<Vec<_>>()), 0..9)
+        .prop_map(|pieces| pieces.concat())
+}
+
 proptest! {
-    #![proptest_config(Config { cases: 200, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config { cases: std::env::var("SIDELIGHT_FUZZ_CASES").map_or(200, |count| count.parse().unwrap()), rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
     #[test]
     fn a_written_table_reads_back_exactly(rows in rows(), style in styles()) {
         let chunk = read(style.write(&spelled(&rows)), &Reading::default(), &WANTED).unwrap();
         let (names, values): (Vec<_>, Vec<_>) = rows.iter().map(|(name, value)| (format!("'{name}'"), value.to_string())).unzip();
         prop_assert_eq!((shown(&chunk, 0), shown(&chunk, 1)), (names.join(" "), values.join(" ")));
+    }
+
+    #[test]
+    fn any_cell_is_read_or_refused_by_its_file(cells in prop::collection::vec(odd_cells(), 1..4), style in styles()) {
+        let rows: Vec<_> = cells.into_iter().map(|cell| ("x".to_owned(), cell)).collect();
+        for want in [Want::Any, Want::Label, Want::Ids, Want::Classes] {
+            match read(style.write(&rows), &Reading::default(), &[("name", Want::Ids), ("value", want)]) {
+                Ok(chunk) => prop_assert!(chunk.rows() <= rows.len() && !shown(&chunk, 1).starts_with("inf")),
+                Err(error) => assert_mentions(error, &["table.csv"]),
+            }
+        }
+    }
+
+    #[test]
+    fn any_lines_above_the_rows_give_whole_columns_or_name_the_file(
+        lines in prop::collection::vec(prop::collection::vec(odd_cells(), 0..4), 0..5),
+        style in styles(),
+    ) {
+        let separator = char::from(style.delimiter).to_string();
+        let above: String = lines.iter().map(|cells| cells.join(&separator) + style.line_end).collect();
+        match read(above + &style.write(&[("x".into(), "0.5".into())]), &Reading::default(), &[("*", Want::Any)]) {
+            Ok(mut chunk) => prop_assert_eq!(chunk.table(0..1).unwrap().rows(), chunk.rows()),
+            Err(error) => assert_mentions(error, &["table.csv"]),
+        }
     }
 
     #[test]

@@ -1,10 +1,10 @@
 //! Files that appear whole or not at all, and replace nothing but an earlier file of their kind.
 
 use std::fs::{File, OpenOptions};
-use std::io::{self, BufWriter, ErrorKind, Read, Write};
+use std::io::{self, BufWriter, ErrorKind, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
+use tempfile::{NamedTempFile, TempPath};
 
 use crate::{Error, Result};
 
@@ -51,50 +51,106 @@ pub fn check_replaceable(
     check().map_err(|source| Error::Io { path: path.to_owned(), source })
 }
 
-/// A file written beside its destination and renamed over it on [`commit`](Self::commit).
-/// Dropping it instead leaves the destination as it was.
+/// A file that has no name while it is written, so that a process which is killed leaves nothing behind. On
+/// [`commit`](Self::commit) it gets one beside its destination, and is renamed over that.
 pub struct AtomicFile {
     path: PathBuf,
-    file: BufWriter<NamedTempFile>,
+    file: BufWriter<File>,
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// Calls `make` with a free name beside `path`. Its error keeps the system's number.
+fn beside<T>(path: &Path, make: impl FnMut(&Path) -> io::Result<T>) -> io::Result<NamedTempFile<T>> {
+    tempfile::Builder::new().prefix(".sidelight-").make_in(folder_of(path), make)
+}
+
+/// Linux can give a name to a file that was made without one.
+#[cfg(target_os = "linux")]
+mod unnamed {
+    use std::os::fd::AsRawFd;
+
+    use rustix::fs::{AtFlags, CWD, OFlags};
+
+    use super::{File, Path, io};
+
+    pub fn create(folder: &Path) -> io::Result<File> {
+        Ok(rustix::fs::open(folder, OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC, 0o666.into())?.into())
+    }
+
+    pub fn link(file: &File, name: &Path) -> io::Result<()> {
+        Ok(rustix::fs::linkat(
+            CWD,
+            format!("/proc/self/fd/{}", file.as_raw_fd()),
+            CWD,
+            name,
+            AtFlags::SYMLINK_FOLLOW,
+        )?)
+    }
+}
+
+#[cfg(not(target_os = "linux"))]
+mod unnamed {
+    use super::{File, Path, io};
+
+    pub fn create(_: &Path) -> io::Result<File> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+
+    pub fn link(_: &File, _: &Path) -> io::Result<()> {
+        Err(io::ErrorKind::Unsupported.into())
+    }
+}
+
+/// A copy of `file` beside `path`, where the file itself cannot get a name.
+fn named_copy(file: &mut File, path: &Path) -> io::Result<TempPath> {
+    let (mut copy, name) = beside(path, |name| File::create_new(name))?.into_parts();
+    copy.set_permissions(file.metadata()?.permissions())?;
+    file.rewind()?;
+    io::copy(file, &mut copy)?;
+    copy.sync_all().map(|()| name)
 }
 
 impl AtomicFile {
     /// Starts the file. This fails at once if the folder is missing, or it or the file cannot be written.
     pub fn create(path: &Path) -> Result<Self> {
-        let failed = |source| Error::Io { path: path.to_owned(), source };
         // Through a link, replace what it points to.
         let target = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-        let mut builder = tempfile::Builder::new();
-        builder.prefix(".sidelight-");
-        match target.metadata() {
-            Ok(old) if old.is_file() => {
+        let create = || {
+            let old = match target.metadata() {
+                Err(error) if error.kind() == ErrorKind::NotFound => None,
+                found => Some(found?),
+            };
+            if let Some(old) = &old {
+                if !old.is_file() {
+                    let kind = if old.is_dir() { ErrorKind::IsADirectory } else { ErrorKind::InvalidInput };
+                    return Err(io::Error::new(kind, "not a regular file; name a file to write"));
+                }
                 // A rename asks only for the folder's permissions, and an administrator may open any file.
                 if old.permissions().readonly() || OpenOptions::new().append(true).open(&target).is_err() {
                     let problem = "this file is read-only, so it is kept; write to another";
-                    return Err(failed(io::Error::new(ErrorKind::PermissionDenied, problem)));
+                    return Err(io::Error::new(ErrorKind::PermissionDenied, problem));
                 }
-                builder.permissions(old.permissions());
             }
-            Ok(_) => return Err(failed(io::Error::other("not a regular file; name a file to write"))),
-            #[cfg(unix)]
-            Err(_) => _ = builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666)),
-            #[cfg(not(unix))]
-            Err(_) => {}
-        }
-        let folder = target.parent().filter(|folder| !folder.as_os_str().is_empty());
-        let file = builder.tempfile_in(folder.unwrap_or(Path::new(".")));
-        // The kind alone, since the full error names the temporary file.
-        let file = file.map_err(|error| failed(error.kind().into()))?;
-        Ok(Self { path: target, file: BufWriter::new(file) })
+            let file = unnamed::create(folder_of(&target))
+                .or_else(|_| beside(&target, |name| File::create_new(name)).map(NamedTempFile::into_file))?;
+            old.map(|old| file.set_permissions(old.permissions())).transpose()?;
+            Ok(BufWriter::new(file))
+        };
+        let file = create().map_err(|source| Error::Io { path: path.to_owned(), source })?;
+        Ok(Self { path: target, file })
     }
 
     /// Puts the finished file in place.
     pub fn commit(self) -> Result<()> {
         let finish = || {
-            let file = self.file.into_inner()?;
-            file.as_file().sync_all()?;
-            file.persist(&self.path)?;
-            Ok(())
+            let mut file = self.file.into_inner()?;
+            file.sync_all()?;
+            let linked =
+                beside(&self.path, |name| unnamed::link(&file, name)).map(NamedTempFile::into_temp_path);
+            Ok(linked.or_else(|_| named_copy(&mut file, &self.path))?.persist(&self.path)?)
         };
         finish().map_err(|source| Error::Io { path: self.path, source })
     }
@@ -116,4 +172,25 @@ pub fn write_atomically(path: &Path, kind: FileKind, bytes: &[u8]) -> Result<()>
     let mut file = AtomicFile::create(path)?;
     file.write_all(bytes).map_err(|source| Error::Io { path: path.to_owned(), source })?;
     file.commit()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_whose_name_is_gone_is_copied_into_place() -> Result<()> {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("out");
+        let file = beside(&path, |name| File::create_new(name)).unwrap().into_file();
+        let mut file = AtomicFile { path: path.clone(), file: BufWriter::new(file) };
+        file.write_all(b"whole").unwrap();
+        assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+        file.commit()?;
+        assert_eq!(
+            (std::fs::read(path).unwrap(), folder.path().read_dir().unwrap().count()),
+            (b"whole".into(), 1)
+        );
+        Ok(())
+    }
 }

@@ -13,7 +13,7 @@ impl TableFile {
     pub fn plain_columns(&self) -> Vec<usize> {
         let is_plain = |&column: &usize| {
             let heading = &self.headings[column];
-            !heading.is_index()
+            !heading.is_unnamed()
                 && !heading.name.contains('\u{fffd}')
                 && !matches!(heading.stored, Stored::Other(_))
                 && self.index.find(&heading.name).is_ok_and(|found| found == column)

@@ -36,6 +36,8 @@ pub struct Heading {
     pub kind: ValueKind,
     /// Whether an output of that kind holds every value of its type.
     pub can_be_copied: bool,
+    /// Whether the file says that it was a data frame's index.
+    pub of_index: bool,
     /// What a flag says of them.
     pub given: Option<ColumnType>,
 }
@@ -49,13 +51,20 @@ impl Heading {
             storage: Storage::Plain,
             kind: ValueKind::Text,
             can_be_copied: true,
+            of_index: false,
             given: None,
         }
     }
 
-    /// Data frames write their index under no name, or under one of these.
-    pub(super) fn is_index(&self) -> bool {
-        self.name.is_empty() || self.name.starts_with("Unnamed: ") || self.name.starts_with("__index_level_")
+    /// Data frames write an index that has no name under none, or under one of these.
+    pub(super) fn is_unnamed(&self) -> bool {
+        let made_up = ["Unnamed: ", "__index_level_", "__null_dask_index__"];
+        self.name.is_empty() || made_up.iter().any(|start| self.name.starts_with(start))
+    }
+
+    /// Only its own name chooses such a column.
+    fn is_index(&self) -> bool {
+        self.of_index || self.is_unnamed()
     }
 }
 

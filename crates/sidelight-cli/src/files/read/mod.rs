@@ -16,7 +16,9 @@ mod workbook;
 use std::fmt::Display;
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use flate2::read::MultiGzDecoder;
 use sidelight::unstable::NameIndex;
 use sidelight::unstable::cell::quoted;
 use sidelight::{Error, Result, Run};
@@ -24,7 +26,7 @@ use sidelight::{Error, Result, Run};
 use self::block::Block;
 pub use self::chunk::{Chunk, Names, Places, Values};
 use self::columns::{Heading, Wildcard};
-use self::parquet::{ParquetBlocks, ParquetLayout};
+use self::parquet::{ParquetBlocks, ParquetLayout, is_parquet};
 pub use self::reader::{Reader, Request, Want};
 use self::source::Source;
 use self::text::{TextBlocks, TextLayout};
@@ -46,11 +48,11 @@ pub struct TableFile {
 
 enum Layout {
     Text(TextLayout),
-    Parquet(ParquetLayout),
+    Parquet(Arc<ParquetLayout>),
 }
 
 impl TableFile {
-    /// Opens a file, or standard input for `-`. Its first bytes tell its format, whatever its name. The
+    /// Opens a file, a folder of Parquet files, or standard input for `-`. Its first bytes tell its format, whatever its name. The
     /// names or wildcards that are `expected` help to tell the header from a title above it.
     pub fn open<'a>(
         path: &Path,
@@ -60,7 +62,18 @@ impl TableFile {
     ) -> Result<Self> {
         let (mut source, mut reading) = (Source::open(path)?, reading.clone());
         let mut start = Vec::new();
-        source.bytes(false).take(6).read_to_end(&mut start).map_err(|error| source.io_error(error))?;
+        let is_folder = source.name.is_dir();
+        if !is_folder {
+            source.bytes(false).take(6).read_to_end(&mut start).map_err(|error| source.io_error(error))?;
+        }
+        // Text is unpacked as it streams, while Parquet is read from its end.
+        let mut inner = [0; 5];
+        if start.starts_with(&[0x1f, 0x8b])
+            && MultiGzDecoder::new(source.bytes(false)).read_exact(&mut inner).is_ok()
+            && is_parquet(&inner)
+        {
+            (source, start) = (source.unzipped()?, inner.into());
+        }
         let names = expected.into_iter().flat_map(|value| value.split(','));
         let expected: Vec<_> = names
             .filter(|name| !name.trim_matches(['*', '?']).is_empty())
@@ -76,10 +89,10 @@ impl TableFile {
             TextLayout::find(&source, gzip, &reading, &expected, run)
                 .map(|(found, headings)| (Layout::Text(found), headings))
         };
+        let typed = |(found, headings)| (Layout::Parquet(found), headings);
         let (layout, headings) = match start[..] {
-            [b'P', b'A', b'R', b'1', 0..0x20, ..] => {
-                ParquetLayout::find(&source).map(|(found, headings)| (Layout::Parquet(found), headings))?
-            }
+            _ if is_folder => typed(ParquetLayout::of_folder(&source, run)?),
+            _ if is_parquet(&start) => typed(ParquetLayout::of_file(&source)?),
             [0x1f, 0x8b, ..] => text(true)?,
             [0xd0, 0xcf, 0x11, 0xe0, ..] => {
                 return Err(source.error(
@@ -150,23 +163,21 @@ impl TableFile {
                     source,
                 )
             }
-            Layout::Parquet(layout) => {
-                Blocks::Parquet(Box::new(layout.blocks(&source, columns, rows(columns.len()))?), source)
-            }
+            Layout::Parquet(layout) => Blocks::Parquet(Box::new(layout.blocks(columns, rows(columns.len())))),
         })
     }
 }
 
 enum Blocks {
     Text(Box<TextBlocks>, Source),
-    Parquet(Box<ParquetBlocks>, Source),
+    Parquet(Box<ParquetBlocks>),
 }
 
 impl Blocks {
     fn next_block(&mut self) -> Result<Option<Block>> {
         match self {
             Self::Text(blocks, source) => blocks.next_block(source),
-            Self::Parquet(blocks, source) => blocks.next_block(source),
+            Self::Parquet(blocks) => blocks.next_block(),
         }
     }
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use flate2::read::MultiGzDecoder;
 use sidelight::{Error, Result};
 
 /// Where a table comes from.
@@ -36,7 +37,8 @@ impl Source {
             let file = File::open(path)?;
             match file.metadata()? {
                 about if about.is_file() => Ok(Store { file, length: about.len(), pipe: None }),
-                about if about.is_dir() => Err(io::Error::other("this is a folder; name one file")),
+                // A folder has only its name here, and no bytes.
+                about if about.is_dir() => Ok(Store { file, length: 0, pipe: None }),
                 _ => piped(Box::new(file)),
             }
         };
@@ -55,6 +57,18 @@ impl Source {
             }),
             Err(source) => Err(Error::Io { path: name, source }),
         }
+    }
+
+    /// What a gzip file holds, in a temporary file.
+    pub fn unzipped(&self) -> Result<Self> {
+        let mut file = tempfile::tempfile().map_err(|error| self.io_error(error))?;
+        io::copy(&mut MultiGzDecoder::new(self.bytes(true)), &mut file).map_err(|error| {
+            match error.raw_os_error() {
+                Some(_) => self.io_error(error),
+                None => self.error(format!("the gzip data is damaged or cut short ({error}); copy it again")),
+            }
+        })?;
+        Self::of_file(self.name.clone(), file)
     }
 
     /// The bytes from the start. On the `last` reading, a pipe is no longer copied.

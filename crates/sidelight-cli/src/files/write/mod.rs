@@ -5,5 +5,5 @@ mod output;
 mod table;
 
 pub use earlier::TableKind;
-pub use output::{Content, Destination, Output, Outputs, Unfinished};
+pub use output::{Content, Destination, FINISHING, Output, Outputs};
 pub use table::{Field, TableWriter};

@@ -4,7 +4,7 @@
 use std::fs::{File, OpenOptions};
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::Mutex;
 
 use flate2::CrcWriter;
 use same_file::Handle;
@@ -13,29 +13,8 @@ use sidelight::{Error, Result};
 
 use super::TableKind;
 
-static UNFINISHED: AtomicUsize = AtomicUsize::new(0);
-
-/// While one of these lives, Ctrl-C lets the command unwind, so that it leaves no temporary file.
-pub struct Unfinished(());
-
-impl Unfinished {
-    /// Marks the start of such work.
-    pub fn begin() -> Self {
-        UNFINISHED.fetch_add(1, Ordering::SeqCst);
-        Self(())
-    }
-
-    /// Whether any is under way.
-    pub fn any() -> bool {
-        UNFINISHED.load(Ordering::SeqCst) > 0
-    }
-}
-
-impl Drop for Unfinished {
-    fn drop(&mut self) {
-        UNFINISHED.fetch_sub(1, Ordering::SeqCst);
-    }
-}
+/// Held while a file is put in place. Ctrl-C waits for it, since only then has a temporary file a name.
+pub static FINISHING: Mutex<()> = Mutex::new(());
 
 /// What is written.
 #[derive(Debug, Clone)]
@@ -134,8 +113,7 @@ impl Destination {
                     Content::Table(kind) => kind.check(path)?,
                     Content::File(kind) => kind.check(path)?,
                 }
-                let unfinished = Unfinished::begin();
-                Sink::File { file: CrcWriter::new(AtomicFile::create(path)?), _unfinished: unfinished }
+                Sink::File(CrcWriter::new(AtomicFile::create(path)?))
             }
         };
         Ok(Output { sink, destination: self.clone() })
@@ -229,7 +207,7 @@ pub struct Output {
 }
 
 enum Sink {
-    File { file: CrcWriter<AtomicFile>, _unfinished: Unfinished },
+    File(CrcWriter<AtomicFile>),
     Stream(BufWriter<Box<dyn Write + Send>>),
 }
 
@@ -237,8 +215,8 @@ impl Output {
     /// Puts the file in place.
     pub fn finish(self) -> Result<()> {
         match self.sink {
-            Sink::File { file, _unfinished } => {
-                let checksum = file.crc().sum();
+            Sink::File(file) => {
+                let (checksum, _finishing) = (file.crc().sum(), FINISHING.lock());
                 file.into_inner().commit()?;
                 if let Some((path, Content::Table(kind))) = &self.destination.file {
                     kind.record(path, checksum);
@@ -251,7 +229,7 @@ impl Output {
 
     fn writer(&mut self) -> &mut dyn Write {
         match &mut self.sink {
-            Sink::File { file, .. } => file,
+            Sink::File(file) => file,
             Sink::Stream(stream) => stream,
         }
     }

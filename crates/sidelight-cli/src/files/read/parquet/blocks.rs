@@ -1,0 +1,123 @@
+//! One pass over the rows of all parts.
+
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, Float64Array};
+use sidelight::Result;
+use sidelight::unstable::cell::quoted;
+
+use super::cells::{lists, numbers, text_cells};
+use super::folder::repeated;
+use super::part::{Batches, Part};
+use super::{Origin, ParquetLayout, Place};
+use crate::files::read::block::{Block, Cells};
+
+/// See [`ParquetLayout::blocks`].
+pub struct ParquetBlocks {
+    layout: Arc<ParquetLayout>,
+    /// Each column, and whether it is wanted as text.
+    columns: Vec<(Origin, bool)>,
+    block_rows: usize,
+    part: usize,
+    /// The batches of that part, which have these of its fields.
+    open: Option<(Batches, Vec<usize>)>,
+    /// The rows that were read: of that part, and of all.
+    done: [u64; 2],
+    total: u64,
+}
+
+/// The numbers of a column of lists, and where each row's start.
+type Unpacked = (Vec<f64>, Vec<Option<usize>>);
+
+impl ParquetLayout {
+    /// The rows, `block_rows` at a time, showing these columns, each as text or not.
+    pub fn blocks(self: &Arc<Self>, columns: &[(usize, bool)], block_rows: usize) -> ParquetBlocks {
+        let columns = columns.iter().map(|&(column, text)| (self.origins[column], text)).collect();
+        ParquetBlocks {
+            layout: self.clone(),
+            columns,
+            block_rows,
+            part: 0,
+            open: None,
+            done: [0; 2],
+            total: self.rows(),
+        }
+    }
+}
+
+impl ParquetBlocks {
+    fn open(&self, part: &Part) -> Result<(Batches, Vec<usize>)> {
+        let mut fields = Vec::new();
+        for (origin, _) in &self.columns {
+            let field = &self.layout.fields[origin.field];
+            match field.places[self.part] {
+                Place::Field(at) => fields.push(at),
+                Place::Absent if part.rows() > 0 => {
+                    let name = quoted(field.about.name());
+                    return Err(part.error(format!(
+                        "it lacks the column {name}, which other parts have; add it, or leave it out"
+                    )));
+                }
+                _ => {}
+            }
+        }
+        fields.sort_unstable();
+        fields.dedup();
+        Ok((part.batches(&fields, self.block_rows)?, fields))
+    }
+
+    pub fn next_block(&mut self) -> Result<Option<Block>> {
+        let layout = self.layout.clone();
+        while let Some(part) = layout.parts.get(self.part) {
+            let (mut batches, fields) = self.open.take().map_or_else(|| self.open(part), Ok)?;
+            let Some(batch) = batches.next_batch()? else {
+                (self.part, self.done[0]) = (self.part + 1, 0);
+                continue;
+            };
+            let (rows, mut unpacked) = (batch.num_rows(), vec![None::<Unpacked>; layout.fields.len()]);
+            let mut columns = Vec::with_capacity(self.columns.len());
+            for &(Origin { field: position, element }, as_text) in &self.columns {
+                let field = &layout.fields[position];
+                let mut array = match field.places[self.part] {
+                    Place::Field(at) => batch.column(fields.partition_point(|&other| other < at)).clone(),
+                    Place::Key(at) => repeated(part.keys[at].1.as_deref(), field.about.data_type(), rows),
+                    Place::Absent => repeated(None, field.about.data_type(), rows),
+                };
+                if let Some((at, length)) = element {
+                    let (values, starts) = match &mut unpacked[position] {
+                        Some(list) => list,
+                        empty => empty.insert(self.unpack(part, &array, field.about.name(), length)?),
+                    };
+                    let values =
+                        starts.iter().map(|start| start.map_or(f64::NAN, |start| values[start + at]));
+                    array = Arc::new(Float64Array::from_iter_values(values));
+                }
+                let array = field.meaning.decode(&array, as_text);
+                let as_numbers = if as_text { None } else { numbers(&array) };
+                columns.push(as_numbers.map_or_else(|| text_cells(&array), Cells::Numbers));
+            }
+            let lines = (self.done[1] + 1..).take(rows).collect();
+            (self.done, self.open) = (self.done.map(|done| done + rows as u64), Some((batches, fields)));
+            return Ok(Some(Block {
+                columns,
+                lines,
+                share_read: Some(self.done[1] as f64 / self.total.max(1) as f64),
+            }));
+        }
+        Ok(None)
+    }
+
+    /// An empty list is missing.
+    fn unpack(&self, part: &Part, array: &ArrayRef, name: &str, length: usize) -> Result<Unpacked> {
+        let (values, spans) = lists(array);
+        if let Some(row) = spans.iter().position(|span| !span.is_empty() && span.len() != length) {
+            return Err(part.error(format!(
+                "row {} of column {name:?} is a list of {} numbers, but the first has {length}; give lists of one length",
+                self.done[0] + row as u64 + 1,
+                spans[row].len()
+            )));
+        }
+        let starts = spans.iter().map(|span| (!span.is_empty()).then_some(span.start)).collect();
+        Ok((numbers(values).unwrap_or_default(), starts))
+    }
+}

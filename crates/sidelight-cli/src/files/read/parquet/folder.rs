@@ -1,0 +1,74 @@
+//! A folder of Parquet files, as Spark, Dask, Polars and pyarrow write one.
+
+use std::iter::repeat_n;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use arrow_array::{ArrayRef, Float64Array, Int64Array, StringArray};
+use arrow_schema::DataType;
+use sidelight::{Error, Result};
+use walkdir::{DirEntry, WalkDir};
+
+/// Hive's name for a missing value in a folder's name.
+const MISSING: &str = "__HIVE_DEFAULT_PARTITION__";
+
+/// The files in `folder` and below it, with `part.2` before `part.10`. Names that start with `_` or `.` are the
+/// writers' own notes, unless they give a column's value.
+pub fn parts(folder: &Path) -> Result<Vec<PathBuf>> {
+    let is_note = |entry: &DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        entry.depth() > 0 && (name.starts_with('.') || name.starts_with('_') && !name.contains('='))
+    };
+    let in_order =
+        |a: &DirEntry, b: &DirEntry| alphanumeric_sort::compare_os_str(a.file_name(), b.file_name());
+    let mut files = Vec::new();
+    for entry in WalkDir::new(folder)
+        .follow_links(true)
+        .sort_by(in_order)
+        .into_iter()
+        .filter_entry(|entry| !is_note(entry))
+    {
+        let entry = entry.map_err(|error| Error::Io {
+            path: error.path().unwrap_or(folder).into(),
+            source: error.into(),
+        })?;
+        files.extend(entry.file_type().is_file().then(|| entry.into_path()));
+    }
+    Ok(files)
+}
+
+/// The columns and values that folders such as `store=7` give the rows of `file`.
+pub fn keys(folder: &Path, file: &Path) -> Vec<(String, Option<String>)> {
+    let decoded = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let between = file.strip_prefix(folder).ok().and_then(Path::parent).into_iter().flatten();
+    between
+        .filter_map(|name| name.to_str()?.split_once('='))
+        .map(|(name, value)| (decoded(name), (value != MISSING).then(|| decoded(value))))
+        .collect()
+}
+
+/// The type of a column that has these `values`. Numbers are spelled plainly, so a code such as `007` is text.
+pub fn key_type<'a>(mut values: impl Iterator<Item = &'a str> + Clone) -> DataType {
+    let is_whole = |text: &str| text.parse::<i64>().is_ok_and(|number| number.to_string() == text);
+    let is_fraction = |text: &str| {
+        text.parse::<f64>().is_ok_and(|number| number.is_finite() && format!("{number:?}") == text)
+    };
+    match values.clone().all(is_whole) {
+        true => DataType::Int64,
+        false if values.all(|text| is_whole(text) || is_fraction(text)) => DataType::Float64,
+        false => DataType::Utf8,
+    }
+}
+
+/// A column of that type, with one `value` in all its `rows`.
+pub fn repeated(value: Option<&str>, kind: &DataType, rows: usize) -> ArrayRef {
+    match kind {
+        DataType::Int64 => {
+            Arc::new(Int64Array::from_iter(repeat_n(value.and_then(|text| text.parse::<i64>().ok()), rows)))
+        }
+        DataType::Float64 => {
+            Arc::new(Float64Array::from_iter(repeat_n(value.and_then(|text| text.parse::<f64>().ok()), rows)))
+        }
+        _ => Arc::new(StringArray::from_iter(repeat_n(value, rows))),
+    }
+}

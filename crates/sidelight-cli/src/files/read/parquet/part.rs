@@ -1,0 +1,137 @@
+//! One Parquet file: its footer, and its batches of rows.
+
+use std::cell::Cell;
+use std::fmt::Display;
+use std::panic::{self, AssertUnwindSafe};
+use std::path::PathBuf;
+use std::sync::{Arc, Once};
+
+use arrow_array::RecordBatch;
+use arrow_schema::{DataType, Field, FieldRef, Fields, Schema, SchemaRef};
+use parquet::arrow::ProjectionMask;
+use parquet::arrow::arrow_reader::{
+    ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
+};
+use sidelight::{Error, Result};
+
+use super::cells::stored_as;
+use super::meaning::Meaning;
+use crate::files::read::columns::Stored;
+use crate::files::read::source::Source;
+
+pub struct Part {
+    pub name: PathBuf,
+    /// The parts of a folder are opened one at a time, since there may be thousands.
+    source: Option<Source>,
+    metadata: ArrowReaderMetadata,
+    /// The types that its writer gave.
+    pub schema: SchemaRef,
+    /// The columns and values that its folders' names give.
+    pub keys: Vec<(String, Option<String>)>,
+}
+
+thread_local! {
+    static DECODING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// Calls the decoder, which meets some damage with a panic.
+fn decode<T, E: Display>(name: &std::path::Path, call: impl FnOnce() -> Result<T, E>) -> Result<T> {
+    static QUIET: Once = Once::new();
+    QUIET.call_once(|| {
+        let report = panic::take_hook();
+        panic::set_hook(Box::new(move |about| {
+            if !DECODING.get() {
+                report(about)
+            }
+        }));
+    });
+    DECODING.set(true);
+    let outcome = panic::catch_unwind(AssertUnwindSafe(|| call().map_err(|error| error.to_string())));
+    DECODING.set(false);
+    outcome.unwrap_or_else(|_| Err("it is damaged".into())).map_err(|cause| {
+        Error::Input(format!(
+            "{}: the Parquet file cannot be read ({cause}); copy or write it again",
+            name.display()
+        ))
+    })
+}
+
+/// `metadata` with each categorical column that is not text as its plain values, which is all that the reader can decode.
+fn without_dictionaries(metadata: &ArrowReaderMetadata) -> parquet::errors::Result<ArrowReaderMetadata> {
+    let plain = |field: &FieldRef| match field.data_type() {
+        DataType::Dictionary(_, values) if stored_as(values) != Stored::Strings => {
+            Arc::new(Field::clone(field).with_data_type(DataType::clone(values)))
+        }
+        _ => field.clone(),
+    };
+    let fields: Fields = metadata.schema().fields().iter().map(plain).collect();
+    if fields == *metadata.schema().fields() {
+        return Ok(metadata.clone());
+    }
+    ArrowReaderMetadata::try_new(
+        metadata.metadata().clone(),
+        ArrowReaderOptions::new().with_schema(Schema::new(fields).into()),
+    )
+}
+
+impl Part {
+    /// Reads the footer. A part of a folder has `keys`.
+    pub fn open(source: &Source, keys: Option<Vec<(String, Option<String>)>>) -> Result<Self> {
+        let (file, name) = (source.whole_file()?, source.name.clone());
+        let written = decode(&name, || ArrowReaderMetadata::load(&file, Default::default()))?;
+        Ok(Self {
+            metadata: decode(&name, || without_dictionaries(&written))?,
+            schema: written.schema().clone(),
+            source: keys.is_none().then(|| source.clone()),
+            keys: keys.unwrap_or_default(),
+            name,
+        })
+    }
+
+    pub fn error(&self, problem: impl Display) -> Error {
+        Error::Input(format!("{}: {problem}", self.name.display()))
+    }
+
+    pub fn rows(&self) -> u64 {
+        self.metadata.metadata().file_metadata().num_rows().max(0) as u64
+    }
+
+    pub fn meaning(&self, field: usize) -> Meaning {
+        let stored = self.metadata.parquet_schema().root_schema().get_fields().get(field);
+        stored.map_or(Meaning::Plain, |stored| Meaning::of(self.schema.field(field), stored))
+    }
+
+    /// The columns that pandas or Dask wrote for a frame's index.
+    pub fn index_names(&self) -> Vec<String> {
+        let about = self.schema.metadata().get("pandas").and_then(|text| serde_json::from_str(text).ok());
+        let about: serde_json::Value = about.unwrap_or_default();
+        about["index_columns"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(|name| name.as_str().map(String::from))
+            .collect()
+    }
+
+    /// These `fields`, in the file's order, `rows` at a time.
+    pub fn batches(&self, fields: &[usize], rows: usize) -> Result<Batches> {
+        let file = self.source.clone().map_or_else(|| Source::open(&self.name), Ok)?.whole_file()?;
+        let builder = ParquetRecordBatchReaderBuilder::new_with_metadata(file, self.metadata.clone());
+        let reader = decode(&self.name, || {
+            let mask = ProjectionMask::roots(builder.parquet_schema(), fields.iter().copied());
+            builder.with_projection(mask).with_batch_size(rows).build()
+        })?;
+        Ok(Batches { reader, name: self.name.clone() })
+    }
+}
+
+pub struct Batches {
+    reader: ParquetRecordBatchReader,
+    name: PathBuf,
+}
+
+impl Batches {
+    pub fn next_batch(&mut self) -> Result<Option<RecordBatch>> {
+        decode(&self.name, || self.reader.next().transpose())
+    }
+}

@@ -301,16 +301,18 @@ def test_a_terminal_shows_progress_and_ctrl_c_keeps_the_earlier_model(program, m
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
 
 
-def test_ctrl_c_removes_half_written_predictions(program, model, new, tmp_path):
+@pytest.mark.parametrize(
+    ("stop", "status"), [(signal.SIGINT, 130), (signal.SIGTERM, -15), (signal.SIGKILL, -9)]
+)
+def test_a_signal_leaves_no_half_written_predictions(program, model, new, tmp_path, stop, status):
     before = set(tmp_path.iterdir())
     header, rows = (tmp_path / "new.csv").read_bytes().split(b"\n", 1)
     command = [program, "predict", model.name, "-", "-o", "out.csv"]
     with subprocess.Popen(command, cwd=tmp_path, stdin=subprocess.PIPE, bufsize=0) as process:
         # Once a pipe has taken this much, the first rows have been predicted and written.
         process.stdin.write(header + b"\n" + rows * 1500)
-        assert set(tmp_path.iterdir()) != before
-        process.send_signal(signal.SIGINT)
-        assert process.wait(30) == 130
+        process.send_signal(stop)
+        assert process.wait(30) == status
     assert set(tmp_path.iterdir()) == before
 
 

@@ -269,3 +269,56 @@ def test_numbers_in_place_of_words_are_refused():
     model = sl.SideRegressor().fit(pd.DataFrame({"tree": ["ash", "elm"] * 9}), [0.0, 1] * 9)
     with pytest.raises(ValueError, match=r'"tree" holds numbers.*"ash"'):
         model.predict(pd.DataFrame({"tree": [0, 1]}))
+
+
+def rare_columns():
+    words, whole = np.array(["red", "green", None])[np.arange(60) % 3].tolist(), [None, *range(59)]
+    pairs = [None, *([float(row), None] for row in range(59))]
+    large = [one and 2**60 + 2**50 * one + 1 for one in whole]
+    return {
+        "string view": (pa.array(words, pa.string_view()), words),
+        "binary view": (pa.array(words, pa.binary_view()), words),
+        "dictionary of flags": (
+            pa.array([None, *[True, False] * 29, True]).dictionary_encode(),
+            pd.Categorical([None, *[True, False] * 29, True]),
+        ),
+        "large integers": (pa.array(large), np.array(large, float)),
+        "lists": (pa.array(pairs, pa.list_(pa.float64())), [one and [one[0], np.nan] for one in pairs]),
+        "uuid": (pa.array([one and (one * 16)[:16].encode() for one in words], pa.uuid()), words),
+    }
+
+
+@pytest.mark.parametrize("name", rare_columns())
+def test_arrows_rarer_types_mean_what_the_plain_ones_do(name):
+    (column, plain), other = rare_columns()[name], np.random.default_rng(0).normal(size=60)
+    table, y = pa.table({"a": column, "b": other}), other + np.arange(60) % 3 + np.arange(60) / 20
+
+    def predicted(frame):
+        return sl.SideRegressor("none", encoder="linear", penalty=1e-3).fit(frame, y).predict(frame)
+
+    expected = predicted(pd.DataFrame({"a": plain, "b": other}))
+    for frame in (table, table.to_pandas(types_mapper=pd.ArrowDtype), pl.from_arrow(table)):
+        np.testing.assert_allclose(predicted(frame), expected, atol=1e-3)
+
+
+@pytest.mark.parametrize("cell", [{"x": 1}, ["x", "y"], [[1.0], [2.0]], [{"x": 1}]], ids=str)
+def test_a_column_that_no_model_can_use_is_named(cell):
+    table = pa.table({"odd": [cell] * 9, "b": range(9)})
+    for frame in (
+        table,
+        table.to_pandas(),
+        table.to_pandas(types_mapper=pd.ArrowDtype),
+        pl.from_arrow(table),
+    ):
+        with pytest.raises(TypeError, match="column 'odd'"):
+            sl.SideRegressor().fit(frame, np.arange(9.0))
+
+
+def test_the_widest_integers_of_polars_and_its_lazy_frames():
+    frame = pl.DataFrame({"a": pl.Series(np.arange(40) % 7).cast(pl.Int128), "store": np.arange(40) % 2})
+    assert (
+        sl.TaskRegressor(task_column="store").fit(frame, np.arange(40) % 7).score(frame, np.arange(40) % 7)
+        > 0.99
+    )
+    with pytest.raises(TypeError, match="lazy"):
+        sl.TaskRegressor(task_column="store").fit(frame.lazy(), np.arange(40))

@@ -1,15 +1,20 @@
 """Dask against one machine, on worker processes that these tests start on loopback."""
 
 import os
+import pickle
 import signal
+from decimal import Decimal
 from pathlib import Path
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.base import clone
+from sklearn.linear_model import Ridge
 
 import sidelight as sl
 from worlds import TALK, circle
@@ -114,3 +119,76 @@ def test_predictions_line_up_with_the_frame(client, table, source, tmp_path):
     assert_allclose(found.p, found.expected, atol=1e-4)
     errors = frame.assign(p=predicted.prediction)[["p", "expected"]]
     assert (errors.p - errors.expected).abs().max().compute() < 1e-4
+
+
+def agree(model, table, features, frame=None, **roles):
+    """Fit on the cluster and on one machine, and return both models once their answers agree."""
+    frame = dd.from_pandas(table, npartitions=5) if frame is None else frame
+    found = sl.dask.fit(clone(model), frame, label="amount", task="store", features=features, **roles)
+    by_row = {role: table[name] for role, name in roles.items()}
+    expected = clone(model).fit(table[features], table.amount, task=table.store, **by_row)
+    answers = sl.dask.predict(found, frame, task="store", coverage=0.8).compute()
+    assert_allclose(answers.prediction, expected.predict(table, task=table.store), atol=5e-3)
+    assert_allclose(
+        answers[["lower", "upper"]],
+        expected.predict_interval(table, task=table.store, coverage=0.8),
+        atol=2e-2,
+    )
+    return found, expected
+
+
+def test_side_data_weights_and_times(client, table):
+    rng = np.random.default_rng(0)
+    table = table.assign(
+        lab=table.a * table.b,
+        noise=rng.normal(size=len(table)),
+        weight=1 + table.index % 2,
+        day=table.index % 50,
+    )
+    found, _ = agree(
+        sl.TaskRegressor(), table, FEATURES, side=["lab", "noise"], sample_weight="weight", time="day"
+    )
+    plain = on_one_machine(sl.TaskRegressor(), table, "amount")
+    assert found.score(table, table.lab, task=table.store) > plain.score(table, table.lab, task=table.store)
+
+
+@pytest.mark.parametrize("learner", ["trees", Ridge()], ids=str)
+def test_learners_with_text_dates_and_lists(client, table, learner):
+    table = table.assign(
+        note=table.kind + " said the buyer of item " + (table.index % 97).astype(str),
+        day=pd.Timestamp("2024-01-01") + pd.to_timedelta(table.index % 31, "D"),
+        pair=list(table[["a", "b"]].to_numpy()),
+    )
+    with dask.config.set({"dataframe.convert-string": False}):
+        found, _ = agree(sl.TaskRegressor(learner=learner), table, ["note", "day", "pair"])
+    assert found.feature_names_in_.tolist() == ["note", "day", "pair"]
+
+
+def test_the_task_may_be_the_index_and_keeps_its_type(client, table):
+    table = table.assign(store=[Decimal(name[1:]) / 2 for name in table.store]).sort_values(
+        "store", kind="stable"
+    )
+    with dask.config.set({"dataframe.convert-string": False}):
+        frame = dd.from_pandas(table.set_index("store"), npartitions=5)
+        found, expected = agree(sl.TaskRegressor(**TALK), table, table.columns[:2], frame)
+    assert found.tasks_.tolist() == expected.tasks_.tolist()
+    assert isinstance(found.tasks_[0], Decimal)
+
+
+def test_a_pytorch_encoder_travels_to_the_workers(client, table, torch):
+    encoder = sl.SideEncoder("multi-task", encoder=torch.nn.Linear(2, 3), epochs=1)
+    encoder.fit(table[["a", "b"]][::7], side=table.a[::7])
+    with dask.config.set(scheduler="threads"):  # A worker takes seconds to import PyTorch.
+        found, _ = agree(sl.TaskRegressor(**TALK | {"encoder": encoder.encoder_}), table, ["a", "b"])
+    again = pickle.loads(pickle.dumps(found))
+    assert_array_equal(again.predict(table, task=table.store), found.predict(table, task=table.store))
+
+
+def test_sets_equal_those_of_one_machine(client, table):
+    model = on_one_machine(sl.TaskClassifier(), table[table.store != "s41"])
+    found = sl.dask.predict(
+        model, dd.from_pandas(table, npartitions=7), task="store", coverage=0.99
+    ).compute()
+    assert_array_equal(
+        found[["in_set_no", "in_set_yes"]], model.predict_set(table, task=table.store, coverage=0.99)
+    )

@@ -1,6 +1,7 @@
 """Exported graphs against our own predictions, in onnxruntime."""
 
 import json
+import os
 
 import numpy as np
 import onnx
@@ -222,3 +223,69 @@ def test_many_tasks_with_side_data(export):
     model = sl.TaskClassifier().fit(world.X, world.labels(range(4)), task=world.task, side=world.truth)
     _, found = export(model).run(None, {"X": world.X, "task": world.task})
     np.testing.assert_allclose(found, model.predict_proba(world.X, task=world.task), atol=3e-3)
+
+
+def generated_table(rng):
+    """Up to seven columns of any exportable kind, and a number that depends on all of them."""
+    rows = int(rng.choice([60, 400]))
+    kinds = {
+        "plain": lambda z: z * 10.0 ** rng.integers(-6, 7) + rng.choice([0, 1e3]),
+        "long tail": lambda z: np.exp(2 * z),
+        "wild": lambda z: np.where(rng.random(rows) < 0.03, -9999, z),
+        "count": lambda z: np.round(np.exp(z)),
+        "flag": lambda z: z > 0,
+        "constant": lambda z: 0 * z,
+        "date": lambda z: (
+            pd.Timestamp("2024-03-01") + pd.to_timedelta(np.round(z * rng.choice([50, 9000])), "h")
+        ),
+        "few levels": lambda z: np.array(["None", "é", "b c"])[np.digitize(z, [-0.5, 0.5])],
+        "many levels": lambda z: [f"level{round(25 * one)}" for one in z],
+        "codes": lambda z: pd.Categorical(np.round(z).astype(int)),
+    }
+    names = rng.choice(list(kinds), rng.integers(1, 8))
+    causes = rng.normal(size=(len(names), rows))
+    frame = pd.DataFrame({f"{name} {at}": kinds[name](causes[at]) for at, name in enumerate(names)})
+    for name in frame.select_dtypes(exclude=bool):
+        frame[name] = frame[name].mask(rng.random(rows) < rng.choice([0, 0.15]))
+    return frame.assign(last=rng.normal(size=rows)), causes.sum(axis=0) + np.sin(2 * causes[0])
+
+
+SIDE_MODELS = [
+    {},
+    {"learner": "trees"},
+    {"learner": "kernel", "pattern": "direct"},
+    {"pattern": "distillation", "encoder": "linear"},
+    {"pattern": "multi-task", "encoder": sl.encoders.Dense([8]), "epochs": 3},
+]
+TASK_MODELS = [
+    {},
+    {"learner": "trees"},
+    {"encoder": "kernel", "learner": "ridge"},
+    TALK,
+    {"transfer": "central"},
+]
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SIDELIGHT_ONNX_CASES", 30))))
+@pytest.mark.filterwarnings("ignore::sidelight.SidelightWarning")
+def test_any_generated_table_and_model(export, seed):
+    rng = np.random.default_rng(seed)
+    (frame, value), classes = generated_table(rng), (0, 2, 4)[seed % 3]
+    y = (
+        np.digitize(value, np.quantile(value, np.arange(1, classes) / classes))
+        if classes
+        else np.exp(value / 3)
+    )
+    y, seen = np.where(np.arange(len(y)) % 3, y, np.nan), slice(len(y) // 5, None)
+    task = {"task": np.arange(len(y)) % 6} if seed % 10 >= 5 else {}
+    kind = getattr(sl, ("Task" if task else "Side") + ("Classifier" if classes else "Regressor"))
+    given = {name: values[seen] for name, values in (task or {"side": value}).items()}
+    model = kind(**(TASK_MODELS if task else SIDE_MODELS)[seed % 5], effort=0.3).fit(
+        frame[seen], y[seen], **given
+    )
+    dates = frame.select_dtypes("datetime")
+    numbers = frame.assign(**{name: (dates[name] - pd.Timestamp(0)) / pd.Timedelta(days=1) for name in dates})
+    session = export(model)
+    (found,) = session.run(["probabilities" if classes else "prediction"], feed(session, numbers) | task)
+    expected = (model.predict_proba if classes else model.predict)(frame, **task)
+    np.testing.assert_allclose(found, expected, atol=1e-3 * expected.std() + 1e-4, rtol=1e-3)

@@ -1,5 +1,6 @@
 """An output replaces nothing but an earlier, unchanged output of its own kind."""
 
+import errno
 import gzip
 import shutil
 
@@ -137,3 +138,22 @@ def test_python_follows_the_same_rule(tmp_path):
         with pytest.raises(PermissionError, match="read-only"):
             write(tmp_path / name)
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_an_os_error_has_its_number_and_its_path(tmp_path):
+    model = sl.SideRegressor().fit([[0.0], [1], [2], [3]], [0, 1, 2, 3])
+    (tmp_path / "notes").write_text("mine")
+    faults = {
+        "no/model": errno.ENOENT,
+        "notes/model": errno.ENOTDIR,
+        "notes": errno.EEXIST,
+        "": errno.EISDIR,
+        "n" * 300: errno.ENAMETOOLONG,
+    }
+    for name, number in faults.items():
+        for call in [model.save, model.export_onnx, model.save_report, sl.load][
+            : 3 if name == "notes" else 4
+        ]:
+            with pytest.raises(OSError, match=tmp_path.name) as raised:
+                call(tmp_path / name)
+            assert (raised.value.errno, raised.value.filename) == (number, str(tmp_path / name))

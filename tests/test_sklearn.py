@@ -214,3 +214,51 @@ def test_the_scorer_leaves_out_unlabelled_rows(hinted):
     weights = np.abs(side[:, 0])
     expected = roc_auc_score(truth[:24], model.predict_proba(X[:24])[:, 1], sample_weight=weights[:24])
     assert sl.LabelledScorer("roc_auc")(model, X, words, sample_weight=weights) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("kind", "given"),
+    [(bool, {0: 1, 1: 5}), (float, {True: 5}), (int, {0: 1, 1: 5, 2: 3}), (int, {np.float32(1): 5})],
+    ids=str,
+)
+def test_class_weights_are_found_as_scikit_learn_finds_them(kind, given, tmp_path):
+    X = np.random.default_rng(0).normal(size=(80, 2))
+    y = (X.sum(axis=1) > 0).astype(kind)
+    model = sl.SideClassifier("none", encoder="linear", penalty=0.1, class_weight=given).fit(X[:, :1], y)
+    expected = (
+        clone(model).set_params(class_weight={1: 5}).fit(X[:, :1], y.astype(int)).predict_proba(X[:, :1])
+    )
+    model.save(tmp_path / "model")
+    for one in (model, sl.load(tmp_path / "model").fit(X[:, :1], y)):
+        np.testing.assert_allclose(one.predict_proba(X[:, :1]), expected, atol=1e-5)
+    with pytest.raises(ValueError, match="class_weight names"):
+        model.set_params(class_weight={1: 5, 7: 1}).fit(X, y)
+
+
+@pytest.mark.parametrize(
+    "model", [sl.SideRegressor(), sl.TaskRegressor(task_column=0)], ids=["side", "tasks"]
+)
+def test_a_column_of_lists_is_one_feature(model):
+    X = np.random.default_rng(0).normal(size=(90, 4))
+    frame = pd.DataFrame({"store": np.arange(90) % 2, "embedding": list(X[:, :3]), "b": X[:, 3]})
+    model = clone(model).fit(frame, X[:, :3].sum(axis=1))
+    assert (model.n_features_in_, model.feature_names_in_.tolist()) == (3, list(frame))
+    assert len(model.feature_importances_) == 3
+    assert model.feature_importances_[1] > 0.9
+    why = model.explain(frame)
+    assert why.columns == list(frame)
+    np.testing.assert_allclose(why.base + why.values.sum(axis=1), model.predict(frame), atol=1e-3)
+
+
+def test_an_array_after_a_frame_warns():
+    frame = pd.DataFrame({"a": [0.0, 3, 1, 2], "b": [1.0, 0, 1, 0]})
+    with pytest.warns(UserWarning, match="was fitted with feature names"):
+        sl.SideRegressor().fit(frame, frame.a).predict(frame.to_numpy())
+
+
+@pytest.mark.parametrize(
+    ("limit", "n_jobs", "threads"), [("1", None, 1), ("1,4", None, 1), ("", None, 0), ("1", 2, 2)]
+)
+def test_the_default_threads_keep_to_the_limit_of_a_joblib_worker(monkeypatch, limit, n_jobs, threads):
+    monkeypatch.setenv("OMP_NUM_THREADS", limit)
+    assert sl.SideRegressor(n_jobs=n_jobs)._job(fitting=True).threads == threads

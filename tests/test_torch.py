@@ -2,7 +2,9 @@
 
 import copy
 import json
+import os
 import pickle
+import time
 
 import numpy as np
 import pytest
@@ -18,6 +20,16 @@ IMAGES = RNG.normal(size=(ROWS, 10, 14, 2))
 SIDE = np.tanh(X @ RNG.normal(size=(6, 4)))
 CLASSES = (SIDE[:, 0] > 0).astype(int)
 Y = np.where(np.arange(ROWS) < 32, CLASSES, np.nan)
+
+
+@pytest.fixture(autouse=True)
+def device(torch):
+    """Every module here is made on $SIDELIGHT_DEVICE, or else on a GPU if there is one."""
+    chosen = torch.device(
+        os.environ.get("SIDELIGHT_DEVICE") or torch.accelerator.current_accelerator(True) or "cpu"
+    )
+    with chosen:
+        yield chosen
 
 
 def stored_layers(model, path):
@@ -40,7 +52,7 @@ def stored_layers(model, path):
 def twin(torch, layers, images):
     """The same network in PyTorch."""
     nn = torch.nn
-    (first, first_bias), (second, second_bias) = [map(torch.from_numpy, layer) for layer in layers]
+    (first, first_bias), (second, second_bias) = [map(torch.tensor, layer) for layer in layers]
     if images:
         start = nn.Conv2d(2, 3, 3)
         start.weight.data = first.reshape(3, 3, 2, 3).permute(3, 2, 0, 1).contiguous()
@@ -111,7 +123,7 @@ def test_frozen_parameters_stay(torch):
     module = torch.nn.Linear(6, 3).double().requires_grad_(False)
     standard = (X - X.mean(0)) / X.std(0)
     found = quick(module).fit(standard, Y, side=SIDE).encoder_.transform(standard)
-    assert_allclose(found, module(torch.from_numpy(standard)), atol=0.02)
+    assert_allclose(found, module(torch.tensor(standard)).cpu(), atol=0.02)
 
 
 def test_files_pickles_and_clones(torch, module, tmp_path):
@@ -147,3 +159,72 @@ def test_a_part_that_is_frozen_or_in_eval_mode_keeps_its_statistics(torch, held)
     assert seen["backbone"].any() == (held is None)
     assert seen["head"].any()
     assert backbone.training == ("eval" not in str(held))
+
+
+def progress(module, **options):
+    """How far the side loss falls."""
+    options = {"optimizer": "adam", "learning_rate": 1e-4, "epochs": 40, "batch_size": 16} | options
+    (losses,) = sl.SideEncoder("direct", encoder=module, **options).fit(X, side=SIDE).losses_.values()
+    return losses[:2].mean() - losses[-2:].mean()
+
+
+@pytest.mark.parametrize("precision", ["float16", "bfloat16"])
+def test_half_precision_and_autocast_learn_as_single_precision_does(torch, device, precision):
+    torch.manual_seed(0)
+    half, module, seen = getattr(torch, precision), torch.nn.Linear(6, 4), set()
+    expected = progress(module)
+    module.register_forward_hook(lambda _, inputs, outputs: seen.add((outputs.dtype, outputs.requires_grad)))
+    with torch.autocast(device.type, half):
+        assert progress(module) == pytest.approx(expected, rel=0.1)
+    assert seen == {(half, True), (torch.float32, False)}
+    assert progress(module.to(half)) == pytest.approx(expected, rel=0.1)
+
+
+def test_a_lazy_module_follows_the_seed(torch):
+    module = torch.nn.LazyLinear(4)
+    one, same, other = (
+        sl.SideEncoder("direct", encoder=module, epochs=1, learning_rate=1e-9, random_state=seed)
+        .fit(X, side=SIDE)
+        .transform(X)
+        for seed in (1, 1, 2)
+    )
+    assert_array_equal(one, same)
+    assert np.abs(one - other).max() > 0.1
+
+
+def test_extra_state_is_saved_unless_it_holds_code(torch, tmp_path):
+    class Scaled(torch.nn.Linear):
+        def forward(self, rows):
+            return super().forward(rows) * self.extra["factor"]
+
+        def get_extra_state(self):
+            return self.extra
+
+        def set_extra_state(self, extra):
+            self.extra = extra
+
+    def module(**extra):
+        made = Scaled(6, 4)
+        made.extra = extra
+        return made
+
+    for saved, given in [
+        (module(factor=2), module(factor=-1)),
+        (module(factor=2, call=print), module(factor=2)),
+    ]:
+        model = quick(saved).fit(X, Y, side=SIDE)
+        model.save(tmp_path / "model")
+        assert_array_equal(
+            sl.load(tmp_path / "model", encoder=given).predict_proba(X), model.predict_proba(X)
+        )
+
+
+@pytest.mark.parametrize("pattern", ["multi-task", "auto"])
+def test_a_time_limit_shortens_the_training_of_one_network(torch, pattern):
+    """Without the limit, this would take a day."""
+    module = torch.nn.Linear(6, 4)
+    module.register_forward_hook(lambda *_: time.sleep(0.001))
+    model = sl.SideClassifier(pattern, encoder=module, epochs=10**7, time_limit=1)
+    with pytest.warns(sl.SidelightWarning, match="shortened"):
+        model.fit(X, Y, side=SIDE)
+    assert np.isfinite(model.predict_proba(X)).all()

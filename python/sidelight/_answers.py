@@ -24,6 +24,8 @@ class Query(NamedTuple):
     task: Names | None
     pooled: bool
     job: Job
+    # For a part of a table: the models of the tasks that the fit did not see.
+    unseen: bytes | None = None
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)

@@ -6,7 +6,7 @@ import dataclasses
 import inspect
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -18,7 +18,7 @@ from sklearn.utils.validation import column_or_1d
 
 from . import _native
 from ._answers import Check, Explanation, Query, Scores
-from ._job import Job, job
+from ._job import Job, job, warn
 from ._names import Coded, Names, Originals, as_names, count, distinct, key, restore, sorting
 from ._tables import ColumnKeys, Table, as_numbers, as_table
 from ._text import format_table
@@ -76,6 +76,8 @@ class Estimator(BaseEstimator):
     verbose: bool | int
     _model: _native.Model
     _regression: ClassVar[bool] = False
+    # The columns of the fit's frame that held lists, of which the core sees each element as a column.
+    _lists: frozenset[str] = frozenset()
 
     @property
     def column_types_(self) -> dict[Any, str]:
@@ -101,7 +103,8 @@ class Estimator(BaseEstimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        taken = tags.input_tags
+        taken.allow_nan = taken.sparse = taken.categorical = taken.three_d_array = True
         return tags
 
     def _keep(self, arguments: Mapping[str, Any]) -> None:
@@ -119,16 +122,17 @@ class Estimator(BaseEstimator):
         # Only fitting draws from a random_state that is a generator.
         return job(self.random_state if fitting else None, self.n_jobs, self.verbose)
 
-    def _adopt(self: E, model: _native.Model, originals: Originals) -> E:
+    def _adopt(self: E, model: _native.Model, originals: Originals, lists: frozenset[str] = frozenset()) -> E:
         """Take a model that was fitted or loaded, and set the attributes that describe it."""
-        self._model = model
+        self._model, self._lists = model, lists
         facts = self._facts()
         self._note_columns(facts)
-        self.n_features_in_ = facts["columns"]
+        names = self._given_columns()[0]
+        self.n_features_in_ = len(names)
         self.retained_rows_ = facts["retained_rows"]
         self.__dict__.pop("feature_names_in_", None)
         if facts["features"] is not None:
-            self.feature_names_in_ = np.array(facts["features"], dtype=object)
+            self.feature_names_in_ = np.array(names, dtype=object)
         if facts["classes"] is not None:
             spelled, kind = facts["classes"]
             self._core_classes = restore(spelled, kind, originals)
@@ -150,6 +154,15 @@ class Estimator(BaseEstimator):
     def _note_columns(self, facts: Mapping[str, Any]) -> None:
         self._columns, self._names = facts["columns"], facts["features"]
         self._column_keys, self._types = ColumnKeys.of_model(facts), dict(facts["column_types"])
+
+    def _given_columns(self) -> tuple[Sequence[Any], Sequence[int]]:
+        """Return the inputs as the user gave them, and where each starts among the core's columns."""
+        if not self._lists or not self._names:
+            return self._names or range(self._columns), range(self._columns)
+        starts: dict[str, int] = {}
+        for at, name in enumerate(self._names):
+            starts.setdefault(whole if (whole := name.rpartition("[")[0]) in self._lists else name, at)
+        return list(starts), list(starts.values())
 
     def _facts(self) -> Any:
         return json.loads(self._model.facts())
@@ -182,10 +195,15 @@ class Estimator(BaseEstimator):
         self._fitted()
         table = as_table(X, keys=self._column_keys)
         if table.shape[1] != self._columns and not (table.names and self._names) and not table.image:
-            extra = self.n_features_in_ - self._columns
+            extra = self.n_features_in_ - len(self._given_columns()[0])
             raise ValueError(
                 f"X has {table.shape[1] + extra} features, but {type(self).__name__} is expecting "
-                f"{self.n_features_in_} features as input"
+                f"{self._columns + extra} features as input"
+            )
+        if self._names and not table.names and not table.image:
+            warn(
+                f"X does not have valid feature names, but {type(self).__name__} was fitted with feature "
+                "names; its columns are taken in the order of feature_names_in_"
             )
         return table
 
@@ -237,9 +255,10 @@ class Predictor(Estimator):
         """Each input column's share of all that `explain` gives for rows like those of the fit."""
         model = self._fitted()
         try:
-            return _native.importances(model, self._job(fitting=False))
+            shares = _native.importances(model, self._job(fitting=False))
         except ValueError as error:
             raise NotFittedError(str(error)) from None
+        return np.add.reduceat(shares, self._given_columns()[1])
 
     @property
     def held_out_scores_(self) -> list[Scores]:
@@ -260,13 +279,15 @@ class Predictor(Estimator):
 
     def _explain(self, query: Query, background: Table | None) -> Explanation:
         values, base, effect, listed = _native.explain(query, background)
-        order, names = getattr(self, "_class_order", [0]), list(self._names or range(self._columns))
+        order, (names, starts) = getattr(self, "_class_order", [0]), self._given_columns()
 
         def shaped(flat: NDArray[np.float64], *middle: int) -> NDArray[np.float64]:
             full = flat.reshape(query.rows.shape[0], *middle, len(order))
             return full[..., 0] if self._regression else full[..., order]
 
-        found = Explanation(shaped(values, len(names)), shaped(base), names)
+        found = Explanation(
+            np.add.reduceat(shaped(values, self._columns), starts, axis=1), shaped(base), list(names)
+        )
         if not hasattr(self, "assignments_"):
             return found
         tasks = json.loads(listed)

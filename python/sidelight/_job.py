@@ -59,7 +59,11 @@ def _seed(random_state: Any) -> int:
 
 
 def _threads(n_jobs: Any) -> int:
-    if n_jobs is None or n_jobs == -1:
+    if n_jobs is None:
+        # joblib and Dask set this in their workers, so that each does not take every core.
+        limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+        return min(int(limit), os.cpu_count() or 1) if limit.isdecimal() else 0
+    if n_jobs == -1:
         return 0
     if not isinstance(n_jobs, Integral) or not 0 < abs(int(n_jobs)) < 2**32:
         raise ValueError(f"n_jobs is {n_jobs!r}; give a number of threads, or None or -1 for all cores")

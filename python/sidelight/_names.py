@@ -23,6 +23,18 @@ KINDS: dict[str, Any] = {
     "date": datetime.date | np.datetime64,
 }
 
+COMMON_TYPES = (
+    nw.Boolean,
+    nw.String,
+    nw.Categorical,
+    nw.Enum,
+    nw.Date,
+    nw.Datetime,
+    nw.Duration,
+    nw.List,
+    nw.Array,
+)
+
 
 class Coded(NamedTuple):
     """Each row's position among the spelled levels, or ``MISSING``."""
@@ -48,10 +60,14 @@ def as_vector(values: Any, what: str) -> Any:
         elif isinstance(values, pandas_arrays()):
             values = nw.dependencies.get_pandas().Series(values)
         if nw.dependencies.is_pandas_series(values):
-            return values.to_numpy() if isinstance(values.dtype, np.dtype) else values
-        values = nw.from_native(values, series_only=True, pass_through=True)
+            if isinstance(values.dtype, np.dtype):
+                return values.to_numpy()
+            if not hasattr(values.dtype, "pyarrow_dtype"):
+                return values
+            values = values.array.__arrow_array__()
+        values = nw.from_native(_chunked(values), series_only=True, pass_through=True)
         if isinstance(values, nw.Series):
-            return values.to_numpy() if values.dtype.is_numeric() and not values.null_count() else values
+            return _plain(values)
         values = as_array(values)
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
@@ -62,6 +78,21 @@ def as_vector(values: Any, what: str) -> Any:
     if values.dtype.kind == "c":
         raise ValueError(f"Complex data not supported in {what}")
     return values
+
+
+def _chunked(values: Any) -> Any:
+    arrow = nw.dependencies.get_pyarrow()
+    return arrow.chunked_array([values]) if arrow and isinstance(values, arrow.Array) else values
+
+
+def _plain(series: nw.Series[Any]) -> Any:
+    """Return a series of a common type as it is, and one of any other as Python's own values."""
+    kind = series.dtype
+    if kind.is_float() or (kind.is_integer() and kind not in (nw.Int128, nw.UInt128)):
+        return series if series.null_count() else series.to_numpy()
+    if kind in COMMON_TYPES and "view" not in str(getattr(series.to_native(), "type", "")):
+        return series
+    return np.fromiter(series.to_list(), object, len(series))
 
 
 def pandas_arrays() -> Any:
@@ -95,11 +126,11 @@ def distinct(vector: Any) -> tuple[list[Any], NDArray[np.uint32]]:
         levels = list(found) if cells.dtype.kind in "mM" else found.tolist()
     if np.ma.isMaskedArray(vector):
         codes[np.ma.getmaskarray(vector)] = MISSING
-    present = np.fromiter(map(_is_present, levels), bool, len(levels))
+    present = np.fromiter(map(is_present, levels), bool, len(levels))
     if present.all():
         return levels, codes
     renumbered = np.where(present, np.cumsum(present) - 1, MISSING).astype(np.uint32)
-    return [level for level in levels if _is_present(level)], look_up(renumbered, codes, MISSING)
+    return [level for level in levels if is_present(level)], look_up(renumbered, codes, MISSING)
 
 
 def look_up(values: NDArray[Any], codes: NDArray[np.uint32], missing: float) -> NDArray[Any]:
@@ -107,7 +138,8 @@ def look_up(values: NDArray[Any], codes: NDArray[np.uint32], missing: float) -> 
     return np.append(values, values.dtype.type(missing)).take(codes, mode="clip")
 
 
-def _is_present(value: Any) -> bool:
+def is_present(value: Any) -> bool:
+    """Return whether one value is no gap."""
     if isinstance(value, str):
         return value.strip() != ""
     # NaN and NaT differ from themselves, and pandas' NA compares as NA.

@@ -83,13 +83,12 @@ def core_options(parameters: Mapping[str, Any]) -> dict[str, Any]:
     return options
 
 
-def side_options(parameters: Mapping[str, Any], regression: bool) -> Options:
+def side_options(parameters: Mapping[str, Any], regression: bool, seed: int = 0) -> Options:
     """Convert a side estimator's parameters."""
     encoder = parameters["encoder"]
     options = core_options(parameters) | {"encoder": encoder_options(encoder)}
-    return Options(
-        to_json(options), adapt_module(encoder), adapt_learner(parameters.get("learner", ""), regression)
-    )
+    module, learner = adapt_module(encoder), adapt_learner(parameters.get("learner", ""), regression)
+    return Options(to_json(options), module and module.seeded(seed), learner)
 
 
 def core_parameters(options: Mapping[str, Any], classes: Any) -> dict[str, Any]:
@@ -100,9 +99,8 @@ def core_parameters(options: Mapping[str, Any], classes: Any) -> dict[str, Any]:
         unlisted = "auto" if options["pattern"] is None else "none"
         parameters["pattern"] = chosen if len(chosen) > 1 else chosen[0] if chosen else unlisted
     if isinstance(weights := options.get("class_weight"), Mapping):
-        parameters["class_weight"] = {
-            name: weights[spell(name)] for name in classes if spell(name) in weights
-        }
+        own = {spell(name): name for name in classes}
+        parameters["class_weight"] = {own.get(name, name): weight for name, weight in weights.items()}
     elif weights == "uniform":
         parameters["class_weight"] = None
     return parameters

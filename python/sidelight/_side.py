@@ -93,18 +93,20 @@ class SideEstimator(Estimator):
         sample_weight : array-like of shape (rows,), optional
             How much each row counts. Nothing in a row of weight 0 has any effect.
         """
-        options = side_options(self.get_params(deep=False), self._regression)
+        job = self._job(fitting=True)
+        options = side_options(self.get_params(deep=False), self._regression, job.seed)
         data, originals = self._data(
             X, y, side=side, groups=groups, sequence=sequence, time=time, sample_weight=sample_weight
         )
-        return self._adopt(_native.fit_side(data, options, self._job(fitting=True)), originals)
+        return self._adopt(_native.fit_side(data, options, job), originals, data.inputs.lists)
 
     def _assess(self, X: Any, y: Any, how: Any, arguments: Mapping[str, Any]) -> tuple[str, str]:
-        options = side_options(self.get_params(deep=False), self._regression)
+        job = self._job(fitting=True)
+        options = side_options(self.get_params(deep=False), self._regression, job.seed)
         data, originals = self._data(X, y, **arguments)
-        facts, text, model = _native.assess_side(data, options, how, self._job(fitting=True))
+        facts, text, model = _native.assess_side(data, options, how, job)
         if model is not None:
-            self._adopt(model, originals)
+            self._adopt(model, originals, data.inputs.lists)
         return facts, text
 
     def _inputs(self, X: Any, arguments: Mapping[str, Any]) -> Table:
@@ -182,7 +184,8 @@ class SideClassifier(SidePredictor, Classifier):
     effort : float, default=1.0
         The amount of work, from 0.01 to 100 times the usual. The same effort gives the same model.
     time_limit : float, optional
-        Seconds after which the search drops the candidates that have not finished.
+        Seconds after which the search drops the candidates that have not finished. A network that would
+        overrun them trains for fewer steps.
     column_types : dict, optional
         From the name of an input or side column, or the position of an input, to "number", "category",
         "date", "text", "image" or "id". The other columns' types are inferred.

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from . import _native
-from ._names import Coded, as_array, as_vector, code, distinct, kind_of, look_up
+from ._names import Coded, as_array, as_vector, code, distinct, is_present, kind_of, look_up
 
 Numbers = NDArray[np.float32] | NDArray[np.float64]
 Column = Numbers | Coded
@@ -58,6 +58,8 @@ class Table(NamedTuple):
     image: tuple[int, int, int] | None = None
     # The position and the type of each column whose type the user gave.
     types: tuple[tuple[int, str], ...] = ()
+    # The frame's columns that hold lists. Each element is a column here, such as "embedding[0]".
+    lists: frozenset[str] = frozenset()
 
     @property
     def storage(self) -> list[tuple[int, str]]:
@@ -108,12 +110,16 @@ def as_table(data: Any, what: str = "X", keys: ColumnKeys | None = None) -> Tabl
         kept = _positions(frame.columns, wanted)
         table = _from_narwhals(frame if kept is None else frame[:, kept], categorical)
     elif isinstance(frame, nw.LazyFrame):
-        raise TypeError(f"{what} is a lazy frame; collect it first, or for Dask use sidelight.dask")
+        raise _lazy(what)
     else:
         table = _from_array(data if isinstance(data, np.ndarray) else as_array(data), what)
     if table.shape[1] == 0:
         raise ValueError(f"{what} has 0 feature(s) (shape={table.shape}) while a minimum of 1 is required.")
     return table
+
+
+def _lazy(what: str) -> TypeError:
+    return TypeError(f"{what} is a lazy frame; collect it first, or for Dask use sidelight.dask")
 
 
 def as_training_tables(
@@ -173,6 +179,8 @@ def _positions(names: list[Any], wanted: frozenset[str]) -> list[int] | None:
 
 def _with_names(data: Any) -> tuple[Any, list[Any]]:
     frame = data if nw.dependencies.is_pandas_dataframe(data) else nw.from_native(data, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise _lazy("X")
     if hasattr(frame, "columns"):
         return frame, list(frame.columns)
     array = data if sparse.issparse(data) else as_array(data)
@@ -192,7 +200,8 @@ def take_column(data: Any, column: str | int) -> tuple[Any, Any]:
     at = names.index(column) if column in names else int(column) % len(names)
     cells = getattr(frame, "iloc", frame)
     own = cells[:, [at]].toarray()[:, 0] if sparse.issparse(cells) else cells[:, at]
-    return cells[:, [other for other in range(len(names)) if other != at]], own
+    rest = cells[:, [other for other in range(len(names)) if other != at]]
+    return nw.to_native(rest, pass_through=True), own
 
 
 def _from_sparse(matrix: Any, what: str) -> Table:
@@ -266,7 +275,7 @@ def _from_narwhals(frame: nw.DataFrame[Any], categorical: frozenset[str]) -> Tab
     if (
         len(frame) < 1000
         and not categorical
-        and all(t.is_float() or t.is_integer() for t in frame.schema.dtypes())
+        and all(t in (nw.Float32, nw.Float64, nw.Int32, nw.Int64) for t in frame.schema.dtypes())
     ):
         return Table(_numbers(frame.to_numpy(), "the frame"), frame.shape, frame.columns)
     return _from_series(((series.name, series) for series in frame.iter_columns()), len(frame), categorical)
@@ -275,6 +284,7 @@ def _from_narwhals(frame: nw.DataFrame[Any], categorical: frozenset[str]) -> Tab
 def _from_series(columns: Iterator[tuple[str, Any]], rows: int, categorical: frozenset[str]) -> Table:
     names: list[str] = []
     cells: list[Column] = []
+    lists: set[str] = set()
     for name, series in columns:
         what = f"column {name!r}"
         vector = as_vector(series, what)
@@ -283,9 +293,10 @@ def _from_series(columns: Iterator[tuple[str, Any]], rows: int, categorical: fro
             is_categorical = bool(categorical) and _key(name) in categorical
             cells.append(code(*distinct(vector))[0] if is_categorical else _column(vector, what))
         else:
+            lists.add(name)
             names += [f"{name}[{at}]" for at in range(embedding.shape[1])]
             cells += list(np.ascontiguousarray(embedding.T))
-    return Table(cells, (rows, len(cells)), names)
+    return Table(cells, (rows, len(cells)), names, lists=frozenset(lists))
 
 
 def _embedding(vector: Any, what: str) -> Numbers | None:
@@ -295,15 +306,24 @@ def _embedding(vector: Any, what: str) -> Numbers | None:
     if not isinstance(vector, nw.Series) and (vector.dtype.kind != "O" or vector.dtype.type is str):
         return None
     lists = (list, tuple, np.ndarray)
-    first = next((cell for cell in vector if cell is not None and not isinstance(cell, float)), None)
-    if not isinstance(vector, nw.Series) and not isinstance(first, lists):
+    present = (cell for cell in vector if isinstance(cell, lists) or is_present(cell))
+    if not isinstance(vector, nw.Series) and not isinstance(next(present, None), lists):
         return None
     cells = list(vector if isinstance(vector, np.ndarray) else vector.to_numpy())
     widths = {len(cell) for cell in cells if isinstance(cell, lists)}
     if len(widths) != 1:
         raise ValueError(f"{what} holds lists of {sorted(widths)[:5]} numbers; give every row as many")
     gap = np.full(widths.pop(), np.nan, np.float32)
-    return _numbers(np.array([cell if isinstance(cell, lists) else gap for cell in cells]), what)
+    try:
+        matrix = np.array([cell if isinstance(cell, lists) else gap for cell in cells])
+        matrix = matrix.astype(np.float64) if matrix.dtype.kind == "O" else matrix
+    except (TypeError, ValueError):
+        matrix = np.empty(0)
+    if matrix.ndim != 2 or matrix.dtype.kind in "SU":
+        raise TypeError(
+            f"{what} holds lists of other things than numbers; leave it out, or join each as text"
+        )
+    return _numbers(matrix, what)
 
 
 def _column(vector: Any, what: str, text: type[Coded] = Strings) -> Column:
@@ -313,13 +333,15 @@ def _column(vector: Any, what: str, text: type[Coded] = Strings) -> Column:
             return _numbers(vector, what)
     elif isinstance(vector, nw.Series):
         if vector.dtype.is_numeric() or vector.dtype == nw.Boolean:
-            return _numbers(vector.cast(nw.Float64).to_numpy(), what)
+            return _numbers(_floats(vector), what)
         if vector.dtype in (nw.Date, nw.Datetime, nw.Duration):
             return _numbers(vector.to_numpy(), what)
         if vector.dtype in (nw.Categorical, nw.Enum):
             return code(*distinct(vector))[0]
     elif vector.dtype.name == "category" or vector.dtype.name.startswith("dictionary"):
         return code(*distinct(vector))[0]
+    elif vector.dtype.name.startswith("period"):
+        return _numbers(vector.dt.start_time.to_numpy(), what)
     elif vector.dtype.kind in "biuf":
         return _numbers(vector.to_numpy(np.float64, na_value=np.nan), what)
     try:
@@ -327,6 +349,13 @@ def _column(vector: Any, what: str, text: type[Coded] = Strings) -> Column:
     except TypeError as error:
         raise TypeError(f"in {what}, each argument must be a string, a number or a date ({error})") from None
     return _from_objects(levels, codes, text)
+
+
+def _floats(series: nw.Series[Any]) -> NDArray[np.float64]:
+    """Convert numbers or flags, with NaN for gaps. Arrow would refuse to round a whole number."""
+    if not series.dtype.is_integer():
+        return series.cast(nw.Float64).to_numpy()
+    return np.where(series.is_null().to_numpy(), np.nan, series.fill_null(0).to_numpy())
 
 
 def _from_objects(levels: list[Any], codes: NDArray[np.uint32], text: type[Coded]) -> Column:

@@ -91,7 +91,8 @@ class TaskEstimator(Predictor):
         data, originals, ids = self._data(
             X, y, task=task, side=side, row_id=row_id, sample_weight=sample_weight, time=time
         )
-        return self._take(_native.fit_tasks(data, options, self._job(fitting=True)), originals, ids, X)
+        model = _native.fit_tasks(data, options, self._job(fitting=True))
+        return self._take(model, originals, ids, data.inputs.lists, X)
 
     def partial_fit(
         self: T,
@@ -203,7 +204,7 @@ class TaskEstimator(Predictor):
         names = column_names(X)
         if isinstance(self.task_column, str):
             return self.task_column in names
-        return len(names) != getattr(self, "_columns", None)
+        return not self.__sklearn_is_fitted__() or len(names) != len(self._given_columns()[0])
 
     def _data(
         self,
@@ -230,10 +231,12 @@ class TaskEstimator(Predictor):
         )
         return data, originals, id_originals
 
-    def _take(self: T, model: _native.Model, originals: Originals, ids: Originals, X: Any) -> T:
+    def _take(
+        self: T, model: _native.Model, originals: Originals, ids: Originals, lists: frozenset[str], X: Any
+    ) -> T:
         """Adopt a model that was fitted to ``X``, whose task column counts as a feature for scikit-learn."""
         self._task_originals = ids
-        self._adopt(model, originals)
+        self._adopt(model, originals, lists)
         if self.task_column is not None and X is not None and self._holds_tasks(X):
             self.n_features_in_ += 1
             if hasattr(self, "feature_names_in_") and len(X.columns) == self.n_features_in_:
@@ -245,7 +248,7 @@ class TaskEstimator(Predictor):
         data, originals, ids = self._data(X, y, **arguments)
         facts, text, model = _native.assess_tasks(data, options, how, self._job(fitting=True))
         if model is not None:
-            self._take(model, originals, ids, X)
+            self._take(model, originals, ids, data.inputs.lists, X)
         return facts, text
 
     def _restore(self, facts: Mapping[str, Any]) -> None:
@@ -305,7 +308,7 @@ class TaskEstimator(Predictor):
 
     def _task_position(self) -> int | None:
         """Return where the task column was among the columns of the fit, if it was one."""
-        if self.task_column is None or self.n_features_in_ == self._columns:
+        if self.task_column is None or self.n_features_in_ == len(self._given_columns()[0]):
             return None
         if isinstance(self.task_column, str):
             return [*getattr(self, "feature_names_in_", ()), self.task_column].index(self.task_column)

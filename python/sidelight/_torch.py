@@ -6,6 +6,7 @@ import contextlib
 import copy
 import io
 import itertools
+import pickle
 import threading
 from collections.abc import Iterator
 from typing import Any
@@ -18,12 +19,20 @@ Rows = NDArray[np.float32]
 Image = tuple[int, int, int] | None
 
 MOMENTUM = 0.9
+HALF = (torch.float16, torch.bfloat16)
+# It lifts gradients of 10⁻⁷ into float16's normal range. PyTorch's 2¹⁶ would skip the first steps.
+FIRST_LOSS_SCALE = 2.0**10
+# The archive's entry for what is no tensor. No weight's name starts with a dot.
+EXTRA = ".extra"
 # PyTorch has its own threads and one random generator, so the core's threads take turns.
 TURN = threading.RLock()
 
 
 class TorchEncoder:
     """The calls of the core's ``Module`` trait. The user's own module is only ever copied."""
+
+    # The precision of an autocast around the fit. It holds for one thread, so each step enters it again.
+    autocast: torch.dtype | None = None
 
     def __init__(self, module: torch.nn.Module) -> None:
         self.module = module
@@ -35,24 +44,39 @@ class TorchEncoder:
         tensors = itertools.chain(module.parameters(), module.buffers())
         first = next((tensor for tensor in tensors if tensor.is_floating_point()), torch.empty(0))
         self.device, self.dtype = first.device, first.dtype
+        if torch.amp.is_autocast_available(self.device.type) and torch.is_autocast_enabled(self.device.type):
+            self.autocast = torch.get_autocast_dtype(self.device.type)
+
+    def seeded(self, seed: int) -> TorchEncoder:
+        """Make the weights that a lazy module draws follow ``seed``."""
+        self.seeds = np.random.default_rng(seed)
+        return self
 
     def copy(self) -> TorchEncoder:
         """Return an independent module with the same weights."""
         with TURN:
-            return TorchEncoder(copy.deepcopy(self.module))
+            twin = TorchEncoder(copy.deepcopy(self.module))
+            twin.autocast, twin.seeds = self.autocast, copy.deepcopy(self.seeds)
+            return twin
 
     def start(self, optimizer: str, weight_decay: float, seed: int) -> None:
         """Make a new optimiser. Each step sets its rate."""
         self.weight_decay, self.seeds = weight_decay, np.random.default_rng(seed)
         self.module.zero_grad()
+        # Half precision loses small steps and small gradients, so the steps are taken on copies in single
+        # precision, and the loss is scaled up (Micikevicius et al., 2018).
+        self.exact = [one.detach().float() if one.dtype in HALF else one for one in self.trained]
+        is_narrow = torch.float16 in (self.autocast, *(one.dtype for one in self.trained))
+        self.scaler = torch.amp.GradScaler(self.device.type, FIRST_LOSS_SCALE, enabled=is_narrow)
         if self.trained and optimizer == "adam":
-            self.optimizer = torch.optim.Adam(self.trained)
+            self.optimizer = torch.optim.Adam(self.exact)
         elif self.trained:
-            self.optimizer = torch.optim.SGD(self.trained, lr=1.0, momentum=MOMENTUM, nesterov=True)
+            self.optimizer = torch.optim.SGD(self.exact, lr=1.0, momentum=MOMENTUM, nesterov=True)
 
     def forward(self, rows: Rows, image: Image) -> Rows:
         """Encode a batch in training mode."""
-        with TURN, self._own_randomness(), torch.enable_grad():
+        cast = torch.autocast(self.device.type, self.autocast) if self.autocast else contextlib.nullcontext()
+        with TURN, self._own_randomness(), torch.enable_grad(), cast:
             # Batch normalisation cannot train on one row.
             self.outputs = self._apply(rows, image, training=len(rows) > 1)
             return _to_numpy(self.outputs)
@@ -62,42 +86,61 @@ class TorchEncoder:
         with TURN:
             outputs, self.outputs = self.outputs, None
             if outputs.requires_grad:
-                outputs.backward(torch.from_numpy(gradient).to(outputs))
+                outputs.backward(self.scaler.scale(torch.from_numpy(gradient).to(outputs.device)).to(outputs))
 
     def step(self, rate: float) -> None:
         """Decay the weights but not the biases, take one step, and clear the gradient."""
-        if self.optimizer is None:
+        if self.optimizer is None or all(parameter.grad is None for parameter in self.trained):
             return
+        copies = [
+            (own, exact) for own, exact in zip(self.trained, self.exact, strict=True) if own is not exact
+        ]
         with TURN, torch.no_grad():
-            for parameter in self.trained:
+            for own, exact in copies:
+                exact.grad, own.grad = None if own.grad is None else own.grad.float(), None
+            for parameter in self.exact:
                 if self.weight_decay and parameter.ndim > 1:
                     parameter.mul_(1 - rate * self.weight_decay)
             self.optimizer.param_groups[0]["lr"] = rate
-            self.optimizer.step()
+            self.scaler.step(self.optimizer)
+            self.scaler.update()
             self.optimizer.zero_grad()
+            for own, exact in copies:
+                own.copy_(exact)
 
     def transform(self, rows: Rows, image: Image) -> Rows:
         """Encode a batch in evaluation mode."""
         with TURN, torch.no_grad():
-            return _to_numpy(self._apply(rows, image, training=False))
+            # A lazy module draws its weights in its first call.
+            is_lazy = any(map(torch.nn.parameter.is_lazy, self.trained or self.module.parameters()))
+            with self._own_randomness() if is_lazy else contextlib.nullcontext():
+                return _to_numpy(self._apply(rows, image, training=False))
 
     def state(self) -> bytes:
         """Return the weights in NumPy's archive format, which holds no code."""
         with TURN:
-            tensors = self.module.state_dict().items()
-            arrays = {
-                name: (t.float() if t.dtype == torch.bfloat16 else t).cpu().numpy() for name, t in tensors
+            state, archive = self.module.state_dict(), io.BytesIO()
+            extra = {name: value for name, value in state.items() if not isinstance(value, torch.Tensor)}
+            arrays: dict[str, Any] = {
+                name: (t.float() if t.dtype == torch.bfloat16 else t).cpu().numpy()
+                for name, t in state.items()
+                if name not in extra
             }
-            archive = io.BytesIO()
+            stored = {name: value for name, value in extra.items() if _holds_no_code(value)}
+            arrays |= {EXTRA: np.frombuffer(_saved(stored), "u1")} if stored else {}
             np.savez(archive, **arrays)
             return archive.getvalue()
 
     def load_state(self, state: bytes) -> None:
-        """Take the weights that `state` gave."""
+        """Take the weights that `state` gave. Extra state that it left out stays as this module has it."""
         with TURN, np.load(io.BytesIO(state), allow_pickle=False) as archive:
+            own = self.module.state_dict()
+            found = {name: value for name, value in own.items() if not isinstance(value, torch.Tensor)}
+            found |= {name: torch.from_numpy(archive[name]) for name in archive.files if name != EXTRA}
             try:
-                self.module.load_state_dict({name: torch.from_numpy(archive[name]) for name in archive.files})
-            except RuntimeError as error:
+                found |= _loaded(archive[EXTRA].tobytes(), self.device) if EXTRA in archive else {}
+                self.module.load_state_dict(found)
+            except (RuntimeError, pickle.UnpicklingError) as error:
                 raise ValueError(
                     f"give a module like the one that the model was fitted with. {error}"
                 ) from None
@@ -150,6 +193,23 @@ def _frozen_parts(module: torch.nn.Module) -> set[torch.nn.Module]:
     if not any(learning):
         return set(module.modules())
     return set().union(*map(_frozen_parts, module.children()))
+
+
+def _saved(value: Any) -> bytes:
+    torch.save(value, file := io.BytesIO())
+    return file.getvalue()
+
+
+def _loaded(saved: bytes, device: Any = "cpu") -> Any:
+    return torch.load(io.BytesIO(saved), map_location=device, weights_only=True)
+
+
+def _holds_no_code(value: Any) -> bool:
+    try:
+        _loaded(_saved(value))
+    except (pickle.PickleError, AttributeError, TypeError):
+        return False
+    return True
 
 
 def _to_numpy(tensor: Any) -> Rows:

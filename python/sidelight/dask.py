@@ -8,28 +8,34 @@ partitions must give the same rows each time.
 
 from __future__ import annotations
 
+import dataclasses
 import inspect
 import itertools
+from collections import ChainMap
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import dask
 import dask.dataframe as dd
+import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
 from . import _native, _select
+from ._answers import Query
 from ._job import Job, job
 from ._learner import adapt_learner
-from ._names import as_names
+from ._names import Originals, as_names
 from ._spec import to_json
-from ._tables import ColumnKeys, as_table, as_training_tables
+from ._tables import ColumnKeys, Table, as_training_tables
 from ._task_data import TaskData, fitted_encoder, label_details
 from ._tasks import TaskClassifier, TaskEstimator
 
 __all__ = ["fit", "predict", "select_tasks"]
 
 T = TypeVar("T", bound=TaskEstimator)
+# What tasks share, and the fitted encoder that it was given.
+_Shared = tuple[bytes, _native.Model | None]
 
 # Results that one step merges.
 FAN_IN = 8
@@ -50,27 +56,43 @@ class _Columns(NamedTuple):
     known: ColumnKeys | None = None
     sample_weight: Any = None
     time: Any = None
+    side: Sequence[Any] = ()
 
     def of(self, frame: Any) -> Any:
+        """Return only these columns. Any of them may be the index."""
         others = (self.label, self.row_id, self.sample_weight, self.time)
-        names = [*self.features, self.task, *(name for name in others if name is not None)]
-        if missing := [name for name in names if name not in frame.columns]:
-            raise ValueError(f"there is no column {missing[0]!r}; the columns are {list(frame.columns)[:12]}")
-        return frame[list(dict.fromkeys(names))]
+        names = [*self.features, self.task, *self.side, *(name for name in others if name is not None)]
+        columns = [*frame.columns, *(name for name in frame._meta.index.names if name is not None)]
+        if missing := [name for name in names if name not in columns]:
+            raise ValueError(f"there is no column {missing[0]!r}; the columns are {columns[:12]}")
+        return frame[[name for name in dict.fromkeys(names) if name in frame.columns]]
 
-    def data(self, part: Any) -> TaskData:
-        rows, (ids, _) = part[self.features], as_names(part[self.task], "task")
-        inputs = (
-            as_table(rows, keys=self.known) if self.known else as_training_tables(rows, None, self.types)[0]
-        )
+    def read(self, part: Any) -> tuple[TaskData, _Details]:
+        indexed = [name for name in part.index.names if name is not None and name not in part.columns]
+        part = part.reset_index(indexed) if indexed else part
+        ids, id_originals = as_names(part[self.task], "task")
+        side = part[list(self.side)] if self.side else None
+        inputs, side = as_training_tables(part[self.features], side, self.types, self.known)
         if self.label is None:
-            return TaskData(inputs, ids)
-        labels = self.estimator._labels(part[self.label])[0]
+            return TaskData(inputs, ids, side=side), _Details({}, id_originals, inputs.lists)
+        labels, originals = self.estimator._labels(part[self.label])
         row_id = None if self.row_id is None else as_names(part[self.row_id], "row_id")[0]
         details = label_details(
             *(None if name is None else part[name] for name in (self.sample_weight, self.time))
         )
-        return TaskData(inputs, ids, labels, self.estimator._regression, row_id=row_id, **details)
+        data = TaskData(inputs, ids, labels, self.estimator._regression, side, row_id=row_id, **details)
+        return data, _Details(originals, id_originals, inputs.lists)
+
+    def data(self, part: Any) -> TaskData:
+        return self.read(part)[0]
+
+
+class _Details(NamedTuple):
+    """What Python keeps of a table: classes and ids in their own types, and the columns of lists."""
+
+    classes: Originals
+    ids: Originals
+    lists: frozenset[str]
 
 
 def select_tasks(
@@ -83,7 +105,7 @@ def select_tasks(
     frame : dask.dataframe.DataFrame
     k : int
     task : str
-        The column of task ids.
+        The column of task ids, or the name of the index.
     features : list of str, optional
         The input columns. By default all others, but for one named "label", "labels" or "target". Any other
         that is empty in whole tasks could hold labels too, and is refused.
@@ -95,11 +117,13 @@ def select_tasks(
     given = arguments.arguments
     here = job(given["random_state"], given["n_jobs"], given["verbose"])
     labels = [name for name in _features(frame, None) if str(name).strip().lower() in _native.LABEL_NAMES]
-    columns = _Columns(_features(frame, features, task, *labels), task, types=given["column_types"])
+    encoder = _select.representation(given["encoder"])
+    inputs, known = _features(frame, features, task, *labels), encoder._column_keys if encoder else None
+    columns = _Columns(inputs, task, types=given["column_types"], known=known)
     k, chosen = _select.selection_options(k, given)
     goal = {"select": (k, chosen | {"all_columns": features is None})}
-    shared_fit, models = _passes(frame, columns, goal, _select.representation(given["encoder"]), here)
-    return _select.as_plan(_native.finish_plan(shared_fit, models, here), {})
+    shared, models, details = _passes(frame, columns, goal, encoder, here)
+    return _select.as_plan(_native.finish_plan(shared, models, here), details.ids)
 
 
 def fit(
@@ -109,27 +133,25 @@ def fit(
     label: Any,
     task: Any,
     features: Sequence[Any] | None = None,
+    side: Any = None,
     row_id: Any = None,
     sample_weight: Any = None,
     time: Any = None,
 ) -> T:
     """Fit a `TaskClassifier` or `TaskRegressor`, and return it. It is then like any other.
 
-    ``label``, ``task``, ``row_id``, ``sample_weight`` and ``time`` name columns; ``features`` are by default
-    all others. To use side data,
-    fit a `SideEncoder` to a sample of the tasks that have no labels, and give its ``encoder_`` as the
-    estimator's ``encoder``.
+    ``label``, ``task``, ``row_id``, ``sample_weight`` and ``time`` name a column or the index, and ``side``
+    one or more columns. ``features`` are by default all other columns.
     """
     _check(estimator)
     if estimator.task_column not in (None, task):
         raise ValueError("name the column with task=, and leave out the estimator's task_column")
-    inputs = _features(frame, features, task, label, row_id, sample_weight, time)
-    columns = _Columns(
-        inputs, task, label, clone(estimator), row_id, estimator.column_types, None, sample_weight, time
-    )
-    here, encoder = estimator._job(fitting=True), fitted_encoder(estimator.encoder)
-    shared_fit, models = _passes(frame, columns, {"fit": estimator._options()}, encoder, here)
-    return estimator._take(_native.finish_model(shared_fit, models, here), {}, {}, None)
+    side, here, encoder = _listed(side), estimator._job(fitting=True), fitted_encoder(estimator.encoder)
+    inputs = _features(frame, features, task, label, row_id, sample_weight, time, *side)
+    types, known = estimator.column_types, encoder._column_keys if encoder else None
+    columns = _Columns(inputs, task, label, clone(estimator), row_id, types, known, sample_weight, time, side)
+    shared, models, details = _passes(frame, columns, {"fit": estimator._options()}, encoder, here)
+    return estimator._take(_native.finish_model(shared, models, here), *details, None)
 
 
 def predict(
@@ -139,18 +161,27 @@ def predict(
     task: Any,
     features: Sequence[Any] | None = None,
     probabilities: bool = False,
+    coverage: float | None = None,
 ) -> Any:
     """Return a lazy frame with the column ``prediction``, and perhaps ``probability_CLASS`` for each class.
 
+    A ``coverage`` adds intervals, as ``lower`` and ``upper``, or sets, as ``in_set_CLASS``.
     It has the partitions and the index of ``frame``. Tasks that the model does not know are served at
     once, from their rows in all partitions.
     """
     _check(model)
     if probabilities and not isinstance(model, TaskClassifier):
         raise ValueError("a regressor gives no probabilities; leave out probabilities")
+    _features(frame, None)
     core, here = model._fitted(), model._job(fitting=False)
     names = [name for name in getattr(model, "feature_names_in_", ()) if name != model.task_column]
-    columns = _Columns(_features(frame, features or names or None, task), task, known=model._column_keys)
+    # A model from a file knows a list column by its elements.
+    lists = {whole for name in names if name not in frame.columns and (whole := name.rpartition("[")[0])}
+    names = list(
+        dict.fromkeys(whole if (whole := name.rpartition("[")[0]) in lists else name for name in names)
+    )
+    inputs = _features(frame, (names or None) if features is None else features, task)
+    columns = _Columns(inputs, task, known=model._column_keys)
     frame, shared = columns.of(frame), dask.delayed(core, traverse=False)
     parts = frame.to_delayed()
     starts = itertools.accumulate(dask.compute(*map(dask.delayed(len), parts)), initial=0)
@@ -158,9 +189,9 @@ def predict(
     found = [find(shared, part, _Opaque(columns), start) for part, start in zip(parts, starts, strict=False)]
     served = [dask.delayed(_serve_unseen)(shared, pieces) for pieces in zip(*found, strict=True)]
     unseen = _native.join_unseen(dask.compute(*served), here)
-    answer = _Answerer(model, unseen, columns, probabilities)
+    answer = _Answerer(model, unseen, columns, probabilities, coverage)
     # Dask lines a result up with the frame only if it derives it from the frame itself.
-    shared = dask.delayed(answer, traverse=False)
+    shared = dask.delayed(_Opaque(answer), traverse=False)
     return frame.map_partitions(_predict_part, shared, meta=answer(frame._meta), enforce_metadata=False)
 
 
@@ -174,43 +205,50 @@ def _features(frame: Any, given: Sequence[Any] | None, *others: Any) -> list[Any
         raise TypeError(
             f"frame is a {type(frame).__name__}; give a Dask DataFrame, or use the estimator itself"
         )
-    return [name for name in frame.columns if name not in others] if given is None else list(given)
+    return [name for name in frame.columns if name not in others] if given is None else _listed(given)
+
+
+def _listed(names: Any) -> list[Any]:
+    return [] if names is None else list(names) if pd.api.types.is_list_like(names) else [names]
 
 
 class _Opaque:
     """Keeps Dask from looking for tasks inside a value."""
 
-    def __init__(self, value: _Columns) -> None:
+    def __init__(self, value: Any) -> None:
         self.value = value
 
 
-def _passes(frame: Any, columns: _Columns, goal: Any, encoder: Any, here: Job) -> tuple[bytes, list[bytes]]:
-    """Count, sample and serve. Return what all tasks share, and each one's model."""
+def _passes(
+    frame: Any, columns: _Columns, goal: Any, encoder: Any, here: Job
+) -> tuple[_Shared, list[bytes], _Details]:
+    """Count, sample and serve. Return what all tasks share, each one's model, and the table's details."""
     parts, opaque = columns.of(frame).to_delayed(), _Opaque(columns)
-    counted = [dask.delayed(_count, nout=2)(part, opaque) for part in parts]
-    lengths, counts = dask.compute(
-        [one[0] for one in counted], _tree(_merge_counts, [one[1] for one in counted])
+    counted = [dask.delayed(_count, nout=3)(part, opaque) for part in parts]
+    lengths, counts, details = dask.compute(
+        [one[0] for one in counted],
+        _tree(_merge_counts, [one[1] for one in counted]),
+        _tree(_merge_details, [one[2] for one in counted]),
     )
     if not any(lengths):
         raise ValueError("the frame has no rows; give at least one")
     starts = itertools.accumulate(lengths, initial=0)
     filled = [(part, start) for part, start, length in zip(parts, starts, lengths, strict=False) if length]
 
-    sampler, split_values = _native.sampler(counts, to_json(goal), encoder._model if encoder else None, here)
-    shared = dask.delayed(sampler)
-    samples = _tree(_samples, [dask.delayed(_sample)(shared, part, opaque, start) for part, start in filled])
-    estimator = columns.estimator
+    estimator, encoder = columns.estimator, encoder and encoder._model
     learner = None if estimator is None else adapt_learner(estimator.learner, estimator._regression)
-    shared_fit = _native.fit_shared(sampler, samples.compute(), learner, here)
+    sampler = _native.ClientSampler(counts, to_json(goal), encoder, learner, here)
+    shared = dask.delayed(sampler.for_workers(here))
+    samples = _tree(_samples, [dask.delayed(_sample)(shared, part, opaque, start) for part, start in filled])
+    shared_fit = (sampler.fit_shared(samples.compute(), here), encoder)
 
-    shared, buckets = dask.delayed(shared_fit), 1 + split_values // BUCKET_VALUES
+    shared, buckets = dask.delayed(shared_fit, traverse=False), 1 + sampler.split_values() // BUCKET_VALUES
     serve = dask.delayed(_serve_part, nout=buckets + 1)
     *pieces, whole = zip(
         *(serve(shared, part, opaque, start, buckets) for part, start in filled), strict=True
     )
-    return shared_fit, list(
-        dask.compute(*whole, *(dask.delayed(_serve_bucket)(shared, one) for one in pieces))
-    )
+    models = dask.compute(*whole, *(dask.delayed(_serve_bucket)(shared, one) for one in pieces))
+    return shared_fit, list(models), details
 
 
 def _tree(merge: Callable[[list[Any]], Any], parts: list[Any]) -> Any:
@@ -224,8 +262,16 @@ def _worker() -> Job:
     return job(None, 1, False)
 
 
-def _count(part: Any, columns: _Opaque) -> tuple[int, bytes | None]:
-    return len(part), _native.count_tasks(columns.value.data(part), _worker()) if len(part) else None
+def _count(part: Any, columns: _Opaque) -> tuple[int, bytes | None, _Details]:
+    if not len(part):
+        return 0, None, _Details({}, {}, frozenset())
+    data, details = columns.value.read(part)
+    return len(part), _native.count_tasks(data, _worker()), details
+
+
+def _merge_details(parts: list[_Details]) -> _Details:
+    classes, ids, lists = zip(*parts, strict=True)
+    return _Details(dict(ChainMap(*classes)), dict(ChainMap(*ids)), frozenset().union(*lists))
 
 
 def _merge_counts(parts: list[bytes | None]) -> bytes | None:
@@ -240,39 +286,54 @@ def _samples(parts: list[bytes]) -> bytes:
     return _native.merge_samples(parts, _worker())
 
 
-def _serve_part(shared_fit: bytes, part: Any, columns: _Opaque, start: int, buckets: int) -> list[bytes]:
+def _serve_part(shared_fit: _Shared, part: Any, columns: _Opaque, start: int, buckets: int) -> list[bytes]:
     return _native.serve_part(shared_fit, columns.value.data(part), start, buckets, _worker())
 
 
-def _serve_bucket(shared_fit: bytes, pieces: Sequence[bytes]) -> bytes:
+def _serve_bucket(shared_fit: _Shared, pieces: Sequence[bytes]) -> bytes:
     return _native.serve_bucket(shared_fit, pieces, _worker())
 
 
 def _strangers(model: _native.Model, part: Any, columns: _Opaque, start: int) -> list[bytes]:
+    if not len(part):
+        return [b""] * UNSEEN_BUCKETS
     return _native.sample_unseen(model, columns.value.data(part)[:2], start, UNSEEN_BUCKETS, _worker())
 
 
 def _serve_unseen(model: _native.Model, pieces: Sequence[bytes]) -> bytes:
-    return _native.serve_unseen(model, pieces, _worker())
+    return _native.serve_unseen(model, [piece for piece in pieces if piece], _worker())
 
 
-def _predict_part(part: Any, answer: _Answerer) -> Any:
-    return answer(part)
+def _predict_part(part: Any, answer: _Opaque) -> Any:
+    return answer.value(part)
 
 
+@dataclasses.dataclass
 class _Answerer:
     """Predicts one partition."""
 
-    def __init__(self, model: TaskEstimator, unseen: bytes, columns: _Columns, probabilities: bool) -> None:
-        self.model, self.unseen, self.columns, self.probabilities = model, unseen, columns, probabilities
+    model: TaskEstimator
+    unseen: bytes
+    columns: _Columns
+    probabilities: bool
+    coverage: float | None
 
     def __call__(self, part: Any) -> Any:
-        model = self.model
-        answer = _native.predict_part(model._model, self.unseen, self.columns.data(part)[:2], _worker())
+        model, coverage = self.model, self.coverage
+        if len(part):
+            inputs, ids = self.columns.data(part)[:2]
+        else:  # Without rows, a column of lists has no length.
+            inputs, ids = Table([np.empty(0)] * model._columns, (0, model._columns)), np.empty(0, np.int64)
+        query = Query(model._model, inputs, ids, False, _worker(), self.unseen)
+        answer = _native.predict(query)
         if not isinstance(model, TaskClassifier):
-            return pd.DataFrame({"prediction": answer[0]}, index=part.index)
+            found = {"prediction": answer[0]}
+            if coverage is not None:
+                found["lower"], found["upper"] = _native.predict_interval(query, coverage).T
+            return pd.DataFrame(found, index=part.index)
+        by_class: dict[str, Any] = {"probability": model._probabilities(answer)} if self.probabilities else {}
+        by_class |= {} if coverage is None else {"in_set": model._sets(query, coverage)}
         found = {"prediction": model._classes(answer)}
-        if self.probabilities:
-            names = [f"probability_{name}" for name in model.classes_]
-            found |= dict(zip(names, model._probabilities(answer).T, strict=True))
+        for what, values in by_class.items():
+            found |= {f"{what}_{name}": own for name, own in zip(model.classes_, values.T, strict=True)}
         return pd.DataFrame(found, index=part.index)

@@ -1,10 +1,13 @@
 //! What a model says of rows.
 
+use std::borrow::Cow;
+
 use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use sidelight::unstable::{Predicting, Serving};
+use pyo3::pybacked::PyBackedBytes;
+use sidelight::unstable::{Predicting, Serving, ShardBytes, UnseenTasks};
 use sidelight::{Predictions, Result, Run};
 
 use crate::errors::to_python;
@@ -21,6 +24,8 @@ pub struct Query<'py> {
     task: Option<NamesArgument<'py>>,
     pooled: bool,
     job: Job<'py>,
+    /// For a part of a table: the models of the tasks that the fit did not see, from their rows in all parts.
+    unseen: Option<PyBackedBytes>,
 }
 
 impl Query<'_> {
@@ -32,16 +37,18 @@ impl Query<'_> {
     ) -> PyResult<T> {
         let (model, rows, task, pooled) =
             (self.model.get(), self.rows.borrow()?, borrow_names(&self.task)?, self.pooled);
+        let unseen = self.unseen.as_deref();
         self.job.run_unless(may_be_brief && model.is_brief(&rows), |run| {
             let (model, task) = (Predicting::from(&model.core), task.map(Names::categories).transpose()?);
-            work(
-                &if pooled {
-                    Serving::pooled(model, &rows)
-                } else {
-                    Serving::new(model, &rows, task.as_ref(), run)?
-                },
-                run,
-            )
+            let serving = match (model, unseen) {
+                _ if pooled => Serving::pooled(model, &rows),
+                (Predicting::Tasks(own), Some(unseen)) => {
+                    let ids = own.task_ids(task.as_ref(), rows.rows())?;
+                    Serving::of_tasks(model, &rows, ids, Cow::Owned(UnseenTasks::from_bytes(unseen)?))
+                }
+                _ => Serving::new(model, &rows, task.as_ref(), run)?,
+            };
+            work(&serving, run)
         })
     }
 
@@ -51,7 +58,7 @@ impl Query<'_> {
 }
 
 /// Each row's class and probabilities, or its number and None.
-pub fn answer(py: Python<'_>, predictions: Predictions, count: usize) -> PyResult<Bound<'_, PyAny>> {
+fn answer(py: Python<'_>, predictions: Predictions, count: usize) -> PyResult<Bound<'_, PyAny>> {
     match predictions {
         Predictions::Classes { classes, probabilities, .. } => {
             let probabilities = probabilities.into_pyarray(py).reshape([classes.len(), count])?;

@@ -1,22 +1,20 @@
 //! The three passes over a table in parts, for `sidelight.dask`. What they find travels as bytes.
 
-use std::borrow::Cow;
-
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes as Bytes;
 use sidelight::unstable::ShardBytes;
+use sidelight::unstable::UnseenTasks;
 use sidelight::unstable::{Goal, Sampler, SharedFit, TaskCounts};
-use sidelight::unstable::{Predicting, Serving, UnseenTasks};
 use sidelight::unstable::{SampledRows, Samples, TaskModels};
 use sidelight::{Error, Result};
 
-use crate::answers::answer;
 use crate::assignments::{Assignments, Owner};
 use crate::inputs::{NamesArgument, TableArgument};
 use crate::job::Job;
 use crate::json::from_json;
 use crate::learner::PythonLearner;
 use crate::model::Model;
+use crate::module::PythonModule;
 use crate::tasks::TaskArgument;
 
 fn each<T: ShardBytes>(parts: &[Bytes]) -> Result<Vec<T>> {
@@ -51,18 +49,53 @@ pub fn merge_counts(parts: Vec<Bytes>, job: Job<'_>) -> PyResult<Vec<u8>> {
     job.run(|_| merged(&parts, TaskCounts::merge)?.to_bytes())
 }
 
-#[pyfunction]
-pub fn sampler(
-    counts: Bytes,
-    goal: &str,
-    encoder: Option<&Model>,
-    job: Job<'_>,
-) -> PyResult<(Vec<u8>, usize)> {
-    let (goal, encoder): (Goal, _) = (from_json(goal)?, encoder.map(Model::side).transpose()?);
-    job.run(|run| {
-        let sampler = Sampler::new(&TaskCounts::from_bytes(&counts)?, goal, encoder, run)?;
-        Ok((sampler.to_bytes()?, sampler.split_values()))
-    })
+/// The sampler on the client, where it keeps what does not travel: the side data's sample, and any module.
+#[pyclass(frozen, module = "sidelight._native")]
+pub struct ClientSampler(Sampler);
+
+#[pymethods]
+impl ClientSampler {
+    #[new]
+    fn new(
+        counts: Bytes,
+        goal: &str,
+        encoder: Option<&Model>,
+        learner: Option<PythonLearner>,
+        job: Job<'_>,
+    ) -> PyResult<Self> {
+        let (goal, encoder): (Goal, _) = (from_json(goal)?, encoder.map(Model::side).transpose()?);
+        let sampler = job
+            .run(|run| run.install(|| Sampler::new(&TaskCounts::from_bytes(&counts)?, goal, encoder, run)))?;
+        Ok(Self(sampler.with_foreign(PythonLearner::handle(&learner))))
+    }
+
+    fn split_values(&self) -> usize {
+        self.0.split_values()
+    }
+
+    fn for_workers(&self, job: Job<'_>) -> PyResult<Vec<u8>> {
+        job.run(|_| self.0.to_bytes())
+    }
+
+    fn fit_shared(&self, rows: Bytes, job: Job<'_>) -> PyResult<Vec<u8>> {
+        job.run(|run| run.install(|| self.0.fit_shared(SampledRows::from_bytes(&rows)?, run))?.to_bytes())
+    }
+}
+
+/// What tasks share, and the fitted encoder that it was given.
+#[derive(FromPyObject)]
+pub struct Shared(Bytes, Option<Py<Model>>);
+
+impl Shared {
+    fn module(&self) -> Option<&PythonModule> {
+        self.1.as_ref()?.get().module.as_ref()
+    }
+
+    fn read(&self) -> Result<SharedFit> {
+        let mut shared = SharedFit::from_bytes(&self.0)?;
+        self.module().map(|module| shared.attach(module)).transpose()?;
+        Ok(shared)
+    }
 }
 
 #[pyfunction]
@@ -75,36 +108,17 @@ pub fn merge_samples(parts: Vec<Bytes>, job: Job<'_>) -> PyResult<Vec<u8>> {
     job.run(|_| merged(&parts, |all: &mut SampledRows, part| all.merge(&part))?.to_bytes())
 }
 
-#[pyfunction]
-pub fn fit_shared(
-    sampler: Bytes,
-    rows: Bytes,
-    learner: Option<PythonLearner>,
-    job: Job<'_>,
-) -> PyResult<Vec<u8>> {
-    let foreign = PythonLearner::handle(&learner);
-    job.run(|run| {
-        run.install(|| {
-            Sampler::from_bytes(&sampler)?
-                .with_foreign(foreign)
-                .fit_shared(SampledRows::from_bytes(&rows)?, run)
-        })?
-        .to_bytes()
-    })
-}
-
 /// The pieces of the tasks that span parts, in `buckets`; and last, the models of the other tasks.
 #[pyfunction]
 pub fn serve_part(
-    shared: Bytes,
+    shared: Shared,
     data: TaskArgument<'_>,
     first_row: usize,
     buckets: usize,
     job: Job<'_>,
 ) -> PyResult<Vec<Vec<u8>>> {
     data.run(&job, |data, run| {
-        let (models, samples) =
-            run.install(|| SharedFit::from_bytes(&shared)?.serve_shard(data, first_row, run))?;
+        let (models, samples) = run.install(|| shared.read()?.serve_shard(data, first_row, run))?;
         let mut found = in_buckets(samples, buckets)?;
         found.push(TaskModels::joined(models).to_bytes()?);
         Ok(found)
@@ -112,23 +126,19 @@ pub fn serve_part(
 }
 
 #[pyfunction]
-pub fn serve_bucket(shared: Bytes, pieces: Vec<Bytes>, job: Job<'_>) -> PyResult<Vec<u8>> {
-    job.run(|run| {
-        run.install(|| SharedFit::from_bytes(&shared)?.serve(whole_tasks(&pieces)?, run))?.to_bytes()
-    })
+pub fn serve_bucket(shared: Shared, pieces: Vec<Bytes>, job: Job<'_>) -> PyResult<Vec<u8>> {
+    job.run(|run| run.install(|| shared.read()?.serve(whole_tasks(&pieces)?, run))?.to_bytes())
 }
 
 #[pyfunction]
-pub fn finish_model(shared: Bytes, models: Vec<Bytes>, job: Job<'_>) -> PyResult<Model> {
-    let model = job.run(|run| SharedFit::from_bytes(&shared)?.into_model(each(&models)?, run))?;
-    Ok(Model { core: model.into(), module: None })
+pub fn finish_model(shared: Shared, models: Vec<Bytes>, job: Job<'_>) -> PyResult<Model> {
+    let model = job.run(|run| shared.read()?.into_model(each(&models)?, run))?;
+    Ok(Model { core: model.into(), module: shared.module().map(PythonModule::share) })
 }
 
 #[pyfunction]
-pub fn finish_plan(shared: Bytes, models: Vec<Bytes>, job: Job<'_>) -> PyResult<Assignments> {
-    Ok(Assignments(Owner::Plan(
-        job.run(|_| SharedFit::from_bytes(&shared)?.into_plan(each(&models)?))?.into(),
-    )))
+pub fn finish_plan(shared: Shared, models: Vec<Bytes>, job: Job<'_>) -> PyResult<Assignments> {
+    Ok(Assignments(Owner::Plan(job.run(|_| shared.read()?.into_plan(each(&models)?))?.into())))
 }
 
 /// The pieces of the tasks that the model does not know, in `buckets`.
@@ -157,21 +167,4 @@ pub fn serve_unseen(model: &Model, pieces: Vec<Bytes>, job: Job<'_>) -> PyResult
 #[pyfunction]
 pub fn join_unseen(parts: Vec<Bytes>, job: Job<'_>) -> PyResult<Vec<u8>> {
     job.run(|run| UnseenTasks::joined(each(&parts)?, run).to_bytes())
-}
-
-#[pyfunction]
-pub fn predict_part<'py>(
-    py: Python<'py>,
-    model: &Model,
-    unseen: Bytes,
-    part: (TableArgument<'py>, NamesArgument<'py>),
-    job: Job<'py>,
-) -> PyResult<Bound<'py, PyAny>> {
-    let (model, rows, task) = (model.tasks()?, part.0.borrow()?, part.1.borrow()?);
-    let predict = |run: &_| {
-        let given = task.categories()?;
-        let (ids, unseen) = (model.task_ids(Some(&given), rows.rows())?, UnseenTasks::from_bytes(&unseen)?);
-        Serving::of_tasks(Predicting::Tasks(model), &rows, ids, Cow::Owned(unseen)).predict(run)
-    };
-    answer(py, job.run(|run| run.install(|| predict(run)))?, model.classes().map_or(0, <[_]>::len))
 }

@@ -1,10 +1,11 @@
 //! How much each row's label counts.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Target, TargetCoding};
+use super::{Target, TargetCoding, value_key};
 use crate::{Error, Result, ensure};
 
 /// How much the labels of each class count.
@@ -67,6 +68,12 @@ fn is_weight(weight: f64) -> bool {
     (0.0..=1e12).contains(&weight)
 }
 
+/// A class's key, in which true is 1 and false is 0.
+fn as_number(class: &str) -> Cow<'_, str> {
+    let key = value_key(class);
+    key.parse::<bool>().map_or(key, |flag| u8::from(flag).to_string().into())
+}
+
 impl ClassWeight {
     pub(crate) fn factors(&self, classes: &[String], codes: &[u32], weights: &[f64]) -> Result<Vec<f64>> {
         let mut factors = vec![1.0; classes.len()];
@@ -81,18 +88,26 @@ impl ClassWeight {
                 factors = totals.iter().map(|&total| if total > 0.0 { share / total } else { 1.0 }).collect();
             }
             Self::Given(given) => {
+                let (mut weighted, mut unknown) = (vec![false; classes.len()], None);
                 for (name, &weight) in given {
                     ensure!(
                         is_weight(weight),
                         Options,
                         "class_weight for {name:?} is {weight}; {WEIGHT_RANGE}"
                     );
-                    let class = classes.iter().position(|class| class == name).ok_or_else(|| {
-                        Error::Options(format!(
-                            "class_weight names {name:?}, but the classes are {classes:?}"
-                        ))
-                    })?;
-                    factors[class] = weight;
+                    let by = |key: fn(&str) -> Cow<'_, str>| {
+                        classes.iter().position(|class| key(class) == key(name))
+                    };
+                    match by(value_key).or_else(|| by(as_number)) {
+                        Some(class) => (factors[class], weighted[class]) = (weight, true),
+                        None => unknown = Some(name),
+                    }
+                }
+                // As in scikit-learn: if every class has a weight, any other is for a class that these rows lack.
+                if let Some(name) = unknown.filter(|_| weighted.contains(&false)) {
+                    return Err(Error::Options(format!(
+                        "class_weight names {name:?}, but the classes are {classes:?}"
+                    )));
                 }
             }
         }

@@ -8,6 +8,7 @@ use super::model_fit::with_rows;
 use super::select::PlanFit;
 use super::{ModelFit, TaskData};
 use crate::data::ValueKind;
+use crate::encoder::Module;
 use crate::model::{TaskModel, TaskPlan};
 use crate::tasks::{
     BudgetPoint, IdSpellings, NewTask, Reader, Samples, Task, TaskModels, TaskMoments, in_rounds,
@@ -37,6 +38,14 @@ pub struct SharedFit {
 }
 
 impl SharedFit {
+    /// Gives its encoder a copy of the caller's `module`, which does not travel with it.
+    pub fn attach(&mut self, module: &dyn Module) -> Result<()> {
+        match &mut self.purpose {
+            Purpose::Model(model) => model.shared.reader.encoder.attach(module),
+            Purpose::Plan(plan) => plan.reader.encoder.attach(module),
+        }
+    }
+
     /// How rows are read, once all that serving needs is worked out.
     fn prepared_reader(&self, run: &Run) -> Result<&Reader> {
         match &self.purpose {

@@ -297,7 +297,9 @@ def test_arrows_rarer_types_mean_what_the_plain_ones_do(name):
         return sl.SideRegressor("none", encoder="linear", penalty=1e-3).fit(frame, y).predict(frame)
 
     expected = predicted(pd.DataFrame({"a": plain, "b": other}))
-    for frame in (table, table.to_pandas(types_mapper=pd.ArrowDtype), pl.from_arrow(table)):
+    frames = [table, table.to_pandas(types_mapper=pd.ArrowDtype)]
+    # Polars has no categories of flags, and makes them plain flags.
+    for frame in frames + [pl.from_arrow(table)] * (name != "dictionary of flags"):
         np.testing.assert_allclose(predicted(frame), expected, atol=1e-3)
 
 

@@ -38,7 +38,10 @@ class Interrupting(io.StringIO):
         os.kill(os.getpid(), signal.SIGINT)
 
 
-def test_ctrl_c_stops_a_fit_and_leaves_the_earlier_model(monkeypatch):
+def test_ctrl_c_stops_a_fit_and_leaves_the_earlier_model(monkeypatch, request):
+    # A job that a shell runs in the background starts with Ctrl-C ignored.
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, earlier))
     model = network().fit(X, Y, side=SIDE)
     before = model.predict_proba(X)
     monkeypatch.setattr(sys, "stderr", Interrupting())

@@ -2,7 +2,7 @@
 
 use pulp::Simd;
 
-use super::{Convolution, Scratch, cut};
+use super::{Convolution, Scratch, cut, winograd};
 use crate::net::kernels::{
     Kernel, Pair, accumulate, has_many_registers, load_padded, pack, share, store_clipped,
 };
@@ -14,10 +14,13 @@ pub(in crate::net) fn forward(
     scratch: &mut Scratch,
     output: &mut [f32],
 ) {
+    shape.list_patch(&mut scratch.offsets);
+    shape.list_windows(&mut scratch.corners);
+    if winograd::suits(shape) {
+        return winograd::forward(pass, shape, scratch, output);
+    }
     let Scratch { weights, offsets, corners, winners, pieces, .. } = scratch;
     let (inputs, outputs) = (shape.image.size(), shape.output().size());
-    shape.list_patch(offsets);
-    shape.list_windows(corners);
     weights.resize(shape.patch() * shape.filters.next_multiple_of(2 * pass.instructions.lanes()));
     pass.instructions.run(PackFilters(pass.weights, shape.filters, weights));
 
@@ -88,14 +91,26 @@ impl Image<'_> {
         let sums =
             accumulate(simd, [load_padded::<Pair<S>>(&bias[first..]); PATCHES], patches, places, panel);
         for window in 0..PATCHES / 4 {
-            let sums = &sums[4 * window..][..4];
-            let (left, right) = (pool(simd, sums, 0, corners[window]), pool(simd, sums, 1, corners[window]));
             let own = (pixel + window) * bias.len() + first..(pixel + window + 1) * bias.len();
-            store_clipped(&mut self.output[own.clone()], [left.0, right.0]);
-            store_clipped(&mut self.winners[own], [left.1, right.1]);
+            let (output, winners) = (&mut self.output[own.clone()], &mut self.winners[own]);
+            store_pooled(simd, &sums[4 * window..][..4], corners[window], output, winners);
         }
         PATCHES / 4
     }
+}
+
+/// Pools the four `sums` of one window, for a panel of filters.
+#[inline(always)]
+pub(super) fn store_pooled<S: Simd>(
+    simd: S,
+    sums: &[Pair<S>],
+    corners: [u32; 4],
+    output: &mut [f32],
+    winners: &mut [f32],
+) {
+    let (left, right) = (pool(simd, sums, 0, corners), pool(simd, sums, 1, corners));
+    store_clipped(output, [left.0, right.0]);
+    store_clipped(winners, [left.1, right.1]);
 }
 
 /// The ReLU of the largest of four sums, and the corner of the first patch that gave it.

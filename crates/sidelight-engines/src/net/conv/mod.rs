@@ -1,10 +1,11 @@
-//! Direct convolution on channels-last images, fused with max-pooling and the ReLU.
+//! Convolution on channels-last images, fused with max-pooling and the ReLU.
 
 mod backward;
 mod forward;
 mod narrow;
 mod shape;
 pub(super) mod transposed;
+mod winograd;
 
 pub(super) use backward::backward;
 pub(super) use forward::forward;
@@ -41,6 +42,7 @@ struct Piece {
     weight_gradient: Buffer,
     bias_gradient: Buffer,
     spread: Buffer,
+    squares: Buffer,
     entries: Vec<backward::Entry>,
     ends: Vec<u32>,
 }

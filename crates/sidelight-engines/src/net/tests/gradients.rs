@@ -91,6 +91,15 @@ fn a_batch_cut_into_uneven_pieces() {
 }
 
 #[test]
+fn convolutions_of_whole_vectors_of_channels() {
+    for (shape, filters, kernel) in
+        [(image(11, 14, 16), 35, 3), (image(5, 6, 32), 16, 3), (image(13, 7, 16), 9, 5)]
+    {
+        check(&conv(shape, &[filters], kernel, 0.0), 11);
+    }
+}
+
+#[test]
 fn gradients_pass_through_dropout() {
     let architecture = Architecture::linear(9, 4).input_dropout(0.4);
     let (inputs, slopes, direction) = (normal(7, 9, 1), normal(7, 4, 2), normal(7, 9, 3));

@@ -7,7 +7,7 @@ use super::{conv, distance, image, network, normal};
 
 /// Each is large enough for threads to share its steps.
 fn workloads() -> [(Architecture, usize); 3] {
-    let encoder = conv(image(24, 24, 2), &[24, 32], 3, 0.3);
+    let encoder = conv(image(24, 24, 2), &[32, 24, 32], 3, 0.3);
     [(Architecture::dense(520, &[300, 70, 9], 0.2), 250), (encoder.mirrored(6), 40), (encoder, 23)]
 }
 
@@ -54,7 +54,9 @@ fn threads_change_no_bit() {
 
 #[test]
 fn a_rows_output_does_not_depend_on_its_batch() {
-    for architecture in [Architecture::dense(300, &[260, 256, 3], 0.5), conv(image(9, 9, 2), &[5], 3, 0.5)] {
+    for architecture in
+        [Architecture::dense(300, &[260, 256, 3], 0.5), conv(image(9, 9, 2), &[16, 5], 3, 0.5)]
+    {
         let (mut network, inputs) = (network(&architecture), normal(1100, architecture.inputs(), 1));
         let fitted = network.freeze();
         let all = Run::new().n_jobs(2).install(|| Ok(fitted.transform(&inputs))).unwrap();

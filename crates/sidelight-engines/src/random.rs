@@ -71,7 +71,18 @@ impl Random {
             return (0..count).collect();
         }
         let mut chosen = rand::seq::index::sample(&mut self.state, count, most).into_vec();
-        chosen.sort_unstable();
+        if count > 64 * most {
+            chosen.sort_unstable();
+            return chosen;
+        }
+        let mut bits = vec![0u64; count.div_ceil(64)];
+        chosen.drain(..).for_each(|number| bits[number / 64] |= 1 << (number % 64));
+        for (word, mut bits) in bits.into_iter().enumerate() {
+            while bits != 0 {
+                chosen.push(64 * word + bits.trailing_zeros() as usize);
+                bits &= bits - 1;
+            }
+        }
         chosen
     }
 }

@@ -36,7 +36,7 @@ pub fn bag(sample: Sample<'_>, how: Bagging, random: &Random, run: &Run) -> Resu
         run.check()?;
         let mut random = random.fork(tree.start as u64);
         let mut rows = random.sample(targets.rows(), how.rows);
-        let tree = grow(sample, &centred, &mut rows, growth, &mut random);
+        let tree = grow(sample, centred.view(), &mut rows, growth, &mut random);
         let values = Matrix::from_fn(tree.leaves.len(), bias.len(), |leaf, output| {
             let own = || rows[tree.leaves[leaf].1.clone()].iter();
             let sum: f32 = own().map(|&row| weights[row] * centred[(row, output)]).sum();
@@ -53,7 +53,10 @@ pub fn bag(sample: Sample<'_>, how: Bagging, random: &Random, run: &Run) -> Resu
             seen.iter().for_each(|&row| leaves[row] = None);
             for (row, leaf) in leaves.into_iter().enumerate().filter_map(|(row, leaf)| Some((row, leaf?))) {
                 counts[row] += 1.0;
-                sums.row_mut(row).iter_mut().zip(values.row(leaf)).for_each(|(sum, value)| *sum += value);
+                sums.row_mut(row)
+                    .iter_mut()
+                    .zip(values.row(leaf as usize))
+                    .for_each(|(sum, value)| *sum += value);
             }
         }
         let mean = |row: usize, output: usize| {

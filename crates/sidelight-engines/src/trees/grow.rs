@@ -6,8 +6,9 @@
 use std::ops::Range;
 
 use super::{Binned, GAP, Sample};
-use crate::matrix::Matrix;
+use crate::matrix::View;
 use crate::random::Random;
+use crate::simd::Instructions;
 
 /// The fewest columns that a split chooses among. With fewer, one that needs two columns together is seldom found.
 const MIN_COLUMNS: usize = 4;
@@ -44,20 +45,27 @@ pub(super) struct Tree {
 
 impl Tree {
     /// The position among its leaves of the one that each of all `rows` reaches.
-    pub fn leaves_of(&self, rows: &Binned) -> Vec<usize> {
-        let mut nodes = vec![0; rows.rows()];
-        let mut moving = true;
-        while std::mem::take(&mut moving) {
-            for (row, node) in nodes.iter_mut().enumerate() {
-                let Node { column, mask, child } = self.nodes[*node];
-                if mask != 0 {
-                    (*node, moving) = (child + (mask >> rows.column(column)[row] & 1) as usize, true);
+    pub fn leaves_of(&self, rows: &Binned) -> Vec<u32> {
+        // A node is known by its first leaf. Parents come before their children, so each split is one pass in vector lanes.
+        let mut names = vec![0; self.nodes.len()];
+        self.leaves.iter().zip(0..).for_each(|((node, _), place)| names[*node] = place);
+        let splits = || self.nodes.iter().enumerate().filter(|(_, node)| node.mask != 0);
+        splits().rev().for_each(|(at, node)| names[at] = names[node.child]);
+        let mut leaves = vec![names[0]; rows.rows()];
+        Instructions::best().compile(
+            #[inline(always)]
+            || {
+                for (at, &Node { column, mask, child }) in splits() {
+                    let (own, second, low, high) =
+                        (names[at], names[child + 1], mask as u32, (mask >> 32) as u32);
+                    for (leaf, &bin) in leaves.iter_mut().zip(rows.column(column)) {
+                        let goes = (if bin < 32 { low } else { high }) >> (bin & 31) & 1 == 1;
+                        *leaf = if goes & (*leaf == own) { second } else { *leaf };
+                    }
                 }
-            }
-        }
-        let mut places = vec![0; self.nodes.len()];
-        self.leaves.iter().enumerate().for_each(|(place, (node, _))| places[*node] = place);
-        nodes.into_iter().map(|node| places[node]).collect()
+            },
+        );
+        leaves
     }
 }
 
@@ -67,7 +75,7 @@ type Lane = [f32; 4];
 #[inline(always)]
 fn add(sums: &mut [Lane], more: &[Lane]) {
     for (sum, more) in sums.iter_mut().zip(more) {
-        (0..4).for_each(|at| sum[at] += more[at]);
+        *sum = [sum[0] + more[0], sum[1] + more[1], sum[2] + more[2], sum[3] + more[3]];
     }
 }
 
@@ -78,16 +86,22 @@ struct Split {
     mask: u64,
 }
 
-/// `ONE_LANE` says that a row's sums are one lane, so that the compiler can drop the loops over lanes.
-struct Grower<'a, const ONE_LANE: bool> {
+/// Columns whose histograms are filled in one pass over the rows. Neighbouring rows often share a bin, and with one column each
+/// addition would wait for the one before.
+const BATCH: usize = 4;
+
+/// `LANES` is the lanes of a row's sums, so that the compiler can unroll the loops over them; or 0 for any number.
+struct Grower<'a, const LANES: usize> {
     sample: Sample<'a>,
     how: Growth,
     lanes: usize,
+    instructions: Instructions,
     /// The sums of each row that the tree is grown on.
     sums: Vec<Lane>,
     /// The targets' variance.
     noise: f32,
-    histogram: Vec<Lane>,
+    /// Those of a batch of columns. The first is the one being cut.
+    histograms: [Vec<Lane>; BATCH],
     total: Vec<Lane>,
     left: Vec<Lane>,
     columns: Vec<usize>,
@@ -97,47 +111,51 @@ struct Grower<'a, const ONE_LANE: bool> {
 /// The tree for `targets` on these `rows` of the sample, which it sorts by their leaves.
 pub(super) fn grow(
     sample: Sample<'_>,
-    targets: &Matrix,
+    targets: View<'_>,
     rows: &mut [usize],
     how: Growth,
     random: &mut Random,
 ) -> Tree {
     match targets.columns() {
-        ..=2 => Grower::<true>::new(sample, targets, rows, how).grow(rows, random),
-        _ => Grower::<false>::new(sample, targets, rows, how).grow(rows, random),
+        ..=2 => Grower::<1>::new(sample, targets, rows, how).grow(rows, random),
+        ..=6 => Grower::<2>::new(sample, targets, rows, how).grow(rows, random),
+        _ => Grower::<0>::new(sample, targets, rows, how).grow(rows, random),
     }
 }
 
-impl<'a, const ONE_LANE: bool> Grower<'a, ONE_LANE> {
-    fn new(sample: Sample<'a>, targets: &Matrix, rows: &[usize], how: Growth) -> Self {
+impl<'a, const LANES: usize> Grower<'a, LANES> {
+    fn new(sample: Sample<'a>, targets: View<'_>, rows: &[usize], how: Growth) -> Self {
         let lanes = (targets.columns() + 2).div_ceil(4);
         let (mut sums, mut squares) = (vec![[0.0; 4]; rows.len() * lanes], 0.0);
         for (sums, &row) in sums.chunks_mut(lanes).zip(rows) {
             let (sums, weight) = (sums.as_flattened_mut(), sample.weights[row]);
             (sums[0], sums[1]) = (1.0, weight);
-            for (sum, target) in sums[2..].iter_mut().zip(targets.row(row)) {
+            let mut own = 0.0;
+            for (sum, target) in sums[2..].iter_mut().zip(targets.0.row(row).iter()) {
                 *sum = weight * target;
-                squares += *sum * target;
+                own += *sum * target;
             }
+            squares += own;
         }
         let empty = |count: usize| vec![[0.0; 4]; count * lanes];
         Self {
             sample,
             how,
             lanes,
+            instructions: Instructions::best(),
             sums,
             noise: squares / rows.len() as f32,
-            histogram: empty(64),
+            histograms: std::array::from_fn(|_| empty(64)),
             total: empty(1),
             left: empty(1),
             columns: (0..sample.bins.sources.len()).collect(),
-            order: Vec::new(),
+            order: Vec::with_capacity(64),
         }
     }
 
     #[inline(always)]
     fn lanes(&self) -> usize {
-        if ONE_LANE { 1 } else { self.lanes }
+        if LANES > 0 { LANES } else { self.lanes }
     }
 
     fn grow(mut self, rows: &mut [usize], random: &mut Random) -> Tree {
@@ -151,11 +169,11 @@ impl<'a, const ONE_LANE: bool> Grower<'a, ONE_LANE> {
                 (splits.swap_remove(place), tree.leaves.swap_remove(place));
             let (bins, lanes, mut middle) = (self.sample.rows.column(column), self.lanes(), range.start);
             for at in range.clone() {
-                if mask >> bins[rows[at]] & 1 == 0 {
-                    rows.swap(at, middle);
-                    (0..lanes).for_each(|lane| self.sums.swap(at * lanes + lane, middle * lanes + lane));
-                    middle += 1;
-                }
+                // Swapping two rows that both go second does no harm, and saves a branch that cannot be foreseen.
+                let goes_first = mask >> bins[rows[at]] & 1 == 0;
+                rows.swap(at, middle);
+                (0..lanes).for_each(|lane| self.sums.swap(at * lanes + lane, middle * lanes + lane));
+                middle += usize::from(goes_first);
             }
             tree.nodes[node] = Node { column, mask, child: tree.nodes.len() };
             let is_last = tree.leaves.len() + 2 == self.how.max_leaves;
@@ -179,33 +197,60 @@ impl<'a, const ONE_LANE: bool> Grower<'a, ONE_LANE> {
             return best;
         }
         let (rows, own) = (&rows[range.clone()], range.start * lanes..range.end * lanes);
-        self.total.fill([0.0; 4]);
-        self.sums[own.clone()].chunks_exact(lanes).for_each(|sums| add(&mut self.total, sums));
-        let wanted = MIN_COLUMNS.max((self.how.column_share * count as f64).ceil() as usize);
-        for place in 0..count.min(2 * wanted) {
-            if place >= wanted && best.gain > 0.0 {
-                break;
-            }
-            self.columns.swap(place, place + random.below(count - place));
-            let (column, mut occupied) = (self.columns[place], 0u64);
-            let bins = self.sample.rows.column(column);
-            for (&row, sums) in rows.iter().zip(self.sums[own.clone()].chunks_exact(lanes)) {
-                let bin = usize::from(bins[row] & GAP);
-                occupied |= 1 << bin;
-                add(&mut self.histogram[bin * lanes..][..lanes], sums);
-            }
-            let (gain, mask) = match self.sample.bins.sources[column].levels {
-                _ if occupied.count_ones() < 2 => (0.0, 0),
-                0 => self.cut_number(occupied, random),
-                _ => self.cut_category(occupied, random),
+        let wanted = MIN_COLUMNS.max((self.how.column_share * count as f64).ceil() as usize).min(count);
+        let mut done = 0;
+        while done < if best.gain > 0.0 { wanted } else { count.min(2 * wanted) } {
+            let left = if done < wanted { wanted } else { count.min(2 * wanted) } - done;
+            let size = if left >= BATCH { BATCH } else { left.min(2) };
+            (done..done + size)
+                .for_each(|place| self.columns.swap(place, place + random.below(count - place)));
+            let occupied = match size {
+                BATCH => self.fill::<BATCH>(done, rows, own.clone()),
+                2 => self.fill::<2>(done, rows, own.clone()),
+                _ => self.fill::<1>(done, rows, own.clone()),
             };
-            if gain > best.gain {
-                best = Split { gain, column, mask };
+            for (place, occupied) in occupied.into_iter().enumerate().take(size) {
+                self.histograms.swap(0, place);
+                let (column, bins) = (self.columns[done + place], || set_bits(occupied).map(usize::from));
+                if done + place == 0 {
+                    self.total.fill([0.0; 4]);
+                    bins().for_each(|bin| add(&mut self.total, &self.histograms[0][bin * lanes..][..lanes]));
+                }
+                let (gain, mask) = match self.sample.bins.sources[column].levels {
+                    _ if occupied.count_ones() < 2 => (0.0, 0),
+                    0 => self.cut_number(occupied, random),
+                    _ => self.cut_category(occupied, random),
+                };
+                if gain > best.gain {
+                    best = Split { gain, column, mask };
+                }
+                bins().for_each(|bin| self.histograms[0][bin * lanes..][..lanes].fill([0.0; 4]));
             }
-            set_bits(occupied)
-                .for_each(|bin| self.histogram[usize::from(bin) * lanes..][..lanes].fill([0.0; 4]));
+            done += size;
         }
         best
+    }
+
+    /// Adds the `rows`, which have these `sums`, to the histograms of `SIZE` columns from the `first`. Returns the bins that each has.
+    fn fill<const SIZE: usize>(&mut self, first: usize, rows: &[usize], sums: Range<usize>) -> [u64; BATCH] {
+        let Self { sample, lanes, instructions, histograms, columns, .. } = self;
+        let sums = &self.sums[sums];
+        instructions.compile(
+            #[inline(always)]
+            || {
+                let (lanes, mut occupied) = (if LANES > 0 { LANES } else { *lanes }, [0; BATCH]);
+                let bins: [&[u8]; SIZE] = std::array::from_fn(|at| sample.rows.column(columns[first + at]));
+                let histograms = histograms.each_mut().map(|all| &mut all[..64 * lanes]);
+                for (&row, sums) in rows.iter().zip(sums.chunks_exact(lanes)) {
+                    for at in 0..SIZE {
+                        let bin = usize::from(bins[at][row] & GAP);
+                        occupied[at] |= 1 << bin;
+                        add(&mut histograms[at][bin * lanes..][..lanes], sums);
+                    }
+                }
+                occupied
+            },
+        )
     }
 
     /// The gain and the mask. Gaps take the better side, or if there are none here, the heavier.
@@ -233,7 +278,7 @@ impl<'a, const ONE_LANE: bool> Grower<'a, ONE_LANE> {
     /// tell count as average, and those with none take the heavier side.
     fn cut_category(&mut self, occupied: u64, random: &mut Random) -> (f32, u64) {
         let (lanes, total, min_rows) = (self.lanes(), self.total.as_flattened(), self.how.min_rows as f32);
-        let sums = |bin: u8| self.histogram[usize::from(bin) * lanes..][..lanes].as_flattened();
+        let sums = |bin: u8| self.histograms[0][usize::from(bin) * lanes..][..lanes].as_flattened();
         let excess = |bin: u8| {
             let own = sums(bin);
             own[2..].iter().zip(&total[2..]).map(move |(sum, all)| sum - all * own[1] / total[1])
@@ -270,7 +315,7 @@ impl<'a, const ONE_LANE: bool> Grower<'a, ONE_LANE> {
         let (left, mut best) = (&mut self.left[..lanes], (0.0, 0, false));
         left.fill([0.0; 4]);
         for (cut, pair) in (1..).zip(self.order.windows(2)) {
-            add(left, &self.histogram[usize::from(pair[0].1) * lanes..][..lanes]);
+            add(left, &self.histograms[0][usize::from(pair[0].1) * lanes..][..lanes]);
             let left = left.as_flattened();
             if total[0] - left[0] < min_rows {
                 break;

@@ -1,6 +1,7 @@
 //! Scores to probabilities.
 
 use crate::matrix::Matrix;
+use crate::simd::{Instructions, exp_negative};
 
 /// Turns scores into probabilities in place, and returns `ln Σ exp(score)`.
 #[inline]
@@ -17,6 +18,32 @@ pub fn softmax(scores: &mut [f32]) -> f32 {
 pub fn softmax_rows(mut scores: Matrix) -> Matrix {
     scores.iter_rows_mut().for_each(|row| _ = softmax(row));
     scores
+}
+
+/// Turns each column of scores into probabilities in place. With a row for each class, that runs in vector lanes.
+pub(crate) fn softmax_columns(scores: &mut Matrix) {
+    let (mut tops, mut totals) = (scores.row(0).to_vec(), vec![0.0; scores.columns()]);
+    Instructions::best().compile(
+        #[inline(always)]
+        || {
+            for row in scores.iter_rows().skip(1) {
+                for (top, &score) in tops.iter_mut().zip(row) {
+                    *top = if score > *top { score } else { *top };
+                }
+            }
+            for row in scores.iter_rows_mut() {
+                for ((score, top), total) in row.iter_mut().zip(&tops).zip(&mut totals) {
+                    *score = exp_negative(*score - top);
+                    *total += *score;
+                }
+            }
+            for row in scores.iter_rows_mut() {
+                for (score, total) in row.iter_mut().zip(&totals) {
+                    *score /= total;
+                }
+            }
+        },
+    );
 }
 
 /// The position of the first largest value.
@@ -42,16 +69,20 @@ pub fn fit_inverse_temperature(
     if !typical.is_normal() {
         return 1.0;
     }
-    let mut buffer = vec![0.0; scores.columns()];
+    let (by_class, mut logits) = (scores.transposed(), Matrix::zeros(scores.columns(), scores.rows()));
+    let wanted = |(row, &class): (&[f32], &u32)| (1.0 - doubt) * row[class as usize] + doubt * mean(row);
+    let wanted: Vec<f32> = scores.iter_rows().zip(classes).map(wanted).collect();
+    let weights = weights.map_or_else(|| vec![1.0; scores.rows()], <[f32]>::to_vec);
     let mut slope = |factor: f32| -> f32 {
-        let of_row = |(position, row): (usize, &[f32])| {
-            let logits = row.iter().zip(offsets).map(|(score, offset)| factor * score + offset);
-            buffer.iter_mut().zip(logits).for_each(|(out, logit)| *out = logit);
-            softmax(&mut buffer);
-            let wanted = (1.0 - doubt) * row[classes[position] as usize] + doubt * mean(row);
-            weights.map_or(1.0, |weights| weights[position]) * (super::dot(&buffer, row) - wanted)
-        };
-        scores.iter_rows().enumerate().map(of_row).sum()
+        for ((logits, scores), offset) in logits.iter_rows_mut().zip(by_class.iter_rows()).zip(offsets) {
+            logits.iter_mut().zip(scores).for_each(|(logit, score)| *logit = factor * score + offset);
+        }
+        softmax_columns(&mut logits);
+        let mut excess: Vec<f32> = wanted.iter().map(|wanted| -wanted).collect();
+        for (probabilities, scores) in logits.iter_rows().zip(by_class.iter_rows()) {
+            excess.iter_mut().zip(probabilities).zip(scores).for_each(|((sum, p), score)| *sum += p * score);
+        }
+        super::dot(&excess, &weights)
     };
     // The loss is convex in the factor, so bisect on its slope.
     let (mut low, mut high) = (0.05 / typical, 50.0 / typical);

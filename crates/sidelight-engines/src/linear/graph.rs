@@ -1,16 +1,22 @@
 //! A nearest-neighbour graph, and diffusion along it (Zhou et al. 2004): `F = Σ_t (αS)ᵗ Y`.
 
+use std::ops::Range;
+
 use super::{blocks, map_blocks, neighbours};
 use crate::matrix::Matrix;
+use crate::simd::Instructions;
 use crate::{Result, Run};
 
 /// Values below this count as not reached, before they become slow subnormal numbers.
 pub const NEGLIGIBLE_MASS: f32 = 1e-28;
 
+/// Edges that are summed side by side, so that no addition waits for the one before.
+const EDGES: usize = 4;
+
 /// `S = D^−½ W D^−½`, row by row, where `W` joins each row to its neighbours and theirs to it.
 pub struct NeighbourGraph {
     starts: Vec<usize>,
-    edges: Vec<(u32, f32)>,
+    edges: Vec<[(u32, f32); EDGES]>,
     /// `D`.
     degrees: Vec<f32>,
 }
@@ -50,7 +56,21 @@ impl NeighbourGraph {
             edges[next[row]] = (other as u32, weight / (degrees[row] * degrees[other]).sqrt());
             next[row] += 1;
         });
-        Ok(Self { starts, edges, degrees })
+        // Mutual neighbours have two edges, which become one. Edges of no weight then fill the last step.
+        let mut graph = Self { starts: vec![0], edges: Vec::new(), degrees };
+        for ends in starts.windows(2) {
+            let own = &mut edges[ends[0]..ends[1]];
+            own.sort_unstable_by_key(|edge| edge.0);
+            let merged: Vec<(u32, f32)> = own
+                .chunk_by(|a, b| a.0 == b.0)
+                .map(|same| (same[0].0, same.iter().map(|edge| edge.1).sum()))
+                .collect();
+            let padded =
+                |some: &[(u32, f32)]| std::array::from_fn(|at| *some.get(at).unwrap_or(&(some[0].0, 0.0)));
+            graph.edges.extend(merged.chunks(EDGES).map(padded));
+            graph.starts.push(graph.edges.len());
+        }
+        Ok(graph)
     }
 
     /// The rows that it joins.
@@ -68,17 +88,9 @@ impl NeighbourGraph {
             let mut values = seeds.clone();
             for _ in 0..how.steps {
                 run.check()?;
-                let step = |row: usize| -> [f32; 8] {
-                    let mut sum = [0.0; 8];
-                    for &(other, weight) in &self.edges[self.starts[row]..self.starts[row + 1]] {
-                        sum.iter_mut().zip(&values[other as usize]).for_each(|(sum, x)| *sum += weight * x);
-                    }
-                    let next = |lane: usize| seeds[row][lane] + how.alpha * sum[lane];
-                    std::array::from_fn(
-                        |lane| if next(lane).abs() < NEGLIGIBLE_MASS { 0.0 } else { next(lane) },
-                    )
-                };
-                values = map_blocks(seeds.len(), 16_384, |rows| rows.map(step).collect::<Vec<_>>()).concat();
+                let mut parts =
+                    map_blocks(seeds.len(), 16_384, |rows| self.step(rows, &seeds, &values, how.alpha));
+                values = if parts.len() == 1 { parts.remove(0) } else { parts.concat() };
                 hidden.iter().for_each(|&row| values[row] = [0.0; 8]);
             }
             for (row, values) in out.iter_rows_mut().zip(&values) {
@@ -86,6 +98,31 @@ impl NeighbourGraph {
             }
         }
         Ok(out)
+    }
+
+    /// These `rows` of `seeds + αS values`.
+    fn step(&self, rows: Range<usize>, seeds: &[[f32; 8]], values: &[[f32; 8]], alpha: f32) -> Vec<[f32; 8]> {
+        let mut next = seeds[rows.clone()].to_vec();
+        Instructions::best().compile(
+            #[inline(always)]
+            || {
+                for (next, row) in next.iter_mut().zip(rows) {
+                    let mut sums = [[0.0f32; 8]; 2];
+                    for edges in &self.edges[self.starts[row]..self.starts[row + 1]] {
+                        for (at, &(other, weight)) in edges.iter().enumerate() {
+                            let theirs = values[other as usize];
+                            sums[at % 2] =
+                                std::array::from_fn(|lane| sums[at % 2][lane] + weight * theirs[lane]);
+                        }
+                    }
+                    for (lane, next) in next.iter_mut().enumerate() {
+                        let sum = *next + alpha * (sums[0][lane] + sums[1][lane]);
+                        *next = if sum.abs() < NEGLIGIBLE_MASS { 0.0 } else { sum };
+                    }
+                }
+            },
+        );
+        next
     }
 
     /// Each row's mean of `values` along random walks from it: `Σ_t (α D⁻¹W)ᵗ values / Σ_t αᵗ`.

@@ -55,12 +55,23 @@ fn groups_of_leaf(mut x: Matrix, size: usize) -> Vec<Vec<usize>> {
         let origin = vec![0.0; x.columns()];
         let lengths: Vec<f32> = x.iter_rows().map(|row| squared_distance(row, &origin)).collect();
         let distances = squared_distances(x.view(), x.view());
+        // Distances are not negative, so their bits have their order. Equal ones go by their row.
+        let mut keys = Vec::with_capacity(size + 1);
+        left.sort_by(|&a, &b| lengths[b].total_cmp(&lengths[a]));
         while left.len() >= 2 * size {
-            let farthest =
-                left.iter().copied().max_by(|&a, &b| lengths[a].total_cmp(&lengths[b])).unwrap_or(0);
-            let to = distances.row(farthest);
-            left.select_nth_unstable_by(size, |&a, &b| to[a].total_cmp(&to[b]).then(a.cmp(&b)));
-            groups.push(left.drain(..size).collect());
+            let (to, mut worst) = (distances.row(left[0]), u64::MAX);
+            let key = |row: usize| u64::from(to[row].to_bits()) << 32 | row as u64;
+            keys.clear();
+            // Rows as far out as the first are the likeliest neighbours, so the worst is soon close to its last value.
+            for own in left.iter().map(|&row| key(row)) {
+                if own < worst {
+                    keys.insert(keys.partition_point(|&known| known < own), own);
+                    keys.truncate(size);
+                    worst = if keys.len() == size { keys[size - 1] } else { worst };
+                }
+            }
+            left.retain(|&row| key(row) > worst);
+            groups.push(keys.iter().map(|&key| key as u32 as usize).collect());
         }
     }
     groups.extend((!left.is_empty()).then_some(left));

@@ -25,9 +25,16 @@ pub fn squared_distances(a: View<'_>, b: View<'_>) -> Matrix {
     let (a_norms, b_norms) = (squared_norms(a), squared_norms(b));
     let mut out = Matrix::zeros(a.rows(), b.rows());
     product_into(out.values_mut(), false, -2.0, a, b.t());
-    for (row, a_norm) in out.iter_rows_mut().zip(a_norms) {
-        row.iter_mut().zip(&b_norms).for_each(|(value, b_norm)| *value = (*value + a_norm + b_norm).max(0.0));
-    }
+    Instructions::best().compile(
+        #[inline(always)]
+        || {
+            for (row, a_norm) in out.iter_rows_mut().zip(a_norms) {
+                for (value, b_norm) in row.iter_mut().zip(&b_norms) {
+                    *value = (*value + a_norm + b_norm).max(0.0);
+                }
+            }
+        },
+    );
     out
 }
 
@@ -106,11 +113,27 @@ impl Kernel {
         // Far-out centres lose their distances to rounding in single precision.
         let exact: Matrix<f64> = self.centres.cast();
         let inner = product(exact.view(), exact.t());
-        let kernel = Matrix::from_fn(inner.rows(), inner.rows(), |i, j| {
-            let distance = (inner[(i, i)] + inner[(j, j)] - 2.0 * inner[(i, j)]).max(0.0);
-            (-f64::from(self.gamma) * distance).max(-30.0).exp() + f64::from(self.slope) * inner[(i, j)]
-        });
-        let mut map: Matrix = Cholesky::new(&kernel, JITTER)?.whitening().cast();
+        let (size, mut sums) = (inner.rows(), vec![0.0; inner.rows()]);
+        let mut kernel = Matrix::zeros(size, size);
+        let lengths: Vec<f64> = (0..size).map(|i| inner[(i, i)]).collect();
+        Instructions::best().compile(
+            #[inline(always)]
+            || {
+                for (i, sum) in sums.iter_mut().enumerate() {
+                    for ((value, inner), length) in
+                        kernel.row_mut(i).iter_mut().zip(inner.row(i)).zip(&lengths)
+                    {
+                        let distance = (lengths[i] + length - 2.0 * inner).max(0.0) as f32;
+                        *value =
+                            f64::from(exp_negative(-self.gamma * distance)) + f64::from(self.slope) * inner;
+                    }
+                    *sum = kernel.row(i).iter().map(|value| value.abs()).sum();
+                }
+            },
+        );
+        // No eigenvalue passes the largest sum of a row (Gershgorin).
+        let largest = sums.into_iter().fold(0.0, f64::max);
+        let mut map: Matrix = Cholesky::of_rounded(&kernel, JITTER, largest)?.whitening().cast();
         map.values_mut().iter_mut().filter(|value| value.abs() < 1e-12).for_each(|value| *value = 0.0);
         Ok(map)
     }

@@ -21,6 +21,7 @@ mod spectrum;
 mod variances;
 
 pub use affine::Affine;
+pub(crate) use calibration::softmax_columns;
 pub use calibration::{argmax, fit_inverse_temperature, softmax, softmax_rows};
 pub use coverage::{cover, coverage};
 pub use design::{Choice, Design, Strata};
@@ -35,7 +36,7 @@ pub use moments::{Moments, column_means, cross_product};
 pub use neighbours::{Neighbours, nearest, neighbours};
 pub use process::{Process, ProcessInputs, SmoothPart};
 pub use product::{blocks, dot, map_blocks, product, product_into, squared_distance};
-pub use ridge::{RidgePath, ridge};
+pub use ridge::{RidgePath, dual_ridges, ridge};
 pub use sparse::MixedRows;
 pub use spectrum::{Spectrum, principal_components};
 pub use variances::{FeatureGroup, VariancePrior, kernel_variances, relevances};

@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::{Affine, Cholesky, blocks, map_blocks, product_into};
 use crate::Result;
 use crate::matrix::Matrix;
+use crate::simd::Instructions;
 
 /// Rows summed in single precision before the sum moves to double.
 const BLOCK_ROWS: usize = 1024;
@@ -20,8 +21,11 @@ pub fn cross_product(a: &Matrix, b: &Matrix, weights: Option<&[f32]>) -> Matrix<
         let parts = map_blocks(round.len(), BLOCK_ROWS, |block| {
             let rows = round.start + block.start..round.start + block.end;
             let weighted = weights.map(|weights| {
-                let row = |row| rows.start + row;
-                Matrix::from_fn(rows.len(), b.columns(), |i, column| weights[row(i)] * b[(row(i), column)])
+                let mut weighted = b.view().row_range(rows.clone()).to_matrix();
+                for (row, weight) in weighted.iter_rows_mut().zip(&weights[rows.clone()]) {
+                    row.iter_mut().for_each(|value| *value *= weight);
+                }
+                weighted
             });
             let right = weighted.as_ref().map_or(b.view().row_range(rows.clone()), Matrix::view);
             let mut part = vec![0.0; a.columns() * b.columns()];
@@ -40,11 +44,18 @@ pub fn cross_product(a: &Matrix, b: &Matrix, weights: Option<&[f32]>) -> Matrix<
 /// The total weight of the rows, and the weighted sum of each column.
 fn column_sums(rows: &Matrix, weights: Option<&[f32]>) -> (f64, Vec<f64>) {
     let (mut total, mut sums) = (0.0, vec![0.0; rows.columns()]);
-    for (position, row) in rows.iter_rows().enumerate() {
-        let weight = weights.map_or(1.0, |weights| f64::from(weights[position]));
-        total += weight;
-        sums.iter_mut().zip(row).for_each(|(sum, &value)| *sum += weight * f64::from(value));
-    }
+    Instructions::best().compile(
+        #[inline(always)]
+        || {
+            for (position, row) in rows.iter_rows().enumerate() {
+                let weight = weights.map_or(1.0, |weights| f64::from(weights[position]));
+                total += weight;
+                for (sum, &value) in sums.iter_mut().zip(row) {
+                    *sum += weight * f64::from(value);
+                }
+            }
+        },
+    );
     (total, sums)
 }
 
@@ -119,8 +130,16 @@ impl Moments {
 
     /// Minimises `Σ w ‖y − xW − b‖² + penalty · ‖W‖²`.
     pub fn ridge(&self, penalty: f64) -> Result<Affine> {
+        Ok(self.ridges(&[penalty])?.remove(0))
+    }
+
+    /// The same for each of the `penalties`.
+    pub fn ridges(&self, penalties: &[f64]) -> Result<Vec<Affine>> {
         let ((x_mean, y_mean), (xx, xy)) = (self.means(), self.scatters());
-        let factor = Cholesky::of_rounded(&xx, penalty, self.xx.trace())?;
-        Ok(Affine::centred(&factor.solve(&xy), &x_mean, &y_mean))
+        let solve = |&penalty: &f64| {
+            let factor = Cholesky::of_rounded(&xx, penalty, self.xx.trace())?;
+            Ok(Affine::centred(&factor.solve(&xy), &x_mean, &y_mean))
+        };
+        penalties.iter().map(solve).collect()
     }
 }

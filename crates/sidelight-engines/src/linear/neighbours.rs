@@ -10,6 +10,8 @@ const EXACT_ROWS: usize = 8192;
 /// Past it, each row meets the others of its leaf in each tree, so that time is in line with the rows.
 const LEAF_ROWS: usize = 1024;
 const TREES: usize = 6;
+/// Distances that are passed over together: one line of the cache.
+const STRETCH: usize = 16;
 
 /// The same number of neighbours for each row, nearest first.
 #[derive(Debug, Clone)]
@@ -57,12 +59,18 @@ pub fn nearest(queries: &Matrix, x: &Matrix, count: usize) -> Neighbours {
 }
 
 fn compare_all(queries: &Matrix, x: &Matrix, count: usize, skip_self: bool) -> Neighbours {
-    let parts = map_blocks(queries.rows(), 256, |rows| {
+    let parts = map_blocks(queries.rows(), if x.rows() > 1024 { 64 } else { 256 }, |rows| {
         let distances = squared_distances(queries.view().row_range(rows.clone()), x.view());
         let mut part = Neighbours::empty(rows.len(), count);
         for (position, (row, distances)) in rows.zip(distances.iter_rows()).enumerate() {
-            let offers = (0..).zip(distances.iter().map(|distance| distance.min(f32::MAX)));
-            part.offer(position, offers.filter(|&(other, _)| !skip_self || other as usize != row));
+            // Few stretches hold a row that is nearer than the worst so far, and finding those runs in vector lanes.
+            for (first, stretch) in (0..).step_by(STRETCH).zip(distances.chunks(STRETCH)) {
+                let worst = part.of(position).last().map_or(0.0, |last| last.1);
+                if worst == f32::INFINITY || stretch.iter().fold(false, |any, &own| any | (own < worst)) {
+                    let offers = (first..).zip(stretch.iter().map(|distance| distance.min(f32::MAX)));
+                    part.offer(position, offers.filter(|&(other, _)| !skip_self || other as usize != row));
+                }
+            }
         }
         part.found
     });

@@ -215,8 +215,8 @@ fn weighed(
     let units: Vec<f32> = features.iter().map(default_gamma).collect();
     let kernel = |((block, features), &unit): ((&Block, &Matrix), &f32)| {
         let own = centred(features.take_rows(&rows), &weights).0;
-        let mut kernel: Matrix<f64> = product(own.view(), own.t()).cast();
-        kernel.scale(unit.into());
+        let mut kernel = product(own.view(), own.t());
+        kernel.scale(unit);
         (kernel, VariancePrior { variance: block.expected, strength: 1.0 })
     };
     let kernels: Vec<_> = blocks.iter().zip(&features).zip(&units).map(kernel).collect();

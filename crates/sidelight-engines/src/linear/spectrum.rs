@@ -20,17 +20,15 @@ pub struct Spectrum {
     pub coordinates: Matrix,
 }
 
-fn centred(x: &Matrix, mean: &[f64]) -> Matrix {
-    let mut centred = x.clone();
-    centred.add_to_rows(&mean.iter().map(|&mean| -mean as f32).collect::<Vec<_>>());
-    centred
+fn centre(x: &mut Matrix, mean: &[f64]) {
+    x.add_to_rows(&mean.iter().map(|&mean| -mean as f32).collect::<Vec<_>>());
 }
 
 impl Spectrum {
     /// Decomposes the rows' scatter, or their Gram matrix if that is smaller.
     pub fn new(x: &Matrix, weights: Option<&[f32]>) -> Result<Self> {
-        let mean = column_means(x, weights);
-        let centred = centred(x, &mean);
+        let (mean, mut centred) = (column_means(x, weights), x.clone());
+        centre(&mut centred, &mean);
         let (axes, mut scatter) = if x.columns() <= x.rows() {
             let eigen = Eigen::new(&cross_product(&centred, &centred, weights))?;
             (eigen.scaled_vectors(eigen.rank(NOISE), |_| 1.0).cast(), eigen.values)
@@ -52,29 +50,39 @@ impl Spectrum {
     }
 }
 
+/// The first `count` axes of `centred` rows, and their scatter, from the shorter side's products in single precision.
+fn leading_axes(centred: &Matrix, count: usize) -> Result<(Matrix, Vec<f64>)> {
+    if centred.columns() <= centred.rows() {
+        let eigen = Eigen::new(&cross_product(centred, centred, None))?;
+        return Ok((eigen.scaled_vectors(eigen.rank(NOISE).min(count), |_| 1.0).cast(), eigen.values));
+    }
+    let columns = centred.transposed();
+    let eigen = Eigen::new(&cross_product(&columns, &columns, None))?;
+    // Dividing by a root of the scatter magnifies its rounding.
+    let left = eigen.scaled_vectors(eigen.rank(10.0 * NOISE).min(count), |value| value.powf(-0.5));
+    Ok((product(columns.view(), left.cast().view()), eigen.values))
+}
+
 /// The map to the first `count` principal components, and their variances. There are fewer if the
 /// rows span fewer directions, but always one. Large tables are sampled and solved by subspace iteration.
 pub fn principal_components(x: &Matrix, count: usize, run: &Run) -> Result<(Affine, Vec<f64>)> {
     let mut random = run.random("principal components");
-    let sample = x.take_rows(&random.sample(x.rows(), 20_000));
+    let mut sample = x.take_rows(&random.sample(x.rows(), 20_000));
     let mean = column_means(&sample, None);
-    let sample = centred(&sample, &mean);
+    centre(&mut sample, &mean);
     let (axes, scatter) = if sample.rows().min(sample.columns()) > 3 * count + 500 {
         let stretch = |basis: &Matrix| cross_product(&sample, &product(sample.view(), basis.view()), None);
         let basis = leading_subspace(sample.columns(), count + 16, 6, stretch, &mut random, run)?;
-        let inner = Spectrum::new(&product(sample.view(), basis.view()), None)?;
-        (product(basis.view(), inner.axes.view()), inner.scatter)
+        let (inner, scatter) = leading_axes(&product(sample.view(), basis.view()), count)?;
+        (product(basis.view(), inner.view()), scatter)
     } else {
-        let spectrum = Spectrum::new(&sample, None)?;
-        (spectrum.axes, spectrum.scatter)
+        leading_axes(&sample, count)?
     };
-    let kept = count.min(scatter.len());
-    if kept == 0 {
+    if axes.columns() == 0 {
         return Ok((Affine::new(Matrix::zeros(x.columns(), 1), vec![0.0]), vec![0.0]));
     }
-    let axes = axes.view().column_range(0..kept).to_matrix().cast();
-    let variances = scatter[..kept].iter().map(|scatter| scatter / sample.rows() as f64).collect();
-    Ok((Affine::centred(&axes, &mean, &[]), variances))
+    let variances = scatter[..axes.columns()].iter().map(|scatter| scatter / sample.rows() as f64).collect();
+    Ok((Affine::centred(&axes.cast(), &mean, &[]), variances))
 }
 
 /// `columns × width` orthonormal axes, after some `rounds` in which `stretch` multiplies them by the rows' scatter.

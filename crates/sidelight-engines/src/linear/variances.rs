@@ -8,9 +8,12 @@ use std::ops::Range;
 use super::{Cholesky, Moments, dot, product};
 use crate::Result;
 use crate::matrix::Matrix;
+use crate::simd::Instructions;
 
 /// The fixed point is within a few percent after so many.
 const ROUNDS: usize = 8;
+/// Kernels' variances have settled once a round moves none by this share of their sum with the noise, nor the noise by this share.
+const SETTLED: f64 = 0.01;
 /// The least noise, as a share of the targets' variance: above the rounding of single-precision features.
 const MIN_NOISE: f64 = 1e-6;
 
@@ -26,15 +29,15 @@ pub struct VariancePrior {
 impl VariancePrior {
     /// The variance, given coefficients with this sum of `squares`, of which so many are `settled`.
     pub fn updated(self, squares: f64, settled: f64) -> f64 {
-        (squares + self.strength * self.variance) / (settled.max(0.0) + self.strength)
+        (squares.max(0.0) + self.strength * self.variance) / (settled.max(0.0) + self.strength)
     }
 }
 
 /// The variance of each of the `kernels` in `y ~ N(0, 1 + Σ variance · kernel + noise / weight)`, and last the noise.
 ///
-/// `y` has unit variance, and its columns are `outputs` independent draws.
+/// `y` has unit variance, as each kernel has on average, and its columns are `outputs` independent draws.
 pub fn kernel_variances(
-    kernels: &[(Matrix<f64>, VariancePrior)],
+    kernels: &[(Matrix, VariancePrior)],
     y: &Matrix<f64>,
     weights: &[f32],
     outputs: f64,
@@ -42,30 +45,81 @@ pub fn kernel_variances(
     let rows = y.rows();
     let (mut variances, mut noise): (Vec<f64>, f64) =
         (kernels.iter().map(|kernel| kernel.1.variance).collect(), 0.5);
+    let (mut covariance, heaviest) = (Matrix::zeros(rows, rows), weights.iter().copied().fold(0.0, f32::max));
     for _ in 0..ROUNDS {
-        let mut covariance =
-            Matrix::from_fn(
-                rows,
-                rows,
-                |i, j| if i == j { 1.0 + noise / f64::from(weights[i]) } else { 1.0 },
-            );
-        kernels
-            .iter()
-            .zip(&variances)
-            .for_each(|(kernel, &variance)| covariance.add_scaled(variance, &kernel.0));
-        let inverse = Cholesky::of_rounded(&covariance, 0.0, covariance.trace())?.inverse();
-        let duals = product(inverse.view(), y.view());
-        for ((kernel, prior), variance) in kernels.iter().zip(&mut variances) {
-            let squares =
-                variance.powi(2) * dot(duals.values(), product(kernel.view(), duals.view()).values());
-            *variance = prior.updated(squares, outputs * *variance * dot(inverse.values(), kernel.values()));
+        // The noise that all rows have is the ridge. It is kept above the kernels' rounding, whatever the weights.
+        let scale = rows as f64 * (1.0 + variances.iter().sum::<f64>());
+        let ridge = noise / f64::from(heaviest);
+        write_sum(kernels, &variances, &mut covariance);
+        (0..rows).for_each(|i| covariance[(i, i)] += noise / f64::from(weights[i]) - ridge);
+        let inverse = Cholesky::of_rounded(&covariance, ridge.max(1e-8 * scale), scale)?.inverse();
+        let (duals, mut largest_move) = (product(inverse.view(), y.view()), 0f64);
+        let sums = quadratic_forms_and_traces(kernels, &duals, &inverse);
+        for (((_, prior), variance), [form, trace]) in kernels.iter().zip(&mut variances).zip(sums) {
+            let next = prior.updated(variance.powi(2) * form, outputs * *variance * trace);
+            largest_move = largest_move.max((next - std::mem::replace(variance, next)).abs());
         }
         let per_weight =
             |of: &dyn Fn(usize) -> f64| (0..rows).map(|i| of(i) / f64::from(weights[i])).sum::<f64>();
-        let squares = noise * per_weight(&|i| dot(duals.row(i), duals.row(i)));
+        let (squares, before) = (noise * per_weight(&|i| dot(duals.row(i), duals.row(i))), noise);
         noise = (squares / (outputs * per_weight(&|i| inverse[(i, i)]))).max(MIN_NOISE);
+        if largest_move < SETTLED * (noise + variances.iter().sum::<f64>())
+            && (noise / before - 1.0).abs() < SETTLED
+        {
+            break;
+        }
     }
     Ok((variances, noise))
+}
+
+/// Writes the upper triangle of `1 + Σ variance · kernel`.
+fn write_sum(kernels: &[(Matrix, VariancePrior)], variances: &[f64], sum: &mut Matrix<f64>) {
+    Instructions::best().compile(
+        #[inline(always)]
+        || {
+            for (i, row) in sum.iter_rows_mut().enumerate() {
+                row[i..].fill(1.0);
+                for ((kernel, _), variance) in kernels.iter().zip(variances) {
+                    for (sum, &value) in row[i..].iter_mut().zip(&kernel.row(i)[i..]) {
+                        *sum += variance * f64::from(value);
+                    }
+                }
+            }
+        },
+    );
+}
+
+/// For each kernel `K`, `tr(dualsᵀ K duals)` and `tr(inverse · K)`, from the upper triangles.
+fn quadratic_forms_and_traces(
+    kernels: &[(Matrix, VariancePrior)],
+    duals: &Matrix<f64>,
+    inverse: &Matrix<f64>,
+) -> Vec<[f64; 2]> {
+    let (by_output, mut sums) = (duals.transposed(), vec![[0.0; 2]; kernels.len()]);
+    let (mut outer, mut own) = (vec![0.0; duals.rows()], vec![0.0; duals.rows()]);
+    Instructions::best().compile(
+        #[inline(always)]
+        || {
+            for i in 0..duals.rows() {
+                let (outer, own) = (&mut outer[i..], &mut own[i..]);
+                outer.fill(0.0);
+                for output in by_output.iter_rows() {
+                    for (sum, other) in outer.iter_mut().zip(&output[i..]) {
+                        *sum += output[i] * other;
+                    }
+                }
+                for ((kernel, _), [form, trace]) in kernels.iter().zip(&mut sums) {
+                    for (own, &value) in own.iter_mut().zip(&kernel.row(i)[i..]) {
+                        *own = 2.0 * f64::from(value);
+                    }
+                    own[0] /= 2.0;
+                    *form += dot(own, outer);
+                    *trace += dot(own, &inverse.row(i)[i..]);
+                }
+            }
+        },
+    );
+    sums
 }
 
 /// Features whose coefficients have one variance. Those of a `family` are expected to be alike.

@@ -1,8 +1,8 @@
 use proptest::prelude::*;
 use sidelight_engines::Run;
 use sidelight_engines::linear::{
-    Kernel, RidgePath, fit_inverse_temperature, kmeans, logistic, nearest, neighbours, principal_components,
-    product, rbf, ridge, softmax_rows, squared_distance,
+    Cholesky, Kernel, RidgePath, dual_ridges, fit_inverse_temperature, kmeans, logistic, nearest, neighbours,
+    principal_components, product, rbf, ridge, softmax_rows, squared_distance,
 };
 use sidelight_engines::matrix::Matrix;
 use sidelight_engines::random::Random;
@@ -31,7 +31,8 @@ proptest! {
     fn ridge_meets_its_normal_equations(rows in 2..40usize, columns in 1..40usize, penalty in 0.1..10.0, seed: u64) {
         let (x, y, weights) = example(rows, columns, seed);
         let by_path = RidgePath::new(&x, &y, Some(&weights)).unwrap().solve(penalty);
-        for fitted in [ridge(&x, &y, Some(&weights), penalty).unwrap(), by_path] {
+        let by_duals = dual_ridges(&x, &product(x.view(), x.t()), &y, &weights, &[penalty]).unwrap().remove(0);
+        for fitted in [ridge(&x, &y, Some(&weights), penalty).unwrap(), by_path, by_duals] {
             let mut residuals = fitted.apply(&x);
             residuals.add_scaled(-1.0, &y);
             let slopes = gradient(&x, &residuals, &weights, penalty, &fitted.weights);
@@ -83,6 +84,22 @@ fn a_product_is_the_plain_sum_on_any_number_of_threads() {
 }
 
 #[test]
+fn a_factor_solves_inverts_and_whitens_in_either_precision() {
+    let x = normal(60, 90, &mut Random::new(2)).cast::<f64>();
+    let (gram, identity) = (product(x.t(), x.view()), Matrix::from_fn(90, 90, |i, j| f64::from(i == j)));
+    // The first ridge is far above the rounding of single precision, and the second far below it.
+    for ridge in [1.0, 1e-6] {
+        let factor = Cholesky::of_rounded(&gram, ridge, gram.trace()).unwrap();
+        let shifted = Matrix::from_fn(90, 90, |i, j| gram[(i, j)] + ridge * identity[(i, j)]);
+        let whitening = factor.whitening();
+        for inverse in [factor.solve(&identity), factor.inverse(), product(whitening.view(), whitening.t())] {
+            let found = product(shifted.view(), inverse.view());
+            assert_close(found.cast::<f32>().values(), identity.cast::<f32>().values(), 1e-3);
+        }
+    }
+}
+
+#[test]
 fn kernel_features_reproduce_the_gaussian_kernel() {
     let x = normal(40, 5, &mut Random::new(0));
     let exact = Matrix::from_fn(40, 40, |i, j| (-0.3 * squared_distance(x.row(i), x.row(j))).exp());
@@ -92,9 +109,9 @@ fn kernel_features_reproduce_the_gaussian_kernel() {
 }
 
 #[test]
-fn principal_components_find_the_long_axes_by_either_solver() {
-    for columns in [6, 560] {
-        let mut x = normal(900, columns, &mut Random::new(1));
+fn principal_components_find_the_long_axes_by_every_solver() {
+    for (rows, columns) in [(900, 6), (900, 560), (450, 500)] {
+        let mut x = normal(rows, columns, &mut Random::new(1));
         for row in x.iter_rows_mut() {
             (row[4], row[1]) = (20.0 * row[4], 10.0 * row[1]);
         }

@@ -6,7 +6,9 @@
 use std::sync::Arc;
 
 use super::{Encoded, Fitted, Fold, Learner, LearnerInputs, Penalty, PerFold, Targets};
-use crate::linear::{Affine, Cholesky, Moments, RidgePath, column_means, cross_product};
+use crate::linear::{
+    Affine, Cholesky, Moments, RidgePath, column_means, cross_product, dual_ridges, product,
+};
 use crate::matrix::Matrix;
 use crate::{Result, Run};
 
@@ -47,7 +49,8 @@ impl Ridge {
         LearnerInputs { encoded, folds, fixed_weights, penalty, .. }: LearnerInputs<'_>,
     ) -> Result<Box<dyn Learner>> {
         let features = &encoded.for_fold(None).features;
-        let fixed = fixed_weights.filter(|_| encoded.is_shared()).map(|weights| FixedRows {
+        let is_dual = penalty == Penalty::Auto && features.rows() <= features.columns();
+        let fixed = fixed_weights.filter(|_| encoded.is_shared() && !is_dual).map(|weights| FixedRows {
             weights: weights.to_vec(),
             moments: input_moments(features, Some(weights)),
             folds: folds.to_vec(),
@@ -98,7 +101,16 @@ impl Learner for Ridge {
         penalties: &[f64],
         run: &Run,
     ) -> Result<Vec<Fitted>> {
-        let (encoded, values) = (self.encoded.for_fold(fold), targets.values());
+        run.check()?;
+        let (encoded, values, rows) = (self.encoded.for_fold(fold), targets.values(), targets.rows());
+        let summed = |weight: f64| penalties.iter().map(|penalty| penalty * weight).collect::<Vec<_>>();
+        let with_heads = |heads: Vec<Affine>| heads.into_iter().map(|head| encoded.with_head(head)).collect();
+        if rows.len() <= encoded.features.columns() {
+            let (x, weights) = (encoded.features.take_rows(&rows), targets.weights_of(&rows));
+            let (inner, penalties) =
+                (product(x.view(), x.t()), summed(weights.iter().map(|&own| f64::from(own)).sum()));
+            return with_heads(dual_ridges(&x, &inner, &values.take_rows(&rows), &weights, &penalties)?);
+        }
         let mut moments = match (&self.fixed, fold) {
             (Some(fixed), Some(fold)) => fixed.moments_without(&fixed.folds[fold], &encoded.features),
             (Some(fixed), None) => fixed.moments.clone(),
@@ -107,10 +119,7 @@ impl Learner for Ridge {
         moments.xy = cross_product(&encoded.features, &values, Some(targets.weights));
         let means = column_means(&values, Some(targets.weights));
         moments.y = Matrix::from_fn(1, means.len(), |_, output| moments.weight * means[output]);
-        let fit = |penalty: &f64| {
-            run.check().and_then(|()| encoded.with_head(moments.ridge(penalty * moments.weight)?))
-        };
-        penalties.iter().map(fit).collect()
+        with_heads(moments.ridges(&summed(moments.weight))?)
     }
 }
 

@@ -1,12 +1,14 @@
 //! Models from the sources' labelled rows, for any weights on the sources.
 //!
 //! A task's model minimises `Σ_i α_i · (mean loss on source i) + penalty · ‖W‖²`. For ridge that is a
-//! weighted sum of the sources' moments and one solve.
+//! weighted sum of the sources' moments and one solve, or with fewer rows than features a solve in the dual.
 
 use std::sync::OnceLock;
 
 use super::Basis;
-use crate::linear::{Affine, Cholesky, Kernel, Moments, cross_product, logistic, map_blocks, product};
+use crate::linear::{
+    Affine, Cholesky, Kernel, Moments, cross_product, dual_ridges, logistic, map_blocks, product,
+};
 use crate::matrix::Matrix;
 use crate::tasks::effects::{weighted_rows, with_constant};
 use crate::tasks::{Centring, HeadLearner, Labelled, fair_share, leading_within};
@@ -14,6 +16,8 @@ use crate::{Result, Run};
 
 /// Numbers that the sources' moments may take. Past it they are summed from rows each time.
 const MOMENT_VALUES: usize = 1 << 26;
+/// The most rows of the sources whose inner products are kept: 16 MB.
+const INNER_ROWS: usize = 2048;
 /// Numbers that the sources' features may take. Past it each source gives a sample of its rows.
 pub const FEATURE_VALUES: usize = 1 << 25;
 
@@ -25,6 +29,10 @@ pub struct SourceFeatures {
     /// With whitened features as inputs.
     tasks: Vec<Labelled>,
     moments: Vec<OnceLock<Moments>>,
+    /// Where each source's rows start among all, and last their number.
+    starts: Vec<usize>,
+    /// Of all those rows.
+    inner_products: OnceLock<Matrix>,
 }
 
 impl SourceFeatures {
@@ -42,7 +50,14 @@ impl SourceFeatures {
         let are_worth_keeping =
             sources.len() * width * width <= MOMENT_VALUES && rows >= sources.len() * (width / 4).min(30);
         let moments = sources.iter().filter(|_| are_worth_keeping).map(|_| OnceLock::new());
-        let mut features = Self { basis, whitening, tasks: Vec::new(), moments: moments.collect() };
+        let mut features = Self {
+            basis,
+            whitening,
+            tasks: Vec::new(),
+            moments: moments.collect(),
+            starts: vec![0],
+            inner_products: OnceLock::new(),
+        };
         let room = FEATURE_VALUES / width;
         let most = fair_share(sources.iter().map(|source| source.inputs.rows()), room);
         let tasks: Vec<&Labelled> = sources.iter().chain(leading_within(others, most, room)).collect();
@@ -53,6 +68,9 @@ impl SourceFeatures {
             Ok(own)
         });
         features.tasks = found.into_iter().collect::<Result<_>>()?;
+        for (source, own) in features.tasks[..sources.len()].iter().enumerate() {
+            features.starts.push(features.starts[source] + own.inputs.rows());
+        }
         Ok(features)
     }
 
@@ -95,8 +113,16 @@ impl SourceFeatures {
         stack
     }
 
-    /// Works out each source's moments, where they fit in memory, ahead of many calls to [`fit`](Self::fit).
+    /// Ahead of many calls to [`fit`](Self::fit), works out each source's moments or all rows' inner products, if they repay it.
     pub fn keep_moments(&self, run: &Run) -> Result<()> {
+        let (sources, rows) = (self.starts.len() - 1, self.starts[self.starts.len() - 1]);
+        // In narrow features a task's own products are quick, and with large sources no task is solved in the dual.
+        let repays = self.basis.width() >= 128
+            && (1..=INNER_ROWS.min(sources * self.basis.width() / 2)).contains(&rows);
+        if repays && self.inner_products.get().is_none() {
+            let all = self.stacked(&(0..sources).map(|source| (source, 1.0)).collect::<Vec<_>>()).inputs;
+            _ = self.inner_products.set(product(all.view(), all.t()));
+        }
         for (source, kept) in self.tasks.iter().zip(&self.moments).filter(|pair| pair.1.get().is_none()) {
             run.check()?;
             _ = kept.set(Moments::of(&source.inputs, &source.targets, Some(&source.weights)));
@@ -127,11 +153,23 @@ impl SourceFeatures {
     ) -> Result<Vec<Affine>> {
         run.check()?;
         if learner != HeadLearner::Logistic {
-            let moments = self.moments(weights);
-            return penalties
+            let summed = |weight: f64| {
+                penalties.iter().map(|penalty| penalty * self.unit() * weight).collect::<Vec<_>>()
+            };
+            let rows: Vec<usize> = weights
                 .iter()
-                .map(|&penalty| moments.ridge(penalty * self.unit() * moments.weight))
+                .flat_map(|&(source, _)| self.starts[source]..self.starts[source + 1])
                 .collect();
+            if rows.len() > self.basis.width() {
+                let moments = self.moments(weights);
+                return moments.ridges(&summed(moments.weight));
+            }
+            let own = self.stacked(weights);
+            let inner = match self.inner_products.get() {
+                Some(all) => Matrix::from_fn(rows.len(), rows.len(), |i, j| all[(rows[i], rows[j])]),
+                None => product(own.inputs.view(), own.inputs.t()),
+            };
+            return dual_ridges(&own.inputs, &inner, &own.targets, &own.weights, &summed(own.weight()));
         }
         let rows = self.stacked(weights);
         let (weight, classes) = (rows.weight(), Labelled::one_hot(&rows.targets));

@@ -26,7 +26,8 @@ class Assignment:
     rows, labels : int
         Its rows, and how many have a label.
     weights : dict of id to float
-        The sources that it learns from, heaviest first. Among very many tasks only the heaviest are listed.
+        The sources that it learns from, heaviest first. Among n tasks, 100,000 / n are listed, or 8 if
+        that is more.
     discrepancies : dict of id to float
         To each of those, from 0 to 2.
     nearest : id

@@ -34,7 +34,7 @@ pub struct Assignment {
     pub rows: usize,
     /// Its labelled rows.
     pub labels: usize,
-    /// The sources that have weight, heaviest first. Among very many tasks only the heaviest are listed.
+    /// The sources that have weight, heaviest first. Among `n` tasks, at most `100,000 / n` or 8 are listed.
     pub sources: Vec<SourceWeight>,
     /// The source at the least discrepancy.
     pub nearest: String,
@@ -133,9 +133,9 @@ impl Assignments {
 /// For Sidelight's own crates; outside the compatibility promise.
 #[doc(hidden)]
 impl Assignments {
-    /// How many sources to list for each of this many tasks.
+    /// How many sources to list for each of this many tasks: about a megabyte in all. Their models use every source.
     pub(crate) fn listed(tasks: usize) -> usize {
-        ((1 << 23) / tasks.max(1)).max(8)
+        (100_000 / tasks.max(1)).max(8)
     }
 
     pub fn position(&self, task: &str) -> Option<usize> {

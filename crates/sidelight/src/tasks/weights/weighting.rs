@@ -25,6 +25,7 @@ const CONFIDENCE: f64 = 0.01;
 /// The duality gap, as a share of the objective, at which the duals are solved.
 const TOLERANCE: f64 = 1e-10;
 const MAX_STEPS: usize = 300;
+const RECENT_STEPS: usize = 8;
 /// Sources that are summed side by side.
 const LANES: usize = 8;
 
@@ -178,24 +179,31 @@ impl Weighting {
         (self.load_term(totals) - dot(&self.scaled_loads(totals), &self.duals)).max(0.0)
     }
 
-    /// Solves for the duals by projected gradient ascent, where `totals_at` weighs all tasks.
+    /// Solves for the duals by projected gradient ascent, where `totals_at` weighs all tasks. A step's length is that of
+    /// Barzilai and Borwein (1988), and it need only gain on the worst of the last few (Birgin, Martínez and Raydan, 2000).
     pub fn solve_duals(&mut self, totals_at: impl Fn(&Self) -> Totals, run: &Run) -> Result<Totals> {
         let dual = |at: &Self, totals: &Totals| at.objective(totals) - at.duality_gap(totals);
         let (mut totals, mut length) = (totals_at(self), 16.0);
-        for _ in 0..MAX_STEPS {
+        let mut recent = [dual(self, &totals); RECENT_STEPS];
+        for taken in 0..MAX_STEPS {
             run.check()?;
             if self.rule != Rule::Weighted || self.duality_gap(&totals) <= TOLERANCE * self.objective(&totals)
             {
                 break;
             }
-            let (scaled_loads, step) = (self.scaled_loads(&totals), length / self.load_term(&totals));
+            let (slopes, scale) = (self.scaled_loads(&totals), self.load_term(&totals));
             let moved: Vec<f64> =
-                self.duals.iter().zip(scaled_loads).map(|(u, slope)| u + step * slope).collect();
+                self.duals.iter().zip(&slopes).map(|(u, slope)| u + length / scale * slope).collect();
             let norm = dot(&moved, &moved).sqrt();
             let trial = Self { duals: moved.iter().map(|u| u / norm).collect(), ..self.clone() };
             let found = totals_at(&trial);
-            if dual(&trial, &found) > dual(self, &totals) {
-                (*self, totals, length) = (trial, found, length * 1.2);
+            let reached = dual(&trial, &found);
+            if recent.iter().any(|&earlier| reached > earlier) {
+                let step: Vec<f64> =
+                    trial.duals.iter().zip(self.duals.iter()).map(|(to, from)| to - from).collect();
+                let bend = dot(&step, &slopes) - dot(&step, &self.scaled_loads(&found));
+                length = if bend > 0.0 { (scale * dot(&step, &step) / bend).min(1e6) } else { 4.0 * length };
+                (*self, totals, recent[taken % RECENT_STEPS]) = (trial, found, reached);
             } else if length < 1e-9 {
                 break;
             } else {

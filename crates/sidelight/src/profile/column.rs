@@ -49,9 +49,9 @@ impl Sizes {
         let mut sizes: Vec<f64> = numbers.filter(|value| value.is_normal()).collect();
         let one_signed = sizes.iter().all(|value| value.signum() == sizes[0].signum());
         sizes.iter_mut().for_each(|value| *value = value.abs());
-        sizes.sort_unstable_by(f64::total_cmp);
         let (last, outer) = (sizes.len().checked_sub(1)?, sizes.len() / 100);
-        let [small, median, large] = [outer, last / 2, last - outer].map(|at| rounded(sizes[at], 2));
+        let [small, median, large] = [outer, last / 2, last - outer]
+            .map(|at| rounded(*sizes.select_nth_unstable_by_key(at, |size| size.to_bits()).1, 2));
         Some(Self { small, median, large, one_signed })
     }
 }
@@ -103,7 +103,8 @@ impl ColumnProfile {
             (Some(bin), _) => bin as f64 / bins.max(1) as f64,
             (None, _) => 0.5,
         };
-        let task_share = rounded(share_between(&cells.iter().map(place).collect::<Vec<_>>(), tasks), 2);
+        let places: Vec<f64> = cells.iter().take(tasks.len()).map(place).collect();
+        let task_share = rounded(share_between(&places, tasks), 2);
         Self { counts, task_share, ..column }
     }
 

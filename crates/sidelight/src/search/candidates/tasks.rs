@@ -7,6 +7,8 @@ use crate::tasks::{Adapt, Features, LearnerKind, Reader, TaskEncoder, TaskMember
 
 /// The most numbers in the tasks' own models, for one member.
 const HEAD_VALUES: usize = 1 << 25;
+/// Numbers in the tasks' own models that are too few to matter: 256 kB.
+const FREE_HEAD_VALUES: usize = 1 << 16;
 /// The most multiplications for one step over all tasks: some seconds' worth.
 const WORK: usize = 1 << 37;
 /// The penalty on the mean loss where none is tuned.
@@ -99,7 +101,10 @@ pub fn task_candidates(
     let wanted = ((wanted * options.effort.sqrt()) as usize).min(Features::MAX_WIDTH);
     let wide =
         wanted.min(HEAD_VALUES / (size.labelled_tasks * scores)).min((4 * folds.labels()).max(256)).max(32);
+    // A task's own head has no more numbers than a task has cells, or the model would outgrow its table.
+    let cells = size.rows / size.tasks * reader.width();
     let widths = [400, 256, 128, 64].into_iter().skip(if ridge { 0 } else { 2 });
+    let widths = widths.filter(|&width| width <= cells || width * size.tasks <= FREE_HEAD_VALUES);
     let narrow =
         widths.map(|width| width.min(wide)).find(|&width| affords(size.tasks, sources, width, scores));
     let has_side = reader.leading < reader.width();

@@ -112,7 +112,8 @@ fn fold_count(members: &[Member], inputs: &SideInputs<'_>) -> usize {
         {
             3
         }
-        150.. => 5,
+        // At 100 labels, ten folds do no better in `benchmarks/tables.py`, and take half as long again.
+        60.. => 5,
         // A caller's estimator may be slow.
         _ if networks || members.iter().any(|member| member.learner.as_deref() == Some(FOREIGN)) => 5,
         _ => 10,

@@ -14,6 +14,9 @@ use crate::side::{
 };
 use crate::{Result, Run};
 
+/// The share of its usual steps that the search's own dense network gets. More does no better in `benchmarks/tables.py`.
+const CANDIDATE_EFFORT: f64 = 0.35;
+
 /// Whether `member` is a linear map of the features, or of their regression on the side data, and so reads the sparse view.
 pub fn reads_sparse(member: &Member, problem: &Problem<'_>) -> bool {
     let shaping: Vec<Pattern> =
@@ -84,7 +87,11 @@ pub fn learn_representation(
             losses,
         })
     };
-    let recipe = options.recipe(part);
+    let mut recipe = options.recipe(part);
+    let is_open = options.encoder == EncoderOptions::Auto && options.pattern.is_none();
+    if is_open && matches!(part.encoder, EncoderOptions::Dense { .. }) {
+        recipe.effort *= CANDIDATE_EFFORT;
+    }
     if let (true, EncoderOptions::External { module }) = (part.frozen, &part.encoder) {
         return frozen(FittedExternal::frozen(module, features, inputs.rows.whole.image)?, features, run)
             .map(PerFold::shared);

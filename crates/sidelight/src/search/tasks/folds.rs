@@ -109,7 +109,8 @@ impl TaskFolds {
             false if all.history.rows() > 0 => SplitBy::Later(all.history.times().collect()),
             false => SplitBy::Rows,
         };
-        let split = Structure { by, labels: &labels, positions: &positions }.split(MAX_FOLDS, run);
+        let split = Structure { by, labels: &labels, positions: &positions }
+            .split(fold_count(sources.len(), codes.len()), run);
         let scored = all.take_rows(&split.scored(&split.all_folds()));
         let can_learn = |timeline: &Timeline| {
             let is_past = |row: usize| all.history.time(row) <= timeline.cutoff;
@@ -241,6 +242,11 @@ impl TaskFolds {
             biases => TaskCalibration { inverse_temperature, bias: 0.0, biases: biases.to_vec() },
         }
     }
+}
+
+/// With many sources and labels, a fold's model loses little by the share that it lacks, so fewer folds will do.
+fn fold_count(sources: usize, labels: usize) -> usize {
+    if sources >= 24 && labels >= 1500 { 3 } else { MAX_FOLDS }
 }
 
 /// For each class, the score that says nothing beyond its share of `target`; of two, the first is 0. All are 0 unless calibration `may_shift`.

@@ -1,10 +1,12 @@
 """All pairwise discrepancies of 957 tasks of 500 rows and 25 columns, beside batched NumPy."""
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 import sidelight as sl
 from measure import arguments, best_in_turns, hold_peers_to, report, seconds
+from training import peak_operations_per_second
 
 TASKS, ROWS, COLUMNS, RIDGE = 957, 500, 25, 1e-3
 
@@ -26,6 +28,7 @@ def in_numpy(samples: NDArray[np.float32]) -> NDArray[np.float64]:
 def main() -> None:
     threads = arguments(__doc__).parse_args().threads
     hold_peers_to(threads)
+    torch.set_num_threads(threads)
     rng = np.random.default_rng(0)
     spread, centre = rng.uniform(0.7, 1.3, (TASKS, 1, COLUMNS)), rng.normal(0, 0.2, (TASKS, 1, COLUMNS))
     samples = (rng.normal(size=(TASKS, ROWS, COLUMNS)) * spread + centre).astype(np.float32)
@@ -39,8 +42,11 @@ def main() -> None:
         matrices["peer"] = in_numpy(samples)
 
     our_time, peer_time = best_in_turns([lambda: seconds(ours), lambda: seconds(peer)], rounds=3)
-    detail = f"{our_time:.3g} s against {peer_time:.3g}"
-    report("discrepancy, times NumPy's speed", peer_time / our_time, ">= 15", detail)
+    # Each pair has one factorisation, and its classifier scores the rows of both tasks.
+    operations = TASKS * (TASKS - 1) / 2 * ((COLUMNS + 1) ** 3 / 3 + 4 * ROWS * COLUMNS)
+    share = operations / our_time / peak_operations_per_second()
+    detail = f"{our_time:.3g} s against {peer_time:.3g}; {share:.0%} of peak"
+    report("discrepancy, times NumPy's speed", peer_time / our_time, ">= 20", detail)
     report("  mean difference", np.abs(matrices["ours"] - matrices["peer"]).mean(), "<= 0.01")
 
 

@@ -3,6 +3,7 @@
 import argparse
 import operator
 import os
+import resource
 import sys
 import time
 from collections.abc import Callable, Sequence
@@ -43,3 +44,8 @@ def report(name: str, value: float, target: str = "", detail: str = "") -> None:
         comparison, bound = target.split()
         target += " met" if COMPARISONS[comparison](value, float(bound)) else " MISSED"
     print(f"{name:<52}{value:>9.3g}  {target:<16}{detail}".rstrip(), flush=True)
+
+
+def peak_megabytes() -> float:
+    """The most memory that this process has held."""
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024

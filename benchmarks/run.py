@@ -1,8 +1,8 @@
 """Run the speed and memory benchmarks, each in its own process, and print their figures beside their targets.
 
-    python benchmarks/run.py [training serving discrepancy million_tasks side_scaling table_sizes]
+    python benchmarks/run.py [default_fit small_jobs training ...]
 
-It needs the package with its `test` and `torch` extras, and an otherwise idle machine.
+It needs the package with its `test` and `torch` extras, CatBoost, and an otherwise idle machine.
 """
 
 import argparse
@@ -16,6 +16,9 @@ import torch
 
 # The thread counts at which each runs; None leaves it all the cores.
 BENCHMARKS: dict[str, list[int | None]] = {
+    "default_fit": [None],
+    "small_jobs": [2],
+    "scaling": [None],
     "training": [1, 2],
     "serving": [2],
     "discrepancy": [1, 2],

@@ -7,7 +7,6 @@ Each fit runs in a process of its own. Memory is the growth of its peak beyond t
 
 import argparse
 import json
-import resource
 import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -15,6 +14,7 @@ from multiprocessing import get_context
 import numpy as np
 
 import sidelight as sl
+from measure import peak_megabytes
 
 COLUMNS, SIDE_COLUMNS, LABELS, TEST_ROWS = 20, 4, 200, 5000
 MODELS = {
@@ -22,10 +22,6 @@ MODELS = {
     "similarity": {"pattern": "similarity", "procedure": "decoupled", "encoder": sl.encoders.Dense([32, 8])},
     "propagation": {"pattern": "propagation", "encoder": "linear"},
 }
-
-
-def peak_megabytes() -> float:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
 def measure(name: str, rows: int) -> dict[str, float]:

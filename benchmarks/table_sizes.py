@@ -21,7 +21,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import normalize
 
 import sidelight as sl
-from measure import report
+from measure import peak_megabytes, report
 
 CAP, LABELS, TASK_ROWS = 6 << 30, 200, 50
 
@@ -75,7 +75,7 @@ def measure(case: str, sizes: dict[str, int], model: str) -> tuple[float, float]
     }
     start = time.perf_counter()
     fits[model]()
-    return time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return time.perf_counter() - start, peak_megabytes()
 
 
 def main() -> None:

@@ -118,7 +118,7 @@ pub(super) fn grow(
 ) -> Tree {
     match targets.columns() {
         ..=2 => Grower::<1>::new(sample, targets, rows, how).grow(rows, random),
-        ..=6 => Grower::<2>::new(sample, targets, rows, how).grow(rows, random),
+        3..=6 => Grower::<2>::new(sample, targets, rows, how).grow(rows, random),
         _ => Grower::<0>::new(sample, targets, rows, how).grow(rows, random),
     }
 }

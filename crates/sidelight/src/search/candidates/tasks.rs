@@ -7,8 +7,8 @@ use crate::tasks::{Adapt, Features, LearnerKind, Reader, TaskEncoder, TaskMember
 
 /// The most numbers in the tasks' own models, for one member.
 const HEAD_VALUES: usize = 1 << 25;
-/// Numbers in the tasks' own models that are too few to matter: 256 kB.
-const FREE_HEAD_VALUES: usize = 1 << 16;
+/// Numbers in the tasks' own models that are too few to matter: 128 kB.
+const FREE_HEAD_VALUES: usize = 1 << 15;
 /// The most multiplications for one step over all tasks: some seconds' worth.
 const WORK: usize = 1 << 37;
 /// The penalty on the mean loss where none is tuned.

@@ -119,7 +119,10 @@ impl TaskSearch<'_> {
         let Some((member, scored)) = best else { return Ok(()) };
         let (mut best, mut factors) = (scored.evaluation.clone(), self.factors);
         let spreads = [0.25, 4.0].map(|spread| (self.options.spread.is_none(), Some(spread), None));
-        let loads = [0.0, 4.0].map(|load| (self.options.load.is_none(), None, Some(load)));
+        // Where every task is a source, their loads are about even whatever B is.
+        let size = self.views[0].inputs.size;
+        let tunes_load = self.options.load.is_none() && self.views[0].inputs.labels.len() < size.tasks;
+        let loads = [0.0, 4.0].map(|load| (tunes_load, None, Some(load)));
         for (_, spread, load) in spreads.into_iter().chain(loads).filter(|(is_open, ..)| *is_open) {
             let other =
                 Factors { spread: spread.unwrap_or(factors.spread), load: load.unwrap_or(factors.load) };

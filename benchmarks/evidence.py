@@ -3,13 +3,14 @@
     python benchmarks/evidence.py [--sets 100] [--only noise walk]
 
 For each kind of data it prints how often the verdict is "helps", how often the 90% intervals hold the
-true gain and the true score, and the mean score of "auto" and of the plain model. The truth is measured on
-2,000 fresh rows, with models fitted to all labels. The walk is tested on other walks, which no interval
-covers.
+true gain and the true score, how often that is worse than its interval, and the mean score of "auto" and of
+the plain model. The truth is measured on 2,000 fresh rows, with models fitted to all labels. The walk is
+tested on other walks, which no interval covers.
 """
 
 import argparse
 import json
+import warnings
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
@@ -121,6 +122,7 @@ def measure(study: Study, seed: int, jobs: int | None) -> dict[str, float]:
         "hurts": found.verdict == "hurts",
         "covered": low - 1e-6 <= true_gain <= high + 1e-6,
         "score covered": least <= score(found.model) <= most,
+        "score worse": score(found.model) < least,
         "auto": found.model.score(test_x, test_y),
         "plain": plain.score(test_x, test_y),
     }
@@ -134,6 +136,7 @@ def main() -> None:
     parser.add_argument("--jobs", type=int)
     parser.add_argument("--only", nargs="+")
     args = parser.parse_args()
+    warnings.simplefilter("ignore")
     kinds: dict[str, Callable[[Random], Study]] = {
         "noise": ordinary,
         "clusters": clustered,

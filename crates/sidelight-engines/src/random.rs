@@ -77,11 +77,8 @@ impl Random {
         }
         let mut bits = vec![0u64; count.div_ceil(64)];
         chosen.drain(..).for_each(|number| bits[number / 64] |= 1 << (number % 64));
-        for (word, mut bits) in bits.into_iter().enumerate() {
-            while bits != 0 {
-                chosen.push(64 * word + bits.trailing_zeros() as usize);
-                bits &= bits - 1;
-            }
+        for (word, bits) in bits.into_iter().enumerate() {
+            chosen.extend(crate::simd::set_bits(bits).map(|bit| 64 * word + usize::from(bit)));
         }
         chosen
     }

@@ -8,7 +8,7 @@ use std::ops::Range;
 use super::{Binned, GAP, Sample};
 use crate::matrix::View;
 use crate::random::Random;
-use crate::simd::Instructions;
+use crate::simd::{Instructions, set_bits};
 
 /// The fewest columns that a split chooses among. With fewer, one that needs two columns together is seldom found.
 const MIN_COLUMNS: usize = 4;
@@ -340,13 +340,4 @@ impl<'a, const LANES: usize> Grower<'a, LANES> {
         let whole = total[2..].iter().map(|sum| sum * sum).sum::<f32>() / (total[1] + l2);
         (best.0 - whole, best.1, best.2)
     }
-}
-
-#[inline]
-fn set_bits(mut bits: u64) -> impl Iterator<Item = u8> {
-    std::iter::from_fn(move || {
-        let lowest = (bits != 0).then_some(bits.trailing_zeros() as u8);
-        bits &= bits.wrapping_sub(1);
-        lowest
-    })
 }

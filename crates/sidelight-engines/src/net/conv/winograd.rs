@@ -206,7 +206,7 @@ impl Images<'_> {
     fn transform<S: Simd, const N: usize>(&mut self, simd: S, window: usize, place: usize) {
         let (channels, count) = (self.shape.image.channels, self.corners.len());
         let [corner, _, below, _] = self.corners[window % count];
-        let size = self.pass.input.len() / (self.output.len() / (count * self.shape.filters));
+        let size = self.shape.canvas().size();
         let (square, line) =
             (&self.pass.input[window / count * size + corner as usize..], (below - corner) as usize);
         for channel in (0..channels).step_by(S::F32_LANES) {

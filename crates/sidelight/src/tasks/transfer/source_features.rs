@@ -156,15 +156,12 @@ impl SourceFeatures {
             let summed = |weight: f64| {
                 penalties.iter().map(|penalty| penalty * self.unit() * weight).collect::<Vec<_>>()
             };
-            let rows: Vec<usize> = weights
-                .iter()
-                .flat_map(|&(source, _)| self.starts[source]..self.starts[source + 1])
-                .collect();
-            if rows.len() > self.basis.width() {
+            let ranges = weights.iter().map(|&(source, _)| self.starts[source]..self.starts[source + 1]);
+            if ranges.clone().map(|own| own.len()).sum::<usize>() > self.basis.width() {
                 let moments = self.moments(weights);
                 return moments.ridges(&summed(moments.weight));
             }
-            let own = self.stacked(weights);
+            let (own, rows) = (self.stacked(weights), ranges.flatten().collect::<Vec<_>>());
             let inner = match self.inner_products.get() {
                 Some(all) => Matrix::from_fn(rows.len(), rows.len(), |i, j| all[(rows[i], rows[j])]),
                 None => product(own.inputs.view(), own.inputs.t()),

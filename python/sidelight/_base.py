@@ -20,7 +20,7 @@ from . import _native
 from ._answers import Check, Explanation, Query, Scores
 from ._job import Job, job, warn
 from ._names import Coded, Names, Originals, as_names, count, distinct, key, restore, sorting
-from ._tables import ColumnKeys, Table, as_numbers, as_table
+from ._tables import ColumnKeys, Table, as_numbers, as_table, given_columns
 from ._text import format_table
 from ._validation import labelled_rows
 
@@ -159,9 +159,7 @@ class Estimator(BaseEstimator):
         """Return the inputs as the user gave them, and where each starts among the core's columns."""
         if not self._lists or not self._names:
             return self._names or range(self._columns), range(self._columns)
-        starts: dict[str, int] = {}
-        for at, name in enumerate(self._names):
-            starts.setdefault(whole if (whole := name.rpartition("[")[0]) in self._lists else name, at)
+        starts = given_columns(self._names, self._lists)
         return list(starts), list(starts.values())
 
     def _facts(self) -> Any:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import datetime
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from numbers import Integral
 from typing import Any, NamedTuple, cast
 
@@ -297,6 +297,14 @@ def _from_series(columns: Iterator[tuple[str, Any]], rows: int, categorical: fro
             names += [f"{name}[{at}]" for at in range(embedding.shape[1])]
             cells += list(np.ascontiguousarray(embedding.T))
     return Table(cells, (rows, len(cells)), names, lists=frozenset(lists))
+
+
+def given_columns(names: Iterable[str], lists: Container[str]) -> dict[str, int]:
+    """Return where each column starts among ``names``, with the elements of these ``lists`` as one."""
+    starts: dict[str, int] = {}
+    for at, name in enumerate(names):
+        starts.setdefault(whole if (whole := name.rpartition("[")[0]) in lists else name, at)
+    return starts
 
 
 def _embedding(vector: Any, what: str) -> Numbers | None:

@@ -27,7 +27,7 @@ from ._job import Job, job
 from ._learner import adapt_learner
 from ._names import Originals, as_names
 from ._spec import to_json
-from ._tables import ColumnKeys, Table, as_training_tables
+from ._tables import ColumnKeys, Table, as_training_tables, given_columns
 from ._task_data import TaskData, fitted_encoder, label_details
 from ._tasks import TaskClassifier, TaskEstimator
 
@@ -177,9 +177,7 @@ def predict(
     names = [name for name in getattr(model, "feature_names_in_", ()) if name != model.task_column]
     # A model from a file knows a list column by its elements.
     lists = {whole for name in names if name not in frame.columns and (whole := name.rpartition("[")[0])}
-    names = list(
-        dict.fromkeys(whole if (whole := name.rpartition("[")[0]) in lists else name for name in names)
-    )
+    names = list(given_columns(names, lists))
     inputs = _features(frame, (names or None) if features is None else features, task)
     columns = _Columns(inputs, task, known=model._column_keys)
     frame, shared = columns.of(frame), dask.delayed(core, traverse=False)

@@ -6,21 +6,19 @@ CatBoost learns from the labelled rows alone. The jobs and draws are those of `p
 two take turns on one thread.
 """
 
-import argparse
 import importlib
 import sys
 import time
 import warnings
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from catboost import CatBoostClassifier, CatBoostRegressor
 
-from measure import hold_peers_to, report
+from measure import hold_peers_to, report, table_arguments
 
 TARGETS = {"side": "<= 0.5", "rows": "<= 0.25", "tasks": "<= 0.2"}
 
@@ -39,11 +37,7 @@ def catboost(draw: Any) -> None:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--shared", type=Path, default=Path(__file__).parents[2] / "shared")
-    parser.add_argument("--draws", type=int, default=1)
-    parser.add_argument("--only", nargs="+", default=[""], help="the starts of tables' names")
-    options = parser.parse_args()
+    options = table_arguments(__doc__, draws=1).parse_args()
     hold_peers_to(1)
     sys.path.append(str(options.shared / "peers"))
     sys.dont_write_bytecode = True

@@ -115,14 +115,15 @@ def measure(study: Study, seed: int, jobs: int | None) -> dict[str, float]:
 
     known = study.regression | np.isin(test_y, y)
     score = partial(get_scorer(found.scoring), X=test_x[known], y_true=test_y[known])
-    true_gain, (low, high) = score(found.model) - score(plain), found.interval
+    true_score = score(found.model)
+    true_gain, (low, high) = true_score - score(plain), found.interval
     least, most = found.comparisons[0]["score_interval"]
     return {
         "helps": found.verdict == "helps",
         "hurts": found.verdict == "hurts",
         "covered": low - 1e-6 <= true_gain <= high + 1e-6,
-        "score covered": least <= score(found.model) <= most,
-        "score worse": score(found.model) < least,
+        "score covered": least <= true_score <= most,
+        "score worse": true_score < least,
         "auto": found.model.score(test_x, test_y),
         "plain": plain.score(test_x, test_y),
     }

@@ -7,7 +7,6 @@ of the peer's; for sets it is their mean size. "chosen" has 40 labels from `sele
 same in four rounds. `--cv-plus` adds CV+ (Barber et al., 2021) around ten whole fits, on the side jobs.
 """
 
-import argparse
 import importlib
 import sys
 import warnings
@@ -22,7 +21,7 @@ import pandas as pd
 from sklearn.model_selection import KFold
 
 import sidelight as sl
-from measure import hold_peers_to
+from measure import hold_peers_to, table_arguments
 
 COVERAGE, CHOSEN = 0.9, 40
 
@@ -80,11 +79,8 @@ def measure(shared: Path, name: str, job: str, labels: int, seed: int) -> dict[s
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--shared", type=Path, default=Path(__file__).parents[2] / "shared")
-    parser.add_argument("--draws", type=int, default=3)
+    parser = table_arguments(__doc__, draws=3)
     parser.add_argument("--first-seed", type=int, default=0)
-    parser.add_argument("--only", nargs="+", default=[""], help="the starts of tables' names")
     parser.add_argument("--cv-plus", action="store_true")
     options = parser.parse_args()
     hold_peers_to(1)

@@ -9,7 +9,6 @@ every choice. A loss is the Brier score or the squared error, as a share of a co
 
 import argparse
 import importlib.util
-import resource
 import sys
 import warnings
 from collections.abc import Callable, Sequence
@@ -23,7 +22,7 @@ import numpy as np
 import pandas as pd
 
 import sidelight as sl
-from measure import best_in_turns, hold_peers_to, report, seconds
+from measure import best_in_turns, hold_peers_to, peak_megabytes, report, seconds
 
 SHARED = Path(__file__).parents[2] / "shared"
 JOBS = {
@@ -176,9 +175,9 @@ def speed(_: range) -> None:
         ours, peer = best_in_turns([partial(seconds, work) for work in works], 3)
         report(f"{name}: time over k-means'", ours / peer, "<= 1", f"{ours:.2f} s, {len(draw.x)} rows")
     X = np.random.default_rng(0).standard_normal((1_000_000, 24), np.float32)
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    before = peak_megabytes()
     taken = seconds(lambda: sl.select_rows(X[:, :20], 1000, side=X[:, :4] + X[:, 20:], n_jobs=2))
-    grown = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) >> 10
+    grown = int(peak_megabytes() - before)
     report("seconds for 1,000 of a million rows", taken, "<= 60", f"peak memory grew by {grown} MB")
 
 

@@ -7,6 +7,7 @@ import resource
 import sys
 import time
 from collections.abc import Callable, Sequence
+from pathlib import Path
 
 # The peers' libraries read these when they are imported.
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")
@@ -16,6 +17,15 @@ COMPARISONS = {">=": operator.ge, "<=": operator.le}
 def arguments(description: str | None) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("--threads", type=int, default=1, help="for Sidelight and its peer alike")
+    return parser
+
+
+def table_arguments(description: str | None, draws: int) -> argparse.ArgumentParser:
+    """For a benchmark on the everyday tables."""
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--shared", type=Path, default=Path(__file__).parents[2] / "shared")
+    parser.add_argument("--draws", type=int, default=draws)
+    parser.add_argument("--only", nargs="+", default=[""], help="the starts of tables' names")
     return parser
 
 

@@ -5,7 +5,6 @@ fresh rows of the tasks that got no labels.
 """
 
 import argparse
-import resource
 import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
@@ -15,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import sidelight as sl
-from measure import report
+from measure import peak_megabytes, report
 
 ROWS, COLUMNS, K = 50, 10, 100
 # The size at which an exact search is affordable, and the runs there.
@@ -68,7 +67,7 @@ def run(tasks: int) -> Run:
     model.predict(world.x, task=world.task)
     clock.append(time.perf_counter())
     input_bytes = world.x.nbytes + world.task.nbytes + 4 * len(world.x)
-    peak_bytes = 1024 * resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    peak_bytes = 2**20 * peak_megabytes()
     return Run(np.diff(clock), peak_bytes / input_bytes, world.error(model))
 
 

@@ -6,7 +6,6 @@ The jobs, draws and peers are those of `peers/table_suite.py`. A loss is the Bri
 as a share of a constant guess's.
 """
 
-import argparse
 import importlib
 import sys
 import warnings
@@ -18,7 +17,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from measure import hold_peers_to, report
+from measure import hold_peers_to, report, table_arguments
 
 TARGETS = {"side": "<= 0.97", "rows": "<= 0.97", "many labels": "<= 0.99", "tasks": "<= 1.00"}
 LABELS = {"side": "{} rows", "rows": "{} in every task", "tasks": "{} tasks"}
@@ -46,11 +45,7 @@ def measure(shared: Path, draws: int, name: str, job: str, labels: int) -> dict[
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--shared", type=Path, default=Path(__file__).parents[2] / "shared")
-    parser.add_argument("--draws", type=int, default=3)
-    parser.add_argument("--only", nargs="+", default=[""], help="the starts of tables' names")
-    options = parser.parse_args()
+    options = table_arguments(__doc__, draws=3).parse_args()
     hold_peers_to(1)
     jobs = pd.read_csv(options.shared / "data" / "tables" / "jobs.csv")
     jobs = jobs[jobs.table.str.startswith(tuple(options.only))]

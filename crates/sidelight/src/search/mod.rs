@@ -27,5 +27,5 @@ pub use side::{
     search_side, try_members,
 };
 pub use split::{Split, SplitBy, Structure};
-pub use tasks::{ChosenTasks, Precedent, SideEncoder, TableSize, search_tasks};
+pub use tasks::{ChosenTasks, Precedent, SharedWork, SideEncoder, TableSize, search_tasks};
 pub use trials::{Outcome, reason_dropped};

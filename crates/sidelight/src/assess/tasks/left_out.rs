@@ -9,7 +9,7 @@ use crate::data::{Categories, Table};
 use crate::fit::{ModelFit, Sampler};
 use crate::matrix::Matrix;
 use crate::predictor::ScoredRows;
-use crate::search::Precedent;
+use crate::search::{Precedent, SharedWork};
 use crate::tasks::{SampledRows, Task, TaskOptions, TaskSample};
 use crate::{Error, Result, Run};
 
@@ -22,12 +22,11 @@ struct TaskFold {
 
 /// One of the models that are compared.
 #[derive(Clone, Copy)]
-struct Variant<'a> {
+struct Arm<'a> {
+    role: Role,
     options: &'a TaskOptions,
     /// The seed with which its discrepancies are shuffled.
     placebo: Option<u64>,
-    /// The share of the other labelled tasks that it learns from.
-    share: f64,
 }
 
 /// Each arm's scores of every fold's rows, and the label curve.
@@ -54,46 +53,30 @@ pub fn arms(
     };
     let (folds, [plain, adapted]): (Vec<TaskFold>, _) =
         (rows.folds.iter().map(fold).collect(), controls(options));
-    let mut arms = vec![(Role::Model, options, None), (Role::Plain, &plain, None)];
-    arms.extend((adapted != plain).then_some((Role::UnlabelledRows, &adapted, None)));
-    arms.push((Role::Placebo, options, Some(run.random("placebo").next_u64())));
-    let shares = if how.details { &[0.25, 0.5][..] } else { &[] };
-    let (steps, mut done) = ((arms.len() + 2 * shares.len()) * folds.len(), 0);
-    let mut held_out = |options: &TaskOptions, placebo: Option<u64>, share: f64| {
-        let (mut scores, mut seen) = (Matrix::zeros(0, coding.outputs()), 0);
+    let arm = |role, options| Arm { role, options, placebo: None };
+    let mut arms = vec![arm(Role::Model, options), arm(Role::Plain, &plain)];
+    arms.extend((adapted != plain).then(|| arm(Role::UnlabelledRows, &adapted)));
+    arms.push(Arm { placebo: Some(run.random("placebo").next_u64()), ..arm(Role::Placebo, options) });
+    let mut shares = if how.details { vec![0.25, 0.5] } else { Vec::new() };
+    shares.retain(|share| share * (count - count.div_ceil(folds.len())) as f64 >= 1.0);
+    let (steps, mut done) = ((1 + shares.len()) * folds.len(), 0);
+    let mut held_out = |arms: &[Arm<'_>], share: f64| {
+        let (mut scores, mut seen) = (vec![Matrix::zeros(0, coding.outputs()); arms.len()], 0);
         for (place, fold) in folds.iter().enumerate() {
             run.report("leaving tasks out", done, steps)?;
-            let (logits, labels) = predict(
-                sampler,
-                (sample, &raw),
-                fold,
-                Variant { options, placebo, share },
-                &run.part("fold", place),
-            )?;
-            scores.append_rows(&logits);
+            let (logits, labels) =
+                predict(sampler, (sample, &raw), fold, arms, share, &run.part("fold", place))?;
+            scores.iter_mut().zip(&logits).for_each(|(all, own)| all.append_rows(own));
             (seen, done) = (seen + labels, done + 1);
         }
-        Ok::<_, Error>((scores, seen / folds.len()))
+        let (model, plain) = (judge.familiar_score(&scores[0]), judge.familiar_score(&scores[1]));
+        Ok::<_, Error>((scores, CurvePoint { labels: seen / folds.len(), plain, model }))
     };
-    let (mut scores, mut max_labels) = (Vec::new(), 0);
-    for (role, options, placebo) in arms {
-        let (logits, labels) = held_out(options, placebo, 1.0)?;
-        scores.push((role, logits));
-        max_labels = labels;
-    }
-    let point = |labels, model: &Matrix, plain: &Matrix| CurvePoint {
-        labels,
-        plain: judge.familiar_score(plain),
-        model: judge.familiar_score(model),
-    };
-    let mut curve = Vec::new();
-    for &share in shares.iter().filter(|&&share| share * (count - count.div_ceil(folds.len())) as f64 >= 1.0)
-    {
-        let ((model, labels), (plain, _)) = (held_out(options, None, share)?, held_out(&plain, None, share)?);
-        curve.push(point(labels, &model, &plain));
-    }
-    curve.extend(how.details.then(|| point(max_labels, &scores[0].1, &scores[1].1)));
-    Ok((scores, curve))
+    let (scores, last) = held_out(&arms, 1.0)?;
+    let mut curve =
+        shares.iter().map(|&share| Ok(held_out(&arms[..2], share)?.1)).collect::<Result<Vec<_>>>()?;
+    curve.extend(how.details.then_some(last));
+    Ok((arms.iter().map(|arm| arm.role).zip(scores).collect(), curve))
 }
 
 /// `sample` with labels in a `share` of the labelled tasks outside the fold. The fold's tasks follow the sources.
@@ -114,14 +97,16 @@ fn training_sample(sample: &TaskSample, fold: &TaskFold, share: f64, run: &Run) 
     TaskSample { tasks: seen, sources: kept.len(), representative: *representative }
 }
 
-/// The logits of a fold's rows from a model that has seen a `share` of the other sources' labels, and their number.
+/// Each arm's logits of a fold's rows, having seen a `share` of the other sources' labels; and the number of those. The arms'
+/// searches have most candidates in common, and fit those once.
 fn predict(
     sampler: &Sampler,
     (sample, raw): (&TaskSample, &SampledRows),
     fold: &TaskFold,
-    Variant { options, placebo, share }: Variant<'_>,
+    arms: &[Arm<'_>],
+    share: f64,
     run: &Run,
-) -> Result<(Matrix, usize)> {
+) -> Result<(Vec<Matrix>, usize)> {
     let mut seen = training_sample(sample, fold, share, run);
     let labels = seen.tasks.iter().map(|task| task.labels).sum();
     let held_out = fold.sources.iter().map(|&source| sample.tasks[source].id.as_str());
@@ -130,34 +115,30 @@ fn predict(
     if let Some(reader) = &reader {
         seen = seen.read_again(&sampler.reader, reader)?;
     }
+    let work = SharedWork::default();
     let precedent = Precedent {
-        placebo,
+        work: Some(&work),
         skips_errors: true,
         side: blinded.as_ref().or(sampler.side.as_ref()),
         raw: Some(raw),
         ..Precedent::default()
     };
-    let fit = ModelFit::new(
-        reader.as_ref().unwrap_or(&sampler.reader),
-        &seen,
-        sampler.size,
-        options,
-        precedent,
-        run,
-    )?;
-    let left_out = &seen.tasks[seen.sources..][..fold.sources.len()];
-    let models = fit.shared.serve(fit.prepared(run)?, left_out, sampler.size.tasks, run)?.sorted();
-    let tasks: Vec<_> = fold.ids.levels().iter().map(|id| models.find(id)).collect();
-    let (bound, mut all) = (
-        fit.shared.reader.preprocessor.bind(&fold.inputs)?,
-        Matrix::zeros(0, sampler.reader.classes().unwrap_or(1)),
-    );
-    let parts = fit.shared.map_scored(
-        &bound,
-        &|row| tasks[fold.ids.codes()[row] as usize],
-        &|rows: ScoredRows<'_>| rows.logits,
-        run,
-    )?;
-    parts.iter().for_each(|logits| all.append_rows(logits));
-    Ok((all, labels))
+    let (reader, left_out) =
+        (reader.as_ref().unwrap_or(&sampler.reader), &seen.tasks[seen.sources..][..fold.sources.len()]);
+    let logits = |&Arm { options, placebo, .. }: &Arm<'_>| {
+        let fit =
+            ModelFit::new(reader, &seen, sampler.size, options, Precedent { placebo, ..precedent }, run)?;
+        let models = fit.shared.serve(fit.prepared(run)?, left_out, sampler.size.tasks, run)?.sorted();
+        let tasks: Vec<_> = fold.ids.levels().iter().map(|id| models.find(id)).collect();
+        let parts = fit.shared.map_scored(
+            &fit.shared.reader.preprocessor.bind(&fold.inputs)?,
+            &|row| tasks[fold.ids.codes()[row] as usize],
+            &|rows: ScoredRows<'_>| rows.logits,
+            run,
+        )?;
+        let mut all = Matrix::zeros(0, sampler.reader.classes().unwrap_or(1));
+        parts.iter().for_each(|logits| all.append_rows(logits));
+        Ok(all)
+    };
+    Ok((arms.iter().map(logits).collect::<Result<_>>()?, labels))
 }

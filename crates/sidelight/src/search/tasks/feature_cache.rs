@@ -19,6 +19,33 @@ use crate::{Result, Run};
 /// The rows from which a learner takes its bins or its centres.
 const REFERENCE_ROWS: usize = 4000;
 
+type Entries<K, T> = Mutex<Vec<(K, Arc<T>)>>;
+
+/// All that shared models depend on, beside the rows and their folds.
+#[derive(PartialEq)]
+struct ModelKey {
+    member: TaskMember,
+    folds: Option<Vec<usize>>,
+    penalties: Vec<f64>,
+    own_penalty: f64,
+}
+
+/// What has been computed from one set of labelled rows.
+#[derive(Default)]
+pub struct Computed {
+    features: Entries<Features, SourceFeatures>,
+    self_training: Entries<Features, SelfTraining>,
+    /// One search asks for each model once, so they are kept only for several.
+    models: Option<Entries<ModelKey, Vec<Vec<Fitted>>>>,
+}
+
+impl Computed {
+    /// For searches with the same rows and seed, whose options differ only in `transfer` and `adapt`.
+    pub fn for_several_searches() -> Self {
+        Self { models: Some(Mutex::default()), ..Self::default() }
+    }
+}
+
 pub struct FeatureCache<'a> {
     reader: &'a Reader,
     centring: &'a Centring,
@@ -26,14 +53,13 @@ pub struct FeatureCache<'a> {
     /// The rows that models learn from: first those of the sources.
     labelled: Vec<Labelled>,
     options: &'a TaskOptions,
-    features: Mutex<Vec<(Features, Arc<SourceFeatures>)>>,
-    self_training: Mutex<Vec<(Features, Arc<SelfTraining>)>>,
+    computed: Arc<Computed>,
 }
 
 /// The entry of `cache` for `key`. No lock is held while it is computed, since that hands work to other threads.
-fn cached<T>(
-    cache: &Mutex<Vec<(Features, Arc<T>)>>,
-    key: Features,
+fn cached<K: PartialEq, T>(
+    cache: &Entries<K, T>,
+    key: K,
     compute: impl FnOnce() -> Result<T>,
 ) -> Result<Arc<T>> {
     let entries = || cache.lock().unwrap_or_else(PoisonError::into_inner);
@@ -62,21 +88,14 @@ impl<'a> FeatureCache<'a> {
         sample: &'a TaskSample,
         labelled: Vec<Labelled>,
         options: &'a TaskOptions,
+        computed: Arc<Computed>,
     ) -> Self {
-        Self {
-            reader,
-            centring,
-            sample,
-            labelled,
-            options,
-            features: Mutex::default(),
-            self_training: Mutex::default(),
-        }
+        Self { reader, centring, sample, labelled, options, computed }
     }
 
     /// The labelled rows in these `features`.
     pub fn get(&self, features: Features, run: &Run) -> Result<Arc<SourceFeatures>> {
-        cached(&self.features, features, || {
+        cached(&self.computed.features, features, || {
             let basis = Basis::fit(features, self.reader, self.centring, self.sample.representative(), run)?;
             let (sources, others) = self.labelled.split_at(self.sample.sources);
             SourceFeatures::new(basis, self.centring, sources, others, run)
@@ -85,6 +104,22 @@ impl<'a> FeatureCache<'a> {
 
     /// What `member` says of a task about which nothing is known, on whitened features: by fold, then by penalty.
     pub fn shared_models(
+        &self,
+        member: &TaskMember,
+        wanted: &SharedFits<'_>,
+        run: &Run,
+    ) -> Result<Vec<Vec<Fitted>>> {
+        let Some(models) = &self.computed.models else { return self.fit_shared_models(member, wanted, run) };
+        let key = ModelKey {
+            member: TaskMember { weight: 0.0, ..member.clone() },
+            folds: wanted.folds.map(|(_, folds)| folds.to_vec()),
+            penalties: wanted.penalties.to_vec(),
+            own_penalty: wanted.own_penalty,
+        };
+        cached(models, key, || self.fit_shared_models(member, wanted, run)).map(Arc::unwrap_or_clone)
+    }
+
+    fn fit_shared_models(
         &self,
         member: &TaskMember,
         wanted: &SharedFits<'_>,
@@ -115,7 +150,7 @@ impl<'a> FeatureCache<'a> {
         if !member.self_training {
             return Ok(models);
         }
-        let rows = cached(&self.self_training, member.features, || {
+        let rows = cached(&self.computed.self_training, member.features, || {
             SelfTraining::new(&features, self.centring, self.sample, run)
         })?;
         let students =

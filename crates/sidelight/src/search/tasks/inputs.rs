@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::SideEncoder;
+use super::{SharedWork, SideEncoder};
 use crate::matrix::Matrix;
 use crate::tasks::{
     Centring, Comparison, Counts, Factors, PackedTasks, Reader, Rule, SampledRows, Sources, Task, TaskBlend,
@@ -54,6 +54,8 @@ pub struct Precedent<'a> {
     pub side: Option<&'a SideEncoder>,
     /// The cells of the sampled rows, from which their sparse view is made.
     pub raw: Option<&'a SampledRows>,
+    /// What other searches of the same rows have computed.
+    pub work: Option<&'a SharedWork>,
 }
 
 /// The tasks, as far as a search and a model need them beside their labelled rows.

@@ -15,6 +15,7 @@ mod views;
 pub use folds::TaskFolds;
 pub use inputs::{Precedent, SearchInputs, TableSize};
 pub use side_encoder::SideEncoder;
+pub use views::SharedWork;
 
 use self::feature_cache::{FeatureCache, SharedFits};
 use self::members::TaskSearch;
@@ -71,9 +72,18 @@ pub fn search_tasks(
             let scorable: Vec<bool> = sample.sources().iter().map(can_score).collect();
             folds = TaskFolds::new(&labelled, &scorable, reader, options, run)?;
             rereads = Reread::all(reader, sample, &folds, size, options, precedent, run)?;
-            views = rereads.iter().map(|reread| reread.view(&folds, options)).collect::<Vec<_>>();
+            views =
+                rereads.iter().map(|reread| reread.view(&folds, options, precedent.work)).collect::<Vec<_>>();
             if views.is_empty() {
-                views.push(FoldView::new(reader, sample, &inputs, &folds, folds.split.all_folds(), options));
+                views.push(FoldView::new(
+                    reader,
+                    sample,
+                    &inputs,
+                    &folds,
+                    folds.split.all_folds(),
+                    options,
+                    precedent.work,
+                ));
             }
             let (blend, logits);
             (blend, search, out_of_fold, logits) =
@@ -104,8 +114,9 @@ pub fn search_tasks(
             .map(|part| part.fit(blend.sparse_weight, run))
             .transpose()?;
     }
-    let cache =
-        cache.unwrap_or_else(|| FeatureCache::new(reader, &inputs.centring, sample, labelled, options));
+    let cache = cache.unwrap_or_else(|| {
+        FeatureCache::new(reader, &inputs.centring, sample, labelled, options, Default::default())
+    });
     let (bases, pooled) = fit_members(&blend, &cache, run)?;
     let weighting = inputs.weighting(blend.rule(), blend.factors(), usize::MAX, run)?;
     let shared = SharedModel {

@@ -1,6 +1,8 @@
 //! Out-of-fold scores of tasks, each from a representation that has not had the side data of what it scores.
 
-use super::feature_cache::{FeatureCache, SharedFits};
+use std::sync::Arc;
+
+use super::feature_cache::{Computed, FeatureCache, SharedFits};
 use super::folds::ScoredTask;
 use super::inputs::TUNING_TASKS;
 use super::{Precedent, SearchInputs, SideEncoder, TableSize, TaskFolds};
@@ -15,6 +17,15 @@ use crate::{Result, Run};
 /// The folds share this many encoders, each of which keeps two thirds of their side data. It is what the search
 /// for side models affords where it must train a costly network for each fold.
 const ENCODERS: usize = 3;
+
+/// What the searches for a model and for its controls have in common: one [`Computed`] for each view.
+pub struct SharedWork([Arc<Computed>; ENCODERS]);
+
+impl Default for SharedWork {
+    fn default() -> Self {
+        Self(std::array::from_fn(|_| Arc::new(Computed::for_several_searches())))
+    }
+}
 
 /// The sampled tasks as an encoder of some folds reads them, compared and centred anew.
 pub struct Reread {
@@ -64,8 +75,13 @@ impl Reread {
     }
 
     /// Its folds, ready for a search.
-    pub fn view<'a>(&'a self, all: &'a TaskFolds, options: &'a TaskOptions) -> FoldView<'a> {
-        FoldView::new(&self.reader, &self.sample, &self.inputs, all, self.folds.clone(), options)
+    pub fn view<'a>(
+        &'a self,
+        all: &'a TaskFolds,
+        options: &'a TaskOptions,
+        work: Option<&SharedWork>,
+    ) -> FoldView<'a> {
+        FoldView::new(&self.reader, &self.sample, &self.inputs, all, self.folds.clone(), options, work)
     }
 }
 
@@ -89,9 +105,12 @@ impl<'a> FoldView<'a> {
         all: &'a TaskFolds,
         folds: Vec<usize>,
         options: &'a TaskOptions,
+        work: Option<&SharedWork>,
     ) -> Self {
         let labelled = all.rows_of(&sample.labelled());
-        let cache = FeatureCache::new(reader, &inputs.centring, sample, labelled.clone(), options);
+        // The views take the folds in turn, so a view's first fold is its number.
+        let computed = work.zip(folds.first()).map(|(work, &view)| work.0[view].clone()).unwrap_or_default();
+        let cache = FeatureCache::new(reader, &inputs.centring, sample, labelled.clone(), options, computed);
         Self { cache, inputs, labelled, all, folds, learner: options.learner.of_heads() }
     }
 

@@ -190,8 +190,10 @@ impl List<'_, '_> {
         match self.inputs.rows.whole.image {
             Some(ImageShape { height, width, .. }) => {
                 let side = height.min(width);
-                let filters = [32, 64, 128].into_iter().take(if side < 24 { 2 } else { 3 });
-                EncoderOptions::conv_with(filters.collect::<Vec<_>>(), 3, 128, 0.2).with_shift(side / 10)
+                // On the characters (`benchmarks/characters_auto.py`), four narrow layers are as accurate as 32, 64 and 128
+                // filters, in under half the time. On small digits a further pooling loses accuracy.
+                let filters = if side < 24 { vec![32, 64] } else { vec![16, 32, 64, 64] };
+                EncoderOptions::conv_with(filters, 3, 128, 0.2).with_shift(side / 10)
             }
             None => EncoderOptions::dense([128, 64], 0.0),
         }

@@ -116,9 +116,10 @@ impl Process {
         let (features, factors) = weighed(on, &blocks, (&y, squares), random)?;
         run.check()?;
         let (features, centre) = centred(features, weights);
-        let (coefficients, leverages) = solve(&features, &y, weights, leaves_out)?;
+        let unweighted = leaves_out.then(|| features.clone());
+        let (coefficients, leverages) = solve(features, y.clone(), weights, leaves_out)?;
         let head = Affine::centred(&coefficients, &centre, &mean);
-        let leave_one_out = leverages.map(|leverages| {
+        let leave_one_out = leverages.zip(unweighted).map(|(leverages, features)| {
             let fitted = product(features.view(), head.weights.view());
             let left_out = |row: usize, output: usize| {
                 let leverage = leverages[row] + f64::from(weights[row]) / x.rows() as f64;
@@ -237,14 +238,14 @@ fn weighed(
 
 /// Ridge regression with the penalty 1 on centred rows, by the smaller of its two systems. Each row's leverage comes second.
 fn solve(
-    x: &Matrix,
-    y: &Matrix,
+    mut x: Matrix,
+    mut y: Matrix,
     weights: &[f32],
     leverages: bool,
 ) -> Result<(Matrix<f64>, Option<Vec<f64>>)> {
-    let weigh =
-        |rows: &Matrix| Matrix::from_fn(rows.rows(), rows.columns(), |i, j| weights[i].sqrt() * rows[(i, j)]);
-    let (x, y) = (weigh(x), weigh(y));
+    for ((x, y), weight) in x.iter_rows_mut().zip(y.iter_rows_mut()).zip(weights) {
+        x.iter_mut().chain(y).for_each(|value| *value *= weight.sqrt());
+    }
     if x.rows() <= x.columns() {
         let gram: Matrix<f64> = product(x.view(), x.t()).cast();
         let factor = Cholesky::of_rounded(&gram, 1.0, gram.trace())?;

@@ -16,11 +16,19 @@ def means(tmp_path, name):
     return pd.read_csv(tmp_path / f"{name}.csv").set_index(["method", "size"])["mean"]
 
 
-def test_the_demo_beats_both_baselines_and_writes_a_report(sidelight, tmp_path):
-    printed = sidelight("demo").stdout
-    plain, side, pooled, at_random, chosen = map(float, re.findall(r"  (\d+\.\d)%", printed))
-    assert side > plain + 10
-    assert pooled + 20 < at_random < chosen
+def test_the_demo_walks_both_jobs_beats_their_baselines_and_writes_a_report(sidelight, tmp_path):
+    printed = " ".join(sidelight("demo").stdout.split())
+
+    def figure(words):
+        return float(re.search(words + r" (\d+\.?\d*)", printed)[1])
+
+    steps = ["select", "fit", "assess", "predict", "predict", "check", "select", "fit", "admit"]
+    assert re.findall(r"\(sidelight (\w+)", printed) == steps
+    assert figure("with the oil tests") < 0.7 * figure("from the labels alone")
+    assert 80 <= figure("hold the truth for") <= 98
+    assert "about 1000 times those in fit" in printed
+    assert figure("a model for each") > figure("one pooled model") + 20
+    assert re.findall(r"device 20\d (\w+)", printed) == ["transfer", "transfer", "label"]
     assert "helps" in (tmp_path / "sidelight-demo.html").read_text()
 
 

@@ -1,8 +1,8 @@
 //! The circle: tasks are Gaussians in the plane, each cut in two by the line from the origin through its mean.
 
 use sidelight::{
-    Adapt, Categories, Result, Run, SelectOptions, TaskData, TaskEncoder, TaskModel, TaskOptions, Transfer,
-    fit_tasks, select_tasks,
+    Adapt, Admission, Categories, Result, Run, SelectOptions, TaskData, TaskEncoder, TaskModel, TaskOptions,
+    Transfer, fit_tasks, select_tasks,
 };
 use sidelight_engines::linear::ridge;
 use sidelight_engines::matrix::Matrix;
@@ -27,7 +27,8 @@ pub struct Sample {
 }
 
 impl Sample {
-    fn new(means: &[[f64; 2]], each: usize, random: &mut Random) -> Self {
+    /// `each` rows of a task at each of the `means`.
+    pub fn new(means: &[[f64; 2]], each: usize, random: &mut Random) -> Self {
         let inputs = Matrix::from_fn(means.len() * each, 2, |row, axis| {
             (means[row / each][axis] + random.normal()) as f32
         });
@@ -62,6 +63,14 @@ impl Sample {
 
     pub fn accuracy(&self, model: &TaskModel, run: &Run) -> Result<f64> {
         Ok(accuracy(&model.predict(&table(&self.inputs)?, Some(&self.ids), run)?, &self.classes))
+    }
+
+    /// What `model` decides on these tasks, as newcomers that are numbered from `first`.
+    pub fn admit(&self, first: usize, model: &TaskModel, run: &Run) -> Result<Vec<Admission>> {
+        let ids = Categories::from_integers(
+            (0..self.inputs.rows()).map(|row| Some((first + row / self.each) as i64)),
+        );
+        model.admit(&table(&self.inputs)?, Some(&ids), None, run)
     }
 
     /// The accuracy on `test` when every task learns from `count` labels of its own, and from nothing else.

@@ -10,6 +10,9 @@ use crate::files::Outputs;
 use crate::summary::table;
 use crate::terminal::Terminal;
 
+/// The columns of a line of text.
+const WIDTH: usize = 100;
+
 #[derive(Args)]
 #[command(after_help = "\
 Examples:
@@ -28,20 +31,9 @@ impl Demo {
     pub fn run(self, terminal: &Terminal) -> Result<()> {
         let report = Outputs::beside([])
             .optional(&(!self.no_report).then_some(self.report), sidelight_report::PAGE)?;
-        let show = |trial: &demo::Trial| {
-            let rows = trial
-                .results
-                .iter()
-                .map(|(name, score)| vec![format!("  {name}"), format!("{:.1}%", 100.0 * score)]);
-            terminal.print(format!("{}\n\n{}\n", trial.story, table(&["", "#accuracy on new rows"], rows)))
-        };
-        let (side, assessment) = demo::side_information(&terminal.run)?;
-        show(&side)?;
-        terminal.print(format!(
-            "From the labels alone, `assess` says \"{}\". {}\n",
-            assessment.verdict, assessment.summary
-        ))?;
-        show(&demo::many_tasks(&terminal.run)?)?;
+        let show = |step| terminal.print(in_words(step));
+        let assessment = demo::side_information(&show, &terminal.run)?;
+        demo::many_tasks(&show, &terminal.run)?;
         if let Some(report) = &report {
             let facts = assessment.model.as_ref().map(|model| {
                 sidelight_report::ModelFacts::in_full(model, Some("generated data"), &terminal.run)
@@ -51,4 +43,14 @@ impl Demo {
         }
         Ok(())
     }
+}
+
+fn in_words(demo::Step { title, command, text, figures }: demo::Step) -> String {
+    if command.is_empty() {
+        return format!("{title}\n{}\n{}\n", "=".repeat(title.len()), textwrap::fill(&text, WIDTH));
+    }
+    let figures =
+        table(&["", "#"], figures.into_iter().map(|(name, figure)| vec![format!("  {name}"), figure]));
+    let body = format!("{}\n{figures}", textwrap::fill(text.trim_end(), WIDTH - 3));
+    format!("{title} (sidelight {command})\n{}\n", textwrap::indent(body.trim_end(), "   "))
 }

@@ -22,7 +22,7 @@ use crate::terminal::Terminal;
 
 #[derive(Subcommand)]
 pub enum Command {
-    /// Run both jobs on generated data, beside their plain baselines
+    /// Walk through both jobs on generated data, from a table with no labels
     Demo(demo::Demo),
     /// Fit a model from a few labels, with side data, related tasks or both
     Fit(Box<fit::Fit>),

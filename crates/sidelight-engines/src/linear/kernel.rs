@@ -1,5 +1,7 @@
 //! The Gaussian kernel `exp(−γ ‖a − b‖²)`, and Nyström features whose inner products approximate it.
 
+use std::sync::{Mutex, PoisonError};
+
 use serde::{Deserialize, Serialize};
 
 use super::product::write_product;
@@ -59,12 +61,14 @@ fn kernel_block(a: View<'_>, b: &Matrix, gamma: f32, slope: f32) -> Matrix {
 
 /// `each` on blocks of the rows of `a`, stacked.
 fn by_blocks(a: &Matrix, width: usize, each: impl Fn(View<'_>) -> Matrix + Sync) -> Matrix {
-    let mut out = Matrix::zeros(0, width);
-    for round in super::blocks(a.rows(), 8192) {
-        let rows = a.view().row_range(round);
-        let parts = map_blocks(rows.rows(), 256, |block| each(rows.row_range(block)));
-        parts.iter().for_each(|part| out.append_rows(part));
-    }
+    const ROWS: usize = 256;
+    let mut out = Matrix::zeros(a.rows(), width);
+    let parts: Vec<_> = out.values_mut().chunks_mut(ROWS * width.max(1)).map(Mutex::new).collect();
+    map_blocks(parts.len(), 1, |at| {
+        let rows = a.view().row_range(at.start * ROWS..a.rows().min(at.end * ROWS));
+        let block = each(rows);
+        parts[at.start].lock().unwrap_or_else(PoisonError::into_inner).copy_from_slice(block.values());
+    });
     out
 }
 

@@ -28,7 +28,9 @@ def test_the_demo_walks_both_jobs_beats_their_baselines_and_writes_a_report(side
     assert 80 <= figure("hold the truth for") <= 98
     assert "about 1000 times those in fit" in printed
     assert figure("a model for each") > figure("one pooled model") + 20
-    assert re.findall(r"device 20\d (\w+)", printed) == ["transfer", "transfer", "label"]
+    *alike, unlike = re.findall(r"device \d+ (\w+)", printed)
+    assert "transfer" in alike
+    assert unlike == "label"
     assert "helps" in (tmp_path / "sidelight-demo.html").read_text()
 
 

@@ -5,8 +5,8 @@ use sidelight::{Adapt, Result, Run, TaskOptions, Transfer};
 use super::{Show, Step};
 use crate::circle::Sample;
 
-const DEVICES: usize = 200;
-const LABELLED: usize = 20;
+const DEVICES: usize = 120;
+const LABELLED: usize = 15;
 /// The new devices' mean readings. Those of the others are at most 5 in size.
 const NEWCOMERS: [[f64; 2]; 3] = [[3.0, 2.0], [-2.0, 4.0], [12.0, -9.0]];
 const ROWS: usize = 100;
@@ -37,8 +37,7 @@ pub fn many_tasks(show: Show<'_>, run: &Run) -> Result<()> {
 
     let decisions =
         Sample::new(&NEWCOMERS, ROWS, &mut run.random("newcomers")).admit(DEVICES, &model, run)?;
-    let text =
-        "Three devices are added, of which the last is unlike all others. Does each need labels of its own?";
+    let text = "Three devices are added, the last unlike all others. Which need labels of their own?";
     let figures = decisions.iter().map(|one| (format!("device {}", one.task), one.decision.to_string()));
     show(Step::new("3. Admit newcomers", "admit", text).with_figures(figures))
 }

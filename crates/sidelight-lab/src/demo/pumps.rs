@@ -12,7 +12,7 @@ use super::{Show, Step};
 const SENSORS: usize = 50;
 /// What moves the sensors. Only the first two wear a pump.
 const CAUSES: usize = 45;
-const ROWS: usize = 1000;
+const ROWS: usize = 600;
 const LABELS: usize = 40;
 /// Each maker, and the hours that its pumps last longer.
 const MAKERS: [(&str, f64); 3] = [("Aster", 0.0), ("Borel", 30.0), ("Corvin", -30.0)];

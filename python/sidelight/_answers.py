@@ -1,4 +1,4 @@
-"""What a fitted model says beside its predictions: reasons, checks and scores."""
+"""What a fitted model says beside its predictions: explanations, checks and scores."""
 
 from __future__ import annotations
 
@@ -69,6 +69,7 @@ class Check:
     matters : bool
         Whether any difference matters to this model.
     rows : int
+        The number of rows that were checked.
     columns : dict
         From each column that differs, the largest effect first, to its ``change`` ("units", "unseen levels",
         "gaps", "far values" or "shift"), the ``share`` of rows touched, the ``effect`` on the scores as a
@@ -101,6 +102,7 @@ class Scores:
     intervals : dict of str to (float, float)
         The 90% interval of each.
     rows : int
+        The number of labelled rows.
     holdout : str or None
         If a fit held the rows out, what they stand for, such as "rows", "tasks" or "later".
     tasks : list of dict

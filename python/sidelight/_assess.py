@@ -43,6 +43,7 @@ class Assessment:
     Attributes
     ----------
     verdict : {"helps", "no evidence", "hurts"}
+        Whether the side data, or the tasks, made the model better.
     summary : str
         The verdict's grounds, in plain words.
     gain : float
@@ -129,6 +130,7 @@ def assess(
     estimator : SideClassifier, SideRegressor, TaskClassifier, TaskRegressor, or a Pipeline that ends in one
         It is left as it is. Steps that learn from the labels do so again for each fold.
     X : frame, array or images
+        The inputs of all rows, labelled or not.
     y : array-like of shape (rows,)
         The labels: NaN or None where a row has none.
     baseline : scikit-learn estimator, optional
@@ -137,6 +139,7 @@ def assess(
         The question: does it help on tasks without labels, on new rows, or on later rows, by ``time``?
         "auto" follows where the rows without labels are, and the ``groups`` or ``time`` that are given.
     folds : int, default=5
+        The number of parts that are held out in turn.
     details : bool, default=True
         Whether to draw the label curve and find the side columns that carry the gain.
     **fit_arguments

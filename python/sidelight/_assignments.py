@@ -23,6 +23,7 @@ class Assignment:
     Attributes
     ----------
     task : id
+        The task's id.
     rows, labels : int
         Its rows, and how many have a label.
     weights : dict of id to float
@@ -31,10 +32,11 @@ class Assignment:
     discrepancies : dict of id to float
         To each of those, from 0 to 2.
     nearest : id
+        The source at the least discrepancy.
     nearest_discrepancy : float
-        The source at the least discrepancy, and that discrepancy.
+        That discrepancy.
     discrepancy, spread : float
-        Its weighted discrepancy, and the term that A multiplies.
+        Its first two terms of the bound: its weighted discrepancy, and the penalty for having few sources.
     position : (float, float)
         Where it lies on a map on which similar tasks are close.
     """
@@ -58,8 +60,11 @@ class Admission:
     Attributes
     ----------
     task : id
+        The task's id.
     rows : int
+        The number of its rows that were given.
     decision : {"transfer", "label"}
+        Whether the labels at hand will do, or it should get its own.
     discrepancy : float
         To the nearest source.
     nearest : dict of id to float

@@ -27,6 +27,7 @@ def load(path: Path, *, encoder: Any = None) -> Any:
     Parameters
     ----------
     path : str or path
+        The model's file.
     encoder : torch.nn.Module, optional
         For a model with a PyTorch encoder, a module of the same architecture. The file has the weights,
         which go into a copy of it.

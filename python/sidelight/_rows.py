@@ -95,6 +95,7 @@ def select_rows(
     Parameters
     ----------
     X : frame, array or sparse matrix of shape (rows, columns), or images
+        The inputs of all rows, labelled or not.
     k : int
         How many rows to label next.
     y : array-like of shape (rows,), optional
@@ -106,10 +107,14 @@ def select_rows(
     estimator : classifier or regressor, optional
         What will learn from the labels. A copy is fitted to those so far, and says where more are needed.
         By default it is one of Sidelight's: a classifier if the labels are words or a few whole numbers.
-    random_share : float, default=0
+    random_share : float, default=0.0
         The share of the rows that are drawn at random, so that they can test a model without bias.
-    column_types, random_state, n_jobs, verbose
-        As for the estimators.
+    column_types : dict, optional
+        The types of some columns, as for `SideClassifier`.
+    random_state, n_jobs
+        The seed and the number of threads, as for `SideClassifier`.
+    verbose : bool, default=False
+        Show progress on standard error.
 
     Examples
     --------

@@ -118,6 +118,7 @@ def discrepancy(
     Parameters
     ----------
     X : frame or array of shape (rows, columns)
+        The inputs of all tasks.
     task : array-like of shape (rows,)
         Each row's task.
     hypothesis : {"linear", "quadratic", "kernel"}, default="linear"
@@ -129,8 +130,12 @@ def discrepancy(
         Compare tasks in this representation.
     components : int, optional
         Project to this many columns first.
-    column_types, random_state, n_jobs, verbose
-        As for the estimators.
+    column_types : dict, optional
+        The types of some columns, as for `SideClassifier`.
+    random_state, n_jobs
+        The seed and the number of threads, as for `SideClassifier`.
+    verbose : bool, default=False
+        Show progress on standard error.
 
     Examples
     --------
@@ -171,7 +176,9 @@ def select_tasks(
     Parameters
     ----------
     X : frame or array of shape (rows, columns)
+        The inputs of all tasks.
     task : array-like of shape (rows,)
+        Each row's task.
     k : int
         How many tasks to label next.
     labels_per_task : int, default=100
@@ -188,8 +195,20 @@ def select_tasks(
     candidates : int, optional
         Choose among a random sample of this many tasks. By default 3,000, falling to 1,500 for large
         tasks, and at least four for each task wanted.
-    hypothesis, estimate, encoder, components, column_types, random_state, n_jobs, verbose
-        As for `discrepancy`.
+    hypothesis : str, default="linear"
+        The classifiers that tell tasks apart, as in `discrepancy`.
+    estimate : str, default="auto"
+        How their error is estimated, as in `discrepancy`.
+    encoder : FittedEncoder, optional
+        Compare tasks in this representation.
+    components : int, optional
+        Compare tasks in this many columns, as in `discrepancy`.
+    column_types : dict, optional
+        The types of some columns, as for `SideClassifier`.
+    random_state, n_jobs
+        The seed and the number of threads, as for `SideClassifier`.
+    verbose : bool, default=False
+        Show progress on standard error.
 
     Examples
     --------

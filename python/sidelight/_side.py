@@ -169,11 +169,15 @@ class SideClassifier(SidePredictor, Classifier):
         all of them. An estimator is given the coded columns, and a model that holds one can only be pickled.
     loss : {"auto", "softmax", "hinge", "squared"}, default="auto"
         The main loss.
-    optimizer : {"nesterov", "adam"}, optional
+    optimizer : str, optional
+        "adam" or "nesterov", for whatever trains by gradient steps. By default Adam, with weight decay in the
+        built-in networks.
     learning_rate : float, optional
+        A given rate falls to a tenth for the last eleventh of the steps. The default one follows a cosine.
     batch_size : int, optional
+        The rows, or pairs of rows, that each loss sees in a step.
     epochs : int, optional
-        For whatever trains by gradient steps. A number of epochs runs exactly that many.
+        The exact number of passes in each stage of training. By default it follows the rows and ``effort``.
     penalty : float, optional
         The L2 penalty of a linear head. By default it is tuned.
     class_weight : "balanced" or dict, optional
@@ -214,7 +218,7 @@ class SideClassifier(SidePredictor, Classifier):
     held_out_scores_ : list of Scores
         The usual measures on the rows that the fit held out.
     feature_importances_ : array of shape (columns,)
-        Each input column's share of all that `explain` gives. It is worked out when it is first read.
+        Each input column's share of all that `explain` gives. It is computed when it is first read.
     losses_ : dict of str to array
         The course of each loss that trained by gradient steps.
     encoder_ : FittedEncoder
@@ -224,6 +228,7 @@ class SideClassifier(SidePredictor, Classifier):
     retained_rows_ : int
         How many training rows the model holds.
     n_features_in_ : int
+        The number of input columns.
     feature_names_in_ : array of str
         The input columns, if they had names. Prediction finds them by name and ignores other columns.
 

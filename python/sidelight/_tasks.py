@@ -334,18 +334,23 @@ class TaskClassifier(TaskEstimator, Classifier):
         What learns the labels, as for `SideClassifier`. A Gaussian process, trees or an estimator is shared
         by all tasks, and each adds its own effect. "ridge" and "logistic" are those regressions alone, on
         the encoder's features.
-    hypothesis, estimate, components
-        How tasks are compared, as in `discrepancy`.
+    hypothesis : str, default="linear"
+        The classifiers that tell tasks apart, as in `discrepancy`.
+    estimate : str, default="auto"
+        How their error is estimated, as in `discrepancy`.
+    components : int, optional
+        Compare tasks in this many columns, as in `discrepancy`.
     pattern : str, pattern or list, default="auto"
         How ``side`` shapes the encoder. It must need no labels.
     penalty : float, optional
         The L2 penalty on the mean loss. By default it is tuned.
     spread, load : float, optional
-        The factors on A, which spreads each task over several sources, and on B, which spreads the load
-        over all sources. By default they are tuned.
+        Larger values make each task learn from more sources, and make the sources be used more evenly. They
+        multiply the bound's constants A and B. By default they are tuned.
     threshold : float, optional
         The discrepancy, from 0 to 2, past which `admit` asks for labels. By default it asks where they pay.
     class_weight : "balanced" or dict, optional
+        How much the labels of each class count.
     scoring : str, optional
         What the search maximises, as for `SideClassifier`.
     half_life : "auto", None, float or timedelta, default="auto"
@@ -362,16 +367,21 @@ class TaskClassifier(TaskEstimator, Classifier):
         What a search chose, to be fitted with no search. It comes from ``recipe_``.
     task_column : str or int, optional
         Read each row's task from this column of ``X``, so that any scikit-learn tool works.
-    random_state, n_jobs, verbose
-        As for `SideClassifier`.
+    random_state, n_jobs
+        The seed and the number of threads, as for `SideClassifier`.
+    verbose : bool, default=False
+        Show progress on standard error.
 
     Attributes
     ----------
     classes_ : array of shape (classes,)
+        The sorted classes, in the type that they came in.
     tasks_ : array of shape (tasks,)
+        The sorted ids of the tasks that have a model.
     assignments_ : Assignments
         Each task's sources and weights, the terms of the bound, and the tasks farthest from any label.
     threshold_ : float
+        The discrepancy past which transfer gives less than 80% of what a task's own labels would.
     recipe_, search_, held_out_scores_, feature_importances_
         As for `SideClassifier`.
     column_types_, retained_rows_, n_features_in_, feature_names_in_
@@ -498,7 +508,7 @@ class TaskRegressor(TaskEstimator, Regressor):
         self._keep(locals())
 
     def predict(self, X: Any, *, task: Any = None, pooled: bool = False) -> NDArray[np.float64]:
-        """Return each row's number, of shape (rows,). Tasks are served as by `TaskClassifier`."""
+        """Return each row's number, of shape (rows,). Tasks are treated as by `TaskClassifier`."""
         return _native.predict(self._query(X, task, pooled))[0]
 
     def predict_interval(

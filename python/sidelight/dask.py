@@ -103,7 +103,9 @@ def select_tasks(
     Parameters
     ----------
     frame : dask.dataframe.DataFrame
+        The rows of all tasks.
     k : int
+        How many tasks to label next.
     task : str
         The column of task ids, or the name of the index.
     features : list of str, optional
@@ -166,7 +168,7 @@ def predict(
     """Return a lazy frame with the column ``prediction``, and perhaps ``probability_CLASS`` for each class.
 
     A ``coverage`` adds intervals, as ``lower`` and ``upper``, or sets, as ``in_set_CLASS``.
-    It has the partitions and the index of ``frame``. Tasks that the model does not know are served at
+    It has the partitions and the index of ``frame``. Tasks that the model does not know get their models at
     once, from their rows in all partitions.
     """
     _check(model)

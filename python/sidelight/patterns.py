@@ -155,6 +155,7 @@ class Similarity(Pattern):
     proximity : {"margin", "exponential", "gaussian"}, default="margin"
         The cost of a dissimilar pair at distance d: max(0, margin − d²), exp(−d) or exp(−d²).
     margin : float, default=1.0
+        For "margin": the squared distance past which a dissimilar pair costs nothing.
     neighbours : int, default=10
         How many neighbours in side space are similar to a row.
     similar, dissimilar : array-like of shape (pairs, 2), optional
@@ -209,7 +210,7 @@ class Transformation(Pattern):
         For "consistent": also weight them by how near their states are.
     magnitude : bool, default=False
         For "consistent": compare only the lengths of the steps.
-    proximity : {"margin", "exponential", "gaussian"}, default="gaussian"
+    proximity : {"gaussian", "margin", "exponential"}, default="gaussian"
         For "consistent": how nearness falls with distance.
     """
 
@@ -261,7 +262,7 @@ class Slack(Pattern):
     Parameters
     ----------
     cost : float, default=1.0
-        The price of slack.
+        The SVM's C: the weight of the slack in the objective.
     capacity : float, default=1.0
         The penalty on the slack function. The smaller it is, the freer the slack.
     side_kernel : bool, optional

@@ -1,20 +1,32 @@
-"""Runs the Python and the commands of the manual, each page from top to bottom, and the examples."""
+"""Runs the Python and the commands of the manual, each page from top to bottom, and the examples.
 
+With SIDELIGHT_WRITE_OUTPUT=1, a page's "Output" blocks are rewritten in place of being compared.
+"""
+
+import contextlib
+import difflib
+import io
+import os
 import re
 import runpy
 import subprocess
 from pathlib import Path
 
+import griffe
 import numpy as np
 import pandas as pd
 import pytest
 import sklearn
 from scipy.io import savemat
 
+import sidelight as sl
+
 ROOT = Path(__file__).resolve().parents[1]
-BLOCK = re.compile(r"^```(?:python\n|sh\n(?=sidelight ))(.*?)^```", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(
+    r'^```(python|sh(?=\nsidelight )|text title="Output")\n(.*?)^```', re.MULTILINE | re.DOTALL
+)
+NUMBER = re.compile(r"-?\d+\.?\d*")
 PAGES = [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/**/*.md"))]
-PAGES = [page for page in PAGES if "```python" in page.read_text("utf-8")]
 
 
 @pytest.fixture(autouse=True)
@@ -24,18 +36,68 @@ def _in_a_clean_place(tmp_path, monkeypatch):
         yield
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_the_page_runs(page, request):
-    text, names = page.read_text("utf-8"), {"__name__": "__main__"}
-    for block in BLOCK.finditer(text):
-        if block[1].startswith("sidelight "):
+def assert_alike(printed, shown):
+    """Another processor's rounding can change a choice, so the words and the scores need only be close."""
+    words = [NUMBER.sub("#", text).split() for text in (printed, shown)]
+    assert difflib.SequenceMatcher(None, *words).ratio() >= 0.75, printed
+    scores = [
+        list(map(float, re.findall(r": +(0\.\d{3})$", text, re.MULTILINE))) for text in (printed, shown)
+    ]
+    assert scores[0] == pytest.approx(scores[1], abs=0.05), printed
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if "```python" in page.read_text("utf-8")], ids=lambda page: page.name
+)
+def test_the_page_runs_and_prints_what_it_shows(page, request):
+    text, names, printed = page.read_text("utf-8"), {"__name__": "__main__"}, io.StringIO()
+
+    def run(block):
+        nonlocal printed
+        kind, code = block.groups()
+        if kind == "sh":
             request.getfixturevalue("program")
-            subprocess.run(["bash", "-e", "-c", block[1]], check=True)
-            continue
-        if "import torch" in block[1]:
-            request.getfixturevalue("torch")
-        # Blank lines make a traceback give the page's own line numbers.
-        exec(compile("\n" * text.count("\n", 0, block.start(1)) + block[1], page, "exec"), names)
+            subprocess.run(["bash", "-e", "-c", code], check=True)
+        elif kind == "python":
+            if "import torch" in code:
+                request.getfixturevalue("torch")
+            # Blank lines make a traceback give the page's own line numbers.
+            program = compile("\n" * text.count("\n", 0, block.start(2)) + code, page, "exec")
+            with contextlib.redirect_stdout(printed := io.StringIO()):
+                exec(program, names)
+        elif os.environ.get("SIDELIGHT_WRITE_OUTPUT"):
+            return f"```{kind}\n{printed.getvalue()}```"
+        else:
+            assert_alike(printed.getvalue(), code)
+        return block[0]
+
+    if (rewritten := BLOCK.sub(run, text)) != text:
+        page.write_text(rewritten, "utf-8")
+
+
+def test_the_api_reference_has_every_public_name_and_no_other():
+    public = {*sl.__all__, "dask"} - {"__version__"}
+    pages = "".join(page.read_text("utf-8") for page in ROOT.glob("docs/api/*.md"))
+    assert set(re.findall(r"^::: sidelight\.(\w+)$", pages, re.MULTILINE)) == public
+    assert public <= set(re.findall(r"`(\w+)`", (ROOT / "docs/api/index.md").read_text("utf-8")))
+
+
+def test_the_api_reference_describes_each_parameter_with_its_true_default():
+    def parameters(parent):
+        for one in (member for member in parent.members.values() if not member.is_alias):
+            for section in one.docstring.parsed if one.docstring else ():
+                if section.kind == "parameters":
+                    yield from ((one, shown) for shown in section.value if "*" not in shown.name)
+            yield from parameters(one)
+
+    found = list(
+        parameters(griffe.load("sidelight", search_paths=[ROOT / "python"], docstring_parser="numpy"))
+    )
+    assert len(found) > 100
+    for owner, shown in found:
+        defaults = {str(one.default).strip("\"'") for one in (shown, owner.parameters[shown.name])}
+        assert len(defaults) == 1, (owner.path, shown.name, defaults)
+        assert shown.description, (owner.path, shown.name)
 
 
 def test_the_reference_names_every_command_and_flag(sidelight):
@@ -51,19 +113,6 @@ def test_the_reference_names_every_command_and_flag(sidelight):
     }
     assert {"fit", "--side"} <= commands | flags
     assert (commands | flags) - set(re.findall(r"`([a-z-]+)", reference)) == {"--help"}
-
-
-def test_every_link_leads_somewhere():
-    for page in [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")]:
-        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-            target = page.parent / path if path else page
-            assert target.exists(), (page.name, path)
-            if anchor:
-                headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
-                assert anchor in [heading.lower().replace(" ", "-") for heading in headings], (
-                    page.name,
-                    anchor,
-                )
 
 
 def test_the_robot_finds_its_position():

@@ -52,6 +52,10 @@ mod assess;
 #[cfg(test)]
 mod tests;
 
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/rust.md")]
+struct Guide;
+
 pub use assess::{
     AssessOptions, Assessment, ColumnGain, Comparison, CurvePoint, ProjectedRow, Role, Subject, Verdict,
     Worth, assess_side, assess_tasks,

@@ -23,6 +23,9 @@ def export(tmp_path):
         path = tmp_path / "model.onnx"
         model.export_onnx(path)
         onnx.checker.check_model(path, full_check=True)
+        graph = onnx.load(path).graph
+        used = {name for node in graph.node for name in node.input} | {port.name for port in graph.output}
+        assert {one.name for one in graph.initializer} | {node.output[0] for node in graph.node} <= used
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads, options.log_severity_level = 1, 4
         return onnxruntime.InferenceSession(path, options, providers=["CPUExecutionProvider"])

@@ -1,6 +1,7 @@
 //! A graph under construction.
 
 use std::cell::RefCell;
+use std::collections::HashSet;
 
 use prost::Message;
 
@@ -163,6 +164,7 @@ impl Graph {
     /// The bytes of the file.
     pub fn finish(self) -> Result<Vec<u8>> {
         let mut model = self.model.into_inner();
+        drop_unused(&mut model.graph);
         let used = |set: &(&str, i64)| model.graph.nodes.iter().any(|node| node.domain == set.0);
         let sets = [OPERATORS, ML_OPERATORS].into_iter().filter(used);
         model.operator_sets =
@@ -172,6 +174,18 @@ impl Graph {
         check_size(model.encoded_len())?;
         Ok(model.encode_to_vec())
     }
+}
+
+/// Drops the nodes and constants that no output depends on, each of which onnxruntime would warn of.
+fn drop_unused(graph: &mut proto::Graph) {
+    let mut needed: HashSet<String> = graph.outputs.iter().map(|port| port.name.clone()).collect();
+    for node in graph.nodes.iter().rev() {
+        if needed.contains(&node.output) {
+            needed.extend(node.inputs.iter().cloned());
+        }
+    }
+    graph.nodes.retain(|node| needed.contains(&node.output));
+    graph.constants.retain(|constant| needed.contains(&constant.name));
 }
 
 /// Refuses a graph of at least this many bytes if no file could hold it.

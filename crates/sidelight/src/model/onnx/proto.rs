@@ -131,7 +131,7 @@ pub struct Tensor {
 #[derive(Message)]
 pub struct Port {
     #[prost(string, tag = "1")]
-    name: String,
+    pub name: String,
     #[prost(message, required, tag = "2")]
     value: ValueType,
 }

@@ -134,3 +134,16 @@ def test_a_gain_s_interval_has_nadeau_and_bengio_s_correction():
     np.testing.assert_allclose(
         found["interval"], np.mean(y**2) + np.array([-half_width, half_width]), atol=1e-3
     )
+
+
+def test_the_interval_holds_no_gain_that_even_a_perfect_model_would_lack():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(500, 60))
+    cause = X @ rng.normal(size=60)
+    found = sl.assess(
+        sl.SideRegressor(effort=0.3), X, np.where(np.arange(500) < 25, cause, np.nan), side=cause
+    )
+    plain = found.comparisons[1]
+    assert plain["gain"] > 0.5
+    assert found.gain <= found.interval[1] <= 1 - plain["score_interval"][0] + 1e-9
+    assert all(column["interval"][1] <= 1 - plain["score_interval"][0] + 1e-9 for column in found.columns)

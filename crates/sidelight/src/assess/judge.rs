@@ -111,7 +111,15 @@ impl Judge {
         // Folds that agree on every row would otherwise leave no doubt, so it adds that of one row's loss.
         let loss = self.unit * (self.scoring.perfect() - self.scoring.score(other, target, Some(weights)));
         let half_width = (correction * lead.half_width()).hypot(loss / target.rows() as f64);
-        (lead.mean, [lead.mean - half_width, lead.mean + half_width])
+        (
+            lead.mean,
+            [lead.mean - half_width, (lead.mean + half_width).min(self.max_gain(other)).max(lead.mean)],
+        )
+    }
+
+    /// What a perfect model would gain over `other`, were that at the low end of its own interval.
+    fn max_gain(&self, other: &Matrix) -> f64 {
+        self.unit * self.scoring.perfect() - self.own_interval(self.scoring, self.unit, other)[0]
     }
 
     /// The table and the verdict. The first arm is the model, and the second the plain one.
@@ -140,7 +148,10 @@ impl Judge {
         let unbeaten = arms[1..].iter().find(is_unbeaten).map(|(role, _)| *role);
         // A gain is in proportion to how much the two models differ. A refit changes that more often than it changes their order.
         let Comparison { interval: [low, high], gain, .. } = &mut comparisons[1];
-        (*low, *high) = (low.min(*low * self.rescaling), high.max(*high * self.rescaling));
+        (*low, *high) = (
+            low.min(*low * self.rescaling),
+            high.max((*high * self.rescaling).min(self.max_gain(&arms[1].1))),
+        );
         if unbeaten.is_none() {
             *low = low.max((NEGLIGIBLE * self.unit).min(*gain));
         }

@@ -9,9 +9,9 @@ use sidelight_engines::matrix::Matrix;
 
 use super::{Show, Step};
 
-const SENSORS: usize = 50;
+const SENSORS: usize = 40;
 /// What moves the sensors. Only the first two wear a pump.
-const CAUSES: usize = 45;
+const CAUSES: usize = 32;
 const ROWS: usize = 600;
 const LABELS: usize = 40;
 /// Each maker, and the hours that its pumps last longer.

@@ -68,7 +68,7 @@ impl Labels {
     }
 }
 
-/// How labels map to a [`Target`]; a model keeps it to map predictions back.
+/// How labels map to the numbers that are learned; a model keeps it to map predictions back.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum TargetCoding {

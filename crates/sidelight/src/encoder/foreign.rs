@@ -29,7 +29,7 @@ pub trait Estimator: Send + Sync {
     /// What it was fitted to, for each row.
     fn predict(&self, features: &Matrix) -> Result<Matrix>;
 
-    /// What the caller's [`Restore`] makes it again from.
+    /// What the caller's `Restore` makes it again from.
     fn to_bytes(&self) -> Result<Vec<u8>>;
 }
 

@@ -22,7 +22,7 @@ pub struct TaskModels {
     pub assignments: Assignments,
     /// What is kept of their rows.
     pub retained: RetainedRows,
-    /// The [tables](SharedModel) of heads, each with a run for every task. An empty run is no head.
+    /// The shared model's tables of heads, each with a run for every task. An empty run is no head.
     pub heads: Vec<Ragged<f32>>,
     /// The terms of the objective, with the sums that all tasks share.
     pub totals: Totals,

@@ -131,9 +131,9 @@ def test_a_gain_s_interval_has_nadeau_and_bengio_s_correction():
     guess = DummyRegressor(strategy="constant", constant=0)
     found = sl.assess(exact, X[:100, :2], y, side=y, baseline=guess, folds=4, details=False).comparisons[-1]
     half_width = np.hypot(np.sqrt(1 + 4 / 3) * stats.t.ppf(0.95, 99) * stats.sem(y**2), np.mean(y**2) / 100)
-    np.testing.assert_allclose(
-        found["interval"], np.mean(y**2) + np.array([-half_width, half_width]), atol=1e-3
-    )
+    # The model is perfect, so the upper end is the most that the guess could lose.
+    expected = [np.mean(y**2) - half_width, -found["score_interval"][0]]
+    np.testing.assert_allclose(found["interval"], expected, atol=1e-3)
 
 
 def test_the_interval_holds_no_gain_that_even_a_perfect_model_would_lack():

@@ -1,11 +1,9 @@
 //! The Gaussian kernel `exp(−γ ‖a − b‖²)`, and Nyström features whose inner products approximate it.
 
-use std::sync::{Mutex, PoisonError};
-
 use serde::{Deserialize, Serialize};
 
-use super::product::write_product;
-use super::{Cholesky, column_means, dot, map_blocks, product, product_into};
+use super::product::{fill_blocks, write_product};
+use super::{Cholesky, column_means, dot, product, product_into};
 use crate::Result;
 use crate::ensure;
 use crate::matrix::{Matrix, View};
@@ -61,13 +59,9 @@ fn kernel_block(a: View<'_>, b: &Matrix, gamma: f32, slope: f32) -> Matrix {
 
 /// `each` on blocks of the rows of `a`, stacked.
 fn by_blocks(a: &Matrix, width: usize, each: impl Fn(View<'_>) -> Matrix + Sync) -> Matrix {
-    const ROWS: usize = 256;
     let mut out = Matrix::zeros(a.rows(), width);
-    let parts: Vec<_> = out.values_mut().chunks_mut(ROWS * width.max(1)).map(Mutex::new).collect();
-    map_blocks(parts.len(), 1, |at| {
-        let rows = a.view().row_range(at.start * ROWS..a.rows().min(at.end * ROWS));
-        let block = each(rows);
-        parts[at.start].lock().unwrap_or_else(PoisonError::into_inner).copy_from_slice(block.values());
+    fill_blocks(&mut out, 256, &|rows, values| {
+        values.copy_from_slice(each(a.view().row_range(rows)).values())
     });
     out
 }

@@ -38,18 +38,28 @@ pub fn product<T: Real>(a: View<'_, T>, b: View<'_, T>) -> Matrix<T> {
         return out;
     }
     let block_rows = (SMALL / row_work).max(if a.rows() < 1024 { 96 } else { 256 });
-    let fill = |(block, values): (usize, &mut [T])| {
-        let rows = block * block_rows..a.rows().min((block + 1) * block_rows);
-        if block == 0 || !crate::cancel::is_cancelled() {
+    fill_blocks(&mut out, block_rows, &|rows, values| {
+        if rows.start == 0 || !crate::cancel::is_cancelled() {
             write_product(values, a.row_range(rows), b);
         }
-    };
-    if a.rows() <= block_rows || rayon::current_thread_index().is_none() {
-        out.values_mut().chunks_mut(block_rows * b.columns()).enumerate().for_each(fill);
-    } else {
-        out.values_mut().par_chunks_mut(block_rows * b.columns()).enumerate().for_each(fill);
-    }
+    });
     out
+}
+
+/// Calls `fill` with each block of `size` rows of `out`, and its values. Inside [`Run::install`](crate::Run::install) the
+/// run's threads share them.
+pub(super) fn fill_blocks<T: Real>(
+    out: &mut Matrix<T>,
+    size: usize,
+    fill: &(impl Fn(Range<usize>, &mut [T]) + Sync),
+) {
+    let (rows, length) = (out.rows(), size * out.columns().max(1));
+    let fill = |(block, values): (usize, &mut [T])| fill(block * size..rows.min((block + 1) * size), values);
+    if rows <= size || rayon::current_thread_index().is_none() {
+        out.values_mut().chunks_mut(length).enumerate().for_each(fill);
+    } else {
+        out.values_mut().par_chunks_mut(length).enumerate().for_each(fill);
+    }
 }
 
 /// `0..count` in consecutive ranges of at most `size`.

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Affine, Cholesky, blocks, map_blocks, product_into};
 use crate::Result;
-use crate::matrix::Matrix;
+use crate::matrix::{Matrix, Real};
 use crate::simd::Instructions;
 
 /// Rows summed in single precision before the sum moves to double.
@@ -65,9 +65,11 @@ pub fn column_means(rows: &Matrix, weights: Option<&[f32]>) -> Vec<f64> {
     sums.into_iter().map(|sum| sum / total.max(f64::MIN_POSITIVE)).collect()
 }
 
-/// Weighted sums over rows `(x, y)`. They add across tasks and shards. `x` should be roughly centred.
+/// Weighted sums over rows `(x, y)`. They add across tasks and shards. `x` should be roughly centred. `T` is the
+/// precision in which `xx`, their largest part, is held.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct Moments {
+#[serde(bound = "")]
+pub struct Moments<T: Real = f64> {
     /// `Σ w`.
     pub weight: f64,
     /// `Σ w x`, as one row.
@@ -75,7 +77,7 @@ pub struct Moments {
     /// `Σ w y`, as one row.
     pub y: Matrix<f64>,
     /// `Σ w xᵀx`.
-    pub xx: Matrix<f64>,
+    pub xx: Matrix<T>,
     /// `Σ w xᵀy`.
     pub xy: Matrix<f64>,
 }
@@ -100,12 +102,19 @@ impl Moments {
         }
     }
 
+    /// In about half the memory. Up to `BLOCK_ROWS` rows were summed in single precision, and so lose nothing.
+    pub fn in_single_precision(self) -> Moments<f32> {
+        let Self { weight, x, y, xx, xy } = self;
+        Moments { weight, x, y, xx: xx.cast(), xy }
+    }
+
     /// Adds `other`'s rows, their weights multiplied by `factor`.
-    pub fn add_scaled(&mut self, factor: f64, other: &Self) {
+    pub fn add_scaled<T: Real>(&mut self, factor: f64, other: &Moments<T>) {
         self.weight += factor * other.weight;
         self.x.add_scaled(factor, &other.x);
         self.y.add_scaled(factor, &other.y);
-        self.xx.add_scaled(factor, &other.xx);
+        let products = self.xx.values_mut().iter_mut().zip(other.xx.values());
+        products.for_each(|(sum, &own)| *sum += factor * own.into());
         self.xy.add_scaled(factor, &other.xy);
     }
 

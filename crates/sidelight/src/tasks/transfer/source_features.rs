@@ -21,30 +21,6 @@ const INNER_ROWS: usize = 2048;
 /// Numbers that the sources' features may take. Past it each source gives a sample of its rows.
 pub const FEATURE_VALUES: usize = 1 << 25;
 
-/// One source's moments. Its rows are summed in single precision, so their products are kept in that, in half the memory.
-struct SourceMoments {
-    /// Its `xx` is empty.
-    sums: Moments,
-    xx: Matrix,
-}
-
-impl SourceMoments {
-    fn of(source: &Labelled) -> Self {
-        let mut sums = Moments::of(&source.inputs, &source.targets, Some(&source.weights));
-        Self { xx: std::mem::take(&mut sums.xx).cast(), sums }
-    }
-
-    fn add_to(&self, total: &mut Moments, factor: f64) {
-        let Moments { weight, x, y, xy, .. } = &self.sums;
-        total.weight += factor * weight;
-        [(&mut total.x, x), (&mut total.y, y), (&mut total.xy, xy)]
-            .into_iter()
-            .for_each(|(sum, own)| sum.add_scaled(factor, own));
-        let products = total.xx.values_mut().iter_mut().zip(self.xx.values());
-        products.for_each(|(sum, &own)| *sum += factor * f64::from(own));
-    }
-}
-
 /// Labelled rows in one [`Basis`]: those of the sources, and then of other tasks, which only pooling uses.
 pub struct SourceFeatures {
     pub basis: Basis,
@@ -52,7 +28,7 @@ pub struct SourceFeatures {
     whitening: Option<Matrix>,
     /// With whitened features as inputs.
     tasks: Vec<Labelled>,
-    moments: Vec<OnceLock<SourceMoments>>,
+    moments: Vec<OnceLock<Moments<f32>>>,
     /// Where each source's rows start among all, and last their number.
     starts: Vec<usize>,
     /// Of all those rows.
@@ -151,7 +127,9 @@ impl SourceFeatures {
         }
         for (source, kept) in self.tasks.iter().zip(&self.moments).filter(|pair| pair.1.get().is_none()) {
             run.check()?;
-            _ = kept.set(SourceMoments::of(source));
+            _ = kept.set(
+                Moments::of(&source.inputs, &source.targets, Some(&source.weights)).in_single_precision(),
+            );
         }
         Ok(())
     }
@@ -164,7 +142,7 @@ impl SourceFeatures {
                 let Labelled { inputs, targets, weights, .. } = self.stacked(weights);
                 return Moments::of(&inputs, &targets, Some(&weights));
             };
-            moments.add_to(&mut total, weight / self.tasks[source].count as f64);
+            total.add_scaled(weight / self.tasks[source].count as f64, moments);
         }
         total
     }

@@ -2,7 +2,7 @@
 
 use sidelight::{
     AssessOptions, Assessment, Categories, Column, Error, Labels, Measure, Model, Result, RowData,
-    RowOptions, Run, SideData, SideModel, SideOptions, Table, assess_side, fit_side, select_rows,
+    RowOptions, Run, Scores, SideData, SideOptions, Table, assess_side, fit_side, select_rows,
 };
 use sidelight_engines::linear::product;
 use sidelight_engines::matrix::Matrix;
@@ -98,15 +98,12 @@ pub fn side_information(show: Show<'_>, run: &Run) -> Result<Assessment> {
     let Some(Model::Side(model)) = &assessment.model else {
         return Err(Error::Input("the assessment holds no model".into()));
     };
-    let measure = |model: &SideModel, measure| {
-        Ok::<_, Error>(
-            model.score(&new_inputs, &truth, COVERAGE, run)?.get(measure).map_or(f64::NAN, |one| one.value),
-        )
-    };
-    let plain = fit_side(&data, &options, run)?;
+    let plain = fit_side(&data, &options, run)?.score(&new_inputs, &truth, COVERAGE, run)?;
+    let scores = model.score(&new_inputs, &truth, COVERAGE, run)?;
+    let value = |scores: &Scores, measure| scores.get(measure).map_or(f64::NAN, |one| one.value);
     let errors = [
-        ("from the labels alone", measure(&plain, Measure::Rmse)?),
-        ("with the oil tests", measure(model, Measure::Rmse)?),
+        ("from the labels alone", value(&plain, Measure::Rmse)),
+        ("with the oil tests", value(&scores, Measure::Rmse)),
     ];
     let step = Step::new(
         "2. Fit",
@@ -130,7 +127,7 @@ pub fn side_information(show: Show<'_>, run: &Run) -> Result<Assessment> {
         "A new pump has {hours:.0} hours left, or {low:.0} to {high:.0} at 90%. The truth is {:.0}. Such intervals hold the \
          truth for {:.0}% of the new pumps.",
         new.hours[0],
-        100.0 * measure(model, Measure::Coverage)?
+        100.0 * value(&scores, Measure::Coverage)
     );
     show(Step::new("4. Predict, with an interval", "predict --interval 0.9", text))?;
 

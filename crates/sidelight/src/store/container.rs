@@ -7,11 +7,12 @@ use safetensors::{Dtype, SafeTensorError, SafeTensors};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
+use super::manifest::{Manifest, Tensors};
 use crate::tensor::{Raw, with_shelf};
 use crate::{Error, Result, ensure};
 
 /// The format that this release writes. It reads this one and every earlier one.
-pub const FORMAT_VERSION: u32 = 2;
+pub const FORMAT_VERSION: u32 = 3;
 const VERSION_KEY: &str = "sidelight_format";
 const MANIFEST: &str = "manifest";
 const CHECKSUM: &str = "checksum";
@@ -35,6 +36,12 @@ impl Unpacked<'_> {
     /// The value that it holds. The caller still checks that its parts fit each other.
     pub fn read<T: DeserializeOwned>(self) -> Result<T> {
         with_shelf(self.tensors, || serde_json::from_slice(self.manifest)).0.map_err(damaged)
+    }
+
+    /// Its manifest, for a migration to rewrite.
+    pub fn into_manifest(self) -> Result<Manifest> {
+        let json = serde_json::from_slice(self.manifest).map_err(damaged)?;
+        Ok(Manifest { json, tensors: Tensors(self.tensors) })
     }
 }
 

@@ -3,11 +3,13 @@
 mod atomic;
 mod cached;
 mod container;
+mod manifest;
 mod ragged;
 
 pub use atomic::{AtomicFile, FileKind, check_replaceable, write_atomically};
 pub use cached::Cached;
 pub use container::{FORMAT_VERSION, damaged, to_bytes, unpack};
+pub use manifest::{Manifest, Tensors};
 pub use ragged::Ragged;
 
 /// Refuses a model file unless a part of it is valid.

@@ -1,4 +1,4 @@
-//! The structs that formats 1 and 2 both have. Format 1 is released, so they never change: where a later format needs
+//! The structs that all formats have. Format 1 is released, so they never change: where a later format needs
 //! something else, it declares its own.
 
 use super::stored::{Stored, stored_enum, stored_struct};

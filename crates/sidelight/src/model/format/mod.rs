@@ -1,15 +1,18 @@
 //! What a model file holds, as plain structs. They are converted here, so that nothing else knows of any format.
 //!
-//! The structs of a released format never change. Only the newest is written, and an older one is migrated into today's
-//! types as it is read. Three things are stored as they are: a `Tensor`, a `Matrix` and a `Ragged`, which are the format's
+//! Only the newest format is written, and each older one has a migration, `from_1` or `from_2`, that runs as it is
+//! read. Three things are stored as they are: a `Tensor`, a `Matrix` and a `Ragged`, which are the format's
 //! own arrays; and options, which are spelled as in a recipe.
 
+mod columns;
 mod common;
-mod migration;
+mod from_1;
+mod from_2;
+mod predictors;
 mod stored;
 mod summaries;
 mod version_1;
-mod version_2;
+mod version_3;
 
 use stored::Stored;
 
@@ -18,15 +21,16 @@ use crate::{Result, store};
 
 /// The bytes of a file of the newest format.
 pub fn write_model(model: &Model) -> Result<Vec<u8>> {
-    store::to_bytes(&version_2::Model::of(model))
+    store::to_bytes(&version_3::Model::of(model))
 }
 
 /// The checked model that a file of any format holds.
 pub fn read_model(bytes: &[u8]) -> Result<Model> {
     let file = store::unpack(bytes)?;
     match file.version {
-        1 => migration::migrate(file.read()?),
-        _ => file.read::<version_2::Model>()?.checked(),
+        1 => from_1::migrate(file.read()?),
+        2 => from_2::migrate(file.into_manifest()?),
+        _ => file.read::<version_3::Model>()?.checked(),
     }
 }
 

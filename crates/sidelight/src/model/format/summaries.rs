@@ -1,4 +1,4 @@
-//! The part of format 2 that sums up the rows of the fit, and the errors on those that it held out.
+//! The part of the newest format that sums up the rows of the fit, and the errors on those that it held out.
 
 use super::common::Affine;
 use super::stored::{Stored, stored_enum, stored_struct};

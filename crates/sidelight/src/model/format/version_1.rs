@@ -1,4 +1,4 @@
-//! Format 1, frozen. Only its [migration](super::migration) reads these structs.
+//! Format 1, frozen. Only its [migration](super::from_1) reads these structs.
 
 use serde::Deserialize;
 use serde_json::Value;

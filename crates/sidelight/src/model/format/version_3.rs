@@ -1,23 +1,21 @@
-//! Format 2, the one that is written.
-
-use std::collections::BTreeMap;
+//! Format 3, the one that is written.
 
 use serde::{Deserialize, Serialize};
 
+use super::columns::Preprocessor;
 use super::common::{
-    Affine, Assignments, Estimate, External, Features, ImageShape, LossCurve, Network, Range, Search,
-    TaskLearner, Totals, ValueKind, Weighting,
+    Affine, Assignments, Estimate, Features, LossCurve, Search, TaskLearner, Totals, ValueKind, Weighting,
 };
+use super::predictors::{Encoder, KernelFeatures, Predictor, SparseMap};
 use super::stored::{Stored, stored_as_it_is, stored_enum, stored_struct};
 use super::summaries::{Profile, Reliability};
-use crate::encoder::Foreign;
 use crate::matrix::Matrix;
 use crate::search::SideOptions;
 use crate::side::Id;
 use crate::store::{Ragged, check_part};
 use crate::tasks::{Link, RowGroups, TaskBlend, TaskGroups, TaskOptions};
 use crate::tensor::Tensor;
-use crate::{Result, data, encoder, features, linear, model, predictor, side, tasks, trees};
+use crate::{Result, data, model, tasks};
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -52,7 +50,7 @@ impl Model {
     }
 }
 
-stored_as_it_is!((TaskOptions), (TaskBlend), (Id), (Foreign), ((usize, f32)));
+stored_as_it_is!((TaskOptions), (TaskBlend), (Id));
 
 impl Stored<Self> for SideOptions {
     fn store(options: &Self) -> Self {
@@ -68,79 +66,6 @@ stored_enum!(TargetCoding for data::TargetCoding, "kebab-case" {
     Classes { classes: Vec<String>, kind: ValueKind },
     Numbers { mean: f64, scale: f64, floor: Option<f64> },
 });
-stored_enum!(ColumnType for data::ColumnType, "kebab-case" { Number, Category, Date, Text, Image, Id });
-stored_enum!(Decimal for data::cell::Decimal, "kebab-case" { Point, Comma });
-stored_enum!(Notation for features::Notation, "kebab-case" { Numbers(decimal: Option<Decimal>), Dates(format: String) });
-stored_struct!(LongTail for features::LongTail { knee: f64, unit: f64, centre: f64, factor: f64 });
-stored_struct!(NumberCode for features::NumberCode {
-    centre: f64, factor: f64, limit: f64, bounds: [f64; 2], usual: [f64; 2], tail: Option<LongTail>,
-    missing_share: Option<f32>, sentinels: Vec<f64>, had_wild: bool, notation: Option<Notation>,
-});
-stored_struct!(DateCode for features::DateCode {
-    centre: f64, factor: f64, span: [f64; 2], bounds: [f64; 2], season: bool, weekday: bool, hour: bool, means: Vec<f32>,
-    missing_share: Option<f32>, notation: Option<Notation>,
-});
-stored_struct!(CategoryCode for features::CategoryCode {
-    levels: Vec<String>, shares: Vec<f32>, common: usize, rare_share: Option<f32>, missing_share: Option<f32>,
-    kind: ValueKind, spellings: Vec<String>,
-} unsaved { lookup: Default::default() });
-stored_struct!(TextCode for features::TextCode {
-    terms: Vec<String>, weights: Tensor<f32>, length: f32, projection: Affine, missing_share: Option<f32>,
-} unsaved { positions: Default::default() });
-stored_struct!(ImageCode for features::ImageCode { shape: ImageShape, means: Vec<f32>, factor: f32 });
-stored_struct!(SparseCode for features::SparseCode {
-    columns: usize, used: Tensor<u32>, factors: Tensor<f32>, projection: Affine,
-} unsaved { positions: Default::default() });
-stored_enum!(Code for features::Code, "kebab-case" {
-    Number(code: NumberCode),
-    Date(code: Box<DateCode>),
-    Category(code: Box<CategoryCode>),
-    Text(code: Box<TextCode>),
-    Image(code: ImageCode),
-    Sparse(code: Box<SparseCode>),
-    Unused(column_type: ColumnType),
-});
-stored_struct!(Preprocessor for features::Preprocessor {
-    names: Option<Vec<String>>, image: Option<ImageShape>, codes: Vec<Code>, fingerprints: Vec<f64>,
-    given_types: BTreeMap<String, ColumnType>, learned: Option<Matrix>,
-});
-stored_struct!(SparseMap for side::SparseMap { dense: Affine, sparse: Matrix });
-stored_struct!(Kernel for linear::Kernel { centres: Matrix, gamma: f32, slope: f32 });
-stored_struct!(KernelFeatures for linear::KernelFeatures { kernel: Kernel, map: Matrix });
-stored_struct!(Source for trees::Source { feature: usize, levels: usize, mark: Option<(usize, f32)>, edges_end: usize });
-stored_struct!(Bins for trees::Bins { sources: Vec<Source>, edges: Tensor<f32> });
-stored_struct!(Forest for trees::Forest {
-    bins: Bins, roots: Tensor<u32>, columns: Tensor<u32>, masks: Tensor<u64>, children: Tensor<u32>, values: Matrix,
-    bias: Tensor<f32>,
-});
-// Only a pickle has one.
-stored_struct!(FittedForeign for encoder::FittedForeign { estimator: Foreign, width: usize, least_probability: Option<f32> });
-stored_enum!(Encoder for encoder::FittedEncoder, "kebab-case" {
-    Identity(width: usize),
-    Affine(affine: Affine),
-    Columns(columns: Range),
-    Scale(factors: Tensor<f32>),
-    Trees(forest: Box<Forest>),
-    Foreign(foreign: FittedForeign),
-    Kernel(kernel: Kernel),
-    KernelFeatures(features: KernelFeatures),
-    Network(network: Network),
-    External(external: External),
-    Chain(parts: Vec<Encoder>),
-    Beside(parts: Vec<Encoder>),
-});
-
-stored_struct!(Calibration for predictor::Calibration { inverse_temperature: f32, offsets: Vec<f32> });
-stored_struct!(Weighted for predictor::Weighted { weight: f32, predictor: Predictor });
-stored_enum!(Predictor for predictor::Predictor, "kebab-case" {
-    Linear { encoder: usize, head: Affine },
-    Nonlinear { encoder: usize, map: Encoder, head: Affine },
-    PerTask { encoder: usize, table: usize, fallback: Option<Affine> },
-    Centred(predictor: Box<Predictor>),
-    Ensemble(members: Vec<Weighted>),
-    Calibrated { predictor: Box<Predictor>, calibration: Calibration, with_own_labels: Option<Calibration> },
-});
-
 stored_struct!(SideModel for model::SideModel {
     preprocessor: Preprocessor, encoders: Vec<Encoder>, predictor: Option<Predictor>, coding: Option<TargetCoding>,
     has_learned: bool, options: SideOptions, recipe: SideOptions, search: Option<Search>, losses: Vec<LossCurve>,

@@ -1,0 +1,17 @@
+//! From format 2 to the newest. The two differ in few places, so those are rewritten in the manifest, which is then read
+//! like that of a new file.
+
+mod columns;
+mod predictors;
+
+use super::version_3;
+use crate::Result;
+use crate::model::Model;
+use crate::store::Manifest;
+
+/// The checked model that a file of format 2 holds.
+pub fn migrate(mut manifest: Manifest) -> Result<Model> {
+    columns::migrate(&mut manifest)?;
+    predictors::migrate(&mut manifest)?;
+    manifest.read::<version_3::Model>()?.checked()
+}

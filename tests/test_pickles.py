@@ -12,9 +12,13 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from sklearn.base import clone
+from sklearn.linear_model import LogisticRegression, Ridge
 
 import sidelight as sl
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 
 FIXTURES = Path(__file__).with_name("fixtures")
 ROW = np.arange(96)
@@ -75,18 +79,72 @@ KINDS = {
 }
 
 
-def answers(model, kind):
-    _, rows, _, arguments = KINDS[kind]
-    method = next(name for name in ("predict_proba", "predict", "transform") if hasattr(model, name))
+WORDS = np.array(["slow", "leaks", "quiet", "rattles", "runs hot"])
+RAW = X.assign(
+    note=[f"the pump {WORDS[row % 5]} and then it {WORDS[row * row % 7 % 5]} at {row}" for row in ROW],
+    day=pd.Timestamp("2024-01-01") + pd.to_timedelta(5 * ROW, unit="D"),
+)
+WIDE = sparse.csr_array((1 + scattered(0), (ROW, 500 * (ROW % 9))), shape=(96, 5000))
+DETAILS = {"task": STORE, "row_id": ROW, "time": ROW, "sample_weight": 1 + ROW % 3}
+TEXT = {"note": "text"}
+# Format 1 had no such models. Those that are "updated" get their last third by partial_fit.
+LATER_KINDS = {
+    "side-text": (lambda: sl.SideRegressor(column_types=TEXT), RAW, 10 * TRUTH, {}),
+    "side-sparse": (sl.SideRegressor, WIDE, ROW % 9 + TRUTH, {}),
+    "side-trees": (lambda: sl.SideClassifier(learner="trees"), X, ROW % 3, {}),
+    "side-learner": (lambda: sl.SideRegressor(learner=Ridge()), X, 100 + NUMBERS, {}),
+    "tasks-learner": (lambda: sl.TaskClassifier(learner=LogisticRegression()), X, CLASSES, {"task": STORE}),
+    "tasks-text": (lambda: sl.TaskClassifier(column_types=TEXT), RAW, CLASSES, {"task": STORE}),
+    "tasks-updated": (sl.TaskRegressor, X, NUMBERS, DETAILS),
+    "tasks-updated-with-rows": (lambda: sl.TaskRegressor(retain_rows=True), X, NUMBERS, DETAILS),
+    "tasks-updated-weighted": (
+        lambda: sl.TaskClassifier("weighted", encoder="linear", adapt="none"),
+        X[["size"]],
+        np.where(STORE < 6, TRUTH > 0.3, np.nan),
+        {"task": STORE},
+    ),
+}
+ALL_KINDS = KINDS | LATER_KINDS
+
+
+def fitted(kind):
+    make, rows, labels, arguments = ALL_KINDS[kind]
+    if "updated" not in kind:
+        return make().fit(rows, labels, **arguments)
+    model = make()
+    for part in (slice(64), slice(64, None)):
+        model.partial_fit(rows[part], labels[part], **{name: own[part] for name, own in arguments.items()})
+    return model
+
+
+def ask(model, kind, methods):
+    """The answer of the first of these methods that the model has."""
+    _, rows, _, arguments = ALL_KINDS[kind]
+    method = next(name for name in methods if hasattr(model, name))
     return getattr(model, method)(rows, **({"task": STORE} if "task" in arguments else {}))
 
 
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
-@pytest.mark.parametrize(
-    "path", sorted(FIXTURES.glob("*/*.pickle")), ids=lambda p: f"{p.parent.name}-{p.stem}"
-)
+def answers(model, kind):
+    return ask(model, kind, ["predict_proba", "predict", "transform"])
+
+
+def details(model, kind):
+    """The intervals or sets of the first rows, and their explanations."""
+    explained = ask(model, kind, ["explain"]).values[:16]
+    return {
+        "intervals": ask(model, kind, ["predict_interval", "predict_set"])[:16].astype(float),
+        "explanations": explained[:, ::500] if kind == "side-sparse" else explained,
+    }
+
+
+def in_folder(pattern):
+    paths = sorted(FIXTURES.glob(pattern))
+    return pytest.mark.parametrize("path", paths, ids=lambda path: f"{path.parent.name}-{path.stem}")
+
+
+@in_folder("*/*.pickle")
 def test_a_pickle_answers_as_it_did_and_goes_on_learning(path):
-    model, (_, rows, labels, arguments) = pickle.loads(path.read_bytes()), KINDS[path.stem]
+    model, (_, rows, labels, arguments) = pickle.loads(path.read_bytes()), ALL_KINDS[path.stem]
     expected = json.loads(path.with_suffix(".json").read_text())
     for same in (model, pickle.loads(pickle.dumps(model))):
         assert_allclose(answers(same, path.stem), expected, rtol=1e-3, atol=1e-3)
@@ -94,19 +152,36 @@ def test_a_pickle_answers_as_it_did_and_goes_on_learning(path):
     if hasattr(model, "partial_fit"):
         task = {"task": STORE} if "task" in arguments else {}
         assert len(model.admit(rows, **task)) == 8
-        assert model.partial_fit(rows, np.roll(labels, 3), **task).assignments_[4].labels == 12
+        before = model.assignments_[4].labels
+        time = {"time": 100 + ROW} if "time" in arguments else {}
+        model.partial_fit(rows, np.roll(labels, 3), **task, **time)
+        assert model.assignments_[4].labels == before + 12
 
 
-@pytest.mark.parametrize("version", [1, 2])
-def test_each_kind_has_a_pickle_of_each_format(version):
-    assert {path.stem for path in FIXTURES.glob(f"format-{version}/*.pickle")} == set(KINDS)
+@in_folder("*/*.details.json")
+def test_a_pickle_explains_and_gives_intervals_as_it_did(path):
+    kind = path.name.removesuffix(".details.json")
+    model = pickle.loads(path.with_name(f"{kind}.pickle").read_bytes())
+    for same in (model, pickle.loads(pickle.dumps(model))):
+        found = details(same, kind)
+        for name, expected in json.loads(path.read_text()).items():
+            assert_allclose(found[name], expected, rtol=1e-3, atol=1e-3, err_msg=name)
+
+
+@pytest.mark.parametrize(("version", "kinds"), [(1, KINDS), (2, ALL_KINDS)])
+def test_each_kind_has_a_pickle_of_each_format(version, kinds):
+    assert {path.stem for path in FIXTURES.glob(f"format-{version}/*.pickle")} == set(kinds)
 
 
 if __name__ == "__main__":
     folder = FIXTURES / f"format-{int(sys.argv[1])}"
     folder.mkdir(parents=True, exist_ok=True)
-    for kind, (make, rows, labels, arguments) in KINDS.items():
+    for kind in ALL_KINDS:
         if not (path := folder / f"{kind}.pickle").exists():
-            model = make().fit(rows, labels, **arguments)
+            model = fitted(kind)
             path.write_bytes(pickle.dumps(model))
             path.with_suffix(".json").write_text(json.dumps(answers(model, kind).round(5).tolist()) + "\n")
+        if "encoder" not in kind and not path.with_suffix(".details.json").exists():
+            found = details(pickle.loads(path.read_bytes()), kind)
+            rounded = {name: values.round(5).tolist() for name, values in found.items()}
+            path.with_suffix(".details.json").write_text(json.dumps(rounded) + "\n")

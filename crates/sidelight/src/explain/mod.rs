@@ -45,6 +45,11 @@ impl Scorer<'_> {
 
     /// The scores of one row of dense features that has no sparse ones.
     fn scores_of(&self, features: &Matrix, task: &dyn RowTasks) -> Result<Vec<f32>> {
+        Ok(self.as_scores(self.dense_logits(features, task)?.values()))
+    }
+
+    /// The logits of rows of dense features that have no sparse ones.
+    pub fn dense_logits(&self, features: &Matrix, task: &dyn RowTasks) -> Result<Matrix> {
         let encoded = self.first.map(|first| first.transform(features)).transpose()?;
         let rows = encoded.as_ref().unwrap_or(features);
         let mut logits =
@@ -55,7 +60,7 @@ impl Scorer<'_> {
                 &map.dense.apply(&features.view().column_range(0..map.dense.inputs()).to_matrix()),
             );
         }
-        Ok(self.as_scores(logits.values()))
+        Ok(logits)
     }
 }
 

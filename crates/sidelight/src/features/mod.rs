@@ -31,7 +31,7 @@ pub use bound::{Bound, Cell};
 pub use category::CategoryCode;
 pub use code::{Code, ColumnSummary};
 pub use date::DateCode;
-pub use distribution::SENTINELS;
+pub use distribution::{SENTINELS, is_sentinel};
 pub use image::ImageCode;
 pub use notation::Notation;
 pub use number::{LongTail, NumberCode};

@@ -74,13 +74,11 @@ impl SideModel {
         finish: &dyn Fn(ScoredRows<'_>) -> T,
         run: &Run,
     ) -> Result<Vec<T>> {
-        map_features(
-            bound,
-            |features| {
-                Ok(finish(ScoredRows { features, representation: features, logits: self.scores(features)? }))
-            },
-            run,
-        )
+        let score = |first_row: usize, features: &Matrix| {
+            let logits = self.scores(features)?;
+            Ok(finish(ScoredRows { first_row, features, representation: features, logits }))
+        };
+        map_features(bound, score, run)
     }
 
     /// The representation of each row, as `rows × width`, row by row.
@@ -89,7 +87,7 @@ impl SideModel {
         let mut work = || {
             map_features(
                 &bound,
-                |features| encoder.apply(features).map(|own| all.extend_from_slice(own.values())),
+                |_, features| encoder.apply(features).map(|own| all.extend_from_slice(own.values())),
                 run,
             )
         };
@@ -201,14 +199,14 @@ impl SideModel {
     }
 }
 
-/// What `map` makes of the features of each block of the `bound` rows.
+/// What `map` makes of the first row's position and the features of each block of the `bound` rows.
 fn map_features<T>(
     bound: &Bound<'_>,
-    mut map: impl FnMut(&Matrix) -> Result<T>,
+    mut map: impl FnMut(usize, &Matrix) -> Result<T>,
     run: &Run,
 ) -> Result<Vec<T>> {
     let of_block = |block: std::ops::Range<usize>| {
-        run.check().and_then(|()| map(&bound.features(block.len(), |at| block.start + at)?))
+        run.check().and_then(|()| map(block.start, &bound.features(block.len(), |at| block.start + at)?))
     };
     blocks(bound.table().rows(), BLOCK_ROWS).map(of_block).collect()
 }

@@ -10,6 +10,8 @@ use crate::matrix::Matrix;
 
 /// Some rows, and a model's logits or standardised numbers for them.
 pub struct ScoredRows<'a> {
+    /// The position of the first of them in their table.
+    pub first_row: usize,
     pub features: &'a Matrix,
     /// What a model of many tasks reads. For a side model, the features again.
     pub representation: &'a Matrix,

@@ -1,4 +1,4 @@
-//! Where the rows of a fit lie as a whole, and how little a classifier may say of one that lies elsewhere.
+//! Where the rows of a fit lie as a whole, and how far from there another row is.
 
 use serde::{Deserialize, Serialize};
 
@@ -58,10 +58,6 @@ fn roughly(distance: f32, factor: f32) -> f32 {
 }
 
 impl Extent {
-    /// A row at a remoteness `r` has logits that span at most this over `r − 1`: at twice the radius, odds of four to one.
-    pub const LOGIT_RANGE: f32 = 4.0;
-    /// They keep a range of this much, so that rounding does not change the class.
-    pub const MIN_LOGIT_RANGE: f32 = 0.01;
     /// The remoteness of a row of zeros: five radii.
     pub const AT_ORIGIN: f32 = 25.0;
 
@@ -94,21 +90,15 @@ impl Extent {
     /// The square of a row's distance from the `centre`, in radii, or of its nearness to the origin. It is above 1 for a far row.
     #[inline]
     pub fn remoteness(&self, features: &[f32], centre: &[f32]) -> f32 {
-        let own = &features[..centre.len()];
-        let nearness = |origin: &Origin| {
-            (origin.radius.powi(2) / squared_distance(own, &origin.features)).min(Self::AT_ORIGIN)
-        };
-        (squared_distance(own, centre) / self.radius.powi(2)).max(self.origin.as_ref().map_or(0.0, nearness))
+        let in_radii = squared_distance(&features[..centre.len()], centre) / self.radius.powi(2);
+        in_radii.max(self.origin.as_ref().map_or(0.0, |origin| Self::nearness(origin, features)))
     }
 
-    /// The factor on the `logits` of a row with this remoteness.
-    pub fn damping(remoteness: f32, logits: &[f32]) -> f32 {
-        if remoteness <= 1.0 {
-            return 1.0;
-        }
-        let (least, most) =
-            logits.iter().fold((f32::MAX, f32::MIN), |(least, most), &x| (least.min(x), most.max(x)));
-        ((Self::LOGIT_RANGE / (remoteness - 1.0)).max(Self::MIN_LOGIT_RANGE) / (most - least)).min(1.0)
+    /// The square of the `origin`'s radius over a row's distance from it. It is above 1 for a row that is too faint.
+    #[inline]
+    pub fn nearness(origin: &Origin, features: &[f32]) -> f32 {
+        let distance = squared_distance(&features[..origin.features.len()], &origin.features);
+        (origin.radius.powi(2) / distance).min(Self::AT_ORIGIN)
     }
 
     pub fn is_valid(&self, width: usize) -> bool {

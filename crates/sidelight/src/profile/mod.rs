@@ -4,7 +4,11 @@ mod alarms;
 mod background;
 mod column;
 mod comparison;
+mod edges;
 mod extent;
+mod garbling;
+
+use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
@@ -12,7 +16,9 @@ pub use alarms::FarRows;
 pub use background::{Background, FeatureRows};
 pub use column::{ColumnProfile, Sizes, Tally, share_between};
 pub use comparison::{Change, NewRows};
+pub use edges::{Edges, WayOut};
 pub use extent::{Extent, Origin};
+pub use garbling::Garbling;
 
 use self::extent::origin;
 use crate::data::{ContentSample, Table};
@@ -34,6 +40,8 @@ pub struct Profile {
     pub columns: Vec<ColumnProfile>,
     pub background: Background,
     pub extent: Extent,
+    /// `None` if the fit did not record them. Only rows beyond the radius then count as outside.
+    pub edges: Option<Edges>,
     /// The rows of the fit.
     pub rows: usize,
     /// The number of independent rows that the columns' counts are worth.
@@ -99,9 +107,11 @@ impl Profile {
         let features = features.view().column_range(0..preprocessor.own_width()).to_matrix();
         let background = Background::fit(&features, &sparse, &sample.copies, run)?;
         let total: f64 = sample.copies.iter().sum();
+        let extent = Extent::fit(&features, &background.centre, origin(preprocessor, &bound)?);
         Ok(Self {
             columns: columns.into_iter().flatten().collect::<Result<_>>()?,
-            extent: Extent::fit(&features, &background.centre, origin(preprocessor, &bound)?),
+            edges: Some(Edges::fit(&features, preprocessor, &background.centre, extent.radius)),
+            extent,
             background,
             rows: sample.table_rows,
             sampled_rows: match total as usize == sample.table_rows {
@@ -120,7 +130,11 @@ impl Profile {
             let weight = column.counts.total() / self.rows as f64 * table.rows() as f64 / rows as f64;
             column.extend(&preprocessor.codes[code], &cells, weight);
         }
-        all.extent.widen(&bound.both(0..rows)?.0, &self.background.centre);
+        let (features, _) = bound.both(0..rows)?;
+        all.extent.widen(&features, &self.background.centre);
+        if let Some(edges) = &mut all.edges {
+            edges.widen(&features);
+        }
         all.rows += table.rows();
         Ok(all)
     }
@@ -131,12 +145,21 @@ impl Profile {
         self.extent.remoteness(features, &self.background.centre)
     }
 
+    /// The edges that the fit recorded, or else those that the columns' ranges imply.
+    pub fn edges(&self, preprocessor: &Preprocessor) -> Cow<'_, Edges> {
+        match &self.edges {
+            Some(edges) => Cow::Borrowed(edges),
+            None => Cow::Owned(Edges::implied_by(self, preprocessor)),
+        }
+    }
+
     /// Checks a profile read from a file.
     pub fn check(&self, preprocessor: &Preprocessor) -> Result<()> {
         let fits = self.columns.len() == preprocessor.codes.len()
             && self.columns.iter().zip(&preprocessor.codes).all(|(column, code)| column.is_valid(code))
             && self.background.is_valid(preprocessor)
             && self.extent.is_valid(preprocessor.own_width())
+            && self.edges.as_ref().is_none_or(|edges| edges.is_valid(preprocessor.own_width()))
             && self.rows > 0
             && self.sampled_rows > 0.0;
         check_part(fits, "summaries of the columns")

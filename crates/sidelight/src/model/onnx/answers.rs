@@ -5,39 +5,6 @@ use std::str::FromStr;
 use super::graph::{Graph, Value};
 use super::proto::{Attribute, Type};
 use crate::data::{TargetCoding, ValueKind};
-use crate::profile::{Extent, Profile};
-
-/// A classifier's `logits` of rows with these `features`, times their [`Extent::damping`].
-pub fn damped(
-    graph: &Graph,
-    logits: Value,
-    features: Value,
-    profile: Option<&Profile>,
-    coding: &TargetCoding,
-) -> Value {
-    let Some(profile) = profile.filter(|_| coding.outputs() > 1) else { return logits };
-    let reduce = |operator: &str, rows: Value| {
-        graph.op_with(operator, &[rows], vec![Attribute::of_integers("axes", [1])])
-    };
-    let over = |numerator: f32, value: Value| graph.op("Div", &[graph.scalar(numerator), value]);
-    let distance =
-        |point: &[f32]| reduce("ReduceSumSquare", graph.op("Sub", &[features, graph.vector(point)]));
-    let bound = |operator: &str, value: Value, limit: f32| graph.op(operator, &[value, graph.scalar(limit)]);
-    let mut remoteness = bound("Div", distance(&profile.background.centre), profile.extent.radius.powi(2));
-    if let Some(origin) = &profile.extent.origin {
-        let nearness =
-            bound("Min", over(origin.radius.powi(2), distance(&origin.features)), Extent::AT_ORIGIN);
-        remoteness = graph.op("Max", &[remoteness, nearness]);
-    }
-    // Within the radius this divides by 0, and so allows any range.
-    let allowed = bound(
-        "Max",
-        over(Extent::LOGIT_RANGE, bound("Max", bound("Sub", remoteness, 1.0), 0.0)),
-        Extent::MIN_LOGIT_RANGE,
-    );
-    let range = graph.op("Sub", &[reduce("ReduceMax", logits), reduce("ReduceMin", logits)]);
-    graph.op("Mul", &[logits, bound("Min", graph.op("Div", &[allowed, range]), 1.0)])
-}
 
 /// Adds `label` and `probabilities`, or `prediction`, from `rows × outputs` scores. The probabilities are in
 /// this `order` of the classes, or else as NumPy sorts them.

@@ -3,8 +3,9 @@
 use serde_json::json;
 
 use super::categories::Levels;
+use super::far_rows::Stacked;
 use super::graph::{Graph, Value};
-use super::numbers::{date, numbers, sparse_values};
+use super::numbers::{WildValues, date, numbers, sparse_values};
 use super::proto::Type;
 use crate::data::ColumnType;
 use crate::features::{Code, Preprocessor};
@@ -31,7 +32,7 @@ enum SparsePart {
 
 impl Features {
     /// Adds the inputs `X` and `categories`, as far as the model reads such columns.
-    pub fn new(graph: &Graph, preprocessor: &Preprocessor) -> Result<Self> {
+    pub fn new(graph: &Graph, preprocessor: &Preprocessor, wild: WildValues) -> Result<Self> {
         let name = |column: usize| preprocessor.names().map_or(json!(column), |names| json!(names[column]));
         let (mut numeric, mut categorical) = (Vec::new(), Vec::new());
         for (column, (code, span)) in preprocessor.codes.iter().zip(preprocessor.spans()).enumerate() {
@@ -84,7 +85,7 @@ impl Features {
                     _ => {}
                 }
             }
-            blocks.extend(numbers(graph, given, &plain));
+            blocks.extend(numbers(graph, given, &plain, wild));
         }
         if !categorical.is_empty() {
             graph.note("categories", categorical.iter().map(|one| name(one.0)).collect());
@@ -108,6 +109,18 @@ impl Features {
             own = graph.across("Gather", &[own, graph.indices(order)]);
         }
         Ok(Self { own, sparse })
+    }
+
+    /// The features of other `rows`, each of which has the sparse ones of its source.
+    pub fn stacked(&self, graph: &Graph, rows: &Stacked) -> Self {
+        let of_sources = |values: Value| graph.op("Gather", &[values, rows.sources]);
+        let of_part = |part: &SparsePart| match *part {
+            SparsePart::Levels(positions, dense, count) => {
+                SparsePart::Levels(of_sources(positions), dense, count)
+            }
+            SparsePart::Values(values, count) => SparsePart::Values(of_sources(values), count),
+        };
+        Self { own: rows.features, sparse: self.sparse.iter().map(of_part).collect() }
     }
 
     /// The dense view, with the features that `preprocessor` has learned.

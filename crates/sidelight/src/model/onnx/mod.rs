@@ -4,6 +4,7 @@ mod answers;
 mod categories;
 mod columns;
 mod encoder;
+mod far_rows;
 mod graph;
 mod names;
 mod numbers;
@@ -15,12 +16,14 @@ mod trees;
 use std::path::Path;
 
 use columns::Features;
-use graph::Graph;
+use far_rows::Stacked;
+use graph::{Graph, Value};
+use numbers::WildValues;
 use predictor::Exporter;
 use proto::Type;
 use tasks::TaskTables;
 
-use super::{Model, SideModel, TaskModel};
+use super::{Model, Predicting, SideModel, TaskModel};
 use crate::{Result, store};
 
 impl Model {
@@ -55,41 +58,56 @@ impl Model {
 }
 
 fn side(graph: &Graph, model: &SideModel, order: Option<&[usize]>) -> Result<()> {
-    let columns = Features::new(graph, &model.preprocessor)?;
-    let features = columns.dense(graph, &model.preprocessor);
+    let inputs = &model.preprocessor;
     let Some((predictor, coding)) = model.predictor.as_ref().zip(model.coding.as_ref()) else {
+        let features = Features::new(graph, inputs, WildValues::Gaps)?.dense(graph, inputs);
         let encoded = encoder::encode(graph, &model.representation(), features)?;
         graph.output("representation", encoded, Type::Float, &[model.width()]);
         return Ok(());
     };
-    let mut exporter =
-        Exporter::new(graph, features, model.encoders.iter().collect(), None, coding.outputs());
-    let logits = answers::damped(
-        graph,
-        exporter.scores(predictor, false)?,
-        columns.own,
-        model.profile.as_ref(),
-        coding,
-    );
-    answers::answer(graph, logits, coding, order);
-    Ok(())
+    let score = |features: &Features, _: Option<Value>| {
+        let encoders = model.encoders.iter().collect();
+        Exporter::new(graph, features.dense(graph, inputs), encoders, None, coding.outputs())
+            .scores(predictor, false)
+    };
+    predict(graph, Predicting::Side(model), score, order)
 }
 
 fn many_tasks(graph: &Graph, model: &TaskModel, order: Option<&[usize]>) -> Result<()> {
-    let (shared, reader) = (&model.shared, &model.shared.reader);
-    let features = Features::new(graph, &reader.preprocessor)?;
-    let encoded = encoder::encode(graph, &reader.encoder, features.dense(graph, &reader.preprocessor))?;
-    let encoders = shared.bases.iter().map(|basis| &basis.encoder).collect();
-    let mut exporter =
-        Exporter::new(graph, encoded, encoders, Some(TaskTables::new(graph, model)), reader.scores());
-    let mut logits = exporter.scores(&shared.predictor, false)?;
-    if let Some(map) = &shared.sparse {
-        logits = graph.op(
-            "Sum",
-            &[logits, graph.affine(features.own, &map.dense), features.sparse_product(graph, &map.sparse)],
-        );
-    }
-    let logits = answers::damped(graph, logits, features.own, model.profile.as_ref(), model.coding()?);
-    answers::answer(graph, logits, model.coding()?, order);
+    let shared = &model.shared;
+    let reader = &shared.reader;
+    let score = |features: &Features, sources: Option<Value>| {
+        let encoded = encoder::encode(graph, &reader.encoder, features.dense(graph, &reader.preprocessor))?;
+        let encoders = shared.bases.iter().map(|basis| &basis.encoder).collect();
+        let tasks = TaskTables::new(graph, model, sources);
+        let mut exporter = Exporter::new(graph, encoded, encoders, Some(tasks), reader.scores());
+        let logits = exporter.scores(&shared.predictor, false)?;
+        let Some(map) = &shared.sparse else { return Ok(logits) };
+        let dense = graph.affine(features.own, &map.dense);
+        Ok(graph.op("Sum", &[logits, dense, features.sparse_product(graph, &map.sparse)]))
+    };
+    predict(graph, Predicting::Tasks(model), score, order)
+}
+
+/// Adds the inputs and the outputs of a model that predicts. `score` gives the logits of some rows, which are the graph's own
+/// unless it gets their [sources](Stacked::sources).
+fn predict(
+    graph: &Graph,
+    model: Predicting<'_>,
+    score: impl FnOnce(&Features, Option<Value>) -> Result<Value>,
+    order: Option<&[usize]>,
+) -> Result<()> {
+    let inputs = model.preprocessor();
+    let coding = model.coding()?;
+    let logits = match model.profile_if_any() {
+        None => score(&Features::new(graph, inputs, WildValues::Gaps)?, None)?,
+        Some(profile) => {
+            let wild = if coding.outputs() > 1 { WildValues::Extremes } else { WildValues::Gaps };
+            let features = Features::new(graph, inputs, wild)?;
+            let score = |rows: Stacked| score(&features.stacked(graph, &rows), Some(rows.sources));
+            far_rows::revised_logits(graph, features.own, (profile, inputs), coding.outputs(), score)?
+        }
+    };
+    answers::answer(graph, logits, coding, order);
     Ok(())
 }

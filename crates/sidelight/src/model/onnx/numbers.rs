@@ -41,22 +41,43 @@ fn softly_limited(graph: &Graph, values: Value, limit: Value) -> Value {
     graph.op("Mul", &[graph.op("Sign", &[values]), limited])
 }
 
+/// How a wild value is read, in a column that had none in fit.
+#[derive(Clone, Copy, PartialEq)]
+pub enum WildValues {
+    Gaps,
+    /// As the last value that is not wild.
+    Extremes,
+}
+
+/// Whether each value is none of the sentinels.
+fn is_no_sentinel(graph: &Graph, values: Value) -> Value {
+    let size = graph.op("Abs", &[graph.cast(values, Type::Float)]);
+    let mut is_number = graph.scalar(true);
+    for sentinel in SENTINELS {
+        let differs = graph.op("Not", &[graph.op("Equal", &[size, graph.scalar(sentinel)])]);
+        is_number = graph.op("And", &[is_number, differs]);
+    }
+    is_number
+}
+
 /// The features of these `columns` of `given`.
-pub fn numbers(graph: &Graph, given: Value, columns: &[Placed<'_>]) -> Vec<Block> {
+pub fn numbers(graph: &Graph, given: Value, columns: &[Placed<'_>], wild: WildValues) -> Vec<Block> {
     if columns.is_empty() {
         return Vec::new();
     }
-    let values = graph.across("Gather", &[given, graph.indices(columns.iter().map(|column| column.0))]);
-    let mut is_kept =
-        is_within(graph, values, [0, 1].map(|end| each(graph, columns, |code| code.bounds[end])));
-    if columns.iter().any(|column| column.1.usual != NumberCode::UNBOUNDED) {
-        let (size, mut is_number) = (graph.op("Abs", &[graph.cast(values, Type::Float)]), graph.scalar(true));
-        for sentinel in SENTINELS {
-            is_number = graph.op(
-                "And",
-                &[is_number, graph.op("Not", &[graph.op("Equal", &[size, graph.scalar(sentinel)])])],
-            );
+    let mut values = graph.across("Gather", &[given, graph.indices(columns.iter().map(|column| column.0))]);
+    let is_number = is_no_sentinel(graph, values);
+    let bounds = [0, 1].map(|end| each(graph, columns, |code| code.bounds[end]));
+    if wild == WildValues::Extremes {
+        let had_none: Vec<bool> = columns.iter().map(|column| !column.1.had_wild).collect();
+        let may_move = graph.op("And", &[is_number, graph.vector(&had_none)]);
+        for (comparison, bound) in ["Less", "Greater"].into_iter().zip(bounds) {
+            let moves = graph.op("And", &[may_move, graph.op(comparison, &[values, bound])]);
+            values = graph.op("Where", &[moves, bound, values]);
         }
+    }
+    let mut is_kept = is_within(graph, values, bounds);
+    if columns.iter().any(|column| column.1.usual != NumberCode::UNBOUNDED) {
         let is_usual =
             is_within(graph, values, [0, 1].map(|end| each(graph, columns, |code| code.usual[end])));
         is_kept = graph.op("And", &[is_kept, graph.op("Or", &[is_usual, is_number])]);

@@ -19,9 +19,11 @@ pub struct TaskTables<'a> {
 }
 
 impl<'a> TaskTables<'a> {
-    /// Adds the input `task`.
-    pub fn new(graph: &'a Graph, model: &'a TaskModel) -> Self {
-        Self { graph, model, task: positions(graph, model) }
+    /// Adds the input `task`. With `sources`, the tables are for rows that have the tasks of the graph's rows at those positions.
+    pub fn new(graph: &'a Graph, model: &'a TaskModel, sources: Option<Value>) -> Self {
+        let given = positions(graph, model);
+        let task = sources.map_or(given, |sources| graph.op("Gather", &[given, sources]));
+        Self { graph, model, task }
     }
 
     fn count(&self) -> usize {

@@ -1,12 +1,16 @@
 //! What each input column adds to each row's score.
 
-use super::Serving;
+use std::collections::HashMap;
+
+use super::far_rows::Revision;
+use super::{Extra, Serving};
 use crate::data::{Table, TargetCoding, limits};
 use crate::explain::{Contributions, Explainer, TaskExplainer};
 use crate::features::Preprocessor;
 use crate::linear::{blocks, map_blocks};
 use crate::model::Predicting;
-use crate::profile::{Extent, FeatureRows};
+use crate::profile::FeatureRows;
+use crate::sparse::Entry;
 use crate::tasks::{SourceWeight, TaskRef};
 use crate::{Result, Run, ensure};
 
@@ -63,6 +67,24 @@ pub(super) fn as_outputs(scores: &[f32], outputs: usize) -> impl Iterator<Item =
         .map(move |score| f64::from(score) - mean)
 }
 
+/// Of a row with these `dense` and `sparse` features. If its scores are a weighted sum over some `stops`, so are its values.
+fn explain_row(
+    explainer: &TaskExplainer<'_>,
+    dense: &[f32],
+    sparse: &[Entry],
+    stops: &[(f32, Vec<f32>)],
+) -> Result<Contributions> {
+    let Some(((weight, features), others)) = stops.split_first() else {
+        return explainer.explain(dense, sparse);
+    };
+    let mut sum = explainer.explain(&features[..dense.len()], sparse)?;
+    sum.values.scale(*weight);
+    for (weight, features) in others {
+        sum.values.add_scaled(*weight, &explainer.explain(&features[..dense.len()], sparse)?.values);
+    }
+    Ok(sum)
+}
+
 impl Serving<'_> {
     /// Against these `background` rows, or else against stand-ins for those of the fit.
     pub fn explain(&self, background: Option<&Table<'_>>, run: &Run) -> Result<Explanation> {
@@ -87,10 +109,10 @@ impl Serving<'_> {
             let (explainer, tasks) =
                 (Explainer::new(model.scorer()?, profile, given.as_ref()), self.task_models());
             let pooled = model.explain_task(&explainer, None)?;
-            let (answers, base) = (
-                self.answers(&inputs.bind(self.rows)?, None, &run.without_progress())?,
-                vec![0.0; rows * outputs],
-            );
+            let answers =
+                self.answers(&inputs.bind(self.rows)?, Extra::Revisions, &run.without_progress())?;
+            let revisions: HashMap<usize, Revision> = answers.findings.revisions.into_iter().collect();
+            let base = vec![0.0; rows * outputs];
             let task_effect = if let Predicting::Tasks(_) = model { base.clone() } else { Vec::new() };
             let mut all = Explanation {
                 columns,
@@ -116,18 +138,14 @@ impl Serving<'_> {
                     own[codes.partition_point(|&code| code < task_of(block[at]))].as_ref().unwrap_or(&pooled)
                 };
                 let found = map_blocks(block.len(), 1, |at| {
-                    run.check().and_then(|()| {
-                        of_row(at.start).explain(features.dense.row(at.start), features.sparse.row(at.start))
-                    })
+                    run.check()?;
+                    let at = at.start;
+                    let stops = revisions.get(&block[at]).map_or(&[][..], |revision| &revision.stops);
+                    explain_row(of_row(at), features.dense.row(at), features.sparse.row(at), stops)
                 });
                 for (at, (&row, found)) in block.iter().zip(found).enumerate() {
-                    all.write(
-                        row,
-                        &found?,
-                        [&of_row(at).base, &pooled.base],
-                        coding,
-                        answers.remoteness[row],
-                    );
+                    let damping = revisions.get(&row).map_or(1.0, |revision| revision.damping);
+                    all.write(row, &found?, [&of_row(at).base, &pooled.base], coding, damping);
                 }
             }
             Ok(all)
@@ -150,14 +168,14 @@ impl Serving<'_> {
 }
 
 impl Explanation {
-    /// Fills in one row, given the base of its task's model and of the pooled one.
+    /// Fills in one row, given the base of its task's model and of the pooled one, and the factor on its logits.
     fn write(
         &mut self,
         row: usize,
         found: &Contributions,
         [base, pooled]: [&[f32]; 2],
         coding: &TargetCoding,
-        remoteness: f32,
+        damping: f32,
     ) {
         let (outputs, mut scores) = (self.outputs, base.to_vec());
         found
@@ -166,8 +184,7 @@ impl Explanation {
             .for_each(|own| scores.iter_mut().zip(own).for_each(|(sum, value)| *sum += value));
         let (factor, [base, pooled]): (f64, [Vec<f64>; 2]) = match coding {
             TargetCoding::Classes { .. } => {
-                let logits: Vec<f32> = as_outputs(&scores, outputs).map(|logit| logit as f32).collect();
-                let factor = f64::from(Extent::damping(remoteness, &logits));
+                let factor = f64::from(damping);
                 (
                     factor,
                     [base, pooled].map(|own| as_outputs(own, outputs).map(|logit| factor * logit).collect()),

@@ -1,6 +1,6 @@
 //! Sets a model's predictions against labels.
 
-use super::Serving;
+use super::{Extra, Serving};
 use crate::data::{Categories, Labels, MISSING, Target, TargetCoding};
 use crate::uncertainty::{Graded, Scores};
 use crate::{Result, Run, ensure};
@@ -26,7 +26,7 @@ impl Serving<'_> {
             return Err(crate::Error::Cell { column: "of weights".into(), row, problem });
         }
         let (coding, quiet) = (self.model.coding()?, run.silenced());
-        let logits = self.answers(&self.model.preprocessor().bind(self.rows)?, None, run)?.logits;
+        let logits = self.answers(&self.model.preprocessor().bind(self.rows)?, Extra::Nothing, run)?.logits;
         let weight = |row: usize| weights.map_or(1.0, |all| all[row] as f32);
         let rows: Vec<usize> =
             (0..labels.len()).filter(|&row| labels.is_given(row) && weight(row) > 0.0).collect();

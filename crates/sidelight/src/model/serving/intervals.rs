@@ -1,6 +1,6 @@
 //! Each row's prediction interval, or its prediction set.
 
-use super::Serving;
+use super::{Extra, Serving};
 use crate::data::TargetCoding;
 use crate::features::Bound;
 use crate::linear::{argmax, softmax_rows};
@@ -44,11 +44,11 @@ impl Serving<'_> {
         };
         let (errors, bound) = (self.model.errors()?, self.model.preprocessor().bind(self.rows)?);
         let situations = self.situations(errors, coverage, run)?;
-        let answers = self.answers(&bound, Some(errors), run)?;
+        let answers = self.answers(&bound, Extra::Scales(errors), run)?;
         let lost = self.lost_variances(&bound, run)?;
         let interval = |row: usize| {
             // Past the rows of the fit, the model may be off by the labels' whole spread for each further radius.
-            let beyond = (answers.remoteness[row].sqrt() - 1.0).max(0.0).powi(2);
+            let beyond = (answers.findings.remoteness[row].sqrt() - 1.0).max(0.0).powi(2);
             let score = answers.logits[(row, 0)];
             let [low, high] = situations[self.task_of(row)]
                 .offsets(answers.scales[row], lost[row] + beyond)
@@ -66,12 +66,12 @@ impl Serving<'_> {
         }
         let (errors, bound) = (self.model.errors()?, self.model.preprocessor().bind(self.rows)?);
         let (situations, answers) =
-            (self.situations(errors, coverage, run)?, self.answers(&bound, None, run)?);
+            (self.situations(errors, coverage, run)?, self.answers(&bound, Extra::Nothing, run)?);
         let (probabilities, mut sets) = (softmax_rows(answers.logits), Vec::new());
         for (row, own) in probabilities.iter_rows().enumerate() {
             let situation = &situations[self.task_of(row)];
             let mut least = situation.least_probability().min(own[argmax(own)]);
-            if situation.is_unmeasured || answers.remoteness[row] > 1.0 {
+            if situation.is_unmeasured || answers.findings.remoteness[row] > 1.0 {
                 least = least.min(least_within(own, coverage as f32));
             }
             sets.extend(own.iter().map(|&probability| probability >= least));

@@ -1,6 +1,8 @@
 //! A model with some rows and their tasks: all that it can say of them.
 
+pub(super) mod continuation;
 mod explanation;
+mod far_rows;
 mod grading;
 mod importance;
 mod intervals;
@@ -10,12 +12,12 @@ use std::borrow::Cow;
 pub use explanation::Explanation;
 pub use importance::Influence;
 
+use self::far_rows::{Findings, Reviser};
 use super::{Predicting, Predictions, UnseenTasks};
 use crate::data::{Categories, Table};
 use crate::features::Bound;
 use crate::matrix::Matrix;
 use crate::predictor::ScoredRows;
-use crate::profile::{Extent, FarRows};
 use crate::tasks::TaskRef;
 use crate::uncertainty::ErrorModel;
 use crate::{Result, Run};
@@ -34,10 +36,18 @@ pub struct Serving<'a> {
 /// A model's output for every row.
 struct Answers {
     logits: Matrix,
-    /// See [`Extent::remoteness`]; 0 if the model has no profile.
-    remoteness: Vec<f32>,
+    /// Empty if the model has no profile.
+    findings: Findings,
     /// See [`ErrorModel::scales`]; empty unless they were asked for.
     scales: Vec<[f32; 2]>,
+}
+
+/// What is wanted beside the logits.
+#[derive(Clone, Copy)]
+enum Extra<'a> {
+    Nothing,
+    Scales(&'a ErrorModel),
+    Revisions,
 }
 
 impl<'a> Serving<'a> {
@@ -86,55 +96,70 @@ impl<'a> Serving<'a> {
     }
 
     /// Scores the rows, and gives notice of what is wrong with them.
-    fn answers(&self, bound: &Bound<'_>, errors: Option<&ErrorModel>, run: &Run) -> Result<Answers> {
-        let (inputs, profile, outputs) =
-            (self.model.preprocessor(), self.model.profile_if_any(), self.model.coding()?.outputs());
-        let finish = |ScoredRows { features, representation, mut logits }: ScoredRows<'_>| {
-            let remoteness: Vec<f32> = features
-                .iter_rows()
-                .map(|row| profile.map_or(0.0, |profile| profile.remoteness(row)))
-                .collect();
-            let mut far = FarRows::default();
-            for (row, &remoteness) in
-                remoteness.iter().enumerate().filter(|(_, remoteness)| **remoteness > 1.0)
-            {
-                far.add(features.row(row), inputs);
-                let factor = if outputs > 1 { Extent::damping(remoteness, logits.row(row)) } else { 1.0 };
-                logits.row_mut(row).iter_mut().for_each(|logit| *logit *= factor);
+    fn answers(&self, bound: &Bound<'_>, extra: Extra<'_>, run: &Run) -> Result<Answers> {
+        let inputs = self.model.preprocessor();
+        let tasks = self.task_models();
+        let reviser = self.model.profile_if_any().map(|profile| Reviser {
+            serving: self,
+            bound,
+            profile,
+            edges: profile.edges(inputs),
+            tasks: &tasks,
+            keeps_revisions: matches!(extra, Extra::Revisions),
+        });
+        let finish = |ScoredRows { first_row, features, representation, mut logits }: ScoredRows<'_>| {
+            let findings = match &reviser {
+                Some(reviser) => reviser.revise(first_row, features, &mut logits)?,
+                None => Findings::default(),
+            };
+            let mut scales = Vec::new();
+            if let Extra::Scales(errors) = extra {
+                let rows = representation.iter_rows().zip(logits.iter_rows());
+                scales.extend(rows.map(|(row, score)| errors.scales(row, score[0])));
             }
-            let rows = || representation.iter_rows().zip(logits.iter_rows());
-            let scales = errors.map_or(Vec::new(), |errors| {
-                rows().map(|(row, score)| errors.scales(row, score[0])).collect()
-            });
-            (Answers { logits, remoteness, scales }, far)
+            Ok(Answers { logits, findings, scales })
         };
-        let work = || match self.model {
-            Predicting::Side(model) => model.map_scored(bound, &finish, run),
-            Predicting::Tasks(model) => {
-                let tasks = self.task_models();
-                model.shared.map_scored(bound, &|row| tasks[self.task_of(row)], &finish, run)
+        let work = || -> Result<Vec<Result<Answers>>> {
+            match self.model {
+                Predicting::Side(model) => model.map_scored(bound, &finish, run),
+                Predicting::Tasks(model) => {
+                    model.shared.map_scored(bound, &|row| tasks[self.task_of(row)], &finish, run)
+                }
             }
         };
-        let (mut all, mut far) = (
-            Answers { logits: Matrix::zeros(0, outputs), remoteness: Vec::new(), scales: Vec::new() },
-            FarRows::default(),
-        );
-        for (part, more) in if self.rows.rows() <= FEW_ROWS { work() } else { run.install(work) }? {
+        let logits = Matrix::zeros(0, self.model.coding()?.outputs());
+        let mut all = Answers { logits, findings: Findings::default(), scales: Vec::new() };
+        for part in if self.rows.rows() <= FEW_ROWS { work() } else { run.install(work) }? {
+            let part = part?;
             all.logits.append_rows(&part.logits);
-            all.remoteness.extend(part.remoteness);
+            all.findings.append(part.findings);
             all.scales.extend(part.scales);
-            far = far.joined(more);
         }
-        profile.map(|profile| profile.raise_alarms(inputs, bound, far, run)).transpose()?;
-        bound.give_notice(run);
+        self.give_notice(bound, &all.findings, run)?;
         Predictions::check_finite(&all.logits).map(|()| all)
+    }
+
+    /// Warns of what is wrong with the `bound` rows.
+    fn give_notice(&self, bound: &Bound<'_>, findings: &Findings, run: &Run) -> Result<()> {
+        let inputs = self.model.preprocessor();
+        if let Some(profile) = self.model.profile_if_any() {
+            profile.raise_alarms(inputs, bound, findings.far, run)?;
+        }
+        if let Some(code) = findings.wild_code {
+            let column = inputs.describe(code);
+            run.warn(&format!("column {column} has values very far from those in fit; check its units"));
+        }
+        if findings.wild_code.is_none() || findings.has_new_sentinel {
+            bound.give_notice(run);
+        }
+        Ok(())
     }
 
     /// Each row's prediction.
     pub fn predict(&self, run: &Run) -> Result<Predictions> {
         let coding = self.model.coding()?;
         Ok(Predictions::from_scores(
-            self.answers(&self.model.preprocessor().bind(self.rows)?, None, run)?.logits,
+            self.answers(&self.model.preprocessor().bind(self.rows)?, Extra::Nothing, run)?.logits,
             coding,
         ))
     }

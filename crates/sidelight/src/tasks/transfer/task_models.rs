@@ -143,6 +143,7 @@ impl SharedModel {
             run.report("predicting", round.start, rows)?;
             let parts = map_blocks(round.len(), BLOCK_ROWS, |block| {
                 let block = round.start + block.start..round.start + block.end;
+                let first_row = block.start;
                 let (tasks, (features, sparse)) =
                     (self.block_tasks(block.clone().map(task).collect()), bound.both(block)?);
                 let representation = &*self.reader.encoder.apply(&features)?;
@@ -154,7 +155,7 @@ impl SharedModel {
                     );
                     sparse.add_product(&map.sparse, &mut logits);
                 }
-                Ok(finish(ScoredRows { features: &features, representation, logits }))
+                Ok(finish(ScoredRows { first_row, features: &features, representation, logits }))
             });
             all.extend(parts.into_iter().collect::<Result<Vec<T>>>()?);
         }

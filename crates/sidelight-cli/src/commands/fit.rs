@@ -18,6 +18,7 @@ Examples:
   sidelight fit train.csv --label label --features 'x_*' --side 'c_*' -o model.safetensors
   sidelight fit loans.csv --labels first.csv second.csv --id loan --side 'c_*' -o model.safetensors
   sidelight fit train.csv --label label --features 'x_*' --task store -o model.safetensors
+  sidelight fit spring.csv summer.csv --label sales --task store -o model.safetensors
   sidelight fit digits.csv --label digit --features 'pixel_*' --image-shape 16x16 \\
       --pattern 'multi-task:clusters=32,columns=pen_*' --encoder conv -o model.safetensors")]
 pub struct Fit {

@@ -11,5 +11,5 @@ mod write;
 
 pub use cell::{Speller, trimmed};
 pub use options::{Case, Decimal, Reading};
-pub use read::{Chunk, Names, Places, Reader, Request, TableFile, Values, Want};
+pub use read::{Chunk, Names, Places, Reader, Request, TableFile, Values, Want, name_of_all};
 pub use write::{Content, Destination, FINISHING, Field, Output, Outputs, TableKind, TableWriter};

@@ -1,4 +1,4 @@
-//! What `fit` and `assess` both take: a table, its columns' roles and the model's options.
+//! What `fit` and `assess` both take: tables, their columns' roles and the model's options.
 
 use std::path::{Path, PathBuf};
 
@@ -8,14 +8,16 @@ use sidelight_report::text::counted;
 
 use super::relations::Relations;
 use super::training::{Training, TrainingRows};
-use crate::files::{Outputs, Reading};
+use crate::files::{Outputs, Reading, name_of_all};
 use crate::flags::{Learning, Roles, Transferring};
 use crate::terminal::Terminal;
 
 #[derive(Args)]
 pub struct Study {
-    /// The training rows: CSV or TSV, perhaps gzipped, Parquet or .xlsx; - is standard input
-    table: PathBuf,
+    /// The training rows: CSV or TSV, perhaps gzipped, Parquet or .xlsx; - is standard input. Several tables are read as one,
+    /// with their columns matched by name
+    #[arg(value_name = "TABLE", required = true)]
+    tables: Vec<PathBuf>,
     #[command(flatten)]
     pub roles: Roles,
     #[command(flatten)]
@@ -43,7 +45,7 @@ impl Study {
         Outputs::beside(
             self.relations
                 .paths()
-                .chain([&self.table])
+                .chain(&self.tables)
                 .chain(&self.roles.sheets.labels)
                 .chain(&self.learning.paths()),
         )
@@ -76,7 +78,7 @@ impl Study {
     }
 
     fn open(&self, patterns: &mut [Pattern], terminal: &Terminal) -> Result<Training> {
-        let table = Training::open(&self.table, &self.roles, &self.reading, patterns, &terminal.run)?;
+        let table = Training::open_all(&self.tables, &self.roles, &self.reading, patterns, &terminal.run)?;
         if table.chosen_labels() > 0 {
             terminal.note(format!(
                 "{} are of chosen rows, so a held-out score here ranks models, but is not the table's score. For that, \
@@ -103,6 +105,7 @@ impl Study {
 
     /// The table's name, for a report.
     pub fn name(&self) -> String {
-        file_name(&self.table)
+        let names: Vec<String> = self.tables.iter().map(|path| file_name(path)).collect();
+        name_of_all(&names)
     }
 }

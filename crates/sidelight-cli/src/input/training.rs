@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::ops::Range;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use sidelight::unstable::LABEL_NAMES;
 use sidelight::{
@@ -18,7 +18,7 @@ use crate::sheets::Answers;
 /// The cells in one part of a file that is read in parts.
 const PART_CELLS: usize = 1 << 23;
 
-/// A file whose columns have their roles.
+/// A table whose columns have their roles.
 pub struct Training {
     reader: Reader,
     positions: Positions,
@@ -115,7 +115,23 @@ impl Training {
         patterns: &mut [Pattern],
         run: &Run,
     ) -> Result<Self> {
-        let file = TableFile::open(path, reading, roles.names(), run)?;
+        Self::open_all(&[path.to_owned()], roles, reading, patterns, run)
+    }
+
+    /// The same for the table that has the rows of all these files in turn.
+    pub fn open_all(
+        paths: &[PathBuf],
+        roles: &Roles,
+        reading: &Reading,
+        patterns: &mut [Pattern],
+        run: &Run,
+    ) -> Result<Self> {
+        let mut file = TableFile::open_all(paths, reading, roles.names(), run)?;
+        if file.is_joined() && !roles.sheets.labels.is_empty() && roles.row_id.is_none() {
+            return Err(Error::Options(
+                "a sheet's row numbers do not say which of the tables they are for; name a column of ids with --id".into(),
+            ));
+        }
         let singles = SingleRoles::find(&file, roles)?;
         let mut taken: Vec<usize> =
             singles.flagged().map(|(_, column)| column).chain(singles.label).collect();
@@ -149,6 +165,13 @@ impl Training {
             let name = file.column_name(both);
             run.warn(&format!("column {name:?} is side data and a feature too, so prediction will need it"));
         }
+
+        let is_feature: HashSet<_> = features.iter().collect();
+        let only_side: Vec<usize> =
+            side.iter().copied().filter(|column| !is_feature.contains(column)).collect();
+        file.fill_absent(&only_side, "", "its rows have missing values there", run);
+        file.fill_absent(singles.label.as_slice(), "", "it gives no labels", run);
+        file.fill_absent(singles.sample_weight.as_slice(), "1", "its rows have the weight 1", run);
 
         let mut request = Request::default();
         let image_shape = roles.features.image_shape;

@@ -20,6 +20,15 @@ pub enum Cells {
     Numbers(Vec<f64>),
 }
 
+impl Cells {
+    /// A column that has one `cell` in all its `rows`.
+    pub fn repeated(cell: &str, rows: usize) -> Self {
+        let mut grid = Grid::new(1, rows);
+        (0..rows).for_each(|_| grid.push_row(cell.as_bytes(), &[cell.len()]));
+        Self::Text(Arc::new(grid), 0)
+    }
+}
+
 /// Cells of text, row by row, in one buffer.
 pub struct Grid {
     width: usize,

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use sidelight::unstable::cell::quoted;
 use sidelight::unstable::{Declared, MISSING, Storage, whole_number};
@@ -65,45 +66,59 @@ impl Values {
     }
 }
 
-/// Where rows are in their file.
-#[derive(Debug, Clone)]
+/// Where rows are in their files.
+#[derive(Debug, Clone, Default)]
 pub struct Places {
-    /// Such as `train.csv, line`.
-    prefix: String,
-    /// The first row and line of each run of consecutive lines.
-    runs: Vec<(usize, u64)>,
+    stretches: Vec<Stretch>,
     rows: usize,
 }
 
+/// Rows on consecutive lines of one file.
+#[derive(Debug, Clone)]
+struct Stretch {
+    /// Such as `train.csv, line`.
+    prefix: Arc<str>,
+    first_row: usize,
+    first_line: u64,
+}
+
+impl Stretch {
+    fn line(&self, row: usize) -> u64 {
+        self.first_line + (row - self.first_row) as u64
+    }
+}
+
 impl Places {
-    pub(super) fn new(prefix: String) -> Self {
-        Self { prefix, runs: Vec::new(), rows: 0 }
-    }
-
-    pub(super) fn push(&mut self, line: u64) {
-        if self.runs.last().is_none_or(|&(row, first)| first + (self.rows - row) as u64 != line) {
-            self.runs.push((self.rows, line));
+    /// Rows on these `lines` of the file that `prefix` names.
+    pub(super) fn new(prefix: Arc<str>, lines: &[u64]) -> Self {
+        let mut stretches = Vec::<Stretch>::new();
+        for (row, &line) in lines.iter().enumerate() {
+            if stretches.last().is_none_or(|last| last.line(row) != line) {
+                stretches.push(Stretch { prefix: prefix.clone(), first_row: row, first_line: line });
+            }
         }
-        self.rows += 1;
+        Self { stretches, rows: lines.len() }
     }
 
-    fn line(&self, row: usize) -> Option<u64> {
-        let &(start, line) = self.runs[..self.runs.partition_point(|&(start, _)| start <= row)].last()?;
-        (row < self.rows).then(|| line + (row - start) as u64)
+    fn append(&mut self, more: Self) {
+        for stretch in more.stretches {
+            self.stretches.push(Stretch { first_row: self.rows + stretch.first_row, ..stretch });
+        }
+        self.rows += more.rows;
     }
 
     /// The file and the line of a row.
     pub fn describe(&self, row: usize) -> String {
-        format!("{} {}", self.prefix, self.line(row).unwrap_or(0))
+        let started = &self.stretches[..self.stretches.partition_point(|stretch| stretch.first_row <= row)];
+        started.last().map_or_else(String::new, |stretch| format!("{} {}", stretch.prefix, stretch.line(row)))
     }
 
-    /// Restates an error about one of these rows in terms of the file.
+    /// Restates an error about one of these rows in terms of its file.
     pub fn locate(&self, error: Error) -> Error {
         match &error {
-            Error::Cell { column, row, problem } => match self.line(*row) {
-                Some(line) => Error::Input(format!("{} {line}, column {column}: {problem}", self.prefix)),
-                None => error,
-            },
+            Error::Cell { column, row, problem } if *row < self.rows => {
+                Error::Input(format!("{}, column {column}: {problem}", self.describe(*row)))
+            }
             _ => error,
         }
     }
@@ -144,9 +159,7 @@ impl Chunk {
         let mut seen = vec![HashMap::new(); self.columns.len()];
         for chunk in chunks {
             let chunk = chunk?;
-            (0..chunk.rows())
-                .filter_map(|row| chunk.places.line(row))
-                .for_each(|line| self.places.push(line));
+            self.places.append(chunk.places);
             for ((values, more), seen) in self.columns.iter_mut().zip(chunk.columns).zip(&mut seen) {
                 values.append(more, seen);
             }

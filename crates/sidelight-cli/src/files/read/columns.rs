@@ -40,6 +40,8 @@ pub struct Heading {
     pub of_index: bool,
     /// What a flag says of them.
     pub given: Option<ColumnType>,
+    /// The cell that stands in for its values in a file that lacks it, if a file may.
+    pub filler: Option<&'static str>,
 }
 
 impl Heading {
@@ -53,6 +55,7 @@ impl Heading {
             can_be_copied: true,
             of_index: false,
             given: None,
+            filler: None,
         }
     }
 
@@ -102,13 +105,18 @@ impl TableFile {
         if !self.has(name) {
             return Err(self.no_such_column(name));
         }
-        self.index.find(name).map_err(|error| self.source.error(error))
+        self.index.find(name).map_err(|error| {
+            // Name the file that has two such columns, with their positions there.
+            let mut holders = self.files.iter().filter(|file| file.index.has(name));
+            let in_file = holders.find_map(|file| Some(file.source.error(file.index.find(name).err()?)));
+            in_file.unwrap_or_else(|| self.error(error))
+        })
     }
 
     /// Each of a model's columns. None stands in for two.
     pub fn find_all(&self, names: &[String]) -> Result<Vec<usize>> {
         names.iter().try_for_each(|name| self.find(name).map(drop))?;
-        self.index.find_all(names).map_err(|error| self.source.error(error))
+        self.index.find_all(names).map_err(|error| self.error(error))
     }
 
     /// The columns that these flag values choose, each once, in the order chosen. A value is a name, a
@@ -132,9 +140,7 @@ impl TableFile {
             return self.select(values, taken);
         }
         if (0..self.width()).all(|column| self.headings[column].is_index() || taken.contains(&column)) {
-            return Err(self
-                .source
-                .error("no column is left to be a feature; add some, or give fewer another role"));
+            return Err(self.error("no column is left to be a feature; add some, or give fewer another role"));
         }
         self.matching("*", &taken.iter().collect())
     }
@@ -153,7 +159,7 @@ impl TableFile {
         if found.is_empty() {
             let problem =
                 format!("every column that matches {} has another role; choose others", quoted(pattern));
-            return Err(self.source.error(problem));
+            return Err(self.error(problem));
         }
         // Each must be the only one with its name.
         found.iter().try_for_each(|&column| self.find(self.column_name(column)).map(drop))?;
@@ -182,7 +188,7 @@ impl TableFile {
         };
         let verb = if name.contains(['*', '?']) { "no column matches" } else { "there is no column" };
         let (name, shown, stop) = (quoted(name), shown.join(", "), if hint.is_empty() { "" } else { "; " });
-        self.source.error(format!("{verb} {name}; the columns are {shown}{more}{stop}{hint}"))
+        self.error(format!("{verb} {name}; the columns are {shown}{more}{stop}{hint}"))
     }
 }
 

@@ -37,6 +37,10 @@ pub struct Converter {
     /// Among names. In a file that has types, they are only the words that a flag names.
     pub name_gaps: Gaps,
     pub marks: Marks,
+    /// Whether its level `1,5` is spelled `1.5`, as other files of the table have it.
+    pub respells_commas: bool,
+    /// The form of its dates in each wanted column that has some, by that column's position.
+    pub date_forms: HashMap<usize, String>,
 }
 
 impl Kind {
@@ -56,8 +60,16 @@ impl Kind {
 }
 
 impl Converter {
-    /// `remedy` says how to have a column of numbers read as names, if it can be.
-    pub fn convert(&self, cells: Cells, kind: &mut Kind, remedy: &str) -> Result<Values, Fault> {
+    /// Converts the wanted column at `position`. `remedy` says how to have a column of numbers read as names, if it can be.
+    pub fn convert(
+        &self,
+        position: usize,
+        cells: Cells,
+        kind: &mut Kind,
+        remedy: &str,
+    ) -> Result<Values, Fault> {
+        let mut own_dates = self.date_forms.get(&position).cloned().map(Kind::Dates);
+        let kind = own_dates.as_mut().unwrap_or(kind);
         let mut values = match cells {
             Cells::Numbers(values) => values,
             Cells::Text(grid, column) if kind.is_numeric() => {
@@ -165,7 +177,13 @@ impl Converter {
             }
             _ if self.name_gaps.among_names(text) => None,
             Kind::Classes(_, ValueKind::Integer) if self.gaps.among_numbers(text) => None,
-            Kind::Categories(speller, _) | Kind::Classes(speller, _) => Some(speller.spell(text)),
+            Kind::Categories(speller, _) | Kind::Classes(speller, _) => {
+                if self.respells_commas && cell::parse_plain(text.as_bytes(), Some(b',')).is_some() {
+                    Some(speller.spell(&text.replace(',', ".")))
+                } else {
+                    Some(speller.spell(text))
+                }
+            }
             _ => Some(text.to_owned()),
         })
     }

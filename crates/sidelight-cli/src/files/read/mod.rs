@@ -5,50 +5,37 @@ mod block;
 mod chunk;
 mod columns;
 mod convert;
+mod file;
+mod join;
 mod parquet;
 mod reader;
 mod records;
+mod sample;
 mod source;
 mod survey;
 mod text;
 mod workbook;
 
 use std::fmt::Display;
-use std::io::Read;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 
-use flate2::read::MultiGzDecoder;
 use sidelight::unstable::NameIndex;
-use sidelight::unstable::cell::quoted;
 use sidelight::{Error, Result, Run};
 
-use self::block::Block;
 pub use self::chunk::{Chunk, Names, Places, Values};
 use self::columns::{Heading, Wildcard};
-use self::parquet::{ParquetBlocks, ParquetLayout, is_parquet};
+use self::file::InputFile;
 pub use self::reader::{Reader, Request, Want};
-use self::source::Source;
-use self::text::{TextBlocks, TextLayout};
-use super::{Decimal, Reading};
+use super::Reading;
 
-/// A block has about this many cells, so that it stays in the cache while it is converted column by column.
-const BLOCK_CELLS: usize = 1 << 17;
-
-/// A table whose header has been read.
+/// A table whose header has been read. It has the rows of one file, or of several in turn.
 pub struct TableFile {
-    source: Source,
-    layout: Layout,
+    files: Vec<InputFile>,
+    /// For each file, its own position of each of the table's columns. The list may end after the last that it has.
+    positions: Vec<Vec<Option<usize>>>,
     reading: Reading,
     headings: Vec<Heading>,
     index: NameIndex,
-    /// Where the paths in its cells start.
-    folder: Option<PathBuf>,
-}
-
-enum Layout {
-    Text(TextLayout),
-    Parquet(Arc<ParquetLayout>),
 }
 
 impl TableFile {
@@ -60,124 +47,79 @@ impl TableFile {
         expected: impl IntoIterator<Item = &'a String>,
         run: &Run,
     ) -> Result<Self> {
-        let (mut source, mut reading) = (Source::open(path)?, reading.clone());
-        let mut start = Vec::new();
-        let is_folder = source.name.is_dir();
-        if !is_folder {
-            source.bytes(false).take(6).read_to_end(&mut start).map_err(|error| source.io_error(error))?;
-        }
-        // Text is unpacked as it streams, while Parquet is read from its end.
-        let mut inner = [0; 5];
-        if start.starts_with(&[0x1f, 0x8b])
-            && MultiGzDecoder::new(source.bytes(false)).read_exact(&mut inner).is_ok()
-            && is_parquet(&inner)
-        {
-            (source, start) = (source.unzipped()?, inner.into());
-        }
+        Self::open_all(&[path.to_owned()], reading, expected, run)
+    }
+
+    /// Opens at least one file as [`open`](Self::open) does, and matches the columns of all by name.
+    pub fn open_all<'a>(
+        paths: &[PathBuf],
+        reading: &Reading,
+        expected: impl IntoIterator<Item = &'a String>,
+        run: &Run,
+    ) -> Result<Self> {
         let names = expected.into_iter().flat_map(|value| value.split(','));
         let expected: Vec<_> = names
             .filter(|name| !name.trim_matches(['*', '?']).is_empty())
             .take(8)
             .map(Wildcard::new)
             .collect();
-        if start.starts_with(b"PK\x03\x04") {
-            source = workbook::sheet_as_text(&source, &reading, &expected, run)?;
-            let decimal = reading.decimal.or(Some(Decimal::Point));
-            reading = Reading { delimiter: Some(b','), encoding: None, decimal, ..reading };
+        join::refuse_repeats(paths)?;
+        let mut table = Self {
+            files: Vec::new(),
+            positions: Vec::new(),
+            reading: reading.clone(),
+            headings: Vec::new(),
+            index: NameIndex::new(Vec::new()),
+        };
+        for path in paths {
+            run.check()?;
+            table.append(InputFile::open(path, reading, &expected, paths.len() == 1, run)?);
         }
-        let text = |gzip| {
-            TextLayout::find(&source, gzip, &reading, &expected, run)
-                .map(|(found, headings)| (Layout::Text(found), headings))
-        };
-        let typed = |(found, headings)| (Layout::Parquet(found), headings);
-        let (layout, headings) = match start[..] {
-            _ if is_folder => typed(ParquetLayout::of_folder(&source, run)?),
-            _ if is_parquet(&start) => typed(ParquetLayout::of_file(&source)?),
-            [0x1f, 0x8b, ..] => text(true)?,
-            [0xd0, 0xcf, 0x11, 0xe0, ..] => {
-                return Err(source.error(
-                    "this is an old .xls spreadsheet, or has a password; save it as .xlsx or CSV, with none",
-                ));
-            }
-            [0x28, 0xb5, 0x2f, 0xfd, ..]
-            | [0xfd, b'7', b'z', b'X', b'Z', 0]
-            | [b'B', b'Z', b'h', _, b'1', b'A'] => {
-                return Err(source
-                    .error("only gzip compression can be read; unpack the file, into a pipe if you like"));
-            }
-            _ => text(false)?,
-        };
-        let index = NameIndex::new(headings.iter().map(|heading| heading.name.clone()).collect());
-        Ok(Self { source, layout, reading, index, headings, folder: path.parent().map(Path::to_owned) })
+        Ok(table)
     }
 
-    /// The file as messages name it.
+    /// The table as messages name it.
     pub fn name(&self) -> impl Display {
-        self.source.name.display()
+        let names: Vec<String> =
+            self.files.iter().map(|file| file.source.name.display().to_string()).collect();
+        name_of_all(&names)
     }
 
-    /// About how many cells the file has, unless it is a pipe.
+    /// Whether it has the rows of several files.
+    pub fn is_joined(&self) -> bool {
+        self.files.len() > 1
+    }
+
+    /// About how many cells the table has, unless some come from a pipe.
     pub fn rough_cells(&self) -> Option<u64> {
-        match &self.layout {
-            Layout::Parquet(layout) => Some(layout.rows().saturating_mul(self.headings.len() as u64)),
-            Layout::Text(layout) => Some(self.source.length()? / if layout.dialect.gzip { 2 } else { 6 }),
-        }
+        self.files.iter().try_fold(0, |cells: u64, file| Some(cells.saturating_add(file.rough_cells()?)))
     }
 
-    /// The error for a file that has only a header.
+    /// The error for a table that has only a header.
     pub fn no_rows(&self) -> Error {
-        self.source.error("there are no rows below the header")
+        self.error("there are no rows below the header")
     }
 
-    /// Whether `1.234` has a decimal point when nothing else in the file shows its mark.
-    fn points_by_default(&self) -> bool {
-        !matches!(&self.layout, Layout::Text(layout) if layout.dialect.delimiter != b',')
+    /// A fault of the table as a whole.
+    fn error(&self, problem: impl Display) -> Error {
+        Error::Input(format!("{}: {problem}", self.name()))
     }
 
-    /// Whether its columns have types, so that nothing need be guessed.
+    /// The progress of a pass that has read this `share` of this one of its files.
+    fn percent_read(&self, file: usize, share: f64) -> usize {
+        (100.0 * (file as f64 + share) / self.files.len() as f64) as usize
+    }
+
+    /// Whether the columns of all its files have types.
     fn is_typed(&self) -> bool {
-        matches!(self.layout, Layout::Parquet(_))
-    }
-
-    fn place_prefix(&self) -> String {
-        format!("{}, {}", self.name(), if matches!(self.layout, Layout::Text(_)) { "line" } else { "row" })
-    }
-
-    fn cell_error(&self, line: u64, column: usize, problem: impl Display) -> Error {
-        Error::Input(format!(
-            "{} {line}, column {}: {problem}",
-            self.place_prefix(),
-            quoted(self.column_name(column))
-        ))
-    }
-
-    /// One pass over these columns, each as text or as it is stored.
-    fn blocks(&self, columns: &[(usize, bool)], last: bool) -> Result<Blocks> {
-        let rows = |width: usize| (BLOCK_CELLS / width.max(1)).clamp(64, 1 << 15);
-        let source = self.source.clone();
-        Ok(match &self.layout {
-            Layout::Text(layout) => {
-                let columns: Vec<_> = columns.iter().map(|&(column, _)| column).collect();
-                Blocks::Text(
-                    Box::new(layout.blocks(&source, &columns, rows(self.headings.len()), last)),
-                    source,
-                )
-            }
-            Layout::Parquet(layout) => Blocks::Parquet(Box::new(layout.blocks(columns, rows(columns.len())))),
-        })
+        self.files.iter().all(InputFile::is_typed)
     }
 }
 
-enum Blocks {
-    Text(Box<TextBlocks>, Source),
-    Parquet(Box<ParquetBlocks>),
-}
-
-impl Blocks {
-    fn next_block(&mut self) -> Result<Option<Block>> {
-        match self {
-            Self::Text(blocks, source) => blocks.next_block(source),
-            Self::Parquet(blocks) => blocks.next_block(),
-        }
+/// One short name for a table whose files have these `names`.
+pub fn name_of_all(names: &[String]) -> String {
+    match names {
+        [first, rest @ ..] if rest.len() > 2 => format!("{first} + {} more tables", rest.len()),
+        _ => names.join(" + "),
     }
 }

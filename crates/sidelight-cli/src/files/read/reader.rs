@@ -1,7 +1,8 @@
-//! The wanted columns of a file, a chunk at a time.
+//! The wanted columns of a table, a chunk at a time.
 
 use std::collections::HashMap;
 use std::ops::Range;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
@@ -16,6 +17,7 @@ use super::block::Block;
 use super::chunk::{Chunk, Names, Places, Values};
 use super::columns::{NOT_UTF8, Stored};
 use super::convert::{Converter, Kind};
+use super::file::{Blocks, Supply};
 use super::survey::Survey;
 use crate::files::{Case, Reading};
 
@@ -75,12 +77,13 @@ impl Request {
     }
 }
 
-/// A file whose wanted columns have known kinds.
+/// A table whose wanted columns have known kinds.
 pub struct Reader {
     file: TableFile,
     wanted: Vec<(usize, Want)>,
     kinds: Vec<Kind>,
-    converter: Converter,
+    /// One for each of the table's files.
+    converters: Vec<Converter>,
     /// For each column of dates whose values have been seen, its number for 1970-01-01.
     epochs: HashMap<usize, f64>,
     run: Run,
@@ -101,15 +104,10 @@ impl TableFile {
             }
         }
         for (column, want) in &mut wanted {
+            self.check_in_all(*column, want)?;
             let heading = &self.headings[*column];
-            if let Stored::Other(kind) = &heading.stored {
-                let name = quoted(&heading.name);
-                return Err(self.source.error(format!(
-                    "column {name} has the type {kind}; leave it out, or store it as numbers or text"
-                )));
-            }
             if heading.name.contains('\u{fffd}') {
-                return Err(self.source.error(format!("column {}: {NOT_UTF8}", quoted(&heading.name))));
+                return Err(self.error(format!("column {}: {NOT_UTF8}", quoted(&heading.name))));
             }
             match (&*want, heading.given) {
                 (Want::Any | Want::Label, Some(ColumnType::Number | ColumnType::Date)) => {
@@ -122,19 +120,13 @@ impl TableFile {
             }
         }
         let gaps = Gaps::new(&self.reading.missing, &self.reading.not_missing);
-        let name_gaps = if self.is_typed() { Gaps::only(&self.reading.missing) } else { gaps.clone() };
-        let (kinds, marks) =
-            Survey { file: &self, wanted: &wanted, gaps: &gaps, name_gaps: &name_gaps }.run(run)?;
-        Ok(Reader {
-            file: self,
-            wanted,
-            kinds,
-            converter: Converter { gaps, name_gaps, marks },
-            epochs: HashMap::new(),
-            run: run.clone(),
-        })
+        let (kinds, converters) = Survey { table: &self, wanted: &wanted, gaps: &gaps }.run(run)?;
+        Ok(Reader { file: self, wanted, kinds, converters, epochs: HashMap::new(), run: run.clone() })
     }
 }
+
+/// A block, and the position of its file among the table's.
+type FileBlock = (usize, Block);
 
 impl Reader {
     /// The file.
@@ -154,48 +146,59 @@ impl Reader {
 
     /// One pass over the rows, shown as `stage`. If it is not the `last`, a pipe is kept on disk.
     pub fn chunks(&mut self, stage: &str, last: bool) -> Result<impl Iterator<Item = Result<Chunk>>> {
-        let columns: Vec<_> = self
-            .wanted
-            .iter()
-            .zip(&self.kinds)
-            .map(|(wanted, kind)| (wanted.0, !kind.is_numeric()))
-            .collect();
-        let mut blocks = self.file.blocks(&columns, last)?;
+        let blocks_of = |file: usize| self.file.files[file].blocks(self.supplies(file), last);
+        let files: Vec<Blocks> = (0..self.file.files.len()).map(blocks_of).collect();
         // One thread unpacks and splits the next block while the others convert and use this one.
         let (sender, receiver) = mpsc::sync_channel(1);
         let send = move || {
-            while let Some(block) = blocks.next_block().transpose() {
-                let failed = block.is_err();
-                if sender.send(block.map(Some)).is_err() || failed {
-                    return;
+            for (file, mut blocks) in files.into_iter().enumerate() {
+                while let Some(block) = blocks.next_block().transpose() {
+                    let failed = block.is_err();
+                    if sender.send(block.map(|block| Some((file, block)))).is_err() || failed {
+                        return;
+                    }
                 }
             }
             _ = sender.send(Ok(None));
         };
-        std::thread::Builder::new().spawn(send).map_err(|error| self.file.source.io_error(error))?;
+        std::thread::Builder::new().spawn(send).map_err(|error| self.file.error(error))?;
         let mut next = move || self.receive(&receiver)?.map(|block| self.convert(block, stage)).transpose();
         Ok(std::iter::from_fn(move || next().transpose()).fuse())
     }
 
+    /// How this one of the table's files gives each wanted column.
+    fn supplies(&self, file: usize) -> Vec<Supply> {
+        let table = &self.file;
+        let supply = |(&(column, _), kind): (&(usize, Want), &Kind)| {
+            let own = table.position_in(file, column).map(|position| &table.files[file].headings[position]);
+            let stores_dates = own.is_some_and(|own| matches!(own.storage, Storage::Dates(_)));
+            // Parquet's dates must not pass for another file's numbers, nor the reverse. As text, they are refused.
+            let is_at_odds = table.headings[column].stored == Stored::Text
+                && stores_dates != matches!(kind, Kind::Dates(_));
+            table.supply(file, column, !kind.is_numeric() || is_at_odds)
+        };
+        self.wanted.iter().zip(&self.kinds).map(supply).collect()
+    }
+
     /// Waits for a block, but not past a Ctrl-C.
-    fn receive(&self, receiver: &Receiver<Result<Option<Block>>>) -> Result<Option<Block>> {
+    fn receive(&self, receiver: &Receiver<Result<Option<FileBlock>>>) -> Result<Option<FileBlock>> {
         loop {
             match receiver.recv_timeout(Duration::from_millis(50)) {
                 Ok(block) => return block,
                 Err(RecvTimeoutError::Timeout) => self.run.check()?,
                 Err(RecvTimeoutError::Disconnected) => {
-                    return Err(self.file.source.error("the file is damaged; copy it again"));
+                    return Err(self.file.error("the file is damaged; copy it again"));
                 }
             }
         }
     }
 
-    fn convert(&mut self, block: Block, stage: &str) -> Result<Chunk> {
-        let (converter, kinds, wanted) = (&self.converter, &mut self.kinds, &self.wanted);
+    fn convert(&mut self, (file, block): FileBlock, stage: &str) -> Result<Chunk> {
+        let (converter, kinds, wanted) = (&self.converters[file], &mut self.kinds, &self.wanted);
         let converted: Vec<_> = self.run.install(|| {
-            let columns = block.columns.into_par_iter().zip(kinds).zip(wanted);
+            let columns = block.columns.into_par_iter().zip(kinds).zip(wanted).enumerate();
             Ok(columns
-                .map(|((cells, kind), (_, want))| converter.convert(cells, kind, remedy(want)))
+                .map(|(at, ((cells, kind), (_, want)))| converter.convert(at, cells, kind, remedy(want)))
                 .collect())
         })?;
         let faults = converted
@@ -203,13 +206,18 @@ impl Reader {
             .zip(&self.wanted)
             .filter_map(|(values, wanted)| Some((values.as_ref().err()?, wanted.0)));
         if let Some(((row, problem), column)) = faults.min_by_key(|((row, _), _)| *row) {
-            return Err(self.file.cell_error(block.lines[*row], column, problem));
+            return Err(self.file.files[file].cell_error(
+                block.lines[*row],
+                self.file.column_name(column),
+                problem,
+            ));
         }
         let mut chunk = self.chunk(converted.into_iter().flatten().collect());
         self.convert_serials(&mut chunk);
-        block.lines.iter().for_each(|&line| chunk.places.push(line));
+        self.complete_image_paths(&mut chunk, file);
+        chunk.places = Places::new(self.file.files[file].place_prefix().into(), &block.lines);
         match block.share_read {
-            Some(share) => self.run.report(stage, (share * 100.0) as usize, 100)?,
+            Some(share) => self.run.report(stage, self.file.percent_read(file, share), 100)?,
             None => self.run.check()?,
         }
         Ok(chunk)
@@ -244,7 +252,31 @@ impl Reader {
         }
     }
 
+    /// Where the paths in the cells start, if that is one folder for all the files.
+    fn common_folder(&self) -> Option<&Path> {
+        let first = self.file.files[0].folder.as_deref();
+        first.filter(|_| self.file.files.iter().all(|file| file.folder.as_deref() == first))
+    }
+
+    /// A column has one folder for its images. If the files are in several, each path takes its own file's folder along.
+    fn complete_image_paths(&self, chunk: &mut Chunk, file: usize) {
+        let (None, Some(folder)) = (self.common_folder(), &self.file.files[file].folder) else { return };
+        for (values, (_, want)) in chunk.columns.iter_mut().zip(&self.wanted) {
+            let (Values::Names(Names { levels, codes, .. }), Want::Any) = (values, want) else { continue };
+            if type_of_names(levels, codes) != ColumnType::Image {
+                continue;
+            }
+            for cell in levels {
+                let path = folder.join(&cell);
+                if path.is_file() {
+                    *cell = path.to_string_lossy().into_owned();
+                }
+            }
+        }
+    }
+
     fn chunk(&self, columns: Vec<Values>) -> Chunk {
+        let folder = self.common_folder();
         let names = self.wanted.iter().map(|&(column, _)| self.file.column_name(column).to_owned()).collect();
         let declared = |((column, _), kind): (&(usize, Want), &Kind)| {
             let (file, heading) = (&self.file, &self.file.headings[*column]);
@@ -254,13 +286,13 @@ impl Reader {
                 _ => heading.storage.clone(),
             };
             let (folder, is_case_sensitive) = (
-                file.folder.clone().filter(|_| !kind.is_numeric()),
+                folder.filter(|_| !kind.is_numeric()).map(Path::to_owned),
                 file.reading.case == Some(Case::Sensitive),
             );
             Declared { given: heading.given, storage, is_case_sensitive, folder, feature_of: None }
         };
         let declared = self.wanted.iter().zip(&self.kinds).map(declared).collect();
-        Chunk { names, declared, columns, places: Places::new(self.file.place_prefix()) }
+        Chunk { names, declared, columns, places: Places::default() }
     }
 
     /// All rows at once. There must be some.
@@ -309,7 +341,8 @@ fn check_case(all: &Chunk, wanted: &[(usize, Want)], case: Option<Case>) -> Resu
         };
         if let Values::Names(Names { levels, codes, .. }) = all.values(position)
             && let Some([first, second]) = alike_but_for_case(levels)
-            && (*want != Want::Any || holds_categories(levels, codes))
+            // In text and in ids, case matters little.
+            && (*want != Want::Any || type_of_names(levels, codes) == ColumnType::Category)
         {
             let row =
                 codes.iter().position(|&code| levels.get(code as usize).is_some_and(|level| level == second));
@@ -324,11 +357,11 @@ fn check_case(all: &Chunk, wanted: &[(usize, Want)], case: Option<Case>) -> Resu
     Ok(())
 }
 
-/// Whether the library will take these names for categories, and not for text or ids, in which case matters little.
-fn holds_categories(levels: &[String], codes: &[u32]) -> bool {
+/// What the library will take these names for.
+fn type_of_names(levels: &[String], codes: &[u32]) -> ColumnType {
     let mut values: Vec<(&str, usize)> = levels.iter().map(|level| (level.as_str(), 0)).collect();
     codes.iter().for_each(|&code| values.get_mut(code as usize).into_iter().for_each(|value| value.1 += 1));
-    TextValues(&values).type_of_names() == ColumnType::Category
+    TextValues(&values).type_of_names()
 }
 
 fn remedy(want: &Want) -> &'static str {

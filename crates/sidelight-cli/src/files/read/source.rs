@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use flate2::read::MultiGzDecoder;
-use sidelight::{Error, Result};
+use sidelight::{Error, Result, Run};
 
 /// Where a table comes from.
 #[derive(Clone)]
@@ -74,6 +74,27 @@ impl Source {
     /// The bytes from the start. On the `last` reading, a pipe is no longer copied.
     pub fn bytes(&self, last: bool) -> Bytes {
         Bytes { store: self.store.clone(), position: Arc::default(), last }
+    }
+
+    /// Whether all its text is UTF-8. UTF-16 and ISO 2022 would pass for that, but for their NUL and escape characters.
+    pub fn is_utf8(&self, gzip: bool, run: &Run) -> Result<bool> {
+        let stored = self.bytes(false);
+        let mut text: Box<dyn Read> =
+            if gzip { Box::new(MultiGzDecoder::new(stored)) } else { Box::new(stored) };
+        let mut pending = Vec::new();
+        while text.by_ref().take(1 << 16).read_to_end(&mut pending).map_err(|error| self.io_error(error))? > 0
+        {
+            run.check()?;
+            let valid = match str::from_utf8(&pending) {
+                _ if pending.contains(&0) || pending.contains(&0x1b) => return Ok(false),
+                Ok(_) => pending.len(),
+                // The last character is cut short, and goes on in the next bytes.
+                Err(error) if error.error_len().is_none() => error.valid_up_to(),
+                Err(_) => return Ok(false),
+            };
+            pending.drain(..valid);
+        }
+        Ok(pending.is_empty())
     }
 
     /// The number of bytes, unless more may come.

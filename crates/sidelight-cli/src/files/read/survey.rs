@@ -1,69 +1,30 @@
 //! Samples each wanted column, until the library can say what it holds.
+//!
+//! What a column holds is judged from the samples of all the table's files together. How numbers and dates are written
+//! is each file's own affair, and a file that leaves it open follows the others.
 
 use std::collections::HashMap;
 
 use sidelight::unstable::cell::{Gaps, Marks, parse_boolean, quoted};
 use sidelight::unstable::{DateForm, Quantities, TextValues, alike_but_for_case, whole_number};
-use sidelight::{Result, Run, ValueKind, limits};
+use sidelight::{Error, Result, Run, ValueKind};
 
 use super::block::{Block, Cells};
 use super::columns::{Heading, Stored};
-use super::convert::Kind;
+use super::convert::{Converter, Kind};
+use super::file::InputFile;
+use super::sample::{Line, Sample, Value};
 use super::{TableFile, Want};
-use crate::files::Case;
-use crate::files::cell::{Speller, trimmed};
+use crate::files::cell::Speller;
+use crate::files::{Case, Decimal};
 
-/// Values sampled from each column, unless the table is very wide. A column that is still in doubt
+/// Values sampled from each column of a file, unless the table is very wide. A column that is still in doubt
 /// is sampled further, up to `MAX_GROWTH` times as far.
 const SAMPLE: usize = 1000;
 const SAMPLED_CELLS: usize = 300_000;
 const MAX_GROWTH: usize = 256;
-
-/// The distinct values of one column, in order of appearance, with the count and first line of each.
-#[derive(Default)]
-struct Sample {
-    positions: HashMap<Box<[u8]>, Option<usize>>,
-    values: Vec<Value>,
-    size: usize,
-    target: usize,
-}
-
-struct Value {
-    text: String,
-    count: usize,
-    line: u64,
-}
-
-impl Sample {
-    fn is_full(&self) -> bool {
-        // Labels with more distinct values than this are numbers.
-        self.size >= self.target || (self.target == usize::MAX && self.values.len() > 2 * limits::CLASSES)
-    }
-
-    fn add(&mut self, cell: &[u8], line: u64, gaps: &Gaps) {
-        let position = self.positions.get(cell).copied().unwrap_or_else(|| {
-            let text = trimmed(&String::from_utf8_lossy(cell)).to_owned();
-            let position = (!gaps.among_names(&text)).then_some(self.values.len());
-            self.values.extend(position.map(|_| Value { text, count: 0, line }));
-            self.positions.insert(cell.into(), position);
-            position
-        });
-        if let Some(position) = position {
-            self.values[position].count += 1;
-            self.size += 1;
-        }
-    }
-
-    /// Its values, as the library judges them.
-    fn counts(&self) -> Vec<(&str, usize)> {
-        self.values.iter().map(|value| (value.text.as_str(), value.count)).collect()
-    }
-
-    fn doubt(&self, position: usize, problem: &str) -> Finding {
-        let Value { text, line, .. } = &self.values[position];
-        Finding::Doubt(*line, format!("{} {problem}", quoted(text)))
-    }
-}
+/// The distinct values of all columns that are pooled. At some 100 bytes each, they take 100 MB, however many files there are.
+const POOLED_VALUES: usize = 1 << 20;
 
 /// What the survey makes of a column.
 enum Finding {
@@ -72,71 +33,158 @@ enum Finding {
     Codes(Kind),
     /// More cells might tell otherwise.
     Likely(Kind),
+    /// Dates in one of two forms, with the line and the message unless more cells tell which.
+    EitherWay([&'static str; 2], Line, String),
     /// The line and the message, unless more cells settle it.
-    Doubt(u64, String),
+    Doubt(Line, String),
 }
 
-/// A survey of some columns of a file.
+impl Finding {
+    /// The form of its dates, if it is sure of one.
+    fn date_form(&self) -> Option<&str> {
+        match self {
+            Self::Sure(Kind::Dates(form)) => Some(form),
+            _ => None,
+        }
+    }
+}
+
+/// What one file shows by itself.
+struct FileFindings {
+    /// The decimal mark that its numbers show.
+    decimal: Option<Decimal>,
+    /// One for each wanted column.
+    columns: Vec<Finding>,
+}
+
+/// A survey of some columns of a table.
 pub struct Survey<'a> {
-    pub file: &'a TableFile,
+    pub table: &'a TableFile,
     pub wanted: &'a [(usize, Want)],
     pub gaps: &'a Gaps,
-    pub name_gaps: &'a Gaps,
 }
 
 impl Survey<'_> {
-    /// Each column's kind, and the file's decimal mark.
-    pub fn run(&self, run: &Run) -> Result<(Vec<Kind>, Marks)> {
+    /// Each column's kind, and each file's conventions.
+    pub fn run(&self, run: &Run) -> Result<(Vec<Kind>, Vec<Converter>)> {
+        let mut pooled: Vec<Sample> = self.wanted.iter().map(|_| Sample::default()).collect();
+        let mut files = Vec::new();
+        for file in 0..self.table.files.len() {
+            let (samples, findings) = self.survey_file(file, run)?;
+            for (pooled, sample) in pooled.iter_mut().zip(samples) {
+                pooled.pool(sample, POOLED_VALUES / self.wanted.len());
+            }
+            files.push(findings);
+        }
+        let mut converters = self.converters(&files);
+        let marks = common_marks(&converters);
+
+        let mut kinds = Vec::new();
+        for (at, sample) in pooled.iter().enumerate() {
+            let kind = match self.judge(at, sample, marks) {
+                Finding::Sure(kind) | Finding::Likely(kind) => kind,
+                Finding::Codes(kind) => {
+                    run.warn(&format!(
+                        "column {} has zeros in front of its numbers, so they are read as categories; if they are \
+                         quantities, name it with --numeric",
+                        quoted(self.table.column_name(self.wanted[at].0))
+                    ));
+                    kind
+                }
+                // Each file may still be sure of its own form.
+                Finding::EitherWay([form, _], ..)
+                    if files.iter().any(|file| file.columns[at].date_form().is_some()) =>
+                {
+                    Kind::Dates(form.into())
+                }
+                Finding::EitherWay(_, line, problem) | Finding::Doubt(line, problem) => {
+                    return Err(self.cell_error(line, at, &problem));
+                }
+            };
+            if matches!(kind, Kind::Dates(_)) {
+                for (file, converter) in converters.iter_mut().enumerate() {
+                    converter.date_forms.extend(self.date_form(at, file, &files)?.map(|form| (at, form)));
+                }
+            }
+            kinds.push(kind);
+        }
+        Ok((kinds, converters))
+    }
+
+    /// Each file's conventions, but for the forms of its dates.
+    fn converters(&self, files: &[FileFindings]) -> Vec<Converter> {
+        let marks: Vec<Marks> =
+            (0..files.len()).map(|file| self.marks(file, files[file].decimal, files)).collect();
+        let some_have_points = marks.iter().any(|marks| marks.sure_mark() == Some(b'.'));
+        let converter = |(file, marks): (usize, Marks)| Converter {
+            gaps: self.gaps.clone(),
+            name_gaps: self.name_gaps(file),
+            marks,
+            respells_commas: some_have_points && marks == Marks::Known(Decimal::Comma),
+            date_forms: HashMap::new(),
+        };
+        marks.into_iter().enumerate().map(converter).collect()
+    }
+
+    /// Samples one file, until its columns are settled or it ends.
+    fn survey_file(&self, file: usize, run: &Run) -> Result<(Vec<Sample>, FileFindings)> {
         let first = (SAMPLED_CELLS / self.wanted.len().max(1)).clamp(20, SAMPLE);
-        let mut samples: Vec<_> = (0..self.wanted.len())
-            .map(|at| Sample { target: self.target(at, first), ..Sample::default() })
-            .collect();
+        let sample = |at: usize| match self.table.position_in(file, self.wanted[at].0) {
+            Some(_) => Sample::new(self.target(at, first)),
+            None => Sample::default(),
+        };
+        let mut samples: Vec<_> = (0..self.wanted.len()).map(sample).collect();
         let open: Vec<_> = (0..samples.len()).filter(|&at| !samples[at].is_full()).collect();
-        let columns: Vec<_> = open.iter().map(|&at| (self.wanted[at].0, true)).collect();
-        let mut blocks = (!open.is_empty()).then(|| self.file.blocks(&columns, false)).transpose()?;
+        let supplies = open.iter().map(|&at| self.table.supply(file, self.wanted[at].0, true)).collect();
+        let mut blocks = (!open.is_empty()).then(|| self.table.files[file].blocks(supplies, false));
         loop {
             while let Some(reading) = blocks.as_mut().filter(|_| !samples.iter().all(Sample::is_full)) {
                 match reading.next_block()? {
-                    Some(block) => self.sample(&block, &open, &mut samples, first, run)?,
+                    Some(block) => self.sample(file, &block, &open, &mut samples, first, run)?,
                     None => blocks = None,
                 }
             }
-            let marks = self.marks(&samples);
-            let findings: Vec<_> = (0..samples.len()).map(|at| self.judge(at, &samples[at], marks)).collect();
+            let decimal = self.shown_decimal(file, &samples);
+            let marks = self.marks(file, decimal, &[]);
+            let columns: Vec<_> = (0..samples.len()).map(|at| self.judge(at, &samples[at], marks)).collect();
             let mut settled = true;
-            for (sample, finding) in samples.iter_mut().zip(&findings).filter(|_| blocks.is_some()) {
-                if matches!(finding, Finding::Likely(_) | Finding::Doubt(..))
+            for (sample, finding) in samples.iter_mut().zip(&columns).filter(|_| blocks.is_some()) {
+                if !matches!(finding, Finding::Sure(_) | Finding::Codes(_))
                     && (1..first * MAX_GROWTH).contains(&sample.size)
                 {
                     (sample.target, settled) = (4 * sample.size, false);
                 }
             }
             if settled {
-                let kinds =
-                    findings.into_iter().zip(self.wanted).map(|(finding, (column, _))| match finding {
-                        Finding::Sure(kind) | Finding::Likely(kind) => Ok(kind),
-                        Finding::Codes(kind) => {
-                            run.warn(&format!(
-                            "column {} has zeros in front of its numbers, so they are read as categories; if \
-                             they are quantities, name it with --numeric",
-                            quoted(self.file.column_name(*column))
-                        ));
-                            Ok(kind)
-                        }
-                        Finding::Doubt(line, problem) => Err(self.file.cell_error(line, *column, problem)),
-                    });
-                return Ok((kinds.collect::<Result<_>>()?, marks));
+                return Ok((samples, FileFindings { decimal, columns }));
             }
+        }
+    }
+
+    fn cell_error(&self, line: Line, at: usize, problem: &str) -> Error {
+        self.table.files[line.file].cell_error(
+            line.number,
+            self.table.column_name(self.wanted[at].0),
+            problem,
+        )
+    }
+
+    /// The words that mark a missing name in this file.
+    fn name_gaps(&self, file: usize) -> Gaps {
+        if self.table.files[file].is_typed() {
+            Gaps::only(&self.table.reading.missing)
+        } else {
+            self.gaps.clone()
         }
     }
 
     /// The values to sample from a column at first.
     fn target(&self, at: usize, first: usize) -> usize {
         let (column, want) = &self.wanted[at];
-        match (want, &self.file.headings[*column].stored) {
+        match (want, &self.table.headings[*column].stored) {
             (Want::Label | Want::Classes, _) => usize::MAX,
             (Want::Any, Stored::Text) => first,
-            (Want::Any, Stored::Strings) if self.file.reading.date_format.is_some() => first,
+            (Want::Any, Stored::Strings) if self.table.reading.date_format.is_some() => first,
             (
                 Want::Numbers | Want::Serials | Want::Dates(..),
                 Stored::Text | Stored::Strings | Stored::Names,
@@ -147,45 +195,75 @@ impl Survey<'_> {
 
     fn sample(
         &self,
+        file: usize,
         block: &Block,
         open: &[usize],
         samples: &mut [Sample],
         least: usize,
         run: &Run,
     ) -> Result<()> {
+        let name_gaps = self.name_gaps(file);
         for (cells, &at) in block.columns.iter().zip(open) {
             let (sample, Cells::Text(grid, column)) = (&mut samples[at], cells) else { continue };
             // Cells that have been read anyway cost little.
             if !sample.is_full() || sample.size < least {
                 let cells = grid.column(*column).zip(&block.lines).filter(|(cell, _)| !cell.is_empty());
-                cells.for_each(|(cell, &line)| sample.add(cell, line, self.name_gaps));
+                cells.for_each(|(cell, &number)| sample.add(cell, Line { file, number }, &name_gaps));
             }
         }
-        block
-            .share_read
-            .map_or_else(|| run.check(), |share| run.report("surveying", (share * 100.0) as usize, 100))
+        block.share_read.map_or_else(
+            || run.check(),
+            |share| run.report("surveying", self.table.percent_read(file, share), 100),
+        )
     }
 
-    /// The decimal mark that was given, or that the numbers show.
-    fn marks(&self, samples: &[Sample]) -> Marks {
+    /// The decimal mark that the numbers of this file show, unless its mark is settled anyway.
+    fn shown_decimal(&self, file: usize, samples: &[Sample]) -> Option<Decimal> {
+        if self.table.files[file].decimal.is_some() {
+            return None;
+        }
         let counts: Vec<_> = samples.iter().map(Sample::counts).collect();
-        let shown = || {
-            TextValues::decimal_mark(
-                &counts.iter().map(|counts| TextValues(counts)).collect::<Vec<_>>(),
-                self.gaps,
-            )
+        let columns: Vec<_> = counts.iter().map(|counts| TextValues(counts)).collect();
+        TextValues::decimal_mark(&columns, self.gaps)
+    }
+
+    /// A file's decimal mark: its own, or the flag's, or the one that all the `others` with its separator show.
+    fn marks(&self, file: usize, shown: Option<Decimal>, others: &[FileFindings]) -> Marks {
+        let own = &self.table.files[file];
+        let alike =
+            others.iter().zip(&self.table.files).filter(|(_, other)| other.delimiter() == own.delimiter());
+        let of_others = unanimous(alike.filter_map(|(findings, _)| findings.decimal));
+        // Beside a file with another separator, `--decimal comma` is for that one: it must not turn a plain 1.234 into 1234.
+        let is_plain = |file: &InputFile| matches!(file.delimiter(), None | Some(b','));
+        let given = match self.table.reading.decimal {
+            Some(Decimal::Comma) if is_plain(own) && !self.table.files.iter().all(is_plain) => None,
+            given => given,
         };
-        match self.file.reading.decimal.or_else(shown) {
+        match own.decimal.or(shown).or(given).or(of_others) {
             Some(decimal) => Marks::Known(decimal),
-            None if self.file.points_by_default() => Marks::PlainCsv,
+            None if is_plain(own) => Marks::PlainCsv,
             None => Marks::Unknown,
+        }
+    }
+
+    /// The form of a file's dates in the wanted column `at`, if it matters. Of two forms that would do, it is the one
+    /// that other files are sure of.
+    fn date_form(&self, at: usize, file: usize, files: &[FileFindings]) -> Result<Option<String>> {
+        match &files[file].columns[at] {
+            Finding::Sure(Kind::Dates(form)) => Ok(Some(form.clone())),
+            Finding::EitherWay(forms, line, problem) => {
+                let known = files.iter().filter_map(|other| other.columns[at].date_form());
+                let form = unanimous(known.filter(|form| forms.contains(form)));
+                form.map(|form| Some(form.into())).ok_or_else(|| self.cell_error(*line, at, problem))
+            }
+            _ => Ok(None),
         }
     }
 
     fn judge(&self, at: usize, sample: &Sample, marks: Marks) -> Finding {
         let ((column, want), counts) = (&self.wanted[at], sample.counts());
         let (Heading { stored, kind, can_be_copied, .. }, values, case) =
-            (&self.file.headings[*column], TextValues(&counts), self.file.reading.case);
+            (&self.table.headings[*column], TextValues(&counts), self.table.reading.case);
         let categories =
             || Kind::Categories(Speller::new([].into(), case == Some(Case::Insensitive)).into(), *kind);
         match (want, stored) {
@@ -200,18 +278,20 @@ impl Survey<'_> {
                 *kind,
             )),
             (Want::Classes, _) | (Want::Label, Stored::Names | Stored::Strings) => {
-                self.classes(sample, *kind)
+                self.classes(sample, &self.table.headings[*column])
             }
-            (Want::Label, _) if values.holds_classes(marks, self.gaps) => self.classes(sample, *kind),
+            (Want::Label, _) if values.holds_classes(marks, self.gaps) => {
+                self.classes(sample, &self.table.headings[*column])
+            }
             (Want::Any, Stored::Strings)
                 if self
-                    .file
+                    .table
                     .reading
                     .date_format
                     .iter()
                     .any(|format| values.holds_dates_in(format, self.gaps)) =>
             {
-                Finding::Sure(Kind::Dates(self.file.reading.date_format.clone().unwrap_or_default()))
+                Finding::Sure(Kind::Dates(self.table.reading.date_format.clone().unwrap_or_default()))
             }
             (Want::Any, Stored::Names | Stored::Strings) if case == Some(Case::Insensitive) => {
                 Finding::Sure(categories())
@@ -238,38 +318,55 @@ impl Survey<'_> {
         want: &Want,
     ) -> Option<Finding> {
         let dates = |format: &str| Kind::Dates(format.into());
-        if let Some(format) =
-            self.file.reading.date_format.as_deref().filter(|format| values.holds_dates_in(format, self.gaps))
+        if let Some(format) = self
+            .table
+            .reading
+            .date_format
+            .as_deref()
+            .filter(|format| values.holds_dates_in(format, self.gaps))
         {
             return Some(Finding::Sure(dates(format)));
         }
         let in_fit = if let Want::Dates(_, format) = want { format.as_deref() } else { None };
         let in_fit = in_fit.filter(|format| values.holds_dates_in(format, self.gaps));
+        let doubt = |position: usize, problem: &str| {
+            let Value { text, line, .. } = &sample.values[position];
+            (*line, format!("{} {problem}", quoted(text)))
+        };
         Some(match (values.quantities(self.gaps)?, in_fit) {
             (Quantities::Dates(DateForm::Sure(format)), _) => Finding::Sure(dates(format)),
             (_, Some(format)) => Finding::Likely(dates(format)),
             (Quantities::Numbers, _) => match values.other_unit() {
                 Some((position, problem)) => Finding::Doubt(sample.values[position].line, problem),
-                None if values.0.iter().any(|value| marks.read(value.0).is_err()) => Finding::Likely(Kind::Numbers),
+                None if values.0.iter().any(|value| marks.read(value.0).is_err()) => {
+                    Finding::Likely(Kind::Numbers)
+                }
                 None => Finding::Sure(Kind::Numbers),
             },
             (Quantities::Booleans, _) => Finding::Sure(Kind::Booleans),
             (Quantities::Dates(DateForm::Likely(format)), _) => Finding::Likely(dates(format)),
-            (Quantities::Dates(DateForm::Ambiguous(position, [first, second])), _) => sample.doubt(
-                position,
-                &format!("may have the day or the month first; say which with --date-format {first} or --date-format {second}"),
-            ),
-            (Quantities::Dates(DateForm::Unclear(position)), _) => sample.doubt(
-                position,
-                "looks like a date, but its form is not clear; give it, such as --date-format %d/%m/%y, or name the column \
-                 with --categorical",
-            ),
+            (Quantities::Dates(DateForm::Ambiguous(position, [first, second])), _) => {
+                let (line, problem) = doubt(
+                    position,
+                    &format!(
+                        "may have the day or the month first; say which with --date-format {first} or --date-format {second}"
+                    ),
+                );
+                Finding::EitherWay([first, second], line, problem)
+            }
+            (Quantities::Dates(DateForm::Unclear(position)), _) => {
+                let (line, problem) = doubt(
+                    position,
+                    "looks like a date, but its form is not clear; give it, such as --date-format %d/%m/%y, or name the column \
+                     with --categorical",
+                );
+                Finding::Doubt(line, problem)
+            }
         })
     }
 
-    /// `stored` is the type that the file gives them, if it has types.
-    fn classes(&self, sample: &Sample, stored: ValueKind) -> Finding {
-        let case = self.file.reading.case;
+    fn classes(&self, sample: &Sample, heading: &Heading) -> Finding {
+        let case = self.table.reading.case;
         let mut speller = Speller::new([].into(), case == Some(Case::Insensitive));
         let mut by_count: Vec<_> = sample.values.iter().collect();
         by_count.sort_by_key(|value| std::cmp::Reverse(value.count));
@@ -278,7 +375,8 @@ impl Survey<'_> {
         let mut classes = spelled.clone();
         classes.sort();
         classes.dedup();
-        if let Some(pair) = alike_but_for_case(&classes).filter(|_| case.is_none() && !self.file.is_typed()) {
+        if let Some(pair) = alike_but_for_case(&classes).filter(|_| case.is_none() && !self.table.is_typed())
+        {
             let rarer = spelled.iter().rposition(|class| pair.contains(&class.as_str())).unwrap_or(0);
             let problem = format!(
                 "the labels {} and {} differ only in letter case; use --case insensitive if they are one class, \
@@ -290,12 +388,25 @@ impl Survey<'_> {
         }
         let kind = match &classes[..] {
             // The library takes a class -1 on trust only if it is text.
-            _ if self.file.reading.not_missing.iter().any(|word| word == "-1") => ValueKind::Text,
-            _ if self.file.is_typed() => stored,
+            _ if self.table.reading.not_missing.iter().any(|word| word == "-1") => ValueKind::Text,
+            _ if heading.stored != Stored::Text => heading.kind,
             _ if classes.iter().all(|class| whole_number(class).is_some()) => ValueKind::Integer,
             [_, _] if classes.iter().all(|class| parse_boolean(class).is_some()) => ValueKind::Boolean,
             _ => ValueKind::Text,
         };
         Finding::Sure(Kind::Classes(Box::new(speller), kind))
     }
+}
+
+/// The value that all have, if there is any.
+fn unanimous<T: PartialEq>(mut values: impl Iterator<Item = T>) -> Option<T> {
+    let first = values.next()?;
+    values.all(|value| value == first).then_some(first)
+}
+
+/// The marks by which to judge the values of all files together.
+fn common_marks(converters: &[Converter]) -> Marks {
+    let all = converters.iter().map(|converter| converter.marks);
+    let known = all.clone().filter(|marks| matches!(marks, Marks::Known(_)));
+    unanimous(known).or_else(|| unanimous(all)).unwrap_or(Marks::Unknown)
 }

@@ -22,7 +22,7 @@ def linear(**options):
     return sl.SideRegressor("none", encoder="linear", **options)
 
 
-def shops(rows=6000, levels=900, seed=0):
+def shops(rows=6000, levels=600, seed=0):
     """A number, and a category each of whose many levels has its own effect."""
     rng = np.random.default_rng(seed)
     shop, x = rng.integers(0, levels, rows), rng.normal(size=rows)
@@ -198,12 +198,12 @@ def test_text_as_side_data_teaches():
     assert auc(side[:1000]) > auc(None) + 0.15
 
 
-def test_a_model_holds_no_rare_word_and_onnx_names_the_text_column(tmp_path):
+def test_a_model_spells_out_no_word_and_onnx_names_the_text_column(tmp_path):
     X, y = reviews(300)
     X.iloc[:4, 0] += " zyxwvut"
     for model in (sl.SideRegressor(effort=0.2), sl.TaskRegressor()):
         stored = pickle.dumps(model.fit(X, y))
-        assert X.text[9].split()[0].encode() in stored
+        assert X.text[9].split()[0].encode() not in stored
         assert b"yxw" not in stored
         with pytest.raises(ValueError, match='column "text" holds text'):
             model.export_onnx(tmp_path / "m.onnx")

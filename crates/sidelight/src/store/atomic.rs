@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::{NamedTempFile, TempPath};
 
+use super::access::copy_access;
 use crate::{Error, Result};
 
 /// A kind of file that Sidelight writes.
@@ -53,6 +54,9 @@ pub fn check_replaceable(
 
 /// A file that has no name while it is written, so that a process which is killed leaves nothing behind. On
 /// [`commit`](Self::commit) it gets one beside its destination, and is renamed over that.
+///
+/// A file that is replaced keeps its owner, group, mode and access list. Where this process cannot give those to a new file,
+/// as with another user's file that it may write, the finished content is copied into the old one.
 pub struct AtomicFile {
     path: PathBuf,
     file: BufWriter<File>,
@@ -67,6 +71,18 @@ fn beside<T>(path: &Path, make: impl FnMut(&Path) -> io::Result<T>) -> io::Resul
     tempfile::Builder::new().prefix(".sidelight-").make_in(folder_of(path), make)
 }
 
+/// The mode of a new file, before the umask, and that of one which nobody else may open until it has its final access.
+const USUAL_MODE: u32 = 0o666;
+const PRIVATE_MODE: u32 = 0o600;
+
+#[cfg_attr(not(unix), allow(unused_variables))]
+fn create_new(name: &Path, mode: u32) -> io::Result<File> {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, mode);
+    options.read(true).write(true).create_new(true).open(name)
+}
+
 /// Linux can give a name to a file that was made without one.
 #[cfg(target_os = "linux")]
 mod unnamed {
@@ -76,8 +92,8 @@ mod unnamed {
 
     use super::{File, Path, io};
 
-    pub fn create(folder: &Path) -> io::Result<File> {
-        Ok(rustix::fs::open(folder, OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC, 0o666.into())?.into())
+    pub fn create(folder: &Path, mode: u32) -> io::Result<File> {
+        Ok(rustix::fs::open(folder, OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC, mode.into())?.into())
     }
 
     pub fn link(file: &File, name: &Path) -> io::Result<()> {
@@ -95,7 +111,7 @@ mod unnamed {
 mod unnamed {
     use super::{File, Path, io};
 
-    pub fn create(_: &Path) -> io::Result<File> {
+    pub fn create(_: &Path, _: u32) -> io::Result<File> {
         Err(io::ErrorKind::Unsupported.into())
     }
 
@@ -104,13 +120,31 @@ mod unnamed {
     }
 }
 
-/// A copy of `file` beside `path`, where the file itself cannot get a name.
-fn named_copy(file: &mut File, path: &Path) -> io::Result<TempPath> {
-    let (mut copy, name) = beside(path, |name| File::create_new(name))?.into_parts();
-    copy.set_permissions(file.metadata()?.permissions())?;
-    file.rewind()?;
-    io::copy(file, &mut copy)?;
-    copy.sync_all().map(|()| name)
+/// Gives the finished `file` a name beside `path`, or where it cannot get one, makes a copy there with the same access.
+fn name_beside(file: &mut File, path: &Path) -> io::Result<TempPath> {
+    if let Ok(linked) = beside(path, |name| unnamed::link(file, name)) {
+        return Ok(linked.into_temp_path());
+    }
+    let (mut copy, name) = beside(path, |name| create_new(name, PRIVATE_MODE))?.into_parts();
+    copy_access(file, &copy)?;
+    copy_content(file, &mut copy).map(|()| name)
+}
+
+fn copy_content(from: &mut File, to: &mut File) -> io::Result<()> {
+    from.rewind()?;
+    let length = io::copy(from, to)?;
+    to.set_len(length)?;
+    to.sync_all()
+}
+
+/// Writes the `new` content into the `old` file at `path`. Meanwhile a whole copy lies beside it, and stays if this fails.
+fn overwrite(old: &mut File, new: &mut File, path: &Path) -> io::Result<()> {
+    let (mut spare, spare_name) = beside(path, |name| create_new(name, PRIVATE_MODE))?.into_parts();
+    copy_content(new, &mut spare)?;
+    let Err(error) = copy_content(new, old) else { return Ok(()) };
+    let spare_name = spare_name.keep()?;
+    let problem = format!("{error}; the file is damaged, and its new content is in {}", spare_name.display());
+    Err(io::Error::new(error.kind(), problem))
 }
 
 impl AtomicFile {
@@ -134,9 +168,9 @@ impl AtomicFile {
                     return Err(io::Error::new(ErrorKind::PermissionDenied, problem));
                 }
             }
-            let file = unnamed::create(folder_of(&target))
-                .or_else(|_| beside(&target, |name| File::create_new(name)).map(NamedTempFile::into_file))?;
-            old.map(|old| file.set_permissions(old.permissions())).transpose()?;
+            let mode = if old.is_some() { PRIVATE_MODE } else { USUAL_MODE };
+            let file = unnamed::create(folder_of(&target), mode)
+                .or_else(|_| beside(&target, |name| create_new(name, mode)).map(NamedTempFile::into_file))?;
             Ok(BufWriter::new(file))
         };
         let file = create().map_err(|source| Error::Io { path: path.to_owned(), source })?;
@@ -148,9 +182,17 @@ impl AtomicFile {
         let finish = || {
             let mut file = self.file.into_inner()?;
             file.sync_all()?;
-            let linked =
-                beside(&self.path, |name| unnamed::link(&file, name)).map(NamedTempFile::into_temp_path);
-            Ok(linked.or_else(|_| named_copy(&mut file, &self.path))?.persist(&self.path)?)
+            // Its access is read now, since it may have changed during a long fit.
+            match OpenOptions::new().write(true).open(&self.path) {
+                Ok(mut old) => {
+                    if copy_access(&old, &file).is_err() {
+                        return overwrite(&mut old, &mut file, &self.path);
+                    }
+                }
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                Err(error) => return Err(error),
+            }
+            Ok(name_beside(&mut file, &self.path)?.persist(&self.path)?)
         };
         finish().map_err(|source| Error::Io { path: self.path, source })
     }
@@ -182,7 +224,7 @@ mod tests {
     fn a_file_whose_name_is_gone_is_copied_into_place() -> Result<()> {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("out");
-        let file = beside(&path, |name| File::create_new(name)).unwrap().into_file();
+        let file = beside(&path, |name| create_new(name, USUAL_MODE)).unwrap().into_file();
         let mut file = AtomicFile { path: path.clone(), file: BufWriter::new(file) };
         file.write_all(b"whole").unwrap();
         assert_eq!(folder.path().read_dir().unwrap().count(), 0);

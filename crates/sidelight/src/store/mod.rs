@@ -1,5 +1,6 @@
 //! Values to safetensors bytes and back, and files that are written whole or not at all.
 
+mod access;
 mod atomic;
 mod cached;
 mod container;

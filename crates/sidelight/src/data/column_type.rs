@@ -41,6 +41,8 @@ pub enum Storage {
     Dates(Option<String>),
     /// Days.
     Durations,
+    /// A column of a sparse matrix that was narrow enough to be made dense.
+    Sparse,
     /// Strings, in a container that could have held numbers.
     Strings,
     /// Strings, in one that could not.

@@ -110,8 +110,32 @@ fn term(bits: u32, factor: u32) -> u64 {
     product ^ (product << 29)
 }
 
+fn factor(column: usize) -> u32 {
+    row_key(1, column as u64) as u32 | 1
+}
+
+/// For each row, the wrapping sum of its cells' [terms](cell_term). Equal rows have equal sums, in any container.
+pub fn cell_sums(table: &Table<'_>) -> Vec<u64> {
+    let mut sums = vec![0; table.rows()];
+    add_terms(&mut sums, table);
+    sums
+}
+
+/// What one cell adds to the sum of its row.
+pub fn cell_term(table: &Table<'_>, row: usize, column: usize) -> u64 {
+    let cell = match table.categories(column) {
+        Some(values) => values.get(row).map_or(GAP, |level| text_key(level) as u32),
+        None => bits(table.number(row, column) as f32),
+    };
+    term(cell, factor(column))
+}
+
 fn add_cells(hashes: &mut [u64], table: &Table<'_>) {
-    let factor = |column: usize| row_key(1, column as u64) as u32 | 1;
+    add_terms(hashes, table);
+    hashes.iter_mut().for_each(|hash| *hash = row_key(*hash, 1));
+}
+
+fn add_terms(hashes: &mut [u64], table: &Table<'_>) {
     let add = |sum: &mut u64, term: u64| *sum = sum.wrapping_add(term);
     if let Some(matrix) = table.sparse() {
         for (hash, entries) in hashes.iter_mut().zip(matrix.iter_rows()) {
@@ -149,5 +173,4 @@ fn add_cells(hashes: &mut [u64], table: &Table<'_>) {
             },
         );
     }
-    hashes.iter_mut().for_each(|hash| *hash = row_key(*hash, 1));
 }

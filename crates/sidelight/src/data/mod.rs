@@ -15,6 +15,7 @@ mod names;
 mod raw_rows;
 mod scoring;
 mod spelling;
+mod support;
 mod table;
 mod typing;
 mod value_counts;
@@ -26,7 +27,7 @@ pub use categories::{Categories, natural_order, usual_spellings};
 pub use class_weight::{ClassWeight, row_weights};
 pub use column::Column;
 pub use column_type::{ColumnType, Declared, Storage};
-pub use content_sample::ContentSample;
+pub use content_sample::{ContentSample, cell_sums, cell_term};
 pub use folds::folds;
 pub use keys::{row_key, text_key};
 pub use labels::{Labels, Target, TargetCoding, check_finite, check_no_placeholder};
@@ -37,6 +38,7 @@ pub use sidelight_engines::MISSING;
 pub use spelling::{
     KnownValues, ValueKind, alike_but_for_case, normalised, spell_number, value_key, whole_number,
 };
+pub use support::{Support, Witness};
 pub(crate) use table::Row;
 pub use table::Table;
 pub use typing::{DateForm, Quantities, TextValues};

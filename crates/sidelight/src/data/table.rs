@@ -99,7 +99,9 @@ impl<'a> Table<'a> {
         for (row, entries) in matrix.iter_rows().enumerate() {
             entries.iter().for_each(|&(column, value)| dense[row * columns + column as usize] = value);
         }
-        Self::from_f32(dense, rows, columns)
+        let mut table = Self::from_f32(dense, rows, columns)?;
+        (0..columns).for_each(|column| table.declare(column).storage = Storage::Sparse);
+        Ok(table)
     }
 
     /// From named columns of equal length.
@@ -307,6 +309,19 @@ impl Table<'_> {
     /// The cells, if they are stored sparse.
     pub(crate) fn sparse(&self) -> Option<&SparseMatrix> {
         if let Cells::Sparse(matrix) = &self.cells { Some(matrix) } else { None }
+    }
+
+    /// Whether it came as a sparse matrix, even if it was then made dense.
+    pub(crate) fn came_sparse(&self) -> bool {
+        self.sparse().is_some() || self.declared(0).storage == Storage::Sparse
+    }
+
+    /// The columns in which this row has anything but 0.
+    pub(crate) fn nonzero_columns(&self, row: usize) -> Vec<usize> {
+        match self.sparse() {
+            Some(matrix) => matrix.row(row).iter().map(|entry| entry.0 as usize).collect(),
+            None => (0..self.columns).filter(|&column| self.number(row, column) != 0.0).collect(),
+        }
     }
 
     #[inline]

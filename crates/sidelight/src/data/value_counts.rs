@@ -4,17 +4,17 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Categories, ValueKind, text_key};
+use super::{Categories, MISSING, Support, ValueKind, Witness, text_key};
 
 /// The most memory for one column's values. It holds a million levels, or the text of 100,000 reviews.
-const MAX_BYTES: usize = 64 << 20;
+const MAX_BYTES: usize = 96 << 20;
 /// What a value costs beside its letters.
-const ENTRY_BYTES: usize = 48;
+const ENTRY_BYTES: usize = 72;
 
 /// The exact counts of all values, or of a share of them that is chosen by their hashes.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct ValueCounts {
-    pub counts: BTreeMap<String, usize>,
+    pub counts: BTreeMap<String, Support>,
     pub kind: ValueKind,
     /// The rows that have a value, counted or not.
     pub rows: usize,
@@ -23,9 +23,16 @@ pub struct ValueCounts {
 }
 
 impl ValueCounts {
-    pub fn of(values: &Categories) -> Self {
-        let counts = values.counts();
-        let (rows, kind) = (counts.iter().sum(), values.kind());
+    /// Given each row's value and its witness.
+    pub fn of(values: &Categories, witnesses: &[Witness]) -> Self {
+        let mut counts = vec![Support::default(); values.levels().len()];
+        for (&code, &witness) in values.codes().iter().zip(witnesses) {
+            if code != MISSING {
+                counts[code as usize].add(witness);
+            }
+        }
+        let rows = counts.iter().map(|support| support.rows).sum();
+        let kind = values.kind();
         let halvings = halvings_for(values.levels().iter(), 0);
         let counted = values.levels().iter().zip(counts).filter(|(level, _)| is_counted(level, halvings));
         Self { counts: counted.map(|(level, count)| (level.clone(), count)).collect(), kind, rows, halvings }
@@ -34,18 +41,24 @@ impl ValueCounts {
     pub fn merge(&mut self, other: Self) {
         self.kind = ValueKind::joint((self.kind, self.rows), (other.kind, other.rows));
         self.rows += other.rows;
-        other.counts.into_iter().for_each(|(level, count)| *self.counts.entry(level).or_default() += count);
+        other.counts.into_iter().for_each(|(level, more)| self.counts.entry(level).or_default().merge(&more));
         self.halvings = halvings_for(self.counts.keys(), self.halvings.max(other.halvings));
         self.counts.retain(|level, _| is_counted(level, self.halvings));
     }
 
     /// Each value that is more than padding, with its count, in the order of their bytes.
     pub fn values(&self) -> Vec<(&str, usize)> {
-        self.counts
-            .iter()
-            .map(|(value, &count)| (value.trim(), count))
-            .filter(|value| !value.0.is_empty())
-            .collect()
+        self.supports().map(|(value, support)| (value, support.rows)).collect()
+    }
+
+    /// The same values, each with the rows that have it.
+    pub fn supports(&self) -> impl Iterator<Item = (&str, &Support)> {
+        self.counts.iter().map(|(value, support)| (value.trim(), support)).filter(|value| !value.0.is_empty())
+    }
+
+    /// The rows whose value is counted.
+    pub fn counted_rows(&self) -> usize {
+        self.counts.values().map(|support| support.rows).sum()
     }
 }
 

@@ -1,14 +1,19 @@
 //! A column of levels as features: one for each common level, and one that the rare levels share.
 //!
-//! Past a bounded number, levels have their own feature only in the sparse view. No label is used.
+//! Past a bounded number, levels have their own feature only in the sparse view. Rare levels are not stored, unless the fit
+//! may keep them. No feature is made from the labels.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
 use super::gap_mark::{missing_share, write_mark};
+use super::rarity::Rarity;
 use crate::data::cell::quoted;
-use crate::data::{KnownValues, MISSING, Table, ValueCounts, ValueKind, limits, usual_spellings, value_key};
+use crate::data::{
+    KnownValues, MISSING, Support, Table, ValueCounts, ValueKind, limits, usual_spellings, value_key,
+};
 use crate::store::Cached;
 use crate::{Error, Result};
 
@@ -21,7 +26,7 @@ pub struct CategoryCode {
     /// The commonest first. Those past the `shares` are in the sparse view.
     pub levels: Vec<String>,
     pub shares: Vec<f32>,
-    /// The position of the first rare level. An unseen one is rare too.
+    /// The position of the first level that shares the feature of the rare ones. Any level that is not stored does too.
     pub common: usize,
     /// If present, a feature is `[value is rare] − rare_share`. Otherwise an unseen level is the mean, as a gap is.
     pub rare_share: Option<f32>,
@@ -30,8 +35,37 @@ pub struct CategoryCode {
     pub kind: ValueKind,
     /// The other ways in which the fit had a level spelled.
     pub spellings: Vec<String>,
+    /// The share of rows whose level would be unknown had they been left out of the fit. About so many more fresh rows
+    /// have an unknown level than the fit's own rows do (Good, 1953).
+    pub barely_kept_share: f32,
     #[serde(skip)]
     pub lookup: Cached<(HashMap<String, u32>, KnownValues)>,
+}
+
+/// One level, in all its spellings.
+struct Level<'a> {
+    key: Cow<'a, str>,
+    usual_spelling: &'a str,
+    support: Support,
+}
+
+/// The levels that are more than padding, the commonest first.
+fn levels_of(values: &ValueCounts) -> Vec<Level<'_>> {
+    let mut supports = HashMap::<Cow<'_, str>, Support>::new();
+    for (value, support) in &values.counts {
+        supports.entry(value_key(value)).or_default().merge(support);
+    }
+    let usual = usual_spellings(values.counts.iter().map(|(value, support)| (value.as_str(), support.rows)));
+    let mut levels: Vec<Level<'_>> = usual
+        .into_iter()
+        .map(|(key, (usual_spelling, _))| Level { support: supports[&key], key, usual_spelling })
+        .collect();
+    levels.sort_unstable_by(|a, b| b.support.rows.cmp(&a.support.rows).then_with(|| a.key.cmp(&b.key)));
+    levels
+}
+
+fn joint_support(levels: &[Level<'_>]) -> Support {
+    Support::of_all(levels.iter().map(|level| &level.support))
 }
 
 impl CategoryCode {
@@ -43,35 +77,52 @@ impl CategoryCode {
     }
 
     /// From the counts of a column of `rows`, with at most `max_dense` levels in the dense view.
-    pub fn fit(values: &ValueCounts, rows: usize, max_dense: usize) -> Self {
-        let mut levels: Vec<_> =
-            usual_spellings(values.counts.iter().map(|(value, &count)| (value.as_str(), count)))
-                .into_iter()
-                .collect();
-        levels.sort_unstable_by(|a, b| b.1.1.cmp(&a.1.1).then_with(|| a.0.cmp(&b.0)));
-        let (distinct, blank) = (
-            levels.len(),
-            values.counts.values().sum::<usize>() - levels.iter().map(|level| level.1.1).sum::<usize>(),
-        );
-        let common = levels.partition_point(|level| level.1.1 >= limits::GROUP_ROWS).min(max_dense);
-        let dense = if distinct <= max_dense { distinct } else { common };
-        let share = |count: usize| count as f32 / rows as f32;
-        let rare_rows = values.rows - blank - levels[..common].iter().map(|level| level.1.1).sum::<usize>();
+    pub fn fit(values: &ValueCounts, rows: usize, max_dense: usize, rarity: Rarity) -> Self {
+        let mut levels = levels_of(values);
+        // The sort is stable, so the levels that are kept stay in their order.
+        levels.sort_by_key(|level| !rarity.keeps(&level.support));
+        let allowed = levels.partition_point(|level| rarity.keeps(&level.support));
+        let common = levels.partition_point(|level| rarity.is_common(&level.support)).min(max_dense);
+        let dense = if levels.len() <= max_dense { allowed } else { common };
         // Among many levels, one that came once will hardly come again.
-        levels.truncate(levels.partition_point(|level| level.1.1 > 1).max(dense).min(limits::COLUMNS));
-        let kept: HashMap<&str, &str> = levels.iter().map(|(key, (usual, _))| (&**key, *usual)).collect();
+        let recurring = levels[..allowed].partition_point(|level| level.support.rows > 1);
+        let kept = &levels[..recurring.max(dense).min(limits::COLUMNS)];
+
+        let share = |count: usize| count as f32 / rows as f32;
+        let all = joint_support(&levels);
+        let blank_rows = values.counted_rows() - all.rows;
+        let rare_rows = values.rows - blank_rows - joint_support(&levels[..common]).rows;
+        // A feature that only a few rows have would be a weight of their own.
+        let has_rare_feature = levels.len() >= common + 2
+            && (common > 0 || dense == 0)
+            && rarity.keeps(&joint_support(&levels[common..]));
+        let gaps = (rows - values.rows + blank_rows) as f64;
+        let barely_kept =
+            kept.iter().map(|level| &level.support).filter(|support| rarity.barely_keeps(support));
+        let usual: HashMap<&str, &str> =
+            kept.iter().map(|level| (&*level.key, level.usual_spelling)).collect();
         let is_other_spelling =
-            |value: &&String| kept.get(&*value_key(value)).is_some_and(|usual| usual != value);
+            |value: &&String| usual.get(&*value_key(value)).is_some_and(|usual| usual != value);
         Self {
             spellings: values.counts.keys().filter(is_other_spelling).cloned().collect(),
-            shares: levels[..dense].iter().map(|level| share(level.1.1)).collect(),
-            levels: levels.iter().map(|level| level.1.0.to_owned()).collect(),
+            shares: kept[..dense].iter().map(|level| share(level.support.rows)).collect(),
+            levels: kept.iter().map(|level| level.usual_spelling.to_owned()).collect(),
             common,
-            rare_share: (distinct >= common + 2 && (common > 0 || dense == 0)).then(|| share(rare_rows)),
-            missing_share: missing_share((rows - values.rows + blank) as f64, 0.0, rows),
+            rare_share: has_rare_feature.then(|| share(rare_rows)),
+            missing_share: missing_share(gaps, 0.0, rows).filter(|_| rarity.keeps(&all)),
+            barely_kept_share: share(Support::of_all(barely_kept).rows),
             kind: values.kind,
             lookup: Cached::default(),
         }
+    }
+
+    /// Whether its dense levels have the very shares that they have among these `values` of so many `rows`.
+    pub fn has_shares_of(&self, values: &ValueCounts, rows: usize) -> bool {
+        let found: HashMap<_, _> =
+            levels_of(values).into_iter().map(|level| (level.key, level.support.rows)).collect();
+        self.levels.iter().zip(&self.shares).all(|(level, &share)| {
+            found.get(&value_key(level)).is_some_and(|&count| count as f32 / rows as f32 == share)
+        })
     }
 
     /// The number of dense features.
@@ -171,6 +222,11 @@ impl CategoryCode {
     /// Whether a code that was read from a file can be used.
     pub fn is_valid(&self) -> bool {
         self.shares.len() <= self.levels.len()
-            && self.shares.iter().chain(&self.rare_share).all(|share| (0.0..=1.0).contains(share))
+            && self
+                .shares
+                .iter()
+                .chain(&self.rare_share)
+                .chain([&self.barely_kept_share])
+                .all(|share| (0.0..=1.0).contains(share))
     }
 }

@@ -86,7 +86,7 @@ impl IdEvidence {
         let declared = table.declared(column);
         let named = match table.names() {
             _ if declared.given.is_some()
-                || declared.storage != Storage::Plain
+                || !matches!(declared.storage, Storage::Plain | Storage::Sparse)
                 || table.image_shape().is_some() =>
             {
                 Named::Quantity

@@ -1,13 +1,17 @@
 //! Picks each column's type, fits its code, and tells the user what was left out.
 
+use std::collections::BTreeMap;
+
 use super::distribution::{Distribution, Observation};
 use super::image::no_such_file;
 use super::moments::Moments;
+use super::rarity::{Rarities, Rarity};
 use super::{
-    CategoryCode, Code, DateCode, ImageCode, Notation, NumberCode, SparseCode, Statistics, TextCode, pixels,
+    CategoryCode, Code, DateCode, ImageCode, Notation, NumberCode, RareValues, SparseCode, Statistics,
+    TextCode, pixels,
 };
 use crate::data::cell::Gaps;
-use crate::data::{ColumnType, MISSING, Storage, TextValues, ValueCounts, ValueKind};
+use crate::data::{ColumnType, MISSING, Storage, Support, TextValues, ValueCounts, ValueKind};
 use crate::linear::map_blocks;
 use crate::{Error, Result, Run, ensure};
 
@@ -41,10 +45,14 @@ pub fn fit_codes(
     statistics: &Statistics,
     types: &[ColumnType],
     held_rows: Option<usize>,
+    rare_values: RareValues,
     run: &Run,
 ) -> Result<Vec<Code>> {
-    if let Some(counts) = &statistics.sparse_counts {
-        return Ok(vec![Code::Sparse(SparseCode::fit(counts, &statistics.sample.rows.inputs, run)?.into())]);
+    let rarities = Rarities::new(statistics, rare_values);
+    let sparse = statistics.sparse_columns.as_ref().map(|columns| (columns, rarities.of_sparse_columns()));
+    if let Some((columns, rarity)) = sparse.filter(|_| statistics.is_sparse()) {
+        let code = SparseCode::fit(columns, rarity, &statistics.sample.rows.inputs, run)?;
+        return Ok(vec![code.map_or(Code::Unused(ColumnType::Number), |code| Code::Sparse(code.into()))]);
     }
     if let Some(shape) = statistics.image {
         return Ok(pixels::image_codes(statistics, shape.channels).into_iter().map(Code::Number).collect());
@@ -52,6 +60,8 @@ pub fn fit_codes(
     let count = |wanted: ColumnType| types.iter().filter(|&&column_type| column_type == wanted).count();
     let fitter = Fitter {
         statistics,
+        rarities,
+        sparse,
         dense_levels: CategoryCode::dense_levels(count(ColumnType::Category), held_rows),
         is_alone: types.len() - count(ColumnType::Id) == 1,
         run,
@@ -64,6 +74,9 @@ pub fn fit_codes(
 
 struct Fitter<'a> {
     statistics: &'a Statistics,
+    rarities: Rarities<'a>,
+    /// For a sparse table that was made dense: the rows that have a value in each column, and the rule for those.
+    sparse: Option<(&'a BTreeMap<u32, Support>, Rarity)>,
     dense_levels: usize,
     /// Whether only one column is used.
     is_alone: bool,
@@ -76,8 +89,12 @@ impl Fitter<'_> {
         run.check()?;
         let (rows, declared, none) = (statistics.rows, statistics.declared(column), ValueCounts::default());
         let levels = statistics.levels[column].as_ref().unwrap_or(&none);
-        let category = || Code::Category(CategoryCode::fit(levels, rows, self.dense_levels).into());
+        let rarity = || self.rarities.of_column(column);
+        let category = || Code::Category(CategoryCode::fit(levels, rows, self.dense_levels, rarity()).into());
         Ok(match column_type {
+            ColumnType::Number if self.is_rare_term(column) => {
+                Code::Number(NumberCode::linear(0.0, 0.0, None))
+            }
             ColumnType::Number => {
                 let (values, exact, notation) = self.numbers(column, false)?;
                 Code::Number(NumberCode {
@@ -89,7 +106,8 @@ impl Fitter<'_> {
                 let (values, exact, notation) = self.numbers(column, true)?;
                 let (values, name) = (Distribution::of(values, false), statistics.describe(column));
                 ensure!(
-                    values.median.abs() < MAX_DAYS || declared.storage != Storage::Plain,
+                    values.median.abs() < MAX_DAYS
+                        || !matches!(declared.storage, Storage::Plain | Storage::Sparse),
                     Input,
                     "column {name} has numbers such as {}, which are no days since 1970; convert them to dates, or give their --date-format",
                     values.median
@@ -97,7 +115,7 @@ impl Fitter<'_> {
                 Code::Date(DateCode { notation, ..DateCode::fit(&values, &exact, rows) }.into())
             }
             ColumnType::Category => category(),
-            ColumnType::Text => TextCode::fit(levels, rows, run)?
+            ColumnType::Text => TextCode::fit(levels, rows, rarity(), run)?
                 .map_or(Code::Unused(column_type), |code| Code::Text(code.into())),
             ColumnType::Image => {
                 let name = statistics.describe(column);
@@ -112,6 +130,13 @@ impl Fitter<'_> {
                 }
             }
             ColumnType::Id => Code::Unused(column_type),
+        })
+    }
+
+    /// Whether it is a column of a sparse table in which too few rows have a value. It then counts as constant.
+    fn is_rare_term(&self, column: usize) -> bool {
+        self.sparse.is_some_and(|(columns, rarity)| {
+            columns.get(&(column as u32)).is_some_and(|support| !rarity.keeps(support))
         })
     }
 
@@ -139,7 +164,7 @@ impl Fitter<'_> {
         let notation = Notation::of(TextValues(&values), wants_dates, None).map_err(|(_, problem)| {
             Error::Input(format!("column {}: {problem}", statistics.describe(column)))
         })?;
-        let rows_each = levels.rows as f64 / levels.counts.values().sum::<usize>() as f64;
+        let rows_each = levels.rows as f64 / levels.counted_rows() as f64;
         let read = |&(text, count): &(&str, usize)| {
             let value =
                 notation.read(text, &gaps).ok().filter(|value| value.abs() < super::moments::MAX_SIZE)?;
@@ -169,7 +194,7 @@ pub fn share_pixel_scale(codes: &mut [Code], statistics: &Statistics) {
         let regular = if code.is_gap(exact.least) || code.is_gap(exact.most) { sampled() } else { *exact };
         Some((column, [regular.least, regular.most]))
     };
-    if statistics.image.is_none() && statistics.sparse_counts.is_none() {
+    if statistics.image.is_none() && !statistics.is_sparse() {
         let ranges: Vec<_> = codes.iter().enumerate().filter_map(range).collect();
         pixels::share_scale(&ranges, statistics, |column, code| codes[column] = Code::Number(code));
     }
@@ -178,13 +203,21 @@ pub fn share_pixel_scale(codes: &mut [Code], statistics: &Statistics) {
 /// Names the columns that are left out, and the values that count as missing. `subject` is what a column is called.
 pub fn give_notices(codes: &[Code], statistics: &Statistics, subject: &str, run: &Run) {
     let mut gaps = Vec::new();
+    let witnesses = if statistics.has_groups { "groups" } else { "distinct rows" };
+    let has_values = |column: usize| {
+        statistics.levels[column].as_ref().is_some_and(|values| values.supports().next().is_some())
+    };
     for (column, code) in codes.iter().enumerate() {
         let name = || format!("{subject} {}", statistics.describe(column));
         match code {
             Code::Unused(ColumnType::Id) if statistics.declared(column).given.is_none() => {
                 run.warn(&format!("{} looks like a row number or an id, so the model does not use it", name()));
             }
-            Code::Unused(ColumnType::Text) => run.warn(&format!("no word of {} recurs in five rows, so the model does not use it", name())),
+            Code::Unused(ColumnType::Text) => run.warn(&format!("no word of {} recurs in five {witnesses}, so the model does not use it", name())),
+            Code::Category(code) if code.levels.is_empty() && has_values(column) => run.warn(&format!(
+                "no level of {} recurs in five {witnesses}, so the model does not tell its levels apart; retain_rows keeps rare ones",
+                name()
+            )),
             Code::Image(_) if codes.iter().filter(|code| code.width() > 0).count() > 1 => run.warn(&format!(
                 "beside other columns, the images of {} are read as a few pixels; a convolutional network needs them alone",
                 name()

@@ -1,7 +1,8 @@
 //! Columns to numbers, learned in fit and kept by the model. There is a file for each kind of column.
 //!
 //! A table has two views. The dense one has a bounded number of centred features for each column. The sparse one has what
-//! those leave out or only summarise: the n-grams of text, the rarer levels of a category, and wide sparse input.
+//! those leave out or only summarise: the n-grams of text, the less common levels of a category, and wide sparse input.
+//! Neither has a level or a term that only a few rows have; see `rarity`.
 
 mod bound;
 mod category;
@@ -18,6 +19,7 @@ mod number;
 mod pixels;
 mod preprocess;
 mod projection;
+mod rarity;
 mod side;
 mod sparse;
 mod statistics;
@@ -36,8 +38,9 @@ pub use image::ImageCode;
 pub use notation::Notation;
 pub use number::{LongTail, NumberCode};
 pub use preprocess::{Preprocessor, SparseRows};
+pub use rarity::RareValues;
 pub use side::{SideUse, prepare_side};
 pub use sparse::SparseCode;
-pub use statistics::{Statistics, level_fingerprint};
-pub use text::TextCode;
+pub use statistics::Statistics;
+pub use text::{TextCode, term_hash};
 pub use wild_labels::{LabelBounds, LabelSample};

@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::id_columns::find_ids;
 use super::inference::{column_types, fit_codes, give_notices, share_pixel_scale};
-use super::{Bound, Code, ColumnSummary, Statistics};
-use crate::data::{ColumnType, Labels, NameIndex, Table, limits};
+use super::{Bound, Code, ColumnSummary, RareValues, Statistics};
+use crate::data::{Categories, ColumnType, Labels, NameIndex, Table, ValueCounts, limits};
 use crate::layout::{ColumnKind, Layout};
 use crate::linear::MixedRows;
 use crate::matrix::Matrix;
@@ -69,28 +69,49 @@ impl SparseRows {
 
 impl Preprocessor {
     /// Learns the map from all rows of `table`, whose features will be held at once. Its labels help to tell an id from a quantity.
-    pub(crate) fn fit(table: &Table<'_>, labels: Option<&Labels>, run: &Run) -> Result<Self> {
-        Self::learn(&Statistics::of(table, None)?, Some(table), labels, run)
+    /// They and the `groups` also tell which rows are distinct.
+    pub(crate) fn fit(
+        table: &Table<'_>,
+        labels: Option<&Labels>,
+        groups: Option<&Categories>,
+        rare_values: RareValues,
+        run: &Run,
+    ) -> Result<Self> {
+        Self::learn(&Statistics::of(table, None, labels, groups)?, Some(table), labels, rare_values, run)
     }
 
     /// Learns the map from statistics, perhaps merged from many shards.
-    pub(crate) fn from_statistics(statistics: &Statistics, run: &Run) -> Result<Self> {
-        Self::learn(statistics, None, None, run)
+    pub(crate) fn from_statistics(
+        statistics: &Statistics,
+        rare_values: RareValues,
+        run: &Run,
+    ) -> Result<Self> {
+        Self::learn(statistics, None, None, rare_values, run)
     }
 
     fn learn(
         statistics: &Statistics,
         table: Option<&Table<'_>>,
         labels: Option<&Labels>,
+        rare_values: RareValues,
         run: &Run,
     ) -> Result<Self> {
         ensure!(statistics.rows > 0, Input, "the table has no rows; give at least one");
         let mut types = column_types(statistics);
         find_ids(statistics, table.zip(labels), &mut types)?;
-        let mut codes = fit_codes(statistics, &types, table.map(Table::rows), run)?;
+        let mut codes = fit_codes(statistics, &types, table.map(Table::rows), rare_values, run)?;
         share_pixel_scale(&mut codes, statistics);
         let fitted = Self::of_codes(codes, statistics);
         let (width, most) = (fitted.width(), limits::COLUMNS);
+        let has_only_rare_values =
+            |code: &Code| matches!(code, Code::Category(_) | Code::Unused(ColumnType::Number));
+        ensure!(
+            width > 0 || rare_values == RareValues::Kept || !fitted.codes.iter().any(has_only_rare_values),
+            Input,
+            "there is nothing to learn from: no level or sparse column has a value in five distinct {}; give more, or \
+             keep rare ones with retain_rows (--retain-rows true)",
+            if statistics.has_groups { "groups" } else { "rows" }
+        );
         ensure!(
             width > 0,
             Input,
@@ -107,8 +128,8 @@ impl Preprocessor {
         Self {
             names: statistics.names.clone(),
             image: statistics.image,
+            fingerprints: statistics.fingerprints(&codes, 0..codes.len()),
             codes,
-            fingerprints: statistics.fingerprints(),
             given_types: statistics.sample.rows.inputs.given_types().collect(),
             learned: None,
         }
@@ -125,13 +146,25 @@ impl Preprocessor {
     pub(crate) fn is_of(&self, statistics: &Statistics) -> bool {
         let positions = match (&self.names, &statistics.names) {
             (Some(own), Some(given)) => NameIndex::new(given.clone()).find_all(own).ok(),
-            _ => Some((0..self.fingerprints.len()).collect()),
+            _ => Some((0..self.codes.len()).collect()),
         };
-        let found = statistics.fingerprints();
-        let agrees = |(own, column): (&f64, usize)| {
-            found.get(column).is_some_and(|found| (own - found).abs() <= 1e-9 * found.abs())
+        let Some(positions) = positions else { return false };
+        let found = statistics.fingerprints(&self.codes, positions.iter().copied());
+        let agrees = |(place, (own, found)): (usize, (&f64, f64))| match &self.codes[place] {
+            Code::Category(code) => {
+                let values = statistics.levels.get(positions[place]).and_then(Option::as_ref);
+                code.has_shares_of(values.unwrap_or(&ValueCounts::default()), statistics.rows)
+            }
+            Code::Unused(_) => true,
+            Code::Number(code) if code.factor == 0.0 => true,
+            _ => (own - found).abs() <= 1e-9 * found.abs(),
         };
-        positions.is_some_and(|positions| self.fingerprints.iter().zip(positions).all(agrees))
+        self.fingerprints.iter().zip(found).enumerate().all(agrees)
+    }
+
+    /// Whether it has levels or terms, of which a fit may have kept rare ones.
+    pub(crate) fn has_levels_or_terms(&self) -> bool {
+        self.codes.iter().any(|code| matches!(code, Code::Category(_) | Code::Text(_) | Code::Sparse(_)))
     }
 
     /// The number of dense features that the columns give.

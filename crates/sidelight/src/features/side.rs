@@ -7,7 +7,7 @@ use super::distribution::{Distribution, Observation};
 use super::inference::{column_types, fit_codes, give_notices};
 use super::notation::NumberCells;
 use super::number::softly_limited;
-use super::{Code, Preprocessor, Statistics};
+use super::{Code, Preprocessor, RareValues, Statistics};
 use crate::data::{Column, ColumnType, Declared, MISSING, Table};
 use crate::linear::principal_components;
 use crate::{Result, Run};
@@ -32,14 +32,15 @@ pub struct SideUse {
 
 /// `side`, with each column in its place. Further features of a column follow the last, and say whose they are.
 pub fn prepare_side(side: &Table<'_>, usage: &SideUse, run: &Run) -> Result<Table<'static>> {
-    let statistics = Statistics::of(side, None)?;
+    let statistics = Statistics::of(side, None, None, None)?;
     let mut types = column_types(&statistics);
     for (column, column_type) in types.iter_mut().enumerate() {
         if usage.naming.contains(&column) || (*column_type == ColumnType::Id && !usage.is_automatic) {
             *column_type = ColumnType::Category;
         }
     }
-    let codes = fit_codes(&statistics, &types, None, run)?;
+    // No model keeps the codes of side data.
+    let codes = fit_codes(&statistics, &types, None, RareValues::Kept, run)?;
     give_notices(&codes, &statistics, "side column", run);
     let (mut firsts, mut further) = (Vec::new(), Vec::new());
     for (column, code) in codes.into_iter().enumerate() {

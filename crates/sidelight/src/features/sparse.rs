@@ -2,11 +2,14 @@
 //!
 //! One scale keeps weights such as those of TF-IDF. Only a column whose values are far larger than the others' gets its own.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use super::number::softly_limited;
 use super::projection::{self, MAX_COMPONENTS, fit_projection};
-use crate::data::{MISSING, Table, limits};
+use super::rarity::Rarity;
+use crate::data::{MISSING, Support, Table, limits};
 use crate::linear::Affine;
 use crate::matrix::Matrix;
 use crate::sparse::{Entry, SparseMatrix};
@@ -25,7 +28,7 @@ const WILD: f32 = 1000.0;
 pub struct SparseCode {
     /// The number of the table's columns.
     pub columns: usize,
-    /// Those that had a value in fit, the commonest first.
+    /// Those that had a value in enough rows of the fit, the commonest first.
     pub used: Tensor<u32>,
     /// For each of those, one over its usual value.
     pub factors: Tensor<f32>,
@@ -42,17 +45,24 @@ impl SparseCode {
     /// See [`SOFT_LIMIT`] and [`WILD`].
     pub const LIMITS: [f64; 2] = [SOFT_LIMIT, WILD as f64];
 
-    /// From the number of values in each column, and a sample of the rows.
-    pub fn fit(counts: &[u64], sample: &Table<'_>, run: &Run) -> Result<Self> {
-        let mut used: Vec<u32> =
-            (0..counts.len() as u32).filter(|&column| counts[column as usize] > 0).collect();
-        used.sort_by_key(|&column| std::cmp::Reverse(counts[column as usize]));
-        let common = used.partition_point(|&column| counts[column as usize] >= limits::GROUP_ROWS as u64);
+    /// From the rows that have a value in each of the `columns`, and a sample of the rows; `None` if all columns are rare.
+    pub fn fit(
+        columns: &BTreeMap<u32, Support>,
+        rarity: Rarity,
+        sample: &Table<'_>,
+        run: &Run,
+    ) -> Result<Option<Self>> {
+        let mut kept: Vec<_> = columns.iter().filter(|(_, support)| rarity.keeps(support)).collect();
+        if kept.is_empty() && !columns.is_empty() {
+            return Ok(None);
+        }
+        kept.sort_by_key(|(_, support)| std::cmp::Reverse(support.rows));
+        let common = kept.partition_point(|(_, support)| rarity.is_common(support));
         let projection = Affine::new(Matrix::zeros(0, 0), Vec::new());
         let mut code = Self {
-            columns: counts.len(),
+            columns: sample.columns(),
             factors: Tensor::default(),
-            used: Tensor(used),
+            used: kept.iter().map(|(column, _)| **column).collect(),
             projection,
             positions: Cached::default(),
         };
@@ -61,7 +71,9 @@ impl SparseCode {
         for &(column, value) in
             sample.sparse().map_or(&[][..], SparseMatrix::entries).iter().filter(|entry| entry.1.is_finite())
         {
-            sizes[code.positions()[column as usize] as usize].push(value.abs());
+            if let Some(sizes) = sizes.get_mut(code.positions()[column as usize] as usize) {
+                sizes.push(value.abs());
+            }
         }
         let usual: Vec<Option<f32>> = sizes.iter_mut().map(|sizes| median(sizes)).collect();
         let unit = median(&mut usual.iter().flatten().copied().collect::<Vec<_>>()).unwrap_or(1.0);
@@ -71,7 +83,7 @@ impl SparseCode {
         let mut rows = SparseMatrix::new(code.used.len());
         (0..sample.rows()).for_each(|row| rows.push_row(code.entries(sample, row)));
         code.projection = fit_projection(&rows, vec![1.0; rows.rows()], common, MAX_COMPONENTS, run)?;
-        Ok(code)
+        Ok(Some(code))
     }
 
     fn positions(&self) -> &[u32] {

@@ -1,13 +1,17 @@
 //! What the features are fitted from, in a form that merges across shards of rows: exact counts and moments of each column, and
 //! a sample of the rows.
 
+use std::collections::{BTreeMap, HashMap};
+
 use serde::{Deserialize, Serialize};
 
 use super::id_columns::IdEvidence;
 use super::moments::{Moments, check_finite};
 use super::pixels::channel_means;
-use crate::data::{Categories, ColumnType, ContentSample, Declared, Table, ValueCounts, text_key};
-use crate::tensor::Tensor;
+use super::{Code, SparseCode};
+use crate::data::{
+    Categories, ColumnType, ContentSample, Declared, Labels, Support, Table, ValueCounts, Witness, text_key,
+};
 use crate::{ImageShape, Result, ensure};
 
 /// The sampled rows put a quantile at 5% within a tenth of that. A wide table has fewer, down to those that put it within a third.
@@ -26,19 +30,26 @@ pub struct Statistics {
     /// For the columns that hold names or text, or are said to.
     pub(super) levels: Vec<Option<ValueCounts>>,
     pub(super) ids: Vec<IdEvidence>,
-    /// For a sparse table, the number of values in each column. It then has none of the three above.
-    pub(super) sparse_counts: Option<Tensor<u64>>,
+    /// For a table that came sparse, the columns that have any value. Unless it was made dense, it has none of the three above.
+    pub(super) sparse_columns: Option<BTreeMap<u32, Support>>,
+    /// Whether the witnesses of values are groups.
+    pub(super) has_groups: bool,
     pub(crate) sample: ContentSample,
 }
 
 impl Statistics {
-    /// Reads the table, whose rows may be those of many tasks. Infinite values are refused.
-    pub fn of(table: &Table<'_>, task: Option<&Categories>) -> Result<Self> {
-        let (mut numbers, mut sparse_counts, mut sampled) = (Vec::new(), None, SAMPLED_ROWS[1]);
-        if let Some(matrix) = table.sparse() {
+    /// Reads the table, whose rows may be those of many tasks. Infinite values are refused. The `labels` and the `groups`
+    /// only tell which rows are distinct.
+    pub fn of(
+        table: &Table<'_>,
+        task: Option<&Categories>,
+        labels: Option<&Labels>,
+        groups: Option<&Categories>,
+    ) -> Result<Self> {
+        let witnesses = std::cell::LazyCell::new(|| Witness::of_rows(table, labels, groups));
+        let (mut numbers, mut sampled) = (Vec::new(), SAMPLED_ROWS[1]);
+        if table.sparse().is_some() {
             check_finite(table)?;
-            let counts = sparse_counts.insert(Tensor(vec![0; table.columns()]));
-            matrix.entries().iter().for_each(|entry| counts[entry.0 as usize] += 1);
         } else {
             (numbers, sampled) = (
                 Moments::of_columns(table)?,
@@ -53,7 +64,7 @@ impl Statistics {
             );
             if is_named || table.categories(column).is_some() {
                 (*numbers, *levels) =
-                    (Moments::default(), Some(ValueCounts::of(&table.as_categories(column))));
+                    (Moments::default(), Some(ValueCounts::of(&table.as_categories(column), &witnesses)));
             }
         }
         Ok(Self {
@@ -66,7 +77,8 @@ impl Statistics {
                 .collect(),
             numbers,
             levels,
-            sparse_counts,
+            sparse_columns: table.came_sparse().then(|| sparse_columns(table, &witnesses)),
+            has_groups: groups.is_some(),
             sample: ContentSample::of(table, None, task, None, sampled),
         })
     }
@@ -88,10 +100,21 @@ impl Statistics {
                 self.describe(column)
             );
         }
-        if let Some((own, more)) = self.sparse_counts.as_mut().zip(other.sparse_counts) {
-            own.iter_mut().zip(more.iter()).for_each(|(own, more)| *own += more);
-        }
+        self.sparse_columns = self.sparse_columns.take().zip(other.sparse_columns).map(|(mut own, more)| {
+            more.iter().for_each(|(&column, more)| own.entry(column).or_default().merge(more));
+            own
+        });
         self.sample.merge(&other.sample)
+    }
+
+    /// Whether the table is stored sparse, and so has one code for all its columns.
+    pub(super) fn is_sparse(&self) -> bool {
+        self.sample.rows.inputs.sparse().is_some()
+    }
+
+    /// Whether any column has levels or terms.
+    pub(super) fn has_witnesses(&self) -> bool {
+        self.sparse_columns.is_some() || self.levels.iter().any(Option::is_some)
     }
 
     pub(super) fn describe(&self, column: usize) -> String {
@@ -102,30 +125,54 @@ impl Statistics {
         self.sample.rows.inputs.declared(column)
     }
 
-    /// For each column, a number that another sample of rows would not have: its mean, or a sum over its levels' shares.
-    pub(super) fn fingerprints(&self) -> Vec<f64> {
-        if let Some(counts) = &self.sparse_counts {
-            return vec![
-                counts.iter().zip(1..).map(|(&count, column)| count as f64 * f64::from(column).sqrt()).sum(),
-            ];
-        }
+    /// For each of the `codes` and the column that it reads, a number that another sample of rows would not have. It owes
+    /// nothing to a value that the code has dropped.
+    pub(super) fn fingerprints(&self, codes: &[Code], columns: impl IntoIterator<Item = usize>) -> Vec<f64> {
         let channels = self.image.map(|shape| channel_means(&self.numbers, shape.channels));
-        let of = |(column, levels): (usize, &Option<ValueCounts>)| match (levels, &channels) {
-            (Some(levels), _) if levels.rows > 0 => {
-                let mut commonest: Vec<_> = levels.counts.iter().collect();
-                commonest.sort_by_key(|&(_, &count)| std::cmp::Reverse(count));
-                let shares =
-                    commonest.into_iter().map(|(level, &count)| (level, count as f32 / self.rows as f32));
-                level_fingerprint(shares.take(FINGERPRINT_LEVELS))
+        let of = |(code, column): (&Code, usize)| {
+            let values = self.levels.get(column).and_then(Option::as_ref).filter(|values| values.rows > 0);
+            match (code, values, &channels) {
+                (Code::Sparse(code), ..) => self.sparse_fingerprint(code),
+                // A category's own shares serve as its fingerprint.
+                (Code::Category(_) | Code::Unused(_), ..) => 0.0,
+                (_, Some(values), _) => self.values_fingerprint(values),
+                (_, None, Some(means)) => means[column % means.len()],
+                _ if self.is_sparse_and_constant(code) => 0.0,
+                _ => self.numbers.get(column).map_or(0.0, |numbers| numbers.mean),
             }
-            (_, Some(means)) => means[column % means.len()],
-            _ => self.numbers[column].mean,
         };
-        self.levels.iter().enumerate().map(of).collect()
+        codes.iter().zip(columns).map(of).collect()
+    }
+
+    /// Such a column may have had a rare value.
+    fn is_sparse_and_constant(&self, code: &Code) -> bool {
+        self.sparse_columns.is_some() && matches!(code, Code::Number(code) if code.factor == 0.0)
+    }
+
+    fn sparse_fingerprint(&self, code: &SparseCode) -> f64 {
+        let rows = |column: &u32| Some(self.sparse_columns.as_ref()?.get(column)?.rows);
+        code.used.iter().map(|column| rows(column).unwrap_or(0) as f64 * f64::from(column + 1).sqrt()).sum()
+    }
+
+    /// A sum over the shares of the commonest values.
+    fn values_fingerprint(&self, values: &ValueCounts) -> f64 {
+        let mut commonest: Vec<_> = values.counts.iter().collect();
+        commonest.sort_by_key(|(_, support)| std::cmp::Reverse(support.rows));
+        let term = |(value, support): (&String, &Support)| {
+            f64::from(support.rows as f32 / self.rows as f32) * f64::from(text_key(value) as u16)
+        };
+        commonest.into_iter().take(FINGERPRINT_LEVELS).map(term).sum()
     }
 }
 
-/// The fingerprint of a column whose commonest levels have these shares of its rows.
-pub fn level_fingerprint<'a>(shares: impl Iterator<Item = (&'a String, f32)>) -> f64 {
-    shares.map(|(level, share)| f64::from(share) * f64::from(text_key(level) as u16)).sum()
+/// The rows that have a value in each column of a `table` that came sparse, for the columns that have any.
+fn sparse_columns(table: &Table<'_>, witnesses: &[Witness]) -> BTreeMap<u32, Support> {
+    // A hash map finds each of very many values sooner than a tree does.
+    let mut columns = HashMap::<u32, Support>::new();
+    for (row, &witness) in witnesses.iter().enumerate() {
+        for column in table.nonzero_columns(row) {
+            columns.entry(column as u32).or_default().add(witness);
+        }
+    }
+    columns.into_iter().collect()
 }

@@ -1,4 +1,4 @@
-use super::{Preprocessor, Statistics};
+use super::{Preprocessor, RareValues, Statistics};
 use crate::{Categories, Column, Run, Table};
 use proptest::prelude::*;
 
@@ -11,7 +11,7 @@ fn text(values: &[&str]) -> Column<'static> {
 }
 
 fn fitted(table: &Table<'_>) -> Preprocessor {
-    Preprocessor::fit(table, None, &Run::new()).unwrap()
+    Preprocessor::fit(table, None, None, RareValues::Kept, &Run::new()).unwrap()
 }
 
 fn patients() -> Table<'static> {
@@ -60,7 +60,7 @@ fn bad_tables_name_their_fault() {
 fn a_row_id_among_the_features_is_reported() {
     let ids = Categories::from_text((0..50).map(|row| Some(format!("id{row}"))));
     let table = Table::from_columns([("id", ids.into())]).unwrap();
-    let error = Preprocessor::fit(&table, None, &Run::new()).unwrap_err();
+    let error = Preprocessor::fit(&table, None, None, RareValues::Dropped, &Run::new()).unwrap_err();
     assert!(error.to_string().contains("looks like an id"));
 }
 
@@ -81,9 +81,9 @@ proptest! {
         let values: Vec<f64> = values.into_iter().map(|value| value.unwrap_or(NAN)).collect();
         let table = |values: &[f64]| Table::from_f64(values.to_vec(), values.len(), 1).unwrap();
         let (first, second) = values.split_at((cut * values.len() as f64) as usize);
-        let mut merged = Statistics::of(&table(first), None).unwrap();
-        merged.merge(Statistics::of(&table(second), None).unwrap()).unwrap();
-        let merged = Preprocessor::from_statistics(&merged, &Run::new()).unwrap();
+        let mut merged = Statistics::of(&table(first), None, None, None).unwrap();
+        merged.merge(Statistics::of(&table(second), None, None, None).unwrap()).unwrap();
+        let merged = Preprocessor::from_statistics(&merged, RareValues::Dropped, &Run::new()).unwrap();
         let whole = table(&values);
         assert_close(merged.transform(&whole).unwrap().values(), fitted(&whole).transform(&whole).unwrap().values(), 1e-4);
     }

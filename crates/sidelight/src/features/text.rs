@@ -1,8 +1,7 @@
 //! Free text as features: TF-IDF of its words, word pairs, and runs of three and four characters between spaces.
 //!
 //! Words are those of Unicode's rules, under which each character of Chinese or Thai is one, so that any script works.
-//! A term must occur in [`limits::GROUP_ROWS`] rows, so a model holds no rare word. All terms are in the sparse view, and
-//! their principal components in the dense one.
+//! Only common terms are kept, and only as hashes. All are in the sparse view, and their principal components in the dense one.
 
 use std::collections::HashMap;
 
@@ -12,7 +11,8 @@ use unicode_segmentation::UnicodeSegmentation;
 
 use super::gap_mark::{missing_share, write_mark};
 use super::projection::{self, MAX_COMPONENTS, fit_projection, project};
-use crate::data::{ValueCounts, limits, text_key};
+use super::rarity::{RareValues, Rarity};
+use crate::data::{Support, ValueCounts, limits, text_key};
 use crate::linear::{Affine, map_blocks};
 use crate::sparse::{Entry, SparseMatrix};
 use crate::store::Cached;
@@ -28,12 +28,16 @@ const RUN: char = '\t';
 /// The share of a text's squared length that its runs of characters have. They gain a point of AUC from 210 labelled
 /// reviews, and with thousands, an equal share loses a little to this one.
 const RUN_SHARE: f32 = 0.25;
+/// Two people hardly write the same text of so many words by chance, in a column that has so many different texts. They are
+/// the sizes from which a column is taken for text.
+const LONG_TEXT_WORDS: usize = 5;
+const MANY_TEXTS: usize = 30;
 
 /// The terms of a column of text, and their weights.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct TextCode {
-    /// The commonest first.
-    pub terms: Vec<String>,
+    /// Their [hashes](term_hash), the commonest first. Equally common ones are in the order of their hashes.
+    pub terms: Tensor<u64>,
     /// Each one's inverse document frequency.
     pub weights: Tensor<f32>,
     /// The length of a text's features. Its square is the root of the mean number of words, since a long
@@ -42,7 +46,12 @@ pub struct TextCode {
     pub projection: Affine,
     pub missing_share: Option<f32>,
     #[serde(skip)]
-    pub positions: Cached<HashMap<String, u32>>,
+    pub positions: Cached<HashMap<u64, u32>>,
+}
+
+/// What a model keeps of a term. Saved models hold these, so its definition never changes.
+pub fn term_hash(term: &str) -> u64 {
+    text_key(term)
 }
 
 /// Calls `visit` on each term of `text`, as often as it occurs. Returns the number of its words.
@@ -77,43 +86,68 @@ fn for_each_term(text: &str, mut visit: impl FnMut(&str)) -> usize {
     words
 }
 
-/// As many different texts as are worth reading: the repeated ones first, and then by their hashes.
-fn sample(values: &ValueCounts) -> Vec<(&str, usize)> {
-    let (mut texts, mut bytes) = (values.values(), 0);
-    texts.sort_by_cached_key(|&(text, count)| (count < limits::GROUP_ROWS, text_key(text)));
-    let fits = |value: &&(&str, usize)| {
+/// As many different texts as are worth reading: the repeated ones first, and then by their hashes. Each has the rows that
+/// count for its terms.
+fn sample(values: &ValueCounts, rarity: Rarity) -> Vec<(&str, Support)> {
+    let mut texts: Vec<(&str, Support)> = values.supports().map(|(text, support)| (text, *support)).collect();
+    if rarity.rare_values == RareValues::Dropped {
+        discount_copies(&mut texts, rarity);
+    }
+    texts.sort_by_cached_key(|(text, support)| (support.rows < limits::GROUP_ROWS, text_key(text)));
+    let mut bytes = 0;
+    let fits = |value: &(&str, Support)| {
         bytes += value.0.len();
         bytes - value.0.len() < MAX_BYTES
     };
-    texts.iter().take(MAX_TEXTS).take_while(fits).copied().collect()
+    texts.into_iter().take(MAX_TEXTS).take_while(fits).collect()
+}
+
+/// Takes out the rows that only repeat a text, so that they neither make its terms common nor give it a component.
+fn discount_copies(texts: &mut [(&str, Support)], rarity: Rarity) {
+    let has_many = texts.len() >= MANY_TEXTS;
+    // Where most texts were written once, a long one that recurs was pasted, as a patient's note is from visit to visit.
+    // Groups, if there are any, say whose it is.
+    let written_once = texts.iter().filter(|(_, support)| support.witnesses() == 1).count();
+    let is_free_writing = has_many && !rarity.has_groups && 2 * written_once > texts.len();
+    for (text, support) in texts.iter_mut().filter(|(_, support)| support.rows > 1) {
+        let is_long = has_many && text.unicode_words().nth(LONG_TEXT_WORDS - 1).is_some();
+        if is_long && is_free_writing {
+            *support = support.as_one_row();
+        } else if support.witnesses() < limits::GROUP_ROWS && (is_long || !rarity.is_common(support)) {
+            *support = support.without_copies();
+        }
+    }
 }
 
 impl TextCode {
     /// From the values of a column of `rows`; `None` if no term is common enough.
-    pub fn fit(values: &ValueCounts, rows: usize, run: &Run) -> Result<Option<Self>> {
-        let texts = sample(values);
+    pub fn fit(values: &ValueCounts, rows: usize, rarity: Rarity, run: &Run) -> Result<Option<Self>> {
+        let texts = sample(values, rarity);
         // For each term, its rows and the last text that had it.
-        let (mut found, mut words) = (HashMap::<String, (usize, usize)>::new(), 0);
-        for (place, &(text, count)) in texts.iter().enumerate() {
+        let mut found = HashMap::<u64, (Support, usize)>::new();
+        let mut words = 0;
+        for (place, (text, support)) in texts.iter().enumerate() {
             run.check()?;
-            words += count
-                * for_each_term(text, |term| match found.get_mut(term) {
-                    Some((_, last)) if *last == place => {}
-                    Some(seen) => *seen = (seen.0 + count, place),
-                    None => _ = found.insert(term.to_owned(), (count, place)),
-                });
+            let count_term = |term: &str| {
+                let (rows, last_text) = found.entry(term_hash(term)).or_insert((*support, place));
+                if *last_text != place {
+                    rows.merge(support);
+                    *last_text = place;
+                }
+            };
+            words += support.rows * for_each_term(text, count_term);
         }
-        let mut terms: Vec<(String, usize)> = found
+        let mut terms: Vec<(u64, usize)> = found
             .into_iter()
-            .map(|(term, (count, _))| (term, count))
-            .filter(|term| term.1 >= limits::GROUP_ROWS)
+            .filter(|(_, (support, _))| rarity.is_common(support))
+            .map(|(term, (support, _))| (term, support.rows))
             .collect();
         if terms.is_empty() {
             return Ok(None);
         }
-        terms.sort_unstable_by(|a, b| b.1.cmp(&a.1).then_with(|| a.0.cmp(&b.0)));
+        terms.sort_unstable_by_key(|&(term, rows)| (std::cmp::Reverse(rows), term));
         terms.truncate(MAX_TERMS);
-        let total = texts.iter().map(|text| text.1).sum::<usize>() as f32;
+        let total = texts.iter().map(|text| text.1.rows).sum::<usize>() as f32;
         let words = words as f32 / total;
         let mut code = Self {
             weights: terms.iter().map(|term| 1.0 + ((1.0 + total) / (1.0 + term.1 as f32)).ln()).collect(),
@@ -130,22 +164,22 @@ impl TextCode {
         });
         blocks.into_iter().flatten().for_each(|entries| matrix.push_row(entries));
         let (weights, count) = (
-            texts.iter().map(|text| text.1 as f32).collect(),
+            texts.iter().map(|text| text.1.rows as f32).collect(),
             ((8.0 * words) as usize).clamp(16, MAX_COMPONENTS),
         );
         code.projection = fit_projection(&matrix, weights, code.terms.len(), count, run)?;
         Ok(Some(code))
     }
 
-    fn positions(&self) -> &HashMap<String, u32> {
-        self.positions.get_or_init(|| self.terms.iter().cloned().zip(0..).collect())
+    fn positions(&self) -> &HashMap<u64, u32> {
+        self.positions.get_or_init(|| self.terms.iter().copied().zip(0..).collect())
     }
 
     /// A text's sparse features: `(1 + ln count) · weight`, with words and runs each scaled to their share of its length.
     pub fn entries(&self, text: &str) -> Vec<Entry> {
         let (positions, mut found) = (self.positions(), Vec::new());
         for_each_term(text, |term| {
-            found.extend(positions.get(term).map(|&position| (term.starts_with(RUN), position)))
+            found.extend(positions.get(&term_hash(term)).map(|&position| (term.starts_with(RUN), position)))
         });
         found.sort_unstable();
         let mut entries = Vec::with_capacity(found.len());

@@ -2,7 +2,7 @@
 
 use super::RowData;
 use super::pool::Pool;
-use crate::features::{Preprocessor, SideUse, prepare_side};
+use crate::features::{Preprocessor, RareValues, SideUse, prepare_side};
 use crate::fit::CountedRows;
 use crate::linear::{Cholesky, Embedding, column_means, cross_product, dot, principal_components, rbf};
 use crate::matrix::Matrix;
@@ -23,8 +23,10 @@ const MIN_VALUES: usize = 20;
 
 /// A row for each of the `pool`.
 pub fn of_rows(data: &RowData<'_>, pool: &Pool, run: &Run) -> Result<Matrix> {
-    let (rows, preprocessor) =
-        (CountedRows::at(pool.rows.clone()), Preprocessor::fit(data.inputs, data.labels, run)?);
+    let (rows, preprocessor) = (
+        CountedRows::at(pool.rows.clone()),
+        Preprocessor::fit(data.inputs, data.labels, None, RareValues::Kept, run)?,
+    );
     let features = preprocessor.bind(data.inputs)?.features(pool.rows.len(), |place| pool.rows[place])?;
     let inputs = Embedding::fit(&features, run)?.standardised(&features);
     let Some(side) = data.side else { return Ok(inputs) };

@@ -90,14 +90,9 @@ impl ColumnProfile {
         column.widen(code, cells);
         let mut counts = counts;
         cells.iter().zip(copies).for_each(|(&cell, &copies)| column.count(cell, copies, &mut counts));
-        // A fresh row has an unseen level about as often as a row here has one that no other has (Good, 1953).
-        let mut rows = BTreeMap::<usize, f64>::new();
-        for (cell, copies) in cells.iter().zip(copies) {
-            if let Cell::Level(level) = cell {
-                *rows.entry(*level).or_default() += copies;
-            }
+        if let Code::Category(code) = code {
+            counts.strays += f64::from(code.barely_kept_share) * counts.total();
         }
-        counts.strays += rows.values().filter(|&&rows| rows == 1.0).count() as f64;
         let place = |cell: &Cell| match (column.bin(*cell), code) {
             (Some(bin), Code::Category(_)) => f64::from(bin == 0),
             (Some(bin), _) => bin as f64 / bins.max(1) as f64,

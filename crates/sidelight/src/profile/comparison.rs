@@ -35,7 +35,7 @@ pub enum Change {
     /// Its numbers are those of the fit times a factor.
     #[serde(rename = "units")]
     Units,
-    /// It has levels that the fit did not see.
+    /// It has levels that the fit did not see, or saw in too few rows to keep.
     #[serde(rename = "unseen levels")]
     UnseenLevels,
     /// It has more gaps.
@@ -295,7 +295,7 @@ impl Pair<'_> {
         let named: Vec<String> = levels.iter().take(NAMED_LEVELS).map(|(level, _)| quoted(level)).collect();
         let more = if levels.len() > NAMED_LEVELS { " and others" } else { "" };
         let mut words = format!(
-            "{} of its values are levels that fit did not see: {}{more}",
+            "{} of its values are levels that fit did not see or keep: {}{more}",
             percent(share),
             named.join(", ")
         );

@@ -6,7 +6,7 @@ use crate::data::{
     Categories, ClassWeight, Labels, Table, Target, TargetCoding, check_finite, check_no_placeholder,
     row_weights,
 };
-use crate::features::{LabelSample, Preprocessor, prepare_side};
+use crate::features::{LabelSample, Preprocessor, RareValues, prepare_side};
 use crate::fit::counted_rows::CountedRows;
 use crate::learners::TrainingRows;
 use crate::model::SideModel;
@@ -116,8 +116,11 @@ impl Coded {
             None => None,
         };
 
+        let groups = data.groups.map(|groups| counted.ids(groups));
+        let rare_values = RareValues::of_model(options.retain_rows);
         let (preprocessor, (features, sparse), profile) = counted.with(data.inputs, |inputs| {
-            let preprocessor = Preprocessor::fit(inputs, labels.as_ref(), run)?.with_types_of(data.side);
+            let preprocessor = Preprocessor::fit(inputs, labels.as_ref(), groups.as_ref(), rare_values, run)?
+                .with_types_of(data.side);
             let views = preprocessor.views(inputs, run)?;
             let profile = coding.as_ref().map(|_| {
                 Profile::fit(&preprocessor, &ProfileSample::of_table(inputs, &preprocessor, run), run)
@@ -141,7 +144,7 @@ impl Coded {
                 .map(Cow::Owned),
             label_weights: label_weights.map(Cow::Owned),
             side: data.side.map(|side| counted.with(side, prepare)).transpose()?.map(Cow::Owned),
-            groups: data.groups.map(|groups| Cow::Owned(counted.ids(groups))),
+            groups: groups.map(Cow::Owned),
             sequence: data.sequence.map(|sequence| Cow::Owned(counted.ids(sequence))),
             time: data.time.map(|time| counted.values(time).into()),
             ..Problem::of(Cow::Owned(features))

@@ -4,6 +4,7 @@ use rayon::prelude::*;
 
 use super::{TaskCounts, TaskData};
 use crate::data::{Categories, ValueKind, limits};
+use crate::features::RareValues;
 use crate::tasks::{Comparison, DiscrepancyOptions, Estimate, PackedTasks, Task, task_ids};
 use crate::{Error, Result, Run, ensure};
 
@@ -51,7 +52,7 @@ pub fn discrepancy(data: &TaskData<'_>, options: &DiscrepancyOptions, run: &Run)
     let mut matrix = Vec::new();
     matrix.try_reserve_exact(count * count).map_err(|_| Error::Limit(too_large))?;
     run.install(|| {
-        let (reader, _) = TaskCounts::of(data)?.reader(data.encoder, None, false, run)?;
+        let (reader, _) = TaskCounts::of(data)?.reader(data.encoder, None, false, RareValues::Kept, run)?;
         let read = |pieces: Vec<_>| {
             Ok(pieces.into_iter().map(|(id, piece)| reader.task(id, piece)).collect::<Vec<_>>())
         };

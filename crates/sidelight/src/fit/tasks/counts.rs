@@ -11,7 +11,7 @@ use crate::data::{
     check_no_placeholder, limits, usual_spellings, value_key,
 };
 use crate::encoder::FittedEncoder;
-use crate::features::{LabelBounds, LabelSample, Preprocessor, Statistics};
+use crate::features::{LabelBounds, LabelSample, Preprocessor, RareValues, Statistics};
 use crate::model::SideModel;
 use crate::search::SideEncoder;
 use crate::side::Pattern;
@@ -143,8 +143,8 @@ impl TaskCounts {
         Ok(Self {
             weight: labelled.map(|row| data.details.weight.map_or(1.0, |all| all[row])).sum(),
             has_time: data.details.time.is_some(),
-            statistics: Statistics::of(data.inputs, Some(&ids))?,
-            side_statistics: data.side.map(|side| Statistics::of(side, None)).transpose()?,
+            statistics: Statistics::of(data.inputs, Some(&ids), data.labels, None)?,
+            side_statistics: data.side.map(|side| Statistics::of(side, None, None, None)).transpose()?,
             sample: data.side.map(|side| {
                 ContentSample::of(data.inputs, Some(side), Some(&ids), data.labels, SideEncoder::MAX_ROWS)
             }),
@@ -212,6 +212,7 @@ impl TaskCounts {
         encoder: Option<&SideModel>,
         pattern: Option<&[Pattern]>,
         held_out: bool,
+        rare_values: RareValues,
         run: &Run,
     ) -> Result<(Reader, Option<SideEncoder>)> {
         if let Some(model) = encoder {
@@ -219,7 +220,7 @@ impl TaskCounts {
             let reader = Reader::new(model.preprocessor.clone(), model.representation().into_owned(), run);
             return Ok((Reader { fitted_on_these_rows, ..reader }, None));
         }
-        let preprocessor = Preprocessor::from_statistics(&self.statistics, run)?;
+        let preprocessor = Preprocessor::from_statistics(&self.statistics, rare_values, run)?;
         let Some(sample) = self.sample.as_ref().filter(|_| pattern != Some(&[])) else {
             let is_wanted = pattern.is_some_and(|patterns| !patterns.is_empty());
             ensure!(!is_wanted, Options, "a pattern needs side data; give some, or leave the pattern out");

@@ -9,7 +9,7 @@ use super::shared_fit::Purpose;
 use super::{ModelFit, SelectOptions, SharedFit, TaskCounts, TaskData};
 use crate::data::ValueKind;
 use crate::encoder::Foreign;
-use crate::features::LabelBounds;
+use crate::features::{LabelBounds, RareValues};
 use crate::model::SideModel;
 use crate::profile::{Profile, ProfileSample};
 use crate::search::{Precedent, SideEncoder, TableSize};
@@ -68,12 +68,18 @@ impl Sampler {
                 options.scoring.resolve(&coding.empty_target())?;
                 let suits = options.learner.of_heads() == HeadLearner::Ridge || coding.outputs() > 1;
                 ensure!(suits, Options, "the logistic learner is for classes; use ridge");
+                let shows_rows = |model: &SideModel| {
+                    model.retained_rows() > 0
+                        || (model.options.retain_rows && model.preprocessor.has_levels_or_terms())
+                };
                 ensure!(
-                    options.retain_rows || encoder.is_none_or(|model| model.retained_rows() == 0),
+                    options.retain_rows || !encoder.is_some_and(shows_rows),
                     Options,
-                    "the encoder holds training rows; fit it again without retain_rows, or set that for this model too"
+                    "the encoder holds training rows or rare levels; fit it again without retain_rows, or set that for this model too"
                 );
-                let (reader, side) = typed.reader(encoder, options.pattern.as_deref(), true, run)?;
+                let rare_values = RareValues::of_model(options.retain_rows);
+                let (reader, side) =
+                    typed.reader(encoder, options.pattern.as_deref(), true, rare_values, run)?;
                 ensure!(
                     counts.has_time || options.half_life.given().is_none(),
                     Options,
@@ -84,7 +90,7 @@ impl Sampler {
                 let weight_unit = counts.weight / counts.tasks_and_labels().1 as f64;
                 (Reader { coding, class_weights, weight_unit, has_time: counts.has_time, ..reader }, side)
             }
-            Goal::Select(..) => typed.reader(encoder, None, false, run)?,
+            Goal::Select(..) => typed.reader(encoder, None, false, RareValues::Kept, run)?,
         };
         let (inputs, statistics) = (&reader.preprocessor, &counts.statistics);
         let profile = matches!(goal, Goal::Fit(_)).then(|| {

@@ -22,10 +22,10 @@ stored_struct!(DateCode for features::DateCode {
 });
 stored_struct!(CategoryCode for features::CategoryCode {
     levels: Vec<String>, shares: Vec<f32>, common: usize, rare_share: Option<f32>, missing_share: Option<f32>,
-    kind: ValueKind, spellings: Vec<String>,
+    kind: ValueKind, spellings: Vec<String>, barely_kept_share: f32,
 } unsaved { lookup: Default::default() });
 stored_struct!(TextCode for features::TextCode {
-    terms: Vec<String>, weights: Tensor<f32>, length: f32, projection: Affine, missing_share: Option<f32>,
+    terms: Tensor<u64>, weights: Tensor<f32>, length: f32, projection: Affine, missing_share: Option<f32>,
 } unsaved { positions: Default::default() });
 stored_struct!(ImageCode for features::ImageCode { shape: ImageShape, means: Vec<f32>, factor: f32 });
 stored_struct!(SparseCode for features::SparseCode {

@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use super::stored::Stored;
 use super::version_1 as old;
 use crate::encoder::FittedEncoder;
-use crate::features::{CategoryCode, Code, NumberCode, Preprocessor, level_fingerprint};
+use crate::features::{CategoryCode, Code, NumberCode, Preprocessor};
 use crate::linear::{Kernel, KernelFeatures, column_means, cross_product, product};
 use crate::matrix::Matrix;
 use crate::model::{Model, RoleColumns, SideModel, TaskModel};
@@ -38,15 +38,12 @@ fn preprocessor(old::Preprocessor { names, image, codes }: old::Preprocessor) ->
         old::Code::Number { mean, factor, missing_share } => {
             (Code::Number(NumberCode::linear(mean, factor, missing_share)), mean)
         }
-        old::Code::Categories { levels, shares } => {
-            let fingerprint = level_fingerprint(levels.iter().zip(shares.iter().copied()));
-            (
-                Code::Category(
-                    CategoryCode { common: levels.len(), levels, shares, ..CategoryCode::default() }.into(),
-                ),
-                fingerprint,
-            )
-        }
+        old::Code::Categories { levels, shares } => (
+            Code::Category(
+                CategoryCode { common: levels.len(), levels, shares, ..CategoryCode::default() }.into(),
+            ),
+            0.0,
+        ),
     };
     let (codes, fingerprints) = codes.into_iter().map(code).unzip();
     Preprocessor {

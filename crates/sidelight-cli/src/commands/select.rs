@@ -127,7 +127,10 @@ impl Select {
         let facts = vec![("stands_for", shares), (CHOSEN_BY, Field::text(how))];
         terminal.make_way(&output);
         write_sheet(&output, table.into_file(), &roles, &plan.rows, facts, run)?;
-        terminal.note(outlook(&plan));
+        // Rows that are all drawn at random have no curve.
+        if !plan.curve.is_empty() {
+            terminal.note(outlook(&plan));
+        }
         terminal.wrote(format!("{} to label", counted(self.k, "row")), &output);
         Ok(())
     }

@@ -127,3 +127,151 @@ def test_the_rows_of_chosen_tasks_come_back(sidelight, loans, tmp_path):
     assert {task: found[task].labels for task in found} == pd.concat(
         [first, second]
     ).store.value_counts().to_dict()
+
+
+def sheet_of(table, rows):
+    """The labelled sheet of these rows, as `select --id number` would have written it."""
+    return table.iloc[rows].assign(
+        row=np.asarray(rows) + 1, label=np.where(np.asarray(rows) % 2, "yes", "no")
+    )
+
+
+def visits():
+    """Cells of every kind that a spreadsheet respells."""
+    rng = np.random.default_rng(0)
+    return pd.DataFrame(
+        {
+            "number": np.arange(1, 201),
+            "amount": rng.normal(5000, 900, 200).round(4),
+            "share": rng.random(200).round(4),
+            "day": (pd.Timestamp("2023-01-01") + pd.to_timedelta(rng.integers(0, 700, 200), "D")).astype(str),
+            "moment": (pd.Timestamp("2023-01-01") + pd.to_timedelta(rng.integers(0, 9e7, 200), "s")).astype(
+                str
+            ),
+            "paid": rng.random(200) < 0.5,
+            "town": rng.choice(["Zürich", "Köln", "Besançon", "Łódź"], 200),
+            "city": rng.choice(["北京", "上海", "广州", "深圳"], 200),
+            "grade": rng.choice(["A+", "A-", "B+", "B-"], 200),
+            "code": rng.choice(["SEPT2", "MARCH1", "DEC1", "OCT4"], 200),
+            "note": [f"patient came back after {days} days with a cough" for days in rng.permutation(200)],
+        }
+    )
+
+
+def read_back(sidelight, folder, table, sheet, status=0):
+    """What `select` says of the sheet. It reads sheets as every command does."""
+    sheet.to_csv(folder / "s.csv", index=False)
+    command = "select t.csv --id number --labels s.csv --features noise -k 1"
+    table.assign(noise=np.sin(np.arange(len(table)))).to_csv(folder / "t.csv", index=False)
+    return sidelight(command, status).stderr
+
+
+ROWS = list(range(3, 200, 7))
+
+
+def as_date(form):
+    return lambda cells: pd.to_datetime(cells).dt.strftime(form)
+
+
+@pytest.mark.parametrize(
+    ("column", "respell"),
+    [
+        ("amount", lambda cells: cells.round().astype(int)),
+        ("amount", lambda cells: cells.map("${:,.2f}".format)),
+        ("amount", lambda cells: cells.map("{:.2E}".format)),
+        ("amount", lambda cells: cells.map("{:.1f}".format).str.replace(".", ",")),
+        ("share", lambda cells: cells.map("{:.0%}".format)),
+        ("day", as_date("%m/%d/%y")),
+        ("day", as_date("%d.%m.%Y")),
+        ("day", as_date("%d-%b-%y")),
+        ("day", lambda cells: (pd.to_datetime(cells) - pd.Timestamp("1899-12-30")).dt.days),
+        ("moment", as_date("%d/%m/%Y %H:%M")),
+        ("moment", as_date("%m/%d/%Y %I:%M %p")),
+        ("moment", as_date("%Y-%m-%d")),
+        ("paid", lambda cells: cells.astype(int)),
+        ("town", lambda cells: cells.str.upper()),
+        ("grade", lambda cells: "'" + cells),
+        ("note", lambda cells: " " + cells.str.replace(" ", "  ")),
+    ],
+)
+def test_one_respelled_column_still_tells_its_rows_from_others(sidelight, tmp_path, column, respell):
+    table = visits()[["number", column]]
+    sheet = sheet_of(table, ROWS)
+    sheet[column] = respell(sheet[column])
+    read_back(sidelight, tmp_path, table, sheet)
+    renumbered = table[::-1].assign(number=table.number.to_numpy())
+    said = read_back(sidelight, tmp_path, renumbered, sheet, status=1)
+    assert all(
+        words in " ".join(said.split())
+        for words in ("s.csv, line", f'column "{column}"', "give it as it was")
+    )
+
+
+@pytest.mark.parametrize(
+    ("column", "mangle"),
+    [
+        ("paid", lambda cells: cells.map({True: "WAHR", False: "FALSCH"})),
+        ("day", as_date("%d. Mär %Y")),
+        ("moment", as_date("%M:%S.0")),
+        ("town", lambda cells: cells.map(lambda town: town.encode().decode("cp1252", "replace"))),
+        ("city", lambda cells: "??"),
+        (
+            "code",
+            lambda cells: cells.map({"SEPT2": "2-Sep", "MARCH1": "1-Mar", "DEC1": "1-Dec", "OCT4": "4-Oct"}),
+        ),
+        ("grade", lambda cells: "#NAME?"),
+        ("amount", lambda cells: None),
+    ],
+)
+def test_a_column_that_a_spreadsheet_has_mangled_refuses_no_label(sidelight, tmp_path, column, mangle):
+    table = visits()[["number", column]]
+    sheet = sheet_of(table, ROWS)
+    read_back(sidelight, tmp_path, table, sheet.assign(**{column: mangle(sheet[column])}))
+
+
+def test_corrected_cells_and_a_refreshed_column_refuse_no_label(sidelight, tmp_path):
+    table = visits()
+    for columns in (["amount", "share"], ["amount", "paid"], ["grade", "town", "paid"], list(table)[1:]):
+        sheet = sheet_of(table[["number", *columns]], ROWS)
+        sheet.loc[ROWS[:2], columns[0]] = table.loc[[0, 1], columns[0]].to_numpy()
+        read_back(sidelight, tmp_path, table, sheet)
+    read_back(sidelight, tmp_path, table.assign(amount=table.amount + 70, share=0.0), sheet_of(table, ROWS))
+    sheet = sheet_of(table[["number", "note"]], ROWS)
+    sheet.loc[ROWS[0], "note"] = sheet.note[ROWS[0]].replace("cough", "cuogh")
+    read_back(sidelight, tmp_path, table, sheet)
+
+
+@pytest.mark.parametrize("slip", ["two ids swapped", "another export", "a row was deleted"])
+def test_a_slip_shows_among_columns_that_mostly_agree(sidelight, tmp_path, slip):
+    # Ten readings of each customer, beside columns that never change.
+    customers = visits().iloc[np.arange(200) // 10].reset_index(drop=True)
+    table = visits()[["number", "amount"]].assign(**{f"fixed{n}": "same" for n in range(9)})
+    if slip == "a row was deleted":
+        table = table.join(customers[["share", "day", "note"]])
+    sheet = sheet_of(table, ROWS)
+    if slip == "two ids swapped":
+        sheet.loc[ROWS[:2], "number"] = sheet.number.to_numpy()[[1, 0]]
+    elif slip == "another export":
+        table["amount"] += 0.5
+    else:
+        table = table.drop(index=180).assign(number=np.arange(1, 200))
+        sheet = sheet[sheet.number < 199]
+    assert 'column "amount"' in " ".join(read_back(sidelight, tmp_path, table, sheet, status=1).split())
+
+
+@pytest.mark.parametrize("command", ["fit t.csv -o new", "assess t.csv", "partial-fit model t.csv -o new"])
+def test_no_command_takes_a_sheet_that_was_sorted_without_its_ids(sidelight, tmp_path, command):
+    table = visits()[["number", "amount", "share"]].assign(site=np.arange(200) // 50)
+    table.to_csv(tmp_path / "t.csv", index=False)
+    sheet = sheet_of(table, ROWS)
+    sheet.to_csv(tmp_path / "s.csv", index=False)
+    sidelight("fit t.csv --task site --id number --labels s.csv -o model")
+    sheet.sort_values("share").assign(number=sheet.number.to_numpy()).to_csv(tmp_path / "s.csv", index=False)
+    roles = "" if "partial" in command else "--task site --id number"
+    assert "s.csv, line" in sidelight(f"{command} {roles} --labels s.csv", status=1).stderr
+    assert not (tmp_path / "new").exists()
+
+
+def test_all_rows_may_be_drawn_at_random(sidelight, loans, tmp_path):
+    sidelight(f"select {ROLES} -k 5 --random-share 1 -o sheet.csv")
+    assert pd.read_csv(tmp_path / "sheet.csv").chosen_by.tolist() == ["chance"] * 5

@@ -52,7 +52,8 @@ impl Sheets {
         let entries: Vec<_> = self
             .labels
             .iter()
-            .map(|path| reader.read(path))
+            .enumerate()
+            .map(|(number, path)| reader.read(number, path))
             .collect::<Result<Vec<_>>>()?
             .into_iter()
             .flatten()

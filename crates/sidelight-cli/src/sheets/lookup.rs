@@ -1,23 +1,48 @@
-//! Finds the row of the table that each row of a sheet is: by its id, or else by its number and its cells.
+//! Finds the row of the table that each row of a sheet is: by its id, or else by its number. Its cells must bear that out.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use sidelight::unstable::cell::quoted;
 use sidelight::unstable::value_key;
 use sidelight::{Error, Result, Run};
 
 use super::read::Entry;
-use crate::files::{Names, TableFile, trimmed};
+use super::rows::{RowSample, TableRow, each_row};
+use super::verify::verify;
+use crate::files::TableFile;
 
 /// The unknown ids that a message lists.
 const LISTED: usize = 5;
 
 /// A row of the table that an entry may be.
 struct Match {
-    row: usize,
-    is_exact: bool,
-    /// A column in which the two differ, if they do in more than a third of those that can be compared.
-    differs_in: Option<usize>,
+    row: TableRow,
+    /// The lesser is the likelier.
+    rank: Rank,
+    /// The rows of the table that have this rank.
+    ties: usize,
+}
+
+/// Where several rows have an entry's id, these tell them apart, in this order.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Rank {
+    /// The row with the entry's number is allowed one corrected cell.
+    differing_cells: usize,
+    has_other_number: bool,
+    has_other_spelling_of_id: bool,
+}
+
+impl Rank {
+    fn of(entry: &Entry, row: &TableRow, id: Option<&str>) -> Self {
+        let has_number = entry.row == Some(row.position);
+        let differing_cells = entry.differing_cells(row).len();
+        let is_corrected = has_number && differing_cells == 1 && entry.cells.len() > 1;
+        Self {
+            differing_cells: if is_corrected { 0 } else { differing_cells },
+            has_other_number: !has_number,
+            has_other_spelling_of_id: id != entry.id.as_deref(),
+        }
+    }
 }
 
 /// What is left of a cell once a spreadsheet has had it: no apostrophe or zeros in front, and no case.
@@ -30,34 +55,6 @@ fn loose_key(cell: &str) -> String {
     }
 }
 
-/// Whether a spreadsheet has rounded this long id, as in `1.23457E+15`.
-fn is_rounded(id: &str) -> bool {
-    id.to_ascii_uppercase().contains("E+") && id.replace(',', ".").parse::<f64>().is_ok()
-}
-
-/// Whether two cells agree; `None` if a spreadsheet may have respelled them beyond comparing, as it does dates, or both are 0.
-fn agree(a: &str, b: &str) -> Option<bool> {
-    let readings = |cell: &str| -> Vec<f64> {
-        let spellings = [cell.replace(',', ""), cell.replace('.', "").replace(',', ".")];
-        spellings.iter().filter_map(|own| own.parse().ok()).filter(|own: &f64| own.is_finite()).collect()
-    };
-    let (left, right) = (readings(a), readings(b));
-    if left.is_empty() || right.is_empty() {
-        let is_word = |cell: &str| {
-            cell.is_ascii()
-                && cell.bytes().any(|byte| byte.is_ascii_alphabetic())
-                && !cell.bytes().any(|byte| byte.is_ascii_digit())
-        };
-        return (is_word(a) && is_word(b)).then(|| loose_key(a) == loose_key(b));
-    }
-    // The sheet's number may be rounded to the digits that it shows.
-    let decimals =
-        a.rsplit_once(['.', ',']).map_or(0, |parts| parts.1.bytes().take_while(u8::is_ascii_digit).count());
-    let is_near =
-        |a: &f64| right.iter().any(|b| (a - b).abs() <= 0.51 * 0.1f64.powi(decimals as i32) + 1e-5 * b.abs());
-    (left[0] != 0.0 || right[0] != 0.0).then(|| left.iter().any(is_near))
-}
-
 /// The position in `table` of each of the `entries`. `id` is its column of ids.
 pub fn look_up(
     entries: &[Entry],
@@ -67,50 +64,36 @@ pub fn look_up(
 ) -> Result<(Vec<usize>, TableFile)> {
     let (mut by_id, mut by_row) = (HashMap::<String, Vec<usize>>::new(), HashMap::<usize, Vec<usize>>::new());
     for (at, entry) in entries.iter().enumerate() {
-        match (&entry.id, entry.row) {
-            (Some(id), row) if row.is_none() || !is_rounded(id) => {
-                by_id.entry(loose_key(id)).or_default().push(at)
-            }
-            (_, row) => by_row.entry(row.unwrap_or(usize::MAX)).or_default().push(at),
+        match entry.usable_id() {
+            Some(id) => by_id.entry(loose_key(id)).or_default().push(at),
+            None => by_row.entry(entry.row.unwrap_or(usize::MAX)).or_default().push(at),
         }
     }
-    let mut columns: Vec<usize> =
-        entries.iter().flat_map(|entry| entry.cells.iter().map(|cell| cell.0)).chain(id).chain([0]).collect();
-    columns.sort_unstable();
-    columns.dedup();
-    if columns.len() > 1 && !table.plain_columns().contains(&0) && id != Some(0) {
-        columns.remove(0);
+    let mut columns: BTreeSet<usize> =
+        entries.iter().flat_map(|entry| entry.cells.iter().map(|cell| cell.column)).chain(id).collect();
+    // Rows can be counted only if some column is read.
+    if columns.is_empty() {
+        columns.insert(table.plain_columns().first().copied().unwrap_or(0));
     }
-    let mut matches: Vec<Vec<Match>> = entries.iter().map(|_| Vec::new()).collect();
-    let table =
-        table.each_part_as_text(&columns, "finding the labelled rows", run, |mut chunk, first_row| {
-            let cells: HashMap<usize, Names> =
-                columns.iter().zip(0..).map(|(&column, at)| (column, chunk.names(at))).collect();
-            for row in 0..chunk.rows() {
-                let cell = |column: usize| cells[&column].get(row).map_or("", trimmed);
-                let own_id = id.map(cell).filter(|own| !own.is_empty());
-                let found =
-                    [own_id.and_then(|own| by_id.get(&loose_key(own))), by_row.get(&(first_row + row))];
-                for &at in found.into_iter().flatten().flatten() {
-                    let compared: Vec<_> = entries[at]
-                        .cells
-                        .iter()
-                        .filter_map(|(column, own)| Some((*column, agree(own, cell(*column))?)))
-                        .collect();
-                    let unlike: Vec<usize> = compared.iter().filter(|own| !own.1).map(|own| own.0).collect();
-                    let differs_in = unlike.first().copied().filter(|_| 3 * unlike.len() > compared.len());
-                    matches[at].push(Match {
-                        row: first_row + row,
-                        is_exact: own_id == entries[at].id.as_deref(),
-                        differs_in,
-                    });
-                }
+    let mut matches: Vec<Option<Match>> = entries.iter().map(|_| None).collect();
+    let mut sample = RowSample::default();
+    let table = each_row(table, columns, "finding the labelled rows", run, |view| {
+        sample.offer(&view);
+        let own_id = id.map(|column| view.text(column)).filter(|own| !own.is_empty());
+        let found = [own_id.and_then(|own| by_id.get(&loose_key(own))), by_row.get(&view.position)];
+        for &at in found.into_iter().flatten().flatten() {
+            let row = view.to_row();
+            let rank = Rank::of(&entries[at], &row, own_id);
+            match &mut matches[at] {
+                Some(best) if best.rank < rank => {}
+                Some(best) if best.rank == rank => best.ties += 1,
+                best => *best = Some(Match { row, rank, ties: 1 }),
             }
-            Ok(())
-        })?;
+        }
+    })?;
 
     let unknown: Vec<&Entry> =
-        entries.iter().zip(&matches).filter(|pair| pair.1.is_empty()).map(|pair| pair.0).collect();
+        entries.iter().zip(&matches).filter(|pair| pair.1.is_none()).map(|pair| pair.0).collect();
     if let Some(first) = unknown.first() {
         let name = |entry: &&Entry| {
             entry
@@ -131,41 +114,18 @@ pub fn look_up(
             names.join(", ")
         )));
     }
-    let rows = entries
-        .iter()
-        .zip(matches)
-        .map(|(entry, matches)| only_match(entry, matches, &table))
-        .collect::<Result<_>>()?;
-    Ok((rows, table))
-}
-
-fn only_match(entry: &Entry, mut matches: Vec<Match>, table: &TableFile) -> Result<usize> {
-    let (id, place) =
-        (entry.id.as_deref().filter(|id| entry.row.is_none() || !is_rounded(id)), &entry.answer.place);
-    let tests: [&dyn Fn(&Match) -> bool; 3] = [
-        &|own| own.differs_in.is_none() && Some(own.row) == entry.row,
-        &|own| own.differs_in.is_none(),
-        &|own| own.is_exact,
-    ];
-    for test in tests {
-        if matches.iter().any(test) {
-            matches.retain(test);
+    let mut rows = Vec::new();
+    for (entry, Match { row, ties, .. }) in entries.iter().zip(matches.into_iter().flatten()) {
+        if ties > 1 {
+            return Err(Error::Input(format!(
+                "{}: {ties} rows of {} have the id {}; give --id a column that tells rows apart",
+                entry.answer.place,
+                table.name(),
+                quoted(entry.id.as_deref().unwrap_or_default())
+            )));
         }
+        rows.push(row);
     }
-    match (&matches[..], id) {
-        ([Match { row, differs_in: Some(column), .. }], None) => Err(Error::Input(format!(
-            "{place}: this is not row {} of {}, which differs in column {} and perhaps others; give the table as it was when the sheet \
-             was made, or name a column of ids with --id",
-            row + 1,
-            table.name(),
-            quoted(table.column_name(*column))
-        ))),
-        ([only], _) => Ok(only.row),
-        _ => Err(Error::Input(format!(
-            "{place}: {} rows of {} have the id {}; give --id a column that tells rows apart",
-            matches.len(),
-            table.name(),
-            quoted(id.unwrap_or_default())
-        ))),
-    }
+    let table = verify(entries, &rows, &sample, table, run)?;
+    Ok((rows.iter().map(|row| row.position).collect(), table))
 }

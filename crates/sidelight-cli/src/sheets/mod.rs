@@ -1,8 +1,11 @@
 //! Sheets of rows to label: `select` writes them, someone fills them in, and `--labels` reads them back.
 
 mod answers;
+mod cells;
 mod lookup;
 mod read;
+mod rows;
+mod verify;
 mod write;
 
 pub use answers::{Answers, Sheets};

@@ -6,6 +6,8 @@ use sidelight::unstable::cell::quoted;
 use sidelight::unstable::{name_key, whole_number};
 use sidelight::{Error, Labels, Result, Run};
 
+use super::cells::Readings;
+use super::rows::TableRow;
 use super::{CHOSEN_BY, LABEL, ON_MERIT, ROW};
 use crate::files::{Chunk, Names, Reading, Request, TableFile, Want, trimmed};
 
@@ -21,14 +23,42 @@ pub struct Answer {
 
 /// A row of a sheet.
 pub struct Entry {
+    /// The position of its sheet among all.
+    pub sheet: usize,
     pub answer: Answer,
     pub id: Option<String>,
     /// Its position in the table, as the sheet has it.
     pub row: Option<usize>,
-    /// Its cells, by their columns in the table.
-    pub cells: Vec<(usize, String)>,
+    /// Those of its cells that are not empty, in the columns that the table has too.
+    pub cells: Vec<SheetCell>,
     /// Whether `select` chose it on its merit.
     pub is_chosen: bool,
+}
+
+/// A cell that a sheet has copied from the table.
+pub struct SheetCell {
+    /// In the table.
+    pub column: usize,
+    pub text: String,
+    pub readings: Readings,
+}
+
+impl Entry {
+    /// Its id, unless a spreadsheet has rounded that, as in `1.23457E+15`, and its row's number can serve.
+    pub fn usable_id(&self) -> Option<&str> {
+        let is_rounded =
+            |id: &str| id.to_ascii_uppercase().contains("E+") && id.replace(',', ".").parse::<f64>().is_ok();
+        self.id.as_deref().filter(|id| self.row.is_none() || !is_rounded(id))
+    }
+
+    /// The places among its cells of those that differ from this `row` of the table.
+    pub fn differing_cells(&self, row: &TableRow) -> Vec<usize> {
+        let differs = |cell: &SheetCell| {
+            cell.text != row.text(cell.column)
+                && cell.readings.agrees_with(row.readings(cell.column)) == Some(false)
+        };
+        (0..self.cells.len()).filter(|&place| differs(&self.cells[place])).collect()
+    }
 }
 
 /// What is wanted of each sheet.
@@ -57,7 +87,8 @@ pub fn answers(chunk: &mut Chunk, position: usize) -> Result<Vec<(usize, Answer)
 }
 
 impl SheetReader<'_> {
-    pub fn read(&self, path: &Path) -> Result<Vec<Entry>> {
+    /// The labelled rows of the sheet at `path`, which has this `position` among all.
+    pub fn read(&self, position: usize, path: &Path) -> Result<Vec<Entry>> {
         // A sheet is saved on its own, so of the table's flags only those about words and numbers hold.
         let Reading { missing, not_missing, decimal, case, .. } = self.reading.clone();
         let reading = Reading { missing, not_missing, decimal, case, ..Reading::default() };
@@ -108,10 +139,19 @@ impl SheetReader<'_> {
                 let problem = "the label has no id or row number beside it; put that back, or delete the row";
                 return Err(Error::Input(format!("{}: {problem}", answer.place)));
             }
-            let cell =
-                |(pair, cells): (&(usize, usize), &Names)| Some((pair.1, trimmed(cells.get(at)?).to_owned()));
+            let cell = |(pair, cells): (&(usize, usize), &Names)| {
+                let text = trimmed(cells.get(at)?);
+                Some(SheetCell { column: pair.1, text: text.to_owned(), readings: Readings::of(text) })
+            };
             let cells = shared.iter().zip(&copied).filter_map(cell).collect();
-            Ok(Entry { answer, id: id.map(String::from), row, cells, is_chosen: how == Some(ON_MERIT) })
+            Ok(Entry {
+                sheet: position,
+                answer,
+                id: id.map(String::from),
+                row,
+                cells,
+                is_chosen: how == Some(ON_MERIT),
+            })
         };
         answers(&mut chunk, 0)?.into_iter().map(entry).collect()
     }

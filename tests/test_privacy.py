@@ -248,7 +248,7 @@ def test_a_replaced_file_keeps_its_access_whatever_its_folder_grants(sidelight, 
 def test_a_file_that_another_user_may_write_keeps_its_owner(program):
     if not hasattr(os, "geteuid") or os.geteuid() != 0:
         pytest.skip("only an administrator can act as two users")
-    X, y = patients(0, 40)
+    X, _ = patients(0, 40)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         folder.chmod(0o777)

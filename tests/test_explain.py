@@ -196,4 +196,4 @@ def test_a_task_has_its_effect_and_its_sources():
 def test_too_many_values_are_refused_at_once():
     rows = sparse.random_array((200, 1_000_000), density=1e-5, rng=np.random.default_rng(0), format="csr")
     with pytest.raises(ValueError, match="explain fewer rows"):
-        sl.SideRegressor(learner="linear").fit(rows, np.arange(200.0)).explain(rows)
+        sl.SideRegressor(learner="linear", retain_rows=True).fit(rows, np.arange(200.0)).explain(rows)

@@ -135,9 +135,10 @@ def assess(
         The labels: NaN or None where a row has none.
     baseline : scikit-learn estimator, optional
         One more model to compare with. Copies of it are fitted to each fold's labelled rows.
-    holdout : {"auto", "tasks", "rows", "later"}, default="auto"
-        The question: does it help on tasks without labels, on new rows, or on later rows, by ``time``?
-        "auto" follows where the rows without labels are, and the ``groups`` or ``time`` that are given.
+    holdout : {"auto", "tasks", "rows", "stretches", "later"}, default="auto"
+        The question: does it help on tasks without labels, on new rows, on other stretches of a log, or on
+        later rows, by ``time``? "auto" follows where the rows without labels are, the ``groups`` or ``time``
+        that are given, and whether neighbouring rows are alike.
     folds : int, default=5
         The number of parts that are held out in turn.
     details : bool, default=True

@@ -28,7 +28,7 @@ pub struct Assess {
     /// The number of folds, from 2 to 20 [default: 5]
     #[arg(long, value_name = "N")]
     folds: Option<usize>,
-    /// What is held out: tasks, rows (of labelled tasks) or later (rows, by --time) [default: what the rows without labels suggest]
+    /// What is held out: tasks, rows (of labelled tasks), stretches (of a log) or later (rows, by --time) [default: what the rows without labels suggest]
     #[arg(long, value_name = "NAME")]
     holdout: Option<Holdout>,
     /// Give the verdict alone, with no label curve and no search for the columns that carry the gain

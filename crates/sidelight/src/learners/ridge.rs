@@ -10,11 +10,14 @@ use crate::linear::{
     Affine, Cholesky, Moments, RidgePath, column_means, cross_product, dual_ridges, product,
 };
 use crate::matrix::Matrix;
+use crate::side::tune_ridge;
 use crate::{Result, Run};
 
 pub struct Ridge {
     encoded: Arc<PerFold<Encoded>>,
     penalty: Penalty,
+    /// Whether the rows are a log, in its order.
+    is_log: bool,
     fixed: Option<FixedRows>,
     /// For fixed weights and a fixed penalty.
     equations: Option<PerFold<NormalEquations>>,
@@ -45,8 +48,18 @@ impl Ridge {
     pub const MAX_FEATURES: usize = 2048;
 
     /// A [`Prepare`].
-    pub fn prepare(
+    pub fn prepare(inputs: LearnerInputs<'_>) -> Result<Box<dyn Learner>> {
+        Self::new_learner(inputs, false)
+    }
+
+    /// The same for rows that are a log.
+    pub fn prepare_for_log(inputs: LearnerInputs<'_>) -> Result<Box<dyn Learner>> {
+        Self::new_learner(inputs, true)
+    }
+
+    fn new_learner(
         LearnerInputs { encoded, folds, fixed_weights, penalty, .. }: LearnerInputs<'_>,
+        is_log: bool,
     ) -> Result<Box<dyn Learner>> {
         let features = &encoded.for_fold(None).features;
         let is_dual = penalty == Penalty::Auto && features.rows() <= features.columns();
@@ -68,13 +81,7 @@ impl Ridge {
             PerFold::each(folds, |fold| NormalEquations::new(&fixed.moments_without(fold, features), penalty))
         });
         let equations = equations.transpose()?;
-        Ok(Box::new(Self { encoded, penalty, fixed, equations }))
-    }
-
-    fn path(&self, fold: Option<usize>, targets: &Targets<'_>) -> Result<RidgePath> {
-        let rows = targets.rows();
-        let features = self.encoded.for_fold(fold).features.take_rows(&rows);
-        RidgePath::new(&features, &targets.values_of(&rows), Some(&targets.weights_of(&rows)))
+        Ok(Box::new(Self { encoded, penalty, is_log, fixed, equations }))
     }
 }
 
@@ -86,9 +93,12 @@ impl Learner for Ridge {
                 equations.for_fold(fold).solve(&encoded.features, &targets.values(), Some(targets.weights));
             return encoded.with_head(head);
         }
-        let path = self.path(fold, targets)?;
+        let rows = targets.rows();
+        let x = encoded.features.take_rows(&rows);
+        let y = targets.values_of(&rows);
+        let path = RidgePath::new(&x, &y, Some(&targets.weights_of(&rows)))?;
         encoded.with_head(path.solve(match self.penalty {
-            Penalty::Auto => path.tuned_penalty(),
+            Penalty::Auto => tune_ridge(&path, &x, &y, self.is_log),
             Penalty::Given(given) => given,
             Penalty::TimesSpread(multiple) => multiple * path.spread(),
         }))

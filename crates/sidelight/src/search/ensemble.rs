@@ -75,6 +75,9 @@ impl EnsembleWeights {
             .collect();
         let logits: Vec<&Matrix> = logits.iter().collect();
         let shares = match scoring {
+            Scoring::Auto if held_out.is_log => {
+                stack(&logits, &earned_alone(&logits, priors, held_out), held_out)
+            }
             Scoring::Auto => stack(&logits, priors, held_out),
             _ => weigh_by_score(&logits, priors, held_out, scoring),
         };
@@ -154,6 +157,17 @@ fn loss_and_gradient(sum: &mut Matrix, HeldOut { target, weights, .. }: &HeldOut
             0.5 * rows * squares.ln()
         }
     }
+}
+
+/// The `priors` of a log's candidates, lowered for those that alone are clearly behind the best.
+///
+/// Stacking leaves a poor candidate its share as long as the others outvote it on the held-out rows. But a log goes on to
+/// where none of its stretches lay, and there they may not. On the walk of `benchmarks/evidence.py`, this takes the pattern
+/// "direct" from an accuracy of 0.94 to 0.97.
+fn earned_alone(logits: &[&Matrix], priors: &[f32], held_out: &HeldOut) -> Vec<f32> {
+    let scoring = if logits[0].columns() > 1 { Scoring::NegBrierScore } else { Scoring::NegMeanSquaredError };
+    // Stacking takes their logarithms.
+    weigh_by_score(logits, priors, held_out, scoring).into_iter().map(|share| share.max(1e-6)).collect()
 }
 
 /// Mirror descent on the objective above, halving the step whenever it fails to descend.

@@ -7,11 +7,13 @@
 mod calibration;
 mod candidates;
 mod conclusion;
+mod dependence;
 mod ensemble;
 mod held_out;
 mod record;
 mod side;
 mod split;
+mod stretches;
 mod tasks;
 mod trials;
 
@@ -19,13 +21,15 @@ mod trials;
 mod tests;
 
 pub use candidates::{SideCandidates, controls, side_candidates};
+pub use dependence::{Copies, OrderedRows};
 pub use ensemble::{EnsembleSize, EnsembleWeights};
 pub use held_out::{HeldOut, OutOfFold};
 pub use record::{Candidate, Search, Uses};
 pub use side::{
     Blend, ChosenSide, Member, SideInputs, SideOptions, conclude_side, learn_encoder, learn_sparse_encoder,
-    search_side, try_members,
+    search_side, try_members, with_dependence,
 };
 pub use split::{Split, SplitBy, Structure};
+pub use stretches::Stretches;
 pub use tasks::{ChosenTasks, Precedent, SharedWork, SideEncoder, TableSize, search_tasks};
 pub use trials::{Outcome, reason_dropped};

@@ -25,7 +25,7 @@ proptest! {
         let positions: Vec<usize> = (0..rows.len()).filter(|&row| rows[row].1).collect();
         let codes: Vec<u32> = rows.iter().map(|row| row.2.unwrap_or(MISSING)).collect();
         let by = SplitBy::Groups { codes: (&codes).into(), time: None };
-        let split = Structure { by, labels: &labels, positions: &positions }.split(count, &Run::new());
+        let split = Structure { by, copies: None, labels: &labels, positions: &positions }.split(count, &Run::new());
         for fold in &split.folds {
             let is_with = |row: usize, scored: usize| row == scored || (codes[row] == codes[scored] && codes[row] != MISSING);
             let expected: Vec<bool> = (0..rows.len()).map(|row| fold.scored.iter().any(|&scored| is_with(row, positions[scored]))).collect();

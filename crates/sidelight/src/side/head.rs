@@ -4,7 +4,7 @@ use super::descent::{Descent, LossCurve, Placed};
 use super::linear_encoder::LinearEncoder;
 use super::options::PatternKind;
 use super::patterns::Supervised;
-use super::tuned_head::{fit_head, tune_logistic};
+use super::tuned_head::{fit_head, tune_logistic, tune_ridge};
 use super::{Problem, Recipe, slack};
 use crate::encoder::{EncoderOptions, FittedEncoder};
 use crate::ensure;
@@ -70,17 +70,18 @@ fn convex_head(
     let target = labelled.target.as_deref().expect("a head is fitted only to labels");
     let weights: Vec<f32> = (0..x.rows()).map(|row| labelled.label_weight(row)).collect();
     let soft = labelled.soft_labels.as_deref();
+    let is_log = labelled.reach.is_some();
     if squared {
         let y = soft.cloned().unwrap_or_else(|| target.dense(&target.labelled()));
         let path = RidgePath::new(x, &y, Some(&weights))?;
-        let penalty = penalty.unwrap_or_else(|| path.tuned_penalty());
+        let penalty = penalty.unwrap_or_else(|| tune_ridge(&path, x, &y, is_log));
         return Ok((path.solve(penalty), penalty));
     }
     let Some(soft) = soft else {
-        let head = fit_head(x, target, Some(&weights), penalty, run)?;
+        let head = fit_head(x, target, Some(&weights), penalty, is_log, run)?;
         return Ok((head.affine, head.penalty));
     };
-    let penalty = penalty.map_or_else(|| tune_logistic(x, soft, &weights, run), Ok)?;
+    let penalty = penalty.map_or_else(|| tune_logistic(x, soft, &weights, is_log, run), Ok)?;
     Ok((logistic(x, soft, Some(&weights), penalty, run)?, penalty))
 }
 

@@ -25,10 +25,11 @@ pub use closed::SparseMap;
 pub use columns::SideColumns;
 pub use descent::LossCurve;
 pub use labelling::{Labeller, Space, mean_label, train_student};
-pub use problem::Problem;
+pub use problem::{CopiedRow, Problem};
 pub use recipe::Recipe;
 pub use sampler::RowSampler;
 pub use train::{Trained, train};
+pub use tuned_head::tune_ridge;
 
 pub use options::{Id, MainLoss, Pattern, PatternKind, Procedure, kinds};
 pub use plan::default_width;

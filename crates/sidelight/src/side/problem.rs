@@ -15,6 +15,15 @@ use crate::matrix::Matrix;
 /// their number, so it grows by at most 15%.
 const SPARE_SHARE: f64 = 0.25;
 
+/// What is known of a row in a table that has copies.
+#[derive(Debug, Clone, Copy)]
+pub struct CopiedRow {
+    /// A number that it shares with its copies; `MISSING` if it has none.
+    pub set: u32,
+    /// The weight that it came with, before one row of the set took the weight of all.
+    pub weight: f32,
+}
+
 /// Features, labels and side data, all by row.
 #[derive(Debug, Clone)]
 pub struct Problem<'a> {
@@ -49,6 +58,10 @@ pub struct Problem<'a> {
     pub sequence: Option<Cow<'a, Categories>>,
     /// Each row's place in its episode.
     pub time: Option<Cow<'a, [f64]>>,
+    /// There is one for each row if some rows are copies of others.
+    pub copies: Option<Cow<'a, [CopiedRow]>>,
+    /// If the rows are a log in its own order, the number of rows over which they stay alike.
+    pub reach: Option<f64>,
 }
 
 impl<'a> Problem<'a> {
@@ -76,6 +89,8 @@ impl<'a> Problem<'a> {
             groups: None,
             sequence: None,
             time: None,
+            copies: None,
+            reach: None,
         }
     }
 
@@ -119,6 +134,8 @@ impl<'a> Problem<'a> {
             groups: self.groups.as_deref().map(Cow::Borrowed),
             sequence: self.sequence.as_deref().map(Cow::Borrowed),
             time: self.time.as_deref().map(Cow::Borrowed),
+            copies: self.copies.as_deref().map(Cow::Borrowed),
+            reach: self.reach,
         }
     }
 
@@ -144,6 +161,8 @@ impl<'a> Problem<'a> {
             groups: self.groups.as_ref().map(|groups| Cow::Owned(groups.take_rows(rows))),
             sequence: self.sequence.as_ref().map(|sequence| Cow::Owned(sequence.take_rows(rows))),
             time: take(&self.time, rows),
+            copies: take(&self.copies, rows),
+            reach: self.reach,
         }
     }
 
@@ -176,6 +195,11 @@ impl<'a> Problem<'a> {
     #[inline]
     pub fn weight(&self, row: usize) -> f32 {
         self.weights.as_ref().map_or(1.0, |weights| weights[row])
+    }
+
+    /// A row's weight without that of its copies.
+    pub fn own_weight(&self, row: usize) -> f32 {
+        self.copies.as_ref().map_or_else(|| self.weight(row), |copies| copies[row].weight)
     }
 
     /// A row's weight in the main loss; 0 if it has no label.

@@ -1,7 +1,10 @@
 //! A linear head on fixed features, converged and with its penalty tuned on the labelled rows.
 
 use crate::data::{Target, folds};
-use crate::linear::{Affine, LogisticPath, RidgePath, argmax, dot, logistic, map_blocks, softmax};
+use crate::linear::{
+    Affine, LogisticPath, RidgePath, argmax, column_means, dot, logistic, map_blocks, softmax,
+    squared_distance,
+};
 use crate::matrix::Matrix;
 use crate::{Result, Run, ensure};
 
@@ -31,6 +34,7 @@ pub fn fit_head(
     target: &Target,
     weights: Option<&[f32]>,
     penalty: Option<f64>,
+    is_log: bool,
     run: &Run,
 ) -> Result<Head> {
     let mut rows = target.labelled();
@@ -42,18 +46,43 @@ pub fn fit_head(
     ensure!(x.is_finite(), Diverged, "{diverged}");
     let head = if let Target::Numbers(_) = target {
         let path = RidgePath::new(&x, &y, Some(&weights))?;
-        let penalty = penalty.unwrap_or_else(|| path.tuned_penalty());
+        let penalty = penalty.unwrap_or_else(|| tune_ridge(&path, &x, &y, is_log));
         Head { affine: path.solve(penalty), penalty }
     } else {
-        let penalty = penalty.map_or_else(|| tune_logistic(&x, &y, &weights, run), Ok)?;
+        let penalty = penalty.map_or_else(|| tune_logistic(&x, &y, &weights, is_log, run), Ok)?;
         Head { affine: logistic(&x, &y, Some(&weights), penalty, run)?, penalty }
     };
     ensure!(head.affine.is_finite(), Diverged, "{diverged}");
     Ok(head)
 }
 
-/// The penalty with the least cross-validated log loss against the probabilities `y`.
-pub fn tune_logistic(x: &Matrix, y: &Matrix, weights: &[f32], run: &Run) -> Result<f64> {
+/// The penalty for the `path` of `y` on `x`.
+///
+/// In a log, features and errors with the lag-one correlations `a` and `b` make a slope's variance `(1 + ab) / (1 − ab)` times
+/// that among independent rows (Bartlett's formula), and the penalty grows with it.
+pub fn tune_ridge(path: &RidgePath, x: &Matrix, y: &Matrix, is_log: bool) -> f64 {
+    let penalty = path.tuned_penalty();
+    if !is_log {
+        return penalty;
+    }
+    let mut errors = path.solve(penalty).apply(x);
+    errors.add_scaled(-1.0, y);
+    let both = lag_one_correlation(x) * lag_one_correlation(&errors);
+    penalty * ((1.0 + both) / (1.0 - both)).min(x.rows() as f64)
+}
+
+/// That of all columns together, and at least 0.
+fn lag_one_correlation(values: &Matrix) -> f64 {
+    let mean: Vec<f32> = column_means(values, None).into_iter().map(|mean| mean as f32).collect();
+    let scatter: f64 = values.iter_rows().map(|row| f64::from(squared_distance(row, &mean))).sum();
+    let steps = values.iter_rows().zip(values.iter_rows().skip(1));
+    let squared_steps: f64 = steps.map(|(before, after)| f64::from(squared_distance(before, after))).sum();
+    (1.0 - 0.5 * squared_steps / scatter).max(0.0)
+}
+
+/// The penalty with the least cross-validated log loss against the probabilities `y`. In a log, each fold is a stretch of
+/// each class.
+pub fn tune_logistic(x: &Matrix, y: &Matrix, weights: &[f32], is_log: bool, run: &Run) -> Result<f64> {
     let mut random = run.random("head");
     let rows = random.sample(x.rows(), TUNING_ROWS);
     let (y, weights) = (y.take_rows(&rows), rows.iter().map(|&row| weights[row]).collect::<Vec<_>>());
@@ -64,7 +93,8 @@ pub fn tune_logistic(x: &Matrix, y: &Matrix, weights: &[f32], run: &Run) -> Resu
     if rows.len() < 2 * target.outputs() {
         return Ok(UNTUNED * unit);
     }
-    let held_out = folds(&target, None, None, FOLDS, &mut random);
+    let places = is_log.then(|| places_within_classes(&y, &rows));
+    let held_out = folds(&target, None, places.as_deref(), FOLDS, &mut random);
     let (mut best, mut starts) = ((f32::INFINITY, UNTUNED), vec![None; held_out.len()]);
     for multiple in PENALTIES {
         let fits = map_blocks(held_out.len(), 1, |fold| -> Result<(Matrix, f32)> {
@@ -89,4 +119,17 @@ pub fn tune_logistic(x: &Matrix, y: &Matrix, weights: &[f32], run: &Run) -> Resu
         starts = fits.into_iter().map(|(solution, _)| Some(solution)).collect();
     }
     Ok(best.1 * unit)
+}
+
+/// For each row of `y`, the share of its likeliest class that comes before it, by the rows' `positions` in their table.
+fn places_within_classes(y: &Matrix, positions: &[usize]) -> Vec<f64> {
+    let mut rows: Vec<(usize, usize)> = y.iter_rows().map(argmax).zip(0..).collect();
+    rows.sort_by_key(|&(class, row)| (class, positions[row]));
+    let mut places = vec![0.0; rows.len()];
+    for class in rows.chunk_by(|a, b| a.0 == b.0) {
+        for (rank, &(_, row)) in class.iter().enumerate() {
+            places[row] = (rank as f64 + 0.5) / class.len() as f64;
+        }
+    }
+    places
 }

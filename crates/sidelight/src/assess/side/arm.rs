@@ -48,11 +48,7 @@ pub fn validate<'a>(
         let inner = map_blocks(all.len(), 1, |fold| {
             let others = other_folds(inputs, fold.start);
             if chosen_among(&candidate.member) && others.len() > 1 {
-                return candidate.out_of_fold(
-                    &others,
-                    &inputs.rows.target.hiding(&inputs.split.folds[fold.start].scored),
-                    run,
-                );
+                return candidate.out_of_fold(&others, &inputs.labels_beside(fold.start), run);
             }
             let mut stacked = Matrix::zeros(0, outer.columns());
             others.iter().for_each(|&other| stacked.append_rows(&rows_of(&outer, inputs, other)));

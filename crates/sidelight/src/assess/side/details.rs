@@ -27,7 +27,7 @@ pub fn curve(
     run: &Run,
 ) -> Result<Vec<CurvePoint>> {
     let thinned = |fold: usize, eighths: usize| {
-        let target = inputs.rows.target.hiding(&inputs.split.folds[fold].scored);
+        let target = inputs.labels_beside(fold);
         let parts = folds(&target, None, None, 8, &mut run.random("curve").fork(fold as u64));
         target.hiding(&parts[eighths.min(parts.len())..].concat())
     };

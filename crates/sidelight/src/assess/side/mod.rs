@@ -4,13 +4,15 @@ mod arm;
 mod details;
 mod transformed;
 
+use std::collections::HashSet;
+
 use self::arm::{Arm, Nested, validate};
 use super::judge::{Judge, MIN_LABELS, familiar_scoring, undecided};
 use super::{AssessOptions, Assessment, Role, Subject, Verdict, Worth, placebo};
-use crate::data::TargetCoding;
+use crate::data::{MISSING, TargetCoding};
 use crate::encoder::EncoderOptions;
 use crate::fit::{Coded, SideData};
-use crate::learners::Fold;
+use crate::learners::{Fold, TrainingRows};
 use crate::matrix::Matrix;
 use crate::search::{
     ChosenSide, Member, Outcome, SideCandidates, SideInputs, SideOptions, Uses, conclude_side, controls,
@@ -95,7 +97,7 @@ pub fn assess_side(
     })
 }
 
-/// The rows without the groups or the times that would hold out something else, if they have any.
+/// The rows without the groups, the times or the order that would hold out something else, if they have any.
 fn as_asked<'a>(problem: &'a Problem<'_>, holdout: Holdout) -> Result<Option<Problem<'a>>> {
     let (has_groups, has_time, has_sequence) =
         (problem.groups.is_some(), problem.time.is_some(), problem.sequence.is_some());
@@ -103,7 +105,7 @@ fn as_asked<'a>(problem: &'a Problem<'_>, holdout: Holdout) -> Result<Option<Pro
         Holdout::Auto => return Ok(None),
         Holdout::Tasks => Some("a model of many tasks, with each row's task"),
         Holdout::Groups => (!has_groups && !has_sequence).then_some("groups"),
-        Holdout::Stretches => (!has_sequence).then_some("a sequence"),
+        Holdout::Stretches => (!has_sequence && (has_groups || has_time)).then_some("a sequence"),
         Holdout::Later if !has_time => Some("each row's time"),
         _ => has_sequence.then_some("rows that are in no sequence"),
     };
@@ -113,8 +115,11 @@ fn as_asked<'a>(problem: &'a Problem<'_>, holdout: Holdout) -> Result<Option<Pro
         )));
     }
     Ok(match holdout {
-        Holdout::Rows if has_groups || has_time => {
-            Some(Problem { groups: None, time: None, ..problem.view() })
+        Holdout::Rows if has_groups || has_time || problem.reach.is_some() => {
+            Some(Problem { groups: None, time: None, reach: None, ..problem.view() })
+        }
+        Holdout::Stretches if !has_sequence && problem.reach.is_none() => {
+            Some(Problem { reach: Some(0.0), ..problem.view() })
         }
         Holdout::Later if has_groups => Some(Problem { groups: None, ..problem.view() }),
         _ => None,
@@ -205,12 +210,7 @@ fn compare(
     }
     arms.extend(placebo_scores(inputs, options, &outcomes, run)?.map(|scores| (Role::Placebo, scores)));
     let rows = &inputs.rows;
-    let split = |fold: &Fold| {
-        (
-            rows.whole.in_table(rows.widen(&rows.target.hiding(&fold.withheld)).labelled()),
-            rows.in_table(&fold.scored),
-        )
-    };
+    let split = |fold: &Fold| (rows.whole.in_table(baseline_rows(rows, fold)), rows.in_table(&fold.scored));
     arms.extend(
         assess
             .baseline_scores(inputs.split.folds.iter().map(split), coding)?
@@ -247,6 +247,19 @@ fn compare(
         })
         .collect();
     Ok((assessment, searches.then(|| conclude_side(&own, &results, inputs, coding, options)).transpose()?))
+}
+
+/// The rows that a baseline learns from in this `fold`: the labelled ones that the model has, with their copies.
+fn baseline_rows(rows: &TrainingRows<'_>, fold: &Fold) -> Vec<usize> {
+    let seen = rows.widen(&rows.target.hiding(&fold.withheld));
+    let (Some(copies), Some(given)) = (&rows.whole.copies, &rows.whole.target) else {
+        return seen.labelled();
+    };
+    let mut sets: HashSet<u32> = seen.labelled().into_iter().map(|row| copies[row].set).collect();
+    sets.remove(&MISSING);
+    let is_seen =
+        |&row: &usize| seen.is_labelled(row) || (!fold.hidden[row] && sets.contains(&copies[row].set));
+    given.labelled().into_iter().filter(is_seen).collect()
 }
 
 /// The whole search again on shuffled side data; `None` if no candidate can be fitted to it, or if

@@ -4,10 +4,10 @@ use std::collections::HashSet;
 
 use crate::assess::judge::MIN_LABELS;
 use crate::assess::refit::TableFold;
-use crate::data::{Categories, Target};
+use crate::data::{Categories, MISSING, Target};
 use crate::fit::{Sampler, TaskData};
 use crate::learners::Fold;
-use crate::search::{HeldOut, SplitBy, Structure};
+use crate::search::{Copies, HeldOut, OrderedRows, SplitBy, Stretches, Structure};
 use crate::tasks::{RowsByTask, fair_share};
 use crate::uncertainty::Holdout;
 use crate::{Error, Result, Run};
@@ -18,18 +18,62 @@ const MIN_TASKS: usize = 3;
 const SCORED_ROWS: usize = 50_000;
 
 /// What is held out. By default that follows the rows without a label: whole tasks, unless most are in labelled ones. With
-/// time, it is then the later rows.
-pub fn resolve(asked: Holdout, data: &TaskData<'_>, sampler: &Sampler) -> Result<Holdout> {
+/// time, it is then the later rows, and if the tasks are logs, stretches of them.
+pub fn resolve(asked: Holdout, data: &TaskData<'_>, sampler: &Sampler, is_log: bool) -> Result<Holdout> {
     let ([in_others, in_labelled], has_time) = (sampler.size.unlabelled, data.details.time.is_some());
     match asked {
         Holdout::Auto if in_others > in_labelled => Ok(Holdout::Tasks),
         Holdout::Auto if has_time => Ok(Holdout::Later),
-        Holdout::Auto => Ok(if in_labelled > 0 { Holdout::Rows } else { Holdout::Tasks }),
+        Holdout::Auto if in_labelled == 0 => Ok(Holdout::Tasks),
+        Holdout::Auto => Ok(if is_log { Holdout::Stretches } else { Holdout::Rows }),
         Holdout::Later if !has_time => {
             Err(Error::Options("holdout \"later\" needs each row's time; give time".into()))
         }
-        Holdout::Tasks | Holdout::Rows | Holdout::Later => Ok(asked),
-        _ => Err(Error::Options(format!("holdout \"{asked}\" is not for tasks; use tasks, rows or later"))),
+        Holdout::Tasks | Holdout::Rows | Holdout::Stretches | Holdout::Later => Ok(asked),
+        _ => Err(Error::Options(format!(
+            "holdout \"{asked}\" is not for tasks; use tasks, rows, stretches or later"
+        ))),
+    }
+}
+
+/// How the rows of the table depend on each other.
+pub struct Dependence {
+    copies: Option<Copies>,
+    /// If each task's rows are a log, the number of rows of the table over which they stay alike.
+    pub reach: Option<f64>,
+}
+
+impl Dependence {
+    /// Looks at the rows that a fold must hide: those with a label or with side data.
+    pub fn find(
+        data: &TaskData<'_>,
+        ids: &Categories,
+        labels: &Target,
+        sampler: &Sampler,
+        run: &Run,
+    ) -> Result<Self> {
+        let rows = if data.side.is_some() { (0..labels.rows()).collect() } else { labels.labelled() };
+        let (features, sparse) =
+            sampler.reader.preprocessor.views(&data.inputs.take_rows(&rows), &run.silenced())?;
+        let labels = &labels.take_rows(&rows);
+        let all: Vec<usize> = (0..rows.len()).collect();
+        let copies =
+            Copies::find(&features, sparse.as_ref().map(|sparse| &sparse.matrix), Some(labels), &all);
+
+        let places: Vec<f64> = rows.iter().map(|&row| row as f64).collect();
+        let tasks: Vec<u32> = rows.iter().map(|&row| ids.codes()[row]).collect();
+        let ordered =
+            OrderedRows { features: &features, labels, side: None, places: &places, tasks: Some(&tasks) };
+        let reach = ordered.reach(&all, copies.as_ref());
+
+        let in_table = |copies: Copies| {
+            let mut sets = vec![MISSING; ids.len()];
+            for (&row, set) in rows.iter().zip(copies.sets).filter(|&(_, set)| set != MISSING) {
+                sets[row] = rows[set as usize] as u32;
+            }
+            Copies { sets }
+        };
+        Ok(Self { copies: copies.map(in_table), reach })
     }
 }
 
@@ -45,7 +89,7 @@ impl AssessedRows {
         data: &TaskData<'_>,
         ids: &Categories,
         labels: &Target,
-        sampler: &Sampler,
+        (sampler, dependence): (&Sampler, &Dependence),
         (holdout, count): (Holdout, usize),
         run: &Run,
     ) -> Result<Self, String> {
@@ -66,9 +110,18 @@ impl AssessedRows {
                 ));
             }
             (Holdout::Later, Some(time)) => SplitBy::Later(time.into()),
+            (Holdout::Stretches, time) => SplitBy::Log(match time {
+                Some(time) => Stretches { places: time.into(), tasks: Some(ids.codes().into()), reach: 0.0 },
+                None => Stretches {
+                    places: (0..ids.len()).map(|row| row as f64).collect(),
+                    tasks: Some(ids.codes().into()),
+                    reach: dependence.reach.unwrap_or(0.0),
+                },
+            }),
             _ => SplitBy::Rows,
         };
-        let split = Structure { by, labels, positions: &rows }.split(count, run);
+        let split =
+            Structure { by, copies: dependence.copies.as_ref(), labels, positions: &rows }.split(count, run);
         if split.folds.is_empty() || (holdout == Holdout::Later && !split.looks_forward) {
             return Err(
                 "The labels are from too few times to hold out later ones; label rows of other times.".into(),

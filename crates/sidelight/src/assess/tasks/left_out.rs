@@ -14,10 +14,12 @@ use crate::tasks::{SampledRows, Task, TaskOptions, TaskSample};
 use crate::{Error, Result, Run};
 
 /// The labelled tasks of one fold, and those of their labelled rows that are scored.
-struct TaskFold {
+struct TaskFold<'a> {
     sources: Vec<usize>,
     inputs: Table<'static>,
     ids: Categories,
+    /// For each row of the table, whether its label is withheld. Other tasks may have copies of the scored rows.
+    hidden: &'a [bool],
 }
 
 /// One of the models that are compared.
@@ -42,17 +44,19 @@ pub fn arms(
 ) -> Result<Arms> {
     let sample = &sampler.tasks(&mut raw.clone(), run)?;
     let count = sample.sources;
-    let fold = |TableFold { scored, .. }: &TableFold| {
+    let fold = |place: usize| {
+        let TableFold { scored, hidden } = &rows.folds[place];
         let ids = ids.take_rows(scored);
         let is_left_out = |source: &usize| ids.levels().contains(&sample.tasks[*source].id);
         TaskFold {
             sources: (0..count).filter(is_left_out).collect(),
             inputs: data.inputs.take_rows(scored),
             ids,
+            hidden,
         }
     };
-    let (folds, [plain, adapted]): (Vec<TaskFold>, _) =
-        (rows.folds.iter().map(fold).collect(), controls(options));
+    let (folds, [plain, adapted]): (Vec<TaskFold<'_>>, _) =
+        ((0..rows.folds.len()).map(fold).collect(), controls(options));
     let arm = |role, options| Arm { role, options, placebo: None };
     let mut arms = vec![arm(Role::Model, options), arm(Role::Plain, &plain)];
     arms.extend((adapted != plain).then(|| arm(Role::UnlabelledRows, &adapted)));
@@ -80,21 +84,42 @@ pub fn arms(
 }
 
 /// `sample` with labels in a `share` of the labelled tasks outside the fold. The fold's tasks follow the sources.
-fn training_sample(sample: &TaskSample, fold: &TaskFold, share: f64, run: &Run) -> TaskSample {
+fn training_sample(sample: &TaskSample, fold: &TaskFold<'_>, share: f64, run: &Run) -> TaskSample {
     let TaskSample { tasks, sources, representative } = sample;
     let rest: Vec<usize> = (0..*sources).filter(|source| !fold.sources.contains(source)).collect();
     let order = run.random("share").permutation(rest.len());
     let mut kept: Vec<usize> =
         order[..(share * rest.len() as f64).ceil() as usize].iter().map(|&at| rest[at]).collect();
     kept.sort_unstable();
-    let mut seen: Vec<Task> = kept.iter().map(|&source| tasks[source].clone()).collect();
+    let mut seen: Vec<Task> =
+        kept.iter().map(|&source| without_hidden_labels(&tasks[source], fold)).collect();
+    kept =
+        kept.into_iter().zip(&seen).filter(|(_, task)| task.labels > 0).map(|(source, _)| source).collect();
+    seen.retain(|task| task.labels > 0);
     let unlabelled =
         fold.sources.iter().chain(rest.iter().filter(|source| kept.binary_search(source).is_err()));
     seen.extend(unlabelled.map(|&source| tasks[source].without_labels()));
     let mut random = run.random("share of others");
-    let other = |task: &Task| if random.uniform() < share { task.clone() } else { task.without_labels() };
+    let other = |task: &Task| {
+        if random.uniform() < share { without_hidden_labels(task, fold) } else { task.without_labels() }
+    };
     seen.extend(tasks[*sources..].iter().map(other));
     TaskSample { tasks: seen, sources: kept.len(), representative: *representative }
+}
+
+/// `task` without the labelled rows that the `fold` withholds.
+fn without_hidden_labels(task: &Task, fold: &TaskFold<'_>) -> Task {
+    let Some(labelled) = &task.labelled else { return task.clone() };
+    let positions = &labelled.positions;
+    let kept: Vec<usize> = (0..positions.len()).filter(|&row| !fold.hidden[positions[row]]).collect();
+    if kept.len() == positions.len() {
+        return task.clone();
+    }
+    if kept.is_empty() {
+        return task.without_labels();
+    }
+    let labelled = labelled.take_rows(&kept);
+    Task { labels: labelled.count, labelled: Some(labelled), ..task.clone() }
 }
 
 /// Each arm's logits of a fold's rows, having seen a `share` of the other sources' labels; and the number of those. The arms'
@@ -102,7 +127,7 @@ fn training_sample(sample: &TaskSample, fold: &TaskFold, share: f64, run: &Run) 
 fn predict(
     sampler: &Sampler,
     (sample, raw): (&TaskSample, &SampledRows),
-    fold: &TaskFold,
+    fold: &TaskFold<'_>,
     arms: &[Arm<'_>],
     share: f64,
     run: &Run,

@@ -4,7 +4,7 @@ mod folds;
 mod left_out;
 mod refitted;
 
-use self::folds::AssessedRows;
+use self::folds::{AssessedRows, Dependence};
 use self::refitted::Refit;
 use super::judge::{Judge, familiar_scoring, undecided};
 use super::{AssessOptions, Assessment, Role, Subject};
@@ -92,8 +92,11 @@ fn compare(
     let none = || Error::Input("no labels were given".into());
     let (coding, labels) = sampler.reader.coding.as_ref().zip(data.labels).ok_or_else(none)?;
     let (ids, target) = (sampler.spellings.task_ids(data.task, data.inputs.rows())?, coding.encode(labels)?);
-    let (scoring, holdout) = (options.scoring.resolve(&target)?, folds::resolve(how.holdout, data, sampler)?);
-    let rows = match AssessedRows::cut(data, &ids, &target, sampler, (holdout, how.folds), run) {
+    let scoring = options.scoring.resolve(&target)?;
+    let dependence = Dependence::find(data, &ids, &target, sampler, run)?;
+    let holdout = folds::resolve(how.holdout, data, sampler, dependence.reach.is_some())?;
+    let rows = match AssessedRows::cut(data, &ids, &target, (sampler, &dependence), (holdout, how.folds), run)
+    {
         Ok(rows) => rows,
         Err(why) => {
             let none = |subject: Subject| {

@@ -11,7 +11,7 @@ use crate::fit::counted_rows::CountedRows;
 use crate::learners::TrainingRows;
 use crate::model::SideModel;
 use crate::profile::{Profile, ProfileSample};
-use crate::search::{ChosenSide, SideOptions};
+use crate::search::{ChosenSide, SideOptions, with_dependence};
 use crate::side::{Pattern, Problem};
 use crate::{Error, Result, Run};
 
@@ -156,6 +156,7 @@ impl Coded {
         if let Some(weights) = weights.filter(|_| reads_order && counted.positions().is_some()) {
             rows = with_places_kept(&rows, data, weights);
         }
+        let rows = with_dependence(rows, options, reads_order);
         Ok(Self { preprocessor, coding, rows, profile })
     }
 

@@ -166,7 +166,11 @@ pub fn task_candidates(
     TaskCandidates {
         members,
         spreads_labels,
-        self_trains: spreads_labels && !is_weighted && options.effort >= 0.5,
+        // Self-training reads every label of the tasks that a fold allows.
+        self_trains: spreads_labels
+            && !is_weighted
+            && !folds.withholds_shared_rows()
+            && options.effort >= 0.5,
         // With time and every row labelled, it is the future of these tasks that is wanted.
         holds_out_rows: own_offsets
             && folds.by_task

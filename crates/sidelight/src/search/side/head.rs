@@ -14,6 +14,7 @@ use crate::learners::{
 use crate::matrix::Matrix;
 use crate::search::candidates::Listed;
 use crate::side::{MainLoss, Pattern};
+use crate::tasks::LearnerKind;
 
 /// The penalty of a student that only corrects a trend, as a multiple of its features' spread.
 const CORRECTION_PENALTY: f64 = 3.0;
@@ -30,7 +31,8 @@ pub fn head_learner<'a>(
     let is_regression = rows.target.outputs() == 1;
     let loss = if is_regression { MainLoss::Squared } else { member.loss };
     let listed = Listed::find(member.learner.as_deref(), loss)?;
-    let prepare = listed.prepare;
+    let ridge: Prepare = if rows.whole.reach.is_some() { Ridge::prepare_for_log } else { Ridge::prepare };
+    let prepare = if listed.kind == LearnerKind::Ridge { ridge } else { listed.prepare };
     let given = member.penalty.map(Penalty::Given);
     let penalty = given.unwrap_or(on.penalty);
     let is_on_features = member.pattern.iter().all(Pattern::makes_labels);
@@ -67,8 +69,8 @@ pub fn head_learner<'a>(
         return prepare(LearnerInputs { penalty, ..on });
     }
     let line: Box<dyn Learner + 'a> = match tails {
-        [] => Ridge::prepare(LearnerInputs { encoded: plain(features.clone()), ..on })?,
-        _ => choosing(dense_fit(Ridge::prepare, on.penalty)),
+        [] => ridge(LearnerInputs { encoded: plain(features.clone()), ..on })?,
+        _ => choosing(dense_fit(ridge, on.penalty)),
     };
     let correcting =
         if on.penalty == Penalty::Auto { on.penalty } else { Penalty::TimesSpread(CORRECTION_PENALTY) };

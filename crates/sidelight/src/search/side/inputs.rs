@@ -4,10 +4,11 @@ use std::borrow::Cow;
 
 use super::Member;
 use super::representation::label_free_part;
+use crate::data::Target;
 use crate::encoder::EncoderOptions;
 use crate::learners::{Fold, TrainingRows};
 use crate::search::candidates::FOREIGN;
-use crate::search::{HeldOut, Split, SplitBy, Structure};
+use crate::search::{Copies, HeldOut, Split, SplitBy, Stretches, Structure};
 use crate::side::Problem;
 use crate::uncertainty::Holdout;
 use crate::{Result, Run};
@@ -28,7 +29,7 @@ impl<'a> SideInputs<'a> {
     /// Draws the sample. It has no folds yet.
     pub fn new(whole: &'a Problem<'_>, effort: f64, run: &Run) -> Result<Self> {
         let rows = TrainingRows::new(whole, effort, run)?;
-        let all_labelled = structure(&rows).hold_out(rows.target.labelled());
+        let all_labelled = structure(&rows, copies(&rows).as_ref()).hold_out(rows.target.labelled());
         Ok(Self::of(rows, Split::default(), all_labelled))
     }
 
@@ -40,7 +41,7 @@ impl<'a> SideInputs<'a> {
     /// Cuts the labelled rows into at most `count` folds.
     pub fn with_folds(mut self, count: usize, run: &Run) -> Self {
         if self.rows.labelled() >= (2 * self.rows.target.outputs()).max(MIN_SPLIT_LABELS) {
-            self.split = structure(&self.rows).split(count, run);
+            self.split = structure(&self.rows, copies(&self.rows).as_ref()).split(count, run);
         }
         self
     }
@@ -58,22 +59,35 @@ impl<'a> SideInputs<'a> {
 
     /// What the folds hold out.
     pub fn holdout(&self) -> Holdout {
-        match structure(&self.rows).by {
+        match structure(&self.rows, None).by {
             SplitBy::Rows => Holdout::Rows,
             SplitBy::Groups { .. } => Holdout::Groups,
             SplitBy::Later(_) if self.split.looks_forward => Holdout::Later,
-            SplitBy::Time(_) | SplitBy::Later(_) => Holdout::Stretches,
+            SplitBy::Time(_) | SplitBy::Later(_) | SplitBy::Log(_) => Holdout::Stretches,
         }
     }
 
     /// The rows that these folds score.
     pub fn held_out(&self, folds: &[usize]) -> HeldOut {
-        self.split.held_out(folds, &self.rows.target, &self.rows.weights)
+        let TrainingRows { sample, target, weights, .. } = &self.rows;
+        let own: Vec<f32> = (0..sample.rows()).map(|row| sample.own_weight(row)).collect();
+        self.split.held_out_by_own(folds, target, weights, &own)
+    }
+
+    /// The labels of the sample that may guide a choice which this `fold` is to judge.
+    pub fn labels_beside(&self, fold: usize) -> Target {
+        let Fold { scored, withheld, .. } = &self.split.folds[fold];
+        // A fold that looks forward withholds all later rows, which the later folds learn from.
+        self.rows.target.hiding(if self.split.looks_forward { scored } else { withheld })
     }
 }
 
-fn structure<'a>(rows: &'a TrainingRows<'_>) -> Structure<'a> {
-    let Problem { groups, sequence, time, .. } = &rows.whole;
+fn copies(rows: &TrainingRows<'_>) -> Option<Copies> {
+    rows.whole.copies.as_ref().map(|all| Copies { sets: all.iter().map(|row| row.set).collect() })
+}
+
+fn structure<'a>(rows: &'a TrainingRows<'_>, copies: Option<&'a Copies>) -> Structure<'a> {
+    let Problem { groups, sequence, time, reach, .. } = &rows.whole;
     let time = time.as_deref().map(Cow::Borrowed);
     // With one sequence there is nothing to hold out but a stretch of it.
     let episodes = sequence.as_deref().filter(|episodes| episodes.levels().len() > 1);
@@ -84,12 +98,16 @@ fn structure<'a>(rows: &'a TrainingRows<'_>) -> Structure<'a> {
         }
         (None, Some(time)) if sequence.is_none() => SplitBy::Later(time),
         (None, Some(time)) => SplitBy::Time(time),
-        (None, None) if sequence.is_some() => {
-            SplitBy::Time((0..rows.whole.rows()).map(|row| row as f64).collect())
+        (None, None) => {
+            let places = || (0..rows.whole.rows()).map(|row| row as f64).collect();
+            match *reach {
+                Some(reach) => SplitBy::Log(Stretches { places: places(), tasks: None, reach }),
+                None if sequence.is_some() => SplitBy::Time(places()),
+                None => SplitBy::Rows,
+            }
         }
-        (None, None) => SplitBy::Rows,
     };
-    Structure { by, labels: &rows.whole_target, positions: &rows.positions }
+    Structure { by, copies, labels: &rows.whole_target, positions: &rows.positions }
 }
 
 /// Whether a member's encoder is trained again for each fold.

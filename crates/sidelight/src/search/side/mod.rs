@@ -1,6 +1,7 @@
 //! The search for one model of all rows: a few unlike candidates, averaged by validation on the labelled rows.
 
 mod candidate;
+mod dependent_rows;
 mod fixed;
 mod head;
 mod inputs;
@@ -10,6 +11,7 @@ mod representation;
 mod screen;
 
 pub use candidate::try_members;
+pub use dependent_rows::with_dependence;
 pub use inputs::SideInputs;
 pub use options::{Blend, Member, SideOptions};
 pub use representation::{learn_encoder, learn_sparse_encoder};
@@ -157,7 +159,7 @@ fn reliability(
         target: held_out.target,
         logits,
         with_own_labels: None,
-        weights: rows.iter().map(|&row| sample.weights.as_ref().map_or(1.0, |all| all[row])).collect(),
+        weights: rows.iter().map(|&row| sample.own_weight(row)).collect(),
         clusters: held_out.clusters,
         inputs: sample.features.take_rows(&rows),
         tasks: None,

@@ -135,7 +135,7 @@ fn smoothed(
     run: &Run,
 ) -> Result<Matrix> {
     let (own, mut scores) = (&view.labelled[task.source], task.rows_of(scores));
-    let [rows, whitened] = [own, features.task(task.source)].map(|rows| rows.inputs.head(task.rows.len()));
+    let [rows, whitened] = [own, features.task(task.source)].map(|rows| task.rows_among(rows));
     let places = features.basis.place(&rows, &view.inputs.centring, &own.level)?;
     let offset = OffsetProblem { features: &whitened, spread: features.basis.spread, scores: &scores }
         .smoothing(&places, &[], run)?;

@@ -5,14 +5,16 @@
 
 use std::ops::Range;
 
+use super::dependent_rows::DependentRows;
 use super::fading::{Timeline, shared_half_life};
+use super::views::ENCODERS;
 use crate::data::{Scoring, Target};
 use crate::learners::Fold;
 use crate::matrix::Matrix;
 use crate::predictor::Calibration;
 use crate::search::calibration::{FittedCalibration, uninformed_scores};
 use crate::search::held_out::Evaluation;
-use crate::search::{HeldOut, Split, SplitBy, Structure};
+use crate::search::{HeldOut, Split, SplitBy, Stretches, Structure};
 use crate::side::MainLoss;
 use crate::tasks::{Labelled, Reader, TaskCalibration, TaskOptions, fair_share, leading_within};
 use crate::{Result, Run};
@@ -24,15 +26,22 @@ const MAX_SCORED_ROWS: usize = 5000;
 /// Tasks are scored until there are this many of them and half of `MAX_SCORED_ROWS`, or ten times as many.
 const SCORED_TASKS: usize = 48;
 
-/// One source whose first rows are scored.
+/// One source, some of whose rows are scored.
 pub struct ScoredTask {
     pub source: usize,
     pub fold: usize,
     /// Where its rows are among all that are scored.
     pub rows: Range<usize>,
+    /// Where they are among its own labelled rows.
+    places: Vec<usize>,
 }
 
 impl ScoredTask {
+    /// The inputs of its scored rows, from all its `labelled` ones in any representation.
+    pub fn rows_among(&self, labelled: &Labelled) -> Matrix {
+        labelled.inputs.take_rows(&self.places)
+    }
+
     /// Its part of what has a row for each that is scored.
     pub fn rows_of(&self, all: &Matrix) -> Matrix {
         all.view().row_range(self.rows.clone()).to_matrix()
@@ -46,6 +55,15 @@ pub struct TaskFolds {
     pub split: Split,
     /// Empty if rows of the only source are held out.
     pub scored_tasks: Vec<ScoredTask>,
+    /// For each task, the fold that scores it.
+    fold_of_task: Vec<Option<usize>>,
+    /// For each view, the rows that its folds' models lack because another task has them and those folds score them. It is
+    /// empty if there are none. The folds take the views in turn.
+    shared_rows: Vec<Vec<bool>>,
+    /// The order of the scored rows, if each task's are a log.
+    pub log: Option<Stretches<'static>>,
+    /// The weight that each scored row has in its task's own effect, where its copies count too.
+    pub weights_with_copies: Vec<f32>,
     /// Whether whole tasks are held out.
     pub by_task: bool,
     /// Where the past ends, if whole tasks are held out and it has labels in several folds.
@@ -79,8 +97,13 @@ impl TaskFolds {
         let room = MAX_LEARNED_ROWS.saturating_sub(sources.iter().map(size).sum());
         let (mut all, mut starts, mut codes) =
             (Labelled { inputs: Matrix::default(), ..sources[0].head(0) }, vec![0], Vec::new());
+        // An encoder's outputs come first. The features beside them show better which rows are equal by chance.
+        let own_features = if reader.leading < reader.width() { reader.leading } else { 0 }..reader.width();
+        let mut features = Matrix::zeros(0, own_features.len());
         for (code, task) in (0..).zip(sources.iter().chain(leading_within(others, most, room))) {
             all.append(&Labelled { inputs: Matrix::zeros(size(task), 0), ..task.head(most) });
+            let rows = task.inputs.view().row_range(0..size(task));
+            features.append_rows(&rows.column_range(own_features.clone()).to_matrix());
             codes.extend(std::iter::repeat_n(code, size(task)));
             starts.push(codes.len());
         }
@@ -102,16 +125,31 @@ impl TaskFolds {
         }
 
         let (target, positions) = (all.target(reader), (0..codes.len()).collect::<Vec<_>>());
+        let dependent = DependentRows::find(&all, &features, &target, &codes);
+        drop(features);
+        dependent.skip_few_shared_rows(&mut is_scored);
         let labels =
             target.hiding(&positions.iter().copied().filter(|&row| !is_scored[row]).collect::<Vec<_>>());
         let by = match by_task {
             true => SplitBy::Groups { codes: (&codes).into(), time: None },
             false if all.history.rows() > 0 => SplitBy::Later(all.history.times().collect()),
-            false => SplitBy::Rows,
+            false => dependent.log.clone().map_or(SplitBy::Rows, SplitBy::Log),
         };
-        let split = Structure { by, labels: &labels, positions: &positions }
-            .split(fold_count(sources.len(), codes.len()), run);
-        let scored = all.take_rows(&split.scored(&split.all_folds()));
+        let split =
+            Structure { by, copies: dependent.copies.as_ref(), labels: &labels, positions: &positions }
+                .split(fold_count(sources.len(), codes.len()), run);
+        let scored_rows = split.scored(&split.all_folds());
+        let scored = all.take_rows(&scored_rows);
+        let log = dependent.log.as_ref().map(|log| log.take_rows(&scored_rows));
+        let with_copies = dependent.weights_with_copies(&all.weights);
+        let weights_with_copies = scored_rows.iter().map(|&row| with_copies[row]).collect();
+        let mut shared_rows: Vec<Vec<bool>> = in_turn(split.folds.len())
+            .iter()
+            .map(|folds| dependent.shared_with(split.scored(folds)))
+            .collect();
+        if !shared_rows.iter().any(|view| view.contains(&true)) {
+            shared_rows.clear();
+        }
         let can_learn = |timeline: &Timeline| {
             let is_past = |row: usize| all.history.time(row) <= timeline.cutoff;
             let has_past =
@@ -125,13 +163,13 @@ impl TaskFolds {
         let judging: Vec<f32> =
             (0..codes.len()).map(|row| all.weights[row] * if is_later(row) { 2.0 } else { 1.0 }).collect();
         let (mut scored_tasks, mut start) = (Vec::new(), 0);
+        let mut fold_of_task = vec![None; starts.len() - 1];
         for (fold, rows) in split.folds.iter().enumerate().filter(|_| by_task) {
             for rows in rows.scored.chunk_by(|&a, &b| codes[a] == codes[b]) {
-                scored_tasks.push(ScoredTask {
-                    source: codes[rows[0]] as usize,
-                    fold,
-                    rows: start..start + rows.len(),
-                });
+                let source = codes[rows[0]] as usize;
+                let places = rows.iter().map(|row| row - starts[source]).collect();
+                scored_tasks.push(ScoredTask { source, fold, rows: start..start + rows.len(), places });
+                fold_of_task[source] = Some(fold);
                 start += rows.len();
             }
         }
@@ -159,6 +197,10 @@ impl TaskFolds {
             starts,
             split,
             scored_tasks,
+            fold_of_task,
+            shared_rows,
+            log,
+            weights_with_copies,
             by_task,
             timeline,
             half_life,
@@ -172,13 +214,35 @@ impl TaskFolds {
     }
 
     /// The rows that it covers of these tasks, which are those that it was made from, in any representation. They have
-    /// the weights that models give them.
-    pub fn rows_of(&self, labelled: &[Labelled]) -> Vec<Labelled> {
+    /// the weights that the models of these `folds`, which share a view, give them.
+    pub fn rows_of(&self, labelled: &[Labelled], folds: &[usize]) -> Vec<Labelled> {
+        let fold = folds.first().copied().unwrap_or(0);
         let covered = |(task, rows): (&Labelled, &[usize])| Labelled {
-            weights: self.learned.weights[rows[0]..rows[1]].iter().copied().collect(),
+            weights: (rows[0]..rows[1]).map(|row| self.weight(row, fold)).collect(),
             ..task.head(rows[1] - rows[0])
         };
         labelled.iter().zip(self.starts.windows(2)).map(covered).collect()
+    }
+
+    /// A row's weight in the view that has this `fold`.
+    fn weight(&self, row: usize, fold: usize) -> f32 {
+        let is_withheld =
+            self.withholds_shared_rows() && self.shared_rows[fold % self.shared_rows.len()][row];
+        if is_withheld { 0.0 } else { self.learned.weights[row] }
+    }
+
+    /// Whether the folds' models lack some rows of the tasks that they learn from.
+    pub fn withholds_shared_rows(&self) -> bool {
+        !self.shared_rows.is_empty()
+    }
+
+    /// The folds of each view, where one encoder serves them all. Folds that learn from the same rows of each task share one.
+    pub fn by_view(&self) -> Vec<Vec<usize>> {
+        if self.withholds_shared_rows() {
+            in_turn(self.split.folds.len())
+        } else {
+            vec![self.split.all_folds()]
+        }
     }
 
     /// The task of a row, and its place among that task's.
@@ -194,8 +258,8 @@ impl TaskFolds {
 
     /// Whether the model of `fold` may learn from this task.
     pub fn allows(&self, fold: usize, task: usize) -> bool {
-        let weights = &self.learned.weights[self.starts[task]..self.starts[task + 1]];
-        !self.split.folds[fold].hidden[self.starts[task]] && weights.iter().any(|&weight| weight > 0.0)
+        let mut rows = self.starts[task]..self.starts[task + 1];
+        self.fold_of_task[task] != Some(fold) && rows.any(|row| self.weight(row, fold) > 0.0)
     }
 
     /// Where the rows of `fold` are among all that are scored.
@@ -242,6 +306,12 @@ impl TaskFolds {
             biases => TaskCalibration { inverse_temperature, bias: 0.0, biases: biases.to_vec() },
         }
     }
+}
+
+/// This many `folds`, dealt in turn to the views.
+fn in_turn(folds: usize) -> Vec<Vec<usize>> {
+    let views = folds.min(ENCODERS);
+    (0..views).map(|view| (view..folds).step_by(views).collect()).collect()
 }
 
 /// With many sources and labels, a fold's model loses little by the share that it lacks, so fewer folds will do.

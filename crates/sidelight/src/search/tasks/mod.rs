@@ -1,5 +1,6 @@
 //! The search for many tasks: leave labelled tasks out, and average the candidates that serve them well.
 
+mod dependent_rows;
 mod effects;
 mod fading;
 mod feature_cache;
@@ -75,15 +76,9 @@ pub fn search_tasks(
             views =
                 rereads.iter().map(|reread| reread.view(&folds, options, precedent.work)).collect::<Vec<_>>();
             if views.is_empty() {
-                views.push(FoldView::new(
-                    reader,
-                    sample,
-                    &inputs,
-                    &folds,
-                    folds.split.all_folds(),
-                    options,
-                    precedent.work,
-                ));
+                for own in folds.by_view() {
+                    views.push(FoldView::new(reader, sample, &inputs, &folds, own, options, precedent.work));
+                }
             }
             let (blend, logits);
             (blend, search, out_of_fold, logits) =
@@ -99,6 +94,7 @@ pub fn search_tasks(
             cache = views
                 .pop()
                 .filter(|_| rereads.is_empty() && folds.labels() == total && !reader.has_time)
+                .filter(|_| !folds.withholds_shared_rows())
                 .map(|view| view.cache);
             drop(views);
             blend

@@ -8,7 +8,8 @@ use super::views::across_views;
 use crate::Result;
 use crate::matrix::Matrix;
 use crate::search::held_out::Evaluation;
-use crate::tasks::{Effects, Features, HalfLife, OffsetProblem, Residuals, Transfer, residuals};
+use crate::search::stretches::cut;
+use crate::tasks::{Effects, Features, HalfLife, Labelled, OffsetProblem, Residuals, Transfer, residuals};
 
 /// Those that are tried for a central model's offsets, whose level and slopes have one penalty.
 const CENTRAL_PENALTIES: [f64; 4] = [0.03, 0.3, 3.0, 30.0];
@@ -65,18 +66,20 @@ impl TaskSearch<'_> {
 
     fn learn_effects(&self, scores: &Matrix, features: Features) -> Result<Effects> {
         // Folds with encoders of their own have different features, so the first encoder's tasks speak for all.
+        let has_one_encoder = self.views.iter().all(|view| std::ptr::eq(view.inputs, self.views[0].inputs));
+        let views = if has_one_encoder { self.views } else { &self.views[..1] };
         let (found, mut tasks) = (self.views[0].cache.get(features, self.run)?, Vec::new());
-        for task in self.views[0].scored_tasks() {
-            let own = self.folds.scored.take_rows(&task.rows.clone().collect::<Vec<_>>());
+        for task in views.iter().flat_map(|view| view.scored_tasks()) {
+            let own = self.own_labels(task, &(0..task.rows.len()).collect::<Vec<_>>());
             tasks.push(Residuals {
-                features: found.task(task.source).inputs.head(task.rows.len()),
+                features: task.rows_among(found.task(task.source)),
                 residuals: residuals(&own.targets, &task.rows_of(scores), self.options.learner.of_heads()),
                 weights: own.weights.0,
             });
         }
         let outputs = scores.columns() - usize::from(scores.columns() > 1);
         let mut effects = Effects::learn(features, found.basis.spread, &tasks, outputs as f64)?;
-        if self.views.len() > 1 && !features.without_side {
+        if !has_one_encoder && !features.without_side {
             effects.relevances.clear();
         }
         Ok(effects)
@@ -89,17 +92,14 @@ impl TaskSearch<'_> {
             let features = view.cache.get(effects.features, self.run)?;
             view.by_task(|task| {
                 self.run.check()?;
-                let (inputs, scores) = (&features.task(task.source).inputs, task.rows_of(scores));
+                let (inputs, scores) = (task.rows_among(features.task(task.source)), task.rows_of(scores));
                 let mut corrected = scores.clone();
                 for (known, others, are_later) in self.parts(task) {
                     let effects = if are_later { effects } else { &timeless };
                     let (seen, of_seen) = (inputs.take_rows(&known), scores.take_rows(&known));
                     let problem =
                         OffsetProblem { features: &seen, spread: features.basis.spread, scores: &of_seen };
-                    let labelled = self
-                        .folds
-                        .scored
-                        .take_rows(&known.iter().map(|row| task.rows.start + row).collect::<Vec<_>>());
+                    let labelled = self.own_labels(task, &known);
                     let offsets = effects
                         .fit(problem, &labelled, self.options.learner.of_heads())?
                         .offset
@@ -118,6 +118,13 @@ impl TaskSearch<'_> {
         Ok(found.remove(0))
     }
 
+    /// These of a task's scored `rows`, as its effect learns from them.
+    fn own_labels(&self, task: &ScoredTask, rows: &[usize]) -> Labelled {
+        let rows: Vec<usize> = rows.iter().map(|row| task.rows.start + row).collect();
+        let weights = rows.iter().map(|&row| self.folds.weights_with_copies[row]).collect();
+        Labelled { weights, ..self.folds.scored.take_rows(&rows) }
+    }
+
     /// The rows of a task that its effect learns from, those that it then scores, and whether they all come later.
     fn parts(&self, task: &ScoredTask) -> Vec<(Vec<usize>, Vec<usize>, bool)> {
         let (history, timeline) = (&self.folds.scored.history, self.folds.timeline);
@@ -133,7 +140,18 @@ impl TaskSearch<'_> {
             };
             (rows(false), rows(true), false)
         };
-        let mut parts: Vec<(Vec<usize>, Vec<usize>, bool)> = (0..folds).map(part).collect();
+        let mut parts: Vec<(Vec<usize>, Vec<usize>, bool)> = match &self.folds.log {
+            None => (0..folds).map(part).collect(),
+            Some(log) => {
+                let log = log.take_rows(&task.rows.clone().collect::<Vec<_>>());
+                let lanes = log.lanes_by_task(&past);
+                let stretch = |scored: Vec<usize>| {
+                    let hidden = log.hidden(&lanes, &scored);
+                    (past.iter().copied().filter(|&row| !hidden[row]).collect(), scored, false)
+                };
+                cut(&lanes, folds).into_iter().map(stretch).collect()
+            }
+        };
         parts.push((past, later, true));
         parts.iter_mut().for_each(|part| part.0.truncate(MAX_KNOWN_ROWS));
         parts.retain(|(known, others, _)| !known.is_empty() && !others.is_empty());

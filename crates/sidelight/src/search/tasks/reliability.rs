@@ -48,7 +48,8 @@ impl TaskLogits {
             |row: &usize| folds.timeline.is_some_and(|timeline| scored.history.time(*row) > timeline.cutoff);
         let later: Vec<usize> = (0..codes.len()).filter(is_later).collect();
         let looks_forward = later.len() >= MIN_LATER_ROWS || folds.split.looks_forward;
-        let within = if looks_forward { Holdout::Later } else { Holdout::Rows };
+        let timeless = if folds.log.is_some() { Holdout::Stretches } else { Holdout::Rows };
+        let within = if looks_forward { Holdout::Later } else { timeless };
         let ids = sources.iter().map(|task| task.id.clone()).collect();
         let rows = HeldOutRows {
             holdout: if folds.by_task { Holdout::Tasks } else { within },

@@ -16,7 +16,7 @@ use crate::{Result, Run};
 
 /// The folds share this many encoders, each of which keeps two thirds of their side data. It is what the search
 /// for side models affords where it must train a costly network for each fold.
-const ENCODERS: usize = 3;
+pub const ENCODERS: usize = 3;
 
 /// What the searches for a model and for its controls have in common: one [`Computed`] for each view.
 pub struct SharedWork([Arc<Computed>; ENCODERS]);
@@ -107,7 +107,7 @@ impl<'a> FoldView<'a> {
         options: &'a TaskOptions,
         work: Option<&SharedWork>,
     ) -> Self {
-        let labelled = all.rows_of(&sample.labelled());
+        let labelled = all.rows_of(&sample.labelled(), &folds);
         // The views take the folds in turn, so a view's first fold is its number.
         let computed = work.zip(folds.first()).map(|(work, &view)| work.0[view].clone()).unwrap_or_default();
         let cache = FeatureCache::new(reader, &inputs.centring, sample, labelled.clone(), options, computed);
@@ -130,8 +130,7 @@ impl<'a> FoldView<'a> {
                 features.keep_moments(run)?;
             }
             return self.by_task(|task| {
-                let (mut weigher, rows) =
-                    (weighting.weigher(), features.task(task.source).inputs.head(task.rows.len()));
+                let (mut weigher, rows) = (weighting.weigher(), task.rows_among(features.task(task.source)));
                 weigher.weigh(&self.all.allowed_discrepancies(&self.inputs.discrepancies, task));
                 let heads = features.fit(&weigher.weights, self.learner, penalties, run)?;
                 Ok(heads.iter().map(|head| head.apply(&rows)).collect())
@@ -145,8 +144,7 @@ impl<'a> FoldView<'a> {
             models[place].iter().map(|model| model.scores(rows, None)).collect::<Result<Vec<_>>>()
         };
         if self.all.by_task {
-            return self
-                .by_task(|task| scores(task.fold, &features.task(task.source).inputs.head(task.rows.len())));
+            return self.by_task(|task| scores(task.fold, &task.rows_among(features.task(task.source))));
         }
         let of_fold = |&fold: &usize| {
             let rows = features.task(0).inputs.take_rows(&self.all.split.folds[fold].scored);

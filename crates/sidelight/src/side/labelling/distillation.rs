@@ -120,7 +120,7 @@ fn cross_fit_logistic(
     weights: &[f32],
     run: &Run,
 ) -> Result<(Affine, Matrix)> {
-    let head = fit_head(x, target, Some(weights), None, run)?;
+    let head = fit_head(x, target, Some(weights), None, false, run)?;
     let mut held_out = head.affine.apply(x);
     // With so few labels that a fold would take a whole class away, a row's own teacher is the better guide.
     if x.rows() >= 2 * target.outputs() {

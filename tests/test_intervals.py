@@ -89,8 +89,9 @@ def test_groups_make_it_hold_for_new_groups():
         group = np.arange(2400) // 20
         X = rng.normal(size=(120, 6))[group] + 0.05 * rng.normal(size=(2400, 6))
         y, old = X[:, 0] + rng.normal(size=120)[group] + 0.2 * rng.normal(size=2400), group < 20
-        for name, groups in (("groups", group[old]), ("rows", None)):
-            model = sl.SideRegressor(effort=0.3).fit(X[old], y[old], groups=groups)
+        rows = rng.permutation(np.flatnonzero(old))  # In their own order, the rows would show their groups.
+        for name, groups in (("groups", group[rows]), ("rows", None)):
+            model = sl.SideRegressor(effort=0.3).fit(X[rows], y[rows], groups=groups)
             assert model.held_out_scores_[0].holdout == name
             found[name].append(covered(model.predict_interval(X[~old]), y[~old]))
     assert np.mean(found["groups"]) > 0.82 > 0.6 > np.mean(found["rows"])

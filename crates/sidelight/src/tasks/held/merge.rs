@@ -1,0 +1,166 @@
+//! Adds a batch to the held rows, under one rule: a label is lost to nothing but a later label with the same row id.
+//!
+//! Equal inputs never make two labels one, since a setting may be measured again. They do make two rows one where either
+//! has no label, since no label is at stake.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::HeldRows;
+use crate::Result;
+use crate::data::{Labels, Table, row_key};
+use crate::tasks::NO_ID;
+
+/// What a batch changed.
+#[derive(Default)]
+pub struct Changes {
+    /// The number of labels that it added or corrected.
+    pub labels: usize,
+    /// The tasks that got a row, a label or side data.
+    pub tasks: BTreeSet<String>,
+}
+
+/// What becomes of one row of a batch.
+enum Fate {
+    Added,
+    /// It takes the place of the held row at this position.
+    Replaces(usize),
+    /// It says nothing that the held row at this position does not.
+    Repeats(usize),
+}
+
+/// A row's task and a hash of its inputs.
+type Content = (u32, u64);
+
+/// The held rows of the batch's tasks, by what a new row may be matched on. Each is matched by its inputs at most once.
+#[derive(Default)]
+struct Index {
+    labelled_by_id: HashMap<u64, usize>,
+    labelled: HashMap<Content, Vec<usize>>,
+    unlabelled: HashMap<Content, Vec<usize>>,
+    /// For each task, the number of its unlabelled rows.
+    unlabelled_rows: HashMap<u32, usize>,
+}
+
+/// In single precision, which is what a number keeps in any container.
+fn hash_inputs(table: &Table<'_>, row: usize) -> u64 {
+    let bits = |value: f32| if value.is_nan() { u32::MAX } else { (value + 0.0).to_bits() };
+    let add = |hash: u64, word: u32| row_key(hash, u64::from(word) + 1);
+    if let Some(matrix) = table.sparse() {
+        return matrix.row(row).iter().flat_map(|&(column, value)| [column, bits(value)]).fold(0, add);
+    }
+    let cell = |column: usize| match table.categories(column) {
+        Some(values) => values.codes()[row],
+        None => bits(table.number(row, column) as f32),
+    };
+    (0..table.columns()).map(cell).fold(0, add)
+}
+
+impl HeldRows {
+    /// Adds `batch`, which has the same columns.
+    pub fn merge(&mut self, batch: &Self) -> Result<Changes> {
+        let earlier = self.len();
+        self.append(batch)?;
+        let mut index = self.index(earlier);
+        let mut changes = Changes::default();
+        // For each row of the result, where its cells come from, and where its side data does.
+        let mut order: Vec<usize> = (0..earlier).collect();
+        let mut side_order = order.clone();
+        let mut matched_in_sample = HashMap::<u32, usize>::new();
+        // Labelled rows go first, so that no row without a label takes their match.
+        let mut arrivals: Vec<usize> = (earlier..self.len()).collect();
+        arrivals.sort_by_key(|&row| !self.rows.is_labelled(row));
+        let mut added = Vec::new();
+        for row in arrivals {
+            let fate = self.fate(row, &mut index);
+            if let Fate::Replaces(held) | Fate::Repeats(held) = fate {
+                if !self.rows.is_labelled(held) {
+                    *matched_in_sample.entry(self.rows.task.codes()[row]).or_default() += 1;
+                }
+                if self.has_side_data(row) && !self.has_side_data(held) {
+                    side_order[held] = row;
+                    changes.tasks.extend(self.rows.task.get(row).map(str::to_owned));
+                }
+            }
+            match fate {
+                Fate::Repeats(_) => continue,
+                Fate::Added => added.push(row),
+                Fate::Replaces(held) => {
+                    order[held] = row;
+                    side_order[held] = if self.has_side_data(row) { row } else { held };
+                }
+            }
+            changes.labels += usize::from(self.rows.is_labelled(row));
+            changes.tasks.extend(self.rows.task.get(row).map(str::to_owned));
+        }
+
+        // Where only a sample of a task is held, each match in it stands for as many among the rows that are not.
+        for (task, matched) in matched_in_sample {
+            if let Some(unheld) = self.unheld.get_mut(&self.rows.task.levels()[task as usize]) {
+                *unheld -= *unheld * matched / index.unlabelled_rows[&task];
+            }
+        }
+        added.sort_unstable();
+        order.extend(&added);
+        side_order.extend(&added);
+        if !order.iter().copied().eq(0..self.len()) || order != side_order {
+            let side = self.rows.side.take();
+            *self = self.take_rows(&order);
+            self.rows.side = side.map(|side| side.take_rows(&side_order));
+        }
+        Ok(changes)
+    }
+
+    fn content(&self, row: usize) -> Content {
+        (self.rows.task.codes()[row], hash_inputs(&self.rows.inputs, row))
+    }
+
+    fn id(&self, row: usize) -> Option<u64> {
+        self.details.ids.get(row).copied().filter(|&id| id != NO_ID)
+    }
+
+    fn has_side_data(&self, row: usize) -> bool {
+        let side = self.rows.side.as_ref();
+        side.is_some_and(|side| (0..side.columns()).any(|column| !side.is_missing(row, column)))
+    }
+
+    /// Of the first `earlier` rows, for the batch that follows them.
+    fn index(&self, earlier: usize) -> Index {
+        let codes = self.rows.task.codes();
+        let mut is_in_batch = vec![false; self.rows.task.levels().len()];
+        codes[earlier..].iter().for_each(|&task| is_in_batch[task as usize] = true);
+        let mut index = Index::default();
+        for row in (0..earlier).rev().filter(|&row| is_in_batch[codes[row] as usize]) {
+            if self.rows.is_labelled(row) {
+                index.labelled.entry(self.content(row)).or_default().push(row);
+                index.labelled_by_id.extend(self.id(row).map(|id| (id, row)));
+            } else {
+                index.unlabelled.entry(self.content(row)).or_default().push(row);
+                *index.unlabelled_rows.entry(codes[row]).or_default() += 1;
+            }
+        }
+        index
+    }
+
+    fn fate(&self, row: usize, index: &mut Index) -> Fate {
+        let content = self.content(row);
+        let is_labelled = self.rows.is_labelled(row);
+        if let Some(&held) = self.id(row).and_then(|id| index.labelled_by_id.get(&id)) {
+            let is_same = self.content(held) == content && self.have_one_label(held, row);
+            return if is_labelled && !is_same { Fate::Replaces(held) } else { Fate::Repeats(held) };
+        }
+        let unlabelled = index.unlabelled.get_mut(&content).and_then(Vec::pop);
+        if is_labelled {
+            return unlabelled.map_or(Fate::Added, Fate::Replaces);
+        }
+        let labelled = || index.labelled.get_mut(&content).and_then(Vec::pop);
+        unlabelled.or_else(labelled).map_or(Fate::Added, Fate::Repeats)
+    }
+
+    fn have_one_label(&self, first: usize, second: usize) -> bool {
+        match &self.rows.labels {
+            Some(Labels::Classes(classes)) => classes.codes()[first] == classes.codes()[second],
+            Some(Labels::Numbers(numbers)) => numbers[first] == numbers[second],
+            None => true,
+        }
+    }
+}

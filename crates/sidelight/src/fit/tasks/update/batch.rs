@@ -1,0 +1,78 @@
+//! A batch of rows in the form of those that a model holds.
+
+use crate::data::{Categories, KnownValues, Labels, RawRows, Table, TargetCoding};
+use crate::features::aligned;
+use crate::fit::tasks::TaskData;
+use crate::fit::tasks::holding::no_labels;
+use crate::tasks::{HeldRows, Reader, RowDetails};
+use crate::{Result, ensure};
+
+/// The rows of `data`, which have these `tasks` and these keys of `ids`, ready to be merged with `held`.
+pub(super) fn batch_for(
+    held: &mut HeldRows,
+    data: &TaskData<'_>,
+    tasks: &Categories,
+    ids: &[u64],
+    reader: &Reader,
+) -> Result<HeldRows> {
+    let all: Vec<usize> = (0..data.inputs.rows()).collect();
+    let mut rows =
+        RawRows { inputs: data.inputs.take_rows(&all), side: None, task: tasks.clone(), labels: None };
+    rows.labels = Some(match data.labels {
+        Some(labels) if all.iter().any(|&row| labels.is_given(row)) => spelled_as_known(labels, reader),
+        _ => no_labels(all.len(), reader),
+    });
+    let mut details = RowDetails::of(&all, held.seen, ids, data.details);
+    if !reader.has_time {
+        details.times.clear();
+    }
+    let seen = held.seen + all.len() as u64;
+    let mut batch = HeldRows { rows, details, unheld: Default::default(), seen, are_encoded: false };
+    if held.are_encoded {
+        ensure!(
+            data.side.is_none(),
+            Options,
+            "this model keeps its encoder as it is, so it takes no side data; leave that out"
+        );
+        return batch.encoded(reader);
+    }
+    // A cell that cannot be read is refused here, where its row has its number in the batch.
+    reader.preprocessor.bind(data.inputs)?;
+    batch.rows.inputs = aligned(&mut held.rows.inputs, data.inputs, Some(&reader.preprocessor))?;
+    batch.rows.side = match (&mut held.rows.side, data.side) {
+        (Some(own), Some(side)) => Some(aligned(own, side, None)?),
+        (Some(own), None) => Some(blank(own, all.len())),
+        (None, side) => {
+            ensure!(
+                side.is_none(),
+                Options,
+                "the model was fitted without side data; leave it out, or fit the model again with it"
+            );
+            None
+        }
+    };
+    Ok(batch)
+}
+
+/// This many empty `rows` with the columns of `table`.
+fn blank(table: &Table<'_>, rows: usize) -> Table<'static> {
+    let columns: Vec<usize> = (0..table.columns()).collect();
+    table.take_rows(&vec![0; rows]).take_columns_hiding(&columns, |_| true)
+}
+
+/// The `labels`, with each class that the model knows in its own spelling.
+fn spelled_as_known(labels: &Labels, reader: &Reader) -> Labels {
+    let (Labels::Classes(given), Some(TargetCoding::Classes { classes, kind })) = (labels, &reader.coding)
+    else {
+        return labels.clone();
+    };
+    let known = KnownValues::new(classes, *kind);
+    let spelled =
+        given.respelled(|level| known.find(level, given.kind(), false).map(|class| &classes[class]));
+    if spelled.levels().iter().all(|level| classes.contains(level)) {
+        // Known classes keep their type, whatever container they came in this time.
+        let typed = Categories::from_codes(spelled.levels().to_vec(), spelled.codes().to_vec(), *kind);
+        return Labels::Classes(typed.unwrap_or_else(|_| spelled.into_owned()));
+    }
+    Labels::Classes(spelled.into_owned())
+}

@@ -1,0 +1,68 @@
+//! How far a model's table has grown, which decides how much of the model an update renews.
+
+use crate::tasks::{Assignments, Counts};
+
+/// A search is renewed when a count has grown by one part in this many. All searches together then cost five times the last.
+const SEARCH_PARTS: usize = 4;
+/// A large model's members are fitted again when the labels have grown by one part in this many. Fewer would move them
+/// by less than a tenth of their standard error.
+const REFIT_PARTS: usize = 100;
+
+#[derive(Debug, Clone, Copy, Default, PartialEq)]
+pub struct Growth {
+    /// The rows, the labels and the labelled tasks that there were when the blend was chosen.
+    pub searched_rows: usize,
+    pub searched_labels: usize,
+    pub searched_tasks: usize,
+    /// The labels that were added or corrected since then.
+    pub labels_since_search: usize,
+    /// Those of them that have not yet reached the models of other tasks.
+    pub labels_since_refit: usize,
+}
+
+impl Growth {
+    /// Of a model that has just been fitted to these `tasks`.
+    pub fn since(tasks: &Assignments) -> Self {
+        Self::of_counts((0..tasks.tasks().len()).map(|task| tasks.counts(task)))
+    }
+
+    fn of_counts(tasks: impl Iterator<Item = Counts>) -> Self {
+        let mut growth = Self::default();
+        for Counts { rows, labels } in tasks {
+            growth.searched_rows = growth.searched_rows.saturating_add(rows);
+            growth.searched_labels = growth.searched_labels.saturating_add(labels);
+            growth.searched_tasks += usize::from(labels > 0);
+        }
+        growth
+    }
+
+    pub fn add_labels(&mut self, count: usize) {
+        self.labels_since_search = self.labels_since_search.saturating_add(count);
+        self.labels_since_refit = self.labels_since_refit.saturating_add(count);
+    }
+
+    /// Once every label has reached every task.
+    pub fn refitted(self) -> Self {
+        Self { labels_since_refit: 0, ..self }
+    }
+
+    /// Whether a quarter as many labels have come as the search had.
+    pub fn have_labels_grown(self) -> bool {
+        self.labels_since_search >= self.searched_labels.div_ceil(SEARCH_PARTS)
+    }
+
+    /// Whether the labels, the labelled tasks or the rows have grown by a quarter, now that the `tasks` have these counts.
+    pub fn is_due_for_search(self, tasks: &[Counts]) -> bool {
+        let now = Self::of_counts(tasks.iter().copied());
+        let has_grown =
+            |before: usize, now: usize| now.saturating_sub(before) >= before.div_ceil(SEARCH_PARTS);
+        self.have_labels_grown()
+            || has_grown(self.searched_tasks, now.searched_tasks)
+            || has_grown(self.searched_rows, now.searched_rows)
+    }
+
+    /// Whether enough labels have come to move what all tasks share.
+    pub fn is_due_for_refit(self) -> bool {
+        self.labels_since_refit >= self.searched_labels.div_ceil(REFIT_PARTS)
+    }
+}

@@ -24,6 +24,7 @@ class Query(NamedTuple):
     task: Names | None
     pooled: bool
     job: Job
+    new_tasks: str = "pooled"
     # For a part of a table: the models of the tasks that the fit did not see.
     unseen: bytes | None = None
 

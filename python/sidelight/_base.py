@@ -133,11 +133,7 @@ class Estimator(BaseEstimator):
         self.__dict__.pop("feature_names_in_", None)
         if facts["features"] is not None:
             self.feature_names_in_ = np.array(names, dtype=object)
-        if facts["classes"] is not None:
-            spelled, kind = facts["classes"]
-            self._core_classes = restore(spelled, kind, originals)
-            self._class_order = sorting(self._core_classes)
-            self.classes_ = self._core_classes[self._class_order]
+        self._note_classes(facts, originals)
         self._describe(facts)
         return self
 
@@ -150,6 +146,13 @@ class Estimator(BaseEstimator):
         super().__setstate__({name: own.default for name, own in parameters.items()} | state)
         if self.__sklearn_is_fitted__():
             self._note_columns(self._facts())
+
+    def _note_classes(self, facts: Mapping[str, Any], originals: Originals) -> None:
+        if facts["classes"] is not None:
+            spelled, kind = facts["classes"]
+            self._core_classes = restore(spelled, kind, originals)
+            self._class_order = sorting(self._core_classes)
+            self.classes_ = self._core_classes[self._class_order]
 
     def _note_columns(self, facts: Mapping[str, Any]) -> None:
         self._columns, self._names = facts["columns"], facts["features"]

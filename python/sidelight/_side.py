@@ -194,7 +194,8 @@ class SideClassifier(SidePredictor, Classifier):
         From the name of an input or side column, or the position of an input, to "number", "category",
         "date", "text", "image" or "id". The other columns' types are inferred.
     retain_rows : bool, default=False
-        Whether a kernel's centres may be training rows. By default each is the mean of five or more.
+        Whether a kernel's centres may be training rows, and rare levels are kept. By default a centre is the
+        mean of five or more rows, and a level needs as many.
     intervals : bool, optional
         Whether a fit with no search holds rows out too, for `predict_set` or `predict_interval`. By default
         it does, unless that trains a network again for each fold.

@@ -131,7 +131,7 @@ def as_training_tables(
     the columns of a fitted encoder that will read the inputs.
     """
     keys, types = ColumnKeys.of_types(column_types), dict(column_types or {})
-    tables = [as_table(X, keys=known or keys), None if side is None else _as_side(side, keys)]
+    tables = [as_table(X, keys=known or keys), None if side is None else as_side(side, keys)]
     unused = set(types)
     for place, table in enumerate(tables if types else ()):
         if table is None or not (table.names or place == 0):
@@ -149,7 +149,7 @@ def as_training_tables(
     return cast(Table, tables[0]), tables[1]
 
 
-def _as_side(side: Any, keys: ColumnKeys) -> Table:
+def as_side(side: Any, keys: ColumnKeys) -> Table:
     """Convert side data, which may also be one column."""
     if isinstance(series := nw.from_native(side, series_only=True, pass_through=True), nw.Series):
         return as_table(side.to_frame() if hasattr(side, "to_frame") else series.to_frame(), "side", keys)

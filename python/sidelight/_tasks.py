@@ -20,10 +20,10 @@ from ._assignments import Admission, Assignments
 from ._base import Classifier, Estimator, FittedEncoder, Predictor, Regressor, Search, check_lengths
 from ._job import RandomState, warn
 from ._learner import adapt_learner
-from ._names import Names, Originals, are_same, as_names, optional_ids
+from ._names import Names, Originals, are_same, as_names, key, optional_ids
 from ._options import core_options, core_parameters
 from ._spec import plain, to_json
-from ._tables import Table, as_training_tables, column_names, take_column
+from ._tables import ColumnKeys, Table, as_side, as_training_tables, column_names, take_column
 from ._task_data import COMPARISON, TaskData, comparison_options, fitted_encoder, label_details
 
 T = TypeVar("T", bound="TaskEstimator")
@@ -40,7 +40,7 @@ class TaskEstimator(Predictor):
     _task_originals: Originals
 
     __metadata_request__fit: ClassVar = {"task": True, "side": True, "row_id": True, "time": True}
-    __metadata_request__partial_fit: ClassVar = {"task": True, "row_id": True, "time": True}
+    __metadata_request__partial_fit: ClassVar = {"task": True, "side": True, "row_id": True, "time": True}
     __metadata_request__predict: ClassVar = {"task": True}
     __metadata_request__score: ClassVar = {"task": True}
 
@@ -101,39 +101,47 @@ class TaskEstimator(Predictor):
         classes: Any = None,
         *,
         task: Any = None,
+        side: Any = None,
         row_id: Any = None,
         sample_weight: Any = None,
         time: Any = None,
     ) -> T:
-        """Add tasks, rows or labels to the model. The rows of earlier fits are not needed.
+        """Add tasks, rows or labels to the model. The tables of earlier fits are not needed.
+
+        A fitted estimator holds its labelled rows and a sample of the others in memory. So do its copies,
+        and one that was saved or pickled with ``retain_rows``. Its updates end where one fit on everything
+        would. Any other keeps its shared predictor as it is: new labels go to their tasks' own effects and
+        to the sources of transfer, it drops its held-out scores, and it warns of what it could not learn.
 
         Every label is added, even for inputs that the model has seen. The one exception is a label whose
-        ``row_id`` its task has had before, which replaces the earlier one: so with row ids, a batch can be
-        sent again and a label corrected. To change a row's inputs as well needs ``retain_rows``. Calls from
-        several threads take turns. Labels need a ``time`` exactly if those of the first fit had one.
-
-        The features and the encoder stay. New labels reach every task's model, and whatever was left
-        "auto" is chosen again each time the labels have grown by a quarter. Every class must occur in the
-        first fit; ``classes`` is there for scikit-learn's tools, and is only checked.
+        ``row_id`` its task has had before: it replaces the earlier one, or without rows is refused. Labels
+        need a ``time`` exactly if those of the first fit had one. Calls from several threads take turns.
+        ``classes`` is there for scikit-learn's tools, and is only checked.
         """
         with _LOCKS.setdefault(self, threading.RLock()):
             if self.__sklearn_is_fitted__():
-                rows, ids, originals = self._known_rows(X, task)
-                labels, names = None if y is None else self._labels(y)[0], optional_ids(row_id, "row_id")
-                details, learner = (
-                    label_details(sample_weight, time),
-                    adapt_learner(self.learner, self._regression),
-                )
-                check_lengths(rows.shape[0], y=labels, row_id=names, **details)
-                data = TaskData(rows, ids, labels, self._regression, row_id=names, learner=learner, **details)
-                model = self._model.updated(data, self._job(fitting=True))
-                self._model, self._task_originals = model, self._task_originals | originals
-                self._describe(self._facts())
+                self._update(X, y, task, side, row_id, label_details(sample_weight, time))
             else:
-                self.fit(X, y, task=task, row_id=row_id, sample_weight=sample_weight, time=time)
+                self.fit(X, y, task=task, side=side, row_id=row_id, sample_weight=sample_weight, time=time)
         if classes is not None and not np.isin(classes, known := getattr(self, "classes_", [])).all():
-            warn(f"the model predicts only the classes of its first fit, {list(known)}; refit it to add one")
+            warn(f"the model predicts only the classes that it has had labels of, {list(known)}")
         return self
+
+    def _update(self, X: Any, y: Any, task: Any, side: Any, row_id: Any, details: Mapping[str, Any]) -> None:
+        rows, ids, id_originals = self._known_rows(X, task)
+        labels, originals = (None, {}) if y is None else self._labels(y)
+        names = optional_ids(row_id, "row_id")
+        side = None if side is None else as_side(side, ColumnKeys.of_types(self.column_types))
+        check_lengths(rows.shape[0], y=labels, side=side, row_id=names, **details)
+        learner = adapt_learner(self.learner, self._regression)
+        data = TaskData(rows, ids, labels, self._regression, side, row_id=names, learner=learner, **details)
+        self._model = self._model.updated(data, self._job(fitting=True))
+        self._task_originals = self._task_originals | id_originals
+        facts = self._facts()
+        self._note_columns(facts)
+        if not self._regression and len(facts["classes"][0]) != len(self.classes_):
+            self._note_classes(facts, originals | {key(known): known for known in self.classes_})
+        self._describe(facts)
 
     def admit(self, X: Any, *, task: Any = None, threshold: float | None = None) -> list[Admission]:
         """Decide for each task among the rows: "transfer", or ask for a "label". It changes nothing.
@@ -146,13 +154,19 @@ class TaskEstimator(Predictor):
         return self.assignments_._admissions(found, originals)
 
     def explain(
-        self, X: Any, *, task: Any = None, pooled: bool = False, background: Any = None
+        self,
+        X: Any,
+        *,
+        task: Any = None,
+        pooled: bool = False,
+        new_tasks: str = "pooled",
+        background: Any = None,
     ) -> Explanation:
         """Return what each input column adds to each row's score, as `SideClassifier.explain` does.
 
         It also has each task's own effect, and whom it learned from.
         """
-        query = self._query(X, task, pooled)
+        query = self._query(X, task, pooled, new_tasks)
         found = self._explain(query, None if background is None else self._without_tasks(background))
         if (at := self._task_position()) is None or found.task_effect is None:
             return found
@@ -175,11 +189,12 @@ class TaskEstimator(Predictor):
         *,
         task: Any = None,
         pooled: bool = False,
+        new_tasks: str = "pooled",
         sample_weight: Any = None,
         coverage: float = 0.9,
     ) -> Scores:
         """Return the usual measures with their intervals, for all rows and for each task."""
-        return self._evaluate(self._query(X, task, pooled), y, sample_weight, coverage)
+        return self._evaluate(self._query(X, task, pooled, new_tasks), y, sample_weight, coverage)
 
     def _options(self) -> dict[str, Any]:
         parameters = self.get_params(deep=False)
@@ -285,10 +300,10 @@ class TaskEstimator(Predictor):
             )
         return rows, ids, originals
 
-    def _query(self, X: Any, task: Any, pooled: bool) -> Query:
+    def _query(self, X: Any, task: Any, pooled: bool, new_tasks: str = "pooled") -> Query:
         if not pooled:
             rows, ids, _ = self._known_rows(X, task)
-            return Query(self._model, rows, ids, False, self._job(fitting=False))
+            return Query(self._model, rows, ids, False, self._job(fitting=False), str(new_tasks))
         if task is not None:
             raise ValueError("the pooled model is the same for all tasks; leave out task or pooled")
         return Query(self._fitted(), self._without_tasks(X), None, True, self._job(fitting=False))
@@ -361,8 +376,8 @@ class TaskClassifier(TaskEstimator, Classifier):
     column_types : dict, optional
         The types of some columns, as for `SideClassifier`.
     retain_rows : bool, default=False
-        Whether the model holds training rows, for `partial_fit` to search on. By default it holds their
-        moments.
+        Whether a file or a pickle holds the raw inputs, labels and side data, so that `partial_fit` can fit
+        the loaded model again. By default they stay in memory alone. It also keeps rare levels.
     blend : dict, optional
         What a search chose, to be fitted with no search. It comes from ``recipe_``.
     task_column : str or int, optional
@@ -431,33 +446,51 @@ class TaskClassifier(TaskEstimator, Classifier):
     ) -> None:
         self._keep(locals())
 
-    def predict(self, X: Any, *, task: Any = None, pooled: bool = False) -> NDArray[Any]:
+    def predict(
+        self, X: Any, *, task: Any = None, pooled: bool = False, new_tasks: str = "pooled"
+    ) -> NDArray[Any]:
         """Return each row's most probable class, of shape (rows,).
 
-        For a task seen in fit, a row's prediction does not depend on the other rows. Any other task
-        transfers from the rows given here, or with fewer than ten gets the pooled model and a warning.
+        A row's prediction depends on that row alone, and a task that the model has not seen gets the pooled
+        model and a warning. With ``new_tasks="adapt"``, such a task gets a model of its own from its rows
+        here, which must be a fair sample of it, and ten or more. The other calls on rows take that too.
         A model of several tasks needs ``task``, unless ``pooled`` asks for the one model that pools them.
         """
-        return self._classes(_native.predict(self._query(X, task, pooled)))
+        return self._classes(_native.predict(self._query(X, task, pooled, new_tasks)))
 
-    def predict_proba(self, X: Any, *, task: Any = None, pooled: bool = False) -> NDArray[np.float64]:
+    def predict_proba(
+        self, X: Any, *, task: Any = None, pooled: bool = False, new_tasks: str = "pooled"
+    ) -> NDArray[np.float64]:
         """Return the probability of each of ``classes_``, of shape (rows, classes)."""
-        return self._probabilities(_native.predict(self._query(X, task, pooled)))
+        return self._probabilities(_native.predict(self._query(X, task, pooled, new_tasks)))
 
     def predict_set(
-        self, X: Any, *, task: Any = None, pooled: bool = False, coverage: float = 0.9
+        self,
+        X: Any,
+        *,
+        task: Any = None,
+        pooled: bool = False,
+        new_tasks: str = "pooled",
+        coverage: float = 0.9,
     ) -> NDArray[np.bool_]:
         """Return for each row a set of classes that holds its label with about the probability ``coverage``.
 
         The shape is (rows, classes). The most probable class is always in the set.
         """
-        return self._sets(self._query(X, task, pooled), coverage)
+        return self._sets(self._query(X, task, pooled, new_tasks), coverage)
 
     def score(
-        self, X: Any, y: Any, sample_weight: Any = None, *, task: Any = None, pooled: bool = False
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        task: Any = None,
+        pooled: bool = False,
+        new_tasks: str = "pooled",
     ) -> float:
         """Return the accuracy on the rows that have a label."""
-        return self._score(self.predict(X, task=task, pooled=pooled), y, sample_weight)
+        return self._score(self.predict(X, task=task, pooled=pooled, new_tasks=new_tasks), y, sample_weight)
 
 
 class TaskRegressor(TaskEstimator, Regressor):
@@ -507,21 +540,36 @@ class TaskRegressor(TaskEstimator, Regressor):
     ) -> None:
         self._keep(locals())
 
-    def predict(self, X: Any, *, task: Any = None, pooled: bool = False) -> NDArray[np.float64]:
+    def predict(
+        self, X: Any, *, task: Any = None, pooled: bool = False, new_tasks: str = "pooled"
+    ) -> NDArray[np.float64]:
         """Return each row's number, of shape (rows,). Tasks are treated as by `TaskClassifier`."""
-        return _native.predict(self._query(X, task, pooled))[0]
+        return _native.predict(self._query(X, task, pooled, new_tasks))[0]
 
     def predict_interval(
-        self, X: Any, *, task: Any = None, pooled: bool = False, coverage: float = 0.9
+        self,
+        X: Any,
+        *,
+        task: Any = None,
+        pooled: bool = False,
+        new_tasks: str = "pooled",
+        coverage: float = 0.9,
     ) -> NDArray[np.float64]:
         """Return for each row an interval that holds its label with about the probability ``coverage``.
 
         The shape is (rows, 2). It is wider for a task with few labels or none.
         """
-        return _native.predict_interval(self._query(X, task, pooled), coverage)
+        return _native.predict_interval(self._query(X, task, pooled, new_tasks), coverage)
 
     def score(
-        self, X: Any, y: Any, sample_weight: Any = None, *, task: Any = None, pooled: bool = False
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        task: Any = None,
+        pooled: bool = False,
+        new_tasks: str = "pooled",
     ) -> float:
         """Return R² on the rows that have a label."""
-        return self._score(self.predict(X, task=task, pooled=pooled), y, sample_weight)
+        return self._score(self.predict(X, task=task, pooled=pooled, new_tasks=new_tasks), y, sample_weight)

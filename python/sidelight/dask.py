@@ -124,7 +124,7 @@ def select_tasks(
     columns = _Columns(inputs, task, types=given["column_types"], known=known)
     k, chosen = _select.selection_options(k, given)
     goal = {"select": (k, chosen | {"all_columns": features is None})}
-    shared, models, details = _passes(frame, columns, goal, encoder, here)
+    _, shared, models, details = _passes(frame, columns, goal, encoder, here)
     return _select.as_plan(_native.finish_plan(shared, models, here), details.ids)
 
 
@@ -152,8 +152,8 @@ def fit(
     inputs = _features(frame, features, task, label, row_id, sample_weight, time, *side)
     types, known = estimator.column_types, encoder._column_keys if encoder else None
     columns = _Columns(inputs, task, label, clone(estimator), row_id, types, known, sample_weight, time, side)
-    shared, models, details = _passes(frame, columns, {"fit": estimator._options()}, encoder, here)
-    return estimator._take(_native.finish_model(shared, models, here), *details, None)
+    sampler, shared, models, details = _passes(frame, columns, {"fit": estimator._options()}, encoder, here)
+    return estimator._take(sampler.finish_model(shared, models, here), *details, None)
 
 
 def predict(
@@ -164,12 +164,13 @@ def predict(
     features: Sequence[Any] | None = None,
     probabilities: bool = False,
     coverage: float | None = None,
+    new_tasks: str = "pooled",
 ) -> Any:
     """Return a lazy frame with the column ``prediction``, and perhaps ``probability_CLASS`` for each class.
 
     A ``coverage`` adds intervals, as ``lower`` and ``upper``, or sets, as ``in_set_CLASS``.
-    It has the partitions and the index of ``frame``. Tasks that the model does not know get their models at
-    once, from their rows in all partitions.
+    It has the partitions and the index of ``frame``. Tasks that the model does not know get the pooled
+    model. With ``new_tasks="adapt"`` they get their own at once, from their rows in all partitions.
     """
     _check(model)
     if probabilities and not isinstance(model, TaskClassifier):
@@ -182,17 +183,24 @@ def predict(
     names = list(given_columns(names, lists))
     inputs = _features(frame, (names or None) if features is None else features, task)
     columns = _Columns(inputs, task, known=model._column_keys)
-    frame, shared = columns.of(frame), dask.delayed(core, traverse=False)
-    parts = frame.to_delayed()
-    starts = itertools.accumulate(dask.compute(*map(dask.delayed(len), parts)), initial=0)
-    find = dask.delayed(_strangers, nout=UNSEEN_BUCKETS)
-    found = [find(shared, part, _Opaque(columns), start) for part, start in zip(parts, starts, strict=False)]
-    served = [dask.delayed(_serve_unseen)(shared, pieces) for pieces in zip(*found, strict=True)]
-    unseen = _native.join_unseen(dask.compute(*served), here)
+    frame = columns.of(frame)
+    if new_tasks not in ("pooled", "adapt"):
+        raise ValueError(f'new_tasks is {new_tasks!r}; give "pooled" or "adapt"')
+    unseen = _native.join_unseen(_adapted(core, frame, columns) if new_tasks == "adapt" else [], here)
     answer = _Answerer(model, unseen, columns, probabilities, coverage)
     # Dask lines a result up with the frame only if it derives it from the frame itself.
     shared = dask.delayed(_Opaque(answer), traverse=False)
     return frame.map_partitions(_predict_part, shared, meta=answer(frame._meta), enforce_metadata=False)
+
+
+def _adapted(model: _native.Model, frame: Any, columns: _Columns) -> Sequence[bytes]:
+    """Return the models of the frame's tasks that ``model`` does not know, in parts."""
+    shared, parts = dask.delayed(model, traverse=False), frame.to_delayed()
+    starts = itertools.accumulate(dask.compute(*map(dask.delayed(len), parts)), initial=0)
+    find = dask.delayed(_strangers, nout=UNSEEN_BUCKETS)
+    found = [find(shared, part, _Opaque(columns), start) for part, start in zip(parts, starts, strict=False)]
+    served = [dask.delayed(_serve_unseen)(shared, pieces) for pieces in zip(*found, strict=True)]
+    return list(dask.compute(*served))
 
 
 def _check(estimator: Any) -> None:
@@ -221,8 +229,8 @@ class _Opaque:
 
 def _passes(
     frame: Any, columns: _Columns, goal: Any, encoder: Any, here: Job
-) -> tuple[_Shared, list[bytes], _Details]:
-    """Count, sample and serve. Return what all tasks share, each one's model, and the table's details."""
+) -> tuple[_native.ClientSampler, _Shared, list[bytes], _Details]:
+    """Count, sample and serve. Return the sampler, what tasks share, their models, and the details."""
     parts, opaque = columns.of(frame).to_delayed(), _Opaque(columns)
     counted = [dask.delayed(_count, nout=3)(part, opaque) for part in parts]
     lengths, counts, details = dask.compute(
@@ -248,7 +256,7 @@ def _passes(
         *(serve(shared, part, opaque, start, buckets) for part, start in filled), strict=True
     )
     models = dask.compute(*whole, *(dask.delayed(_serve_bucket)(shared, one) for one in pieces))
-    return shared_fit, list(models), details
+    return sampler, shared_fit, list(models), details
 
 
 def _tree(merge: Callable[[list[Any]], Any], parts: list[Any]) -> Any:
@@ -324,7 +332,7 @@ class _Answerer:
             inputs, ids = self.columns.data(part)[:2]
         else:  # Without rows, a column of lists has no length.
             inputs, ids = Table([np.empty(0)] * model._columns, (0, model._columns)), np.empty(0, np.int64)
-        query = Query(model._model, inputs, ids, False, _worker(), self.unseen)
+        query = Query(model._model, inputs, ids, False, _worker(), unseen=self.unseen)
         answer = _native.predict(query)
         if not isinstance(model, TaskClassifier):
             found = {"prediction": answer[0]}

@@ -8,7 +8,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use sidelight::unstable::{Predicting, Serving, ShardBytes, UnseenTasks};
-use sidelight::{Predictions, Result, Run};
+use sidelight::{NewTasks, Predictions, Result, Run};
 
 use crate::errors::to_python;
 use crate::inputs::{Names, NamesArgument, TableArgument, borrow_names};
@@ -24,6 +24,7 @@ pub struct Query<'py> {
     task: Option<NamesArgument<'py>>,
     pooled: bool,
     job: Job<'py>,
+    new_tasks: String,
     /// For a part of a table: the models of the tasks that the fit did not see, from their rows in all parts.
     unseen: Option<PyBackedBytes>,
 }
@@ -38,15 +39,19 @@ impl Query<'_> {
         let (model, rows, task, pooled) =
             (self.model.get(), self.rows.borrow()?, borrow_names(&self.task)?, self.pooled);
         let unseen = self.unseen.as_deref();
+        let new_tasks: NewTasks = self.new_tasks.parse().map_err(to_python)?;
         self.job.run_unless(may_be_brief && model.is_brief(&rows), |run| {
             let (model, task) = (Predicting::from(&model.core), task.map(Names::categories).transpose()?);
-            let serving = match (model, unseen) {
-                _ if pooled => Serving::pooled(model, &rows),
-                (Predicting::Tasks(own), Some(unseen)) => {
+            let serving = match model {
+                Predicting::Tasks(own) if !pooled => {
                     let ids = own.task_ids(task.as_ref(), rows.rows())?;
-                    Serving::of_tasks(model, &rows, ids, Cow::Owned(UnseenTasks::from_bytes(unseen)?))
+                    let unseen = match unseen {
+                        Some(bytes) => UnseenTasks::from_bytes(bytes)?,
+                        None => own.unseen_tasks_under(new_tasks, &rows, &ids, run)?,
+                    };
+                    Serving::of_tasks(model, &rows, ids, Cow::Owned(unseen))
                 }
-                _ => Serving::new(model, &rows, task.as_ref(), run)?,
+                _ => Serving::pooled(model, &rows),
             };
             work(&serving, run)
         })

@@ -36,8 +36,8 @@ mod native {
         model::{Model, model_from_bytes},
         priors::{earned_shares, loss_with_priors, try_candidates},
         shards::{
-            ClientSampler, count_tasks, finish_model, finish_plan, join_unseen, merge_counts, merge_samples,
-            sample, sample_unseen, serve_bucket, serve_part, serve_unseen,
+            ClientSampler, count_tasks, finish_plan, join_unseen, merge_counts, merge_samples, sample,
+            sample_unseen, serve_bucket, serve_part, serve_unseen,
         },
         side::{fit_side, parse_encoder, parse_pattern},
         tasks::{discrepancy, fit_tasks, select_tasks},

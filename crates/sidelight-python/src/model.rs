@@ -94,6 +94,11 @@ impl Model {
             .map_err(to_python)
     }
 
+    /// A copy is the model itself, and so has the rows that it holds in memory.
+    fn __deepcopy__<'py>(this: Bound<'py, Self>, _memo: Bound<'py, PyAny>) -> Bound<'py, Self> {
+        this
+    }
+
     fn __reduce__<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         let bytes = py.detach(|| self.core.to_trusted_bytes()).map_err(to_python)?;
         let restore = py.import("sidelight._native")?.getattr("model_from_bytes")?;

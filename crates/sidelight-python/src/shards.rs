@@ -1,10 +1,12 @@
 //! The three passes over a table in parts, for `sidelight.dask`. What they find travels as bytes.
 
+use std::sync::{Mutex, PoisonError};
+
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes as Bytes;
 use sidelight::unstable::ShardBytes;
 use sidelight::unstable::UnseenTasks;
-use sidelight::unstable::{Goal, Sampler, SharedFit, TaskCounts};
+use sidelight::unstable::{Carried, Goal, Sampler, SharedFit, TaskCounts};
 use sidelight::unstable::{SampledRows, Samples, TaskModels};
 use sidelight::{Error, Result};
 
@@ -51,7 +53,11 @@ pub fn merge_counts(parts: Vec<Bytes>, job: Job<'_>) -> PyResult<Vec<u8>> {
 
 /// The sampler on the client, where it keeps what does not travel: the side data's sample, and any module.
 #[pyclass(frozen, module = "sidelight._native")]
-pub struct ClientSampler(Sampler);
+pub struct ClientSampler {
+    sampler: Sampler,
+    /// What the model will hold for updates, once what tasks share has been fitted.
+    carried: Mutex<Carried>,
+}
 
 #[pymethods]
 impl ClientSampler {
@@ -66,19 +72,33 @@ impl ClientSampler {
         let (goal, encoder): (Goal, _) = (from_json(goal)?, encoder.map(Model::side).transpose()?);
         let sampler = job
             .run(|run| run.install(|| Sampler::new(&TaskCounts::from_bytes(&counts)?, goal, encoder, run)))?;
-        Ok(Self(sampler.with_foreign(PythonLearner::handle(&learner))))
+        Ok(Self { sampler: sampler.with_foreign(PythonLearner::handle(&learner)), carried: Mutex::default() })
     }
 
     fn split_values(&self) -> usize {
-        self.0.split_values()
+        self.sampler.split_values()
     }
 
     fn for_workers(&self, job: Job<'_>) -> PyResult<Vec<u8>> {
-        job.run(|_| self.0.to_bytes())
+        job.run(|_| self.sampler.to_bytes())
     }
 
     fn fit_shared(&self, rows: Bytes, job: Job<'_>) -> PyResult<Vec<u8>> {
-        job.run(|run| run.install(|| self.0.fit_shared(SampledRows::from_bytes(&rows)?, run))?.to_bytes())
+        job.run(|run| {
+            let mut shared = run.install(|| self.sampler.fit_shared(SampledRows::from_bytes(&rows)?, run))?;
+            *self.carried.lock().unwrap_or_else(PoisonError::into_inner) =
+                std::mem::take(&mut shared.carried);
+            shared.to_bytes()
+        })
+    }
+
+    fn finish_model(&self, shared: Shared, models: Vec<Bytes>, job: Job<'_>) -> PyResult<Model> {
+        let model = job.run(|_| {
+            let mut fit = shared.read()?;
+            fit.carried = std::mem::take(&mut self.carried.lock().unwrap_or_else(PoisonError::into_inner));
+            fit.into_model(each(&models)?)
+        })?;
+        Ok(Model { core: model.into(), module: shared.module().map(PythonModule::share) })
     }
 }
 
@@ -128,12 +148,6 @@ pub fn serve_part(
 #[pyfunction]
 pub fn serve_bucket(shared: Shared, pieces: Vec<Bytes>, job: Job<'_>) -> PyResult<Vec<u8>> {
     job.run(|run| run.install(|| shared.read()?.serve(whole_tasks(&pieces)?, run))?.to_bytes())
-}
-
-#[pyfunction]
-pub fn finish_model(shared: Shared, models: Vec<Bytes>, job: Job<'_>) -> PyResult<Model> {
-    let model = job.run(|run| shared.read()?.into_model(each(&models)?, run))?;
-    Ok(Model { core: model.into(), module: shared.module().map(PythonModule::share) })
 }
 
 #[pyfunction]

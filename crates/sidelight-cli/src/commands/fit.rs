@@ -66,7 +66,7 @@ impl Fit {
     fn task_model(&self, terminal: &Terminal) -> Result<Model> {
         let (mut table, options, encoder) = self.study.for_tasks(terminal)?;
         let (shared, models) = passes(&mut table, Goal::Fit(options.into()), encoder.as_ref(), terminal)?;
-        Ok(shared.into_model(models, &terminal.run)?.into())
+        Ok(shared.into_model(models)?.into())
     }
 
     fn side_model(&self, terminal: &Terminal) -> Result<Model> {

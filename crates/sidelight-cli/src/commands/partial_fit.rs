@@ -14,8 +14,9 @@ use crate::terminal::Terminal;
 
 #[derive(Args)]
 #[command(after_help = "\
-The rows of earlier fits are not needed. The scaling and the encoder stay. Every label is added,
-unless --row-id shows that it repeats or corrects an earlier one.
+A model that was saved with --retain-rows true is fitted again, on its rows and these. Any other keeps
+its shared predictor: new labels go to their tasks' own effects, and to the sources of transfer.
+Every label is added, unless --row-id shows that it repeats or corrects an earlier one, which needs rows.
 
 Examples:
   sidelight partial-fit model.safetensors labelled-store.csv --label label -o model.safetensors
@@ -42,7 +43,10 @@ impl PartialFit {
                 .note("These rows are added without labels; if they have some, name the column with --label");
         }
         let data = TaskData::new(&rows.features).task(rows.task.as_ref()).labels(rows.labels.as_ref());
-        let data = data.time(rows.time.as_deref()).sample_weight(rows.sample_weight.as_deref());
+        let data = data
+            .time(rows.time.as_deref())
+            .sample_weight(rows.sample_weight.as_deref())
+            .side(rows.side.as_ref());
         model
             .partial_fit(&data.row_id(rows.row_id.as_ref()), run)
             .map_err(|error| rows.places.locate(error))?;

@@ -9,7 +9,7 @@ use sidelight_report::text::counted;
 
 use crate::answers::{self, Wanted};
 use crate::files::{Field, TableKind, TableWriter};
-use crate::input::{Feed, Roles, Rows, TaskColumn};
+use crate::input::{Feed, Roles, Rows, TaskChoice};
 use crate::terminal::Terminal;
 
 const PREDICTIONS: TableKind =
@@ -27,11 +27,8 @@ Examples:
 pub struct Predict {
     #[command(flatten)]
     wanted: Wanted,
-    /// Use the model that pools all tasks, for rows whose task is not known
-    #[arg(long, conflicts_with = "task")]
-    pooled: bool,
     #[command(flatten)]
-    column: TaskColumn,
+    tasks: TaskChoice,
     #[command(flatten)]
     stream: Stream,
 }
@@ -60,26 +57,25 @@ struct Stream {
 }
 
 impl Stream {
-    /// Writes the id columns, and then the fields that `answer` gives for each chunk. Without a column of `tasks`, they are
-    /// the pooled model's.
+    /// Writes the id columns, and then the fields that `answer` gives for each chunk.
     fn write(
         &self,
         model: Predicting<'_>,
-        tasks: Option<&TaskColumn>,
+        tasks: Option<&TaskChoice>,
         (kind, header): (TableKind, Vec<String>),
         answer: impl Fn(&Rows<'_>) -> Result<Vec<Field>>,
         terminal: &Terminal,
     ) -> Result<()> {
         let (run, file) = (&terminal.run, self.feed.file(model, &self.id, &terminal.run)?);
         let (task, ids) = (
-            tasks.map(|column| column.find_for(model, &file)).transpose()?.flatten(),
+            tasks.map(|choice| choice.column(model, &file)).transpose()?.flatten(),
             file.select(&self.id, &[])?,
         );
         let names: Vec<String> = ids.iter().map(|&column| file.column_name(column).to_owned()).collect();
         let output = self.feed.outputs().table(&self.output, kind.beside(names.clone()))?;
         let mut source = self.feed.open(model, file, Roles { task, ids, ..Roles::default() }, run)?;
-        if tasks.is_some() {
-            source.serve_tasks(run)?;
+        if let Some(choice) = tasks {
+            source.serve_tasks(choice, run)?;
         }
         let mut writer = TableWriter::new(&output, names.into_iter().chain(header))?;
         terminal.make_way(&output);
@@ -100,10 +96,7 @@ impl Predict {
         let (feed, loaded) = (&self.stream.feed, Model::load(&self.stream.feed.model)?);
         let (model, path, quiet) =
             (Predicting::from(&loaded), feed.model.display(), terminal.run.without_progress());
-        feed.refuse_for_side(
-            model,
-            self.pooled.then_some("--pooled").or(self.column.task.as_ref().map(|_| "--task")),
-        )?;
+        feed.refuse_for_side(model, self.tasks.given_flag())?;
         let coding = model.coding().map_err(|_| {
             Error::Options(format!("{path} is an encoder with no labels; use `sidelight transform`"))
         })?;
@@ -113,7 +106,7 @@ impl Predict {
         let table =
             (PREDICTIONS.beside(answers::OPTIONAL.map(String::from).into()), self.wanted.header(model)?);
         let answer = |rows: &Rows<'_>| self.wanted.fields(rows, model, &quiet);
-        self.stream.write(model, (!self.pooled).then_some(&self.column), table, answer, terminal)
+        self.stream.write(model, Some(&self.tasks), table, answer, terminal)
     }
 }
 

@@ -6,7 +6,7 @@ use sidelight::{Error, Model, Result};
 use sidelight_report::text::{counted, percent};
 
 use crate::files::TableFile;
-use crate::input::{Feed, Roles, TaskColumn};
+use crate::input::{Feed, Roles, TaskChoice};
 use crate::summary;
 use crate::terminal::Terminal;
 
@@ -27,10 +27,7 @@ pub struct Score {
     #[arg(long, value_name = "COLUMN", help_heading = "Options")]
     sample_weight: Option<String>,
     #[command(flatten)]
-    column: TaskColumn,
-    /// Score the model that pools all tasks
-    #[arg(long, conflicts_with = "task", help_heading = "Options")]
-    pooled: bool,
+    tasks: TaskChoice,
     /// The coverage of the intervals or sets that are tested
     #[arg(
         long,
@@ -49,24 +46,19 @@ impl Score {
     pub fn run(self, terminal: &Terminal) -> Result<()> {
         let (loaded, run) = (Model::load(&self.feed.model)?, &terminal.run);
         let (model, quiet) = (Predicting::from(&loaded), run.without_progress());
-        self.feed.refuse_for_side(
-            model,
-            self.pooled.then_some("--pooled").or(self.column.task.as_ref().map(|_| "--task")),
-        )?;
+        self.feed.refuse_for_side(model, self.tasks.given_flag())?;
         let (mut graded, coverage) =
             (Graded::new(model.coding()?), model.coverage_to_score(self.coverage, run)?);
         let named: Vec<String> = [&self.label, &self.sample_weight].into_iter().flatten().cloned().collect();
         let file = self.feed.file(model, &named, run)?;
         let roles = Roles {
-            task: if self.pooled { None } else { self.column.find_for(model, &file)? },
+            task: self.tasks.column(model, &file)?,
             label: Some(self.find_label(model, &file)?),
             weight: self.sample_weight.as_ref().map(|name| file.find(name)).transpose()?,
             ids: Vec::new(),
         };
         let mut source = self.feed.open(model, file, roles, run)?;
-        if !self.pooled {
-            source.serve_tasks(run)?;
-        }
+        source.serve_tasks(&self.tasks, run)?;
         source.each("scoring", |rows| {
             let serving = rows.serving()?;
             rows.labels.iter().try_for_each(|labels| {

@@ -59,7 +59,7 @@ pub struct Learning {
     /// Let a regressor predict negative numbers though no label is one
     #[arg(long)]
     allow_negative: bool,
-    /// With `true`, the model holds training rows, for partial-fit to search on and to correct
+    /// With `true`, the file holds raw training rows, side data and rare levels, so that partial-fit can fit it again
     #[arg(long, value_name = "BOOL", value_parser = clap::builder::BoolishValueParser::new(), hide_possible_values = true)]
     retain_rows: Option<bool>,
     /// Whether a fit with no search holds rows out, for `predict --interval` [default: unless that trains a network again]

@@ -123,6 +123,7 @@ pub struct ArrivedRows {
     pub features: Table<'static>,
     pub task: Option<Categories>,
     pub labels: Option<Labels>,
+    pub side: Option<Table<'static>>,
     pub row_id: Option<Categories>,
     pub time: Option<Vec<f64>>,
     pub sample_weight: Option<Vec<f64>>,
@@ -141,7 +142,15 @@ impl Arrivals {
         let task = self.column.find(model, &file)?;
         let [label, row_id, time, sample_weight] =
             labelling.map(|flags| flags.find(model, &file)).transpose()?.unwrap_or_default();
-        let taken: Vec<usize> = [task, label, row_id, time, sample_weight].into_iter().flatten().collect();
+        // A model that holds side data takes more of it, from a table that has all those columns.
+        let side_names =
+            model.side_names().filter(|names| labelling.is_some() && names.iter().all(|name| file.has(name)));
+        let side = file.find_all(side_names.unwrap_or_default())?;
+        let taken: Vec<usize> = [task, label, row_id, time, sample_weight]
+            .into_iter()
+            .flatten()
+            .chain(side.iter().copied())
+            .collect();
         let features = model_columns(&file, inputs, &self.known, &taken)?;
         if let (Some(flags), None, None) = (labelling, label, &model.columns.label) {
             flags.check_none_left(&file, &features.iter().map(|pair| pair.0).chain(taken).collect())?;
@@ -156,6 +165,7 @@ impl Arrivals {
         };
         let mut request = Request::default();
         let features = request.many(features);
+        let side = request.many(side.into_iter().map(|column| (column, Want::Any)));
         let row_id = row_id.map(|column| request.one(column, Want::Ids));
         let [time, sample_weight] =
             [time, sample_weight].map(|column| column.map(|column| request.one(column, Want::Numbers)));
@@ -164,6 +174,7 @@ impl Arrivals {
         let mut chunk = file.reader(request, run)?.read_all()?;
         Ok(ArrivedRows {
             features: chunk.table(features)?,
+            side: (!side.is_empty()).then(|| chunk.table(side)).transpose()?,
             task: task.map(|at| chunk.ids(at)).transpose()?,
             labels: match answers {
                 Some(answers) => Some(answers.of(0..chunk.rows())?),

@@ -44,7 +44,11 @@ pub fn passes(
         counted(tasks, "task"),
         side.unwrap_or_default()
     ));
-    let sampler = run.install(|| Sampler::new(&counts, goal, encoder, run))?;
+    let retains_rows = matches!(&goal, Goal::Fit(options) if options.retain_rows);
+    let mut sampler = run.install(|| Sampler::new(&counts, goal, encoder, run))?;
+    if !retains_rows {
+        sampler = sampler.holding_no_rows();
+    }
     drop(counts);
 
     let mut sampled = None::<SampledRows>;

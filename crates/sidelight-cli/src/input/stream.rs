@@ -6,9 +6,9 @@ use std::path::PathBuf;
 
 use clap::Args;
 use sidelight::unstable::{Predicting, Serving, UnseenTasks};
-use sidelight::{Categories, Error, Labels, Result, Run, Table};
+use sidelight::{Categories, Error, Labels, NewTasks, Result, Run, Table};
 
-use super::{Known, Spanning, model_columns};
+use super::{Known, Spanning, TaskColumn, model_columns};
 use crate::files::{Chunk, Field, Outputs, Reader, Request, TableFile, Want};
 
 /// Rows in which new tasks are looked for at a time.
@@ -22,6 +22,38 @@ pub struct Feed {
     table: PathBuf,
     #[command(flatten)]
     known: Known,
+}
+
+/// Which model the rows of many tasks get.
+#[derive(Args)]
+#[command(next_help_heading = "Options")]
+pub struct TaskChoice {
+    #[command(flatten)]
+    column: TaskColumn,
+    /// Use the model that pools all tasks, for rows whose task is not known
+    #[arg(long, conflicts_with = "task")]
+    pooled: bool,
+    /// What a task that the model has not seen gets: the `pooled` model, or with `adapt` one of its own, if its rows in
+    /// the table are a fair sample of it [default: pooled]
+    #[arg(long, value_name = "HOW", conflicts_with = "pooled")]
+    new_tasks: Option<NewTasks>,
+}
+
+impl TaskChoice {
+    /// One of its flags that was given.
+    pub fn given_flag(&self) -> Option<&'static str> {
+        let flags = [
+            (self.pooled, "--pooled"),
+            (self.column.task.is_some(), "--task"),
+            (self.new_tasks.is_some(), "--new-tasks"),
+        ];
+        flags.into_iter().find_map(|(is_given, flag)| is_given.then_some(flag))
+    }
+
+    /// The column of tasks, if the rows need one.
+    pub fn column(&self, model: Predicting<'_>, file: &TableFile) -> Result<Option<usize>> {
+        if self.pooled { Ok(None) } else { self.column.find_for(model, file) }
+    }
 }
 
 /// The columns that a command reads beside the model's inputs.
@@ -43,6 +75,8 @@ pub struct Source<'a> {
     roles: Roles,
     /// `None` until new tasks have been served, and so for the pooled model.
     unseen: Option<UnseenTasks>,
+    /// Where to warn of the first task that gets the pooled model because it is not known.
+    warning: Option<Run>,
 }
 
 /// One chunk.
@@ -102,7 +136,7 @@ impl Feed {
             weight: weight.map(|column| request.one(column, Want::Numbers)),
             ids: request.many(ids.into_iter().map(|column| (column, Want::Text))).collect(),
         };
-        Ok(Source { model, reader: file.reader(request, run)?, features, roles, unseen: None })
+        Ok(Source { model, reader: file.reader(request, run)?, features, roles, unseen: None, warning: None })
     }
 }
 
@@ -142,10 +176,15 @@ impl Rows<'_> {
 }
 
 impl Source<'_> {
-    /// A first pass, which serves the tasks that the model does not know from all their rows. Without it, all rows get the
-    /// pooled model.
-    pub fn serve_tasks(&mut self, run: &Run) -> Result<()> {
-        let Predicting::Tasks(model) = self.model else { return Ok(()) };
+    /// Gives the rows their tasks' models, unless the `choice` is the pooled one. Adapting to the tasks that the model does
+    /// not know takes a first pass over all their rows.
+    pub fn serve_tasks(&mut self, choice: &TaskChoice, run: &Run) -> Result<()> {
+        let (Predicting::Tasks(model), false) = (self.model, choice.pooled) else { return Ok(()) };
+        if choice.new_tasks != Some(NewTasks::Adapt) {
+            self.unseen = Some(UnseenTasks::default());
+            self.warning = Some(run.clone());
+            return Ok(());
+        }
         let (cells, quiet) = (self.reader.file().rough_cells().unwrap_or(0), run.without_progress());
         let (mut pieces, mut first_row) = (Spanning::new(cells as usize)?, 0);
         let roles = Roles { task: self.roles.task, ..Roles::default() };
@@ -175,6 +214,14 @@ impl Source<'_> {
             let mut chunk = chunk?;
             let rows =
                 self.roles.take(&mut chunk, self.features.clone(), self.model, self.unseen.as_ref())?;
+            if let (Predicting::Tasks(model), Some(run)) = (self.model, &self.warning) {
+                let ids = model
+                    .task_ids(rows.task.as_ref(), rows.inputs.rows())
+                    .map_err(|error| chunk.places.locate(error))?;
+                if model.warn_of_unseen(&ids, run) {
+                    self.warning = None;
+                }
+            }
             work(rows).map_err(|error| chunk.places.locate(error))?;
             count += chunk.rows();
         }

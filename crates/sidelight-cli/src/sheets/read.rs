@@ -103,7 +103,7 @@ impl SheetReader<'_> {
             sheet.find(self.label.filter(|name| sheet.has(name) || !sheet.has(LABEL)).unwrap_or(LABEL))?;
         let find = |name: &str| sheet.has(name).then(|| sheet.find(name)).transpose();
         let (id, row, chosen_by) = (id_name.map(find).transpose()?.flatten(), find(ROW)?, find(CHOSEN_BY)?);
-        let row = row.filter(|_| row != id);
+        let row = row.filter(|_| row != id && (id.is_some() || !self.table.is_joined()));
         if id.is_none() && row.is_none() {
             let remedy = id_name
                 .map_or("name the column that identifies its rows with --id".into(), |name| {

@@ -254,8 +254,10 @@ impl ModelFacts {
 
 impl Retained {
     fn in_words(self) -> String {
-        let uses =
-            [(self.kernel_landmarks, "a kernel's centres"), (self.task_samples, "samples of its tasks")];
+        let uses = [
+            (self.kernel_landmarks, "a kernel's centres"),
+            (self.task_samples, "raw rows of its tasks, with any side data"),
+        ];
         let held = uses.iter().filter(|(rows, _)| *rows > 0);
         let parts: Vec<_> =
             held.map(|&(rows, role)| format!("{} as {role}", counted(rows, "training row"))).collect();

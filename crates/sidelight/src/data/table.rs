@@ -384,6 +384,16 @@ impl Table<'_> {
         Ok(())
     }
 
+    /// Puts `values`, one for each row, in the place of this column.
+    pub(crate) fn replace_column(&mut self, column: usize, values: Column<'static>) {
+        if !matches!(self.cells, Cells::Columns(_)) {
+            self.cells = self.take_columns(&(0..self.columns).collect::<Vec<_>>()).cells;
+        }
+        if let Cells::Columns(columns) = &mut self.cells {
+            columns[column] = values;
+        }
+    }
+
     /// A copy of these columns, in this order. They are no longer an image.
     pub fn take_columns(&self, columns: &[usize]) -> Table<'static> {
         self.take_columns_hiding(columns, |_| false)

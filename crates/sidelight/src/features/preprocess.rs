@@ -135,6 +135,18 @@ impl Preprocessor {
         }
     }
 
+    /// The map that gives this many `columns` of numbers as they are.
+    pub(crate) fn unchanging(columns: usize) -> Self {
+        Self {
+            names: None,
+            image: None,
+            codes: vec![Code::Number(super::NumberCode::linear(0.0, 1.0, None)); columns],
+            fingerprints: Vec::new(),
+            given_types: BTreeMap::new(),
+            learned: None,
+        }
+    }
+
     /// With the types that were given for the columns of `side` too.
     pub(crate) fn with_types_of(mut self, side: Option<&Table<'_>>) -> Self {
         self.given_types

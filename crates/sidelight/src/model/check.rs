@@ -118,7 +118,7 @@ impl<'a> Checker<'a> {
                     .or_insert_with(|| TaskSums { rows: 0.0, sums: vec![[0.0; 2]; values.len()] });
                 own.rows += 1.0;
                 for (([sum, squares], value), mean) in
-                    own.sums.iter_mut().zip(values).zip(model.models.retained.means.get(position))
+                    own.sums.iter_mut().zip(values).zip(model.models.kept.means.get(position))
                 {
                     (*sum, *squares) =
                         (*sum + f64::from(value - mean), *squares + f64::from(value - mean).powi(2));

@@ -19,4 +19,4 @@ pub use predicting::Predicting;
 pub use predictions::Predictions;
 pub use serving::{Explanation, Serving};
 pub use side::SideModel;
-pub use tasks::{Admission, Decision, RoleColumns, TaskModel, UnseenTasks};
+pub use tasks::{Admission, Decision, Growth, NewTasks, RoleColumns, TaskModel, UnseenTasks};

@@ -13,7 +13,8 @@ mod discrepancy;
 
 mod weights;
 
-mod retained;
+mod held;
+mod kept;
 mod selection;
 
 mod effects;
@@ -29,22 +30,25 @@ pub use choices::{
     Transfer,
 };
 pub use discrepancy::{Comparison, Expansion, MAP_TASKS, PackedTasks, Summary, blank_map, fit_map, place_on};
-pub use effects::{DEFAULT_OWN_PENALTY, Effects, OffsetProblem, Residuals, SMOOTHING, residuals, task_graph};
-pub use options::{TaskOptions, check_range};
-pub use retained::{
-    GroupedRows, Keep, Link, Merged, NewTask, Recall, RetainedRows, RowGroups, TaskGroups, TaskMoments,
+pub use effects::{
+    DEFAULT_OWN_PENALTY, EarlierLabels, EffectSums, EffectWeights, Effects, LaterLabels, OffsetProblem,
+    Residuals, SMOOTHING, residuals, task_graph,
 };
+pub use held::{Allowance, Changes, ForUpdates, HeldRows, RowDetails};
+pub use kept::{KeptTask, KeptTasks, LabelSums, LabelledCentres, SumWidths, Sums};
+pub use options::{TaskOptions, check_range};
 pub use selection::{
     BudgetPoint, DEFAULT_THRESHOLD, Outlook, Signs, SourceSearch, TransferRecord, Trial, doubt,
     learn_threshold, novelty,
 };
 pub use summary::{
-    Centring, Counts, History, IdSpellings, LabelDetails, Labelled, Level, MAX_SOURCES, NamedRow, Reader,
-    RowsByTask, SampledRows, Samples, Shard, Task, TaskSample, choose_sources, fair_share, in_rounds,
-    leading_within, sample_sizes, task_ids, task_key,
+    Centring, Counts, History, IdSpellings, LabelDetails, Labelled, Level, MAX_SOURCES, NO_ID, Reader,
+    RowsByTask, SampledRows, Samples, Shard, Task, TaskSample, choose_sources, fade, fair_share, in_rounds,
+    labelled_keys, leading_within, max_sources, row_id_key, row_id_keys, sample_sizes, task_ids, task_key,
 };
 pub use transfer::{
-    Basis, FEATURE_VALUES, PreparedSources, SharedModel, SourceFeatures, SourceRows, TaskModels, TaskRef,
+    Basis, FEATURE_VALUES, KeptSources, Placed, PreparedSources, SharedModel, SourceFeatures, SourceRows,
+    Stay, TaskModels, TaskRef, TaskState,
 };
 pub use weights::{
     Assignment, Assignments, Factors, Placement, Rule, SourceWeight, Sources, Totals, TransferBound,

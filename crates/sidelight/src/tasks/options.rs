@@ -50,8 +50,8 @@ pub struct TaskOptions {
     pub effort: f64,
     /// Whether a regressor may predict a negative number though no label was one.
     pub allow_negative: bool,
-    /// Whether the model holds training rows, for [`partial_fit`](crate::TaskModel::partial_fit) to search on and to
-    /// correct. By default it holds their moments.
+    /// Whether the model's file holds its raw inputs, labels and side data, so that
+    /// [`partial_fit`](crate::TaskModel::partial_fit) can fit a loaded model again. By default they stay in memory alone.
     pub retain_rows: bool,
     /// What a search chose. If given, there is no search.
     pub blend: Option<TaskBlend>,

@@ -5,6 +5,7 @@ mod estimate;
 mod holdout;
 mod noise;
 mod scores;
+mod usual_variance;
 
 use serde::{Deserialize, Serialize};
 

@@ -175,7 +175,7 @@ fn fit_in_shards(shards: &[Stores], with_side: bool, options: &TaskOptions) -> R
         spanning.merge(sent(pieces)?);
     }
     models.push(sent(shared.serve(spanning, run)?)?);
-    shared.into_model(models, run)
+    shared.into_model(models)
 }
 
 #[test]

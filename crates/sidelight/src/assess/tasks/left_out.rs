@@ -10,7 +10,7 @@ use crate::fit::{ModelFit, Sampler};
 use crate::matrix::Matrix;
 use crate::predictor::ScoredRows;
 use crate::search::{Precedent, SharedWork};
-use crate::tasks::{SampledRows, Task, TaskOptions, TaskSample};
+use crate::tasks::{SampledRows, Stay, Task, TaskOptions, TaskSample};
 use crate::{Error, Result, Run};
 
 /// The labelled tasks of one fold, and those of their labelled rows that are scored.
@@ -153,7 +153,7 @@ fn predict(
     let logits = |&Arm { options, placebo, .. }: &Arm<'_>| {
         let fit =
             ModelFit::new(reader, &seen, sampler.size, options, Precedent { placebo, ..precedent }, run)?;
-        let models = fit.shared.serve(fit.prepared(run)?, left_out, sampler.size.tasks, run)?.sorted();
+        let models = fit.shared.serve(fit.prepared(run)?, left_out, Stay::OneCall, run)?.sorted();
         let tasks: Vec<_> = fold.ids.levels().iter().map(|id| models.find(id)).collect();
         let parts = fit.shared.map_scored(
             &fit.shared.reader.preprocessor.bind(&fold.inputs)?,

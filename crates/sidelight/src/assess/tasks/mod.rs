@@ -42,7 +42,7 @@ pub fn assess_tasks(
         let rows = sampler.sample(data, 0)?;
         let shared = sampler.fit_shared(rows.clone(), run)?;
         let (models, _) = shared.serve_shard(data, 0, run)?;
-        let model = shared.into_model(models, run)?;
+        let model = shared.into_model(models)?;
         let assessment = compare(data, &sampler, rows, options, &how.for_rows(table_rows), run)?;
         let budget = if how.details { budget(data, &counts, &sampler, options, run)? } else { Vec::new() };
         Ok(Assessment { budget, model: Some(model.into()), ..assessment })

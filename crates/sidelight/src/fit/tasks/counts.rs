@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::TaskData;
 use crate::data::{
-    Categories, ClassWeight, ContentSample, Labels, TargetCoding, ValueKind, check_finite,
-    check_no_placeholder, limits, usual_spellings, value_key,
+    Categories, ClassWeight, ContentSample, Labels, Table, TargetCoding, ValueKind, check_finite,
+    check_no_placeholder, limits, natural_order, usual_spellings, value_key,
 };
 use crate::encoder::FittedEncoder;
 use crate::features::{LabelBounds, LabelSample, Preprocessor, RareValues, Statistics};
@@ -129,6 +129,7 @@ impl TaskCounts {
         if let (Cow::Owned(_), Some(typed)) = (&ids, data.task) {
             let counts = typed.levels().iter().zip(typed.counts()).filter(|(id, _)| value_key(id) != **id);
             counts.for_each(|(id, rows)| {
+                let rows = rows + data.unheld.and_then(|all| all.get(id)).unwrap_or(&0);
                 add_spelling(&mut other_spellings, value_key(id).into(), (id.clone(), rows))
             });
         }
@@ -137,6 +138,12 @@ impl TaskCounts {
             counts[task as usize].rows += 1;
             counts[task as usize].labels +=
                 usize::from(data.labels.is_some_and(|labels| labels.is_given(row)));
+        }
+        for (id, unheld) in data.unheld.into_iter().flatten() {
+            let key = value_key(id);
+            if let Ok(task) = ids.levels().binary_search_by(|own| natural_order(own, &key)) {
+                counts[task].rows += unheld;
+            }
         }
         let labelled =
             (0..data.inputs.rows()).filter(|&row| data.labels.is_some_and(|labels| labels.is_given(row)));
@@ -235,6 +242,11 @@ impl TaskCounts {
             |task: &str| held_out && self.tasks.get(task).is_some_and(|counts| counts.labels > 0);
         let side = SideEncoder::new(sample, preprocessor, has_labels, pattern, classes, run)?;
         Ok((side.reader()?, Some(side)))
+    }
+
+    /// A sample of the side data, if there is any.
+    pub(super) fn side_sample(&self) -> Option<&Table<'static>> {
+        self.sample.as_ref()?.rows.side.as_ref()
     }
 
     /// The rows counted.

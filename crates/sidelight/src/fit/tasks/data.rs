@@ -1,10 +1,12 @@
 //! What a model of many tasks is fitted on.
 
+use std::collections::BTreeMap;
+
 use crate::data::{Categories, Labels, Table};
 use crate::encoder::Foreign;
 use crate::fit::counted_rows::CountedRows;
 use crate::model::SideModel;
-use crate::tasks::{LabelDetails, Reader, Shard};
+use crate::tasks::{Counts, HeldRows, LabelDetails, Reader, Shard, Task, row_id_keys};
 use crate::{Error, Result, ensure};
 
 /// Rows of many tasks, in any order. A task may be fully, partly or not labelled.
@@ -18,6 +20,8 @@ pub struct TaskData<'a> {
     pub(crate) row_id: Option<&'a Categories>,
     pub(crate) details: LabelDetails<'a>,
     pub(crate) foreign: Option<&'a Foreign>,
+    /// If the rows are a sample: for each task that has more unlabelled ones, the number of the others.
+    pub(crate) unheld: Option<&'a BTreeMap<String, usize>>,
 }
 
 impl<'a> TaskData<'a> {
@@ -32,6 +36,7 @@ impl<'a> TaskData<'a> {
             row_id: None,
             details: LabelDetails::default(),
             foreign: None,
+            unheld: None,
         }
     }
 
@@ -57,7 +62,7 @@ impl<'a> TaskData<'a> {
     }
 
     /// Each row's id within its task. With it, [`partial_fit`](crate::TaskModel::partial_fit) can tell a label that
-    /// is sent again or corrected from a new one.
+    /// is sent again or corrected from a new one. A file keeps a hash of the task and the id.
     pub fn row_id(self, row_id: impl Into<Option<&'a Categories>>) -> Self {
         Self { row_id: row_id.into(), ..self }
     }
@@ -133,9 +138,26 @@ impl<'a> TaskData<'a> {
     /// The rows, task by task. They follow `first_row` others.
     pub(crate) fn open<'b>(&'b self, reader: &'b Reader, first_row: usize) -> Result<Shard<'b>> {
         self.check()?;
-        reader
-            .open(self.inputs, self.task, self.labels, first_row)?
-            .with_details(self.details)
-            .with_row_ids(self.row_id)
+        Ok(reader.open(self.inputs, self.task, self.labels, first_row)?.with_details(self.details))
+    }
+
+    /// The rows that a model holds.
+    pub(super) fn of_held(held: &'a HeldRows) -> Self {
+        let rows = &held.rows;
+        let data =
+            Self::new(&rows.inputs).task(&rows.task).labels(rows.labels.as_ref()).side(rows.side.as_ref());
+        Self { details: held.details.of_labels(), unheld: Some(&held.unheld), ..data }
+    }
+
+    /// The `task` that was read from these rows, with the size that it has in the whole table.
+    pub(super) fn in_full(&self, task: Task, reader: &Reader) -> Task {
+        let unheld = self.unheld.and_then(|all| all.get(&task.id)).copied().unwrap_or(0);
+        let counts = Counts { rows: task.level.rows + unheld, labels: task.labels };
+        task.standing_for(counts, reader)
+    }
+
+    /// The key of each row's id, given its `task`; none if the rows have no ids.
+    pub(super) fn row_id_keys(&self, task: &Categories) -> Result<Vec<u64>> {
+        self.row_id.map_or(Ok(Vec::new()), |ids| row_id_keys(ids, task, self.labels))
     }
 }

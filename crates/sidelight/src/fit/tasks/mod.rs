@@ -7,6 +7,7 @@
 mod compare;
 mod counts;
 mod data;
+mod holding;
 mod model_fit;
 mod pooled_choice;
 mod sampler;
@@ -23,7 +24,7 @@ pub use model_fit::ModelFit;
 pub use sampler::{Goal, Sampler};
 pub use select::{RowChoice, SelectOptions};
 pub use shard_bytes::ShardBytes;
-pub use shared_fit::SharedFit;
+pub use shared_fit::{Carried, SharedFit};
 pub use stray_labels::LABEL_NAMES;
 
 use crate::model::{TaskModel, TaskPlan};
@@ -71,7 +72,7 @@ pub fn fit_tasks(data: &TaskData<'_>, options: &TaskOptions, run: &Run) -> Resul
     );
     run.install(|| {
         let (shared, models) = data.counted(|data| passes(data, Goal::Fit(options.clone().into()), run))?;
-        shared.into_model(models, run)
+        shared.into_model(models)
     })
 }
 

@@ -3,20 +3,16 @@
 use serde::{Deserialize, Serialize};
 
 use crate::data::ValueKind;
-use crate::matrix::Matrix;
-use crate::model::TaskModel;
+use crate::model::{Growth, TaskModel};
 use crate::profile::Profile;
 use crate::search::{ChosenTasks, OutOfFold, Precedent, Search, TableSize, search_tasks};
 use crate::side::Pattern;
 use crate::store::Cached;
-use crate::tasks::{
-    NewTask, PreparedSources, Reader, SharedModel, SourceRows, TaskModels, TaskMoments, TaskOptions,
-    TaskSample,
-};
+use crate::tasks::{PreparedSources, Reader, SharedModel, SourceRows, TaskModels, TaskOptions, TaskSample};
 use crate::uncertainty::Reliability;
 use crate::{Result, Run};
 
-/// A model that has served no task yet. It has the sources' rows, which the finished one may not.
+/// A model that has served no task yet. It has the sources' rows, which the finished one has not.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ModelFit {
     pub shared: SharedModel,
@@ -25,8 +21,7 @@ pub struct ModelFit {
     pub out_of_fold: Option<OutOfFold>,
     pub profile: Option<Profile>,
     pub reliability: Reliability,
-    /// The labelled rows that there were when the blend was chosen.
-    pub searched_labels: usize,
+
     sources: SourceRows,
     #[serde(skip)]
     prepared: Cached<PreparedSources>,
@@ -54,7 +49,7 @@ impl ModelFit {
             out_of_fold,
             profile: None,
             reliability,
-            searched_labels: sample.tasks.iter().map(|task| task.labels).sum(),
+
             prepared: Cached::default(),
         })
     }
@@ -64,41 +59,25 @@ impl ModelFit {
         self.prepared.get_or_compute(|| self.shared.prepare(&self.sources, run))
     }
 
-    /// The model that has these tasks, which are in order. If it has `moments`, they take the place of all rows.
-    pub fn finish(self, mut models: TaskModels, moments: Option<TaskMoments>, kind: ValueKind) -> TaskModel {
-        let Self { shared, options, search, out_of_fold, profile, reliability, searched_labels, .. } = self;
+    /// The model that has these tasks, which are in order.
+    pub fn finish(self, mut models: TaskModels, kind: ValueKind) -> TaskModel {
+        let Self { shared, options, search, out_of_fold, profile, reliability, .. } = self;
         models.assignments.finish(kind, &shared.sources, &models.totals);
-        if moments.is_some() {
-            models.retained.clear_rows();
-        }
-        let (columns, prepared, influence) = Default::default();
         TaskModel {
+            growth: Growth::since(&models.assignments),
             shared,
             models,
-            moments,
+            held: Cached::default(),
+            row_ids: Default::default(),
+            new_tasks: Default::default(),
             options,
             search,
             out_of_fold: out_of_fold.into(),
-            searched_labels,
-            columns,
-            prepared,
+            columns: Default::default(),
+            prepared: Cached::default(),
             profile,
             reliability,
-            influence,
+            influence: Cached::default(),
         }
     }
-}
-
-/// The `moments`, if there are any, with the rows of these `tasks` added.
-pub fn with_rows<'a>(
-    moments: Option<TaskMoments>,
-    tasks: impl Iterator<Item = NewTask<'a>>,
-    shared: &SharedModel,
-    models: &TaskModels,
-    run: &Run,
-) -> Result<Option<TaskMoments>> {
-    let Some(mut moments) = moments else { return Ok(None) };
-    let scores = |rows: &Matrix, id: Option<&str>| shared.scores(rows, id.and_then(|id| models.find(id)));
-    moments.add(tasks, &shared.reader, &shared.centring, scores, run)?;
-    Ok(Some(moments))
 }

@@ -4,8 +4,9 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 
+use super::holding::Holding;
 use super::select::{choose_tasks, prepare_selection};
-use super::shared_fit::Purpose;
+use super::shared_fit::{Carried, Purpose};
 use super::{ModelFit, SelectOptions, SharedFit, TaskCounts, TaskData};
 use crate::data::ValueKind;
 use crate::encoder::Foreign;
@@ -14,8 +15,8 @@ use crate::model::SideModel;
 use crate::profile::{Profile, ProfileSample};
 use crate::search::{Precedent, SideEncoder, TableSize};
 use crate::tasks::{
-    Counts, FEATURE_VALUES, HeadLearner, IdSpellings, Reader, SampledRows, TaskOptions, TaskSample,
-    choose_sources, fair_share,
+    Counts, FEATURE_VALUES, ForUpdates, HeadLearner, IdSpellings, Reader, SampledRows, TaskOptions,
+    TaskSample, choose_sources, fair_share, labelled_keys,
 };
 use crate::tensor::Tensor;
 use crate::{Result, Run, ensure};
@@ -52,7 +53,9 @@ pub struct Sampler {
     pub(crate) size: TableSize,
     pub(crate) kind: ValueKind,
     pub(crate) spellings: IdSpellings,
-    label_bounds: Option<LabelBounds>,
+    pub(super) label_bounds: Option<LabelBounds>,
+    /// There is one if the model will hold rows for later updates.
+    holding: Option<Holding>,
     /// There is one if the goal is a model.
     profile: Option<Profile>,
 }
@@ -100,7 +103,11 @@ impl Sampler {
         let profile = profile.transpose().or_else(|error| {
             if matches!(error, crate::Error::Cell { .. }) { Ok(None) } else { Err(error) }
         })?;
-        Ok(Self { side, profile, ..Self::with_reader(counts, goal, reader)? })
+        let mut sampler = Self { side, profile, ..Self::with_reader(counts, goal, reader)? };
+        if let Goal::Fit(options) = &sampler.goal {
+            sampler.holding = Holding::new(counts, &sampler.reader, options, encoder.is_some());
+        }
+        Ok(sampler)
     }
 
     pub(crate) fn with_reader(counts: &TaskCounts, goal: Goal, mut reader: Reader) -> Result<Self> {
@@ -126,6 +133,7 @@ impl Sampler {
             goal,
             side: None,
             profile: None,
+            holding: None,
             counts: wanted.tasks.iter().map(|id| counts.tasks[id]).collect(),
             wanted,
             split: counts.split.clone(),
@@ -147,6 +155,11 @@ impl Sampler {
         self
     }
 
+    /// For a model that will hold no rows in memory, because it goes straight to a file or its caller has them.
+    pub fn holding_no_rows(self) -> Self {
+        Self { holding: None, ..self }
+    }
+
     /// About how many numbers there are in the samples of the tasks that span shards.
     pub fn split_values(&self) -> usize {
         self.split_rows * (self.reader.width() + 3) + self.split.len() * (80 + 2 * self.reader.width())
@@ -162,18 +175,25 @@ impl Sampler {
         // Whatever is refused by its row is refused here: before the search, and while rows have their numbers.
         self.label_bounds.iter().try_for_each(|bounds| bounds.check(data.labels))?;
         self.reader.preprocessor.bind(data.inputs)?;
-        if data.row_id.is_some() {
-            data.task(&*ids).open(&self.reader, first_row)?;
-        }
+        let row_ids = data.row_id_keys(&ids)?;
         let wanted: HashSet<&str> = self.wanted.tasks.iter().map(String::as_str).collect();
-        Ok(SampledRows::of(
+        let is_wanted = |id: &str| wanted.contains(id);
+        let mut rows = SampledRows::of(
             data.inputs,
             &ids,
             (data.labels, data.details),
-            |id| wanted.contains(id),
+            is_wanted,
             &self.reader,
             first_row,
-        ))
+        );
+        let hold = |holding: Holding| {
+            (holding.rows_of(data, &ids, &row_ids, first_row, &self.reader), holding.allowance)
+        };
+        rows.for_updates = ForUpdates {
+            rows: self.holding.map(hold),
+            row_ids: labelled_keys(&row_ids, data.labels).collect(),
+        };
+        Ok(rows)
     }
 
     /// The wanted tasks, from the rows that were sampled in every shard.
@@ -186,21 +206,35 @@ impl Sampler {
     }
 
     /// Learns all that tasks share, from the rows that were sampled in every shard.
-    pub fn fit_shared(&self, mut rows: SampledRows, run: &Run) -> Result<SharedFit> {
+    pub fn fit_shared(&self, rows: SampledRows, run: &Run) -> Result<SharedFit> {
+        self.fit_shared_after(Precedent::default(), rows, run)
+    }
+
+    /// The same, keeping what an earlier model has settled.
+    pub(super) fn fit_shared_after(
+        &self,
+        settled: Precedent<'_>,
+        mut rows: SampledRows,
+        run: &Run,
+    ) -> Result<SharedFit> {
+        let mut for_updates = std::mem::take(&mut rows.for_updates);
+        for_updates.finish();
         let purpose = match &self.goal {
             Goal::Fit(options) => {
                 let raw = (self.reader.preprocessor.sparse_width() > 0).then(|| rows.clone());
                 let sample = self.tasks(&mut rows, run)?;
-                let precedent =
-                    Precedent { side: self.side.as_ref(), raw: raw.as_ref(), ..Precedent::default() };
+                let precedent = Precedent { side: self.side.as_ref(), raw: raw.as_ref(), ..settled };
                 let mut fit = ModelFit::new(&self.reader, &sample, self.size, options, precedent, run)?;
                 fit.profile.clone_from(&self.profile);
                 Purpose::Model(fit.into())
             }
             Goal::Select(k, options) => Purpose::Plan(choose_tasks(self, rows, *k, options, run)?.into()),
         };
+        let held =
+            for_updates.rows.zip(self.holding).map(|((rows, _), holding)| holding.finish(rows, &self.reader));
         Ok(SharedFit {
             purpose,
+            carried: Carried { rows: held.transpose()?, row_ids: for_updates.row_ids },
             kind: self.kind,
             tasks: self.size.tasks,
             rows: self.rows,

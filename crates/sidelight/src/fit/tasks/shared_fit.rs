@@ -4,15 +4,13 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::model_fit::with_rows;
 use super::select::PlanFit;
 use super::{ModelFit, TaskData};
 use crate::data::ValueKind;
 use crate::encoder::Module;
 use crate::model::{TaskModel, TaskPlan};
-use crate::tasks::{
-    BudgetPoint, IdSpellings, NewTask, Reader, Samples, Task, TaskModels, TaskMoments, in_rounds,
-};
+use crate::tasks::{BudgetPoint, HeldRows, IdSpellings, Reader, Samples, Stay, Task, TaskModels, in_rounds};
+use crate::tensor::Tensor;
 use crate::{Error, Result, Run, ensure};
 
 /// Tasks that one thread serves at a time.
@@ -24,10 +22,21 @@ pub(super) enum Purpose {
     Plan(Box<PlanFit>),
 }
 
+/// What a fit hands to its model for later updates.
+#[derive(Debug, Clone, Default)]
+pub struct Carried {
+    pub(super) rows: Option<HeldRows>,
+    /// The keys of the labelled rows' ids, ascending.
+    pub(super) row_ids: Tensor<u64>,
+}
+
 /// A model or a plan that lacks only its tasks.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct SharedFit {
     pub(super) purpose: Purpose,
+    /// No task needs it, so it stays in the process that made it.
+    #[serde(skip)]
+    pub carried: Carried,
     pub(super) kind: ValueKind,
     /// The tasks and the rows that were counted.
     pub(super) tasks: usize,
@@ -56,7 +65,9 @@ impl SharedFit {
 
     fn serve_tasks(&self, tasks: &[Task], run: &Run) -> Result<TaskModels> {
         match &self.purpose {
-            Purpose::Model(model) => model.shared.serve(model.prepared(run)?, tasks, self.tasks, run),
+            Purpose::Model(model) => {
+                model.shared.serve(model.prepared(run)?, tasks, Stay::Among(self.tasks), run)
+            }
             Purpose::Plan(plan) => plan.serve(tasks, self.tasks, run),
         }
     }
@@ -86,7 +97,8 @@ impl SharedFit {
             "serving tasks",
             run,
             |pieces| {
-                let tasks: Vec<Task> = pieces.into_iter().map(|(id, piece)| reader.task(id, piece)).collect();
+                let read = |(id, piece)| data.in_full(reader.task(id, piece), reader);
+                let tasks: Vec<Task> = pieces.into_iter().map(read).collect();
                 self.serve_tasks(&tasks, run)
             },
         )?;
@@ -106,22 +118,13 @@ impl SharedFit {
     }
 
     /// The model, given all its tasks.
-    pub fn into_model(self, parts: Vec<TaskModels>, run: &Run) -> Result<TaskModel> {
+    pub fn into_model(self, parts: Vec<TaskModels>) -> Result<TaskModel> {
         let models = self.all_tasks(parts)?;
         let Purpose::Model(model) = self.purpose else {
             return Err(Error::Options("these passes choose tasks, and fit no model".into()));
         };
-        let (retained, ids) = (&models.retained, models.assignments.tasks());
-        let new = ids.iter().enumerate().map(|(task, id)| NewTask {
-            id,
-            unlabelled: retained.unlabelled.get(task),
-            labelled: retained.labelled.get(task),
-            labels: retained.labels.get(task),
-            weights: retained.weights.get(task),
-        });
-        let moments = (!model.shared.retain_rows).then(|| TaskMoments::new(&model.shared.reader));
-        let moments = run.install(|| with_rows(moments, new, &model.shared, &models, run))?;
-        Ok(model.finish(models, moments, self.kind))
+        let model = model.finish(models, self.kind);
+        Ok(TaskModel { held: self.carried.rows.into(), row_ids: self.carried.row_ids, ..model })
     }
 
     /// The plan's curve, which needs no task served.

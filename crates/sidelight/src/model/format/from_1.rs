@@ -2,20 +2,20 @@
 
 use serde::de::DeserializeOwned;
 
+use super::earlier_rows::{EarlierTask, fill_in, no_centres};
 use super::stored::Stored;
 use super::version_1 as old;
 use crate::encoder::FittedEncoder;
 use crate::features::{CategoryCode, Code, NumberCode, Preprocessor};
-use crate::linear::{Kernel, KernelFeatures, column_means, cross_product, product};
+use crate::linear::{Kernel, KernelFeatures};
 use crate::matrix::Matrix;
 use crate::model::{Model, RoleColumns, SideModel, TaskModel};
 use crate::predictor::{Predictor, run_to_head};
 use crate::search::SideOptions;
 use crate::store::{Ragged, check_part, damaged};
 use crate::tasks::{
-    Assignments, Basis, Centring, Comparison, Expansion, Labelled, MAP_TASKS, Reader, RetainedRows,
-    RowGroups, SharedModel, Sources, TaskBlend, TaskGroups, TaskModels, TaskMoments, blank_map, fit_map,
-    place_on,
+    Assignments, Basis, Centring, Comparison, Expansion, KeptTasks, Labelled, MAP_TASKS, Reader, SharedModel,
+    Sources, TaskBlend, TaskModels, blank_map, fit_map, place_on,
 };
 use crate::tensor::Tensor;
 use crate::{Result, Run};
@@ -106,10 +106,15 @@ fn task_model(
     let Members { bases, pooled, heads } =
         members(tutor.parts, served.heads, &blend, &reader, assignments.tasks().len())?;
     let labelled = labelled_rows(&served.kept.labelled, tutor.labelled, &assignments, &reader)?;
-    let (retained, moments) = retained(served.kept, labelled, &assignments, &reader, tutor.retain_rows)?;
+    let old::Kept { means, unlabelled, moments: summaries, .. } = served.kept;
+    let width = reader.width();
+    let fits = unlabelled.is_valid(labelled.len(), |_, run| run.len() % width == 0)
+        && summaries.is_valid(labelled.len(), |_, _| true);
+    check_part(fits, "tasks' models")?;
     let old::Centring { centre, half_rows } = tutor.centring;
     let shared = SharedModel {
         sparse: None,
+        labelled: no_centres(reader.leading, reader.classes().unwrap_or(0)),
         sources: sources(tutor.sources),
         centring: Centring { spreads: Tensor(vec![0.0; centre.len()]), centre, half_rows },
         predictor: SharedModel::ensemble(&blend, &bases, pooled, &reader),
@@ -120,21 +125,40 @@ fn task_model(
         retain_rows: tutor.retain_rows,
     };
     let [task, label] = columns;
-    let model = TaskModel {
+    let kept = KeptTasks::of_means(means, heads.len());
+    let mut model = TaskModel {
         shared,
-        models: TaskModels { assignments, retained, heads, totals: served.totals.restore() },
-        moments,
+        models: TaskModels { assignments, kept, heads, totals: served.totals.restore() },
+        held: Default::default(),
+        row_ids: Default::default(),
+        new_tasks: Default::default(),
         options: recipe(options)?,
         search: search.restore(),
         out_of_fold: Default::default(),
         profile: None,
         reliability: Default::default(),
         influence: Default::default(),
-        searched_labels,
+        growth: Default::default(),
         columns: RoleColumns { task, label, ..RoleColumns::default() },
         prepared: Default::default(),
     };
     model.validate()?;
+
+    let counts: Vec<usize> =
+        (0..labelled.len()).map(|task| model.assignments().counts(task).labels).collect();
+    let task = |position: usize| {
+        let rows = unlabelled.get(position);
+        let own = Labelled { count: counts[position], ..labelled[position].clone() };
+        EarlierTask {
+            unlabelled: Matrix::new(rows.len() / width, width, rows.to_vec()),
+            labelled: (own.inputs.rows() > 0 && own.count > 0).then_some(own),
+            summary: summaries.get(position),
+            ..EarlierTask::default()
+        }
+    };
+    let sources = model.assignments().sources().iter().filter_map(|id| model.assignments().position(id));
+    let nearby: Vec<Labelled> = sources.map(|source| labelled[source].clone()).collect();
+    fill_in(&mut model, task, &nearby, searched_labels)?;
     with_new_map(model)
 }
 
@@ -176,6 +200,8 @@ fn sources(old::Sources { comparison, ids, weighting }: old::Sources) -> Sources
         comparison,
         ids,
         weighting: weighting.restore(),
+        within: Matrix::default(),
+        centred_share: 0.0,
         placebo: None,
     }
 }
@@ -279,82 +305,13 @@ fn labelled_rows(
     check_part(all.iter().all(is_valid), "sources").map(|()| all)
 }
 
-fn retained(
-    kept: old::Kept,
-    labelled: Vec<Labelled>,
-    assignments: &Assignments,
-    reader: &Reader,
-    retain_rows: bool,
-) -> Result<(RetainedRows, Option<TaskMoments>)> {
-    let (old::Kept { means, unlabelled, moments: summaries, .. }, named) =
-        (kept, Ragged::empty(labelled.len()));
-    let (weights, history) = (Ragged::empty(labelled.len()), Ragged::empty(labelled.len()));
-    let mut retained =
-        RetainedRows { means, named, summaries, unlabelled, weights, history, ..RetainedRows::default() };
-    if retain_rows {
-        for own in labelled {
-            retained.labels.push(own.labels(reader));
-            retained.labelled.push(own.inputs.into_values());
-        }
-        return Ok((retained, None));
-    }
-    (retained.labels, retained.labelled) = (Ragged::empty(labelled.len()), Ragged::empty(labelled.len()));
-    let mut moments = TaskMoments::new(reader);
-    for (id, points) in
-        assignments.tasks().iter().zip(&labelled).filter(|(_, points)| points.inputs.rows() > 0)
-    {
-        moments
-            .labelled
-            .tasks
-            .insert(id.clone(), TaskGroups { own: groups(points, reader)?, links: Vec::new() });
-    }
-    Ok((retained, Some(moments)))
-}
-
-/// One group for each class, or for all numbers, with the moments of these weighted `points`.
-fn groups(points: &Labelled, reader: &Reader) -> Result<RowGroups> {
-    let (targets, weights, count) = (&points.targets, &points.weights[..], points.inputs.rows());
-    // A point's part in each class is linear in its targets, so the points give each class's true weight and mean.
-    let (values, parts) = match reader.classes() {
-        None => (targets.beside(&points.inputs), Matrix::from_fn(count, 1, |_, _| 1.0)),
-        Some(2) => (
-            points.inputs.clone(),
-            Matrix::from_fn(count, 2, |row, class| 0.5 + [-0.5, 0.5][class] * targets[(row, 0)]),
-        ),
-        Some(_) => (points.inputs.clone(), targets.clone()),
-    };
-    let masses: Vec<f64> =
-        column_means(&parts, Some(weights)).into_iter().map(|share| share * points.weight()).collect();
-    let rows_of = |class: usize| {
-        (masses[class] / f64::from(reader.class_weights.get(class).copied().unwrap_or(1.0))).round() as u32
-    };
-    let classes: Vec<usize> = (0..masses.len()).filter(|&class| rows_of(class) > 0).collect();
-    let sums = cross_product(&parts, &values, Some(weights));
-    let means = Matrix::from_fn(classes.len(), values.columns(), |group, at| {
-        (sums[(classes[group], at)] / masses[classes[group]]) as f32
-    });
-    check_part(!classes.is_empty() && means.is_finite(), "sources")?;
-    let fitted = product(parts.take_columns(&classes).view(), means.view());
-    let deviations = Matrix::from_fn(count, values.columns(), |row, at| {
-        weights[row].sqrt() * (values[(row, at)] - fitted[(row, at)])
-    });
-    let counts = classes.iter().map(|&class| rows_of(class)).collect();
-    RowGroups::with_scatter(
-        counts,
-        classes.into_iter().map(|class| class as u32).collect(),
-        means,
-        deviations,
-    )
-}
-
 /// The map of tasks was drawn from their discrepancies to the sources, and is now drawn from their means.
 fn with_new_map(mut model: TaskModel) -> Result<TaskModel> {
-    let (recall, comparison, ids) =
-        (model.recall()?, &model.shared.sources.comparison, model.assignments().tasks());
-    let summary = |id: &String| recall.task(id).map(|task| comparison.summary_of(&task));
-    let sample: Vec<_> = ids.iter().step_by(ids.len().div_ceil(MAP_TASKS)).filter_map(summary).collect();
-    let map = fit_map(comparison, &sample, &Run::new())?;
-    let places: Vec<_> = ids.iter().filter_map(summary).map(|summary| place_on(&map, &summary)).collect();
+    let count = model.assignments().tasks().len();
+    let summary = |task: usize| model.shared.kept_summary(&model.models.state(task));
+    let sample: Vec<_> = (0..count).step_by(count.div_ceil(MAP_TASKS)).map(summary).collect();
+    let map = fit_map(&model.shared.sources.comparison, &sample, &Run::new())?;
+    let places: Vec<_> = (0..count).map(|task| place_on(&map, &summary(task))).collect();
     places.into_iter().enumerate().for_each(|(task, place)| model.models.assignments.move_to(task, place));
     model.shared.sources.map = map;
     Ok(model)

@@ -1,11 +1,12 @@
 //! What a model file holds, as plain structs. They are converted here, so that nothing else knows of any format.
 //!
 //! Only the newest format is written, and each older one has a migration, `from_1` or `from_2`, that runs as it is
-//! read. Three things are stored as they are: a `Tensor`, a `Matrix` and a `Ragged`, which are the format's
-//! own arrays; and options, which are spelled as in a recipe.
+//! read. Some things are stored as they are: a `Tensor`, a `Matrix`, a `Ragged` and `RawRows`, which are the
+//! format's own arrays and tables; and options, which are spelled as in a recipe.
 
 mod columns;
 mod common;
+mod earlier_rows;
 mod from_1;
 mod from_2;
 mod predictors;

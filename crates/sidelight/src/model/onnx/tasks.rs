@@ -34,7 +34,7 @@ impl<'a> TaskTables<'a> {
     pub fn centre(&self, rows: Value) -> Value {
         let (models, mut offsets) = (&self.model.models, Matrix::zeros(self.count() + 1, self.model.width()));
         for task in 0..self.count() {
-            let (rows, mean) = (models.assignments.counts(task).rows, models.retained.means.get(task));
+            let (rows, mean) = (models.assignments.counts(task).rows, models.kept.means.get(task));
             self.model.shared.centring.subtract_shift(rows, mean, offsets.row_mut(task));
         }
         self.graph.op("Add", &[rows, self.graph.op("Gather", &[self.graph.matrix(&offsets), self.task])])

@@ -19,7 +19,7 @@ impl Serving<'_> {
             .map(|task| has_tasks.then(|| task.map_or(0, |task| task.counts().labels)));
         let all = errors.situations(coverage, labels);
         if all.iter().any(|one| one.is_unmeasured) {
-            run.warn("only one task has labels, so nothing shows how far off other tasks are, and their intervals are a guess; label a second task");
+            run.warn("only one task had labels in the fit, so nothing shows how far off other tasks are, and their intervals are a guess; fit it with a second");
         }
         Ok(all)
     }
@@ -46,12 +46,17 @@ impl Serving<'_> {
         let situations = self.situations(errors, coverage, run)?;
         let answers = self.answers(&bound, Extra::Scales(errors), run)?;
         let lost = self.lost_variances(&bound, run)?;
+        let excess: Vec<f32> = self
+            .task_models()
+            .into_iter()
+            .map(|task| task.map_or(0.0, |task| task.excess_variance() as f32))
+            .collect();
         let interval = |row: usize| {
             // Past the rows of the fit, the model may be off by the labels' whole spread for each further radius.
             let beyond = (answers.findings.remoteness[row].sqrt() - 1.0).max(0.0).powi(2);
             let score = answers.logits[(row, 0)];
             let [low, high] = situations[self.task_of(row)]
-                .offsets(answers.scales[row], lost[row] + beyond)
+                .offsets(answers.scales[row], lost[row] + beyond + excess[self.task_of(row)])
                 .map(|offset| mean + scale * (f64::from(score) + offset));
             let predicted = coding.number(score);
             [if floor.is_some() { low.max(0.0) } else { low }.min(predicted), high.max(predicted)]

@@ -6,7 +6,7 @@ use super::{MIN_ROWS, TaskModel};
 use crate::data::{Categories, Table};
 use crate::linear::softmax_rows;
 use crate::tasks::{
-    Outlook, PackedTasks, Placement, Recall, Signs, SourceWeight, Task, TransferRecord, check_range, doubt,
+    Outlook, PackedTasks, Placement, Signs, SourceWeight, Stay, Task, TransferRecord, check_range, doubt,
     novelty,
 };
 use crate::{Result, Run};
@@ -62,7 +62,7 @@ impl TaskModel {
     /// Decides on each task among the rows, in the order of their ids. It changes nothing.
     ///
     /// It asks for labels where they would pay. A `threshold`, given here or in fit, asks instead wherever the discrepancy passes
-    /// it. A source needs no more labels unless it has drifted. A task with fewer than ten rows, and fewer than most sources have,
+    /// it. A task that has labels needs no more unless it has drifted. A task with fewer than ten rows, and fewer than most sources have,
     /// cannot be judged, so it is asked for labels.
     pub fn admit(
         &self,
@@ -80,7 +80,6 @@ impl TaskModel {
             threshold: threshold.unwrap_or(self.threshold()),
             by_threshold: threshold.is_some() || self.admits_by_threshold(),
             min_rows: self.min_rows_to_judge(),
-            recall: ids.levels().iter().any(|id| self.knows(id)).then(|| self.recall()).transpose()?,
         };
         let parts = run.install(|| {
             self.prepared(run)?;
@@ -131,8 +130,6 @@ struct Judge<'a> {
     /// Whether that alone decides.
     by_threshold: bool,
     min_rows: usize,
-    /// There is one if the model knows any of the tasks.
-    recall: Option<Recall<'a>>,
 }
 
 impl Judge<'_> {
@@ -140,20 +137,21 @@ impl Judge<'_> {
         let (shared, prepared) = (&self.model.shared, self.model.prepared(run)?);
         // Without its sparse part, a model would seem to be in more doubt than it is.
         let has_doubt = shared.reader.classifies() && shared.sparse.is_none();
-        let served = has_doubt.then(|| shared.serve(prepared, tasks, usize::MAX, run)).transpose()?;
+        let served = has_doubt.then(|| shared.serve(prepared, tasks, Stay::OneCall, run)).transpose()?;
         let mut findings = Vec::with_capacity(tasks.len());
         for task in tasks {
             let (rows, mut doubted) = (task.rows(), None);
             if let Some(served) = &served {
                 let own = self.model.models.find(&task.id).or_else(|| served.find(&task.id));
-                doubted = Some(doubt(&softmax_rows(shared.scores(rows, own)?), &prepared.class_shares));
+                doubted =
+                    Some(doubt(&softmax_rows(shared.scores(rows, own)?), &shared.labelled.class_shares));
             }
             let leading = rows.view().column_range(0..shared.reader.leading).to_matrix();
-            findings.push((doubted, novelty(&leading, &prepared.rows), self.has_drifted(task, run)?));
+            findings.push((doubted, novelty(&leading, &shared.labelled), self.has_drifted(task, run)?));
         }
         let (sources, mut admissions) = (&shared.sources, Vec::with_capacity(tasks.len()));
         let discrepancies =
-            sources.compare(&prepared.packed, tasks, &sources.comparison.summaries_of(tasks), run)?;
+            sources.compare(prepared.packed(), tasks, &sources.comparison.summaries_of(tasks), run)?;
         sources.place(&discrepancies, |place, placement| {
             let (doubt, novelty, drifted) = findings[place];
             let nearest = placement.discrepancies.iter().copied().fold(2.0, f32::min);
@@ -165,15 +163,17 @@ impl Judge<'_> {
 
     fn has_drifted(&self, task: &Task, run: &Run) -> Result<bool> {
         let (rows, comparison) = (task.rows(), &self.model.shared.sources.comparison);
-        let earlier = self.recall.as_ref().and_then(|recall| recall.task(&task.id));
-        let Some(earlier) = earlier.filter(|own| own.level.rows.min(rows.rows()) >= MIN_ROWS) else {
+        let earlier =
+            self.model.assignments().position(&task.id).map(|position| self.model.models.state(position));
+        let Some(earlier) = earlier.filter(|own| own.counts.rows.min(rows.rows()) >= MIN_ROWS) else {
             return Ok(false);
         };
         let half = rows.rows() / 2;
         let [first, second] = [0..half, half..rows.rows()]
             .map(|own| comparison.summarise(&rows.view().row_range(own).to_matrix()));
-        let [new, others] = [[comparison.summary_of(task), first], [comparison.summary_of(&earlier), second]]
-            .map(|summaries| PackedTasks::new(comparison, &summaries));
+        let [new, others] =
+            [[comparison.summary_of(task), first], [self.model.shared.kept_summary(&earlier), second]]
+                .map(|summaries| PackedTasks::new(comparison, &summaries));
         let found = new.against(&others, run)?;
         Ok(found[(0, 0)] > found[(1, 1)] + DRIFT)
     }
@@ -188,7 +188,8 @@ impl Judge<'_> {
             discrepancy: discrepancies[source],
         };
         let (discrepancy, is_small) = (discrepancies[order[0]], task.level.rows < self.min_rows);
-        let is_served = !drifted && sources.position(&task.id).is_some();
+        let is_served =
+            !drifted && self.model.models.find(&task.id).is_some_and(|known| known.counts().labels > 0);
         let asks = match self.by_threshold {
             // With too few rows, the discrepancy could be anything up to 2.
             true => (if is_small { 2.0 } else { f64::from(discrepancy) }) > self.threshold,

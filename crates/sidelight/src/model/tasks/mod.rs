@@ -1,13 +1,15 @@
 //! The fitted model of many tasks.
 
 mod admit;
+mod growth;
 mod predict;
 
 use std::borrow::Cow;
 use std::cell::LazyCell;
 
 pub use admit::{Admission, Decision};
-pub use predict::{MIN_ROWS, UnseenTasks};
+pub use growth::Growth;
+pub use predict::{MIN_ROWS, NewTasks, UnseenTasks};
 
 use super::SideModel;
 use super::serving::Influence;
@@ -19,9 +21,9 @@ use crate::side::Id;
 use crate::store::Cached;
 use crate::store::{Ragged, check_part};
 use crate::tasks::{
-    Assignments, PreparedSources, Reader, Recall, SharedModel, SourceRows, Sources, Task, TaskGroups,
-    TaskModels, TaskMoments, TaskOptions, task_ids,
+    Assignments, HeldRows, PreparedSources, Reader, SharedModel, TaskModels, TaskOptions, task_ids,
 };
+use crate::tensor::Tensor;
 use crate::uncertainty::Reliability;
 use crate::{Error, Result, Run};
 
@@ -30,14 +32,16 @@ use crate::{Error, Result, Run};
 pub struct TaskModel {
     pub(crate) shared: SharedModel,
     pub(crate) models: TaskModels,
-    /// What it keeps in place of rows, unless it retains those.
-    pub(crate) moments: Option<TaskMoments>,
+    /// The rows that an update fits it to again. Its file has them only with `retain_rows`.
+    pub(crate) held: Cached<HeldRows>,
+    /// The [keys](crate::tasks::row_id_keys) of the labelled rows that came with an id, ascending.
+    pub(crate) row_ids: Tensor<u64>,
     /// As the user gave them.
     pub(crate) options: TaskOptions,
     pub(crate) search: Option<Search>,
     pub(crate) out_of_fold: Cached<OutOfFold>,
-    /// The labelled rows that there were when the blend was chosen.
-    pub(crate) searched_labels: usize,
+    pub(crate) growth: Growth,
+    pub(crate) new_tasks: NewTasks,
     #[doc(hidden)]
     pub columns: RoleColumns,
     /// What new tasks are served from.
@@ -114,9 +118,26 @@ impl TaskModel {
         self.out_of_fold.get()
     }
 
-    /// The training rows that the model holds. It is 0 unless it may [retain rows](TaskOptions::retain_rows).
+    /// The training rows that the model's file holds. It is 0 unless it may [retain rows](TaskOptions::retain_rows).
     pub fn retained_rows(&self) -> usize {
-        self.models.retained.count(self.shared.reader.width())
+        self.retained().map_or(0, HeldRows::len)
+    }
+
+    /// Those rows.
+    pub(crate) fn retained(&self) -> Option<&HeldRows> {
+        self.held.get().filter(|_| self.options.retain_rows)
+    }
+
+    /// Whether it has rows of all its tasks in memory, so that [`partial_fit`](Self::partial_fit) fits it again. It has after a fit,
+    /// unless the table was very large, and after a load only with [`retain_rows`](TaskOptions::retain_rows).
+    pub fn holds_rows(&self) -> bool {
+        self.held.get().is_some_and(|held| held.rows.task.levels().len() == self.assignments().tasks().len())
+    }
+
+    /// The names of the side columns among the rows that it holds, if they have any.
+    #[doc(hidden)]
+    pub fn side_names(&self) -> Option<&[String]> {
+        self.held.get()?.rows.side.as_ref()?.names()
     }
 
     /// How its columns become features.
@@ -197,25 +218,9 @@ impl TaskModel {
         }
     }
 
-    /// Its tasks, as far as it kept them.
-    pub(crate) fn recall(&self) -> Result<Recall<'_>> {
-        let SharedModel { reader, sources, .. } = &self.shared;
-        Recall::new(
-            reader,
-            &sources.comparison,
-            &self.models.assignments,
-            &self.models.retained,
-            self.moments.as_ref(),
-        )
-    }
-
     /// What serving a new task needs. The first call works it out, so make that before threads share the work.
     pub(crate) fn prepared(&self, run: &Run) -> Result<&PreparedSources> {
-        self.prepared.get_or_compute(|| {
-            let (recall, Sources { ids, comparison, .. }) = (self.recall()?, &self.shared.sources);
-            let sources: Vec<Task> = ids.iter().filter_map(|id| recall.task(id)).collect();
-            self.shared.prepare(&SourceRows::of(&sources, comparison), run)
-        })
+        self.prepared.get_or_compute(|| self.shared.prepare_without_rows(&self.models, run))
     }
 
     #[doc(hidden)]
@@ -226,10 +231,12 @@ impl TaskModel {
 
     /// Checks a model read from a file.
     pub(crate) fn validate(&self) -> Result<()> {
-        let (shared, TaskModels { assignments, retained, heads, totals }) = (&self.shared, &self.models);
+        let (shared, TaskModels { assignments, kept, heads, totals }) = (&self.shared, &self.models);
         shared.check()?;
-        let modes = [self.options.retain_rows, self.moments.is_none()];
-        check_part(self.options.check().is_ok() && modes == [shared.retain_rows; 2], "options")?;
+        check_part(
+            self.options.check().is_ok() && self.options.retain_rows == shared.retain_rows,
+            "options",
+        )?;
         assignments.check()?;
         self.profile.iter().try_for_each(|profile| profile.check(self.preprocessor()))?;
         self.reliability.check(self.width(), self.coding()?.outputs())?;
@@ -241,28 +248,18 @@ impl TaskModel {
         let fits = assignments.sources() == shared.sources.ids
             && heads.len() == tables.len()
             && heads.iter().zip(&tables).all(fits_basis)
-            && retained.is_valid(ids.len(), reader, shared.sources.comparison.width())
-            && self
-                .moments
-                .as_ref()
-                .is_none_or(|moments| moments.is_valid(reader, assignments) && self.retained_rows() == 0)
-            && (totals.tasks, totals.loads.len()) == (ids.len(), shared.sources.ids.len());
-        check_part(fits && (0..ids.len()).all(|task| self.can_recall(task)), "tasks' models")
-    }
-
-    /// Whether what it kept of the task at `position` agrees with the task's counts.
-    fn can_recall(&self, position: usize) -> bool {
-        let (TaskModels { assignments, retained, .. }, sources) = (&self.models, &self.shared.sources);
-        let (id, counts) = (&assignments.tasks()[position], assignments.counts(position));
-        let (labelled, has_unlabelled) = match &self.moments {
-            Some(moments) => (
-                moments.labelled.tasks.get(id).map_or(0, TaskGroups::rows),
-                moments.unlabelled.tasks.contains_key(id),
-            ),
-            None => (retained.labels.get(position).len(), !retained.unlabelled.get(position).is_empty()),
+            && kept.is_valid(ids.len(), &shared.sum_widths())
+            && (totals.tasks, totals.loads.len()) == (ids.len(), shared.sources.ids.len())
+            && shared
+                .sources
+                .ids
+                .iter()
+                .filter_map(|id| assignments.position(id))
+                .all(|task| assignments.counts(task).labels > 0);
+        check_part(fits, "tasks' models")?;
+        let are_its_own = |held: &HeldRows| {
+            held.is_valid(reader) && held.rows.task.levels().iter().all(|id| self.knows(id))
         };
-        (labelled > 0) == (counts.labels > 0)
-            && (labelled > 0 || has_unlabelled || !retained.summaries.get(position).is_empty())
-            && (labelled > 0 || sources.position(id).is_none())
+        check_part(self.row_ids.is_sorted() && self.held.get().is_none_or(are_its_own), "rows")
     }
 }

@@ -6,11 +6,32 @@ use super::TaskModel;
 use crate::data::{Categories, Table};
 use crate::linear::map_blocks;
 use crate::model::{Predicting, Predictions, Serving};
-use crate::tasks::{Samples, TaskModels, TaskRef};
-use crate::{Result, Run};
+use crate::tasks::{Samples, Stay, TaskModels, TaskRef};
+use crate::{Error, Result, Run};
 
 /// A new task with fewer rows says too little about itself, and gets the pooled model.
 pub const MIN_ROWS: usize = 10;
+
+/// What the rows of a task get if the model has not seen that task.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum NewTasks {
+    /// The pooled model, so that a row's prediction depends on that row alone.
+    #[default]
+    Pooled,
+    /// A model of their own. The task's rows in the call must be a fair sample of it, and number ten or more.
+    Adapt,
+}
+
+impl std::str::FromStr for NewTasks {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        let unknown = |_| Error::Options(format!("new_tasks is {name:?}; give \"pooled\" or \"adapt\""));
+        serde_json::from_value(name.into()).map_err(unknown)
+    }
+}
 
 /// The models of tasks that were not seen in fit, made for one round of predictions.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -29,24 +50,35 @@ impl UnseenTasks {
     pub fn joined(parts: Vec<Self>, run: &Run) -> Self {
         let (models, small): (Vec<_>, Vec<_>) =
             parts.into_iter().map(|part| (part.models, part.small)).unzip();
-        let small = small.concat();
-        if let Some(first) = small.iter().min() {
-            let others =
-                if small.len() > 1 { format!(" (and {} more)", small.len() - 1) } else { String::new() };
+        if let Some(tasks) = in_words(small.iter().flatten()) {
             run.warn(&format!(
-                "task {first:?}{others} was not seen in fit and has fewer than {MIN_ROWS} rows here, so it \
-                 gets the pooled model; predict more of its rows at once, or add it with partial_fit"
-            ));
+        "{tasks} was not seen in fit and has fewer than {MIN_ROWS} rows here, so it gets the pooled model; predict \
+         more of its rows at once, or add it with partial_fit"
+    ));
         }
         Self { models: TaskModels::joined(models).sorted(), small: Vec::new() }
     }
 }
 
+/// The first of these `tasks`, and how many others there are; `None` if there are none.
+fn in_words<'a>(tasks: impl Iterator<Item = &'a String> + Clone) -> Option<String> {
+    let first = tasks.clone().min()?;
+    Some(match tasks.count() {
+        1 => format!("task {first:?}"),
+        count => format!("task {first:?} (and {} more)", count - 1),
+    })
+}
+
 impl TaskModel {
+    /// This model, with another treatment of the tasks that it has not seen, in every call on rows. It is not saved.
+    pub fn new_tasks(self, new_tasks: NewTasks) -> Self {
+        Self { new_tasks, ..self }
+    }
+
     /// Predicts each row with its task's model. `task` may be left out only if the model has one task.
     ///
-    /// For a task seen in fit, a row's prediction does not depend on the other rows. Any other task
-    /// transfers from the rows given here, or with fewer than ten gets the pooled model and a warning.
+    /// A row's prediction depends on that row alone. A task that the model has not seen gets the pooled model and a
+    /// warning, unless [`new_tasks`](Self::new_tasks) says to adapt to it.
     pub fn predict(&self, rows: &Table<'_>, task: Option<&Categories>, run: &Run) -> Result<Predictions> {
         Serving::new(Predicting::Tasks(self), rows, task, run)?.predict(run)
     }
@@ -56,13 +88,29 @@ impl TaskModel {
         Serving::pooled(Predicting::Tasks(self), rows).predict(run)
     }
 
-    /// The models of those of the rows' tasks that it does not know.
+    /// The models of those of the rows' tasks that it does not know, under its own setting.
     pub(in crate::model) fn unseen_tasks(
         &self,
         rows: &Table<'_>,
         ids: &Categories,
         run: &Run,
     ) -> Result<UnseenTasks> {
+        self.unseen_tasks_under(self.new_tasks, rows, ids, run)
+    }
+
+    /// The same under this setting.
+    #[doc(hidden)]
+    pub fn unseen_tasks_under(
+        &self,
+        new_tasks: NewTasks,
+        rows: &Table<'_>,
+        ids: &Categories,
+        run: &Run,
+    ) -> Result<UnseenTasks> {
+        if new_tasks == NewTasks::Pooled {
+            self.warn_of_unseen(ids, run);
+            return Ok(UnseenTasks::default());
+        }
         if ids.levels().iter().all(|id| self.knows(id)) {
             return Ok(UnseenTasks::default());
         }
@@ -82,6 +130,16 @@ impl TaskModel {
         self.models.assignments.position(task).is_some()
     }
 
+    /// Warns if any of these tasks gets the pooled model because it is not known. Returns whether it did.
+    pub fn warn_of_unseen(&self, ids: &Categories, run: &Run) -> bool {
+        let Some(tasks) = in_words(ids.levels().iter().filter(|id| !self.knows(id))) else { return false };
+        run.warn(&format!(
+        "{tasks} was not seen in fit, so it gets the pooled model; add it with partial_fit, or if these rows are a \
+         fair sample of it, give new_tasks=\"adapt\" (--new-tasks adapt)"
+    ));
+        true
+    }
+
     /// What a shard, which follows `first_row` other rows, holds of the tasks that the model does not know.
     pub fn sample_unseen(
         &self,
@@ -98,10 +156,10 @@ impl TaskModel {
         let (tasks, small): (Vec<_>, Vec<_>) =
             self.shared.reader.tasks(samples).into_iter().partition(|task| task.level.rows >= MIN_ROWS);
         let small = small.into_iter().map(|task| task.id).collect();
-        // As one of very many, a task keeps none of its rows and lists few sources.
+
         let (batches, sources): (Vec<_>, _) = (tasks.chunks(256).collect(), self.prepared(run)?);
         let models = map_blocks(batches.len(), 1, |batch| {
-            self.shared.serve(sources, batches[batch.start], usize::MAX, run)
+            self.shared.serve(sources, batches[batch.start], Stay::OneCall, run)
         });
         Ok(UnseenTasks { models: TaskModels::joined(models.into_iter().collect::<Result<Vec<_>>>()?), small })
     }

@@ -98,6 +98,7 @@ impl SearchInputs {
         let first = if compared.len() < size.tasks && compared.len() >= 2 * count { count } else { 0 };
         let fair_sample = discrepancies.view().row_range(first..compared.len()).to_matrix();
         sources.map = fit_map(&sources.comparison, &summaries[first..], run)?;
+        sources.learn_within(&summaries[first..]);
         let labels = sample.sources().iter().filter_map(|task| Some(task.labelled.as_ref()?.count)).collect();
         Ok(Self { sources, centring: Centring::fit(&rows), discrepancies, fair_sample, labels, size })
     }

@@ -29,8 +29,9 @@ use super::{EnsembleSize, OutOfFold, Search, Uses};
 use crate::matrix::Matrix;
 use crate::predictor::Predictor;
 use crate::tasks::{
-    Basis, DEFAULT_OWN_PENALTY, DEFAULT_THRESHOLD, Factors, Features, HeadLearner, Labelled, Reader, Rule,
-    SampledRows, SharedModel, Sources, Task, TaskBlend, TaskCalibration, TaskMember, TaskOptions, TaskSample,
+    Basis, DEFAULT_OWN_PENALTY, DEFAULT_THRESHOLD, Factors, Features, HeadLearner, Labelled, LabelledCentres,
+    Reader, Rule, SampledRows, SharedModel, Sources, Task, TaskBlend, TaskCalibration, TaskMember,
+    TaskOptions, TaskSample,
 };
 use crate::uncertainty::Reliability;
 use crate::{Result, Run};
@@ -100,6 +101,7 @@ pub fn search_tasks(
             blend
         }
     };
+    let centres = LabelledCentres::fit(&labelled[..sample.sources], reader);
     let (labelled, mut sparse) = (Labelled::faded(&labelled, blend.half_life), None);
     if let Some(raw) = raw.filter(|_| blend.sparse_weight > 0.0) {
         let mut all = Labelled { inputs: Matrix::default(), ..labelled[0].head(0) };
@@ -123,6 +125,7 @@ pub fn search_tasks(
         sparse,
         blend,
         bases,
+        labelled: centres,
         learner: options.learner.of_heads(),
         retain_rows: options.retain_rows,
     };
@@ -264,13 +267,9 @@ fn choose(
         search.reason += " They learned from the earlier labels only, and were judged on the later ones too.";
     }
     search.reason += &in_words(&blend, inputs, run)?;
-    let doubt = match sample.sources().iter().any(|task| task.has_stand_ins) {
-        _ if reader.fitted_on_these_rows => {
-            Some("the encoder was fitted on these rows, so new rows would not reach them")
-        }
-        true => Some("the model retains no rows, so it was searched on rows made up from their moments"),
-        false => None,
-    };
+    let doubt = reader
+        .fitted_on_these_rows
+        .then_some("the encoder was fitted on these rows, so new rows would not reach them");
     doubt.iter().for_each(|why| search.withhold_scores(why));
     let (rows, judged) = (folds.scored.positions.clone(), logits.judged(candidates.holds_out_rows).clone());
     let out_of_fold =

@@ -160,18 +160,23 @@ impl Comparison {
 
     /// The summary of a task with these rows, in random order.
     pub fn summarise(&self, rows: &Matrix) -> Summary {
+        Summary::Rows(self.columns_of(rows))
+    }
+
+    /// These rows in the columns where tasks are compared.
+    pub fn columns_of(&self, rows: &Matrix) -> Matrix {
         let mut rows = self.expand(rows);
         for row in rows.iter_rows_mut() {
             for ((value, centre), factor) in row.iter_mut().zip(self.centre.iter()).zip(self.factors.iter()) {
                 *value = ((*value - centre) * factor).clamp(-1e6, 1e6);
             }
         }
-        Summary::Rows(rows)
+        rows
     }
 
     /// The summary of a task.
     pub fn summary_of(&self, task: &Task) -> Summary {
-        task.remembered.clone().unwrap_or_else(|| self.summarise(task.rows()))
+        self.summarise(task.rows())
     }
 
     /// The summary of each of `tasks`.

@@ -53,18 +53,11 @@ impl Summary {
         }
     }
 
-    /// The moments of these rows and `more`, counted as at most `max_rows`.
-    pub fn merged(&self, more: &Self, max_rows: usize) -> Self {
-        let count = self.count() + more.count();
-        let share = more.count() as f32 / count as f32;
-        let mix = |(old, new): (f32, f32)| old + share * (new - old);
-        let values = self.moments().into_iter().zip(more.moments()).map(mix).collect();
-        Self::Moments { count: count.min(max_rows), values }
-    }
-
-    /// Its moments alone.
-    pub fn to_moments(&self) -> Self {
-        Self::Moments { count: self.count(), values: self.moments() }
+    /// Of `count` rows with this `mean` and these mean `products`.
+    pub fn of_moments(count: usize, mean: &[f64], products: &Matrix<f64>) -> Self {
+        let lower = (0..mean.len()).flat_map(|i| &products.row(i)[..=i]);
+        let values = lower.chain(mean).chain(&[1.0]).map(|&value| value as f32).collect();
+        Self::Moments { count, values }
     }
 
     /// As one run of numbers: 0 and the rows, or the count and the moments.
@@ -80,14 +73,6 @@ impl Summary {
         match (run[0] as usize, run[1..].to_vec()) {
             (0, values) => Self::Rows(Matrix::new(values.len() / width, width, values)),
             (count, values) => Self::Moments { count, values },
-        }
-    }
-
-    /// Whether a run read from a file holds the moments of this many columns.
-    pub fn is_run(run: &[f32], width: usize) -> bool {
-        match run {
-            [count, moments @ ..] => (1.0..1e9).contains(count) && moments.len() == triangle(width + 1),
-            [] => false,
         }
     }
 }

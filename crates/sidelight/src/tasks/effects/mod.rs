@@ -1,11 +1,15 @@
 //! A task's own linear offset on top of any model, from its own labels or from its own unlabelled rows.
 
+mod later_labels;
 mod offset;
 mod own_labels;
 mod smoothing;
 mod variances;
 
-pub use offset::{DEFAULT_OWN_PENALTY, OffsetPrior, OffsetProblem, residuals, weighted_rows, with_constant};
-pub use own_labels::Effects;
+pub use later_labels::{EarlierLabels, LaterLabels};
+pub use offset::{
+    Anchors, DEFAULT_OWN_PENALTY, OffsetPrior, OffsetProblem, residuals, weighted_rows, with_constant,
+};
+pub use own_labels::{EffectSums, EffectWeights, Effects};
 pub use smoothing::{SMOOTHING, task_graph};
 pub use variances::Residuals;

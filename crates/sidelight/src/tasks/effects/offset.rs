@@ -37,8 +37,23 @@ pub struct OffsetProblem<'a> {
     pub scores: &'a Matrix,
 }
 
+/// What a task's earlier labels say of an offset, as further terms `‖targets − rows · v‖²` of its objective.
+pub struct Anchors {
+    /// Whitened features, and last the factor on the intercept.
+    pub rows: Matrix,
+    pub targets: Matrix,
+}
+
 impl OffsetProblem<'_> {
-    /// The offset for these `targets` and their `weights`. Log loss takes repeated ridge steps on its quadratic upper bound.
+    /// The variance of each slope under `prior`, and last that of the intercept.
+    pub fn variances(&self, prior: OffsetPrior<'_>) -> Vec<f32> {
+        let width = self.features.columns();
+        let relevance = |at: usize| if prior.relevances.len() == width { prior.relevances[at] } else { 1.0 };
+        let slopes = (0..width).map(|at| (prior.slopes / self.spread) as f32 * relevance(at));
+        slopes.chain([prior.level as f32]).collect()
+    }
+
+    /// The offset for these `targets` and their `weights`.
     pub fn solve(
         &self,
         targets: &Matrix,
@@ -46,22 +61,41 @@ impl OffsetProblem<'_> {
         learner: HeadLearner,
         prior: OffsetPrior<'_>,
     ) -> Result<Affine> {
-        let Self { features, spread, scores } = *self;
-        let (width, weigh) = (features.columns(), |rows: &Matrix| weighted_rows(rows, weights));
-        let relevance = |at: usize| if prior.relevances.len() == width { prior.relevances[at] } else { 1.0 };
-        let variances = (0..width).map(|at| (prior.slopes / spread) as f32 * relevance(at));
-        let scales: Vec<f32> = variances.chain([prior.level as f32]).map(f32::sqrt).collect();
+        let none = Anchors {
+            rows: Matrix::zeros(0, self.features.columns() + 1),
+            targets: Matrix::zeros(0, targets.columns()),
+        };
+        self.solve_anchored(targets, weights, learner, &self.variances(prior), &none)
+    }
+
+    /// The same under these [`variances`](Self::variances) and `anchors`. Log loss takes repeated ridge steps on its quadratic upper bound.
+    pub fn solve_anchored(
+        &self,
+        targets: &Matrix,
+        weights: &[f32],
+        learner: HeadLearner,
+        variances: &[f32],
+        anchors: &Anchors,
+    ) -> Result<Affine> {
+        let Self { features, scores, .. } = *self;
+        let width = features.columns();
+        let scales: Vec<f32> = variances.iter().map(|variance| variance.sqrt()).collect();
         let plain = Matrix::from_fn(features.rows(), width + 1, |i, j| {
             scales[j] * if j < width { features[(i, j)] } else { 1.0 }
         });
-        let x = weigh(&plain);
+        let mut x = weighted_rows(&plain, weights);
+        x.append_rows(&Matrix::from_fn(anchors.rows.rows(), width + 1, |i, j| {
+            f64::from(scales[j] * anchors.rows[(i, j)])
+        }));
         let dual = x.rows() <= width;
         let gram = if dual { product(x.view(), x.t()) } else { product(x.t(), x.view()) };
         let factored = Cholesky::of_rounded(&gram, 1.0, gram.trace())?;
         let solve = |wanted: &Matrix| -> Matrix {
+            let mut wanted = weighted_rows(wanted, weights);
+            wanted.append_rows(&anchors.targets.cast());
             match dual {
-                true => product(x.t(), factored.solve(&weigh(wanted)).view()).cast(),
-                false => factored.solve(&product(x.t(), weigh(wanted).view())).cast(),
+                true => product(x.t(), factored.solve(&wanted).view()).cast(),
+                false => factored.solve(&product(x.t(), wanted.view())).cast(),
             }
         };
         let mut offset = Matrix::zeros(width + 1, scores.columns());

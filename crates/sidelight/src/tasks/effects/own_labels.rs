@@ -36,11 +36,34 @@ pub struct Effects {
     pub follows_shifts: bool,
 }
 
+/// What a task's labels say of its effect, beside the effect itself. Later labels are added to these sums.
+#[derive(Debug, Clone, PartialEq)]
+pub struct EffectSums {
+    /// The labels' total weight, once they have faded.
+    pub weight: f64,
+    /// The prior variance that its level was given.
+    pub level_variance: f64,
+    /// Whether its labels have given it slopes.
+    pub has_slopes: bool,
+    /// The labels' mean residual without the effect, for each score.
+    pub residual: Vec<f64>,
+}
+
+/// How much each of a task's labels counts towards its effect.
+pub struct EffectWeights {
+    /// For each label at hand.
+    pub weights: Vec<f32>,
+    /// The share of their weight that the earlier labels keep.
+    pub kept: f64,
+    /// Of all labels.
+    pub sums: EffectSums,
+}
+
 /// One task's effect.
 pub struct OwnEffect {
+    /// On whitened features.
     pub offset: Affine,
-    /// One [`History`] for all its labels, under which they give the same level. It is empty if they have no times.
-    pub history: Vec<f64>,
+    pub weights: EffectWeights,
 }
 
 impl Effects {
@@ -65,45 +88,60 @@ impl Effects {
         labelled: &Labelled,
         learner: HeadLearner,
     ) -> Result<OwnEffect> {
-        let (mut scores, mut weights, history) =
-            (problem.scores.clone(), labelled.weights.to_vec(), &labelled.history);
-        let (plain, latest) = (residuals(&labelled.targets, &scores, learner), history.latest());
-        for (row, weight) in weights.iter_mut().enumerate().take(history.rows()) {
-            *weight *= history.trust(row) * history.fade(row, latest, self.half_life);
-            scores
-                .row_mut(row)
-                .iter_mut()
-                .zip(history.shift(row))
-                .for_each(|(score, &shift)| *score -= shift as f32);
+        let weights = self.weigh(residuals(&labelled.targets, problem.scores, learner), labelled, None);
+        let offset =
+            problem.solve(&labelled.targets, &weights.weights, learner, self.prior(&weights.sums))?;
+        Ok(OwnEffect { offset, weights })
+    }
+
+    /// The prior of a task with these `sums`.
+    pub(super) fn prior(&self, sums: &EffectSums) -> OffsetPrior<'_> {
+        OffsetPrior { level: sums.level_variance, slopes: self.slopes, relevances: &self.relevances }
+    }
+
+    /// Weighs the `labelled` rows, which have these `residuals` without the effect. Any `earlier` labels come with their
+    /// latest time, and count as one heavy label.
+    pub(super) fn weigh(
+        &self,
+        mut residuals: Matrix,
+        labelled: &Labelled,
+        earlier: Option<(&EffectSums, f64)>,
+    ) -> EffectWeights {
+        let mut weights = labelled.weights.to_vec();
+        let mut history = labelled.history.clone();
+        if let Some((sums, latest)) = earlier {
+            residuals.push_row(&sums.residual.iter().map(|&mean| mean as f32).collect::<Vec<_>>());
+            weights.push(sums.weight as f32);
+            if history.rows() > 0 {
+                history.append(&History::of_times(vec![latest]));
+            }
         }
-        let residuals = residuals(&labelled.targets, &scores, learner);
+        history.fade(&mut weights, history.latest(), self.half_life);
         if self.follows_shifts && self.noise > 0.0 && history.rows() > 1 {
-            self.discount_before_shifts(&residuals, history, &mut weights);
+            self.discount_before_shifts(&residuals, &history, &mut weights);
         }
-        let (level, weight) = (
-            column_means(&residuals, Some(&weights)),
-            weights.iter().map(|&own| f64::from(own)).sum::<f64>(),
-        );
-        let prior = OffsetPrior {
-            level: self.level_variance(&level, weight),
-            slopes: self.slopes,
-            relevances: &self.relevances,
+
+        let weight = weights.iter().map(|&own| f64::from(own)).sum();
+        let residual = column_means(&residuals, Some(&weights));
+        let sums = EffectSums {
+            weight,
+            level_variance: self.level_variance(&residual, weight),
+            has_slopes: self.slopes > 0.0,
+            residual,
         };
-        let offset = OffsetProblem { scores: &scores, ..problem }.solve(
-            &labelled.targets,
-            &weights,
-            learner,
-            prior,
-        )?;
-        let shift =
-            level.iter().zip(column_means(&plain, Some(&labelled.weights))).map(|(now, all)| now - all);
-        let summary = [latest, weight / labelled.weight()].into_iter().chain(shift);
-        Ok(OwnEffect { offset, history: summary.filter(|_| history.rows() > 0).collect() })
+        let kept =
+            earlier.map_or(0.0, |(earlier, _)| f64::from(weights.pop().unwrap_or(0.0)) / earlier.weight);
+        EffectWeights { weights, kept, sums }
+    }
+
+    /// The same with no slopes.
+    pub fn of_level_alone(&self) -> Self {
+        Self { slopes: 0.0, ..self.clone() }
     }
 
     /// The variance of one task's level, given its `mean` residual over labels of this total `weight`: the fixed point of
     /// expectation maximisation under Student's t.
-    fn level_variance(&self, mean: &[f64], weight: f64) -> f64 {
+    pub fn level_variance(&self, mean: &[f64], weight: f64) -> f64 {
         if self.noise == 0.0 {
             return self.level;
         }

@@ -7,8 +7,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::threshold::GOOD_ENOUGH;
-use crate::linear::{column_means, coverage, default_gamma, dot, squared_distance};
+use crate::linear::{column_means, coverage, dot, squared_distance};
 use crate::matrix::Matrix;
+use crate::tasks::LabelledCentres;
 
 /// The labels that a new task is taken to get, and the most of its other rows on which they are judged.
 const OWN_LABELS: usize = 30;
@@ -86,15 +87,24 @@ pub fn doubt(probabilities: &Matrix, shares: &[f64]) -> f64 {
 }
 
 /// How much better some of a task's `rows`, which are in random order, would cover its others than the `labelled` rows do.
-pub fn novelty(rows: &Matrix, labelled: &Matrix) -> f64 {
-    let (own, factor) = (OWN_LABELS.min(rows.rows() / 2), default_gamma(labelled).sqrt());
-    let shift: Vec<f32> = column_means(labelled, None).into_iter().map(|mean| -mean as f32).collect();
-    let judged = rows.view().row_range(own..rows.rows().min(own + JUDGED_ROWS)).to_matrix();
-    let [judged, own, labelled] = [judged, rows.head(own), labelled.clone()].map(|mut rows| {
+pub fn novelty(rows: &Matrix, labelled: &LabelledCentres) -> f64 {
+    let own_labels = OWN_LABELS.min(rows.rows() / 2);
+    let shift: Vec<f32> =
+        column_means(&labelled.centres, None).into_iter().map(|mean| -mean as f32).collect();
+    let standardised = |mut rows: Matrix| {
         rows.add_to_rows(&shift);
-        rows.scale(factor);
+        rows.scale(labelled.variance.sqrt().recip());
         rows
-    });
-    let gains = coverage(&judged, &own).into_iter().zip(coverage(&judged, &labelled));
-    gains.map(|(own, now)| f64::from((own - now).max(0.0))).sum::<f64>() / judged.rows().max(1) as f64
+    };
+    let judged = standardised(
+        rows.view().row_range(own_labels..rows.rows().min(own_labels + JUDGED_ROWS)).to_matrix(),
+    );
+    let by_own = coverage(&judged, &standardised(rows.head(own_labels)));
+    let by_centres = coverage(&judged, &standardised(labelled.centres.clone()));
+    // The squared distance to a random row of a group is that to its centre plus `within`. The nearest row is taken to
+    // lie half way between those two.
+    let to_rows = (-0.5 * labelled.within / labelled.variance).exp();
+    let gains =
+        by_own.into_iter().zip(by_centres).map(|(own, now)| f64::from((own - to_rows * now).max(0.0)));
+    gains.sum::<f64>() / judged.rows().max(1) as f64
 }

@@ -2,51 +2,35 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::matrix::Matrix;
+use crate::tensor::Tensor;
 
 /// No label fades below this share of its weight, so that a task whose labels are all old can still be learned from.
 const MIN_FADE: f64 = 1e-4;
 
-/// For each label: its time; the share of its weight that the task's own effect still gives it; and what is added to each of its
-/// residuals there. A real row has the share 1 and adds nothing. Stand-ins all have the latest time of the rows that they stand
-/// for, and the other two carry what the rows' order said. It is empty if labels have no times.
+/// The time of each label. It is empty if labels have no times.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-pub struct History(Matrix<f64>);
+pub struct History(Tensor<f64>);
+
+/// The share of its weight that a label of this `time` has left by `now`.
+pub fn fade(time: f64, now: f64, half_life: Option<f64>) -> f64 {
+    half_life.map_or(1.0, |half_life| ((time - now) / half_life).exp2().clamp(MIN_FADE, 1.0))
+}
 
 impl History {
-    /// Of real rows, with this many `scores` each.
-    pub fn of_times(times: &[f64], scores: usize) -> Self {
-        Self(Matrix::from_fn(times.len(), 2 + scores, |row, column| [times[row], 1.0, 0.0][column.min(2)]))
-    }
-
-    /// Of this many `rows`, from a [run](Self::run) that describes each, or all as one.
-    pub fn from_run(run: &[f64], rows: usize, scores: usize) -> Self {
-        let (rows, width) = (if run.is_empty() { 0 } else { rows }, 2 + scores);
-        Self(Matrix::from_fn(rows, width, |row, column| run[(row * width + column) % run.len()]))
-    }
-
-    pub fn run(&self) -> &[f64] {
-        self.0.values()
+    pub fn of_times(times: Vec<f64>) -> Self {
+        Self(Tensor(times))
     }
 
     pub fn rows(&self) -> usize {
-        self.0.rows()
+        self.0.len()
     }
 
     pub fn time(&self, row: usize) -> f64 {
-        self.0[(row, 0)]
-    }
-
-    pub fn trust(&self, row: usize) -> f32 {
-        self.0[(row, 1)].max(MIN_FADE) as f32
-    }
-
-    pub fn shift(&self, row: usize) -> &[f64] {
-        &self.0.row(row)[2..]
+        self.0[row]
     }
 
     pub fn times(&self) -> impl Iterator<Item = f64> {
-        (0..self.rows()).map(|row| self.time(row))
+        self.0.iter().copied()
     }
 
     /// The latest time; the least number if there is none.
@@ -54,33 +38,20 @@ impl History {
         self.times().fold(f64::MIN, f64::max)
     }
 
-    /// The share of its weight that a label has left by `now`.
-    pub fn fade(&self, row: usize, now: f64, half_life: Option<f64>) -> f32 {
-        half_life
-            .map_or(1.0, |half_life| ((self.time(row) - now) / half_life).exp2().clamp(MIN_FADE, 1.0) as f32)
-    }
-
-    /// The run of one entry for all rows, which have these `weights`, that keeps their total weight under `half_life`.
-    pub fn summary(&self, weights: &[f32], half_life: Option<f64>) -> Vec<f64> {
-        let (latest, total) = (self.latest(), weights.iter().sum::<f32>());
-        let left =
-            (0..self.rows()).map(|row| weights[row] * self.trust(row) * self.fade(row, latest, half_life));
-        let mut run = vec![latest, f64::from(left.sum::<f32>() / total)];
-        run.resize(if self.rows() == 0 { 0 } else { self.0.columns() }, 0.0);
-        run
+    /// Multiplies each label's weight by the share that it has left by `now`.
+    pub fn fade(&self, weights: &mut [f32], now: f64, half_life: Option<f64>) {
+        for (weight, time) in weights.iter_mut().zip(self.times()) {
+            *weight *= fade(time, now, half_life) as f32;
+        }
     }
 
     /// These rows.
     pub fn take_rows(&self, rows: &[usize]) -> Self {
-        if self.rows() == 0 { self.clone() } else { Self(self.0.take_rows(rows)) }
+        Self(rows.iter().filter_map(|&row| self.0.get(row).copied()).collect())
     }
 
     /// Adds the rows of `more`.
     pub fn append(&mut self, more: &Self) {
-        match (self.rows(), more.rows()) {
-            (_, 0) => {}
-            (0, _) => self.clone_from(more),
-            _ => self.0.append_rows(&more.0),
-        }
+        self.0.extend_from_slice(&more.0);
     }
 }

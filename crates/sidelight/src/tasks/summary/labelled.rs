@@ -92,8 +92,7 @@ impl Labelled {
             .flat_map(|task| task.history.times().zip(task.weights.iter()).filter(|pair| *pair.1 > 0.0));
         let now = counted.fold(f64::MIN, |latest, (time, _)| latest.max(time));
         for Self { weights, history, .. } in &mut faded {
-            (0..history.rows())
-                .for_each(|row| weights[row] *= history.trust(row) * history.fade(row, now, half_life));
+            history.fade(weights, now, half_life);
         }
         let factor = (total(tasks) / total(&faded)) as f32;
         faded.iter_mut().flat_map(|task| task.weights.iter_mut()).for_each(|weight| *weight *= factor);

@@ -110,12 +110,11 @@ impl Reader {
             let positions = order.iter().map(|&row| with.numbers[row] as usize).collect();
             let details = || order.iter().filter_map(|&row| with.details.get(2 * row..2 * row + 2));
             let times: Vec<f64> = details().map(|both| both[1]).filter(|_| self.has_time).collect();
-            let history = History::of_times(&times, self.scores());
+            let history = History::of_times(times);
             Labelled { positions, history, ..Labelled::new(inputs.take_rows(&order), &labels, self) }
                 .weighted(details().map(|both| ((both[0] / self.weight_unit) as f32).clamp(1e-12, 1e12)))
         });
-        let (labels, named) = (with.seen, piece.named);
-        Task { id, level, labels, unlabelled, labelled, named, ..Task::default() }.with_mixed_rows(self)
+        Task { id, level, labels: with.seen, unlabelled, labelled, mixed: None }.with_mixed_rows(self)
     }
 
     /// The tasks that whole pieces describe.

@@ -1,76 +1,39 @@
-//! What lets a labelled row be known when it comes again under its id.
+//! What lets a labelled row be known when it comes again under its id: a hash of its task and that id, and nothing else.
 //!
-//! Saved models hold these hashes, so their definitions never change.
+//! Saved models hold these hashes, so their definition never changes.
 
-use crate::data::{Categories, MISSING, Target, row_key};
+use std::collections::HashSet;
+
+use crate::data::{Categories, Labels, row_key, text_key, value_key};
 use crate::{Error, Result};
 
-/// Hashes of a labelled row that came with an id.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct NamedRow {
-    /// Of its id.
-    pub id: u64,
-    /// Of its id and features, with the bits of its label flipped. Whoever has the row can read the label from it.
-    pub given: u64,
-    /// Of its representation and label, which finds it among the rows that are kept. An encoder's last digits
-    /// depend on the batch, so this alone would not do for both. It is 0 if no rows are kept.
-    pub kept: u64,
+/// The key of a row that has no id.
+pub const NO_ID: u64 = 0;
+
+/// The key of the row of this `task` whose id has this hash.
+pub fn row_id_key(task: &str, id_hash: u64) -> u64 {
+    row_key(text_key(&value_key(task)), id_hash).max(1)
 }
 
-fn hash(words: impl Iterator<Item = u32>) -> u64 {
-    words.fold(0, |hash, word| row_key(hash, u64::from(word) + 1))
-}
-
-/// Adding zero turns -0 into 0.
-fn bits(value: &f32) -> u32 {
-    (value + 0.0).to_bits()
-}
-
-/// The hash of a row's values and its label.
-pub fn hash_row(values: &[f32], label: f32) -> u64 {
-    hash(values.iter().chain([&label]).map(bits))
-}
-
-impl NamedRow {
-    /// The numbers that a run holds for each row.
-    pub const NUMBERS: usize = 3;
-
-    pub fn new(id: &str, features: &[f32], representation: &[f32], label: f32) -> Self {
-        let id = || id.bytes().map(u32::from);
-        Self {
-            id: hash(id()),
-            given: hash(id().chain(features.iter().map(bits))) ^ u64::from(bits(&label)),
-            kept: hash_row(representation, label),
+/// The key of each row. Two labelled rows of one task with the same id are refused, since either could be meant.
+pub fn row_id_keys(row_ids: &Categories, tasks: &Categories, labels: Option<&Labels>) -> Result<Vec<u64>> {
+    let mut keys = vec![NO_ID; row_ids.len()];
+    let mut labelled = HashSet::new();
+    for (row, key) in keys.iter_mut().enumerate() {
+        let Some(id) = row_ids.get(row) else { continue };
+        let id_hash = id.bytes().fold(0, |hash, byte| row_key(hash, u64::from(byte) + 1));
+        *key = row_id_key(tasks.get(row).unwrap_or_default(), id_hash);
+        if labels.is_some_and(|labels| labels.is_given(row)) && !labelled.insert(*key) {
+            let problem =
+                format!("an earlier labelled row of this task has the id {id:?} too; give each its own");
+            return Err(Error::Cell { column: "of row ids".into(), row, problem });
         }
     }
-
-    /// The label that this row had when it came as `earlier`, given its `label` now. `None` if its inputs differ.
-    pub fn earlier_label(&self, earlier: &Self, label: f32) -> Option<f32> {
-        u32::try_from(self.given ^ earlier.given).ok().map(|flipped| f32::from_bits(bits(&label) ^ flipped))
-    }
-
-    /// The rows as one run of numbers.
-    pub fn to_run(rows: &[Self]) -> impl Iterator<Item = u64> {
-        rows.iter().flat_map(|row| [row.id, row.given, row.kept])
-    }
-
-    /// The reverse of [`to_run`](Self::to_run).
-    pub fn from_run(run: &[u64]) -> Vec<Self> {
-        run.as_chunks().0.iter().map(|&[id, given, kept]| Self { id, given, kept }).collect()
-    }
+    Ok(keys)
 }
 
-/// Refuses two labelled rows of one task with the same id, since either could be meant.
-pub fn check_row_ids(row_ids: &Categories, tasks: &Categories, target: &Target) -> Result<()> {
-    let mut seen = std::collections::HashSet::new();
-    let repeats = |&row: &usize| {
-        let id = row_ids.codes()[row];
-        id != MISSING && target.is_labelled(row) && !seen.insert((tasks.codes()[row], id))
-    };
-    (0..row_ids.len()).find(repeats).map_or(Ok(()), |row| {
-        let id = row_ids.get(row).unwrap_or_default();
-        let problem =
-            format!("an earlier labelled row of this task has the id {id:?} too; give each its own");
-        Err(Error::Cell { column: "of row ids".into(), row, problem })
-    })
+/// Of these `keys`, one for each row or none at all, those of rows that have an id and a label.
+pub fn labelled_keys(keys: &[u64], labels: Option<&Labels>) -> impl Iterator<Item = u64> {
+    let counts = move |&row: &usize| keys[row] != NO_ID && labels.is_some_and(|labels| labels.is_given(row));
+    (0..keys.len()).filter(counts).map(|row| keys[row])
 }

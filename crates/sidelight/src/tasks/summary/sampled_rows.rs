@@ -4,8 +4,9 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Counts, LabelDetails, Level, Reader, Task};
+use super::{Counts, LabelDetails, Reader, Task};
 use crate::data::{Categories, Labels, RawRows, Table, row_key};
+use crate::tasks::ForUpdates;
 use crate::tensor::Tensor;
 use crate::{Error, Result, Run};
 
@@ -18,6 +19,8 @@ pub struct SampledRows {
     /// Each row's weight and time, if the table has either.
     details: Tensor<f64>,
     limits: SampleLimits,
+    /// What the same pass collects of every task.
+    pub for_updates: ForUpdates,
 }
 
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -76,7 +79,8 @@ impl SampledRows {
         let rows =
             RawRows { inputs: inputs.take_rows(&kept), side: None, task: task.take_rows(&kept), labels };
         let details = kept.iter().flat_map(|&row| details.of(row)).collect();
-        Self { rows, positions: kept.iter().map(|row| (first_row + row) as u64).collect(), details, limits }
+        let positions = kept.iter().map(|row| (first_row + row) as u64).collect();
+        Self { rows, positions, details, limits, for_updates: ForUpdates::default() }
     }
 
     /// The inputs of the rows at these `positions` in the whole table, which it must hold.
@@ -100,6 +104,7 @@ impl SampledRows {
     /// Adds the rows of a later shard.
     pub fn merge(&mut self, other: &Self) -> Result<()> {
         let earlier = self.positions.len();
+        self.for_updates.merge(&other.for_updates)?;
         self.rows.append(&other.rows)?;
         self.positions.extend_from_slice(&other.positions);
         self.details.extend_from_slice(&other.details);
@@ -157,14 +162,7 @@ impl SampledRows {
             let mut task = reader.task(id.clone(), pieces.0.remove(id).ok_or_else(gone)?);
             let positions = task.labelled.iter_mut().flat_map(|own| &mut own.positions);
             positions.for_each(|position| *position = self.positions[*position] as usize);
-            if task.level.rows < counts.rows {
-                (task.level.rows, task.labels) =
-                    (counts.rows, if task.labels > 0 { counts.labels } else { 0 });
-                task = task.with_mixed_rows(reader);
-                task.level.mean = Level::of(task.rows()).mean;
-                task = task.with_mixed_rows(reader);
-            }
-            Ok(task)
+            Ok(task.standing_for(*counts, reader))
         };
         wanted.map(read).collect()
     }

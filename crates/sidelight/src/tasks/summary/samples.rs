@@ -7,7 +7,6 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::NamedRow;
 use crate::data::row_key;
 use crate::matrix::Matrix;
 use crate::random::Random;
@@ -70,8 +69,6 @@ pub struct Piece {
     pub(super) sums: Tensor<f64>,
     /// The rows without a label, and those with one.
     pub(super) kinds: [Reservoir; 2],
-    /// Every labelled row that has an id.
-    pub(super) named: Vec<NamedRow>,
 }
 
 impl Piece {
@@ -82,7 +79,7 @@ impl Piece {
 
     fn merge(&mut self, more: Self) {
         self.sums.iter_mut().zip(more.sums.iter()).for_each(|(sum, more)| *sum += more);
-        self.named.extend(more.named);
+
         for (kind, more) in self.kinds.iter_mut().zip(more.kinds) {
             kind.merge(more, self.seed, self.sums.len());
         }
@@ -105,17 +102,16 @@ struct Packed {
     inputs: Ragged<f32>,
     labels: Ragged<f32>,
     details: Ragged<f64>,
-    named: Ragged<u64>,
 }
 
 impl From<Samples> for Packed {
     fn from(samples: Samples) -> Self {
         let mut packed = Self::default();
-        for (id, Piece { seed, sums, kinds, named }) in samples.0 {
+        for (id, Piece { seed, sums, kinds }) in samples.0 {
             packed.ids.push(id);
             packed.seed = seed;
             packed.sums.push(sums.0);
-            packed.named.push(NamedRow::to_run(&named));
+
             for Reservoir { seen, most, numbers, inputs, labels, details } in kinds {
                 packed.numbers.push([seen as u64, most as u64].into_iter().chain(numbers.0));
                 packed.inputs.push(inputs.0);
@@ -128,7 +124,7 @@ impl From<Samples> for Packed {
 }
 
 impl From<Packed> for Samples {
-    fn from(Packed { ids, seed, sums, numbers, inputs, labels, details, named }: Packed) -> Self {
+    fn from(Packed { ids, seed, sums, numbers, inputs, labels, details }: Packed) -> Self {
         let kind = |run: usize| Reservoir {
             seen: numbers.get(run)[0] as usize,
             most: numbers.get(run)[1] as usize,
@@ -141,7 +137,6 @@ impl From<Packed> for Samples {
             seed,
             sums: Tensor(sums.get(task).to_vec()),
             kinds: [2 * task, 2 * task + 1].map(kind),
-            named: NamedRow::from_run(named.get(task)),
         };
         Self(ids.into_iter().enumerate().map(|(task, id)| (id, piece(task))).collect())
     }

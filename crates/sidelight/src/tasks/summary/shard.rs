@@ -2,9 +2,8 @@
 
 use std::borrow::Cow;
 
-use super::row_ids::check_row_ids;
 use super::samples::{Piece, Reservoir};
-use super::{LabelDetails, NamedRow, Reader, RowsByTask, Samples, task_ids};
+use super::{LabelDetails, Reader, RowsByTask, Samples, task_ids};
 use crate::data::{Categories, Labels, Table, Target, row_key};
 use crate::features::Bound;
 use crate::linear::map_blocks;
@@ -27,7 +26,6 @@ pub struct Shard<'a> {
     /// Each task's rows.
     groups: RowsByTask,
     target: Option<Target>,
-    row_ids: Option<&'a Categories>,
     details: LabelDetails<'a>,
     first_row: usize,
 }
@@ -50,7 +48,7 @@ impl Reader {
             groups: RowsByTask::of(&ids),
             ids,
             target,
-            row_ids: None,
+
             details: LabelDetails::default(),
             first_row,
         })
@@ -58,14 +56,6 @@ impl Reader {
 }
 
 impl<'a> Shard<'a> {
-    /// With an id, or none, for each row.
-    pub fn with_row_ids(self, row_ids: Option<&'a Categories>) -> Result<Self> {
-        row_ids
-            .zip(self.target.as_ref())
-            .map_or(Ok(()), |(ids, target)| check_row_ids(ids, &self.ids, target))?;
-        Ok(Self { row_ids, ..self })
-    }
-
     /// With these weights and times.
     pub fn with_details(self, details: LabelDetails<'a>) -> Self {
         Self { details, ..self }
@@ -129,7 +119,7 @@ impl<'a> Shard<'a> {
             let likely = &mut kinds[usize::from(self.label(rows[0] as usize).is_some())];
             likely.numbers.reserve(rows.len().min(likely.most));
             likely.inputs.reserve(rows.len().min(likely.most) * width);
-            let piece = Piece { seed: *seed, sums: Tensor(vec![0.0; width]), kinds, named: Vec::new() };
+            let piece = Piece { seed: *seed, sums: Tensor(vec![0.0; width]), kinds };
             (self.ids.levels()[task].clone(), piece)
         };
         let mut pieces: Vec<_> = tasks.iter().map(empty).collect();
@@ -153,15 +143,10 @@ impl<'a> Shard<'a> {
                 Input,
                 "the encoder's output is not finite; check the rows for extreme values"
             );
-            for ((&(place, row), values), features) in
-                block.iter().zip(encoded.iter_rows()).zip(features.iter_rows())
-            {
+            for (&(place, row), values) in block.iter().zip(encoded.iter_rows()) {
                 let (piece, label, number) =
                     (&mut pieces[place].1, self.label(row), (self.first_row + row) as u64);
                 piece.sums.iter_mut().zip(values).for_each(|(sum, &value)| *sum += f64::from(value));
-                if let Some((id, label)) = self.row_ids.and_then(|ids| ids.get(row)).zip(label) {
-                    piece.named.push(NamedRow::new(id, features, values, label));
-                }
                 let kind = usize::from(label.is_some());
                 let reservoir = &mut piece.kinds[kind];
                 reservoir.seen += 1;

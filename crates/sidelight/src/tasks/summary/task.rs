@@ -1,11 +1,10 @@
 //! One task, as everything else here sees it.
 
-use super::{Labelled, Level, NamedRow, Reader};
+use super::{Labelled, Level, Reader};
 use crate::Result;
 use crate::linear::dot;
 use crate::matrix::Matrix;
 use crate::random::Random;
-use crate::tasks::Summary;
 
 /// A task's rows, and how many of them have a label.
 #[derive(
@@ -29,12 +28,6 @@ pub struct Task {
     pub unlabelled: Matrix,
     /// Rows with one.
     pub labelled: Option<Labelled>,
-    /// Its labelled rows that came with an id, ascending.
-    pub named: Vec<NamedRow>,
-    /// If most of its rows are gone, the summary that they had.
-    pub remembered: Option<Summary>,
-    /// Whether some of its rows are made up from its moments.
-    pub has_stand_ins: bool,
     /// If it has labels, both kinds of row in their true proportion. [`with_mixed_rows`](Self::with_mixed_rows) sets it.
     pub mixed: Option<Matrix>,
 }
@@ -67,29 +60,37 @@ impl Task {
             rows.append_rows(&unlabelled.head((share * others as f64).round() as usize));
             rows.take_rows(&scrambled(&rows, &[], reader.seed))
         });
-        self.named.sort_unstable();
+
         self
+    }
+
+    /// This task, whose rows are a sample of one with these `counts`. Its mean becomes that of both kinds of row in their
+    /// true proportion.
+    pub fn standing_for(mut self, counts: Counts, reader: &Reader) -> Self {
+        if self.level.rows >= counts.rows {
+            return self;
+        }
+        self.level.rows = counts.rows;
+        if self.labels > 0 {
+            self.labels = counts.labels;
+        }
+        self = self.with_mixed_rows(reader);
+        self.level.mean = Level::of(self.rows()).mean;
+        self.with_mixed_rows(reader)
     }
 
     pub fn counts(&self) -> Counts {
         Counts { rows: self.level.rows, labels: self.labels }
     }
 
-    /// A sample of all its rows. It may be empty if the task is [`remembered`](Self::remembered).
+    /// A sample of all its rows.
     pub fn rows(&self) -> &Matrix {
         self.mixed.as_ref().unwrap_or(&self.unlabelled)
     }
 
     /// This task, had none of its rows a label.
     pub fn without_labels(&self) -> Self {
-        Self {
-            labels: 0,
-            unlabelled: self.rows().clone(),
-            labelled: None,
-            named: Vec::new(),
-            mixed: None,
-            ..self.clone()
-        }
+        Self { labels: 0, unlabelled: self.rows().clone(), labelled: None, mixed: None, ..self.clone() }
     }
 
     /// This task with each of its samples mapped by `encode`. Its level becomes that of its sample.
@@ -101,6 +102,6 @@ impl Task {
         };
         let labelled = self.labelled.as_ref().map(labelled).transpose()?;
         let (id, labels) = (self.id.clone(), self.labels);
-        Ok(Self { id, level, labels, unlabelled, labelled, mixed, ..Self::default() })
+        Ok(Self { id, level, labels, unlabelled, labelled, mixed })
     }
 }

@@ -35,11 +35,16 @@ pub struct TaskSample<T = Task> {
 /// A task's id and its counts.
 type Counted<'a> = (&'a str, Counts);
 
+/// The most sources among this many `tasks`.
+pub fn max_sources(tasks: usize) -> usize {
+    (PAIRS / tasks.max(1)).clamp(MIN_SOURCES, MAX_SOURCES)
+}
+
 /// Those of `tasks` that become sources, in the order of their ids. If not all labelled tasks can, they are
 /// drawn with chances in proportion to their labels (Efraimidis and Spirakis, 2006): the largest alone may
 /// all be of one kind.
 pub fn choose_sources<'a>(tasks: impl ExactSizeIterator<Item = Counted<'a>>, seed: u64) -> Vec<String> {
-    let most = (PAIRS / tasks.len().max(1)).clamp(MIN_SOURCES, MAX_SOURCES);
+    let most = max_sources(tasks.len());
     let drawn = |(id, Counts { labels, .. }): Counted<'a>| {
         // The seed differs from that of the other tasks' order, which must not favour those that lose here.
         let uniform = (task_key(!seed, id) as f64 + 1.0) / u64::MAX as f64;

@@ -1,5 +1,5 @@
 //! Discrepancies, weights, selection, and what is kept of tasks.
 
 mod discrepancy;
-mod moments;
+mod kept;
 mod weights;

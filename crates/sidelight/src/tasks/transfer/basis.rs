@@ -13,7 +13,7 @@ use crate::tasks::{Centring, Features, Level, Reader, Task, sample_sizes};
 use crate::{Result, Run};
 
 /// Columns past which a linear model works on principal components.
-const MAX_LINEAR_COLUMNS: usize = 1024;
+pub const MAX_LINEAR_COLUMNS: usize = 1024;
 /// Columns past which the kernel measures distances on the leading components, where noise is least.
 const MAX_KERNEL_COLUMNS: usize = 48;
 /// The rows that the projection and the centres are learned from, unless the centres need more.
@@ -78,6 +78,11 @@ impl Basis {
     /// The number of features.
     pub fn width(&self) -> usize {
         self.encoder.width()
+    }
+
+    /// What a penalty of 1 means on its whitened features.
+    pub fn unit(&self) -> f64 {
+        if self.kernel().is_some() { 1.0 } else { self.spread / self.width() as f64 }
     }
 
     /// Its last step, if that is a kernel.

@@ -2,21 +2,17 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{SharedModel, SourceFeatures, TaskModels};
-use crate::linear::{Affine, column_means, map_blocks};
-use crate::matrix::Matrix;
-use crate::predictor::{RowTasks, head_to_run};
+use super::{KeptSources, SharedModel, SourceFeatures, TaskModels, TaskState};
+use crate::linear::map_blocks;
+use crate::predictor::head_to_run;
 use crate::store::Ragged;
 use crate::tasks::{
-    Assignments, Centring, Comparison, DEFAULT_OWN_PENALTY, Effects, HeadLearner, Keep, Labelled,
-    OffsetProblem, PackedTasks, RetainedRows, Summary, Task, Transfer, fair_share, place_on,
+    Assignments, Comparison, DEFAULT_OWN_PENALTY, Effects, HeadLearner, Labelled, OffsetProblem, PackedTasks,
+    Summary, Task, Transfer, place_on,
 };
 use crate::{Result, Run};
 
-/// The labelled rows that a new task's rows are held against.
-const SAMPLED_ROWS: usize = 1000;
-
-/// The sources' rows, or stand-ins for them. A model's file holds them with the other tasks', if at all.
+/// The sources' rows, while a fit has them.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct SourceRows {
     /// Each one's [`Summary`], as a run.
@@ -40,77 +36,91 @@ impl SourceRows {
 
 /// What is worked out once, for every task that is served.
 pub struct PreparedSources {
-    pub packed: PackedTasks,
-    /// A sample of their labelled rows, in the columns in which tasks are compared.
-    pub rows: Matrix,
-    /// The share of each class among their labels.
-    pub class_shares: Vec<f64>,
-    /// For each table of heads. The last, for the tasks' own offsets, has no rows.
-    features: Vec<SourceFeatures>,
+    teachers: Teachers,
+    /// The features of the tasks' own offsets. It has no rows.
+    pub offsets: SourceFeatures,
 }
 
-/// One task whose heads are being fitted.
-struct TaskInProgress<'a> {
-    task: &'a Task,
-    centring: &'a Centring,
-    heads: Vec<Vec<f32>>,
+/// What a task learns from.
+enum Teachers {
+    /// The sources' rows, in the features of each member that weighs them task by task.
+    Rows(PackedTasks, Vec<SourceFeatures>),
+    Kept(KeptSources),
 }
 
-impl RowTasks for TaskInProgress<'_> {
-    fn head(&self, _: usize, table: usize) -> &[f32] {
-        self.heads.get(table).map_or(&[], Vec::as_slice)
+impl PreparedSources {
+    /// The sources, ready to be compared with.
+    pub fn packed(&self) -> &PackedTasks {
+        match &self.teachers {
+            Teachers::Rows(packed, _) => packed,
+            Teachers::Kept(kept) => &kept.packed,
+        }
     }
+}
 
-    fn centre(&self, _: usize, values: &mut [f32]) {
-        self.centring.subtract_shift(self.task.level.rows, &self.task.level.mean, values);
-    }
+/// What tasks are served for.
+#[derive(Clone, Copy)]
+pub enum Stay {
+    /// To join a model that will have this many, which keeps their sums.
+    Among(usize),
+    /// For one call. They keep no sums, and list few sources.
+    OneCall,
+}
 
-    fn has_labels(&self, _: usize) -> bool {
-        self.task.labels > 0
-    }
+/// Some tasks among the sources.
+pub struct Placed {
+    /// It has their assignments and totals, and as yet no heads.
+    pub models: TaskModels,
+    /// For each task, the sources that have weight.
+    pub weights: Vec<Vec<(usize, f64)>>,
 }
 
 impl SharedModel {
-    /// Works out what every call to [`serve`](Self::serve) needs.
+    /// Works out what every call to [`serve`](Self::serve) needs, from the sources' rows.
     pub fn prepare(&self, sources: &SourceRows, run: &Run) -> Result<PreparedSources> {
-        let (tables, mut features) = (self.table_bases(), Vec::new());
         let labelled = Labelled::faded(&sources.labelled, self.blend.half_life);
-        for (table, &basis) in tables.iter().enumerate() {
-            let rows = if table + 1 < tables.len() { &labelled[..] } else { &[] };
-            let own = SourceFeatures::new(self.bases[basis].clone(), &self.centring, rows, &[], run)?;
+        let bases = self.table_bases();
+        let mut features = Vec::new();
+        for &basis in &bases[..bases.len() - 1] {
+            let own = SourceFeatures::new(self.bases[basis].clone(), &self.centring, &labelled, &[], run)?;
             if self.learner == HeadLearner::Ridge {
                 own.keep_moments(run)?;
             }
             features.push(own);
         }
-        let (mut rows, mut classes) =
-            (Matrix::zeros(0, self.reader.leading), Matrix::zeros(0, self.reader.classes().unwrap_or(0)));
-        let each = fair_share(labelled.iter().map(|own| own.inputs.rows()), SAMPLED_ROWS).max(1);
-        for own in labelled.iter().map(|own| own.head(each)) {
-            rows.append_rows(&own.inputs.view().column_range(0..self.reader.leading).to_matrix());
-            if self.reader.classifies() {
-                classes.append_rows(&Labelled::one_hot(&own.targets));
-            }
-        }
-        let class_shares = if self.reader.classifies() { column_means(&classes, None) } else { Vec::new() };
-        Ok(PreparedSources { packed: sources.packed(&self.sources.comparison), rows, class_shares, features })
+        self.with_teachers(Teachers::Rows(sources.packed(&self.sources.comparison), features), run)
     }
 
-    /// Finds the sources and the heads of each of `tasks`, which are some of `total`.
-    pub fn serve(
+    /// The same from what `models` keep of the sources.
+    pub fn prepare_without_rows(&self, models: &TaskModels, run: &Run) -> Result<PreparedSources> {
+        self.with_teachers(Teachers::Kept(KeptSources::new(self, models)?), run)
+    }
+
+    fn with_teachers(&self, teachers: Teachers, run: &Run) -> Result<PreparedSources> {
+        let offsets = SourceFeatures::new(self.offset_basis().clone(), &self.centring, &[], &[], run)?;
+        Ok(PreparedSources { teachers, offsets })
+    }
+
+    /// The summary of a task, from what is kept of it.
+    pub fn kept_summary(&self, state: &TaskState) -> Summary {
+        self.sources.kept_summary(&state.kept, state.counts.rows, self.reader.max_rows)
+    }
+
+    /// Weighs the `packed` sources for each of `tasks`, which have these `summaries` and are some of `total`.
+    pub fn place(
         &self,
-        sources: &PreparedSources,
+        packed: &PackedTasks,
         tasks: &[Task],
+        summaries: &[Summary],
         total: usize,
         run: &Run,
-    ) -> Result<TaskModels> {
-        let summaries = self.sources.comparison.summaries_of(tasks);
-        let discrepancies = self.sources.compare(&sources.packed, tasks, &summaries, run)?;
-        let (mut models, mut weights) = (TaskModels::default(), Vec::with_capacity(tasks.len()));
-        let allowance = RetainedRows::allowance(total, self.reader.width());
+    ) -> Result<Placed> {
+        let discrepancies = self.sources.compare(packed, tasks, summaries, run)?;
+        let mut models = TaskModels::default();
+        let mut weights = Vec::with_capacity(tasks.len());
         models.totals = self.sources.place(&discrepancies, |place, placement| {
-            let (task, summary) = (&tasks[place], &summaries[place]);
-            let position = place_on(&self.sources.map, summary);
+            let task = &tasks[place];
+            let position = place_on(&self.sources.map, &summaries[place]);
             models.assignments.push(
                 &task.id,
                 task.counts(),
@@ -119,97 +129,109 @@ impl SharedModel {
                 Assignments::listed(total),
             );
             weights.push(placement.weights.to_vec());
-            let keep = Keep {
-                unlabelled: if self.is_source(task) { usize::MAX } else { allowance },
-                hidden_by: (!self.retain_rows).then_some(&self.centring),
-            };
-            models.retained.push(task, summary, &self.reader, keep);
         });
-        let heads = map_blocks(tasks.len(), 8, |block| {
-            block.map(|task| self.heads_of(&tasks[task], &weights[task], sources, run)).collect::<Vec<_>>()
-        });
-        models.heads = vec![Ragged::default(); sources.features.len()];
-        for served in heads.into_iter().flatten() {
-            let (heads, history) = served?;
-            models.heads.iter_mut().zip(heads).for_each(|(table, head)| table.push(head));
-            models.retained.history.push(history);
+        Ok(Placed { models, weights })
+    }
+
+    /// Finds the sources and the heads of each of `tasks`.
+    pub fn serve(
+        &self,
+        sources: &PreparedSources,
+        tasks: &[Task],
+        stay: Stay,
+        run: &Run,
+    ) -> Result<TaskModels> {
+        let summaries = self.sources.comparison.summaries_of(tasks);
+        let total = if let Stay::Among(total) = stay { total } else { usize::MAX };
+        let Placed { mut models, weights } = self.place(sources.packed(), tasks, &summaries, total, run)?;
+        let state_of = |place: usize| {
+            let mut state = self.served_state(&tasks[place], &weights[place], sources, run)?;
+            if let Stay::Among(_) = stay {
+                self.sum_inputs(&mut state.kept, &tasks[place]);
+            }
+            Ok(state)
+        };
+        for block in map_blocks(tasks.len(), 8, |block| block.map(state_of).collect::<Result<Vec<_>>>()) {
+            block?.iter().for_each(|state| models.push(state));
         }
         Ok(models)
     }
 
-    fn is_source(&self, task: &Task) -> bool {
-        task.labels > 0 && self.sources.position(&task.id).is_some()
-    }
-
-    /// One task's run in each table, and what is kept of its history.
-    fn heads_of(
+    fn served_state(
         &self,
         task: &Task,
         weights: &[(usize, f64)],
         sources: &PreparedSources,
         run: &Run,
-    ) -> Result<(Vec<Vec<f32>>, Vec<f64>)> {
-        let mut own = TaskInProgress { task, centring: &self.centring, heads: Vec::new() };
-        for (member, features) in
-            self.blend.members.iter().filter(|member| member.is_individual()).zip(&sources.features)
-        {
-            let head = features.fit(weights, self.learner, &[member.penalty], run)?.remove(0);
-            own.heads.push(head_to_run(&features.unwhiten(head)));
+    ) -> Result<TaskState> {
+        let mut state = self.blank_state(task);
+        match &sources.teachers {
+            Teachers::Kept(kept) => kept.teach(self, &mut state, weights)?,
+            Teachers::Rows(_, tables) => {
+                let members = self.blend.members.iter().filter(|member| member.is_individual());
+                for ((member, features), run_of_head) in members.zip(tables).zip(&mut state.heads) {
+                    let head = features.fit(weights, self.learner, &[member.penalty], run)?.remove(0);
+                    *run_of_head = head_to_run(&features.unwhiten(head));
+                }
+            }
         }
-        let (features, table) = (&sources.features[own.heads.len()], own.heads.len());
-        own.heads.push(Vec::new());
-        let pooled = self.blend.members.iter().all(|member| member.transfer == Transfer::Pooled);
-        let left_out = task.labels > 0 && !pooled && !self.is_source(task);
-        let penalty = self.blend.own_penalty.or(left_out.then_some(DEFAULT_OWN_PENALTY));
-        let fixed = penalty.map(|penalty| Effects::of_penalty(features.basis.features, penalty));
-        let mut history = Vec::new();
-        if let Some((labelled, effects)) =
-            task.labelled.as_ref().zip(self.blend.effects.as_ref().or(fixed.as_ref()))
-        {
-            own.heads[table] = self.with_offset(&own, &labelled.inputs, features, |problem| {
-                // The slopes from one label would be that row's features.
-                let blank = (labelled.count == 1 && !self.retain_rows)
-                    .then(|| Matrix::zeros(1, features.basis.width()));
-                let problem =
-                    OffsetProblem { features: blank.as_ref().unwrap_or(problem.features), ..*problem };
-                let effect = effects.fit(problem, labelled, self.learner)?;
-                history = effect.history;
-                Ok(effect.offset)
-            })?;
-        }
-        if let Some(labelled) = task.labelled.as_ref().filter(|_| self.retain_rows || history.is_empty()) {
-            history = match self.retain_rows {
-                true => labelled.history.run().to_vec(),
-                false => labelled.history.summary(&labelled.weights, self.blend.half_life),
-            };
+        if let Some(labelled) = &task.labelled {
+            let is_source = self.sources.position(&task.id).is_some();
+            self.sum_labels(&mut state, labelled, is_source)?;
+            // The labels of a task that is no source reach its model only through an effect, unless all members pool.
+            let is_left_out =
+                !is_source && self.blend.members.iter().any(|member| member.transfer != Transfer::Pooled);
+            if let Some(effects) = self.effects(is_left_out) {
+                self.fit_effect(&mut state, labelled, &effects, &sources.offsets)?;
+            }
         }
         if self.blend.smoothing && task.unlabelled.rows() > 0 {
-            let labelled = task.labelled.as_ref().map(|labelled| labelled.head(self.reader.max_rows));
-            let mut rows =
-                labelled.as_ref().map_or(task.unlabelled.head(0), |labelled| labelled.inputs.clone());
-            rows.append_rows(&task.unlabelled);
-            let labels = labelled.as_ref().map_or(&[][..], |labelled| labelled.targets.values());
-            let places = features.basis.place(&rows, &self.centring, &task.level)?;
-            own.heads[table] =
-                self.with_offset(&own, &rows, features, |problem| problem.smoothing(&places, labels, run))?;
+            self.smooth(&mut state, task, &sources.offsets, run)?;
         }
-        Ok((own.heads, history))
+        Ok(state)
     }
 
-    /// The task's own offset, with what `solve` finds on these `rows` added to it.
-    fn with_offset(
+    /// The effects that the blend gives a labelled task, or else the default ones if it `needs_one`.
+    pub fn effects(&self, needs_one: bool) -> Option<Effects> {
+        let penalty = self.blend.own_penalty.or(needs_one.then_some(DEFAULT_OWN_PENALTY));
+        let fixed = || penalty.map(|penalty| Effects::of_penalty(self.blend.offset_features(), penalty));
+        self.blend.effects.clone().or_else(fixed)
+    }
+
+    /// Adds to the task's offset the effect from its first `labelled` rows.
+    pub fn fit_effect(
         &self,
-        own: &TaskInProgress<'_>,
-        rows: &Matrix,
-        features: &SourceFeatures,
-        solve: impl FnOnce(&OffsetProblem<'_>) -> Result<Affine>,
-    ) -> Result<Vec<f32>> {
-        let (mut batch, table, basis) = (self.batch(rows, own), own.heads.len() - 1, &features.basis);
-        let scores = batch.scores(self.predictor.uncalibrated())?;
-        let whitened = features.whiten(batch.encode(self.table_bases()[table], basis.features.centred)?);
-        let offset = solve(&OffsetProblem { features: &whitened, spread: basis.spread, scores: &scores })?;
-        let mut run = head_to_run(&features.unwhiten(offset));
-        run.iter_mut().zip(&own.heads[table]).for_each(|(sum, earlier)| *sum += earlier);
-        Ok(run)
+        state: &mut TaskState,
+        labelled: &Labelled,
+        effects: &Effects,
+        offsets: &SourceFeatures,
+    ) -> Result<()> {
+        // The slopes from one label would be that row's features.
+        let effects =
+            if labelled.count == 1 && !self.retain_rows { &effects.of_level_alone() } else { effects };
+        let rows = self.offset_rows(state, &labelled.inputs)?;
+        let whitened = offsets.whiten(&rows.features);
+        let problem =
+            OffsetProblem { features: &whitened, spread: offsets.basis.spread, scores: &rows.scores };
+        let effect = effects.fit(problem, labelled, self.learner)?;
+        state.add_to_offset(&offsets.unwhiten(effect.offset));
+        self.sum_effect(state, &rows.features, effect.weights);
+        Ok(())
+    }
+
+    /// Adds to the task's offset what smooths its scores over its own neighbours.
+    fn smooth(&self, state: &mut TaskState, task: &Task, offsets: &SourceFeatures, run: &Run) -> Result<()> {
+        let labelled = task.labelled.as_ref().map(|labelled| labelled.head(self.reader.max_rows));
+        let mut inputs =
+            labelled.as_ref().map_or(task.unlabelled.head(0), |labelled| labelled.inputs.clone());
+        inputs.append_rows(&task.unlabelled);
+        let labels = labelled.as_ref().map_or(&[][..], |labelled| labelled.targets.values());
+        let places = offsets.basis.place(&inputs, &self.centring, &task.level)?;
+        let rows = self.offset_rows(state, &inputs)?;
+        let whitened = offsets.whiten(&rows.features);
+        let problem =
+            OffsetProblem { features: &whitened, spread: offsets.basis.spread, scores: &rows.scores };
+        state.add_to_offset(&offsets.unwhiten(problem.smoothing(&places, labels, run)?));
+        Ok(())
     }
 }

@@ -3,12 +3,17 @@
 use serde::{Deserialize, Serialize};
 
 use super::Basis;
+use super::basis::MAX_LINEAR_COLUMNS;
 use crate::Result;
+use crate::encoder::FittedEncoder;
 use crate::matrix::Matrix;
 use crate::predictor::{Batch, Predictor, RowTasks, Shapes, Weighted};
 use crate::side::SparseMap;
 use crate::store::check_part;
-use crate::tasks::{Centring, Features, HeadLearner, Reader, Sources, TaskBlend, TaskMember};
+use crate::tasks::{
+    Centring, DEFAULT_OWN_PENALTY, Effects, Features, HeadLearner, LabelledCentres, Reader, Sources,
+    TaskBlend, TaskMember,
+};
 
 /// How rows are read, how tasks are weighed, and the predictor that all tasks share.
 ///
@@ -26,6 +31,8 @@ pub struct SharedModel {
     pub predictor: Predictor,
     /// Of the features themselves, which is added to every task's logits.
     pub sparse: Option<SparseMap>,
+    /// Where the rows lie that the predictor learned from.
+    pub labelled: LabelledCentres,
     pub learner: HeadLearner,
     pub retain_rows: bool,
 }
@@ -76,6 +83,37 @@ impl SharedModel {
             .collect()
     }
 
+    /// The basis of the tasks' own offsets.
+    pub fn offset_basis(&self) -> &Basis {
+        &self.bases[position_of(self.blend.offset_features(), &self.bases)]
+    }
+
+    /// Gives a model whose tasks have no offsets yet the default effects, on linear features: a kernel's would be 0 for a
+    /// later task that lies far from its centres.
+    pub fn add_default_effects(&mut self) {
+        let Reader { leading, .. } = self.reader;
+        let width = self.reader.width();
+        let mut features = Features::default();
+        if leading > MAX_LINEAR_COLUMNS {
+            features = self.blend.offset_features();
+        } else if self.bases.iter().all(|basis| basis.features != features) {
+            let steps = Vec::from_iter((leading < width).then_some(FittedEncoder::Columns(0..leading)));
+            self.bases.push(Basis::of_steps(features, steps, width, self.labelled.variance.into()));
+        }
+        let table = self.table_bases().len() - 1;
+        let offsets =
+            Predictor::PerTask { encoder: position_of(features, &self.bases), table, fallback: None };
+        let ensemble = match &mut self.predictor {
+            Predictor::Calibrated { predictor, .. } => predictor,
+            plain => plain,
+        };
+        if let Predictor::Ensemble(members) = ensemble {
+            members.retain(|member| member.predictor.readers_of(table).is_empty());
+            members.push(Weighted { weight: 1.0, predictor: offsets.centred_if(features.centred) });
+            self.blend.effects = Some(Effects::of_penalty(features, DEFAULT_OWN_PENALTY));
+        }
+    }
+
     /// These `rows` of the representation, ready for the predictor.
     pub fn batch<'a>(&'a self, rows: &'a Matrix, tasks: &'a dyn RowTasks) -> Batch<'a> {
         Batch::new(rows, self.bases.iter().map(|basis| &basis.encoder), tasks, self.reader.scores())
@@ -91,6 +129,7 @@ impl SharedModel {
         let has_basis =
             |member: &TaskMember| self.bases.iter().any(|basis| basis.features == member.features);
         let fits = self.blend.check().is_ok()
+            && self.labelled.is_valid(&self.reader)
             && self.blend.members.iter().all(has_basis)
             && self.bases.iter().any(|basis| basis.features == self.blend.offset_features())
             && (self.reader.classifies() || self.learner == HeadLearner::Ridge);

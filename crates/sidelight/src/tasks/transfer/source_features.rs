@@ -76,7 +76,7 @@ impl SourceFeatures {
 
     /// What a penalty of 1 means here.
     pub fn unit(&self) -> f64 {
-        if self.whitening.is_some() { 1.0 } else { self.basis.spread / self.basis.width() as f64 }
+        self.basis.unit()
     }
 
     /// Features of the basis, as the learners take them.

@@ -2,14 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::SharedModel;
+use super::{SharedModel, TaskState};
 use crate::data::natural_order;
 use crate::features::Bound;
 use crate::linear::{blocks, map_blocks};
 use crate::matrix::Matrix;
 use crate::predictor::{RowTasks, ScoredRows};
 use crate::store::Ragged;
-use crate::tasks::{Assignments, Centring, Counts, RetainedRows, Totals};
+use crate::tasks::{Assignments, Centring, Counts, KeptTasks, LabelSums, Totals};
 use crate::{Result, Run};
 
 /// Rows that one thread scores at a time.
@@ -20,8 +20,8 @@ const BLOCK_ROWS: usize = 1024;
 pub struct TaskModels {
     /// Who learns from whom.
     pub assignments: Assignments,
-    /// What is kept of their rows.
-    pub retained: RetainedRows,
+    /// What is kept in place of their rows.
+    pub kept: KeptTasks,
     /// The shared model's tables of heads, each with a run for every task. An empty run is no head.
     pub heads: Vec<Ragged<f32>>,
     /// The terms of the objective, with the sums that all tasks share.
@@ -42,7 +42,13 @@ impl<'a> TaskRef<'a> {
 
     /// Its mean representation.
     pub fn mean(self) -> &'a [f32] {
-        self.models.retained.means.get(self.position)
+        self.models.kept.means.get(self.position)
+    }
+
+    /// The variance of its errors beyond that of the held-out rows, as labels that came after the fit showed it.
+    pub fn excess_variance(self) -> f64 {
+        LabelSums::from_run(self.models.kept.labels.get(self.position))
+            .map_or(0.0, |sums| sums.excess_variance())
     }
 
     /// Its sources' positions, weights and discrepancies, the heaviest first.
@@ -57,7 +63,7 @@ impl TaskModels {
         let mut all = Self::default();
         for part in parts {
             all.assignments.append(part.assignments);
-            all.retained.append(&part.retained);
+            all.kept.append(&part.kept);
             all.heads.resize_with(all.heads.len().max(part.heads.len()), Ragged::default);
             all.heads.iter_mut().zip(&part.heads).for_each(|(heads, more)| heads.append(more));
             all.totals.add(1.0, &part.totals);
@@ -73,17 +79,67 @@ impl TaskModels {
         }
         let mut order: Vec<usize> = (0..ids.len()).collect();
         order.sort_by(|&a, &b| natural_order(&ids[a], &ids[b]));
+        self.take(&order)
+    }
+
+    /// These tasks, in this order, with the totals of all.
+    fn take(&self, positions: &[usize]) -> Self {
         Self {
-            assignments: self.assignments.take(&order),
-            // A plan has neither heads nor rows.
-            retained: if self.heads.is_empty() {
-                RetainedRows::default()
-            } else {
-                self.retained.take(&order)
-            },
-            heads: self.heads.iter().map(|heads| heads.take(&order)).collect(),
-            totals: self.totals,
+            assignments: self.assignments.take(positions),
+            // A plan has neither heads nor sums.
+            kept: if self.heads.is_empty() { KeptTasks::default() } else { self.kept.take(positions) },
+            heads: self.heads.iter().map(|heads| heads.take(positions)).collect(),
+            totals: self.totals.clone(),
         }
+    }
+
+    /// With the tasks of `changed`, which are in order, in place of its own of the same ids or else among them. The totals
+    /// of both are added.
+    pub fn with_tasks(self, changed: Self) -> Self {
+        let ids = self.assignments.tasks();
+        let mut order = Vec::with_capacity(ids.len());
+        let mut next = 0;
+        for (place, id) in changed.assignments.tasks().iter().enumerate() {
+            let found = ids.binary_search_by(|own| natural_order(own, id));
+            let (Ok(position) | Err(position)) = found;
+            order.extend(next..position);
+            order.push(ids.len() + place);
+            next = position + usize::from(found.is_ok());
+        }
+        order.extend(next..ids.len());
+        Self::joined([self, changed]).take(&order)
+    }
+
+    /// The task at this `position`, to be changed.
+    pub fn state(&self, position: usize) -> TaskState {
+        TaskState {
+            id: self.assignments.tasks()[position].clone(),
+            counts: self.assignments.counts(position),
+            kept: self.kept.get(position),
+            heads: self.heads.iter().map(|table| table.get(position).to_vec()).collect(),
+        }
+    }
+
+    /// Adds the sums and the heads of a task, whose assignment is added apart.
+    pub fn push(&mut self, state: &TaskState) {
+        self.kept.push(&state.kept);
+        self.heads.resize_with(state.heads.len(), Ragged::default);
+        for (table, head) in self.heads.iter_mut().zip(&state.heads) {
+            table.push(head.iter().copied());
+        }
+    }
+
+    /// With these `states` of tasks that it has, which are in order. They keep their sources.
+    pub fn with_states(self, states: &[TaskState]) -> Self {
+        let positions: Vec<usize> =
+            states.iter().filter_map(|state| self.assignments.position(&state.id)).collect();
+        let mut changed = Self { assignments: self.assignments.take(&positions), ..Self::default() };
+        for (place, state) in states.iter().enumerate() {
+            changed.assignments.rows[place] = state.counts.rows as u64;
+            changed.assignments.labels[place] = state.counts.labels as u64;
+            changed.push(state);
+        }
+        self.with_tasks(changed)
     }
 
     /// The task with this id, once they are [sorted](Self::sorted).
@@ -107,7 +163,7 @@ impl RowTasks for BlockTasks<'_> {
         if let Some(TaskRef { models, position }) = self.tasks[row] {
             self.centring.subtract_shift(
                 models.assignments.counts(position).rows,
-                models.retained.means.get(position),
+                models.kept.means.get(position),
                 values,
             );
         }

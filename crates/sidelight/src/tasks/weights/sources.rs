@@ -1,5 +1,7 @@
 //! The labelled tasks as other tasks see them, and where a task stands among them.
 
+use std::f32::consts::FRAC_1_SQRT_2;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Factors, Rule, Totals, Weighting};
@@ -8,12 +10,16 @@ use crate::linear::Affine;
 use crate::matrix::Matrix;
 use crate::random::Random;
 use crate::store::check_part;
-use crate::tasks::{Comparison, MAX_SOURCES, PackedTasks, Summary, Task, blank_map};
+use crate::tasks::{
+    Comparison, KeptTask, MAP_TASKS, MAX_SOURCES, PackedTasks, Summary, Sums, Task, blank_map,
+};
 use crate::{Result, Run};
 
 /// The discrepancies of a task with too few rows to hide one are rounded to steps of this, a fortieth of their range.
 /// Exact ones, to a few sources, would fix where its rows lie.
 const SMALL_TASK_STEP: f32 = 0.05;
+/// The rows from which the covariance within tasks is learned: as many as the columns' scale is.
+const WITHIN_ROWS: usize = 8192;
 
 /// All that is needed to find any task's weights.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -26,6 +32,11 @@ pub struct Sources {
     pub weighting: Weighting,
     /// From the mean of a task's summary to its place in the plane.
     pub map: Affine,
+    /// The covariance of rows within a task, in the columns where tasks are compared. It stands in for that of a task whose
+    /// own is not kept. It is empty if the rows were too few to hide each.
+    pub within: Matrix,
+    /// How far a task that borrows offsets is centred: 0 leaves its level to its inputs, and 1 gives it its sources' level.
+    pub centred_share: f64,
     /// If present, the seed with which each task's discrepancies are shuffled: a placebo.
     pub placebo: Option<u64>,
 }
@@ -47,7 +58,48 @@ impl Sources {
     pub fn new(comparison: Comparison, ids: Vec<String>) -> Self {
         let weighting = Weighting::new(Rule::Pooled, &vec![1; ids.len()], 1, Factors::ONE);
         let map = blank_map(comparison.width());
-        Self { comparison, ids, weighting, map, placebo: None }
+        Self { comparison, ids, weighting, map, within: Matrix::default(), centred_share: 0.0, placebo: None }
+    }
+
+    /// Learns the covariance [`within`](Self::within) the tasks that have these summaries.
+    pub fn learn_within(&mut self, summaries: &[Summary]) {
+        let mut deviations = Matrix::zeros(0, self.comparison.width());
+        let step = summaries.len().div_ceil(MAP_TASKS);
+        for summary in summaries.iter().step_by(step) {
+            let Summary::Rows(rows) = summary else { continue };
+            let each = (WITHIN_ROWS * step).div_ceil(summaries.len()).max(2);
+            // The difference of two rows of a task has twice the covariance within it.
+            for pair in 0..rows.rows().min(each) / 2 {
+                let steps = rows.row(2 * pair).iter().zip(rows.row(2 * pair + 1));
+                deviations.push_row(&steps.map(|(a, b)| (a - b) * FRAC_1_SQRT_2).collect::<Vec<_>>());
+            }
+        }
+        let count = deviations.rows();
+        let sums = Sums::extended(None, &deviations, &vec![1.0; count], count);
+        self.within =
+            sums.map_or_else(Matrix::default, |sums| sums.scaled(1.0 / count as f64).scatter.cast());
+    }
+
+    /// The summary of a task with this many `rows`, from what is `kept` of it.
+    pub fn kept_summary(&self, kept: &KeptTask, rows: usize, max_rows: usize) -> Summary {
+        let width = self.comparison.width();
+        let parts: Vec<&Sums> = kept.unlabelled_inputs.iter().chain(&kept.labelled_inputs).collect();
+        let mut mean = vec![0.0; width];
+        let mut products = Matrix::zeros(width, width);
+        if parts.is_empty() {
+            let place = self.comparison.columns_of(&Matrix::new(1, kept.mean.len(), kept.mean.clone()));
+            mean = place.cast().into_values();
+            let within = |i, j| {
+                if self.within.rows() > 0 { f64::from(self.within[(i, j)]) } else { f64::from(i == j) }
+            };
+            products = Matrix::from_fn(width, width, |i, j| within(i, j) + mean[i] * mean[j]);
+        }
+        let weight: f64 = parts.iter().map(|part| part.weight).sum();
+        for part in parts {
+            products.add_scaled(weight.recip(), &part.products());
+            mean.iter_mut().zip(&part.mean).for_each(|(mean, own)| *mean += own * part.weight / weight);
+        }
+        Summary::of_moments(rows.min(max_rows), &mean, &products)
     }
 
     /// The position of the source with this id.
@@ -90,7 +142,9 @@ impl Sources {
         self.comparison.check(inputs)?;
         self.weighting.check(count)?;
         self.map.check(width)?;
-        let fits = self.ids.is_sorted_by(|a, b| natural_order(a, b).is_lt());
+        let fits = self.ids.is_sorted_by(|a, b| natural_order(a, b).is_lt())
+            && (0.0..=1.0).contains(&self.centred_share)
+            && (self.within.rows() == 0 || [self.within.rows(), self.within.columns()] == [width; 2]);
         check_part(
             fits && (1..=2).contains(&self.map.outputs()) && (1..=MAX_SOURCES).contains(&count),
             "sources",

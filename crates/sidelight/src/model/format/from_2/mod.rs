@@ -2,7 +2,9 @@
 //! like that of a new file.
 
 mod columns;
+mod moments;
 mod predictors;
+mod tasks;
 
 use super::version_3;
 use crate::Result;
@@ -13,5 +15,10 @@ use crate::store::Manifest;
 pub fn migrate(mut manifest: Manifest) -> Result<Model> {
     columns::migrate(&mut manifest)?;
     predictors::migrate(&mut manifest)?;
-    manifest.read::<version_3::Model>()?.checked()
+    let earlier = tasks::take_rows(&mut manifest)?;
+    let mut model = manifest.read::<version_3::Model>()?.checked()?;
+    if let (Model::Tasks(model), Some(earlier)) = (&mut model, earlier) {
+        earlier.add_to(model)?;
+    }
+    Ok(model)
 }

@@ -1,0 +1,122 @@
+//! Adding tasks and labels to a fitted model. One that holds its rows is fitted again; one that does not adds to its sums.
+
+mod batch;
+mod later_sources;
+mod unlearned;
+mod with_rows;
+mod without_rows;
+
+use std::borrow::Cow;
+
+use super::TaskData;
+use crate::data::{Labels, TargetCoding, ValueKind};
+use crate::features::LabelBounds;
+use crate::model::TaskModel;
+use crate::store::Cached;
+use crate::tasks::labelled_keys;
+use crate::{Result, Run, ensure};
+
+impl TaskModel {
+    /// Adds tasks, rows or labels. The tables of earlier fits are not needed, and on an error nothing changes.
+    ///
+    /// A model that was fitted in this process [holds its rows](Self::holds_rows), and so does one that was saved with
+    /// [`retain_rows`](crate::TaskOptions::retain_rows). Its updates end where one fit on everything would. Each fits the
+    /// chosen members again. The features, the search and the held-out errors are renewed when the labels have grown by
+    /// a quarter, or the columns show something new.
+    ///
+    /// Any other model keeps its shared predictor as it is. New labels go to their tasks' own effects, and to the sources
+    /// that other tasks learn from. It drops its held-out scores, and warns of what it could not learn.
+    ///
+    /// Every label is added, even for inputs that the model has seen. The exception is a label whose
+    /// [`row_id`](TaskData::row_id) its task has had before: it replaces the earlier one, or without rows is refused.
+    pub fn partial_fit(&mut self, data: &TaskData<'_>, run: &Run) -> Result<()> {
+        *self = self.updated(data, run)?;
+        Ok(())
+    }
+
+    #[doc(hidden)]
+    pub fn updated(&self, data: &TaskData<'_>, run: &Run) -> Result<Self> {
+        ensure!(data.encoder.is_none(), Options, "partial_fit keeps the model's encoder; leave encoder out");
+        ensure!(data.inputs.rows() > 0, Input, "the table has no rows; give at least one");
+        run.install(|| data.counted(|data| self.with_counted_rows(data, run)))
+    }
+
+    fn with_counted_rows(&self, data: &TaskData<'_>, run: &Run) -> Result<Self> {
+        if data.inputs.rows() == 0 {
+            return Ok(self.clone());
+        }
+        self.check_times(data)?;
+        let ids = self.task_ids_as_typed(data.task, data.inputs.rows())?;
+        let data = &data.task(&*ids);
+        let keys = data.row_id_keys(&ids)?;
+        let mut earlier = Cow::Borrowed(self);
+        if let Some(foreign) = data.foreign {
+            earlier.to_mut().options.foreign = foreign.clone();
+        }
+        let updated = match self.held.get().filter(|_| self.holds_rows()) {
+            Some(held) => earlier.updated_with_rows(held, data, &ids, &keys, run)?,
+            None => Some(earlier.updated_without_rows(data, &keys, run)?),
+        };
+        let Some(mut model) = updated else { return Ok(self.clone()) };
+
+        let kind = ValueKind::joint((self.assignments().kind(), 1), (ids.kind(), 1));
+        model.models.assignments.finish(kind, &model.shared.sources, &model.models.totals);
+        model.row_ids = self.row_ids.iter().copied().chain(labelled_keys(&keys, data.labels)).collect();
+        model.row_ids.sort();
+        model.row_ids.dedup();
+        model.columns = self.columns.clone();
+        model.new_tasks = self.new_tasks;
+        model.prepared = Cached::default();
+        model.influence = Cached::default();
+        // Its positions would be those of no table that the caller has.
+        model.out_of_fold = Cached::default();
+        Ok(model)
+    }
+
+    /// Refuses labels that have times unless the model's have, and the reverse.
+    fn check_times(&self, data: &TaskData<'_>) -> Result<()> {
+        if labelled_rows(data).is_empty() {
+            return Ok(());
+        }
+        let has_time = self.shared.reader.has_time;
+        ensure!(
+            !has_time || data.details.time.is_some(),
+            Input,
+            "the model's labels have times; give time for these rows too"
+        );
+        ensure!(
+            has_time || data.details.time.is_none(),
+            Input,
+            "the model's labels have no times; leave time out, or fit it again with time"
+        );
+        Ok(())
+    }
+
+    /// Makes its coding take these `labels`, where it cannot be learned again. It refuses those that are wild on its scale.
+    fn widen_coding(&mut self, labels: Option<&Labels>) -> Result<()> {
+        if let Some(TargetCoding::Numbers { mean, scale, floor }) = &mut self.shared.reader.coding {
+            LabelBounds::around(*mean, *scale).check(labels)?;
+            if has_negative(labels) {
+                *floor = None;
+            }
+        }
+        Ok(())
+    }
+
+    /// Adds the rows of `data` to those that new ones are checked against.
+    fn extend_profile(&mut self, data: &TaskData<'_>, run: &Run) -> Result<()> {
+        if let Some(profile) = &mut self.profile {
+            *profile = profile.extended(&self.shared.reader.preprocessor, data.inputs, run)?;
+        }
+        Ok(())
+    }
+}
+
+/// The positions of the rows that have a label.
+fn labelled_rows(data: &TaskData<'_>) -> Vec<usize> {
+    (0..data.inputs.rows()).filter(|&row| data.labels.is_some_and(|labels| labels.is_given(row))).collect()
+}
+
+fn has_negative(labels: Option<&Labels>) -> bool {
+    matches!(labels, Some(Labels::Numbers(numbers)) if numbers.iter().any(|&label| label < 0.0))
+}

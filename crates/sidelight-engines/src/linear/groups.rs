@@ -1,9 +1,7 @@
-//! Microaggregation: small, disjoint groups of nearby rows, whose means can stand in for the rows.
-
-use std::collections::BTreeMap;
+//! Microaggregation: small, disjoint groups of nearby rows, whose means give no row away.
 
 use super::neighbours::split;
-use super::{column_means, map_blocks, nearest, squared_distance, squared_distances};
+use super::{column_means, map_blocks, squared_distance, squared_distances};
 use crate::matrix::Matrix;
 use crate::random::Random;
 
@@ -23,29 +21,6 @@ pub fn nearby_groups(x: &Matrix, size: usize) -> Vec<Vec<usize>> {
         groups_of_leaf(x.take_rows(leaf), size).into_iter().map(in_whole).collect::<Vec<Vec<usize>>>()
     });
     groups.concat()
-}
-
-/// [`nearby_groups`] within each of the rows' `kinds`, if there are any. A row of a kind that has fewer than `size`
-/// counts as of the kind of the nearest row that has enough.
-pub fn groups_within_kinds(x: &Matrix, kinds: &[u32], size: usize) -> Vec<Vec<usize>> {
-    let mut members = BTreeMap::<u32, Vec<usize>>::new();
-    kinds.iter().enumerate().for_each(|(row, &kind)| members.entry(kind).or_default().push(row));
-    let (common, rare): (Vec<usize>, Vec<usize>) =
-        (0..kinds.len()).partition(|&row| members[&kinds[row]].len() >= size);
-    if common.is_empty() {
-        return nearby_groups(x, size);
-    }
-    members.retain(|_, rows| rows.len() >= size);
-    let found = nearest(&x.take_rows(&rare), &x.take_rows(&common), 1);
-    for (place, row) in rare.into_iter().enumerate() {
-        let neighbour = common.get(found.of(place)[0].0 as usize).unwrap_or(&common[0]);
-        members.entry(kinds[*neighbour]).or_default().push(row);
-    }
-    let of_kind = |rows: Vec<usize>| {
-        let groups = nearby_groups(&x.take_rows(&rows), size).into_iter();
-        groups.map(move |group| group.into_iter().map(|place| rows[place]).collect())
-    };
-    members.into_values().flat_map(of_kind).collect()
 }
 
 fn groups_of_leaf(mut x: Matrix, size: usize) -> Vec<Vec<usize>> {

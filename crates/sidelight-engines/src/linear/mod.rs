@@ -28,7 +28,7 @@ pub use design::{Choice, Design, Strata};
 pub use embedding::{Embedding, Points};
 pub use factor::{Cholesky, Eigen};
 pub use graph::{Diffusion, NEGLIGIBLE_MASS, NeighbourGraph};
-pub use groups::{groups_within_kinds, kernel_centres, nearby_groups};
+pub use groups::{kernel_centres, nearby_groups};
 pub use kernel::{Kernel, KernelFeatures, default_gamma, rbf, squared_distances};
 pub use kmeans::{Clusters, kmeans};
 pub use logistic::{LogisticPath, logistic, minimise};

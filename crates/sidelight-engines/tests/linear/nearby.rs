@@ -3,8 +3,7 @@
 use proptest::prelude::*;
 use sidelight_engines::Run;
 use sidelight_engines::linear::{
-    Diffusion, NeighbourGraph, column_means, groups_within_kinds, kernel_centres, nearby_groups, nearest,
-    neighbours, product,
+    Diffusion, NeighbourGraph, column_means, kernel_centres, nearby_groups, nearest, neighbours, product,
 };
 use sidelight_engines::matrix::Matrix;
 use sidelight_engines::random::Random;
@@ -71,20 +70,4 @@ fn smoothing_is_the_series_of_the_random_walk() {
     let graph = NeighbourGraph::new(&x, 3, &run).unwrap();
     let smoothed = graph.smooth(&values, Diffusion { alpha: 0.5, steps: 2 }, &run).unwrap();
     assert_close(smoothed.values(), expected.values(), 1e-4);
-}
-
-#[test]
-fn groups_keep_to_one_kind_unless_it_is_too_rare() {
-    // Two kinds alternate along a line, and row 20 is the only one of a third.
-    let x = Matrix::from_fn(41, 1, |row, _| row as f32);
-    let kinds: Vec<u32> = (0..41).map(|row| if row == 20 { 2 } else { row % 2 }).collect();
-    let groups = groups_within_kinds(&x, &kinds, 5);
-    let mut all = groups.concat();
-    all.sort_unstable();
-    assert_eq!(all, (0..41).collect::<Vec<_>>());
-    for group in groups {
-        let kind_of = |&row: &usize| if row == 20 { 1 } else { kinds[row] };
-        assert!((5..10).contains(&group.len()) && group.iter().all(|row| kind_of(row) == kind_of(&group[0])));
-    }
-    assert_eq!(groups_within_kinds(&x, &[], 5), nearby_groups(&x, 5));
 }

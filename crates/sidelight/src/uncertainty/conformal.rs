@@ -137,6 +137,19 @@ pub struct ErrorModel {
     /// Of a side model, of tasks without labels, or of the only labelled task.
     pub plain: Errors,
     pub with_own_labels: Option<Errors>,
+    /// Of the pooled model, if tasks without labels get another one.
+    pub pooled: Option<Errors>,
+}
+
+/// Which model some rows get.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Served {
+    /// A side model.
+    WithoutTasks,
+    /// The one for a task about which nothing is known.
+    Pooled,
+    /// That of their task, which has so many labels.
+    Task { labels: usize },
 }
 
 /// The bounds of one coverage, for the rows of one task.
@@ -155,7 +168,12 @@ pub struct Situation {
 impl ErrorModel {
     pub fn fit(rows: &HeldOutRows) -> Result<Self> {
         let own = rows.with_own_labels.as_ref().map(|(holdout, logits)| Errors::fit(rows, *holdout, logits));
-        Ok(Self { plain: Errors::fit(rows, rows.holdout, &rows.logits)?, with_own_labels: own.transpose()? })
+        let pooled = rows.pooled.as_ref().map(|logits| Errors::fit(rows, rows.holdout, logits));
+        Ok(Self {
+            plain: Errors::fit(rows, rows.holdout, &rows.logits)?,
+            with_own_labels: own.transpose()?,
+            pooled: pooled.transpose()?,
+        })
     }
 
     /// Refuses a number that is no coverage.
@@ -183,32 +201,45 @@ impl ErrorModel {
         Ok(())
     }
 
-    /// For tasks with so many `labels` each. A side model has `None`.
-    pub fn situations(&self, coverage: f64, labels: impl Iterator<Item = Option<usize>>) -> Vec<Situation> {
+    /// For tasks that are served in each of these ways.
+    pub fn situations(&self, coverage: f64, served: impl Iterator<Item = Served>) -> Vec<Situation> {
         let (plain, z) = (self.plain.bounds(coverage), student(0.5 + 0.5 * coverage, f64::INFINITY));
-        let bounds = [plain, self.with_own_labels.as_ref().map_or(plain, |own| own.bounds(coverage))];
+        let [own, pooled] = [&self.with_own_labels, &self.pooled]
+            .map(|errors| errors.as_ref().map_or(plain, |errors| errors.bounds(coverage)));
         // The variance of a task's level that is left after `n` labels is in proportion to `1 / (half + n)`.
         let half = ((1.0 - self.plain.cluster_share) / self.plain.cluster_share).clamp(0.1, MAX_HALF_LABELS);
         let left = |labels: f64| half / (half + labels);
         let usual = left((0.5 * self.plain.rows / self.plain.clusters as f64).max(1.0));
-        let situation = |labels: Option<usize>| Situation {
-            bounds,
-            unlabelled: labels.map_or(1.0, |labels| ((left(labels as f64) - usual) / (1.0 - usual)).max(0.0)),
-            z,
-            is_unmeasured: labels == Some(0) && self.plain.holdout != Holdout::Tasks,
+        let situation = |served: Served| {
+            let labels = match served {
+                Served::Task { labels } => labels as f64,
+                Served::WithoutTasks | Served::Pooled => 0.0,
+            };
+            Situation {
+                bounds: [if served == Served::Pooled { pooled } else { plain }, own],
+                unlabelled: ((left(labels) - usual) / (1.0 - usual)).max(0.0),
+                z,
+                is_unmeasured: served != Served::WithoutTasks
+                    && labels == 0.0
+                    && self.plain.holdout != Holdout::Tasks,
+            }
         };
-        labels.map(situation).collect()
+        served.map(situation).collect()
     }
 
-    /// A row's [noise](Noise::scale) under each kind of errors.
-    pub fn scales(&self, row: &[f32], predicted: f32) -> [f32; 2] {
+    /// A row's [noise](Noise::scale) without its task's labels and with them, if it `is_pooled` or has its task's model.
+    pub fn scales(&self, row: &[f32], predicted: f32, is_pooled: bool) -> [f32; 2] {
         let of = |errors: &Errors| errors.noise.as_ref().map_or(1.0, |noise| noise.scale(row, predicted));
-        let plain = of(&self.plain);
-        [plain, self.with_own_labels.as_ref().map_or(plain, of)]
+        let without = of(self.pooled.as_ref().filter(|_| is_pooled).unwrap_or(&self.plain));
+        [without, self.with_own_labels.as_ref().map_or(without, of)]
     }
 
     pub fn is_valid(&self, inputs: usize, outputs: usize) -> bool {
-        self.with_own_labels.iter().chain([&self.plain]).all(|errors| errors.is_valid(inputs, outputs))
+        self.with_own_labels
+            .iter()
+            .chain(&self.pooled)
+            .chain([&self.plain])
+            .all(|errors| errors.is_valid(inputs, outputs))
     }
 }
 

@@ -9,7 +9,7 @@ mod usual_variance;
 
 use serde::{Deserialize, Serialize};
 
-pub use conformal::{ErrorModel, Errors, Situation};
+pub use conformal::{ErrorModel, Errors, Served, Situation};
 pub use estimate::{Estimate, mean_and_error, student};
 pub use holdout::Holdout;
 pub use noise::Noise;
@@ -32,6 +32,8 @@ pub struct HeldOutRows {
     pub logits: Matrix,
     /// Those of models that had the other labels of the row's task, and what that answers.
     pub with_own_labels: Option<(Holdout, Matrix)>,
+    /// Those of the pooled model, if tasks without labels get another one.
+    pub pooled: Option<Matrix>,
     /// Each row's own weight, without that of its class.
     pub weights: Vec<f32>,
     /// A number shared by rows whose errors are not independent.
@@ -52,6 +54,7 @@ impl HeldOutRows {
                 .with_own_labels
                 .as_ref()
                 .map(|(holdout, logits)| (*holdout, logits.take_rows(rows))),
+            pooled: self.pooled.as_ref().map(|logits| logits.take_rows(rows)),
             weights: rows.iter().map(|&row| self.weights[row]).collect(),
             clusters: rows.iter().map(|&row| self.clusters[row]).collect(),
             inputs: self.inputs.take_rows(rows),

@@ -10,7 +10,7 @@ impl ErrorModel {
         let scores = &self.with_own_labels.as_ref().unwrap_or(&self.plain).scores;
         let mean_square = f64::from(dot(scores, scores)) / scores.len() as f64;
         let variance = |(row, &predicted): (&[f32], &f32)| {
-            mean_square * f64::from(self.scales(row, predicted)[1]).powi(2)
+            mean_square * f64::from(self.scales(row, predicted, false)[1]).powi(2)
         };
         rows.iter_rows().zip(predicted).map(variance).collect()
     }

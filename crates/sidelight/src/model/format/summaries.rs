@@ -40,5 +40,7 @@ stored_struct!(Noise for uncertainty::Noise {
 stored_struct!(Errors for uncertainty::Errors {
     holdout: Holdout, scores: Tensor<f32>, rows: f64, clusters: usize, cluster_share: f64, noise: Option<Noise>,
 });
-stored_struct!(ErrorModel for uncertainty::ErrorModel { plain: Errors, with_own_labels: Option<Errors> });
+stored_struct!(ErrorModel for uncertainty::ErrorModel {
+    plain: Errors, with_own_labels: Option<Errors>, pooled: Option<Errors>,
+});
 stored_struct!(Reliability for uncertainty::Reliability { scores: Vec<Scores>, errors: Option<ErrorModel>, obstacle: String });

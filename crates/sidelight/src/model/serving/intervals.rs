@@ -5,7 +5,7 @@ use crate::data::TargetCoding;
 use crate::features::Bound;
 use crate::linear::{argmax, softmax_rows};
 use crate::model::Predicting;
-use crate::uncertainty::{ErrorModel, Situation};
+use crate::uncertainty::{ErrorModel, Served, Situation};
 use crate::{Error, Result, Run};
 
 impl Serving<'_> {
@@ -13,13 +13,14 @@ impl Serving<'_> {
     fn situations(&self, errors: &ErrorModel, coverage: f64, run: &Run) -> Result<Vec<Situation>> {
         errors.check_coverage(coverage)?;
         let has_tasks = matches!(self.model, Predicting::Tasks(_));
-        let labels = self
-            .task_models()
-            .into_iter()
-            .map(|task| has_tasks.then(|| task.map_or(0, |task| task.counts().labels)));
-        let all = errors.situations(coverage, labels);
+        let served = self.task_models().into_iter().map(|task| match task {
+            Some(task) => Served::Task { labels: task.counts().labels },
+            None if has_tasks => Served::Pooled,
+            None => Served::WithoutTasks,
+        });
+        let all = errors.situations(coverage, served);
         if all.iter().any(|one| one.is_unmeasured) {
-            run.warn("only one task had labels in the fit, so nothing shows how far off other tasks are, and their intervals are a guess; fit it with a second");
+            run.warn("only one task had labels in the fit, so nothing shows how far off other tasks are, and their intervals are a guess; label a second task, and fit again");
         }
         Ok(all)
     }

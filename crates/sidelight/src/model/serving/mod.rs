@@ -114,8 +114,10 @@ impl<'a> Serving<'a> {
             };
             let mut scales = Vec::new();
             if let Extra::Scales(errors) = extra {
-                let rows = representation.iter_rows().zip(logits.iter_rows());
-                scales.extend(rows.map(|(row, score)| errors.scales(row, score[0])));
+                for (at, row) in representation.iter_rows().enumerate() {
+                    let is_pooled = tasks[self.task_of(first_row + at)].is_none();
+                    scales.push(errors.scales(row, logits[(at, 0)], is_pooled));
+                }
             }
             Ok(Answers { logits, findings, scales })
         };

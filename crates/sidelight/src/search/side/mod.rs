@@ -159,6 +159,7 @@ fn reliability(
         target: held_out.target,
         logits,
         with_own_labels: None,
+        pooled: None,
         weights: rows.iter().map(|&row| sample.own_weight(row)).collect(),
         clusters: held_out.clusters,
         inputs: sample.features.take_rows(&rows),

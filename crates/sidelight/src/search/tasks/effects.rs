@@ -36,7 +36,7 @@ impl TaskSearch<'_> {
         let features = blend.widest_features();
         if !folds.by_task {
             blend.effects = candidates.own_offsets.then(|| self.effects_of_one_task(features, scores));
-            return Ok(TaskLogits { transferred: out_of_fold, with_own_labels: None });
+            return Ok(TaskLogits { transferred: out_of_fold, with_own_labels: None, pooled: None });
         }
         let (inputs, width) = (self.views[0].inputs, self.views[0].cache.get(features, run)?.basis.width());
         if candidates.spreads_labels && affords_smoothing(inputs.size, width, scores.columns()) {
@@ -80,7 +80,7 @@ impl TaskSearch<'_> {
                 (self.options.transfer == Transfer::Central).then(|| own.effects.slopes.recip());
             blend.effects = Some(own.effects);
         }
-        Ok(TaskLogits { transferred: out_of_fold, with_own_labels })
+        Ok(TaskLogits { transferred: out_of_fold, with_own_labels, pooled: None })
     }
 
     /// With one labelled task, nothing shows how tasks differ. Its effect is a level, which follows its labels through time.

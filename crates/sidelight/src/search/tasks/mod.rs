@@ -256,6 +256,7 @@ fn choose(
     let scores = trials.blend_members(&weights.factors, &mut blend);
     (blend.spread, blend.load) = (trials.factors.spread, trials.factors.load);
     let mut logits = trials.settle_effects(&mut blend, &scores, &candidates)?;
+    logits.pooled = trials.pooled_logits(&blend, reader.classes())?;
     if let Some(part) =
         raw.map(|raw| SparsePart::new(&folds.learned, raw, reader, run)).transpose()?.flatten()
     {

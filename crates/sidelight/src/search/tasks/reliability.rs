@@ -2,10 +2,11 @@
 
 use super::TaskFolds;
 use super::members::TaskSearch;
+use super::views::across_views;
 use crate::Result;
 use crate::data::Categories;
 use crate::matrix::Matrix;
-use crate::tasks::{Reader, TaskBlend, TaskSample};
+use crate::tasks::{Reader, TaskBlend, TaskMember, TaskSample};
 use crate::uncertainty::{HeldOutRows, Holdout, Reliability};
 
 /// With time, errors are taken from the later rows alone if there are so many: enough for an interval of 95%.
@@ -17,15 +18,15 @@ pub struct TaskLogits {
     pub transferred: Matrix,
     /// With the effect from the task's other labels, if the model gives tasks one.
     pub with_own_labels: Option<Matrix>,
+    /// From the pooled model, if tasks without labels get another one.
+    pub pooled: Option<Matrix>,
 }
 
 impl TaskLogits {
-    /// Adds the same to both.
+    /// Adds the same to each.
     pub fn add(&mut self, more: &Matrix) {
-        self.with_own_labels
-            .iter_mut()
-            .chain([&mut self.transferred])
-            .for_each(|logits| logits.add_scaled(1.0, more));
+        let each = self.with_own_labels.iter_mut().chain(&mut self.pooled).chain([&mut self.transferred]);
+        each.for_each(|logits| logits.add_scaled(1.0, more));
     }
 
     /// Those with the tasks' own labels, if rows are held out `within_tasks` and it has them.
@@ -56,6 +57,7 @@ impl TaskLogits {
             target: folds.held_out.target.clone(),
             logits: self.transferred,
             with_own_labels: self.with_own_labels.map(|logits| (within, logits)),
+            pooled: self.pooled,
             weights: Some(scored.own_weights(reader))
                 .filter(|own| !own.is_empty())
                 .unwrap_or_else(|| vec![1.0; codes.len()]),
@@ -86,6 +88,33 @@ impl TaskSearch<'_> {
         Ok(Some(TaskLogits {
             transferred: logits(scores, 0),
             with_own_labels: with_own.map(|own| logits(own, 1)),
+            pooled: self.pooled_logits(blend, classes)?,
+        }))
+    }
+
+    /// The out-of-fold logits of the pooled model of `blend`, if tasks without labels get another one.
+    pub fn pooled_logits(&self, blend: &TaskBlend, classes: Option<usize>) -> Result<Option<Matrix>> {
+        let adapts = |member: &TaskMember| member.is_individual() || member.features.centred;
+        if !self.folds.by_task || !(blend.smoothing || blend.members.iter().any(adapts)) {
+            return Ok(None);
+        }
+        let targets = &self.folds.scored.targets;
+        let mut scores = Matrix::zeros(targets.rows(), targets.columns());
+        for member in &blend.members {
+            let is_same =
+                |tried: &TaskMember| TaskMember { weight: member.weight, ..tried.clone() } == *member;
+            let known = self.members.iter().position(is_same).filter(|_| !adapts(member));
+            match known.and_then(|position| self.outcomes[position].as_ref().ok()) {
+                Some(scored) => scores.add_scaled(member.weight, &scored.scores),
+                None => {
+                    let own = across_views(self.views, |view| view.out_of_fold_pooled(member, self.run))?;
+                    scores.add_scaled(member.weight, &own[0]);
+                }
+            }
+        }
+        Ok(Some(match classes {
+            Some(classes) => blend.calibrations[0].for_classes(classes).apply(&scores),
+            None => scores,
         }))
     }
 }

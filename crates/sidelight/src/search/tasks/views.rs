@@ -153,6 +153,22 @@ impl<'a> FoldView<'a> {
         Ok(self.gathered(self.folds.iter().map(of_fold).collect::<Result<_>>()?))
     }
 
+    /// The scores of `member` for tasks that a model has not seen: it weighs no sources for them, and cannot centre them.
+    pub fn out_of_fold_pooled(&self, member: &TaskMember, run: &Run) -> Result<Vec<Matrix>> {
+        let features = self.cache.get(member.features, run)?;
+        let wanted = SharedFits {
+            folds: Some((self.all, &self.folds)),
+            penalties: &[member.penalty],
+            own_penalty: DEFAULT_OWN_PENALTY,
+        };
+        let models = self.cache.shared_models(member, &wanted, run)?;
+        self.by_task(|task| {
+            let rows = features.basis.encoder.transform(&task.rows_among(&self.labelled[task.source]))?;
+            let place = self.folds.partition_point(|&own| own < task.fold);
+            Ok(vec![models[place][0].scores(&features.whiten(&rows), None)?])
+        })
+    }
+
     /// Calls `scores` on each task that its folds score, side by side. That gives a list of alternatives, and this one
     /// matrix for each.
     pub fn by_task(&self, scores: impl Fn(&ScoredTask) -> Result<Vec<Matrix>> + Sync) -> Result<Vec<Matrix>> {

@@ -39,9 +39,11 @@ def test_fit_and_predict_agree_with_python(sidelight, stores, tmp_path, flags, o
     expected = sl.TaskClassifier(**options).fit(train[["a", "b"]], train.label, task=train.store)
     for name, rows in (("train.csv", train), ("new.csv", new)):
         text = (tmp_path / name).read_text()
-        found = frame(sidelight("predict model.safetensors - --id store --probabilities", input=text))
+        command = "predict model.safetensors - --id store --probabilities --new-tasks adapt"
+        found = frame(sidelight(command, input=text))
         assert_array_equal(found.store, rows.store)
-        assert_allclose(found.probability_yes, expected.predict_proba(rows, task=rows.store)[:, 1], atol=1e-3)
+        chances = expected.predict_proba(rows, task=rows.store, new_tasks="adapt")
+        assert_allclose(found.probability_yes, chances[:, 1], atol=1e-3)
         assert np.mean(found.prediction == rows.truth.to_numpy()) > 0.7
     assert sl.load(tmp_path / "model.safetensors").tasks_[7] == "007"
 
@@ -101,7 +103,8 @@ def test_side_columns_and_a_saved_encoder_work_with_tasks(sidelight, stores, tmp
     assert "without side data" in sidelight(f"fit train.csv {FLAGS} --side c -o model").stderr
     sidelight("fit train.csv --features a,b --encoder-only -o encoder")
     sidelight(f"fit train.csv {FLAGS} --encoder encoder -o model")
-    assert np.mean(frame(sidelight("predict model new.csv")).prediction == stores[1].truth.to_numpy()) > 0.7
+    found = frame(sidelight("predict model new.csv --new-tasks adapt"))
+    assert np.mean(found.prediction == stores[1].truth.to_numpy()) > 0.7
 
 
 def test_assess_finds_that_transfer_helps(sidelight, stores):

@@ -178,7 +178,9 @@ def test_the_command_and_dask_take_weights_and_times(sidelight, tmp_path):
         assert_allclose(other.predict(frame, task=task), model.predict(frame, task=task), atol=1e-3)
     later = frame[:8].assign(t=lambda own: own.t + 30, y=lambda own: own.y + 4)
     later.to_csv(tmp_path / "later.csv", index=False)
+    model = sl.load(tmp_path / "model")
     sidelight("partial-fit model later.csv -o model")
+
     model.partial_fit(later, later.y, task=later.task, time=later.t, sample_weight=later.w)
     assert_allclose(
         sl.load(tmp_path / "model").predict(frame, task=task), model.predict(frame, task=task), atol=0.02

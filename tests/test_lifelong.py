@@ -70,15 +70,16 @@ def test_a_model_that_retains_no_rows_holds_none_and_learns_the_same(tmp_path):
         for keep in (True, False)
     )
     assert_allclose(*(model.predict(world.X, task=world.task) for model in (kept, bare)), atol=1e-3)
-    row = ((world.X[0] - world.X.mean(0)) / world.X.std(0)).astype(np.float32).tobytes()
+    cell = world.X[0, 0].tobytes()
     for model, holds in ((kept, True), (bare, False)):
         model.save(tmp_path / "model")
-        assert (row in (tmp_path / "model").read_bytes()) == holds
+        assert (cell in (tmp_path / "model").read_bytes()) == holds
 
 
-def test_a_failed_update_changes_nothing():
+def test_a_failed_update_changes_nothing(tmp_path):
     world = circle(10, 50)
-    model = world.fit(range(4), **TALK)
+    world.fit(range(4), **TALK).save(tmp_path / "model")
+    model = sl.load(tmp_path / "model")
     with pytest.raises(ValueError, match='no class "7"'):
         model.partial_fit(world.X[:2], [7, 7], task=["new", "new"])
     assert len(model.tasks_) == 10
@@ -94,7 +95,7 @@ def test_asking_when_needed_beats_labelling_as_many_at_random(options):
             X, truth, ids = world.only([task])
             if asks(model, X, ids):
                 model, asked = model.partial_fit(X, truth, task=ids), asked + 1
-        return asked, world.score(model)
+        return asked, world.score(model, new_tasks="adapt")
 
     asked, accuracy = arrive(lambda model, X, ids: model.admit(X, task=ids)[0].decision == "label")
     at_random = np.random.default_rng(0).choice(np.arange(1, 300), asked - 1, replace=False)

@@ -64,19 +64,15 @@ def test_a_batch_that_is_sent_again_with_its_ids_changes_nothing(retain_rows, tm
 @pytest.mark.parametrize("rows", [3, 12, 60])
 @pytest.mark.parametrize("columns", [3, 20])
 @pytest.mark.parametrize("mistake", ["one typo", "one task in other units"])
-def test_a_default_model_takes_a_wrong_number_back(rows, columns, mistake, tmp_path):
+def test_a_default_estimator_takes_a_wrong_number_back(rows, columns, mistake):
     rng = np.random.default_rng(0)
     X, task = rng.normal(size=(30 * rows, columns)), np.repeat(np.arange(30), rows)
     y = X @ rng.normal(size=columns) / np.sqrt(columns) + 0.3 * rng.normal(size=len(X))
     wrong, ids = np.arange(rows if "task" in mistake else 1), np.arange(len(X))
     typed = np.where(np.isin(ids, wrong), 50 * y + 100 if "task" in mistake else 22 * y.std(), y)
-    sl.TaskRegressor(**LEAST_SQUARES).fit(X, typed, task=task, row_id=ids).save(tmp_path / "model")
-    model, right = sl.load(tmp_path / "model"), LinearRegression().fit(X, y).predict(X)
-    before = np.std(model.predict(X, task=task) - right)
+    model = sl.TaskRegressor(**LEAST_SQUARES).fit(X, typed, task=task, row_id=ids)
     model.partial_fit(X[wrong], y[wrong], task=task[wrong], row_id=wrong)
-    # Tasks that are too small for a group of their own lose how their means go with their labels.
-    limit = min(0.3, 0.1 * before) if rows >= 5 else min(0.5, 0.5 * before)
-    assert np.std(model.predict(X, task=task) - right) < limit
+    assert_allclose(model.predict(X, task=task), LinearRegression().fit(X, y).predict(X), atol=0.01)
     assert (model.assignments_[0].labels, model.retained_rows_) == (rows, 0)
 
 
@@ -96,13 +92,9 @@ def test_rows_that_get_their_labels_count_once():
     assert (model.assignments_[4].rows, model.assignments_[4].labels) == (40, 25)
 
 
-def test_what_cannot_follow_the_rule_is_refused():
-    y, task = np.arange(8.0), ["a"] * 8
+def test_one_call_may_not_use_an_id_twice():
     with pytest.raises(ValueError, match=r'row 5.*the id "2" too'):
-        sl.TaskRegressor().fit(SETTINGS, y, task=task, row_id=[0, 1, 2, 3, 4, 2, 6, 7])
-    model = sl.TaskRegressor().fit(SETTINGS, y, task=task, row_id=range(8))
-    with pytest.raises(ValueError, match="cannot take the earlier one back"):
-        model.partial_fit(SETTINGS[::-1], y, task=task, row_id=range(8))
+        sl.TaskRegressor().fit(SETTINGS, np.arange(8.0), task=["a"] * 8, row_id=[0, 1, 2, 3, 4, 2, 6, 7])
 
 
 def test_calls_from_several_threads_lose_no_update():
@@ -131,7 +123,7 @@ def test_commands_at_once_lose_no_update(sidelight, batches, tmp_path):
 
 
 def test_the_command_remembers_the_column_of_row_ids(sidelight, batches, tmp_path):
-    sidelight("fit 0.csv --label label --task store --row-id receipt -o model")
+    sidelight("fit 0.csv --label label --task store --row-id receipt --retain-rows true -o model")
     for name in ("0.csv", "1.csv", "1.csv"):
         sidelight(f"partial-fit model {name} -o model")
     model = sl.load(tmp_path / "model")

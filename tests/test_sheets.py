@@ -122,7 +122,7 @@ def test_the_rows_of_chosen_tasks_come_back(sidelight, loans, tmp_path):
     sidelight(f"select {roles} --choose rows -k 12 --labels first.csv -o second.csv")
     second = filled(tmp_path / "second.csv", loans.debt > 0)
     second.to_csv(tmp_path / "second.csv", index=False)
-    sidelight("partial-fit model loans.csv --labels first.csv second.csv -o model")
+    sidelight("partial-fit model loans.csv --labels second.csv -o model")
     found = sl.load(tmp_path / "model").assignments_
     assert {task: found[task].labels for task in found} == pd.concat(
         [first, second]

@@ -125,7 +125,7 @@ def test_a_new_task_transfers_from_its_rows_or_warns_and_pools():
     world = circle(120, 100)
     known, new = world.only(range(100)), world.only(range(100, 120))
     model = known.fit(range(50), **TALK)
-    assert new.score(model) > 0.8
+    assert new.score(model, new_tasks="adapt") > 0.8
     assert 100 not in model.assignments_
     pooled = known.fit(range(50), **TALK | {"transfer": "pooled"}, penalty=1e-3)
     expected = pooled.predict_proba(new.X, task=np.zeros(len(new.X), int))[:, 1]

@@ -23,8 +23,8 @@ class Tasks(NamedTuple):
     def fit(self, tasks, kind=sl.TaskClassifier, **options):
         return kind(**options).fit(self.X, self.labels(tasks), task=self.task)
 
-    def score(self, model):
-        return model.score(self.X, self.truth, task=self.task)
+    def score(self, model, **arguments):
+        return model.score(self.X, self.truth, task=self.task, **arguments)
 
 
 def circle(tasks, rows, seed=0):
@@ -48,6 +48,14 @@ def shifted_clusters(tasks, rows, seed=0):
     task, truth = np.repeat(np.arange(tasks), rows), rng.integers(3, size=tasks * rows)
     X = 4 * np.eye(3)[truth] + rng.normal(0, 3, (tasks, 3))[task] + rng.normal(0, 0.7, (len(task), 3))
     return Tasks(X, truth.astype(float), task)
+
+
+def curved(rng, rows, classes=0):
+    """One nonlinear rule and a level for each of six tasks. It gives numbers, or this many classes."""
+    X, task = rng.normal(size=(rows, 4)), np.arange(rows) % 6
+    y = 2 * np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] + (task - 2.5) / 4 + rng.normal(0, 0.3, rows)
+    borders = {0: None, 2: [0], 3: [-1, 1]}[classes]
+    return Tasks(X, y if borders is None else 1.0 * np.digitize(y, borders), task)
 
 
 def standardised(X):

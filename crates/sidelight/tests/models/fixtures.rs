@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use sidelight::unstable::FORMAT_VERSION;
 use sidelight::{
-    Categories, Column, EncoderOptions, ImageShape, Labels, Model, Predictions, Result, Run, SideData, Table,
-    TaskData, TaskEncoder, TaskOptions, fit_encoder, fit_side, fit_tasks,
+    Categories, Column, EncoderOptions, ImageShape, Labels, Model, NewTasks, Predictions, Result, Run,
+    SideData, Table, TaskData, TaskEncoder, TaskOptions, fit_encoder, fit_side, fit_tasks,
 };
 
 use crate::study::options;
@@ -118,7 +118,9 @@ pub fn answers(model: &Model, rows: &Table<'_>) -> Result<Vec<f64>> {
     match model {
         Model::Side(model) if model.coding.is_none() => Ok(widened(&model.transform(rows, &run)?)),
         Model::Side(model) => model.predict(rows, &run).map(flat),
-        Model::Tasks(model) => model.predict(rows, Some(&tasks(true)), &run).map(flat),
+        Model::Tasks(model) => {
+            model.clone().new_tasks(NewTasks::Adapt).predict(rows, Some(&tasks(true)), &run).map(flat)
+        }
         _ => unreachable!("a kind of model with no fixture"),
     }
 }

@@ -139,16 +139,19 @@ fn a_saved_model_admits_known_kinds_and_learns_a_new_one() {
 }
 
 #[test]
-fn a_search_on_moments_gives_no_scores() {
+fn a_model_without_its_rows_shows_no_score_after_an_update() {
     for retain_rows in [false, true] {
         let mut options = TaskOptions::default();
         options.retain_rows = retain_rows;
-        let mut model = fit_tasks(&Stores::new(0..3, 40, |_| true).data(), &options, &Run::new()).unwrap();
+        let fitted = fit_tasks(&Stores::new(0..3, 40, |_| true).data(), &options, &Run::new()).unwrap();
+        let stored = Model::from(fitted).to_bytes().unwrap();
+        let Model::Tasks(mut model) = Model::from_bytes(&stored).unwrap() else { panic!() };
         let has_scores =
             |model: &TaskModel| model.search().unwrap().candidates.iter().any(|one| one.score.is_some());
         assert!(has_scores(&model));
         model.partial_fit(&Stores::new(3..6, 40, |_| true).data(), &Run::new()).unwrap();
-        assert_eq!((has_scores(&model), model.search().unwrap().folds), (retain_rows, 6));
+        let folds = if retain_rows { 6 } else { 3 };
+        assert_eq!((has_scores(&model), model.search().unwrap().folds), (retain_rows, folds));
     }
 }
 

@@ -1,11 +1,11 @@
-"""What a model loses in `partial_fit` by holding moments, beside one that retains its rows.
+"""What `partial_fit` gains in a default model file, which holds no rows, and in one that retains them.
 
     python benchmarks/partial_fit.py [--draws 10]
 
 Two thirds of the tasks are fitted, three of them with labels. The model is saved and loaded, and then given
 two more labelled tasks. The score is the mean accuracy over the tasks that have no labels: those that it was
-fitted on, and the last third, which it has never seen. A labelled task has all its labels, but for the digits
-of the manual's tutorial, where it has 40.
+fitted on, and the last third, which it has never seen and adapts to. A labelled task has all its labels, but
+for the digits of the manual's tutorial, where it has 40.
 """
 
 import argparse
@@ -35,9 +35,8 @@ def measure(table: pd.DataFrame, labels: float, draw: int, retain_rows: bool) ->
     later, labelled, known, unseen = (np.isin(task, part) for part in parts)
 
     def accuracy(model: sl.TaskClassifier, rows: np.ndarray) -> float:
-        return float(
-            pd.Series(model.predict(X[rows], task=task[rows]) == y[rows]).groupby(task[rows]).mean().mean()
-        )
+        is_right = model.predict(X[rows], task=task[rows], new_tasks="adapt") == y[rows]
+        return float(pd.Series(is_right).groupby(task[rows]).mean().mean())
 
     fitted = labelled | known
     model = sl.TaskClassifier(retain_rows=retain_rows, random_state=draw)
@@ -47,9 +46,9 @@ def measure(table: pd.DataFrame, labels: float, draw: int, retain_rows: bool) ->
         model.save(path)
         loaded, megabytes = sl.load(path), path.stat().st_size / 1e6
     assert isinstance(loaded, sl.TaskClassifier)
-    before = accuracy(loaded, unseen)
+    before = [accuracy(loaded, known), accuracy(loaded, unseen)]
     loaded.partial_fit(X[later], given[later], task=task[later])
-    return [megabytes, before, accuracy(loaded, known), accuracy(loaded, unseen)]
+    return [megabytes, *before, accuracy(loaded, known), accuracy(loaded, unseen)]
 
 
 def main() -> None:
@@ -58,15 +57,12 @@ def main() -> None:
     parser.add_argument("--draws", type=int, default=10)
     parser.add_argument("--first-draw", type=int, default=0)
     options = parser.parse_args()
-    print(
-        "| Data | Holds | MB | Unseen tasks, before | Known tasks, after | Unseen tasks, after |\n"
-        + "|---" * 6
-        + "|"
-    )
+    print("| Data | Rows | MB | Known, before | Unseen, before | Known, after | Unseen, after |")
+    print("|---" * 7 + "|")
     names = ("har_subjects", "pendigits_writers")
     tables = [(name, pd.read_csv(options.data / f"{name}.csv.gz"), np.inf) for name in names]
     for name, table, labels in [*tables, ("digits, 40 labels a task", digits(), 40)]:
-        for holds, retain_rows in (("moments", False), ("rows", True)):
+        for holds, retain_rows in (("none", False), ("retained", True)):
             draws = range(options.first_draw, options.first_draw + options.draws)
             megabytes, *scores = np.mean(
                 [measure(table, labels, draw, retain_rows) for draw in draws], axis=0

@@ -90,7 +90,8 @@ def check_assessment(reviews: Any, X: NDArray[np.float32], k: int, seed: int) ->
     model = sl.TaskClassifier(random_state=seed)
     found = sl.assess(model, X[seen], y[seen], task=task[seen], side=rating[seen], details=False)
     shown, (low, high) = (found.comparisons[0][name] for name in ("familiar_score", "familiar_interval"))
-    fresh = roc_auc_score(label[~seen], found.model.predict_proba(X[~seen], task=task[~seen])[:, 1])
+    chances = found.model.predict_proba(X[~seen], task=task[~seen], new_tasks="adapt")
+    fresh = roc_auc_score(label[~seen], chances[:, 1])
     return {"shown": shown, "from": low, "to": high, "on fresh products": fresh}
 
 

@@ -359,6 +359,21 @@ def test_logs_within_tasks_get_a_score_that_their_future_reaches():
     assert found.holdout == "stretches"
 
 
+def test_a_named_pattern_solves_the_paper_s_walk():
+    accuracies = []
+    for seed in range(100, 108):
+        rng = np.random.default_rng(seed)
+        walks = rng.normal(size=(30, 200, 50)).cumsum(axis=1)
+        first = np.argmax(np.abs(np.mean(walks[:20, :, 0] > 0, axis=1) - 0.5) <= 0.4)
+        states = np.concatenate([walks[first], *walks[20:]])
+        X, y = states @ np.linalg.qr(rng.normal(size=(50, 50)))[0], states[:, 0] > 0
+        side = states[:200, 0] + 0.05 * rng.normal(size=200)
+        model = sl.SideClassifier("direct", **ONE).fit(X[:200], y[:200], side=side)
+        accuracies.append(model.score(X[200:], y[200:]))
+    print(f"accuracy: {np.mean(accuracies):.3f}")
+    assert np.mean(accuracies) > 0.95
+
+
 def test_drifting_noise_does_not_help_a_log():
     verdicts = []
     for seed in range(5):

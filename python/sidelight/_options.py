@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from . import _native, encoders, patterns
-from ._learner import ForeignLearner, adapt_learner
+from ._learner import ForeignLearner, adapt_learner, own_class_weight
 from ._names import spell
 from ._spec import to_json
 
@@ -72,6 +72,9 @@ def core_options(parameters: Mapping[str, Any]) -> dict[str, Any]:
     options = {name: value for name, value in parameters.items() if name not in CALL_PARAMETERS}
     if "pattern" in options:
         options["pattern"] = pattern_options(options["pattern"])
+    if "class_weight" in options and options["class_weight"] is None:
+        # Calibration and the tasks' effects would otherwise undo a learner's own class weights.
+        options["class_weight"] = own_class_weight(options.get("learner"))
     if isinstance(weights := options.get("class_weight"), Mapping):
         options["class_weight"] = {spell(name): weight for name, weight in weights.items()}
     elif weights not in (None, "balanced"):

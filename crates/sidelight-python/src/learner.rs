@@ -6,7 +6,7 @@ use numpy::PyArray1;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use sidelight::Result;
-use sidelight::unstable::{Estimator, Foreign, ForeignSample};
+use sidelight::unstable::{Estimator, Foreign, ForeignLabels, ForeignSample};
 use sidelight_engines::matrix::Matrix;
 
 use crate::errors::from_python;
@@ -39,13 +39,27 @@ impl PythonLearner {
 impl Estimator for PythonLearner {
     fn fit(
         &self,
-        ForeignSample { features, targets, weights, seed }: ForeignSample<'_>,
+        ForeignSample { features, labels, weights, seed }: ForeignSample<'_>,
     ) -> Result<Arc<dyn Estimator>> {
         let fitted = self.with(|learner| {
             let py = learner.py();
-            let arguments =
-                (to_numpy(py, features)?, to_numpy(py, targets)?, PyArray1::from_slice(py, weights), seed);
-            Ok(learner.call_method1("fit", arguments)?.unbind())
+            let rows = to_numpy(py, features)?;
+            let weights = weights.map(|weights| PyArray1::from_slice(py, weights));
+            let fitted = match labels {
+                ForeignLabels::Numbers { values, mean, scale } => {
+                    let numbers = PyArray1::from_vec(py, values);
+                    learner.call_method1("fit_numbers", (rows, numbers, (mean, scale), weights, seed))
+                }
+                ForeignLabels::Classes { probabilities, names, kind, own_weights } => {
+                    let classes = (names.to_vec(), serde_json::json!(kind).as_str().map(String::from));
+                    let own_weights = own_weights.map(|weights| PyArray1::from_slice(py, weights));
+                    learner.call_method1(
+                        "fit_classes",
+                        (rows, to_numpy(py, probabilities)?, classes, weights, own_weights, seed),
+                    )
+                }
+            };
+            Ok(fitted?.unbind())
         })?;
         Ok(Arc::new(Self(fitted)))
     }

@@ -91,7 +91,9 @@ pub mod unstable {
         DateForm, Declared, KnownValues, MISSING, NameIndex, Quantities, Storage, TargetCoding, TextValues,
         alike_but_for_case, cell, name_key, natural_order, spell_number, value_key, whole_number,
     };
-    pub use crate::encoder::{Estimator, Foreign, ForeignSample, Module, restore_estimators_with};
+    pub use crate::encoder::{
+        Estimator, Foreign, ForeignLabels, ForeignSample, Module, restore_estimators_with,
+    };
     pub use crate::features::Preprocessor;
     pub use crate::fit::{Carried, Goal, LABEL_NAMES, Sampler, ShardBytes, SharedFit, TaskCounts};
     pub use crate::model::{Checker, Predicting, RoleColumns, Serving, UnseenTasks};

@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use serde::ser::Error as _;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
+use crate::data::{TargetCoding, ValueKind};
 use crate::matrix::Matrix;
 use crate::tensor::Tensor;
 use crate::{Error, Result, ensure};
@@ -13,12 +14,45 @@ use crate::{Error, Result, ensure};
 pub struct ForeignSample<'a> {
     /// The rows.
     pub features: &'a Matrix,
-    /// A column of numbers, or each class's probability.
-    pub targets: &'a Matrix,
-    /// Above 0, with mean 1.
-    pub weights: &'a [f32],
+    /// Their labels, as the user would give them.
+    pub labels: ForeignLabels<'a>,
+    /// Above 0, and on the user's scale; `None` if all are 1.
+    pub weights: Option<&'a [f64]>,
     /// For its own randomness.
     pub seed: u64,
+}
+
+/// The labels of a [`ForeignSample`].
+pub enum ForeignLabels<'a> {
+    /// The fitted estimator must predict `(number − mean) / scale`, which keeps its digits in single precision.
+    Numbers {
+        /// In the user's unit.
+        values: Vec<f64>,
+        /// See [`TargetCoding::Numbers`].
+        mean: f64,
+        /// The same.
+        scale: f64,
+    },
+    /// The fitted estimator must predict the probabilities in the order of the `names`.
+    Classes {
+        /// `rows × classes`. Only soft labels have any but 0 and 1.
+        probabilities: &'a Matrix,
+        /// As the model spells them.
+        names: &'a [String],
+        /// The type that they came in.
+        kind: ValueKind,
+        /// The rows' weights without those of their classes, for an estimator that weighs the classes itself.
+        own_weights: Option<&'a [f64]>,
+    },
+}
+
+/// What turns the targets and the weights that learners get back into the user's own.
+pub struct UserUnits {
+    pub coding: TargetCoding,
+    /// The user's weight that counts as 1.
+    pub weight: f64,
+    /// The factor that each class puts on its rows' weights; empty if they count alike.
+    pub class_weights: Vec<f32>,
 }
 
 /// A caller's estimator, fitted or not. Calls come from any thread.
@@ -45,7 +79,11 @@ pub fn restore_estimators_with(restore: Restore) {
 
 /// A handle on an [`Estimator`]. One that was read from bytes is restored when it is first used.
 #[derive(Clone, Default)]
-pub struct Foreign(Arc<Slot>);
+pub struct Foreign {
+    slot: Arc<Slot>,
+    /// Those of the fit in progress.
+    units: Option<Arc<UserUnits>>,
+}
 
 #[derive(Default)]
 struct Slot {
@@ -56,11 +94,21 @@ struct Slot {
 impl Foreign {
     /// Of this estimator.
     pub fn new(estimator: Arc<dyn Estimator>) -> Self {
-        Self(Arc::new(Slot { estimator: estimator.into(), bytes: Vec::new() }))
+        Self { slot: Arc::new(Slot { estimator: estimator.into(), bytes: Vec::new() }), units: None }
+    }
+
+    /// The same estimator, for a fit that has these `units`.
+    pub(crate) fn in_units(&self, units: UserUnits) -> Self {
+        Self { slot: self.slot.clone(), units: Some(Arc::new(units)) }
+    }
+
+    pub(crate) fn units(&self) -> Result<&UserUnits> {
+        let none = || Error::Options("a foreign learner can only learn labels; give some".into());
+        self.units.as_deref().ok_or_else(none)
     }
 
     pub(crate) fn get(&self) -> Result<&dyn Estimator> {
-        let Slot { estimator, bytes } = &*self.0;
+        let Slot { estimator, bytes } = &*self.slot;
         if let Some(restore) = RESTORE.get().filter(|_| estimator.get().is_none() && !bytes.is_empty()) {
             _ = estimator.set(restore(bytes)?);
         }
@@ -72,8 +120,8 @@ impl Foreign {
 
 impl PartialEq for Foreign {
     fn eq(&self, other: &Self) -> bool {
-        let is_empty = |one: &Self| one.0.estimator.get().is_none() && one.0.bytes.is_empty();
-        Arc::ptr_eq(&self.0, &other.0) || (is_empty(self) && is_empty(other))
+        let is_empty = |one: &Self| one.slot.estimator.get().is_none() && one.slot.bytes.is_empty();
+        Arc::ptr_eq(&self.slot, &other.slot) || (is_empty(self) && is_empty(other))
     }
 }
 
@@ -91,8 +139,8 @@ impl Serialize for Foreign {
 
 impl<'de> Deserialize<'de> for Foreign {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Tensor::deserialize(deserializer)
-            .map(|bytes| Self(Arc::new(Slot { bytes: bytes.0, ..Slot::default() })))
+        let Tensor(bytes) = Tensor::deserialize(deserializer)?;
+        Ok(Self { slot: Arc::new(Slot { bytes, ..Slot::default() }), units: None })
     }
 }
 

@@ -13,7 +13,9 @@ mod tests;
 pub use build::Blueprint;
 pub use external::{ExternalModule, FittedExternal, Module};
 pub use fitted::FittedEncoder;
-pub use foreign::{Estimator, FittedForeign, Foreign, ForeignSample, restore_estimators_with};
+pub use foreign::{
+    Estimator, FittedForeign, Foreign, ForeignLabels, ForeignSample, UserUnits, restore_estimators_with,
+};
 pub use options::EncoderOptions;
 
 use crate::Result;

@@ -59,6 +59,7 @@ pub fn assess_side(
             .as_ref()
             .ok_or_else(|| Error::Input("an assessment needs labels; give some".into()))?;
         let problem = coded.problem();
+        let options = &options.for_labels(&problem, coding);
         let has_pattern =
             options.blend.is_some() || options.pattern.as_ref().is_some_and(|list| !list.is_empty());
         ensure!(

@@ -54,7 +54,7 @@ pub fn search_side(
     run: &Run,
 ) -> Result<ChosenSide> {
     let run = run.within(options.time_limit);
-    let chosen = search_in_time(problem, coding, options, &run)?;
+    let chosen = search_in_time(problem, coding, &options.for_labels(problem, coding), &run)?;
     if run.has_shortened() {
         run.warn("training was shortened to keep to the time limit; raise it for a better model");
     }

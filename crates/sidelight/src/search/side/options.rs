@@ -2,13 +2,13 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::{ClassWeight, Scoring};
-use crate::encoder::{EncoderOptions, Foreign};
+use crate::data::{ClassWeight, MISSING, Scoring, Target, TargetCoding};
+use crate::encoder::{EncoderOptions, Foreign, UserUnits};
 use crate::learners::Context;
 use crate::net::Optimizer;
 use crate::search::Uses;
 use crate::search::candidates::Listed;
-use crate::side::{MainLoss, Pattern, PatternKind, Procedure, Recipe};
+use crate::side::{MainLoss, Pattern, PatternKind, Problem, Procedure, Recipe};
 use crate::tasks::LearnerKind;
 use crate::{Result, ensure};
 
@@ -270,6 +270,23 @@ impl SideOptions {
         Err(crate::Error::Options(format!(
             "{obstacle} trains by gradients, which the learner \"{learner}\" does not give; leave out one of them"
         )))
+    }
+
+    /// These options, with a caller's estimator told how the labels of `problem` were coded and weighted.
+    pub(crate) fn for_labels(&self, problem: &Problem<'_>, coding: &TargetCoding) -> Self {
+        let mut class_weights = Vec::new();
+        if let (Some(Target::Classes { codes, count }), Some(factors)) =
+            (problem.target.as_deref(), &problem.label_weights)
+        {
+            class_weights = vec![1.0; *count];
+            for (&code, &factor) in codes.iter().zip(factors.iter()) {
+                if code != MISSING && factor > 0.0 {
+                    class_weights[code as usize] = factor;
+                }
+            }
+        }
+        let units = UserUnits { coding: coding.clone(), weight: 1.0, class_weights };
+        Self { foreign: self.foreign.in_units(units), ..self.clone() }
     }
 
     /// What learners need of these options, to fit under this `loss`.

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::TaskFolds;
-use crate::encoder::FittedEncoder;
+use crate::encoder::{FittedEncoder, UserUnits};
 use crate::learners::{
     Context, Encoded, Fitted, Fold, LearnerInputs, Penalty, PerFold, SelfTraining, Targets,
 };
@@ -196,6 +196,14 @@ impl<'a> FeatureCache<'a> {
             .then(|| preprocessor.layout().into());
         let reference = (!listed.is_linear()).then(|| self.reference(features)).transpose()?;
         let encoded = Arc::new(PerFold::shared(Encoded { layout, ..Encoded::plain(rows.inputs) }));
+        let foreign = self.reader.coding.clone().map(|coding| {
+            let class_weights = self.reader.class_weights.to_vec();
+            self.options.foreign.in_units(UserUnits {
+                coding,
+                weight: self.reader.weight_unit,
+                class_weights,
+            })
+        });
         let learner = (listed.prepare)(LearnerInputs {
             encoded,
             folds: all_folds,
@@ -205,7 +213,7 @@ impl<'a> FeatureCache<'a> {
                 loss,
                 reference: reference.as_ref(),
                 effort: self.options.effort,
-                foreign: Some(&self.options.foreign),
+                foreign: foreign.as_ref(),
             },
         })?;
         let penalties: Vec<f64> = wanted.penalties.iter().map(|penalty| penalty * features.unit()).collect();

@@ -36,9 +36,9 @@ impl WayOut {
 }
 
 impl Edges {
-    /// A row is outside from this distance on. Of a normal column with 600 rows, that is 3.7 standard deviations, which one
-    /// fresh value in 5,000 passes.
-    pub const MARGIN: f32 = 0.2;
+    /// A row is outside from this distance on. Of a normal column with 600 rows, that is 3.4 standard deviations, which about
+    /// one fresh value in 1,000 passes.
+    pub const MARGIN: f32 = 0.1;
 
     fn around(centre: &[f32], radius: f32) -> Self {
         Self {

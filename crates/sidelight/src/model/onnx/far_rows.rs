@@ -164,8 +164,11 @@ fn continued(rows: Rows<'_>, at_stops: &[Value], distance: Value) -> Value {
     let whole = slope(MIDDLE);
     let steepness = rows.with("Max", rows.dot(whole, whole), FLAT);
     let share_shown = |stops: Range<usize>| rows.of("Div", rows.dot(whole, slope(stops)), steepness);
-    let agreement = rows.of("Min", share_shown(LAST_THIRD), share_shown(OTHER_SIDE));
-    let agreement = rows.with("Min", rows.with("Max", agreement, 0.0), 1.0);
+    let shown = [share_shown(LAST_THIRD), share_shown(OTHER_SIDE)];
+    let least = rows.with("Min", rows.with("Max", rows.0.op("Min", &shown), 0.0), 1.0);
+    let most = rows.with("Max", rows.0.op("Max", &shown), 1.0);
+    let ratio = rows.of("Div", least, most);
+    let agreement = rows.of("Mul", least, rows.of("Mul", ratio, ratio));
     let shortfall = rows.over(FULL_SLOPE * FULL_SLOPE, rows.with("Max", distance, FULL_SLOPE));
     let followed = rows.of("Min", distance, rows.of("Sub", rows.0.scalar(2.0 * FULL_SLOPE), shortfall));
     rows.of("Add", start, rows.of("Mul", whole, rows.of("Mul", agreement, followed)))

@@ -80,7 +80,11 @@ pub fn of_classifier(logits: &Matrix, distance: f32) -> StopWeights {
     let whole = slope(&logits, MIDDLE);
     let steepness = dot(&whole, &whole).max(FLAT);
     let share_shown = |stops: Range<usize>| dot(&whole, &slope(&logits, stops)) / steepness;
-    let agreement = share_shown(LAST_THIRD).min(share_shown(OTHER_SIDE)).clamp(0.0, 1.0);
+    let shown = [share_shown(LAST_THIRD), share_shown(OTHER_SIDE)];
+    let least = shown[0].min(shown[1]).clamp(0.0, 1.0);
+    let most = shown[0].max(shown[1]).max(1.0);
+    // Only a straight line is followed in full. Slopes that share no more than their sign are often noise.
+    let agreement = least * (least / most).powi(2);
     let followed = match distance <= FULL_SLOPE {
         true => distance,
         false => FULL_SLOPE * (2.0 - FULL_SLOPE / distance),

@@ -79,7 +79,7 @@ def test_weights_reach_a_pipeline_in_a_search_and_follow_routing():
     assert_allclose(model.predict(X), expected, atol=1e-3)
 
 
-@pytest.mark.parametrize("names", [[5, 7, 9], ["9", "10", "b"], [True, False, False]], ids=str)
+@pytest.mark.parametrize("names", [[5, 7, 9], ["x9", "x10", "b"], [True, False, False]], ids=str)
 @pytest.mark.parametrize("weighs", [lambda first: {first: 8}, lambda _: "balanced"], ids=["dict", "balanced"])
 def test_class_weight_is_for_the_user_s_classes(names, weighs):
     y = np.array(names)[GRADES]

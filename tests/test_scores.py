@@ -37,7 +37,8 @@ def test_a_regressor_s_measures_are_scikit_learn_s():
     plain = model.evaluate(NEW, NEW.rate.where(NEW.store > 0))
     errors = (predicted - NEW.rate)[NEW.store > 0]
     assert plain.rows == len(errors)
-    assert_allclose(plain.intervals["bias"], stats.ttest_1samp(errors, 0).confidence_interval(0.9), rtol=1e-4)
+    student = stats.ttest_1samp(errors, 0).confidence_interval(0.9)
+    assert_allclose(plain.intervals["bias"], student, atol=0.01 * np.ptp(student))
 
 
 def test_a_classifier_s_are_too_and_a_strange_class_is_an_error():

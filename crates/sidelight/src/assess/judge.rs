@@ -9,7 +9,7 @@ use crate::data::{Scoring, TargetCoding};
 use crate::linear::{softmax_rows, squared_distance};
 use crate::matrix::Matrix;
 use crate::search::HeldOut;
-use crate::uncertainty::{Estimate, Holdout, student};
+use crate::uncertainty::{Estimate, Holdout, Sample, student};
 
 /// With fewer labels, an interval would mean nothing.
 pub const MIN_LABELS: usize = 10;
@@ -19,6 +19,8 @@ const LEADS_PLAIN: f64 = 0.9;
 const LEADS_CONTROL: f64 = 0.75;
 /// Where the folds' models hardly differ, the ratio of two differences says nothing past this.
 const MAX_RESCALING: f64 = 4.0;
+/// Up to this many labels, a model's loss may still fall as one over their number. See `benchmarks/evidence.py`.
+const FEW_LABELS: f64 = 100.0;
 /// Gains below this are rounding.
 const NEGLIGIBLE: f64 = 1e-6;
 
@@ -40,6 +42,8 @@ pub struct Judge {
     has_tasks: bool,
     /// How many times as much the model and the plain one differ once they have all labels.
     rescaling: f64,
+    /// The model's scores from half of each fold's training labels, if they are known.
+    with_half: Option<Matrix>,
 }
 
 impl Judge {
@@ -61,6 +65,7 @@ impl Judge {
             holdout,
             has_tasks,
             rescaling: 1.0,
+            with_half: None,
         }
     }
 
@@ -68,6 +73,11 @@ impl Judge {
     pub fn with_refits(self, held_out: [&Matrix; 2], refitted: [&Matrix; 2]) -> Self {
         let ratio = difference(refitted[0], refitted[1]) / difference(held_out[0], held_out[1]);
         Self { rescaling: if ratio.is_nan() { 1.0 } else { ratio.min(MAX_RESCALING) }, ..self }
+    }
+
+    /// Given the model's held-out `scores` from half of each fold's training labels.
+    pub fn with_half(self, scores: Option<Matrix>) -> Self {
+        Self { with_half: scores, ..self }
     }
 
     fn terms(&self, scores: &Matrix) -> Vec<f64> {
@@ -83,13 +93,45 @@ impl Judge {
         self.familiar.score(scores, &self.rows.target, Some(&self.rows.weights))
     }
 
-    /// The interval of a score by `scoring`, in units of `unit`. Unlike a gain, it moves with how hard the held-out
-    /// rows happen to be, and little with the training rows.
-    fn own_interval(&self, scoring: Scoring, unit: f64, scores: &Matrix) -> [f64; 2] {
+    /// The interval of a score by `scoring`, in units of `unit`, for the model that is fitted again on all labels.
+    ///
+    /// The folds' models lacked one part in `folds` of those labels. So the upper end is raised by what that part may bring, which
+    /// is the greater of these:
+    /// - With few labels, that same part of the loss. With more, the gain shrinks as the held-out error does, or faster if the
+    ///   second can be measured.
+    /// - What the scores `with_half` the labels show, if each doubling brings as much as the last.
+    fn own_interval(
+        &self,
+        scoring: Scoring,
+        unit: f64,
+        scores: &Matrix,
+        with_half: Option<&Matrix>,
+    ) -> [f64; 2] {
         let HeldOut { target, weights, clusters, .. } = &self.rows;
-        Estimate::of_score(scoring, scores, target, weights, Some(clusters))
-            .score_interval(scoring)
-            .map(|end| unit * end)
+        let sample = Sample::new(weights.clone(), Some(clusters));
+        let (score, [mut low, high]) = sample.score(scoring, scores, target);
+        let lacking = (self.folds as f64).recip();
+        let fewness = (FEW_LABELS / sample.units).min(1.0);
+        let loss = scoring.perfect() - high;
+        let gain = match with_half {
+            None => loss * lacking * fewness.sqrt(),
+            Some(halved) => {
+                let of_doubling = score - scoring.score(halved, target, Some(weights));
+                // Each label both scores one fold and trains the others. Where the labels still matter much, the held-out errors
+                // therefore move together, and their mean varies up to twice as much as they show.
+                let trained_share =
+                    (of_doubling / (scoring.perfect() - score).max(NEGLIGIBLE)).clamp(0.0, 1.0);
+                low = score - (score - low) * (1.0 + trained_share).sqrt();
+                if matches!(scoring, Scoring::Accuracy | Scoring::BalancedAccuracy | Scoring::RocAuc) {
+                    low = low.max(0.0);
+                }
+                let doublings = -(1.0 - lacking).log2();
+                // No loss is taken to fall faster than as one over the square of the labels.
+                let most = loss * (1.0 - (1.0 - lacking).powi(2));
+                (of_doubling * doublings).min(most).max(loss * lacking * fewness)
+            }
+        };
+        [unit * low, unit * (high + gain)]
     }
 
     /// The score of `model` less that of `other`, paired by row.
@@ -119,20 +161,21 @@ impl Judge {
 
     /// What a perfect model would gain over `other`, were that at the low end of its own interval.
     fn max_gain(&self, other: &Matrix) -> f64 {
-        self.unit * self.scoring.perfect() - self.own_interval(self.scoring, self.unit, other)[0]
+        self.unit * self.scoring.perfect() - self.own_interval(self.scoring, self.unit, other, None)[0]
     }
 
     /// The table and the verdict. The first arm is the model, and the second the plain one.
     pub fn conclude(&self, subject: Subject, arms: &[(Role, Matrix)]) -> Assessment {
         let compare = |(role, scores): &(Role, Matrix)| {
             let (gain, interval) = self.gain(&arms[0].1, scores);
+            let with_half = self.with_half.as_ref().filter(|_| *role == Role::Model);
             Comparison {
                 role: *role,
                 name: name(subject, *role).into(),
                 score: self.unit * self.scoring.score(scores, &self.rows.target, Some(&self.rows.weights)),
-                score_interval: Some(self.own_interval(self.scoring, self.unit, scores)),
+                score_interval: Some(self.own_interval(self.scoring, self.unit, scores, with_half)),
                 familiar_score: self.familiar_score(scores),
-                familiar_interval: Some(self.own_interval(self.familiar, 1.0, scores)),
+                familiar_interval: Some(self.own_interval(self.familiar, 1.0, scores, with_half)),
                 gain,
                 interval: if *role == Role::Model { [0.0; 2] } else { interval },
             }

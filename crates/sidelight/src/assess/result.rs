@@ -112,7 +112,7 @@ pub struct Comparison {
     pub name: String,
     /// Its score.
     pub score: f64,
-    /// The 90% interval of its score on new rows, or new tasks. An assessment that was stored may have none.
+    /// The 90% interval of its score on new rows, or new tasks, once it is fitted to all labels. An assessment that was stored may have none.
     pub score_interval: Option<[f64; 2]>,
     /// Its accuracy, AUC or R².
     pub familiar_score: f64,

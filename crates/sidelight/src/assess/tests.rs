@@ -1,7 +1,7 @@
 use super::placebo::shuffled;
 use crate::Table;
 use crate::random::Random;
-use crate::uncertainty::Estimate;
+use crate::uncertainty::Sample;
 
 #[test]
 fn the_placebo_moves_values_and_leaves_gaps() {
@@ -26,7 +26,7 @@ fn intervals_cover_the_mean_when_rows_of_a_cluster_move_together() {
     let covered = (0..1000).filter(|_| {
         let shared: Vec<f64> = (0..8).map(|_| random.normal()).collect();
         let terms: Vec<f64> = clusters.iter().map(|&cluster| shared[cluster] + random.normal()).collect();
-        let [low, high] = Estimate::of(&terms, Some(&clusters)).interval();
+        let [low, high] = Sample::new(vec![1.0; 80], Some(&clusters)).mean(&terms).1;
         low < 0.0 && 0.0 < high
     });
     assert!((880..970).contains(&covered.count()));

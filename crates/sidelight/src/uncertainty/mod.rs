@@ -4,6 +4,7 @@ mod conformal;
 mod estimate;
 mod holdout;
 mod noise;
+mod sample;
 mod scores;
 mod usual_variance;
 
@@ -13,6 +14,7 @@ pub use conformal::{ErrorModel, Errors, Served, Situation};
 pub use estimate::{Estimate, mean_and_error, student};
 pub use holdout::Holdout;
 pub use noise::Noise;
+pub use sample::Sample;
 pub use scores::{CalibrationBin, Confusion, Graded, Measure, Measurement, Scores, TaskScores};
 
 use crate::Result;

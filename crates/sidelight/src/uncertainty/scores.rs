@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Estimate, Holdout};
+use super::{Holdout, Sample};
 use crate::data::limits::GROUP_ROWS;
 use crate::data::{Categories, Scoring, Target, TargetCoding, natural_order};
 use crate::linear::{argmax, softmax_rows};
@@ -250,30 +250,21 @@ impl Graded {
 
     fn measures(&self, logits: &Matrix, rows: &[usize], clusters: Option<&[usize]>) -> Vec<Measurement> {
         let (logits, target) = (logits.take_rows(rows), self.target.take_rows(rows));
-        let weights: Vec<f32> = rows.iter().map(|&row| self.weights[row]).collect();
+        let sample = Sample::new(rows.iter().map(|&row| self.weights[row]).collect(), clusters);
         let score = |scoring: Scoring, convert: &dyn Fn(f64) -> f64| {
-            let estimate = Estimate::of_score(scoring, &logits, &target, &weights, clusters);
-            (convert(estimate.mean), estimate.score_interval(scoring).map(convert))
-        };
-        let mean_of = |value: &dyn Fn(usize) -> f64| {
-            let mean_weight =
-                weights.iter().map(|&weight| f64::from(weight)).sum::<f64>() / rows.len() as f64;
-            let share = |at: usize| f64::from(weights[at]) / mean_weight;
-            let mean = (0..rows.len()).map(|at| share(at) * value(at)).sum::<f64>() / rows.len() as f64;
-            Estimate::of(
-                &(0..rows.len()).map(|at| mean + share(at) * (value(at) - mean)).collect::<Vec<_>>(),
-                clusters,
-            )
+            let (value, ends) = sample.score(scoring, &logits, &target);
+            (convert(value), ends.map(convert))
         };
         let mut all = Vec::new();
         match &target {
             Target::Numbers(labels) => {
-                let bias = mean_of(&|at| self.unit * f64::from(logits[(at, 0)] - labels[at]));
+                let error = |(predicted, label): (&f32, &f32)| self.unit * f64::from(predicted - label);
+                let errors: Vec<f64> = logits.values().iter().zip(labels).map(error).collect();
                 all.push((
                     Measure::Rmse,
                     score(Scoring::NegMeanSquaredError, &|score| self.unit * score.abs().sqrt()),
                 ));
-                all.push((Measure::Bias, (bias.mean, bias.interval())));
+                all.push((Measure::Bias, sample.mean(&errors)));
                 all.push((
                     Measure::Mae,
                     score(Scoring::NegMeanAbsoluteError, &|score| self.unit * score.abs()),
@@ -297,13 +288,13 @@ impl Graded {
             }
         }
         if !self.covers.is_empty() {
-            let (coverage, size) =
-                (mean_of(&|at| self.covers[rows[at]].0.into()), mean_of(&|at| self.covers[rows[at]].1));
-            all.push((Measure::Coverage, (coverage.mean, coverage.share_interval())));
-            all.push((
-                if self.classes.is_empty() { Measure::Width } else { Measure::SetSize },
-                (size.mean, size.positive_interval()),
-            ));
+            let covers: Vec<f64> = rows.iter().map(|&row| self.covers[row].0.into()).collect();
+            let sizes: Vec<f64> = rows.iter().map(|&row| self.covers[row].1).collect();
+            all.push((Measure::Coverage, sample.share(&covers)));
+            all.push(match self.classes.is_empty() {
+                true => (Measure::Width, sample.positive_mean(&sizes)),
+                false => (Measure::SetSize, sample.mean_count(&sizes, self.logits.columns())),
+            });
         }
         let sound = all.into_iter().filter(|(_, (value, _))| value.is_finite());
         let measurement = |(measure, (value, [a, b])): (Measure, (f64, [f64; 2]))| Measurement {

@@ -2,6 +2,7 @@
 
 mod arm;
 mod details;
+mod halved;
 mod transformed;
 
 use std::collections::HashSet;
@@ -218,7 +219,7 @@ fn compare(
             .map(|scores| (Role::Baseline, scores)),
     );
 
-    let mut judge = judge(inputs, coding, options)?;
+    let mut judge = judge(inputs, coding, options)?.with_half(halved::scores_with_half(&model, inputs, run)?);
     let unlabelled: Vec<usize> =
         (0..rows.target.rows()).filter(|&row| !rows.target.is_labelled(row)).take(COMPARED_ROWS).collect();
     if unlabelled.len() >= MIN_LABELS {

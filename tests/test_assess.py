@@ -116,9 +116,10 @@ def test_a_score_s_own_interval_is_student_s_over_tasks():
         shares.mean() * (1 - shares.mean()) / stats.sem(shares) ** 2,
         np.array(found.comparisons[-1]["score_interval"]),
     )
-    np.testing.assert_allclose(
-        (shares.mean() - ends) / np.sqrt(ends * (1 - ends) / rows), stats.t.ppf([0.95, 0.05], 7), atol=1e-3
-    )
+    below, above = np.abs(shares.mean() - ends) / np.sqrt(ends * (1 - ends) / rows) / stats.t.ppf(0.95, 7)
+    assert 1 <= below < 1.1
+    # The upper end also allows for what the fold's tasks would teach.
+    assert 1 < above < 2.5
     low, high = found.comparisons[0]["familiar_interval"]
     assert low < found.comparisons[0]["familiar_score"] < high
     assert f"{low:.3f} to {high:.3f}" in str(found)

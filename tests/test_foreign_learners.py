@@ -85,7 +85,9 @@ def test_class_weight_is_for_the_user_s_classes(names, weighs):
     y = np.array(names)[GRADES]
     learner = LogisticRegression(class_weight=weighs(names[0]))
     alone = clone(learner).fit(X, y)
-    assert_allclose(sl.SideClassifier(learner=learner).fit(X, y).predict_proba(X), alone.predict_proba(X), atol=1e-3)
+    assert_allclose(
+        sl.SideClassifier(learner=learner).fit(X, y).predict_proba(X), alone.predict_proba(X), atol=1e-3
+    )
     with_side = sl.SideClassifier(learner=learner).fit(X, y, side=SIDE).predict(X)
     with_tasks = sl.TaskClassifier(learner=learner).fit(X, y, task=TASK).predict(X, task=TASK)
     for found in (with_side, with_tasks):
@@ -140,7 +142,10 @@ def test_a_poisson_learner_teaches_learns_and_chooses_rows(pattern):
 
 @pytest.mark.parametrize(
     "learner",
-    [OneVsRestClassifier(LogisticRegression()), GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [9]}, cv=2)],
+    [
+        OneVsRestClassifier(LogisticRegression()),
+        GridSearchCV(KNeighborsClassifier(), {"n_neighbors": [9]}, cv=2),
+    ],
     ids=["refuses keywords", "wraps one without weights"],
 )
 def test_a_student_that_takes_no_weights_gets_the_likeliest_class(learner):

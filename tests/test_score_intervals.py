@@ -1,4 +1,4 @@
-"""The 90% interval of a score holds the true score about nine times in ten, and is not much wider than that takes."""
+"""A score's 90% interval holds the true score about nine times in ten, and is not needlessly wide."""
 
 import numpy as np
 import pytest
@@ -18,7 +18,9 @@ def coverage(found, name, truth):
 def relative_width(found, name):
     """Return the intervals' median width, over that of the middle 90% of the values."""
     values = [one.measures[name] for one in found]
-    return np.median([np.ptp(one.intervals[name]) for one in found]) / np.ptp(np.quantile(values, [0.05, 0.95]))
+    return np.median([np.ptp(one.intervals[name]) for one in found]) / np.ptp(
+        np.quantile(values, [0.05, 0.95])
+    )
 
 
 @pytest.mark.parametrize(("positives", "rows", "distance"), [(4, 150, 2.0), (8, 400, 3.0), (100, 250, 1.0)])
@@ -26,14 +28,23 @@ def relative_width(found, name):
 def test_a_classifier_s_intervals_hold_the_closed_forms(positives, rows, distance, is_weighted):
     rng = np.random.default_rng(0)
     # By symmetry, its threshold is half the distance.
-    model = sl.SideClassifier(**LINEAR).fit(distance / 2 + np.array([[-2], [-1], [1], [2]]), [0, 0, 1, 1])
+    line = np.linspace(-2, 2, 40)
+    model = sl.SideClassifier(**LINEAR | {"penalty": 1.0}).fit(
+        distance / 2 + line[:, None], (line > 0).astype(int)
+    )
     y = (np.arange(rows) < positives).astype(int)
     found = []
     for _ in range(DRAWS):
         weights = rng.lognormal(size=rows) if is_weighted else None
-        found.append(model.evaluate((rng.normal(size=rows) + distance * y)[:, None], y, sample_weight=weights))
+        found.append(
+            model.evaluate((rng.normal(size=rows) + distance * y)[:, None], y, sample_weight=weights)
+        )
     recall = stats.norm.cdf(distance / 2)
-    truth = {"accuracy": recall, "balanced_accuracy": recall, "roc_auc": stats.norm.cdf(distance / np.sqrt(2))}
+    truth = {
+        "accuracy": recall,
+        "balanced_accuracy": recall,
+        "roc_auc": stats.norm.cdf(distance / np.sqrt(2)),
+    }
     for name, value in truth.items():
         assert coverage(found, name, value) > 0.85, name
         assert relative_width(found, name) < (1.25 if positives > 50 else 3.5), name

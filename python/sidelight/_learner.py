@@ -158,13 +158,18 @@ class ForeignLearner:
             if len(rows) > len(X) and _weight_parameter(self.estimator):
                 shares = probabilities[rows, codes].astype(np.float64)
                 shares *= 1.0 if weights is None else weights[rows]
-                # Some meta-estimators refuse weights only when they get them. Any other error comes again below.
+                # Some meta-estimators refuse weights only when they get them. Other errors recur below.
                 with suppress(TypeError, ValueError):
                     return self._fit_codes(X[rows], codes, labels, shares, seed)
             return self._fit_codes(X, likeliest, labels, weights, seed)
 
     def _fit_codes(
-        self, X: NDArray[np.float32], codes: NDArray[np.intp], labels: NDArray[Any], weights: Weights, seed: int
+        self,
+        X: NDArray[np.float32],
+        codes: NDArray[np.intp],
+        labels: NDArray[Any],
+        weights: Weights,
+        seed: int,
     ) -> ForeignLearner:
         fitted = copy.copy(self)
         fitted.classes = len(labels)

@@ -98,7 +98,7 @@ impl Judge {
     /// The folds' models lacked one part in `folds` of those labels. So the upper end is raised by what that part may bring, which
     /// is the greater of these:
     /// - With few labels, that same part of the loss. With more, the gain shrinks as the held-out error does, or faster if the
-    ///   second can be measured.
+    ///   second can be measured. It at most doubles the interval's upper part.
     /// - What the scores `with_half` the labels show, if each doubling brings as much as the last.
     fn own_interval(
         &self,
@@ -113,8 +113,10 @@ impl Judge {
         let lacking = (self.folds as f64).recip();
         let fewness = (FEW_LABELS / sample.units).min(1.0);
         let loss = scoring.perfect() - high;
+        let shrinking = if with_half.is_some() { fewness } else { fewness.sqrt() };
+        let assumed = (loss * lacking * shrinking).min(high - score);
         let gain = match with_half {
-            None => loss * lacking * fewness.sqrt(),
+            None => assumed,
             Some(halved) => {
                 let of_doubling = score - scoring.score(halved, target, Some(weights));
                 // Each label both scores one fold and trains the others. Where the labels still matter much, the held-out errors
@@ -128,7 +130,7 @@ impl Judge {
                 let doublings = -(1.0 - lacking).log2();
                 // No loss is taken to fall faster than as one over the square of the labels.
                 let most = loss * (1.0 - (1.0 - lacking).powi(2));
-                (of_doubling * doublings).min(most).max(loss * lacking * fewness)
+                (of_doubling * doublings).min(most).max(assumed)
             }
         };
         [unit * low, unit * (high + gain)]

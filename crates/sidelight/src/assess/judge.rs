@@ -96,10 +96,11 @@ impl Judge {
     /// The interval of a score by `scoring`, in units of `unit`, for the model that is fitted again on all labels.
     ///
     /// The folds' models lacked one part in `folds` of those labels. So the upper end is raised by what that part may bring, which
-    /// is the greater of these:
+    /// is the greatest of these:
     /// - With few labels, that same part of the loss. With more, the gain shrinks as the held-out error does, or faster if the
     ///   second can be measured. It at most doubles the interval's upper part.
     /// - What the scores `with_half` the labels show, if each doubling brings as much as the last.
+    /// - For classes, the loss of one row that is wrong.
     fn own_interval(
         &self,
         scoring: Scoring,
@@ -133,7 +134,9 @@ impl Judge {
                 (of_doubling * doublings).min(most).max(assumed)
             }
         };
-        [unit * low, unit * (high + gain)]
+        // Where classes are nearly all told apart, one more label can settle the last doubt, and the loss falls many times over.
+        let of_one_row = if target.outputs() > 1 { (target.rows() as f64).recip() } else { 0.0 };
+        [unit * low, unit * (high + gain.max(of_one_row)).min(scoring.perfect())]
     }
 
     /// The score of `model` less that of `other`, paired by row.

@@ -87,9 +87,7 @@ def test_a_failed_update_changes_nothing(tmp_path):
 
 @pytest.mark.parametrize("options", [TALK, {}], ids=["talk", "auto"])
 def test_asking_when_needed_beats_labelling_as_many_at_random(options):
-    world = circle(300, 100)
-
-    def arrive(asks):
+    def arrive(world, asks):
         model, asked = world.only([0]).fit([0], **options), 1
         for task in range(1, 300):
             X, truth, ids = world.only([task])
@@ -97,10 +95,15 @@ def test_asking_when_needed_beats_labelling_as_many_at_random(options):
                 model, asked = model.partial_fit(X, truth, task=ids), asked + 1
         return asked, world.score(model, new_tasks="adapt")
 
-    asked, accuracy = arrive(lambda model, X, ids: model.admit(X, task=ids)[0].decision == "label")
-    at_random = np.random.default_rng(0).choice(np.arange(1, 300), asked - 1, replace=False)
-    assert asked < 150
-    assert accuracy > max(0.85, arrive(lambda model, X, ids: ids[0] in at_random)[1])
+    def accuracies(seed):
+        world = circle(300, 100, seed)
+        asked, accuracy = arrive(world, lambda model, X, ids: model.admit(X, task=ids)[0].decision == "label")
+        assert asked < 150
+        at_random = np.random.default_rng(seed).choice(np.arange(1, 300), asked - 1, replace=False)
+        return accuracy, arrive(world, lambda model, X, ids: ids[0] in at_random)[1]
+
+    when_needed, at_random = np.mean([accuracies(seed) for seed in range(3)], axis=0)
+    assert when_needed > max(0.85, at_random)
 
 
 def test_a_task_too_small_to_judge_is_asked_for_labels():

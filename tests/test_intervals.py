@@ -182,7 +182,7 @@ def test_sets_cover_and_follow_the_order_of_the_classes(class_weight):
     assert sets.sum(1).mean() < 1.7
     assert (model.predict_set(X[600:], coverage=0.99) >= sets).all()
     with pytest.warns(sl.SidelightWarning, match="far from"):
-        assert model.predict_set([[60, 0, 0]]).all()
+        assert model.predict_set(60 * np.eye(3)).diagonal().all()
 
 
 def test_sets_of_tasks_cover():

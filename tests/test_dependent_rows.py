@@ -94,6 +94,22 @@ def test_a_table_that_came_three_times_gives_the_model_of_the_table_itself(optio
     assert width(thrice, X[60:]) == pytest.approx(width(once, X[60:]), rel=0.12)
 
 
+def test_a_task_model_s_kernel_learner_is_not_tuned_on_copies():
+    X, y = independent(np.random.default_rng(0), 1080, columns=10)
+    rows = np.tile(np.arange(80), 3)
+    once = sl.TaskRegressor(learner="kernel", **ONE).fit(X[:80], y[:80])
+    thrice = sl.TaskRegressor(learner="kernel", **ONE).fit(X[rows], y[rows])
+    assert thrice.score(X[80:], y[80:]) > once.score(X[80:], y[80:]) - 0.02
+
+
+def test_tasks_that_share_rows_do_not_learn_their_labels_from_each_other_s_side_data():
+    rng = np.random.default_rng(0)
+    X, y, rows = rng.normal(size=(90, 60)), rng.normal(size=90), np.repeat(np.arange(90), 4)
+    side = y[rows] + 0.1 * rng.normal(size=360)
+    model = sl.TaskRegressor(**ONE).fit(X[rows], y[rows], side=side, task=rng.integers(6, size=360))
+    assert score(model) < 0.15
+
+
 def test_the_final_fit_uses_every_copy():
     rng = np.random.default_rng(0)
     X, y = independent(rng, 60)

@@ -87,6 +87,15 @@ impl Copies {
         by_set.into_values().filter(|rows| rows.len() > 1).collect()
     }
 
+    /// Gives the first row of each set that has any weight the `weights` of all.
+    pub fn merge_weights(&self, weights: &mut [f32]) {
+        for set in self.among((0..weights.len()).filter(|&row| weights[row] > 0.0)) {
+            for &row in &set[1..] {
+                weights[set[0]] += std::mem::take(&mut weights[row]);
+            }
+        }
+    }
+
     /// For each row, whether it is a copy of one of these `rows`, or is one of them and has a copy.
     pub fn of_rows(&self, rows: impl IntoIterator<Item = usize>) -> Vec<bool> {
         let mut is_wanted = vec![false; self.sets.len()];

@@ -9,10 +9,11 @@ use crate::learners::{
 };
 use crate::linear::{Affine, map_blocks};
 use crate::matrix::Matrix;
+use crate::search::Copies;
 use crate::search::candidates::Listed;
 use crate::tasks::{
-    Basis, Centring, Features, HeadLearner, Labelled, Reader, SourceFeatures, Task, TaskMember, TaskOptions,
-    TaskSample, Transfer, sample_sizes,
+    Basis, Centring, Features, HeadLearner, Labelled, LearnerKind, Reader, SourceFeatures, Task, TaskMember,
+    TaskOptions, TaskSample, Transfer, sample_sizes,
 };
 use crate::{Result, Run};
 
@@ -194,6 +195,10 @@ impl<'a> FeatureCache<'a> {
             && rows.inputs.columns() == preprocessor.width()
             && member.features.landmarks == 0)
             .then(|| preprocessor.layout().into());
+        // The folds choose a linear learner's penalty. Our other learners tune themselves, and copies would fool them.
+        let tunes_itself = matches!(listed.kind, LearnerKind::Kernel | LearnerKind::Trees);
+        let all: Vec<usize> = (0..labels.rows()).collect();
+        let copies = if tunes_itself { Copies::find(&rows.inputs, None, Some(&labels), &all) } else { None };
         let reference = (!listed.is_linear()).then(|| self.reference(features)).transpose()?;
         let encoded = Arc::new(PerFold::shared(Encoded { layout, ..Encoded::plain(rows.inputs) }));
         let foreign = self.reader.coding.clone().map(|coding| {
@@ -220,7 +225,10 @@ impl<'a> FeatureCache<'a> {
         Ok(map_blocks(folds.len(), 1, |place| {
             let (fold, nothing) = (folds[place.start], Fold::default());
             let held = fold.map_or(&nothing, |fold| &all_folds[fold]);
-            let (labels, weights) = (labels.hiding(&held.withheld), held.masked(&rows.weights));
+            let (labels, mut weights) = (labels.hiding(&held.withheld), held.masked(&rows.weights));
+            if let Some(copies) = &copies {
+                copies.merge_weights(&mut weights);
+            }
             let mut models = learner.fit_each(
                 fold,
                 &Targets { labels: &labels, soft: None, weights: &weights },

@@ -236,6 +236,12 @@ impl TaskFolds {
         !self.shared_rows.is_empty()
     }
 
+    /// The task and the place of each row that this `view` withholds because tasks share it.
+    pub fn shared_in_view(&self, view: usize) -> impl Iterator<Item = (usize, usize)> {
+        let is_shared = self.shared_rows.get(view).map_or(&[][..], Vec::as_slice);
+        (0..is_shared.len()).filter(|&row| is_shared[row]).map(|row| self.locate(row))
+    }
+
     /// The folds of each view, where one encoder serves them all. Folds that learn from the same rows of each task share one.
     pub fn by_view(&self) -> Vec<Vec<usize>> {
         if self.withholds_shared_rows() {

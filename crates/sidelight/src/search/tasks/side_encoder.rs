@@ -116,6 +116,12 @@ impl SideEncoder {
         })
     }
 
+    /// The same without the side data of any task's rows that have these features.
+    pub fn hiding_copies<'a>(&self, features: impl Iterator<Item = &'a [f32]>) -> Option<Self> {
+        let features: HashSet<&[u32]> = features.map(bytemuck::cast_slice).collect();
+        self.hiding(|row| features.contains(bytemuck::cast_slice(self.rows.problem.features.row(row))))
+    }
+
     fn hiding(&self, more: impl Fn(usize) -> bool) -> Option<Self> {
         let hidden: Vec<bool> =
             self.hidden.iter().enumerate().map(|(row, &hidden)| hidden || more(row)).collect();

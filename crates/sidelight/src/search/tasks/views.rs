@@ -49,10 +49,16 @@ impl Reread {
         let Some(side) = precedent.side else { return Ok(Vec::new()) };
         let count = folds.split.folds.len().min(ENCODERS);
         let folds_of = |view: usize| (view..folds.split.folds.len()).step_by(count).collect::<Vec<_>>();
+        let labelled: Vec<&Labelled> =
+            sample.tasks.iter().filter_map(|task| task.labelled.as_ref()).collect();
         let blinded = |view: usize| {
             if folds.by_task {
                 let scored = folds.scored_tasks.iter().filter(|task| task.fold % count == view);
-                return side.hiding_tasks(scored.map(|task| sample.tasks[task.source].id.as_str()));
+                let own = side.hiding_tasks(scored.map(|task| sample.tasks[task.source].id.as_str()));
+                let shared = folds
+                    .shared_in_view(view)
+                    .map(|(task, row)| &labelled[task].inputs.row(row)[reader.leading..]);
+                return own.as_ref().unwrap_or(side).hiding_copies(shared).or(own);
             }
             let (only, rows) = (sample.tasks[0].labelled.as_ref()?, folds.split.scored(&folds_of(view)));
             side.hiding_rows(

@@ -154,3 +154,45 @@ def test_in_a_large_model_a_label_reaches_its_own_task_at_once_and_the_others_so
     assert not moved[40:].any()
     model.partial_fit(X[40:200], y[40:200], task=task[40:200])
     assert (model.predict(X, task=task) != before)[200:].any()
+
+
+def test_a_class_that_starts_with_one_row_gets_its_odds():
+    rng = np.random.default_rng(0)
+    (X, y, task), fresh = curved(rng, 1000), curved(rng, 1000)
+    classes, rare = np.digitize(y, [0, 2.6]), np.flatnonzero(y > 2.6)[:25]
+    model = sl.TaskClassifier(effort=0.3).fit(X[y <= 2.6], classes[y <= 2.6], task=task[y <= 2.6])
+    for rows in np.split(rare, [1, 5, 15]):
+        model.partial_fit(X[rows], classes[rows], task=task[rows])
+    share = model.predict_proba(fresh.X, task=fresh.task)[:, 2].mean()
+    assert share == pytest.approx(25 / (25 + np.sum(y <= 2.6)), rel=0.5)
+
+
+def test_corrected_labels_leave_no_trace_in_intervals_or_scores():
+    (X, y, task), ids = curved(np.random.default_rng(0), 400), np.arange(400)
+    clean = sl.TaskRegressor(effort=0.3).fit(X, y, task=task)
+    model = sl.TaskRegressor(effort=0.3).fit(X, np.where(ids < 40, 20 * y, y), task=task, row_id=ids)
+    model.partial_fit(X[:40], y[:40], task=task[:40], row_id=ids[:40])
+    widths, errors = zip(
+        *[
+            (np.diff(one.predict_interval(X, task=task)).mean(), one.held_out_scores_[0].measures["rmse"])
+            for one in (clean, model)
+        ],
+        strict=True,
+    )
+    assert (widths[1], errors[1]) == pytest.approx((widths[0], errors[0]), rel=0.1)
+
+
+@pytest.mark.parametrize(("before", "after"), [([0.0, 1.0], [2.0, 2.0]), ([np.nan, np.nan], ["a", "b"])])
+def test_a_few_labels_that_surprise_the_model_renew_it(before, after):
+    rng = np.random.default_rng(0)
+
+    def rows(count, values, effects):
+        which = rng.integers(2, size=count)
+        X = pd.DataFrame({"x": rng.normal(size=count), "code": np.array(values)[which]})
+        return X, X.x + np.array(effects)[which] + rng.normal(0, 0.2, count), rng.integers(6, size=count)
+
+    X, y, task = rows(500, before, np.nan_to_num(before))
+    model = sl.TaskRegressor().fit(X, y, task=task)
+    X, y, task = rows(160, after, [-4, -4] if after[0] == after[1] else [-4, 4])
+    model.partial_fit(X[:60], y[:60], task=task[:60])
+    assert np.abs(model.predict(X[60:], task=task[60:]) - y[60:]).mean() < 0.6

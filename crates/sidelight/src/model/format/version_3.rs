@@ -109,6 +109,8 @@ stored_struct!(RoleColumns for model::RoleColumns {
 });
 stored_struct!(Growth for model::Growth {
     searched_rows: usize, searched_labels: usize, searched_tasks: usize, labels_since_search: usize, labels_since_refit: usize,
+    surprise_since_search: usize,
+
 });
 stored_struct!(RowDetails for tasks::RowDetails { positions: Tensor<u64>, ids: Tensor<u64>, weights: Tensor<f64>, times: Tensor<f64> });
 stored_struct!(HeldRows for tasks::HeldRows {

@@ -18,6 +18,8 @@ pub struct Growth {
     pub labels_since_search: usize,
     /// Those of them that have not yet reached the models of other tasks.
     pub labels_since_refit: usize,
+    /// The number of usual labels that would have had the same loss as those since the search.
+    pub surprise_since_search: usize,
 }
 
 impl Growth {
@@ -41,6 +43,15 @@ impl Growth {
         self.labels_since_refit = self.labels_since_refit.saturating_add(count);
     }
 
+    pub fn add_surprise(&mut self, count: usize) {
+        self.surprise_since_search = self.surprise_since_search.saturating_add(count);
+    }
+
+    /// A number that rises by 1 each time that `count` grows by a quarter.
+    pub fn stage(count: usize) -> u32 {
+        ((count as f64).ln_1p() / (SEARCH_PARTS as f64).recip().ln_1p()) as u32
+    }
+
     /// Once every label has reached every task.
     pub fn refitted(self) -> Self {
         Self { labels_since_refit: 0, ..self }
@@ -51,12 +62,13 @@ impl Growth {
         self.labels_since_search >= self.searched_labels.div_ceil(SEARCH_PARTS)
     }
 
-    /// Whether the labels, the labelled tasks or the rows have grown by a quarter, now that the `tasks` have these counts.
+    /// Whether the labels, their loss, the labelled tasks or the rows have grown by a quarter, now that the `tasks` have these counts.
     pub fn is_due_for_search(self, tasks: &[Counts]) -> bool {
         let now = Self::of_counts(tasks.iter().copied());
         let has_grown =
             |before: usize, now: usize| now.saturating_sub(before) >= before.div_ceil(SEARCH_PARTS);
         self.have_labels_grown()
+            || self.surprise_since_search >= self.searched_labels.div_ceil(SEARCH_PARTS)
             || has_grown(self.searched_tasks, now.searched_tasks)
             || has_grown(self.searched_rows, now.searched_rows)
     }

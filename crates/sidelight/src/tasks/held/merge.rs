@@ -15,6 +15,9 @@ use crate::tasks::NO_ID;
 pub struct Changes {
     /// The number of labels that it added or corrected.
     pub labels: usize,
+    /// The number that it corrected, and for numbers the sum of the squares by which they moved.
+    pub corrections: usize,
+    pub corrected_squares: f64,
     /// The tasks that got a row, a label or side data.
     pub tasks: BTreeSet<String>,
 }
@@ -85,6 +88,12 @@ impl HeldRows {
                 Fate::Repeats(_) => continue,
                 Fate::Added => added.push(row),
                 Fate::Replaces(held) => {
+                    if self.rows.is_labelled(held) {
+                        changes.corrections += 1;
+                        if let Some(Labels::Numbers(numbers)) = &self.rows.labels {
+                            changes.corrected_squares += (numbers[row] - numbers[held]).powi(2);
+                        }
+                    }
                     order[held] = row;
                     side_order[held] = if self.has_side_data(row) { row } else { held };
                 }

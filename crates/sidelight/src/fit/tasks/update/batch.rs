@@ -8,12 +8,14 @@ use crate::tasks::{HeldRows, Reader, RowDetails};
 use crate::{Result, ensure};
 
 /// The rows of `data`, which have these `tasks` and these keys of `ids`, ready to be merged with `held`.
+/// They `may_be_unreadable` if the features will be renewed.
 pub(super) fn batch_for(
     held: &mut HeldRows,
     data: &TaskData<'_>,
     tasks: &Categories,
     ids: &[u64],
     reader: &Reader,
+    may_be_unreadable: bool,
 ) -> Result<HeldRows> {
     let all: Vec<usize> = (0..data.inputs.rows()).collect();
     let mut rows =
@@ -37,7 +39,9 @@ pub(super) fn batch_for(
         return batch.encoded(reader);
     }
     // A cell that cannot be read is refused here, where its row has its number in the batch.
-    reader.preprocessor.bind(data.inputs)?;
+    if !may_be_unreadable {
+        reader.preprocessor.bind(data.inputs)?;
+    }
     batch.rows.inputs = aligned(&mut held.rows.inputs, data.inputs, Some(&reader.preprocessor))?;
     batch.rows.side = match (&mut held.rows.side, data.side) {
         (Some(own), Some(side)) => Some(aligned(own, side, None)?),
@@ -52,6 +56,21 @@ pub(super) fn batch_for(
         }
     };
     Ok(batch)
+}
+
+/// Whether `later` has text in a column that is empty in the `held` rows.
+pub(super) fn fills_empty_column(held: &HeldRows, later: &Table<'_>) -> bool {
+    let earlier = &held.rows.inputs;
+    let has_text = |column: usize| {
+        let same = match (earlier.names(), later.names()) {
+            (Some(names), Some(given)) => given.iter().position(|name| *name == names[column]),
+            _ => Some(column).filter(|&column| column < later.columns()),
+        };
+        same.and_then(|same| later.categories(same)).is_some_and(|text| !text.levels().is_empty())
+    };
+    let is_filled =
+        |column: usize| (0..earlier.rows()).all(|row| earlier.is_missing(row, column)) && has_text(column);
+    !held.are_encoded && earlier.sparse().is_none() && (0..earlier.columns()).any(is_filled)
 }
 
 /// This many empty `rows` with the columns of `table`.

@@ -2,6 +2,7 @@
 
 mod batch;
 mod later_sources;
+mod surprise;
 mod unlearned;
 mod with_rows;
 mod without_rows;
@@ -22,7 +23,7 @@ impl TaskModel {
     /// A model that was fitted in this process [holds its rows](Self::holds_rows), and so does one that was saved with
     /// [`retain_rows`](crate::TaskOptions::retain_rows). Its updates end where one fit on everything would. Each fits the
     /// chosen members again. The features, the search and the held-out errors are renewed when the labels have grown by
-    /// a quarter, or the columns show something new.
+    /// a quarter, or show something new, as the columns may.
     ///
     /// Any other model keeps its shared predictor as it is. New labels go to their tasks' own effects, and to the sources
     /// that other tasks learn from. It drops its held-out scores, and warns of what it could not learn.

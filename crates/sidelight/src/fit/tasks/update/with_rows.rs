@@ -3,8 +3,9 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use super::batch::batch_for;
+use super::batch::{batch_for, fills_empty_column};
 use super::has_negative;
+use super::surprise::has_rare_class_grown;
 use crate::data::{Categories, Labels, Table, TargetCoding, natural_order};
 use crate::encoder::FittedEncoder;
 use crate::features::{LabelBounds, LabelSample, Preprocessor, RareValues};
@@ -14,7 +15,7 @@ use crate::search::Precedent;
 use crate::tasks::{Allowance, Changes, HeldRows, Reader, SourceRows, Stay, Task};
 use crate::{Error, Result, Run};
 
-/// A model that holds at most this many rows is fitted again for every label. That takes about as long as a second.
+/// A model that holds at most this many rows is fitted again for every label, and searched again for every correction. That takes about as long as a second.
 const FEW_ROWS: usize = 10_000;
 
 impl TaskModel {
@@ -31,7 +32,9 @@ impl TaskModel {
         // It refuses what no fit would take, such as an infinite number.
         TaskCounts::of(data)?;
         let mut held = held.clone();
-        let batch = batch_for(&mut held, data, tasks, ids, &self.shared.reader)?;
+        // A column that has been empty may get text, which only renewed features can read.
+        let is_unreadable = fills_empty_column(&held, data.inputs);
+        let batch = batch_for(&mut held, data, tasks, ids, &self.shared.reader, is_unreadable)?;
         let changes = held.merge(&batch)?;
         if changes.tasks.is_empty() {
             return Ok(None);
@@ -42,7 +45,7 @@ impl TaskModel {
 
         let mut earlier = self.clone();
         earlier.growth.add_labels(changes.labels);
-        let mut renews = earlier.growth.is_due_for_search(&counts);
+        let mut renews = is_unreadable;
         if held.are_encoded {
             earlier.widen_coding(data.labels)?;
             data.labels.iter().try_for_each(|labels| earlier.coding()?.encode(labels).map(drop))?;
@@ -50,8 +53,17 @@ impl TaskModel {
             check_not_wild(&held, data.labels)?;
             renews = true;
         }
-        let refits = changes.labels > 0 && (held.len() <= FEW_ROWS || earlier.growth.is_due_for_refit());
-        earlier.extend_profile(data, run)?;
+        if !renews && !earlier.growth.is_due_for_search(&counts) {
+            earlier.growth.add_surprise(self.surprise(data, tasks, &changes, run)?);
+        }
+        let is_small = held.len() <= FEW_ROWS;
+        let refits = changes.labels > 0 && (is_small || earlier.growth.is_due_for_refit());
+        renews |= earlier.growth.is_due_for_search(&counts)
+            || (is_small && changes.corrections > 0)
+            || (refits && has_rare_class_grown(&held, &batch));
+        if !is_unreadable {
+            earlier.extend_profile(data, run)?;
+        }
         let model = if renews || refits {
             earlier.refitted(&held, renews, run)
         } else {

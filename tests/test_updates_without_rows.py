@@ -170,3 +170,19 @@ def test_the_file_holds_no_row_of_an_update(rows, tmp_path):
     for row in (*later, *((later - X.mean(0)) / X.std(0))):
         with np.errstate(invalid="ignore", over="ignore"):
             assert not (np.abs(windows - row) < 1e-3).all(axis=1).any()
+
+
+def test_the_command_that_it_names_reads_the_columns_as_the_fit_did(sidelight, tmp_path):
+    X, y, task = curved(np.random.default_rng(0), 200)
+    days = np.resize(pd.bdate_range("2024-01-01", periods=40), 200)
+    table = pd.DataFrame({"net x": X[:, 0], "zip": 1000 + task % 2, "day": days, "junk": X[:, 3], "lab": y})
+    table = table.assign(store=task, y=y)
+    table.to_csv(tmp_path / "EARLIER.csv", index=False)
+    table[:10].assign(day="2024-01-13").to_csv(tmp_path / "LATER.csv", index=False)
+    sidelight("fit EARLIER.csv --label y --task store --side lab --ignore junk --categorical zip -o model")
+    said = sidelight("partial-fit model LATER.csv -o model").stderr
+    assert '"day", whose trend, weekdays' in said
+    sidelight(said.partition("`sidelight ")[2].partition("`")[0].replace("SIDE", "lab"))
+    refitted = sl.load(tmp_path / "MODEL")
+    assert refitted.feature_names_in_.tolist() == ["net x", "zip", "day"]
+    assert refitted.column_types == {"zip": "category"}

@@ -90,6 +90,12 @@ impl DateCode {
         waves(self.season, days / Self::YEAR).chain(weekdays).chain(waves(self.hour, days))
     }
 
+    /// Whether it has a feature for each weekday, and none of the fit's dates was on that of these `days`.
+    pub fn lacks_weekday(&self, days: f64) -> bool {
+        let first = if self.season { Self::WAVES.len() } else { 0 };
+        self.weekday && self.means[first + days.floor().rem_euclid(7.0) as usize] == 0.0
+    }
+
     /// The days past its span that the trend can gain.
     pub fn allowance(&self) -> f64 {
         (Self::TREND_ALLOWANCE * (self.span[1] - self.span[0])).max(1e-9)

@@ -62,7 +62,9 @@ impl Preprocessor {
                 Code::Number(code) if !code.had_wild && cells.contains(&Cell::Wild) => {
                     "whose values are far from those in the fit"
                 }
-                Code::Date(code) if has_number(&|days| is_past_trend(code, days)) => {
+                Code::Date(code)
+                    if has_number(&|days| is_past_trend(code, days) || code.lacks_weekday(days)) =>
+                {
                     "whose trend, weekdays and seasons are known only as far as the fit's dates showed them"
                 }
                 Code::Category(code) if code.rare_share.is_none() && cells.contains(&Cell::UnseenLevel) => {

@@ -1,11 +1,14 @@
 //! Says what a model without its rows could not learn from a batch.
 
+use crate::data::ColumnType;
 use crate::fit::tasks::TaskData;
 use crate::model::TaskModel;
 use crate::{Result, Run};
 
 /// The columns that a warning names.
 const NAMED_COLUMNS: usize = 10;
+/// The columns that a flag of its command lists: about four lines.
+const LISTED_COLUMNS: usize = 40;
 
 impl TaskModel {
     /// Warns if a fit on all rows would have learned more from `data`, of which these rows are `labelled`.
@@ -36,28 +39,47 @@ impl TaskModel {
         Ok(())
     }
 
-    /// The command that fits such a model to several tables.
+    /// The command that fits such a model to several tables. A word in capitals stands for names that it does not know.
     fn refit_command(&self) -> String {
-        let columns = &self.columns;
-        let roles = [
-            ("--label", columns.label.as_deref().or(Some("LABEL"))),
-            ("--task", columns.task.as_deref().or(Some("TASK"))),
-            ("--row-id", columns.row_id.as_deref()),
-            ("--time", columns.time.as_deref()),
-            ("--sample-weight", columns.sample_weight.as_deref()),
+        let (columns, inputs, reader) = (&self.columns, self.preprocessor(), &self.shared.reader);
+        let or = |name: &Option<String>, unknown: &str| Some(name.clone().unwrap_or_else(|| unknown.into()));
+        let typed = |wanted: ColumnType| {
+            let names = inputs.given_types().iter().filter(|(_, given)| **given == wanted);
+            listed(&names.map(|(name, _)| name.clone()).collect::<Vec<_>>())
+        };
+        let flags = [
+            ("--label", or(&columns.label, "LABEL")),
+            ("--task", or(&columns.task, "TASK")),
+            // Without it, side data and ignored columns would become inputs.
+            ("--features", or(&inputs.names().and_then(listed), "FEATURES")),
+            ("--side", (!reader.encoder.is_identity()).then(|| "SIDE".into())),
+            ("--row-id", columns.row_id.clone()),
+            ("--time", columns.time.clone().or_else(|| reader.has_time.then(|| "TIME".into()))),
+            ("--sample-weight", columns.sample_weight.clone()),
+            ("--numeric", typed(ColumnType::Number)),
+            ("--categorical", typed(ColumnType::Category)),
+            ("--dates", typed(ColumnType::Date)),
+            ("--text", typed(ColumnType::Text)),
         ];
         let mut command = String::from("sidelight fit EARLIER.csv LATER.csv");
-        for (flag, name) in roles {
-            match name {
-                Some(name)
-                    if name.chars().all(|letter| letter.is_alphanumeric() || "_-.".contains(letter)) =>
-                {
-                    command += &format!(" {flag} {name}");
-                }
-                Some(name) => command += &format!(" {flag} '{}'", name.replace('\'', r"'\''")),
-                None => {}
+        for (flag, value) in flags {
+            if let Some(value) = value {
+                command += &format!(" {flag} {}", quoted(&value));
             }
         }
         command + " -o MODEL"
     }
+}
+
+/// These `names` as the value of a flag; `None` if there are none, or too many to read.
+fn listed(names: &[String]) -> Option<String> {
+    (1..=LISTED_COLUMNS).contains(&names.len()).then(|| names.join(","))
+}
+
+/// As one word of a shell's command.
+fn quoted(value: &str) -> String {
+    if value.chars().all(|letter| letter.is_alphanumeric() || "_-.,".contains(letter)) {
+        return value.into();
+    }
+    format!("'{}'", value.replace('\'', r"'\''"))
 }

@@ -15,7 +15,8 @@ impl SideModel {
     ///
     /// let wave = |speed: f64| (0..200).map(move |row| (speed * f64::from(row)).sin());
     /// let inputs = Table::from_columns([("load", wave(1.0).collect::<Vec<_>>().into()), ("hum", wave(2.7).collect::<Vec<_>>().into())])?;
-    /// let wear = Labels::Numbers(wave(1.0).zip(wave(0.3)).map(|(load, noise)| 5.0 * load + noise).collect());
+    /// let noise = (0..200).map(|row| f64::from(row * row).sin());
+    /// let wear = Labels::Numbers(wave(1.0).zip(noise).map(|(load, noise)| 5.0 * load + noise).collect());
     /// let (run, new) = (Run::new(), Table::from_f64(&[0.5, 0.0], 1, 2)?);
     /// let model = fit_side(&SideData::new(&inputs).labels(&wear), &SideOptions::default(), &run)?;
     ///

@@ -188,7 +188,7 @@ def test_a_task_has_its_effect_and_its_sources():
 
     world = circle(30, 50)
     model = world.only(range(29)).fit(range(10), transfer="weighted")
-    sources = model.explain(world.X, task=world.task).sources
+    sources = model.explain(world.X, task=world.task, new_tasks="adapt").sources
     assert sources[12] == model.assignments_[12].weights
     assert sum(sources[29].values()) == pytest.approx(1, abs=0.01)
 

@@ -2,8 +2,8 @@
 
 use sidelight::unstable::{Goal, SampledRows, Sampler, Samples, ShardBytes, SharedFit, TaskCounts};
 use sidelight::{
-    Adapt, Categories, Column, Decision, Labels, Model, Result, Run, SelectOptions, Table, TaskData,
-    TaskEncoder, TaskModel, TaskOptions, Transfer, fit_tasks, select_tasks,
+    Adapt, Categories, Column, Decision, Labels, Model, NewTasks, Result, Run, SelectOptions, Table,
+    TaskData, TaskEncoder, TaskModel, TaskOptions, Transfer, fit_tasks, select_tasks,
 };
 use sidelight_engines::random::Random;
 
@@ -62,7 +62,8 @@ impl Stores {
     }
 
     fn predicted(&self, model: &TaskModel) -> Vec<f64> {
-        model.predict(&self.inputs, Some(&self.task), &Run::new()).unwrap().numbers().unwrap().to_vec()
+        let adapting = model.clone().new_tasks(NewTasks::Adapt);
+        adapting.predict(&self.inputs, Some(&self.task), &Run::new()).unwrap().numbers().unwrap().to_vec()
     }
 
     fn error(&self, model: &TaskModel) -> f64 {

@@ -1,11 +1,16 @@
 //! How often chance alone would make two rows equal.
 
+use statrs::distribution::{DiscreteCDF, Poisson};
+
 use crate::matrix::Matrix;
 
 /// The most rows from which the frequencies of values are counted.
 const REFERENCE_ROWS: usize = 4096;
 /// A chance that is too small to matter in any table.
 const NEGLIGIBLE: f64 = 1e-12;
+
+/// Fewer steps between values say nothing of a scale. A flag with gaps has two, since a gap is its mean.
+const FEWEST_STEPS: usize = 5;
 
 /// The values of one column in a sample of rows.
 pub struct Frequencies {
@@ -24,6 +29,7 @@ impl Frequencies {
         steps.retain(|&step| step > 0.0);
         steps.sort_unstable_by(f64::total_cmp);
         match steps.first() {
+            Some(&resolution) if steps.len() < FEWEST_STEPS => Self { values, resolution, fullness: 1.0 },
             Some(&resolution) => Self { values, resolution, fullness: resolution / steps[steps.len() / 2] },
             None => Self { values, resolution: 0.0, fullness: 1.0 },
         }
@@ -74,6 +80,11 @@ pub fn chances_of_a_twin(features: &Matrix, distinct: &[usize], wanted: &[usize]
         }
     }
     expected.into_iter().map(|expected| expected.min(1.0)).collect()
+}
+
+/// The chance of at least this many `twins`, where so many are `expected`.
+pub fn chance_of_twins(twins: usize, expected: f64) -> f64 {
+    Poisson::new(expected).map_or(0.0, |poisson| poisson.sf(twins as u64 - 1))
 }
 
 /// The sets of two or more of these `rows` that have the same value.

@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 
-use super::coincidence::{Frequencies, chances_of_a_twin};
+use super::coincidence::{Frequencies, chance_of_twins, chances_of_a_twin};
 use crate::data::{MISSING, Target};
 use crate::linear::map_blocks;
 use crate::matrix::Matrix;
@@ -18,6 +18,9 @@ const FALSE_DISCOVERIES: f64 = 0.05;
 const OPEN_SHARE: f64 = 2.0 * FALSE_DISCOVERIES;
 /// So many different rows each come an even number of times by chance in one table of a million.
 const FEWEST_FOR_A_DIVISOR: usize = 20;
+/// Twins are expected from the distinct rows alone, which lack those that came by chance. While most rows are single,
+/// that is too few by less than this factor.
+const TWIN_MARGIN: f64 = 2.0;
 const BLOCK_ROWS: usize = 4096;
 
 /// The sets of rows that are copies of each other.
@@ -62,7 +65,9 @@ impl Copies {
         let single_labels: Vec<f32> = single.iter().filter_map(|&row| label(row)).collect();
         let times = if single_labels.is_empty() { common_divisor(&settings) } else { 1 };
         let has_numbers = matches!(labels, Some(Target::Numbers(_)));
-        let candidates = Chances::new(&settings, single_labels, has_numbers).of_equal_rows(&settings);
+        let are_mostly_single = single.len() > settings.len();
+        let chances = Chances::new(&settings, single_labels, has_numbers, are_mostly_single);
+        let candidates = chances.of_equal_rows(&settings);
         let threshold = discovery_threshold(&candidates, single.len());
 
         let mut sets = vec![MISSING; features.rows()];
@@ -185,15 +190,19 @@ struct Chances {
     /// Settings that recur by chance come with different labels, so that an equal label is a further coincidence. Otherwise
     /// the label may just follow from the features.
     is_label_open: bool,
-    /// For numbers. Classes agree too often to tell a copy from a second measurement.
-    numbers: Option<Frequencies>,
+    /// Of the labels, each counted once in a setting.
+    labels: Frequencies,
+    /// Classes agree too often to tell one copy from a second measurement.
+    has_numbers: bool,
+    /// Most settings come once, so the table is far from filling its grid, and many equal rows stand out.
+    are_mostly_single: bool,
     /// The median distance between neighbouring labels of one setting.
     usual_gap: f64,
 }
 
 impl Chances {
     /// `labels` are those of the rows that are in none of the `settings`.
-    fn new(settings: &[Setting], mut labels: Vec<f32>, has_numbers: bool) -> Self {
+    fn new(settings: &[Setting], mut labels: Vec<f32>, has_numbers: bool, are_mostly_single: bool) -> Self {
         let mut gaps = Vec::new();
         for setting in settings {
             labels.extend(setting.by_label.iter().map(|(label, _)| label));
@@ -204,15 +213,28 @@ impl Chances {
         Self {
             is_measured_again: leave_the_label_open(unlikely, |_| 1.0),
             is_label_open: leave_the_label_open(settings.iter(), |setting| setting.chance),
-            numbers: has_numbers.then(|| Frequencies::of(labels)),
+            labels: Frequencies::of(labels),
+            has_numbers,
+            are_mostly_single,
             usual_gap: gaps.get(gaps.len() / 2).copied().unwrap_or(f64::INFINITY),
         }
     }
 
     /// The chance that one of a setting's `others` results is this `label` too, given the `gap` to the nearest of them.
     fn of_label(&self, label: f32, others: usize, gap: f64) -> f64 {
-        let Some(numbers) = &self.numbers else { return 1.0 };
-        (others as f64 * numbers.chance(label)).max(numbers.resolution / gap)
+        if !self.has_numbers {
+            return 1.0;
+        }
+        (others as f64 * self.labels.chance(label)).max(self.labels.resolution / gap)
+    }
+
+    /// The chance that this many `rows` of a `setting` have this `label`. It shows oversampling where one twin would not.
+    fn of_crowd(&self, setting: &Setting, label: f32, rows: usize) -> f64 {
+        if rows < 2 || setting.chance >= 1.0 || !self.are_mostly_single || self.is_measured_again {
+            return 1.0;
+        }
+        let share = if self.is_label_open { self.labels.chance(label) } else { 1.0 };
+        chance_of_twins(rows - 1, TWIN_MARGIN * setting.chance * share)
     }
 
     /// Each set of rows that nothing tells apart, with the chance that it would have more than one row without copying.
@@ -222,7 +244,8 @@ impl Chances {
             if setting.by_label.len() > 1 {
                 for (place, (label, rows)) in setting.by_label.iter().enumerate() {
                     let gap = setting.gap(place).unwrap_or(self.usual_gap);
-                    sets.push((self.of_label(*label, setting.by_label.len() - 1, gap), rows.clone()));
+                    let of_label = self.of_label(*label, setting.by_label.len() - 1, gap);
+                    sets.push((of_label.min(self.of_crowd(setting, *label, rows.len())), rows.clone()));
                 }
                 continue;
             }
@@ -231,12 +254,14 @@ impl Chances {
             let label_counts = rows.len() > 1 && self.is_label_open;
             let of_label =
                 if label_counts { self.of_label(setting.by_label[0].0, 1, self.usual_gap) } else { 1.0 };
+            let of_crowd =
+                setting.by_label.first().map_or(1.0, |(label, _)| self.of_crowd(setting, *label, rows.len()));
             // A row without a label has only its features to show that it is a copy.
             if of_features <= FALSE_DISCOVERIES {
                 rows.extend(&setting.unlabelled);
                 rows.sort_unstable();
             }
-            sets.push((of_features * of_label.min(1.0), rows));
+            sets.push((of_crowd.min(of_features * of_label.min(1.0)), rows));
         }
         sets
     }

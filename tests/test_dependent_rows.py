@@ -241,6 +241,25 @@ def test_copies_are_found_in_a_table_of_a_few_categories(classes, how):
     assert model.held_out_scores_[0].rows == 100
 
 
+def test_a_rare_level_does_not_make_equal_rows_copies():
+    level = np.random.default_rng(0).permutation(np.r_[np.repeat(np.arange(8), np.arange(6, 14)), 8, 8])
+    model = estimator("Side", 0, learner="linear").fit(
+        pd.DataFrame({"a": pd.Categorical(level)}), level % 2.0
+    )
+    assert model.held_out_scores_[0].rows == len(level)
+
+
+def test_oversampling_is_found_among_whole_numbers():
+    gains = []
+    for rng in map(np.random.default_rng, range(4)):
+        X = rng.integers([50, 4, 3, 4], size=(200, 4)).astype(float)
+        y = rng.random(200) < np.where(X[:, 0] > 35, 0.3, 0.1)
+        rows = np.r_[np.arange(200), rng.choice(np.flatnonzero(y), 140)]
+        plain, copied = (sl.SideClassifier(**ONE).fit(X[own], y[own]) for own in (np.arange(200), rows))
+        gains.append(np.diff([one.held_out_scores_[0].measures["roc_auc"] for one in (plain, copied)]))
+    assert np.mean(gains) < 0.08
+
+
 # Sorted rows
 
 
@@ -336,6 +355,19 @@ def test_a_log_is_seen_whatever_else_the_table_has(extra):
     X, rows = np.c_[X, columns.get(extra, np.empty((480, 0)))], np.tile(hours, 2 if extra == "copies" else 1)
     model = sl.SideRegressor(learner="linear", **ONE).fit(X[rows], y[rows])
     assert model.held_out_scores_[0].holdout == "stretches"
+
+
+@pytest.mark.parametrize("machines", [3, 6, 12])
+def test_a_log_that_machines_write_in_turn_is_seen(machines):
+    rng = np.random.default_rng(0)
+    X, y = (np.stack(parts, 1) for parts in zip(*(log(rng, 60) for _ in range(machines)), strict=True))
+    X, y = np.c_[np.concatenate(X), np.tile(np.eye(machines), (60, 1))], np.concatenate(y)
+    assert sl.SideRegressor(learner="linear", **ONE).fit(X, y).held_out_scores_[0].holdout == "stretches"
+    # The machines still come in turn, but each one's rows are in random order.
+    rows = (machines * np.argsort(rng.random((60, machines)), 0) + np.arange(machines)).ravel()
+    assert (
+        sl.SideRegressor(learner="linear", **ONE).fit(X[rows], y[rows]).held_out_scores_[0].holdout == "rows"
+    )
 
 
 def test_scattered_labels_of_a_log_are_not_scored_on_their_neighbours_side_data():

@@ -6,6 +6,7 @@ mod coincidence;
 mod copies;
 mod neighbours;
 mod sorting;
+mod turns;
 
 pub use copies::Copies;
 pub use neighbours::OrderedRows;

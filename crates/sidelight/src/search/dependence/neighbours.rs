@@ -7,6 +7,7 @@ use std::collections::HashSet;
 
 use super::Copies;
 use super::sorting::{Series, Sorting};
+use super::turns::turns;
 use crate::data::{MISSING, Table, Target};
 use crate::matrix::Matrix;
 use crate::uncertainty::student;
@@ -47,9 +48,28 @@ impl OrderedRows<'_> {
     /// in each task counts.
     pub fn reach(&self, rows: &[usize], copies: Option<&Copies>) -> Option<f64> {
         let order = self.in_order(rows, copies);
-        let (series, inputs) = self.series(&order);
+        let series = self.series(&order);
+        let in_turn = turns(&series.0).and_then(|turns| {
+            let run = |at: usize| self.task(order[at]) as usize * turns + at % turns;
+            let mut by_run: Vec<usize> = (0..order.len()).collect();
+            by_run.sort_by_key(|&at| run(at));
+            let rows: Vec<usize> = by_run.iter().map(|&at| order[at]).collect();
+            self.reach_in_runs(&rows, self.series(&rows), by_run.into_iter().map(run).collect(), true)
+        });
         let tasks = order.iter().map(|&row| self.task(row) as usize).collect();
-        let mut sorting = Sorting::of_runs(tasks, series.len());
+        in_turn.or_else(|| self.reach_in_runs(&order, series, tasks, false))
+    }
+
+    /// The same for rows in this `order`, which have these [series](Self::series). Only rows of one of the `runs` are
+    /// neighbours. Runs that `are_guessed` count as a key does.
+    fn reach_in_runs(
+        &self,
+        order: &[usize],
+        (series, inputs): (Vec<Series>, usize),
+        runs: Vec<usize>,
+        are_guessed: bool,
+    ) -> Option<f64> {
+        let mut sorting = Sorting::of_runs(runs, series.len());
         // Most tables are shuffled, and need no search for keys.
         if self.alike(&series, 0..series.len(), &sorting).is_empty() {
             return None;
@@ -65,7 +85,9 @@ impl OrderedRows<'_> {
         let of_outcomes = self.alike(&series, inputs..series.len(), &sorting);
         // An outcome may follow a key in any way, and so may the features of a sorted date. In a log, both kinds are alike.
         let is_label_key = sorting.is_key[inputs];
-        if sorting.has_keys() && (of_inputs.is_empty() || (of_outcomes.is_empty() && !is_label_key)) {
+        if (are_guessed || sorting.has_keys())
+            && (of_inputs.is_empty() || (of_outcomes.is_empty() && !is_label_key))
+        {
             return None;
         }
         let places: Vec<f64> = order.iter().map(|&row| self.places[row]).collect();

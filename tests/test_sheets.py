@@ -275,3 +275,15 @@ def test_no_command_takes_a_sheet_that_was_sorted_without_its_ids(sidelight, tmp
 def test_all_rows_may_be_drawn_at_random(sidelight, loans, tmp_path):
     sidelight(f"select {ROLES} -k 5 --random-share 1 -o sheet.csv")
     assert pd.read_csv(tmp_path / "sheet.csv").chosen_by.tolist() == ["chance"] * 5
+
+
+@pytest.mark.parametrize("encodings", [("utf-8", "windows-1252"), ("windows-1252", "utf-8")])
+def test_the_encoding_is_for_whichever_of_table_and_sheet_needs_it(encodings, sidelight, tmp_path):
+    table = pd.DataFrame(
+        {"number": np.arange(60), "town": ["Köln", "Århus"] * 30, "x": np.sin(np.arange(60))}
+    )
+    table.to_csv(tmp_path / "table.csv", index=False, encoding=encodings[0])
+    sheet = table[:20].assign(label=["ja", "ähnlich"] * 10)
+    sheet.to_csv(tmp_path / "sheet.csv", index=False, encoding=encodings[1])
+    sidelight("fit table.csv --id number --labels sheet.csv --encoding windows-1252 -o model")
+    assert sl.load(tmp_path / "model").classes_.tolist() == ["ja", "ähnlich"]

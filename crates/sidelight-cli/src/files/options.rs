@@ -45,6 +45,9 @@ pub struct Reading {
     /// The text encoding, such as windows-1252 [default: UTF-8, or UTF-16 with a byte-order mark]
     #[arg(long, value_name = "NAME", value_parser = parse_encoding)]
     pub encoding: Option<&'static Encoding>,
+    /// Whether that may be meant for another file, and so holds only if this one is not UTF-8.
+    #[arg(skip)]
+    pub shares_encoding: bool,
 }
 
 /// Whether `Yes` and `yes` are different names.

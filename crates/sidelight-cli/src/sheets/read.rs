@@ -89,9 +89,17 @@ pub fn answers(chunk: &mut Chunk, position: usize) -> Result<Vec<(usize, Answer)
 impl SheetReader<'_> {
     /// The labelled rows of the sheet at `path`, which has this `position` among all.
     pub fn read(&self, position: usize, path: &Path) -> Result<Vec<Entry>> {
-        // A sheet is saved on its own, so of the table's flags only those about words and numbers hold.
-        let Reading { missing, not_missing, decimal, case, .. } = self.reading.clone();
-        let reading = Reading { missing, not_missing, decimal, case, ..Reading::default() };
+        // A sheet is saved on its own, so of the table's flags only those about words and numbers always hold.
+        let Reading { missing, not_missing, decimal, case, encoding, .. } = self.reading.clone();
+        let reading = Reading {
+            missing,
+            not_missing,
+            decimal,
+            case,
+            encoding,
+            shares_encoding: true,
+            ..Reading::default()
+        };
         let id_name = self.id.map(|column| self.table.column_name(column));
         let sheet = TableFile::open(
             path,

@@ -79,7 +79,10 @@ impl InputFile {
         }
         let text = |gzip| {
             let mut reading = reading.clone();
-            if !is_alone && reading.encoding.is_some() && source.is_utf8(gzip, run)? {
+            if (!is_alone || reading.shares_encoding)
+                && reading.encoding.is_some()
+                && source.is_utf8(gzip, run)?
+            {
                 reading.encoding = None;
             }
             TextLayout::find(&source, gzip, &reading, expected, run)

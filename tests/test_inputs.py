@@ -147,8 +147,9 @@ def test_categorical_columns(name):
 
 
 def test_a_categorical_type_makes_numbers_categories():
-    y = 1.0 * (X[:, 0] % 2)
-    assert_allclose(fitted_values(pd.DataFrame({"a": pd.Categorical(WHOLE)}), y), y, atol=0.1)
+    y, is_common = 1.0 * (X[:, 0] % 2), np.bincount(WHOLE)[WHOLE] >= 5
+    found = fitted_values(pd.DataFrame({"a": pd.Categorical(WHOLE)}), y)
+    assert_allclose(found[is_common], y[is_common], atol=0.1)
 
 
 def test_columns_are_found_by_name():

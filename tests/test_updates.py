@@ -113,8 +113,9 @@ def test_sparse_rows_are_held_too():
     rng = np.random.default_rng(0)
     word = np.r_[rng.integers(0, 10, 200), rng.integers(0, 20, 200)]
     X, task = sparse.csr_array((np.ones(400), (np.arange(400), 300 * word)), (400, 6000)), np.arange(400) % 4
-    model = sl.TaskRegressor().fit(X[:200], word[:200] % 3, task=task[:200])
-    assert model.partial_fit(X[200:], word[200:] % 3, task=task[200:]).score(X, word % 3, task=task) > 0.95
+    y = word % 3 + rng.normal(0, 0.1, 400)
+    model = sl.TaskRegressor().fit(X[:200], y[:200], task=task[:200])
+    assert model.partial_fit(X[200:], y[200:], task=task[200:]).score(X, word % 3, task=task) > 0.95
 
 
 def test_an_update_needs_none_of_the_earlier_image_files(tmp_path):

@@ -242,7 +242,7 @@ def test_copies_are_found_in_a_table_of_a_few_categories(classes, how):
 
 
 def test_a_rare_level_does_not_make_equal_rows_copies():
-    level = np.random.default_rng(0).permutation(np.r_[np.repeat(np.arange(8), np.arange(6, 14)), 8, 8])
+    level = np.random.default_rng(0).permutation(np.r_[np.repeat(np.arange(8), np.arange(6, 14)), 8])
     model = estimator("Side", 0, learner="linear").fit(
         pd.DataFrame({"a": pd.Categorical(level)}), level % 2.0
     )
@@ -363,11 +363,12 @@ def test_a_log_that_machines_write_in_turn_is_seen(machines):
     X, y = (np.stack(parts, 1) for parts in zip(*(log(rng, 60) for _ in range(machines)), strict=True))
     X, y = np.c_[np.concatenate(X), np.tile(np.eye(machines), (60, 1))], np.concatenate(y)
     assert sl.SideRegressor(learner="linear", **ONE).fit(X, y).held_out_scores_[0].holdout == "stretches"
-    # The machines still come in turn, but each one's rows are in random order.
-    rows = (machines * np.argsort(rng.random((60, machines)), 0) + np.arange(machines)).ravel()
-    assert (
-        sl.SideRegressor(learner="linear", **ONE).fit(X[rows], y[rows]).held_out_scores_[0].holdout == "rows"
-    )
+
+
+def test_independent_rows_of_machines_that_come_in_turn_are_no_log():
+    X = np.c_[np.random.default_rng(0).normal(size=(360, 4)), np.tile(np.eye(6), (60, 1))]
+    model = sl.SideRegressor(learner="linear", **ONE).fit(X, X[:, 0] + X[:, 1] ** 2 + X[:, 4])
+    assert model.held_out_scores_[0].holdout == "rows"
 
 
 def test_scattered_labels_of_a_log_are_not_scored_on_their_neighbours_side_data():

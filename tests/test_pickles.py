@@ -168,7 +168,7 @@ def test_a_pickle_explains_and_gives_intervals_as_it_did(path):
             assert_allclose(found[name], expected, rtol=1e-3, atol=1e-3, err_msg=name)
 
 
-@pytest.mark.parametrize(("version", "kinds"), [(1, KINDS), (2, ALL_KINDS)])
+@pytest.mark.parametrize(("version", "kinds"), [(1, KINDS), (2, ALL_KINDS), (3, ALL_KINDS)])
 def test_each_kind_has_a_pickle_of_each_format(version, kinds):
     assert {path.stem for path in FIXTURES.glob(f"format-{version}/*.pickle")} == set(kinds)
 

@@ -3,7 +3,6 @@
 
 mod columns;
 mod moments;
-mod predictors;
 mod tasks;
 
 use super::version_3;
@@ -14,7 +13,6 @@ use crate::store::Manifest;
 /// The checked model that a file of format 2 holds.
 pub fn migrate(mut manifest: Manifest) -> Result<Model> {
     columns::migrate(&mut manifest)?;
-    predictors::migrate(&mut manifest)?;
     let earlier = tasks::take_rows(&mut manifest)?;
     let mut model = manifest.read::<version_3::Model>()?.checked()?;
     if let (Model::Tasks(model), Some(earlier)) = (&mut model, earlier) {

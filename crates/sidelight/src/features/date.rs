@@ -9,6 +9,8 @@ use super::distribution::Distribution;
 use super::gap_mark::{missing_share, write_mark};
 use super::moments::Moments;
 
+/// Past the dates of the fit, the trend levels off within this share of their span. A drift seldom keeps its pace.
+const TREND_ALLOWANCE: f64 = 0.1;
 /// A season needs all twelve months; the first days of January and December are 334 apart.
 const SEASON_DAYS: f64 = 330.0;
 /// Each weekday, and each hour, must have come twice to be told from the trend.
@@ -35,8 +37,6 @@ pub struct DateCode {
 }
 
 impl DateCode {
-    /// Past the dates of the fit, the trend levels off within this share of their span. A drift seldom keeps its pace.
-    pub const TREND_ALLOWANCE: f64 = 0.1;
     /// The days of the Gregorian year.
     pub const YEAR: f64 = 365.2425;
     /// The harmonic, amplitude and phase of each wave of a cycle. The second harmonic has half the variance of the first.
@@ -98,7 +98,7 @@ impl DateCode {
 
     /// The days past its span that the trend can gain.
     pub fn allowance(&self) -> f64 {
-        (Self::TREND_ALLOWANCE * (self.span[1] - self.span[0])).max(1e-9)
+        (TREND_ALLOWANCE * (self.span[1] - self.span[0])).max(1e-9)
     }
 
     /// The number of features.

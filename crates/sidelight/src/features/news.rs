@@ -9,7 +9,7 @@ use crate::data::limits::GROUP_ROWS;
 
 /// Whether a date of this many `days` is past where the code's trend has levelled off.
 fn is_past_trend(code: &DateCode, days: f64) -> bool {
-    let allowance = DateCode::TREND_ALLOWANCE * (code.span[1] - code.span[0]);
+    let allowance = code.allowance();
     days < code.span[0] - allowance || days > code.span[1] + allowance
 }
 

@@ -315,7 +315,7 @@ impl TaskFolds {
 }
 
 /// This many `folds`, dealt in turn to the views.
-fn in_turn(folds: usize) -> Vec<Vec<usize>> {
+pub fn in_turn(folds: usize) -> Vec<Vec<usize>> {
     let views = folds.min(ENCODERS);
     (0..views).map(|view| (view..folds).step_by(views).collect()).collect()
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::feature_cache::{Computed, FeatureCache, SharedFits};
-use super::folds::ScoredTask;
+use super::folds::{ScoredTask, in_turn};
 use super::inputs::TUNING_TASKS;
 use super::{Precedent, SearchInputs, SideEncoder, TableSize, TaskFolds};
 use crate::linear::map_blocks;
@@ -47,26 +47,25 @@ impl Reread {
         run: &Run,
     ) -> Result<Vec<Self>> {
         let Some(side) = precedent.side else { return Ok(Vec::new()) };
-        let count = folds.split.folds.len().min(ENCODERS);
-        let folds_of = |view: usize| (view..folds.split.folds.len()).step_by(count).collect::<Vec<_>>();
+        let by_view = in_turn(folds.split.folds.len());
         let labelled: Vec<&Labelled> =
             sample.tasks.iter().filter_map(|task| task.labelled.as_ref()).collect();
         let blinded = |view: usize| {
             if folds.by_task {
-                let scored = folds.scored_tasks.iter().filter(|task| task.fold % count == view);
+                let scored = folds.scored_tasks.iter().filter(|task| by_view[view].contains(&task.fold));
                 let own = side.hiding_tasks(scored.map(|task| sample.tasks[task.source].id.as_str()));
                 let shared = folds
                     .shared_in_view(view)
                     .map(|(task, row)| &labelled[task].inputs.row(row)[reader.leading..]);
                 return own.as_ref().unwrap_or(side).hiding_copies(shared).or(own);
             }
-            let (only, rows) = (sample.tasks[0].labelled.as_ref()?, folds.split.scored(&folds_of(view)));
+            let (only, rows) = (sample.tasks[0].labelled.as_ref()?, folds.split.scored(&by_view[view]));
             side.hiding_rows(
                 &sample.tasks[0].id,
                 rows.into_iter().map(|row| &only.inputs.row(row)[reader.leading..]),
             )
         };
-        let encoders: Vec<Option<SideEncoder>> = (0..count).map(blinded).collect();
+        let encoders: Vec<Option<SideEncoder>> = (0..by_view.len()).map(blinded).collect();
         if encoders.iter().all(Option::is_none) {
             return Ok(Vec::new());
         }
@@ -75,9 +74,9 @@ impl Reread {
             let own = encoders[view].as_ref().unwrap_or(side).for_fold(reader)?;
             let sample = sample.read_again(reader, &own)?;
             let inputs = SearchInputs::new(&own, &sample, size, options, precedent, &run.silenced())?;
-            Ok(Self { reader: own, sample, inputs, folds: folds_of(view) })
+            Ok(Self { reader: own, sample, inputs, folds: by_view[view].clone() })
         };
-        map_blocks(count, 1, |at| reread(at.start)).into_iter().collect()
+        map_blocks(by_view.len(), 1, |at| reread(at.start)).into_iter().collect()
     }
 
     /// Its folds, ready for a search.

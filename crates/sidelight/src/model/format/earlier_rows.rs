@@ -91,7 +91,7 @@ fn summed(model: &TaskModel, position: usize, earlier: EarlierTask<'_>) -> Resul
     // The offset is what the labels' mean residual had become.
     let has_offset = state.heads.last().is_some_and(|offset| !offset.is_empty());
     if let Some(effects) = shared.effects(!shared.blend.smoothing).filter(|_| has_offset) {
-        let centre = Matrix::new(1, state.kept.mean.len(), state.kept.mean.clone());
+        let centre = state.mean_row();
         let features = shared.offset_rows(&state, &centre)?.features;
         let residual: Vec<f64> =
             state.offset(features.columns(), shared.reader.scores()).apply(&features).cast().into_values();

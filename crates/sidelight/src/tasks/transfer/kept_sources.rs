@@ -177,6 +177,6 @@ fn mixture(runs: &[Vec<f32>], weights: Weights<'_>) -> Vec<f32> {
 
 /// The scores of a task at its own mean.
 fn level(shared: &SharedModel, state: &TaskState) -> Result<Vec<f32>> {
-    let mean = Matrix::new(1, state.kept.mean.len(), state.kept.mean.clone());
+    let mean = state.mean_row();
     Ok(shared.offset_rows(state, &mean)?.scores.into_values())
 }

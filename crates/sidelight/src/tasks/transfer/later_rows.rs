@@ -40,7 +40,7 @@ impl SharedModel {
         offsets: &SourceFeatures,
     ) -> Result<()> {
         let basis = &offsets.basis;
-        let centre = Matrix::new(1, state.kept.mean.len(), state.kept.mean.clone());
+        let centre = state.mean_row();
         let placed = basis.place(&centre, &self.centring, &state.level())?;
         let mean = basis.kernel().is_none().then(|| placed.values());
         let mut effects = effects.clone();

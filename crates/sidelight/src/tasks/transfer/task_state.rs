@@ -28,6 +28,11 @@ impl TaskState {
         Level { rows: self.counts.rows, mean: Tensor(self.kept.mean.clone()) }
     }
 
+    /// Its mean, as one row.
+    pub fn mean_row(&self) -> Matrix {
+        Matrix::new(1, self.kept.mean.len(), self.kept.mean.clone())
+    }
+
     /// Whether its own labels have given it an effect.
     pub fn has_effect(&self) -> bool {
         self.kept.labels.as_ref().is_some_and(|labels| labels.effect.is_some())

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from . import _native
 from ._base import FittedEncoder
 from ._learner import ForeignLearner
-from ._names import Names
+from ._names import Names, optional_ids
 from ._tables import Table, as_numbers
 
 # The parameters that say how tasks are compared.
@@ -32,12 +32,18 @@ class TaskData(NamedTuple):
     sample_weight: NDArray[np.float64] | None = None
     time: NDArray[np.float64] | None = None
     learner: ForeignLearner | None = None
+    groups: Names | None = None
+    sequence: Names | None = None
 
 
-def label_details(sample_weight: Any, time: Any) -> dict[str, Any]:
-    """Convert the weights and the times."""
-    given = {"sample_weight": sample_weight, "time": time}
-    return {name: as_numbers(values, name) for name, values in given.items() if values is not None}
+def row_details(
+    groups: Any = None, sequence: Any = None, row_id: Any = None, sample_weight: Any = None, time: Any = None
+) -> dict[str, Any]:
+    """Convert those of these arguments that are given."""
+    ids = {"groups": groups, "sequence": sequence, "row_id": row_id}
+    numbers = {"sample_weight": sample_weight, "time": time}
+    details: dict[str, Any] = {name: optional_ids(own, name) for name, own in ids.items() if own is not None}
+    return details | {name: as_numbers(own, name) for name, own in numbers.items() if own is not None}
 
 
 def fitted_encoder(encoder: Any) -> FittedEncoder | None:

@@ -20,16 +20,18 @@ from ._assignments import Admission, Assignments
 from ._base import Classifier, Estimator, FittedEncoder, Predictor, Regressor, Search, check_lengths
 from ._job import RandomState, warn
 from ._learner import adapt_learner
-from ._names import Names, Originals, are_same, as_names, key, optional_ids
+from ._names import Names, Originals, are_same, as_names, key
 from ._options import core_options, core_parameters
 from ._spec import plain, to_json
 from ._tables import ColumnKeys, Table, as_side, as_training_tables, column_names, take_column
-from ._task_data import COMPARISON, TaskData, comparison_options, fitted_encoder, label_details
+from ._task_data import COMPARISON, TaskData, comparison_options, fitted_encoder, row_details
 
 T = TypeVar("T", bound="TaskEstimator")
 
 # Each estimator's lock. It is kept apart, since a lock can be neither pickled nor copied.
 _LOCKS: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
+# The arguments of fit that scikit-learn's tools pass on by default.
+_BY_ROW = ("task", "side", "groups", "sequence", "row_id", "time")
 
 
 class TaskEstimator(Predictor):
@@ -39,8 +41,8 @@ class TaskEstimator(Predictor):
     task_column: str | int | None
     _task_originals: Originals
 
-    __metadata_request__fit: ClassVar = {"task": True, "side": True, "row_id": True, "time": True}
-    __metadata_request__partial_fit: ClassVar = {"task": True, "side": True, "row_id": True, "time": True}
+    __metadata_request__fit: ClassVar = dict.fromkeys(_BY_ROW, True)
+    __metadata_request__partial_fit: ClassVar = dict.fromkeys(_BY_ROW, True)
     __metadata_request__predict: ClassVar = {"task": True}
     __metadata_request__score: ClassVar = {"task": True}
 
@@ -63,6 +65,8 @@ class TaskEstimator(Predictor):
         *,
         task: Any = None,
         side: Any = None,
+        groups: Any = None,
+        sequence: Any = None,
         row_id: Any = None,
         sample_weight: Any = None,
         time: Any = None,
@@ -78,7 +82,11 @@ class TaskEstimator(Predictor):
         task : array-like of shape (rows,), optional
             Each row's task. Without it, or ``task_column``, all rows are one task.
         side : frame or array of shape (rows, side columns), optional
-            What is known in training only. An encoder is learned from it, over all tasks.
+            What is known in training only. It may have gaps.
+        groups : array-like of shape (rows,), optional
+            Each row's group within its task, such as its patient. A group never straddles a fold.
+        sequence : array-like of shape (rows,), optional
+            Each row's episode within its task. A row's action leads to the next row of its episode.
         row_id : array-like of shape (rows,), optional
             Each row's id within its task, by which `partial_fit` knows the row when it comes again.
         sample_weight : array-like of shape (rows,), optional
@@ -87,10 +95,11 @@ class TaskEstimator(Predictor):
             Each row's time, as a number or a date. Candidates are then judged on later labels than they learn
             from, and old labels fade as ``half_life`` says.
         """
+        return self._fit(X, y, task, side, row_details(groups, sequence, row_id, sample_weight, time))
+
+    def _fit(self: T, X: Any, y: Any, task: Any, side: Any, details: Mapping[str, Any]) -> T:
         options = to_json(self._options())
-        data, originals, ids = self._data(
-            X, y, task=task, side=side, row_id=row_id, sample_weight=sample_weight, time=time
-        )
+        data, originals, ids = self._converted(X, y, task, side, details)
         model = _native.fit_tasks(data, options, self._job(fitting=True))
         return self._take(model, originals, ids, data.inputs.lists, X)
 
@@ -102,6 +111,8 @@ class TaskEstimator(Predictor):
         *,
         task: Any = None,
         side: Any = None,
+        groups: Any = None,
+        sequence: Any = None,
         row_id: Any = None,
         sample_weight: Any = None,
         time: Any = None,
@@ -118,23 +129,23 @@ class TaskEstimator(Predictor):
         need a ``time`` exactly if those of the first fit had one. Calls from several threads take turns.
         ``classes`` is there for scikit-learn's tools, and is only checked.
         """
+        details = row_details(groups, sequence, row_id, sample_weight, time)
         with _LOCKS.setdefault(self, threading.RLock()):
             if self.__sklearn_is_fitted__():
-                self._update(X, y, task, side, row_id, label_details(sample_weight, time))
+                self._update(X, y, task, side, details)
             else:
-                self.fit(X, y, task=task, side=side, row_id=row_id, sample_weight=sample_weight, time=time)
+                self._fit(X, y, task, side, details)
         if classes is not None and not np.isin(classes, known := getattr(self, "classes_", [])).all():
             warn(f"the model predicts only the classes that it has had labels of, {list(known)}")
         return self
 
-    def _update(self, X: Any, y: Any, task: Any, side: Any, row_id: Any, details: Mapping[str, Any]) -> None:
+    def _update(self, X: Any, y: Any, task: Any, side: Any, details: Mapping[str, Any]) -> None:
         rows, ids, id_originals = self._known_rows(X, task)
         labels, originals = (None, {}) if y is None else self._labels(y)
-        names = optional_ids(row_id, "row_id")
         side = None if side is None else as_side(side, ColumnKeys.of_types(self.column_types))
-        check_lengths(rows.shape[0], y=labels, side=side, row_id=names, **details)
+        check_lengths(rows.shape[0], y=labels, side=side, **details)
         learner = adapt_learner(self.learner, self._regression)
-        data = TaskData(rows, ids, labels, self._regression, side, row_id=names, learner=learner, **details)
+        data = TaskData(rows, ids, labels, self._regression, side, learner=learner, **details)
         self._model = self._model.updated(data, self._job(fitting=True))
         self._task_originals = self._task_originals | id_originals
         facts = self._facts()
@@ -222,27 +233,32 @@ class TaskEstimator(Predictor):
         return not self.__sklearn_is_fitted__() or len(names) != len(self._given_columns()[0])
 
     def _data(
-        self,
-        X: Any,
-        y: Any,
-        *,
-        task: Any = None,
-        side: Any = None,
-        row_id: Any = None,
-        sample_weight: Any = None,
-        time: Any = None,
+        self, X: Any, y: Any, *, task: Any = None, side: Any = None, **details: Any
+    ) -> tuple[TaskData, Originals, Originals]:
+        return self._converted(X, y, task, side, row_details(**details))
+
+    def _converted(
+        self, X: Any, y: Any, task: Any, side: Any, details: Mapping[str, Any]
     ) -> tuple[TaskData, Originals, Originals]:
         encoder, (rest, ids, id_originals) = fitted_encoder(self.encoder), self._split(X, task)
         known = encoder._column_keys if encoder else None
         inputs, side = as_training_tables(rest, side, self.column_types, known)
-        (labels, originals), names = self._labels(y), optional_ids(row_id, "row_id")
+        labels, originals = self._labels(y)
         core = encoder._model if encoder else None
-        details, learner = label_details(sample_weight, time), adapt_learner(self.learner, self._regression)
-        check_lengths(inputs.shape[0], y=labels, task=ids, side=side, row_id=names, **details)
+        learner = adapt_learner(self.learner, self._regression)
+        check_lengths(inputs.shape[0], y=labels, task=ids, side=side, **details)
         column = self.task_column if rest is not X and isinstance(self.task_column, str | Integral) else None
         column_json = json.dumps(plain(column, "task_column"))
         data = TaskData(
-            inputs, ids, labels, self._regression, side, core, names, column_json, learner=learner, **details
+            inputs,
+            ids,
+            labels,
+            self._regression,
+            side,
+            core,
+            task_column=column_json,
+            learner=learner,
+            **details,
         )
         return data, originals, id_originals
 

@@ -28,7 +28,7 @@ from ._learner import adapt_learner
 from ._names import Originals, as_names
 from ._spec import to_json
 from ._tables import ColumnKeys, Table, as_training_tables, given_columns
-from ._task_data import TaskData, fitted_encoder, label_details
+from ._task_data import TaskData, fitted_encoder, row_details
 from ._tasks import TaskClassifier, TaskEstimator
 
 __all__ = ["fit", "predict", "select_tasks"]
@@ -76,11 +76,9 @@ class _Columns(NamedTuple):
         if self.label is None:
             return TaskData(inputs, ids, side=side), _Details({}, id_originals, inputs.lists)
         labels, originals = self.estimator._labels(part[self.label])
-        row_id = None if self.row_id is None else as_names(part[self.row_id], "row_id")[0]
-        details = label_details(
-            *(None if name is None else part[name] for name in (self.sample_weight, self.time))
-        )
-        data = TaskData(inputs, ids, labels, self.estimator._regression, side, row_id=row_id, **details)
+        named = {"row_id": self.row_id, "sample_weight": self.sample_weight, "time": self.time}
+        details = row_details(**{role: part[name] for role, name in named.items() if name is not None})
+        data = TaskData(inputs, ids, labels, self.estimator._regression, side, **details)
         return data, _Details(originals, id_originals, inputs.lists)
 
     def data(self, part: Any) -> TaskData:

@@ -22,6 +22,8 @@ pub struct TaskArgument<'py> {
     side: Option<TableArgument<'py>>,
     encoder: Option<Bound<'py, Model>>,
     row_id: Option<NamesArgument<'py>>,
+    groups: Option<NamesArgument<'py>>,
+    sequence: Option<NamesArgument<'py>>,
     /// As JSON.
     task_column: String,
     sample_weight: Option<PyReadonlyArray1<'py, f64>>,
@@ -42,18 +44,24 @@ impl TaskArgument<'_> {
             (borrow_names(&self.task)?, borrow_names(&self.labels)?, self.regression);
         let encoder = self.encoder.as_ref().map(|model| model.get().side()).transpose()?;
         let row_id = borrow_names(&self.row_id)?;
+        let groups = borrow_names(&self.groups)?;
+        let sequence = borrow_names(&self.sequence)?;
         let sample_weight = self.sample_weight.as_ref().map(PyReadonlyArray1::as_slice).transpose()?;
         let time = self.time.as_ref().map(PyReadonlyArray1::as_slice).transpose()?;
         let foreign = self.learner.is_some().then(|| PythonLearner::handle(&self.learner));
         job.run(|run| {
             let row_id = row_id.map(Names::categories).transpose()?;
             let task = task.map(Names::categories).transpose()?;
+            let groups = groups.map(Names::categories).transpose()?;
+            let sequence = sequence.map(Names::categories).transpose()?;
             let labels = labels.map(|labels| labels.labels(regression)).transpose()?;
             work(
                 &TaskData::new(&inputs)
                     .task(task.as_ref())
                     .labels(labels.as_ref())
                     .side(side.as_ref())
+                    .groups(groups.as_ref())
+                    .sequence(sequence.as_ref())
                     .encoder(encoder)
                     .row_id(row_id.as_ref())
                     .sample_weight(sample_weight)

@@ -64,10 +64,10 @@ pub use data::{Categories, ClassWeight, Column, ColumnType, Labels, Scoring, Tab
 pub use encoder::{EncoderOptions, ExternalModule};
 pub use features::ColumnSummary;
 pub use fit::{
-    Discrepancies, RowChoice, SelectOptions, SideData, TaskData, discrepancy, fit_encoder, fit_side,
-    fit_tasks, select_tasks,
+    Dataset, Discrepancies, RowChoice, RowData, SelectOptions, SideData, TaskData, discrepancy, fit_encoder,
+    fit_side, fit_tasks, select_tasks,
 };
-pub use labelling::{LabelPoint, RowData, RowLearner, RowOptions, RowPlan, select_rows};
+pub use labelling::{LabelPoint, RowLearner, RowOptions, RowPlan, select_rows};
 pub use model::{
     Admission, ChangedColumn, Check, Decision, Explanation, Model, NewTasks, Predictions, ShiftedTask,
     SideModel, TaskModel, TaskPlan,

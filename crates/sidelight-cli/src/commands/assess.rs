@@ -80,12 +80,12 @@ impl Assess {
         let (mut table, options, encoder) = self.study.for_tasks(terminal)?;
         let rows = table.read_all()?;
         terminal.note(rows.in_words());
-        let found = assess_tasks(&rows.task_data().encoder(encoder.as_ref()), &options, how, &terminal.run);
+        let found = assess_tasks(&rows.dataset().encoder(encoder.as_ref()), &options, how, &terminal.run);
         found.map_err(|error| rows.places.locate(error))
     }
 
     fn side_data(&self, how: &AssessOptions, terminal: &Terminal) -> Result<Assessment> {
         let ((rows, options), run) = (self.study.for_side(terminal)?, &terminal.run);
-        assess_side(&rows.side_data(), &options, how, run).map_err(|error| rows.places.locate(error))
+        assess_side(&rows.dataset(), &options, how, run).map_err(|error| rows.places.locate(error))
     }
 }

@@ -72,6 +72,6 @@ impl Fit {
     fn side_model(&self, terminal: &Terminal) -> Result<Model> {
         let ((rows, options), run) = (self.study.for_side(terminal)?, &terminal.run);
         let fit = if self.encoder_only { fit_encoder } else { fit_side };
-        Ok(fit(&rows.side_data(), &options, run).map_err(|error| rows.places.locate(error))?.into())
+        Ok(fit(&rows.dataset(), &options, run).map_err(|error| rows.places.locate(error))?.into())
     }
 }

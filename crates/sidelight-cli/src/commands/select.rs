@@ -120,8 +120,8 @@ impl Select {
         let mut table = Training::open(&self.table, &roles, &self.reading, &mut [], run)?.keeping_pipe();
         let rows = table.read_all()?;
         terminal.note(rows.in_words());
-        let plan = select_rows(&rows.row_data(), self.k, &options, run)
-            .map_err(|error| rows.places.locate(error))?;
+        let plan =
+            select_rows(&rows.dataset(), self.k, &options, run).map_err(|error| rows.places.locate(error))?;
         let how = (0..self.k).map(|place| if place + plan.at_random < self.k { ON_MERIT } else { AT_RANDOM });
         let shares = Field::Narrow(plan.shares.iter().map(|&share| share as f32).collect());
         let facts = vec![("stands_for", shares), (CHOSEN_BY, Field::text(how))];

@@ -39,10 +39,10 @@ pub struct Roles {
     #[arg(long, value_name = "COLUMN")]
     pub task: Option<String>,
     /// Each row's group, such as its patient. A group never straddles a fold
-    #[arg(long, value_name = "COLUMN", conflicts_with = "task")]
+    #[arg(long, value_name = "COLUMN")]
     pub groups: Option<String>,
     /// Each row's episode. A row's action leads to the next row of its episode
-    #[arg(long, value_name = "COLUMN", conflicts_with = "task")]
+    #[arg(long, value_name = "COLUMN")]
     pub sequence: Option<String>,
     /// Each row's place in time: a number or a date. Models are then judged on later labels than they learn from
     #[arg(long, value_name = "COLUMN")]

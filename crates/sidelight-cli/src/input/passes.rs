@@ -25,7 +25,7 @@ pub fn passes(
 ) -> Result<(SharedFit, Vec<TaskModels>)> {
     let (run, mut counts) = (&terminal.run, None::<TaskCounts>);
     table.each_part("counting", false, |rows, _| {
-        let part = run.install(|| TaskCounts::of(&rows.task_data()))?;
+        let part = run.install(|| TaskCounts::of(&rows.dataset()))?;
         match &mut counts {
             Some(counts) => counts.merge(part)?,
             None => counts = Some(part),
@@ -53,7 +53,7 @@ pub fn passes(
 
     let mut sampled = None::<SampledRows>;
     table.each_part("sampling", false, |rows, first_row| {
-        let part = sampler.sample(&rows.task_data(), first_row)?;
+        let part = sampler.sample(&rows.dataset(), first_row)?;
         match &mut sampled {
             Some(sampled) => sampled.merge(&part)?,
             None => sampled = Some(part),
@@ -66,7 +66,7 @@ pub fn passes(
     let (mut models, mut spanning, quiet) =
         (Vec::new(), Spanning::new(sampler.split_values())?, run.without_progress());
     table.each_part("serving tasks", true, |rows, first_row| {
-        let (whole, pieces) = run.install(|| shared.serve_shard(&rows.task_data(), first_row, &quiet))?;
+        let (whole, pieces) = run.install(|| shared.serve_shard(&rows.dataset(), first_row, &quiet))?;
         models.extend(whole);
         spanning.add(pieces)
     })?;

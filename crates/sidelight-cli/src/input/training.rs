@@ -5,9 +5,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use sidelight::unstable::LABEL_NAMES;
-use sidelight::{
-    Categories, Error, ImageShape, Labels, Pattern, Result, RowData, Run, SideData, Table, TaskData,
-};
+use sidelight::{Categories, Dataset, Error, ImageShape, Labels, Pattern, Result, Run, Table};
 use sidelight_report::text::{count, counted};
 
 use super::patterns::with_own_columns;
@@ -277,32 +275,17 @@ impl Positions {
 }
 
 impl TrainingRows {
-    /// The rows as a model for all of them takes them.
-    pub fn side_data(&self) -> SideData<'_> {
-        SideData::new(&self.features)
+    /// The rows as the library takes them.
+    pub fn dataset(&self) -> Dataset<'_> {
+        Dataset::new(&self.features)
             .labels(self.labels.as_ref())
             .side(self.side.as_ref())
+            .task(self.task.as_ref())
             .groups(self.groups.as_ref())
             .sequence(self.sequence.as_ref())
             .time(self.time.as_deref())
             .sample_weight(self.sample_weight.as_deref())
-    }
-
-    /// The rows as a choice among them takes them.
-    pub fn row_data(&self) -> RowData<'_> {
-        let data = RowData::new(&self.features).labels(self.labels.as_ref()).side(self.side.as_ref());
-        data.task(self.task.as_ref()).groups(self.groups.as_ref())
-    }
-
-    /// The rows as a model for each task takes them.
-    pub fn task_data(&self) -> TaskData<'_> {
-        TaskData::new(&self.features)
-            .task(self.task.as_ref())
-            .labels(self.labels.as_ref())
-            .side(self.side.as_ref())
             .row_id(self.row_id.as_ref())
-            .time(self.time.as_deref())
-            .sample_weight(self.sample_weight.as_deref())
     }
 
     /// The number of rows that have a label.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::data::{Labels, Scoring, Table};
-use crate::fit::{Coded, SideData};
+use crate::fit::{Coded, Dataset};
 use crate::matrix::Matrix;
 use crate::search::{
     EnsembleSize, EnsembleWeights, HeldOut, SideInputs, SideOptions, side_candidates, try_members,
@@ -21,7 +21,7 @@ pub struct CandidateTrial {
 
 impl CandidateTrial {
     /// Runs the default search on `data`, and scores the `fresh` rows, which have these `labels`.
-    pub fn run(data: &SideData<'_>, fresh: &Table<'_>, labels: &Labels, run: &Run) -> Result<Self> {
+    pub fn run(data: &Dataset<'_>, fresh: &Table<'_>, labels: &Labels, run: &Run) -> Result<Self> {
         let options = &SideOptions::default();
         run.install(|| {
             let coded = Coded::new(data, options, run)?;

@@ -41,6 +41,8 @@ impl ContentSample {
             side: side.map(|side| side.take_rows(&rows)),
             task: task.map_or_else(|| Categories::missing(rows.len()), |task| task.take_rows(&rows)),
             labels: labels.map(|labels| labels.take_rows(&rows)),
+            groups: None,
+            sequence: None,
         };
         Self { rows, copies, hashes, max_rows }
     }

@@ -8,29 +8,46 @@ use super::{Categories, Declared, Labels, Table, ValueKind};
 use crate::tensor::Tensor;
 use crate::{Error, ImageShape, Result};
 
-/// Some rows of a table of many tasks.
+/// Some rows of a table.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 #[serde(into = "Packed", try_from = "Packed")]
 pub struct RawRows {
     pub inputs: Table<'static>,
+    pub labels: Option<Labels>,
     pub side: Option<Table<'static>>,
     pub task: Categories,
-    pub labels: Option<Labels>,
+    pub groups: Option<Categories>,
+    pub sequence: Option<Categories>,
 }
 
 impl RawRows {
+    /// Rows of which only the `inputs` and the `task` are known.
+    pub fn new(inputs: Table<'static>, task: Categories) -> Self {
+        Self { inputs, labels: None, side: None, task, groups: None, sequence: None }
+    }
+
     /// These rows, in this order.
     pub fn take_rows(&self, rows: &[usize]) -> Self {
         Self {
             inputs: self.inputs.take_rows(rows),
+            labels: self.labels.as_ref().map(|labels| labels.take_rows(rows)),
             side: self.side.as_ref().map(|side| side.take_rows(rows)),
             task: self.task.take_rows(rows),
-            labels: self.labels.as_ref().map(|labels| labels.take_rows(rows)),
+            groups: self.groups.as_ref().map(|groups| groups.take_rows(rows)),
+            sequence: self.sequence.as_ref().map(|sequence| sequence.take_rows(rows)),
         }
     }
 
-    /// Adds the rows of another shard, which has the same columns.
+    /// Adds the rows of another shard, which has the same columns. If only one of the two has groups or episodes, the
+    /// rows of the other are in none.
     pub fn append(&mut self, more: &Self) -> Result<()> {
+        for (own, later) in [(&mut self.groups, &more.groups), (&mut self.sequence, &more.sequence)] {
+            if own.is_some() || later.is_some() {
+                let none = Categories::missing(more.task.len());
+                own.get_or_insert_with(|| Categories::missing(self.task.len()))
+                    .append(later.as_ref().unwrap_or(&none));
+            }
+        }
         self.inputs.append(&more.inputs)?;
         self.side.iter_mut().zip(&more.side).try_for_each(|(side, more)| side.append(more))?;
         self.task.append(&more.task);
@@ -55,6 +72,8 @@ struct Packed {
     side: Option<PackedTable>,
     task: PackedCategories,
     labels: Option<PackedColumn>,
+    groups: Option<PackedCategories>,
+    sequence: Option<PackedCategories>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -142,7 +161,7 @@ impl PackedTable {
 }
 
 impl From<RawRows> for Packed {
-    fn from(RawRows { inputs, side, task, labels }: RawRows) -> Self {
+    fn from(RawRows { inputs, labels, side, task, groups, sequence }: RawRows) -> Self {
         let labels = labels.map(|labels| match labels {
             Labels::Classes(classes) => PackedColumn::Categories(PackedCategories::of(&classes)),
             Labels::Numbers(numbers) => {
@@ -154,6 +173,8 @@ impl From<RawRows> for Packed {
             side: side.as_ref().map(PackedTable::of),
             task: PackedCategories::of(&task),
             labels,
+            groups: groups.as_ref().map(PackedCategories::of),
+            sequence: sequence.as_ref().map(PackedCategories::of),
         }
     }
 }
@@ -161,12 +182,18 @@ impl From<RawRows> for Packed {
 impl TryFrom<Packed> for RawRows {
     type Error = Error;
 
-    fn try_from(Packed { inputs, side, task, labels }: Packed) -> Result<Self> {
+    fn try_from(Packed { inputs, side, task, labels, groups, sequence }: Packed) -> Result<Self> {
         let labels = labels.map(|labels| match labels {
             PackedColumn::Categories(classes) => classes.unpack().map(Labels::Classes),
             PackedColumn::Numbers(bits) => Ok(Labels::Numbers(numbers(&bits))),
         });
-        let side = side.map(PackedTable::unpack).transpose()?;
-        Ok(Self { inputs: inputs.unpack()?, side, task: task.unpack()?, labels: labels.transpose()? })
+        Ok(Self {
+            inputs: inputs.unpack()?,
+            labels: labels.transpose()?,
+            side: side.map(PackedTable::unpack).transpose()?,
+            task: task.unpack()?,
+            groups: groups.map(PackedCategories::unpack).transpose()?,
+            sequence: sequence.map(PackedCategories::unpack).transpose()?,
+        })
     }
 }

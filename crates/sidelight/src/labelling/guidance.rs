@@ -1,8 +1,8 @@
 //! What a model of the labels so far adds to the choice: where it is in doubt, which way the label changes, and its loss.
 
-use super::{RowData, RowLearner};
+use super::RowLearner;
 use crate::data::Labels;
-use crate::fit::{SideData, TaskData, fit_side, fit_tasks};
+use crate::fit::{Dataset, fit_side, fit_tasks};
 use crate::linear::{column_means, default_gamma, dot};
 use crate::matrix::Matrix;
 use crate::model::Predictions;
@@ -30,19 +30,17 @@ pub struct Guidance {
 
 impl Guidance {
     /// Fits the `learner`, and predicts these `rows`. `None` if the labels are too few, or all alike.
-    pub fn of(data: &RowData<'_>, rows: &[usize], learner: &RowLearner, run: &Run) -> Result<Option<Self>> {
+    pub fn of(data: &Dataset<'_>, rows: &[usize], learner: &RowLearner, run: &Run) -> Result<Option<Self>> {
         let Some(labels) = data.labels.filter(|labels| can_teach(labels)) else { return Ok(None) };
         let (inputs, quiet) = (data.inputs.take_rows(rows), run.silenced());
         run.report("fitting the labels so far", 0, 1)?;
         let of_side = |options: &SideOptions| -> Result<_> {
-            let given = SideData::new(data.inputs).labels(labels).side(data.side);
-            let model = fit_side(&given.groups(data.groups.or(data.task)), options, &quiet)?;
+            let model = fit_side(&data.task(None).groups(data.groups.or(data.task)), options, &quiet)?;
             Ok((model.predict(&inputs, &quiet)?, model.out_of_fold().map(OutOfFold::loss_share)))
         };
         let of_tasks = |options: &TaskOptions| -> Result<_> {
-            let given = TaskData::new(data.inputs).labels(labels).side(data.side).task(data.task);
-            let (model, task) =
-                (fit_tasks(&given, options, &quiet)?, data.task.map(|task| task.take_rows(rows)));
+            let model = fit_tasks(data, options, &quiet)?;
+            let task = data.task.map(|task| task.take_rows(rows));
             Ok((
                 model.predict(&inputs, task.as_ref(), &quiet)?,
                 model.out_of_fold().map(OutOfFold::loss_share),

@@ -8,10 +8,11 @@ mod plan;
 mod pool;
 mod space;
 
-pub use plan::{LabelPoint, RowData, RowLearner, RowOptions, RowPlan};
+pub use plan::{LabelPoint, RowLearner, RowOptions, RowPlan};
 
 use self::guidance::Guidance;
 use self::pool::Pool;
+use crate::fit::Dataset;
 use crate::linear::{Design, Points};
 use crate::{Result, Run};
 
@@ -29,9 +30,9 @@ use crate::{Result, Run};
 /// assert!((0..3).all(|wanted| plan.rows.iter().any(|&row| kind(row) == wanted)));
 /// # Ok::<(), sidelight::Error>(())
 /// ```
-pub fn select_rows(data: &RowData<'_>, k: usize, options: &RowOptions, run: &Run) -> Result<RowPlan> {
+pub fn select_rows(data: &Dataset<'_>, k: usize, options: &RowOptions, run: &Run) -> Result<RowPlan> {
     options.check(k)?;
-    data.check(k)?;
+    plan::check_data(data, k)?;
     run.install(|| {
         let at_random = (options.random_share * k as f64).round() as usize;
         let pool = Pool::draw(data, k, at_random, run)?;

@@ -2,69 +2,20 @@
 
 use serde::Serialize;
 
-use crate::data::{Categories, Labels, Table, limits};
+use crate::data::limits;
+use crate::fit::Dataset;
 use crate::search::SideOptions;
 use crate::tasks::{TaskOptions, check_range};
 use crate::{Result, ensure};
 
-/// The rows to choose among, and whatever else is known of each.
-#[derive(Debug, Clone, Copy)]
-pub struct RowData<'a> {
-    pub(super) inputs: &'a Table<'a>,
-    pub(super) labels: Option<&'a Labels>,
-    pub(super) side: Option<&'a Table<'a>>,
-    pub(super) task: Option<&'a Categories>,
-    pub(super) groups: Option<&'a Categories>,
-}
-
-impl<'a> RowData<'a> {
-    /// The inputs of the model that will be fitted.
-    pub fn new(inputs: &'a Table<'a>) -> Self {
-        Self { inputs, labels: None, side: None, task: None, groups: None }
-    }
-
-    /// The labels so far.
-    pub fn labels(self, labels: impl Into<Option<&'a Labels>>) -> Self {
-        Self { labels: labels.into(), ..self }
-    }
-
-    /// The columns that exist at training time only.
-    pub fn side(self, side: impl Into<Option<&'a Table<'a>>>) -> Self {
-        Self { side: side.into(), ..self }
-    }
-
-    /// Each row's task. The rows are spread over the tasks.
-    pub fn task(self, task: impl Into<Option<&'a Categories>>) -> Self {
-        Self { task: task.into(), ..self }
-    }
-
-    /// Each row's group, such as its patient. The rows are spread over the groups.
-    pub fn groups(self, groups: impl Into<Option<&'a Categories>>) -> Self {
-        Self { groups: groups.into(), ..self }
-    }
-
-    pub(super) fn is_labelled(&self, row: usize) -> bool {
-        self.labels.is_some_and(|labels| labels.is_given(row))
-    }
-
-    pub(super) fn check(&self, k: usize) -> Result<()> {
-        let rows = self.inputs.rows();
-        self.inputs.check_lengths([
-            ("the labels have", self.labels.map(Labels::len)),
-            ("the side data has", self.side.map(Table::rows)),
-            ("task has", self.task.map(Categories::len)),
-            ("groups has", self.groups.map(Categories::len)),
-        ])?;
-        ensure!(
-            self.task.is_none() || self.groups.is_none(),
-            Options,
-            "both task and groups are given; give one of them"
-        );
-        let free = (0..rows).filter(|&row| !self.is_labelled(row)).count();
-        let which = if free == rows { "rows" } else { "rows without a label" };
-        ensure!(k <= free, Options, "k is {k}, but there are only {free} {which}; ask for no more than that");
-        Ok(())
-    }
+/// Refuses `data` among whose rows `k` cannot be chosen.
+pub(super) fn check_data(data: &Dataset<'_>, k: usize) -> Result<()> {
+    data.check_lengths()?;
+    let rows = data.inputs.rows();
+    let free = (0..rows).filter(|&row| !data.is_labelled(row)).count();
+    let which = if free == rows { "rows" } else { "rows without a label" };
+    ensure!(k <= free, Options, "k is {k}, but there are only {free} {which}; ask for no more than that");
+    Ok(())
 }
 
 /// The options of the model that will learn from the labels.

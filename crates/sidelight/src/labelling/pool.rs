@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::RowData;
+use super::Dataset;
 use crate::linear::Strata;
 use crate::tasks::task_ids;
 use crate::{Result, Run};
@@ -25,7 +25,7 @@ pub struct Pool {
 
 impl Pool {
     /// For a choice of `k` rows, of which so many are drawn `at_random`.
-    pub fn draw(data: &RowData<'_>, k: usize, at_random: usize, run: &Run) -> Result<Self> {
+    pub fn draw(data: &Dataset<'_>, k: usize, at_random: usize, run: &Run) -> Result<Self> {
         let (order, size) = (run.random("pool").permutation(data.inputs.rows()), ROWS.max(8 * k));
         let (sample, others) = order.split_at(size.min(order.len()));
         let (mut rows, labelled) =
@@ -62,7 +62,7 @@ impl Pool {
         Ok(Self { labelled: places(&rows, true), representative: sample.len(), rows, at_random, strata })
     }
 
-    pub fn strata(&self, data: &RowData<'_>) -> Option<Strata<'_>> {
+    pub fn strata(&self, data: &Dataset<'_>) -> Option<Strata<'_>> {
         let (codes, shares, counts) = self.strata.as_ref()?;
         Some(Strata { codes, shares, counts, are_predicted: data.task.is_some() })
     }

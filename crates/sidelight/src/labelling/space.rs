@@ -1,6 +1,6 @@
 //! The space in which rows are alike or not: their inputs, beside the side data that the inputs say something of.
 
-use super::RowData;
+use super::Dataset;
 use super::pool::Pool;
 use crate::features::{Preprocessor, RareValues, SideUse, prepare_side};
 use crate::fit::CountedRows;
@@ -22,7 +22,7 @@ const MIN_LEAD: f64 = 4.0;
 const MIN_VALUES: usize = 20;
 
 /// A row for each of the `pool`.
-pub fn of_rows(data: &RowData<'_>, pool: &Pool, run: &Run) -> Result<Matrix> {
+pub fn of_rows(data: &Dataset<'_>, pool: &Pool, run: &Run) -> Result<Matrix> {
     let (rows, preprocessor) = (
         CountedRows::at(pool.rows.clone()),
         Preprocessor::fit(data.inputs, data.labels, None, RareValues::Kept, run)?,

@@ -12,7 +12,7 @@ use super::judge::{Judge, MIN_LABELS, familiar_scoring, undecided};
 use super::{AssessOptions, Assessment, Role, Subject, Verdict, Worth, placebo};
 use crate::data::{MISSING, TargetCoding};
 use crate::encoder::EncoderOptions;
-use crate::fit::{Coded, SideData};
+use crate::fit::{Coded, Dataset};
 use crate::learners::{Fold, TrainingRows};
 use crate::matrix::Matrix;
 use crate::search::{
@@ -46,7 +46,7 @@ const COMPARED_ROWS: usize = 2000;
 /// # Ok::<(), sidelight::Error>(())
 /// ```
 pub fn assess_side(
-    data: &SideData<'_>,
+    data: &Dataset<'_>,
     options: &SideOptions,
     assess: &AssessOptions,
     run: &Run,

@@ -5,7 +5,7 @@ use crate::assess::placebo::shuffled;
 use crate::assess::refit::{TableFold, recoded, stacked};
 use crate::assess::{AssessOptions, Assessment, Role, Subject};
 use crate::data::{Table, TargetCoding};
-use crate::fit::{SideData, fit_side};
+use crate::fit::{Dataset, fit_side};
 use crate::learners::Fold;
 use crate::model::Predicting;
 use crate::search::{SideInputs, SideOptions};
@@ -13,7 +13,7 @@ use crate::{Error, Result, Run};
 
 /// The placebo is free to use unlabelled rows, and so stands for that control too.
 pub fn compare(
-    data: &SideData<'_>,
+    data: &Dataset<'_>,
     inputs: &SideInputs<'_>,
     coding: &TargetCoding,
     options: &SideOptions,
@@ -49,7 +49,7 @@ pub fn compare(
         let of_arm = |&(_, options, side): &(Role, &SideOptions, Option<&Table<'_>>)| {
             let side = seen.side(side);
             let model = fit_side(
-                &SideData { inputs: &seen.inputs, ..*data }.labels(&seen.labels).side(side.as_ref()),
+                &Dataset { inputs: &seen.inputs, ..*data }.labels(&seen.labels).side(side.as_ref()),
                 options,
                 run,
             )?;

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use crate::assess::judge::MIN_LABELS;
 use crate::assess::refit::TableFold;
 use crate::data::{Categories, MISSING, Target};
-use crate::fit::{Sampler, TaskData};
+use crate::fit::{Dataset, Sampler};
 use crate::learners::Fold;
 use crate::search::{Copies, HeldOut, OrderedRows, SplitBy, Stretches, Structure};
 use crate::tasks::{RowsByTask, fair_share};
@@ -19,8 +19,8 @@ const SCORED_ROWS: usize = 50_000;
 
 /// What is held out. By default that follows the rows without a label: whole tasks, unless most are in labelled ones. With
 /// time, it is then the later rows, and if the tasks are logs, stretches of them.
-pub fn resolve(asked: Holdout, data: &TaskData<'_>, sampler: &Sampler, is_log: bool) -> Result<Holdout> {
-    let ([in_others, in_labelled], has_time) = (sampler.size.unlabelled, data.details.time.is_some());
+pub fn resolve(asked: Holdout, data: &Dataset<'_>, sampler: &Sampler, is_log: bool) -> Result<Holdout> {
+    let ([in_others, in_labelled], has_time) = (sampler.size.unlabelled, data.time.is_some());
     match asked {
         Holdout::Auto if in_others > in_labelled => Ok(Holdout::Tasks),
         Holdout::Auto if has_time => Ok(Holdout::Later),
@@ -46,7 +46,7 @@ pub struct Dependence {
 impl Dependence {
     /// Looks at the rows that a fold must hide: those with a label or with side data.
     pub fn find(
-        data: &TaskData<'_>,
+        data: &Dataset<'_>,
         ids: &Categories,
         labels: &Target,
         sampler: &Sampler,
@@ -86,7 +86,7 @@ pub struct AssessedRows {
 impl AssessedRows {
     /// At most `count` folds, or else why there are none.
     pub fn cut(
-        data: &TaskData<'_>,
+        data: &Dataset<'_>,
         ids: &Categories,
         labels: &Target,
         (sampler, dependence): (&Sampler, &Dependence),
@@ -95,7 +95,7 @@ impl AssessedRows {
     ) -> Result<Self, String> {
         let (sources, rows) =
             (sampler.wanted.sources(), scored_rows(ids, labels, sampler.wanted.sources(), run));
-        let by = match (holdout, data.details.time) {
+        let by = match (holdout, data.time) {
             (Holdout::Tasks, _) if sources.len() < MIN_TASKS => {
                 return Err(format!(
                     "Only {} of the tasks have labels, too few to leave any out and judge; label at least {MIN_TASKS}.",
@@ -134,7 +134,7 @@ impl AssessedRows {
             } else {
                 1.0
             };
-            class * data.details.weight.map_or(1.0, |all| (all[row] / reader.weight_unit) as f32)
+            class * data.sample_weight.map_or(1.0, |all| (all[row] / reader.weight_unit) as f32)
         };
         let held_out = split.held_out(
             &split.all_folds(),

@@ -8,7 +8,7 @@ use self::folds::{AssessedRows, Dependence};
 use self::refitted::Refit;
 use super::judge::{Judge, familiar_scoring, undecided};
 use super::{AssessOptions, Assessment, Role, Subject};
-use crate::fit::{Goal, RowChoice, Sampler, SelectOptions, TaskCounts, TaskData};
+use crate::fit::{Dataset, Goal, RowChoice, Sampler, SelectOptions, TaskCounts};
 use crate::tasks::{Adapt, BudgetPoint, MAX_SOURCES, SampledRows, TaskOptions, Transfer};
 use crate::uncertainty::Holdout;
 use crate::{Error, Result, Run, ensure};
@@ -21,7 +21,7 @@ use crate::{Error, Result, Run, ensure};
 /// placebo, which is itself with the tasks' discrepancies shuffled, or where rows are held out, their ids. Any side data gets
 /// [a verdict of its own](Assessment::side).
 pub fn assess_tasks(
-    data: &TaskData<'_>,
+    data: &Dataset<'_>,
     options: &TaskOptions,
     how: &AssessOptions,
     run: &Run,
@@ -29,7 +29,7 @@ pub fn assess_tasks(
     how.check()?;
     options.check()?;
     let table_rows: Option<Vec<usize>> =
-        data.details.weight.map(|all| (0..all.len()).filter(|&row| all[row] > 0.0).collect());
+        data.sample_weight.map(|all| (0..all.len()).filter(|&row| all[row] > 0.0).collect());
     run.install(|| data.counted(|data| {
         let counts = TaskCounts::of(data)?;
         let sampler = Sampler::new(&counts, Goal::Fit(options.clone().into()), data.encoder, run)?;
@@ -51,7 +51,7 @@ pub fn assess_tasks(
 
 /// What as many labelled tasks again would bring, each with as many labels as a source has now.
 fn budget(
-    data: &TaskData<'_>,
+    data: &Dataset<'_>,
     counts: &TaskCounts,
     fitted: &Sampler,
     options: &TaskOptions,
@@ -82,7 +82,7 @@ fn controls(options: &TaskOptions) -> [TaskOptions; 2] {
 }
 
 fn compare(
-    data: &TaskData<'_>,
+    data: &Dataset<'_>,
     sampler: &Sampler,
     raw: SampledRows,
     options: &TaskOptions,

@@ -6,7 +6,7 @@ use crate::assess::placebo::shuffled;
 use crate::assess::refit::{TableFold, recoded, stacked};
 use crate::assess::{AssessOptions, Role};
 use crate::data::{Categories, Labels, Table, TargetCoding};
-use crate::fit::{TaskData, fit_tasks};
+use crate::fit::{Dataset, fit_tasks};
 use crate::matrix::Matrix;
 use crate::tasks::TaskOptions;
 use crate::uncertainty::Holdout;
@@ -14,7 +14,7 @@ use crate::{Result, Run};
 
 /// A table and its folds.
 pub struct Refit<'a> {
-    pub data: &'a TaskData<'a>,
+    pub data: &'a Dataset<'a>,
     pub labels: &'a Labels,
     pub ids: &'a Categories,
     pub coding: &'a TargetCoding,
@@ -59,7 +59,7 @@ impl Refit<'_> {
     fn scores(&self, arms: &[Arm<'_>], run: &Run) -> Result<Vec<(Role, Matrix)>> {
         let score = |fold: &TableFold, run: &Run| {
             let (seen, own) =
-                (fold.blind(self.data.inputs, self.labels, None, self.how)?, self.data.details.weight);
+                (fold.blind(self.data.inputs, self.labels, None, self.how)?, self.data.sample_weight);
             // Later rows do not exist yet, so not even their inputs count.
             let past = |row: usize| f64::from(!fold.hidden[row]) * own.map_or(1.0, |all| all[row]);
             let weights: Option<Vec<f64>> =
@@ -67,7 +67,7 @@ impl Refit<'_> {
             let scored = seen.inputs.take_rows(&fold.scored);
             let of_arm = |arm: &Arm<'_>| {
                 let side = seen.side(arm.side);
-                let data = TaskData { inputs: &seen.inputs, ..*self.data }
+                let data = Dataset { inputs: &seen.inputs, ..*self.data }
                     .task(arm.ids)
                     .labels(&seen.labels)
                     .side(side.as_ref());

@@ -3,92 +3,18 @@
 use std::borrow::Cow;
 
 use crate::data::{
-    Categories, ClassWeight, Labels, Table, Target, TargetCoding, check_finite, check_no_placeholder,
-    row_weights,
+    ClassWeight, Labels, Table, Target, TargetCoding, check_finite, check_no_placeholder, row_weights,
 };
 use crate::features::{LabelSample, Preprocessor, RareValues, prepare_side};
-use crate::fit::counted_rows::CountedRows;
+use crate::fit::{CountedRows, Dataset};
 use crate::learners::TrainingRows;
 use crate::model::SideModel;
 use crate::profile::{Profile, ProfileSample};
 use crate::search::{ChosenSide, SideOptions, with_dependence};
 use crate::side::{Pattern, Problem};
-use crate::{Error, Result, Run};
+use crate::{Error, Result, Run, ensure};
 
-/// Inputs and whatever else is known of each row. Everything is by row, and may have gaps.
-#[derive(Debug, Clone, Copy)]
-pub struct SideData<'a> {
-    pub(crate) inputs: &'a Table<'a>,
-    pub(crate) labels: Option<&'a Labels>,
-    pub(crate) side: Option<&'a Table<'a>>,
-    pub(crate) groups: Option<&'a Categories>,
-    pub(crate) sequence: Option<&'a Categories>,
-    pub(crate) time: Option<&'a [f64]>,
-    pub(crate) sample_weight: Option<&'a [f64]>,
-}
-
-impl<'a> SideData<'a> {
-    /// The inputs, which prediction will need too.
-    pub fn new(inputs: &'a Table<'a>) -> Self {
-        Self {
-            inputs,
-            labels: None,
-            side: None,
-            groups: None,
-            sequence: None,
-            time: None,
-            sample_weight: None,
-        }
-    }
-
-    /// What is to be predicted.
-    pub fn labels(self, labels: impl Into<Option<&'a Labels>>) -> Self {
-        Self { labels: labels.into(), ..self }
-    }
-
-    /// The columns that exist at training time only.
-    pub fn side(self, side: impl Into<Option<&'a Table<'a>>>) -> Self {
-        Self { side: side.into(), ..self }
-    }
-
-    /// Each row's group, such as its patient. A group never straddles a fold.
-    pub fn groups(self, groups: impl Into<Option<&'a Categories>>) -> Self {
-        Self { groups: groups.into(), ..self }
-    }
-
-    /// Each row's episode. A row's action leads to the next row of its episode.
-    pub fn sequence(self, sequence: impl Into<Option<&'a Categories>>) -> Self {
-        Self { sequence: sequence.into(), ..self }
-    }
-
-    /// Each row's place in its episode; by default, row order. Each fold is then one stretch of time.
-    pub fn time(self, time: impl Into<Option<&'a [f64]>>) -> Self {
-        Self { time: time.into(), ..self }
-    }
-
-    /// How much each row counts. Nothing in a row of weight 0 has any effect.
-    pub fn sample_weight(self, sample_weight: impl Into<Option<&'a [f64]>>) -> Self {
-        Self { sample_weight: sample_weight.into(), ..self }
-    }
-
-    fn check(&self) -> Result<()> {
-        self.inputs.check_lengths([
-            ("the labels have", self.labels.map(Labels::len)),
-            ("the side data has", self.side.map(Table::rows)),
-            ("groups has", self.groups.map(Categories::len)),
-            ("sequence has", self.sequence.map(Categories::len)),
-            ("time has", self.time.map(<[f64]>::len)),
-            ("sample_weight has", self.sample_weight.map(<[f64]>::len)),
-        ])?;
-        if let Some(row) = self.time.and_then(|time| time.iter().position(|time| !time.is_finite())) {
-            let problem = "the time is missing or infinite; give every row a time".into();
-            return Err(Error::Cell { column: "of times".into(), row, problem });
-        }
-        Ok(())
-    }
-}
-
-/// [`SideData`] with its inputs, labels and side data coded.
+/// [`Dataset`] with its inputs, labels and side data coded.
 pub struct Coded {
     /// The map that made the features.
     pub preprocessor: Preprocessor,
@@ -101,8 +27,8 @@ pub struct Coded {
 
 impl Coded {
     /// Checks the data, and learns its features and its classes.
-    pub fn new(data: &SideData<'_>, options: &SideOptions, run: &Run) -> Result<Self> {
-        data.check()?;
+    pub fn new(data: &Dataset<'_>, options: &SideOptions, run: &Run) -> Result<Self> {
+        check(data)?;
         let weights = sample_weights(data)?;
         let counted = CountedRows::of(weights.as_deref());
         let labels = data.labels.map(|labels| counted.labels(labels));
@@ -192,8 +118,23 @@ impl Coded {
     }
 }
 
+/// Refuses what one model for all rows cannot take.
+fn check(data: &Dataset<'_>) -> Result<()> {
+    data.check_lengths()?;
+    ensure!(
+        data.task.is_none() && data.encoder.is_none(),
+        Options,
+        "this fits one model for all rows; for tasks or a fitted encoder, call fit_tasks"
+    );
+    if let Some(row) = data.time.and_then(|time| time.iter().position(|time| !time.is_finite())) {
+        let problem = "the time is missing or infinite; give every row a time".into();
+        return Err(Error::Cell { column: "of times".into(), row, problem });
+    }
+    Ok(())
+}
+
 /// The checked weight of each row, if any are given.
-fn sample_weights(data: &SideData<'_>) -> Result<Option<Vec<f32>>> {
+fn sample_weights(data: &Dataset<'_>) -> Result<Option<Vec<f32>>> {
     let Some(given) = data.sample_weight else { return Ok(None) };
     let is_labelled = |row: usize| data.labels.is_none_or(|labels| labels.is_given(row));
     let any = (0..given.len()).any(is_labelled);
@@ -245,7 +186,7 @@ fn class_weights(
 }
 
 /// The `counted` rows, with a stand-in for each row of weight 0. Without it, the rows on either side would follow each other.
-fn with_places_kept(counted: &Problem<'static>, data: &SideData<'_>, weights: Vec<f32>) -> Problem<'static> {
+fn with_places_kept(counted: &Problem<'static>, data: &Dataset<'_>, weights: Vec<f32>) -> Problem<'static> {
     let mut sources = vec![0; weights.len()];
     counted
         .table_rows

@@ -2,8 +2,9 @@
 
 mod data;
 
-pub use data::{Coded, SideData};
+pub use data::Coded;
 
+use super::Dataset;
 use crate::data::ClassWeight;
 use crate::encoder::FittedEncoder;
 use crate::features::Preprocessor;
@@ -31,7 +32,7 @@ use crate::{Error, Result, Run};
 /// assert!((predicted.numbers().unwrap()[0] - 1.5).abs() < 0.2);
 /// # Ok::<(), sidelight::Error>(())
 /// ```
-pub fn fit_side(data: &SideData<'_>, options: &SideOptions, run: &Run) -> Result<SideModel> {
+pub fn fit_side(data: &Dataset<'_>, options: &SideOptions, run: &Run) -> Result<SideModel> {
     options.check()?;
     run.install(|| {
         let coded = Coded::new(data, options, run)?;
@@ -47,7 +48,7 @@ pub fn fit_side(data: &SideData<'_>, options: &SideOptions, run: &Run) -> Result
 ///
 /// With no labels there is nothing to validate on, so "auto" is multi-task if there is side data,
 /// slow features if there are only sequences, and otherwise principal components.
-pub fn fit_encoder(data: &SideData<'_>, options: &SideOptions, run: &Run) -> Result<SideModel> {
+pub fn fit_encoder(data: &Dataset<'_>, options: &SideOptions, run: &Run) -> Result<SideModel> {
     options.check()?;
     run.install(|| {
         let coded =

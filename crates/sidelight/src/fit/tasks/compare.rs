@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::{TaskCounts, TaskData};
+use super::{Dataset, TaskCounts};
 use crate::data::{Categories, ValueKind, limits};
 use crate::features::RareValues;
 use crate::tasks::{Comparison, DiscrepancyOptions, Estimate, PackedTasks, Task, task_ids};
@@ -36,7 +36,7 @@ pub struct Discrepancies {
 /// assert_eq!(found.matrix[..3], [0.0, 0.0, 2.0]);
 /// # Ok::<(), sidelight::Error>(())
 /// ```
-pub fn discrepancy(data: &TaskData<'_>, options: &DiscrepancyOptions, run: &Run) -> Result<Discrepancies> {
+pub fn discrepancy(data: &Dataset<'_>, options: &DiscrepancyOptions, run: &Run) -> Result<Discrepancies> {
     options.check()?;
     let unified = data.task.map(Categories::unified);
     let data = &data.task(unified.as_deref());

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::TaskData;
+use super::Dataset;
 use crate::data::{
     Categories, ClassWeight, ContentSample, Labels, Table, TargetCoding, ValueKind, check_finite,
     check_no_placeholder, limits, natural_order, usual_spellings, value_key,
@@ -119,11 +119,11 @@ pub struct TaskCounts {
 
 impl TaskCounts {
     /// Counts one shard.
-    pub fn of(data: &TaskData<'_>) -> Result<Self> {
+    pub fn of(data: &Dataset<'_>) -> Result<Self> {
         data.counted(Self::of_counted)
     }
 
-    fn of_counted(data: &TaskData<'_>) -> Result<Self> {
+    fn of_counted(data: &Dataset<'_>) -> Result<Self> {
         let (ids, mut other_spellings) =
             (IdSpellings::default().task_ids(data.task, data.inputs.rows())?, BTreeMap::new());
         if let (Cow::Owned(_), Some(typed)) = (&ids, data.task) {
@@ -148,8 +148,8 @@ impl TaskCounts {
         let labelled =
             (0..data.inputs.rows()).filter(|&row| data.labels.is_some_and(|labels| labels.is_given(row)));
         Ok(Self {
-            weight: labelled.map(|row| data.details.weight.map_or(1.0, |all| all[row])).sum(),
-            has_time: data.details.time.is_some(),
+            weight: labelled.map(|row| data.sample_weight.map_or(1.0, |all| all[row])).sum(),
+            has_time: data.time.is_some(),
             statistics: Statistics::of(data.inputs, Some(&ids), data.labels, None)?,
             side_statistics: data.side.map(|side| Statistics::of(side, None, None, None)).transpose()?,
             sample: data.side.map(|side| {

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{TaskCounts, TaskData};
+use super::{Dataset, TaskCounts};
 use crate::Result;
-use crate::data::{Categories, Labels, RawRows, Table, limits};
+use crate::data::{Categories, Labels, Table, limits};
 use crate::features::Code;
 use crate::tasks::{Allowance, Counts, HeldRows, Reader, RowDetails, TaskOptions};
 
@@ -47,7 +47,7 @@ impl Holding {
     /// What it holds of one shard, which follows `first_row` other rows. They have these `tasks` and these keys of `ids`.
     pub fn rows_of(
         self,
-        data: &TaskData<'_>,
+        data: &Dataset<'_>,
         tasks: &Categories,
         ids: &[u64],
         first_row: usize,
@@ -56,15 +56,9 @@ impl Holding {
         let mut unheld = BTreeMap::new();
         let is_labelled = |row: usize| data.labels.is_some_and(|labels| labels.is_given(row));
         let kept = self.allowance.choose(tasks, is_labelled, |row| (first_row + row) as u64, &mut unheld);
-        let rows = RawRows {
-            inputs: data.inputs.take_rows(&kept),
-            side: data.side.filter(|_| !self.encodes).map(|side| side.take_rows(&kept)),
-            task: tasks.take_rows(&kept),
-            labels: Some(
-                data.labels.map_or_else(|| no_labels(kept.len(), reader), |labels| labels.take_rows(&kept)),
-            ),
-        };
-        let details = RowDetails::of(&kept, first_row as u64, ids, data.details);
+        let mut rows = data.side(data.side.filter(|_| !self.encodes)).raw_rows(&kept, tasks);
+        rows.labels.get_or_insert_with(|| no_labels(kept.len(), reader));
+        let details = RowDetails::of(&kept, first_row as u64, ids, data.details());
         HeldRows { rows, details, unheld, seen: (first_row + tasks.len()) as u64, are_encoded: false }
     }
 

@@ -6,7 +6,7 @@
 
 mod compare;
 mod counts;
-mod data;
+
 mod holding;
 mod model_fit;
 mod pooled_choice;
@@ -19,7 +19,7 @@ mod update;
 
 pub use compare::{Discrepancies, discrepancy};
 pub use counts::TaskCounts;
-pub use data::TaskData;
+
 pub use model_fit::ModelFit;
 pub use sampler::{Goal, Sampler};
 pub use select::{RowChoice, SelectOptions};
@@ -27,12 +27,13 @@ pub use shard_bytes::ShardBytes;
 pub use shared_fit::{Carried, SharedFit};
 pub use stray_labels::LABEL_NAMES;
 
+use super::Dataset;
 use crate::model::{TaskModel, TaskPlan};
 use crate::tasks::{TaskModels, TaskOptions};
 use crate::{Result, Run};
 
 /// The three passes over a table in memory.
-fn passes(data: &TaskData<'_>, goal: Goal, run: &Run) -> Result<(SharedFit, Vec<TaskModels>)> {
+fn passes(data: &Dataset<'_>, goal: Goal, run: &Run) -> Result<(SharedFit, Vec<TaskModels>)> {
     let sampler = Sampler::new(&TaskCounts::of(data)?, goal, data.encoder, run)?;
     let shared = sampler.fit_shared(sampler.sample(data, 0)?, run)?;
     let (models, _) = shared.serve_shard(data, 0, run)?;
@@ -62,11 +63,11 @@ fn passes(data: &TaskData<'_>, goal: Goal, run: &Run) -> Result<(SharedFit, Vec<
 /// assert!((150..200).all(|row| predicted.numbers().unwrap()[row] * load(row) > -0.01));
 /// # Ok::<(), sidelight::Error>(())
 /// ```
-pub fn fit_tasks(data: &TaskData<'_>, options: &TaskOptions, run: &Run) -> Result<TaskModel> {
+pub fn fit_tasks(data: &Dataset<'_>, options: &TaskOptions, run: &Run) -> Result<TaskModel> {
     options.check()?;
     let counts = |weights: &[f64]| weights.is_empty() || weights.iter().any(|&weight| weight != 0.0);
     crate::ensure!(
-        data.details.weight.is_none_or(counts),
+        data.sample_weight.is_none_or(counts),
         Input,
         "every sample weight is zero; give some row a weight above 0"
     );
@@ -91,7 +92,7 @@ pub fn fit_tasks(data: &TaskData<'_>, options: &TaskOptions, run: &Run) -> Resul
 /// assert_eq!(plan.tasks.iter().filter(|store| store.as_str() < "3").count(), 1);
 /// # Ok::<(), sidelight::Error>(())
 /// ```
-pub fn select_tasks(data: &TaskData<'_>, k: usize, options: &SelectOptions, run: &Run) -> Result<TaskPlan> {
+pub fn select_tasks(data: &Dataset<'_>, k: usize, options: &SelectOptions, run: &Run) -> Result<TaskPlan> {
     options.check(k)?;
     run.install(|| {
         let (shared, models) = passes(data, Goal::Select(k, options.clone()), run)?;

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::holding::Holding;
 use super::select::{choose_tasks, prepare_selection};
 use super::shared_fit::{Carried, Purpose};
-use super::{ModelFit, SelectOptions, SharedFit, TaskCounts, TaskData};
+use super::{Dataset, ModelFit, SelectOptions, SharedFit, TaskCounts};
 use crate::data::ValueKind;
 use crate::encoder::Foreign;
 use crate::features::{LabelBounds, RareValues};
@@ -166,11 +166,11 @@ impl Sampler {
     }
 
     /// What one shard, which follows `first_row` other rows, holds of the wanted tasks.
-    pub fn sample(&self, data: &TaskData<'_>, first_row: usize) -> Result<SampledRows> {
+    pub fn sample(&self, data: &Dataset<'_>, first_row: usize) -> Result<SampledRows> {
         data.counted(|data| self.sample_counted(data, first_row))
     }
 
-    fn sample_counted(&self, data: &TaskData<'_>, first_row: usize) -> Result<SampledRows> {
+    fn sample_counted(&self, data: &Dataset<'_>, first_row: usize) -> Result<SampledRows> {
         let ids = self.spellings.task_ids(data.task, data.inputs.rows())?;
         // Whatever is refused by its row is refused here: before the search, and while rows have their numbers.
         self.label_bounds.iter().try_for_each(|bounds| bounds.check(data.labels))?;
@@ -181,7 +181,7 @@ impl Sampler {
         let mut rows = SampledRows::of(
             data.inputs,
             &ids,
-            (data.labels, data.details),
+            (data.labels, data.details()),
             is_wanted,
             &self.reader,
             first_row,

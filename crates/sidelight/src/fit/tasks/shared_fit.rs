@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde::{Deserialize, Serialize};
 
 use super::select::PlanFit;
-use super::{ModelFit, TaskData};
+use super::{Dataset, ModelFit};
 use crate::data::ValueKind;
 use crate::encoder::Module;
 use crate::model::{TaskModel, TaskPlan};
@@ -75,7 +75,7 @@ impl SharedFit {
     /// Serves the tasks that lie wholly in this shard, which follows `first_row` other rows, and samples the rest.
     pub fn serve_shard(
         &self,
-        data: &TaskData<'_>,
+        data: &Dataset<'_>,
         first_row: usize,
         run: &Run,
     ) -> Result<(Vec<TaskModels>, Samples)> {
@@ -84,7 +84,7 @@ impl SharedFit {
 
     fn serve_counted(
         &self,
-        data: &TaskData<'_>,
+        data: &Dataset<'_>,
         first_row: usize,
         run: &Run,
     ) -> Result<(Vec<TaskModels>, Samples)> {

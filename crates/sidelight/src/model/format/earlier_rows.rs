@@ -161,6 +161,8 @@ fn held_rows<'a>(
         side: None,
         task: Categories::from_codes(known.tasks().to_vec(), codes, known.kind())?,
         labels: Some(decoded(&labels, reader)?),
+        groups: None,
+        sequence: None,
     };
     Ok(Some(HeldRows { rows, details, unheld, seen: count as u64, are_encoded: true }))
 }

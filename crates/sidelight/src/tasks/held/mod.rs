@@ -217,6 +217,7 @@ impl HeldRows {
             && rows.inputs.columns() == columns
             && rows.side.as_ref().is_none_or(is_table)
             && task_ids(Some(&rows.task), count).is_ok()
+            && rows.groups.iter().chain(&rows.sequence).all(|ids| ids.len() == count)
             && rows.labels.as_ref().is_some_and(|labels| labels.len() == count)
             && [details.ids.len(), details.weights.len(), details.times.len()]
                 .iter()

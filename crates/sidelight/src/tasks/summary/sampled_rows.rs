@@ -76,8 +76,7 @@ impl SampledRows {
         let kept =
             limits.keep((0..codes.len()).filter(|&row| wanted[codes[row] as usize]).map(offer).collect());
         let labels = labels.map(|labels| labels.take_rows(&kept));
-        let rows =
-            RawRows { inputs: inputs.take_rows(&kept), side: None, task: task.take_rows(&kept), labels };
+        let rows = RawRows { labels, ..RawRows::new(inputs.take_rows(&kept), task.take_rows(&kept)) };
         let details = kept.iter().flat_map(|&row| details.of(row)).collect();
         let positions = kept.iter().map(|row| (first_row + row) as u64).collect();
         Self { rows, positions, details, limits, for_updates: ForUpdates::default() }

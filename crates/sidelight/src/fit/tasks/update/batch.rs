@@ -1,8 +1,8 @@
 //! A batch of rows in the form of those that a model holds.
 
-use crate::data::{Categories, KnownValues, Labels, RawRows, Table, TargetCoding};
+use crate::data::{Categories, KnownValues, Labels, Table, TargetCoding};
 use crate::features::aligned;
-use crate::fit::tasks::TaskData;
+use crate::fit::Dataset;
 use crate::fit::tasks::holding::no_labels;
 use crate::tasks::{HeldRows, Reader, RowDetails};
 use crate::{Result, ensure};
@@ -11,20 +11,19 @@ use crate::{Result, ensure};
 /// They `may_be_unreadable` if the features will be renewed.
 pub(super) fn batch_for(
     held: &mut HeldRows,
-    data: &TaskData<'_>,
+    data: &Dataset<'_>,
     tasks: &Categories,
     ids: &[u64],
     reader: &Reader,
     may_be_unreadable: bool,
 ) -> Result<HeldRows> {
     let all: Vec<usize> = (0..data.inputs.rows()).collect();
-    let mut rows =
-        RawRows { inputs: data.inputs.take_rows(&all), side: None, task: tasks.clone(), labels: None };
+    let mut rows = data.side(None).labels(None).raw_rows(&all, tasks);
     rows.labels = Some(match data.labels {
         Some(labels) if all.iter().any(|&row| labels.is_given(row)) => spelled_as_known(labels, reader),
         _ => no_labels(all.len(), reader),
     });
-    let mut details = RowDetails::of(&all, held.seen, ids, data.details);
+    let mut details = RowDetails::of(&all, held.seen, ids, data.details());
     if !reader.has_time {
         details.times.clear();
     }

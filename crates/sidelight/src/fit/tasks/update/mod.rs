@@ -9,7 +9,7 @@ mod without_rows;
 
 use std::borrow::Cow;
 
-use super::TaskData;
+use super::Dataset;
 use crate::data::{Labels, TargetCoding, ValueKind};
 use crate::features::LabelBounds;
 use crate::model::TaskModel;
@@ -29,20 +29,20 @@ impl TaskModel {
     /// that other tasks learn from. It drops its held-out scores, and warns of what it could not learn.
     ///
     /// Every label is added, even for inputs that the model has seen. The exception is a label whose
-    /// [`row_id`](TaskData::row_id) its task has had before: it replaces the earlier one, or without rows is refused.
-    pub fn partial_fit(&mut self, data: &TaskData<'_>, run: &Run) -> Result<()> {
+    /// [`row_id`](Dataset::row_id) its task has had before: it replaces the earlier one, or without rows is refused.
+    pub fn partial_fit(&mut self, data: &Dataset<'_>, run: &Run) -> Result<()> {
         *self = self.updated(data, run)?;
         Ok(())
     }
 
     #[doc(hidden)]
-    pub fn updated(&self, data: &TaskData<'_>, run: &Run) -> Result<Self> {
+    pub fn updated(&self, data: &Dataset<'_>, run: &Run) -> Result<Self> {
         ensure!(data.encoder.is_none(), Options, "partial_fit keeps the model's encoder; leave encoder out");
         ensure!(data.inputs.rows() > 0, Input, "the table has no rows; give at least one");
         run.install(|| data.counted(|data| self.with_counted_rows(data, run)))
     }
 
-    fn with_counted_rows(&self, data: &TaskData<'_>, run: &Run) -> Result<Self> {
+    fn with_counted_rows(&self, data: &Dataset<'_>, run: &Run) -> Result<Self> {
         if data.inputs.rows() == 0 {
             return Ok(self.clone());
         }
@@ -75,18 +75,18 @@ impl TaskModel {
     }
 
     /// Refuses labels that have times unless the model's have, and the reverse.
-    fn check_times(&self, data: &TaskData<'_>) -> Result<()> {
+    fn check_times(&self, data: &Dataset<'_>) -> Result<()> {
         if labelled_rows(data).is_empty() {
             return Ok(());
         }
         let has_time = self.shared.reader.has_time;
         ensure!(
-            !has_time || data.details.time.is_some(),
+            !has_time || data.time.is_some(),
             Input,
             "the model's labels have times; give time for these rows too"
         );
         ensure!(
-            has_time || data.details.time.is_none(),
+            has_time || data.time.is_none(),
             Input,
             "the model's labels have no times; leave time out, or fit it again with time"
         );
@@ -105,7 +105,7 @@ impl TaskModel {
     }
 
     /// Adds the rows of `data` to those that new ones are checked against.
-    fn extend_profile(&mut self, data: &TaskData<'_>, run: &Run) -> Result<()> {
+    fn extend_profile(&mut self, data: &Dataset<'_>, run: &Run) -> Result<()> {
         if let Some(profile) = &mut self.profile {
             *profile = profile.extended(&self.shared.reader.preprocessor, data.inputs, run)?;
         }
@@ -114,7 +114,7 @@ impl TaskModel {
 }
 
 /// The positions of the rows that have a label.
-fn labelled_rows(data: &TaskData<'_>) -> Vec<usize> {
+fn labelled_rows(data: &Dataset<'_>) -> Vec<usize> {
     (0..data.inputs.rows()).filter(|&row| data.labels.is_some_and(|labels| labels.is_given(row))).collect()
 }
 

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::data::{Categories, Labels};
-use crate::fit::tasks::TaskData;
+use crate::fit::Dataset;
 use crate::model::{Growth, Predicting, Serving, TaskModel, UnseenTasks};
 use crate::tasks::{Changes, HeldRows};
 use crate::uncertainty::{Graded, Measure};
@@ -14,7 +14,7 @@ impl TaskModel {
     /// and made these `changes`. A label that it misses by three times the usual error counts as nine.
     pub(super) fn surprise(
         &self,
-        data: &TaskData<'_>,
+        data: &Dataset<'_>,
         tasks: &Categories,
         changes: &Changes,
         run: &Run,

@@ -1,7 +1,7 @@
 //! Says what a model without its rows could not learn from a batch.
 
 use crate::data::ColumnType;
-use crate::fit::tasks::TaskData;
+use crate::fit::Dataset;
 use crate::model::TaskModel;
 use crate::{Result, Run};
 
@@ -12,7 +12,7 @@ const LISTED_COLUMNS: usize = 40;
 
 impl TaskModel {
     /// Warns if a fit on all rows would have learned more from `data`, of which these rows are `labelled`.
-    pub(super) fn warn_of_unlearned(&self, data: &TaskData<'_>, labelled: &[usize], run: &Run) -> Result<()> {
+    pub(super) fn warn_of_unlearned(&self, data: &Dataset<'_>, labelled: &[usize], run: &Run) -> Result<()> {
         let mut unlearned = self.preprocessor().news_in_words(data.inputs, labelled)?;
         if unlearned.len() > NAMED_COLUMNS {
             let more = unlearned.len() - NAMED_COLUMNS;

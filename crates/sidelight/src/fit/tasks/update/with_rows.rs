@@ -9,7 +9,8 @@ use super::surprise::has_rare_class_grown;
 use crate::data::{Categories, Labels, Table, TargetCoding, natural_order};
 use crate::encoder::FittedEncoder;
 use crate::features::{LabelBounds, LabelSample, Preprocessor, RareValues};
-use crate::fit::tasks::{Goal, Sampler, SharedFit, TaskCounts, TaskData};
+use crate::fit::Dataset;
+use crate::fit::tasks::{Goal, Sampler, SharedFit, TaskCounts};
 use crate::model::TaskModel;
 use crate::search::Precedent;
 use crate::tasks::{Allowance, Changes, HeldRows, Reader, SourceRows, Stay, Task};
@@ -24,7 +25,7 @@ impl TaskModel {
     pub(super) fn updated_with_rows(
         &self,
         held: &HeldRows,
-        data: &TaskData<'_>,
+        data: &Dataset<'_>,
         tasks: &Categories,
         ids: &[u64],
         run: &Run,
@@ -100,7 +101,7 @@ impl TaskModel {
 
     /// Fits the chosen members to the `held` rows. It chooses anew if it `renews`, or if the columns show something new.
     fn refitted(self, held: &HeldRows, renews: bool, run: &Run) -> Result<Self> {
-        let data = TaskData::of_held(held);
+        let data = Dataset::of_held(held);
         let counts = TaskCounts::of(&data)?;
         let goal = Goal::Fit(self.options.clone().into());
         let has_news = || -> Result<bool> {
@@ -150,7 +151,7 @@ impl TaskModel {
     fn with_tasks_served(mut self, held: &HeldRows, changes: &Changes, run: &Run) -> Result<Self> {
         let reader = self.reader_of(held);
         let sources = &self.shared.sources;
-        let data = TaskData::of_held(held);
+        let data = Dataset::of_held(held);
         let is_wanted = |id: &str| changes.tasks.contains(id) || sources.position(id).is_some();
         let read = reader.tasks(data.open(&reader, 0)?.samples(is_wanted, run)?);
         let mut tasks: HashMap<String, Task> =
@@ -172,7 +173,7 @@ impl TaskModel {
 }
 
 /// The model that serves every task of `data` from what is `shared`.
-fn served(shared: SharedFit, data: &TaskData<'_>, run: &Run) -> Result<TaskModel> {
+fn served(shared: SharedFit, data: &Dataset<'_>, run: &Run) -> Result<TaskModel> {
     let (models, _) = shared.serve_shard(data, 0, run)?;
     shared.into_model(models)
 }

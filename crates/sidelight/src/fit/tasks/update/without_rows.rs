@@ -2,7 +2,7 @@
 
 use super::labelled_rows;
 use crate::data::natural_order;
-use crate::fit::tasks::TaskData;
+use crate::fit::Dataset;
 use crate::fit::tasks::shared_fit::BATCH_TASKS;
 use crate::model::TaskModel;
 use crate::search::Search;
@@ -14,7 +14,7 @@ use crate::{Error, Result, Run};
 
 impl TaskModel {
     /// The model with the rows of `data`, which have these keys of `ids`.
-    pub(super) fn updated_without_rows(&self, data: &TaskData<'_>, ids: &[u64], run: &Run) -> Result<Self> {
+    pub(super) fn updated_without_rows(&self, data: &Dataset<'_>, ids: &[u64], run: &Run) -> Result<Self> {
         let labelled = labelled_rows(data);
         self.refuse_known_ids(ids, &labelled)?;
         let mut model = self.clone();

@@ -1,0 +1,237 @@
+//! What every model is fitted on: the inputs, and whatever else is known of each row.
+
+use std::collections::BTreeMap;
+
+use super::counted_rows::CountedRows;
+use crate::data::{Categories, Labels, RawRows, Table};
+use crate::encoder::Foreign;
+use crate::model::SideModel;
+use crate::tasks::{Counts, HeldRows, LabelDetails, Reader, Shard, Task, row_id_keys};
+use crate::{Error, Result, ensure};
+
+/// Inputs, and whatever else is known of each row. The rows may come in any order, and labels and side data may have
+/// missing values.
+#[derive(Debug, Clone, Copy)]
+pub struct Dataset<'a> {
+    pub(crate) inputs: &'a Table<'a>,
+    pub(crate) labels: Option<&'a Labels>,
+    pub(crate) side: Option<&'a Table<'a>>,
+    pub(crate) task: Option<&'a Categories>,
+    pub(crate) groups: Option<&'a Categories>,
+    pub(crate) sequence: Option<&'a Categories>,
+    pub(crate) time: Option<&'a [f64]>,
+    pub(crate) sample_weight: Option<&'a [f64]>,
+    pub(crate) row_id: Option<&'a Categories>,
+    pub(crate) encoder: Option<&'a SideModel>,
+    pub(crate) foreign: Option<&'a Foreign>,
+    /// If the rows are a sample: for each task that has more unlabelled ones, the number of the others.
+    pub(crate) unheld: Option<&'a BTreeMap<String, usize>>,
+}
+
+/// The [`Dataset`] of [`fit_side`](crate::fit_side).
+pub type SideData<'a> = Dataset<'a>;
+/// The [`Dataset`] of [`fit_tasks`](crate::fit_tasks).
+pub type TaskData<'a> = Dataset<'a>;
+/// The [`Dataset`] of [`select_rows`](crate::select_rows).
+pub type RowData<'a> = Dataset<'a>;
+
+impl<'a> Dataset<'a> {
+    /// The inputs, which prediction will need too.
+    pub fn new(inputs: &'a Table<'a>) -> Self {
+        Self {
+            inputs,
+            labels: None,
+            side: None,
+            task: None,
+            groups: None,
+            sequence: None,
+            time: None,
+            sample_weight: None,
+            row_id: None,
+            encoder: None,
+            foreign: None,
+            unheld: None,
+        }
+    }
+
+    /// What is to be predicted.
+    pub fn labels(self, labels: impl Into<Option<&'a Labels>>) -> Self {
+        Self { labels: labels.into(), ..self }
+    }
+
+    /// The columns that exist at training time only. No held-out score comes from a model that has seen the side data
+    /// of the rows that it scores.
+    pub fn side(self, side: impl Into<Option<&'a Table<'a>>>) -> Self {
+        Self { side: side.into(), ..self }
+    }
+
+    /// Each row's task. Without it, all rows are one task. A task may be fully, partly or not labelled.
+    pub fn task(self, task: impl Into<Option<&'a Categories>>) -> Self {
+        Self { task: task.into(), ..self }
+    }
+
+    /// Each row's group, such as its patient. A group never straddles a fold.
+    pub fn groups(self, groups: impl Into<Option<&'a Categories>>) -> Self {
+        Self { groups: groups.into(), ..self }
+    }
+
+    /// Each row's episode. A row's action leads to the next row of its episode.
+    pub fn sequence(self, sequence: impl Into<Option<&'a Categories>>) -> Self {
+        Self { sequence: sequence.into(), ..self }
+    }
+
+    /// Each row's time. Within an episode it orders the rows. Without episodes, models are judged on later labels than
+    /// they learn from, and old labels [fade](crate::TaskOptions::half_life).
+    pub fn time(self, time: impl Into<Option<&'a [f64]>>) -> Self {
+        Self { time: time.into(), ..self }
+    }
+
+    /// How much each row counts. Nothing in a row of weight 0 has any effect.
+    pub fn sample_weight(self, sample_weight: impl Into<Option<&'a [f64]>>) -> Self {
+        Self { sample_weight: sample_weight.into(), ..self }
+    }
+
+    /// Each row's id within its task. With it, [`partial_fit`](crate::TaskModel::partial_fit) can tell a label that
+    /// is sent again or corrected from a new one. A file keeps a hash of the task and the id.
+    pub fn row_id(self, row_id: impl Into<Option<&'a Categories>>) -> Self {
+        Self { row_id: row_id.into(), ..self }
+    }
+
+    /// A fitted side model, in whose representation tasks are compared and their models fitted.
+    pub fn encoder(self, encoder: impl Into<Option<&'a SideModel>>) -> Self {
+        Self { encoder: encoder.into(), ..self }
+    }
+
+    /// The estimator that a fitted model's foreign learner stands for.
+    #[doc(hidden)]
+    pub fn foreign(self, foreign: Option<&'a Foreign>) -> Self {
+        Self { foreign, ..self }
+    }
+}
+
+impl<'a> Dataset<'a> {
+    pub(crate) fn is_labelled(&self, row: usize) -> bool {
+        self.labels.is_some_and(|labels| labels.is_given(row))
+    }
+
+    /// The weights and the times.
+    pub(crate) fn details(&self) -> LabelDetails<'a> {
+        LabelDetails { weight: self.sample_weight, time: self.time }
+    }
+
+    /// Refuses parts that have another number of rows than the inputs.
+    pub(crate) fn check_lengths(&self) -> Result<()> {
+        self.inputs.check_lengths([
+            ("the labels have", self.labels.map(Labels::len)),
+            ("the side data has", self.side.map(Table::rows)),
+            ("task has", self.task.map(Categories::len)),
+            ("groups has", self.groups.map(Categories::len)),
+            ("sequence has", self.sequence.map(Categories::len)),
+            ("time has", self.time.map(<[f64]>::len)),
+            ("sample_weight has", self.sample_weight.map(<[f64]>::len)),
+            ("row_id has", self.row_id.map(Categories::len)),
+        ])
+    }
+
+    /// Refuses wrong lengths, weights and times.
+    pub(crate) fn check(&self) -> Result<()> {
+        self.check_lengths()?;
+        let is_invalid = |weight: &f64| !(0.0..f64::INFINITY).contains(weight);
+        if let Some(row) = self.sample_weight.and_then(|all| all.iter().position(is_invalid)) {
+            let problem =
+                "the weight is missing, negative or infinite; give every row a weight of 0 or more".into();
+            return Err(Error::Cell { column: "of weights".into(), row, problem });
+        }
+        let counts =
+            |row: usize| self.is_labelled(row) && self.sample_weight.is_none_or(|all| all[row] > 0.0);
+        if let Some(row) =
+            self.time.and_then(|all| (0..all.len()).find(|&row| !all[row].is_finite() && counts(row)))
+        {
+            let problem = "the time is missing or infinite; give every labelled row a time".into();
+            return Err(Error::Cell { column: "of times".into(), row, problem });
+        }
+        ensure!(
+            self.side.is_none() || self.encoder.is_none(),
+            Options,
+            "side data would train an encoder, but a fitted one is given; leave out one of them"
+        );
+        Ok(())
+    }
+
+    /// `work` on the rows whose weight is above 0. An error names the row of the whole table.
+    pub(crate) fn counted<T>(&self, work: impl FnOnce(&Dataset<'_>) -> Result<T>) -> Result<T> {
+        self.check()?;
+        let is_counted = |all: &[f64]| all.iter().map(|&weight| f32::from(weight > 0.0)).collect::<Vec<_>>();
+        let counted = CountedRows::of(self.sample_weight.map(is_counted).as_deref());
+        let Some(rows) = counted.positions() else { return work(self) };
+        let [task, groups, sequence, row_id] = [self.task, self.groups, self.sequence, self.row_id]
+            .map(|ids| ids.map(|ids| ids.take_rows(rows)));
+        let [sample_weight, time] =
+            [self.sample_weight, self.time].map(|all| all.map(|all| counted.values(all)));
+        let labels = self.labels.map(|labels| labels.take_rows(rows));
+        let side = self.side.map(|side| side.take_rows(rows));
+        counted.with(self.inputs, |inputs| {
+            work(&Dataset {
+                inputs,
+                labels: labels.as_ref(),
+                side: side.as_ref(),
+                task: task.as_ref(),
+                groups: groups.as_ref(),
+                sequence: sequence.as_ref(),
+                time: time.as_deref(),
+                sample_weight: sample_weight.as_deref(),
+                row_id: row_id.as_ref(),
+                encoder: self.encoder,
+                foreign: self.foreign,
+                unheld: None,
+            })
+        })
+    }
+
+    /// A copy of these `rows`. `task` has the task of every row of the table.
+    pub(crate) fn raw_rows(&self, rows: &[usize], task: &Categories) -> RawRows {
+        RawRows {
+            inputs: self.inputs.take_rows(rows),
+            labels: self.labels.map(|labels| labels.take_rows(rows)),
+            side: self.side.map(|side| side.take_rows(rows)),
+            task: task.take_rows(rows),
+            groups: self.groups.map(|groups| groups.take_rows(rows)),
+            sequence: self.sequence.map(|sequence| sequence.take_rows(rows)),
+        }
+    }
+
+    /// The rows that a model holds.
+    pub(crate) fn of_held(held: &'a HeldRows) -> Self {
+        let RawRows { inputs, labels, side, task, groups, sequence } = &held.rows;
+        let LabelDetails { weight, time } = held.details.of_labels();
+        Self {
+            labels: labels.as_ref(),
+            side: side.as_ref(),
+            task: Some(task),
+            groups: groups.as_ref(),
+            sequence: sequence.as_ref(),
+            time,
+            sample_weight: weight,
+            unheld: Some(&held.unheld),
+            ..Self::new(inputs)
+        }
+    }
+
+    /// The rows, task by task. They follow `first_row` others.
+    pub(crate) fn open<'b>(&'b self, reader: &'b Reader, first_row: usize) -> Result<Shard<'b>> {
+        self.check()?;
+        Ok(reader.open(self.inputs, self.task, self.labels, first_row)?.with_details(self.details()))
+    }
+
+    /// The `task` that was read from these rows, with the size that it has in the whole table.
+    pub(crate) fn in_full(&self, task: Task, reader: &Reader) -> Task {
+        let unheld = self.unheld.and_then(|all| all.get(&task.id)).copied().unwrap_or(0);
+        let counts = Counts { rows: task.level.rows + unheld, labels: task.labels };
+        task.standing_for(counts, reader)
+    }
+
+    /// The key of each row's id, given its `task`; none if the rows have no ids.
+    pub(crate) fn row_id_keys(&self, task: &Categories) -> Result<Vec<u64>> {
+        self.row_id.map_or(Ok(Vec::new()), |ids| row_id_keys(ids, task, self.labels))
+    }
+}

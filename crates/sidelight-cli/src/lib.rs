@@ -19,6 +19,10 @@ use sidelight::Error;
 use crate::commands::Command;
 use crate::terminal::{INTERRUPTED, Job, Terminal};
 
+// For the tests.
+#[doc(hidden)]
+pub use input::{HELD_VALUES, Spanning};
+
 const EXAMPLES: &str = "\
 Examples:
   sidelight demo

@@ -5,7 +5,7 @@ use sidelight_engines::random::Random;
 /// The image's height and width.
 pub const SIZE: usize = 32;
 /// Lines are drawn this much finer, and the result is averaged.
-const FINE: usize = 4;
+pub const FINE: usize = 4;
 const LETTER_PIXELS: f64 = 20.0;
 const MAX_SHIFT: f64 = 5.0;
 const PEN_WIDTHS: [f64; 2] = [1.0, 2.5];
@@ -35,7 +35,7 @@ pub fn draw(stroke: &[Point], random: &mut Random) -> Vec<f32> {
 }
 
 /// Inks a segment with square ends, and a round `joint` at its start.
-fn ink(inked: &mut [bool], [from, to]: [Point; 2], radius: f64, joint: bool) {
+pub fn ink(inked: &mut [bool], [from, to]: [Point; 2], radius: f64, joint: bool) {
     let span = |axis: usize| {
         let (low, high) = (from[axis].min(to[axis]) - radius, from[axis].max(to[axis]) + radius);
         low.max(0.0) as usize..((high + 1.0).max(0.0) as usize).min(SIZE * FINE)
@@ -47,18 +47,5 @@ fn ink(inked: &mut [bool], [from, to]: [Point; 2], radius: f64, joint: bool) {
         let (along, beside) = ((x * run + y * rise) / length, (x * rise - y * run) / length);
         let on_segment = (0.0..=length).contains(&along) && beside.abs() <= radius;
         inked[row * SIZE * FINE + column] |= on_segment || (joint && x * x + y * y <= radius * radius);
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_segment_covers_its_length_times_its_width() {
-        let mut inked = vec![false; (SIZE * FINE).pow(2)];
-        ink(&mut inked, [[20.0, 30.0], [80.0, 110.0]], 4.0, false);
-        let area = inked.iter().filter(|&&inked| inked).count();
-        assert!(area.abs_diff(100 * 8) < 25, "{area}");
     }
 }

@@ -7,7 +7,8 @@ mod characters;
 mod circle;
 pub mod demo;
 mod distillation;
-mod drawing;
+#[doc(hidden)]
+pub mod drawing;
 mod experiment;
 mod journal;
 mod results;

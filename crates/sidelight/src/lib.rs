@@ -14,6 +14,9 @@
 //! which holds the seed, the threads and the listeners. [`Model`] saves and loads the file that Python
 //! and the command line read too.
 
+// Rustdoc checks that all is documented, since it does not see the `internals` that only tests use.
+#![cfg_attr(not(doc), allow(missing_docs))]
+
 use sidelight_engines::{buffer, ensure, layout, linear, matrix, net, random, simd, sparse, tensor, trees};
 
 // Each module uses only those above it.
@@ -49,8 +52,8 @@ mod labelling;
 
 mod assess;
 
-#[cfg(test)]
-mod tests;
+#[cfg(not(doc))]
+pub mod internals;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/rust.md")]

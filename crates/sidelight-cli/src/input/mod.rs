@@ -11,7 +11,7 @@ mod training;
 
 pub use arrivals::{Arrivals, Labelling, TaskColumn, load_tasks};
 pub use known::{Known, model_columns};
-pub use passes::{Spanning, passes};
+pub use passes::{HELD_VALUES, Spanning, passes};
 pub use stream::{Feed, Roles, Rows, TaskChoice};
 pub use study::{Study, file_name};
 pub use training::Training;

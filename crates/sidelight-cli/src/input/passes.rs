@@ -13,7 +13,7 @@ use super::training::Training;
 use crate::terminal::Terminal;
 
 /// The most numbers held in memory of the tasks that span parts of the file.
-const HELD_VALUES: usize = 1 << 25;
+pub const HELD_VALUES: usize = 1 << 25;
 const MAX_BUCKETS: usize = 500;
 
 /// Counts, samples and serves. Returns what all tasks share, and each one's model.
@@ -93,6 +93,7 @@ impl Spanning {
         Ok(Self { held: Samples::default(), buckets })
     }
 
+    /// Keeps the pieces that one part has.
     pub fn add(&mut self, pieces: Samples) -> Result<()> {
         if self.buckets.is_empty() {
             self.held.merge(pieces);
@@ -126,35 +127,5 @@ impl Spanning {
         };
         let sets = [Ok(self.held)].into_iter().chain(self.buckets.into_iter().map(read));
         sets.map(|samples: Result<Samples>| run.install(|| work(samples?))).collect()
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use sidelight::{Categories, Labels, Table, TaskData, TaskOptions, fit_tasks};
-
-    use super::*;
-
-    #[test]
-    fn pieces_that_go_through_files_make_the_same_tasks() -> Result<()> {
-        let (run, rows) = (Run::new(), Table::from_f64((0..90).map(f64::from).collect::<Vec<_>>(), 90, 1)?);
-        let (ids, labels) =
-            (Categories::from_integers([Some(0); 90]), Labels::Numbers((0..90).map(f64::from).collect()));
-        let model =
-            fit_tasks(&TaskData::new(&rows).task(&ids).labels(&labels), &TaskOptions::default(), &run)?;
-        let unseen = Categories::from_integers((0..90).map(|row| Some(1 + row % 9)));
-        let gathered = |values| {
-            let mut spanning = Spanning::new(values)?;
-            (0..3)
-                .try_for_each(|part| spanning.add(model.sample_unseen(&rows, &unseen, 90 * part, &run)?))?;
-            let sets = spanning.each(&run, Ok)?;
-            let (count, mut all) = (sets.len(), Samples::default());
-            sets.into_iter().for_each(|set| all.merge(set));
-            Ok::<_, Error>((count, all.0.len(), all.to_bytes()?))
-        };
-        let (in_memory, on_disk) = (gathered(0)?, gathered(2 * HELD_VALUES)?);
-        assert!(in_memory.0 == 1 && on_disk.0 > 1);
-        assert!(in_memory.1 == 9 && in_memory.2 == on_disk.2);
-        Ok(())
     }
 }

@@ -9,11 +9,9 @@ mod result;
 mod side;
 mod tasks;
 
-#[cfg(test)]
-mod tests;
-
 pub use candidate_trial::CandidateTrial;
 pub use options::AssessOptions;
+pub use placebo::shuffled;
 pub use result::{
     Assessment, ColumnGain, Comparison, CurvePoint, ProjectedRow, Role, Subject, Verdict, Worth,
 };

@@ -20,9 +20,6 @@ mod table;
 mod typing;
 mod value_counts;
 
-#[cfg(test)]
-mod tests;
-
 pub use categories::{Categories, natural_order, usual_spellings};
 pub use class_weight::{ClassWeight, row_weights};
 pub use column::Column;

@@ -7,9 +7,6 @@ mod foreign;
 mod native;
 mod options;
 
-#[cfg(test)]
-mod tests;
-
 pub use build::Blueprint;
 pub use external::{ExternalModule, FittedExternal, Module};
 pub use fitted::FittedEncoder;

@@ -28,9 +28,6 @@ mod statistics;
 mod text;
 mod wild_labels;
 
-#[cfg(test)]
-mod tests;
-
 pub use bound::{Bound, Cell};
 pub use category::CategoryCode;
 pub use code::{Code, ColumnSummary};

@@ -70,7 +70,7 @@ impl SparseRows {
 impl Preprocessor {
     /// Learns the map from all rows of `table`, whose features will be held at once. Its labels help to tell an id from a quantity.
     /// They and the `groups` also tell which rows are distinct.
-    pub(crate) fn fit(
+    pub fn fit(
         table: &Table<'_>,
         labels: Option<&Labels>,
         groups: Option<&Categories>,
@@ -81,11 +81,7 @@ impl Preprocessor {
     }
 
     /// Learns the map from statistics, perhaps merged from many shards.
-    pub(crate) fn from_statistics(
-        statistics: &Statistics,
-        rare_values: RareValues,
-        run: &Run,
-    ) -> Result<Self> {
+    pub fn from_statistics(statistics: &Statistics, rare_values: RareValues, run: &Run) -> Result<Self> {
         Self::learn(statistics, None, None, rare_values, run)
     }
 

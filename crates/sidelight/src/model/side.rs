@@ -30,7 +30,8 @@ pub struct SideModel {
     pub preprocessor: Preprocessor,
     /// Only one, unless the predictor is an ensemble.
     pub(crate) encoders: Vec<FittedEncoder>,
-    pub(crate) predictor: Option<Predictor>,
+    #[doc(hidden)]
+    pub predictor: Option<Predictor>,
     #[doc(hidden)]
     pub coding: Option<TargetCoding>,
     /// Whether labels or side data have shaped its representation.
@@ -62,7 +63,8 @@ impl SideModel {
     }
 
     /// The logits, or the standardised number, of each row of `features`.
-    pub(crate) fn scores(&self, features: &Matrix) -> Result<Matrix> {
+    #[doc(hidden)]
+    pub fn scores(&self, features: &Matrix) -> Result<Matrix> {
         let (predictor, coding) = self.parts()?;
         Batch::new(features, &self.encoders, &NoTasks, coding.outputs()).scores(predictor)
     }

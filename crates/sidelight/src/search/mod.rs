@@ -17,10 +17,7 @@ mod stretches;
 mod tasks;
 mod trials;
 
-#[cfg(test)]
-mod tests;
-
-pub use candidates::{SideCandidates, controls, side_candidates};
+pub use candidates::{ADDED_LEARNER, Listed, SideCandidates, controls, side_candidates};
 pub use dependence::{Copies, OrderedRows};
 pub use ensemble::{EnsembleSize, EnsembleWeights};
 pub use held_out::{HeldOut, OutOfFold};

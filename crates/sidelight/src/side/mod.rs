@@ -18,16 +18,15 @@ mod slack;
 mod train;
 mod tuned_head;
 
-#[cfg(test)]
-mod tests;
-
-pub use closed::SparseMap;
+pub use closed::{SparseMap, canonical_correlation, reduce_rank, regress, slow_features};
 pub use columns::SideColumns;
 pub use descent::LossCurve;
 pub use labelling::{Labeller, Space, mean_label, train_student};
+pub use patterns::{Context, Supervised, Term, TermBatch};
 pub use problem::{CopiedRow, Problem};
 pub use recipe::Recipe;
 pub use sampler::RowSampler;
+pub use slack::Machine;
 pub use train::{Trained, train};
 pub use tuned_head::tune_ridge;
 

@@ -66,7 +66,6 @@ pub struct Problem<'a> {
 
 impl<'a> Problem<'a> {
     /// Features and nothing else.
-    #[cfg(test)]
     pub fn new(features: &'a Matrix) -> Self {
         Self::of(Cow::Borrowed(features))
     }
@@ -95,13 +94,11 @@ impl<'a> Problem<'a> {
     }
 
     /// With these labels.
-    #[cfg(test)]
     pub fn with_target(self, target: &'a Target) -> Self {
         Self { target: Some(Cow::Borrowed(target)), ..self }
     }
 
     /// With this side data.
-    #[cfg(test)]
     pub fn with_side(self, side: &'a Table<'a>) -> Self {
         Self { side: Some(Cow::Borrowed(side)), ..self }
     }

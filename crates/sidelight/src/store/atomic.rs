@@ -169,12 +169,16 @@ impl AtomicFile {
                 }
             }
             let mode = if old.is_some() { PRIVATE_MODE } else { USUAL_MODE };
-            let file = unnamed::create(folder_of(&target), mode)
-                .or_else(|_| beside(&target, |name| create_new(name, mode)).map(NamedTempFile::into_file))?;
-            Ok(BufWriter::new(file))
+            unnamed::create(folder_of(&target), mode)
+                .or_else(|_| beside(&target, |name| create_new(name, mode)).map(NamedTempFile::into_file))
         };
         let file = create().map_err(|source| Error::Io { path: path.to_owned(), source })?;
-        Ok(Self { path: target, file })
+        Ok(Self::new(file, target))
+    }
+
+    /// Writes to `file`, which is empty and has no name, what will be at `path`.
+    pub fn new(file: File, path: PathBuf) -> Self {
+        Self { path, file: BufWriter::new(file) }
     }
 
     /// Puts the finished file in place.
@@ -214,25 +218,4 @@ pub fn write_atomically(path: &Path, kind: FileKind, bytes: &[u8]) -> Result<()>
     let mut file = AtomicFile::create(path)?;
     file.write_all(bytes).map_err(|source| Error::Io { path: path.to_owned(), source })?;
     file.commit()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_file_whose_name_is_gone_is_copied_into_place() -> Result<()> {
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("out");
-        let file = beside(&path, |name| create_new(name, USUAL_MODE)).unwrap().into_file();
-        let mut file = AtomicFile { path: path.clone(), file: BufWriter::new(file) };
-        file.write_all(b"whole").unwrap();
-        assert_eq!(folder.path().read_dir().unwrap().count(), 0);
-        file.commit()?;
-        assert_eq!(
-            (std::fs::read(path).unwrap(), folder.path().read_dir().unwrap().count()),
-            (b"whole".into(), 1)
-        );
-        Ok(())
-    }
 }

@@ -21,9 +21,6 @@ mod effects;
 
 mod transfer;
 
-#[cfg(test)]
-mod tests;
-
 pub use blend::{Features, TaskBlend, TaskCalibration, TaskMember};
 pub use choices::{
     Adapt, DiscrepancyOptions, Estimate, HalfLife, HeadLearner, Hypothesis, LearnerKind, TaskEncoder,

@@ -31,7 +31,8 @@ use crate::{Error, Result, Run};
 #[derive(Debug, Clone, PartialEq)]
 pub struct TaskModel {
     pub(crate) shared: SharedModel,
-    pub(crate) models: TaskModels,
+    #[doc(hidden)]
+    pub models: TaskModels,
     /// The rows that an update fits it to again. Its file has them only with `retain_rows`.
     pub(crate) held: Cached<HeldRows>,
     /// The [keys](crate::tasks::row_id_keys) of the labelled rows that came with an id, ascending.

@@ -10,6 +10,8 @@ mod tasks;
 pub use side::{SideCandidates, controls, pattern_for_one_network, side_candidates};
 pub use tasks::{TaskCandidates, affords_smoothing, penalties, task_candidates};
 
+use std::sync::OnceLock;
+
 use crate::learners::{ForeignLearner, GaussianProcess, Logistic, Prepare, Ridge, Trees};
 use crate::side::MainLoss;
 use crate::tasks::LearnerKind;
@@ -31,9 +33,10 @@ pub const LEARNERS: &[Listed] = &[
     Listed { name: BOOSTED, prepare: Trees::boosted, loss: MainLoss::Auto, kind: LearnerKind::Trees, is_tried: true },
     Listed { name: RIDGE_AND_BOOSTED, prepare: Trees::boosted_after_ridge, loss: MainLoss::Squared, kind: LearnerKind::Trees, is_tried: false },
     Listed { name: FOREIGN, prepare: ForeignLearner::prepare, loss: MainLoss::Auto, kind: LearnerKind::Foreign, is_tried: false },
-    #[cfg(test)]
-    Listed { name: "covariance", prepare: crate::tests::Covariance::prepare, loss: MainLoss::Squared, kind: LearnerKind::Linear, is_tried: false },
 ];
+
+/// One more entry, which only a recipe can name. The tests add the learner that the manual shows.
+pub static ADDED_LEARNER: OnceLock<Listed> = OnceLock::new();
 
 /// "auto" tries the learners that are not linear on at most this many features and outputs. Past that they cost several times what
 /// all others do, and gain little on a linear model.
@@ -73,8 +76,10 @@ pub struct Listed {
 impl Listed {
     /// The learner of this `name`, or else the first of this `loss`.
     pub fn find(name: Option<&str>, loss: MainLoss) -> Result<&'static Self> {
-        let found =
-            LEARNERS.iter().find(|learner| name.map_or(learner.loss == loss, |name| learner.name == name));
+        let found = LEARNERS
+            .iter()
+            .chain(ADDED_LEARNER.get())
+            .find(|learner| name.map_or(learner.loss == loss, |name| learner.name == name));
         found.ok_or_else(|| {
             let name = name.map_or(loss.to_string(), str::to_owned);
             Error::Options(format!("there is no learner {name:?}; take the blend from a model's recipe"))

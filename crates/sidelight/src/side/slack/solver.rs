@@ -30,7 +30,6 @@ pub struct Machine {
 
 /// A solved machine.
 #[derive(Debug, Clone)]
-#[cfg_attr(not(test), expect(dead_code, reason = "only the tests read the objective and its gap"))]
 pub struct Solution {
     /// `w`.
     pub weights: Vec<f64>,

@@ -105,7 +105,6 @@ impl PackedTasks {
     }
 
     /// As [`new`](Self::new), without vector instructions. Tests hold the two against each other.
-    #[cfg(test)]
     pub fn portable(comparison: &Comparison, summaries: &[impl Borrow<Summary> + Sync]) -> Self {
         Self::for_arch(Arch::Scalar, comparison, summaries)
     }

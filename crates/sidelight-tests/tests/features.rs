@@ -1,0 +1,90 @@
+use proptest::prelude::*;
+use sidelight::internals::features::{Preprocessor, RareValues, Statistics};
+use sidelight::{Categories, Column, Run, Table};
+
+use crate::support::{assert_close, seeded};
+
+const NAN: f64 = f64::NAN;
+
+fn text(values: &[&str]) -> Column<'static> {
+    Categories::from_text(values.iter().map(|value| Some(*value).filter(|value| !value.is_empty()))).into()
+}
+
+fn fitted(table: &Table<'_>) -> Preprocessor {
+    Preprocessor::fit(table, None, None, RareValues::Kept, &Run::new()).unwrap()
+}
+
+fn patients() -> Table<'static> {
+    let columns = [("age", vec![1.0, 3.0, NAN, 2.0].into()), ("pain", text(&["a", "b", "a", ""]))];
+    Table::from_columns(columns).unwrap()
+}
+
+#[test]
+fn numbers_are_standardised_gaps_marked_and_categories_centred() {
+    let features = fitted(&patients()).transform(&patients()).unwrap();
+    let unit = 1.5f32.sqrt();
+    assert_close(features.row(0), &[-unit, -0.25, 0.5, -0.25, -0.25], 1e-6);
+    assert_close(features.row(2), &[0.0, 0.75, 0.5, -0.25, -0.25], 1e-6);
+    assert_close(features.row(3), &[0.0, -0.25, 0.0, 0.0, 0.75], 1e-6);
+}
+
+#[test]
+fn columns_are_matched_by_name_whatever_their_order_case_or_company() {
+    let columns = [(" PAIN", text(&["a"])), ("other", text(&["?"])), ("Age", vec![1.0].into())];
+    let map = fitted(&patients());
+    let found = map.transform(&Table::from_columns(columns).unwrap()).unwrap();
+    assert_eq!(found.row(0), map.transform(&patients()).unwrap().row(0));
+}
+
+#[test]
+fn an_unseen_category_is_the_average_one() {
+    let new = Table::from_columns([("age", vec![2.0].into()), ("pain", text(&["new"]))]).unwrap();
+    assert_close(fitted(&patients()).transform(&new).unwrap().row(0), &[0.0, -0.25, 0.0, 0.0, -0.25], 1e-6);
+}
+
+#[test]
+fn bad_tables_name_their_fault() {
+    let map = fitted(&patients());
+    let message = |columns: Vec<(&str, Column<'static>)>| {
+        Table::from_columns(columns).and_then(|table| map.transform(&table)).unwrap_err().to_string()
+    };
+    let pain = || ("pain", text(&["a", "a"]));
+    assert!(message(vec![pain()]).contains("no column \"age\""));
+    assert!(message(vec![pain(), pain()]).contains("two columns are named \"pain\""));
+    assert!(message(vec![pain(), ("age", vec![1.0].into())]).contains("\"age\" has 1 rows"));
+    assert!(message(vec![pain(), ("age", vec![1.0, f64::INFINITY].into())]).contains("\"age\", row 1"));
+    assert!(message(vec![pain(), ("age", text(&["1", "old"]))]).contains("\"old\" is not a number"));
+}
+
+#[test]
+fn a_row_id_among_the_features_is_reported() {
+    let ids = Categories::from_text((0..50).map(|row| Some(format!("id{row}"))));
+    let table = Table::from_columns([("id", ids.into())]).unwrap();
+    let error = Preprocessor::fit(&table, None, None, RareValues::Dropped, &Run::new()).unwrap_err();
+    assert!(error.to_string().contains("looks like an id"));
+}
+
+#[test]
+fn a_large_offset_costs_no_precision() {
+    let table = Table::from_f64(vec![1e12 - 1.0, 1e12 + 1.0], 2, 1).unwrap();
+    assert_close(fitted(&table).transform(&table).unwrap().values(), &[-1.0, 1.0], 1e-6);
+}
+
+proptest! {
+    #![proptest_config(seeded(64))]
+
+    #[test]
+    fn statistics_of_shards_merge_to_those_of_the_whole(
+        values in prop::collection::vec(prop::option::weighted(0.8, -1e3..1e3), 4..60),
+        cut in 0.0..1.0,
+    ) {
+        let values: Vec<f64> = values.into_iter().map(|value| value.unwrap_or(NAN)).collect();
+        let table = |values: &[f64]| Table::from_f64(values.to_vec(), values.len(), 1).unwrap();
+        let (first, second) = values.split_at((cut * values.len() as f64) as usize);
+        let mut merged = Statistics::of(&table(first), None, None, None).unwrap();
+        merged.merge(Statistics::of(&table(second), None, None, None).unwrap()).unwrap();
+        let merged = Preprocessor::from_statistics(&merged, RareValues::Dropped, &Run::new()).unwrap();
+        let whole = table(&values);
+        assert_close(merged.transform(&whole).unwrap().values(), fitted(&whole).transform(&whole).unwrap().values(), 1e-4);
+    }
+}

@@ -12,7 +12,6 @@ mod labelling;
 mod learner;
 mod model;
 mod module;
-mod priors;
 mod shards;
 mod side;
 mod tasks;
@@ -34,7 +33,6 @@ mod native {
         distinct::{distinct_cells, distinct_objects},
         labelling::select_rows,
         model::{Model, model_from_bytes},
-        priors::{earned_shares, loss_with_priors, try_candidates},
         shards::{
             ClientSampler, count_tasks, finish_plan, join_unseen, merge_counts, merge_samples, sample,
             sample_unseen, serve_bucket, serve_part, serve_unseen,

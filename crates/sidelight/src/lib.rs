@@ -89,7 +89,6 @@ pub use uncertainty::{CalibrationBin, Confusion, Holdout, Measure, Measurement, 
 /// What Sidelight's other crates need. It may change in any release.
 #[doc(hidden)]
 pub mod unstable {
-    pub use crate::assess::CandidateTrial;
     pub use crate::data::{
         DateForm, Declared, KnownValues, MISSING, NameIndex, Quantities, Storage, TargetCoding, TextValues,
         alike_but_for_case, cell, name_key, natural_order, spell_number, value_key, whole_number,

@@ -1,6 +1,5 @@
 //! Evidence of whether side data or transfer helped.
 
-mod candidate_trial;
 mod judge;
 mod options;
 mod placebo;
@@ -9,7 +8,6 @@ mod result;
 mod side;
 mod tasks;
 
-pub use candidate_trial::CandidateTrial;
 pub use options::AssessOptions;
 pub use placebo::shuffled;
 pub use result::{

@@ -1,6 +1,6 @@
 //! The few unlike candidates for side data that suit its shape, cheapest first.
 //!
-//! All have the same prior. Priors that are fitted to other data sets do no better on a new one, as `benchmarks/priors.py` shows.
+//! All have the same prior. Priors that were fitted to other data sets did no better on a new one.
 
 use crate::encoder::EncoderOptions;
 use crate::learners::Ridge;

@@ -187,16 +187,6 @@ impl Member {
         }
     }
 
-    /// Its name, but for a loss that only follows from the kind of label.
-    pub(crate) fn role(&self) -> String {
-        let loss = if self.pattern.is_empty() && self.loss == MainLoss::Softmax {
-            self.loss
-        } else {
-            MainLoss::Auto
-        };
-        Self { loss, ..self.clone() }.name()
-    }
-
     /// Whether its head is a learner that no recipe of gradient steps can train.
     pub(crate) fn has_own_learner(&self) -> bool {
         self.learner.is_some() || self.side_learner.is_some() || self.frozen

@@ -1,6 +1,8 @@
 use proptest::prelude::*;
-use sidelight::internals::features::{Preprocessor, RareValues, Statistics};
+use serde_json::json;
+use sidelight::internals::features::{Code, Preprocessor, RareValues, Statistics};
 use sidelight::{Categories, Column, Run, Table};
+use sidelight_engines::matrix::Matrix;
 
 use crate::support::{assert_close, seeded};
 
@@ -68,6 +70,34 @@ fn a_row_id_among_the_features_is_reported() {
 fn a_large_offset_costs_no_precision() {
     let table = Table::from_f64(vec![1e12 - 1.0, 1e12 + 1.0], 2, 1).unwrap();
     assert_close(fitted(&table).transform(&table).unwrap().values(), &[-1.0, 1.0], 1e-6);
+}
+
+/// Model files have these names. A change to one needs a migration, and only then a change here.
+#[test]
+fn each_kind_is_stored_under_the_same_names() {
+    let affine = json!({"weights": Matrix::<f32>::zeros(1, 1), "bias": [0.0]});
+    let stored = json!([
+        {"number": {
+            "centre": 0.0, "factor": 1.0, "limit": 9.0, "bounds": [0.0, 1.0], "usual": [0.0, 1.0],
+            "tail": {"knee": 0.0, "unit": 1.0, "centre": 0.0, "factor": 1.0},
+            "missing_share": 0.5, "sentinels": [99.0], "had_wild": false, "notation": {"numbers": "comma"},
+        }},
+        {"date": {
+            "centre": 0.0, "factor": 1.0, "span": [0.0, 1.0], "bounds": [0.0, 1.0], "season": false, "weekday": false,
+            "hour": false, "means": [], "missing_share": 0.5, "notation": {"dates": "%Y-%m-%d"},
+        }},
+        {"category": {
+            "levels": ["a"], "shares": [0.5], "common": 1, "rare_share": 0.25, "missing_share": 0.25, "kind": "text",
+            "spellings": [" a"], "barely_kept_share": 0.0,
+        }},
+        {"text": {"terms": [7], "weights": [1.0], "length": 1.0, "projection": affine, "missing_share": 0.5}},
+        {"image": {"shape": {"height": 1, "width": 1, "channels": 1}, "means": [0.5], "factor": 1.0}},
+        {"sparse": {"columns": 300, "used": [7], "factors": [1.0], "projection": affine}},
+        {"unused": "id"},
+    ]);
+    let codes: Vec<Code> = serde_json::from_value(stored.clone()).unwrap();
+    assert!(codes.iter().all(|code| code.is_valid()));
+    assert_eq!(serde_json::to_value(codes).unwrap(), stored);
 }
 
 proptest! {

@@ -11,7 +11,7 @@ pub mod data {
 }
 
 pub mod features {
-    pub use crate::features::{Preprocessor, RareValues, Statistics};
+    pub use crate::features::{Code, Preprocessor, RareValues, Statistics};
 }
 
 pub mod encoder {

@@ -22,6 +22,8 @@ use sidelight_engines::{buffer, ensure, layout, linear, matrix, net, random, sim
 // Each module uses only those above it.
 mod store;
 
+mod onnx;
+
 mod data;
 
 mod features;

@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::Scorer;
-use crate::features::{Code, SparseCode};
+use crate::features::SparseCode;
 use crate::matrix::Matrix;
 use crate::sparse::{Entry, add_product};
 
@@ -37,7 +37,7 @@ impl<'a> Players<'a> {
     /// Against a background whose sparse features have these `means`.
     pub fn new(scorer: &Scorer<'a>, means: Vec<f32>) -> Self {
         let (inputs, mut end) = (scorer.preprocessor, 0);
-        let sparse_table = if let [Code::Sparse(code)] = &inputs.codes[..] { Some(&**code) } else { None };
+        let sparse_table = inputs.sparse_table();
         let mut players =
             Self { scorer: scorer.clone(), sparse_table, blank: Vec::new(), sparse_ends: Vec::new() };
         for (column, (code, features)) in

@@ -1,16 +1,11 @@
 //! Converts the rows of one table to features.
 
-use std::borrow::Cow;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 
-use super::image::check_files;
-use super::moments::check_finite;
-use super::notation::NumberCells;
-use super::projection::project;
-use super::{CategoryCode, Code, DateCode, ImageCode, NumberCode, Preprocessor, SparseCode, TextCode};
-use crate::data::{Categories, MISSING, Row, Table, limits};
+use super::{Cell, CellFeatures, Cells, Code, Converted, Part, Preprocessor};
+use crate::data::{Row, Table, limits};
 use crate::linear::{blocks, map_blocks};
 use crate::matrix::Matrix;
 use crate::simd::Instructions;
@@ -20,48 +15,14 @@ use crate::{Result, Run, ensure};
 /// Values that one thread converts at a time. A table no larger than this wakes no other thread.
 const BLOCK_VALUES: usize = 1 << 16;
 
-/// A code, with its column as that code reads it. The column's type may differ from the one seen in fit.
-enum Cells<'a> {
-    Number(&'a NumberCode, NumberCells<'a>),
-    Date(&'a DateCode, NumberCells<'a>),
-    Category(&'a CategoryCode, Vec<u32>),
-    Text(&'a TextCode, Cow<'a, Categories>),
-    Image(&'a ImageCode),
-    Sparse(&'a SparseCode),
-    Unused,
-}
-
-impl<'a> Cells<'a> {
-    fn new(code: &'a Code, table: &'a Table<'a>, column: usize) -> Result<Self> {
-        Ok(match code {
-            Code::Number(code) => {
-                Self::Number(code, NumberCells::new(table, column, false, code.notation.as_ref())?)
-            }
-            Code::Date(code) => {
-                Self::Date(code, NumberCells::new(table, column, true, code.notation.as_ref())?)
-            }
-            Code::Category(code) => Self::Category(code, code.positions(table, column)?),
-            Code::Text(code) => Self::Text(code, table.as_categories(column)),
-            Code::Image(code) => check_files(table, column).map(|()| Self::Image(code))?,
-            Code::Sparse(code) => check_finite(table).map(|()| Self::Sparse(code))?,
-            Code::Unused(_) => Self::Unused,
-        })
-    }
-}
-
-/// What a model makes of one cell.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Cell {
-    Gap,
-    /// A number or a date that is too far out to be one, and so counts as a gap.
-    Wild,
-    /// A number, or a date in days.
-    Number(f64),
-    /// The position of a level.
-    Level(usize),
-    UnseenLevel,
-    /// Text, an image file or a sparse row, which is costly to read; or a column that is left out.
-    Unread,
+/// One code and the column that it reads.
+struct BoundColumn {
+    /// The column's position in the table.
+    position: usize,
+    converted: Converted,
+    /// The numbers of the code's dense and sparse features.
+    width: usize,
+    sparse_width: u32,
 }
 
 /// For each column, `(value − centre) · factor` holds from `least` to `most`.
@@ -78,7 +39,7 @@ impl LinearRanges {
     fn of(codes: &[Code], positions: &[usize]) -> Option<Self> {
         let mut all = Self::default();
         for (place, (code, &column)) in codes.iter().zip(positions).enumerate() {
-            let Code::Number(code) = code else { return None };
+            let code = code.as_number()?;
             let [least, most] = code.linear_range().filter(|_| column == place)?;
             all.centres.push(code.centre);
             all.factors.push(code.factor);
@@ -113,8 +74,8 @@ impl LinearRanges {
 pub struct Bound<'a> {
     table: &'a Table<'a>,
     preprocessor: &'a Preprocessor,
-    /// Each code's column, its cells and its number of dense features.
-    columns: Vec<(usize, Cells<'a>, usize)>,
+    /// One for each code.
+    columns: Vec<BoundColumn>,
     linear: Option<LinearRanges>,
     /// The first column in which a number has counted as a gap, though the fit gave no notice of such.
     first_wild: AtomicUsize,
@@ -130,10 +91,15 @@ impl<'a> Bound<'a> {
         let codes = &preprocessor.codes;
         let is_matrix = table.rows() > 1 && !matches!(table.row(0), Row::Scattered);
         let linear = is_matrix.then(|| LinearRanges::of(codes, &positions)).flatten();
-        let columns = codes
-            .iter()
-            .zip(positions)
-            .map(|(code, column)| Ok((column, Cells::new(code, table, column)?, code.width())));
+        let columns = codes.iter().zip(positions).map(|(code, position)| {
+            let converted = code.convert(table, position)?;
+            Ok(BoundColumn {
+                position,
+                converted,
+                width: code.width(),
+                sparse_width: code.sparse_width() as u32,
+            })
+        });
         Ok(Self {
             table,
             preprocessor,
@@ -155,47 +121,18 @@ impl<'a> Bound<'a> {
         if written {
             return Ok(());
         }
-        let mut first = 0;
-        for (column, cells, width) in &self.columns {
-            let own;
-            (own, features) = features.split_at_mut(*width);
-            let mut add = |more: &[Entry], count: usize| {
-                entries.extend(more.iter().map(|&(feature, value)| (first + feature, value)));
-                first += count as u32;
-            };
-            match cells {
-                Cells::Number(code, cells) => {
-                    let value = cells.get(row)?;
-                    if code.write(value, own)
-                        && !value.is_nan()
-                        && !code.had_wild
-                        && !code.has_sentinel(value)
-                    {
-                        self.first_wild.fetch_min(*column, Ordering::Relaxed);
-                    }
-                }
-                Cells::Date(code, cells) => code.write(cells.get(row)?, own),
-                Cells::Category(code, positions) => {
-                    code.write(positions[row], own);
-                    add(
-                        code.sparse_feature(positions[row]).map(|feature| (feature, 1.0)).as_slice(),
-                        code.sparse_width(),
-                    );
-                }
-                Cells::Text(code, texts) => {
-                    let found =
-                        texts.get(row).filter(|text| !text.trim().is_empty()).map(|text| code.entries(text));
-                    code.write(found.as_deref(), own);
-                    add(found.as_deref().unwrap_or_default(), code.terms.len());
-                }
-                Cells::Image(code) => code.write(self.table, row, *column, own)?,
-                Cells::Sparse(code) => {
-                    let found = code.entries(self.table, row);
-                    project(&code.projection, &found, own);
-                    add(&found, code.used.len());
-                }
-                Cells::Unused => {}
+        let mut first_sparse = 0;
+        for (code, column) in self.preprocessor.codes.iter().zip(&self.columns) {
+            let (dense, rest) = features.split_at_mut(column.width);
+            features = rest;
+            let earlier_entries = entries.len();
+            let mut own = CellFeatures { dense, sparse: entries, has_new_gap: false };
+            code.write_row(self.cells(column), row, &mut own)?;
+            if own.has_new_gap {
+                self.first_wild.fetch_min(column.position, Ordering::Relaxed);
             }
+            entries[earlier_entries..].iter_mut().for_each(|entry| entry.0 += first_sparse);
+            first_sparse += column.sparse_width;
         }
         self.preprocessor.learned.iter().for_each(|learned| add_product(entries, learned, features));
         Ok(())
@@ -262,64 +199,43 @@ impl<'a> Bound<'a> {
         self.table
     }
 
-    /// The position in that table of the column that this code reads.
-    pub fn position(&self, code: usize) -> usize {
-        self.columns[code].0
+    /// The position in that table of the column that this `part` reads.
+    pub fn position(&self, part: &Part<'_>) -> usize {
+        self.columns[part.column].position
     }
 
-    /// The cell that this code reads in a row.
     #[inline]
-    pub fn cell(&self, code: usize, row: usize) -> Result<Cell> {
-        Ok(match &self.columns[code].1 {
-            Cells::Number(code, cells) => match cells.get(row)? {
-                value if !code.is_gap(value) => Cell::Number(value),
-                value if value.is_nan() || code.has_sentinel(value) => Cell::Gap,
-                _ => Cell::Wild,
-            },
-            Cells::Date(code, cells) => match cells.get(row)? {
-                days if days.is_nan() => Cell::Gap,
-                days if code.is_gap(days) => Cell::Wild,
-                days => Cell::Number(days),
-            },
-            Cells::Category(_, positions) if positions[row] == MISSING => Cell::Gap,
-            Cells::Category(code, positions) => match positions[row] as usize {
-                level if level < code.levels.len() => Cell::Level(level),
-                _ => Cell::UnseenLevel,
-            },
-            Cells::Text(_, texts) if texts.get(row).is_none_or(|text| text.trim().is_empty()) => Cell::Gap,
-            Cells::Image(_) if self.table.is_missing(row, self.position(code)) => Cell::Gap,
-            _ => Cell::Unread,
-        })
+    fn cells<'b>(&'b self, column: &'b BoundColumn) -> Cells<'b> {
+        Cells { table: self.table, column: column.position, converted: &column.converted }
     }
 
-    /// The same, with one number for what that leaves unread: the known terms in text, an image's mean, or the sum of a sparse row.
-    pub fn measured_cell(&self, code: usize, row: usize) -> Result<Cell> {
-        let (column, cells, width) = &self.columns[code];
-        Ok(Cell::Number(match (self.cell(code, row)?, cells) {
-            (Cell::Unread, Cells::Text(code, texts)) => {
-                code.entries(texts.get(row).unwrap_or_default()).len() as f64
-            }
-            (Cell::Unread, Cells::Image(code)) => {
-                let mut pixels = vec![0.0; *width];
-                code.write(self.table, row, *column, &mut pixels)?;
-                f64::from(pixels.iter().sum::<f32>()) / *width as f64
-            }
-            (Cell::Unread, Cells::Sparse(code)) => {
-                code.entries(self.table, row).iter().map(|entry| f64::from(entry.1.abs())).sum()
-            }
-            (cell, _) => return Ok(cell),
-        }))
-    }
-
-    /// The number that this code reads in a row, even if it is wild; NaN if there is none.
     #[inline]
-    pub fn number(&self, code: usize, row: usize) -> Result<f64> {
-        match &self.columns[code].1 {
-            Cells::Number(code, cells) => {
-                cells.get(row).map(|value| if code.has_sentinel(value) { f64::NAN } else { value })
+    fn cells_of(&self, part: &Part<'_>) -> Cells<'_> {
+        self.cells(&self.columns[part.column])
+    }
+
+    /// The cell that this `part` reads in a row.
+    #[inline]
+    pub fn cell(&self, part: &Part<'_>, row: usize) -> Result<Cell> {
+        part.code.cell(self.cells_of(part), row)
+    }
+
+    /// The same, with its [measure](super::Kind::measure) for a cell that is left unread.
+    pub fn measured_cell(&self, part: &Part<'_>, row: usize) -> Result<Cell> {
+        match self.cell(part, row)? {
+            Cell::Unread => {
+                Ok(part.code.measure(self.cells_of(part), row)?.map_or(Cell::Unread, Cell::Number))
             }
-            _ => Ok(f64::NAN),
+            cell => Ok(cell),
         }
+    }
+
+    /// The plain number that this `part` reads in a row, even if it is wild; NaN if there is none.
+    #[inline]
+    pub fn number(&self, part: &Part<'_>, row: usize) -> Result<f64> {
+        let Some(code) = part.code.as_number() else { return Ok(f64::NAN) };
+        let value = self.cells_of(part).number(row)?;
+        Ok(if code.has_sentinel(value) { f64::NAN } else { value })
     }
 
     /// Warns if a number in the rows that were converted has counted as missing, unless the fit already did.

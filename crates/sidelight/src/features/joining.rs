@@ -3,9 +3,9 @@
 //! A model reads a column from any container: dates may be text in one batch and typed in the next. One table has
 //! only one form for a column, so where the two differ, both are converted to what the model reads in them.
 
-use super::notation::NumberCells;
-use super::{Code, Notation, Preprocessor};
-use crate::data::{Column, NameIndex, Storage, Table, TextValues};
+use super::notation::numbers_in;
+use super::{Notation, Preprocessor};
+use crate::data::{Column, ColumnType, NameIndex, Storage, Table, TextValues};
 use crate::{Result, ensure};
 
 /// `later` with the columns of `earlier`, in their order and form. `inputs` is what reads them, unless they are side data.
@@ -20,12 +20,12 @@ pub fn aligned(
     }
     for column in 0..earlier.columns() {
         let code = inputs.and_then(|inputs| inputs.codes.get(column));
-        let (is_quantity, is_date, notation) = match code {
-            Some(Code::Number(code)) => (true, false, code.notation.as_ref()),
-            Some(Code::Date(code)) => (true, true, code.notation.as_ref()),
-            Some(_) => (false, false, None),
-            None => (earlier.categories(column).is_none(), false, None),
+        let is_date = code.is_some_and(|code| code.column_type() == ColumnType::Date);
+        let is_quantity = match code {
+            Some(code) => is_date || code.as_number().is_some(),
+            None => earlier.categories(column).is_none(),
         };
+        let notation = code.and_then(|code| code.notation());
         let is_alike = match (holds_text(earlier, column), holds_text(&later, column)) {
             (Some(true), Some(true)) if is_quantity => is_written_as(&later, column, is_date, notation),
             (Some(earlier), Some(later)) => earlier == later,
@@ -36,8 +36,7 @@ pub fn aligned(
         }
         for table in [&mut *earlier, &mut later] {
             let converted = if is_quantity {
-                let cells = NumberCells::new(table, column, is_date, notation)?;
-                Column::from((0..table.rows()).map(|row| cells.get(row)).collect::<Result<Vec<f64>>>()?)
+                Column::from(numbers_in(table, column, is_date, notation)?)
             } else {
                 Column::from(table.as_categories(column).into_owned())
             };

@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::{Cells, Converted};
 use crate::Result;
 use crate::data::cell::{Decimal, Gaps, Marks, parse_boolean, parse_date, quoted};
-use crate::data::{DateForm, MISSING, Quantities, Table, TextValues, normalised};
+use crate::data::{DateForm, Quantities, Table, TextValues, normalised};
 
 /// How the numbers or dates of a column are written.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -60,6 +61,11 @@ impl Notation {
         ))
     }
 
+    /// The form of its dates, if it is one of dates.
+    pub fn date_format(&self) -> Option<&str> {
+        if let Self::Dates(format) = self { Some(format) } else { None }
+    }
+
     /// The number in a cell, or NaN for a gap.
     pub fn read(&self, text: &str, gaps: &Gaps) -> Result<f64, String> {
         let text = &*normalised(text);
@@ -79,63 +85,47 @@ impl Notation {
     }
 }
 
-/// The numbers of one column, whether they came as numbers or as text.
-pub struct NumberCells<'a> {
-    table: &'a Table<'a>,
+/// The numbers of a column that came as text, which is read as [`Notation::of`] finds it written.
+pub fn converted_numbers(
+    table: &Table<'_>,
     column: usize,
-    /// Each row's level, and each level's number.
-    text: Option<(&'a [u32], Vec<f64>)>,
+    wants_dates: bool,
+    earlier: Option<&Notation>,
+) -> Result<Converted> {
+    let Some(given) = table.categories(column) else { return Ok(Converted::Nothing) };
+    let fault = |(level, problem): (usize, String)| {
+        let row = given.codes().iter().position(|&code| code as usize == level);
+        table.cell_error(row.unwrap_or(0), column, problem)
+    };
+    let values: Vec<_> = given.levels().iter().map(|level| level.trim()).zip(given.counts()).collect();
+    let notation = Notation::of(TextValues(&values), wants_dates, earlier).map_err(fault)?;
+    let gaps = Gaps::default();
+    let remedy =
+        if table.declared(column).given.is_none() { format!(", {AS_CATEGORIES}") } else { String::new() };
+    let read = |(level, value): (usize, &(&str, usize))| {
+        notation.read(value.0, &gaps).map_err(|problem| fault((level, problem + &remedy)))
+    };
+    let of_levels: Vec<f64> = values.iter().enumerate().map(read).collect::<Result<_>>()?;
+    let of_row = |&code: &u32| of_levels.get(code as usize).copied().unwrap_or(f64::NAN);
+    Ok(Converted::Numbers(given.codes().iter().map(of_row).collect()))
 }
 
-impl<'a> NumberCells<'a> {
-    /// Reads any text, as [`Notation::of`] finds it written.
-    pub fn new(
-        table: &'a Table<'a>,
-        column: usize,
-        wants_dates: bool,
-        earlier: Option<&Notation>,
-    ) -> Result<Self> {
-        let Some(given) = table.categories(column) else { return Ok(Self { table, column, text: None }) };
-        let fault = |(level, problem): (usize, String)| {
-            table.cell_error(
-                given.codes().iter().position(|&code| code as usize == level).unwrap_or(0),
-                column,
-                problem,
-            )
-        };
-        let values: Vec<_> = given.levels().iter().map(|level| level.trim()).zip(given.counts()).collect();
-        let (notation, gaps) =
-            (Notation::of(TextValues(&values), wants_dates, earlier).map_err(fault)?, Gaps::default());
-        let remedy =
-            if table.declared(column).given.is_none() { format!(", {AS_CATEGORIES}") } else { String::new() };
-        let read = |(level, value): (usize, &(&str, usize))| {
-            notation.read(value.0, &gaps).map_err(|problem| fault((level, problem + &remedy)))
-        };
-        let numbers = values.iter().enumerate().map(read).collect::<Result<_>>()?;
-        Ok(Self { table, column, text: Some((given.codes(), numbers)) })
-    }
-
-    /// NaN for a gap.
-    #[inline]
-    pub fn get(&self, row: usize) -> Result<f64> {
-        let value = match &self.text {
-            Some((codes, _)) if codes[row] == MISSING => f64::NAN,
-            Some((codes, numbers)) => numbers[codes[row] as usize],
-            None => self.table.number(row, self.column),
-        };
-        if value.is_infinite() {
-            Err(self.table.cell_error(row, self.column, super::moments::INFINITE))
-        } else {
-            Ok(value)
-        }
-    }
+/// Each row's number, whether the column came as numbers or as text. NaN is missing.
+pub fn numbers_in(
+    table: &Table<'_>,
+    column: usize,
+    wants_dates: bool,
+    earlier: Option<&Notation>,
+) -> Result<Vec<f64>> {
+    let converted = converted_numbers(table, column, wants_dates, earlier)?;
+    let cells = Cells { table, column, converted: &converted };
+    (0..table.rows()).map(|row| cells.number(row)).collect()
 }
 
 impl Table<'_> {
     /// One column as numbers, which may be written as amounts or dates. NaN is missing.
     #[doc(hidden)]
     pub fn read_numbers(&self, column: usize) -> Result<Vec<f64>> {
-        let cells = NumberCells::new(self, column, false, None)?;
-        (0..self.rows()).map(|row| cells.get(row)).collect()
+        numbers_in(self, column, false, None)
     }
 }

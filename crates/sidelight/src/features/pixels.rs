@@ -2,8 +2,9 @@
 //! Scaling each alone would blow up the ones that are nearly always blank.
 
 use super::distribution::{Distribution, Observation, is_sentinel};
+use super::gap_mark::missing_share;
 use super::moments::Moments;
-use super::{NumberCode, Statistics};
+use super::{Code, NumberCode, Statistics};
 use crate::data::MISSING;
 
 /// Fewer columns are not taken for pixels.
@@ -17,15 +18,64 @@ const WILD_RANGES: f64 = 20.0;
 /// The values from which the bounds of an image's pixels are found.
 const POOLED_VALUES: usize = 1 << 16;
 
-/// Calls `code` with each pixel and its code, if many columns have one floor and half of them reach one ceiling. `ranges` has
-/// each column of numbers that varies, with the range of its regular values.
-pub fn share_scale(
-    ranges: &[(usize, [f64; 2])],
-    statistics: &Statistics,
-    mut code: impl FnMut(usize, NumberCode),
-) {
-    if ranges.len() < MIN_COLUMNS {
+/// Some columns of numbers, by their positions.
+pub struct NumberColumns<'a> {
+    /// The rows that could have a number.
+    pub rows: usize,
+    /// The moments of all rows.
+    pub exact: &'a [Moments],
+    /// The numbers of the sampled rows.
+    pub sampled: &'a dyn Fn(usize) -> Vec<Observation>,
+}
+
+impl NumberColumns<'_> {
+    /// The least and the greatest number of a column that are no gaps to its `code`; `None` unless it varies.
+    fn regular_range(&self, column: usize, code: &NumberCode) -> Option<[f64; 2]> {
+        let mut moments = self.exact[column];
+        if code.is_constant() || moments.count == 0 {
+            return None;
+        }
+        if code.is_gap(moments.least) || code.is_gap(moments.most) {
+            moments =
+                Moments::of_values((self.sampled)(column).into_iter().filter(|one| !code.is_gap(one.value)));
+        }
+        Some([moments.least, moments.most])
+    }
+
+    /// Those of all rows, or if any is outside `bounds`, those of the sampled rows that are inside.
+    fn moments_within(&self, bounds: [f64; 2], column: usize) -> Moments {
+        let exact = self.exact[column];
+        let inside = |value: f64| (bounds[0]..=bounds[1]).contains(&value);
+        if inside(exact.least) && inside(exact.most) {
+            return exact;
+        }
+        Moments::of_values((self.sampled)(column).into_iter().filter(|one| inside(one.value)))
+    }
+}
+
+/// Gives one scale to the columns among `codes` that look like pixels.
+pub fn share_pixel_scale(codes: &mut [Code], statistics: &Statistics) {
+    if statistics.image.is_some() || statistics.is_sparse() {
         return;
+    }
+    let sampled = |column: usize| Observation::all_in(&statistics.sample, column);
+    let columns = NumberColumns { rows: statistics.rows, exact: &statistics.numbers, sampled: &sampled };
+    let numbers = codes.iter().enumerate().filter_map(|(column, code)| Some((column, code.as_number()?)));
+    for (column, code) in pixel_codes(numbers, &columns) {
+        codes[column] = code.into();
+    }
+}
+
+/// The position and the new code of each pixel, if many of these `codes` of `columns` have one floor and half of them reach
+/// one ceiling.
+pub fn pixel_codes<'a>(
+    codes: impl Iterator<Item = (usize, &'a NumberCode)>,
+    columns: &NumberColumns<'_>,
+) -> Vec<(usize, NumberCode)> {
+    let ranges: Vec<(usize, [f64; 2])> =
+        codes.filter_map(|(column, code)| Some((column, columns.regular_range(column, code)?))).collect();
+    if ranges.len() < MIN_COLUMNS {
+        return Vec::new();
     }
     // A wild cell in a blank pixel is regular by its own column, so the ends are medians.
     let [floor, ceiling] = [0, 1].map(|end| {
@@ -38,11 +88,11 @@ pub fn share_scale(
         .filter(|(_, [least, most])| *least == floor && (most - ceiling).abs() <= margin)
         .count();
     if 2 * reaching < ranges.len() {
-        return;
+        return Vec::new();
     }
     let inside = |value: f64| (floor..=ceiling + margin).contains(&value);
     let are_few_and_far = |column: usize| {
-        let values = Observation::all_in(&statistics.sample, column);
+        let values = (columns.sampled)(column);
         let strays = || values.iter().filter(|one| !inside(one.value));
         strays().count() as f64 <= STRAY_SHARE * values.len() as f64
             && strays().all(|one| {
@@ -50,7 +100,7 @@ pub fn share_scale(
             })
     };
     let has_strays =
-        |column: usize| !inside(statistics.numbers[column].least) || !inside(statistics.numbers[column].most);
+        |column: usize| !inside(columns.exact[column].least) || !inside(columns.exact[column].most);
     // Strays in many columns are wild cells, while those of a few are what those columns hold.
     let are_wild =
         ranges.iter().filter(|(column, _)| has_strays(*column)).count() as f64 > STRAY_SHARE * count;
@@ -59,22 +109,18 @@ pub fn share_scale(
     };
     let pixels: Vec<usize> = ranges.iter().filter(is_pixel).map(|pair| pair.0).collect();
     if (pixels.len() as f64) < (1.0 - STRAY_SHARE) * count {
-        return;
+        return Vec::new();
     }
     let had_wild = pixels.iter().any(|&column| has_strays(column));
     let bounds = if had_wild { [floor - margin, ceiling + margin] } else { NumberCode::UNBOUNDED };
-    let moments: Vec<Moments> =
-        pixels.iter().map(|&column| moments_within(bounds, column, statistics)).collect();
+    let moments: Vec<Moments> = pixels.iter().map(|&column| columns.moments_within(bounds, column)).collect();
     let factor = shared_factor(&moments);
-    for (&column, moments) in pixels.iter().zip(&moments) {
-        let missing = (statistics.rows - statistics.numbers[column].count) as f64;
-        let linear = NumberCode::linear(
-            moments.mean,
-            factor,
-            super::gap_mark::missing_share(missing, 0.0, statistics.rows),
-        );
-        code(column, NumberCode { bounds, had_wild: has_strays(column), ..linear });
-    }
+    let code = |(&column, moments): (&usize, &Moments)| {
+        let missing = (columns.rows - columns.exact[column].count) as f64;
+        let linear = NumberCode::linear(moments.mean, factor, missing_share(missing, 0.0, columns.rows));
+        (column, NumberCode { bounds, had_wild: has_strays(column), ..linear })
+    };
+    pixels.iter().zip(&moments).map(code).collect()
 }
 
 /// The codes of a table that is said to hold images with this many `channels`.
@@ -91,8 +137,9 @@ pub fn image_codes(statistics: &Statistics, channels: usize) -> Vec<NumberCode> 
     let fence = [pooled.median - pooled.radius, pooled.median + pooled.radius];
     let has_wild = |column: &Moments| column.count > 0 && (column.least < fence[0] || column.most > fence[1]);
     let bounds = if statistics.numbers.iter().any(has_wild) { fence } else { NumberCode::UNBOUNDED };
-    let moments: Vec<Moments> =
-        (0..columns).map(|column| moments_within(bounds, column, statistics)).collect();
+    let sampled = |column: usize| Observation::all_in(&statistics.sample, column);
+    let pixels = NumberColumns { rows: statistics.rows, exact: &statistics.numbers, sampled: &sampled };
+    let moments: Vec<Moments> = (0..columns).map(|column| pixels.moments_within(bounds, column)).collect();
     // A filter sees every position alike only if all pixels of a channel have one centre.
     let (means, factor) = (channel_means(&moments, channels), shared_factor(&moments));
     let code = |column: usize| NumberCode {
@@ -101,17 +148,6 @@ pub fn image_codes(statistics: &Statistics, channels: usize) -> Vec<NumberCode> 
         ..NumberCode::linear(means[column % channels], factor, None)
     };
     (0..columns).map(code).collect()
-}
-
-/// Those of all rows, or if any is outside `bounds`, those of the sampled rows that are inside.
-fn moments_within(bounds: [f64; 2], column: usize, statistics: &Statistics) -> Moments {
-    let (exact, inside) = (statistics.numbers[column], |value: f64| (bounds[0]..=bounds[1]).contains(&value));
-    if inside(exact.least) && inside(exact.most) {
-        return exact;
-    }
-    Moments::of_values(
-        Observation::all_in(&statistics.sample, column).into_iter().filter(|one| inside(one.value)),
-    )
 }
 
 /// One over the root of the mean variance of the columns that vary.

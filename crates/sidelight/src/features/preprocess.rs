@@ -5,10 +5,12 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::fitting::{column_types, fit_codes};
 use super::id_columns::find_ids;
-use super::inference::{column_types, fit_codes, give_notices, share_pixel_scale};
-use super::{Bound, Code, ColumnSummary, RareValues, Statistics};
-use crate::data::{Categories, ColumnType, Labels, NameIndex, Table, ValueCounts, limits};
+use super::notices::give_notices;
+use super::pixels::share_pixel_scale;
+use super::{Bound, Code, ColumnSummary, Kind, NumberCode, RareValues, Statistics};
+use crate::data::{Categories, ColumnType, Labels, NameIndex, Table, limits};
 use crate::layout::{ColumnKind, Layout};
 use crate::linear::MixedRows;
 use crate::matrix::Matrix;
@@ -32,6 +34,17 @@ pub struct Preprocessor {
     /// A linear map of the sparse view that a model has learned. Its outputs follow the columns' own dense features, so
     /// that no encoder or predictor needs to know of that view.
     pub(crate) learned: Option<Matrix>,
+}
+
+/// What is profiled as one: a column, or one [element](Kind::elements) of its cells.
+#[derive(Clone)]
+pub struct Part<'a> {
+    /// The position of the column's code.
+    pub column: usize,
+    pub element: Option<usize>,
+    pub code: &'a dyn Kind,
+    /// Its dense features.
+    pub features: Range<usize>,
 }
 
 /// The sparse view of some rows.
@@ -100,7 +113,7 @@ impl Preprocessor {
         let fitted = Self::of_codes(codes, statistics);
         let (width, most) = (fitted.width(), limits::COLUMNS);
         let has_only_rare_values =
-            |code: &Code| matches!(code, Code::Category(_) | Code::Unused(ColumnType::Number));
+            |code: &Code| matches!(code.column_type(), ColumnType::Category | ColumnType::Number);
         ensure!(
             width > 0 || rare_values == RareValues::Kept || !fitted.codes.iter().any(has_only_rare_values),
             Input,
@@ -136,7 +149,7 @@ impl Preprocessor {
         Self {
             names: None,
             image: None,
-            codes: vec![Code::Number(super::NumberCode::linear(0.0, 1.0, None)); columns],
+            codes: vec![NumberCode::linear(0.0, 1.0, None).into(); columns],
             fingerprints: Vec::new(),
             given_types: BTreeMap::new(),
             learned: None,
@@ -158,26 +171,34 @@ impl Preprocessor {
         };
         let Some(positions) = positions else { return false };
         let found = statistics.fingerprints(&self.codes, positions.iter().copied());
-        let agrees = |(place, (own, found)): (usize, (&f64, f64))| match &self.codes[place] {
-            Code::Category(code) => {
-                let values = statistics.levels.get(positions[place]).and_then(Option::as_ref);
-                code.has_shares_of(values.unwrap_or(&ValueCounts::default()), statistics.rows)
-            }
-            Code::Unused(_) => true,
-            Code::Number(code) if code.factor == 0.0 => true,
-            _ => (own - found).abs() <= 1e-9 * found.abs(),
+        let agrees = |(place, (own, found)): (usize, (&f64, f64))| {
+            self.codes[place].matches_rows(
+                statistics,
+                positions[place],
+                (own - found).abs() <= 1e-9 * found.abs(),
+            )
         };
         self.fingerprints.iter().zip(found).enumerate().all(agrees)
     }
 
     /// Whether it has levels or terms, of which a fit may have kept rare ones.
     pub(crate) fn has_levels_or_terms(&self) -> bool {
-        self.codes.iter().any(|code| matches!(code, Code::Category(_) | Code::Text(_) | Code::Sparse(_)))
+        self.codes.iter().any(|code| code.stores_values())
+    }
+
+    /// Whether the cells of some column only name files.
+    pub(crate) fn reads_files(&self) -> bool {
+        self.codes.iter().any(|code| code.reads_files())
+    }
+
+    /// The number of dense features that only summarise sparse ones.
+    pub(crate) fn components(&self) -> usize {
+        self.codes.iter().map(|code| code.components()).sum()
     }
 
     /// The number of dense features that the columns give.
     pub(crate) fn own_width(&self) -> usize {
-        self.codes.iter().map(Code::width).sum()
+        self.codes.iter().map(|code| code.width()).sum()
     }
 
     /// The number of dense features, the learned ones included.
@@ -187,7 +208,7 @@ impl Preprocessor {
 
     /// The number of sparse features.
     pub(crate) fn sparse_width(&self) -> usize {
-        self.codes.iter().map(Code::sparse_width).sum()
+        self.codes.iter().map(|code| code.sparse_width()).sum()
     }
 
     /// Whether it has a sparse view, and that is narrow enough for a linear map to this many `outputs`.
@@ -197,7 +218,7 @@ impl Preprocessor {
 
     /// The number of columns seen in fit.
     pub fn columns(&self) -> usize {
-        if let [Code::Sparse(code)] = &self.codes[..] { code.columns } else { self.codes.len() }
+        self.sparse_table().map_or(self.codes.len(), |code| code.columns)
     }
 
     /// Their names, if they had any.
@@ -205,7 +226,8 @@ impl Preprocessor {
         self.names.as_deref()
     }
 
-    fn code(&self, column: usize) -> &Code {
+    /// The code that reads a column.
+    pub(super) fn code(&self, column: usize) -> &Code {
         &self.codes[column.min(self.codes.len() - 1)]
     }
 
@@ -238,36 +260,6 @@ impl Preprocessor {
         self.codes.iter().enumerate().map(|(column, code)| code.summary(self.name_of(column))).collect()
     }
 
-    /// The levels of a column of categories, and otherwise none.
-    pub fn levels(&self, column: usize) -> &[String] {
-        if let Code::Category(code) = self.code(column) { &code.levels } else { &[] }
-    }
-
-    /// The mean of a column of dates, and the form that they had if they were text.
-    pub fn dates(&self, column: usize) -> Option<(f64, Option<&str>)> {
-        let Code::Date(code) = self.code(column) else { return None };
-        Some((
-            code.centre,
-            if let Some(super::Notation::Dates(format)) = &code.notation { Some(format) } else { None },
-        ))
-    }
-
-    /// How far a value is from the mean of a column of numbers, on the scale of its first feature.
-    pub fn distance(&self, column: usize, value: f64) -> f64 {
-        if let Code::Number(code) = self.code(column) {
-            ((value - code.centre) * code.factor).abs()
-        } else {
-            0.0
-        }
-    }
-
-    /// The shape of the features, if they are an image: that of the columns, or of the files that the only one names.
-    pub fn image_shape(&self) -> Option<ImageShape> {
-        let of_files = |code: &Code| if let Code::Image(code) = code { Some(code.shape) } else { None };
-        self.image
-            .or_else(|| self.codes.iter().find_map(of_files).filter(|shape| shape.size() == self.width()))
-    }
-
     /// The dense features that each code gives.
     pub(crate) fn spans(&self) -> impl Iterator<Item = Range<usize>> {
         self.codes.iter().scan(0, |end, code| {
@@ -276,16 +268,36 @@ impl Preprocessor {
         })
     }
 
-    /// The position of each number among the features that the logarithm of its long tail follows.
-    pub(crate) fn tails(&self) -> Vec<usize> {
-        let has_tail = |(code, _): &(&Code, _)| matches!(code, Code::Number(code) if code.tail.is_some());
-        self.codes.iter().zip(self.spans()).filter(has_tail).map(|(_, span)| span.start).collect()
+    /// Each column in turn, or each of its elements if it has any.
+    pub(crate) fn parts(&self) -> Vec<Part<'_>> {
+        let mut parts = Vec::with_capacity(self.codes.len());
+        for (column, (code, features)) in self.codes.iter().zip(self.spans()).enumerate() {
+            let mut start = features.start;
+            if code.elements().is_empty() {
+                parts.push(Part { column, element: None, code: &**code, features });
+            }
+            for (element, code) in code.elements().iter().enumerate() {
+                parts.push(Part {
+                    column,
+                    element: Some(element),
+                    code,
+                    features: start..start + code.width(),
+                });
+                start += code.width();
+            }
+        }
+        parts
+    }
+
+    /// The parts that are plain numbers, each with its code.
+    pub(crate) fn numbers(&self) -> impl Iterator<Item = (Part<'_>, &NumberCode)> {
+        self.parts().into_iter().filter_map(|part| part.code.as_number().map(|code| (part, code)))
     }
 
     /// Which features come from which column.
     pub(crate) fn layout(&self) -> Layout {
         let mut layout = Layout::default();
-        self.codes.iter().flat_map(Code::layout).for_each(|(width, kind)| layout.push(width, kind));
+        self.codes.iter().flat_map(|code| code.layout()).for_each(|(width, kind)| layout.push(width, kind));
         layout.push(self.width() - layout.width(), ColumnKind::Numbers);
         layout
     }
@@ -341,7 +353,10 @@ impl Preprocessor {
 
     /// Checks a map read from a file.
     pub(crate) fn check(&self) -> Result<()> {
-        let sound = self.codes.iter().all(Code::is_valid)
+        let is_valid = |code: &Code| {
+            code.is_valid() && code.missing_share().is_none_or(|share| (0.0..=1.0).contains(&share))
+        };
+        let sound = self.codes.iter().all(is_valid)
             && (1..=2 * limits::COLUMNS).contains(&self.width())
             && (self.codes.len() == 1 || !self.codes.iter().any(|code| matches!(code, Code::Sparse(_))))
             && self.names().is_none_or(|names| names.len() == self.columns())

@@ -46,3 +46,9 @@ pub fn project(projection: &Affine, entries: &[Entry], features: &mut [f32]) {
 pub fn is_valid(projection: &Affine) -> bool {
     projection.check(projection.inputs()).is_ok()
 }
+
+/// Returns true if the sparse features should be renewed, now that a fit would have `renewed` in place of `old` of them.
+/// Nearly every batch brings some, so they are renewed as labels are: when they have grown by a quarter.
+pub fn has_grown(old: usize, renewed: usize) -> bool {
+    4 * renewed >= 5 * old
+}

@@ -2,13 +2,14 @@
 //! a sample of the rows.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::LazyLock;
 
 use serde::{Deserialize, Serialize};
 
+use super::Code;
 use super::id_columns::IdEvidence;
 use super::moments::{Moments, check_finite};
 use super::pixels::channel_means;
-use super::{Code, SparseCode};
 use crate::data::{
     Categories, ColumnType, ContentSample, Declared, Labels, Support, Table, ValueCounts, Witness, text_key,
 };
@@ -125,37 +126,29 @@ impl Statistics {
         self.sample.rows.inputs.declared(column)
     }
 
-    /// For each of the `codes` and the column that it reads, a number that another sample of rows would not have. It owes
-    /// nothing to a value that the code has dropped.
+    /// How often each value of a column occurs. A column of numbers has none.
+    pub(super) fn values(&self, column: usize) -> &ValueCounts {
+        static NONE: LazyLock<ValueCounts> = LazyLock::new(ValueCounts::default);
+        self.levels.get(column).and_then(Option::as_ref).unwrap_or(&NONE)
+    }
+
+    /// The [fingerprint](super::Kind::fingerprint) of each of the `codes`, which read these `columns`.
     pub(super) fn fingerprints(&self, codes: &[Code], columns: impl IntoIterator<Item = usize>) -> Vec<f64> {
+        // The code of a pixel knows only the mean of its channel.
         let channels = self.image.map(|shape| channel_means(&self.numbers, shape.channels));
-        let of = |(code, column): (&Code, usize)| {
-            let values = self.levels.get(column).and_then(Option::as_ref).filter(|values| values.rows > 0);
-            match (code, values, &channels) {
-                (Code::Sparse(code), ..) => self.sparse_fingerprint(code),
-                // A category's own shares serve as its fingerprint.
-                (Code::Category(_) | Code::Unused(_), ..) => 0.0,
-                (_, Some(values), _) => self.values_fingerprint(values),
-                (_, None, Some(means)) => means[column % means.len()],
-                _ if self.is_sparse_and_constant(code) => 0.0,
-                _ => self.numbers.get(column).map_or(0.0, |numbers| numbers.mean),
-            }
+        let of = |(code, column): (&Code, usize)| match &channels {
+            Some(means) => means[column % means.len()],
+            None => code.fingerprint(self, column),
         };
         codes.iter().zip(columns).map(of).collect()
     }
 
-    /// Such a column may have had a rare value.
-    fn is_sparse_and_constant(&self, code: &Code) -> bool {
-        self.sparse_columns.is_some() && matches!(code, Code::Number(code) if code.factor == 0.0)
-    }
-
-    fn sparse_fingerprint(&self, code: &SparseCode) -> f64 {
-        let rows = |column: &u32| Some(self.sparse_columns.as_ref()?.get(column)?.rows);
-        code.used.iter().map(|column| rows(column).unwrap_or(0) as f64 * f64::from(column + 1).sqrt()).sum()
-    }
-
-    /// A sum over the shares of the commonest values.
-    fn values_fingerprint(&self, values: &ValueCounts) -> f64 {
+    /// The mean of a column of numbers, or else a sum over the shares of its commonest values.
+    pub(super) fn fingerprint(&self, column: usize) -> f64 {
+        let values = self.values(column);
+        if values.rows == 0 {
+            return self.numbers.get(column).map_or(0.0, |numbers| numbers.mean);
+        }
         let mut commonest: Vec<_> = values.counts.iter().collect();
         commonest.sort_by_key(|(_, support)| std::cmp::Reverse(support.rows));
         let term = |(value, support): (&String, &Support)| {

@@ -3,7 +3,7 @@
 use super::{Model, SideModel, TaskModel};
 use crate::data::TargetCoding;
 use crate::explain::Scorer;
-use crate::features::{Code, Preprocessor};
+use crate::features::Preprocessor;
 use crate::profile::Profile;
 use crate::uncertainty::{ErrorModel, Reliability, Scores};
 use crate::{Error, Result};
@@ -124,19 +124,14 @@ impl<'a> Predicting<'a> {
         /// The share of gaps, or of levels that came once, that is worth a word.
         const NOTABLE: f64 = 0.2;
         let (inputs, mut warnings) = (self.preprocessor(), Vec::new());
-        for (position, code) in inputs.codes.iter().enumerate() {
-            let mut notes: Vec<String> = Vec::new();
-            match code {
-                Code::Unused(_) => {
-                    notes.push("it holds ids, or text in which nothing recurs, and is left out".into())
-                }
-                Code::Number(code) if code.factor == 0.0 && inputs.image_shape().is_none() => {
-                    notes.push("it had one value, so any other has no effect".into())
-                }
-                Code::Number(code) => notes.extend(code.gaps_in_words()),
-                Code::Date(code) => notes.extend(code.gaps_in_words()),
-                _ => {}
-            }
+        // The first element of a vector speaks for all.
+        for (position, part) in
+            inputs.parts().iter().enumerate().filter(|(_, part)| part.element.unwrap_or(0) == 0)
+        {
+            let code = &inputs.codes[part.column];
+            // Many pixels of an image are always blank.
+            let is_pixel = inputs.image_shape().is_some() && code.as_number().is_some();
+            let mut notes = Vec::from_iter(if is_pixel { code.gaps_in_words() } else { code.caveat() });
             if let Some(counts) = self.profile_if_any().map(|profile| &profile.columns[position].counts) {
                 let shares = [
                     (counts.gaps, "of its cells were empty"),
@@ -149,7 +144,7 @@ impl<'a> Predicting<'a> {
             }
             warnings.extend(
                 (!notes.is_empty())
-                    .then(|| format!("Column {}: {}.", inputs.describe(position), notes.join("; "))),
+                    .then(|| format!("Column {}: {}.", inputs.describe(part.column), notes.join("; "))),
             );
         }
         warnings

@@ -2,7 +2,7 @@
 
 use super::comparison::RARE;
 use super::{ColumnProfile, Profile, Sizes};
-use crate::features::{Bound, Cell, Code, Preprocessor};
+use crate::features::{Bound, Cell, NumberCode, Part, Preprocessor, Scale};
 use crate::{Result, Run};
 
 /// The most rows that are read, and the fewest that say anything of a column's gaps or levels.
@@ -77,8 +77,10 @@ impl Profile {
         run: &Run,
     ) -> Result<()> {
         let (rows, mut broken) = (bound.table().rows(), Vec::new());
-        for (position, (code, column)) in preprocessor.codes.iter().zip(&self.columns).enumerate() {
-            broken.extend(fault(code, column, bound, position)?.map(|fault| (position, fault)));
+        for (part, column) in preprocessor.parts().iter().zip(&self.columns) {
+            if broken.last().is_none_or(|&(last, _)| last != part.column) {
+                broken.extend(fault(part, column, bound)?.map(|fault| (part.column, fault)));
+            }
         }
         let describe =
             |&(code, fault): &(usize, &str)| format!("column {} {fault}", preprocessor.describe(code));
@@ -98,34 +100,26 @@ impl Profile {
     }
 }
 
-/// What is wrong with the column at this `position`, in words.
-fn fault(
-    code: &Code,
-    column: &ColumnProfile,
-    bound: &Bound<'_>,
-    position: usize,
-) -> Result<Option<&'static str>> {
+/// What is wrong with the cells of this `part`, in words.
+fn fault(part: &Part<'_>, column: &ColumnProfile, bound: &Bound<'_>) -> Result<Option<&'static str>> {
     let (all, seen) = (bound.table().rows(), &column.counts);
     let count = all.min(SCREENED_ROWS);
     let rows = || (0..count).map(|row| row * all / count);
-    let is_read =
-        !matches!(code, Code::Unused(_)) && !matches!(code, Code::Number(code) if code.factor == 0.0);
-    if !is_read {
+    if part.code.scale() == Scale::Unused || part.code.as_number().is_some_and(NumberCode::is_constant) {
         return Ok(None);
     }
     if count >= MIN_ROWS {
-        let has =
-            |wanted: Cell| move |row: &usize| bound.cell(position, *row).is_ok_and(|cell| cell == wanted);
+        let has = |wanted: Cell| move |row: &usize| bound.cell(part, *row).is_ok_and(|cell| cell == wanted);
         if rows().all(|row| has(Cell::Gap)(&row)) && 2.0 * seen.gaps < seen.total() {
             return Ok(Some("is empty, and was not in fit"));
         }
-        let expects_none = matches!(code, Code::Category(_)) && seen.strays < RARE * seen.total();
+        let expects_none = matches!(part.code.scale(), Scale::Levels(_)) && seen.strays < RARE * seen.total();
         if expects_none && 5 * rows().filter(has(Cell::UnseenLevel)).count() >= count {
             return Ok(Some("has many rows of levels that fit did not see"));
         }
     }
-    let (Code::Number(_), Some(sizes)) = (code, &column.sizes) else { return Ok(None) };
-    Ok(sizes.in_other_units(rows().map(|row| bound.number(position, row)))?.map(|larger| match larger {
+    let Some(sizes) = &column.sizes else { return Ok(None) };
+    Ok(sizes.in_other_units(rows().map(|row| bound.number(part, row)))?.map(|larger| match larger {
         true => "has values far from those in fit, and larger; check its units",
         false => "has values far from those in fit, and smaller; check its units",
     }))

@@ -6,9 +6,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::{ColumnProfile, Profile};
-use crate::data::MISSING;
+
 use crate::data::limits::GROUP_ROWS;
-use crate::features::{Code, Preprocessor};
+use crate::features::{Cell, Preprocessor, Scale};
 use crate::linear::{column_means, cross_product, dot, principal_components, product};
 use crate::matrix::Matrix;
 use crate::random::Random;
@@ -115,34 +115,19 @@ impl Profile {
     pub fn stand_ins(&self, preprocessor: &Preprocessor, count: usize) -> FeatureRows {
         let (background, mut random) = (&self.background, Random::new(0));
         let mut dense = background.normal_rows(count, &mut random);
-        for ((code, span), column) in preprocessor.codes.iter().zip(preprocessor.spans()).zip(&self.columns) {
-            let latent = dense.view().column_range(span.clone()).to_matrix();
-            match code {
-                Code::Number(number) if column.means.len() > 1 => {
-                    for (row, value) in numbers(column, &latent, code.missing_share()) {
-                        number.write(value, &mut dense.row_mut(row)[span.clone()]);
-                    }
-                }
-                Code::Date(date) if column.means.len() > 1 => {
-                    for (row, days) in numbers(column, &latent, code.missing_share()) {
-                        // Within a few days of the bin's mean, so that weekdays and hours vary.
-                        let days = (days + 7.0 * (random.uniform() - 0.5)).clamp(date.span[0], date.span[1]);
-                        date.write(days, &mut dense.row_mut(row)[span.clone()]);
-                    }
-                }
-                Code::Category(category) if !span.is_empty() => {
-                    let (gaps, mut shares) = (category.missing_share.unwrap_or(0.0), category.shares.clone());
-                    shares.extend([(1.0 - gaps - shares.iter().sum::<f32>()).max(0.0), gaps]);
-                    for (row, level) in levels(&shares, &latent) {
-                        let position = match level.checked_sub(category.shares.len()) {
-                            None => level as u32,
-                            Some(0) => category.levels.len() as u32,
-                            Some(_) => MISSING,
-                        };
-                        category.write(position, &mut dense.row_mut(row)[span.clone()]);
-                    }
-                }
-                _ => {}
+        for (part, column) in preprocessor.parts().iter().zip(&self.columns) {
+            if part.features.is_empty() {
+                continue;
+            }
+            let latent = dense.view().column_range(part.features.clone()).to_matrix();
+            let gaps = part.code.missing_share().unwrap_or(0.0);
+            let cells = match part.code.scale() {
+                Scale::Levels(known) => levels(known.shares, gaps, &latent),
+                _ if column.means.len() > 1 => numbers(column, gaps, &latent),
+                _ => Vec::new(),
+            };
+            for (row, cell) in cells {
+                part.code.write_stand_in(cell, &mut random, &mut dense.row_mut(row)[part.features.clone()]);
             }
         }
         let mut sparse = SparseMatrix::new(background.sparse_means.len());
@@ -162,19 +147,19 @@ fn ranked(mut rows: Vec<usize>, latent: &Matrix, feature: usize) -> Vec<usize> {
     rows
 }
 
-/// Each row's number: NaN for those highest in the mark of gaps, and for the others the mean of the bin at their rank.
-fn numbers(column: &ColumnProfile, latent: &Matrix, gaps: Option<f32>) -> Vec<(usize, f64)> {
+/// Each row's cell: a gap for the share `gaps` that is highest in the mark of gaps, and for the others the mean of the bin at their rank.
+fn numbers(column: &ColumnProfile, gaps: f32, latent: &Matrix) -> Vec<(usize, Cell)> {
     let mut rows = ranked((0..latent.rows()).collect(), latent, latent.columns() - 1);
-    let missing = rows.split_off(((1.0 - gaps.unwrap_or(0.0)) * rows.len() as f32).round() as usize);
+    let missing = rows.split_off(((1.0 - gaps) * rows.len() as f32).round() as usize);
     let (step, bins) = (column.counts.present() / rows.len() as f64, &column.counts.bins);
     let at_rank = |(rank, row): (usize, usize)| {
-        (row, column.means[passed(bins.iter().copied(), step * (rank as f64 + 0.5))])
+        (row, Cell::Number(column.means[passed(bins.iter().copied(), step * (rank as f64 + 0.5))]))
     };
     ranked(rows, latent, 0)
         .into_iter()
         .enumerate()
         .map(at_rank)
-        .chain(missing.into_iter().map(|row| (row, f64::NAN)))
+        .chain(missing.into_iter().map(|row| (row, Cell::Gap)))
         .collect()
 }
 
@@ -191,7 +176,10 @@ fn passed(weights: impl ExactSizeIterator<Item = f64>, mut sum: f64) -> usize {
 }
 
 /// Each row's level. A level has its share of the rows: those highest in its feature, with the rarest levels choosing first.
-fn levels(shares: &[f32], latent: &Matrix) -> Vec<(usize, usize)> {
+fn levels(known: &[f32], gaps: f32, latent: &Matrix) -> Vec<(usize, Cell)> {
+    let others = (1.0 - gaps - known.iter().sum::<f32>()).max(0.0);
+    let shares = [known, &[others, gaps]].concat();
+    let cells: Vec<Cell> = (0..known.len()).map(Cell::Level).chain([Cell::UnseenLevel, Cell::Gap]).collect();
     let (mut quotas, count) = (vec![0; shares.len()], latent.rows());
     (0..count).for_each(|row| {
         quotas[passed(shares.iter().map(|&share| share.into()), (row as f64 + 0.5) / count as f64)] += 1
@@ -199,7 +187,7 @@ fn levels(shares: &[f32], latent: &Matrix) -> Vec<(usize, usize)> {
     let (mut left, mut given): (Vec<usize>, _) = ((0..count).collect(), Vec::new());
     for (level, &quota) in quotas.iter().enumerate().rev().filter(|(_, quota)| **quota > 0) {
         left = ranked(left, latent, level.min(latent.columns() - 1));
-        given.extend(left.split_off(left.len() - quota).into_iter().map(|row| (row, level)));
+        given.extend(left.split_off(left.len() - quota).into_iter().map(|row| (row, cells[level])));
     }
     given
 }

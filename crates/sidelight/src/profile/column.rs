@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::data::limits::GROUP_ROWS;
-use crate::features::{Cell, Code};
+use crate::features::{Cell, Scale};
 
 /// The bins of one column, and about those of all. With twenty, a shift of a tenth of the rows shows at two edges.
 const BINS: [usize; 2] = [4, 20];
@@ -77,24 +77,24 @@ pub struct ColumnProfile {
 
 impl ColumnProfile {
     /// From sampled `cells`, each with its `copies` and perhaps its task. The table has so many `columns`.
-    pub fn fit(code: &Code, cells: &[Cell], copies: &[f64], tasks: &[u32], columns: usize) -> Self {
+    pub fn fit(scale: Scale<'_>, cells: &[Cell], copies: &[f64], tasks: &[u32], columns: usize) -> Self {
         let most = (ALL_BINS / columns).clamp(BINS[0], BINS[1]);
         let mut values: Vec<(f64, f64)> =
-            cells.iter().zip(copies).filter_map(|(cell, &copies)| Some((number(cell)?, copies))).collect();
+            cells.iter().zip(copies).filter_map(|(cell, &copies)| Some((cell.number()?, copies))).collect();
         values.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
         let (edges, means) = cut(&values, most);
-        let bins = if let Code::Category(code) = code { code.common.min(most) } else { edges.len() };
+        let bins = if let Scale::Levels(levels) = scale { levels.common.min(most) } else { edges.len() };
         let counts = Tally { bins: vec![0.0; bins + 1], ..Tally::default() };
         let mut column =
             Self { edges, means, counts: counts.clone(), range: None, sizes: None, task_share: 0.0 };
-        column.widen(code, cells);
+        column.widen(scale, cells);
         let mut counts = counts;
         cells.iter().zip(copies).for_each(|(&cell, &copies)| column.count(cell, copies, &mut counts));
-        if let Code::Category(code) = code {
-            counts.strays += f64::from(code.barely_kept_share) * counts.total();
+        if let Scale::Levels(levels) = scale {
+            counts.strays += f64::from(levels.unseen_share) * counts.total();
         }
-        let place = |cell: &Cell| match (column.bin(*cell), code) {
-            (Some(bin), Code::Category(_)) => f64::from(bin == 0),
+        let place = |cell: &Cell| match (column.bin(*cell), scale) {
+            (Some(bin), Scale::Levels(_)) => f64::from(bin == 0),
             (Some(bin), _) => bin as f64 / bins.max(1) as f64,
             (None, _) => 0.5,
         };
@@ -104,20 +104,18 @@ impl ColumnProfile {
     }
 
     /// Makes its range and its sizes hold these cells too.
-    fn widen(&mut self, code: &Code, cells: &[Cell]) {
-        let numbers = || cells.iter().filter_map(number);
+    fn widen(&mut self, scale: Scale<'_>, cells: &[Cell]) {
+        let numbers = || cells.iter().filter_map(|cell| cell.number());
         let Some((least, most)) = numbers().reduce(f64::min).zip(numbers().reduce(f64::max)) else { return };
         // Later dates are expected. The ends are rounded, so that they give no value away.
         let width = (most - least).max(1e-4 * most.abs()).max(1e-100);
-        let (room, step) = (
-            if let Code::Date(_) = code { width } else { 0.5 * width },
-            10f64.powf(width.log10().floor() - 1.0),
-        );
+        let (room, step) =
+            (if scale == Scale::Time { width } else { 0.5 * width }, 10f64.powf(width.log10().floor() - 1.0));
         let own = [((least - room) / step).floor() * step, ((most + room) / step).ceil() * step]
             .map(|end| end.clamp(f64::MIN, f64::MAX));
         let own = if own.iter().any(|end| end.is_nan()) { [f64::MIN, f64::MAX] } else { own };
         self.range = Some(self.range.map_or(own, |known| [known[0].min(own[0]), known[1].max(own[1])]));
-        if matches!(code, Code::Number(_) | Code::Sparse(_)) {
+        if scale == Scale::Quantity {
             self.sizes = self.sizes.into_iter().chain(Sizes::of(numbers())).reduce(|known, more| Sizes {
                 small: known.small.min(more.small),
                 large: known.large.max(more.large),
@@ -128,8 +126,8 @@ impl ColumnProfile {
     }
 
     /// Adds cells that a model has gone on to learn from, each with this `weight`.
-    pub fn extend(&mut self, code: &Code, cells: &[Cell], weight: f64) {
-        self.widen(code, cells);
+    pub fn extend(&mut self, scale: Scale<'_>, cells: &[Cell], weight: f64) {
+        self.widen(scale, cells);
         let mut counts = self.counts.clone();
         cells.iter().for_each(|&cell| self.count(cell, weight, &mut counts));
         self.counts = counts;
@@ -159,7 +157,7 @@ impl ColumnProfile {
             None => tally.wild += weight,
         }
         let is_outside = |value: f64| self.range.is_none_or(|[least, most]| value < least || most < value);
-        if cell == Cell::UnseenLevel || number(&cell).is_some_and(is_outside) {
+        if cell == Cell::UnseenLevel || cell.number().is_some_and(is_outside) {
             tally.strays += weight;
         }
     }
@@ -175,11 +173,11 @@ impl ColumnProfile {
         seen < super::comparison::RARE * self.counts.total()
     }
 
-    pub fn is_valid(&self, code: &Code) -> bool {
+    pub fn is_valid(&self, scale: Scale<'_>) -> bool {
         let Tally { bins, gaps, wild, strays } = &self.counts;
-        let has_bins = match code {
-            Code::Category(code) => {
-                (1..=code.levels.len() + 1).contains(&bins.len()) && self.edges.is_empty()
+        let has_bins = match scale {
+            Scale::Levels(levels) => {
+                (1..=levels.names.len() + 1).contains(&bins.len()) && self.edges.is_empty()
             }
             _ => bins.len() == self.edges.len() + 1,
         };
@@ -189,10 +187,6 @@ impl ColumnProfile {
             && self.counts.total() > 0.0
             && (0.0..=1.0).contains(&self.task_share)
     }
-}
-
-fn number(cell: &Cell) -> Option<f64> {
-    if let Cell::Number(value) = cell { Some(*value) } else { None }
 }
 
 /// The edges and the means of at most about `most` bins of equal weight, given ascending values with their weights.

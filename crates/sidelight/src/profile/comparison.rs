@@ -13,7 +13,7 @@ use super::{ColumnProfile, Profile, Sizes, Tally};
 use crate::Result;
 use crate::data::cell::quoted;
 use crate::data::{Categories, ContentSample, Table};
-use crate::features::{Bound, Cell, Code, Preprocessor};
+use crate::features::{Bound, Cell, Kind, Part, Preprocessor, Scale};
 use crate::linear::map_blocks;
 
 /// The most that rows from the same table are flagged by chance.
@@ -68,6 +68,8 @@ pub struct ColumnChange {
 pub struct NewRows<'a> {
     profile: &'a Profile,
     preprocessor: &'a Preprocessor,
+    parts: Vec<Part<'a>>,
+    /// One for each part.
     columns: Vec<NewColumn>,
     task_rows: HashMap<String, f64>,
     sample: Option<ContentSample>,
@@ -85,14 +87,22 @@ impl<'a> NewRows<'a> {
         let empty =
             |column: &ColumnProfile| NewColumn { counts: column.empty_tally(), unseen: BTreeMap::new() };
         let columns = profile.columns.iter().map(empty).collect();
-        Self { profile, preprocessor, columns, task_rows: HashMap::new(), sample: None, rows: 0 }
+        Self {
+            profile,
+            preprocessor,
+            parts: preprocessor.parts(),
+            columns,
+            task_rows: HashMap::new(),
+            sample: None,
+            rows: 0,
+        }
     }
 
     /// Counts some rows, which may be of these `tasks`.
     pub fn add(&mut self, rows: &Table<'_>, tasks: Option<&Categories>) -> Result<()> {
         let bound = self.preprocessor.bind(rows)?;
-        let counted = map_blocks(self.columns.len(), 8, |codes| {
-            codes.map(|code| self.counted(&bound, code)).collect::<Vec<_>>()
+        let counted = map_blocks(self.columns.len(), 8, |block| {
+            block.map(|at| self.counted(&bound, at)).collect::<Vec<_>>()
         });
         self.columns = counted.into_iter().flatten().collect::<Result<_>>()?;
         for (id, count) in tasks.into_iter().flat_map(|tasks| tasks.levels().iter().zip(tasks.counts())) {
@@ -108,14 +118,16 @@ impl<'a> NewRows<'a> {
         Ok(())
     }
 
-    fn counted(&self, bound: &Bound<'_>, code: usize) -> Result<NewColumn> {
-        let (mut column, mut levels) = (self.columns[code].clone(), None);
+    /// The counts of the part at this position, with the `bound` rows added.
+    fn counted(&self, bound: &Bound<'_>, at: usize) -> Result<NewColumn> {
+        let part = &self.parts[at];
+        let (mut column, mut levels) = (self.columns[at].clone(), None);
         for row in 0..bound.table().rows() {
-            let cell = bound.measured_cell(code, row)?;
-            self.profile.columns[code].count(cell, 1.0, &mut column.counts);
+            let cell = bound.measured_cell(part, row)?;
+            self.profile.columns[at].count(cell, 1.0, &mut column.counts);
             if cell == Cell::UnseenLevel {
                 let level = levels
-                    .get_or_insert_with(|| bound.table().as_categories(bound.position(code)))
+                    .get_or_insert_with(|| bound.table().as_categories(bound.position(part)))
                     .get(row)
                     .unwrap_or_default();
                 if column.unseen.len() < COUNTED_LEVELS || column.unseen.contains_key(level) {
@@ -136,34 +148,40 @@ impl<'a> NewRows<'a> {
         let Some(sample) = self.sample() else { return Ok(Vec::new()) };
         let (bound, mut changes) = (self.preprocessor.bind(sample)?, Vec::new());
         let task_size = self.task_rows.values().map(|rows| rows * rows).sum::<f64>() / self.rows as f64;
-        for (position, (code, old)) in self.preprocessor.codes.iter().zip(&self.profile.columns).enumerate() {
-            let number = |row: usize| match (code, bound.measured_cell(position, row)?) {
-                (Code::Sparse(_), Cell::Number(sum)) => Ok(sum),
-                _ => bound.number(position, row),
-            };
+        for ((part, old), new) in self.parts.iter().zip(&self.profile.columns).zip(&self.columns) {
+            if part.code.scale() == Scale::Unused {
+                continue;
+            }
             let pair = Pair {
-                code,
+                code: part.code,
                 old,
-                new: &self.columns[position],
-                numbers: (0..sample.rows())
-                    .map(number)
-                    .filter(|value| !value.as_ref().is_ok_and(|x| x.is_nan()))
-                    .collect::<Result<_>>()?,
+                new,
+                numbers: quantities(&bound, part)?,
                 old_rows: self.profile.sampled_rows,
                 // Rows of one task are alike, so that a few tasks say little of all (Kish, 1965).
                 design_effect: 1.0 + (task_size - 1.0).max(0.0) * old.task_share,
                 min_evidence: (3.0 * self.columns.len() as f64 / FALSE_ALARMS).ln(),
             };
-            let found = pair.change()?.filter(|_| !matches!(code, Code::Unused(_)));
-            changes.extend(found.map(|(change, share, words)| ColumnChange {
-                code: position,
-                change,
-                share,
-                words,
-            }));
+            if let Some((change, share, words)) = pair.change()? {
+                changes.push(ColumnChange { code: part.column, change, share, words });
+            }
         }
         Ok(changes)
     }
+}
+
+/// The numbers that a `part` reads in the `bound` rows, wild ones included, if they have a unit.
+fn quantities(bound: &Bound<'_>, part: &Part<'_>) -> Result<Vec<f64>> {
+    if part.code.scale() != Scale::Quantity {
+        return Ok(Vec::new());
+    }
+    let number = |row: usize| match bound.measured_cell(part, row)? {
+        Cell::Number(value) => Ok(value),
+        _ => bound.number(part, row),
+    };
+    let mut numbers = (0..bound.table().rows()).map(number).collect::<Result<Vec<f64>>>()?;
+    numbers.retain(|value| !value.is_nan());
+    Ok(numbers)
 }
 
 /// A change, the share of rows that it touches, and both in words.
@@ -171,7 +189,7 @@ type Finding = (Change, f64, String);
 
 /// One column in the fit and now.
 struct Pair<'a> {
-    code: &'a Code,
+    code: &'a dyn Kind,
     old: &'a ColumnProfile,
     new: &'a NewColumn,
     /// A sample of the new numbers, wild ones included.
@@ -188,7 +206,7 @@ impl Pair<'_> {
         let (old, new) = (&self.old.counts, &self.new.counts);
         let (gaps, strays) =
             (self.rise(old.gaps, new.gaps), self.rise(old.strays + old.wild, new.strays + new.wild));
-        let is_category = matches!(self.code, Code::Category(_));
+        let is_category = matches!(self.code.scale(), Scale::Levels(_));
         let shift = self.shift(is_category);
         let is_gross = self
             .old
@@ -243,7 +261,7 @@ impl Pair<'_> {
     /// The largest clear change in the share of one level, or of the numbers below one edge.
     fn shift(&self, is_category: bool) -> Option<Finding> {
         let (old, new) = (&self.old.counts, &self.new.counts);
-        if old.present() == 0.0 || new.present() == 0.0 || matches!(self.code, Code::Date(_)) {
+        if old.present() == 0.0 || new.present() == 0.0 || self.code.scale() == Scale::Time {
             return None;
         }
         let rows = [self.old_rows * old.present() / old.total(), new.present() / self.design_effect];
@@ -258,15 +276,12 @@ impl Pair<'_> {
         });
         let (bin, [was, is]) = clear.max_by(|a, b| size(a.1).total_cmp(&size(b.1)))?;
         let edge = || rounded(self.old.edges.get(bin).copied().unwrap_or_default(), 4);
-        let what = match self.code {
-            Code::Category(code) if bin + 1 < old.bins.len() => {
-                format!("its values are {}", quoted(&code.levels[bin]))
+        let what = match self.code.scale() {
+            Scale::Levels(levels) if bin + 1 < old.bins.len() => {
+                format!("its values are {}", quoted(&levels.names[bin]))
             }
-            Code::Category(_) => "its values are rare levels".into(),
-            Code::Text(_) => format!("its texts have fewer than {} known terms", edge().ceil()),
-            Code::Image(_) => "its images are of the darker kind".into(),
-            Code::Sparse(_) => "the rows are of the emptier kind".into(),
-            _ => format!("its values are below {}", edge()),
+            Scale::Levels(_) => "its values are rare levels".into(),
+            _ => self.code.below_in_words(edge()),
         };
         Some((
             Change::Shift,
@@ -302,8 +317,9 @@ impl Pair<'_> {
         let (old, new) = (&self.old.counts, &self.new.counts);
         // A level that was expected five times is absent by chance less than once in a hundred.
         let is_gone = |&bin: &usize| new.bins[bin] == 0.0 && old.bins[bin] / old.total() * new.total() >= 5.0;
-        if let (Code::Category(code), Some(bin)) = (self.code, (0..old.bins.len() - 1).find(is_gone)) {
-            words += &format!(". {} has gone, so it may have been renamed", quoted(&code.levels[bin]));
+        if let (Scale::Levels(known), Some(bin)) = (self.code.scale(), (0..old.bins.len() - 1).find(is_gone))
+        {
+            words += &format!(". {} has gone, so it may have been renamed", quoted(&known.names[bin]));
         }
         words
     }

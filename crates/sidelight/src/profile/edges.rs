@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::Profile;
-use crate::features::{Code, Preprocessor};
+use crate::features::Preprocessor;
 use crate::matrix::Matrix;
 use crate::tensor::Tensor;
 
@@ -50,10 +50,9 @@ impl Edges {
     /// Of rows with these `features`, which have this `centre` and lie within this `radius` of it.
     pub fn fit(features: &Matrix, preprocessor: &Preprocessor, centre: &[f32], radius: f32) -> Self {
         let mut edges = Self::around(centre, radius);
-        for (code, span) in preprocessor.codes.iter().zip(preprocessor.spans()) {
-            let Code::Number(number) = code else { continue };
+        for (part, number) in preprocessor.numbers() {
             let marks = usize::from(number.missing_share.is_some());
-            for feature in span.start..span.end - marks {
+            for feature in part.features.start..part.features.end - marks {
                 let values = || features.iter_rows().map(|row| row[feature]);
                 let least = values().fold(f32::MAX, f32::min);
                 let most = values().fold(f32::MIN, f32::max);
@@ -70,15 +69,14 @@ impl Edges {
     /// As the columns' ranges imply them, for a `profile` that has recorded none.
     pub(super) fn implied_by(profile: &Profile, preprocessor: &Preprocessor) -> Self {
         let mut edges = Self::around(&profile.background.centre, profile.extent.radius);
-        let columns = preprocessor.codes.iter().zip(preprocessor.spans()).zip(&profile.columns);
-        for ((code, span), column) in columns {
-            let (Code::Number(number), Some([start, end])) = (code, column.range) else { continue };
+        for (part, column) in preprocessor.parts().into_iter().zip(&profile.columns) {
+            let (Some(number), Some([start, end])) = (part.code.as_number(), column.range) else { continue };
             // A range has half the width of the numbers as room on each side.
             let room = end / 4.0 - start / 4.0;
-            let mut low = vec![0.0; span.len()];
-            let mut high = vec![0.0; span.len()];
+            let mut low = vec![0.0; part.features.len()];
+            let mut high = vec![0.0; part.features.len()];
             let has_gap = number.write(start + room, &mut low) | number.write(end - room, &mut high);
-            for (at, feature) in span.enumerate() {
+            for (at, feature) in part.features.enumerate() {
                 if !has_gap && low[at] < high[at] {
                     edges.low[feature] = low[at];
                     edges.high[feature] = high[at];

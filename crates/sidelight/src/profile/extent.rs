@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::column::rounded;
 use crate::Result;
-use crate::features::{Bound, Code, Preprocessor};
+use crate::features::{Bound, Preprocessor};
 use crate::linear::squared_distance;
 use crate::matrix::Matrix;
 use crate::tensor::Tensor;
@@ -30,18 +30,19 @@ pub struct Extent {
 /// The features of a row of zeros, if the `bound` rows are of many amounts, none of which is negative.
 pub(super) fn origin(preprocessor: &Preprocessor, bound: &Bound<'_>) -> Result<Option<Tensor<f32>>> {
     let mut features = Tensor(vec![0.0; preprocessor.own_width()]);
-    for (position, (code, span)) in preprocessor.codes.iter().zip(preprocessor.spans()).enumerate() {
-        let Code::Number(code) = code else { return Ok(None) };
+    let parts = preprocessor.parts();
+    for part in &parts {
+        let Some(code) = part.code.as_number() else { return Ok(None) };
         for row in 0..bound.table().rows() {
-            if bound.number(position, row)? < 0.0 {
+            if bound.number(part, row)? < 0.0 {
                 return Ok(None);
             }
         }
-        if code.write(0.0, &mut features[span]) {
+        if code.write(0.0, &mut features[part.features.clone()]) {
             return Ok(None);
         }
     }
-    Ok((preprocessor.codes.len() >= MIN_AMOUNTS).then_some(features))
+    Ok((parts.len() >= MIN_AMOUNTS).then_some(features))
 }
 
 /// Each row's distance from a `point`, ascending.

@@ -22,7 +22,7 @@ pub use garbling::Garbling;
 
 use self::extent::origin;
 use crate::data::{ContentSample, Table};
-use crate::features::{Cell, Code, Preprocessor};
+use crate::features::{Bound, Cell, Part, Preprocessor};
 use crate::linear::map_blocks;
 use crate::store::check_part;
 use crate::{Result, Run};
@@ -36,7 +36,7 @@ const MIN_SAMPLED_ROWS: usize = 200;
 /// Each column's distribution, and where the rows lie as a whole.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Profile {
-    /// One for each code.
+    /// One for each of the preprocessor's [parts](Preprocessor::parts).
     pub columns: Vec<ColumnProfile>,
     pub background: Background,
     pub extent: Extent,
@@ -59,10 +59,10 @@ pub struct ProfileSample {
 
 impl ProfileSample {
     fn size(preprocessor: &Preprocessor) -> usize {
-        match preprocessor.codes.iter().any(|code| matches!(code, Code::Image(_))) {
-            true => MIN_SAMPLED_ROWS,
-            false => (SAMPLED_VALUES / preprocessor.width()).clamp(MIN_SAMPLED_ROWS, SAMPLED_ROWS),
+        if preprocessor.reads_files() {
+            return MIN_SAMPLED_ROWS;
         }
+        (SAMPLED_VALUES / preprocessor.width()).clamp(MIN_SAMPLED_ROWS, SAMPLED_ROWS)
     }
 
     /// Random rows of a table in memory.
@@ -88,21 +88,21 @@ impl ProfileSample {
     }
 }
 
+fn measured_cells(bound: &Bound<'_>, part: &Part<'_>) -> Result<Vec<Cell>> {
+    (0..bound.table().rows()).map(|row| bound.measured_cell(part, row)).collect()
+}
+
 impl Profile {
     /// Of the rows that `sample` stands for.
     pub fn fit(preprocessor: &Preprocessor, sample: &ProfileSample, run: &Run) -> Result<Self> {
         let (bound, rows) = (preprocessor.bind(&sample.inputs)?, sample.inputs.rows());
-        let column = |code: usize| {
-            let cells = (0..rows).map(|row| bound.measured_cell(code, row)).collect::<Result<Vec<Cell>>>()?;
-            Ok(ColumnProfile::fit(
-                &preprocessor.codes[code],
-                &cells,
-                &sample.copies,
-                &sample.tasks,
-                preprocessor.codes.len(),
-            ))
+        let parts = preprocessor.parts();
+        let column = |part: &Part<'_>| {
+            let cells = measured_cells(&bound, part)?;
+            Ok(ColumnProfile::fit(part.code.scale(), &cells, &sample.copies, &sample.tasks, parts.len()))
         };
-        let columns = map_blocks(preprocessor.codes.len(), 16, |codes| codes.map(column).collect::<Vec<_>>());
+        let columns =
+            map_blocks(parts.len(), 16, |block| parts[block].iter().map(column).collect::<Vec<_>>());
         let (features, sparse) = bound.both(0..rows)?;
         let features = features.view().column_range(0..preprocessor.own_width()).to_matrix();
         let background = Background::fit(&features, &sparse, &sample.copies, run)?;
@@ -125,10 +125,9 @@ impl Profile {
     pub fn extended(&self, preprocessor: &Preprocessor, table: &Table<'_>, run: &Run) -> Result<Self> {
         let (sample, mut all) = (ProfileSample::of_table(table, preprocessor, run), self.clone());
         let (bound, rows) = (preprocessor.bind(&sample.inputs)?, sample.inputs.rows());
-        for (code, column) in all.columns.iter_mut().enumerate() {
-            let cells = (0..rows).map(|row| bound.measured_cell(code, row)).collect::<Result<Vec<Cell>>>()?;
+        for (part, column) in preprocessor.parts().iter().zip(&mut all.columns) {
             let weight = column.counts.total() / self.rows as f64 * table.rows() as f64 / rows as f64;
-            column.extend(&preprocessor.codes[code], &cells, weight);
+            column.extend(part.code.scale(), &measured_cells(&bound, part)?, weight);
         }
         let (features, _) = bound.both(0..rows)?;
         all.extent.widen(&features, &self.background.centre);
@@ -155,8 +154,9 @@ impl Profile {
 
     /// Checks a profile read from a file.
     pub fn check(&self, preprocessor: &Preprocessor) -> Result<()> {
-        let fits = self.columns.len() == preprocessor.codes.len()
-            && self.columns.iter().zip(&preprocessor.codes).all(|(column, code)| column.is_valid(code))
+        let parts = preprocessor.parts();
+        let fits = self.columns.len() == parts.len()
+            && self.columns.iter().zip(&parts).all(|(column, part)| column.is_valid(part.code.scale()))
             && self.background.is_valid(preprocessor)
             && self.extent.is_valid(preprocessor.own_width())
             && self.edges.as_ref().is_none_or(|edges| edges.is_valid(preprocessor.own_width()))

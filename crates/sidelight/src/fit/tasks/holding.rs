@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::{Dataset, TaskCounts};
 use crate::Result;
 use crate::data::{Categories, Labels, Table, limits};
-use crate::features::Code;
+
 use crate::tasks::{Allowance, Counts, HeldRows, Reader, RowDetails, TaskOptions};
 
 /// How a fit holds its rows.
@@ -28,7 +28,7 @@ impl Holding {
     ) -> Option<Self> {
         let side = counts.side_sample();
         // Files may be gone by the time of an update, pairs name rows by position, and a sparse row cannot be left empty.
-        let reads_files = reader.preprocessor.codes.iter().any(|code| matches!(code, Code::Image(_)));
+        let reads_files = reader.preprocessor.reads_files();
         let lists_pairs = options.pattern.iter().flatten().any(|pattern| {
             let mut bare = pattern.clone();
             bare.forget_pairs();

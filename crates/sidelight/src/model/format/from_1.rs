@@ -36,7 +36,7 @@ fn recipe<T: DeserializeOwned>(value: serde_json::Value) -> Result<T> {
 fn preprocessor(old::Preprocessor { names, image, codes }: old::Preprocessor) -> Preprocessor {
     let code = |code: old::Code| match code {
         old::Code::Number { mean, factor, missing_share } => {
-            (Code::Number(NumberCode::linear(mean, factor, missing_share)), mean)
+            (Code::from(NumberCode::linear(mean, factor, missing_share)), mean)
         }
         old::Code::Categories { levels, shares } => (
             Code::Category(

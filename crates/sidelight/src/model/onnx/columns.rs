@@ -1,126 +1,126 @@
 //! The graph's inputs, and the preprocessing that makes features of them.
 
+use std::ops::Range;
+
 use serde_json::json;
 
-use super::categories::Levels;
 use super::far_rows::Stacked;
-use super::graph::{Graph, Value};
-use super::numbers::{WildValues, date, numbers, sparse_values};
-use super::proto::Type;
-use crate::data::ColumnType;
-use crate::features::{Code, Preprocessor};
+use crate::features::{
+    Block, ExportedSparse, GraphInput, GraphNumber, Kind, Preprocessor, WildValues, export_numbers,
+};
 use crate::matrix::Matrix;
+use crate::onnx::graph::{Graph, Value};
+use crate::onnx::proto::Type;
 use crate::{Error, ImageShape, Result};
-
-/// Some features side by side, with the position of each among all.
-pub type Block = (Value, Vec<usize>);
 
 /// The features of the graph's rows.
 pub struct Features {
     /// The dense view, without the learned features.
     pub own: Value,
     /// The sparse view, a column's part at a time.
-    sparse: Vec<SparsePart>,
+    sparse: Vec<ExportedSparse>,
 }
 
-enum SparsePart {
-    /// Each row's position among a category's levels, the number of dense levels, and that of sparse ones.
-    Levels(Value, usize, usize),
-    /// The features themselves, and their number.
-    Values(Value, usize),
+/// Where the graph has the cells of one column.
+struct Place {
+    input: Value,
+    columns: Range<usize>,
+}
+
+/// Adds the inputs `X` and `categories`, as far as the model reads such columns, and returns the place of each column.
+fn add_inputs(graph: &Graph, preprocessor: &Preprocessor) -> Result<Vec<Option<Place>>> {
+    let name = |column: usize| preprocessor.names().map_or(json!(column), |names| json!(names[column]));
+    let mut numeric = Vec::new();
+    let mut categorical = Vec::new();
+    for (column, code) in preprocessor.codes.iter().enumerate() {
+        match code.graph_input() {
+            GraphInput::Numbers(count) => numeric.push((column, count)),
+            GraphInput::Name => categorical.push((column, 1)),
+            GraphInput::Nothing => {}
+            GraphInput::Unreadable(what) => {
+                return Err(Error::Options(format!(
+                    "column {} holds {what}, which an ONNX graph cannot read; predict with Sidelight, or fit without it",
+                    name(column)
+                )));
+            }
+        }
+    }
+    let mut places: Vec<Option<Place>> = preprocessor.codes.iter().map(|_| None).collect();
+    // A table stays in double precision until it is centred: a time stamp would lose its seconds in single.
+    for (port, element, columns) in [("X", Type::Double, numeric), ("categories", Type::Text, categorical)] {
+        if columns.is_empty() {
+            continue;
+        }
+        let input = match preprocessor.image {
+            Some(ImageShape { height, width, channels }) => {
+                let images = graph.input(port, Type::Float, &[height, width, channels]);
+                graph.cast(graph.across("Flatten", &[images]), element)
+            }
+            None => graph.input(port, element, &[columns.iter().map(|&(_, count)| count).sum()]),
+        };
+        if preprocessor.image.is_none() && preprocessor.sparse_table().is_none() {
+            graph.note(port, columns.iter().map(|&(column, _)| name(column)).collect());
+        }
+        let mut start = 0;
+        for (column, count) in columns {
+            places[column] = Some(Place { input, columns: start..start + count });
+            start += count;
+        }
+    }
+    Ok(places)
+}
+
+/// The features of all `blocks`, each in its position.
+fn in_order(graph: &Graph, blocks: Vec<Block>) -> Value {
+    let (values, positions): (Vec<Value>, Vec<Vec<usize>>) = blocks.into_iter().unzip();
+    let joined = graph.across("Concat", &values);
+    let positions = positions.concat();
+    if positions.is_sorted() {
+        return joined;
+    }
+    let mut order: Vec<usize> = (0..positions.len()).collect();
+    order.sort_by_key(|&column| positions[column]);
+    graph.across("Gather", &[joined, graph.indices(order)])
 }
 
 impl Features {
-    /// Adds the inputs `X` and `categories`, as far as the model reads such columns.
+    /// Adds the graph's inputs, and makes features of them.
     pub fn new(graph: &Graph, preprocessor: &Preprocessor, wild: WildValues) -> Result<Self> {
-        let name = |column: usize| preprocessor.names().map_or(json!(column), |names| json!(names[column]));
-        let (mut numeric, mut categorical) = (Vec::new(), Vec::new());
-        for (column, (code, span)) in preprocessor.codes.iter().zip(preprocessor.spans()).enumerate() {
-            match code {
-                Code::Number(_) | Code::Date(_) => numeric.push((column, code, span.start)),
-                Code::Category(code) => categorical.push((column, code, span)),
-                Code::Text(_) | Code::Image(_) => {
-                    let what =
-                        if code.column_type() == ColumnType::Text { "text" } else { "the paths of images" };
-                    return Err(Error::Options(format!(
-                        "column {} holds {what}, which an ONNX graph cannot read; predict with Sidelight, or fit without it",
-                        name(column)
-                    )));
-                }
-                Code::Sparse(code) => {
-                    let values = sparse_values(graph, graph.input("X", Type::Double, &[code.columns]), code);
-                    let first = graph.across(
-                        "Gather",
-                        &[values, graph.indices(0..code.projection.inputs().min(code.used.len()))],
-                    );
-                    return Ok(Self {
-                        own: graph.affine(first, &code.projection),
-                        sparse: vec![SparsePart::Values(values, code.used.len())],
-                    });
-                }
-                Code::Unused(_) => {}
-            }
+        let places = add_inputs(graph, preprocessor)?;
+        let mut numbers = Vec::new();
+        let mut input_of_numbers = None;
+        for (part, code) in preprocessor.numbers() {
+            let Some(Place { input, columns }) = &places[part.column] else { continue };
+            let place = columns.start + part.element.unwrap_or(0);
+            numbers.push(GraphNumber { code, place, feature: part.features.start });
+            input_of_numbers = Some(*input);
         }
-        let (mut blocks, mut sparse) = (Vec::new(), Vec::new());
-        if !numeric.is_empty() {
-            // A table stays in double precision until it is centred: a time stamp would lose its seconds in single.
-            let given = match preprocessor.image {
-                Some(ImageShape { height, width, channels }) => graph.cast(
-                    graph.across("Flatten", &[graph.input("X", Type::Float, &[height, width, channels])]),
-                    Type::Double,
-                ),
-                None => {
-                    graph.note("X", numeric.iter().map(|one| name(one.0)).collect());
-                    graph.input("X", Type::Double, &[numeric.len()])
-                }
+        let mut blocks =
+            input_of_numbers.map_or(Vec::new(), |input| export_numbers(graph, input, &numbers, wild));
+
+        let mut sparse = Vec::new();
+        for ((code, span), place) in preprocessor.codes.iter().zip(preprocessor.spans()).zip(places) {
+            let Some(Place { input, columns }) = place.filter(|_| code.as_number().is_none()) else {
+                continue;
             };
-            let mut plain = Vec::new();
-            for (place, &(_, code, start)) in numeric.iter().enumerate() {
-                match code {
-                    Code::Date(code) => blocks.push((
-                        date(graph, graph.across("Gather", &[given, graph.indices([place])]), code),
-                        (start..start + code.width()).collect(),
-                    )),
-                    Code::Number(code) => plain.push((place, code, start)),
-                    _ => {}
-                }
-            }
-            blocks.extend(numbers(graph, given, &plain, wild));
+            let [start, end, axis] = [columns.start, columns.end, 1].map(|index| graph.indices([index]));
+            let exported = code.export(graph, graph.op("Slice", &[input, start, end, axis]));
+            let of_elements: usize = code.elements().iter().map(|element| element.width()).sum();
+            blocks.extend(exported.dense.map(|dense| (dense, span.skip(of_elements).collect())));
+            sparse.extend(exported.sparse);
         }
-        if !categorical.is_empty() {
-            graph.note("categories", categorical.iter().map(|one| name(one.0)).collect());
-            let given = graph.input("categories", Type::Text, &[categorical.len()]);
-            for (place, (_, code, span)) in categorical.into_iter().enumerate() {
-                let levels =
-                    Levels::new(graph, graph.across("Gather", &[given, graph.indices([place])]), code);
-                blocks.extend((!span.is_empty()).then(|| (levels.features(), span.collect())));
-                sparse.extend(
-                    (code.sparse_width() > 0).then(|| {
-                        SparsePart::Levels(levels.positions, code.shares.len(), code.sparse_width())
-                    }),
-                );
-            }
-        }
-        let (values, positions): (Vec<_>, Vec<Vec<usize>>) = blocks.into_iter().unzip();
-        let (mut own, positions) = (graph.across("Concat", &values), positions.concat());
-        if !positions.is_sorted() {
-            let mut order: Vec<usize> = (0..positions.len()).collect();
-            order.sort_by_key(|&column| positions[column]);
-            own = graph.across("Gather", &[own, graph.indices(order)]);
-        }
-        Ok(Self { own, sparse })
+        Ok(Self { own: in_order(graph, blocks), sparse })
     }
 
     /// The features of other `rows`, each of which has the sparse ones of its source.
     pub fn stacked(&self, graph: &Graph, rows: &Stacked) -> Self {
-        let of_sources = |values: Value| graph.op("Gather", &[values, rows.sources]);
-        let of_part = |part: &SparsePart| match *part {
-            SparsePart::Levels(positions, dense, count) => {
-                SparsePart::Levels(of_sources(positions), dense, count)
-            }
-            SparsePart::Values(values, count) => SparsePart::Values(of_sources(values), count),
-        };
-        Self { own: rows.features, sparse: self.sparse.iter().map(of_part).collect() }
+        let mut sparse = self.sparse.clone();
+        for part in &mut sparse {
+            let (ExportedSparse::Levels { positions: own, .. } | ExportedSparse::Values { values: own, .. }) =
+                part;
+            *own = graph.op("Gather", &[*own, rows.sources]);
+        }
+        Self { own: rows.features, sparse }
     }
 
     /// The dense view, with the features that `preprocessor` has learned.
@@ -136,9 +136,11 @@ impl Features {
             first += count;
             weights.view().row_range(first - count..first).to_matrix()
         };
-        let product = |part: &SparsePart| match *part {
-            SparsePart::Values(values, count) => graph.op("MatMul", &[values, graph.matrix(&next(count))]),
-            SparsePart::Levels(positions, dense, count) => {
+        let product = |part: &ExportedSparse| match *part {
+            ExportedSparse::Values { values, count } => {
+                graph.op("MatMul", &[values, graph.matrix(&next(count))])
+            }
+            ExportedSparse::Levels { positions, dense, count } => {
                 // A dense level, an unseen one and a gap have rows of zeros.
                 let mut table = Matrix::zeros(dense, weights.columns());
                 table.append_rows(&next(count));

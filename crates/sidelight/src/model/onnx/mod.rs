@@ -1,15 +1,10 @@
 //! Export to ONNX. `docs/onnx.md` describes the graph's inputs and outputs.
 
 mod answers;
-mod categories;
 mod columns;
 mod encoder;
 mod far_rows;
-mod graph;
-mod names;
-mod numbers;
 mod predictor;
-mod proto;
 mod tasks;
 mod trees;
 
@@ -18,12 +13,13 @@ use std::path::Path;
 use columns::Features;
 use far_rows::Stacked;
 use graph::{Graph, Value};
-use numbers::WildValues;
 use predictor::Exporter;
 use proto::Type;
 use tasks::TaskTables;
 
 use super::{Model, Predicting, SideModel, TaskModel};
+use crate::features::WildValues;
+use crate::onnx::{graph, names, proto};
 use crate::{Result, store};
 
 impl Model {

@@ -6,7 +6,7 @@ use std::borrow::Cow;
 use super::Serving;
 use super::continuation::{self, STOPS};
 use crate::Result;
-use crate::features::{Bound, Code, is_sentinel};
+use crate::features::{Bound, is_sentinel};
 use crate::matrix::Matrix;
 use crate::model::Predicting;
 use crate::predictor::NoTasks;
@@ -117,22 +117,15 @@ impl Reviser<'_> {
         found: &mut Findings,
     ) -> Result<()> {
         let inputs = self.serving.model.preprocessor();
-        let mut numbers = Vec::new();
-        for (position, (code, span)) in inputs.codes.iter().zip(inputs.spans()).enumerate() {
-            match code {
-                Code::Number(code) if !code.had_wild && code.factor != 0.0 => {
-                    numbers.push((position, code, span))
-                }
-                _ => {}
-            }
-        }
+        let numbers: Vec<_> =
+            inputs.numbers().filter(|(_, code)| !code.had_wild && !code.is_constant()).collect();
         for row in 0..features.rows() {
-            for (position, code, span) in &numbers {
+            for (part, code) in &numbers {
                 // The feature of a gap is 0, so few cells need to be read again.
-                if features[(row, span.start)] != 0.0 {
+                if features[(row, part.features.start)] != 0.0 {
                     continue;
                 }
-                let value = self.bound.number(*position, first_row + row)?;
+                let value = self.bound.number(part, first_row + row)?;
                 if value.is_nan() || !code.is_gap(value) {
                     continue;
                 }
@@ -141,8 +134,11 @@ impl Reviser<'_> {
                     continue;
                 }
                 let [least, most] = code.bounds;
-                code.write(value.max(least).min(most), &mut features.to_mut().row_mut(row)[span.clone()]);
-                found.wild_code.get_or_insert(*position);
+                code.write(
+                    value.max(least).min(most),
+                    &mut features.to_mut().row_mut(row)[part.features.clone()],
+                );
+                found.wild_code.get_or_insert(part.column);
             }
         }
         Ok(())

@@ -28,10 +28,12 @@ impl Serving<'_> {
     /// For each row, the variance that the model loses where a cell is a gap, wild or unseen, and the fit had few such.
     fn lost_variances(&self, bound: &Bound<'_>, run: &Run) -> Result<Vec<f32>> {
         let (profile, mut lost) = (self.model.profile()?, vec![0.0; self.rows.rows()]);
-        for (code, column) in profile.columns.iter().enumerate() {
+        let inputs = self.model.preprocessor();
+        for (part, column) in inputs.parts().iter().zip(&profile.columns) {
+            let parts_of_column = inputs.codes[part.column].elements().len().max(1);
             for (row, lost) in lost.iter_mut().enumerate() {
-                if column.is_unexpected(bound.cell(code, row)?) {
-                    *lost += self.model.influence(run)?.squares[code] as f32;
+                if column.is_unexpected(bound.cell(part, row)?) {
+                    *lost += self.model.influence(run)?.squares[part.column] as f32 / parts_of_column as f32;
                 }
             }
         }

@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use crate::data::{Categories, ContentSample};
 use crate::encoder::FittedEncoder;
-use crate::features::{Code, Preprocessor, prepare_side};
+use crate::features::{Preprocessor, prepare_side};
 use crate::linear::{Affine, default_gamma};
 use crate::matrix::Matrix;
 use crate::search::candidates::pattern_for_one_network;
@@ -140,8 +140,7 @@ impl SideEncoder {
         map.scale((default_gamma(&self.rows.problem.features) * map.outputs() as f32).sqrt().recip());
         let mut parts = vec![FittedEncoder::Affine(map)];
         // A network on the components of text only repeats the regression, less well.
-        let components: usize = preprocessor.codes.iter().map(Code::components).sum();
-        if 2 * components < preprocessor.width() {
+        if 2 * preprocessor.components() < preprocessor.width() {
             parts.push(own.clone().then(self.train(run)?));
         }
         let mut reader = self.beside_features(FittedEncoder::Beside(parts), &plain);

@@ -6,7 +6,11 @@ use image::imageops::{self, FilterType};
 use image::{DynamicImage, ImageDecoder, ImageReader, ImageResult, Rgb, Rgb32FImage};
 use serde::{Deserialize, Serialize};
 
-use crate::data::{Table, ValueCounts, text_key};
+use super::category::CategoryCode;
+use crate::data::{ColumnType, Table, ValueCounts, text_key};
+use crate::features::{
+    Cell, CellFeatures, Cells, Code, Converted, Fitting, GraphInput, Kind, Preprocessor, Subject,
+};
 use crate::linear::map_blocks;
 use crate::{Error, ImageShape, Result, Run};
 
@@ -28,7 +32,7 @@ pub struct ImageCode {
 }
 
 /// Where a cell's file is: in `folder` if it is there, and otherwise as the cell says.
-pub fn locate(cell: &str, folder: Option<&Path>) -> PathBuf {
+fn locate(cell: &str, folder: Option<&Path>) -> PathBuf {
     let cell = cell.trim();
     folder.map(|folder| folder.join(cell)).filter(|path| path.is_file()).unwrap_or_else(|| cell.into())
 }
@@ -61,7 +65,7 @@ fn open(path: &Path, column: &str) -> Result<Rgb32FImage> {
 }
 
 /// Refuses a column in which a file is missing.
-pub fn check_files(table: &Table<'_>, column: usize) -> Result<()> {
+fn check_files(table: &Table<'_>, column: usize) -> Result<()> {
     let (paths, folder) = (table.as_categories(column), table.declared(column).folder.as_deref());
     let is_lost: Vec<bool> = paths
         .levels()
@@ -74,7 +78,7 @@ pub fn check_files(table: &Table<'_>, column: usize) -> Result<()> {
 }
 
 /// What to tell the user of a path that leads nowhere.
-pub fn no_such_file(cell: &str) -> String {
+fn no_such_file(cell: &str) -> String {
     format!(
         "there is no image file {cell:?}; correct the path, or if the column only names the rows, leave it out (--ignore)"
     )
@@ -82,7 +86,7 @@ pub fn no_such_file(cell: &str) -> String {
 
 impl ImageCode {
     /// From the paths of a `column`; `None` if none of them leads to a file. The images take their median size, within a limit.
-    pub fn fit(
+    fn of_files(
         paths: &ValueCounts,
         folder: Option<&Path>,
         column: &str,
@@ -150,29 +154,105 @@ impl ImageCode {
         }
     }
 
-    /// Writes the features of the file that a cell of `table` names. A gap is the mean.
-    pub fn write(&self, table: &Table<'_>, row: usize, column: usize, features: &mut [f32]) -> Result<()> {
+    /// Writes the features of the file that a cell names. A gap is the mean.
+    fn write(&self, cells: Cells<'_>, row: usize, features: &mut [f32]) -> Result<()> {
         features.fill(0.0);
-        if let Some(cell) =
-            table.categories(column).and_then(|paths| paths.get(row)).filter(|cell| !cell.trim().is_empty())
-        {
-            let path = locate(cell, table.declared(column).folder.as_deref());
-            self.write_pixels(&open(&path, &table.describe(column))?, features);
+        if let Some(cell) = cells.text(row) {
+            let path = locate(cell, cells.table.declared(cells.column).folder.as_deref());
+            self.write_pixels(&open(&path, &cells.table.describe(cells.column))?, features);
         }
         Ok(())
     }
+}
 
-    /// What it does, in words.
-    pub fn in_words(&self) -> Vec<String> {
+impl Kind for ImageCode {
+    fn fit(column: &Fitting<'_>) -> Result<Code> {
+        let paths = column.values();
+        let declared = column.declared();
+        let table = column.table;
+        if let Some(code) = Self::of_files(
+            paths,
+            declared.folder.as_deref(),
+            &column.name(),
+            table.has_one_column,
+            table.run,
+        )? {
+            return Ok(code.into());
+        }
+        // A few names that recur, such as those of icons, need no files.
+        if declared.given.is_none() && 2 * paths.counts.len() <= paths.rows {
+            return CategoryCode::fit(column);
+        }
+        let first = paths.counts.keys().next().map_or("", String::as_str);
+        Err(Error::Input(format!("column {}: {}", column.name(), no_such_file(first))))
+    }
+
+    fn column_type(&self) -> ColumnType {
+        ColumnType::Image
+    }
+
+    fn in_words(&self) -> Vec<String> {
         let ImageShape { height, width, channels } = self.shape;
         vec![format!("resized to {height} × {width}, in {}", if channels == 1 { "grey" } else { "colour" })]
     }
 
-    /// Whether a code that was read from a file can be used.
-    pub fn is_valid(&self) -> bool {
+    fn notice(&self, column: &Subject<'_>) -> Option<String> {
+        (!column.is_alone).then(|| {
+            format!(
+                "beside other columns, the images of {column} are read as a few pixels; a convolutional network needs them alone"
+            )
+        })
+    }
+
+    fn width(&self) -> usize {
+        self.shape.size()
+    }
+
+    fn reads_files(&self) -> bool {
+        true
+    }
+
+    fn convert(&self, table: &Table<'_>, column: usize) -> Result<Converted> {
+        check_files(table, column)?;
+        Ok(Converted::Nothing)
+    }
+
+    fn write_row(&self, cells: Cells<'_>, row: usize, features: &mut CellFeatures<'_>) -> Result<()> {
+        self.write(cells, row, features.dense)
+    }
+
+    fn cell(&self, cells: Cells<'_>, row: usize) -> Result<Cell> {
+        Ok(if cells.table.is_missing(row, cells.column) { Cell::Gap } else { Cell::Unread })
+    }
+
+    /// Its mean pixel.
+    fn measure(&self, cells: Cells<'_>, row: usize) -> Result<Option<f64>> {
+        let mut pixels = vec![0.0; self.width()];
+        self.write(cells, row, &mut pixels)?;
+        Ok(Some(f64::from(pixels.iter().sum::<f32>()) / pixels.len() as f64))
+    }
+
+    fn below_in_words(&self, _: f64) -> String {
+        "its images are of the darker kind".into()
+    }
+
+    fn is_valid(&self) -> bool {
         let ImageShape { height, width, channels } = self.shape;
         [1, 3].contains(&channels)
             && self.means.len() == channels
             && [height, width].iter().all(|side| (1..=1024).contains(side))
+    }
+
+    fn graph_input(&self) -> GraphInput {
+        GraphInput::Unreadable("the paths of images")
+    }
+}
+
+impl Preprocessor {
+    /// The shape of the features, if they are an image: that of the columns, or of the files that the only one names.
+    pub fn image_shape(&self) -> Option<ImageShape> {
+        let of_files = |code: &Code| if let Code::Image(code) = code { Some(code.shape) } else { None };
+        self.image
+            .or_else(|| self.codes.iter().find_map(of_files).filter(|shape| shape.size() == self.width()))
     }
 }

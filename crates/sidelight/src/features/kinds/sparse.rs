@@ -7,11 +7,20 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::number::softly_limited;
-use super::projection::{self, MAX_COMPONENTS, fit_projection};
-use super::rarity::Rarity;
-use crate::data::{MISSING, Support, Table, limits};
+use super::unused::UnusedCode;
+use crate::data::{ColumnType, MISSING, Support, Table, limits};
+use crate::features::export::{self, or_zero};
+use crate::features::moments::check_finite;
+use crate::features::projection::{self, MAX_COMPONENTS, fit_projection, has_grown, project};
+use crate::features::rarity::Rarity;
+use crate::features::{
+    CellFeatures, Cells, Code, Converted, Exported, ExportedSparse, Fitting, GraphInput, Kind, Preprocessor,
+    Scale, Statistics,
+};
 use crate::linear::Affine;
 use crate::matrix::Matrix;
+use crate::onnx::graph::{Graph, Value};
+use crate::onnx::proto::Type;
 use crate::sparse::{Entry, SparseMatrix};
 use crate::store::Cached;
 use crate::tensor::Tensor;
@@ -23,7 +32,7 @@ const MAX_RATIO: f32 = 4.0;
 const SOFT_LIMIT: f64 = 20.0;
 const WILD: f32 = 1000.0;
 
-/// The code of all columns of a sparse table.
+/// The code of all columns of a sparse table. It is the only code of its table.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct SparseCode {
     /// The number of the table's columns.
@@ -42,11 +51,8 @@ fn median(values: &mut [f32]) -> Option<f32> {
 }
 
 impl SparseCode {
-    /// See [`SOFT_LIMIT`] and [`WILD`].
-    pub const LIMITS: [f64; 2] = [SOFT_LIMIT, WILD as f64];
-
     /// From the rows that have a value in each of the `columns`, and a sample of the rows; `None` if all columns are rare.
-    pub fn fit(
+    fn of_columns(
         columns: &BTreeMap<u32, Support>,
         rarity: Rarity,
         sample: &Table<'_>,
@@ -95,7 +101,7 @@ impl SparseCode {
     }
 
     /// The sparse features of one row of a table, which may be dense.
-    pub fn entries(&self, table: &Table<'_>, row: usize) -> Vec<Entry> {
+    fn entries(&self, table: &Table<'_>, row: usize) -> Vec<Entry> {
         let positions = self.positions();
         let scaled = |(column, value): Entry| {
             let position = positions[column as usize];
@@ -110,9 +116,25 @@ impl SparseCode {
                 .collect(),
         }
     }
+}
 
-    /// What it does, in words.
-    pub fn in_words(&self) -> Vec<String> {
+impl Kind for SparseCode {
+    fn fit(column: &Fitting<'_>) -> Result<Code> {
+        let table = column.table;
+        let code = match table.sparse {
+            Some((columns, rarity)) => {
+                Self::of_columns(columns, rarity, &table.statistics.sample.rows.inputs, table.run)?
+            }
+            None => None,
+        };
+        Ok(code.map_or_else(|| UnusedCode(ColumnType::Number).into(), Code::from))
+    }
+
+    fn column_type(&self) -> ColumnType {
+        ColumnType::Number
+    }
+
+    fn in_words(&self) -> Vec<String> {
         vec![format!(
             "{} columns with values, kept sparse, and {} components of them",
             self.used.len(),
@@ -120,11 +142,89 @@ impl SparseCode {
         )]
     }
 
-    /// Whether a code that was read from a file can be used.
-    pub fn is_valid(&self) -> bool {
+    fn fingerprint(&self, statistics: &Statistics, _: usize) -> f64 {
+        let rows = |column: &u32| Some(statistics.sparse_columns.as_ref()?.get(column)?.rows);
+        self.used.iter().map(|column| rows(column).unwrap_or(0) as f64 * f64::from(column + 1).sqrt()).sum()
+    }
+
+    fn width(&self) -> usize {
+        self.projection.outputs()
+    }
+
+    fn sparse_width(&self) -> usize {
+        self.used.len()
+    }
+
+    fn components(&self) -> usize {
+        self.projection.outputs()
+    }
+
+    fn convert(&self, table: &Table<'_>, _: usize) -> Result<Converted> {
+        check_finite(table)?;
+        Ok(Converted::Nothing)
+    }
+
+    fn write_row(&self, cells: Cells<'_>, row: usize, features: &mut CellFeatures<'_>) -> Result<()> {
+        let entries = self.entries(cells.table, row);
+        project(&self.projection, &entries, features.dense);
+        features.sparse.extend(entries);
+        Ok(())
+    }
+
+    fn scale(&self) -> Scale<'_> {
+        Scale::Quantity
+    }
+
+    /// The sum of a row's sizes.
+    fn measure(&self, cells: Cells<'_>, row: usize) -> Result<Option<f64>> {
+        Ok(Some(self.entries(cells.table, row).iter().map(|entry| f64::from(entry.1.abs())).sum()))
+    }
+
+    fn below_in_words(&self, _: f64) -> String {
+        "the rows are of the emptier kind".into()
+    }
+
+    fn lacks_features_of(&self, renewed: &Code) -> bool {
+        let Code::Sparse(renewed) = renewed else { return true };
+        has_grown(self.sparse_width(), renewed.sparse_width())
+    }
+
+    fn is_valid(&self) -> bool {
         self.columns <= limits::SPARSE_COLUMNS
             && self.factors.len() == self.used.len()
             && self.used.iter().all(|&column| (column as usize) < self.columns)
             && projection::is_valid(&self.projection)
+    }
+
+    fn stores_values(&self) -> bool {
+        true
+    }
+
+    /// A graph takes the rows dense.
+    fn graph_input(&self) -> GraphInput {
+        GraphInput::Numbers(self.columns)
+    }
+
+    fn export(&self, graph: &Graph, rows: Value) -> Exported {
+        let used =
+            graph.across("Gather", &[rows, graph.indices(self.used.iter().map(|&column| column as usize))]);
+        let scaled = graph.op("Mul", &[graph.cast(used, Type::Float), graph.vector(&self.factors)]);
+        let is_kept = graph.op("LessOrEqual", &[graph.op("Abs", &[scaled]), graph.scalar(WILD)]);
+        let values =
+            or_zero(graph, is_kept, export::softly_limited(graph, scaled, graph.scalar(SOFT_LIMIT as f32)));
+        let count = self.used.len();
+        let projected =
+            graph.across("Gather", &[values, graph.indices(0..self.projection.inputs().min(count))]);
+        Exported {
+            dense: Some(graph.affine(projected, &self.projection)),
+            sparse: Some(ExportedSparse::Values { values, count }),
+        }
+    }
+}
+
+impl Preprocessor {
+    /// The one code of a sparse table, if it was fitted to one.
+    pub(crate) fn sparse_table(&self) -> Option<&SparseCode> {
+        if let Some(Code::Sparse(code)) = self.codes.first() { Some(code) } else { None }
     }
 }

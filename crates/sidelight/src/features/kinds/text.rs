@@ -9,10 +9,12 @@ use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 use unicode_segmentation::UnicodeSegmentation;
 
-use super::gap_mark::{missing_share, write_mark};
-use super::projection::{self, MAX_COMPONENTS, fit_projection, project};
-use super::rarity::{RareValues, Rarity};
-use crate::data::{Support, ValueCounts, limits, text_key};
+use super::unused::UnusedCode;
+use crate::data::{ColumnType, Support, Table, ValueCounts, limits, text_key};
+use crate::features::gap_mark::{missing_share, write_mark};
+use crate::features::projection::{self, MAX_COMPONENTS, fit_projection, has_grown, project};
+use crate::features::rarity::{RareValues, Rarity};
+use crate::features::{Cell, CellFeatures, Cells, Code, Converted, Fitting, GraphInput, Kind};
 use crate::linear::{Affine, map_blocks};
 use crate::sparse::{Entry, SparseMatrix};
 use crate::store::Cached;
@@ -121,7 +123,7 @@ fn discount_copies(texts: &mut [(&str, Support)], rarity: Rarity) {
 
 impl TextCode {
     /// From the values of a column of `rows`; `None` if no term is common enough.
-    pub fn fit(values: &ValueCounts, rows: usize, rarity: Rarity, run: &Run) -> Result<Option<Self>> {
+    fn of_values(values: &ValueCounts, rows: usize, rarity: Rarity, run: &Run) -> Result<Option<Self>> {
         let texts = sample(values, rarity);
         // For each term, its rows and the last text that had it.
         let mut found = HashMap::<u64, (Support, usize)>::new();
@@ -176,7 +178,7 @@ impl TextCode {
     }
 
     /// A text's sparse features: `(1 + ln count) · weight`, with words and runs each scaled to their share of its length.
-    pub fn entries(&self, text: &str) -> Vec<Entry> {
+    fn entries(&self, text: &str) -> Vec<Entry> {
         let (positions, mut found) = (self.positions(), Vec::new());
         for_each_term(text, |term| {
             found.extend(positions.get(&term_hash(term)).map(|&position| (term.starts_with(RUN), position)))
@@ -195,21 +197,19 @@ impl TextCode {
         }
         entries
     }
+}
 
-    /// The number of dense features.
-    pub fn width(&self) -> usize {
-        self.projection.outputs() + usize::from(self.missing_share.is_some())
+impl Kind for TextCode {
+    fn fit(column: &Fitting<'_>) -> Result<Code> {
+        let code = Self::of_values(column.values(), column.rows(), column.rarity(), column.table.run)?;
+        Ok(code.map_or_else(|| UnusedCode(ColumnType::Text).into(), Code::from))
     }
 
-    /// Writes the dense features of a text with these `entries`, or of a gap.
-    pub fn write(&self, entries: Option<&[Entry]>, features: &mut [f32]) {
-        features.fill(0.0);
-        entries.into_iter().for_each(|entries| project(&self.projection, entries, features));
-        write_mark(self.missing_share, entries.is_none(), features);
+    fn column_type(&self) -> ColumnType {
+        ColumnType::Text
     }
 
-    /// What it does, in words.
-    pub fn in_words(&self) -> Vec<String> {
+    fn in_words(&self) -> Vec<String> {
         vec![format!(
             "{} word and character n-grams, kept sparse, and {} components of them",
             self.terms.len(),
@@ -217,10 +217,67 @@ impl TextCode {
         )]
     }
 
-    /// Whether a code that was read from a file can be used.
-    pub fn is_valid(&self) -> bool {
+    fn width(&self) -> usize {
+        self.projection.outputs() + usize::from(self.missing_share.is_some())
+    }
+
+    fn sparse_width(&self) -> usize {
+        self.terms.len()
+    }
+
+    fn components(&self) -> usize {
+        self.projection.outputs()
+    }
+
+    fn missing_share(&self) -> Option<f32> {
+        self.missing_share
+    }
+
+    fn convert(&self, table: &Table<'_>, column: usize) -> Result<Converted> {
+        Ok(Converted::to_text(table, column))
+    }
+
+    fn write_row(&self, cells: Cells<'_>, row: usize, features: &mut CellFeatures<'_>) -> Result<()> {
+        features.dense.fill(0.0);
+        let text = cells.text(row);
+        if let Some(text) = text {
+            let entries = self.entries(text);
+            project(&self.projection, &entries, features.dense);
+            features.sparse.extend(entries);
+        }
+        write_mark(self.missing_share, text.is_none(), features.dense);
+        Ok(())
+    }
+
+    fn cell(&self, cells: Cells<'_>, row: usize) -> Result<Cell> {
+        Ok(if cells.text(row).is_some() { Cell::Unread } else { Cell::Gap })
+    }
+
+    /// Its known terms.
+    fn measure(&self, cells: Cells<'_>, row: usize) -> Result<Option<f64>> {
+        Ok(cells.text(row).map(|text| self.entries(text).len() as f64))
+    }
+
+    fn below_in_words(&self, edge: f64) -> String {
+        format!("its texts have fewer than {} known terms", edge.ceil())
+    }
+
+    fn lacks_features_of(&self, renewed: &Code) -> bool {
+        let Code::Text(renewed) = renewed else { return true };
+        has_grown(self.sparse_width(), renewed.sparse_width())
+    }
+
+    fn is_valid(&self) -> bool {
         self.weights.len() == self.terms.len()
             && self.weights.iter().all(|&weight| weight > 0.0)
             && projection::is_valid(&self.projection)
+    }
+
+    fn stores_values(&self) -> bool {
+        true
+    }
+
+    fn graph_input(&self) -> GraphInput {
+        GraphInput::Unreadable("text")
     }
 }

@@ -8,17 +8,29 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::gap_mark::{missing_share, write_mark};
-use super::rarity::Rarity;
 use crate::data::cell::quoted;
 use crate::data::{
-    KnownValues, MISSING, Support, Table, ValueCounts, ValueKind, limits, usual_spellings, value_key,
+    Column, ColumnType, KnownValues, MISSING, Support, Table, ValueCounts, ValueKind, limits,
+    usual_spellings, value_key,
 };
+use crate::features::gap_mark::{missing_share, write_mark};
+use crate::features::rarity::Rarity;
+use crate::features::{
+    Cell, CellFeatures, Cells, Code, Converted, Exported, ExportedSparse, Fitting, GraphInput, Kind,
+    LaterCells, Levels, Preprocessor, Scale, Statistics, Subject,
+};
+use crate::layout::ColumnKind;
+use crate::onnx::graph::{Graph, Value};
+use crate::onnx::names::spellings;
+use crate::onnx::proto::{Attribute, Type};
+use crate::random::Random;
 use crate::store::Cached;
 use crate::{Error, Result};
 
 /// The dense features that the categories of one table share. A kernel or a task's own model is still cheap with so many.
 const DENSE_LEVELS: usize = 512;
+/// A gap in a graph's input, and what a runtime makes of Python's missing values. They are gaps unless they are levels.
+const GRAPH_GAPS: [&str; 5] = ["", "None", "nan", "<NA>", "NaT"];
 
 /// For each of the first levels, `[value is the level] − its share`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -70,14 +82,14 @@ fn joint_support(levels: &[Level<'_>]) -> Support {
 
 impl CategoryCode {
     /// The most dense levels for each of so many `columns`. If `rows` are held at once, they take at most half of what a fit may hold.
-    pub fn dense_levels(columns: usize, rows: Option<usize>) -> usize {
+    fn dense_levels(columns: usize, rows: Option<usize>) -> usize {
         let affordable =
             rows.map_or(usize::MAX, |rows| limits::VALUES / 2 / rows.saturating_mul(columns).max(1));
         (DENSE_LEVELS / columns.max(1)).clamp(16, 256).min(affordable.max(4))
     }
 
     /// From the counts of a column of `rows`, with at most `max_dense` levels in the dense view.
-    pub fn fit(values: &ValueCounts, rows: usize, max_dense: usize, rarity: Rarity) -> Self {
+    fn of_values(values: &ValueCounts, rows: usize, max_dense: usize, rarity: Rarity) -> Self {
         let mut levels = levels_of(values);
         // The sort is stable, so the levels that are kept stay in their order.
         levels.sort_by_key(|level| !rarity.keeps(&level.support));
@@ -116,25 +128,6 @@ impl CategoryCode {
         }
     }
 
-    /// Whether its dense levels have the very shares that they have among these `values` of so many `rows`.
-    pub fn has_shares_of(&self, values: &ValueCounts, rows: usize) -> bool {
-        let found: HashMap<_, _> =
-            levels_of(values).into_iter().map(|level| (level.key, level.support.rows)).collect();
-        self.levels.iter().zip(&self.shares).all(|(level, &share)| {
-            found.get(&value_key(level)).is_some_and(|&count| count as f32 / rows as f32 == share)
-        })
-    }
-
-    /// The number of dense features.
-    pub fn width(&self) -> usize {
-        self.shares.len() + usize::from(self.rare_share.is_some()) + usize::from(self.missing_share.is_some())
-    }
-
-    /// The number of sparse ones.
-    pub fn sparse_width(&self) -> usize {
-        self.levels.len() - self.shares.len()
-    }
-
     fn lookup(&self) -> &(HashMap<String, u32>, KnownValues) {
         self.lookup.get_or_init(|| {
             (self.levels.iter().cloned().zip(0..).collect(), KnownValues::new(&self.levels, self.kind))
@@ -142,7 +135,7 @@ impl CategoryCode {
     }
 
     /// The position of a value of this `kind` among the levels, their number if it is unseen, or [`MISSING`] if it is blank.
-    pub fn position(&self, value: &str, kind: ValueKind, any_case: bool) -> u32 {
+    fn position(&self, value: &str, kind: ValueKind, any_case: bool) -> u32 {
         let (exact, known) = self.lookup();
         let unseen = || if value_key(value).is_empty() { MISSING } else { self.levels.len() as u32 };
         exact
@@ -153,7 +146,7 @@ impl CategoryCode {
     }
 
     /// The [`position`](Self::position) of each row's value in a column of any type.
-    pub fn positions(&self, table: &Table<'_>, column: usize) -> Result<Vec<u32>> {
+    fn positions(&self, table: &Table<'_>, column: usize) -> Result<Vec<u32>> {
         let (given, any_case) = (table.as_categories(column), !table.declared(column).is_case_sensitive);
         let positions: Vec<u32> =
             given.levels().iter().map(|level| self.position(level, given.kind(), any_case)).collect();
@@ -186,7 +179,7 @@ impl CategoryCode {
 
     /// Writes the dense features of the level at this [`position`](Self::position).
     #[inline]
-    pub fn write(&self, position: u32, features: &mut [f32]) {
+    fn write(&self, position: u32, features: &mut [f32]) {
         let level = position as usize;
         if position == MISSING || (level == self.levels.len() && self.rare_share.is_none()) {
             features.fill(0.0);
@@ -201,16 +194,31 @@ impl CategoryCode {
         write_mark(self.missing_share, position == MISSING, features);
     }
 
-    /// The sparse feature that is 1 for the level at this position, if it has one.
-    #[inline]
-    pub fn sparse_feature(&self, position: u32) -> Option<u32> {
-        (self.shares.len()..self.levels.len())
-            .contains(&(position as usize))
-            .then(|| position - self.shares.len() as u32)
+    /// In a graph, the position of each of these strings among the levels: their number for an unseen one, and one more for a gap.
+    fn export_positions(&self, graph: &Graph, values: Value) -> Value {
+        let unseen = self.levels.len();
+        let mut keys = spellings(&self.levels);
+        for other in self.spellings.iter().map(String::as_str).chain(GRAPH_GAPS) {
+            let position = self.position(other, self.kind, false);
+            let is_gap = position == MISSING || position as usize == unseen;
+            keys.entry(other.into()).or_insert(if is_gap { unseen as i64 + 1 } else { position.into() });
+        }
+        let (keys, positions) = keys.into_iter().unzip();
+        graph.look_up(values, Attribute::of_strings("keys_strings", keys), positions, unseen)
+    }
+}
+
+impl Kind for CategoryCode {
+    fn fit(column: &Fitting<'_>) -> Result<Code> {
+        let max_dense = Self::dense_levels(column.table.categories, column.table.held_rows);
+        Ok(Self::of_values(column.values(), column.rows(), max_dense, column.rarity()).into())
     }
 
-    /// What it does, in words.
-    pub fn in_words(&self) -> Vec<String> {
+    fn column_type(&self) -> ColumnType {
+        ColumnType::Category
+    }
+
+    fn in_words(&self) -> Vec<String> {
         let mut parts = vec![format!("{} levels", self.levels.len())];
         parts.extend(
             (self.sparse_width() > 0).then(|| format!("{} of them kept sparse", self.sparse_width())),
@@ -219,14 +227,144 @@ impl CategoryCode {
         parts
     }
 
-    /// Whether a code that was read from a file can be used.
-    pub fn is_valid(&self) -> bool {
-        self.shares.len() <= self.levels.len()
-            && self
-                .shares
-                .iter()
-                .chain(&self.rare_share)
-                .chain([&self.barely_kept_share])
-                .all(|share| (0.0..=1.0).contains(share))
+    fn notice(&self, column: &Subject<'_>) -> Option<String> {
+        let has_values = column.statistics.values(column.column).supports().next().is_some();
+        (self.levels.is_empty() && has_values).then(|| {
+            format!(
+                "no level of {column} recurs in five {}, so the model does not tell its levels apart; retain_rows keeps rare ones",
+                column.witnesses()
+            )
+        })
+    }
+
+    /// Its own shares serve as its fingerprint.
+    fn fingerprint(&self, _: &Statistics, _: usize) -> f64 {
+        0.0
+    }
+
+    fn matches_rows(&self, statistics: &Statistics, column: usize, _: bool) -> bool {
+        let found: HashMap<_, _> = levels_of(statistics.values(column))
+            .into_iter()
+            .map(|level| (level.key, level.support.rows))
+            .collect();
+        self.levels.iter().zip(&self.shares).all(|(level, &share)| {
+            found.get(&value_key(level)).is_some_and(|&count| count as f32 / statistics.rows as f32 == share)
+        })
+    }
+
+    fn width(&self) -> usize {
+        self.shares.len() + usize::from(self.rare_share.is_some()) + usize::from(self.missing_share.is_some())
+    }
+
+    fn layout(&self) -> Vec<(usize, ColumnKind)> {
+        vec![(self.width(), ColumnKind::Category)]
+    }
+
+    fn sparse_width(&self) -> usize {
+        self.levels.len() - self.shares.len()
+    }
+
+    fn missing_share(&self) -> Option<f32> {
+        self.missing_share
+    }
+
+    fn convert(&self, table: &Table<'_>, column: usize) -> Result<Converted> {
+        self.positions(table, column).map(Converted::Positions)
+    }
+
+    #[inline]
+    fn write_row(&self, cells: Cells<'_>, row: usize, features: &mut CellFeatures<'_>) -> Result<()> {
+        let position = cells.position(row);
+        self.write(position, features.dense);
+        if (self.shares.len()..self.levels.len()).contains(&(position as usize)) {
+            features.sparse.push((position - self.shares.len() as u32, 1.0));
+        }
+        Ok(())
+    }
+
+    fn as_side_data(&self, side: &Table<'_>, column: usize, _: bool) -> Result<Option<Vec<Column<'static>>>> {
+        Ok(Some(vec![side.as_categories(column).unified().into_owned().into()]))
+    }
+
+    fn scale(&self) -> Scale<'_> {
+        Scale::Levels(Levels {
+            names: &self.levels,
+            shares: &self.shares,
+            common: self.common,
+            unseen_share: self.barely_kept_share,
+        })
+    }
+
+    fn cell(&self, cells: Cells<'_>, row: usize) -> Result<Cell> {
+        Ok(match cells.position(row) {
+            MISSING => Cell::Gap,
+            level if (level as usize) < self.levels.len() => Cell::Level(level as usize),
+            _ => Cell::UnseenLevel,
+        })
+    }
+
+    fn write_stand_in(&self, cell: Cell, _: &mut Random, features: &mut [f32]) {
+        let position = match cell {
+            Cell::Level(level) => level as u32,
+            Cell::UnseenLevel => self.levels.len() as u32,
+            _ => MISSING,
+        };
+        self.write(position, features);
+    }
+
+    fn news(&self, later: &LaterCells) -> Option<&'static str> {
+        // Where rare levels share a feature, a new one is news only with enough rows for its own.
+        let fewest = if self.rare_share.is_some() { limits::GROUP_ROWS } else { 1 };
+        (later.unseen_level_rows >= fewest).then_some("which has new levels")
+    }
+
+    fn is_valid(&self) -> bool {
+        let mut shares = self.shares.iter().chain(&self.rare_share).chain([&self.barely_kept_share]);
+        self.shares.len() <= self.levels.len() && shares.all(|share| (0.0..=1.0).contains(share))
+    }
+
+    fn stores_values(&self) -> bool {
+        true
+    }
+
+    fn graph_input(&self) -> GraphInput {
+        GraphInput::Name
+    }
+
+    fn export(&self, graph: &Graph, values: Value) -> Exported {
+        let positions = self.export_positions(graph, values);
+        let unseen = self.levels.len();
+        let flag =
+            |operator: &str, with: Value| graph.cast(graph.op(operator, &[positions, with]), Type::Float);
+        let has_value = flag("Less", graph.indices([unseen + usize::from(self.rare_share.is_some())]));
+        let centred = |flags: Value, shares: &[f32]| {
+            graph.op("Mul", &[graph.op("Sub", &[flags, graph.vector(shares)]), has_value])
+        };
+        let mut parts = Vec::new();
+        if !self.shares.is_empty() {
+            parts.push(centred(flag("Equal", graph.indices(0..self.shares.len())), &self.shares));
+        }
+        if let Some(share) = self.rare_share {
+            parts.push(centred(flag("GreaterOrEqual", graph.indices([self.common])), &[share]));
+        }
+        if let Some(share) = self.missing_share {
+            parts.push(graph.op("Sub", &[flag("Equal", graph.indices([unseen + 1])), graph.scalar(share)]));
+        }
+        let count = self.sparse_width();
+        Exported {
+            dense: (!parts.is_empty()).then(|| graph.across("Concat", &parts)),
+            sparse: (count > 0).then_some(ExportedSparse::Levels {
+                positions,
+                dense: self.shares.len(),
+                count,
+            }),
+        }
+    }
+}
+
+impl Preprocessor {
+    /// The levels of a column of categories, and otherwise none.
+    pub fn levels(&self, column: usize) -> &[String] {
+        if let Code::Category(code) = self.code(column) { &code.levels } else { &[] }
     }
 }

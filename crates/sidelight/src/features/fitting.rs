@@ -1,0 +1,157 @@
+//! Fits the code of each column, and hands each kind what it fits from.
+
+use std::collections::BTreeMap;
+
+use super::distribution::Observation;
+use super::moments::{MAX_SIZE, Moments};
+use super::rarity::{Rarities, Rarity};
+use super::{Code, Kind, Notation, RareValues, SparseCode, Statistics, pixels};
+use crate::data::cell::Gaps;
+use crate::data::{ColumnType, Declared, MISSING, Storage, Support, TextValues, ValueCounts, ValueKind};
+use crate::linear::map_blocks;
+use crate::{Error, Result, Run};
+
+/// Each column's type: the one given, or else what its container and its values say. Numbers that are ids are not yet found.
+pub fn column_types(statistics: &Statistics) -> Vec<ColumnType> {
+    let of = |(column, levels): (usize, &Option<ValueCounts>)| {
+        let declared = statistics.declared(column);
+        declared.given.unwrap_or_else(|| {
+            match (levels.as_ref().filter(|levels| levels.rows > 0), &declared.storage) {
+                (None, Storage::Dates(_)) => ColumnType::Date,
+                (None, _) => ColumnType::Number,
+                (Some(levels), _) if levels.kind == ValueKind::Date => ColumnType::Date,
+                (Some(levels), storage) => match TextValues(&levels.values()).column_type(storage) {
+                    ColumnType::Id => ColumnType::Id,
+                    _ if levels.kind != ValueKind::Text => ColumnType::Category,
+                    inferred => inferred,
+                },
+            }
+        })
+    };
+    statistics.levels.iter().enumerate().map(of).collect()
+}
+
+/// The code of each column, given its type. `held_rows` is the number of rows whose features will be in memory at once, if all are.
+pub fn fit_codes(
+    statistics: &Statistics,
+    types: &[ColumnType],
+    held_rows: Option<usize>,
+    rare_values: RareValues,
+    run: &Run,
+) -> Result<Vec<Code>> {
+    let count = |wanted: ColumnType| types.iter().filter(|&&column_type| column_type == wanted).count();
+    let rarities = Rarities::new(statistics, rare_values);
+    let table = TableFitting {
+        statistics,
+        sparse: statistics.sparse_columns.as_ref().map(|columns| (columns, rarities.of_sparse_columns())),
+        rarities,
+        categories: count(ColumnType::Category),
+        has_one_column: types.len() - count(ColumnType::Id) == 1,
+        held_rows,
+        run,
+    };
+    if statistics.is_sparse() {
+        return Ok(vec![SparseCode::fit(&Fitting { table: &table, column: 0 })?]);
+    }
+    if let Some(shape) = statistics.image {
+        return Ok(pixels::image_codes(statistics, shape.channels).into_iter().map(Code::from).collect());
+    }
+    let fit = |column: usize| {
+        run.check()?;
+        Code::fit(types[column], &Fitting { table: &table, column })
+    };
+    map_blocks(types.len(), 16, |block| block.map(fit).collect::<Vec<_>>()).into_iter().flatten().collect()
+}
+
+/// What the fits of all columns of a table share.
+pub struct TableFitting<'a> {
+    pub statistics: &'a Statistics,
+    rarities: Rarities<'a>,
+    /// For a table that came sparse: the rows that have a value in each column, and the rule for those.
+    pub sparse: Option<(&'a BTreeMap<u32, Support>, Rarity)>,
+    /// The number of its columns of categories.
+    pub categories: usize,
+    /// Whether only one column is used.
+    pub has_one_column: bool,
+    /// The number of rows whose features will be in memory at once, if all are.
+    pub held_rows: Option<usize>,
+    pub run: &'a Run,
+}
+
+/// One column, as a kind is fitted to it.
+pub struct Fitting<'a> {
+    pub table: &'a TableFitting<'a>,
+    pub column: usize,
+}
+
+/// What is known of a column's numbers.
+pub struct Numbers {
+    /// Those of the sampled rows.
+    pub sampled: Vec<Observation>,
+    /// Those of all rows.
+    pub exact: Moments,
+    /// How they were written, if they were text.
+    pub notation: Option<Notation>,
+}
+
+impl Fitting<'_> {
+    /// The rows of the whole table.
+    pub fn rows(&self) -> usize {
+        self.table.statistics.rows
+    }
+
+    /// The column as a message names it.
+    pub fn name(&self) -> String {
+        self.table.statistics.describe(self.column)
+    }
+
+    pub fn declared(&self) -> &Declared {
+        self.table.statistics.declared(self.column)
+    }
+
+    /// How often each of its values occurs, if it holds names or text.
+    pub fn values(&self) -> &ValueCounts {
+        self.table.statistics.values(self.column)
+    }
+
+    /// Which of those are common enough to keep.
+    pub fn rarity(&self) -> Rarity {
+        self.table.rarities.of_column(self.column)
+    }
+
+    /// Returns true for a column of a sparse table in which too few rows have a value.
+    pub fn is_rare_term(&self) -> bool {
+        self.table.sparse.is_some_and(|(columns, rarity)| {
+            columns.get(&(self.column as u32)).is_some_and(|support| !rarity.keeps(support))
+        })
+    }
+
+    /// Its numbers, which may have come as text. A cell that cannot be read is passed over here, and refused with its row
+    /// when the rows are converted.
+    pub fn numbers(&self, wants_dates: bool) -> Result<Numbers> {
+        let statistics = self.table.statistics;
+        let counts = self.values();
+        if counts.rows == 0 {
+            let notation = match &self.declared().storage {
+                Storage::Dates(format) => format.clone().map(Notation::Dates),
+                _ => None,
+            };
+            let sampled = Observation::all_in(&statistics.sample, self.column);
+            return Ok(Numbers { sampled, exact: statistics.numbers[self.column], notation });
+        }
+        let values = counts.values();
+        let notation = Notation::of(TextValues(&values), wants_dates, None)
+            .map_err(|(_, problem)| Error::Input(format!("column {}: {problem}", self.name())))?;
+        let gaps = Gaps::default();
+        let read = |&(text, count): &(&str, usize)| {
+            let value = notation.read(text, &gaps).ok().filter(|value| value.abs() < MAX_SIZE)?;
+            Some(Observation { value, rows: count as f64, task: MISSING })
+        };
+        let sampled: Vec<Observation> = values.iter().filter_map(read).collect();
+        let rows_each = counts.rows as f64 / counts.counted_rows() as f64;
+        let mut exact =
+            Moments::of_values(sampled.iter().map(|one| Observation { rows: one.rows * rows_each, ..*one }));
+        exact.count = exact.count.min(statistics.rows);
+        Ok(Numbers { sampled, exact, notation: Some(notation) })
+    }
+}

@@ -1,0 +1,309 @@
+//! A column of dates as features: a trend, and those of the season, the weekday and the hour that the rows go through.
+
+use std::f64::consts::TAU;
+
+use serde::{Deserialize, Serialize};
+
+use crate::data::cell::spell_days;
+use crate::data::{Column, ColumnType, Storage, Table};
+use crate::features::distribution::Distribution;
+use crate::features::export::{gap_marks, is_within, or_zero, scaled};
+use crate::features::gap_mark::{missing_share, write_mark};
+use crate::features::moments::Moments;
+use crate::features::notation::{converted_numbers, numbers_in};
+use crate::features::{
+    Cell, CellFeatures, Cells, Code, Converted, Exported, Fitting, GraphInput, Kind, LaterCells, Notation,
+    NumberCode, Preprocessor, Scale,
+};
+use crate::layout::ColumnKind;
+use crate::onnx::graph::{Graph, Value};
+use crate::onnx::proto::{Attribute, Type};
+use crate::random::Random;
+use crate::{Result, ensure};
+
+/// Larger numbers that are said to be dates are seconds, or digits such as 20240131.
+const MAX_DAYS: f64 = 1e6;
+/// Past the dates of the fit, the trend levels off within this share of their span. A drift seldom keeps its pace.
+const TREND_ALLOWANCE: f64 = 0.1;
+/// A season needs all twelve months; the first days of January and December are 334 apart.
+const SEASON_DAYS: f64 = 330.0;
+/// Each weekday, and each hour, must have come twice to be told from the trend.
+const WEEKDAY_DAYS: f64 = 13.0;
+const HOUR_DAYS: f64 = 1.9;
+
+/// The features of a date, which is in days since 1970-01-01.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct DateCode {
+    /// The trend is `(days − centre) · factor` within the span, and levels off outside it.
+    pub centre: f64,
+    pub factor: f64,
+    pub span: [f64; 2],
+    /// A date outside these is a placeholder, such as 1900-01-01, and so a gap.
+    pub bounds: [f64; 2],
+    pub season: bool,
+    pub weekday: bool,
+    pub hour: bool,
+    /// Those of the features of the cycles, which are subtracted.
+    pub means: Vec<f32>,
+    pub missing_share: Option<f32>,
+    /// How the fit had its dates written, if they were text.
+    pub notation: Option<Notation>,
+}
+
+impl DateCode {
+    /// The days of the Gregorian year.
+    const YEAR: f64 = 365.2425;
+    /// The harmonic, amplitude and phase of each wave of a cycle. The second harmonic has half the variance of the first.
+    const WAVES: [[f64; 3]; 4] = [[1.0, 1.0, 0.0], [1.0, 1.0, 0.25], [2.0, 0.7, 0.0], [2.0, 0.7, 0.25]];
+
+    /// From a sample's `values`, and the `exact` moments of all `rows`.
+    fn of_values(values: &Distribution, exact: &Moments, rows: usize) -> Self {
+        let fence = [values.median - values.radius, values.median + values.radius];
+        let is_clean = fence[0] <= exact.least && exact.most <= fence[1];
+        let (centre, deviation) =
+            if is_clean { (exact.mean, exact.variance().sqrt()) } else { values.moments(|days| days) };
+        let span = if is_clean { [exact.least, exact.most] } else { values.range() };
+        let (length, pairs) =
+            (span[1] - span[0], || values.regular.windows(2).map(|pair| [pair[0].value, pair[1].value]));
+        let days_apart = || pairs().map(|[a, b]| b.floor() - a.floor()).filter(|&step| step > 0.0);
+        let wild = values.wild_rows * exact.count as f64 / (values.rows() + values.wild_rows).max(1.0);
+        let mut code = Self {
+            centre,
+            factor: if deviation > 0.0 { deviation.recip() } else { 0.0 },
+            span,
+            bounds: if is_clean { NumberCode::UNBOUNDED } else { fence },
+            season: length >= SEASON_DAYS
+                && days_apart().any(|step| step < 0.5 * Self::YEAR)
+                && values.distinct() >= 4,
+            weekday: length >= WEEKDAY_DAYS && days_apart().filter(|&step| step < 7.0).count() >= 7,
+            hour: length >= HOUR_DAYS && pairs().any(|[a, b]| ((b - a) - (b - a).round()).abs() > 0.05),
+            means: Vec::new(),
+            missing_share: missing_share((rows - exact.count) as f64, wild, rows),
+            notation: None,
+        };
+        let (mut sums, total) = (vec![0.0; code.cycles(0.0).count()], values.rows());
+        for one in &values.regular {
+            sums.iter_mut()
+                .zip(code.cycles(one.value))
+                .for_each(|(sum, feature)| *sum += one.rows * feature / total);
+        }
+        code.means = sums.into_iter().map(|mean| mean as f32).collect();
+        code
+    }
+
+    /// The waves of the year, a flag for each weekday, and the waves of the day, as far as it has them.
+    fn cycles(&self, days: f64) -> impl Iterator<Item = f64> {
+        let waves = |is_used: bool, turns: f64| {
+            let wave = move |&[harmonic, amplitude, phase]: &[f64; 3]| {
+                amplitude * (TAU * (harmonic * turns.rem_euclid(1.0) + phase)).sin()
+            };
+            Self::WAVES.iter().filter(move |_| is_used).map(wave)
+        };
+        let weekdays = (0..if self.weekday { 7 } else { 0 })
+            .map(move |day| f64::from(days.floor().rem_euclid(7.0) == f64::from(day)));
+        waves(self.season, days / Self::YEAR).chain(weekdays).chain(waves(self.hour, days))
+    }
+
+    /// Whether it has a feature for each weekday, and none of the fit's dates was on that of these `days`.
+    fn lacks_weekday(&self, days: f64) -> bool {
+        let first = if self.season { Self::WAVES.len() } else { 0 };
+        self.weekday && self.means[first + days.floor().rem_euclid(7.0) as usize] == 0.0
+    }
+
+    /// The days past its span that the trend can gain.
+    fn allowance(&self) -> f64 {
+        (TREND_ALLOWANCE * (self.span[1] - self.span[0])).max(1e-9)
+    }
+
+    /// Whether a date is past where the trend has levelled off.
+    fn is_past_trend(&self, days: f64) -> bool {
+        days < self.span[0] - self.allowance() || days > self.span[1] + self.allowance()
+    }
+
+    /// Whether a date is missing, or a placeholder.
+    fn is_gap(&self, days: f64) -> bool {
+        !(self.bounds[0]..=self.bounds[1]).contains(&days)
+    }
+
+    /// Writes a date's features.
+    fn write(&self, days: f64, features: &mut [f32]) {
+        features.fill(0.0);
+        if !self.is_gap(days) {
+            let (within, allowance) = (days.clamp(self.span[0], self.span[1]), self.allowance());
+            features[0] = ((within + allowance * ((days - within) / allowance).tanh() - self.centre)
+                * self.factor) as f32;
+            for ((feature, cycle), mean) in features[1..].iter_mut().zip(self.cycles(days)).zip(&self.means) {
+                *feature = cycle as f32 - mean;
+            }
+        }
+        write_mark(self.missing_share, self.is_gap(days), features);
+    }
+}
+
+impl Kind for DateCode {
+    fn fit(column: &Fitting<'_>) -> Result<Code> {
+        let numbers = column.numbers(true)?;
+        let values = Distribution::of(numbers.sampled, false);
+        let are_plain = matches!(column.declared().storage, Storage::Plain | Storage::Sparse);
+        ensure!(
+            values.median.abs() < MAX_DAYS || !are_plain,
+            Input,
+            "column {} has numbers such as {}, which are no days since 1970; convert them to dates, or give their --date-format",
+            column.name(),
+            values.median
+        );
+        Ok(Self { notation: numbers.notation, ..Self::of_values(&values, &numbers.exact, column.rows()) }
+            .into())
+    }
+
+    fn column_type(&self) -> ColumnType {
+        ColumnType::Date
+    }
+
+    fn in_words(&self) -> Vec<String> {
+        let parts =
+            [(true, "trend"), (self.season, "season"), (self.weekday, "weekday"), (self.hour, "hour")];
+        let used: Vec<&str> = parts.iter().filter(|part| part.0).map(|part| part.1).collect();
+        vec![used.join(", ")]
+    }
+
+    fn gaps_in_words(&self) -> Option<String> {
+        let [first, last] = self.bounds.map(|days| spell_days(days.floor()));
+        (self.bounds != NumberCode::UNBOUNDED)
+            .then(|| format!("dates outside {first} to {last} count as missing"))
+    }
+
+    fn width(&self) -> usize {
+        1 + self.means.len() + usize::from(self.missing_share.is_some())
+    }
+
+    fn layout(&self) -> Vec<(usize, ColumnKind)> {
+        vec![
+            (1, ColumnKind::Number),
+            (Self::WAVES.len() * usize::from(self.season), ColumnKind::Numbers),
+            (7 * usize::from(self.weekday), ColumnKind::Category),
+            (Self::WAVES.len() * usize::from(self.hour), ColumnKind::Numbers),
+            (usize::from(self.missing_share.is_some()), ColumnKind::Number),
+        ]
+    }
+
+    fn missing_share(&self) -> Option<f32> {
+        self.missing_share
+    }
+
+    fn notation(&self) -> Option<&Notation> {
+        self.notation.as_ref()
+    }
+
+    fn convert(&self, table: &Table<'_>, column: usize) -> Result<Converted> {
+        converted_numbers(table, column, true, self.notation())
+    }
+
+    fn write_row(&self, cells: Cells<'_>, row: usize, features: &mut CellFeatures<'_>) -> Result<()> {
+        self.write(cells.number(row)?, features.dense);
+        Ok(())
+    }
+
+    /// Its days.
+    fn as_side_data(&self, side: &Table<'_>, column: usize, _: bool) -> Result<Option<Vec<Column<'static>>>> {
+        let mut all = numbers_in(side, column, true, self.notation())?;
+        all.iter_mut().filter(|days| self.is_gap(**days)).for_each(|days| *days = f64::NAN);
+        Ok(Some(vec![all.into()]))
+    }
+
+    fn scale(&self) -> Scale<'_> {
+        Scale::Time
+    }
+
+    fn cell(&self, cells: Cells<'_>, row: usize) -> Result<Cell> {
+        Ok(match cells.number(row)? {
+            days if days.is_nan() => Cell::Gap,
+            days if self.is_gap(days) => Cell::Wild,
+            days => Cell::Number(days),
+        })
+    }
+
+    /// Within a few days of the `cell`, so that weekdays and hours vary.
+    fn write_stand_in(&self, cell: Cell, random: &mut Random, features: &mut [f32]) {
+        let days = cell.number().unwrap_or(f64::NAN) + 7.0 * (random.uniform() - 0.5);
+        self.write(days.clamp(self.span[0], self.span[1]), features);
+    }
+
+    fn lacks_features_of(&self, renewed: &Code) -> bool {
+        let Code::Date(renewed) = renewed else { return true };
+        self.width() != renewed.width() || renewed.span.iter().any(|&end| self.is_past_trend(end))
+    }
+
+    fn news(&self, later: &LaterCells) -> Option<&'static str> {
+        later.has_number(|days| self.is_past_trend(days) || self.lacks_weekday(days)).then_some(
+            "whose trend, weekdays and seasons are known only as far as the fit's dates showed them",
+        )
+    }
+
+    fn is_valid(&self) -> bool {
+        self.span[0] <= self.span[1] && self.means.len() == self.cycles(0.0).count()
+    }
+
+    fn graph_input(&self) -> GraphInput {
+        GraphInput::Numbers(1)
+    }
+
+    fn export(&self, graph: &Graph, days: Value) -> Exported {
+        let is_kept = is_within(graph, days, self.bounds.map(|bound| graph.scalar(bound)));
+        let within = graph
+            .op("Min", &[graph.op("Max", &[days, graph.scalar(self.span[0])]), graph.scalar(self.span[1])]);
+        let beyond = graph.op("Tanh", &[scaled(graph, days, within, graph.scalar(self.allowance().recip()))]);
+        let gain = graph.op("Mul", &[beyond, graph.scalar((self.allowance() * self.factor) as f32)]);
+        let mut parts =
+            vec![graph.op(
+                "Add",
+                &[scaled(graph, within, graph.scalar(self.centre), graph.scalar(self.factor)), gain],
+            )];
+
+        // What is left of a whole number of periods, from 0 up to 1.
+        let turn = |days: Value, period: f64| {
+            let fraction = |values: Value| {
+                graph.op_with("Mod", &[values, graph.scalar(1f64)], vec![Attribute::of_integer("fmod", 1)])
+            };
+            fraction(
+                graph.op(
+                    "Add",
+                    &[fraction(graph.op("Div", &[days, graph.scalar(period)])), graph.scalar(1f64)],
+                ),
+            )
+        };
+        let waves = |period: f64| {
+            let [harmonics, amplitudes, phases] =
+                [0, 1, 2].map(|part| graph.vector(&Self::WAVES.map(|wave| wave[part] as f32)));
+            let turns = graph.op(
+                "Add",
+                &[graph.op("Mul", &[graph.cast(turn(days, period), Type::Float), harmonics]), phases],
+            );
+            graph.op(
+                "Mul",
+                &[graph.op("Sin", &[graph.op("Mul", &[turns, graph.scalar(TAU as f32)])]), amplitudes],
+            )
+        };
+        parts.extend(self.season.then(|| waves(Self::YEAR)));
+        if self.weekday {
+            // Noon is safe from rounding.
+            let noon = graph.op("Add", &[graph.op("Sub", &[days, turn(days, 1.0)]), graph.scalar(0.5f64)]);
+            let day = graph.cast(graph.op("Mul", &[turn(noon, 7.0), graph.scalar(7f64)]), Type::Integer);
+            parts.push(graph.cast(graph.op("Equal", &[day, graph.indices(0..7)]), Type::Float));
+        }
+        parts.extend(self.hour.then(|| waves(1.0)));
+        let centred = graph
+            .op("Sub", &[graph.across("Concat", &parts), graph.vector(&[&[0.0], &self.means[..]].concat())]);
+        let mark = self.missing_share.map(|share| gap_marks(graph, is_kept, &[share]));
+        let features: Vec<Value> = [or_zero(graph, is_kept, centred)].into_iter().chain(mark).collect();
+        Exported { dense: Some(graph.across("Concat", &features)), sparse: None }
+    }
+}
+
+impl Preprocessor {
+    /// The mean of a column of dates, and the form that they had if they were text.
+    pub fn dates(&self, column: usize) -> Option<(f64, Option<&str>)> {
+        let Code::Date(code) = self.code(column) else { return None };
+        Some((code.centre, code.notation().and_then(Notation::date_format)))
+    }
+}

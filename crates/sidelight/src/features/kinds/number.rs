@@ -1,0 +1,525 @@
+//! A column of numbers as features.
+//!
+//! The first is the standardised number, so that a linear law stays linear. A long tail adds its logarithm, which then
+//! carries most of the weight. Sentinels and wild values are gaps, and a gap is the mean.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Result;
+use crate::data::{Column, ColumnType, MISSING, Table, spell_number};
+use crate::features::distribution::{Distribution, Observation, SENTINELS, is_sentinel};
+use crate::features::export::{self, gap_marks, is_within, or_zero, scaled};
+use crate::features::gap_mark::{missing_share, write_mark};
+use crate::features::moments::Moments;
+use crate::features::notation::{converted_numbers, numbers_in};
+use crate::features::{
+    Cell, CellFeatures, Cells, Code, Converted, Fitting, GraphInput, Kind, LaterCells, Notation,
+    Preprocessor, Scale, Statistics,
+};
+use crate::layout::ColumnKind;
+use crate::onnx::graph::{Graph, Value};
+use crate::onnx::proto::Type;
+use crate::random::Random;
+
+/// A feature grows only as a logarithm past this many standard deviations. No trend in real data holds that far.
+const SOFT_LIMIT: f64 = 100.0;
+/// A sentinel that the fit did not see is one only past this many standard deviations.
+const SENTINEL_SPREADS: f64 = 20.0;
+/// With no more different values than this, a column is a flag or a small count, and keeps its shape.
+const FEW_VALUES: usize = 10;
+/// With fewer rows, normal numbers are often as skewed as a long tail.
+const MIN_TAIL_ROWS: f64 = 30.0;
+/// A tail is long if it reaches this many standard deviations of the bulk, which normal numbers never do.
+const LONG_TAIL_SPREADS: f64 = 8.0;
+/// Or if it is this skewed. Exponential numbers have 2, and a sample of them often less.
+const LONG_TAIL_SKEWNESS: f64 = 1.5;
+/// No regular value makes a rare flag, or the number beside a logarithm, larger than this; nor that logarithm than the second.
+/// One row would otherwise outweigh a hundred. On the everyday tables, 3 to 6 do alike.
+const MAX_FEATURE: f64 = 4.0;
+const MAX_TAIL_FEATURE: f64 = 6.0;
+/// Side data is drawn in past this many standard deviations of a column's bulk. Normal numbers stay within it.
+const SIDE_LIMIT: f64 = 6.0;
+/// The values from which that bulk is found.
+const SIDE_VALUES: usize = 8192;
+
+/// `(value − centre) · factor`, and perhaps two more features.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct NumberCode {
+    pub centre: f64,
+    /// 0 for a constant column.
+    pub factor: f64,
+    /// Past this size the feature `z` becomes `limit · (1 + ln(z / limit))`.
+    pub limit: f64,
+    /// A value outside these is wild.
+    pub bounds: [f64; 2],
+    /// One of the [`SENTINELS`] is a number only inside these.
+    pub usual: [f64; 2],
+    pub tail: Option<LongTail>,
+    /// If present, gaps are marked.
+    pub missing_share: Option<f32>,
+    /// Those that the fit saw.
+    pub sentinels: Vec<f64>,
+    /// Whether the fit saw a wild value.
+    pub had_wild: bool,
+    /// How the fit had its numbers written, if they were text.
+    pub notation: Option<Notation>,
+}
+
+/// `(±ln(1 + |value − knee| / unit) − centre) · factor`, with the sign of `value − knee`.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub struct LongTail {
+    pub knee: f64,
+    pub unit: f64,
+    pub centre: f64,
+    pub factor: f64,
+}
+
+impl LongTail {
+    /// A skewed column gets the shifted logarithm under which its two outer quantiles are as far from the median.
+    fn fit(values: &Distribution) -> Option<Self> {
+        let ((mean, deviation), &Distribution { median, core, spread, .. }) = (values.moments(|x| x), values);
+        if values.rows() < MIN_TAIL_ROWS || values.distinct() <= FEW_VALUES {
+            return None;
+        }
+        let skewness = values.mean(|x| ((x - mean) / deviation).powi(3));
+        if skewness.abs() < LONG_TAIL_SKEWNESS && values.reach() < LONG_TAIL_SPREADS * spread {
+            return None;
+        }
+        let (knee, far) = if skewness > 0.0 { (core[0], core[1]) } else { (core[1], core[0]) };
+        let (short, long) = ((median - knee).abs(), (far - median).abs());
+        let (knee, unit) = if long > 2.0 * short || short == 0.0 {
+            // Where most values are one, such as 0, the others give the scale.
+            let mut others: Vec<f64> = values
+                .regular
+                .iter()
+                .map(|one| (one.value - knee).abs())
+                .filter(|&distance| distance > 0.0)
+                .collect();
+            others.sort_unstable_by(f64::total_cmp);
+            (knee, others[others.len() / 10].max(short * short / (long - short)))
+        } else {
+            (median, 2.0 * spread)
+        };
+        let shape = Self { knee, unit, centre: 0.0, factor: 1.0 };
+        let (centre, deviation) = values.moments(|x| shape.apply(x));
+        let reach = values.range().map(|end| (shape.apply(end) - centre).abs());
+        Some(Self {
+            centre,
+            factor: deviation.max(reach[0].max(reach[1]) / MAX_TAIL_FEATURE).recip(),
+            ..shape
+        })
+    }
+
+    #[inline]
+    pub fn apply(&self, value: f64) -> f64 {
+        let distance = (value - self.knee) / self.unit;
+        (distance.abs().ln_1p().copysign(distance) - self.centre) * self.factor
+    }
+}
+
+impl NumberCode {
+    /// The largest feature: far past real data, and small enough that its products stay finite in single precision.
+    pub const LARGEST: f64 = 1e6;
+    /// Bounds that hold every value.
+    pub const UNBOUNDED: [f64; 2] = [f64::MIN, f64::MAX];
+
+    /// The code that only centres and scales.
+    pub fn linear(centre: f64, factor: f64, missing_share: Option<f32>) -> Self {
+        Self {
+            centre,
+            factor,
+            limit: Self::LARGEST,
+            bounds: Self::UNBOUNDED,
+            usual: Self::UNBOUNDED,
+            tail: None,
+            missing_share,
+            sentinels: Vec::new(),
+            had_wild: false,
+            notation: None,
+        }
+    }
+
+    /// From a sample's `values`, and the `exact` moments of all `rows`. Those serve unless they hold a value that the code
+    /// leaves out.
+    pub fn of_values(values: &Distribution, exact: &Moments, rows: usize) -> Self {
+        let ([least, most], reach) = (values.range(), values.reach());
+        let sampled = (values.rows() + values.sentinel_rows + values.wild_rows).max(1.0);
+        let in_all = |sampled_rows: f64| sampled_rows * exact.count as f64 / sampled;
+        let missing = (rows - exact.count) as f64 + in_all(values.sentinel_rows);
+        let bare = Self {
+            sentinels: values.sentinels.clone(),
+            had_wild: values.wild_rows > 0.0,
+            usual: usual_range(values),
+            ..Self::linear(values.median, 0.0, missing_share(missing, in_all(values.wild_rows), rows))
+        };
+        let exact_reach = (exact.most - values.median).max(values.median - exact.least);
+        let is_clean =
+            !bare.had_wild && bare.sentinels.is_empty() && (reach == 0.0 || exact_reach <= 2.0 * reach);
+        let (centre, deviation) =
+            if is_clean { (exact.mean, exact.variance().sqrt()) } else { values.moments(|x| x) };
+        let range = if is_clean { [exact.least, exact.most] } else { [least, most] };
+        if deviation == 0.0 || differ_by_rounding(range, values) {
+            return Self { centre, ..bare };
+        }
+        let (tail, farthest) = (LongTail::fit(values), (range[1] - centre).max(centre - range[0]));
+        let unit = match tail {
+            // At half the usual size, a kernel or a network hardly sees it, and a linear model still can.
+            Some(_) => (2.0 * deviation).max(farthest / MAX_FEATURE),
+            None if values.distinct() <= FEW_VALUES => deviation.max(farthest / MAX_FEATURE),
+            None => deviation,
+        };
+        let bounds = [values.median - values.radius, values.median + values.radius];
+        Self { centre, factor: unit.recip(), limit: SOFT_LIMIT, bounds, tail, ..bare }
+    }
+
+    /// Whether the fit saw only one value.
+    pub fn is_constant(&self) -> bool {
+        self.factor == 0.0
+    }
+
+    /// Whether a value is missing, wild or a sentinel.
+    #[inline]
+    pub fn is_gap(&self, value: f64) -> bool {
+        let inside = |[least, most]: [f64; 2]| least <= value && value <= most;
+        !inside(self.bounds) || (!inside(self.usual) && is_sentinel(value))
+    }
+
+    /// Whether a value is one of the sentinels that the fit saw.
+    #[inline]
+    pub fn has_sentinel(&self, value: f64) -> bool {
+        self.sentinels.iter().any(|&known| known as f32 == value as f32)
+    }
+
+    /// Given a value that is a gap, returns true if the fit gave no notice of such.
+    pub fn is_new_gap(&self, value: f64) -> bool {
+        !value.is_nan() && !self.had_wild && !self.has_sentinel(value)
+    }
+
+    /// See [`Kind::lacks_features_of`].
+    pub fn lacks_features_of_number(&self, renewed: &Self) -> bool {
+        self.width() != renewed.width() || (self.is_constant() && !renewed.is_constant())
+    }
+
+    /// Writes a value's features, and returns whether it counted as a gap.
+    #[inline]
+    pub fn write(&self, value: f64, features: &mut [f32]) -> bool {
+        let is_gap = self.is_gap(value);
+        let scaled = softly_limited((value - self.centre) * self.factor, self.limit);
+        features[0] = if is_gap { 0.0 } else { scaled.clamp(-Self::LARGEST, Self::LARGEST) as f32 };
+        if let Some(tail) = &self.tail {
+            features[1] = if is_gap { 0.0 } else { tail.apply(value) as f32 };
+        }
+        write_mark(self.missing_share, is_gap, features);
+        is_gap
+    }
+
+    /// The values for which its only feature is `(value − centre) · factor`, if it has only one.
+    pub fn linear_range(&self) -> Option<[f64; 2]> {
+        let half = (self.limit / self.factor).min(f64::MAX / 4.0);
+        let least = self.bounds[0].max(self.usual[0]).max(self.centre - half);
+        (self.width() == 1).then_some([least, self.bounds[1].min(self.usual[1]).min(self.centre + half)])
+    }
+
+    /// Makes the `values` of a column of side data those that patterns read: without the gaps, and if the search
+    /// `is_automatic`, with a long tail drawn in.
+    pub fn clean_side_values(&self, values: &mut [f64], is_automatic: bool) {
+        for value in values.iter_mut() {
+            if self.is_gap(*value) {
+                *value = f64::NAN;
+            } else if self.is_constant() {
+                *value = self.centre;
+            }
+        }
+        if is_automatic && self.tail.is_some() {
+            limit_softly(values);
+        }
+    }
+}
+
+impl Kind for NumberCode {
+    fn fit(column: &Fitting<'_>) -> Result<Code> {
+        if column.is_rare_term() {
+            return Ok(Self::linear(0.0, 0.0, None).into());
+        }
+        let numbers = column.numbers(false)?;
+        let code = Self::of_values(&Distribution::of(numbers.sampled, true), &numbers.exact, column.rows());
+        Ok(Self { notation: numbers.notation, ..code }.into())
+    }
+
+    fn column_type(&self) -> ColumnType {
+        ColumnType::Number
+    }
+
+    fn in_words(&self) -> Vec<String> {
+        let words = match self.tail {
+            _ if self.is_constant() => "constant",
+            Some(_) => "standardised, with the logarithm of its long tail",
+            None => "standardised",
+        };
+        vec![words.into()]
+    }
+
+    fn gaps_in_words(&self) -> Option<String> {
+        let mut parts: Vec<String> = self.sentinels.iter().map(|&value| spell_number(value)).collect();
+        let [least, most] = self.bounds.map(|bound| format!("{bound:.2e}").parse().unwrap_or(bound));
+        parts.extend(self.had_wild.then(|| format!("wild values, outside {least} to {most},")));
+        let verb = if parts.len() == 1 && !self.had_wild { "counts" } else { "count" };
+        (!parts.is_empty()).then(|| format!("{} {verb} as missing", parts.join(" and ")))
+    }
+
+    fn caveat(&self) -> Option<String> {
+        if self.is_constant() {
+            return Some("it had one value, so any other has no effect".into());
+        }
+        self.gaps_in_words()
+    }
+
+    fn fingerprint(&self, statistics: &Statistics, column: usize) -> f64 {
+        // Such a column of a sparse table may have had a rare value.
+        if self.is_constant() && statistics.sparse_columns.is_some() {
+            return 0.0;
+        }
+        statistics.fingerprint(column)
+    }
+
+    fn matches_rows(&self, _: &Statistics, _: usize, has_fingerprint: bool) -> bool {
+        has_fingerprint || self.is_constant()
+    }
+
+    #[inline]
+    fn width(&self) -> usize {
+        1 + usize::from(self.tail.is_some()) + usize::from(self.missing_share.is_some())
+    }
+
+    fn layout(&self) -> Vec<(usize, ColumnKind)> {
+        let sort = self.missing_share.map_or(ColumnKind::Number, |share| ColumnKind::Marked(0.5 - share));
+        vec![(self.width(), sort)]
+    }
+
+    fn missing_share(&self) -> Option<f32> {
+        self.missing_share
+    }
+
+    fn as_number(&self) -> Option<&NumberCode> {
+        Some(self)
+    }
+
+    fn notation(&self) -> Option<&Notation> {
+        self.notation.as_ref()
+    }
+
+    fn convert(&self, table: &Table<'_>, column: usize) -> Result<Converted> {
+        converted_numbers(table, column, false, self.notation())
+    }
+
+    #[inline]
+    fn write_row(&self, cells: Cells<'_>, row: usize, features: &mut CellFeatures<'_>) -> Result<()> {
+        let value = cells.number(row)?;
+        if self.write(value, features.dense) {
+            features.has_new_gap |= self.is_new_gap(value);
+        }
+        Ok(())
+    }
+
+    fn as_side_data(
+        &self,
+        side: &Table<'_>,
+        column: usize,
+        is_automatic: bool,
+    ) -> Result<Option<Vec<Column<'static>>>> {
+        let mut values = numbers_in(side, column, false, self.notation())?;
+        self.clean_side_values(&mut values, is_automatic);
+        Ok(Some(vec![values.into()]))
+    }
+
+    fn scale(&self) -> Scale<'_> {
+        Scale::Quantity
+    }
+
+    fn cell(&self, cells: Cells<'_>, row: usize) -> Result<Cell> {
+        Ok(match cells.number(row)? {
+            value if !self.is_gap(value) => Cell::Number(value),
+            value if value.is_nan() || self.has_sentinel(value) => Cell::Gap,
+            _ => Cell::Wild,
+        })
+    }
+
+    fn write_stand_in(&self, cell: Cell, _: &mut Random, features: &mut [f32]) {
+        self.write(cell.number().unwrap_or(f64::NAN), features);
+    }
+
+    fn lacks_features_of(&self, renewed: &Code) -> bool {
+        renewed.as_number().is_none_or(|renewed| self.lacks_features_of_number(renewed))
+    }
+
+    fn news(&self, later: &LaterCells) -> Option<&'static str> {
+        if self.is_constant() && later.has_number(|value| value != self.centre) {
+            return Some("which had one value in the fit");
+        }
+        (!self.had_wild && later.cells.contains(&Cell::Wild))
+            .then_some("whose values are far from those in the fit")
+    }
+
+    fn is_valid(&self) -> bool {
+        self.limit > 0.0 && self.tail.is_none_or(|tail| tail.unit > 0.0)
+    }
+
+    fn graph_input(&self) -> GraphInput {
+        GraphInput::Numbers(1)
+    }
+}
+
+impl Preprocessor {
+    /// How far a value is from the mean of a column of numbers, on the scale of its first feature.
+    pub fn distance(&self, column: usize, value: f64) -> f64 {
+        self.code(column).as_number().map_or(0.0, |code| ((value - code.centre) * code.factor).abs())
+    }
+
+    /// The position of each number among the features that the logarithm of its long tail follows.
+    pub(crate) fn tails(&self) -> Vec<usize> {
+        let with_tails = self.numbers().filter(|(_, code)| code.tail.is_some());
+        with_tails.map(|(part, _)| part.features.start).collect()
+    }
+}
+
+/// Draws in the values past [`SIDE_LIMIT`]. A logarithm of all of them would bend the laws that are linear in side data, and
+/// lost more on the benchmarks than it gained.
+fn limit_softly(values: &mut [f64]) {
+    let sampled = values.iter().step_by(values.len().div_ceil(SIDE_VALUES)).filter(|value| !value.is_nan());
+    let Distribution { median, spread, .. } = Distribution::of(
+        sampled.map(|&value| Observation { value, rows: 1.0, task: MISSING }).collect(),
+        false,
+    );
+    if spread > 0.0 {
+        values
+            .iter_mut()
+            .for_each(|value| *value = median + softly_limited(*value - median, SIDE_LIMIT * spread));
+    }
+}
+
+/// `value` up to `limit`, and past it a logarithm with the same slope.
+#[inline]
+pub fn softly_limited(value: f64, limit: f64) -> f64 {
+    if value.abs() > limit { (limit * (1.0 + (value.abs() / limit).ln())).copysign(value) } else { value }
+}
+
+/// A range that holds the regular values, and none of the sentinels that were found.
+fn usual_range(values: &Distribution) -> [f64; 2] {
+    let ([least, most], half) =
+        (values.range(), (SENTINEL_SPREADS * values.spread).max(2.0 * values.reach()));
+    // A column that was never negative has no -99, while 99 is often just the next value.
+    let mut usual =
+        [if least >= 0.0 { -1.0 } else { values.median - half }, (values.median + half).max(100.0)];
+    for &sentinel in &values.sentinels {
+        match sentinel < least {
+            true => usual[0] = usual[0].max(f64::midpoint(sentinel, least)),
+            false => usual[1] = usual[1].min(f64::midpoint(sentinel, most)),
+        }
+    }
+    usual
+}
+
+/// Whether a `range` is no wider than the rounding of a short sum, in the precision that its `values` came in.
+fn differ_by_rounding([least, most]: [f64; 2], values: &Distribution) -> bool {
+    const STEPS: f64 = 16.0;
+    let share = (most - least) / most.abs().max(least.abs());
+    let was_single = |x: f64| f64::from(x as f32) == x || (x as f32).to_string().parse() == Ok(x);
+    let all = || values.regular.iter().map(|one| one.value).chain([least, most]);
+    // Whole numbers are exact, so the steps between them are real.
+    let is_counted = all().all(|x| x.fract() == 0.0 && x.abs() < 2f64.powi(f64::MANTISSA_DIGITS as i32));
+    !is_counted
+        && (share <= STEPS * f64::EPSILON
+            || (share <= STEPS * f64::from(f32::EPSILON) && all().all(was_single)))
+}
+
+/// How a graph reads a wild value, in a column that had none in fit.
+#[derive(Clone, Copy, PartialEq)]
+pub enum WildValues {
+    Gaps,
+    /// As the last value that is not wild.
+    Extremes,
+}
+
+/// Whether each value is none of the sentinels.
+fn is_no_sentinel(graph: &Graph, values: Value) -> Value {
+    let size = graph.op("Abs", &[graph.cast(values, Type::Float)]);
+    let mut is_number = graph.scalar(true);
+    for sentinel in SENTINELS {
+        let differs = graph.op("Not", &[graph.op("Equal", &[size, graph.scalar(sentinel)])]);
+        is_number = graph.op("And", &[is_number, differs]);
+    }
+    is_number
+}
+
+/// One number among the inputs of a graph.
+pub struct GraphNumber<'a> {
+    pub code: &'a NumberCode,
+    /// Its column in the input.
+    pub place: usize,
+    /// The position of its first feature.
+    pub feature: usize,
+}
+
+/// Some features of a graph side by side, with the position of each among all.
+pub type Block = (Value, Vec<usize>);
+
+/// The features of these `numbers` in the input `given`. One set of operators serves them all, since an image has thousands.
+pub fn export_numbers(
+    graph: &Graph,
+    given: Value,
+    numbers: &[GraphNumber<'_>],
+    wild: WildValues,
+) -> Vec<Block> {
+    let each = |value: &dyn Fn(&NumberCode) -> f64| {
+        graph.vector(&numbers.iter().map(|number| value(number.code)).collect::<Vec<_>>())
+    };
+    let mut values =
+        graph.across("Gather", &[given, graph.indices(numbers.iter().map(|number| number.place))]);
+    let is_number = is_no_sentinel(graph, values);
+    let bounds = [0, 1].map(|end| each(&|code| code.bounds[end]));
+    if wild == WildValues::Extremes {
+        let had_none: Vec<bool> = numbers.iter().map(|number| !number.code.had_wild).collect();
+        let may_move = graph.op("And", &[is_number, graph.vector(&had_none)]);
+        for (comparison, bound) in ["Less", "Greater"].into_iter().zip(bounds) {
+            let moves = graph.op("And", &[may_move, graph.op(comparison, &[values, bound])]);
+            values = graph.op("Where", &[moves, bound, values]);
+        }
+    }
+    let mut is_kept = is_within(graph, values, bounds);
+    if numbers.iter().any(|number| number.code.usual != NumberCode::UNBOUNDED) {
+        let is_usual = is_within(graph, values, [0, 1].map(|end| each(&|code| code.usual[end])));
+        is_kept = graph.op("And", &[is_kept, graph.op("Or", &[is_usual, is_number])]);
+    }
+    let linear = scaled(graph, values, each(&|code| code.centre), each(&|code| code.factor));
+    let limited = export::softly_limited(graph, linear, graph.cast(each(&|code| code.limit), Type::Float));
+    let largest = NumberCode::LARGEST as f32;
+    let clipped = graph.op("Clip", &[limited, graph.scalar(-largest), graph.scalar(largest)]);
+    let mut blocks =
+        vec![(or_zero(graph, is_kept, clipped), numbers.iter().map(|number| number.feature).collect())];
+
+    let take =
+        |all: Value, some: &[usize]| graph.across("Gather", &[all, graph.indices(some.iter().copied())]);
+    let (with_tails, tails): (Vec<usize>, Vec<LongTail>) =
+        numbers.iter().enumerate().filter_map(|(at, number)| Some((at, number.code.tail?))).unzip();
+    if !tails.is_empty() {
+        let features = export_tails(graph, take(values, &with_tails), &tails);
+        let positions = with_tails.iter().map(|&at| numbers[at].feature + 1).collect();
+        blocks.push((or_zero(graph, take(is_kept, &with_tails), features), positions));
+    }
+    let (marked, shares): (Vec<usize>, Vec<f32>) =
+        numbers.iter().enumerate().filter_map(|(at, number)| Some((at, number.code.missing_share?))).unzip();
+    if !shares.is_empty() {
+        let positions = marked.iter().map(|&at| numbers[at].feature + numbers[at].code.width() - 1).collect();
+        blocks.push((gap_marks(graph, take(is_kept, &marked), &shares), positions));
+    }
+    blocks
+}
+
+/// [`LongTail::apply`] on each column of `values`.
+fn export_tails(graph: &Graph, values: Value, tails: &[LongTail]) -> Value {
+    let each = |value: fn(&LongTail) -> f64| graph.vector(&tails.iter().map(value).collect::<Vec<_>>());
+    let distance = scaled(graph, values, each(|tail| tail.knee), each(|tail| tail.unit.recip()));
+    let size = graph.op("Log", &[graph.op("Add", &[graph.op("Abs", &[distance]), graph.scalar(1f32)])]);
+    let shaped = graph.cast(graph.op("Mul", &[graph.op("Sign", &[distance]), size]), Type::Double);
+    scaled(graph, shaped, each(|tail| tail.centre), each(|tail| tail.factor))
+}

@@ -6,6 +6,8 @@ import dataclasses
 import inspect
 import json
 import os
+import threading
+import weakref
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, TypeVar
 
@@ -18,9 +20,12 @@ from sklearn.utils.validation import column_or_1d
 
 from . import _native
 from ._answers import Check, Explanation, Query, Scores
+from ._dataset import Dataset, row_details
 from ._job import Job, job, warn
+from ._learner import adapt_learner
 from ._names import Coded, Names, Originals, as_names, count, distinct, key, restore, sorting
-from ._tables import ColumnKeys, Table, as_numbers, as_table, given_columns
+from ._options import Options
+from ._tables import ColumnKeys, Table, as_numbers, as_side, as_table, as_training_tables, given_columns
 from ._text import format_table
 from ._validation import labelled_rows
 
@@ -31,6 +36,8 @@ Answer = tuple[NDArray[Any], Any]
 
 # Labels checked at a time, so that the check's memory does not grow with the rows.
 LABEL_BLOCK = 1 << 20
+# Each estimator's lock. It is kept apart, since a lock can be neither pickled nor copied.
+_LOCKS: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
 
 
 def check_lengths(rows: int, **arguments: Table | Names | None) -> None:
@@ -76,6 +83,7 @@ class Estimator(BaseEstimator):
     verbose: bool | int
     _model: _native.Model
     _regression: ClassVar[bool] = False
+    _takes_labels: ClassVar[bool] = True
     # The columns of the fit's frame that held lists, of which the core sees each element as a column.
     _lists: frozenset[str] = frozenset()
 
@@ -121,6 +129,106 @@ class Estimator(BaseEstimator):
     def _job(self, fitting: bool) -> Job:
         # Only fitting draws from a random_state that is a generator.
         return job(self.random_state if fitting else None, self.n_jobs, self.verbose)
+
+    def _fit(self: E, X: Any, y: Any, **by_row: Any) -> E:
+        job = self._job(fitting=True)
+        options = self._core_options(job.seed)
+        data, originals, ids = self._data(X, y, **by_row)
+        return self._take(_native.fit(data, options, job), originals, ids, data.inputs.lists, X)
+
+    def _assess(self, X: Any, y: Any, how: Any, by_row: Mapping[str, Any]) -> tuple[str, str]:
+        job = self._job(fitting=True)
+        options = self._core_options(job.seed)
+        data, originals, ids = self._data(X, y, **by_row)
+        facts, text, model = _native.assess(data, options, how, job)
+        if model is not None:
+            self._take(model, originals, ids, data.inputs.lists, X)
+        return facts, text
+
+    def _partial_fit(self: E, X: Any, y: Any, classes: Any, **by_row: Any) -> E:
+        with _LOCKS.setdefault(self, threading.RLock()):
+            if self.__sklearn_is_fitted__():
+                self._update(X, y, **by_row)
+            else:
+                self._fit(X, y, **by_row)
+        if classes is not None and not np.isin(classes, known := getattr(self, "classes_", [])).all():
+            warn(f"the model predicts only the classes that it has had labels of, {list(known)}")
+        return self
+
+    def _update(self, X: Any, y: Any, *, task: Any = None, side: Any = None, **by_row: Any) -> None:
+        details = row_details(**by_row)
+        rows, ids, id_originals = self._known_rows(X, task)
+        labels, originals = self._labels(y) if y is not None and self._takes_labels else (None, {})
+        side = None if side is None else as_side(side, ColumnKeys.of_types(self.column_types))
+        check_lengths(rows.shape[0], y=labels, side=side, **details)
+        learner = adapt_learner(getattr(self, "learner", ""), self._regression)
+        data = Dataset(rows, ids, labels, self._regression, side, learner=learner, **details)
+        self._model = self._model.updated(data, self._job(fitting=True))
+        self._note_tasks(id_originals)
+        facts = self._facts()
+        self._note_columns(facts)
+        self.retained_rows_ = facts["retained_rows"]
+        if facts["classes"] is not None and len(facts["classes"][0]) != len(self.classes_):
+            self._note_classes(facts, originals | {key(known): known for known in self.classes_})
+        self._describe(facts)
+
+    def _data(
+        self, X: Any, y: Any, *, task: Any = None, side: Any = None, **by_row: Any
+    ) -> tuple[Dataset, Originals, Originals]:
+        """Convert the arguments of a fit. The classes and the tasks in their own types come with them."""
+        details = row_details(**by_row)
+        encoder = self._given_encoder()
+        rest, ids, id_originals = self._split(X, task)
+        known = encoder._column_keys if encoder else None
+        inputs, side = as_training_tables(rest, side, self.column_types, known)
+        labels, originals = self._labels(y) if self._takes_labels else (None, {})
+        check_lengths(inputs.shape[0], y=labels, task=ids, side=side, **details)
+        data = Dataset(
+            inputs,
+            ids,
+            labels,
+            self._regression,
+            side,
+            encoder=encoder._model if encoder else None,
+            task_column="null" if rest is X else self._task_column_json(),
+            **details,
+        )
+        return data, originals, id_originals
+
+    def _inputs(self, X: Any, arguments: Mapping[str, Any]) -> Table:
+        """Convert the inputs of a fit that has these other ``arguments``."""
+        rest = self._split(X, arguments.get("task"))[0]
+        return as_training_tables(rest, arguments.get("side"), self.column_types)[0]
+
+    def _core_options(self, seed: int) -> Options:
+        raise NotImplementedError
+
+    # An estimator of many tasks overrides the next six.
+
+    def _split(self, X: Any, task: Any) -> tuple[Any, Names | None, Originals]:
+        """Return the inputs, which are ``X`` itself unless it holds the tasks, and the tasks."""
+        if task is not None:
+            raise TypeError(f"{type(self).__name__} takes no task; use a TaskClassifier or a TaskRegressor")
+        return X, None, {}
+
+    def _known_rows(self, X: Any, task: Any) -> tuple[Table, Names | None, Originals]:
+        """Convert rows and their tasks for the fitted model."""
+        return self._rows(self._split(X, task)[0]), None, {}
+
+    def _given_encoder(self) -> FittedEncoder | None:
+        return None
+
+    def _task_column_json(self) -> str:
+        return "null"
+
+    def _note_tasks(self, ids: Originals) -> None:
+        """Remember these further tasks in their own types."""
+
+    def _take(
+        self: E, model: _native.Model, originals: Originals, ids: Originals, lists: frozenset[str], X: Any
+    ) -> E:
+        """Adopt a model that was fitted to ``X``."""
+        return self._adopt(model, originals, lists)
 
     def _adopt(self: E, model: _native.Model, originals: Originals, lists: frozenset[str] = frozenset()) -> E:
         """Take a model that was fitted or loaded, and set the attributes that describe it."""

@@ -22,6 +22,7 @@ ENCODERS = {kind.name: kind for kind in encoders.Encoder.__subclasses__()}
 class Options(NamedTuple):
     """Options as JSON, with the caller's module or estimator wherever they name an external one."""
 
+    kind: str  # "side", "encoder" or "tasks".
     json: str
     module: Any = None
     learner: ForeignLearner | None = None
@@ -86,12 +87,12 @@ def core_options(parameters: Mapping[str, Any]) -> dict[str, Any]:
     return options
 
 
-def side_options(parameters: Mapping[str, Any], regression: bool, seed: int = 0) -> Options:
+def side_options(kind: str, parameters: Mapping[str, Any], regression: bool, seed: int) -> Options:
     """Convert a side estimator's parameters."""
     encoder = parameters["encoder"]
     options = core_options(parameters) | {"encoder": encoder_options(encoder)}
     module, learner = adapt_module(encoder), adapt_learner(parameters.get("learner", ""), regression)
-    return Options(to_json(options), module and module.seeded(seed), learner)
+    return Options(kind, to_json(options), module and module.seeded(seed), learner)
 
 
 def core_parameters(options: Mapping[str, Any], classes: Any) -> dict[str, Any]:

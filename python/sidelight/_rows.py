@@ -6,7 +6,7 @@ import dataclasses
 import json
 from collections.abc import Mapping
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,27 +14,12 @@ from sklearn.base import is_classifier, is_regressor
 
 from . import _native
 from ._base import check_lengths
+from ._dataset import Dataset
 from ._job import RandomState, job
-from ._learner import adapt_learner
-from ._names import Names, is_given, optional_ids
-from ._options import Options, side_options
+from ._names import is_given, optional_ids
 from ._side import SideClassifier, SideRegressor
-from ._spec import to_json
-from ._tables import Table, as_training_tables
+from ._tables import as_training_tables
 from ._tasks import TaskClassifier, TaskRegressor
-
-
-class RowData(NamedTuple):
-    """The arguments of `select_rows`, converted."""
-
-    inputs: Table
-    labels: Names | None
-    regression: bool | None
-    side: Table | None
-    task: Names | None
-    groups: Names | None
-    side_options: Options | None
-    task_options: Options | None
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -128,15 +113,11 @@ def select_rows(
         raise ValueError(f"k is {k!r}; ask for a whole number of rows, at least 1")
     estimator = _own_estimator(estimator, task is not None)
     regression = None if estimator is None else estimator._regression
-    of_side = of_tasks = None
+    options = None if estimator is None else estimator._core_options(seed=0)
     if isinstance(estimator, TaskClassifier | TaskRegressor):
         X, ids, _ = estimator._split(X, task)
-        learner = adapt_learner(estimator.learner, estimator._regression)
-        of_tasks = Options(to_json(estimator._options()), learner=learner)
     else:
         ids = optional_ids(task, "task")
-        if estimator is not None:
-            of_side = side_options(estimator.get_params(deep=False), estimator._regression)
     if y is None or estimator is None or not is_given(y, "y").any():
         labels, regression = optional_ids(y, "y"), None
     else:
@@ -144,7 +125,9 @@ def select_rows(
     types = getattr(estimator, "column_types", None) if column_types is None else column_types
     (inputs, side), groups = as_training_tables(X, side, types), optional_ids(groups, "groups")
     check_lengths(inputs.shape[0], y=labels, side=side, task=ids, groups=groups)
-    data = RowData(inputs, labels, regression, side, ids, groups, of_side, of_tasks)
-    plan = json.loads(_native.select_rows(data, int(k), random_share, job(random_state, n_jobs, verbose)))
+    data = Dataset(inputs, ids, labels, regression, side, groups)
+    plan = json.loads(
+        _native.select_rows(data, options, int(k), random_share, job(random_state, n_jobs, verbose))
+    )
     is_random = np.arange(k) >= k - plan["at_random"]
     return RowPlan(np.array(plan["rows"], np.intp), np.array(plan["shares"]), is_random, plan["curve"])

@@ -14,11 +14,12 @@ from numpy.typing import NDArray
 from . import _native
 from ._assignments import Assignments
 from ._base import Path, check_lengths
+from ._dataset import Dataset
 from ._job import RandomState, job
 from ._names import Originals, as_names, restore, sorting, spell
 from ._spec import to_json
 from ._tables import as_training_tables
-from ._task_data import TaskData, comparison_options, fitted_encoder
+from ._task_data import comparison_options, fitted_encoder
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -92,12 +93,12 @@ def representation(encoder: Any) -> Any:
     return fitted_encoder(encoder)
 
 
-def _unlabelled(X: Any, task: Any, encoder: Any, column_types: Any) -> tuple[TaskData, Originals]:
+def _unlabelled(X: Any, task: Any, encoder: Any, column_types: Any) -> tuple[Dataset, Originals]:
     fitted = representation(encoder)
     inputs, _ = as_training_tables(X, None, column_types, fitted and fitted._column_keys)
     ids, originals = as_names(task, "task")
     check_lengths(inputs.shape[0], task=ids)
-    return TaskData(inputs, ids, encoder=fitted._model if fitted else None), originals
+    return Dataset(inputs, ids, encoder=fitted._model if fitted else None), originals
 
 
 def discrepancy(

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,55 +11,17 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from . import _native
 from ._answers import Check, Explanation, Query, Scores
-from ._base import Classifier, Estimator, FittedEncoder, Predictor, Regressor, Search, check_lengths
+from ._base import Classifier, Estimator, FittedEncoder, Predictor, Regressor, Search
 from ._job import RandomState
-from ._names import Names, Originals, optional_ids
-from ._options import core_parameters, encoder_parameter, side_options
-from ._tables import Table, as_numbers, as_training_tables
+from ._options import Options, core_parameters, encoder_parameter, side_options
 
 S = TypeVar("S", bound="SideEstimator")
-
-
-class SideData(NamedTuple):
-    """The arguments of a side estimator's fit, converted."""
-
-    inputs: Table
-    labels: Names | None
-    regression: bool
-    side: Table | None
-    groups: Names | None
-    sequence: Names | None
-    time: NDArray[np.float64] | None
-    sample_weight: NDArray[np.float64] | None
 
 
 class SideEstimator(Estimator):
     """What the three side estimators share."""
 
     __metadata_request__fit: ClassVar = {"side": True, "groups": True, "sequence": True, "time": True}
-
-    def _data(
-        self,
-        X: Any,
-        y: Any,
-        *,
-        side: Any = None,
-        groups: Any = None,
-        sequence: Any = None,
-        time: Any = None,
-        sample_weight: Any = None,
-    ) -> tuple[SideData, Originals]:
-        inputs, side = as_training_tables(X, side, self.column_types)
-        labels, originals = (None, {}) if isinstance(self, SideEncoder) else self._labels(y)
-        by_row: dict[str, Any] = {
-            "side": side,
-            "groups": optional_ids(groups, "groups"),
-            "sequence": optional_ids(sequence, "sequence"),
-            "time": None if time is None else as_numbers(time, "time"),
-            "sample_weight": None if sample_weight is None else as_numbers(sample_weight, "sample_weight"),
-        }
-        check_lengths(inputs.shape[0], y=labels, **by_row)
-        return SideData(inputs, labels, self._regression, **by_row), originals
 
     def fit(
         self: S,
@@ -93,25 +55,13 @@ class SideEstimator(Estimator):
         sample_weight : array-like of shape (rows,), optional
             How much each row counts. Nothing in a row of weight 0 has any effect.
         """
-        job = self._job(fitting=True)
-        options = side_options(self.get_params(deep=False), self._regression, job.seed)
-        data, originals = self._data(
+        return self._fit(
             X, y, side=side, groups=groups, sequence=sequence, time=time, sample_weight=sample_weight
         )
-        return self._adopt(_native.fit_side(data, options, job), originals, data.inputs.lists)
 
-    def _assess(self, X: Any, y: Any, how: Any, arguments: Mapping[str, Any]) -> tuple[str, str]:
-        job = self._job(fitting=True)
-        options = side_options(self.get_params(deep=False), self._regression, job.seed)
-        data, originals = self._data(X, y, **arguments)
-        facts, text, model = _native.assess_side(data, options, how, job)
-        if model is not None:
-            self._adopt(model, originals, data.inputs.lists)
-        return facts, text
-
-    def _inputs(self, X: Any, arguments: Mapping[str, Any]) -> Table:
-        """Convert the inputs of a fit that has these other ``arguments``."""
-        return as_training_tables(X, arguments.get("side"), self.column_types)[0]
+    def _core_options(self, seed: int) -> Options:
+        kind = "side" if self._takes_labels else "encoder"
+        return side_options(kind, self.get_params(deep=False), self._regression, seed)
 
     def _parameters(self, options: Mapping[str, Any]) -> dict[str, Any]:
         parameters = core_parameters(options, getattr(self, "classes_", ()))
@@ -370,6 +320,8 @@ class SideEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SideEstimat
     >>> sl.SideEncoder("direct", encoder="linear").fit_transform(X, side=position).shape
     (300, 2)
     """
+
+    _takes_labels = False
 
     def __init__(
         self,

@@ -5,8 +5,6 @@ from __future__ import annotations
 import dataclasses
 import datetime
 import json
-import threading
-import weakref
 from collections.abc import Mapping
 from numbers import Integral
 from typing import Any, ClassVar, TypeVar
@@ -18,18 +16,16 @@ from . import _native
 from ._answers import Check, Explanation, Query, Scores
 from ._assignments import Admission, Assignments
 from ._base import Classifier, Estimator, FittedEncoder, Predictor, Regressor, Search, check_lengths
-from ._job import RandomState, warn
+from ._job import RandomState
 from ._learner import adapt_learner
-from ._names import Names, Originals, are_same, as_names, key
-from ._options import core_options, core_parameters
+from ._names import Names, Originals, are_same, as_names
+from ._options import Options, core_options, core_parameters
 from ._spec import plain, to_json
-from ._tables import ColumnKeys, Table, as_side, as_training_tables, column_names, take_column
-from ._task_data import COMPARISON, TaskData, comparison_options, fitted_encoder, row_details
+from ._tables import Table, column_names, take_column
+from ._task_data import COMPARISON, comparison_options, fitted_encoder
 
 T = TypeVar("T", bound="TaskEstimator")
 
-# Each estimator's lock. It is kept apart, since a lock can be neither pickled nor copied.
-_LOCKS: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
 # The arguments of fit that scikit-learn's tools pass on by default.
 _BY_ROW = ("task", "side", "groups", "sequence", "row_id", "time")
 
@@ -95,13 +91,17 @@ class TaskEstimator(Predictor):
             Each row's time, as a number or a date. Candidates are then judged on later labels than they learn
             from, and old labels fade as ``half_life`` says.
         """
-        return self._fit(X, y, task, side, row_details(groups, sequence, row_id, sample_weight, time))
-
-    def _fit(self: T, X: Any, y: Any, task: Any, side: Any, details: Mapping[str, Any]) -> T:
-        options = to_json(self._options())
-        data, originals, ids = self._converted(X, y, task, side, details)
-        model = _native.fit_tasks(data, options, self._job(fitting=True))
-        return self._take(model, originals, ids, data.inputs.lists, X)
+        return self._fit(
+            X,
+            y,
+            task=task,
+            side=side,
+            groups=groups,
+            sequence=sequence,
+            row_id=row_id,
+            sample_weight=sample_weight,
+            time=time,
+        )
 
     def partial_fit(
         self: T,
@@ -129,30 +129,18 @@ class TaskEstimator(Predictor):
         need a ``time`` exactly if those of the first fit had one. Calls from several threads take turns.
         ``classes`` is there for scikit-learn's tools, and is only checked.
         """
-        details = row_details(groups, sequence, row_id, sample_weight, time)
-        with _LOCKS.setdefault(self, threading.RLock()):
-            if self.__sklearn_is_fitted__():
-                self._update(X, y, task, side, details)
-            else:
-                self._fit(X, y, task, side, details)
-        if classes is not None and not np.isin(classes, known := getattr(self, "classes_", [])).all():
-            warn(f"the model predicts only the classes that it has had labels of, {list(known)}")
-        return self
-
-    def _update(self, X: Any, y: Any, task: Any, side: Any, details: Mapping[str, Any]) -> None:
-        rows, ids, id_originals = self._known_rows(X, task)
-        labels, originals = (None, {}) if y is None else self._labels(y)
-        side = None if side is None else as_side(side, ColumnKeys.of_types(self.column_types))
-        check_lengths(rows.shape[0], y=labels, side=side, **details)
-        learner = adapt_learner(self.learner, self._regression)
-        data = TaskData(rows, ids, labels, self._regression, side, learner=learner, **details)
-        self._model = self._model.updated(data, self._job(fitting=True))
-        self._task_originals = self._task_originals | id_originals
-        facts = self._facts()
-        self._note_columns(facts)
-        if not self._regression and len(facts["classes"][0]) != len(self.classes_):
-            self._note_classes(facts, originals | {key(known): known for known in self.classes_})
-        self._describe(facts)
+        return self._partial_fit(
+            X,
+            y,
+            classes,
+            task=task,
+            side=side,
+            groups=groups,
+            sequence=sequence,
+            row_id=row_id,
+            sample_weight=sample_weight,
+            time=time,
+        )
 
     def admit(self, X: Any, *, task: Any = None, threshold: float | None = None) -> list[Admission]:
         """Decide for each task among the rows: "transfer", or ask for a "label". It changes nothing.
@@ -232,35 +220,20 @@ class TaskEstimator(Predictor):
             return self.task_column in names
         return not self.__sklearn_is_fitted__() or len(names) != len(self._given_columns()[0])
 
-    def _data(
-        self, X: Any, y: Any, *, task: Any = None, side: Any = None, **details: Any
-    ) -> tuple[TaskData, Originals, Originals]:
-        return self._converted(X, y, task, side, row_details(**details))
-
-    def _converted(
-        self, X: Any, y: Any, task: Any, side: Any, details: Mapping[str, Any]
-    ) -> tuple[TaskData, Originals, Originals]:
-        encoder, (rest, ids, id_originals) = fitted_encoder(self.encoder), self._split(X, task)
-        known = encoder._column_keys if encoder else None
-        inputs, side = as_training_tables(rest, side, self.column_types, known)
-        labels, originals = self._labels(y)
-        core = encoder._model if encoder else None
-        learner = adapt_learner(self.learner, self._regression)
-        check_lengths(inputs.shape[0], y=labels, task=ids, side=side, **details)
-        column = self.task_column if rest is not X and isinstance(self.task_column, str | Integral) else None
-        column_json = json.dumps(plain(column, "task_column"))
-        data = TaskData(
-            inputs,
-            ids,
-            labels,
-            self._regression,
-            side,
-            core,
-            task_column=column_json,
-            learner=learner,
-            **details,
+    def _core_options(self, seed: int) -> Options:
+        return Options(
+            "tasks", to_json(self._options()), learner=adapt_learner(self.learner, self._regression)
         )
-        return data, originals, id_originals
+
+    def _given_encoder(self) -> FittedEncoder | None:
+        return fitted_encoder(self.encoder)
+
+    def _task_column_json(self) -> str:
+        column = self.task_column if isinstance(self.task_column, str | Integral) else None
+        return json.dumps(plain(column, "task_column"))
+
+    def _note_tasks(self, ids: Originals) -> None:
+        self._task_originals = self._task_originals | ids
 
     def _take(
         self: T, model: _native.Model, originals: Originals, ids: Originals, lists: frozenset[str], X: Any
@@ -273,14 +246,6 @@ class TaskEstimator(Predictor):
             if hasattr(self, "feature_names_in_") and len(X.columns) == self.n_features_in_:
                 self.feature_names_in_ = np.array(list(map(str, X.columns)), dtype=object)
         return self
-
-    def _assess(self, X: Any, y: Any, how: Any, arguments: Mapping[str, Any]) -> tuple[str, str]:
-        options = to_json(self._options())
-        data, originals, ids = self._data(X, y, **arguments)
-        facts, text, model = _native.assess_tasks(data, options, how, self._job(fitting=True))
-        if model is not None:
-            self._take(model, originals, ids, data.inputs.lists, X)
-        return facts, text
 
     def _restore(self, facts: Mapping[str, Any]) -> None:
         self.task_column, encoder = facts["task_column"], self._model.encoder()
@@ -299,7 +264,7 @@ class TaskEstimator(Predictor):
     def _describe(self, facts: Mapping[str, Any]) -> None:
         self.recipe_ = self._parameters(facts["recipe"])
         self.search_ = None if facts["search"] is None else Search(**facts["search"])
-        self.threshold_, self.retained_rows_ = facts["threshold"], facts["retained_rows"]
+        self.threshold_ = facts["threshold"]
         self._task_originals = getattr(self, "_task_originals", {})
         self.assignments_ = Assignments(_native.Assignments(self._model), self._task_originals)
 
@@ -328,11 +293,6 @@ class TaskEstimator(Predictor):
         if self.task_column is not None and self._holds_tasks(X):
             X = take_column(X, self.task_column)[0]
         return self._rows(X)
-
-    def _inputs(self, X: Any, arguments: Mapping[str, Any]) -> Table:
-        """Convert the inputs of a fit that has these other ``arguments``."""
-        rest = self._split(X, arguments.get("task"))[0]
-        return as_training_tables(rest, arguments.get("side"), self.column_types)[0]
 
     def _task_ids(self, spelled: list[str]) -> list[Any]:
         return self.assignments_._ids(spelled)

@@ -23,12 +23,13 @@ from sklearn.base import clone
 
 from . import _native, _select
 from ._answers import Query
+from ._dataset import Dataset, row_details
 from ._job import Job, job
 from ._learner import adapt_learner
 from ._names import Originals, as_names
 from ._spec import to_json
 from ._tables import ColumnKeys, Table, as_training_tables, given_columns
-from ._task_data import TaskData, fitted_encoder, row_details
+from ._task_data import fitted_encoder
 from ._tasks import TaskClassifier, TaskEstimator
 
 __all__ = ["fit", "predict", "select_tasks"]
@@ -67,21 +68,21 @@ class _Columns(NamedTuple):
             raise ValueError(f"there is no column {missing[0]!r}; the columns are {columns[:12]}")
         return frame[[name for name in dict.fromkeys(names) if name in frame.columns]]
 
-    def read(self, part: Any) -> tuple[TaskData, _Details]:
+    def read(self, part: Any) -> tuple[Dataset, _Details]:
         indexed = [name for name in part.index.names if name is not None and name not in part.columns]
         part = part.reset_index(indexed) if indexed else part
         ids, id_originals = as_names(part[self.task], "task")
         side = part[list(self.side)] if self.side else None
         inputs, side = as_training_tables(part[self.features], side, self.types, self.known)
         if self.label is None:
-            return TaskData(inputs, ids, side=side), _Details({}, id_originals, inputs.lists)
+            return Dataset(inputs, ids, side=side), _Details({}, id_originals, inputs.lists)
         labels, originals = self.estimator._labels(part[self.label])
         named = {"row_id": self.row_id, "sample_weight": self.sample_weight, "time": self.time}
         details = row_details(**{role: part[name] for role, name in named.items() if name is not None})
-        data = TaskData(inputs, ids, labels, self.estimator._regression, side, **details)
+        data = Dataset(inputs, ids, labels, self.estimator._regression, side, **details)
         return data, _Details(originals, id_originals, inputs.lists)
 
-    def data(self, part: Any) -> TaskData:
+    def data(self, part: Any) -> Dataset:
         return self.read(part)[0]
 
 

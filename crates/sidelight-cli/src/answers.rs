@@ -1,8 +1,8 @@
 //! The columns that `predict` writes.
 
 use clap::Args;
-use sidelight::unstable::{Predicting, TargetCoding};
-use sidelight::{Explanation, Predictions, Result, Run, SourceWeight, ValueKind};
+use sidelight::unstable::TargetCoding;
+use sidelight::{Explanation, FittedModel, Predictions, Result, Run, SourceWeight, ValueKind};
 use sidelight_report::text::percent;
 
 use crate::files::{Field, Names};
@@ -43,7 +43,7 @@ fn classes_of(coding: &TargetCoding) -> (&[String], ValueKind) {
 
 impl Wanted {
     /// It refuses what the model cannot give, before any row is read.
-    pub fn header(&self, model: Predicting<'_>) -> Result<Vec<String>> {
+    pub fn header(&self, model: &FittedModel) -> Result<Vec<String>> {
         let ((classes, _), inputs, mut header) =
             (classes_of(model.coding()?), model.preprocessor(), vec!["prediction".to_owned()]);
         let for_classes = |start: &'static str| classes.iter().map(move |class| format!("{start}_{class}"));
@@ -68,14 +68,14 @@ impl Wanted {
                 ["task_effect", "learned_from"]
                     .map(String::from)
                     .into_iter()
-                    .filter(|_| matches!(model, Predicting::Tasks(_))),
+                    .filter(|_| model.tasks().is_some()),
             );
         }
         Ok(header)
     }
 
     /// The fields under that header, for one chunk.
-    pub fn fields(&self, rows: &Rows<'_>, model: Predicting<'_>, run: &Run) -> Result<Vec<Field>> {
+    pub fn fields(&self, rows: &Rows<'_>, model: &FittedModel, run: &Run) -> Result<Vec<Field>> {
         let (serving, (classes, kind)) = (rows.serving()?, classes_of(model.coding()?));
         let (predicted, names) = (serving.predict(run)?, |codes: Vec<u32>| {
             Field::Names(Names { levels: classes.to_vec(), codes, kind })
@@ -108,9 +108,9 @@ impl Wanted {
                 &why,
                 predicted.classes().zip(rivals.as_deref()),
                 rivals.clone().map(names),
-                matches!(model, Predicting::Tasks(_)),
+                model.tasks().is_some(),
             ));
-            if let Predicting::Tasks(_) = model {
+            if model.tasks().is_some() {
                 fields.push(Field::text(
                     (0..rows.inputs.rows())
                         .map(|row| sources_in_words(why.sources.get(serving.task_of(row)))),

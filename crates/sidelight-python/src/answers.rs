@@ -7,7 +7,7 @@ use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
-use sidelight::unstable::{Predicting, Serving, ShardBytes, UnseenTasks};
+use sidelight::unstable::{Serving, ShardBytes, UnseenTasks};
 use sidelight::{NewTasks, Predictions, Result, Run};
 
 use crate::errors::to_python;
@@ -41,9 +41,10 @@ impl Query<'_> {
         let unseen = self.unseen.as_deref();
         let new_tasks: NewTasks = self.new_tasks.parse().map_err(to_python)?;
         self.job.run_unless(may_be_brief && model.is_brief(&rows), |run| {
-            let (model, task) = (Predicting::from(&model.core), task.map(Names::categories).transpose()?);
-            let serving = match model {
-                Predicting::Tasks(own) if !pooled => {
+            let model = &model.core;
+            let task = task.map(Names::categories).transpose()?;
+            let serving = match model.tasks() {
+                Some(own) if !pooled => {
                     let ids = own.task_ids(task.as_ref(), rows.rows())?;
                     let unseen = match unseen {
                         Some(bytes) => UnseenTasks::from_bytes(bytes)?,
@@ -58,7 +59,7 @@ impl Query<'_> {
     }
 
     fn outputs(&self) -> PyResult<usize> {
-        Ok(Predicting::from(&self.model.get().core).coding().map_err(to_python)?.outputs())
+        Ok(self.model.get().core.coding().map_err(to_python)?.outputs())
     }
 }
 
@@ -120,16 +121,16 @@ pub fn importances<'py>(
     model: &Model,
     job: Job<'py>,
 ) -> PyResult<Bound<'py, PyArray1<f64>>> {
-    Ok(job.run(|run| Predicting::from(&model.core).feature_importances(run))?.into_pyarray(py))
+    Ok(job.run(|run| model.core.feature_importances(run))?.into_pyarray(py))
 }
 
 /// As JSON, and in words.
 #[pyfunction]
 pub fn check(query: Query<'_>) -> PyResult<(String, String)> {
     let (model, rows, task) = (query.model.get(), query.rows.borrow()?, borrow_names(&query.task)?);
-    let found = query.job.run(|run| {
-        Predicting::from(&model.core).check(&rows, task.map(Names::categories).transpose()?.as_ref(), run)
-    })?;
+    let found = query
+        .job
+        .run(|run| model.core.check(&rows, task.map(Names::categories).transpose()?.as_ref(), run))?;
     Ok((to_json(&found)?, found.to_string()))
 }
 

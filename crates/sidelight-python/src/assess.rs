@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
-use sidelight::{AssessOptions, Assessment};
+use sidelight::AssessOptions;
 use sidelight_report::ModelFacts;
 
 use crate::errors::{from_python, to_python};
@@ -13,9 +13,9 @@ use crate::inputs::TableArgument;
 use crate::job::Job;
 use crate::json::{from_json, to_json};
 use crate::model::Model;
-use crate::module::PythonModule;
-use crate::side::{OptionsArgument, SideArgument};
-use crate::tasks::TaskArgument;
+
+use crate::dataset::DatasetArgument;
+use crate::fit::{Options, OptionsArgument};
 
 /// The assessment as JSON and in words, and its model.
 type Found = (String, String, Option<Model>);
@@ -54,30 +54,25 @@ fn settings(Settings { json, baseline, transform }: Settings) -> PyResult<Assess
     Ok(options)
 }
 
-fn found(mut assessment: Assessment, module: Option<PythonModule>) -> PyResult<Found> {
-    let model = assessment.model.take().map(|core| Model { core, module });
-    Ok((to_json(&assessment)?, assessment.to_string(), model))
-}
-
 #[pyfunction]
-pub fn assess_side(
-    data: SideArgument<'_>,
+pub fn assess(
+    data: DatasetArgument<'_>,
     options: OptionsArgument,
     how: Settings,
     job: Job<'_>,
 ) -> PyResult<Found> {
-    let (side, how) = (options.side()?, settings(how)?);
-    found(data.run(&job, |data, run| sidelight::assess_side(data, &side, &how, run))?, options.module)
-}
-
-#[pyfunction]
-pub fn assess_tasks(data: TaskArgument<'_>, options: &str, how: Settings, job: Job<'_>) -> PyResult<Found> {
-    let (options, how) = (data.options(options)?, settings(how)?);
-    let mut assessment = data.run(&job, |data, run| sidelight::assess_tasks(data, &options, &how, run))?;
-    if let Some(sidelight::Model::Tasks(model)) = &mut assessment.model {
-        data.name_columns(model)?;
-    }
-    found(assessment, data.module())
+    let of_model = options.read()?;
+    let how = settings(how)?;
+    let mut assessment = data.run(&job, |data, run| match &of_model {
+        Options::Side(options) | Options::Encoder(options) => {
+            sidelight::assess_side(data, options, &how, run)
+        }
+        Options::Tasks(options) => sidelight::assess_tasks(data, options, &how, run),
+    })?;
+    assessment.model.iter_mut().try_for_each(|model| data.name_columns(model))?;
+    let module = options.module.or_else(|| data.module());
+    let model = assessment.model.take().map(|core| Model { core, module });
+    Ok((to_json(&assessment)?, assessment.to_string(), model))
 }
 
 /// The page for an assessment, given as JSON. `data` names what the model was fitted on.

@@ -3,8 +3,10 @@
 mod answers;
 mod assess;
 mod assignments;
+mod dataset;
 mod distinct;
 mod errors;
+mod fit;
 mod inputs;
 mod job;
 mod json;
@@ -13,7 +15,7 @@ mod learner;
 mod model;
 mod module;
 mod shards;
-mod side;
+
 mod tasks;
 mod values;
 
@@ -28,17 +30,17 @@ mod native {
     #[pymodule_export]
     use crate::{
         answers::{check, evaluate, explain, importances, predict, predict_interval, predict_set},
-        assess::{assess_side, assess_tasks, in_natural_order, model_report, report, write_report},
+        assess::{assess, in_natural_order, model_report, report, write_report},
         assignments::Assignments,
         distinct::{distinct_cells, distinct_objects},
+        fit::{fit, parse_encoder, parse_pattern},
         labelling::select_rows,
         model::{Model, model_from_bytes},
         shards::{
             ClientSampler, count_tasks, finish_plan, join_unseen, merge_counts, merge_samples, sample,
             sample_unseen, serve_bucket, serve_part, serve_unseen,
         },
-        side::{fit_side, parse_encoder, parse_pattern},
-        tasks::{discrepancy, fit_tasks, select_tasks},
+        tasks::{discrepancy, select_tasks},
         values::{find_names, name_key, read_numbers, spell, value_key},
     };
 

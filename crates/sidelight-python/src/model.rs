@@ -10,14 +10,14 @@ use pyo3::types::PyBytes;
 use serde_json::json;
 use sidelight::unstable::Preprocessor;
 use sidelight::unstable::{FileKind, write_atomically};
-use sidelight::{ColumnType, LearnerKind, SideModel, Table, TaskModel};
+use sidelight::{ColumnType, SideModel, Table, TaskModel};
 
+use crate::dataset::DatasetArgument;
 use crate::errors::to_python;
 use crate::inputs::{Names, NamesArgument, TableArgument, borrow_names};
 use crate::job::Job;
 use crate::json::to_json;
 use crate::module::PythonModule;
-use crate::tasks::TaskArgument;
 
 /// Up to this many rows, a prediction is not worth a thread of its own.
 const FEW_ROWS: usize = 64;
@@ -36,14 +36,6 @@ impl Model {
             core.attach(module)?;
         }
         Ok(Self { core, module })
-    }
-
-    fn has_foreign(&self) -> bool {
-        match &self.core {
-            sidelight::Model::Side(model) => model.options().learner == LearnerKind::Foreign,
-            sidelight::Model::Tasks(model) => model.options().learner == LearnerKind::Foreign,
-            _ => false,
-        }
     }
 
     pub fn side(&self) -> PyResult<&SideModel> {
@@ -66,7 +58,7 @@ impl Model {
 
     /// A caller's module or estimator may take long over any number of rows.
     pub fn is_brief(&self, rows: &Table<'_>) -> bool {
-        rows.rows() <= FEW_ROWS && self.module.is_none() && !self.has_foreign()
+        rows.rows() <= FEW_ROWS && self.module.is_none() && !self.core.has_foreign_learner()
     }
 }
 
@@ -108,37 +100,27 @@ impl Model {
 
     /// What an estimator's attributes say, as JSON.
     fn facts(&self) -> PyResult<String> {
-        if let sidelight::Model::Tasks(model) = &self.core {
-            return to_json(&json!({
-                "job": "tasks",
-                "columns": model.preprocessor().columns(),
-                "column_types": column_types(model.preprocessor()),
-                "given_types": model.preprocessor().given_types(),
-                "features": model.features(),
-                "classes": model.classes().zip(model.class_kind()),
-                "retained_rows": model.retained_rows(),
-                "options": crate::json::shortest(model.options())?,
-                "recipe": crate::json::shortest(&model.recipe())?,
-                "task_column": model.columns.task_in_inputs,
-                "search": model.search(),
-                "threshold": model.threshold(),
-                "held_out": model.held_out_scores(),
-            }));
-        }
-        let model = self.side()?;
+        let model = &self.core;
+        let job = match (model.tasks(), model.coding()) {
+            (Some(_), _) => "tasks",
+            (None, Ok(_)) => "side",
+            (None, Err(_)) => "encoder",
+        };
         to_json(&json!({
-            "job": if model.coding.is_some() { "side" } else { "encoder" },
-            "columns": model.preprocessor.columns(),
-            "column_types": column_types(&model.preprocessor),
-            "given_types": model.preprocessor.given_types(),
+            "job": job,
+            "columns": model.preprocessor().columns(),
+            "column_types": column_types(model.preprocessor()),
+            "given_types": model.preprocessor().given_types(),
             "features": model.features(),
             "classes": model.classes().zip(model.class_kind()),
             "retained_rows": model.retained_rows(),
             "width": model.width(),
-            "options": crate::json::shortest(model.options())?,
-            "recipe": crate::json::shortest(model.recipe())?,
+            "options": crate::json::shortest(&model.any_options())?,
+            "recipe": crate::json::shortest(&model.any_recipe())?,
+            "task_column": model.columns.task_in_inputs,
             "search": model.search(),
             "losses": model.losses(),
+            "threshold": model.tasks().map(|tasks| tasks.threshold()),
             "held_out": model.held_out_scores(),
         }))
     }
@@ -164,10 +146,9 @@ impl Model {
     }
 
     /// A new model, with these rows added.
-    fn updated(&self, py: Python<'_>, data: TaskArgument<'_>, job: Job<'_>) -> PyResult<Self> {
-        let model = self.tasks()?;
+    fn updated(&self, py: Python<'_>, data: DatasetArgument<'_>, job: Job<'_>) -> PyResult<Self> {
         Ok(Self {
-            core: data.run(&job, |data, run| model.updated(data, run))?.into(),
+            core: data.run(&job, |data, run| self.core.updated(data, run))?.into(),
             module: self.module(py),
         })
     }

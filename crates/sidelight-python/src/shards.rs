@@ -11,13 +11,14 @@ use sidelight::unstable::{SampledRows, Samples, TaskModels};
 use sidelight::{Error, Result};
 
 use crate::assignments::{Assignments, Owner};
+use crate::dataset::DatasetArgument;
+use crate::errors::to_python;
 use crate::inputs::{NamesArgument, TableArgument};
 use crate::job::Job;
 use crate::json::from_json;
 use crate::learner::PythonLearner;
 use crate::model::Model;
 use crate::module::PythonModule;
-use crate::tasks::TaskArgument;
 
 fn each<T: ShardBytes>(parts: &[Bytes]) -> Result<Vec<T>> {
     parts.iter().map(|part| T::from_bytes(part)).collect()
@@ -42,7 +43,7 @@ fn in_buckets(samples: Samples, count: usize) -> Result<Vec<Vec<u8>>> {
 }
 
 #[pyfunction]
-pub fn count_tasks(data: TaskArgument<'_>, job: Job<'_>) -> PyResult<Vec<u8>> {
+pub fn count_tasks(data: DatasetArgument<'_>, job: Job<'_>) -> PyResult<Vec<u8>> {
     data.run(&job, |data, run| run.install(|| TaskCounts::of(data))?.to_bytes())
 }
 
@@ -119,7 +120,12 @@ impl Shared {
 }
 
 #[pyfunction]
-pub fn sample(sampler: Bytes, data: TaskArgument<'_>, first_row: usize, job: Job<'_>) -> PyResult<Vec<u8>> {
+pub fn sample(
+    sampler: Bytes,
+    data: DatasetArgument<'_>,
+    first_row: usize,
+    job: Job<'_>,
+) -> PyResult<Vec<u8>> {
     data.run(&job, |data, _| Sampler::from_bytes(&sampler)?.sample(data, first_row)?.to_bytes())
 }
 
@@ -132,7 +138,7 @@ pub fn merge_samples(parts: Vec<Bytes>, job: Job<'_>) -> PyResult<Vec<u8>> {
 #[pyfunction]
 pub fn serve_part(
     shared: Shared,
-    data: TaskArgument<'_>,
+    data: DatasetArgument<'_>,
     first_row: usize,
     buckets: usize,
     job: Job<'_>,
@@ -164,7 +170,8 @@ pub fn sample_unseen(
     buckets: usize,
     job: Job<'_>,
 ) -> PyResult<Vec<Vec<u8>>> {
-    let (model, rows, task) = (model.tasks()?, part.0.borrow()?, part.1.borrow()?);
+    let (model, rows, task) =
+        (model.core.required_tasks().map_err(to_python)?, part.0.borrow()?, part.1.borrow()?);
     job.run(|run| {
         let given = task.categories()?;
         let ids = model.task_ids(Some(&given), rows.rows())?;
@@ -174,7 +181,7 @@ pub fn sample_unseen(
 
 #[pyfunction]
 pub fn serve_unseen(model: &Model, pieces: Vec<Bytes>, job: Job<'_>) -> PyResult<Vec<u8>> {
-    let model = model.tasks()?;
+    let model = model.core.required_tasks().map_err(to_python)?;
     job.run(|run| run.install(|| model.serve_unseen(whole_tasks(&pieces)?, run))?.to_bytes())
 }
 

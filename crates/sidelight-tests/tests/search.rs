@@ -5,7 +5,7 @@ use crate::covariance::Covariance;
 use crate::support::{assert_close, normal, seeded};
 use sidelight::SideOptions;
 use sidelight::internals::data::{MISSING, Target};
-use sidelight::internals::predictor::Predictor;
+use sidelight::internals::predictor::{NoTasks, Predictor};
 use sidelight::internals::search::{
     ADDED_LEARNER, EnsembleSize, EnsembleWeights, HeldOut, Listed, SplitBy, Structure,
 };
@@ -138,22 +138,23 @@ fn a_side_ensemble_keeps_its_members_and_its_out_of_fold_predictions() {
     let world = Linear::new();
     let data = SideData::new(&world.inputs).labels(&world.labels).groups(&world.task);
     let model = fit_side(&data, &SideOptions::default(), &Run::new()).unwrap();
-    let Predictor::Ensemble(members) = model.predictor.as_ref().unwrap().uncalibrated() else {
+    let Predictor::Ensemble(members) = model.scorer().unwrap().predictor.uncalibrated() else {
         panic!("no ensemble")
     };
     let weights =
         model.recipe().blend.iter().flat_map(|blend| &blend.members).map(|member| member.weight as f32);
     assert!(members.len() > 1 && members.iter().map(|member| member.weight).eq(weights));
 
-    let (x, found) = (model.preprocessor.transform(&world.inputs).unwrap(), model.out_of_fold().unwrap());
-    let target = model.coding.as_ref().unwrap().encode(&world.labels).unwrap();
+    let (x, found) = (model.preprocessor().transform(&world.inputs).unwrap(), model.out_of_fold().unwrap());
+    let target = model.coding().unwrap().encode(&world.labels).unwrap();
     assert_eq!(found.held_out.target, target.take_rows(&found.rows));
     let error = |scores: &Matrix| -Scoring::NegMeanSquaredError.score(scores, &found.held_out.target, None);
     let all: Vec<usize> = (0..180).collect();
     let one_out = error(
         &RidgePath::new(&x, &target.dense(&all), None).unwrap().leave_one_out(1.0).take_rows(&found.rows),
     );
-    let in_sample = error(&model.scores(&x.take_rows(&found.rows)).unwrap());
+    let in_sample =
+        error(&model.scorer().unwrap().dense_logits(&x.take_rows(&found.rows), &NoTasks).unwrap());
     assert!(error(&found.logits) > in_sample && (error(&found.logits) / one_out - 1.0).abs() < 0.1);
 }
 
@@ -178,7 +179,8 @@ fn a_listed_learner_serves_side_models_and_tasks() {
     let recipe: TaskOptions = serde_json::from_value(recipe).unwrap();
     let tasks = fit_tasks(&world.data(), &recipe, &run).unwrap();
 
-    let (x, Labels::Numbers(y)) = (side.preprocessor.transform(&world.inputs).unwrap(), &world.labels) else {
+    let (x, Labels::Numbers(y)) = (side.preprocessor().transform(&world.inputs).unwrap(), &world.labels)
+    else {
         panic!()
     };
     let covariance =

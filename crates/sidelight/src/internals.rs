@@ -19,7 +19,7 @@ pub mod encoder {
 }
 
 pub mod predictor {
-    pub use crate::predictor::Predictor;
+    pub use crate::predictor::{NoTasks, Predictor};
 }
 
 pub mod side {

@@ -74,8 +74,8 @@ pub use fit::{
 };
 pub use labelling::{LabelPoint, RowLearner, RowOptions, RowPlan, select_rows};
 pub use model::{
-    Admission, ChangedColumn, Check, Decision, Explanation, Model, NewTasks, Predictions, ShiftedTask,
-    SideModel, TaskModel, TaskPlan,
+    Admission, ChangedColumn, Check, Decision, Explanation, FittedModel, Model, NewTasks, Predictions,
+    ShiftedTask, SideModel, TaskModel, TaskPlan,
 };
 pub use net::Optimizer;
 pub use profile::Change;
@@ -100,7 +100,7 @@ pub mod unstable {
     };
     pub use crate::features::Preprocessor;
     pub use crate::fit::{Carried, Goal, LABEL_NAMES, Sampler, ShardBytes, SharedFit, TaskCounts};
-    pub use crate::model::{Checker, Predicting, RoleColumns, Serving, UnseenTasks};
+    pub use crate::model::{Checker, RoleColumns, Serving, TaskPart, UnseenTasks};
     pub use crate::search::OutOfFold;
     pub use crate::store::{AtomicFile, FORMAT_VERSION, FileKind, check_replaceable, write_atomically};
     pub use crate::tasks::{SampledRows, Samples, TaskModels, task_key};

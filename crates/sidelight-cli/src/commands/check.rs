@@ -1,7 +1,7 @@
 //! `sidelight check`.
 
 use clap::Args;
-use sidelight::unstable::{Checker, Predicting};
+use sidelight::unstable::Checker;
 use sidelight::{Error, Model, Result};
 
 use crate::input::{Feed, Roles, TaskColumn};
@@ -33,15 +33,15 @@ pub struct Check {
 
 impl Check {
     pub fn run(self, terminal: &Terminal) -> Result<()> {
-        let (loaded, run) = (Model::load(&self.feed.model)?, &terminal.run);
-        let model = Predicting::from(&loaded);
+        let model = &Model::load(&self.feed.model)?;
+        let run = &terminal.run;
         self.feed.refuse_for_side(
             model,
             self.pooled.then_some("--pooled").or(self.column.task.as_ref().map(|_| "--task")),
         )?;
         let (mut checker, file) = (Checker::new(model)?, self.feed.file(model, &[], run)?);
         let (task, name) =
-            (if self.pooled { None } else { self.column.find_for(model, &file)? }, file.name().to_string());
+            (if self.pooled { None } else { self.column.find(model, &file)? }, file.name().to_string());
         let source = self.feed.open(model, file, Roles { task, ..Roles::default() }, run)?;
         source.each("checking", |rows| checker.add(&rows.inputs, rows.task.as_ref(), run))?;
         let found = checker.finish(run)?;

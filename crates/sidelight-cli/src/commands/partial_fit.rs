@@ -50,7 +50,7 @@ impl PartialFit {
         model
             .partial_fit(&data.row_id(rows.row_id.as_ref()), run)
             .map_err(|error| rows.places.locate(error))?;
-        model.columns.row_id = self.labelling.row_id.or(model.columns.row_id);
+        model.columns.row_id = self.labelling.row_id.or(model.columns.row_id.take());
         let model = Model::from(model);
         terminal.write(&output, model.to_bytes()?)?;
         terminal.note(format!("\n{}\n", summary::model(&ModelFacts::of(&model))));

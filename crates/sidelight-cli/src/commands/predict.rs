@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use sidelight::unstable::{Predicting, TargetCoding};
-use sidelight::{Error, Model, Result};
+use sidelight::unstable::TargetCoding;
+use sidelight::{Error, FittedModel, Model, Result};
 use sidelight_report::text::counted;
 
 use crate::answers::{self, Wanted};
@@ -60,7 +60,7 @@ impl Stream {
     /// Writes the id columns, and then the fields that `answer` gives for each chunk.
     fn write(
         &self,
-        model: Predicting<'_>,
+        model: &FittedModel,
         tasks: Option<&TaskChoice>,
         (kind, header): (TableKind, Vec<String>),
         answer: impl Fn(&Rows<'_>) -> Result<Vec<Field>>,
@@ -93,9 +93,10 @@ impl Stream {
 
 impl Predict {
     pub fn run(self, terminal: &Terminal) -> Result<()> {
-        let (feed, loaded) = (&self.stream.feed, Model::load(&self.stream.feed.model)?);
-        let (model, path, quiet) =
-            (Predicting::from(&loaded), feed.model.display(), terminal.run.without_progress());
+        let feed = &self.stream.feed;
+        let model = &Model::load(&feed.model)?;
+        let path = feed.model.display();
+        let quiet = terminal.run.without_progress();
         feed.refuse_for_side(model, self.tasks.given_flag())?;
         let coding = model.coding().map_err(|_| {
             Error::Options(format!("{path} is an encoder with no labels; use `sidelight transform`"))
@@ -123,6 +124,6 @@ impl Transform {
                 .map(Field::Narrow)
                 .collect())
         };
-        self.stream.write(Predicting::Side(&model), None, (REPRESENTATIONS, header), answer, terminal)
+        self.stream.write(&model, None, (REPRESENTATIONS, header), answer, terminal)
     }
 }

@@ -1,8 +1,8 @@
 //! `sidelight score`.
 
 use clap::Args;
-use sidelight::unstable::{Graded, LABEL_NAMES, Predicting};
-use sidelight::{Error, Model, Result};
+use sidelight::unstable::{Graded, LABEL_NAMES};
+use sidelight::{Error, FittedModel, Model, Result};
 use sidelight_report::text::{counted, percent};
 
 use crate::files::TableFile;
@@ -44,8 +44,9 @@ pub struct Score {
 
 impl Score {
     pub fn run(self, terminal: &Terminal) -> Result<()> {
-        let (loaded, run) = (Model::load(&self.feed.model)?, &terminal.run);
-        let (model, quiet) = (Predicting::from(&loaded), run.without_progress());
+        let model = &Model::load(&self.feed.model)?;
+        let run = &terminal.run;
+        let quiet = run.without_progress();
         self.feed.refuse_for_side(model, self.tasks.given_flag())?;
         let (mut graded, coverage) =
             (Graded::new(model.coding()?), model.coverage_to_score(self.coverage, run)?);
@@ -79,11 +80,8 @@ impl Score {
         ))
     }
 
-    fn find_label(&self, model: Predicting<'_>, file: &TableFile) -> Result<usize> {
-        let in_fit = match model {
-            Predicting::Side(model) => &model.label_column,
-            Predicting::Tasks(model) => &model.columns.label,
-        };
+    fn find_label(&self, model: &FittedModel, file: &TableFile) -> Result<usize> {
+        let in_fit = &model.columns.label;
         let usual = in_fit
             .as_deref()
             .into_iter()

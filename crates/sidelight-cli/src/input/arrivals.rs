@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use sidelight::unstable::Predicting;
-use sidelight::{Categories, Error, Id, Labels, Model, Result, Run, Table, TaskModel};
+
+use sidelight::{Categories, Error, FittedModel, Id, Labels, Model, Result, Run, Table, TaskModel};
 
 use super::{Known, model_columns};
 use crate::files::{Places, Request, TableFile, Want};
@@ -20,20 +20,16 @@ pub struct TaskColumn {
 }
 
 impl TaskColumn {
-    /// The column for a model of either kind; `None` for a side model.
-    pub fn find_for(&self, model: Predicting<'_>, file: &TableFile) -> Result<Option<usize>> {
-        if let Predicting::Tasks(model) = model { self.find(model, file) } else { Ok(None) }
-    }
-
     /// The column; `None` only if all rows in fit were one task.
-    pub fn find(&self, model: &TaskModel, file: &TableFile) -> Result<Option<usize>> {
+    pub fn find(&self, model: &FittedModel, file: &TableFile) -> Result<Option<usize>> {
+        let Some(tasks) = model.tasks() else { return Ok(None) };
         let in_python = match &model.columns.task_in_inputs {
             Some(Id::Text(name)) => Some(name),
             _ => None,
         };
         match self.task.as_ref().or(model.columns.task.as_ref()).or(in_python) {
             Some(name) => file.find(name).map(Some),
-            None if model.assignments().tasks().len() == 1 => Ok(None),
+            None if tasks.assignments().tasks().len() == 1 => Ok(None),
             None if file.has("task") => file.find("task").map(Some),
             None => {
                 Err(Error::Options("the model has many tasks; name each row's with --task COLUMN".into()))
@@ -90,7 +86,7 @@ pub struct Labelling {
 
 impl Labelling {
     /// The columns of labels, row ids, times and weights.
-    fn find(&self, model: &TaskModel, file: &TableFile) -> Result<[Option<usize>; 4]> {
+    fn find(&self, model: &FittedModel, file: &TableFile) -> Result<[Option<usize>; 4]> {
         let find = |given: &Option<String>, usual: &Option<String>| {
             let name = given.as_ref().or(usual.as_ref().filter(|name| file.has(name)));
             name.map(|name| file.find(name)).transpose()
@@ -132,7 +128,7 @@ pub struct ArrivedRows {
 
 impl Arrivals {
     /// Reads the model's columns and each row's task; and with `labelling`, all that goes with its label.
-    pub fn read(&self, model: &TaskModel, labelling: Option<&Labelling>, run: &Run) -> Result<ArrivedRows> {
+    pub fn read(&self, model: &FittedModel, labelling: Option<&Labelling>, run: &Run) -> Result<ArrivedRows> {
         let inputs = model.preprocessor();
         let flags = labelling
             .into_iter()

@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use clap::Args;
-use sidelight::unstable::{Predicting, Serving, UnseenTasks};
-use sidelight::{Categories, Error, Labels, NewTasks, Result, Run, Table};
+use sidelight::unstable::{Serving, UnseenTasks};
+use sidelight::{Categories, Error, FittedModel, Labels, NewTasks, Result, Run, Table};
 
 use super::{Known, Spanning, TaskColumn, model_columns};
 use crate::files::{Chunk, Field, Outputs, Reader, Request, TableFile, Want};
@@ -51,8 +51,8 @@ impl TaskChoice {
     }
 
     /// The column of tasks, if the rows need one.
-    pub fn column(&self, model: Predicting<'_>, file: &TableFile) -> Result<Option<usize>> {
-        if self.pooled { Ok(None) } else { self.column.find_for(model, file) }
+    pub fn column(&self, model: &FittedModel, file: &TableFile) -> Result<Option<usize>> {
+        if self.pooled { Ok(None) } else { self.column.find(model, file) }
     }
 }
 
@@ -68,7 +68,7 @@ pub struct Roles {
 
 /// An open [`Feed`].
 pub struct Source<'a> {
-    model: Predicting<'a>,
+    model: &'a FittedModel,
     reader: Reader,
     /// Where the inputs and the other roles are in a chunk.
     features: Range<usize>,
@@ -86,7 +86,7 @@ pub struct Rows<'a> {
     pub labels: Option<Labels>,
     pub weights: Option<Vec<f64>>,
     pub ids: Vec<Field>,
-    model: Predicting<'a>,
+    model: &'a FittedModel,
     unseen: Option<&'a UnseenTasks>,
 }
 
@@ -97,14 +97,14 @@ impl Feed {
     }
 
     /// Opens the table, which should have the `named` columns too.
-    pub fn file(&self, model: Predicting<'_>, named: &[String], run: &Run) -> Result<TableFile> {
+    pub fn file(&self, model: &FittedModel, named: &[String], run: &Run) -> Result<TableFile> {
         self.known.open(&self.table, model.preprocessor(), named, run)
     }
 
     /// Refuses a `flag` that was given for a side model, and is only for many tasks.
-    pub fn refuse_for_side(&self, model: Predicting<'_>, flag: Option<&str>) -> Result<()> {
-        match (model, flag) {
-            (Predicting::Side(_), Some(flag)) => Err(Error::Options(format!(
+    pub fn refuse_for_side(&self, model: &FittedModel, flag: Option<&str>) -> Result<()> {
+        match (model.tasks(), flag) {
+            (None, Some(flag)) => Err(Error::Options(format!(
                 "{} is one model for all rows; leave out {flag}",
                 self.model.display()
             ))),
@@ -115,7 +115,7 @@ impl Feed {
     /// Finds the model's inputs in the `file`, beside the columns that have these `roles`.
     pub fn open<'a>(
         &self,
-        model: Predicting<'a>,
+        model: &'a FittedModel,
         file: TableFile,
         roles: Roles,
         run: &Run,
@@ -124,12 +124,9 @@ impl Feed {
         let taken: Vec<usize> =
             ids.iter().copied().chain([task, label, weight].into_iter().flatten()).collect();
         let features = request.many(model_columns(&file, model.preprocessor(), &self.known, &taken)?);
-        let (of_tasks, classes) = match model {
-            Predicting::Side(model) => (Want::Ids, model.classes()),
-            Predicting::Tasks(model) => (Want::tasks_of(model), model.classes()),
-        };
+        let classes = model.classes();
         let roles = Roles {
-            task: task.map(|column| request.one(column, of_tasks)),
+            task: task.map(|column| request.one(column, Want::tasks_of(model))),
             label: label.map(|column| {
                 request.one(column, classes.map_or(Want::Numbers, |all| Want::Categories(all.into())))
             }),
@@ -145,7 +142,7 @@ impl Roles {
         &self,
         chunk: &mut Chunk,
         features: Range<usize>,
-        model: Predicting<'a>,
+        model: &'a FittedModel,
         unseen: Option<&'a UnseenTasks>,
     ) -> Result<Rows<'a>> {
         Ok(Rows {
@@ -163,7 +160,7 @@ impl Roles {
 impl Rows<'_> {
     /// The model, ready for these rows.
     pub fn serving(&self) -> Result<Serving<'_>> {
-        let (Predicting::Tasks(model), Some(unseen)) = (self.model, self.unseen) else {
+        let (Some(model), Some(unseen)) = (self.model.tasks(), self.unseen) else {
             return Ok(Serving::pooled(self.model, &self.inputs));
         };
         Ok(Serving::of_tasks(
@@ -179,7 +176,7 @@ impl Source<'_> {
     /// Gives the rows their tasks' models, unless the `choice` is the pooled one. Adapting to the tasks that the model does
     /// not know takes a first pass over all their rows.
     pub fn serve_tasks(&mut self, choice: &TaskChoice, run: &Run) -> Result<()> {
-        let (Predicting::Tasks(model), false) = (self.model, choice.pooled) else { return Ok(()) };
+        let (Some(model), false) = (self.model.tasks(), choice.pooled) else { return Ok(()) };
         if choice.new_tasks != Some(NewTasks::Adapt) {
             self.unseen = Some(UnseenTasks::default());
             self.warning = Some(run.clone());
@@ -214,7 +211,7 @@ impl Source<'_> {
             let mut chunk = chunk?;
             let rows =
                 self.roles.take(&mut chunk, self.features.clone(), self.model, self.unseen.as_ref())?;
-            if let (Predicting::Tasks(model), Some(run)) = (self.model, &self.warning) {
+            if let (Some(model), Some(run)) = (self.model.tasks(), &self.warning) {
                 let ids = model
                     .task_ids(rows.task.as_ref(), rows.inputs.rows())
                     .map_err(|error| chunk.places.locate(error))?;

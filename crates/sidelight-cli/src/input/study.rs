@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use clap::Args;
-use sidelight::{Error, Model, Pattern, Result, SideModel, SideOptions, TaskModel, TaskOptions};
+use sidelight::unstable::RoleColumns;
+use sidelight::{Error, Model, Pattern, Result, SideModel, SideOptions, TaskOptions};
 use sidelight_report::text::counted;
 
 use super::relations::Relations;
@@ -92,15 +93,14 @@ impl Study {
     /// Lets later commands find the tasks, the labels and the row ids by themselves.
     pub fn name_columns(&self, model: &mut Model) {
         let Roles { task, label, sheets, row_id, time, sample_weight, .. } = &self.roles;
-        let label = sheets.label_name(label.as_ref());
-        match model {
-            Model::Tasks(TaskModel { columns, .. }) => {
-                (columns.task, columns.label, columns.row_id) = (task.clone(), label, row_id.clone());
-                (columns.time, columns.sample_weight) = (time.clone(), sample_weight.clone());
-            }
-            Model::Side(model) => model.label_column = label,
-            _ => {}
-        }
+        model.columns = RoleColumns {
+            task: task.clone(),
+            label: sheets.label_name(label.as_ref()),
+            row_id: row_id.clone(),
+            time: time.clone(),
+            sample_weight: sample_weight.clone(),
+            task_in_inputs: None,
+        };
     }
 
     /// The table's name, for a report.

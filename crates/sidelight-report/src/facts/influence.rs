@@ -1,7 +1,7 @@
 //! What a model's predictions rest on: its columns' importances, and each task's own effect.
 
 use serde::Serialize;
-use sidelight::unstable::Predicting;
+
 use sidelight::{Measurement, Model, Result, Run};
 
 use super::{ModelFacts, Output};
@@ -37,13 +37,11 @@ pub struct TaskEffect {
 impl ModelFacts {
     /// Describes a model that was fitted on the `data` of this name, with what takes some work to find.
     pub fn in_full(model: &Model, data: Option<&str>, run: &Run) -> Result<Self> {
-        let (mut facts, predicting) =
-            (Self { data: data.map(String::from), ..Self::of(model) }, Predicting::from(model));
+        let mut facts = Self { data: data.map(String::from), ..Self::of(model) };
         if facts.rows.is_none() || facts.output == Output::Representation {
             return Ok(facts);
         }
-        let mut shares: Vec<(usize, f64)> =
-            predicting.feature_importances(run)?.into_iter().enumerate().collect();
+        let mut shares: Vec<(usize, f64)> = model.feature_importances(run)?.into_iter().enumerate().collect();
         shares.sort_by(|a, b| b.1.total_cmp(&a.1));
         let name = |column: usize| {
             facts.features.as_ref().map_or_else(|| column.to_string(), |names| names[column].clone())
@@ -76,7 +74,7 @@ impl ModelFacts {
                     .collect(),
             };
             let mut effects: Vec<TaskEffect> =
-                ids.iter().zip(predicting.task_effects(&ids)?).map(describe).collect();
+                ids.iter().zip(model.task_effects(&ids)?).map(describe).collect();
             effects.sort_by(|a, b| {
                 (b.labels > 0)
                     .cmp(&(a.labels > 0))

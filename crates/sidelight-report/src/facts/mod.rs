@@ -7,10 +7,8 @@ mod tasks;
 pub use influence::{Importance, TaskEffect};
 use serde::Serialize;
 use serde_json::Value;
-use sidelight::unstable::{Predicting, Preprocessor, TargetCoding};
-use sidelight::{
-    ColumnSummary, ColumnType, ImageShape, LossCurve, Model, Scores, Search, SideModel, TaskModel,
-};
+use sidelight::unstable::{TargetCoding, TaskPart};
+use sidelight::{ColumnSummary, ColumnType, ImageShape, LossCurve, Model, Scores, Search};
 pub use tasks::{Source, TaskFacts};
 
 use crate::text::{counted, figure, listed, measured};
@@ -90,66 +88,25 @@ pub struct Retained {
 impl ModelFacts {
     /// Describes a model.
     pub fn of(model: &Model) -> Self {
-        let outline = match model {
-            Model::Side(model) => Self::of_side(model),
-            Model::Tasks(model) => Self::of_tasks(model),
-            _ => unreachable!("this crate is released with the library, and knows all its models"),
+        let output = match model.coding() {
+            Ok(TargetCoding::Classes { .. }) => Output::Class,
+            Ok(TargetCoding::Numbers { .. }) => Output::Number,
+            Err(_) => Output::Representation,
         };
-        let model = Predicting::from(model);
+        let inputs = model.preprocessor();
+        let summaries = inputs.summaries();
+        let tasks = model.tasks();
         Self {
+            kind: if tasks.is_some() { "tasks" } else { "side" },
+            data: None,
             rows: model.fitted_rows(),
             held_out: model.held_out_scores().to_vec(),
             no_intervals: model.obstacle(0.9),
             warnings: model.data_warnings(),
-            ..outline
-        }
-    }
-
-    fn of_side(model: &SideModel) -> Self {
-        Self {
-            retained_rows: Retained { kernel_landmarks: model.retained_rows(), task_samples: 0 },
-            recipe: serde_json::json!(model.recipe()),
-            search: model.search().cloned(),
-            losses: model.losses().to_vec(),
-            ..Self::outline("side", &model.preprocessor, model.coding.as_ref(), model.width())
-        }
-    }
-
-    fn of_tasks(model: &TaskModel) -> Self {
-        Self {
-            retained_rows: Retained { kernel_landmarks: 0, task_samples: model.retained_rows() },
-            recipe: serde_json::json!(model.recipe()),
-            search: model.search().cloned(),
-            tasks: Some(TaskFacts::of(model.assignments())),
-            threshold: Some(model.threshold()),
-            admits_by_threshold: model.admits_by_threshold(),
-            ..Self::outline("tasks", model.preprocessor(), model.coding().ok(), model.width())
-        }
-    }
-
-    fn outline(
-        kind: &'static str,
-        inputs: &Preprocessor,
-        coding: Option<&TargetCoding>,
-        width: usize,
-    ) -> Self {
-        let (output, classes) = match coding {
-            Some(TargetCoding::Classes { classes, .. }) => (Output::Class, Some(classes.clone())),
-            Some(TargetCoding::Numbers { .. }) => (Output::Number, None),
-            None => (Output::Representation, None),
-        };
-        let summaries = inputs.summaries();
-        Self {
-            kind,
-            data: None,
-            rows: None,
-            held_out: Vec::new(),
-            no_intervals: None,
-            warnings: Vec::new(),
             importances: Vec::new(),
             task_effects: Vec::new(),
             output,
-            classes,
+            classes: model.classes().map(<[String]>::to_vec),
             columns: inputs.columns(),
             categorical_columns: summaries
                 .iter()
@@ -158,14 +115,17 @@ impl ModelFacts {
             inputs: summaries,
             features: inputs.names().map(<[String]>::to_vec),
             image_shape: inputs.image_shape(),
-            width,
-            retained_rows: Retained::default(),
-            recipe: Value::Null,
-            search: None,
-            losses: Vec::new(),
-            tasks: None,
-            threshold: None,
-            admits_by_threshold: false,
+            width: model.width(),
+            retained_rows: Retained {
+                kernel_landmarks: model.retained_centres(),
+                task_samples: model.retained().map_or(0, |rows| rows.len()),
+            },
+            recipe: serde_json::json!(model.any_recipe()),
+            search: model.search().cloned(),
+            losses: model.losses().to_vec(),
+            tasks: tasks.map(|tasks| TaskFacts::of(tasks.assignments())),
+            threshold: tasks.map(TaskPart::threshold),
+            admits_by_threshold: tasks.is_some_and(TaskPart::admits_by_threshold),
         }
     }
 

@@ -14,7 +14,9 @@ fn pieces_that_go_through_files_make_the_same_tasks() -> Result<()> {
     let unseen = Categories::from_integers((0..90).map(|row| Some(1 + row % 9)));
     let gathered = |values| {
         let mut spanning = Spanning::new(values)?;
-        (0..3).try_for_each(|part| spanning.add(model.sample_unseen(&rows, &unseen, 90 * part, &run)?))?;
+        (0..3).try_for_each(|part| {
+            spanning.add(model.required_tasks()?.sample_unseen(&rows, &unseen, 90 * part, &run)?)
+        })?;
         let sets = spanning.each(&run, Ok)?;
         let (count, mut all) = (sets.len(), Samples::default());
         sets.into_iter().for_each(|set| all.merge(set));

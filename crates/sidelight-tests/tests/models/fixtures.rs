@@ -117,7 +117,7 @@ pub fn answers(model: &Model, rows: &Table<'_>) -> Result<Vec<f64>> {
     };
     let run = Run::new().n_jobs(1);
     match model {
-        Model::Side(model) if model.coding.is_none() => Ok(widened(&model.transform(rows, &run)?)),
+        Model::Side(model) if model.coding().is_err() => Ok(widened(&model.transform(rows, &run)?)),
         Model::Side(model) => model.predict(rows, &run).map(flat),
         Model::Tasks(model) => {
             model.clone().new_tasks(NewTasks::Adapt).predict(rows, Some(&tasks(true)), &run).map(flat)

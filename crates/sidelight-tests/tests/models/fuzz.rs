@@ -124,7 +124,7 @@ fn pointers(value: &Value, place: String, all: &mut Vec<String>) {
 fn try_out(bytes: &[u8], rows: &Table<'_>) -> bool {
     let Ok(model) = Model::from_bytes(bytes) else { return false };
     if let (Ok(answers), false) =
-        (answers(&model, rows), matches!(&model, Model::Side(side) if side.coding.is_none()))
+        (answers(&model, rows), matches!(&model, Model::Side(side) if side.coding().is_err()))
     {
         assert!(answers.iter().all(|answer| answer.is_finite()), "an answer is not finite");
     }

@@ -118,7 +118,7 @@ fn a_model_holds_rows_only_if_asked_to() {
     for retain_rows in [false, true] {
         let model = study.fit(&options(|options| (options.effort, options.retain_rows) = (0.2, retain_rows)));
         let (features, bytes) = (
-            model.preprocessor.transform(&study.inputs).unwrap(),
+            model.preprocessor().transform(&study.inputs).unwrap(),
             Model::from(model.clone()).to_bytes().unwrap(),
         );
         let is_held =

@@ -87,12 +87,12 @@ fn labels_that_come_one_at_a_time_leave_no_row_in_a_head_or_a_mean() {
     let inputs = Table::from_f32(later.values(), 1, 8).unwrap();
     let (id, label) = (Categories::from_integers([Some(99)]), Labels::Numbers(vec![2.0]));
     for _ in 0..2 {
-        let state = model.models.state(6);
+        let state = model.tasks().unwrap().models.state(6);
         let offset = state.offset(8, 1);
         assert!(offset.bias[0] != 0.0 && offset.weights.values().iter().all(|&slope| slope == 0.0));
         assert!(state.kept.labelled_inputs.is_none() && state.kept.tables.iter().all(Option::is_none));
         assert!(alignment(&state.kept.mean, x.row(180)) < 0.95);
         model.partial_fit(&TaskData::new(&inputs).task(&id).labels(&label), &Run::new()).unwrap();
     }
-    assert!(model.models.state(0).offset(8, 1).weights[(0, 0)] > 0.1);
+    assert!(model.tasks().unwrap().models.state(0).offset(8, 1).weights[(0, 0)] > 0.1);
 }

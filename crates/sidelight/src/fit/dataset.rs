@@ -91,7 +91,7 @@ impl<'a> Dataset<'a> {
         Self { sample_weight: sample_weight.into(), ..self }
     }
 
-    /// Each row's id within its task. With it, [`partial_fit`](crate::TaskModel::partial_fit) can tell a label that
+    /// Each row's id within its task. With it, [`partial_fit`](crate::FittedModel::partial_fit) can tell a label that
     /// is sent again or corrected from a new one. A file keeps a hash of the task and the id.
     pub fn row_id(self, row_id: impl Into<Option<&'a Categories>>) -> Self {
         Self { row_id: row_id.into(), ..self }

@@ -1,11 +1,16 @@
-//! The calls that say how sure a model is, why it predicts as it does, and whether it still holds.
+//! What a model says of rows: its predictions, how sure it is of them, why, and whether it still holds.
 
-use super::{Check, Explanation, Predicting, Serving, SideModel, TaskModel};
+use super::{Check, Explanation, FittedModel, Predictions, Serving, SideModel};
 use crate::data::{Categories, Labels, Table};
 use crate::uncertainty::Scores;
 use crate::{Result, Run};
 
 impl SideModel {
+    /// Predicts each row. Named columns are found by name, and other columns are ignored.
+    pub fn predict(&self, rows: &Table<'_>, run: &Run) -> Result<Predictions> {
+        self.predict_pooled(rows, run)
+    }
+
     /// For each row, the ends of an interval that holds its label with about the probability `coverage`.
     ///
     /// It comes from the errors on rows that the fit held out, and is wider where those were larger and far from the data.
@@ -30,13 +35,13 @@ impl SideModel {
     /// # Ok::<(), sidelight::Error>(())
     /// ```
     pub fn predict_interval(&self, rows: &Table<'_>, coverage: f64, run: &Run) -> Result<Vec<[f64; 2]>> {
-        Serving::pooled(Predicting::Side(self), rows).intervals(coverage, run)
+        Serving::pooled(self, rows).intervals(coverage, run)
     }
 
     /// `rows × classes`, row by row: whether each class is in a set that holds the row's label with about the probability
     /// `coverage`. The most probable class always is.
     pub fn predict_set(&self, rows: &Table<'_>, coverage: f64, run: &Run) -> Result<Vec<bool>> {
-        Serving::pooled(Predicting::Side(self), rows).sets(coverage, run)
+        Serving::pooled(self, rows).sets(coverage, run)
     }
 
     /// What each input column adds to each row's score, against rows like those of the fit or against a sample of the `background`.
@@ -47,31 +52,34 @@ impl SideModel {
         background: Option<&Table<'_>>,
         run: &Run,
     ) -> Result<Explanation> {
-        Serving::pooled(Predicting::Side(self), rows).explain(background, run)
-    }
-
-    /// Each input column's share of all that [`explain`](Self::explain) gives for rows like those of the fit.
-    pub fn feature_importances(&self, run: &Run) -> Result<Vec<f64>> {
-        Predicting::Side(self).feature_importances(run)
+        Serving::pooled(self, rows).explain(background, run)
     }
 
     /// Which columns of these rows differ from those of the fit, how, and whether that matters.
     pub fn check(&self, rows: &Table<'_>, run: &Run) -> Result<Check> {
-        Predicting::Side(self).check(rows, None, run)
+        self.0.check(rows, None, run)
     }
 
     /// The usual measures on the rows that have a label, with the share that intervals or sets of this `coverage` hold.
     pub fn score(&self, rows: &Table<'_>, labels: &Labels, coverage: f64, run: &Run) -> Result<Scores> {
-        Serving::pooled(Predicting::Side(self), rows).score(labels, None, coverage, run)
-    }
-
-    /// The same measures on the rows that its fit held out; none if it held out none.
-    pub fn held_out_scores(&self) -> &[Scores] {
-        Predicting::Side(self).held_out_scores()
+        Serving::pooled(self, rows).score(labels, None, coverage, run)
     }
 }
 
-impl TaskModel {
+impl FittedModel {
+    /// Predicts each row with its task's model. `task` may be left out unless the model has several tasks.
+    ///
+    /// A row's prediction depends on that row alone. A task that the model has not seen gets the pooled model and a
+    /// warning, unless [`new_tasks`](crate::TaskModel::new_tasks) says to adapt to it.
+    pub fn predict(&self, rows: &Table<'_>, task: Option<&Categories>, run: &Run) -> Result<Predictions> {
+        Serving::new(self, rows, task, run)?.predict(run)
+    }
+
+    /// Predicts each row with the pooled model, which is for a task about which nothing is known.
+    pub fn predict_pooled(&self, rows: &Table<'_>, run: &Run) -> Result<Predictions> {
+        Serving::pooled(self, rows).predict(run)
+    }
+
     /// As for a [side model](SideModel::predict_interval). It is wider for a task with few labels or none.
     pub fn predict_interval(
         &self,
@@ -80,7 +88,7 @@ impl TaskModel {
         coverage: f64,
         run: &Run,
     ) -> Result<Vec<[f64; 2]>> {
-        Serving::new(Predicting::Tasks(self), rows, task, run)?.intervals(coverage, run)
+        Serving::new(self, rows, task, run)?.intervals(coverage, run)
     }
 
     /// As for a [side model](SideModel::predict_set).
@@ -91,7 +99,7 @@ impl TaskModel {
         coverage: f64,
         run: &Run,
     ) -> Result<Vec<bool>> {
-        Serving::new(Predicting::Tasks(self), rows, task, run)?.sets(coverage, run)
+        Serving::new(self, rows, task, run)?.sets(coverage, run)
     }
 
     /// As for a [side model](SideModel::explain), with each task's own effect and whom it learned from.
@@ -102,17 +110,7 @@ impl TaskModel {
         background: Option<&Table<'_>>,
         run: &Run,
     ) -> Result<Explanation> {
-        Serving::new(Predicting::Tasks(self), rows, task, run)?.explain(background, run)
-    }
-
-    /// As for a [side model](SideModel::feature_importances), over the models of some of its tasks.
-    pub fn feature_importances(&self, run: &Run) -> Result<Vec<f64>> {
-        Predicting::Tasks(self).feature_importances(run)
-    }
-
-    /// As for a [side model](SideModel::check). With `task`, it also names the known tasks that have shifted.
-    pub fn check(&self, rows: &Table<'_>, task: Option<&Categories>, run: &Run) -> Result<Check> {
-        Predicting::Tasks(self).check(rows, task, run)
+        Serving::new(self, rows, task, run)?.explain(background, run)
     }
 
     /// As for a [side model](SideModel::score), and for each task.
@@ -124,11 +122,6 @@ impl TaskModel {
         coverage: f64,
         run: &Run,
     ) -> Result<Scores> {
-        Serving::new(Predicting::Tasks(self), rows, task, run)?.score(labels, None, coverage, run)
-    }
-
-    /// Its scores on the rows that its fit held out: for tasks without labels, and for those with some.
-    pub fn held_out_scores(&self) -> &[Scores] {
-        Predicting::Tasks(self).held_out_scores()
+        Serving::new(self, rows, task, run)?.score(labels, None, coverage, run)
     }
 }

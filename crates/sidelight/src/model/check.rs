@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::{Predicting, TaskModel};
+use super::{FittedModel, TaskPart};
 use crate::data::{Categories, Table, natural_order};
 use crate::linear::blocks;
 use crate::profile::{Change, NewRows};
@@ -77,7 +77,7 @@ struct TaskSums {
 
 /// A check of rows that may come in parts.
 pub struct Checker<'a> {
-    model: Predicting<'a>,
+    model: &'a FittedModel,
     rows: NewRows<'a>,
     /// By position among the model's tasks.
     tasks: BTreeMap<usize, TaskSums>,
@@ -85,14 +85,14 @@ pub struct Checker<'a> {
 
 impl<'a> Checker<'a> {
     /// Of no rows yet.
-    pub fn new(model: Predicting<'a>) -> Result<Self> {
+    pub fn new(model: &'a FittedModel) -> Result<Self> {
         Ok(Self { model, rows: NewRows::new(model.profile()?, model.preprocessor()), tasks: BTreeMap::new() })
     }
 
     /// Adds rows. With their tasks, it also looks for known tasks that have shifted.
     pub fn add(&mut self, rows: &Table<'_>, task: Option<&Categories>, run: &Run) -> Result<()> {
-        run.install(|| match (self.model, task) {
-            (Predicting::Tasks(model), Some(_)) => {
+        run.install(|| match (self.model.tasks(), task) {
+            (Some(model), Some(_)) => {
                 let ids = model.task_ids(task, rows.rows())?;
                 self.rows.add(rows, Some(&ids))?;
                 self.add_tasks(model, rows, &ids, run)
@@ -101,7 +101,7 @@ impl<'a> Checker<'a> {
         })
     }
 
-    fn add_tasks(&mut self, model: &TaskModel, rows: &Table<'_>, ids: &Categories, run: &Run) -> Result<()> {
+    fn add_tasks(&mut self, model: &TaskPart, rows: &Table<'_>, ids: &Categories, run: &Run) -> Result<()> {
         let (reader, known) = (&model.shared.reader, model.assignments());
         let (bound, positions) = (
             reader.preprocessor.bind(rows)?,
@@ -166,8 +166,7 @@ impl<'a> Checker<'a> {
                 one.effect >= MIN_EFFECT || (left.sqrt() >= MIN_EFFECT && one.effect >= 0.5 * largest);
             left = (left - one.effect.powi(2)).max(0.0);
         }
-        let tasks =
-            if let Predicting::Tasks(model) = self.model { self.shifted_tasks(model) } else { Vec::new() };
+        let tasks = self.model.tasks().map_or_else(Vec::new, |tasks| self.shifted_tasks(tasks));
         let (ok, matters) = (
             columns.is_empty() && tasks.is_empty(),
             !tasks.is_empty() || columns.iter().any(|one| one.matters),
@@ -176,7 +175,7 @@ impl<'a> Checker<'a> {
     }
 
     /// Student's test of each task's mean in each feature, with the false alarms shared out among them all.
-    fn shifted_tasks(&self, model: &TaskModel) -> Vec<ShiftedTask> {
+    fn shifted_tasks(&self, model: &TaskPart) -> Vec<ShiftedTask> {
         let (reader, centring, known) = (&model.shared.reader, &model.shared.centring, model.assignments());
         let (inputs, compared) =
             (&reader.preprocessor, || self.tasks.iter().filter(|(_, own)| own.rows >= MIN_TASK_ROWS));
@@ -217,9 +216,9 @@ impl<'a> Checker<'a> {
     }
 }
 
-impl Predicting<'_> {
-    /// Compares rows that are all at hand.
-    pub fn check(self, rows: &Table<'_>, task: Option<&Categories>, run: &Run) -> Result<Check> {
+impl FittedModel {
+    /// As for a [side model](super::SideModel::check). With `task`, it also names the known tasks that have shifted.
+    pub fn check(&self, rows: &Table<'_>, task: Option<&Categories>, run: &Run) -> Result<Check> {
         let mut checker = Checker::new(self)?;
         checker.add(rows, task, run)?;
         checker.finish(run)

@@ -4,33 +4,10 @@ use std::io::Read;
 use std::path::Path;
 
 use super::format::{read_model, write_model};
-use super::{SideModel, TaskModel};
+use super::{Model, Parts};
 use crate::data::limits;
 use crate::encoder::{FittedEncoder, Module};
 use crate::{Error, Result, ensure, store};
-
-/// A fitted model of either kind, as it is saved and loaded.
-#[derive(Debug, Clone)]
-#[non_exhaustive]
-#[expect(clippy::large_enum_variant, reason = "a program holds few models")]
-pub enum Model {
-    /// One model for all rows, perhaps shaped by side data.
-    Side(SideModel),
-    /// A model for each of many tasks.
-    Tasks(TaskModel),
-}
-
-impl From<SideModel> for Model {
-    fn from(model: SideModel) -> Self {
-        Self::Side(model)
-    }
-}
-
-impl From<TaskModel> for Model {
-    fn from(model: TaskModel) -> Self {
-        Self::Tasks(model)
-    }
-}
 
 impl Model {
     /// Writes the model. An earlier model at `path` is replaced in one step, and any other file is refused.
@@ -69,7 +46,7 @@ impl Model {
 
     /// Reads the bytes of a model's file.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let model = read_model(bytes)?;
+        let model = Self::from_trusted_bytes(bytes)?;
         ensure!(
             !model.has_foreign(),
             ModelFile,
@@ -81,37 +58,40 @@ impl Model {
     /// Undoes [`to_trusted_bytes`](Self::to_trusted_bytes). Using the model may run any code that the bytes hold.
     #[doc(hidden)]
     pub fn from_trusted_bytes(bytes: &[u8]) -> Result<Self> {
-        read_model(bytes)
+        read_model(bytes).map(Self::from)
     }
 
     /// Whether it holds a caller's estimator.
     fn has_foreign(&self) -> bool {
-        let (encoders, predictor): (Vec<&FittedEncoder>, _) = match self {
-            Self::Side(model) => (model.encoders.iter().collect(), model.predictor.as_ref()),
-            Self::Tasks(TaskModel { shared, .. }) => (
-                shared.bases.iter().map(|basis| &basis.encoder).chain([&shared.reader.encoder]).collect(),
-                Some(&shared.predictor),
-            ),
+        let Ok(scorer) = self.scorer() else {
+            return self.first_encoders().iter().any(FittedEncoder::has_foreign);
         };
-        let maps = predictor.into_iter().flat_map(|predictor| predictor.maps()).map(|(_, map)| map);
-        encoders.into_iter().chain(maps).any(FittedEncoder::has_foreign)
+        let maps = scorer.predictor.maps().into_iter().map(|(_, map)| map);
+        scorer.encoders.into_iter().chain(scorer.first).chain(maps).any(FittedEncoder::has_foreign)
+    }
+
+    /// The encoders that read the features. Only they can be a caller's module.
+    fn first_encoders(&self) -> &[FittedEncoder] {
+        match &self.parts {
+            Parts::Single(single) => &single.encoders,
+            Parts::Tasks(tasks) => std::slice::from_ref(&tasks.shared.reader.encoder),
+        }
     }
 
     /// Whether its encoder is a caller's module that must be [attached](Self::attach) before use.
     #[doc(hidden)]
     pub fn needs_module(&self) -> bool {
-        match self {
-            Self::Side(model) => model.encoders.iter().any(FittedEncoder::needs_module),
-            Self::Tasks(model) => model.shared.reader.encoder.needs_module(),
-        }
+        self.first_encoders().iter().any(FittedEncoder::needs_module)
     }
 
     /// Gives the model a copy of `module` with the stored weights.
     #[doc(hidden)]
     pub fn attach(&mut self, module: &dyn Module) -> Result<()> {
-        match self {
-            Self::Side(model) => model.encoders.iter_mut().try_for_each(|encoder| encoder.attach(module)),
-            Self::Tasks(model) => model.shared.reader.encoder.attach(module),
+        match &mut self.parts {
+            Parts::Single(single) => {
+                single.encoders.iter_mut().try_for_each(|encoder| encoder.attach(module))
+            }
+            Parts::Tasks(tasks) => tasks.shared.reader.encoder.attach(module),
         }
     }
 }

@@ -1,22 +1,25 @@
-//! The fitted models that users hold, their file, and their export.
+//! The fitted model that users hold, its file, and its export.
 
 mod answers;
 mod check;
+mod faces;
 mod file;
+mod fitted;
 mod format;
+mod growth;
 mod onnx;
 mod plan;
-mod predicting;
 mod predictions;
 mod serving;
-mod side;
+mod single;
 mod tasks;
 
 pub use check::{ChangedColumn, Check, Checker, ShiftedTask};
-pub use file::Model;
+pub use faces::{Model, SideModel, TaskModel};
+pub use fitted::{FittedModel, Parts, RoleColumns};
+pub use growth::Growth;
 pub use plan::TaskPlan;
-pub use predicting::Predicting;
 pub use predictions::Predictions;
 pub use serving::{Explanation, Serving};
-pub use side::SideModel;
-pub use tasks::{Admission, Decision, Growth, NewTasks, RoleColumns, TaskModel, UnseenTasks};
+pub use single::SinglePart;
+pub use tasks::{Admission, Decision, NewTasks, TaskPart, UnseenTasks};

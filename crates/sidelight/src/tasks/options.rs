@@ -51,7 +51,7 @@ pub struct TaskOptions {
     /// Whether a regressor may predict a negative number though no label was one.
     pub allow_negative: bool,
     /// Whether the model's file holds its raw inputs, labels and side data, so that
-    /// [`partial_fit`](crate::TaskModel::partial_fit) can fit a loaded model again. By default they stay in memory alone.
+    /// [`partial_fit`](crate::FittedModel::partial_fit) can fit a loaded model again. By default they stay in memory alone.
     pub retain_rows: bool,
     /// What a search chose. If given, there is no search.
     pub blend: Option<TaskBlend>,

@@ -10,7 +10,7 @@ use std::time::Duration;
 use rayon::prelude::*;
 use sidelight::unstable::cell::{Gaps, SERIAL_OF_1970, quoted};
 use sidelight::unstable::{Declared, Storage, TextValues, alike_but_for_case};
-use sidelight::{ColumnType, Result, Run, TaskModel};
+use sidelight::{ColumnType, FittedModel, Result, Run};
 
 use super::TableFile;
 use super::block::Block;
@@ -50,7 +50,8 @@ pub enum Want {
 
 impl Want {
     /// The ids of a model's tasks, and of others.
-    pub fn tasks_of(model: &TaskModel) -> Self {
+    pub fn tasks_of(model: &FittedModel) -> Self {
+        let Some(model) = model.tasks() else { return Self::Ids };
         let gaps = Gaps::default();
         Self::Tasks(model.assignments().tasks().iter().filter(|id| gaps.among_names(id)).cloned().collect())
     }

@@ -155,15 +155,15 @@ pub fn projection(
     );
     let mut features = inputs.rows.sample.features.take_rows(&rows);
     if let Some((learned, sparse)) =
-        model.preprocessor.learned.as_ref().zip(inputs.rows.sample.sparse.as_ref())
+        model.preprocessor().learned.as_ref().zip(inputs.rows.sample.sparse.as_ref())
     {
         let mut more = Matrix::zeros(rows.len(), learned.columns());
         sparse.matrix.take_rows(&rows).add_product(learned, &mut more);
         features = features.beside(&more);
     }
-    let encoded = model.representation().transform(&features)?;
+    let encoded = model.part().representation().transform(&features)?;
     let points = principal_components(&encoded, 2, run)?.0.apply(&encoded);
-    let predicted = model.scores(&features)?;
+    let predicted = model.scorer()?.dense_logits(&features, &crate::predictor::NoTasks)?;
     let project = |(position, &row): (usize, &usize)| {
         let (labelled, own) = (target.is_labelled(row), target.dense(&[row]));
         let scores = if labelled { own.values() } else { predicted.row(position) };

@@ -7,7 +7,7 @@ use crate::assess::{AssessOptions, Assessment, Role, Subject};
 use crate::data::{Table, TargetCoding};
 use crate::fit::{Dataset, fit_side};
 use crate::learners::Fold;
-use crate::model::Predicting;
+
 use crate::search::{SideInputs, SideOptions};
 use crate::{Error, Result, Run};
 
@@ -53,11 +53,7 @@ pub fn compare(
                 options,
                 run,
             )?;
-            recoded(
-                &model.predict(&seen.inputs.take_rows(&fold.scored), run)?,
-                Predicting::Side(&model).coding()?,
-                coding,
-            )
+            recoded(&model.predict(&seen.inputs.take_rows(&fold.scored), run)?, model.coding()?, coding)
         };
         arms.iter().map(of_arm).collect()
     };

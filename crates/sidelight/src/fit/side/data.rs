@@ -8,7 +8,7 @@ use crate::data::{
 use crate::features::{LabelSample, Preprocessor, RareValues, prepare_side};
 use crate::fit::{CountedRows, Dataset};
 use crate::learners::TrainingRows;
-use crate::model::SideModel;
+use crate::model::{FittedModel, Parts, SideModel, SinglePart};
 use crate::profile::{Profile, ProfileSample};
 use crate::search::{ChosenSide, SideOptions, with_dependence};
 use crate::side::{Pattern, Problem};
@@ -90,7 +90,7 @@ impl Coded {
     pub fn model(&self, chosen: ChosenSide, options: &SideOptions) -> SideModel {
         let ChosenSide { encoders, predictor, learned, losses, recipe, search, out_of_fold, reliability } =
             chosen;
-        SideModel {
+        let single = SinglePart {
             preprocessor: Preprocessor { learned, ..self.preprocessor.clone() },
             encoders,
             predictor: Some(predictor),
@@ -98,14 +98,15 @@ impl Coded {
             has_learned: recipe.shapes_representation(true),
             options: options.clone(),
             recipe,
+            losses,
+        };
+        SideModel(FittedModel {
             search,
             out_of_fold: out_of_fold.into(),
-            losses,
-            label_column: None,
             profile: self.profile.clone(),
             reliability,
-            influence: Default::default(),
-        }
+            ..FittedModel::new(Parts::Single(single))
+        })
     }
 
     /// The rows as the patterns and the search take them.

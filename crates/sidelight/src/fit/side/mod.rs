@@ -8,7 +8,7 @@ use super::Dataset;
 use crate::data::ClassWeight;
 use crate::encoder::FittedEncoder;
 use crate::features::Preprocessor;
-use crate::model::SideModel;
+use crate::model::{SideModel, SinglePart};
 use crate::search::{SideOptions, learn_encoder, learn_sparse_encoder, search_side};
 use crate::side::Trained;
 use crate::{Error, Result, Run};
@@ -55,15 +55,15 @@ pub fn fit_encoder(data: &Dataset<'_>, options: &SideOptions, run: &Run) -> Resu
             Coded::new(data, &SideOptions { class_weight: ClassWeight::Uniform, ..options.clone() }, run)?;
         if let Some(map) = learn_sparse_encoder(&coded.problem(), options, run)? {
             let encoder = FittedEncoder::Affine(map.on_learned_features());
-            let bare = SideModel::of_encoder(
+            let bare = SinglePart::of_encoder(
                 Preprocessor { learned: Some(map.sparse), ..coded.preprocessor },
                 encoder,
                 true,
             );
-            return Ok(SideModel { options: options.clone(), recipe: options.clone(), ..bare });
+            return Ok(SinglePart { options: options.clone(), recipe: options.clone(), ..bare }.into());
         }
         let (Trained { encoder, losses, .. }, recipe) = learn_encoder(&coded.problem(), options, run)?;
-        let bare = SideModel::of_encoder(coded.preprocessor, encoder, recipe.shapes_representation(false));
-        Ok(SideModel { options: options.clone(), recipe, losses, ..bare })
+        let bare = SinglePart::of_encoder(coded.preprocessor, encoder, recipe.shapes_representation(false));
+        Ok(SinglePart { options: options.clone(), recipe, losses, ..bare }.into())
     })
 }

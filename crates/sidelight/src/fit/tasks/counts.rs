@@ -222,7 +222,7 @@ impl TaskCounts {
         rare_values: RareValues,
         run: &Run,
     ) -> Result<(Reader, Option<SideEncoder>)> {
-        if let Some(model) = encoder {
+        if let Some(model) = encoder.map(SideModel::part) {
             let fitted_on_these_rows = model.has_learned && model.preprocessor.is_of(&self.statistics);
             let reader = Reader::new(model.preprocessor.clone(), model.representation().into_owned(), run);
             return Ok((Reader { fitted_on_these_rows, ..reader }, None));

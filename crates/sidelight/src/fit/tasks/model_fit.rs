@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::data::ValueKind;
-use crate::model::{Growth, TaskModel};
+use crate::model::{FittedModel, Growth, Parts, TaskModel, TaskPart};
 use crate::profile::Profile;
 use crate::search::{ChosenTasks, OutOfFold, Precedent, Search, TableSize, search_tasks};
 use crate::side::Pattern;
@@ -63,21 +63,13 @@ impl ModelFit {
     pub fn finish(self, mut models: TaskModels, kind: ValueKind) -> TaskModel {
         let Self { shared, options, search, out_of_fold, profile, reliability, .. } = self;
         models.assignments.finish(kind, &shared.sources, &models.totals);
-        TaskModel {
+        TaskModel(FittedModel {
             growth: Growth::since(&models.assignments),
-            shared,
-            models,
-            held: Cached::default(),
-            row_ids: Default::default(),
-            new_tasks: Default::default(),
-            options,
             search,
             out_of_fold: out_of_fold.into(),
-            columns: Default::default(),
-            prepared: Cached::default(),
             profile,
             reliability,
-            influence: Cached::default(),
-        }
+            ..FittedModel::new(Parts::Tasks(TaskPart::new(shared, models, options)))
+        })
     }
 }

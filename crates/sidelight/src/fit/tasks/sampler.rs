@@ -72,8 +72,8 @@ impl Sampler {
                 let suits = options.learner.of_heads() == HeadLearner::Ridge || coding.outputs() > 1;
                 ensure!(suits, Options, "the logistic learner is for classes; use ridge");
                 let shows_rows = |model: &SideModel| {
-                    model.retained_rows() > 0
-                        || (model.options.retain_rows && model.preprocessor.has_levels_or_terms())
+                    model.retained_centres() > 0
+                        || (model.retains_rows() && model.preprocessor().has_levels_or_terms())
                 };
                 ensure!(
                     options.retain_rows || !encoder.is_some_and(shows_rows),

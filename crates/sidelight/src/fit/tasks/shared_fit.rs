@@ -123,8 +123,10 @@ impl SharedFit {
         let Purpose::Model(model) = self.purpose else {
             return Err(Error::Options("these passes choose tasks, and fit no model".into()));
         };
-        let model = model.finish(models, self.kind);
-        Ok(TaskModel { held: self.carried.rows.into(), row_ids: self.carried.row_ids, ..model })
+        let mut model = model.finish(models, self.kind);
+        model.held = self.carried.rows.into();
+        model.row_ids = self.carried.row_ids;
+        Ok(model)
     }
 
     /// The plan's curve, which needs no task served.

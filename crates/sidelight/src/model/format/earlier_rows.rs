@@ -7,7 +7,7 @@ use crate::Result;
 use crate::data::{Categories, Labels, RawRows, Table, TargetCoding};
 use crate::linear::map_blocks;
 use crate::matrix::Matrix;
-use crate::model::{Growth, TaskModel};
+use crate::model::{FittedModel, Growth, Parts, TaskPart};
 use crate::store::check_part;
 use crate::tasks::{
     EffectSums, HeldRows, KeptTasks, Labelled, LabelledCentres, NO_ID, Reader, RowDetails, Sums, Task,
@@ -40,11 +40,12 @@ pub fn no_centres(leading: usize, classes: usize) -> LabelledCentres {
 /// Gives a checked `model`, which has only each task's mean, what updates and new tasks need. `task` gives what was kept
 /// of the task at a position, and `nearby` are rows or small groups' means of each source.
 pub fn fill_in<'a>(
-    model: &mut TaskModel,
+    fitted: &mut FittedModel,
     task: impl Fn(usize) -> EarlierTask<'a> + Sync,
     nearby: &[Labelled],
     searched_labels: usize,
 ) -> Result<()> {
+    let Parts::Tasks(model) = &mut fitted.parts else { return Ok(()) };
     let count = model.assignments().tasks().len();
     let mut kept = KeptTasks::default();
     let state_of = |position: usize| summed(model, position, task(position));
@@ -55,19 +56,19 @@ pub fn fill_in<'a>(
     model.shared.labelled = LabelledCentres::fit(nearby, &model.shared.reader);
     let now = Growth::since(model.assignments());
     let searched_labels = searched_labels.clamp(1, now.searched_labels.max(1));
-    model.growth = Growth {
+    fitted.growth = Growth {
         searched_labels,
         labels_since_search: now.searched_labels.saturating_sub(searched_labels),
         ..now
     };
     if model.options.retain_rows {
-        model.held = held_rows(model, (0..count).map(task))?.into();
+        fitted.held = held_rows(model, (0..count).map(task))?.into();
     }
-    model.validate()
+    fitted.validate()
 }
 
 /// The state of the task at this `position`, with the sums of what was kept of it.
-fn summed(model: &TaskModel, position: usize, earlier: EarlierTask<'_>) -> Result<TaskState> {
+fn summed(model: &TaskPart, position: usize, earlier: EarlierTask<'_>) -> Result<TaskState> {
     let shared = &model.shared;
     let mut state = model.models.state(position);
     let EarlierTask { unlabelled, labelled, summary, trust, .. } = earlier;
@@ -117,10 +118,7 @@ fn summary_sums(run: &[f32], width: usize) -> Result<Sums> {
 }
 
 /// The real rows of all `tasks`; `None` if there are none.
-fn held_rows<'a>(
-    model: &TaskModel,
-    tasks: impl Iterator<Item = EarlierTask<'a>>,
-) -> Result<Option<HeldRows>> {
+fn held_rows<'a>(model: &TaskPart, tasks: impl Iterator<Item = EarlierTask<'a>>) -> Result<Option<HeldRows>> {
     let reader = &model.shared.reader;
     let known = model.assignments();
     let mut inputs = Matrix::zeros(0, reader.width());

@@ -9,7 +9,7 @@ use crate::encoder::FittedEncoder;
 use crate::features::{CategoryCode, Code, NumberCode, Preprocessor};
 use crate::linear::{Kernel, KernelFeatures};
 use crate::matrix::Matrix;
-use crate::model::{Model, RoleColumns, SideModel, TaskModel};
+use crate::model::{FittedModel, Parts, RoleColumns, SinglePart, TaskPart};
 use crate::predictor::{Predictor, run_to_head};
 use crate::search::SideOptions;
 use crate::store::{Ragged, check_part, damaged};
@@ -21,10 +21,10 @@ use crate::tensor::Tensor;
 use crate::{Result, Run};
 
 /// The checked model that a file of format 1 holds.
-pub fn migrate(model: old::Model) -> Result<Model> {
+pub fn migrate(model: old::Model) -> Result<FittedModel> {
     match model {
-        old::Model::Side(model) => side_model(*model).map(Model::Side),
-        old::Model::Tasks(model) => task_model(*model).map(Model::Tasks),
+        old::Model::Side(model) => side_model(*model),
+        old::Model::Tasks(model) => task_model(*model),
     }
 }
 
@@ -72,12 +72,12 @@ fn encoder(old: old::Encoder) -> FittedEncoder {
     }
 }
 
-fn side_model(old: old::SideModel) -> Result<SideModel> {
+fn side_model(old: old::SideModel) -> Result<FittedModel> {
     let recipe: SideOptions = recipe(old.recipe)?;
     // Only the recipe was kept. After a search, that is the options with the blend that it chose.
     let options =
         SideOptions { blend: recipe.blend.clone().filter(|_| old.search.is_none()), ..recipe.clone() };
-    let model = SideModel {
+    let single = SinglePart {
         preprocessor: preprocessor(old.preprocessor),
         encoders: vec![encoder(old.encoder)],
         has_learned: recipe.shapes_representation(old.head.is_some()),
@@ -85,20 +85,15 @@ fn side_model(old: old::SideModel) -> Result<SideModel> {
         coding: old.coding.map(target_coding),
         options,
         recipe,
-        search: old.search.restore(),
-        out_of_fold: Default::default(),
-        label_column: None,
-        profile: None,
-        reliability: Default::default(),
-        influence: Default::default(),
         losses: old.losses.restore(),
     };
+    let model = FittedModel { search: old.search.restore(), ..FittedModel::new(Parts::Single(single)) };
     model.validate().map(|()| model)
 }
 
 fn task_model(
     old::TaskModel { tutor, served, options, search, searched_labels, columns }: old::TaskModel,
-) -> Result<TaskModel> {
+) -> Result<FittedModel> {
     let assignments: Assignments = served.assignments.restore();
     assignments.check()?;
     let (reader, blend): (_, TaskBlend) = (reader(tutor.reader, assignments.tasks())?, recipe(tutor.blend)?);
@@ -126,26 +121,17 @@ fn task_model(
     };
     let [task, label] = columns;
     let kept = KeptTasks::of_means(means, heads.len());
-    let mut model = TaskModel {
-        shared,
-        models: TaskModels { assignments, kept, heads, totals: served.totals.restore() },
-        held: Default::default(),
-        row_ids: Default::default(),
-        new_tasks: Default::default(),
-        options: recipe(options)?,
+    let counts: Vec<usize> = (0..labelled.len()).map(|task| assignments.counts(task).labels).collect();
+    let sources = assignments.sources().iter().filter_map(|id| assignments.position(id));
+    let nearby: Vec<Labelled> = sources.map(|source| labelled[source].clone()).collect();
+    let models = TaskModels { assignments, kept, heads, totals: served.totals.restore() };
+    let mut model = FittedModel {
         search: search.restore(),
-        out_of_fold: Default::default(),
-        profile: None,
-        reliability: Default::default(),
-        influence: Default::default(),
-        growth: Default::default(),
         columns: RoleColumns { task, label, ..RoleColumns::default() },
-        prepared: Default::default(),
+        ..FittedModel::new(Parts::Tasks(TaskPart::new(shared, models, recipe(options)?)))
     };
     model.validate()?;
 
-    let counts: Vec<usize> =
-        (0..labelled.len()).map(|task| model.assignments().counts(task).labels).collect();
     let task = |position: usize| {
         let rows = unlabelled.get(position);
         let own = Labelled { count: counts[position], ..labelled[position].clone() };
@@ -156,10 +142,9 @@ fn task_model(
             ..EarlierTask::default()
         }
     };
-    let sources = model.assignments().sources().iter().filter_map(|id| model.assignments().position(id));
-    let nearby: Vec<Labelled> = sources.map(|source| labelled[source].clone()).collect();
     fill_in(&mut model, task, &nearby, searched_labels)?;
-    with_new_map(model)
+    model.tasks_mut().map_or(Ok(()), redraw_map)?;
+    Ok(model)
 }
 
 fn reader(old: old::Reader, tasks: &[String]) -> Result<Reader> {
@@ -306,7 +291,7 @@ fn labelled_rows(
 }
 
 /// The map of tasks was drawn from their discrepancies to the sources, and is now drawn from their means.
-fn with_new_map(mut model: TaskModel) -> Result<TaskModel> {
+fn redraw_map(model: &mut TaskPart) -> Result<()> {
     let count = model.assignments().tasks().len();
     let summary = |task: usize| model.shared.kept_summary(&model.models.state(task));
     let sample: Vec<_> = (0..count).step_by(count.div_ceil(MAP_TASKS)).map(summary).collect();
@@ -314,7 +299,7 @@ fn with_new_map(mut model: TaskModel) -> Result<TaskModel> {
     let places: Vec<_> = (0..count).map(|task| place_on(&map, &summary(task))).collect();
     places.into_iter().enumerate().for_each(|(task, place)| model.models.assignments.move_to(task, place));
     model.shared.sources.map = map;
-    Ok(model)
+    Ok(())
 }
 
 fn target_coding(old: old::TargetCoding) -> crate::data::TargetCoding {

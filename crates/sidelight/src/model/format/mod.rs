@@ -17,21 +17,21 @@ mod version_3;
 
 use stored::Stored;
 
-use super::{Model, TaskPlan};
+use super::{FittedModel, TaskPlan};
 use crate::{Result, store};
 
 /// The bytes of a file of the newest format.
-pub fn write_model(model: &Model) -> Result<Vec<u8>> {
-    store::to_bytes(&version_3::Model::of(model))
+pub fn write_model(model: &FittedModel) -> Result<Vec<u8>> {
+    store::to_bytes(&version_3::File::of(model))
 }
 
 /// The checked model that a file of any format holds.
-pub fn read_model(bytes: &[u8]) -> Result<Model> {
+pub fn read_model(bytes: &[u8]) -> Result<FittedModel> {
     let file = store::unpack(bytes)?;
     match file.version {
         1 => from_1::migrate(file.read()?),
         2 => from_2::migrate(file.into_manifest()?),
-        _ => file.read::<version_3::Model>()?.checked(),
+        _ => file.read::<version_3::File>()?.checked(),
     }
 }
 

@@ -21,35 +21,19 @@ use crate::tensor::Tensor;
 use crate::{Result, data, model, tasks};
 
 #[derive(Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Model {
-    Side(Box<SideModel>),
-    Tasks { model: Box<TaskModel>, rows: Option<Box<HeldRows>> },
+pub struct File {
+    model: Model,
+    rows: Option<HeldRows>,
 }
 
-impl Model {
-    pub fn of(model: &model::Model) -> Self {
-        match model {
-            model::Model::Side(model) => Self::Side(SideModel::store(model).into()),
-            model::Model::Tasks(model) => Self::Tasks {
-                model: TaskModel::store(model).into(),
-                rows: model.retained().map(|rows| HeldRows::store(rows).into()),
-            },
-        }
+impl File {
+    pub fn of(model: &model::FittedModel) -> Self {
+        Self { model: Model::store(model), rows: model.retained().map(HeldRows::store) }
     }
 
-    pub fn checked(self) -> Result<model::Model> {
-        match self {
-            Self::Side(stored) => {
-                let model = SideModel::restore(*stored);
-                model.validate().map(|()| model.into())
-            }
-            Self::Tasks { model, rows } => {
-                let held = rows.map(|rows| HeldRows::restore(*rows)).into();
-                let model = model::TaskModel { held, ..TaskModel::restore(*model) };
-                model.validate().map(|()| model.into())
-            }
-        }
+    pub fn checked(self) -> Result<model::FittedModel> {
+        let model = model::FittedModel { held: self.rows.restore().into(), ..self.model.restore() };
+        model.validate().map(|()| model)
     }
 }
 
@@ -69,11 +53,10 @@ stored_enum!(TargetCoding for data::TargetCoding, "kebab-case" {
     Classes { classes: Vec<String>, kind: ValueKind },
     Numbers { mean: f64, scale: f64, floor: Option<f64> },
 });
-stored_struct!(SideModel for model::SideModel {
+stored_struct!(SinglePart for model::SinglePart {
     preprocessor: Preprocessor, encoders: Vec<Encoder>, predictor: Option<Predictor>, coding: Option<TargetCoding>,
-    has_learned: bool, options: SideOptions, recipe: SideOptions, search: Option<Search>, losses: Vec<LossCurve>,
-    label_column: Option<String>, profile: Option<Profile>, reliability: Reliability,
-} unsaved { out_of_fold: Default::default(), influence: Default::default() });
+    has_learned: bool, options: SideOptions, recipe: SideOptions, losses: Vec<LossCurve>,
+});
 
 stored_struct!(Reader for tasks::Reader {
     preprocessor: Preprocessor, encoder: Encoder, leading: usize, coding: Option<TargetCoding>, class_weights: Tensor<f32>,
@@ -116,10 +99,11 @@ stored_struct!(RowDetails for tasks::RowDetails { positions: Tensor<u64>, ids: T
 stored_struct!(HeldRows for tasks::HeldRows {
     rows: RawRows, details: RowDetails, unheld: BTreeMap<String, usize>, seen: u64, are_encoded: bool,
 });
-stored_struct!(TaskModel for model::TaskModel {
-    shared: SharedModel, models: TaskModels, options: TaskOptions, search: Option<Search>, growth: Growth,
-    row_ids: Tensor<u64>, columns: RoleColumns, profile: Option<Profile>, reliability: Reliability,
-} unsaved {
-    held: Default::default(), new_tasks: Default::default(), influence: Default::default(),
-    out_of_fold: Default::default(), prepared: Default::default(),
-});
+stored_struct!(TaskPart for model::TaskPart {
+    shared: SharedModel, models: TaskModels, options: TaskOptions,
+} unsaved { new_tasks: Default::default(), prepared: Default::default() });
+stored_enum!(Parts for model::Parts, "kebab-case" { Single(single: SinglePart), Tasks(tasks: TaskPart) });
+stored_struct!(Model for model::FittedModel {
+    parts: Parts, search: Option<Search>, profile: Option<Profile>, reliability: Reliability, columns: RoleColumns,
+    row_ids: Tensor<u64>, growth: Growth,
+} unsaved { held: Default::default(), influence: Default::default(), out_of_fold: Default::default() });

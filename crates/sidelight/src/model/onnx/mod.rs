@@ -17,7 +17,7 @@ use predictor::Exporter;
 use proto::Type;
 use tasks::TaskTables;
 
-use super::{Model, Predicting, SideModel, TaskModel};
+use super::{FittedModel, Model};
 use crate::features::WildValues;
 use crate::onnx::{graph, names, proto};
 use crate::{Result, store};
@@ -39,9 +39,14 @@ impl Model {
     #[doc(hidden)]
     pub fn to_onnx_in_order(&self, order: Option<&[usize]>) -> Result<Vec<u8>> {
         let graph = Graph::default();
-        match self {
-            Self::Side(model) => side(&graph, model, order)?,
-            Self::Tasks(model) => many_tasks(&graph, model, order)?,
+        match self.single().filter(|single| single.predictor.is_none()) {
+            Some(encoder) => {
+                let inputs = self.preprocessor();
+                let features = Features::new(&graph, inputs, WildValues::Gaps)?.dense(&graph, inputs);
+                let encoded = encoder::encode(&graph, &encoder.representation(), features)?;
+                graph.output("representation", encoded, Type::Float, &[self.width()]);
+            }
+            None => predict(&graph, self, order)?,
         }
         graph.finish()
     }
@@ -53,54 +58,32 @@ impl Model {
     }
 }
 
-fn side(graph: &Graph, model: &SideModel, order: Option<&[usize]>) -> Result<()> {
-    let inputs = &model.preprocessor;
-    let Some((predictor, coding)) = model.predictor.as_ref().zip(model.coding.as_ref()) else {
-        let features = Features::new(graph, inputs, WildValues::Gaps)?.dense(graph, inputs);
-        let encoded = encoder::encode(graph, &model.representation(), features)?;
-        graph.output("representation", encoded, Type::Float, &[model.width()]);
-        return Ok(());
-    };
-    let score = |features: &Features, _: Option<Value>| {
-        let encoders = model.encoders.iter().collect();
-        Exporter::new(graph, features.dense(graph, inputs), encoders, None, coding.outputs())
-            .scores(predictor, false)
-    };
-    predict(graph, Predicting::Side(model), score, order)
+/// The logits of rows with these `features`. They are the graph's own rows, unless they have [sources](Stacked::sources).
+fn logits(graph: &Graph, model: &FittedModel, features: &Features, sources: Option<Value>) -> Result<Value> {
+    let scorer = model.scorer()?;
+    let mut rows = features.dense(graph, scorer.preprocessor);
+    if let Some(first) = scorer.first {
+        rows = encoder::encode(graph, first, rows)?;
+    }
+    let tasks = model.tasks().map(|tasks| TaskTables::new(graph, tasks, sources));
+    let mut exporter = Exporter::new(graph, rows, scorer.encoders, tasks, scorer.scores);
+    let logits = exporter.scores(scorer.predictor, false)?;
+    let Some(map) = scorer.sparse else { return Ok(logits) };
+    let dense = graph.affine(features.own, &map.dense);
+    Ok(graph.op("Sum", &[logits, dense, features.sparse_product(graph, &map.sparse)]))
 }
 
-fn many_tasks(graph: &Graph, model: &TaskModel, order: Option<&[usize]>) -> Result<()> {
-    let shared = &model.shared;
-    let reader = &shared.reader;
-    let score = |features: &Features, sources: Option<Value>| {
-        let encoded = encoder::encode(graph, &reader.encoder, features.dense(graph, &reader.preprocessor))?;
-        let encoders = shared.bases.iter().map(|basis| &basis.encoder).collect();
-        let tasks = TaskTables::new(graph, model, sources);
-        let mut exporter = Exporter::new(graph, encoded, encoders, Some(tasks), reader.scores());
-        let logits = exporter.scores(&shared.predictor, false)?;
-        let Some(map) = &shared.sparse else { return Ok(logits) };
-        let dense = graph.affine(features.own, &map.dense);
-        Ok(graph.op("Sum", &[logits, dense, features.sparse_product(graph, &map.sparse)]))
-    };
-    predict(graph, Predicting::Tasks(model), score, order)
-}
-
-/// Adds the inputs and the outputs of a model that predicts. `score` gives the logits of some rows, which are the graph's own
-/// unless it gets their [sources](Stacked::sources).
-fn predict(
-    graph: &Graph,
-    model: Predicting<'_>,
-    score: impl FnOnce(&Features, Option<Value>) -> Result<Value>,
-    order: Option<&[usize]>,
-) -> Result<()> {
+/// Adds the inputs and the outputs of a model that predicts.
+fn predict(graph: &Graph, model: &FittedModel, order: Option<&[usize]>) -> Result<()> {
     let inputs = model.preprocessor();
     let coding = model.coding()?;
-    let logits = match model.profile_if_any() {
-        None => score(&Features::new(graph, inputs, WildValues::Gaps)?, None)?,
+    let logits = match model.profile.as_ref() {
+        None => logits(graph, model, &Features::new(graph, inputs, WildValues::Gaps)?, None)?,
         Some(profile) => {
             let wild = if coding.outputs() > 1 { WildValues::Extremes } else { WildValues::Gaps };
             let features = Features::new(graph, inputs, wild)?;
-            let score = |rows: Stacked| score(&features.stacked(graph, &rows), Some(rows.sources));
+            let score =
+                |rows: Stacked| logits(graph, model, &features.stacked(graph, &rows), Some(rows.sources));
             far_rows::revised_logits(graph, features.own, (profile, inputs), coding.outputs(), score)?
         }
     };

@@ -7,20 +7,20 @@ use crate::Result;
 use crate::data::ValueKind;
 use crate::linear::Affine;
 use crate::matrix::Matrix;
-use crate::model::TaskModel;
+use crate::model::TaskPart;
 use crate::predictor::head_to_run;
 
 /// Each table has one more entry than there are tasks, for an id that was not seen in fit. That gets the pooled model.
 pub struct TaskTables<'a> {
     graph: &'a Graph,
-    model: &'a TaskModel,
+    model: &'a TaskPart,
     /// Each row's entry.
     task: Value,
 }
 
 impl<'a> TaskTables<'a> {
     /// Adds the input `task`. With `sources`, the tables are for rows that have the tasks of the graph's rows at those positions.
-    pub fn new(graph: &'a Graph, model: &'a TaskModel, sources: Option<Value>) -> Self {
+    pub fn new(graph: &'a Graph, model: &'a TaskPart, sources: Option<Value>) -> Self {
         let given = positions(graph, model);
         let task = sources.map_or(given, |sources| graph.op("Gather", &[given, sources]));
         Self { graph, model, task }
@@ -76,7 +76,7 @@ impl<'a> TaskTables<'a> {
 }
 
 /// Each row's position among the tasks, or their count if it is not among them.
-fn positions(graph: &Graph, model: &TaskModel) -> Value {
+fn positions(graph: &Graph, model: &TaskPart) -> Value {
     let (ids, kind) = (model.assignments().tasks(), model.assignments().kind());
     let numbers = answers::parsed::<i64>(ids).filter(|_| kind != ValueKind::Text);
     let Some(numbers) = numbers else {

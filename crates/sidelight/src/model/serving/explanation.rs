@@ -8,7 +8,7 @@ use crate::data::{Table, TargetCoding, limits};
 use crate::explain::{Contributions, Explainer, TaskExplainer};
 use crate::features::Preprocessor;
 use crate::linear::{blocks, map_blocks};
-use crate::model::Predicting;
+use crate::model::FittedModel;
 use crate::profile::FeatureRows;
 use crate::sparse::Entry;
 use crate::tasks::{SourceWeight, TaskRef};
@@ -45,16 +45,16 @@ pub(super) fn feature_rows(inputs: &Preprocessor, rows: &Table<'_>) -> Result<Fe
     Ok(FeatureRows { dense: dense.view().column_range(0..inputs.own_width()).to_matrix(), sparse })
 }
 
-impl<'a> Predicting<'a> {
+impl FittedModel {
     /// For the model of this `task`, or with `None` for the side model or the pooled one.
     pub(super) fn explain_task<'b>(
-        self,
+        &self,
         explainer: &'b Explainer<'b>,
         task: Option<TaskRef<'_>>,
     ) -> Result<TaskExplainer<'b>> {
-        match self {
-            Self::Side(_) => explainer.for_task(&crate::predictor::NoTasks),
-            Self::Tasks(model) => explainer.for_task(&model.shared.block_tasks(vec![task])),
+        match self.tasks() {
+            None => explainer.for_task(&crate::predictor::NoTasks),
+            Some(model) => explainer.for_task(&model.shared.block_tasks(vec![task])),
         }
     }
 }
@@ -113,7 +113,7 @@ impl Serving<'_> {
                 self.answers(&inputs.bind(self.rows)?, Extra::Revisions, &run.without_progress())?;
             let revisions: HashMap<usize, Revision> = answers.findings.revisions.into_iter().collect();
             let base = vec![0.0; rows * outputs];
-            let task_effect = if let Predicting::Tasks(_) = model { base.clone() } else { Vec::new() };
+            let task_effect = if model.tasks().is_some() { base.clone() } else { Vec::new() };
             let mut all = Explanation {
                 columns,
                 outputs,
@@ -154,8 +154,7 @@ impl Serving<'_> {
 
     fn sources(&self) -> Vec<(String, Vec<SourceWeight>)> {
         let ids = self.tasks.iter().flat_map(|(ids, _)| ids.levels());
-        let known =
-            if let Predicting::Tasks(model) = self.model { model.assignments().sources() } else { &[] };
+        let known = self.model.tasks().map_or(&[][..], |tasks| tasks.assignments().sources());
         let source = |(source, weight, discrepancy): (usize, f32, f32)| SourceWeight {
             task: known[source].clone(),
             weight,

@@ -8,7 +8,7 @@ use super::continuation::{self, STOPS};
 use crate::Result;
 use crate::features::{Bound, is_sentinel};
 use crate::matrix::Matrix;
-use crate::model::Predicting;
+
 use crate::predictor::NoTasks;
 use crate::profile::{Edges, FarRows, Garbling, Profile, WayOut};
 use crate::sparse::add_product;
@@ -149,7 +149,7 @@ impl Reviser<'_> {
         if self.profile.edges.is_none() && remoteness <= 1.0 {
             return false;
         }
-        let (Predicting::Tasks(model), Some((ids, _))) = (self.serving.model, &self.serving.tasks) else {
+        let (Some(model), Some((ids, _))) = (self.serving.model.tasks(), &self.serving.tasks) else {
             return true;
         };
         // A model that mostly centres the rows of an adapted task has already moved them back among those of the fit.
@@ -202,7 +202,7 @@ impl Reviser<'_> {
                 rows.push(first_row + row);
             }
         }
-        let Predicting::Tasks(model) = self.serving.model else {
+        let Some(model) = self.serving.model.tasks() else {
             return scorer.dense_logits(&features, &NoTasks);
         };
         let tasks = rows.iter().map(|&row| self.tasks[self.serving.task_of(row)]).collect();

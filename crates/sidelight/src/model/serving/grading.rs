@@ -95,9 +95,10 @@ impl Serving<'_> {
     }
 }
 
-impl crate::model::Predicting<'_> {
+impl crate::model::FittedModel {
     /// This `coverage`, or with a warning `None` if the model cannot give it.
-    pub fn coverage_to_score(self, coverage: f64, run: &Run) -> Result<Option<f64>> {
+    #[doc(hidden)]
+    pub fn coverage_to_score(&self, coverage: f64, run: &Run) -> Result<Option<f64>> {
         crate::uncertainty::ErrorModel::check_range(coverage)?;
         Ok(self.obstacle(coverage).map_or(Some(coverage), |why| {
             run.warn(&format!("the coverage is not scored, since {why}"));

@@ -4,7 +4,7 @@ use super::explanation::{as_outputs, feature_rows};
 use crate::data::{Table, TargetCoding};
 use crate::explain::Explainer;
 use crate::linear::map_blocks;
-use crate::model::Predicting;
+use crate::model::FittedModel;
 use crate::profile::FeatureRows;
 use crate::{Result, Run};
 
@@ -25,8 +25,8 @@ pub struct Influence {
     pub variance: f64,
 }
 
-impl<'a> Predicting<'a> {
-    fn explained_rows(self) -> usize {
+impl FittedModel {
+    fn explained_rows(&self) -> usize {
         let inputs = self.preprocessor();
         if inputs.columns() > inputs.codes.len() {
             SPARSE_ROWS
@@ -36,28 +36,24 @@ impl<'a> Predicting<'a> {
     }
 
     /// Over stand-ins for the rows of the fit. The first call works it out.
-    pub(in crate::model) fn influence(self, run: &Run) -> Result<&'a Influence> {
-        let cached = match self {
-            Self::Side(model) => &model.influence,
-            Self::Tasks(model) => &model.influence,
-        };
-        cached.get_or_compute(|| {
+    pub(in crate::model) fn influence(&self, run: &Run) -> Result<&Influence> {
+        self.influence.get_or_compute(|| {
             self.influence_on(&self.profile()?.stand_ins(self.preprocessor(), self.explained_rows()), run)
         })
     }
 
     /// Over the first of these `rows`.
-    pub(in crate::model) fn influence_in(self, rows: &Table<'_>, run: &Run) -> Result<Influence> {
+    pub(in crate::model) fn influence_in(&self, rows: &Table<'_>, run: &Run) -> Result<Influence> {
         let first: Vec<usize> = (0..rows.rows().min(self.explained_rows())).collect();
         self.influence_on(&feature_rows(self.preprocessor(), &rows.take_rows(&first))?, run)
     }
 
-    fn influence_on(self, rows: &FeatureRows, run: &Run) -> Result<Influence> {
+    fn influence_on(&self, rows: &FeatureRows, run: &Run) -> Result<Influence> {
         let (explainer, outputs) =
             (Explainer::new(self.scorer()?, self.profile()?, None), self.coding()?.outputs());
-        let tasks: Vec<_> = match self {
-            Self::Side(_) => vec![None],
-            Self::Tasks(model) => {
+        let tasks: Vec<_> = match self.tasks() {
+            None => vec![None],
+            Some(model) => {
                 let ids = model.assignments().tasks();
                 ids.iter().step_by(ids.len().div_ceil(TASKS)).map(|id| model.models.find(id)).collect()
             }
@@ -90,8 +86,9 @@ impl<'a> Predicting<'a> {
         Ok(all)
     }
 
-    /// Each input column's share of the sizes of all Shapley values. All are 0 for a model that predicts a constant.
-    pub fn feature_importances(self, run: &Run) -> Result<Vec<f64>> {
+    /// Each input column's share of all that [`explain`](Self::explain) gives for rows like those of the fit, over the
+    /// models of some of its tasks. All are 0 for a model that predicts a constant.
+    pub fn feature_importances(&self, run: &Run) -> Result<Vec<f64>> {
         let sizes = &self.influence(run)?.sizes;
         let total = sizes.iter().sum::<f64>().max(f64::MIN_POSITIVE);
         Ok(sizes.iter().map(|size| size / total).collect())
@@ -99,9 +96,10 @@ impl<'a> Predicting<'a> {
 
     /// For each of these tasks, by how much its model differs from the pooled one on its mean row: in the label's units, or in
     /// the logit of the class that it favours most, which comes with it. Of two classes that is the second.
-    pub fn task_effects(self, ids: &[&str]) -> Result<Vec<Option<(f64, usize)>>> {
-        let Self::Tasks(model) = self else { return Ok(vec![None; ids.len()]) };
-        let coding = model.coding()?;
+    #[doc(hidden)]
+    pub fn task_effects(&self, ids: &[&str]) -> Result<Vec<Option<(f64, usize)>>> {
+        let Some(model) = self.tasks() else { return Ok(vec![None; ids.len()]) };
+        let coding = self.coding()?;
         let effect = |id: &&str| {
             let Some(task) = model.models.find(id).filter(|task| task.mean().len() == model.width()) else {
                 return Ok(None);

@@ -4,7 +4,7 @@ use super::{Extra, Serving};
 use crate::data::TargetCoding;
 use crate::features::Bound;
 use crate::linear::{argmax, softmax_rows};
-use crate::model::Predicting;
+
 use crate::uncertainty::{ErrorModel, Served, Situation};
 use crate::{Error, Result, Run};
 
@@ -12,7 +12,7 @@ impl Serving<'_> {
     /// For each level of the ids, what the held-out errors say of it.
     fn situations(&self, errors: &ErrorModel, coverage: f64, run: &Run) -> Result<Vec<Situation>> {
         errors.check_coverage(coverage)?;
-        let has_tasks = matches!(self.model, Predicting::Tasks(_));
+        let has_tasks = self.model.tasks().is_some();
         let served = self.task_models().into_iter().map(|task| match task {
             Some(task) => Served::Task { labels: task.counts().labels },
             None if has_tasks => Served::Pooled,

@@ -13,11 +13,12 @@ pub use explanation::Explanation;
 pub use importance::Influence;
 
 use self::far_rows::{Findings, Reviser};
-use super::{Predicting, Predictions, UnseenTasks};
+use super::single::map_features;
+use super::{FittedModel, Predictions, UnseenTasks};
 use crate::data::{Categories, Table};
 use crate::features::Bound;
 use crate::matrix::Matrix;
-use crate::predictor::ScoredRows;
+use crate::predictor::{NoTasks, ScoredRows};
 use crate::tasks::TaskRef;
 use crate::uncertainty::ErrorModel;
 use crate::{Result, Run};
@@ -27,7 +28,7 @@ const FEW_ROWS: usize = 256;
 
 /// A model, ready for some rows.
 pub struct Serving<'a> {
-    model: Predicting<'a>,
+    model: &'a FittedModel,
     rows: &'a Table<'a>,
     /// Each row's task, and the models of those that the fit did not see; `None` for a side model or the pooled one.
     tasks: Option<(Cow<'a, Categories>, Cow<'a, UnseenTasks>)>,
@@ -52,13 +53,13 @@ enum Extra<'a> {
 
 impl<'a> Serving<'a> {
     /// A side model, or the pooled one of many tasks.
-    pub fn pooled(model: Predicting<'a>, rows: &'a Table<'a>) -> Self {
+    pub fn pooled(model: &'a FittedModel, rows: &'a Table<'a>) -> Self {
         Self { model, rows, tasks: None }
     }
 
-    /// For rows with these `ids`, as the model [spells](super::TaskModel::task_ids) them.
+    /// For rows with these `ids`, as the model [spells](super::TaskPart::task_ids) them.
     pub fn of_tasks(
-        model: Predicting<'a>,
+        model: &'a FittedModel,
         rows: &'a Table<'a>,
         ids: Cow<'a, Categories>,
         unseen: Cow<'a, UnseenTasks>,
@@ -68,12 +69,12 @@ impl<'a> Serving<'a> {
 
     /// For any model. One of many tasks serves those that it does not know from these rows.
     pub fn new(
-        model: Predicting<'a>,
+        model: &'a FittedModel,
         rows: &'a Table<'a>,
         task: Option<&'a Categories>,
         run: &Run,
     ) -> Result<Self> {
-        let Predicting::Tasks(own) = model else { return Ok(Self::pooled(model, rows)) };
+        let Some(own) = model.tasks() else { return Ok(Self::pooled(model, rows)) };
         let ids = own.task_ids(task, rows.rows())?;
         let unseen = own.unseen_tasks(rows, &ids, run)?;
         Ok(Self::of_tasks(model, rows, ids, Cow::Owned(unseen)))
@@ -81,8 +82,8 @@ impl<'a> Serving<'a> {
 
     /// The model of each level of the ids; `None` for a task that gets the pooled one.
     fn task_models(&self) -> Vec<Option<TaskRef<'_>>> {
-        match (self.model, &self.tasks) {
-            (Predicting::Tasks(model), Some((ids, unseen))) => {
+        match (self.model.tasks(), &self.tasks) {
+            (Some(model), Some((ids, unseen))) => {
                 ids.levels().iter().map(|id| model.models.find(id).or_else(|| unseen.find(id))).collect()
             }
             _ => vec![None],
@@ -99,7 +100,7 @@ impl<'a> Serving<'a> {
     fn answers(&self, bound: &Bound<'_>, extra: Extra<'_>, run: &Run) -> Result<Answers> {
         let inputs = self.model.preprocessor();
         let tasks = self.task_models();
-        let reviser = self.model.profile_if_any().map(|profile| Reviser {
+        let reviser = self.model.profile.as_ref().map(|profile| Reviser {
             serving: self,
             bound,
             profile,
@@ -122,12 +123,15 @@ impl<'a> Serving<'a> {
             Ok(Answers { logits, findings, scales })
         };
         let work = || -> Result<Vec<Result<Answers>>> {
-            match self.model {
-                Predicting::Side(model) => model.map_scored(bound, &finish, run),
-                Predicting::Tasks(model) => {
-                    model.shared.map_scored(bound, &|row| tasks[self.task_of(row)], &finish, run)
-                }
+            if let Some(model) = self.model.tasks() {
+                return model.shared.map_scored(bound, &|row| tasks[self.task_of(row)], &finish, run);
             }
+            let scorer = self.model.scorer()?;
+            let score = |first_row: usize, features: &Matrix| {
+                let logits = scorer.dense_logits(features, &NoTasks)?;
+                Ok(finish(ScoredRows { first_row, features, representation: features, logits }))
+            };
+            map_features(bound, score, run)
         };
         let logits = Matrix::zeros(0, self.model.coding()?.outputs());
         let mut all = Answers { logits, findings: Findings::default(), scales: Vec::new() };
@@ -144,7 +148,7 @@ impl<'a> Serving<'a> {
     /// Warns of what is wrong with the `bound` rows.
     fn give_notice(&self, bound: &Bound<'_>, findings: &Findings, run: &Run) -> Result<()> {
         let inputs = self.model.preprocessor();
-        if let Some(profile) = self.model.profile_if_any() {
+        if let Some(profile) = self.model.profile.as_ref() {
             profile.raise_alarms(inputs, bound, findings.far, run)?;
         }
         if let Some(code) = findings.wild_code {

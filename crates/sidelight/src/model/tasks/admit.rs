@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{MIN_ROWS, TaskModel};
+use super::{MIN_ROWS, TaskPart};
 use crate::data::{Categories, Table};
 use crate::linear::softmax_rows;
 use crate::tasks::{
@@ -24,7 +24,7 @@ const DRIFT: f32 = 0.5;
 pub enum Decision {
     /// The labels at hand serve it well enough.
     Transfer,
-    /// Label some of its rows, and add them with [`partial_fit`](TaskModel::partial_fit).
+    /// Label some of its rows, and add them with [`partial_fit`](crate::FittedModel::partial_fit).
     Label,
 }
 
@@ -58,12 +58,8 @@ pub struct Admission {
     pub nearest: Vec<SourceWeight>,
 }
 
-impl TaskModel {
-    /// Decides on each task among the rows, in the order of their ids. It changes nothing.
-    ///
-    /// It asks for labels where they would pay. A `threshold`, given here or in fit, asks instead wherever the discrepancy passes
-    /// it. A task that has labels needs no more unless it has drifted. A task with fewer than ten rows, and fewer than most sources have,
-    /// cannot be judged, so it is asked for labels.
+impl TaskPart {
+    /// See [`TaskModel::admit`](crate::TaskModel::admit).
     pub fn admit(
         &self,
         rows: &Table<'_>,
@@ -124,7 +120,7 @@ impl TaskModel {
 
 /// What is the same for all tasks of one call.
 struct Judge<'a> {
-    model: &'a TaskModel,
+    model: &'a TaskPart,
     record: TransferRecord,
     threshold: f64,
     /// Whether that alone decides.

@@ -2,10 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::TaskModel;
+use super::TaskPart;
 use crate::data::{Categories, Table};
 use crate::linear::map_blocks;
-use crate::model::{Predicting, Predictions, Serving};
+
 use crate::tasks::{Samples, Stay, TaskModels, TaskRef};
 use crate::{Error, Result, Run};
 
@@ -69,25 +69,7 @@ fn in_words<'a>(tasks: impl Iterator<Item = &'a String> + Clone) -> Option<Strin
     })
 }
 
-impl TaskModel {
-    /// This model, with another treatment of the tasks that it has not seen, in every call on rows. It is not saved.
-    pub fn new_tasks(self, new_tasks: NewTasks) -> Self {
-        Self { new_tasks, ..self }
-    }
-
-    /// Predicts each row with its task's model. `task` may be left out only if the model has one task.
-    ///
-    /// A row's prediction depends on that row alone. A task that the model has not seen gets the pooled model and a
-    /// warning, unless [`new_tasks`](Self::new_tasks) says to adapt to it.
-    pub fn predict(&self, rows: &Table<'_>, task: Option<&Categories>, run: &Run) -> Result<Predictions> {
-        Serving::new(Predicting::Tasks(self), rows, task, run)?.predict(run)
-    }
-
-    /// Predicts each row with the pooled model, which is for a task about which nothing is known.
-    pub fn predict_pooled(&self, rows: &Table<'_>, run: &Run) -> Result<Predictions> {
-        Serving::pooled(Predicting::Tasks(self), rows).predict(run)
-    }
-
+impl TaskPart {
     /// The models of those of the rows' tasks that it does not know, under its own setting.
     pub(in crate::model) fn unseen_tasks(
         &self,
@@ -125,7 +107,7 @@ impl TaskModel {
 
 /// For Sidelight's own crates; outside the compatibility promise.
 #[doc(hidden)]
-impl TaskModel {
+impl TaskPart {
     pub fn knows(&self, task: &str) -> bool {
         self.models.assignments.position(task).is_some()
     }

@@ -3,7 +3,7 @@
 use crate::data::limits::GROUP_ROWS;
 use crate::data::natural_order;
 use crate::fit::tasks::shared_fit::BATCH_TASKS;
-use crate::model::TaskModel;
+use crate::model::{Growth, TaskPart};
 use crate::tasks::{
     KeptSources, MAP_TASKS, Placed, Rule, Summary, Task, TaskModels, TaskState, Transfer, Weighting,
     in_rounds, max_sources,
@@ -13,7 +13,7 @@ use crate::{Result, Run};
 /// With at most this many pairs of a task and a source, every label reaches every task at once. That takes a fraction of a second.
 const FEW_PAIRS: usize = 1 << 20;
 
-impl TaskModel {
+impl TaskPart {
     /// How tasks weigh the sources from now on.
     ///
     /// A fit that could leave no task out has not judged weighted transfer, so the method's own belief decides: similar
@@ -28,9 +28,9 @@ impl TaskModel {
     }
 
     /// Whether the labels that have come should now be passed on to all tasks.
-    pub(super) fn are_sources_due(&self) -> bool {
+    pub(super) fn are_sources_due(&self, growth: Growth) -> bool {
         let pairs = self.assignments().tasks().len() * self.shared.sources.ids.len();
-        self.later_rule() != Rule::Pooled && (pairs <= FEW_PAIRS || self.growth.is_due_for_refit())
+        self.later_rule() != Rule::Pooled && (pairs <= FEW_PAIRS || growth.is_due_for_refit())
     }
 
     /// Makes sources of the tasks that have got enough labels, and weighs all sources by the labels that they have now.
@@ -69,7 +69,7 @@ impl TaskModel {
         let discrepancies = self.shared.sources.compare(&packed, &tasks, &summaries, run)?;
         weighting.solve_duals(|at| at.totals(&discrepancies), run)?;
         self.shared.sources.weighting = weighting;
-        self.growth = self.growth.refitted();
+
         Ok(())
     }
 

@@ -12,12 +12,12 @@ use std::borrow::Cow;
 use super::Dataset;
 use crate::data::{Labels, TargetCoding, ValueKind};
 use crate::features::LabelBounds;
-use crate::model::TaskModel;
+use crate::model::{FittedModel, Parts};
 use crate::store::Cached;
 use crate::tasks::labelled_keys;
 use crate::{Result, Run, ensure};
 
-impl TaskModel {
+impl FittedModel {
     /// Adds tasks, rows or labels. The tables of earlier fits are not needed, and on an error nothing changes.
     ///
     /// A model that was fitted in this process [holds its rows](Self::holds_rows), and so does one that was saved with
@@ -47,12 +47,16 @@ impl TaskModel {
             return Ok(self.clone());
         }
         self.check_times(data)?;
-        let ids = self.task_ids_as_typed(data.task, data.inputs.rows())?;
+        let tasks = self.required_tasks()?;
+        let ids = tasks.task_ids_as_typed(data.task, data.inputs.rows())?;
         let data = &data.task(&*ids);
         let keys = data.row_id_keys(&ids)?;
         let mut earlier = Cow::Borrowed(self);
         if let Some(foreign) = data.foreign {
-            earlier.to_mut().options.foreign = foreign.clone();
+            match &mut earlier.to_mut().parts {
+                Parts::Single(single) => single.options.foreign = foreign.clone(),
+                Parts::Tasks(tasks) => tasks.options.foreign = foreign.clone(),
+            }
         }
         let updated = match self.held.get().filter(|_| self.holds_rows()) {
             Some(held) => earlier.updated_with_rows(held, data, &ids, &keys, run)?,
@@ -60,14 +64,17 @@ impl TaskModel {
         };
         let Some(mut model) = updated else { return Ok(self.clone()) };
 
-        let kind = ValueKind::joint((self.assignments().kind(), 1), (ids.kind(), 1));
-        model.models.assignments.finish(kind, &model.shared.sources, &model.models.totals);
+        if let Some(own) = model.tasks_mut() {
+            let kind = ValueKind::joint((tasks.assignments().kind(), 1), (ids.kind(), 1));
+            own.models.assignments.finish(kind, &own.shared.sources, &own.models.totals);
+            own.new_tasks = tasks.new_tasks;
+            own.prepared = Cached::default();
+        }
         model.row_ids = self.row_ids.iter().copied().chain(labelled_keys(&keys, data.labels)).collect();
         model.row_ids.sort();
         model.row_ids.dedup();
         model.columns = self.columns.clone();
-        model.new_tasks = self.new_tasks;
-        model.prepared = Cached::default();
+
         model.influence = Cached::default();
         // Its positions would be those of no table that the caller has.
         model.out_of_fold = Cached::default();
@@ -79,7 +86,7 @@ impl TaskModel {
         if labelled_rows(data).is_empty() {
             return Ok(());
         }
-        let has_time = self.shared.reader.has_time;
+        let has_time = self.has_time();
         ensure!(
             !has_time || data.time.is_some(),
             Input,
@@ -95,7 +102,7 @@ impl TaskModel {
 
     /// Makes its coding take these `labels`, where it cannot be learned again. It refuses those that are wild on its scale.
     fn widen_coding(&mut self, labels: Option<&Labels>) -> Result<()> {
-        if let Some(TargetCoding::Numbers { mean, scale, floor }) = &mut self.shared.reader.coding {
+        if let Some(TargetCoding::Numbers { mean, scale, floor }) = self.coding_mut() {
             LabelBounds::around(*mean, *scale).check(labels)?;
             if has_negative(labels) {
                 *floor = None;
@@ -106,9 +113,9 @@ impl TaskModel {
 
     /// Adds the rows of `data` to those that new ones are checked against.
     fn extend_profile(&mut self, data: &Dataset<'_>, run: &Run) -> Result<()> {
-        if let Some(profile) = &mut self.profile {
-            *profile = profile.extended(&self.shared.reader.preprocessor, data.inputs, run)?;
-        }
+        let extended =
+            self.profile.as_ref().map(|profile| profile.extended(self.preprocessor(), data.inputs, run));
+        self.profile = extended.transpose()?;
         Ok(())
     }
 }

@@ -4,12 +4,12 @@ use std::borrow::Cow;
 
 use crate::data::{Categories, Labels};
 use crate::fit::Dataset;
-use crate::model::{Growth, Predicting, Serving, TaskModel, UnseenTasks};
+use crate::model::{FittedModel, Growth, Serving, UnseenTasks};
 use crate::tasks::{Changes, HeldRows};
 use crate::uncertainty::{Graded, Measure};
 use crate::{Result, Run};
 
-impl TaskModel {
+impl FittedModel {
     /// How many usual labels would move its held-out loss as much as the labels of `data` do, which are of these `tasks`
     /// and made these `changes`. A label that it misses by three times the usual error counts as nine.
     pub(super) fn surprise(
@@ -24,7 +24,7 @@ impl TaskModel {
             return Ok(0);
         }
         let unseen = Cow::Owned(UnseenTasks::default());
-        let serving = Serving::of_tasks(Predicting::Tasks(self), data.inputs, Cow::Borrowed(tasks), unseen);
+        let serving = Serving::of_tasks(self, data.inputs, Cow::Borrowed(tasks), unseen);
         let mut graded = Graded::new(self.coding()?);
         serving.grade(labels, None, None, &mut graded, &run.silenced())?;
         let found = graded.finish()?;

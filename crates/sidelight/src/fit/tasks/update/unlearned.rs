@@ -2,7 +2,7 @@
 
 use crate::data::ColumnType;
 use crate::fit::Dataset;
-use crate::model::TaskModel;
+use crate::model::FittedModel;
 use crate::{Result, Run};
 
 /// The columns that a warning names.
@@ -10,7 +10,7 @@ const NAMED_COLUMNS: usize = 10;
 /// The columns that a flag of its command lists: about four lines.
 const LISTED_COLUMNS: usize = 40;
 
-impl TaskModel {
+impl FittedModel {
     /// Warns if a fit on all rows would have learned more from `data`, of which these rows are `labelled`.
     pub(super) fn warn_of_unlearned(&self, data: &Dataset<'_>, labelled: &[usize], run: &Run) -> Result<()> {
         let mut unlearned = self.preprocessor().news_in_words(data.inputs, labelled)?;
@@ -19,12 +19,13 @@ impl TaskModel {
             unlearned.truncate(NAMED_COLUMNS);
             unlearned.push(format!("{more} more columns"));
         }
+        let is_untuned = self.tasks().is_some_and(|tasks| tasks.options.is_untuned());
         if data.side.is_some() {
             unlearned.push("the side data".into());
         }
         if !labelled.is_empty() && !self.learns_without_rows() {
             unlearned.push("any of these labels, since all its tasks have one pooled model".into());
-        } else if !labelled.is_empty() && self.growth.have_labels_grown() && !self.options.is_untuned() {
+        } else if !labelled.is_empty() && self.growth.have_labels_grown() && !is_untuned {
             let count = self.growth.labels_since_search;
             unlearned.push(format!("what the {count} labels since its fit say about all tasks alike"));
         }
@@ -41,7 +42,9 @@ impl TaskModel {
 
     /// The command that fits such a model to several tables. A word in capitals stands for names that it does not know.
     fn refit_command(&self) -> String {
-        let (columns, inputs, reader) = (&self.columns, self.preprocessor(), &self.shared.reader);
+        let columns = &self.columns;
+        let inputs = self.preprocessor();
+        let has_side = self.tasks().is_some_and(|tasks| !tasks.shared.reader.encoder.is_identity());
         let or = |name: &Option<String>, unknown: &str| Some(name.clone().unwrap_or_else(|| unknown.into()));
         let typed = |wanted: ColumnType| {
             let names = inputs.given_types().iter().filter(|(_, given)| **given == wanted);
@@ -52,9 +55,9 @@ impl TaskModel {
             ("--task", or(&columns.task, "TASK")),
             // Without it, side data and ignored columns would become inputs.
             ("--features", or(&inputs.names().and_then(listed), "FEATURES")),
-            ("--side", (!reader.encoder.is_identity()).then(|| "SIDE".into())),
+            ("--side", has_side.then(|| "SIDE".into())),
             ("--row-id", columns.row_id.clone()),
-            ("--time", columns.time.clone().or_else(|| reader.has_time.then(|| "TIME".into()))),
+            ("--time", columns.time.clone().or_else(|| self.has_time().then(|| "TIME".into()))),
             ("--sample-weight", columns.sample_weight.clone()),
             ("--numeric", typed(ColumnType::Number)),
             ("--categorical", typed(ColumnType::Category)),

@@ -11,7 +11,7 @@ use crate::encoder::FittedEncoder;
 use crate::features::{LabelBounds, LabelSample, Preprocessor, RareValues};
 use crate::fit::Dataset;
 use crate::fit::tasks::{Goal, Sampler, SharedFit, TaskCounts};
-use crate::model::TaskModel;
+use crate::model::{FittedModel, TaskPart};
 use crate::search::Precedent;
 use crate::tasks::{Allowance, Changes, HeldRows, Reader, SourceRows, Stay, Task};
 use crate::{Error, Result, Run};
@@ -19,7 +19,7 @@ use crate::{Error, Result, Run};
 /// A model that holds at most this many rows is fitted again for every label, and searched again for every correction. That takes about as long as a second.
 const FEW_ROWS: usize = 10_000;
 
-impl TaskModel {
+impl FittedModel {
     /// The model of the `held` rows and those of `data`, which have these `tasks` and these keys of `ids`. It is `None`
     /// if they bring nothing.
     pub(super) fn updated_with_rows(
@@ -32,17 +32,18 @@ impl TaskModel {
     ) -> Result<Option<Self>> {
         // It refuses what no fit would take, such as an infinite number.
         TaskCounts::of(data)?;
+        let reader = &self.required_tasks()?.shared.reader;
         let mut held = held.clone();
         // A column that has been empty may get text, which only renewed features can read.
         let is_unreadable = fills_empty_column(&held, data.inputs);
-        let batch = batch_for(&mut held, data, tasks, ids, &self.shared.reader, is_unreadable)?;
+        let batch = batch_for(&mut held, data, tasks, ids, reader, is_unreadable)?;
         let changes = held.merge(&batch)?;
         if changes.tasks.is_empty() {
             return Ok(None);
         }
         let counts = held.counts();
         let side_columns = held.rows.side.as_ref().map_or(0, Table::columns);
-        held.thin(Allowance::new(&counts, &self.shared.reader, side_columns));
+        held.thin(Allowance::new(&counts, reader, side_columns));
 
         let mut earlier = self.clone();
         earlier.growth.add_labels(changes.labels);
@@ -68,14 +69,17 @@ impl TaskModel {
         let model = if renews || refits {
             earlier.refitted(&held, renews, run)
         } else {
-            earlier.with_tasks_served(&held, &changes, run)
+            earlier
+                .tasks_mut()
+                .map_or(Ok(()), |tasks| tasks.serve_again(&held, &changes, run))
+                .map(|()| earlier)
         };
         Ok(Some(Self { held: Some(held).into(), ..model.map_err(of_held_row)? }))
     }
 
     /// Whether its coding suits these `labels`: they have no new class, and no number far from its scale or below its floor.
     fn can_code(&self, labels: Option<&Labels>) -> bool {
-        match (&self.shared.reader.coding, labels) {
+        match (self.coding().ok(), labels) {
             (Some(TargetCoding::Numbers { mean, scale, floor }), _) => {
                 LabelBounds::around(*mean, *scale).check(labels).is_ok()
                     && !(floor.is_some() && has_negative(labels))
@@ -85,6 +89,57 @@ impl TaskModel {
         }
     }
 
+    /// Fits the chosen members to the `held` rows. It chooses anew if it `renews`, or if the columns show something new.
+    fn refitted(&self, held: &HeldRows, renews: bool, run: &Run) -> Result<Self> {
+        let tasks = self.required_tasks()?;
+        let data = Dataset::of_held(held);
+        let counts = TaskCounts::of(&data)?;
+        let goal = Goal::Fit(tasks.options.clone().into());
+        let has_news = || -> Result<bool> {
+            let rare_values = RareValues::of_model(tasks.options.retain_rows);
+            let renewed = Preprocessor::from_statistics(&counts.statistics, rare_values, &run.silenced())?;
+            self.preprocessor().misses(&renewed, data.inputs)
+        };
+        if !held.are_encoded && (renews || has_news()?) {
+            let mut sampler = Sampler::new(&counts, goal, None, run)?.holding_no_rows();
+            // Each label was judged when it came.
+            sampler.label_bounds = None;
+            let mut model = served(sampler.fit_shared(sampler.sample(&data, 0)?, run)?, &data, run)?;
+            model.profile.iter_mut().for_each(|profile| profile.rows = counts.rows());
+            return Ok(model);
+        }
+
+        let mut sampler = Sampler::with_reader(&counts, goal, tasks.reader_of(held).into_owned())?;
+        sampler.label_bounds = None;
+        // A task whose side data trained the encoder cannot be held out from it.
+        let sources = sampler.wanted.sources();
+        let scorable = sources.iter().filter(|id| !sampler.reader.has_seen_side_of(id)).count();
+        let searches = renews && scorable >= sources.len().min(2);
+        let settled = Precedent {
+            comparison: Some(&tasks.shared.sources.comparison),
+            blend: (!searches).then_some(&tasks.shared.blend),
+            ..Precedent::default()
+        };
+        let mut model =
+            served(sampler.fit_shared_after(settled, sampler.sample(&data, 0)?, run)?, &data, run)?;
+        model.profile = self.profile.clone();
+        if !searches {
+            model.search = self.search.clone();
+            model.reliability = self.reliability.clone();
+            model.growth = self.growth.refitted();
+        }
+        if let Some(own) = model.tasks_mut().filter(|_| held.are_encoded) {
+            own.shared.reader.preprocessor = tasks.shared.reader.preprocessor.clone();
+            own.shared.reader.encoder = tasks.shared.reader.encoder.clone();
+            // The cells that it learned from are not held.
+            own.shared.sparse = tasks.shared.sparse.clone();
+            own.shared.blend.sparse_weight = tasks.shared.blend.sparse_weight;
+        }
+        Ok(model)
+    }
+}
+
+impl TaskPart {
     /// How the `held` rows are read. Those that are its representation already pass through as they are.
     fn reader_of(&self, held: &HeldRows) -> Cow<'_, Reader> {
         let reader = &self.shared.reader;
@@ -99,56 +154,8 @@ impl TaskModel {
         })
     }
 
-    /// Fits the chosen members to the `held` rows. It chooses anew if it `renews`, or if the columns show something new.
-    fn refitted(self, held: &HeldRows, renews: bool, run: &Run) -> Result<Self> {
-        let data = Dataset::of_held(held);
-        let counts = TaskCounts::of(&data)?;
-        let goal = Goal::Fit(self.options.clone().into());
-        let has_news = || -> Result<bool> {
-            let rare_values = RareValues::of_model(self.options.retain_rows);
-            let renewed = Preprocessor::from_statistics(&counts.statistics, rare_values, &run.silenced())?;
-            self.preprocessor().misses(&renewed, data.inputs)
-        };
-        if !held.are_encoded && (renews || has_news()?) {
-            let mut sampler = Sampler::new(&counts, goal, None, run)?.holding_no_rows();
-            // Each label was judged when it came.
-            sampler.label_bounds = None;
-            let mut model = served(sampler.fit_shared(sampler.sample(&data, 0)?, run)?, &data, run)?;
-            model.profile.iter_mut().for_each(|profile| profile.rows = counts.rows());
-            return Ok(model);
-        }
-
-        let mut sampler = Sampler::with_reader(&counts, goal, self.reader_of(held).into_owned())?;
-        sampler.label_bounds = None;
-        // A task whose side data trained the encoder cannot be held out from it.
-        let sources = sampler.wanted.sources();
-        let scorable = sources.iter().filter(|id| !sampler.reader.has_seen_side_of(id)).count();
-        let searches = renews && scorable >= sources.len().min(2);
-        let settled = Precedent {
-            comparison: Some(&self.shared.sources.comparison),
-            blend: (!searches).then_some(&self.shared.blend),
-            ..Precedent::default()
-        };
-        let mut model =
-            served(sampler.fit_shared_after(settled, sampler.sample(&data, 0)?, run)?, &data, run)?;
-        model.profile = self.profile;
-        if !searches {
-            model.search = self.search;
-            model.reliability = self.reliability;
-            model.growth = self.growth.refitted();
-        }
-        if held.are_encoded {
-            model.shared.reader.preprocessor = self.shared.reader.preprocessor;
-            model.shared.reader.encoder = self.shared.reader.encoder;
-            // The cells that it learned from are not held.
-            model.shared.sparse = self.shared.sparse;
-            model.shared.blend.sparse_weight = self.shared.blend.sparse_weight;
-        }
-        Ok(model)
-    }
-
     /// Serves the tasks that have changed from their `held` rows, and leaves what all tasks share as it is.
-    fn with_tasks_served(mut self, held: &HeldRows, changes: &Changes, run: &Run) -> Result<Self> {
+    fn serve_again(&mut self, held: &HeldRows, changes: &Changes, run: &Run) -> Result<()> {
         let reader = self.reader_of(held);
         let sources = &self.shared.sources;
         let data = Dataset::of_held(held);
@@ -167,15 +174,15 @@ impl TaskModel {
         // The totals have these tasks already.
         known.totals = Default::default();
         let new = self.shared.serve(&prepared, &new, stay, run)?;
-        self.models = self.models.with_tasks(known).with_tasks(new);
-        Ok(self)
+        self.models = std::mem::take(&mut self.models).with_tasks(known).with_tasks(new);
+        Ok(())
     }
 }
 
 /// The model that serves every task of `data` from what is `shared`.
-fn served(shared: SharedFit, data: &Dataset<'_>, run: &Run) -> Result<TaskModel> {
+fn served(shared: SharedFit, data: &Dataset<'_>, run: &Run) -> Result<FittedModel> {
     let (models, _) = shared.serve_shard(data, 0, run)?;
-    shared.into_model(models)
+    Ok(shared.into_model(models)?.0)
 }
 
 /// Refuses `new` labels that a fit on all the `held` rows, which include them, would refuse as wild.

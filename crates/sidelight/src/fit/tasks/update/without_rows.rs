@@ -4,61 +4,36 @@ use super::labelled_rows;
 use crate::data::natural_order;
 use crate::fit::Dataset;
 use crate::fit::tasks::shared_fit::BATCH_TASKS;
-use crate::model::TaskModel;
+use crate::model::{FittedModel, Growth, Parts, TaskPart};
 use crate::search::Search;
 use crate::store::Cached;
 use crate::tasks::{
     Labelled, PreparedSources, Stay, Task, TaskModels, TaskState, Transfer, in_rounds, max_sources,
 };
+use crate::uncertainty::ErrorModel;
 use crate::{Error, Result, Run};
 
-impl TaskModel {
+impl FittedModel {
     /// The model with the rows of `data`, which have these keys of `ids`.
     pub(super) fn updated_without_rows(&self, data: &Dataset<'_>, ids: &[u64], run: &Run) -> Result<Self> {
         let labelled = labelled_rows(data);
         self.refuse_known_ids(ids, &labelled)?;
         let mut model = self.clone();
         model.widen_coding(data.labels)?;
-        let reader = &model.shared.reader;
-        let mut arrivals = reader.tasks(data.open(reader, 0)?.samples(|_| true, run)?);
-        arrivals.sort_by(|a, b| natural_order(&a.id, &b.id));
-        if !labelled.is_empty() && model.lacks_effects() {
-            model.shared.add_default_effects();
-            model.prepared = Cached::default();
-        }
-        // It is made from the sources as they were, and the features of the offsets in it do not change.
-        let cache = model.prepared.clone();
-        let prepared = cache.get_or_compute(|| model.shared.prepare_without_rows(&model.models, run))?;
-
-        let newcomers: Vec<Task> =
-            arrivals.iter().filter(|task| !self.knows(&task.id)).map(Task::without_labels).collect();
-        model.add_unlabelled_tasks(&newcomers, prepared, run)?;
-        arrivals.retain(|task| task.labels > 0 || self.knows(&task.id));
-        let latest: Vec<f64> = arrivals.iter().map(|task| model.latest_label(&task.id)).collect();
-        model.change_tasks(&arrivals, run, |model, place, state| {
-            model.sum_rows(state, &arrivals[place], self.knows(&arrivals[place].id))
-        })?;
-
         model.growth.add_labels(labelled.len());
-        let renews_sources = !labelled.is_empty() && model.are_sources_due();
-        if renews_sources {
-            model.renew_sources(run)?;
+        if let Parts::Tasks(tasks) = &mut model.parts {
+            tasks.add_rows(data, &mut model.growth, model.reliability.errors.as_ref(), run)?;
         }
-        model.teach_again(Some(&arrivals), run)?;
-        model.change_tasks(&arrivals, run, |model, place, state| match &arrivals[place].labelled {
-            Some(labelled) => model.learn_own_labels(state, labelled, latest[place], prepared),
-            None => Ok(()),
-        })?;
-        if renews_sources {
-            model.teach_all(run)?;
-        }
-
         if !labelled.is_empty() && model.learns_without_rows() {
             model.drop_scores();
         }
         model.warn_of_unlearned(data, &labelled, run)?;
         model.extend_profile(data, run)?;
         Ok(model)
+    }
+
+    pub(super) fn learns_without_rows(&self) -> bool {
+        self.tasks().is_none_or(TaskPart::learns_without_rows)
     }
 
     /// The earlier label of such a row is in sums that cannot give it back.
@@ -69,6 +44,67 @@ impl TaskModel {
                        label; leave the row out, or fit the model again on all rows, with retain_rows (--retain-rows true) \
                        to correct labels later";
         Err(Error::Cell { column: "of row ids".into(), row, problem: problem.into() })
+    }
+
+    /// The held-out scores were those of the model before these labels.
+    fn drop_scores(&mut self) {
+        self.reliability.scores.clear();
+        let has_scores = |search: &&mut Search| search.candidates.iter().any(|one| one.score.is_some());
+        if let Some(search) = self.search.as_mut().filter(has_scores) {
+            search.withhold_scores(
+                "labels have been added since, and the model holds no rows to score itself on",
+            );
+        }
+    }
+}
+
+impl TaskPart {
+    /// Adds the rows of `data` to their tasks' sums, effects and sources. `errors` are those that the fit held out.
+    fn add_rows(
+        &mut self,
+        data: &Dataset<'_>,
+        growth: &mut Growth,
+        errors: Option<&ErrorModel>,
+        run: &Run,
+    ) -> Result<()> {
+        let has_labels = !labelled_rows(data).is_empty();
+        let reader = &self.shared.reader;
+        let mut arrivals = reader.tasks(data.open(reader, 0)?.samples(|_| true, run)?);
+        arrivals.sort_by(|a, b| natural_order(&a.id, &b.id));
+        if has_labels && self.lacks_effects() {
+            self.shared.add_default_effects();
+            self.prepared = Cached::default();
+        }
+        // It is made from the sources as they were, and the features of the offsets in it do not change.
+        let cache = self.prepared.clone();
+        let prepared = cache.get_or_compute(|| self.shared.prepare_without_rows(&self.models, run))?;
+
+        let is_known = |task: &Task| self.knows(&task.id);
+        let newcomers: Vec<Task> =
+            arrivals.iter().filter(|task| !is_known(task)).map(Task::without_labels).collect();
+        arrivals.retain(|task| task.labels > 0 || is_known(task));
+        let was_known: Vec<bool> = arrivals.iter().map(is_known).collect();
+        self.add_unlabelled_tasks(&newcomers, prepared, run)?;
+        let latest: Vec<f64> = arrivals.iter().map(|task| self.latest_label(&task.id)).collect();
+        self.change_tasks(&arrivals, run, |model, place, state| {
+            model.sum_rows(state, &arrivals[place], was_known[place])
+        })?;
+
+        let renews_sources = has_labels && self.are_sources_due(*growth);
+        if renews_sources {
+            self.renew_sources(run)?;
+            *growth = growth.refitted();
+        }
+        self.teach_again(Some(&arrivals), run)?;
+        self.change_tasks(&arrivals, run, |model, place, state| match &arrivals[place].labelled {
+            Some(labelled) => model.learn_own_labels(state, labelled, latest[place], prepared, errors),
+            None => Ok(()),
+        })?;
+        if renews_sources {
+            self.teach_all(run)?;
+        }
+
+        Ok(())
     }
 
     /// Whether labels can change it. One model for all tasks is all shared predictor.
@@ -142,13 +178,14 @@ impl TaskModel {
         labelled: &Labelled,
         latest: f64,
         prepared: &PreparedSources,
+        errors: Option<&ErrorModel>,
     ) -> Result<()> {
         let shared = &self.shared;
         let before = shared.offset_rows(state, &labelled.inputs)?.scores;
         if let Some(effects) = shared.effects(self.learns_without_rows() && !self.has_exact_heads(state)) {
             shared.add_to_effect(state, labelled, latest, &effects, &prepared.offsets)?;
         }
-        let Some(errors) = self.reliability.errors.as_ref().filter(|_| !shared.reader.classifies()) else {
+        let Some(errors) = errors.filter(|_| !shared.reader.classifies()) else {
             return Ok(());
         };
         // In Bayesian regression, a label's error before it is learned times its error after has the noise's variance.
@@ -169,16 +206,5 @@ impl TaskModel {
         !state.has_effect()
             && self.shared.sources.position(&state.id).is_some()
             && state.kept.tables.iter().take(state.heads.len() - 1).flatten().count() == members
-    }
-
-    /// The held-out scores were those of the model before these labels.
-    fn drop_scores(&mut self) {
-        self.reliability.scores.clear();
-        let has_scores = |search: &&mut Search| search.candidates.iter().any(|one| one.score.is_some());
-        if let Some(search) = self.search.as_mut().filter(has_scores) {
-            search.withhold_scores(
-                "labels have been added since, and the model holds no rows to score itself on",
-            );
-        }
     }
 }

@@ -2,21 +2,24 @@
 //! like that of a new file.
 
 mod columns;
+mod layout;
 mod moments;
 mod tasks;
 
 use super::version_3;
 use crate::Result;
-use crate::model::Model;
+use crate::model::FittedModel;
 use crate::store::Manifest;
 
 /// The checked model that a file of format 2 holds.
-pub fn migrate(mut manifest: Manifest) -> Result<Model> {
+pub fn migrate(mut manifest: Manifest) -> Result<FittedModel> {
     columns::migrate(&mut manifest)?;
     let earlier = tasks::take_rows(&mut manifest)?;
-    let mut model = manifest.read::<version_3::Model>()?.checked()?;
-    if let (Model::Tasks(model), Some(earlier)) = (&mut model, earlier) {
-        earlier.add_to(model)?;
+    // It comes last, so that the other steps find each part where format 2 has it.
+    layout::migrate(&mut manifest)?;
+    let mut model = manifest.read::<version_3::File>()?.checked()?;
+    if let Some(earlier) = earlier {
+        earlier.add_to(&mut model)?;
     }
     Ok(model)
 }

@@ -9,13 +9,12 @@ use super::moments::Moments;
 use crate::Result;
 use crate::data::{natural_order, row_key};
 use crate::matrix::Matrix;
+use crate::model::FittedModel;
 use crate::model::format::earlier_rows::{EarlierTask, fill_in, no_centres};
 use crate::model::format::stored::Stored;
 use crate::model::format::version_3;
-use crate::model::{Growth, TaskModel};
 use crate::store::{Manifest, Ragged, check_part, damaged};
 use crate::tasks::{History, KeptTasks, Labelled, NO_ID, Reader, row_id_key};
-use crate::tensor::Tensor;
 
 /// A run for each task, in every field.
 #[derive(Deserialize)]
@@ -67,8 +66,6 @@ pub fn take_rows(manifest: &mut Manifest) -> Result<Option<EarlierRows>> {
         ("/tasks/model/shared", "labelled", tensors.write(&version_3::LabelledCentres::store(&centres))?),
         ("/tasks/model/shared/sources", "within", tensors.write(&Matrix::<f32>::default())?),
         ("/tasks/model/shared/sources", "centred_share", 0.into()),
-        ("/tasks/model", "growth", tensors.write(&version_3::Growth::store(&Growth::default()))?),
-        ("/tasks/model", "row_ids", tensors.write(&Tensor::<u64>::default())?),
     ];
     for (pointer, field, blank) in blanks {
         object(json, pointer)?.insert(field.into(), blank);
@@ -78,12 +75,14 @@ pub fn take_rows(manifest: &mut Manifest) -> Result<Option<EarlierRows>> {
 
 impl EarlierRows {
     /// Gives the checked `model` its sums, its row ids and any rows.
-    pub fn add_to(self, model: &mut TaskModel) -> Result<()> {
-        let reader = &model.shared.reader.clone();
-        let known = &model.assignments().clone();
+    pub fn add_to(self, model: &mut FittedModel) -> Result<()> {
+        let tasks = model.required_tasks()?;
+        let reader = &tasks.shared.reader.clone();
+        let known = &tasks.assignments().clone();
+        let compared = tasks.shared.sources.comparison.width();
         let retained = &self.retained;
         check_part(retained.is_valid(known.tasks().len(), reader), "tasks' models")?;
-        check_part(self.moments.is_none() == model.options.retain_rows, "options")?;
+        check_part(self.moments.is_none() == model.retains_rows(), "options")?;
         let moments = self.moments.as_ref().map(|moments| moments.checked(reader)).transpose()?;
 
         let named = |task: usize| {
@@ -92,7 +91,6 @@ impl EarlierRows {
         model.row_ids = (0..known.tasks().len()).flat_map(named).collect();
         model.row_ids.sort_unstable();
 
-        let compared = model.shared.sources.comparison.width();
         let task = |position: usize| {
             let id = &known.tasks()[position];
             let mut task = match &moments {

@@ -1,0 +1,99 @@
+//! The encoders and the predictor of a model without tasks.
+
+use std::borrow::Cow;
+
+use crate::data::{Table, TargetCoding};
+use crate::encoder::FittedEncoder;
+use crate::features::{Bound, Preprocessor};
+use crate::linear::blocks;
+use crate::matrix::Matrix;
+use crate::predictor::{Predictor, Shapes};
+use crate::search::SideOptions;
+use crate::side::LossCurve;
+use crate::store::check_part;
+use crate::{Result, Run};
+
+/// Rows converted at a time, so that memory does not grow with the rows.
+const BLOCK_ROWS: usize = 8192;
+/// Up to this many rows, the work stays on the caller's thread.
+const FEW_ROWS: usize = 256;
+
+/// A predictor on top of encoders, or an encoder alone.
+#[derive(Debug, Clone, PartialEq)]
+pub struct SinglePart {
+    pub preprocessor: Preprocessor,
+    /// Only one, unless the predictor is an ensemble.
+    pub encoders: Vec<FittedEncoder>,
+    pub predictor: Option<Predictor>,
+    pub coding: Option<TargetCoding>,
+    /// Whether labels or side data have shaped its representation.
+    pub has_learned: bool,
+    /// As the user gave them.
+    pub options: SideOptions,
+    pub recipe: SideOptions,
+    pub losses: Vec<LossCurve>,
+}
+
+impl SinglePart {
+    /// The representation of each row, as `rows × width`, row by row.
+    pub fn transform(&self, rows: &Table<'_>, run: &Run) -> Result<Vec<f32>> {
+        let (encoder, bound, mut all) = (self.representation(), self.preprocessor.bind(rows)?, Vec::new());
+        let mut work = || {
+            map_features(
+                &bound,
+                |_, features| encoder.apply(features).map(|own| all.extend_from_slice(own.values())),
+                run,
+            )
+        };
+        if rows.rows() <= FEW_ROWS { work() } else { run.install(work) }?;
+        bound.give_notice(run);
+        Ok(all)
+    }
+
+    /// From features to the representation: its encoder, or for an ensemble, the scores that each part gives.
+    pub fn representation(&self) -> Cow<'_, FittedEncoder> {
+        match &self.predictor {
+            None | Some(Predictor::Linear { .. }) => Cow::Borrowed(&self.encoders[0]),
+            Some(ensemble) => Cow::Owned(ensemble.scores_of_parts(&self.encoders.iter().collect::<Vec<_>>())),
+        }
+    }
+
+    /// A model that only transforms. It `has_learned` if side data or labels shaped the encoder.
+    pub fn of_encoder(preprocessor: Preprocessor, encoder: FittedEncoder, has_learned: bool) -> Self {
+        Self {
+            preprocessor,
+            encoders: vec![encoder],
+            predictor: None,
+            coding: None,
+            has_learned,
+            options: SideOptions::default(),
+            recipe: SideOptions::default(),
+            losses: Vec::new(),
+        }
+    }
+
+    /// Checks a model read from a file.
+    pub fn validate(&self) -> Result<()> {
+        self.preprocessor.check()?;
+        check_part(!self.encoders.is_empty(), "encoders")?;
+        self.encoders.iter().try_for_each(|encoder| encoder.check(self.preprocessor.width()))?;
+        self.coding.iter().try_for_each(TargetCoding::check)?;
+        let outputs = self.coding.as_ref().map(TargetCoding::outputs);
+        let widths: Vec<usize> = self.encoders.iter().map(FittedEncoder::width).collect();
+        let shapes = Shapes { encoders: &widths, tables: 0, scores: outputs.unwrap_or(0) };
+        let given = self.predictor.as_ref().map(|predictor| predictor.check(&shapes)).transpose()?;
+        check_part(given == outputs && self.representation().width() > 0, "predictors")
+    }
+}
+
+/// What `map` makes of the first row's position and the features of each block of the `bound` rows.
+pub(super) fn map_features<T>(
+    bound: &Bound<'_>,
+    mut map: impl FnMut(usize, &Matrix) -> Result<T>,
+    run: &Run,
+) -> Result<Vec<T>> {
+    let of_block = |block: std::ops::Range<usize>| {
+        run.check().and_then(|()| map(block.start, &bound.features(block.len(), |at| block.start + at)?))
+    };
+    blocks(bound.table().rows(), BLOCK_ROWS).map(of_block).collect()
+}

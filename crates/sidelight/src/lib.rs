@@ -24,6 +24,8 @@ mod store;
 
 mod onnx;
 
+mod likelihood;
+
 mod data;
 
 mod features;

@@ -44,14 +44,14 @@ pub fn row_weights(
         let problem = format!("the weight is {}; {WEIGHT_RANGE}", weights[row]);
         return Err(Error::Cell { column: "of weights".into(), row, problem });
     }
-    match (target, coding) {
-        _ if *class_weight == ClassWeight::Uniform => {}
-        (Target::Classes { codes, .. }, TargetCoding::Classes { classes, .. }) => {
-            let factors = class_weight.factors(classes, codes, &weights)?;
-            let factor = |&class: &u32| factors.get(class as usize).unwrap_or(&1.0);
-            weights.iter_mut().zip(codes).for_each(|(weight, class)| *weight *= factor(class));
+    if *class_weight != ClassWeight::Uniform {
+        let Some((classes, _)) = coding.classes() else {
+            return Err(Error::Options("class_weight is for classification; leave it out".into()));
+        };
+        let factors = class_weight.factors(classes, &target.codes(), &weights)?;
+        for row in target.labelled() {
+            weights[row] *= factors[target.class(row)];
         }
-        _ => return Err(Error::Options("class_weight is for classification; leave it out".into())),
     }
     let counts = |row: usize| target.is_labelled(row) && weights[row] as f32 > 0.0;
     ensure!(

@@ -1,9 +1,10 @@
 //! Users' columns, labels and ids: the one place that types a column, spells a value and matches a name. Also how
-//! labels are cut into folds and scored.
+//! labels are coded, weighted and cut into folds.
 
 mod categories;
 pub mod cell;
 mod class_weight;
+mod coding;
 mod column;
 mod column_type;
 mod content_sample;
@@ -13,7 +14,7 @@ mod labels;
 pub mod limits;
 mod names;
 mod raw_rows;
-mod scoring;
+
 mod spelling;
 mod support;
 mod table;
@@ -22,15 +23,16 @@ mod value_counts;
 
 pub use categories::{Categories, natural_order, usual_spellings};
 pub use class_weight::{ClassWeight, row_weights};
+pub use coding::{TargetCoding, Units};
 pub use column::Column;
 pub use column_type::{ColumnType, Declared, Storage};
 pub use content_sample::{ContentSample, cell_sums, cell_term};
 pub use folds::folds;
 pub use keys::{row_key, text_key};
-pub use labels::{Labels, Target, TargetCoding, check_finite, check_no_placeholder};
+pub use labels::{Labels, check_finite, check_no_placeholder};
 pub use names::{NameIndex, name_key};
 pub use raw_rows::RawRows;
-pub use scoring::Scoring;
+
 pub use sidelight_engines::MISSING;
 pub use spelling::{
     KnownValues, ValueKind, alike_but_for_case, normalised, spell_number, value_key, whole_number,
@@ -40,3 +42,5 @@ pub(crate) use table::Row;
 pub use table::Table;
 pub use typing::{DateForm, Quantities, TextValues};
 pub use value_counts::ValueCounts;
+
+pub use crate::likelihood::{Scoring, Target};

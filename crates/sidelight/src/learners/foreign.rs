@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::{Encoded, Fitted, Learner, LearnerInputs, PerFold, Targets};
-use crate::data::TargetCoding;
+use crate::data::Units;
 use crate::encoder::{FittedEncoder, FittedForeign, Foreign, ForeignLabels, ForeignSample};
 use crate::linear::argmax;
 use crate::side::MainLoss;
@@ -46,22 +46,19 @@ impl Learner for ForeignLearner {
             }
         }
         let own_weights = in_user_s_unit(own_weights);
-        let labels = match &units.coding {
-            TargetCoding::Classes { classes, kind } => ForeignLabels::Classes {
+        let labels = match units.coding.classes() {
+            Some((names, kind)) => ForeignLabels::Classes {
                 probabilities: &values,
-                names: classes,
-                kind: *kind,
+                names,
+                kind,
                 own_weights: own_weights.as_deref(),
             },
-            &TargetCoding::Numbers { mean, scale, floor } => {
-                let own = |&target: &f32| match shortest_original(target, mean, scale) {
-                    // Where no label is negative, no soft label is either.
-                    number if floor.is_some_and(|floor| number < floor) => {
-                        units.coding.number(target).max(floor.unwrap_or(0.0))
-                    }
-                    number => number,
-                };
-                ForeignLabels::Numbers { values: values.values().iter().map(own).collect(), mean, scale }
+            None => {
+                let Units { mean, scale, floor } = units.coding.units();
+                // Where no label is negative, no soft label is either.
+                let least = floor.unwrap_or(f64::MIN);
+                let number = |&target: &f32| shortest_original(target, mean, scale).max(least);
+                ForeignLabels::Numbers { values: values.values().iter().map(number).collect(), mean, scale }
             }
         };
         let fitted = self.estimator.get()?.fit(ForeignSample {

@@ -49,7 +49,7 @@ impl Learner for GaussianProcess {
         let inputs = ProcessInputs {
             x: &encoded.features.take_rows(&rows),
             layout: &encoded.layout(),
-            outputs: y.columns() - usize::from(targets.labels.outputs() > 1),
+            outputs: y.columns() - usize::from(targets.labels.classes().is_some()),
             y: &y,
             weights: &weights,
             reference: self.reference.as_ref().unwrap_or(&encoded.features),

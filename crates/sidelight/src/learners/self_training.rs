@@ -5,6 +5,7 @@
 
 use super::Fitted;
 use super::ridge::NormalEquations;
+use crate::likelihood::compact::{class_of, write_class};
 use crate::linear::{Affine, NeighbourGraph, blocks, map_blocks};
 use crate::matrix::Matrix;
 use crate::tasks::{
@@ -80,7 +81,7 @@ impl SelfTraining {
             let label = |row: usize| KnownLabel {
                 row: all.rows() + row,
                 source,
-                class: Labelled::class_of(known[source].targets.row(row)),
+                class: class_of(known[source].targets.row(row)),
             };
             labels.extend((0..counts[source].labelled).map(label));
             graphs.push((graph, all.rows()));
@@ -115,7 +116,7 @@ impl SelfTraining {
         let round = |mut guesses: Matrix| -> Result<Affine> {
             restore_labels(&mut guesses);
             let mut labels = self.smoothed(&guesses, run)?;
-            labels.values_mut().chunks_mut(scores).for_each(|row| write_class(row, Labelled::class_of(row)));
+            labels.values_mut().chunks_mut(scores).for_each(|row| write_class(row, class_of(row)));
             restore_labels(&mut labels);
             Ok(self.equations.solve(&self.features, &labels, None))
         };
@@ -140,13 +141,5 @@ impl SelfTraining {
             all.append_rows(&part?);
         }
         Ok(all)
-    }
-}
-
-/// Writes the target of `class`.
-fn write_class(row: &mut [f32], class: usize) {
-    match row {
-        [only] => *only = if class == 1 { 1.0 } else { -1.0 },
-        _ => row.iter_mut().enumerate().for_each(|(position, value)| *value = f32::from(position == class)),
     }
 }

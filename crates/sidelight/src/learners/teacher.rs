@@ -8,7 +8,7 @@ use crate::layout::Layout;
 use crate::linear::softmax_rows;
 use crate::matrix::Matrix;
 use crate::patterns::{Distillation, Teacher};
-use crate::side::{MainLoss, Pattern, Problem, Space, mean_label};
+use crate::side::{MainLoss, Pattern, Problem, Space};
 use crate::{Result, Run};
 
 pub struct LearnedTeacher {
@@ -66,7 +66,7 @@ impl LearnedTeacher {
             made.scale(self.options.temperature.map_or(1.0, |given| given.recip() as f32));
             made = softmax_rows(made);
         }
-        let (mean, taught) = (mean_label(target, weights), targets.rows());
+        let (mean, taught) = (target.mean(weights), targets.rows());
         let mut all = Matrix::from_fn(target.rows(), mean.len(), |_, output| mean[output]);
         self.rows
             .iter()

@@ -1,7 +1,7 @@
 //! What a model says about rows.
 
 use crate::data::TargetCoding;
-use crate::linear::{argmax, softmax_rows};
+use crate::linear::argmax;
 use crate::matrix::Matrix;
 use crate::{Error, Result};
 
@@ -71,15 +71,13 @@ impl Predictions {
 
     /// From `rows × outputs` scores: logits, or standardised numbers.
     pub(super) fn from_scores(scores: Matrix, coding: &TargetCoding) -> Self {
-        match coding {
-            TargetCoding::Classes { .. } => {
-                let probabilities = softmax_rows(scores);
-                let classes = probabilities.iter_rows().map(|row| argmax(row) as u32).collect();
-                Self::Classes { classes, probabilities: probabilities.into_values() }
-            }
-            TargetCoding::Numbers { .. } => {
-                Self::Numbers(scores.values().iter().map(|&score| coding.number(score)).collect())
-            }
+        let means = coding.likelihood().link().means(scores);
+        if coding.classes().is_some() {
+            let classes = means.iter_rows().map(|row| argmax(row) as u32).collect();
+            return Self::Classes { classes, probabilities: means.into_values() };
         }
+        let units = coding.units();
+        let number = |&mean: &f32| units.kept_positive(units.restored(mean.into()));
+        Self::Numbers(means.values().iter().map(number).collect())
     }
 }

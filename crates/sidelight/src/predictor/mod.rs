@@ -1,17 +1,18 @@
 //! What is fitted, as plain data: the map from encoded rows to scores that a model saves, exports and evaluates.
 
 mod batch;
-mod calibration;
+
 mod task_heads;
 
 use serde::{Deserialize, Serialize};
 
 pub use batch::{Batch, ScoredRows};
-pub use calibration::Calibration;
+
 pub use task_heads::{NoTasks, RowTasks, head_to_run, run_to_head};
 
 use crate::Result;
 use crate::encoder::FittedEncoder;
+pub use crate::likelihood::Calibration;
 use crate::linear::Affine;
 use crate::store::check_part;
 

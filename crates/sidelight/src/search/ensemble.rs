@@ -5,8 +5,7 @@
 //! summed over rows. With many labels this is stacking; with none it is the prior.
 
 use super::HeldOut;
-use super::calibration::FittedCalibration;
-use crate::data::{Scoring, Target};
+use crate::likelihood::{FittedCalibration, Scoring};
 use crate::linear::{dot, softmax};
 use crate::matrix::Matrix;
 use crate::uncertainty::mean_and_error;
@@ -66,8 +65,7 @@ impl EnsembleWeights {
         scoring: Scoring,
         size: EnsembleSize,
     ) -> Self {
-        let alone: Vec<_> =
-            evidence.iter().map(|evidence| FittedCalibration::fit(evidence, held_out)).collect();
+        let alone: Vec<_> = evidence.iter().map(|evidence| held_out.calibrate(evidence)).collect();
         let logits: Vec<Matrix> = alone
             .iter()
             .zip(evidence)
@@ -85,7 +83,7 @@ impl EnsembleWeights {
         let factors: Vec<f32> =
             shares.iter().zip(&alone).map(|(share, alone)| share * alone.inverse_temperature).collect();
         let FittedCalibration { inverse_temperature, prior_weight } =
-            FittedCalibration::fit(&weighted_sum(evidence, &factors), held_out);
+            held_out.calibrate(&weighted_sum(evidence, &factors));
         Self {
             shares,
             factors: factors.into_iter().map(|factor| inverse_temperature * factor).collect(),
@@ -119,10 +117,11 @@ fn pruned(mut shares: Vec<f32>, size: EnsembleSize) -> Vec<f32> {
 /// How many held-out rows are worth one independent row (Kish, 1965). Rows of one task or group favour the same
 /// candidates, so this is the variance of the candidates' leads between clusters over that between rows.
 fn design_effect(logits: &[&Matrix], held_out: &HeldOut) -> f32 {
-    let scoring = if logits[0].columns() > 1 { Scoring::NegLogLoss } else { Scoring::NegMeanSquaredError };
-    let terms = |logits: &Matrix| scoring.terms(logits, &held_out.target, Some(&held_out.weights));
+    let scoring = held_out.target.likelihood().scorings().logarithmic;
+    let terms = |logits: &Matrix| held_out.terms(logits, scoring);
     let of_mean = terms(&weighted_sum(logits, &normalised(vec![1.0; logits.len()])));
-    let (mut between_clusters, mut between_rows) = (1e-30, 1e-30);
+    let mut between_clusters = 1e-30;
+    let mut between_rows = 1e-30;
     for logits in logits {
         let leads: Vec<f64> = terms(logits).iter().zip(&of_mean).map(|(own, mean)| own - mean).collect();
         between_clusters += mean_and_error(&leads, Some(&held_out.clusters)).1.powi(2);
@@ -131,80 +130,61 @@ fn design_effect(logits: &[&Matrix], held_out: &HeldOut) -> f32 {
     (between_clusters / between_rows).max(1.0) as f32
 }
 
-/// The negative log-likelihood of the ensemble `sum`, which becomes its gradient.
-fn loss_and_gradient(sum: &mut Matrix, HeldOut { target, weights, .. }: &HeldOut) -> f32 {
-    match target {
-        Target::Classes { codes, .. } => {
-            let row = |((scores, &class), &weight): ((&mut [f32], &u32), &f32)| {
-                let own = scores[class as usize];
-                let loss = softmax(scores) - own;
-                scores[class as usize] -= 1.0;
-                scores.iter_mut().for_each(|slope| *slope *= weight);
-                weight * loss
-            };
-            sum.iter_rows_mut().zip(codes).zip(weights).map(row).sum()
-        }
-        Target::Numbers(labels) => {
-            // Normal errors, at their most likely variance.
-            let rows = labels.len() as f32;
-            sum.values_mut().iter_mut().zip(labels).for_each(|(value, label)| *value -= label);
-            let squares =
-                1e-8 + sum.values().iter().zip(weights).map(|(error, w)| w * error * error).sum::<f32>();
-            sum.values_mut()
-                .iter_mut()
-                .zip(weights)
-                .for_each(|(error, weight)| *error *= weight * rows / squares);
-            0.5 * rows * squares.ln()
-        }
-    }
-}
-
 /// The `priors` of a log's candidates, lowered for those that alone are clearly behind the best.
 ///
 /// Stacking leaves a poor candidate its share as long as the others outvote it on the held-out rows. But a log goes on to
 /// where none of its stretches lay, and there they may not. On the walk of `benchmarks/evidence.py`, this takes the pattern
 /// "direct" from an accuracy of 0.94 to 0.97.
 fn earned_alone(logits: &[&Matrix], priors: &[f32], held_out: &HeldOut) -> Vec<f32> {
-    let scoring = if logits[0].columns() > 1 { Scoring::NegBrierScore } else { Scoring::NegMeanSquaredError };
+    let scoring = held_out.target.likelihood().scorings().quadratic;
     // Stacking takes their logarithms.
     weigh_by_score(logits, priors, held_out, scoring).into_iter().map(|share| share.max(1e-6)).collect()
 }
 
+/// The objective above at some `shares`.
+struct Point {
+    shares: Vec<f32>,
+    value: f32,
+    slopes: Vec<f32>,
+}
+
 /// Mirror descent on the objective above, halving the step whenever it fails to descend.
 fn stack(scores: &[&Matrix], priors: &[f32], held_out: &HeldOut) -> Vec<f32> {
-    let log_priors: Vec<f32> = normalised(priors.to_vec()).into_iter().map(f32::ln).collect();
+    let HeldOut { target, weights, .. } = held_out;
+    let priors = normalised(priors.to_vec());
     let trust = TRUST / design_effect(scores, held_out);
     let evaluate = |shares: Vec<f32>| {
-        let mut sum = weighted_sum(scores, &shares);
-        let loss = loss_and_gradient(&mut sum, held_out);
-        let surprise: Vec<f32> =
-            shares.iter().zip(&log_priors).map(|(share, prior)| share.ln() - prior).collect();
-        let slope =
-            |(scores, surprise): (&&Matrix, &f32)| trust * dot(scores.values(), sum.values()) + surprise;
-        let slopes: Vec<f32> = scores.iter().zip(&surprise).map(slope).collect();
-        (trust * loss + dot(&shares, &surprise), slopes, shares)
+        let mut gradient = weighted_sum(scores, &shares);
+        let loss = target.likelihood().loss_and_gradient(&mut gradient, target, weights);
+        let log_ratios: Vec<f32> =
+            shares.iter().zip(&priors).map(|(share, prior)| share.ln() - prior.ln()).collect();
+        let slope = |at: usize| trust * dot(scores[at].values(), gradient.values()) + log_ratios[at];
+        let slopes = (0..scores.len()).map(slope).collect();
+        Point { value: trust * loss + dot(&shares, &log_ratios), slopes, shares }
     };
-    let ((mut value, mut slopes, mut shares), mut step) = (evaluate(normalised(priors.to_vec())), 0.5);
+    let mut best = evaluate(priors.clone());
+    let mut step = 0.5;
     for _ in 0..STEPS {
-        let mut trial: Vec<f32> =
-            shares.iter().zip(&slopes).map(|(share, slope)| share.ln() - step * slope).collect();
-        softmax(&mut trial);
-        match evaluate(trial) {
-            next if next.0 < value => ((value, slopes, shares), step) = (next, (1.2 * step).min(1.0)),
-            _ if step < 1e-6 => break,
-            _ => step *= 0.5,
+        let mut shares: Vec<f32> =
+            best.shares.iter().zip(&best.slopes).map(|(share, slope)| share.ln() - step * slope).collect();
+        softmax(&mut shares);
+        let next = evaluate(shares);
+        if next.value < best.value {
+            best = next;
+            step = (1.2 * step).min(1.0);
+        } else if step < 1e-6 {
+            break;
+        } else {
+            step *= 0.5;
         }
     }
-    shares
+    best.shares
 }
 
 /// For a score that has no gradient: a candidate `z` paired standard errors behind the best keeps
 /// `exp(−z²/2)` of its prior.
 fn weigh_by_score(logits: &[&Matrix], priors: &[f32], held_out: &HeldOut, scoring: Scoring) -> Vec<f32> {
-    let terms: Vec<Vec<f64>> = logits
-        .iter()
-        .map(|logits| scoring.terms(logits, &held_out.target, Some(&held_out.weights)))
-        .collect();
+    let terms: Vec<Vec<f64>> = logits.iter().map(|logits| held_out.terms(logits, scoring)).collect();
     let total = |terms: &&Vec<f64>| terms.iter().sum::<f64>();
     let best = terms.iter().max_by(|a, b| total(a).total_cmp(&total(b))).unwrap_or(&terms[0]);
     let weigh =

@@ -2,9 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::calibration::{FittedCalibration, log_shares};
+use super::calibration::log_shares;
 use crate::data::{Scoring, Target};
-use crate::linear::{column_means, softmax_rows, squared_distance};
+use crate::likelihood::FittedCalibration;
+use crate::linear::{column_means, squared_distance};
 use crate::matrix::Matrix;
 use crate::uncertainty::mean_and_error;
 
@@ -44,25 +45,31 @@ impl HeldOut {
         Self { log_shares: log_shares(&target, &weights), target, weights, clusters, is_log: false }
     }
 
+    /// The calibration that suits a model's `evidence` for these rows best.
+    pub fn calibrate(&self, evidence: &Matrix) -> FittedCalibration {
+        self.target.likelihood().calibrate(evidence, &self.log_shares, &self.target, &self.weights)
+    }
+
+    /// The [terms](Scoring::terms) of the score that these `logits` get.
+    pub fn terms(&self, logits: &Matrix, scoring: Scoring) -> Vec<f64> {
+        scoring.terms(logits, &self.target, Some(&self.weights))
+    }
+
     /// Calibrates a model's `evidence` for these rows, and scores it.
     pub fn evaluate(&self, evidence: &Matrix, scoring: Scoring) -> Evaluation {
-        let calibration = FittedCalibration::fit(evidence, self);
+        let calibration = self.calibrate(evidence);
         let logits = calibration.with(&self.log_shares).apply(evidence);
-        Evaluation { calibration, terms: scoring.terms(&logits, &self.target, Some(&self.weights)) }
+        Evaluation { calibration, terms: self.terms(&logits, scoring) }
     }
 
     /// The squared error or the Brier score of these `logits`, as a share of a constant guess's.
     pub fn loss_share(&self, logits: &Matrix) -> f64 {
-        let (truth, predicted) = match &self.target {
-            Target::Numbers(numbers) => (Matrix::new(numbers.len(), 1, numbers.clone()), logits.clone()),
-            Target::Classes { codes, count } => (
-                Matrix::from_fn(codes.len(), *count, |row, class| f32::from(codes[row] as usize == class)),
-                softmax_rows(logits.clone()),
-            ),
-        };
+        let truth = self.target.dense(&self.target.labelled());
+        let predicted = self.target.likelihood().link().means(logits.clone());
         let guess: Vec<f32> =
             column_means(&truth, Some(&self.weights)).into_iter().map(|mean| mean as f32).collect();
-        let (mut errors, mut spread) = (0.0, 1e-12);
+        let mut errors = 0.0;
+        let mut spread = 1e-12;
         for ((truth, own), weight) in truth.iter_rows().zip(predicted.iter_rows()).zip(&self.weights) {
             errors += f64::from(weight * squared_distance(truth, own));
             spread += f64::from(weight * squared_distance(truth, &guess));

@@ -21,7 +21,7 @@ mod tuned_head;
 pub use closed::{SparseMap, canonical_correlation, reduce_rank, regress, slow_features};
 pub use columns::SideColumns;
 pub use descent::LossCurve;
-pub use labelling::{Labeller, Space, mean_label, train_student};
+pub use labelling::{Labeller, Space, train_student};
 pub use patterns::{Context, Supervised, Term, TermBatch};
 pub use problem::{CopiedRow, Problem};
 pub use recipe::Recipe;

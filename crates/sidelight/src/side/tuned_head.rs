@@ -1,6 +1,7 @@
 //! A linear head on fixed features, converged and with its penalty tuned on the labelled rows.
 
 use crate::data::{Target, folds};
+use crate::likelihood::Link;
 use crate::linear::{
     Affine, LogisticPath, RidgePath, argmax, column_means, dot, logistic, map_blocks, softmax,
     squared_distance,
@@ -44,7 +45,7 @@ pub fn fit_head(
     let weights: Vec<f32> = rows.iter().map(|&row| weights.map_or(1.0, |weights| weights[row])).collect();
     let diverged = "the representation is not finite; lower the learning rate";
     ensure!(x.is_finite(), Diverged, "{diverged}");
-    let head = if let Target::Numbers(_) = target {
+    let head = if target.likelihood().link() == Link::Identity {
         let path = RidgePath::new(&x, &y, Some(&weights))?;
         let penalty = penalty.unwrap_or_else(|| tune_ridge(&path, &x, &y, is_log));
         Head { affine: path.solve(penalty), penalty }
@@ -86,8 +87,7 @@ pub fn tune_logistic(x: &Matrix, y: &Matrix, weights: &[f32], is_log: bool, run:
     let mut random = run.random("head");
     let rows = random.sample(x.rows(), TUNING_ROWS);
     let (y, weights) = (y.take_rows(&rows), rows.iter().map(|&row| weights[row]).collect::<Vec<_>>());
-    let target =
-        Target::Classes { codes: y.iter_rows().map(|row| argmax(row) as u32).collect(), count: y.columns() };
+    let target = Target::of_codes(y.columns(), y.iter_rows().map(|row| argmax(row) as u32));
     let path = LogisticPath::new(&x.take_rows(&rows), Some(&weights))?;
     let unit = path.spread() * f64::from(weights.iter().sum::<f32>()) / rows.len() as f64;
     if rows.len() < 2 * target.outputs() {

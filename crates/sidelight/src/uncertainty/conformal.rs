@@ -1,15 +1,16 @@
 //! Prediction intervals and sets from out-of-fold errors, as in conformal prediction.
 //!
-//! Each held-out row has a score: its error over its [noise](Noise), or 1 less the probability of its label. Of `n` scores, the
+//! Each held-out row has a score: its [likelihood's](crate::likelihood::Likelihood::conformal_score), and for a number over its [noise](Noise).
+//! Of `n` scores, the
 //! one of rank `(n + 1) · coverage` bounds that of a new row. That is exact for one fixed model, and here only measured, since
 //! the errors are the folds' models' and the prediction is the refitted one's.
 
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, Normal};
 
+use super::sample::effective_count;
 use super::{HeldOutRows, Holdout, Noise, student};
-use crate::data::Target;
-use crate::linear::softmax_rows;
+
 use crate::matrix::Matrix;
 use crate::profile::share_between;
 use crate::tensor::Tensor;
@@ -39,36 +40,24 @@ pub struct Errors {
 
 impl Errors {
     fn fit(rows: &HeldOutRows, holdout: Holdout, logits: &Matrix) -> Result<Self> {
-        let (scores, noise): (Vec<f32>, _) = match &rows.target {
-            Target::Classes { codes, .. } => (
-                softmax_rows(logits.clone())
-                    .iter_rows()
-                    .zip(codes)
-                    .map(|(row, &class)| 1.0 - row[class as usize])
-                    .collect(),
-                None,
-            ),
-            Target::Numbers(labels) => {
-                let errors: Vec<f32> =
-                    labels.iter().zip(logits.values()).map(|(label, predicted)| label - predicted).collect();
-                let (noise, scales) = Noise::fit(
-                    &rows.inputs,
-                    logits,
-                    &errors,
-                    Some(&rows.clusters[..]).filter(|_| holdout != Holdout::Rows),
-                    !matches!(holdout, Holdout::Tasks | Holdout::Groups),
-                )?;
-                (errors.iter().zip(scales).map(|(error, scale)| error / scale).collect(), Some(noise))
-            }
-        };
+        let likelihood = rows.target.likelihood();
+        let means = likelihood.link().means(logits.clone());
+        let score = |row: usize| likelihood.conformal_score(means.row(row), rows.target.label(row));
+        let mut scores: Vec<f32> = (0..means.rows()).map(score).collect();
+        let mut noise = None;
+        if likelihood.classes().is_none() {
+            let clusters = (holdout != Holdout::Rows).then_some(&rows.clusters[..]);
+            let has_line = !matches!(holdout, Holdout::Tasks | Holdout::Groups);
+            let (fitted, scales) = Noise::fit(&rows.inputs, logits, &scores, clusters, has_line)?;
+            scores.iter_mut().zip(scales).for_each(|(score, scale)| *score /= scale);
+            noise = Some(fitted);
+        }
         let clusters: Vec<u32> = rows.clusters.iter().map(|&cluster| cluster as u32).collect();
         let values: Vec<f64> = scores.iter().map(|&score| score.into()).collect();
-        let [total, squares] =
-            [1, 2].map(|power| rows.weights.iter().map(|&weight| f64::from(weight).powi(power)).sum::<f64>());
         Ok(Self {
             holdout,
             scores: quantiles(&scores, &rows.weights),
-            rows: (total * total / squares).min(MAX_SCORES as f64),
+            rows: effective_count(rows.weights.iter().map(|&weight| weight.into())).min(MAX_SCORES as f64),
             clusters: clusters.iter().collect::<std::collections::HashSet<_>>().len(),
             cluster_share: if holdout == Holdout::Rows { 0.0 } else { share_between(&values, &clusters) },
             noise,

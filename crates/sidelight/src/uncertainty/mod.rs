@@ -2,6 +2,7 @@
 
 mod conformal;
 mod estimate;
+mod graded;
 mod holdout;
 mod noise;
 mod sample;
@@ -12,14 +13,16 @@ use serde::{Deserialize, Serialize};
 
 pub use conformal::{ErrorModel, Errors, Served, Situation};
 pub use estimate::{Estimate, mean_and_error, student};
+pub use graded::{Cover, Graded};
 pub use holdout::Holdout;
 pub use noise::Noise;
 pub use sample::Sample;
-pub use scores::{CalibrationBin, Confusion, Graded, Measure, Measurement, Scores, TaskScores};
+pub use scores::{CalibrationBin, Confusion, Measurement, Scores, TaskScores};
 
 use crate::Result;
 use crate::data::limits::GROUP_ROWS;
 use crate::data::{Categories, Target, TargetCoding};
+pub use crate::likelihood::Measure;
 use crate::matrix::Matrix;
 use crate::store::check_part;
 
@@ -79,8 +82,11 @@ impl Reliability {
     pub fn fit(rows: &HeldOutRows, coding: &TargetCoding) -> Result<Self> {
         let own = rows.with_own_labels.as_ref().map(|(holdout, logits)| (*holdout, logits));
         let score = |(holdout, logits): (Holdout, &Matrix)| {
-            let graded =
-                Graded::of_held_out(logits, &rows.target, coding, &rows.weights, rows.tasks.as_ref());
+            let mut graded = Graded::new(coding);
+            for (row, scores) in logits.iter_rows().enumerate() {
+                let task = rows.tasks.as_ref().and_then(|tasks| tasks.get(row));
+                graded.push(scores, rows.target.label(row), rows.weights[row], task);
+            }
             let mut scores = graded.scores(Some(&rows.clusters[..]).filter(|_| holdout != Holdout::Rows));
             scores.tasks.retain(|task| task.rows >= GROUP_ROWS);
             scores.tasks.sort_by_key(|task| std::cmp::Reverse(task.rows));

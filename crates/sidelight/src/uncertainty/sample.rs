@@ -21,7 +21,7 @@ const PRIOR_CLUSTER_MISTAKES: f64 = 0.5;
 pub type Measured = (f64, [f64; 2]);
 
 /// The number of equal weights whose mean would be as precise (Kish's effective size).
-fn effective_count(weights: impl Iterator<Item = f64>) -> f64 {
+pub(super) fn effective_count(weights: impl Iterator<Item = f64>) -> f64 {
     let mut sum = 0.0;
     let mut squares = 0.0;
     for weight in weights {
@@ -157,15 +157,11 @@ impl<'a> Sample<'a> {
     /// The score of `logits`.
     pub fn score(&self, scoring: Scoring, logits: &Matrix, target: &Target) -> Measured {
         let mut terms = scoring.terms(logits, target, Some(&self.weights));
-        match (scoring, target) {
-            (Scoring::Accuracy, _) => return self.wilson(&terms, self.rows),
-            (Scoring::RocAuc, Target::Classes { codes, count }) => {
-                return self.auc(&terms, &self.classes(codes, *count), codes);
-            }
-            (Scoring::BalancedAccuracy, Target::Classes { codes, count }) => {
-                return self.balanced_accuracy(&terms, logits, &self.classes(codes, *count), codes);
-            }
-            (Scoring::R2, Target::Numbers(labels)) => self.add_doubt_of_variance(&mut terms, labels, target),
+        match scoring {
+            Scoring::Accuracy => return self.wilson(&terms, self.rows),
+            Scoring::RocAuc => return self.auc(&terms, target),
+            Scoring::BalancedAccuracy => return self.balanced_accuracy(&terms, logits, target),
+            Scoring::R2 => self.add_doubt_of_variance(&mut terms, target),
             _ => {}
         }
         let perfect = scoring.perfect();
@@ -183,11 +179,11 @@ impl<'a> Sample<'a> {
     }
 
     /// R² is a ratio of two means. This gives its `terms` each row's influence on the second one too (the delta method).
-    fn add_doubt_of_variance(&self, terms: &mut [f64], labels: &[f32], target: &Target) {
+    fn add_doubt_of_variance(&self, terms: &mut [f64], target: &Target) {
         let mean_of = |terms: &[f64]| terms.iter().sum::<f64>() / terms.len() as f64;
-        let numbers: Vec<f64> = labels.iter().map(|&label| label.into()).collect();
-        let guess = mean_of(&self.terms(&numbers)) as f32;
-        let guesses = Matrix::from_fn(labels.len(), 1, |_, _| guess);
+        let numbers: Vec<f64> = (0..target.rows()).map(|row| target.label(row).into()).collect();
+        let guess = target.likelihood().link().score(mean_of(&self.terms(&numbers))) as f32;
+        let guesses = Matrix::from_fn(target.rows(), 1, |_, _| guess);
         let of_guess = Scoring::R2.terms(&guesses, target, Some(&self.weights));
         let unexplained = 1.0 - mean_of(terms);
         let centre = mean_of(&of_guess);
@@ -196,27 +192,28 @@ impl<'a> Sample<'a> {
         }
     }
 
-    /// The weights of each of so many classes.
-    fn classes(&self, codes: &[u32], count: usize) -> Vec<Weights> {
-        let mut classes = vec![Weights::default(); count];
-        for (&code, &weight) in codes.iter().zip(&self.weights) {
-            classes[code as usize].sum += f64::from(weight);
-            classes[code as usize].squares += f64::from(weight).powi(2);
+    /// The weights of each class.
+    fn classes(&self, target: &Target) -> Vec<Weights> {
+        let mut classes = vec![Weights::default(); target.outputs()];
+        for (row, &weight) in self.weights.iter().enumerate() {
+            classes[target.class(row)].sum += f64::from(weight);
+            classes[target.class(row)].squares += f64::from(weight).powi(2);
         }
         classes
     }
 
     /// The same rows, with each class weighing the same.
-    fn balanced(&self, classes: &[Weights], codes: &[u32]) -> Self {
-        let share = |(&code, &weight): (&u32, &f32)| {
-            (f64::from(weight) / classes[code as usize].sum.max(f64::MIN_POSITIVE)) as f32
+    fn balanced(&self, classes: &[Weights], target: &Target) -> Self {
+        let share = |(row, &weight): (usize, &f32)| {
+            (f64::from(weight) / classes[target.class(row)].sum.max(f64::MIN_POSITIVE)) as f32
         };
-        Self::new(codes.iter().zip(&self.weights).map(share).collect(), self.clusters)
+        Self::new(self.weights.iter().enumerate().map(share).collect(), self.clusters)
     }
 
     /// With DeLong's variance. By chance, `m` rows against `n` have an AUC with variance `(1/m + 1/n) / 12`, like a share of
     /// `3 / (1/m + 1/n)` trials.
-    fn auc(&self, terms: &[f64], classes: &[Weights], codes: &[u32]) -> Measured {
+    fn auc(&self, terms: &[f64], target: &Target) -> Measured {
+        let classes = self.classes(target);
         let total: f64 = classes.iter().map(|class| class.sum).sum();
         let squares: f64 = classes.iter().map(|class| class.squares).sum();
         let against_rest = |class: &Weights| {
@@ -227,22 +224,17 @@ impl<'a> Sample<'a> {
         let mean = each.iter().sum::<f64>() / each.len() as f64;
         // Two classes have one curve between them.
         let curves = if each.len() > 2 { each.len() } else { 1 };
-        self.balanced(classes, codes).wilson(terms, 3.0 * curves as f64 / mean)
+        self.balanced(&classes, target).wilson(terms, 3.0 * curves as f64 / mean)
     }
 
     /// A normal interval for the mean of the classes' accuracies, once `Z²` rows that are half right have been shared out among
     /// the classes. For one class, that is Agresti and Coull's interval.
-    fn balanced_accuracy(
-        &self,
-        terms: &[f64],
-        logits: &Matrix,
-        classes: &[Weights],
-        codes: &[u32],
-    ) -> Measured {
+    fn balanced_accuracy(&self, terms: &[f64], logits: &Matrix, target: &Target) -> Measured {
+        let classes = self.classes(target);
         let mut right = vec![0.0; classes.len()];
-        for ((row, &code), &weight) in logits.iter_rows().zip(codes).zip(&self.weights) {
-            if argmax(row) == code as usize {
-                right[code as usize] += f64::from(weight);
+        for (row, &weight) in self.weights.iter().enumerate() {
+            if argmax(logits.row(row)) == target.class(row) {
+                right[target.class(row)] += f64::from(weight);
             }
         }
         let present = || classes.iter().zip(&right).filter(|(class, _)| class.sum > 0.0);
@@ -261,7 +253,7 @@ impl<'a> Sample<'a> {
         let mean = terms.iter().sum::<f64>() / terms.len() as f64;
         let mut half_width = self.multiple * variance.sqrt();
         if self.clusters.is_some() {
-            let balanced = self.balanced(classes, codes);
+            let balanced = self.balanced(&classes, target);
             let mistakes = balanced.rows * mean.min(1.0 - mean).max(0.0);
             half_width = balanced.multiple * (variance * balanced.design_effect(terms, mistakes)).sqrt();
         }

@@ -5,39 +5,43 @@ use std::str::FromStr;
 use super::graph::{Graph, Value};
 use super::proto::{Attribute, Type};
 use crate::data::{TargetCoding, ValueKind};
+use crate::likelihood::Link;
 
 /// Adds `label` and `probabilities`, or `prediction`, from `rows × outputs` scores. The probabilities are in
 /// this `order` of the classes, or else as NumPy sorts them.
 pub fn answer(graph: &Graph, scores: Value, coding: &TargetCoding, order: Option<&[usize]>) {
-    match coding {
-        TargetCoding::Classes { classes, kind } => {
-            let best = graph.op_with(
-                "ArgMax",
-                &[scores],
-                vec![Attribute::of_integer("axis", 1), Attribute::of_integer("keepdims", 0)],
-            );
-            let (labels, element) = labels(graph, classes, *kind);
-            graph.output("label", graph.op("Gather", &[labels, best]), element, &[]);
-            let mut sorted: Vec<usize> = (0..classes.len()).collect();
-            if *kind == ValueKind::Text {
-                sorted.sort_by_key(|&class| &classes[class]);
-            }
-            let order = order.unwrap_or(&sorted);
-            let scores = graph.across("Gather", &[scores, graph.indices(order.iter().copied())]);
-            graph.output("probabilities", graph.across("Softmax", &[scores]), Type::Float, &[classes.len()]);
-            graph.note("classes", order.iter().map(|&class| classes[class].as_str()).collect());
-        }
-        &TargetCoding::Numbers { mean, scale, floor } => {
-            let scores = graph.cast(graph.reshape_rows(scores, &[]), Type::Double);
-            let numbers =
-                graph.op("Add", &[graph.op("Mul", &[scores, graph.scalar(scale)]), graph.scalar(mean)]);
-            let numbers = floor.map_or(numbers, |knee| kept_positive(graph, numbers, knee));
-            graph.output("prediction", numbers, Type::Double, &[]);
-        }
+    let link = coding.likelihood().link();
+    let Some((classes, kind)) = coding.classes() else {
+        let units = coding.units();
+        let means = graph.cast(graph.reshape_rows(means(graph, scores, link), &[]), Type::Double);
+        let scaled = graph.op("Mul", &[means, graph.scalar(units.scale)]);
+        let numbers = graph.op("Add", &[scaled, graph.scalar(units.mean)]);
+        let numbers = units.floor.map_or(numbers, |floor| kept_positive(graph, numbers, floor));
+        return graph.output("prediction", numbers, Type::Double, &[]);
+    };
+    let along_rows = vec![Attribute::of_integer("axis", 1), Attribute::of_integer("keepdims", 0)];
+    let best = graph.op_with("ArgMax", &[scores], along_rows);
+    let (labels, element) = labels(graph, classes, kind);
+    graph.output("label", graph.op("Gather", &[labels, best]), element, &[]);
+    let mut sorted: Vec<usize> = (0..classes.len()).collect();
+    if kind == ValueKind::Text {
+        sorted.sort_by_key(|&class| &classes[class]);
+    }
+    let order = order.unwrap_or(&sorted);
+    let scores = graph.across("Gather", &[scores, graph.indices(order.iter().copied())]);
+    graph.output("probabilities", means(graph, scores, link), Type::Float, &[classes.len()]);
+    graph.note("classes", order.iter().map(|&class| classes[class].as_str()).collect());
+}
+
+/// As [`Link::means`] has it.
+fn means(graph: &Graph, scores: Value, link: Link) -> Value {
+    match link {
+        Link::Identity => scores,
+        Link::Logit => graph.across("Softmax", &[scores]),
     }
 }
 
-/// As [`TargetCoding::number`] has it.
+/// As [`Units::kept_positive`](crate::data::Units::kept_positive) has it.
 fn kept_positive(graph: &Graph, numbers: Value, knee: f64) -> Value {
     let rest = graph.op(
         "Max",

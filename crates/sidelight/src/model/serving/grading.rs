@@ -1,9 +1,9 @@
 //! Sets a model's predictions against labels.
 
 use super::{Extra, Serving};
-use crate::data::{Categories, Labels, MISSING, Target, TargetCoding};
-use crate::uncertainty::{Graded, Scores};
-use crate::{Result, Run, ensure};
+use crate::data::{Labels, Target};
+use crate::uncertainty::{Cover, Graded, Scores};
+use crate::{Result, Run};
 
 impl Serving<'_> {
     /// Adds the rows that have a label to `graded`, with their intervals or sets if a `coverage` is given.
@@ -25,60 +25,46 @@ impl Serving<'_> {
                 "the weight is missing, negative or infinite; give every row a weight of 0 or more".into();
             return Err(crate::Error::Cell { column: "of weights".into(), row, problem });
         }
-        let (coding, quiet) = (self.model.coding()?, run.silenced());
         let logits = self.answers(&self.model.preprocessor().bind(self.rows)?, Extra::Nothing, run)?.logits;
+        let target = graded.encode(labels)?;
         let weight = |row: usize| weights.map_or(1.0, |all| all[row] as f32);
-        let rows: Vec<usize> =
-            (0..labels.len()).filter(|&row| labels.is_given(row) && weight(row) > 0.0).collect();
-        match (labels, coding) {
-            (Labels::Classes(given), TargetCoding::Classes { classes, .. }) => {
-                let (codes, sets) = (
-                    class_codes(given, coding, &mut graded.classes)?,
-                    coverage.map(|coverage| self.sets(coverage, &quiet)).transpose()?,
-                );
-                for &row in &rows {
-                    graded.logits.push_row(logits.row(row));
-                    let set = sets.as_ref().map(|sets| &sets[row * classes.len()..][..classes.len()]);
-                    graded.covers.extend(set.map(|set| {
-                        (
-                            set.get(codes[row] as usize) == Some(&true),
-                            set.iter().filter(|&&is_in| is_in).count() as f64,
-                        )
-                    }));
-                }
-                if let Target::Classes { codes: all, count } = &mut graded.target {
-                    all.extend(rows.iter().map(|&row| codes[row]));
-                    *count = graded.classes.len();
-                }
-            }
-            _ => {
-                // This refuses labels of the wrong kind, and infinite ones.
-                let (Target::Numbers(_), Labels::Numbers(numbers)) = (coding.encode(labels)?, labels) else {
-                    return Ok(());
-                };
-                let ends = coverage.map(|coverage| self.intervals(coverage, &quiet)).transpose()?;
-                for &row in &rows {
-                    let [predicted, label] = [coding.number(logits[(row, 0)]), numbers[row]]
-                        .map(|number| graded.standardised(number));
-                    graded.logits.push_row(&[predicted]);
-                    graded.covers.extend(
-                        ends.as_ref()
-                            .map(|ends| ends[row])
-                            .map(|[low, high]| ((low..=high).contains(&numbers[row]), high - low)),
-                    );
-                    if let Target::Numbers(all) = &mut graded.target {
-                        all.push(label);
-                    }
-                }
-            }
+        let mut rows = target.labelled();
+        rows.retain(|&row| weight(row) > 0.0);
+        if let Some(coverage) = coverage {
+            graded.covers.extend(self.covers(&rows, labels, &target, coverage, &run.silenced())?);
         }
-        for &row in &rows {
-            if let Some(id) = self.tasks.as_ref().and_then(|(ids, _)| ids.get(row)) {
-                graded.tasks.entry(id.into()).or_default().push(graded.weights.len());
-            }
-            graded.weights.push(weight(row));
+        for row in rows {
+            let task = self.tasks.as_ref().and_then(|(ids, _)| ids.get(row));
+            graded.push(logits.row(row), target.label(row), weight(row), task);
         }
         Ok(())
+    }
+
+    /// What the intervals or sets of these `rows` say of their `labels`, which are coded in `target`.
+    fn covers(
+        &self,
+        rows: &[usize],
+        labels: &Labels,
+        target: &Target,
+        coverage: f64,
+        run: &Run,
+    ) -> Result<Vec<Cover>> {
+        if let Labels::Numbers(numbers) = labels {
+            let intervals = self.intervals(coverage, run)?;
+            let cover = |&row: &usize| {
+                let [low, high] = intervals[row];
+                Cover { holds_label: (low..=high).contains(&numbers[row]), size: high - low }
+            };
+            return Ok(rows.iter().map(cover).collect());
+        }
+        let sets = self.sets(coverage, run)?;
+        let classes = self.model.coding()?.outputs();
+        let cover = |&row: &usize| {
+            let set = &sets[row * classes..][..classes];
+            let size = set.iter().filter(|&&is_in| is_in).count() as f64;
+            Cover { holds_label: set.get(target.class(row)) == Some(&true), size }
+        };
+        Ok(rows.iter().map(cover).collect())
     }
 
     /// The scores of the rows that have a label. They include the `coverage` that was reached, if the model can give that.
@@ -105,38 +91,4 @@ impl crate::model::FittedModel {
             None
         }))
     }
-}
-
-impl Graded {
-    /// The scores of rows that are independent of each other.
-    pub fn finish(&self) -> Result<Scores> {
-        ensure!(
-            self.rows() > 0,
-            Input,
-            "no row has a label, so there is nothing to score; give labels for some rows"
-        );
-        Ok(self.scores(None))
-    }
-}
-
-/// Each row's position among the `classes`. One that the model lacks is added to them, and is always an error.
-fn class_codes(given: &Categories, coding: &TargetCoding, classes: &mut Vec<String>) -> Result<Vec<u32>> {
-    let mut positions = Vec::new();
-    for level in given.levels() {
-        let alone = Labels::Classes(Categories::from_codes(vec![level.clone()], vec![0], given.kind())?);
-        positions.push(match coding.encode(&alone) {
-            Ok(Target::Classes { codes, .. }) => codes[0],
-            _ => classes.iter().position(|class| class == level).unwrap_or_else(|| {
-                classes.push(level.clone());
-                classes.len() - 1
-            }) as u32,
-        });
-        let (known, strange) = (coding.outputs(), classes.len() - coding.outputs());
-        ensure!(
-            strange <= known.max(100),
-            Input,
-            "the labels have many classes that the model lacks, such as {level:?}; check that they are the right column"
-        );
-    }
-    Ok(given.codes().iter().map(|&code| positions.get(code as usize).copied().unwrap_or(MISSING)).collect())
 }

@@ -1,12 +1,10 @@
 //! Each row's prediction interval, or its prediction set.
 
 use super::{Extra, Serving};
-use crate::data::TargetCoding;
 use crate::features::Bound;
-use crate::linear::{argmax, softmax_rows};
-
+use crate::linear::argmax;
 use crate::uncertainty::{ErrorModel, Served, Situation};
-use crate::{Error, Result, Run};
+use crate::{Result, Run, ensure};
 
 impl Serving<'_> {
     /// For each level of the ids, what the held-out errors say of it.
@@ -27,7 +25,8 @@ impl Serving<'_> {
 
     /// For each row, the variance that the model loses where a cell is a gap, wild or unseen, and the fit had few such.
     fn lost_variances(&self, bound: &Bound<'_>, run: &Run) -> Result<Vec<f32>> {
-        let (profile, mut lost) = (self.model.profile()?, vec![0.0; self.rows.rows()]);
+        let profile = self.model.profile()?;
+        let mut lost = vec![0.0; self.rows.rows()];
         let inputs = self.model.preprocessor();
         for (part, column) in inputs.parts().iter().zip(&profile.columns) {
             let parts_of_column = inputs.codes[part.column].elements().len().max(1);
@@ -42,12 +41,14 @@ impl Serving<'_> {
 
     /// The two ends for each row.
     pub fn intervals(&self, coverage: f64, run: &Run) -> Result<Vec<[f64; 2]>> {
-        let coding @ &TargetCoding::Numbers { mean, scale, floor } = self.model.coding()? else {
-            return Err(Error::Options("the model is a classifier; ask for prediction sets".into()));
-        };
-        let (errors, bound) = (self.model.errors()?, self.model.preprocessor().bind(self.rows)?);
+        let coding = self.model.coding()?;
+        ensure!(coding.classes().is_none(), Options, "the model is a classifier; ask for prediction sets");
+        let units = coding.units();
+        let errors = self.model.errors()?;
+        let bound = self.model.preprocessor().bind(self.rows)?;
         let situations = self.situations(errors, coverage, run)?;
         let answers = self.answers(&bound, Extra::Scales(errors), run)?;
+        let means = coding.likelihood().link().means(answers.logits);
         let lost = self.lost_variances(&bound, run)?;
         let excess: Vec<f32> = self
             .task_models()
@@ -57,25 +58,31 @@ impl Serving<'_> {
         let interval = |row: usize| {
             // Past the rows of the fit, the model may be off by the labels' whole spread for each further radius.
             let beyond = (answers.findings.remoteness[row].sqrt() - 1.0).max(0.0).powi(2);
-            let score = answers.logits[(row, 0)];
+            let mean = means[(row, 0)];
             let [low, high] = situations[self.task_of(row)]
                 .offsets(answers.scales[row], lost[row] + beyond + excess[self.task_of(row)])
-                .map(|offset| mean + scale * (f64::from(score) + offset));
-            let predicted = coding.number(score);
-            [if floor.is_some() { low.max(0.0) } else { low }.min(predicted), high.max(predicted)]
+                .map(|offset| units.restored(f64::from(mean) + offset));
+            let low = if units.floor.is_some() { low.max(0.0) } else { low };
+            let predicted = units.kept_positive(units.restored(mean.into()));
+            [low.min(predicted), high.max(predicted)]
         };
         Ok((0..self.rows.rows()).map(interval).collect())
     }
 
     /// `rows × classes`: whether each class is in the row's set.
     pub fn sets(&self, coverage: f64, run: &Run) -> Result<Vec<bool>> {
-        if self.model.coding()?.outputs() == 1 {
-            return Err(Error::Options("the model is a regressor; ask for prediction intervals".into()));
-        }
-        let (errors, bound) = (self.model.errors()?, self.model.preprocessor().bind(self.rows)?);
-        let (situations, answers) =
-            (self.situations(errors, coverage, run)?, self.answers(&bound, Extra::Nothing, run)?);
-        let (probabilities, mut sets) = (softmax_rows(answers.logits), Vec::new());
+        let coding = self.model.coding()?;
+        ensure!(
+            coding.classes().is_some(),
+            Options,
+            "the model is a regressor; ask for prediction intervals"
+        );
+        let errors = self.model.errors()?;
+        let bound = self.model.preprocessor().bind(self.rows)?;
+        let situations = self.situations(errors, coverage, run)?;
+        let answers = self.answers(&bound, Extra::Nothing, run)?;
+        let probabilities = coding.likelihood().link().means(answers.logits);
+        let mut sets = Vec::new();
         for (row, own) in probabilities.iter_rows().enumerate() {
             let situation = &situations[self.task_of(row)];
             let mut least = situation.least_probability().min(own[argmax(own)]);

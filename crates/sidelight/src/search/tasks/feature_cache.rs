@@ -7,6 +7,7 @@ use crate::encoder::{FittedEncoder, UserUnits};
 use crate::learners::{
     Context, Encoded, Fitted, Fold, LearnerInputs, Penalty, PerFold, SelfTraining, Targets,
 };
+use crate::likelihood::compact;
 use crate::linear::{Affine, map_blocks};
 use crate::matrix::Matrix;
 use crate::search::Copies;
@@ -236,7 +237,7 @@ impl<'a> FeatureCache<'a> {
                 run,
             )?;
             for model in &mut models {
-                model.predictor.for_each_head(&mut |_, head| *head = Labelled::to_scores(head));
+                model.predictor.for_each_head(&mut |_, head| *head = compact::head(head));
                 model.outputs = self.reader.scores();
             }
             Ok(models)

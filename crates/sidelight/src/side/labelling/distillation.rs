@@ -5,6 +5,7 @@
 
 use super::{MadeLabels, Space};
 use crate::data::{Target, folds};
+use crate::likelihood::Link;
 use crate::linear::{
     Affine, Kernel, KernelFeatures, LogisticPath, RidgePath, argmax, kernel_centres, product, softmax_rows,
 };
@@ -56,7 +57,7 @@ impl Teacher {
         let curved = rows.len() >= KERNEL_LABELS && self.kernel_is_better(&points, &y, run)?;
         let features = if curved { self.kernel.transform(&points) } else { points };
 
-        let squared = self.loss == MainLoss::Squared || matches!(target, Target::Numbers(_));
+        let squared = self.loss.link(target.likelihood()) == Link::Identity;
         let (head, held_out) = if squared {
             let path = RidgePath::new(&features, &y, Some(&weights))?;
             let penalty = path.tuned_penalty();

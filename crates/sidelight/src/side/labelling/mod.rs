@@ -77,7 +77,7 @@ impl Labeller {
             }
             Self::Distillation(teacher) => teacher.label(&target.take_rows(rows), &inner_weights, run)?,
         };
-        let mean = mean_label(target, weights);
+        let mean = target.mean(weights);
         let mut labels = Matrix::from_fn(target.rows(), mean.len(), |_, output| mean[output]);
         let mut known = vec![false; target.rows()];
         let mut set = |row: usize, label: &[f32]| {
@@ -90,20 +90,6 @@ impl Labeller {
         }
         Ok(MadeLabels { labels, known })
     }
-}
-
-/// The weighted mean of the labels: each class's share, or the mean number.
-pub fn mean_label(target: &Target, weights: &[f32]) -> Vec<f32> {
-    let (mut sums, mut total) = (vec![0.0; target.outputs()], f64::MIN_POSITIVE);
-    for row in target.labelled() {
-        let weight = f64::from(weights[row]);
-        total += weight;
-        match target {
-            Target::Classes { codes, .. } => sums[codes[row] as usize] += weight,
-            Target::Numbers(values) => sums[0] += weight * f64::from(values[row]),
-        }
-    }
-    sums.into_iter().map(|sum| (sum / total) as f32).collect()
 }
 
 /// [`train`] for any recipe. If some patterns make labels, the others train on their weighted mean.
@@ -141,16 +127,15 @@ pub fn train_student(problem: &Problem<'_>, recipe: &Recipe, run: &Run) -> Resul
 
 /// Undoes the teacher's temperature. The student never saw the true labels, so they can calibrate it.
 fn undo_temperature(student: &mut Trained, problem: &Problem<'_>, target: &Target, run: &Run) -> Result<()> {
-    let (Target::Classes { codes, .. }, Some(head)) = (target, &mut student.head) else { return Ok(()) };
+    let (Some(_), Some(head)) = (target.classes(), &mut student.head) else { return Ok(()) };
     let labelled = target.labelled();
     let sample = run.random("calibration").sample(labelled.len(), CALIBRATION_ROWS);
     let rows: Vec<usize> = sample.into_iter().map(|position| labelled[position]).collect();
     let scores = head.apply(&student.encoder.transform(&problem.features.take_rows(&rows))?);
-    let (classes, weights): (Vec<u32>, Vec<f32>) =
-        rows.iter().map(|&row| (codes[row], problem.label_weight(row))).unzip();
-    head.scale(
-        fit_inverse_temperature(&scores, &vec![0.0; scores.columns()], &classes, Some(&weights)).max(1.0),
-    );
+    let weights: Vec<f32> = rows.iter().map(|&row| problem.label_weight(row)).collect();
+    let classes = target.take_rows(&rows).codes();
+    let factor = fit_inverse_temperature(&scores, &vec![0.0; scores.columns()], &classes, Some(&weights));
+    head.scale(factor.max(1.0));
     Ok(())
 }
 

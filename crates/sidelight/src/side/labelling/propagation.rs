@@ -1,6 +1,6 @@
 //! Label spreading (Zhou et al. 2004): `F = Σ_t (αS)ᵗ Y`, with `S` the normalised nearest-neighbour graph.
 
-use super::{MadeLabels, Space, mean_label};
+use super::{MadeLabels, Space};
 use crate::data::Target;
 use crate::linear::{Diffusion, NEGLIGIBLE_MASS, NeighbourGraph};
 use crate::matrix::Matrix;
@@ -32,41 +32,36 @@ impl LabelSpreader {
         hidden: &[usize],
         run: &Run,
     ) -> Result<MadeLabels> {
-        let (count, outputs) = (target.rows(), target.outputs());
+        let labelled: Vec<usize> = (0..target.rows()).filter(|&row| weights[row] > 0.0).collect();
+        let labels = target.dense(&labelled);
         let heaviest = weights.iter().copied().fold(0.0, f32::max);
-        let seeds = |columns: usize, value: &dyn Fn(usize, usize) -> f32| {
-            let seed = |row: usize, column| weights[row] / heaviest * value(row, column);
-            Matrix::from_fn(
-                count,
-                columns,
-                |row, column| if weights[row] > 0.0 { seed(row, column) } else { 0.0 },
-            )
-        };
-        let mut made = match target {
-            Target::Classes { codes, .. } => {
-                let seeds = seeds(outputs, &|row, class| f32::from(codes[row] as usize == class));
-                probabilities(
-                    self.graph.diffuse(&seeds, CLASS_DIFFUSION, hidden, run)?,
-                    &mean_label(target, weights),
-                )
+        let diffuse = |values: &Matrix, diffusion: Diffusion| {
+            let mut seeds = Matrix::zeros(target.rows(), values.columns());
+            for (&row, values) in labelled.iter().zip(values.iter_rows()) {
+                for (seed, value) in seeds.row_mut(row).iter_mut().zip(values) {
+                    *seed = weights[row] / heaviest * value;
+                }
             }
-            Target::Numbers(values) => {
-                let sums = self.graph.diffuse(
-                    &seeds(2, &|row, column| [values[row], 1.0][column]),
-                    NUMBER_DIFFUSION,
-                    hidden,
-                    run,
-                )?;
-                let known: Vec<bool> = sums.iter_rows().map(|sums| sums[1] > 1e3 * NEGLIGIBLE_MASS).collect();
-                let mean = |row: usize, _| if known[row] { sums[(row, 0)] / sums[(row, 1)] } else { 0.0 };
-                MadeLabels { labels: Matrix::from_fn(count, 1, mean), known }
-            }
+            self.graph.diffuse(&seeds, diffusion, hidden, run)
         };
-        for row in (0..count).filter(|&row| weights[row] > 0.0) {
-            made.labels.row_mut(row).copy_from_slice(target.dense(&[row]).values());
+        let mut made = if target.classes().is_some() {
+            probabilities(diffuse(&labels, CLASS_DIFFUSION)?, &target.mean(weights))
+        } else {
+            let ones = Matrix::from_fn(labelled.len(), 1, |_, _| 1.0);
+            weighted_means(&diffuse(&labels.beside(&ones), NUMBER_DIFFUSION)?)
+        };
+        for (&row, label) in labelled.iter().zip(labels.iter_rows()) {
+            made.labels.row_mut(row).copy_from_slice(label);
         }
         Ok(made)
     }
+}
+
+/// Each row of `sums` has the weighted sum of the numbers that reached it, and the sum of their weights.
+fn weighted_means(sums: &Matrix) -> MadeLabels {
+    let known: Vec<bool> = sums.iter_rows().map(|sums| sums[1] > 1e3 * NEGLIGIBLE_MASS).collect();
+    let mean = |row: usize, _| if known[row] { sums[(row, 0)] / sums[(row, 1)] } else { 0.0 };
+    MadeLabels { labels: Matrix::from_fn(sums.rows(), 1, mean), known }
 }
 
 /// Normalises each row, after one step of moving each class's total towards its share of the labels.

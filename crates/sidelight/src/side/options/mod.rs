@@ -12,6 +12,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use crate::data::{NameIndex, Table};
 use crate::ensure;
 use crate::features::SideUse;
+use crate::likelihood::{Family, Link};
 use crate::{Error, Result};
 
 /// Declares the catalogue: a pattern's type and its name.
@@ -261,6 +262,13 @@ pub enum MainLoss {
     Hinge,
     /// Squared error; for classes, against their one-hot code.
     Squared,
+}
+
+impl MainLoss {
+    /// The link of a model that minimises it, on labels with this `likelihood`.
+    pub(crate) fn link(self, likelihood: Family) -> Link {
+        if self == Self::Squared { Link::Identity } else { likelihood.link() }
+    }
 }
 
 /// Reads a list, a single value as a list of one, or null as nothing.

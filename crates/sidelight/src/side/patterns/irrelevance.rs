@@ -71,10 +71,8 @@ fn orthogonality(
 
 /// Takes from each row of `values` what its label explains: its class's mean, or a line in the number.
 fn centre_within(values: &mut Matrix, target: &Target, rows: &[usize], sums: &mut Matrix) {
-    let class = |position: usize| match target {
-        Target::Classes { codes, .. } => codes[rows[position]] as usize,
-        Target::Numbers(_) => 0,
-    };
+    let has_classes = target.classes().is_some();
+    let class = |position: usize| if has_classes { target.class(rows[position]) } else { 0 };
     let width = values.columns();
     clear(sums, target.outputs(), width + 1);
     for (position, row) in values.iter_rows().enumerate() {
@@ -84,9 +82,9 @@ fn centre_within(values: &mut Matrix, target: &Target, rows: &[usize], sums: &mu
     for (position, row) in values.iter_rows_mut().enumerate() {
         add_scaled(row, -1.0 / sums[(class(position), width)], sums.row(class(position)));
     }
-    if let Target::Numbers(labels) = target {
-        let mean = rows.iter().map(|&row| labels[row]).sum::<f32>() / rows.len() as f32;
-        let centred = || rows.iter().map(|&row| labels[row] - mean);
+    if !has_classes {
+        let mean = rows.iter().map(|&row| target.label(row)).sum::<f32>() / rows.len() as f32;
+        let centred = || rows.iter().map(|&row| target.label(row) - mean);
         let squares = centred().map(|label| label * label).sum::<f32>().max(1e-12);
         clear(sums, 1, width);
         values

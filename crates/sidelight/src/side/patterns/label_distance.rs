@@ -32,7 +32,7 @@ impl Costs {
         target: &Target,
         classes: &[String],
     ) -> Result<Self> {
-        let &Target::Classes { count, .. } = target else {
+        let Some(count) = target.classes() else {
             return Err(Error::Options("label-distance is for classes; for numbers leave it out".into()));
         };
         let name = |class: usize| classes.get(class).cloned().unwrap_or_else(|| class.to_string());

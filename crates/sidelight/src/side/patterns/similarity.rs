@@ -4,7 +4,7 @@
 use std::collections::HashMap;
 
 use super::{BoxedTerm, Context, DEFAULT_WIDTH, Term, TermBatch};
-use crate::data::{Categories, MISSING, Target};
+use crate::data::{Categories, MISSING};
 use crate::ensure;
 use crate::linear::{Affine, neighbours};
 use crate::random::Random;
@@ -192,7 +192,7 @@ fn similar_pairs(
 
 fn classes(context: &Context<'_>) -> Result<Vec<u32>> {
     match context.problem.target.as_deref() {
-        Some(Target::Classes { codes, .. }) => Ok(codes.clone()),
+        Some(target) if target.classes().is_some() => Ok(target.codes()),
         _ => Err(Error::Options(
             "similarity: pairs from labels need classes; use another source and contrast".into(),
         )),

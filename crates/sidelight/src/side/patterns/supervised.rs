@@ -1,7 +1,7 @@
 //! The main loss: `ψ(s) ≈ y`.
 
 use super::{Costs, Term, TermBatch};
-use crate::data::Target;
+
 use crate::ensure;
 use crate::linear::dot;
 use crate::matrix::Matrix;
@@ -45,15 +45,16 @@ impl<'a> Supervised<'a> {
         run: &Run,
     ) -> Result<Self> {
         let target = problem.target.as_deref().ok_or_else(|| Error::Input("there are no labels".into()))?;
-        let loss = match (recipe.loss, target) {
-            (MainLoss::Squared, _) | (MainLoss::Auto, Target::Numbers(_)) => Loss::Squared,
-            (MainLoss::Hinge, Target::Classes { .. }) => Loss::Hinge,
-            (_, Target::Classes { .. }) => Loss::Softmax,
-            (named, _) => {
+        let loss = match recipe.loss {
+            MainLoss::Auto => target.likelihood().network_loss(),
+            MainLoss::Squared => Loss::Squared,
+            named if target.classes().is_none() => {
                 return Err(Error::Options(format!(
                     "the {named} loss is for classes; for numbers use \"squared\""
                 )));
             }
+            MainLoss::Hinge => Loss::Hinge,
+            MainLoss::Softmax => Loss::Softmax,
         };
         let size = recipe.batch(problem.rows());
         let sampler =

@@ -7,7 +7,7 @@ pub use solver::Machine;
 use super::options::kinds::Slack;
 use super::patterns::Context;
 use super::{Pattern, Problem, Recipe};
-use crate::data::Target;
+
 use crate::encoder::EncoderOptions;
 use crate::linear::{Affine, Kernel, Spectrum, argmax, kernel_centres, map_blocks};
 use crate::matrix::Matrix;
@@ -31,9 +31,10 @@ pub fn fit(
     x: &Matrix,
     run: &Run,
 ) -> Result<Affine> {
-    let Some(Target::Classes { codes, count }) = problem.target.as_deref() else {
+    let Some(target) = problem.target.as_deref().filter(|target| target.classes().is_some()) else {
         return Err(Error::Options("slack (SVM+) is for classes; for numbers use distillation".into()));
     };
+    let count = target.outputs();
     let problem = &problem.view();
     let columns =
         Context { problem, recipe, width: None, inputs: x.columns(), run: run.clone() }.columns(pattern)?;
@@ -65,9 +66,9 @@ pub fn fit(
         rows.iter().map(|&row| options.cost * f64::from(problem.label_weight(row))).collect();
     let machine = Machine::new(&inputs.coordinates, &side.coordinates, &has_side, costs, options.capacity);
     let class_of =
-        |&row: &usize| problem.soft_labels.as_ref().map_or(codes[row] as usize, |soft| argmax(soft.row(row)));
+        |&row: &usize| problem.soft_labels.as_ref().map_or(target.class(row), |soft| argmax(soft.row(row)));
     let classes: Vec<usize> = rows.iter().map(class_of).collect();
-    let first = usize::from(*count == 2);
+    let first = usize::from(count == 2);
     let solutions = map_blocks(count - first, 1, |class| {
         let signs: Vec<f64> =
             classes.iter().map(|&own| if own == first + class.start { 1.0 } else { -1.0 }).collect();
@@ -76,12 +77,12 @@ pub fn fit(
     let solutions = solutions.into_iter().collect::<Result<Vec<_>>>()?;
     // Two classes share one machine, each taking half of its score.
     let scores = |class: usize| {
-        if *count == 2 { (&solutions[0], class as f64 - 0.5) } else { (&solutions[class], 1.0) }
+        if count == 2 { (&solutions[0], class as f64 - 0.5) } else { (&solutions[class], 1.0) }
     };
-    let weights = Matrix::from_fn(inputs.scatter.len(), *count, |axis, class| {
+    let weights = Matrix::from_fn(inputs.scatter.len(), count, |axis, class| {
         let (solution, factor) = scores(class);
         (factor * solution.weights[axis]) as f32
     });
-    let bias: Vec<f64> = (0..*count).map(scores).map(|(solution, factor)| factor * solution.bias).collect();
+    let bias: Vec<f64> = (0..count).map(scores).map(|(solution, factor)| factor * solution.bias).collect();
     Ok(inputs.affine(&weights, &bias))
 }

@@ -1,9 +1,10 @@
 //! A task's own intercept and slopes `v`, which minimise `Σ w · loss(scores + features · v) + Σ v² / variance` on its rows.
 
 use crate::Result;
-use crate::linear::{Affine, Cholesky, product, softmax_rows};
+use crate::likelihood::{Link, compact};
+use crate::linear::{Affine, Cholesky, product};
 use crate::matrix::Matrix;
-use crate::tasks::{HeadLearner, Labelled};
+use crate::tasks::HeadLearner;
 
 /// The penalty on the offset from a task's own labels, where none was tuned: the prior is worth one row.
 pub const DEFAULT_OWN_PENALTY: f64 = 1.0;
@@ -122,12 +123,11 @@ impl OffsetProblem<'_> {
 
 /// The `targets` less what the `scores` predict.
 pub fn residuals(targets: &Matrix, scores: &Matrix, learner: HeadLearner) -> Matrix {
-    if learner == HeadLearner::Ridge {
-        return Matrix::from_fn(scores.rows(), scores.columns(), |i, j| targets[(i, j)] - scores[(i, j)]);
-    }
-    let (classes, given) = (Labelled::one_hot(targets), softmax_rows(Labelled::logits(scores)));
-    let first = usize::from(scores.columns() == 1);
-    Matrix::from_fn(scores.rows(), scores.columns(), |i, j| classes[(i, first + j)] - given[(i, first + j)])
+    compact::residuals(
+        targets,
+        scores,
+        if learner == HeadLearner::Ridge { Link::Identity } else { Link::Logit },
+    )
 }
 
 /// Each row times the root of its weight, so that sums of products are weighted.

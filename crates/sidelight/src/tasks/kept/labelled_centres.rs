@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::data::limits::GROUP_ROWS;
+use crate::likelihood::compact;
 use crate::linear::{column_means, default_gamma, nearby_groups, squared_distance};
 use crate::matrix::Matrix;
 use crate::tasks::{Labelled, Reader, fair_share};
@@ -33,7 +34,7 @@ impl LabelledCentres {
             let own = source.head(each);
             rows.append_rows(&own.inputs.view().column_range(0..reader.leading).to_matrix());
             if reader.classifies() {
-                classes.append_rows(&Labelled::one_hot(&own.targets));
+                classes.append_rows(&compact::one_hot(&own.targets));
             }
         }
         let step = (rows.rows() / SAMPLED_ROWS).max(1);

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{History, Level, Reader};
 use crate::data::Target;
-use crate::linear::{Affine, argmax};
+use crate::likelihood::compact;
 use crate::matrix::Matrix;
 use crate::tensor::Tensor;
 
@@ -31,7 +31,7 @@ impl LabelDetails<'_> {
 pub struct Labelled {
     /// Not centred within the task.
     pub inputs: Matrix,
-    /// One column of ±1 for two classes, a column for each of more classes, or the number.
+    /// In the [`compact`] coding.
     pub targets: Matrix,
     /// Each row's own weight times that of its class.
     pub weights: Tensor<f32>,
@@ -48,14 +48,9 @@ pub struct Labelled {
 impl Labelled {
     /// `inputs` with a class or a number for each, and the weight of its class. The level is left for the task to give.
     pub fn new(inputs: Matrix, labels: &[f32], reader: &Reader) -> Self {
-        let targets = Matrix::from_fn(labels.len(), reader.scores(), |row, score| match reader.classes() {
-            None => labels[row],
-            Some(2) => 2.0 * labels[row] - 1.0,
-            Some(_) => f32::from(labels[row] as usize == score),
-        });
         Self {
             inputs,
-            targets,
+            targets: compact::targets(reader.likelihood(), labels),
             weights: labels.iter().map(|&label| reader.class_weight(label)).collect(),
             count: labels.len(),
             ..Self::default()
@@ -101,40 +96,13 @@ impl Labelled {
 
     /// Each row's class or number.
     pub fn labels(&self, reader: &Reader) -> impl Iterator<Item = f32> {
-        let classifies = reader.classifies();
-        self.targets.iter_rows().map(move |row| if classifies { Self::class_of(row) as f32 } else { row[0] })
+        let target = self.target(reader);
+        (0..target.rows()).map(move |row| target.label(row))
     }
 
     /// The labels, as learners and scores take them.
     pub fn target(&self, reader: &Reader) -> Target {
-        match reader.classes() {
-            Some(count) => {
-                Target::Classes { codes: self.labels(reader).map(|class| class as u32).collect(), count }
-            }
-            None => Target::Numbers(self.targets.values().to_vec()),
-        }
-    }
-
-    /// The class that a row of targets or scores favours.
-    pub fn class_of(scores: &[f32]) -> usize {
-        if let [score] = scores { usize::from(*score > 0.0) } else { argmax(scores) }
-    }
-
-    /// Targets of classes, with a column for each.
-    pub fn one_hot(targets: &Matrix) -> Matrix {
-        let class = |row, class| f32::from(Self::class_of(targets.row(row)) == class);
-        Matrix::from_fn(targets.rows(), targets.columns().max(2), class)
-    }
-
-    /// Scores with a column for each class: a single score is the second class's, against 0.
-    pub fn logits(scores: &Matrix) -> Matrix {
-        if scores.columns() == 1 { Matrix::zeros(scores.rows(), 1).beside(scores) } else { scores.clone() }
-    }
-
-    /// A head with an output for each class, as one that gives scores: two outputs become the second less the first.
-    pub fn to_scores(head: &Affine) -> Affine {
-        let difference = Affine::new(Matrix::new(2, 1, vec![-1.0, 1.0]), vec![0.0]);
-        if head.outputs() == 2 { head.then(&difference) } else { head.clone() }
+        compact::labels(reader.likelihood(), &self.targets)
     }
 
     /// The sum of the weights.

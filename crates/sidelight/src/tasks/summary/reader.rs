@@ -8,6 +8,7 @@ use super::{History, Labelled, Level, Samples, Task, scrambled};
 use crate::data::{TargetCoding, limits, natural_order};
 use crate::encoder::FittedEncoder;
 use crate::features::Preprocessor;
+use crate::likelihood::{Family, compact};
 use crate::store::check_part;
 use crate::tensor::Tensor;
 use crate::{Result, Run};
@@ -74,17 +75,22 @@ impl Reader {
 
     /// The scores that a model gives for a row: one for each class, or one for two classes or a number.
     pub fn scores(&self) -> usize {
-        self.classes().filter(|&classes| classes > 2).unwrap_or(1)
+        compact::width(self.likelihood())
+    }
+
+    /// That of its labels. A reader that ignores labels has the one of numbers.
+    pub fn likelihood(&self) -> Family {
+        self.coding.as_ref().map_or(Family::NORMAL, TargetCoding::likelihood)
     }
 
     /// Whether the labels are classes.
     pub fn classifies(&self) -> bool {
-        matches!(self.coding, Some(TargetCoding::Classes { .. }))
+        self.classes().is_some()
     }
 
     /// The number of classes, if the labels are classes.
     pub fn classes(&self) -> Option<usize> {
-        self.coding.as_ref().filter(|_| self.classifies()).map(TargetCoding::outputs)
+        self.likelihood().classes()
     }
 
     /// The weight of a row with this class or number, beside its own.

@@ -6,6 +6,7 @@
 use std::sync::OnceLock;
 
 use super::Basis;
+use crate::likelihood::compact;
 use crate::linear::{
     Affine, Cholesky, Kernel, Moments, cross_product, dual_ridges, logistic, map_blocks, product,
 };
@@ -173,10 +174,10 @@ impl SourceFeatures {
             return dual_ridges(&own.inputs, &inner, &own.targets, &own.weights, &summed(own.weight()));
         }
         let rows = self.stacked(weights);
-        let (weight, classes) = (rows.weight(), Labelled::one_hot(&rows.targets));
+        let (weight, classes) = (rows.weight(), compact::one_hot(&rows.targets));
         let fit = |&penalty: &f64| {
             logistic(&rows.inputs, &classes, Some(&rows.weights), penalty * self.unit() * weight, run)
-                .map(|head| Labelled::to_scores(&head))
+                .map(|head| compact::head(&head))
         };
         penalties.iter().map(fit).collect()
     }

@@ -3,8 +3,8 @@
 use serde::de::IntoDeserializer;
 use serde::{Deserialize, Serialize};
 
-use super::{Target, TargetCoding};
-use crate::linear::{argmax, dot, softmax_rows};
+use super::Target;
+use crate::linear::{argmax, dot};
 use crate::matrix::Matrix;
 use crate::{Error, Result, ensure};
 
@@ -34,6 +34,22 @@ pub enum Scoring {
     NegMeanAbsoluteError,
 }
 
+/// The scorings that suit one likelihood.
+pub struct Scorings {
+    /// What a model of such labels does.
+    pub job: &'static str,
+    /// All of them. A refusal suggests the first.
+    pub allowed: &'static [Scoring],
+    /// What [`Scoring::Auto`] stands for.
+    pub automatic: Scoring,
+    /// The one that ranks models as their log-likelihood does.
+    pub logarithmic: Scoring,
+    /// The squared error of the means.
+    pub quadratic: Scoring,
+    /// The one that people know best.
+    pub familiar: Scoring,
+}
+
 impl std::str::FromStr for Scoring {
     type Err = Error;
 
@@ -54,13 +70,12 @@ impl std::fmt::Display for Scoring {
 impl Scoring {
     /// Replaces `Auto`, and refuses a score of the wrong kind for the labels.
     pub fn resolve(self, target: &Target) -> Result<Self> {
-        let numbers = matches!(target, Target::Numbers(_));
+        let Scorings { job, allowed, automatic, .. } = target.likelihood().scorings();
         if self == Self::Auto {
-            return Ok(if numbers { Self::R2 } else { Self::NegBrierScore });
+            return Ok(automatic);
         }
-        let for_numbers = matches!(self, Self::R2 | Self::NegMeanSquaredError | Self::NegMeanAbsoluteError);
-        let (job, example) = if numbers { ("regression", "r2") } else { ("classification", "accuracy") };
-        ensure!(numbers == for_numbers, Options, "scoring {self} is not for {job}; use, say, {example}");
+        let example = allowed[0];
+        ensure!(allowed.contains(&self), Options, "scoring {self} is not for {job}; use, say, {example}");
         Ok(self)
     }
 
@@ -95,16 +110,6 @@ impl Scoring {
         }
     }
 
-    /// The factor that puts a score into the labels' own units, and on scikit-learn's scale.
-    pub fn unit(self, coding: &TargetCoding) -> f64 {
-        match (self, coding) {
-            (Self::NegMeanSquaredError, TargetCoding::Numbers { scale, .. }) => scale * scale,
-            (Self::NegMeanAbsoluteError, TargetCoding::Numbers { scale, .. }) => *scale,
-            (Self::NegBrierScore, _) if coding.outputs() > 2 => 2.0,
-            _ => 1.0,
-        }
-    }
-
     /// The score of `scores` (logits, or standardised numbers) against `target`, whose rows are all labelled.
     pub fn score(self, scores: &Matrix, target: &Target, weights: Option<&[f32]>) -> f64 {
         let terms = self.terms(scores, target, weights);
@@ -113,92 +118,104 @@ impl Scoring {
 
     /// One term for each row. Their mean is the [`score`](Self::score), and their spread gives its standard error.
     pub fn terms(self, scores: &Matrix, target: &Target, weights: Option<&[f32]>) -> Vec<f64> {
+        let likelihood = target.likelihood();
+        let scoring = if self == Self::Auto { likelihood.scorings().automatic } else { self };
         let mut weights: Vec<f64> =
             (0..scores.rows()).map(|row| weights.map_or(1.0, |weights| weights[row].into())).collect();
-        let terms = match target {
-            Target::Numbers(labels) => self.number_terms(scores.values(), labels, &weights),
-            Target::Classes { codes, count } => {
-                if self == Self::BalancedAccuracy {
-                    let mut totals = vec![f64::MIN_POSITIVE; *count];
-                    codes.iter().zip(&weights).for_each(|(&class, weight)| totals[class as usize] += weight);
-                    codes
-                        .iter()
-                        .zip(&mut weights)
-                        .for_each(|(&class, weight)| *weight /= totals[class as usize]);
-                }
-                self.class_terms(&softmax_rows(scores.clone()), codes, &weights)
-            }
-        };
+        if scoring == Self::BalancedAccuracy {
+            balance_classes(&mut weights, target);
+        }
+        let terms = scoring.unweighted_terms(&likelihood.link().means(scores.clone()), target, &weights);
+
         let mean_weight = (weights.iter().sum::<f64>() / weights.len() as f64).max(f64::MIN_POSITIVE);
         let mean = terms.iter().zip(&weights).map(|(term, weight)| term * weight).sum::<f64>()
             / (mean_weight * terms.len() as f64);
         terms.iter().zip(&weights).map(|(term, weight)| mean + (term - mean) * weight / mean_weight).collect()
     }
 
-    fn number_terms(self, predicted: &[f32], labels: &[f32], weights: &[f64]) -> Vec<f64> {
-        let mean_of = |term: &dyn Fn(f64) -> f64| {
-            let sum: f64 =
-                labels.iter().zip(weights).map(|(&label, weight)| weight * term(label.into())).sum();
-            sum / weights.iter().sum::<f64>()
-        };
-        let mean = mean_of(&|label| label);
-        let variance = mean_of(&|label| (label - mean).powi(2));
-        let term = |(&predicted, &label): (&f32, &f32)| {
-            let error = f64::from(predicted - label);
-            match self {
-                Self::NegMeanAbsoluteError => -error.abs(),
-                Self::NegMeanSquaredError => -error * error,
-                _ => 1.0 - error * error / if variance > 1e-12 { variance } else { 1.0 },
+    /// Terms whose weighted mean is the score of these `means`: probabilities, or standardised numbers.
+    fn unweighted_terms(self, means: &Matrix, target: &Target, weights: &[f64]) -> Vec<f64> {
+        let rows = 0..means.rows();
+        let error = |row: usize| f64::from(means[(row, 0)] - target.label(row));
+        let probability = |row: usize| f64::from(means[(row, target.class(row))]);
+        match self {
+            Self::Accuracy | Self::BalancedAccuracy => {
+                rows.map(|row| f64::from(argmax(means.row(row)) == target.class(row))).collect()
             }
-        };
-        predicted.iter().zip(labels).map(term).collect()
-    }
-
-    fn class_terms(self, probabilities: &Matrix, classes: &[u32], weights: &[f64]) -> Vec<f64> {
-        if self == Self::RocAuc {
-            return auc_terms(probabilities, classes, weights);
+            Self::RocAuc => auc_terms(means, &target.codes(), weights),
+            Self::NegLogLoss => rows.map(|row| probability(row).ln()).collect(),
+            Self::NegBrierScore => {
+                let squares = |row: usize| f64::from(dot(means.row(row), means.row(row)));
+                rows.map(|row| probability(row) - 0.5 - 0.5 * squares(row)).collect()
+            }
+            Self::R2 | Self::Auto => {
+                let variance = variance_or_one(target, weights);
+                rows.map(|row| 1.0 - error(row) * error(row) / variance).collect()
+            }
+            Self::NegMeanSquaredError => rows.map(|row| -error(row) * error(row)).collect(),
+            Self::NegMeanAbsoluteError => rows.map(|row| -error(row).abs()).collect(),
         }
-        let term = |(row, &class): (&[f32], &u32)| {
-            let own = f64::from(row[class as usize]);
-            match self {
-                Self::Accuracy | Self::BalancedAccuracy => f64::from(argmax(row) == class as usize),
-                Self::NegLogLoss => own.ln(),
-                _ => own - 0.5 - 0.5 * f64::from(dot(row, row)),
-            }
-        };
-        probabilities.iter_rows().zip(classes).map(term).collect()
     }
 }
 
+/// Scales the `weights` so that those of each class sum to 1.
+fn balance_classes(weights: &mut [f64], target: &Target) {
+    let mut totals = vec![f64::MIN_POSITIVE; target.outputs()];
+    for (row, weight) in weights.iter().enumerate() {
+        totals[target.class(row)] += weight;
+    }
+    for (row, weight) in weights.iter_mut().enumerate() {
+        *weight /= totals[target.class(row)];
+    }
+}
+
+/// The weighted variance of the labels, or 1 if they are all equal.
+fn variance_or_one(target: &Target, weights: &[f64]) -> f64 {
+    let mean_of = |term: &dyn Fn(f64) -> f64| {
+        let terms = weights.iter().enumerate().map(|(row, weight)| weight * term(target.label(row).into()));
+        terms.sum::<f64>() / weights.iter().sum::<f64>()
+    };
+    let mean = mean_of(&|label| label);
+    let variance = mean_of(&|label| (label - mean).powi(2));
+    if variance > 1e-12 { variance } else { 1.0 }
+}
+
 /// DeLong's placements: each row's term is the AUC plus its influence on it.
+///
+/// Each class is set against the rest. A row's placement is the share of the other side that it is rightly ordered with.
 fn auc_terms(probabilities: &Matrix, classes: &[u32], weights: &[f64]) -> Vec<f64> {
-    let (mut terms, mut counted, total) = (vec![0.0; classes.len()], 0.0, weights.iter().sum::<f64>());
+    let total: f64 = weights.iter().sum();
+    let mut terms = vec![0.0; classes.len()];
+    let mut curves = 0.0;
     for class in 0..probabilities.columns() {
+        // 1 for a row of this class, and 0 for the rest.
         let side = |row: usize| usize::from(classes[row] as usize == class);
-        let sums_of = |rows: &[usize]| {
+        let weights_by_side = |rows: &[usize]| {
             let mut sums = [0.0; 2];
             rows.iter().for_each(|&row| sums[side(row)] += weights[row]);
             sums
         };
         let mut order: Vec<usize> = (0..classes.len()).collect();
         order.sort_by(|&a, &b| probabilities[(a, class)].total_cmp(&probabilities[(b, class)]));
-        let totals = sums_of(&order);
+        let totals = weights_by_side(&order);
         if totals.contains(&0.0) {
             continue;
         }
-        let (mut below, mut placements, mut auc) = ([0.0; 2], vec![0.0; classes.len()], 0.0);
+        let mut below = [0.0; 2];
+        let mut placements = vec![0.0; classes.len()];
+        let mut auc = 0.0;
         for tied in order.chunk_by(|&a, &b| probabilities[(a, class)] == probabilities[(b, class)]) {
-            let level = sums_of(tied);
-            let share_below = |side: usize| (below[side] + 0.5 * level[side]) / totals[side];
+            let of_tied = weights_by_side(tied);
+            let share_below = |side: usize| (below[side] + 0.5 * of_tied[side]) / totals[side];
             let placement = [1.0 - share_below(1), share_below(0)];
             tied.iter().for_each(|&row| placements[row] = placement[side(row)]);
-            auc += level[1] * placement[1] / totals[1];
-            below = [below[0] + level[0], below[1] + level[1]];
+            auc += of_tied[1] * placement[1] / totals[1];
+            below = [below[0] + of_tied[0], below[1] + of_tied[1]];
         }
         for (row, term) in terms.iter_mut().enumerate() {
             *term += auc + (placements[row] - auc) * total / totals[side(row)];
         }
-        counted += 1.0;
+        curves += 1.0;
     }
-    terms.into_iter().map(|term| if counted > 0.0 { term / counted } else { 0.5 }).collect()
+    terms.into_iter().map(|term| if curves > 0.0 { term / curves } else { 0.5 }).collect()
 }

@@ -1,8 +1,25 @@
-//! From scores to logits.
+//! Calibration: `logits = inverse_temperature · evidence + prior_weight · uninformed scores`.
+//!
+//! A model's *evidence* is its scores less the [uninformed ones](super::Likelihood::uninformed_scores).
 
 use serde::{Deserialize, Serialize};
 
 use crate::matrix::Matrix;
+
+/// What held-out rows say of a model's evidence.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct FittedCalibration {
+    pub inverse_temperature: f32,
+    pub prior_weight: f32,
+}
+
+impl FittedCalibration {
+    /// The map from evidence to logits, for labels with these `uninformed` scores.
+    pub fn with(self, uninformed: &[f32]) -> Calibration {
+        let offsets = uninformed.iter().map(|score| self.prior_weight * score).collect();
+        Calibration { inverse_temperature: self.inverse_temperature, offsets }
+    }
+}
 
 /// `logits = inverse_temperature · scores + offsets`. A single score with two offsets is the second class's, against 0.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -29,14 +46,14 @@ impl Calibration {
     /// The logits of every row.
     pub fn apply(&self, scores: &Matrix) -> Matrix {
         let mut logits = Matrix::zeros(scores.rows(), self.offsets.len());
-        logits
-            .iter_rows_mut()
-            .zip(scores.iter_rows())
-            .for_each(|(logits, scores)| self.write(scores, logits));
+        for (logits, scores) in logits.iter_rows_mut().zip(scores.iter_rows()) {
+            self.write(scores, logits);
+        }
         logits
     }
 
-    pub(super) fn is_valid_for(&self, scores: usize) -> bool {
+    /// Returns true if it is finite, and takes this many `scores`.
+    pub fn is_valid_for(&self, scores: usize) -> bool {
         let finite = self.offsets.iter().chain([&self.inverse_temperature]).all(|value| value.is_finite());
         finite && (self.offsets.len() == scores || (scores, self.offsets.len()) == (1, 2))
     }

@@ -1,0 +1,269 @@
+//! From the user's labels to those of a [likelihood](crate::likelihood), and from a model's scores back.
+
+use serde::{Deserialize, Serialize};
+
+use super::{Categories, KnownValues, Labels, MISSING, ValueKind, check_finite, limits, natural_order};
+use crate::likelihood::{Family, Scoring, Target};
+use crate::{Error, Result, ensure};
+
+/// How labels map to the numbers that are learned; a model keeps it to map predictions back.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum TargetCoding {
+    /// Class `i` is `classes[i]`.
+    Classes {
+        /// In natural order.
+        classes: Vec<String>,
+        /// The type that they came in.
+        kind: ValueKind,
+    },
+    /// The label is `mean + scale · target`.
+    Numbers {
+        /// The labels' mean.
+        mean: f64,
+        /// Their standard deviation, or 1 if they are all equal.
+        scale: f64,
+        /// If no label was negative, predictions bend towards 0 below this.
+        floor: Option<f64>,
+    },
+}
+
+/// The user's units of numbers, as [`TargetCoding::Numbers`] has them.
+#[derive(Debug, Clone, Copy)]
+pub struct Units {
+    pub mean: f64,
+    pub scale: f64,
+    pub floor: Option<f64>,
+}
+
+impl Units {
+    pub fn standardised(self, number: f64) -> f64 {
+        (number - self.mean) / self.scale
+    }
+
+    /// The inverse of [`standardised`](Self::standardised).
+    pub fn restored(self, standardised: f64) -> f64 {
+        self.mean + self.scale * standardised
+    }
+
+    /// Below the floor `k`, a prediction `y` becomes `k² / (2k − y)`, which has the same slope there and never reaches 0.
+    pub fn kept_positive(self, number: f64) -> f64 {
+        match self.floor {
+            Some(floor) if number < floor => floor * floor / (2.0 * floor - number),
+            _ => number,
+        }
+    }
+}
+
+impl TargetCoding {
+    /// Learns the coding, and refuses labels from which nothing can be learned.
+    pub fn fit(labels: &Labels) -> Result<Self> {
+        let none = "no row has a label; give labels for at least a few rows";
+        match labels {
+            Labels::Classes(labels) => {
+                let classes = labels.levels();
+                let count = classes.len();
+                ensure!(count > 0, Input, "{none}");
+                let only = &classes[0];
+                ensure!(
+                    count > 1,
+                    Input,
+                    "the labels have only one class, {only:?}; label rows of another class"
+                );
+                let most = limits::CLASSES;
+                ensure!(
+                    count <= most,
+                    Limit,
+                    "the labels have {count} classes and the limit is {most}; if they are numbers, use regression"
+                );
+                Ok(Self::Classes { classes: classes.to_vec(), kind: labels.kind() })
+            }
+            Labels::Numbers(numbers) => {
+                check_finite(numbers)?;
+                let known = || numbers.iter().filter(|value| !value.is_nan());
+                let count = known().count() as f64;
+                ensure!(count > 0.0, Input, "{none}");
+                let mean = known().sum::<f64>() / count;
+                let spread = (known().map(|value| (value - mean).powi(2)).sum::<f64>() / count).sqrt();
+                ensure!(
+                    spread.is_finite(),
+                    Input,
+                    "the labels are too large to square; divide them by a constant"
+                );
+                Ok(Self::of_numbers(count, mean, spread, known().copied().fold(f64::INFINITY, f64::min)))
+            }
+        }
+    }
+
+    /// For this many labels, with this `mean`, this standard deviation and this `least` one.
+    pub fn of_numbers(count: f64, mean: f64, spread: f64, least: f64) -> Self {
+        // Labels that are as often negative as positive are all positive by chance once in 256 sets of eight.
+        let is_positive = least >= 0.0 && count >= 8.0;
+        // The bend is below every label, and too near 0 to spoil a linear law.
+        let floor = is_positive.then_some((0.5 * least).min(0.25 * spread.max(1e-3 * least)));
+        Self::Numbers { mean, scale: if spread > 1e-14 * mean.abs() { spread } else { 1.0 }, floor }
+    }
+
+    /// The same with no floor if `may_be_negative`.
+    pub fn signed_if(self, may_be_negative: bool) -> Self {
+        match self {
+            Self::Numbers { mean, scale, .. } if may_be_negative => {
+                Self::Numbers { mean, scale, floor: None }
+            }
+            other => other,
+        }
+    }
+
+    /// The distribution of the coded labels.
+    pub fn likelihood(&self) -> Family {
+        match self {
+            Self::Classes { classes, .. } => Family::categorical(classes.len()),
+            Self::Numbers { .. } => Family::NORMAL,
+        }
+    }
+
+    /// The number of scores for a row: one for each class, or one.
+    pub fn outputs(&self) -> usize {
+        self.likelihood().outputs()
+    }
+
+    /// The classes and the type that they came in, if the labels are classes.
+    pub fn classes(&self) -> Option<(&[String], ValueKind)> {
+        match self {
+            Self::Classes { classes, kind } => Some((classes, *kind)),
+            Self::Numbers { .. } => None,
+        }
+    }
+
+    /// The units of the means. Those of classes are probabilities, which stay as they are.
+    pub fn units(&self) -> Units {
+        match *self {
+            Self::Classes { .. } => Units { mean: 0.0, scale: 1.0, floor: None },
+            Self::Numbers { mean, scale, floor } => Units { mean, scale, floor },
+        }
+    }
+
+    /// The number that a regressor's `score` stands for.
+    pub fn number(&self, score: f32) -> f64 {
+        let units = self.units();
+        let mut mean = [score];
+        self.likelihood().link().invert(&mut mean);
+        units.kept_positive(units.restored(mean[0].into()))
+    }
+
+    /// The score that stands for a `predicted` number or probability.
+    pub fn score(&self, predicted: f64) -> f32 {
+        self.likelihood().link().score(self.units().standardised(predicted)) as f32
+    }
+
+    /// Codes `labels`, which need not be those of [`fit`](Self::fit).
+    pub fn encode(&self, labels: &Labels) -> Result<Target> {
+        match (self, labels) {
+            (Self::Classes { classes, .. }, Labels::Classes(given)) => {
+                let unknown = |level: &String| {
+                    Error::Input(format!("the model has no class {level:?}; fit it again to add a class"))
+                };
+                let positions = self.positions(given).into_iter().zip(given.levels());
+                let positions = positions.map(|(position, level)| position.ok_or_else(|| unknown(level)));
+                let positions = positions.collect::<Result<Vec<_>>>()?;
+                Ok(recoded(given, &positions, classes.len()))
+            }
+            (Self::Numbers { .. }, Labels::Numbers(numbers)) => {
+                check_finite(numbers)?;
+                let units = self.units();
+                let labels = numbers.iter().map(|&number| units.standardised(number) as f32);
+                Ok(Target::new(self.likelihood(), labels.collect()))
+            }
+            (Self::Classes { .. }, _) => {
+                Err(Error::Input("the model is a classifier; give it classes".into()))
+            }
+            (Self::Numbers { .. }, _) => {
+                Err(Error::Input("the model is a regressor; give it numbers".into()))
+            }
+        }
+    }
+
+    /// As [`encode`](Self::encode), for labels that are only scored. A class that the model lacks comes after its own, by
+    /// its position in `unknown`, to which it is added.
+    pub fn encode_with_unknown(&self, labels: &Labels, unknown: &mut Vec<String>) -> Result<Target> {
+        let (Self::Classes { classes, .. }, Labels::Classes(given)) = (self, labels) else {
+            return self.encode(labels);
+        };
+        let mut positions = Vec::new();
+        for (position, level) in self.positions(given).into_iter().zip(given.levels()) {
+            if position.is_none() && !unknown.contains(level) {
+                unknown.push(level.clone());
+            }
+            ensure!(
+                unknown.len() <= classes.len().max(100),
+                Input,
+                "the labels have many classes that the model lacks, such as {level:?}; check that they are the right column"
+            );
+            let after_own = || classes.len() + unknown.iter().take_while(|&class| class != level).count();
+            positions.push(position.unwrap_or_else(after_own));
+        }
+        Ok(recoded(given, &positions, classes.len() + unknown.len()))
+    }
+
+    /// The position of each of the `given` levels among its classes.
+    fn positions(&self, given: &Categories) -> Vec<Option<usize>> {
+        let (classes, kind) = self.classes().unwrap_or((&[], given.kind()));
+        let known = std::cell::LazyCell::new(|| KnownValues::new(classes, kind));
+        let position = |level: &String| {
+            let as_spelled = classes.binary_search_by(|class| natural_order(class, level)).ok();
+            as_spelled.or_else(|| known.find(level, given.kind(), false))
+        };
+        given.levels().iter().map(position).collect()
+    }
+
+    /// Refuses classes that are too many for a score of each to be held for these `rows`.
+    pub fn check_size(&self, rows: usize) -> Result<()> {
+        let classes = self.outputs();
+        let most = limits::VALUES
+            .min(limits::SEARCHED_SCORES.saturating_mul(rows) / rows.clamp(1, limits::SEARCHED_ROWS));
+        ensure!(
+            classes <= 2 || rows.saturating_mul(classes) <= most,
+            Limit,
+            "{classes} classes for {rows} rows are more than the {most} scores that a fit holds; merge rare classes or use \
+             fewer rows, or if the labels are numbers, use regression"
+        );
+        Ok(())
+    }
+
+    /// The labels of no rows, of this kind.
+    pub fn empty_target(&self) -> Target {
+        Target::new(self.likelihood(), Vec::new())
+    }
+
+    /// Checks a coding read from a file.
+    pub fn check(&self) -> Result<()> {
+        let sound = match self {
+            Self::Classes { classes, .. } => {
+                (2..=limits::CLASSES).contains(&classes.len())
+                    && classes.is_sorted_by(|a, b| natural_order(a, b).is_lt())
+            }
+            Self::Numbers { scale, floor, .. } => *scale > 0.0 && floor.is_none_or(|floor| floor >= 0.0),
+        };
+        ensure!(sound, ModelFile, "the model file is damaged: its description of the labels is not valid");
+        Ok(())
+    }
+}
+
+/// The `given` classes, whose levels have these `positions` among so many `classes`.
+fn recoded(given: &Categories, positions: &[usize], classes: usize) -> Target {
+    let code = |&level: &u32| positions.get(level as usize).map_or(MISSING, |&position| position as u32);
+    Target::of_codes(classes, given.codes().iter().map(code))
+}
+
+impl Scoring {
+    /// The factor that puts a score into the labels' own units, and on scikit-learn's scale.
+    pub(crate) fn unit(self, coding: &TargetCoding) -> f64 {
+        let scale = coding.units().scale;
+        match self {
+            Self::NegMeanSquaredError => scale * scale,
+            Self::NegMeanAbsoluteError => scale,
+            Self::NegBrierScore if coding.outputs() > 2 => 2.0,
+            _ => 1.0,
+        }
+    }
+}

@@ -10,6 +10,7 @@ mod assess;
 mod data;
 mod encoder;
 mod features;
+mod likelihood;
 mod search;
 mod side;
 mod store;

@@ -6,6 +6,10 @@ pub mod store {
     pub use crate::store::{to_bytes, unpack};
 }
 
+pub mod likelihood {
+    pub use crate::likelihood::{Family, Link, Scoring, Target, compact};
+}
+
 pub mod data {
     pub use crate::data::{Categories, ContentSample, Labels, MISSING, Table, Target, folds};
 }

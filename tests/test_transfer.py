@@ -43,7 +43,7 @@ def row_weights(model, world, task):
 @pytest.mark.parametrize("transfer", ["weighted", "nearest", "pooled"])
 def test_each_task_gets_the_weighted_ridge_model(transfer):
     world = slopes(30, 80)
-    model = world.fit(range(8), sl.TaskRegressor, **TALK | {"transfer": transfer}, penalty=0.05)
+    model = world.fit(range(8), sl.TaskRegressor, **TALK | {"transfer": transfer}, penalty=0.05 * 8 * 80)
     x = standardised(world.X)
     for task in (3, 12, 29):
         own = world.task == task
@@ -54,7 +54,7 @@ def test_each_task_gets_the_weighted_ridge_model(transfer):
 @pytest.mark.parametrize("make", [circle, shifted_clusters])
 def test_the_logistic_learner_is_weighted_logistic_regression(make):
     world = make(20, 80)
-    model, x = world.fit(range(8), **TALK, learner="logistic", penalty=0.01), standardised(world.X)
+    model, x = world.fit(range(8), **TALK, learner="logistic", penalty=0.01 * 8 * 80), standardised(world.X)
     peer = LogisticRegression(C=1 / 0.01, tol=1e-8).fit(x, world.truth, row_weights(model, world, 15))
     ours = np.log(model.predict_proba(world.X, task=np.full(len(x), 15)))
     theirs = peer.predict_log_proba(x)

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import datetime
 import json
 import sys
 from collections.abc import Mapping
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from . import _native, encoders, patterns
 from ._learner import ForeignLearner, adapt_learner, own_class_weight
@@ -82,9 +85,17 @@ def core_options(parameters: Mapping[str, Any]) -> dict[str, Any]:
         raise ValueError(f'class_weight is {weights!r}; use None, "balanced" or a dict of classes to weights')
     if not isinstance(options.get("learner", ""), str):
         options["learner"] = "foreign"
+    if "half_life" in options:
+        options["half_life"] = _half_life_option(options["half_life"])
     if callable(options.get("scoring")):
         raise TypeError('scoring must be a name such as "roc_auc"; for a function, use GridSearchCV')
     return options
+
+
+def _half_life_option(half_life: Any) -> Any:
+    if isinstance(half_life, datetime.timedelta | np.timedelta64):
+        return half_life / np.timedelta64(1, "D")
+    return "none" if half_life is None else half_life
 
 
 def side_options(kind: str, parameters: Mapping[str, Any], regression: bool, seed: int) -> Options:
@@ -107,6 +118,8 @@ def core_parameters(options: Mapping[str, Any], classes: Any) -> dict[str, Any]:
         parameters["class_weight"] = {own.get(name, name): weight for name, weight in weights.items()}
     elif weights == "uniform":
         parameters["class_weight"] = None
+    if options.get("half_life") == "none":
+        parameters["half_life"] = None
     return parameters
 
 

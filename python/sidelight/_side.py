@@ -129,12 +129,16 @@ class SideClassifier(SidePredictor, Classifier):
     epochs : int, optional
         The exact number of passes in each stage of training. By default it follows the rows and ``effort``.
     penalty : float, optional
-        The L2 penalty of a linear head. By default it is tuned.
+        The L2 penalty of a linear model, on the loss summed over all labels, like ``alpha`` in scikit-learn's
+        ``Ridge``. By default it is tuned.
     class_weight : "balanced" or dict, optional
         How much the labels of each class count.
     scoring : str, optional
         What the search maximises: "accuracy", "balanced_accuracy", "roc_auc", "neg_log_loss" or
         "neg_brier_score". The default is a proper score, so that a rare class counts.
+    half_life : "auto", None, float or timedelta, default="auto"
+        With ``time``, how soon a label loses half its weight; for dates, in days. "auto" chooses what
+        predicts later labels best, and None keeps them all whole.
     effort : float, default=1.0
         The amount of work, from 0.01 to 100 times the usual. The same effort gives the same model.
     time_limit : float, optional
@@ -210,6 +214,7 @@ class SideClassifier(SidePredictor, Classifier):
         penalty: float | None = None,
         class_weight: str | Mapping[Any, float] | None = None,
         scoring: str | None = None,
+        half_life: Any = "auto",
         effort: float = 1.0,
         time_limit: float | None = None,
         column_types: Mapping[Any, str] | None = None,
@@ -274,6 +279,7 @@ class SideRegressor(SidePredictor, Regressor):
         epochs: int | None = None,
         penalty: float | None = None,
         scoring: str | None = None,
+        half_life: Any = "auto",
         effort: float = 1.0,
         time_limit: float | None = None,
         allow_negative: bool = False,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import datetime
 import json
 from collections.abc import Mapping
 from numbers import Integral
@@ -199,9 +198,6 @@ class TaskEstimator(Predictor):
         parameters = self.get_params(deep=False)
         options = core_options({name: parameters[name] for name in parameters if name not in COMPARISON})
         del options["task_column"]
-        if isinstance(half_life := options["half_life"], datetime.timedelta | np.timedelta64):
-            half_life = half_life / np.timedelta64(1, "D")
-        options["half_life"] = "none" if half_life is None else half_life
         encoder = "auto" if fitted_encoder(self.encoder) else self.encoder
         return options | {"encoder": encoder, "discrepancy": comparison_options(parameters)}
 
@@ -247,6 +243,16 @@ class TaskEstimator(Predictor):
                 self.feature_names_in_ = np.array(list(map(str, X.columns)), dtype=object)
         return self
 
+    def __setstate__(self, state: Any) -> None:
+        """Unpickle. An older ``penalty`` was on the mean loss, and the model has converted it."""
+        super().__setstate__(state)
+        stored = state.get("recipe_", {}).get("penalty")
+        if stored is not None:
+            converted = self._facts()["options"]["penalty"]
+            self.recipe_ = self.recipe_ | {"penalty": converted}
+            if state["penalty"] == stored:
+                self.set_params(penalty=converted)
+
     def _restore(self, facts: Mapping[str, Any]) -> None:
         self.task_column, encoder = facts["task_column"], self._model.encoder()
         self.encoder = "auto" if encoder is None else FittedEncoder(encoder)
@@ -255,8 +261,6 @@ class TaskEstimator(Predictor):
     def _parameters(self, options: Mapping[str, Any]) -> dict[str, Any]:
         parameters = core_parameters(options, getattr(self, "classes_", ()))
         parameters |= parameters["discrepancy"] | {"task_column": self.task_column}
-        if parameters["half_life"] == "none":
-            parameters["half_life"] = None
         if isinstance(self.encoder, Estimator) or hasattr(self.encoder, "_model"):
             parameters["encoder"] = fitted_encoder(self.encoder)
         return self._own_parameters(parameters)
@@ -332,9 +336,9 @@ class TaskClassifier(TaskEstimator, Classifier):
     components : int, optional
         Compare tasks in this many columns, as in `discrepancy`.
     pattern : str, pattern or list, default="auto"
-        How ``side`` shapes the encoder. It must need no labels.
+        How the side data is used, as for `SideClassifier`.
     penalty : float, optional
-        The L2 penalty on the mean loss. By default it is tuned.
+        The L2 penalty of a linear model, as for `SideClassifier`.
     spread, load : float, optional
         Larger values make each task learn from more sources, and make the sources be used more evenly. They
         multiply the bound's constants A and B. By default they are tuned.

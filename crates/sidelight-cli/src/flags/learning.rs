@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use sidelight::{
-    ClassWeight, Error, LearnerKind, MainLoss, Model, Optimizer, Pattern, Procedure, Result, Scoring,
-    SideModel, SideOptions, TaskOptions,
+    ClassWeight, Error, HalfLife, LearnerKind, MainLoss, Model, Optimizer, Pattern, Procedure, Result,
+    Scoring, SideModel, SideOptions, TaskOptions,
 };
 
 use super::parse;
@@ -41,7 +41,10 @@ pub struct Learning {
     /// Exactly this many passes over the rows
     #[arg(long, value_name = "N")]
     epochs: Option<usize>,
-    /// The L2 penalty of a linear head
+    /// With --time, how soon a label loses half its weight: auto, none, or a time, which for dates is in days
+    #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
+    half_life: Option<HalfLife>,
+    /// The L2 penalty of a linear model, on the loss summed over all labels
     #[arg(long, value_name = "NUMBER", allow_negative_numbers = true)]
     penalty: Option<f64>,
     /// `balanced`, or classes with their weights, such as yes=5,no=1
@@ -132,6 +135,7 @@ impl Learning {
             options.pattern = parse::patterns(&self.pattern)?;
         }
         options.penalty = self.penalty.or(options.penalty);
+        options.half_life = self.half_life.unwrap_or(options.half_life);
         options.class_weight = self.class_weight.clone().unwrap_or(options.class_weight);
         options.scoring = self.scoring.unwrap_or(options.scoring);
         options.learner = self.learner.unwrap_or(options.learner);
@@ -161,6 +165,7 @@ impl Learning {
         options.batch_size = self.batch_size.or(options.batch_size);
         options.epochs = self.epochs.or(options.epochs);
         options.penalty = self.penalty.or(options.penalty);
+        options.half_life = self.half_life.unwrap_or(options.half_life);
         options.class_weight = self.class_weight.clone().unwrap_or(options.class_weight);
         options.scoring = self.scoring.unwrap_or(options.scoring);
         options.intervals = self.intervals.or(options.intervals);

@@ -1,7 +1,7 @@
 //! The flags that say how tasks are compared, and how they learn from each other.
 
 use clap::Args;
-use sidelight::{Adapt, DiscrepancyOptions, Estimate, HalfLife, Hypothesis, TaskOptions, Transfer};
+use sidelight::{Adapt, DiscrepancyOptions, Estimate, Hypothesis, TaskOptions, Transfer};
 
 #[derive(Debug, Args, Default, PartialEq)]
 #[command(next_help_heading = "Comparing tasks")]
@@ -34,9 +34,6 @@ pub struct Transferring {
     /// Whether a task's own unlabelled rows may change its model: auto or none
     #[arg(long, value_name = "NAME")]
     adapt: Option<Adapt>,
-    /// With --time, how soon a label loses half its weight: auto, none, or a time, which for dates is in days
-    #[arg(long, value_name = "TIME", allow_negative_numbers = true)]
-    half_life: Option<HalfLife>,
     /// The factor on A, which spreads each task over several sources
     #[arg(long, value_name = "FACTOR", allow_negative_numbers = true)]
     spread: Option<f64>,
@@ -54,7 +51,7 @@ impl Transferring {
     pub fn fill(&self, options: &mut TaskOptions) {
         options.transfer = self.transfer.unwrap_or(options.transfer);
         options.adapt = self.adapt.unwrap_or(options.adapt);
-        options.half_life = self.half_life.unwrap_or(options.half_life);
+
         options.spread = self.spread.or(options.spread);
         options.load = self.load.or(options.load);
         options.threshold = self.threshold.or(options.threshold);

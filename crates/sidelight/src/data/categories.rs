@@ -222,10 +222,21 @@ impl Categories {
     }
 
     /// A copy in which the `hidden` rows have no value.
-    pub(super) fn hiding(&self, hidden: impl Fn(usize) -> bool) -> Self {
+    pub(crate) fn hiding(&self, hidden: impl Fn(usize) -> bool) -> Self {
         let codes =
             self.codes.iter().enumerate().map(|(row, &code)| if hidden(row) { MISSING } else { code });
         Self::sorted(self.levels.clone(), codes.collect(), self.kind)
+    }
+
+    /// These ids, each of which lies inside its row's `task`: the same id in two tasks is two.
+    pub(crate) fn inside(&self, task: &Self) -> Self {
+        let pairs =
+            task.codes.iter().zip(&self.codes).map(|(&task, &own)| (own != MISSING).then_some((task, own)));
+        let spell = |(outer, own): (u32, u32)| {
+            let outer = task.levels.get(outer as usize).map_or("", String::as_str);
+            format!("{}\0{}", value_key(outer), value_key(&self.levels[own as usize]))
+        };
+        Self::from_keys(pairs, spell, ValueKind::Text)
     }
 
     /// These rows, with only the levels that they have.

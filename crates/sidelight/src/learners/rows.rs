@@ -32,22 +32,26 @@ impl<'a> TrainingRows<'a> {
         labelled.max(all.min(MAX_LABELLED_ROWS + MAX_UNLABELLED_ROWS as usize))
     }
 
+    /// The most unlabelled rows in a sample, at this `effort`.
+    pub fn most_unlabelled(effort: f64) -> usize {
+        (MAX_UNLABELLED_ROWS * effort.max(0.2)) as usize
+    }
+
     /// Draws the sample.
     pub fn new(whole: &'a Problem<'_>, effort: f64, run: &Run) -> Result<Self> {
         let given = whole.target.as_deref().ok_or_else(|| Error::Input("no row has a label".into()))?;
         let (labelled, others): (Vec<_>, Vec<_>) =
             (0..whole.rows()).partition(|&row| whole.label_weight(row) > 0.0);
         let (mut random, mut positions) = (run.random("search rows"), Vec::new());
-        for (rows, most) in
-            [(&labelled, MAX_LABELLED_ROWS), (&others, (MAX_UNLABELLED_ROWS * effort.max(0.2)) as usize)]
-        {
+        for (rows, most) in [(&labelled, MAX_LABELLED_ROWS), (&others, Self::most_unlabelled(effort))] {
             positions.extend(random.sample(rows.len(), most).into_iter().map(|position| rows[position]));
         }
         positions.sort_unstable();
         Ok(Self::at(whole, given.hiding(&others), positions))
     }
 
-    fn at(whole: &'a Problem<'_>, whole_target: Target, positions: Vec<usize>) -> Self {
+    /// With the sample at these `positions`, ascending.
+    pub fn at(whole: &'a Problem<'_>, whole_target: Target, positions: Vec<usize>) -> Self {
         let sample =
             if positions.len() == whole.rows() { whole.view() } else { whole.view().take_rows(&positions) };
         let weights = (0..sample.rows()).map(|row| sample.label_weight(row)).collect();

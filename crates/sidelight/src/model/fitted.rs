@@ -325,7 +325,7 @@ impl FittedModel {
             Parts::Tasks(TaskPart { shared, .. }) => Scorer {
                 preprocessor,
                 first: Some(&shared.reader.encoder),
-                encoders: shared.bases.iter().map(|basis| &basis.encoder).collect(),
+                encoders: shared.encoders().collect(),
                 predictor: &shared.predictor,
                 sparse: shared.sparse.as_ref(),
                 scores: shared.reader.scores(),

@@ -9,6 +9,7 @@ mod candidates;
 mod conclusion;
 mod dependence;
 mod ensemble;
+mod fading;
 mod held_out;
 mod record;
 mod side;
@@ -17,16 +18,17 @@ mod stretches;
 mod tasks;
 mod trials;
 
+pub use crate::side::{Blend, Member, Uses};
 pub use candidates::{ADDED_LEARNER, Listed, SideCandidates, controls, side_candidates};
 pub use dependence::{Copies, OrderedRows};
 pub use ensemble::{EnsembleSize, EnsembleWeights};
 pub use held_out::{HeldOut, OutOfFold};
-pub use record::{Candidate, Search, Uses};
+pub use record::{Candidate, Search};
 pub use side::{
-    Blend, ChosenSide, Member, SideInputs, SideOptions, conclude_side, learn_encoder, learn_sparse_encoder,
-    search_side, try_members, with_dependence,
+    ChosenSide, SideInputs, SideOptions, conclude_side, learn_encoder, learn_sparse_encoder, search_side,
+    try_members, with_dependence,
 };
 pub use split::{Split, SplitBy, Structure};
 pub use stretches::Stretches;
-pub use tasks::{ChosenTasks, Precedent, SharedWork, SideEncoder, TableSize, search_tasks};
+pub use tasks::{ChosenTasks, Occasion, SampledTable, SharedWork, SideEncoder, TableSize, search_tasks};
 pub use trials::{Outcome, reason_dropped};

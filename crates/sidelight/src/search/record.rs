@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::data::Scoring;
+use crate::side::Uses;
 
 /// What "auto" tried and chose.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -36,20 +37,15 @@ pub struct Candidate {
     pub dropped: Option<String>,
 }
 
-/// What a candidate learns from.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Uses {
-    /// The labelled rows alone.
-    Labels,
-    /// The inputs of unlabelled rows too.
-    UnlabelledRows,
-    /// Side data, or the order of the rows.
-    SideData,
-}
-
 impl Search {
+    /// Says how fast labels fade, if they do.
+    pub(crate) fn note_half_life(&mut self, half_life: Option<f64>) {
+        if let Some(half_life) = half_life {
+            let shown = format!("{half_life:.1e}").parse().unwrap_or(half_life);
+            self.reason += &format!(" Labels have a half-life of {shown}.");
+        }
+    }
+
     /// Leaves out the candidates' scores, which new rows would not reach, and says `why`.
     pub(crate) fn withhold_scores(&mut self, why: &str) {
         self.candidates

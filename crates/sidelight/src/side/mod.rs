@@ -7,6 +7,7 @@ mod geometry;
 mod head;
 mod labelling;
 mod linear_encoder;
+mod member;
 mod options;
 mod pairs;
 mod patterns;
@@ -22,6 +23,7 @@ pub use closed::{SparseMap, canonical_correlation, reduce_rank, regress, slow_fe
 pub use columns::SideColumns;
 pub use descent::LossCurve;
 pub use labelling::{Labeller, Space, train_student};
+pub use member::{Blend, Member, Uses};
 pub use patterns::{Context, Supervised, Term, TermBatch};
 pub use problem::{CopiedRow, Problem};
 pub use recipe::Recipe;

@@ -2,18 +2,24 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Effects, Factors, Rule, Transfer, TransferRecord};
+use super::{Effects, Factors, Reader, Rule, Transfer, TransferRecord};
+use crate::matrix::Matrix;
 use crate::predictor::Calibration;
+use crate::side::{Member, Uses};
 use crate::{Result, ensure};
 
 const MAX_MEMBERS: usize = 16;
 
 /// What a search chose. It comes from a model's recipe, and fits that model again with no search.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+// The file formats implement serde's traits around the derived functions, since earlier ones spelled it otherwise.
+#[serde(deny_unknown_fields, remote = "Self")]
 pub struct TaskBlend {
-    /// The models whose scores are summed.
+    /// The linear models whose scores are summed.
     pub(crate) members: Vec<TaskMember>,
+    /// The other models, which are the same for every task. Each one's weight is the factor on its evidence.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(crate) pooled: Vec<Member>,
     /// The factors on A and B.
     pub(crate) spread: f64,
     pub(crate) load: f64,
@@ -27,9 +33,6 @@ pub struct TaskBlend {
     pub(crate) half_life: Option<f64>,
     /// Whether scores are smoothed over each task's own neighbours.
     pub(crate) smoothing: bool,
-    /// The factor on what the sparse view adds to every task's logits.
-    #[serde(default)]
-    pub(crate) sparse_weight: f32,
     /// For a task without labels, and for one with some.
     pub(crate) calibrations: [TaskCalibration; 2],
     /// The discrepancy past which a new task should be labelled.
@@ -54,6 +57,14 @@ pub struct TaskCalibration {
 }
 
 impl TaskCalibration {
+    /// The logits of these `scores`, or the scores themselves if there are no `classes`.
+    pub fn logits(&self, scores: Matrix, classes: Option<usize>) -> Matrix {
+        match classes {
+            Some(classes) => self.for_classes(classes).apply(&scores),
+            None => scores,
+        }
+    }
+
     /// As a predictor of this many `classes` holds it.
     pub fn for_classes(&self, classes: usize) -> Calibration {
         let offsets = (0..classes).map(|class| {
@@ -84,7 +95,7 @@ impl Features {
     pub const MAX_WIDTH: usize = 2048;
 }
 
-/// One model of a blend.
+/// One model of a blend that is linear in some features, and so can be solved for each task.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct TaskMember {
@@ -94,9 +105,6 @@ pub struct TaskMember {
     pub transfer: Transfer,
     /// Whether a pooled model goes on to learn from the unlabelled rows.
     pub self_training: bool,
-    /// The learner of a pooled model, if it is not the one that the options name.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub learner: Option<String>,
     /// On the mean loss.
     pub penalty: f64,
     /// The factor on its scores.
@@ -109,10 +117,15 @@ impl TaskMember {
         matches!(self.transfer, Transfer::Weighted | Transfer::Nearest)
     }
 
+    /// Whether a task's own inputs change what it says.
+    pub fn adapts(&self) -> bool {
+        self.is_individual() || self.features.centred
+    }
+
     /// In words, such as `weighted, kernel, centred`.
     pub fn name(&self) -> String {
         let Features { landmarks, centred, without_side } = self.features;
-        let encoder = self.learner.as_deref().unwrap_or(if landmarks == 0 { "linear" } else { "kernel" });
+        let encoder = if landmarks == 0 { "linear" } else { "kernel" };
         let steps = [
             (without_side, ", without side data"),
             (centred, ", centred"),
@@ -126,6 +139,21 @@ impl TaskMember {
 impl TaskBlend {
     pub(crate) fn factors(&self) -> Factors {
         Factors { spread: self.spread, load: self.load }
+    }
+
+    /// The total weight of its linear members.
+    pub(crate) fn linear_weight(&self) -> f32 {
+        self.members.iter().map(|member| member.weight).sum()
+    }
+
+    /// The factor that turns scores into logits, for a task without labels.
+    pub(crate) fn logits_per_score(&self, reader: &Reader) -> f32 {
+        if reader.classifies() { self.calibrations[0].inverse_temperature } else { 1.0 }
+    }
+
+    /// Whether a pooled member learns from side data, or from the order of the rows.
+    pub(crate) fn uses_side_data(&self) -> bool {
+        self.pooled.iter().any(|member| member.uses() == Uses::SideData)
     }
 
     pub(crate) fn rule(&self) -> Rule {
@@ -152,16 +180,15 @@ impl TaskBlend {
         let member = |member: &TaskMember| {
             member.transfer != Transfer::Auto
                 && !(member.self_training && member.is_individual())
-                && (member.learner.is_none() || member.transfer == Transfer::Pooled)
                 && member.features.landmarks <= Features::MAX_WIDTH
                 && penalty(member.penalty)
                 && member.weight.is_finite()
         };
-        let sound = (1..=MAX_MEMBERS).contains(&self.members.len())
+        let sound = (1..=MAX_MEMBERS).contains(&(self.members.len() + self.pooled.len()))
             && self.members.iter().all(member)
             && (1e-3..=1e3).contains(&self.spread)
             && (0.0..=1e3).contains(&self.load)
-            && (0.0..=1e3).contains(&self.sparse_weight)
+            && self.pooled.iter().all(|member| (member.weight as f32).is_finite())
             && self.own_penalty.is_none_or(penalty)
             && self.effects.as_ref().is_none_or(Effects::is_valid)
             && self.half_life.is_none_or(|time| time > 0.0)

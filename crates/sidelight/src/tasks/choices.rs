@@ -157,6 +157,16 @@ pub enum HalfLife {
 }
 
 impl HalfLife {
+    pub(crate) fn check(self) -> Result<()> {
+        let half_life = self.given().unwrap_or(1.0);
+        crate::ensure!(
+            half_life > 0.0 && half_life.is_finite(),
+            Options,
+            "half_life is {half_life}; give a time above 0, or none"
+        );
+        Ok(())
+    }
+
     pub(crate) fn given(self) -> Option<f64> {
         if let Self::Given(time) = self { Some(time) } else { None }
     }

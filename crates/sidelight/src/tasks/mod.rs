@@ -40,12 +40,13 @@ pub use selection::{
 };
 pub use summary::{
     Centring, Counts, History, IdSpellings, LabelDetails, Labelled, Level, MAX_SOURCES, NO_ID, Reader,
-    RowsByTask, SampledRows, Samples, Shard, Task, TaskSample, choose_sources, fade, fair_share, in_rounds,
-    labelled_keys, leading_within, max_sources, row_id_key, row_id_keys, sample_sizes, task_ids, task_key,
+    RowIds, RowsByTask, SampleLimits, SampledRows, Samples, Shard, Task, TaskSample, choose_sources, fade,
+    fair_share, in_rounds, labelled_keys, leading_within, max_sources, row_id_key, row_id_keys, sample_sizes,
+    task_ids, task_key,
 };
 pub use transfer::{
-    Basis, FEATURE_VALUES, KeptSources, Placed, PreparedSources, SharedModel, SourceFeatures, SourceRows,
-    Stay, TaskModels, TaskRef, TaskState,
+    Basis, FEATURE_VALUES, KeptSources, Placed, PooledPart, PreparedSources, SharedModel, SourceFeatures,
+    SourceRows, Stay, TaskModels, TaskRef, TaskState,
 };
 pub use weights::{
     Assignment, Assignments, Factors, Placement, Rule, SourceWeight, Sources, Totals, TransferBound,

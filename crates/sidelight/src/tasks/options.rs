@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Adapt, DiscrepancyOptions, HalfLife, LearnerKind, TaskBlend, TaskEncoder, Transfer};
+use super::{Adapt, DiscrepancyOptions, Factors, HalfLife, LearnerKind, TaskBlend, TaskEncoder, Transfer};
 use crate::data::{ClassWeight, Scoring};
 use crate::encoder::Foreign;
 use crate::side::Pattern;
@@ -32,7 +32,7 @@ pub struct TaskOptions {
     pub discrepancy: DiscrepancyOptions,
     /// How side data, if there is any, shapes the representation. `None` is "auto", and an empty list ignores it.
     pub pattern: Option<Vec<Pattern>>,
-    /// The L2 penalty on the mean loss. By default it is tuned.
+    /// The L2 penalty of a linear model, on the loss summed over all labels. By default it is tuned.
     pub penalty: Option<f64>,
     /// The factor on A, which spreads each task over several sources. By default it is tuned.
     pub spread: Option<f64>,
@@ -99,17 +99,12 @@ impl TaskOptions {
     pub fn check(&self) -> Result<()> {
         self.discrepancy.check()?;
         self.blend.iter().try_for_each(TaskBlend::check)?;
-        check_range("penalty", self.penalty, 1e-9, 1e9)?;
+        check_range("penalty", self.penalty, 1e-12, 1e18)?;
         check_range("spread", self.spread, 1e-3, 1e3)?;
         check_range("load", self.load, 0.0, 1e3)?;
         check_range("threshold", self.threshold, 0.0, 2.0)?;
         check_range("effort", Some(self.effort), 0.01, 100.0)?;
-        let half_life = self.half_life.given().unwrap_or(1.0);
-        ensure!(
-            half_life > 0.0 && half_life.is_finite(),
-            Options,
-            "half_life is {half_life}; give a time above 0, or none"
-        );
+        self.half_life.check()?;
         ensure!(
             !matches!(self.learner, LearnerKind::Trees | LearnerKind::Foreign)
                 || matches!(self.transfer, Transfer::Auto | Transfer::Pooled),
@@ -119,6 +114,11 @@ impl TaskOptions {
             self.learner
         );
         Ok(())
+    }
+
+    /// The factors on A and B, where they are not tuned.
+    pub(crate) fn factors(&self) -> Factors {
+        Factors { spread: self.spread.unwrap_or(1.0), load: self.load.unwrap_or(1.0) }
     }
 
     /// Whether the options name one textbook method, which labels must not tune.

@@ -69,8 +69,8 @@ pub fn assess_side(
             "there is nothing to assess; give side data, or a task for each row"
         );
         let asked = as_asked(&problem, assess.holdout)?;
-        let inputs = SideInputs::new(asked.as_ref().unwrap_or(&problem), options.effort, run)?
-            .with_folds(assess.folds, run);
+        let inputs =
+            SideInputs::new(asked.as_ref().unwrap_or(&problem), options, run)?.with_folds(assess.folds, run);
         let (mut assessment, chosen) = match too_few(&inputs) {
             Some(why) => {
                 let scoring = options.scoring.resolve(&inputs.rows.target)?;

@@ -17,22 +17,26 @@ const MIN_TASKS: usize = 3;
 /// The most labelled rows that are scored.
 const SCORED_ROWS: usize = 50_000;
 
-/// What is held out. By default that follows the rows without a label: whole tasks, unless most are in labelled ones. With
-/// time, it is then the later rows, and if the tasks are logs, stretches of them.
+/// What is held out. By default that follows the rows without a label: whole tasks, unless most are in labelled ones. It is
+/// then groups if there are any, with time the later rows, and if the tasks are logs, stretches of them.
 pub fn resolve(asked: Holdout, data: &Dataset<'_>, sampler: &Sampler, is_log: bool) -> Result<Holdout> {
-    let ([in_others, in_labelled], has_time) = (sampler.size.unlabelled, data.time.is_some());
+    let in_others = sampler.size.in_unlabelled_tasks;
+    let in_labelled = sampler.size.unlabelled_in_labelled_tasks;
+    let has_time = data.time.is_some();
+    let has_groups = data.groups.or(data.sequence).is_some();
     match asked {
         Holdout::Auto if in_others > in_labelled => Ok(Holdout::Tasks),
+        Holdout::Auto if has_groups && (in_labelled > 0 || sampler.size.tasks == 1) => Ok(Holdout::Groups),
         Holdout::Auto if has_time => Ok(Holdout::Later),
         Holdout::Auto if in_labelled == 0 => Ok(Holdout::Tasks),
         Holdout::Auto => Ok(if is_log { Holdout::Stretches } else { Holdout::Rows }),
         Holdout::Later if !has_time => {
             Err(Error::Options("holdout \"later\" needs each row's time; give time".into()))
         }
-        Holdout::Tasks | Holdout::Rows | Holdout::Stretches | Holdout::Later => Ok(asked),
-        _ => Err(Error::Options(format!(
-            "holdout \"{asked}\" is not for tasks; use tasks, rows, stretches or later"
-        ))),
+        Holdout::Groups if !has_groups => {
+            Err(Error::Options("holdout \"groups\" needs groups; give those".into()))
+        }
+        _ => Ok(asked),
     }
 }
 
@@ -109,6 +113,10 @@ impl AssessedRows {
                     rows.len()
                 ));
             }
+            (Holdout::Groups, _) => {
+                let groups = data.groups.or(data.sequence).unwrap_or(ids).inside(ids);
+                SplitBy::Groups { codes: groups.codes().to_vec().into(), time: None }
+            }
             (Holdout::Later, Some(time)) => SplitBy::Later(time.into()),
             (Holdout::Stretches, time) => SplitBy::Log(match time {
                 Some(time) => Stretches { places: time.into(), tasks: Some(ids.codes().into()), reach: 0.0 },
@@ -122,6 +130,11 @@ impl AssessedRows {
         };
         let split =
             Structure { by, copies: dependence.copies.as_ref(), labels, positions: &rows }.split(count, run);
+        if split.folds.is_empty() && holdout == Holdout::Groups {
+            return Err(
+                "All labels are in one group, so none can be held out; label rows of other groups.".into()
+            );
+        }
         if split.folds.is_empty() || (holdout == Holdout::Later && !split.looks_forward) {
             return Err(
                 "The labels are from too few times to hold out later ones; label rows of other times.".into(),

@@ -9,7 +9,7 @@ use crate::data::{Categories, Table};
 use crate::fit::{ModelFit, Sampler};
 use crate::matrix::Matrix;
 use crate::predictor::ScoredRows;
-use crate::search::{Precedent, SharedWork};
+use crate::search::{Occasion, SampledTable, SharedWork};
 use crate::tasks::{SampledRows, Stay, Task, TaskOptions, TaskSample};
 use crate::{Error, Result, Run};
 
@@ -37,12 +37,12 @@ pub type Arms = (Vec<(Role, Matrix)>, Vec<CurvePoint>);
 pub fn arms(
     Refit { data, ids, coding, rows, how, .. }: &Refit<'_>,
     sampler: &Sampler,
-    raw: SampledRows,
+    mut raw: SampledRows,
     options: &TaskOptions,
     judge: &Judge,
     run: &Run,
 ) -> Result<Arms> {
-    let sample = &sampler.tasks(&mut raw.clone(), run)?;
+    let sample = &sampler.tasks(&mut raw, run)?;
     let count = sample.sources;
     let fold = |place: usize| {
         let TableFold { scored, hidden } = &rows.folds[place];
@@ -141,18 +141,13 @@ fn predict(
         seen = seen.read_again(&sampler.reader, reader)?;
     }
     let work = SharedWork::default();
-    let precedent = Precedent {
-        work: Some(&work),
-        skips_errors: true,
-        side: blinded.as_ref().or(sampler.side.as_ref()),
-        raw: Some(raw),
-        ..Precedent::default()
-    };
-    let (reader, left_out) =
-        (reader.as_ref().unwrap_or(&sampler.reader), &seen.tasks[seen.sources..][..fold.sources.len()]);
+    let reader = reader.as_ref().unwrap_or(&sampler.reader);
+    let side = blinded.as_ref().or(sampler.side.as_ref());
+    let table = SampledTable { reader, side, ..sampler.table(&seen, raw) };
+    let left_out = &seen.tasks[seen.sources..][..fold.sources.len()];
     let logits = |&Arm { options, placebo, .. }: &Arm<'_>| {
         let fit =
-            ModelFit::new(reader, &seen, sampler.size, options, Precedent { placebo, ..precedent }, run)?;
+            ModelFit::new(table, options, Occasion::Fold { hidden: fold.hidden, placebo, work: &work }, run)?;
         let models = fit.shared.serve(fit.prepared(run)?, left_out, Stay::OneCall, run)?.sorted();
         let tasks: Vec<_> = fold.ids.levels().iter().map(|id| models.find(id)).collect();
         let parts = fit.shared.map_scored(

@@ -147,10 +147,11 @@ impl TaskCounts {
         }
         let labelled =
             (0..data.inputs.rows()).filter(|&row| data.labels.is_some_and(|labels| labels.is_given(row)));
+        let groups = data.groups.map(|groups| groups.inside(&ids));
         Ok(Self {
             weight: labelled.map(|row| data.sample_weight.map_or(1.0, |all| all[row])).sum(),
             has_time: data.time.is_some(),
-            statistics: Statistics::of(data.inputs, Some(&ids), data.labels, None)?,
+            statistics: Statistics::of(data.inputs, Some(&ids), data.labels, groups.as_ref())?,
             side_statistics: data.side.map(|side| Statistics::of(side, None, None, None)).transpose()?,
             sample: data.side.map(|side| {
                 ContentSample::of(data.inputs, Some(side), Some(&ids), data.labels, SideEncoder::MAX_ROWS)
@@ -228,9 +229,11 @@ impl TaskCounts {
             return Ok((Reader { fitted_on_these_rows, ..reader }, None));
         }
         let preprocessor = Preprocessor::from_statistics(&self.statistics, rare_values, run)?;
+        let preprocessor = preprocessor.with_types_of(self.side_sample().filter(|_| pattern != Some(&[])));
+        let shaping: Option<Vec<Pattern>> =
+            pattern.map(|given| given.iter().filter(|own| SideEncoder::can_learn(own)).cloned().collect());
+        let pattern = shaping.as_deref();
         let Some(sample) = self.sample.as_ref().filter(|_| pattern != Some(&[])) else {
-            let is_wanted = pattern.is_some_and(|patterns| !patterns.is_empty());
-            ensure!(!is_wanted, Options, "a pattern needs side data; give some, or leave the pattern out");
             let identity = FittedEncoder::Identity(preprocessor.width());
             return Ok((Reader::new(preprocessor, identity, run), None));
         };

@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 use crate::data::ValueKind;
 use crate::model::{FittedModel, Growth, Parts, TaskModel, TaskPart};
 use crate::profile::Profile;
-use crate::search::{ChosenTasks, OutOfFold, Precedent, Search, TableSize, search_tasks};
-use crate::side::Pattern;
+use crate::search::{ChosenTasks, Occasion, OutOfFold, SampledTable, Search, search_tasks};
+use crate::side::{Member, Pattern};
 use crate::store::Cached;
-use crate::tasks::{PreparedSources, Reader, SharedModel, SourceRows, TaskModels, TaskOptions, TaskSample};
+use crate::tasks::{PreparedSources, SharedModel, SourceRows, TaskModels, TaskOptions};
 use crate::uncertainty::Reliability;
 use crate::{Result, Run};
 
@@ -28,21 +28,23 @@ pub struct ModelFit {
 }
 
 impl ModelFit {
-    /// Fits what tasks share to the `sample`.
+    /// Fits what the tasks of the `table` share.
     pub fn new(
-        reader: &Reader,
-        sample: &TaskSample,
-        size: TableSize,
+        table: SampledTable<'_>,
         options: &TaskOptions,
-        precedent: Precedent<'_>,
+        occasion: Occasion<'_>,
         run: &Run,
     ) -> Result<Self> {
-        let ChosenTasks { shared, search, out_of_fold, reliability } =
-            search_tasks(reader, sample, size, options, precedent, run)?;
+        let ChosenTasks { mut shared, search, out_of_fold, reliability } =
+            search_tasks(table, options, occasion, run)?;
+        // Listed pairs are side data.
         let mut options = options.clone();
         options.pattern.iter_mut().flatten().for_each(Pattern::forget_pairs);
+        for blend in options.blend.iter_mut().chain([&mut shared.blend]) {
+            blend.pooled.iter_mut().for_each(Member::forget_pairs);
+        }
         Ok(Self {
-            sources: SourceRows::of(sample.sources(), &shared.sources.comparison),
+            sources: SourceRows::of(table.sample.sources(), &shared.sources.comparison),
             shared,
             options,
             search,

@@ -13,10 +13,11 @@ use crate::encoder::Foreign;
 use crate::features::{LabelBounds, RareValues};
 use crate::model::SideModel;
 use crate::profile::{Profile, ProfileSample};
-use crate::search::{Precedent, SideEncoder, TableSize};
+use crate::search::{Occasion, SampledTable, SideEncoder, TableSize};
+use crate::side::Pattern;
 use crate::tasks::{
-    Counts, FEATURE_VALUES, ForUpdates, HeadLearner, IdSpellings, Reader, SampledRows, TaskOptions,
-    TaskSample, choose_sources, fair_share, labelled_keys,
+    Counts, FEATURE_VALUES, ForUpdates, HeadLearner, IdSpellings, Reader, RowIds, SampleLimits, SampledRows,
+    TaskOptions, TaskSample, choose_sources, fair_share, labelled_keys,
 };
 use crate::tensor::Tensor;
 use crate::{Result, Run, ensure};
@@ -178,14 +179,13 @@ impl Sampler {
         let row_ids = data.row_id_keys(&ids)?;
         let wanted: HashSet<&str> = self.wanted.tasks.iter().map(String::as_str).collect();
         let is_wanted = |id: &str| wanted.contains(id);
-        let mut rows = SampledRows::of(
-            data.inputs,
-            &ids,
-            (data.labels, data.details()),
-            is_wanted,
-            &self.reader,
-            first_row,
-        );
+        let limits = self.limits(data);
+        let labels = data.labels.filter(|_| self.reader.coding.is_some());
+        let is_labelled = |row: usize| labels.is_some_and(|labels| labels.is_given(row));
+        let kept =
+            limits.choose(RowIds { task: &ids, sequence: data.sequence }, is_labelled, is_wanted, first_row);
+        let raw = data.labels(labels).side(data.side.filter(|_| self.wants_side())).raw_rows(&kept, &ids);
+        let mut rows = SampledRows::new(raw, &kept, data.details(), limits, first_row);
         let hold = |holding: Holding| {
             (holding.rows_of(data, &ids, &row_ids, first_row, &self.reader), holding.allowance)
         };
@@ -194,6 +194,32 @@ impl Sampler {
             row_ids: labelled_keys(&row_ids, data.labels).collect(),
         };
         Ok(rows)
+    }
+
+    /// Whether the search reads side data.
+    fn wants_side(&self) -> bool {
+        matches!(&self.goal, Goal::Fit(options) if options.pattern.as_deref() != Some(&[]))
+    }
+
+    /// Which rows of each task are sampled from shards like `data`.
+    fn limits(&self, data: &Dataset<'_>) -> SampleLimits {
+        let pairs_successors = match &self.goal {
+            Goal::Fit(options) => options.pattern.iter().flatten().any(Pattern::pairs_successors),
+            Goal::Select(..) => false,
+        };
+        let keeps_episodes = self.wants_side() && (pairs_successors || data.sequence.is_some());
+        let mut unlabelled = self.reader.max_rows;
+        // Patterns learn from rows without labels, however few the tasks are.
+        if keeps_episodes || (self.wants_side() && data.side.is_some()) {
+            let sizes = self.counts.iter().map(|counts| counts.rows - counts.labels);
+            unlabelled = unlabelled.max(fair_share(sizes, SideEncoder::MAX_ROWS));
+        }
+        SampleLimits { seed: self.reader.seed, unlabelled, labelled: self.reader.max_labels, keeps_episodes }
+    }
+
+    /// The table that was sampled, as a search takes it.
+    pub(crate) fn table<'a>(&'a self, sample: &'a TaskSample, raw: &'a SampledRows) -> SampledTable<'a> {
+        SampledTable { reader: &self.reader, sample, raw, size: self.size, side: self.side.as_ref() }
     }
 
     /// The wanted tasks, from the rows that were sampled in every shard.
@@ -207,13 +233,13 @@ impl Sampler {
 
     /// Learns all that tasks share, from the rows that were sampled in every shard.
     pub fn fit_shared(&self, rows: SampledRows, run: &Run) -> Result<SharedFit> {
-        self.fit_shared_after(Precedent::default(), rows, run)
+        self.fit_shared_after(Occasion::Fit, rows, run)
     }
 
     /// The same, keeping what an earlier model has settled.
     pub(super) fn fit_shared_after(
         &self,
-        settled: Precedent<'_>,
+        occasion: Occasion<'_>,
         mut rows: SampledRows,
         run: &Run,
     ) -> Result<SharedFit> {
@@ -221,10 +247,8 @@ impl Sampler {
         for_updates.finish();
         let purpose = match &self.goal {
             Goal::Fit(options) => {
-                let raw = (self.reader.preprocessor.sparse_width() > 0).then(|| rows.clone());
                 let sample = self.tasks(&mut rows, run)?;
-                let precedent = Precedent { side: self.side.as_ref(), raw: raw.as_ref(), ..settled };
-                let mut fit = ModelFit::new(&self.reader, &sample, self.size, options, precedent, run)?;
+                let mut fit = ModelFit::new(self.table(&sample, &rows), options, occasion, run)?;
                 fit.profile.clone_from(&self.profile);
                 Purpose::Model(fit.into())
             }

@@ -91,7 +91,10 @@ impl SharedFit {
         let reader = self.prepared_reader(run)?;
         let ids = self.spellings.task_ids(data.task, data.inputs.rows())?;
         let data = data.task(&*ids);
-        let shard = data.open(reader, first_row)?;
+        let mut shard = data.open(reader, first_row)?;
+        if let Purpose::Model(model) = &self.purpose {
+            shard = shard.with_sparse_scores(model.shared.sparse_scores());
+        }
         let served = shard.map(
             |id| !self.split.contains(id),
             "serving tasks",

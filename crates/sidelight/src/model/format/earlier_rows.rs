@@ -10,7 +10,7 @@ use crate::matrix::Matrix;
 use crate::model::{FittedModel, Growth, Parts, TaskPart};
 use crate::store::check_part;
 use crate::tasks::{
-    EffectSums, HeldRows, KeptTasks, Labelled, LabelledCentres, NO_ID, Reader, RowDetails, Sums, Task,
+    Basis, EffectSums, HeldRows, KeptTasks, Labelled, LabelledCentres, NO_ID, Reader, RowDetails, Sums, Task,
     TaskState,
 };
 
@@ -55,6 +55,10 @@ pub fn fill_in<'a>(
     model.models.kept = kept;
     model.shared.labelled = LabelledCentres::fit(nearby, &model.shared.reader);
     let now = Growth::since(model.assignments());
+    // A given penalty was on the mean loss, in the unit of the features.
+    let unit = model.shared.bases.first().map_or(1.0, Basis::unit);
+    let total_weight = now.searched_labels as f64 * model.shared.reader.weight_unit;
+    model.options.penalty = model.options.penalty.map(|mean| (mean * total_weight * unit).clamp(1e-12, 1e18));
     let searched_labels = searched_labels.clamp(1, now.searched_labels.max(1));
     fitted.growth = Growth {
         searched_labels,

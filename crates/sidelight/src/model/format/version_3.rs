@@ -76,7 +76,7 @@ stored_struct!(Centring for tasks::Centring { centre: Tensor<f32>, half_rows: Te
 stored_struct!(Basis for tasks::Basis { features: Features, encoder: Encoder, spread: f64 });
 stored_struct!(LabelledCentres for tasks::LabelledCentres { centres: Matrix, within: f32, variance: f32, class_shares: Vec<f64> });
 stored_struct!(SharedModel for tasks::SharedModel {
-    reader: Reader, sources: Sources, centring: Centring, blend: TaskBlend, bases: Vec<Basis>, predictor: Predictor,
+    reader: Reader, sources: Sources, centring: Centring, blend: TaskBlend, bases: Vec<Basis>, pooled_encoders: Vec<Encoder>, predictor: Predictor,
     sparse: Option<SparseMap>, labelled: LabelledCentres, learner: TaskLearner, retain_rows: bool,
 });
 stored_struct!(KeptTasks for tasks::KeptTasks {

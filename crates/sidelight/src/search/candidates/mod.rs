@@ -8,7 +8,7 @@ mod side_learners;
 mod tasks;
 
 pub use side::{SideCandidates, controls, pattern_for_one_network, side_candidates};
-pub use tasks::{TaskCandidates, affords_smoothing, penalties, task_candidates};
+pub use tasks::{TaskCandidates, affords_smoothing, may_pool, penalties, task_candidates};
 
 use std::sync::OnceLock;
 

@@ -388,6 +388,9 @@ impl List<'_, '_> {
             };
             self.add(patterns.to_vec(), procedure, encoder, loss);
         }
+        if let ([maker], []) = (patterns, &shaping[..]) {
+            self.boosted_student(maker);
+        }
         if label_free && !shaping.is_empty() {
             let encoder = if self.tries_networks() { self.network() } else { EncoderOptions::linear() };
             self.add(patterns.to_vec(), Procedure::Simultaneous, encoder.clone(), MainLoss::Auto);

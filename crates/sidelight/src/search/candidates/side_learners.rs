@@ -4,7 +4,7 @@ use super::side::{List, MANY_LABELS};
 use super::{BOOSTED, Listed, PROCESS, RIDGE_AND_BOOSTED, Reach};
 use crate::encoder::EncoderOptions;
 use crate::patterns::{Direct, Distillation, Propagation, Teacher};
-use crate::search::Member;
+use crate::search::{Member, SideInputs};
 use crate::side::{MainLoss, Pattern, PatternKind, Procedure};
 use crate::tasks::LearnerKind;
 
@@ -26,8 +26,19 @@ impl List<'_, '_> {
     }
 
     fn reach(&self) -> Reach {
-        let rows = &self.inputs.rows.whole;
-        if rows.time.is_some() && rows.sequence.is_none() { Reach::Later } else { Reach::Within }
+        Self::reach_of(self.inputs)
+    }
+
+    pub(super) fn reach_of(inputs: &SideInputs<'_>) -> Reach {
+        let rows = &inputs.rows.whole;
+        if rows.time.is_some() && rows.sequence.is_none() {
+            Reach::Later
+        } else if inputs.serves_other_tasks && inputs.rows.target.outputs() == 1 {
+            // Another task's numbers, like later ones, often lie past those that were seen.
+            Reach::Beyond
+        } else {
+            Reach::Within
+        }
     }
 
     /// Adds the `learner` on top of these patterns, under the encoder that the options name.
@@ -63,9 +74,18 @@ impl List<'_, '_> {
         if self.has_unlabelled_rows() {
             let both = || vec![Distillation::default().teacher(Teacher::Both).imitation(0.0).into()];
             self.add_learner(both(), self.reach().boosted(), Some(PROCESS));
-            if self.inputs.rows.labelled() >= MANY_LABELS && self.reach() == Reach::Within {
+            if self.inputs.rows.labelled() >= MANY_LABELS && self.reach() != Reach::Later {
                 self.add_learner(both(), RIDGE_AND_BOOSTED, Some(BOOSTED));
             }
+        }
+    }
+
+    /// Trees as the student of the user's `maker` of labels, if the learner is open. With a label for every row, they find
+    /// steps and interactions that a kernel smooths over.
+    pub(super) fn boosted_student(&mut self, maker: &Pattern) {
+        let boosted = self.reach().boosted();
+        if self.has_unlabelled_rows() && self.learners().iter().any(|learner| learner.name == boosted) {
+            self.add_learner(vec![maker.clone()], boosted, None);
         }
     }
 

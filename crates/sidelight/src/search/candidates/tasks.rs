@@ -1,9 +1,13 @@
 //! The candidates for many tasks that the options leave open and that their number lets us afford.
 
-use super::{Listed, Reach};
-use crate::search::TableSize;
-use crate::search::tasks::{SearchInputs, TaskFolds};
+use super::side::List;
+use super::{Listed, side_candidates};
+use crate::encoder::EncoderOptions;
+use crate::search::tasks::{ComparedTasks, TaskFolds};
+use crate::search::{SideInputs, SideOptions, TableSize};
+use crate::side::{MainLoss, Member, Uses};
 use crate::tasks::{Adapt, Features, LearnerKind, Reader, TaskEncoder, TaskMember, TaskOptions, Transfer};
+use crate::{Result, Run};
 
 /// The most numbers in the tasks' own models, for one member.
 const HEAD_VALUES: usize = 1 << 25;
@@ -16,11 +20,16 @@ const DEFAULT_PENALTY: f64 = 1e-3;
 /// The prior of a model without the side data, where that has a regression on the sparse view. A few labelled tasks are poor
 /// judges, and the regression has so few features that it does no harm where it is useless. On the clothing reviews, with
 /// their stars or their length as side data, 0.1 to 0.3 do alike.
-const WITHOUT_REGRESSION: f64 = 0.2;
+const WITHOUT_REGRESSION: f32 = 0.2;
 
+/// Each candidate's `weight` is its prior.
 pub struct TaskCandidates {
-    /// Each one's `weight` is its prior.
-    pub members: Vec<TaskMember>,
+    /// Linear models, in the task wrappers.
+    pub linear: Vec<TaskMember>,
+    /// Candidates of a search without tasks.
+    pub pooled: Vec<Member>,
+    /// Whether the user gave a pattern that only pooled candidates follow.
+    pub needs_pooled_pattern: bool,
     /// Whether tasks may learn from their own unlabelled rows by way of their neighbours.
     pub spreads_labels: bool,
     /// Whether a pooled model may go on to learn from them. That knows no weights.
@@ -31,10 +40,217 @@ pub struct TaskCandidates {
     pub own_offsets: bool,
 }
 
-/// Whether `tasks` can each have their own solve and their own head in this many features.
-fn affords(tasks: usize, sources: usize, width: usize, scores: usize) -> bool {
-    let solve = width * width * (width / 3 + 4 * sources.min(64));
-    tasks.saturating_mul(solve) <= WORK && tasks * (width + 1) * scores <= HEAD_VALUES
+/// `pooled` are the rows and the options of the pooled candidates.
+pub fn task_candidates(
+    reader: &Reader,
+    folds: &TaskFolds,
+    compared: &ComparedTasks,
+    options: &TaskOptions,
+    pooled: (&SideInputs<'_>, &SideOptions),
+    run: &Run,
+) -> Result<TaskCandidates> {
+    let size = compared.size;
+    let linear = linear_candidates(reader, folds, compared, options);
+    let adapts = options.adapt == Adapt::Auto && folds.by_task;
+    let spreads_labels =
+        adapts && reader.classifies() && options.learner != LearnerKind::Logistic && !linear.is_empty();
+    let has_weights = reader.has_time || !folds.learned.own_weights(reader).is_empty();
+    let own_offsets =
+        (folds.by_task || reader.has_time) && options.transfer != Transfer::Pooled && !options.is_untuned();
+    Ok(TaskCandidates {
+        linear,
+        pooled: pooled_candidates(reader, options, pooled.0, pooled.1, run)?,
+        needs_pooled_pattern: needs_pooled_pattern(options, reader),
+        spreads_labels,
+        // Self-training reads every label of the tasks that a fold allows.
+        self_trains: spreads_labels
+            && !has_weights
+            && !folds.withholds_shared_rows()
+            && options.effort >= 0.5,
+        holds_out_rows: own_offsets && folds.by_task && size.predicts_labelled_tasks(reader.has_time),
+        own_offsets,
+    })
+}
+
+/// Whether the options name a pattern that does not shape the representation of the linear candidates.
+fn needs_pooled_pattern(options: &TaskOptions, reader: &Reader) -> bool {
+    let mut patterns = options.pattern.iter().flatten();
+    patterns.any(|pattern| !(reader.has_side_columns() && crate::search::SideEncoder::can_learn(pattern)))
+}
+
+/// Whether the options leave room for one model that all tasks share as it is.
+fn allows_pooling(options: &TaskOptions) -> bool {
+    matches!(options.transfer, Transfer::Auto | Transfer::Pooled)
+}
+
+/// Whether the options leave room for a linear model of the sparse view.
+fn allows_sparse(options: &TaskOptions) -> bool {
+    options.encoder != TaskEncoder::Kernel && !options.is_untuned() && !options.learner.is_nonlinear()
+}
+
+/// Whether a search under these options may have pooled candidates.
+pub fn may_pool(options: &TaskOptions, reader: &Reader) -> bool {
+    allows_pooling(options)
+        || needs_pooled_pattern(options, reader)
+        || (allows_sparse(options) && reader.preprocessor.sparse_width() > 0)
+}
+
+/// The candidates of a search without tasks, but for those that the linear ones already are.
+fn pooled_candidates(
+    reader: &Reader,
+    options: &TaskOptions,
+    inputs: &SideInputs<'_>,
+    pooled_options: &SideOptions,
+    run: &Run,
+) -> Result<Vec<Member>> {
+    let rows = &inputs.rows.whole;
+    let mut members = Vec::new();
+    let has_patterns = rows.side.is_some() || rows.sequence.is_some();
+    if needs_pooled_pattern(options, reader) || (has_patterns && allows_pooling(options)) {
+        members = side_candidates(inputs, pooled_options, run)?.members;
+        members.retain(|member| match member.uses() {
+            Uses::Labels => false,
+            Uses::UnlabelledRows => options.adapt == Adapt::Auto || options.pattern.is_some(),
+            Uses::SideData => true,
+        });
+    }
+
+    let plain = Member {
+        encoder: EncoderOptions::linear(),
+        loss: options.learner.of_heads().loss(),
+        weight: prior_without_side(reader).into(),
+        ..Member::default()
+    };
+    let is_open = options.encoder == TaskEncoder::Auto && options.penalty.is_none() && options.effort >= 0.5;
+    if allows_pooling(options) && (is_open || options.learner.is_nonlinear()) {
+        let reach = List::reach_of(inputs);
+        let learners = Listed::others(options.learner, rows.features.columns(), reader.scores(), reach);
+        members.extend(
+            learners.into_iter().map(|own| Member { learner: own.name_in_recipe(), ..plain.clone() }),
+        );
+    }
+    if rows.sparse.is_some() && allows_sparse(options) {
+        let sparse = Member { penalty: pooled_options.penalty, ..plain };
+        if reader.classifies() && matches!(options.learner, LearnerKind::Auto | LearnerKind::Linear) {
+            members.push(Member { loss: MainLoss::Softmax, ..sparse.clone() });
+        }
+        members.push(sparse);
+    }
+    Ok(members)
+}
+
+fn prior_without_side(reader: &Reader) -> f32 {
+    if reader.preprocessor.learned.is_some() && reader.has_side_columns() { WITHOUT_REGRESSION } else { 1.0 }
+}
+
+/// Each way to transfer, on each set of features. The plainest comes first.
+fn linear_candidates(
+    reader: &Reader,
+    folds: &TaskFolds,
+    compared: &ComparedTasks,
+    options: &TaskOptions,
+) -> Vec<TaskMember> {
+    let transfers = match options.transfer {
+        Transfer::Auto if folds.by_task => vec![Transfer::Pooled, Transfer::Weighted],
+        Transfer::Auto => vec![Transfer::Pooled],
+        given => vec![given],
+    };
+    let tries_without_side = reader.has_side_columns() && !options.is_untuned();
+    let tries_centring = options.adapt == Adapt::Auto && folds.by_task;
+    let either = |is_tried: bool| if is_tried { &[false, true][..] } else { &[false] };
+    let costs = Costs {
+        reader,
+        options,
+        size: compared.size,
+        sources: compared.labels.len(),
+        labels: folds.labels(),
+    };
+
+    let mut members = Vec::new();
+    for transfer in transfers {
+        let is_individual = matches!(transfer, Transfer::Weighted | Transfer::Nearest);
+        for &without_side in either(tries_without_side) {
+            let columns = if without_side { reader.plain_columns().len() } else { reader.leading };
+            for landmarks in costs.landmarks(columns, is_individual) {
+                for &centred in either(tries_centring) {
+                    // Each assumption beyond pooling is taken to hold as often as not, and so halves the prior.
+                    let assumptions = i32::from(is_individual) + i32::from(centred);
+                    let prior = if without_side { prior_without_side(reader) } else { 1.0 };
+                    members.push(TaskMember {
+                        features: Features { landmarks, centred, without_side },
+                        transfer,
+                        self_training: false,
+                        penalty: DEFAULT_PENALTY,
+                        weight: prior * 0.5f32.powi(assumptions),
+                    });
+                }
+            }
+        }
+    }
+    members
+}
+
+/// What decides which features a linear candidate can afford.
+struct Costs<'a> {
+    reader: &'a Reader,
+    options: &'a TaskOptions,
+    size: TableSize,
+    sources: usize,
+    /// The labelled rows that the search learns from.
+    labels: usize,
+}
+
+impl Costs<'_> {
+    /// The numbers of kernel centres to try on these `columns`, where 0 is the columns themselves. A candidate that
+    /// `is_individual` is solved for each task.
+    fn landmarks(&self, columns: usize, is_individual: bool) -> Vec<usize> {
+        let (linear, kernel) = match (self.options.learner, self.options.encoder) {
+            (LearnerKind::Trees | LearnerKind::Foreign, _) => (false, false),
+            (_, TaskEncoder::Linear) | (LearnerKind::Linear, TaskEncoder::Auto) => (true, false),
+            (_, TaskEncoder::Kernel) | (LearnerKind::Kernel, _) => (false, true),
+            _ => (true, true),
+        };
+        let centres = match (kernel, is_individual) {
+            (false, _) => None,
+            (true, false) => Some(self.shared_centres()),
+            (true, true) => self.own_centres().or((!linear).then_some(32)),
+        };
+        let is_optional = is_individual && self.options.transfer == Transfer::Auto;
+        let is_cheap = columns <= 32 || self.affords(self.size.tasks.max(1000), columns);
+        let is_last_resort = centres.is_none() && self.size.tasks < 1000;
+        let plain = (linear && (is_cheap || !is_optional || is_last_resort)).then_some(0);
+        plain.into_iter().chain(centres).collect()
+    }
+
+    /// The centres of a kernel model that all tasks share. Many classes need many, but each labelled task may get a head of
+    /// its own in them.
+    fn shared_centres(&self) -> usize {
+        let TaskOptions { learner, transfer, effort, .. } = *self.options;
+        let scores = self.reader.scores();
+        let is_rich = scores > 2 && learner != LearnerKind::Logistic && transfer != Transfer::Central;
+        let wanted = (if is_rich { 1500.0 } else { 400.0 } * effort.sqrt()) as usize;
+        let affordable = (HEAD_VALUES / (self.size.labelled_tasks * scores)).min(Features::MAX_WIDTH);
+        wanted.min(affordable).min((4 * self.labels).max(256)).max(32)
+    }
+
+    /// The centres of a kernel model for each task, if any are affordable.
+    fn own_centres(&self) -> Option<usize> {
+        let widths =
+            if self.options.learner == LearnerKind::Logistic { &[128, 64][..] } else { &[400, 256, 128, 64] };
+        // A task's own head has no more numbers than a task has cells, or the model would outgrow its table.
+        let cells = self.size.rows / self.size.tasks * self.reader.width();
+        let fitting =
+            widths.iter().filter(|&&width| width <= cells || width * self.size.tasks <= FREE_HEAD_VALUES);
+        fitting
+            .map(|&width| width.min(self.shared_centres()))
+            .find(|&width| self.affords(self.size.tasks, width))
+    }
+
+    /// Whether this many `tasks` can each have their own solve and their own head on features of this `width`.
+    fn affords(&self, tasks: usize, width: usize) -> bool {
+        let solve = width * width * (width / 3 + 4 * self.sources.min(64));
+        tasks.saturating_mul(solve) <= WORK && tasks * (width + 1) * self.reader.scores() <= HEAD_VALUES
+    }
 }
 
 /// Whether every task can have its scores smoothed, in this many features.
@@ -43,138 +259,15 @@ pub fn affords_smoothing(size: TableSize, width: usize, scores: usize) -> bool {
         && size.rows.saturating_mul(width * (width + 200)) <= 8 * WORK
 }
 
-/// The penalties to try on the mean loss over `labels` rows.
-pub fn penalties(features: Features, labels: usize, options: &TaskOptions) -> Vec<f64> {
-    let totals = if features.landmarks == 0 { [1.0, 10.0, 100.0, 1000.0] } else { [0.02, 0.2, 2.0, 20.0] };
-    match options.penalty {
-        Some(penalty) => vec![penalty],
-        None if options.is_untuned() => vec![DEFAULT_PENALTY],
-        None if options.learner == LearnerKind::Logistic => {
-            totals[..3].iter().map(|total| 0.2 * total / labels as f64).collect()
-        }
-        None => totals.iter().map(|total| total / labels as f64).collect(),
+/// The penalties that `member` tries on the mean loss over this many `labels`.
+pub fn penalties(member: &TaskMember, labels: usize, options: &TaskOptions) -> Vec<f64> {
+    if options.penalty.is_some() || options.is_untuned() {
+        return vec![member.penalty];
     }
-}
-
-/// The listed learners that are tried as the model that all tasks share, beside linear maps of the features.
-fn other_learners(
-    options: &TaskOptions,
-    reader: &Reader,
-    width: usize,
-) -> impl Iterator<Item = &'static Listed> {
-    let is_open = options.encoder == TaskEncoder::Auto && options.penalty.is_none() && options.effort >= 0.5;
-    // Another task's numbers, like later ones, often lie past those that were seen.
-    let reach = if reader.has_time {
-        Reach::Later
-    } else if reader.classifies() {
-        Reach::Within
-    } else {
-        Reach::Beyond
-    };
-    Listed::others(options.learner, width, reader.scores(), reach)
-        .into_iter()
-        .filter(move |_| is_open || options.learner.is_nonlinear())
-}
-
-pub fn task_candidates(
-    reader: &Reader,
-    folds: &TaskFolds,
-    inputs: &SearchInputs,
-    options: &TaskOptions,
-) -> TaskCandidates {
-    let (size, scores, sources) = (inputs.size, reader.scores(), inputs.labels.len());
-    let (ridge, adapts) =
-        (options.learner != LearnerKind::Logistic, options.adapt == Adapt::Auto && folds.by_task);
-    let (linear, kernel) = match (options.learner, options.encoder) {
-        (LearnerKind::Trees | LearnerKind::Foreign, _) => (false, false),
-        (_, TaskEncoder::Linear) | (LearnerKind::Linear, TaskEncoder::Auto) => (true, false),
-        (_, TaskEncoder::Kernel) | (LearnerKind::Kernel, _) => (false, true),
-        _ => (true, true),
-    };
-    let transfers = match options.transfer {
-        Transfer::Auto if folds.by_task => vec![Transfer::Pooled, Transfer::Weighted],
-        Transfer::Auto => vec![Transfer::Pooled],
-        given => vec![given],
-    };
-    // Many classes need many centres, but each labelled task may get a head of its own in them.
-    let wanted = if scores > 2 && ridge && options.transfer != Transfer::Central { 1500.0 } else { 400.0 };
-    let wanted = ((wanted * options.effort.sqrt()) as usize).min(Features::MAX_WIDTH);
-    let wide =
-        wanted.min(HEAD_VALUES / (size.labelled_tasks * scores)).min((4 * folds.labels()).max(256)).max(32);
-    // A task's own head has no more numbers than a task has cells, or the model would outgrow its table.
-    let cells = size.rows / size.tasks * reader.width();
-    let widths = [400, 256, 128, 64].into_iter().skip(if ridge { 0 } else { 2 });
-    let widths = widths.filter(|&width| width <= cells || width * size.tasks <= FREE_HEAD_VALUES);
-    let narrow =
-        widths.map(|width| width.min(wide)).find(|&width| affords(size.tasks, sources, width, scores));
-    let has_side = reader.leading < reader.width();
-
-    let has_regression = reader.preprocessor.learned.is_some();
-
-    let mut members = Vec::new();
-    for transfer in transfers {
-        let individual = matches!(transfer, Transfer::Weighted | Transfer::Nearest);
-        let optional = individual && options.transfer == Transfer::Auto;
-        for without_side in [false, true].into_iter().take(1 + usize::from(has_side && !options.is_untuned()))
-        {
-            let columns = if without_side { reader.width() - reader.leading } else { reader.leading };
-            let learners = other_learners(options, reader, columns).filter(|_| transfer == Transfer::Pooled);
-            // Under "auto" they are for the columns themselves, which have gaps and categories.
-            for learner in learners.filter(|_| without_side == has_side || options.learner.is_nonlinear()) {
-                members.push(TaskMember {
-                    features: Features { landmarks: 0, centred: false, without_side },
-                    transfer,
-                    self_training: false,
-                    learner: learner.name_in_recipe(),
-                    penalty: DEFAULT_PENALTY,
-                    weight: if without_side && has_regression { WITHOUT_REGRESSION as f32 } else { 1.0 },
-                });
-            }
-            let cheap = columns <= 32 || affords(size.tasks.max(1000), sources, columns, scores);
-            let landmarks = if individual { narrow.or((!linear).then_some(32)) } else { Some(wide) };
-            let landmarks = landmarks.filter(|_| kernel);
-            let plain =
-                (linear && (cheap || !optional || (landmarks.is_none() && size.tasks < 1000))).then_some(0);
-            for landmarks in plain.into_iter().chain(landmarks) {
-                for centred in [false, true].into_iter().take(1 + usize::from(adapts)) {
-                    // Each assumption beyond pooling is taken to hold as often as not, and so halves the prior.
-                    let prior = if individual { 0.5 } else { 1.0 } * if centred { 0.5 } else { 1.0 };
-                    let prior =
-                        if without_side && has_regression { WITHOUT_REGRESSION * prior } else { prior };
-                    let features = Features { landmarks, centred, without_side };
-                    let penalty = options.penalty.unwrap_or(DEFAULT_PENALTY);
-                    let member = TaskMember {
-                        features,
-                        transfer,
-                        self_training: false,
-                        learner: None,
-                        penalty,
-                        weight: prior as f32,
-                    };
-                    members.push(member);
-                }
-            }
-        }
+    let totals =
+        if member.features.landmarks == 0 { [1.0, 10.0, 100.0, 1000.0] } else { [0.02, 0.2, 2.0, 20.0] };
+    if options.learner == LearnerKind::Logistic {
+        return totals[..3].iter().map(|total| 0.2 * total / labels as f64).collect();
     }
-    // The first is fitted if nothing can be held out, and that should be the plainest.
-    members.sort_by_key(|member| member.learner.is_some() != options.learner.is_nonlinear());
-    let spreads_labels = adapts && ridge && reader.classifies() && (linear || kernel);
-    let is_weighted = reader.has_time || !folds.learned.own_weights(reader).is_empty();
-    let own_offsets =
-        (folds.by_task || reader.has_time) && options.transfer != Transfer::Pooled && !options.is_untuned();
-    let [in_others, in_labelled] = size.unlabelled;
-    TaskCandidates {
-        members,
-        spreads_labels,
-        // Self-training reads every label of the tasks that a fold allows.
-        self_trains: spreads_labels
-            && !is_weighted
-            && !folds.withholds_shared_rows()
-            && options.effort >= 0.5,
-        // With time and every row labelled, it is the future of these tasks that is wanted.
-        holds_out_rows: own_offsets
-            && folds.by_task
-            && in_labelled + usize::from(reader.has_time) > in_others,
-        own_offsets,
-    }
+    totals.iter().map(|total| total / labels as f64).collect()
 }

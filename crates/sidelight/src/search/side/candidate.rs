@@ -142,8 +142,7 @@ impl<'a, 'p> SideCandidate<'a, 'p> {
 
     fn fit(&self, fold: Option<usize>, labels: &Target, run: &Run) -> Result<Fitted> {
         run.check()?;
-        let weight = |(row, &weight): (usize, &f32)| if labels.is_labelled(row) { weight } else { 0.0 };
-        let weights: Vec<f32> = self.inputs.rows.weights.iter().enumerate().map(weight).collect();
+        let weights = self.inputs.weights_of(labels);
         let fitted = self.learner.fit(fold, &Targets { labels, soft: None, weights: &weights }, run)?;
         Ok(self.as_evidence(fitted, labels))
     }
@@ -192,7 +191,7 @@ impl<'a, 'p> SideCandidate<'a, 'p> {
         if let Target::Numbers(_) = labels {
             return fitted;
         }
-        let uninformed = uninformed_scores(self.member.loss, labels, &self.inputs.rows.weights);
+        let uninformed = uninformed_scores(self.member.loss, labels, &self.inputs.weights_of(labels));
         let calibration = Calibration::adding(uninformed.into_iter().map(|score| -score).collect());
         Fitted { predictor: fitted.predictor.calibrated(calibration), ..fitted }
     }

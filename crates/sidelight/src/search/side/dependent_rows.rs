@@ -17,16 +17,7 @@ pub fn with_dependence(
     reads_order: bool,
 ) -> Problem<'static> {
     let rows: Vec<usize> = (0..problem.rows()).filter(|&row| problem.weight(row) > 0.0).collect();
-    let sparse = problem.sparse.as_ref().map(|sparse| &sparse.matrix);
-    let copies = Copies::find(&problem.features, sparse, problem.target.as_deref(), &rows);
-    if let Some(copies) = &copies {
-        let note = |row: usize| CopiedRow { set: copies.sets[row], weight: problem.weight(row) };
-        problem.copies = Some((0..problem.rows()).map(note).collect());
-        // A caller's estimator gets the caller's rows, and may take no weights.
-        if options.learner != LearnerKind::Foreign {
-            merge(&mut problem, copies, reads_order);
-        }
-    }
+    let copies = note_copies(&mut problem, &rows, options.learner, reads_order);
     let episodes = problem.sequence.as_ref().map_or(1, |episodes| episodes.levels().len());
     let is_open = problem.groups.is_none() && problem.time.is_none() && episodes <= 1;
     if let Some(labels) = problem.target.as_deref().filter(|_| is_open) {
@@ -37,6 +28,24 @@ pub fn with_dependence(
                 .reach(&rows, copies.as_ref());
     }
     problem
+}
+
+/// Finds the copies among these `rows` of `problem`, notes them in it, and merges their weights.
+pub fn note_copies(
+    problem: &mut Problem<'static>,
+    rows: &[usize],
+    learner: LearnerKind,
+    reads_order: bool,
+) -> Option<Copies> {
+    let sparse = problem.sparse.as_ref().map(|sparse| &sparse.matrix);
+    let copies = Copies::find(&problem.features, sparse, problem.target.as_deref(), rows)?;
+    let note = |row: usize| CopiedRow { set: copies.sets[row], weight: problem.weight(row) };
+    problem.copies = Some((0..problem.rows()).map(note).collect());
+    // A caller's estimator gets the caller's rows, and may take no weights.
+    if learner != LearnerKind::Foreign {
+        merge(problem, &copies, reads_order);
+    }
+    Some(copies)
 }
 
 /// Gives one row of each set the weight of all. Every loss stays the same, but a learner that tunes itself by leaving a row

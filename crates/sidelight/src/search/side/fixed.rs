@@ -3,7 +3,9 @@
 use std::borrow::Cow;
 
 use super::inputs::is_retrained;
-use super::{Blend, ChosenSide, Member, SideInputs, SideOptions, assemble, reliability, try_members};
+use super::{
+    Blend, ChosenSide, Member, SideInputs, SideOptions, assemble, reliability, settled, try_members,
+};
 use crate::data::{Target, TargetCoding};
 use crate::encoder::EncoderOptions;
 use crate::learners::{FeatureScales, Fitted, Learner, NetworkLearner, Ridge, Targets, TrainingRows};
@@ -37,9 +39,11 @@ pub fn fit_only(
     options: &SideOptions,
     run: &Run,
 ) -> Result<ChosenSide> {
+    let obstacle = obstacle([only].into_iter(), options);
+    let count = if inputs.rows.labelled() >= 150 { 3 } else { 5 };
+    let inputs = if obstacle.is_some() { inputs } else { inputs.with_folds(count, run) };
     let fit = |rows: &TrainingRows<'_>, folds, fold: Option<usize>, labels: &Target, run: &Run| {
-        let weights: Vec<f32> =
-            (0..labels.rows()).map(|row| f32::from(labels.is_labelled(row)) * rows.weights[row]).collect();
+        let weights = inputs.weights_of(labels);
         let (targets, Problem { features, tails, .. }) =
             (Targets { labels, soft: None, weights: &weights }, &rows.whole);
         let fit = |rows: &TrainingRows<'_>| {
@@ -54,9 +58,7 @@ pub fn fit_only(
         let scaled = Problem { features: Cow::Owned(scales.apply(features)), ..rows.whole.view() };
         Ok(scales.undo(fit(&rows.of_other(&scaled))?))
     };
-    let obstacle = obstacle([only].into_iter(), options);
-    let count = if inputs.rows.labelled() >= 150 { 3 } else { 5 };
-    let inputs = if obstacle.is_some() { inputs } else { inputs.with_folds(count, run) };
+
     let (rows, folds) = (&inputs.rows, &inputs.split.folds[..]);
     let Fitted { encoders, predictor, losses, .. } = fit(rows, &[], None, &rows.target, run)?;
 
@@ -78,7 +80,8 @@ pub fn fit_only(
         }
     };
     let Member { pattern, procedure, encoder, loss, .. } = only.clone();
-    let recipe = SideOptions { pattern: Some(pattern), procedure, encoder, loss, ..options.clone() };
+    let recipe =
+        SideOptions { pattern: Some(pattern), procedure, encoder, loss, ..settled(options, &inputs) };
     let encoders = encoders.into_iter().map(std::sync::Arc::unwrap_or_clone).collect();
     Ok(ChosenSide {
         encoders,

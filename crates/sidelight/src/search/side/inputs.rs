@@ -2,40 +2,88 @@
 
 use std::borrow::Cow;
 
-use super::Member;
 use super::representation::label_free_part;
+use super::{Member, SideOptions};
 use crate::data::Target;
 use crate::encoder::EncoderOptions;
 use crate::learners::{Fold, TrainingRows};
 use crate::search::candidates::FOREIGN;
+use crate::search::fading::{choose_half_life, faded};
 use crate::search::{Copies, HeldOut, Split, SplitBy, Stretches, Structure};
 use crate::side::Problem;
 use crate::uncertainty::Holdout;
-use crate::{Result, Run};
+use crate::{Result, Run, ensure};
 
 /// With fewer labels, or fewer than two for each class, none is held out.
 const MIN_SPLIT_LABELS: usize = 6;
 
 pub struct SideInputs<'a> {
+    /// Their labels have faded.
     pub rows: TrainingRows<'a>,
+    /// Each sampled row's weight as a label before it faded, with which it is scored.
+    unfaded_weights: Vec<f32>,
+    /// The time in which a label loses half its weight.
+    pub half_life: Option<f64>,
     pub split: Split,
     /// The fold that holds out every labelled row.
     pub all_labelled: Fold,
     /// Whether that hides so little that what is prepared without it can serve every fold.
     pub can_spare_labelled_rows: bool,
+    /// Whether the model will serve other tasks than those of its labels.
+    pub serves_other_tasks: bool,
 }
 
 impl<'a> SideInputs<'a> {
     /// Draws the sample. It has no folds yet.
-    pub fn new(whole: &'a Problem<'_>, effort: f64, run: &Run) -> Result<Self> {
-        let rows = TrainingRows::new(whole, effort, run)?;
+    pub fn new(whole: &'a Problem<'_>, options: &SideOptions, run: &Run) -> Result<Self> {
+        ensure!(
+            whole.time.is_some() || options.half_life.given().is_none(),
+            Options,
+            "half_life needs each row's time; give time, or leave half_life out"
+        );
+        let rows = TrainingRows::new(whole, options.effort, run)?;
         let all_labelled = structure(&rows, copies(&rows).as_ref()).hold_out(rows.target.labelled());
-        Ok(Self::of(rows, Split::default(), all_labelled))
+        // Time within an episode does not say which labels are old.
+        let half_life = match whole.sequence {
+            Some(_) => options.half_life.given(),
+            None => choose_half_life(&rows, |row| row, options.half_life, run)?,
+        };
+        Ok(Self::of(rows, all_labelled, half_life))
     }
 
-    fn of(rows: TrainingRows<'a>, split: Split, all_labelled: Fold) -> Self {
+    /// For `rows` whose labels have not faded yet. It has no folds.
+    pub fn of(mut rows: TrainingRows<'a>, all_labelled: Fold, half_life: Option<f64>) -> Self {
         let can_spare_labelled_rows = rows.has_all_labels() && rows.whole.can_spare(&all_labelled.hidden);
-        Self { rows, split, all_labelled, can_spare_labelled_rows }
+        let unfaded_weights = rows.weights.clone();
+        if let Some(times) = rows.whole.time.as_deref().filter(|_| half_life.is_some()) {
+            let before: Vec<f32> = (0..times.len()).map(|row| rows.whole.label_weight(row)).collect();
+            let after = faded(&before, times, half_life);
+            let factor =
+                |row: usize| if before[row] > 0.0 { after[row] / rows.whole.weight(row) } else { 1.0 };
+            let factors: Vec<f32> = (0..times.len()).map(factor).collect();
+            rows.weights = rows.positions.iter().map(|&row| after[row]).collect();
+            rows.sample.label_weights = Some(rows.positions.iter().map(|&row| factors[row]).collect());
+            rows.whole.label_weights = Some(factors.into());
+        }
+        Self {
+            rows,
+            unfaded_weights,
+            half_life,
+            split: Split::default(),
+            all_labelled,
+            can_spare_labelled_rows,
+            serves_other_tasks: false,
+        }
+    }
+
+    /// Each sampled row's weight in a fit that sees only these `labels`. Age is counted from the latest of them.
+    pub fn weights_of(&self, labels: &Target) -> Vec<f32> {
+        let weight = |row: usize| if labels.is_labelled(row) { self.unfaded_weights[row] } else { 0.0 };
+        let weights: Vec<f32> = (0..labels.rows()).map(weight).collect();
+        match self.rows.sample.time.as_deref().filter(|_| self.half_life.is_some()) {
+            Some(times) => faded(&weights, times, self.half_life),
+            None => weights,
+        }
     }
 
     /// Cuts the labelled rows into at most `count` folds.
@@ -54,7 +102,8 @@ impl<'a> SideInputs<'a> {
 
     /// The same sample and folds of another problem, which has the same rows and labels.
     pub fn of_other<'b>(&self, whole: &'b Problem<'_>) -> SideInputs<'b> {
-        SideInputs::of(self.rows.of_other(whole), self.split.clone(), self.all_labelled.clone())
+        let other = SideInputs::of(self.rows.of_other(whole), self.all_labelled.clone(), self.half_life);
+        SideInputs { split: self.split.clone(), ..other }
     }
 
     /// What the folds hold out.
@@ -69,9 +118,9 @@ impl<'a> SideInputs<'a> {
 
     /// The rows that these folds score.
     pub fn held_out(&self, folds: &[usize]) -> HeldOut {
-        let TrainingRows { sample, target, weights, .. } = &self.rows;
+        let TrainingRows { sample, target, .. } = &self.rows;
         let own: Vec<f32> = (0..sample.rows()).map(|row| sample.own_weight(row)).collect();
-        self.split.held_out_by_own(folds, target, weights, &own)
+        self.split.held_out_by_own(folds, target, &self.unfaded_weights, &own)
     }
 
     /// The labels of the sample that may guide a choice which this `fold` is to judge.
@@ -87,27 +136,35 @@ fn copies(rows: &TrainingRows<'_>) -> Option<Copies> {
 }
 
 fn structure<'a>(rows: &'a TrainingRows<'_>, copies: Option<&'a Copies>) -> Structure<'a> {
-    let Problem { groups, sequence, time, reach, .. } = &rows.whole;
+    let places = || (0..rows.whole.rows()).map(|row| row as f64).collect();
+    let log = rows.whole.reach.map(|reach| Stretches { places: places(), tasks: None, reach });
+    Structure {
+        by: split_by(&rows.whole, log),
+        copies,
+        labels: &rows.whole_target,
+        positions: &rows.positions,
+    }
+}
+
+/// What the folds of one task's rows are made of. `log` is their order, if they are a log.
+pub fn split_by<'a>(problem: &'a Problem<'_>, log: Option<Stretches<'a>>) -> SplitBy<'a> {
+    let Problem { groups, sequence, time, .. } = problem;
     let time = time.as_deref().map(Cow::Borrowed);
     // With one sequence there is nothing to hold out but a stretch of it.
     let episodes = sequence.as_deref().filter(|episodes| episodes.levels().len() > 1);
-    let by = match (groups.as_deref().or(episodes), time) {
+    match (groups.as_deref().or(episodes), time, log) {
         // Time within an episode does not order the episodes.
-        (Some(groups), time) => {
+        (Some(groups), time, _) => {
             SplitBy::Groups { codes: groups.codes().into(), time: time.filter(|_| sequence.is_none()) }
         }
-        (None, Some(time)) if sequence.is_none() => SplitBy::Later(time),
-        (None, Some(time)) => SplitBy::Time(time),
-        (None, None) => {
-            let places = || (0..rows.whole.rows()).map(|row| row as f64).collect();
-            match *reach {
-                Some(reach) => SplitBy::Log(Stretches { places: places(), tasks: None, reach }),
-                None if sequence.is_some() => SplitBy::Time(places()),
-                None => SplitBy::Rows,
-            }
+        (None, Some(time), _) if sequence.is_none() => SplitBy::Later(time),
+        (None, Some(time), _) => SplitBy::Time(time),
+        (None, None, Some(log)) => SplitBy::Log(log),
+        (None, None, None) if sequence.is_some() => {
+            SplitBy::Time((0..problem.rows()).map(|row| row as f64).collect())
         }
-    };
-    Structure { by, copies, labels: &rows.whole_target, positions: &rows.positions }
+        (None, None, None) => SplitBy::Rows,
+    }
 }
 
 /// Whether a member's encoder is trained again for each fold.

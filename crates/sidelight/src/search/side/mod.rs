@@ -11,9 +11,9 @@ mod representation;
 mod screen;
 
 pub use candidate::try_members;
-pub use dependent_rows::with_dependence;
-pub use inputs::SideInputs;
-pub use options::{Blend, Member, SideOptions};
+pub use dependent_rows::{note_copies, with_dependence};
+pub use inputs::{SideInputs, split_by};
+pub use options::SideOptions;
 pub use representation::{learn_encoder, learn_sparse_encoder};
 pub use screen::side_is_predictable;
 
@@ -28,7 +28,8 @@ use crate::learners::Fitted;
 use crate::linear::Affine;
 use crate::matrix::Matrix;
 use crate::predictor::{Predictor, Weighted};
-use crate::side::{LossCurve, MainLoss, Problem, Procedure};
+use crate::side::{Blend, LossCurve, MainLoss, Member, Problem, Procedure};
+use crate::tasks::HalfLife;
 use crate::uncertainty::{HeldOutRows, Reliability};
 use crate::{Error, Result, Run};
 
@@ -67,7 +68,7 @@ fn search_in_time(
     options: &SideOptions,
     run: &Run,
 ) -> Result<ChosenSide> {
-    let inputs = SideInputs::new(problem, options.effort, run)?;
+    let inputs = SideInputs::new(problem, options, run)?;
     options.scoring.resolve(&inputs.rows.target)?;
     if let Some(blend) = &options.blend {
         return refit(blend, inputs, coding, options, run);
@@ -127,6 +128,7 @@ pub fn conclude_side(
     if let Some(why) = listed.side_left_out {
         search.reason += &format!(" The side data was left out: {why}.");
     }
+    search.note_half_life(inputs.half_life);
     let kept = || (0..outcomes.len()).filter(|&position| weights.shares[position] > 0.0);
     let weighted = |position: usize| Member {
         weight: weights.factors[position].into(),
@@ -198,11 +200,21 @@ fn assemble(
             .predictor
             .calibrated(prior.with(&log_shares(&inputs.rows.target, &inputs.rows.weights))),
         losses: ensemble.losses,
-        recipe: SideOptions { blend: Some(blend), time_limit: None, ..options.clone() },
+        recipe: SideOptions { blend: Some(blend), time_limit: None, ..settled(options, inputs) },
         search: None,
         out_of_fold: None,
         reliability: Reliability::default(),
     }
+}
+
+/// The `options`, with the half-life that was chosen for the `inputs`.
+fn settled(options: &SideOptions, inputs: &SideInputs<'_>) -> SideOptions {
+    let half_life = match inputs.half_life {
+        Some(time) => HalfLife::Given(time),
+        None if inputs.rows.whole.time.is_some() => HalfLife::None,
+        None => options.half_life,
+    };
+    SideOptions { half_life, ..options.clone() }
 }
 
 /// The `only` candidate with what it leaves open settled, if it then reads the sparse view. It needs folds to be calibrated.

@@ -6,10 +6,10 @@ use crate::data::{ClassWeight, MISSING, Scoring, Target, TargetCoding};
 use crate::encoder::{EncoderOptions, Foreign, UserUnits};
 use crate::learners::Context;
 use crate::net::Optimizer;
-use crate::search::Uses;
+
 use crate::search::candidates::Listed;
-use crate::side::{MainLoss, Pattern, PatternKind, Problem, Procedure, Recipe};
-use crate::tasks::LearnerKind;
+use crate::side::{Blend, MainLoss, Member, Pattern, PatternKind, Problem, Procedure, Recipe};
+use crate::tasks::{HalfLife, LearnerKind};
 use crate::{Result, ensure};
 
 /// How to fit a side model. Whatever is left automatic is chosen by validation on the labelled rows.
@@ -49,12 +49,14 @@ pub struct SideOptions {
     pub batch_size: Option<usize>,
     /// Exactly this many passes over the rows.
     pub epochs: Option<usize>,
-    /// The L2 penalty of a linear head. By default it is tuned.
+    /// The L2 penalty of a linear head, on the loss summed over all labels. By default it is tuned.
     pub penalty: Option<f64>,
     /// How much the labels of each class count.
     pub class_weight: ClassWeight,
     /// What the search maximises.
     pub scoring: Scoring,
+    /// How fast labels lose their weight, if they have [times](crate::Dataset::time).
+    pub half_life: HalfLife,
     /// The amount of work, as a multiple of the usual: from 0.01 to 100. Below 0.5 the search tries no
     /// networks on tables. The same effort gives the same model on every run.
     pub effort: f64,
@@ -87,6 +89,7 @@ impl Default for SideOptions {
             penalty: None,
             class_weight: ClassWeight::Uniform,
             scoring: Scoring::Auto,
+            half_life: HalfLife::Auto,
             effort: 1.0,
             time_limit: None,
             allow_negative: false,
@@ -94,107 +97,6 @@ impl Default for SideOptions {
             intervals: None,
             blend: None,
         }
-    }
-}
-
-/// A weighted sum of models: of their predictions for numbers, and of their evidence for classes.
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Blend {
-    /// The models.
-    pub members: Vec<Member>,
-    /// For classes, the weight of the logarithm of each class's share of the labels.
-    pub prior_weight: f64,
-}
-
-/// One model of a [`Blend`]. The fields mean what they do in [`SideOptions`].
-#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-#[non_exhaustive]
-pub struct Member {
-    /// Its patterns; none for a plain model.
-    pub pattern: Vec<Pattern>,
-    /// Its procedure.
-    pub procedure: Procedure,
-    /// Its encoder.
-    pub encoder: EncoderOptions,
-    /// Its main loss.
-    pub loss: MainLoss,
-    /// Its learner, if that is not the first of its loss: ridge or logistic regression.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub learner: Option<String>,
-    /// The learner that meets the side data, if that is not the pattern's own: distillation's teacher, or the direct
-    /// pattern's first stage.
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub side_learner: Option<String>,
-    /// Whether its external encoder is used as it came, with no training.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub frozen: bool,
-    /// Its head's penalty.
-    pub penalty: Option<f64>,
-    /// The factor on its scores, calibration included.
-    pub weight: f64,
-}
-
-impl Member {
-    /// What it learns from.
-    pub(crate) fn uses(&self) -> Uses {
-        let of = |pattern: &Pattern| match &pattern.kind {
-            PatternKind::Propagation(options) if !options.with_side => Uses::UnlabelledRows,
-            _ => Uses::SideData,
-        };
-        self.pattern.iter().map(of).max().unwrap_or(Uses::Labels)
-    }
-
-    /// In words, such as `direct (decoupled), dense encoder, squared loss`.
-    pub(crate) fn name(&self) -> String {
-        // A list of pairs or costs can be long, and is side data.
-        let short = |pattern: &Pattern| {
-            Some(pattern.to_string())
-                .filter(|text| !text.contains(['{', '[']))
-                .unwrap_or(pattern.name().into())
-        };
-        let patterns: Vec<String> = self.pattern.iter().map(short).collect();
-        let mut name = match self.uses() {
-            Uses::Labels => "plain".to_owned(),
-            Uses::UnlabelledRows => "propagation on the inputs".to_owned(),
-            _ => patterns.join(" and "),
-        };
-        if self.procedure != Procedure::Auto {
-            name += &format!(" ({})", self.procedure);
-        }
-        if let Some(learner) = &self.side_learner {
-            name += &format!(" by {learner}");
-        }
-        let reads_columns = self.learner.is_some() && self.encoder == EncoderOptions::linear();
-        name += &match self.encoder {
-            _ if self.frozen => ", frozen encoder".into(),
-            _ if reads_columns
-                && (self.side_learner.is_some() || self.pattern.iter().all(Pattern::makes_labels)) =>
-            {
-                String::new()
-            }
-            EncoderOptions::Kernel { bandwidth, .. } if bandwidth != 1.0 => {
-                format!(", kernel encoder (bandwidth {bandwidth})")
-            }
-            _ => format!(", {} encoder", self.encoder.name()),
-        };
-        match &self.learner {
-            Some(learner) => format!("{name}, {learner}"),
-            None if self.loss == MainLoss::Auto => name,
-            None => format!("{name}, {} loss", self.loss),
-        }
-    }
-
-    /// Whether its head is a learner that no recipe of gradient steps can train.
-    pub(crate) fn has_own_learner(&self) -> bool {
-        self.learner.is_some() || self.side_learner.is_some() || self.frozen
-    }
-
-    /// Whether the two differ in nothing but their weights.
-    pub(crate) fn is_same_model(&self, other: &Self) -> bool {
-        *self == Self { weight: self.weight, ..other.clone() }
     }
 }
 
@@ -223,6 +125,7 @@ impl SideOptions {
                 "the blend needs members with finite weights; take it from a model's recipe"
             );
         }
+        self.half_life.check()?;
         self.check_learner()?;
         let own = self.member();
         for member in self.blend.iter().flat_map(|blend| &blend.members).chain([&own]) {
@@ -294,10 +197,8 @@ impl SideOptions {
     /// These options as a model saves them. Listed pairs are side data, so it leaves them out.
     pub(crate) fn without_listed_pairs(&self) -> Self {
         let mut options = self.clone();
-        let members = options.blend.iter_mut().flat_map(|blend| &mut blend.members);
-        let patterns =
-            members.flat_map(|member| &mut member.pattern).chain(options.pattern.iter_mut().flatten());
-        patterns.for_each(Pattern::forget_pairs);
+        options.pattern.iter_mut().flatten().for_each(Pattern::forget_pairs);
+        options.blend.iter_mut().flat_map(|blend| &mut blend.members).for_each(Member::forget_pairs);
         options
     }
 

@@ -1,16 +1,18 @@
 //! What is settled once the members are: smoothing, the use of a task's own labels, calibration, and what new tasks are judged by.
 
 use super::folds::ScoredTask;
-use super::members::{CLEAR_LEAD, TaskSearch};
+use super::own_labels::TriedEffects;
+use super::pooled::Served;
 use super::reliability::TaskLogits;
+use super::trials::{Scored, TaskCandidate, TaskSearch};
 use super::views::{FoldView, across_views};
 use crate::linear::{column_means, dot, squared_distance};
 use crate::matrix::Matrix;
 use crate::search::candidates::{TaskCandidates, affords_smoothing};
 use crate::search::held_out::Evaluation;
 use crate::tasks::{
-    DEFAULT_OWN_PENALTY, Effects, Features, HalfLife, OffsetProblem, SourceFeatures, TaskBlend, TaskEncoder,
-    TaskMember, Transfer, TransferRecord, Trial, learn_threshold, residuals,
+    DEFAULT_OWN_PENALTY, Effects, Features, HalfLife, OffsetProblem, Rule, SourceFeatures, TaskBlend,
+    TaskEncoder, TaskMember, Transfer, TransferRecord, Trial, learn_threshold, residuals,
 };
 use crate::{Result, Run};
 
@@ -19,68 +21,80 @@ const MAX_LOSS: f64 = 100.0;
 const MIN_SKILL: f64 = 0.1;
 
 impl TaskSearch<'_> {
-    /// Completes `blend`, whose members together have these out-of-fold `scores`. Returns the out-of-fold logits.
-    pub fn settle_effects(
-        &self,
-        blend: &mut TaskBlend,
-        scores: &Matrix,
-        candidates: &TaskCandidates,
-    ) -> Result<TaskLogits> {
-        let (folds, run) = (self.folds, self.run);
-        let logits = |scores: &Matrix, of: &Evaluation| {
-            of.calibration.with(&folds.held_out.log_shares).apply(&folds.evidence(scores))
-        };
-        let mut transferred = folds.evaluate(scores);
-        let mut out_of_fold = logits(scores, &transferred);
-        blend.calibrations = [transferred.calibration; 2].map(|own| folds.calibration(own));
+    /// Completes `blend`, which has its members. Returns its out-of-fold logits.
+    pub fn settle_effects(&self, blend: &mut TaskBlend, candidates: &TaskCandidates) -> Result<TaskLogits> {
         let features = blend.widest_features();
-        if !folds.by_task {
-            blend.effects = candidates.own_offsets.then(|| self.effects_of_one_task(features, scores));
-            return Ok(TaskLogits { transferred: out_of_fold, with_own_labels: None, pooled: None });
+        let mut transferred = self.evaluated(self.scores_of_blend(blend, Served::NewTasks)?);
+        if !self.folds.by_task {
+            blend.effects =
+                candidates.own_offsets.then(|| self.effects_of_one_task(features, &transferred.scores));
+        } else if candidates.spreads_labels
+            && let Some(smoothed) = self.smoothed_if_better(&transferred, features)?
+        {
+            blend.smoothing = true;
+            transferred = smoothed;
         }
-        let (inputs, width) = (self.views[0].inputs, self.views[0].cache.get(features, run)?.basis.width());
-        if candidates.spreads_labels && affords_smoothing(inputs.size, width, scores.columns()) {
-            let smoothed = across_views(self.views, |view| {
-                let features = view.cache.get(features, run)?;
-                view.by_task(|task| Ok(vec![smoothed(task, view, &features, scores, run)?]))
-            })?;
-            let evaluation = folds.evaluate(&smoothed[0]);
-            if self.lead(&evaluation, &transferred) > CLEAR_LEAD {
-                (blend.smoothing, blend.calibrations) =
-                    (true, [evaluation.calibration; 2].map(|own| folds.calibration(own)));
-                (out_of_fold, transferred) = (logits(&smoothed[0], &evaluation), evaluation);
-            }
+        let calibration = self.folds.calibration(transferred.evaluation.calibration);
+        blend.calibrations = [calibration.clone(), calibration];
+        let mut logits =
+            TaskLogits { transferred: self.logits(&transferred), with_own_labels: None, pooled: None };
+        if !self.folds.by_task {
+            return Ok(logits);
         }
+
         // Smoothing and a task's own labels share one head.
         let linear = Features { landmarks: 0, ..features };
         let is_open = !blend.smoothing
             && self.options.transfer != Transfer::Central
             && self.options.encoder != TaskEncoder::Kernel;
         let choices = if is_open && linear != features { vec![linear, features] } else { vec![features] };
-        let own = self.best_effects(scores, &choices)?;
-        self.settle_threshold(blend, &transferred, &own.evaluation);
-        let loss = folds.held_out.loss_share(&out_of_fold).min(MAX_LOSS);
-        let pooled = self.members.iter().zip(&self.outcomes).filter(|(member, _)| !member.is_individual());
-        let pooled = pooled.filter_map(|(_, outcome)| outcome.as_ref().ok());
-        let least = pooled
-            .map(|own| folds.held_out.loss_share(&logits(&own.scores, &own.evaluation)))
-            .reduce(f64::min);
-        let is_local = blend.members.iter().any(TaskMember::is_individual);
-        blend.record = Some(TransferRecord {
-            loss,
-            own_loss: folds.held_out.loss_share(&logits(&own.scores, &own.evaluation)).min(MAX_LOSS),
-            locality: least.map_or(1.0, |least| {
-                f64::from(is_local) * ((least.min(1.0) - loss) / (1.0 - loss).max(MIN_SKILL)).clamp(0.0, 1.0)
-            }),
-        });
-        let with_own_labels = candidates.own_offsets.then(|| logits(&own.scores, &own.evaluation));
+        let TriedEffects { effects, scored: own } =
+            self.best_effects(&self.scores_of_blend(blend, Served::MostRows)?, &choices)?;
+        self.settle_threshold(blend, &transferred.evaluation, &own.evaluation);
+        blend.record = Some(self.transfer_record(blend, &transferred, &own));
         if candidates.own_offsets {
-            blend.calibrations[1] = folds.calibration(own.evaluation.calibration);
-            blend.own_penalty =
-                (self.options.transfer == Transfer::Central).then(|| own.effects.slopes.recip());
-            blend.effects = Some(own.effects);
+            logits.with_own_labels = Some(self.logits(&own));
+            blend.calibrations[1] = self.folds.calibration(own.evaluation.calibration);
+            blend.own_penalty = (self.options.transfer == Transfer::Central).then(|| effects.slopes.recip());
+            blend.effects = Some(effects);
         }
-        Ok(TaskLogits { transferred: out_of_fold, with_own_labels, pooled: None })
+        Ok(logits)
+    }
+
+    /// The held-out logits of what was `scored`, under its own calibration.
+    fn logits(&self, scored: &Scored) -> Matrix {
+        let calibration = scored.evaluation.calibration.with(&self.folds.held_out.log_shares);
+        calibration.apply(&self.folds.evidence(&scored.scores))
+    }
+
+    /// The `plain` scores, smoothed over each task's own neighbours in these `features`, if that is affordable and clearly helps.
+    fn smoothed_if_better(&self, plain: &Scored, features: Features) -> Result<Option<Scored>> {
+        let width = self.views[0].cache.get(features, self.run)?.basis.width();
+        if !affords_smoothing(self.views[0].compared.size, width, plain.scores.columns()) {
+            return Ok(None);
+        }
+        let mut scores = across_views(self.views, |view| {
+            let features = view.cache.get(features, self.run)?;
+            view.by_task(|task| Ok(vec![smoothed(task, view, &features, &plain.scores, self.run)?]))
+        })?;
+        let smoothed = self.evaluated(scores.remove(0));
+        Ok(self.clearly_leads(&smoothed.evaluation, &plain.evaluation).then_some(smoothed))
+    }
+
+    /// How the left-out tasks fared under `blend`: by what was `transferred` to them, and with their `own` labels too.
+    fn transfer_record(&self, blend: &TaskBlend, transferred: &Scored, own: &Scored) -> TransferRecord {
+        let loss_of = |scored: &Scored| self.folds.held_out.loss_share(&self.logits(scored)).min(MAX_LOSS);
+        let loss = loss_of(transferred);
+        let is_shared =
+            |candidate: &TaskCandidate| !candidate.linear().is_some_and(TaskMember::is_individual);
+        let shared = self.ranked().into_iter().filter(|(candidate, _)| is_shared(candidate));
+        // The share of the skill that only weighing the sources gave.
+        let locality = match shared.map(|(_, scored)| loss_of(scored)).reduce(f64::min) {
+            None => 1.0,
+            Some(_) if blend.rule() == Rule::Pooled => 0.0,
+            Some(least) => ((least.min(1.0) - loss) / (1.0 - loss).max(MIN_SKILL)).clamp(0.0, 1.0),
+        };
+        TransferRecord { loss, own_loss: loss_of(own), locality }
     }
 
     /// With one labelled task, nothing shows how tasks differ. Its effect is a level, which follows its labels through time.
@@ -136,7 +150,7 @@ fn smoothed(
 ) -> Result<Matrix> {
     let (own, mut scores) = (&view.labelled[task.source], task.rows_of(scores));
     let [rows, whitened] = [own, features.task(task.source)].map(|rows| task.rows_among(rows));
-    let places = features.basis.place(&rows, &view.inputs.centring, &own.level)?;
+    let places = features.basis.place(&rows, &view.compared.centring, &own.level)?;
     let offset = OffsetProblem { features: &whitened, spread: features.basis.spread, scores: &scores }
         .smoothing(&places, &[], run)?;
     scores.add_scaled(1.0, &offset.apply(&whitened));

@@ -1,25 +1,20 @@
-//! The labelled rows in each set of features, worked out once, and the models that all tasks share on them.
+//! The labelled rows in each set of features, worked out once, and the linear models that all tasks share on them.
 
 use std::sync::{Arc, Mutex, PoisonError};
 
 use super::TaskFolds;
-use crate::encoder::{FittedEncoder, UserUnits};
+use crate::encoder::FittedEncoder;
 use crate::learners::{
     Context, Encoded, Fitted, Fold, LearnerInputs, Penalty, PerFold, SelfTraining, Targets,
 };
 use crate::likelihood::compact;
 use crate::linear::{Affine, map_blocks};
-use crate::matrix::Matrix;
-use crate::search::Copies;
 use crate::search::candidates::Listed;
 use crate::tasks::{
-    Basis, Centring, Features, HeadLearner, Labelled, LearnerKind, Reader, SourceFeatures, Task, TaskMember,
-    TaskOptions, TaskSample, Transfer, sample_sizes,
+    Basis, Centring, Features, HeadLearner, Labelled, Reader, SourceFeatures, TaskMember, TaskOptions,
+    TaskSample, Transfer,
 };
 use crate::{Result, Run};
-
-/// The rows from which a learner takes its bins or its centres.
-const REFERENCE_ROWS: usize = 4000;
 
 type Entries<K, T> = Mutex<Vec<(K, Arc<T>)>>;
 
@@ -37,15 +32,7 @@ struct ModelKey {
 pub struct Computed {
     features: Entries<Features, SourceFeatures>,
     self_training: Entries<Features, SelfTraining>,
-    /// One search asks for each model once, so they are kept only for several.
-    models: Option<Entries<ModelKey, Vec<Vec<Fitted>>>>,
-}
-
-impl Computed {
-    /// For searches with the same rows and seed, whose options differ only in `transfer` and `adapt`.
-    pub fn for_several_searches() -> Self {
-        Self { models: Some(Mutex::default()), ..Self::default() }
-    }
+    heads: Entries<ModelKey, Vec<Vec<Affine>>>,
 }
 
 pub struct FeatureCache<'a> {
@@ -105,142 +92,96 @@ impl<'a> FeatureCache<'a> {
     }
 
     /// What `member` says of a task about which nothing is known, on whitened features: by fold, then by penalty.
-    pub fn shared_models(
+    pub fn shared_heads(
         &self,
         member: &TaskMember,
         wanted: &SharedFits<'_>,
         run: &Run,
-    ) -> Result<Vec<Vec<Fitted>>> {
-        let Some(models) = &self.computed.models else { return self.fit_shared_models(member, wanted, run) };
+    ) -> Result<Vec<Vec<Affine>>> {
         let key = ModelKey {
             member: TaskMember { weight: 0.0, ..member.clone() },
             folds: wanted.folds.map(|(_, folds)| folds.to_vec()),
             penalties: wanted.penalties.to_vec(),
             own_penalty: wanted.own_penalty,
         };
-        cached(models, key, || self.fit_shared_models(member, wanted, run)).map(Arc::unwrap_or_clone)
+        cached(&self.computed.heads, key, || self.fit_shared_heads(member, wanted, run))
+            .map(Arc::unwrap_or_clone)
     }
 
-    fn fit_shared_models(
+    fn fit_shared_heads(
         &self,
         member: &TaskMember,
         wanted: &SharedFits<'_>,
         run: &Run,
-    ) -> Result<Vec<Vec<Fitted>>> {
+    ) -> Result<Vec<Vec<Affine>>> {
         let features = self.get(member.features, run)?;
-        let folds: Vec<Option<usize>> =
-            wanted.folds.map_or(vec![None], |(_, folds)| folds.iter().copied().map(Some).collect());
+        // Whether the model at this place among the wanted ones may learn from a task.
         let allows = |place: usize, task: usize| {
             wanted.folds.is_none_or(|(all, folds)| all.allows(folds[place], task))
         };
-        let identity = Arc::new(FittedEncoder::Identity(features.basis.width()));
-        let of_head = |head: Affine| Fitted::linear(identity.clone(), head, Vec::new());
         let is_central = member.transfer == Transfer::Central
             && self.options.learner.of_heads() == HeadLearner::Ridge
             && self.sample.sources > 1;
-        let models = if is_central {
-            let fit = |place: usize, penalty: f64| {
-                features.central(|task| allows(place, task), penalty, wanted.own_penalty, run)
+        let heads = if is_central {
+            let of_fold = |place: usize| {
+                let fit = |&penalty: &f64| {
+                    features.central(|task| allows(place, task), penalty, wanted.own_penalty, run)
+                };
+                wanted.penalties.iter().map(fit).collect::<Result<Vec<Affine>>>()
             };
-            map_blocks(folds.len(), 1, |place| {
-                wanted.penalties.iter().map(|&penalty| of_head(fit(place.start, penalty)?)).collect()
-            })
+            let count = wanted.folds.map_or(1, |(_, folds)| folds.len());
+            map_blocks(count, 1, |place| of_fold(place.start)).into_iter().collect::<Result<_>>()?
         } else {
-            self.pooled_models(member, &features, &folds, wanted, run)?
+            self.pooled_heads(&features, wanted, run)?
         };
-        let models: Vec<Vec<Fitted>> = models.into_iter().collect::<Result<_>>()?;
         if !member.self_training {
-            return Ok(models);
+            return Ok(heads);
         }
         let rows = cached(&self.computed.self_training, member.features, || {
             SelfTraining::new(&features, self.centring, self.sample, run)
         })?;
-        let students =
-            rows.train(&models.iter().map(|models| &models[0]).collect::<Vec<_>>(), allows, run)?;
-        students.into_iter().map(|head| Ok(vec![of_head(head)?])).collect()
+        let identity = Arc::new(FittedEncoder::Identity(features.basis.width()));
+        let teacher = |heads: &Vec<Affine>| Fitted::linear(identity.clone(), heads[0].clone(), Vec::new());
+        let teachers = heads.iter().map(teacher).collect::<Result<Vec<Fitted>>>()?;
+        let students = rows.train(&teachers.iter().collect::<Vec<_>>(), allows, run)?;
+        Ok(students.into_iter().map(|head| vec![head]).collect())
     }
 
-    /// Rows of all sampled tasks in these `features`, with or without labels.
-    fn reference(&self, features: &SourceFeatures) -> Result<Matrix> {
-        let (tasks, basis) = (self.sample.representative(), &features.basis);
-        let mut rows = Matrix::zeros(0, basis.width());
-        for (task, count) in sample_sizes(&tasks.iter().map(Task::rows).collect::<Vec<_>>(), REFERENCE_ROWS) {
-            let own = tasks[task].rows().head(count);
-            rows.append_rows(&features.whiten(&basis.expand(&*basis.place(
-                &own,
-                self.centring,
-                &tasks[task].level,
-            )?)));
-        }
-        Ok(rows)
-    }
-
-    /// The member's listed learner on the labelled rows of all tasks.
-    fn pooled_models(
+    /// Ridge or logistic regression on the labelled rows of all tasks.
+    fn pooled_heads(
         &self,
-        member: &TaskMember,
         features: &SourceFeatures,
-        folds: &[Option<usize>],
         wanted: &SharedFits<'_>,
         run: &Run,
-    ) -> Result<Vec<Result<Vec<Fitted>>>> {
+    ) -> Result<Vec<Vec<Affine>>> {
         let rows = features.all();
-        let (labels, all_folds) =
-            (rows.target(self.reader), wanted.folds.map_or(&[][..], |(all, _)| &all.split.folds));
+        let labels = rows.target(self.reader);
+        let all_folds = wanted.folds.map_or(&[][..], |(all, _)| &all.of_learned);
         let loss = self.options.learner.of_heads().loss();
-        let (listed, preprocessor) =
-            (Listed::find(member.learner.as_deref(), loss)?, &self.reader.preprocessor);
-        let reads_columns =
-            (self.reader.encoder.is_identity() || member.features.without_side) && !member.features.centred;
-        let layout = (reads_columns
-            && rows.inputs.columns() == preprocessor.width()
-            && member.features.landmarks == 0)
-            .then(|| preprocessor.layout().into());
-        // The folds choose a linear learner's penalty. Our other learners tune themselves, and copies would fool them.
-        let tunes_itself = matches!(listed.kind, LearnerKind::Kernel | LearnerKind::Trees);
-        let all: Vec<usize> = (0..labels.rows()).collect();
-        let copies = if tunes_itself { Copies::find(&rows.inputs, None, Some(&labels), &all) } else { None };
-        let reference = (!listed.is_linear()).then(|| self.reference(features)).transpose()?;
-        let encoded = Arc::new(PerFold::shared(Encoded { layout, ..Encoded::plain(rows.inputs) }));
-        let foreign = self.reader.coding.clone().map(|coding| {
-            let class_weights = self.reader.class_weights.to_vec();
-            self.options.foreign.in_units(UserUnits {
-                coding,
-                weight: self.reader.weight_unit,
-                class_weights,
-            })
-        });
-        let learner = (listed.prepare)(LearnerInputs {
-            encoded,
+        let learner = (Listed::find(None, loss)?.prepare)(LearnerInputs {
+            encoded: Arc::new(PerFold::shared(Encoded::plain(rows.inputs))),
             folds: all_folds,
             fixed_weights: Some(&rows.weights),
             penalty: Penalty::Auto,
-            context: Context {
-                loss,
-                reference: reference.as_ref(),
-                effort: self.options.effort,
-                foreign: foreign.as_ref(),
-            },
+            context: Context { loss, ..Context::default() },
         })?;
         let penalties: Vec<f64> = wanted.penalties.iter().map(|penalty| penalty * features.unit()).collect();
-        Ok(map_blocks(folds.len(), 1, |place| {
-            let (fold, nothing) = (folds[place.start], Fold::default());
+        let nothing = Fold::default();
+        let fit = |fold: Option<usize>| {
             let held = fold.map_or(&nothing, |fold| &all_folds[fold]);
-            let (labels, mut weights) = (labels.hiding(&held.withheld), held.masked(&rows.weights));
-            if let Some(copies) = &copies {
-                copies.merge_weights(&mut weights);
-            }
-            let mut models = learner.fit_each(
+            let labels = labels.hiding(&held.withheld);
+            let weights = held.masked(&rows.weights);
+            let models = learner.fit_each(
                 fold,
                 &Targets { labels: &labels, soft: None, weights: &weights },
                 &penalties,
                 run,
             )?;
-            for model in &mut models {
-                model.predictor.for_each_head(&mut |_, head| *head = compact::head(head));
-                model.outputs = self.reader.scores();
-            }
-            Ok(models)
-        }))
+            let heads = models.iter().flat_map(|model| model.predictor.heads_by_encoder());
+            Ok(heads.map(|(_, head)| compact::head(&head)).collect())
+        };
+        let folds: Vec<Option<usize>> =
+            wanted.folds.map_or(vec![None], |(_, folds)| folds.iter().copied().map(Some).collect());
+        map_blocks(folds.len(), 1, |place| fit(folds[place.start])).into_iter().collect()
     }
 }

@@ -1,30 +1,31 @@
-//! The labelled rows that a search over tasks learns from, and their folds: whole tasks, or rows if there is only one.
+//! The folds of a search over tasks: whole tasks, or rows if only one task has labels.
 //!
 //! With time, a fold's model learns only from the earlier labels, and the later third counts as much as the
 //! rest in judging it. Alone, those would be one stretch of time, whose errors go together.
 
 use std::ops::Range;
 
-use super::dependent_rows::DependentRows;
-use super::fading::{Timeline, shared_half_life};
+use super::rows::TaskRows;
 use super::views::ENCODERS;
 use crate::data::{Scoring, Target};
 use crate::learners::Fold;
 use crate::matrix::Matrix;
 use crate::predictor::Calibration;
 use crate::search::calibration::{FittedCalibration, uninformed_scores};
+use crate::search::fading::{Timeline, faded};
 use crate::search::held_out::Evaluation;
-use crate::search::{HeldOut, Split, SplitBy, Stretches, Structure};
-use crate::side::MainLoss;
-use crate::tasks::{Labelled, Reader, TaskCalibration, TaskOptions, fair_share, leading_within};
+use crate::search::{HeldOut, Split, Stretches};
+use crate::tasks::{Labelled, Reader, TaskCalibration, TaskOptions, fair_share};
 use crate::{Result, Run};
 
 const MAX_FOLDS: usize = 8;
-/// The most labelled rows that a search learns from, and that it scores.
-const MAX_LEARNED_ROWS: usize = 12_000;
+/// The most labelled rows that a search scores.
 const MAX_SCORED_ROWS: usize = 5000;
 /// Tasks are scored until there are this many of them and half of `MAX_SCORED_ROWS`, or ten times as many.
 const SCORED_TASKS: usize = 48;
+/// Rows that several tasks share are left unscored if they are at most this share of those that could be scored. That
+/// widens an interval by 5% at worst, and spares the folds from preparing their features three times.
+const FEW_SHARED_ROWS: f64 = 0.1;
 
 /// One source, some of whose rows are scored.
 pub struct ScoredTask {
@@ -48,11 +49,14 @@ impl ScoredTask {
     }
 }
 
-/// Rows are numbered through the sources, and then through other labelled tasks, which are never held out.
+/// Rows are numbered as in [`TaskRows`]. Labelled tasks that are no sources are never held out.
 pub struct TaskFolds {
     /// The first row of each task, and last the number of rows.
     starts: Vec<usize>,
+    /// The folds over all rows, for the pooled candidates.
     pub split: Split,
+    /// The same folds over the labelled rows that the search learns from.
+    pub of_learned: Vec<Fold>,
     /// Empty if rows of the only source are held out.
     pub scored_tasks: Vec<ScoredTask>,
     /// For each task, the fold that scores it.
@@ -62,15 +66,15 @@ pub struct TaskFolds {
     shared_rows: Vec<Vec<bool>>,
     /// The order of the scored rows, if each task's are a log.
     pub log: Option<Stretches<'static>>,
+    /// The group or else the episode of each scored row, if rows have either.
+    pub groups: Option<Vec<u32>>,
     /// The weight that each scored row has in its task's own effect, where its copies count too.
     pub weights_with_copies: Vec<f32>,
     /// Whether whole tasks are held out.
     pub by_task: bool,
     /// Where the past ends, if whole tasks are held out and it has labels in several folds.
     pub timeline: Option<Timeline>,
-    /// That of the labels in what tasks share.
-    pub half_life: Option<f64>,
-    /// All its rows, without their inputs, and with the weights that models give them.
+    /// The rows that it learns from, without their inputs, and with the weights that the folds' models give them.
     pub learned: Labelled,
     /// The rows that are scored, with their targets and their weights as the learners take them.
     pub scored: Labelled,
@@ -78,138 +82,85 @@ pub struct TaskFolds {
     pub scoring: Scoring,
     /// Whether calibration may move the borders between classes.
     may_shift: bool,
-    /// The [`uninformed`] scores of the model of all rows, and of each fold's.
-    uninformed: (Vec<f32>, Vec<Vec<f32>>),
+    /// The [`uninformed`] scores of the model of all rows.
+    uninformed: Vec<f32>,
+    /// Those of each fold's model.
+    uninformed_by_fold: Vec<Vec<f32>>,
 }
 
 impl TaskFolds {
-    /// The first of the `labelled` tasks are the sources, and `scorable` says of each whether it may be held out.
+    /// `scorable` says of each source whether it may be held out. Labels lose half their weight in each `half_life`.
     pub fn new(
-        labelled: &[Labelled],
+        rows: &TaskRows,
         scorable: &[bool],
+        half_life: Option<f64>,
         reader: &Reader,
         options: &TaskOptions,
         run: &Run,
     ) -> Result<Self> {
-        let (sources, others) = labelled.split_at(scorable.len());
-        let most = fair_share(sources.iter().map(|source| source.inputs.rows()), MAX_LEARNED_ROWS);
-        let size = |task: &Labelled| task.inputs.rows().min(most);
-        let room = MAX_LEARNED_ROWS.saturating_sub(sources.iter().map(size).sum());
-        let (mut all, mut starts, mut codes) =
-            (Labelled { inputs: Matrix::default(), ..sources[0].head(0) }, vec![0], Vec::new());
-        // An encoder's outputs come first. The features beside them show better which rows are equal by chance.
-        let own_features = if reader.leading < reader.width() { reader.leading } else { 0 }..reader.width();
-        let mut features = Matrix::zeros(0, own_features.len());
-        for (code, task) in (0..).zip(sources.iter().chain(leading_within(others, most, room))) {
-            all.append(&Labelled { inputs: Matrix::zeros(size(task), 0), ..task.head(most) });
-            let rows = task.inputs.view().row_range(0..size(task));
-            features.append_rows(&rows.column_range(own_features.clone()).to_matrix());
-            codes.extend(std::iter::repeat_n(code, size(task)));
-            starts.push(codes.len());
-        }
-
-        let (by_task, mut order) = (sources.len() > 1, run.random("scored tasks").permutation(sources.len()));
-        order.retain(|&source| !by_task || scorable[source]);
-        let each = fair_share(
-            order.iter().take(SCORED_TASKS).map(|&source| size(&sources[source])),
-            MAX_SCORED_ROWS,
-        );
-        let (mut is_scored, mut count) = (vec![false; codes.len()], 0);
-        for (place, &source) in order.iter().enumerate().take(10 * SCORED_TASKS) {
-            if place >= SCORED_TASKS && 2 * count >= MAX_SCORED_ROWS {
-                break;
-            }
-            let rows = size(&sources[source]).min(each);
-            is_scored[starts[source]..][..rows].fill(true);
-            count += rows;
-        }
-
-        let (target, positions) = (all.target(reader), (0..codes.len()).collect::<Vec<_>>());
-        let dependent = DependentRows::find(&all, &features, &target, &codes);
-        drop(features);
-        dependent.skip_few_shared_rows(&mut is_scored);
-        let labels =
-            target.hiding(&positions.iter().copied().filter(|&row| !is_scored[row]).collect::<Vec<_>>());
-        let by = match by_task {
-            true => SplitBy::Groups { codes: (&codes).into(), time: None },
-            false if all.history.rows() > 0 => SplitBy::Later(all.history.times().collect()),
-            false => dependent.log.clone().map_or(SplitBy::Rows, SplitBy::Log),
-        };
-        let split =
-            Structure { by, copies: dependent.copies.as_ref(), labels: &labels, positions: &positions }
-                .split(fold_count(sources.len(), codes.len()), run);
+        let mut split = cut(rows, scorable, reader, run);
         let scored_rows = split.scored(&split.all_folds());
-        let scored = all.take_rows(&scored_rows);
-        let log = dependent.log.as_ref().map(|log| log.take_rows(&scored_rows));
-        let with_copies = dependent.weights_with_copies(&all.weights);
-        let weights_with_copies = scored_rows.iter().map(|&row| with_copies[row]).collect();
-        let mut shared_rows: Vec<Vec<bool>> = in_turn(split.folds.len())
-            .iter()
-            .map(|folds| dependent.shared_with(split.scored(folds)))
-            .collect();
-        if !shared_rows.iter().any(|view| view.contains(&true)) {
-            shared_rows.clear();
-        }
-        let can_learn = |timeline: &Timeline| {
-            let is_past = |row: usize| all.history.time(row) <= timeline.cutoff;
-            let has_past =
-                |fold: &Fold| (0..starts[sources.len()]).any(|row| !fold.hidden[row] && is_past(row));
-            by_task
-                && split.folds.iter().all(has_past)
-                && scored.history.times().filter(|&time| time > timeline.cutoff).count() > 1
+        let timeline = timeline(rows, &split);
+        let is_later = |row: usize| {
+            timeline.zip(rows.problem.time.as_deref()).is_some_and(|(line, times)| times[row] > line.cutoff)
         };
-        let timeline = Timeline::of(&all).filter(can_learn);
-        let is_later = |row: usize| timeline.is_some_and(|timeline| all.history.time(row) > timeline.cutoff);
-        let judging: Vec<f32> =
-            (0..codes.len()).map(|row| all.weights[row] * if is_later(row) { 2.0 } else { 1.0 }).collect();
-        let (mut scored_tasks, mut start) = (Vec::new(), 0);
-        let mut fold_of_task = vec![None; starts.len() - 1];
-        for (fold, rows) in split.folds.iter().enumerate().filter(|_| by_task) {
-            for rows in rows.scored.chunk_by(|&a, &b| codes[a] == codes[b]) {
-                let source = codes[rows[0]] as usize;
-                let places = rows.iter().map(|row| row - starts[source]).collect();
-                scored_tasks.push(ScoredTask { source, fold, rows: start..start + rows.len(), places });
-                fold_of_task[source] = Some(fold);
-                start += rows.len();
-            }
+        if timeline.is_some() {
+            split.folds.iter_mut().for_each(|fold| rows.hide_later(fold));
         }
-        let mut held_out = split.held_out(&split.all_folds(), &target, &judging);
+        let labels = rows.labels();
+        let of_learned: Vec<Fold> = split.folds.iter().map(|fold| leading_rows(fold, labels)).collect();
+
+        let target = rows.learned.target(reader);
+        let weights = &rows.learned.weights;
+        let times: Vec<f64> = rows.learned.history.times().collect();
+        let fade = |weights: Vec<f32>| {
+            if half_life.is_some() { faded(&weights, &times, half_life) } else { weights }
+        };
+        let past_weights =
+            fade((0..labels).map(|row| if is_later(row) { 0.0 } else { weights[row] }).collect());
+        // A label that has faded for the folds' models says as little about them.
+        let judging = |row: usize| match timeline {
+            Some(_) if is_later(row) => 2.0 * weights[row],
+            Some(_) => past_weights[row],
+            None => weights[row],
+        };
+        let mut held_out =
+            split.held_out(&split.all_folds(), &target, &(0..labels).map(judging).collect::<Vec<_>>());
         // Labels tune nothing that changes a class of a textbook method.
         let may_shift = reader.classifies() && !options.is_untuned();
         if !may_shift {
             held_out.log_shares.fill(0.0);
         }
-        let (scoring, half_life) =
-            (options.scoring.resolve(&target)?, shared_half_life(labelled, options.half_life)?);
-        let whole = all.clone();
-        for row in 0..all.history.rows() {
-            all.weights[row] *=
-                f32::from(timeline.is_none_or(|timeline| all.history.time(row) <= timeline.cutoff));
-        }
-        let (learned, loss) =
-            (Labelled::faded(&[all], half_life).remove(0), options.learner.of_heads().loss());
         // A fold's model lacks the classes of the tasks that it scores. Against the shares of all, its evidence would seem wrong.
         let of_fold =
-            |fold: &Fold| uninformed(may_shift, loss, &target.hiding(&fold.withheld), &learned.weights);
-        let by_fold = split.folds.iter().map(of_fold).collect();
-        let overall = uninformed(may_shift, loss, &target, &Labelled::faded(&[whole], half_life)[0].weights);
+            |fold: &Fold| uninformed(reader, options, &target.hiding(&fold.withheld), &past_weights);
+
+        let scored_tasks = scored_tasks(rows, &split);
+        let mut fold_of_task = vec![None; rows.starts.len() - 1];
+        for task in &scored_tasks {
+            fold_of_task[task.source] = Some(task.fold);
+        }
+        let with_copies = weights_with_copies(rows);
+        let groups = rows.problem.groups.as_deref().or(rows.problem.sequence.as_deref());
         Ok(Self {
-            starts,
-            split,
+            starts: rows.starts.clone(),
             scored_tasks,
             fold_of_task,
-            shared_rows,
-            log,
-            weights_with_copies,
-            by_task,
+            shared_rows: shared_rows(rows, &split),
+            log: rows.log.as_ref().map(|log| log.take_rows(&scored_rows)),
+            groups: groups.map(|groups| scored_rows.iter().map(|&row| groups.codes()[row]).collect()),
+            weights_with_copies: scored_rows.iter().map(|&row| with_copies[row]).collect(),
+            by_task: rows.by_task(),
             timeline,
-            half_life,
-            learned,
-            scored,
+            scored: rows.learned.take_rows(&scored_rows),
             held_out,
-            scoring,
+            scoring: options.scoring.resolve(&target)?,
             may_shift,
-            uninformed: (overall, by_fold),
+            uninformed: uninformed(reader, options, &target, &fade(weights.to_vec())),
+            uninformed_by_fold: of_learned.iter().map(of_fold).collect(),
+            learned: Labelled { weights: past_weights.into_iter().collect(), ..rows.learned.clone() },
+            of_learned,
+            split,
         })
     }
 
@@ -284,11 +235,21 @@ impl TaskFolds {
     /// Held-out `scores` as evidence, with a column for each class.
     pub fn evidence(&self, scores: &Matrix) -> Matrix {
         let mut evidence = Matrix::zeros(0, self.held_out.target.outputs());
-        for (fold, uninformed) in self.uninformed.1.iter().enumerate() {
+        for (fold, uninformed) in self.uninformed_by_fold.iter().enumerate() {
             let less = Calibration::adding(uninformed.iter().map(|score| -score).collect());
             evidence.append_rows(&less.apply(&scores.view().row_range(self.range_of(fold)).to_matrix()));
         }
         evidence
+    }
+
+    /// The held-out scores of a model that has learned only the classes' shares.
+    pub fn uninformed_scores(&self) -> Matrix {
+        let columns = self.scored.targets.columns();
+        let mut scores = Matrix::zeros(0, columns);
+        for (fold, uninformed) in self.uninformed_by_fold.iter().enumerate() {
+            self.range_of(fold).for_each(|_| scores.push_row(&uninformed[uninformed.len() - columns..]));
+        }
+        scores
     }
 
     /// Calibrates held-out `scores`, and scores them.
@@ -301,10 +262,8 @@ impl TaskFolds {
     /// The calibration of evidence, as one of scores.
     pub fn calibration(&self, fitted: FittedCalibration) -> TaskCalibration {
         let Calibration { inverse_temperature, offsets } = fitted.with(&self.held_out.log_shares);
-        let biases = offsets
-            .iter()
-            .zip(&self.uninformed.0)
-            .map(|(offset, score)| offset - inverse_temperature * score);
+        let biases =
+            offsets.iter().zip(&self.uninformed).map(|(offset, score)| offset - inverse_temperature * score);
         match &biases.filter(|_| self.may_shift).collect::<Vec<_>>()[..] {
             [first, second] => {
                 TaskCalibration { inverse_temperature, bias: second - first, biases: Vec::new() }
@@ -320,16 +279,119 @@ pub fn in_turn(folds: usize) -> Vec<Vec<usize>> {
     (0..views).map(|view| (view..folds).step_by(views).collect()).collect()
 }
 
-/// With many sources and labels, a fold's model loses little by the share that it lacks, so fewer folds will do.
-fn fold_count(sources: usize, labels: usize) -> usize {
-    if sources >= 24 && labels >= 1500 { 3 } else { MAX_FOLDS }
+/// Chooses the rows that are scored, and deals them to folds.
+fn cut(rows: &TaskRows, scorable: &[bool], reader: &Reader, run: &Run) -> Split {
+    let size = |source: usize| rows.starts[source + 1] - rows.starts[source];
+    let mut order = run.random("scored tasks").permutation(rows.sources);
+    order.retain(|&source| !rows.by_task() || scorable[source]);
+    let each = fair_share(order.iter().take(SCORED_TASKS).map(|&source| size(source)), MAX_SCORED_ROWS);
+    let mut is_scored = vec![false; rows.problem.rows()];
+    let mut count = 0;
+    for (place, &source) in order.iter().enumerate().take(10 * SCORED_TASKS) {
+        if place >= SCORED_TASKS && 2 * count >= MAX_SCORED_ROWS {
+            break;
+        }
+        let taken = size(source).min(each);
+        is_scored[rows.starts[source]..][..taken].fill(true);
+        count += taken;
+    }
+
+    let shared = in_several_tasks(rows);
+    let scored_and_shared = shared.iter().filter(|&&row| is_scored[row]).count();
+    if scored_and_shared as f64 <= FEW_SHARED_ROWS * count as f64 {
+        shared.into_iter().for_each(|row| is_scored[row] = false);
+    }
+    let unscored: Vec<usize> = (0..is_scored.len()).filter(|&row| !is_scored[row]).collect();
+    rows.structure(&rows.target.hiding(&unscored)).split(fold_count(rows, reader), run)
 }
 
-/// For each class, the score that says nothing beyond its share of `target`; of two, the first is 0. All are 0 unless calibration `may_shift`.
-fn uninformed(may_shift: bool, loss: MainLoss, target: &Target, weights: &[f32]) -> Vec<f32> {
-    match may_shift.then(|| uninformed_scores(loss, target, weights)).as_deref() {
-        None => vec![0.0; target.outputs()],
-        Some(&[first, second]) => vec![0.0, second - first],
-        Some(scores) => scores.to_vec(),
+/// With many sources and labels, a fold's model loses little by the share that it lacks, so fewer folds will do. Patterns
+/// may be trained again for each fold, and get as many as they do without tasks.
+fn fold_count(rows: &TaskRows, reader: &Reader) -> usize {
+    let has_many_labels = rows.labels() >= 1500;
+    match rows.has_patterns {
+        true if reader.preprocessor.image_shape().is_some() => 3,
+        _ if has_many_labels && rows.sources >= 24 => 3,
+        true => 5,
+        false => MAX_FOLDS,
+    }
+}
+
+/// Where the past ends, if whole tasks are held out, every fold leaves some of the past, and some later rows are scored.
+fn timeline(rows: &TaskRows, split: &Split) -> Option<Timeline> {
+    let history = &rows.learned.history;
+    let timeline =
+        Timeline::of(history.times()).filter(|_| rows.by_task() && rows.problem.sequence.is_none())?;
+    let is_past = |row: usize| history.time(row) <= timeline.cutoff;
+    let leaves_past =
+        |fold: &Fold| (0..rows.starts[rows.sources]).any(|row| !fold.hidden[row] && is_past(row));
+    let later = split.scored(&split.all_folds()).into_iter().filter(|&row| !is_past(row)).count();
+    (later > 1 && split.folds.iter().all(leaves_past)).then_some(timeline)
+}
+
+/// The same `fold` for a table of only its first `count` rows.
+fn leading_rows(fold: &Fold, count: usize) -> Fold {
+    let withheld = fold.withheld.iter().copied().filter(|&row| row < count).collect();
+    Fold { scored: fold.scored.clone(), withheld, hidden: fold.hidden[..count].to_vec() }
+}
+
+/// The tasks that the folds score, in the order of their rows; none unless whole tasks are held out.
+fn scored_tasks(rows: &TaskRows, split: &Split) -> Vec<ScoredTask> {
+    let mut tasks = Vec::new();
+    let mut start = 0;
+    for (fold, own) in split.folds.iter().enumerate().filter(|_| rows.by_task()) {
+        for of_task in own.scored.chunk_by(|&a, &b| rows.tasks[a] == rows.tasks[b]) {
+            let source = rows.tasks[of_task[0]] as usize;
+            let places = of_task.iter().map(|row| row - rows.starts[source]).collect();
+            tasks.push(ScoredTask { source, fold, rows: start..start + of_task.len(), places });
+            start += of_task.len();
+        }
+    }
+    tasks
+}
+
+/// The labelled rows that have a labelled copy in another task.
+fn in_several_tasks(rows: &TaskRows) -> Vec<usize> {
+    let mut sets = rows.sets_of_copies();
+    sets.retain(|set| set.iter().any(|&row| rows.tasks[row] != rows.tasks[set[0]]));
+    sets.concat()
+}
+
+/// For each view and row, whether several tasks have the row and the view scores a copy of it. It is empty if none does.
+fn shared_rows(rows: &TaskRows, split: &Split) -> Vec<Vec<bool>> {
+    let Some(copies) = &rows.copies else { return Vec::new() };
+    let shared = in_several_tasks(rows);
+    let of_view = |folds: &Vec<usize>| {
+        let is_copy = copies.of_rows(split.scored(folds));
+        let mut is_shared = vec![false; rows.labels()];
+        shared.iter().for_each(|&row| is_shared[row] = is_copy[row]);
+        is_shared
+    };
+    let views: Vec<Vec<bool>> = in_turn(split.folds.len()).iter().map(of_view).collect();
+    if views.iter().any(|view| view.contains(&true)) { views } else { Vec::new() }
+}
+
+/// Each labelled row's weight together with that of its copies in the same task.
+fn weights_with_copies(rows: &TaskRows) -> Vec<f32> {
+    let weights = &rows.learned.weights;
+    let mut totals = weights.to_vec();
+    for set in rows.sets_of_copies() {
+        for of_task in set.chunk_by(|&a, &b| rows.tasks[a] == rows.tasks[b]) {
+            let total = of_task.iter().map(|&row| weights[row]).sum();
+            of_task.iter().for_each(|&row| totals[row] = total);
+        }
+    }
+    totals
+}
+
+/// For each class, the score that says nothing beyond its share of `target`; of two, the first is 0. All are 0 for numbers,
+/// and for a textbook method.
+pub fn uninformed(reader: &Reader, options: &TaskOptions, target: &Target, weights: &[f32]) -> Vec<f32> {
+    if !reader.classifies() || options.is_untuned() {
+        return vec![0.0; target.outputs()];
+    }
+    match &uninformed_scores(options.learner.of_heads().loss(), target, weights)[..] {
+        &[first, second] => vec![0.0, second - first],
+        scores => scores.to_vec(),
     }
 }

@@ -1,13 +1,17 @@
 //! Learns how tasks differ, and scores rows that are held out within tasks: by a model that has seen no label of their task, plus
 //! the effect from the task's other labels, which for its later rows are the earlier ones.
 
-use super::fading::HALF_LIVES;
+use std::collections::{BTreeMap, HashSet};
+
 use super::folds::ScoredTask;
-use super::members::{CLEAR_LEAD, TaskSearch};
+use super::trials::{Scored, TaskSearch};
 use super::views::across_views;
 use crate::Result;
+use crate::data::MISSING;
+use crate::linear::column_means;
 use crate::matrix::Matrix;
-use crate::search::held_out::Evaluation;
+use crate::search::fading::HALF_LIVES;
+
 use crate::search::stretches::cut;
 use crate::tasks::{Effects, Features, HalfLife, Labelled, OffsetProblem, Residuals, Transfer, residuals};
 
@@ -19,8 +23,7 @@ const MAX_KNOWN_ROWS: usize = 384;
 /// Effects, and how the held-out rows fared with them.
 pub struct TriedEffects {
     pub effects: Effects,
-    pub scores: Matrix,
-    pub evaluation: Evaluation,
+    pub scored: Scored,
 }
 
 impl TaskSearch<'_> {
@@ -42,21 +45,20 @@ impl TaskSearch<'_> {
                 .collect::<Result<_>>()?,
         };
         let attempt = |effects: Effects| -> Result<TriedEffects> {
-            let scores = self.with_own_labels(scores, &effects)?;
-            Ok(TriedEffects { evaluation: self.folds.evaluate(&scores), scores, effects })
+            Ok(TriedEffects { scored: self.evaluated(self.with_own_labels(scores, &effects)?), effects })
         };
-        let better = |best: TriedEffects, other: TriedEffects| {
-            if other.evaluation.score() > best.evaluation.score() { other } else { best }
-        };
-        let mut alternatives = alternatives.into_iter().map(timed);
-        let first = attempt(alternatives.next().unwrap_or_else(|| Effects::of_penalty(features[0], 1.0)))?;
-        let mut best = alternatives
-            .try_fold(first, |best, effects| attempt(effects).map(|other| better(best, other)))?;
+        let mut best = attempt(timed(alternatives[0].clone()))?;
+        for effects in &alternatives[1..] {
+            let other = attempt(timed(effects.clone()))?;
+            if other.scored.evaluation.score() > best.scored.evaluation.score() {
+                best = other;
+            }
+        }
         if let Some(timeline) = self.folds.timeline.filter(|_| options.half_life == HalfLife::Auto) {
             for share in HALF_LIVES {
                 let other =
                     attempt(Effects { half_life: Some(share * timeline.span), ..best.effects.clone() })?;
-                if self.lead(&other.evaluation, &best.evaluation) > CLEAR_LEAD {
+                if self.clearly_leads(&other.scored.evaluation, &best.scored.evaluation) {
                     best = other;
                 }
             }
@@ -66,16 +68,20 @@ impl TaskSearch<'_> {
 
     fn learn_effects(&self, scores: &Matrix, features: Features) -> Result<Effects> {
         // Folds with encoders of their own have different features, so the first encoder's tasks speak for all.
-        let has_one_encoder = self.views.iter().all(|view| std::ptr::eq(view.inputs, self.views[0].inputs));
+        let has_one_encoder =
+            self.views.iter().all(|view| std::ptr::eq(view.compared, self.views[0].compared));
         let views = if has_one_encoder { self.views } else { &self.views[..1] };
         let (found, mut tasks) = (self.views[0].cache.get(features, self.run)?, Vec::new());
         for task in views.iter().flat_map(|view| view.scored_tasks()) {
-            let own = self.own_labels(task, &(0..task.rows.len()).collect::<Vec<_>>());
-            tasks.push(Residuals {
+            let all: Vec<usize> = (0..task.rows.len()).collect();
+            let own = self.own_labels(task, &all);
+            let by_row = Residuals {
                 features: task.rows_among(found.task(task.source)),
                 residuals: residuals(&own.targets, &task.rows_of(scores), self.options.learner.of_heads()),
                 weights: own.weights.0,
-            });
+            };
+            let has_groups = self.folds.groups.is_some();
+            tasks.push(if has_groups { by_group(&by_row, &self.groups_among(task, &all)) } else { by_row });
         }
         let outputs = scores.columns() - usize::from(scores.columns() > 1);
         let mut effects = Effects::learn(features, found.basis.spread, &tasks, outputs as f64)?;
@@ -94,8 +100,8 @@ impl TaskSearch<'_> {
                 self.run.check()?;
                 let (inputs, scores) = (task.rows_among(features.task(task.source)), task.rows_of(scores));
                 let mut corrected = scores.clone();
-                for (known, others, are_later) in self.parts(task) {
-                    let effects = if are_later { effects } else { &timeless };
+                for Part { known, scored: others, is_later } in self.parts(task) {
+                    let effects = if is_later { effects } else { &timeless };
                     let (seen, of_seen) = (inputs.take_rows(&known), scores.take_rows(&known));
                     let problem =
                         OffsetProblem { features: &seen, spread: features.basis.spread, scores: &of_seen };
@@ -125,36 +131,92 @@ impl TaskSearch<'_> {
         Labelled { weights, ..self.folds.scored.take_rows(&rows) }
     }
 
-    /// The rows of a task that its effect learns from, those that it then scores, and whether they all come later.
-    fn parts(&self, task: &ScoredTask) -> Vec<(Vec<usize>, Vec<usize>, bool)> {
-        let (history, timeline) = (&self.folds.scored.history, self.folds.timeline);
+    /// These of a task's scored `rows`, by group, in the order in which the groups first come. A row in no group is its own.
+    fn groups_among(&self, task: &ScoredTask, rows: &[usize]) -> Vec<Vec<usize>> {
+        let mut places = BTreeMap::new();
+        let mut groups: Vec<Vec<usize>> = Vec::new();
+        for &row in rows {
+            let place = match self.group_of(task, row) {
+                Some(group) => *places.entry(group).or_insert(groups.len()),
+                None => groups.len(),
+            };
+            groups.resize_with(groups.len().max(place + 1), Vec::new);
+            groups[place].push(row);
+        }
+        groups
+    }
+
+    fn group_of(&self, task: &ScoredTask, row: usize) -> Option<u32> {
+        self.folds
+            .groups
+            .as_ref()
+            .map(|groups| groups[task.rows.start + row])
+            .filter(|&group| group != MISSING)
+    }
+
+    /// Cuts a task's scored rows, so that each is scored once, by an effect that has seen nothing of its group or its stretch.
+    fn parts(&self, task: &ScoredTask) -> Vec<Part> {
+        let history = &self.folds.scored.history;
         let is_past = |row: &usize| {
-            timeline.is_none_or(|timeline| history.time(task.rows.start + row) <= timeline.cutoff)
+            self.folds.timeline.is_none_or(|timeline| history.time(task.rows.start + row) <= timeline.cutoff)
         };
         let (past, later): (Vec<usize>, Vec<usize>) = (0..task.rows.len()).partition(is_past);
+        let groups = self.groups_among(task, &past);
         // A task with few labels can spare only one at a time.
-        let folds = if past.len() <= 20 { past.len().min(5) } else { 2 };
-        let part = |fold: usize| {
-            let rows = |is_held: bool| {
-                (0..past.len()).filter(|at| (at % folds == fold) == is_held).map(|at| past[at]).collect()
-            };
-            (rows(false), rows(true), false)
-        };
-        let mut parts: Vec<(Vec<usize>, Vec<usize>, bool)> = match &self.folds.log {
-            None => (0..folds).map(part).collect(),
-            Some(log) => {
-                let log = log.take_rows(&task.rows.clone().collect::<Vec<_>>());
-                let lanes = log.lanes_by_task(&past);
-                let stretch = |scored: Vec<usize>| {
-                    let hidden = log.hidden(&lanes, &scored);
-                    (past.iter().copied().filter(|&row| !hidden[row]).collect(), scored, false)
-                };
-                cut(&lanes, folds).into_iter().map(stretch).collect()
+        let folds = if groups.len() <= 20 { groups.len().min(5) } else { 2 };
+        let mut parts = Vec::new();
+        if let Some(log) = &self.folds.log {
+            let log = log.take_rows(&task.rows.clone().collect::<Vec<_>>());
+            let lanes = log.lanes_by_task(&past);
+            for scored in cut(&lanes, folds) {
+                let hidden = log.hidden(&lanes, &scored);
+                let known = past.iter().copied().filter(|&row| !hidden[row]).collect();
+                parts.push(Part { known, scored, is_later: false });
             }
-        };
-        parts.push((past, later, true));
-        parts.iter_mut().for_each(|part| part.0.truncate(MAX_KNOWN_ROWS));
-        parts.retain(|(known, others, _)| !known.is_empty() && !others.is_empty());
+        } else {
+            for fold in 0..folds {
+                let mut part = Part { known: Vec::new(), scored: Vec::new(), is_later: false };
+                for (place, group) in groups.iter().enumerate() {
+                    if place % folds == fold { &mut part.scored } else { &mut part.known }.extend(group);
+                }
+                parts.push(part);
+            }
+        }
+        let later_groups: HashSet<u32> = later.iter().filter_map(|&row| self.group_of(task, row)).collect();
+        let is_apart =
+            |&row: &usize| self.group_of(task, row).is_none_or(|group| !later_groups.contains(&group));
+        parts.push(Part {
+            known: past.into_iter().filter(is_apart).collect(),
+            scored: later,
+            is_later: true,
+        });
+        parts.iter_mut().for_each(|part| part.known.truncate(MAX_KNOWN_ROWS));
+        parts.retain(|part| !part.known.is_empty() && !part.scored.is_empty());
         parts
     }
+}
+
+/// Some of a task's scored rows, and those from which its effect learns meanwhile.
+struct Part {
+    known: Vec<usize>,
+    scored: Vec<usize>,
+    /// Whether the scored rows all come after the known ones.
+    is_later: bool,
+}
+
+/// The mean of each of the `groups` of `rows`, with the weight of all its rows. What the rows of a group have in common then
+/// counts as noise, and not as the effect of their task.
+fn by_group(rows: &Residuals, groups: &[Vec<usize>]) -> Residuals {
+    let mut means =
+        Residuals { features: rows.features.head(0), residuals: rows.residuals.head(0), weights: Vec::new() };
+    for group in groups {
+        let weights: Vec<f32> = group.iter().map(|&row| rows.weights[row]).collect();
+        let mean = |all: &Matrix| -> Vec<f32> {
+            column_means(&all.take_rows(group), Some(&weights)).into_iter().map(|mean| mean as f32).collect()
+        };
+        means.features.push_row(&mean(&rows.features));
+        means.residuals.push_row(&mean(&rows.residuals));
+        means.weights.push(weights.iter().sum());
+    }
+    means
 }

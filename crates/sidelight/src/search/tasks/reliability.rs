@@ -1,7 +1,8 @@
 //! What a model of many tasks keeps of its held-out rows.
 
 use super::TaskFolds;
-use super::members::TaskSearch;
+use super::pooled::Served;
+use super::trials::TaskSearch;
 use super::views::across_views;
 use crate::Result;
 use crate::data::Categories;
@@ -23,12 +24,6 @@ pub struct TaskLogits {
 }
 
 impl TaskLogits {
-    /// Adds the same to each.
-    pub fn add(&mut self, more: &Matrix) {
-        let each = self.with_own_labels.iter_mut().chain(&mut self.pooled).chain([&mut self.transferred]);
-        each.for_each(|logits| logits.add_scaled(1.0, more));
-    }
-
     /// Those with the tasks' own labels, if rows are held out `within_tasks` and it has them.
     pub fn judged(&self, within_tasks: bool) -> &Matrix {
         self.with_own_labels.as_ref().filter(|_| within_tasks).unwrap_or(&self.transferred)
@@ -49,7 +44,11 @@ impl TaskLogits {
             |row: &usize| folds.timeline.is_some_and(|timeline| scored.history.time(*row) > timeline.cutoff);
         let later: Vec<usize> = (0..codes.len()).filter(is_later).collect();
         let looks_forward = later.len() >= MIN_LATER_ROWS || folds.split.looks_forward;
-        let timeless = if folds.log.is_some() { Holdout::Stretches } else { Holdout::Rows };
+        let timeless = match (&folds.groups, &folds.log) {
+            (Some(_), _) => Holdout::Groups,
+            (None, Some(_)) => Holdout::Stretches,
+            (None, None) => Holdout::Rows,
+        };
         let within = if looks_forward { Holdout::Later } else { timeless };
         let ids = sources.iter().map(|task| task.id.clone()).collect();
         let rows = HeldOutRows {
@@ -70,51 +69,35 @@ impl TaskLogits {
 }
 
 impl TaskSearch<'_> {
-    /// The out-of-fold logits of a `blend` that is given. They lack its smoothing and its sparse part, and so err on the safe side.
-    pub fn validate(&mut self, blend: &TaskBlend, classes: Option<usize>) -> Result<Option<TaskLogits>> {
-        self.try_members(blend.members.clone(), false)?;
-        let targets = &self.folds.scored.targets;
-        let mut scores = Matrix::zeros(targets.rows(), targets.columns());
-        for (member, outcome) in blend.members.iter().zip(&self.outcomes) {
-            let Ok(scored) = outcome else { return Ok(None) };
-            scores.add_scaled(member.weight, &scored.scores);
+    /// The out-of-fold logits of a `blend` that is given. They lack its smoothing, and so err on the safe side.
+    pub fn validate(&mut self, blend: &TaskBlend, classes: Option<usize>) -> Result<TaskLogits> {
+        self.factors = blend.factors();
+        self.try_linear(&blend.members, false)?;
+
+        let [transferred, own] = &blend.calibrations;
+        let mut with_own_labels = None;
+        if let Some(effects) = blend.effects.as_ref().filter(|_| self.folds.by_task) {
+            let scores = self.scores_of_blend(blend, Served::MostRows)?;
+            with_own_labels = Some(own.logits(self.with_own_labels(&scores, effects)?, classes));
         }
-        let effects = blend.effects.as_ref().filter(|_| self.folds.by_task);
-        let with_own = effects.map(|effects| self.with_own_labels(&scores, effects)).transpose()?;
-        let logits = |scores: Matrix, kind: usize| match classes {
-            Some(classes) => blend.calibrations[kind].for_classes(classes).apply(&scores),
-            None => scores,
-        };
-        Ok(Some(TaskLogits {
-            transferred: logits(scores, 0),
-            with_own_labels: with_own.map(|own| logits(own, 1)),
+        Ok(TaskLogits {
+            transferred: transferred.logits(self.scores_of_blend(blend, Served::NewTasks)?, classes),
+            with_own_labels,
             pooled: self.pooled_logits(blend, classes)?,
-        }))
+        })
     }
 
     /// The out-of-fold logits of the pooled model of `blend`, if tasks without labels get another one.
     pub fn pooled_logits(&self, blend: &TaskBlend, classes: Option<usize>) -> Result<Option<Matrix>> {
-        let adapts = |member: &TaskMember| member.is_individual() || member.features.centred;
-        if !self.folds.by_task || !(blend.smoothing || blend.members.iter().any(adapts)) {
+        if !self.folds.by_task || !(blend.smoothing || blend.members.iter().any(TaskMember::adapts)) {
             return Ok(None);
         }
-        let targets = &self.folds.scored.targets;
-        let mut scores = Matrix::zeros(targets.rows(), targets.columns());
-        for member in &blend.members {
-            let is_same =
-                |tried: &TaskMember| TaskMember { weight: member.weight, ..tried.clone() } == *member;
-            let known = self.members.iter().position(is_same).filter(|_| !adapts(member));
-            match known.and_then(|position| self.outcomes[position].as_ref().ok()) {
-                Some(scored) => scores.add_scaled(member.weight, &scored.scores),
-                None => {
-                    let own = across_views(self.views, |view| view.out_of_fold_pooled(member, self.run))?;
-                    scores.add_scaled(member.weight, &own[0]);
-                }
+        let unadapted = |member: &TaskMember| {
+            if !member.adapts() {
+                return self.scores_of(member);
             }
-        }
-        Ok(Some(match classes {
-            Some(classes) => blend.calibrations[0].for_classes(classes).apply(&scores),
-            None => scores,
-        }))
+            Ok(across_views(self.views, |view| view.out_of_fold_pooled(member, self.run))?.remove(0))
+        };
+        Ok(Some(blend.calibrations[0].logits(self.blended(blend, Served::NewTasks, unadapted)?, classes)))
     }
 }

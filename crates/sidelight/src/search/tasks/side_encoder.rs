@@ -43,6 +43,11 @@ impl SideEncoder {
     /// The most different rows from which side data shapes the representation.
     pub const MAX_ROWS: usize = 40_000;
 
+    /// Whether this `pattern` can shape it. It sees neither labels nor the order of the rows.
+    pub fn can_learn(pattern: &Pattern) -> bool {
+        !(pattern.needs_labels() || pattern.pairs_successors())
+    }
+
     /// Learns from a `sample` that has side data. It hides the tasks that `has_labels` if it can spare them, or else the
     /// labelled rows if it can spare those: the heads then learn from representations that are no better than those of
     /// new rows.
@@ -54,17 +59,10 @@ impl SideEncoder {
         classes: Option<usize>,
         run: &Run,
     ) -> Result<Self> {
-        let by_labels =
-            pattern.into_iter().flatten().find(|pattern| pattern.makes_labels() || pattern.needs_labels());
-        if let Some(name) = by_labels.map(Pattern::name) {
-            let problem = format!("{name} learns from labels, but tasks share an encoder that has seen none");
-            return Err(Error::Options(format!("{problem}; use, say, multi-task or direct")));
-        }
         let ContentSample { rows, copies, .. } = sample;
         let (features, sparse) = preprocessor.views(&rows.inputs, run)?;
         let prepare = |side| prepare_side(side, &Pattern::side_use(pattern, side), run);
-        let (is_automatic, preprocessor) =
-            (pattern.is_none(), preprocessor.with_types_of(rows.side.as_ref()));
+        let is_automatic = pattern.is_none();
         let mut problem = Problem {
             image: preprocessor.image_shape(),
             sparse: sparse.filter(|_| preprocessor.affords_sparse(1)).map(Cow::Owned),

@@ -2,10 +2,11 @@
 
 use std::sync::Arc;
 
+use super::compared::TUNING_TASKS;
 use super::feature_cache::{Computed, FeatureCache, SharedFits};
 use super::folds::{ScoredTask, in_turn};
-use super::inputs::TUNING_TASKS;
-use super::{Precedent, SearchInputs, SideEncoder, TableSize, TaskFolds};
+use super::pooled::PooledWork;
+use super::{ComparedTasks, Occasion, SampledTable, SideEncoder, TaskFolds};
 use crate::linear::map_blocks;
 use crate::matrix::Matrix;
 use crate::tasks::{
@@ -18,35 +19,32 @@ use crate::{Result, Run};
 /// for side models affords where it must train a costly network for each fold.
 pub const ENCODERS: usize = 3;
 
-/// What the searches for a model and for its controls have in common: one [`Computed`] for each view.
-pub struct SharedWork([Arc<Computed>; ENCODERS]);
-
-impl Default for SharedWork {
-    fn default() -> Self {
-        Self(std::array::from_fn(|_| Arc::new(Computed::for_several_searches())))
-    }
+/// What the searches for a model and for its controls have in common.
+#[derive(Default)]
+pub struct SharedWork {
+    by_view: [Arc<Computed>; ENCODERS],
+    pub(super) pooled: PooledWork,
 }
 
 /// The sampled tasks as an encoder of some folds reads them, compared and centred anew.
 pub struct Reread {
     reader: Reader,
     sample: TaskSample,
-    inputs: SearchInputs,
+    compared: ComparedTasks,
     folds: Vec<usize>,
 }
 
 impl Reread {
     /// Enough to hold each of the `folds` once; none if `reader` has seen no side data of what any fold scores.
     pub fn all(
-        reader: &Reader,
-        sample: &TaskSample,
+        table: SampledTable<'_>,
         folds: &TaskFolds,
-        size: TableSize,
         options: &TaskOptions,
-        precedent: Precedent<'_>,
+        occasion: Occasion<'_>,
         run: &Run,
     ) -> Result<Vec<Self>> {
-        let Some(side) = precedent.side else { return Ok(Vec::new()) };
+        let SampledTable { reader, sample, .. } = table;
+        let Some(side) = table.side else { return Ok(Vec::new()) };
         let by_view = in_turn(folds.split.folds.len());
         let labelled: Vec<&Labelled> =
             sample.tasks.iter().filter_map(|task| task.labelled.as_ref()).collect();
@@ -59,11 +57,10 @@ impl Reread {
                     .map(|(task, row)| &labelled[task].inputs.row(row)[reader.leading..]);
                 return own.as_ref().unwrap_or(side).hiding_copies(shared).or(own);
             }
-            let (only, rows) = (sample.tasks[0].labelled.as_ref()?, folds.split.scored(&by_view[view]));
-            side.hiding_rows(
-                &sample.tasks[0].id,
-                rows.into_iter().map(|row| &only.inputs.row(row)[reader.leading..]),
-            )
+            // The rest of a scored row's group or stretch is withheld with it.
+            let withheld = by_view[view].iter().flat_map(|&fold| &folds.of_learned[fold].withheld);
+            let features = withheld.map(|&row| &labelled[0].inputs.row(row)[reader.leading..]);
+            side.hiding_rows(&sample.tasks[0].id, features)
         };
         let encoders: Vec<Option<SideEncoder>> = (0..by_view.len()).map(blinded).collect();
         if encoders.iter().all(Option::is_none) {
@@ -73,27 +70,18 @@ impl Reread {
         let reread = |view: usize| {
             let own = encoders[view].as_ref().unwrap_or(side).for_fold(reader)?;
             let sample = sample.read_again(reader, &own)?;
-            let inputs = SearchInputs::new(&own, &sample, size, options, precedent, &run.silenced())?;
-            Ok(Self { reader: own, sample, inputs, folds: by_view[view].clone() })
+            let reread = SampledTable { reader: &own, sample: &sample, ..table };
+            let compared = ComparedTasks::new(reread, options, occasion, &run.silenced())?;
+            Ok(Self { reader: own, sample, compared, folds: by_view[view].clone() })
         };
         map_blocks(by_view.len(), 1, |at| reread(at.start)).into_iter().collect()
-    }
-
-    /// Its folds, ready for a search.
-    pub fn view<'a>(
-        &'a self,
-        all: &'a TaskFolds,
-        options: &'a TaskOptions,
-        work: Option<&SharedWork>,
-    ) -> FoldView<'a> {
-        FoldView::new(&self.reader, &self.sample, &self.inputs, all, self.folds.clone(), options, work)
     }
 }
 
 /// Some folds, and the tasks in the representation that scores them.
 pub struct FoldView<'a> {
     pub cache: FeatureCache<'a>,
-    pub inputs: &'a SearchInputs,
+    pub compared: &'a ComparedTasks,
     /// The rows that the search learns from.
     pub labelled: Vec<Labelled>,
     all: &'a TaskFolds,
@@ -102,21 +90,37 @@ pub struct FoldView<'a> {
 }
 
 impl<'a> FoldView<'a> {
-    /// For these `folds` of `all`.
-    pub fn new(
-        reader: &'a Reader,
-        sample: &'a TaskSample,
-        inputs: &'a SearchInputs,
-        all: &'a TaskFolds,
-        folds: Vec<usize>,
+    /// Enough to hold each of the `folds` once: one for each of the `rereads`, or without any, views of the `table` itself.
+    pub fn all(
+        table: SampledTable<'a>,
+        compared: &'a ComparedTasks,
+        rereads: &'a [Reread],
+        folds: &'a TaskFolds,
         options: &'a TaskOptions,
-        work: Option<&SharedWork>,
-    ) -> Self {
-        let labelled = all.rows_of(&sample.labelled(), &folds);
-        // The views take the folds in turn, so a view's first fold is its number.
-        let computed = work.zip(folds.first()).map(|(work, &view)| work.0[view].clone()).unwrap_or_default();
-        let cache = FeatureCache::new(reader, &inputs.centring, sample, labelled.clone(), options, computed);
-        Self { cache, inputs, labelled, all, folds, learner: options.learner.of_heads() }
+        occasion: Occasion<'_>,
+    ) -> Vec<Self> {
+        let view = |reader: &'a Reader,
+                    sample: &'a TaskSample,
+                    compared: &'a ComparedTasks,
+                    own: Vec<usize>| {
+            let labelled = folds.rows_of(&sample.labelled(), &own);
+            // The views take the folds in turn, so a view's first fold is its number.
+            let computed = match (occasion, own.first()) {
+                (Occasion::Fold { work, .. }, Some(&view)) => work.by_view[view].clone(),
+                _ => Arc::default(),
+            };
+            let cache =
+                FeatureCache::new(reader, &compared.centring, sample, labelled.clone(), options, computed);
+            Self { cache, compared, labelled, all: folds, folds: own, learner: options.learner.of_heads() }
+        };
+        if rereads.is_empty() {
+            return folds
+                .by_view()
+                .into_iter()
+                .map(|own| view(table.reader, table.sample, compared, own))
+                .collect();
+        }
+        rereads.iter().map(|own| view(&own.reader, &own.sample, &own.compared, own.folds.clone())).collect()
     }
 
     /// The scores of `member` under each of the `penalties`, for every row that is scored; 0 outside its own folds.
@@ -130,32 +134,32 @@ impl<'a> FoldView<'a> {
         let features = self.cache.get(member.features, run)?;
         if member.is_individual() && self.all.by_task {
             let rule = if member.transfer == Transfer::Nearest { Rule::Nearest } else { Rule::Weighted };
-            let weighting = self.inputs.weighting(rule, factors, TUNING_TASKS, run)?;
+            let weighting = self.compared.weighting(rule, factors, TUNING_TASKS, run)?;
             if self.learner == HeadLearner::Ridge {
                 features.keep_moments(run)?;
             }
             return self.by_task(|task| {
                 let (mut weigher, rows) = (weighting.weigher(), task.rows_among(features.task(task.source)));
-                weigher.weigh(&self.all.allowed_discrepancies(&self.inputs.discrepancies, task));
+                weigher.weigh(&self.all.allowed_discrepancies(&self.compared.discrepancies, task));
                 let heads = features.fit(&weigher.weights, self.learner, penalties, run)?;
                 Ok(heads.iter().map(|head| head.apply(&rows)).collect())
             });
         }
         let wanted =
             SharedFits { folds: Some((self.all, &self.folds)), penalties, own_penalty: DEFAULT_OWN_PENALTY };
-        let models = self.cache.shared_models(member, &wanted, run)?;
+        let models = self.cache.shared_heads(member, &wanted, run)?;
         let scores = |fold: usize, rows: &Matrix| {
             let place = self.folds.partition_point(|&own| own < fold);
-            models[place].iter().map(|model| model.scores(rows, None)).collect::<Result<Vec<_>>>()
+            models[place].iter().map(|head| head.apply(rows)).collect::<Vec<_>>()
         };
         if self.all.by_task {
-            return self.by_task(|task| scores(task.fold, &task.rows_among(features.task(task.source))));
+            return self.by_task(|task| Ok(scores(task.fold, &task.rows_among(features.task(task.source)))));
         }
         let of_fold = |&fold: &usize| {
             let rows = features.task(0).inputs.take_rows(&self.all.split.folds[fold].scored);
-            Ok((self.all.range_of(fold).start, scores(fold, &rows)?))
+            (self.all.range_of(fold).start, scores(fold, &rows))
         };
-        Ok(self.gathered(self.folds.iter().map(of_fold).collect::<Result<_>>()?))
+        Ok(self.gathered(self.folds.iter().map(of_fold).collect()))
     }
 
     /// The scores of `member` for tasks that a model has not seen: it weighs no sources for them, and cannot centre them.
@@ -166,11 +170,11 @@ impl<'a> FoldView<'a> {
             penalties: &[member.penalty],
             own_penalty: DEFAULT_OWN_PENALTY,
         };
-        let models = self.cache.shared_models(member, &wanted, run)?;
+        let models = self.cache.shared_heads(member, &wanted, run)?;
         self.by_task(|task| {
             let rows = features.basis.encoder.transform(&task.rows_among(&self.labelled[task.source]))?;
             let place = self.folds.partition_point(|&own| own < task.fold);
-            Ok(vec![models[place][0].scores(&features.whiten(&rows), None)?])
+            Ok(vec![models[place][0].apply(&features.whiten(&rows))])
         })
     }
 

@@ -126,6 +126,14 @@ impl Pattern {
         matches!(self.kind, RoboticPriors(_) | Similarity(_) | SlowFeatures(_) | Transformation(_))
     }
 
+    /// Whether it pairs each row with the next of its episode, whatever the side data.
+    pub(crate) fn pairs_successors(&self) -> bool {
+        match &self.kind {
+            PatternKind::Similarity(options) => options.source == kinds::PairSource::Time,
+            _ => self.reads_order(),
+        }
+    }
+
     /// What `patterns` will do with the columns of `side`. `None` is "auto".
     pub(crate) fn side_use(patterns: Option<&[Self]>, side: &Table<'_>) -> SideUse {
         // One column alone names groups, or the rows of listed pairs.

@@ -41,6 +41,9 @@ pub struct Labelled {
     /// Each row's position in the table, if all are rows of the one that is being fitted.
     #[serde(skip)]
     pub positions: Vec<usize>,
+    /// What the sparse view adds to each row's scores. It is empty unless the rows were read for a model that has one.
+    #[serde(skip)]
+    pub sparse_scores: Matrix,
     /// Where all rows of the task lie, labelled or not.
     pub level: Level,
 }
@@ -119,6 +122,11 @@ impl Labelled {
             history: self.history.take_rows(rows),
             count: (self.count * rows.len()).div_ceil(self.inputs.rows().max(1)),
             positions: rows.iter().filter_map(|&row| self.positions.get(row).copied()).collect(),
+            sparse_scores: self.sparse_scores.take_rows(if self.sparse_scores.rows() > 0 {
+                rows
+            } else {
+                &[]
+            }),
             level: self.level.clone(),
         }
     }

@@ -19,7 +19,7 @@ pub use history::{History, fade};
 pub use labelled::{LabelDetails, Labelled};
 pub use reader::Reader;
 pub use row_ids::{NO_ID, labelled_keys, row_id_key, row_id_keys};
-pub use sampled_rows::SampledRows;
+pub use sampled_rows::{RowIds, SampleLimits, SampledRows};
 pub use samples::{Samples, task_key};
 pub use shard::{Shard, in_rounds};
 pub use sizes::{fair_share, leading_within, sample_sizes};

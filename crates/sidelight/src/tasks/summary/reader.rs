@@ -1,14 +1,17 @@
 //! How rows become representations, and pieces of tasks become [`Task`]s.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use super::far_values::replace_far_values;
-use super::samples::Piece;
+use super::samples::{Piece, take_runs};
 use super::{History, Labelled, Level, Samples, Task, scrambled};
 use crate::data::{TargetCoding, limits, natural_order};
 use crate::encoder::FittedEncoder;
 use crate::features::Preprocessor;
 use crate::likelihood::{Family, compact};
+use crate::matrix::Matrix;
 use crate::store::check_part;
 use crate::tensor::Tensor;
 use crate::{Result, Run};
@@ -30,7 +33,7 @@ pub struct Reader {
     pub max_rows: usize,
     /// The most labelled rows kept of a task.
     pub max_labels: usize,
-    /// Decides which.
+    /// The seed of the keys by which those rows are drawn.
     pub seed: u64,
     /// The tasks whose side data trained the encoder, in the order of their ids. No search may score them with it.
     pub side_tasks: Vec<String>,
@@ -68,6 +71,22 @@ impl Reader {
         self.encoder.width()
     }
 
+    /// Whether the representation is one that side data shaped, followed by the features.
+    pub fn has_side_columns(&self) -> bool {
+        self.leading < self.width()
+    }
+
+    /// The columns of the representation that side data did not shape.
+    pub fn plain_columns(&self) -> Range<usize> {
+        if self.has_side_columns() { self.leading..self.width() } else { 0..self.width() }
+    }
+
+    /// Whether those are the preprocessor's own features.
+    pub fn reads_features(&self) -> bool {
+        (self.encoder.is_identity() || self.has_side_columns())
+            && self.plain_columns().len() == self.preprocessor.own_width()
+    }
+
     /// Whether the encoder has learned from this task's side data.
     pub fn has_seen_side_of(&self, task: &str) -> bool {
         self.side_tasks.binary_search_by(|seen| natural_order(seen, task)).is_ok()
@@ -98,6 +117,11 @@ impl Reader {
         self.class_weights.get(label as usize).copied().unwrap_or(1.0)
     }
 
+    /// The weight that learners give a row to which the user gave this `weight`.
+    pub fn relative_weight(&self, weight: f64) -> f32 {
+        ((weight / self.weight_unit) as f32).clamp(1e-12, 1e12)
+    }
+
     /// The task that a whole piece describes.
     pub fn task(&self, id: String, piece: Piece) -> Task {
         let rows = piece.rows();
@@ -117,8 +141,15 @@ impl Reader {
             let details = || order.iter().filter_map(|&row| with.details.get(2 * row..2 * row + 2));
             let times: Vec<f64> = details().map(|both| both[1]).filter(|_| self.has_time).collect();
             let history = History::of_times(times);
-            Labelled { positions, history, ..Labelled::new(inputs.take_rows(&order), &labels, self) }
-                .weighted(details().map(|both| ((both[0] / self.weight_unit) as f32).clamp(1e-12, 1e12)))
+            let scores = take_runs(&with.sparse_scores, order.len(), &order);
+            let sparse_scores = Matrix::new(scores.len() / self.scores(), self.scores(), scores.0);
+            Labelled {
+                positions,
+                history,
+                sparse_scores,
+                ..Labelled::new(inputs.take_rows(&order), &labels, self)
+            }
+            .weighted(details().map(|both| self.relative_weight(both[0])))
         });
         Task { id, level, labels: with.seen, unlabelled, labelled, mixed: None }.with_mixed_rows(self)
     }

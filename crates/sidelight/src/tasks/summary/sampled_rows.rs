@@ -4,8 +4,9 @@ use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::samples::take_runs;
 use super::{Counts, LabelDetails, Reader, Task};
-use crate::data::{Categories, Labels, RawRows, Table, row_key};
+use crate::data::{Categories, RawRows, Table, row_key, text_key, value_key};
 use crate::tasks::ForUpdates;
 use crate::tensor::Tensor;
 use crate::{Error, Result, Run};
@@ -13,8 +14,8 @@ use crate::{Error, Result, Run};
 /// What the second pass finds. It is the same however the table was cut.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct SampledRows {
-    rows: RawRows,
-    /// Each row's position in the whole table.
+    pub(crate) rows: RawRows,
+    /// Each row's position in the whole table, ascending.
     positions: Tensor<u64>,
     /// Each row's weight and time, if the table has either.
     details: Tensor<f64>,
@@ -23,11 +24,17 @@ pub struct SampledRows {
     pub for_updates: ForUpdates,
 }
 
+/// Which rows of each task are sampled.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-struct SampleLimits {
-    seed: u64,
-    unlabelled: usize,
-    labelled: usize,
+pub struct SampleLimits {
+    pub seed: u64,
+    /// The most rows without a label.
+    pub unlabelled: usize,
+    /// The most rows with one.
+    pub labelled: usize,
+    /// Whether rows without a label are drawn by episode, each from its start, so that they keep their successors.
+    /// Without a sequence, each task is one episode.
+    pub keeps_episodes: bool,
 }
 
 /// One row that may be sampled. Rows sort by their task, then their kind, then their key.
@@ -40,6 +47,21 @@ struct Offer {
 }
 
 impl SampleLimits {
+    /// The offer of a `row`, which has this `position` in the whole table.
+    fn offer(self, row: usize, position: u64, ids: RowIds<'_>, is_labelled: bool) -> Offer {
+        let key = if self.keeps_episodes && !is_labelled {
+            self.episode_key(row, ids)
+        } else {
+            row_key(self.seed, position)
+        };
+        Offer { task: ids.task.codes()[row], is_labelled, key, row }
+    }
+
+    fn episode_key(self, row: usize, ids: RowIds<'_>) -> u64 {
+        let episode = ids.sequence.and_then(|sequence| sequence.get(row));
+        row_key(self.seed, text_key(&value_key(episode.unwrap_or_default())))
+    }
+
     /// The rows that are within the limits, ascending.
     fn keep(self, mut offers: Vec<Offer>) -> Vec<usize> {
         offers.sort_unstable();
@@ -51,53 +73,118 @@ impl SampleLimits {
         rows.sort_unstable();
         rows
     }
+
+    /// The rows of one shard, which follows `first_row` other rows, that are sampled of the `wanted` tasks.
+    pub fn choose(
+        self,
+        ids: RowIds<'_>,
+        is_labelled: impl Fn(usize) -> bool,
+        wanted: impl Fn(&str) -> bool,
+        first_row: usize,
+    ) -> Vec<usize> {
+        let wanted: Vec<bool> = ids.task.levels().iter().map(|id| wanted(id)).collect();
+        let rows = (0..ids.task.len()).filter(|&row| wanted[ids.task.codes()[row] as usize]);
+        self.keep(rows.map(|row| self.offer(row, (first_row + row) as u64, ids, is_labelled(row))).collect())
+    }
+}
+
+/// Each row's task and episode.
+#[derive(Clone, Copy)]
+pub struct RowIds<'a> {
+    pub task: &'a Categories,
+    pub sequence: Option<&'a Categories>,
 }
 
 impl SampledRows {
-    /// What one shard, which follows `first_row` other rows, holds of the `wanted` tasks.
-    pub fn of(
-        inputs: &Table<'_>,
-        task: &Categories,
-        (labels, details): (Option<&Labels>, LabelDetails<'_>),
-        wanted: impl Fn(&str) -> bool,
-        reader: &Reader,
+    /// The `rows` that `limits` chose, which were at these positions `in_shard`. The shard follows `first_row` other rows.
+    pub(crate) fn new(
+        rows: RawRows,
+        in_shard: &[usize],
+        details: LabelDetails<'_>,
+        limits: SampleLimits,
         first_row: usize,
     ) -> Self {
-        let limits =
-            SampleLimits { seed: reader.seed, unlabelled: reader.max_rows, labelled: reader.max_labels };
-        let (labels, codes) = (labels.filter(|_| reader.coding.is_some()), task.codes());
-        let wanted: Vec<bool> = task.levels().iter().map(|id| wanted(id)).collect();
-        let offer = |row: usize| Offer {
-            task: codes[row],
-            is_labelled: labels.is_some_and(|labels| labels.is_given(row)),
-            key: row_key(limits.seed, (first_row + row) as u64),
-            row,
-        };
-        let kept =
-            limits.keep((0..codes.len()).filter(|&row| wanted[codes[row] as usize]).map(offer).collect());
-        let labels = labels.map(|labels| labels.take_rows(&kept));
-        let rows = RawRows { labels, ..RawRows::new(inputs.take_rows(&kept), task.take_rows(&kept)) };
-        let details = kept.iter().flat_map(|&row| details.of(row)).collect();
-        let positions = kept.iter().map(|row| (first_row + row) as u64).collect();
-        Self { rows, positions, details, limits, for_updates: ForUpdates::default() }
+        Self {
+            rows,
+            positions: in_shard.iter().map(|row| (first_row + row) as u64).collect(),
+            details: in_shard.iter().flat_map(|&row| details.of(row)).collect(),
+            limits,
+            for_updates: ForUpdates::default(),
+        }
     }
 
-    /// The inputs of the rows at these `positions` in the whole table, which it must hold.
-    pub fn inputs_at(&self, positions: &[usize]) -> Table<'static> {
-        let rows: HashMap<u64, usize> = self.positions.iter().copied().zip(0..).collect();
+    /// Whether it has side data or episodes for patterns to learn from.
+    pub(crate) fn has_patterns(&self) -> bool {
+        self.rows.side.is_some() || self.limits.keeps_episodes
+    }
+
+    /// The number of rows.
+    pub(crate) fn len(&self) -> usize {
+        self.positions.len()
+    }
+
+    /// A row's position in the whole table.
+    pub(crate) fn position(&self, row: usize) -> usize {
+        self.positions[row] as usize
+    }
+
+    /// The row that has this `position` in the whole table. It must be among them.
+    pub(crate) fn row_at(&self, position: usize) -> usize {
+        self.positions.partition_point(|&own| own < position as u64)
+    }
+
+    /// The inputs of the rows at these `positions` in the whole table.
+    pub(crate) fn inputs_at(&self, positions: &[usize]) -> Table<'static> {
         self.rows
             .inputs
-            .take_rows(&positions.iter().map(|&position| rows[&(position as u64)]).collect::<Vec<_>>())
+            .take_rows(&positions.iter().map(|&position| self.row_at(position)).collect::<Vec<_>>())
+    }
+
+    /// A row's weight, if the table has weights or times.
+    pub(crate) fn weight(&self, row: usize) -> Option<f64> {
+        self.details.get(2 * row).copied()
+    }
+
+    /// A row's time, or 0 if it has none.
+    pub(crate) fn time(&self, row: usize) -> f64 {
+        self.details.get(2 * row + 1).copied().unwrap_or(0.0)
+    }
+
+    /// A row's place in a random order, in which any sampled episodes stay together.
+    pub(crate) fn key(&self, row: usize) -> u64 {
+        let offer = self.limits.offer(row, self.positions[row], self.ids(), false);
+        if self.limits.keeps_episodes { row_key(offer.key, offer.task.into()) } else { offer.key }
+    }
+
+    /// Each row's episode within its task, if episodes were kept. A labelled row whose neighbours were not sampled is in none.
+    pub(crate) fn episodes(&self) -> Option<Categories> {
+        if !self.limits.keeps_episodes {
+            return None;
+        }
+        let RawRows { task, sequence, .. } = &self.rows;
+        let place = |row: usize| (self.limits.episode_key(row, self.ids()), row);
+        let mut unlabelled_rows = vec![0; task.levels().len()];
+        let mut last_places = vec![(0, 0); task.levels().len()];
+        for row in (0..self.len()).filter(|&row| !self.rows.is_labelled(row)) {
+            let task = task.codes()[row] as usize;
+            unlabelled_rows[task] += 1;
+            last_places[task] = last_places[task].max(place(row));
+        }
+        let is_stranded = |row: usize| {
+            let task = task.codes()[row] as usize;
+            unlabelled_rows[task] >= self.limits.unlabelled && place(row) > last_places[task]
+        };
+        Some(sequence.as_ref().unwrap_or(task).inside(task).hiding(is_stranded))
+    }
+
+    fn ids(&self) -> RowIds<'_> {
+        RowIds { task: &self.rows.task, sequence: self.rows.sequence.as_ref() }
     }
 
     fn offers(&self) -> Vec<Offer> {
-        let offer = |(row, &position): (usize, &u64)| Offer {
-            task: self.rows.task.codes()[row],
-            is_labelled: self.rows.is_labelled(row),
-            key: row_key(self.limits.seed, position),
-            row,
-        };
-        self.positions.iter().enumerate().map(offer).collect()
+        let offer =
+            |row: usize| self.limits.offer(row, self.positions[row], self.ids(), self.rows.is_labelled(row));
+        (0..self.len()).map(offer).collect()
     }
 
     /// Adds the rows of a later shard.
@@ -117,14 +204,9 @@ impl SampledRows {
     fn drop_surplus(&mut self) {
         let kept = self.limits.keep(self.offers());
         if kept.len() < self.positions.len() {
-            self.details = kept
-                .iter()
-                .filter_map(|&row| self.details.get(2 * row..2 * row + 2))
-                .flatten()
-                .copied()
-                .collect();
-            (self.rows, self.positions) =
-                (self.rows.take_rows(&kept), kept.iter().map(|&row| self.positions[row]).collect());
+            self.details = take_runs(&self.details, self.len(), &kept);
+            self.positions = take_runs(&self.positions, self.len(), &kept);
+            self.rows = self.rows.take_rows(&kept);
         }
     }
 

@@ -31,6 +31,8 @@ pub(super) struct Reservoir {
     pub labels: Tensor<f32>,
     /// Each labelled row's weight and time, if the table has either.
     pub details: Tensor<f64>,
+    /// What the sparse view adds to each labelled row's scores, if the model reads one.
+    pub sparse_scores: Tensor<f32>,
 }
 
 impl Reservoir {
@@ -38,27 +40,31 @@ impl Reservoir {
         Matrix::new(self.numbers.len(), width, std::mem::take(&mut self.inputs.0))
     }
 
-    fn merge(&mut self, more: Self, seed: u64, width: usize) {
+    fn merge(&mut self, more: Self, seed: u64) {
         self.seen += more.seen;
         self.numbers.extend(more.numbers.0);
         self.inputs.extend(more.inputs.0);
         self.labels.extend(more.labels.0);
         self.details.extend(more.details.0);
+        self.sparse_scores.extend(more.sparse_scores.0);
         if self.numbers.len() > self.most {
             let mut kept: Vec<usize> = (0..self.numbers.len()).collect();
             kept.select_nth_unstable_by_key(self.most, |&row| row_key(seed, self.numbers[row]));
             kept.truncate(self.most);
-            self.inputs.0 = self.matrix(width).take_rows(&kept).into_values();
-            self.numbers = kept.iter().map(|&row| self.numbers[row]).collect();
-            self.labels = kept.iter().filter_map(|&row| self.labels.get(row).copied()).collect();
-            self.details = kept
-                .iter()
-                .filter_map(|&row| self.details.get(2 * row..2 * row + 2))
-                .flatten()
-                .copied()
-                .collect();
+            let rows = self.numbers.len();
+            self.numbers = take_runs(&self.numbers, rows, &kept);
+            self.inputs = take_runs(&self.inputs, rows, &kept);
+            self.labels = take_runs(&self.labels, rows, &kept);
+            self.details = take_runs(&self.details, rows, &kept);
+            self.sparse_scores = take_runs(&self.sparse_scores, rows, &kept);
         }
     }
+}
+
+/// The `kept` ones of so many `rows`, each of which has as many of the `values`. There may be none.
+pub(super) fn take_runs<T: Copy>(values: &[T], rows: usize, kept: &[usize]) -> Tensor<T> {
+    let width = values.len() / rows.max(1);
+    kept.iter().flat_map(|&row| &values[row * width..][..width]).copied().collect()
 }
 
 /// What one shard holds of one task.
@@ -81,7 +87,7 @@ impl Piece {
         self.sums.iter_mut().zip(more.sums.iter()).for_each(|(sum, more)| *sum += more);
 
         for (kind, more) in self.kinds.iter_mut().zip(more.kinds) {
-            kind.merge(more, self.seed, self.sums.len());
+            kind.merge(more, self.seed);
         }
     }
 }
@@ -102,6 +108,7 @@ struct Packed {
     inputs: Ragged<f32>,
     labels: Ragged<f32>,
     details: Ragged<f64>,
+    sparse_scores: Ragged<f32>,
 }
 
 impl From<Samples> for Packed {
@@ -112,11 +119,12 @@ impl From<Samples> for Packed {
             packed.seed = seed;
             packed.sums.push(sums.0);
 
-            for Reservoir { seen, most, numbers, inputs, labels, details } in kinds {
+            for Reservoir { seen, most, numbers, inputs, labels, details, sparse_scores } in kinds {
                 packed.numbers.push([seen as u64, most as u64].into_iter().chain(numbers.0));
                 packed.inputs.push(inputs.0);
                 packed.labels.push(labels.0);
                 packed.details.push(details.0);
+                packed.sparse_scores.push(sparse_scores.0);
             }
         }
         packed
@@ -124,7 +132,7 @@ impl From<Samples> for Packed {
 }
 
 impl From<Packed> for Samples {
-    fn from(Packed { ids, seed, sums, numbers, inputs, labels, details }: Packed) -> Self {
+    fn from(Packed { ids, seed, sums, numbers, inputs, labels, details, sparse_scores }: Packed) -> Self {
         let kind = |run: usize| Reservoir {
             seen: numbers.get(run)[0] as usize,
             most: numbers.get(run)[1] as usize,
@@ -132,6 +140,7 @@ impl From<Packed> for Samples {
             inputs: Tensor(inputs.get(run).to_vec()),
             labels: Tensor(labels.get(run).to_vec()),
             details: Tensor(details.get(run).to_vec()),
+            sparse_scores: Tensor(sparse_scores.get(run).to_vec()),
         };
         let piece = |task: usize| Piece {
             seed,

@@ -27,6 +27,8 @@ pub struct Shard<'a> {
     groups: RowsByTask,
     target: Option<Target>,
     details: LabelDetails<'a>,
+    /// The map from the sparse view to what it adds to the scores.
+    sparse: Option<Matrix>,
     first_row: usize,
 }
 
@@ -50,6 +52,7 @@ impl Reader {
             target,
 
             details: LabelDetails::default(),
+            sparse: None,
             first_row,
         })
     }
@@ -59,6 +62,11 @@ impl<'a> Shard<'a> {
     /// With these weights and times.
     pub fn with_details(self, details: LabelDetails<'a>) -> Self {
         Self { details, ..self }
+    }
+
+    /// Notes for each labelled row what this `map` of the sparse view adds to its scores.
+    pub fn with_sparse_scores(self, map: Option<Matrix>) -> Self {
+        Self { sparse: map, ..self }
     }
 
     /// `work` on the pieces of the `wanted` tasks, a batch at a time, in order.
@@ -155,6 +163,11 @@ impl<'a> Shard<'a> {
                     reservoir.inputs.extend_from_slice(values);
                     reservoir.labels.extend(label);
                     label.iter().for_each(|_| reservoir.details.extend(self.details.of(row)));
+                    if let Some(map) = self.sparse.as_ref().filter(|_| label.is_some()) {
+                        let mut scores = Matrix::zeros(1, map.columns());
+                        self.bound.both(row..row + 1)?.1.add_product(map, &mut scores);
+                        reservoir.sparse_scores.extend_from_slice(scores.values());
+                    }
                 }
             }
         }

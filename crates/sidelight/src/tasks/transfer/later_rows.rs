@@ -66,7 +66,7 @@ impl SharedModel {
         if labelled.count == 1 && !sums.has_slopes {
             effects = effects.of_level_alone();
         }
-        let rows = self.offset_rows(state, &labelled.inputs)?;
+        let rows = self.labelled_offset_rows(state, labelled)?;
         let offset = state.offset(basis.width(), self.reader.scores());
         let features = state.kept.tables.last().and_then(Option::as_ref);
         let earlier = EarlierLabels { sums: &sums, latest, offset: &offset, features, mean };

@@ -12,7 +12,7 @@ mod task_state;
 pub use basis::Basis;
 pub use kept_sources::KeptSources;
 pub use serve::{Placed, PreparedSources, SourceRows, Stay};
-pub use shared_model::SharedModel;
+pub use shared_model::{PooledPart, SharedModel};
 pub use source_features::{FEATURE_VALUES, SourceFeatures};
 pub use task_models::{TaskModels, TaskRef};
 pub use task_state::TaskState;

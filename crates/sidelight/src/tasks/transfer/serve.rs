@@ -209,7 +209,7 @@ impl SharedModel {
         // The slopes from one label would be that row's features.
         let effects =
             if labelled.count == 1 && !self.retain_rows { &effects.of_level_alone() } else { effects };
-        let rows = self.offset_rows(state, &labelled.inputs)?;
+        let rows = self.labelled_offset_rows(state, labelled)?;
         let whitened = offsets.whiten(&rows.features);
         let problem =
             OffsetProblem { features: &whitened, spread: offsets.basis.spread, scores: &rows.scores };

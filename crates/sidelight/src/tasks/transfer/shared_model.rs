@@ -6,6 +6,8 @@ use super::Basis;
 use super::basis::MAX_LINEAR_COLUMNS;
 use crate::Result;
 use crate::encoder::FittedEncoder;
+use crate::likelihood::compact;
+use crate::linear::Affine;
 use crate::matrix::Matrix;
 use crate::predictor::{Batch, Predictor, RowTasks, Shapes, Weighted};
 use crate::side::SparseMap;
@@ -25,8 +27,10 @@ pub struct SharedModel {
     pub sources: Sources,
     pub centring: Centring,
     pub blend: TaskBlend,
-    /// The predictor's encoders: one for each set of features in the blend.
+    /// The predictor's first encoders: one for each set of features of the blend's linear members.
     pub bases: Vec<Basis>,
+    /// Its further encoders, which the blend's pooled members read.
+    pub pooled_encoders: Vec<FittedEncoder>,
     /// Of the representation.
     pub predictor: Predictor,
     /// Of the features themselves, which is added to every task's logits.
@@ -37,16 +41,27 @@ pub struct SharedModel {
     pub retain_rows: bool,
 }
 
+/// The sum of a blend's pooled members, on the representation.
+#[derive(Clone)]
+pub struct PooledPart {
+    pub encoders: Vec<FittedEncoder>,
+    pub predictor: Predictor,
+    /// What the sparse view adds to the logits.
+    pub sparse: Option<SparseMap>,
+}
+
 impl SharedModel {
-    /// The predictor of `blend`, given what each member says of a task about which nothing is known.
+    /// The predictor of `blend`. `shared` is what each linear member says of a task about which nothing is known.
     pub fn ensemble(
         blend: &TaskBlend,
         bases: &[Basis],
-        pooled: Vec<Predictor>,
+        shared: Vec<Predictor>,
+        pooled: Option<Predictor>,
         reader: &Reader,
     ) -> Predictor {
-        let (mut members, mut table) = (Vec::new(), 0);
-        for (member, mut predictor) in blend.members.iter().zip(pooled) {
+        let mut members = Vec::new();
+        let mut table = 0;
+        for (member, mut predictor) in blend.members.iter().zip(shared) {
             let encoder = position_of(member.features, bases);
             predictor.for_each_head(&mut |index, _| *index = encoder);
             if member.is_individual() {
@@ -58,6 +73,10 @@ impl SharedModel {
                 weight: member.weight,
                 predictor: predictor.centred_if(member.features.centred),
             });
+        }
+        if let Some(mut predictor) = pooled {
+            predictor.for_each_head(&mut |index, _| *index += bases.len());
+            members.push(Weighted { weight: 1.0, predictor });
         }
         let features = blend.offset_features();
         let offsets = Predictor::PerTask { encoder: position_of(features, bases), table, fallback: None };
@@ -71,6 +90,20 @@ impl SharedModel {
             calibration,
             with_own_labels: Some(with_own_labels),
         }
+    }
+
+    /// The encoders that its predictor reads, in the order of their indices.
+    pub fn encoders(&self) -> impl Iterator<Item = &FittedEncoder> {
+        self.bases.iter().map(|basis| &basis.encoder).chain(&self.pooled_encoders)
+    }
+
+    /// Its pooled members, as they were given to [`ensemble`](Self::ensemble).
+    pub fn pooled_part(&self) -> Option<PooledPart> {
+        let Predictor::Ensemble(members) = self.predictor.uncalibrated() else { return None };
+        let sum = members.get(self.blend.members.len()).filter(|_| !self.pooled_encoders.is_empty())?;
+        let mut predictor = sum.predictor.clone();
+        predictor.for_each_head(&mut |index, _| *index = index.saturating_sub(self.bases.len()));
+        Some(PooledPart { encoders: self.pooled_encoders.clone(), predictor, sparse: self.sparse.clone() })
     }
 
     /// For each table of heads, the position of the basis that they weigh.
@@ -98,6 +131,8 @@ impl SharedModel {
             features = self.blend.offset_features();
         } else if self.bases.iter().all(|basis| basis.features != features) {
             let steps = Vec::from_iter((leading < width).then_some(FittedEncoder::Columns(0..leading)));
+            let bases = self.bases.len();
+            self.predictor.for_each_head(&mut |index, _| *index += usize::from(*index >= bases));
             self.bases.push(Basis::of_steps(features, steps, width, self.labelled.variance.into()));
         }
         let table = self.table_bases().len() - 1;
@@ -114,9 +149,18 @@ impl SharedModel {
         }
     }
 
+    /// The map from the sparse view to what its pooled members add to the scores, if they read it.
+    pub fn sparse_scores(&self) -> Option<Matrix> {
+        // Without pooled members, a sparse part is an older format's, whose tasks got their effects without it.
+        let map = self.sparse.as_ref().filter(|_| !self.pooled_encoders.is_empty())?;
+        let mut weights = compact::head(&Affine::new(map.sparse.clone(), map.dense.bias.to_vec())).weights;
+        weights.scale(self.blend.logits_per_score(&self.reader).recip());
+        Some(weights)
+    }
+
     /// These `rows` of the representation, ready for the predictor.
     pub fn batch<'a>(&'a self, rows: &'a Matrix, tasks: &'a dyn RowTasks) -> Batch<'a> {
-        Batch::new(rows, self.bases.iter().map(|basis| &basis.encoder), tasks, self.reader.scores())
+        Batch::new(rows, self.encoders(), tasks, self.reader.scores())
     }
 
     /// Checks what was read from a file.
@@ -126,6 +170,7 @@ impl SharedModel {
         self.sources.check(self.reader.leading)?;
         self.centring.check(width)?;
         self.bases.iter().try_for_each(|basis| basis.check(width))?;
+        self.pooled_encoders.iter().try_for_each(|encoder| encoder.check(width))?;
         let has_basis =
             |member: &TaskMember| self.bases.iter().any(|basis| basis.features == member.features);
         let fits = self.blend.check().is_ok()
@@ -142,7 +187,8 @@ impl SharedModel {
                 "predictors",
             )?;
         }
-        let (tables, widths) = (self.table_bases(), self.bases.iter().map(Basis::width).collect::<Vec<_>>());
+        let tables = self.table_bases();
+        let widths: Vec<usize> = self.encoders().map(FittedEncoder::width).collect();
         let shapes = Shapes { encoders: &widths, tables: tables.len(), scores };
         let outputs = [self.predictor.uncalibrated().check(&shapes)?, self.predictor.check(&shapes)?];
         let reads_own = |(table, basis): (usize, &usize)| {

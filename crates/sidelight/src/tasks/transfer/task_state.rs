@@ -102,6 +102,15 @@ impl SharedModel {
         Ok(OffsetRows { features, scores })
     }
 
+    /// The same for its `labelled` rows, with what their sparse view adds.
+    pub fn labelled_offset_rows(&self, state: &TaskState, labelled: &Labelled) -> Result<OffsetRows> {
+        let mut rows = self.offset_rows(state, &labelled.inputs)?;
+        if labelled.sparse_scores.rows() == rows.scores.rows() {
+            rows.scores.add_scaled(1.0, &labelled.sparse_scores);
+        }
+        Ok(rows)
+    }
+
     /// The columns of the sums that it keeps.
     pub fn sum_widths(&self) -> SumWidths {
         let scores = self.reader.scores();

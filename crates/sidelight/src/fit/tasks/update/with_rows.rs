@@ -12,7 +12,7 @@ use crate::features::{LabelBounds, LabelSample, Preprocessor, RareValues};
 use crate::fit::Dataset;
 use crate::fit::tasks::{Goal, Sampler, SharedFit, TaskCounts};
 use crate::model::{FittedModel, TaskPart};
-use crate::search::Precedent;
+use crate::search::Occasion;
 use crate::tasks::{Allowance, Changes, HeldRows, Reader, SourceRows, Stay, Task};
 use crate::{Error, Result, Run};
 
@@ -114,12 +114,13 @@ impl FittedModel {
         // A task whose side data trained the encoder cannot be held out from it.
         let sources = sampler.wanted.sources();
         let scorable = sources.iter().filter(|id| !sampler.reader.has_seen_side_of(id)).count();
-        let searches = renews && scorable >= sources.len().min(2);
-        let settled = Precedent {
-            comparison: Some(&tasks.shared.sources.comparison),
-            blend: (!searches).then_some(&tasks.shared.blend),
-            ..Precedent::default()
-        };
+        // Rows that are held as features have lost the cells and the side data from which pooled members learned.
+        let earlier = &tasks.shared;
+        let has_lost_rows = held.are_encoded && (earlier.sparse.is_some() || earlier.blend.uses_side_data());
+        // Those members stay as they are until they have seen only half of the labels.
+        let waits = has_lost_rows && self.growth.labels_since_search < self.growth.searched_labels;
+        let searches = renews && !waits && scorable >= sources.len().min(2);
+        let settled = Occasion::Update { earlier, searches, keeps_pooled: has_lost_rows && !searches };
         let mut model =
             served(sampler.fit_shared_after(settled, sampler.sample(&data, 0)?, run)?, &data, run)?;
         model.profile = self.profile.clone();
@@ -131,9 +132,6 @@ impl FittedModel {
         if let Some(own) = model.tasks_mut().filter(|_| held.are_encoded) {
             own.shared.reader.preprocessor = tasks.shared.reader.preprocessor.clone();
             own.shared.reader.encoder = tasks.shared.reader.encoder.clone();
-            // The cells that it learned from are not held.
-            own.shared.sparse = tasks.shared.sparse.clone();
-            own.shared.blend.sparse_weight = tasks.shared.blend.sparse_weight;
         }
         Ok(model)
     }
@@ -160,7 +158,8 @@ impl TaskPart {
         let sources = &self.shared.sources;
         let data = Dataset::of_held(held);
         let is_wanted = |id: &str| changes.tasks.contains(id) || sources.position(id).is_some();
-        let read = reader.tasks(data.open(&reader, 0)?.samples(is_wanted, run)?);
+        let sparse = self.shared.sparse_scores().filter(|_| !held.are_encoded);
+        let read = reader.tasks(data.open(&reader, 0)?.with_sparse_scores(sparse).samples(is_wanted, run)?);
         let mut tasks: HashMap<String, Task> =
             read.into_iter().map(|task| (task.id.clone(), data.in_full(task, &reader))).collect();
         let source_tasks: Vec<Task> = sources.ids.iter().filter_map(|id| tasks.get(id).cloned()).collect();

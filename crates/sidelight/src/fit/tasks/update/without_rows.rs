@@ -69,7 +69,8 @@ impl TaskPart {
     ) -> Result<()> {
         let has_labels = !labelled_rows(data).is_empty();
         let reader = &self.shared.reader;
-        let mut arrivals = reader.tasks(data.open(reader, 0)?.samples(|_| true, run)?);
+        let shard = data.open(reader, 0)?.with_sparse_scores(self.shared.sparse_scores());
+        let mut arrivals = reader.tasks(shard.samples(|_| true, run)?);
         arrivals.sort_by(|a, b| natural_order(&a.id, &b.id));
         if has_labels && self.lacks_effects() {
             self.shared.add_default_effects();
@@ -181,7 +182,7 @@ impl TaskPart {
         errors: Option<&ErrorModel>,
     ) -> Result<()> {
         let shared = &self.shared;
-        let before = shared.offset_rows(state, &labelled.inputs)?.scores;
+        let before = shared.labelled_offset_rows(state, labelled)?.scores;
         if let Some(effects) = shared.effects(self.learns_without_rows() && !self.has_exact_heads(state)) {
             shared.add_to_effect(state, labelled, latest, &effects, &prepared.offsets)?;
         }
@@ -189,7 +190,7 @@ impl TaskPart {
             return Ok(());
         };
         // In Bayesian regression, a label's error before it is learned times its error after has the noise's variance.
-        let after = shared.offset_rows(state, &labelled.inputs)?.scores;
+        let after = shared.labelled_offset_rows(state, labelled)?.scores;
         let sums = state.kept.labels.get_or_insert_default();
         let usual = errors.usual_variances(&labelled.inputs, after.values());
         for (row, &label) in labelled.targets.values().iter().enumerate() {
@@ -204,6 +205,7 @@ impl TaskPart {
     fn has_exact_heads(&self, state: &TaskState) -> bool {
         let members = self.shared.blend.members.len();
         !state.has_effect()
+            && self.shared.blend.pooled.is_empty()
             && self.shared.sources.position(&state.id).is_some()
             && state.kept.tables.iter().take(state.heads.len() - 1).flatten().count() == members
     }

@@ -1,6 +1,7 @@
 //! From format 2 to the newest. The two differ in few places, so those are rewritten in the manifest, which is then read
 //! like that of a new file.
 
+mod blend;
 mod columns;
 mod layout;
 mod moments;

@@ -66,6 +66,7 @@ pub fn take_rows(manifest: &mut Manifest) -> Result<Option<EarlierRows>> {
         ("/tasks/model/shared", "labelled", tensors.write(&version_3::LabelledCentres::store(&centres))?),
         ("/tasks/model/shared/sources", "within", tensors.write(&Matrix::<f32>::default())?),
         ("/tasks/model/shared/sources", "centred_share", 0.into()),
+        ("/tasks/model/shared", "pooled_encoders", Value::Array(Vec::new())),
     ];
     for (pointer, field, blank) in blanks {
         object(json, pointer)?.insert(field.into(), blank);

@@ -1,12 +1,9 @@
 //! The sampled tasks' discrepancies to the sources, and their centring, in one representation.
 
-use serde::{Deserialize, Serialize};
-
-use super::{SharedWork, SideEncoder};
+use super::{Occasion, SampledTable, TableSize};
 use crate::matrix::Matrix;
 use crate::tasks::{
-    Centring, Comparison, Counts, Factors, PackedTasks, Reader, Rule, SampledRows, Sources, Task, TaskBlend,
-    TaskOptions, TaskSample, Weighting, fit_map,
+    Centring, Comparison, Factors, PackedTasks, Rule, Sources, Task, TaskOptions, Weighting, fit_map,
 };
 use crate::{Result, Run};
 
@@ -15,51 +12,8 @@ const MAX_PAIRS: usize = 1 << 21;
 /// The most tasks on which they are solved during a search.
 pub const TUNING_TASKS: usize = 1000;
 
-/// How much there is to serve.
-#[derive(Debug, Clone, Copy, Default, Serialize, Deserialize)]
-pub struct TableSize {
-    pub tasks: usize,
-    pub labelled_tasks: usize,
-    /// In the tasks' samples.
-    pub rows: usize,
-    /// The rows without a label in tasks that have none, and in those that have some.
-    pub unlabelled: [usize; 2],
-}
-
-impl TableSize {
-    /// Of tasks whose samples have at most `max_rows`.
-    pub fn of(tasks: impl Iterator<Item = Counts>, max_rows: usize) -> Self {
-        tasks.fold(Self::default(), |size, Counts { rows, labels }| Self {
-            tasks: size.tasks + 1,
-            labelled_tasks: size.labelled_tasks + usize::from(labels > 0),
-            rows: size.rows + rows.min(max_rows),
-            unlabelled: [0, 1]
-                .map(|kind| size.unlabelled[kind] + (rows - labels) * usize::from(kind == labels.min(1))),
-        })
-    }
-}
-
-/// What a search over tasks is given, beside its rows and its options.
-#[derive(Clone, Copy, Default)]
-pub struct Precedent<'a> {
-    /// How an earlier model compared tasks, if this fit extends one. Its side data is then gone.
-    pub comparison: Option<&'a Comparison>,
-    /// What to fit with no search.
-    pub blend: Option<&'a TaskBlend>,
-    /// Whether a blend that the options give is fitted without holding rows out.
-    pub skips_errors: bool,
-    /// The seed with which each task's discrepancies are shuffled, for a placebo.
-    pub placebo: Option<u64>,
-    /// What trained the reader's encoder, and can train it again for a fold.
-    pub side: Option<&'a SideEncoder>,
-    /// The cells of the sampled rows, from which their sparse view is made.
-    pub raw: Option<&'a SampledRows>,
-    /// What other searches of the same rows have computed.
-    pub work: Option<&'a SharedWork>,
-}
-
 /// The tasks, as far as a search and a model need them beside their labelled rows.
-pub struct SearchInputs {
+pub struct ComparedTasks {
     pub sources: Sources,
     pub centring: Centring,
     /// To the sources, from the sources and then from other tasks.
@@ -71,22 +25,23 @@ pub struct SearchInputs {
     pub size: TableSize,
 }
 
-impl SearchInputs {
+impl ComparedTasks {
     /// Learns how tasks are compared and centred, and compares them.
     pub fn new(
-        reader: &Reader,
-        sample: &TaskSample,
-        size: TableSize,
+        table: SampledTable<'_>,
         options: &TaskOptions,
-        Precedent { comparison, placebo, .. }: Precedent<'_>,
+        occasion: Occasion<'_>,
         run: &Run,
     ) -> Result<Self> {
-        let (tasks, count) = (sample.representative(), sample.sources);
+        let SampledTable { reader, sample, size, .. } = table;
+        let tasks = sample.representative();
+        let count = sample.sources;
         let rows: Vec<&Matrix> = tasks.iter().map(Task::rows).filter(|rows| rows.rows() > 0).collect();
-        let comparison = match comparison {
-            Some(comparison) => comparison.clone(),
-            None => Comparison::fit(&rows, reader.leading, &options.discrepancy, run)?,
+        let comparison = match occasion {
+            Occasion::Update { earlier, .. } => earlier.sources.comparison.clone(),
+            _ => Comparison::fit(&rows, reader.leading, &options.discrepancy, run)?,
         };
+        let placebo = if let Occasion::Fold { placebo, .. } = occasion { placebo } else { None };
         let ids = sample.sources().iter().map(|task| task.id.clone()).collect();
         let mut sources = Sources { placebo, ..Sources::new(comparison, ids) };
         let compared = &tasks[..tasks.len().min(count + MAX_PAIRS / count)];

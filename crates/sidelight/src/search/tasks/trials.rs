@@ -1,0 +1,327 @@
+//! Tries the candidates for many tasks: each at its best penalty, then other A and B, then self-training.
+
+use std::sync::Arc;
+
+use super::TaskFolds;
+use super::pooled::{PooledSearch, Served};
+use super::views::{FoldView, across_views};
+use crate::matrix::Matrix;
+use crate::search::candidates::penalties;
+use crate::search::held_out::Evaluation;
+use crate::search::trials::try_all;
+use crate::search::{Outcome, Uses};
+use crate::side::{MainLoss, Member};
+use crate::tasks::{Factors, Features, HeadLearner, Reader, TaskBlend, TaskMember, TaskOptions, Transfer};
+use crate::{Error, Result, Run};
+
+/// A setting changes only if that gains this many standard errors.
+pub const CLEAR_LEAD: f64 = 1.0;
+/// A candidate this many standard errors behind the best is not worth self-training.
+const HOPELESS_LEAD: f64 = 3.0;
+/// The best pooled linear candidates that go on to self-training.
+const SELF_TRAINED: usize = 2;
+
+/// A candidate of a search over tasks. Its `weight` is its prior.
+#[derive(Clone)]
+pub enum TaskCandidate {
+    /// A linear model, which can be centred, self-trained or solved for each task.
+    Linear(TaskMember),
+    /// Any candidate of a search without tasks, as one model for all of them.
+    Pooled(Member),
+}
+
+impl TaskCandidate {
+    pub fn name(&self) -> String {
+        match self {
+            Self::Linear(member) => member.name(),
+            Self::Pooled(member) => match &member.learner {
+                _ if !member.pattern.is_empty() => format!("pooled, {}", member.name()),
+                Some(learner) => format!("pooled, {learner}"),
+                None => format!("pooled, linear on sparse features, {} loss", member.loss),
+            },
+        }
+    }
+
+    pub fn prior(&self) -> f32 {
+        match self {
+            Self::Linear(member) => member.weight,
+            Self::Pooled(member) => member.weight as f32,
+        }
+    }
+
+    /// What it learns from, if `reader` reads its rows.
+    pub fn uses(&self, reader: &Reader) -> Uses {
+        match self {
+            Self::Pooled(member) => member.uses(),
+            Self::Linear(member) if reader.has_side_columns() && !member.features.without_side => {
+                Uses::SideData
+            }
+            Self::Linear(member) if member.adapts() || member.self_training => Uses::UnlabelledRows,
+            Self::Linear(_) => Uses::Labels,
+        }
+    }
+
+    pub fn linear(&self) -> Option<&TaskMember> {
+        if let Self::Linear(member) = self { Some(member) } else { None }
+    }
+}
+
+/// The out-of-fold scores of a candidate.
+#[derive(Clone)]
+pub struct Scored {
+    pub scores: Matrix,
+    pub evaluation: Evaluation,
+    /// For a pooled candidate, the factor that put its evidence on the scale of the scores.
+    scale: f32,
+}
+
+/// A candidate, with the penalty that served it best, and what came of it.
+pub struct Trial {
+    pub candidate: TaskCandidate,
+    pub outcome: Outcome<Scored>,
+}
+
+/// A search over tasks, in progress.
+pub struct TaskSearch<'a> {
+    /// Each fold is in one of them.
+    pub views: &'a [FoldView<'a>],
+    pub folds: &'a TaskFolds,
+    pub pooled: &'a PooledSearch<'a>,
+    /// To the sources, from the sources, in the final model's representation.
+    pub discrepancies: &'a Matrix,
+    pub options: &'a TaskOptions,
+    pub factors: Factors,
+    pub trials: Vec<Trial>,
+    pub run: &'a Run,
+}
+
+impl TaskSearch<'_> {
+    /// Calibrates and scores these out-of-fold `scores`.
+    pub fn evaluated(&self, scores: Matrix) -> Scored {
+        Scored { evaluation: self.folds.evaluate(&scores), scores, scale: 1.0 }
+    }
+
+    /// Adds these linear candidates. Each tries a range of penalties if `tunes_penalty`, and otherwise its own.
+    pub fn try_linear(&mut self, members: &[TaskMember], tunes_penalty: bool) -> Result<()> {
+        if members.is_empty() {
+            return Ok(());
+        }
+        let keys: Vec<_> = members.iter().map(|member| Some(member.features)).collect();
+        let prepare = |features: &Features, run: &Run| {
+            self.views.iter().try_for_each(|view| view.cache.get(*features, run).map(drop))
+        };
+        let outcomes = try_all(&keys, None, self.run, prepare, |position, _, run| {
+            let member = &members[position];
+            let mut tried = vec![member.penalty];
+            if tunes_penalty {
+                tried = penalties(member, self.folds.labels(), self.options);
+            }
+            self.at_best_penalty(member, &tried, self.factors, run)
+        })?;
+        for (member, outcome) in members.iter().zip(outcomes) {
+            let penalty = outcome.as_ref().map_or(member.penalty, |(penalty, _)| *penalty);
+            let candidate = TaskCandidate::Linear(TaskMember { penalty, ..member.clone() });
+            self.trials.push(Trial { candidate, outcome: outcome.map(|(_, scored)| scored) });
+        }
+        Ok(())
+    }
+
+    /// Adds these pooled candidates.
+    pub fn try_pooled(&mut self, members: &[Member]) -> Result<()> {
+        for (member, outcome) in
+            members.iter().zip(self.pooled.evidence(members, Served::MostRows, self.run)?)
+        {
+            let outcome = outcome.map(|evidence| {
+                let scale = self.scale_of(member, &evidence);
+                let mut scores = self.folds.uninformed_scores();
+                scores.add_scaled(scale, &evidence);
+                Scored { scale, ..self.evaluated(scores) }
+            });
+            self.trials.push(Trial { candidate: TaskCandidate::Pooled(member.clone()), outcome });
+        }
+        Ok(())
+    }
+
+    /// The factor that puts the `evidence` of a pooled `member` on the scale of the scores. A task's own effect is fitted to
+    /// residuals by least squares, so logits get the factor that least squares gives them.
+    fn scale_of(&self, member: &Member, evidence: &Matrix) -> f32 {
+        let is_least_squares = self.options.learner.of_heads() == HeadLearner::Ridge;
+        if self.folds.held_out.target.outputs() == 1 || !is_least_squares || member.loss == MainLoss::Squared
+        {
+            return 1.0;
+        }
+        let mut wanted = self.folds.scored.targets.clone();
+        wanted.add_scaled(-1.0, &self.folds.uninformed_scores());
+        let mut products = 0.0;
+        let mut squares = f32::MIN_POSITIVE;
+        for (row, weight) in self.folds.held_out.weights.iter().enumerate() {
+            products += weight * crate::linear::dot(evidence.row(row), wanted.row(row));
+            squares += weight * crate::linear::dot(evidence.row(row), evidence.row(row));
+        }
+        // Evidence that points the wrong way must keep its sign, so that the ensemble sees that.
+        (products / squares).max(1e-3)
+    }
+
+    /// The best of the `penalties` for `member`, and its scores with that.
+    fn at_best_penalty(
+        &self,
+        member: &TaskMember,
+        penalties: &[f64],
+        factors: Factors,
+        run: &Run,
+    ) -> Result<(f64, Scored)> {
+        let each = across_views(self.views, |view| view.out_of_fold(member, penalties, factors, run))?;
+        let scored = each.into_iter().map(|scores| self.evaluated(scores));
+        let tried = penalties.iter().copied().zip(scored);
+        let best = tried.max_by(|(_, a), (_, b)| a.evaluation.score().total_cmp(&b.evaluation.score()));
+        best.ok_or_else(|| Error::Options("there is no penalty to try".into()))
+    }
+
+    /// Refuses a search in which every one of the candidates that are `wanted` was dropped, with the first one's reason.
+    pub fn check_some_survive(&self, wanted: impl Fn(&TaskCandidate) -> bool) -> Result<()> {
+        let outcomes =
+            self.trials.iter().filter(|trial| wanted(&trial.candidate)).map(|trial| trial.outcome.as_ref());
+        let errors: Option<Vec<&Arc<Error>>> = outcomes.map(Result::err).collect();
+        match errors.as_deref().and_then(<[_]>::first).map(|error| &***error) {
+            Some(Error::Options(why)) => Err(Error::Options(why.clone())),
+            Some(other) => Err(Error::Input(other.to_string())),
+            None => Ok(()),
+        }
+    }
+
+    /// The candidates that were not dropped, the best first.
+    pub fn ranked(&self) -> Vec<(&TaskCandidate, &Scored)> {
+        let survivors =
+            self.trials.iter().filter_map(|trial| Some((&trial.candidate, trial.outcome.as_ref().ok()?)));
+        let mut ranked: Vec<_> = survivors.collect();
+        ranked.sort_by(|(_, a), (_, b)| b.evaluation.score().total_cmp(&a.evaluation.score()));
+        ranked
+    }
+
+    /// Gives `blend` the candidates that have a factor. A task's own effect is fitted to their residuals, so the `factors`
+    /// are scaled to sum to 1.
+    pub fn set_members(&self, factors: &[f32], blend: &mut TaskBlend) {
+        let total: f32 = factors.iter().sum();
+        blend.members.clear();
+        blend.pooled.clear();
+        for (trial, &factor) in self.trials.iter().zip(factors).filter(|(_, factor)| **factor > 0.0) {
+            let Ok(scored) = &trial.outcome else { continue };
+            let weight = scored.scale * factor / total;
+            match &trial.candidate {
+                TaskCandidate::Linear(member) => blend.members.push(TaskMember { weight, ..member.clone() }),
+                TaskCandidate::Pooled(member) => {
+                    blend.pooled.push(Member { weight: weight.into(), ..member.clone() })
+                }
+            }
+        }
+    }
+
+    /// The out-of-fold scores of a linear `member` that has been tried.
+    pub fn scores_of(&self, member: &TaskMember) -> Result<Matrix> {
+        let is_same = |tried: &TaskMember| TaskMember { weight: member.weight, ..tried.clone() } == *member;
+        let trial = self.trials.iter().find(|trial| trial.candidate.linear().is_some_and(is_same));
+        let scored = trial.and_then(|trial| trial.outcome.as_ref().ok());
+        scored.map(|scored| scored.scores.clone()).ok_or_else(|| failed_member(member.name()))
+    }
+
+    /// The out-of-fold scores of `blend` for the `served` tasks.
+    pub fn scores_of_blend(&self, blend: &TaskBlend, served: Served) -> Result<Matrix> {
+        self.blended(blend, served, |member| self.scores_of(member))
+    }
+
+    /// The same, given the scores of each linear member.
+    pub fn blended(
+        &self,
+        blend: &TaskBlend,
+        served: Served,
+        scores_of: impl Fn(&TaskMember) -> Result<Matrix>,
+    ) -> Result<Matrix> {
+        let mut sum = self.folds.uninformed_scores();
+        sum.scale(if blend.pooled.is_empty() { 0.0 } else { 1.0 - blend.linear_weight() });
+        for member in &blend.members {
+            sum.add_scaled(member.weight, &scores_of(member)?);
+        }
+        for (member, evidence) in
+            blend.pooled.iter().zip(self.pooled.evidence(&blend.pooled, served, self.run)?)
+        {
+            sum.add_scaled(member.weight as f32, &evidence.map_err(|_| failed_member(member.name()))?);
+        }
+        Ok(sum)
+    }
+
+    /// Whether `model` leads `other` by enough to change a setting.
+    pub fn clearly_leads(&self, model: &Evaluation, other: &Evaluation) -> bool {
+        self.folds.held_out.lead(&model.terms, &other.terms) > CLEAR_LEAD
+    }
+
+    /// Tunes A and then B on the best weighted candidate. A factor moves from 1 only for a clear gain.
+    pub fn tune_factors(&mut self) -> Result<()> {
+        let options = self.options;
+        let compared = self.views[0].compared;
+        if compared.labels.len() <= 2 || options.is_untuned() || options.effort < 0.5 {
+            return Ok(());
+        }
+        let weighted = |candidate: &TaskCandidate| {
+            candidate.linear().filter(|own| own.transfer == Transfer::Weighted).cloned()
+        };
+        let best = self
+            .ranked()
+            .into_iter()
+            .find_map(|(own, scored)| Some((weighted(own)?, scored.evaluation.clone())));
+        let Some((member, mut best)) = best else { return Ok(()) };
+
+        let mut factors = self.factors;
+        let mut try_factors = |kept: &mut Factors, other: Factors| -> Result<()> {
+            let (_, scored) = self.at_best_penalty(&member, &[member.penalty], other, self.run)?;
+            if self.clearly_leads(&scored.evaluation, &best) {
+                best = scored.evaluation;
+                *kept = other;
+            }
+            Ok(())
+        };
+        if options.spread.is_none() {
+            for spread in [0.25, 4.0] {
+                let other = Factors { spread, ..factors };
+                try_factors(&mut factors, other)?;
+            }
+        }
+        // Where every task is a source, their loads are about even whatever B is.
+        if options.load.is_none() && compared.labels.len() < compared.size.tasks {
+            for load in [0.0, 4.0] {
+                let other = Factors { load, ..factors };
+                try_factors(&mut factors, other)?;
+            }
+        }
+        if factors == self.factors {
+            return Ok(());
+        }
+        self.factors = factors;
+        for position in 0..self.trials.len() {
+            let Trial { candidate, outcome } = &self.trials[position];
+            if let Some(member) = weighted(candidate).filter(|_| outcome.is_ok()) {
+                let (_, scored) = self.at_best_penalty(&member, &[member.penalty], factors, self.run)?;
+                self.trials[position].outcome = Ok(scored);
+            }
+        }
+        Ok(())
+    }
+
+    /// Lets the best pooled linear candidates go on to learn from the `unlabelled` rows, if there are enough of those.
+    pub fn add_self_trained(&mut self, unlabelled: usize) -> Result<()> {
+        if 2 * unlabelled < self.folds.labels() {
+            return Ok(());
+        }
+        let ranked = self.ranked();
+        let student = |(candidate, scored): &(&TaskCandidate, &Scored)| {
+            let teacher = candidate.linear().filter(|member| member.transfer == Transfer::Pooled)?;
+            let behind = self.folds.held_out.lead(&ranked[0].1.evaluation.terms, &scored.evaluation.terms);
+            (behind < HOPELESS_LEAD).then(|| TaskMember { self_training: true, ..teacher.clone() })
+        };
+        let students: Vec<TaskMember> = ranked.iter().filter_map(student).take(SELF_TRAINED).collect();
+        self.try_linear(&students, false)
+    }
+}
+
+fn failed_member(name: String) -> Error {
+    Error::Input(format!("the member \"{name}\" cannot be fitted in every fold"))
+}

@@ -1,14 +1,12 @@
-"""`demo` and `reproduce`, against the published figures."""
+"""`demo` and `reproduce`, at a small size. `benchmarks/published.py` holds the full runs to their figures."""
 
+import importlib
 import json
 import re
 from xml.etree import ElementTree
 
-import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import LogisticRegression
-from threadpoolctl import threadpool_limits
 
 
 def means(tmp_path, name):
@@ -34,28 +32,14 @@ def test_the_demo_walks_both_jobs_beats_their_baselines_and_writes_a_report(side
     assert "helps" in (tmp_path / "sidelight-demo.html").read_text()
 
 
-def best_logistic_on_a_walk(rng):
-    """One run of the baseline in scikit-learn. A rotation changes nothing for it, so there is none."""
-    walk = np.zeros((1, 1))
-    while not 0.1 <= np.mean(walk[:, 0] > 0) <= 0.9:
-        walk = rng.normal(size=(200, 50)).cumsum(axis=0)
-    test = rng.normal(size=(25, 200, 50)).cumsum(axis=1).reshape(-1, 50)
-    # The default solver stops short of the minimum here, which acts as a penalty and adds two points.
-    models = (LogisticRegression(C=C, solver="newton-cholesky", tol=1e-8) for C in (1e-3, 1e-2, 0.1, 1, 2e4))
-    return max(model.fit(walk, walk[:, 0] > 0).score(test, test[:, 0] > 0) for model in models)
-
-
-def test_the_walks_baseline_is_converged_logistic_regression(sidelight, tmp_path):
-    runs, rng = 300, np.random.default_rng(0)
-    sidelight(f"reproduce walk --quick --at 200 --only logistic --runs {runs}")
-    with threadpool_limits(1):
-        expected = [best_logistic_on_a_walk(rng) for _ in range(runs)]
-    error_of_difference = np.std(expected) * np.sqrt(2 / runs)
-    assert means(tmp_path, "walk").item() == pytest.approx(np.mean(expected), abs=3 * error_of_difference)
+@pytest.mark.usefixtures("program")
+def test_the_walks_baseline_is_scikit_learns_logistic_regression(root, monkeypatch):
+    monkeypatch.syspath_prepend(root / "benchmarks")
+    assert importlib.import_module("published").baseline_distance(runs=30) <= 3
 
 
 def test_walk(sidelight, tmp_path):
-    sidelight("reproduce walk --at 200 --only decoupled")
+    sidelight("reproduce walk --quick --runs 10 --at 200 --only decoupled")
     found = means(tmp_path, "walk").xs(200, level="size")
     for method in (
         "direct side data: direct",
@@ -66,14 +50,13 @@ def test_walk(sidelight, tmp_path):
 
 
 def test_distillation(sidelight, tmp_path):
-    sidelight("reproduce distillation --at 200 --runs 30")
+    sidelight("reproduce distillation --at 200 --runs 15")
     assert means(tmp_path, "distillation").tolist() == pytest.approx([0.88, 0.95, 0.89, 0.97], abs=0.02)
 
 
 def test_circle(sidelight, tmp_path):
-    sidelight("reproduce circle --at 50 --only transfer --only pooled")
+    sidelight("reproduce circle --quick --at 50 --only transfer --only pooled")
     error = means(tmp_path, "circle").xs(50, level="size")
-    assert error["transfer: weighted, chosen"] <= 0.09
     assert error["transfer: weighted, chosen"] < error["transfer: weighted, random"] <= 0.155
     assert (
         error["transfer: weighted, chosen"]
@@ -85,25 +68,30 @@ def test_circle(sidelight, tmp_path):
 
 @pytest.fixture
 def characters(sidelight, tmp_path, data_folder):
-    """`characters(flags)` is the mean accuracy of each method that the flags choose, at their one size."""
+    """`characters(method, labels)` is a method's accuracy after a tenth of the paper's epochs."""
 
-    def reproduce(flags):
-        sidelight(f"reproduce characters --data {data_folder / 'character_trajectories.csv.gz'} {flags}")
-        return means(tmp_path, "characters").droplevel("size")
+    def reproduce(method, labels, strokes=data_folder / "character_trajectories.csv.gz"):
+        sidelight(f"reproduce characters --data {strokes} --quick --at {labels} --only '{method}'")
+        return means(tmp_path, "characters").item()
 
     return reproduce
 
 
-def test_the_papers_recipe_gets_the_published_accuracy_on_the_characters(characters):
-    """A run varies by 0.015 about 0.784. A head that is fitted without dropout gets about 0.745."""
-    assert characters("--runs 2 --at 5 --only 'clusters: multi-task, decoupled'").item() >= 0.765
+def test_the_papers_recipe_learns_the_characters_from_five_labels_a_letter(characters):
+    """Labels alone reach 0.23, with all the epochs."""
+    assert characters("clusters: multi-task, decoupled", labels=5) > 0.3
 
 
-def test_pretrained_networks_survive_fine_tuning_on_the_characters(characters):
+def test_a_pretrained_network_survives_fine_tuning_on_the_characters(characters):
     """Matching one-hot clusters leaves a tiny representation, under which a solved head is huge."""
-    found = characters("--quick --at 100 --only autoencoder --only 'clusters: direct, finetune'")
-    assert len(found) == 2
-    assert found.min() > 0.3
+    assert characters("clusters: direct, finetune", labels=100) > 0.3
+
+
+def test_so_does_an_autoencoder_of_three_letters(characters, data_folder, tmp_path):
+    strokes = pd.read_csv(data_folder / "character_trajectories.csv.gz", dtype={"character": str})
+    strokes[strokes.character.isin(["a", "b", "c"])].to_csv(tmp_path / "abc.csv", index=False)
+    # Chance is a third.
+    assert characters("autoencoder", labels=100, strokes="abc.csv") > 0.6
 
 
 def test_a_stopped_run_goes_on_where_it_was(sidelight, tmp_path):

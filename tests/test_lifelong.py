@@ -85,10 +85,9 @@ def test_a_failed_update_changes_nothing(tmp_path):
     assert len(model.tasks_) == 10
 
 
-@pytest.mark.parametrize("options", [TALK, {}], ids=["talk", "auto"])
-def test_asking_when_needed_beats_labelling_as_many_at_random(options):
+def test_asking_when_needed_beats_labelling_as_many_at_random():
     def arrive(world, asks):
-        model, asked = world.only([0]).fit([0], **options), 1
+        model, asked = world.only([0]).fit([0], **TALK), 1
         for task in range(1, 300):
             X, truth, ids = world.only([task])
             if asks(model, X, ids):
@@ -104,6 +103,21 @@ def test_asking_when_needed_beats_labelling_as_many_at_random(options):
 
     when_needed, at_random = np.mean([accuracies(seed) for seed in range(3)], axis=0)
     assert when_needed > max(0.85, at_random)
+
+
+def test_the_default_model_asks_for_fewer_than_half_of_the_tasks_and_serves_all():
+    """Tasks come twenty at a time. `benchmarks/lifelong.py` has them singly, beside random labels."""
+    world = circle(300, 100)
+    model = world.only([0]).fit([0])
+    for first in range(1, 300, 20):
+        batch = world.only(range(first, first + 20))
+        asked = batch.only(
+            [one.task for one in model.admit(batch.X, task=batch.task) if one.decision == "label"]
+        )
+        if len(asked.task):
+            model.partial_fit(asked.X, asked.truth, task=asked.task)
+    assert len(model.tasks_) < 150
+    assert world.score(model, new_tasks="adapt") > 0.85
 
 
 def test_a_task_too_small_to_judge_is_asked_for_labels():

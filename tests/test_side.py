@@ -7,8 +7,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import expit
 from sklearn.exceptions import NotFittedError
-from sklearn.linear_model import LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.metrics import log_loss
 
 import sidelight as sl
 from sidelight import _native, patterns
@@ -73,6 +75,24 @@ def test_a_loaded_model_predicts_and_refits_as_auto_chose(kind, labels, method, 
     assert type(loaded) is kind
     assert_array_equal(getattr(loaded, method)(X[X.columns[::-1]]), expected)
     assert_allclose(getattr(loaded.fit(X, labels, side=SIDE[["depth"]]), method)(X), expected, atol=1e-4)
+
+
+def test_the_head_of_an_encoder_with_dropout_minimises_the_loss_under_that_dropout():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(400, 8))
+    y = np.where(np.arange(400) < 40, X[:, 0] + X[:, 1] > 0, np.nan)
+    encoder = sl.encoders.Dense([16], dropout=0.5)
+    options = {"procedure": "decoupled", "epochs": 5, "penalty": 1e-3, "intervals": False}
+    model = sl.SideClassifier("multi-task", encoder=encoder, **options).fit(X, y, side=X[:, :2])
+    units = model.encoder_.transform(X)
+    head = LinearRegression().fit(units, np.diff(np.log(model.predict_proba(X))).ravel())
+
+    copies = np.tile(np.arange(40), 200)
+    dropped = 2 * units[copies] * (rng.random((len(copies), 16)) < 0.5)
+    best = LogisticRegression(C=1000, max_iter=1000).fit(dropped, y[copies])
+    least_loss = log_loss(y[copies], best.predict_proba(dropped))
+    # A head that is fitted without dropout has five times that loss.
+    assert log_loss(y[copies], expit(head.predict(dropped))) < 1.1 * least_loss
 
 
 def test_the_search_says_what_it_tried():

@@ -7,8 +7,13 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import pandas as pd
 import pytest
+
+# Libraries read these when they are imported. Workers share the cores, or their idle threads would spin.
+if workers := os.environ.get("PYTEST_XDIST_WORKER_COUNT"):
+    os.environ.setdefault("OMP_NUM_THREADS", str(max(1, os.cpu_count() // int(workers))))
+# shap takes longer to compile its loops than to interpret them on our few rows.
+os.environ.setdefault("NUMBA_DISABLE_JIT", "1")
 
 ROOT = Path(__file__).resolve().parents[1]
 
@@ -37,6 +42,8 @@ def data_folder():
 @pytest.fixture(scope="session")
 def read_data(data_folder):
     """`read_data("landmine")` is that data set as a pandas frame."""
+    import pandas as pd  # Not before the threads are set.
+
     return lambda name: pd.read_csv(data_folder / f"{name}.csv.gz")
 
 

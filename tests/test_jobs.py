@@ -22,6 +22,12 @@ Y = np.where(np.arange(400) < 40, SIDE[:, 0] > 0, np.nan)
 TASK = np.arange(400) // 20
 
 
+@pytest.fixture(autouse=True)
+def _on_all_cores(monkeypatch):
+    """These tests are about threads, which `conftest.py` may have limited to one."""
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+
+
 def network(**options):
     encoder = sl.encoders.Dense([16, 4], dropout=0.1)
     return sl.SideClassifier("multi-task", procedure="decoupled", encoder=encoder, **{"epochs": 3, **options})

@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from . import _native
-from ._names import Originals, restore, sorting, spell
+from ._names import Originals, sorting
+from ._task_ids import IdColumns, restore_tasks, restore_values, spell_task
 
 
 @dataclasses.dataclass(frozen=True)
@@ -105,17 +106,23 @@ class Assignments(Mapping[Any, Assignment]):
         sum ``objective``, its ``duality_gap``, and the constants ``a`` and ``b``. They are no guarantee.
     """
 
+    # Pickles of earlier releases have no such attribute.
+    _columns: IdColumns = ()
+
     def __init__(self, core: _native.Assignments, originals: Originals) -> None:
         self._core, self._originals = core, originals
-        self._count, self._kind, spelled, self.bound = json.loads(core.facts())
-        sources = restore(spelled, self._kind, originals)
+        self._count, self._kind, self._columns, spelled, self.bound = json.loads(core.facts())
+        sources = self._restore(spelled)
         self._source_ids = dict(zip(spelled, sources.tolist(), strict=True))
         self._source_order = sorting(sources)
         self.sources = sources[self._source_order]
 
+    def _restore(self, spelled: list[str]) -> NDArray[Any]:
+        return restore_tasks(spelled, self._kind, self._columns, self._originals)
+
     @cached_property
     def _tasks_and_order(self) -> tuple[NDArray[Any], NDArray[np.intp]]:
-        tasks = restore(self._core.tasks(), self._kind, self._originals)
+        tasks = self._restore(self._core.tasks())
         order = sorting(tasks)
         return tasks[order], order
 
@@ -135,7 +142,8 @@ class Assignments(Mapping[Any, Assignment]):
         return list(map(self._assignment, json.loads(self._core.farthest(count))))
 
     def __getitem__(self, task: Any) -> Assignment:
-        if (facts := json.loads(self._core.get(spell(task)))) is None:
+        spelled = spell_task(task, is_combined=bool(self._columns))
+        if (facts := json.loads(self._core.get(spelled))) is None:
             raise KeyError(task)
         return self._assignment(facts)
 
@@ -148,6 +156,18 @@ class Assignments(Mapping[Any, Assignment]):
     def __repr__(self) -> str:
         return f"<Assignments of {self._count} tasks to {len(self.sources)} sources>"
 
+    def _groupings(self, class_order: Any) -> dict[Any, dict[str, Any]]:
+        """Return an estimator's ``groupings_``. Its classes are at these positions among the core's."""
+        found = {}
+        for grouping in json.loads(self._core.groupings()):
+            position, levels = grouping.pop("column"), grouping.pop("levels")
+            column = self._columns[position]
+            names = restore_values([one["level"] for one in levels], column["kind"], self._originals)
+            intercepts = np.array([one["intercepts"] for one in levels])
+            effects = intercepts[:, 0].tolist() if intercepts.shape[1] == 1 else intercepts[:, class_order]
+            found[column["name"] or position] = grouping | {"effects": dict(zip(names, effects, strict=True))}
+        return found
+
     def _by_source(self, sources: list[dict[str, Any]], value: str) -> dict[Any, float]:
         return {self._source_ids[source["task"]]: source[value] for source in sources}
 
@@ -157,20 +177,20 @@ class Assignments(Mapping[Any, Assignment]):
     def _ids(self, spelled: list[str]) -> list[Any]:
         """Return ids in the type of the model's, unless one is of another."""
         try:
-            return list(restore(spelled, self._kind, self._originals).tolist())
+            return list(self._restore(spelled).tolist())
         except ValueError:
             return spelled
 
     def _assignment(self, facts: dict[str, Any]) -> Assignment:
         sources = facts.pop("sources")
-        facts["task"] = restore([facts["task"]], self._kind, self._originals).tolist()[0]
+        facts["task"] = self._restore([facts["task"]]).tolist()[0]
         facts |= {"nearest": self._source_ids[facts["nearest"]], "position": tuple(facts["position"])}
         weights, discrepancies = (self._by_source(sources, value) for value in ("weight", "discrepancy"))
         return Assignment(**facts, weights=weights, discrepancies=discrepancies)
 
     def _admissions(self, text: str, originals: Originals) -> list[Admission]:
         records, kind = json.loads(text)
-        tasks = restore([record["task"] for record in records], kind, originals)
+        tasks = restore_tasks([record["task"] for record in records], kind, self._columns, originals)
         for record, task in zip(records, tasks.tolist(), strict=True):
             weights, nearest = (self._by_source(record["nearest"], of) for of in ("weight", "discrepancy"))
             record |= {"task": task, "nearest": nearest, "weights": weights}

@@ -345,8 +345,10 @@ def _keys(classes: NDArray[Any]) -> NDArray[np.str_]:
 
 
 def _check_classes(labels: Names) -> None:
-    if isinstance(labels, Coded):
-        labels = np.array(labels.levels if labels.kind == "float" else [], np.float64)
+    if not isinstance(labels, np.ndarray):
+        labels = np.array(
+            labels.levels if isinstance(labels, Coded) and labels.kind == "float" else [], np.float64
+        )
     for start in range(0, len(labels) if labels.dtype.kind == "f" else 0, LABEL_BLOCK):
         block = labels[start : start + LABEL_BLOCK]
         if len(odd := block[(np.floor(block) < block) | np.isinf(block)]):

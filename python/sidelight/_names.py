@@ -44,8 +44,16 @@ class Coded(NamedTuple):
     kind: str
 
 
+class Combined(NamedTuple):
+    """Each row's position among task ids that combine several columns, and those columns as JSON."""
+
+    codes: NDArray[np.uint32]
+    ids: list[str]
+    columns: str
+
+
 # The core reads int64 and float64 arrays in place.
-Names = Coded | NDArray[np.int64] | NDArray[np.float64]
+Names = Coded | Combined | NDArray[np.int64] | NDArray[np.float64]
 # By their spelling, the values whose type the core cannot give back, such as decimals, UUIDs or time stamps.
 Originals = dict[str, Any]
 
@@ -213,13 +221,13 @@ def are_same(first: Any, second: Any, what: str) -> bool:
 
 def count(names: Names) -> int:
     """Return the number of rows."""
-    return len(names.codes if isinstance(names, Coded) else names)
+    return len(names.codes if isinstance(names, Coded | Combined) else names)
 
 
 def is_given(values: Any, what: str) -> NDArray[np.bool_]:
     """Return which rows have a value."""
     names, _ = as_names(values, what)
-    given: NDArray[np.bool_] = names.codes != MISSING if isinstance(names, Coded) else ~np.isnan(names)
+    given: NDArray[np.bool_] = ~np.isnan(names) if isinstance(names, np.ndarray) else names.codes != MISSING
     return given
 
 

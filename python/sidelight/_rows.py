@@ -19,6 +19,7 @@ from ._job import RandomState, job
 from ._names import is_given, optional_ids
 from ._side import SideClassifier, SideRegressor
 from ._tables import as_training_tables
+from ._task_ids import as_task_ids
 from ._tasks import TaskClassifier, TaskRegressor
 
 
@@ -117,7 +118,7 @@ def select_rows(
     if isinstance(estimator, TaskClassifier | TaskRegressor):
         X, ids, _ = estimator._split(X, task)
     else:
-        ids = optional_ids(task, "task")
+        ids = None if task is None else as_task_ids(task)[0]
     if y is None or estimator is None or not is_given(y, "y").any():
         labels, regression = optional_ids(y, "y"), None
     else:

@@ -16,10 +16,11 @@ from ._assignments import Assignments
 from ._base import Path, check_lengths
 from ._dataset import Dataset
 from ._job import RandomState, job
-from ._names import Originals, as_names, restore, sorting, spell
+from ._names import Combined, Originals, sorting
 from ._spec import to_json
 from ._tables import as_training_tables
 from ._task_data import comparison_options, fitted_encoder
+from ._task_ids import as_task_ids, columns_of, restore_tasks, spell_task
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -72,17 +73,20 @@ def as_plan(core: _native.Assignments, originals: Originals) -> TaskPlan:
     assignments = Assignments(core, originals)
     tasks, rows, curve = json.loads(core.plan())
     every_row = np.sort(np.concatenate(rows).astype(np.intp))
-    return TaskPlan(restore(tasks, assignments._kind, originals), every_row, curve, assignments)
+    return TaskPlan(assignments._restore(tasks), every_row, curve, assignments)
 
 
-def selection_options(k: Any, parameters: Mapping[str, Any]) -> tuple[int, dict[str, Any]]:
+def selection_options(
+    k: Any, parameters: Mapping[str, Any], *, is_combined: bool
+) -> tuple[int, dict[str, Any]]:
     """Convert the arguments of `select_tasks`."""
     if not isinstance(k, Integral) or not 0 < int(k) < 2**63:
         raise ValueError(f"k is {k!r}; ask for a whole number of tasks, at least 1")
     if isinstance(labelled := parameters["labelled"], str):
         raise TypeError(f"labelled is {labelled!r}; give a list of task ids")
     options = {name: parameters[name] for name in ("labels_per_task", "rows", "transfer", "candidates")}
-    options |= {"labelled": list(map(spell, labelled)), "discrepancy": comparison_options(parameters)}
+    spelled = [spell_task(task, is_combined=is_combined) for task in labelled]
+    options |= {"labelled": spelled, "discrepancy": comparison_options(parameters)}
     return int(k), options
 
 
@@ -96,7 +100,7 @@ def representation(encoder: Any) -> Any:
 def _unlabelled(X: Any, task: Any, encoder: Any, column_types: Any) -> tuple[Dataset, Originals]:
     fitted = representation(encoder)
     inputs, _ = as_training_tables(X, None, column_types, fitted and fitted._column_keys)
-    ids, originals = as_names(task, "task")
+    ids, originals = as_task_ids(task)
     check_lengths(inputs.shape[0], task=ids)
     return Dataset(inputs, ids, encoder=fitted._model if fitted else None), originals
 
@@ -120,8 +124,8 @@ def discrepancy(
     ----------
     X : frame or array of shape (rows, columns)
         The inputs of all tasks.
-    task : array-like of shape (rows,)
-        Each row's task.
+    task : array-like of shape (rows,), or frame
+        Each row's task. With several columns, each combination is a task, and its id is a tuple.
     hypothesis : {"linear", "quadratic", "kernel"}, default="linear"
         The classifiers that try: they see differences in the mean, in the spread too, or in the shape too.
     estimate : {"auto", "training", "held-out", "graded"}, default="auto"
@@ -148,7 +152,8 @@ def discrepancy(
     data, originals = _unlabelled(X, task, encoder, column_types)
     facts, matrix = _native.discrepancy(data, options, job(random_state, n_jobs, verbose))
     spelled, kind, used = json.loads(facts)
-    order = sorting(tasks := restore(spelled, kind, originals))
+    columns = json.loads(data.task.columns) if isinstance(data.task, Combined) else ()
+    order = sorting(tasks := restore_tasks(spelled, kind, columns, originals))
     in_order = bool((np.diff(order) > 0).all())
     return Discrepancies(tasks[order], matrix if in_order else matrix[np.ix_(order, order)], used)
 
@@ -178,8 +183,8 @@ def select_tasks(
     ----------
     X : frame or array of shape (rows, columns)
         The inputs of all tasks.
-    task : array-like of shape (rows,)
-        Each row's task.
+    task : array-like of shape (rows,), or frame
+        Each row's task. With several columns, each combination is a task, and its id is a tuple.
     k : int
         How many tasks to label next.
     labels_per_task : int, default=100
@@ -220,7 +225,7 @@ def select_tasks(
     >>> sorted((plan.tasks // 3).tolist()), len(plan.rows)
     ([0, 1], 40)
     """
-    k, options = selection_options(k, locals())
+    k, options = selection_options(k, locals(), is_combined=len(columns_of(task)) > 1)
     data, originals = _unlabelled(X, task, encoder, column_types)
     return as_plan(
         _native.select_tasks(data, k, to_json(options), job(random_state, n_jobs, verbose)), originals

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from numbers import Integral
 from typing import Any, ClassVar, TypeVar
 
@@ -17,13 +17,15 @@ from ._assignments import Admission, Assignments
 from ._base import Classifier, Estimator, FittedEncoder, Predictor, Regressor, Search, check_lengths
 from ._job import RandomState
 from ._learner import adapt_learner
-from ._names import Names, Originals, are_same, as_names
+from ._names import Combined, Names, Originals
 from ._options import Options, core_options, core_parameters
 from ._spec import plain, to_json
 from ._tables import Table, column_names, take_column
 from ._task_data import COMPARISON, comparison_options, fitted_encoder
+from ._task_ids import are_same_tasks, as_task_ids
 
 T = TypeVar("T", bound="TaskEstimator")
+TaskColumn = str | int | Sequence[str | int] | None
 
 # The arguments of fit that scikit-learn's tools pass on by default.
 _BY_ROW = ("task", "side", "groups", "sequence", "row_id", "time")
@@ -33,7 +35,8 @@ class TaskEstimator(Predictor):
     """What the two task estimators share."""
 
     learner: Any
-    task_column: str | int | None
+    task_column: TaskColumn
+    recipe_: dict[str, Any]
     _task_originals: Originals
 
     __metadata_request__fit: ClassVar = dict.fromkeys(_BY_ROW, True)
@@ -48,10 +51,24 @@ class TaskEstimator(Predictor):
         return self.assignments_.tasks
 
     @property
+    def groupings_(self) -> dict[Any, dict[str, Any]]:
+        """By the name or the position of each column of ``task``, how its levels differ.
+
+        ``effects`` maps each level that has labels to its intercept, ``deviation`` is the standard deviation
+        of those, and ``slope_deviation`` is that of what its slopes add to a typical row. All are in the
+        label's units, or in logits. A column in which no two tasks share a value has no entry, since the
+        tasks' own effects stand for it.
+        """
+        self._fitted()
+        return self.assignments_._groupings(getattr(self, "_class_order", None))
+
+    @property
     def feature_importances_(self) -> NDArray[np.float64]:
         """Each input column's share of all that `explain` gives. A ``task_column`` has 0."""
-        shares, at = super().feature_importances_, self._task_position()
-        return shares if at is None else np.insert(shares, at, 0)
+        shares = super().feature_importances_
+        for position in sorted(self._task_positions()):
+            shares = np.insert(shares, position, 0)
+        return shares
 
     def fit(
         self: T,
@@ -74,8 +91,10 @@ class TaskEstimator(Predictor):
             The inputs of all tasks, labelled or not, in any order.
         y : array-like of shape (rows,)
             The labels: NaN or None where a row has none.
-        task : array-like of shape (rows,), optional
-            Each row's task. Without it, or ``task_column``, all rows are one task.
+        task : array-like of shape (rows,), or frame or array of shape (rows, groupings), optional
+            Each row's task. Without it, or ``task_column``, all rows are one task. With several columns,
+            nested or crossed, each combination is a task whose id is a tuple, and each column has effects
+            of its own: a new store starts from its region.
         side : frame or array of shape (rows, side columns), optional
             What is known in training only. It may have gaps.
         groups : array-like of shape (rows,), optional
@@ -166,11 +185,41 @@ class TaskEstimator(Predictor):
         """
         query = self._query(X, task, pooled, new_tasks)
         found = self._explain(query, None if background is None else self._without_tasks(background))
-        if (at := self._task_position()) is None or found.task_effect is None:
+        if not (positions := self._task_positions()) or found.task_effect is None:
             return found
         names = list(getattr(self, "feature_names_in_", range(self.n_features_in_)))
-        values = np.insert(found.values, at, found.task_effect, axis=1)
+        values = found.values
+        effects = dict(zip(positions, self._effects_by_column(query, found.task_effect), strict=True))
+        for position in sorted(positions):
+            values = np.insert(values, position, effects[position], axis=1)
         return dataclasses.replace(found, values=values, base=found.base - found.task_effect, columns=names)
+
+    def _effects_by_column(self, query: Query, total: NDArray[np.float64]) -> list[NDArray[np.float64]]:
+        """Split each row's task effect. A column gets its level's intercept, and a share of the rest."""
+        columns = self.assignments_._columns
+        if not isinstance(query.task, Combined):
+            return [total] * len(self._task_columns())
+        tasks = self.assignments_._restore(query.task.ids)
+        groupings = self.groupings_
+        effects = [np.zeros_like(total) for _ in columns]
+        without_grouping = []
+        for position, column in enumerate(columns):
+            if (grouping := groupings.get(column["name"] or position)) is None:
+                without_grouping.append(position)
+                continue
+            by_task = np.zeros((len(tasks), *total.shape[1:]))
+            for place, task in enumerate(tasks):
+                intercept = grouping["effects"].get(task[position], 0.0)
+                # Of two classes, it is the second's logit. Explanations centre the logits.
+                by_task[place] = [0.0, intercept] if total.shape[1:] == (2,) else intercept
+            if total.ndim == 2:
+                by_task -= by_task.mean(axis=1, keepdims=True)
+            effects[position] = by_task[query.task.codes]
+        rest = total - sum(effects)
+        sharing = without_grouping or range(len(columns))
+        for position in sharing:
+            effects[position] += rest / len(sharing)
+        return effects
 
     def check(self, X: Any, *, task: Any = None) -> Check:
         """Say which columns of ``X`` differ from the rows of the fit, and which known tasks have moved.
@@ -201,19 +250,42 @@ class TaskEstimator(Predictor):
         encoder = "auto" if fitted_encoder(self.encoder) else self.encoder
         return options | {"encoder": encoder, "discrepancy": comparison_options(parameters)}
 
-    def _split(self, X: Any, task: Any) -> tuple[Any, Names | None, Originals]:
+    def _split(self, X: Any, task: Any, *, fitting: bool = True) -> tuple[Any, Names | None, Originals]:
         """Return the inputs, which are ``X`` itself unless it holds the tasks, and the tasks."""
         if self.task_column is not None and (task is None or self._holds_tasks(X)):
-            X, own = take_column(X, self.task_column)
-            if task is not None and not are_same(task, own, "task"):
+            X, own = self._take_tasks(X)
+            if task is not None and not are_same_tasks(task, own):
                 raise ValueError("task and task_column give different tasks; leave out one of them")
             task = own
-        return (X, None, {}) if task is None else (X, *as_names(task, "task"))
+        if task is None:
+            return X, None, {}
+        is_combined = hasattr(self, "assignments_") and bool(self.assignments_._columns)
+        return X, *as_task_ids(task, splits_tuples=is_combined and not fitting)
+
+    def _task_columns(self) -> list[Any]:
+        """Return ``task_column`` as a list."""
+        if self.task_column is None:
+            return []
+        return list(self.task_column) if np.ndim(self.task_column) == 1 else [self.task_column]  # type: ignore[arg-type]
+
+    def _take_tasks(self, X: Any) -> tuple[Any, dict[Any, Any]]:
+        """Return ``X`` without its task columns, and those by their names."""
+        columns = self._task_columns()
+        if not columns or len(set(columns)) < len(columns):
+            raise ValueError(f"task_column is {self.task_column!r}; name at least one column, and each once")
+        names = column_names(X)
+        positions = [column_position(names, column) for column in columns]
+        taken = {}
+        # From the right, so that the positions of the others stay as they are.
+        for position in sorted(set(positions), reverse=True):
+            name = names[position]
+            X, taken[position] = take_column(X, name)
+        return X, {names[position]: taken[position] for position in positions}
 
     def _holds_tasks(self, X: Any) -> bool:
         names = column_names(X)
-        if isinstance(self.task_column, str):
-            return self.task_column in names
+        if named := [column for column in self._task_columns() if isinstance(column, str)]:
+            return any(column in names for column in named)
         return not self.__sklearn_is_fitted__() or len(names) != len(self._given_columns()[0])
 
     def _core_options(self, seed: int) -> Options:
@@ -225,8 +297,8 @@ class TaskEstimator(Predictor):
         return fitted_encoder(self.encoder)
 
     def _task_column_json(self) -> str:
-        column = self.task_column if isinstance(self.task_column, str | Integral) else None
-        return json.dumps(plain(column, "task_column"))
+        can_be_saved = all(isinstance(column, str | Integral) for column in self._task_columns())
+        return json.dumps(plain(self.task_column if can_be_saved else None, "task_column"))
 
     def _note_tasks(self, ids: Originals) -> None:
         self._task_originals = self._task_originals | ids
@@ -238,7 +310,7 @@ class TaskEstimator(Predictor):
         self._task_originals = ids
         self._adopt(model, originals, lists)
         if self.task_column is not None and X is not None and self._holds_tasks(X):
-            self.n_features_in_ += 1
+            self.n_features_in_ += len(self._task_columns())
             if hasattr(self, "feature_names_in_") and len(X.columns) == self.n_features_in_:
                 self.feature_names_in_ = np.array(list(map(str, X.columns)), dtype=object)
         return self
@@ -274,7 +346,7 @@ class TaskEstimator(Predictor):
 
     def _known_rows(self, X: Any, task: Any) -> tuple[Table, Names | None, Originals]:
         self._fitted()
-        X, ids, originals = self._split(X, task)
+        X, ids, originals = self._split(X, task, fitting=False)
         rows = self._rows(X)
         check_lengths(rows.shape[0], task=ids)
         if ids is None and len(self.assignments_) > 1:
@@ -295,19 +367,29 @@ class TaskEstimator(Predictor):
 
     def _without_tasks(self, X: Any) -> Table:
         if self.task_column is not None and self._holds_tasks(X):
-            X = take_column(X, self.task_column)[0]
+            X = self._take_tasks(X)[0]
         return self._rows(X)
 
     def _task_ids(self, spelled: list[str]) -> list[Any]:
         return self.assignments_._ids(spelled)
 
-    def _task_position(self) -> int | None:
-        """Return where the task column was among the columns of the fit, if it was one."""
-        if self.task_column is None or self.n_features_in_ == len(self._given_columns()[0]):
-            return None
-        if isinstance(self.task_column, str):
-            return [*getattr(self, "feature_names_in_", ()), self.task_column].index(self.task_column)
-        return int(self.task_column) % int(self.n_features_in_)
+    def _task_positions(self) -> list[int]:
+        """Return where each task column was among the columns of the fit, if they were among them."""
+        if self.n_features_in_ == len(self._given_columns()[0]):
+            return []
+        columns = self._task_columns()
+        names = [*getattr(self, "feature_names_in_", ()), *columns]
+        count = int(self.n_features_in_)
+        return [names.index(column) if isinstance(column, str) else int(column) % count for column in columns]
+
+
+def column_position(names: list[Any], column: Any) -> int:
+    """Return where a task column is among ``names``. It is given by its name, or else by its position."""
+    if column in names:
+        return names.index(column)
+    if isinstance(column, Integral) and -len(names) <= int(column) < len(names):
+        return int(column) % len(names)
+    raise ValueError(f"task_column is {column!r}, which is not among X's columns {names[:12]}")
 
 
 class TaskClassifier(TaskEstimator, Classifier):
@@ -360,8 +442,8 @@ class TaskClassifier(TaskEstimator, Classifier):
         the loaded model again. By default they stay in memory alone. It also keeps rare levels.
     blend : dict, optional
         What a search chose, to be fitted with no search. It comes from ``recipe_``.
-    task_column : str or int, optional
-        Read each row's task from this column of ``X``, so that any scikit-learn tool works.
+    task_column : str, int or list of those, optional
+        Read each row's task from these columns of ``X``, so that any scikit-learn tool works.
     random_state, n_jobs
         The seed and the number of threads, as for `SideClassifier`.
     verbose : bool, default=False
@@ -375,6 +457,8 @@ class TaskClassifier(TaskEstimator, Classifier):
         The sorted ids of the tasks that have a model.
     assignments_ : Assignments
         Each task's sources and weights, the terms of the bound, and the tasks farthest from any label.
+    groupings_ : dict
+        For each column of a ``task`` that has several, its levels' effects and their spread.
     threshold_ : float
         The discrepancy past which transfer gives less than 80% of what a task's own labels would.
     recipe_, search_, held_out_scores_, feature_importances_
@@ -419,7 +503,7 @@ class TaskClassifier(TaskEstimator, Classifier):
         column_types: Mapping[Any, str] | None = None,
         retain_rows: bool = False,
         blend: Mapping[str, Any] | None = None,
-        task_column: str | int | None = None,
+        task_column: TaskColumn = None,
         random_state: RandomState = None,
         n_jobs: int | None = None,
         verbose: bool | int = False,
@@ -513,7 +597,7 @@ class TaskRegressor(TaskEstimator, Regressor):
         column_types: Mapping[Any, str] | None = None,
         retain_rows: bool = False,
         blend: Mapping[str, Any] | None = None,
-        task_column: str | int | None = None,
+        task_column: TaskColumn = None,
         random_state: RandomState = None,
         n_jobs: int | None = None,
         verbose: bool | int = False,

@@ -26,10 +26,11 @@ from ._answers import Query
 from ._dataset import Dataset, row_details
 from ._job import Job, job
 from ._learner import adapt_learner
-from ._names import Originals, as_names
+from ._names import Originals
 from ._spec import to_json
 from ._tables import ColumnKeys, Table, as_training_tables, given_columns
 from ._task_data import fitted_encoder
+from ._task_ids import as_task_ids
 from ._tasks import TaskClassifier, TaskEstimator
 
 __all__ = ["fit", "predict", "select_tasks"]
@@ -62,7 +63,12 @@ class _Columns(NamedTuple):
     def of(self, frame: Any) -> Any:
         """Return only these columns. Any of them may be the index."""
         others = (self.label, self.row_id, self.sample_weight, self.time)
-        names = [*self.features, self.task, *self.side, *(name for name in others if name is not None)]
+        names = [
+            *self.features,
+            *_listed(self.task),
+            *self.side,
+            *(name for name in others if name is not None),
+        ]
         columns = [*frame.columns, *(name for name in frame._meta.index.names if name is not None)]
         if missing := [name for name in names if name not in columns]:
             raise ValueError(f"there is no column {missing[0]!r}; the columns are {columns[:12]}")
@@ -71,7 +77,7 @@ class _Columns(NamedTuple):
     def read(self, part: Any) -> tuple[Dataset, _Details]:
         indexed = [name for name in part.index.names if name is not None and name not in part.columns]
         part = part.reset_index(indexed) if indexed else part
-        ids, id_originals = as_names(part[self.task], "task")
+        ids, id_originals = as_task_ids(part[_listed(self.task)])
         side = part[list(self.side)] if self.side else None
         inputs, side = as_training_tables(part[self.features], side, self.types, self.known)
         if self.label is None:
@@ -105,8 +111,8 @@ def select_tasks(
         The rows of all tasks.
     k : int
         How many tasks to label next.
-    task : str
-        The column of task ids, or the name of the index.
+    task : str or list of str
+        The column or the columns of task ids, or the name of the index.
     features : list of str, optional
         The input columns. By default all others, but for one named "label", "labels" or "target". Any other
         that is empty in whole tasks could hold labels too, and is refused.
@@ -119,9 +125,12 @@ def select_tasks(
     here = job(given["random_state"], given["n_jobs"], given["verbose"])
     labels = [name for name in _features(frame, None) if str(name).strip().lower() in _native.LABEL_NAMES]
     encoder = _select.representation(given["encoder"])
-    inputs, known = _features(frame, features, task, *labels), encoder._column_keys if encoder else None
+    inputs, known = (
+        _features(frame, features, *_listed(task), *labels),
+        encoder._column_keys if encoder else None,
+    )
     columns = _Columns(inputs, task, types=given["column_types"], known=known)
-    k, chosen = _select.selection_options(k, given)
+    k, chosen = _select.selection_options(k, given, is_combined=len(_listed(task)) > 1)
     goal = {"select": (k, chosen | {"all_columns": features is None})}
     _, shared, models, details = _passes(frame, columns, goal, encoder, here)
     return _select.as_plan(_native.finish_plan(shared, models, here), details.ids)
@@ -141,14 +150,14 @@ def fit(
 ) -> T:
     """Fit a `TaskClassifier` or `TaskRegressor`, and return it. It is then like any other.
 
-    ``label``, ``task``, ``row_id``, ``sample_weight`` and ``time`` name a column or the index, and ``side``
-    one or more columns. ``features`` are by default all other columns.
+    ``label``, ``row_id``, ``sample_weight`` and ``time`` name a column or the index, and ``task`` and
+    ``side`` one or more columns. ``features`` are by default all other columns.
     """
     _check(estimator)
-    if estimator.task_column not in (None, task):
+    if _listed(estimator.task_column) not in ([], _listed(task)):
         raise ValueError("name the column with task=, and leave out the estimator's task_column")
     side, here, encoder = _listed(side), estimator._job(fitting=True), fitted_encoder(estimator.encoder)
-    inputs = _features(frame, features, task, label, row_id, sample_weight, time, *side)
+    inputs = _features(frame, features, *_listed(task), label, row_id, sample_weight, time, *side)
     types, known = estimator.column_types, encoder._column_keys if encoder else None
     columns = _Columns(inputs, task, label, clone(estimator), row_id, types, known, sample_weight, time, side)
     sampler, shared, models, details = _passes(frame, columns, {"fit": estimator._options()}, encoder, here)
@@ -176,11 +185,13 @@ def predict(
         raise ValueError("a regressor gives no probabilities; leave out probabilities")
     _features(frame, None)
     core, here = model._fitted(), model._job(fitting=False)
-    names = [name for name in getattr(model, "feature_names_in_", ()) if name != model.task_column]
+    names = [
+        name for name in getattr(model, "feature_names_in_", ()) if name not in _listed(model.task_column)
+    ]
     # A model from a file knows a list column by its elements.
     lists = {whole for name in names if name not in frame.columns and (whole := name.rpartition("[")[0])}
     names = list(given_columns(names, lists))
-    inputs = _features(frame, (names or None) if features is None else features, task)
+    inputs = _features(frame, (names or None) if features is None else features, *_listed(task))
     columns = _Columns(inputs, task, known=model._column_keys)
     frame = columns.of(frame)
     if new_tasks not in ("pooled", "adapt"):
@@ -330,7 +341,8 @@ class _Answerer:
         if len(part):
             inputs, ids = self.columns.data(part)[:2]
         else:  # Without rows, a column of lists has no length.
-            inputs, ids = Table([np.empty(0)] * model._columns, (0, model._columns)), np.empty(0, np.int64)
+            inputs = Table([np.empty(0)] * model._columns, (0, model._columns))
+            ids = as_task_ids({name: np.empty(0, np.int64) for name in _listed(self.columns.task)})[0]
         query = Query(model._model, inputs, ids, False, _worker(), unseen=self.unseen)
         answer = _native.predict(query)
         if not isinstance(model, TaskClassifier):

@@ -59,10 +59,18 @@ impl Assignments {
         }
     }
 
-    /// The number of tasks, the kind of their ids, the sources and the bound, as JSON.
+    /// The number of tasks, the kind and the columns of their ids, the sources and the bound, as JSON.
     fn facts(&self) -> PyResult<String> {
         let core = self.core()?;
-        to_json(&(core.tasks().len(), core.kind(), core.sources(), core.bound()))
+        to_json(&(core.tasks().len(), core.kind(), core.id_columns(), core.sources(), core.bound()))
+    }
+
+    /// The effects of the columns that make up a model's tasks, as JSON.
+    fn groupings(&self) -> PyResult<String> {
+        match &self.0 {
+            Owner::Model(model) => to_json(&model.get().tasks()?.groupings()),
+            Owner::Plan(_) => Ok("[]".into()),
+        }
     }
 
     fn tasks(&self) -> PyResult<Vec<&str>> {

@@ -15,6 +15,8 @@ pub enum NamesArgument<'py> {
     Integers(PyReadonlyArray1<'py, i64>),
     Floats(PyReadonlyArray1<'py, f64>),
     Coded(Vec<String>, PyReadonlyArray1<'py, u32>, String),
+    /// `_names.Combined`: the codes, the ids, and their columns as JSON.
+    Combined(PyReadonlyArray1<'py, u32>, Vec<String>, String),
 }
 
 /// A [`NamesArgument`] that any thread may read. Counting its levels is left to that thread.
@@ -23,6 +25,7 @@ pub enum Names<'a> {
     Integers(&'a [i64]),
     Floats(&'a [f64]),
     Coded(&'a [String], &'a [u32], ValueKind),
+    Combined(&'a [u32], &'a [String], &'a str),
 }
 
 impl NamesArgument<'_> {
@@ -31,6 +34,7 @@ impl NamesArgument<'_> {
             Self::Integers(values) => Names::Integers(values.as_slice()?),
             Self::Floats(values) => Names::Floats(values.as_slice()?),
             Self::Coded(levels, codes, kind) => Names::Coded(levels, codes.as_slice()?, from_word(kind)?),
+            Self::Combined(codes, ids, columns) => Names::Combined(codes.as_slice()?, ids, columns),
         })
     }
 }
@@ -41,6 +45,12 @@ impl Names<'_> {
             Self::Integers(values) => Ok(Categories::from_integers(values.iter().copied().map(Some))),
             Self::Floats(values) => Ok(Categories::from_floats(values.iter().copied())),
             Self::Coded(levels, codes, kind) => Categories::from_codes(levels.to_vec(), codes.to_vec(), kind),
+            Self::Combined(codes, ids, columns) => {
+                let columns = serde_json::from_str(columns)
+                    .map_err(|error| sidelight::Error::Input(error.to_string()))?;
+                Ok(Categories::from_codes(ids.to_vec(), codes.to_vec(), ValueKind::Text)?
+                    .with_id_columns(columns))
+            }
         }
     }
 

@@ -3,6 +3,7 @@
 mod answers;
 mod assess;
 mod assignments;
+mod combinations;
 mod dataset;
 mod distinct;
 mod errors;
@@ -32,6 +33,7 @@ mod native {
         answers::{check, evaluate, explain, importances, predict, predict_interval, predict_set},
         assess::{assess, in_natural_order, model_report, report, write_report},
         assignments::Assignments,
+        combinations::{combine_columns, join_id, split_ids},
         distinct::{distinct_cells, distinct_objects},
         fit::{fit, parse_encoder, parse_pattern},
         labelling::select_rows,

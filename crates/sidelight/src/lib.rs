@@ -67,6 +67,7 @@ pub use assess::{
     AssessOptions, Assessment, ColumnGain, Comparison, CurvePoint, ProjectedRow, Role, Subject, Verdict,
     Worth, assess_side, assess_tasks,
 };
+pub use data::IdColumn;
 pub use data::{Categories, ClassWeight, Column, ColumnType, Labels, Scoring, Table, ValueKind, limits};
 pub use encoder::{EncoderOptions, ExternalModule};
 pub use features::ColumnSummary;
@@ -88,6 +89,7 @@ pub use tasks::{
     Adapt, Assignment, Assignments, BudgetPoint, DiscrepancyOptions, Estimate, HalfLife, Hypothesis,
     LearnerKind, SourceWeight, TaskBlend, TaskEncoder, TaskOptions, Transfer, TransferBound,
 };
+pub use tasks::{GroupingSummary, LevelEffect};
 pub use uncertainty::{CalibrationBin, Confusion, Holdout, Measure, Measurement, Scores, TaskScores};
 
 /// What Sidelight's other crates need. It may change in any release.
@@ -102,7 +104,7 @@ pub mod unstable {
     };
     pub use crate::features::Preprocessor;
     pub use crate::fit::{Carried, Goal, LABEL_NAMES, Sampler, ShardBytes, SharedFit, TaskCounts};
-    pub use crate::model::{Checker, RoleColumns, Serving, TaskPart, UnseenTasks};
+    pub use crate::model::{Checker, RoleColumns, Serving, TaskInInputs, TaskPart, UnseenTasks};
     pub use crate::search::OutOfFold;
     pub use crate::store::{AtomicFile, FORMAT_VERSION, FileKind, check_replaceable, write_atomically};
     pub use crate::tasks::{SampledRows, Samples, TaskModels, task_key};

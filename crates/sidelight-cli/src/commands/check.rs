@@ -40,8 +40,10 @@ impl Check {
             self.pooled.then_some("--pooled").or(self.column.task.as_ref().map(|_| "--task")),
         )?;
         let (mut checker, file) = (Checker::new(model)?, self.feed.file(model, &[], run)?);
-        let (task, name) =
-            (if self.pooled { None } else { self.column.find(model, &file)? }, file.name().to_string());
+        let (task, name) = (
+            if self.pooled { Default::default() } else { self.column.find(model, &file)? },
+            file.name().to_string(),
+        );
         let source = self.feed.open(model, file, Roles { task, ..Roles::default() }, run)?;
         source.each("checking", |rows| checker.add(&rows.inputs, rows.task.as_ref(), run))?;
         let found = checker.finish(run)?;

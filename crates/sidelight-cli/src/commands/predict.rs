@@ -68,7 +68,7 @@ impl Stream {
     ) -> Result<()> {
         let (run, file) = (&terminal.run, self.feed.file(model, &self.id, &terminal.run)?);
         let (task, ids) = (
-            tasks.map(|choice| choice.column(model, &file)).transpose()?.flatten(),
+            tasks.map(|choice| choice.column(model, &file)).transpose()?.unwrap_or_default(),
             file.select(&self.id, &[])?,
         );
         let names: Vec<String> = ids.iter().map(|&column| file.column_name(column).to_owned()).collect();

@@ -44,8 +44,8 @@ pub struct Select {
     /// The share of the rows that are drawn at random, to test a model without bias
     #[arg(long, value_name = "SHARE", allow_negative_numbers = true)]
     random_share: Option<f64>,
-    /// Each row's task, such as its store or device
-    #[arg(long, value_name = "COLUMN")]
+    /// Each row's task, such as its store or device. With several columns, each combination is a task
+    #[arg(long, value_name = "COLUMNS")]
     task: Option<String>,
     /// Each row's group, such as its patient. The rows are spread over the groups
     #[arg(long, value_name = "COLUMN", conflicts_with = "task")]

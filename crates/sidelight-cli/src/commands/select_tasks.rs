@@ -11,6 +11,7 @@ use sidelight_report::text::counted;
 use super::inspect::{WEIGHTS, write_weights};
 use super::select::Select;
 use crate::files::{Field, TableKind, TableWriter};
+use crate::flags::parse;
 use crate::flags::{Comparing, Roles, load_encoder};
 use crate::input::{Training, passes};
 use crate::sheets::{SHEET, write_sheet};
@@ -30,8 +31,8 @@ pub struct TaskFlags {
     /// How tasks will learn: auto, pooled, weighted, or nearest, for which the choice is k-medoids
     #[arg(long, value_name = "NAME")]
     transfer: Option<Transfer>,
-    /// Tasks that have labels already, with commas between
-    #[arg(long, value_name = "IDS", value_delimiter = ',', allow_negative_numbers = true)]
+    /// Tasks that have labels already, with commas between. One of several columns is written as (north, 12)
+    #[arg(long, value_name = "IDS", allow_negative_numbers = true)]
     labelled: Vec<String>,
     /// Choose among a random sample of this many tasks [default: 3,000, or 1,500 if they are large]
     #[arg(long, value_name = "N")]
@@ -93,7 +94,7 @@ impl Select {
         options.transfer = flags.transfer.unwrap_or(options.transfer);
         options.rows = if flags.random_rows { RowChoice::Random } else { RowChoice::Auto };
         (options.labelled, options.candidates) =
-            (flags.labelled.iter().map(|id| id.trim().into()).collect(), flags.candidates);
+            (flags.labelled.iter().flat_map(|ids| parse::task_ids(ids)).collect(), flags.candidates);
         flags.comparing.fill(&mut options.discrepancy);
         options.all_columns = roles.passes_over_labels;
         options.check(self.k)?;

@@ -1,7 +1,7 @@
 //! Flags that several commands share. They use the library's words.
 
 mod learning;
-mod parse;
+pub mod parse;
 mod roles;
 mod transfer;
 

@@ -80,3 +80,18 @@ pub fn patterns(values: &[String]) -> Result<Option<Vec<Pattern>>> {
     }
     Ok(Some(patterns))
 }
+
+/// Ids with commas between. An id that combines several columns is in brackets, and has commas of its own.
+pub fn task_ids(text: &str) -> Vec<String> {
+    let mut ids = Vec::new();
+    let mut parts = text.split(',').map(str::trim);
+    while let Some(part) = parts.next() {
+        let mut id = part.to_owned();
+        while id.starts_with('(') && !id.contains(')') {
+            let Some(next) = parts.next() else { break };
+            id = format!("{id}, {next}");
+        }
+        ids.push(id);
+    }
+    ids
+}

@@ -35,8 +35,9 @@ pub struct Roles {
     /// Side data, which only training needs
     #[arg(long, value_name = "COLUMNS")]
     pub side: Vec<String>,
-    /// Each row's task, such as its store or device. Every task gets its own model
-    #[arg(long, value_name = "COLUMN")]
+    /// Each row's task, such as its store or device. Every task gets its own model. With several columns, such as
+    /// region,store, each has effects of its own, and a new store starts from its region
+    #[arg(long, value_name = "COLUMNS")]
     pub task: Option<String>,
     /// Each row's group, such as its patient. A group never straddles a fold
     #[arg(long, value_name = "COLUMN")]

@@ -5,36 +5,24 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use sidelight::{Categories, Error, FittedModel, Id, Labels, Model, Result, Run, Table, TaskModel};
+use sidelight::{Categories, Error, FittedModel, Labels, Model, Result, Run, Table, TaskModel};
 
-use super::{Known, model_columns};
+use super::{Known, TaskColumns, model_columns};
 use crate::files::{Places, Request, TableFile, Want};
 use crate::sheets::Sheets;
 
 /// The column of task ids.
 #[derive(Debug, Args)]
 pub struct TaskColumn {
-    /// Each row's task [default: the column that `fit` had for it]
-    #[arg(long, value_name = "COLUMN")]
+    /// Each row's task [default: the columns that `fit` had for it]
+    #[arg(long, value_name = "COLUMNS")]
     pub task: Option<String>,
 }
 
 impl TaskColumn {
-    /// The column; `None` only if all rows in fit were one task.
-    pub fn find(&self, model: &FittedModel, file: &TableFile) -> Result<Option<usize>> {
-        let Some(tasks) = model.tasks() else { return Ok(None) };
-        let in_python = match &model.columns.task_in_inputs {
-            Some(Id::Text(name)) => Some(name),
-            _ => None,
-        };
-        match self.task.as_ref().or(model.columns.task.as_ref()).or(in_python) {
-            Some(name) => file.find(name).map(Some),
-            None if tasks.assignments().tasks().len() == 1 => Ok(None),
-            None if file.has("task") => file.find("task").map(Some),
-            None => {
-                Err(Error::Options("the model has many tasks; name each row's with --task COLUMN".into()))
-            }
-        }
+    /// The columns. There are none only if all rows in fit were one task.
+    pub fn find(&self, model: &FittedModel, file: &TableFile) -> Result<TaskColumns> {
+        TaskColumns::for_model(file, self.task.as_deref(), model)
     }
 }
 
@@ -142,9 +130,10 @@ impl Arrivals {
         let side_names =
             model.side_names().filter(|names| labelling.is_some() && names.iter().all(|name| file.has(name)));
         let side = file.find_all(side_names.unwrap_or_default())?;
-        let taken: Vec<usize> = [task, label, row_id, time, sample_weight]
+        let taken: Vec<usize> = [label, row_id, time, sample_weight]
             .into_iter()
             .flatten()
+            .chain(task.positions())
             .chain(side.iter().copied())
             .collect();
         let features = model_columns(&file, inputs, &self.known, &taken)?;
@@ -165,13 +154,13 @@ impl Arrivals {
         let row_id = row_id.map(|column| request.one(column, Want::Ids));
         let [time, sample_weight] =
             [time, sample_weight].map(|column| column.map(|column| request.one(column, Want::Numbers)));
-        let task = task.map(|column| request.one(column, Want::tasks_of(model)));
+        let task = task.request(&mut request, &Want::tasks_of(model));
         let label = label.filter(|_| answers.is_none()).map(|column| request.one(column, want));
         let mut chunk = file.reader(request, run)?.read_all()?;
         Ok(ArrivedRows {
             features: chunk.table(features)?,
             side: (!side.is_empty()).then(|| chunk.table(side)).transpose()?,
-            task: task.map(|at| chunk.ids(at)).transpose()?,
+            task: task.take(&mut chunk)?,
             labels: match answers {
                 Some(answers) => Some(answers.of(0..chunk.rows())?),
                 None => label.map(|at| chunk.labels(at)).transpose()?,

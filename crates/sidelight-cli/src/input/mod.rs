@@ -7,6 +7,7 @@ mod patterns;
 mod relations;
 mod stream;
 mod study;
+mod task_columns;
 mod training;
 
 pub use arrivals::{Arrivals, Labelling, TaskColumn, load_tasks};
@@ -14,4 +15,5 @@ pub use known::{Known, model_columns};
 pub use passes::{HELD_VALUES, Spanning, passes};
 pub use stream::{Feed, Roles, Rows, TaskChoice};
 pub use study::{Study, file_name};
+pub use task_columns::TaskColumns;
 pub use training::Training;

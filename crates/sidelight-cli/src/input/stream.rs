@@ -8,7 +8,7 @@ use clap::Args;
 use sidelight::unstable::{Serving, UnseenTasks};
 use sidelight::{Categories, Error, FittedModel, Labels, NewTasks, Result, Run, Table};
 
-use super::{Known, Spanning, TaskColumn, model_columns};
+use super::{Known, Spanning, TaskColumn, TaskColumns, model_columns};
 use crate::files::{Chunk, Field, Outputs, Reader, Request, TableFile, Want};
 
 /// Rows in which new tasks are looked for at a time.
@@ -51,15 +51,15 @@ impl TaskChoice {
     }
 
     /// The column of tasks, if the rows need one.
-    pub fn column(&self, model: &FittedModel, file: &TableFile) -> Result<Option<usize>> {
-        if self.pooled { Ok(None) } else { self.column.find(model, file) }
+    pub fn column(&self, model: &FittedModel, file: &TableFile) -> Result<TaskColumns> {
+        if self.pooled { Ok(TaskColumns::default()) } else { self.column.find(model, file) }
     }
 }
 
 /// The columns that a command reads beside the model's inputs.
 #[derive(Default)]
 pub struct Roles {
-    pub task: Option<usize>,
+    pub task: TaskColumns,
     pub label: Option<usize>,
     pub weight: Option<usize>,
     /// Those that are copied as they were typed.
@@ -122,11 +122,11 @@ impl Feed {
     ) -> Result<Source<'a>> {
         let (Roles { task, label, weight, ids }, mut request) = (roles, Request::default());
         let taken: Vec<usize> =
-            ids.iter().copied().chain([task, label, weight].into_iter().flatten()).collect();
+            ids.iter().copied().chain(task.positions()).chain(label).chain(weight).collect();
         let features = request.many(model_columns(&file, model.preprocessor(), &self.known, &taken)?);
         let classes = model.classes();
         let roles = Roles {
-            task: task.map(|column| request.one(column, Want::tasks_of(model))),
+            task: task.request(&mut request, &Want::tasks_of(model)),
             label: label.map(|column| {
                 request.one(column, classes.map_or(Want::Numbers, |all| Want::Categories(all.into())))
             }),
@@ -148,7 +148,7 @@ impl Roles {
         Ok(Rows {
             ids: self.ids.iter().map(|&at| Field::Names(chunk.names(at))).collect(),
             inputs: chunk.table(features)?,
-            task: self.task.map(|at| chunk.ids(at)).transpose()?,
+            task: self.task.take(chunk)?,
             labels: self.label.map(|at| chunk.labels(at)).transpose()?,
             weights: self.weight.map(|at| chunk.numbers(at)),
             model,
@@ -184,7 +184,7 @@ impl Source<'_> {
         }
         let (cells, quiet) = (self.reader.file().rough_cells().unwrap_or(0), run.without_progress());
         let (mut pieces, mut first_row) = (Spanning::new(cells as usize)?, 0);
-        let roles = Roles { task: self.roles.task, ..Roles::default() };
+        let roles = Roles { task: self.roles.task.clone(), ..Roles::default() };
         self.reader.each_part("looking for new tasks", false, PART_ROWS, |mut chunk| {
             let Rows { inputs, task, .. } =
                 roles.take(&mut chunk, self.features.clone(), self.model, None)?;

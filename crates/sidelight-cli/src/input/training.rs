@@ -8,6 +8,7 @@ use sidelight::unstable::LABEL_NAMES;
 use sidelight::{Categories, Dataset, Error, ImageShape, Labels, Pattern, Result, Run, Table};
 use sidelight_report::text::{count, counted};
 
+use super::TaskColumns;
 use super::patterns::with_own_columns;
 use crate::files::{Chunk, Places, Reader, Reading, Request, TableFile, Want};
 use crate::flags::Roles;
@@ -30,6 +31,7 @@ struct Positions {
     image_shape: Option<ImageShape>,
     side: Range<usize>,
     singles: SingleRoles,
+    task: TaskColumns,
     /// The labels, if some are in other files.
     answers: Option<Answers>,
 }
@@ -38,7 +40,7 @@ struct Positions {
 #[derive(Clone, Copy)]
 struct SingleRoles {
     label: Option<usize>,
-    task: Option<usize>,
+
     groups: Option<usize>,
     sequence: Option<usize>,
     time: Option<usize>,
@@ -53,7 +55,7 @@ impl SingleRoles {
             label: find(
                 &roles.label.clone().filter(|name| file.has(name) || roles.sheets.labels.is_empty()),
             )?,
-            task: find(&roles.task)?,
+
             groups: find(&roles.groups)?,
             sequence: find(&roles.sequence)?,
             time: find(&roles.time)?,
@@ -65,7 +67,6 @@ impl SingleRoles {
     /// The columns other than the label, each with its flag.
     fn flagged(&self) -> impl Iterator<Item = (&'static str, usize)> {
         let flagged = [
-            ("--task", self.task),
             ("--groups", self.groups),
             ("--sequence", self.sequence),
             ("--time", self.time),
@@ -80,7 +81,7 @@ impl SingleRoles {
         let mut add = |column: Option<usize>, want| column.map(|column| request.one(column, want));
         Self {
             label: add(self.label, label),
-            task: add(self.task, Want::Ids),
+
             groups: add(self.groups, Want::Ids),
             sequence: add(self.sequence, Want::Ids),
             time: add(self.time, Want::Numbers),
@@ -131,8 +132,13 @@ impl Training {
             ));
         }
         let singles = SingleRoles::find(&file, roles)?;
-        let mut taken: Vec<usize> =
-            singles.flagged().map(|(_, column)| column).chain(singles.label).collect();
+        let task = TaskColumns::named(&file, roles.task.as_deref())?;
+        let mut taken: Vec<usize> = singles
+            .flagged()
+            .map(|(_, column)| column)
+            .chain(task.positions())
+            .chain(singles.label)
+            .collect();
         taken.extend(file.select(&roles.features.ignore, &[])?);
         let passes_over =
             roles.passes_over_labels || (roles.label.is_none() && !roles.sheets.labels.is_empty());
@@ -150,6 +156,7 @@ impl Training {
         let features = file.select_or_rest(&roles.features.features, &taken)?;
 
         let mut others = (singles.flagged())
+            .chain(task.positions().map(|column| ("--task", column)))
             .chain(features.iter().map(|&column| ("--features", column)))
             .chain(side.iter().map(|&column| ("--side", column)));
         if let Some((flag, label)) = others.find(|&(_, column)| Some(column) == singles.label) {
@@ -188,6 +195,7 @@ impl Training {
             image_shape,
             side: request.many(wanted_side),
             singles: singles.request(&mut request, label),
+            task: task.request(&mut request, &Want::Ids),
         };
         Ok(Self { reader: file.reader(request, run)?, positions, is_read_again: false })
     }
@@ -251,7 +259,7 @@ impl Training {
 
 impl Positions {
     fn take(&self, mut chunk: Chunk, first_row: usize) -> Result<TrainingRows> {
-        let SingleRoles { label, task, groups, sequence, time, sample_weight, row_id } = self.singles;
+        let SingleRoles { label, groups, sequence, time, sample_weight, row_id } = self.singles;
         let mut features = chunk.table(self.features.clone())?;
         if let Some(shape) = self.image_shape {
             features = features.with_image_shape(shape)?;
@@ -263,7 +271,7 @@ impl Positions {
                 None => label.map(|at| chunk.labels(at)).transpose()?,
             },
             side: (!self.side.is_empty()).then(|| chunk.table(self.side.clone())).transpose()?,
-            task: task.map(|at| chunk.ids(at)).transpose()?,
+            task: self.task.take(&mut chunk)?,
             groups: groups.map(|at| chunk.ids(at)).transpose()?,
             sequence: sequence.map(|at| chunk.ids(at)).transpose()?,
             time: time.map(|at| chunk.numbers(at)),

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use std::collections::HashMap;
 
 use super::spelling::{spell_number, value_key};
-use super::{MISSING, ValueKind};
+use super::{IdColumn, MISSING, ValueKind};
 use crate::{Result, ensure};
 
 /// One name, or none, for each row.
@@ -20,6 +20,8 @@ pub struct Categories {
     levels: Vec<String>,
     codes: Vec<u32>,
     kind: ValueKind,
+    /// Empty unless each level [combines several columns](Self::from_columns).
+    id_columns: Vec<IdColumn>,
 }
 
 /// The order of levels: numbers by value, then other text by its bytes.
@@ -124,7 +126,7 @@ impl Categories {
         let code =
             |&code: &u32| if levels.get(code as usize).is_none_or(String::is_empty) { MISSING } else { code };
         let codes = self.codes.iter().map(code).collect();
-        Cow::Owned(Self::sorted(levels, codes, self.kind))
+        Cow::Owned(Self::sorted(levels, codes, self.kind).with_id_columns(self.id_columns.clone()))
     }
 
     /// With the spellings of one value joined under the commonest of them.
@@ -174,7 +176,7 @@ impl Categories {
             renumbered[level] = kept.len() as u32 - 1;
         }
         codes.iter_mut().filter(|code| **code != MISSING).for_each(|code| *code = renumbered[*code as usize]);
-        Self { levels: kept, codes, kind }
+        Self { levels: kept, codes, kind, id_columns: Vec::new() }
     }
 
     /// The distinct values, numbers first and by value.
@@ -190,6 +192,17 @@ impl Categories {
     /// The type that the values came in.
     pub fn kind(&self) -> ValueKind {
         self.kind
+    }
+
+    /// The columns that its values [combine](Self::from_columns). It is empty for the values of one column.
+    pub fn id_columns(&self) -> &[IdColumn] {
+        &self.id_columns
+    }
+
+    /// Marks its values as combinations of these columns.
+    #[doc(hidden)]
+    pub fn with_id_columns(self, id_columns: Vec<IdColumn>) -> Self {
+        Self { id_columns, ..self }
     }
 
     /// One row's value.
@@ -214,11 +227,12 @@ impl Categories {
 
     /// Adds the rows of `more`.
     pub(super) fn append(&mut self, more: &Self) {
-        let Self { mut levels, mut codes, kind } = std::mem::take(self);
+        let Self { mut levels, mut codes, kind, id_columns } = std::mem::take(self);
         let kind = ValueKind::joint((kind, levels.len()), (more.kind, more.levels.len()));
         codes.extend(more.codes.iter().map(|&code| code.saturating_add(levels.len() as u32)));
         levels.extend_from_slice(&more.levels);
-        *self = Self::sorted(levels, codes, kind);
+        *self =
+            Self::sorted(levels, codes, kind).with_id_columns(IdColumn::joint(&id_columns, &more.id_columns));
     }
 
     /// A copy in which the `hidden` rows have no value.
@@ -244,5 +258,6 @@ impl Categories {
     pub fn take_rows(&self, rows: &[usize]) -> Self {
         let codes = rows.iter().map(|&row| Some(self.codes[row]).filter(|&code| code != MISSING));
         Self::from_keys(codes, |code| self.levels[code as usize].clone(), self.kind)
+            .with_id_columns(self.id_columns.clone())
     }
 }

@@ -102,15 +102,22 @@ struct PackedCategories {
     levels: Vec<String>,
     codes: Tensor<u32>,
     kind: ValueKind,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    id_columns: Vec<super::IdColumn>,
 }
 
 impl PackedCategories {
     fn of(values: &Categories) -> Self {
-        Self { levels: values.levels().to_vec(), codes: Tensor(values.codes().to_vec()), kind: values.kind() }
+        Self {
+            levels: values.levels().to_vec(),
+            codes: Tensor(values.codes().to_vec()),
+            kind: values.kind(),
+            id_columns: values.id_columns().to_vec(),
+        }
     }
 
     fn unpack(self) -> Result<Categories> {
-        Categories::from_codes(self.levels, self.codes.0, self.kind)
+        Ok(Categories::from_codes(self.levels, self.codes.0, self.kind)?.with_id_columns(self.id_columns))
     }
 }
 

@@ -50,6 +50,12 @@ impl SideModel {
 }
 
 impl TaskModel {
+    /// The effects of the [columns](crate::Categories::from_columns) that make up its tasks. A column has none if no two tasks
+    /// share a value in it, since the tasks' own effects then stand for it.
+    pub fn groupings(&self) -> Vec<crate::GroupingSummary> {
+        self.part().groupings()
+    }
+
     /// Each task's sources and weights, and the terms of the bound.
     pub fn assignments(&self) -> &Assignments {
         self.part().assignments()

@@ -61,7 +61,17 @@ pub struct RoleColumns {
     /// Of its weights.
     pub sample_weight: Option<String>,
     /// The column of Python's `X` that holds the task.
-    pub task_in_inputs: Option<Id>,
+    pub task_in_inputs: Option<TaskInInputs>,
+}
+
+/// Python's `task_column`: names or positions.
+#[derive(Debug, Clone, PartialEq, Serialize, serde::Deserialize)]
+#[serde(untagged)]
+pub enum TaskInInputs {
+    /// One column.
+    One(Id),
+    /// A list of them.
+    Several(Vec<Id>),
 }
 
 /// The options of either kind of fit, which serialise as they are.

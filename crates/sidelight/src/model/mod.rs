@@ -16,7 +16,7 @@ mod tasks;
 
 pub use check::{ChangedColumn, Check, Checker, ShiftedTask};
 pub use faces::{Model, SideModel, TaskModel};
-pub use fitted::{FittedModel, Parts, RoleColumns};
+pub use fitted::{FittedModel, Parts, RoleColumns, TaskInInputs};
 pub use growth::Growth;
 pub use plan::TaskPlan;
 pub use predictions::Predictions;

@@ -19,6 +19,8 @@ mod selection;
 
 mod effects;
 
+mod groupings;
+
 mod transfer;
 
 pub use blend::{Features, TaskBlend, TaskCalibration, TaskMember};
@@ -31,6 +33,7 @@ pub use effects::{
     DEFAULT_OWN_PENALTY, EarlierLabels, EffectSums, EffectWeights, Effects, LaterLabels, OffsetProblem,
     Residuals, SMOOTHING, residuals, task_graph,
 };
+pub use groupings::{FirstFit, Grouping, GroupingSummary, Groupings, LevelEffect};
 pub use held::{Allowance, Changes, ForUpdates, HeldRows, RowDetails};
 pub use kept::{KeptTask, KeptTasks, LabelSums, LabelledCentres, SumWidths, Sums};
 pub use options::{TaskOptions, check_range};
@@ -44,6 +47,7 @@ pub use summary::{
     fair_share, in_rounds, labelled_keys, leading_within, max_sources, row_id_key, row_id_keys, sample_sizes,
     task_ids, task_key,
 };
+pub use summary::{ColumnValues, UnusualIds, position_among};
 pub use transfer::{
     Basis, FEATURE_VALUES, KeptSources, Placed, PooledPart, PreparedSources, SharedModel, SourceFeatures,
     SourceRows, Stay, TaskModels, TaskRef, TaskState,

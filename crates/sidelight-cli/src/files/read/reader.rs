@@ -53,7 +53,9 @@ impl Want {
     pub fn tasks_of(model: &FittedModel) -> Self {
         let Some(model) = model.tasks() else { return Self::Ids };
         let gaps = Gaps::default();
-        Self::Tasks(model.assignments().tasks().iter().filter(|id| gaps.among_names(id)).cloned().collect())
+        let known = model.assignments();
+        let ids = known.tasks().iter().chain(known.values_by_column().flatten());
+        Self::Tasks(ids.filter(|id| gaps.among_names(id)).cloned().collect())
     }
 }
 

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Dataset;
 use crate::data::{
-    Categories, ClassWeight, ContentSample, Labels, Table, TargetCoding, ValueKind, check_finite,
+    Categories, ClassWeight, ContentSample, IdColumn, Labels, Table, TargetCoding, ValueKind, check_finite,
     check_no_placeholder, limits, natural_order, usual_spellings, value_key,
 };
 use crate::encoder::FittedEncoder;
@@ -113,6 +113,7 @@ pub struct TaskCounts {
     /// The tasks that have rows in more than one shard.
     pub(super) split: BTreeSet<String>,
     pub(super) kind: ValueKind,
+    pub(super) id_columns: Vec<IdColumn>,
     /// Tasks are counted by their keys. For each that rows have spelled otherwise: such a spelling, and those rows.
     other_spellings: BTreeMap<String, (String, usize)>,
 }
@@ -160,6 +161,7 @@ impl TaskCounts {
             tasks: ids.levels().iter().cloned().zip(counts).collect(),
             split: BTreeSet::new(),
             kind: ids.kind(),
+            id_columns: ids.id_columns().to_vec(),
             other_spellings,
         })
     }
@@ -177,6 +179,7 @@ impl TaskCounts {
         }
         self.kind = ValueKind::joint((self.kind, self.tasks.len()), (other.kind, other.tasks.len()));
         (self.weight, self.has_time) = (self.weight + other.weight, self.has_time || other.has_time);
+        self.id_columns = IdColumn::joint(&self.id_columns, &other.id_columns);
         self.split.extend(other.split);
         other
             .other_spellings

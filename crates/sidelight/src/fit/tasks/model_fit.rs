@@ -64,7 +64,7 @@ impl ModelFit {
     /// The model that has these tasks, which are in order.
     pub fn finish(self, mut models: TaskModels, kind: ValueKind) -> TaskModel {
         let Self { shared, options, search, out_of_fold, profile, reliability, .. } = self;
-        models.assignments.finish(kind, &shared.sources, &models.totals);
+        models.assignments.finish(kind, &shared.reader.id_columns, &shared.sources, &models.totals);
         TaskModel(FittedModel {
             growth: Growth::since(&models.assignments),
             search,

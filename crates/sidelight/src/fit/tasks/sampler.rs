@@ -115,6 +115,7 @@ impl Sampler {
         let (counts, spellings) = counts.as_typed();
         let tasks = || counts.tasks.iter().map(|(id, counts)| (id.as_str(), *counts));
         reader.max_rows = TASK_ROWS;
+        reader.id_columns.clone_from(&counts.id_columns);
         let (sources, wanted) = match &goal {
             Goal::Fit(_) => {
                 let sources = choose_sources(tasks(), reader.seed);

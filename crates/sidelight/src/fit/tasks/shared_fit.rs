@@ -127,6 +127,9 @@ impl SharedFit {
             return Err(Error::Options("these passes choose tasks, and fit no model".into()));
         };
         let mut model = model.finish(models, self.kind);
+        if let Some(tasks) = model.tasks_mut() {
+            tasks.shared.settle_groupings(&mut tasks.models, true)?;
+        }
         model.held = self.carried.rows.into();
         model.row_ids = self.carried.row_ids;
         Ok(model)
@@ -143,7 +146,7 @@ impl SharedFit {
         let Purpose::Plan(fit) = self.purpose else {
             return Err(Error::Options("these passes fit a model, and choose no tasks".into()));
         };
-        assignments.finish(self.kind, &fit.sources, &totals);
+        assignments.finish(self.kind, &fit.reader.id_columns, &fit.sources, &totals);
         Ok(TaskPlan { assignments, ..fit.plan })
     }
 

@@ -46,9 +46,24 @@ stored_struct!(TransferBound for tasks::TransferBound {
     discrepancy: f64, spread: f64, load: f64, objective: f64, duality_gap: Option<f64>, a: f64, b: f64,
 });
 stored_struct!(Assignments for tasks::Assignments {
-    ids: Vec<String>, kind: ValueKind, source_ids: Vec<String>, bound: TransferBound, rows: Tensor<u64>,
+    ids: Vec<String>, kind: ValueKind, id_columns: IdColumns, source_ids: Vec<String>,
+    bound: TransferBound, rows: Tensor<u64>,
     labels: Tensor<u64>, nearest: Tensor<u16>, terms: Tensor<f32>, sources: Ragged<u16>, links: Ragged<f32>,
-} unsaved { other_spellings: Default::default() });
+} unsaved { unusual_ids: Default::default(), column_values: Default::default() });
+
+stored_struct!(IdColumn for data::IdColumn { name: String, kind: ValueKind });
+/// It is absent where the tasks came as one column.
+pub type IdColumns = Option<Vec<IdColumn>>;
+
+impl Stored<Vec<data::IdColumn>> for IdColumns {
+    fn store(columns: &Vec<data::IdColumn>) -> Self {
+        (!columns.is_empty()).then(|| Stored::store(columns))
+    }
+
+    fn restore(self) -> Vec<data::IdColumn> {
+        self.unwrap_or_default().restore()
+    }
+}
 
 stored_struct!(BudgetPoint for tasks::BudgetPoint { k: usize, objective: f64, discrepancy: f64 });
 stored_struct!(Plan for model::TaskPlan {

@@ -108,6 +108,7 @@ fn task_model(
     check_part(fits, "tasks' models")?;
     let old::Centring { centre, half_rows } = tutor.centring;
     let shared = SharedModel {
+        groupings: None,
         sparse: None,
         labelled: no_centres(reader.leading, reader.classes().unwrap_or(0)),
         sources: sources(tutor.sources),
@@ -163,6 +164,7 @@ fn reader(old: old::Reader, tasks: &[String]) -> Result<Reader> {
         fitted_on_these_rows: false,
         weight_unit: 1.0,
         has_time: false,
+        id_columns: Vec::new(),
     };
     reader.check()?;
     // An encoder that side data gave had seen that of every task.

@@ -6,15 +6,16 @@ use serde::{Deserialize, Serialize};
 
 use super::columns::Preprocessor;
 use super::common::{
-    Affine, Assignments, Estimate, Features, LossCurve, Search, TaskLearner, Totals, ValueKind, Weighting,
+    Affine, Assignments, Estimate, Features, IdColumns, LossCurve, Search, TaskLearner, Totals, ValueKind,
+    Weighting,
 };
 use super::predictors::{Encoder, KernelFeatures, Predictor, SparseMap};
 use super::stored::{Stored, stored_as_it_is, stored_enum, stored_struct};
 use super::summaries::{Profile, Reliability};
 use crate::data::RawRows;
 use crate::matrix::Matrix;
+use crate::model::TaskInInputs;
 use crate::search::SideOptions;
-use crate::side::Id;
 use crate::store::Ragged;
 use crate::tasks::{TaskBlend, TaskOptions};
 use crate::tensor::Tensor;
@@ -37,7 +38,7 @@ impl File {
     }
 }
 
-stored_as_it_is!((TaskOptions), (TaskBlend), (Id), (RawRows));
+stored_as_it_is!((TaskOptions), (TaskBlend), (TaskInInputs), (RawRows));
 
 impl Stored<Self> for SideOptions {
     fn store(options: &Self) -> Self {
@@ -61,7 +62,7 @@ stored_struct!(SinglePart for model::SinglePart {
 stored_struct!(Reader for tasks::Reader {
     preprocessor: Preprocessor, encoder: Encoder, leading: usize, coding: Option<TargetCoding>, class_weights: Tensor<f32>,
     max_rows: usize, max_labels: usize, seed: u64, side_tasks: Vec<String>, fitted_on_these_rows: bool,
-    weight_unit: f64, has_time: bool,
+    weight_unit: f64, has_time: bool, id_columns: IdColumns,
 });
 stored_enum!(Expansion for tasks::Expansion, "kebab-case" { Linear, Quadratic, Kernel(features: KernelFeatures) });
 stored_struct!(Comparison for tasks::Comparison {
@@ -78,6 +79,13 @@ stored_struct!(LabelledCentres for tasks::LabelledCentres { centres: Matrix, wit
 stored_struct!(SharedModel for tasks::SharedModel {
     reader: Reader, sources: Sources, centring: Centring, blend: TaskBlend, bases: Vec<Basis>, pooled_encoders: Vec<Encoder>, predictor: Predictor,
     sparse: Option<SparseMap>, labelled: LabelledCentres, learner: TaskLearner, retain_rows: bool,
+    groupings: Option<Groupings>,
+});
+stored_struct!(Groupings for tasks::Groupings {
+    each: Vec<Grouping>, basis: usize, task_variance: f64, noise: f64, usual_uncertainty: f64,
+});
+stored_struct!(Grouping for tasks::Grouping {
+    column: usize, levels: Vec<String>, heads: Matrix, uncertainties: Tensor<f32>, variance: f64, slope_variance: f64,
 });
 stored_struct!(KeptTasks for tasks::KeptTasks {
     means: Ragged<f32>, unlabelled_inputs: Ragged<f32>, labelled_inputs: Ragged<f32>, labels: Ragged<f64>,
@@ -87,7 +95,7 @@ stored_struct!(TaskModels for tasks::TaskModels {
     assignments: Assignments, kept: KeptTasks, heads: Vec<Ragged<f32>>, totals: Totals,
 });
 stored_struct!(RoleColumns for model::RoleColumns {
-    task: Option<String>, label: Option<String>, row_id: Option<String>, task_in_inputs: Option<Id>,
+    task: Option<String>, label: Option<String>, row_id: Option<String>, task_in_inputs: Option<TaskInInputs>,
     time: Option<String>, sample_weight: Option<String>,
 });
 stored_struct!(Growth for model::Growth {

@@ -65,7 +65,7 @@ fn logits(graph: &Graph, model: &FittedModel, features: &Features, sources: Opti
     if let Some(first) = scorer.first {
         rows = encoder::encode(graph, first, rows)?;
     }
-    let tasks = model.tasks().map(|tasks| TaskTables::new(graph, tasks, sources));
+    let tasks = model.tasks().map(|tasks| TaskTables::new(graph, tasks, sources)).transpose()?;
     let mut exporter = Exporter::new(graph, rows, scorer.encoders, tasks, scorer.scores);
     let logits = exporter.scores(scorer.predictor, false)?;
     let Some(map) = scorer.sparse else { return Ok(logits) };

@@ -1,14 +1,15 @@
 //! What each row of a graph gathers by its task: its heads, its shift and its calibration.
 
-use super::answers;
 use super::graph::{Graph, Value, check_size};
 use super::proto::{Attribute, Type};
-use crate::Result;
-use crate::data::ValueKind;
+use super::{answers, names};
+use crate::data::{Categories, ValueKind};
 use crate::linear::Affine;
 use crate::matrix::Matrix;
 use crate::model::TaskPart;
 use crate::predictor::head_to_run;
+use crate::tasks::position_among;
+use crate::{Error, Result};
 
 /// Each table has one more entry than there are tasks, for an id that was not seen in fit. That gets the pooled model.
 pub struct TaskTables<'a> {
@@ -16,14 +17,30 @@ pub struct TaskTables<'a> {
     model: &'a TaskPart,
     /// Each row's entry.
     task: Value,
+    /// For each grouping, each row's position among its levels, or their count.
+    levels: Vec<Value>,
 }
 
 impl<'a> TaskTables<'a> {
     /// Adds the input `task`. With `sources`, the tables are for rows that have the tasks of the graph's rows at those positions.
-    pub fn new(graph: &'a Graph, model: &'a TaskPart, sources: Option<Value>) -> Self {
-        let given = positions(graph, model);
-        let task = sources.map_or(given, |sources| graph.op("Gather", &[given, sources]));
-        Self { graph, model, task }
+    pub fn new(graph: &'a Graph, model: &'a TaskPart, sources: Option<Value>) -> Result<Self> {
+        let of_rows = |given: Value| sources.map_or(given, |sources| graph.op("Gather", &[given, sources]));
+        let id_columns = model.assignments().id_columns().len();
+        if id_columns == 0 {
+            return Ok(Self { graph, model, task: of_rows(positions(graph, model)), levels: Vec::new() });
+        }
+        let given = graph.input("task", Type::Text, &[id_columns]);
+        let column = |at: usize| graph.across("Gather", &[given, graph.scalar(at as i64)]);
+        let columns: Vec<Value> = (0..id_columns).map(column).collect();
+        let groupings = model.shared.groupings.iter().flat_map(|groupings| &groupings.each);
+        let levels = groupings
+            .map(|grouping| of_rows(names::look_up(graph, columns[grouping.column], &grouping.levels)));
+        Ok(Self {
+            graph,
+            model,
+            levels: levels.collect(),
+            task: of_rows(combined_positions(graph, model, &columns)?),
+        })
     }
 
     fn count(&self) -> usize {
@@ -47,6 +64,15 @@ impl<'a> TaskTables<'a> {
         self.graph.op("Gather", &[self.graph.constant(&[labelled.len(), 1], &labelled), self.task])
     }
 
+    /// The heads in this `table`, and each row's entry among them. The groupings' tables follow those of the tasks.
+    fn table(&self, table: usize) -> (Vec<&'a [f32]>, Value) {
+        let of_tasks = &self.model.models.heads;
+        match (table.checked_sub(of_tasks.len()), &self.model.shared.groupings) {
+            (Some(at), Some(groupings)) => (groupings.each[at].heads.iter_rows().collect(), self.levels[at]),
+            _ => ((0..self.count()).map(|task| of_tasks[table].get(task)).collect(), self.task),
+        }
+    }
+
     /// This many `scores` for each row of `features`, which have this `width`, from its task's head in `table`.
     pub fn scores(
         &self,
@@ -56,18 +82,21 @@ impl<'a> TaskTables<'a> {
         width: usize,
         scores: usize,
     ) -> Result<Value> {
-        let (graph, heads, size) = (self.graph, &self.model.models.heads[table], scores * (width + 1));
-        check_size(4 * heads.size())?;
+        let graph = self.graph;
+        let size = scores * (width + 1);
+        let (heads, entry) = self.table(table);
+        check_size(4 * heads.iter().map(|head| head.len()).sum::<usize>())?;
         // The fallback comes first, and serves every task that has no head of its own.
-        let (mut all, mut places) =
-            (fallback.map_or(vec![0.0; size], head_to_run), Vec::with_capacity(self.count() + 1));
-        for head in (0..self.count()).map(|task| heads.get(task)).chain([&[][..]]) {
+        let mut all = fallback.map_or(vec![0.0; size], head_to_run);
+        let mut places = Vec::with_capacity(heads.len() + 1);
+        for head in heads.into_iter().chain([&[][..]]) {
             places.push(if head.is_empty() { 0 } else { all.len() / size });
             all.extend_from_slice(head);
         }
         let slopes: Vec<f32> = all.chunks(width + 1).flat_map(|head| &head[..width]).copied().collect();
         let intercepts: Vec<f32> = all.chunks(width + 1).map(|head| head[width]).collect();
-        let (held, place) = (all.len() / size, graph.op("Gather", &[graph.indices(places), self.task]));
+        let held = all.len() / size;
+        let place = graph.op("Gather", &[graph.indices(places), entry]);
         let slopes = graph.op("Gather", &[graph.constant(&[held, scores, width], &slopes), place]);
         let products = graph.op("MatMul", &[slopes, graph.reshape_rows(features, &[width, 1])]);
         let intercepts = graph.op("Gather", &[graph.constant(&[held, scores], &intercepts), place]);
@@ -80,8 +109,31 @@ fn positions(graph: &Graph, model: &TaskPart) -> Value {
     let (ids, kind) = (model.assignments().tasks(), model.assignments().kind());
     let numbers = answers::parsed::<i64>(ids).filter(|_| kind != ValueKind::Text);
     let Some(numbers) = numbers else {
-        return super::names::look_up(graph, graph.input("task", Type::Text, &[]), ids);
+        return names::look_up(graph, graph.input("task", Type::Text, &[]), ids);
     };
     let (keys, positions) = (Attribute::of_integers("keys_int64s", numbers), (0..ids.len() as i64).collect());
     graph.look_up(graph.input("task", Type::Integer, &[]), keys, positions, ids.len())
+}
+
+/// The same for ids that combine several `columns`. Each value's position in its column is one digit of a number that names the task.
+fn combined_positions(graph: &Graph, model: &TaskPart, columns: &[Value]) -> Result<Value> {
+    let known = model.assignments();
+    let ids: Vec<Vec<String>> = known.tasks().iter().map(|id| Categories::split_id(id)).collect();
+    let mut keys = vec![0; ids.len()];
+    let mut key_of_row = graph.scalar(0_i64);
+    let mut combinations: i64 = 1;
+    for (at, (&column, values)) in columns.iter().zip(known.values_by_column()).enumerate() {
+        // The highest digit is for a value that was not seen in fit.
+        let base = values.len() as i64 + 1;
+        combinations = combinations.checked_mul(base).ok_or_else(|| {
+            Error::Limit("the columns of task have more combinations than ONNX can number; fit a model with fewer of them".into())
+        })?;
+        for (key, id) in keys.iter_mut().zip(&ids) {
+            *key = *key * base + position_among(values, &id[at]).unwrap_or(values.len()) as i64;
+        }
+        let shifted = graph.op("Mul", &[key_of_row, graph.scalar(base)]);
+        key_of_row = graph.op("Add", &[shifted, names::look_up(graph, column, values)]);
+    }
+    let positions = (0..ids.len() as i64).collect();
+    Ok(graph.look_up(key_of_row, Attribute::of_integers("keys_int64s", keys), positions, ids.len()))
 }

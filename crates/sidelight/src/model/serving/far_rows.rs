@@ -156,7 +156,9 @@ impl Reviser<'_> {
         let centring = model.shared.blend.members.iter().filter(|member| member.features.centred);
         let centres = centring.map(|member| member.weight).sum::<f32>() > 0.5;
         let task = self.serving.task_of(row);
-        !(centres && self.tasks[task].is_some() && !model.knows(&ids.levels()[task]))
+        !(centres
+            && self.tasks[task].is_some_and(|task| !task.is_pooled())
+            && !model.knows(&ids.levels()[task]))
     }
 
     /// Replaces the `logits` of the rows that these `ways` lead to.

@@ -12,6 +12,7 @@ impl Serving<'_> {
         errors.check_coverage(coverage)?;
         let has_tasks = self.model.tasks().is_some();
         let served = self.task_models().into_iter().map(|task| match task {
+            Some(task) if self.model.has_pooled_errors(task) => Served::Pooled,
             Some(task) => Served::Task { labels: task.counts().labels },
             None if has_tasks => Served::Pooled,
             None => Served::WithoutTasks,
@@ -50,11 +51,8 @@ impl Serving<'_> {
         let answers = self.answers(&bound, Extra::Scales(errors), run)?;
         let means = coding.likelihood().link().means(answers.logits);
         let lost = self.lost_variances(&bound, run)?;
-        let excess: Vec<f32> = self
-            .task_models()
-            .into_iter()
-            .map(|task| task.map_or(0.0, |task| task.excess_variance() as f32))
-            .collect();
+        let excess: Vec<f32> =
+            self.task_models().into_iter().map(|task| self.model.excess_variance(task) as f32).collect();
         let interval = |row: usize| {
             // Past the rows of the fit, the model may be off by the labels' whole spread for each further radius.
             let beyond = (answers.findings.remoteness[row].sqrt() - 1.0).max(0.0).powi(2);

@@ -84,7 +84,7 @@ impl<'a> Serving<'a> {
     fn task_models(&self) -> Vec<Option<TaskRef<'_>>> {
         match (self.model.tasks(), &self.tasks) {
             (Some(model), Some((ids, unseen))) => {
-                ids.levels().iter().map(|id| model.models.find(id).or_else(|| unseen.find(id))).collect()
+                ids.levels().iter().map(|id| model.task_named(id, unseen)).collect()
             }
             _ => vec![None],
         }
@@ -116,7 +116,7 @@ impl<'a> Serving<'a> {
             let mut scales = Vec::new();
             if let Extra::Scales(errors) = extra {
                 for (at, row) in representation.iter_rows().enumerate() {
-                    let is_pooled = tasks[self.task_of(first_row + at)].is_none();
+                    let is_pooled = tasks[self.task_of(first_row + at)].is_none_or(TaskRef::is_pooled);
                     scales.push(errors.scales(row, logits[(at, 0)], is_pooled));
                 }
             }

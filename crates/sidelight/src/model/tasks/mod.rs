@@ -2,6 +2,7 @@
 
 mod admit;
 
+mod levels;
 mod predict;
 
 use std::borrow::Cow;
@@ -95,6 +96,11 @@ impl TaskPart {
     ) -> Result<Cow<'a, Categories>> {
         let known = self.assignments();
         match (given, known.tasks()) {
+            (Some(given), _) if !known.id_columns().is_empty() || !given.id_columns().is_empty() => {
+                let ids = known.in_own_columns(given)?;
+                task_ids(Some(&ids), rows)?;
+                Ok(Cow::Owned(ids))
+            }
             (Some(given), _) => {
                 let ids = given.respelled(|id| match known.position_of(id, given.kind()) {
                     Some(position) => Some(&known.tasks()[position]).filter(|own| *own != id).cloned(),
@@ -104,7 +110,8 @@ impl TaskPart {
                 Ok(ids)
             }
             (None, [only]) => {
-                Categories::from_codes(vec![only.clone()], vec![0; rows], known.kind()).map(Cow::Owned)
+                let ids = Categories::from_codes(vec![only.clone()], vec![0; rows], known.kind())?;
+                Ok(Cow::Owned(ids.with_id_columns(known.id_columns().to_vec())))
             }
             (None, all) => Err(Error::Input(format!(
                 "the model has {} tasks, each with its own predictions; give each row's task, or ask for the \
@@ -134,6 +141,7 @@ impl TaskPart {
             heads.is_valid(ids.len(), |_, head| [0, size].contains(&head.len()))
         };
         let fits = assignments.sources() == shared.sources.ids
+            && assignments.id_columns().len() == shared.reader.id_columns.len()
             && heads.len() == tables.len()
             && heads.iter().zip(&tables).all(fits_basis)
             && kept.is_valid(ids.len(), &shared.sum_widths())

@@ -114,7 +114,9 @@ impl TaskPart {
 
     /// Warns if any of these tasks gets the pooled model because it is not known. Returns whether it did.
     pub fn warn_of_unseen(&self, ids: &Categories, run: &Run) -> bool {
-        let Some(tasks) = in_words(ids.levels().iter().filter(|id| !self.knows(id))) else { return false };
+        // A task with a known level gets what the user asked for by giving several columns.
+        let is_unknown = |id: &&String| !self.knows(id) && self.shared.by_its_levels(id).is_none();
+        let Some(tasks) = in_words(ids.levels().iter().filter(is_unknown)) else { return false };
         run.warn(&format!(
         "{tasks} was not seen in fit, so it gets the pooled model; add it with partial_fit, or if these rows are a \
          fair sample of it, give new_tasks=\"adapt\" (--new-tasks adapt)"

@@ -260,6 +260,9 @@ impl TaskSearch<'_> {
         if blend.smoothing {
             search.reason += " Scores are smoothed over each task's own neighbours, which clearly helped.";
         }
+        if self.folds.level_effects.is_some() {
+            search.reason += " Every candidate was scored with the effects of the task's columns added.";
+        }
         if blend.effects.is_some() {
             search.reason += " A task with labels also gets an offset from its own.";
         }

@@ -34,7 +34,7 @@ pub struct ScoredTask {
     /// Where its rows are among all that are scored.
     pub rows: Range<usize>,
     /// Where they are among its own labelled rows.
-    places: Vec<usize>,
+    pub places: Vec<usize>,
 }
 
 impl ScoredTask {
@@ -80,6 +80,8 @@ pub struct TaskFolds {
     pub scored: Labelled,
     pub held_out: HeldOut,
     pub scoring: Scoring,
+    /// For each row that is scored, the effects of its task's levels, if tasks have groupings.
+    pub level_effects: Option<Matrix>,
     /// Whether calibration may move the borders between classes.
     may_shift: bool,
     /// The [`uninformed`] scores of the model of all rows.
@@ -155,6 +157,7 @@ impl TaskFolds {
             scored: rows.learned.take_rows(&scored_rows),
             held_out,
             scoring: options.scoring.resolve(&target)?,
+            level_effects: None,
             may_shift,
             uninformed: uninformed(reader, options, &target, &fade(weights.to_vec())),
             uninformed_by_fold: of_learned.iter().map(of_fold).collect(),

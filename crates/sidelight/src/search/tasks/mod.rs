@@ -8,6 +8,7 @@ mod compared;
 mod effects;
 mod feature_cache;
 mod folds;
+mod groupings;
 mod own_labels;
 mod pooled;
 mod reliability;
@@ -55,9 +56,36 @@ pub fn search_tasks(
     occasion: Occasion<'_>,
     run: &Run,
 ) -> Result<ChosenTasks> {
+    let compared = ComparedTasks::new(table, options, occasion, run)?;
+    let Some(groupings) = groupings::fit_groupings(table, &compared, options, occasion, run)? else {
+        return search_members(table, &compared, &|_| Ok(()), options, occasion, run);
+    };
+
+    let for_members = groupings.for_members(table.sample)?;
+    // The other arms of an assessment learn other labels, so none of their work serves.
+    let own_work = SharedWork::default();
+    let occasion = match occasion {
+        Occasion::Fold { hidden, placebo, .. } => Occasion::Fold { hidden, placebo, work: &own_work },
+        other => other,
+    };
+    let complete_folds = |folds: &mut TaskFolds| folds.add_groupings(&groupings, table.sample, run);
+    let table = SampledTable { sample: for_members.as_ref().unwrap_or(table.sample), ..table };
+    let mut chosen = search_members(table, &compared, &complete_folds, options, occasion, run)?;
+    groupings.add_to(&mut chosen.shared);
+    Ok(chosen)
+}
+
+/// The same for all but the groupings, which may `complete_folds`.
+fn search_members(
+    table: SampledTable<'_>,
+    compared: &ComparedTasks,
+    complete_folds: &dyn Fn(&mut TaskFolds) -> Result<()>,
+    options: &TaskOptions,
+    occasion: Occasion<'_>,
+    run: &Run,
+) -> Result<ChosenTasks> {
     let SampledTable { reader, sample, .. } = table;
     let coding = reader.coding.as_ref().ok_or_else(|| Error::Input("no labels were given".into()))?;
-    let compared = ComparedTasks::new(table, options, occasion, run)?;
 
     // A blend that is settled is fitted without holding any row out.
     let settled = match occasion {
@@ -84,7 +112,7 @@ pub fn search_tasks(
     };
     let fit = |choice: Choice, cache: &FeatureCache<'_>, pooled: &PooledSearch<'_>| -> Result<ChosenTasks> {
         let Choice { blend, search, out_of_fold, reliability } = choice;
-        let shared = shared_model(table, blend, &compared, cache, pooled, options, occasion, run)?;
+        let shared = shared_model(table, blend, compared, cache, pooled, options, occasion, run)?;
         Ok(ChosenTasks { shared, search, out_of_fold, reliability })
     };
     if let Some(blend) = settled {
@@ -95,10 +123,11 @@ pub fn search_tasks(
     let can_score =
         |task: &Task| !(matches!(occasion, Occasion::Update { .. }) && reader.has_seen_side_of(&task.id));
     let scorable: Vec<bool> = sample.sources().iter().map(can_score).collect();
-    let folds = TaskFolds::new(&rows, &scorable, pooled.inputs.half_life, reader, options, run)?;
+    let mut folds = TaskFolds::new(&rows, &scorable, pooled.inputs.half_life, reader, options, run)?;
+    complete_folds(&mut folds)?;
     pooled.set_folds(&rows, &folds.split);
     let rereads = Reread::all(table, &folds, options, occasion, run)?;
-    let views = FoldView::all(table, &compared, &rereads, &folds, options, occasion);
+    let views = FoldView::all(table, compared, &rereads, &folds, options, occasion);
     let search = TaskSearch {
         views: &views,
         folds: &folds,
@@ -109,7 +138,7 @@ pub fn search_tasks(
         trials: Vec::new(),
         run,
     };
-    let choice = search.choose(table, &compared, occasion)?;
+    let choice = search.choose(table, compared, occasion)?;
 
     // The features of the search serve the model too, if they are of all labelled rows with their final weights.
     let all_labels: usize = labelled.iter().map(|task| task.inputs.rows()).sum();
@@ -162,6 +191,7 @@ fn shared_model(
         labelled: LabelledCentres::fit(&sample.labelled()[..sample.sources], reader),
         learner: options.learner.of_heads(),
         retain_rows: options.retain_rows,
+        groupings: None,
     })
 }
 

@@ -89,15 +89,26 @@ impl TaskSearch<'_> {
 
     /// The out-of-fold logits of the pooled model of `blend`, if tasks without labels get another one.
     pub fn pooled_logits(&self, blend: &TaskBlend, classes: Option<usize>) -> Result<Option<Matrix>> {
-        if !self.folds.by_task || !(blend.smoothing || blend.members.iter().any(TaskMember::adapts)) {
+        // For classes, these errors also stand for a task with a level that is not known.
+        let lacks_levels = classes.is_some() && self.folds.level_effects.is_some();
+        if !self.folds.by_task
+            || !(lacks_levels || blend.smoothing || blend.members.iter().any(TaskMember::adapts))
+        {
             return Ok(None);
         }
         let unadapted = |member: &TaskMember| {
             if !member.adapts() {
                 return self.scores_of(member);
             }
-            Ok(across_views(self.views, |view| view.out_of_fold_pooled(member, self.run))?.remove(0))
+            let mut scores =
+                across_views(self.views, |view| view.out_of_fold_pooled(member, self.run))?.remove(0);
+            self.folds.add_level_effects(1.0, &mut scores);
+            Ok(scores)
         };
-        Ok(Some(blend.calibrations[0].logits(self.blended(blend, Served::NewTasks, unadapted)?, classes)))
+        let mut scores = self.blended(blend, Served::NewTasks, unadapted)?;
+        if lacks_levels {
+            self.folds.add_level_effects(-1.0, &mut scores);
+        }
+        Ok(Some(blend.calibrations[0].logits(scores, classes)))
     }
 }

@@ -96,6 +96,12 @@ pub struct TaskSearch<'a> {
 }
 
 impl TaskSearch<'_> {
+    /// Adds the effects of the tasks' levels to the out-of-fold `scores` of a candidate, and evaluates them.
+    fn evaluated_with_levels(&self, mut scores: Matrix) -> Scored {
+        self.folds.add_level_effects(1.0, &mut scores);
+        self.evaluated(scores)
+    }
+
     /// Calibrates and scores these out-of-fold `scores`.
     pub fn evaluated(&self, scores: Matrix) -> Scored {
         Scored { evaluation: self.folds.evaluate(&scores), scores, scale: 1.0 }
@@ -135,7 +141,7 @@ impl TaskSearch<'_> {
                 let scale = self.scale_of(member, &evidence);
                 let mut scores = self.folds.uninformed_scores();
                 scores.add_scaled(scale, &evidence);
-                Scored { scale, ..self.evaluated(scores) }
+                Scored { scale, ..self.evaluated_with_levels(scores) }
             });
             self.trials.push(Trial { candidate: TaskCandidate::Pooled(member.clone()), outcome });
         }
@@ -152,6 +158,7 @@ impl TaskSearch<'_> {
         }
         let mut wanted = self.folds.scored.targets.clone();
         wanted.add_scaled(-1.0, &self.folds.uninformed_scores());
+        self.folds.add_level_effects(-1.0, &mut wanted);
         let mut products = 0.0;
         let mut squares = f32::MIN_POSITIVE;
         for (row, weight) in self.folds.held_out.weights.iter().enumerate() {
@@ -171,7 +178,7 @@ impl TaskSearch<'_> {
         run: &Run,
     ) -> Result<(f64, Scored)> {
         let each = across_views(self.views, |view| view.out_of_fold(member, penalties, factors, run))?;
-        let scored = each.into_iter().map(|scores| self.evaluated(scores));
+        let scored = each.into_iter().map(|scores| self.evaluated_with_levels(scores));
         let tried = penalties.iter().copied().zip(scored);
         let best = tried.max_by(|(_, a), (_, b)| a.evaluation.score().total_cmp(&b.evaluation.score()));
         best.ok_or_else(|| Error::Options("there is no penalty to try".into()))
@@ -238,6 +245,8 @@ impl TaskSearch<'_> {
     ) -> Result<Matrix> {
         let mut sum = self.folds.uninformed_scores();
         sum.scale(if blend.pooled.is_empty() { 0.0 } else { 1.0 - blend.linear_weight() });
+        // The scores of the linear members have the levels' effects already.
+        self.folds.add_level_effects(1.0 - blend.linear_weight(), &mut sum);
         for member in &blend.members {
             sum.add_scaled(member.weight, &scores_of(member)?);
         }

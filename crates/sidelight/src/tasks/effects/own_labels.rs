@@ -94,9 +94,14 @@ impl Effects {
         Ok(OwnEffect { offset, weights })
     }
 
+    /// The prior of a task about which nothing is known.
+    pub fn offset_prior(&self) -> OffsetPrior<'_> {
+        OffsetPrior { level: self.level, slopes: self.slopes, relevances: &self.relevances }
+    }
+
     /// The prior of a task with these `sums`.
     pub(super) fn prior(&self, sums: &EffectSums) -> OffsetPrior<'_> {
-        OffsetPrior { level: sums.level_variance, slopes: self.slopes, relevances: &self.relevances }
+        OffsetPrior { level: sums.level_variance, ..self.offset_prior() }
     }
 
     /// Weighs the `labelled` rows, which have these `residuals` without the effect. Any `earlier` labels come with their

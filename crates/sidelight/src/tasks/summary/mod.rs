@@ -3,6 +3,7 @@
 mod centring;
 mod far_values;
 mod history;
+mod known_ids;
 mod labelled;
 mod reader;
 mod row_ids;
@@ -16,6 +17,7 @@ mod task_sample;
 
 pub use centring::{Centring, Level, Variation, round_mean};
 pub use history::{History, fade};
+pub use known_ids::{ColumnValues, UnusualIds, position_among};
 pub use labelled::{LabelDetails, Labelled};
 pub use reader::Reader;
 pub use row_ids::{NO_ID, labelled_keys, row_id_key, row_id_keys};

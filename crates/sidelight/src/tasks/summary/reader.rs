@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::far_values::replace_far_values;
 use super::samples::{Piece, take_runs};
 use super::{History, Labelled, Level, Samples, Task, scrambled};
-use crate::data::{TargetCoding, limits, natural_order};
+use crate::data::{IdColumn, TargetCoding, limits, natural_order};
 use crate::encoder::FittedEncoder;
 use crate::features::Preprocessor;
 use crate::likelihood::{Family, compact};
@@ -43,6 +43,8 @@ pub struct Reader {
     pub weight_unit: f64,
     /// Whether labels have times.
     pub has_time: bool,
+    /// The columns that the tasks' ids combine; empty if they came as one.
+    pub id_columns: Vec<IdColumn>,
 }
 
 impl Reader {
@@ -63,6 +65,7 @@ impl Reader {
             fitted_on_these_rows: false,
             weight_unit: 1.0,
             has_time: false,
+            id_columns: Vec::new(),
         }
     }
 

@@ -25,13 +25,32 @@ pub fn task_ids(given: Option<&Categories>, rows: usize) -> Result<Cow<'_, Categ
         Input,
         "task has {count} rows but the inputs have {rows}; give one id for each row"
     );
-    match ids.codes().iter().position(|&code| code == MISSING) {
-        Some(row) => {
-            let problem = "the task id is missing; give every row a task, or drop the row".into();
-            Err(Error::Cell { column: "of task ids".into(), row, problem })
-        }
-        None => Ok(Cow::Borrowed(ids)),
+    check_complete(ids)?;
+    Ok(Cow::Borrowed(ids))
+}
+
+/// Refuses the first row that lacks its id, or one of the values that its id combines.
+fn check_complete(ids: &Categories) -> Result<()> {
+    let missing = |column: String, row: usize| {
+        let problem = "the task id is missing; give every row a task, or drop the row".into();
+        Err(Error::Cell { column, row, problem })
+    };
+    if let Some(row) = ids.codes().iter().position(|&code| code == MISSING) {
+        return missing("of task ids".into(), row);
     }
+    let columns = ids.id_columns();
+    if columns.is_empty() {
+        return Ok(());
+    }
+    let empty_column =
+        |id: &String| Categories::split_id(id).iter().take(columns.len()).position(String::is_empty);
+    let empty_columns: Vec<Option<usize>> = ids.levels().iter().map(empty_column).collect();
+    for (row, &code) in ids.codes().iter().enumerate() {
+        if let Some(position) = empty_columns[code as usize] {
+            return missing(format!("{} of task ids", columns[position].describe(position)), row);
+        }
+    }
+    Ok(())
 }
 
 /// By their keys, the spellings that a fit gives its tasks, where those are not the keys themselves.

@@ -78,7 +78,10 @@ pub struct Placed {
 impl SharedModel {
     /// Works out what every call to [`serve`](Self::serve) needs, from the sources' rows.
     pub fn prepare(&self, sources: &SourceRows, run: &Run) -> Result<PreparedSources> {
-        let labelled = Labelled::faded(&sources.labelled, self.blend.half_life);
+        let for_members = |(id, labelled): (&String, &Labelled)| self.for_members(id, labelled);
+        let labelled =
+            self.sources.ids.iter().zip(&sources.labelled).map(for_members).collect::<Result<Vec<_>>>()?;
+        let labelled = Labelled::faded(&labelled, self.blend.half_life);
         let bases = self.table_bases();
         let mut features = Vec::new();
         for &basis in &bases[..bases.len() - 1] {

@@ -13,8 +13,8 @@ use crate::predictor::{Batch, Predictor, RowTasks, Shapes, Weighted};
 use crate::side::SparseMap;
 use crate::store::check_part;
 use crate::tasks::{
-    Centring, DEFAULT_OWN_PENALTY, Effects, Features, HeadLearner, LabelledCentres, Reader, Sources,
-    TaskBlend, TaskMember,
+    Centring, DEFAULT_OWN_PENALTY, Effects, Features, Groupings, HeadLearner, LabelledCentres, Reader,
+    Sources, TaskBlend, TaskMember,
 };
 
 /// How rows are read, how tasks are weighed, and the predictor that all tasks share.
@@ -39,6 +39,8 @@ pub struct SharedModel {
     pub labelled: LabelledCentres,
     pub learner: HeadLearner,
     pub retain_rows: bool,
+    /// The effects of the columns that make up a task, if it has several.
+    pub groupings: Option<Groupings>,
 }
 
 /// The sum of a blend's pooled members, on the representation.
@@ -131,18 +133,12 @@ impl SharedModel {
             features = self.blend.offset_features();
         } else if self.bases.iter().all(|basis| basis.features != features) {
             let steps = Vec::from_iter((leading < width).then_some(FittedEncoder::Columns(0..leading)));
-            let bases = self.bases.len();
-            self.predictor.for_each_head(&mut |index, _| *index += usize::from(*index >= bases));
-            self.bases.push(Basis::of_steps(features, steps, width, self.labelled.variance.into()));
+            self.add_basis(Basis::of_steps(features, steps, width, self.labelled.variance.into()));
         }
         let table = self.table_bases().len() - 1;
         let offsets =
             Predictor::PerTask { encoder: position_of(features, &self.bases), table, fallback: None };
-        let ensemble = match &mut self.predictor {
-            Predictor::Calibrated { predictor, .. } => predictor,
-            plain => plain,
-        };
-        if let Predictor::Ensemble(members) = ensemble {
+        if let Some(members) = self.members_mut() {
             members.retain(|member| member.predictor.readers_of(table).is_empty());
             members.push(Weighted { weight: 1.0, predictor: offsets.centred_if(features.centred) });
             self.blend.effects = Some(Effects::of_penalty(features, DEFAULT_OWN_PENALTY));
@@ -156,6 +152,23 @@ impl SharedModel {
         let mut weights = compact::head(&Affine::new(map.sparse.clone(), map.dense.bias.to_vec())).weights;
         weights.scale(self.blend.logits_per_score(&self.reader).recip());
         Some(weights)
+    }
+
+    /// Adds a basis after the others, and returns its position.
+    pub fn add_basis(&mut self, basis: Basis) -> usize {
+        let position = self.bases.len();
+        self.predictor.for_each_head(&mut |index, _| *index += usize::from(*index >= position));
+        self.bases.push(basis);
+        position
+    }
+
+    /// The terms that its predictor sums, before calibration.
+    pub fn members_mut(&mut self) -> Option<&mut Vec<Weighted>> {
+        let ensemble = match &mut self.predictor {
+            Predictor::Calibrated { predictor, .. } => predictor,
+            plain => plain,
+        };
+        if let Predictor::Ensemble(members) = ensemble { Some(members) } else { None }
     }
 
     /// These `rows` of the representation, ready for the predictor.
@@ -187,7 +200,11 @@ impl SharedModel {
                 "predictors",
             )?;
         }
-        let tables = self.table_bases();
+        let mut tables = self.table_bases();
+        if let Some(groupings) = &self.groupings {
+            groupings.check(self)?;
+            tables.extend(groupings.each.iter().map(|_| groupings.basis));
+        }
         let widths: Vec<usize> = self.encoders().map(FittedEncoder::width).collect();
         let shapes = Shapes { encoders: &widths, tables: tables.len(), scores };
         let outputs = [self.predictor.uncalibrated().check(&shapes)?, self.predictor.check(&shapes)?];

@@ -28,32 +28,39 @@ pub struct TaskModels {
     pub totals: Totals,
 }
 
-/// Where one task's model is.
+/// One task, as a model knows it.
 #[derive(Clone, Copy)]
 pub struct TaskRef<'a> {
-    models: &'a TaskModels,
-    position: usize,
+    pub id: &'a str,
+    /// Its own model, and its position there. `None` for a task that gets the pooled model and its levels' effects.
+    own: Option<(&'a TaskModels, usize)>,
 }
 
 impl<'a> TaskRef<'a> {
-    pub fn counts(self) -> Counts {
-        self.models.assignments.counts(self.position)
+    /// Whether it has no model of its own.
+    pub fn is_pooled(self) -> bool {
+        self.own.is_none()
     }
 
-    /// Its mean representation.
+    pub fn counts(self) -> Counts {
+        self.own.map_or(Counts::default(), |(models, position)| models.assignments.counts(position))
+    }
+
+    /// Its mean representation; empty if that is not known.
     pub fn mean(self) -> &'a [f32] {
-        self.models.kept.means.get(self.position)
+        self.own.map_or(&[], |(models, position)| models.kept.means.get(position))
     }
 
     /// The variance of its errors beyond that of the held-out rows, as labels that came after the fit showed it.
     pub fn excess_variance(self) -> f64 {
-        LabelSums::from_run(self.models.kept.labels.get(self.position))
-            .map_or(0.0, |sums| sums.excess_variance())
+        let sums =
+            self.own.and_then(|(models, position)| LabelSums::from_run(models.kept.labels.get(position)));
+        sums.map_or(0.0, |sums| sums.excess_variance())
     }
 
     /// Its sources' positions, weights and discrepancies, the heaviest first.
     pub fn links(self) -> impl Iterator<Item = (usize, f32, f32)> {
-        self.models.assignments.links(self.position)
+        self.own.into_iter().flat_map(|(models, position)| models.assignments.links(position))
     }
 }
 
@@ -144,41 +151,60 @@ impl TaskModels {
 
     /// The task with this id, once they are [sorted](Self::sorted).
     pub fn find(&self, id: &str) -> Option<TaskRef<'_>> {
-        self.assignments.position(id).map(|position| TaskRef { models: self, position })
+        let position = self.assignments.position(id)?;
+        Some(TaskRef { id: &self.assignments.tasks()[position], own: Some((self, position)) })
     }
 }
 
-/// The tasks of a block of rows; `None` for a row that gets the pooled model.
+/// The tasks of a block of rows.
 struct BlockTasks<'a> {
+    /// `None` for a row that gets the pooled model.
     tasks: Vec<Option<TaskRef<'a>>>,
     centring: &'a Centring,
+    /// The tables that hold a head for each task. Those of the groupings follow them.
+    task_tables: usize,
+    /// For each row, its run in each grouping's table. It is empty if the model has no groupings.
+    level_heads: Vec<Vec<&'a [f32]>>,
 }
 
 impl RowTasks for BlockTasks<'_> {
     fn head(&self, row: usize, table: usize) -> &[f32] {
-        self.tasks[row].map_or(&[], |TaskRef { models, position }| models.heads[table].get(position))
+        if let Some(grouping) = table.checked_sub(self.task_tables) {
+            return self.level_heads[row].get(grouping).copied().unwrap_or_default();
+        }
+        let own = self.tasks[row].and_then(|task| task.own);
+        own.map_or(&[], |(models, position)| models.heads[table].get(position))
     }
 
     fn centre(&self, row: usize, values: &mut [f32]) {
-        if let Some(TaskRef { models, position }) = self.tasks[row] {
-            self.centring.subtract_shift(
-                models.assignments.counts(position).rows,
-                models.kept.means.get(position),
-                values,
-            );
+        if let Some(task) = self.tasks[row] {
+            self.centring.subtract_shift(task.counts().rows, task.mean(), values);
         }
     }
 
     fn has_labels(&self, row: usize) -> bool {
-        self.tasks[row]
-            .is_some_and(|TaskRef { models, position }| models.assignments.counts(position).labels > 0)
+        self.tasks[row].is_some_and(|task| task.counts().labels > 0)
     }
 }
 
 impl SharedModel {
     /// For rows of these `tasks`.
     pub fn block_tasks<'a>(&'a self, tasks: Vec<Option<TaskRef<'a>>>) -> impl RowTasks {
-        BlockTasks { tasks, centring: &self.centring }
+        let mut level_heads = Vec::new();
+        if let Some(groupings) = &self.groupings {
+            // Rows of one task usually come together.
+            for rows in tasks.chunk_by(|a, b| a.map(|task| task.id) == b.map(|task| task.id)) {
+                let heads = rows[0].map_or(Vec::new(), |task| groupings.heads_of(task.id));
+                level_heads.extend(std::iter::repeat_n(heads, rows.len()));
+            }
+        }
+        BlockTasks { tasks, centring: &self.centring, task_tables: self.table_bases().len(), level_heads }
+    }
+
+    /// The task with this `id`, which has no model of its own, if some of its levels have effects.
+    pub fn by_its_levels<'a>(&self, id: &'a str) -> Option<TaskRef<'a>> {
+        let has_effects = self.level_heads(id).iter().any(|head| !head.is_empty());
+        has_effects.then_some(TaskRef { id, own: None })
     }
 
     /// The logits of one `task` for these `rows` of the representation, less any sparse part.

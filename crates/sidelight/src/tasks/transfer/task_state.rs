@@ -59,11 +59,16 @@ impl TaskState {
 struct OneTask<'a> {
     state: &'a TaskState,
     centring: &'a Centring,
+    /// Its run in each grouping's table.
+    level_heads: Vec<&'a [f32]>,
 }
 
 impl RowTasks for OneTask<'_> {
     fn head(&self, _: usize, table: usize) -> &[f32] {
-        &self.state.heads[table]
+        match self.state.heads.get(table) {
+            Some(head) => head,
+            None => self.level_heads[table - self.state.heads.len()],
+        }
     }
 
     fn centre(&self, _: usize, values: &mut [f32]) {
@@ -94,7 +99,7 @@ impl SharedModel {
 
     /// Scores these `rows` of the task that has this `state`.
     pub fn offset_rows(&self, state: &TaskState, rows: &Matrix) -> Result<OffsetRows> {
-        let task = OneTask { state, centring: &self.centring };
+        let task = OneTask { state, centring: &self.centring, level_heads: self.level_heads(&state.id) };
         let mut batch = self.batch(rows, &task);
         let scores = batch.scores(self.predictor.uncalibrated())?;
         let basis = self.table_bases()[state.heads.len() - 1];
@@ -155,6 +160,7 @@ impl SharedModel {
         if !teaches || self.learner != HeadLearner::Ridge {
             return Ok(());
         }
+        let labelled = &self.for_members(&state.id, labelled)?;
         let half_life = self.blend.half_life;
         let mut weights = labelled.weights.to_vec();
         labelled.history.fade(&mut weights, latest, half_life);

@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{Placement, Rule, Sources, Totals};
 use crate::Result;
-use crate::data::{KnownValues, ValueKind, natural_order, value_key};
+use crate::data::{Categories, IdColumn, ValueKind, natural_order};
 use crate::store::{Cached, Ragged, check_part};
-use crate::tasks::Counts;
+use crate::tasks::{ColumnValues, Counts, UnusualIds, position_among};
 use crate::tensor::Tensor;
 
 /// The weighted discrepancy, the spread, the nearest discrepancy and the two coordinates.
@@ -76,6 +76,7 @@ pub struct TransferBound {
 pub struct Assignments {
     pub(crate) ids: Vec<String>,
     pub(crate) kind: ValueKind,
+    pub(crate) id_columns: Vec<IdColumn>,
     pub(crate) source_ids: Vec<String>,
     pub(crate) bound: TransferBound,
     pub(crate) rows: Tensor<u64>,
@@ -85,9 +86,10 @@ pub struct Assignments {
     pub(crate) sources: Ragged<u16>,
     /// The weight and the discrepancy of each listed source.
     pub(crate) links: Ragged<f32>,
-    /// The tasks whose ids are not spelled as their keys, and those ids.
     #[serde(skip)]
-    pub(crate) other_spellings: Cached<(Vec<usize>, KnownValues)>,
+    pub(crate) unusual_ids: Cached<UnusualIds>,
+    #[serde(skip)]
+    pub(crate) column_values: Cached<Vec<ColumnValues>>,
 }
 
 impl Assignments {
@@ -99,6 +101,11 @@ impl Assignments {
     /// The type that the ids came in.
     pub fn kind(&self) -> ValueKind {
         self.kind
+    }
+
+    /// The columns that the ids [combine](Categories::from_columns). It is empty if the tasks came as one column.
+    pub fn id_columns(&self) -> &[IdColumn] {
+        &self.id_columns
     }
 
     /// The ids of the tasks that others learn from.
@@ -139,26 +146,48 @@ impl Assignments {
     }
 
     pub fn position(&self, task: &str) -> Option<usize> {
-        self.ids.binary_search_by(|id| natural_order(id, task)).ok()
+        position_among(&self.ids, task)
     }
 
     /// The position of a task whose id, of this `kind`, may be spelled in another way.
     pub fn position_of(&self, task: &str, kind: ValueKind) -> Option<usize> {
-        let as_typed = || {
-            let (others, known) = self.other_spellings.get_or_init(|| {
-                let is_plain = |id: &str| {
-                    value_key(id) == id && (!id.contains('.') || ValueKind::Float.spell(id.into()) == id)
-                };
-                let others: Vec<usize> =
-                    (0..self.ids.len()).filter(|&position| !is_plain(&self.ids[position])).collect();
-                let ids: Vec<String> = others.iter().map(|&position| self.ids[position].clone()).collect();
-                (others, KnownValues::new(&ids, self.kind))
+        if !self.id_columns.is_empty() {
+            let values = Categories::split_id(task);
+            if values.len() != self.id_columns.len() {
+                return None;
+            }
+            let spelled =
+                self.column_values().iter().zip(&values).map(|(known, value)| known.spelling(value, kind));
+            return self.position(&Categories::join_id(spelled));
+        }
+        let unusual = || self.unusual_ids.get_or_init(|| UnusualIds::new(&self.ids, self.kind));
+        self.position(task).or_else(|| unusual().find(&self.ids, task, kind))
+    }
+
+    /// The distinct values of each of the [columns](Self::id_columns).
+    pub(crate) fn column_values(&self) -> &[ColumnValues] {
+        self.column_values.get_or_init(|| ColumnValues::of_each(&self.id_columns, &self.ids))
+    }
+
+    /// Those values of each column.
+    pub fn values_by_column(&self) -> impl Iterator<Item = &[String]> {
+        self.column_values().iter().map(|column| &column.values[..])
+    }
+
+    /// Combined ids with their columns in its own order, and their values in its own spelling.
+    pub(crate) fn in_own_columns(&self, given: &Categories) -> Result<Categories> {
+        let given_columns = given.id_columns();
+        let positions = IdColumn::positions(&self.id_columns, given_columns)?;
+        let respell = |id: &str| {
+            let values = Categories::split_id(id);
+            let spelled = self.column_values().iter().zip(&positions).map(|(known, &position)| {
+                known.spelling(values.get(position).map_or("", String::as_str), given_columns[position].kind)
             });
-            known.find(task, kind, false).map(|found| others[found])
+            Some(Categories::join_id(spelled))
         };
-        // As text, `2.50` is the number 2.5 only to a model whose ids are numbers.
-        let as_number = || self.position(&self.kind.spell(task.into())).filter(|_| task.contains('.'));
-        self.position(task).or_else(|| self.position(&value_key(task))).or_else(as_typed).or_else(as_number)
+        let ordered: Vec<IdColumn> =
+            positions.iter().map(|&position| given_columns[position].clone()).collect();
+        Ok(given.respelled(respell).into_owned().with_id_columns(IdColumn::joint(&self.id_columns, &ordered)))
     }
 
     pub fn at(&self, position: usize) -> Assignment {
@@ -258,10 +287,20 @@ impl Assignments {
     }
 
     /// Records what holds for all tasks, once they are in order.
-    pub(crate) fn finish(&mut self, kind: ValueKind, sources: &Sources, totals: &Totals) {
+    pub(crate) fn finish(
+        &mut self,
+        kind: ValueKind,
+        id_columns: &[IdColumn],
+        sources: &Sources,
+        totals: &Totals,
+    ) {
         let (weighting, tasks) = (&sources.weighting, totals.tasks as f64);
         let root = (weighting.labels.iter().sum::<f64>() / weighting.labels.len() as f64).sqrt();
-        (self.kind, self.source_ids, self.other_spellings) = (kind, sources.ids.clone(), Cached::default());
+        self.kind = kind;
+        self.id_columns = id_columns.to_vec();
+        self.source_ids = sources.ids.clone();
+        self.unusual_ids = Cached::default();
+        self.column_values = Cached::default();
         self.bound = TransferBound {
             discrepancy: totals.discrepancy / tasks,
             spread: totals.spread / tasks,
@@ -288,6 +327,8 @@ impl Assignments {
             && self.sources.is_valid(count, |_, run| known(run))
             && self.links.is_valid(count, |task, run| run.len() == 2 * self.sources.get(task).len())
             && self.ids.is_sorted_by(|a, b| natural_order(a, b).is_lt())
+            && (self.id_columns.is_empty()
+                || self.ids.iter().all(|id| Categories::split_id(id).len() == self.id_columns.len()))
             && source_ids.iter().all(|id| self.position(id).is_some());
         check_part(fits, "tasks")
     }

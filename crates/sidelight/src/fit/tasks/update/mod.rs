@@ -66,7 +66,8 @@ impl FittedModel {
 
         if let Some(own) = model.tasks_mut() {
             let kind = ValueKind::joint((tasks.assignments().kind(), 1), (ids.kind(), 1));
-            own.models.assignments.finish(kind, &own.shared.sources, &own.models.totals);
+            own.shared.settle_groupings(&mut own.models, false)?;
+            own.models.assignments.finish(kind, ids.id_columns(), &own.shared.sources, &own.models.totals);
             own.new_tasks = tasks.new_tasks;
             own.prepared = Cached::default();
         }

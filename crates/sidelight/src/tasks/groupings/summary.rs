@@ -1,0 +1,65 @@
+//! The groupings' effects in the user's units.
+
+use serde::Serialize;
+
+use super::{Grouping, score_per_residual};
+use crate::data::{TargetCoding, natural_order};
+use crate::predictor::Predictor;
+use crate::tasks::SharedModel;
+
+/// How the levels of one column of the task differ. Sizes are in the label's units, or in logits.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct GroupingSummary {
+    /// The column's position in a task's id.
+    pub column: usize,
+    /// The standard deviation of its levels' intercepts.
+    pub deviation: f64,
+    /// That of what their slopes add to a typical row; 0 if the labels support no slopes.
+    pub slope_deviation: f64,
+    /// Each level that has labels, in order.
+    pub levels: Vec<LevelEffect>,
+}
+
+/// What one level adds to the scores of a task.
+#[derive(Debug, Clone, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct LevelEffect {
+    /// The column's value.
+    pub level: String,
+    /// One number, or one for each of three or more classes. Of two classes, it is the logit of the second.
+    pub intercepts: Vec<f64>,
+}
+
+impl SharedModel {
+    /// One summary for each grouping, in the order of their columns.
+    pub fn grouping_summaries(&self) -> Vec<GroupingSummary> {
+        let scores = self.reader.scores();
+        let unit = match (&self.reader.coding, &self.predictor) {
+            (Some(TargetCoding::Numbers { scale, .. }), _) => *scale,
+            (_, Predictor::Calibrated { calibration, .. }) => calibration.inverse_temperature.into(),
+            _ => 1.0,
+        };
+        let residual_unit = unit * score_per_residual(self.learner, scores);
+        let summarise = |grouping: &Grouping| {
+            let effect = |(level, head): (&String, &[f32])| {
+                let intercept =
+                    |score: usize| unit * f64::from(head[grouping.intercept_column(score, scores)]);
+                LevelEffect { level: level.clone(), intercepts: (0..scores).map(intercept).collect() }
+            };
+            let mut levels: Vec<LevelEffect> =
+                grouping.levels.iter().zip(grouping.heads.iter_rows()).map(effect).collect();
+            levels.sort_by(|a, b| natural_order(&a.level, &b.level));
+            GroupingSummary {
+                column: grouping.column,
+                deviation: residual_unit * grouping.variance.sqrt(),
+                slope_deviation: residual_unit * grouping.slope_variance.sqrt(),
+                levels,
+            }
+        };
+        let mut all: Vec<GroupingSummary> =
+            self.groupings.iter().flat_map(|groupings| &groupings.each).map(summarise).collect();
+        all.sort_by_key(|summary| summary.column);
+        all
+    }
+}

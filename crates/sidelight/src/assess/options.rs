@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
+use super::folds::TableFold;
 use crate::data::{Table, TargetCoding};
 use crate::matrix::Matrix;
 use crate::uncertainty::Holdout;
@@ -82,16 +83,16 @@ impl AssessOptions {
         }
     }
 
-    /// The baseline's scores, stacked, for each pair of rows to train on and rows to predict.
+    /// The baseline's scores, stacked, for the rows that each of the `folds` scores.
     pub(super) fn baseline_scores(
         &self,
-        splits: impl Iterator<Item = (Vec<usize>, Vec<usize>)>,
+        folds: &[TableFold],
         coding: &TargetCoding,
     ) -> Result<Option<Matrix>> {
         let Some(baseline) = &self.baseline else { return Ok(None) };
         let mut scores = Matrix::zeros(0, coding.outputs());
-        for (train, test) in splits {
-            let predicted = baseline(&train, &test)?;
+        for TableFold { training, scored: test, .. } in folds {
+            let predicted = baseline(training, test)?;
             let sound = predicted.len() == test.len() * coding.outputs()
                 && predicted.iter().all(|value| value.is_finite());
             ensure!(sound, Input, "the baseline must give a finite prediction for each row and class");

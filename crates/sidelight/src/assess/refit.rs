@@ -1,86 +1,82 @@
-//! Scores folds by whole fits, from the user's table on. It costs more than sharing work between folds, and serves where none
-//! can be shared: rows within tasks, and inputs that a caller's steps make anew for each fold.
+//! Scores arms by whole fits, from the user's table on. It costs more than sharing work, and serves where none can be shared:
+//! rows within tasks, and inputs that a caller's steps make anew for each fold.
 
-use std::borrow::Cow;
-
-use super::options::{AssessOptions, as_scores};
-use crate::data::{Categories, Labels, MISSING, Table, TargetCoding};
+use super::arms::Arm;
+use super::folds::TableFold;
+use super::options::as_scores;
+use super::placebo::shuffled;
+use super::study::{ArmScores, Study};
+use super::{Role, Subject};
+use crate::data::{Categories, Labels, Table, TargetCoding};
+use crate::fit::Dataset;
 use crate::matrix::Matrix;
-use crate::model::Predictions;
+use crate::model::{Predictions, Serving};
+use crate::uncertainty::Holdout;
 use crate::{Error, Result, Run};
 
-/// One fold, in rows of the user's table.
-pub struct TableFold {
-    pub scored: Vec<usize>,
-    /// The rows whose labels and side data are withheld.
-    pub hidden: Vec<bool>,
-}
-
-/// What a fit for one fold may see.
-pub struct Blinded<'a> {
-    pub inputs: Cow<'a, Table<'a>>,
-    pub labels: Labels,
-    pub fold: &'a TableFold,
-}
-
-impl TableFold {
-    /// The labelled rows that it leaves to learn from.
-    pub fn training_rows(&self, labels: &Labels, weights: Option<&[f64]>) -> Vec<usize> {
-        (0..labels.len())
-            .filter(|&row| {
-                labels.is_given(row) && !self.hidden[row] && weights.is_none_or(|all| all[row] > 0.0)
-            })
-            .collect()
-    }
-
-    pub fn blind<'a>(
-        &'a self,
-        inputs: &'a Table<'a>,
-        labels: &Labels,
-        weights: Option<&[f64]>,
-        how: &AssessOptions,
-    ) -> Result<Blinded<'a>> {
-        let made = how
-            .transform
-            .as_ref()
-            .map(|transform| transform(&self.training_rows(labels, weights)))
-            .transpose()?;
-        let labels = match labels {
-            Labels::Classes(classes) => {
-                let codes = classes
-                    .codes()
-                    .iter()
-                    .zip(&self.hidden)
-                    .map(|(&code, &hidden)| if hidden { MISSING } else { code });
-                Labels::Classes(Categories::from_codes(
-                    classes.levels().to_vec(),
-                    codes.collect(),
-                    classes.kind(),
-                )?)
-            }
-            Labels::Numbers(numbers) => Labels::Numbers(
-                numbers
-                    .iter()
-                    .zip(&self.hidden)
-                    .map(|(&x, &hidden)| if hidden { f64::NAN } else { x })
-                    .collect(),
-            ),
+impl Study<'_> {
+    /// The scores of these `arms`. The placebo's side data or tasks are shuffled, as the `subject` says.
+    pub fn refitted(&self, subject: Subject, arms: &[Arm], run: &Run) -> Result<ArmScores> {
+        let data = self.data;
+        let shuffled_side = data.side.filter(|_| subject == Subject::SideData);
+        let shuffled_side =
+            shuffled_side.map(|side| shuffled(side, &mut run.random("side placebo"))).transpose()?;
+        let dealt = data.task.filter(|_| subject == Subject::Transfer);
+        let dealt = dealt.map(|ids| ids.take_rows(&run.random("placebo").permutation(ids.len())));
+        let data_of = |arm: &Arm| match (arm.role, subject) {
+            (Role::Placebo, Subject::SideData) => data.side(shuffled_side.as_ref()),
+            (Role::Placebo, Subject::Transfer) => data.task(dealt.as_ref()),
+            (Role::Plain, Subject::SideData) => data.side(None),
+            _ => *data,
         };
-        Ok(Blinded { inputs: made.map_or(Cow::Borrowed(inputs), Cow::Owned), labels, fold: self })
+
+        let none = Matrix::zeros(0, self.coding.outputs());
+        let mut scores: ArmScores = arms.iter().map(|arm| (arm.role, none.clone())).collect();
+        for (place, fold) in self.rows.folds.iter().enumerate() {
+            run.report("fitting each fold", place, self.rows.folds.len())?;
+            let run = run.part("fold", place).silenced().without_progress();
+            let made = self.how.transform.as_ref().map(|transform| transform(&fold.training)).transpose()?;
+            let inputs = made.as_ref().unwrap_or(data.inputs);
+            for (arm, (_, all)) in arms.iter().zip(&mut scores) {
+                let own = self.score_fold(arm, &Dataset { inputs, ..data_of(arm) }, fold, &run);
+                all.append_rows(&own.map_err(in_a_fold)?);
+            }
+        }
+        Ok(scores)
+    }
+
+    /// Fits an `arm` to what the `fold` leaves of `data`, and scores the fold's rows.
+    fn score_fold(&self, arm: &Arm, data: &Dataset<'_>, fold: &TableFold, run: &Run) -> Result<Matrix> {
+        let is_hidden = |row: usize| fold.hidden[row];
+        let labels = data.labels.map(|labels| labels.hiding(is_hidden));
+        let all_columns = |side: &Table<'_>| (0..side.columns()).collect::<Vec<_>>();
+        let side = data.side.map(|side| side.take_columns_hiding(&all_columns(side), is_hidden));
+        let mut seen = data.labels(labels.as_ref()).side(side.as_ref()).row_id(None);
+
+        // Later rows do not exist yet, so not even their inputs count.
+        let weight =
+            |row: usize| if is_hidden(row) { 0.0 } else { data.sample_weight.map_or(1.0, |all| all[row]) };
+        let of_the_past: Vec<f64> = (0..fold.hidden.len()).map(weight).collect();
+        if self.rows.holdout == Holdout::Later {
+            seen = seen.sample_weight(&of_the_past[..]);
+        }
+        let model = arm.options.fit(&seen, run)?;
+        let rows = data.inputs.take_rows(&fold.scored);
+        let tasks = data.task.map(|ids| ids.take_rows(&fold.scored));
+        let predicted = Serving::new(&model, &rows, tasks.as_ref(), run)?.predict(run)?;
+        recoded(&predicted, model.coding()?, self.coding)
     }
 }
 
-impl Blinded<'_> {
-    /// `side`, without what the fold withholds.
-    pub fn side(&self, side: Option<&Table<'_>>) -> Option<Table<'static>> {
-        side.map(|side| {
-            side.take_columns_hiding(&(0..side.columns()).collect::<Vec<_>>(), |row| self.fold.hidden[row])
-        })
+fn in_a_fold(error: Error) -> Error {
+    match error {
+        Error::Input(why) => Error::Input(format!("a model could not be fitted in every fold: {why}")),
+        other => other,
     }
 }
 
 /// Predictions as scores under `coding`. The model that made them has its `own` coding, which may lack some classes.
-pub fn recoded(predicted: &Predictions, own: &TargetCoding, coding: &TargetCoding) -> Result<Matrix> {
+fn recoded(predicted: &Predictions, own: &TargetCoding, coding: &TargetCoding) -> Result<Matrix> {
     let (Some(probabilities), TargetCoding::Classes { classes, kind }) = (predicted.probabilities(), own)
     else {
         let numbers = predicted.numbers().unwrap_or_default();
@@ -93,28 +89,4 @@ pub fn recoded(predicted: &Predictions, own: &TargetCoding, coding: &TargetCodin
         Matrix::new(probabilities.len() / classes.len(), classes.len(), probabilities.to_vec());
     let all = crate::linear::product(probabilities.view(), placing.view());
     Ok(as_scores(all.values().iter().map(|&probability| probability.into()), all.rows(), coding))
-}
-
-/// For each arm, the scores of every fold's rows, stacked. `score` gives those of one fold.
-pub fn stacked(
-    folds: &[TableFold],
-    score: impl Fn(&TableFold, &Run) -> Result<Vec<Matrix>>,
-    run: &Run,
-) -> Result<Vec<Matrix>> {
-    let mut all: Vec<Matrix> = Vec::new();
-    for (place, fold) in folds.iter().enumerate() {
-        run.report("fitting each fold", place, folds.len())?;
-        let arms =
-            score(fold, &run.part("fold", place).silenced().without_progress()).map_err(
-                |error| match error {
-                    Error::Input(why) => {
-                        Error::Input(format!("a model could not be fitted in every fold: {why}"))
-                    }
-                    other => other,
-                },
-            )?;
-        all.resize_with(arms.len(), || Matrix::zeros(0, arms[0].columns()));
-        all.iter_mut().zip(&arms).for_each(|(all, more)| all.append_rows(more));
-    }
-    Ok(all)
 }

@@ -54,6 +54,16 @@ impl Labels {
         }
     }
 
+    /// A copy in which the `hidden` rows have no label.
+    pub(crate) fn hiding(&self, hidden: impl Fn(usize) -> bool) -> Self {
+        match self {
+            Self::Classes(classes) => Self::Classes(classes.hiding(hidden)),
+            Self::Numbers(numbers) => Self::Numbers(
+                (0..numbers.len()).map(|row| if hidden(row) { f64::NAN } else { numbers[row] }).collect(),
+            ),
+        }
+    }
+
     #[doc(hidden)]
     pub fn take_rows(&self, rows: &[usize]) -> Self {
         match self {

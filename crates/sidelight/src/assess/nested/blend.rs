@@ -13,7 +13,7 @@ type ScoreFold<'a> = Box<dyn Fn(usize, &Target) -> Result<Matrix> + Send + Sync 
 pub struct Nested<'a> {
     pub member: Member,
     /// The scores of one fold's rows, from other labels of the sample.
-    pub score_fold: ScoreFold<'a>,
+    score_fold: ScoreFold<'a>,
     /// The scores of every fold's rows, stacked.
     pub outer: Matrix,
     /// For each fold, the scores of the other folds' rows with that fold's labels hidden too.
@@ -67,14 +67,14 @@ fn priors(members: &[&Nested<'_>]) -> Vec<f32> {
 }
 
 /// A set of candidates, and how they are blended for each fold.
-pub struct Arm<'a, 'p> {
+pub struct Blended<'a, 'p> {
     pub members: Vec<&'a Nested<'a>>,
     /// Each fold's blend, and the classes' shares among the other folds.
     weights: Vec<(EnsembleWeights, Vec<f32>)>,
     inputs: &'a SideInputs<'p>,
 }
 
-impl<'a, 'p> Arm<'a, 'p> {
+impl<'a, 'p> Blended<'a, 'p> {
     /// `members` is not empty.
     pub fn new(members: Vec<&'a Nested<'a>>, inputs: &'a SideInputs<'p>, scoring: Scoring) -> Self {
         let priors = priors(&members);
@@ -95,7 +95,7 @@ impl<'a, 'p> Arm<'a, 'p> {
     }
 
     /// As [`scores`](Self::scores), from other stacked scores of the same members.
-    pub fn blend(&self, stacked: &[&Matrix]) -> Matrix {
+    fn blend(&self, stacked: &[&Matrix]) -> Matrix {
         let mut out = Matrix::zeros(0, self.inputs.rows.target.outputs());
         for (fold, (weights, log_shares)) in self.weights.iter().enumerate() {
             let scores: Vec<Matrix> =
@@ -103,6 +103,26 @@ impl<'a, 'p> Arm<'a, 'p> {
             out.append_rows(&weights.apply(&scores.iter().collect::<Vec<_>>(), log_shares));
         }
         out
+    }
+
+    /// The same from other labels for each fold, with the blend that it has with all of them. `None` if a member cannot learn
+    /// from those.
+    pub fn scores_from(&self, labels_by_fold: &[Target], run: &Run) -> Result<Option<Matrix>> {
+        let rescore = |position: usize| {
+            let Nested { score_fold, outer, .. } = self.members[position];
+            if self.share(position) == 0.0 {
+                return Ok(outer.clone());
+            }
+            let mut stacked = Matrix::zeros(0, outer.columns());
+            for (fold, labels) in labels_by_fold.iter().enumerate() {
+                stacked.append_rows(&score_fold(fold, labels)?);
+            }
+            Ok(stacked)
+        };
+        let stacked: Result<Vec<Matrix>> =
+            map_blocks(self.members.len(), 1, |at| rescore(at.start)).into_iter().collect();
+        run.check()?;
+        Ok(stacked.ok().map(|stacked| self.blend(&stacked.iter().collect::<Vec<_>>())))
     }
 
     /// The scores of these `rows` of the sample, from the blend of the members' fits to all labels.

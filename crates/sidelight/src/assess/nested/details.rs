@@ -2,11 +2,11 @@
 
 use std::borrow::Cow;
 
-use super::arm::{Arm, Nested, validate};
+use super::blend::{Blended, validate};
 use crate::assess::judge::Judge;
 use crate::assess::{ColumnGain, CurvePoint, ProjectedRow, Worth};
 use crate::data::{Target, TargetCoding, folds};
-use crate::linear::{argmax, blocks, map_blocks, principal_components};
+use crate::linear::{argmax, blocks, principal_components};
 use crate::matrix::Matrix;
 use crate::model::SideModel;
 use crate::search::{Member, SideInputs, SideOptions, Uses};
@@ -20,8 +20,8 @@ const PROJECTED_ROWS: usize = 1500;
 /// Both arms' scores from an eighth, a quarter, half and all of each fold's training labels.
 /// Each arm keeps the blend that it has with all of them.
 pub fn curve(
-    model: &Arm<'_, '_>,
-    plain: &Arm<'_, '_>,
+    model: &Blended<'_, '_>,
+    plain: &Blended<'_, '_>,
     inputs: &SideInputs<'_>,
     judge: &Judge,
     run: &Run,
@@ -38,25 +38,10 @@ pub fn curve(
         if labels < inputs.rows.target.outputs().max(4) && eighths < 8 {
             continue;
         }
-        let score = |arm: &Arm<'_, '_>| -> Result<Option<f64>> {
-            let rescore = |position: usize| {
-                let Nested { score_fold, outer, .. } = arm.members[position];
-                if eighths == 8 || arm.share(position) == 0.0 {
-                    return Ok(outer.clone());
-                }
-                let mut stacked = Matrix::zeros(0, outer.columns());
-                for (fold, target) in targets.iter().enumerate() {
-                    stacked.append_rows(&score_fold(fold, target)?);
-                }
-                Ok(stacked)
-            };
-            let stacked: Result<Vec<Matrix>> =
-                map_blocks(arm.members.len(), 1, |at| rescore(at.start)).into_iter().collect();
-            run.check()?;
-            // A member may be unable to learn from so few labels; the curve then starts later.
-            Ok(stacked
-                .ok()
-                .map(|stacked| judge.familiar_score(&arm.blend(&stacked.iter().collect::<Vec<_>>()))))
+        // A member may be unable to learn from so few labels; the curve then starts later.
+        let score = |arm: &Blended<'_, '_>| -> Result<Option<f64>> {
+            let scores = if eighths == 8 { Some(arm.scores()) } else { arm.scores_from(&targets, run)? };
+            Ok(scores.map(|scores| judge.familiar_score(&scores)))
         };
         points.extend(score(model)?.zip(score(plain)?).map(|(model, plain)| CurvePoint {
             labels,
@@ -66,6 +51,18 @@ pub fn curve(
         run.report("drawing the label curve", eighths, 8)?;
     }
     Ok(points)
+}
+
+/// The `arm`'s scores from a random half of each fold's training labels, which show how fast it is still gaining from more.
+pub fn scores_with_half(arm: &Blended<'_, '_>, inputs: &SideInputs<'_>, run: &Run) -> Result<Option<Matrix>> {
+    let mut targets: Vec<Target> = Vec::new();
+    for (place, fold) in inputs.split.folds.iter().enumerate() {
+        let target = inputs.rows.target.hiding(&fold.withheld);
+        let labelled = target.labelled();
+        let hidden = run.random("half").fork(place as u64).sample(labelled.len(), labelled.len() / 2);
+        targets.push(target.hiding(&hidden.into_iter().map(|at| labelled[at]).collect::<Vec<_>>()));
+    }
+    arm.scores_from(&targets, run)
 }
 
 /// Where the model's curve last rises through the plain model's score with all labels.
@@ -88,8 +85,8 @@ pub fn worth(curve: &[CurvePoint]) -> Option<Worth> {
 /// Refits the model's two weightiest side candidates on each run of side columns alone, and blends them
 /// with the plain candidates.
 pub fn columns(
-    model: &Arm<'_, '_>,
-    plain: &Arm<'_, '_>,
+    model: &Blended<'_, '_>,
+    plain: &Blended<'_, '_>,
     inputs: &SideInputs<'_>,
     options: &SideOptions,
     judge: &Judge,
@@ -130,7 +127,7 @@ pub fn columns(
         run.check()?;
         let members = plain.members.iter().copied().chain(outcomes.iter().flatten()).collect();
         let (gain, interval) =
-            judge.gain(&Arm::new(members, inputs, options.scoring).scores(), &plain.scores());
+            judge.gain(&Blended::new(members, inputs, options.scoring).scores(), &plain.scores());
         let name =
             |&column: &usize| side.names().map_or_else(|| column.to_string(), |names| names[column].clone());
         gains.push(ColumnGain { columns: columns.iter().map(name).collect(), gain, interval });

@@ -22,6 +22,7 @@ use crate::{Error, Result, Run};
 #[derive(Debug, Clone, PartialEq)]
 pub struct TaskPart {
     pub(crate) shared: SharedModel,
+    /// Each task's own part.
     pub models: TaskModels,
     /// As the user gave them.
     pub(crate) options: TaskOptions,

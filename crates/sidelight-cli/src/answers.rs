@@ -84,11 +84,9 @@ impl Wanted {
             || Field::Wide(predicted.numbers().unwrap_or_default().to_vec()),
             |codes| names(codes.to_vec()),
         )];
-        fields.extend(
-            columns(predicted.probabilities().unwrap_or_default(), classes.len())
-                .filter(|_| self.probabilities)
-                .map(Field::Narrow),
-        );
+        if let Some(probabilities) = predicted.probabilities().filter(|_| self.probabilities) {
+            fields.extend(columns(probabilities, classes.len()).map(Field::Narrow));
+        }
         match self.interval {
             Some(coverage) if classes.is_empty() => {
                 fields.extend(columns(serving.intervals(coverage, run)?.as_flattened(), 2).map(Field::Wide))
@@ -128,7 +126,7 @@ fn runners_up(predicted: &Predictions, classes: usize) -> Option<Vec<u32>> {
             .filter(|&class| class != first)
             .max_by(|&a, &b| row[a as usize].total_cmp(&row[b as usize]))
     };
-    predicted.probabilities()?.chunks(classes).zip(predicted.classes()?).map(second).collect()
+    predicted.probabilities()?.iter_rows().zip(predicted.classes()?).map(second).collect()
 }
 
 /// The `rival` column, the base, the contributions and any task's effect. For classes each is the first's less the second's.

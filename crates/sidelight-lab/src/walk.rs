@@ -142,8 +142,9 @@ impl Draw {
             Learner::Logistic => self.best_logistic(run),
             Learner::Components => {
                 let encoder = fit_encoder(&SideData::new(&inputs), &narrow, run)?;
-                let encoded =
-                    |rows: &Table<'_>| Table::from_f32(encoder.transform(rows, run)?, rows.rows(), 1);
+                let encoded = |rows: &Table<'_>| {
+                    Table::from_f32(encoder.transform(rows, run)?.into_values(), rows.rows(), 1)
+                };
                 score(&encoded(&inputs)?, None, &encoded(&test)?, &options)
             }
             Learner::Slow => {

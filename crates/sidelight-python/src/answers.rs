@@ -2,13 +2,13 @@
 
 use std::borrow::Cow;
 
-use numpy::{IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
+use numpy::{Element, IntoPyArray, PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use sidelight::unstable::{Serving, ShardBytes, UnseenTasks};
-use sidelight::{NewTasks, Predictions, Result, Run};
+use sidelight::{NewTasks, Predictions, Result, Run, Shaped};
 
 use crate::errors::to_python;
 use crate::inputs::{Names, NamesArgument, TableArgument, borrow_names};
@@ -63,12 +63,17 @@ impl Query<'_> {
     }
 }
 
+/// The same values in the same shape, without a copy.
+pub fn to_array<T: Element + Copy>(py: Python<'_>, values: Shaped<T, 2>) -> PyResult<Bound<'_, PyArray2<T>>> {
+    let shape = values.shape();
+    values.into_values().into_pyarray(py).reshape(shape)
+}
+
 /// Each row's class and probabilities, or its number and None.
-fn answer(py: Python<'_>, predictions: Predictions, count: usize) -> PyResult<Bound<'_, PyAny>> {
+fn answer(py: Python<'_>, predictions: Predictions) -> PyResult<Bound<'_, PyAny>> {
     match predictions {
         Predictions::Classes { classes, probabilities, .. } => {
-            let probabilities = probabilities.into_pyarray(py).reshape([classes.len(), count])?;
-            (classes.into_pyarray(py), probabilities).into_bound_py_any(py)
+            (classes.into_pyarray(py), to_array(py, probabilities)?).into_bound_py_any(py)
         }
         Predictions::Numbers(numbers) => (numbers.into_pyarray(py), py.None()).into_bound_py_any(py),
         _ => Err(PyValueError::new_err("this kind of prediction has no form in Python")),
@@ -77,7 +82,7 @@ fn answer(py: Python<'_>, predictions: Predictions, count: usize) -> PyResult<Bo
 
 #[pyfunction]
 pub fn predict<'py>(py: Python<'py>, query: Query<'py>) -> PyResult<Bound<'py, PyAny>> {
-    answer(py, query.run(true, |serving, run| serving.predict(run))?, query.outputs()?)
+    answer(py, query.run(true, |serving, run| serving.predict(run))?)
 }
 
 #[pyfunction]
@@ -97,9 +102,7 @@ pub fn predict_set<'py>(
     query: Query<'py>,
     coverage: f64,
 ) -> PyResult<Bound<'py, PyArray2<bool>>> {
-    let (sets, classes) = (query.run(true, |serving, run| serving.sets(coverage, run))?, query.outputs()?);
-    let rows = sets.len() / classes;
-    sets.into_pyarray(py).reshape([rows, classes])
+    to_array(py, query.run(true, |serving, run| serving.sets(coverage, run))?)
 }
 
 /// The values, the base and the tasks' effects, all flat; and the sources as JSON.
@@ -111,7 +114,9 @@ pub fn explain<'py>(
 ) -> PyResult<Bound<'py, PyAny>> {
     let background = background.as_ref().map(TableArgument::borrow).transpose()?;
     let why = query.run(false, |serving, run| serving.explain(background.as_ref(), run))?;
-    let [values, base, task_effect] = [why.values, why.base, why.task_effect].map(|all| all.into_pyarray(py));
+    let [values, base, task_effect] =
+        [why.values.into_values(), why.base.into_values(), why.task_effect.into_values()]
+            .map(|all| all.into_pyarray(py));
     (values, base, task_effect, to_json(&why.sources)?).into_bound_py_any(py)
 }
 

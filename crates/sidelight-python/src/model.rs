@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use numpy::{IntoPyArray, PyArray2, PyArrayMethods};
+use numpy::PyArray2;
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
@@ -161,7 +161,7 @@ impl Model {
     ) -> PyResult<Bound<'py, PyArray2<f32>>> {
         let (model, rows) = (self.side()?, rows.borrow()?);
         let values = job.run_unless(self.is_brief(&rows), |run| model.transform(&rows, run))?;
-        values.into_pyarray(py).reshape([rows.rows(), model.width()])
+        crate::answers::to_array(py, values)
     }
 }
 

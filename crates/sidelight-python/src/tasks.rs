@@ -1,6 +1,6 @@
 //! Comparing and choosing tasks.
 
-use numpy::{IntoPyArray, PyArray2, PyArrayMethods};
+use numpy::PyArray2;
 use pyo3::prelude::*;
 use sidelight::{DiscrepancyOptions, SelectOptions};
 
@@ -33,5 +33,5 @@ pub fn discrepancy<'py>(
     let options: DiscrepancyOptions = from_json(options)?;
     let found = data.run(&job, |data, run| sidelight::discrepancy(data, &options, run))?;
     let facts = to_json(&(&found.tasks, found.kind, found.estimate))?;
-    Ok((facts, found.matrix.into_pyarray(py).reshape([found.tasks.len(); 2])?))
+    Ok((facts, crate::answers::to_array(py, found.matrix)?))
 }

@@ -67,8 +67,9 @@ pub use assess::{
     AssessOptions, Assessment, ColumnGain, Comparison, CurvePoint, ProjectedRow, Role, Subject, Verdict,
     Worth, assess_side, assess_tasks,
 };
-pub use data::IdColumn;
-pub use data::{Categories, ClassWeight, Column, ColumnType, Labels, Scoring, Table, ValueKind, limits};
+pub use data::{
+    Categories, ClassWeight, Column, ColumnType, IdColumn, Labels, Scoring, Shaped, Table, ValueKind, limits,
+};
 pub use encoder::{EncoderOptions, ExternalModule};
 pub use features::ColumnSummary;
 pub use fit::{

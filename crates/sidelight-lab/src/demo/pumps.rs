@@ -133,7 +133,7 @@ pub fn side_information(show: Show<'_>, run: &Run) -> Result<Assessment> {
 
     let why = model.explain(&pump, None, run)?;
     let mut reasons: Vec<(&String, f64)> =
-        model.features().unwrap_or_default().iter().zip(why.values).collect();
+        model.features().unwrap_or_default().iter().zip(why.values.row(0).iter().copied()).collect();
     reasons.sort_by(|a, b| b.1.abs().total_cmp(&a.1.abs()));
     let text = format!("A usual pump has {:.0} hours left. These columns move this one's most:", why.base[0]);
     let figures = reasons[..3].iter().map(|&(name, value)| (name, format!("{value:+.0} hours")));

@@ -88,7 +88,7 @@ fn probabilities_are_calibrated() {
     let model = Study::classes(400, 100, 2).with_noise_as_side(0).fit(&quick());
     let fresh = Study::classes(4000, 0, 3);
     let predicted = predictions(&model, &fresh);
-    let confidence = predicted.probabilities().unwrap().chunks(2).map(|row| f64::from(row[0].max(row[1])));
+    let confidence = predicted.probabilities().unwrap().iter_rows().map(|row| f64::from(row[0].max(row[1])));
     assert!((confidence.sum::<f64>() / 4000.0 - score(&model)).abs() < 0.06);
 }
 

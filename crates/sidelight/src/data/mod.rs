@@ -16,6 +16,7 @@ pub mod limits;
 mod names;
 mod raw_rows;
 
+mod shaped;
 mod spelling;
 mod support;
 mod table;
@@ -35,6 +36,7 @@ pub use labels::{Labels, check_finite, check_no_placeholder};
 pub use names::{NameIndex, name_key};
 pub use raw_rows::RawRows;
 
+pub use shaped::Shaped;
 pub use sidelight_engines::MISSING;
 pub use spelling::{
     KnownValues, ValueKind, alike_but_for_case, normalised, spell_number, value_key, whole_number,

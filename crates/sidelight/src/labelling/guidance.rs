@@ -54,8 +54,7 @@ impl Guidance {
         }?;
         let predictions = predicted.to_matrix();
         let importance = predicted.probabilities().map(|all| {
-            let doubts: Vec<f32> =
-                all.chunks(predictions.columns()).map(|own| (1.0 - dot(own, own)).max(0.0)).collect();
+            let doubts: Vec<f32> = all.iter_rows().map(|own| (1.0 - dot(own, own)).max(0.0)).collect();
             let mean = doubts.iter().sum::<f32>() / doubts.len() as f32 + 1e-6;
             doubts.into_iter().map(|doubt| LEAST_IMPORTANCE + doubt / mean).collect()
         });

@@ -1,7 +1,7 @@
 //! What a model says of rows: its predictions, how sure it is of them, why, and whether it still holds.
 
 use super::{Check, Explanation, FittedModel, Predictions, Serving, SideModel};
-use crate::data::{Categories, Labels, Table};
+use crate::data::{Categories, Labels, Shaped, Table};
 use crate::uncertainty::Scores;
 use crate::{Result, Run};
 
@@ -28,6 +28,7 @@ impl SideModel {
     /// let [low, high] = model.predict_interval(&new, 0.9, &run)?[0];
     /// assert!(low < 2.5 && 2.5 < high && high - low < 3.0);
     /// let why = model.explain(&new, None, &run)?;
+    /// assert_eq!(why.values.shape(), [1, 2, 1]);
     /// assert!(why.values[0] > 2.0 && why.values[1].abs() < 0.2);
     /// assert!(model.feature_importances(&run)?[0] > 0.9);
     /// assert!(model.check(&inputs, &run)?.ok);
@@ -38,9 +39,9 @@ impl SideModel {
         Serving::pooled(self, rows).intervals(coverage, run)
     }
 
-    /// `rows × classes`, row by row: whether each class is in a set that holds the row's label with about the probability
+    /// `rows × classes`: whether each class is in a set that holds the row's label with about the probability
     /// `coverage`. The most probable class always is.
-    pub fn predict_set(&self, rows: &Table<'_>, coverage: f64, run: &Run) -> Result<Vec<bool>> {
+    pub fn predict_set(&self, rows: &Table<'_>, coverage: f64, run: &Run) -> Result<Shaped<bool, 2>> {
         Serving::pooled(self, rows).sets(coverage, run)
     }
 
@@ -98,7 +99,7 @@ impl FittedModel {
         task: Option<&Categories>,
         coverage: f64,
         run: &Run,
-    ) -> Result<Vec<bool>> {
+    ) -> Result<Shaped<bool, 2>> {
         Serving::new(self, rows, task, run)?.sets(coverage, run)
     }
 

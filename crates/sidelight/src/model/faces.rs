@@ -3,7 +3,7 @@
 use std::ops::{Deref, DerefMut};
 
 use super::{Admission, FittedModel, NewTasks, Parts, SinglePart, TaskPart};
-use crate::data::{Categories, Table};
+use crate::data::{Categories, Shaped, Table};
 use crate::search::SideOptions;
 use crate::tasks::{Assignments, TaskOptions};
 use crate::{Result, Run};
@@ -28,8 +28,8 @@ pub enum Model {
 }
 
 impl SideModel {
-    /// The representation of each row, as `rows × width`, row by row.
-    pub fn transform(&self, rows: &Table<'_>, run: &Run) -> Result<Vec<f32>> {
+    /// The representation of each row, as `rows × width`.
+    pub fn transform(&self, rows: &Table<'_>, run: &Run) -> Result<Shaped<f32, 2>> {
         self.part().transform(rows, run)
     }
 

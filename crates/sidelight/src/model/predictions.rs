@@ -1,6 +1,6 @@
 //! What a model says about rows.
 
-use crate::data::TargetCoding;
+use crate::data::{Shaped, TargetCoding};
 use crate::linear::argmax;
 use crate::matrix::Matrix;
 use crate::{Error, Result};
@@ -14,8 +14,8 @@ pub enum Predictions {
     Classes {
         /// Each row's most probable class, as a position in the model's classes.
         classes: Vec<u32>,
-        /// `rows × classes`, row by row.
-        probabilities: Vec<f32>,
+        /// `rows × classes`.
+        probabilities: Shaped<f32, 2>,
     },
     /// From a regressor.
     Numbers(Vec<f64>),
@@ -33,9 +33,7 @@ impl Predictions {
     /// The probabilities, or the numbers shifted and scaled into −1 to 1, with a row for each.
     pub(crate) fn to_matrix(&self) -> Matrix {
         match self {
-            Self::Classes { classes, probabilities } => {
-                Matrix::new(classes.len(), probabilities.len() / classes.len().max(1), probabilities.clone())
-            }
+            Self::Classes { probabilities, .. } => probabilities.to_matrix(),
             Self::Numbers(numbers) => {
                 let range = numbers
                     .iter()
@@ -45,8 +43,8 @@ impl Predictions {
         }
     }
 
-    /// `rows × classes` probabilities, row by row; `None` from a regressor.
-    pub fn probabilities(&self) -> Option<&[f32]> {
+    /// `rows × classes` probabilities; `None` from a regressor.
+    pub fn probabilities(&self) -> Option<&Shaped<f32, 2>> {
         match self {
             Self::Classes { probabilities, .. } => Some(probabilities),
             Self::Numbers(_) => None,
@@ -74,7 +72,7 @@ impl Predictions {
         let means = coding.likelihood().link().means(scores);
         if coding.classes().is_some() {
             let classes = means.iter_rows().map(|row| argmax(row) as u32).collect();
-            return Self::Classes { classes, probabilities: means.into_values() };
+            return Self::Classes { classes, probabilities: Shaped::of_matrix(means) };
         }
         let units = coding.units();
         let number = |&mean: &f32| units.kept_positive(units.restored(mean.into()));

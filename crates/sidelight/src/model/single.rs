@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::data::{Table, TargetCoding};
+use crate::data::{Shaped, Table, TargetCoding};
 use crate::encoder::FittedEncoder;
 use crate::features::{Bound, Preprocessor};
 use crate::linear::blocks;
@@ -35,8 +35,8 @@ pub struct SinglePart {
 }
 
 impl SinglePart {
-    /// The representation of each row, as `rows × width`, row by row.
-    pub fn transform(&self, rows: &Table<'_>, run: &Run) -> Result<Vec<f32>> {
+    /// The representation of each row, as `rows × width`.
+    pub fn transform(&self, rows: &Table<'_>, run: &Run) -> Result<Shaped<f32, 2>> {
         let (encoder, bound, mut all) = (self.representation(), self.preprocessor.bind(rows)?, Vec::new());
         let mut work = || {
             map_features(
@@ -47,7 +47,7 @@ impl SinglePart {
         };
         if rows.rows() <= FEW_ROWS { work() } else { run.install(work) }?;
         bound.give_notice(run);
-        Ok(all)
+        Ok(Shaped::new([rows.rows(), encoder.width()], all))
     }
 
     /// From features to the representation: its encoder, or for an ensemble, the scores that each part gives.

@@ -3,7 +3,7 @@
 use rayon::prelude::*;
 
 use super::{Dataset, TaskCounts};
-use crate::data::{Categories, ValueKind, limits};
+use crate::data::{Categories, Shaped, ValueKind, limits};
 use crate::features::RareValues;
 use crate::tasks::{Comparison, DiscrepancyOptions, Estimate, PackedTasks, Task, task_ids};
 use crate::{Error, Result, Run, ensure};
@@ -16,8 +16,8 @@ pub struct Discrepancies {
     pub tasks: Vec<String>,
     /// The type that the ids came in.
     pub kind: ValueKind,
-    /// `tasks × tasks`, row by row. It is symmetric, with zeros on the diagonal.
-    pub matrix: Vec<f32>,
+    /// `tasks × tasks`. It is symmetric, with zeros on the diagonal.
+    pub matrix: Shaped<f32, 2>,
     /// The estimate that was used: never `Auto`.
     pub estimate: Estimate,
 }
@@ -33,7 +33,7 @@ pub struct Discrepancies {
 /// options.estimate = Estimate::Training;
 ///
 /// let found = discrepancy(&TaskData::new(&rows).task(&task), &options, &Run::new())?;
-/// assert_eq!(found.matrix[..3], [0.0, 0.0, 2.0]);
+/// assert_eq!(found.matrix.row(0), [0.0, 0.0, 2.0]);
 /// # Ok::<(), sidelight::Error>(())
 /// ```
 pub fn discrepancy(data: &Dataset<'_>, options: &DiscrepancyOptions, run: &Run) -> Result<Discrepancies> {
@@ -67,7 +67,7 @@ pub fn discrepancy(data: &Dataset<'_>, options: &DiscrepancyOptions, run: &Run) 
         Ok(Discrepancies {
             tasks: ids.levels().to_vec(),
             kind: ids.kind(),
-            matrix,
+            matrix: Shaped::new([count, count], matrix),
             estimate: comparison.estimate,
         })
     })

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::far_rows::Revision;
 use super::{Extra, Serving};
-use crate::data::{Table, TargetCoding, limits};
+use crate::data::{Shaped, Table, TargetCoding, limits};
 use crate::explain::{Contributions, Explainer, TaskExplainer};
 use crate::features::Preprocessor;
 use crate::linear::{blocks, map_blocks};
@@ -30,11 +30,11 @@ pub struct Explanation {
     /// The classes, or 1.
     pub outputs: usize,
     /// `rows × columns × outputs`.
-    pub values: Vec<f64>,
+    pub values: Shaped<f64, 3>,
     /// `rows × outputs`: the mean score of rows like those of the fit, under the model of the row's task.
-    pub base: Vec<f64>,
-    /// `rows × outputs`: the part of `base` by which that differs from the pooled model's. Empty for a side model.
-    pub task_effect: Vec<f64>,
+    pub base: Shaped<f64, 2>,
+    /// `rows × outputs`: the part of `base` by which that differs from the pooled model's. A side model's has no rows.
+    pub task_effect: Shaped<f64, 2>,
     /// Each task among the rows, and those whose labels it learned from, the heaviest first. Of very many, only the heaviest are listed.
     pub sources: Vec<(String, Vec<SourceWeight>)>,
 }
@@ -112,14 +112,13 @@ impl Serving<'_> {
             let answers =
                 self.answers(&inputs.bind(self.rows)?, Extra::Revisions, &run.without_progress())?;
             let revisions: HashMap<usize, Revision> = answers.findings.revisions.into_iter().collect();
-            let base = vec![0.0; rows * outputs];
-            let task_effect = if model.tasks().is_some() { base.clone() } else { Vec::new() };
+            let rows_with_task = if model.tasks().is_some() { rows } else { 0 };
             let mut all = Explanation {
                 columns,
                 outputs,
-                values: vec![0.0; size],
-                base,
-                task_effect,
+                values: Shaped::filled([rows, columns, outputs], 0.0),
+                base: Shaped::filled([rows, outputs], 0.0),
+                task_effect: Shaped::filled([rows_with_task, outputs], 0.0),
                 sources: self.sources(),
             };
             let mut order: Vec<usize> = (0..rows).collect();
@@ -201,11 +200,14 @@ impl Explanation {
             }
         };
         for (&column, own) in found.columns.iter().zip(found.values.iter_rows()) {
-            let values = &mut self.values[(row * self.columns + column) * outputs..][..outputs];
+            let values = &mut self.values.row_mut(row)[column * outputs..][..outputs];
             values.iter_mut().zip(as_outputs(own, outputs)).for_each(|(value, own)| *value = factor * own);
         }
-        let effects = self.task_effect.iter_mut().skip(row * outputs);
-        effects.zip(base.iter().zip(pooled)).for_each(|(effect, (own, pooled))| *effect = own - pooled);
-        self.base[row * outputs..][..outputs].copy_from_slice(&base);
+        if !self.task_effect.is_empty() {
+            for (output, effect) in self.task_effect.row_mut(row).iter_mut().enumerate() {
+                *effect = base[output] - pooled[output];
+            }
+        }
+        self.base.row_mut(row).copy_from_slice(&base);
     }
 }

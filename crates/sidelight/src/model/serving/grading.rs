@@ -58,9 +58,9 @@ impl Serving<'_> {
             return Ok(rows.iter().map(cover).collect());
         }
         let sets = self.sets(coverage, run)?;
-        let classes = self.model.coding()?.outputs();
+
         let cover = |&row: &usize| {
-            let set = &sets[row * classes..][..classes];
+            let set = sets.row(row);
             let size = set.iter().filter(|&&is_in| is_in).count() as f64;
             Cover { holds_label: set.get(target.class(row)) == Some(&true), size }
         };

@@ -1,6 +1,7 @@
 //! Each row's prediction interval, or its prediction set.
 
 use super::{Extra, Serving};
+use crate::data::Shaped;
 use crate::features::Bound;
 use crate::linear::argmax;
 use crate::uncertainty::{ErrorModel, Served, Situation};
@@ -68,7 +69,7 @@ impl Serving<'_> {
     }
 
     /// `rows × classes`: whether each class is in the row's set.
-    pub fn sets(&self, coverage: f64, run: &Run) -> Result<Vec<bool>> {
+    pub fn sets(&self, coverage: f64, run: &Run) -> Result<Shaped<bool, 2>> {
         let coding = self.model.coding()?;
         ensure!(
             coding.classes().is_some(),
@@ -89,7 +90,7 @@ impl Serving<'_> {
             }
             sets.extend(own.iter().map(|&probability| probability >= least));
         }
-        Ok(sets)
+        Ok(Shaped::new([probabilities.rows(), probabilities.columns()], sets))
     }
 }
 

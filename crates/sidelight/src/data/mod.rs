@@ -3,6 +3,7 @@
 
 mod categories;
 pub mod cell;
+mod choice;
 mod class_weight;
 mod coding;
 mod column;
@@ -24,6 +25,7 @@ mod typing;
 mod value_counts;
 
 pub use categories::{Categories, natural_order, usual_spellings};
+pub(crate) use choice::named_choices;
 pub use class_weight::{ClassWeight, row_weights};
 pub use coding::{TargetCoding, Units};
 pub use column::Column;

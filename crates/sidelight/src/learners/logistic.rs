@@ -38,11 +38,8 @@ impl Logistic {
         let path = LogisticPath::new(&encoded.features.take_rows(&rows), Some(&weights))?;
         let spread = path.spread() * f64::from(weights.iter().sum::<f32>()) / rows.len() as f64;
         let fit = |penalty: &Penalty| {
-            let penalty = match *penalty {
-                Penalty::Auto => default_penalty(spread, encoded.features.columns()),
-                Penalty::Given(given) => given,
-                Penalty::TimesSpread(multiple) => multiple * spread,
-            };
+            let penalty =
+                penalty.value(spread).unwrap_or(default_penalty(spread, encoded.features.columns()));
             encoded.with_head(path.affine(&path.solve(&values, Some(&weights), penalty, None, run)?))
         };
         penalties.iter().map(fit).collect()

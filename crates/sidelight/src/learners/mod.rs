@@ -39,7 +39,7 @@ pub use trend::Trend;
 use crate::data::Target;
 use crate::encoder::Foreign;
 use crate::matrix::Matrix;
-use crate::side::MainLoss;
+use crate::side::{MainLoss, pick};
 use crate::{Result, Run};
 
 /// A way to fit targets, with all the work done that needs none.
@@ -113,6 +113,17 @@ pub enum Penalty {
     TimesSpread(f64),
 }
 
+impl Penalty {
+    /// Its value for rows with this `spread`; `None` if that is left to the learner.
+    fn value(self, spread: f64) -> Option<f64> {
+        match self {
+            Self::Auto => None,
+            Self::Given(given) => Some(given),
+            Self::TimesSpread(multiple) => Some(multiple * spread),
+        }
+    }
+}
+
 /// What is to be fitted, for every row that the learner was prepared on.
 #[derive(Clone, Copy)]
 pub struct Targets<'a> {
@@ -142,9 +153,7 @@ impl Targets<'_> {
 
     /// At most `most` of the rows that have a target, with their targets and their weights, whose mean is 1.
     pub fn sample(&self, most: usize, run: &Run) -> (Vec<usize>, Matrix, Vec<f32>) {
-        let all = self.rows();
-        let rows: Vec<usize> =
-            run.random("rows").sample(all.len(), most).into_iter().map(|at| all[at]).collect();
+        let rows = pick(&self.rows(), most, &mut run.random("rows"));
         let mut weights = self.weights_of(&rows);
         let mean = weights.iter().map(|&weight| f64::from(weight)).sum::<f64>() / rows.len() as f64;
         weights.iter_mut().for_each(|weight| *weight /= mean as f32);
@@ -160,11 +169,11 @@ impl Targets<'_> {
     /// The targets of all rows, with 0 where there is none.
     pub fn values(&self) -> Matrix {
         let mut values = self.values_of(&(0..self.weights.len()).collect::<Vec<_>>());
-        values
-            .iter_rows_mut()
-            .zip(self.weights)
-            .filter(|(_, weight)| **weight == 0.0)
-            .for_each(|(row, _)| row.fill(0.0));
+        for (row, &weight) in values.iter_rows_mut().zip(self.weights) {
+            if weight == 0.0 {
+                row.fill(0.0);
+            }
+        }
         values
     }
 }

@@ -97,11 +97,8 @@ impl Learner for Ridge {
         let x = encoded.features.take_rows(&rows);
         let y = targets.values_of(&rows);
         let path = RidgePath::new(&x, &y, Some(&targets.weights_of(&rows)))?;
-        encoded.with_head(path.solve(match self.penalty {
-            Penalty::Auto => tune_ridge(&path, &x, &y, self.is_log),
-            Penalty::Given(given) => given,
-            Penalty::TimesSpread(multiple) => multiple * path.spread(),
-        }))
+        let given = self.penalty.value(path.spread());
+        encoded.with_head(path.solve(given.unwrap_or_else(|| tune_ridge(&path, &x, &y, self.is_log))))
     }
 
     fn fit_each(

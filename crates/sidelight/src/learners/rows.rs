@@ -2,7 +2,7 @@
 
 use super::Fold;
 use crate::data::Target;
-use crate::side::Problem;
+use crate::side::{Problem, pick};
 use crate::{Error, Result, Run};
 
 /// The most labelled rows that a search validates on.
@@ -42,10 +42,9 @@ impl<'a> TrainingRows<'a> {
         let given = whole.target.as_deref().ok_or_else(|| Error::Input("no row has a label".into()))?;
         let (labelled, others): (Vec<_>, Vec<_>) =
             (0..whole.rows()).partition(|&row| whole.label_weight(row) > 0.0);
-        let (mut random, mut positions) = (run.random("search rows"), Vec::new());
-        for (rows, most) in [(&labelled, MAX_LABELLED_ROWS), (&others, Self::most_unlabelled(effort))] {
-            positions.extend(random.sample(rows.len(), most).into_iter().map(|position| rows[position]));
-        }
+        let mut random = run.random("search rows");
+        let mut positions = pick(&labelled, MAX_LABELLED_ROWS, &mut random);
+        positions.extend(pick(&others, Self::most_unlabelled(effort), &mut random));
         positions.sort_unstable();
         Ok(Self::at(whole, given.hiding(&others), positions))
     }

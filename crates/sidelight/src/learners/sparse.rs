@@ -26,11 +26,7 @@ impl Learner for SparseLinear<'_> {
         let (x, y) =
             (self.sparse.beside(self.dense, &rows, targets.weights_of(&rows)), targets.values_of(&rows));
         let spread = x.spread() * x.weight() / rows.len() as f64;
-        let penalty = match self.penalty {
-            Penalty::Auto => None,
-            Penalty::Given(given) => Some(given),
-            Penalty::TimesSpread(multiple) => Some(multiple * spread),
-        };
+        let penalty = self.penalty.value(spread);
         let Affine { weights, bias } = match self.loss {
             MainLoss::Softmax => x.logistic(&y, penalty.unwrap_or(default_penalty(spread, width)), run)?,
             _ => x.ridge(&y, penalty, run)?,

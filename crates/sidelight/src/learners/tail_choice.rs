@@ -6,6 +6,7 @@
 use super::{Fitted, Learner, Targets};
 use crate::linear::{RidgePath, default_gamma};
 use crate::matrix::Matrix;
+use crate::side::pick;
 use crate::{Result, Run};
 
 /// The most rows that judge. So many settle it.
@@ -20,8 +21,8 @@ pub struct FeatureScales(Vec<f32>);
 impl FeatureScales {
     /// The likeliest for these `targets`. Each of `tails` is the position of a number, which its logarithm follows.
     pub fn choose(features: &Matrix, tails: &[usize], targets: &Targets<'_>, run: &Run) -> Result<Self> {
-        let (mut as_they_are, mut logarithms) =
-            (vec![1.0; features.columns()], vec![1.0; features.columns()]);
+        let mut as_they_are = vec![1.0; features.columns()];
+        let mut logarithms = vec![1.0; features.columns()];
         let mut two_sided = 0;
         for &tail in tails {
             let (least, most) = features
@@ -32,21 +33,24 @@ impl FeatureScales {
             let factor = default_gamma(&features.view().column_range(tail..tail + 1).to_matrix()).sqrt();
             (as_they_are[tail], as_they_are[tail + 1], logarithms[tail]) = (factor, 0.0, 0.0);
         }
-        let all = targets.rows();
-        let rows: Vec<usize> =
-            run.random("tails").sample(all.len(), MAX_ROWS).into_iter().map(|at| all[at]).collect();
-        let (x, y, weights) =
-            (features.take_rows(&rows), targets.values_of(&rows), targets.weights_of(&rows));
-        let mut best = (f64::NEG_INFINITY, Self(vec![1.0; features.columns()]));
+        let rows = pick(&targets.rows(), MAX_ROWS, &mut run.random("tails"));
+        let x = features.take_rows(&rows);
+        let y = targets.values_of(&rows);
+        let weights = targets.weights_of(&rows);
+        let evidence = |scales: &Self| -> Result<f64> {
+            Ok(RidgePath::new(&scales.apply(&x), &y, Some(&weights))?.log_evidence())
+        };
+        let mut best = Self(vec![1.0; features.columns()]);
+        let mut best_odds = evidence(&best)?;
         let lead = TWO_SIDED_LEAD * two_sided as f64 / tails.len() as f64;
-        for (scales, prior) in [(best.1.0.clone(), 0.0), (logarithms, 0.0), (as_they_are, lead)] {
-            let scales = Self(scales);
-            let evidence = prior + RidgePath::new(&scales.apply(&x), &y, Some(&weights))?.log_evidence();
-            if evidence > best.0 {
-                best = (evidence, scales);
+        for (scales, prior) in [(Self(logarithms), 0.0), (Self(as_they_are), lead)] {
+            let odds = prior + evidence(&scales)?;
+            if odds > best_odds {
+                best = scales;
+                best_odds = odds;
             }
         }
-        Ok(best.1)
+        Ok(best)
     }
 
     /// The scaled features.

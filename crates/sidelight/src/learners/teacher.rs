@@ -8,7 +8,7 @@ use crate::layout::Layout;
 use crate::linear::softmax_rows;
 use crate::matrix::Matrix;
 use crate::patterns::{Distillation, Teacher};
-use crate::side::{MainLoss, Pattern, Problem, Space};
+use crate::side::{MadeLabels, MainLoss, Pattern, Problem, Space, move_towards};
 use crate::{Result, Run};
 
 pub struct LearnedTeacher {
@@ -56,33 +56,29 @@ impl LearnedTeacher {
 
     /// A label for every row. A labelled one gets that of a teacher that never saw it, or keeps its own if the learner has none such.
     pub fn label(&self, target: &Target, weights: &[f32], run: &Run) -> Result<Matrix> {
-        let (labels, seen) =
-            (target.take_rows(&self.rows), Space::label_weights(&self.rows, target, weights)?);
-        let targets = Targets { labels: &labels, soft: None, weights: &seen };
+        let make =
+            |labels: &Target, weights: &[f32]| self.label_seen(&Targets { labels, soft: None, weights }, run);
+        Ok(MadeLabels::through(&self.rows, target, weights, make)?.labels)
+    }
+
+    /// The same for only the rows that it sees.
+    fn label_seen(&self, targets: &Targets<'_>, run: &Run) -> Result<MadeLabels> {
         let (fitted, left_out) =
-            self.learner.fit_leaving_out(None, &targets, true, &run.part("teacher", 0))?;
+            self.learner.fit_leaving_out(None, targets, true, &run.part("teacher", 0))?;
         let mut made = fitted.scores(&self.points.for_fold(None).features, None)?;
         if self.gives_logits {
             made.scale(self.options.temperature.map_or(1.0, |given| given.recip() as f32));
             made = softmax_rows(made);
         }
-        let (mean, taught) = (target.mean(weights), targets.rows());
-        let mut all = Matrix::from_fn(target.rows(), mean.len(), |_, output| mean[output]);
-        self.rows
-            .iter()
-            .zip(made.iter_rows())
-            .for_each(|(&row, made)| all.row_mut(row).copy_from_slice(made));
-        target
-            .labelled()
-            .into_iter()
-            .for_each(|row| all.row_mut(row).copy_from_slice(target.dense(&[row]).values()));
-        for (&at, theirs) in taught
-            .iter()
-            .zip(left_out.iter().filter(|all| all.rows() == taught.len()).flat_map(Matrix::iter_rows))
-        {
-            let own = all.row_mut(self.rows[at]).iter_mut().zip(theirs);
-            own.for_each(|(own, theirs)| *own += self.options.imitation as f32 * (theirs - *own));
+        for row in targets.labels.labelled() {
+            made.row_mut(row).copy_from_slice(targets.labels.dense(&[row]).values());
         }
-        Ok(all)
+        let taught = targets.rows();
+        if let Some(left_out) = left_out.filter(|left_out| left_out.rows() == taught.len()) {
+            for (&row, guesses) in taught.iter().zip(left_out.iter_rows()) {
+                move_towards(made.row_mut(row), self.options.imitation as f32, guesses);
+            }
+        }
+        Ok(MadeLabels::known(made))
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::Problem;
+use super::{Pattern, Problem};
 use crate::data::{Categories, MISSING, Table, limits};
 use crate::ensure;
 use crate::linear::kmeans;
@@ -68,6 +68,12 @@ pub struct SideColumns {
 }
 
 impl SideColumns {
+    /// The side columns that `pattern` names.
+    pub fn of_pattern(pattern: &Pattern, problem: &Problem<'_>, run: &Run) -> Result<Self> {
+        let side = problem.side_for(pattern)?;
+        Self::new(pattern.name(), side, &pattern.positions(side)?, problem, run)
+    }
+
     /// Takes these columns of `side` for the pattern called `name`. Constant ones are left out.
     pub fn new(
         name: &str,

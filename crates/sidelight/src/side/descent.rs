@@ -158,10 +158,8 @@ impl Descent<'_, '_, '_> {
                     let first = buffers.ends[0] * buffers.gradient.columns();
                     buffers.gradient.values_mut()[..first].iter_mut().for_each(|slope| *slope *= share);
                 }
-                self.step(
-                    pace.schedule.rate(pace.rate, step, steps),
-                    (!frozen).then_some(&buffers.gradient),
-                )?;
+                let rate = pace.schedule.rate(pace.rate, step, steps);
+                self.step(rate, (!frozen).then_some(&buffers.gradient))?;
                 step += 1;
                 steps = run.steps_in_time(start, step, steps);
             }

@@ -40,6 +40,11 @@ pub fn add_scaled(to: &mut [f32], factor: f32, from: &[f32]) {
     to.iter_mut().zip(from).for_each(|(to, from)| *to += factor * from);
 }
 
+/// `values += share · (goal − values)`.
+pub fn move_towards(values: &mut [f32], share: f32, goal: &[f32]) {
+    values.iter_mut().zip(goal).for_each(|(value, goal)| *value += share * (goal - *value));
+}
+
 /// Adds the gradient of `slope · ‖p_a − p_b‖²`.
 #[inline]
 pub fn add_distance_gradient(points: &Matrix, [a, b]: [usize; 2], slope: f32, gradient: &mut Matrix) {
@@ -82,6 +87,12 @@ pub fn clear(matrix: &mut Matrix, rows: usize, columns: usize) {
     matrix.values_mut().fill(0.0);
 }
 
+/// Makes `matrix` a copy of these `values`, in so many `rows`. It allocates only if it must grow.
+pub fn copy(matrix: &mut Matrix, rows: usize, values: &[f32]) {
+    matrix.resize(rows, values.len() / rows);
+    matrix.values_mut().copy_from_slice(values);
+}
+
 /// The soft constraint `‖Cov(p) − I‖² / width` that keeps a representation from collapsing.
 #[derive(Debug, Clone, Default)]
 pub struct UnitVariance {
@@ -98,8 +109,7 @@ impl UnitVariance {
         mean.clear();
         mean.resize(width, 0.0);
         points.iter_rows().for_each(|point| add_scaled(mean, -1.0 / count as f32, point));
-        centred.resize(count, width);
-        centred.values_mut().copy_from_slice(points.values());
+        copy(centred, count, points.values());
         centred.add_to_rows(mean);
 
         let (per_row, share) = (1.0 / (count.max(2) - 1) as f32, scale / width as f32);

@@ -1,14 +1,17 @@
 //! The head on a fixed representation, converged and with its penalty tuned.
 
+use std::borrow::Cow;
+
 use super::descent::{Descent, LossCurve, Placed};
 use super::linear_encoder::LinearEncoder;
 use super::options::PatternKind;
 use super::patterns::Supervised;
-use super::tuned_head::{fit_head, tune_logistic, tune_ridge};
-use super::{Problem, Recipe, slack};
+use super::tuned_head::{Head, HeadRows, fit_head};
+use super::{Problem, Recipe, pick, slack};
 use crate::encoder::{EncoderOptions, FittedEncoder};
 use crate::ensure;
-use crate::linear::{Affine, RidgePath, logistic};
+use crate::likelihood::Link;
+use crate::linear::Affine;
 use crate::matrix::Matrix;
 use crate::net::{Architecture, Loss, Network};
 use crate::{Result, Run};
@@ -31,8 +34,7 @@ pub fn solve_head(
     let problem = &problem.view();
     let main = Supervised::new(problem, recipe, encoder.width(), run)?;
     let most = if encoder.is_identity() { usize::MAX } else { (MAX_VALUES / encoder.width()).max(1000) };
-    let kept = run.random("head rows").sample(main.rows().len(), most);
-    let rows: Vec<usize> = kept.into_iter().map(|position| main.rows()[position]).collect();
+    let rows = pick(main.rows(), most, &mut run.random("head rows"));
     let mut labelled =
         Problem { side: None, groups: None, sequence: None, ..problem.view() }.take_rows(&rows);
     if !encoder.is_identity() {
@@ -42,13 +44,12 @@ pub fn solve_head(
 
     for pattern in &recipe.patterns {
         if let PatternKind::Slack(options) = &pattern.kind {
-            return Ok((
-                slack::fit(problem, recipe, pattern, options, &rows, &labelled.features, run)?,
-                Vec::new(),
-            ));
+            let head = slack::fit(problem, recipe, pattern, options, &rows, &labelled.features, run)?;
+            return Ok((head, Vec::new()));
         }
     }
-    let (mut head, penalty) = convex_head(&labelled, main.loss == Loss::Squared, recipe.penalty, run)?;
+    let link = if main.loss == Loss::Squared { Link::Identity } else { Link::Logit };
+    let Head { affine: mut head, penalty } = convex_head(&labelled, link, recipe.penalty, run)?;
     let dropout = recipe.encoder.dropout();
     if main.loss == Loss::Softmax && dropout > 0.0 && rows.len() <= MAX_DROPOUT_ROWS {
         head = logistic_under_dropout(&labelled, dropout, penalty, run)?;
@@ -59,30 +60,13 @@ pub fn solve_head(
     refine(&labelled, recipe, &head, penalty, run)
 }
 
-/// Ridge or logistic regression on all rows of `labelled`, and the penalty used.
-fn convex_head(
-    labelled: &Problem<'_>,
-    squared: bool,
-    penalty: Option<f64>,
-    run: &Run,
-) -> Result<(Affine, f64)> {
-    let x = &*labelled.features;
+/// Ridge or logistic regression on all rows of `labelled`.
+fn convex_head(labelled: &Problem<'_>, link: Link, penalty: Option<f64>, run: &Run) -> Result<Head> {
     let target = labelled.target.as_deref().expect("a head is fitted only to labels");
-    let weights: Vec<f32> = (0..x.rows()).map(|row| labelled.label_weight(row)).collect();
-    let soft = labelled.soft_labels.as_deref();
-    let is_log = labelled.reach.is_some();
-    if squared {
-        let y = soft.cloned().unwrap_or_else(|| target.dense(&target.labelled()));
-        let path = RidgePath::new(x, &y, Some(&weights))?;
-        let penalty = penalty.unwrap_or_else(|| tune_ridge(&path, x, &y, is_log));
-        return Ok((path.solve(penalty), penalty));
-    }
-    let Some(soft) = soft else {
-        let head = fit_head(x, target, Some(&weights), penalty, is_log, run)?;
-        return Ok((head.affine, head.penalty));
-    };
-    let penalty = penalty.map_or_else(|| tune_logistic(x, soft, &weights, is_log, run), Ok)?;
-    Ok((logistic(x, soft, Some(&weights), penalty, run)?, penalty))
+    let y = labelled.soft_labels.clone().unwrap_or_else(|| Cow::Owned(target.dense(&target.labelled())));
+    let weights: Vec<f32> = (0..labelled.rows()).map(|row| labelled.label_weight(row)).collect();
+    let rows = HeadRows { x: &labelled.features, y: &y, weights: &weights, is_log: labelled.reach.is_some() };
+    fit_head(&rows, link, penalty, run)
 }
 
 /// Logistic regression on the expected loss when each unit is dropped with chance `dropout`.
@@ -98,7 +82,7 @@ fn logistic_under_dropout(labelled: &Problem<'_>, dropout: f32, penalty: f64, ru
         *value *= f32::from(random.uniform() >= f64::from(dropout)) / (1.0 - dropout);
     }
     // The loss is a sum over rows, so the penalty grows with the copies.
-    Ok(convex_head(&repeated, false, Some(copies as f64 * penalty), run)?.0)
+    Ok(convex_head(&repeated, Link::Logit, Some(copies as f64 * penalty), run)?.affine)
 }
 
 /// Descends from the logistic head on a loss that has no solver: the hinge, or an expected cost.

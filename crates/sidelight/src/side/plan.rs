@@ -16,7 +16,7 @@ pub fn default_width(patterns: &[Pattern]) -> usize {
 
 impl Pattern {
     /// Whether it has a loss on the representation.
-    fn has_term(&self) -> bool {
+    pub(super) fn has_term(&self) -> bool {
         !self.makes_labels() && !matches!(self.kind, PatternKind::LabelDistance(_) | PatternKind::Slack(_))
     }
 
@@ -138,13 +138,10 @@ impl Recipe {
             let sound = procedure == Procedure::Simultaneous;
             ensure!(sound, Options, "{name} cannot be {procedure}: {reason}; use procedure \"simultaneous\"");
         }
+        let is_head_apart =
+            if recipe.is_plain() { recipe.encoder.is_linear() } else { procedure == Procedure::Decoupled };
         ensure!(
-            !slack
-                || if recipe.is_plain() {
-                    recipe.encoder.is_linear()
-                } else {
-                    procedure == Procedure::Decoupled
-                },
+            !slack || is_head_apart,
             Options,
             "slack (SVM+) is a solver for the head and trains no encoder; use encoder \"linear\" or \"kernel\", \
              or add another pattern under procedure \"decoupled\""

@@ -3,13 +3,13 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use crate::ImageShape;
-use crate::Result;
+use super::Pattern;
 use crate::data::{Categories, Table, Target};
 use crate::ensure;
 use crate::features::SparseRows;
 use crate::layout::Layout;
 use crate::matrix::Matrix;
+use crate::{Error, ImageShape, Result};
 
 /// An encoder can do without this share of the rows: the error of what it learns goes as one over the root of
 /// their number, so it grows by at most 15%.
@@ -106,6 +106,14 @@ impl<'a> Problem<'a> {
     /// The columns that the features came from.
     pub fn layout(&self) -> Arc<Layout> {
         Layout::or_numbers(&self.layout, self.features.columns())
+    }
+
+    /// The side data, without which `pattern` cannot work.
+    pub fn side_for(&self, pattern: &Pattern) -> Result<&Table<'a>> {
+        let remedy = "give side columns, or use pattern \"none\"";
+        self.side
+            .as_deref()
+            .ok_or_else(|| Error::Input(format!("{} needs side data; {remedy}", pattern.name())))
     }
 
     /// The number of rows.

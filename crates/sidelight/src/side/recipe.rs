@@ -34,7 +34,7 @@ pub struct Recipe {
     pub batch_size: Option<usize>,
     /// Passes over the rows of the largest loss, in each stage of gradient descent.
     pub epochs: Option<usize>,
-    /// The head's L2 penalty, as `linear::fit_head` takes it. By default it is tuned.
+    /// The head's L2 penalty, on the summed loss. By default it is tuned.
     pub penalty: Option<f64>,
     /// Multiplies the default number of steps.
     pub effort: f64,

@@ -3,6 +3,11 @@
 use crate::net::Batches;
 use crate::random::Random;
 
+/// At most `most` of the `items`, at random and in their order.
+pub fn pick<T: Copy>(items: &[T], most: usize, random: &mut Random) -> Vec<T> {
+    random.sample(items.len(), most).into_iter().map(|position| items[position]).collect()
+}
+
 /// Endless batches of items: rows, or positions in a list of pairs.
 #[derive(Debug, Clone)]
 pub struct RowSampler {

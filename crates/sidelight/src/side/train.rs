@@ -86,11 +86,8 @@ impl<'a> Start<'a> {
         let mut guessed: Vec<(usize, Affine)> = Vec::new();
         for Placed { term, start, .. } in terms.iter_mut().filter(|_| solve && takes_guesses) {
             let end = *start + term.width();
-            if solved
-                .iter()
-                .chain(&guessed)
-                .all(|(first, map)| end <= *first || first + map.outputs() <= *start)
-            {
+            let is_apart = |(first, map): &(usize, Affine)| end <= *first || first + map.outputs() <= *start;
+            if solved.iter().chain(&guessed).all(is_apart) {
                 guessed.extend(term.first_guess(inputs)?.map(|map| (*start, map)));
             }
         }
@@ -188,18 +185,13 @@ fn simultaneous<'a>(inputs: Inputs<'a>, recipe: &'a Recipe) -> Result<Trained> {
     if !start.solved.is_empty() {
         // Side data that the closed form explains almost fully is precise, and outweighs the labels
         // as a likelihood would: by one over twice the share of its variance that is left.
-        let left = warm_up(&mut descent, pace, run)?[1..]
-            .iter()
-            .filter_map(|curve| curve.values.last())
-            .sum::<f32>();
+        let curves = warm_up(&mut descent, pace, run)?;
+        let left: f32 = curves[1..].iter().filter_map(|curve| curve.values.last()).sum();
         descent.easing = easing.map(|share| share * (2.0 * left).clamp(MIN_PULL, 1.0));
     }
     let losses = descent.run("training", pace, false, run)?;
-    Ok(Trained {
-        encoder: as_seen(encoder.freeze()?, problem, recipe),
-        head: Some(affine_of(&head)?),
-        losses,
-    })
+    let encoder = as_seen(encoder.freeze()?, problem, recipe);
+    Ok(Trained { encoder, head: Some(affine_of(&head)?), losses })
 }
 
 /// Lets the head and each `β` catch up with a closed form, which their random start would otherwise undo.
@@ -261,11 +253,12 @@ impl<'a> Pretrained<'a> {
         // representation is small, which would wreck a network, so there the head too comes by descent.
         let by_descent =
             finetune && recipe.optimizer == Some(Optimizer::Nesterov) && !recipe.encoder.is_linear();
-        let solved_head = (!by_descent).then(|| solve_head(problem, recipe, &seen, run)).transpose()?;
-        let solved_head = solved_head.map(|(head, curves)| {
+        let mut solved_head = None;
+        if !by_descent {
+            let (head, curves) = solve_head(problem, recipe, &seen, run)?;
+            solved_head = Some(head);
             losses.extend(curves);
-            head
-        });
+        }
         if !finetune {
             return Ok(Trained { encoder: seen, head: solved_head, losses });
         }
@@ -281,22 +274,15 @@ impl<'a> Pretrained<'a> {
             }
         };
         encoder.restart(update)?;
-        let mut descent = Descent {
-            encoder: &mut *encoder,
-            terms: &mut [main_term(main)],
-            head: Some(&mut head),
-            easing: None,
-        };
+        let terms = &mut [main_term(main)];
+        let mut descent = Descent { encoder: &mut *encoder, terms, head: Some(&mut head), easing: None };
         if by_descent {
             losses.extend(descent.run("training the head", recipe.pace(descent.per_epoch()), true, run)?);
             descent.head.iter_mut().for_each(|head| head.restart(update));
         }
         let pace = recipe.finetuning_pace(descent.per_epoch());
         losses.extend(descent.run("fine-tuning", pace, false, run)?);
-        Ok(Trained {
-            encoder: as_seen(encoder.freeze()?, problem, recipe),
-            head: Some(affine_of(&head)?),
-            losses,
-        })
+        let encoder = as_seen(encoder.freeze()?, problem, recipe);
+        Ok(Trained { encoder, head: Some(affine_of(&head)?), losses })
     }
 }

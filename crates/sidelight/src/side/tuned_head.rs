@@ -26,34 +26,32 @@ pub struct Head {
     pub penalty: f64,
 }
 
-/// Fits logistic or ridge regression to the labelled rows of `features`. `weights` is by row, for all rows.
-///
-/// With no `penalty`, ridge takes [the likely one](RidgePath::likely_penalty), and logistic regression the
-/// one with the least cross-validated log loss.
-pub fn fit_head(
-    features: &Matrix,
-    target: &Target,
-    weights: Option<&[f32]>,
-    penalty: Option<f64>,
-    is_log: bool,
-    run: &Run,
-) -> Result<Head> {
-    let mut rows = target.labelled();
-    rows.retain(|&row| weights.is_none_or(|weights| weights[row] > 0.0));
-    ensure!(!rows.is_empty(), Input, "no labelled row has a positive weight; give at least one");
-    let (x, y) = (features.take_rows(&rows), target.dense(&rows));
-    let weights: Vec<f32> = rows.iter().map(|&row| weights.map_or(1.0, |weights| weights[row])).collect();
-    let diverged = "the representation is not finite; lower the learning rate";
-    ensure!(x.is_finite(), Diverged, "{diverged}");
-    let head = if target.likelihood().link() == Link::Identity {
-        let path = RidgePath::new(&x, &y, Some(&weights))?;
-        let penalty = penalty.unwrap_or_else(|| tune_ridge(&path, &x, &y, is_log));
-        Head { affine: path.solve(penalty), penalty }
-    } else {
-        let penalty = penalty.map_or_else(|| tune_logistic(&x, &y, &weights, is_log, run), Ok)?;
-        Head { affine: logistic(&x, &y, Some(&weights), penalty, run)?, penalty }
+/// What a head is fitted to.
+pub struct HeadRows<'a> {
+    pub x: &'a Matrix,
+    /// `rows × outputs` numbers or probabilities.
+    pub y: &'a Matrix,
+    /// All above 0.
+    pub weights: &'a [f32],
+    /// Whether the rows are a log, in its order.
+    pub is_log: bool,
+}
+
+/// Ridge or logistic regression, as the `link` says. With no `penalty`, that is tuned.
+pub fn fit_head(rows: &HeadRows<'_>, link: Link, penalty: Option<f64>, run: &Run) -> Result<Head> {
+    let HeadRows { x, y, weights, is_log } = *rows;
+    let head = match link {
+        Link::Identity => {
+            let path = RidgePath::new(x, y, Some(weights))?;
+            let penalty = penalty.unwrap_or_else(|| tune_ridge(&path, x, y, is_log));
+            Head { affine: path.solve(penalty), penalty }
+        }
+        Link::Logit => {
+            let penalty = penalty.map_or_else(|| tune_logistic(x, y, weights, is_log, run), Ok)?;
+            Head { affine: logistic(x, y, Some(weights), penalty, run)?, penalty }
+        }
     };
-    ensure!(head.affine.is_finite(), Diverged, "{diverged}");
+    ensure!(head.affine.is_finite(), Diverged, "the representation is not finite; lower the learning rate");
     Ok(head)
 }
 
@@ -83,7 +81,7 @@ fn lag_one_correlation(values: &Matrix) -> f64 {
 
 /// The penalty with the least cross-validated log loss against the probabilities `y`. In a log, each fold is a stretch of
 /// each class.
-pub fn tune_logistic(x: &Matrix, y: &Matrix, weights: &[f32], is_log: bool, run: &Run) -> Result<f64> {
+fn tune_logistic(x: &Matrix, y: &Matrix, weights: &[f32], is_log: bool, run: &Run) -> Result<f64> {
     let mut random = run.random("head");
     let rows = random.sample(x.rows(), TUNING_ROWS);
     let (y, weights) = (y.take_rows(&rows), rows.iter().map(|&row| weights[row]).collect::<Vec<_>>());

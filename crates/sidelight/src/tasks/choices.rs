@@ -2,28 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::data::named_choices;
 use crate::side::MainLoss;
 use crate::{Result, ensure};
-
-/// Lets each enum be parsed from, and shown as, its serialised name.
-macro_rules! named_choices {
-    ($($choice:ty => $option:literal),*) => {$(
-        impl std::str::FromStr for $choice {
-            type Err = $crate::Error;
-
-            fn from_str(name: &str) -> $crate::Result<Self> {
-                let name = serde::de::value::StrDeserializer::<serde::de::value::Error>::new(name);
-                Self::deserialize(name).map_err(|error| $crate::Error::Options(format!("{}: {error}", $option)))
-            }
-        }
-
-        impl std::fmt::Display for $choice {
-            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-                self.serialize(f)
-            }
-        }
-    )*};
-}
 
 named_choices!(Hypothesis => "hypothesis", Estimate => "estimate", Transfer => "transfer", LearnerKind => "learner", TaskEncoder => "encoder", Adapt => "adapt");
 

@@ -1,9 +1,8 @@
 //! Which new rows a held-out score speaks of.
 
-use serde::de::IntoDeserializer;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, Result};
+use crate::data::named_choices;
 
 /// What is held out, and so which question a score answers.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -39,17 +38,4 @@ impl Holdout {
     }
 }
 
-impl std::str::FromStr for Holdout {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        Self::deserialize(name.to_lowercase().into_deserializer())
-            .map_err(|error: serde::de::value::Error| Error::Options(format!("holdout: {error}")))
-    }
-}
-
-impl std::fmt::Display for Holdout {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        self.serialize(f)
-    }
-}
+named_choices!(Holdout => "holdout");

@@ -74,7 +74,9 @@ fn information(a: &Matrix, b: &Matrix) -> f64 {
         let (mut aa, mut ab, mut bb) = (1e-30, 0.0, 1e-30);
         for (a, b) in a.iter_rows().zip(b.iter_rows()) {
             let (a, b) = (f64::from(a[column]) - a_means[column], f64::from(b[column]) - b_means[column]);
-            (aa, ab, bb) = (aa + a * a, ab + a * b, bb + b * b);
+            aa += a * a;
+            ab += a * b;
+            bb += b * b;
         }
         -(1.0 - ab.max(0.0).powi(2) / (aa * bb)).max(RESOLUTION).ln()
     };

@@ -15,6 +15,7 @@ pub use sparse::SparseMap;
 use super::Problem;
 use crate::encoder::FittedEncoder;
 use crate::matrix::Matrix;
+use crate::side::pick;
 use crate::{Result, Run};
 
 /// The most feature values that a closed form reads. Past it, more rows change little and it takes a sample.
@@ -38,7 +39,7 @@ impl Inputs<'_> {
     pub fn sample<T: Copy>(&self, items: &[T]) -> Vec<T> {
         let width = self.fixed.width();
         let most = if width > MAX_SHORT_SIDE { MAX_SHORT_SIDE } else { MAX_VALUES / width.max(64) };
-        self.run.random("closed form").sample(items.len(), most).into_iter().map(|item| items[item]).collect()
+        pick(items, most, &mut self.run.random("closed form"))
     }
 
     /// The fixed features of these rows.

@@ -36,7 +36,8 @@ pub fn regress(x: &Matrix, y: &Matrix, weights: &[f32], run: &Run) -> Result<Reg
         let (own_x, own_y) = (x.take_rows(&rows), y.take_rows(&rows).take_columns(&columns));
         let part = if tuned < TUNED_SETS {
             let path = RidgePath::new(&own_x, &own_y, Some(&own_weights))?;
-            (penalty, tuned) = (path.best_penalty(), tuned + 1);
+            penalty = path.best_penalty();
+            tuned += 1;
             error += path.leave_one_out_error(penalty);
             path.solve(penalty)
         } else {

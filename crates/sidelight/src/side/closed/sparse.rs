@@ -2,7 +2,7 @@
 
 use crate::linear::{Affine, principal_components};
 use crate::matrix::Matrix;
-use crate::side::{Pattern, PatternKind, Problem, SideColumns};
+use crate::side::{Pattern, PatternKind, Problem, SideColumns, pick};
 use crate::{Error, Result, Run};
 
 /// The most rows that it learns from. Past them, a few thousand weights change little.
@@ -30,21 +30,18 @@ impl SparseMap {
         width: Option<usize>,
         run: &Run,
     ) -> Result<Self> {
-        let none = || Error::Input("direct needs side data; give it, or use pattern \"none\"".into());
-        let (side, view) = problem.side.as_deref().zip(problem.sparse.as_deref()).ok_or_else(none)?;
-        let columns = SideColumns::new(pattern.name(), side, &pattern.positions(side)?, problem, run)?;
-        let sample = run.random("closed form").sample(columns.rows.len(), MAX_ROWS);
-        let rows: Vec<usize> = sample.into_iter().map(|at| columns.rows[at]).collect();
-        let (mut targets, width) = (columns.features_of(&rows)?, width.unwrap_or(MAX_WIDTH));
+        let columns = SideColumns::of_pattern(pattern, problem, run)?;
+        let view =
+            problem.sparse.as_deref().ok_or_else(|| Error::Input("the inputs have no sparse view".into()))?;
+        let rows = pick(&columns.rows, MAX_ROWS, &mut run.random("closed form"));
+        let mut targets = columns.features_of(&rows)?;
+        let width = width.unwrap_or(MAX_WIDTH);
         if targets.columns() > width {
             targets = principal_components(&targets, width, run)?.0.apply(&targets);
         }
         let mean = rows.iter().map(|&row| problem.weight(row)).sum::<f32>() / rows.len() as f32;
-        let x = view.beside(
-            &problem.features,
-            &rows,
-            rows.iter().map(|&row| problem.weight(row) / mean).collect(),
-        );
+        let weights = rows.iter().map(|&row| problem.weight(row) / mean).collect();
+        let x = view.beside(&problem.features, &rows, weights);
         let Affine { weights, bias } = x.ridge(&targets, None, run)?;
         let (dense, sparse) = view.split(&weights, problem.features.columns());
         Ok(Self { dense: Affine::new(dense, bias.0), sparse })

@@ -10,8 +10,8 @@ use crate::linear::{
     Affine, Kernel, KernelFeatures, LogisticPath, RidgePath, argmax, kernel_centres, product, softmax_rows,
 };
 use crate::matrix::Matrix;
-use crate::side::tuned_head::fit_head;
-use crate::side::{MainLoss, kinds::Distillation};
+use crate::side::tuned_head::{HeadRows, fit_head};
+use crate::side::{MainLoss, kinds::Distillation, move_towards};
 use crate::{Result, Run};
 
 /// From this many labels on, the teacher is a kernel model if that has a clearly lower leave-one-out error.
@@ -70,9 +70,9 @@ impl Teacher {
             false => product(self.space.points.view(), head.weights.view()),
         };
         labels.add_to_rows(&head.bias);
-        rows.iter()
-            .zip(held_out.iter_rows())
-            .for_each(|(&row, held)| labels.row_mut(row).copy_from_slice(held));
+        for (&row, held) in rows.iter().zip(held_out.iter_rows()) {
+            labels.row_mut(row).copy_from_slice(held);
+        }
         if !squared {
             let temperature =
                 self.options.temperature.map_or_else(|| softening(&labels), |given| given as f32);
@@ -81,13 +81,9 @@ impl Teacher {
         }
         let own_share = 1.0 - self.options.imitation as f32;
         for (&row, own) in rows.iter().zip(y.iter_rows()) {
-            labels
-                .row_mut(row)
-                .iter_mut()
-                .zip(own)
-                .for_each(|(label, own)| *label += own_share * (own - *label));
+            move_towards(labels.row_mut(row), own_share, own);
         }
-        Ok(MadeLabels { known: vec![true; labels.rows()], labels })
+        Ok(MadeLabels::known(labels))
     }
 
     fn kernel_is_better(&self, points: &Matrix, y: &Matrix, run: &Run) -> Result<bool> {
@@ -121,7 +117,7 @@ fn cross_fit_logistic(
     weights: &[f32],
     run: &Run,
 ) -> Result<(Affine, Matrix)> {
-    let head = fit_head(x, target, Some(weights), None, false, run)?;
+    let head = fit_head(&HeadRows { x, y, weights, is_log: false }, Link::Logit, None, run)?;
     let mut held_out = head.affine.apply(x);
     // With so few labels that a fold would take a whole class away, a row's own teacher is the better guide.
     if x.rows() >= 2 * target.outputs() {

@@ -5,7 +5,9 @@ mod propagation;
 
 use std::borrow::Cow;
 
-use super::{MainLoss, Pattern, PatternKind, Problem, Recipe, SideColumns, Trained, train};
+use super::{
+    MainLoss, Pattern, PatternKind, Problem, Recipe, SideColumns, Trained, move_towards, pick, train,
+};
 use crate::data::Target;
 use crate::linear::{default_gamma, fit_inverse_temperature, ridge};
 use crate::matrix::Matrix;
@@ -19,6 +21,47 @@ pub struct MadeLabels {
     pub labels: Matrix,
     /// Whether anything is known of the row. If not, its label is the mean one.
     pub known: Vec<bool>,
+}
+
+impl MadeLabels {
+    /// Labels that are all known.
+    pub fn known(labels: Matrix) -> Self {
+        Self { known: vec![true; labels.rows()], labels }
+    }
+
+    /// Labels for all rows of `target`, from a label maker that sees only some `rows`.
+    ///
+    /// `make` gets the labels and the weights of those. A row that it does not reach keeps its own label, or gets the mean.
+    pub fn through(
+        rows: &[usize],
+        target: &Target,
+        weights: &[f32],
+        make: impl FnOnce(&Target, &[f32]) -> Result<Self>,
+    ) -> Result<Self> {
+        let seen_weights: Vec<f32> =
+            rows.iter().map(|&row| if target.is_labelled(row) { weights[row] } else { 0.0 }).collect();
+        ensure!(
+            seen_weights.iter().any(|&weight| weight > 0.0),
+            Input,
+            "no row has both a label and side data, so no label can be passed on; give side data for \
+             labelled rows, or use direct or multi-task"
+        );
+        let made = make(&target.take_rows(rows), &seen_weights)?;
+        let mean = target.mean(weights);
+        let mut labels = Matrix::from_fn(target.rows(), mean.len(), |_, output| mean[output]);
+        let mut known = vec![false; target.rows()];
+        let mut set = |row: usize, label: &[f32]| {
+            labels.row_mut(row).copy_from_slice(label);
+            known[row] = true;
+        };
+        for row in target.labelled() {
+            set(row, target.dense(&[row]).values());
+        }
+        for position in (0..rows.len()).filter(|&position| made.known[position]) {
+            set(rows[position], made.labels.row(position));
+        }
+        Ok(Self { labels, known })
+    }
 }
 
 /// A label maker, with all the work done that needs no labels, so that each fold costs little.
@@ -68,27 +111,14 @@ impl Labeller {
     /// No label passes through the `hidden` rows.
     pub fn label(&self, target: &Target, weights: &[f32], hidden: &[usize], run: &Run) -> Result<MadeLabels> {
         let rows = self.rows();
-        let inner_weights = Space::label_weights(rows, target, weights)?;
-        let made = match self {
+        MadeLabels::through(rows, target, weights, |target, weights| match self {
             Self::Propagation(graph) => {
                 let nodes: Vec<usize> =
                     hidden.iter().filter_map(|row| rows.binary_search(row).ok()).collect();
-                graph.spread(&target.take_rows(rows), &inner_weights, &nodes, run)?
+                graph.spread(target, weights, &nodes, run)
             }
-            Self::Distillation(teacher) => teacher.label(&target.take_rows(rows), &inner_weights, run)?,
-        };
-        let mean = target.mean(weights);
-        let mut labels = Matrix::from_fn(target.rows(), mean.len(), |_, output| mean[output]);
-        let mut known = vec![false; target.rows()];
-        let mut set = |row: usize, label: &[f32]| {
-            labels.row_mut(row).copy_from_slice(label);
-            known[row] = true;
-        };
-        target.labelled().into_iter().for_each(|row| set(row, target.dense(&[row]).values()));
-        for (position, &row) in rows.iter().enumerate().filter(|&(position, _)| made.known[position]) {
-            set(row, made.labels.row(position));
-        }
-        Ok(MadeLabels { labels, known })
+            Self::Distillation(teacher) => teacher.label(target, weights, run),
+        })
     }
 }
 
@@ -108,8 +138,7 @@ pub fn train_student(problem: &Problem<'_>, recipe: &Recipe, run: &Run) -> Resul
         let weight = maker.weight.unwrap_or(1.0) as f32;
         for row in (0..problem.rows()).filter(|&row| made.known[row]) {
             totals[row] += weight;
-            let step = |(mean, label): (&mut f32, &f32)| *mean += weight / totals[row] * (label - *mean);
-            labels.row_mut(row).iter_mut().zip(made.labels.row(row)).for_each(step);
+            move_towards(labels.row_mut(row), weight / totals[row], made.labels.row(row));
         }
     }
     let taught = Problem {
@@ -128,9 +157,7 @@ pub fn train_student(problem: &Problem<'_>, recipe: &Recipe, run: &Run) -> Resul
 /// Undoes the teacher's temperature. The student never saw the true labels, so they can calibrate it.
 fn undo_temperature(student: &mut Trained, problem: &Problem<'_>, target: &Target, run: &Run) -> Result<()> {
     let (Some(_), Some(head)) = (target.classes(), &mut student.head) else { return Ok(()) };
-    let labelled = target.labelled();
-    let sample = run.random("calibration").sample(labelled.len(), CALIBRATION_ROWS);
-    let rows: Vec<usize> = sample.into_iter().map(|position| labelled[position]).collect();
+    let rows = pick(&target.labelled(), CALIBRATION_ROWS, &mut run.random("calibration"));
     let scores = head.apply(&student.encoder.transform(&problem.features.take_rows(&rows))?);
     let weights: Vec<f32> = rows.iter().map(|&row| problem.label_weight(row)).collect();
     let classes = target.take_rows(&rows).codes();
@@ -148,19 +175,6 @@ pub struct Space {
 }
 
 impl Space {
-    /// The weights of these `rows` as labels, of which some must be above 0.
-    pub fn label_weights(rows: &[usize], target: &Target, weights: &[f32]) -> Result<Vec<f32>> {
-        let inner_weights: Vec<f32> =
-            rows.iter().map(|&row| if target.is_labelled(row) { weights[row] } else { 0.0 }).collect();
-        ensure!(
-            inner_weights.iter().any(|&weight| weight > 0.0),
-            Input,
-            "no row has both a label and side data, so no label can be passed on; give side data for \
-             labelled rows, or use direct or multi-task"
-        );
-        Ok(inner_weights)
-    }
-
     fn of_inputs(problem: &Problem<'_>) -> Self {
         Self { rows: (0..problem.rows()).collect(), points: Matrix::clone(&problem.features) }
     }
@@ -175,11 +189,7 @@ impl Space {
         spared: &[usize],
         run: &Run,
     ) -> Result<Self> {
-        let name = pattern.name();
-        let Some(side) = problem.side.as_deref() else {
-            return Err(Error::Input(format!("{name} needs side data; give it, or use pattern \"none\"")));
-        };
-        let columns = SideColumns::new(name, side, &pattern.positions(side)?, problem, run)?;
+        let columns = SideColumns::of_pattern(pattern, problem, run)?;
         let (mut all, rows) = (columns.targets()?, columns.rows);
         let gaps: Vec<usize> = (0..all.values().len()).filter(|&cell| all.values()[cell].is_nan()).collect();
         gaps.iter().for_each(|&cell| all.values_mut()[cell] = 0.0);

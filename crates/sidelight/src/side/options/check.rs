@@ -31,9 +31,11 @@ impl Pattern {
         if let Some([start, end]) = self.slice {
             let sound = start < end && end <= MOST;
             ensure!(sound, Options, "{name}: the slice is {start} to {end}; give start < end ≤ {MOST}");
-            let whole = self.makes_labels()
-                || matches!(self.kind, PatternKind::LabelDistance(_) | PatternKind::Slack(_));
-            ensure!(!whole, Options, "{name} does not act on the representation; leave out its slice");
+            ensure!(
+                self.has_term(),
+                Options,
+                "{name} does not act on the representation; leave out its slice"
+            );
         }
         match &self.kind {
             PatternKind::Direct(options) => {

@@ -3,11 +3,11 @@
 use std::fmt;
 use std::str::FromStr;
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{MainLoss, Pattern, Procedure};
+use crate::data::named_choices;
 use crate::ensure;
 use crate::{Error, Result};
 
@@ -75,38 +75,4 @@ impl fmt::Display for Pattern {
     }
 }
 
-fn from_name<T: DeserializeOwned>(what: &str, name: &str) -> Result<T> {
-    serde_json::from_value(name.into()).map_err(|error| Error::Options(format!("{what}: {error}")))
-}
-
-fn write_name(value: &impl Serialize, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-    f.pad(serde_json::to_value(value).map_err(|_| fmt::Error)?.as_str().unwrap_or_default())
-}
-
-impl FromStr for Procedure {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        from_name("procedure", name)
-    }
-}
-
-impl fmt::Display for Procedure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write_name(self, f)
-    }
-}
-
-impl FromStr for MainLoss {
-    type Err = Error;
-
-    fn from_str(name: &str) -> Result<Self> {
-        from_name("loss", name)
-    }
-}
-
-impl fmt::Display for MainLoss {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write_name(self, f)
-    }
-}
+named_choices!(Procedure => "procedure", MainLoss => "loss");

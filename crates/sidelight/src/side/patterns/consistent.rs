@@ -117,17 +117,16 @@ impl Term for Consistent {
             for &(pair, alike) in &steps.pairs {
                 let (part, slope) =
                     effects.local_mismatch(pair, self.magnitude, (proximity, bandwidth), 2.0 * scale * alike);
-                (loss, bandwidth_slope) = (loss + part, bandwidth_slope + slope);
+                loss += part;
+                bandwidth_slope += slope;
             }
             for pair in ring_pairs(changes.rows()) {
                 add_distance_gradient(s, pair, share * bandwidth_slope / bandwidth, effects.gradient);
             }
         } else {
-            let parts = steps
-                .pairs
-                .iter()
-                .map(|&(pair, alike)| effects.mismatch(pair, self.magnitude, scale * alike));
-            loss += parts.sum::<f32>();
+            let mismatch =
+                |&(pair, alike): &([usize; 2], f32)| effects.mismatch(pair, self.magnitude, scale * alike);
+            loss += steps.pairs.iter().map(mismatch).sum::<f32>();
         }
         spread_gradient(change_gradient, gradient);
         loss

@@ -14,7 +14,7 @@ use crate::linear::{Affine, Eigen, dot, product, product_into};
 use crate::matrix::Matrix;
 use crate::net::{Mode, Network};
 use crate::side::closed::Inputs;
-use crate::side::geometry::{add_scaled, clear};
+use crate::side::geometry::{add_scaled, clear, copy};
 use crate::side::options::Pattern;
 use crate::side::sampler::RowSampler;
 
@@ -39,10 +39,8 @@ pub fn build<'a>(context: &Context<'a>, pattern: &Pattern) -> Result<BoxedTerm<'
     let (width, labelled) = match problem.target.as_deref() {
         Some(target) if !context.recipe.is_linear_irrelevance() => {
             context.need_pairs(pattern)?;
-            (
-                context.width_or(targets.width() + target.outputs()),
-                Some((context.sampler(target.labelled()), target)),
-            )
+            let width = context.width_or(targets.width() + target.outputs());
+            (width, Some((context.sampler(target.labelled()), target)))
         }
         _ => (context.inputs, None),
     };
@@ -117,38 +115,24 @@ impl Term for Irrelevance<'_> {
         let head = head.expect("irrelevance descends only beside the main loss");
         let Some((_, target)) = self.labelled else {
             let loss = self.nuisance.evaluate(TermBatch { rows, s, weight, gradient, head: None });
-            return loss
-                + orthogonality(
-                    head,
-                    &mut self.nuisance.networks()[0],
-                    ORTHOGONALITY * weight,
-                    &mut self.buffers,
-                );
+            let beta = &mut self.nuisance.networks()[0];
+            return loss + orthogonality(head, beta, ORTHOGONALITY * weight, &mut self.buffers);
         };
         let [part, slopes, scores, guesses, sums, covariance] = &mut self.buffers;
         let ((side_rows, rows), width) = (rows.split_at(self.count), s.columns());
         let (side_values, values) = s.values().split_at(self.count * width);
         let (side_gradient, gradient) = gradient.values_mut().split_at_mut(self.count * width);
-        let copy = |to: &mut Matrix, from: &[f32], rows: usize| {
-            to.resize(rows, from.len() / rows);
-            to.values_mut().copy_from_slice(from);
-        };
 
-        copy(part, side_values, self.count);
+        copy(part, self.count, side_values);
         clear(slopes, self.count, width);
-        let loss = self.nuisance.evaluate(TermBatch {
-            rows: side_rows,
-            s: part,
-            weight,
-            gradient: slopes,
-            head: None,
-        });
+        let side_batch = TermBatch { rows: side_rows, s: part, weight, gradient: slopes, head: None };
+        let loss = self.nuisance.evaluate(side_batch);
         side_gradient.copy_from_slice(slopes.values());
 
-        copy(part, values, rows.len());
+        copy(part, rows.len(), values);
         let beta = &mut self.nuisance.networks()[0];
         for (network, outputs) in [(&mut *head, &mut *scores), (&mut *beta, &mut *guesses)] {
-            copy(outputs, network.forward(part, Mode::Evaluation).values(), rows.len());
+            copy(outputs, rows.len(), network.forward(part, Mode::Evaluation).values());
             centre_within(outputs, target, rows, sums);
         }
         let per_row = 1.0 / rows.len() as f32;

@@ -27,13 +27,13 @@ use super::columns::SideColumns;
 use super::options::{Pattern, PatternKind};
 use super::sampler::RowSampler;
 use super::{Problem, Recipe};
-use crate::data::Table;
+
 use crate::encoder::Blueprint;
 use crate::ensure;
 use crate::linear::Affine;
 use crate::matrix::Matrix;
 use crate::net::{Architecture, Network};
-use crate::{Error, Result, Run};
+use crate::{Result, Run};
 
 /// The most weights in one of a pattern's own networks.
 const MAX_PARAMETERS: usize = 250_000_000;
@@ -125,18 +125,8 @@ impl<'a> Context<'a> {
         }))
     }
 
-    fn side(&self, pattern: &Pattern) -> Result<&'a Table<'a>> {
-        self.problem.side.as_deref().ok_or_else(|| {
-            Error::Input(format!(
-                "{} needs side data; give side columns, or use pattern \"none\"",
-                pattern.name()
-            ))
-        })
-    }
-
-    pub(super) fn columns(&self, pattern: &Pattern) -> Result<SideColumns> {
-        let side = self.side(pattern)?;
-        SideColumns::new(pattern.name(), side, &pattern.positions(side)?, self.problem, &self.run)
+    fn columns(&self, pattern: &Pattern) -> Result<SideColumns> {
+        SideColumns::of_pattern(pattern, self.problem, &self.run)
     }
 
     /// The units on offer, or else `natural`, which for a linear map need not exceed its inputs.

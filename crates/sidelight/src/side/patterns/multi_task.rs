@@ -8,6 +8,7 @@ use crate::matrix::Matrix;
 use crate::net::Network;
 use crate::side::closed::{Inputs, reduce_rank, regress};
 use crate::side::options::{Pattern, kinds};
+use crate::side::pick;
 use crate::side::sampler::RowSampler;
 
 pub struct MultiTask {
@@ -33,10 +34,9 @@ impl MultiTask {
 
     /// The least-squares `β` on the fixed features, with categories as one-hot codes, and those features.
     pub fn least_squares(&self, inputs: Inputs<'_>) -> Result<(Affine, Matrix)> {
-        let mut rows = inputs.sample(self.sampler.items());
+        let rows = inputs.sample(self.sampler.items());
         // One-hot codes of many levels take more room than the features do.
-        let kept = inputs.run.random("levels").sample(rows.len(), (1 << 26) / self.targets.width());
-        rows = kept.into_iter().map(|position| rows[position]).collect();
+        let rows = pick(&rows, (1 << 26) / self.targets.width(), &mut inputs.run.random("levels"));
         let x = inputs.features(&rows)?;
         Ok((regress(&x, &self.targets.dense(&rows), &inputs.weights(&rows), inputs.run)?.map, x))
     }

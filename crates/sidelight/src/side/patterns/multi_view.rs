@@ -10,7 +10,7 @@ use crate::linear::{Affine, dot};
 use crate::matrix::Matrix;
 use crate::net::{Architecture, Mode, Network};
 use crate::side::closed::{Inputs, canonical_correlation};
-use crate::side::geometry::UnitVariance;
+use crate::side::geometry::{UnitVariance, copy};
 use crate::side::options::{Pattern, kinds};
 use crate::side::sampler::RowSampler;
 
@@ -75,8 +75,7 @@ impl Term for MultiView<'_> {
 
         // mean (s − β(c))²
         let share = weight / s.values().len() as f32;
-        view_gradient.resize(s.rows(), s.columns());
-        view_gradient.values_mut().copy_from_slice(view.values());
+        copy(view_gradient, s.rows(), view.values());
         view_gradient.add_scaled(-1.0, s);
         let mut loss = share * dot(view_gradient.values(), view_gradient.values());
         view_gradient.scale(2.0 * share);

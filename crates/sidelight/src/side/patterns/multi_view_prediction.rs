@@ -57,17 +57,11 @@ impl Term for MultiViewPrediction<'_> {
         self.main.draw(&mut self.rows);
     }
 
-    fn evaluate(&mut self, batch: TermBatch<'_>) -> f32 {
+    fn evaluate(&mut self, TermBatch { weight, head, .. }: TermBatch<'_>) -> f32 {
         let Self { side, view: [view], main, rows, view_gradient } = self;
         let s = view.forward_rows(side, rows, Mode::Training);
         view_gradient.resize(s.rows(), s.columns());
-        let loss = main.evaluate(TermBatch {
-            rows,
-            s,
-            gradient: view_gradient,
-            weight: batch.weight,
-            head: batch.head,
-        });
+        let loss = main.evaluate(TermBatch { rows, s, gradient: view_gradient, weight, head });
         view.backward(view_gradient);
         loss
     }

@@ -49,7 +49,7 @@ pub fn build<'a>(
     pattern: &Pattern,
     options: &kinds::RoboticPriors,
 ) -> Result<BoxedTerm<'a>> {
-    let (name, side) = (pattern.name(), context.side(pattern)?);
+    let (name, side) = (pattern.name(), context.problem.side_for(pattern)?);
     let reward = match &options.reward {
         Some(column) => column.position(side)?,
         None => Id::from("reward").position(side).map_err(|_| {

@@ -14,14 +14,8 @@ pub fn mean_squared_error(
     weight: f32,
     gradient: &mut Matrix,
 ) -> f32 {
-    Loss::Squared.evaluate(
-        outputs,
-        targets.into(),
-        rows,
-        None,
-        2.0 * weight / outputs.columns() as f32,
-        gradient,
-    )
+    let scale = 2.0 * weight / outputs.columns() as f32;
+    Loss::Squared.evaluate(outputs, targets.into(), rows, None, scale, gradient)
 }
 
 /// The side columns to predict, by row.

@@ -67,11 +67,8 @@ struct Similarity {
 
 /// Slow feature analysis is similarity in time, whitened.
 pub fn build_slow<'a>(context: &Context<'a>, pattern: &Pattern) -> Result<BoxedTerm<'a>> {
-    build(
-        context,
-        pattern,
-        &kinds::Similarity::default().source(PairSource::Time).contrast(Contrast::Variance),
-    )
+    let options = kinds::Similarity::default().source(PairSource::Time).contrast(Contrast::Variance);
+    build(context, pattern, &options)
 }
 
 pub fn build<'a>(
@@ -166,10 +163,8 @@ fn similar_pairs(
                     .iter()
                     .filter_map(move |&(other, _)| Some([rows[own], *rows.get(other as usize)?]))
             };
-            (
-                Partners::of_pairs(problem.rows(), (0..rows.len()).flat_map(edges)),
-                "give side data for more rows",
-            )
+            let pairs = (0..rows.len()).flat_map(edges);
+            (Partners::of_pairs(problem.rows(), pairs), "give side data for more rows")
         }
         PairSource::Groups | PairSource::Auto => {
             let codes = match (&problem.groups, &problem.side) {
@@ -210,11 +205,8 @@ fn listed(context: &Context<'_>, pattern: &Pattern, pairs: &[[Id; 2]]) -> Result
     let mut rows = HashMap::new();
     for (row, id) in (0..ids.len()).filter_map(|row| Some((row, ids.get(row)?))) {
         if let Some(first) = rows.insert(id, row) {
-            return Err(side.cell_error(
-                row,
-                column,
-                format!("row {first} has the id {id:?} too; make ids unique"),
-            ));
+            let problem = format!("row {first} has the id {id:?} too; make ids unique");
+            return Err(side.cell_error(row, column, problem));
         }
     }
     let row =

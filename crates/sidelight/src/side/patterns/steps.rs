@@ -7,7 +7,7 @@ use crate::linear::squared_distance;
 use crate::matrix::Matrix;
 use crate::random::Random;
 use crate::side::columns::SideColumns;
-use crate::side::geometry::{add_scaled, clear};
+use crate::side::geometry::{add_scaled, clear, copy};
 use crate::side::options::Pattern;
 use crate::side::options::kinds::Proximity;
 use crate::side::pairs::{Partners, successors};
@@ -55,8 +55,7 @@ impl Steps {
 /// Writes `Δ = s_j − s_i` for each step of a batch, and clears its gradient.
 pub fn differences(s: &Matrix, changes: &mut Matrix, change_gradient: &mut Matrix) {
     let (starts, ends) = s.values().split_at(s.values().len() / 2);
-    changes.resize(s.rows() / 2, s.columns());
-    changes.values_mut().copy_from_slice(ends);
+    copy(changes, s.rows() / 2, ends);
     add_scaled(changes.values_mut(), -1.0, starts);
     clear(change_gradient, changes.rows(), changes.columns());
 }

@@ -10,7 +10,7 @@ use crate::linear::{Affine, dot, squared_distance};
 use crate::matrix::Matrix;
 use crate::net::{Architecture, Mode, Network};
 use crate::side::closed::{Inputs, reduce_rank, regress};
-use crate::side::geometry::{add_scaled, clear};
+use crate::side::geometry::{add_scaled, clear, copy};
 use crate::side::options::Pattern;
 use crate::side::options::kinds::{self, TransformationVariant};
 
@@ -62,11 +62,8 @@ pub fn build<'a>(
         TransformationVariant::Reconstruct => {
             let width = context.width_or(DEFAULT_WIDTH);
             let networks = vec![linear("shift", actions.width(), width)?, context.decoder(width)?];
-            (
-                Variant::Reconstruct { actions: actions.features()?, features: &context.problem.features },
-                width,
-                networks,
-            )
+            let features = &context.problem.features;
+            (Variant::Reconstruct { actions: actions.features()?, features }, width, networks)
         }
         TransformationVariant::Linear => {
             context.need_pairs(pattern)?;
@@ -116,10 +113,7 @@ impl Term for Transformation<'_> {
             }
             Variant::Reconstruct { actions, features } => {
                 let (shift, decoder) = networks.split_at_mut(1);
-                inputs.resize(starts.len(), width);
-                inputs
-                    .values_mut()
-                    .copy_from_slice(shift[0].forward_rows(actions, starts, Mode::Training).values());
+                copy(inputs, starts.len(), shift[0].forward_rows(actions, starts, Mode::Training).values());
                 add_scaled(inputs.values_mut(), 1.0, s.values());
                 let (loss, slopes) = rebuild(&mut decoder[0], inputs, (features, ends), weight, slopes);
                 shift[0].backward(slopes);

@@ -5,8 +5,7 @@ mod solver;
 pub use solver::Machine;
 
 use super::options::kinds::Slack;
-use super::patterns::Context;
-use super::{Pattern, Problem, Recipe};
+use super::{Pattern, Problem, Recipe, SideColumns};
 
 use crate::encoder::EncoderOptions;
 use crate::linear::{Affine, Kernel, Spectrum, argmax, kernel_centres, map_blocks};
@@ -35,9 +34,7 @@ pub fn fit(
         return Err(Error::Options("slack (SVM+) is for classes; for numbers use distillation".into()));
     };
     let count = target.outputs();
-    let problem = &problem.view();
-    let columns =
-        Context { problem, recipe, width: None, inputs: x.columns(), run: run.clone() }.columns(pattern)?;
+    let columns = SideColumns::of_pattern(pattern, problem, run)?;
     let labelled = rows.len();
     ensure!(
         labelled <= MAX_ROWS && labelled.min(x.columns().max(columns.width())) <= MAX_RANK,

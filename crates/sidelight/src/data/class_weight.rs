@@ -34,7 +34,8 @@ pub fn row_weights(
         return Ok(None);
     }
     let mut weights = sample_weight.map_or_else(|| vec![1.0; target.rows()], <[f64]>::to_vec);
-    let (given, rows) = (weights.len(), target.rows());
+    let given = weights.len();
+    let rows = target.rows();
     ensure!(
         given == rows,
         Input,
@@ -88,7 +89,8 @@ impl ClassWeight {
                 factors = totals.iter().map(|&total| if total > 0.0 { share / total } else { 1.0 }).collect();
             }
             Self::Given(given) => {
-                let (mut weighted, mut unknown) = (vec![false; classes.len()], None);
+                let mut weighted = vec![false; classes.len()];
+                let mut unknown = None;
                 for (name, &weight) in given {
                     ensure!(
                         is_weight(weight),

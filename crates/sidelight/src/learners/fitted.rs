@@ -82,8 +82,11 @@ impl Fitted {
 
     /// The ensemble of these `members`, each with its weight. It lists each encoder once, with its losses.
     pub fn sum(members: impl IntoIterator<Item = (f32, Self)>) -> Self {
-        let (mut encoders, mut weighted) = (Vec::<Arc<FittedEncoder>>::new(), Vec::new());
-        let (mut outputs, mut losses, mut sparse) = (0, Vec::new(), None);
+        let mut encoders = Vec::<Arc<FittedEncoder>>::new();
+        let mut weighted = Vec::new();
+        let mut outputs = 0;
+        let mut losses = Vec::new();
+        let mut sparse = None;
         for (weight, mut member) in members {
             let known = encoders.len();
             member.predictor.for_each_head(&mut |index, _| {

@@ -41,7 +41,8 @@ impl Learner for GaussianProcess {
         leaves_out: bool,
         run: &Run,
     ) -> Result<(Fitted, Option<Matrix>)> {
-        let (encoded, scale) = (self.encoded.for_fold(fold), self.effort.sqrt().clamp(0.25, 4.0));
+        let encoded = self.encoded.for_fold(fold);
+        let scale = self.effort.sqrt().clamp(0.25, 4.0);
         let (rows, y, weights) =
             targets.sample((MAX_VALUES / (encoded.features.columns() + 512)).max(2000), run);
         // A smooth part has fewer degrees of freedom than there are rows.

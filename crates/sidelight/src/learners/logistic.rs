@@ -33,8 +33,10 @@ impl Logistic {
         penalties: &[Penalty],
         run: &Run,
     ) -> Result<Vec<Fitted>> {
-        let (encoded, rows) = (self.encoded.for_fold(fold), targets.rows());
-        let (values, weights) = (targets.values_of(&rows), targets.weights_of(&rows));
+        let encoded = self.encoded.for_fold(fold);
+        let rows = targets.rows();
+        let values = targets.values_of(&rows);
+        let weights = targets.weights_of(&rows);
         let path = LogisticPath::new(&encoded.features.take_rows(&rows), Some(&weights))?;
         let spread = path.spread() * f64::from(weights.iter().sum::<f32>()) / rows.len() as f64;
         let fit = |penalty: &Penalty| {

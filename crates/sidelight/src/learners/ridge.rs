@@ -32,7 +32,8 @@ struct FixedRows {
 
 impl FixedRows {
     fn moments_without(&self, fold: &Fold, features: &Matrix) -> Moments {
-        let (mut kept, rows) = (self.moments.clone(), &fold.withheld);
+        let mut kept = self.moments.clone();
+        let rows = &fold.withheld;
         let weights: Vec<f32> = rows.iter().map(|&row| self.weights[row]).collect();
         kept.add_scaled(-1.0, &input_moments(&features.take_rows(rows), Some(&weights)));
         kept
@@ -109,13 +110,16 @@ impl Learner for Ridge {
         run: &Run,
     ) -> Result<Vec<Fitted>> {
         run.check()?;
-        let (encoded, values, rows) = (self.encoded.for_fold(fold), targets.values(), targets.rows());
+        let encoded = self.encoded.for_fold(fold);
+        let values = targets.values();
+        let rows = targets.rows();
         let summed = |weight: f64| penalties.iter().map(|penalty| penalty * weight).collect::<Vec<_>>();
         let with_heads = |heads: Vec<Affine>| heads.into_iter().map(|head| encoded.with_head(head)).collect();
         if rows.len() <= encoded.features.columns() {
-            let (x, weights) = (encoded.features.take_rows(&rows), targets.weights_of(&rows));
-            let (inner, penalties) =
-                (product(x.view(), x.t()), summed(weights.iter().map(|&own| f64::from(own)).sum()));
+            let x = encoded.features.take_rows(&rows);
+            let weights = targets.weights_of(&rows);
+            let inner = product(x.view(), x.t());
+            let penalties = summed(weights.iter().map(|&own| f64::from(own)).sum());
             return with_heads(dual_ridges(&x, &inner, &values.take_rows(&rows), &weights, &penalties)?);
         }
         let mut moments = match (&self.fixed, fold) {
@@ -150,8 +154,8 @@ impl NormalEquations {
 
     /// The ridge solution for these `targets`, given the rows and weights that the equations were made from.
     pub fn solve(&self, features: &Matrix, targets: &Matrix, weights: Option<&[f32]>) -> Affine {
-        let (mean_target, mut right) =
-            (column_means(targets, weights), cross_product(features, targets, weights));
+        let mean_target = column_means(targets, weights);
+        let mut right = cross_product(features, targets, weights);
         for (row, mean) in right.iter_rows_mut().zip(&self.mean) {
             row.iter_mut().zip(&mean_target).for_each(|(sum, target)| *sum -= self.weight * mean * target);
         }

@@ -52,7 +52,8 @@ impl SelfTraining {
         sample: &TaskSample,
         run: &Run,
     ) -> Result<Self> {
-        let (basis, tasks) = (&features.basis, sample.representative());
+        let basis = &features.basis;
+        let tasks = sample.representative();
         let most = (MAX_VALUES / basis.width()).min(MAX_ROWS);
         let known: Vec<&Labelled> =
             sample.sources().iter().filter_map(|task| task.labelled.as_ref()).collect();
@@ -69,14 +70,17 @@ impl SelfTraining {
         }
         let taken: Vec<usize> = (0..tasks.len()).filter(|&task| counts[task] != Taken::default()).collect();
         let parts = in_rounds(taken.len(), "self-training", run, |place| {
-            let (task, count) = (&tasks[taken[place]], counts[taken[place]]);
+            let task = &tasks[taken[place]];
+            let count = counts[taken[place]];
             let mut rows =
                 task.labelled.as_ref().map_or(task.unlabelled.head(0), |own| own.inputs.head(count.labelled));
             rows.append_rows(&task.unlabelled.head(count.unlabelled));
             let placed = basis.place(&rows, centring, &task.level)?;
             Ok((features.whiten(&basis.expand(&placed)), task_graph(&placed, run)?))
         })?;
-        let (mut all, mut graphs, mut labels) = (Matrix::zeros(0, basis.width()), Vec::new(), Vec::new());
+        let mut all = Matrix::zeros(0, basis.width());
+        let mut graphs = Vec::new();
+        let mut labels = Vec::new();
         for (source, (part, graph)) in taken.into_iter().zip(parts) {
             let label = |row: usize| KnownLabel {
                 row: all.rows() + row,
@@ -101,7 +105,8 @@ impl SelfTraining {
         allowed: impl Fn(usize, usize) -> bool,
         run: &Run,
     ) -> Result<Vec<Affine>> {
-        let (scores, mut guesses) = (teachers[0].outputs, Matrix::zeros(self.features.rows(), 0));
+        let scores = teachers[0].outputs;
+        let mut guesses = Matrix::zeros(self.features.rows(), 0);
         for teacher in teachers {
             guesses = guesses.beside(&teacher.scores(&self.features, None)?);
         }

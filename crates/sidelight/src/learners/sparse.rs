@@ -22,9 +22,10 @@ pub struct SparseLinear<'a> {
 
 impl Learner for SparseLinear<'_> {
     fn fit(&self, _: Option<usize>, targets: &Targets<'_>, run: &Run) -> Result<Fitted> {
-        let (rows, width) = (targets.rows(), self.dense.columns());
-        let (x, y) =
-            (self.sparse.beside(self.dense, &rows, targets.weights_of(&rows)), targets.values_of(&rows));
+        let rows = targets.rows();
+        let width = self.dense.columns();
+        let x = self.sparse.beside(self.dense, &rows, targets.weights_of(&rows));
+        let y = targets.values_of(&rows);
         let spread = x.spread() * x.weight() / rows.len() as f64;
         let penalty = self.penalty.value(spread);
         let Affine { weights, bias } = match self.loss {

@@ -31,8 +31,8 @@ impl LearnedTeacher {
     ) -> Result<Self> {
         let both = options.teacher == Teacher::Both;
         let Space { rows, mut points } = Space::of_side(pattern, problem, both.then_some(1.0), spared, run)?;
-        let (mut layout, side) =
-            (Layout::default(), points.columns() - usize::from(both) * problem.features.columns());
+        let mut layout = Layout::default();
+        let side = points.columns() - usize::from(both) * problem.features.columns();
         if both {
             points = problem.features.beside(&points.view().column_range(0..side).to_matrix());
             layout = Layout::clone(&problem.layout());
@@ -41,8 +41,8 @@ impl LearnedTeacher {
             (0..rows.len()).filter(|&at| spared.binary_search(&rows[at]).is_err()).collect();
         let reference = points.take_rows(&open);
         let points = Encoded { layout: Some(layout.with_side(side).into()), ..Encoded::plain(points) };
-        let (points, context) =
-            (Arc::new(PerFold::shared(points)), Context { reference: Some(&reference), ..context });
+        let points = Arc::new(PerFold::shared(points));
+        let context = Context { reference: Some(&reference), ..context };
         let inputs = LearnerInputs {
             encoded: points.clone(),
             folds: &[],

@@ -107,9 +107,11 @@ impl Learner for Trees {
         leaves_out: bool,
         run: &Run,
     ) -> Result<(Fitted, Option<Matrix>)> {
-        let (encoded, (bins, binned)) = (self.encoded.for_fold(fold), self.binned.for_fold(fold));
+        let encoded = self.encoded.for_fold(fold);
+        let (bins, binned) = self.binned.for_fold(fold);
         let (rows, mut values, weights) = targets.sample(MAX_ROWS, run);
-        let (mut random, mut line) = (run.random("trees"), None);
+        let mut random = run.random("trees");
+        let mut line = None;
         if self.method == Method::BoostedAfterRidge {
             let path = RidgePath::new(&encoded.features.take_rows(&rows), &values, Some(&weights))?;
             let penalty = path.tuned_penalty();

@@ -15,7 +15,8 @@ pub struct Trend<'a> {
 
 impl Learner for Trend<'_> {
     fn fit(&self, fold: Option<usize>, targets: &Targets<'_>, run: &Run) -> Result<Fitted> {
-        let (line, mut residuals) = (self.line.fit(fold, targets, run)?, targets.values());
+        let line = self.line.fit(fold, targets, run)?;
+        let mut residuals = targets.values();
         residuals.add_scaled(-1.0, &line.scores(self.features, None)?);
         let rest = self.rest.fit(fold, &Targets { soft: Some(&residuals), ..*targets }, run)?;
         Ok(Fitted::sum([(1.0, line), (1.0, rest)]))

@@ -28,7 +28,8 @@ impl Coding {
         }
         let values =
             || (0..table.rows()).map(|row| table.number(row, column)).filter(|value| !value.is_nan());
-        let (first, count) = (values().next().unwrap_or(0.0), values().count() as f64);
+        let first = values().next().unwrap_or(0.0);
+        let count = values().count() as f64;
         let mean = first + values().map(|value| value - first).sum::<f64>() / count;
         let variance = values().map(|value| (value - mean).powi(2)).sum::<f64>() / count;
         let is_scaled = table.declared(column).feature_of.is_some() || variance == 0.0;
@@ -36,13 +37,14 @@ impl Coding {
     }
 
     fn of_levels(values: &Categories) -> Self {
-        let (counts, mut kept) = (values.counts(), (0..values.levels().len()).collect::<Vec<_>>());
+        let counts = values.counts();
+        let mut kept: Vec<_> = (0..values.levels().len()).collect();
         if kept.len() > MAX_LEVELS {
             kept.sort_by_key(|&level| std::cmp::Reverse(counts[level]));
             kept.truncate(kept.partition_point(|&level| counts[level] >= limits::GROUP_ROWS).min(MAX_LEVELS));
         }
-        let (mut positions, mut shares) =
-            (vec![kept.len() as u32; counts.len()], vec![0.0; (kept.len() + 1).min(counts.len())]);
+        let mut positions = vec![kept.len() as u32; counts.len()];
+        let mut shares = vec![0.0; (kept.len() + 1).min(counts.len())];
         kept.iter().zip(0..).for_each(|(&level, position)| positions[level] = position);
         positions
             .iter()
@@ -118,7 +120,9 @@ impl SideColumns {
 
     /// The centred features of these rows, with `gap` for each of a missing value.
     fn coded(&self, rows: &[usize], gap: f32) -> Result<Matrix> {
-        let (count, width, most) = (rows.len(), self.width(), limits::VALUES);
+        let count = rows.len();
+        let width = self.width();
+        let most = limits::VALUES;
         ensure!(
             count.saturating_mul(width) <= most || width <= 3 * self.table.columns(),
             Limit,
@@ -183,7 +187,8 @@ impl SideColumns {
 
     /// A code that rows share when all their values are equal, or [`MISSING`].
     pub fn kinds(&self) -> Vec<u32> {
-        let (mut seen, mut codes) = (HashMap::new(), vec![MISSING; self.table.rows()]);
+        let mut seen = HashMap::new();
+        let mut codes = vec![MISSING; self.table.rows()];
         for &row in &self.rows {
             let values: Vec<u64> =
                 (0..self.table.columns()).map(|column| key(&self.table, row, column)).collect();

@@ -86,7 +86,8 @@ impl Descent<'_, '_, '_> {
         clear(gradient, s.rows(), s.columns());
         let mut first = 0;
         for (Placed { term, start, weight, .. }, &end) in self.terms.iter_mut().zip(ends.iter()) {
-            let (weight, head) = (weight.unwrap_or(1.0), self.head.as_deref_mut());
+            let weight = weight.unwrap_or(1.0);
+            let head = self.head.as_deref_mut();
             if (end - first, term.width()) == (s.rows(), s.columns()) {
                 losses.push(term.evaluate(TermBatch { rows, s, weight, gradient, head }));
             } else {
@@ -114,7 +115,8 @@ impl Descent<'_, '_, '_> {
         if self.terms.len() == 1 || self.terms.iter().all(|placed| placed.weight.is_some()) {
             return Ok(());
         }
-        let (mut buffers, mut pulls) = (Buffers::default(), vec![0.0; self.terms.len()]);
+        let mut buffers = Buffers::default();
+        let mut pulls = vec![0.0; self.terms.len()];
         for _ in 0..PROBES {
             self.evaluate(&mut buffers)?;
             for (row, slopes) in buffers.gradient.iter_rows().enumerate() {
@@ -135,9 +137,13 @@ impl Descent<'_, '_, '_> {
     pub fn run(&mut self, stage: &str, pace: Pace, frozen: bool, run: &Run) -> Result<Vec<LossCurve>> {
         let curve = |placed: &Placed<'_>| LossCurve { name: placed.name.into(), values: Vec::new() };
         let mut curves: Vec<LossCurve> = self.terms.iter().map(curve).collect();
-        let (mut buffers, mut sums) = (Buffers::default(), vec![0.0; self.terms.len()]);
+        let mut buffers = Buffers::default();
+        let mut sums = vec![0.0; self.terms.len()];
         let stretch = self.per_epoch().min(pace.steps.div_ceil(20)).max(pace.steps.div_ceil(CURVE_POINTS));
-        let (mut first_loss, mut step, mut steps, start) = (None, 0, pace.steps, Instant::now());
+        let mut first_loss = None;
+        let mut step = 0;
+        let mut steps = pace.steps;
+        let start = Instant::now();
         while step < steps {
             run.report(stage, step, steps)?;
             sums.fill(0.0);

@@ -105,14 +105,16 @@ impl UnitVariance {
     /// `scale` times the penalty on these points.
     pub fn evaluate(&mut self, points: &Matrix, scale: f32, gradient: &mut Matrix) -> f32 {
         let Self { mean, centred, excess } = self;
-        let (count, width) = (points.rows(), points.columns());
+        let count = points.rows();
+        let width = points.columns();
         mean.clear();
         mean.resize(width, 0.0);
         points.iter_rows().for_each(|point| add_scaled(mean, -1.0 / count as f32, point));
         copy(centred, count, points.values());
         centred.add_to_rows(mean);
 
-        let (per_row, share) = (1.0 / (count.max(2) - 1) as f32, scale / width as f32);
+        let per_row = 1.0 / (count.max(2) - 1) as f32;
+        let share = scale / width as f32;
         excess.resize(width, width);
         product_into(excess.values_mut(), false, per_row, centred.t(), centred.view());
         (0..width).for_each(|unit| excess[(unit, unit)] -= 1.0);

@@ -74,7 +74,8 @@ fn convex_head(labelled: &Problem<'_>, link: Link, penalty: Option<f64>, run: &R
 /// The encoder was trained under that dropout, so it says each thing with many units. A few labels pick
 /// out some of those by accident, unless the head too must do without any one of them.
 fn logistic_under_dropout(labelled: &Problem<'_>, dropout: f32, penalty: f64, run: &Run) -> Result<Affine> {
-    let (count, mut random) = (labelled.rows(), run.random("head dropout"));
+    let count = labelled.rows();
+    let mut random = run.random("head dropout");
     let copies = DROPOUT_COPIES.min(MAX_VALUES / labelled.features.columns()).div_ceil(count);
     let rows: Vec<usize> = (0..count).cycle().take(copies * count).collect();
     let mut repeated = labelled.view().take_rows(&rows);

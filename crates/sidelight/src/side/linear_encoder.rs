@@ -51,7 +51,8 @@ impl<'a> LinearEncoder<'a> {
 
         let mut map =
             Network::new(&Architecture::linear(rank, width), update, inputs.run.random("linear map"));
-        let (mut weights, mut bias) = (map.weights(0).to_matrix(), vec![0.0; width]);
+        let mut weights = map.weights(0).to_matrix();
+        let mut bias = vec![0.0; width];
         weights.scale(0.3);
         let mean = Matrix::new(1, spectrum.mean.len(), spectrum.mean.clone()).cast();
         for (start, solved) in starts {

@@ -49,7 +49,8 @@ impl Partners {
         let mut pairs: Vec<[u32; 2]> = distinct.map(|pair| pair.map(|row| row as u32)).collect();
         pairs.sort_unstable();
         pairs.dedup();
-        let (mut spans, mut start) = (vec![0..0; rows], 0);
+        let mut spans = vec![0..0; rows];
+        let mut start = 0;
         for own in pairs.chunk_by(|a, b| a[0] == b[0]) {
             spans[own[0][0] as usize] = start..start + own.len() as u32;
             start += own.len() as u32;
@@ -62,7 +63,8 @@ impl Partners {
         let mut members: Vec<u32> =
             (0..codes.len() as u32).filter(|&row| codes[row as usize] != MISSING).collect();
         members.sort_by_key(|&row| codes[row as usize]);
-        let (mut spans, mut start) = (vec![0..0; codes.len()], 0);
+        let mut spans = vec![0..0; codes.len()];
+        let mut start = 0;
         for group in members.chunk_by(|&a, &b| codes[a as usize] == codes[b as usize]) {
             let span = start..start + group.len() as u32;
             start = span.end;

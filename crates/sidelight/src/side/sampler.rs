@@ -61,7 +61,8 @@ impl RowSampler {
 
     /// Systematic resampling: each item comes its expected count of times, rounded up or down.
     fn resample(&mut self) {
-        let (mut epoch, mut owed) = (Vec::with_capacity(self.items.len() + 1), self.random.uniform());
+        let mut epoch = Vec::with_capacity(self.items.len() + 1);
+        let mut owed = self.random.uniform();
         for (&item, count) in self.items.iter().zip(&self.counts) {
             owed += count;
             epoch.extend(std::iter::repeat_n(item, owed as usize));

@@ -73,7 +73,8 @@ impl<'a> Start<'a> {
         let width = network.as_ref().map(|network| network.width()).or(stated);
         let (mut terms, width) = side_terms(problem, recipe, width, fixed.width(), run)?;
 
-        let (mut solved, mut taken) = (Vec::new(), vec![false; width]);
+        let mut solved = Vec::new();
+        let mut taken = vec![false; width];
         for Placed { term, start, .. } in terms.iter().filter(|_| solve && network.is_none()) {
             let units = &mut taken[*start..start + term.width()];
             if !units.contains(&true) {
@@ -130,7 +131,8 @@ fn imitate<'a>(
     recipe: &Recipe,
 ) -> Result<()> {
     let place = |(start, map): &(usize, Affine)| {
-        let (rows, random) = (problem.rows(), run.random("first guess"));
+        let rows = problem.rows();
+        let random = run.random("first guess");
         let sampler = RowSampler::new(0..rows, |row| problem.weight(row), recipe.batch(rows), random);
         let term = Box::new(Direct::new(map.apply(&problem.features), sampler));
         Placed { name: "first guess", term, start: *start, weight: Some(1.0) }
@@ -240,7 +242,8 @@ impl<'a> Pretrained<'a> {
     /// The head alone on the main loss; then, to fine-tune, the encoder with it.
     fn finish(self, recipe: &Recipe) -> Result<Trained> {
         let Self { inputs, mut encoder, descended, solved, mut losses } = self;
-        let (Inputs { problem, run, .. }, width) = (inputs, encoder.width());
+        let Inputs { problem, run, .. } = inputs;
+        let width = encoder.width();
         let finetune = recipe.procedure == Procedure::Finetune && !recipe.is_plain();
         if recipe.head_sees_inputs() && !finetune {
             encoder = outweighing_inputs(encoder, inputs)?;
@@ -264,7 +267,8 @@ impl<'a> Pretrained<'a> {
         }
 
         let main = Supervised::new(problem, recipe, width, run)?;
-        let (mut head, update) = (new_head(&main, recipe, run), recipe.update());
+        let mut head = new_head(&main, recipe, run);
+        let update = recipe.update();
         solved_head.iter().for_each(|solved| head.set_affine(0, solved));
         let mut encoder: BoxedEncoder<'a> = match descended {
             Some(encoder) => encoder,

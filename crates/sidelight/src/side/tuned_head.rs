@@ -84,7 +84,8 @@ fn lag_one_correlation(values: &Matrix) -> f64 {
 fn tune_logistic(x: &Matrix, y: &Matrix, weights: &[f32], is_log: bool, run: &Run) -> Result<f64> {
     let mut random = run.random("head");
     let rows = random.sample(x.rows(), TUNING_ROWS);
-    let (y, weights) = (y.take_rows(&rows), rows.iter().map(|&row| weights[row]).collect::<Vec<_>>());
+    let y = y.take_rows(&rows);
+    let weights: Vec<_> = rows.iter().map(|&row| weights[row]).collect();
     let target = Target::of_codes(y.columns(), y.iter_rows().map(|row| argmax(row) as u32));
     let path = LogisticPath::new(&x.take_rows(&rows), Some(&weights))?;
     let unit = path.spread() * f64::from(weights.iter().sum::<f32>()) / rows.len() as f64;
@@ -93,10 +94,12 @@ fn tune_logistic(x: &Matrix, y: &Matrix, weights: &[f32], is_log: bool, run: &Ru
     }
     let places = is_log.then(|| places_within_classes(&y, &rows));
     let held_out = folds(&target, None, places.as_deref(), FOLDS, &mut random);
-    let (mut best, mut starts) = ((f32::INFINITY, UNTUNED), vec![None; held_out.len()]);
+    let mut best = (f32::INFINITY, UNTUNED);
+    let mut starts = vec![None; held_out.len()];
     for multiple in PENALTIES {
         let fits = map_blocks(held_out.len(), 1, |fold| -> Result<(Matrix, f32)> {
-            let (mut kept, held) = (weights.clone(), &held_out[fold.start]);
+            let mut kept = weights.clone();
+            let held = &held_out[fold.start];
             held.iter().for_each(|&row| kept[row] = 0.0);
             let solution = path.solve(&y, Some(&kept), multiple * unit, starts[fold.start].as_ref(), run)?;
             let mut scores = path.scores(&solution);

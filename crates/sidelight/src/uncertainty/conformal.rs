@@ -64,35 +64,32 @@ impl Errors {
         })
     }
 
-    /// The middle and the half-width of the scores that make up this `coverage`. For classes the middle is 0.
-    fn bounds(&self, coverage: f64) -> [f64; 2] {
-        let (z, count) =
-            (student(0.5 + 0.5 * coverage, f64::INFINITY).max(f64::MIN_POSITIVE), self.scores.len());
+    /// The scores that make up this `coverage`.
+    fn bounds(&self, coverage: f64) -> Bounds {
+        let count = self.scores.len();
+        let z = student(0.5 + 0.5 * coverage, f64::INFINITY).max(f64::MIN_POSITIVE);
         // A few clusters show the variance between all only roughly. So the normal becomes Student's t, with Satterthwaite's degrees.
-        let widening =
-            student(0.5 + 0.5 * coverage, (self.clusters as f64 - 1.0).max(1.0) / self.cluster_share.powi(2))
-                / z;
-        // Probabilities are calibrated on these same rows, which costs one more. Without it, 90% sets from 40 labels covered 88%
-        // (`benchmarks/intervals.py --first-seed 10 --draws 12`).
-        let spare = if self.noise.is_none() { 2.0 } else { 1.0 };
-        let rank = |coverage: f64| {
-            ((coverage * (1.0 + spare / self.rows) * count as f64 - 1e-6).ceil() as usize).clamp(1, count) - 1
+        let degrees = (self.clusters as f64 - 1.0).max(1.0) / self.cluster_share.powi(2);
+        let widening = student(0.5 + 0.5 * coverage, degrees) / z;
+        let rank = |coverage: f64, spare_rows: f64| {
+            let from_one = (coverage * (1.0 + spare_rows / self.rows) * count as f64 - 1e-6).ceil() as usize;
+            from_one.clamp(1, count) - 1
         };
         if self.noise.is_none() {
             let widened =
                 if widening > 1.0 { 2.0 * Normal::standard().cdf(z * widening) - 1.0 } else { coverage };
-            return [0.0, self.scores[rank(widened)].into()];
+            // Probabilities are calibrated on these same rows, which costs a second spare row. Without it, 90% sets from 40 labels
+            // covered 88% (`benchmarks/intervals.py --first-seed 10 --draws 12`).
+            return Bounds { middle: 0.0, half_width: self.scores[rank(widened, 2.0)].into() };
         }
         let outer = (0.5 * (1.0 - coverage) * (count - 1) as f64).round() as usize;
-        let independent =
-            self.rows / (1.0 + (self.rows / self.clusters as f64 - 1.0).max(0.0) * self.cluster_share);
-        let middle = f32::midpoint(self.scores[outer], self.scores[count - 1 - outer])
-            * (independent / (independent + HALF_SKEW_ROWS)) as f32;
+        let design_effect = 1.0 + (self.rows / self.clusters as f64 - 1.0).max(0.0) * self.cluster_share;
+        let independent_rows = self.rows / design_effect;
+        let trust = (independent_rows / (independent_rows + HALF_SKEW_ROWS)) as f32;
+        let middle = trust * f32::midpoint(self.scores[outer], self.scores[count - 1 - outer]);
         let mut distances: Vec<f32> = self.scores.iter().map(|score| (score - middle).abs()).collect();
-        [
-            middle.into(),
-            widening * f64::from(*distances.select_nth_unstable_by(rank(coverage), f32::total_cmp).1),
-        ]
+        let (_, distance, _) = distances.select_nth_unstable_by(rank(coverage, 1.0), f32::total_cmp);
+        Bounds { middle: middle.into(), half_width: widening * f64::from(*distance) }
     }
 
     fn is_valid(&self, inputs: usize, outputs: usize) -> bool {
@@ -104,16 +101,32 @@ impl Errors {
     }
 }
 
+/// A range of conformal scores. For classes its middle is 0.
+#[derive(Clone, Copy)]
+struct Bounds {
+    middle: f64,
+    half_width: f64,
+}
+
+impl Bounds {
+    fn scaled(self, scale: f32) -> Self {
+        Self { middle: self.middle * f64::from(scale), half_width: self.half_width * f64::from(scale) }
+    }
+}
+
 /// The weighted quantiles of the `scores`, as many as those or [`MAX_SCORES`].
 fn quantiles(scores: &[f32], weights: &[f32]) -> Tensor<f32> {
     let mut sorted: Vec<(f32, f64)> =
         scores.iter().zip(weights).map(|(&score, &weight)| (score, weight.into())).collect();
     sorted.sort_by(|a, b| a.0.total_cmp(&b.0));
     let count = scores.len().min(MAX_SCORES);
-    let (step, mut at, mut passed) = (sorted.iter().map(|one| one.1).sum::<f64>() / count as f64, 0, 0.0);
+    let step = sorted.iter().map(|one| one.1).sum::<f64>() / count as f64;
+    let mut at = 0;
+    let mut passed = 0.0;
     let quantile = |rank: usize| {
         while at + 1 < sorted.len() && passed + sorted[at].1 < step * (rank as f64 + 0.5) {
-            (passed, at) = (passed + sorted[at].1, at + 1);
+            passed += sorted[at].1;
+            at += 1;
         }
         sorted[at].0
     };
@@ -144,9 +157,10 @@ pub enum Served {
 /// The bounds of one coverage, for the rows of one task.
 #[derive(Clone, Copy)]
 pub struct Situation {
-    /// The middle and the half-width of the plain scores, and of those with a task's own labels.
-    bounds: [[f64; 2]; 2],
-    /// The weight of the first.
+    /// If the task had no labels of its own, and if it had as many as is usual.
+    without_labels: Bounds,
+    with_labels: Bounds,
+    /// The weight of the first of those.
     unlabelled: f64,
     /// The half-width of normal errors with variance 1.
     z: f64,
@@ -178,7 +192,8 @@ impl ErrorModel {
     /// Refuses a `coverage` that its scores are too few for.
     pub fn check_coverage(&self, coverage: f64) -> Result<()> {
         Self::check_range(coverage)?;
-        let (rows, needed) = (self.plain.rows + 1e-6, (coverage / (1.0 - coverage) - 1e-6).ceil());
+        let rows = self.plain.rows + 1e-6;
+        let needed = (coverage / (1.0 - coverage) - 1e-6).ceil();
         let most = (1000.0 * rows / (rows + 1.0)).floor() / 1000.0;
         ensure!(
             rows >= needed,
@@ -192,9 +207,10 @@ impl ErrorModel {
 
     /// For tasks that are served in each of these ways.
     pub fn situations(&self, coverage: f64, served: impl Iterator<Item = Served>) -> Vec<Situation> {
-        let (plain, z) = (self.plain.bounds(coverage), student(0.5 + 0.5 * coverage, f64::INFINITY));
-        let [own, pooled] = [&self.with_own_labels, &self.pooled]
-            .map(|errors| errors.as_ref().map_or(plain, |errors| errors.bounds(coverage)));
+        let plain = self.plain.bounds(coverage);
+        let z = student(0.5 + 0.5 * coverage, f64::INFINITY);
+        let with_labels = self.with_own_labels.as_ref().map_or(plain, |errors| errors.bounds(coverage));
+        let pooled = self.pooled.as_ref().map_or(plain, |errors| errors.bounds(coverage));
         // The variance of a task's level that is left after `n` labels is in proportion to `1 / (half + n)`.
         let half = ((1.0 - self.plain.cluster_share) / self.plain.cluster_share).clamp(0.1, MAX_HALF_LABELS);
         let left = |labels: f64| half / (half + labels);
@@ -205,7 +221,8 @@ impl ErrorModel {
                 Served::WithoutTasks | Served::Pooled => 0.0,
             };
             Situation {
-                bounds: [if served == Served::Pooled { pooled } else { plain }, own],
+                without_labels: if served == Served::Pooled { pooled } else { plain },
+                with_labels,
                 unlabelled: ((left(labels) - usual) / (1.0 - usual)).max(0.0),
                 z,
                 is_unmeasured: served != Served::WithoutTasks
@@ -224,28 +241,30 @@ impl ErrorModel {
     }
 
     pub fn is_valid(&self, inputs: usize, outputs: usize) -> bool {
-        self.with_own_labels
-            .iter()
-            .chain(&self.pooled)
-            .chain([&self.plain])
-            .all(|errors| errors.is_valid(inputs, outputs))
+        let mut kinds = self.with_own_labels.iter().chain(&self.pooled).chain([&self.plain]);
+        kinds.all(|errors| errors.is_valid(inputs, outputs))
     }
 }
 
 impl Situation {
     /// From a standardised prediction to the ends of its interval, for a row with these `scales` and this `further` variance.
     pub fn offsets(&self, scales: [f32; 2], further: f32) -> [f64; 2] {
-        let [plain, own] = [0, 1].map(|kind| self.bounds[kind].map(|bound| bound * f64::from(scales[kind])));
-        let mix = |plain: f64, own: f64| self.unlabelled * plain + (1.0 - self.unlabelled) * own;
+        let without = self.without_labels.scaled(scales[0]);
+        let with = self.with_labels.scaled(scales[1]);
+        let mix = |without: f64, with: f64| self.unlabelled * without + (1.0 - self.unlabelled) * with;
         // A task that nothing speaks for may be off by the labels' whole spread.
         let further = self.z * self.z * (f64::from(further) + f64::from(self.is_unmeasured));
-        let half_width = (mix(plain[1].max(own[1]).powi(2), own[1].powi(2)) + further).sqrt();
-        [-half_width, half_width].map(|end| mix(plain[0], own[0]) + end)
+        // Lacking labels never narrows an interval.
+        let squared = mix(without.half_width.max(with.half_width).powi(2), with.half_width.powi(2));
+        let half_width = (squared + further).sqrt();
+        let middle = mix(without.middle, with.middle);
+        [middle - half_width, middle + half_width]
     }
 
     /// The least probability of a class in a set.
     pub fn least_probability(&self) -> f32 {
-        (1.0 - self.unlabelled * self.bounds[0][1] - (1.0 - self.unlabelled) * self.bounds[1][1]) as f32
-            - f32::EPSILON
+        let without = self.unlabelled * self.without_labels.half_width;
+        let with = (1.0 - self.unlabelled) * self.with_labels.half_width;
+        (1.0 - without - with) as f32 - f32::EPSILON
     }
 }

@@ -48,17 +48,12 @@ impl Noise {
         clusters: Option<&[usize]>,
         has_line: bool,
     ) -> Result<(Self, Vec<f32>)> {
-        let (rows, centre) = (
-            errors.len(),
-            column_means(inputs, None).into_iter().map(|mean| mean as f32).collect::<Tensor<f32>>(),
-        );
-        let sizes = relative(
-            relative(errors.iter().map(|error| error.abs()).collect())
-                .into_iter()
-                .map(|size| size.min(MAX_ERROR))
-                .collect(),
-        );
-        let (mut line, mut scales) = (Affine::new(Matrix::zeros(1, 1), vec![1.0]), vec![1.0; rows]);
+        let rows = errors.len();
+        let centre = column_means(inputs, None).into_iter().map(|mean| mean as f32).collect::<Tensor<f32>>();
+        let sizes = relative(errors.iter().map(|error| error.abs()).collect());
+        let sizes = relative(sizes.into_iter().map(|size| size.min(MAX_ERROR)).collect());
+        let mut line = Affine::new(Matrix::zeros(1, 1), vec![1.0]);
+        let mut scales = vec![1.0; rows];
         let ends = predicted
             .values()
             .iter()
@@ -66,13 +61,15 @@ impl Noise {
         if has_line && rows > 2 && ends[1] - ends[0] > 1e-3 {
             let path = RidgePath::new(predicted, &Matrix::new(rows, 1, sizes.clone()), None)?;
             let penalty = LINE_PRIOR_ROWS * path.spread();
-            (line, scales) = (path.solve(penalty), path.leave_one_out(penalty).into_values());
+            line = path.solve(penalty);
+            scales = path.leave_one_out(penalty).into_values();
             scales.iter_mut().for_each(|scale| *scale = scale.max(MIN_LINE));
         }
         let distances: Vec<f32> = inputs.iter_rows().map(|row| squared_distance(row, &centre)).collect();
         // A row is nearer to a mean that it is part of.
         let outward = (rows as f32 / (rows as f32 - 1.0).max(1.0)).powi(2);
-        let (spread, mut regression) = (outward * distances.iter().sum::<f32>() / rows as f32, None);
+        let spread = outward * distances.iter().sum::<f32>() / rows as f32;
+        let mut regression = None;
         if rows > 2 && spread > 1e-6 && rows.min(inputs.columns()) <= MAX_SOLVED {
             let left = relative(sizes.iter().zip(&scales).map(|(size, scale)| size / scale).collect());
             let (map, left_out) = regress(inputs, &Matrix::new(rows, 1, left), clusters)?;
@@ -116,7 +113,8 @@ impl Noise {
 /// The regression of the `sizes` on the `inputs`, and what it says of each row without that row or its cluster. Features that
 /// tell clusters apart would otherwise learn each one's own error.
 fn regress(inputs: &Matrix, sizes: &Matrix, clusters: Option<&[usize]>) -> Result<(Affine, Vec<f32>)> {
-    let (path, mut distinct) = (RidgePath::new(inputs, sizes, None)?, clusters.unwrap_or_default().to_vec());
+    let path = RidgePath::new(inputs, sizes, None)?;
+    let mut distinct = clusters.unwrap_or_default().to_vec();
     distinct.sort_unstable();
     distinct.dedup();
     let Some(clusters) = clusters.filter(|_| distinct.len() > 1) else {
@@ -129,8 +127,8 @@ fn regress(inputs: &Matrix, sizes: &Matrix, clusters: Option<&[usize]>) -> Resul
             |row: &usize| distinct.partition_point(|&other| other < clusters[*row]) % CLUSTER_FOLDS == fold;
         let (held, others): (Vec<usize>, Vec<usize>) = (0..clusters.len()).partition(is_held);
         let known = Matrix::new(others.len(), 1, relative(sizes.take_rows(&others).into_values()));
-        let (own, rows) =
-            (RidgePath::new(&inputs.take_rows(&others), &known, None)?, inputs.take_rows(&held));
+        let own = RidgePath::new(&inputs.take_rows(&others), &known, None)?;
+        let rows = inputs.take_rows(&held);
         for (penalty, all) in &mut tried {
             held.iter()
                 .zip(own.solve(*penalty).apply(&rows).values())

@@ -54,7 +54,8 @@ pub fn canonical_correlation(
     if held.len() >= 4 {
         let kept_weights: Vec<f32> = kept.iter().map(|&row| weights[row]).collect();
         let views = Views::new(&x.take_rows(kept), &c.take_rows(kept), &kept_weights)?;
-        let (held_x, held_c) = (x.take_rows(held), c.take_rows(held));
+        let held_x = x.take_rows(held);
+        let held_c = c.take_rows(held);
         for ridge in RIDGES {
             run.check()?;
             let Canonical { first, second, .. } = views.solve(ridge, width)?;
@@ -69,11 +70,15 @@ pub fn canonical_correlation(
 
 /// `Σ −ln(1 − ρ²)` over the pairs of columns that correlate positively.
 fn information(a: &Matrix, b: &Matrix) -> f64 {
-    let (a_means, b_means) = (column_means(a, None), column_means(b, None));
+    let a_means = column_means(a, None);
+    let b_means = column_means(b, None);
     let of_column = |column: usize| {
-        let (mut aa, mut ab, mut bb) = (1e-30, 0.0, 1e-30);
+        let mut aa = 1e-30;
+        let mut ab = 0.0;
+        let mut bb = 1e-30;
         for (a, b) in a.iter_rows().zip(b.iter_rows()) {
-            let (a, b) = (f64::from(a[column]) - a_means[column], f64::from(b[column]) - b_means[column]);
+            let a = f64::from(a[column]) - a_means[column];
+            let b = f64::from(b[column]) - b_means[column];
             aa += a * a;
             ab += a * b;
             bb += b * b;
@@ -93,7 +98,8 @@ struct Views {
 
 impl Views {
     fn new(x: &Matrix, c: &Matrix, weights: &[f32]) -> Result<Self> {
-        let (x, c) = (Spectrum::new(x, Some(weights))?, Spectrum::new(c, Some(weights))?);
+        let x = Spectrum::new(x, Some(weights))?;
+        let c = Spectrum::new(c, Some(weights))?;
         let cross = cross_product(&x.coordinates, &c.coordinates, Some(weights));
         Ok(Self { x, c, cross, weight: weights.iter().map(|&weight| f64::from(weight)).sum() })
     }
@@ -104,7 +110,8 @@ impl Views {
             let mean = view.scatter.iter().sum::<f64>() / view.scatter.len() as f64;
             view.scatter.iter().map(|scatter| (scatter + ridge * mean).powf(-0.5)).collect()
         };
-        let (x_scales, c_scales) = (whitening(&self.x), whitening(&self.c));
+        let x_scales = whitening(&self.x);
+        let c_scales = whitening(&self.c);
         let t = Matrix::from_fn(x_scales.len(), c_scales.len(), |i, j| {
             x_scales[i] * self.cross[(i, j)] * c_scales[j]
         });

@@ -23,7 +23,8 @@ pub fn equal_lengths(steps: &Matrix, pairs: &[([usize; 2], f32)], width: usize, 
             |(value, scatter): (&mut f32, &f64)| *value *= (steps.rows() as f64 / scatter).sqrt() as f32;
         row.iter_mut().zip(&scatter).for_each(whiten);
     }
-    let (whitened, rank) = (product(steps.view(), axes.view()), scatter.len());
+    let whitened = product(steps.view(), axes.view());
+    let rank = scatter.len();
     let total = 2.0 * pairs.iter().map(|&(_, alike)| f64::from(alike)).sum::<f64>() as f32;
 
     // The objective is `⟨M, curvature(M)⟩`, so under the constraint `M` is a multiple of `curvature⁻¹(I)`.
@@ -57,7 +58,8 @@ fn conjugate_gradients(
     // The operator computes in single precision, so a smaller residual is rounding.
     let negligible = f64::from(f32::EPSILON).powi(2) * inner(&right, &right);
     let mut solution = Matrix::zeros(right.rows(), right.columns());
-    let (mut direction, mut residual) = (right.clone(), right);
+    let mut direction = right.clone();
+    let mut residual = right;
     for _ in 0..SOLVER_STEPS {
         run.check()?;
         let before = inner(&residual, &residual);

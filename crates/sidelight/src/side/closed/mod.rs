@@ -52,7 +52,8 @@ impl Inputs<'_> {
     /// The fixed features of the first row of each pair, and the step from there to the second.
     pub fn steps(&self, pairs: &[[usize; 2]]) -> Result<(Matrix, Matrix)> {
         let end = |end: usize| self.features(&pairs.iter().map(|pair| pair[end]).collect::<Vec<_>>());
-        let (starts, mut steps) = (end(0)?, end(1)?);
+        let starts = end(0)?;
+        let mut steps = end(1)?;
         steps.add_scaled(-1.0, &starts);
         Ok((starts, steps))
     }

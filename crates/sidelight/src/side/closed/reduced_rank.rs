@@ -25,7 +25,9 @@ pub fn regress(x: &Matrix, y: &Matrix, weights: &[f32], run: &Run) -> Result<Reg
         alike.entry(y.iter_rows().map(|row| row[column].is_nan()).collect()).or_default().push(column);
     }
     let mut map = Affine::new(Matrix::zeros(x.columns(), y.columns()), vec![0.0; y.columns()]);
-    let (mut error, mut penalty, mut tuned) = (0.0, 1.0, 0);
+    let mut error = 0.0;
+    let mut penalty = 1.0;
+    let mut tuned = 0;
     for (gaps, columns) in alike {
         run.check()?;
         let rows: Vec<usize> = (0..x.rows()).filter(|&row| !gaps[row]).collect();
@@ -33,7 +35,8 @@ pub fn regress(x: &Matrix, y: &Matrix, weights: &[f32], run: &Run) -> Result<Reg
             continue;
         }
         let own_weights: Vec<f32> = rows.iter().map(|&row| weights[row]).collect();
-        let (own_x, own_y) = (x.take_rows(&rows), y.take_rows(&rows).take_columns(&columns));
+        let own_x = x.take_rows(&rows);
+        let own_y = y.take_rows(&rows).take_columns(&columns);
         let part = if tuned < TUNED_SETS {
             let path = RidgePath::new(&own_x, &own_y, Some(&own_weights))?;
             penalty = path.best_penalty();

@@ -11,8 +11,8 @@ use crate::matrix::Matrix;
 /// one it rules out directions that are slow only by chance.
 pub fn slow_features(x: &Matrix, steps: &Matrix, weights: &[f32], width: usize) -> Result<Affine> {
     let spectrum = Spectrum::new(x, Some(weights))?;
-    let (rank, total) =
-        (spectrum.scatter.len(), weights.iter().map(|&weight| f64::from(weight)).sum::<f64>());
+    let rank = spectrum.scatter.len();
+    let total = weights.iter().map(|&weight| f64::from(weight)).sum::<f64>();
     let variances: Vec<f64> = spectrum.scatter.iter().map(|scatter| scatter / total).collect();
     let penalty = (rank as f64 / x.rows() as f64).powi(2) * variances.iter().sum::<f64>() / rank as f64;
 

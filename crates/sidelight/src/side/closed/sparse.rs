@@ -56,7 +56,8 @@ impl SparseMap {
 
     /// The same map, of dense features that are followed by those which `sparse` gives.
     pub fn on_learned_features(&self) -> Affine {
-        let (mut weights, outputs) = (self.dense.weights.clone(), self.dense.outputs());
+        let mut weights = self.dense.weights.clone();
+        let outputs = self.dense.outputs();
         weights.append_rows(&Matrix::from_fn(outputs, outputs, |i, j| f32::from(i == j)));
         Affine::new(weights, self.dense.bias.to_vec())
     }

@@ -52,7 +52,8 @@ impl Teacher {
     /// Learns from the rows whose weight is positive, and labels all rows.
     pub fn label(&self, target: &Target, weights: &[f32], run: &Run) -> Result<MadeLabels> {
         let rows: Vec<usize> = (0..target.rows()).filter(|&row| weights[row] > 0.0).collect();
-        let (y, weights) = (target.dense(&rows), rows.iter().map(|&row| weights[row]).collect::<Vec<_>>());
+        let y = target.dense(&rows);
+        let weights: Vec<_> = rows.iter().map(|&row| weights[row]).collect();
         let points = self.space.points.take_rows(&rows);
         let curved = rows.len() >= KERNEL_LABELS && self.kernel_is_better(&points, &y, run)?;
         let features = if curved { self.kernel.transform(&points) } else { points };
@@ -88,7 +89,8 @@ impl Teacher {
 
     fn kernel_is_better(&self, points: &Matrix, y: &Matrix, run: &Run) -> Result<bool> {
         let rows = run.random("teacher's kind").sample(points.rows(), COMPARED_ROWS);
-        let (points, y) = (points.take_rows(&rows), y.take_rows(&rows));
+        let points = points.take_rows(&rows);
+        let y = y.take_rows(&rows);
         let error = |features: &Matrix| {
             RidgePath::new(features, &y, None).map(|path| path.leave_one_out_error(path.tuned_penalty()))
         };

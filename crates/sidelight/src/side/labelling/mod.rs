@@ -131,8 +131,8 @@ pub fn train_student(problem: &Problem<'_>, recipe: &Recipe, run: &Run) -> Resul
         return Err(Error::Input(format!("{} needs labels; give some, or use multi-task", first.name())));
     };
     let weights: Vec<f32> = (0..problem.rows()).map(|row| problem.label_weight(row)).collect();
-    let (mut labels, mut totals) =
-        (Matrix::zeros(problem.rows(), target.outputs()), vec![0.0; problem.rows()]);
+    let mut labels = Matrix::zeros(problem.rows(), target.outputs());
+    let mut totals = vec![0.0; problem.rows()];
     for maker in &makers {
         let made = Labeller::new(maker, problem, &[], recipe.loss, run)?.label(target, &weights, &[], run)?;
         let weight = maker.weight.unwrap_or(1.0) as f32;
@@ -190,7 +190,8 @@ impl Space {
         run: &Run,
     ) -> Result<Self> {
         let columns = SideColumns::of_pattern(pattern, problem, run)?;
-        let (mut all, rows) = (columns.targets()?, columns.rows);
+        let mut all = columns.targets()?;
+        let rows = columns.rows;
         let gaps: Vec<usize> = (0..all.values().len()).filter(|&cell| all.values()[cell].is_nan()).collect();
         gaps.iter().for_each(|&cell| all.values_mut()[cell] = 0.0);
         let points = all.take_rows(&rows);

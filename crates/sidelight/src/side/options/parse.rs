@@ -54,7 +54,8 @@ impl fmt::Display for Pattern {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let json = |pattern: &Self| serde_json::to_value(pattern).map_err(|_| fmt::Error);
         let parse = |text: &str| serde_json::from_value::<Self>(object_of(text).ok()?).ok();
-        let (own, defaults) = (json(self)?, json(&parse(self.name()).ok_or(fmt::Error)?)?);
+        let own = json(self)?;
+        let defaults = json(&parse(self.name()).ok_or(fmt::Error)?)?;
         let plain = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         let changed = own.as_object().into_iter().flatten().filter(|(key, value)| defaults[key] != **value);
         let options: Vec<String> = changed

@@ -29,12 +29,14 @@ pub struct Effects<'a> {
 impl Effects<'_> {
     /// `scale · ‖Δ_a − Δ_b‖²`, or with `magnitude`, `scale · (‖Δ_a‖ − ‖Δ_b‖)²`.
     pub fn mismatch(&mut self, [a, b]: [usize; 2], magnitude: bool, scale: f32) -> f32 {
-        let (first, second) = (self.changes.row(a), self.changes.row(b));
+        let first = self.changes.row(a);
+        let second = self.changes.row(b);
         if !magnitude {
             add_distance_gradient(self.changes, [a, b], scale, self.change_gradient);
             return scale * squared_distance(first, second);
         }
-        let (first_length, second_length) = (length(dot(first, first)), length(dot(second, second)));
+        let first_length = length(dot(first, first));
+        let second_length = length(dot(second, second));
         let excess = first_length - second_length;
         add_scaled(self.change_gradient.row_mut(a), 2.0 * scale * excess / first_length, first);
         add_scaled(self.change_gradient.row_mut(b), -2.0 * scale * excess / second_length, second);
@@ -113,7 +115,8 @@ impl Term for Consistent {
             // States are near or far relative to the batch, or else spreading them out would end the loss.
             let share = 1.0 / ring_pairs(changes.rows()).count().max(1) as f32;
             let squares = ring_pairs(changes.rows()).map(|[a, b]| squared_distance(s.row(a), s.row(b)));
-            let (bandwidth, mut bandwidth_slope) = (share * squares.sum::<f32>() + 1e-6, 0.0);
+            let bandwidth = share * squares.sum::<f32>() + 1e-6;
+            let mut bandwidth_slope = 0.0;
             for &(pair, alike) in &steps.pairs {
                 let (part, slope) =
                     effects.local_mismatch(pair, self.magnitude, (proximity, bandwidth), 2.0 * scale * alike);

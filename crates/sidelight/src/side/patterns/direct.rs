@@ -76,7 +76,8 @@ impl Term for Direct {
 
     fn closed_form(&self, inputs: Inputs<'_>) -> Result<Option<Affine>> {
         let rows = inputs.sample(self.sampler.items());
-        let (x, c) = (inputs.features(&rows)?, self.targets.take_rows(&rows));
+        let x = inputs.features(&rows)?;
+        let c = self.targets.take_rows(&rows);
         Ok(Some(regress(&x, &c, &inputs.weights(&rows), inputs.run)?.map))
     }
 }

@@ -119,7 +119,8 @@ impl Term for Irrelevance<'_> {
             return loss + orthogonality(head, beta, ORTHOGONALITY * weight, &mut self.buffers);
         };
         let [part, slopes, scores, guesses, sums, covariance] = &mut self.buffers;
-        let ((side_rows, rows), width) = (rows.split_at(self.count), s.columns());
+        let (side_rows, rows) = rows.split_at(self.count);
+        let width = s.columns();
         let (side_values, values) = s.values().split_at(self.count * width);
         let (side_gradient, gradient) = gradient.values_mut().split_at_mut(self.count * width);
 

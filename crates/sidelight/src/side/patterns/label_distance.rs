@@ -94,7 +94,8 @@ impl Costs {
 fn ordered(options: &LabelDistance, names: &[String]) -> Result<Matrix<f64>> {
     let listed: Vec<String> = options.classes.iter().map(ToString::to_string).collect();
     let listed = if listed.is_empty() { names } else { &listed };
-    let (count, rows) = (listed.len(), options.costs.len());
+    let count = listed.len();
+    let rows = options.costs.len();
     let columns = options.costs.iter().map(Vec::len).find(|&length| length != count).unwrap_or(count);
     ensure!(
         (rows, columns) == (count, count),

@@ -144,7 +144,8 @@ impl<'a> Context<'a> {
 
     /// Refuses batches too small for a loss that compares their rows.
     fn need_pairs(&self, pattern: &Pattern) -> Result<()> {
-        let (name, size) = (pattern.name(), self.batch());
+        let name = pattern.name();
+        let size = self.batch();
         ensure!(
             size >= 4,
             Options,

@@ -103,7 +103,8 @@ impl Term for MultiView<'_> {
             return Ok(None);
         }
         let rows = inputs.sample(self.sampler.items());
-        let (x, c) = (inputs.features(&rows)?, self.side.take_rows(&rows));
+        let x = inputs.features(&rows)?;
+        let c = self.side.take_rows(&rows);
         Ok(Some(canonical_correlation(&x, &c, &inputs.weights(&rows), self.width(), inputs.run)?.weighted()))
     }
 }

@@ -49,7 +49,8 @@ pub fn build<'a>(
     pattern: &Pattern,
     options: &kinds::RoboticPriors,
 ) -> Result<BoxedTerm<'a>> {
-    let (name, side) = (pattern.name(), context.problem.side_for(pattern)?);
+    let name = pattern.name();
+    let side = context.problem.side_for(pattern)?;
     let reward = match &options.reward {
         Some(column) => column.position(side)?,
         None => Id::from("reward").position(side).map_err(|_| {

@@ -35,7 +35,8 @@ impl SideTargets {
     /// The columns themselves, or their k-means cluster.
     pub fn new(context: &Context<'_>, columns: &SideColumns, clusters: Option<usize>) -> Result<Self> {
         let table = &columns.table;
-        let (mut numbers, mut categories) = (Matrix::zeros(table.rows(), 0), Vec::new());
+        let mut numbers = Matrix::zeros(table.rows(), 0);
+        let mut categories = Vec::new();
         if let Some(count) = clusters {
             categories.push(columns.clusters(count, &context.run)?);
         } else {
@@ -83,7 +84,8 @@ impl SideTargets {
         let named =
             categories.iter().map(|(codes, count)| (Loss::Softmax, Targets::Classes(codes), *count, share));
         gradient.resize(rows.len(), outputs.columns());
-        let (mut total, mut start) = (0.0, 0);
+        let mut total = 0.0;
+        let mut start = 0;
         for (loss, targets, width, scale) in named.chain([numeric]).filter(|part| part.2 > 0) {
             part.resize(rows.len(), width);
             for (part, outputs) in part.iter_rows_mut().zip(outputs.iter_rows()) {

@@ -80,7 +80,8 @@ pub fn build<'a>(
     let source = source_of(context, pattern, options)?;
     let (partners, remedy) = similar_pairs(context, pattern, options, source)?;
     let similar = Pairs::new(context, partners);
-    let (name, anchors) = (pattern.name(), similar.sampler.items());
+    let name = pattern.name();
+    let anchors = similar.sampler.items();
     ensure!(!anchors.is_empty(), Input, "{name}: there are no similar pairs; {remedy}");
     let apart = match (options.contrast, source) {
         (Contrast::Labels, _) => {
@@ -112,8 +113,9 @@ pub fn build<'a>(
             Apart::Strangers
         }
     };
-    let (proximity, margin, width) =
-        (options.proximity, options.margin as f32, context.width_or(DEFAULT_WIDTH));
+    let proximity = options.proximity;
+    let margin = options.margin as f32;
+    let width = context.width_or(DEFAULT_WIDTH);
     Ok(Box::new(Similarity { similar, apart, proximity, margin, width, count: 0 }))
 }
 
@@ -240,7 +242,8 @@ impl Term for Similarity {
     }
 
     fn evaluate(&mut self, TermBatch { rows, s, weight, gradient, .. }: TermBatch<'_>) -> f32 {
-        let (count, extra) = (self.count, rows.len() - 2 * self.count);
+        let count = self.count;
+        let extra = rows.len() - 2 * self.count;
         let near = |_, squared| self.proximity.at(squared, self.margin);
         let (scale, contrast) = match &mut self.apart {
             Apart::Variance(variance) => {
@@ -267,7 +270,8 @@ impl Term for Similarity {
 
     fn closed_form(&self, inputs: Inputs<'_>) -> Result<Option<Affine>> {
         let Apart::Variance(_) = self.apart else { return Ok(None) };
-        let (anchors, mut random) = (self.similar.sampler.items(), inputs.run.random("partners"));
+        let anchors = self.similar.sampler.items();
+        let mut random = inputs.run.random("partners");
         let repeated = anchors
             .iter()
             .flat_map(|&row| std::iter::repeat_n(row, (ENOUGH_PAIRS / anchors.len()).clamp(1, 8)));

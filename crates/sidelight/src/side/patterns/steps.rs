@@ -153,11 +153,14 @@ impl AlikeSteps {
 
     /// Draws what descent would see, for a solver to read at once.
     pub fn sample(&mut self) -> StepSample {
-        let (mut steps, mut pairs, mut rows) = (Vec::new(), Vec::new(), Vec::new());
+        let mut steps = Vec::new();
+        let mut pairs = Vec::new();
+        let mut rows = Vec::new();
         while steps.len() < SAMPLE_STEPS {
             rows.clear();
             self.draw(&mut rows);
-            let (first, (starts, ends)) = (steps.len(), rows.split_at(rows.len() / 2));
+            let first = steps.len();
+            let (starts, ends) = rows.split_at(rows.len() / 2);
             pairs.extend(self.pairs.iter().map(|&([a, b], alike)| ([first + a, first + b], alike)));
             steps.extend(starts.iter().zip(ends).map(|(&start, &end)| [start, end]));
         }

@@ -92,7 +92,8 @@ impl Term for Transformation<'_> {
 
     fn evaluate(&mut self, TermBatch { rows, s, weight, gradient, .. }: TermBatch<'_>) -> f32 {
         let Self { networks, changes, change_gradient, inputs, slopes, .. } = self;
-        let ((starts, ends), width) = (rows.split_at(rows.len() / 2), self.width);
+        let (starts, ends) = rows.split_at(rows.len() / 2);
+        let width = self.width;
         differences(s, changes, change_gradient);
         let loss = match &mut self.variant {
             Variant::Difference(actions) => {
@@ -143,7 +144,8 @@ impl Term for Transformation<'_> {
             _ => return Ok(None),
         };
         let pairs: Vec<[usize; 2]> = rows.iter().map(|&row| [row, self.steps.next[row]]).collect();
-        let ((starts, steps), weights) = (inputs.steps(&pairs)?, inputs.weights(&rows));
+        let (starts, steps) = inputs.steps(&pairs)?;
+        let weights = inputs.weights(&rows);
         let from_steps = regress(&steps, &actions, &weights, inputs.run)?;
         if let Variant::Difference(_) = self.variant {
             return Ok(Some(from_steps.map));
@@ -181,7 +183,8 @@ impl Moves<'_> {
         [inputs, slopes]: [&mut Matrix; 2],
         [gradient, change_gradient]: [&mut Matrix; 2],
     ) -> f32 {
-        let (count, width) = (self.changes.rows(), self.changes.columns());
+        let count = self.changes.rows();
+        let width = self.changes.columns();
         let factors = |trial: usize| (self.action)(trial).iter().copied().chain([1.0]);
         // (c, 1) ⊗ (s_i, 1), of which the predicted change is a linear map.
         clear(inputs, 2 * count, maps.architecture().inputs());
@@ -191,7 +194,8 @@ impl Moves<'_> {
                 block[width] = factor;
             }
         }
-        let (predicted, share) = (maps.forward(inputs, Mode::Training), weight / count as f32);
+        let predicted = maps.forward(inputs, Mode::Training);
+        let share = weight / count as f32;
         slopes.resize(2 * count, width);
         let mut loss = 0.0;
         for (trial, error) in slopes.iter_rows_mut().enumerate() {

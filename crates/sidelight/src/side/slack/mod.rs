@@ -51,14 +51,16 @@ pub fn fit(
     let mut side = columns.features_of(rows)?;
     if options.side_kernel.unwrap_or(matches!(recipe.encoder, EncoderOptions::Kernel { .. })) {
         let present: Vec<usize> = (0..labelled).filter(|&position| has_side[position]).collect();
-        let (present, mut random) = (side.take_rows(&present), run.random("side landmarks"));
+        let present = side.take_rows(&present);
+        let mut random = run.random("side landmarks");
         side = Kernel::gaussian(kernel_centres(&present, SIDE_LANDMARKS, 1, &mut random), &present)
             .whitened()?
             .transform(&side);
     }
 
     // The best weights lie in the span of the rows, where a wide table is narrow.
-    let (inputs, side) = (Spectrum::new(x, None)?, Spectrum::new(&side, None)?);
+    let inputs = Spectrum::new(x, None)?;
+    let side = Spectrum::new(&side, None)?;
     let costs: Vec<f64> =
         rows.iter().map(|&row| options.cost * f64::from(problem.label_weight(row))).collect();
     let machine = Machine::new(&inputs.coordinates, &side.coordinates, &has_side, costs, options.capacity);

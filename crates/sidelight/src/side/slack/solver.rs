@@ -72,7 +72,8 @@ impl Machine {
 
     /// The curvature of the objective in each shared variable. The intercepts are free.
     fn curvature(&self, variable: usize) -> f64 {
-        let (inputs, side) = (self.inputs.columns(), self.side.columns());
+        let inputs = self.inputs.columns();
+        let side = self.side.columns();
         match variable + 1 {
             next if next == inputs || next == inputs + side => 0.0,
             next if next < inputs => 1.0,
@@ -89,7 +90,8 @@ impl Machine {
 
     /// The machine that tells rows of sign +1 from those of sign −1.
     pub fn solve(&self, signs: &[f64], run: &Run) -> Result<Solution> {
-        let (rows, inputs) = (signs.len(), self.inputs.columns());
+        let rows = signs.len();
+        let inputs = self.inputs.columns();
         if signs.iter().all(|&sign| sign == signs[0]) {
             return Ok(Solution { weights: vec![0.0; inputs - 1], bias: signs[0], objective: 0.0, gap: 0.0 });
         }
@@ -123,7 +125,8 @@ impl Machine {
                 "slack (SVM+) did not converge; use a cost and a capacity nearer to 1".into(),
             ));
         }
-        let (weights, bias) = (point.shared[..inputs - 1].to_vec(), point.shared[inputs - 1]);
+        let weights = point.shared[..inputs - 1].to_vec();
+        let bias = point.shared[inputs - 1];
         Ok(Solution { weights, bias, objective: self.objective(&point), gap: point.gap(None) })
     }
 
@@ -180,7 +183,9 @@ impl<'a> Newton<'a> {
     /// Factors `H + Gᵀ D G`, with `G` the constraints and `D` their stiffness. Eliminating a row's own
     /// slack leaves its two constraints as springs in series.
     fn new(machine: &'a Machine, signs: &'a [f64], point: &'a Point) -> Result<Self> {
-        let (rows, inputs, width) = (signs.len(), machine.inputs.columns(), point.shared.len());
+        let rows = signs.len();
+        let inputs = machine.inputs.columns();
+        let width = point.shared.len();
         let roots: Vec<[f64; 2]> = (0..rows)
             .map(|row| match (point.stiffness(row), machine.has_side[row]) {
                 (both, true) => both.map(f64::sqrt),
@@ -215,7 +220,8 @@ impl<'a> Newton<'a> {
     /// The step towards `surplus · multiplier = centre`, corrected by the second-order term of `predictor`.
     fn step(&self, centre: f64, predictor: Option<&Point>) -> Point {
         let Self { machine, signs, point, violations, .. } = self;
-        let (rows, inputs) = (signs.len(), machine.inputs.columns());
+        let rows = signs.len();
+        let inputs = machine.inputs.columns();
         // Each multiplier after the step is `aim − stiffness · change in its constraint`.
         let aim = |row: usize| {
             [0, 1].map(|which| {
@@ -232,7 +238,8 @@ impl<'a> Newton<'a> {
             .map(|(variable, value)| -machine.curvature(variable) * value)
             .collect();
         for row in 0..rows {
-            let ([margin, floor], stiffness) = (aim(row), point.stiffness(row));
+            let [margin, floor] = aim(row);
+            let stiffness = point.stiffness(row);
             let excess = margin + floor - machine.costs[row];
             let absorbed =
                 if machine.has_side[row] { 0.0 } else { stiffness[0] / (stiffness[0] + stiffness[1]) };
@@ -243,7 +250,8 @@ impl<'a> Newton<'a> {
         let shared = self.factor.solve(&Matrix::new(right.len(), 1, right)).into_values();
         let mut step = Point { shared, own: vec![0.0; rows], surplus: Vec::new(), multipliers: Vec::new() };
         for row in 0..rows {
-            let (aim, stiffness) = (aim(row), point.stiffness(row));
+            let aim = aim(row);
+            let stiffness = point.stiffness(row);
             let mut change = machine.constraints(row, signs[row], &step.shared, 0.0);
             if !machine.has_side[row] {
                 let excess = aim[0] + aim[1] - machine.costs[row] - stiffness[0] * change[0];

@@ -34,11 +34,7 @@ pub fn columns<T: Copy>(values: &[T], width: usize) -> impl Iterator<Item = Vec<
 }
 
 fn classes_of(coding: &TargetCoding) -> (&[String], ValueKind) {
-    if let TargetCoding::Classes { classes, kind } = coding {
-        (classes, *kind)
-    } else {
-        (&[], ValueKind::Text)
-    }
+    coding.classes().unwrap_or((&[], ValueKind::Text))
 }
 
 impl Wanted {

@@ -5,6 +5,7 @@ use crate::covariance::Covariance;
 use crate::support::{assert_close, normal, seeded};
 use sidelight::SideOptions;
 use sidelight::internals::data::{MISSING, Target};
+use sidelight::internals::likelihood::Family;
 use sidelight::internals::predictor::{NoTasks, Predictor};
 use sidelight::internals::search::{
     ADDED_LEARNER, EnsembleSize, EnsembleWeights, HeldOut, Listed, SplitBy, Structure,
@@ -26,7 +27,7 @@ proptest! {
         rows in prop::collection::vec((any::<bool>(), any::<bool>(), prop::option::weighted(0.9, 0..9u32)), 2..80),
         count in 2..8usize,
     ) {
-        let labels = Target::Numbers(rows.iter().map(|row| if row.0 { 1.0 } else { f32::NAN }).collect());
+        let labels = Target::new(Family::NORMAL, rows.iter().map(|row| if row.0 { 1.0 } else { f32::NAN }).collect());
         let positions: Vec<usize> = (0..rows.len()).filter(|&row| rows[row].1).collect();
         let codes: Vec<u32> = rows.iter().map(|row| row.2.unwrap_or(MISSING)).collect();
         let by = SplitBy::Groups { codes: (&codes).into(), time: None };
@@ -51,7 +52,7 @@ fn copies_of_a_row_count_as_one_when_they_share_a_cluster() {
         let rows: Vec<usize> = (0..12 * copies).map(|row| row % 12).collect();
         let clusters = if clustered { rows.clone() } else { (0..rows.len()).collect() };
         let held_out = HeldOut::new(
-            Target::Numbers(truth.take_rows(&rows).into_values()),
+            Target::new(Family::NORMAL, truth.take_rows(&rows).into_values()),
             vec![1.0; rows.len()],
             clusters,
         );
@@ -84,9 +85,8 @@ fn calibration_finds_the_temperature_and_the_bias_that_made_the_labels() {
     let truth = softmax_rows(Matrix::from_fn(20_000, 2, |row, class| {
         (3.0 * evidence[(row, 1)] - 2.0) * class as f32
     }));
-    let codes = truth.iter_rows().map(|row| u32::from(random.uniform() < f64::from(row[1]))).collect();
-    let held_out =
-        HeldOut::new(Target::Classes { codes, count: 2 }, vec![1.0; 20_000], (0..20_000).collect());
+    let codes = truth.iter_rows().map(|row| u32::from(random.uniform() < f64::from(row[1])));
+    let held_out = HeldOut::new(Target::of_codes(2, codes), vec![1.0; 20_000], (0..20_000).collect());
     let found = held_out.evaluate(&evidence, Scoring::NegLogLoss).calibration.with(&held_out.log_shares);
     assert_close(&[found.inverse_temperature, found.offsets[1] - found.offsets[0]], &[3.0, -2.0], 0.12);
 }

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use sidelight::unstable::TargetCoding;
 use sidelight::{Error, FittedModel, Model, Result};
 use sidelight_report::text::counted;
 
@@ -101,7 +100,7 @@ impl Predict {
         let coding = model.coding().map_err(|_| {
             Error::Options(format!("{path} is an encoder with no labels; use `sidelight transform`"))
         })?;
-        if self.wanted.probabilities && matches!(coding, TargetCoding::Numbers { .. }) {
+        if self.wanted.probabilities && coding.classes().is_none() {
             return Err(Error::Options(format!("{path} is a regressor; leave out --probabilities")));
         }
         let table =

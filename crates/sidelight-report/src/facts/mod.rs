@@ -7,7 +7,7 @@ mod tasks;
 pub use influence::{Importance, TaskEffect};
 use serde::Serialize;
 use serde_json::Value;
-use sidelight::unstable::{TargetCoding, TaskPart};
+use sidelight::unstable::TaskPart;
 use sidelight::{ColumnSummary, ColumnType, ImageShape, LossCurve, Model, Scores, Search};
 pub use tasks::{Source, TaskFacts};
 
@@ -89,8 +89,8 @@ impl ModelFacts {
     /// Describes a model.
     pub fn of(model: &Model) -> Self {
         let output = match model.coding() {
-            Ok(TargetCoding::Classes { .. }) => Output::Class,
-            Ok(TargetCoding::Numbers { .. }) => Output::Number,
+            Ok(coding) if coding.classes().is_some() => Output::Class,
+            Ok(_) => Output::Number,
             Err(_) => Output::Representation,
         };
         let inputs = model.preprocessor();

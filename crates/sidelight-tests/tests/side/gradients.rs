@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use sidelight::internals::data::Target;
+use sidelight::internals::likelihood::Family;
 use sidelight::internals::side::{Context, Supervised, Term, TermBatch};
 use sidelight::internals::side::{Problem, Recipe};
 use sidelight::{MainLoss, Run};
@@ -141,7 +142,7 @@ fn side_losses() {
 fn side_losses_with_gaps_and_numeric_labels() {
     let mut world = World::new(1)
         .with_position(|row, column, value| if (row + column) % 3 == 0 { f64::NAN } else { value });
-    world.target = Target::Numbers(world.x.iter_rows().map(|row| row[0]).collect());
+    world.target = Target::new(Family::NORMAL, world.x.iter_rows().map(|row| row[0]).collect());
     for pattern in ["direct", "multi-task", "multi-view", "distance", "transformation", "irrelevance"] {
         check_pattern(&world.problem(), pattern, "dense");
     }

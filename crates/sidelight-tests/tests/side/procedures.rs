@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use proptest::prelude::*;
 use sidelight::internals::data::Target;
+use sidelight::internals::likelihood::Family;
 use sidelight::internals::side::{Problem, Recipe, RowSampler, train};
 use sidelight::{Categories, Error, MainLoss, Run};
 use sidelight_engines::matrix::Matrix;
@@ -161,8 +162,8 @@ fn side_data_helps_regression_under_every_procedure() {
     let mut world = World::new(1);
     let truth: Vec<f32> =
         (0..ROWS).map(|row| (world.side.number(row, 0) - world.side.number(row, 1)) as f32 / 1.4).collect();
-    world.target =
-        Target::Numbers(truth.clone()).hiding(&(0..ROWS).filter(|row| row % 60 > 0).collect::<Vec<_>>());
+    world.target = Target::new(Family::NORMAL, truth.clone())
+        .hiding(&(0..ROWS).filter(|row| row % 60 > 0).collect::<Vec<_>>());
     let error = |recipe: Recipe| {
         let predicted = scores(&world.train(&recipe).unwrap(), &world.x);
         predicted.values().iter().zip(&truth).map(|(a, b)| (a - b).powi(2)).sum::<f32>()

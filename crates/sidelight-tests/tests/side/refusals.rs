@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use sidelight::internals::data::Target;
+use sidelight::internals::likelihood::Family;
 use sidelight::internals::side::{Problem, Recipe, train};
 use sidelight::{Categories, Error, Run};
 use sidelight_engines::matrix::Matrix;
@@ -78,7 +79,7 @@ fn data_that_cannot_work() {
     assert_refused(&Problem { target: None, ..world.problem() }, &linear("slack"), "slack needs labels");
     let short = world.side.take_rows(&[0, 1]);
     assert_refused(&world.problem().with_side(&short), &linear("direct"), "2 rows of the side data but 600");
-    let numbers = Target::Numbers(vec![0.5; ROWS]);
+    let numbers = Target::new(Family::NORMAL, vec![0.5; ROWS]);
     assert_refused(&world.problem().with_target(&numbers), &linear("slack"), "for numbers use distillation");
 }
 

@@ -17,7 +17,7 @@ pub fn normal(rows: usize, columns: usize, random: &mut Random) -> Matrix {
 }
 
 pub fn classes(codes: impl IntoIterator<Item = usize>, count: usize) -> Target {
-    Target::Classes { codes: codes.into_iter().map(|code| code as u32).collect(), count }
+    Target::of_codes(count, codes.into_iter().map(|code| code as u32))
 }
 
 pub fn table(values: &Matrix) -> Table<'static> {
@@ -129,7 +129,7 @@ impl World {
         let (train, test): (Vec<_>, Vec<_>) = (0..2 * ROWS).partition(|&row| row < ROWS);
         Self {
             x: x.take_rows(&train),
-            target: Target::Classes { codes, count: 4 },
+            target: Target::of_codes(4, codes),
             side: side.unwrap(),
             time: train.iter().map(|&row| row as f64).collect(),
             test_x: x.take_rows(&test),

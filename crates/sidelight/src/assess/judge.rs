@@ -6,7 +6,8 @@
 
 use super::{Assessment, Comparison, Role, Subject, Verdict};
 use crate::data::{Scoring, TargetCoding};
-use crate::linear::{softmax_rows, squared_distance};
+use crate::likelihood::Link;
+use crate::linear::squared_distance;
 use crate::matrix::Matrix;
 use crate::search::HeldOut;
 use crate::uncertainty::{Estimate, Holdout, Sample, student};
@@ -25,9 +26,8 @@ const FEW_LABELS: f64 = 100.0;
 const NEGLIGIBLE: f64 = 1e-6;
 
 /// The mean squared difference between the predictions that these scores give.
-fn difference(model: &Matrix, other: &Matrix) -> f64 {
-    let [model, other] =
-        [model, other].map(|own| if own.columns() > 1 { softmax_rows(own.clone()) } else { own.clone() });
+fn difference(link: Link, model: &Matrix, other: &Matrix) -> f64 {
+    let [model, other] = [model, other].map(|own| link.means(own.clone()));
     f64::from(squared_distance(model.values(), other.values())) / model.rows() as f64
 }
 
@@ -71,7 +71,8 @@ impl Judge {
 
     /// Given the scores of the model and of the plain one: `held_out`, and on other rows once `refitted`.
     pub fn with_refits(self, held_out: [&Matrix; 2], refitted: [&Matrix; 2]) -> Self {
-        let ratio = difference(refitted[0], refitted[1]) / difference(held_out[0], held_out[1]);
+        let link = self.rows.target.likelihood().link();
+        let ratio = difference(link, refitted[0], refitted[1]) / difference(link, held_out[0], held_out[1]);
         Self { rescaling: if ratio.is_nan() { 1.0 } else { ratio.min(MAX_RESCALING) }, ..self }
     }
 
@@ -135,7 +136,7 @@ impl Judge {
             }
         };
         // Where classes are nearly all told apart, one more label can settle the last doubt, and the loss falls many times over.
-        let of_one_row = if target.outputs() > 1 { (target.rows() as f64).recip() } else { 0.0 };
+        let of_one_row = if target.classes().is_some() { (target.rows() as f64).recip() } else { 0.0 };
         [unit * low, unit * (high + gain.max(of_one_row)).min(scoring.perfect())]
     }
 
@@ -286,11 +287,7 @@ fn name(subject: Subject, role: Role) -> &'static str {
 
 /// The score that people know best for these labels.
 pub fn familiar_scoring(coding: &TargetCoding) -> Scoring {
-    match coding.outputs() {
-        1 => Scoring::R2,
-        2 => Scoring::RocAuc,
-        _ => Scoring::Accuracy,
-    }
+    coding.likelihood().scorings().familiar
 }
 
 /// An assessment that has measured nothing, and says why.

@@ -104,9 +104,5 @@ impl AssessOptions {
 
 /// Probabilities as logits, or numbers standardised.
 pub fn as_scores(predicted: impl Iterator<Item = f64>, rows: usize, coding: &TargetCoding) -> Matrix {
-    let score = |value: f64| match coding {
-        TargetCoding::Classes { .. } => value.max(1e-15).ln() as f32,
-        TargetCoding::Numbers { mean, scale, .. } => ((value - mean) / scale) as f32,
-    };
-    Matrix::new(rows, coding.outputs(), predicted.map(score).collect())
+    Matrix::new(rows, coding.outputs(), predicted.map(|value| coding.score(value)).collect())
 }

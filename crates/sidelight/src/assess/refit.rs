@@ -77,16 +77,13 @@ fn in_a_fold(error: Error) -> Error {
 
 /// Predictions as scores under `coding`. The model that made them has its `own` coding, which may lack some classes.
 fn recoded(predicted: &Predictions, own: &TargetCoding, coding: &TargetCoding) -> Result<Matrix> {
-    let (Some(probabilities), TargetCoding::Classes { classes, kind }) = (predicted.probabilities(), own)
-    else {
+    let (Some(probabilities), Some((classes, kind))) = (predicted.probabilities(), own.classes()) else {
         let numbers = predicted.numbers().unwrap_or_default();
         return Ok(as_scores(numbers.iter().copied(), numbers.len(), coding));
     };
     let own =
-        Labels::Classes(Categories::from_codes(classes.clone(), (0..classes.len() as u32).collect(), *kind)?);
+        Labels::Classes(Categories::from_codes(classes.to_vec(), (0..classes.len() as u32).collect(), kind)?);
     let placing = coding.encode(&own)?.dense(&(0..classes.len()).collect::<Vec<_>>());
-    let probabilities =
-        Matrix::new(probabilities.len() / classes.len(), classes.len(), probabilities.to_vec());
-    let all = crate::linear::product(probabilities.view(), placing.view());
+    let all = crate::linear::product(probabilities.to_matrix().view(), placing.view());
     Ok(as_scores(all.values().iter().map(|&probability| probability.into()), all.rows(), coding))
 }

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Categories, KnownValues, Labels, MISSING, ValueKind, check_finite, limits, natural_order};
-use crate::likelihood::{Family, Scoring, Target};
+use crate::likelihood::{Family, Link, Scoring, Target};
 use crate::{Error, Result, ensure};
 
 /// How labels map to the numbers that are learned; a model keeps it to map predictions back.
@@ -149,6 +149,17 @@ impl TargetCoding {
         let mut mean = [score];
         self.likelihood().link().invert(&mut mean);
         units.kept_positive(units.restored(mean[0].into()))
+    }
+
+    /// The mean slope of [`number`](Self::number) between two scores.
+    pub fn mean_slope(&self, from: f32, to: f32) -> f64 {
+        let units = self.units();
+        let bends = units.floor.is_some_and(|floor| units.restored(from.min(to).into()) < floor);
+        let is_straight = self.likelihood().link() == Link::Identity && !bends;
+        if is_straight || from == to {
+            return units.scale;
+        }
+        (self.number(to) - self.number(from)) / (f64::from(to) - f64::from(from))
     }
 
     /// The score that stands for a `predicted` number or probability.

@@ -90,18 +90,12 @@ impl FittedModel {
 
     /// The classes, in the order of the probabilities; `None` unless this is a classifier.
     pub fn classes(&self) -> Option<&[String]> {
-        match self.coding() {
-            Ok(TargetCoding::Classes { classes, .. }) => Some(classes),
-            _ => None,
-        }
+        self.coding().ok()?.classes().map(|(classes, _)| classes)
     }
 
     /// The type that the classes came in; `None` unless this is a classifier.
     pub fn class_kind(&self) -> Option<ValueKind> {
-        match self.coding() {
-            Ok(TargetCoding::Classes { kind, .. }) => Some(*kind),
-            _ => None,
-        }
+        self.coding().ok()?.classes().map(|(_, kind)| kind)
     }
 
     /// The numbers in one row's representation.

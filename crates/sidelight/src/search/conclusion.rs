@@ -54,7 +54,7 @@ pub fn conclude(tried: &[Tried<'_>], validation: &Validation<'_>) -> Result<Conc
         }
         None => {
             let is_least_squares =
-                |position: usize| tried[position].loss == MainLoss::Squared && coding.outputs() > 1;
+                |position: usize| tried[position].loss == MainLoss::Squared && coding.classes().is_some();
             let factor = |&position: &usize| {
                 if is_least_squares(position) { DEFAULT_INVERSE_TEMPERATURE } else { 1.0 }
             };

@@ -244,17 +244,17 @@ impl Split {
 
 /// The rows' `own` weights, scaled so that each class has the total of its `weights` without its `spare` rows.
 fn with_class_totals(target: &Target, weights: &[f32], own: &[f32], spare: &[usize]) -> Vec<f32> {
-    let Target::Classes { codes, count } = target else { return own.to_vec() };
+    let Some(count) = target.classes() else { return own.to_vec() };
     let totals = |labels: &Target, weights: &[f32]| {
-        let mut totals = vec![0.0; *count];
-        labels.labelled().into_iter().for_each(|row| totals[codes[row] as usize] += f64::from(weights[row]));
+        let mut totals = vec![0.0; count];
+        labels.labelled().into_iter().for_each(|row| totals[target.class(row)] += f64::from(weights[row]));
         totals
     };
     let wanted = totals(target, weights);
     let found = totals(&target.hiding(spare), own);
     let mut scaled = own.to_vec();
     for row in target.labelled() {
-        let class = codes[row] as usize;
+        let class = target.class(row);
         scaled[row] *= (wanted[class] / found[class].max(f64::MIN_POSITIVE)) as f32;
     }
     scaled

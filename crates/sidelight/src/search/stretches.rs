@@ -52,18 +52,18 @@ impl Stretches<'_> {
     /// The lanes in which these labelled `rows` are cut into `count` folds.
     pub fn lanes(&self, rows: &[usize], labels: &Target, count: usize) -> Vec<Lane> {
         let mut lanes = self.lanes_by_task(rows);
-        let (Target::Classes { codes, count: classes }, 1) = (labels, lanes.len()) else { return lanes };
+        let (Some(classes), 1) = (labels.classes(), lanes.len()) else { return lanes };
         // Taking a class out moves the cuts of the others, so they are looked at again.
         loop {
             let shared = &lanes[0].0;
-            let mut sizes = vec![0; *classes];
-            shared.iter().for_each(|&row| sizes[codes[row] as usize] += 1);
-            let mut is_confined = vec![false; *classes];
+            let mut sizes = vec![0; classes];
+            shared.iter().for_each(|&row| sizes[labels.class(row)] += 1);
+            let mut is_confined = vec![false; classes];
             for scored in cut(&lanes[..1], count) {
                 let hidden = self.hidden(&lanes[..1], &scored);
-                let mut left = vec![0; *classes];
-                shared.iter().filter(|&&row| !hidden[row]).for_each(|&row| left[codes[row] as usize] += 1);
-                for class in 0..*classes {
+                let mut left = vec![0; classes];
+                shared.iter().filter(|&&row| !hidden[row]).for_each(|&row| left[labels.class(row)] += 1);
+                for class in 0..classes {
                     is_confined[class] |=
                         f64::from(left[class]) < LEAST_CLASS_SHARE * f64::from(sizes[class]);
                 }
@@ -72,10 +72,14 @@ impl Stretches<'_> {
                 return lanes;
             }
             let (mut confined, others): (Vec<usize>, Vec<usize>) =
-                shared.iter().partition(|&&row| is_confined[codes[row] as usize]);
-            confined.sort_by_key(|&row| codes[row]);
+                shared.iter().partition(|&&row| is_confined[labels.class(row)]);
+            confined.sort_by_key(|&row| labels.class(row));
             lanes[0] = Lane(others);
-            lanes.extend(confined.chunk_by(|&a, &b| codes[a] == codes[b]).map(|rows| Lane(rows.to_vec())));
+            lanes.extend(
+                confined
+                    .chunk_by(|&a, &b| labels.class(a) == labels.class(b))
+                    .map(|rows| Lane(rows.to_vec())),
+            );
         }
     }
 

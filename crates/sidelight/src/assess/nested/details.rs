@@ -164,9 +164,9 @@ pub fn projection(
     let project = |(position, &row): (usize, &usize)| {
         let (labelled, own) = (target.is_labelled(row), target.dense(&[row]));
         let scores = if labelled { own.values() } else { predicted.row(position) };
-        let (class, value) = match coding {
-            TargetCoding::Classes { classes, .. } => (Some(classes[argmax(scores)].clone()), None),
-            TargetCoding::Numbers { .. } => (None, Some(coding.number(scores[0]))),
+        let (class, value) = match coding.classes() {
+            Some((classes, _)) => (Some(classes[argmax(scores)].clone()), None),
+            None => (None, Some(coding.number(scores[0]))),
         };
         let point = points.row(position);
         ProjectedRow { x: point[0], y: point.get(1).copied().unwrap_or(0.0), class, value, labelled }

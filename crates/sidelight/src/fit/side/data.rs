@@ -111,10 +111,8 @@ impl Coded {
 
     /// The rows as the patterns and the search take them.
     pub fn problem(&self) -> Problem<'_> {
-        let classes = match &self.coding {
-            Some(TargetCoding::Classes { classes, .. }) => &classes[..],
-            _ => &[],
-        };
+        let classes =
+            self.coding.as_ref().and_then(TargetCoding::classes).map_or(&[][..], |(classes, _)| classes);
         Problem { classes, ..self.rows.view() }
     }
 }
@@ -139,12 +137,11 @@ fn sample_weights(data: &Dataset<'_>) -> Result<Option<Vec<f32>>> {
     let Some(given) = data.sample_weight else { return Ok(None) };
     let is_labelled = |row: usize| data.labels.is_none_or(|labels| labels.is_given(row));
     let any = (0..given.len()).any(is_labelled);
-    let marks = Target::Numbers(
-        (0..given.len()).map(|row| if is_labelled(row) || !any { 0.0 } else { f32::NAN }).collect(),
-    );
+    let marks = (0..given.len()).map(|row| if is_labelled(row) || !any { 0.0 } else { f32::NAN });
+    let coding = TargetCoding::Numbers { mean: 0.0, scale: 1.0, floor: None };
     row_weights(
-        &marks,
-        &TargetCoding::Numbers { mean: 0.0, scale: 1.0, floor: None },
+        &Target::new(coding.likelihood(), marks.collect()),
+        &coding,
         &ClassWeight::Uniform,
         Some(given),
     )

@@ -70,7 +70,7 @@ impl Sampler {
                 options.check()?;
                 let (coding, weights) = counts.coding(&options.class_weight)?;
                 options.scoring.resolve(&coding.empty_target())?;
-                let suits = options.learner.of_heads() == HeadLearner::Ridge || coding.outputs() > 1;
+                let suits = options.learner.of_heads() == HeadLearner::Ridge || coding.classes().is_some();
                 ensure!(suits, Options, "the logistic learner is for classes; use ridge");
                 let shows_rows = |model: &SideModel| {
                     model.retained_centres() > 0

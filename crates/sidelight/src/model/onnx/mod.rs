@@ -80,7 +80,7 @@ fn predict(graph: &Graph, model: &FittedModel, order: Option<&[usize]>) -> Resul
     let logits = match model.profile.as_ref() {
         None => logits(graph, model, &Features::new(graph, inputs, WildValues::Gaps)?, None)?,
         Some(profile) => {
-            let wild = if coding.outputs() > 1 { WildValues::Extremes } else { WildValues::Gaps };
+            let wild = if coding.classes().is_some() { WildValues::Extremes } else { WildValues::Gaps };
             let features = Features::new(graph, inputs, wild)?;
             let score =
                 |rows: Stacked| logits(graph, model, &features.stacked(graph, &rows), Some(rows.sources));

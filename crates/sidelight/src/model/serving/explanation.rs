@@ -175,30 +175,19 @@ impl Explanation {
         coding: &TargetCoding,
         damping: f32,
     ) {
-        let (outputs, mut scores) = (self.outputs, base.to_vec());
-        found
-            .values
-            .iter_rows()
-            .for_each(|own| scores.iter_mut().zip(own).for_each(|(sum, value)| *sum += value));
-        let (factor, [base, pooled]): (f64, [Vec<f64>; 2]) = match coding {
-            TargetCoding::Classes { .. } => {
-                let factor = f64::from(damping);
-                (
-                    factor,
-                    [base, pooled].map(|own| as_outputs(own, outputs).map(|logit| factor * logit).collect()),
-                )
-            }
+        let outputs = self.outputs;
+        let classifies = coding.classes().is_some();
+        let factor = if classifies {
+            f64::from(damping)
+        } else {
             // Where a prediction bends away from 0, all values shrink alike.
-            &TargetCoding::Numbers { mean, scale, floor } => {
-                let change = f64::from(scores[0]) - f64::from(base[0]);
-                let bends = floor
-                    .is_some_and(|floor| mean + scale * f64::from(scores[0].min(base[0])) < floor)
-                    && change != 0.0;
-                let slope =
-                    if bends { (coding.number(scores[0]) - coding.number(base[0])) / change } else { scale };
-                (slope, [base, pooled].map(|own| vec![coding.number(own[0])]))
-            }
+            let score = found.values.iter_rows().fold(base[0], |sum, own| sum + own[0]);
+            coding.mean_slope(base[0], score)
         };
+        let [base, pooled]: [Vec<f64>; 2] = [base, pooled].map(|scores| match classifies {
+            true => as_outputs(scores, outputs).map(|logit| factor * logit).collect(),
+            false => vec![coding.number(scores[0])],
+        });
         for (&column, own) in found.columns.iter().zip(found.values.iter_rows()) {
             let values = &mut self.values.row_mut(row)[column * outputs..][..outputs];
             values.iter_mut().zip(as_outputs(own, outputs)).for_each(|(value, own)| *value = factor * own);

@@ -1,7 +1,7 @@
 //! How much each input column moves the scores: the size of its Shapley values, over many rows.
 
 use super::explanation::{as_outputs, feature_rows};
-use crate::data::{Table, TargetCoding};
+use crate::data::Table;
 use crate::explain::Explainer;
 use crate::linear::map_blocks;
 use crate::model::FittedModel;
@@ -109,8 +109,8 @@ impl FittedModel {
                 .map(|one| one.into_values());
             let leads: Vec<f32> = own.iter().zip(&pooled).map(|(own, pooled)| own - pooled).collect();
             let class = crate::linear::argmax(&leads);
-            Ok(Some(match (coding, &leads[..]) {
-                (TargetCoding::Numbers { .. }, _) => (coding.number(own[0]) - coding.number(pooled[0]), 0),
+            Ok(Some(match (coding.classes(), &leads[..]) {
+                (None, _) => (coding.number(own[0]) - coding.number(pooled[0]), 0),
                 (_, [first, second]) => ((second - first).into(), 1),
                 _ => (as_outputs(&leads, leads.len()).nth(class).unwrap_or_default(), class),
             }))

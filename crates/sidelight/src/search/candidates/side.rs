@@ -156,7 +156,7 @@ impl List<'_, '_> {
     }
 
     pub(super) fn classes(&self) -> Option<usize> {
-        Some(self.inputs.rows.target.outputs()).filter(|&outputs| outputs > 1)
+        self.inputs.rows.target.classes()
     }
 
     /// The loss of a head on few features, where least squares would put the border between classes badly.

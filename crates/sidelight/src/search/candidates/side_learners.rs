@@ -33,7 +33,7 @@ impl List<'_, '_> {
         let rows = &inputs.rows.whole;
         if rows.time.is_some() && rows.sequence.is_none() {
             Reach::Later
-        } else if inputs.serves_other_tasks && inputs.rows.target.outputs() == 1 {
+        } else if inputs.serves_other_tasks && inputs.rows.target.classes().is_none() {
             // Another task's numbers, like later ones, often lie past those that were seen.
             Reach::Beyond
         } else {

@@ -51,10 +51,8 @@ impl Copies {
         if repeated.is_empty() {
             return None;
         }
-        let label = |row: usize| match labels.filter(|labels| labels.is_labelled(row))? {
-            Target::Numbers(numbers) => Some(numbers[row]),
-            Target::Classes { codes, .. } => Some(codes[row] as f32),
-        };
+        let label =
+            |row: usize| labels.filter(|labels| labels.is_labelled(row)).map(|labels| labels.label(row));
         let firsts: Vec<usize> = repeated.iter().map(|rows| rows[0]).collect();
         let mut distinct = [&firsts[..], &single].concat();
         distinct.sort_unstable();
@@ -64,7 +62,7 @@ impl Copies {
 
         let single_labels: Vec<f32> = single.iter().filter_map(|&row| label(row)).collect();
         let times = if single_labels.is_empty() { common_divisor(&settings) } else { 1 };
-        let has_numbers = matches!(labels, Some(Target::Numbers(_)));
+        let has_numbers = labels.is_some_and(|labels| labels.classes().is_none());
         let are_mostly_single = single.len() > settings.len();
         let chances = Chances::new(&settings, single_labels, has_numbers, are_mostly_single);
         let candidates = chances.of_equal_rows(&settings);

@@ -132,12 +132,7 @@ impl OrderedRows<'_> {
             .map(|column| of(false, &|row| self.features[(row, column)]))
             .collect();
         let inputs = series.len();
-        series.push(match self.labels {
-            Target::Numbers(numbers) => of(false, &|row| numbers[row]),
-            Target::Classes { codes, .. } => {
-                of(true, &|row| if self.labels.is_labelled(row) { codes[row] as f32 } else { f32::NAN })
-            }
-        });
+        series.push(of(self.labels.classes().is_some(), &|row| self.labels.label(row)));
         if let Some(side) = self.side {
             for column in some(side.columns()) {
                 series.push(match side.categories(column) {

@@ -88,7 +88,8 @@ impl<'a, 'p> SideCandidate<'a, 'p> {
                 head_learner(member, on, &rows.sample.features, rows.sample.sparse.as_deref(), rows)?
             }
             (Some(encoded), Some(maker)) => {
-                let spreads = matches!(maker.kind, PatternKind::Propagation(_)) && rows.target.outputs() > 1;
+                let spreads =
+                    matches!(maker.kind, PatternKind::Propagation(_)) && rows.target.classes().is_some();
                 let penalty =
                     Penalty::TimesSpread(if spreads { PROPAGATION_PENALTY } else { DISTILLATION_PENALTY });
                 let student = |weights: &[f32]| {
@@ -188,7 +189,7 @@ impl<'a, 'p> SideCandidate<'a, 'p> {
     }
 
     fn as_evidence(&self, fitted: Fitted, labels: &Target) -> Fitted {
-        if let Target::Numbers(_) = labels {
+        if labels.classes().is_none() {
             return fitted;
         }
         let uninformed = uninformed_scores(self.member.loss, labels, &self.inputs.weights_of(labels));

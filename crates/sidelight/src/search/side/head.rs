@@ -28,7 +28,7 @@ pub fn head_learner<'a>(
     sparse: Option<&'a SparseRows>,
     rows: &TrainingRows<'_>,
 ) -> Result<Box<dyn Learner + 'a>> {
-    let is_regression = rows.target.outputs() == 1;
+    let is_regression = rows.target.classes().is_none();
     let loss = if is_regression { MainLoss::Squared } else { member.loss };
     let listed = Listed::find(member.learner.as_deref(), loss)?;
     let ridge: Prepare = if rows.whole.reach.is_some() { Ridge::prepare_for_log } else { Ridge::prepare };

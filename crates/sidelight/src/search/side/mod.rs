@@ -78,7 +78,9 @@ fn search_in_time(
         match on_sparse_view(only, &inputs) {
             Some(member) => *only = member,
             // Only probabilities that were fitted by least squares need held-out rows, to become logits.
-            None if only.has_own_learner() && only.loss == MainLoss::Squared && coding.outputs() > 1 => {}
+            None if only.has_own_learner()
+                && only.loss == MainLoss::Squared
+                && coding.classes().is_some() => {}
             None if only.has_own_learner() => {
                 let blend =
                     Blend { members: vec![Member { weight: 1.0, ..only.clone() }], prior_weight: 1.0 };
@@ -219,11 +221,12 @@ fn settled(options: &SideOptions, inputs: &SideInputs<'_>) -> SideOptions {
 
 /// The `only` candidate with what it leaves open settled, if it then reads the sparse view. It needs folds to be calibrated.
 fn on_sparse_view(only: &Member, inputs: &SideInputs<'_>) -> Option<Member> {
-    let narrow = if inputs.rows.target.outputs() > 1 && only.pattern.iter().all(|one| !one.makes_labels()) {
-        MainLoss::Softmax
-    } else {
-        MainLoss::Squared
-    };
+    let narrow =
+        if inputs.rows.target.classes().is_some() && only.pattern.iter().all(|one| !one.makes_labels()) {
+            MainLoss::Softmax
+        } else {
+            MainLoss::Squared
+        };
     let shapes =
         only.procedure == Procedure::Auto && only.pattern.iter().any(|pattern| !pattern.makes_labels());
     let member = Member {

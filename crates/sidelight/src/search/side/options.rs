@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::data::{ClassWeight, MISSING, Scoring, Target, TargetCoding};
+use crate::data::{ClassWeight, Scoring, TargetCoding};
 use crate::encoder::{EncoderOptions, Foreign, UserUnits};
 use crate::learners::Context;
 use crate::net::Optimizer;
@@ -168,14 +168,12 @@ impl SideOptions {
     /// These options, with a caller's estimator told how the labels of `problem` were coded and weighted.
     pub(crate) fn for_labels(&self, problem: &Problem<'_>, coding: &TargetCoding) -> Self {
         let mut class_weights = Vec::new();
-        if let (Some(Target::Classes { codes, count }), Some(factors)) =
-            (problem.target.as_deref(), &problem.label_weights)
+        if let (Some(target), Some(factors)) = (problem.target.as_deref(), &problem.label_weights)
+            && let Some(count) = target.classes()
         {
-            class_weights = vec![1.0; *count];
-            for (&code, &factor) in codes.iter().zip(factors.iter()) {
-                if code != MISSING && factor > 0.0 {
-                    class_weights[code as usize] = factor;
-                }
+            class_weights = vec![1.0; count];
+            for row in target.labelled().into_iter().filter(|&row| factors[row] > 0.0) {
+                class_weights[target.class(row)] = factors[row];
             }
         }
         let units = UserUnits { coding: coding.clone(), weight: 1.0, class_weights };

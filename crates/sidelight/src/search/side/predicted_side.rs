@@ -7,6 +7,7 @@ use crate::data::Target;
 use crate::encoder::FittedEncoder;
 use crate::layout::Layout;
 use crate::learners::{Encoded, Fold, LearnerInputs, Penalty, PerFold, Targets};
+use crate::likelihood::Family;
 use crate::linear::principal_components;
 use crate::matrix::Matrix;
 use crate::search::candidates::Listed;
@@ -40,7 +41,7 @@ pub fn predicted_side(
     })?;
     let weights: Vec<f32> = rows.iter().map(|&row| problem.weight(row)).collect();
     let targets = Targets {
-        labels: &Target::Numbers(vec![f32::NAN; rows.len()]),
+        labels: &Target::new(Family::NORMAL, vec![f32::NAN; rows.len()]),
         soft: Some(&points),
         weights: &weights,
     };

@@ -124,7 +124,7 @@ impl TaskSearch<'_> {
         match candidates.pooled.first().filter(|_| wants_pooled) {
             Some(member) => {
                 let gives_logits =
-                    self.folds.held_out.target.outputs() > 1 && member.loss != MainLoss::Squared;
+                    self.folds.held_out.target.classes().is_some() && member.loss != MainLoss::Squared;
                 let weight = if gives_logits { inverse_temperature.recip() } else { 1.0 };
                 blend.pooled.push(Member { weight: weight.into(), ..member.clone() });
             }

@@ -46,8 +46,9 @@ impl TaskFolds {
                 effects.append_rows(&of_task);
             }
         }
-        if let Target::Numbers(numbers) = &mut self.held_out.target {
-            *numbers = targets.values().to_vec();
+        let likelihood = self.held_out.target.likelihood();
+        if likelihood.classes().is_none() {
+            self.held_out.target = Target::new(likelihood, targets.values().to_vec());
         }
         self.scored.targets = targets;
         self.level_effects = Some(effects);

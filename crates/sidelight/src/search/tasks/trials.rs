@@ -152,7 +152,9 @@ impl TaskSearch<'_> {
     /// residuals by least squares, so logits get the factor that least squares gives them.
     fn scale_of(&self, member: &Member, evidence: &Matrix) -> f32 {
         let is_least_squares = self.options.learner.of_heads() == HeadLearner::Ridge;
-        if self.folds.held_out.target.outputs() == 1 || !is_least_squares || member.loss == MainLoss::Squared
+        if self.folds.held_out.target.classes().is_none()
+            || !is_least_squares
+            || member.loss == MainLoss::Squared
         {
             return 1.0;
         }

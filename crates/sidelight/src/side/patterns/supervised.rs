@@ -18,7 +18,9 @@ pub struct Supervised<'a> {
     pub loss: Loss,
     /// The cost of each mistake, under label-distance.
     pub costs: Option<Costs>,
-    targets: Targets<'a>,
+    /// Each row's soft label or number; or with `None`, `classes` has its class.
+    values: Option<&'a Matrix>,
+    classes: Vec<u32>,
     /// The features, if the head sees them beside the representation.
     beside: Option<&'a Matrix>,
     /// Half of this times the head's squared weights joins the mean loss.
@@ -71,10 +73,13 @@ impl<'a> Supervised<'a> {
             }
             _ => None,
         });
+        let numbers = target.classes().is_none().then_some(target.labels());
+        let values = problem.soft_labels.as_deref().or(numbers);
         Ok(Self {
             loss,
             costs: costs.transpose()?,
-            targets: problem.soft_labels.as_deref().map_or(target.into(), Targets::from),
+            values,
+            classes: if values.is_none() { target.codes() } else { Vec::new() },
             beside: recipe.head_sees_inputs().then_some(&*problem.features),
             penalty: (recipe.descent_penalty() / total) as f32,
             width,
@@ -120,9 +125,10 @@ impl Term for Supervised<'_> {
             &self.joined
         });
         let scores = head.forward(inputs, Mode::Training);
+        let targets = self.values.map_or(Targets::Classes(&self.classes), Targets::from);
         let mut loss = match &mut self.costs {
-            Some(costs) => costs.evaluate(self.loss, scores, self.targets, rows, weight, &mut self.slopes),
-            None => self.loss.evaluate(scores, self.targets, rows, None, weight, &mut self.slopes),
+            Some(costs) => costs.evaluate(self.loss, scores, targets, rows, weight, &mut self.slopes),
+            None => self.loss.evaluate(scores, targets, rows, None, weight, &mut self.slopes),
         };
         let slopes = head.backward_to_input(&self.slopes);
         for (gradient, slopes) in gradient.iter_rows_mut().zip(slopes.iter_rows()) {

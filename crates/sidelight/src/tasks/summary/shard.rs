@@ -97,10 +97,7 @@ impl<'a> Shard<'a> {
     }
 
     fn label(&self, row: usize) -> Option<f32> {
-        match self.target.as_ref().filter(|target| target.is_labelled(row))? {
-            Target::Classes { codes, .. } => Some(codes[row] as f32),
-            Target::Numbers(values) => Some(values[row]),
-        }
+        self.target.as_ref().filter(|target| target.is_labelled(row)).map(|target| target.label(row))
     }
 
     /// For each kind of row, the greatest key that this task keeps.

@@ -11,7 +11,7 @@ use super::notices::give_notices;
 use super::pixels::share_pixel_scale;
 use super::{Bound, Code, ColumnSummary, Kind, NumberCode, RareValues, Statistics};
 use crate::data::{Categories, ColumnType, Labels, NameIndex, Table, limits};
-use crate::layout::{ColumnKind, Layout};
+use crate::layout::Layout;
 use crate::linear::MixedRows;
 use crate::matrix::Matrix;
 use crate::sparse::SparseMatrix;
@@ -294,11 +294,10 @@ impl Preprocessor {
         self.parts().into_iter().filter_map(|part| part.code.as_number().map(|code| (part, code)))
     }
 
-    /// Which features come from which column.
+    /// Which of its own features come from which column.
     pub(crate) fn layout(&self) -> Layout {
         let mut layout = Layout::default();
         self.codes.iter().flat_map(|code| code.layout()).for_each(|(width, kind)| layout.push(width, kind));
-        layout.push(self.width() - layout.width(), ColumnKind::Numbers);
         layout
     }
 

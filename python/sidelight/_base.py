@@ -84,7 +84,7 @@ class Estimator(BaseEstimator):
     _model: _native.Model
     _regression: ClassVar[bool] = False
     _takes_labels: ClassVar[bool] = True
-    # The columns of the fit's frame that held lists, of which the core sees each element as a column.
+    # Only pickles of formats 1 and 2 have any: the columns of lists, which their model has by element.
     _lists: frozenset[str] = frozenset()
 
     @property
@@ -134,7 +134,7 @@ class Estimator(BaseEstimator):
         job = self._job(fitting=True)
         options = self._core_options(job.seed)
         data, originals, ids = self._data(X, y, **by_row)
-        return self._take(_native.fit(data, options, job), originals, ids, data.inputs.lists, X)
+        return self._take(_native.fit(data, options, job), originals, ids, X)
 
     def _assess(self, X: Any, y: Any, how: Any, by_row: Mapping[str, Any]) -> tuple[str, str]:
         job = self._job(fitting=True)
@@ -142,7 +142,7 @@ class Estimator(BaseEstimator):
         data, originals, ids = self._data(X, y, **by_row)
         facts, text, model = _native.assess(data, options, how, job)
         if model is not None:
-            self._take(model, originals, ids, data.inputs.lists, X)
+            self._take(model, originals, ids, X)
         return facts, text
 
     def _partial_fit(self: E, X: Any, y: Any, classes: Any, **by_row: Any) -> E:
@@ -224,15 +224,14 @@ class Estimator(BaseEstimator):
     def _note_tasks(self, ids: Originals) -> None:
         """Remember these further tasks in their own types."""
 
-    def _take(
-        self: E, model: _native.Model, originals: Originals, ids: Originals, lists: frozenset[str], X: Any
-    ) -> E:
+    def _take(self: E, model: _native.Model, originals: Originals, ids: Originals, X: Any) -> E:
         """Adopt a model that was fitted to ``X``."""
-        return self._adopt(model, originals, lists)
+        return self._adopt(model, originals)
 
-    def _adopt(self: E, model: _native.Model, originals: Originals, lists: frozenset[str] = frozenset()) -> E:
+    def _adopt(self: E, model: _native.Model, originals: Originals) -> E:
         """Take a model that was fitted or loaded, and set the attributes that describe it."""
-        self._model, self._lists = model, lists
+        self._model = model
+        self.__dict__.pop("_lists", None)
         facts = self._facts()
         self._note_columns(facts)
         names = self._given_columns()[0]
@@ -303,7 +302,13 @@ class Estimator(BaseEstimator):
         """Convert rows for the fitted model."""
         self._fitted()
         table = as_table(X, keys=self._column_keys)
-        if table.shape[1] != self._columns and not (table.names and self._names) and not table.image:
+        is_counted = not (table.names and self._names) and not table.image
+        # The core matches vectors with their elements.
+        if (
+            table.shape[1] != self._columns
+            and is_counted
+            and not (table.has_arrays or "vector" in self._types.values())
+        ):
             extra = self.n_features_in_ - len(self._given_columns()[0])
             raise ValueError(
                 f"X has {table.shape[1] + extra} features, but {type(self).__name__} is expecting "

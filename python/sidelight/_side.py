@@ -146,7 +146,7 @@ class SideClassifier(SidePredictor, Classifier):
         overrun them trains for fewer steps.
     column_types : dict, optional
         From the name of an input or side column, or the position of an input, to "number", "category",
-        "date", "text", "image" or "id". The other columns' types are inferred.
+        "date", "text", "image", "vector" or "id". The other columns' types are inferred.
     retain_rows : bool, default=False
         Whether a kernel's centres may be training rows, and rare levels are kept. By default a centre is the
         mean of five or more rows, and a level needs as many.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import datetime
+import math
 from collections.abc import Container, Iterable, Iterator, Mapping
 from numbers import Integral
 from typing import Any, NamedTuple, cast
@@ -16,9 +17,9 @@ from . import _native
 from ._names import Coded, as_array, as_vector, code, distinct, is_present, kind_of, look_up
 
 Numbers = NDArray[np.float32] | NDArray[np.float64]
-Column = Numbers | Coded
 
-COLUMN_TYPES = ("number", "category", "date", "text", "image", "id")
+
+ARRAY_TYPES = (list, tuple, np.ndarray)
 ONE_DAY = np.timedelta64(1, "D")
 
 
@@ -41,6 +42,18 @@ class Untyped(Coded):
 STORAGE: dict[type, str] = {Dates: "dates", Durations: "durations", Strings: "strings", Untyped: "untyped"}
 
 
+class Arrays(NamedTuple):
+    """A column with an array in each cell: the values of all, end to end, and how many each row has."""
+
+    values: Numbers
+    lengths: NDArray[np.uintp]
+    # The columns of each array; 1 for plain lists.
+    channels: int
+
+
+Column = Numbers | Coded | Arrays
+
+
 class SparseCells(NamedTuple):
     """Compressed sparse rows."""
 
@@ -58,8 +71,11 @@ class Table(NamedTuple):
     image: tuple[int, int, int] | None = None
     # The position and the type of each column whose type the user gave.
     types: tuple[tuple[int, str], ...] = ()
-    # The frame's columns that hold lists. Each element is a column here, such as "embedding[0]".
-    lists: frozenset[str] = frozenset()
+
+    @property
+    def has_arrays(self) -> bool:
+        """Whether some column has an array in each cell."""
+        return isinstance(self.cells, list) and any(isinstance(one, Arrays) for one in self.cells)
 
     @property
     def storage(self) -> list[tuple[int, str]]:
@@ -91,8 +107,11 @@ class ColumnKeys(NamedTuple):
         if not isinstance(given := column_types or {}, Mapping):
             raise TypeError(f"column_types is {given!r}; give a dict from columns to their types")
         for name, kind in given.items():
-            if kind not in COLUMN_TYPES:
-                raise ValueError(f"column_types gives {name!r} the type {kind!r}; use one of {COLUMN_TYPES}")
+            try:
+                _native.check_column_type(str(kind))
+            except ValueError as error:
+                known = str(error).partition("expected ")[2].replace("`", '"')
+                raise ValueError(f"column_types gives {name!r} the type {kind!r}; use {known}") from None
         return cls(categorical=frozenset(_key(name) for name, kind in given.items() if kind == "category"))
 
 
@@ -167,7 +186,7 @@ def as_numbers(values: Any, what: str) -> NDArray[np.float64]:
 
 
 def _key(name: Any) -> str:
-    """Return what a column's name has in common with its other spellings, and with its lists' features."""
+    """Return what a column's name has in common with its other spellings, and with its elements' names."""
     return _native.name_key(str(name).partition("[")[0])
 
 
@@ -232,7 +251,7 @@ def _from_array(array: NDArray[Any], what: str) -> Table:
         return Table(_numbers(array, what), shape, None, image)
     # An array of text has no other way to hold numbers.
     text = Strings if array.dtype.kind == "O" else Untyped
-    columns = [_column(array[:, at], f"column {at}", text) for at in range(shape[1])]
+    columns = [_table_column(array[:, at], f"column {at}", text) for at in range(shape[1])]
     return Table(columns, shape, None, image)
 
 
@@ -284,19 +303,15 @@ def _from_narwhals(frame: nw.DataFrame[Any], categorical: frozenset[str]) -> Tab
 def _from_series(columns: Iterator[tuple[str, Any]], rows: int, categorical: frozenset[str]) -> Table:
     names: list[str] = []
     cells: list[Column] = []
-    lists: set[str] = set()
     for name, series in columns:
         what = f"column {name!r}"
         vector = as_vector(series, what)
-        if (embedding := _embedding(vector, what)) is None:
-            names.append(name)
-            is_categorical = bool(categorical) and _key(name) in categorical
-            cells.append(code(*distinct(vector))[0] if is_categorical else _column(vector, what))
+        names.append(name)
+        if categorical and _key(name) in categorical and not _holds_arrays(vector):
+            cells.append(code(*distinct(vector))[0])
         else:
-            lists.add(name)
-            names += [f"{name}[{at}]" for at in range(embedding.shape[1])]
-            cells += list(np.ascontiguousarray(embedding.T))
-    return Table(cells, (rows, len(cells)), names, lists=frozenset(lists))
+            cells.append(_table_column(vector, what))
+    return Table(cells, (rows, len(cells)), names)
 
 
 def given_columns(names: Iterable[str], lists: Container[str]) -> dict[str, int]:
@@ -307,34 +322,57 @@ def given_columns(names: Iterable[str], lists: Container[str]) -> dict[str, int]
     return starts
 
 
-def _embedding(vector: Any, what: str) -> Numbers | None:
-    """Return a column whose cells are lists of numbers as a matrix."""
-    if isinstance(vector, nw.Series) and vector.dtype not in (nw.List, nw.Array):
-        return None
-    if not isinstance(vector, nw.Series) and (vector.dtype.kind != "O" or vector.dtype.type is str):
-        return None
-    lists = (list, tuple, np.ndarray)
-    present = (cell for cell in vector if isinstance(cell, lists) or is_present(cell))
-    if not isinstance(vector, nw.Series) and not isinstance(next(present, None), lists):
-        return None
-    cells = list(vector if isinstance(vector, np.ndarray) else vector.to_numpy())
-    widths = {len(cell) for cell in cells if isinstance(cell, lists)}
-    if len(widths) != 1:
-        raise ValueError(f"{what} holds lists of {sorted(widths)[:5]} numbers; give every row as many")
-    gap = np.full(widths.pop(), np.nan, np.float32)
+def _table_column(vector: Any, what: str, text: type[Coded] = Strings) -> Column:
+    return _arrays(vector, what) if _holds_arrays(vector) else _column(vector, what, text)
+
+
+def _holds_arrays(vector: Any) -> bool:
+    if isinstance(vector, nw.Series):
+        return vector.dtype in (nw.List, nw.Array)
+    if vector.dtype.kind != "O" or vector.dtype.type is str:
+        return False
+    present = (cell for cell in vector if isinstance(cell, ARRAY_TYPES) or is_present(cell))
+    return isinstance(next(present, None), ARRAY_TYPES)
+
+
+def _arrays(vector: Any, what: str) -> Arrays:
+    """Convert a column whose cells are lists or arrays of numbers, of any lengths."""
+    cells = vector if isinstance(vector, np.ndarray) else vector.to_numpy()
+    lengths = np.zeros(len(cells), np.uintp)
+    arrays = []
+    for row, cell in enumerate(cells):
+        if not isinstance(cell, ARRAY_TYPES) and not is_present(cell):
+            continue
+        if (array := _array(cell)) is None:
+            raise TypeError(
+                f"{what} holds lists of other things than numbers, as in row {row}; give each cell a list "
+                "or an array of numbers, join each as text, or leave the column out"
+            )
+        lengths[row] = array.size
+        if array.size:
+            arrays.append(array)
+    shapes = sorted({array.shape[1:] for array in arrays}) or [()]
+    if len(shapes) > 1:
+        raise ValueError(f"{what} holds arrays whose rows have the shapes {shapes[:5]}; give all one shape")
+    values = np.concatenate(arrays).ravel() if arrays else np.empty(0)
+    return Arrays(_numbers(values, what), lengths, math.prod(shapes[0]))
+
+
+def _array(cell: Any) -> NDArray[Any] | None:
+    """Return one cell as an array of numbers, or None if it is none."""
     try:
-        matrix = np.array([cell if isinstance(cell, lists) else gap for cell in cells])
-        matrix = matrix.astype(np.float64) if matrix.dtype.kind == "O" else matrix
+        array = np.asarray(cell)
+        # Arrow gives a list of lists as an array of arrays, and a gap in a list is None.
+        if array.dtype.kind == "O" and not any(isinstance(value, str | bytes) for value in array.flat):
+            array = np.array(array.tolist(), np.float64)
     except (TypeError, ValueError):
-        matrix = np.empty(0)
-    if matrix.ndim != 2 or matrix.dtype.kind in "SU":
-        raise TypeError(
-            f"{what} holds lists of other things than numbers; leave it out, or join each as text"
-        )
-    return _numbers(matrix, what)
+        return None
+    if np.ma.isMaskedArray(cell):
+        array = np.where(np.ma.getmaskarray(cell), np.nan, array)
+    return array if array.ndim > 0 and array.dtype.kind in "biufmM" else None
 
 
-def _column(vector: Any, what: str, text: type[Coded] = Strings) -> Column:
+def _column(vector: Any, what: str, text: type[Coded] = Strings) -> Numbers | Coded:
     """Convert what `as_vector` gave. Strings become ``text``."""
     if isinstance(vector, np.ndarray):
         if vector.dtype.kind not in "OSUT":
@@ -366,7 +404,7 @@ def _floats(series: nw.Series[Any]) -> NDArray[np.float64]:
     return np.where(series.is_null().to_numpy(), np.nan, series.fill_null(0).to_numpy())
 
 
-def _from_objects(levels: list[Any], codes: NDArray[np.uint32], text: type[Coded]) -> Column:
+def _from_objects(levels: list[Any], codes: NDArray[np.uint32], text: type[Coded]) -> Numbers | Coded:
     """Convert a column of Python objects by their types. Only the core reads what strings say."""
     if (kind := kind_of(levels)) in ("boolean", "integer", "float") or not levels:
         return look_up(np.array(levels, np.float64), codes, np.nan)

@@ -303,12 +303,10 @@ class TaskEstimator(Predictor):
     def _note_tasks(self, ids: Originals) -> None:
         self._task_originals = self._task_originals | ids
 
-    def _take(
-        self: T, model: _native.Model, originals: Originals, ids: Originals, lists: frozenset[str], X: Any
-    ) -> T:
+    def _take(self: T, model: _native.Model, originals: Originals, ids: Originals, X: Any) -> T:
         """Adopt a model that was fitted to ``X``, whose task column counts as a feature for scikit-learn."""
         self._task_originals = ids
-        self._adopt(model, originals, lists)
+        self._adopt(model, originals)
         if self.task_column is not None and X is not None and self._holds_tasks(X):
             self.n_features_in_ += len(self._task_columns())
             if hasattr(self, "feature_names_in_") and len(X.columns) == self.n_features_in_:

@@ -28,7 +28,7 @@ from ._job import Job, job
 from ._learner import adapt_learner
 from ._names import Originals
 from ._spec import to_json
-from ._tables import ColumnKeys, Table, as_training_tables, given_columns
+from ._tables import ColumnKeys, Table, as_training_tables
 from ._task_data import fitted_encoder
 from ._task_ids import as_task_ids
 from ._tasks import TaskClassifier, TaskEstimator
@@ -81,23 +81,22 @@ class _Columns(NamedTuple):
         side = part[list(self.side)] if self.side else None
         inputs, side = as_training_tables(part[self.features], side, self.types, self.known)
         if self.label is None:
-            return Dataset(inputs, ids, side=side), _Details({}, id_originals, inputs.lists)
+            return Dataset(inputs, ids, side=side), _Details({}, id_originals)
         labels, originals = self.estimator._labels(part[self.label])
         named = {"row_id": self.row_id, "sample_weight": self.sample_weight, "time": self.time}
         details = row_details(**{role: part[name] for role, name in named.items() if name is not None})
         data = Dataset(inputs, ids, labels, self.estimator._regression, side, **details)
-        return data, _Details(originals, id_originals, inputs.lists)
+        return data, _Details(originals, id_originals)
 
     def data(self, part: Any) -> Dataset:
         return self.read(part)[0]
 
 
 class _Details(NamedTuple):
-    """What Python keeps of a table: classes and ids in their own types, and the columns of lists."""
+    """What Python keeps of a table: classes and ids in their own types."""
 
     classes: Originals
     ids: Originals
-    lists: frozenset[str]
 
 
 def select_tasks(
@@ -185,12 +184,7 @@ def predict(
         raise ValueError("a regressor gives no probabilities; leave out probabilities")
     _features(frame, None)
     core, here = model._fitted(), model._job(fitting=False)
-    names = [
-        name for name in getattr(model, "feature_names_in_", ()) if name not in _listed(model.task_column)
-    ]
-    # A model from a file knows a list column by its elements.
-    lists = {whole for name in names if name not in frame.columns and (whole := name.rpartition("[")[0])}
-    names = list(given_columns(names, lists))
+    names = _native.input_names(core, list(map(str, frame.columns)))
     inputs = _features(frame, (names or None) if features is None else features, *_listed(task))
     columns = _Columns(inputs, task, known=model._column_keys)
     frame = columns.of(frame)
@@ -282,14 +276,14 @@ def _worker() -> Job:
 
 def _count(part: Any, columns: _Opaque) -> tuple[int, bytes | None, _Details]:
     if not len(part):
-        return 0, None, _Details({}, {}, frozenset())
+        return 0, None, _Details({}, {})
     data, details = columns.value.read(part)
     return len(part), _native.count_tasks(data, _worker()), details
 
 
 def _merge_details(parts: list[_Details]) -> _Details:
-    classes, ids, lists = zip(*parts, strict=True)
-    return _Details(dict(ChainMap(*classes)), dict(ChainMap(*ids)), frozenset().union(*lists))
+    classes, ids = zip(*parts, strict=True)
+    return _Details(dict(ChainMap(*classes)), dict(ChainMap(*ids)))
 
 
 def _merge_counts(parts: list[bytes | None]) -> bytes | None:
@@ -340,7 +334,7 @@ class _Answerer:
         model, coverage = self.model, self.coverage
         if len(part):
             inputs, ids = self.columns.data(part)[:2]
-        else:  # Without rows, a column of lists has no length.
+        else:  # Without rows, pandas may give the columns other types.
             inputs = Table([np.empty(0)] * model._columns, (0, model._columns))
             ids = as_task_ids({name: np.empty(0, np.int64) for name in _listed(self.columns.task)})[0]
         query = Query(model._model, inputs, ids, False, _worker(), unseen=self.unseen)

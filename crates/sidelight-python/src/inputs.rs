@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use numpy::{Element, PyReadonlyArray1, PyReadonlyArray2, PyUntypedArrayMethods};
 use pyo3::prelude::*;
 use sidelight::unstable::Storage;
-use sidelight::{Categories, Column, ColumnType, ImageShape, Labels, Result, Table, ValueKind};
+use sidelight::{Arrays, Categories, Column, ColumnType, ImageShape, Labels, Result, Table, ValueKind};
 
 use crate::json::from_word;
 
@@ -68,6 +68,21 @@ enum ColumnArgument<'py> {
     F64(PyReadonlyArray1<'py, f64>),
     F32(PyReadonlyArray1<'py, f32>),
     Names(NamesArgument<'py>),
+    Arrays(ArraysArgument<'py>),
+}
+
+/// `_tables.Arrays`.
+#[derive(FromPyObject)]
+struct ArraysArgument<'py> {
+    values: Floats<'py>,
+    lengths: PyReadonlyArray1<'py, usize>,
+    channels: usize,
+}
+
+#[derive(FromPyObject)]
+enum Floats<'py> {
+    F64(PyReadonlyArray1<'py, f64>),
+    F32(PyReadonlyArray1<'py, f32>),
 }
 
 #[derive(FromPyObject)]
@@ -105,12 +120,14 @@ impl TableArgument<'_> {
         let table = match &self.cells {
             Cells::F64(cells) if cells.is_c_contiguous() => Table::from_f64(cells.as_slice()?, rows, columns),
             Cells::F32(cells) if cells.is_c_contiguous() => Table::from_f32(cells.as_slice()?, rows, columns),
-            Cells::F64(cells) => unnamed(by_column(cells, Column::F64)?),
-            Cells::F32(cells) => unnamed(by_column(cells, Column::F32)?),
+            Cells::F64(cells) => Table::from_unnamed_columns(by_column(cells, Column::F64)?),
+            Cells::F32(cells) => Table::from_unnamed_columns(by_column(cells, Column::F32)?),
             Cells::Sparse(SparseArgument { starts, indices, values }) => {
                 Table::from_sparse(starts.as_slice()?, indices.as_slice()?, values.as_slice()?, columns)
             }
-            Cells::Columns(cells) => unnamed(cells.iter().map(column).collect::<PyResult<_>>()?),
+            Cells::Columns(cells) => {
+                Table::from_unnamed_columns(cells.iter().map(column).collect::<PyResult<_>>()?)
+            }
         };
         let mut table = table.and_then(|table| self.describe(table)).map_err(crate::errors::to_python)?;
         for (column, word) in &self.storage {
@@ -141,6 +158,16 @@ fn column<'a>(argument: &'a ColumnArgument<'_>) -> PyResult<Column<'a>> {
         ColumnArgument::Names(names) => {
             names.borrow()?.categories().map_err(crate::errors::to_python)?.into()
         }
+        ColumnArgument::Arrays(ArraysArgument { values, lengths, channels }) => {
+            let arrays = match values {
+                Floats::F64(values) => Arrays::from_f64(values.as_slice()?, lengths.as_slice()?),
+                Floats::F32(values) => Arrays::from_f32(values.as_slice()?, lengths.as_slice()?),
+            };
+            arrays
+                .and_then(|arrays| arrays.with_channels(*channels))
+                .map_err(crate::errors::to_python)?
+                .into()
+        }
     })
 }
 
@@ -150,11 +177,6 @@ fn by_column<'a, T: Element + Clone>(
     column: fn(Cow<'a, [T]>) -> Column<'a>,
 ) -> PyResult<Vec<Column<'a>>> {
     Ok(cells.as_slice()?.chunks(cells.shape()[0].max(1)).map(|values| column(values.into())).collect())
-}
-
-fn unnamed(columns: Vec<Column<'_>>) -> Result<Table<'_>> {
-    let numbered = columns.into_iter().enumerate().map(|(position, column)| (position.to_string(), column));
-    Table::from_columns(numbered).map(Table::without_names)
 }
 
 pub fn borrow_names<'a>(names: &'a Option<NamesArgument<'_>>) -> PyResult<Option<Names<'a>>> {

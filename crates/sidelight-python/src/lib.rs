@@ -43,7 +43,7 @@ mod native {
             sample_unseen, serve_bucket, serve_part, serve_unseen,
         },
         tasks::{discrepancy, select_tasks},
-        values::{find_names, name_key, read_numbers, spell, value_key},
+        values::{check_column_type, find_names, input_names, name_key, read_numbers, spell, value_key},
     };
 
     #[pymodule_export]

@@ -2,12 +2,13 @@
 
 use numpy::{IntoPyArray, PyArray1};
 use pyo3::prelude::*;
-use sidelight::ValueKind;
 use sidelight::unstable::NameIndex;
+use sidelight::{ColumnType, ValueKind};
 
 use crate::errors::to_python;
 use crate::inputs::TableArgument;
 use crate::json::from_word;
+use crate::model::Model;
 
 /// The one spelling of each value of this `kind`, as Python `printed` it.
 #[pyfunction]
@@ -36,6 +37,18 @@ pub fn find_names(names: Vec<String>, wanted: Vec<String>) -> PyResult<Vec<Optio
         .iter()
         .map(|name| index.has(name).then(|| index.find(name)).transpose().map_err(to_python))
         .collect()
+}
+
+/// The columns that a `model` reads in a table with these `names`; none if it finds them by position.
+#[pyfunction]
+pub fn input_names(model: &Model, names: Vec<String>) -> Vec<String> {
+    model.core.preprocessor().names_in(&NameIndex::new(names))
+}
+
+/// Refuses a word that is no type of column.
+#[pyfunction]
+pub fn check_column_type(word: &str) -> PyResult<()> {
+    from_word::<ColumnType>(word).map(drop)
 }
 
 /// The first column of a table as numbers, which may be written as amounts or dates.

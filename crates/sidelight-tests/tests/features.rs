@@ -1,7 +1,7 @@
 use proptest::prelude::*;
 use serde_json::json;
 use sidelight::internals::features::{Code, Preprocessor, RareValues, Statistics};
-use sidelight::{Categories, Column, Run, Table};
+use sidelight::{Arrays, Categories, Column, Run, Table};
 use sidelight_engines::matrix::Matrix;
 
 use crate::support::{assert_close, seeded};
@@ -76,12 +76,13 @@ fn a_large_offset_costs_no_precision() {
 #[test]
 fn each_kind_is_stored_under_the_same_names() {
     let affine = json!({"weights": Matrix::<f32>::zeros(1, 1), "bias": [0.0]});
+    let number = json!({
+        "centre": 0.0, "factor": 1.0, "limit": 9.0, "bounds": [0.0, 1.0], "usual": [0.0, 1.0],
+        "tail": {"knee": 0.0, "unit": 1.0, "centre": 0.0, "factor": 1.0},
+        "missing_share": 0.5, "sentinels": [99.0], "had_wild": false, "notation": {"numbers": "comma"},
+    });
     let stored = json!([
-        {"number": {
-            "centre": 0.0, "factor": 1.0, "limit": 9.0, "bounds": [0.0, 1.0], "usual": [0.0, 1.0],
-            "tail": {"knee": 0.0, "unit": 1.0, "centre": 0.0, "factor": 1.0},
-            "missing_share": 0.5, "sentinels": [99.0], "had_wild": false, "notation": {"numbers": "comma"},
-        }},
+        {"number": number},
         {"date": {
             "centre": 0.0, "factor": 1.0, "span": [0.0, 1.0], "bounds": [0.0, 1.0], "season": false, "weekday": false,
             "hour": false, "means": [], "missing_share": 0.5, "notation": {"dates": "%Y-%m-%d"},
@@ -93,6 +94,7 @@ fn each_kind_is_stored_under_the_same_names() {
         {"text": {"terms": [7], "weights": [1.0], "length": 1.0, "projection": affine, "missing_share": 0.5}},
         {"image": {"shape": {"height": 1, "width": 1, "channels": 1}, "means": [0.5], "factor": 1.0}},
         {"sparse": {"columns": 300, "used": [7], "factors": [1.0], "projection": affine}},
+        {"vector": {"channels": 1, "missing_share": 0.5, "elements": [number]}},
         {"unused": "id"},
     ]);
     let codes: Vec<Code> = serde_json::from_value(stored.clone()).unwrap();
@@ -102,6 +104,29 @@ fn each_kind_is_stored_under_the_same_names() {
 
 proptest! {
     #![proptest_config(seeded(64))]
+
+    #[test]
+    fn vectors_in_shards_give_the_features_of_their_elements(
+        cells in prop::collection::vec(prop::option::weighted(0.9, [-1e3..1e3, 0.0..1.0]), 8..60),
+        cut in 0.0..1.0,
+    ) {
+        let table = |cells: &[Option<[f64; 2]>]| {
+            Table::from_columns([("e", Arrays::from_rows(cells.iter().copied()).into())]).unwrap()
+        };
+        let (first, second) = cells.split_at((cut * cells.len() as f64) as usize);
+        let mut merged = Statistics::of(&table(first), None, None, None).unwrap();
+        merged.merge(Statistics::of(&table(second), None, None, None).unwrap()).unwrap();
+        let map = Preprocessor::from_statistics(&merged, RareValues::Dropped, &Run::new()).unwrap();
+
+        let present: Vec<Option<[f64; 2]>> = cells.iter().copied().filter(Option::is_some).collect();
+        let matrix = Table::from_f64(present.iter().flatten().flatten().copied().collect::<Vec<_>>(), present.len(), 2).unwrap();
+        let expected = fitted(&matrix).transform(&matrix).unwrap();
+        let found = map.transform(&table(&present)).unwrap();
+        prop_assert!(found.columns() - expected.columns() <= 1, "a missing vector has one mark");
+        for (found, expected) in found.iter_rows().zip(expected.iter_rows()) {
+            assert_close(&found[..expected.len()], expected, 1e-4);
+        }
+    }
 
     #[test]
     fn statistics_of_shards_merge_to_those_of_the_whole(

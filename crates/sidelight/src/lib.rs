@@ -68,7 +68,8 @@ pub use assess::{
     Worth, assess_side, assess_tasks,
 };
 pub use data::{
-    Categories, ClassWeight, Column, ColumnType, IdColumn, Labels, Scoring, Shaped, Table, ValueKind, limits,
+    Arrays, Categories, ClassWeight, Column, ColumnType, IdColumn, Labels, Scoring, Shaped, Table, ValueKind,
+    limits,
 };
 pub use encoder::{EncoderOptions, ExternalModule};
 pub use features::ColumnSummary;

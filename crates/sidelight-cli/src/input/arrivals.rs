@@ -127,9 +127,10 @@ impl Arrivals {
         let [label, row_id, time, sample_weight] =
             labelling.map(|flags| flags.find(model, &file)).transpose()?.unwrap_or_default();
         // A model that holds side data takes more of it, from a table that has all those columns.
+        let side_names = model.side_names().map(|names| file.index().names_holding(names));
         let side_names =
-            model.side_names().filter(|names| labelling.is_some() && names.iter().all(|name| file.has(name)));
-        let side = file.find_all(side_names.unwrap_or_default())?;
+            side_names.filter(|names| labelling.is_some() && names.iter().all(|name| file.has(name)));
+        let side = file.find_all(&side_names.unwrap_or_default())?;
         let taken: Vec<usize> = [label, row_id, time, sample_weight]
             .into_iter()
             .flatten()

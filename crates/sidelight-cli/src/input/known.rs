@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use clap::Args;
-use sidelight::unstable::Preprocessor;
 use sidelight::unstable::cell::SERIAL_OF_1970;
+use sidelight::unstable::{NameIndex, Preprocessor};
 use sidelight::{ColumnType, Error, Result, Run};
 use sidelight_report::text::counted;
 
@@ -50,10 +50,13 @@ pub fn model_columns(
     taken: &[usize],
 ) -> Result<Vec<(usize, Want)>> {
     let columns = match inputs.names() {
-        Some(names) => file.find_all(names)?,
+        Some(_) => file.find_all(&inputs.names_in(file.index()))?,
         None => file.select_or_rest(&flags.features, taken)?,
     };
-    if columns.len() != inputs.columns() {
+    // The library splits lists and gathers vectors, and refuses columns that do not add up.
+    let has_vectors = columns.iter().any(|&column| file.holds_lists(column))
+        || (0..inputs.columns()).any(|column| inputs.column_type(column) == ColumnType::Vector);
+    if columns.len() != inputs.columns() && !has_vectors && inputs.names().is_none() {
         return Err(Error::Input(format!(
             "the model takes {} by position, but {} has {}; choose them with --features",
             counted(inputs.columns(), "column"),
@@ -68,8 +71,24 @@ pub fn model_columns(
         (_, Some((mean, format))) => Want::Dates(mean, format.map(String::from)),
         (ColumnType::Number, _) if could_be_serials(column) => Want::Serials,
         (ColumnType::Number, _) => Want::Numbers,
+        (ColumnType::Vector, _) => Want::Any,
         (ColumnType::Category, _) => Want::Categories(inputs.levels(column).into()),
         _ => Want::Words,
     };
-    Ok(columns.into_iter().zip((0..).map(want)).collect())
+    let names = inputs.names().map(|names| NameIndex::new(names.to_vec()));
+    let is_in_order = columns.len() == inputs.columns() && (names.is_none() || !has_vectors);
+    let wanted = |(place, &column): (usize, &usize)| {
+        let own = if is_in_order {
+            Some(place)
+        } else {
+            names.as_ref().and_then(|names| names.find(file.column_name(column)).ok())
+        };
+        match own {
+            _ if file.holds_lists(column) => (column, Want::Any),
+            Some(own) => (column, want(own)),
+            None if names.is_some() => (column, Want::Numbers),
+            None => (column, Want::Any),
+        }
+    };
+    Ok(columns.iter().enumerate().map(wanted).collect())
 }

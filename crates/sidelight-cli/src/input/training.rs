@@ -180,7 +180,7 @@ impl Training {
 
         let mut request = Request::default();
         let image_shape = roles.features.image_shape;
-        let feature = if image_shape.is_some() { Want::Numbers } else { Want::Any };
+        let feature = if image_shape.is_some() { Want::Pixels } else { Want::Any };
         let label = match (roles.classification, roles.regression) {
             (true, _) => Want::Classes,
             (_, true) => Want::Numbers,

@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::path::PathBuf;
 
 use clap::Args;
-use sidelight::unstable::cell::{parse_boolean, quoted};
-use sidelight::unstable::{MISSING, alike_but_for_case, whole_number};
+use sidelight::unstable::cell::quoted;
+use sidelight::unstable::{MISSING, alike_but_for_case};
 use sidelight::{Categories, Error, Labels, Result, Run, ValueKind};
 
 use super::LABEL;
@@ -125,12 +125,7 @@ fn typed(answers: &[Answer], want: &Want, reading: &Reading) -> Result<Labels> {
             quoted(second)
         )));
     }
-    let kind = match &levels[..] {
-        _ if reading.not_missing.iter().any(|word| word == "-1") => ValueKind::Text,
-        _ if levels.iter().all(|class| whole_number(class).is_some()) => ValueKind::Integer,
-        [_, _] if levels.iter().all(|class| parse_boolean(class).is_some()) => ValueKind::Boolean,
-        _ => ValueKind::Text,
-    };
+    let kind = ValueKind::of_classes(&levels, None, &reading.not_missing);
     let values = Categories::from_codes(levels, values.codes().to_vec(), kind)?;
     Ok(match want {
         Want::Label => Labels::inferred(values),

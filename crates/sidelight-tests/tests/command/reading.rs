@@ -202,8 +202,7 @@ fn parquet_has_types_and_lists() {
     let chunk = read(&file, &Reading::default(), &wanted).unwrap();
     let expected = [
         "'9007199254740993' _ '2'",
-        "_ 0.5 _",
-        "_ 2 4",
+        "[] [0.5 2] [_ 4]",
         "1 0 1",
         "0 1 31",
         "'10' _ '20'",
@@ -212,6 +211,10 @@ fn parquet_has_types_and_lists() {
     ];
     assert_eq!(std::array::from_fn(|position| shown(&chunk, position)), expected);
     assert_mentions(read(&file[..file.len() - 9], &Reading::default(), &wanted).unwrap_err(), &["Parquet"]);
-    let ragged = parquet([Some(vec![Some(1.0)]), None, Some(vec![None, None])]);
-    assert_mentions(read(ragged, &Reading::default(), &wanted).unwrap_err(), &["row 3", "one length"]);
+    let ragged = parquet([Some(vec![Some(1.0)]), None, Some(vec![None, Some(2.0)])]);
+    assert_eq!(shown(&read(&ragged, &Reading::default(), &wanted).unwrap(), 1), "[1] [] [_ 2]");
+    assert_mentions(
+        read(ragged, &Reading::default(), &[("embedding", Want::Numbers)]).unwrap_err(),
+        &["holds lists"],
+    );
 }

@@ -31,6 +31,10 @@ pub fn shown(chunk: &Chunk, position: usize) -> String {
     let cells: Vec<String> = match chunk.values(position) {
         Values::Narrow(values) => values.iter().map(|&value| number(value.into())).collect(),
         Values::Wide(values) => values.iter().copied().map(number).collect(),
+        Values::Arrays(arrays) => {
+            let list = |row| format!("[{}]", arrays.get(row).map(number).collect::<Vec<_>>().join(" "));
+            (0..arrays.len()).map(list).collect()
+        }
         Values::Names(names) => {
             let name =
                 |&code: &u32| names.levels.get(code as usize).map_or("_".into(), |name| format!("'{name}'"));

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use crate::Result;
-use crate::data::{Categories, Column, Table};
+use crate::data::{Categories, Table};
 use crate::random::Random;
 use crate::side::Problem;
 
@@ -15,11 +15,7 @@ pub fn shuffled(side: &Table<'_>, random: &mut Random) -> Result<Table<'static>>
         let mut donors = order.iter().copied().filter(|&row| !side.is_missing(row, column));
         let donor =
             |row: usize| if side.is_missing(row, column) { row } else { donors.next().unwrap_or(row) };
-        let rows: Vec<usize> = (0..side.rows()).map(donor).collect();
-        let values = match side.categories(column) {
-            Some(values) => Column::Categories(values.take_rows(&rows)),
-            None => Column::F64(rows.iter().map(|&row| side.number(row, column)).collect()),
-        };
+        let values = side.copy_column(column, (0..side.rows()).map(donor).map(Some));
         (side.names().map_or_else(|| column.to_string(), |names| names[column].clone()), values)
     };
     let table =

@@ -237,8 +237,12 @@ impl Categories {
 
     /// A copy in which the `hidden` rows have no value.
     pub(crate) fn hiding(&self, hidden: impl Fn(usize) -> bool) -> Self {
-        let codes =
-            self.codes.iter().enumerate().map(|(row, &code)| if hidden(row) { MISSING } else { code });
+        self.take_rows_or_gaps((0..self.len()).map(|row| (!hidden(row)).then_some(row)))
+    }
+
+    /// The same as [`take_rows`](Self::take_rows), with a gap for each `None`.
+    pub(super) fn take_rows_or_gaps(&self, rows: impl Iterator<Item = Option<usize>>) -> Self {
+        let codes = rows.map(|row| row.map_or(MISSING, |row| self.codes[row]));
         Self::sorted(self.levels.clone(), codes.collect(), self.kind)
     }
 

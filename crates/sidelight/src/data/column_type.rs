@@ -20,6 +20,8 @@ pub enum ColumnType {
     Text,
     /// The path of a PNG or JPEG file.
     Image,
+    /// A list or an array of numbers, of one size in every row, such as an embedding.
+    Vector,
     /// A name for each row, which no model uses.
     Id,
 }
@@ -60,8 +62,11 @@ pub struct Declared {
     pub is_case_sensitive: bool,
     /// Where its paths start, if their files are there.
     pub folder: Option<std::path::PathBuf>,
-    /// For side data: the column of which this is one feature, already on its scale.
+    /// For side data: the column of which this is one feature.
     pub feature_of: Option<usize>,
+    /// Whether that feature is on its scale already.
+    #[serde(skip)]
+    pub is_scaled: bool,
 }
 
 /// What `all` has for this column.
@@ -72,6 +77,7 @@ pub fn declared_in(all: &BTreeMap<usize, Declared>, column: usize) -> &Declared 
         is_case_sensitive: false,
         folder: None,
         feature_of: None,
+        is_scaled: false,
     };
     all.get(&column).unwrap_or(&NOTHING)
 }

@@ -4,7 +4,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Categories, Labels, RawRows, Row, Table, row_key, text_key};
+use super::{Arrays, Categories, Labels, RawRows, Row, Table, row_key, text_key};
 use crate::Result;
 use crate::simd::Instructions;
 use crate::tensor::Tensor;
@@ -105,6 +105,23 @@ fn bits(value: f32) -> u32 {
     if value.is_nan() { GAP } else { (value + 0.0).to_bits() }
 }
 
+/// A hash of one row's array, which is the same in any container.
+pub fn array_bits(arrays: &Arrays<'_>, row: usize) -> u32 {
+    if arrays.length(row).is_none() {
+        return GAP;
+    }
+    arrays.get(row).fold(1, |hash, value| row_key(hash, bits(value as f32).into())) as u32
+}
+
+/// The bits of a cell that holds a number or an array.
+#[inline]
+fn numeric_bits(table: &Table<'_>, row: usize, column: usize) -> u32 {
+    match table.arrays(column) {
+        Some(arrays) => array_bits(arrays, row),
+        None => bits(table.number(row, column) as f32),
+    }
+}
+
 /// What a cell adds to its row's hash, given its column's odd `factor`. A zero adds nothing, so a sparse row skips them.
 #[inline(always)]
 fn term(bits: u32, factor: u32) -> u64 {
@@ -127,7 +144,7 @@ pub fn cell_sums(table: &Table<'_>) -> Vec<u64> {
 pub fn cell_term(table: &Table<'_>, row: usize, column: usize) -> u64 {
     let cell = match table.categories(column) {
         Some(values) => values.get(row).map_or(GAP, |level| text_key(level) as u32),
-        None => bits(table.number(row, column) as f32),
+        None => numeric_bits(table, row, column),
     };
     term(cell, factor(column))
 }
@@ -149,7 +166,7 @@ fn add_terms(hashes: &mut [u64], table: &Table<'_>) {
             for (row, hash) in hashes.iter_mut().enumerate() {
                 let cell = match &levels {
                     Some((codes, levels)) => levels.get(codes[row] as usize).map_or(GAP, |&hash| hash as u32),
-                    None => bits(table.number(row, column) as f32),
+                    None => numeric_bits(table, row, column),
                 };
                 add(hash, term(cell, factor));
             }

@@ -1,6 +1,7 @@
 //! Users' columns, labels and ids: the one place that types a column, spells a value and matches a name. Also how
 //! labels are coded, weighted and cut into folds.
 
+mod arrays;
 mod categories;
 pub mod cell;
 mod choice;
@@ -14,6 +15,7 @@ mod folds;
 mod keys;
 mod labels;
 pub mod limits;
+mod matching;
 mod names;
 mod raw_rows;
 
@@ -24,6 +26,7 @@ mod table;
 mod typing;
 mod value_counts;
 
+pub use arrays::Arrays;
 pub use categories::{Categories, natural_order, usual_spellings};
 pub(crate) use choice::named_choices;
 pub use class_weight::{ClassWeight, row_weights};
@@ -31,10 +34,11 @@ pub use coding::{TargetCoding, Units};
 pub use column::Column;
 pub use column_type::{ColumnType, Declared, Storage};
 pub use combinations::IdColumn;
-pub use content_sample::{ContentSample, cell_sums, cell_term};
+pub use content_sample::{ContentSample, array_bits, cell_sums, cell_term};
 pub use folds::folds;
 pub use keys::{row_key, text_key};
 pub use labels::{Labels, check_finite, check_no_placeholder};
+pub use matching::{FoundColumns, WantedColumns, element_name};
 pub use names::{NameIndex, name_key};
 pub use raw_rows::RawRows;
 
@@ -46,7 +50,7 @@ pub use spelling::{
 pub use support::{Support, Witness};
 pub(crate) use table::Row;
 pub use table::Table;
-pub use typing::{DateForm, Quantities, TextValues};
+pub use typing::{Content, DateForm, Quantities, TextValues};
 pub use value_counts::ValueCounts;
 
 pub use crate::likelihood::{Scoring, Target};

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Categories, Declared, Labels, Table, ValueKind};
+use super::{Arrays, Categories, Column, Declared, Labels, Table, ValueKind};
 use crate::tensor::Tensor;
 use crate::{Error, ImageShape, Result};
 
@@ -95,6 +95,11 @@ enum PackedColumn {
     /// Their bits, since a tensor of numbers may hold no NaN.
     Numbers(Tensor<u64>),
     Categories(PackedCategories),
+    Arrays {
+        bits: Tensor<u64>,
+        lengths: Tensor<u64>,
+        channels: usize,
+    },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -125,14 +130,34 @@ fn numbers(bits: &[u64]) -> Vec<f64> {
     bits.iter().copied().map(f64::from_bits).collect()
 }
 
+impl PackedColumn {
+    fn of(table: &Table<'_>, column: usize) -> Self {
+        let rows = 0..table.rows();
+        match (table.categories(column), table.arrays(column)) {
+            (Some(values), _) => Self::Categories(PackedCategories::of(values)),
+            (_, Some(arrays)) => Self::Arrays {
+                bits: rows.flat_map(|row| arrays.get(row)).map(f64::to_bits).collect(),
+                lengths: arrays.lengths().map(|length| length as u64).collect(),
+                channels: arrays.channels(),
+            },
+            _ => Self::Numbers(rows.map(|row| table.number(row, column).to_bits()).collect()),
+        }
+    }
+
+    fn unpack(self) -> Result<Column<'static>> {
+        Ok(match self {
+            Self::Numbers(bits) => numbers(&bits).into(),
+            Self::Categories(values) => values.unpack()?.into(),
+            Self::Arrays { bits, lengths, channels } => {
+                let lengths: Vec<usize> = lengths.iter().map(|&length| length as usize).collect();
+                Arrays::from_f64(numbers(&bits), &lengths)?.with_channels(channels)?.into()
+            }
+        })
+    }
+}
+
 impl PackedTable {
     fn of(table: &Table<'_>) -> Self {
-        let column = |column: usize| match table.categories(column) {
-            Some(values) => PackedColumn::Categories(PackedCategories::of(values)),
-            None => PackedColumn::Numbers(
-                (0..table.rows()).map(|row| table.number(row, column).to_bits()).collect(),
-            ),
-        };
         let names = table.names().map(<[String]>::to_vec);
         let cells = match table.sparse() {
             Some(matrix) => PackedCells::Sparse {
@@ -141,20 +166,18 @@ impl PackedTable {
                 bits: matrix.entries().iter().map(|entry| entry.1.to_bits()).collect(),
                 columns: matrix.columns(),
             },
-            None => PackedCells::Columns((0..table.columns()).map(column).collect()),
+            None => PackedCells::Columns(
+                (0..table.columns()).map(|column| PackedColumn::of(table, column)).collect(),
+            ),
         };
         Self { cells, names, image: table.image_shape(), declared: table.declarations().clone() }
     }
 
     fn unpack(self) -> Result<Table<'static>> {
-        let column = |(position, column): (usize, PackedColumn)| match column {
-            PackedColumn::Numbers(bits) => Ok((position.to_string(), numbers(&bits).into())),
-            PackedColumn::Categories(values) => Ok((position.to_string(), values.unpack()?.into())),
-        };
         let table = match self.cells {
-            PackedCells::Columns(columns) => {
-                Table::from_columns(columns.into_iter().enumerate().map(column).collect::<Result<Vec<_>>>()?)?
-            }
+            PackedCells::Columns(columns) => Table::from_unnamed_columns(
+                columns.into_iter().map(PackedColumn::unpack).collect::<Result<_>>()?,
+            )?,
             PackedCells::Sparse { lengths, indices, bits, columns } => {
                 let mut starts = vec![0];
                 lengths.iter().for_each(|&length| starts.push(starts[starts.len() - 1] + length as usize));
@@ -162,7 +185,7 @@ impl PackedTable {
             }
         };
         let table = table.with_declarations(self.declared);
-        let table = self.names.into_iter().try_fold(table.without_names(), Table::with_names)?;
+        let table = self.names.into_iter().try_fold(table, Table::with_names)?;
         self.image.into_iter().try_fold(table, Table::with_image_shape)
     }
 }
@@ -193,6 +216,7 @@ impl TryFrom<Packed> for RawRows {
         let labels = labels.map(|labels| match labels {
             PackedColumn::Categories(classes) => classes.unpack().map(Labels::Classes),
             PackedColumn::Numbers(bits) => Ok(Labels::Numbers(numbers(&bits))),
+            PackedColumn::Arrays { .. } => Err(Error::Input("the labels are arrays".into())),
         });
         Ok(Self {
             inputs: inputs.unpack()?,

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::cell::spell_days;
 use super::column_type::{declared_in, merge_declared};
-use super::{Categories, Column, ColumnType, Declared, NameIndex, Storage, ValueKind, limits};
+use super::{Arrays, Categories, Column, ColumnType, Declared, NameIndex, Storage, ValueKind, limits};
 use crate::sparse::SparseMatrix;
 use crate::{Error, ImageShape, Result, ensure};
 
@@ -116,6 +116,14 @@ impl<'a> Table<'a> {
         Self::new(rows * width, Cells::Columns(columns), rows, width)?.with_names(names)
     }
 
+    /// From columns of equal length, which a model finds by position.
+    #[doc(hidden)]
+    pub fn from_unnamed_columns(columns: Vec<Column<'a>>) -> Result<Self> {
+        let numbered =
+            columns.into_iter().enumerate().map(|(position, column)| (position.to_string(), column));
+        Self::from_columns(numbered).map(Self::without_names)
+    }
+
     fn new(length: usize, cells: Cells<'a>, rows: usize, columns: usize) -> Result<Self> {
         let most = limits::COLUMNS;
         ensure!(columns > 0, Input, "the table has no columns; give at least one");
@@ -149,8 +157,11 @@ impl<'a> Table<'a> {
         Ok(self)
     }
 
-    /// Says that each row is an image.
+    /// Says that each row is an image. Each element of a vector is a pixel.
     pub fn with_image_shape(self, shape: ImageShape) -> Result<Self> {
+        if (0..self.columns).any(|column| self.arrays(column).and_then(Arrays::first_length).is_some()) {
+            return self.with_elements_apart()?.with_image_shape(shape);
+        }
         let (ImageShape { height, width, channels }, columns) = (shape, self.columns);
         ensure!(
             shape.size() == columns,
@@ -257,17 +268,13 @@ impl Table<'_> {
         }
     }
 
-    /// A cell of a numeric column; NaN in a categorical one.
+    /// A cell of a numeric column; NaN in any other.
     #[inline]
     pub fn number(&self, row: usize, column: usize) -> f64 {
         match &self.cells {
             Cells::F32(values) => values[row * self.columns + column].into(),
             Cells::F64(values) => values[row * self.columns + column],
-            Cells::Columns(columns) => match &columns[column] {
-                Column::F32(values) => values[row].into(),
-                Column::F64(values) => values[row],
-                Column::Categories(_) => f64::NAN,
-            },
+            Cells::Columns(columns) => columns[column].number(row),
             Cells::Sparse(matrix) => {
                 let entries = matrix.row(row);
                 entries
@@ -287,6 +294,33 @@ impl Table<'_> {
             },
             _ => None,
         }
+    }
+
+    /// The column, if its cells are arrays.
+    #[inline]
+    pub(crate) fn arrays(&self, column: usize) -> Option<&Arrays<'_>> {
+        let Cells::Columns(columns) = &self.cells else { return None };
+        if let Column::Arrays(values) = &columns[column] { Some(values) } else { None }
+    }
+
+    /// One `element` of an array, or with `None` a plain number.
+    #[inline]
+    pub(crate) fn element(&self, row: usize, column: usize, element: Option<usize>) -> f64 {
+        match element {
+            Some(element) => self.arrays(column).map_or(f64::NAN, |arrays| arrays.element(row, element)),
+            None => self.number(row, column),
+        }
+    }
+
+    /// The number of columns, where one of arrays counts for each element of its first.
+    pub(crate) fn cells_per_row(&self) -> usize {
+        let cells = |column: usize| self.arrays(column).and_then(Arrays::first_length).unwrap_or(1);
+        if let Cells::Columns(_) = self.cells { (0..self.columns).map(cells).sum() } else { self.columns }
+    }
+
+    /// Whether any cell of the column is not missing.
+    pub(crate) fn has_values(&self, column: usize) -> bool {
+        (0..self.rows).any(|row| !self.is_missing(row, column))
     }
 
     /// The column's values as names. Numbers and dates get their one spelling.
@@ -326,9 +360,9 @@ impl Table<'_> {
 
     #[inline]
     pub fn is_missing(&self, row: usize, column: usize) -> bool {
-        match self.categories(column) {
-            Some(values) => values.get(row).is_none(),
-            None => self.number(row, column).is_nan(),
+        match &self.cells {
+            Cells::Columns(columns) => columns[column].is_missing(row),
+            _ => self.number(row, column).is_nan(),
         }
     }
 
@@ -350,6 +384,7 @@ impl Table<'_> {
             Column::F32(values) => Column::F32(take(values, 1, rows)),
             Column::F64(values) => Column::F64(take(values, 1, rows)),
             Column::Categories(values) => Column::Categories(values.take_rows(rows)),
+            Column::Arrays(values) => Column::Arrays(values.take_rows(rows.iter().copied().map(Some))),
         };
         let cells = match &self.cells {
             Cells::F32(values) => Cells::F32(take(values, self.columns, rows)),
@@ -371,7 +406,7 @@ impl Table<'_> {
             (Cells::Sparse(own), Cells::Sparse(more)) => own.append_rows(more),
             (Cells::Columns(columns), _) => {
                 for (position, column) in columns.iter_mut().enumerate() {
-                    column.append(more, position);
+                    column.append(more, position)?;
                 }
             }
             _ => {
@@ -394,6 +429,23 @@ impl Table<'_> {
         }
     }
 
+    /// A copy of these `rows` of one column, with a missing cell for each `None`.
+    pub(crate) fn copy_column(
+        &self,
+        column: usize,
+        rows: impl Iterator<Item = Option<usize>>,
+    ) -> Column<'static> {
+        if let Some(values) = self.arrays(column) {
+            return values.take_rows(rows).into();
+        }
+        match self.categories(column) {
+            Some(values) => values.take_rows_or_gaps(rows).into(),
+            None => {
+                Column::F64(rows.map(|row| row.map_or(f64::NAN, |row| self.number(row, column))).collect())
+            }
+        }
+    }
+
     /// A copy of these columns, in this order. They are no longer an image.
     pub fn take_columns(&self, columns: &[usize]) -> Table<'static> {
         self.take_columns_hiding(columns, |_| false)
@@ -401,12 +453,8 @@ impl Table<'_> {
 
     /// As [`take_columns`](Self::take_columns), with every value of the `hidden` rows missing.
     pub fn take_columns_hiding(&self, columns: &[usize], hidden: impl Fn(usize) -> bool) -> Table<'static> {
-        let copy = |&column: &usize| match self.categories(column) {
-            Some(values) => Column::Categories(values.hiding(&hidden)),
-            None => {
-                let number = |row| if hidden(row) { f64::NAN } else { self.number(row, column) };
-                Column::F64((0..self.rows).map(number).collect())
-            }
+        let copy = |&column: &usize| {
+            self.copy_column(column, (0..self.rows).map(|row| (!hidden(row)).then_some(row)))
         };
         let names = self.names().map(|names| columns.iter().map(|&column| names[column].clone()).collect());
         let cells = Cells::Columns(columns.iter().map(copy).collect());

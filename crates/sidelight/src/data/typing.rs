@@ -1,11 +1,12 @@
-//! What a column of text holds, judged from its distinct values.
+//! The type of a column. Front ends hand over its cells and how their container stored them, and all that is decided from
+//! those is decided here. Only numbers that are ids are found elsewhere, since that takes the labels.
 
 use std::collections::{HashMap, HashSet};
 
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::cell::{self, Decimal, Gaps, Marks, has_leading_zero, quoted};
-use super::{ColumnType, Storage, limits};
+use super::{ColumnType, Declared, Storage, ValueCounts, ValueKind, limits, whole_number};
 
 /// The distinct values that decide whether a column holds numbers or dates.
 const JUDGED_VALUES: usize = 1000;
@@ -17,6 +18,44 @@ const MIN_OPEN_VALUES: usize = 30;
 const ID_SHARE: f64 = 0.9;
 /// Values of several words are text if this share of the rows have a value too rare to learn as a level.
 const TEXT_SHARE: f64 = 0.1;
+
+/// What the cells of a column are.
+#[derive(Debug, Clone, Copy)]
+pub enum Content<'a> {
+    /// All are missing.
+    Nothing,
+    Numbers,
+    /// Levels or text, with how often each occurs.
+    Names(&'a ValueCounts),
+    Arrays,
+}
+
+impl Declared {
+    /// The type of a column with this `content`: the one given, or else what its container and its values say. An error says
+    /// why it cannot have the one given.
+    pub(crate) fn column_type(&self, content: Content<'_>) -> Result<ColumnType, String> {
+        Ok(match (content, self.given) {
+            (Content::Arrays, None | Some(ColumnType::Number | ColumnType::Vector)) => ColumnType::Vector,
+            (Content::Arrays, Some(given)) if given != ColumnType::Id => {
+                return Err(format!(
+                    "holds lists of numbers, so it cannot have the type \"{given}\"; leave its type out"
+                ));
+            }
+            (Content::Numbers | Content::Names(_), Some(ColumnType::Vector)) => {
+                return Err("holds single values, so it is no vector; give a list or an array of numbers in each cell".into());
+            }
+            (_, Some(given)) => given,
+            (Content::Names(values), None) if values.kind == ValueKind::Date => ColumnType::Date,
+            (Content::Names(values), None) => match TextValues(&values.values()).column_type(&self.storage) {
+                ColumnType::Id => ColumnType::Id,
+                _ if values.kind != ValueKind::Text => ColumnType::Category,
+                inferred => inferred,
+            },
+            _ if matches!(self.storage, Storage::Dates(_)) => ColumnType::Date,
+            _ => ColumnType::Number,
+        })
+    }
+}
 
 /// The distinct values of a column, without padding, and how many rows have each.
 #[derive(Debug, Clone, Copy)]
@@ -174,27 +213,29 @@ impl<'a> TextValues<'a> {
             || (dense && even && (0..=1).contains(least) && distinct <= limits::CLASSES)
     }
 
-    /// The type of a feature with these values, which came in this `storage`.
-    pub fn column_type(self, storage: &Storage) -> ColumnType {
-        let (gaps, distinct) = (Gaps::default(), self.0.len());
-        match self.quantities(&gaps) {
-            Some(Quantities::Numbers | Quantities::Booleans)
-                if *storage == Storage::Untyped && !self.holds_codes() =>
-            {
-                ColumnType::Number
-            }
-            Some(Quantities::Numbers) if *storage == Storage::Strings && self.are_amounts() => {
-                ColumnType::Number
-            }
-            Some(Quantities::Dates(DateForm::Unclear(_))) if distinct < MIN_NUMBERS => ColumnType::Category,
+    /// The quantities as which a feature with these values is read, if any, given the `storage` that they came in.
+    pub fn feature_quantities(self, storage: &Storage, gaps: &Gaps) -> Option<Quantities> {
+        let quantities = self.quantities(gaps)?;
+        let is_meant = match (&quantities, storage) {
+            (Quantities::Numbers | Quantities::Booleans, Storage::Untyped) => !self.holds_codes(),
+            (Quantities::Numbers, Storage::Strings) => self.are_amounts(),
+            (Quantities::Numbers | Quantities::Booleans, _) => false,
+            (Quantities::Dates(DateForm::Unclear(_)), _) => self.0.len() >= MIN_NUMBERS,
             // Seasons such as 2011-12 are months only by chance, so all must be.
-            Some(Quantities::Dates(DateForm::Sure("%Y-%m")))
-                if self.count(|text| is_date(text) || gaps.among_numbers(text)) < self.rows() =>
-            {
-                self.type_of_names()
+            (Quantities::Dates(DateForm::Sure("%Y-%m")), _) => {
+                self.count(|text| is_date(text) || gaps.among_numbers(text)) == self.rows()
             }
+            (Quantities::Dates(_), _) => true,
+        };
+        is_meant.then_some(quantities)
+    }
+
+    /// The type of a feature with these values, which came in this `storage`.
+    fn column_type(self, storage: &Storage) -> ColumnType {
+        match self.feature_quantities(storage, &Gaps::default()) {
+            Some(Quantities::Numbers | Quantities::Booleans) => ColumnType::Number,
             Some(Quantities::Dates(_)) => ColumnType::Date,
-            _ => self.type_of_names(),
+            None => self.type_of_names(),
         }
     }
 
@@ -255,6 +296,26 @@ impl<'a> TextValues<'a> {
                 ColumnType::Text
             }
             _ => ColumnType::Category,
+        }
+    }
+}
+
+impl ValueKind {
+    /// The type of these different `ids`, which a file with no types had as text.
+    #[doc(hidden)]
+    pub fn of_written_ids(ids: &[String]) -> Self {
+        if ids.iter().all(|id| whole_number(id).is_some()) { Self::Integer } else { Self::Text }
+    }
+
+    /// The type of these different `classes`, given the one that their file `stored` them in, if it has types. A class −1 is
+    /// taken on trust only if it is text, so they are text if the user has said that it is `not_missing`.
+    #[doc(hidden)]
+    pub fn of_classes(classes: &[String], stored: Option<Self>, not_missing: &[String]) -> Self {
+        match (classes, stored) {
+            _ if not_missing.iter().any(|word| word == "-1") => Self::Text,
+            (_, Some(stored)) => stored,
+            ([_, _], _) if classes.iter().all(|class| cell::parse_boolean(class).is_some()) => Self::Boolean,
+            _ => Self::of_written_ids(classes),
         }
     }
 }

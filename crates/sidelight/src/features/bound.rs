@@ -4,8 +4,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use rayon::prelude::*;
 
+use super::cells::refuse_arrays;
 use super::{Cell, CellFeatures, Cells, Code, Converted, Part, Preprocessor};
-use crate::data::{Row, Table, limits};
+use crate::data::{FoundColumns, Row, Table, limits};
 use crate::linear::{blocks, map_blocks};
 use crate::matrix::Matrix;
 use crate::simd::Instructions;
@@ -72,7 +73,9 @@ impl LinearRanges {
 
 /// A [`Preprocessor`] matched to a table, from which any rows can be converted.
 pub struct Bound<'a> {
-    table: &'a Table<'a>,
+    given: &'a Table<'a>,
+    /// See [`FoundColumns`].
+    rearranged: Option<Table<'static>>,
     preprocessor: &'a Preprocessor,
     /// One for each code.
     columns: Vec<BoundColumn>,
@@ -84,14 +87,18 @@ pub struct Bound<'a> {
 impl<'a> Bound<'a> {
     /// Each code reads the column at its position.
     pub(super) fn new(
-        table: &'a Table<'a>,
+        given: &'a Table<'a>,
         preprocessor: &'a Preprocessor,
-        positions: Vec<usize>,
+        FoundColumns { rearranged, positions }: FoundColumns,
     ) -> Result<Self> {
+        let table = rearranged.as_ref().unwrap_or(given);
         let codes = &preprocessor.codes;
         let is_matrix = table.rows() > 1 && !matches!(table.row(0), Row::Scattered);
         let linear = is_matrix.then(|| LinearRanges::of(codes, &positions)).flatten();
         let columns = codes.iter().zip(positions).map(|(code, position)| {
+            if !code.reads_arrays() {
+                refuse_arrays(table, position)?;
+            }
             let converted = code.convert(table, position)?;
             Ok(BoundColumn {
                 position,
@@ -100,20 +107,15 @@ impl<'a> Bound<'a> {
                 sparse_width: code.sparse_width() as u32,
             })
         });
-        Ok(Self {
-            table,
-            preprocessor,
-            columns: columns.collect::<Result<_>>()?,
-            linear,
-            first_wild: usize::MAX.into(),
-        })
+        let columns = columns.collect::<Result<_>>()?;
+        Ok(Self { given, rearranged, preprocessor, columns, linear, first_wild: usize::MAX.into() })
     }
 
     /// Writes one row's dense features, which fill `features`, and replaces `entries` by its sparse ones.
     #[inline]
     fn write_row(&self, row: usize, mut features: &mut [f32], entries: &mut Vec<Entry>) -> Result<()> {
         entries.clear();
-        let written = self.linear.as_ref().is_some_and(|linear| match self.table.row(row) {
+        let written = self.linear.as_ref().is_some_and(|linear| match self.table().row(row) {
             Row::F32(values) => linear.write(values, features),
             Row::F64(values) => linear.write(values, features),
             Row::Scattered => false,
@@ -195,8 +197,9 @@ impl<'a> Bound<'a> {
     }
 
     /// The table whose rows it converts.
-    pub fn table(&self) -> &'a Table<'a> {
-        self.table
+    #[inline]
+    pub fn table(&self) -> &Table<'a> {
+        self.rearranged.as_ref().unwrap_or(self.given)
     }
 
     /// The position in that table of the column that this `part` reads.
@@ -206,12 +209,12 @@ impl<'a> Bound<'a> {
 
     #[inline]
     fn cells<'b>(&'b self, column: &'b BoundColumn) -> Cells<'b> {
-        Cells { table: self.table, column: column.position, converted: &column.converted }
+        Cells { table: self.table(), column: column.position, element: None, converted: &column.converted }
     }
 
     #[inline]
     fn cells_of(&self, part: &Part<'_>) -> Cells<'_> {
-        self.cells(&self.columns[part.column])
+        Cells { element: part.element, ..self.cells(&self.columns[part.column]) }
     }
 
     /// The cell that this `part` reads in a row.
@@ -244,7 +247,7 @@ impl<'a> Bound<'a> {
         if column != usize::MAX {
             run.warn(&format!(
                 "column {} has a sentinel such as 999, or values very far from those in fit, which count as missing; check its units",
-                self.table.describe(column)
+                self.table().describe(column)
             ));
         }
     }

@@ -1,8 +1,8 @@
 //! One column of a table, as a code reads it.
 
 use super::moments::INFINITE;
-use crate::Result;
 use crate::data::{Categories, MISSING, Table};
+use crate::{Result, ensure};
 
 /// What a code has made of a column that was not in the form that it reads.
 pub enum Converted {
@@ -31,6 +31,8 @@ impl Converted {
 pub struct Cells<'a> {
     pub table: &'a Table<'a>,
     pub column: usize,
+    /// The element of its arrays that [`number`](Self::number) reads.
+    pub element: Option<usize>,
     pub converted: &'a Converted,
 }
 
@@ -40,14 +42,8 @@ impl<'a> Cells<'a> {
     pub fn number(self, row: usize) -> Result<f64> {
         let value = match self.converted {
             Converted::Numbers(values) => values[row],
-            _ => self.table.number(row, self.column),
+            _ => self.table.element(row, self.column, self.element),
         };
-        self.finite(row, value)
-    }
-
-    /// Refuses a `value` of this row if it is infinite.
-    #[inline]
-    pub fn finite(self, row: usize, value: f64) -> Result<f64> {
         if value.is_infinite() { Err(self.table.cell_error(row, self.column, INFINITE)) } else { Ok(value) }
     }
 
@@ -65,4 +61,15 @@ impl<'a> Cells<'a> {
     pub fn position(self, row: usize) -> u32 {
         if let Converted::Positions(positions) = self.converted { positions[row] } else { MISSING }
     }
+}
+
+/// Refuses a column that holds arrays, for a code that reads single values.
+pub fn refuse_arrays(table: &Table<'_>, column: usize) -> Result<()> {
+    ensure!(
+        table.arrays(column).is_none() || !table.has_values(column),
+        Input,
+        "column {} holds lists, where single values are expected; give one value in each cell",
+        table.describe(column)
+    );
+    Ok(())
 }

@@ -50,10 +50,15 @@ pub struct Observation {
 impl Observation {
     /// The numbers in one column of a sample.
     pub fn all_in(sample: &ContentSample, column: usize) -> Vec<Self> {
+        Self::of_element(sample, column, None)
+    }
+
+    /// The same, or those of one `element` of its arrays.
+    pub fn of_element(sample: &ContentSample, column: usize, element: Option<usize>) -> Vec<Self> {
         let (rows, is_whole) = (&sample.rows, sample.is_whole());
         // Among sampled rows, one with many copies would stand for far more than its share.
         let of = |(row, &task): (usize, &u32)| Self {
-            value: rows.inputs.number(row, column),
+            value: rows.inputs.element(row, column, element),
             rows: if is_whole { sample.copies[row] as f64 } else { 1.0 },
             task,
         };

@@ -7,28 +7,23 @@ use super::moments::{MAX_SIZE, Moments};
 use super::rarity::{Rarities, Rarity};
 use super::{Code, Kind, Notation, RareValues, SparseCode, Statistics, pixels};
 use crate::data::cell::Gaps;
-use crate::data::{ColumnType, Declared, MISSING, Storage, Support, TextValues, ValueCounts, ValueKind};
+use crate::data::{ColumnType, Content, Declared, MISSING, Storage, Support, TextValues, ValueCounts};
 use crate::linear::map_blocks;
 use crate::{Error, Result, Run};
 
-/// Each column's type: the one given, or else what its container and its values say. Numbers that are ids are not yet found.
-pub fn column_types(statistics: &Statistics) -> Vec<ColumnType> {
-    let of = |(column, levels): (usize, &Option<ValueCounts>)| {
-        let declared = statistics.declared(column);
-        declared.given.unwrap_or_else(|| {
-            match (levels.as_ref().filter(|levels| levels.rows > 0), &declared.storage) {
-                (None, Storage::Dates(_)) => ColumnType::Date,
-                (None, _) => ColumnType::Number,
-                (Some(levels), _) if levels.kind == ValueKind::Date => ColumnType::Date,
-                (Some(levels), storage) => match TextValues(&levels.values()).column_type(storage) {
-                    ColumnType::Id => ColumnType::Id,
-                    _ if levels.kind != ValueKind::Text => ColumnType::Category,
-                    inferred => inferred,
-                },
-            }
-        })
+/// Each column's type. Numbers that are ids are not yet found.
+pub fn column_types(statistics: &Statistics) -> Result<Vec<ColumnType>> {
+    let of = |column: usize| {
+        let content = match statistics.values(column) {
+            _ if statistics.arrays.contains_key(&column) => Content::Arrays,
+            values if values.rows > 0 => Content::Names(values),
+            _ if statistics.numbers[column].count > 0 => Content::Numbers,
+            _ => Content::Nothing,
+        };
+        let typed = statistics.declared(column).column_type(content);
+        typed.map_err(|problem| Error::Input(format!("column {} {problem}", statistics.describe(column))))
     };
-    statistics.levels.iter().enumerate().map(of).collect()
+    (0..statistics.numbers.len()).map(of).collect()
 }
 
 /// The code of each column, given its type. `held_rows` is the number of rows whose features will be in memory at once, if all are.

@@ -168,6 +168,7 @@ pub(super) fn find_ids(
     let mut found: Vec<bool> = ids.iter().zip(numbers).map(is_suspect).collect();
     let varies = |column: usize| {
         numbers[column].variance() > 0.0
+            || statistics.arrays.contains_key(&column)
             || levels[column].as_ref().is_some_and(|levels| levels.counts.len() > 1)
     };
     let others: Vec<usize> = (0..found.len())

@@ -5,8 +5,8 @@
 
 use super::notation::numbers_in;
 use super::{Notation, Preprocessor};
-use crate::data::{Column, ColumnType, NameIndex, Storage, Table, TextValues};
-use crate::{Result, ensure};
+use crate::Result;
+use crate::data::{Arrays, Column, ColumnType, FoundColumns, Storage, Table, TextValues, WantedColumns};
 
 /// `later` with the columns of `earlier`, in their order and form. `inputs` is what reads them, unless they are side data.
 pub fn aligned(
@@ -19,6 +19,9 @@ pub fn aligned(
         return as_sparse(later);
     }
     for column in 0..earlier.columns() {
+        if earlier.arrays(column).is_some() || later.arrays(column).is_some() {
+            continue;
+        }
         let code = inputs.and_then(|inputs| inputs.codes.get(column));
         let is_date = code.is_some_and(|code| code.column_type() == ColumnType::Date);
         let is_quantity = match code {
@@ -53,19 +56,17 @@ pub fn aligned(
 
 /// The columns of `later` that `earlier` has, under its names: found by name if both have names, and otherwise by position.
 fn with_columns_of(earlier: &Table<'_>, later: &Table<'_>) -> Result<Table<'static>> {
-    let taken = match (earlier.names(), later.names()) {
-        (Some(wanted), Some(given)) if wanted != given => {
-            later.take_columns(&NameIndex::new(given.to_vec()).find_all(wanted)?)
-        }
-        _ => {
-            let (wanted, given) = (earlier.columns(), later.columns());
-            ensure!(
-                wanted == given,
-                Input,
-                "the rows have {given} columns but those of the fit had {wanted}; give the same columns"
-            );
-            later.take_rows(&(0..later.rows()).collect::<Vec<_>>())
-        }
+    let vector_length = |column: usize| earlier.arrays(column).and_then(Arrays::first_length);
+    let wanted =
+        WantedColumns { names: earlier.names(), count: earlier.columns(), vector_length: &vector_length };
+    let FoundColumns { rearranged, positions } = wanted.find_in(later)?;
+    let found = rearranged.as_ref().unwrap_or(later);
+    // This keeps a matrix in its form.
+    let is_in_order = positions.iter().copied().eq(0..found.columns());
+    let taken = if is_in_order {
+        found.take_rows(&(0..found.rows()).collect::<Vec<_>>())
+    } else {
+        found.take_columns(&positions)
     };
     match earlier.names() {
         Some(names) => taken.with_names(names),
@@ -92,8 +93,7 @@ fn as_sparse(table: Table<'static>) -> Result<Table<'static>> {
 
 /// Whether a column holds text and not numbers; `None` if it is empty.
 fn holds_text(table: &Table<'_>, column: usize) -> Option<bool> {
-    let has_values = (0..table.rows()).any(|row| !table.is_missing(row, column));
-    has_values.then(|| table.categories(column).is_some())
+    table.has_values(column).then(|| table.categories(column).is_some())
 }
 
 /// Whether a column of text writes its numbers or dates in this `notation`.

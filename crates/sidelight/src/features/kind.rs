@@ -98,6 +98,11 @@ pub trait Kind: Send + Sync {
         None
     }
 
+    /// Returns true if it takes cells that are arrays.
+    fn reads_arrays(&self) -> bool {
+        false
+    }
+
     /// Returns true if a cell only names a file, which is slow to read and may be gone later.
     fn reads_files(&self) -> bool {
         false

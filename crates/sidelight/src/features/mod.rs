@@ -4,6 +4,7 @@
 //! those leave out or only summarise: the n-grams of text, the less common levels of a category, and wide sparse input.
 //! Neither has a level or a term that only a few rows have; see `rarity`.
 
+mod array_statistics;
 mod bound;
 mod cells;
 mod distribution;

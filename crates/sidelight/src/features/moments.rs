@@ -29,11 +29,45 @@ pub struct Moments {
 impl Moments {
     /// Of each column of a dense table. Infinite values are refused.
     pub fn of_columns(table: &Table<'_>) -> Result<Vec<Self>> {
-        let mut all = vec![Self::default(); table.columns()];
-        for block in map_blocks(table.rows(), BLOCK_ROWS, |rows| numbers_of(table, rows)) {
-            all.iter_mut().zip(block?).for_each(|(total, part)| total.merge(&part));
+        let fill = |row: usize, values: &mut [f64]| match table.row(row) {
+            Row::F32(given) => values.iter_mut().zip(given).for_each(|(to, &from)| *to = from.into()),
+            Row::F64(given) => values.copy_from_slice(given),
+            Row::Scattered => (0..).zip(values).for_each(|(column, to)| *to = table.number(row, column)),
+        };
+        Self::of_rows(table, table.columns(), fill, |column| column)
+    }
+
+    /// The same of the first `count` elements of a column of arrays.
+    pub fn of_elements(table: &Table<'_>, column: usize, count: usize) -> Result<Vec<Self>> {
+        let fill = |row: usize, values: &mut [f64]| {
+            (0..).zip(values).for_each(|(element, to)| *to = table.element(row, column, Some(element)))
+        };
+        Self::of_rows(table, count, fill, |_| column)
+    }
+
+    /// Of each of the `width` numbers that `fill` writes for a row of `table`. `column_of` says which column each is from.
+    fn of_rows(
+        table: &Table<'_>,
+        width: usize,
+        fill: impl Fn(usize, &mut [f64]) + Sync,
+        column_of: impl Fn(usize) -> usize,
+    ) -> Result<Vec<Self>> {
+        let mut all = vec![Self::default(); width];
+        for block in map_blocks(table.rows(), BLOCK_ROWS, |rows| numbers_of(rows, width, &fill)) {
+            all.iter_mut().zip(block).for_each(|(total, part)| total.merge(&part));
         }
-        Ok(all)
+        let Some(too_large) = all.iter().position(|own| own.most.max(-own.least) >= MAX_SIZE) else {
+            return Ok(all);
+        };
+        let mut values = vec![0.0; width];
+        for row in 0..table.rows() {
+            fill(row, &mut values);
+            if let Some(place) = values.iter().position(|value| value.is_infinite()) {
+                return Err(table.cell_error(row, column_of(place), INFINITE));
+            }
+        }
+        let name = table.describe(column_of(too_large));
+        Err(Error::Input(format!("column {name} has values too large to square; rescale it")))
     }
 
     /// Of these values, each as often as its rows.
@@ -113,47 +147,29 @@ impl Sums {
     }
 }
 
-fn numbers_of(table: &Table<'_>, rows: std::ops::Range<usize>) -> Result<Vec<Moments>> {
-    let mut sums = vec![Sums::default(); table.columns().div_ceil(LANES)];
+fn numbers_of(rows: std::ops::Range<usize>, width: usize, fill: impl Fn(usize, &mut [f64])) -> Vec<Moments> {
+    let mut sums = vec![Sums::default(); width.div_ceil(LANES)];
     let mut groups = vec![[f64::NAN; LANES]; sums.len()];
     Instructions::best().compile(
         #[inline(always)]
         || {
             for row in rows.clone() {
-                let values = &mut groups.as_flattened_mut()[..table.columns()];
-                match table.row(row) {
-                    Row::F32(given) => values.iter_mut().zip(given).for_each(|(to, &from)| *to = from.into()),
-                    Row::F64(given) => values.copy_from_slice(given),
-                    Row::Scattered => {
-                        (0..).zip(values).for_each(|(column, to)| *to = table.number(row, column))
-                    }
-                }
+                fill(row, &mut groups.as_flattened_mut()[..width]);
                 for (sums, &values) in sums.iter_mut().zip(&groups) {
                     sums.add(values);
                 }
             }
         },
     );
-    let columns: Vec<Moments> =
-        (0..table.columns()).map(|column| sums[column / LANES].numbers(column % LANES)).collect();
-    let Some(column) = columns.iter().position(|column| column.most.max(-column.least) >= MAX_SIZE) else {
-        return Ok(columns);
-    };
-    let mut cells = rows.flat_map(|row| (0..table.columns()).map(move |column| (row, column)));
-    Err(match cells.find(|&(row, column)| table.number(row, column).is_infinite()) {
-        Some((row, column)) => table.cell_error(row, column, INFINITE),
-        None => Error::Input(format!(
-            "column {} has values too large to square; rescale it",
-            table.describe(column)
-        )),
-    })
+    (0..width).map(|column| sums[column / LANES].numbers(column % LANES)).collect()
 }
 
 /// Refuses a table that has anything but finite numbers and gaps.
 pub fn check_finite(table: &Table<'_>) -> Result<()> {
     let Some(matrix) = table.sparse() else {
-        let words = (0..table.columns())
-            .find(|&column| table.categories(column).is_some_and(|values| !values.levels().is_empty()));
+        let is_no_number =
+            |column: usize| table.categories(column).is_some() || table.arrays(column).is_some();
+        let words = (0..table.columns()).find(|&column| is_no_number(column) && table.has_values(column));
         let refusal =
             |column| Err(Error::Input(format!("column {} must hold numbers", table.describe(column))));
         return words.map_or_else(|| Moments::of_columns(table).map(drop), refusal);

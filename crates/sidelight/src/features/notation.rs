@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::cells::refuse_arrays;
 use super::{Cells, Converted};
 use crate::Result;
 use crate::data::cell::{Decimal, Gaps, Marks, parse_boolean, parse_date, quoted};
@@ -117,8 +118,9 @@ pub fn numbers_in(
     wants_dates: bool,
     earlier: Option<&Notation>,
 ) -> Result<Vec<f64>> {
+    refuse_arrays(table, column)?;
     let converted = converted_numbers(table, column, wants_dates, earlier)?;
-    let cells = Cells { table, column, converted: &converted };
+    let cells = Cells { table, column, element: None, converted: &converted };
     (0..table.rows()).map(|row| cells.number(row)).collect()
 }
 

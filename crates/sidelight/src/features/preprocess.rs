@@ -10,7 +10,7 @@ use super::id_columns::find_ids;
 use super::notices::give_notices;
 use super::pixels::share_pixel_scale;
 use super::{Bound, Code, ColumnSummary, Kind, NumberCode, RareValues, Statistics};
-use crate::data::{Categories, ColumnType, Labels, NameIndex, Table, limits};
+use crate::data::{Categories, ColumnType, FoundColumns, Labels, NameIndex, Table, WantedColumns, limits};
 use crate::layout::Layout;
 use crate::linear::MixedRows;
 use crate::matrix::Matrix;
@@ -80,6 +80,11 @@ impl SparseRows {
     }
 }
 
+/// Whether two fingerprints differ only by the order of their sums.
+fn are_equal(own: f64, found: f64) -> bool {
+    (own - found).abs() <= 1e-9 * found.abs()
+}
+
 impl Preprocessor {
     /// Learns the map from all rows of `table`, whose features will be held at once. Its labels help to tell an id from a quantity.
     /// They and the `groups` also tell which rows are distinct.
@@ -106,7 +111,7 @@ impl Preprocessor {
         run: &Run,
     ) -> Result<Self> {
         ensure!(statistics.rows > 0, Input, "the table has no rows; give at least one");
-        let mut types = column_types(statistics);
+        let mut types = column_types(statistics)?;
         find_ids(statistics, table.zip(labels), &mut types)?;
         let mut codes = fit_codes(statistics, &types, table.map(Table::rows), rare_values, run)?;
         share_pixel_scale(&mut codes, statistics);
@@ -169,16 +174,24 @@ impl Preprocessor {
             (Some(own), Some(given)) => NameIndex::new(given.clone()).find_all(own).ok(),
             _ => Some((0..self.codes.len()).collect()),
         };
-        let Some(positions) = positions else { return false };
+        let Some(positions) = positions else { return self.is_of_elements(statistics) };
         let found = statistics.fingerprints(&self.codes, positions.iter().copied());
         let agrees = |(place, (own, found)): (usize, (&f64, f64))| {
-            self.codes[place].matches_rows(
-                statistics,
-                positions[place],
-                (own - found).abs() <= 1e-9 * found.abs(),
-            )
+            self.codes[place].matches_rows(statistics, positions[place], are_equal(*own, found))
         };
         self.fingerprints.iter().zip(found).enumerate().all(agrees)
+    }
+
+    /// The same for a map that has a column for each element of the vectors in those rows. Its numbers are compared.
+    fn is_of_elements(&self, statistics: &Statistics) -> bool {
+        let means = statistics.means_of_elements();
+        let own = self.names().unwrap_or_default().iter().zip(&self.codes).zip(&self.fingerprints);
+        let mut compared =
+            own.filter_map(|((name, code), own)| Some((code, own, means.get(name)?))).peekable();
+        compared.peek().is_some()
+            && compared.all(|(code, own, found)| {
+                code.as_number().is_none_or(NumberCode::is_constant) || are_equal(*own, *found)
+            })
     }
 
     /// Whether it has levels or terms, of which a fit may have kept rare ones.
@@ -219,6 +232,11 @@ impl Preprocessor {
     /// The number of columns seen in fit.
     pub fn columns(&self) -> usize {
         self.sparse_table().map_or(self.codes.len(), |code| code.columns)
+    }
+
+    /// The values that a row holds: one for each code, or for each of its elements.
+    pub(crate) fn cells_per_row(&self) -> usize {
+        self.codes.iter().map(|code| code.elements().len().max(1)).sum()
     }
 
     /// Their names, if they had any.
@@ -301,7 +319,7 @@ impl Preprocessor {
         layout
     }
 
-    /// Finds this map's columns in `table`: by name if both have names, and otherwise by position.
+    /// Finds this map's columns in `table`, as [`WantedColumns`] does.
     pub(crate) fn bind<'a>(&'a self, table: &'a Table<'a>) -> Result<Bound<'a>> {
         if let (Some(fitted), Some(given)) = (self.image, table.image_shape()) {
             let show = |shape: ImageShape| format!("{} × {} × {}", shape.height, shape.width, shape.channels);
@@ -313,21 +331,24 @@ impl Preprocessor {
                 show(given)
             );
         }
-        let positions: Vec<usize> = match (self.names(), table.names()) {
-            (Some(wanted), Some(given)) if wanted != given => {
-                NameIndex::new(given.to_vec()).find_all(wanted)?
-            }
-            _ => {
-                let (wanted, given) = (self.columns(), table.columns());
-                ensure!(
-                    wanted == given,
-                    Input,
-                    "the rows have {given} columns but the model was fitted on {wanted}; give the same columns"
-                );
-                (0..self.codes.len()).collect()
-            }
-        };
-        Bound::new(table, self, positions)
+        // A sparse table may have millions of columns, and its one code needs the position of none.
+        if self.sparse_table().is_some_and(|code| code.columns == table.columns()) && table.names().is_none()
+        {
+            return Bound::new(table, self, FoundColumns::at(vec![0]));
+        }
+        Bound::new(table, self, self.as_wanted(|wanted| wanted.find_in(table))?)
+    }
+
+    /// The names of the columns that it would read in a table with this `index`. They are its own, unless that table has a
+    /// vector in place of its elements, or the reverse.
+    pub fn names_in(&self, index: &NameIndex) -> Vec<String> {
+        self.as_wanted(|wanted| wanted.names_in(index))
+    }
+
+    fn as_wanted<T>(&self, find: impl FnOnce(WantedColumns<'_>) -> T) -> T {
+        let vector_length =
+            |column: usize| Some(self.code(column).elements().len()).filter(|&length| length > 0);
+        find(WantedColumns { names: self.names(), count: self.columns(), vector_length: &vector_length })
     }
 
     /// The dense features of every row.
@@ -338,7 +359,7 @@ impl Preprocessor {
     /// Both views of every row, to learn from. There is no sparse one if the dense one leaves nothing out.
     pub(crate) fn views(&self, table: &Table<'_>, run: &Run) -> Result<(Matrix, Option<SparseRows>)> {
         let (rows, width, most) = (table.rows(), self.width(), limits::VALUES);
-        let cells = if table.sparse().is_some() { 0 } else { table.columns() };
+        let cells = if table.sparse().is_some() { 0 } else { table.cells_per_row() };
         ensure!(
             rows.saturating_mul(width) <= most || width <= 3 * cells,
             Limit,

@@ -1,12 +1,12 @@
 //! Side data as patterns read it: numbers without their wild values, and categories.
 //!
-//! Its columns are typed as inputs are. A date becomes its day, and text or an image becomes a few components that together
+//! Its columns are typed as inputs are. A date becomes its day, a vector its elements, and text or an image becomes a few components that together
 //! count for about as much as two numbers.
 
 use super::fitting::{column_types, fit_codes};
 use super::notices::give_notices;
 use super::{Bound, Code, Preprocessor, RareValues, Statistics};
-use crate::data::{Column, ColumnType, Declared, Table};
+use crate::data::{Column, ColumnType, Declared, FoundColumns, Table};
 use crate::linear::principal_components;
 use crate::{Result, Run};
 
@@ -28,7 +28,7 @@ pub struct SideUse {
 /// `side`, with each column in its place. Further features of a column follow the last, and say whose they are.
 pub fn prepare_side(side: &Table<'_>, usage: &SideUse, run: &Run) -> Result<Table<'static>> {
     let statistics = Statistics::of(side, None, None, None)?;
-    let mut types = column_types(&statistics);
+    let mut types = column_types(&statistics)?;
     for (column, column_type) in types.iter_mut().enumerate() {
         if usage.naming.contains(&column) || (*column_type == ColumnType::Id && !usage.is_automatic) {
             *column_type = ColumnType::Category;
@@ -45,7 +45,9 @@ pub fn prepare_side(side: &Table<'_>, usage: &SideUse, run: &Run) -> Result<Tabl
         } else {
             code.as_side_data(side, column, usage.is_automatic)?
         };
-        let declared = Declared { feature_of: plain.is_none().then_some(column), ..Declared::default() };
+        let is_scaled = plain.is_none();
+        let is_split = plain.as_ref().is_none_or(|parts| parts.len() > 1);
+        let declared = Declared { feature_of: is_split.then_some(column), is_scaled, ..Declared::default() };
         let parts = match plain {
             Some(parts) => parts,
             None => components(side, column, code, &statistics, run)?,
@@ -76,7 +78,8 @@ fn components(
 ) -> Result<Vec<Column<'static>>> {
     let width = code.width() - usize::from(code.missing_share().is_some());
     let alone = Preprocessor::of_codes(vec![code], statistics);
-    let features = Bound::new(side, &alone, vec![column])?.features(side.rows(), |row| row)?;
+    let features =
+        Bound::new(side, &alone, FoundColumns::at(vec![column]))?.features(side.rows(), |row| row)?;
     let features = features.view().column_range(0..width).to_matrix();
     let (mut map, variances) = principal_components(&features, COMPONENTS, run)?;
     map.scale((VARIANCE / variances.iter().sum::<f64>().max(1e-30)).sqrt() as f32);

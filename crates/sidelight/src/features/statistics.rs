@@ -7,11 +7,13 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 
 use super::Code;
+use super::array_statistics::ArrayStatistics;
 use super::id_columns::IdEvidence;
 use super::moments::{Moments, check_finite};
 use super::pixels::channel_means;
 use crate::data::{
-    Categories, ColumnType, ContentSample, Declared, Labels, Support, Table, ValueCounts, Witness, text_key,
+    Categories, ColumnType, ContentSample, Declared, Labels, Support, Table, ValueCounts, Witness,
+    element_name, text_key,
 };
 use crate::{ImageShape, Result, ensure};
 
@@ -30,8 +32,10 @@ pub struct Statistics {
     pub(super) numbers: Vec<Moments>,
     /// For the columns that hold names or text, or are said to.
     pub(super) levels: Vec<Option<ValueCounts>>,
+    /// For the columns that hold arrays.
+    pub(super) arrays: BTreeMap<usize, ArrayStatistics>,
     pub(super) ids: Vec<IdEvidence>,
-    /// For a table that came sparse, the columns that have any value. Unless it was made dense, it has none of the three above.
+    /// For a table that came sparse, the columns that have any value. Unless it was made dense, it has none of the four above.
     pub(super) sparse_columns: Option<BTreeMap<u32, Support>>,
     /// Whether the witnesses of values are groups.
     pub(super) has_groups: bool,
@@ -54,11 +58,13 @@ impl Statistics {
         } else {
             (numbers, sampled) = (
                 Moments::of_columns(table)?,
-                (SAMPLED_CELLS / table.columns()).clamp(SAMPLED_ROWS[0], sampled),
+                (SAMPLED_CELLS / table.cells_per_row()).clamp(SAMPLED_ROWS[0], sampled),
             );
         }
         let mut levels = vec![None; numbers.len()];
+        let mut arrays = BTreeMap::new();
         for (column, (numbers, levels)) in numbers.iter_mut().zip(&mut levels).enumerate() {
+            arrays.extend(ArrayStatistics::of(table, column)?.map(|found| (column, found)));
             let is_named = matches!(
                 table.declared(column).given,
                 Some(ColumnType::Category | ColumnType::Text | ColumnType::Image)
@@ -78,6 +84,7 @@ impl Statistics {
                 .collect(),
             numbers,
             levels,
+            arrays,
             sparse_columns: table.came_sparse().then(|| sparse_columns(table, &witnesses)),
             has_groups: groups.is_some(),
             sample: ContentSample::of(table, None, task, None, sampled),
@@ -98,6 +105,17 @@ impl Statistics {
                     || self.levels[column].as_ref().is_none_or(|levels| levels.rows == 0),
                 Input,
                 "column {} holds numbers in one part of the table and text in another; give it one type",
+                self.describe(column)
+            );
+        }
+        for (column, more) in other.arrays {
+            self.arrays.entry(column).or_default().merge(more);
+        }
+        for &column in self.arrays.keys() {
+            ensure!(
+                self.numbers[column].count == 0 && self.values(column).rows == 0,
+                Input,
+                "column {} holds lists in one part of the table and single values in another; give it one type",
                 self.describe(column)
             );
         }
@@ -141,6 +159,18 @@ impl Statistics {
             None => code.fingerprint(self, column),
         };
         codes.iter().zip(columns).map(of).collect()
+    }
+
+    /// The mean of each element of the named vectors, by its name as a column.
+    pub(super) fn means_of_elements(&self) -> HashMap<String, f64> {
+        let mut means = HashMap::new();
+        let Some(names) = &self.names else { return means };
+        for (&column, arrays) in &self.arrays {
+            let named =
+                |(element, moments): (usize, &Moments)| (element_name(&names[column], element), moments.mean);
+            means.extend(arrays.elements.iter().enumerate().map(named));
+        }
+        means
     }
 
     /// The mean of a column of numbers, or else a sum over the shares of its commonest values.

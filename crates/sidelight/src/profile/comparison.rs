@@ -108,7 +108,7 @@ impl<'a> NewRows<'a> {
         for (id, count) in tasks.into_iter().flat_map(|tasks| tasks.levels().iter().zip(tasks.counts())) {
             *self.task_rows.entry(id.clone()).or_default() += count as f64;
         }
-        let kept = (KEPT_CELLS / self.columns.len()).clamp(32, KEPT_ROWS);
+        let kept = (KEPT_CELLS / self.parts.len()).clamp(32, KEPT_ROWS);
         let more = ContentSample::of(rows, None, None, None, kept);
         match &mut self.sample {
             Some(sample) => sample.merge(&more)?,
@@ -163,10 +163,24 @@ impl<'a> NewRows<'a> {
                 min_evidence: (3.0 * self.columns.len() as f64 / FALSE_ALARMS).ln(),
             };
             if let Some((change, share, words)) = pair.change()? {
-                changes.push(ColumnChange { code: part.column, change, share, words });
+                changes.push((part.element, ColumnChange { code: part.column, change, share, words }));
             }
         }
-        Ok(changes)
+        Ok(changes.chunk_by(|a, b| a.1.code == b.1.code).filter_map(|parts| self.joined(parts)).collect())
+    }
+
+    /// The change of a column, given those of its `parts`, each with its element. The one that touches most rows stands for all.
+    fn joined(&self, parts: &[(Option<usize>, ColumnChange)]) -> Option<ColumnChange> {
+        let (element, largest) = parts.iter().rev().max_by(|a, b| a.1.share.total_cmp(&b.1.share))?;
+        let elements = self.preprocessor.codes[largest.code].elements().len();
+        let place = match (element, parts.len()) {
+            (None, _) => String::new(),
+            (Some(element), 1) => format!("in element {element}, "),
+            (Some(element), count) => {
+                format!("{count} of its {elements} elements differ. In element {element}, ")
+            }
+        };
+        Some(ColumnChange { words: place + &largest.words, ..*largest })
     }
 }
 

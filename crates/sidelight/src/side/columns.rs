@@ -32,7 +32,7 @@ impl Coding {
         let count = values().count() as f64;
         let mean = first + values().map(|value| value - first).sum::<f64>() / count;
         let variance = values().map(|value| (value - mean).powi(2)).sum::<f64>() / count;
-        let is_scaled = table.declared(column).feature_of.is_some() || variance == 0.0;
+        let is_scaled = table.declared(column).is_scaled || variance == 0.0;
         Self::Number { mean, factor: if is_scaled { 1.0 } else { variance.sqrt().recip() } }
     }
 

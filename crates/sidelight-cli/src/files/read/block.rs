@@ -2,6 +2,8 @@
 
 use std::sync::Arc;
 
+use sidelight::Arrays;
+
 /// Some consecutive rows.
 pub struct Block {
     /// The wanted columns, in the order in which they were asked for.
@@ -18,6 +20,8 @@ pub enum Cells {
     Text(Arc<Grid>, usize),
     /// From a file that has types. NaN is a missing value.
     Numbers(Vec<f64>),
+    /// From a file that has lists.
+    Arrays(Arrays<'static>),
 }
 
 impl Cells {

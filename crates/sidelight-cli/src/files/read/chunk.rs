@@ -5,8 +5,8 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use sidelight::unstable::cell::quoted;
-use sidelight::unstable::{Declared, MISSING, Storage, whole_number};
-use sidelight::{Categories, Column, Error, Labels, Result, Table, ValueKind};
+use sidelight::unstable::{Declared, MISSING, Storage};
+use sidelight::{Arrays, Categories, Column, Error, Labels, Result, Table, ValueKind};
 
 /// A name, or none, for each row.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -33,6 +33,8 @@ pub enum Values {
     Narrow(Vec<f32>),
     /// Any numbers.
     Wide(Vec<f64>),
+    /// Lists of numbers.
+    Arrays(Arrays<'static>),
     /// Anything else.
     Names(Names),
 }
@@ -49,6 +51,7 @@ impl Values {
                 }
             }
             (Self::Wide(values), Self::Wide(more)) => values.extend(more),
+            (Self::Arrays(values), Self::Arrays(more)) => values.append(&more),
             (Self::Names(Names { levels, codes, .. }), Self::Names(more)) => {
                 let position = |level: String| {
                     *seen.entry(level).or_insert_with_key(|level| {
@@ -178,6 +181,7 @@ impl Chunk {
         Ok(match self.take(position) {
             Values::Narrow(values) => values.into(),
             Values::Wide(values) => values.into(),
+            Values::Arrays(values) => values.into(),
             Values::Names(Names { levels, codes, kind }) => {
                 Categories::from_codes(levels, codes, kind)?.into()
             }
@@ -207,8 +211,8 @@ impl Chunk {
     pub fn ids(&mut self, position: usize) -> Result<Categories> {
         let Names { levels, codes, kind } = self.names(position);
         let is_untyped = kind == ValueKind::Text && self.declared[position].storage != Storage::Strings;
-        let whole = is_untyped && levels.iter().all(|id| whole_number(id).is_some());
-        Categories::from_codes(levels, codes, if whole { ValueKind::Integer } else { kind })
+        let kind = if is_untyped { ValueKind::of_written_ids(&levels) } else { kind };
+        Categories::from_codes(levels, codes, kind)
     }
 
     /// Takes a column of numbers.
@@ -216,7 +220,7 @@ impl Chunk {
         match self.take(position) {
             Values::Narrow(values) => values.into_iter().map(f64::from).collect(),
             Values::Wide(values) => values,
-            Values::Names(_) => unreachable!("a column that is wanted as numbers is read as numbers"),
+            _ => unreachable!("a column that is wanted as numbers is read as numbers"),
         }
     }
 

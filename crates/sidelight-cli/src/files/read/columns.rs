@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use sidelight::unstable::cell::quoted;
-use sidelight::unstable::{Storage, name_key};
+use sidelight::unstable::{NameIndex, Storage, name_key};
 use sidelight::{ColumnType, Result, ValueKind};
 use wildmatch::WildMatch;
 
@@ -20,17 +20,17 @@ pub enum Stored {
     Names,
     /// As numbers, booleans or dates.
     Numbers,
+    /// As lists of numbers, or lists of such lists.
+    Lists,
     /// As this type, which is no use to a model.
     Other(String),
 }
 
-/// One column. Each element of a list is a column of its own, such as `embedding[0]`.
+/// One column.
 #[derive(Debug, Clone)]
 pub struct Heading {
     pub name: String,
     pub stored: Stored,
-    /// The name of the list that it is part of.
-    pub list: Option<String>,
     /// What its type says of its values.
     pub storage: Storage,
     pub kind: ValueKind,
@@ -49,7 +49,7 @@ impl Heading {
         Self {
             name,
             stored: Stored::Text,
-            list: None,
+
             storage: Storage::Plain,
             kind: ValueKind::Text,
             can_be_copied: true,
@@ -119,6 +119,16 @@ impl TableFile {
         self.index.find_all(names).map_err(|error| self.error(error))
     }
 
+    /// The names of its columns.
+    pub fn index(&self) -> &NameIndex {
+        &self.index
+    }
+
+    /// Whether the cells of a column are lists.
+    pub fn holds_lists(&self, column: usize) -> bool {
+        self.headings[column].stored == Stored::Lists
+    }
+
     /// The columns that these flag values choose, each once, in the order chosen. A value is a name, a
     /// wildcard, or several with commas between. Wildcards pass over the columns that are `taken`.
     pub fn select(&self, values: &[String], taken: &[usize]) -> Result<Vec<usize>> {
@@ -147,10 +157,7 @@ impl TableFile {
 
     fn matching(&self, pattern: &str, taken: &HashSet<&usize>) -> Result<Vec<usize>> {
         let wildcard = Wildcard::new(pattern);
-        let matches = |heading: &Heading| {
-            !heading.is_index()
-                && (wildcard.matches(&heading.name) || heading.list.iter().any(|list| wildcard.matches(list)))
-        };
+        let matches = |heading: &Heading| !heading.is_index() && wildcard.matches(&heading.name);
         let mut found: Vec<_> = (0..self.headings.len()).filter(|&at| matches(&self.headings[at])).collect();
         if found.is_empty() {
             return Err(self.no_such_column(pattern));
@@ -167,9 +174,7 @@ impl TableFile {
     }
 
     fn no_such_column(&self, name: &str) -> sidelight::Error {
-        let mut names: Vec<&str> =
-            self.headings.iter().map(|heading| heading.list.as_deref().unwrap_or(&heading.name)).collect();
-        names.dedup();
+        let names: Vec<&str> = self.headings.iter().map(|heading| heading.name.as_str()).collect();
         let shown: Vec<_> = names.iter().take(12).map(|name| quoted(name)).collect();
         let more = match names.len() - shown.len() {
             0 => String::new(),

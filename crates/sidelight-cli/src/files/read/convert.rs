@@ -2,9 +2,9 @@
 
 use std::collections::HashMap;
 
-use sidelight::ValueKind;
 use sidelight::unstable::MISSING;
 use sidelight::unstable::cell::{self, Gaps, Marks, quoted};
+use sidelight::{Arrays, ValueKind};
 
 use super::block::Cells;
 use super::chunk::{Names, Values};
@@ -19,6 +19,7 @@ pub enum Kind {
     Booleans,
     /// In this form.
     Dates(String),
+    Arrays,
     Categories(Box<Speller>, ValueKind),
     Classes(Box<Speller>, ValueKind),
     /// Names as typed, or missing, but for these known ones.
@@ -48,10 +49,15 @@ impl Kind {
         matches!(self, Self::Numbers | Self::Booleans | Self::Dates(_))
     }
 
+    pub fn is_text(&self) -> bool {
+        !self.is_numeric() && !matches!(self, Self::Arrays)
+    }
+
     /// A column with no rows.
     pub fn empty(&self) -> Values {
         match *self {
             Self::Numbers | Self::Booleans | Self::Dates(_) => Values::Narrow(Vec::new()),
+            Self::Arrays => Values::Arrays(Arrays::missing(0)),
             Self::Categories(_, kind) | Self::Classes(_, kind) | Self::Ids(_, kind) | Self::Text(kind) => {
                 Values::Names(Names { kind, ..Names::default() })
             }
@@ -71,6 +77,14 @@ impl Converter {
         let mut own_dates = self.date_forms.get(&position).cloned().map(Kind::Dates);
         let kind = own_dates.as_mut().unwrap_or(kind);
         let mut values = match cells {
+            Cells::Arrays(arrays) => return Ok(Values::Arrays(arrays.with_gaps_at(self.gaps.numbers()))),
+            // A file that lacks a column of lists, or has only gaps in it, gives it another type.
+            Cells::Numbers(values) if matches!(kind, Kind::Arrays) => {
+                return Ok(Values::Arrays(Arrays::missing(values.len())));
+            }
+            Cells::Text(grid, column) if matches!(kind, Kind::Arrays) => {
+                return Ok(Values::Arrays(Arrays::missing(grid.column(column).len())));
+            }
             Cells::Numbers(values) => values,
             Cells::Text(grid, column) if kind.is_numeric() => {
                 self.numbers(grid.column(column), kind, remedy)?

@@ -35,7 +35,9 @@ impl Heading {
         let mut joined = match (&self.stored, &other.stored) {
             _ if self.is_null() => other.clone(),
             _ if other.is_null() || (is_alike && self.kind == other.kind) => self.clone(),
-            (Stored::Text, _) | (_, Stored::Text) => Self::text(String::new()),
+            (Stored::Text | Stored::Lists, _) | (_, Stored::Text | Stored::Lists) => {
+                Self::text(String::new())
+            }
             (Stored::Strings, _) => self.clone(),
             (_, Stored::Strings) => other.clone(),
             (Stored::Names, _) | (_, Stored::Names) => {
@@ -48,7 +50,7 @@ impl Heading {
             _ => Self::text(String::new()),
         };
         joined.name = self.name.clone();
-        joined.list = self.list.clone().or_else(|| other.list.clone());
+
         joined.of_index = self.of_index && other.of_index;
         joined
     }
@@ -122,6 +124,14 @@ impl TableFile {
                     return Err(file.source.error(format!(
                         "column {name} has the type {kind}; leave it out, or store it as numbers or text"
                     )));
+                }
+                Some(Stored::Lists) if !self.holds_lists(column) || !want.takes_lists() => {
+                    let problem = if self.holds_lists(column) {
+                        "where single values are needed; name another column"
+                    } else {
+                        "but another table has single values there; give it one type"
+                    };
+                    return Err(file.source.error(format!("column {name} holds lists, {problem}")));
                 }
                 None if !may_be_absent => {
                     let holder =

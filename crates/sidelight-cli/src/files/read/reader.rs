@@ -24,11 +24,13 @@ use crate::files::{Case, Reading};
 /// How a column is to be read.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Want {
-    /// As numbers or categories, whichever it holds.
+    /// As numbers, lists or categories, whichever it holds.
     Any,
     /// As numbers, which may be written as booleans or dates.
     Numbers,
-    /// The same, where a date stands for a spreadsheet's serial number.
+    /// The same, or as lists of numbers.
+    Pixels,
+    /// As numbers, where a date stands for a spreadsheet's serial number.
     Serials,
     /// As dates, which were about this many days after 1970 in fit, and perhaps had this form. They may be written as numbers.
     Dates(f64, Option<String>),
@@ -49,6 +51,11 @@ pub enum Want {
 }
 
 impl Want {
+    /// Whether a column of lists can be read in this way.
+    pub(super) fn takes_lists(&self) -> bool {
+        matches!(self, Self::Any | Self::Pixels | Self::Text)
+    }
+
     /// The ids of a model's tasks, and of others.
     pub fn tasks_of(model: &FittedModel) -> Self {
         let Some(model) = model.tasks() else { return Self::Ids };
@@ -113,6 +120,7 @@ impl TableFile {
                 return Err(self.error(format!("column {}: {NOT_UTF8}", quoted(&heading.name))));
             }
             match (&*want, heading.given) {
+                _ if heading.stored == Stored::Lists => {}
                 (Want::Any | Want::Label, Some(ColumnType::Number | ColumnType::Date)) => {
                     *want = Want::Numbers
                 }
@@ -178,7 +186,7 @@ impl Reader {
             // Parquet's dates must not pass for another file's numbers, nor the reverse. As text, they are refused.
             let is_at_odds = table.headings[column].stored == Stored::Text
                 && stores_dates != matches!(kind, Kind::Dates(_));
-            table.supply(file, column, !kind.is_numeric() || is_at_odds)
+            table.supply(file, column, kind.is_text() || is_at_odds)
         };
         self.wanted.iter().zip(&self.kinds).map(supply).collect()
     }
@@ -289,10 +297,10 @@ impl Reader {
                 _ => heading.storage.clone(),
             };
             let (folder, is_case_sensitive) = (
-                folder.filter(|_| !kind.is_numeric()).map(Path::to_owned),
+                folder.filter(|_| kind.is_text()).map(Path::to_owned),
                 file.reading.case == Some(Case::Sensitive),
             );
-            Declared { given: heading.given, storage, is_case_sensitive, folder, feature_of: None }
+            Declared { given: heading.given, storage, is_case_sensitive, folder, ..Declared::default() }
         };
         let declared = self.wanted.iter().zip(&self.kinds).map(declared).collect();
         Chunk { names, declared, columns, places: Places::default() }

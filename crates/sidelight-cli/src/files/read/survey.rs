@@ -5,8 +5,8 @@
 
 use std::collections::HashMap;
 
-use sidelight::unstable::cell::{Gaps, Marks, parse_boolean, quoted};
-use sidelight::unstable::{DateForm, Quantities, TextValues, alike_but_for_case, whole_number};
+use sidelight::unstable::cell::{Gaps, Marks, quoted};
+use sidelight::unstable::{DateForm, Quantities, TextValues, alike_but_for_case};
 use sidelight::{Error, Result, Run, ValueKind};
 
 use super::block::{Block, Cells};
@@ -186,7 +186,7 @@ impl Survey<'_> {
             (Want::Any, Stored::Text) => first,
             (Want::Any, Stored::Strings) if self.table.reading.date_format.is_some() => first,
             (
-                Want::Numbers | Want::Serials | Want::Dates(..),
+                Want::Numbers | Want::Pixels | Want::Serials | Want::Dates(..),
                 Stored::Text | Stored::Strings | Stored::Names,
             ) => 1,
             _ => 0,
@@ -270,6 +270,7 @@ impl Survey<'_> {
             (Want::Text, _) => {
                 Finding::Sure(Kind::Text(if *can_be_copied { *kind } else { ValueKind::Text }))
             }
+            (_, Stored::Lists) => Finding::Sure(Kind::Arrays),
             (Want::Ids | Want::Words, _) => Finding::Sure(Kind::Ids(Vec::new(), *kind)),
             (Want::Tasks(known), _) => Finding::Sure(Kind::Ids(known.clone(), *kind)),
             (Want::Categories(known), _) if known.is_empty() => Finding::Sure(categories()),
@@ -302,8 +303,10 @@ impl Survey<'_> {
             (_, _) => match self.quantities(sample, values, marks, want) {
                 Some(finding) => finding,
                 None if *want != Want::Any || sample.size == 0 => Finding::Sure(Kind::Numbers),
-                // One word alone may be a placeholder, with numbers further down.
-                None if sample.values.len() == 1 => Finding::Likely(categories()),
+                // One word alone may be a placeholder, with numbers further down, and a few odd dates may become many.
+                None if sample.values.len() == 1 || values.quantities(self.gaps).is_some() => {
+                    Finding::Likely(categories())
+                }
                 None => Finding::Sure(categories()),
             },
         }
@@ -386,14 +389,8 @@ impl Survey<'_> {
             );
             return Finding::Doubt(by_count[rarer].line, problem);
         }
-        let kind = match &classes[..] {
-            // The library takes a class -1 on trust only if it is text.
-            _ if self.table.reading.not_missing.iter().any(|word| word == "-1") => ValueKind::Text,
-            _ if heading.stored != Stored::Text => heading.kind,
-            _ if classes.iter().all(|class| whole_number(class).is_some()) => ValueKind::Integer,
-            [_, _] if classes.iter().all(|class| parse_boolean(class).is_some()) => ValueKind::Boolean,
-            _ => ValueKind::Text,
-        };
+        let stored = (heading.stored != Stored::Text).then_some(heading.kind);
+        let kind = ValueKind::of_classes(&classes, stored, &self.table.reading.not_missing);
         Finding::Sure(Kind::Classes(Box::new(speller), kind))
     }
 }

@@ -47,6 +47,11 @@ impl Gaps {
         words.chain(["", "none", "-nan"]).any(|word| word.eq_ignore_ascii_case(text))
     }
 
+    /// The numbers that mark a gap.
+    pub fn numbers(&self) -> &[f64] {
+        &self.numbers
+    }
+
     /// Makes missing the numbers that mark a gap.
     pub fn clear(&self, values: &mut [f64]) {
         for &gap in &self.numbers {

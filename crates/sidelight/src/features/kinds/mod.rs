@@ -7,6 +7,7 @@ pub mod number;
 pub mod sparse;
 pub mod text;
 pub mod unused;
+pub mod vector;
 
 use std::ops::Deref;
 
@@ -68,6 +69,7 @@ kinds! {
     Category(category::CategoryCode) for Category,
     Text(text::TextCode) for Text,
     Image(image::ImageCode) for Image,
+    Vector(vector::VectorCode) for Vector,
     Sparse(sparse::SparseCode),
     Unused(unused::UnusedCode) for Id,
 }

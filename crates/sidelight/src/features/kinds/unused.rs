@@ -27,6 +27,7 @@ impl Kind for UnusedCode {
         let is_inferred = column.statistics.declared(column.column).given.is_none();
         let reason = match self.0 {
             ColumnType::Id if is_inferred => format!("{column} looks like a row number or an id"),
+            ColumnType::Vector => format!("{column} is empty"),
             ColumnType::Text => format!("no word of {column} recurs in five {}", column.witnesses()),
             _ => return None,
         };
@@ -47,6 +48,10 @@ impl Kind for UnusedCode {
 
     fn width(&self) -> usize {
         0
+    }
+
+    fn reads_arrays(&self) -> bool {
+        true
     }
 
     fn write_row(&self, _: Cells<'_>, _: usize, _: &mut CellFeatures<'_>) -> Result<()> {

@@ -38,7 +38,8 @@ impl Holding {
         let encodes = has_encoder || reads_files || lists_pairs || has_sparse_side;
 
         let tasks: Vec<Counts> = counts.tasks.values().copied().collect();
-        let allowance = Allowance::new(&tasks, reader, side.filter(|_| !encodes).map_or(0, Table::columns));
+        let allowance =
+            Allowance::new(&tasks, reader, side.filter(|_| !encodes).map_or(0, Table::cells_per_row));
         let fits = (allowance.is_affordable || options.retain_rows)
             && !(encodes && reader.width() > limits::COLUMNS);
         fits.then_some(Self { allowance, encodes })

@@ -120,8 +120,10 @@ impl Sampler {
             Goal::Fit(_) => {
                 let sources = choose_sources(tasks(), reader.seed);
                 let labels = sources.iter().map(|id| counts.tasks[id].labels);
-                reader.max_labels =
-                    fair_share(labels, FEATURE_VALUES / reader.width().max(reader.preprocessor.codes.len()));
+                reader.max_labels = fair_share(
+                    labels,
+                    FEATURE_VALUES / reader.width().max(reader.preprocessor.cells_per_row()),
+                );
                 (sources, None)
             }
             Goal::Select(k, options) => {

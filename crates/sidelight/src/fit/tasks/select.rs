@@ -157,7 +157,7 @@ pub(super) fn prepare_selection(
     );
     let rows: usize = table.tasks.values().map(|counts| counts.rows.min(reader.max_rows)).sum();
     let affordable = SAMPLED_VALUES
-        / (rows.div_ceil(table.tasks.len()) * reader.width().max(reader.preprocessor.codes.len()));
+        / (rows.div_ceil(table.tasks.len()) * reader.width().max(reader.preprocessor.cells_per_row()));
     let candidates = options.candidates(k, affordable).min(free);
     let wanted = candidates.max(SCORING_TASKS.min(affordable)).min(free);
     ensure!(

@@ -5,6 +5,7 @@ use std::ops::Range;
 use serde_json::json;
 
 use super::far_rows::Stacked;
+use crate::data::element_name;
 use crate::features::{
     Block, ExportedSparse, GraphInput, GraphNumber, Kind, Preprocessor, WildValues, export_numbers,
 };
@@ -29,7 +30,6 @@ struct Place {
 
 /// Adds the inputs `X` and `categories`, as far as the model reads such columns, and returns the place of each column.
 fn add_inputs(graph: &Graph, preprocessor: &Preprocessor) -> Result<Vec<Option<Place>>> {
-    let name = |column: usize| preprocessor.names().map_or(json!(column), |names| json!(names[column]));
     let mut numeric = Vec::new();
     let mut categorical = Vec::new();
     for (column, code) in preprocessor.codes.iter().enumerate() {
@@ -40,7 +40,7 @@ fn add_inputs(graph: &Graph, preprocessor: &Preprocessor) -> Result<Vec<Option<P
             GraphInput::Unreadable(what) => {
                 return Err(Error::Options(format!(
                     "column {} holds {what}, which an ONNX graph cannot read; predict with Sidelight, or fit without it",
-                    name(column)
+                    preprocessor.describe(column)
                 )));
             }
         }
@@ -59,7 +59,10 @@ fn add_inputs(graph: &Graph, preprocessor: &Preprocessor) -> Result<Vec<Option<P
             None => graph.input(port, element, &[columns.iter().map(|&(_, count)| count).sum()]),
         };
         if preprocessor.image.is_none() && preprocessor.sparse_table().is_none() {
-            graph.note(port, columns.iter().map(|&(column, _)| name(column)).collect());
+            graph.note(
+                port,
+                columns.iter().flat_map(|&(column, _)| input_names(preprocessor, column)).collect(),
+            );
         }
         let mut start = 0;
         for (column, count) in columns {
@@ -68,6 +71,16 @@ fn add_inputs(graph: &Graph, preprocessor: &Preprocessor) -> Result<Vec<Option<P
         }
     }
     Ok(places)
+}
+
+/// What the metadata calls a column: its name or its position, or the names of its elements.
+fn input_names(preprocessor: &Preprocessor, column: usize) -> Vec<serde_json::Value> {
+    let name = preprocessor.name_of(column);
+    match preprocessor.codes[column].elements().len() {
+        0 if preprocessor.names().is_none() => vec![json!(column)],
+        0 => vec![json!(name)],
+        count => (0..count).map(|element| json!(element_name(&name, element))).collect(),
+    }
 }
 
 /// The features of all `blocks`, each in its position.

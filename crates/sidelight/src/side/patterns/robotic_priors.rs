@@ -59,7 +59,9 @@ pub fn build<'a>(
     };
     let action: Vec<usize> = match &options.action[..] {
         [] => pattern.positions(side)?.into_iter().filter(|&column| column != reward).collect(),
-        named => named.iter().map(|column| column.position(side)).collect::<Result<_>>()?,
+        named => {
+            side.with_features_of(named.iter().map(|column| column.position(side)).collect::<Result<_>>()?)
+        }
     };
     ensure!(
         !action.is_empty(),

@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::HeldRows;
 use crate::Result;
-use crate::data::{Labels, Table, row_key};
+use crate::data::{Labels, Table, array_bits, row_key};
 use crate::tasks::NO_ID;
 
 /// What a batch changed.
@@ -51,9 +51,10 @@ fn hash_inputs(table: &Table<'_>, row: usize) -> u64 {
     if let Some(matrix) = table.sparse() {
         return matrix.row(row).iter().flat_map(|&(column, value)| [column, bits(value)]).fold(0, add);
     }
-    let cell = |column: usize| match table.categories(column) {
-        Some(values) => values.codes()[row],
-        None => bits(table.number(row, column) as f32),
+    let cell = |column: usize| match (table.categories(column), table.arrays(column)) {
+        (Some(values), _) => values.codes()[row],
+        (_, Some(arrays)) => array_bits(arrays, row),
+        _ => bits(table.number(row, column) as f32),
     };
     (0..table.columns()).map(cell).fold(0, add)
 }

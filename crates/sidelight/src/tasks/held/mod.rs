@@ -58,7 +58,7 @@ pub struct Allowance {
 impl Allowance {
     /// For `tasks` that `reader` reads, and that have this many `side_columns`.
     pub fn new(tasks: &[Counts], reader: &Reader, side_columns: usize) -> Self {
-        let width = reader.width().max(reader.preprocessor.codes.len()) + side_columns;
+        let width = reader.width().max(reader.preprocessor.cells_per_row()) + side_columns;
         let labels: usize = tasks.iter().map(|task| task.labels).sum();
         let room = (MAX_VALUES / width).saturating_sub(labels);
         let unlabelled = || tasks.iter().map(|task| task.rows - task.labels);

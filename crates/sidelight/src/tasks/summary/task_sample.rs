@@ -73,7 +73,7 @@ impl TaskSample<String> {
             .collect();
         others.sort_unstable();
         // Rows are sampled as they came, and may be wider than their representation.
-        let width = reader.width().max(reader.preprocessor.codes.len());
+        let width = reader.width().max(reader.preprocessor.cells_per_row());
         let values = |&(_, (_, Counts { rows, labels })): &(u64, Counted<'a>)| {
             (labels.min(reader.max_labels) + (rows - labels).min(reader.max_rows)) * width
         };

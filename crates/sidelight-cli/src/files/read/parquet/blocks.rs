@@ -2,21 +2,22 @@
 
 use std::sync::Arc;
 
-use arrow_array::{ArrayRef, Float64Array};
 use sidelight::Result;
 use sidelight::unstable::cell::quoted;
 
-use super::cells::{lists, numbers, text_cells};
+use super::cells::{numbers, stored_as, text_cells};
 use super::folder::repeated;
+use super::lists::{arrays, lists_as_text};
 use super::part::{Batches, Part};
-use super::{Origin, ParquetLayout, Place};
+use super::{ParquetLayout, Place};
 use crate::files::read::block::{Block, Cells};
+use crate::files::read::columns::Stored;
 
 /// See [`ParquetLayout::blocks`].
 pub struct ParquetBlocks {
     layout: Arc<ParquetLayout>,
     /// Each column, and whether it is wanted as text.
-    columns: Vec<(Origin, bool)>,
+    columns: Vec<(usize, bool)>,
     block_rows: usize,
     part: usize,
     /// The batches of that part, which have these of its fields.
@@ -26,16 +27,12 @@ pub struct ParquetBlocks {
     total: u64,
 }
 
-/// The numbers of a column of lists, and where each row's start.
-type Unpacked = (Vec<f64>, Vec<Option<usize>>);
-
 impl ParquetLayout {
     /// The rows, `block_rows` at a time, showing these columns, each as text or not.
     pub fn blocks(self: &Arc<Self>, columns: &[(usize, bool)], block_rows: usize) -> ParquetBlocks {
-        let columns = columns.iter().map(|&(column, text)| (self.origins[column], text)).collect();
         ParquetBlocks {
             layout: self.clone(),
-            columns,
+            columns: columns.to_vec(),
             block_rows,
             part: 0,
             open: None,
@@ -48,8 +45,8 @@ impl ParquetLayout {
 impl ParquetBlocks {
     fn open(&self, part: &Part) -> Result<(Batches, Vec<usize>)> {
         let mut fields = Vec::new();
-        for (origin, _) in &self.columns {
-            let field = &self.layout.fields[origin.field];
+        for &(column, _) in &self.columns {
+            let field = &self.layout.fields[column];
             match field.places[self.part] {
                 Place::Field(at) => fields.push(at),
                 Place::Absent if part.rows() > 0 => {
@@ -74,23 +71,25 @@ impl ParquetBlocks {
                 (self.part, self.done[0]) = (self.part + 1, 0);
                 continue;
             };
-            let (rows, mut unpacked) = (batch.num_rows(), vec![None::<Unpacked>; layout.fields.len()]);
+            let rows = batch.num_rows();
             let mut columns = Vec::with_capacity(self.columns.len());
-            for &(Origin { field: position, element }, as_text) in &self.columns {
+            for &(position, as_text) in &self.columns {
                 let field = &layout.fields[position];
-                let mut array = match field.places[self.part] {
+                let array = match field.places[self.part] {
                     Place::Field(at) => batch.column(fields.partition_point(|&other| other < at)).clone(),
                     Place::Key(at) => repeated(part.keys[at].1.as_deref(), field.about.data_type(), rows),
                     Place::Absent => repeated(None, field.about.data_type(), rows),
                 };
-                if let Some((at, length)) = element {
-                    let (values, starts) = match &mut unpacked[position] {
-                        Some(list) => list,
-                        empty => empty.insert(self.unpack(part, &array, field.about.name(), length)?),
-                    };
-                    let values =
-                        starts.iter().map(|start| start.map_or(f64::NAN, |start| values[start + at]));
-                    array = Arc::new(Float64Array::from_iter_values(values));
+                if stored_as(array.data_type()) == Stored::Lists {
+                    let lists = arrays(&array).map_err(|row| {
+                        part.error(format!(
+                            "row {} of column {} has lists of different lengths in one list; give them one length",
+                            self.done[0] + row as u64 + 1,
+                            quoted(field.about.name())
+                        ))
+                    })?;
+                    columns.push(if as_text { lists_as_text(&lists) } else { Cells::Arrays(lists) });
+                    continue;
                 }
                 let array = field.meaning.decode(&array, as_text);
                 let as_numbers = if as_text { None } else { numbers(&array) };
@@ -105,19 +104,5 @@ impl ParquetBlocks {
             }));
         }
         Ok(None)
-    }
-
-    /// An empty list is missing.
-    fn unpack(&self, part: &Part, array: &ArrayRef, name: &str, length: usize) -> Result<Unpacked> {
-        let (values, spans) = lists(array);
-        if let Some(row) = spans.iter().position(|span| !span.is_empty() && span.len() != length) {
-            return Err(part.error(format!(
-                "row {} of column {name:?} is a list of {} numbers, but the first has {length}; give lists of one length",
-                self.done[0] + row as u64 + 1,
-                spans[row].len()
-            )));
-        }
-        let starts = spans.iter().map(|span| (!span.is_empty()).then_some(span.start)).collect();
-        Ok((numbers(values).unwrap_or_default(), starts))
     }
 }

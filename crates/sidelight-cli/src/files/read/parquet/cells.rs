@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 use std::io::Write;
-use std::ops::Range;
+
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;
@@ -23,6 +23,11 @@ pub fn stored_as(kind: &DataType) -> Stored {
             Stored::Strings
         }
         Dictionary(_, values) if !matches!(stored_as(values), Stored::Other(_)) => Stored::Names,
+        List(item) | LargeList(item) | FixedSizeList(item, _)
+            if matches!(stored_as(item.data_type()), Stored::Numbers | Stored::Lists) =>
+        {
+            Stored::Lists
+        }
         _ if numbers(&arrow_array::new_empty_array(kind)).is_some() => Stored::Numbers,
         _ => Stored::Other(kind.to_string()),
     }
@@ -51,27 +56,6 @@ pub fn heading(name: &str, data_type: &DataType) -> Heading {
     let can_be_copied =
         *data_type != DataType::UInt64 && (data_type.is_floating() || kind != ValueKind::Float);
     Heading { stored, storage, kind, can_be_copied, ..Heading::text(name.into()) }
-}
-
-/// The elements of an array of lists, and each row's span of them. A part that has only gaps may have any type.
-pub fn lists(array: &dyn Array) -> (&dyn Array, Vec<Range<usize>>) {
-    let (values, bounds): (&dyn Array, Vec<usize>) = match array.data_type() {
-        DataType::List(_) => {
-            let list = array.as_list::<i32>();
-            (list.values(), list.value_offsets().iter().map(|&at| at as usize).collect())
-        }
-        DataType::LargeList(_) => {
-            let list = array.as_list::<i64>();
-            (list.values(), list.value_offsets().iter().map(|&at| at as usize).collect())
-        }
-        DataType::FixedSizeList(..) => {
-            let list = array.as_fixed_size_list();
-            (list.values(), (0..=list.len()).map(|row| row * list.value_length() as usize).collect())
-        }
-        _ => (array, vec![0; array.len() + 1]),
-    };
-    let span = |row| if array.is_null(row) { 0..0 } else { bounds[row]..bounds[row + 1] };
-    (values, (0..array.len()).map(span).collect())
 }
 
 fn converted<T: ArrowPrimitiveType>(array: &dyn Array, convert: impl Fn(T::Native) -> f64) -> Vec<f64> {

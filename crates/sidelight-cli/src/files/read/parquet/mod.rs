@@ -1,8 +1,9 @@
-//! A table in Parquet: one file, or a folder of parts. Lists of numbers become a column for each element.
+//! A table in Parquet: one file, or a folder of parts.
 
 mod blocks;
 mod cells;
 mod folder;
+mod lists;
 mod meaning;
 mod part;
 
@@ -16,7 +17,7 @@ use sidelight::unstable::cell::quoted;
 use sidelight::{Result, Run, limits};
 
 pub use self::blocks::ParquetBlocks;
-use self::cells::{heading, lists, stored_as};
+use self::cells::{heading, stored_as};
 use self::meaning::Meaning;
 use self::part::Part;
 use super::columns::{Heading, Stored};
@@ -26,8 +27,6 @@ use super::source::Source;
 pub struct ParquetLayout {
     parts: Vec<Part>,
     fields: Vec<TableField>,
-    /// Where each of our columns is among the fields.
-    origins: Vec<Origin>,
 }
 
 /// A field of the whole table. Parts may have it in any place, and as any type of one kind.
@@ -45,21 +44,9 @@ enum Place {
     Absent,
 }
 
-#[derive(Clone, Copy)]
-struct Origin {
-    field: usize,
-    /// The position in the list, and the list's length.
-    element: Option<(usize, usize)>,
-}
-
 /// Whether a file that starts so is Parquet, and no text.
 pub fn is_parquet(start: &[u8]) -> bool {
     matches!(start, [b'P', b'A', b'R', b'1', 0..0x20, ..])
-}
-
-fn is_list_of_numbers(kind: &DataType) -> bool {
-    use DataType::*;
-    matches!(kind, List(item) | LargeList(item) | FixedSizeList(item, _) if stored_as(item.data_type()) == Stored::Numbers)
 }
 
 impl TableField {
@@ -67,12 +54,10 @@ impl TableField {
     fn join(&mut self, part: &Part, at: usize) -> Result<()> {
         let (own, other) = (self.about.data_type(), part.schema.field(at).data_type());
         let kind = |kind: &DataType| match stored_as(kind) {
-            _ if is_list_of_numbers(kind) => None,
-            Stored::Names => Some((Stored::Strings, None)),
-            stored => Some((
-                stored,
-                kind.is_temporal().then(|| matches!(heading("", kind).storage, Storage::Dates(_))),
-            )),
+            Stored::Names => (Stored::Strings, None),
+            stored => {
+                (stored, kind.is_temporal().then(|| matches!(heading("", kind).storage, Storage::Dates(_))))
+            }
         };
         if !own.is_null() && !other.is_null() && (kind(own), self.meaning) != (kind(other), part.meaning(at))
         {
@@ -148,48 +133,19 @@ impl ParquetLayout {
 
     fn new(source: &Source, parts: Vec<Part>) -> Result<(Arc<Self>, Vec<Heading>)> {
         let index: Vec<String> = parts.iter().flat_map(Part::index_names).collect();
-        let (fields, mut origins, mut headings) = (table_fields(&parts)?, Vec::new(), Vec::new());
-        for (field, TableField { about, meaning, places }) in fields.iter().enumerate() {
-            let name = about.name().trim();
-            let length = if is_list_of_numbers(about.data_type()) { list_length(&parts, places)? } else { 0 };
-            if headings.len() + length.max(1) > limits::COLUMNS {
-                return Err(
-                    source.error(format!("there are more columns than the limit of {}", limits::COLUMNS))
-                );
-            }
-            if length == 0 {
-                headings.push(Heading {
-                    of_index: index.contains(about.name()),
-                    ..meaning.heading(name, about.data_type())
-                });
-                origins.push(Origin { field, element: None });
-            }
-            for at in 0..length {
-                headings.push(Heading {
-                    list: Some(name.into()),
-                    ..heading(&format!("{name}[{at}]"), &DataType::Float64)
-                });
-                origins.push(Origin { field, element: Some((at, length)) });
-            }
+        let fields = table_fields(&parts)?;
+        if fields.len() > limits::COLUMNS {
+            return Err(source.error(format!("there are more columns than the limit of {}", limits::COLUMNS)));
         }
-        Ok((Arc::new(Self { parts, fields, origins }), headings))
+        let heading = |TableField { about, meaning, .. }: &TableField| Heading {
+            of_index: index.contains(about.name()),
+            ..meaning.heading(about.name().trim(), about.data_type())
+        };
+        let headings = fields.iter().map(heading).collect();
+        Ok((Arc::new(Self { parts, fields }), headings))
     }
 
     pub fn rows(&self) -> u64 {
         self.parts.iter().map(Part::rows).fold(0, u64::saturating_add)
     }
-}
-
-/// The length of a field's first list that is not empty.
-fn list_length(parts: &[Part], places: &[Place]) -> Result<usize> {
-    for (part, place) in parts.iter().zip(places) {
-        let Place::Field(at) = *place else { continue };
-        let mut batches = part.batches(&[at], 256)?;
-        while let Some(batch) = batches.next_batch()? {
-            if let Some(span) = lists(batch.column(0)).1.iter().find(|span| !span.is_empty()) {
-                return Ok(span.len());
-            }
-        }
-    }
-    Ok(0)
 }

@@ -57,7 +57,7 @@ pub(super) fn batch_for(
     Ok(batch)
 }
 
-/// Whether `later` has text in a column that is empty in the `held` rows.
+/// Whether `later` has text or vectors in a column that is empty in the `held` rows.
 pub(super) fn fills_empty_column(held: &HeldRows, later: &Table<'_>) -> bool {
     let earlier = &held.rows.inputs;
     let has_text = |column: usize| {
@@ -65,7 +65,8 @@ pub(super) fn fills_empty_column(held: &HeldRows, later: &Table<'_>) -> bool {
             (Some(names), Some(given)) => given.iter().position(|name| *name == names[column]),
             _ => Some(column).filter(|&column| column < later.columns()),
         };
-        same.and_then(|same| later.categories(same)).is_some_and(|text| !text.levels().is_empty())
+        let is_no_number = |&same: &usize| later.categories(same).is_some() || later.arrays(same).is_some();
+        same.filter(is_no_number).is_some_and(|same| later.has_values(same))
     };
     let is_filled =
         |column: usize| (0..earlier.rows()).all(|row| earlier.is_missing(row, column)) && has_text(column);

@@ -42,7 +42,7 @@ impl FittedModel {
             return Ok(None);
         }
         let counts = held.counts();
-        let side_columns = held.rows.side.as_ref().map_or(0, Table::columns);
+        let side_columns = held.rows.side.as_ref().map_or(0, Table::cells_per_row);
         held.thin(Allowance::new(&counts, reader, side_columns));
 
         let mut earlier = self.clone();

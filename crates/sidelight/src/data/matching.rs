@@ -1,0 +1,239 @@
+//! Finds the columns of a fit in a later table: by name if both have names, and otherwise by position.
+//!
+//! A vector `e` and the plain columns `e[0]`, `e[1]` and so on stand for each other. So a CSV file or a matrix can feed a
+//! model that was fitted on vectors, and the reverse.
+
+use super::{Arrays, Column, NameIndex, Table};
+use crate::{Error, Result, ensure};
+
+/// The name of one element of the vector `name`, as a column of its own.
+pub fn element_name(name: &str, element: usize) -> String {
+    format!("{name}[{element}]")
+}
+
+/// The vector and the element that such a `name` stands for.
+fn split_element_name(name: &str) -> Option<(&str, usize)> {
+    let (vector, element) = name.trim().strip_suffix(']')?.rsplit_once('[')?;
+    Some((vector, element.parse().ok()?))
+}
+
+/// The columns that a fit had.
+pub struct WantedColumns<'a> {
+    pub names: Option<&'a [String]>,
+    pub count: usize,
+    /// The length of a column's vectors, if it held any.
+    pub vector_length: &'a dyn Fn(usize) -> Option<usize>,
+}
+
+/// Where a table has them.
+pub struct FoundColumns {
+    /// The copy to read in its place, if vectors had to be split or gathered.
+    pub rearranged: Option<Table<'static>>,
+    pub positions: Vec<usize>,
+}
+
+impl FoundColumns {
+    /// At these `positions` of the table itself.
+    pub fn at(positions: Vec<usize>) -> Self {
+        Self { rearranged: None, positions }
+    }
+}
+
+/// A column of a table, or one element of its cells.
+#[derive(Clone, Copy)]
+struct Place {
+    column: usize,
+    element: Option<usize>,
+}
+
+/// Where a table has a wanted column.
+enum Source {
+    One(Place),
+    /// The elements of a vector.
+    Elements(Vec<Place>),
+}
+
+impl WantedColumns<'_> {
+    /// Finds them in `table`.
+    pub fn find_in(&self, table: &Table<'_>) -> Result<FoundColumns> {
+        let sources = match (self.names, table.names()) {
+            (Some(wanted), Some(given)) if wanted != given => {
+                let index = NameIndex::new(given.to_vec());
+                if wanted.iter().all(|name| index.has(name)) {
+                    return Ok(FoundColumns::at(index.find_all(wanted)?));
+                }
+                let source = |column: usize| self.source_by_name(column, &wanted[column], table, &index);
+                (0..self.count).map(source).collect::<Result<_>>()?
+            }
+            _ if self.count == table.columns() => {
+                return Ok(FoundColumns::at((0..self.count).collect()));
+            }
+            _ => self.sources_by_position(table)?,
+        };
+        Ok(FoundColumns {
+            rearranged: Some(assembled(table, &sources, self.names)?),
+            positions: (0..self.count).collect(),
+        })
+    }
+
+    /// The names under which a table with this `index` has the wanted columns, each once, for a front end that reads only
+    /// those. A column that it lacks keeps its name.
+    pub fn names_in(&self, index: &NameIndex) -> Vec<String> {
+        let mut found = Vec::new();
+        let mut vectors = Vec::new();
+        for (column, name) in self.names.unwrap_or_default().iter().enumerate() {
+            match ((self.vector_length)(column), split_element_name(name)) {
+                _ if index.has(name) => found.push(name.clone()),
+                (Some(length), _) if index.has(&element_name(name, 0)) => {
+                    found.extend((0..length).map(|element| element_name(name, element)))
+                }
+                (None, Some((vector, _))) if index.has(vector) => vectors.push(vector.to_owned()),
+                _ => found.push(name.clone()),
+            }
+        }
+        vectors.sort();
+        vectors.dedup();
+        vectors.retain(|vector| !found.contains(vector));
+        [found, vectors].concat()
+    }
+
+    fn source_by_name(
+        &self,
+        column: usize,
+        name: &str,
+        table: &Table<'_>,
+        index: &NameIndex,
+    ) -> Result<Source> {
+        let whole = |name: &str| Ok(Place { column: index.find(name)?, element: None });
+        match ((self.vector_length)(column), split_element_name(name)) {
+            _ if index.has(name) => {}
+            (Some(length), _) if index.has(&element_name(name, 0)) => {
+                let elements = (0..length).map(|element| whole(&element_name(name, element)));
+                return elements.collect::<Result<_>>().map(Source::Elements);
+            }
+            (None, Some((vector, element))) if index.has(vector) => {
+                let column = index.find(vector)?;
+                let length = table.arrays(column).and_then(Arrays::first_length);
+                if length.map_or_else(|| !table.has_values(column), |length| element < length) {
+                    return Ok(Source::One(Place { column, element: Some(element) }));
+                }
+            }
+            _ => {}
+        }
+        whole(name).map(Source::One)
+    }
+
+    fn sources_by_position(&self, table: &Table<'_>) -> Result<Vec<Source>> {
+        let given = table.cells_per_row();
+        let wanted: usize = (0..self.count).map(|column| (self.vector_length)(column).unwrap_or(1)).sum();
+        let counting = if (given, wanted) == (table.columns(), self.count) {
+            ""
+        } else {
+            ", counting each element of a vector"
+        };
+        ensure!(
+            given == wanted,
+            Input,
+            "the rows have {given} columns but the model was fitted on {wanted}{counting}; give the same columns"
+        );
+        let mut places = all_places(table).into_iter();
+        let source = |column: usize| match (self.vector_length)(column) {
+            Some(length) => Some(Source::Elements(places.by_ref().take(length).collect())),
+            None => places.next().map(Source::One),
+        };
+        Ok((0..self.count).filter_map(source).collect())
+    }
+}
+
+impl NameIndex {
+    /// The names under which it has these plain columns: their own, or those of the vectors whose elements they are.
+    pub fn names_holding(&self, wanted: &[String]) -> Vec<String> {
+        WantedColumns { names: Some(wanted), count: wanted.len(), vector_length: &|_| None }.names_in(self)
+    }
+}
+
+/// Each plain column of a table, and each element of its vectors, in turn.
+fn all_places(table: &Table<'_>) -> Vec<Place> {
+    let mut places = Vec::new();
+    for column in 0..table.columns() {
+        match table.arrays(column).and_then(Arrays::first_length) {
+            Some(length) => {
+                places.extend((0..length).map(|element| Place { column, element: Some(element) }))
+            }
+            None => places.push(Place { column, element: None }),
+        }
+    }
+    places
+}
+
+/// A table with a column from each of the `sources`.
+fn assembled(table: &Table<'_>, sources: &[Source], names: Option<&[String]>) -> Result<Table<'static>> {
+    let mut is_checked = vec![false; table.columns()];
+    let mut numbers = |Place { column, element }: Place| -> Result<Vec<f64>> {
+        if !std::mem::replace(&mut is_checked[column], true) {
+            check_can_be_rearranged(table, Place { column, element })?;
+        }
+        Ok((0..table.rows()).map(|row| table.element(row, column, element)).collect())
+    };
+    let mut columns = Vec::new();
+    for source in sources {
+        columns.push(match source {
+            &Source::One(Place { column, element: None }) => {
+                table.copy_column(column, (0..table.rows()).map(Some))
+            }
+            &Source::One(place) => numbers(place)?.into(),
+            Source::Elements(places) => {
+                let elements = places.iter().map(|&place| numbers(place)).collect::<Result<Vec<_>>>()?;
+                let cell = |row: usize| Some(elements.iter().map(|values| values[row]).collect::<Vec<f64>>());
+                Column::from(Arrays::from_rows((0..table.rows()).map(cell)))
+            }
+        });
+    }
+    let mut found = Table::from_unnamed_columns(columns)?;
+    for (position, source) in sources.iter().enumerate() {
+        if let &Source::One(Place { column, element: None }) = source {
+            found.declare(position).clone_from(table.declared(column));
+        }
+    }
+    names.into_iter().try_fold(found, Table::with_names)
+}
+
+/// Refuses a column that cannot give one number for each row at this `place`.
+fn check_can_be_rearranged(table: &Table<'_>, Place { column, element }: Place) -> Result<()> {
+    match (element, table.arrays(column).and_then(Arrays::first_length)) {
+        (Some(_), Some(length)) => table.check_array_lengths(column, length, "the first row has"),
+        (None, None) if table.categories(column).is_none_or(|text| text.levels().is_empty()) => Ok(()),
+        (Some(_), None) => Ok(()),
+        _ => Err(Error::Input(format!(
+            "column {} stands for an element of a vector, so it must hold numbers",
+            table.describe(column)
+        ))),
+    }
+}
+
+impl Table<'_> {
+    /// A copy with a plain column for each element of its vectors.
+    pub(super) fn with_elements_apart(&self) -> Result<Table<'static>> {
+        let places = all_places(self);
+        let name = |names: &[String], place: &Place| match place.element {
+            Some(element) => element_name(&names[place.column], element),
+            None => names[place.column].clone(),
+        };
+        let names: Option<Vec<String>> =
+            self.names().map(|names| places.iter().map(|place| name(names, place)).collect());
+        assembled(self, &places.into_iter().map(Source::One).collect::<Vec<_>>(), names.as_deref())
+    }
+
+    /// Refuses a column unless each of its arrays has this `length`, which is what `others` have.
+    pub(crate) fn check_array_lengths(&self, column: usize, length: usize, others: &str) -> Result<()> {
+        let Some(arrays) = self.arrays(column) else { return Ok(()) };
+        for row in 0..arrays.len() {
+            if let Some(found) = arrays.length(row).filter(|&found| found != length) {
+                let problem =
+                    format!("the list has {found} numbers, but {others} {length}; give lists of one length");
+                return Err(self.cell_error(row, column, problem));
+            }
+        }
+        Ok(())
+    }
+}

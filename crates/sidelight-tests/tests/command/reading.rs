@@ -109,7 +109,15 @@ fn what_is_ambiguous_needs_a_flag() {
     assert_mentions(column("1.5|2.5|3,5", Want::Any, &plain).unwrap_err(), &["line 4", "decimal point"]);
 
     assert_mentions(column("01/02/1970", Want::Any, &plain).unwrap_err(), &["--date-format %d/%m/%Y"]);
-    assert_mentions(column("01/02/70", Want::Any, &plain).unwrap_err(), &["--date-format"]);
+    assert_mentions(column("01/02/70", Want::Numbers, &plain).unwrap_err(), &["--date-format"]);
+    let ten_days = (10..20).map(|day| format!("{day}/02/70")).collect::<Vec<_>>().join("|");
+    assert_mentions(column(&ten_days, Want::Any, &plain).unwrap_err(), &["--date-format"]);
+    // As in a data frame, a few odd dates are levels, and so are seasons.
+    assert_eq!(column("1/2/3|4/5/6", Want::Any, &plain).unwrap(), "'1/2/3' '4/5/6'");
+    assert_eq!(
+        column("2010-11|2011-12|2012-13", Want::Any, &plain).unwrap(),
+        "'2010-11' '2011-12' '2012-13'"
+    );
     let day_first = Reading { date_format: Some("%d/%m/%y".into()), ..Reading::default() };
     assert_eq!(column("01/02/70", Want::Any, &day_first).unwrap(), "31");
 

@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 
 use sidelight::unstable::cell::{Gaps, Marks, quoted};
-use sidelight::unstable::{DateForm, Quantities, TextValues, alike_but_for_case};
+use sidelight::unstable::{DateForm, Quantities, Storage, TextValues, alike_but_for_case};
 use sidelight::{Error, Result, Run, ValueKind};
 
 use super::block::{Block, Cells};
@@ -336,7 +336,11 @@ impl Survey<'_> {
             let Value { text, line, .. } = &sample.values[position];
             (*line, format!("{} {problem}", quoted(text)))
         };
-        Some(match (values.quantities(self.gaps)?, in_fit) {
+        let quantities = match want {
+            Want::Any => values.feature_quantities(&Storage::Untyped, self.gaps)?,
+            _ => values.quantities(self.gaps)?,
+        };
+        Some(match (quantities, in_fit) {
             (Quantities::Dates(DateForm::Sure(format)), _) => Finding::Sure(dates(format)),
             (_, Some(format)) => Finding::Likely(dates(format)),
             (Quantities::Numbers, _) => match values.other_unit() {

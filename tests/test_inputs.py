@@ -284,7 +284,7 @@ def test_images_with_and_without_channels():
         (np.where(np.arange(180).reshape(X.shape) == 16, np.inf, X), Y, "column 1, row 5"),
         (pd.DataFrame(X, columns=list("aba")), Y, 'two columns are named "a"'),
         (pd.DataFrame({"id": [f"row {n}" for n in range(ROWS)]}), Y, "looks like an id"),
-        (pl.DataFrame({"e": [[1.0], [1.0, 2.0]]}), Y[:2], "give every row as many"),
+        (pl.DataFrame({"e": [[1.0], [1.0, 2.0]]}), Y[:2], "row 1.*give lists of one length"),
         (X, Y[1:], "59"),
         (X, np.full(ROWS, np.nan), "no row has a label"),
         (X, ["1.5", "high"] * 30, 'row 1 .*"high" is not a number'),

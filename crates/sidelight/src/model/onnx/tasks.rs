@@ -49,9 +49,11 @@ impl<'a> TaskTables<'a> {
 
     /// `rows`, less their tasks' shifts.
     pub fn centre(&self, rows: Value) -> Value {
-        let (models, mut offsets) = (&self.model.models, Matrix::zeros(self.count() + 1, self.model.width()));
+        let models = &self.model.models;
+        let mut offsets = Matrix::zeros(self.count() + 1, self.model.width());
         for task in 0..self.count() {
-            let (rows, mean) = (models.assignments.counts(task).rows, models.kept.means.get(task));
+            let rows = models.assignments.counts(task).rows;
+            let mean = models.kept.means.get(task);
             self.model.shared.centring.subtract_shift(rows, mean, offsets.row_mut(task));
         }
         self.graph.op("Add", &[rows, self.graph.op("Gather", &[self.graph.matrix(&offsets), self.task])])
@@ -106,12 +108,14 @@ impl<'a> TaskTables<'a> {
 
 /// Each row's position among the tasks, or their count if it is not among them.
 fn positions(graph: &Graph, model: &TaskPart) -> Value {
-    let (ids, kind) = (model.assignments().tasks(), model.assignments().kind());
+    let ids = model.assignments().tasks();
+    let kind = model.assignments().kind();
     let numbers = answers::parsed::<i64>(ids).filter(|_| kind != ValueKind::Text);
     let Some(numbers) = numbers else {
         return names::look_up(graph, graph.input("task", Type::Text, &[]), ids);
     };
-    let (keys, positions) = (Attribute::of_integers("keys_int64s", numbers), (0..ids.len() as i64).collect());
+    let keys = Attribute::of_integers("keys_int64s", numbers);
+    let positions = (0..ids.len() as i64).collect();
     graph.look_up(graph.input("task", Type::Integer, &[]), keys, positions, ids.len())
 }
 

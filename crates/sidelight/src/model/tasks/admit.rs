@@ -68,7 +68,8 @@ impl TaskPart {
         run: &Run,
     ) -> Result<Vec<Admission>> {
         check_range("threshold", threshold, 0.0, 2.0)?;
-        let (reader, ids) = (&self.shared.reader, self.task_ids_as_typed(task, rows.rows())?);
+        let reader = &self.shared.reader;
+        let ids = self.task_ids_as_typed(task, rows.rows())?;
         let record = self.shared.blend.record.unwrap_or(TransferRecord::UNKNOWN);
         let judge = Judge {
             model: self,
@@ -130,13 +131,15 @@ struct Judge<'a> {
 
 impl Judge<'_> {
     fn admissions(&self, tasks: &[Task], run: &Run) -> Result<Vec<Admission>> {
-        let (shared, prepared) = (&self.model.shared, self.model.prepared(run)?);
+        let shared = &self.model.shared;
+        let prepared = self.model.prepared(run)?;
         // Without its sparse part, a model would seem to be in more doubt than it is.
         let has_doubt = shared.reader.classifies() && shared.sparse.is_none();
         let served = has_doubt.then(|| shared.serve(prepared, tasks, Stay::OneCall, run)).transpose()?;
         let mut findings = Vec::with_capacity(tasks.len());
         for task in tasks {
-            let (rows, mut doubted) = (task.rows(), None);
+            let rows = task.rows();
+            let mut doubted = None;
             if let Some(served) = &served {
                 let own = self.model.models.find(&task.id).or_else(|| served.find(&task.id));
                 doubted =
@@ -145,7 +148,8 @@ impl Judge<'_> {
             let leading = rows.view().column_range(0..shared.reader.leading).to_matrix();
             findings.push((doubted, novelty(&leading, &shared.labelled), self.has_drifted(task, run)?));
         }
-        let (sources, mut admissions) = (&shared.sources, Vec::with_capacity(tasks.len()));
+        let sources = &shared.sources;
+        let mut admissions = Vec::with_capacity(tasks.len());
         let discrepancies =
             sources.compare(prepared.packed(), tasks, &sources.comparison.summaries_of(tasks), run)?;
         sources.place(&discrepancies, |place, placement| {
@@ -158,7 +162,8 @@ impl Judge<'_> {
     }
 
     fn has_drifted(&self, task: &Task, run: &Run) -> Result<bool> {
-        let (rows, comparison) = (task.rows(), &self.model.shared.sources.comparison);
+        let rows = task.rows();
+        let comparison = &self.model.shared.sources.comparison;
         let earlier =
             self.model.assignments().position(&task.id).map(|position| self.model.models.state(position));
         let Some(earlier) = earlier.filter(|own| own.counts.rows.min(rows.rows()) >= MIN_ROWS) else {
@@ -183,7 +188,8 @@ impl Judge<'_> {
             weight: weights.iter().find(|pair| pair.0 == source).map_or(0.0, |pair| pair.1 as f32),
             discrepancy: discrepancies[source],
         };
-        let (discrepancy, is_small) = (discrepancies[order[0]], task.level.rows < self.min_rows);
+        let discrepancy = discrepancies[order[0]];
+        let is_small = task.level.rows < self.min_rows;
         let is_served =
             !drifted && self.model.models.find(&task.id).is_some_and(|known| known.counts().labels > 0);
         let asks = match self.by_threshold {

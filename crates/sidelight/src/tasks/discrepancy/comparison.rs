@@ -67,22 +67,24 @@ fn project(tasks: &[&Matrix], rows: &Matrix, count: usize, run: &Run) -> Result<
 impl Comparison {
     /// Learns the map from the `leading` columns of the rows of some tasks, each in random order.
     pub fn fit(tasks: &[&Matrix], leading: usize, options: &DiscrepancyOptions, run: &Run) -> Result<Self> {
-        let (mut rows, auto) = (Matrix::zeros(0, leading), options.estimate == Estimate::Auto);
+        let mut rows = Matrix::zeros(0, leading);
+        let is_automatic = options.estimate == Estimate::Auto;
         for (task, count) in sample_sizes(tasks, LEARNING_ROWS) {
             rows.append_rows(&tasks[task].view().row_range(0..count).column_range(0..leading).to_matrix());
         }
         let usual = if options.hypothesis == Hypothesis::Quadratic { 8 } else { 32 };
-        let columns = options.components.unwrap_or(if auto { usual } else { options.max_columns() });
+        let columns = options.components.unwrap_or(if is_automatic { usual } else { options.max_columns() });
         let projection =
             (rows.columns() > columns).then(|| project(tasks, &rows, columns, run)).transpose()?;
-        if projection.is_some() && !auto && options.components.is_none() {
+        if projection.is_some() && !is_automatic && options.components.is_none() {
             run.warn(&format!(
                 "tasks are compared on {columns} components of their {} columns",
                 rows.columns()
             ));
         }
         let (centre, factors) = Default::default();
-        let (expansion, estimate) = (Expansion::Linear, options.estimate);
+        let expansion = Expansion::Linear;
+        let estimate = options.estimate;
         let mut fitted =
             Self { columns: leading, projection, expansion, centre, factors, estimate, ridge: RIDGE };
         fitted.expansion = match options.hypothesis {
@@ -96,7 +98,7 @@ impl Comparison {
             }
         };
         fitted.standardise(&fitted.expand(&rows));
-        if auto {
+        if is_automatic {
             fitted.choose_estimate(tasks, run)?;
         }
         if fitted.estimate == Estimate::Graded {
@@ -128,7 +130,8 @@ impl Comparison {
         };
         let probed = tasks.iter().step_by(tasks.len().div_ceil(PROBED_TASKS));
         let probed: Vec<_> = probed.map(|task| self.summarise(task)).collect();
-        let (packed, count) = (PackedTasks::new(self, &probed), probed.len());
+        let packed = PackedTasks::new(self, &probed);
+        let count = probed.len();
         let separated = packed.against(&packed, run)?.values().iter().filter(|&&value| value > 1.9).count();
         if count > 2 && 5 * separated > 4 * count * (count - 1) {
             self.estimate = Estimate::Graded;

@@ -18,8 +18,10 @@ pub const MAP_TASKS: usize = 1024;
 pub fn fit_map(comparison: &Comparison, summaries: &[Summary], run: &Run) -> Result<Affine> {
     let width = comparison.width();
     let tasks = summaries.iter().step_by(summaries.len().div_ceil(MAP_TASKS));
-    let (share, mut means, mut within) =
-        (1.0 / tasks.len() as f64, Vec::new(), Matrix::<f64>::zeros(width, width));
+    let share = 1.0 / tasks.len() as f64;
+    let mut means = Vec::new();
+    // The mean of the tasks' covariances.
+    let mut within = Matrix::<f64>::zeros(width, width);
     for moments in tasks.map(Summary::moments) {
         let mean = &moments[triangle(width)..][..width];
         let covariance = |i: usize, j: usize| {

@@ -39,7 +39,8 @@ impl TaskFit {
                 packed[start..].iter_mut().zip(counted.row(row)).for_each(|(to, &value)| to[place] = value);
             }
         }
-        let (fitted_rows, counted_rows) = (fitted.rows(), counted.rows());
+        let fitted_rows = fitted.rows();
+        let counted_rows = counted.rows();
         Self { moments: moments_of(fitted), fitted_rows, blocks: packed, counted_rows }
     }
 
@@ -52,7 +53,8 @@ impl TaskFit {
             }
             (Summary::Rows(rows), Estimate::HeldOut | Estimate::Training) => Self::new(rows, rows),
             _ => {
-                let (moments, fitted_rows) = (summary.moments(), summary.count());
+                let moments = summary.moments();
+                let fitted_rows = summary.count();
                 Self { moments, fitted_rows, blocks: Vec::new(), counted_rows: 0 }
             }
         }
@@ -110,7 +112,8 @@ impl PackedTasks {
     }
 
     fn for_arch(arch: Arch, comparison: &Comparison, summaries: &[impl Borrow<Summary> + Sync]) -> Self {
-        let (estimate, lanes) = (comparison.estimate, arch.dispatch(LaneCount));
+        let estimate = comparison.estimate;
+        let lanes = arch.dispatch(LaneCount);
         let tiles = map_blocks(summaries.len(), TILE, |tasks| {
             let tile = |fold| {
                 let folds =
@@ -191,8 +194,9 @@ impl PackedTasks {
         // Two Gaussians a Mahalanobis distance Δ apart have 2(1 − 2e) = 2 erf(Δ / √8).
         let mut squared = 4.0 * explained / (1.0 - explained);
         if self.estimate == Estimate::HeldOut {
-            let (columns, m, n) =
-                (self.ridges.len() as f32 - 1.0, a.fitted_rows as f32, b.fitted_rows as f32);
+            let columns = self.ridges.len() as f32 - 1.0;
+            let m = a.fitted_rows as f32;
+            let n = b.fitted_rows as f32;
             squared = squared * (1.0 - columns / (m + n)).max(0.1) - columns * (1.0 / m + 1.0 / n);
         }
         let x = (squared.max(0.0) / 8.0).sqrt();
@@ -223,9 +227,11 @@ impl WithSimd for Square<'_> {
     #[inline(always)]
     fn with_simd<S: Simd>(self, simd: S) -> Self::Output {
         let Self { own, theirs, ridges, memory: [system, by_ours, by_theirs, negated] } = self;
-        let (size, lanes) = (ridges.len(), 2 * S::F32_LANES);
+        let size = ridges.len();
+        let lanes = 2 * S::F32_LANES;
         let mut outcomes = vec![[Outcome::default(); TILE]; TILE];
-        let (mut solver, negated) = (Solver::<S>::new(size, system), lanes_in::<S>(negated, size));
+        let mut solver = Solver::<S>::new(size, system);
+        let negated = lanes_in::<S>(negated, size);
         for (group, others) in as_lanes::<S>(&theirs.moments).chunks_exact(triangle(size)).enumerate() {
             let kept = lanes_in::<S>(by_ours, TILE * size).chunks_exact_mut(size);
             for ((task, outcomes), kept) in own.tasks.iter().zip(&mut outcomes).zip(kept) {
@@ -241,7 +247,8 @@ impl WithSimd for Square<'_> {
             }
             // Their rows meet the same separators, negated and with our tasks in the lanes.
             transpose(Instructions::best(), by_ours, size * lanes, by_theirs.resize(by_ours.len()));
-            let (by_theirs, groups) = (as_lanes::<S>(by_theirs), TILE / lanes);
+            let by_theirs = as_lanes::<S>(by_theirs);
+            let groups = TILE / lanes;
             for (lane, task) in theirs.tasks[group * lanes..].iter().take(lanes).enumerate() {
                 for (ours, outcomes) in
                     outcomes.chunks_mut(lanes).take(own.tasks.len().div_ceil(lanes)).enumerate()

@@ -24,7 +24,8 @@ pub(super) fn triangle(size: usize) -> usize {
 
 /// As in [`Summary::Moments`]. The triangle's last row is the mean, then 1.
 pub(super) fn moments_of(rows: &Matrix) -> Vec<f32> {
-    let (products, count) = (cross_product(rows, rows, None), rows.rows() as f64);
+    let products = cross_product(rows, rows, None);
+    let count = rows.rows() as f64;
     let lower = (0..rows.columns()).flat_map(|i| products.row(i)[..=i].iter().map(|sum| sum / count));
     lower.chain(column_means(rows, None)).chain([1.0]).map(|value| value as f32).collect()
 }

@@ -3,6 +3,7 @@
 mod later_labels;
 mod offset;
 mod own_labels;
+mod shifts;
 mod smoothing;
 mod variances;
 

@@ -5,18 +5,17 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::shifts::discount_before_shifts;
 use super::{OffsetPrior, OffsetProblem, residuals};
 use crate::Result;
 use crate::linear::{Affine, column_means, dot};
 use crate::matrix::Matrix;
 use crate::tasks::{Features, HeadLearner, History, Labelled};
 
-/// The chance that a task's level has shifted between its first label and its last.
-const SHIFT_CHANCE: f64 = 0.1;
-/// A shift's variance is one of these multiples of the noise's, with equal chances.
-const SHIFT_VARIANCES: [f64; 2] = [1.0, 25.0];
 /// The degrees of freedom of the levels' t distribution: the usual choice for robust regression (Lange, Little and Taylor, 1989).
 const FREEDOM: f64 = 4.0;
+/// The rounds of expectation maximisation for one level's variance.
+const LEVEL_ROUNDS: usize = 12;
 
 /// How tasks differ from the model that they share.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -123,7 +122,7 @@ impl Effects {
         }
         history.fade(&mut weights, history.latest(), self.half_life);
         if self.follows_shifts && self.noise > 0.0 && history.rows() > 1 {
-            self.discount_before_shifts(&residuals, &history, &mut weights);
+            discount_before_shifts(&residuals, &history, self.noise, &mut weights);
         }
 
         let weight = weights.iter().map(|&own| f64::from(own)).sum();
@@ -134,8 +133,11 @@ impl Effects {
             has_slopes: self.slopes > 0.0,
             residual,
         };
-        let kept =
-            earlier.map_or(0.0, |(earlier, _)| f64::from(weights.pop().unwrap_or(0.0)) / earlier.weight);
+        let mut kept = 0.0;
+        if let Some((earlier, _)) = earlier {
+            // The last weight is that of the label which stands for the earlier ones.
+            kept = f64::from(weights.pop().unwrap_or(0.0)) / earlier.weight;
+        }
         EffectWeights { weights, kept, sums }
     }
 
@@ -150,54 +152,20 @@ impl Effects {
         if self.noise == 0.0 {
             return self.level;
         }
-        let (outputs, squares) = (mean.len() as f64, dot(mean, mean) / self.noise);
-        (0..12).fold(self.level.max(squares / outputs), |variance, _| {
+        let outputs = mean.len() as f64;
+        let squares = dot(mean, mean) / self.noise;
+        let mut variance = self.level.max(squares / outputs);
+        for _ in 0..LEVEL_ROUNDS {
+            // The share of the mean residual that the level takes up under this variance.
             let believed = variance * weight / (1.0 + variance * weight);
-            (FREEDOM * self.level + believed * believed * squares + outputs * variance * (1.0 - believed))
-                / (FREEDOM + outputs)
-        })
+            let posterior_variance = outputs * variance * (1.0 - believed);
+            variance = (FREEDOM * self.level + believed * believed * squares + posterior_variance)
+                / (FREEDOM + outputs);
+        }
+        variance
     }
 
-    /// Multiplies each label's weight by the chance that the level has not shifted since, under a model with at most one shift.
-    fn discount_before_shifts(&self, residuals: &Matrix, history: &History, weights: &mut [f32]) {
-        let mut order: Vec<usize> = (0..weights.len()).collect();
-        order.sort_by(|&a, &b| history.time(a).total_cmp(&history.time(b)));
-        let moments: Vec<&[usize]> = order.chunk_by(|&a, &b| history.time(a) == history.time(b)).collect();
-        let (all, mean) =
-            (weights.iter().map(|&own| f64::from(own)).sum::<f64>(), column_means(residuals, Some(weights)));
-        let (mut before, mut excess, mut odds) = (0.0, vec![0.0; mean.len()], Vec::new());
-        for moment in &moments[..moments.len() - 1] {
-            for &row in *moment {
-                before += f64::from(weights[row]);
-                let own = residuals.row(row).iter().zip(&mean);
-                excess.iter_mut().zip(own).for_each(|(sum, (&own, mean))| {
-                    *sum += f64::from(weights[row]) * (f64::from(own) - mean)
-                });
-            }
-            // The variance of the step between the two means under no shift, and that step's squared length, over the noise.
-            let variance = before.max(1e-9).recip() + (all - before).max(1e-9).recip();
-            let step = dot(&excess, &excess) * variance * variance / self.noise;
-            let log_odds = |shift: f64| {
-                0.5 * (step / variance
-                    - step / (variance + shift)
-                    - mean.len() as f64 * (shift / variance).ln_1p())
-                    + (SHIFT_CHANCE
-                        / (1.0 - SHIFT_CHANCE)
-                        / (SHIFT_VARIANCES.len() * (moments.len() - 1)) as f64)
-                        .ln()
-            };
-            odds.push(SHIFT_VARIANCES.map(log_odds));
-        }
-        let top = odds.as_flattened().iter().copied().fold(0.0, f64::max);
-        let odds: Vec<f64> = odds.iter().map(|own| own.iter().map(|log| (log - top).exp()).sum()).collect();
-        let (total, mut earlier) = ((-top).exp() + odds.iter().sum::<f64>(), (-top).exp());
-        for (moment, odds) in moments.iter().zip(odds) {
-            moment.iter().for_each(|&row| weights[row] *= (earlier / total) as f32);
-            earlier += odds;
-        }
-    }
-
-    /// Whether, as they were read or given, they can be used.
+    /// Returns true if effects from a file or a recipe can be used.
     pub fn is_valid(&self) -> bool {
         let variances = [self.level, self.slopes, self.noise]
             .into_iter()

@@ -25,53 +25,65 @@ pub struct Residuals {
     pub weights: Vec<f32>,
 }
 
+/// The same, with a constant after the features, and each row times the root of its weight.
+struct WeightedRows {
+    features: Matrix<f64>,
+    residuals: Matrix<f64>,
+}
+
+/// What the rows say of one variance. MacKay's fixed point sets it to `squares / settled`.
+#[derive(Clone, Copy, Default)]
+struct Evidence {
+    /// The sum of the squares of the coefficients that have this variance.
+    squares: f64,
+    /// The number of them that the rows settle.
+    settled: f64,
+}
+
 impl Effects {
     /// The variances in `residual = level + features · slopes + noise`, by MacKay's fixed point. A row of `features` has the mean
     /// squared length `spread`, and each task's residuals are this many independent `outputs`.
     pub fn learn(features: Features, spread: f64, tasks: &[Residuals], outputs: f64) -> Result<Self> {
-        let most = (ROW_PAIRS / tasks.len()).isqrt().clamp(10, 200);
-        let weighted = |task: &Residuals| {
-            let ones = Matrix::from_fn(task.features.rows(), 1, |_, _| 1.0);
-            [task.features.beside(&ones), task.residuals.clone()]
-                .map(|rows| weighted_rows(&rows.head(most), &task.weights))
-        };
-        let tasks: Vec<[Matrix<f64>; 2]> = tasks.iter().map(weighted).collect();
-        let (width, rows) =
-            (tasks[0][0].columns() - 1, tasks.iter().map(|[x, _]| x.rows()).sum::<usize>() as f64);
-        let total =
-            tasks.iter().map(|[_, y]| dot(y.values(), y.values())).sum::<f64>() / (rows * outputs) + 1e-12;
-        let level = VariancePrior { variance: LEVEL_SHARE * total, strength: 1.0 };
-        let slopes = VariancePrior { variance: SLOPE_SHARE * total / spread, strength: 1.0 };
-        let (mut variances, mut noise) = (vec![0.1 * total / spread; width + 1], 0.5 * total);
-        variances[width] = 0.3 * total;
+        let most_rows = (ROW_PAIRS / tasks.len()).isqrt().clamp(10, 200);
+        let tasks: Vec<WeightedRows> = tasks.iter().map(|task| task.weighted(most_rows)).collect();
+        let width = tasks[0].features.columns() - 1;
+        let rows: usize = tasks.iter().map(|task| task.features.rows()).sum();
+        let squares: f64 =
+            tasks.iter().map(|task| dot(task.residuals.values(), task.residuals.values())).sum();
+        let total = squares / (rows as f64 * outputs) + 1e-12;
+        let level_prior = VariancePrior { variance: LEVEL_SHARE * total, strength: 1.0 };
+        let slope_prior = VariancePrior { variance: SLOPE_SHARE * total / spread, strength: 1.0 };
+        let has_relevances = features.landmarks == 0 && width <= MAX_RELEVANCES;
+
+        // One for each slope, and last that of the level.
+        let mut variances = vec![0.1 * total / spread; width];
+        variances.push(0.3 * total);
+        let mut noise = 0.5 * total;
         for _ in 0..ROUNDS {
-            let mut sums = vec![[0.0; 2]; width + 2];
-            for part in map_blocks(tasks.len(), 16, |block| settle(&tasks[block], &variances, noise, outputs))
-            {
-                sums.iter_mut()
-                    .zip(part?)
-                    .for_each(|(sum, more)| *sum = [sum[0] + more[0], sum[1] + more[1]]);
+            let evidence = total_evidence(&tasks, &variances, noise, outputs)?;
+            let of_slopes = &evidence[..width];
+            let of_level = evidence[width];
+            let of_noise = evidence[width + 1];
+            let usual = usual_slope_variance(slope_prior, of_slopes, &variances[..width]);
+            let around_usual = VariancePrior { variance: usual, strength: RELEVANCE_STRENGTH };
+            for (variance, own) in variances.iter_mut().zip(of_slopes) {
+                *variance =
+                    if has_relevances { around_usual.updated(own.squares, own.settled) } else { usual };
             }
-            let [squares, settled] = [0, 1].map(|which| sums[..width].iter().map(|sum| sum[which]).sum());
-            // The scale of an inverse-gamma prior is best set to the harmonic mean of its draws, which one large draw does not lift.
-            let [sum, reciprocals] =
-                [1, -1].map(|power| variances[..width].iter().map(|own| own.powi(power)).sum::<f64>());
-            let harmonic = slopes.updated(squares, settled) * (width * width) as f64 / (sum * reciprocals);
-            let usual = VariancePrior { variance: harmonic, strength: RELEVANCE_STRENGTH };
-            let are_apart = features.landmarks == 0 && width <= MAX_RELEVANCES;
-            for (variance, sum) in variances.iter_mut().zip(&sums).take(width) {
-                *variance = if are_apart { usual.updated(sum[0], sum[1]) } else { usual.variance };
-            }
-            variances[width] = level.updated(sums[width][0], sums[width][1]);
-            noise = (sums[width + 1][0] / sums[width + 1][1]).max(1e-4 * total);
+            variances[width] = level_prior.updated(of_level.squares, of_level.settled);
+            noise = (of_noise.squares / of_noise.settled).max(1e-4 * total);
         }
+
         let mean = variances[..width].iter().sum::<f64>() / width as f64;
-        let relevances = variances[..width].iter().map(|variance| (variance / mean) as f32);
+        let mut relevances = Vec::new();
+        if has_relevances {
+            relevances.extend(variances[..width].iter().map(|variance| (variance / mean) as f32));
+        }
         Ok(Self {
             features,
             level: variances[width] / noise,
             slopes: mean * spread / noise,
-            relevances: relevances.filter(|_| features.landmarks == 0 && width <= MAX_RELEVANCES).collect(),
+            relevances,
             noise,
             half_life: None,
             follows_shifts: false,
@@ -79,24 +91,71 @@ impl Effects {
     }
 }
 
-/// For each feature, the constant and the noise: the sum of its squared coefficients, and the number of them that the rows settle.
-fn settle(tasks: &[[Matrix<f64>; 2]], variances: &[f64], noise: f64, outputs: f64) -> Result<Vec<[f64; 2]>> {
-    let (mut sums, roots) =
-        (vec![[0.0; 2]; variances.len() + 1], variances.iter().map(|own| own.sqrt()).collect::<Vec<_>>());
-    for [x, y] in tasks {
-        let x = Matrix::from_fn(x.rows(), x.columns(), |i, j| x[(i, j)] * roots[j]);
-        let inverse = Cholesky::new(&product(x.view(), x.t()), noise)?.inverse();
-        let (duals, solved) = (product(inverse.view(), y.view()), product(inverse.view(), x.view()));
-        for ((sum, own), variance) in
-            sums.iter_mut().zip(product(x.t(), duals.view()).iter_rows()).zip(variances)
-        {
-            sum[0] += variance * dot(own, own);
+impl Residuals {
+    /// At most `count` of its rows.
+    fn weighted(&self, count: usize) -> WeightedRows {
+        let ones = Matrix::from_fn(self.features.rows(), 1, |_, _| 1.0);
+        WeightedRows {
+            features: weighted_rows(&self.features.beside(&ones).head(count), &self.weights),
+            residuals: weighted_rows(&self.residuals.head(count), &self.weights),
         }
-        for (x, solved) in x.iter_rows().zip(solved.iter_rows()) {
-            sums.iter_mut().zip(x.iter().zip(solved)).for_each(|(sum, (a, b))| sum[1] += outputs * a * b);
-        }
-        sums[variances.len()][0] += noise * noise * dot(duals.values(), duals.values());
-        sums[variances.len()][1] += outputs * noise * inverse.trace();
     }
+}
+
+/// The variance that each slope's own is drawn around, given the `evidence` on each and their present `variances`.
+///
+/// The scale of an inverse-gamma prior is best set to the harmonic mean of its draws, which one large draw does not lift. So
+/// the pooled variance is multiplied by the ratio of the harmonic mean to the arithmetic one.
+fn usual_slope_variance(prior: VariancePrior, evidence: &[Evidence], variances: &[f64]) -> f64 {
+    let squares = evidence.iter().map(|own| own.squares).sum();
+    let settled = evidence.iter().map(|own| own.settled).sum();
+    let sum: f64 = variances.iter().sum();
+    let reciprocals: f64 = variances.iter().map(|variance| variance.recip()).sum();
+    prior.updated(squares, settled) * variances.len().pow(2) as f64 / (sum * reciprocals)
+}
+
+/// The evidence of all `tasks` on each slope, then on the level, and last on the noise.
+fn total_evidence(
+    tasks: &[WeightedRows],
+    variances: &[f64],
+    noise: f64,
+    outputs: f64,
+) -> Result<Vec<Evidence>> {
+    let mut sums = vec![Evidence::default(); variances.len() + 1];
+    for part in map_blocks(tasks.len(), 16, |block| evidence_of(&tasks[block], variances, noise, outputs)) {
+        for (sum, more) in sums.iter_mut().zip(part?) {
+            sum.squares += more.squares;
+            sum.settled += more.settled;
+        }
+    }
+    Ok(sums)
+}
+
+/// The same of a few `tasks`, each solved in the dual.
+fn evidence_of(tasks: &[WeightedRows], variances: &[f64], noise: f64, outputs: f64) -> Result<Vec<Evidence>> {
+    let deviations: Vec<f64> = variances.iter().map(|variance| variance.sqrt()).collect();
+    let mut sums = vec![Evidence::default(); variances.len()];
+    let mut of_noise = Evidence::default();
+    for WeightedRows { features, residuals } in tasks {
+        // On these features, every coefficient has the variance 1.
+        let scaled =
+            Matrix::from_fn(features.rows(), features.columns(), |i, j| features[(i, j)] * deviations[j]);
+        let inverse = Cholesky::new(&product(scaled.view(), scaled.t()), noise)?.inverse();
+        let duals = product(inverse.view(), residuals.view());
+        let coefficients = product(scaled.t(), duals.view());
+        for ((sum, own), variance) in sums.iter_mut().zip(coefficients.iter_rows()).zip(variances) {
+            sum.squares += variance * dot(own, own);
+        }
+        // The diagonal of `Xᵀ (X Xᵀ + noise)⁻¹ X`.
+        let solved = product(inverse.view(), scaled.view());
+        for (row, solved_row) in scaled.iter_rows().zip(solved.iter_rows()) {
+            for ((sum, value), solved_value) in sums.iter_mut().zip(row).zip(solved_row) {
+                sum.settled += outputs * value * solved_value;
+            }
+        }
+        of_noise.squares += noise * noise * dot(duals.values(), duals.values());
+        of_noise.settled += outputs * noise * inverse.trace();
+    }
+    sums.push(of_noise);
     Ok(sums)
 }

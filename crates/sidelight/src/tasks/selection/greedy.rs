@@ -62,12 +62,17 @@ impl Chosen {
         for (task, row) in self.discrepancies.iter_rows_mut().enumerate() {
             let new = discrepancies.map_or(f32::INFINITY, |values| values[task]);
             // A source that costs more than the task's whole objective has no weight.
-            if std::mem::replace(&mut row[place], new).min(new) <= self.costs[task] + self.spreads[task] {
-                let (discrepancy, spread) = weigher.weigh(row);
-                (self.costs[task], self.spreads[task]) = match weigher.weights.is_empty() {
-                    true => (UNSERVED, 1.0),
-                    false => ((discrepancy + weigher.load_cost()) as f32, spread as f32),
-                };
+            let old = std::mem::replace(&mut row[place], new);
+            if old.min(new) > self.costs[task] + self.spreads[task] {
+                continue;
+            }
+            let (discrepancy, spread) = weigher.weigh(row);
+            if weigher.weights.is_empty() {
+                self.costs[task] = UNSERVED;
+                self.spreads[task] = 1.0;
+            } else {
+                self.costs[task] = (discrepancy + weigher.load_cost()) as f32;
+                self.spreads[task] = spread as f32;
             }
         }
     }
@@ -78,7 +83,8 @@ impl Chosen {
     fn with_source(&self, discrepancies: &[f32], load_cost: f32, rate: f32) -> f64 {
         let weighted = self.weighting.rule == Rule::Weighted;
         let value = |discrepancy: f32, cost: f32, spread: f32| {
-            let (own, alone) = (cost + spread, discrepancy + load_cost + rate);
+            let own = cost + spread;
+            let alone = discrepancy + load_cost + rate;
             let gap = discrepancy + load_cost - cost;
             let squares = spread * spread + rate * rate;
             let root = (squares - gap * gap).abs().sqrt();
@@ -180,7 +186,8 @@ impl SourceSearch {
 
     /// The labelled sources, and then `k` of `free`, each the best given those before it.
     fn build(&self, free: &[usize], run: &Run) -> Result<Chosen> {
-        let (tasks, places) = (self.discrepancies.columns(), self.labelled + self.k);
+        let tasks = self.discrepancies.columns();
+        let places = self.labelled + self.k;
         let mut state = Chosen {
             sources: vec![usize::MAX; places],
             discrepancies: Matrix::from_fn(tasks, places, |_, _| f32::INFINITY),
@@ -206,8 +213,8 @@ impl SourceSearch {
         let bounds = map_blocks(others.len(), 64, |block| {
             let bound = |&candidate: &usize| {
                 let load_cost = (state.weighting.duals[place] * self.weighting.load_rate(candidate)) as f32;
-                let (values, rate) =
-                    (self.discrepancies.row(candidate), self.weighting.spread_rate(candidate));
+                let values = self.discrepancies.row(candidate);
+                let rate = self.weighting.spread_rate(candidate);
                 Instructions::best().compile(
                     #[inline(always)]
                     || state.with_source(values, load_cost, rate as f32),
@@ -225,7 +232,8 @@ impl SourceSearch {
     fn sweep(&self, state: &mut Chosen, free: &[usize], run: &Run) -> Result<bool> {
         let shortlist = (100_000 / state.discrepancies.values().len()).clamp(2, 16);
         let totals: Totals = state.weighting.solve_duals(|at| at.totals(&state.discrepancies), run)?;
-        let (mut least, mut improved) = (state.weighting.objective(&totals), false);
+        let mut least = state.weighting.objective(&totals);
+        let mut improved = false;
         state.costs.fill(UNSERVED);
         for place in self.labelled..state.sources.len() {
             run.report("improving the choice", place - self.labelled, self.k)?;
@@ -237,7 +245,9 @@ impl SourceSearch {
                 rows.for_each(|(row, &value)| row[place] = value);
                 let objective = state.weighting.objective(&state.weighting.totals(&state.discrepancies));
                 if objective < least * (1.0 - 1e-7) {
-                    (least, best, improved) = (objective, candidate, true);
+                    least = objective;
+                    best = candidate;
+                    improved = true;
                 }
             }
             self.put(state, place, best);

@@ -58,13 +58,15 @@ impl TransferRecord {
     }
 
     pub fn outlook(&self, Signs { doubt, novelty, remoteness }: Signs) -> Outlook {
-        let (start, pooled) = (doubt.unwrap_or(self.loss), 1.0 - self.locality);
+        let start = doubt.unwrap_or(self.loss);
+        let pooled_share = 1.0 - self.locality;
         // At the threshold, transfer is just good enough.
-        let share =
-            pooled * novelty + self.locality * ((1.0 - GOOD_ENOUGH) * remoteness * remoteness).min(1.0);
-        let (lost, curable) =
-            ((1.0 - start).max(0.0) * share, (1.0 - self.own_loss / self.loss.max(1e-9)).max(0.0));
-        Outlook { loss: start + lost, gain: lost + pooled * start * curable }
+        let lost_if_weighted = ((1.0 - GOOD_ENOUGH) * remoteness * remoteness).min(1.0);
+        let lost_share = pooled_share * novelty + self.locality * lost_if_weighted;
+        let lost_skill = (1.0 - start).max(0.0) * lost_share;
+        // The share of their loss that the left-out tasks' own labels took away.
+        let curable = (1.0 - self.own_loss / self.loss.max(1e-9)).max(0.0);
+        Outlook { loss: start + lost_skill, gain: lost_skill + pooled_share * start * curable }
     }
 }
 

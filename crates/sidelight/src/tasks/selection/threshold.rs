@@ -17,37 +17,59 @@ pub struct Trial {
     pub own_gain: f64,
 }
 
-/// The discrepancy at which the share gained by transfer falls below [`GOOD_ENOUGH`], under a fit that
-/// only falls. If it never does, a little past the farthest trial.
+/// Neighbouring trials that share one value of the fit.
+struct Pool {
+    sums: Trial,
+    count: f64,
+}
+
+impl Pool {
+    /// The share of the gain from their own labels that transfer brought its tasks.
+    fn share(&self) -> f64 {
+        let Trial { transfer_gain, own_gain, .. } = self.sums;
+        if own_gain > 1e-9 { (transfer_gain / own_gain).min(1.0) } else { 1.0 }
+    }
+}
+
+/// The discrepancy at which the share gained by transfer falls below [`GOOD_ENOUGH`], under an isotonic regression on the
+/// discrepancy. If it never does, a little past the farthest trial.
 pub fn learn_threshold(trials: &[Trial]) -> Option<f64> {
     if trials.len() < MIN_TRIALS {
         return None;
     }
     let mut trials = trials.to_vec();
     trials.sort_by(|a, b| a.discrepancy.total_cmp(&b.discrepancy));
-    // Adjacent violators are pooled. Each run holds sums over its trials, and their number.
-    let share =
-        |run: &Trial| if run.own_gain > 1e-9 { (run.transfer_gain / run.own_gain).min(1.0) } else { 1.0 };
-    let mut runs: Vec<(Trial, f64)> = Vec::new();
-    for &trial in &trials {
-        let (mut sums, mut count) = (trial, 1.0);
-        while let Some((before, more)) = runs.pop_if(|(before, _)| share(before) <= share(&sums)) {
-            sums.discrepancy += before.discrepancy;
-            sums.transfer_gain += before.transfer_gain;
-            sums.own_gain += before.own_gain;
-            count += more;
-        }
-        runs.push((sums, count));
-    }
+
     // A task at no distance from a source is taken to lose nothing.
-    let mut last = (0.0, 1.0);
-    for (sums, count) in runs {
-        let next = (sums.discrepancy / count, share(&sums).max(0.0));
-        if next.1 < GOOD_ENOUGH {
-            return Some(last.0 + (next.0 - last.0) * (last.1 - GOOD_ENOUGH) / (last.1 - next.1));
+    let mut last_discrepancy = 0.0;
+    let mut last_share = 1.0;
+    for pool in falling_pools(&trials) {
+        let discrepancy = pool.sums.discrepancy / pool.count;
+        let share = pool.share().max(0.0);
+        if share < GOOD_ENOUGH {
+            // The fit is a straight line between two pools.
+            let step = (discrepancy - last_discrepancy) * (last_share - GOOD_ENOUGH) / (last_share - share);
+            return Some(last_discrepancy + step);
         }
-        last = next;
+        last_discrepancy = discrepancy;
+        last_share = share;
     }
     let farthest = trials[trials.len() - 1].discrepancy;
     Some((1.25 * farthest + 0.1).min(0.5 * (farthest + 2.0)))
+}
+
+/// Pools adjacent violators among the sorted `trials`, until each pool has a smaller share than the one before.
+fn falling_pools(trials: &[Trial]) -> Vec<Pool> {
+    let mut pools: Vec<Pool> = Vec::new();
+    for &trial in trials {
+        let mut pool = Pool { sums: trial, count: 1.0 };
+        while let Some(before) = pools.pop_if(|before| before.share() <= pool.share()) {
+            pool.sums.discrepancy += before.sums.discrepancy;
+            pool.sums.transfer_gain += before.sums.transfer_gain;
+            pool.sums.own_gain += before.sums.own_gain;
+            pool.count += before.count;
+        }
+        pools.push(pool);
+    }
+    pools
 }

@@ -18,11 +18,13 @@ pub struct Variation {
 impl Variation {
     /// The moment estimates of a one-way random-effects model.
     pub fn of(tasks: &[&Matrix]) -> Self {
-        let (width, groups) = (tasks[0].columns(), tasks.len() as f64);
+        let width = tasks[0].columns();
+        let groups = tasks.len() as f64;
         let total: f64 = tasks.iter().map(|task| task.rows() as f64).sum();
         let (mut centre, mut within, mut between) = (vec![0.0; width], vec![0.0; width], vec![0.0; width]);
         for task in tasks {
-            let (means, count) = (column_means(task, None), task.rows() as f64);
+            let means = column_means(task, None);
+            let count = task.rows() as f64;
             for row in task.iter_rows() {
                 for ((squares, &value), mean) in within.iter_mut().zip(row).zip(&means) {
                     *squares += (f64::from(value) - mean).powi(2);

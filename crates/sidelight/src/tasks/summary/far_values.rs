@@ -12,24 +12,28 @@ const MAX_SHARE: f32 = 0.1;
 
 /// Replaces each value that is far from its column's median, as few are, by that median. Returns what each column's sum lost.
 pub fn replace_far_values(rows: &mut Matrix) -> Vec<(usize, f32)> {
-    let mut columns: Vec<usize> = Vec::new();
-    if rows.values().iter().fold(false, |any, value| any | (value.abs() > FAR)) {
-        columns.extend(
-            (0..rows.columns()).filter(|&column| rows.iter_rows().any(|row| row[column].abs() > FAR)),
-        );
+    let mut losses = Vec::new();
+    // Without an early exit, this usual case takes one vectorised pass.
+    if !rows.values().iter().fold(false, |any, value| any | (value.abs() > FAR)) {
+        return losses;
     }
-    let replace = |column: usize| {
+    for column in 0..rows.columns() {
         let mut values: Vec<f32> = rows.iter_rows().map(|row| row[column]).collect();
+        if !values.iter().any(|value| value.abs() > FAR) {
+            continue;
+        }
         let median = *values.select_nth_unstable_by(rows.rows() / 2, f32::total_cmp).1;
-        let far: Vec<usize> =
+        let far_rows: Vec<usize> =
             (0..rows.rows()).filter(|&row| (rows[(row, column)] - median).abs() > FAR).collect();
-        let are_few = far.len() as f32 <= MAX_SHARE * rows.rows() as f32;
-        are_few.then(|| {
-            (
-                column,
-                far.iter().map(|&row| std::mem::replace(&mut rows[(row, column)], median) - median).sum(),
-            )
-        })
-    };
-    columns.into_iter().filter_map(replace).collect()
+        if far_rows.len() as f32 > MAX_SHARE * rows.rows() as f32 {
+            continue;
+        }
+        let mut lost = 0.0;
+        for row in far_rows {
+            lost += rows[(row, column)] - median;
+            rows[(row, column)] = median;
+        }
+        losses.push((column, lost));
+    }
+    losses
 }

@@ -95,13 +95,15 @@ impl Task {
 
     /// This task with each of its samples mapped by `encode`. Its level becomes that of its sample.
     pub fn encoded(&self, encode: impl Fn(&Matrix) -> Result<Matrix>) -> Result<Self> {
-        let (unlabelled, mixed) = (encode(&self.unlabelled)?, self.mixed.as_ref().map(&encode).transpose()?);
+        let unlabelled = encode(&self.unlabelled)?;
+        let mixed = self.mixed.as_ref().map(&encode).transpose()?;
         let level = Level { rows: self.level.rows, ..Level::of(mixed.as_ref().unwrap_or(&unlabelled)) };
         let labelled = |own: &Labelled| {
             encode(&own.inputs).map(|inputs| Labelled { inputs, level: level.clone(), ..own.clone() })
         };
         let labelled = self.labelled.as_ref().map(labelled).transpose()?;
-        let (id, labels) = (self.id.clone(), self.labels);
+        let id = self.id.clone();
+        let labels = self.labels;
         Ok(Self { id, level, labels, unlabelled, labelled, mixed })
     }
 }

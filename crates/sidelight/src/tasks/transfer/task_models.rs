@@ -220,7 +220,8 @@ impl SharedModel {
         finish: &(dyn Fn(ScoredRows<'_>) -> T + Sync),
         run: &Run,
     ) -> Result<Vec<T>> {
-        let (rows, mut all) = (bound.table().rows(), Vec::new());
+        let rows = bound.table().rows();
+        let mut all = Vec::new();
         for round in blocks(rows, 64 * BLOCK_ROWS) {
             run.report("predicting", round.start, rows)?;
             let parts = map_blocks(round.len(), BLOCK_ROWS, |block| {

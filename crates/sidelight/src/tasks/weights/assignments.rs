@@ -294,7 +294,8 @@ impl Assignments {
         sources: &Sources,
         totals: &Totals,
     ) {
-        let (weighting, tasks) = (&sources.weighting, totals.tasks as f64);
+        let weighting = &sources.weighting;
+        let tasks = totals.tasks as f64;
         let root = (weighting.labels.iter().sum::<f64>() / weighting.labels.len() as f64).sqrt();
         self.kind = kind;
         self.id_columns = id_columns.to_vec();
@@ -314,7 +315,8 @@ impl Assignments {
 
     /// Checks what was read from a file.
     pub(crate) fn check(&self) -> Result<()> {
-        let (count, source_ids) = (self.ids.len(), &self.source_ids);
+        let count = self.ids.len();
+        let source_ids = &self.source_ids;
         let known = |indexes: &[u16]| indexes.iter().all(|&source| usize::from(source) < source_ids.len());
         let fits = [self.rows.len(), self.labels.len(), self.nearest.len()] == [count; 3]
             && self.terms.len() == count * TERMS

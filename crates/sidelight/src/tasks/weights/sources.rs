@@ -11,7 +11,7 @@ use crate::matrix::Matrix;
 use crate::random::Random;
 use crate::store::check_part;
 use crate::tasks::{
-    Comparison, KeptTask, MAP_TASKS, MAX_SOURCES, PackedTasks, Summary, Sums, Task, blank_map,
+    Comparison, KeptTask, MAP_TASKS, MAX_SOURCES, PackedTasks, Summary, Sums, Task, blank_map, position_among,
 };
 use crate::{Result, Run};
 
@@ -104,7 +104,7 @@ impl Sources {
 
     /// The position of the source with this id.
     pub fn position(&self, id: &str) -> Option<usize> {
-        self.ids.binary_search_by(|source| natural_order(source, id)).ok()
+        position_among(&self.ids, id)
     }
 
     /// The discrepancies of `tasks` (rows), which have these `summaries`, to the `packed` sources.
@@ -128,7 +128,8 @@ impl Sources {
 
     /// Weighs each row of `discrepancies`, hands its placement to `each`, and sums the terms.
     pub fn place(&self, discrepancies: &Matrix, mut each: impl FnMut(usize, Placement<'_>)) -> Totals {
-        let (mut weigher, mut totals) = (self.weighting.weigher(), Totals::default());
+        let mut weigher = self.weighting.weigher();
+        let mut totals = Totals::default();
         for (task, discrepancies) in discrepancies.iter_rows().enumerate() {
             let (discrepancy, spread) = weigher.weigh_into(discrepancies, &mut totals);
             each(task, Placement { discrepancies, weights: &weigher.weights, discrepancy, spread });
@@ -138,7 +139,8 @@ impl Sources {
 
     /// Checks what was read from a file, which must take rows of width `inputs`.
     pub fn check(&self, inputs: usize) -> Result<()> {
-        let (count, width) = (self.ids.len(), self.comparison.width());
+        let count = self.ids.len();
+        let width = self.comparison.width();
         self.comparison.check(inputs)?;
         self.weighting.check(count)?;
         self.map.check(width)?;

@@ -149,7 +149,8 @@ impl Weighting {
     /// The terms when each row of `discrepancies` is a task weighed at the present duals.
     pub fn totals(&self, discrepancies: &Matrix) -> Totals {
         let parts = map_blocks(discrepancies.rows(), 512, |tasks| {
-            let (mut weigher, mut totals) = (self.weigher(), Totals::default());
+            let mut weigher = self.weigher();
+            let mut totals = Totals::default();
             tasks.for_each(|task| _ = weigher.weigh_into(discrepancies.row(task), &mut totals));
             totals
         });
@@ -183,34 +184,48 @@ impl Weighting {
     /// Barzilai and Borwein (1988), and it need only gain on the worst of the last few (Birgin, Martínez and Raydan, 2000).
     pub fn solve_duals(&mut self, totals_at: impl Fn(&Self) -> Totals, run: &Run) -> Result<Totals> {
         let dual = |at: &Self, totals: &Totals| at.objective(totals) - at.duality_gap(totals);
-        let (mut totals, mut length) = (totals_at(self), 16.0);
-        let mut recent = [dual(self, &totals); RECENT_STEPS];
+        let mut totals = totals_at(self);
+        let mut length = 16.0;
+        let mut recent_values = [dual(self, &totals); RECENT_STEPS];
         for taken in 0..MAX_STEPS {
             run.check()?;
-            if self.rule != Rule::Weighted || self.duality_gap(&totals) <= TOLERANCE * self.objective(&totals)
-            {
+            let is_solved = self.duality_gap(&totals) <= TOLERANCE * self.objective(&totals);
+            if self.rule != Rule::Weighted || is_solved {
                 break;
             }
-            let (slopes, scale) = (self.scaled_loads(&totals), self.load_term(&totals));
-            let moved: Vec<f64> =
-                self.duals.iter().zip(&slopes).map(|(u, slope)| u + length / scale * slope).collect();
-            let norm = dot(&moved, &moved).sqrt();
-            let trial = Self { duals: moved.iter().map(|u| u / norm).collect(), ..self.clone() };
-            let found = totals_at(&trial);
-            let reached = dual(&trial, &found);
-            if recent.iter().any(|&earlier| reached > earlier) {
-                let step: Vec<f64> =
-                    trial.duals.iter().zip(self.duals.iter()).map(|(to, from)| to - from).collect();
-                let bend = dot(&step, &slopes) - dot(&step, &self.scaled_loads(&found));
-                length = if bend > 0.0 { (scale * dot(&step, &step) / bend).min(1e6) } else { 4.0 * length };
-                (*self, totals, recent[taken % RECENT_STEPS]) = (trial, found, reached);
-            } else if length < 1e-9 {
-                break;
-            } else {
+            let gradient = self.scaled_loads(&totals);
+            let gradient_norm = self.load_term(&totals);
+            let trial = self.moved(&gradient, length / gradient_norm);
+            let trial_totals = totals_at(&trial);
+            let value = dual(&trial, &trial_totals);
+            if !recent_values.iter().any(|&earlier| value > earlier) {
+                if length < 1e-9 {
+                    break;
+                }
                 length /= 4.0;
+                continue;
             }
+            let step: Vec<f64> =
+                trial.duals.iter().zip(self.duals.iter()).map(|(to, from)| to - from).collect();
+            let curvature = dot(&step, &gradient) - dot(&step, &self.scaled_loads(&trial_totals));
+            length = if curvature > 0.0 {
+                (gradient_norm * dot(&step, &step) / curvature).min(1e6)
+            } else {
+                4.0 * length
+            };
+            *self = trial;
+            totals = trial_totals;
+            recent_values[taken % RECENT_STEPS] = value;
         }
         Ok(totals)
+    }
+
+    /// With `factor · gradient` added to the duals, which are then put back on the unit sphere.
+    fn moved(&self, gradient: &[f64], factor: f64) -> Self {
+        let moved: Vec<f64> =
+            self.duals.iter().zip(gradient).map(|(dual, slope)| dual + factor * slope).collect();
+        let norm = dot(&moved, &moved).sqrt();
+        Self { duals: moved.iter().map(|dual| dual / norm).collect(), ..self.clone() }
     }
 
     /// Checks what was read from a file, which must be for `sources` sources.
@@ -240,7 +255,8 @@ impl Weigher<'_> {
             }
         }
         let share = self.weights.iter().map(|(_, weight)| weight).sum::<f64>().recip();
-        let (mut discrepancy, mut squares) = (0.0, 0.0);
+        let mut discrepancy = 0.0;
+        let mut squares = 0.0;
         for (source, weight) in &mut self.weights {
             *weight *= share;
             discrepancy += *weight * f64::from(discrepancies[*source]);

@@ -15,7 +15,7 @@ pub fn from_json<T: DeserializeOwned>(text: &str) -> PyResult<T> {
     let options: Value = serde_json::from_str(text).map_err(refuse)?;
     T::deserialize(&options).map_err(|error| {
         let fails_alone = |(name, value): (&String, &Value)| {
-            let alone = T::deserialize(serde_json::json!({ name: value })).err()?;
+            let alone = T::deserialize(&serde_json::json!({ name: value })).err()?;
             (alone.to_string() == error.to_string()).then(|| name.clone())
         };
         match options.as_object().into_iter().flatten().find_map(fails_alone) {

@@ -27,7 +27,8 @@ impl Manifest {
 impl Tensors {
     /// The value that this part of a manifest describes. It takes its tensors with it.
     pub fn read<T: DeserializeOwned>(&mut self, part: Value) -> Result<T> {
-        self.on_shelf(|| serde_json::from_value(part))
+        // Through text, as a file of today's format is read, so that each type's reader is compiled once.
+        self.on_shelf(|| serde_json::from_slice(part.to_string().as_bytes()))
     }
 
     /// The part of a manifest that describes `value`. Its tensors join these.

@@ -94,8 +94,10 @@ fn search_members(
         _ => None,
     };
     let given = settled.or(options.blend.as_ref());
-    // The arms of an assessment share their folds, so all of them need the same rows.
+    // The arms of an assessment share their folds, so all of them need the same rows. With one labelled task, a fold must name
+    // the rows whose side data its encoder may not see.
     let needs_all_rows = matches!(occasion, Occasion::Fold { .. })
+        || (table.side.is_some() && sample.sources == 1)
         || given.map_or_else(|| may_pool(options, reader), |blend| !blend.pooled.is_empty());
     let rows = TaskRows::new(table, options, occasion, needs_all_rows, run)?;
     let classes = coding.classes().map_or(&[][..], |(names, _)| names);
@@ -126,7 +128,7 @@ fn search_members(
     let mut folds = TaskFolds::new(&rows, &scorable, pooled.inputs.half_life, reader, options, run)?;
     complete_folds(&mut folds)?;
     pooled.set_folds(&rows, &folds.split);
-    let rereads = Reread::all(table, &folds, options, occasion, run)?;
+    let rereads = Reread::all(table, &rows, &folds, options, occasion, run)?;
     let views = FoldView::all(table, compared, &rereads, &folds, options, occasion);
     let search = TaskSearch {
         views: &views,

@@ -6,6 +6,7 @@ use super::compared::TUNING_TASKS;
 use super::feature_cache::{Computed, FeatureCache, SharedFits};
 use super::folds::{ScoredTask, in_turn};
 use super::pooled::PooledWork;
+use super::rows::TaskRows;
 use super::{ComparedTasks, Occasion, SampledTable, SideEncoder, TaskFolds};
 use crate::linear::map_blocks;
 use crate::matrix::Matrix;
@@ -37,8 +38,7 @@ pub struct Reread {
 impl Reread {
     /// Enough to hold each of the `folds` once; none if `reader` has seen no side data of what any fold scores.
     pub fn all(
-        table: SampledTable<'_>,
-        folds: &TaskFolds,
+        table: SampledTable<'_>, rows: &TaskRows, folds: &TaskFolds,
         options: &TaskOptions,
         occasion: Occasion<'_>,
         run: &Run,
@@ -57,9 +57,9 @@ impl Reread {
                     .map(|(task, row)| &labelled[task].inputs.row(row)[reader.leading..]);
                 return own.as_ref().unwrap_or(side).hiding_copies(shared).or(own);
             }
-            // The rest of a scored row's group or stretch is withheld with it.
-            let withheld = by_view[view].iter().flat_map(|&fold| &folds.of_learned[fold].withheld);
-            let features = withheld.map(|&row| &labelled[0].inputs.row(row)[reader.leading..]);
+            // The rest of a scored row's group or stretch is withheld with it, labelled or not.
+            let is_hidden = |&row: &usize| by_view[view].iter().any(|&fold| folds.split.folds[fold].hidden[row]);
+            let features = (0..rows.problem.rows()).filter(is_hidden).map(|row| rows.problem.features.row(row));
             side.hiding_rows(&sample.tasks[0].id, features)
         };
         let encoders: Vec<Option<SideEncoder>> = (0..by_view.len()).map(blinded).collect();

@@ -68,6 +68,16 @@ impl Member {
         self.pattern.iter().map(of).max().unwrap_or(Uses::Labels)
     }
 
+    /// Its patterns that shape the encoder, as opposed to making labels.
+    pub(crate) fn shaping(&self) -> Vec<Pattern> {
+        self.pattern.iter().filter(|pattern| !pattern.makes_labels()).cloned().collect()
+    }
+
+    /// Its first pattern that makes labels.
+    pub(crate) fn maker(&self) -> Option<&Pattern> {
+        self.pattern.iter().find(|pattern| pattern.makes_labels())
+    }
+
     /// In words, such as `direct (decoupled), dense encoder, squared loss`.
     pub(crate) fn name(&self) -> String {
         // A list of pairs or costs can be long, and is side data.

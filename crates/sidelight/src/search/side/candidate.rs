@@ -1,4 +1,4 @@
-//! A candidate for a side model, built from learners and ready to be fitted to any subset of the labels.
+//! A pooled candidate, built from learners and ready to be fitted to any subset of the labels.
 //!
 //! For classes its scores are [evidence](crate::search::calibration). The ensemble adds the classes' shares back once.
 
@@ -72,9 +72,9 @@ impl<'a, 'p> SideCandidate<'a, 'p> {
         run: &Run,
     ) -> Result<Self> {
         let (rows, folds) = (&inputs.rows, &inputs.split.folds[..]);
-        let maker = member.pattern.iter().find(|pattern| pattern.makes_labels());
+        
         let context = options.context(member.loss);
-        let learner: Box<dyn Learner + 'a> = match (representation.clone(), maker) {
+        let learner: Box<dyn Learner + 'a> = match (representation.clone(), member.maker()) {
             (None, _) if member.has_own_learner() => {
                 return Err(Error::Options(format!(
                     "{} needs a representation that is learned without labels",
@@ -131,13 +131,12 @@ impl<'a, 'p> SideCandidate<'a, 'p> {
     /// The model fitted to every label.
     pub fn fit_all(&self, run: &Run) -> Result<Fitted> {
         let rows = &self.inputs.rows;
-        let makes_labels = self.member.pattern.iter().any(Pattern::makes_labels);
-        match self.representation.as_ref().filter(|_| !rows.has_all_labels() && !makes_labels) {
-            Some(representation) => {
+        match &self.representation {
+            Some(representation) if !rows.has_all_labels() && self.member.maker().is_none() => {
                 let fitted = self.head_on_all_labels(representation.for_fold(None), run)?;
                 Ok(self.as_evidence(fitted, &rows.target))
             }
-            None => self.fit(None, &rows.target, run),
+            _ => self.fit(None, &rows.target, run),
         }
     }
 

@@ -6,9 +6,9 @@ use super::inputs::is_retrained;
 use super::{
     Blend, ChosenSide, Member, SideInputs, SideOptions, assemble, reliability, settled, try_members,
 };
-use crate::data::{Target, TargetCoding};
+use crate::data::TargetCoding;
 use crate::encoder::EncoderOptions;
-use crate::learners::{FeatureScales, Fitted, Learner, NetworkLearner, Ridge, Targets, TrainingRows};
+use crate::learners::{FeatureScales, Fitted, Fold, Learner, NetworkLearner, Ridge, Targets, TrainingRows};
 use crate::linear::map_blocks;
 use crate::matrix::Matrix;
 use crate::search::calibration::FittedCalibration;
@@ -42,42 +42,11 @@ pub fn fit_only(
     let obstacle = obstacle([only].into_iter(), options);
     let count = if inputs.rows.labelled() >= 150 { 3 } else { 5 };
     let inputs = if obstacle.is_some() { inputs } else { inputs.with_folds(count, run) };
-    let fit = |rows: &TrainingRows<'_>, folds, fold: Option<usize>, labels: &Target, run: &Run| {
-        let weights = inputs.weights_of(labels);
-        let (targets, Problem { features, tails, .. }) =
-            (Targets { labels, soft: None, weights: &weights }, &rows.whole);
-        let fit = |rows: &TrainingRows<'_>| {
-            NetworkLearner { rows, folds, recipe: options.recipe(only) }.fit(fold, &targets, run)
-        };
-        let is_linear =
-            only.pattern.is_empty() && matches!(only.encoder, EncoderOptions::Linear { width: None });
-        if !is_linear || tails.is_empty() || features.columns() > Ridge::MAX_FEATURES {
-            return fit(rows);
-        }
-        let scales = FeatureScales::choose(&rows.sample.features, tails, &targets, run)?;
-        let scaled = Problem { features: Cow::Owned(scales.apply(features)), ..rows.whole.view() };
-        Ok(scales.undo(fit(&rows.of_other(&scaled))?))
-    };
-
-    let (rows, folds) = (&inputs.rows, &inputs.split.folds[..]);
-    let Fitted { encoders, predictor, losses, .. } = fit(rows, &[], None, &rows.target, run)?;
-
-    // The folds of a large table learn from the sample alone, so that they add little to its cost.
-    let sample = inputs.rows.of_sample();
-    let in_sample: Vec<_> = folds.iter().map(|fold| fold.within(&rows.positions)).collect();
-    let scores = map_blocks(folds.len(), 1, |at| {
-        let (fold, quiet) = (&folds[at.start], run.part("fold", at.start).silenced());
-        fit(&sample, &in_sample, Some(at.start), &rows.target.hiding(&fold.withheld), &quiet)?
-            .scores(&rows.sample.features.take_rows(&fold.scored), None)
-    });
+    let rows = &inputs.rows;
+    let Fitted { encoders, predictor, losses, .. } = train(only, options, rows, &[], None, &inputs, run)?;
     let reliability = match obstacle {
         Some(unknown) => unknown,
-        None => {
-            let stacked = scores.into_iter().try_fold(Matrix::zeros(0, coding.outputs()), |mut all, own| {
-                own.map(|own| all.append_rows(&own)).map(|()| all)
-            });
-            validated(stacked, &inputs, coding, run)?
-        }
+        None => validated(out_of_fold(only, options, &inputs, run), &inputs, coding, run)?,
     };
     let Member { pattern, procedure, encoder, loss, .. } = only.clone();
     let recipe =
@@ -93,6 +62,46 @@ pub fn fit_only(
         out_of_fold: None,
         reliability,
     })
+}
+
+/// The scores of the `only` member on every fold's rows. The folds of a large table learn from the sample alone, so that they add
+/// little to its cost.
+fn out_of_fold(only: &Member, options: &SideOptions, inputs: &SideInputs<'_>, run: &Run) -> Result<Matrix> {
+    let sample = inputs.rows.of_sample();
+    let folds: Vec<Fold> = inputs.split.folds.iter().map(|fold| fold.within(&inputs.rows.positions)).collect();
+    let of_fold = |fold: usize| {
+        let fitted = train(only, options, &sample, &folds, Some(fold), inputs, &run.part("fold", fold).silenced())?;
+        fitted.scores(&sample.sample.features.take_rows(&folds[fold].scored), None)
+    };
+    let mut stacked = Matrix::zeros(0, sample.target.outputs());
+    for scores in map_blocks(folds.len(), 1, |fold| of_fold(fold.start)) {
+        stacked.append_rows(&scores?);
+    }
+    Ok(stacked)
+}
+
+/// Trains the `only` member on these `rows`, without the `fold` if there is one.
+fn train(
+    only: &Member,
+    options: &SideOptions,
+    rows: &TrainingRows<'_>,
+    folds: &[Fold],
+    fold: Option<usize>,
+    inputs: &SideInputs<'_>,
+    run: &Run,
+) -> Result<Fitted> {
+    let labels = &rows.target.hiding(fold.map_or(&[], |fold| &folds[fold].withheld));
+    let targets = Targets { labels, soft: None, weights: &inputs.weights_of(labels) };
+    let fit = |rows: &TrainingRows<'_>| NetworkLearner { rows, folds, recipe: options.recipe(only) }.fit(fold, &targets, run);
+    let Problem { features, tails, .. } = &rows.whole;
+    let is_linear = only.pattern.is_empty() && matches!(only.encoder, EncoderOptions::Linear { width: None });
+    if !is_linear || tails.is_empty() || features.columns() > Ridge::MAX_FEATURES {
+        return fit(rows);
+    }
+    // A linear model first chooses between each long-tailed number and its logarithm.
+    let scales = FeatureScales::choose(&rows.sample.features, tails, &targets, run)?;
+    let scaled = Problem { features: Cow::Owned(scales.apply(features)), ..rows.whole.view() };
+    Ok(scales.undo(fit(&rows.of_other(&scaled))?))
 }
 
 /// The ensemble that `blend` describes.

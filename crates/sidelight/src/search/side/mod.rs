@@ -75,18 +75,15 @@ fn search_in_time(
     }
     let mut listed = side_candidates(&inputs, options, run)?;
     if let [only] = &mut listed.members[..] {
-        match on_sparse_view(only, &inputs) {
-            Some(member) => *only = member,
-            // Only probabilities that were fitted by least squares need held-out rows, to become logits.
-            None if only.has_own_learner()
-                && only.loss == MainLoss::Squared
-                && coding.classes().is_some() => {}
-            None if only.has_own_learner() => {
-                let blend =
-                    Blend { members: vec![Member { weight: 1.0, ..only.clone() }], prior_weight: 1.0 };
-                return refit(&blend, inputs, coding, options, run);
-            }
-            None => return fit_only(only, inputs, coding, options, run),
+        // Probabilities that were fitted by least squares need held-out rows, to become logits.
+        let needs_calibration = only.loss == MainLoss::Squared && coding.outputs() > 1;
+        if let Some(member) = on_sparse_view(only, &inputs) {
+            *only = member;
+        } else if !only.has_own_learner() {
+            return fit_only(only, inputs, coding, options, run);
+        } else if !needs_calibration {
+            let blend = Blend { members: vec![Member { weight: 1.0, ..only.clone() }], prior_weight: 1.0 };
+            return refit(&blend, inputs, coding, options, run);
         }
     }
     let inputs = inputs.with_folds_for(&listed.members, run);
@@ -221,19 +218,14 @@ fn settled(options: &SideOptions, inputs: &SideInputs<'_>) -> SideOptions {
 
 /// The `only` candidate with what it leaves open settled, if it then reads the sparse view. It needs folds to be calibrated.
 fn on_sparse_view(only: &Member, inputs: &SideInputs<'_>) -> Option<Member> {
-    let narrow =
-        if inputs.rows.target.classes().is_some() && only.pattern.iter().all(|one| !one.makes_labels()) {
-            MainLoss::Softmax
-        } else {
-            MainLoss::Squared
-        };
-    let shapes =
-        only.procedure == Procedure::Auto && only.pattern.iter().any(|pattern| !pattern.makes_labels());
-    let member = Member {
-        loss: if only.loss == MainLoss::Auto { narrow } else { only.loss },
-        procedure: if shapes { Procedure::Decoupled } else { only.procedure },
-        ..only.clone()
-    };
-    (reads_sparse(&member, &inputs.rows.whole) && label_free_part(&member, inputs).is_some())
-        .then_some(member)
+    let mut member = only.clone();
+    if member.loss == MainLoss::Auto {
+        let learns_classes = inputs.rows.target.classes().is_some() && member.maker().is_none();
+        member.loss = if learns_classes { MainLoss::Softmax } else { MainLoss::Squared };
+    }
+    if member.procedure == Procedure::Auto && !member.shaping().is_empty() {
+        member.procedure = Procedure::Decoupled;
+    }
+    let is_sparse = reads_sparse(&member, &inputs.rows.whole) && label_free_part(&member, inputs).is_some();
+    is_sparse.then_some(member)
 }

@@ -19,9 +19,8 @@ const CANDIDATE_EFFORT: f64 = 0.35;
 
 /// Whether `member` is a linear map of the features, or of their regression on the side data, and so reads the sparse view.
 pub fn reads_sparse(member: &Member, problem: &Problem<'_>) -> bool {
-    let shaping: Vec<Pattern> =
-        member.pattern.iter().filter(|pattern| !pattern.makes_labels()).cloned().collect();
-    problem.sparse.is_some()
+    let shaping = member.shaping();
+problem.sparse.is_some()
         && matches!(member.encoder, EncoderOptions::Linear { .. })
         && member.learner.is_none()
         && (member.side_learner.is_none() || shaping.is_empty())
@@ -30,43 +29,46 @@ pub fn reads_sparse(member: &Member, problem: &Problem<'_>) -> bool {
 
 /// The part of `member` that needs no labels, if a closed-form or convex head on it is all that remains.
 pub fn label_free_part(member: &Member, inputs: &SideInputs<'_>) -> Option<Member> {
-    let pattern: Vec<Pattern> =
-        member.pattern.iter().filter(|pattern| !pattern.makes_labels()).cloned().collect();
-    let is_fixed = match pattern.is_empty() {
-        true => member.encoder.is_linear() || member.frozen,
-        false => member.procedure == Procedure::Decoupled && !pattern.iter().any(Pattern::needs_labels),
+    let shaping = member.shaping();
+    let needs_no_labels = if shaping.is_empty() {
+        member.encoder.is_linear() || member.frozen
+    } else {
+        member.procedure == Procedure::Decoupled && !shaping.iter().any(Pattern::needs_labels)
     };
-    let has_quick_head = match member.pattern.len() - pattern.len() {
-        0 | 1 if member.has_own_learner() => true,
-        0 => matches!(member.loss, MainLoss::Squared | MainLoss::Softmax),
-        1 => {
-            let is_shared = pattern.is_empty() || inputs.can_spare_labelled_rows;
-            let is_narrow = !matches!(member.encoder, EncoderOptions::Linear { .. })
-                || !pattern.is_empty()
-                || inputs.rows.whole.features.columns() <= Ridge::MAX_FEATURES;
-            member.loss == MainLoss::Squared && is_shared && is_narrow && inputs.rows.has_all_labels()
-        }
-        _ => false,
-    };
-    let encoder = member.encoder.clone();
-    let side_learner = member
-        .side_learner
-        .clone()
-        .filter(|_| matches!(&pattern[..], [only] if matches!(only.kind, PatternKind::Direct(_))));
-    // Only a linear head can read a map of the sparse view.
-    let learner = member
-        .learner
-        .clone()
-        .filter(|_| inputs.rows.whole.sparse.is_some() && side_learner.is_none() && !pattern.is_empty());
-    (is_fixed && has_quick_head).then(|| Member {
-        pattern,
+    if !needs_no_labels || !has_quick_head(member, &shaping, inputs) {
+        return None;
+    }
+    let mut part = Member {
         procedure: Procedure::Decoupled,
-        encoder,
-        learner,
-        side_learner,
+        encoder: member.encoder.clone(),
         frozen: member.frozen,
         ..Member::default()
-    })
+    };
+    if matches!(&shaping[..], [Pattern { kind: PatternKind::Direct(_), .. }]) {
+        part.side_learner.clone_from(&member.side_learner);
+    }
+    // Only a linear head can read a map of the sparse view, so the part must say if the head is another.
+    if inputs.rows.whole.sparse.is_some() && part.side_learner.is_none() && !shaping.is_empty() {
+        part.learner.clone_from(&member.learner);
+    }
+    Some(Member { pattern: shaping, ..part })
+}
+
+/// Whether the head of `member`, whose encoder these `shaping` patterns train, needs no gradient steps.
+fn has_quick_head(member: &Member, shaping: &[Pattern], inputs: &SideInputs<'_>) -> bool {
+    let label_makers = member.pattern.len() - shaping.len();
+    match label_makers {
+        0 | 1 if member.has_own_learner() => true,
+        0 => matches!(member.loss, MainLoss::Squared | MainLoss::Softmax),
+        // The head is a student: ridge regression on all sampled rows, whose moments the folds share.
+        1 => {
+            let reads_columns = shaping.is_empty() && matches!(member.encoder, EncoderOptions::Linear { .. });
+            let is_too_wide = reads_columns && inputs.rows.whole.features.columns() > Ridge::MAX_FEATURES;
+            let shares_encoder = shaping.is_empty() || inputs.can_spare_labelled_rows;
+            member.loss == MainLoss::Squared && shares_encoder && !is_too_wide && inputs.rows.has_all_labels()
+        }
+        _ => false,
+    }
 }
 
 /// Trains a [`label_free_part`]. An encoder that has seen a row's side data flatters that row, so no fold gets one
@@ -118,10 +120,10 @@ pub fn learn_representation(
         let trained = train(&inputs.rows.whole_without(fold), &recipe, run)?;
         encode(trained.encoder, trained.losses)
     };
-    match inputs.can_spare_labelled_rows {
-        true => learn(&inputs.all_labelled).map(PerFold::shared),
-        false => PerFold::each(&inputs.split.folds, learn),
+    if inputs.can_spare_labelled_rows {
+        return learn(&inputs.all_labelled).map(PerFold::shared);
     }
+    PerFold::each(&inputs.split.folds, learn)
 }
 
 /// What a `module` makes of the `features`, at a mean variance of 1. One scale keeps the distances that it was trained to give.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::folds::ScoredTask;
 use super::trials::{Scored, TaskSearch};
-use super::views::across_views;
+use super::views::{FoldView, across_views};
 use crate::Result;
 use crate::data::MISSING;
 use crate::linear::column_means;
@@ -13,7 +13,7 @@ use crate::matrix::Matrix;
 use crate::search::fading::HALF_LIVES;
 
 use crate::search::stretches::cut;
-use crate::tasks::{Effects, Features, HalfLife, Labelled, OffsetProblem, Residuals, Transfer, residuals};
+use crate::tasks::{Effects, Features, HalfLife, Labelled, OffsetProblem, Residuals, SourceFeatures, Transfer, residuals};
 
 /// Those that are tried for a central model's offsets, whose level and slopes have one penalty.
 const CENTRAL_PENALTIES: [f64; 4] = [0.03, 0.3, 3.0, 30.0];
@@ -93,35 +93,34 @@ impl TaskSearch<'_> {
 
     /// The `scores`, once each row's task has learned its effect from other rows.
     pub fn with_own_labels(&self, scores: &Matrix, effects: &Effects) -> Result<Matrix> {
-        let timeless = Effects { half_life: None, follows_shifts: false, ..effects.clone() };
-        let mut found = across_views(self.views, |view| {
+        let of_view = |view: &FoldView<'_>| {
             let features = view.cache.get(effects.features, self.run)?;
-            view.by_task(|task| {
-                self.run.check()?;
-                let (inputs, scores) = (task.rows_among(features.task(task.source)), task.rows_of(scores));
-                let mut corrected = scores.clone();
-                for Part { known, scored: others, is_later } in self.parts(task) {
-                    let effects = if is_later { effects } else { &timeless };
-                    let (seen, of_seen) = (inputs.take_rows(&known), scores.take_rows(&known));
-                    let problem =
-                        OffsetProblem { features: &seen, spread: features.basis.spread, scores: &of_seen };
-                    let labelled = self.own_labels(task, &known);
-                    let offsets = effects
-                        .fit(problem, &labelled, self.options.learner.of_heads())?
-                        .offset
-                        .apply(&inputs.take_rows(&others));
-                    for (&row, offsets) in others.iter().zip(offsets.iter_rows()) {
-                        corrected
-                            .row_mut(row)
-                            .iter_mut()
-                            .zip(offsets)
-                            .for_each(|(score, offset)| *score += offset);
-                    }
-                }
-                Ok(vec![corrected])
-            })
-        })?;
-        Ok(found.remove(0))
+            view.by_task(|task| Ok(vec![self.with_effect(task, &features, task.rows_of(scores), effects)?]))
+        };
+        Ok(across_views(self.views, of_view)?.remove(0))
+    }
+
+    /// The `scores` of one task's rows, each with the effect from the task's other rows.
+    fn with_effect(&self, task: &ScoredTask, features: &SourceFeatures, scores: Matrix, effects: &Effects) -> Result<Matrix> {
+        self.run.check()?;
+        let timeless = Effects { half_life: None, follows_shifts: false, ..effects.clone() };
+        let inputs = task.rows_among(features.task(task.source));
+        let mut corrected = scores.clone();
+        for Part { known, scored, is_later } in self.parts(task) {
+            let problem = OffsetProblem {
+                features: &inputs.take_rows(&known),
+                spread: features.basis.spread,
+                scores: &scores.take_rows(&known),
+            };
+            let effects = if is_later { effects } else { &timeless };
+            let effect = effects.fit(problem, &self.own_labels(task, &known), self.options.learner.of_heads())?;
+            let mut own = scores.take_rows(&scored);
+            own.add_scaled(1.0, &effect.offset.apply(&inputs.take_rows(&scored)));
+            for (&row, own) in scored.iter().zip(own.iter_rows()) {
+                corrected.row_mut(row).copy_from_slice(own);
+            }
+        }
+        Ok(corrected)
     }
 
     /// These of a task's scored `rows`, as its effect learns from them.
@@ -177,7 +176,8 @@ impl TaskSearch<'_> {
             for fold in 0..folds {
                 let mut part = Part { known: Vec::new(), scored: Vec::new(), is_later: false };
                 for (place, group) in groups.iter().enumerate() {
-                    if place % folds == fold { &mut part.scored } else { &mut part.known }.extend(group);
+                    let rows = if place % folds == fold { &mut part.scored } else { &mut part.known };
+rows.extend(group);
                 }
                 parts.push(part);
             }

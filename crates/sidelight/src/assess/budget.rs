@@ -12,7 +12,8 @@ pub fn budget(
     options: &TaskOptions,
     run: &Run,
 ) -> Result<Vec<BudgetPoint>> {
-    let (labels, sources) = (counts.tasks_and_labels().1, fitted.wanted.sources);
+    let labels = counts.tasks_and_labels().1;
+    let sources = fitted.wanted.sources;
     let k = sources.clamp(10, 100).min(fitted.size.tasks - sources).min(MAX_SOURCES - sources);
     if k == 0 {
         return Ok(Vec::new());

@@ -139,8 +139,9 @@ fn training_rows(rows: &TrainingRows<'_>, fold: &Fold) -> Vec<usize> {
 
 /// The rows without the groups, the times or the order that would hold out something else, if they have any.
 pub fn as_asked<'a>(problem: &'a Problem<'_>, holdout: Holdout) -> Result<Option<Problem<'a>>> {
-    let (has_groups, has_time, has_sequence) =
-        (problem.groups.is_some(), problem.time.is_some(), problem.sequence.is_some());
+    let has_groups = problem.groups.is_some();
+    let has_time = problem.time.is_some();
+    let has_sequence = problem.sequence.is_some();
     let missing = match holdout {
         Holdout::Auto => return Ok(None),
         Holdout::Tasks => Some("a model of many tasks, with each row's task"),
@@ -258,9 +259,11 @@ impl Dependence {
 
 /// A fair sample of the labelled rows of the `sources`, ascending.
 fn scored_rows(ids: &Categories, labels: &Target, sources: &[String], run: &Run) -> Vec<usize> {
-    let (mut random, labelled) = (run.random("assessed tasks"), labels.labelled());
+    let mut random = run.random("assessed tasks");
+    let labelled = labels.labelled();
     let known = ids.take_rows(&labelled);
-    let (by_task, sources) = (RowsByTask::of(&known), sources.iter().collect::<HashSet<_>>());
+    let by_task = RowsByTask::of(&known);
+    let sources = sources.iter().collect::<HashSet<_>>();
     let most = fair_share((0..known.levels().len()).map(|task| by_task.rows(task).len()), SCORED_ROWS);
     let mut rows = Vec::new();
     for own in (0..known.levels().len())

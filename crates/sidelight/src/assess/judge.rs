@@ -154,7 +154,8 @@ impl Judge {
 
     /// That gain, and the interval of the gain that models fitted to all labels will have.
     pub fn gain(&self, model: &Matrix, other: &Matrix) -> (f64, [f64; 2]) {
-        let (lead, HeldOut { target, weights, .. }) = (self.lead(model, other), &self.rows);
+        let lead = self.lead(model, other);
+        let HeldOut { target, weights, .. } = &self.rows;
         let correction = (1.0 + self.folds as f64 / (self.folds as f64 - 1.0)).sqrt();
         // Folds that agree on every row would otherwise leave no doubt, so it adds that of one row's loss.
         let loss = self.unit * (self.scoring.perfect() - self.scoring.score(other, target, Some(weights)));
@@ -223,13 +224,15 @@ impl Judge {
         comparisons: &[Comparison],
         unbeaten: Option<Role>,
     ) -> (Verdict, String) {
-        let (model, plain) = (&comparisons[0], &comparisons[1]);
+        let model = &comparisons[0];
+        let plain = &comparisons[1];
         let (what, than) = match subject {
             Subject::SideData => ("the side data", "the plain model"),
             Subject::Transfer => ("transfer", "one pooled model"),
         };
-        let ([low, high], measure, familiar) =
-            (plain.interval, self.scoring.in_words(), self.familiar.in_words());
+        let [low, high] = plain.interval;
+        let measure = self.scoring.in_words();
+        let familiar = self.familiar.in_words();
         let mut figures =
             format!("the gain in {measure} is {:+.4} (90% interval {low:+.4} to {high:+.4})", plain.gain);
         figures += &match self.familiar == self.scoring {

@@ -68,7 +68,9 @@ impl AssessOptions {
     pub(super) fn for_rows(&self, rows: Option<Vec<usize>>) -> Self {
         let Some(rows) = rows.map(Arc::new) else { return self.clone() };
         let in_table = |all: &[usize], own: &[usize]| own.iter().map(|&row| all[row]).collect::<Vec<_>>();
-        let (all, baseline, transform) = (rows.clone(), self.baseline.clone(), self.transform.clone());
+        let all = rows.clone();
+        let baseline = self.baseline.clone();
+        let transform = self.transform.clone();
         Self {
             baseline: baseline.map(|inner| {
                 Arc::new(move |train: &[usize], test: &[usize]| {

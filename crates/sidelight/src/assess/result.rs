@@ -197,8 +197,9 @@ impl fmt::Display for Assessment {
 impl Assessment {
     fn write_tables(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Some(model) = self.comparisons.first() else { return Ok(()) };
-        let (scoring, familiar, has_two) =
-            (self.scoring, self.familiar_scoring.in_words(), self.scoring != self.familiar_scoring);
+        let scoring = self.scoring;
+        let familiar = self.familiar_scoring.in_words();
+        let has_two = self.scoring != self.familiar_scoring;
         let second = |cell: String| if has_two { format!("{cell:>21}") } else { String::new() };
         write!(
             f,

@@ -91,7 +91,8 @@ fn record(tried: &[Tried<'_>], shares: &[f32], validation: &Validation<'_>) -> R
         }
     };
     let candidates: Vec<Candidate> = tried.iter().zip(shares).map(candidate).collect();
-    let (used, all) = (shares.iter().filter(|&&share| share > 0.0).count(), tried.len());
+    let used = shares.iter().filter(|&&share| share > 0.0).count();
+    let all = tried.len();
     let mut reason = match held_out {
         Some(_) => format!(
             "The model averages {used} of {all} candidates, weighted by how they did on {subject} in {folds} folds."

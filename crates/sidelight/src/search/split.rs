@@ -124,7 +124,8 @@ impl Structure<'_> {
         if let Some(time) = time.as_ref().filter(|_| first > 0) {
             // A fold needs earlier labels to learn from. If they do not spread over time, it learns from all others.
             let start = |rows: &[usize]| rows.iter().map(|&row| time[row]).fold(f64::INFINITY, f64::min);
-            let (labelled, mut later) = (target.labelled(), scored.clone());
+            let labelled = target.labelled();
+            let mut later = scored.clone();
             later.retain(|rows| {
                 4 * labelled.iter().filter(|&&row| time[row] < start(rows)).count() > labelled.len()
             });
@@ -198,7 +199,8 @@ impl Structure<'_> {
             let times = || rows.iter().map(|&row| time[row]);
             times().reduce(f64::min).zip(times().reduce(f64::max))
         };
-        let ((first, last), (start, end)) = (ends(rows)?, ends(&labelled)?);
+        let (first, last) = ends(rows)?;
+        let (start, end) = ends(&labelled)?;
         let margin = 0.5 * (end - start) / (labelled.len() - 1) as f64;
         (start < end).then_some(first - margin..=last + margin)
     }

@@ -38,7 +38,8 @@ pub fn try_all<K: PartialEq + Sync, S: Clone + Sync, T: Send>(
         let shared = keys[family[0]].as_ref().map(|key| first.check().and_then(|()| prepare(key, &first)));
         let shared = shared.transpose().map_err(Arc::new);
         map_blocks(family.len(), 1, |place| {
-            let (position, own) = (family[place.start], run_of(family[place.start]));
+            let position = family[place.start];
+            let own = run_of(family[place.start]);
             let outcome = shared.clone().and_then(|shared| {
                 own.check().and_then(|()| attempt(position, shared, &own)).map_err(Arc::new)
             });

@@ -56,7 +56,8 @@ pub fn validate<'a>(
         });
         let fitted = finish.then(|| candidate.fit_all(run)).transpose()?;
         let inner = inner.into_iter().collect::<Result<_>>()?;
-        let (member, run) = (candidate.member.clone(), run.never_dropped());
+        let member = candidate.member.clone();
+        let run = run.never_dropped();
         let score_fold = Box::new(move |fold, labels: &Target| candidate.score_fold(fold, labels, &run));
         Ok(Nested { member, score_fold, outer, inner, fitted })
     })
@@ -127,8 +128,8 @@ impl<'a, 'p> Blended<'a, 'p> {
 
     /// The scores of these `rows` of the sample, from the blend of the members' fits to all labels.
     pub fn refitted_scores(&self, rows: &[usize], scoring: Scoring) -> Result<Matrix> {
-        let (held_out, sample) =
-            (self.inputs.held_out(&self.inputs.split.all_folds()), &self.inputs.rows.sample);
+        let held_out = self.inputs.held_out(&self.inputs.split.all_folds());
+        let sample = &self.inputs.rows.sample;
         let outer: Vec<&Matrix> = self.members.iter().map(|member| &member.outer).collect();
         let weights = EnsembleWeights::fit(
             &outer,

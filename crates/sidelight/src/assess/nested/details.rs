@@ -71,7 +71,8 @@ pub fn worth(curve: &[CurvePoint]) -> Option<Worth> {
     let (labels_with, or_fewer) = match curve.iter().rposition(|point| point.model < last.plain) {
         None => (curve[0].labels, true),
         Some(below) => {
-            let (low, high) = (&curve[below], curve.get(below + 1)?);
+            let low = &curve[below];
+            let high = curve.get(below + 1)?;
             let along = (last.plain - low.model) / (high.model - low.model);
             (
                 (low.labels as f64 * (high.labels as f64 / low.labels as f64).powf(along)).ceil() as usize,
@@ -111,7 +112,9 @@ pub fn columns(
         return Ok(Vec::new());
     }
     let runs = blocks(side.own_columns(), side.own_columns().div_ceil(COLUMN_RUNS));
-    let (count, mut gains, quiet) = (runs.len(), Vec::new(), run.part("columns", 0));
+    let count = runs.len();
+    let mut gains = Vec::new();
+    let quiet = run.part("columns", 0);
     for (done, columns) in runs.enumerate() {
         run.report("trying each side column", done, count)?;
         let columns: Vec<usize> = columns.collect();
@@ -143,7 +146,8 @@ pub fn projection(
     coding: &TargetCoding,
     run: &Run,
 ) -> Result<Vec<ProjectedRow>> {
-    let (target, mut random) = (&inputs.rows.target, run.random("projection"));
+    let target = &inputs.rows.target;
+    let mut random = run.random("projection");
     let (labelled, others): (Vec<_>, Vec<_>) = (0..target.rows()).partition(|&row| target.is_labelled(row));
     let mut rows: Vec<usize> =
         random.sample(others.len(), PROJECTED_ROWS * 2 / 3).into_iter().map(|at| others[at]).collect();
@@ -162,7 +166,8 @@ pub fn projection(
     let points = principal_components(&encoded, 2, run)?.0.apply(&encoded);
     let predicted = model.scorer()?.dense_logits(&features, &crate::predictor::NoTasks)?;
     let project = |(position, &row): (usize, &usize)| {
-        let (labelled, own) = (target.is_labelled(row), target.dense(&[row]));
+        let labelled = target.is_labelled(row);
+        let own = target.dense(&[row]);
         let scores = if labelled { own.values() } else { predicted.row(position) };
         let (class, value) = match coding.classes() {
             Some((classes, _)) => (Some(classes[argmax(scores)].clone()), None),

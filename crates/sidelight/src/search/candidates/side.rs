@@ -201,7 +201,8 @@ impl List<'_, '_> {
 
     /// `alone` says that no side model will compete, so that a network is worth its cost on few images.
     fn plain(&mut self, alone: bool) {
-        let (labelled, open) = (self.inputs.rows.labelled(), self.options.encoder == EncoderOptions::Auto);
+        let labelled = self.inputs.rows.labelled();
+        let open = self.options.encoder == EncoderOptions::Auto;
         if !open {
             return self.add(
                 Vec::new(),
@@ -253,7 +254,8 @@ impl List<'_, '_> {
     }
 
     fn side(&mut self) {
-        let (classes, decoupled) = (self.classes(), Procedure::Decoupled);
+        let classes = self.classes();
+        let decoupled = Procedure::Decoupled;
         self.add(vec![Direct::default().into()], decoupled, EncoderOptions::linear(), self.narrow_loss());
         if self.inputs.rows.has_all_labels() {
             let both = Distillation::default().teacher(Teacher::Both);

@@ -11,7 +11,8 @@ use crate::tasks::LearnerKind;
 impl List<'_, '_> {
     /// The learners that the options ask for, or that "auto" may try beside the linear ones.
     pub(super) fn learners(&self) -> Vec<&'static Listed> {
-        let (options, rows) = (self.options, &self.inputs.rows);
+        let options = self.options;
+        let rows = &self.inputs.rows;
         let is_open = options.encoder == EncoderOptions::Auto
             && options.loss == MainLoss::Auto
             && options.penalty.is_none()

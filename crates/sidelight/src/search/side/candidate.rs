@@ -57,7 +57,8 @@ pub fn try_members<'a, 'p, T: Send>(
         run,
         |part, run| learn_representation(part, inputs, options, &run_of(part, run)).map(Arc::new),
         |position, representation, run| {
-            let (member, run) = (&members[position], run_of(&members[position], run));
+            let member = &members[position];
+            let run = run_of(&members[position], run);
             work(SideCandidate::new(member, representation, inputs, options, &run)?, &run)
         },
     )
@@ -71,8 +72,9 @@ impl<'a, 'p> SideCandidate<'a, 'p> {
         options: &SideOptions,
         run: &Run,
     ) -> Result<Self> {
-        let (rows, folds) = (&inputs.rows, &inputs.split.folds[..]);
-        
+        let rows = &inputs.rows;
+        let folds = &inputs.split.folds[..];
+
         let context = options.context(member.loss);
         let learner: Box<dyn Learner + 'a> = match (representation.clone(), member.maker()) {
             (None, _) if member.has_own_learner() => {

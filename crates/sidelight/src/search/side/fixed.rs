@@ -68,9 +68,11 @@ pub fn fit_only(
 /// little to its cost.
 fn out_of_fold(only: &Member, options: &SideOptions, inputs: &SideInputs<'_>, run: &Run) -> Result<Matrix> {
     let sample = inputs.rows.of_sample();
-    let folds: Vec<Fold> = inputs.split.folds.iter().map(|fold| fold.within(&inputs.rows.positions)).collect();
+    let folds: Vec<Fold> =
+        inputs.split.folds.iter().map(|fold| fold.within(&inputs.rows.positions)).collect();
     let of_fold = |fold: usize| {
-        let fitted = train(only, options, &sample, &folds, Some(fold), inputs, &run.part("fold", fold).silenced())?;
+        let fitted =
+            train(only, options, &sample, &folds, Some(fold), inputs, &run.part("fold", fold).silenced())?;
         fitted.scores(&sample.sample.features.take_rows(&folds[fold].scored), None)
     };
     let mut stacked = Matrix::zeros(0, sample.target.outputs());
@@ -92,7 +94,9 @@ fn train(
 ) -> Result<Fitted> {
     let labels = &rows.target.hiding(fold.map_or(&[], |fold| &folds[fold].withheld));
     let targets = Targets { labels, soft: None, weights: &inputs.weights_of(labels) };
-    let fit = |rows: &TrainingRows<'_>| NetworkLearner { rows, folds, recipe: options.recipe(only) }.fit(fold, &targets, run);
+    let fit = |rows: &TrainingRows<'_>| {
+        NetworkLearner { rows, folds, recipe: options.recipe(only) }.fit(fold, &targets, run)
+    };
     let Problem { features, tails, .. } = &rows.whole;
     let is_linear = only.pattern.is_empty() && matches!(only.encoder, EncoderOptions::Linear { width: None });
     if !is_linear || tails.is_empty() || features.columns() > Ridge::MAX_FEATURES {
@@ -114,7 +118,8 @@ pub fn refit(
 ) -> Result<ChosenSide> {
     let obstacle = obstacle(blend.members.iter().filter(|member| is_retrained(member, &inputs)), options);
     let inputs = if obstacle.is_some() { inputs } else { inputs.with_folds_for(&blend.members, run) };
-    let (untimed, folds) = (SideOptions { time_limit: None, ..options.clone() }, inputs.split.all_folds());
+    let untimed = SideOptions { time_limit: None, ..options.clone() };
+    let folds = inputs.split.all_folds();
     let outcomes = try_members(&blend.members, &inputs, &untimed, run, |candidate, run| {
         Ok((candidate.fit_all(run)?, candidate.out_of_fold(&folds, &inputs.rows.target, run)))
     })?;

@@ -153,8 +153,10 @@ fn reliability(
     coding: &TargetCoding,
 ) -> Result<Reliability> {
     let Some(logits) = logits else { return Ok(Reliability::too_few_labels()) };
-    let (folds, sample) = (inputs.split.all_folds(), &inputs.rows.sample);
-    let (rows, held_out) = (inputs.split.scored(&folds), inputs.held_out(&folds));
+    let folds = inputs.split.all_folds();
+    let sample = &inputs.rows.sample;
+    let rows = inputs.split.scored(&folds);
+    let held_out = inputs.held_out(&folds);
     let rows = HeldOutRows {
         holdout: inputs.holdout(),
         target: held_out.target,
@@ -181,7 +183,8 @@ fn assemble(
         (member.weight as f32, fitted)
     }));
     let prior = FittedCalibration { inverse_temperature: 1.0, prior_weight: blend.prior_weight as f32 };
-    let (mut encoders, width) = (ensemble.take_encoders(), inputs.rows.whole.features.columns());
+    let mut encoders = ensemble.take_encoders();
+    let width = inputs.rows.whole.features.columns();
     if ensemble.sparse.is_some() {
         let outputs = ensemble.outputs;
         let head = Affine::sum_of_parts(1, outputs);

@@ -141,7 +141,8 @@ impl SideOptions {
 
     /// A learner that is not linear takes no gradient, so it needs a representation that is learned first.
     fn check_learner(&self) -> Result<()> {
-        let (learner, patterns) = (self.learner, self.pattern.as_deref().unwrap_or_default());
+        let learner = self.learner;
+        let patterns = self.pattern.as_deref().unwrap_or_default();
         let has_network = !(self.encoder.is_linear()
             || matches!(self.encoder, EncoderOptions::Auto | EncoderOptions::External { .. }));
         let obstacle = match patterns.iter().find(|pattern| !pattern.makes_labels() && pattern.needs_labels())
@@ -202,7 +203,8 @@ impl SideOptions {
 
     /// The one model that these options name.
     pub(crate) fn member(&self) -> Member {
-        let (pattern, encoder) = (self.pattern.clone().unwrap_or_default(), self.encoder.clone());
+        let pattern = self.pattern.clone().unwrap_or_default();
+        let encoder = self.encoder.clone();
         Member {
             pattern,
             procedure: self.procedure,

@@ -25,7 +25,8 @@ pub fn predicted_side(
     fold: &Fold,
     run: &Run,
 ) -> Result<Encoded> {
-    let (problem, pattern) = (inputs.rows.sample_without(fold), &part.pattern[0]);
+    let problem = inputs.rows.sample_without(fold);
+    let pattern = &part.pattern[0];
     let Space { rows, mut points } = Space::of_side(pattern, &problem, None, &[], run)?;
     if points.columns() > MAX_COLUMNS {
         points = principal_components(&points, MAX_COLUMNS, run)?.0.apply(&points);
@@ -45,7 +46,8 @@ pub fn predicted_side(
         soft: Some(&points),
         weights: &weights,
     };
-    let (mut encoder, mut layout) = (learner.fit(None, &targets, run)?.into_encoder(), Layout::default());
+    let mut encoder = learner.fit(None, &targets, run)?.into_encoder();
+    let mut layout = Layout::default();
     if matches!(&pattern.kind, PatternKind::Direct(direct) if direct.with_inputs) {
         encoder = FittedEncoder::Beside(vec![FittedEncoder::Identity(problem.features.columns()), encoder]);
         layout = Layout::clone(&problem.layout());

@@ -20,7 +20,7 @@ const CANDIDATE_EFFORT: f64 = 0.35;
 /// Whether `member` is a linear map of the features, or of their regression on the side data, and so reads the sparse view.
 pub fn reads_sparse(member: &Member, problem: &Problem<'_>) -> bool {
     let shaping = member.shaping();
-problem.sparse.is_some()
+    problem.sparse.is_some()
         && matches!(member.encoder, EncoderOptions::Linear { .. })
         && member.learner.is_none()
         && (member.side_learner.is_none() || shaping.is_empty())
@@ -113,8 +113,8 @@ pub fn learn_representation(
                 part.encoder.width(),
                 run,
             )?;
-            let (features, encoder) =
-                (map.apply(&inputs.rows.sample), Arc::new(FittedEncoder::Affine(map.dense)));
+            let features = map.apply(&inputs.rows.sample);
+            let encoder = Arc::new(FittedEncoder::Affine(map.dense));
             return Ok(Encoded { encoder, sparse: Some(map.sparse), ..Encoded::plain(features) });
         }
         let trained = train(&inputs.rows.whole_without(fold), &recipe, run)?;
@@ -128,7 +128,8 @@ pub fn learn_representation(
 
 /// What a `module` makes of the `features`, at a mean variance of 1. One scale keeps the distances that it was trained to give.
 fn frozen(module: FittedExternal, features: &Matrix, run: &Run) -> Result<Encoded> {
-    let (module, mut encoded) = (FittedEncoder::External(module), Matrix::default());
+    let module = FittedEncoder::External(module);
+    let mut encoded = Matrix::default();
     for rows in crate::linear::blocks(features.rows(), 256) {
         run.check()?;
         let block = module.transform(&features.view().row_range(rows).to_matrix())?;

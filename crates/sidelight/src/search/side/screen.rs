@@ -25,8 +25,8 @@ pub fn side_is_predictable(problem: &Problem<'_>, run: &Run) -> Result<bool> {
         return Ok(true);
     }
     let mut random = run.random("screen");
-    let (rows, columns) =
-        (random.sample(space.rows.len(), ROWS), random.sample(space.points.columns(), COLUMNS));
+    let rows = random.sample(space.rows.len(), ROWS);
+    let columns = random.sample(space.points.columns(), COLUMNS);
     let side = space.points.take_rows(&rows).take_columns(&columns);
     let x = problem.features.take_rows(&rows.iter().map(|&row| space.rows[row]).collect::<Vec<_>>());
     let kernel = Kernel::gaussian(kernel_centres(&x, CENTRES, 1, &mut random), &x).with_trend().whitened()?;

@@ -120,7 +120,8 @@ impl TaskSearch<'_> {
 
     /// Learns the threshold from how each scored task fared by transfer, and with its `own` labels too.
     fn settle_threshold(&self, blend: &mut TaskBlend, transferred: &Evaluation, own: &Evaluation) {
-        let (folds, targets) = (self.folds, &self.folds.scored.targets);
+        let folds = self.folds;
+        let targets = &self.folds.scored.targets;
         let means = column_means(targets, None);
         let guess =
             folds.evaluate(&Matrix::from_fn(targets.rows(), means.len(), |_, column| means[column] as f32));
@@ -148,7 +149,8 @@ fn smoothed(
     scores: &Matrix,
     run: &Run,
 ) -> Result<Matrix> {
-    let (own, mut scores) = (&view.labelled[task.source], task.rows_of(scores));
+    let own = &view.labelled[task.source];
+    let mut scores = task.rows_of(scores);
     let [rows, whitened] = [own, features.task(task.source)].map(|rows| task.rows_among(rows));
     let places = features.basis.place(&rows, &view.compared.centring, &own.level)?;
     let offset = OffsetProblem { features: &whitened, spread: features.basis.spread, scores: &scores }

@@ -13,7 +13,9 @@ use crate::matrix::Matrix;
 use crate::search::fading::HALF_LIVES;
 
 use crate::search::stretches::cut;
-use crate::tasks::{Effects, Features, HalfLife, Labelled, OffsetProblem, Residuals, SourceFeatures, Transfer, residuals};
+use crate::tasks::{
+    Effects, Features, HalfLife, Labelled, OffsetProblem, Residuals, SourceFeatures, Transfer, residuals,
+};
 
 /// Those that are tried for a central model's offsets, whose level and slopes have one penalty.
 const CENTRAL_PENALTIES: [f64; 4] = [0.03, 0.3, 3.0, 30.0];
@@ -71,7 +73,8 @@ impl TaskSearch<'_> {
         let has_one_encoder =
             self.views.iter().all(|view| std::ptr::eq(view.compared, self.views[0].compared));
         let views = if has_one_encoder { self.views } else { &self.views[..1] };
-        let (found, mut tasks) = (self.views[0].cache.get(features, self.run)?, Vec::new());
+        let found = self.views[0].cache.get(features, self.run)?;
+        let mut tasks = Vec::new();
         for task in views.iter().flat_map(|view| view.scored_tasks()) {
             let all: Vec<usize> = (0..task.rows.len()).collect();
             let own = self.own_labels(task, &all);
@@ -101,7 +104,13 @@ impl TaskSearch<'_> {
     }
 
     /// The `scores` of one task's rows, each with the effect from the task's other rows.
-    fn with_effect(&self, task: &ScoredTask, features: &SourceFeatures, scores: Matrix, effects: &Effects) -> Result<Matrix> {
+    fn with_effect(
+        &self,
+        task: &ScoredTask,
+        features: &SourceFeatures,
+        scores: Matrix,
+        effects: &Effects,
+    ) -> Result<Matrix> {
         self.run.check()?;
         let timeless = Effects { half_life: None, follows_shifts: false, ..effects.clone() };
         let inputs = task.rows_among(features.task(task.source));
@@ -113,7 +122,8 @@ impl TaskSearch<'_> {
                 scores: &scores.take_rows(&known),
             };
             let effects = if is_later { effects } else { &timeless };
-            let effect = effects.fit(problem, &self.own_labels(task, &known), self.options.learner.of_heads())?;
+            let effect =
+                effects.fit(problem, &self.own_labels(task, &known), self.options.learner.of_heads())?;
             let mut own = scores.take_rows(&scored);
             own.add_scaled(1.0, &effect.offset.apply(&inputs.take_rows(&scored)));
             for (&row, own) in scored.iter().zip(own.iter_rows()) {
@@ -177,7 +187,7 @@ impl TaskSearch<'_> {
                 let mut part = Part { known: Vec::new(), scored: Vec::new(), is_later: false };
                 for (place, group) in groups.iter().enumerate() {
                     let rows = if place % folds == fold { &mut part.scored } else { &mut part.known };
-rows.extend(group);
+                    rows.extend(group);
                 }
                 parts.push(part);
             }

@@ -32,8 +32,10 @@ impl TaskLogits {
     /// For the `folds` of this `sample`.
     pub fn reliability(self, folds: &TaskFolds, sample: &TaskSample, reader: &Reader) -> Result<Reliability> {
         let Some(coding) = &reader.coding else { return Ok(Reliability::too_few_labels()) };
-        let (sources, scored) = (sample.sources(), &folds.scored);
-        let (mut inputs, mut codes) = (Matrix::zeros(0, reader.width()), Vec::new());
+        let sources = sample.sources();
+        let scored = &folds.scored;
+        let mut inputs = Matrix::zeros(0, reader.width());
+        let mut codes = Vec::new();
         for (source, row) in
             folds.split.scored(&folds.split.all_folds()).into_iter().map(|row| folds.locate(row))
         {

@@ -101,7 +101,8 @@ impl SideEncoder {
 
     /// The same without any side data of these tasks; `None` if it sees none as it is.
     pub fn hiding_tasks<'a>(&self, tasks: impl Iterator<Item = &'a str>) -> Option<Self> {
-        let (tasks, ids) = (tasks.collect::<HashSet<_>>(), &self.rows.task);
+        let tasks = tasks.collect::<HashSet<_>>();
+        let ids = &self.rows.task;
         self.hiding(|row| ids.get(row).is_some_and(|id| tasks.contains(id)))
     }
 
@@ -134,7 +135,8 @@ impl SideEncoder {
             return Ok(self.beside_features(self.train(run)?, &plain));
         };
         // Few labels can weigh only a few directions well, so the regression gets as much variance as all features have.
-        let (mut map, own) = (direct.on_learned_features(), FittedEncoder::Columns(0..preprocessor.width()));
+        let mut map = direct.on_learned_features();
+        let own = FittedEncoder::Columns(0..preprocessor.width());
         map.scale((default_gamma(&self.rows.problem.features) * map.outputs() as f32).sqrt().recip());
         let mut parts = vec![FittedEncoder::Affine(map)];
         // A network on the components of text only repeats the regression, less well.
@@ -161,7 +163,8 @@ impl SideEncoder {
     }
 
     fn beside_features(&self, encoder: FittedEncoder, reader: &Reader) -> Reader {
-        let (leading, width) = (encoder.width(), self.rows.preprocessor.width());
+        let leading = encoder.width();
+        let width = self.rows.preprocessor.width();
         let seen: Vec<usize> = (0..self.hidden.len()).filter(|&row| !self.hidden[row]).collect();
         Reader {
             encoder: FittedEncoder::Beside(vec![encoder, FittedEncoder::Identity(width)]),
@@ -179,7 +182,8 @@ impl SideEncoder {
             return Ok(encoder.clone());
         }
         let encoder = learn_encoder(&problem.unlabelled_hiding(&self.hidden), options, run)?.0.encoder;
-        let (width, features) = (encoder.width(), &problem.features);
+        let width = encoder.width();
+        let features = &problem.features;
         let scale = (default_gamma(&encoder.transform(features)?) / default_gamma(features)).sqrt();
         let scaling = Matrix::from_fn(width, width, |i, j| scale * f32::from(i == j));
         let encoder = encoder.then(FittedEncoder::Affine(Affine::new(scaling, vec![0.0; width])));

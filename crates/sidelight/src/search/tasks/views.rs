@@ -38,7 +38,9 @@ pub struct Reread {
 impl Reread {
     /// Enough to hold each of the `folds` once; none if `reader` has seen no side data of what any fold scores.
     pub fn all(
-        table: SampledTable<'_>, rows: &TaskRows, folds: &TaskFolds,
+        table: SampledTable<'_>,
+        rows: &TaskRows,
+        folds: &TaskFolds,
         options: &TaskOptions,
         occasion: Occasion<'_>,
         run: &Run,
@@ -58,8 +60,10 @@ impl Reread {
                 return own.as_ref().unwrap_or(side).hiding_copies(shared).or(own);
             }
             // The rest of a scored row's group or stretch is withheld with it, labelled or not.
-            let is_hidden = |&row: &usize| by_view[view].iter().any(|&fold| folds.split.folds[fold].hidden[row]);
-            let features = (0..rows.problem.rows()).filter(is_hidden).map(|row| rows.problem.features.row(row));
+            let is_hidden =
+                |&row: &usize| by_view[view].iter().any(|&fold| folds.split.folds[fold].hidden[row]);
+            let features =
+                (0..rows.problem.rows()).filter(is_hidden).map(|row| rows.problem.features.row(row));
             side.hiding_rows(&sample.tasks[0].id, features)
         };
         let encoders: Vec<Option<SideEncoder>> = (0..by_view.len()).map(blinded).collect();
@@ -139,7 +143,8 @@ impl<'a> FoldView<'a> {
                 features.keep_moments(run)?;
             }
             return self.by_task(|task| {
-                let (mut weigher, rows) = (weighting.weigher(), task.rows_among(features.task(task.source)));
+                let mut weigher = weighting.weigher();
+                let rows = task.rows_among(features.task(task.source));
                 weigher.weigh(&self.all.allowed_discrepancies(&self.compared.discrepancies, task));
                 let heads = features.fit(&weigher.weights, self.learner, penalties, run)?;
                 Ok(heads.iter().map(|head| head.apply(&rows)).collect())
@@ -194,7 +199,8 @@ impl<'a> FoldView<'a> {
 
     /// From each part's first row and its alternatives.
     fn gathered(&self, parts: Vec<(usize, Vec<Matrix>)>) -> Vec<Matrix> {
-        let (rows, columns) = (self.all.scored.targets.rows(), self.all.scored.targets.columns());
+        let rows = self.all.scored.targets.rows();
+        let columns = self.all.scored.targets.columns();
         let mut all = vec![Matrix::zeros(rows, columns); parts.first().map_or(0, |part| part.1.len())];
         for (first, alternatives) in parts {
             for (all, scores) in all.iter_mut().zip(alternatives) {

@@ -149,13 +149,17 @@ def test_a_pickle_answers_as_it_did_and_goes_on_learning(path):
     for same in (model, pickle.loads(pickle.dumps(model))):
         assert_allclose(answers(same, path.stem), expected, rtol=1e-3, atol=1e-3)
     assert np.shape(answers(clone(model).fit(rows, labels, **arguments), path.stem)) == np.shape(expected)
-    if hasattr(model, "partial_fit"):
-        task = {"task": STORE} if "task" in arguments else {}
-        assert len(model.admit(rows, **task)) == 8
-        before = model.assignments_[4].labels
-        time = {"time": 100 + ROW} if "time" in arguments else {}
-        model.partial_fit(rows, np.roll(labels, 3), **task, **time)
-        assert model.assignments_[4].labels == before + 12
+    time = {"time": 100 + ROW} if "time" in arguments else {}
+    later = None if labels is None else np.roll(labels, 3)
+    if not hasattr(model, "admit"):
+        model.partial_fit(rows, later)
+        assert labels is None or not np.array_equal(answers(model, path.stem), answers(same, path.stem))
+        return
+    task = {"task": STORE} if "task" in arguments else {}
+    assert len(model.admit(rows, **task)) == 8
+    before = model.assignments_[4].labels
+    model.partial_fit(rows, later, **task, **time)
+    assert model.assignments_[4].labels == before + 12
 
 
 @in_folder("*/*.details.json")

@@ -17,11 +17,15 @@ from ._options import Options, core_parameters, encoder_parameter, side_options
 
 S = TypeVar("S", bound="SideEstimator")
 
+# The arguments of fit that scikit-learn's tools pass on by default.
+_BY_ROW = ("side", "groups", "sequence", "row_id", "time")
+
 
 class SideEstimator(Estimator):
     """What the three side estimators share."""
 
-    __metadata_request__fit: ClassVar = {"side": True, "groups": True, "sequence": True, "time": True}
+    __metadata_request__fit: ClassVar = dict.fromkeys(_BY_ROW, True)
+    __metadata_request__partial_fit: ClassVar = dict.fromkeys(_BY_ROW, True)
 
     def fit(
         self: S,
@@ -31,6 +35,7 @@ class SideEstimator(Estimator):
         side: Any = None,
         groups: Any = None,
         sequence: Any = None,
+        row_id: Any = None,
         time: Any = None,
         sample_weight: Any = None,
     ) -> S:
@@ -49,6 +54,8 @@ class SideEstimator(Estimator):
             Each row's group, such as its patient. A group never straddles a fold.
         sequence : array-like of shape (rows,), optional
             Each row's episode. A row's action leads to the next row of its episode.
+        row_id : array-like of shape (rows,), optional
+            Each row's id, by which `partial_fit` knows the row when it comes again.
         time : array-like of shape (rows,), optional
             Each row's place in its episode, as a number or a date. By default, row order. Without
             ``groups`` or ``sequence``, candidates are judged on later labels than they learn from.
@@ -56,7 +63,51 @@ class SideEstimator(Estimator):
             How much each row counts. Nothing in a row of weight 0 has any effect.
         """
         return self._fit(
-            X, y, side=side, groups=groups, sequence=sequence, time=time, sample_weight=sample_weight
+            X,
+            y,
+            side=side,
+            groups=groups,
+            sequence=sequence,
+            row_id=row_id,
+            time=time,
+            sample_weight=sample_weight,
+        )
+
+    def partial_fit(
+        self: S,
+        X: Any,
+        y: Any = None,
+        classes: Any = None,
+        *,
+        side: Any = None,
+        groups: Any = None,
+        sequence: Any = None,
+        row_id: Any = None,
+        time: Any = None,
+        sample_weight: Any = None,
+    ) -> S:
+        """Add rows, labels or side data to the model. The tables of earlier fits are not needed.
+
+        A fitted estimator holds its labelled rows and a sample of the others in memory. So do its copies,
+        and one that was saved or pickled with ``retain_rows``. Its updates end where one fit on everything
+        would. Any other keeps its predictor as it is: new labels go to one linear effect on top of it, it
+        drops its held-out scores, and it warns of what it could not learn.
+
+        Every label is added, even for inputs that the model has seen. The one exception is a label whose
+        ``row_id`` it has had before: it replaces the earlier one, or without rows is refused. Rows need a
+        ``time`` exactly if those of the first fit had one. Calls from several threads take turns.
+        ``classes`` is there for scikit-learn's tools, and is only checked.
+        """
+        return self._partial_fit(
+            X,
+            y,
+            classes,
+            side=side,
+            groups=groups,
+            sequence=sequence,
+            row_id=row_id,
+            time=time,
+            sample_weight=sample_weight,
         )
 
     def _core_options(self, seed: int) -> Options:
@@ -148,8 +199,9 @@ class SideClassifier(SidePredictor, Classifier):
         From the name of an input or side column, or the position of an input, to "number", "category",
         "date", "text", "image", "vector" or "id". The other columns' types are inferred.
     retain_rows : bool, default=False
-        Whether a kernel's centres may be training rows, and rare levels are kept. By default a centre is the
-        mean of five or more rows, and a level needs as many.
+        Whether a file or a pickle holds the raw inputs, labels and side data, so that `partial_fit` can fit
+        the loaded model again. By default they stay in memory alone. It also keeps rare levels, and lets a
+        kernel's centres be training rows, and not means of five or more.
     intervals : bool, optional
         Whether a fit with no search holds rows out too, for `predict_set` or `predict_interval`. By default
         it does, unless that trains a network again for each fold.
@@ -181,7 +233,7 @@ class SideClassifier(SidePredictor, Classifier):
     column_types_ : dict
         The type of every input column. One of "id" is left out.
     retained_rows_ : int
-        How many training rows the model holds.
+        How many training rows the model's file holds.
     n_features_in_ : int
         The number of input columns.
     feature_names_in_ : array of str

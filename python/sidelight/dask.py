@@ -1,7 +1,7 @@
 """Select, fit and predict on a Dask DataFrame. It needs the ``dask`` extra.
 
-The core works on each partition where it lies. What travels is each task's counts, a bounded sample from
-which all that tasks share is learned, the samples of tasks that span partitions, and each task's model.
+The core works on each partition where it lies. What travels is a bounded sample, from which all that rows
+share is learned; and with tasks, each task's counts and model, and the samples of those that span partitions.
 The result equals that of one machine, to rounding. Each call reads the frame up to three times, so its
 partitions must give the same rows each time.
 """
@@ -12,7 +12,7 @@ import dataclasses
 import inspect
 import itertools
 from collections import ChainMap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import dask
@@ -23,21 +23,20 @@ from sklearn.base import clone
 
 from . import _native, _select
 from ._answers import Query
+from ._base import Classifier, Estimator, Predictor
 from ._dataset import Dataset, row_details
 from ._job import Job, job
-from ._learner import adapt_learner
 from ._names import Originals
 from ._spec import to_json
 from ._tables import ColumnKeys, Table, as_training_tables
-from ._task_data import fitted_encoder
 from ._task_ids import as_task_ids
-from ._tasks import TaskClassifier, TaskEstimator
+from ._tasks import TaskEstimator
 
 __all__ = ["fit", "predict", "select_tasks"]
 
-T = TypeVar("T", bound=TaskEstimator)
-# What tasks share, and the fitted encoder that it was given.
-_Shared = tuple[bytes, _native.Model | None]
+E = TypeVar("E", bound=Estimator)
+# A pass, and the fitted encoder that reads its rows.
+_Pass = tuple[bytes, _native.Model | None]
 
 # Results that one step merges.
 FAN_IN = 8
@@ -52,23 +51,16 @@ class _Columns(NamedTuple):
     task: Any
     label: Any = None
     estimator: Any = None
-    row_id: Any = None
     # The types that a fit is given, or the columns that a fitted model knows.
     types: Any = None
     known: ColumnKeys | None = None
-    sample_weight: Any = None
-    time: Any = None
     side: Sequence[Any] = ()
+    # The column of each other argument of fit that is given.
+    by_row: Mapping[str, Any] = {}
 
     def of(self, frame: Any) -> Any:
         """Return only these columns. Any of them may be the index."""
-        others = (self.label, self.row_id, self.sample_weight, self.time)
-        names = [
-            *self.features,
-            *_listed(self.task),
-            *self.side,
-            *(name for name in others if name is not None),
-        ]
+        names = [*self.features, *_listed(self.task), *self.side, *_listed(self.label), *self.by_row.values()]
         columns = [*frame.columns, *(name for name in frame._meta.index.names if name is not None)]
         if missing := [name for name in names if name not in columns]:
             raise ValueError(f"there is no column {missing[0]!r}; the columns are {columns[:12]}")
@@ -77,15 +69,13 @@ class _Columns(NamedTuple):
     def read(self, part: Any) -> tuple[Dataset, _Details]:
         indexed = [name for name in part.index.names if name is not None and name not in part.columns]
         part = part.reset_index(indexed) if indexed else part
-        ids, id_originals = as_task_ids(part[_listed(self.task)])
+        ids, id_originals = (None, {}) if self.task is None else as_task_ids(part[_listed(self.task)])
         side = part[list(self.side)] if self.side else None
         inputs, side = as_training_tables(part[self.features], side, self.types, self.known)
-        if self.label is None:
-            return Dataset(inputs, ids, side=side), _Details({}, id_originals)
-        labels, originals = self.estimator._labels(part[self.label])
-        named = {"row_id": self.row_id, "sample_weight": self.sample_weight, "time": self.time}
-        details = row_details(**{role: part[name] for role, name in named.items() if name is not None})
-        data = Dataset(inputs, ids, labels, self.estimator._regression, side, **details)
+        labels, originals = (None, {}) if self.label is None else self.estimator._labels(part[self.label])
+        regression = self.label is not None and self.estimator._regression
+        details = row_details(**{role: part[name] for role, name in self.by_row.items()})
+        data = Dataset(inputs, ids, labels, regression, side, **details)
         return data, _Details(originals, id_originals)
 
     def data(self, part: Any) -> Dataset:
@@ -130,44 +120,63 @@ def select_tasks(
     )
     columns = _Columns(inputs, task, types=given["column_types"], known=known)
     k, chosen = _select.selection_options(k, given, is_combined=len(_listed(task)) > 1)
-    goal = {"select": (k, chosen | {"all_columns": features is None})}
-    _, shared, models, details = _passes(frame, columns, goal, encoder, here)
-    return _select.as_plan(_native.finish_plan(shared, models, here), details.ids)
+    aim = (k, to_json(chosen | {"all_columns": features is None}))
+    plan, details = _Partitions(frame, columns).run_passes(aim, encoder and encoder._model, here)
+    return _select.as_plan(plan, details.ids)
 
 
 def fit(
-    estimator: T,
+    estimator: E,
     frame: Any,
     *,
-    label: Any,
-    task: Any,
+    label: Any = None,
+    task: Any = None,
     features: Sequence[Any] | None = None,
     side: Any = None,
+    groups: Any = None,
+    sequence: Any = None,
     row_id: Any = None,
     sample_weight: Any = None,
     time: Any = None,
-) -> T:
-    """Fit a `TaskClassifier` or `TaskRegressor`, and return it. It is then like any other.
+) -> E:
+    """Fit any of Sidelight's estimators, and return it. It is then like any other.
 
-    ``label``, ``row_id``, ``sample_weight`` and ``time`` name a column or the index, and ``task`` and
-    ``side`` one or more columns. ``features`` are by default all other columns.
+    The other arguments are those of its ``fit``, as the names of columns or of the index; ``task`` and
+    ``side`` may be lists. Only a `SideEncoder` needs no ``label``. ``features`` are by default all others.
     """
-    _check(estimator)
-    if _listed(estimator.task_column) not in ([], _listed(task)):
-        raise ValueError("name the column with task=, and leave out the estimator's task_column")
-    side, here, encoder = _listed(side), estimator._job(fitting=True), fitted_encoder(estimator.encoder)
-    inputs = _features(frame, features, *_listed(task), label, row_id, sample_weight, time, *side)
-    types, known = estimator.column_types, encoder._column_keys if encoder else None
-    columns = _Columns(inputs, task, label, clone(estimator), row_id, types, known, sample_weight, time, side)
-    sampler, shared, models, details = _passes(frame, columns, {"fit": estimator._options()}, encoder, here)
-    return estimator._take(sampler.finish_model(shared, models, here), *details, None)
+    task = _task_column(estimator, task)
+    if label is None and estimator._takes_labels:
+        raise ValueError("name the column of labels with label=")
+    here = estimator._job(fitting=True)
+    encoder = estimator._given_encoder()
+    named = {
+        "groups": groups,
+        "sequence": sequence,
+        "row_id": row_id,
+        "sample_weight": sample_weight,
+        "time": time,
+    }
+    by_row = {role: name for role, name in named.items() if name is not None}
+    columns = _Columns(
+        _features(frame, features, label, *_listed(task), *_listed(side), *by_row.values()),
+        task,
+        label if estimator._takes_labels else None,
+        clone(estimator),
+        types=estimator.column_types,
+        known=encoder._column_keys if encoder else None,
+        side=_listed(side),
+        by_row=by_row,
+    )
+    options = estimator._core_options(here.seed)
+    model, details = _Partitions(frame, columns).run_passes(options, encoder and encoder._model, here)
+    return estimator._take(model, *details, None)
 
 
 def predict(
-    model: TaskEstimator,
+    model: Predictor,
     frame: Any,
     *,
-    task: Any,
+    task: Any = None,
     features: Sequence[Any] | None = None,
     probabilities: bool = False,
     coverage: float | None = None,
@@ -179,8 +188,10 @@ def predict(
     It has the partitions and the index of ``frame``. Tasks that the model does not know get the pooled
     model. With ``new_tasks="adapt"`` they get their own at once, from their rows in all partitions.
     """
-    _check(model)
-    if probabilities and not isinstance(model, TaskClassifier):
+    task = _task_column(model, task)
+    if not isinstance(model, Predictor):
+        raise TypeError("an encoder predicts nothing; give a classifier or a regressor")
+    if probabilities and not isinstance(model, Classifier):
         raise ValueError("a regressor gives no probabilities; leave out probabilities")
     _features(frame, None)
     core, here = model._fitted(), model._job(fitting=False)
@@ -190,7 +201,9 @@ def predict(
     frame = columns.of(frame)
     if new_tasks not in ("pooled", "adapt"):
         raise ValueError(f'new_tasks is {new_tasks!r}; give "pooled" or "adapt"')
-    unseen = _native.join_unseen(_adapted(core, frame, columns) if new_tasks == "adapt" else [], here)
+    unseen = _native.join_unseen(
+        _adapted(core, frame, columns) if new_tasks == "adapt" and task is not None else [], here
+    )
     answer = _Answerer(model, unseen, columns, probabilities, coverage)
     # Dask lines a result up with the frame only if it derives it from the frame itself.
     shared = dask.delayed(_Opaque(answer), traverse=False)
@@ -207,9 +220,19 @@ def _adapted(model: _native.Model, frame: Any, columns: _Columns) -> Sequence[by
     return list(dask.compute(*served))
 
 
-def _check(estimator: Any) -> None:
+def _task_column(estimator: Any, task: Any) -> Any:
+    """Return the column or the columns of tasks: those given, or else the estimator's own."""
+    if not isinstance(estimator, Estimator):
+        raise TypeError(f"give one of Sidelight's estimators, not {estimator!r}")
     if not isinstance(estimator, TaskEstimator):
-        raise TypeError(f"give a TaskClassifier or a TaskRegressor, not {estimator!r}")
+        if task is not None:
+            raise TypeError(
+                f"{type(estimator).__name__} takes no task; use a TaskClassifier or a TaskRegressor"
+            )
+        return None
+    if task is not None and _listed(estimator.task_column) not in ([], _listed(task)):
+        raise ValueError("name the column with task=, and leave out the estimator's task_column")
+    return estimator.task_column if task is None else task
 
 
 def _features(frame: Any, given: Sequence[Any] | None, *others: Any) -> list[Any]:
@@ -231,36 +254,53 @@ class _Opaque:
         self.value = value
 
 
-def _passes(
-    frame: Any, columns: _Columns, goal: Any, encoder: Any, here: Job
-) -> tuple[_native.ClientSampler, _Shared, list[bytes], _Details]:
-    """Count, sample and serve. Return the sampler, what tasks share, their models, and the details."""
-    parts, opaque = columns.of(frame).to_delayed(), _Opaque(columns)
-    counted = [dask.delayed(_count, nout=3)(part, opaque) for part in parts]
-    lengths, counts, details = dask.compute(
-        [one[0] for one in counted],
-        _tree(_merge_counts, [one[1] for one in counted]),
-        _tree(_merge_details, [one[2] for one in counted]),
-    )
-    if not any(lengths):
-        raise ValueError("the frame has no rows; give at least one")
-    starts = itertools.accumulate(lengths, initial=0)
-    filled = [(part, start) for part, start, length in zip(parts, starts, lengths, strict=False) if length]
+class _Partitions:
+    """A frame, on whose partitions the core's passes run."""
 
-    estimator, encoder = columns.estimator, encoder and encoder._model
-    learner = None if estimator is None else adapt_learner(estimator.learner, estimator._regression)
-    sampler = _native.ClientSampler(counts, to_json(goal), encoder, learner, here)
-    shared = dask.delayed(sampler.for_workers(here))
-    samples = _tree(_samples, [dask.delayed(_sample)(shared, part, opaque, start) for part, start in filled])
-    shared_fit = (sampler.fit_shared(samples.compute(), here), encoder)
+    def __init__(self, frame: Any, columns: _Columns) -> None:
+        self.parts = columns.of(frame).to_delayed()
+        self.columns = _Opaque(columns)
+        # The first reading finds each partition's rows, and the details.
+        self.lengths: Sequence[int] = ()
+        self.details: Any = None
 
-    shared, buckets = dask.delayed(shared_fit, traverse=False), 1 + sampler.split_values() // BUCKET_VALUES
-    serve = dask.delayed(_serve_part, nout=buckets + 1)
-    *pieces, whole = zip(
-        *(serve(shared, part, opaque, start, buckets) for part, start in filled), strict=True
-    )
-    models = dask.compute(*whole, *(dask.delayed(_serve_bucket)(shared, one) for one in pieces))
-    return sampler, shared_fit, list(models), details
+    def run_passes(self, aim: Any, encoder: Any, here: Job) -> tuple[Any, _Details]:
+        """Return the model or the plan, and the details."""
+        passes = _native.Passes(aim, encoder)
+        outcome = None
+        while outcome is None:
+            work, reads_positions, split_values = passes.next_pass(here)
+            shared = dask.delayed((work, encoder), traverse=False)
+            if not self.lengths:
+                found = self._measure(None if reads_positions else shared)
+            if reads_positions:
+                found = self._run(shared, 0 if split_values is None else 1 + split_values // BUCKET_VALUES)
+            outcome = passes.advance(found, here)
+        return outcome, self.details
+
+    def _measure(self, work: Any) -> Any:
+        """Find the lengths and the details. A pass that needs no positions runs in the same reading."""
+        measured = [dask.delayed(_measure, nout=3)(work, part, self.columns) for part in self.parts]
+        lengths, details, found = zip(*measured, strict=True)
+        self.lengths, self.details, merged = dask.compute(
+            lengths, _tree(_merge_details, list(details)), _tree(_merge_found, list(found))
+        )
+        if not any(self.lengths):
+            raise ValueError("the frame has no rows; give at least one")
+        return merged
+
+    def _run(self, work: Any, buckets: int) -> Any:
+        """Run a pass on each partition, and then on each of the ``buckets`` of tasks that span partitions."""
+        starts = itertools.accumulate(self.lengths, initial=0)
+        on_part = dask.delayed(_on_part, nout=1 + buckets)
+        results = [
+            on_part(work, part, self.columns, start, buckets)
+            for part, start, length in zip(self.parts, starts, self.lengths, strict=False)
+            if length
+        ]
+        found, *pieces = zip(*results, strict=True)
+        of_buckets = [dask.delayed(_on_bucket)(work, bucket) for bucket in pieces]
+        return _tree(_merge_found, [*found, *of_buckets]).compute()
 
 
 def _tree(merge: Callable[[list[Any]], Any], parts: list[Any]) -> Any:
@@ -274,11 +314,11 @@ def _worker() -> Job:
     return job(None, 1, False)
 
 
-def _count(part: Any, columns: _Opaque) -> tuple[int, bytes | None, _Details]:
+def _measure(work: _Pass | None, part: Any, columns: _Opaque) -> tuple[int, _Details, bytes | None]:
     if not len(part):
-        return 0, None, _Details({}, {})
+        return 0, _Details({}, {}), None
     data, details = columns.value.read(part)
-    return len(part), _native.count_tasks(data, _worker()), details
+    return len(part), details, None if work is None else _native.pass_on_part(work, data, 0, 0, _worker())[0]
 
 
 def _merge_details(parts: list[_Details]) -> _Details:
@@ -286,24 +326,17 @@ def _merge_details(parts: list[_Details]) -> _Details:
     return _Details(dict(ChainMap(*classes)), dict(ChainMap(*ids)))
 
 
-def _merge_counts(parts: list[bytes | None]) -> bytes | None:
-    return _native.merge_counts(given, _worker()) if (given := [part for part in parts if part]) else None
+def _merge_found(parts: list[bytes | None]) -> bytes | None:
+    given = [part for part in parts if part]
+    return _native.merge_found(given, _worker()) if given else None
 
 
-def _sample(sampler: bytes, part: Any, columns: _Opaque, start: int) -> bytes:
-    return _native.sample(sampler, columns.value.data(part), start, _worker())
+def _on_part(work: _Pass, part: Any, columns: _Opaque, start: int, buckets: int) -> list[bytes]:
+    return _native.pass_on_part(work, columns.value.data(part), start, buckets, _worker())
 
 
-def _samples(parts: list[bytes]) -> bytes:
-    return _native.merge_samples(parts, _worker())
-
-
-def _serve_part(shared_fit: _Shared, part: Any, columns: _Opaque, start: int, buckets: int) -> list[bytes]:
-    return _native.serve_part(shared_fit, columns.value.data(part), start, buckets, _worker())
-
-
-def _serve_bucket(shared_fit: _Shared, pieces: Sequence[bytes]) -> bytes:
-    return _native.serve_bucket(shared_fit, pieces, _worker())
+def _on_bucket(work: _Pass, pieces: Sequence[bytes]) -> bytes:
+    return _native.pass_on_bucket(work, pieces, _worker())
 
 
 def _strangers(model: _native.Model, part: Any, columns: _Opaque, start: int) -> list[bytes]:
@@ -324,7 +357,7 @@ def _predict_part(part: Any, answer: _Opaque) -> Any:
 class _Answerer:
     """Predicts one partition."""
 
-    model: TaskEstimator
+    model: Predictor
     unseen: bytes
     columns: _Columns
     probabilities: bool
@@ -336,10 +369,11 @@ class _Answerer:
             inputs, ids = self.columns.data(part)[:2]
         else:  # Without rows, pandas may give the columns other types.
             inputs = Table([np.empty(0)] * model._columns, (0, model._columns))
-            ids = as_task_ids({name: np.empty(0, np.int64) for name in _listed(self.columns.task)})[0]
+            no_ids = {name: np.empty(0, np.int64) for name in _listed(self.columns.task)}
+            ids = as_task_ids(no_ids)[0] if no_ids else None
         query = Query(model._model, inputs, ids, False, _worker(), unseen=self.unseen)
         answer = _native.predict(query)
-        if not isinstance(model, TaskClassifier):
+        if not isinstance(model, Classifier):
             found = {"prediction": answer[0]}
             if coverage is not None:
                 found["lower"], found["upper"] = _native.predict_interval(query, coverage).T

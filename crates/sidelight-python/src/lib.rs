@@ -39,8 +39,7 @@ mod native {
         labelling::select_rows,
         model::{Model, model_from_bytes},
         shards::{
-            ClientSampler, count_tasks, finish_plan, join_unseen, merge_counts, merge_samples, sample,
-            sample_unseen, serve_bucket, serve_part, serve_unseen,
+            Passes, join_unseen, merge_found, pass_on_bucket, pass_on_part, sample_unseen, serve_unseen,
         },
         tasks::{discrepancy, select_tasks},
         values::{check_column_type, find_names, input_names, name_key, read_numbers, spell, value_key},

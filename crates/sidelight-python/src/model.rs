@@ -34,6 +34,8 @@ impl Model {
     fn attached(mut core: sidelight::Model, module: Option<PythonModule>) -> sidelight::Result<Self> {
         if let Some(module) = &module {
             core.attach(module)?;
+            // An update fits the model again from this module.
+            core.side_options_mut().into_iter().for_each(|options| module.fill(options));
         }
         Ok(Self { core, module })
     }

@@ -1,35 +1,32 @@
-//! The three passes over a table in parts, for `sidelight.dask`. What they find travels as bytes.
+//! The passes over a table in parts, for `sidelight.dask`. What they find travels as bytes.
 
-use std::sync::{Mutex, PoisonError};
+use std::borrow::Cow;
 
+use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes as Bytes;
-use sidelight::unstable::ShardBytes;
-use sidelight::unstable::UnseenTasks;
-use sidelight::unstable::{Carried, Goal, Sampler, SharedFit, TaskCounts};
-use sidelight::unstable::{SampledRows, Samples, TaskModels};
+use sidelight::unstable::{Aim, Found, Goal, Outcome, Pass, Samples, ShardBytes, UnseenTasks};
 use sidelight::{Error, Result};
 
 use crate::assignments::{Assignments, Owner};
 use crate::dataset::DatasetArgument;
 use crate::errors::to_python;
+use crate::fit::{Options, OptionsArgument};
 use crate::inputs::{NamesArgument, TableArgument};
 use crate::job::Job;
 use crate::json::from_json;
-use crate::learner::PythonLearner;
 use crate::model::Model;
 use crate::module::PythonModule;
 
-fn each<T: ShardBytes>(parts: &[Bytes]) -> Result<Vec<T>> {
-    parts.iter().map(|part| T::from_bytes(part)).collect()
+/// What the passes are for: a model with these options, or the choice of this many tasks with these options as JSON.
+#[derive(FromPyObject)]
+enum AimArgument {
+    Fit(OptionsArgument),
+    Select(usize, String),
 }
 
-/// All `parts`, of which there must be one, merged in their order.
-fn merged<T: ShardBytes>(parts: &[Bytes], merge: fn(&mut T, T) -> Result<()>) -> Result<T> {
-    let none = || Error::Input("the table has no rows; give at least one".into());
-    let mut all = T::from_bytes(parts.first().ok_or_else(none)?)?;
-    parts[1..].iter().try_for_each(|part| merge(&mut all, T::from_bytes(part)?))?;
-    Ok(all)
+fn each<T: ShardBytes>(parts: &[Bytes]) -> Result<Vec<T>> {
+    parts.iter().map(|part| T::from_bytes(part)).collect()
 }
 
 fn whole_tasks(pieces: &[Bytes]) -> Result<Samples> {
@@ -42,123 +39,101 @@ fn in_buckets(samples: Samples, count: usize) -> Result<Vec<Vec<u8>>> {
     samples.split(count).iter().map(Samples::to_bytes).collect()
 }
 
-#[pyfunction]
-pub fn count_tasks(data: DatasetArgument<'_>, job: Job<'_>) -> PyResult<Vec<u8>> {
-    data.run(&job, |data, run| run.install(|| TaskCounts::of(data))?.to_bytes())
-}
-
-#[pyfunction]
-pub fn merge_counts(parts: Vec<Bytes>, job: Job<'_>) -> PyResult<Vec<u8>> {
-    job.run(|_| merged(&parts, TaskCounts::merge)?.to_bytes())
-}
-
-/// The sampler on the client, where it keeps what does not travel: the side data's sample, and any module.
-#[pyclass(frozen, module = "sidelight._native")]
-pub struct ClientSampler {
-    sampler: Sampler,
-    /// What the model will hold for updates, once what tasks share has been fitted.
-    carried: Mutex<Carried>,
+/// The driver, which stays on the client with all that does not travel.
+#[pyclass(module = "sidelight._native")]
+pub struct Passes {
+    core: sidelight::unstable::Passes<'static>,
+    /// The caller's module, which the model will hold.
+    module: Option<PythonModule>,
 }
 
 #[pymethods]
-impl ClientSampler {
+impl Passes {
     #[new]
-    fn new(
-        counts: Bytes,
-        goal: &str,
-        encoder: Option<&Model>,
-        learner: Option<PythonLearner>,
-        job: Job<'_>,
-    ) -> PyResult<Self> {
-        let (goal, encoder): (Goal, _) = (from_json(goal)?, encoder.map(Model::side).transpose()?);
-        let sampler = job
-            .run(|run| run.install(|| Sampler::new(&TaskCounts::from_bytes(&counts)?, goal, encoder, run)))?;
-        Ok(Self { sampler: sampler.with_foreign(PythonLearner::handle(&learner)), carried: Mutex::default() })
+    fn new(py: Python<'_>, aim: AimArgument, encoder: Option<&Model>) -> PyResult<Self> {
+        let (aim, module) = match aim {
+            AimArgument::Select(k, options) => (Aim::Tasks(Goal::Select(k, from_json(&options)?)), None),
+            AimArgument::Fit(options) => {
+                let aim = match options.read()? {
+                    Options::Side(options) => Aim::Side(options),
+                    Options::Encoder(options) => Aim::Encoder(options),
+                    Options::Tasks(options) => Aim::Tasks(Goal::Fit(options)),
+                };
+                (aim, options.module)
+            }
+        };
+        let module = module.or_else(|| encoder?.module(py));
+        let encoder = encoder.map(Model::side).transpose()?.cloned().map(Cow::Owned);
+        Ok(Self { core: sidelight::unstable::Passes::new(aim, encoder).map_err(to_python)?, module })
     }
 
-    fn split_values(&self) -> usize {
-        self.sampler.split_values()
+    /// The next pass; whether it reads the positions of rows; and the numbers in its pieces of tasks, if it gives any.
+    fn next_pass(&self, job: Job<'_>) -> PyResult<(Vec<u8>, bool, Option<usize>)> {
+        let pass = self.core.pass();
+        Ok((job.run(|_| pass.to_bytes())?, !matches!(pass, Pass::Count), pass.split_values()))
     }
 
-    fn for_workers(&self, job: Job<'_>) -> PyResult<Vec<u8>> {
-        job.run(|_| self.sampler.to_bytes())
-    }
-
-    fn fit_shared(&self, rows: Bytes, job: Job<'_>) -> PyResult<Vec<u8>> {
-        job.run(|run| {
-            let mut shared = run.install(|| self.sampler.fit_shared(SampledRows::from_bytes(&rows)?, run))?;
-            *self.carried.lock().unwrap_or_else(PoisonError::into_inner) =
-                std::mem::take(&mut shared.carried);
-            shared.to_bytes()
-        })
-    }
-
-    fn finish_model(&self, shared: Shared, models: Vec<Bytes>, job: Job<'_>) -> PyResult<Model> {
-        let model = job.run(|_| {
-            let mut fit = shared.read()?;
-            fit.carried = std::mem::take(&mut self.carried.lock().unwrap_or_else(PoisonError::into_inner));
-            fit.into_model(each(&models)?)
-        })?;
-        Ok(Model { core: model.into(), module: shared.module().map(PythonModule::share) })
+    /// Takes what that pass found in all parts. It returns the model or the plan, or None if another pass follows.
+    fn advance<'py>(&mut self, py: Python<'py>, found: Bytes, job: Job<'py>) -> PyResult<Bound<'py, PyAny>> {
+        let passes = &mut self.core;
+        match job.run(|run| passes.advance(Found::from_bytes(&found)?, run))? {
+            Some(Outcome::Model(model)) => {
+                Model { core: model.into(), module: self.module.take() }.into_bound_py_any(py)
+            }
+            Some(Outcome::Plan(plan)) => Assignments(Owner::Plan(plan.into())).into_bound_py_any(py),
+            None => Ok(py.None().into_bound(py)),
+        }
     }
 }
 
-/// What tasks share, and the fitted encoder that it was given.
+/// A pass, and the fitted encoder that reads its rows.
 #[derive(FromPyObject)]
-pub struct Shared(Bytes, Option<Py<Model>>);
+pub struct PassArgument(Bytes, Option<Py<Model>>);
 
-impl Shared {
-    fn module(&self) -> Option<&PythonModule> {
-        self.1.as_ref()?.get().module.as_ref()
-    }
-
-    fn read(&self) -> Result<SharedFit> {
-        let mut shared = SharedFit::from_bytes(&self.0)?;
-        self.module().map(|module| shared.attach(module)).transpose()?;
-        Ok(shared)
+impl PassArgument {
+    fn read(&self) -> Result<Pass> {
+        let mut pass = Pass::from_bytes(&self.0)?;
+        if let Some(module) = self.1.as_ref().and_then(|encoder| encoder.get().module.as_ref()) {
+            pass.attach(module)?;
+        }
+        Ok(pass)
     }
 }
 
+/// What the `work` finds in one part; and then the pieces of the tasks that span parts, in `buckets`.
 #[pyfunction]
-pub fn sample(
-    sampler: Bytes,
-    data: DatasetArgument<'_>,
-    first_row: usize,
-    job: Job<'_>,
-) -> PyResult<Vec<u8>> {
-    data.run(&job, |data, _| Sampler::from_bytes(&sampler)?.sample(data, first_row)?.to_bytes())
-}
-
-#[pyfunction]
-pub fn merge_samples(parts: Vec<Bytes>, job: Job<'_>) -> PyResult<Vec<u8>> {
-    job.run(|_| merged(&parts, |all: &mut SampledRows, part| all.merge(&part))?.to_bytes())
-}
-
-/// The pieces of the tasks that span parts, in `buckets`; and last, the models of the other tasks.
-#[pyfunction]
-pub fn serve_part(
-    shared: Shared,
+pub fn pass_on_part(
+    work: PassArgument,
     data: DatasetArgument<'_>,
     first_row: usize,
     buckets: usize,
     job: Job<'_>,
 ) -> PyResult<Vec<Vec<u8>>> {
     data.run(&job, |data, run| {
-        let (models, samples) = run.install(|| shared.read()?.serve_shard(data, first_row, run))?;
-        let mut found = in_buckets(samples, buckets)?;
-        found.push(TaskModels::joined(models).to_bytes()?);
-        Ok(found)
+        let (found, pieces) = work.read()?.on_shard(data, first_row, run)?;
+        let mut all = vec![found.to_bytes()?];
+        if buckets > 0 {
+            all.extend(in_buckets(pieces, buckets)?);
+        }
+        Ok(all)
     })
 }
 
+/// What it finds for the tasks of one bucket, given their `pieces` from all parts.
 #[pyfunction]
-pub fn serve_bucket(shared: Shared, pieces: Vec<Bytes>, job: Job<'_>) -> PyResult<Vec<u8>> {
-    job.run(|run| run.install(|| shared.read()?.serve(whole_tasks(&pieces)?, run))?.to_bytes())
+pub fn pass_on_bucket(work: PassArgument, pieces: Vec<Bytes>, job: Job<'_>) -> PyResult<Vec<u8>> {
+    job.run(|run| work.read()?.on_whole_tasks(whole_tasks(&pieces)?, run)?.to_bytes())
 }
 
+/// What one pass found in these `parts`, merged in their order.
 #[pyfunction]
-pub fn finish_plan(shared: Shared, models: Vec<Bytes>, job: Job<'_>) -> PyResult<Assignments> {
-    Ok(Assignments(Owner::Plan(job.run(|_| shared.read()?.into_plan(each(&models)?))?.into())))
+pub fn merge_found(parts: Vec<Bytes>, job: Job<'_>) -> PyResult<Vec<u8>> {
+    job.run(|_| {
+        let none = || Error::Input("the table has no rows; give at least one".into());
+        let mut all = Found::from_bytes(parts.first().ok_or_else(none)?)?;
+        parts[1..].iter().try_for_each(|part| all.merge(Found::from_bytes(part)?))?;
+        all.to_bytes()
+    })
 }
 
 /// The pieces of the tasks that the model does not know, in `buckets`.

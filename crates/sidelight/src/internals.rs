@@ -54,6 +54,10 @@ pub mod search {
     };
 }
 
+pub mod fit {
+    pub use crate::fit::{TableLimit, TableSample};
+}
+
 pub mod assess {
     pub use crate::assess::shuffled;
 }

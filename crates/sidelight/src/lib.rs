@@ -105,10 +105,10 @@ pub mod unstable {
         Estimator, Foreign, ForeignLabels, ForeignSample, Module, restore_estimators_with,
     };
     pub use crate::features::Preprocessor;
-    pub use crate::fit::{Carried, Goal, LABEL_NAMES, Sampler, ShardBytes, SharedFit, TaskCounts};
+    pub use crate::fit::{Aim, Found, Goal, LABEL_NAMES, Outcome, Pass, Passes, ShardBytes};
     pub use crate::model::{Checker, RoleColumns, Serving, TaskInInputs, TaskPart, UnseenTasks};
     pub use crate::search::OutOfFold;
     pub use crate::store::{AtomicFile, FORMAT_VERSION, FileKind, check_replaceable, write_atomically};
-    pub use crate::tasks::{SampledRows, Samples, TaskModels, task_key};
+    pub use crate::tasks::{Samples, task_key};
     pub use crate::uncertainty::Graded;
 }

@@ -7,7 +7,7 @@ use sidelight::unstable::FileKind;
 use sidelight::{AssessOptions, Assessment, Holdout, Result, assess_side, assess_tasks};
 use sidelight_report::{FACTS, ModelFacts, PAGE};
 
-use crate::input::Study;
+use crate::input::{Options, Study};
 use crate::terminal::Terminal;
 
 #[derive(Args)]
@@ -47,11 +47,7 @@ impl Assess {
         (how.folds, how.details) = (self.folds.unwrap_or(how.folds), !self.no_details);
 
         how.holdout = self.holdout.unwrap_or(how.holdout);
-        let mut assessment = if self.study.roles.task.is_some() {
-            self.transfer(&how, terminal)
-        } else {
-            self.side_data(&how, terminal)
-        }?;
+        let mut assessment = self.assess(&how, terminal)?;
         assessment.model.iter_mut().for_each(|model| self.study.name_columns(model));
         let (model, name) = (assessment.model.as_ref(), self.study.name());
         let facts = model
@@ -76,16 +72,15 @@ impl Assess {
         Ok(())
     }
 
-    fn transfer(&self, how: &AssessOptions, terminal: &Terminal) -> Result<Assessment> {
-        let (mut table, options, encoder) = self.study.for_tasks(terminal)?;
+    fn assess(&self, how: &AssessOptions, terminal: &Terminal) -> Result<Assessment> {
+        let (mut table, options, encoder) = self.study.prepare(terminal)?;
         let rows = table.read_all()?;
         terminal.note(rows.in_words());
-        let found = assess_tasks(&rows.dataset().encoder(encoder.as_ref()), &options, how, &terminal.run);
+        let data = rows.dataset().encoder(encoder.as_ref());
+        let found = match options {
+            Options::Side(options) => assess_side(&data, &options, how, &terminal.run),
+            Options::Tasks(options) => assess_tasks(&data, &options, how, &terminal.run),
+        };
         found.map_err(|error| rows.places.locate(error))
-    }
-
-    fn side_data(&self, how: &AssessOptions, terminal: &Terminal) -> Result<Assessment> {
-        let ((rows, options), run) = (self.study.for_side(terminal)?, &terminal.run);
-        assess_side(&rows.dataset(), &options, how, run).map_err(|error| rows.places.locate(error))
     }
 }

@@ -1,14 +1,14 @@
 //! `sidelight fit`.
 
+use std::borrow::Cow;
 use std::path::PathBuf;
 
 use clap::Args;
-use sidelight::unstable::FileKind;
-use sidelight::unstable::Goal;
-use sidelight::{Model, Result, fit_encoder, fit_side};
+use sidelight::unstable::{Aim, FileKind, Goal, Passes};
+use sidelight::{Model, Result};
 use sidelight_report::{ModelFacts, PAGE};
 
-use crate::input::{Study, passes};
+use crate::input::{Options, Study, run_passes};
 use crate::summary;
 use crate::terminal::Terminal;
 
@@ -40,11 +40,7 @@ impl Fit {
         let mut outputs = self.study.outputs();
         let (output, report) =
             (outputs.binary(&self.output, FileKind::MODEL)?, outputs.optional(&self.report, PAGE)?);
-        let mut model = if self.study.roles.task.is_some() {
-            self.task_model(terminal)
-        } else {
-            self.side_model(terminal)
-        }?;
+        let mut model = self.model(terminal)?;
         self.study.name_columns(&mut model);
         terminal.write(&output, model.to_bytes()?)?;
         terminal.note(format!("\n{}\n", summary::model(&ModelFacts::of(&model))));
@@ -63,15 +59,14 @@ impl Fit {
         Ok(())
     }
 
-    fn task_model(&self, terminal: &Terminal) -> Result<Model> {
-        let (mut table, options, encoder) = self.study.for_tasks(terminal)?;
-        let (shared, models) = passes(&mut table, Goal::Fit(options.into()), encoder.as_ref(), terminal)?;
-        Ok(shared.into_model(models)?.into())
-    }
-
-    fn side_model(&self, terminal: &Terminal) -> Result<Model> {
-        let ((rows, options), run) = (self.study.for_side(terminal)?, &terminal.run);
-        let fit = if self.encoder_only { fit_encoder } else { fit_side };
-        Ok(fit(&rows.dataset(), &options, run).map_err(|error| rows.places.locate(error))?.into())
+    fn model(&self, terminal: &Terminal) -> Result<Model> {
+        let (mut table, options, encoder) = self.study.prepare(terminal)?;
+        let aim = match options {
+            Options::Side(options) if self.encoder_only => Aim::Encoder(options),
+            Options::Side(options) => Aim::Side(options),
+            Options::Tasks(options) => Aim::Tasks(Goal::Fit(options)),
+        };
+        let passes = Passes::new(aim, encoder.map(Cow::Owned))?;
+        Ok(run_passes(passes, &mut table, terminal)?.into_model()?.into())
     }
 }

@@ -36,7 +36,7 @@ pub enum Command {
     Select(Box<select::Select>),
     /// Decide for each new task: transfer, or ask for labels
     Admit(admit::Admit),
-    /// Add tasks or labels to a saved model of many tasks
+    /// Add rows, labels or tasks to a saved model
     PartialFit(partial_fit::PartialFit),
     /// Measure whether side data, or transfer between tasks, really helps
     Assess(Box<assess::Assess>),

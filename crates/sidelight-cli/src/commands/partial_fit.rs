@@ -4,18 +4,19 @@ use std::path::PathBuf;
 
 use clap::Args;
 use sidelight::unstable::FileKind;
-use sidelight::{Model, Result, TaskData};
+use sidelight::{Model, Result};
 use sidelight_report::ModelFacts;
 
 use crate::files::Outputs;
-use crate::input::{Arrivals, Labelling, load_tasks};
+use crate::input::{Arrivals, Labelling};
 use crate::summary;
 use crate::terminal::Terminal;
 
 #[derive(Args)]
 #[command(after_help = "\
 A model that was saved with --retain-rows true is fitted again, on its rows and these. Any other keeps
-its shared predictor: new labels go to their tasks' own effects, and to the sources of transfer.
+its shared predictor: new labels go to their tasks' own effects, and to the sources of transfer; without
+tasks, to one effect for all rows.
 Every label is added, unless --row-id shows that it repeats or corrects an earlier one, which needs rows.
 
 Examples:
@@ -36,22 +37,16 @@ impl PartialFit {
         let output = Outputs::beside([&self.arrivals.table].into_iter().chain(&self.labelling.sheets.labels))
             .binary(&self.output, FileKind::MODEL)?;
         let _turn = output.lock()?;
-        let (mut model, run) = (load_tasks(&self.arrivals.model)?, &terminal.run);
+        let mut model = Model::load(&self.arrivals.model)?;
+        let run = &terminal.run;
         let rows = self.arrivals.read(&model, Some(&self.labelling), run)?;
-        if rows.labels.is_none() {
+        if rows.labels.is_none() && model.coding().is_ok() {
             terminal
                 .note("These rows are added without labels; if they have some, name the column with --label");
         }
-        let data = TaskData::new(&rows.features).task(rows.task.as_ref()).labels(rows.labels.as_ref());
-        let data = data
-            .time(rows.time.as_deref())
-            .sample_weight(rows.sample_weight.as_deref())
-            .side(rows.side.as_ref());
-        model
-            .partial_fit(&data.row_id(rows.row_id.as_ref()), run)
-            .map_err(|error| rows.places.locate(error))?;
+        model.partial_fit(&rows.dataset(), run).map_err(|error| rows.places.locate(error))?;
         model.columns.row_id = self.labelling.row_id.or(model.columns.row_id.take());
-        let model = Model::from(model);
+
         terminal.write(&output, model.to_bytes()?)?;
         terminal.note(format!("\n{}\n", summary::model(&ModelFacts::of(&model))));
         terminal.wrote("the model", &output);

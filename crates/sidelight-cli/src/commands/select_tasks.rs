@@ -1,9 +1,10 @@
 //! `sidelight select`, when it chooses tasks.
 
+use std::borrow::Cow;
 use std::path::PathBuf;
 
 use clap::Args;
-use sidelight::unstable::Goal;
+use sidelight::unstable::{Aim, Goal, Passes};
 use sidelight::{Result, RowChoice, SelectOptions, TaskPlan, Transfer};
 use sidelight_report::PAGE;
 use sidelight_report::text::counted;
@@ -13,7 +14,7 @@ use super::select::Select;
 use crate::files::{Field, TableKind, TableWriter};
 use crate::flags::parse;
 use crate::flags::{Comparing, Roles, load_encoder};
-use crate::input::{Training, passes};
+use crate::input::{Training, run_passes};
 use crate::sheets::{SHEET, write_sheet};
 use crate::terminal::Terminal;
 
@@ -103,7 +104,7 @@ impl Select {
         if flags.rows.is_some() {
             table = table.keeping_pipe();
         }
-        let (shared, models) = passes(&mut table, Goal::Select(self.k, options), encoder.as_ref(), terminal)?;
-        Ok((shared.into_plan(models)?, table))
+        let passes = Passes::new(Aim::Tasks(Goal::Select(self.k, options)), encoder.map(Cow::Owned))?;
+        Ok((run_passes(passes, &mut table, terminal)?.into_plan()?, table))
     }
 }

@@ -1,14 +1,15 @@
-//! Rows of tasks, for a fitted model of many tasks.
+//! Further rows for a fitted model.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use clap::Args;
 
-use sidelight::{Categories, Error, FittedModel, Labels, Model, Result, Run, Table, TaskModel};
+use sidelight::{Error, FittedModel, Model, Result, Run, TaskModel};
 
+use super::training::TrainingRows;
 use super::{Known, TaskColumns, model_columns};
-use crate::files::{Places, Request, TableFile, Want};
+use crate::files::{Request, TableFile, Want};
 use crate::sheets::Sheets;
 
 /// The column of task ids.
@@ -38,7 +39,7 @@ pub fn load_tasks(path: &Path) -> Result<TaskModel> {
 
 #[derive(Debug, Args)]
 pub struct Arrivals {
-    /// A model of many tasks
+    /// A model that Sidelight saved
     pub model: PathBuf,
     /// The rows: CSV or TSV, perhaps gzipped, Parquet or .xlsx; - is standard input
     pub table: PathBuf,
@@ -64,6 +65,12 @@ pub struct Labelling {
     /// [default: the column that the model last had for it, if the table has it]
     #[arg(long, visible_alias = "id", value_name = "COLUMN")]
     pub row_id: Option<String>,
+    /// Each row's group [default: the column that `fit` had for it, if the table has it]
+    #[arg(long, value_name = "COLUMN")]
+    groups: Option<String>,
+    /// Each row's episode [default: the column that `fit` had for it, if the table has it]
+    #[arg(long, value_name = "COLUMN")]
+    sequence: Option<String>,
     /// Each row's time, if the model's labels have one [default: the column that `fit` had for it]
     #[arg(long, value_name = "COLUMN")]
     time: Option<String>,
@@ -73,17 +80,23 @@ pub struct Labelling {
 }
 
 impl Labelling {
-    /// The columns of labels, row ids, times and weights.
-    fn find(&self, model: &FittedModel, file: &TableFile) -> Result<[Option<usize>; 4]> {
+    /// The columns of labels, row ids, groups, episodes, times and weights.
+    fn find(&self, model: &FittedModel, file: &TableFile) -> Result<[Option<usize>; 6]> {
         let find = |given: &Option<String>, usual: &Option<String>| {
             let name = given.as_ref().or(usual.as_ref().filter(|name| file.has(name)));
             name.map(|name| file.find(name)).transpose()
         };
         let given = self.label.clone().filter(|name| file.has(name) || self.sheets.labels.is_empty());
         let label = if self.unlabelled { None } else { find(&given, &model.columns.label)? };
-        let (row_id, time) =
-            (find(&self.row_id, &model.columns.row_id)?, find(&self.time, &model.columns.time)?);
-        Ok([label, row_id, time, find(&self.sample_weight, &model.columns.sample_weight)?])
+        let columns = &model.columns;
+        Ok([
+            label,
+            find(&self.row_id, &columns.row_id)?,
+            find(&self.groups, &columns.groups)?,
+            find(&self.sequence, &columns.sequence)?,
+            find(&self.time, &columns.time)?,
+            find(&self.sample_weight, &columns.sample_weight)?,
+        ])
     }
 
     /// Refuses to pass over a column that could hold the labels of a model that knows no name for theirs. `used`
@@ -103,42 +116,38 @@ impl Labelling {
     }
 }
 
-pub struct ArrivedRows {
-    pub features: Table<'static>,
-    pub task: Option<Categories>,
-    pub labels: Option<Labels>,
-    pub side: Option<Table<'static>>,
-    pub row_id: Option<Categories>,
-    pub time: Option<Vec<f64>>,
-    pub sample_weight: Option<Vec<f64>>,
-    pub places: Places,
-}
-
 impl Arrivals {
     /// Reads the model's columns and each row's task; and with `labelling`, all that goes with its label.
-    pub fn read(&self, model: &FittedModel, labelling: Option<&Labelling>, run: &Run) -> Result<ArrivedRows> {
+    pub fn read(
+        &self,
+        model: &FittedModel,
+        labelling: Option<&Labelling>,
+        run: &Run,
+    ) -> Result<TrainingRows> {
         let inputs = model.preprocessor();
-        let flags = labelling
-            .into_iter()
-            .flat_map(|flags| [&flags.label, &flags.row_id, &flags.time, &flags.sample_weight]);
+        let flags = labelling.into_iter().flat_map(|flags| {
+            [&flags.label, &flags.row_id, &flags.groups, &flags.sequence, &flags.time, &flags.sample_weight]
+        });
         let named: Vec<String> = flags.chain([&self.column.task]).flatten().cloned().collect();
         let file = self.known.open(&self.table, inputs, &named, run)?;
         let task = self.column.find(model, &file)?;
-        let [label, row_id, time, sample_weight] =
+        let [label, row_id, groups, sequence, time, sample_weight] =
             labelling.map(|flags| flags.find(model, &file)).transpose()?.unwrap_or_default();
         // A model that holds side data takes more of it, from a table that has all those columns.
         let side_names = model.side_names().map(|names| file.index().names_holding(names));
         let side_names =
             side_names.filter(|names| labelling.is_some() && names.iter().all(|name| file.has(name)));
         let side = file.find_all(&side_names.unwrap_or_default())?;
-        let taken: Vec<usize> = [label, row_id, time, sample_weight]
+        let taken: Vec<usize> = [label, row_id, groups, sequence, time, sample_weight]
             .into_iter()
             .flatten()
             .chain(task.positions())
             .chain(side.iter().copied())
             .collect();
         let features = model_columns(&file, inputs, &self.known, &taken)?;
-        if let (Some(flags), None, None) = (labelling, label, &model.columns.label) {
+        if let (Some(flags), None, None) =
+            (labelling.filter(|_| model.coding().is_ok()), label, &model.columns.label)
+        {
             flags.check_none_left(&file, &features.iter().map(|pair| pair.0).chain(taken).collect())?;
         }
         let want = model.classes().map_or(Want::Numbers, |classes| Want::Categories(classes.into()));
@@ -152,13 +161,14 @@ impl Arrivals {
         let mut request = Request::default();
         let features = request.many(features);
         let side = request.many(side.into_iter().map(|column| (column, Want::Any)));
-        let row_id = row_id.map(|column| request.one(column, Want::Ids));
+        let [row_id, groups, sequence] =
+            [row_id, groups, sequence].map(|column| column.map(|column| request.one(column, Want::Ids)));
         let [time, sample_weight] =
             [time, sample_weight].map(|column| column.map(|column| request.one(column, Want::Numbers)));
         let task = task.request(&mut request, &Want::tasks_of(model));
         let label = label.filter(|_| answers.is_none()).map(|column| request.one(column, want));
         let mut chunk = file.reader(request, run)?.read_all()?;
-        Ok(ArrivedRows {
+        Ok(TrainingRows {
             features: chunk.table(features)?,
             side: (!side.is_empty()).then(|| chunk.table(side)).transpose()?,
             task: task.take(&mut chunk)?,
@@ -167,6 +177,8 @@ impl Arrivals {
                 None => label.map(|at| chunk.labels(at)).transpose()?,
             },
             row_id: row_id.map(|at| chunk.ids(at)).transpose()?,
+            groups: groups.map(|at| chunk.ids(at)).transpose()?,
+            sequence: sequence.map(|at| chunk.ids(at)).transpose()?,
             time: time.map(|at| chunk.numbers(at)),
             sample_weight: sample_weight.map(|at| chunk.numbers(at)),
             places: chunk.places,

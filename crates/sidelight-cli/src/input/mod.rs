@@ -12,8 +12,8 @@ mod training;
 
 pub use arrivals::{Arrivals, Labelling, TaskColumn, load_tasks};
 pub use known::{Known, model_columns};
-pub use passes::{HELD_VALUES, Spanning, passes};
+pub use passes::{HELD_VALUES, Spanning, run_passes};
 pub use stream::{Feed, Roles, Rows, TaskChoice};
-pub use study::{Study, file_name};
+pub use study::{Options, Study, file_name};
 pub use task_columns::TaskColumns;
 pub use training::Training;

@@ -1,77 +1,57 @@
-//! Many tasks from a file that need not fit in memory: it is read three times, a part at a time.
+//! Runs the passes of a fit over a file that need not fit in memory, a part at a time.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
 
-use sidelight::unstable::ShardBytes;
-use sidelight::unstable::{Goal, Sampler, SharedFit, TaskCounts};
-use sidelight::unstable::{SampledRows, Samples, TaskModels};
-use sidelight::{Error, Result, Run, SideModel};
-use sidelight_report::text::{count, counted};
+use sidelight::unstable::{Found, Outcome, Pass, Passes, Samples, ShardBytes};
+use sidelight::{Error, Result, Run};
 
-use super::training::Training;
+use super::training::{Tally, Training};
+use crate::files::Places;
 use crate::terminal::Terminal;
 
 /// The most numbers held in memory of the tasks that span parts of the file.
 pub const HELD_VALUES: usize = 1 << 25;
 const MAX_BUCKETS: usize = 500;
 
-/// Counts, samples and serves. Returns what all tasks share, and each one's model.
-pub fn passes(
-    table: &mut Training,
-    goal: Goal,
-    encoder: Option<&SideModel>,
-    terminal: &Terminal,
-) -> Result<(SharedFit, Vec<TaskModels>)> {
-    let (run, mut counts) = (&terminal.run, None::<TaskCounts>);
-    table.each_part("counting", false, |rows, _| {
-        let part = run.install(|| TaskCounts::of(&rows.dataset()))?;
-        match &mut counts {
-            Some(counts) => counts.merge(part)?,
-            None => counts = Some(part),
+/// The model or the plan that the `passes` make of the `table`.
+pub fn run_passes(passes: Passes<'_>, table: &mut Training, terminal: &Terminal) -> Result<Outcome> {
+    let run = &terminal.run;
+    let quiet = run.without_progress();
+    // A model without tasks refuses a cell only once the file has been read, so the lines of its rows are kept.
+    let mut places = Places::default();
+    let mut tally = Some(Tally::default());
+    let outcome = passes.for_file().drive(run, |pass| {
+        let mut all = None::<Found>;
+        let mut add = |found: Found| match &mut all {
+            Some(all) => all.merge(found),
+            None => {
+                all = Some(found);
+                Ok(())
+            }
+        };
+        let mut spanning = Spanning::new(pass.split_values().unwrap_or(0))?;
+        table.each_part(pass.stage(), pass.is_last(), |rows, first_row| {
+            let (found, pieces) = pass.on_shard(&rows.dataset(), first_row, &quiet)?;
+            tally.iter_mut().for_each(|tally| tally.add(rows));
+            if let Pass::SampleTable(_) = pass {
+                places.append(rows.places.clone());
+            }
+            spanning.add(pieces)?;
+            add(found)
+        })?;
+        if pass.split_values().is_some() {
+            spanning.each(run, |tasks| pass.on_whole_tasks(tasks, run))?.into_iter().try_for_each(add)?;
         }
-        Ok(())
-    })?;
-    let counts = counts.ok_or_else(|| table.no_rows())?;
-    let (tasks, labels) = counts.tasks_and_labels();
-    let labelled = if labels > 0 { format!(", {} labelled", count(labels)) } else { String::new() };
-    let (rows, features) = (counted(counts.rows(), "row"), counted(table.features(), "feature"));
-    let side = Some(table.side_columns())
-        .filter(|&side| side > 0)
-        .map(|side| format!(" and {}", counted(side, "side column")));
-    terminal.note(format!(
-        "Read {rows} of {}{labelled}; {features}{}",
-        counted(tasks, "task"),
-        side.unwrap_or_default()
-    ));
-    let retains_rows = matches!(&goal, Goal::Fit(options) if options.retain_rows);
-    let mut sampler = run.install(|| Sampler::new(&counts, goal, encoder, run))?;
-    if !retains_rows {
-        sampler = sampler.holding_no_rows();
-    }
-    drop(counts);
-
-    let mut sampled = None::<SampledRows>;
-    table.each_part("sampling", false, |rows, first_row| {
-        let part = sampler.sample(&rows.dataset(), first_row)?;
-        match &mut sampled {
-            Some(sampled) => sampled.merge(&part)?,
-            None => sampled = Some(part),
+        let all = all.ok_or_else(|| table.no_rows())?;
+        if let Some(tally) = tally.take() {
+            let tasks =
+                if let Found::Counts(counts) = &all { Some(counts.tasks_and_labels().0) } else { None };
+            terminal.note(tally.in_words(tasks));
         }
-        Ok(())
-    })?;
-    let sampled = sampled.ok_or_else(|| table.no_rows())?;
-    let shared = run.install(|| sampler.fit_shared(sampled, run))?;
-
-    let (mut models, mut spanning, quiet) =
-        (Vec::new(), Spanning::new(sampler.split_values())?, run.without_progress());
-    table.each_part("serving tasks", true, |rows, first_row| {
-        let (whole, pieces) = run.install(|| shared.serve_shard(&rows.dataset(), first_row, &quiet))?;
-        models.extend(whole);
-        spanning.add(pieces)
-    })?;
-    models.extend(spanning.each(run, |samples| shared.serve(samples, run))?);
-    Ok((shared, models))
+        Ok(all)
+    });
+    outcome.map_err(|error| places.locate(error))
 }
 
 /// The pieces of tasks that span parts: in memory, or if they are too many, in temporary files by task.

@@ -8,7 +8,7 @@ use sidelight::{Error, Model, Pattern, Result, SideModel, SideOptions, TaskOptio
 use sidelight_report::text::counted;
 
 use super::relations::Relations;
-use super::training::{Training, TrainingRows};
+use super::training::Training;
 use crate::files::{Outputs, Reading, name_of_all};
 use crate::flags::{Learning, Roles, Transferring};
 use crate::terminal::Terminal;
@@ -29,6 +29,12 @@ pub struct Study {
     transferring: Transferring,
     #[command(flatten)]
     reading: Reading,
+}
+
+/// The options of either kind of model.
+pub enum Options {
+    Side(Box<SideOptions>),
+    Tasks(Box<TaskOptions>),
 }
 
 /// A file's name without its folders.
@@ -52,33 +58,40 @@ impl Study {
         )
     }
 
-    /// The rows and the options of one model for all of them.
-    pub fn for_side(&self, terminal: &Terminal) -> Result<(TrainingRows, SideOptions)> {
+    /// The table, yet to be read; the options of the model that the flags name; and its fitted encoder, if any.
+    pub fn prepare(&self, terminal: &Terminal) -> Result<(Training, Options, Option<SideModel>)> {
+        if self.roles.task.is_some() {
+            let (mut options, encoder) = self.learning.task_options()?;
+            self.transferring.fill(&mut options);
+            self.relations.fill(
+                &mut options.pattern,
+                self.roles.row_id.as_deref(),
+                &self.reading,
+                &terminal.run,
+            )?;
+            options.check()?;
+            let table = self.open(&mut options.pattern, terminal)?;
+            return Ok((table, Options::Tasks(options.into()), encoder));
+        }
         if self.transferring != Transferring::default() {
             return Err(Error::Options(
                 "the flags for transfer and for comparing tasks need --task COLUMN".into(),
             ));
         }
-        let (mut options, run) = (self.learning.side_options()?, &terminal.run);
-        self.relations.fill(&mut options.pattern, self.roles.row_id.as_deref(), &self.reading, run)?;
+        let mut options = self.learning.side_options()?;
+        self.relations.fill(
+            &mut options.pattern,
+            self.roles.row_id.as_deref(),
+            &self.reading,
+            &terminal.run,
+        )?;
         options.check()?;
-        let patterns = options.pattern.as_deref_mut().unwrap_or_default();
-        let rows = self.open(patterns, terminal)?.read_all()?;
-        terminal.note(rows.in_words());
-        Ok((rows, options))
+        let table = self.open(&mut options.pattern, terminal)?;
+        Ok((table, Options::Side(options.into()), None))
     }
 
-    /// The table, yet to be read, with the options of a model for each task and its fitted encoder, if any.
-    pub fn for_tasks(&self, terminal: &Terminal) -> Result<(Training, TaskOptions, Option<SideModel>)> {
-        let ((mut options, encoder), run) = (self.learning.task_options()?, &terminal.run);
-        self.transferring.fill(&mut options);
-        self.relations.fill(&mut options.pattern, self.roles.row_id.as_deref(), &self.reading, run)?;
-        options.check()?;
-        let patterns = options.pattern.as_deref_mut().unwrap_or_default();
-        Ok((self.open(patterns, terminal)?, options, encoder))
-    }
-
-    fn open(&self, patterns: &mut [Pattern], terminal: &Terminal) -> Result<Training> {
+    fn open(&self, patterns: &mut Option<Vec<Pattern>>, terminal: &Terminal) -> Result<Training> {
+        let patterns = patterns.as_deref_mut().unwrap_or_default();
         let table = Training::open_all(&self.tables, &self.roles, &self.reading, patterns, &terminal.run)?;
         if table.chosen_labels() > 0 {
             terminal.note(format!(
@@ -92,11 +105,13 @@ impl Study {
 
     /// Lets later commands find the tasks, the labels and the row ids by themselves.
     pub fn name_columns(&self, model: &mut Model) {
-        let Roles { task, label, sheets, row_id, time, sample_weight, .. } = &self.roles;
+        let Roles { task, label, sheets, row_id, groups, sequence, time, sample_weight, .. } = &self.roles;
         model.columns = RoleColumns {
             task: task.clone(),
             label: sheets.label_name(label.as_ref()),
             row_id: row_id.clone(),
+            groups: groups.clone(),
+            sequence: sequence.clone(),
             time: time.clone(),
             sample_weight: sample_weight.clone(),
             task_in_inputs: None,

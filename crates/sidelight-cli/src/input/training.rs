@@ -97,11 +97,11 @@ pub struct TrainingRows {
     pub labels: Option<Labels>,
     pub side: Option<Table<'static>>,
     pub task: Option<Categories>,
-    groups: Option<Categories>,
-    sequence: Option<Categories>,
-    time: Option<Vec<f64>>,
-    sample_weight: Option<Vec<f64>>,
-    row_id: Option<Categories>,
+    pub groups: Option<Categories>,
+    pub sequence: Option<Categories>,
+    pub time: Option<Vec<f64>>,
+    pub sample_weight: Option<Vec<f64>>,
+    pub row_id: Option<Categories>,
     pub places: Places,
 }
 
@@ -307,21 +307,49 @@ impl TrainingRows {
 
     /// What was read, so that a wrong wildcard or a misread label shows before the work starts.
     pub fn in_words(&self) -> String {
-        let labels = match &self.labels {
-            Some(Labels::Classes(classes)) => {
-                format!(
-                    ", {} labelled with {}",
-                    count(self.labelled()),
-                    counted(classes.levels().len(), "class")
-                )
-            }
-            Some(_) => format!(", {} labelled with numbers", count(self.labelled())),
-            None => String::new(),
-        };
-        let tasks = self.task.as_ref().map(|task| format!(" of {}", counted(task.levels().len(), "task")));
-        let side = self.side.as_ref().map(|side| format!(" and {}", counted(side.columns(), "side column")));
-        let (rows, features) =
-            (counted(self.features.rows(), "row"), counted(self.features.columns(), "feature"));
-        format!("Read {rows}{}{labels}; {features}{}", tasks.unwrap_or_default(), side.unwrap_or_default())
+        let mut tally = Tally::default();
+        tally.add(self);
+        tally.in_words(self.task.as_ref().map(|task| task.levels().len()))
+    }
+}
+
+/// The counts of the rows that were read.
+#[derive(Default)]
+pub struct Tally {
+    rows: usize,
+    labelled: usize,
+    /// It is empty unless the labels are classes.
+    classes: HashSet<String>,
+    features: usize,
+    side_columns: usize,
+}
+
+impl Tally {
+    pub fn add(&mut self, rows: &TrainingRows) {
+        self.rows += rows.features.rows();
+        self.labelled += rows.labelled();
+        if let Some(Labels::Classes(classes)) = &rows.labels {
+            self.classes.extend(classes.levels().iter().cloned());
+        }
+        self.features = rows.features.columns();
+        self.side_columns = rows.side.as_ref().map_or(0, Table::columns);
+    }
+
+    /// For rows of this many `tasks`, if they have any.
+    pub fn in_words(&self, tasks: Option<usize>) -> String {
+        let mut words = format!("Read {}", counted(self.rows, "row"));
+        if let Some(tasks) = tasks {
+            words += &format!(" of {}", counted(tasks, "task"));
+        }
+        if self.labelled > 0 {
+            let kind =
+                if self.classes.is_empty() { "numbers".into() } else { counted(self.classes.len(), "class") };
+            words += &format!(", {} labelled with {kind}", count(self.labelled));
+        }
+        words += &format!("; {}", counted(self.features, "feature"));
+        if self.side_columns > 0 {
+            words += &format!(" and {}", counted(self.side_columns, "side column"));
+        }
+        words
     }
 }

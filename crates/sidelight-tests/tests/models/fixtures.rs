@@ -98,15 +98,18 @@ fn fit(kind: &str) -> Result<Model> {
     Ok(fit_side(&data.labels(&labels), &options, &run)?.into())
 }
 
-/// Admits the rows to a model of many tasks, and adds them to it with labels.
+/// Adds the rows to a model with labels. One of many tasks admits them first.
 pub fn extend(model: &Model, rows: &Table<'_>) -> Result<()> {
-    let (Model::Tasks(model), ids, run) = (model, tasks(true), Run::new().n_jobs(1)) else { return Ok(()) };
-    model.admit(rows, Some(&ids), None, &run)?;
+    let ids = model.tasks().map(|_| tasks(true));
+    let run = Run::new().n_jobs(1);
+    if let Model::Tasks(model) = model {
+        model.admit(rows, ids.as_ref(), None, &run)?;
+    }
     let labels = match model.classes() {
         Some(classes) => Labels::Classes(Categories::from_text((0..ROWS).map(|row| classes.get(row % 16)))),
         None => Labels::Numbers(numbers(|row| if row % 16 < 2 { 1.0 } else { f64::NAN })),
     };
-    model.clone().partial_fit(&TaskData::new(rows).task(&ids).labels(&labels), &run)
+    model.clone().partial_fit(&TaskData::new(rows).task(ids.as_ref()).labels(&labels), &run)
 }
 
 /// Everything that the model says about the rows, as numbers.

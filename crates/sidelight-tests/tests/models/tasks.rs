@@ -1,9 +1,9 @@
 //! Choosing tasks, admitting new ones, extending a model, and fitting one from shards.
 
-use sidelight::unstable::{Goal, SampledRows, Sampler, Samples, ShardBytes, SharedFit, TaskCounts};
+use sidelight::unstable::{Aim, Goal};
 use sidelight::{
-    Adapt, Categories, Column, Decision, Labels, Model, NewTasks, Result, Run, SelectOptions, Table,
-    TaskData, TaskEncoder, TaskModel, TaskOptions, Transfer, fit_tasks, select_tasks,
+    Adapt, Categories, Column, Decision, Labels, Model, NewTasks, Run, SelectOptions, Table, TaskData,
+    TaskEncoder, TaskModel, TaskOptions, Transfer, fit_tasks, select_tasks,
 };
 use sidelight_engines::random::Random;
 
@@ -156,32 +156,6 @@ fn a_model_without_its_rows_shows_no_score_after_an_update() {
     }
 }
 
-/// The three passes over `shards`, with all that they find sent as bytes.
-fn fit_in_shards(shards: &[Stores], with_side: bool, options: &TaskOptions) -> Result<TaskModel> {
-    fn sent<T: ShardBytes>(value: T) -> Result<T> {
-        T::from_bytes(&value.to_bytes()?)
-    }
-    let run = &Run::new();
-    let data: Vec<TaskData<'_>> =
-        shards.iter().map(|shard| shard.data().side(with_side.then_some(&shard.side))).collect();
-    let start = |shard: usize| shards[..shard].iter().map(|shard| shard.truth.len()).sum();
-    let mut counts = TaskCounts::of(&data[0])?;
-    data[1..].iter().try_for_each(|data| counts.merge(sent(TaskCounts::of(data)?)?))?;
-    let sampler = Sampler::new(&counts, Goal::Fit(options.clone().into()), None, run)?;
-    let mut rows: SampledRows = sampler.sample(&data[0], 0)?;
-    (1..shards.len())
-        .try_for_each(|shard| rows.merge(&sent(sampler.sample(&data[shard], start(shard))?)?))?;
-    let (shared, mut models, mut spanning): (SharedFit, _, _) =
-        (sent(sampler.fit_shared(rows, run)?)?, Vec::new(), Samples::default());
-    for (shard, data) in data.iter().enumerate() {
-        let (whole, pieces) = shared.serve_shard(data, start(shard), run)?;
-        models.extend(whole);
-        spanning.merge(sent(pieces)?);
-    }
-    models.push(sent(shared.serve(spanning, run)?)?);
-    shared.into_model(models)
-}
-
 #[test]
 fn shards_give_the_model_of_one_table() {
     let (stores, unseen) = (Stores::new(0..4, 1100, |store| store < 3), Stores::new(4..7, 50, |_| false));
@@ -192,7 +166,14 @@ fn shards_give_the_model_of_one_table() {
         options.pattern = with_side.then(|| vec!["direct".parse().unwrap()]);
         let whole =
             fit_tasks(&stores.data().side(with_side.then_some(&stores.side)), &options, &Run::new()).unwrap();
-        let cut = fit_in_shards(&shards, with_side, &options).unwrap();
+        let data = shards
+            .each_ref()
+            .map(|shard| (shard.data().side(with_side.then_some(&shard.side)), shard.truth.len()));
+        let Model::Tasks(cut) =
+            super::passes::fit_in_shards(&data, Aim::Tasks(Goal::Fit(options.clone().into())))
+        else {
+            panic!()
+        };
         for rows in [&stores, &unseen] {
             assert!(
                 rows.predicted(&whole).iter().zip(rows.predicted(&cut)).all(|(a, b)| (a - b).abs() < 1e-3)

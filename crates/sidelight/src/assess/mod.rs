@@ -25,8 +25,8 @@ pub use result::{
 use self::arms::{ModelOptions, side_arms, transfer_arms};
 use self::folds::{AssessedRows, as_asked};
 use self::study::Study;
-use crate::fit::{Coded, Dataset, Goal, Sampler, TaskCounts};
-use crate::search::{SideInputs, SideOptions, search_side};
+use crate::fit::{Coded, Dataset, Goal, Passes, Sampler, TaskCounts};
+use crate::search::{Occasion, SideInputs, SideOptions, search_side};
 use crate::tasks::TaskOptions;
 use crate::uncertainty::Holdout;
 use crate::{Error, Result, Run, ensure};
@@ -95,7 +95,8 @@ pub fn assess_side(
             }
         };
         let chosen = chosen.map_or_else(|| search_side(&problem, coding, in_units, run), Ok)?;
-        let model = coded.model(chosen, in_units);
+        let mut model = coded.model(chosen, in_units);
+        model.keep_for_updates(data, &data.only_task_and_keys()?.1, true)?;
         assessment.projection = nested::projection(&model, &inputs, coding, run)?;
         assessment.model = Some(model.into());
         Ok(assessment)
@@ -138,9 +139,7 @@ fn assess_counted_tasks(
              would be held out; give the side data in place of the encoder, or fit that on other tasks"
     );
     let raw = sampler.sample(data, 0)?;
-    let shared = sampler.fit_shared(raw.clone(), run)?;
-    let (models, _) = shared.serve_shard(data, 0, run)?;
-    let model = shared.into_model(models)?;
+    let model = Passes::from_sampler(sampler.clone(), Occasion::Fit).over_table(data, run)?.into_model()?;
 
     let coding = sampler.reader.coding.as_ref().ok_or_else(no_labels)?;
     let ids = sampler.spellings.task_ids(data.task, data.inputs.rows())?;

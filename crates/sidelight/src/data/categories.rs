@@ -221,7 +221,7 @@ impl Categories {
     }
 
     /// A column of this many gaps.
-    pub(super) fn missing(rows: usize) -> Self {
+    pub(crate) fn missing(rows: usize) -> Self {
         Self { codes: vec![MISSING; rows], ..Self::default() }
     }
 

@@ -1,26 +1,29 @@
 //! What every model is fitted on: the inputs, and whatever else is known of each row.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use super::counted_rows::CountedRows;
 use crate::data::{Categories, Labels, RawRows, Table};
 use crate::encoder::Foreign;
 use crate::model::SideModel;
-use crate::tasks::{Counts, HeldRows, LabelDetails, Reader, Shard, Task, row_id_keys};
+use crate::tasks::{Counts, HeldRows, LabelDetails, Reader, RowDetails, Shard, Task, row_id_keys, task_ids};
 use crate::{Error, Result, ensure};
 
 /// Inputs, and whatever else is known of each row. The rows may come in any order, and labels and side data may have
 /// missing values.
 #[derive(Debug, Clone, Copy)]
 pub struct Dataset<'a> {
-    pub(crate) inputs: &'a Table<'a>,
+    #[doc(hidden)]
+    pub inputs: &'a Table<'a>,
     pub(crate) labels: Option<&'a Labels>,
     pub(crate) side: Option<&'a Table<'a>>,
     pub(crate) task: Option<&'a Categories>,
     pub(crate) groups: Option<&'a Categories>,
     pub(crate) sequence: Option<&'a Categories>,
     pub(crate) time: Option<&'a [f64]>,
-    pub(crate) sample_weight: Option<&'a [f64]>,
+    #[doc(hidden)]
+    pub sample_weight: Option<&'a [f64]>,
     pub(crate) row_id: Option<&'a Categories>,
     pub(crate) encoder: Option<&'a SideModel>,
     pub(crate) foreign: Option<&'a Foreign>,
@@ -114,6 +117,16 @@ impl<'a> Dataset<'a> {
         self.labels.is_some_and(|labels| labels.is_given(row))
     }
 
+    /// The weight of a row's label; 0 if it has none.
+    pub(crate) fn label_weight(&self, row: usize) -> f64 {
+        if self.is_labelled(row) { self.sample_weight.map_or(1.0, |all| all[row]) } else { 0.0 }
+    }
+
+    /// Whether these are the rows that a model holds, which were checked as they came.
+    pub(crate) fn is_held(&self) -> bool {
+        self.unheld.is_some()
+    }
+
     /// The weights and the times.
     pub(crate) fn details(&self) -> LabelDetails<'a> {
         LabelDetails { weight: self.sample_weight, time: self.time }
@@ -200,6 +213,23 @@ impl<'a> Dataset<'a> {
         }
     }
 
+    /// The same with their details, for a table that follows `first_row` other rows and has these keys of `ids`.
+    pub(crate) fn held_rows(
+        &self,
+        rows: &[usize],
+        task: &Categories,
+        ids: &[u64],
+        first_row: u64,
+    ) -> HeldRows {
+        HeldRows {
+            rows: self.raw_rows(rows, task),
+            details: RowDetails::of(rows, first_row, ids, self.details()),
+            unheld: BTreeMap::new(),
+            seen: first_row + self.inputs.rows() as u64,
+            are_encoded: false,
+        }
+    }
+
     /// The rows that a model holds.
     pub(crate) fn of_held(held: &'a HeldRows) -> Self {
         let RawRows { inputs, labels, side, task, groups, sequence } = &held.rows;
@@ -228,6 +258,20 @@ impl<'a> Dataset<'a> {
         let unheld = self.unheld.and_then(|all| all.get(&task.id)).copied().unwrap_or(0);
         let counts = Counts { rows: task.level.rows + unheld, labels: task.labels };
         task.standing_for(counts, reader)
+    }
+
+    /// For a model without tasks: the one task that all rows are in, and the keys of their ids.
+    pub(crate) fn only_task_and_keys(&self) -> Result<(Cow<'a, Categories>, Vec<u64>)> {
+        self.check_lengths()?;
+        let task = task_ids(None, self.inputs.rows())?;
+        let labels = self.row_id.and_then(|_| self.counted_labels());
+        let keys = self.labels(labels.as_ref()).row_id_keys(&task)?;
+        Ok((task, keys))
+    }
+
+    /// The labels, less those of the rows of weight 0.
+    pub(crate) fn counted_labels(&self) -> Option<Labels> {
+        self.labels.map(|labels| labels.hiding(|row| self.label_weight(row) == 0.0))
     }
 
     /// The key of each row's id, given its `task`; none if the rows have no ids.

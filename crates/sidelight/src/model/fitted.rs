@@ -12,7 +12,7 @@ use crate::profile::Profile;
 use crate::search::{OutOfFold, Search, SideOptions};
 use crate::side::{Id, LossCurve};
 use crate::store::{Cached, check_part};
-use crate::tasks::{HeldRows, LearnerKind, TaskOptions};
+use crate::tasks::{HeldRows, LearnerKind, ONLY_TASK, TaskOptions};
 use crate::tensor::Tensor;
 use crate::uncertainty::{ErrorModel, Reliability, Scores};
 use crate::{Error, Result};
@@ -56,6 +56,10 @@ pub struct RoleColumns {
     pub label: Option<String>,
     /// Of its row ids.
     pub row_id: Option<String>,
+    /// Of its groups.
+    pub groups: Option<String>,
+    /// Of its episodes.
+    pub sequence: Option<String>,
     /// Of its times.
     pub time: Option<String>,
     /// Of its weights.
@@ -180,6 +184,14 @@ impl FittedModel {
         }
     }
 
+    /// The options and the recipe of a model without tasks, to be given what a file does not hold.
+    pub fn side_options_mut(&mut self) -> Vec<&mut SideOptions> {
+        match &mut self.parts {
+            Parts::Single(single) => vec![&mut single.options, &mut single.recipe],
+            Parts::Tasks(_) => Vec::new(),
+        }
+    }
+
     /// Whether its learner is a caller's estimator.
     pub fn has_foreign_learner(&self) -> bool {
         match &self.parts {
@@ -300,9 +312,12 @@ impl FittedModel {
         }
     }
 
-    /// Whether its labels came with times.
-    pub(crate) fn has_time(&self) -> bool {
-        self.tasks().is_some_and(|tasks| tasks.shared.reader.has_time)
+    /// Whether its labels came with times; `None` if nothing in it depends on that.
+    pub(crate) fn has_time(&self) -> Option<bool> {
+        match self.tasks() {
+            Some(tasks) => Some(tasks.shared.reader.has_time),
+            None => self.held.get().map(|held| !held.details.times.is_empty()),
+        }
     }
 
     /// Whether its file may hold training rows.
@@ -354,10 +369,15 @@ impl FittedModel {
         self.profile.iter().try_for_each(|profile| profile.check(self.preprocessor()))?;
         self.reliability.check(representation, self.coding().map_or(0, TargetCoding::outputs))?;
         let are_its_own = |held: &HeldRows| {
-            self.tasks().is_some_and(|tasks| {
-                held.is_valid(&tasks.shared.reader)
-                    && held.rows.task.levels().iter().all(|id| tasks.knows(id))
-            })
+            let columns = if held.are_encoded { representation } else { self.preprocessor().columns() };
+            let ids = held.rows.task.levels();
+            held.is_valid(columns)
+                && match self.tasks() {
+                    Some(tasks) => {
+                        ids.iter().all(|id| tasks.knows(id)) && !held.details.weights.contains(&0.0)
+                    }
+                    None => ids == [ONLY_TASK] && !held.are_encoded,
+                }
         };
         check_part(self.row_ids.is_sorted() && self.held.get().is_none_or(are_its_own), "rows")
     }

@@ -28,7 +28,8 @@ impl Growth {
         Self::of_counts((0..tasks.tasks().len()).map(|task| tasks.counts(task)))
     }
 
-    fn of_counts(tasks: impl Iterator<Item = Counts>) -> Self {
+    /// The same for tasks that have these counts.
+    pub fn of_counts(tasks: impl Iterator<Item = Counts>) -> Self {
         let mut growth = Self::default();
         for Counts { rows, labels } in tasks {
             growth.searched_rows = growth.searched_rows.saturating_add(rows);
@@ -52,6 +53,11 @@ impl Growth {
         ((count as f64).ln_1p() / (SEARCH_PARTS as f64).recip().ln_1p()) as u32
     }
 
+    /// Whether a count has grown by a quarter.
+    pub fn has_grown(before: usize, now: usize) -> bool {
+        now.saturating_sub(before) >= before.div_ceil(SEARCH_PARTS)
+    }
+
     /// Once every label has reached every task.
     pub fn refitted(self) -> Self {
         Self { labels_since_refit: 0, ..self }
@@ -65,12 +71,10 @@ impl Growth {
     /// Whether the labels, their loss, the labelled tasks or the rows have grown by a quarter, now that the `tasks` have these counts.
     pub fn is_due_for_search(self, tasks: &[Counts]) -> bool {
         let now = Self::of_counts(tasks.iter().copied());
-        let has_grown =
-            |before: usize, now: usize| now.saturating_sub(before) >= before.div_ceil(SEARCH_PARTS);
         self.have_labels_grown()
             || self.surprise_since_search >= self.searched_labels.div_ceil(SEARCH_PARTS)
-            || has_grown(self.searched_tasks, now.searched_tasks)
-            || has_grown(self.searched_rows, now.searched_rows)
+            || Self::has_grown(self.searched_tasks, now.searched_tasks)
+            || Self::has_grown(self.searched_rows, now.searched_rows)
     }
 
     /// Whether enough labels have come to move what all tasks share.

@@ -5,9 +5,9 @@ use std::borrow::Cow;
 use crate::data::{Shaped, Table, TargetCoding};
 use crate::encoder::FittedEncoder;
 use crate::features::{Bound, Preprocessor};
-use crate::linear::blocks;
+use crate::linear::{Affine, blocks};
 use crate::matrix::Matrix;
-use crate::predictor::{Predictor, Shapes};
+use crate::predictor::{Predictor, Shapes, Weighted};
 use crate::search::SideOptions;
 use crate::side::LossCurve;
 use crate::store::check_part;
@@ -32,6 +32,10 @@ pub struct SinglePart {
     pub options: SideOptions,
     pub recipe: SideOptions,
     pub losses: Vec<LossCurve>,
+    /// Whether labels came after its rows were gone. The predictor is then the sum of the fit's and of a linear effect.
+    pub has_effect: bool,
+    /// The total weight of its labels: of each class, or of all numbers. It is empty in formats 1 and 2.
+    pub label_totals: Vec<f64>,
 }
 
 impl SinglePart {
@@ -52,10 +56,33 @@ impl SinglePart {
 
     /// From features to the representation: its encoder, or for an ensemble, the scores that each part gives.
     pub fn representation(&self) -> Cow<'_, FittedEncoder> {
-        match &self.predictor {
+        match self.fitted_predictor() {
             None | Some(Predictor::Linear { .. }) => Cow::Borrowed(&self.encoders[0]),
             Some(ensemble) => Cow::Owned(ensemble.scores_of_parts(&self.encoders.iter().collect::<Vec<_>>())),
         }
+    }
+
+    /// The predictor as its fit left it, without any later effect.
+    fn fitted_predictor(&self) -> Option<&Predictor> {
+        let predictor = self.predictor.as_ref()?;
+        if self.has_effect { predictor.children().first().copied() } else { Some(predictor) }
+    }
+
+    /// Adds this `change` to its effect, which reads the features of the columns themselves.
+    pub fn add_to_effect(&mut self, change: Affine) {
+        if let (true, Some(Predictor::Ensemble(parts))) = (self.has_effect, &mut self.predictor)
+            && let [_, Weighted { predictor: Predictor::Linear { head, .. }, .. }] = &mut parts[..]
+            && head.inputs() == change.inputs()
+        {
+            return head.add_scaled(1.0, &change);
+        }
+        let Some(fitted) = self.predictor.take() else { return };
+        self.encoders.push(FittedEncoder::Columns(0..change.inputs()));
+        let effect = Predictor::Linear { encoder: self.encoders.len() - 1, head: change };
+        self.predictor = Some(Predictor::Ensemble(
+            [fitted, effect].map(|predictor| Weighted { weight: 1.0, predictor }).into(),
+        ));
+        self.has_effect = true;
     }
 
     /// A model that only transforms. It `has_learned` if side data or labels shaped the encoder.
@@ -69,6 +96,8 @@ impl SinglePart {
             options: SideOptions::default(),
             recipe: SideOptions::default(),
             losses: Vec::new(),
+            has_effect: false,
+            label_totals: Vec::new(),
         }
     }
 
@@ -82,6 +111,10 @@ impl SinglePart {
         let widths: Vec<usize> = self.encoders.iter().map(FittedEncoder::width).collect();
         let shapes = Shapes { encoders: &widths, tables: 0, scores: outputs.unwrap_or(0) };
         let given = self.predictor.as_ref().map(|predictor| predictor.check(&shapes)).transpose()?;
+        let totals = &self.label_totals;
+        let has_totals =
+            Some(totals.len()) == outputs && totals.iter().all(|total| (0.0..f64::MAX).contains(total));
+        check_part(totals.is_empty() || has_totals, "labels")?;
         check_part(given == outputs && self.representation().width() > 0, "predictors")
     }
 }

@@ -103,7 +103,8 @@ impl Places {
         Self { stretches, rows: lines.len() }
     }
 
-    fn append(&mut self, more: Self) {
+    /// Adds the rows that follow these.
+    pub fn append(&mut self, more: Self) {
         for stretch in more.stretches {
             self.stretches.push(Stretch { first_row: self.rows + stretch.first_row, ..stretch });
         }

@@ -99,7 +99,7 @@ fn add_spelling(all: &mut BTreeMap<String, (String, usize)>, key: String, (id, r
 /// The size of every task, and the moments of every column.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct TaskCounts {
-    pub(super) statistics: Statistics,
+    pub(crate) statistics: Statistics,
     /// They refuse side values that are infinite, or of another kind in another shard.
     side_statistics: Option<Statistics>,
     /// The rows that an encoder learns from, if there is side data.
@@ -108,8 +108,9 @@ pub struct TaskCounts {
     /// The sum of the labels' weights.
     pub(super) weight: f64,
     pub(super) has_time: bool,
+    pub(crate) has_episodes: bool,
     /// Each task's rows, and how many of them have a label.
-    pub(super) tasks: BTreeMap<String, Counts>,
+    pub(crate) tasks: BTreeMap<String, Counts>,
     /// The tasks that have rows in more than one shard.
     pub(super) split: BTreeSet<String>,
     pub(super) kind: ValueKind,
@@ -152,6 +153,7 @@ impl TaskCounts {
         Ok(Self {
             weight: labelled.map(|row| data.sample_weight.map_or(1.0, |all| all[row])).sum(),
             has_time: data.time.is_some(),
+            has_episodes: data.sequence.is_some(),
             statistics: Statistics::of(data.inputs, Some(&ids), data.labels, groups.as_ref())?,
             side_statistics: data.side.map(|side| Statistics::of(side, None, None, None)).transpose()?,
             sample: data.side.map(|side| {
@@ -251,7 +253,7 @@ impl TaskCounts {
     }
 
     /// A sample of the side data, if there is any.
-    pub(super) fn side_sample(&self) -> Option<&Table<'static>> {
+    pub(crate) fn side_sample(&self) -> Option<&Table<'static>> {
         self.sample.as_ref()?.rows.side.as_ref()
     }
 

@@ -4,12 +4,12 @@ use std::collections::{BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
 
-use super::holding::Holding;
 use super::select::{choose_tasks, prepare_selection};
 use super::shared_fit::{Carried, Purpose};
 use super::{Dataset, ModelFit, SelectOptions, SharedFit, TaskCounts};
 use crate::data::ValueKind;
-use crate::encoder::Foreign;
+use crate::fit::holding::Holding;
+
 use crate::features::{LabelBounds, RareValues};
 use crate::model::SideModel;
 use crate::profile::{Profile, ProfileSample};
@@ -54,7 +54,7 @@ pub struct Sampler {
     pub(crate) size: TableSize,
     pub(crate) kind: ValueKind,
     pub(crate) spellings: IdSpellings,
-    pub(super) label_bounds: Option<LabelBounds>,
+    pub(crate) label_bounds: Option<LabelBounds>,
     /// There is one if the model will hold rows for later updates.
     holding: Option<Holding>,
     /// There is one if the goal is a model.
@@ -151,14 +151,6 @@ impl Sampler {
         })
     }
 
-    /// Gives its options the estimator that a foreign learner stands for, which does not travel with them.
-    pub fn with_foreign(mut self, foreign: Foreign) -> Self {
-        if let Goal::Fit(options) = &mut self.goal {
-            options.foreign = foreign;
-        }
-        self
-    }
-
     /// For a model that will hold no rows in memory, because it goes straight to a file or its caller has them.
     pub fn holding_no_rows(self) -> Self {
         Self { holding: None, ..self }
@@ -190,7 +182,7 @@ impl Sampler {
         let raw = data.labels(labels).side(data.side.filter(|_| self.wants_side())).raw_rows(&kept, &ids);
         let mut rows = SampledRows::new(raw, &kept, data.details(), limits, first_row);
         let hold = |holding: Holding| {
-            (holding.rows_of(data, &ids, &row_ids, first_row, &self.reader), holding.allowance)
+            (holding.rows_of(data, &ids, &row_ids, first_row, self.reader.coding.as_ref()), holding.allowance)
         };
         rows.for_updates = ForUpdates {
             rows: self.holding.map(hold),
@@ -240,7 +232,7 @@ impl Sampler {
     }
 
     /// The same, keeping what an earlier model has settled.
-    pub(super) fn fit_shared_after(
+    pub(crate) fn fit_shared_after(
         &self,
         occasion: Occasion<'_>,
         mut rows: SampledRows,

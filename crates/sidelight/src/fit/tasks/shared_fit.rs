@@ -8,13 +8,14 @@ use super::select::PlanFit;
 use super::{Dataset, ModelFit};
 use crate::data::ValueKind;
 use crate::encoder::Module;
-use crate::model::{TaskModel, TaskPlan};
+use crate::fit::Outcome;
+use crate::model::TaskPlan;
 use crate::tasks::{BudgetPoint, HeldRows, IdSpellings, Reader, Samples, Stay, Task, TaskModels, in_rounds};
 use crate::tensor::Tensor;
-use crate::{Error, Result, Run, ensure};
+use crate::{Result, Run, ensure};
 
 /// Tasks that one thread serves at a time.
-pub(super) const BATCH_TASKS: usize = 256;
+pub const BATCH_TASKS: usize = 256;
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub(super) enum Purpose {
@@ -24,7 +25,7 @@ pub(super) enum Purpose {
 
 /// What a fit hands to its model for later updates.
 #[derive(Debug, Clone, Default)]
-pub struct Carried {
+pub(super) struct Carried {
     pub(super) rows: Option<HeldRows>,
     /// The keys of the labelled rows' ids, ascending.
     pub(super) row_ids: Tensor<u64>,
@@ -36,7 +37,7 @@ pub struct SharedFit {
     pub(super) purpose: Purpose,
     /// No task needs it, so it stays in the process that made it.
     #[serde(skip)]
-    pub carried: Carried,
+    pub(super) carried: Carried,
     pub(super) kind: ValueKind,
     /// The tasks and the rows that were counted.
     pub(super) tasks: usize,
@@ -120,11 +121,16 @@ impl SharedFit {
         Ok(TaskModels::joined(parts))
     }
 
-    /// The model, given all its tasks.
-    pub fn into_model(self, parts: Vec<TaskModels>) -> Result<TaskModel> {
+    /// The model or the plan, given all its tasks.
+    pub fn finish(self, parts: Vec<TaskModels>) -> Result<Outcome> {
         let models = self.all_tasks(parts)?;
-        let Purpose::Model(model) = self.purpose else {
-            return Err(Error::Options("these passes choose tasks, and fit no model".into()));
+        let model = match self.purpose {
+            Purpose::Model(model) => model,
+            Purpose::Plan(fit) => {
+                let TaskModels { mut assignments, totals, .. } = models;
+                assignments.finish(self.kind, &fit.reader.id_columns, &fit.sources, &totals);
+                return Ok(Outcome::Plan(TaskPlan { assignments, ..fit.plan }));
+            }
         };
         let mut model = model.finish(models, self.kind);
         if let Some(tasks) = model.tasks_mut() {
@@ -132,22 +138,12 @@ impl SharedFit {
         }
         model.held = self.carried.rows.into();
         model.row_ids = self.carried.row_ids;
-        Ok(model)
+        Ok(Outcome::Model(model.0))
     }
 
     /// The plan's curve, which needs no task served.
     pub(crate) fn curve(self) -> Vec<BudgetPoint> {
         if let Purpose::Plan(fit) = self.purpose { fit.plan.curve } else { Vec::new() }
-    }
-
-    /// The plan, given all its tasks.
-    pub fn into_plan(self, parts: Vec<TaskModels>) -> Result<TaskPlan> {
-        let TaskModels { mut assignments, totals, .. } = self.all_tasks(parts)?;
-        let Purpose::Plan(fit) = self.purpose else {
-            return Err(Error::Options("these passes fit a model, and choose no tasks".into()));
-        };
-        assignments.finish(self.kind, &fit.reader.id_columns, &fit.sources, &totals);
-        Ok(TaskPlan { assignments, ..fit.plan })
     }
 
     /// All tasks, in order. Each must have been served once, with the rows that were counted.

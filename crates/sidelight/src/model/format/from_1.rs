@@ -86,6 +86,8 @@ fn side_model(old: old::SideModel) -> Result<FittedModel> {
         options,
         recipe,
         losses: old.losses.restore(),
+        has_effect: false,
+        label_totals: Vec::new(),
     };
     let model = FittedModel { search: old.search.restore(), ..FittedModel::new(Parts::Single(single)) };
     model.validate().map(|()| model)

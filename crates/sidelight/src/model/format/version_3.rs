@@ -56,7 +56,8 @@ stored_enum!(TargetCoding for data::TargetCoding, "kebab-case" {
 });
 stored_struct!(SinglePart for model::SinglePart {
     preprocessor: Preprocessor, encoders: Vec<Encoder>, predictor: Option<Predictor>, coding: Option<TargetCoding>,
-    has_learned: bool, options: SideOptions, recipe: SideOptions, losses: Vec<LossCurve>,
+    has_learned: bool, options: SideOptions, recipe: SideOptions, losses: Vec<LossCurve>, has_effect: bool,
+    label_totals: Vec<f64>,
 });
 
 stored_struct!(Reader for tasks::Reader {
@@ -96,7 +97,7 @@ stored_struct!(TaskModels for tasks::TaskModels {
 });
 stored_struct!(RoleColumns for model::RoleColumns {
     task: Option<String>, label: Option<String>, row_id: Option<String>, task_in_inputs: Option<TaskInInputs>,
-    time: Option<String>, sample_weight: Option<String>,
+    groups: Option<String>, sequence: Option<String>, time: Option<String>, sample_weight: Option<String>,
 });
 stored_struct!(Growth for model::Growth {
     searched_rows: usize, searched_labels: usize, searched_tasks: usize, labels_since_search: usize, labels_since_refit: usize,

@@ -201,6 +201,12 @@ impl SideOptions {
         options
     }
 
+    /// The patterns that they name, also in a blend.
+    pub(crate) fn patterns(&self) -> impl Iterator<Item = &Pattern> {
+        let members = self.blend.iter().flat_map(|blend| &blend.members);
+        self.pattern.iter().flatten().chain(members.flat_map(|member| &member.pattern))
+    }
+
     /// The one model that these options name.
     pub(crate) fn member(&self) -> Member {
         let pattern = self.pattern.clone().unwrap_or_default();

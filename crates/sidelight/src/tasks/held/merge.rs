@@ -1,14 +1,17 @@
 //! Adds a batch to the held rows, under one rule: a label is lost to nothing but a later label with the same row id.
 //!
 //! Equal inputs never make two labels one, since a setting may be measured again. They do make two rows one where either
-//! has no label, since no label is at stake.
+//! has no label, since no label is at stake, unless the two differ in their side data, their group or their episode.
 
 use std::collections::{BTreeSet, HashMap};
 
 use super::HeldRows;
 use crate::Result;
-use crate::data::{Labels, Table, array_bits, row_key};
+use crate::data::{Categories, Labels, Table, array_bits, row_key};
 use crate::tasks::NO_ID;
+
+/// The held rows with equal inputs that a new row is compared with. A table that is sent again finds its match first.
+const MAX_COMPARED: usize = 64;
 
 /// What a batch changed.
 #[derive(Default)]
@@ -18,6 +21,8 @@ pub struct Changes {
     /// The number that it corrected, and for numbers the sum of the squares by which they moved.
     pub corrections: usize,
     pub corrected_squares: f64,
+    /// The number of held rows that it gave side data.
+    pub late_side_rows: usize,
     /// The tasks that got a row, a label or side data.
     pub tasks: BTreeSet<String>,
 }
@@ -45,18 +50,25 @@ struct Index {
 }
 
 /// In single precision, which is what a number keeps in any container.
+fn bits(value: f32) -> u32 {
+    if value.is_nan() { u32::MAX } else { (value + 0.0).to_bits() }
+}
+
+/// Equal cells of one column have equal bits.
+fn cell_bits(table: &Table<'_>, row: usize, column: usize) -> u32 {
+    match (table.categories(column), table.arrays(column)) {
+        (Some(values), _) => values.codes()[row],
+        (_, Some(arrays)) => array_bits(arrays, row),
+        _ => bits(table.number(row, column) as f32),
+    }
+}
+
 fn hash_inputs(table: &Table<'_>, row: usize) -> u64 {
-    let bits = |value: f32| if value.is_nan() { u32::MAX } else { (value + 0.0).to_bits() };
     let add = |hash: u64, word: u32| row_key(hash, u64::from(word) + 1);
     if let Some(matrix) = table.sparse() {
         return matrix.row(row).iter().flat_map(|&(column, value)| [column, bits(value)]).fold(0, add);
     }
-    let cell = |column: usize| match (table.categories(column), table.arrays(column)) {
-        (Some(values), _) => values.codes()[row],
-        (_, Some(arrays)) => array_bits(arrays, row),
-        _ => bits(table.number(row, column) as f32),
-    };
-    (0..table.columns()).map(cell).fold(0, add)
+    (0..table.columns()).map(|column| cell_bits(table, row, column)).fold(0, add)
 }
 
 impl HeldRows {
@@ -82,6 +94,7 @@ impl HeldRows {
                 }
                 if self.has_side_data(row) && !self.has_side_data(held) {
                     side_order[held] = row;
+                    changes.late_side_rows += 1;
                     changes.tasks.extend(self.rows.task.get(row).map(str::to_owned));
                 }
             }
@@ -113,8 +126,19 @@ impl HeldRows {
         order.extend(&added);
         side_order.extend(&added);
         if !order.iter().copied().eq(0..self.len()) || order != side_order {
+            // A row that replaces another stays in that one's group and episode, unless it names its own.
+            let ids_of = |ids: &Categories| {
+                let source = |(place, &row): (usize, &usize)| {
+                    if place < earlier && ids.get(row).is_none() { place } else { row }
+                };
+                ids.take_rows(&order.iter().enumerate().map(source).collect::<Vec<_>>())
+            };
+            let groups = self.rows.groups.as_ref().map(ids_of);
+            let sequence = self.rows.sequence.as_ref().map(ids_of);
             let side = self.rows.side.take();
             *self = self.take_rows(&order);
+            self.rows.groups = groups;
+            self.rows.sequence = sequence;
             self.rows.side = side.map(|side| side.take_rows(&side_order));
         }
         Ok(changes)
@@ -128,9 +152,38 @@ impl HeldRows {
         self.details.ids.get(row).copied().filter(|&id| id != NO_ID)
     }
 
-    fn has_side_data(&self, row: usize) -> bool {
-        let side = self.rows.side.as_ref();
+    pub fn has_side_data(&self, row: usize) -> bool {
+        let side = self.rows.side.as_ref().filter(|_| self.counts_at_all(row));
         side.is_some_and(|side| (0..side.columns()).any(|column| !side.is_missing(row, column)))
+    }
+
+    /// A row of weight 0 is held only to keep its place in an episode.
+    fn counts_at_all(&self, row: usize) -> bool {
+        self.details.weights.get(row) != Some(&0.0)
+    }
+
+    /// Whether two rows with equal inputs agree in all else that both have, apart from their labels.
+    fn may_be_one(&self, first: usize, second: usize) -> bool {
+        let agree = |ids: &Categories| ids.get(first).zip(ids.get(second)).is_none_or(|(a, b)| a == b);
+        let has_same_side = |side: &Table<'_>| {
+            let mut shared = (0..side.columns())
+                .filter(|&column| !side.is_missing(first, column) && !side.is_missing(second, column));
+            shared.all(|column| cell_bits(side, first, column) == cell_bits(side, second, column))
+        };
+        // In an episode, the time says which step a row is.
+        let times = &self.details.times;
+        self.rows.groups.iter().chain(&self.rows.sequence).all(agree)
+            && (self.rows.sequence.is_none() || times.get(first) == times.get(second))
+            && self.rows.side.as_ref().is_none_or(has_same_side)
+            && self.counts_at_all(first) == self.counts_at_all(second)
+    }
+
+    /// Takes from `alike`, which have the inputs of `row`, the first that may be that row.
+    fn take_match(&self, alike: Option<&mut Vec<usize>>, row: usize) -> Option<usize> {
+        let alike = alike?;
+        let place =
+            (0..alike.len()).rev().take(MAX_COMPARED).find(|&place| self.may_be_one(alike[place], row))?;
+        Some(alike.remove(place))
     }
 
     /// Of the first `earlier` rows, for the batch that follows them.
@@ -158,11 +211,11 @@ impl HeldRows {
             let is_same = self.content(held) == content && self.have_one_label(held, row);
             return if is_labelled && !is_same { Fate::Replaces(held) } else { Fate::Repeats(held) };
         }
-        let unlabelled = index.unlabelled.get_mut(&content).and_then(Vec::pop);
+        let unlabelled = self.take_match(index.unlabelled.get_mut(&content), row);
         if is_labelled {
             return unlabelled.map_or(Fate::Added, Fate::Replaces);
         }
-        let labelled = || index.labelled.get_mut(&content).and_then(Vec::pop);
+        let labelled = || self.take_match(index.labelled.get_mut(&content), row);
         unlabelled.or_else(labelled).map_or(Fate::Added, Fate::Repeats)
     }
 

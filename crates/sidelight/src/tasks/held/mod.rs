@@ -19,6 +19,8 @@ use crate::tensor::Tensor;
 const MAX_VALUES: usize = 1 << 25;
 /// The unlabelled rows that small tables keep in all: as many as an encoder learns from.
 const AMPLE_ROWS: usize = 40_000;
+/// A task keeps this many if there is room: as many as stand for its inputs in a fit.
+const USUAL_TASK_ROWS: usize = 1000;
 /// A task keeps at least this many unlabelled rows. Fewer would say less about it than its sums do.
 const MIN_TASK_ROWS: usize = 64;
 
@@ -56,16 +58,16 @@ pub struct Allowance {
 }
 
 impl Allowance {
-    /// For `tasks` that `reader` reads, and that have this many `side_columns`.
-    pub fn new(tasks: &[Counts], reader: &Reader, side_columns: usize) -> Self {
-        let width = reader.width().max(reader.preprocessor.cells_per_row()) + side_columns;
+    /// For `tasks` whose rows have this many `cells`. Rows that `are_ordered` lead to each other, so none is left out.
+    pub fn new(tasks: &[Counts], cells: usize, are_ordered: bool, seed: u64) -> Self {
+        let max_rows = MAX_VALUES / cells;
         let labels: usize = tasks.iter().map(|task| task.labels).sum();
-        let room = (MAX_VALUES / width).saturating_sub(labels);
         let unlabelled = || tasks.iter().map(|task| task.rows - task.labels);
-        let wanted = fair_share(unlabelled(), AMPLE_ROWS).max(reader.max_rows);
-        let rows = wanted.min(fair_share(unlabelled(), room)).max(MIN_TASK_ROWS);
+        let wanted = fair_share(unlabelled(), AMPLE_ROWS).max(USUAL_TASK_ROWS);
+        let affordable = fair_share(unlabelled(), max_rows.saturating_sub(labels));
+        let rows = if are_ordered { usize::MAX } else { wanted.min(affordable).max(MIN_TASK_ROWS) };
         let held = labels + unlabelled().map(|own| own.min(rows)).sum::<usize>();
-        Self { rows, seed: reader.seed, is_affordable: held <= MAX_VALUES / width }
+        Self { rows, seed, is_affordable: held <= max_rows }
     }
 
     /// The rows to hold, ascending, of a table with these `tasks`. The others are added to `unheld`.
@@ -202,8 +204,8 @@ impl HeldRows {
         Ok(self)
     }
 
-    /// Whether, as read from a file, it holds rows that `reader` can have read.
-    pub fn is_valid(&self, reader: &Reader) -> bool {
+    /// Whether, as read from a file, it holds rows of this many `columns`.
+    pub fn is_valid(&self, columns: usize) -> bool {
         let Self { rows, details, .. } = self;
         let count = self.len();
         let is_table = |table: &Table<'_>| {
@@ -211,7 +213,6 @@ impl HeldRows {
             table.rows() == count
                 && declared.all(|(&column, own)| column < table.columns() && own.feature_of.is_none())
         };
-        let columns = if self.are_encoded { reader.width() } else { reader.preprocessor.columns() };
         count > 0
             && is_table(&rows.inputs)
             && rows.inputs.columns() == columns
@@ -222,7 +223,7 @@ impl HeldRows {
             && [details.ids.len(), details.weights.len(), details.times.len()]
                 .iter()
                 .all(|own| [0, count].contains(own))
-            && details.weights.iter().all(|&weight| weight > 0.0)
+            && details.weights.iter().all(|&weight| weight >= 0.0)
             && self.unheld.values().all(|&rows| rows < 1 << 40)
             && self.seen < 1 << 60
     }

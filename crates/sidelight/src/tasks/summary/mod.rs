@@ -27,5 +27,5 @@ pub use shard::{Shard, in_rounds};
 pub use sizes::{fair_share, leading_within, sample_sizes};
 use task::scrambled;
 pub use task::{Counts, Task};
-pub use task_ids::{IdSpellings, RowsByTask, task_ids};
+pub use task_ids::{IdSpellings, ONLY_TASK, RowsByTask, task_ids};
 pub use task_sample::{MAX_SOURCES, TaskSample, choose_sources, max_sources};

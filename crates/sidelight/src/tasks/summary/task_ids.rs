@@ -9,7 +9,7 @@ use crate::data::{Categories, MISSING, ValueKind, value_key};
 use crate::{Error, Result, ensure};
 
 /// The id of the one task that rows without ids make up.
-const ONLY_TASK: &str = "all";
+pub const ONLY_TASK: &str = "all";
 
 /// The ids of `rows` rows: those given, which must be complete, or one id for all.
 pub fn task_ids(given: Option<&Categories>, rows: usize) -> Result<Cow<'_, Categories>> {

@@ -25,6 +25,10 @@ pub fn migrate(manifest: &mut Manifest) -> Result<()> {
         "growth": tensors.write(&version_3::Growth::store(&Growth::default()))?,
         "row_ids": tensors.write(&Tensor::<u64>::default())?,
     });
+    if kind == "single" {
+        old.insert("has_effect".into(), false.into());
+        old.insert("label_totals".into(), json!([]));
+    }
     model["parts"] = json!({ kind: old });
     *json = json!({ "model": model });
     Ok(())

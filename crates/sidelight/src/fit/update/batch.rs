@@ -3,8 +3,9 @@
 use crate::data::{Categories, KnownValues, Labels, Table, TargetCoding};
 use crate::features::aligned;
 use crate::fit::Dataset;
-use crate::fit::tasks::holding::no_labels;
-use crate::tasks::{HeldRows, Reader, RowDetails};
+
+use crate::model::FittedModel;
+use crate::tasks::HeldRows;
 use crate::{Result, ensure};
 
 /// The rows of `data`, which have these `tasks` and these keys of `ids`, ready to be merged with `held`.
@@ -14,37 +15,42 @@ pub(super) fn batch_for(
     data: &Dataset<'_>,
     tasks: &Categories,
     ids: &[u64],
-    reader: &Reader,
+    model: &FittedModel,
     may_be_unreadable: bool,
 ) -> Result<HeldRows> {
     let all: Vec<usize> = (0..data.inputs.rows()).collect();
-    let mut rows = data.side(None).labels(None).raw_rows(&all, tasks);
-    rows.labels = Some(match data.labels {
-        Some(labels) if all.iter().any(|&row| labels.is_given(row)) => spelled_as_known(labels, reader),
-        _ => no_labels(all.len(), reader),
-    });
-    let mut details = RowDetails::of(&all, held.seen, ids, data.details());
-    if !reader.has_time {
-        details.times.clear();
+    let coding = model.coding().ok();
+    let mut batch = data.side(None).labels(None).held_rows(&all, tasks, ids, held.seen);
+    batch.rows.labels = match data.labels {
+        Some(labels) if all.iter().any(|&row| labels.is_given(row)) => Some(spelled_as_known(labels, coding)),
+        _ => held.rows.labels.as_ref().map(|labels| labels.take_rows(&vec![0; all.len()]).hiding(|_| true)),
+    };
+    if model.has_time() != Some(true) {
+        batch.details.times.clear();
     }
-    let seen = held.seen + all.len() as u64;
-    let mut batch = HeldRows { rows, details, unheld: Default::default(), seen, are_encoded: false };
     if held.are_encoded {
         ensure!(
             data.side.is_none(),
             Options,
             "this model keeps its encoder as it is, so it takes no side data; leave that out"
         );
-        return batch.encoded(reader);
+        return batch.encoded(&model.required_tasks()?.shared.reader);
     }
     // A cell that cannot be read is refused here, where its row has its number in the batch.
     if !may_be_unreadable {
-        reader.preprocessor.bind(data.inputs)?;
+        model.preprocessor().bind(data.inputs)?;
     }
-    batch.rows.inputs = aligned(&mut held.rows.inputs, data.inputs, Some(&reader.preprocessor))?;
+    batch.rows.inputs = aligned(&mut held.rows.inputs, data.inputs, Some(model.preprocessor()))?;
     batch.rows.side = match (&mut held.rows.side, data.side) {
         (Some(own), Some(side)) => Some(aligned(own, side, None)?),
-        (Some(own), None) => Some(blank(own, all.len())),
+        (Some(own), None) => {
+            ensure!(
+                own.sparse().is_none(),
+                Input,
+                "the model's side data is sparse, and so has no missing values; give it for these rows too"
+            );
+            Some(blank(own, all.len()))
+        }
         (None, side) => {
             ensure!(
                 side.is_none(),
@@ -80,9 +86,8 @@ fn blank(table: &Table<'_>, rows: usize) -> Table<'static> {
 }
 
 /// The `labels`, with each class that the model knows in its own spelling.
-fn spelled_as_known(labels: &Labels, reader: &Reader) -> Labels {
-    let (Labels::Classes(given), Some(TargetCoding::Classes { classes, kind })) = (labels, &reader.coding)
-    else {
+fn spelled_as_known(labels: &Labels, coding: Option<&TargetCoding>) -> Labels {
+    let (Labels::Classes(given), Some(TargetCoding::Classes { classes, kind })) = (labels, coding) else {
         return labels.clone();
     };
     let known = KnownValues::new(classes, *kind);

@@ -38,6 +38,18 @@ impl FittedModel {
     }
 }
 
+/// Whether a batch that made these `changes` let the `held` rows with side data grow by a quarter, from this `earlier` number.
+pub(super) fn has_side_data_grown(held: &HeldRows, earlier: usize, changes: &Changes) -> bool {
+    let now = rows_with_side_data(held);
+    // Side data that comes for rows that are held already adds to no other count, however small its batches are.
+    Growth::has_grown(earlier.max(1), now)
+        || (changes.late_side_rows > 0 && Growth::stage(now) > Growth::stage(earlier))
+}
+
+pub(super) fn rows_with_side_data(held: &HeldRows) -> usize {
+    (0..held.len()).filter(|&row| held.has_side_data(row)).count()
+}
+
 /// Whether the `batch`, which is among the `held` rows, let a class with under half of an even share grow by a quarter.
 /// The search sets each class's odds, and a few labels can be most of what is known of a rare one.
 pub(super) fn has_rare_class_grown(held: &HeldRows, batch: &HeldRows) -> bool {

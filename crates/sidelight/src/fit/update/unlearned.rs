@@ -2,7 +2,7 @@
 
 use crate::data::ColumnType;
 use crate::fit::Dataset;
-use crate::model::FittedModel;
+use crate::model::{FittedModel, Parts};
 use crate::{Result, Run};
 
 /// The columns that a warning names.
@@ -23,11 +23,15 @@ impl FittedModel {
         if data.side.is_some() {
             unlearned.push("the side data".into());
         }
-        if !labelled.is_empty() && !self.learns_without_rows() {
+        if self.coding().is_err() {
+            unlearned = vec!["any of these rows, since it is an encoder alone".into()];
+        } else if !labelled.is_empty() && !self.learns_without_rows() {
             unlearned.push("any of these labels, since all its tasks have one pooled model".into());
         } else if !labelled.is_empty() && self.growth.have_labels_grown() && !is_untuned {
             let count = self.growth.labels_since_search;
-            unlearned.push(format!("what the {count} labels since its fit say about all tasks alike"));
+            let what =
+                if self.tasks().is_some() { "about all tasks alike" } else { "beyond a level and slopes" };
+            unlearned.push(format!("what the {count} labels since its fit say {what}"));
         }
         if !unlearned.is_empty() {
             run.warn(&format!(
@@ -44,20 +48,28 @@ impl FittedModel {
     fn refit_command(&self) -> String {
         let columns = &self.columns;
         let inputs = self.preprocessor();
-        let has_side = self.tasks().is_some_and(|tasks| !tasks.shared.reader.encoder.is_identity());
+        let has_side = match &self.parts {
+            Parts::Single(single) => single.recipe.patterns().next().is_some(),
+            Parts::Tasks(tasks) => !tasks.shared.reader.encoder.is_identity(),
+        };
         let or = |name: &Option<String>, unknown: &str| Some(name.clone().unwrap_or_else(|| unknown.into()));
         let typed = |wanted: ColumnType| {
             let names = inputs.given_types().iter().filter(|(_, given)| **given == wanted);
             listed(&names.map(|(name, _)| name.clone()).collect::<Vec<_>>())
         };
         let flags = [
-            ("--label", or(&columns.label, "LABEL")),
-            ("--task", or(&columns.task, "TASK")),
+            ("--label", or(&columns.label, "LABEL").filter(|_| self.coding().is_ok())),
+            ("--task", or(&columns.task, "TASK").filter(|_| self.tasks().is_some())),
+            ("--groups", columns.groups.clone()),
+            ("--sequence", columns.sequence.clone()),
             // Without it, side data and ignored columns would become inputs.
             ("--features", or(&inputs.names().and_then(listed), "FEATURES")),
             ("--side", has_side.then(|| "SIDE".into())),
             ("--row-id", columns.row_id.clone()),
-            ("--time", columns.time.clone().or_else(|| self.has_time().then(|| "TIME".into()))),
+            (
+                "--time",
+                columns.time.clone().or_else(|| (self.has_time() == Some(true)).then(|| "TIME".into())),
+            ),
             ("--sample-weight", columns.sample_weight.clone()),
             ("--numeric", typed(ColumnType::Number)),
             ("--categorical", typed(ColumnType::Category)),
@@ -70,7 +82,7 @@ impl FittedModel {
                 command += &format!(" {flag} {}", quoted(&value));
             }
         }
-        command + " -o MODEL"
+        command + if self.coding().is_ok() { " -o MODEL" } else { " --encoder-only -o MODEL" }
     }
 }
 

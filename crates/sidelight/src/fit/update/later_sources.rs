@@ -2,7 +2,7 @@
 
 use crate::data::limits::GROUP_ROWS;
 use crate::data::natural_order;
-use crate::fit::tasks::shared_fit::BATCH_TASKS;
+use crate::fit::tasks::BATCH_TASKS;
 use crate::model::{Growth, TaskPart};
 use crate::tasks::{
     KeptSources, MAP_TASKS, Placed, Rule, Summary, Task, TaskModels, TaskState, Transfer, Weighting,

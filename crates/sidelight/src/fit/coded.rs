@@ -1,4 +1,4 @@
-//! What a side model is fitted on, and its conversion to a [`Problem`].
+//! Rows that are all at hand, converted to the [`Problem`] that patterns and learners take.
 
 use std::borrow::Cow;
 
@@ -28,12 +28,28 @@ pub struct Coded {
 impl Coded {
     /// Checks the data, and learns its features and its classes.
     pub fn new(data: &Dataset<'_>, options: &SideOptions, run: &Run) -> Result<Self> {
-        check(data)?;
+        Self::after(None, data, options, run)
+    }
+
+    /// The same, but with the features, the classes and the profile of an `earlier` model, if there is one.
+    pub(super) fn after(
+        earlier: Option<&FittedModel>,
+        data: &Dataset<'_>,
+        options: &SideOptions,
+        run: &Run,
+    ) -> Result<Self> {
+        Self::check(data)?;
         let weights = sample_weights(data)?;
         let counted = CountedRows::of(weights.as_deref());
         let labels = data.labels.map(|labels| counted.labels(labels));
-        let coding = labels.as_ref().map(code_labels).transpose().map_err(|error| counted.in_table(error))?;
-        let coding = coding.map(|coding| coding.signed_if(options.allow_negative));
+        let coding = match (earlier, &labels) {
+            (Some(model), _) => Some(model.coding()?.clone()),
+            (None, Some(labels)) => {
+                let coding = code_labels(labels, data.is_held()).map_err(|error| counted.in_table(error))?;
+                Some(coding.signed_if(options.allow_negative))
+            }
+            (None, None) => None,
+        };
         let target =
             coding.as_ref().zip(labels.as_ref()).map(|(coding, labels)| coding.encode(labels)).transpose()?;
         let own = data.sample_weight.map(|weights| counted.values(weights));
@@ -45,6 +61,11 @@ impl Coded {
         let groups = data.groups.map(|groups| counted.ids(groups));
         let rare_values = RareValues::of_model(options.retain_rows);
         let (preprocessor, (features, sparse), profile) = counted.with(data.inputs, |inputs| {
+            if let Some(model) = earlier {
+                let preprocessor = Preprocessor { learned: None, ..model.preprocessor().clone() };
+                let views = preprocessor.views(inputs, run)?;
+                return Ok((preprocessor, views, model.profile.clone()));
+            }
             let preprocessor = Preprocessor::fit(inputs, labels.as_ref(), groups.as_ref(), rare_values, run)?
                 .with_types_of(data.side);
             let views = preprocessor.views(inputs, run)?;
@@ -75,10 +96,7 @@ impl Coded {
             time: data.time.map(|time| counted.values(time).into()),
             ..Problem::of(Cow::Owned(features))
         };
-        let members =
-            options.blend.iter().flat_map(|blend| &blend.members).flat_map(|member| &member.pattern);
-        let reads_order = data.sequence.is_some()
-            || options.pattern.iter().flatten().chain(members).any(Pattern::reads_order);
+        let reads_order = data.sequence.is_some() || options.patterns().any(Pattern::reads_order);
         if let Some(weights) = weights.filter(|_| reads_order && counted.positions().is_some()) {
             rows = with_places_kept(&rows, data, weights);
         }
@@ -99,6 +117,8 @@ impl Coded {
             options: options.clone(),
             recipe,
             losses,
+            has_effect: false,
+            label_totals: Vec::new(),
         };
         SideModel(FittedModel {
             search,
@@ -115,21 +135,21 @@ impl Coded {
             self.coding.as_ref().and_then(TargetCoding::classes).map_or(&[][..], |(classes, _)| classes);
         Problem { classes, ..self.rows.view() }
     }
-}
 
-/// Refuses what one model for all rows cannot take.
-fn check(data: &Dataset<'_>) -> Result<()> {
-    data.check_lengths()?;
-    ensure!(
-        data.task.is_none() && data.encoder.is_none(),
-        Options,
-        "this fits one model for all rows; for tasks or a fitted encoder, call fit_tasks"
-    );
-    if let Some(row) = data.time.and_then(|time| time.iter().position(|time| !time.is_finite())) {
-        let problem = "the time is missing or infinite; give every row a time".into();
-        return Err(Error::Cell { column: "of times".into(), row, problem });
+    /// Refuses what one model for all rows cannot take.
+    pub(super) fn check(data: &Dataset<'_>) -> Result<()> {
+        data.check_lengths()?;
+        ensure!(
+            data.task.is_none() && data.encoder.is_none(),
+            Options,
+            "this fits one model for all rows; for tasks or a fitted encoder, call fit_tasks"
+        );
+        if let Some(row) = data.time.and_then(|time| time.iter().position(|time| !time.is_finite())) {
+            let problem = "the time is missing or infinite; give every row a time".into();
+            return Err(Error::Cell { column: "of times".into(), row, problem });
+        }
+        Ok(())
     }
-    Ok(())
 }
 
 /// The checked weight of each row, if any are given.
@@ -147,8 +167,8 @@ fn sample_weights(data: &Dataset<'_>) -> Result<Option<Vec<f32>>> {
     )
 }
 
-/// The coding of `labels`, unless they are unfit to learn from.
-fn code_labels(labels: &Labels) -> Result<TargetCoding> {
+/// The coding of `labels`, unless they are unfit to learn from. Held labels `were_judged` as they came.
+fn code_labels(labels: &Labels, were_judged: bool) -> Result<TargetCoding> {
     match labels {
         Labels::Classes(classes) => {
             check_no_placeholder(
@@ -157,6 +177,7 @@ fn code_labels(labels: &Labels) -> Result<TargetCoding> {
                 classes.len(),
             )?;
         }
+        Labels::Numbers(_) if were_judged => {}
         Labels::Numbers(numbers) => {
             check_finite(numbers)?;
             LabelSample::of(numbers, None)?

@@ -1,9 +1,10 @@
-//! An update of a model whose rows are gone. The shared predictor stays, and the batch is added to each task's sums.
+//! An update of a model whose rows are gone. The shared predictor stays, and the batch is added to each task's sums,
+//! or without tasks to [one effect](super::effect).
 
 use super::labelled_rows;
 use crate::data::natural_order;
 use crate::fit::Dataset;
-use crate::fit::tasks::shared_fit::BATCH_TASKS;
+use crate::fit::tasks::BATCH_TASKS;
 use crate::model::{FittedModel, Growth, Parts, TaskPart};
 use crate::search::Search;
 use crate::store::Cached;
@@ -23,6 +24,11 @@ impl FittedModel {
         model.growth.add_labels(labelled.len());
         if let Parts::Tasks(tasks) = &mut model.parts {
             tasks.add_rows(data, &mut model.growth, model.reliability.errors.as_ref(), run)?;
+        } else {
+            model.preprocessor().bind(data.inputs)?;
+            if !labelled.is_empty() {
+                model.add_to_effect(data, &labelled, run)?;
+            }
         }
         if !labelled.is_empty() && model.learns_without_rows() {
             model.drop_scores();
@@ -33,7 +39,7 @@ impl FittedModel {
     }
 
     pub(super) fn learns_without_rows(&self) -> bool {
-        self.tasks().is_none_or(TaskPart::learns_without_rows)
+        self.coding().is_ok() && self.tasks().is_none_or(TaskPart::learns_without_rows)
     }
 
     /// The earlier label of such a row is in sums that cannot give it back.

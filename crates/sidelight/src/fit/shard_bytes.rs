@@ -1,8 +1,8 @@
 //! What the passes find, as bytes that travel between processes of one release. They are no file format.
 
-use super::{Sampler, SharedFit, TaskCounts};
+use super::{Found, Pass};
 use crate::model::UnseenTasks;
-use crate::tasks::{SampledRows, Samples, TaskModels};
+use crate::tasks::Samples;
 use crate::{Result, store};
 
 /// Its methods are not generic, so that they are compiled here once, and not again in each front end.
@@ -26,4 +26,4 @@ macro_rules! shard_bytes {
         }
     )*};
 }
-shard_bytes!(TaskCounts, Sampler, SampledRows, SharedFit, Samples, TaskModels, UnseenTasks);
+shard_bytes!(Pass, Found, Samples, UnseenTasks);

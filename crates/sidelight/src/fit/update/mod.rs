@@ -1,7 +1,9 @@
 //! Adding tasks and labels to a fitted model. One that holds its rows is fitted again; one that does not adds to its sums.
 
 mod batch;
+mod effect;
 mod later_sources;
+mod refit;
 mod surprise;
 mod unlearned;
 mod with_rows;
@@ -9,12 +11,13 @@ mod without_rows;
 
 use std::borrow::Cow;
 
-use super::Dataset;
+use super::{Coded, Dataset};
 use crate::data::{Labels, TargetCoding, ValueKind};
 use crate::features::LabelBounds;
 use crate::model::{FittedModel, Parts};
+use crate::profile::Profile;
 use crate::store::Cached;
-use crate::tasks::labelled_keys;
+use crate::tasks::{labelled_keys, task_ids};
 use crate::{Result, Run, ensure};
 
 impl FittedModel {
@@ -26,7 +29,7 @@ impl FittedModel {
     /// a quarter, or show something new, as the columns may.
     ///
     /// Any other model keeps its shared predictor as it is. New labels go to their tasks' own effects, and to the sources
-    /// that other tasks learn from. It drops its held-out scores, and warns of what it could not learn.
+    /// that other tasks learn from; without tasks, to one effect for all rows. It drops its held-out scores, and warns of what it could not learn.
     ///
     /// Every label is added, even for inputs that the model has seen. The exception is a label whose
     /// [`row_id`](Dataset::row_id) its task has had before: it replaces the earlier one, or without rows is refused.
@@ -39,7 +42,19 @@ impl FittedModel {
     pub fn updated(&self, data: &Dataset<'_>, run: &Run) -> Result<Self> {
         ensure!(data.encoder.is_none(), Options, "partial_fit keeps the model's encoder; leave encoder out");
         ensure!(data.inputs.rows() > 0, Input, "the table has no rows; give at least one");
-        run.install(|| data.counted(|data| self.with_counted_rows(data, run)))
+        ensure!(
+            data.task.is_none() || self.tasks().is_some(),
+            Options,
+            "the model has no tasks; leave task out, or fit it again with tasks"
+        );
+        run.install(|| {
+            // A row of weight 0 keeps its place in its episode, as it does in a fit.
+            if self.tasks().is_none() && self.holds_rows() && self.is_ordered(data) {
+                data.check()?;
+                return self.with_counted_rows(&data.labels(data.counted_labels().as_ref()), run);
+            }
+            data.counted(|data| self.with_counted_rows(data, run))
+        })
     }
 
     fn with_counted_rows(&self, data: &Dataset<'_>, run: &Run) -> Result<Self> {
@@ -47,8 +62,10 @@ impl FittedModel {
             return Ok(self.clone());
         }
         self.check_times(data)?;
-        let tasks = self.required_tasks()?;
-        let ids = tasks.task_ids_as_typed(data.task, data.inputs.rows())?;
+        let ids = match self.tasks() {
+            Some(tasks) => tasks.task_ids_as_typed(data.task, data.inputs.rows())?,
+            None => task_ids(None, data.inputs.rows())?,
+        };
         let data = &data.task(&*ids);
         let keys = data.row_id_keys(&ids)?;
         let mut earlier = Cow::Borrowed(self);
@@ -64,7 +81,7 @@ impl FittedModel {
         };
         let Some(mut model) = updated else { return Ok(self.clone()) };
 
-        if let Some(own) = model.tasks_mut() {
+        if let Some((own, tasks)) = model.tasks_mut().zip(self.tasks()) {
             let kind = ValueKind::joint((tasks.assignments().kind(), 1), (ids.kind(), 1));
             own.shared.settle_groupings(&mut own.models, false)?;
             own.models.assignments.finish(kind, ids.id_columns(), &own.shared.sources, &own.models.totals);
@@ -84,10 +101,14 @@ impl FittedModel {
 
     /// Refuses labels that have times unless the model's have, and the reverse.
     fn check_times(&self, data: &Dataset<'_>) -> Result<()> {
-        if labelled_rows(data).is_empty() {
+        let Some(has_time) = self.has_time() else { return Ok(()) };
+        // Without tasks, time also orders the rows that have no label.
+        if self.tasks().is_none() && has_time && data.time.is_some() {
+            return Coded::check(data);
+        }
+        if labelled_rows(data).is_empty() && !(self.tasks().is_none() && has_time) {
             return Ok(());
         }
-        let has_time = self.has_time();
         ensure!(
             !has_time || data.time.is_some(),
             Input,
@@ -114,8 +135,9 @@ impl FittedModel {
 
     /// Adds the rows of `data` to those that new ones are checked against.
     fn extend_profile(&mut self, data: &Dataset<'_>, run: &Run) -> Result<()> {
-        let extended =
-            self.profile.as_ref().map(|profile| profile.extended(self.preprocessor(), data.inputs, run));
+        let extend =
+            |profile: &Profile| data.counted(|data| profile.extended(self.preprocessor(), data.inputs, run));
+        let extended = self.profile.as_ref().map(extend);
         self.profile = extended.transpose()?;
         Ok(())
     }

@@ -1,0 +1,247 @@
+//! The one driver of the passes over a table: in memory, in a streamed file or on a cluster.
+//!
+//! [`Passes`] says which [`Pass`] comes next. Its caller runs that on each shard, merges what was [`Found`], and hands it
+//! back, until there is an [`Outcome`]. What is found does not depend on how the table was cut, so neither does the model.
+//!
+//! | Pass | Finds | From which the driver makes |
+//! |---|---|---|
+//! | Count | Each task's size, and the columns' statistics | The features, and the choice of tasks to sample |
+//! | Sample | Raw rows of those tasks | All that tasks share, by a search in memory |
+//! | Serve | Each task's weights and heads, in closed form | The model or the plan |
+//!
+//! Without tasks there is nothing to count or to serve, so the one pass is the [table's sample](super::table_sample).
+
+use std::borrow::Cow;
+
+use serde::{Deserialize, Serialize};
+
+use super::single::fit_single;
+use super::table_sample::{TableLimit, TableSample};
+use super::{Dataset, Goal, Sampler, SharedFit, TaskCounts};
+use crate::encoder::Module;
+use crate::model::{FittedModel, SideModel, TaskPlan};
+use crate::search::{Occasion, SideOptions};
+use crate::tasks::{SampledRows, Samples, TaskModels};
+use crate::{Error, Result, Run};
+
+/// What the passes are for.
+pub enum Aim {
+    /// One model for all rows.
+    Side(Box<SideOptions>),
+    /// An encoder alone.
+    Encoder(Box<SideOptions>),
+    /// A model of many tasks, or the tasks to label.
+    Tasks(Goal),
+}
+
+/// What the last pass gives.
+#[expect(clippy::large_enum_variant, reason = "a program holds few models")]
+pub enum Outcome {
+    Model(FittedModel),
+    Plan(TaskPlan),
+}
+
+/// The work on each shard. It can travel to another process.
+#[derive(Serialize, Deserialize)]
+pub enum Pass {
+    Count,
+    Sample(Box<Sampler>),
+    /// With about the number of values in the pieces of the tasks that span shards.
+    Serve(Box<SharedFit>, usize),
+    SampleTable(TableLimit),
+}
+
+/// What a pass found in one or more shards.
+#[derive(Serialize, Deserialize)]
+pub enum Found {
+    Counts(Box<TaskCounts>),
+    Sample(Box<SampledRows>),
+    Models(Vec<TaskModels>),
+    Table(Box<TableSample>),
+}
+
+/// A fit between two passes.
+pub struct Passes<'a> {
+    aim: Aim,
+    /// The fitted encoder that reads the rows of tasks.
+    encoder: Option<Cow<'a, SideModel>>,
+    occasion: Occasion<'a>,
+    holds_rows: bool,
+    next: Pass,
+}
+
+impl<'a> Passes<'a> {
+    /// Before the first pass.
+    pub fn new(aim: Aim, encoder: Option<Cow<'a, SideModel>>) -> Result<Self> {
+        let next = match &aim {
+            Aim::Side(options) | Aim::Encoder(options) => {
+                options.check()?;
+                Pass::SampleTable(TableLimit::new(options))
+            }
+            Aim::Tasks(Goal::Fit(options)) => options.check().map(|()| Pass::Count)?,
+            Aim::Tasks(Goal::Select(k, options)) => options.check(*k).map(|()| Pass::Count)?,
+        };
+        Ok(Self { aim, encoder, occasion: Occasion::Fit, holds_rows: true, next })
+    }
+
+    /// After the rows have been counted for this `sampler`.
+    pub(crate) fn from_sampler(sampler: Sampler, occasion: Occasion<'a>) -> Self {
+        let aim = Aim::Tasks(sampler.goal.clone());
+        Self { aim, encoder: None, occasion, holds_rows: false, next: Pass::Sample(sampler.into()) }
+    }
+
+    /// For a model that goes straight to a file, and so needs its rows only if it retains them.
+    pub fn for_file(self) -> Self {
+        let holds_rows = match &self.aim {
+            Aim::Side(options) | Aim::Encoder(options) => options.retain_rows,
+            Aim::Tasks(goal) => matches!(goal, Goal::Fit(options) if options.retain_rows),
+        };
+        Self { holds_rows, ..self }
+    }
+
+    /// The pass to run next.
+    pub fn pass(&self) -> &Pass {
+        &self.next
+    }
+
+    /// Takes what that pass `found` in all shards. After the last one, it gives the outcome.
+    pub fn advance(&mut self, found: Found, run: &Run) -> Result<Option<Outcome>> {
+        let done = std::mem::replace(&mut self.next, Pass::Count);
+        run.install(|| {
+            self.next = match (&self.aim, done, found) {
+                (Aim::Tasks(goal), Pass::Count, Found::Counts(counts)) => {
+                    let sampler = Sampler::new(&counts, goal.clone(), self.encoder.as_deref(), run)?;
+                    Pass::Sample(if self.holds_rows { sampler } else { sampler.holding_no_rows() }.into())
+                }
+                (_, Pass::Sample(sampler), Found::Sample(rows)) => {
+                    let shared = sampler.fit_shared_after(self.occasion, *rows, run)?;
+                    Pass::Serve(shared.into(), sampler.split_values())
+                }
+                (_, Pass::Serve(shared, _), Found::Models(models)) => return shared.finish(models).map(Some),
+                (_, Pass::SampleTable(_), Found::Table(sample)) => {
+                    let model = sample.fit(|data, row_ids| self.fit_rows(data, row_ids, run), run)?;
+                    return Ok(Some(Outcome::Model(model)));
+                }
+                _ => return Err(out_of_turn()),
+            };
+            Ok(None)
+        })
+    }
+
+    /// Runs all the passes that are left. `read` runs one on every shard, and merges what it finds.
+    pub fn drive(mut self, run: &Run, mut read: impl FnMut(&Pass) -> Result<Found>) -> Result<Outcome> {
+        loop {
+            let found = read(&self.next)?;
+            if let Some(outcome) = self.advance(found, run)? {
+                return Ok(outcome);
+            }
+        }
+    }
+
+    /// The same for a table in memory, which is one shard.
+    pub fn over_table(self, data: &Dataset<'_>, run: &Run) -> Result<Outcome> {
+        // A table that is its own sample is not copied.
+        if matches!(&self.next, Pass::SampleTable(limit) if limit.admits(data)) {
+            let row_ids = data.only_task_and_keys()?.1;
+            return run.install(|| self.fit_rows(data, &row_ids, run)).map(Outcome::Model);
+        }
+        self.drive(run, |pass| Ok(pass.on_shard(data, 0, run)?.0))
+    }
+
+    /// The model without tasks of the rows in `data`, which have these keys of `row_ids`.
+    fn fit_rows(&self, data: &Dataset<'_>, row_ids: &[u64], run: &Run) -> Result<FittedModel> {
+        let mut model = match &self.aim {
+            Aim::Side(options) => fit_single(data, options, true, run)?,
+            Aim::Encoder(options) => fit_single(data, options, false, run)?,
+            Aim::Tasks(_) => return Err(out_of_turn()),
+        };
+        model.keep_for_updates(data, row_ids, self.holds_rows)?;
+        Ok(model)
+    }
+}
+
+impl Pass {
+    /// Its name in a report of progress.
+    pub fn stage(&self) -> &'static str {
+        match self {
+            Self::Count => "counting",
+            Self::Sample(_) => "sampling",
+            Self::Serve(..) => "serving tasks",
+            Self::SampleTable(_) => "reading",
+        }
+    }
+
+    /// Whether the table is read no more after it.
+    pub fn is_last(&self) -> bool {
+        matches!(self, Self::Serve(..) | Self::SampleTable(_))
+    }
+
+    /// About how many numbers there are in the pieces of tasks that it gives for all shards; `None` if it gives none.
+    pub fn split_values(&self) -> Option<usize> {
+        if let Self::Serve(_, values) = self { Some(*values) } else { None }
+    }
+
+    /// Gives it a copy of the caller's `module`, which does not travel with it.
+    pub fn attach(&mut self, module: &dyn Module) -> Result<()> {
+        if let Self::Serve(shared, _) = self { shared.attach(module) } else { Ok(()) }
+    }
+
+    /// What it finds in one shard, which follows `first_row` other rows. The pieces of tasks that span shards come
+    /// second. The caller gathers those by task, for [`on_whole_tasks`](Self::on_whole_tasks).
+    pub fn on_shard(&self, data: &Dataset<'_>, first_row: usize, run: &Run) -> Result<(Found, Samples)> {
+        run.install(|| {
+            let found = match self {
+                Self::Count => Found::Counts(TaskCounts::of(data)?.into()),
+                Self::Sample(sampler) => Found::Sample(sampler.sample(data, first_row)?.into()),
+                Self::SampleTable(limit) => Found::Table(TableSample::of(data, first_row, *limit)?.into()),
+                Self::Serve(shared, _) => {
+                    let (models, pieces) = shared.serve_shard(data, first_row, run)?;
+                    return Ok((Found::Models(models), pieces));
+                }
+            };
+            Ok((found, Samples::default()))
+        })
+    }
+
+    /// What it finds for some tasks that span shards, given all their pieces.
+    pub fn on_whole_tasks(&self, tasks: Samples, run: &Run) -> Result<Found> {
+        let Self::Serve(shared, _) = self else { return Err(out_of_turn()) };
+        Ok(Found::Models(vec![run.install(|| shared.serve(tasks, run))?]))
+    }
+}
+
+impl Found {
+    /// Adds what the same pass found in later shards.
+    pub fn merge(&mut self, later: Self) -> Result<()> {
+        match (self, later) {
+            (Self::Counts(own), Self::Counts(more)) => own.merge(*more),
+            (Self::Sample(own), Self::Sample(more)) => own.merge(&more),
+            (Self::Table(own), Self::Table(more)) => own.merge(&more),
+            (Self::Models(own), Self::Models(more)) => {
+                own.extend(more);
+                Ok(())
+            }
+            _ => Err(out_of_turn()),
+        }
+    }
+}
+
+impl Outcome {
+    pub fn into_model(self) -> Result<FittedModel> {
+        match self {
+            Self::Model(model) => Ok(model),
+            Self::Plan(_) => Err(Error::Options("these passes choose tasks, and fit no model".into())),
+        }
+    }
+
+    pub fn into_plan(self) -> Result<TaskPlan> {
+        match self {
+            Self::Plan(plan) => Ok(plan),
+            Self::Model(_) => Err(Error::Options("these passes fit a model, and choose no tasks".into())),
+        }
+    }
+}
+
+fn out_of_turn() -> Error {
+    Error::Options("the results of different passes were mixed; run each pass on every shard, in turn".into())
+}

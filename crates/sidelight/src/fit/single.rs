@@ -1,0 +1,47 @@
+//! Fits a model without tasks to rows that are all at hand.
+
+use super::{Coded, Dataset};
+use crate::data::ClassWeight;
+use crate::encoder::FittedEncoder;
+use crate::features::Preprocessor;
+use crate::model::{FittedModel, Parts, SinglePart};
+use crate::search::{SideOptions, learn_encoder, learn_sparse_encoder, search_side};
+use crate::side::Trained;
+use crate::{Error, Result, Run};
+
+/// A model if it `predicts`, and otherwise an encoder alone.
+pub fn fit_single(
+    data: &Dataset<'_>,
+    options: &SideOptions,
+    predicts: bool,
+    run: &Run,
+) -> Result<FittedModel> {
+    if predicts {
+        return Coded::new(data, options, run)?.fit(options, run);
+    }
+    let coded =
+        Coded::new(data, &SideOptions { class_weight: ClassWeight::Uniform, ..options.clone() }, run)?;
+    let single = match learn_sparse_encoder(&coded.problem(), options, run)? {
+        Some(map) => {
+            let encoder = FittedEncoder::Affine(map.on_learned_features());
+            let preprocessor = Preprocessor { learned: Some(map.sparse), ..coded.preprocessor };
+            SinglePart { recipe: options.clone(), ..SinglePart::of_encoder(preprocessor, encoder, true) }
+        }
+        None => {
+            let (Trained { encoder, losses, .. }, recipe) = learn_encoder(&coded.problem(), options, run)?;
+            let has_learned = recipe.shapes_representation(false);
+            SinglePart { recipe, losses, ..SinglePart::of_encoder(coded.preprocessor, encoder, has_learned) }
+        }
+    };
+    Ok(FittedModel::new(Parts::Single(SinglePart { options: options.clone(), ..single })))
+}
+
+impl Coded {
+    /// The model that `options` name, with a search over whatever they leave open.
+    pub(super) fn fit(&self, options: &SideOptions, run: &Run) -> Result<FittedModel> {
+        let Some(coding) = &self.coding else {
+            return Err(Error::Input("no labels were given; give some, or fit an encoder alone".into()));
+        };
+        Ok(self.model(search_side(&self.problem(), coding, options, run)?, options).0)
+    }
+}

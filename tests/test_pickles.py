@@ -104,7 +104,17 @@ LATER_KINDS = {
         {"task": STORE},
     ),
 }
-ALL_KINDS = KINDS | LATER_KINDS
+# Format 2 had no such models.
+LATEST_KINDS = {
+    "side-updated": (sl.SideRegressor, X, NUMBERS, {"side": SIDE, "row_id": ROW}),
+    "side-updated-with-rows": (
+        lambda: sl.SideRegressor(retain_rows=True),
+        X,
+        NUMBERS,
+        {"side": SIDE, "row_id": ROW, "groups": ROW // 2},
+    ),
+}
+ALL_KINDS = KINDS | LATER_KINDS | LATEST_KINDS
 
 
 def fitted(kind):
@@ -172,7 +182,7 @@ def test_a_pickle_explains_and_gives_intervals_as_it_did(path):
             assert_allclose(found[name], expected, rtol=1e-3, atol=1e-3, err_msg=name)
 
 
-@pytest.mark.parametrize(("version", "kinds"), [(1, KINDS), (2, ALL_KINDS), (3, ALL_KINDS)])
+@pytest.mark.parametrize(("version", "kinds"), [(1, KINDS), (2, KINDS | LATER_KINDS), (3, ALL_KINDS)])
 def test_each_kind_has_a_pickle_of_each_format(version, kinds):
     assert {path.stem for path in FIXTURES.glob(f"format-{version}/*.pickle")} == set(kinds)
 

@@ -42,7 +42,7 @@ def stored_layers(model, path):
     def tensor(name):
         return file[start:][slice(*header[str(name)]["data_offsets"])]
 
-    layers = json.loads(tensor("manifest"))["side"]["encoders"][0]["network"]["layers"]
+    layers = json.loads(tensor("manifest"))["graph"]["encoders"][0]["network"]["layers"]
     return [
         [np.frombuffer(tensor(name), "f4").copy() for name in (layer["weights"]["values"], layer["bias"])]
         for layer in layers

@@ -11,7 +11,7 @@ use sidelight::{
 use super::study::options;
 
 const ROWS: usize = 96;
-pub const KINDS: [&str; 8] = [
+const KINDS: [&str; 8] = [
     "side-classifier",
     "side-regressor",
     "side-images",
@@ -21,6 +21,17 @@ pub const KINDS: [&str; 8] = [
     "tasks-regressor",
     "tasks-with-side",
 ];
+
+/// Formats 1 and 2 had no such models. Each got its last labels by an update: with its rows, or from a file without them.
+const LATER_KINDS: [&str; 2] = ["side-updated-with-rows", "side-updated"];
+
+/// Every format version, with each kind of model that it has.
+pub fn all() -> impl Iterator<Item = (u32, &'static str)> {
+    (1..=FORMAT_VERSION).flat_map(|version| {
+        let later = LATER_KINDS.into_iter().filter(move |_| version >= 3);
+        KINDS.into_iter().chain(later).map(move |kind| (version, kind))
+    })
+}
 
 pub fn path(version: u32, kind: &str, extension: &str) -> PathBuf {
     let folder =
@@ -80,6 +91,18 @@ fn fit(kind: &str) -> Result<Model> {
         return Ok(fit_tasks(&data, &options, &run)?.into());
     }
     let data = SideData::new(&rows).side(&side);
+    if kind.contains("updated") {
+        let ids = Categories::from_integers((0..ROWS as i64).map(Some));
+        let groups = Categories::from_integers((0..ROWS as i64).map(|row| Some(row / 2)));
+        let options =
+            options(|options| (options.effort, options.retain_rows) = (0.2, kind.ends_with("rows")));
+        let first = fit_side(&data.labels(&labels).row_id(&ids).groups(&groups), &options, &run)?;
+        let mut model = Model::from_bytes(&Model::from(first).to_bytes()?)?;
+        let later =
+            (0..ROWS).map(|row| (row % 8 > 5).then_some(if truth[row] > 0.0 { "high" } else { "low" }));
+        model.partial_fit(&data.labels(&Labels::Classes(Categories::from_text(later))).row_id(&ids), &run)?;
+        return Ok(model);
+    }
     let given = |pattern: &str, encoder| {
         options(|options| {
             (options.pattern, options.encoder) = (Some(vec![pattern.parse().unwrap()]), encoder)
@@ -131,7 +154,7 @@ pub fn answers(model: &Model, rows: &Table<'_>) -> Result<Vec<f64>> {
 
 #[test]
 fn models_of_every_format_answer_as_they_did() {
-    for (version, kind) in (1..=FORMAT_VERSION).flat_map(|version| KINDS.map(|kind| (version, kind))) {
+    for (version, kind) in all() {
         let model = Model::load(path(version, kind, "safetensors")).unwrap();
         let expected: Vec<f64> =
             serde_json::from_slice(&std::fs::read(path(version, kind, "json")).unwrap()).unwrap();
@@ -183,7 +206,7 @@ fn many_tasks_need_each_row_s_task() {
 #[test]
 #[ignore = "writes into the source tree; run it once for a new kind of model or a new format version"]
 fn write_missing_fixtures() {
-    for kind in KINDS {
+    for kind in KINDS.into_iter().chain(LATER_KINDS) {
         let model = fit(kind).unwrap();
         let file = path(FORMAT_VERSION, kind, "safetensors");
         if !file.exists() {

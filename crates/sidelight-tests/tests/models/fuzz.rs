@@ -7,11 +7,11 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use serde_json::{Value, json};
-use sidelight::unstable::FORMAT_VERSION;
+
 use sidelight::{Model, Table};
 use sidelight_engines::random::Random;
 
-use super::fixtures::{KINDS, answers, extend, path, rows};
+use super::fixtures::{answers, extend, path, rows};
 use crate::allocator::LARGEST;
 
 /// The fixtures are far smaller.
@@ -133,10 +133,27 @@ fn try_out(bytes: &[u8], rows: &Table<'_>) -> bool {
 }
 
 #[test]
+fn every_manifest_has_the_documented_parts_and_predicts_without_that_for_updates() {
+    let manual = include_str!("../../../../docs/model-file.md");
+    for (_, kind) in super::fixtures::all().filter(|(version, _)| *version == 2) {
+        let model = Model::load(path(2, kind, "safetensors")).unwrap();
+        let mut parts = Parts::of(3, &model.to_bytes().unwrap());
+        let manifest = parts.manifest.as_object_mut().unwrap();
+        assert!(
+            manifest.len() == 7 && manifest.keys().all(|part| manual.contains(&format!("\n| `{part}` |")))
+        );
+        assert_eq!(manifest["tasks"].is_null(), kind.starts_with("side"));
+        manifest.remove("updates");
+        let bare = Model::from_bytes(&parts.to_bytes()).unwrap();
+        assert_eq!(answers(&bare, &rows(kind)).unwrap(), answers(&model, &rows(kind)).unwrap());
+    }
+}
+
+#[test]
 fn a_damaged_model_is_refused_or_works() {
     let cases = std::env::var("SIDELIGHT_FUZZ_CASES").map_or(300, |count| count.parse().unwrap());
     let mut faults = Vec::new();
-    for (version, kind) in (1..=FORMAT_VERSION).flat_map(|version| KINDS.map(|kind| (version, kind))) {
+    for (version, kind) in super::fixtures::all() {
         let (whole, rows) =
             (Parts::of(version, &std::fs::read(path(version, kind, "safetensors")).unwrap()), rows(kind));
         assert!(try_out(&whole.to_bytes(), &rows), "{kind} must survive being taken apart");

@@ -23,6 +23,9 @@ impl FittedModel {
     }
 
     fn refitted_single(&self, single: &SinglePart, held: &HeldRows, renews: bool, run: &Run) -> Result<Self> {
+        // They may have come from a file.
+        single.options.check()?;
+        single.recipe.check()?;
         let predicts = single.predictor.is_some();
         let data = Dataset::of_held(held).task(None);
         let data =

@@ -12,6 +12,7 @@ mod from_2;
 mod predictors;
 mod stored;
 mod summaries;
+mod tasks;
 mod version_1;
 mod version_3;
 
@@ -22,7 +23,7 @@ use crate::{Result, store};
 
 /// The bytes of a file of the newest format.
 pub fn write_model(model: &FittedModel) -> Result<Vec<u8>> {
-    store::to_bytes(&version_3::File::of(model))
+    store::to_bytes(&version_3::Model::of(model))
 }
 
 /// The checked model that a file of any format holds.
@@ -31,7 +32,7 @@ pub fn read_model(bytes: &[u8]) -> Result<FittedModel> {
     match file.version {
         1 => from_1::migrate(file.read()?),
         2 => from_2::migrate(file.into_manifest()?),
-        _ => file.read::<version_3::File>()?.checked(),
+        _ => file.read::<version_3::Model>()?.checked(),
     }
 }
 

@@ -100,7 +100,6 @@ macro_rules! stored_enum {
     } $(never { $($never:pat),* })?) => {
         #[derive(serde::Serialize, serde::Deserialize)]
         #[serde(rename_all = $case)]
-        #[allow(clippy::large_enum_variant, reason = "its variants are those of the type that it stands for")]
         pub enum $name {
             $($variant $(($inner))? $({ $($field: $type),* })?),*
         }

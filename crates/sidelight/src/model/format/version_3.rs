@@ -1,99 +1,111 @@
-//! Format 3, the one that is written.
+//! Format 3, the one that is written. It has one manifest for every kind of model, which `docs/model-file.md` describes.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
 use super::columns::Preprocessor;
-use super::common::{
-    Affine, Assignments, Estimate, Features, IdColumns, LossCurve, Search, TaskLearner, Totals, ValueKind,
-    Weighting,
-};
-use super::predictors::{Encoder, KernelFeatures, Predictor, SparseMap};
+use super::common::{LossCurve, Search, ValueKind};
+use super::predictors::{Encoder, Predictor, SparseMap};
 use super::stored::{Stored, stored_as_it_is, stored_enum, stored_struct};
 use super::summaries::{Profile, Reliability};
+use super::tasks::{Basis, Sampling, Tasks};
 use crate::data::RawRows;
-use crate::matrix::Matrix;
 use crate::model::TaskInInputs;
+use crate::model::{FittedModel, Parts, SinglePart, TaskPart};
 use crate::search::SideOptions;
-use crate::store::Ragged;
-use crate::tasks::{TaskBlend, TaskOptions};
+use crate::store::{check_part, damaged};
+use crate::tasks::{Reader, SharedModel, TaskModels, TaskOptions};
 use crate::tensor::Tensor;
 use crate::{Result, data, model, tasks};
 
 #[derive(Serialize, Deserialize)]
-pub struct File {
-    model: Model,
+pub struct Model {
+    columns: Preprocessor,
+    /// An encoder alone has none.
+    labels: Option<Labels>,
+    graph: Graph,
+    tasks: Option<Tasks>,
+    summaries: Summaries,
+    record: Record,
+    /// No prediction needs it.
+    updates: Option<Updates>,
+}
+
+/// How labels become targets and weights.
+#[derive(Serialize, Deserialize)]
+struct Labels {
+    coding: TargetCoding,
+    /// Without tasks: the total weight of each class, or of all numbers.
+    #[serde(default)]
+    totals: Vec<f64>,
+    /// With tasks.
+    weighing: Option<Weighing>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Weighing {
+    /// The factor of each class; empty if they count alike.
+    classes: Tensor<f32>,
+    /// The weight that counts as 1.
+    unit: f64,
+    has_time: bool,
+}
+
+/// From the features of the columns to scores.
+#[derive(Serialize, Deserialize)]
+struct Graph {
+    /// What the `encoders` read. Without it they read the features.
+    representation: Option<Encoder>,
+    encoders: Vec<Encoder>,
+    /// It names the encoders and the tasks' tables of heads by their positions. An encoder alone has none.
+    predictor: Option<Predictor>,
+    /// Whether the predictor is the sum of the fit's and of an effect that later labels gave.
+    #[serde(default)]
+    has_effect: bool,
+    /// What the sparse features add to the scores.
+    sparse: Option<SparseMap>,
+}
+
+/// Of the rows of the fit, and of the errors on those that it held out.
+#[derive(Serialize, Deserialize)]
+struct Summaries {
+    profile: Option<Profile>,
+    reliability: Reliability,
+}
+
+/// How the model came about.
+#[derive(Serialize, Deserialize)]
+struct Record {
+    options: Options,
+    search: Option<Search>,
+    #[serde(default)]
+    losses: Vec<LossCurve>,
+    roles: RoleColumns,
+    /// Whether a representation that another model could be given was shaped by labels or side data.
+    has_learned: bool,
+}
+
+/// They are spelled as in a recipe. That of a model of many tasks is its options with its blend.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Options {
+    Side { given: Box<SideOptions>, recipe: Box<SideOptions> },
+    Tasks { given: Box<TaskOptions> },
+}
+
+#[derive(Serialize, Deserialize)]
+struct Updates {
+    growth: Growth,
+    row_ids: Tensor<u64>,
+    /// Only with `retain_rows`.
     rows: Option<HeldRows>,
 }
 
-impl File {
-    pub fn of(model: &model::FittedModel) -> Self {
-        Self { model: Model::store(model), rows: model.retained().map(HeldRows::store) }
-    }
-
-    pub fn checked(self) -> Result<model::FittedModel> {
-        let model = model::FittedModel { held: self.rows.restore().into(), ..self.model.restore() };
-        model.validate().map(|()| model)
-    }
-}
-
-stored_as_it_is!((TaskOptions), (TaskBlend), (TaskInInputs), (RawRows));
-
-impl Stored<Self> for SideOptions {
-    fn store(options: &Self) -> Self {
-        options.without_listed_pairs()
-    }
-
-    fn restore(self) -> Self {
-        self
-    }
-}
-
+stored_as_it_is!((TaskInInputs), (RawRows));
 stored_enum!(TargetCoding for data::TargetCoding, "kebab-case" {
     Classes { classes: Vec<String>, kind: ValueKind },
     Numbers { mean: f64, scale: f64, floor: Option<f64> },
-});
-stored_struct!(SinglePart for model::SinglePart {
-    preprocessor: Preprocessor, encoders: Vec<Encoder>, predictor: Option<Predictor>, coding: Option<TargetCoding>,
-    has_learned: bool, options: SideOptions, recipe: SideOptions, losses: Vec<LossCurve>, has_effect: bool,
-    label_totals: Vec<f64>,
-});
-
-stored_struct!(Reader for tasks::Reader {
-    preprocessor: Preprocessor, encoder: Encoder, leading: usize, coding: Option<TargetCoding>, class_weights: Tensor<f32>,
-    max_rows: usize, max_labels: usize, seed: u64, side_tasks: Vec<String>, fitted_on_these_rows: bool,
-    weight_unit: f64, has_time: bool, id_columns: IdColumns,
-});
-stored_enum!(Expansion for tasks::Expansion, "kebab-case" { Linear, Quadratic, Kernel(features: KernelFeatures) });
-stored_struct!(Comparison for tasks::Comparison {
-    columns: usize, projection: Option<Affine>, expansion: Expansion, centre: Tensor<f32>, factors: Tensor<f32>,
-    estimate: Estimate, ridge: f32,
-});
-stored_struct!(Sources for tasks::Sources {
-    comparison: Comparison, ids: Vec<String>, weighting: Weighting, map: Affine, within: Matrix,
-    centred_share: f64,
-} unsaved { placebo: None });
-stored_struct!(Centring for tasks::Centring { centre: Tensor<f32>, half_rows: Tensor<f32>, spreads: Tensor<f32> });
-stored_struct!(Basis for tasks::Basis { features: Features, encoder: Encoder, spread: f64 });
-stored_struct!(LabelledCentres for tasks::LabelledCentres { centres: Matrix, within: f32, variance: f32, class_shares: Vec<f64> });
-stored_struct!(SharedModel for tasks::SharedModel {
-    reader: Reader, sources: Sources, centring: Centring, blend: TaskBlend, bases: Vec<Basis>, pooled_encoders: Vec<Encoder>, predictor: Predictor,
-    sparse: Option<SparseMap>, labelled: LabelledCentres, learner: TaskLearner, retain_rows: bool,
-    groupings: Option<Groupings>,
-});
-stored_struct!(Groupings for tasks::Groupings {
-    each: Vec<Grouping>, basis: usize, task_variance: f64, noise: f64, usual_uncertainty: f64,
-});
-stored_struct!(Grouping for tasks::Grouping {
-    column: usize, levels: Vec<String>, heads: Matrix, uncertainties: Tensor<f32>, variance: f64, slope_variance: f64,
-});
-stored_struct!(KeptTasks for tasks::KeptTasks {
-    means: Ragged<f32>, unlabelled_inputs: Ragged<f32>, labelled_inputs: Ragged<f32>, labels: Ragged<f64>,
-    tables: Vec<Ragged<f32>>,
-});
-stored_struct!(TaskModels for tasks::TaskModels {
-    assignments: Assignments, kept: KeptTasks, heads: Vec<Ragged<f32>>, totals: Totals,
 });
 stored_struct!(RoleColumns for model::RoleColumns {
     task: Option<String>, label: Option<String>, row_id: Option<String>, task_in_inputs: Option<TaskInInputs>,
@@ -108,11 +120,202 @@ stored_struct!(RowDetails for tasks::RowDetails { positions: Tensor<u64>, ids: T
 stored_struct!(HeldRows for tasks::HeldRows {
     rows: RawRows, details: RowDetails, unheld: BTreeMap<String, usize>, seen: u64, are_encoded: bool,
 });
-stored_struct!(TaskPart for model::TaskPart {
-    shared: SharedModel, models: TaskModels, options: TaskOptions,
-} unsaved { new_tasks: Default::default(), prepared: Default::default() });
-stored_enum!(Parts for model::Parts, "kebab-case" { Single(single: SinglePart), Tasks(tasks: TaskPart) });
-stored_struct!(Model for model::FittedModel {
-    parts: Parts, search: Option<Search>, profile: Option<Profile>, reliability: Reliability, columns: RoleColumns,
-    row_ids: Tensor<u64>, growth: Growth,
-} unsaved { held: Default::default(), influence: Default::default(), out_of_fold: Default::default() });
+
+impl Model {
+    pub fn of(model: &FittedModel) -> Self {
+        let (graph, options, has_learned) = match &model.parts {
+            Parts::Single(single) => {
+                let [given, recipe] =
+                    [&single.options, &single.recipe].map(|own| own.without_listed_pairs().into());
+                (Graph::of_single(single), Options::Side { given, recipe }, single.has_learned)
+            }
+            Parts::Tasks(TaskPart { shared, options, .. }) => {
+                let options = Options::Tasks { given: options.clone().into() };
+                (Graph::of_tasks(shared), options, shared.reader.fitted_on_these_rows)
+            }
+        };
+        let labels = model.coding().ok().map(|coding| Labels {
+            coding: Stored::store(coding),
+            totals: model.single().map_or_else(Vec::new, |single| single.label_totals.clone()),
+            weighing: model.tasks().map(|tasks| Weighing::of(&tasks.shared.reader)),
+        });
+        let has_updates =
+            model.growth != Default::default() || !model.row_ids.is_empty() || model.retained().is_some();
+        Self {
+            columns: Stored::store(model.preprocessor()),
+            labels,
+            graph,
+            tasks: model.tasks().map(tables_of),
+            summaries: Summaries {
+                profile: Stored::store(&model.profile),
+                reliability: Stored::store(&model.reliability),
+            },
+            record: Record {
+                options,
+                search: Stored::store(&model.search),
+                losses: model.losses().iter().map(Stored::store).collect(),
+                roles: Stored::store(&model.columns),
+                has_learned,
+            },
+            updates: has_updates.then(|| Updates {
+                growth: Stored::store(&model.growth),
+                row_ids: model.row_ids.clone(),
+                rows: model.retained().map(Stored::store),
+            }),
+        }
+    }
+
+    /// The model that it describes, if all its parts fit each other.
+    pub fn checked(self) -> Result<FittedModel> {
+        let Self { columns, labels, graph, tasks, summaries, record, updates } = self;
+        let parts = match (record.options, tasks) {
+            (Options::Side { given, recipe }, None) => {
+                check_part(graph.representation.is_none() && graph.sparse.is_none(), "predictors")?;
+                let (coding, totals) = labels.map(|labels| (labels.coding, labels.totals)).unzip();
+                Parts::Single(SinglePart {
+                    preprocessor: columns.restore(),
+                    encoders: graph.encoders.restore(),
+                    predictor: graph.predictor.restore(),
+                    coding: coding.restore(),
+                    has_learned: record.has_learned,
+                    options: *given,
+                    recipe: *recipe,
+                    losses: record.losses.restore(),
+                    has_effect: graph.has_effect,
+                    label_totals: totals.unwrap_or_default(),
+                })
+            }
+            (Options::Tasks { given }, Some(tasks)) => {
+                let mut part = task_part(columns, labels, graph, tasks, *given)?;
+                part.shared.reader.fitted_on_these_rows = record.has_learned;
+                Parts::Tasks(part)
+            }
+            _ => return Err(damaged("its options are those of another kind of model")),
+        };
+        let mut model = FittedModel {
+            search: record.search.restore(),
+            columns: record.roles.restore(),
+            profile: summaries.profile.restore(),
+            reliability: summaries.reliability.restore(),
+            ..FittedModel::new(parts)
+        };
+        if let Some(Updates { growth, row_ids, rows }) = updates {
+            model.growth = growth.restore();
+            model.row_ids = row_ids;
+            model.held = rows.restore().into();
+        }
+        model.validate().map(|()| model)
+    }
+}
+
+impl Weighing {
+    fn of(reader: &Reader) -> Self {
+        Self { classes: reader.class_weights.clone(), unit: reader.weight_unit, has_time: reader.has_time }
+    }
+}
+
+impl Graph {
+    fn of_single(single: &SinglePart) -> Self {
+        Self {
+            representation: None,
+            encoders: Stored::store(&single.encoders),
+            predictor: Stored::store(&single.predictor),
+            has_effect: single.has_effect,
+            sparse: None,
+        }
+    }
+
+    fn of_tasks(shared: &SharedModel) -> Self {
+        Self {
+            representation: Some(Stored::store(&shared.reader.encoder)),
+            encoders: shared.encoders().map(Stored::store).collect(),
+            predictor: Some(Stored::store(&shared.predictor)),
+            has_effect: false,
+            sparse: Stored::store(&shared.sparse),
+        }
+    }
+}
+
+fn tables_of(TaskPart { shared, models, .. }: &TaskPart) -> Tasks {
+    let reader = &shared.reader;
+    let basis =
+        |basis: &tasks::Basis| Basis { features: Stored::store(&basis.features), spread: basis.spread };
+    Tasks {
+        assignments: Stored::store(&models.assignments),
+        heads: models.heads.clone(),
+        sums: Stored::store(&models.kept),
+        totals: Stored::store(&models.totals),
+        centring: Stored::store(&shared.centring),
+        id_columns: Stored::store(&reader.id_columns),
+        groupings: Stored::store(&shared.groupings),
+        bases: shared.bases.iter().map(basis).collect(),
+        blend: shared.blend.clone(),
+        learner: Stored::store(&shared.learner),
+        sources: Stored::store(&shared.sources),
+        compared_columns: reader.leading,
+        labelled_centres: Stored::store(&shared.labelled),
+        sampling: Sampling { max_rows: reader.max_rows, max_labels: reader.max_labels, seed: reader.seed },
+        side_tasks: reader.side_tasks.clone(),
+    }
+}
+
+/// The caller checks the result.
+fn task_part(
+    columns: Preprocessor,
+    labels: Option<Labels>,
+    graph: Graph,
+    tables: Tasks,
+    options: TaskOptions,
+) -> Result<TaskPart> {
+    let Some(Labels { coding, weighing: Some(weighing), .. }) = labels else {
+        return Err(damaged("it does not describe its labels"));
+    };
+    let Graph { representation: Some(representation), predictor: Some(predictor), encoders, sparse, .. } =
+        graph
+    else {
+        return Err(damaged("its tasks have no predictor"));
+    };
+    check_part(tables.bases.len() <= encoders.len(), "encoders")?;
+    let reader = Reader {
+        preprocessor: columns.restore(),
+        encoder: representation.restore(),
+        leading: tables.compared_columns,
+        coding: Some(coding.restore()),
+        class_weights: weighing.classes,
+        max_rows: tables.sampling.max_rows,
+        max_labels: tables.sampling.max_labels,
+        seed: tables.sampling.seed,
+        side_tasks: tables.side_tasks,
+        fitted_on_these_rows: false,
+        weight_unit: weighing.unit,
+        has_time: weighing.has_time,
+        id_columns: tables.id_columns.restore(),
+    };
+    let mut encoders = encoders.into_iter().map(Stored::restore);
+    let basis = |(Basis { features, spread }, encoder)| tasks::Basis {
+        features: features.restore(),
+        encoder,
+        spread,
+    };
+    let shared = SharedModel {
+        reader,
+        sources: tables.sources.restore(),
+        centring: tables.centring.restore(),
+        blend: tables.blend,
+        bases: tables.bases.into_iter().zip(&mut encoders).map(basis).collect(),
+        pooled_encoders: encoders.collect(),
+        predictor: predictor.restore(),
+        sparse: sparse.restore(),
+        labelled: tables.labelled_centres.restore(),
+        learner: tables.learner.restore(),
+        retain_rows: options.retain_rows,
+        groupings: tables.groupings.restore(),
+    };
+    let models = TaskModels {
+        assignments: tables.assignments.restore(),
+        kept: tables.sums.restore(),
+        heads: tables.heads,
+        totals: tables.totals.restore(),
+    };
+    Ok(TaskPart::new(shared, models, options))
+}

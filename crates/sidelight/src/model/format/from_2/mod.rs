@@ -1,5 +1,4 @@
-//! From format 2 to the newest. The two differ in few places, so those are rewritten in the manifest, which is then read
-//! like that of a new file.
+//! From format 2 to the newest. Its manifest is rewritten step by step, and then read like that of a new file.
 
 mod blend;
 mod columns;
@@ -17,8 +16,8 @@ pub fn migrate(mut manifest: Manifest) -> Result<FittedModel> {
     columns::migrate(&mut manifest)?;
     let earlier = tasks::take_rows(&mut manifest)?;
     // It comes last, so that the other steps find each part where format 2 has it.
-    layout::migrate(&mut manifest)?;
-    let mut model = manifest.read::<version_3::File>()?.checked()?;
+    layout::migrate(&mut manifest.json);
+    let mut model = manifest.read::<version_3::Model>()?.checked()?;
     if let Some(earlier) = earlier {
         earlier.add_to(&mut model)?;
     }

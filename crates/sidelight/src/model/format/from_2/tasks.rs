@@ -12,7 +12,7 @@ use crate::matrix::Matrix;
 use crate::model::FittedModel;
 use crate::model::format::earlier_rows::{EarlierTask, fill_in, no_centres};
 use crate::model::format::stored::Stored;
-use crate::model::format::version_3;
+use crate::model::format::tasks as stored;
 use crate::store::{Manifest, Ragged, check_part, damaged};
 use crate::tasks::{History, KeptTasks, Labelled, NO_ID, Reader, row_id_key};
 
@@ -62,11 +62,10 @@ pub fn take_rows(manifest: &mut Manifest) -> Result<Option<EarlierRows>> {
     let leading = json.pointer("/tasks/model/shared/reader/leading").and_then(Value::as_u64).unwrap_or(0);
     let centres = no_centres(leading as usize, length("/tasks/model/shared/reader/coding/classes/classes"));
     let blanks = [
-        ("/tasks/model/models", "kept", tensors.write(&version_3::KeptTasks::store(&kept))?),
-        ("/tasks/model/shared", "labelled", tensors.write(&version_3::LabelledCentres::store(&centres))?),
+        ("/tasks/model/models", "kept", tensors.write(&stored::KeptTasks::store(&kept))?),
+        ("/tasks/model/shared", "labelled", tensors.write(&stored::LabelledCentres::store(&centres))?),
         ("/tasks/model/shared/sources", "within", tensors.write(&Matrix::<f32>::default())?),
         ("/tasks/model/shared/sources", "centred_share", 0.into()),
-        ("/tasks/model/shared", "pooled_encoders", Value::Array(Vec::new())),
     ];
     for (pointer, field, blank) in blanks {
         object(json, pointer)?.insert(field.into(), blank);

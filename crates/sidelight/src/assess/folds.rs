@@ -7,7 +7,7 @@ use super::judge::MIN_LABELS;
 use crate::data::{Categories, MISSING, Target, TargetCoding};
 use crate::fit::{Dataset, Sampler};
 use crate::learners::{Fold, TrainingRows};
-use crate::search::{Copies, HeldOut, OrderedRows, SideInputs, SplitBy, Stretches, Structure};
+use crate::search::{Copies, HeldOut, OrderedRows, PooledInputs, SplitBy, Stretches, Structure};
 use crate::side::Problem;
 use crate::tasks::{RowsByTask, fair_share};
 use crate::uncertainty::Holdout;
@@ -44,7 +44,7 @@ pub struct NoFolds {
 
 impl AssessedRows {
     /// The folds of a search for one model, on a table of this many `table_rows`.
-    pub fn of_search(inputs: &SideInputs<'_>, table_rows: usize) -> Result<Self, NoFolds> {
+    pub fn of_search(inputs: &PooledInputs<'_>, table_rows: usize) -> Result<Self, NoFolds> {
         let rows = &inputs.rows;
         let holdout = inputs.holdout();
         enough_labels(rows.labelled(), MIN_LABELS.max(2 * rows.target.outputs()), holdout)?;

@@ -26,7 +26,7 @@ use self::arms::{ModelOptions, side_arms, transfer_arms};
 use self::folds::{AssessedRows, as_asked};
 use self::study::Study;
 use crate::fit::{Coded, Dataset, Goal, Passes, Sampler, TaskCounts};
-use crate::search::{Occasion, SideInputs, SideOptions, search_side};
+use crate::search::{Occasion, PooledInputs, SideOptions, search_pooled};
 use crate::tasks::TaskOptions;
 use crate::uncertainty::Holdout;
 use crate::{Error, Result, Run, ensure};
@@ -72,7 +72,7 @@ pub fn assess_side(
         let in_units = &options.for_labels(&problem, coding);
         let asked = as_asked(&problem, how.holdout)?;
         let inputs =
-            SideInputs::new(asked.as_ref().unwrap_or(&problem), in_units, run)?.with_folds(how.folds, run);
+            PooledInputs::new(asked.as_ref().unwrap_or(&problem), in_units, run)?.with_folds(how.folds, run);
         let rows = AssessedRows::of_search(&inputs, data.inputs.rows());
 
         let mut chosen = None;
@@ -94,7 +94,7 @@ pub fn assess_side(
                 assessment
             }
         };
-        let chosen = chosen.map_or_else(|| search_side(&problem, coding, in_units, run), Ok)?;
+        let chosen = chosen.map_or_else(|| search_pooled(&problem, coding, in_units, run), Ok)?;
         let mut model = coded.model(chosen, in_units);
         model.keep_for_updates(data, &data.only_task_and_keys()?.1, true)?;
         assessment.projection = nested::projection(&model, &inputs, coding, run)?;

@@ -10,7 +10,7 @@ use crate::fit::{CountedRows, Dataset};
 use crate::learners::TrainingRows;
 use crate::model::{FittedModel, Parts, SideModel, SinglePart};
 use crate::profile::{Profile, ProfileSample};
-use crate::search::{ChosenSide, SideOptions, with_dependence};
+use crate::search::{ChosenPooled, SideOptions, with_dependence};
 use crate::side::{Pattern, Problem};
 use crate::{Error, Result, Run, ensure};
 
@@ -105,8 +105,8 @@ impl Coded {
     }
 
     /// The model that takes the user's columns and gives the user's labels.
-    pub fn model(&self, chosen: ChosenSide, options: &SideOptions) -> SideModel {
-        let ChosenSide { encoders, predictor, learned, losses, recipe, search, out_of_fold, reliability } =
+    pub fn model(&self, chosen: ChosenPooled, options: &SideOptions) -> SideModel {
+        let ChosenPooled { encoders, predictor, learned, losses, recipe, search, out_of_fold, reliability } =
             chosen;
         let single = SinglePart {
             preprocessor: Preprocessor { learned, ..self.preprocessor.clone() },

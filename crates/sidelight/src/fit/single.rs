@@ -5,7 +5,7 @@ use crate::data::ClassWeight;
 use crate::encoder::FittedEncoder;
 use crate::features::Preprocessor;
 use crate::model::{FittedModel, Parts, SinglePart};
-use crate::search::{SideOptions, learn_encoder, learn_sparse_encoder, search_side};
+use crate::search::{SideOptions, learn_encoder, learn_sparse_encoder, search_pooled};
 use crate::side::Trained;
 use crate::{Error, Result, Run};
 
@@ -42,6 +42,6 @@ impl Coded {
         let Some(coding) = &self.coding else {
             return Err(Error::Input("no labels were given; give some, or fit an encoder alone".into()));
         };
-        Ok(self.model(search_side(&self.problem(), coding, options, run)?, options).0)
+        Ok(self.model(search_pooled(&self.problem(), coding, options, run)?, options).0)
     }
 }

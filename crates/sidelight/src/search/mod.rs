@@ -1,8 +1,10 @@
 //! The search behind "auto", for side data, for tasks and for both.
 //!
 //! A [`Split`] holds rows out. Each [candidate](candidates) is fitted without each fold and scores it. Those out-of-fold
-//! scores give the ensemble's weights and its calibration, and [`conclude`] records them. `side` and `tasks` only say
-//! how their candidates are fitted.
+//! scores give the ensemble's weights and its calibration, and `conclusion` records them.
+//!
+//! `pooled` fits the candidates that are one model of all rows, and they are all that a table without tasks has. `tasks` tries
+//! the same ones, adds those that tell tasks apart, and fits each task's effect around their ensemble.
 
 mod calibration;
 mod candidates;
@@ -11,23 +13,23 @@ mod dependence;
 mod ensemble;
 mod fading;
 mod held_out;
+mod pooled;
 mod record;
-mod side;
 mod split;
 mod stretches;
 mod tasks;
 mod trials;
 
 pub use crate::side::{Blend, Member, Uses};
-pub use candidates::{ADDED_LEARNER, Listed, SideCandidates, controls, side_candidates};
+pub use candidates::{ADDED_LEARNER, Listed, PooledCandidates, controls, pooled_candidates};
 pub use dependence::{Copies, OrderedRows};
 pub use ensemble::{EnsembleSize, EnsembleWeights};
 pub use held_out::{HeldOut, OutOfFold};
-pub use record::{Candidate, Search};
-pub use side::{
-    ChosenSide, SideInputs, SideOptions, conclude_side, learn_encoder, learn_sparse_encoder, search_side,
-    try_members, with_dependence,
+pub use pooled::{
+    ChosenPooled, PooledInputs, SideOptions, conclude_pooled, learn_encoder, learn_sparse_encoder,
+    search_pooled, try_members, with_dependence,
 };
+pub use record::{Candidate, Search};
 pub use split::{Split, SplitBy, Structure};
 pub use stretches::Stretches;
 pub use tasks::{ChosenTasks, Occasion, SampledTable, SharedWork, SideEncoder, TableSize, search_tasks};

@@ -4,7 +4,7 @@ use crate::data::{Scoring, Target};
 use crate::learners::Fitted;
 use crate::linear::map_blocks;
 use crate::matrix::Matrix;
-use crate::search::{EnsembleSize, EnsembleWeights, Member, Outcome, SideInputs, SideOptions, try_members};
+use crate::search::{EnsembleSize, EnsembleWeights, Member, Outcome, PooledInputs, SideOptions, try_members};
 use crate::{Result, Run};
 
 type ScoreFold<'a> = Box<dyn Fn(usize, &Target) -> Result<Matrix> + Send + Sync + 'a>;
@@ -22,12 +22,12 @@ pub struct Nested<'a> {
     pub fitted: Option<Fitted>,
 }
 
-fn other_folds(inputs: &SideInputs<'_>, fold: usize) -> Vec<usize> {
+fn other_folds(inputs: &PooledInputs<'_>, fold: usize) -> Vec<usize> {
     (0..inputs.split.folds.len()).filter(|&other| other != fold).collect()
 }
 
 /// One fold's rows of scores that are stacked fold by fold.
-fn rows_of(stacked: &Matrix, inputs: &SideInputs<'_>, fold: usize) -> Matrix {
+fn rows_of(stacked: &Matrix, inputs: &PooledInputs<'_>, fold: usize) -> Matrix {
     let start: usize = inputs.split.folds[..fold].iter().map(|fold| fold.scored.len()).sum();
     stacked.view().row_range(start..start + inputs.split.folds[fold].scored.len()).to_matrix()
 }
@@ -36,7 +36,7 @@ fn rows_of(stacked: &Matrix, inputs: &SideInputs<'_>, fold: usize) -> Matrix {
 /// the inner scores, and the outer ones stand in for them at a fraction of the cost.
 pub fn validate<'a>(
     members: &[Member],
-    inputs: &'a SideInputs<'_>,
+    inputs: &'a PooledInputs<'_>,
     options: &SideOptions,
     chosen_among: impl Fn(&Member) -> bool + Sync,
     finish: bool,
@@ -72,12 +72,12 @@ pub struct Blended<'a, 'p> {
     pub members: Vec<&'a Nested<'a>>,
     /// Each fold's blend, and the classes' shares among the other folds.
     weights: Vec<(EnsembleWeights, Vec<f32>)>,
-    inputs: &'a SideInputs<'p>,
+    inputs: &'a PooledInputs<'p>,
 }
 
 impl<'a, 'p> Blended<'a, 'p> {
     /// `members` is not empty.
-    pub fn new(members: Vec<&'a Nested<'a>>, inputs: &'a SideInputs<'p>, scoring: Scoring) -> Self {
+    pub fn new(members: Vec<&'a Nested<'a>>, inputs: &'a PooledInputs<'p>, scoring: Scoring) -> Self {
         let priors = priors(&members);
         let weights = map_blocks(inputs.split.folds.len(), 1, |fold| {
             let scores: Vec<&Matrix> = members.iter().map(|member| &member.inner[fold.start]).collect();

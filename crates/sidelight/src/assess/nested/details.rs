@@ -9,7 +9,7 @@ use crate::data::{Target, TargetCoding, folds};
 use crate::linear::{argmax, blocks, principal_components};
 use crate::matrix::Matrix;
 use crate::model::SideModel;
-use crate::search::{Member, SideInputs, SideOptions, Uses};
+use crate::search::{Member, PooledInputs, SideOptions, Uses};
 use crate::side::Problem;
 use crate::{Result, Run};
 
@@ -22,7 +22,7 @@ const PROJECTED_ROWS: usize = 1500;
 pub fn curve(
     model: &Blended<'_, '_>,
     plain: &Blended<'_, '_>,
-    inputs: &SideInputs<'_>,
+    inputs: &PooledInputs<'_>,
     judge: &Judge,
     run: &Run,
 ) -> Result<Vec<CurvePoint>> {
@@ -54,7 +54,11 @@ pub fn curve(
 }
 
 /// The `arm`'s scores from a random half of each fold's training labels, which show how fast it is still gaining from more.
-pub fn scores_with_half(arm: &Blended<'_, '_>, inputs: &SideInputs<'_>, run: &Run) -> Result<Option<Matrix>> {
+pub fn scores_with_half(
+    arm: &Blended<'_, '_>,
+    inputs: &PooledInputs<'_>,
+    run: &Run,
+) -> Result<Option<Matrix>> {
     let mut targets: Vec<Target> = Vec::new();
     for (place, fold) in inputs.split.folds.iter().enumerate() {
         let target = inputs.rows.target.hiding(&fold.withheld);
@@ -88,7 +92,7 @@ pub fn worth(curve: &[CurvePoint]) -> Option<Worth> {
 pub fn columns(
     model: &Blended<'_, '_>,
     plain: &Blended<'_, '_>,
-    inputs: &SideInputs<'_>,
+    inputs: &PooledInputs<'_>,
     options: &SideOptions,
     judge: &Judge,
     run: &Run,
@@ -142,7 +146,7 @@ pub fn columns(
 /// Labelled rows, and others, on the first two principal components of the representation.
 pub fn projection(
     model: &SideModel,
-    inputs: &SideInputs<'_>,
+    inputs: &PooledInputs<'_>,
     coding: &TargetCoding,
     run: &Run,
 ) -> Result<Vec<ProjectedRow>> {

@@ -13,8 +13,8 @@ use super::{Assessment, Role, Subject, Verdict, Worth, placebo};
 use crate::encoder::EncoderOptions;
 use crate::matrix::Matrix;
 use crate::search::{
-    ChosenSide, Member, Outcome, SideCandidates, SideInputs, SideOptions, Uses, conclude_side, controls,
-    reason_dropped, side_candidates,
+    ChosenPooled, Member, Outcome, PooledCandidates, PooledInputs, SideOptions, Uses, conclude_pooled,
+    controls, pooled_candidates, reason_dropped,
 };
 use crate::side::PatternKind;
 use crate::{Result, Run, ensure};
@@ -25,10 +25,10 @@ const COMPARED_ROWS: usize = 2000;
 /// The assessment, and the model on all labels if the folds already hold all that it needs.
 pub fn compare(
     mut study: Study<'_>,
-    inputs: &SideInputs<'_>,
+    inputs: &PooledInputs<'_>,
     options: &SideOptions,
     run: &Run,
-) -> Result<(Assessment, Option<ChosenSide>)> {
+) -> Result<(Assessment, Option<ChosenPooled>)> {
     let own = listed(inputs, options, run)?;
     let without_side = control_members(inputs, options);
     let mut members = own.members.clone();
@@ -93,11 +93,14 @@ pub fn compare(
         Ok(nested) => Some(Ok((&nested.outer, nested.fitted.as_ref()?))),
         Err(error) => Some(Err(&**error)),
     });
-    Ok((assessment, Some(conclude_side(&own, &results.collect::<Vec<_>>(), inputs, study.coding, options)?)))
+    Ok((
+        assessment,
+        Some(conclude_pooled(&own, &results.collect::<Vec<_>>(), inputs, study.coding, options)?),
+    ))
 }
 
 /// The candidates that use no side data. They are always tuned in full, however little training the model itself was given.
-fn control_members(inputs: &SideInputs<'_>, options: &SideOptions) -> Vec<Member> {
+fn control_members(inputs: &PooledInputs<'_>, options: &SideOptions) -> Vec<Member> {
     let usual =
         SideOptions { effort: options.effort, retain_rows: options.retain_rows, ..SideOptions::default() };
     let mut members = controls(inputs, &usual);
@@ -117,17 +120,17 @@ fn pick<'a>(outcomes: &'a [Outcome<Nested<'a>>], wanted: &[Member]) -> Vec<&'a N
         .collect()
 }
 
-fn listed(inputs: &SideInputs<'_>, options: &SideOptions, run: &Run) -> Result<SideCandidates> {
+fn listed(inputs: &PooledInputs<'_>, options: &SideOptions, run: &Run) -> Result<PooledCandidates> {
     match &options.blend {
-        Some(blend) => Ok(SideCandidates { members: blend.members.clone(), side_left_out: None }),
-        None => side_candidates(inputs, options, run),
+        Some(blend) => Ok(PooledCandidates { members: blend.members.clone(), side_left_out: None }),
+        None => pooled_candidates(inputs, options, run),
     }
 }
 
 /// The whole search again on shuffled side data; `None` if no candidate can be fitted to it, or if
 /// what the patterns know is in their options and cannot be shuffled.
 fn placebo_scores(
-    inputs: &SideInputs<'_>,
+    inputs: &PooledInputs<'_>,
     options: &SideOptions,
     real: &[Outcome<Nested<'_>>],
     run: &Run,

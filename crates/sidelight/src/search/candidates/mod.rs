@@ -1,13 +1,13 @@
 //! What a search tries.
 //!
 //! [`LEARNERS`] lists the ways to fit targets. Each is tried as a plain model, and as the model that tasks share.
-//! `side` and `tasks` add the few unlike candidates that the side data or the tasks make possible.
+//! `pooled` adds the few unlike candidates that side data makes possible, and `tasks` those that tell tasks apart.
 
-mod side;
-mod side_learners;
+mod nonlinear;
+mod pooled;
 mod tasks;
 
-pub use side::{SideCandidates, controls, pattern_for_one_network, side_candidates};
+pub use pooled::{PooledCandidates, controls, pattern_for_one_network, pooled_candidates};
 pub use tasks::{TaskCandidates, affords_smoothing, may_pool, penalties, task_candidates};
 
 use std::sync::OnceLock;

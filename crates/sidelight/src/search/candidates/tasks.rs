@@ -1,10 +1,10 @@
 //! The candidates for many tasks that the options leave open and that their number lets us afford.
 
-use super::side::List;
-use super::{Listed, side_candidates};
+use super::pooled::List;
+use super::{Listed, pooled_candidates};
 use crate::encoder::EncoderOptions;
 use crate::search::tasks::{ComparedTasks, TaskFolds};
-use crate::search::{SideInputs, SideOptions, TableSize};
+use crate::search::{PooledInputs, SideOptions, TableSize};
 use crate::side::{MainLoss, Member, Uses};
 use crate::tasks::{Adapt, Features, LearnerKind, Reader, TaskEncoder, TaskMember, TaskOptions, Transfer};
 use crate::{Result, Run};
@@ -46,7 +46,7 @@ pub fn task_candidates(
     folds: &TaskFolds,
     compared: &ComparedTasks,
     options: &TaskOptions,
-    pooled: (&SideInputs<'_>, &SideOptions),
+    pooled: (&PooledInputs<'_>, &SideOptions),
     run: &Run,
 ) -> Result<TaskCandidates> {
     let size = compared.size;
@@ -59,7 +59,7 @@ pub fn task_candidates(
         (folds.by_task || reader.has_time) && options.transfer != Transfer::Pooled && !options.is_untuned();
     Ok(TaskCandidates {
         linear,
-        pooled: pooled_candidates(reader, options, pooled.0, pooled.1, run)?,
+        pooled: pooled_members(reader, options, pooled.0, pooled.1, run)?,
         needs_pooled_pattern: needs_pooled_pattern(options, reader),
         spreads_labels,
         // Self-training reads every label of the tasks that a fold allows.
@@ -96,10 +96,10 @@ pub fn may_pool(options: &TaskOptions, reader: &Reader) -> bool {
 }
 
 /// The candidates of a search without tasks, but for those that the linear ones already are.
-fn pooled_candidates(
+fn pooled_members(
     reader: &Reader,
     options: &TaskOptions,
-    inputs: &SideInputs<'_>,
+    inputs: &PooledInputs<'_>,
     pooled_options: &SideOptions,
     run: &Run,
 ) -> Result<Vec<Member>> {
@@ -107,7 +107,7 @@ fn pooled_candidates(
     let mut members = Vec::new();
     let has_patterns = rows.side.is_some() || rows.sequence.is_some();
     if needs_pooled_pattern(options, reader) || (has_patterns && allows_pooling(options)) {
-        members = side_candidates(inputs, pooled_options, run)?.members;
+        members = pooled_candidates(inputs, pooled_options, run)?.members;
         members.retain(|member| match member.uses() {
             Uses::Labels => false,
             Uses::UnlabelledRows => options.adapt == Adapt::Auto || options.pattern.is_some(),

@@ -15,7 +15,7 @@ use crate::linear::Affine;
 use crate::matrix::Matrix;
 use crate::predictor::{Calibration, Predictor};
 use crate::search::fading::choose_half_life;
-use crate::search::{Outcome, SideInputs, SideOptions, Split, TableSize, try_members};
+use crate::search::{Outcome, PooledInputs, SideOptions, Split, TableSize, try_members};
 use crate::side::{Blend, Member, Problem, SparseMap};
 use crate::tasks::{HalfLife, PooledPart, Reader, TaskBlend, TaskEncoder, TaskOptions};
 use crate::{Error, Result, Run};
@@ -67,9 +67,9 @@ pub enum Served {
 
 pub struct PooledSearch<'a> {
     /// Its folds withhold whole tasks.
-    pub inputs: SideInputs<'a>,
+    pub inputs: PooledInputs<'a>,
     /// The same rows, if folds that withhold only a task's labelled rows are what stands for most rows.
-    within_tasks: Option<SideInputs<'a>>,
+    within_tasks: Option<PooledInputs<'a>>,
     pub options: SideOptions,
     work: &'a PooledWork,
 }
@@ -91,7 +91,7 @@ impl<'a> PooledSearch<'a> {
             choose_half_life(&rows.training_rows(problem), cluster, options.half_life, run)?
         };
         let inputs_hiding = |all_labelled: Fold| {
-            let mut inputs = SideInputs::of(rows.training_rows(problem), all_labelled, half_life);
+            let mut inputs = PooledInputs::of(rows.training_rows(problem), all_labelled, half_life);
             inputs.serves_other_tasks = true;
             inputs
         };
@@ -115,7 +115,7 @@ impl<'a> PooledSearch<'a> {
     }
 
     /// The inputs on which candidates are chosen, and the model fitted.
-    pub fn main_inputs(&self) -> &SideInputs<'a> {
+    pub fn main_inputs(&self) -> &PooledInputs<'a> {
         self.within_tasks.as_ref().unwrap_or(&self.inputs)
     }
 

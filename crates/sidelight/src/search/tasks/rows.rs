@@ -12,7 +12,7 @@ use crate::features::{SparseRows, prepare_side};
 use crate::learners::{Fold, TrainingRows};
 use crate::matrix::Matrix;
 use crate::search::fading::Timeline;
-use crate::search::side::{note_copies, split_by};
+use crate::search::pooled::{note_copies, split_by};
 use crate::search::{Copies, OrderedRows, SplitBy, Stretches, Structure};
 use crate::side::{Pattern, Problem};
 use crate::tasks::{Labelled, Reader, TaskOptions, fair_share, leading_within};

@@ -12,7 +12,7 @@ mod screen;
 
 pub use candidate::try_members;
 pub use dependent_rows::{note_copies, with_dependence};
-pub use inputs::{SideInputs, split_by};
+pub use inputs::{PooledInputs, split_by};
 pub use options::SideOptions;
 pub use representation::{learn_encoder, learn_sparse_encoder};
 pub use screen::side_is_predictable;
@@ -21,7 +21,7 @@ use self::fixed::{fit_only, refit};
 use self::representation::{label_free_part, reads_sparse};
 use super::calibration::{FittedCalibration, log_shares};
 use super::conclusion::{Conclusion, Tried, Validation, conclude};
-use super::{EnsembleSize, OutOfFold, Search, SideCandidates, side_candidates};
+use super::{EnsembleSize, OutOfFold, PooledCandidates, Search, pooled_candidates};
 use crate::data::TargetCoding;
 use crate::encoder::FittedEncoder;
 use crate::learners::Fitted;
@@ -34,7 +34,7 @@ use crate::uncertainty::{HeldOutRows, Reliability};
 use crate::{Error, Result, Run};
 
 /// A fitted model, and how it came about.
-pub struct ChosenSide {
+pub struct ChosenPooled {
     pub encoders: Vec<FittedEncoder>,
     pub predictor: Predictor,
     /// The map of the sparse view whose outputs follow the features that the encoders read.
@@ -48,12 +48,12 @@ pub struct ChosenSide {
 }
 
 /// Fits the model that `options` name, searching over whatever they leave open. `problem` has labels.
-pub fn search_side(
+pub fn search_pooled(
     problem: &Problem<'_>,
     coding: &TargetCoding,
     options: &SideOptions,
     run: &Run,
-) -> Result<ChosenSide> {
+) -> Result<ChosenPooled> {
     let run = run.within(options.time_limit);
     let chosen = search_in_time(problem, coding, &options.for_labels(problem, coding), &run)?;
     if run.has_shortened() {
@@ -67,13 +67,13 @@ fn search_in_time(
     coding: &TargetCoding,
     options: &SideOptions,
     run: &Run,
-) -> Result<ChosenSide> {
-    let inputs = SideInputs::new(problem, options, run)?;
+) -> Result<ChosenPooled> {
+    let inputs = PooledInputs::new(problem, options, run)?;
     options.scoring.resolve(&inputs.rows.target)?;
     if let Some(blend) = &options.blend {
         return refit(blend, inputs, coding, options, run);
     }
-    let mut listed = side_candidates(&inputs, options, run)?;
+    let mut listed = pooled_candidates(&inputs, options, run)?;
     if let [only] = &mut listed.members[..] {
         // Probabilities that were fitted by least squares need held-out rows, to become logits.
         let needs_calibration = only.loss == MainLoss::Squared && coding.outputs() > 1;
@@ -95,17 +95,17 @@ fn search_in_time(
     let borrowed = outcomes
         .iter()
         .map(|outcome| outcome.as_ref().map(|(scores, fitted)| (scores, fitted)).map_err(|error| &**error));
-    conclude_side(&listed, &borrowed.collect::<Vec<_>>(), &inputs, coding, options)
+    conclude_pooled(&listed, &borrowed.collect::<Vec<_>>(), &inputs, coding, options)
 }
 
 /// The ensemble, given each candidate's out-of-fold scores and its fit to all labels. At least one has them.
-pub fn conclude_side(
-    listed: &SideCandidates,
+pub fn conclude_pooled(
+    listed: &PooledCandidates,
     outcomes: &[Result<(&Matrix, &Fitted), &Error>],
-    inputs: &SideInputs<'_>,
+    inputs: &PooledInputs<'_>,
     coding: &TargetCoding,
     options: &SideOptions,
-) -> Result<ChosenSide> {
+) -> Result<ChosenPooled> {
     let tried = listed.members.iter().zip(outcomes).map(|(member, outcome)| Tried {
         name: member.name(),
         uses: member.uses(),
@@ -138,7 +138,7 @@ pub fn conclude_side(
     let rows = inputs.rows.in_table(&inputs.split.scored(&folds));
     let reliability = reliability(logits.clone(), inputs, coding)?;
     let out_of_fold = held_out.zip(logits).map(|(held_out, logits)| OutOfFold { held_out, logits, rows });
-    Ok(ChosenSide {
+    Ok(ChosenPooled {
         search: Some(search),
         out_of_fold,
         reliability,
@@ -149,7 +149,7 @@ pub fn conclude_side(
 /// What a model keeps of its out-of-fold `logits`, if rows were held out.
 fn reliability(
     logits: Option<Matrix>,
-    inputs: &SideInputs<'_>,
+    inputs: &PooledInputs<'_>,
     coding: &TargetCoding,
 ) -> Result<Reliability> {
     let Some(logits) = logits else { return Ok(Reliability::too_few_labels()) };
@@ -175,9 +175,9 @@ fn reliability(
 fn assemble(
     blend: Blend,
     fitted: impl Iterator<Item = Fitted>,
-    inputs: &SideInputs<'_>,
+    inputs: &PooledInputs<'_>,
     options: &SideOptions,
-) -> ChosenSide {
+) -> ChosenPooled {
     let mut ensemble = Fitted::sum(blend.members.iter().zip(fitted).map(|(member, mut fitted)| {
         fitted.losses.iter_mut().for_each(|curve| curve.name = format!("{}: {}", member.name(), curve.name));
         (member.weight as f32, fitted)
@@ -195,7 +195,7 @@ fn assemble(
             encoders.into_iter().map(|encoder| FittedEncoder::Columns(0..width).then(encoder)).collect();
         encoders.push(FittedEncoder::Columns(width..width + outputs));
     }
-    ChosenSide {
+    ChosenPooled {
         encoders,
         learned: ensemble.sparse,
         predictor: ensemble
@@ -210,7 +210,7 @@ fn assemble(
 }
 
 /// The `options`, with the half-life that was chosen for the `inputs`.
-fn settled(options: &SideOptions, inputs: &SideInputs<'_>) -> SideOptions {
+fn settled(options: &SideOptions, inputs: &PooledInputs<'_>) -> SideOptions {
     let half_life = match inputs.half_life {
         Some(time) => HalfLife::Given(time),
         None if inputs.rows.whole.time.is_some() => HalfLife::None,
@@ -220,7 +220,7 @@ fn settled(options: &SideOptions, inputs: &SideInputs<'_>) -> SideOptions {
 }
 
 /// The `only` candidate with what it leaves open settled, if it then reads the sparse view. It needs folds to be calibrated.
-fn on_sparse_view(only: &Member, inputs: &SideInputs<'_>) -> Option<Member> {
+fn on_sparse_view(only: &Member, inputs: &PooledInputs<'_>) -> Option<Member> {
     let mut member = only.clone();
     if member.loss == MainLoss::Auto {
         let learns_classes = inputs.rows.target.classes().is_some() && member.maker().is_none();

@@ -17,7 +17,7 @@ use crate::{Result, Run, ensure};
 /// With fewer labels, or fewer than two for each class, none is held out.
 const MIN_SPLIT_LABELS: usize = 6;
 
-pub struct SideInputs<'a> {
+pub struct PooledInputs<'a> {
     /// Their labels have faded.
     pub rows: TrainingRows<'a>,
     /// Each sampled row's weight as a label before it faded, with which it is scored.
@@ -33,7 +33,7 @@ pub struct SideInputs<'a> {
     pub serves_other_tasks: bool,
 }
 
-impl<'a> SideInputs<'a> {
+impl<'a> PooledInputs<'a> {
     /// Draws the sample. It has no folds yet.
     pub fn new(whole: &'a Problem<'_>, options: &SideOptions, run: &Run) -> Result<Self> {
         ensure!(
@@ -101,9 +101,9 @@ impl<'a> SideInputs<'a> {
     }
 
     /// The same sample and folds of another problem, which has the same rows and labels.
-    pub fn of_other<'b>(&self, whole: &'b Problem<'_>) -> SideInputs<'b> {
-        let other = SideInputs::of(self.rows.of_other(whole), self.all_labelled.clone(), self.half_life);
-        SideInputs { split: self.split.clone(), ..other }
+    pub fn of_other<'b>(&self, whole: &'b Problem<'_>) -> PooledInputs<'b> {
+        let other = PooledInputs::of(self.rows.of_other(whole), self.all_labelled.clone(), self.half_life);
+        PooledInputs { split: self.split.clone(), ..other }
     }
 
     /// What the folds hold out.
@@ -168,13 +168,13 @@ pub fn split_by<'a>(problem: &'a Problem<'_>, log: Option<Stretches<'a>>) -> Spl
 }
 
 /// Whether a member's encoder is trained again for each fold.
-pub fn is_retrained(member: &Member, inputs: &SideInputs<'_>) -> bool {
+pub fn is_retrained(member: &Member, inputs: &PooledInputs<'_>) -> bool {
     label_free_part(member, inputs)
         .is_none_or(|part| !part.pattern.is_empty() && !inputs.can_spare_labelled_rows)
 }
 
 /// Few labels need many folds, so that each fit sees nearly all of them; training afresh in each fold needs few.
-fn fold_count(members: &[Member], inputs: &SideInputs<'_>) -> usize {
+fn fold_count(members: &[Member], inputs: &PooledInputs<'_>) -> usize {
     let retrained = |member: &&Member| is_retrained(member, inputs);
     let networks = members.iter().filter(retrained).any(|member| !member.encoder.is_linear());
     match inputs.rows.labelled() {

@@ -1,10 +1,10 @@
-//! The candidates for side data whose learner is not linear: processes, trees and a caller's estimator.
+//! The pooled candidates whose learner is not linear: processes, trees and a caller's estimator.
 
-use super::side::{List, MANY_LABELS};
+use super::pooled::{List, MANY_LABELS};
 use super::{BOOSTED, Listed, PROCESS, RIDGE_AND_BOOSTED, Reach};
 use crate::encoder::EncoderOptions;
 use crate::patterns::{Direct, Distillation, Propagation, Teacher};
-use crate::search::{Member, SideInputs};
+use crate::search::{Member, PooledInputs};
 use crate::side::{MainLoss, Pattern, PatternKind, Procedure};
 use crate::tasks::LearnerKind;
 
@@ -30,7 +30,7 @@ impl List<'_, '_> {
         Self::reach_of(self.inputs)
     }
 
-    pub(super) fn reach_of(inputs: &SideInputs<'_>) -> Reach {
+    pub(super) fn reach_of(inputs: &PooledInputs<'_>) -> Reach {
         let rows = &inputs.rows.whole;
         if rows.time.is_some() && rows.sequence.is_none() {
             Reach::Later

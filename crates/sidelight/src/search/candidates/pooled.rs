@@ -1,12 +1,12 @@
-//! The few unlike candidates for side data that suit its shape, cheapest first.
+//! The few unlike models of all rows that suit a table and its side data, cheapest first.
 //!
 //! All have the same prior. Priors that were fitted to other data sets did no better on a new one.
 
 use crate::encoder::EncoderOptions;
 use crate::learners::Ridge;
 use crate::patterns::{Direct, Distillation, MultiTask, Propagation, SlowFeatures, Teacher, Transformation};
-use crate::search::side::side_is_predictable;
-use crate::search::{Member, SideInputs, SideOptions};
+use crate::search::pooled::side_is_predictable;
+use crate::search::{Member, PooledInputs, SideOptions};
 use crate::side::{MainLoss, Pattern, Problem, Procedure};
 use crate::tasks::LearnerKind;
 use crate::{ImageShape, Result, Run, ensure};
@@ -19,14 +19,18 @@ const UNLABELLED_SHARE: f64 = 0.5;
 const CLUSTERS_PER_CLASS: usize = 6;
 
 /// The candidates of a search. Each member's `weight` is its prior.
-pub struct SideCandidates {
+pub struct PooledCandidates {
     pub members: Vec<Member>,
     /// Why the side data is not among them, if it was given and is not.
     pub side_left_out: Option<&'static str>,
 }
 
 /// The candidates that `options` leave open. There is at least one, and only one if they leave nothing open.
-pub fn side_candidates(inputs: &SideInputs<'_>, options: &SideOptions, run: &Run) -> Result<SideCandidates> {
+pub fn pooled_candidates(
+    inputs: &PooledInputs<'_>,
+    options: &SideOptions,
+    run: &Run,
+) -> Result<PooledCandidates> {
     let options = &with_linear_learner(options);
     let mut list = List { inputs, options, members: Vec::new() };
     let mut side_left_out = None;
@@ -53,7 +57,7 @@ pub fn side_candidates(inputs: &SideInputs<'_>, options: &SideOptions, run: &Run
         Options,
         "no model fits these options; leave the encoder, the learner or the loss automatic"
     );
-    Ok(SideCandidates { members: list.members, side_left_out })
+    Ok(PooledCandidates { members: list.members, side_left_out })
 }
 
 /// A linear learner is the linear encoder, unless another was given, under its loss.
@@ -74,7 +78,7 @@ fn with_linear_learner(options: &SideOptions) -> SideOptions {
 }
 
 /// The candidates that use no side data: the plain ones, and those that use unlabelled rows.
-pub fn controls(inputs: &SideInputs<'_>, options: &SideOptions) -> Vec<Member> {
+pub fn controls(inputs: &PooledInputs<'_>, options: &SideOptions) -> Vec<Member> {
     let mut list = List { inputs, options, members: Vec::new() };
     if options.learner.is_nonlinear() {
         list.chosen_learner(false);
@@ -100,7 +104,7 @@ pub fn pattern_for_one_network(problem: &Problem<'_>, classes: Option<usize>) ->
 }
 
 pub(super) struct List<'a, 'p> {
-    pub inputs: &'a SideInputs<'p>,
+    pub inputs: &'a PooledInputs<'p>,
     pub options: &'a SideOptions,
     members: Vec<Member>,
 }

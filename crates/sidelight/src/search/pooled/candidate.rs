@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::head::head_learner;
 use super::representation::{label_free_part, learn_representation, reads_sparse};
-use super::{Member, SideInputs, SideOptions};
+use super::{Member, PooledInputs, SideOptions};
 use crate::data::Target;
 use crate::learners::{
     Encoded, Fitted, Fold, LabelMaker, LearnedTeacher, Learner, LearnerInputs, NetworkLearner, Penalty,
@@ -29,9 +29,9 @@ const ROWS_PER_FEATURE: usize = 200;
 const PROPAGATION_PENALTY: f64 = 0.05;
 const DISTILLATION_PENALTY: f64 = 0.5;
 
-pub struct SideCandidate<'a, 'p> {
+pub struct PooledCandidate<'a, 'p> {
     pub member: Member,
-    inputs: &'a SideInputs<'p>,
+    inputs: &'a PooledInputs<'p>,
     /// Its label-free part, unless it trains its encoder on the labels.
     representation: Option<Arc<PerFold<Encoded>>>,
     learner: Box<dyn Learner + 'a>,
@@ -42,10 +42,10 @@ pub struct SideCandidate<'a, 'p> {
 /// place in the list.
 pub fn try_members<'a, 'p, T: Send>(
     members: &[Member],
-    inputs: &'a SideInputs<'p>,
+    inputs: &'a PooledInputs<'p>,
     options: &SideOptions,
     run: &Run,
-    work: impl Fn(SideCandidate<'a, 'p>, &Run) -> Result<T> + Sync,
+    work: impl Fn(PooledCandidate<'a, 'p>, &Run) -> Result<T> + Sync,
 ) -> Result<Vec<Outcome<T>>> {
     let run_of = |member: &Member, run: &Run| {
         run.part(&serde_json::to_string(&Member { weight: 0.0, ..member.clone() }).unwrap_or_default(), 0)
@@ -59,16 +59,16 @@ pub fn try_members<'a, 'p, T: Send>(
         |position, representation, run| {
             let member = &members[position];
             let run = run_of(&members[position], run);
-            work(SideCandidate::new(member, representation, inputs, options, &run)?, &run)
+            work(PooledCandidate::new(member, representation, inputs, options, &run)?, &run)
         },
     )
 }
 
-impl<'a, 'p> SideCandidate<'a, 'p> {
+impl<'a, 'p> PooledCandidate<'a, 'p> {
     fn new(
         member: &Member,
         representation: Option<Arc<PerFold<Encoded>>>,
-        inputs: &'a SideInputs<'p>,
+        inputs: &'a PooledInputs<'p>,
         options: &SideOptions,
         run: &Run,
     ) -> Result<Self> {
@@ -204,7 +204,7 @@ impl<'a, 'p> SideCandidate<'a, 'p> {
 fn label_makers(
     maker: &Pattern,
     member: &Member,
-    inputs: &SideInputs<'_>,
+    inputs: &PooledInputs<'_>,
     options: &SideOptions,
     run: &Run,
 ) -> Result<PerFold<LabelMaker>> {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::inputs::is_retrained;
 use super::{
-    Blend, ChosenSide, Member, SideInputs, SideOptions, assemble, reliability, settled, try_members,
+    Blend, ChosenPooled, Member, PooledInputs, SideOptions, assemble, reliability, settled, try_members,
 };
 use crate::data::TargetCoding;
 use crate::encoder::EncoderOptions;
@@ -34,11 +34,11 @@ fn obstacle<'a>(mut costly: impl Iterator<Item = &'a Member>, options: &SideOpti
 /// The one model that the options leave, with its head tuned in full.
 pub fn fit_only(
     only: &Member,
-    inputs: SideInputs<'_>,
+    inputs: PooledInputs<'_>,
     coding: &TargetCoding,
     options: &SideOptions,
     run: &Run,
-) -> Result<ChosenSide> {
+) -> Result<ChosenPooled> {
     let obstacle = obstacle([only].into_iter(), options);
     let count = if inputs.rows.labelled() >= 150 { 3 } else { 5 };
     let inputs = if obstacle.is_some() { inputs } else { inputs.with_folds(count, run) };
@@ -52,7 +52,7 @@ pub fn fit_only(
     let recipe =
         SideOptions { pattern: Some(pattern), procedure, encoder, loss, ..settled(options, &inputs) };
     let encoders = encoders.into_iter().map(std::sync::Arc::unwrap_or_clone).collect();
-    Ok(ChosenSide {
+    Ok(ChosenPooled {
         encoders,
         predictor,
         learned: None,
@@ -66,7 +66,7 @@ pub fn fit_only(
 
 /// The scores of the `only` member on every fold's rows. The folds of a large table learn from the sample alone, so that they add
 /// little to its cost.
-fn out_of_fold(only: &Member, options: &SideOptions, inputs: &SideInputs<'_>, run: &Run) -> Result<Matrix> {
+fn out_of_fold(only: &Member, options: &SideOptions, inputs: &PooledInputs<'_>, run: &Run) -> Result<Matrix> {
     let sample = inputs.rows.of_sample();
     let folds: Vec<Fold> =
         inputs.split.folds.iter().map(|fold| fold.within(&inputs.rows.positions)).collect();
@@ -89,7 +89,7 @@ fn train(
     rows: &TrainingRows<'_>,
     folds: &[Fold],
     fold: Option<usize>,
-    inputs: &SideInputs<'_>,
+    inputs: &PooledInputs<'_>,
     run: &Run,
 ) -> Result<Fitted> {
     let labels = &rows.target.hiding(fold.map_or(&[], |fold| &folds[fold].withheld));
@@ -111,11 +111,11 @@ fn train(
 /// The ensemble that `blend` describes.
 pub fn refit(
     blend: &Blend,
-    inputs: SideInputs<'_>,
+    inputs: PooledInputs<'_>,
     coding: &TargetCoding,
     options: &SideOptions,
     run: &Run,
-) -> Result<ChosenSide> {
+) -> Result<ChosenPooled> {
     let obstacle = obstacle(blend.members.iter().filter(|member| is_retrained(member, &inputs)), options);
     let inputs = if obstacle.is_some() { inputs } else { inputs.with_folds_for(&blend.members, run) };
     let untimed = SideOptions { time_limit: None, ..options.clone() };
@@ -135,13 +135,13 @@ pub fn refit(
             .apply(&weighted_sum(&scores.iter().collect::<Vec<_>>(), &weights))
     });
     let reliability = obstacle.map_or_else(|| validated(logits, &inputs, coding, run), Ok)?;
-    Ok(ChosenSide { reliability, ..assemble(blend.clone(), fitted.into_iter(), &inputs, options) })
+    Ok(ChosenPooled { reliability, ..assemble(blend.clone(), fitted.into_iter(), &inputs, options) })
 }
 
 /// What the model keeps of its out-of-fold `logits`. A fold that fails costs it only that.
 fn validated(
     logits: Result<Matrix>,
-    inputs: &SideInputs<'_>,
+    inputs: &PooledInputs<'_>,
     coding: &TargetCoding,
     run: &Run,
 ) -> Result<Reliability> {

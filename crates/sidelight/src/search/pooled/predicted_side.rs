@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Member, SideInputs, SideOptions};
+use super::{Member, PooledInputs, SideOptions};
 use crate::data::Target;
 use crate::encoder::FittedEncoder;
 use crate::layout::Layout;
@@ -20,7 +20,7 @@ const MAX_COLUMNS: usize = 22;
 /// Learns `part`, which names a side learner, without the side data that `fold` withholds.
 pub fn predicted_side(
     part: &Member,
-    inputs: &SideInputs<'_>,
+    inputs: &PooledInputs<'_>,
     options: &SideOptions,
     fold: &Fold,
     run: &Run,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::predicted_side::predicted_side;
-use super::{Member, SideInputs, SideOptions};
+use super::{Member, PooledInputs, SideOptions};
 use crate::encoder::{EncoderOptions, FittedEncoder, FittedExternal};
 use crate::learners::{Encoded, Fold, PerFold, Ridge};
 use crate::linear::{default_gamma, principal_components};
@@ -28,7 +28,7 @@ pub fn reads_sparse(member: &Member, problem: &Problem<'_>) -> bool {
 }
 
 /// The part of `member` that needs no labels, if a closed-form or convex head on it is all that remains.
-pub fn label_free_part(member: &Member, inputs: &SideInputs<'_>) -> Option<Member> {
+pub fn label_free_part(member: &Member, inputs: &PooledInputs<'_>) -> Option<Member> {
     let shaping = member.shaping();
     let needs_no_labels = if shaping.is_empty() {
         member.encoder.is_linear() || member.frozen
@@ -55,7 +55,7 @@ pub fn label_free_part(member: &Member, inputs: &SideInputs<'_>) -> Option<Membe
 }
 
 /// Whether the head of `member`, whose encoder these `shaping` patterns train, needs no gradient steps.
-fn has_quick_head(member: &Member, shaping: &[Pattern], inputs: &SideInputs<'_>) -> bool {
+fn has_quick_head(member: &Member, shaping: &[Pattern], inputs: &PooledInputs<'_>) -> bool {
     let label_makers = member.pattern.len() - shaping.len();
     match label_makers {
         0 | 1 if member.has_own_learner() => true,
@@ -75,7 +75,7 @@ fn has_quick_head(member: &Member, shaping: &[Pattern], inputs: &SideInputs<'_>)
 /// that has seen the fold's.
 pub fn learn_representation(
     part: &Member,
-    inputs: &SideInputs<'_>,
+    inputs: &PooledInputs<'_>,
     options: &SideOptions,
     run: &Run,
 ) -> Result<PerFold<Encoded>> {

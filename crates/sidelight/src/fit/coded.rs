@@ -186,8 +186,8 @@ fn code_labels(labels: &Labels, were_judged: bool) -> Result<TargetCoding> {
                 .try_for_each(|bounds| bounds.check(Some(labels)))?;
         }
     }
-    let (coding, labelled) =
-        (TargetCoding::fit(labels)?, (0..labels.len()).filter(|&row| labels.is_given(row)).count());
+    let coding = TargetCoding::fit(labels)?;
+    let labelled = (0..labels.len()).filter(|&row| labels.is_given(row)).count();
     coding.check_size(TrainingRows::scored(labelled, labels.len())).map(|()| coding)
 }
 
@@ -213,7 +213,8 @@ fn with_places_kept(counted: &Problem<'static>, data: &Dataset<'_>, weights: Vec
         .flat_map(|rows| rows.iter())
         .zip(0..)
         .for_each(|(&row, source)| sources[row] = source);
-    let (all, is_stand_in) = (counted.take_rows(&sources), |row: usize| weights[row] == 0.0);
+    let all = counted.take_rows(&sources);
+    let is_stand_in = |row: usize| weights[row] == 0.0;
     let stand_ins: Vec<usize> = (0..weights.len()).filter(|&row| is_stand_in(row)).collect();
     let blanked =
         |side: &Table<'_>| side.take_columns_hiding(&(0..side.columns()).collect::<Vec<_>>(), is_stand_in);

@@ -102,11 +102,10 @@ impl<'a> Checker<'a> {
     }
 
     fn add_tasks(&mut self, model: &TaskPart, rows: &Table<'_>, ids: &Categories, run: &Run) -> Result<()> {
-        let (reader, known) = (&model.shared.reader, model.assignments());
-        let (bound, positions) = (
-            reader.preprocessor.bind(rows)?,
-            ids.levels().iter().map(|id| known.position(id)).collect::<Vec<_>>(),
-        );
+        let reader = &model.shared.reader;
+        let known = model.assignments();
+        let bound = reader.preprocessor.bind(rows)?;
+        let positions: Vec<_> = ids.levels().iter().map(|id| known.position(id)).collect();
         for block in blocks(rows.rows(), 4096) {
             run.check()?;
             let encoded = reader.encoder.transform(&bound.features(block.len(), |at| block.start + at)?)?;
@@ -131,9 +130,12 @@ impl<'a> Checker<'a> {
     /// What it has found.
     pub fn finish(&self, run: &Run) -> Result<Check> {
         ensure!(self.rows.rows > 0, Input, "the table has no rows; give at least one");
-        let (inputs, changes, mut columns) = (self.model.preprocessor(), self.rows.changes()?, Vec::new());
+        let inputs = self.model.preprocessor();
+        let changes = self.rows.changes()?;
+        let mut columns = Vec::new();
         if let Some(sample) = self.rows.sample().filter(|_| !changes.is_empty()) {
-            let (old, new) = (self.model.influence(run)?, self.model.influence_in(sample, run)?);
+            let old = self.model.influence(run)?;
+            let new = self.model.influence_in(sample, run)?;
             for found in changes {
                 // What the column told of the rows that it touches is lost, and far values add swings of their own.
                 let own = if inputs.columns() > inputs.codes.len() {
@@ -144,7 +146,8 @@ impl<'a> Checker<'a> {
                 let [was, is] = [old, &new].map(|all| all.squares[own.clone()].iter().sum::<f64>());
                 let effect =
                     ((found.share * was + (is - 2.0 * was).max(0.0)) / old.variance.max(1e-12)).sqrt();
-                let (column, message) = (inputs.name_of(found.code), found.words);
+                let column = inputs.name_of(found.code);
+                let message = found.words;
                 columns.push(ChangedColumn {
                     column,
                     change: found.change,
@@ -157,28 +160,26 @@ impl<'a> Checker<'a> {
         }
         columns.sort_by(|a, b| b.effect.total_cmp(&a.effect));
         // Columns matter from the largest down, until those that are left do not even together.
-        let (mut left, largest) = (
-            columns.iter().map(|one| one.effect.powi(2)).sum::<f64>(),
-            columns.first().map_or(0.0, |one| one.effect),
-        );
+        let mut left = columns.iter().map(|one| one.effect.powi(2)).sum::<f64>();
+        let largest = columns.first().map_or(0.0, |one| one.effect);
         for one in &mut columns {
             one.matters =
                 one.effect >= MIN_EFFECT || (left.sqrt() >= MIN_EFFECT && one.effect >= 0.5 * largest);
             left = (left - one.effect.powi(2)).max(0.0);
         }
         let tasks = self.model.tasks().map_or_else(Vec::new, |tasks| self.shifted_tasks(tasks));
-        let (ok, matters) = (
-            columns.is_empty() && tasks.is_empty(),
-            !tasks.is_empty() || columns.iter().any(|one| one.matters),
-        );
+        let ok = columns.is_empty() && tasks.is_empty();
+        let matters = !tasks.is_empty() || columns.iter().any(|one| one.matters);
         Ok(Check { ok, matters, rows: self.rows.rows, columns, tasks })
     }
 
     /// Student's test of each task's mean in each feature, with the false alarms shared out among them all.
     fn shifted_tasks(&self, model: &TaskPart) -> Vec<ShiftedTask> {
-        let (reader, centring, known) = (&model.shared.reader, &model.shared.centring, model.assignments());
-        let (inputs, compared) =
-            (&reader.preprocessor, || self.tasks.iter().filter(|(_, own)| own.rows >= MIN_TASK_ROWS));
+        let reader = &model.shared.reader;
+        let centring = &model.shared.centring;
+        let known = model.assignments();
+        let inputs = &reader.preprocessor;
+        let compared = || self.tasks.iter().filter(|(_, own)| own.rows >= MIN_TASK_ROWS);
         // The features themselves are the last columns of the representation, if it has them.
         let first = if reader.encoder.is_identity() { 0 } else { reader.leading };
         let code_of = |feature: usize| {
@@ -191,23 +192,22 @@ impl<'a> Checker<'a> {
         for (&position, TaskSums { rows, sums }) in compared() {
             let earlier = known.counts(position).rows as f64;
             let shift = |(feature, &[sum, squares]): (usize, &[f64; 2])| {
-                let (spread, half) =
-                    (f64::from(centring.spreads[feature]), f64::from(centring.half_rows[feature]));
-                let (mean, within) = (sum / rows, spread * (half / (1.0 + half)).sqrt().max(0.25));
+                let spread = f64::from(centring.spreads[feature]);
+                let half = f64::from(centring.half_rows[feature]);
+                let mean = sum / rows;
+                let within = spread * (half / (1.0 + half)).sqrt().max(0.25);
                 let variance = (within * within).max((squares - sum * mean) / (rows - 1.0));
                 // The mean that the model keeps is rounded, by up to twice the spread over its rows.
-                let (size, error) = (
-                    mean.abs() - 2.0 * spread / earlier,
-                    (variance * (rows.recip() + earlier.recip())).sqrt(),
-                );
+                let size = mean.abs() - 2.0 * spread / earlier;
+                let error = (variance * (rows.recip() + earlier.recip())).sqrt();
                 (within > 0.0 && size > (MIN_TASK_SHIFT * within).max(multiple * error) && !is_date(feature))
                     .then_some((feature, mean.abs() / within))
             };
             if let Some((feature, shift)) =
                 sums.iter().enumerate().filter_map(shift).max_by(|a, b| a.1.total_cmp(&b.1))
             {
-                let (task, column) =
-                    (known.tasks()[position].clone(), code_of(feature).map(|code| inputs.name_of(code)));
+                let task = known.tasks()[position].clone();
+                let column = code_of(feature).map(|code| inputs.name_of(code));
                 shifted.push(ShiftedTask { task, rows: *rows as usize, column, shift });
             }
         }

@@ -252,7 +252,8 @@ impl FittedModel {
     pub fn data_warnings(&self) -> Vec<String> {
         /// The share of gaps, or of levels that came once, that is worth a word.
         const NOTABLE: f64 = 0.2;
-        let (inputs, mut warnings) = (self.preprocessor(), Vec::new());
+        let inputs = self.preprocessor();
+        let mut warnings = Vec::new();
         // The first element of a vector speaks for all.
         for (position, part) in
             inputs.parts().iter().enumerate().filter(|(_, part)| part.element.unwrap_or(0) == 0)

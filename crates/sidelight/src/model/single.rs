@@ -41,7 +41,9 @@ pub struct SinglePart {
 impl SinglePart {
     /// The representation of each row, as `rows × width`.
     pub fn transform(&self, rows: &Table<'_>, run: &Run) -> Result<Shaped<f32, 2>> {
-        let (encoder, bound, mut all) = (self.representation(), self.preprocessor.bind(rows)?, Vec::new());
+        let encoder = self.representation();
+        let bound = self.preprocessor.bind(rows)?;
+        let mut all = Vec::new();
         let mut work = || {
             map_features(
                 &bound,

@@ -60,7 +60,8 @@ impl DiscrepancyOptions {
     }
 
     pub(crate) fn check(&self) -> Result<()> {
-        let (most, hypothesis) = (self.max_columns(), self.hypothesis);
+        let most = self.max_columns();
+        let hypothesis = self.hypothesis;
         ensure!(
             self.components.is_none_or(|count| (1..=most).contains(&count)),
             Options,

@@ -41,7 +41,8 @@ pub fn discrepancy(data: &Dataset<'_>, options: &DiscrepancyOptions, run: &Run) 
     let unified = data.task.map(Categories::unified);
     let data = &data.task(unified.as_deref());
     let ids = task_ids(data.task, data.inputs.rows())?;
-    let (count, most) = (ids.levels().len(), limits::COMPARED_TASKS);
+    let count = ids.levels().len();
+    let most = limits::COMPARED_TASKS;
     ensure!(count > 0, Input, "the table has no rows; give at least one");
     let too_large = format!(
         "the matrix of {count} tasks would take {:.1} GiB; compare a sample of them. Choosing tasks and \

@@ -77,7 +77,8 @@ impl LabelCounts {
                     sample: other_sample,
                 },
             ) => {
-                let (step, share) = (other_mean - *mean, more / (*count + more).max(1.0));
+                let step = other_mean - *mean;
+                let share = more / (*count + more).max(1.0);
                 *squares += other_squares + step * step * *count * share;
                 *mean += step * share;
                 *count += more;
@@ -126,8 +127,8 @@ impl TaskCounts {
     }
 
     fn of_counted(data: &Dataset<'_>) -> Result<Self> {
-        let (ids, mut other_spellings) =
-            (IdSpellings::default().task_ids(data.task, data.inputs.rows())?, BTreeMap::new());
+        let ids = IdSpellings::default().task_ids(data.task, data.inputs.rows())?;
+        let mut other_spellings = BTreeMap::new();
         if let (Cow::Owned(_), Some(typed)) = (&ids, data.task) {
             let counts = typed.levels().iter().zip(typed.counts()).filter(|(id, _)| value_key(id) != **id);
             counts.for_each(|(id, rows)| {
@@ -204,7 +205,8 @@ impl TaskCounts {
         if spellings.0.is_empty() {
             return (Cow::Borrowed(self), spellings);
         }
-        let (mut counts, typed) = (self.clone(), |key: &String| spellings.0.get(key).unwrap_or(key).clone());
+        let mut counts = self.clone();
+        let typed = |key: &String| spellings.0.get(key).unwrap_or(key).clone();
         counts.tasks = self.tasks.iter().map(|(key, own)| (typed(key), *own)).collect();
         counts.split = self.split.iter().map(typed).collect();
         if let Some(ContentSample { rows, .. }) = &mut counts.sample {

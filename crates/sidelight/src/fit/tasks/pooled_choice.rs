@@ -30,10 +30,12 @@ pub fn covering_tasks(
         rows.view().row_range(0..count.min(rows.rows())).column_range(0..reader.leading).to_matrix()
     };
     // Every task counts alike. Its rows are in random order.
-    let (mut random, wanted) = (run.random("covered rows"), REFERENCES.max(4 * k));
+    let mut random = run.random("covered rows");
+    let wanted = REFERENCES.max(4 * k);
     let sampled: Vec<&Task> =
         random.sample(scoring.len(), wanted).into_iter().map(|task| &scoring[task]).collect();
-    let (each, mut rows) = (wanted.div_ceil(scoring.len()), Matrix::zeros(0, reader.leading));
+    let each = wanted.div_ceil(scoring.len());
+    let mut rows = Matrix::zeros(0, reader.leading);
     sampled.iter().for_each(|task| rows.append_rows(&leading(task.rows(), each)));
     let order = random.permutation(rows.rows());
     let inputs = Embedding::fit(&rows.take_rows(&order), run)?;
@@ -51,7 +53,8 @@ pub fn covering_tasks(
     let references = embedding.apply(&rows).places;
     let of_task = |task: usize| {
         // Rows are taken from the end, so that a task does not cover the very rows that stand for it.
-        let (own, count) = (offered[task].rows(), labels[task].min(COVERING_ROWS));
+        let own = offered[task].rows();
+        let count = labels[task].min(COVERING_ROWS);
         let last = own.view().row_range(own.rows().saturating_sub(count)..own.rows()).to_matrix();
         let points = embedding.apply(&with_mean(&offered[task], &leading(&last, count)));
         // The mean of `m` labels is worth `m / (m + 1)` of the truth, if noise and signal are alike.
@@ -78,8 +81,8 @@ pub fn narrow_to_telling_rows(
         let all: Vec<usize> = batch.iter().flat_map(|own| own.iter().copied()).collect();
         let features = reader.encoder.transform(&reader.preprocessor.transform(&sampled.inputs_at(&all))?)?;
         let chosen = map_blocks(batch.len(), 1, |task| -> Result<Vec<usize>> {
-            let (start, own) =
-                (batch[..task.start].iter().map(|own| own.len()).sum::<usize>(), &batch[task.start]);
+            let start = batch[..task.start].iter().map(|own| own.len()).sum::<usize>();
+            let own = &batch[task.start];
             let rows = features
                 .view()
                 .row_range(start..start + own.len())

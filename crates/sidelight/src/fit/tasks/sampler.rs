@@ -89,14 +89,15 @@ impl Sampler {
                     Options,
                     "half_life needs each row's time; give time, or leave half_life out"
                 );
-                let (coding, class_weights) =
-                    (Some(coding.signed_if(options.allow_negative)), Tensor(weights));
+                let coding = Some(coding.signed_if(options.allow_negative));
+                let class_weights = Tensor(weights);
                 let weight_unit = counts.weight / counts.tasks_and_labels().1 as f64;
                 (Reader { coding, class_weights, weight_unit, has_time: counts.has_time, ..reader }, side)
             }
             Goal::Select(..) => typed.reader(encoder, None, false, RareValues::Kept, run)?,
         };
-        let (inputs, statistics) = (&reader.preprocessor, &counts.statistics);
+        let inputs = &reader.preprocessor;
+        let statistics = &counts.statistics;
         let profile = matches!(goal, Goal::Fit(_)).then(|| {
             Profile::fit(inputs, &ProfileSample::of_content(&statistics.sample, statistics.rows, inputs), run)
         });

@@ -113,15 +113,16 @@ pub(super) struct PlanFit {
 
 impl PlanFit {
     pub fn serve(&self, tasks: &[Task], total: usize, run: &Run) -> Result<TaskModels> {
-        let (sources, mut models) = (&self.sources, TaskModels::default());
+        let sources = &self.sources;
+        let mut models = TaskModels::default();
         let summaries = sources.comparison.summaries_of(tasks);
         let discrepancies =
             sources.compare(&self.source_rows.packed(&sources.comparison), tasks, &summaries, run)?;
         models.totals = sources.place(&discrepancies, |place, placement| {
             let Task { id, level, .. } = &tasks[place];
             let labels = sources.position(id).map_or(0, |source| sources.weighting.labels[source] as usize);
-            let (counts, position) =
-                (Counts { rows: level.rows, labels }, place_on(&sources.map, &summaries[place]));
+            let counts = Counts { rows: level.rows, labels };
+            let position = place_on(&sources.map, &summaries[place]);
             models.assignments.push(id, counts, &placement, position, Assignments::listed(total));
         });
         Ok(models)
@@ -175,7 +176,8 @@ pub(super) fn choose_tasks(
     options: &SelectOptions,
     run: &Run,
 ) -> Result<PlanFit> {
-    let (reader, labelled) = (&sampler.reader, sampler.wanted.sources);
+    let reader = &sampler.reader;
+    let labelled = sampler.wanted.sources;
     let tasks = sampler.tasks(&mut sampled, run)?.tasks;
     let rows: Vec<_> = tasks.iter().map(Task::rows).collect();
     if options.all_columns && reader.encoder.is_identity() {
@@ -191,7 +193,8 @@ pub(super) fn choose_tasks(
         tasks[..offered].iter().map(|task| task.level.rows.min(options.labels_per_task)).collect();
     let is_pooled = options.rule() == Rule::Pooled;
     // The plan also shows which tasks are alike, which pooled weights would not.
-    let (rule, dimension) = (if is_pooled { Rule::Weighted } else { options.rule() }, comparison.width() + 1);
+    let rule = if is_pooled { Rule::Weighted } else { options.rule() };
+    let dimension = comparison.width() + 1;
     let search_among = |offered: &[usize]| -> Result<SourceSearch> {
         run.report("comparing tasks", 0, 1)?;
         let (own, labels): (Vec<_>, Vec<_>) =

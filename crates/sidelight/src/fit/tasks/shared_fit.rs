@@ -149,7 +149,8 @@ impl SharedFit {
     /// All tasks, in order. Each must have been served once, with the rows that were counted.
     fn all_tasks(&self, parts: Vec<TaskModels>) -> Result<TaskModels> {
         let models = TaskModels::joined(parts).sorted();
-        let (all, ids) = (&models.assignments, models.assignments.tasks());
+        let all = &models.assignments;
+        let ids = models.assignments.tasks();
         let found: usize = (0..ids.len()).map(|task| all.counts(task).rows).sum();
         ensure!(
             self.rows == found && ids.windows(2).all(|pair| pair[0] != pair[1]),

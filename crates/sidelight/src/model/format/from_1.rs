@@ -183,7 +183,8 @@ fn sources(old::Sources { comparison, ids, weighting }: old::Sources) -> Sources
         old::Expansion::Quadratic => Expansion::Quadratic,
         old::Expansion::Kernel(old) => Expansion::Kernel(kernel(old)),
     };
-    let (projection, estimate) = (projection.restore(), estimate.restore());
+    let projection = projection.restore();
+    let estimate = estimate.restore();
     let comparison = Comparison { columns, projection, expansion, centre, factors, estimate, ridge };
     Sources {
         map: blank_map(comparison.width()),
@@ -212,8 +213,8 @@ fn members(
     tasks: usize,
 ) -> Result<Members> {
     check_part([parts.len(), heads.len()] == [blend.members.len(); 2], "sources")?;
-    let (mut all, mut offsets) =
-        (Members { bases: Vec::new(), pooled: Vec::new(), heads: Vec::new() }, Ragged::empty(tasks));
+    let mut all = Members { bases: Vec::new(), pooled: Vec::new(), heads: Vec::new() };
+    let mut offsets = Ragged::empty(tasks);
     for ((old::Part { basis: old, pooled }, heads), member) in
         parts.into_iter().zip(heads).zip(&blend.members)
     {
@@ -262,7 +263,9 @@ fn labelled_rows(
     assignments: &Assignments,
     reader: &Reader,
 ) -> Result<Vec<Labelled>> {
-    let (width, scores, tasks) = (reader.width(), reader.scores(), assignments.tasks().len());
+    let width = reader.width();
+    let scores = reader.scores();
+    let tasks = assignments.tasks().len();
     let fits = packed.is_valid(tasks, |_, run| run.len() % (width + scores + 1) == 0)
         && sources.len() == assignments.sources().len();
     check_part(fits, "tasks' models")?;

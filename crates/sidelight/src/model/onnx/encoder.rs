@@ -76,7 +76,8 @@ fn convolve_and_pool(
     bias: &[f32],
     rows: Value,
 ) -> Value {
-    let (ImageShape { height, width, channels }, side) = (shape.image, shape.kernel);
+    let ImageShape { height, width, channels } = shape.image;
+    let side = shape.kernel;
     let permuted =
         |value, order| graph.op_with("Transpose", &[value], vec![Attribute::of_integers("perm", order)]);
     let filters = Matrix::from_fn(shape.filters, shape.patch(), |filter, place| {

@@ -52,7 +52,8 @@ impl<'a> Exporter<'a> {
                 graph.affine(encode(graph, map, self.encode(*encoder, centred)?)?, head)
             }
             Predictor::PerTask { encoder, table, fallback } => {
-                let (features, width) = (self.encode(*encoder, centred)?, self.encoders[*encoder].width());
+                let features = self.encode(*encoder, centred)?;
+                let width = self.encoders[*encoder].width();
                 let tasks =
                     self.tasks.as_ref().expect("only a model of many tasks passes the check with tables");
                 tasks.scores(features, *table, fallback.as_ref(), width, self.scores)?

@@ -9,12 +9,13 @@ use crate::trees::{Bins, Forest, GAP, Source};
 /// The outputs of `forest` on `rows` of features.
 pub fn forest(graph: &Graph, rows: Value, forest: &Forest) -> Value {
     let wide = |values: &[u32]| graph.indices(values.iter().map(|&value| value as usize));
-    let (columns, children, masks) =
-        (wide(&forest.columns), wide(&forest.children), graph.vector(&forest.masks));
+    let columns = wide(&forest.columns);
+    let children = wide(&forest.children);
+    let masks = graph.vector(&forest.masks);
     let first = graph.cast(graph.across("Gather", &[rows, graph.indices([0])]), Type::Boolean);
     let zeros = graph.cast(graph.op("Xor", &[first, first]), Type::Integer);
-    let (mut nodes, bins) =
-        (graph.op("Add", &[zeros, wide(&forest.roots)]), bins(graph, rows, &forest.bins, zeros));
+    let mut nodes = graph.op("Add", &[zeros, wide(&forest.roots)]);
+    let bins = bins(graph, rows, &forest.bins, zeros);
     for _ in 0..forest.depth() {
         let of_node = |table: Value| graph.op("Gather", &[table, nodes]);
         let bin = graph.cast(graph.across("GatherElements", &[bins, of_node(columns)]), Type::Unsigned);
@@ -31,8 +32,8 @@ pub fn forest(graph: &Graph, rows: Value, forest: &Forest) -> Value {
 
 /// Each row's bin in each column, and last its one of the `zeros`.
 fn bins(graph: &Graph, rows: Value, bins: &Bins, zeros: Value) -> Value {
-    let (gap, features) =
-        (graph.scalar(i64::from(GAP)), |range| graph.across("Gather", &[rows, graph.indices(range)]));
+    let gap = graph.scalar(i64::from(GAP));
+    let features = |range| graph.across("Gather", &[rows, graph.indices(range)]);
     let of_column = |(column, &Source { feature, levels, mark, .. }): (usize, &Source)| {
         if levels > 0 {
             let own = features(feature..feature + levels);

@@ -88,9 +88,14 @@ fn explain_row(
 impl Serving<'_> {
     /// Against these `background` rows, or else against stand-ins for those of the fit.
     pub fn explain(&self, background: Option<&Table<'_>>, run: &Run) -> Result<Explanation> {
-        let (model, inputs, rows) = (self.model, self.model.preprocessor(), self.rows.rows());
-        let (profile, coding, most) = (model.profile()?, model.coding()?, limits::VALUES);
-        let (columns, outputs) = (inputs.columns(), coding.outputs());
+        let model = self.model;
+        let inputs = self.model.preprocessor();
+        let rows = self.rows.rows();
+        let profile = model.profile()?;
+        let coding = model.coding()?;
+        let most = limits::VALUES;
+        let columns = inputs.columns();
+        let outputs = coding.outputs();
         let size = rows.saturating_mul(columns * outputs);
         ensure!(
             size <= most,
@@ -106,8 +111,8 @@ impl Serving<'_> {
             let sampled = background
                 .map(|all| all.take_rows(&run.random("background").sample(all.rows(), BACKGROUND_ROWS)));
             let given = sampled.map(|rows| feature_rows(inputs, &rows)).transpose()?;
-            let (explainer, tasks) =
-                (Explainer::new(model.scorer()?, profile, given.as_ref()), self.task_models());
+            let explainer = Explainer::new(model.scorer()?, profile, given.as_ref());
+            let tasks = self.task_models();
             let pooled = model.explain_task(&explainer, None)?;
             let answers =
                 self.answers(&inputs.bind(self.rows)?, Extra::Revisions, &run.without_progress())?;
@@ -125,7 +130,8 @@ impl Serving<'_> {
             order.sort_by_key(|&row| self.task_of(row));
             for block in blocks(rows, BLOCK_ROWS) {
                 run.report("explaining", block.start, rows)?;
-                let (block, task_of) = (&order[block], |row: usize| self.task_of(row));
+                let block = &order[block];
+                let task_of = |row: usize| self.task_of(row);
                 let features = feature_rows(inputs, &self.rows.take_rows(block))?;
                 let mut codes: Vec<usize> = block.iter().map(|&row| task_of(row)).collect();
                 codes.dedup();

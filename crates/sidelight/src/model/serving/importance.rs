@@ -49,8 +49,8 @@ impl FittedModel {
     }
 
     fn influence_on(&self, rows: &FeatureRows, run: &Run) -> Result<Influence> {
-        let (explainer, outputs) =
-            (Explainer::new(self.scorer()?, self.profile()?, None), self.coding()?.outputs());
+        let explainer = Explainer::new(self.scorer()?, self.profile()?, None);
+        let outputs = self.coding()?.outputs();
         let tasks: Vec<_> = match self.tasks() {
             None => vec![None],
             Some(model) => {
@@ -58,7 +58,8 @@ impl FittedModel {
                 ids.iter().step_by(ids.len().div_ceil(TASKS)).map(|id| model.models.find(id)).collect()
             }
         };
-        let (count, columns) = (rows.dense.rows(), self.preprocessor().columns());
+        let count = rows.dense.rows();
+        let columns = self.preprocessor().columns();
         let found = run.install(|| {
             let tasks = tasks
                 .into_iter()

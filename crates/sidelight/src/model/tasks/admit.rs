@@ -180,7 +180,8 @@ impl Judge<'_> {
     }
 
     fn decide(&self, task: &Task, placement: &Placement<'_>, outlook: Outlook, drifted: bool) -> Admission {
-        let (Placement { discrepancies, weights, .. }, sources) = (placement, &self.model.shared.sources);
+        let Placement { discrepancies, weights, .. } = placement;
+        let sources = &self.model.shared.sources;
         let mut order: Vec<usize> = (0..discrepancies.len()).collect();
         order.sort_by(|&a, &b| discrepancies[a].total_cmp(&discrepancies[b]));
         let describe = |&source: &usize| SourceWeight {

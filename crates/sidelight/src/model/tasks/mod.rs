@@ -129,14 +129,17 @@ impl TaskPart {
 
     /// Checks a model read from a file.
     pub(crate) fn validate(&self) -> Result<()> {
-        let (shared, TaskModels { assignments, kept, heads, totals }) = (&self.shared, &self.models);
+        let shared = &self.shared;
+        let TaskModels { assignments, kept, heads, totals } = &self.models;
         shared.check()?;
         check_part(
             self.options.check().is_ok() && self.options.retain_rows == shared.retain_rows,
             "options",
         )?;
         assignments.check()?;
-        let (ids, tables, reader) = (assignments.tasks(), shared.table_bases(), &shared.reader);
+        let ids = assignments.tasks();
+        let tables = shared.table_bases();
+        let reader = &shared.reader;
         let fits_basis = |(heads, &basis): (&Ragged<f32>, &usize)| {
             let size = reader.scores() * (shared.bases[basis].width() + 1);
             heads.is_valid(ids.len(), |_, head| [0, size].contains(&head.len()))

@@ -23,11 +23,16 @@ const RIDGE: f32 = 1e-3;
 const FEW_ROWS_RIDGE: f32 = 0.2;
 /// λ of the graded estimate: unit noise in each of the two samples.
 const BLUR: f32 = 2.0;
+/// The centres of the kernel.
 const CENTRES: usize = 48;
 /// Rows from which the projection, the centres and the scale are learned.
 const LEARNING_ROWS: usize = 8192;
 /// Tasks that "auto" compares to see whether they all separate.
 const PROBED_TASKS: usize = 48;
+/// Two tasks are all but separated past this discrepancy. The largest is 2.
+const SEPARATED: f32 = 1.9;
+
+/// The features in which a classifier tells two tasks apart.
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -42,11 +47,15 @@ pub enum Expansion {
 pub struct Comparison {
     /// It reads this many leading columns.
     pub columns: usize,
+    /// To fewer columns, if there are too many.
     pub projection: Option<Affine>,
     pub expansion: Expansion,
+    /// The mean of each expanded column.
     pub centre: Tensor<f32>,
+    /// One over its standard deviation.
     pub factors: Tensor<f32>,
     pub estimate: Estimate,
+    /// λ of the classifier.
     pub ridge: f32,
 }
 
@@ -82,11 +91,15 @@ impl Comparison {
                 rows.columns()
             ));
         }
-        let (centre, factors) = Default::default();
-        let expansion = Expansion::Linear;
-        let estimate = options.estimate;
-        let mut fitted =
-            Self { columns: leading, projection, expansion, centre, factors, estimate, ridge: RIDGE };
+        let mut fitted = Self {
+            columns: leading,
+            projection,
+            expansion: Expansion::Linear,
+            centre: Tensor::default(),
+            factors: Tensor::default(),
+            estimate: options.estimate,
+            ridge: RIDGE,
+        };
         fitted.expansion = match options.hypothesis {
             Hypothesis::Linear => Expansion::Linear,
             Hypothesis::Quadratic => Expansion::Quadratic,
@@ -108,7 +121,8 @@ impl Comparison {
     }
 
     fn standardise(&mut self, rows: &Matrix) {
-        let (means, mut variances) = (column_means(rows, None), vec![0.0; rows.columns()]);
+        let means = column_means(rows, None);
+        let mut variances = vec![0.0; rows.columns()];
         for row in rows.iter_rows() {
             for ((variance, &value), mean) in variances.iter_mut().zip(row).zip(&means) {
                 *variance += (f64::from(value) - mean).powi(2) / rows.rows() as f64;
@@ -120,23 +134,36 @@ impl Comparison {
         self.centre = means.iter().map(|&mean| mean as f32).collect();
     }
 
+    /// Chooses the estimate that suits the size of a usual task, or the graded one if nearly all tasks separate.
     fn choose_estimate(&mut self, tasks: &[&Matrix], run: &Run) -> Result<()> {
         let mut sizes: Vec<usize> = tasks.iter().map(|task| task.rows()).collect();
         sizes.sort_unstable();
-        (self.estimate, self.ridge) = match sizes[sizes.len() / 2] {
-            0..4 => (Estimate::Graded, BLUR),
-            rows if rows < 4 * (self.width() + 1) => (Estimate::HeldOut, FEW_ROWS_RIDGE),
-            _ => (Estimate::Training, RIDGE),
-        };
-        let probed = tasks.iter().step_by(tasks.len().div_ceil(PROBED_TASKS));
-        let probed: Vec<_> = probed.map(|task| self.summarise(task)).collect();
-        let packed = PackedTasks::new(self, &probed);
-        let count = probed.len();
-        let separated = packed.against(&packed, run)?.values().iter().filter(|&&value| value > 1.9).count();
-        if count > 2 && 5 * separated > 4 * count * (count - 1) {
+        let median_rows = sizes[sizes.len() / 2];
+        if median_rows < 4 {
+            self.estimate = Estimate::Graded;
+            self.ridge = BLUR;
+        } else if median_rows < 4 * (self.width() + 1) {
+            self.estimate = Estimate::HeldOut;
+            self.ridge = FEW_ROWS_RIDGE;
+        } else {
+            self.estimate = Estimate::Training;
+            self.ridge = RIDGE;
+        }
+        if self.separates_most_pairs(tasks, run)? {
             self.estimate = Estimate::Graded;
         }
         Ok(())
+    }
+
+    /// Returns true if more than four in five pairs of tasks are separated. An error rate then cannot say which are nearer.
+    fn separates_most_pairs(&self, tasks: &[&Matrix], run: &Run) -> Result<bool> {
+        let step = tasks.len().div_ceil(PROBED_TASKS);
+        let probed: Vec<Summary> = tasks.iter().step_by(step).map(|task| self.summarise(task)).collect();
+        let packed = PackedTasks::new(self, &probed);
+        let discrepancies = packed.against(&packed, run)?;
+        let separated = discrepancies.values().iter().filter(|&&value| value > SEPARATED).count();
+        let pairs = probed.len() * (probed.len() - 1);
+        Ok(probed.len() > 2 && 5 * separated > 4 * pairs)
     }
 
     fn expand(&self, rows: &Matrix) -> Matrix {
@@ -154,7 +181,9 @@ impl Comparison {
                 let mut values = Vec::new();
                 for row in rows.iter_rows() {
                     values.extend_from_slice(row);
-                    (0..row.len()).for_each(|i| values.extend(row[..=i].iter().map(|value| value * row[i])));
+                    for (column, factor) in row.iter().enumerate() {
+                        values.extend(row[..=column].iter().map(|value| value * factor));
+                    }
                 }
                 Matrix::new(rows.rows(), rows.columns() * (rows.columns() + 3) / 2, values)
             }

@@ -135,7 +135,8 @@ impl<'a, S: Simd> Solver<'a, S> {
         column: usize,
         inverse: Lanes<S>,
     ) -> usize {
-        let (mut rows, mut sums) = ([&*self.system; ROWS], [inverse; ROWS]);
+        let mut rows = [&*self.system; ROWS];
+        let mut sums = [inverse; ROWS];
         for row in 0..ROWS {
             let own = &self.system[triangle(first + row)..];
             (rows[row], sums[row]) = (&own[..column], own[column]);

@@ -71,9 +71,12 @@ impl Summary {
 
     /// The reverse of [`to_run`](Self::to_run).
     pub fn from_run(run: &[f32], width: usize) -> Self {
-        match (run[0] as usize, run[1..].to_vec()) {
-            (0, values) => Self::Rows(Matrix::new(values.len() / width, width, values)),
-            (count, values) => Self::Moments { count, values },
+        let count = run[0] as usize;
+        let values = run[1..].to_vec();
+        if count == 0 {
+            Self::Rows(Matrix::new(values.len() / width, width, values))
+        } else {
+            Self::Moments { count, values }
         }
     }
 }

@@ -21,25 +21,35 @@ impl Variation {
         let width = tasks[0].columns();
         let groups = tasks.len() as f64;
         let total: f64 = tasks.iter().map(|task| task.rows() as f64).sum();
-        let (mut centre, mut within, mut between) = (vec![0.0; width], vec![0.0; width], vec![0.0; width]);
+        let mut centre = vec![0.0; width];
+        // Σ (x − mₜ)² and Σ nₜ mₜ², where task t has nₜ rows with the mean mₜ.
+        let mut squared_deviations = vec![0.0; width];
+        let mut squared_means = vec![0.0; width];
         for task in tasks {
             let means = column_means(task, None);
             let count = task.rows() as f64;
             for row in task.iter_rows() {
-                for ((squares, &value), mean) in within.iter_mut().zip(row).zip(&means) {
+                for ((squares, &value), mean) in squared_deviations.iter_mut().zip(row).zip(&means) {
                     *squares += (f64::from(value) - mean).powi(2);
                 }
             }
-            for ((centre, squares), mean) in centre.iter_mut().zip(&mut between).zip(means) {
-                *centre += count * mean / total;
-                *squares += count * mean * mean;
+            for (column, mean) in means.into_iter().enumerate() {
+                centre[column] += count * mean / total;
+                squared_means[column] += count * mean * mean;
             }
         }
+        let within: Vec<f64> =
+            squared_deviations.iter().map(|squares| squares / (total - groups).max(1.0)).collect();
+
+        // E[Σ nₜ (mₜ − centre)²] = (groups − 1) · within + scale · between.
         let scale = total - tasks.iter().map(|task| (task.rows() as f64).powi(2)).sum::<f64>() / total;
-        for ((within, between), centre) in within.iter_mut().zip(&mut between).zip(&centre) {
-            *within /= (total - groups).max(1.0);
-            let excess = *between - total * centre * centre - (groups - 1.0) * *within;
-            *between = if total > groups && groups > 1.0 { excess.max(0.0) / scale } else { 0.0 };
+        let mut between = vec![0.0; width];
+        if total > groups && groups > 1.0 {
+            for column in 0..width {
+                let squares = squared_means[column] - total * centre[column] * centre[column];
+                let excess = squares - (groups - 1.0) * within[column];
+                between[column] = excess.max(0.0) / scale;
+            }
         }
         Self { centre, within, between }
     }
@@ -99,12 +109,10 @@ impl Centring {
         // A rare category has a small spread, yet one row moves it by a whole unit.
         let variances: Vec<f64> =
             within.iter().zip(&between).map(|(within, between)| within + between).collect();
-        let pooled = tasks
-            .iter()
-            .map(|task| task.values().iter().map(|&x| f64::from(x * x)).sum::<f64>())
-            .sum::<f64>()
-            / tasks.iter().map(|task| task.values().len()).sum::<usize>() as f64
-            - dot(&centre, &centre) / centre.len() as f64;
+        let sum_of_squares = |task: &&Matrix| task.values().iter().map(|&x| f64::from(x * x)).sum::<f64>();
+        let squares: f64 = tasks.iter().map(sum_of_squares).sum();
+        let cells: usize = tasks.iter().map(|task| task.values().len()).sum();
+        let pooled = squares / cells as f64 - dot(&centre, &centre) / centre.len() as f64;
         let spreads = variances.iter().map(|variance| variance.max(pooled).sqrt() as f32).collect();
         Self { centre: centre.iter().map(|&centre| centre as f32).collect(), half_rows, spreads }
     }
@@ -124,7 +132,8 @@ impl Centring {
 
     /// `rows` of a task at `level`, less its shift.
     pub fn apply(&self, rows: &Matrix, level: &Level) -> Matrix {
-        let (mut rows, mut offset) = (rows.clone(), vec![0.0; rows.columns()]);
+        let mut rows = rows.clone();
+        let mut offset = vec![0.0; rows.columns()];
         self.subtract_shift(level.rows, &level.mean, &mut offset);
         rows.add_to_rows(&offset);
         rows

@@ -18,11 +18,10 @@ pub struct LabelDetails<'a> {
 impl LabelDetails<'_> {
     /// A row's weight and its time; nothing if no row has either.
     pub fn of(self, row: usize) -> impl Iterator<Item = f64> {
-        let both = [
-            self.weight.map_or(1.0, |all| all[row]),
-            self.time.map(|all| all[row]).filter(|time| time.is_finite()).unwrap_or(0.0),
-        ];
-        both.into_iter().filter(move |_| self.weight.or(self.time).is_some())
+        let weight = self.weight.map_or(1.0, |all| all[row]);
+        let time = self.time.map(|all| all[row]).filter(|time| time.is_finite()).unwrap_or(0.0);
+        let has_either = self.weight.is_some() || self.time.is_some();
+        has_either.then_some([weight, time]).into_iter().flatten()
     }
 }
 
@@ -68,33 +67,35 @@ impl Labelled {
 
     /// Each row's own weight; none if they are all 1.
     pub fn own_weights(&self, reader: &Reader) -> Vec<f32> {
-        let own = self
-            .weights
-            .iter()
-            .zip(self.labels(reader))
-            .map(|(weight, label)| weight / reader.class_weight(label));
-        Some(own.collect::<Vec<_>>())
-            .filter(|own| own.iter().any(|&weight| weight != 1.0))
-            .unwrap_or_default()
+        let pairs = self.weights.iter().zip(self.labels(reader));
+        let own: Vec<f32> = pairs.map(|(weight, label)| weight / reader.class_weight(label)).collect();
+        if own.iter().all(|&weight| weight == 1.0) { Vec::new() } else { own }
     }
 
-    /// These `tasks`, whose labels lose half their weight in each `half_life` before the latest that has any. The total stays.
+    /// These `tasks`, with each label's weight halved for each `half_life` by which it precedes the latest label.
+    ///
+    /// The weights are then scaled to their earlier total.
     pub fn faded(tasks: &[Self], half_life: Option<f64>) -> Vec<Self> {
-        let (mut faded, total) =
-            (tasks.to_vec(), |tasks: &[Self]| tasks.iter().map(Self::weight).sum::<f64>());
+        let mut faded = tasks.to_vec();
         if half_life.is_none() {
             return faded;
         }
-        let counted = tasks
-            .iter()
-            .flat_map(|task| task.history.times().zip(task.weights.iter()).filter(|pair| *pair.1 > 0.0));
-        let now = counted.fold(f64::MIN, |latest, (time, _)| latest.max(time));
-        for Self { weights, history, .. } in &mut faded {
-            history.fade(weights, now, half_life);
+        let now = tasks.iter().map(Self::latest_counted_time).fold(f64::MIN, f64::max);
+        for task in &mut faded {
+            task.history.fade(&mut task.weights, now, half_life);
         }
+        let total = |tasks: &[Self]| tasks.iter().map(Self::weight).sum::<f64>();
         let factor = (total(tasks) / total(&faded)) as f32;
-        faded.iter_mut().flat_map(|task| task.weights.iter_mut()).for_each(|weight| *weight *= factor);
+        for weight in faded.iter_mut().flat_map(|task| task.weights.iter_mut()) {
+            *weight *= factor;
+        }
         faded
+    }
+
+    /// The time of the latest label whose weight is above 0; the least number if there is none.
+    fn latest_counted_time(&self) -> f64 {
+        let counted = self.history.times().zip(self.weights.iter()).filter(|(_, weight)| **weight > 0.0);
+        counted.map(|(time, _)| time).fold(f64::MIN, f64::max)
     }
 
     /// Each row's class or number.
@@ -115,6 +116,8 @@ impl Labelled {
 
     /// These rows.
     pub fn take_rows(&self, rows: &[usize]) -> Self {
+        let with_sparse_scores = if self.sparse_scores.rows() > 0 { rows } else { &[] };
+
         Self {
             inputs: self.inputs.take_rows(rows),
             targets: self.targets.take_rows(rows),
@@ -122,11 +125,7 @@ impl Labelled {
             history: self.history.take_rows(rows),
             count: (self.count * rows.len()).div_ceil(self.inputs.rows().max(1)),
             positions: rows.iter().filter_map(|&row| self.positions.get(row).copied()).collect(),
-            sparse_scores: self.sparse_scores.take_rows(if self.sparse_scores.rows() > 0 {
-                rows
-            } else {
-                &[]
-            }),
+            sparse_scores: self.sparse_scores.take_rows(with_sparse_scores),
             level: self.level.clone(),
         }
     }

@@ -50,8 +50,11 @@ pub struct Reader {
 impl Reader {
     /// Reads `encoder`'s output for all rows, and no labels.
     pub fn new(preprocessor: Preprocessor, encoder: FittedEncoder, run: &Run) -> Self {
-        let (leading, seed) = (encoder.width(), run.random("rows").next_u64());
-        let (max_rows, max_labels, class_weights) = (usize::MAX, usize::MAX, Tensor::default());
+        let leading = encoder.width();
+        let seed = run.random("rows").next_u64();
+        let max_rows = usize::MAX;
+        let max_labels = usize::MAX;
+        let class_weights = Tensor::default();
         Self {
             preprocessor,
             encoder,

@@ -234,15 +234,21 @@ impl SampledRows {
         let RawRows { inputs, task, labels, .. } = &self.rows;
         let (weight, time): (Vec<f64>, Vec<f64>) =
             self.details.chunks(2).map(|both| (both[0], both[1])).unzip();
-        let [weight, time] = [&weight, &time].map(|all| Some(&all[..]).filter(|all| !all.is_empty()));
-        let shard =
-            reader.open(inputs, Some(task), labels.as_ref(), 0)?.with_details(LabelDetails { weight, time });
+        let details = if self.details.is_empty() {
+            LabelDetails::default()
+        } else {
+            LabelDetails { weight: Some(&weight), time: Some(&time) }
+        };
+
+        let shard = reader.open(inputs, Some(task), labels.as_ref(), 0)?.with_details(details);
         let mut pieces = shard.samples(|_| true, run)?;
         let read = |(id, counts): (&String, &Counts)| {
             let gone = || Error::Input(format!("task {id:?} has gone; the table changed while it was read"));
             let mut task = reader.task(id.clone(), pieces.0.remove(id).ok_or_else(gone)?);
-            let positions = task.labelled.iter_mut().flat_map(|own| &mut own.positions);
-            positions.for_each(|position| *position = self.positions[*position] as usize);
+            // From positions in the sample to positions in the whole table.
+            for position in task.labelled.iter_mut().flat_map(|own| &mut own.positions) {
+                *position = self.positions[*position] as usize;
+            }
             Ok(task.standing_for(*counts, reader))
         };
         wanted.map(read).collect()

@@ -41,7 +41,8 @@ impl Reader {
         labels: Option<&Labels>,
         first_row: usize,
     ) -> Result<Shard<'a>> {
-        let (bound, ids) = (self.preprocessor.bind(table)?, task_ids(ids, table.rows())?);
+        let bound = self.preprocessor.bind(table)?;
+        let ids = task_ids(ids, table.rows())?;
         let target =
             self.coding.as_ref().zip(labels).map(|(coding, labels)| coding.encode(labels)).transpose()?;
         Ok(Shard {
@@ -77,7 +78,8 @@ impl<'a> Shard<'a> {
         run: &Run,
         work: impl Fn(Vec<(String, Piece)>) -> Result<T> + Sync,
     ) -> Result<Vec<T>> {
-        let (mut batches, mut values) = (Vec::<Vec<usize>>::new(), 0);
+        let mut batches = Vec::<Vec<usize>>::new();
+        let mut values = 0;
         for task in (0..self.ids.levels().len()).filter(|&task| wanted(&self.ids.levels()[task])) {
             match batches.last_mut() {
                 Some(batch) if batch.len() < BATCH_TASKS && values < BATCH_VALUES => batch.push(task),
@@ -102,7 +104,8 @@ impl<'a> Shard<'a> {
 
     /// For each kind of row, the greatest key that this task keeps.
     fn cutoffs(&self, task: usize, most: [usize; 2]) -> [u64; 2] {
-        let (rows, mut keys) = (self.groups.rows(task), [Vec::new(), Vec::new()]);
+        let rows = self.groups.rows(task);
+        let mut keys = [Vec::new(), Vec::new()];
         if rows.len() > most[0].min(most[1]) {
             for row in rows.iter().map(|&row| row as usize) {
                 keys[usize::from(self.label(row).is_some())]
@@ -117,7 +120,8 @@ impl<'a> Shard<'a> {
 
     fn pieces(&self, tasks: &[usize], run: &Run) -> Result<Vec<(String, Piece)>> {
         let Reader { seed, max_rows, max_labels, encoder, .. } = self.reader;
-        let (width, most) = (encoder.width(), [*max_rows, *max_labels]);
+        let width = encoder.width();
+        let most = [*max_rows, *max_labels];
         let empty = |&task: &usize| {
             let mut kinds = most.map(|most| Reservoir { most, ..Reservoir::default() });
             let rows = self.groups.rows(task);
@@ -149,8 +153,9 @@ impl<'a> Shard<'a> {
                 "the encoder's output is not finite; check the rows for extreme values"
             );
             for (&(place, row), values) in block.iter().zip(encoded.iter_rows()) {
-                let (piece, label, number) =
-                    (&mut pieces[place].1, self.label(row), (self.first_row + row) as u64);
+                let piece = &mut pieces[place].1;
+                let label = self.label(row);
+                let number = (self.first_row + row) as u64;
                 piece.sums.iter_mut().zip(values).for_each(|(sum, &value)| *sum += f64::from(value));
                 let kind = usize::from(label.is_some());
                 let reservoir = &mut piece.kinds[kind];

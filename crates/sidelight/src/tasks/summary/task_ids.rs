@@ -87,7 +87,8 @@ impl RowsByTask {
         let mut starts = vec![0; ids.levels().len() + 1];
         ids.codes().iter().for_each(|&code| starts[code as usize + 1] += 1);
         (1..starts.len()).for_each(|task| starts[task] += starts[task - 1]);
-        let (mut next, mut rows) = (starts.clone(), vec![0; ids.len()]);
+        let mut next = starts.clone();
+        let mut rows = vec![0; ids.len()];
         for (row, &code) in (0..).zip(ids.codes()) {
             rows[next[code as usize] as usize] = row;
             next[code as usize] += 1;

@@ -85,7 +85,8 @@ impl TaskSample<String> {
         let further = count_within(labelled.clone().map(|task| TASK_VALUES + values(task)), SAMPLED_VALUES);
         let others: Vec<String> =
             sampled.iter().chain(labelled.take(further)).map(|(_, (id, _))| (*id).to_owned()).collect();
-        let (count, representative) = (sources.len(), sources.len() + sampled.len());
+        let count = sources.len();
+        let representative = sources.len() + sampled.len();
         Self { tasks: [sources, others].concat(), sources: count, representative }
     }
 }

@@ -42,8 +42,8 @@ impl Basis {
         let columns = if plain { reader.leading..reader.width() } else { 0..reader.leading };
         let mut steps =
             Vec::from_iter((columns.len() < reader.width()).then(|| FittedEncoder::Columns(columns.clone())));
-        let (selecting, mut rows) =
-            (Self::of_steps(features, steps.clone(), reader.width(), 1.0), Matrix::zeros(0, columns.len()));
+        let selecting = Self::of_steps(features, steps.clone(), reader.width(), 1.0);
+        let mut rows = Matrix::zeros(0, columns.len());
         let wanted = LEARNING_ROWS.max(features.landmarks * limits::GROUP_ROWS);
         for (task, count) in sample_sizes(&tasks.iter().map(Task::rows).collect::<Vec<_>>(), wanted) {
             rows.append_rows(&*selecting.place(

@@ -179,7 +179,8 @@ impl SharedModel {
     /// Checks what was read from a file.
     pub fn check(&self) -> Result<()> {
         self.reader.check()?;
-        let (width, scores) = (self.reader.width(), self.reader.scores());
+        let width = self.reader.width();
+        let scores = self.reader.scores();
         self.sources.check(self.reader.leading)?;
         self.centring.check(width)?;
         self.bases.iter().try_for_each(|basis| basis.check(width))?;
@@ -193,7 +194,8 @@ impl SharedModel {
             && (self.reader.classifies() || self.learner == HeadLearner::Ridge);
         check_part(fits, "sources")?;
         if let Some(SparseMap { dense, sparse }) = &self.sparse {
-            let (inputs, outputs) = (&self.reader.preprocessor, self.reader.classes().unwrap_or(1));
+            let inputs = &self.reader.preprocessor;
+            let outputs = self.reader.classes().unwrap_or(1);
             dense.check(inputs.own_width())?;
             check_part(
                 [dense.outputs(), sparse.columns()] == [outputs; 2] && sparse.rows() == inputs.sparse_width(),

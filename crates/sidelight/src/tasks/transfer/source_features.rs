@@ -45,7 +45,8 @@ impl SourceFeatures {
         others: &[Labelled],
         run: &Run,
     ) -> Result<Self> {
-        let (whitening, width) = (basis.kernel().map(Kernel::whitening).transpose()?, basis.width());
+        let whitening = basis.kernel().map(Kernel::whitening).transpose()?;
+        let width = basis.width();
         // Adding a source's moments takes as long as multiplying some thirty of its rows.
         let rows: usize = sources.iter().map(|source| source.inputs.rows()).sum();
         let are_worth_keeping =
@@ -64,7 +65,8 @@ impl SourceFeatures {
         let tasks: Vec<&Labelled> = sources.iter().chain(leading_within(others, most, room)).collect();
         let found = map_blocks(tasks.len(), 1, |task| {
             run.check()?;
-            let (mut own, basis) = (tasks[task.start].head(most), &features.basis);
+            let mut own = tasks[task.start].head(most);
+            let basis = &features.basis;
             own.inputs = features.whiten(&basis.expand(&*basis.place(&own.inputs, centring, &own.level)?));
             Ok(own)
         });
@@ -118,7 +120,8 @@ impl SourceFeatures {
 
     /// Ahead of many calls to [`fit`](Self::fit), works out each source's moments or all rows' inner products, if they repay it.
     pub fn keep_moments(&self, run: &Run) -> Result<()> {
-        let (sources, rows) = (self.starts.len() - 1, self.starts[self.starts.len() - 1]);
+        let sources = self.starts.len() - 1;
+        let rows = self.starts[self.starts.len() - 1];
         // In narrow features a task's own products are quick, and with large sources no task is solved in the dual.
         let repays = self.basis.width() >= 128
             && (1..=INNER_ROWS.min(sources * self.basis.width() / 2)).contains(&rows);
@@ -166,7 +169,8 @@ impl SourceFeatures {
                 let moments = self.moments(weights);
                 return moments.ridges(&summed(moments.weight));
             }
-            let (own, rows) = (self.stacked(weights), ranges.flatten().collect::<Vec<_>>());
+            let own = self.stacked(weights);
+            let rows: Vec<_> = ranges.flatten().collect();
             let inner = match self.inner_products.get() {
                 Some(all) => Matrix::from_fn(rows.len(), rows.len(), |i, j| all[(rows[i], rows[j])]),
                 None => product(own.inputs.view(), own.inputs.t()),
@@ -174,7 +178,8 @@ impl SourceFeatures {
             return dual_ridges(&own.inputs, &inner, &own.targets, &own.weights, &summed(own.weight()));
         }
         let rows = self.stacked(weights);
-        let (weight, classes) = (rows.weight(), compact::one_hot(&rows.targets));
+        let weight = rows.weight();
+        let classes = compact::one_hot(&rows.targets);
         let fit = |&penalty: &f64| {
             logistic(&rows.inputs, &classes, Some(&rows.weights), penalty * self.unit() * weight, run)
                 .map(|head| compact::head(&head))
@@ -191,10 +196,13 @@ impl SourceFeatures {
         own_penalty: f64,
         run: &Run,
     ) -> Result<Affine> {
-        let (rho, constant) = (own_penalty * self.basis.spread, self.basis.spread.sqrt());
+        let rho = own_penalty * self.basis.spread;
+        let constant = self.basis.spread.sqrt();
         let factor = |gram: &Matrix<f64>, ridge: f64| Cholesky::of_rounded(gram, ridge, gram.trace());
-        let (width, scores) = (self.tasks[0].inputs.columns(), self.tasks[0].targets.columns());
-        let (mut damped, mut weight) = (Matrix::<f64>::zeros(width + 1, width + 1 + scores), 0.0);
+        let width = self.tasks[0].inputs.columns();
+        let scores = self.tasks[0].targets.columns();
+        let mut damped = Matrix::<f64>::zeros(width + 1, width + 1 + scores);
+        let mut weight = 0.0;
         for (_, source) in self.tasks.iter().enumerate().filter(|(source, _)| keep(*source)) {
             run.check()?;
             let x = with_constant(&source.inputs, self.basis.spread);
@@ -204,13 +212,15 @@ impl SourceFeatures {
                 factor(&sums.view().column_range(0..width + 1).to_matrix(), rho)?.solve(&sums)
             } else {
                 // For few rows, `(XᵀX + ρ)⁻¹Xᵀ = Xᵀ(XXᵀ + ρ)⁻¹` is the smaller solve.
-                let (x, both) = (weighted_rows(&x, &source.weights), weighted_rows(&both, &source.weights));
+                let x = weighted_rows(&x, &source.weights);
+                let both = weighted_rows(&both, &source.weights);
                 product(x.t(), factor(&product(x.view(), x.t()), rho)?.solve(&both).view())
             };
             damped.add_scaled(rho, &solved);
             weight += source.weight();
         }
-        let (top, bottom) = (damped.view().row_range(0..width), damped.row(width));
+        let top = damped.view().row_range(0..width);
+        let bottom = damped.row(width);
         let sums = |values: &[f64]| Matrix::from_fn(1, values.len(), |_, column| values[column] / constant);
         let moments = Moments {
             weight: bottom[width] / self.basis.spread,

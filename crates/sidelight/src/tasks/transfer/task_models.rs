@@ -227,8 +227,8 @@ impl SharedModel {
             let parts = map_blocks(round.len(), BLOCK_ROWS, |block| {
                 let block = round.start + block.start..round.start + block.end;
                 let first_row = block.start;
-                let (tasks, (features, sparse)) =
-                    (self.block_tasks(block.clone().map(task).collect()), bound.both(block)?);
+                let tasks = self.block_tasks(block.clone().map(task).collect());
+                let (features, sparse) = bound.both(block)?;
                 let representation = &*self.reader.encoder.apply(&features)?;
                 let mut logits = self.batch(representation, &tasks).scores(&self.predictor)?;
                 if let Some(map) = &self.sparse {

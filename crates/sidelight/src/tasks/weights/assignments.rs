@@ -191,7 +191,8 @@ impl Assignments {
     }
 
     pub fn at(&self, position: usize) -> Assignment {
-        let (terms, Counts { rows, labels }) = (&self.terms[position * TERMS..], self.counts(position));
+        let terms = &self.terms[position * TERMS..];
+        let Counts { rows, labels } = self.counts(position);
         let source = |(source, weight, discrepancy): (usize, f32, f32)| SourceWeight {
             task: self.source_ids[source].clone(),
             weight,

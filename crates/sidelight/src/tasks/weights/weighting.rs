@@ -140,8 +140,8 @@ impl Weighting {
         let sources = 0..self.labels.len();
         let mut rates: Vec<f64> = sources.clone().map(|source| self.spread_rate(source)).collect();
         rates.resize(rates.len().next_multiple_of(LANES), 1.0);
-        let (precisions, costs) =
-            (rates.iter().map(|rate| rate.powi(-2)).collect(), vec![f64::INFINITY; rates.len()]);
+        let precisions = rates.iter().map(|rate| rate.powi(-2)).collect();
+        let costs = vec![f64::INFINITY; rates.len()];
         let load_costs = sources.map(|source| self.duals[source] * self.load_rate(source)).collect();
         Weigher { weighting: self, rates, load_costs, precisions, costs, weights: Vec::new() }
     }
@@ -310,7 +310,8 @@ fn level_of(costs: &[[f64; LANES]], rates: &[[f64; LANES]], precisions: &[[f64; 
     }
     let mut level = least.into_iter().fold(f64::INFINITY, f64::min);
     for _ in 0..50 {
-        let (mut slopes, mut squares) = ([0.0; LANES], [0.0; LANES]);
+        let mut slopes = [0.0; LANES];
+        let mut squares = [0.0; LANES];
         for (costs, precisions) in costs.iter().zip(precisions) {
             for lane in 0..LANES {
                 let depth = if costs[lane] < level { level - costs[lane] } else { 0.0 };

@@ -89,13 +89,15 @@ impl GroupedRows {
 impl Indexed<'_> {
     /// `None` if the task with this `id` has no such rows.
     fn groups(&self, id: &str) -> Option<Groups> {
-        let (rows, task) = (self.rows, *self.positions.get(id)?);
+        let rows = self.rows;
+        let task = *self.positions.get(id)?;
         let mut groups = Groups {
             means: rows.matrix(rows.means.get(task)),
             counts: rows.counts.get(task).iter().map(|&count| count as f32).collect(),
             kinds: rows.classes.get(task).to_vec(),
         };
-        let (pool, width) = (rows.tasks.len(), groups.means.columns());
+        let pool = rows.tasks.len();
+        let width = groups.means.columns();
         for (&group, level) in rows.links.get(task).iter().zip(rows.levels.get(task)) {
             let mut mean = rows.means.get(pool)[group as usize * width..][..width].to_vec();
             mean[0] += level;
@@ -108,7 +110,8 @@ impl Indexed<'_> {
 
     /// `A`, where `AᵀA` is the scatter of that task's rows around their groups' means.
     fn axes(&self, id: &str) -> Matrix {
-        let (rows, task) = (self.rows, self.positions[id]);
+        let rows = self.rows;
+        let task = self.positions[id];
         let pool = rows.tasks.len();
         let of_pool = rows.links.get(task).len() as f32 / self.pooled_rows;
         let freedom = rows.shared_freedom[task] as f32 + of_pool * rows.shared_freedom[pool] as f32;

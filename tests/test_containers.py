@@ -303,7 +303,7 @@ def test_arrows_rarer_types_mean_what_the_plain_ones_do(name):
         np.testing.assert_allclose(predicted(frame), expected, atol=1e-3)
 
 
-@pytest.mark.parametrize("cell", [{"x": 1}, ["x", "y"], [[1.0], [2.0]], [{"x": 1}]], ids=str)
+@pytest.mark.parametrize("cell", [{"x": 1}, ["x", "y"], [["x"], ["y"]], [{"x": 1}]], ids=str)
 def test_a_column_that_no_model_can_use_is_named(cell):
     table = pa.table({"odd": [cell] * 9, "b": range(9)})
     for frame in (

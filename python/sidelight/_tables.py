@@ -338,6 +338,9 @@ def _holds_arrays(vector: Any) -> bool:
 def _arrays(vector: Any, what: str) -> Arrays:
     """Convert a column whose cells are lists or arrays of numbers, of any lengths."""
     cells = vector if isinstance(vector, np.ndarray) else vector.to_numpy()
+    # Polars would turn a list of records into an array of their fields.
+    if isinstance(vector, nw.Series) and getattr(vector.dtype, "inner", None) == nw.Struct:
+        cells = vector.to_list()
     lengths = np.zeros(len(cells), np.uintp)
     arrays = []
     for row, cell in enumerate(cells):

@@ -119,7 +119,7 @@ impl Linear {
 #[test]
 fn the_out_of_fold_predictions_of_tasks_are_those_of_ridge_on_the_other_tasks() {
     let world = Linear::new();
-    let options = json!({"transfer": "pooled", "encoder": "linear", "adapt": "none", "penalty": 0.1});
+    let options = json!({"transfer": "pooled", "encoder": "linear", "adapt": "none", "penalty": 18.0});
     let model =
         fit_tasks(&world.data(), &serde_json::from_value::<TaskOptions>(options).unwrap(), &Run::new())
             .unwrap();
@@ -128,7 +128,8 @@ fn the_out_of_fold_predictions_of_tasks_are_those_of_ridge_on_the_other_tasks() 
     assert_eq!((found.rows.len(), &found.held_out.target), (180, &target.take_rows(&found.rows)));
     for (&row, logits) in found.rows.iter().zip(found.logits.iter_rows()) {
         let others: Vec<usize> = (0..180).filter(|other| other % 6 != row % 6).collect();
-        let head = ridge(&x.take_rows(&others), &target.dense(&others), None, 0.1 * 150.0).unwrap();
+        // A fold has five sixths of the labels, and as much of the penalty.
+        let head = ridge(&x.take_rows(&others), &target.dense(&others), None, 15.0).unwrap();
         assert_close(logits, head.apply(&x.take_rows(&[row])).values(), 1e-3);
     }
 }
@@ -175,7 +176,8 @@ fn a_listed_learner_serves_side_models_and_tasks() {
     let pooled: TaskOptions =
         serde_json::from_value(json!({"transfer": "pooled", "encoder": "linear", "adapt": "none"})).unwrap();
     let mut recipe = json!(fit_tasks(&world.data(), &pooled, &run).unwrap().recipe());
-    recipe["blend"]["members"][0]["learner"] = json!("covariance");
+    recipe["blend"]["members"][0]["weight"] = json!(0.0);
+    recipe["blend"]["pooled"] = json!([member]);
     let recipe: TaskOptions = serde_json::from_value(recipe).unwrap();
     let tasks = fit_tasks(&world.data(), &recipe, &run).unwrap();
 

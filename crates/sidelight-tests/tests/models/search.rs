@@ -123,8 +123,10 @@ fn a_model_holds_rows_only_if_asked_to() {
         );
         let is_held =
             |row: &&[f32]| bytes.windows(8).any(|bytes| bytes == bytemuck::cast_slice::<_, u8>(&row[..2]));
-        assert_eq!(features.iter_rows().filter(is_held).count(), model.retained_rows());
-        assert!((model.retained_rows() > 0) == retain_rows && score(&model) > 0.85);
+        assert_eq!(features.iter_rows().filter(is_held).count(), model.retained_centres());
+        assert_eq!(model.retained_centres() > 0, retain_rows);
+        assert_eq!(model.retained_rows(), if retain_rows { 300 } else { 0 });
+        assert!(score(&model) > 0.85);
     }
 }
 

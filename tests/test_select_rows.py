@@ -122,6 +122,13 @@ def test_the_last_unlabelled_rows_of_a_large_table_are_found():
     assert sorted(plan.rows) == list(range(0, 30_000, 3000))
 
 
+def test_with_tasks_and_groups_the_budget_is_spread_over_the_tasks():
+    X, _ = clusters([300, 300])
+    task = np.arange(600) % 6
+    rows = sl.select_rows(X, 12, task=task, groups=np.arange(600) // 60).rows
+    assert set(task[rows]) == set(range(6))
+
+
 def test_a_random_share_is_a_fair_sample():
     X, kind = clusters([1800, 200])
     plan = sl.select_rows(X, 400, random_share=0.75)
@@ -147,7 +154,6 @@ def test_raw_and_sparse_tables_give_the_same_rows_on_any_threads():
         (2.5, {}, ValueError, "whole number"),
         (10**6, {}, ValueError, "limit is 20000"),
         (2, {"side": np.ones(9)}, ValueError, "9 rows"),
-        (2, {"task": [1] * 10, "groups": [1] * 10}, ValueError, "give one of them"),
         (2, {"random_share": 2}, ValueError, "from 0 to 1"),
         (2, {"estimator": sl.SideEncoder()}, TypeError, "predicts no labels"),
     ],

@@ -87,6 +87,7 @@ RAW = X.assign(
 WIDE = sparse.csr_array((1 + scattered(0), (ROW, 500 * (ROW % 9))), shape=(96, 5000))
 DETAILS = {"task": STORE, "row_id": ROW, "time": ROW, "sample_weight": 1 + ROW % 3}
 TEXT = {"note": "text"}
+LISTS = X.assign(profile=list(np.column_stack([scattered(1) ** 2, scattered(3), scattered(4)])))
 # Format 1 had no such models. Those that are "updated" get their last third by partial_fit.
 LATER_KINDS = {
     "side-text": (lambda: sl.SideRegressor(column_types=TEXT), RAW, 10 * TRUTH, {}),
@@ -95,6 +96,13 @@ LATER_KINDS = {
     "side-learner": (lambda: sl.SideRegressor(learner=Ridge()), X, 100 + NUMBERS, {}),
     "tasks-learner": (lambda: sl.TaskClassifier(learner=LogisticRegression()), X, CLASSES, {"task": STORE}),
     "tasks-text": (lambda: sl.TaskClassifier(column_types=TEXT), RAW, CLASSES, {"task": STORE}),
+    "side-lists": (sl.SideRegressor, LISTS, NUMBERS, {}),
+    "tasks-penalty": (
+        lambda: sl.TaskRegressor("pooled", encoder="linear", adapt="none", penalty=0.5),
+        X,
+        NUMBERS,
+        {"task": STORE},
+    ),
     "tasks-updated": (sl.TaskRegressor, X, NUMBERS, DETAILS),
     "tasks-updated-with-rows": (lambda: sl.TaskRegressor(retain_rows=True), X, NUMBERS, DETAILS),
     "tasks-updated-weighted": (
@@ -106,6 +114,18 @@ LATER_KINDS = {
 }
 # Format 2 had no such models.
 LATEST_KINDS = {
+    "tasks-columns": (
+        lambda: sl.TaskRegressor(task_column=["region", "store"]),
+        X.assign(region=STORE % 2, store=STORE),
+        np.where(STORE < 6, 10 * TRUTH + 8 * (STORE % 2), np.nan),
+        {},
+    ),
+    "tasks-distilled": (
+        lambda: sl.TaskRegressor(pattern="distillation", effort=0.2),
+        X,
+        NUMBERS,
+        {"task": STORE, "side": SIDE, "groups": ROW // 16},
+    ),
     "side-updated": (sl.SideRegressor, X, NUMBERS, {"side": SIDE, "row_id": ROW}),
     "side-updated-with-rows": (
         lambda: sl.SideRegressor(retain_rows=True),
@@ -167,9 +187,18 @@ def test_a_pickle_answers_as_it_did_and_goes_on_learning(path):
         return
     task = {"task": STORE} if "task" in arguments else {}
     assert len(model.admit(rows, **task)) == 8
-    before = model.assignments_[4].labels
+    store = (0, 4) if path.stem == "tasks-columns" else 4
+    before = model.assignments_[store].labels
     model.partial_fit(rows, later, **task, **time)
-    assert model.assignments_[4].labels == before + 12
+    assert model.assignments_[store].labels == before + 12
+
+
+@in_folder("*/tasks-penalty.pickle")
+def test_a_stored_penalty_fits_the_same_model_again(path):
+    model, (_, rows, labels, arguments) = pickle.loads(path.read_bytes()), ALL_KINDS[path.stem]
+    expected = json.loads(path.with_suffix(".json").read_text())
+    again = clone(model).fit(rows, labels, **arguments)
+    assert_allclose(answers(again, path.stem), expected, atol=0.02)
 
 
 @in_folder("*/*.details.json")

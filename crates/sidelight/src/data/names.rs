@@ -68,8 +68,10 @@ impl NameIndex {
     }
 
     fn no_such_column(&self, wanted: &str) -> Error {
-        let shown = &self.names[..self.names.len().min(12)];
-        let more = match self.names.len() - shown.len() {
+        // A null character marks the further features of a side column, which have no name of their own.
+        let names: Vec<_> = self.names.iter().filter(|name| !name.contains('\0')).collect();
+        let shown = &names[..names.len().min(12)];
+        let more = match names.len() - shown.len() {
             0 => String::new(),
             count => format!(" and {count} more"),
         };

@@ -163,6 +163,52 @@ def test_without_rows_a_classifier_gains_from_many_labels(edges):
     assert log_loss(np.digitize(test_y, edges), model.predict_proba(test_X)) < before - 0.02
 
 
+@pytest.mark.parametrize("rows", [1, 30])
+@pytest.mark.parametrize("copied", [copy.deepcopy, without_rows])
+def test_an_update_refuses_a_label_that_a_fit_would(rows, copied):
+    X, y, _ = world(100 + rows, every=1)
+    y[100] = 250
+    model = copied(sl.SideRegressor(**QUICK).fit(X[:100], y[:100]))
+    with pytest.raises(ValueError, match="the label 250 is far from all others"):
+        model.partial_fit(X[100:], y[100:])
+
+
+def test_without_rows_labels_from_one_corner_leave_the_other_rows_alone():
+    X, y, _ = world(340, every=1)
+    frame = pd.DataFrame(X, columns=list("abcdef")).assign(kind=["p", "q"] * 170)
+    model = without_rows(sl.SideRegressor(**QUICK).fit(frame[:300], y[:300]))
+    for corner in (frame[300:].assign(a=frame.a + 4), frame[300:].assign(kind="new")):
+        with pytest.warns(UserWarning, match="their rows are unlike those of its fit"):
+            updated = copy.deepcopy(model).partial_fit(corner, y[300:] + 15)
+        assert_allclose(updated.predict(frame), model.predict(frame), atol=0.01)
+
+
+@pytest.mark.filterwarnings("ignore:the model holds no rows")
+def test_without_rows_labels_fade():
+    X, y, _ = world(400, every=1)
+    time = np.arange(400.0)
+    model = without_rows(sl.SideRegressor(**QUICK, half_life=20).fit(X[:300], y[:300], time=time[:300]))
+
+    def rise(times):
+        updated = copy.deepcopy(model).partial_fit(X[300:], model.predict(X[300:]) + 2, time=times)
+        return np.mean(updated.predict(FRESH) - model.predict(FRESH))
+
+    # Five half-lives leave the earlier labels 1 / 32 of the weight.
+    assert rise(time[300:]) == pytest.approx(2 * 31 / 32, abs=0.01)
+    assert rise(time[300:] - 1000) == pytest.approx(0, abs=0.01)
+    with pytest.raises(ValueError, match="give time"):
+        model.partial_fit(X[300:], y[300:])
+
+
+@pytest.mark.parametrize("kind", [sl.SideRegressor, sl.TaskRegressor])
+def test_side_data_may_come_after_a_fit_without_any(kind):
+    X, y, side = world(200, every=10)
+    task = {"task": np.arange(200) // 10 % 4} if kind is sl.TaskRegressor else {}
+    model = kind(**QUICK).fit(X, y, **task).partial_fit(X, side=side, **task)
+    whole = kind(**QUICK).fit(X, y, side=side, **task)
+    assert_allclose(model.predict(X, **task), whole.predict(X, **task), atol=1e-4)
+
+
 @pytest.fixture(scope="module")
 def table():
     X, y, side = world(300)

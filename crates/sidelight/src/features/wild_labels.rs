@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::distribution::{Distribution, Observation, is_sentinel};
+use super::distribution::{Distribution, Observation, WILD_SPREADS, is_sentinel};
 use crate::data::{Categories, ContentSample, Labels, Table, spell_number};
 use crate::{Error, Result};
 
@@ -57,6 +57,11 @@ impl LabelBounds {
     /// For labels that join earlier ones, of which only the `mean` and the standard deviation are known.
     pub fn around(mean: f64, deviation: f64) -> Self {
         Self { centre: mean, radius: CERTAIN_RATIO * deviation, sentinel_radius: 20.0 * deviation }
+    }
+
+    /// The same, but only as wide as a fit takes any label to be regular.
+    pub fn of_regular(mean: f64, deviation: f64) -> Self {
+        Self { radius: WILD_SPREADS * deviation, ..Self::around(mean, deviation) }
     }
 
     /// Refuses the first label that is outside them.

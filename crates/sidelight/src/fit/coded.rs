@@ -119,6 +119,7 @@ impl Coded {
             losses,
             has_effect: false,
             label_totals: Vec::new(),
+            latest_label: None,
         };
         SideModel(FittedModel {
             search,

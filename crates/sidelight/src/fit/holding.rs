@@ -10,7 +10,7 @@ use crate::data::{Categories, Labels, Table, TargetCoding, limits};
 use crate::features::Preprocessor;
 use crate::model::{FittedModel, Growth, Parts};
 use crate::side::Pattern;
-use crate::tasks::{Allowance, Counts, HeldRows, Reader, TaskOptions, labelled_keys};
+use crate::tasks::{Allowance, Counts, HeldRows, Reader, TaskOptions, fade, labelled_keys};
 
 /// How a fit holds its rows.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -119,10 +119,15 @@ impl FittedModel {
         let (Parts::Single(single), Some(labels)) = (&mut self.parts, data.labels) else { return Ok(counts) };
         let Some(coding) = &single.coding else { return Ok(counts) };
         let target = coding.encode(&labels.take_rows(&labelled))?;
+        let half_life = single.recipe.half_life.given();
+        let times = data.time.filter(|_| half_life.is_some());
+        let latest = times.and_then(|times| labelled.iter().map(|&row| times[row]).reduce(f64::max));
+        single.latest_label = latest;
         single.label_totals = vec![0.0; coding.outputs()];
         for (place, &row) in labelled.iter().enumerate() {
             let class = if target.classes().is_some() { target.class(place) } else { 0 };
-            single.label_totals[class] += data.label_weight(row);
+            let share = times.zip(latest).map_or(1.0, |(times, now)| fade(times[row], now, half_life));
+            single.label_totals[class] += share * data.label_weight(row);
         }
         Ok(counts)
     }

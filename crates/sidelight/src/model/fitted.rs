@@ -317,6 +317,7 @@ impl FittedModel {
     pub(crate) fn has_time(&self) -> Option<bool> {
         match self.tasks() {
             Some(tasks) => Some(tasks.shared.reader.has_time),
+            None if self.single().is_some_and(|single| single.latest_label.is_some()) => Some(true),
             None => self.held.get().map(|held| !held.details.times.is_empty()),
         }
     }

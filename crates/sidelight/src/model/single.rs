@@ -36,6 +36,8 @@ pub struct SinglePart {
     pub has_effect: bool,
     /// The total weight of its labels: of each class, or of all numbers. It is empty in formats 1 and 2.
     pub label_totals: Vec<f64>,
+    /// If labels fade, the time of the latest one, by which the totals have faded.
+    pub latest_label: Option<f64>,
 }
 
 impl SinglePart {
@@ -100,6 +102,7 @@ impl SinglePart {
             losses: Vec::new(),
             has_effect: false,
             label_totals: Vec::new(),
+            latest_label: None,
         }
     }
 

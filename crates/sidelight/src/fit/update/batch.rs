@@ -51,14 +51,18 @@ pub(super) fn batch_for(
             );
             Some(blank(own, all.len()))
         }
-        (None, side) => {
+        (None, Some(side)) => {
             ensure!(
-                side.is_none(),
+                side.sparse().is_none(),
                 Options,
-                "the model was fitted without side data; leave it out, or fit the model again with it"
+                "the model was fitted without side data, and sparse side data has no missing values; fit the model again with it"
             );
-            None
+            let mut own = blank(side, held.len());
+            let side = aligned(&mut own, side, None)?;
+            held.rows.side = Some(own);
+            Some(side)
         }
+        (None, None) => None,
     };
     Ok(batch)
 }

@@ -7,6 +7,7 @@
 //!   penalty. They are taken only as far as cross-validation within the batch shows that they help.
 //! - The *level* makes the sum of the predictions equal that of the labels, over the earlier rows and the batch.
 
+use super::likeness::likeness;
 use crate::data::limits::GROUP_ROWS;
 use crate::data::{TargetCoding, folds};
 use crate::fit::Dataset;
@@ -15,6 +16,7 @@ use crate::linear::{Affine, argmax, column_means, dot, ridge};
 use crate::matrix::Matrix;
 use crate::model::{FittedModel, Parts};
 use crate::predictor::NoTasks;
+use crate::tasks::fade;
 use crate::{Result, Run};
 
 /// The folds in which the slopes are validated, as in a search.
@@ -23,6 +25,8 @@ const FOLDS: usize = 5;
 const STANDARD_ERRORS: f64 = 1.645;
 /// The labels that a file of format 1, which does not say, is taken to have had: what `select_tasks` asks of a task.
 const UNKNOWN_LABELS: usize = 100;
+/// It teaches nothing, yet its square is still a number in single precision.
+const LEAST_WEIGHT: f64 = 1e-15;
 
 /// The labelled rows of a batch.
 struct Batch {
@@ -37,12 +41,32 @@ struct Batch {
 
 impl FittedModel {
     /// Adds the `labelled` rows of `data` to the effect of a model without tasks.
-    pub(super) fn add_to_effect(&mut self, data: &Dataset<'_>, labelled: &[usize], run: &Run) -> Result<()> {
+    ///
+    /// Returns the mean share of their weight that they kept for being [like the rows of the fit](super::likeness).
+    pub(super) fn add_to_effect(&mut self, data: &Dataset<'_>, labelled: &[usize], run: &Run) -> Result<f64> {
         let (Some(labels), Some(single), Ok(coding)) = (data.labels, self.single(), self.coding()) else {
-            return Ok(());
+            return Ok(1.0);
         };
+        let inputs = self.preprocessor();
+        let bound = inputs.bind(data.inputs)?;
+        let features = bound.features(labelled.len(), |at| labelled[at])?;
+        let likeness = likeness(inputs, &bound, labelled, &features)?;
+        let kept_share = likeness.iter().sum::<f64>() / labelled.len() as f64;
+
         let mut totals = self.earlier_totals(coding);
         let earlier_labels = totals.iter().sum::<f64>() as usize;
+        let times: Option<Vec<f64>> = data.time.map(|all| labelled.iter().map(|&row| all[row]).collect());
+        let mut fades = vec![1.0; labelled.len()];
+        let mut latest_label = single.latest_label;
+        if let (Some(earlier), Some(times)) = (single.latest_label, &times) {
+            let half_life = single.recipe.half_life.given();
+            let now = times.iter().copied().fold(earlier, f64::max);
+            for total in &mut totals {
+                *total *= fade(earlier, now, half_life);
+            }
+            fades = times.iter().map(|&time| fade(time, now, half_life)).collect();
+            latest_label = Some(now);
+        }
         let factors = match self.classes() {
             Some(classes) => {
                 let each: Vec<u32> = (0..classes.len() as u32).collect();
@@ -56,19 +80,18 @@ impl FittedModel {
         let targets = target.dense(&target.labelled());
 
         let mut weights = Vec::new();
-        for (&row, own) in labelled.iter().zip(targets.iter_rows()) {
-            let class = argmax(own);
-            totals[class] += data.label_weight(row);
-            weights.push((data.label_weight(row) * factors[class]) as f32);
+        for (place, &row) in labelled.iter().enumerate() {
+            let class = argmax(targets.row(place));
+            let weight = data.label_weight(row) * likeness[place] * fades[place];
+            totals[class] += weight;
+            // Every fold of the slopes needs some weight.
+            weights.push((weight * factors[class]).max(LEAST_WEIGHT) as f32);
         }
-        let inputs = self.preprocessor();
-        let features = inputs.bind(data.inputs)?.features(labelled.len(), |at| labelled[at])?;
         let scores = self.scorer()?.dense_logits(&features, &NoTasks)?;
         let features = features.view().column_range(0..inputs.own_width()).to_matrix();
         let mut batch = Batch { features, targets, scores, weights, likelihood: target.likelihood() };
 
         let clusters = data.groups.or(data.sequence).map(|ids| ids.take_rows(labelled));
-        let times: Option<Vec<f64>> = data.time.map(|all| labelled.iter().map(|&row| all[row]).collect());
         let clusters = clusters.as_ref().map(|ids| ids.codes());
         let folds = folds(&target, clusters, times.as_deref(), FOLDS, &mut run.random("effect"));
         let mut effect = batch.slopes(earlier.iter().sum(), &folds)?;
@@ -82,8 +105,9 @@ impl FittedModel {
         if let Parts::Single(single) = &mut self.parts {
             single.add_to_effect(effect);
             single.label_totals = totals;
+            single.latest_label = latest_label;
         }
-        Ok(())
+        Ok(kept_share)
     }
 
     /// The total weight of the labels so far: of each class, or of all numbers. Files of formats 1 and 2 do not have it,

@@ -3,6 +3,7 @@
 mod batch;
 mod effect;
 mod later_sources;
+mod likeness;
 mod refit;
 mod surprise;
 mod unlearned;

@@ -11,8 +11,15 @@ const NAMED_COLUMNS: usize = 10;
 const LISTED_COLUMNS: usize = 40;
 
 impl FittedModel {
-    /// Warns if a fit on all rows would have learned more from `data`, of which these rows are `labelled`.
-    pub(super) fn warn_of_unlearned(&self, data: &Dataset<'_>, labelled: &[usize], run: &Run) -> Result<()> {
+    /// Warns if a fit on all rows would have learned more from `data`, of which these rows are `labelled`. They kept
+    /// this `share` of their weight.
+    pub(super) fn warn_of_unlearned(
+        &self,
+        data: &Dataset<'_>,
+        labelled: &[usize],
+        share: f64,
+        run: &Run,
+    ) -> Result<()> {
         let mut unlearned = self.preprocessor().news_in_words(data.inputs, labelled)?;
         if unlearned.len() > NAMED_COLUMNS {
             let more = unlearned.len() - NAMED_COLUMNS;
@@ -27,6 +34,8 @@ impl FittedModel {
             unlearned = vec!["any of these rows, since it is an encoder alone".into()];
         } else if !labelled.is_empty() && !self.learns_without_rows() {
             unlearned.push("any of these labels, since all its tasks have one pooled model".into());
+        } else if share < 0.5 {
+            unlearned.push("most of these labels, since their rows are unlike those of its fit".into());
         } else if !labelled.is_empty() && self.growth.have_labels_grown() && !is_untuned {
             let count = self.growth.labels_since_search;
             let what =

@@ -47,6 +47,8 @@ impl FittedModel {
         } else if !self.can_code(data.labels) {
             check_not_wild(&held, data.labels)?;
             renews = true;
+        } else if self.tasks().is_none() {
+            check_not_wild(&held, data.labels)?;
         }
         if !renews && !earlier.growth.is_due_for_search(&counts) {
             earlier.growth.add_surprise(self.surprise(data, tasks, &changes, run)?);
@@ -88,7 +90,7 @@ impl FittedModel {
 
 /// Refuses `new` labels that a fit on all the `held` rows, which include them, would refuse as wild.
 fn check_not_wild(held: &HeldRows, new: Option<&Labels>) -> Result<()> {
-    let Some(Labels::Numbers(all)) = &held.rows.labels else { return Ok(()) };
+    let (Some(Labels::Numbers(all)), Some(_)) = (&held.rows.labels, new) else { return Ok(()) };
     LabelSample::of(all, Some(&held.rows.task))?.bounds().map_or(Ok(()), |bounds| bounds.check(new))
 }
 

@@ -2,7 +2,9 @@
 //! or without tasks to [one effect](super::effect).
 
 use super::labelled_rows;
-use crate::data::natural_order;
+use crate::data::limits::GROUP_ROWS;
+use crate::data::{Labels, TargetCoding, natural_order};
+use crate::features::{LabelBounds, LabelSample};
 use crate::fit::Dataset;
 use crate::fit::tasks::BATCH_TASKS;
 use crate::model::{FittedModel, Growth, Parts, TaskPart};
@@ -22,24 +24,40 @@ impl FittedModel {
         let mut model = self.clone();
         model.widen_coding(data.labels)?;
         model.growth.add_labels(labelled.len());
+        let mut kept_share = 1.0;
         if let Parts::Tasks(tasks) = &mut model.parts {
             tasks.add_rows(data, &mut model.growth, model.reliability.errors.as_ref(), run)?;
         } else {
             model.preprocessor().bind(data.inputs)?;
             if !labelled.is_empty() {
-                model.add_to_effect(data, &labelled, run)?;
+                model.check_not_wild_for_effect(data.labels)?;
+                kept_share = model.add_to_effect(data, &labelled, run)?;
             }
         }
         if !labelled.is_empty() && model.learns_without_rows() {
             model.drop_scores();
         }
-        model.warn_of_unlearned(data, &labelled, run)?;
+        model.warn_of_unlearned(data, &labelled, kept_share, run)?;
         model.extend_profile(data, run)?;
         Ok(model)
     }
 
     pub(super) fn learns_without_rows(&self) -> bool {
         self.coding().is_ok() && self.tasks().is_none_or(TaskPart::learns_without_rows)
+    }
+
+    /// Refuses a label that is wild beside the earlier ones, unless it is regular among the new `labels`.
+    fn check_not_wild_for_effect(&self, labels: Option<&Labels>) -> Result<()> {
+        let (Ok(TargetCoding::Numbers { mean, scale, .. }), Some(Labels::Numbers(numbers))) =
+            (self.coding(), labels)
+        else {
+            return Ok(());
+        };
+        let refusal = LabelBounds::of_regular(*mean, *scale).check(labels);
+        if refusal.is_ok() || numbers.iter().filter(|label| !label.is_nan()).count() < GROUP_ROWS {
+            return refusal;
+        }
+        LabelSample::of(numbers, None)?.bounds().map_or(Ok(()), |bounds| bounds.check(labels))
     }
 
     /// The earlier label of such a row is in sums that cannot give it back.

@@ -88,6 +88,7 @@ fn side_model(old: old::SideModel) -> Result<FittedModel> {
         losses: old.losses.restore(),
         has_effect: false,
         label_totals: Vec::new(),
+        latest_label: None,
     };
     let model = FittedModel { search: old.search.restore(), ..FittedModel::new(Parts::Single(single)) };
     model.validate().map(|()| model)

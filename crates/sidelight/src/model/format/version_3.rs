@@ -39,6 +39,9 @@ struct Labels {
     /// Without tasks: the total weight of each class, or of all numbers.
     #[serde(default)]
     totals: Vec<f64>,
+    /// Without tasks, if labels fade: the time of the latest one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    latest: Option<f64>,
     /// With tasks.
     weighing: Option<Weighing>,
 }
@@ -137,6 +140,7 @@ impl Model {
         let labels = model.coding().ok().map(|coding| Labels {
             coding: Stored::store(coding),
             totals: model.single().map_or_else(Vec::new, |single| single.label_totals.clone()),
+            latest: model.single().and_then(|single| single.latest_label),
             weighing: model.tasks().map(|tasks| Weighing::of(&tasks.shared.reader)),
         });
         let has_updates =
@@ -171,6 +175,7 @@ impl Model {
         let parts = match (record.options, tasks) {
             (Options::Side { given, recipe }, None) => {
                 check_part(graph.representation.is_none() && graph.sparse.is_none(), "predictors")?;
+                let latest_label = labels.as_ref().and_then(|labels| labels.latest);
                 let (coding, totals) = labels.map(|labels| (labels.coding, labels.totals)).unzip();
                 Parts::Single(SinglePart {
                     preprocessor: columns.restore(),
@@ -183,6 +188,7 @@ impl Model {
                     losses: record.losses.restore(),
                     has_effect: graph.has_effect,
                     label_totals: totals.unwrap_or_default(),
+                    latest_label,
                 })
             }
             (Options::Tasks { given }, Some(tasks)) => {

@@ -37,26 +37,35 @@ pub enum Aim {
 /// What the last pass gives.
 #[expect(clippy::large_enum_variant, reason = "a program holds few models")]
 pub enum Outcome {
+    /// Of a fit.
     Model(FittedModel),
+    /// Of a choice of tasks.
     Plan(TaskPlan),
 }
 
 /// The work on each shard. It can travel to another process.
 #[derive(Serialize, Deserialize)]
 pub enum Pass {
+    /// Counts each task's rows, and takes the columns' statistics.
     Count,
+    /// Draws the rows of the sampled tasks.
     Sample(Box<Sampler>),
     /// With about the number of values in the pieces of the tasks that span shards.
     Serve(Box<SharedFit>, usize),
+    /// Draws the rows of a table without tasks.
     SampleTable(TableLimit),
 }
 
 /// What a pass found in one or more shards.
 #[derive(Serialize, Deserialize)]
 pub enum Found {
+    /// By [`Pass::Count`].
     Counts(Box<TaskCounts>),
+    /// By [`Pass::Sample`].
     Sample(Box<SampledRows>),
+    /// By [`Pass::Serve`].
     Models(Vec<TaskModels>),
+    /// By [`Pass::SampleTable`].
     Table(Box<TableSample>),
 }
 
@@ -227,6 +236,7 @@ impl Found {
 }
 
 impl Outcome {
+    /// The model, or an error if it is a plan.
     pub fn into_model(self) -> Result<FittedModel> {
         match self {
             Self::Model(model) => Ok(model),
@@ -234,6 +244,7 @@ impl Outcome {
         }
     }
 
+    /// The plan, or an error if it is a model.
     pub fn into_plan(self) -> Result<TaskPlan> {
         match self {
             Self::Plan(plan) => Ok(plan),

@@ -7,12 +7,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::holding::{lists_pairs, pairs_successors};
-use super::{Coded, Dataset};
+use super::{Coded, CountedRows, Dataset};
 use crate::data::{Table, row_key, text_key, value_key};
 use crate::model::FittedModel;
 use crate::search::SideOptions;
 use crate::tasks::HeldRows;
-use crate::{Error, Result, Run};
+use crate::{Result, Run};
 
 /// The most cells of inputs and side data that are sampled: a gigabyte in single precision. That is eleven times the
 /// largest table of the benchmarks, a million rows of 24 columns, and more than 80,000 colour images of 32 by 32 pixels.
@@ -190,12 +190,9 @@ impl TableSample {
             ));
         }
         let details = &self.rows.details;
-        let mut model = fit(&self.data(), &details.ids).map_err(|error| match error {
-            Error::Cell { column, row, problem } => {
-                Error::Cell { column, row: details.positions[row] as usize, problem }
-            }
-            other => other,
-        })?;
+        let positions = || details.positions.iter().map(|&row| row as usize).collect();
+        let mut model =
+            fit(&self.data(), &details.ids).map_err(|error| CountedRows::at(positions()).in_table(error))?;
         if self.first_left_out.is_some() {
             model.profile.iter_mut().for_each(|profile| profile.rows = self.rows.seen as usize);
             // Its positions are those of the sample.

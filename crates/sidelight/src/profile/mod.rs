@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 pub use alarms::FarRows;
 pub use background::{Background, FeatureRows};
-pub use column::{ColumnProfile, Sizes, Tally, share_between};
+pub use column::{ColumnProfile, Sizes, Tally, rounded, share_between};
 pub use comparison::{Change, NewRows, RARE};
 pub use edges::{Edges, WayOut};
 pub use extent::{Extent, Origin};

@@ -2,6 +2,7 @@
 
 use crate::learners::TrainingRows;
 use crate::linear::{RidgePath, squared_distance};
+use crate::side::pick;
 use crate::tasks::{Features, HalfLife, fade};
 use crate::uncertainty::mean_and_error;
 use crate::{Result, Run};
@@ -61,9 +62,7 @@ pub fn choose_half_life(
     let features = &rows.sample.features;
     let is_open = wanted == HalfLife::Auto && features.columns() <= Features::MAX_WIDTH;
     let Some(times) = rows.sample.time.as_deref().filter(|_| is_open) else { return Ok(wanted.given()) };
-    let labelled = rows.target.labelled();
-    let drawn = run.random("half-life").sample(labelled.len(), MAX_ROWS);
-    let labelled: Vec<usize> = drawn.into_iter().map(|place| labelled[place]).collect();
+    let labelled = pick(&rows.target.labelled(), MAX_ROWS, &mut run.random("half-life"));
     let Some(timeline) = Timeline::of(labelled.iter().map(|&row| times[row])) else { return Ok(None) };
     let (earlier, later): (Vec<usize>, Vec<usize>) =
         labelled.into_iter().partition(|&row| times[row] <= timeline.cutoff);

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::data::Scoring;
+use crate::profile::rounded;
 use crate::side::Uses;
 
 /// What "auto" tried and chose.
@@ -41,7 +42,7 @@ impl Search {
     /// Says how fast labels fade, if they do.
     pub(crate) fn note_half_life(&mut self, half_life: Option<f64>) {
         if let Some(half_life) = half_life {
-            let shown = format!("{half_life:.1e}").parse().unwrap_or(half_life);
+            let shown = rounded(half_life, 2);
             self.reason += &format!(" Labels have a half-life of {shown}.");
         }
     }

@@ -39,7 +39,7 @@ pub fn try_all<K: PartialEq + Sync, S: Clone + Sync, T: Send>(
         let shared = shared.transpose().map_err(Arc::new);
         map_blocks(family.len(), 1, |place| {
             let position = family[place.start];
-            let own = run_of(family[place.start]);
+            let own = run_of(position);
             let outcome = shared.clone().and_then(|shared| {
                 own.check().and_then(|()| attempt(position, shared, &own)).map_err(Arc::new)
             });

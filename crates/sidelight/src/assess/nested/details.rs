@@ -11,6 +11,7 @@ use crate::matrix::Matrix;
 use crate::model::SideModel;
 use crate::search::{Member, PooledInputs, SideOptions, Uses};
 use crate::side::Problem;
+use crate::side::pick;
 use crate::{Result, Run};
 
 /// Side columns are tried in at most this many runs.
@@ -63,8 +64,8 @@ pub fn scores_with_half(
     for (place, fold) in inputs.split.folds.iter().enumerate() {
         let target = inputs.rows.target.hiding(&fold.withheld);
         let labelled = target.labelled();
-        let hidden = run.random("half").fork(place as u64).sample(labelled.len(), labelled.len() / 2);
-        targets.push(target.hiding(&hidden.into_iter().map(|at| labelled[at]).collect::<Vec<_>>()));
+        let hidden = pick(&labelled, labelled.len() / 2, &mut run.random("half").fork(place as u64));
+        targets.push(target.hiding(&hidden));
     }
     arm.scores_from(&targets, run)
 }
@@ -153,11 +154,8 @@ pub fn projection(
     let target = &inputs.rows.target;
     let mut random = run.random("projection");
     let (labelled, others): (Vec<_>, Vec<_>) = (0..target.rows()).partition(|&row| target.is_labelled(row));
-    let mut rows: Vec<usize> =
-        random.sample(others.len(), PROJECTED_ROWS * 2 / 3).into_iter().map(|at| others[at]).collect();
-    rows.extend(
-        random.sample(labelled.len(), PROJECTED_ROWS - rows.len()).into_iter().map(|at| labelled[at]),
-    );
+    let mut rows = pick(&others, PROJECTED_ROWS * 2 / 3, &mut random);
+    rows.extend(pick(&labelled, PROJECTED_ROWS - rows.len(), &mut random));
     let mut features = inputs.rows.sample.features.take_rows(&rows);
     if let Some((learned, sparse)) =
         model.preprocessor().learned.as_ref().zip(inputs.rows.sample.sparse.as_ref())

@@ -139,8 +139,7 @@ impl TaskCounts {
         let mut counts = vec![Counts::default(); ids.levels().len()];
         for (row, &task) in ids.codes().iter().enumerate() {
             counts[task as usize].rows += 1;
-            counts[task as usize].labels +=
-                usize::from(data.labels.is_some_and(|labels| labels.is_given(row)));
+            counts[task as usize].labels += usize::from(data.is_labelled(row));
         }
         for (id, unheld) in data.unheld.into_iter().flatten() {
             let key = value_key(id);
@@ -148,11 +147,10 @@ impl TaskCounts {
                 counts[task].rows += unheld;
             }
         }
-        let labelled =
-            (0..data.inputs.rows()).filter(|&row| data.labels.is_some_and(|labels| labels.is_given(row)));
+        let labelled = (0..data.inputs.rows()).filter(|&row| data.is_labelled(row));
         let groups = data.groups.map(|groups| groups.inside(&ids));
         Ok(Self {
-            weight: labelled.map(|row| data.sample_weight.map_or(1.0, |all| all[row])).sum(),
+            weight: labelled.map(|row| data.label_weight(row)).sum(),
             has_time: data.time.is_some(),
             has_episodes: data.sequence.is_some(),
             statistics: Statistics::of(data.inputs, Some(&ids), data.labels, groups.as_ref())?,

@@ -146,7 +146,7 @@ impl FittedModel {
 
 /// The positions of the rows that have a label.
 fn labelled_rows(data: &Dataset<'_>) -> Vec<usize> {
-    (0..data.inputs.rows()).filter(|&row| data.labels.is_some_and(|labels| labels.is_given(row))).collect()
+    (0..data.inputs.rows()).filter(|&row| data.is_labelled(row)).collect()
 }
 
 fn has_negative(labels: Option<&Labels>) -> bool {

@@ -171,7 +171,7 @@ fn reader(old: old::Reader, tasks: &[String]) -> Result<Reader> {
     };
     reader.check()?;
     // An encoder that side data gave had seen that of every task.
-    if reader.leading < reader.width() {
+    if reader.has_side_columns() {
         reader.side_tasks = tasks.to_vec();
     }
     Ok(reader)

@@ -19,7 +19,7 @@ use crate::search::Outcome;
 use crate::search::calibration::uninformed_scores;
 use crate::search::candidates::Listed;
 use crate::search::trials::try_all;
-use crate::side::{Labeller, Pattern, PatternKind, Problem};
+use crate::side::{Labeller, Pattern, PatternKind, Problem, pick};
 use crate::{Error, Result, Run};
 
 /// A head stops gaining from more rows at about this many for each kernel feature or unit.
@@ -58,7 +58,7 @@ pub fn try_members<'a, 'p, T: Send>(
         |part, run| learn_representation(part, inputs, options, &run_of(part, run)).map(Arc::new),
         |position, representation, run| {
             let member = &members[position];
-            let run = run_of(&members[position], run);
+            let run = run_of(member, run);
             work(PooledCandidate::new(member, representation, inputs, options, &run)?, &run)
         },
     )
@@ -159,9 +159,7 @@ impl<'a, 'p> PooledCandidate<'a, 'p> {
         let mut rows = whole_target.labelled();
         // Features wider than the inputs would take more memory than the inputs do.
         if encoder.width() > 2 * whole.features.columns() {
-            let kept =
-                run.random("head rows").sample(rows.len(), ROWS_PER_FEATURE * encoder.width().max(250));
-            rows = kept.into_iter().map(|position| rows[position]).collect();
+            rows = pick(&rows, ROWS_PER_FEATURE * encoder.width().max(250), &mut run.random("head rows"));
         }
         let weights: Vec<f32> = rows.iter().map(|&row| whole.label_weight(row)).collect();
         let features = whole.features.take_rows(&rows);

@@ -33,7 +33,6 @@ const PROBED_TASKS: usize = 48;
 const SEPARATED: f32 = 1.9;
 
 /// The features in which a classifier tells two tasks apart.
-
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Expansion {

@@ -138,7 +138,7 @@ impl FirstFit {
 /// The features themselves, or their leading components. An encoder's outputs are left out, since they may have seen the side
 /// data of tasks that will be held out.
 fn linear_basis(reader: &Reader, centring: &Centring, tasks: &[Task], run: &Run) -> Result<Basis> {
-    let features = Features { without_side: reader.leading < reader.width(), ..Features::default() };
+    let features = Features { without_side: reader.has_side_columns(), ..Features::default() };
     let basis = Basis::fit(features, reader, centring, tasks, run)?;
     if basis.width() <= MAX_FEATURES {
         return Ok(basis);

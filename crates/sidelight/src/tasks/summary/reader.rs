@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::far_values::replace_far_values;
 use super::samples::{Piece, take_runs};
 use super::{History, Labelled, Level, Samples, Task, scrambled};
-use crate::data::{IdColumn, TargetCoding, limits, natural_order};
+use crate::data::{IdColumn, TargetCoding, limits};
 use crate::encoder::FittedEncoder;
 use crate::features::Preprocessor;
 use crate::likelihood::{Family, compact};
@@ -52,17 +52,14 @@ impl Reader {
     pub fn new(preprocessor: Preprocessor, encoder: FittedEncoder, run: &Run) -> Self {
         let leading = encoder.width();
         let seed = run.random("rows").next_u64();
-        let max_rows = usize::MAX;
-        let max_labels = usize::MAX;
-        let class_weights = Tensor::default();
         Self {
             preprocessor,
             encoder,
             leading,
             coding: None,
-            class_weights,
-            max_rows,
-            max_labels,
+            class_weights: Tensor::default(),
+            max_rows: usize::MAX,
+            max_labels: usize::MAX,
             seed,
             side_tasks: Vec::new(),
             fitted_on_these_rows: false,
@@ -95,7 +92,7 @@ impl Reader {
 
     /// Whether the encoder has learned from this task's side data.
     pub fn has_seen_side_of(&self, task: &str) -> bool {
-        self.side_tasks.binary_search_by(|seen| natural_order(seen, task)).is_ok()
+        super::position_among(&self.side_tasks, task).is_some()
     }
 
     /// The scores that a model gives for a row: one for each class, or one for two classes or a number.

@@ -38,7 +38,7 @@ impl Basis {
         tasks: &[Task],
         run: &Run,
     ) -> Result<Self> {
-        let plain = features.without_side && reader.leading < reader.width();
+        let plain = features.without_side && reader.has_side_columns();
         let columns = if plain { reader.leading..reader.width() } else { 0..reader.leading };
         let mut steps =
             Vec::from_iter((columns.len() < reader.width()).then(|| FittedEncoder::Columns(columns.clone())));

@@ -60,15 +60,13 @@ impl Study {
 
     /// The table, yet to be read; the options of the model that the flags name; and its fitted encoder, if any.
     pub fn prepare(&self, terminal: &Terminal) -> Result<(Training, Options, Option<SideModel>)> {
+        let add_relations = |patterns: &mut Option<Vec<Pattern>>| {
+            self.relations.fill(patterns, self.roles.row_id.as_deref(), &self.reading, &terminal.run)
+        };
         if self.roles.task.is_some() {
             let (mut options, encoder) = self.learning.task_options()?;
             self.transferring.fill(&mut options);
-            self.relations.fill(
-                &mut options.pattern,
-                self.roles.row_id.as_deref(),
-                &self.reading,
-                &terminal.run,
-            )?;
+            add_relations(&mut options.pattern)?;
             options.check()?;
             let table = self.open(&mut options.pattern, terminal)?;
             return Ok((table, Options::Tasks(options.into()), encoder));
@@ -79,12 +77,7 @@ impl Study {
             ));
         }
         let mut options = self.learning.side_options()?;
-        self.relations.fill(
-            &mut options.pattern,
-            self.roles.row_id.as_deref(),
-            &self.reading,
-            &terminal.run,
-        )?;
+        add_relations(&mut options.pattern)?;
         options.check()?;
         let table = self.open(&mut options.pattern, terminal)?;
         Ok((table, Options::Side(options.into()), None))

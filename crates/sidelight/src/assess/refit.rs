@@ -7,7 +7,7 @@ use super::options::as_scores;
 use super::placebo::shuffled;
 use super::study::{ArmScores, Study};
 use super::{Role, Subject};
-use crate::data::{Categories, Labels, Table, TargetCoding};
+use crate::data::{Categories, Labels, TargetCoding};
 use crate::fit::Dataset;
 use crate::matrix::Matrix;
 use crate::model::{Predictions, Serving};
@@ -49,8 +49,7 @@ impl Study<'_> {
     fn score_fold(&self, arm: &Arm, data: &Dataset<'_>, fold: &TableFold, run: &Run) -> Result<Matrix> {
         let is_hidden = |row: usize| fold.hidden[row];
         let labels = data.labels.map(|labels| labels.hiding(is_hidden));
-        let all_columns = |side: &Table<'_>| (0..side.columns()).collect::<Vec<_>>();
-        let side = data.side.map(|side| side.take_columns_hiding(&all_columns(side), is_hidden));
+        let side = data.side.map(|side| side.hiding(is_hidden));
         let mut seen = data.labels(labels.as_ref()).side(side.as_ref()).row_id(None);
 
         // Later rows do not exist yet, so not even their inputs count.

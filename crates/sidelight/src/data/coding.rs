@@ -53,6 +53,11 @@ impl Units {
             _ => number,
         }
     }
+
+    /// The number that is predicted for this standardised `mean`.
+    pub fn predicted(self, mean: f32) -> f64 {
+        self.kept_positive(self.restored(mean.into()))
+    }
 }
 
 impl TargetCoding {
@@ -148,7 +153,7 @@ impl TargetCoding {
         let units = self.units();
         let mut mean = [score];
         self.likelihood().link().invert(&mut mean);
-        units.kept_positive(units.restored(mean[0].into()))
+        units.predicted(mean[0])
     }
 
     /// The mean slope of [`number`](Self::number) between two scores.

@@ -451,6 +451,11 @@ impl Table<'_> {
         self.take_columns_hiding(columns, |_| false)
     }
 
+    /// A copy with every value of the `hidden` rows missing.
+    pub(crate) fn hiding(&self, hidden: impl Fn(usize) -> bool) -> Table<'static> {
+        self.take_columns_hiding(&(0..self.columns()).collect::<Vec<_>>(), hidden)
+    }
+
     /// As [`take_columns`](Self::take_columns), with every value of the `hidden` rows missing.
     pub fn take_columns_hiding(&self, columns: &[usize], hidden: impl Fn(usize) -> bool) -> Table<'static> {
         let copy = |&column: &usize| {

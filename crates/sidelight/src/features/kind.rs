@@ -170,6 +170,11 @@ pub trait Kind: Send + Sync {
     /// Returns true if a code that was read from a file can be used without a panic.
     fn is_valid(&self) -> bool;
 
+    /// The same, with the check that all kinds share.
+    fn is_sound(&self) -> bool {
+        self.is_valid() && self.missing_share().is_none_or(|share| (0.0..=1.0).contains(&share))
+    }
+
     /// Returns true if it stores levels or terms that the rows had.
     fn stores_values(&self) -> bool {
         false

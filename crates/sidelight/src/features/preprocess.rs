@@ -373,10 +373,7 @@ impl Preprocessor {
 
     /// Checks a map read from a file.
     pub(crate) fn check(&self) -> Result<()> {
-        let is_valid = |code: &Code| {
-            code.is_valid() && code.missing_share().is_none_or(|share| (0.0..=1.0).contains(&share))
-        };
-        let sound = self.codes.iter().all(is_valid)
+        let sound = self.codes.iter().all(|code| code.is_sound())
             && (1..=2 * limits::COLUMNS).contains(&self.width())
             && (self.codes.len() == 1 || !self.codes.iter().any(|code| matches!(code, Code::Sparse(_))))
             && self.names().is_none_or(|names| names.len() == self.columns())

@@ -217,8 +217,7 @@ fn with_places_kept(counted: &Problem<'static>, data: &Dataset<'_>, weights: Vec
     let all = counted.take_rows(&sources);
     let is_stand_in = |row: usize| weights[row] == 0.0;
     let stand_ins: Vec<usize> = (0..weights.len()).filter(|&row| is_stand_in(row)).collect();
-    let blanked =
-        |side: &Table<'_>| side.take_columns_hiding(&(0..side.columns()).collect::<Vec<_>>(), is_stand_in);
+    let blanked = |side: &Table<'_>| side.hiding(is_stand_in);
     Problem {
         table_rows: None,
         target: all.target.as_ref().map(|target| Cow::Owned(target.hiding(&stand_ins))),

@@ -34,11 +34,11 @@ impl Holding {
         let reads_files = reader.preprocessor.reads_files();
         let has_sparse_side = side.is_some_and(|side| side.sparse().is_some());
         let patterns = || options.pattern.iter().flatten();
-        let encodes = has_encoder || reads_files || lists_pairs(patterns()) || has_sparse_side;
+        let encodes = has_encoder || reads_files || patterns().any(Pattern::lists_pairs) || has_sparse_side;
 
         let tasks: Vec<Counts> = counts.tasks.values().copied().collect();
         let cells = cells_per_row(&reader.preprocessor, reader.width(), side.filter(|_| !encodes));
-        let is_ordered = !encodes && (counts.has_episodes || pairs_successors(patterns()));
+        let is_ordered = !encodes && (counts.has_episodes || patterns().any(Pattern::pairs_successors));
         let allowance = Allowance::new(&tasks, cells, is_ordered, reader.seed);
         let fits = (allowance.is_affordable || options.retain_rows)
             && !(encodes && reader.width() > limits::COLUMNS);
@@ -89,7 +89,7 @@ impl FittedModel {
         let counts = self.count_labels(data)?;
         let Some(single) = self.single() else { return Ok(()) };
         // A saved model leaves listed pairs out, so it could not be fitted to them again.
-        if !holds_rows || lists_pairs(single.options.patterns()) {
+        if !holds_rows || single.options.patterns().any(Pattern::lists_pairs) {
             return Ok(());
         }
         let allowance = self.allowance(&[counts], data);
@@ -136,8 +136,8 @@ impl FittedModel {
     pub(super) fn is_ordered(&self, data: &Dataset<'_>) -> bool {
         data.sequence.is_some()
             || match &self.parts {
-                Parts::Single(single) => pairs_successors(single.options.patterns()),
-                Parts::Tasks(tasks) => pairs_successors(tasks.options.pattern.iter().flatten()),
+                Parts::Single(single) => single.options.patterns().any(Pattern::pairs_successors),
+                Parts::Tasks(tasks) => tasks.options.pattern.iter().flatten().any(Pattern::pairs_successors),
             }
     }
 
@@ -153,20 +153,6 @@ impl FittedModel {
 /// About the numbers that a held row takes, if these `inputs` give it a representation of this `width`.
 fn cells_per_row(inputs: &Preprocessor, width: usize, side: Option<&Table<'_>>) -> usize {
     width.max(inputs.cells_per_row()) + side.map_or(0, Table::cells_per_row)
-}
-
-/// Whether any of the `patterns` has a list of pairs of rows.
-pub(super) fn lists_pairs<'a>(mut patterns: impl Iterator<Item = &'a Pattern>) -> bool {
-    patterns.any(|pattern| {
-        let mut bare = pattern.clone();
-        bare.forget_pairs();
-        bare != *pattern
-    })
-}
-
-/// Whether any of the `patterns` pairs each row with the next.
-pub(super) fn pairs_successors<'a>(mut patterns: impl Iterator<Item = &'a Pattern>) -> bool {
-    patterns.any(Pattern::pairs_successors)
 }
 
 /// The labels of this many `rows` that have none, of the kind that `coding` takes.

@@ -6,11 +6,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::holding::{lists_pairs, pairs_successors};
 use super::{Coded, CountedRows, Dataset};
 use crate::data::{Table, row_key, text_key, value_key};
 use crate::model::FittedModel;
 use crate::search::SideOptions;
+use crate::side::Pattern;
 use crate::tasks::HeldRows;
 use crate::{Result, Run};
 
@@ -50,8 +50,8 @@ pub struct TableSample {
 impl TableLimit {
     pub fn new(options: &SideOptions) -> Self {
         // Listed pairs may name any row.
-        let cells = if lists_pairs(options.patterns()) { usize::MAX } else { MAX_CELLS };
-        Self { cells, pairs_successors: pairs_successors(options.patterns()) }
+        let cells = if options.patterns().any(Pattern::lists_pairs) { usize::MAX } else { MAX_CELLS };
+        Self { cells, pairs_successors: options.patterns().any(Pattern::pairs_successors) }
     }
 
     /// Whether the sample of this table is all of it.

@@ -75,7 +75,7 @@ impl Predictions {
             return Self::Classes { classes, probabilities: Shaped::of_matrix(means) };
         }
         let units = coding.units();
-        let number = |&mean: &f32| units.kept_positive(units.restored(mean.into()));
+        let number = |&mean: &f32| units.predicted(mean);
         Self::Numbers(means.values().iter().map(number).collect())
     }
 }

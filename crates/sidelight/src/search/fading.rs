@@ -60,7 +60,10 @@ pub fn choose_half_life(
     run: &Run,
 ) -> Result<Option<f64>> {
     let features = &rows.sample.features;
-    let is_open = wanted == HalfLife::Auto && features.columns() <= Features::MAX_WIDTH;
+    // Time within an episode does not say which labels are old.
+    let is_open = wanted == HalfLife::Auto
+        && rows.whole.sequence.is_none()
+        && features.columns() <= Features::MAX_WIDTH;
     let Some(times) = rows.sample.time.as_deref().filter(|_| is_open) else { return Ok(wanted.given()) };
     let labelled = pick(&rows.target.labelled(), MAX_ROWS, &mut run.random("half-life"));
     let Some(timeline) = Timeline::of(labelled.iter().map(|&row| times[row])) else { return Ok(None) };

@@ -182,10 +182,7 @@ impl Kind for VectorCode {
     }
 
     fn is_valid(&self) -> bool {
-        let is_valid = |code: &NumberCode| {
-            code.is_valid() && code.missing_share.is_none_or(|share| (0.0..=1.0).contains(&share))
-        };
-        !self.elements.is_empty() && self.channels > 0 && self.elements.iter().all(is_valid)
+        !self.elements.is_empty() && self.channels > 0 && self.elements.iter().all(Kind::is_sound)
     }
 
     fn graph_input(&self) -> GraphInput {

@@ -85,8 +85,7 @@ pub(super) fn fills_empty_column(held: &HeldRows, later: &Table<'_>) -> bool {
 
 /// This many empty `rows` with the columns of `table`.
 fn blank(table: &Table<'_>, rows: usize) -> Table<'static> {
-    let columns: Vec<usize> = (0..table.columns()).collect();
-    table.take_rows(&vec![0; rows]).take_columns_hiding(&columns, |_| true)
+    table.take_rows(&vec![0; rows]).hiding(|_| true)
 }
 
 /// The `labels`, with each class that the model knows in its own spelling.

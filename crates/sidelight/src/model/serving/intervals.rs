@@ -62,7 +62,7 @@ impl Serving<'_> {
                 .offsets(answers.scales[row], lost[row] + beyond + excess[self.task_of(row)])
                 .map(|offset| units.restored(f64::from(mean) + offset));
             let low = if units.floor.is_some() { low.max(0.0) } else { low };
-            let predicted = units.kept_positive(units.restored(mean.into()));
+            let predicted = units.predicted(mean);
             [low.min(predicted), high.max(predicted)]
         };
         Ok((0..self.rows.rows()).map(interval).collect())

@@ -43,11 +43,7 @@ impl<'a> PooledInputs<'a> {
         );
         let rows = TrainingRows::new(whole, options.effort, run)?;
         let all_labelled = structure(&rows, copies(&rows).as_ref()).hold_out(rows.target.labelled());
-        // Time within an episode does not say which labels are old.
-        let half_life = match whole.sequence {
-            Some(_) => options.half_life.given(),
-            None => choose_half_life(&rows, |row| row, options.half_life, run)?,
-        };
+        let half_life = choose_half_life(&rows, |row| row, options.half_life, run)?;
         Ok(Self::of(rows, all_labelled, half_life))
     }
 

@@ -84,12 +84,8 @@ impl<'a> PooledSearch<'a> {
         work: &'a PooledWork,
         run: &Run,
     ) -> Result<Self> {
-        let half_life = if problem.sequence.is_some() {
-            options.half_life.given()
-        } else {
-            let cluster = |row: usize| if rows.by_task() { rows.tasks[row] as usize } else { row };
-            choose_half_life(&rows.training_rows(problem), cluster, options.half_life, run)?
-        };
+        let cluster = |row: usize| if rows.by_task() { rows.tasks[row] as usize } else { row };
+        let half_life = choose_half_life(&rows.training_rows(problem), cluster, options.half_life, run)?;
         let inputs_hiding = |all_labelled: Fold| {
             let mut inputs = PooledInputs::of(rows.training_rows(problem), all_labelled, half_life);
             inputs.serves_other_tasks = true;

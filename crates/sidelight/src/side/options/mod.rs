@@ -151,10 +151,16 @@ impl Pattern {
         }
     }
 
+    /// Whether it has a list of pairs of rows.
+    pub(crate) fn lists_pairs(&self) -> bool {
+        let PatternKind::Similarity(options) = &self.kind else { return false };
+        !(options.similar.is_empty() && options.dissimilar.is_empty())
+    }
+
     /// Drops the listed pairs, which are side data.
     pub(crate) fn forget_pairs(&mut self) {
-        if let PatternKind::Similarity(options) = &mut self.kind
-            && !(options.similar.is_empty() && options.dissimilar.is_empty())
+        if self.lists_pairs()
+            && let PatternKind::Similarity(options) = &mut self.kind
         {
             options.source = kinds::PairSource::Listed;
             options.similar.clear();

@@ -25,7 +25,7 @@ pub use result::{
 use self::arms::{ModelOptions, side_arms, transfer_arms};
 use self::folds::{AssessedRows, as_asked};
 use self::study::Study;
-use crate::fit::{Coded, Dataset, Goal, Passes, Sampler, TaskCounts};
+use crate::fit::{Coded, Dataset, Found, Goal, Passes, Sampler, TaskCounts};
 use crate::search::{Occasion, PooledInputs, SideOptions, search_pooled};
 use crate::tasks::TaskOptions;
 use crate::uncertainty::Holdout;
@@ -139,7 +139,9 @@ fn assess_counted_tasks(
              would be held out; give the side data in place of the encoder, or fit that on other tasks"
     );
     let raw = sampler.sample(data, 0)?;
-    let model = Passes::from_sampler(sampler.clone(), Occasion::Fit).over_table(data, run)?.into_model()?;
+    let mut passes = Passes::from_sampler(sampler.clone(), Occasion::Fit);
+    passes.advance(Found::Sample(raw.clone().into()), run)?;
+    let model = passes.over_table(data, run)?.into_model()?;
 
     let coding = sampler.reader.coding.as_ref().ok_or_else(no_labels)?;
     let ids = sampler.spellings.task_ids(data.task, data.inputs.rows())?;

@@ -50,15 +50,14 @@ impl Study<'_> {
         let is_hidden = |row: usize| fold.hidden[row];
         let labels = data.labels.map(|labels| labels.hiding(is_hidden));
         let side = data.side.map(|side| side.hiding(is_hidden));
-        let mut seen = data.labels(labels.as_ref()).side(side.as_ref()).row_id(None);
+        let seen = data.labels(labels.as_ref()).side(side.as_ref()).row_id(None);
 
         // Later rows do not exist yet, so not even their inputs count.
         let weight =
             |row: usize| if is_hidden(row) { 0.0 } else { data.sample_weight.map_or(1.0, |all| all[row]) };
-        let of_the_past: Vec<f64> = (0..fold.hidden.len()).map(weight).collect();
-        if self.rows.holdout == Holdout::Later {
-            seen = seen.sample_weight(&of_the_past[..]);
-        }
+        let of_the_past: Option<Vec<f64>> =
+            (self.rows.holdout == Holdout::Later).then(|| (0..fold.hidden.len()).map(weight).collect());
+        let seen = seen.sample_weight(of_the_past.as_deref().or(data.sample_weight));
         let model = arm.options.fit(&seen, run)?;
         let rows = data.inputs.take_rows(&fold.scored);
         let tasks = data.task.map(|ids| ids.take_rows(&fold.scored));

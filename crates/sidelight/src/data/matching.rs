@@ -169,11 +169,18 @@ fn all_places(table: &Table<'_>) -> Vec<Place> {
 /// A table with a column from each of the `sources`.
 fn assembled(table: &Table<'_>, sources: &[Source], names: Option<&[String]>) -> Result<Table<'static>> {
     let mut is_checked = vec![false; table.columns()];
-    let mut numbers = |Place { column, element }: Place| -> Result<Vec<f64>> {
-        if !std::mem::replace(&mut is_checked[column], true) {
-            check_can_be_rearranged(table, Place { column, element })?;
+    // The numbers at the `places`, row by row.
+    let mut numbers = |places: &[Place]| -> Result<Vec<f64>> {
+        for &place in places {
+            if !std::mem::replace(&mut is_checked[place.column], true) {
+                check_can_be_rearranged(table, place)?;
+            }
         }
-        Ok((0..table.rows()).map(|row| table.element(row, column, element)).collect())
+        let mut values = Vec::with_capacity(table.rows() * places.len());
+        for row in 0..table.rows() {
+            values.extend(places.iter().map(|place| table.element(row, place.column, place.element)));
+        }
+        Ok(values)
     };
     let mut columns = Vec::new();
     for source in sources {
@@ -181,11 +188,9 @@ fn assembled(table: &Table<'_>, sources: &[Source], names: Option<&[String]>) ->
             &Source::One(Place { column, element: None }) => {
                 table.copy_column(column, (0..table.rows()).map(Some))
             }
-            &Source::One(place) => numbers(place)?.into(),
+            &Source::One(place) => numbers(&[place])?.into(),
             Source::Elements(places) => {
-                let elements = places.iter().map(|&place| numbers(place)).collect::<Result<Vec<_>>>()?;
-                let cell = |row: usize| Some(elements.iter().map(|values| values[row]).collect::<Vec<f64>>());
-                Column::from(Arrays::from_rows((0..table.rows()).map(cell)))
+                Column::from(Arrays::from_f64(numbers(places)?, &vec![places.len(); table.rows()])?)
             }
         });
     }

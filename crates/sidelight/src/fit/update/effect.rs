@@ -10,6 +10,7 @@
 use super::likeness::likeness;
 use crate::data::limits::GROUP_ROWS;
 use crate::data::{TargetCoding, folds};
+use crate::features::Bound;
 use crate::fit::Dataset;
 use crate::likelihood::Family;
 use crate::linear::{Affine, argmax, column_means, dot, ridge};
@@ -40,17 +41,22 @@ struct Batch {
 }
 
 impl FittedModel {
-    /// Adds the `labelled` rows of `data` to the effect of a model without tasks.
+    /// Adds the `labelled` rows of `data`, whose inputs are `bound`, to the effect of a model without tasks.
     ///
     /// Returns the mean share of their weight that they kept for being [like the rows of the fit](super::likeness).
-    pub(super) fn add_to_effect(&mut self, data: &Dataset<'_>, labelled: &[usize], run: &Run) -> Result<f64> {
+    pub(super) fn add_to_effect(
+        &mut self,
+        data: &Dataset<'_>,
+        bound: &Bound<'_>,
+        labelled: &[usize],
+        run: &Run,
+    ) -> Result<f64> {
         let (Some(labels), Some(single), Ok(coding)) = (data.labels, self.single(), self.coding()) else {
             return Ok(1.0);
         };
         let inputs = self.preprocessor();
-        let bound = inputs.bind(data.inputs)?;
         let features = bound.features(labelled.len(), |at| labelled[at])?;
-        let likeness = likeness(inputs, &bound, labelled, &features)?;
+        let likeness = likeness(inputs, bound, labelled, &features)?;
         let kept_share = likeness.iter().sum::<f64>() / labelled.len() as f64;
 
         let mut totals = self.earlier_totals(coding);

@@ -28,10 +28,10 @@ impl FittedModel {
         if let Parts::Tasks(tasks) = &mut model.parts {
             tasks.add_rows(data, &mut model.growth, model.reliability.errors.as_ref(), run)?;
         } else {
-            model.preprocessor().bind(data.inputs)?;
+            let bound = self.preprocessor().bind(data.inputs)?;
             if !labelled.is_empty() {
                 model.check_not_wild_for_effect(data.labels)?;
-                kept_share = model.add_to_effect(data, &labelled, run)?;
+                kept_share = model.add_to_effect(data, &bound, &labelled, run)?;
             }
         }
         if !labelled.is_empty() && model.learns_without_rows() {

@@ -107,9 +107,8 @@ fn search_members(
     let mut pooled =
         PooledSearch::new(&rows, &problem, table.size, pooled_options(options, given, reader), work, run)?;
 
-    let labelled = sample.labelled();
     let final_cache = |blend: &TaskBlend| {
-        let faded = Labelled::faded(&labelled, blend.half_life);
+        let faded = Labelled::faded(sample.labelled(), blend.half_life);
         FeatureCache::new(reader, &compared.centring, sample, faded, options, Default::default())
     };
     let fit = |choice: Choice, cache: &FeatureCache<'_>, pooled: &PooledSearch<'_>| -> Result<ChosenTasks> {
@@ -143,7 +142,8 @@ fn search_members(
     let choice = search.choose(table, compared, occasion)?;
 
     // The features of the search serve the model too, if they are of all labelled rows with their final weights.
-    let all_labels: usize = labelled.iter().map(|task| task.inputs.rows()).sum();
+    let labelled = sample.tasks.iter().filter_map(|task| task.labelled.as_ref());
+    let all_labels: usize = labelled.map(|task| task.inputs.rows()).sum();
     if rereads.is_empty()
         && folds.labels() == all_labels
         && !reader.has_time

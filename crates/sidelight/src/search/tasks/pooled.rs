@@ -41,7 +41,9 @@ impl<T: Clone> ByMember<T> {
 
     /// Those of the `members` that it lacks.
     fn lacking(&self, members: &[Member]) -> Vec<Member> {
-        members.iter().filter(|member| self.get(member).is_none()).cloned().collect()
+        let known = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let is_known = |member: &Member| known.iter().any(|(other, _)| other.is_same_model(member));
+        members.iter().filter(|member| !is_known(member)).cloned().collect()
     }
 }
 

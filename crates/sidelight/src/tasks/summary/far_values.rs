@@ -18,10 +18,10 @@ pub fn replace_far_values(rows: &mut Matrix) -> Vec<(usize, f32)> {
         return losses;
     }
     for column in 0..rows.columns() {
-        let mut values: Vec<f32> = rows.iter_rows().map(|row| row[column]).collect();
-        if !values.iter().any(|value| value.abs() > FAR) {
+        if !rows.iter_rows().any(|row| row[column].abs() > FAR) {
             continue;
         }
+        let mut values: Vec<f32> = rows.iter_rows().map(|row| row[column]).collect();
         let median = *values.select_nth_unstable_by(rows.rows() / 2, f32::total_cmp).1;
         let far_rows: Vec<usize> =
             (0..rows.rows()).filter(|&row| (rows[(row, column)] - median).abs() > FAR).collect();

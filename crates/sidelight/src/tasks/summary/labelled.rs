@@ -75,21 +75,21 @@ impl Labelled {
     /// These `tasks`, with each label's weight halved for each `half_life` by which it precedes the latest label.
     ///
     /// The weights are then scaled to their earlier total.
-    pub fn faded(tasks: &[Self], half_life: Option<f64>) -> Vec<Self> {
-        let mut faded = tasks.to_vec();
+    pub fn faded(mut tasks: Vec<Self>, half_life: Option<f64>) -> Vec<Self> {
         if half_life.is_none() {
-            return faded;
-        }
-        let now = tasks.iter().map(Self::latest_counted_time).fold(f64::MIN, f64::max);
-        for task in &mut faded {
-            task.history.fade(&mut task.weights, now, half_life);
+            return tasks;
         }
         let total = |tasks: &[Self]| tasks.iter().map(Self::weight).sum::<f64>();
-        let factor = (total(tasks) / total(&faded)) as f32;
-        for weight in faded.iter_mut().flat_map(|task| task.weights.iter_mut()) {
+        let earlier_total = total(&tasks);
+        let now = tasks.iter().map(Self::latest_counted_time).fold(f64::MIN, f64::max);
+        for task in &mut tasks {
+            task.history.fade(&mut task.weights, now, half_life);
+        }
+        let factor = (earlier_total / total(&tasks)) as f32;
+        for weight in tasks.iter_mut().flat_map(|task| task.weights.iter_mut()) {
             *weight *= factor;
         }
-        faded
+        tasks
     }
 
     /// The time of the latest label whose weight is above 0; the least number if there is none.

@@ -81,7 +81,7 @@ impl SharedModel {
         let for_members = |(id, labelled): (&String, &Labelled)| self.for_members(id, labelled);
         let labelled =
             self.sources.ids.iter().zip(&sources.labelled).map(for_members).collect::<Result<Vec<_>>>()?;
-        let labelled = Labelled::faded(&labelled, self.blend.half_life);
+        let labelled = Labelled::faded(labelled, self.blend.half_life);
         let bases = self.table_bases();
         let mut features = Vec::new();
         for &basis in &bases[..bases.len() - 1] {

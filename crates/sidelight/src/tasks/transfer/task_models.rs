@@ -163,14 +163,16 @@ struct BlockTasks<'a> {
     centring: &'a Centring,
     /// The tables that hold a head for each task. Those of the groupings follow them.
     task_tables: usize,
-    /// For each row, its run in each grouping's table. It is empty if the model has no groupings.
-    level_heads: Vec<Vec<&'a [f32]>>,
+    /// The number of groupings.
+    groupings: usize,
+    /// Row by row, its run in each grouping's table.
+    level_heads: Vec<&'a [f32]>,
 }
 
 impl RowTasks for BlockTasks<'_> {
     fn head(&self, row: usize, table: usize) -> &[f32] {
         if let Some(grouping) = table.checked_sub(self.task_tables) {
-            return self.level_heads[row].get(grouping).copied().unwrap_or_default();
+            return self.level_heads[row * self.groupings + grouping];
         }
         let own = self.tasks[row].and_then(|task| task.own);
         own.map_or(&[], |(models, position)| models.heads[table].get(position))
@@ -190,15 +192,20 @@ impl RowTasks for BlockTasks<'_> {
 impl SharedModel {
     /// For rows of these `tasks`.
     pub fn block_tasks<'a>(&'a self, tasks: Vec<Option<TaskRef<'a>>>) -> impl RowTasks {
-        let mut level_heads = Vec::new();
-        if let Some(groupings) = &self.groupings {
+        let groupings = self.groupings.as_ref().map_or(0, |all| all.each.len());
+        let mut level_heads: Vec<&[f32]> = Vec::with_capacity(groupings * tasks.len());
+        if let Some(all) = &self.groupings {
             // Rows of one task usually come together.
             for rows in tasks.chunk_by(|a, b| a.map(|task| task.id) == b.map(|task| task.id)) {
-                let heads = rows[0].map_or(Vec::new(), |task| groupings.heads_of(task.id));
-                level_heads.extend(std::iter::repeat_n(heads, rows.len()));
+                let mut heads = rows[0].map_or(Vec::new(), |task| all.heads_of(task.id));
+                heads.resize(groupings, &[]);
+                for _ in rows {
+                    level_heads.extend_from_slice(&heads);
+                }
             }
         }
-        BlockTasks { tasks, centring: &self.centring, task_tables: self.table_bases().len(), level_heads }
+        let task_tables = self.table_bases().len();
+        BlockTasks { tasks, centring: &self.centring, task_tables, groupings, level_heads }
     }
 
     /// The task with this `id`, which has no model of its own, if some of its levels have effects.

@@ -80,7 +80,7 @@ impl ParquetBlocks {
                     Place::Key(at) => repeated(part.keys[at].1.as_deref(), field.about.data_type(), rows),
                     Place::Absent => repeated(None, field.about.data_type(), rows),
                 };
-                if stored_as(array.data_type()) == Stored::Lists {
+                if array.data_type().is_nested() && stored_as(array.data_type()) == Stored::Lists {
                     let lists = arrays(&array).map_err(|row| {
                         part.error(format!(
                             "row {} of column {} has lists of different lengths in one list; give them one length",

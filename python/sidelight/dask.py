@@ -287,7 +287,7 @@ class _Partitions:
         )
         if not any(self.lengths):
             raise ValueError("the frame has no rows; give at least one")
-        return merged
+        return [merged]
 
     def _run(self, work: Any, buckets: int) -> Any:
         """Run a pass on each partition, and then on each of the ``buckets`` of tasks that span partitions."""
@@ -299,8 +299,11 @@ class _Partitions:
             if length
         ]
         found, *pieces = zip(*results, strict=True)
+        if not buckets:
+            return [_tree(_merge_found, list(found)).compute()]
+        # The tasks' models do not shrink by merging, so they go straight to the client.
         of_buckets = [dask.delayed(_on_bucket)(work, bucket) for bucket in pieces]
-        return _tree(_merge_found, [*found, *of_buckets]).compute()
+        return dask.compute(*found, *of_buckets)
 
 
 def _tree(merge: Callable[[list[Any]], Any], parts: list[Any]) -> Any:

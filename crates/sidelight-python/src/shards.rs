@@ -74,9 +74,14 @@ impl Passes {
     }
 
     /// Takes what that pass found in all parts. It returns the model or the plan, or None if another pass follows.
-    fn advance<'py>(&mut self, py: Python<'py>, found: Bytes, job: Job<'py>) -> PyResult<Bound<'py, PyAny>> {
+    fn advance<'py>(
+        &mut self,
+        py: Python<'py>,
+        found: Vec<Bytes>,
+        job: Job<'py>,
+    ) -> PyResult<Bound<'py, PyAny>> {
         let passes = &mut self.core;
-        match job.run(|run| passes.advance(Found::from_bytes(&found)?, run))? {
+        match job.run(|run| passes.advance(merged(&found)?, run))? {
             Some(Outcome::Model(model)) => {
                 Model { core: model.into(), module: self.module.take() }.into_bound_py_any(py)
             }
@@ -128,12 +133,14 @@ pub fn pass_on_bucket(work: PassArgument, pieces: Vec<Bytes>, job: Job<'_>) -> P
 /// What one pass found in these `parts`, merged in their order.
 #[pyfunction]
 pub fn merge_found(parts: Vec<Bytes>, job: Job<'_>) -> PyResult<Vec<u8>> {
-    job.run(|_| {
-        let none = || Error::Input("the table has no rows; give at least one".into());
-        let mut all = Found::from_bytes(parts.first().ok_or_else(none)?)?;
-        parts[1..].iter().try_for_each(|part| all.merge(Found::from_bytes(part)?))?;
-        all.to_bytes()
-    })
+    job.run(|_| merged(&parts)?.to_bytes())
+}
+
+fn merged(parts: &[Bytes]) -> Result<Found> {
+    let none = || Error::Input("the table has no rows; give at least one".into());
+    let mut all = Found::from_bytes(parts.first().ok_or_else(none)?)?;
+    parts[1..].iter().try_for_each(|part| all.merge(Found::from_bytes(part)?))?;
+    Ok(all)
 }
 
 /// The pieces of the tasks that the model does not know, in `buckets`.

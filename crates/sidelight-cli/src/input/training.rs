@@ -232,7 +232,9 @@ impl Training {
         last: bool,
         mut work: impl FnMut(&TrainingRows, usize) -> Result<()>,
     ) -> Result<()> {
-        let (mut first_row, max_rows) = (0, PART_CELLS / (self.features() + self.side_columns() + 2));
+        let width = self.features() + self.side_columns() + 2 + self.reader.further_values();
+        let max_rows = (PART_CELLS / width).max(1);
+        let mut first_row = 0;
         self.reader.each_part(stage, last && !self.is_read_again, max_rows, |chunk| {
             let rows = self.positions.take(chunk, first_row)?;
             work(&rows, first_row).map_err(|error| rows.places.locate(error))?;

@@ -31,6 +31,8 @@ pub enum Stored {
 pub struct Heading {
     pub name: String,
     pub stored: Stored,
+    /// About how many values a row has in it: 1, unless it holds lists.
+    pub row_values: usize,
     /// What its type says of its values.
     pub storage: Storage,
     pub kind: ValueKind,
@@ -49,7 +51,7 @@ impl Heading {
         Self {
             name,
             stored: Stored::Text,
-
+            row_values: 1,
             storage: Storage::Plain,
             kind: ValueKind::Text,
             can_be_copied: true,

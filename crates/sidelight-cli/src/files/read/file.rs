@@ -113,7 +113,10 @@ impl InputFile {
     /// About how many cells the file has, unless it is a pipe.
     pub fn rough_cells(&self) -> Option<u64> {
         match &self.layout {
-            Layout::Parquet(layout) => Some(layout.rows().saturating_mul(self.headings.len() as u64)),
+            Layout::Parquet(layout) => {
+                let width: u64 = self.headings.iter().map(|heading| heading.row_values as u64).sum();
+                Some(layout.rows().saturating_mul(width))
+            }
             Layout::Text(layout) => Some(self.source.length()? / if layout.dialect.gzip { 2 } else { 6 }),
         }
     }
@@ -157,7 +160,12 @@ impl InputFile {
                 StoredBlocks::Text(Box::new(blocks), self.source.clone())
             }
             Layout::Parquet(layout) => {
-                StoredBlocks::Parquet(Box::new(layout.blocks(&columns, rows(supplies.len()))))
+                let values = |supply: &Supply| match *supply {
+                    Supply::Column { position, .. } => self.headings[position].row_values,
+                    Supply::Filler(_) => 1,
+                };
+                let width = supplies.iter().map(values).sum();
+                StoredBlocks::Parquet(Box::new(layout.blocks(&columns, rows(width))))
             }
         };
         Blocks { stored, supplies }

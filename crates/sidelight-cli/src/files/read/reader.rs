@@ -316,6 +316,11 @@ impl Reader {
         all.ok_or_else(|| self.file.no_rows())
     }
 
+    /// About how many more values than columns a row has, because some columns hold lists.
+    pub fn further_values(&self) -> usize {
+        self.wanted.iter().map(|&(column, _)| self.file.headings[column].row_values - 1).sum()
+    }
+
     /// One pass, as [`chunks`](Self::chunks) makes it, in parts of about `rows` rows.
     pub fn each_part(
         &mut self,

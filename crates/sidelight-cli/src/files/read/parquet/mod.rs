@@ -50,6 +50,18 @@ pub fn is_parquet(start: &[u8]) -> bool {
 }
 
 impl TableField {
+    /// About how many values a row has in it, in the one of the `parts` that has most.
+    fn row_values(&self, parts: &[Part]) -> usize {
+        if stored_as(self.about.data_type()) != Stored::Lists {
+            return 1;
+        }
+        let of_part = |(part, place): (&Part, &Place)| match *place {
+            Place::Field(at) => part.row_values(at),
+            Place::Key(_) | Place::Absent => 1,
+        };
+        parts.iter().zip(&self.places).map(of_part).fold(1, usize::max)
+    }
+
     /// Takes in what one more `part` has in its field `at`.
     fn join(&mut self, part: &Part, at: usize) -> Result<()> {
         let (own, other) = (self.about.data_type(), part.schema.field(at).data_type());
@@ -137,7 +149,8 @@ impl ParquetLayout {
         if fields.len() > limits::COLUMNS {
             return Err(source.error(format!("there are more columns than the limit of {}", limits::COLUMNS)));
         }
-        let heading = |TableField { about, meaning, .. }: &TableField| Heading {
+        let heading = |field @ TableField { about, meaning, .. }: &TableField| Heading {
+            row_values: field.row_values(&parts),
             of_index: index.contains(about.name()),
             ..meaning.heading(about.name().trim(), about.data_type())
         };

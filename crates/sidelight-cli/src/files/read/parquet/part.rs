@@ -12,7 +12,7 @@ use parquet::arrow::ProjectionMask;
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
-use sidelight::{Error, Result};
+use sidelight::{Error, Result, limits};
 
 use super::cells::stored_as;
 use super::meaning::Meaning;
@@ -94,6 +94,16 @@ impl Part {
 
     pub fn rows(&self) -> u64 {
         self.metadata.metadata().file_metadata().num_rows().max(0) as u64
+    }
+
+    /// The values that a row has on average in this `field`, by the footer.
+    pub fn row_values(&self, field: usize) -> usize {
+        let schema = self.metadata.parquet_schema();
+        let leaf = (0..schema.num_columns()).find(|&leaf| schema.get_column_root_idx(leaf) == field);
+        let groups = self.metadata.metadata().row_groups();
+        let chunks = groups.iter().filter_map(|group| group.columns().get(leaf?));
+        let values = chunks.map(|chunk| chunk.num_values().max(0) as u64).fold(0, u64::saturating_add);
+        values.div_ceil(self.rows().max(1)).min(limits::COLUMNS as u64) as usize
     }
 
     pub fn meaning(&self, field: usize) -> Meaning {

@@ -127,7 +127,6 @@ def test_ids_do_not_become_formulas(sidelight, stores, tmp_path):
         ("select train.csv --features a,b --task store -k 0", 2, "k is 0"),
         ("select train.csv --features a,b --task store -k 51", 2, "only 50 tasks"),
         ("select train.csv --features a,b --task label -k 2", 1, "train.csv, line"),
-        (f"fit train.csv {FLAGS} --epochs 3 -o m", 2, "--epochs does not go with --task"),
         ("fit train.csv --label label --features a,b --transfer nearest -o m", 2, "need --task"),
         ("predict model train.csv --task shop", 1, 'no column "shop"'),
         ("admit model new.csv --threshold 5", 2, "from 0 to 2"),

@@ -72,7 +72,7 @@ def encoder_options(encoder: Any) -> Any:
 
 
 def core_options(parameters: Mapping[str, Any]) -> dict[str, Any]:
-    """Convert the parameters that both jobs have, and leave out those of the call."""
+    """Convert all parameters but the encoder, and leave out those of the call."""
     options = {name: value for name, value in parameters.items() if name not in CALL_PARAMETERS}
     if "pattern" in options:
         options["pattern"] = pattern_options(options["pattern"])
@@ -98,8 +98,8 @@ def _half_life_option(half_life: Any) -> Any:
     return "none" if half_life is None else half_life
 
 
-def side_options(kind: str, parameters: Mapping[str, Any], regression: bool, seed: int) -> Options:
-    """Convert a side estimator's parameters."""
+def fit_options(kind: str, parameters: Mapping[str, Any], regression: bool, seed: int) -> Options:
+    """Convert an estimator's parameters."""
     encoder = parameters["encoder"]
     options = core_options(parameters) | {"encoder": encoder_options(encoder)}
     module, learner = adapt_module(encoder), adapt_learner(parameters.get("learner", ""), regression)

@@ -13,7 +13,7 @@ from . import _native
 from ._answers import Check, Explanation, Query, Scores
 from ._base import Classifier, Estimator, FittedEncoder, Predictor, Regressor, Search
 from ._job import RandomState
-from ._options import Options, core_parameters, encoder_parameter, side_options
+from ._options import Options, core_parameters, encoder_parameter, fit_options
 
 S = TypeVar("S", bound="SideEstimator")
 
@@ -112,7 +112,7 @@ class SideEstimator(Estimator):
 
     def _core_options(self, seed: int) -> Options:
         kind = "side" if self._takes_labels else "encoder"
-        return side_options(kind, self.get_params(deep=False), self._regression, seed)
+        return fit_options(kind, self.get_params(deep=False), self._regression, seed)
 
     def _parameters(self, options: Mapping[str, Any]) -> dict[str, Any]:
         parameters = core_parameters(options, getattr(self, "classes_", ()))

@@ -14,15 +14,15 @@ from numpy.typing import NDArray
 from . import _native
 from ._answers import Check, Explanation, Query, Scores
 from ._assignments import Admission, Assignments
-from ._base import Classifier, Estimator, FittedEncoder, Predictor, Regressor, Search, check_lengths
+from ._base import Classifier, FittedEncoder, Predictor, Regressor, Search, check_lengths
 from ._job import RandomState
-from ._learner import adapt_learner
 from ._names import Combined, Names, Originals
-from ._options import Options, core_options, core_parameters
-from ._spec import plain, to_json
+from ._options import Options, adapt_module, core_parameters, encoder_parameter, fit_options
+from ._spec import plain
 from ._tables import Table, column_names, take_column
 from ._task_data import COMPARISON, comparison_options, fitted_encoder
 from ._task_ids import are_same_tasks, as_task_ids
+from .encoders import Encoder
 
 T = TypeVar("T", bound="TaskEstimator")
 TaskColumn = str | int | Sequence[str | int] | None
@@ -243,13 +243,6 @@ class TaskEstimator(Predictor):
         """Return the usual measures with their intervals, for all rows and for each task."""
         return self._evaluate(self._query(X, task, pooled, new_tasks), y, sample_weight, coverage)
 
-    def _options(self) -> dict[str, Any]:
-        parameters = self.get_params(deep=False)
-        options = core_options({name: parameters[name] for name in parameters if name not in COMPARISON})
-        del options["task_column"]
-        encoder = "auto" if fitted_encoder(self.encoder) else self.encoder
-        return options | {"encoder": encoder, "discrepancy": comparison_options(parameters)}
-
     def _split(self, X: Any, task: Any, *, fitting: bool = True) -> tuple[Any, Names | None, Originals]:
         """Return the inputs, which are ``X`` itself unless it holds the tasks, and the tasks."""
         if self.task_column is not None and (task is None or self._holds_tasks(X)):
@@ -289,12 +282,16 @@ class TaskEstimator(Predictor):
         return not self.__sklearn_is_fitted__() or len(names) != len(self._given_columns()[0])
 
     def _core_options(self, seed: int) -> Options:
-        return Options(
-            "tasks", to_json(self._options()), learner=adapt_learner(self.learner, self._regression)
-        )
+        given = self.get_params(deep=False)
+        parameters = {name: given[name] for name in given if name not in (*COMPARISON, "task_column")}
+        parameters["discrepancy"] = comparison_options(given)
+        if self.encoder is None or self._given_encoder():
+            parameters["encoder"] = "auto"
+        return fit_options("tasks", parameters, self._regression, seed)
 
     def _given_encoder(self) -> FittedEncoder | None:
-        return fitted_encoder(self.encoder)
+        is_to_be_trained = isinstance(self.encoder, Encoder) or adapt_module(self.encoder) is not None
+        return None if is_to_be_trained else fitted_encoder(self.encoder)
 
     def _task_column_json(self) -> str:
         can_be_saved = all(isinstance(column, str | Integral) for column in self._task_columns())
@@ -324,15 +321,17 @@ class TaskEstimator(Predictor):
                 self.set_params(penalty=converted)
 
     def _restore(self, facts: Mapping[str, Any]) -> None:
-        self.task_column, encoder = facts["task_column"], self._model.encoder()
-        self.encoder = "auto" if encoder is None else FittedEncoder(encoder)
+        self.task_column = facts["task_column"]
+        if (encoder := self._model.encoder()) is not None:
+            self.encoder = FittedEncoder(encoder)
         super()._restore(facts)
 
     def _parameters(self, options: Mapping[str, Any]) -> dict[str, Any]:
         parameters = core_parameters(options, getattr(self, "classes_", ()))
         parameters |= parameters["discrepancy"] | {"task_column": self.task_column}
-        if isinstance(self.encoder, Estimator) or hasattr(self.encoder, "_model"):
-            parameters["encoder"] = fitted_encoder(self.encoder)
+        encoder = self._given_encoder() or encoder_parameter(options["encoder"], self.encoder)
+        is_plain = isinstance(encoder, Encoder) and encoder == type(encoder)()
+        parameters["encoder"] = encoder.name if is_plain else encoder
         return self._own_parameters(parameters)
 
     def _describe(self, facts: Mapping[str, Any]) -> None:
@@ -401,14 +400,15 @@ class TaskClassifier(TaskEstimator, Classifier):
     transfer : {"auto", "weighted", "nearest", "pooled", "central"}, default="auto"
         How a task learns from the labelled ones: from a mixture of similar ones, from the nearest, from
         all alike, or from a central model to which each labelled task adds an offset.
-    encoder : {"auto", "linear", "kernel"} or FittedEncoder, default="auto"
-        The features of each task's model, or the ``encoder_`` of a fitted side model.
+    encoder : str, encoder, torch.nn.Module or FittedEncoder, default="auto"
+        As for `SideClassifier`, or the ``encoder_`` of a fitted side model. With "linear" and "kernel", each
+        task's model is solved in closed form.
     adapt : {"auto", "none"}, default="auto"
         Whether a task's own unlabelled rows may change its model, by centring, self-training or smoothing.
     learner : {"auto", "linear", "kernel", "trees", "ridge", "logistic"} or estimator, default="auto"
-        What learns the labels, as for `SideClassifier`. A Gaussian process, trees or an estimator is shared
-        by all tasks, and each adds its own effect. "ridge" and "logistic" are those regressions alone, on
-        the encoder's features.
+        What learns the labels, as for `SideClassifier`. Transfer, centring, self-training and each task's own
+        effect wrap any learner. "ridge" and "logistic" are those regressions alone, on the encoder's
+        features.
     hypothesis : str, default="linear"
         The classifiers that tell tasks apart, as in `discrepancy`.
     estimate : str, default="auto"
@@ -417,6 +417,8 @@ class TaskClassifier(TaskEstimator, Classifier):
         Compare tasks in this many columns, as in `discrepancy`.
     pattern : str, pattern or list, default="auto"
         How the side data is used, as for `SideClassifier`.
+    procedure, loss, optimizer, learning_rate, batch_size, epochs
+        How patterns and networks train, as for `SideClassifier`.
     penalty : float, optional
         The L2 penalty of a linear model, as for `SideClassifier`.
     spread, load : float, optional
@@ -433,6 +435,8 @@ class TaskClassifier(TaskEstimator, Classifier):
         predicts later labels best, and discounts a task's labels from before a shift. None keeps them all.
     effort : float, default=1.0
         The amount of work, from 0.01 to 100 times the usual.
+    time_limit, intervals
+        As for `SideClassifier`, but ``intervals`` is on unless it is False.
     column_types : dict, optional
         The types of some columns, as for `SideClassifier`.
     retain_rows : bool, default=False
@@ -490,6 +494,12 @@ class TaskClassifier(TaskEstimator, Classifier):
         estimate: str = "auto",
         components: int | None = None,
         pattern: Any = "auto",
+        procedure: str = "auto",
+        loss: str = "auto",
+        optimizer: str | None = None,
+        learning_rate: float | None = None,
+        batch_size: int | None = None,
+        epochs: int | None = None,
         penalty: float | None = None,
         spread: float | None = None,
         load: float | None = None,
@@ -498,8 +508,10 @@ class TaskClassifier(TaskEstimator, Classifier):
         scoring: str | None = None,
         half_life: Any = "auto",
         effort: float = 1.0,
+        time_limit: float | None = None,
         column_types: Mapping[Any, str] | None = None,
         retain_rows: bool = False,
+        intervals: bool | None = None,
         blend: Mapping[str, Any] | None = None,
         task_column: TaskColumn = None,
         random_state: RandomState = None,
@@ -558,8 +570,8 @@ class TaskClassifier(TaskEstimator, Classifier):
 class TaskRegressor(TaskEstimator, Regressor):
     """A regressor for each of many tasks, of which only some have labels.
 
-    Its parameters and attributes are those of `TaskClassifier`, less ``class_weight`` and ``classes_``.
-    ``allow_negative`` is as for `SideRegressor`.
+    Its parameters and attributes are those of `TaskClassifier`, less ``loss``, ``class_weight`` and
+    ``classes_``. ``allow_negative`` is as for `SideRegressor`.
 
     Examples
     --------
@@ -584,6 +596,11 @@ class TaskRegressor(TaskEstimator, Regressor):
         estimate: str = "auto",
         components: int | None = None,
         pattern: Any = "auto",
+        procedure: str = "auto",
+        optimizer: str | None = None,
+        learning_rate: float | None = None,
+        batch_size: int | None = None,
+        epochs: int | None = None,
         penalty: float | None = None,
         spread: float | None = None,
         load: float | None = None,
@@ -591,9 +608,11 @@ class TaskRegressor(TaskEstimator, Regressor):
         scoring: str | None = None,
         half_life: Any = "auto",
         effort: float = 1.0,
+        time_limit: float | None = None,
         allow_negative: bool = False,
         column_types: Mapping[Any, str] | None = None,
         retain_rows: bool = False,
+        intervals: bool | None = None,
         blend: Mapping[str, Any] | None = None,
         task_column: TaskColumn = None,
         random_state: RandomState = None,

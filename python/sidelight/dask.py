@@ -35,8 +35,8 @@ from ._tasks import TaskEstimator
 __all__ = ["fit", "predict", "select_tasks"]
 
 E = TypeVar("E", bound=Estimator)
-# A pass, and the fitted encoder that reads its rows.
-_Pass = tuple[bytes, _native.Model | None]
+# A pass, and the caller's module if it reads rows through one.
+_Pass = tuple[bytes, Any]
 
 # Results that one step merges.
 FAN_IN = 8
@@ -270,7 +270,7 @@ class _Partitions:
         outcome = None
         while outcome is None:
             work, reads_positions, split_values = passes.next_pass(here)
-            shared = dask.delayed((work, encoder), traverse=False)
+            shared = dask.delayed((work, passes.module), traverse=False)
             if not self.lengths:
                 found = self._measure(None if reads_positions else shared)
             if reads_positions:

@@ -1,8 +1,8 @@
 //! The circle: tasks are Gaussians in the plane, each cut in two by the line from the origin through its mean.
 
 use sidelight::{
-    Adapt, Admission, Categories, Result, Run, SelectOptions, TaskData, TaskEncoder, TaskModel, TaskOptions,
-    Transfer, fit_tasks, select_tasks,
+    Adapt, Admission, Categories, EncoderOptions, Result, Run, SelectOptions, TaskData, TaskModel,
+    TaskOptions, Transfer, fit_tasks, select_tasks,
 };
 use sidelight_engines::linear::ridge;
 use sidelight_engines::matrix::Matrix;
@@ -137,7 +137,8 @@ impl Experiment for Circle {
             let labelled =
                 if chosen { train.choose(k, transfer, run)? } else { order[..k.min(tasks)].to_vec() };
             let mut options = TaskOptions::default();
-            (options.transfer, options.encoder, options.adapt) = (transfer, TaskEncoder::Linear, Adapt::None);
+            (options.transfer, options.encoder, options.adapt) =
+                (transfer, EncoderOptions::linear(), Adapt::None);
             test.accuracy(&train.fit(&labelled, &options, run)?, run)
         };
         wanted.iter().map(|wanted| measure(wanted).map(|accuracy| 1.0 - accuracy)).collect()

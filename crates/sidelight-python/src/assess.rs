@@ -15,7 +15,7 @@ use crate::json::{from_json, to_json};
 use crate::model::Model;
 
 use crate::dataset::DatasetArgument;
-use crate::fit::{Options, OptionsArgument};
+use crate::fit::{Kind, OptionsArgument};
 
 /// The assessment as JSON and in words, and its model.
 type Found = (String, String, Option<Model>);
@@ -63,12 +63,8 @@ pub fn assess(
 ) -> PyResult<Found> {
     let of_model = options.read()?;
     let how = settings(how)?;
-    let mut assessment = data.run(&job, |data, run| match &of_model {
-        Options::Side(options) | Options::Encoder(options) => {
-            sidelight::assess_side(data, options, &how, run)
-        }
-        Options::Tasks(options) => sidelight::assess_tasks(data, options, &how, run),
-    })?;
+    let assess = if options.kind == Kind::Tasks { sidelight::assess_tasks } else { sidelight::assess_side };
+    let mut assessment = data.run(&job, |data, run| assess(data, &of_model, &how, run))?;
     assessment.model.iter_mut().try_for_each(|model| data.name_columns(model))?;
     let module = options.module.or_else(|| data.module());
     let model = assessment.model.take().map(|core| Model { core, module });

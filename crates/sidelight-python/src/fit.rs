@@ -1,7 +1,7 @@
 //! Fitting a model of any kind.
 
 use pyo3::prelude::*;
-use sidelight::{EncoderOptions, Pattern, SideOptions, TaskOptions};
+use sidelight::{EncoderOptions, Options, Pattern};
 
 use crate::dataset::DatasetArgument;
 use crate::errors::to_python;
@@ -14,47 +14,50 @@ use crate::module::PythonModule;
 /// `_options.Options`.
 #[derive(FromPyObject)]
 pub struct OptionsArgument {
-    /// "side", "encoder" or "tasks".
-    kind: String,
+    pub kind: Kind,
     json: String,
     pub module: Option<PythonModule>,
     learner: Option<PythonLearner>,
 }
 
-/// The options of each kind of model.
-pub enum Options {
-    Side(Box<SideOptions>),
-    Encoder(Box<SideOptions>),
-    Tasks(Box<TaskOptions>),
+/// Which estimator asks.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    Side,
+    Encoder,
+    Tasks,
+}
+
+impl FromPyObject<'_, '_> for Kind {
+    type Error = PyErr;
+
+    fn extract(name: Borrowed<'_, '_, PyAny>) -> PyResult<Self> {
+        Ok(match name.extract::<String>()?.as_str() {
+            "tasks" => Self::Tasks,
+            "encoder" => Self::Encoder,
+            _ => Self::Side,
+        })
+    }
 }
 
 impl OptionsArgument {
     /// The options, with the caller's module and learner.
-    pub fn read(&self) -> PyResult<Options> {
-        let foreign = PythonLearner::handle(&self.learner);
-        if self.kind == "tasks" {
-            let mut options: TaskOptions = from_json(&self.json)?;
-            options.foreign = foreign;
-            return Ok(Options::Tasks(options.into()));
-        }
-        let mut options: SideOptions = from_json(&self.json)?;
-        options.foreign = foreign;
+    pub fn read(&self) -> PyResult<Box<Options>> {
+        let mut options: Options = from_json(&self.json)?;
+        options.foreign = PythonLearner::handle(&self.learner);
         self.module.iter().for_each(|module| module.fill(&mut options));
-        Ok(if self.kind == "encoder" {
-            Options::Encoder(options.into())
-        } else {
-            Options::Side(options.into())
-        })
+        Ok(options.into())
     }
 }
 
 #[pyfunction]
 pub fn fit(data: DatasetArgument<'_>, options: OptionsArgument, job: Job<'_>) -> PyResult<Model> {
+    let kind = options.kind;
     let settings = options.read()?;
-    let mut core = data.run(&job, |data, run| match &settings {
-        Options::Side(options) => sidelight::fit_side(data, options, run).map(sidelight::Model::from),
-        Options::Encoder(options) => sidelight::fit_encoder(data, options, run).map(sidelight::Model::from),
-        Options::Tasks(options) => sidelight::fit_tasks(data, options, run).map(sidelight::Model::from),
+    let mut core = data.run(&job, |data, run| match kind {
+        Kind::Side => sidelight::fit_side(data, &settings, run).map(sidelight::Model::from),
+        Kind::Encoder => sidelight::fit_encoder(data, &settings, run).map(sidelight::Model::from),
+        Kind::Tasks => sidelight::fit_tasks(data, &settings, run).map(sidelight::Model::from),
     })?;
     data.name_columns(&mut core)?;
     Ok(Model { core, module: options.module.or_else(|| data.module()) })

@@ -4,7 +4,7 @@ use pyo3::prelude::*;
 use sidelight::{RowLearner, RowOptions};
 
 use crate::dataset::DatasetArgument;
-use crate::fit::{Options, OptionsArgument};
+use crate::fit::{Kind, OptionsArgument};
 use crate::job::Job;
 use crate::json::to_json;
 
@@ -19,9 +19,9 @@ pub fn select_rows(
 ) -> PyResult<String> {
     let mut options = RowOptions::default();
     options.random_share = random_share;
-    options.learner = match learner.as_ref().map(OptionsArgument::read).transpose()? {
-        Some(Options::Side(own) | Options::Encoder(own)) => RowLearner::Side(own),
-        Some(Options::Tasks(own)) => RowLearner::Tasks(own),
+    options.learner = match learner {
+        Some(own) if own.kind == Kind::Tasks => RowLearner::Tasks(own.read()?),
+        Some(own) => RowLearner::Side(own.read()?),
         None => RowLearner::Auto,
     };
     to_json(&data.run(&job, |data, run| sidelight::select_rows(data, k, &options, run))?)

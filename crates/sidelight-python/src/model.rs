@@ -10,7 +10,7 @@ use pyo3::types::PyBytes;
 use serde_json::json;
 use sidelight::unstable::Preprocessor;
 use sidelight::unstable::{FileKind, write_atomically};
-use sidelight::{ColumnType, SideModel, Table, TaskModel};
+use sidelight::{ColumnType, LearnerKind, SideModel, Table, TaskModel};
 
 use crate::dataset::DatasetArgument;
 use crate::errors::to_python;
@@ -35,7 +35,7 @@ impl Model {
         if let Some(module) = &module {
             core.attach(module)?;
             // An update fits the model again from this module.
-            core.side_options_mut().into_iter().for_each(|options| module.fill(options));
+            core.options_mut().into_iter().for_each(|options| module.fill(options));
         }
         Ok(Self { core, module })
     }
@@ -60,7 +60,9 @@ impl Model {
 
     /// A caller's module or estimator may take long over any number of rows.
     pub fn is_brief(&self, rows: &Table<'_>) -> bool {
-        rows.rows() <= FEW_ROWS && self.module.is_none() && !self.core.has_foreign_learner()
+        rows.rows() <= FEW_ROWS
+            && self.module.is_none()
+            && self.core.options().learner != LearnerKind::Foreign
     }
 }
 
@@ -117,8 +119,8 @@ impl Model {
             "classes": model.classes().zip(model.class_kind()),
             "retained_rows": model.retained_rows(),
             "width": model.width(),
-            "options": crate::json::shortest(&model.any_options())?,
-            "recipe": crate::json::shortest(&model.any_recipe())?,
+            "options": crate::json::shortest(model.options())?,
+            "recipe": crate::json::shortest(&model.recipe())?,
             "task_column": model.columns.task_in_inputs,
             "search": model.search(),
             "losses": model.losses(),

@@ -4,7 +4,7 @@ use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray2, PyUntypedArray
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use sidelight::unstable::Module;
-use sidelight::{EncoderOptions, ImageShape, Optimizer, Result, SideOptions};
+use sidelight::{EncoderOptions, ImageShape, Optimizer, Options, Result};
 use sidelight_engines::matrix::Matrix;
 use sidelight_engines::net::Update;
 
@@ -20,8 +20,8 @@ impl PythonModule {
     }
 
     /// Puts this module wherever the options name an external encoder.
-    pub fn fill(&self, options: &mut SideOptions) {
-        let members = options.blend.iter_mut().flat_map(|blend| &mut blend.members);
+    pub fn fill(&self, options: &mut Options) {
+        let members = options.blend.iter_mut().flat_map(|blend| blend.members_mut());
         for encoder in members.map(|member| &mut member.encoder).chain([&mut options.encoder]) {
             if matches!(encoder, EncoderOptions::External { .. }) {
                 *encoder = EncoderOptions::external(Box::new(self.share()));

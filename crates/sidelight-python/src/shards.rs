@@ -11,7 +11,7 @@ use sidelight::{Error, Result};
 use crate::assignments::{Assignments, Owner};
 use crate::dataset::DatasetArgument;
 use crate::errors::to_python;
-use crate::fit::{Options, OptionsArgument};
+use crate::fit::{Kind, OptionsArgument};
 use crate::inputs::{NamesArgument, TableArgument};
 use crate::job::Job;
 use crate::json::from_json;
@@ -54,10 +54,10 @@ impl Passes {
         let (aim, module) = match aim {
             AimArgument::Select(k, options) => (Aim::Tasks(Goal::Select(k, from_json(&options)?)), None),
             AimArgument::Fit(options) => {
-                let aim = match options.read()? {
-                    Options::Side(options) => Aim::Side(options),
-                    Options::Encoder(options) => Aim::Encoder(options),
-                    Options::Tasks(options) => Aim::Tasks(Goal::Fit(options)),
+                let aim = match options.kind {
+                    Kind::Side => Aim::Side(options.read()?),
+                    Kind::Encoder => Aim::Encoder(options.read()?),
+                    Kind::Tasks => Aim::Tasks(Goal::Fit(options.read()?)),
                 };
                 (aim, options.module)
             }
@@ -65,6 +65,12 @@ impl Passes {
         let module = module.or_else(|| encoder?.module(py));
         let encoder = encoder.map(Model::side).transpose()?.cloned().map(Cow::Owned);
         Ok(Self { core: sidelight::unstable::Passes::new(aim, encoder).map_err(to_python)?, module })
+    }
+
+    /// The caller's module, which a pass needs beside its bytes.
+    #[getter]
+    fn module(&self, py: Python<'_>) -> Option<Py<PyAny>> {
+        self.module.as_ref().map(|module| module.0.clone_ref(py))
     }
 
     /// The next pass; whether it reads the positions of rows; and the numbers in its pieces of tasks, if it gives any.
@@ -91,14 +97,14 @@ impl Passes {
     }
 }
 
-/// A pass, and the fitted encoder that reads its rows.
+/// A pass, and the caller's module if it reads rows through one.
 #[derive(FromPyObject)]
-pub struct PassArgument(Bytes, Option<Py<Model>>);
+pub struct PassArgument(Bytes, Option<PythonModule>);
 
 impl PassArgument {
     fn read(&self) -> Result<Pass> {
         let mut pass = Pass::from_bytes(&self.0)?;
-        if let Some(module) = self.1.as_ref().and_then(|encoder| encoder.get().module.as_ref()) {
+        if let Some(module) = &self.1 {
             pass.attach(module)?;
         }
         Ok(pass)

@@ -142,8 +142,8 @@ fn a_side_ensemble_keeps_its_members_and_its_out_of_fold_predictions() {
     let Predictor::Ensemble(members) = model.scorer().unwrap().predictor.uncalibrated() else {
         panic!("no ensemble")
     };
-    let weights =
-        model.recipe().blend.iter().flat_map(|blend| &blend.members).map(|member| member.weight as f32);
+    let blend = model.recipe().blend.unwrap();
+    let weights = blend.members().iter().map(|member| member.weight as f32);
     assert!(members.len() > 1 && members.iter().map(|member| member.weight).eq(weights));
 
     let (x, found) = (model.preprocessor().transform(&world.inputs).unwrap(), model.out_of_fold().unwrap());

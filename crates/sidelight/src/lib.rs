@@ -84,12 +84,12 @@ pub use model::{
 };
 pub use net::Optimizer;
 pub use profile::Change;
-pub use search::{Blend, Candidate, Member, Search, SideOptions, Uses};
+pub use search::{AnyBlend, Blend, Candidate, Member, Options, Search, SideOptions, TaskOptions, Uses};
 pub use side::{Id, LossCurve, MainLoss, Pattern, PatternKind, Procedure, kinds as patterns};
 pub use sidelight_engines::{Error, ImageShape, Progress, Result, Run};
 pub use tasks::{
     Adapt, Assignment, Assignments, BudgetPoint, DiscrepancyOptions, Estimate, HalfLife, Hypothesis,
-    LearnerKind, SourceWeight, TaskBlend, TaskEncoder, TaskOptions, Transfer, TransferBound,
+    LearnerKind, SourceWeight, TaskBlend, Transfer, TransferBound,
 };
 pub use tasks::{GroupingSummary, LevelEffect};
 pub use uncertainty::{CalibrationBin, Confusion, Holdout, Measure, Measurement, Scores, TaskScores};

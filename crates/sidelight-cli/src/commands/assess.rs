@@ -7,7 +7,7 @@ use sidelight::unstable::FileKind;
 use sidelight::{AssessOptions, Assessment, Holdout, Result, assess_side, assess_tasks};
 use sidelight_report::{FACTS, ModelFacts, PAGE};
 
-use crate::input::{Options, Study};
+use crate::input::Study;
 use crate::terminal::Terminal;
 
 #[derive(Args)]
@@ -77,10 +77,7 @@ impl Assess {
         let rows = table.read_all()?;
         terminal.note(rows.in_words());
         let data = rows.dataset().encoder(encoder.as_ref());
-        let found = match options {
-            Options::Side(options) => assess_side(&data, &options, how, &terminal.run),
-            Options::Tasks(options) => assess_tasks(&data, &options, how, &terminal.run),
-        };
-        found.map_err(|error| rows.places.locate(error))
+        let assess = if self.study.roles.task.is_some() { assess_tasks } else { assess_side };
+        assess(&data, &options, how, &terminal.run).map_err(|error| rows.places.locate(error))
     }
 }

@@ -8,7 +8,7 @@ use sidelight::unstable::{Aim, FileKind, Goal, Passes};
 use sidelight::{Model, Result};
 use sidelight_report::{ModelFacts, PAGE};
 
-use crate::input::{Options, Study, run_passes};
+use crate::input::{Study, run_passes};
 use crate::summary;
 use crate::terminal::Terminal;
 
@@ -61,10 +61,10 @@ impl Fit {
 
     fn model(&self, terminal: &Terminal) -> Result<Model> {
         let (mut table, options, encoder) = self.study.prepare(terminal)?;
-        let aim = match options {
-            Options::Side(options) if self.encoder_only => Aim::Encoder(options),
-            Options::Side(options) => Aim::Side(options),
-            Options::Tasks(options) => Aim::Tasks(Goal::Fit(options)),
+        let aim = match self.study.roles.task {
+            Some(_) => Aim::Tasks(Goal::Fit(options.into())),
+            None if self.encoder_only => Aim::Encoder(options.into()),
+            None => Aim::Side(options.into()),
         };
         let passes = Passes::new(aim, encoder.map(Cow::Owned))?;
         Ok(run_passes(passes, &mut table, terminal)?.into_model()?.into())

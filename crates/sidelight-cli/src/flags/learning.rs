@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use sidelight::{
-    ClassWeight, Error, HalfLife, LearnerKind, MainLoss, Model, Optimizer, Pattern, Procedure, Result,
-    Scoring, SideModel, SideOptions, TaskOptions,
+    ClassWeight, Error, HalfLife, LearnerKind, MainLoss, Model, Optimizer, Options, Pattern, Procedure,
+    Result, Scoring, SideModel,
 };
 
 use super::parse;
@@ -20,7 +20,7 @@ pub struct Learning {
     #[arg(long, value_name = "NAME")]
     procedure: Option<Procedure>,
     /// auto, linear, kernel, dense or conv, with options such as dense:widths=128+32,dropout=0.1.
-    /// With --task: auto, linear, kernel, or the file of a side model whose representation is used
+    /// With --task, it may also be the file of a side model whose representation is used
     #[arg(long, value_name = "NAME[:OPTIONS]")]
     pub encoder: Option<String>,
     /// What learns the labels: auto, linear, kernel, trees, ridge or logistic
@@ -102,61 +102,29 @@ impl Learning {
         patterns.chain(encoder).map(PathBuf::from).chain(self.recipe.clone()).collect()
     }
 
-    /// The options of a model of many tasks, and its fitted encoder if one is named.
-    pub fn task_options(&self) -> Result<(TaskOptions, Option<SideModel>)> {
-        let for_one_model = [
-            ("--procedure", self.procedure.is_some()),
-            ("--loss", self.loss.is_some()),
-            ("--optimizer", self.optimizer.is_some()),
-            ("--learning-rate", self.learning_rate.is_some()),
-            ("--batch-size", self.batch_size.is_some()),
-            ("--epochs", self.epochs.is_some()),
-            ("--intervals", self.intervals.is_some()),
-            ("--time-limit", self.time_limit.is_some()),
-        ];
-        if let Some((flag, _)) = for_one_model.iter().find(|flag| flag.1) {
-            let remedy = "leave it out, or fit an encoder with --encoder-only and give its file as --encoder";
-            return Err(Error::Options(format!("{flag} does not go with --task; {remedy}")));
+    /// The options of a model that `has_tasks` or has none, and its fitted encoder if one is named.
+    pub fn options(&self, has_tasks: bool) -> Result<(Options, Option<SideModel>)> {
+        let earlier = self.recipe.as_ref().map(Model::load).transpose()?;
+        if earlier.as_ref().is_some_and(|model| model.tasks().is_some() != has_tasks) {
+            let problem = if has_tasks {
+                "a model for all rows; leave out --task"
+            } else {
+                "a many-task model; add --task"
+            };
+            return Err(Error::Options(format!("--recipe names {problem}")));
         }
-        let (mut options, mut fitted) = match self.recipe.as_ref().map(Model::load).transpose()? {
-            None => (TaskOptions::default(), None),
-            Some(Model::Tasks(model)) => (model.recipe(), model.encoder()),
-            Some(_) => {
-                return Err(Error::Options("--recipe names a model for all rows; leave out --task".into()));
-            }
-        };
+        let mut options = earlier.as_ref().map(|model| model.recipe()).unwrap_or_default();
+        let mut fitted = if let Some(Model::Tasks(model)) = &earlier { model.encoder() } else { None };
+        if !self.pattern.is_empty() {
+            options.pattern = parse::patterns(&self.pattern)?;
+        }
         if let Some(encoder) = &self.encoder {
-            match encoder.parse() {
-                Err(_) if Path::new(encoder).exists() => fitted = Some(load_encoder(encoder.as_ref())?),
+            match parse::encoder(encoder) {
+                Err(_) if has_tasks && Path::new(encoder).exists() => {
+                    fitted = Some(load_encoder(encoder.as_ref())?);
+                }
                 parsed => options.encoder = parsed?,
             }
-        }
-        if !self.pattern.is_empty() {
-            options.pattern = parse::patterns(&self.pattern)?;
-        }
-        options.penalty = self.penalty.or(options.penalty);
-        options.half_life = self.half_life.unwrap_or(options.half_life);
-        options.class_weight = self.class_weight.clone().unwrap_or(options.class_weight);
-        options.scoring = self.scoring.unwrap_or(options.scoring);
-        options.learner = self.learner.unwrap_or(options.learner);
-        options.effort = self.effort.unwrap_or(options.effort);
-        options.allow_negative |= self.allow_negative;
-        options.retain_rows = self.retain_rows.unwrap_or(options.retain_rows);
-        Ok((options, fitted))
-    }
-
-    /// The options of a model for all rows.
-    pub fn side_options(&self) -> Result<SideOptions> {
-        let mut options = match self.recipe.as_ref().map(Model::load).transpose()? {
-            None => SideOptions::default(),
-            Some(Model::Side(model)) => model.recipe().clone(),
-            Some(_) => return Err(Error::Options("--recipe names a many-task model; add --task".into())),
-        };
-        if !self.pattern.is_empty() {
-            options.pattern = parse::patterns(&self.pattern)?;
-        }
-        if let Some(encoder) = &self.encoder {
-            options.encoder = parse::encoder(encoder)?;
         }
         options.procedure = self.procedure.unwrap_or(options.procedure);
         options.loss = self.loss.unwrap_or(options.loss);
@@ -174,6 +142,6 @@ impl Learning {
         options.effort = self.effort.unwrap_or(options.effort);
         options.allow_negative |= self.allow_negative;
         options.retain_rows = self.retain_rows.unwrap_or(options.retain_rows);
-        Ok(options)
+        Ok((options, fitted))
     }
 }

@@ -1,7 +1,7 @@
 //! The flags that say how tasks are compared, and how they learn from each other.
 
 use clap::Args;
-use sidelight::{Adapt, DiscrepancyOptions, Estimate, Hypothesis, TaskOptions, Transfer};
+use sidelight::{Adapt, DiscrepancyOptions, Estimate, Hypothesis, Options, Transfer};
 
 #[derive(Debug, Args, Default, PartialEq)]
 #[command(next_help_heading = "Comparing tasks")]
@@ -48,7 +48,7 @@ pub struct Transferring {
 }
 
 impl Transferring {
-    pub fn fill(&self, options: &mut TaskOptions) {
+    pub fn fill(&self, options: &mut Options) {
         options.transfer = self.transfer.unwrap_or(options.transfer);
         options.adapt = self.adapt.unwrap_or(options.adapt);
 

@@ -14,6 +14,6 @@ pub use arrivals::{Arrivals, Labelling, TaskColumn, load_tasks};
 pub use known::{Known, model_columns};
 pub use passes::{HELD_VALUES, Spanning, run_passes};
 pub use stream::{Feed, Roles, Rows, TaskChoice};
-pub use study::{Options, Study, file_name};
+pub use study::{Study, file_name};
 pub use task_columns::TaskColumns;
 pub use training::Training;

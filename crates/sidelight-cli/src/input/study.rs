@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use sidelight::unstable::RoleColumns;
-use sidelight::{Error, Model, Pattern, Result, SideModel, SideOptions, TaskOptions};
+use sidelight::{Error, Model, Options, Pattern, Result, SideModel};
 use sidelight_report::text::counted;
 
 use super::relations::Relations;
@@ -31,12 +31,6 @@ pub struct Study {
     reading: Reading,
 }
 
-/// The options of either kind of model.
-pub enum Options {
-    Side(Box<SideOptions>),
-    Tasks(Box<TaskOptions>),
-}
-
 /// A file's name without its folders.
 pub fn file_name(path: &Path) -> String {
     if path == Path::new("-") {
@@ -60,27 +54,23 @@ impl Study {
 
     /// The table, yet to be read; the options of the model that the flags name; and its fitted encoder, if any.
     pub fn prepare(&self, terminal: &Terminal) -> Result<(Training, Options, Option<SideModel>)> {
-        let add_relations = |patterns: &mut Option<Vec<Pattern>>| {
-            self.relations.fill(patterns, self.roles.row_id.as_deref(), &self.reading, &terminal.run)
-        };
-        if self.roles.task.is_some() {
-            let (mut options, encoder) = self.learning.task_options()?;
-            self.transferring.fill(&mut options);
-            add_relations(&mut options.pattern)?;
-            options.check()?;
-            let table = self.open(&mut options.pattern, terminal)?;
-            return Ok((table, Options::Tasks(options.into()), encoder));
-        }
-        if self.transferring != Transferring::default() {
+        let has_tasks = self.roles.task.is_some();
+        if !has_tasks && self.transferring != Transferring::default() {
             return Err(Error::Options(
                 "the flags for transfer and for comparing tasks need --task COLUMN".into(),
             ));
         }
-        let mut options = self.learning.side_options()?;
-        add_relations(&mut options.pattern)?;
-        options.check()?;
+        let (mut options, encoder) = self.learning.options(has_tasks)?;
+        self.transferring.fill(&mut options);
+        self.relations.fill(
+            &mut options.pattern,
+            self.roles.row_id.as_deref(),
+            &self.reading,
+            &terminal.run,
+        )?;
+        options.check(has_tasks)?;
         let table = self.open(&mut options.pattern, terminal)?;
-        Ok((table, Options::Side(options.into()), None))
+        Ok((table, options, encoder))
     }
 
     fn open(&self, patterns: &mut Option<Vec<Pattern>>, terminal: &Terminal) -> Result<Training> {

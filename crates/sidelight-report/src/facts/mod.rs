@@ -120,7 +120,7 @@ impl ModelFacts {
                 kernel_landmarks: model.retained_centres(),
                 task_samples: model.retained().map_or(0, |rows| rows.len()),
             },
-            recipe: serde_json::json!(model.any_recipe()),
+            recipe: serde_json::json!(model.recipe()),
             search: model.search().cloned(),
             losses: model.losses().to_vec(),
             tasks: tasks.map(|tasks| TaskFacts::of(tasks.assignments())),

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use sidelight::unstable::FORMAT_VERSION;
 use sidelight::{
     Categories, Column, EncoderOptions, ImageShape, Labels, Model, NewTasks, Predictions, Result, Run,
-    SideData, Table, TaskData, TaskEncoder, TaskOptions, fit_encoder, fit_side, fit_tasks,
+    SideData, Table, TaskData, TaskOptions, fit_encoder, fit_side, fit_tasks,
 };
 
 use super::study::options;
@@ -84,7 +84,8 @@ fn fit(kind: &str) -> Result<Model> {
     if kind.starts_with("tasks") {
         let (ids, mut options) = (tasks(false), TaskOptions::default());
         options.retain_rows = kind == "tasks-with-side";
-        options.encoder = if kind == "tasks-classifier" { TaskEncoder::Auto } else { TaskEncoder::Linear };
+        options.encoder =
+            if kind == "tasks-classifier" { EncoderOptions::Auto } else { EncoderOptions::linear() };
         options.pattern = (kind == "tasks-with-side").then(|| vec!["direct".parse().unwrap()]);
         let data =
             TaskData::new(&rows).task(&ids).labels(&labels).side(options.pattern.as_ref().map(|_| &side));

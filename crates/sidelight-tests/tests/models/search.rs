@@ -56,7 +56,7 @@ fn the_model_is_the_same_on_any_number_of_threads_and_differs_by_seed() {
 fn the_recipe_fits_the_same_model_with_no_search() {
     for study in [Study::classes(300, 30, 1), Study::numbers(120, 120, 1)] {
         let model = study.fit(&Default::default());
-        let again = study.fit(model.recipe());
+        let again = study.fit(&model.recipe());
         assert!(model.search().is_some() && again.search().is_none());
         assert!(predictions(&model, &study) == predictions(&again, &study));
     }

@@ -2,8 +2,8 @@
 
 use sidelight::unstable::{Aim, Goal};
 use sidelight::{
-    Adapt, Categories, Column, Decision, Labels, Model, NewTasks, Run, SelectOptions, Table, TaskData,
-    TaskEncoder, TaskModel, TaskOptions, Transfer, fit_tasks, select_tasks,
+    Adapt, Categories, Column, Decision, EncoderOptions, Labels, Model, NewTasks, Run, SelectOptions, Table,
+    TaskData, TaskModel, TaskOptions, Transfer, fit_tasks, select_tasks,
 };
 use sidelight_engines::random::Random;
 
@@ -75,7 +75,7 @@ impl Stores {
 fn nearest(retain_rows: bool) -> TaskOptions {
     let mut options = TaskOptions::default();
     (options.transfer, options.encoder, options.adapt) =
-        (Transfer::Nearest, TaskEncoder::Linear, Adapt::None);
+        (Transfer::Nearest, EncoderOptions::linear(), Adapt::None);
     options.retain_rows = retain_rows;
     options
 }
@@ -161,7 +161,7 @@ fn shards_give_the_model_of_one_table() {
     let (stores, unseen) = (Stores::new(0..4, 1100, |store| store < 3), Stores::new(4..7, 50, |_| false));
     let shards = [0..7, 7..2000, 2000..4400].map(|rows| stores.take(&rows.collect::<Vec<_>>()));
     let mut options = TaskOptions::default();
-    options.encoder = TaskEncoder::Linear;
+    options.encoder = EncoderOptions::linear();
     for with_side in [false, true] {
         options.pattern = with_side.then(|| vec!["direct".parse().unwrap()]);
         let whole =

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 
 use sidelight::internals::data::{Categories, Labels, Table};
 use sidelight::internals::tasks::Sums;
-use sidelight::{Adapt, Model, Run, TaskData, TaskEncoder, TaskModel, TaskOptions, fit_tasks};
+use sidelight::{Adapt, EncoderOptions, Model, Run, TaskData, TaskModel, TaskOptions, fit_tasks};
 use sidelight_engines::linear::{Moments, dot};
 use sidelight_engines::matrix::Matrix;
 use sidelight_engines::random::Random;
@@ -70,7 +70,7 @@ fn saved_model(x: &Matrix) -> TaskModel {
     let ids = Categories::from_integers((0..rows).map(|row| Some(task(row))));
     let labels = Labels::Numbers((0..rows).map(|row| f64::from(x[(row, task(row) as usize % 6)])).collect());
     let mut options = TaskOptions::default();
-    options.encoder = TaskEncoder::Linear;
+    options.encoder = EncoderOptions::linear();
     options.adapt = Adapt::None;
     let model = fit_tasks(&TaskData::new(&inputs).task(&ids).labels(&labels), &options, &Run::new()).unwrap();
     let Model::Tasks(model) = Model::from_bytes(&Model::from(model).to_bytes().unwrap()).unwrap() else {

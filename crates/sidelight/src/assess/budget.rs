@@ -1,7 +1,8 @@
 //! What labelling more tasks would bring.
 
 use crate::fit::{Dataset, Goal, RowChoice, Sampler, SelectOptions, TaskCounts};
-use crate::tasks::{BudgetPoint, MAX_SOURCES, TaskOptions};
+use crate::search::Options;
+use crate::tasks::{BudgetPoint, MAX_SOURCES};
 use crate::{Result, Run};
 
 /// What as many labelled tasks again would bring, each with as many labels as a source has now.
@@ -9,7 +10,7 @@ pub fn budget(
     data: &Dataset<'_>,
     counts: &TaskCounts,
     fitted: &Sampler,
-    options: &TaskOptions,
+    options: &Options,
     run: &Run,
 ) -> Result<Vec<BudgetPoint>> {
     let labels = counts.tasks_and_labels().1;

@@ -1,6 +1,6 @@
 //! Scores arms on whole tasks that are left out. The arms share one sample of the table, and serve only the fold's tasks.
 
-use super::arms::{Arm, ModelOptions};
+use super::arms::Arm;
 use super::folds::TableFold;
 use super::study::{ArmScores, Study};
 use super::{CurvePoint, Role};
@@ -136,7 +136,6 @@ fn predict(
     let left_out = &seen.tasks[seen.sources..][..fold.sources.len()];
     let work = SharedWork::default();
     let logits = |Arm { role, options }: &Arm| {
-        let ModelOptions::Tasks(options) = options else { unreachable!("only tasks are left out") };
         let placebo = (*role == Role::Placebo).then_some(placebo);
         let fit =
             ModelFit::new(table, options, Occasion::Fold { hidden: fold.hidden, placebo, work: &work }, run)?;

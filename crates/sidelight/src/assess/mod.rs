@@ -22,12 +22,11 @@ pub use result::{
     Assessment, ColumnGain, Comparison, CurvePoint, ProjectedRow, Role, Subject, Verdict, Worth,
 };
 
-use self::arms::{ModelOptions, side_arms, transfer_arms};
+use self::arms::{side_arms, transfer_arms};
 use self::folds::{AssessedRows, as_asked};
 use self::study::Study;
 use crate::fit::{Coded, Dataset, Found, Goal, Passes, Sampler, TaskCounts};
-use crate::search::{Occasion, PooledInputs, SideOptions, search_pooled};
-use crate::tasks::TaskOptions;
+use crate::search::{Occasion, Options, PooledInputs, search_pooled};
 use crate::uncertainty::Holdout;
 use crate::{Error, Result, Run, ensure};
 
@@ -52,11 +51,11 @@ use crate::{Error, Result, Run, ensure};
 /// ```
 pub fn assess_side(
     data: &Dataset<'_>,
-    options: &SideOptions,
+    options: &Options,
     how: &AssessOptions,
     run: &Run,
 ) -> Result<Assessment> {
-    options.check()?;
+    options.check(false)?;
     how.check()?;
     run.install(|| {
         let coded = Coded::new(data, options, run)?;
@@ -84,7 +83,7 @@ pub fn assess_side(
                     Input,
                     "with steps that learn from the labels, only side data can be assessed; give some"
                 );
-                let arms = side_arms(ModelOptions::Single(options.clone().into()));
+                let arms = side_arms(options, false);
                 study.conclude(Subject::SideData, study.refitted(Subject::SideData, &arms, run)?)?
             }
             Ok(study) => {
@@ -112,11 +111,11 @@ pub fn assess_side(
 /// [a verdict of its own](Assessment::side).
 pub fn assess_tasks(
     data: &Dataset<'_>,
-    options: &TaskOptions,
+    options: &Options,
     how: &AssessOptions,
     run: &Run,
 ) -> Result<Assessment> {
-    options.check()?;
+    options.check(true)?;
     how.check()?;
     let counted_rows = data.sample_weight.map(|all| (0..all.len()).filter(|&row| all[row] > 0.0).collect());
     let how = &how.for_rows(counted_rows);
@@ -126,7 +125,7 @@ pub fn assess_tasks(
 /// The same for rows that all have a weight above 0.
 fn assess_counted_tasks(
     data: &Dataset<'_>,
-    options: &TaskOptions,
+    options: &Options,
     how: &AssessOptions,
     run: &Run,
 ) -> Result<Assessment> {
@@ -162,7 +161,7 @@ fn assess_counted_tasks(
             let mut side = None;
             if data.side.is_some() {
                 // The model itself has been scored.
-                let controls = &side_arms(ModelOptions::Tasks(options.clone().into()))[1..];
+                let controls = &side_arms(options, true)[1..];
                 let scores = [&scores[..1], &study.refitted(Subject::SideData, controls, run)?].concat();
                 side = Some(study.judge.conclude(Subject::SideData, &scores).into());
             }

@@ -58,7 +58,7 @@ impl Study<'_> {
         let of_the_past: Option<Vec<f64>> =
             (self.rows.holdout == Holdout::Later).then(|| (0..fold.hidden.len()).map(weight).collect());
         let seen = seen.sample_weight(of_the_past.as_deref().or(data.sample_weight));
-        let model = arm.options.fit(&seen, run)?;
+        let model = arm.fit(&seen, run)?;
         let rows = data.inputs.take_rows(&fold.scored);
         let tasks = data.task.map(|ids| ids.take_rows(&fold.scored));
         let predicted = Serving::new(&model, &rows, tasks.as_ref(), run)?.predict(run)?;

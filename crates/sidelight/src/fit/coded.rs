@@ -10,7 +10,7 @@ use crate::fit::{CountedRows, Dataset};
 use crate::learners::TrainingRows;
 use crate::model::{FittedModel, Parts, SideModel, SinglePart};
 use crate::profile::{Profile, ProfileSample};
-use crate::search::{ChosenPooled, SideOptions, with_dependence};
+use crate::search::{ChosenPooled, Options, with_dependence};
 use crate::side::{Pattern, Problem};
 use crate::{Error, Result, Run, ensure};
 
@@ -27,7 +27,7 @@ pub struct Coded {
 
 impl Coded {
     /// Checks the data, and learns its features and its classes.
-    pub fn new(data: &Dataset<'_>, options: &SideOptions, run: &Run) -> Result<Self> {
+    pub fn new(data: &Dataset<'_>, options: &Options, run: &Run) -> Result<Self> {
         Self::after(None, data, options, run)
     }
 
@@ -35,7 +35,7 @@ impl Coded {
     pub(super) fn after(
         earlier: Option<&FittedModel>,
         data: &Dataset<'_>,
-        options: &SideOptions,
+        options: &Options,
         run: &Run,
     ) -> Result<Self> {
         Self::check(data)?;
@@ -105,7 +105,7 @@ impl Coded {
     }
 
     /// The model that takes the user's columns and gives the user's labels.
-    pub fn model(&self, chosen: ChosenPooled, options: &SideOptions) -> SideModel {
+    pub fn model(&self, chosen: ChosenPooled, options: &Options) -> SideModel {
         let ChosenPooled { encoders, predictor, learned, losses, recipe, search, out_of_fold, reliability } =
             chosen;
         let single = SinglePart {

@@ -84,7 +84,7 @@ impl<'a> Dataset<'a> {
     }
 
     /// Each row's time. Within an episode it orders the rows. Without episodes, models are judged on later labels than
-    /// they learn from, and old labels [fade](crate::TaskOptions::half_life).
+    /// they learn from, and old labels [fade](crate::Options::half_life).
     pub fn time(self, time: impl Into<Option<&'a [f64]>>) -> Self {
         Self { time: time.into(), ..self }
     }

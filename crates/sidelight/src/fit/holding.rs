@@ -9,8 +9,9 @@ use crate::Result;
 use crate::data::{Categories, Labels, Table, TargetCoding, limits};
 use crate::features::Preprocessor;
 use crate::model::{FittedModel, Growth, Parts};
+use crate::search::Options;
 use crate::side::Pattern;
-use crate::tasks::{Allowance, Counts, HeldRows, Reader, TaskOptions, fade, labelled_keys};
+use crate::tasks::{Allowance, Counts, HeldRows, Reader, fade, labelled_keys};
 
 /// How a fit holds its rows.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -23,12 +24,7 @@ pub(super) struct Holding {
 impl Holding {
     /// For the table of many tasks that has these `counts`; `None` if it is too large. `has_encoder` says that a fitted
     /// one was given.
-    pub fn new(
-        counts: &TaskCounts,
-        reader: &Reader,
-        options: &TaskOptions,
-        has_encoder: bool,
-    ) -> Option<Self> {
+    pub fn new(counts: &TaskCounts, reader: &Reader, options: &Options, has_encoder: bool) -> Option<Self> {
         let side = counts.side_sample();
         // Files may be gone by the time of an update, pairs name rows by position, and a sparse row cannot be left empty.
         let reads_files = reader.preprocessor.reads_files();
@@ -93,7 +89,7 @@ impl FittedModel {
             return Ok(());
         }
         let allowance = self.allowance(&[counts], data);
-        if !allowance.is_affordable && !self.retains_rows() {
+        if !allowance.is_affordable && !self.options().retain_rows {
             return Ok(());
         }
 
@@ -134,11 +130,7 @@ impl FittedModel {
 
     /// Whether its rows follow each other, if they are like those of `data`.
     pub(super) fn is_ordered(&self, data: &Dataset<'_>) -> bool {
-        data.sequence.is_some()
-            || match &self.parts {
-                Parts::Single(single) => single.options.patterns().any(Pattern::pairs_successors),
-                Parts::Tasks(tasks) => tasks.options.pattern.iter().flatten().any(Pattern::pairs_successors),
-            }
+        data.sequence.is_some() || self.options().patterns().any(Pattern::pairs_successors)
     }
 
     /// How many rows it holds of `tasks` whose rows are like those of `data`.

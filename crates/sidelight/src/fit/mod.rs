@@ -25,8 +25,7 @@ pub use tasks::{
 };
 
 use crate::model::{SideModel, TaskModel, TaskPlan};
-use crate::search::SideOptions;
-use crate::tasks::TaskOptions;
+use crate::search::Options;
 use crate::{Result, Run, ensure};
 
 /// All passes over a table in memory.
@@ -53,7 +52,7 @@ fn over_table(aim: Aim, data: &Dataset<'_>, run: &Run) -> Result<Outcome> {
 /// assert!((predicted.numbers().unwrap()[0] - 1.5).abs() < 0.2);
 /// # Ok::<(), sidelight::Error>(())
 /// ```
-pub fn fit_side(data: &Dataset<'_>, options: &SideOptions, run: &Run) -> Result<SideModel> {
+pub fn fit_side(data: &Dataset<'_>, options: &Options, run: &Run) -> Result<SideModel> {
     over_table(Aim::Side(options.clone().into()), data, run)?.into_model().map(SideModel)
 }
 
@@ -62,7 +61,7 @@ pub fn fit_side(data: &Dataset<'_>, options: &SideOptions, run: &Run) -> Result<
 ///
 /// With no labels there is nothing to validate on, so "auto" is multi-task if there is side data,
 /// slow features if there are only sequences, and otherwise principal components.
-pub fn fit_encoder(data: &Dataset<'_>, options: &SideOptions, run: &Run) -> Result<SideModel> {
+pub fn fit_encoder(data: &Dataset<'_>, options: &Options, run: &Run) -> Result<SideModel> {
     over_table(Aim::Encoder(options.clone().into()), data, run)?.into_model().map(SideModel)
 }
 
@@ -89,7 +88,7 @@ pub fn fit_encoder(data: &Dataset<'_>, options: &SideOptions, run: &Run) -> Resu
 /// assert!((150..200).all(|row| predicted.numbers().unwrap()[row] * load(row) > -0.01));
 /// # Ok::<(), sidelight::Error>(())
 /// ```
-pub fn fit_tasks(data: &Dataset<'_>, options: &TaskOptions, run: &Run) -> Result<TaskModel> {
+pub fn fit_tasks(data: &Dataset<'_>, options: &Options, run: &Run) -> Result<TaskModel> {
     let counts = |weights: &[f64]| weights.is_empty() || weights.iter().any(|&weight| weight != 0.0);
     ensure!(
         data.sample_weight.is_none_or(counts),

@@ -20,16 +20,16 @@ use super::table_sample::{TableLimit, TableSample};
 use super::{Dataset, Goal, Sampler, SharedFit, TaskCounts};
 use crate::encoder::Module;
 use crate::model::{FittedModel, SideModel, TaskPlan};
-use crate::search::{Occasion, SideOptions};
+use crate::search::{Occasion, Options};
 use crate::tasks::{SampledRows, Samples, TaskModels};
 use crate::{Error, Result, Run};
 
 /// What the passes are for.
 pub enum Aim {
     /// One model for all rows.
-    Side(Box<SideOptions>),
+    Side(Box<Options>),
     /// An encoder alone.
-    Encoder(Box<SideOptions>),
+    Encoder(Box<Options>),
     /// A model of many tasks, or the tasks to label.
     Tasks(Goal),
 }
@@ -84,10 +84,10 @@ impl<'a> Passes<'a> {
     pub fn new(aim: Aim, encoder: Option<Cow<'a, SideModel>>) -> Result<Self> {
         let next = match &aim {
             Aim::Side(options) | Aim::Encoder(options) => {
-                options.check()?;
+                options.check(false)?;
                 Pass::SampleTable(TableLimit::new(options))
             }
-            Aim::Tasks(Goal::Fit(options)) => options.check().map(|()| Pass::Count)?,
+            Aim::Tasks(Goal::Fit(options)) => options.check(true).map(|()| Pass::Count)?,
             Aim::Tasks(Goal::Select(k, options)) => options.check(*k).map(|()| Pass::Count)?,
         };
         Ok(Self { aim, encoder, occasion: Occasion::Fit, holds_rows: true, next })

@@ -5,22 +5,16 @@ use crate::data::ClassWeight;
 use crate::encoder::FittedEncoder;
 use crate::features::Preprocessor;
 use crate::model::{FittedModel, Parts, SinglePart};
-use crate::search::{SideOptions, learn_encoder, learn_sparse_encoder, search_pooled};
+use crate::search::{Options, learn_encoder, learn_sparse_encoder, search_pooled};
 use crate::side::Trained;
 use crate::{Error, Result, Run};
 
 /// A model if it `predicts`, and otherwise an encoder alone.
-pub fn fit_single(
-    data: &Dataset<'_>,
-    options: &SideOptions,
-    predicts: bool,
-    run: &Run,
-) -> Result<FittedModel> {
+pub fn fit_single(data: &Dataset<'_>, options: &Options, predicts: bool, run: &Run) -> Result<FittedModel> {
     if predicts {
         return Coded::new(data, options, run)?.fit(options, run);
     }
-    let coded =
-        Coded::new(data, &SideOptions { class_weight: ClassWeight::Uniform, ..options.clone() }, run)?;
+    let coded = Coded::new(data, &Options { class_weight: ClassWeight::Uniform, ..options.clone() }, run)?;
     let single = match learn_sparse_encoder(&coded.problem(), options, run)? {
         Some(map) => {
             let encoder = FittedEncoder::Affine(map.on_learned_features());
@@ -38,7 +32,7 @@ pub fn fit_single(
 
 impl Coded {
     /// The model that `options` name, with a search over whatever they leave open.
-    pub(super) fn fit(&self, options: &SideOptions, run: &Run) -> Result<FittedModel> {
+    pub(super) fn fit(&self, options: &Options, run: &Run) -> Result<FittedModel> {
         let Some(coding) = &self.coding else {
             return Err(Error::Input("no labels were given; give some, or fit an encoder alone".into()));
         };

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::{Coded, CountedRows, Dataset};
 use crate::data::{Table, row_key, text_key, value_key};
 use crate::model::FittedModel;
-use crate::search::SideOptions;
+use crate::search::Options;
 use crate::side::Pattern;
 use crate::tasks::HeldRows;
 use crate::{Result, Run};
@@ -48,7 +48,7 @@ pub struct TableSample {
 }
 
 impl TableLimit {
-    pub fn new(options: &SideOptions) -> Self {
+    pub fn new(options: &Options) -> Self {
         // Listed pairs may name any row.
         let cells = if options.patterns().any(Pattern::lists_pairs) { usize::MAX } else { MAX_CELLS };
         Self { cells, pairs_successors: options.patterns().any(Pattern::pairs_successors) }

@@ -6,8 +6,7 @@ use crate::fit::{Dataset, fit_side, fit_tasks};
 use crate::linear::{column_means, default_gamma, dot};
 use crate::matrix::Matrix;
 use crate::model::Predictions;
-use crate::search::{OutOfFold, SideOptions};
-use crate::tasks::TaskOptions;
+use crate::search::{Options, OutOfFold};
 use crate::{Result, Run};
 
 /// With fewer labels, a model says nothing that could be trusted.
@@ -34,11 +33,11 @@ impl Guidance {
         let Some(labels) = data.labels.filter(|labels| can_teach(labels)) else { return Ok(None) };
         let (inputs, quiet) = (data.inputs.take_rows(rows), run.silenced());
         run.report("fitting the labels so far", 0, 1)?;
-        let of_side = |options: &SideOptions| -> Result<_> {
+        let of_side = |options: &Options| -> Result<_> {
             let model = fit_side(&data.task(None).groups(data.groups.or(data.task)), options, &quiet)?;
             Ok((model.predict(&inputs, &quiet)?, model.out_of_fold().map(OutOfFold::loss_share)))
         };
-        let of_tasks = |options: &TaskOptions| -> Result<_> {
+        let of_tasks = |options: &Options| -> Result<_> {
             let model = fit_tasks(data, options, &quiet)?;
             let task = data.task.map(|task| task.take_rows(rows));
             Ok((
@@ -49,8 +48,8 @@ impl Guidance {
         let (predicted, loss) = match learner {
             RowLearner::Side(options) => of_side(options),
             RowLearner::Tasks(options) => of_tasks(options),
-            RowLearner::Auto if data.task.is_some() => of_tasks(&TaskOptions::default()),
-            RowLearner::Auto => of_side(&SideOptions::default()),
+            RowLearner::Auto if data.task.is_some() => of_tasks(&Options::default()),
+            RowLearner::Auto => of_side(&Options::default()),
         }?;
         let predictions = predicted.to_matrix();
         let importance = predicted.probabilities().map(|all| {

@@ -4,8 +4,7 @@ use serde::Serialize;
 
 use crate::data::limits;
 use crate::fit::Dataset;
-use crate::search::SideOptions;
-use crate::tasks::{TaskOptions, check_range};
+use crate::search::{Options, check_range};
 use crate::{Result, ensure};
 
 /// Refuses `data` among whose rows `k` cannot be chosen.
@@ -26,9 +25,9 @@ pub enum RowLearner {
     #[default]
     Auto,
     /// One model for all rows.
-    Side(Box<SideOptions>),
+    Side(Box<Options>),
     /// A model for each task.
-    Tasks(Box<TaskOptions>),
+    Tasks(Box<Options>),
 }
 
 /// How to choose the rows to label.

@@ -4,8 +4,7 @@ use std::ops::{Deref, DerefMut};
 
 use super::{Admission, FittedModel, NewTasks, Parts, SinglePart, TaskPart};
 use crate::data::{Categories, Shaped, Table};
-use crate::search::SideOptions;
-use crate::tasks::{Assignments, TaskOptions};
+use crate::tasks::Assignments;
 use crate::{Result, Run};
 
 /// One model for all rows, from [`fit_side`](crate::fit_side), or an encoder alone, from
@@ -31,17 +30,6 @@ impl SideModel {
     /// The representation of each row, as `rows × width`.
     pub fn transform(&self, rows: &Table<'_>, run: &Run) -> Result<Shaped<f32, 2>> {
         self.part().transform(rows, run)
-    }
-
-    /// The options that it was fitted with. Fitting them again makes every choice anew.
-    pub fn options(&self) -> &SideOptions {
-        &self.part().options
-    }
-
-    /// The options that fit this model again with no search. Listed pairs are side data, so a saved
-    /// model leaves them out.
-    pub fn recipe(&self) -> &SideOptions {
-        &self.part().recipe
     }
 
     pub(crate) fn part(&self) -> &SinglePart {
@@ -87,16 +75,6 @@ impl TaskModel {
             tasks.new_tasks = new_tasks;
         }
         self
-    }
-
-    /// The options that it was fitted with. Fitting them again makes every choice anew.
-    pub fn options(&self) -> &TaskOptions {
-        &self.part().options
-    }
-
-    /// The options that fit this model again with no search.
-    pub fn recipe(&self) -> TaskOptions {
-        self.part().recipe()
     }
 
     /// The side model in whose representation it was fitted, if it was given one. It can only transform.

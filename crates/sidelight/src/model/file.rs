@@ -63,25 +63,24 @@ impl Model {
 
     /// Whether it holds a caller's estimator.
     fn has_foreign(&self) -> bool {
-        let Ok(scorer) = self.scorer() else {
-            return self.first_encoders().iter().any(FittedEncoder::has_foreign);
-        };
-        let maps = scorer.predictor.maps().into_iter().map(|(_, map)| map);
-        scorer.encoders.into_iter().chain(scorer.first).chain(maps).any(FittedEncoder::has_foreign)
+        let maps = self.scorer().map_or_else(|_| Vec::new(), |scorer| scorer.predictor.maps());
+        self.encoders()
+            .into_iter()
+            .chain(maps.into_iter().map(|(_, map)| map))
+            .any(FittedEncoder::has_foreign)
     }
 
-    /// The encoders that read the features. Only they can be a caller's module.
-    fn first_encoders(&self) -> &[FittedEncoder] {
+    fn encoders(&self) -> Vec<&FittedEncoder> {
         match &self.parts {
-            Parts::Single(single) => &single.encoders,
-            Parts::Tasks(tasks) => std::slice::from_ref(&tasks.shared.reader.encoder),
+            Parts::Single(single) => single.encoders.iter().collect(),
+            Parts::Tasks(tasks) => tasks.shared.encoders().chain([&tasks.shared.reader.encoder]).collect(),
         }
     }
 
     /// Whether its encoder is a caller's module that must be [attached](Self::attach) before use.
     #[doc(hidden)]
     pub fn needs_module(&self) -> bool {
-        self.first_encoders().iter().any(FittedEncoder::needs_module)
+        self.encoders().into_iter().any(FittedEncoder::needs_module)
     }
 
     /// Gives the model a copy of `module` with the stored weights.
@@ -91,7 +90,7 @@ impl Model {
             Parts::Single(single) => {
                 single.encoders.iter_mut().try_for_each(|encoder| encoder.attach(module))
             }
-            Parts::Tasks(tasks) => tasks.shared.reader.encoder.attach(module),
+            Parts::Tasks(tasks) => tasks.shared.attach(module),
         }
     }
 }

@@ -9,10 +9,10 @@ use crate::encoder::FittedEncoder;
 use crate::explain::Scorer;
 use crate::features::Preprocessor;
 use crate::profile::Profile;
-use crate::search::{OutOfFold, Search, SideOptions};
+use crate::search::{AnyBlend, Options, OutOfFold, Search};
 use crate::side::{Id, LossCurve};
 use crate::store::{Cached, check_part};
-use crate::tasks::{HeldRows, LearnerKind, ONLY_TASK, TaskOptions};
+use crate::tasks::{HeldRows, ONLY_TASK};
 use crate::tensor::Tensor;
 use crate::uncertainty::{ErrorModel, Reliability, Scores};
 use crate::{Error, Result};
@@ -78,14 +78,6 @@ pub enum TaskInInputs {
     Several(Vec<Id>),
 }
 
-/// The options of either kind of fit, which serialise as they are.
-#[derive(Serialize)]
-#[serde(untagged)]
-enum Options {
-    Side(Box<SideOptions>),
-    Tasks(Box<TaskOptions>),
-}
-
 impl FittedModel {
     /// The names of the input columns, if they had any.
     pub fn features(&self) -> Option<&[String]> {
@@ -107,6 +99,25 @@ impl FittedModel {
         match &self.parts {
             Parts::Single(single) => single.representation().width(),
             Parts::Tasks(tasks) => tasks.width(),
+        }
+    }
+
+    /// The options that it was fitted with. Fitting them again makes every choice anew.
+    pub fn options(&self) -> &Options {
+        match &self.parts {
+            Parts::Single(single) => &single.options,
+            Parts::Tasks(tasks) => &tasks.options,
+        }
+    }
+
+    /// The options that fit this model again with no search. Listed pairs are side data, so a saved model leaves them out.
+    pub fn recipe(&self) -> Options {
+        match &self.parts {
+            Parts::Single(single) => single.recipe.clone(),
+            Parts::Tasks(tasks) => {
+                let blend = AnyBlend::Tasks(tasks.shared.blend.clone().into());
+                Options { blend: Some(blend), time_limit: None, ..tasks.options.clone() }
+            }
         }
     }
 
@@ -168,35 +179,11 @@ impl FittedModel {
         coding.as_ref().ok_or_else(only_transforms)
     }
 
-    /// The options that it was fitted with.
-    pub fn any_options(&self) -> impl Serialize {
-        match &self.parts {
-            Parts::Single(single) => Options::Side(single.options.clone().into()),
-            Parts::Tasks(tasks) => Options::Tasks(tasks.options.clone().into()),
-        }
-    }
-
-    /// The options that fit it again with no search.
-    pub fn any_recipe(&self) -> impl Serialize {
-        match &self.parts {
-            Parts::Single(single) => Options::Side(single.recipe.clone().into()),
-            Parts::Tasks(tasks) => Options::Tasks(tasks.recipe().into()),
-        }
-    }
-
-    /// The options and the recipe of a model without tasks, to be given what a file does not hold.
-    pub fn side_options_mut(&mut self) -> Vec<&mut SideOptions> {
+    /// Its options, and any recipe that it keeps, to be given what a file does not hold.
+    pub fn options_mut(&mut self) -> Vec<&mut Options> {
         match &mut self.parts {
             Parts::Single(single) => vec![&mut single.options, &mut single.recipe],
-            Parts::Tasks(_) => Vec::new(),
-        }
-    }
-
-    /// Whether its learner is a caller's estimator.
-    pub fn has_foreign_learner(&self) -> bool {
-        match &self.parts {
-            Parts::Single(single) => single.options.learner == LearnerKind::Foreign,
-            Parts::Tasks(tasks) => tasks.options.learner == LearnerKind::Foreign,
+            Parts::Tasks(tasks) => vec![&mut tasks.options],
         }
     }
 
@@ -208,13 +195,13 @@ impl FittedModel {
 
     /// The number of training rows that are a kernel's centres.
     pub fn retained_centres(&self) -> usize {
-        let single = self.single().filter(|_| self.retains_rows());
+        let single = self.single().filter(|_| self.options().retain_rows);
         single.map_or(0, |single| FittedEncoder::count_centres(&single.encoders))
     }
 
     /// The rows that its file holds for updates.
     pub fn retained(&self) -> Option<&HeldRows> {
-        self.held.get().filter(|_| self.retains_rows())
+        self.held.get().filter(|_| self.options().retain_rows)
     }
 
     /// The names of the side columns among the rows that it holds, if they have any.
@@ -319,14 +306,6 @@ impl FittedModel {
             Some(tasks) => Some(tasks.shared.reader.has_time),
             None if self.single().is_some_and(|single| single.latest_label.is_some()) => Some(true),
             None => self.held.get().map(|held| !held.details.times.is_empty()),
-        }
-    }
-
-    /// Whether its file may hold training rows.
-    pub(crate) fn retains_rows(&self) -> bool {
-        match &self.parts {
-            Parts::Single(single) => single.options.retain_rows,
-            Parts::Tasks(tasks) => tasks.options.retain_rows,
         }
     }
 

@@ -8,7 +8,7 @@ use crate::features::{Bound, Preprocessor};
 use crate::linear::{Affine, blocks};
 use crate::matrix::Matrix;
 use crate::predictor::{Predictor, Shapes, Weighted};
-use crate::search::SideOptions;
+use crate::search::Options;
 use crate::side::LossCurve;
 use crate::store::check_part;
 use crate::{Result, Run};
@@ -29,8 +29,8 @@ pub struct SinglePart {
     /// Whether labels or side data have shaped its representation.
     pub has_learned: bool,
     /// As the user gave them.
-    pub options: SideOptions,
-    pub recipe: SideOptions,
+    pub options: Options,
+    pub recipe: Options,
     pub losses: Vec<LossCurve>,
     /// Whether labels came after its rows were gone. The predictor is then the sum of the fit's and of a linear effect.
     pub has_effect: bool,
@@ -97,8 +97,8 @@ impl SinglePart {
             predictor: None,
             coding: None,
             has_learned,
-            options: SideOptions::default(),
-            recipe: SideOptions::default(),
+            options: Options::default(),
+            recipe: Options::default(),
             losses: Vec::new(),
             has_effect: false,
             label_totals: Vec::new(),

@@ -13,6 +13,7 @@ mod dependence;
 mod ensemble;
 mod fading;
 mod held_out;
+mod options;
 mod pooled;
 mod record;
 mod split;
@@ -25,9 +26,10 @@ pub use candidates::{ADDED_LEARNER, Listed, PooledCandidates, controls, pooled_c
 pub use dependence::{Copies, OrderedRows};
 pub use ensemble::{EnsembleSize, EnsembleWeights};
 pub use held_out::{HeldOut, OutOfFold};
+pub use options::{AnyBlend, Options, SideOptions, TaskOptions, check_range};
 pub use pooled::{
-    ChosenPooled, PooledInputs, SideOptions, conclude_pooled, learn_encoder, learn_sparse_encoder,
-    search_pooled, try_members, with_dependence,
+    ChosenPooled, PooledInputs, conclude_pooled, learn_encoder, learn_sparse_encoder, search_pooled,
+    try_members, with_dependence,
 };
 pub use record::{Candidate, Search};
 pub use split::{Split, SplitBy, Structure};

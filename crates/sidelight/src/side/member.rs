@@ -29,7 +29,7 @@ pub struct Blend {
     pub prior_weight: f64,
 }
 
-/// One model of a [`Blend`]. The fields mean what they do in [`SideOptions`](crate::SideOptions).
+/// One model of a [`Blend`]. The fields mean what they do in [`Options`](crate::Options).
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]

@@ -6,7 +6,7 @@ use crate::data::named_choices;
 use crate::side::MainLoss;
 use crate::{Result, ensure};
 
-named_choices!(Hypothesis => "hypothesis", Estimate => "estimate", Transfer => "transfer", LearnerKind => "learner", TaskEncoder => "encoder", Adapt => "adapt");
+named_choices!(Hypothesis => "hypothesis", Estimate => "estimate", Transfer => "transfer", LearnerKind => "learner",  Adapt => "adapt");
 
 /// The classifiers that try to tell two tasks apart.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -177,20 +177,6 @@ impl HeadLearner {
     pub(crate) fn loss(self) -> MainLoss {
         if self == Self::Ridge { MainLoss::Squared } else { MainLoss::Softmax }
     }
-}
-
-/// The features in which each task's model is linear.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum TaskEncoder {
-    /// Either or both, chosen by leaving labelled tasks out.
-    #[default]
-    Auto,
-    /// The columns themselves.
-    Linear,
-    /// Gaussian-kernel similarities to centres, each the mean of five or more rows.
-    Kernel,
 }
 
 /// Whether a task's own unlabelled rows change its model, beyond its choice of sources.

@@ -5,7 +5,6 @@
 
 mod blend;
 mod choices;
-mod options;
 
 mod summary;
 
@@ -25,8 +24,7 @@ mod transfer;
 
 pub use blend::{Features, TaskBlend, TaskCalibration, TaskMember};
 pub use choices::{
-    Adapt, DiscrepancyOptions, Estimate, HalfLife, HeadLearner, Hypothesis, LearnerKind, TaskEncoder,
-    Transfer,
+    Adapt, DiscrepancyOptions, Estimate, HalfLife, HeadLearner, Hypothesis, LearnerKind, Transfer,
 };
 pub use discrepancy::{Comparison, Expansion, MAP_TASKS, PackedTasks, Summary, blank_map, fit_map, place_on};
 pub use effects::{
@@ -36,7 +34,7 @@ pub use effects::{
 pub use groupings::{FirstFit, Grouping, GroupingSummary, Groupings, LevelEffect};
 pub use held::{Allowance, Changes, ForUpdates, HeldRows, RowDetails};
 pub use kept::{KeptTask, KeptTasks, LabelSums, LabelledCentres, SumWidths, Sums};
-pub use options::{TaskOptions, check_range};
+
 pub use selection::{
     BudgetPoint, DEFAULT_THRESHOLD, Outlook, Signs, SourceSearch, TransferRecord, Trial, doubt,
     learn_threshold, novelty,

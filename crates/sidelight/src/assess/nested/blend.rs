@@ -4,7 +4,7 @@ use crate::data::{Scoring, Target};
 use crate::learners::Fitted;
 use crate::linear::map_blocks;
 use crate::matrix::Matrix;
-use crate::search::{EnsembleSize, EnsembleWeights, Member, Outcome, PooledInputs, SideOptions, try_members};
+use crate::search::{EnsembleSize, EnsembleWeights, Member, Options, Outcome, PooledInputs, try_members};
 use crate::{Result, Run};
 
 type ScoreFold<'a> = Box<dyn Fn(usize, &Target) -> Result<Matrix> + Send + Sync + 'a>;
@@ -37,7 +37,7 @@ fn rows_of(stacked: &Matrix, inputs: &PooledInputs<'_>, fold: usize) -> Matrix {
 pub fn validate<'a>(
     members: &[Member],
     inputs: &'a PooledInputs<'_>,
-    options: &SideOptions,
+    options: &Options,
     chosen_among: impl Fn(&Member) -> bool + Sync,
     finish: bool,
     run: &Run,

@@ -9,7 +9,7 @@ use crate::data::{Target, TargetCoding, folds};
 use crate::linear::{argmax, blocks, principal_components};
 use crate::matrix::Matrix;
 use crate::model::SideModel;
-use crate::search::{Member, PooledInputs, SideOptions, Uses};
+use crate::search::{Member, Options, PooledInputs, Uses};
 use crate::side::Problem;
 use crate::side::pick;
 use crate::{Result, Run};
@@ -94,7 +94,7 @@ pub fn columns(
     model: &Blended<'_, '_>,
     plain: &Blended<'_, '_>,
     inputs: &PooledInputs<'_>,
-    options: &SideOptions,
+    options: &Options,
     judge: &Judge,
     run: &Run,
 ) -> Result<Vec<ColumnGain>> {

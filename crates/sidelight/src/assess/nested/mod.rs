@@ -13,8 +13,8 @@ use super::{Assessment, Role, Subject, Verdict, Worth, placebo};
 use crate::encoder::EncoderOptions;
 use crate::matrix::Matrix;
 use crate::search::{
-    ChosenPooled, Member, Outcome, PooledCandidates, PooledInputs, SideOptions, Uses, conclude_pooled,
-    controls, pooled_candidates, reason_dropped,
+    ChosenPooled, Member, Options, Outcome, PooledCandidates, PooledInputs, Uses, conclude_pooled, controls,
+    pooled_candidates, reason_dropped,
 };
 use crate::side::PatternKind;
 use crate::{Result, Run, ensure};
@@ -26,7 +26,7 @@ const COMPARED_ROWS: usize = 2000;
 pub fn compare(
     mut study: Study<'_>,
     inputs: &PooledInputs<'_>,
-    options: &SideOptions,
+    options: &Options,
     run: &Run,
 ) -> Result<(Assessment, Option<ChosenPooled>)> {
     let own = listed(inputs, options, run)?;
@@ -100,9 +100,8 @@ pub fn compare(
 }
 
 /// The candidates that use no side data. They are always tuned in full, however little training the model itself was given.
-fn control_members(inputs: &PooledInputs<'_>, options: &SideOptions) -> Vec<Member> {
-    let usual =
-        SideOptions { effort: options.effort, retain_rows: options.retain_rows, ..SideOptions::default() };
+fn control_members(inputs: &PooledInputs<'_>, options: &Options) -> Vec<Member> {
+    let usual = Options { effort: options.effort, retain_rows: options.retain_rows, ..Options::default() };
     let mut members = controls(inputs, &usual);
     let has_network = options.encoder != EncoderOptions::Auto && !options.encoder.is_linear();
     if options.learner.is_nonlinear() || has_network {
@@ -120,8 +119,8 @@ fn pick<'a>(outcomes: &'a [Outcome<Nested<'a>>], wanted: &[Member]) -> Vec<&'a N
         .collect()
 }
 
-fn listed(inputs: &PooledInputs<'_>, options: &SideOptions, run: &Run) -> Result<PooledCandidates> {
-    match &options.blend {
+fn listed(inputs: &PooledInputs<'_>, options: &Options, run: &Run) -> Result<PooledCandidates> {
+    match options.pooled_blend() {
         Some(blend) => Ok(PooledCandidates { members: blend.members.clone(), side_left_out: None }),
         None => pooled_candidates(inputs, options, run),
     }
@@ -131,7 +130,7 @@ fn listed(inputs: &PooledInputs<'_>, options: &SideOptions, run: &Run) -> Result
 /// what the patterns know is in their options and cannot be shuffled.
 fn placebo_scores(
     inputs: &PooledInputs<'_>,
-    options: &SideOptions,
+    options: &Options,
     real: &[Outcome<Nested<'_>>],
     run: &Run,
 ) -> Result<Option<Matrix>> {

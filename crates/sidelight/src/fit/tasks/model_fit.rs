@@ -5,10 +5,10 @@ use serde::{Deserialize, Serialize};
 use crate::data::ValueKind;
 use crate::model::{FittedModel, Growth, Parts, TaskModel, TaskPart};
 use crate::profile::Profile;
-use crate::search::{ChosenTasks, Occasion, OutOfFold, SampledTable, Search, search_tasks};
-use crate::side::{Member, Pattern};
+use crate::search::{ChosenTasks, Occasion, Options, OutOfFold, SampledTable, Search, search_tasks};
+use crate::side::Member;
 use crate::store::Cached;
-use crate::tasks::{PreparedSources, SharedModel, SourceRows, TaskModels, TaskOptions};
+use crate::tasks::{PreparedSources, SharedModel, SourceRows, TaskModels};
 use crate::uncertainty::Reliability;
 use crate::{Result, Run};
 
@@ -16,7 +16,7 @@ use crate::{Result, Run};
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct ModelFit {
     pub shared: SharedModel,
-    pub options: TaskOptions,
+    pub options: Options,
     pub search: Option<Search>,
     pub out_of_fold: Option<OutOfFold>,
     pub profile: Option<Profile>,
@@ -31,18 +31,15 @@ impl ModelFit {
     /// Fits what the tasks of the `table` share.
     pub fn new(
         table: SampledTable<'_>,
-        options: &TaskOptions,
+        options: &Options,
         occasion: Occasion<'_>,
         run: &Run,
     ) -> Result<Self> {
         let ChosenTasks { mut shared, search, out_of_fold, reliability } =
             search_tasks(table, options, occasion, run)?;
         // Listed pairs are side data.
-        let mut options = options.clone();
-        options.pattern.iter_mut().flatten().for_each(Pattern::forget_pairs);
-        for blend in options.blend.iter_mut().chain([&mut shared.blend]) {
-            blend.pooled.iter_mut().for_each(Member::forget_pairs);
-        }
+        let options = options.without_listed_pairs();
+        shared.blend.pooled.iter_mut().for_each(Member::forget_pairs);
         Ok(Self {
             sources: SourceRows::of(table.sample.sources(), &shared.sources.comparison),
             shared,

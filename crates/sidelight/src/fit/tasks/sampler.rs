@@ -13,11 +13,11 @@ use crate::fit::holding::Holding;
 use crate::features::{LabelBounds, RareValues};
 use crate::model::SideModel;
 use crate::profile::{Profile, ProfileSample};
-use crate::search::{Occasion, SampledTable, SideEncoder, TableSize};
+use crate::search::{Occasion, Options, SampledTable, SideEncoder, TableSize};
 use crate::side::Pattern;
 use crate::tasks::{
     Counts, FEATURE_VALUES, ForUpdates, HeadLearner, IdSpellings, Reader, RowIds, SampleLimits, SampledRows,
-    TaskOptions, TaskSample, choose_sources, fair_share, labelled_keys,
+    TaskSample, choose_sources, fair_share, labelled_keys,
 };
 use crate::tensor::Tensor;
 use crate::{Result, Run, ensure};
@@ -30,7 +30,7 @@ const TASK_ROWS: usize = 1000;
 #[serde(rename_all = "kebab-case")]
 pub enum Goal {
     /// A model.
-    Fit(Box<TaskOptions>),
+    Fit(Box<Options>),
     /// This many tasks to label.
     Select(usize, SelectOptions),
 }
@@ -67,14 +67,14 @@ impl Sampler {
         let typed = counts.as_typed().0;
         let (reader, side) = match &goal {
             Goal::Fit(options) => {
-                options.check()?;
+                options.check(true)?;
                 let (coding, weights) = counts.coding(&options.class_weight)?;
                 options.scoring.resolve(&coding.empty_target())?;
                 let suits = options.learner.of_heads() == HeadLearner::Ridge || coding.classes().is_some();
                 ensure!(suits, Options, "the logistic learner is for classes; use ridge");
                 let shows_rows = |model: &SideModel| {
                     model.retained_centres() > 0
-                        || (model.retains_rows() && model.preprocessor().has_levels_or_terms())
+                        || (model.options().retain_rows && model.preprocessor().has_levels_or_terms())
                 };
                 ensure!(
                     options.retain_rows || !encoder.is_some_and(shows_rows),

@@ -51,7 +51,7 @@ impl SharedFit {
     /// Gives its encoder a copy of the caller's `module`, which does not travel with it.
     pub fn attach(&mut self, module: &dyn Module) -> Result<()> {
         match &mut self.purpose {
-            Purpose::Model(model) => model.shared.reader.encoder.attach(module),
+            Purpose::Model(model) => model.shared.attach(module),
             Purpose::Plan(plan) => plan.reader.encoder.attach(module),
         }
     }

@@ -15,7 +15,7 @@ use std::borrow::Cow;
 use super::{Coded, Dataset};
 use crate::data::{Labels, TargetCoding, ValueKind};
 use crate::features::LabelBounds;
-use crate::model::{FittedModel, Parts};
+use crate::model::FittedModel;
 use crate::profile::Profile;
 use crate::store::Cached;
 use crate::tasks::{labelled_keys, task_ids};
@@ -25,7 +25,7 @@ impl FittedModel {
     /// Adds tasks, rows or labels. The tables of earlier fits are not needed, and on an error nothing changes.
     ///
     /// A model that was fitted in this process [holds its rows](Self::holds_rows), and so does one that was saved with
-    /// [`retain_rows`](crate::TaskOptions::retain_rows). Its updates end where one fit on everything would. Each fits the
+    /// [`retain_rows`](crate::Options::retain_rows). Its updates end where one fit on everything would. Each fits the
     /// chosen members again. The features, the search and the held-out errors are renewed when the labels have grown by
     /// a quarter, or show something new, as the columns may.
     ///
@@ -71,9 +71,8 @@ impl FittedModel {
         let keys = data.row_id_keys(&ids)?;
         let mut earlier = Cow::Borrowed(self);
         if let Some(foreign) = data.foreign {
-            match &mut earlier.to_mut().parts {
-                Parts::Single(single) => single.options.foreign = foreign.clone(),
-                Parts::Tasks(tasks) => tasks.options.foreign = foreign.clone(),
+            for options in earlier.to_mut().options_mut() {
+                options.foreign = foreign.clone();
             }
         }
         let updated = match self.held.get().filter(|_| self.holds_rows()) {

@@ -9,7 +9,7 @@ use crate::features::{Preprocessor, RareValues};
 use crate::fit::single::fit_single;
 use crate::fit::{Coded, Dataset, Goal, Passes, Sampler, TaskCounts};
 use crate::model::{FittedModel, Growth, Parts, SinglePart, TaskPart};
-use crate::search::{Occasion, SideOptions};
+use crate::search::{Occasion, Options};
 use crate::tasks::{Changes, HeldRows, Reader, SourceRows, Stay, Task};
 use crate::{Result, Run};
 
@@ -24,8 +24,8 @@ impl FittedModel {
 
     fn refitted_single(&self, single: &SinglePart, held: &HeldRows, renews: bool, run: &Run) -> Result<Self> {
         // They may have come from a file.
-        single.options.check()?;
-        single.recipe.check()?;
+        single.options.check(false)?;
+        single.recipe.check(false)?;
         let predicts = single.predictor.is_some();
         let data = Dataset::of_held(held).task(None);
         let data =
@@ -47,8 +47,8 @@ impl FittedModel {
         }
 
         // The held-out errors of the last search stay, so no rows are held out.
-        let foreign = single.options.foreign.clone();
-        let recipe = SideOptions { intervals: Some(false), foreign, ..single.recipe.clone() };
+
+        let recipe = Options { intervals: Some(false), ..single.recipe.clone() };
         let mut model = Coded::after(Some(self), &data, &recipe, run)?.fit(&recipe, run)?;
         model.count_labels(&data)?;
         if let Parts::Single(own) = &mut model.parts {

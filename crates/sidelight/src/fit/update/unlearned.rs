@@ -26,7 +26,7 @@ impl FittedModel {
             unlearned.truncate(NAMED_COLUMNS);
             unlearned.push(format!("{more} more columns"));
         }
-        let is_untuned = self.tasks().is_some_and(|tasks| tasks.options.is_untuned());
+        let is_untuned = self.tasks().is_some() && self.options().is_untuned();
         if data.side.is_some() {
             unlearned.push("the side data".into());
         }

@@ -3,6 +3,7 @@
 use serde::de::DeserializeOwned;
 
 use super::earlier_rows::{EarlierTask, fill_in, no_centres};
+use super::from_2::with_encoder_object;
 use super::stored::Stored;
 use super::version_1 as old;
 use crate::encoder::FittedEncoder;
@@ -11,7 +12,7 @@ use crate::linear::{Kernel, KernelFeatures};
 use crate::matrix::Matrix;
 use crate::model::{FittedModel, Parts, RoleColumns, SinglePart, TaskPart};
 use crate::predictor::{Predictor, run_to_head};
-use crate::search::SideOptions;
+use crate::search::Options;
 use crate::store::{Ragged, check_part, damaged};
 use crate::tasks::{
     Assignments, Basis, Centring, Comparison, Expansion, KeptTasks, Labelled, MAP_TASKS, Reader, SharedModel,
@@ -28,7 +29,7 @@ pub fn migrate(model: old::Model) -> Result<FittedModel> {
     }
 }
 
-/// Options and blends are spelled today as they were then. Each gives every field, so no later default reaches it.
+/// Options and blends are spelled today as they were then, but for the encoder of a model with tasks. Each gives every field, so no later default reaches it.
 fn recipe<T: DeserializeOwned>(value: serde_json::Value) -> Result<T> {
     serde_json::from_value(value).map_err(damaged)
 }
@@ -73,10 +74,9 @@ fn encoder(old: old::Encoder) -> FittedEncoder {
 }
 
 fn side_model(old: old::SideModel) -> Result<FittedModel> {
-    let recipe: SideOptions = recipe(old.recipe)?;
+    let recipe: Options = recipe(old.recipe)?;
     // Only the recipe was kept. After a search, that is the options with the blend that it chose.
-    let options =
-        SideOptions { blend: recipe.blend.clone().filter(|_| old.search.is_none()), ..recipe.clone() };
+    let options = Options { blend: recipe.blend.clone().filter(|_| old.search.is_none()), ..recipe.clone() };
     let single = SinglePart {
         preprocessor: preprocessor(old.preprocessor),
         encoders: vec![encoder(old.encoder)],
@@ -133,7 +133,7 @@ fn task_model(
     let mut model = FittedModel {
         search: search.restore(),
         columns: RoleColumns { task, label, ..RoleColumns::default() },
-        ..FittedModel::new(Parts::Tasks(TaskPart::new(shared, models, recipe(options)?)))
+        ..FittedModel::new(Parts::Tasks(TaskPart::new(shared, models, recipe(with_encoder_object(options))?)))
     };
     model.validate()?;
 

@@ -13,9 +13,9 @@ use super::tasks::{Basis, Sampling, Tasks};
 use crate::data::RawRows;
 use crate::model::TaskInInputs;
 use crate::model::{FittedModel, Parts, SinglePart, TaskPart};
-use crate::search::SideOptions;
+use crate::search::Options;
 use crate::store::{check_part, damaged};
-use crate::tasks::{Reader, SharedModel, TaskModels, TaskOptions};
+use crate::tasks::{Reader, SharedModel, TaskModels};
 use crate::tensor::Tensor;
 use crate::{Result, data, model, tasks};
 
@@ -80,7 +80,7 @@ struct Summaries {
 /// How the model came about.
 #[derive(Serialize, Deserialize)]
 struct Record {
-    options: Options,
+    options: RecordedOptions,
     search: Option<Search>,
     #[serde(default)]
     losses: Vec<LossCurve>,
@@ -92,9 +92,9 @@ struct Record {
 /// They are spelled as in a recipe. That of a model of many tasks is its options with its blend.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-enum Options {
-    Side { given: Box<SideOptions>, recipe: Box<SideOptions> },
-    Tasks { given: Box<TaskOptions> },
+enum RecordedOptions {
+    Side { given: Box<Options>, recipe: Box<Options> },
+    Tasks { given: Box<Options> },
 }
 
 #[derive(Serialize, Deserialize)]
@@ -130,10 +130,10 @@ impl Model {
             Parts::Single(single) => {
                 let [given, recipe] =
                     [&single.options, &single.recipe].map(|own| own.without_listed_pairs().into());
-                (Graph::of_single(single), Options::Side { given, recipe }, single.has_learned)
+                (Graph::of_single(single), RecordedOptions::Side { given, recipe }, single.has_learned)
             }
             Parts::Tasks(TaskPart { shared, options, .. }) => {
-                let options = Options::Tasks { given: options.clone().into() };
+                let options = RecordedOptions::Tasks { given: options.clone().into() };
                 (Graph::of_tasks(shared), options, shared.reader.fitted_on_these_rows)
             }
         };
@@ -173,7 +173,7 @@ impl Model {
     pub fn checked(self) -> Result<FittedModel> {
         let Self { columns, labels, graph, tasks, summaries, record, updates } = self;
         let parts = match (record.options, tasks) {
-            (Options::Side { given, recipe }, None) => {
+            (RecordedOptions::Side { given, recipe }, None) => {
                 check_part(graph.representation.is_none() && graph.sparse.is_none(), "predictors")?;
                 let latest_label = labels.as_ref().and_then(|labels| labels.latest);
                 let (coding, totals) = labels.map(|labels| (labels.coding, labels.totals)).unzip();
@@ -191,7 +191,7 @@ impl Model {
                     latest_label,
                 })
             }
-            (Options::Tasks { given }, Some(tasks)) => {
+            (RecordedOptions::Tasks { given }, Some(tasks)) => {
                 let mut part = task_part(columns, labels, graph, tasks, *given)?;
                 part.shared.reader.fitted_on_these_rows = record.has_learned;
                 Parts::Tasks(part)
@@ -271,7 +271,7 @@ fn task_part(
     labels: Option<Labels>,
     graph: Graph,
     tables: Tasks,
-    options: TaskOptions,
+    options: Options,
 ) -> Result<TaskPart> {
     let Some(Labels { coding, weighing: Some(weighing), .. }) = labels else {
         return Err(damaged("it does not describe its labels"));

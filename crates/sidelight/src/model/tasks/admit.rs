@@ -5,9 +5,9 @@ use serde::{Deserialize, Serialize};
 use super::{MIN_ROWS, TaskPart};
 use crate::data::{Categories, Table};
 use crate::linear::softmax_rows;
+use crate::search::check_range;
 use crate::tasks::{
-    Outlook, PackedTasks, Placement, Signs, SourceWeight, Stay, Task, TransferRecord, check_range, doubt,
-    novelty,
+    Outlook, PackedTasks, Placement, Signs, SourceWeight, Stay, Task, TransferRecord, doubt, novelty,
 };
 use crate::{Result, Run};
 

@@ -13,9 +13,9 @@ pub use predict::{MIN_ROWS, NewTasks, UnseenTasks};
 
 use super::SinglePart;
 use crate::data::{Categories, usual_spellings, value_key};
-use crate::search::SideOptions;
+use crate::search::Options;
 use crate::store::{Cached, Ragged, check_part};
-use crate::tasks::{Assignments, PreparedSources, Reader, SharedModel, TaskModels, TaskOptions, task_ids};
+use crate::tasks::{Assignments, PreparedSources, Reader, SharedModel, TaskModels, task_ids};
 use crate::{Error, Result, Run};
 
 /// What all tasks share, and each task's heads.
@@ -25,14 +25,14 @@ pub struct TaskPart {
     /// Each task's own part.
     pub models: TaskModels,
     /// As the user gave them.
-    pub(crate) options: TaskOptions,
+    pub(crate) options: Options,
     pub(crate) new_tasks: NewTasks,
     /// What new tasks are served from.
     pub(crate) prepared: Cached<PreparedSources>,
 }
 
 impl TaskPart {
-    pub(crate) fn new(shared: SharedModel, models: TaskModels, options: TaskOptions) -> Self {
+    pub(crate) fn new(shared: SharedModel, models: TaskModels, options: Options) -> Self {
         Self { shared, models, options, new_tasks: NewTasks::default(), prepared: Cached::default() }
     }
 
@@ -44,11 +44,6 @@ impl TaskPart {
     /// The discrepancy past which a task has too little to learn from its nearest source. [`admit`](Self::admit) weighs it.
     pub fn threshold(&self) -> f64 {
         self.shared.blend.threshold
-    }
-
-    /// The options that fit this model again with no search.
-    pub fn recipe(&self) -> TaskOptions {
-        TaskOptions { blend: Some(self.shared.blend.clone()), ..self.options.clone() }
     }
 
     /// The numbers in a row's representation.
@@ -63,7 +58,7 @@ impl TaskPart {
         let bare = given
             .then(|| SinglePart::of_encoder(preprocessor.clone(), encoder.clone(), *fitted_on_these_rows));
         // Its kernel's centres may be rows only if this model may retain them.
-        let options = SideOptions { retain_rows: self.options.retain_rows, ..SideOptions::default() };
+        let options = Options { retain_rows: self.options.retain_rows, ..Options::default() };
         bare.map(|bare| SinglePart { options, ..bare })
     }
 
@@ -133,7 +128,7 @@ impl TaskPart {
         let TaskModels { assignments, kept, heads, totals } = &self.models;
         shared.check()?;
         check_part(
-            self.options.check().is_ok() && self.options.retain_rows == shared.retain_rows,
+            self.options.check(true).is_ok() && self.options.retain_rows == shared.retain_rows,
             "options",
         )?;
         assignments.check()?;

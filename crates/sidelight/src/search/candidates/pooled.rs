@@ -6,7 +6,7 @@ use crate::encoder::EncoderOptions;
 use crate::learners::Ridge;
 use crate::patterns::{Direct, Distillation, MultiTask, Propagation, SlowFeatures, Teacher, Transformation};
 use crate::search::pooled::side_is_predictable;
-use crate::search::{Member, PooledInputs, SideOptions};
+use crate::search::{Member, Options, PooledInputs};
 use crate::side::{MainLoss, Pattern, Problem, Procedure};
 use crate::tasks::LearnerKind;
 use crate::{ImageShape, Result, Run, ensure};
@@ -28,7 +28,7 @@ pub struct PooledCandidates {
 /// The candidates that `options` leave open. There is at least one, and only one if they leave nothing open.
 pub fn pooled_candidates(
     inputs: &PooledInputs<'_>,
-    options: &SideOptions,
+    options: &Options,
     run: &Run,
 ) -> Result<PooledCandidates> {
     let options = &with_linear_learner(options);
@@ -61,7 +61,7 @@ pub fn pooled_candidates(
 }
 
 /// A linear learner is the linear encoder, unless another was given, under its loss.
-fn with_linear_learner(options: &SideOptions) -> SideOptions {
+fn with_linear_learner(options: &Options) -> Options {
     let mut options = options.clone();
     if options.learner != LearnerKind::Auto
         && !options.learner.is_nonlinear()
@@ -78,7 +78,7 @@ fn with_linear_learner(options: &SideOptions) -> SideOptions {
 }
 
 /// The candidates that use no side data: the plain ones, and those that use unlabelled rows.
-pub fn controls(inputs: &PooledInputs<'_>, options: &SideOptions) -> Vec<Member> {
+pub fn controls(inputs: &PooledInputs<'_>, options: &Options) -> Vec<Member> {
     let mut list = List { inputs, options, members: Vec::new() };
     if options.learner.is_nonlinear() {
         list.chosen_learner(false);
@@ -105,7 +105,7 @@ pub fn pattern_for_one_network(problem: &Problem<'_>, classes: Option<usize>) ->
 
 pub(super) struct List<'a, 'p> {
     pub inputs: &'a PooledInputs<'p>,
-    pub options: &'a SideOptions,
+    pub options: &'a Options,
     members: Vec<Member>,
 }
 
@@ -127,7 +127,7 @@ impl List<'_, '_> {
 
     /// Whether a caller's module is tried as it came: unless the options say how to train it.
     fn tries_frozen(&self) -> bool {
-        let SideOptions { encoder, procedure, loss, optimizer, learning_rate, epochs, .. } = self.options;
+        let Options { encoder, procedure, loss, optimizer, learning_rate, epochs, .. } = self.options;
         let is_open = (*procedure, *loss, *optimizer, *learning_rate, *epochs)
             == (Procedure::Auto, MainLoss::Auto, None, None, None);
         is_open && matches!(encoder, EncoderOptions::External { .. })

@@ -4,9 +4,9 @@ use super::pooled::List;
 use super::{Listed, pooled_candidates};
 use crate::encoder::EncoderOptions;
 use crate::search::tasks::{ComparedTasks, TaskFolds};
-use crate::search::{PooledInputs, SideOptions, TableSize};
+use crate::search::{Options, PooledInputs, TableSize};
 use crate::side::{MainLoss, Member, Uses};
-use crate::tasks::{Adapt, Features, LearnerKind, Reader, TaskEncoder, TaskMember, TaskOptions, Transfer};
+use crate::tasks::{Adapt, Features, LearnerKind, Reader, TaskMember, Transfer};
 use crate::{Result, Run};
 
 /// The most numbers in the tasks' own models, for one member.
@@ -45,8 +45,8 @@ pub fn task_candidates(
     reader: &Reader,
     folds: &TaskFolds,
     compared: &ComparedTasks,
-    options: &TaskOptions,
-    pooled: (&PooledInputs<'_>, &SideOptions),
+    options: &Options,
+    pooled: (&PooledInputs<'_>, &Options),
     run: &Run,
 ) -> Result<TaskCandidates> {
     let size = compared.size;
@@ -73,23 +73,23 @@ pub fn task_candidates(
 }
 
 /// Whether the options name a pattern that does not shape the representation of the linear candidates.
-fn needs_pooled_pattern(options: &TaskOptions, reader: &Reader) -> bool {
+fn needs_pooled_pattern(options: &Options, reader: &Reader) -> bool {
     let mut patterns = options.pattern.iter().flatten();
     patterns.any(|pattern| !(reader.has_side_columns() && crate::search::SideEncoder::can_learn(pattern)))
 }
 
 /// Whether the options leave room for one model that all tasks share as it is.
-fn allows_pooling(options: &TaskOptions) -> bool {
+fn allows_pooling(options: &Options) -> bool {
     matches!(options.transfer, Transfer::Auto | Transfer::Pooled)
 }
 
 /// Whether the options leave room for a linear model of the sparse view.
-fn allows_sparse(options: &TaskOptions) -> bool {
-    options.encoder != TaskEncoder::Kernel && !options.is_untuned() && !options.learner.is_nonlinear()
+fn allows_sparse(options: &Options) -> bool {
+    options.encoder != EncoderOptions::kernel() && !options.is_untuned() && !options.learner.is_nonlinear()
 }
 
 /// Whether a search under these options may have pooled candidates.
-pub fn may_pool(options: &TaskOptions, reader: &Reader) -> bool {
+pub fn may_pool(options: &Options, reader: &Reader) -> bool {
     allows_pooling(options)
         || needs_pooled_pattern(options, reader)
         || (allows_sparse(options) && reader.preprocessor.sparse_width() > 0)
@@ -98,9 +98,9 @@ pub fn may_pool(options: &TaskOptions, reader: &Reader) -> bool {
 /// The candidates of a search without tasks, but for those that the linear ones already are.
 fn pooled_members(
     reader: &Reader,
-    options: &TaskOptions,
+    options: &Options,
     inputs: &PooledInputs<'_>,
-    pooled_options: &SideOptions,
+    pooled_options: &Options,
     run: &Run,
 ) -> Result<Vec<Member>> {
     let rows = &inputs.rows.whole;
@@ -121,7 +121,8 @@ fn pooled_members(
         weight: prior_without_side(reader).into(),
         ..Member::default()
     };
-    let is_open = options.encoder == TaskEncoder::Auto && options.penalty.is_none() && options.effort >= 0.5;
+    let is_open =
+        options.encoder == EncoderOptions::Auto && options.penalty.is_none() && options.effort >= 0.5;
     if allows_pooling(options) && (is_open || options.learner.is_nonlinear()) {
         let reach = List::reach_of(inputs);
         let learners = Listed::others(options.learner, rows.features.columns(), reader.scores(), reach);
@@ -148,7 +149,7 @@ fn linear_candidates(
     reader: &Reader,
     folds: &TaskFolds,
     compared: &ComparedTasks,
-    options: &TaskOptions,
+    options: &Options,
 ) -> Vec<TaskMember> {
     let transfers = match options.transfer {
         Transfer::Auto if folds.by_task => vec![Transfer::Pooled, Transfer::Weighted],
@@ -193,7 +194,7 @@ fn linear_candidates(
 /// What decides which features a linear candidate can afford.
 struct Costs<'a> {
     reader: &'a Reader,
-    options: &'a TaskOptions,
+    options: &'a Options,
     size: TableSize,
     sources: usize,
     /// The labelled rows that the search learns from.
@@ -204,10 +205,10 @@ impl Costs<'_> {
     /// The numbers of kernel centres to try on these `columns`, where 0 is the columns themselves. A candidate that
     /// `is_individual` is solved for each task.
     fn landmarks(&self, columns: usize, is_individual: bool) -> Vec<usize> {
-        let (linear, kernel) = match (self.options.learner, self.options.encoder) {
+        let (linear, kernel) = match (self.options.learner, &self.options.encoder) {
             (LearnerKind::Trees | LearnerKind::Foreign, _) => (false, false),
-            (_, TaskEncoder::Linear) | (LearnerKind::Linear, TaskEncoder::Auto) => (true, false),
-            (_, TaskEncoder::Kernel) | (LearnerKind::Kernel, _) => (false, true),
+            (_, EncoderOptions::Linear { .. }) | (LearnerKind::Linear, EncoderOptions::Auto) => (true, false),
+            (_, EncoderOptions::Kernel { .. }) | (LearnerKind::Kernel, _) => (false, true),
             _ => (true, true),
         };
         let centres = match (kernel, is_individual) {
@@ -225,7 +226,7 @@ impl Costs<'_> {
     /// The centres of a kernel model that all tasks share. Many classes need many, but each labelled task may get a head of
     /// its own in them.
     fn shared_centres(&self) -> usize {
-        let TaskOptions { learner, transfer, effort, .. } = *self.options;
+        let Options { learner, transfer, effort, .. } = *self.options;
         let scores = self.reader.scores();
         let is_rich = scores > 2 && learner != LearnerKind::Logistic && transfer != Transfer::Central;
         let wanted = (if is_rich { 1500.0 } else { 400.0 } * effort.sqrt()) as usize;
@@ -260,7 +261,7 @@ pub fn affords_smoothing(size: TableSize, width: usize, scores: usize) -> bool {
 }
 
 /// The penalties that `member` tries on the mean loss over this many `labels`.
-pub fn penalties(member: &TaskMember, labels: usize, options: &TaskOptions) -> Vec<f64> {
+pub fn penalties(member: &TaskMember, labels: usize, options: &Options) -> Vec<f64> {
     if options.penalty.is_some() || options.is_untuned() {
         return vec![member.penalty];
     }

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::head::head_learner;
 use super::representation::{label_free_part, learn_representation, reads_sparse};
-use super::{Member, PooledInputs, SideOptions};
+use super::{Member, Options, PooledInputs};
 use crate::data::Target;
 use crate::learners::{
     Encoded, Fitted, Fold, LabelMaker, LearnedTeacher, Learner, LearnerInputs, NetworkLearner, Penalty,
@@ -35,7 +35,7 @@ pub struct PooledCandidate<'a, 'p> {
     /// Its label-free part, unless it trains its encoder on the labels.
     representation: Option<Arc<PerFold<Encoded>>>,
     learner: Box<dyn Learner + 'a>,
-    options: SideOptions,
+    options: Options,
 }
 
 /// Prepares each of the `members` and calls `work` on it. A member's random numbers depend on what it is, not on its
@@ -43,7 +43,7 @@ pub struct PooledCandidate<'a, 'p> {
 pub fn try_members<'a, 'p, T: Send>(
     members: &[Member],
     inputs: &'a PooledInputs<'p>,
-    options: &SideOptions,
+    options: &Options,
     run: &Run,
     work: impl Fn(PooledCandidate<'a, 'p>, &Run) -> Result<T> + Sync,
 ) -> Result<Vec<Outcome<T>>> {
@@ -69,7 +69,7 @@ impl<'a, 'p> PooledCandidate<'a, 'p> {
         member: &Member,
         representation: Option<Arc<PerFold<Encoded>>>,
         inputs: &'a PooledInputs<'p>,
-        options: &SideOptions,
+        options: &Options,
         run: &Run,
     ) -> Result<Self> {
         let rows = &inputs.rows;
@@ -203,7 +203,7 @@ fn label_makers(
     maker: &Pattern,
     member: &Member,
     inputs: &PooledInputs<'_>,
-    options: &SideOptions,
+    options: &Options,
     run: &Run,
 ) -> Result<PerFold<LabelMaker>> {
     let prepare =

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use super::SideOptions;
+use super::Options;
 use crate::data::Table;
 use crate::search::dependence::{Copies, OrderedRows};
 use crate::search::split::representative;
@@ -13,7 +13,7 @@ use crate::tasks::LearnerKind;
 /// pairs each row with the next.
 pub fn with_dependence(
     mut problem: Problem<'static>,
-    options: &SideOptions,
+    options: &Options,
     reads_order: bool,
 ) -> Problem<'static> {
     let rows: Vec<usize> = (0..problem.rows()).filter(|&row| problem.weight(row) > 0.0).collect();

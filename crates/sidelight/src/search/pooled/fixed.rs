@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::inputs::is_retrained;
 use super::{
-    Blend, ChosenPooled, Member, PooledInputs, SideOptions, assemble, reliability, settled, try_members,
+    Blend, ChosenPooled, Member, Options, PooledInputs, assemble, reliability, settled, try_members,
 };
 use crate::data::TargetCoding;
 use crate::encoder::EncoderOptions;
@@ -18,7 +18,7 @@ use crate::uncertainty::Reliability;
 use crate::{Error, Result, Run};
 
 /// Why no rows are held out, if none are. The `costly` members would train their encoders in each fold.
-fn obstacle<'a>(mut costly: impl Iterator<Item = &'a Member>, options: &SideOptions) -> Option<Reliability> {
+fn obstacle<'a>(mut costly: impl Iterator<Item = &'a Member>, options: &Options) -> Option<Reliability> {
     let why = match options.intervals {
         Some(false) => {
             "it was fitted with intervals off; fit it again with intervals=True (--intervals true)"
@@ -36,7 +36,7 @@ pub fn fit_only(
     only: &Member,
     inputs: PooledInputs<'_>,
     coding: &TargetCoding,
-    options: &SideOptions,
+    options: &Options,
     run: &Run,
 ) -> Result<ChosenPooled> {
     let obstacle = obstacle([only].into_iter(), options);
@@ -49,8 +49,7 @@ pub fn fit_only(
         None => validated(out_of_fold(only, options, &inputs, run), &inputs, coding, run)?,
     };
     let Member { pattern, procedure, encoder, loss, .. } = only.clone();
-    let recipe =
-        SideOptions { pattern: Some(pattern), procedure, encoder, loss, ..settled(options, &inputs) };
+    let recipe = Options { pattern: Some(pattern), procedure, encoder, loss, ..settled(options, &inputs) };
     let encoders = encoders.into_iter().map(std::sync::Arc::unwrap_or_clone).collect();
     Ok(ChosenPooled {
         encoders,
@@ -66,7 +65,7 @@ pub fn fit_only(
 
 /// The scores of the `only` member on every fold's rows. The folds of a large table learn from the sample alone, so that they add
 /// little to its cost.
-fn out_of_fold(only: &Member, options: &SideOptions, inputs: &PooledInputs<'_>, run: &Run) -> Result<Matrix> {
+fn out_of_fold(only: &Member, options: &Options, inputs: &PooledInputs<'_>, run: &Run) -> Result<Matrix> {
     let sample = inputs.rows.of_sample();
     let folds: Vec<Fold> =
         inputs.split.folds.iter().map(|fold| fold.within(&inputs.rows.positions)).collect();
@@ -85,7 +84,7 @@ fn out_of_fold(only: &Member, options: &SideOptions, inputs: &PooledInputs<'_>, 
 /// Trains the `only` member on these `rows`, without the `fold` if there is one.
 fn train(
     only: &Member,
-    options: &SideOptions,
+    options: &Options,
     rows: &TrainingRows<'_>,
     folds: &[Fold],
     fold: Option<usize>,
@@ -113,12 +112,12 @@ pub fn refit(
     blend: &Blend,
     inputs: PooledInputs<'_>,
     coding: &TargetCoding,
-    options: &SideOptions,
+    options: &Options,
     run: &Run,
 ) -> Result<ChosenPooled> {
     let obstacle = obstacle(blend.members.iter().filter(|member| is_retrained(member, &inputs)), options);
     let inputs = if obstacle.is_some() { inputs } else { inputs.with_folds_for(&blend.members, run) };
-    let untimed = SideOptions { time_limit: None, ..options.clone() };
+    let untimed = Options { time_limit: None, ..options.clone() };
     let folds = inputs.split.all_folds();
     let outcomes = try_members(&blend.members, &inputs, &untimed, run, |candidate, run| {
         Ok((candidate.fit_all(run)?, candidate.out_of_fold(&folds, &inputs.rows.target, run)))

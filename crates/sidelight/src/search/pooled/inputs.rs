@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::representation::label_free_part;
-use super::{Member, SideOptions};
+use super::{Member, Options};
 use crate::data::Target;
 use crate::encoder::EncoderOptions;
 use crate::learners::{Fold, TrainingRows};
@@ -35,7 +35,7 @@ pub struct PooledInputs<'a> {
 
 impl<'a> PooledInputs<'a> {
     /// Draws the sample. It has no folds yet.
-    pub fn new(whole: &'a Problem<'_>, options: &SideOptions, run: &Run) -> Result<Self> {
+    pub fn new(whole: &'a Problem<'_>, options: &Options, run: &Run) -> Result<Self> {
         ensure!(
             whole.time.is_some() || options.half_life.given().is_none(),
             Options,

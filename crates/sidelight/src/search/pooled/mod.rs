@@ -5,7 +5,7 @@ mod dependent_rows;
 mod fixed;
 mod head;
 mod inputs;
-mod options;
+
 mod predicted_side;
 mod representation;
 mod screen;
@@ -13,7 +13,7 @@ mod screen;
 pub use candidate::try_members;
 pub use dependent_rows::{note_copies, with_dependence};
 pub use inputs::{PooledInputs, split_by};
-pub use options::SideOptions;
+
 pub use representation::{learn_encoder, learn_sparse_encoder};
 pub use screen::side_is_predictable;
 
@@ -21,7 +21,7 @@ use self::fixed::{fit_only, refit};
 use self::representation::{label_free_part, reads_sparse};
 use super::calibration::{FittedCalibration, log_shares};
 use super::conclusion::{Conclusion, Tried, Validation, conclude};
-use super::{EnsembleSize, OutOfFold, PooledCandidates, Search, pooled_candidates};
+use super::{AnyBlend, EnsembleSize, Options, OutOfFold, PooledCandidates, Search, pooled_candidates};
 use crate::data::TargetCoding;
 use crate::encoder::FittedEncoder;
 use crate::learners::Fitted;
@@ -41,7 +41,7 @@ pub struct ChosenPooled {
     pub learned: Option<Matrix>,
     pub losses: Vec<LossCurve>,
     /// The options that fit it again with no search.
-    pub recipe: SideOptions,
+    pub recipe: Options,
     pub search: Option<Search>,
     pub out_of_fold: Option<OutOfFold>,
     pub reliability: Reliability,
@@ -51,7 +51,7 @@ pub struct ChosenPooled {
 pub fn search_pooled(
     problem: &Problem<'_>,
     coding: &TargetCoding,
-    options: &SideOptions,
+    options: &Options,
     run: &Run,
 ) -> Result<ChosenPooled> {
     let run = run.within(options.time_limit);
@@ -65,12 +65,12 @@ pub fn search_pooled(
 fn search_in_time(
     problem: &Problem<'_>,
     coding: &TargetCoding,
-    options: &SideOptions,
+    options: &Options,
     run: &Run,
 ) -> Result<ChosenPooled> {
     let inputs = PooledInputs::new(problem, options, run)?;
     options.scoring.resolve(&inputs.rows.target)?;
-    if let Some(blend) = &options.blend {
+    if let Some(blend) = options.pooled_blend() {
         return refit(blend, inputs, coding, options, run);
     }
     let mut listed = pooled_candidates(&inputs, options, run)?;
@@ -104,7 +104,7 @@ pub fn conclude_pooled(
     outcomes: &[Result<(&Matrix, &Fitted), &Error>],
     inputs: &PooledInputs<'_>,
     coding: &TargetCoding,
-    options: &SideOptions,
+    options: &Options,
 ) -> Result<ChosenPooled> {
     let tried = listed.members.iter().zip(outcomes).map(|(member, outcome)| Tried {
         name: member.name(),
@@ -176,7 +176,7 @@ fn assemble(
     blend: Blend,
     fitted: impl Iterator<Item = Fitted>,
     inputs: &PooledInputs<'_>,
-    options: &SideOptions,
+    options: &Options,
 ) -> ChosenPooled {
     let mut ensemble = Fitted::sum(blend.members.iter().zip(fitted).map(|(member, mut fitted)| {
         fitted.losses.iter_mut().for_each(|curve| curve.name = format!("{}: {}", member.name(), curve.name));
@@ -202,7 +202,11 @@ fn assemble(
             .predictor
             .calibrated(prior.with(&log_shares(&inputs.rows.target, &inputs.rows.weights))),
         losses: ensemble.losses,
-        recipe: SideOptions { blend: Some(blend), time_limit: None, ..settled(options, inputs) },
+        recipe: Options {
+            blend: Some(AnyBlend::Pooled(blend)),
+            time_limit: None,
+            ..settled(options, inputs)
+        },
         search: None,
         out_of_fold: None,
         reliability: Reliability::default(),
@@ -210,13 +214,13 @@ fn assemble(
 }
 
 /// The `options`, with the half-life that was chosen for the `inputs`.
-fn settled(options: &SideOptions, inputs: &PooledInputs<'_>) -> SideOptions {
+fn settled(options: &Options, inputs: &PooledInputs<'_>) -> Options {
     let half_life = match inputs.half_life {
         Some(time) => HalfLife::Given(time),
         None if inputs.rows.whole.time.is_some() => HalfLife::None,
         None => options.half_life,
     };
-    SideOptions { half_life, ..options.clone() }
+    Options { half_life, ..options.clone() }
 }
 
 /// The `only` candidate with what it leaves open settled, if it then reads the sparse view. It needs folds to be calibrated.

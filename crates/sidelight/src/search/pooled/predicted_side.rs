@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Member, PooledInputs, SideOptions};
+use super::{Member, Options, PooledInputs};
 use crate::data::Target;
 use crate::encoder::FittedEncoder;
 use crate::layout::Layout;
@@ -21,7 +21,7 @@ const MAX_COLUMNS: usize = 22;
 pub fn predicted_side(
     part: &Member,
     inputs: &PooledInputs<'_>,
-    options: &SideOptions,
+    options: &Options,
     fold: &Fold,
     run: &Run,
 ) -> Result<Encoded> {

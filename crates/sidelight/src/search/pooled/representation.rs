@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::predicted_side::predicted_side;
-use super::{Member, PooledInputs, SideOptions};
+use super::{Member, Options, PooledInputs};
 use crate::encoder::{EncoderOptions, FittedEncoder, FittedExternal};
 use crate::learners::{Encoded, Fold, PerFold, Ridge};
 use crate::linear::{default_gamma, principal_components};
@@ -76,7 +76,7 @@ fn has_quick_head(member: &Member, shaping: &[Pattern], inputs: &PooledInputs<'_
 pub fn learn_representation(
     part: &Member,
     inputs: &PooledInputs<'_>,
-    options: &SideOptions,
+    options: &Options,
     run: &Run,
 ) -> Result<PerFold<Encoded>> {
     let features = &inputs.rows.sample.features;
@@ -142,11 +142,7 @@ fn frozen(module: FittedExternal, features: &Matrix, run: &Run) -> Result<Encode
 }
 
 /// Learns a representation alone, as [`fit_encoder`](crate::fit_encoder) describes. It returns the options that it settled on too.
-pub fn learn_encoder(
-    problem: &Problem<'_>,
-    options: &SideOptions,
-    run: &Run,
-) -> Result<(Trained, SideOptions)> {
+pub fn learn_encoder(problem: &Problem<'_>, options: &Options, run: &Run) -> Result<(Trained, Options)> {
     let mut options = options.clone();
     let patterns = options.pattern.get_or_insert_with(|| match (&problem.side, &problem.sequence) {
         (Some(_), _) => vec![kinds::MultiTask::default().into()],
@@ -172,7 +168,7 @@ pub fn learn_encoder(
 /// The encoder that `options` name, if that is the direct pattern on the sparse view.
 pub fn learn_sparse_encoder(
     problem: &Problem<'_>,
-    options: &SideOptions,
+    options: &Options,
     run: &Run,
 ) -> Result<Option<SparseMap>> {
     let member = Member { procedure: Procedure::Decoupled, ..options.member() };

@@ -46,7 +46,7 @@ impl TaskSearch<'_> {
     ) -> Result<Choice> {
         let reader = table.reader;
         let has_folds = !self.folds.split.folds.is_empty();
-        if let Some(given) = &self.options.blend {
+        if let Some(given) = self.options.task_blend() {
             // A fold that fails costs the model only its intervals.
             let logits = has_folds.then(|| self.validate(given, reader.classes()).ok()).flatten();
             self.run.check()?;

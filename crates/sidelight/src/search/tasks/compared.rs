@@ -2,9 +2,8 @@
 
 use super::{Occasion, SampledTable, TableSize};
 use crate::matrix::Matrix;
-use crate::tasks::{
-    Centring, Comparison, Factors, PackedTasks, Rule, Sources, Task, TaskOptions, Weighting, fit_map,
-};
+use crate::search::Options;
+use crate::tasks::{Centring, Comparison, Factors, PackedTasks, Rule, Sources, Task, Weighting, fit_map};
 use crate::{Result, Run};
 
 /// The most discrepancies on which the duals are solved, beside those between the sources.
@@ -29,7 +28,7 @@ impl ComparedTasks {
     /// Learns how tasks are compared and centred, and compares them.
     pub fn new(
         table: SampledTable<'_>,
-        options: &TaskOptions,
+        options: &Options,
         occasion: Occasion<'_>,
         run: &Run,
     ) -> Result<Self> {

@@ -6,13 +6,14 @@ use super::pooled::Served;
 use super::reliability::TaskLogits;
 use super::trials::{Scored, TaskCandidate, TaskSearch};
 use super::views::{FoldView, across_views};
+use crate::encoder::EncoderOptions;
 use crate::linear::{column_means, dot, squared_distance};
 use crate::matrix::Matrix;
 use crate::search::candidates::{TaskCandidates, affords_smoothing};
 use crate::search::held_out::Evaluation;
 use crate::tasks::{
     DEFAULT_OWN_PENALTY, Effects, Features, HalfLife, OffsetProblem, Rule, SourceFeatures, TaskBlend,
-    TaskEncoder, TaskMember, Transfer, TransferRecord, Trial, learn_threshold, residuals,
+    TaskMember, Transfer, TransferRecord, Trial, learn_threshold, residuals,
 };
 use crate::{Result, Run};
 
@@ -46,7 +47,7 @@ impl TaskSearch<'_> {
         let linear = Features { landmarks: 0, ..features };
         let is_open = !blend.smoothing
             && self.options.transfer != Transfer::Central
-            && self.options.encoder != TaskEncoder::Kernel;
+            && self.options.encoder != EncoderOptions::kernel();
         let choices = if is_open && linear != features { vec![linear, features] } else { vec![features] };
         let TriedEffects { effects, scored: own } =
             self.best_effects(&self.scores_of_blend(blend, Served::MostRows)?, &choices)?;

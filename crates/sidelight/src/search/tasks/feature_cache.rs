@@ -9,10 +9,11 @@ use crate::learners::{
 };
 use crate::likelihood::compact;
 use crate::linear::{Affine, map_blocks};
+use crate::search::Options;
 use crate::search::candidates::Listed;
 use crate::tasks::{
-    Basis, Centring, Features, HeadLearner, Labelled, Reader, SourceFeatures, TaskMember, TaskOptions,
-    TaskSample, Transfer,
+    Basis, Centring, Features, HeadLearner, Labelled, Reader, SourceFeatures, TaskMember, TaskSample,
+    Transfer,
 };
 use crate::{Result, Run};
 
@@ -41,7 +42,7 @@ pub struct FeatureCache<'a> {
     sample: &'a TaskSample,
     /// The rows that models learn from: first those of the sources.
     labelled: Vec<Labelled>,
-    options: &'a TaskOptions,
+    options: &'a Options,
     computed: Arc<Computed>,
 }
 
@@ -76,7 +77,7 @@ impl<'a> FeatureCache<'a> {
         centring: &'a Centring,
         sample: &'a TaskSample,
         labelled: Vec<Labelled>,
-        options: &'a TaskOptions,
+        options: &'a Options,
         computed: Arc<Computed>,
     ) -> Self {
         Self { reader, centring, sample, labelled, options, computed }

@@ -11,11 +11,12 @@ use crate::data::{Scoring, Target};
 use crate::learners::Fold;
 use crate::matrix::Matrix;
 use crate::predictor::Calibration;
+use crate::search::Options;
 use crate::search::calibration::{FittedCalibration, uninformed_scores};
 use crate::search::fading::{Timeline, faded};
 use crate::search::held_out::Evaluation;
 use crate::search::{HeldOut, Split, Stretches};
-use crate::tasks::{Labelled, Reader, TaskCalibration, TaskOptions, fair_share};
+use crate::tasks::{Labelled, Reader, TaskCalibration, fair_share};
 use crate::{Result, Run};
 
 const MAX_FOLDS: usize = 8;
@@ -97,7 +98,7 @@ impl TaskFolds {
         scorable: &[bool],
         half_life: Option<f64>,
         reader: &Reader,
-        options: &TaskOptions,
+        options: &Options,
         run: &Run,
     ) -> Result<Self> {
         let mut split = cut(rows, scorable, reader, run);
@@ -389,7 +390,7 @@ fn weights_with_copies(rows: &TaskRows) -> Vec<f32> {
 
 /// For each class, the score that says nothing beyond its share of `target`; of two, the first is 0. All are 0 for numbers,
 /// and for a textbook method.
-pub fn uninformed(reader: &Reader, options: &TaskOptions, target: &Target, weights: &[f32]) -> Vec<f32> {
+pub fn uninformed(reader: &Reader, options: &Options, target: &Target, weights: &[f32]) -> Vec<f32> {
     if !reader.classifies() || options.is_untuned() {
         return vec![0.0; target.outputs()];
     }

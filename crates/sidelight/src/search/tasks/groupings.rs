@@ -4,14 +4,15 @@
 use super::{ComparedTasks, Occasion, SampledTable, TaskFolds};
 use crate::data::Target;
 use crate::matrix::Matrix;
-use crate::tasks::{FirstFit, TaskOptions, TaskSample, Transfer};
+use crate::search::Options;
+use crate::tasks::{FirstFit, TaskSample, Transfer};
 use crate::{Result, Run};
 
 /// The groupings' effects on the `table`, if its tasks have groupings and may differ from one another.
 pub fn fit_groupings(
     table: SampledTable<'_>,
     compared: &ComparedTasks,
-    options: &TaskOptions,
+    options: &Options,
     occasion: Occasion<'_>,
     run: &Run,
 ) -> Result<Option<FirstFit>> {

@@ -33,9 +33,10 @@ use self::views::{FoldView, Reread};
 use super::candidates::may_pool;
 use super::{OutOfFold, Search};
 use crate::predictor::Predictor;
+use crate::search::Options;
 use crate::side::Problem;
 use crate::tasks::{
-    Basis, DEFAULT_OWN_PENALTY, Labelled, LabelledCentres, SharedModel, Sources, Task, TaskBlend, TaskOptions,
+    Basis, DEFAULT_OWN_PENALTY, Labelled, LabelledCentres, SharedModel, Sources, Task, TaskBlend,
 };
 use crate::uncertainty::Reliability;
 use crate::{Error, Result, Run};
@@ -52,7 +53,7 @@ pub struct ChosenTasks {
 /// Fits what the tasks of the `table` share, searching over whatever `options` leave open.
 pub fn search_tasks(
     table: SampledTable<'_>,
-    options: &TaskOptions,
+    options: &Options,
     occasion: Occasion<'_>,
     run: &Run,
 ) -> Result<ChosenTasks> {
@@ -80,7 +81,7 @@ fn search_members(
     table: SampledTable<'_>,
     compared: &ComparedTasks,
     complete_folds: &dyn Fn(&mut TaskFolds) -> Result<()>,
-    options: &TaskOptions,
+    options: &Options,
     occasion: Occasion<'_>,
     run: &Run,
 ) -> Result<ChosenTasks> {
@@ -90,10 +91,10 @@ fn search_members(
     // A blend that is settled is fitted without holding any row out.
     let settled = match occasion {
         Occasion::Update { earlier, searches: false, .. } => Some(&earlier.blend),
-        Occasion::Fold { .. } => options.blend.as_ref(),
+        Occasion::Fold { .. } => options.task_blend(),
         _ => None,
     };
-    let given = settled.or(options.blend.as_ref());
+    let given = settled.or(options.task_blend());
     // The arms of an assessment share their folds, so all of them need the same rows. With one labelled task, a fold must name
     // the rows whose side data its encoder may not see.
     let needs_all_rows = matches!(occasion, Occasion::Fold { .. })
@@ -164,7 +165,7 @@ fn shared_model(
     compared: &ComparedTasks,
     cache: &FeatureCache<'_>,
     pooled: &PooledSearch<'_>,
-    options: &TaskOptions,
+    options: &Options,
     occasion: Occasion<'_>,
     run: &Run,
 ) -> Result<SharedModel> {

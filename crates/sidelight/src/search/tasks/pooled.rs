@@ -9,15 +9,15 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::folds::uninformed;
 use super::rows::TaskRows;
-use crate::encoder::{EncoderOptions, FittedEncoder, UserUnits};
+use crate::encoder::{FittedEncoder, UserUnits};
 use crate::learners::{Fitted, Fold};
 use crate::linear::Affine;
 use crate::matrix::Matrix;
 use crate::predictor::{Calibration, Predictor};
 use crate::search::fading::choose_half_life;
-use crate::search::{Outcome, PooledInputs, SideOptions, Split, TableSize, try_members};
-use crate::side::{Blend, Member, Problem, SparseMap};
-use crate::tasks::{HalfLife, PooledPart, Reader, TaskBlend, TaskEncoder, TaskOptions};
+use crate::search::{Options, Outcome, PooledInputs, Split, TableSize, try_members};
+use crate::side::{Member, Problem, SparseMap};
+use crate::tasks::{HalfLife, PooledPart, Reader, TaskBlend};
 use crate::{Error, Result, Run};
 
 /// What is known of some members, whatever their weights.
@@ -72,7 +72,7 @@ pub struct PooledSearch<'a> {
     pub inputs: PooledInputs<'a>,
     /// The same rows, if folds that withhold only a task's labelled rows are what stands for most rows.
     within_tasks: Option<PooledInputs<'a>>,
-    pub options: SideOptions,
+    pub options: Options,
     work: &'a PooledWork,
 }
 
@@ -82,7 +82,7 @@ impl<'a> PooledSearch<'a> {
         rows: &TaskRows,
         problem: &'a Problem<'_>,
         size: TableSize,
-        options: SideOptions,
+        options: Options,
         work: &'a PooledWork,
         run: &Run,
     ) -> Result<Self> {
@@ -147,14 +147,12 @@ impl<'a> PooledSearch<'a> {
         &self,
         blend: &TaskBlend,
         reader: &Reader,
-        options: &TaskOptions,
+        options: &Options,
         run: &Run,
     ) -> Result<Option<PooledPart>> {
         if blend.pooled.is_empty() {
             return Ok(None);
         }
-        let members = blend.pooled.clone();
-        SideOptions { blend: Some(Blend { members, prior_weight: 0.0 }), ..self.options.clone() }.check()?;
         let new = self.work.fitted.lacking(&blend.pooled);
         if !new.is_empty() {
             let outcomes = try_members(&new, self.main_inputs(), &self.options, run, |candidate, run| {
@@ -195,20 +193,13 @@ impl<'a> PooledSearch<'a> {
 }
 
 /// The options of the pooled candidates of a model with these `options`, whose rows `reader` reads. Its `blend` may be known.
-pub fn pooled_options(options: &TaskOptions, blend: Option<&TaskBlend>, reader: &Reader) -> SideOptions {
+pub fn pooled_options(options: &Options, blend: Option<&TaskBlend>, reader: &Reader) -> Options {
     let units = |coding| UserUnits {
         coding,
         weight: reader.weight_unit,
         class_weights: reader.class_weights.to_vec(),
     };
-    SideOptions {
-        pattern: options.pattern.clone(),
-        encoder: match options.encoder {
-            TaskEncoder::Auto => EncoderOptions::Auto,
-            TaskEncoder::Linear => EncoderOptions::linear(),
-            TaskEncoder::Kernel => EncoderOptions::kernel(),
-        },
-        learner: options.learner,
+    Options {
         foreign: reader
             .coding
             .clone()
@@ -217,8 +208,10 @@ pub fn pooled_options(options: &TaskOptions, blend: Option<&TaskBlend>, reader: 
         penalty: options.penalty.map(|penalty| penalty / reader.weight_unit),
         half_life: blend
             .map_or(options.half_life, |blend| blend.half_life.map_or(HalfLife::None, HalfLife::Given)),
-        effort: options.effort,
-        ..SideOptions::default()
+        blend: None,
+        // Kernels' centres are means of rows whatever the model retains, as those of the tasks' own models are.
+        retain_rows: false,
+        ..options.clone()
     }
 }
 

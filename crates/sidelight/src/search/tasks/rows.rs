@@ -11,11 +11,12 @@ use crate::data::{MISSING, Target, limits};
 use crate::features::{SparseRows, prepare_side};
 use crate::learners::{Fold, TrainingRows};
 use crate::matrix::Matrix;
+use crate::search::Options;
 use crate::search::fading::Timeline;
 use crate::search::pooled::{note_copies, split_by};
 use crate::search::{Copies, OrderedRows, SplitBy, Stretches, Structure};
 use crate::side::{Pattern, Problem};
-use crate::tasks::{Labelled, Reader, TaskOptions, fair_share, leading_within};
+use crate::tasks::{Labelled, Reader, fair_share, leading_within};
 use crate::{Result, Run};
 
 /// The most labelled rows that a search learns from.
@@ -48,7 +49,7 @@ impl TaskRows {
     /// Unless some candidate is pooled and so `needs_all`, it has only the rows that the search learns from.
     pub fn new(
         table: SampledTable<'_>,
-        options: &TaskOptions,
+        options: &Options,
         occasion: Occasion<'_>,
         needs_all: bool,
         run: &Run,
@@ -210,7 +211,7 @@ fn problem_of(
     labelled: &Labelled,
     raw_rows: &[usize],
     for_pooled: bool,
-    options: &TaskOptions,
+    options: &Options,
     run: &Run,
 ) -> Result<Problem<'static>> {
     let SampledTable { reader, raw, .. } = table;

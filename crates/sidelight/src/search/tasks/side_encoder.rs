@@ -14,7 +14,7 @@ use crate::features::{Preprocessor, prepare_side};
 use crate::linear::{Affine, default_gamma};
 use crate::matrix::Matrix;
 use crate::search::candidates::pattern_for_one_network;
-use crate::search::{SideOptions, learn_encoder};
+use crate::search::{Options, learn_encoder};
 use crate::side::{Pattern, Problem, SparseMap, kinds};
 use crate::tasks::Reader;
 use crate::{Error, Result, Run};
@@ -33,7 +33,7 @@ struct SideRows {
     /// The regression of the side data on the sparse view. There is one only if it has seen no labelled task.
     direct: Option<SparseMap>,
     task: Categories,
-    options: SideOptions,
+    options: Options,
     /// The encoders so far, by the rows that were hidden from them.
     trained: Mutex<HashMap<Vec<bool>, FittedEncoder>>,
     run: Run,
@@ -92,7 +92,7 @@ impl SideEncoder {
             problem,
             direct,
             task: rows.task.clone(),
-            options: SideOptions { pattern: Some(pattern), ..SideOptions::default() },
+            options: Options { pattern: Some(pattern), ..Options::default() },
             trained: Mutex::default(),
             run: run.clone(),
         };

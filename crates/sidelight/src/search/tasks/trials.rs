@@ -6,12 +6,13 @@ use super::TaskFolds;
 use super::pooled::{PooledSearch, Served};
 use super::views::{FoldView, across_views};
 use crate::matrix::Matrix;
+use crate::search::Options;
 use crate::search::candidates::penalties;
 use crate::search::held_out::Evaluation;
 use crate::search::trials::try_all;
 use crate::search::{Outcome, Uses};
 use crate::side::{MainLoss, Member};
-use crate::tasks::{Factors, Features, HeadLearner, Reader, TaskBlend, TaskMember, TaskOptions, Transfer};
+use crate::tasks::{Factors, Features, HeadLearner, Reader, TaskBlend, TaskMember, Transfer};
 use crate::{Error, Result, Run};
 
 /// A setting changes only if that gains this many standard errors.
@@ -89,7 +90,7 @@ pub struct TaskSearch<'a> {
     pub pooled: &'a PooledSearch<'a>,
     /// To the sources, from the sources, in the final model's representation.
     pub discrepancies: &'a Matrix,
-    pub options: &'a TaskOptions,
+    pub options: &'a Options,
     pub factors: Factors,
     pub trials: Vec<Trial>,
     pub run: &'a Run,

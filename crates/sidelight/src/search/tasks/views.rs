@@ -10,9 +10,9 @@ use super::rows::TaskRows;
 use super::{ComparedTasks, Occasion, SampledTable, SideEncoder, TaskFolds};
 use crate::linear::map_blocks;
 use crate::matrix::Matrix;
+use crate::search::Options;
 use crate::tasks::{
-    DEFAULT_OWN_PENALTY, Factors, HeadLearner, Labelled, Reader, Rule, TaskMember, TaskOptions, TaskSample,
-    Transfer,
+    DEFAULT_OWN_PENALTY, Factors, HeadLearner, Labelled, Reader, Rule, TaskMember, TaskSample, Transfer,
 };
 use crate::{Result, Run};
 
@@ -41,7 +41,7 @@ impl Reread {
         table: SampledTable<'_>,
         rows: &TaskRows,
         folds: &TaskFolds,
-        options: &TaskOptions,
+        options: &Options,
         occasion: Occasion<'_>,
         run: &Run,
     ) -> Result<Vec<Self>> {
@@ -100,7 +100,7 @@ impl<'a> FoldView<'a> {
         compared: &'a ComparedTasks,
         rereads: &'a [Reread],
         folds: &'a TaskFolds,
-        options: &'a TaskOptions,
+        options: &'a Options,
         occasion: Occasion<'_>,
     ) -> Vec<Self> {
         let view = |reader: &'a Reader,

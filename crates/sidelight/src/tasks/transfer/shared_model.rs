@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Basis;
 use super::basis::MAX_LINEAR_COLUMNS;
 use crate::Result;
-use crate::encoder::FittedEncoder;
+use crate::encoder::{FittedEncoder, Module};
 use crate::likelihood::compact;
 use crate::linear::Affine;
 use crate::matrix::Matrix;
@@ -97,6 +97,13 @@ impl SharedModel {
     /// The encoders that its predictor reads, in the order of their indices.
     pub fn encoders(&self) -> impl Iterator<Item = &FittedEncoder> {
         self.bases.iter().map(|basis| &basis.encoder).chain(&self.pooled_encoders)
+    }
+
+    /// Gives each of its encoders that is a caller's module a copy of `module` with the stored weights.
+    pub fn attach(&mut self, module: &dyn Module) -> Result<()> {
+        let bases = self.bases.iter_mut().map(|basis| &mut basis.encoder);
+        let mut all = bases.chain(&mut self.pooled_encoders).chain([&mut self.reader.encoder]);
+        all.try_for_each(|encoder| encoder.attach(module))
     }
 
     /// Its pooled members, as they were given to [`ensemble`](Self::ensemble).

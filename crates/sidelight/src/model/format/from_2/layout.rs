@@ -16,6 +16,14 @@ fn take(old: &mut Value, pointer: &str) -> Value {
     old.pointer_mut(pointer).map(Value::take).unwrap_or_default()
 }
 
+/// The `options` of a model with tasks, which had only a name for its encoder.
+pub fn with_encoder_object(mut options: Value) -> Value {
+    if let Some(encoder) = options.get_mut("encoder") {
+        *encoder = json!({ "kind": encoder.take() });
+    }
+    options
+}
+
 fn of_side(old: &mut Value) -> Value {
     let mut part = |pointer: &str| take(old, pointer);
     let coding = Some(part("/coding")).filter(|coding| !coding.is_null());
@@ -77,7 +85,7 @@ fn of_tasks(old: &mut Value) -> Value {
         "tasks": tasks,
         "summaries": { "profile": part("/profile"), "reliability": part("/reliability") },
         "record": {
-            "options": { "tasks": { "given": part("/options") } },
+            "options": { "tasks": { "given": with_encoder_object(part("/options")) } },
             "search": part("/search"),
             "roles": part("/columns"),
             "has_learned": part("/shared/reader/fitted_on_these_rows"),

@@ -6,6 +6,8 @@ mod layout;
 mod moments;
 mod tasks;
 
+pub use layout::with_encoder_object;
+
 use super::version_3;
 use crate::Result;
 use crate::model::FittedModel;

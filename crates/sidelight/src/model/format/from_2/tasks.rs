@@ -82,7 +82,7 @@ impl EarlierRows {
         let compared = tasks.shared.sources.comparison.width();
         let retained = &self.retained;
         check_part(retained.is_valid(known.tasks().len(), reader), "tasks' models")?;
-        check_part(self.moments.is_none() == model.retains_rows(), "options")?;
+        check_part(self.moments.is_none() == model.options().retain_rows, "options")?;
         let moments = self.moments.as_ref().map(|moments| moments.checked(reader)).transpose()?;
 
         let named = |task: usize| {

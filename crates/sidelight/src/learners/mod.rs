@@ -1,6 +1,6 @@
 //! Ways to fit targets. Each is prepared once, and then fitted to the targets of each fold and of all rows.
 //!
-//! [`Trend`], [`TailChoice`] and [`SoftLabels`] wrap any other learner, and [`SelfTraining`] goes on from any fitted one.
+//! [`Trend`], [`TailChoice`], [`SoftLabels`] and [`SelfTraining`] wrap any other learner.
 
 mod fitted;
 mod foreign;
@@ -28,7 +28,7 @@ pub use network::NetworkLearner;
 pub use per_fold::{Fold, PerFold};
 pub use ridge::Ridge;
 pub use rows::TrainingRows;
-pub use self_training::SelfTraining;
+pub use self_training::{LinearStudents, SelfTraining};
 pub use soft_labels::{LabelMaker, SoftLabels};
 pub use sparse::SparseLinear;
 pub use tail_choice::{FeatureScales, LinearFit, TailChoice};

@@ -3,9 +3,10 @@
 //! A model's scores are smoothed within each task, and the smoothed classes become labels for the next
 //! model. What is learned ends up in that model, so no task's rows are needed to predict.
 
-use super::Fitted;
 use super::ridge::NormalEquations;
-use crate::likelihood::compact::{class_of, write_class};
+use crate::encoder::FittedEncoder;
+use crate::likelihood::Link;
+use crate::likelihood::compact::{self, class_of, write_class};
 use crate::linear::{Affine, NeighbourGraph, blocks, map_blocks};
 use crate::matrix::Matrix;
 use crate::tasks::{
@@ -13,8 +14,9 @@ use crate::tasks::{
 };
 use crate::{Result, Run};
 
-/// The most features of all rows together, and the most rows.
+/// The most features of all rows together.
 const MAX_VALUES: usize = 1 << 25;
+/// The most rows of linear students.
 const MAX_ROWS: usize = 40_000;
 /// On the students' mean loss.
 const KERNEL_PENALTY: f64 = 1e-5;
@@ -25,10 +27,15 @@ const ROUNDS: usize = 3;
 pub struct SelfTraining {
     /// Whitened.
     features: Matrix,
-    equations: NormalEquations,
     /// Each task's graph, and its first row.
     graphs: Vec<(NeighbourGraph, usize)>,
     labels: Vec<KnownLabel>,
+}
+
+/// Self-training whose students are ridge regression. They share one factorisation, over all rounds and folds.
+pub struct LinearStudents {
+    rows: SelfTraining,
+    equations: NormalEquations,
 }
 
 struct KnownLabel {
@@ -45,16 +52,17 @@ struct Taken {
 }
 
 impl SelfTraining {
-    /// Takes as many of the sampled tasks as fit, the sources first.
+    /// Takes as many of the sampled tasks as fit in `max_rows`, the sources first.
     pub fn new(
         features: &SourceFeatures,
         centring: &Centring,
         sample: &TaskSample,
+        max_rows: usize,
         run: &Run,
     ) -> Result<Self> {
         let basis = &features.basis;
         let tasks = sample.representative();
-        let most = (MAX_VALUES / basis.width()).min(MAX_ROWS);
+        let most = (MAX_VALUES / basis.width()).min(max_rows);
         let known: Vec<&Labelled> =
             sample.sources().iter().filter_map(|task| task.labelled.as_ref()).collect();
         let mut counts = vec![Taken::default(); tasks.len()];
@@ -91,49 +99,53 @@ impl SelfTraining {
             graphs.push((graph, all.rows()));
             all.append_rows(&part);
         }
-        let penalty =
-            if basis.kernel().is_some() { KERNEL_PENALTY } else { LINEAR_PENALTY } * features.unit();
-        let equations = NormalEquations::of_rows(&all, penalty * all.rows() as f64)?;
-        Ok(Self { features: all, equations, graphs, labels })
+        Ok(Self { features: all, graphs, labels })
     }
 
-    /// Trains one student from each of the `teachers`; both read whitened features. Student `i` may use the labels
-    /// of a source only if `allowed(i, source)`. All advance together, as columns side by side.
+    /// The last student of any learner, whose scores this `link` turns into probabilities. `fit` takes features and a class
+    /// for each row, in the compact coding. It gets the labels of a source only if that is `allowed`.
     pub fn train(
         &self,
-        teachers: &[&Fitted],
+        teacher: FittedEncoder,
+        link: Link,
+        allowed: impl Fn(usize) -> bool,
+        fit: impl Fn(&Matrix, &Matrix) -> Result<FittedEncoder>,
+        run: &Run,
+    ) -> Result<FittedEncoder> {
+        let mut model = teacher;
+        for _ in 0..ROUNDS {
+            let probabilities = link.means(model.transform(&self.features)?);
+            let guesses = compact::head(&Affine::sum_of_parts(1, model.width())).apply(&probabilities);
+            let scores = guesses.columns();
+            let labels = self.relabelled(guesses, scores, |_, source| allowed(source), run)?;
+            model = fit(&self.features, &labels)?;
+        }
+        Ok(model)
+    }
+
+    /// The next labels of models whose `guesses` are side by side, with this many `scores` each. Model `i` gets the true
+    /// labels of a source only if `allowed(i, source)`.
+    fn relabelled(
+        &self,
+        mut guesses: Matrix,
+        scores: usize,
         allowed: impl Fn(usize, usize) -> bool,
         run: &Run,
-    ) -> Result<Vec<Affine>> {
-        let scores = teachers[0].outputs;
-        let mut guesses = Matrix::zeros(self.features.rows(), 0);
-        for teacher in teachers {
-            guesses = guesses.beside(&teacher.scores(&self.features, None)?);
-        }
+    ) -> Result<Matrix> {
         let restore_labels = |guesses: &mut Matrix| {
             for &KnownLabel { row, source, class } in &self.labels {
-                let models = guesses.row_mut(row).chunks_mut(scores).enumerate();
-                models
-                    .filter(|(model, _)| allowed(*model, source))
-                    .for_each(|(_, row)| write_class(row, class));
+                for (model, guess) in guesses.row_mut(row).chunks_mut(scores).enumerate() {
+                    if allowed(model, source) {
+                        write_class(guess, class);
+                    }
+                }
             }
         };
-        let round = |mut guesses: Matrix| -> Result<Affine> {
-            restore_labels(&mut guesses);
-            let mut labels = self.smoothed(&guesses, run)?;
-            labels.values_mut().chunks_mut(scores).for_each(|row| write_class(row, class_of(row)));
-            restore_labels(&mut labels);
-            Ok(self.equations.solve(&self.features, &labels, None))
-        };
-        let mut students = round(guesses)?;
-        for _ in 1..ROUNDS {
-            students = round(students.apply(&self.features))?;
-        }
-        let student = |columns: std::ops::Range<usize>| {
-            let weights = students.weights.view().column_range(columns.clone()).to_matrix();
-            Affine::new(weights, students.bias[columns].to_vec())
-        };
-        Ok(blocks(students.outputs(), scores).map(student).collect())
+        restore_labels(&mut guesses);
+        let mut labels = self.smoothed(&guesses, run)?;
+        labels.values_mut().chunks_mut(scores).for_each(|row| write_class(row, class_of(row)));
+        restore_labels(&mut labels);
+        Ok(labels)
     }
 
     fn smoothed(&self, scores: &Matrix, run: &Run) -> Result<Matrix> {
@@ -146,5 +158,48 @@ impl SelfTraining {
             all.append_rows(&part?);
         }
         Ok(all)
+    }
+}
+
+impl LinearStudents {
+    pub fn new(
+        features: &SourceFeatures,
+        centring: &Centring,
+        sample: &TaskSample,
+        run: &Run,
+    ) -> Result<Self> {
+        let rows = SelfTraining::new(features, centring, sample, MAX_ROWS, run)?;
+        let penalty = if features.basis.kernel().is_some() { KERNEL_PENALTY } else { LINEAR_PENALTY };
+        let summed_penalty = penalty * features.unit() * rows.features.rows() as f64;
+        Ok(Self { equations: NormalEquations::of_rows(&rows.features, summed_penalty)?, rows })
+    }
+
+    /// Trains one student from each of the `teachers`; both read whitened features. Student `i` may use the labels
+    /// of a source only if `allowed(i, source)`. All advance together, as columns side by side.
+    pub fn train(
+        &self,
+        teachers: &[&Affine],
+        allowed: impl Fn(usize, usize) -> bool,
+        run: &Run,
+    ) -> Result<Vec<Affine>> {
+        let features = &self.rows.features;
+        let scores = teachers[0].outputs();
+        let mut guesses = Matrix::zeros(features.rows(), 0);
+        for teacher in teachers {
+            guesses = guesses.beside(&teacher.apply(features));
+        }
+        let round = |guesses: Matrix| -> Result<Affine> {
+            let labels = self.rows.relabelled(guesses, scores, &allowed, run)?;
+            Ok(self.equations.solve(features, &labels, None))
+        };
+        let mut students = round(guesses)?;
+        for _ in 1..ROUNDS {
+            students = round(students.apply(features))?;
+        }
+        let student = |columns: std::ops::Range<usize>| {
+            let weights = students.weights.view().column_range(columns.clone()).to_matrix();
+            Affine::new(weights, students.bias[columns].to_vec())
+        };
+        Ok(blocks(students.outputs(), scores).map(student).collect())
     }
 }

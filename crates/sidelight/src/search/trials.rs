@@ -66,6 +66,13 @@ pub fn try_all<K: PartialEq + Sync, S: Clone + Sync, T: Send>(
     }
 }
 
+/// Says so if the time limit of `run` cut any training short.
+pub fn warn_if_shortened(run: &Run) {
+    if run.has_shortened() {
+        run.warn("training was shortened to keep to the time limit; raise it for a better model");
+    }
+}
+
 /// Why a candidate was dropped, in words.
 pub fn reason_dropped(error: &Error) -> String {
     match error {

@@ -88,6 +88,21 @@ pub struct Features {
     pub centred: bool,
     /// Whether it ignores the representation that side data gave.
     pub without_side: bool,
+    /// If present, the features are the scores of the user's learner, fitted in this way to the rows that the others describe.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub learner: Option<LearnerFits>,
+}
+
+/// How a learner with no closed form is fitted, so that tasks can be linear in its scores.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum LearnerFits {
+    /// Once, to all labels.
+    Pooled,
+    /// The same, and then to its own guesses for the other rows.
+    SelfTrained,
+    /// Once for each cluster of similar sources, under those sources' own weights of transfer.
+    Weighted,
 }
 
 impl Features {
@@ -122,14 +137,23 @@ impl TaskMember {
         self.is_individual() || self.features.centred
     }
 
+    /// Whether it, or the learner under it, has learned from its own guesses.
+    pub fn is_self_trained(&self) -> bool {
+        self.self_training || self.features.learner == Some(LearnerFits::SelfTrained)
+    }
+
     /// In words, such as `weighted, kernel, centred`.
     pub fn name(&self) -> String {
-        let Features { landmarks, centred, without_side } = self.features;
-        let encoder = if landmarks == 0 { "linear" } else { "kernel" };
+        let Features { landmarks, centred, without_side, learner } = self.features;
+        let encoder = match (learner, landmarks) {
+            (Some(_), _) => "learner",
+            (None, 0) => "linear",
+            (None, _) => "kernel",
+        };
         let steps = [
             (without_side, ", without side data"),
             (centred, ", centred"),
-            (self.self_training, ", self-trained"),
+            (self.is_self_trained(), ", self-trained"),
         ];
         let steps: String = steps.iter().filter(|step| step.0).map(|step| step.1).collect();
         format!("{}, {encoder}{steps}", self.transfer)
@@ -169,9 +193,9 @@ impl TaskBlend {
         self.effects.as_ref().map_or_else(|| self.widest_features(), |effects| effects.features)
     }
 
-    /// Those of the first member with the most centres.
+    /// Those of the first member with the most centres, or those that its learner reads.
     pub(crate) fn widest_features(&self) -> Features {
-        let features = self.members.iter().rev().map(|member| member.features);
+        let features = self.members.iter().rev().map(|member| Features { learner: None, ..member.features });
         features.max_by_key(|features| features.landmarks).unwrap_or_default()
     }
 

@@ -22,7 +22,7 @@ mod groupings;
 
 mod transfer;
 
-pub use blend::{Features, TaskBlend, TaskCalibration, TaskMember};
+pub use blend::{Features, LearnerFits, TaskBlend, TaskCalibration, TaskMember};
 pub use choices::{
     Adapt, DiscrepancyOptions, Estimate, HalfLife, HeadLearner, Hypothesis, LearnerKind, Transfer,
 };

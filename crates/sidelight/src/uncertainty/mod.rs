@@ -105,6 +105,11 @@ impl Reliability {
         Self { obstacle: obstacle.into(), ..Self::default() }
     }
 
+    /// For a model whose options ask that no rows be held out.
+    pub fn turned_off() -> Self {
+        Self::unknown("it was fitted with intervals off; fit it again with intervals=True (--intervals true)")
+    }
+
     /// Of a fit whose labels are too few.
     pub fn too_few_labels() -> Self {
         Self::unknown("its labels are too few, or in too few groups, to hold any out; label more rows")

@@ -5,6 +5,7 @@ use rayon::prelude::*;
 use super::{Dataset, TaskCounts};
 use crate::data::{Categories, Shaped, ValueKind, limits};
 use crate::features::RareValues;
+use crate::search::Options;
 use crate::tasks::{Comparison, DiscrepancyOptions, Estimate, PackedTasks, Task, task_ids};
 use crate::{Error, Result, Run, ensure};
 
@@ -53,7 +54,8 @@ pub fn discrepancy(data: &Dataset<'_>, options: &DiscrepancyOptions, run: &Run) 
     let mut matrix = Vec::new();
     matrix.try_reserve_exact(count * count).map_err(|_| Error::Limit(too_large))?;
     run.install(|| {
-        let (reader, _) = TaskCounts::of(data)?.reader(data.encoder, None, false, RareValues::Kept, run)?;
+        let (reader, _) =
+            TaskCounts::of(data)?.reader(data.encoder, &Options::default(), false, RareValues::Kept, run)?;
         let read = |pieces: Vec<_>| {
             Ok(pieces.into_iter().map(|(id, piece)| reader.task(id, piece)).collect::<Vec<_>>())
         };

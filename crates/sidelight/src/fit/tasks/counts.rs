@@ -13,7 +13,7 @@ use crate::data::{
 use crate::encoder::FittedEncoder;
 use crate::features::{LabelBounds, LabelSample, Preprocessor, RareValues, Statistics};
 use crate::model::SideModel;
-use crate::search::SideEncoder;
+use crate::search::{Options, SideEncoder};
 use crate::side::Pattern;
 use crate::tasks::{Counts, IdSpellings, Reader};
 use crate::{Error, Result, Run, ensure};
@@ -223,7 +223,7 @@ impl TaskCounts {
     pub(super) fn reader(
         &self,
         encoder: Option<&SideModel>,
-        pattern: Option<&[Pattern]>,
+        options: &Options,
         held_out: bool,
         rare_values: RareValues,
         run: &Run,
@@ -233,6 +233,7 @@ impl TaskCounts {
             let reader = Reader::new(model.preprocessor.clone(), model.representation().into_owned(), run);
             return Ok((Reader { fitted_on_these_rows, ..reader }, None));
         }
+        let pattern = options.pattern.as_deref();
         let preprocessor = Preprocessor::from_statistics(&self.statistics, rare_values, run)?;
         let preprocessor = preprocessor.with_types_of(self.side_sample().filter(|_| pattern != Some(&[])));
         let shaping: Option<Vec<Pattern>> =
@@ -248,7 +249,11 @@ impl TaskCounts {
         };
         let has_labels =
             |task: &str| held_out && self.tasks.get(task).is_some_and(|counts| counts.labels > 0);
-        let side = SideEncoder::new(sample, preprocessor, has_labels, pattern, classes, run)?;
+        // The encoder that the options name is that of the labels' models. This one takes only how to train.
+        let Options { optimizer, learning_rate, batch_size, epochs, .. } = *options;
+        let training =
+            Options { pattern: shaping, optimizer, learning_rate, batch_size, epochs, ..Options::default() };
+        let side = SideEncoder::new(sample, preprocessor, has_labels, &training, classes, run)?;
         Ok((side.reader()?, Some(side)))
     }
 

@@ -82,8 +82,7 @@ impl Sampler {
                     "the encoder holds training rows or rare levels; fit it again without retain_rows, or set that for this model too"
                 );
                 let rare_values = RareValues::of_model(options.retain_rows);
-                let (reader, side) =
-                    typed.reader(encoder, options.pattern.as_deref(), true, rare_values, run)?;
+                let (reader, side) = typed.reader(encoder, options, true, rare_values, run)?;
                 ensure!(
                     counts.has_time || options.half_life.given().is_none(),
                     Options,
@@ -94,7 +93,7 @@ impl Sampler {
                 let weight_unit = counts.weight / counts.tasks_and_labels().1 as f64;
                 (Reader { coding, class_weights, weight_unit, has_time: counts.has_time, ..reader }, side)
             }
-            Goal::Select(..) => typed.reader(encoder, None, false, RareValues::Kept, run)?,
+            Goal::Select(..) => typed.reader(encoder, &Options::default(), false, RareValues::Kept, run)?,
         };
         let inputs = &reader.preprocessor;
         let statistics = &counts.statistics;

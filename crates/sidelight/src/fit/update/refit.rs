@@ -16,6 +16,9 @@ use crate::{Result, Run};
 impl FittedModel {
     /// Fits the chosen members to the `held` rows. It chooses anew if it `renews`, or if the columns show something new.
     pub(super) fn refitted(&self, held: &HeldRows, renews: bool, run: &Run) -> Result<Self> {
+        // They may have come from a file.
+        self.options().check(self.tasks().is_some())?;
+        self.recipe().check(self.tasks().is_some())?;
         match &self.parts {
             Parts::Single(single) => self.refitted_single(single, held, renews, run),
             Parts::Tasks(tasks) => self.refitted_tasks(tasks, held, renews, run),
@@ -23,9 +26,6 @@ impl FittedModel {
     }
 
     fn refitted_single(&self, single: &SinglePart, held: &HeldRows, renews: bool, run: &Run) -> Result<Self> {
-        // They may have come from a file.
-        single.options.check(false)?;
-        single.recipe.check(false)?;
         let predicts = single.predictor.is_some();
         let data = Dataset::of_held(held).task(None);
         let data =

@@ -37,7 +37,8 @@ stored_struct!(LossCurve for side::LossCurve { name: String, values: Vec<f32> })
 stored_enum!(Estimate for tasks::Estimate, "kebab-case" { Auto, Training, HeldOut, Graded });
 stored_enum!(TaskLearner for tasks::HeadLearner, "kebab-case" { Ridge, Logistic });
 stored_enum!(Rule for tasks::Rule, "kebab-case" { Weighted, Nearest, Pooled });
-stored_struct!(Features for tasks::Features { landmarks: usize, centred: bool, without_side: bool });
+stored_enum!(LearnerFits for tasks::LearnerFits, "kebab-case" { Pooled, SelfTrained, Weighted });
+stored_struct!(Features for tasks::Features { landmarks: usize, centred: bool, without_side: bool, learner: Option<LearnerFits> });
 stored_struct!(Weighting for tasks::Weighting {
     rule: Rule, labels: Tensor<f64>, spread_scale: f64, load_scale: f64,
 } renamed { prices as duals: Tensor<f64> });

@@ -128,7 +128,7 @@ impl TaskPart {
         let TaskModels { assignments, kept, heads, totals } = &self.models;
         shared.check()?;
         check_part(
-            self.options.check(true).is_ok() && self.options.retain_rows == shared.retain_rows,
+            self.options.check_ranges(true).is_ok() && self.options.retain_rows == shared.retain_rows,
             "options",
         )?;
         assignments.check()?;

@@ -1,12 +1,12 @@
 //! The candidates for many tasks that the options leave open and that their number lets us afford.
 
 use super::pooled::List;
-use super::{Listed, pooled_candidates};
+use super::{BAGGED, FOREIGN, Listed, PROCESS, pooled_candidates};
 use crate::encoder::EncoderOptions;
 use crate::search::tasks::{ComparedTasks, TaskFolds};
-use crate::search::{Options, PooledInputs, TableSize};
-use crate::side::{MainLoss, Member, Uses};
-use crate::tasks::{Adapt, Features, LearnerKind, Reader, TaskMember, Transfer};
+use crate::search::{Options, PooledInputs, SideEncoder, TableSize};
+use crate::side::{MainLoss, Member, Procedure, Uses};
+use crate::tasks::{Adapt, Features, LearnerFits, LearnerKind, Reader, TaskMember, Transfer};
 use crate::{Result, Run};
 
 /// The most numbers in the tasks' own models, for one member.
@@ -24,7 +24,7 @@ const WITHOUT_REGRESSION: f32 = 0.2;
 
 /// Each candidate's `weight` is its prior.
 pub struct TaskCandidates {
-    /// Linear models, in the task wrappers.
+    /// Models in the task wrappers. Each is linear in the columns, in a kernel or in a learner's scores.
     pub linear: Vec<TaskMember>,
     /// Candidates of a search without tasks.
     pub pooled: Vec<Member>,
@@ -59,7 +59,7 @@ pub fn task_candidates(
         (folds.by_task || reader.has_time) && options.transfer != Transfer::Pooled && !options.is_untuned();
     Ok(TaskCandidates {
         linear,
-        pooled: pooled_members(reader, options, pooled.0, pooled.1, run)?,
+        pooled: pooled_members(reader, options, folds.by_task, pooled.0, pooled.1, run)?,
         needs_pooled_pattern: needs_pooled_pattern(options, reader),
         spreads_labels,
         // Self-training reads every label of the tasks that a fold allows.
@@ -74,23 +74,61 @@ pub fn task_candidates(
 
 /// Whether the options name a pattern that does not shape the representation of the linear candidates.
 fn needs_pooled_pattern(options: &Options, reader: &Reader) -> bool {
-    let mut patterns = options.pattern.iter().flatten();
-    patterns.any(|pattern| !(reader.has_side_columns() && crate::search::SideEncoder::can_learn(pattern)))
+    let needs_labels = matches!(options.procedure, Procedure::Simultaneous | Procedure::Finetune);
+    let shapes = |pattern| reader.has_side_columns() && !needs_labels && SideEncoder::can_learn(pattern);
+    !options.pattern.iter().flatten().all(shapes)
 }
 
 /// Whether the options leave room for one model that all tasks share as it is.
 fn allows_pooling(options: &Options) -> bool {
-    matches!(options.transfer, Transfer::Auto | Transfer::Pooled)
+    match options.transfer {
+        Transfer::Auto | Transfer::Pooled => true,
+        // The learner is then the central model.
+        Transfer::Central => options.names_learner(),
+        Transfer::Weighted | Transfer::Nearest => false,
+    }
+}
+
+/// Whether the search tries the learner that the options name in the task wrappers.
+///
+/// Such a learner can tell tasks apart by their inputs itself, so its sources are weighted only if that is asked for. A
+/// convolutional network or a caller's module costs too much to be trained a dozen times more unasked.
+pub fn wraps_learner(options: &Options) -> bool {
+    let is_costly = matches!(options.encoder, EncoderOptions::Conv { .. } | EncoderOptions::External { .. });
+    let adapts = options.adapt == Adapt::Auto && !is_costly;
+    options.names_learner() && (adapts || !allows_pooling(options))
+}
+
+/// The one model that the task wrappers fit, if the options name a learner. Of trees, it is the bagged ones, whose scores
+/// are means of labels however few those are.
+pub fn wrapped_member(options: &Options) -> Member {
+    let mut member = Member { pattern: Vec::new(), procedure: Procedure::Auto, ..options.member() };
+    if member.encoder == EncoderOptions::Auto {
+        member.encoder = EncoderOptions::linear();
+    }
+    let learner = match options.learner {
+        LearnerKind::Trees => BAGGED,
+        LearnerKind::Foreign => FOREIGN,
+        LearnerKind::Kernel => PROCESS,
+        _ => return member,
+    };
+    let frozen = matches!(member.encoder, EncoderOptions::External { .. });
+
+    Member { learner: Some(learner.into()), loss: MainLoss::Squared, frozen, ..member }
 }
 
 /// Whether the options leave room for a linear model of the sparse view.
 fn allows_sparse(options: &Options) -> bool {
-    options.encoder != EncoderOptions::kernel() && !options.is_untuned() && !options.learner.is_nonlinear()
+    options.encoder != EncoderOptions::kernel()
+        && !options.is_untuned()
+        && !options.learner.is_nonlinear()
+        && !options.names_learner()
 }
 
 /// Whether a search under these options may have pooled candidates.
 pub fn may_pool(options: &Options, reader: &Reader) -> bool {
     allows_pooling(options)
+        || options.names_learner()
         || needs_pooled_pattern(options, reader)
         || (allows_sparse(options) && reader.preprocessor.sparse_width() > 0)
 }
@@ -99,6 +137,7 @@ pub fn may_pool(options: &Options, reader: &Reader) -> bool {
 fn pooled_members(
     reader: &Reader,
     options: &Options,
+    by_task: bool,
     inputs: &PooledInputs<'_>,
     pooled_options: &Options,
     run: &Run,
@@ -106,10 +145,14 @@ fn pooled_members(
     let rows = &inputs.rows.whole;
     let mut members = Vec::new();
     let has_patterns = rows.side.is_some() || rows.sequence.is_some();
-    if needs_pooled_pattern(options, reader) || (has_patterns && allows_pooling(options)) {
+    // With one labelled task, every way to weigh the sources pools them.
+    let pools = allows_pooling(options) || (options.names_learner() && !by_task);
+    // The plain model is then neither a linear candidate nor a listed learner.
+    let needs_plain = pools && options.names_encoder_or_loss();
+    if needs_pooled_pattern(options, reader) || (has_patterns && pools) || needs_plain {
         members = pooled_candidates(inputs, pooled_options, run)?.members;
         members.retain(|member| match member.uses() {
-            Uses::Labels => false,
+            Uses::Labels => needs_plain,
             Uses::UnlabelledRows => options.adapt == Adapt::Auto || options.pattern.is_some(),
             Uses::SideData => true,
         });
@@ -123,7 +166,7 @@ fn pooled_members(
     };
     let is_open =
         options.encoder == EncoderOptions::Auto && options.penalty.is_none() && options.effort >= 0.5;
-    if allows_pooling(options) && (is_open || options.learner.is_nonlinear()) {
+    if pools && !needs_plain && (is_open || options.learner.is_nonlinear()) {
         let reach = List::reach_of(inputs);
         let learners = Listed::others(options.learner, rows.features.columns(), reader.scores(), reach);
         members.extend(
@@ -151,6 +194,13 @@ fn linear_candidates(
     compared: &ComparedTasks,
     options: &Options,
 ) -> Vec<TaskMember> {
+    if options.names_learner() {
+        return if wraps_learner(options) && folds.by_task {
+            wrapped_candidates(reader, options)
+        } else {
+            Vec::new()
+        };
+    }
     let transfers = match options.transfer {
         Transfer::Auto if folds.by_task => vec![Transfer::Pooled, Transfer::Weighted],
         Transfer::Auto => vec![Transfer::Pooled],
@@ -158,7 +208,7 @@ fn linear_candidates(
     };
     let tries_without_side = reader.has_side_columns() && !options.is_untuned();
     let tries_centring = options.adapt == Adapt::Auto && folds.by_task;
-    let either = |is_tried: bool| if is_tried { &[false, true][..] } else { &[false] };
+
     let costs = Costs {
         reader,
         options,
@@ -170,25 +220,49 @@ fn linear_candidates(
     let mut members = Vec::new();
     for transfer in transfers {
         let is_individual = matches!(transfer, Transfer::Weighted | Transfer::Nearest);
-        for &without_side in either(tries_without_side) {
+        for without_side in either(tries_without_side) {
             let columns = if without_side { reader.plain_columns().len() } else { reader.leading };
             for landmarks in costs.landmarks(columns, is_individual) {
-                for &centred in either(tries_centring) {
-                    // Each assumption beyond pooling is taken to hold as often as not, and so halves the prior.
-                    let assumptions = i32::from(is_individual) + i32::from(centred);
-                    let prior = if without_side { prior_without_side(reader) } else { 1.0 };
-                    members.push(TaskMember {
-                        features: Features { landmarks, centred, without_side },
-                        transfer,
-                        self_training: false,
-                        penalty: DEFAULT_PENALTY,
-                        weight: prior * 0.5f32.powi(assumptions),
-                    });
+                for centred in either(tries_centring) {
+                    let features = Features { landmarks, centred, without_side, learner: None };
+                    members.push(candidate(transfer, features, reader));
                 }
             }
         }
     }
     members
+}
+
+/// The learner that the options name, in each wrapper. The plain learner is a pooled candidate.
+fn wrapped_candidates(reader: &Reader, options: &Options) -> Vec<TaskMember> {
+    let (transfer, fits) = match allows_pooling(options) {
+        true => (Transfer::Pooled, LearnerFits::Pooled),
+        false => (options.transfer, LearnerFits::Weighted),
+    };
+    let mut members = Vec::new();
+    for without_side in either(reader.has_side_columns()) {
+        for centred in either(options.adapt == Adapt::Auto) {
+            if centred || transfer != Transfer::Pooled {
+                let features = Features { landmarks: 0, centred, without_side, learner: Some(fits) };
+                members.push(candidate(transfer, features, reader));
+            }
+        }
+    }
+    members
+}
+
+/// Without a choice, and if that `is_tried` with it too.
+fn either(is_tried: bool) -> impl Iterator<Item = bool> {
+    [false].into_iter().chain(is_tried.then_some(true))
+}
+
+/// The candidate with its prior. Each assumption beyond pooling is taken to hold as often as not, and so halves that.
+fn candidate(transfer: Transfer, features: Features, reader: &Reader) -> TaskMember {
+    let member =
+        TaskMember { features, transfer, self_training: false, penalty: DEFAULT_PENALTY, weight: 1.0 };
+    let assumptions = i32::from(member.is_individual()) + i32::from(features.centred);
+    let prior = if features.without_side { prior_without_side(reader) } else { 1.0 };
+    TaskMember { weight: prior * 0.5f32.powi(assumptions), ..member }
 }
 
 /// What decides which features a linear candidate can afford.
@@ -206,7 +280,6 @@ impl Costs<'_> {
     /// `is_individual` is solved for each task.
     fn landmarks(&self, columns: usize, is_individual: bool) -> Vec<usize> {
         let (linear, kernel) = match (self.options.learner, &self.options.encoder) {
-            (LearnerKind::Trees | LearnerKind::Foreign, _) => (false, false),
             (_, EncoderOptions::Linear { .. }) | (LearnerKind::Linear, EncoderOptions::Auto) => (true, false),
             (_, EncoderOptions::Kernel { .. }) | (LearnerKind::Kernel, _) => (false, true),
             _ => (true, true),
@@ -262,7 +335,9 @@ pub fn affords_smoothing(size: TableSize, width: usize, scores: usize) -> bool {
 
 /// The penalties that `member` tries on the mean loss over this many `labels`.
 pub fn penalties(member: &TaskMember, labels: usize, options: &Options) -> Vec<f64> {
-    if options.penalty.is_some() || options.is_untuned() {
+    // A head on one fit of a learner only scales its scores, as calibration does.
+    let only_scales = member.features.learner.is_some() && !member.is_individual();
+    if options.penalty.is_some() || options.is_untuned() || only_scales {
         return vec![member.penalty];
     }
     let totals =

@@ -3,7 +3,7 @@
 use super::{AnyBlend, Options};
 use crate::encoder::EncoderOptions;
 use crate::search::candidates::Listed;
-use crate::side::{Blend, MainLoss, Pattern, Procedure};
+use crate::side::{Blend, MainLoss, Member, Pattern, Procedure};
 use crate::{Result, ensure};
 
 /// Refuses a number outside `least..=most`.
@@ -31,6 +31,14 @@ impl Options {
     /// Refuses them for a model that `has_tasks`, or has none.
     #[doc(hidden)]
     pub fn check(&self, has_tasks: bool) -> Result<()> {
+        self.check_ranges(has_tasks)?;
+        self.check_learner()?;
+        self.check_members(&[self.member()])?;
+        self.check_members(self.blend.as_ref().map_or(&[], AnyBlend::members))
+    }
+
+    /// The part of that which a model needs even if it is never fitted again.
+    pub(crate) fn check_ranges(&self, has_tasks: bool) -> Result<()> {
         let seconds = self.time_limit.unwrap_or(1.0);
         ensure!(
             seconds > 0.0 && seconds.is_finite(),
@@ -56,18 +64,12 @@ impl Options {
                 "the blend is that of a model {kind} tasks; fit such a model, or leave the blend out"
             );
         }
-        self.check_learner()?;
-        ensure!(
-            !has_tasks
-                || !matches!(self.learner, crate::LearnerKind::Trees | crate::LearnerKind::Foreign)
-                || matches!(self.transfer, crate::Transfer::Auto | crate::Transfer::Pooled),
-            Options,
-            "transfer \"{}\" solves a linear model for each task, which the learner \"{}\" is not; leave transfer automatic",
-            self.transfer,
-            self.learner
-        );
-        let own = self.member();
-        for member in self.blend.iter().flat_map(AnyBlend::members).chain([&own]) {
+        Ok(())
+    }
+
+    /// Refuses `members` that cannot be trained under them.
+    fn check_members(&self, members: &[Member]) -> Result<()> {
+        for member in members {
             self.recipe(member).check()?;
             for name in member.learner.iter().chain(&member.side_learner) {
                 Listed::find(Some(name), member.loss)?;

@@ -5,7 +5,7 @@ use crate::data::TargetCoding;
 use crate::encoder::{EncoderOptions, UserUnits};
 use crate::learners::Context;
 use crate::side::{MainLoss, Member, Pattern, PatternKind, Problem, Recipe};
-use crate::tasks::{Adapt, Factors, Transfer};
+use crate::tasks::{Adapt, Factors, LearnerKind, Transfer};
 
 impl Options {
     /// These options, with a caller's estimator told how the labels of `problem` were coded and weighted.
@@ -87,6 +87,17 @@ impl Options {
             penalty: member.penalty,
             effort: self.effort,
         }
+    }
+
+    /// Whether they name a model that has no closed form for each task. Tasks then wrap that, in place of ridge regression.
+    pub(crate) fn names_learner(&self) -> bool {
+        matches!(self.learner, LearnerKind::Trees | LearnerKind::Foreign) || self.names_encoder_or_loss()
+    }
+
+    /// Whether they name a loss, a network, or any other encoder than the usual linear and kernel ones.
+    pub(crate) fn names_encoder_or_loss(&self) -> bool {
+        let usual = [EncoderOptions::Auto, EncoderOptions::linear(), EncoderOptions::kernel()];
+        !usual.contains(&self.encoder) || self.loss != MainLoss::Auto
     }
 
     /// The factors on A and B, where they are not tuned.

@@ -19,16 +19,13 @@ use crate::{Error, Result, Run};
 
 /// Why no rows are held out, if none are. The `costly` members would train their encoders in each fold.
 fn obstacle<'a>(mut costly: impl Iterator<Item = &'a Member>, options: &Options) -> Option<Reliability> {
-    let why = match options.intervals {
-        Some(false) => {
-            "it was fitted with intervals off; fit it again with intervals=True (--intervals true)"
-        }
-        None if costly.any(|member| !member.encoder.is_linear()) => {
-            "that takes training its network several times; fit it again with intervals=True (--intervals true)"
-        }
-        _ => return None,
-    };
-    Some(Reliability::unknown(why))
+    match options.intervals {
+        Some(false) => Some(Reliability::turned_off()),
+        None if costly.any(|member| !member.encoder.is_linear()) => Some(Reliability::unknown(
+            "that takes training its network several times; fit it again with intervals=True (--intervals true)",
+        )),
+        _ => None,
+    }
 }
 
 /// The one model that the options leave, with its head tuned in full.

@@ -21,6 +21,7 @@ use self::fixed::{fit_only, refit};
 use self::representation::{label_free_part, reads_sparse};
 use super::calibration::{FittedCalibration, log_shares};
 use super::conclusion::{Conclusion, Tried, Validation, conclude};
+use super::trials::warn_if_shortened;
 use super::{AnyBlend, EnsembleSize, Options, OutOfFold, PooledCandidates, Search, pooled_candidates};
 use crate::data::TargetCoding;
 use crate::encoder::FittedEncoder;
@@ -56,9 +57,7 @@ pub fn search_pooled(
 ) -> Result<ChosenPooled> {
     let run = run.within(options.time_limit);
     let chosen = search_in_time(problem, coding, &options.for_labels(problem, coding), &run)?;
-    if run.has_shortened() {
-        run.warn("training was shortened to keep to the time limit; raise it for a better model");
-    }
+    warn_if_shortened(&run);
     Ok(chosen)
 }
 

@@ -120,7 +120,9 @@ impl TaskSearch<'_> {
             threshold: self.options.threshold.unwrap_or(DEFAULT_THRESHOLD),
             record: None,
         };
-        let wants_pooled = candidates.needs_pooled_pattern || self.options.learner.is_nonlinear();
+        let wants_pooled = candidates.needs_pooled_pattern
+            || self.options.learner.is_nonlinear()
+            || self.options.names_learner();
         match candidates.pooled.first().filter(|_| wants_pooled) {
             Some(member) => {
                 let gives_logits =

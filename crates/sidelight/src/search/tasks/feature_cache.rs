@@ -2,18 +2,15 @@
 
 use std::sync::{Arc, Mutex, PoisonError};
 
-use super::TaskFolds;
-use crate::encoder::FittedEncoder;
-use crate::learners::{
-    Context, Encoded, Fitted, Fold, LearnerInputs, Penalty, PerFold, SelfTraining, Targets,
-};
+use super::wrapped::Wrapping;
+use super::{ComparedTasks, TaskFolds};
+use crate::learners::{Context, Encoded, Fold, LearnerInputs, LinearStudents, Penalty, PerFold, Targets};
 use crate::likelihood::compact;
 use crate::linear::{Affine, map_blocks};
 use crate::search::Options;
 use crate::search::candidates::Listed;
 use crate::tasks::{
-    Basis, Centring, Features, HeadLearner, Labelled, Reader, SourceFeatures, TaskMember, TaskSample,
-    Transfer,
+    Basis, Features, HeadLearner, Labelled, Reader, SourceFeatures, TaskMember, TaskSample, Transfer,
 };
 use crate::{Result, Run};
 
@@ -32,16 +29,18 @@ struct ModelKey {
 #[derive(Default)]
 pub struct Computed {
     features: Entries<Features, SourceFeatures>,
-    self_training: Entries<Features, SelfTraining>,
+    self_training: Entries<Features, LinearStudents>,
     heads: Entries<ModelKey, Vec<Vec<Affine>>>,
 }
 
 pub struct FeatureCache<'a> {
     reader: &'a Reader,
-    centring: &'a Centring,
+    compared: &'a ComparedTasks,
     sample: &'a TaskSample,
     /// The rows that models learn from: first those of the sources.
     labelled: Vec<Labelled>,
+    /// The tasks that its folds score, from which no learner's features may come.
+    scored: Vec<usize>,
     options: &'a Options,
     computed: Arc<Computed>,
 }
@@ -74,21 +73,39 @@ pub struct SharedFits<'a> {
 impl<'a> FeatureCache<'a> {
     pub fn new(
         reader: &'a Reader,
-        centring: &'a Centring,
+        compared: &'a ComparedTasks,
         sample: &'a TaskSample,
         labelled: Vec<Labelled>,
         options: &'a Options,
         computed: Arc<Computed>,
     ) -> Self {
-        Self { reader, centring, sample, labelled, options, computed }
+        Self { reader, compared, sample, labelled, scored: Vec::new(), options, computed }
+    }
+
+    /// The same for folds that score these tasks.
+    pub fn scoring(self, scored: Vec<usize>) -> Self {
+        Self { scored, ..self }
     }
 
     /// The labelled rows in these `features`.
     pub fn get(&self, features: Features, run: &Run) -> Result<Arc<SourceFeatures>> {
         cached(&self.computed.features, features, || {
-            let basis = Basis::fit(features, self.reader, self.centring, self.sample.representative(), run)?;
+            let centring = &self.compared.centring;
             let (sources, others) = self.labelled.split_at(self.sample.sources);
-            SourceFeatures::new(basis, self.centring, sources, others, run)
+            let rows_in = |basis: Basis| SourceFeatures::new(basis, centring, sources, others, run);
+            let Some(fits) = features.learner else {
+                return rows_in(Basis::fit(
+                    features,
+                    self.reader,
+                    centring,
+                    self.sample.representative(),
+                    run,
+                )?);
+            };
+            let Self { reader, compared, sample, options, .. } = *self;
+            let rows = &rows_in(Basis::of_columns(features, reader))?;
+            let wrapping = Wrapping { rows, scored: &self.scored, reader, compared, sample, options, run };
+            rows_in(wrapping.basis(fits)?)
         })
     }
 
@@ -139,12 +156,10 @@ impl<'a> FeatureCache<'a> {
             return Ok(heads);
         }
         let rows = cached(&self.computed.self_training, member.features, || {
-            SelfTraining::new(&features, self.centring, self.sample, run)
+            LinearStudents::new(&features, &self.compared.centring, self.sample, run)
         })?;
-        let identity = Arc::new(FittedEncoder::Identity(features.basis.width()));
-        let teacher = |heads: &Vec<Affine>| Fitted::linear(identity.clone(), heads[0].clone(), Vec::new());
-        let teachers = heads.iter().map(teacher).collect::<Result<Vec<Fitted>>>()?;
-        let students = rows.train(&teachers.iter().collect::<Vec<_>>(), allows, run)?;
+        let teachers: Vec<&Affine> = heads.iter().map(|by_penalty| &by_penalty[0]).collect();
+        let students = rows.train(&teachers, allows, run)?;
         Ok(students.into_iter().map(|head| vec![head]).collect())
     }
 

@@ -197,9 +197,10 @@ impl TaskFolds {
         (0..is_shared.len()).filter(|&row| is_shared[row]).map(|row| self.locate(row))
     }
 
-    /// The folds of each view, where one encoder serves them all. Folds that learn from the same rows of each task share one.
-    pub fn by_view(&self) -> Vec<Vec<usize>> {
-        if self.withholds_shared_rows() {
+    /// The folds of each view, where one encoder serves them all. Folds that learn from the same rows of each task share one,
+    /// unless its features `learn_from_labels`.
+    pub fn by_view(&self, learn_from_labels: bool) -> Vec<Vec<usize>> {
+        if self.withholds_shared_rows() || (learn_from_labels && !self.split.folds.is_empty()) {
             in_turn(self.split.folds.len())
         } else {
             vec![self.split.all_folds()]

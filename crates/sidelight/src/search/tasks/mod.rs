@@ -1,7 +1,7 @@
 //! The search with tasks: labelled tasks are left out, and the candidates that serve them well are averaged.
 //!
-//! Its candidates are the [pooled](pooled) ones of a search without tasks, and linear models in the task wrappers: centring,
-//! weighted transfer and self-training. Each task's own effect then wraps their ensemble.
+//! Its candidates are the [pooled](pooled) ones of a search without tasks, and those in the task wrappers: centring,
+//! weighted transfer and self-training, around a linear model or [any other learner](wrapped). Each task's own effect then wraps their ensemble.
 
 mod choice;
 mod compared;
@@ -17,6 +17,7 @@ mod side_encoder;
 mod table;
 mod trials;
 mod views;
+mod wrapped;
 
 pub use compared::ComparedTasks;
 pub use folds::TaskFolds;
@@ -30,7 +31,8 @@ use self::pooled::{PooledSearch, PooledWork, pooled_options};
 use self::rows::TaskRows;
 use self::trials::TaskSearch;
 use self::views::{FoldView, Reread};
-use super::candidates::may_pool;
+use super::candidates::{may_pool, wraps_learner};
+use super::trials::warn_if_shortened;
 use super::{OutOfFold, Search};
 use crate::predictor::Predictor;
 use crate::search::Options;
@@ -52,6 +54,18 @@ pub struct ChosenTasks {
 
 /// Fits what the tasks of the `table` share, searching over whatever `options` leave open.
 pub fn search_tasks(
+    table: SampledTable<'_>,
+    options: &Options,
+    occasion: Occasion<'_>,
+    run: &Run,
+) -> Result<ChosenTasks> {
+    let run = &run.within(options.time_limit);
+    let chosen = search_in_time(table, options, occasion, run)?;
+    warn_if_shortened(run);
+    Ok(chosen)
+}
+
+fn search_in_time(
     table: SampledTable<'_>,
     options: &Options,
     occasion: Occasion<'_>,
@@ -92,7 +106,7 @@ fn search_members(
     let settled = match occasion {
         Occasion::Update { earlier, searches: false, .. } => Some(&earlier.blend),
         Occasion::Fold { .. } => options.task_blend(),
-        _ => None,
+        _ => options.task_blend().filter(|_| options.intervals == Some(false)),
     };
     let given = settled.or(options.task_blend());
     // The arms of an assessment share their folds, so all of them need the same rows. With one labelled task, a fold must name
@@ -110,7 +124,7 @@ fn search_members(
 
     let final_cache = |blend: &TaskBlend| {
         let faded = Labelled::faded(sample.labelled(), blend.half_life);
-        FeatureCache::new(reader, &compared.centring, sample, faded, options, Default::default())
+        FeatureCache::new(reader, compared, sample, faded, options, Default::default())
     };
     let fit = |choice: Choice, cache: &FeatureCache<'_>, pooled: &PooledSearch<'_>| -> Result<ChosenTasks> {
         let Choice { blend, search, out_of_fold, reliability } = choice;
@@ -118,7 +132,11 @@ fn search_members(
         Ok(ChosenTasks { shared, search, out_of_fold, reliability })
     };
     if let Some(blend) = settled {
-        return fit(Choice::unvalidated(blend.clone()), &final_cache(blend), &pooled);
+        let mut choice = Choice::unvalidated(blend.clone());
+        if options.intervals == Some(false) {
+            choice.reliability = Reliability::turned_off();
+        }
+        return fit(choice, &final_cache(blend), &pooled);
     }
 
     // Once the side data is gone, the encoder cannot be trained again without the tasks that it has seen.
@@ -149,6 +167,7 @@ fn search_members(
         && folds.labels() == all_labels
         && !reader.has_time
         && !folds.withholds_shared_rows()
+        && !wraps_learner(options)
     {
         return fit(choice, &views[0].cache, &pooled);
     }

@@ -117,6 +117,10 @@ impl<'a> PooledSearch<'a> {
         self.within_tasks.as_ref().unwrap_or(&self.inputs)
     }
 
+    fn untimed(&self) -> Options {
+        Options { time_limit: None, ..self.options.clone() }
+    }
+
     /// The out-of-fold evidence of each of the `members` for the `served` tasks, or why it was dropped.
     pub fn evidence(&self, members: &[Member], served: Served, run: &Run) -> Result<Vec<Outcome<Matrix>>> {
         let is_main = served == Served::MostRows || self.within_tasks.is_none();
@@ -125,7 +129,9 @@ impl<'a> PooledSearch<'a> {
         let new = known.lacking(members);
         if !new.is_empty() {
             let folds = inputs.split.all_folds();
-            let tried = try_members(&new, inputs, &self.options, run, |candidate, run| {
+            // Once a member is chosen, it is never dropped for being late.
+            let options = if is_main { &self.options } else { &self.untimed() };
+            let tried = try_members(&new, inputs, options, run, |candidate, run| {
                 // Most of a pattern's cost is its preparation, which would otherwise be repeated for the final model.
                 if is_main && !candidate.member.pattern.is_empty() {
                     self.work.fitted.insert(&candidate.member, candidate.fit_all(run)?);
@@ -153,9 +159,10 @@ impl<'a> PooledSearch<'a> {
         if blend.pooled.is_empty() {
             return Ok(None);
         }
+
         let new = self.work.fitted.lacking(&blend.pooled);
         if !new.is_empty() {
-            let outcomes = try_members(&new, self.main_inputs(), &self.options, run, |candidate, run| {
+            let outcomes = try_members(&new, self.main_inputs(), &self.untimed(), run, |candidate, run| {
                 candidate.fit_all(run)
             })?;
             for (member, outcome) in new.iter().zip(outcomes) {
@@ -209,6 +216,7 @@ pub fn pooled_options(options: &Options, blend: Option<&TaskBlend>, reader: &Rea
         half_life: blend
             .map_or(options.half_life, |blend| blend.half_life.map_or(HalfLife::None, HalfLife::Given)),
         blend: None,
+        time_limit: options.time_limit.filter(|_| blend.is_none()),
         // Kernels' centres are means of rows whatever the model retains, as those of the tasks' own models are.
         retain_rows: false,
         ..options.clone()

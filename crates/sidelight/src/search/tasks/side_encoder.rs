@@ -55,11 +55,12 @@ impl SideEncoder {
         sample: &ContentSample,
         preprocessor: Preprocessor,
         has_labels: impl Fn(&str) -> bool,
-        pattern: Option<&[Pattern]>,
+        options: &Options,
         classes: Option<usize>,
         run: &Run,
     ) -> Result<Self> {
         let ContentSample { rows, copies, .. } = sample;
+        let pattern = options.pattern.as_deref();
         let (features, sparse) = preprocessor.views(&rows.inputs, run)?;
         let prepare = |side| prepare_side(side, &Pattern::side_use(pattern, side), run);
         let is_automatic = pattern.is_none();
@@ -92,7 +93,7 @@ impl SideEncoder {
             problem,
             direct,
             task: rows.task.clone(),
-            options: Options { pattern: Some(pattern), ..Options::default() },
+            options: Options { pattern: Some(pattern), ..options.clone() },
             trained: Mutex::default(),
             run: run.clone(),
         };

@@ -5,14 +5,15 @@ use std::sync::Arc;
 use super::TaskFolds;
 use super::pooled::{PooledSearch, Served};
 use super::views::{FoldView, across_views};
+use crate::encoder::EncoderOptions;
 use crate::matrix::Matrix;
 use crate::search::Options;
-use crate::search::candidates::penalties;
+use crate::search::candidates::{penalties, wraps_learner};
 use crate::search::held_out::Evaluation;
 use crate::search::trials::try_all;
 use crate::search::{Outcome, Uses};
 use crate::side::{MainLoss, Member};
-use crate::tasks::{Factors, Features, HeadLearner, Reader, TaskBlend, TaskMember, Transfer};
+use crate::tasks::{Factors, Features, HeadLearner, LearnerFits, Reader, TaskBlend, TaskMember, Transfer};
 use crate::{Error, Result, Run};
 
 /// A setting changes only if that gains this many standard errors.
@@ -36,8 +37,11 @@ impl TaskCandidate {
         match self {
             Self::Linear(member) => member.name(),
             Self::Pooled(member) => match &member.learner {
-                _ if !member.pattern.is_empty() => format!("pooled, {}", member.name()),
+                _ if !member.pattern.is_empty() || member.encoder != EncoderOptions::linear() => {
+                    format!("pooled, {}", member.name())
+                }
                 Some(learner) => format!("pooled, {learner}"),
+                None if member.loss == MainLoss::Hinge => format!("pooled, {}", member.name()),
                 None => format!("pooled, linear on sparse features, {} loss", member.loss),
             },
         }
@@ -57,7 +61,7 @@ impl TaskCandidate {
             Self::Linear(member) if reader.has_side_columns() && !member.features.without_side => {
                 Uses::SideData
             }
-            Self::Linear(member) if member.adapts() || member.self_training => Uses::UnlabelledRows,
+            Self::Linear(member) if member.adapts() || member.is_self_trained() => Uses::UnlabelledRows,
             Self::Linear(_) => Uses::Labels,
         }
     }
@@ -117,14 +121,20 @@ impl TaskSearch<'_> {
         let prepare = |features: &Features, run: &Run| {
             self.views.iter().try_for_each(|view| view.cache.get(*features, run).map(drop))
         };
-        let outcomes = try_all(&keys, None, self.run, prepare, |position, _, run| {
-            let member = &members[position];
-            let mut tried = vec![member.penalty];
-            if tunes_penalty {
-                tried = penalties(member, self.folds.labels(), self.options);
-            }
-            self.at_best_penalty(member, &tried, self.factors, run)
-        })?;
+        let outcomes = try_all(
+            &keys,
+            self.options.time_limit.filter(|_| tunes_penalty),
+            self.run,
+            prepare,
+            |position, _, run| {
+                let member = &members[position];
+                let mut tried = vec![member.penalty];
+                if tunes_penalty {
+                    tried = penalties(member, self.folds.labels(), self.options);
+                }
+                self.at_best_penalty(member, &tried, self.factors, run)
+            },
+        )?;
         for (member, outcome) in members.iter().zip(outcomes) {
             let penalty = outcome.as_ref().map_or(member.penalty, |(penalty, _)| *penalty);
             let candidate = TaskCandidate::Linear(TaskMember { penalty, ..member.clone() });
@@ -318,19 +328,39 @@ impl TaskSearch<'_> {
         Ok(())
     }
 
-    /// Lets the best pooled linear candidates go on to learn from the `unlabelled` rows, if there are enough of those.
+    /// Lets the best pooled candidates go on to learn from the `unlabelled` rows, if there are enough of those.
     pub fn add_self_trained(&mut self, unlabelled: usize) -> Result<()> {
         if 2 * unlabelled < self.folds.labels() {
             return Ok(());
         }
         let ranked = self.ranked();
         let student = |(candidate, scored): &(&TaskCandidate, &Scored)| {
-            let teacher = candidate.linear().filter(|member| member.transfer == Transfer::Pooled)?;
             let behind = self.folds.held_out.lead(&ranked[0].1.evaluation.terms, &scored.evaluation.terms);
-            (behind < HOPELESS_LEAD).then(|| TaskMember { self_training: true, ..teacher.clone() })
+            self.student_of(candidate).filter(|_| behind < HOPELESS_LEAD)
         };
-        let students: Vec<TaskMember> = ranked.iter().filter_map(student).take(SELF_TRAINED).collect();
+        // Each round of a learner's self-training is a whole fit, for each view.
+        let count = if self.options.names_learner() { 1 } else { SELF_TRAINED };
+        let students: Vec<TaskMember> = ranked.iter().filter_map(student).take(count).collect();
         self.try_linear(&students, false)
+    }
+
+    /// The self-trained form of a `teacher`, if that is one model for all tasks and has such a form.
+    fn student_of(&self, teacher: &TaskCandidate) -> Option<TaskMember> {
+        let self_trained = |features| Features { learner: Some(LearnerFits::SelfTrained), ..features };
+        match teacher {
+            TaskCandidate::Linear(member) if member.transfer != Transfer::Pooled => None,
+            TaskCandidate::Linear(member) if member.features.learner.is_some() => {
+                Some(TaskMember { features: self_trained(member.features), ..member.clone() })
+            }
+            TaskCandidate::Linear(member) => Some(TaskMember { self_training: true, ..member.clone() }),
+            TaskCandidate::Pooled(member) if wraps_learner(self.options) && member.pattern.is_empty() => {
+                // It reads the columns as they are, like the last of the learner's wrapped forms but for the centring.
+                let wrapped = self.trials.iter().rev().find_map(|trial| trial.candidate.linear())?;
+                let features = self_trained(Features { centred: false, ..wrapped.features });
+                Some(TaskMember { features, weight: member.weight as f32, ..wrapped.clone() })
+            }
+            TaskCandidate::Pooled(_) => None,
+        }
     }
 }
 

@@ -11,6 +11,7 @@ use super::{ComparedTasks, Occasion, SampledTable, SideEncoder, TaskFolds};
 use crate::linear::map_blocks;
 use crate::matrix::Matrix;
 use crate::search::Options;
+use crate::search::candidates::wraps_learner;
 use crate::tasks::{
     DEFAULT_OWN_PENALTY, Factors, HeadLearner, Labelled, Reader, Rule, TaskMember, TaskSample, Transfer,
 };
@@ -110,16 +111,20 @@ impl<'a> FoldView<'a> {
             let labelled = folds.rows_of(&sample.labelled(), &own);
             // The views take the folds in turn, so a view's first fold is its number.
             let computed = match (occasion, own.first()) {
-                (Occasion::Fold { work, .. }, Some(&view)) => work.by_view[view].clone(),
+                // A placebo weighs the sources otherwise, and so fits a learner otherwise.
+                (Occasion::Fold { work, .. }, Some(&view)) if !wraps_learner(options) => {
+                    work.by_view[view].clone()
+                }
                 _ => Arc::default(),
             };
-            let cache =
-                FeatureCache::new(reader, &compared.centring, sample, labelled.clone(), options, computed);
+            let scored = folds.scored_tasks.iter().filter(|task| own.contains(&task.fold));
+            let cache = FeatureCache::new(reader, compared, sample, labelled.clone(), options, computed)
+                .scoring(scored.map(|task| task.source).collect());
             Self { cache, compared, labelled, all: folds, folds: own, learner: options.learner.of_heads() }
         };
         if rereads.is_empty() {
             return folds
-                .by_view()
+                .by_view(wraps_learner(options))
                 .into_iter()
                 .map(|own| view(table.reader, table.sample, compared, own))
                 .collect();

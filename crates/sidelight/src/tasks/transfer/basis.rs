@@ -23,7 +23,7 @@ const LEARNING_ROWS: usize = 6000;
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Basis {
     pub features: Features,
-    /// The identity, or a chain of some of these in turn: a range of columns, a projection, a kernel.
+    /// The identity, or a chain of some of these in turn: a range of columns, a projection, a kernel, a learner's models.
     pub encoder: FittedEncoder,
     /// The mean squared length of a row of whitened features: the scale on which penalties act.
     pub spread: f64,
@@ -38,12 +38,9 @@ impl Basis {
         tasks: &[Task],
         run: &Run,
     ) -> Result<Self> {
-        let plain = features.without_side && reader.has_side_columns();
-        let columns = if plain { reader.leading..reader.width() } else { 0..reader.leading };
-        let mut steps =
-            Vec::from_iter((columns.len() < reader.width()).then(|| FittedEncoder::Columns(columns.clone())));
-        let selecting = Self::of_steps(features, steps.clone(), reader.width(), 1.0);
-        let mut rows = Matrix::zeros(0, columns.len());
+        let selecting = Self::of_columns(features, reader);
+        let mut steps = selecting.encoder.parts().to_vec();
+        let mut rows = Matrix::zeros(0, selecting.width());
         let wanted = LEARNING_ROWS.max(features.landmarks * limits::GROUP_ROWS);
         for (task, count) in sample_sizes(&tasks.iter().map(Task::rows).collect::<Vec<_>>(), wanted) {
             rows.append_rows(&*selecting.place(
@@ -66,6 +63,15 @@ impl Basis {
             spread = 1.0;
         }
         Ok(Self::of_steps(features, steps, reader.width(), spread))
+    }
+
+    /// Only the columns of the representation that `features` read.
+    pub fn of_columns(features: Features, reader: &Reader) -> Self {
+        let plain = features.without_side && reader.has_side_columns();
+        let columns = if plain { reader.leading..reader.width() } else { 0..reader.leading };
+        let steps =
+            Vec::from_iter((columns.len() < reader.width()).then_some(FittedEncoder::Columns(columns)));
+        Self::of_steps(features, steps, reader.width(), 1.0)
     }
 
     /// From these `steps` on rows of width `inputs`.

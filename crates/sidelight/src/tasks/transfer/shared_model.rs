@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::Basis;
 use super::basis::MAX_LINEAR_COLUMNS;
 use crate::Result;
-use crate::encoder::{FittedEncoder, Module};
+use crate::encoder::{EncoderOptions, FittedEncoder, Module};
 use crate::likelihood::compact;
 use crate::linear::Affine;
 use crate::matrix::Matrix;
@@ -101,6 +101,12 @@ impl SharedModel {
 
     /// Gives each of its encoders that is a caller's module a copy of `module` with the stored weights.
     pub fn attach(&mut self, module: &dyn Module) -> Result<()> {
+        // An update fits the members again from it.
+        for member in &mut self.blend.pooled {
+            if matches!(member.encoder, EncoderOptions::External { .. }) {
+                member.encoder = EncoderOptions::external(module.copy()?);
+            }
+        }
         let bases = self.bases.iter_mut().map(|basis| &mut basis.encoder);
         let mut all = bases.chain(&mut self.pooled_encoders).chain([&mut self.reader.encoder]);
         all.try_for_each(|encoder| encoder.attach(module))

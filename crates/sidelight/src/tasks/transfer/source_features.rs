@@ -102,8 +102,13 @@ impl SourceFeatures {
         self.stacked(&self.tasks.iter().map(|task| task.count as f64).enumerate().collect::<Vec<_>>())
     }
 
+    /// The number of tasks whose rows it has.
+    pub fn tasks(&self) -> usize {
+        self.tasks.len()
+    }
+
     /// The rows of the sources, each row weighted by `α_i / m_i`.
-    fn stacked(&self, weights: &[(usize, f64)]) -> Labelled {
+    pub fn stacked(&self, weights: &[(usize, f64)]) -> Labelled {
         let mut stack = Labelled { history: Default::default(), ..self.tasks[0].take_rows(&[]) };
         let values = weights.iter().map(|&(source, _)| self.tasks[source].inputs.values().len()).sum();
         stack.inputs = Matrix::new(0, stack.inputs.columns(), Vec::with_capacity(values));

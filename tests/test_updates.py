@@ -52,7 +52,8 @@ def test_once_the_labels_have_grown_by_a_quarter_it_is_the_fit_on_everything(how
 
 def test_a_smaller_update_refits_the_members_that_were_chosen():
     X, y, task = curved(np.random.default_rng(0), 330)
-    model = sl.TaskRegressor("pooled", learner=Ridge(1e-6)).fit(X[:300], y[:300], task=task[:300])
+    model = sl.TaskRegressor("pooled", learner=Ridge(1e-6), adapt="none")
+    model.fit(X[:300], y[:300], task=task[:300])
     scores = model.held_out_scores_[0].measures
     model.partial_fit(X[300:], y[300:] + 1, task=task[300:])
     expected = Ridge(1e-6).fit(X, y + (np.arange(330) >= 300)).predict(X)

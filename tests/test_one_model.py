@@ -242,3 +242,14 @@ def test_a_tasks_effect_does_not_repeat_what_its_words_say():
     alone = sl.SideRegressor(**options).fit(X, y, side=truth).score(X_new, new_truth)
     both = sl.TaskRegressor(**options).fit(X, y, side=truth, task=task).score(X_new, new_truth, task=new_task)
     assert both > alone - 0.03
+
+
+@in_every_setting
+@pytest.mark.parametrize("holds_rows", [True, False])
+def test_an_update_refuses_a_label_that_a_fit_would_refuse(setting, holds_rows):
+    rng = np.random.default_rng(0)
+    rows, later = bent(rng, 240), bent(rng, 12)
+    model = setting.fit(rows, rows.truth)
+    model = model if holds_rows else pickle.loads(pickle.dumps(model))
+    with pytest.raises(ValueError, match=r"row 3\b.*the label 300 is far"):
+        model.partial_fit(later.X, np.where(np.arange(12) == 3, 300, later.truth), **setting.tasks(later))

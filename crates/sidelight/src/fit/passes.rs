@@ -108,6 +108,11 @@ impl<'a> Passes<'a> {
         Self { holds_rows, ..self }
     }
 
+    /// For rows that a model holds already.
+    pub(crate) fn for_held_rows(self) -> Self {
+        Self { holds_rows: false, ..self }
+    }
+
     /// The pass to run next.
     pub fn pass(&self) -> &Pass {
         &self.next

@@ -54,7 +54,7 @@ pub struct Sampler {
     pub(crate) size: TableSize,
     pub(crate) kind: ValueKind,
     pub(crate) spellings: IdSpellings,
-    pub(crate) label_bounds: Option<LabelBounds>,
+    label_bounds: Option<LabelBounds>,
     /// There is one if the model will hold rows for later updates.
     holding: Option<Holding>,
     /// There is one if the goal is a model.
@@ -169,7 +169,10 @@ impl Sampler {
     fn sample_counted(&self, data: &Dataset<'_>, first_row: usize) -> Result<SampledRows> {
         let ids = self.spellings.task_ids(data.task, data.inputs.rows())?;
         // Whatever is refused by its row is refused here: before the search, and while rows have their numbers.
-        self.label_bounds.iter().try_for_each(|bounds| bounds.check(data.labels))?;
+        // Held labels were judged as they came.
+        if let Some(bounds) = self.label_bounds.filter(|_| !data.is_held()) {
+            bounds.check(data.labels)?;
+        }
         self.reader.preprocessor.bind(data.inputs)?;
         let row_ids = data.row_id_keys(&ids)?;
         let wanted: HashSet<&str> = self.wanted.tasks.iter().map(String::as_str).collect();

@@ -6,8 +6,8 @@ use std::collections::HashMap;
 use crate::data::natural_order;
 use crate::encoder::FittedEncoder;
 use crate::features::{Preprocessor, RareValues};
-use crate::fit::single::fit_single;
-use crate::fit::{Coded, Dataset, Goal, Passes, Sampler, TaskCounts};
+
+use crate::fit::{Aim, Coded, Dataset, Goal, Passes, Sampler, TaskCounts};
 use crate::model::{FittedModel, Growth, Parts, SinglePart, TaskPart};
 use crate::search::{Occasion, Options};
 use crate::tasks::{Changes, HeldRows, Reader, SourceRows, Stay, Task};
@@ -19,71 +19,79 @@ impl FittedModel {
         // They may have come from a file.
         self.options().check(self.tasks().is_some())?;
         self.recipe().check(self.tasks().is_some())?;
-        match &self.parts {
-            Parts::Single(single) => self.refitted_single(single, held, renews, run),
-            Parts::Tasks(tasks) => self.refitted_tasks(tasks, held, renews, run),
-        }
-    }
-
-    fn refitted_single(&self, single: &SinglePart, held: &HeldRows, renews: bool, run: &Run) -> Result<Self> {
-        let predicts = single.predictor.is_some();
-        let data = Dataset::of_held(held).task(None);
-        let data =
-            data.labels(data.labels.filter(|labels| (0..labels.len()).any(|row| labels.is_given(row))));
-        let has_news = || {
-            data.counted(|data| {
-                let rare_values = RareValues::of_model(single.options.retain_rows);
-                let renewed =
-                    Preprocessor::fit(data.inputs, data.labels, data.groups, rare_values, &run.silenced())?;
-                single.preprocessor.misses(&renewed, data.inputs)
-            })
-        };
-        if renews || !predicts || has_news()? {
-            let mut model = fit_single(&data, &single.options, predicts, run)?;
-            model.count_labels(&data)?;
+        let data = Dataset::of_held(held);
+        let has_labels = (0..held.len()).any(|row| data.is_labelled(row));
+        let data = data.labels(data.labels.filter(|_| has_labels));
+        // An encoder alone has no choices to keep.
+        let predicts = self.coding().is_ok();
+        if !held.are_encoded && (renews || !predicts || self.misses_features_of(&data, run)?) {
+            let mut model = self.fitted_anew(&data, run)?;
             model.growth = Growth::of_counts(held.counts().into_iter());
-            model.profile.iter_mut().for_each(|profile| profile.rows = model.growth.searched_rows);
+            if let Some(profile) = &mut model.profile {
+                profile.rows = model.growth.searched_rows;
+            }
             return Ok(model);
         }
 
-        // The held-out errors of the last search stay, so no rows are held out.
+        let (mut model, has_searched) = match &self.parts {
+            Parts::Single(single) => (self.with_recipe(single, &data.task(None), run)?, false),
+            Parts::Tasks(tasks) => self.with_blend(tasks, held, renews, run)?,
+        };
+        model.profile = self.profile.clone();
+        if !has_searched {
+            model.search = self.search.clone();
+            model.reliability = self.reliability.clone();
+            model.growth = self.growth.refitted();
+        }
+        Ok(model)
+    }
 
+    /// Whether features that were learned from `data` would read something that its own do not.
+    fn misses_features_of(&self, data: &Dataset<'_>, run: &Run) -> Result<bool> {
+        let rare_values = RareValues::of_model(self.options().retain_rows);
+        let run = &run.silenced();
+        data.counted(|data| {
+            let renewed = match self.tasks() {
+                Some(_) => {
+                    Preprocessor::from_statistics(&TaskCounts::of(data)?.statistics, rare_values, run)?
+                }
+                None => Preprocessor::fit(data.inputs, data.labels, data.groups, rare_values, run)?,
+            };
+            self.preprocessor().misses(&renewed, data.inputs)
+        })
+    }
+
+    /// A whole fit of its options to the held rows in `data`.
+    fn fitted_anew(&self, data: &Dataset<'_>, run: &Run) -> Result<Self> {
+        let options = Box::new(self.options().clone());
+        let (aim, data) = match (self.tasks(), self.coding()) {
+            (Some(_), _) => (Aim::Tasks(Goal::Fit(options)), *data),
+            (None, Ok(_)) => (Aim::Side(options), data.task(None)),
+            (None, Err(_)) => (Aim::Encoder(options), data.task(None)),
+        };
+        Passes::new(aim, None)?.for_held_rows().over_table(&data, run)?.into_model()
+    }
+
+    /// Its `single` part, fitted again by its recipe. No rows are held out.
+    fn with_recipe(&self, single: &SinglePart, data: &Dataset<'_>, run: &Run) -> Result<Self> {
         let recipe = Options { intervals: Some(false), ..single.recipe.clone() };
-        let mut model = Coded::after(Some(self), &data, &recipe, run)?.fit(&recipe, run)?;
-        model.count_labels(&data)?;
+        let mut model = Coded::after(Some(self), data, &recipe, run)?.fit(&recipe, run)?;
+        model.count_labels(data)?;
         if let Parts::Single(own) = &mut model.parts {
             own.options = single.options.clone();
             own.recipe = single.recipe.clone();
         }
-        Ok(Self {
-            search: self.search.clone(),
-            reliability: self.reliability.clone(),
-            growth: self.growth.refitted(),
-            ..model
-        })
+        Ok(model)
     }
 
-    fn refitted_tasks(&self, tasks: &TaskPart, held: &HeldRows, renews: bool, run: &Run) -> Result<Self> {
+    /// Its `tasks`, fitted again by its blend, in the features that they have. Rows that are held as features can get no new
+    /// ones, so if it `renews`, this may search again too. It says whether it did.
+    fn with_blend(&self, tasks: &TaskPart, held: &HeldRows, renews: bool, run: &Run) -> Result<(Self, bool)> {
         let data = Dataset::of_held(held);
         let counts = TaskCounts::of(&data)?;
         let goal = Goal::Fit(tasks.options.clone().into());
-        let has_news = || -> Result<bool> {
-            let rare_values = RareValues::of_model(tasks.options.retain_rows);
-            let renewed = Preprocessor::from_statistics(&counts.statistics, rare_values, &run.silenced())?;
-            self.preprocessor().misses(&renewed, data.inputs)
-        };
-        if !held.are_encoded && (renews || has_news()?) {
-            let mut sampler = Sampler::new(&counts, goal, None, run)?.holding_no_rows();
-            // Each label was judged when it came.
-            sampler.label_bounds = None;
-            let mut model =
-                Passes::from_sampler(sampler, Occasion::Fit).over_table(&data, run)?.into_model()?;
-            model.profile.iter_mut().for_each(|profile| profile.rows = counts.rows());
-            return Ok(model);
-        }
+        let sampler = Sampler::with_reader(&counts, goal, tasks.reader_of(held).into_owned())?;
 
-        let mut sampler = Sampler::with_reader(&counts, goal, tasks.reader_of(held).into_owned())?;
-        sampler.label_bounds = None;
         // A task whose side data trained the encoder cannot be held out from it.
         let sources = sampler.wanted.sources();
         let scorable = sources.iter().filter(|id| !sampler.reader.has_seen_side_of(id)).count();
@@ -95,17 +103,11 @@ impl FittedModel {
         let searches = renews && !waits && scorable >= sources.len().min(2);
         let settled = Occasion::Update { earlier, searches, keeps_pooled: has_lost_rows && !searches };
         let mut model = Passes::from_sampler(sampler, settled).over_table(&data, run)?.into_model()?;
-        model.profile = self.profile.clone();
-        if !searches {
-            model.search = self.search.clone();
-            model.reliability = self.reliability.clone();
-            model.growth = self.growth.refitted();
-        }
         if let Some(own) = model.tasks_mut().filter(|_| held.are_encoded) {
             own.shared.reader.preprocessor = tasks.shared.reader.preprocessor.clone();
             own.shared.reader.encoder = tasks.shared.reader.encoder.clone();
         }
-        Ok(model)
+        Ok((model, searches))
     }
 }
 

@@ -45,11 +45,8 @@ impl FittedModel {
             earlier.widen_coding(data.labels)?;
             data.labels.iter().try_for_each(|labels| earlier.coding()?.encode(labels).map(drop))?;
         } else {
-            let needs_new_coding = !self.can_code(data.labels);
-            if needs_new_coding || self.tasks().is_none() {
-                check_not_wild(&held, data.labels)?;
-            }
-            renews |= needs_new_coding;
+            check_not_wild(&held, data.labels)?;
+            renews |= !self.can_code(data.labels);
         }
         if !renews && !earlier.growth.is_due_for_search(&counts) {
             earlier.growth.add_surprise(self.surprise(data, tasks, &changes, run)?);

@@ -21,6 +21,7 @@ impl FittedModel {
     pub(super) fn updated_without_rows(&self, data: &Dataset<'_>, ids: &[u64], run: &Run) -> Result<Self> {
         let labelled = labelled_rows(data);
         self.refuse_known_ids(ids, &labelled)?;
+        self.check_not_wild_on_its_scale(data)?;
         let mut model = self.clone();
         model.widen_coding(data.labels)?;
         model.growth.add_labels(labelled.len());
@@ -30,7 +31,6 @@ impl FittedModel {
         } else {
             let bound = self.preprocessor().bind(data.inputs)?;
             if !labelled.is_empty() {
-                model.check_not_wild_for_effect(data.labels)?;
                 kept_share = model.add_to_effect(data, &bound, &labelled, run)?;
             }
         }
@@ -46,8 +46,9 @@ impl FittedModel {
         self.coding().is_ok() && self.tasks().is_none_or(TaskPart::learns_without_rows)
     }
 
-    /// Refuses a label that is wild beside the earlier ones, unless it is regular among the new `labels`.
-    fn check_not_wild_for_effect(&self, labels: Option<&Labels>) -> Result<()> {
+    /// Refuses a label that is wild beside the earlier ones, unless it is regular among the new ones in `data`.
+    fn check_not_wild_on_its_scale(&self, data: &Dataset<'_>) -> Result<()> {
+        let labels = data.labels;
         let (Ok(TargetCoding::Numbers { mean, scale, .. }), Some(Labels::Numbers(numbers))) =
             (self.coding(), labels)
         else {
@@ -57,7 +58,7 @@ impl FittedModel {
         if refusal.is_ok() || numbers.iter().filter(|label| !label.is_nan()).count() < GROUP_ROWS {
             return refusal;
         }
-        LabelSample::of(numbers, None)?.bounds().map_or(Ok(()), |bounds| bounds.check(labels))
+        LabelSample::of(numbers, data.task)?.bounds().map_or(Ok(()), |bounds| bounds.check(labels))
     }
 
     /// The earlier label of such a row is in sums that cannot give it back.

@@ -330,8 +330,9 @@ class TaskEstimator(Predictor):
         parameters = core_parameters(options, getattr(self, "classes_", ()))
         parameters |= parameters["discrepancy"] | {"task_column": self.task_column}
         encoder = self._given_encoder() or encoder_parameter(options["encoder"], self.encoder)
-        is_plain = isinstance(encoder, Encoder) and encoder == type(encoder)()
-        parameters["encoder"] = encoder.name if is_plain else encoder
+        if isinstance(encoder, Encoder) and encoder == type(encoder)():
+            encoder = encoder.name
+        parameters["encoder"] = encoder
         return self._own_parameters(parameters)
 
     def _describe(self, facts: Mapping[str, Any]) -> None:

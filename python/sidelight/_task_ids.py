@@ -21,6 +21,9 @@ def columns_of(task: Any, *, splits_tuples: bool = False) -> list[tuple[str, Any
 
     A vector of tuples is one column, unless ``splits_tuples``.
     """
+    # Asking narwhals whether an array is a frame takes longer than predicting a row does.
+    if isinstance(task, np.ndarray | list | tuple):
+        return [("", values) for values in _unnamed_columns(task, splits_tuples)]
     pandas = nw.dependencies.get_pandas()
     if pandas is not None and isinstance(task, pandas.MultiIndex):
         task = task.to_frame(index=False, allow_duplicates=True)

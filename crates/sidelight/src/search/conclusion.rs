@@ -43,29 +43,22 @@ pub struct Conclusion {
 
 /// Weighs and calibrates the candidates, of which at least one was not dropped.
 pub fn conclude(tried: &[Tried<'_>], validation: &Validation<'_>) -> Result<Conclusion> {
-    let Validation { held_out, coding, .. } = *validation;
-    let survivors: Vec<usize> =
-        (0..tried.len()).filter(|&position| tried[position].outcome.is_ok()).collect();
+    let Validation { held_out, coding, scoring, size, .. } = *validation;
+    let survivors = || tried.iter().filter(|one| one.outcome.is_ok());
     let evidence: Vec<&Matrix> = tried.iter().filter_map(|one| one.outcome.ok()).collect();
-    let priors: Vec<f32> = survivors.iter().map(|&position| tried[position].prior).collect();
+    let priors: Vec<f32> = survivors().map(|one| one.prior).collect();
+    let default_factor = |one: &Tried<'_>| {
+        let needs_logits = one.loss == MainLoss::Squared && coding.classes().is_some();
+        if needs_logits { DEFAULT_INVERSE_TEMPERATURE } else { 1.0 }
+    };
     let fitted = match held_out {
-        Some(held_out) => {
-            EnsembleWeights::fit(&evidence, &priors, held_out, validation.scoring, validation.size)
-        }
-        None => {
-            let is_least_squares =
-                |position: usize| tried[position].loss == MainLoss::Squared && coding.classes().is_some();
-            let factor = |&position: &usize| {
-                if is_least_squares(position) { DEFAULT_INVERSE_TEMPERATURE } else { 1.0 }
-            };
-            EnsembleWeights::unvalidated(&priors, &survivors.iter().map(factor).collect::<Vec<_>>())
-        }
+        Some(held_out) => EnsembleWeights::fit(&evidence, &priors, held_out, scoring, size),
+        None => EnsembleWeights::unvalidated(&priors, &survivors().map(default_factor).collect::<Vec<_>>()),
     };
     let logits = held_out.map(|held_out| fitted.apply(&evidence, &held_out.log_shares));
-    let for_all = |values: &[f32]| {
-        let mut all = vec![0.0; tried.len()];
-        survivors.iter().zip(values).for_each(|(&position, &value)| all[position] = value);
-        all
+    let for_all = |of_survivors: &[f32]| {
+        let mut values = of_survivors.iter().copied();
+        tried.iter().map(|one| if one.outcome.is_ok() { values.next().unwrap_or(0.0) } else { 0.0 }).collect()
     };
     let weights =
         EnsembleWeights { shares: for_all(&fitted.shares), factors: for_all(&fitted.factors), ..fitted };

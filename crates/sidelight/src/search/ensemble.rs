@@ -52,11 +52,8 @@ impl EnsembleWeights {
     /// The weights when no row can be held out: each candidate at its prior share, and with this inverse temperature.
     pub fn unvalidated(priors: &[f32], inverse_temperatures: &[f32]) -> Self {
         let shares = normalised(priors.to_vec());
-        Self {
-            factors: shares.iter().zip(inverse_temperatures).map(|(a, b)| a * b).collect(),
-            shares,
-            prior_weight: 1.0,
-        }
+        let factors = shares.iter().zip(inverse_temperatures).map(|(share, factor)| share * factor).collect();
+        Self { shares, factors, prior_weight: 1.0 }
     }
 
     /// Calibrates each candidate, shares the weight among them, and calibrates the result.
@@ -111,7 +108,9 @@ fn pruned(mut shares: Vec<f32>, size: EnsembleSize) -> Vec<f32> {
     order.sort_by(|&a, &b| shares[b].total_cmp(&shares[a]));
     let least = size.min_share * order.iter().take(size.max_members).map(|&place| shares[place]).sum::<f32>();
     for (rank, place) in order.into_iter().enumerate().skip(1) {
-        shares[place] *= f32::from(rank < size.max_members && shares[place] >= least);
+        if rank >= size.max_members || shares[place] < least {
+            shares[place] = 0.0;
+        }
     }
     normalised(shares)
 }

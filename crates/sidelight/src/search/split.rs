@@ -118,38 +118,24 @@ impl Structure<'_> {
             }
             SplitBy::Time(time) | SplitBy::Later(time) => (None, Some(self.sampled(time))),
         };
-        let first = if matches!(self.by, SplitBy::Later(_)) { count / 2 } else { 0 };
+        // The earliest of these stretches are only learned from.
+        let unscored = if matches!(self.by, SplitBy::Later(_)) { count / 2 } else { 0 };
         let mut scored =
-            folds(target, groups.as_deref(), time.as_deref(), first + count, &mut run.random("folds"));
-        if let Some(time) = time.as_ref().filter(|_| first > 0) {
+            folds(target, groups.as_deref(), time.as_deref(), unscored + count, &mut run.random("folds"));
+        if let (SplitBy::Later(of_table), Some(time), 1..) = (&self.by, &time, unscored) {
             // A fold needs earlier labels to learn from. If they do not spread over time, it learns from all others.
-            let start = |rows: &[usize]| rows.iter().map(|&row| time[row]).fold(f64::INFINITY, f64::min);
             let labelled = target.labelled();
-            let mut later = scored.clone();
-            later.retain(|rows| {
-                4 * labelled.iter().filter(|&&row| time[row] < start(rows)).count() > labelled.len()
-            });
-            if later.len() < 2 {
-                let SplitBy::Later(time) = self.by.clone() else { return Split::default() };
-                return Structure { by: SplitBy::Time(time), ..*self }.split_distinct(target, count, run);
+            scored.retain(|fold| has_enough_earlier_labels(fold, &labelled, time));
+            if scored.len() < 2 {
+                let by = SplitBy::Time(Cow::Borrowed(of_table));
+                return Structure { by, ..*self }.split_distinct(target, count, run);
             }
-            scored = later.split_off(later.len().saturating_sub(count));
-        }
-        let mut clusters: Vec<usize> = (0..target.rows()).collect();
-        if let Some(groups) = groups {
-            let grouped = clusters.iter_mut().zip(groups).filter(|(_, group)| *group != MISSING);
-            grouped.for_each(|(cluster, group)| *cluster = target.rows() + group as usize);
-        } else if let Some(time) = time {
-            let mut rows = target.labelled();
-            rows.sort_by(|&a, &b| time[a].total_cmp(&time[b]));
-            rows.iter()
-                .enumerate()
-                .for_each(|(rank, &row)| clusters[row] = rank * TIME_CLUSTERS / rows.len());
+            scored.drain(..scored.len().saturating_sub(count));
         }
         Split {
             folds: scored.into_iter().map(|rows| self.hold_out(rows)).collect(),
-            clusters,
-            looks_forward: first > 0,
+            clusters: clusters(target, groups.as_deref(), time.as_deref()),
+            looks_forward: unscored > 0,
             ..Split::default()
         }
     }
@@ -172,10 +158,11 @@ impl Structure<'_> {
                 hidden.iter_mut().zip(codes.iter()).for_each(|(hidden, code)| *hidden |= held.contains(code));
             }
             SplitBy::Time(time) => {
-                let stretch = self.stretch(time, &rows);
-                let within =
-                    |row: usize| stretch.as_ref().is_some_and(|stretch| stretch.contains(&time[row]));
-                (0..hidden.len()).for_each(|row| hidden[row] |= !self.labels.is_labelled(row) && within(row));
+                if let Some(stretch) = self.stretch(time, &rows) {
+                    for (row, hidden) in hidden.iter_mut().enumerate() {
+                        *hidden |= !self.labels.is_labelled(row) && stretch.contains(&time[row]);
+                    }
+                }
             }
         }
         self.fold(scored, hidden)
@@ -204,6 +191,29 @@ impl Structure<'_> {
         let margin = 0.5 * (end - start) / (labelled.len() - 1) as f64;
         (start < end).then_some(first - margin..=last + margin)
     }
+}
+
+/// Returns true if more than a quarter of the `labelled` rows come before all rows of the `fold`.
+fn has_enough_earlier_labels(fold: &[usize], labelled: &[usize], time: &[f64]) -> bool {
+    let start = fold.iter().map(|&row| time[row]).fold(f64::INFINITY, f64::min);
+    4 * labelled.iter().filter(|&&row| time[row] < start).count() > labelled.len()
+}
+
+/// Each row's cluster: its group, or else its stretch of time, or else the row alone.
+fn clusters(target: &Target, groups: Option<&[u32]>, time: Option<&[f64]>) -> Vec<usize> {
+    let mut clusters: Vec<usize> = (0..target.rows()).collect();
+    if let Some(groups) = groups {
+        for row in (0..groups.len()).filter(|&row| groups[row] != MISSING) {
+            clusters[row] = target.rows() + groups[row] as usize;
+        }
+    } else if let Some(time) = time {
+        let mut rows = target.labelled();
+        rows.sort_by(|&a, &b| time[a].total_cmp(&time[b]));
+        for (rank, &row) in rows.iter().enumerate() {
+            clusters[row] = rank * TIME_CLUSTERS / rows.len();
+        }
+    }
+    clusters
 }
 
 /// The row of a `set` of copies that stands for all: the earliest. Of several `groups`, any is as likely to have it, so that

@@ -24,13 +24,7 @@ pub fn try_all<K: PartialEq + Sync, S: Clone + Sync, T: Send>(
     let run_of = |position: usize| {
         if position > 0 && time_limit.is_some() { timed.dropped_if_late() } else { timed.clone() }
     };
-    let mut families: Vec<Vec<usize>> = Vec::new();
-    for (position, key) in keys.iter().enumerate() {
-        match families.iter_mut().find(|family| key.is_some() && keys[family[0]] == *key) {
-            Some(family) => family.push(position),
-            None => families.push(vec![position]),
-        }
-    }
+    let families = families(keys);
     let done = AtomicUsize::new(0);
     run.report("trying candidates", 0, keys.len())?;
     let try_family = |family: &[usize]| {
@@ -47,23 +41,36 @@ pub fn try_all<K: PartialEq + Sync, S: Clone + Sync, T: Send>(
             (position, outcome)
         })
     };
-    let mut outcomes: Vec<_> = map_blocks(families.len(), 1, |family| try_family(&families[family.start]))
-        .into_iter()
-        .flatten()
-        .collect();
+    let by_family = map_blocks(families.len(), 1, |family| try_family(&families[family.start]));
     run.check()?;
+    let mut outcomes: Vec<_> = by_family.into_iter().flatten().collect();
     outcomes.sort_by_key(|(position, _)| *position);
-    let mut outcomes: Vec<Outcome<T>> = outcomes.into_iter().map(|(_, outcome)| outcome).collect();
-    let callers_fault =
-        |outcome: &Outcome<T>| matches!(outcome, Err(error) if matches!(**error, Error::External(_)));
-    let fatal = outcomes.iter().position(callers_fault).or(outcomes.iter().all(Result::is_err).then_some(0));
-    match fatal.map(|position| outcomes.swap_remove(position)) {
-        Some(Err(error)) => {
-            drop(outcomes);
-            Err(Arc::try_unwrap(error).unwrap_or_else(|shared| Error::Input(shared.to_string())))
+    unless_fatal(outcomes.into_iter().map(|(_, outcome)| outcome).collect())
+}
+
+/// The positions of the candidates that share each key. One without a key is alone.
+fn families<K: PartialEq>(keys: &[Option<K>]) -> Vec<Vec<usize>> {
+    let mut families: Vec<Vec<usize>> = Vec::new();
+    for (position, key) in keys.iter().enumerate() {
+        match families.iter_mut().find(|family| key.is_some() && keys[family[0]] == *key) {
+            Some(family) => family.push(position),
+            None => families.push(vec![position]),
         }
-        _ => Ok(outcomes),
     }
+    families
+}
+
+/// The `outcomes`, or else the first fault in the caller's own code, or the first error if all are errors.
+fn unless_fatal<T>(outcomes: Vec<Outcome<T>>) -> Result<Vec<Outcome<T>>> {
+    let have_all_failed = outcomes.iter().all(Result::is_err);
+    let errors = || outcomes.iter().filter_map(|outcome| outcome.as_ref().err());
+    let error = match errors().find(|error| matches!(***error, Error::External(_))).or(errors().next()) {
+        Some(error) if have_all_failed || matches!(**error, Error::External(_)) => Arc::clone(error),
+        _ => return Ok(outcomes),
+    };
+    // A family shares its error, which can be taken only once the others have let go of it.
+    drop(outcomes);
+    Err(Arc::try_unwrap(error).unwrap_or_else(|shared| Error::Input(shared.to_string())))
 }
 
 /// Says so if the time limit of `run` cut any training short.

@@ -90,15 +90,6 @@ impl Copies {
         by_set.into_values().filter(|rows| rows.len() > 1).collect()
     }
 
-    /// Gives the first row of each set that has any weight the `weights` of all.
-    pub fn merge_weights(&self, weights: &mut [f32]) {
-        for set in self.among((0..weights.len()).filter(|&row| weights[row] > 0.0)) {
-            for &row in &set[1..] {
-                weights[set[0]] += std::mem::take(&mut weights[row]);
-            }
-        }
-    }
-
     /// For each row, whether it is a copy of one of these `rows`, or is one of them and has a copy.
     pub fn of_rows(&self, rows: impl IntoIterator<Item = usize>) -> Vec<bool> {
         let mut is_wanted = vec![false; self.sets.len()];
@@ -248,12 +239,16 @@ impl Chances {
                 continue;
             }
             let of_features = if self.is_measured_again { 1.0 } else { setting.chance };
-            let mut rows = setting.by_label.first().map_or_else(Vec::new, |(_, rows)| rows.clone());
-            let label_counts = rows.len() > 1 && self.is_label_open;
-            let of_label =
-                if label_counts { self.of_label(setting.by_label[0].0, 1, self.usual_gap) } else { 1.0 };
-            let of_crowd =
-                setting.by_label.first().map_or(1.0, |(label, _)| self.of_crowd(setting, *label, rows.len()));
+            let mut rows = Vec::new();
+            let mut of_label = 1.0;
+            let mut of_crowd = 1.0;
+            if let Some((label, labelled)) = setting.by_label.first() {
+                rows.clone_from(labelled);
+                of_crowd = self.of_crowd(setting, *label, rows.len());
+                if rows.len() > 1 && self.is_label_open {
+                    of_label = self.of_label(*label, 1, self.usual_gap);
+                }
+            }
             // A row without a label has only its features to show that it is a copy.
             if of_features <= FALSE_DISCOVERIES {
                 rows.extend(&setting.unlabelled);
@@ -271,7 +266,7 @@ fn discovery_threshold(sets: &[(f64, Vec<usize>)], others: usize) -> f64 {
     chances.sort_unstable_by(f64::total_cmp);
     let step = FALSE_DISCOVERIES / (sets.len() + others) as f64;
     let passing = chances.into_iter().zip(1u32..).filter(|&(chance, rank)| chance <= step * f64::from(rank));
-    passing.fold(f64::NEG_INFINITY, |_, (chance, _)| chance)
+    passing.map(|(chance, _)| chance).fold(f64::NEG_INFINITY, f64::max)
 }
 
 /// The number of times that every labelled row was repeated: the greatest common divisor of the numbers of equal rows. It

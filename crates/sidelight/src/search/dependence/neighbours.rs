@@ -49,15 +49,20 @@ impl OrderedRows<'_> {
     pub fn reach(&self, rows: &[usize], copies: Option<&Copies>) -> Option<f64> {
         let order = self.in_order(rows, copies);
         let series = self.series(&order);
-        let in_turn = turns(&series.0).and_then(|turns| {
-            let run = |at: usize| self.task(order[at]) as usize * turns + at % turns;
-            let mut by_run: Vec<usize> = (0..order.len()).collect();
-            by_run.sort_by_key(|&at| run(at));
-            let rows: Vec<usize> = by_run.iter().map(|&at| order[at]).collect();
-            self.reach_in_runs(&rows, self.series(&rows), by_run.into_iter().map(run).collect(), true)
-        });
+        if let Some(reach) = turns(&series).and_then(|turns| self.reach_in_turns(&order, turns)) {
+            return Some(reach);
+        }
         let tasks = order.iter().map(|&row| self.task(row) as usize).collect();
-        in_turn.or_else(|| self.reach_in_runs(&order, series, tasks, false))
+        self.reach_in_runs(&order, &series, tasks, false)
+    }
+
+    /// The same for rows in this `order` that were written by so many machines in `turns`. Each machine's rows are a run.
+    fn reach_in_turns(&self, order: &[usize], turns: usize) -> Option<f64> {
+        let run = |at: usize| self.task(order[at]) as usize * turns + at % turns;
+        let mut by_run: Vec<usize> = (0..order.len()).collect();
+        by_run.sort_by_key(|&at| run(at));
+        let rows: Vec<usize> = by_run.iter().map(|&at| order[at]).collect();
+        self.reach_in_runs(&rows, &self.series(&rows), by_run.into_iter().map(run).collect(), true)
     }
 
     /// The same for rows in this `order`, which have these [series](Self::series). Only rows of one of the `runs` are
@@ -65,13 +70,13 @@ impl OrderedRows<'_> {
     fn reach_in_runs(
         &self,
         order: &[usize],
-        (series, inputs): (Vec<Series>, usize),
+        series: &[Series],
         runs: Vec<usize>,
         are_guessed: bool,
     ) -> Option<f64> {
         let mut sorting = Sorting::of_runs(runs, series.len());
         // Most tables are shuffled, and need no search for keys.
-        if self.alike(&series, 0..series.len(), &sorting).is_empty() {
+        if self.alike(series, 0..series.len(), &sorting).is_empty() {
             return None;
         }
         // Labelled rows may have been put first, and come from elsewhere than the others.
@@ -79,15 +84,14 @@ impl OrderedRows<'_> {
         let mut only_flag = Sorting::of_runs(sorting.runs, 1);
         only_flag.find_keys(&[Series { values: has_label, is_nominal: true }]);
         sorting = Sorting::of_runs(only_flag.runs, series.len());
-        sorting.find_keys(&series);
+        sorting.find_keys(series);
 
-        let of_inputs = self.alike(&series, 0..inputs, &sorting);
-        let of_outcomes = self.alike(&series, inputs..series.len(), &sorting);
+        let inputs = read_columns(self.features.columns()).len();
+        let of_inputs = self.alike(series, 0..inputs, &sorting);
+        let of_outcomes = self.alike(series, inputs..series.len(), &sorting);
         // An outcome may follow a key in any way, and so may the features of a sorted date. In a log, both kinds are alike.
-        let is_label_key = sorting.is_key[inputs];
-        if (are_guessed || sorting.has_keys())
-            && (of_inputs.is_empty() || (of_outcomes.is_empty() && !is_label_key))
-        {
+        let are_both_alike = !of_inputs.is_empty() && (!of_outcomes.is_empty() || sorting.is_key[inputs]);
+        if (are_guessed || sorting.has_keys()) && !are_both_alike {
             return None;
         }
         let places: Vec<f64> = order.iter().map(|&row| self.places[row]).collect();
@@ -120,21 +124,20 @@ impl OrderedRows<'_> {
         order
     }
 
-    /// The features, then the label, then the side data's numbers; and the number of the first kind.
-    fn series(&self, order: &[usize]) -> (Vec<Series>, usize) {
+    /// The features, then the label, then the side data's numbers.
+    fn series(&self, order: &[usize]) -> Vec<Series> {
         let of = |is_nominal: bool, value: &dyn Fn(usize) -> f32| Series {
             // Adding zero turns -0 into 0.
             values: order.iter().map(|&row| value(row) + 0.0).collect(),
             is_nominal,
         };
-        let some = |columns: usize| (0..columns).step_by(columns.div_ceil(MAX_COLUMNS).max(1));
-        let mut series: Vec<Series> = some(self.features.columns())
+        let mut series: Vec<Series> = read_columns(self.features.columns())
             .map(|column| of(false, &|row| self.features[(row, column)]))
             .collect();
-        let inputs = series.len();
+
         series.push(of(self.labels.classes().is_some(), &|row| self.labels.label(row)));
         if let Some(side) = self.side {
-            for column in some(side.columns()) {
+            for column in read_columns(side.columns()) {
                 series.push(match side.categories(column) {
                     Some(levels) => of(true, &|row| match side.is_missing(row, column) {
                         true => f32::NAN,
@@ -144,7 +147,7 @@ impl OrderedRows<'_> {
                 });
             }
         }
-        (series, inputs)
+        series
     }
 
     /// Those of the `wanted` series in which neighbours are alike: the ones that clearly are, or all if only together they are.
@@ -192,7 +195,10 @@ impl Deviations {
             let mean = values.iter().sum::<f64>() / values.len() as f64;
             let variance =
                 values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / values.len() as f64;
-            let spread = Some(variance.sqrt()).filter(|&spread| spread > 1e-9)?;
+            let spread = variance.sqrt();
+            if spread.is_nan() || spread <= 1e-9 {
+                return None;
+            }
             values.iter_mut().for_each(|value| *value /= spread);
             sorting.subtract_means(&rows, &mut values);
             Some(Self { rows: rows.clone(), values })
@@ -231,6 +237,11 @@ impl Deviations {
         let step = median(pairs.map(|pair| places[pair[1]] - places[pair[0]]).collect());
         lag as f64 * step.unwrap_or(1.0)
     }
+}
+
+/// The positions of those that are read among so many `columns`.
+fn read_columns(columns: usize) -> impl ExactSizeIterator<Item = usize> {
+    (0..columns).step_by(columns.div_ceil(MAX_COLUMNS).max(1))
 }
 
 fn median(mut values: Vec<f64>) -> Option<f64> {

@@ -31,42 +31,33 @@ fn difference(link: Link, model: &Matrix, other: &Matrix) -> f64 {
     f64::from(squared_distance(model.values(), other.values())) / model.rows() as f64
 }
 
+/// What an assessment asks, and by which scores.
+#[derive(Clone, Copy)]
+pub struct Question {
+    /// It is [resolved](Scoring::resolve).
+    pub scoring: Scoring,
+    /// The score that people know best for these labels.
+    pub familiar: Scoring,
+    pub holdout: Holdout,
+    pub has_tasks: bool,
+}
+
 /// The held-out rows, and how they are scored.
 pub struct Judge {
-    pub rows: HeldOut,
-    pub scoring: Scoring,
-    pub familiar: Scoring,
+    rows: HeldOut,
+    question: Question,
     unit: f64,
     folds: usize,
-    holdout: Holdout,
-    has_tasks: bool,
     /// How many times as much the model and the plain one differ once they have all labels.
     rescaling: f64,
     /// The model's scores from half of each fold's training labels, if they are known.
-    with_half: Option<Matrix>,
+    pub with_half: Option<Matrix>,
 }
 
 impl Judge {
-    /// `scoring` is [resolved](Scoring::resolve). The rows were held out in so many `folds`.
-    pub fn new(
-        rows: HeldOut,
-        scoring: Scoring,
-        coding: &TargetCoding,
-        folds: usize,
-        holdout: Holdout,
-        has_tasks: bool,
-    ) -> Self {
-        Self {
-            rows,
-            scoring,
-            familiar: familiar_scoring(coding),
-            unit: scoring.unit(coding),
-            folds,
-            holdout,
-            has_tasks,
-            rescaling: 1.0,
-            with_half: None,
-        }
+    /// The `rows` were held out in so many `folds`.
+    pub fn new(rows: HeldOut, question: Question, coding: &TargetCoding, folds: usize) -> Self {
+        Self { rows, question, unit: question.scoring.unit(coding), folds, rescaling: 1.0, with_half: None }
     }
 
     /// Given the scores of the model and of the plain one: `held_out`, and on other rows once `refitted`.
@@ -76,22 +67,17 @@ impl Judge {
         Self { rescaling: if ratio.is_nan() { 1.0 } else { ratio.min(MAX_RESCALING) }, ..self }
     }
 
-    /// Given the model's held-out `scores` from half of each fold's training labels.
-    pub fn with_half(self, scores: Option<Matrix>) -> Self {
-        Self { with_half: scores, ..self }
+    fn terms(&self, scores: &Matrix) -> Vec<f64> {
+        self.rows.terms(scores, self.question.scoring).into_iter().map(|term| term * self.unit).collect()
     }
 
-    fn terms(&self, scores: &Matrix) -> Vec<f64> {
-        self.scoring
-            .terms(scores, &self.rows.target, Some(&self.rows.weights))
-            .into_iter()
-            .map(|term| term * self.unit)
-            .collect()
+    fn score(&self, scoring: Scoring, scores: &Matrix) -> f64 {
+        scoring.score(scores, &self.rows.target, Some(&self.rows.weights))
     }
 
     /// The accuracy, AUC or R² of `scores`.
     pub fn familiar_score(&self, scores: &Matrix) -> f64 {
-        self.familiar.score(scores, &self.rows.target, Some(&self.rows.weights))
+        self.score(self.question.familiar, scores)
     }
 
     /// The interval of a score by `scoring`, in units of `unit`, for the model that is fitted again on all labels.
@@ -120,7 +106,7 @@ impl Judge {
         let gain = match with_half {
             None => assumed,
             Some(halved) => {
-                let of_doubling = score - scoring.score(halved, target, Some(weights));
+                let of_doubling = score - self.score(scoring, halved);
                 // Each label both scores one fold and trains the others. Where the labels still matter much, the held-out errors
                 // therefore move together, and their mean varies up to twice as much as they show.
                 let trained_share =
@@ -155,53 +141,49 @@ impl Judge {
     /// That gain, and the interval of the gain that models fitted to all labels will have.
     pub fn gain(&self, model: &Matrix, other: &Matrix) -> (f64, [f64; 2]) {
         let lead = self.lead(model, other);
-        let HeldOut { target, weights, .. } = &self.rows;
+        let scoring = self.question.scoring;
         let correction = (1.0 + self.folds as f64 / (self.folds as f64 - 1.0)).sqrt();
         // Folds that agree on every row would otherwise leave no doubt, so it adds that of one row's loss.
-        let loss = self.unit * (self.scoring.perfect() - self.scoring.score(other, target, Some(weights)));
-        let half_width = (correction * lead.half_width()).hypot(loss / target.rows() as f64);
-        (
-            lead.mean,
-            [lead.mean - half_width, (lead.mean + half_width).min(self.max_gain(other)).max(lead.mean)],
-        )
+        let loss = self.unit * (scoring.perfect() - self.score(scoring, other));
+        let half_width = (correction * lead.half_width()).hypot(loss / self.rows.target.rows() as f64);
+        let high = (lead.mean + half_width).min(self.max_gain(other)).max(lead.mean);
+        (lead.mean, [lead.mean - half_width, high])
     }
 
     /// What a perfect model would gain over `other`, were that at the low end of its own interval.
     fn max_gain(&self, other: &Matrix) -> f64 {
-        self.unit * self.scoring.perfect() - self.own_interval(self.scoring, self.unit, other, None)[0]
+        let scoring = self.question.scoring;
+        self.unit * scoring.perfect() - self.own_interval(scoring, self.unit, other, None)[0]
     }
 
     /// The table and the verdict. The first arm is the model, and the second the plain one.
     pub fn conclude(&self, subject: Subject, arms: &[(Role, Matrix)]) -> Assessment {
+        let Question { scoring, familiar, .. } = self.question;
         let compare = |(role, scores): &(Role, Matrix)| {
             let (gain, interval) = self.gain(&arms[0].1, scores);
             let with_half = self.with_half.as_ref().filter(|_| *role == Role::Model);
             Comparison {
                 role: *role,
                 name: name(subject, *role).into(),
-                score: self.unit * self.scoring.score(scores, &self.rows.target, Some(&self.rows.weights)),
-                score_interval: Some(self.own_interval(self.scoring, self.unit, scores, with_half)),
+                score: self.unit * self.score(scoring, scores),
+                score_interval: Some(self.own_interval(scoring, self.unit, scores, with_half)),
                 familiar_score: self.familiar_score(scores),
-                familiar_interval: Some(self.own_interval(self.familiar, 1.0, scores, with_half)),
+                familiar_interval: Some(self.own_interval(familiar, 1.0, scores, with_half)),
                 gain,
                 interval: if *role == Role::Model { [0.0; 2] } else { interval },
             }
         };
         let mut comparisons: Vec<Comparison> = arms.iter().map(compare).collect();
         let is_unbeaten = |(role, scores): &&(Role, Matrix)| {
-            !self.leads(
-                &arms[0].1,
-                scores,
-                if matches!(role, Role::Plain | Role::Baseline) { LEADS_PLAIN } else { LEADS_CONTROL },
-            )
+            let level =
+                if matches!(role, Role::Plain | Role::Baseline) { LEADS_PLAIN } else { LEADS_CONTROL };
+            !self.leads(&arms[0].1, scores, level)
         };
         let unbeaten = arms[1..].iter().find(is_unbeaten).map(|(role, _)| *role);
         // A gain is in proportion to how much the two models differ. A refit changes that more often than it changes their order.
         let Comparison { interval: [low, high], gain, .. } = &mut comparisons[1];
-        (*low, *high) = (
-            low.min(*low * self.rescaling),
-            high.max((*high * self.rescaling).min(self.max_gain(&arms[1].1))),
-        );
+        *low = low.min(*low * self.rescaling);
+        *high = high.max((*high * self.rescaling).min(self.max_gain(&arms[1].1)));
         if unbeaten.is_none() {
             *low = low.max((NEGLIGIBLE * self.unit).min(*gain));
         }
@@ -213,7 +195,7 @@ impl Judge {
             labelled_rows: self.rows.target.rows(),
             folds: self.folds,
             comparisons,
-            ..undecided(subject, [self.scoring, self.familiar], (self.holdout, self.has_tasks), summary)
+            ..self.question.undecided(subject, summary)
         }
     }
 
@@ -231,47 +213,36 @@ impl Judge {
             Subject::Transfer => ("transfer", "one pooled model"),
         };
         let [low, high] = plain.interval;
-        let measure = self.scoring.in_words();
-        let familiar = self.familiar.in_words();
-        let mut figures =
-            format!("the gain in {measure} is {:+.4} (90% interval {low:+.4} to {high:+.4})", plain.gain);
-        figures += &match self.familiar == self.scoring {
-            true => format!(", from {:.3} to {:.3}", plain.familiar_score, model.familiar_score),
-            false => format!(
-                ", and {familiar} goes from {:.3} to {:.3}",
-                plain.familiar_score, model.familiar_score
-            ),
-        };
-        let but =
-            |doubt: String| (Verdict::NoEvidence, format!("The model beats {than}: {figures}. But {doubt}."));
-        match unbeaten {
-            _ if high < -NEGLIGIBLE * self.unit => {
-                (Verdict::Hurts, format!("With {what} the model is worse than {than}: {figures}."))
-            }
-            None => (
-                Verdict::Helps,
-                format!(
-                    "With {what} the model beats {than}: {figures}. The controls do not explain the gain."
-                ),
-            ),
-            Some(Role::Baseline) => but(format!(
-                "it does not clearly beat your baseline ({:+.4})",
-                comparisons[comparisons.len() - 1].gain
-            )),
-            Some(Role::Placebo) => {
-                but(format!("a placebo does about as well, so the gain cannot be credited to {what}"))
-            }
-            Some(Role::UnlabelledRows) => but(format!(
-                "unlabelled rows alone do about as well, so the gain cannot be credited to {what}"
-            )),
-            Some(_) => (
-                Verdict::NoEvidence,
-                format!(
-                    "These {} labels show no clear difference from {than}: {figures}.",
-                    self.rows.target.rows()
-                ),
-            ),
+        let Question { scoring, familiar, .. } = self.question;
+        let measure = scoring.in_words();
+        let moves =
+            if familiar == scoring { String::new() } else { format!("and {} goes ", familiar.in_words()) };
+        let figures = format!(
+            "the gain in {measure} is {:+.4} (90% interval {low:+.4} to {high:+.4}), {moves}from {:.3} to {:.3}",
+            plain.gain, plain.familiar_score, model.familiar_score
+        );
+        if high < -NEGLIGIBLE * self.unit {
+            return (Verdict::Hurts, format!("With {what} the model is worse than {than}: {figures}."));
         }
+        let Some(unbeaten) = unbeaten else {
+            let controls = "The controls do not explain the gain.";
+            return (Verdict::Helps, format!("With {what} the model beats {than}: {figures}. {controls}"));
+        };
+        let but = format!("The model beats {than}: {figures}. But");
+        let uncredited = format!("about as well, so the gain cannot be credited to {what}");
+        let summary = match unbeaten {
+            Role::Baseline => {
+                let gain = comparisons[comparisons.len() - 1].gain;
+                format!("{but} it does not clearly beat your baseline ({gain:+.4}).")
+            }
+            Role::Placebo => format!("{but} a placebo does {uncredited}."),
+            Role::UnlabelledRows => format!("{but} unlabelled rows alone do {uncredited}."),
+            Role::Model | Role::Plain => {
+                let labels = self.rows.target.rows();
+                format!("These {labels} labels show no clear difference from {than}: {figures}.")
+            }
+        };
+        (Verdict::NoEvidence, summary)
     }
 }
 
@@ -288,41 +259,34 @@ fn name(subject: Subject, role: Role) -> &'static str {
     }
 }
 
-/// The score that people know best for these labels.
-pub fn familiar_scoring(coding: &TargetCoding) -> Scoring {
-    coding.likelihood().scorings().familiar
-}
-
-/// An assessment that has measured nothing, and says why.
-pub fn undecided(
-    subject: Subject,
-    [scoring, familiar_scoring]: [Scoring; 2],
-    (holdout, has_tasks): (Holdout, bool),
-    summary: String,
-) -> Assessment {
-    let what = match subject {
-        Subject::SideData => "the side data",
-        Subject::Transfer => "a model for each task",
-    };
-    Assessment {
-        subject,
-        holdout,
-        question: format!("Does {what} help on {}?", holdout.in_words(has_tasks)),
-        side: None,
-        verdict: Verdict::NoEvidence,
-        summary,
-        scoring,
-        gain: None,
-        interval: None,
-        labelled_rows: 0,
-        folds: 0,
-        comparisons: Vec::new(),
-        familiar_scoring,
-        curve: Vec::new(),
-        worth: None,
-        columns: Vec::new(),
-        projection: Vec::new(),
-        budget: Vec::new(),
-        model: None,
+impl Question {
+    /// An assessment that has measured nothing, and says why.
+    pub fn undecided(self, subject: Subject, summary: String) -> Assessment {
+        let Self { scoring, familiar: familiar_scoring, holdout, has_tasks } = self;
+        let what = match subject {
+            Subject::SideData => "the side data",
+            Subject::Transfer => "a model for each task",
+        };
+        Assessment {
+            subject,
+            holdout,
+            question: format!("Does {what} help on {}?", holdout.in_words(has_tasks)),
+            side: None,
+            verdict: Verdict::NoEvidence,
+            summary,
+            scoring,
+            gain: None,
+            interval: None,
+            labelled_rows: 0,
+            folds: 0,
+            comparisons: Vec::new(),
+            familiar_scoring,
+            curve: Vec::new(),
+            worth: None,
+            columns: Vec::new(),
+            projection: Vec::new(),
+            budget: Vec::new(),
+            model: None,
+        }
     }
 }

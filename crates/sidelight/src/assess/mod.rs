@@ -24,7 +24,7 @@ pub use result::{
 
 use self::arms::{side_arms, transfer_arms};
 use self::folds::{AssessedRows, as_asked};
-use self::study::Study;
+use self::study::{Study, Undecided};
 use crate::fit::{Coded, Dataset, Found, Goal, Passes, Sampler, TaskCounts};
 use crate::search::{Occasion, Options, PooledInputs, search_pooled};
 use crate::uncertainty::Holdout;
@@ -76,7 +76,7 @@ pub fn assess_side(
 
         let mut chosen = None;
         let mut assessment = match Study::new(data, coding, options.scoring, rows, how)? {
-            Err(undecided) => undecided.about(Subject::SideData),
+            Err(Undecided { question, why }) => question.undecided(Subject::SideData, why),
             Ok(study) if how.transform.is_some() => {
                 ensure!(
                     data.side.is_some(),
@@ -147,9 +147,9 @@ fn assess_counted_tasks(
     let data = &data.task(&*ids);
     let rows = AssessedRows::of_tasks(data, &ids, coding, &sampler, how, run)?;
     let mut assessment = match Study::new(data, coding, options.scoring, rows, how)? {
-        Err(undecided) => Assessment {
-            side: data.side.map(|_| undecided.about(Subject::SideData).into()),
-            ..undecided.about(Subject::Transfer)
+        Err(Undecided { question, why }) => Assessment {
+            side: data.side.map(|_| question.undecided(Subject::SideData, why.clone()).into()),
+            ..question.undecided(Subject::Transfer, why)
         },
         Ok(study) => {
             let arms = transfer_arms(options);

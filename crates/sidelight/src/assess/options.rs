@@ -44,23 +44,15 @@ impl Default for AssessOptions {
 
 impl std::fmt::Debug for AssessOptions {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let mut fields = f.debug_struct("AssessOptions");
-        fields
-            .field("folds", &self.folds)
-            .field("details", &self.details)
-            .field("holdout", &self.holdout)
-            .finish_non_exhaustive()
+        let Self { folds, details, holdout, .. } = self;
+        write!(f, "AssessOptions {{ folds: {folds}, details: {details}, holdout: {holdout:?}, .. }}")
     }
 }
 
 impl AssessOptions {
     pub(super) fn check(&self) -> Result<()> {
-        ensure!(
-            (2..=20).contains(&self.folds),
-            Options,
-            "folds is {}; give a number from 2 to 20",
-            self.folds
-        );
+        let folds = self.folds;
+        ensure!((2..=20).contains(&folds), Options, "folds is {folds}; give a number from 2 to 20");
         Ok(())
     }
 

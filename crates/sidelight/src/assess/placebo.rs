@@ -16,7 +16,7 @@ pub fn shuffled(side: &Table<'_>, random: &mut Random) -> Result<Table<'static>>
         let donor =
             |row: usize| if side.is_missing(row, column) { row } else { donors.next().unwrap_or(row) };
         let values = side.copy_column(column, (0..side.rows()).map(donor).map(Some));
-        (side.names().map_or_else(|| column.to_string(), |names| names[column].clone()), values)
+        (side.name(column), values)
     };
     let table =
         Table::from_columns((0..side.columns()).map(column))?.with_declarations(side.declarations().clone());

@@ -178,11 +178,7 @@ pub struct ProjectedRow {
 
 impl fmt::Display for Verdict {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.pad(match self {
-            Self::Helps => "helps",
-            Self::NoEvidence => "no evidence",
-            Self::Hurts => "hurts",
-        })
+        self.serialize(f)
     }
 }
 
@@ -201,20 +197,13 @@ impl Assessment {
         let familiar = self.familiar_scoring.in_words();
         let has_two = self.scoring != self.familiar_scoring;
         let second = |cell: String| if has_two { format!("{cell:>21}") } else { String::new() };
-        write!(
-            f,
-            "\n\n{:26}{familiar:>10}{}   the model's gain (90% interval)",
-            "",
-            second(scoring.in_words().into())
-        )?;
-        for Comparison { role, name, score, familiar_score, gain, interval: [low, high], .. } in
-            &self.comparisons
-        {
-            write!(
-                f,
-                "\n{name:26}{familiar_score:>10.3}{}",
-                second(format!("{:.4}", scoring.as_usual(*score)))
-            )?;
+        let heading = second(scoring.in_words().into());
+        write!(f, "\n\n{:26}{familiar:>10}{heading}   the model's gain (90% interval)", "")?;
+        for comparison in &self.comparisons {
+            let Comparison { role, name, score, familiar_score, gain, interval: [low, high], .. } =
+                comparison;
+            let score = second(format!("{:.4}", scoring.as_usual(*score)));
+            write!(f, "\n{name:26}{familiar_score:>10.3}{score}")?;
             if *role != Role::Model {
                 write!(f, "   {gain:+.4} ({low:+.4} to {high:+.4})")?;
             }

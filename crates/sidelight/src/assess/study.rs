@@ -1,7 +1,7 @@
 //! A table with its folds, ready to compare some arms.
 
 use super::folds::{AssessedRows, NoFolds};
-use super::judge::{Judge, familiar_scoring, undecided};
+use super::judge::{Judge, Question};
 use super::{AssessOptions, Assessment, Role, Subject};
 use crate::Result;
 use crate::data::{Scoring, TargetCoding};
@@ -21,16 +21,8 @@ pub struct Study<'a> {
 
 /// A table of which no rows can be held out.
 pub struct Undecided {
-    scorings: [Scoring; 2],
-    has_tasks: bool,
-    reason: NoFolds,
-}
-
-impl Undecided {
-    /// The assessment of this `subject` that says so.
-    pub fn about(&self, subject: Subject) -> Assessment {
-        undecided(subject, self.scorings, (self.reason.holdout, self.has_tasks), self.reason.why.clone())
-    }
+    pub question: Question,
+    pub why: String,
 }
 
 impl<'a> Study<'a> {
@@ -43,22 +35,15 @@ impl<'a> Study<'a> {
         how: &'a AssessOptions,
     ) -> Result<Result<Self, Undecided>> {
         let scoring = scoring.resolve(&coding.empty_target())?;
-        let has_tasks = data.task.is_some();
+        let familiar = coding.likelihood().scorings().familiar;
+        let question = |holdout| Question { scoring, familiar, holdout, has_tasks: data.task.is_some() };
         Ok(match rows {
             Ok(rows) => {
-                let judge = Judge::new(
-                    rows.held_out.clone(),
-                    scoring,
-                    coding,
-                    rows.folds.len(),
-                    rows.holdout,
-                    has_tasks,
-                );
+                let judge =
+                    Judge::new(rows.held_out.clone(), question(rows.holdout), coding, rows.folds.len());
                 Ok(Self { data, coding, rows, judge, how })
             }
-            Err(reason) => {
-                Err(Undecided { scorings: [scoring, familiar_scoring(coding)], has_tasks, reason })
-            }
+            Err(NoFolds { holdout, why }) => Err(Undecided { question: question(holdout), why }),
         })
     }
 

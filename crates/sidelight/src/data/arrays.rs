@@ -126,19 +126,10 @@ impl<'a> Arrays<'a> {
     /// With each value that is one of the `gaps` missing.
     #[doc(hidden)]
     pub fn with_gaps_at(mut self, gaps: &[f64]) -> Self {
-        for &gap in gaps {
-            match &mut self.values {
-                Values::F32(values) => values
-                    .to_mut()
-                    .iter_mut()
-                    .filter(|value| f64::from(**value) == gap)
-                    .for_each(|value| *value = f32::NAN),
-                Values::F64(values) => values
-                    .to_mut()
-                    .iter_mut()
-                    .filter(|value| **value == gap)
-                    .for_each(|value| *value = f64::NAN),
-            }
+        match &mut self.values {
+            _ if gaps.is_empty() => {}
+            Values::F32(values) => blank(values.to_mut(), gaps, f32::NAN),
+            Values::F64(values) => blank(values.to_mut(), gaps, f64::NAN),
         }
         self
     }
@@ -176,6 +167,10 @@ impl<'a> Arrays<'a> {
             }
         }
     }
+}
+
+fn blank<T: Copy + Into<f64>>(values: &mut [T], gaps: &[f64], nan: T) {
+    values.iter_mut().filter(|value| gaps.contains(&(**value).into())).for_each(|value| *value = nan);
 }
 
 fn bounds_of(lengths: &[usize], values: usize) -> Result<Vec<usize>> {

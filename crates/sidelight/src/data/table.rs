@@ -253,9 +253,7 @@ impl Table<'_> {
 
     /// The types that were given, by their columns' names or positions.
     pub(crate) fn given_types(&self) -> impl Iterator<Item = (String, ColumnType)> {
-        let name =
-            |column: usize| self.names().map_or_else(|| column.to_string(), |names| names[column].clone());
-        self.declared.iter().filter_map(move |(&column, declared)| Some((name(column), declared.given?)))
+        self.declared.iter().filter_map(|(&column, declared)| Some((self.name(column), declared.given?)))
     }
 
     #[inline]
@@ -364,6 +362,11 @@ impl Table<'_> {
             Cells::Columns(columns) => columns[column].is_missing(row),
             _ => self.number(row, column).is_nan(),
         }
+    }
+
+    /// A column's name, or else its position.
+    pub(crate) fn name(&self, column: usize) -> String {
+        self.names().map_or_else(|| column.to_string(), |names| names[column].clone())
     }
 
     /// The column as a message names it.

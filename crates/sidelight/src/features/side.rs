@@ -52,7 +52,7 @@ pub fn prepare_side(side: &Table<'_>, usage: &SideUse, run: &Run) -> Result<Tabl
             Some(parts) => parts,
             None => components(side, column, code, &statistics, run)?,
         };
-        let name = side.names().map_or_else(|| column.to_string(), |names| names[column].clone());
+        let name = side.name(column);
         for (at, values) in parts.into_iter().enumerate() {
             match at {
                 0 => firsts.push(((name.clone(), values), declared.clone())),

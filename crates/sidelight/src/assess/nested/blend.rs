@@ -4,7 +4,9 @@ use crate::data::{Scoring, Target};
 use crate::learners::Fitted;
 use crate::linear::map_blocks;
 use crate::matrix::Matrix;
-use crate::search::{EnsembleSize, EnsembleWeights, Member, Options, Outcome, PooledInputs, try_members};
+use crate::search::{
+    EnsembleSize, EnsembleWeights, HeldOut, Member, Options, Outcome, PooledInputs, try_members,
+};
 use crate::{Result, Run};
 
 type ScoreFold<'a> = Box<dyn Fn(usize, &Target) -> Result<Matrix> + Send + Sync + 'a>;
@@ -63,8 +65,15 @@ pub fn validate<'a>(
     })
 }
 
-fn priors(members: &[&Nested<'_>]) -> Vec<f32> {
-    members.iter().map(|nested| nested.member.weight.abs().max(1e-6) as f32).collect()
+/// The weights of `members` that have these `scores` on the `held_out` rows.
+fn weigh(
+    members: &[&Nested<'_>],
+    scores: &[&Matrix],
+    held_out: &HeldOut,
+    scoring: Scoring,
+) -> EnsembleWeights {
+    let priors: Vec<f32> = members.iter().map(|nested| nested.member.weight.abs().max(1e-6) as f32).collect();
+    EnsembleWeights::fit(scores, &priors, held_out, scoring, EnsembleSize::SINGLE_MODEL)
 }
 
 /// A set of candidates, and how they are blended for each fold.
@@ -78,14 +87,10 @@ pub struct Blended<'a, 'p> {
 impl<'a, 'p> Blended<'a, 'p> {
     /// `members` is not empty.
     pub fn new(members: Vec<&'a Nested<'a>>, inputs: &'a PooledInputs<'p>, scoring: Scoring) -> Self {
-        let priors = priors(&members);
         let weights = map_blocks(inputs.split.folds.len(), 1, |fold| {
             let scores: Vec<&Matrix> = members.iter().map(|member| &member.inner[fold.start]).collect();
             let held_out = inputs.held_out(&other_folds(inputs, fold.start));
-            (
-                EnsembleWeights::fit(&scores, &priors, &held_out, scoring, EnsembleSize::SINGLE_MODEL),
-                held_out.log_shares,
-            )
+            (weigh(&members, &scores, &held_out, scoring), held_out.log_shares)
         });
         Self { members, weights, inputs }
     }
@@ -131,13 +136,7 @@ impl<'a, 'p> Blended<'a, 'p> {
         let held_out = self.inputs.held_out(&self.inputs.split.all_folds());
         let sample = &self.inputs.rows.sample;
         let outer: Vec<&Matrix> = self.members.iter().map(|member| &member.outer).collect();
-        let weights = EnsembleWeights::fit(
-            &outer,
-            &priors(&self.members),
-            &held_out,
-            scoring,
-            EnsembleSize::SINGLE_MODEL,
-        );
+        let weights = weigh(&self.members, &outer, &held_out, scoring);
         let score = |(member, &share): (&&Nested<'_>, &f32)| match &member.fitted {
             Some(fitted) if share > 0.0 => fitted.scores_in(sample, rows, None),
             _ => Ok(Matrix::zeros(rows.len(), member.outer.columns())),

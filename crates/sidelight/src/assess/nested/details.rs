@@ -10,8 +10,7 @@ use crate::linear::{argmax, blocks, principal_components};
 use crate::matrix::Matrix;
 use crate::model::SideModel;
 use crate::search::{Member, Options, PooledInputs, Uses};
-use crate::side::Problem;
-use crate::side::pick;
+use crate::side::{Problem, pick};
 use crate::{Result, Run};
 
 /// Side columns are tried in at most this many runs.
@@ -44,11 +43,9 @@ pub fn curve(
             let scores = if eighths == 8 { Some(arm.scores()) } else { arm.scores_from(&targets, run)? };
             Ok(scores.map(|scores| judge.familiar_score(&scores)))
         };
-        points.extend(score(model)?.zip(score(plain)?).map(|(model, plain)| CurvePoint {
-            labels,
-            plain,
-            model,
-        }));
+        if let (Some(model), Some(plain)) = (score(model)?, score(plain)?) {
+            points.push(CurvePoint { labels, plain, model });
+        }
         run.report("drawing the label curve", eighths, 8)?;
     }
     Ok(points)
@@ -79,10 +76,8 @@ pub fn worth(curve: &[CurvePoint]) -> Option<Worth> {
             let low = &curve[below];
             let high = curve.get(below + 1)?;
             let along = (last.plain - low.model) / (high.model - low.model);
-            (
-                (low.labels as f64 * (high.labels as f64 / low.labels as f64).powf(along)).ceil() as usize,
-                false,
-            )
+            let labels = low.labels as f64 * (high.labels as f64 / low.labels as f64).powf(along);
+            (labels.ceil() as usize, false)
         }
     };
     (labels_with < last.labels).then_some(Worth { labels_with, labels_without: last.labels, or_fewer })
@@ -136,9 +131,8 @@ pub fn columns(
         let members = plain.members.iter().copied().chain(outcomes.iter().flatten()).collect();
         let (gain, interval) =
             judge.gain(&Blended::new(members, inputs, options.scoring).scores(), &plain.scores());
-        let name =
-            |&column: &usize| side.names().map_or_else(|| column.to_string(), |names| names[column].clone());
-        gains.push(ColumnGain { columns: columns.iter().map(name).collect(), gain, interval });
+        let columns = columns.into_iter().map(|column| side.name(column)).collect();
+        gains.push(ColumnGain { columns, gain, interval });
     }
     gains.sort_by(|a, b| b.gain.total_cmp(&a.gain));
     Ok(gains)

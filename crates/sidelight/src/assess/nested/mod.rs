@@ -63,7 +63,7 @@ pub fn compare(
     }
     scores.extend(placebo_scores(inputs, options, &outcomes, run)?.map(|scores| (Role::Placebo, scores)));
 
-    study.judge = study.judge.with_half(details::scores_with_half(&model, inputs, run)?);
+    study.judge.with_half = details::scores_with_half(&model, inputs, run)?;
     let labels = &inputs.rows.target;
     let unlabelled: Vec<usize> =
         (0..labels.rows()).filter(|&row| !labels.is_labelled(row)).take(COMPARED_ROWS).collect();
@@ -93,10 +93,8 @@ pub fn compare(
         Ok(nested) => Some(Ok((&nested.outer, nested.fitted.as_ref()?))),
         Err(error) => Some(Err(&**error)),
     });
-    Ok((
-        assessment,
-        Some(conclude_pooled(&own, &results.collect::<Vec<_>>(), inputs, study.coding, options)?),
-    ))
+    let chosen = conclude_pooled(&own, &results.collect::<Vec<_>>(), inputs, study.coding, options)?;
+    Ok((assessment, Some(chosen)))
 }
 
 /// The candidates that use no side data. They are always tuned in full, however little training the model itself was given.

@@ -19,7 +19,7 @@ pub mod features {
 }
 
 pub mod encoder {
-    pub use crate::encoder::{Blueprint, BoxedEncoder, FittedEncoder, Module};
+    pub use crate::encoder::{Blueprint, BoxedEncoder, FittedEncoder, Module, Native};
 }
 
 pub mod predictor {

@@ -1,12 +1,11 @@
 //! A training step allocates nothing.
 
-use sidelight::internals::encoder::Blueprint;
 use sidelight::{EncoderOptions, Run};
 use sidelight_engines::matrix::Matrix;
 use sidelight_engines::net::{Architecture, Batches, Loss, Mode, Network, Optimizer, Targets};
 use sidelight_engines::random::Random;
 
-use super::{image, normal};
+use super::{blueprint, encoder, image, normal};
 use crate::allocator::ALLOCATIONS;
 
 /// The allocations of the pool's other threads, then of this one.
@@ -22,9 +21,8 @@ fn allocations(others: bool) -> usize {
 fn in_second_epoch(options: &EncoderOptions, batch: usize, optimizer: Optimizer) -> sidelight::Result<usize> {
     let features = normal(3 * batch - 1, 24 * 24, 1);
     let classes: Vec<u32> = (0..features.rows() as u32).map(|row| row % 10).collect();
-    let blueprint =
-        Blueprint { image: Some(image(24, 24, 1)), ..Blueprint::new(&features, optimizer.into()) };
-    let mut encoder = options.build(&blueprint, Random::new(1))?;
+    let blueprint = blueprint(&features, Some(image(24, 24, 1)), optimizer);
+    let mut encoder = encoder(options, &blueprint)?;
     let new = |architecture| Network::new(&architecture, optimizer.into(), Random::new(2));
     let mut tops = [
         (
@@ -40,7 +38,7 @@ fn in_second_epoch(options: &EncoderOptions, batch: usize, optimizer: Optimizer)
         for _ in 0..batches.per_epoch() {
             let rows = batches.draw();
             for (top, loss, targets) in &mut tops {
-                let outputs = top.forward(encoder.forward(rows, Mode::Training)?, Mode::Training);
+                let outputs = top.forward(encoder.forward(rows)?, Mode::Training);
                 loss.evaluate(outputs, *targets, rows, None, 1.0, &mut slopes);
                 encoder.backward(top.backward_to_input(&slopes))?;
                 top.step(1e-4);

@@ -1,7 +1,7 @@
 //! Encoders from their options to their files.
 
 use serde_json::json;
-use sidelight::internals::encoder::{Blueprint, BoxedEncoder, FittedEncoder, Module};
+use sidelight::internals::encoder::{BoxedEncoder, FittedEncoder, Module};
 use sidelight::internals::store::{to_bytes, unpack};
 use sidelight::{EncoderOptions, Error, ImageShape, Result};
 use sidelight_engines::linear::Affine;
@@ -9,7 +9,7 @@ use sidelight_engines::matrix::Matrix;
 use sidelight_engines::net::{Architecture, Loss, Mode, Network, Optimizer, Update};
 use sidelight_engines::random::Random;
 
-use super::{distance, image, network, normal};
+use super::{blueprint, distance, encoder, image, network, normal};
 
 /// One of our own networks, as a caller's module.
 struct Wrapped(Network);
@@ -52,7 +52,7 @@ impl Module for Wrapped {
 }
 
 fn module() -> Box<dyn Module> {
-    Box::new(Wrapped(network(&Architecture::linear(36, 5))))
+    Box::new(Wrapped(network(&Architecture::linear(36, 2))))
 }
 
 fn every_kind() -> [EncoderOptions; 5] {
@@ -63,22 +63,21 @@ fn every_kind() -> [EncoderOptions; 5] {
     [
         EncoderOptions::linear(),
         kernel,
-        EncoderOptions::dense([20, 9], 0.0),
-        EncoderOptions::conv_with([8], 3, 9, 0.0),
+        EncoderOptions::dense([20, 2], 0.0),
+        EncoderOptions::conv_with([8], 3, 2, 0.0),
         EncoderOptions::external(module()),
     ]
 }
 
 fn build<'a>(options: &EncoderOptions, features: &'a Matrix) -> Result<BoxedEncoder<'a>> {
-    let (image, update) = (Some(image(6, 6, 1)), Optimizer::Adam.into());
-    options.build(&Blueprint { features, image, width: Some(2), linear_output: true, update }, Random::new(1))
+    encoder(options, &blueprint(features, Some(image(6, 6, 1)), Optimizer::Adam))
 }
 
 /// The last loss of training towards `targets`.
 fn train(encoder: &mut BoxedEncoder<'_>, targets: &Matrix, rate: f32) -> Result<f32> {
     let (rows, mut slopes, mut loss) = ((0..targets.rows()).collect::<Vec<_>>(), Matrix::default(), 0.0);
     for _ in 0..300 {
-        let outputs = encoder.forward(&rows, Mode::Training)?;
+        let outputs = encoder.forward(&rows)?;
         loss = Loss::Squared.evaluate(outputs, targets.into(), &rows, None, 1.0, &mut slopes);
         encoder.backward(&slopes)?;
         encoder.step(rate)?;
@@ -124,9 +123,11 @@ fn a_diverged_encoder_is_an_error() {
 #[test]
 fn the_default_convolution_is_the_papers_network() -> Result<()> {
     let features = Matrix::zeros(1, 1024);
-    let blueprint =
-        Blueprint { image: Some(image(32, 32, 1)), ..Blueprint::new(&features, Update::default()) };
-    let encoder = EncoderOptions::conv().architecture(1024, &blueprint)?;
+    let encoder = EncoderOptions::conv().architecture(&blueprint(
+        &features,
+        Some(image(32, 32, 1)),
+        Optimizer::Adam,
+    ))?;
     assert_eq!(encoder.parameters() + Architecture::linear(32, 20).parameters(), 52_756);
     assert_eq!(encoder.layers().iter().map(|layer| layer.dropout).collect::<Vec<_>>(), [0.0, 0.0, 0.5]);
     Ok(())
@@ -162,8 +163,7 @@ fn bad_options_name_their_cause() {
         (serde_json::from_value(json!({"kind": "external"})).unwrap(), "only Python"),
     ];
     for (options, cause) in cases {
-        let error =
-            options.build(&Blueprint::new(&features, Update::default()), Random::new(1)).err().unwrap();
+        let error = encoder(&options, &blueprint(&features, None, Optimizer::Adam)).err().unwrap();
         assert!(error.to_string().contains(cause), "{error}");
     }
     assert!(serde_json::from_value::<EncoderOptions>(json!({"kind": "dense", "width": 3})).is_err());

@@ -3,7 +3,8 @@
 mod allocation;
 mod encoders;
 
-use sidelight::ImageShape;
+use sidelight::internals::encoder::{Blueprint, BoxedEncoder, Native};
+use sidelight::{EncoderOptions, ImageShape, Result};
 use sidelight_engines::matrix::Matrix;
 use sidelight_engines::net::{Architecture, Network, Optimizer};
 use sidelight_engines::random::Random;
@@ -18,6 +19,21 @@ fn image(height: usize, width: usize, channels: usize) -> ImageShape {
 
 fn network(architecture: &Architecture) -> Network {
     Network::new(architecture, Optimizer::Nesterov.into(), Random::new(7))
+}
+
+/// An encoder of any kind in training. A linear one has two units.
+fn encoder<'a>(options: &EncoderOptions, blueprint: &Blueprint<'a>) -> Result<BoxedEncoder<'a>> {
+    options.check()?;
+    if !options.is_linear() {
+        return options.build(blueprint, Random::new(1));
+    }
+    let fixed = options.fixed_features(blueprint.features, &Random::new(1))?;
+    let map = Network::new(&Architecture::linear(fixed.width(), 2), blueprint.update, Random::new(1));
+    Ok(Box::new(Native::new(blueprint.features, fixed, Some(map))?))
+}
+
+fn blueprint(features: &Matrix, image: Option<ImageShape>, optimizer: Optimizer) -> Blueprint<'_> {
+    Blueprint { features, image, linear_output: true, update: optimizer.into() }
 }
 
 /// The largest difference, as a share of the largest value.

@@ -1,14 +1,14 @@
 //! On data that fits its belief, each pattern beats the plain model, and itself on shuffled side data.
 
 use sidelight::internals::data::Target;
-use sidelight::internals::side::{Problem, Recipe, train};
+use sidelight::internals::side::{Recipe, train};
 use sidelight::patterns::{LabelDistance, Similarity};
 use sidelight::{Categories, Id, Pattern, Run, Table};
 use sidelight_engines::linear::argmax;
 use sidelight_engines::matrix::Matrix;
 use sidelight_engines::random::Random;
 
-use super::world::{ROWS, World, classes, normal, recipe, scores, table};
+use super::world::{ROWS, World, classes, labelled, normal, recipe, scores, table};
 
 /// Checks that the mean accuracy over `worlds` is `margin` above both controls.
 fn wins(worlds: &[World], recipe: &Recipe, margin: f64) -> Result<(), String> {
@@ -233,8 +233,7 @@ fn label_distance_lowers_the_cost_of_mistakes() {
             let patterns =
                 told.iter().map(|&told| LabelDistance::default().costs(told.clone()).into()).collect();
             let recipe = Recipe { patterns, ..recipe("", encoder, "auto") };
-            let scores =
-                scores(&train(&Problem::new(&x).with_target(&target), &recipe, &Run::new()).unwrap(), &x);
+            let scores = scores(&train(&labelled(&x, &target), &recipe, &Run::new()).unwrap(), &x);
             test.iter().map(|&row| costs[labels[row]][argmax(scores.row(row))]).sum::<f64>() / ROWS as f64
         };
         let (own, plain, placebo) = (cost_with(Some(&costs)), cost_with(None), cost_with(Some(&shuffled)));

@@ -74,7 +74,8 @@ fn no_step_crosses_the_end_of_a_sequence_and_time_orders_the_rows() {
             order.iter().map(|&step| Some(step as i64 / 20)),
         ))),
         time: Some(order.iter().map(|&step| (step % 20) as f64).collect()),
-        ..Problem::new(&x).with_side(&side)
+        side: Some(Cow::Borrowed(&side)),
+        ..Problem::of(Cow::Borrowed(&x))
     };
     let encoder =
         train(&problem, &recipe("transformation:difference", "linear", "auto"), &Run::new()).unwrap().encoder;

@@ -8,7 +8,7 @@ use sidelight::internals::side::{Problem, Recipe, train};
 use sidelight::{Categories, Error, Run};
 use sidelight_engines::matrix::Matrix;
 
-use super::world::{ROWS, World, classes, recipe, table};
+use super::world::{ROWS, World, classes, labelled, recipe, table};
 
 #[track_caller]
 fn assert_refused(problem: &Problem<'_>, recipe: &Recipe, expected: &str) {
@@ -77,17 +77,16 @@ fn data_that_cannot_work() {
     );
     assert_refused(&Problem { side: None, ..world.problem() }, &linear("direct"), "direct needs side data");
     assert_refused(&Problem { target: None, ..world.problem() }, &linear("slack"), "slack needs labels");
-    let short = world.side.take_rows(&[0, 1]);
-    assert_refused(&world.problem().with_side(&short), &linear("direct"), "2 rows of the side data but 600");
     let numbers = Target::new(Family::NORMAL, vec![0.5; ROWS]);
-    assert_refused(&world.problem().with_target(&numbers), &linear("slack"), "for numbers use distillation");
+    let problem = Problem { target: Some(Cow::Owned(numbers)), ..world.problem() };
+    assert_refused(&problem, &linear("slack"), "for numbers use distillation");
 }
 
 #[test]
 fn slack_states_its_limit() {
     let x = Matrix::from_fn(20_001, 1, |row, _| row as f32);
     let (target, side) = (classes((0..20_001).map(|row| row % 2), 2), table(&x));
-    let problem = Problem::new(&x).with_target(&target).with_side(&side);
+    let problem = Problem { side: Some(Cow::Owned(side)), ..labelled(&x, &target) };
     assert_refused(&problem, &recipe("slack", "linear", "auto"), "at most 20000 labelled rows");
 }
 

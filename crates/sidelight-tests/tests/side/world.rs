@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use sidelight::internals::data::{MISSING, Target};
 use sidelight::internals::side::{Problem, Recipe, Trained, train};
-use sidelight::{Categories, Column, EncoderOptions, Result, Run, Table};
+use sidelight::{Categories, Column, EncoderOptions, MainLoss, Result, Run, Table};
 use sidelight_engines::linear::{Eigen, argmax, product};
 use sidelight_engines::matrix::Matrix;
 use sidelight_engines::random::Random;
@@ -33,7 +33,23 @@ pub fn recipe(patterns: &str, encoder: &str, procedure: &str) -> Recipe {
         named => named.parse().unwrap(),
     };
     let patterns = patterns.split_whitespace().map(|pattern| pattern.parse().unwrap()).collect();
-    Recipe { patterns, encoder, procedure: procedure.parse().unwrap(), ..Recipe::default() }
+    Recipe {
+        patterns,
+        encoder,
+        procedure: procedure.parse().unwrap(),
+        loss: MainLoss::Auto,
+        optimizer: None,
+        learning_rate: None,
+        batch_size: None,
+        epochs: None,
+        penalty: None,
+        effort: 1.0,
+    }
+}
+
+/// These features with these labels.
+pub fn labelled<'a>(x: &'a Matrix, target: &'a Target) -> Problem<'a> {
+    Problem { target: Some(Cow::Borrowed(target)), ..Problem::of(Cow::Borrowed(x)) }
 }
 
 pub fn scores(trained: &Trained, x: &Matrix) -> Matrix {
@@ -155,7 +171,7 @@ impl World {
 
     pub fn problem(&self) -> Problem<'_> {
         let time = Some(Cow::Borrowed(&self.time[..]));
-        Problem { time, ..Problem::new(&self.x).with_target(&self.target).with_side(&self.side) }
+        Problem { time, side: Some(Cow::Borrowed(&self.side)), ..labelled(&self.x, &self.target) }
     }
 
     pub fn train(&self, recipe: &Recipe) -> Result<Trained> {

@@ -1,8 +1,7 @@
 //! From options and data to an encoder that is ready to train.
 
 use super::external::External;
-use super::native::Native;
-use super::{BoxedEncoder, EncoderOptions, FittedEncoder};
+use super::{BoxedEncoder, EncoderOptions, FittedEncoder, Native};
 use crate::data::limits;
 use crate::linear::{Kernel, kernel_centres};
 use crate::matrix::Matrix;
@@ -12,8 +11,6 @@ use crate::{Error, ImageShape, Result, ensure};
 
 /// The most weights in one network. With gradients and Adam's state they take 16 bytes each.
 const MAX_PARAMETERS: usize = 250_000_000;
-/// The width of a linear representation when nothing asks for one.
-const DEFAULT_WIDTH: usize = 32;
 
 const NOT_IMAGES: &str = "a convolutional encoder needs images, and these rows are a table; give X the shape \
                           rows × height × width (then channels, if any), or use a dense encoder";
@@ -25,34 +22,24 @@ pub struct Blueprint<'a> {
     pub features: &'a Matrix,
     /// Their shape, if they are images.
     pub image: Option<ImageShape>,
-    /// The width that the representation must have, whatever the options say.
-    pub width: Option<usize>,
     /// Whether to leave out a network's last ReLU, for a pattern that needs signed representations.
     pub linear_output: bool,
     /// The optimiser.
     pub update: Update,
 }
 
-impl<'a> Blueprint<'a> {
-    /// A table's encoder just as its options describe it.
-    pub fn new(features: &'a Matrix, update: Update) -> Self {
-        Self { features, image: None, width: None, linear_output: false, update }
-    }
-}
-
 /// For Sidelight's own crates; outside the compatibility promise.
 #[doc(hidden)]
 impl EncoderOptions {
-    /// A fresh encoder. `Auto` is convolutional for images and otherwise linear.
+    /// A fresh network: dense, convolutional or the caller's own.
     pub fn build<'a>(&self, blueprint: &Blueprint<'a>, random: Random) -> Result<BoxedEncoder<'a>> {
-        self.check()?;
         if let Self::External { module } = self {
             return Ok(Box::new(External::new(module.get()?, blueprint, random)?));
         }
-        let fixed = self.fixed_features(blueprint.features, &random)?;
-        let architecture = self.architecture(fixed.width(), blueprint)?;
-        let network = Network::new(&architecture, blueprint.update, random.stream("network"));
-        Ok(Box::new(Native::new(blueprint.features, fixed, network)?))
+        let network =
+            Network::new(&self.architecture(blueprint)?, blueprint.update, random.stream("network"));
+        let features = blueprint.features;
+        Ok(Box::new(Native::new(features, FittedEncoder::Identity(features.columns()), Some(network))?))
     }
 
     /// The part that is not trained: a kernel encoder's features, and otherwise the identity. A
@@ -76,28 +63,23 @@ impl EncoderOptions {
             Self::Kernel { .. } | Self::External { .. } => {
                 Ok(Architecture::dense(inputs, &[128, outputs], 0.0))
             }
-            _ => Ok(self.architecture(outputs, blueprint)?.mirrored(inputs)),
+            Self::Linear { .. } => Ok(Architecture::linear(inputs, outputs)),
+            _ => Ok(self.architecture(blueprint)?.mirrored(inputs)),
         }
     }
 
-    /// The trained layers, on `inputs` features.
-    pub fn architecture(&self, inputs: usize, blueprint: &Blueprint<'_>) -> Result<Architecture> {
-        let sized = blueprint.width.map_or_else(|| self.clone(), |width| self.clone().with_width(width));
-        let relu = !blueprint.linear_output;
-        let architecture = match &sized {
-            Self::Auto if blueprint.image.is_some() => return Self::conv().architecture(inputs, blueprint),
+    /// The layers of a dense or a convolutional encoder.
+    pub fn architecture(&self, blueprint: &Blueprint<'_>) -> Result<Architecture> {
+        let architecture = match self {
             Self::Dense { widths, dropout } => {
-                Architecture::dense(inputs, widths, *dropout).relu_output(relu)
+                Architecture::dense(blueprint.features.columns(), widths, *dropout)
             }
             Self::Conv { filters, kernel, width, dropout, shift } => {
                 let image = blueprint.image.ok_or_else(|| Error::Options(NOT_IMAGES.into()))?;
                 let convolutions = Architecture::convolutions(image, filters, *kernel, *shift);
-                convolutions.then_dense(*width, *dropout).relu_output(relu)
+                convolutions.then_dense(*width, *dropout)
             }
-            _ => Architecture::linear(
-                inputs,
-                blueprint.width.or(self.width()).unwrap_or(DEFAULT_WIDTH.min(inputs)),
-            ),
+            _ => return Err(Error::Options(format!("a {} encoder has no layers", self.name()))),
         };
         ensure!(
             architecture.layers().iter().all(|layer| layer.operation.is_within_limits()),
@@ -111,6 +93,6 @@ impl EncoderOptions {
             Limit,
             "the encoder would have {count} weights and the limit is {MAX_PARAMETERS}; use narrower layers"
         );
-        Ok(architecture)
+        Ok(architecture.relu_output(!blueprint.linear_output))
     }
 }

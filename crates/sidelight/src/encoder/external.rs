@@ -5,12 +5,11 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::{Blueprint, Encoder, FittedEncoder};
-use crate::ensure;
 use crate::matrix::Matrix;
-use crate::net::{Architecture, Mode, Network, Update};
+use crate::net::Update;
 use crate::random::Random;
 use crate::tensor::Tensor;
-use crate::{Error, ImageShape, Result};
+use crate::{Error, ImageShape, Result, ensure};
 
 /// Rows that a module is given at a time outside training.
 const BLOCK_ROWS: usize = 256;
@@ -137,9 +136,7 @@ pub(super) struct External<'a> {
     features: &'a Matrix,
     image: Option<ImageShape>,
     module: Box<dyn Module>,
-    module_width: usize,
-    /// A linear map after the module, if the patterns need another width.
-    adapter: Option<Network>,
+    width: usize,
     output: Matrix,
     random: Random,
 }
@@ -149,57 +146,44 @@ impl<'a> External<'a> {
         let Blueprint { features, image, update, .. } = *blueprint;
         let module = template.copy()?;
         let probe = module.transform(&features.take_rows(&[0]), image)?;
-        let module_width = probe.columns();
-        let output = checked(probe, 1, module_width)?;
-        let adapter = blueprint.width.filter(|&width| width != module_width).map(|width| {
-            Network::new(&Architecture::linear(module_width, width), update, random.stream("adapter"))
-        });
-        let mut encoder = Self { features, image, module, module_width, adapter, output, random };
+        let width = probe.columns();
+        let output = checked(probe, 1, width)?;
+        let mut encoder = Self { features, image, module, width, output, random };
         encoder.restart(update)?;
         Ok(encoder)
     }
 }
 
-impl<'a> Encoder<'a> for External<'a> {
+impl Encoder for External<'_> {
     fn width(&self) -> usize {
-        self.adapter.as_ref().map_or(self.module_width, |adapter| adapter.architecture().outputs())
+        self.width
     }
 
-    fn forward(&mut self, rows: &[usize], mode: Mode) -> Result<&Matrix> {
-        let inputs = self.features.take_rows(rows);
-        let outputs = match mode {
-            Mode::Training => self.module.forward(&inputs, self.image)?,
-            Mode::Evaluation => self.module.transform(&inputs, self.image)?,
-        };
-        self.output = checked(outputs, rows.len(), self.module_width)?;
-        Ok(self.adapter.as_mut().map_or(&self.output, |adapter| adapter.forward(&self.output, mode)))
+    fn forward(&mut self, rows: &[usize]) -> Result<&Matrix> {
+        let outputs = self.module.forward(&self.features.take_rows(rows), self.image)?;
+        self.output = checked(outputs, rows.len(), self.width)?;
+        Ok(&self.output)
     }
 
     fn backward(&mut self, gradient: &Matrix) -> Result<()> {
-        self.module.backward(self.adapter.as_mut().map_or(gradient, |map| map.backward_to_input(gradient)))
+        self.module.backward(gradient)
     }
 
     fn step(&mut self, rate: f32) -> Result<()> {
-        self.adapter.iter_mut().for_each(|adapter| adapter.step(rate));
         self.module.step(rate)
     }
 
     fn restart(&mut self, update: Update) -> Result<()> {
-        self.adapter.iter_mut().for_each(|adapter| adapter.restart(update));
         self.module.start(update, self.random.next_u64())
     }
 
     fn freeze(&self) -> Result<FittedEncoder> {
-        let module = FittedEncoder::External(FittedExternal {
+        Ok(FittedEncoder::External(FittedExternal {
             inputs: self.features.columns(),
-            width: self.module_width,
+            width: self.width,
             image: self.image,
             state: Tensor(self.module.state()?),
             module: ExternalModule::new(self.module.copy()?),
-        });
-        match &self.adapter {
-            Some(adapter) => Ok(module.then(FittedEncoder::of_network(adapter)?)),
-            None => Ok(module),
-        }
+        }))
     }
 }

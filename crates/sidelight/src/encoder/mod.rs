@@ -13,31 +13,26 @@ pub use fitted::FittedEncoder;
 pub use foreign::{
     Estimator, FittedForeign, Foreign, ForeignLabels, ForeignSample, UserUnits, restore_estimators_with,
 };
+pub use native::Native;
 pub use options::EncoderOptions;
 
 use crate::Result;
 use crate::matrix::Matrix;
-use crate::net::{Mode, Update};
+use crate::net::Update;
 
 /// Any encoder in training, on features that live for `'a`.
-pub type BoxedEncoder<'a> = Box<dyn Encoder<'a> + 'a>;
+pub type BoxedEncoder<'a> = Box<dyn Encoder + 'a>;
 
-/// An encoder φ in training, bound to the features that it was [built](EncoderOptions::build) on.
-/// Building again gives a fresh one.
-pub trait Encoder<'a>: Send {
+/// An encoder φ in training, bound to the features that it was built on.
+pub trait Encoder: Send {
     /// The numbers in one representation.
     fn width(&self) -> usize;
 
-    /// Whether it ends in a ReLU of ours, so that no representation is negative.
-    fn is_rectified(&self) -> bool {
-        false
-    }
-
     /// The representations of these rows of the features, which may be any number and may repeat.
-    fn forward(&mut self, rows: &[usize], mode: Mode) -> Result<&Matrix>;
+    fn forward(&mut self, rows: &[usize]) -> Result<&Matrix>;
 
     /// Adds to the parameters' gradient, given that of the last forward pass's representations.
-    /// At most once for each forward pass, and for an external module only in training mode.
+    /// At most once for each forward pass.
     fn backward(&mut self, gradient: &Matrix) -> Result<()>;
 
     /// Takes one step of the optimiser and clears the gradient.

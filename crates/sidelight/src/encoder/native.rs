@@ -1,4 +1,6 @@
-//! The encoders that Sidelight trains itself: a network on the features, or on kernel features of them.
+//! The encoders that Sidelight trains itself: a network on the features, or on a fixed map of them.
+
+use std::borrow::Cow;
 
 use super::{Encoder, FittedEncoder};
 use crate::Result;
@@ -8,55 +10,60 @@ use crate::net::{Mode, Network, Update};
 /// The most fixed features that are kept for all rows. Past it, each batch computes its own.
 const MAX_CACHED: usize = 1 << 26;
 
-/// A network, perhaps after a fixed map.
-pub(super) struct Native<'a> {
+/// A fixed map, and then a network if there is anything to train.
+pub struct Native<'a> {
     features: &'a Matrix,
     fixed: FittedEncoder,
-    cached: Option<Matrix>,
-    network: Network,
+    cached: Option<Cow<'a, Matrix>>,
+    network: Option<Network>,
+    batch: Matrix,
 }
 
 impl<'a> Native<'a> {
-    pub fn new(features: &'a Matrix, fixed: FittedEncoder, network: Network) -> Result<Self> {
-        let worth_keeping = !fixed.is_identity() && features.rows() * fixed.width() <= MAX_CACHED;
-        let cached = worth_keeping.then(|| fixed.transform(features)).transpose()?;
-        Ok(Self { features, fixed, cached, network })
+    pub fn new(features: &'a Matrix, fixed: FittedEncoder, network: Option<Network>) -> Result<Self> {
+        let is_kept = fixed.is_identity() || features.rows() * fixed.width() <= MAX_CACHED;
+        let cached = is_kept.then(|| fixed.apply(features)).transpose()?;
+        Ok(Self { features, fixed, cached, network, batch: Matrix::default() })
     }
 }
 
-impl<'a> Encoder<'a> for Native<'a> {
+impl Encoder for Native<'_> {
     fn width(&self) -> usize {
-        self.network.architecture().outputs()
+        self.network.as_ref().map_or(self.fixed.width(), |network| network.architecture().outputs())
     }
 
-    fn is_rectified(&self) -> bool {
-        self.network.architecture().layers().last().is_some_and(|layer| layer.relu)
-    }
-
-    fn forward(&mut self, rows: &[usize], mode: Mode) -> Result<&Matrix> {
-        Ok(match &self.cached {
-            Some(cached) => self.network.forward_rows(cached, rows, mode),
-            None if self.fixed.is_identity() => self.network.forward_rows(self.features, rows, mode),
-            None => self.network.forward(&self.fixed.transform(&self.features.take_rows(rows))?, mode),
-        })
+    fn forward(&mut self, rows: &[usize]) -> Result<&Matrix> {
+        let Self { features, fixed, cached, network, batch } = self;
+        let Some(cached) = cached else {
+            *batch = fixed.transform(&features.take_rows(rows))?;
+            return Ok(network.as_mut().map_or(&*batch, |network| network.forward(batch, Mode::Training)));
+        };
+        if let Some(network) = network {
+            return Ok(network.forward_rows(cached, rows, Mode::Training));
+        }
+        batch.resize(rows.len(), cached.columns());
+        batch.iter_rows_mut().zip(rows).for_each(|(copy, &row)| copy.copy_from_slice(cached.row(row)));
+        Ok(batch)
     }
 
     fn backward(&mut self, gradient: &Matrix) -> Result<()> {
-        self.network.backward(gradient);
+        self.network.iter_mut().for_each(|network| network.backward(gradient));
         Ok(())
     }
 
     fn step(&mut self, rate: f32) -> Result<()> {
-        self.network.step(rate);
+        self.network.iter_mut().for_each(|network| network.step(rate));
         Ok(())
     }
 
     fn restart(&mut self, update: Update) -> Result<()> {
-        self.network.restart(update);
+        self.network.iter_mut().for_each(|network| network.restart(update));
         Ok(())
     }
 
     fn freeze(&self) -> Result<FittedEncoder> {
-        Ok(self.fixed.clone().then(FittedEncoder::of_network(&self.network)?))
+        let fixed = self.fixed.clone();
+        let Some(network) = &self.network else { return Ok(fixed) };
+        Ok(fixed.then(FittedEncoder::of_network(network)?))
     }
 }

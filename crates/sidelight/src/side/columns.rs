@@ -4,10 +4,9 @@ use std::collections::HashMap;
 
 use super::{Pattern, Problem};
 use crate::data::{Categories, MISSING, Table, limits};
-use crate::ensure;
 use crate::linear::kmeans;
 use crate::matrix::Matrix;
-use crate::{Result, Run};
+use crate::{Result, Run, ensure};
 
 /// A column with more levels than this keeps only those that [`limits::GROUP_ROWS`] rows have, and at most this many. The
 /// others count as one.

@@ -8,11 +8,10 @@ use super::geometry::clear;
 use super::patterns::{BoxedTerm, TermBatch};
 use super::recipe::Pace;
 use crate::encoder::Encoder;
-use crate::ensure;
 use crate::linear::dot;
 use crate::matrix::Matrix;
-use crate::net::{Mode, Network, Update};
-use crate::{Result, Run};
+use crate::net::{Network, Update};
+use crate::{Result, Run, ensure};
 
 /// The most points on a loss curve.
 const CURVE_POINTS: usize = 200;
@@ -43,9 +42,9 @@ pub struct Placed<'a> {
 }
 
 /// Everything that one stage trains.
-pub struct Descent<'s, 'e, 'a> {
+pub struct Descent<'s, 'a> {
     /// `φ`.
-    pub encoder: &'s mut (dyn Encoder<'e> + 'e),
+    pub encoder: &'s mut dyn Encoder,
     /// The losses.
     pub terms: &'s mut [Placed<'a>],
     /// `ψ`, if any term needs it.
@@ -66,7 +65,7 @@ struct Buffers {
     losses: Vec<f32>,
 }
 
-impl Descent<'_, '_, '_> {
+impl Descent<'_, '_> {
     /// The steps in an epoch of the largest loss.
     pub fn per_epoch(&self) -> usize {
         self.terms.iter().map(|placed| placed.term.per_epoch()).max().unwrap_or(1)
@@ -82,7 +81,7 @@ impl Descent<'_, '_, '_> {
             placed.term.draw(rows);
             ends.push(rows.len());
         }
-        let s = self.encoder.forward(rows, Mode::Training)?;
+        let s = self.encoder.forward(rows)?;
         clear(gradient, s.rows(), s.columns());
         let mut first = 0;
         for (Placed { term, start, weight, .. }, &end) in self.terms.iter_mut().zip(ends.iter()) {

@@ -3,18 +3,17 @@
 use std::borrow::Cow;
 
 use super::descent::{Descent, LossCurve, Placed};
-use super::linear_encoder::LinearEncoder;
+
 use super::options::PatternKind;
 use super::patterns::Supervised;
 use super::tuned_head::{Head, HeadRows, fit_head};
 use super::{Problem, Recipe, pick, slack};
-use crate::encoder::{EncoderOptions, FittedEncoder};
-use crate::ensure;
+use crate::encoder::{EncoderOptions, FittedEncoder, Native};
 use crate::likelihood::Link;
 use crate::linear::Affine;
 use crate::matrix::Matrix;
 use crate::net::{Architecture, Loss, Network};
-use crate::{Result, Run};
+use crate::{Result, Run, ensure};
 
 /// The most values of a computed representation that a head is fitted on; past it, rows are sampled.
 const MAX_VALUES: usize = 1 << 26;
@@ -98,7 +97,7 @@ fn refine(
     recipe.patterns.retain(|pattern| matches!(pattern.kind, PatternKind::LabelDistance(_)));
     let labelled = &labelled.view();
     let features: &Matrix = &labelled.features;
-    let mut encoder = LinearEncoder::fixed(features, FittedEncoder::Identity(features.columns()))?;
+    let mut encoder = Native::new(features, FittedEncoder::Identity(features.columns()), None)?;
     let main = Supervised::new(labelled, &recipe, features.columns(), run)?;
     let mut head = new_head(&main, &recipe, run);
     head.set_affine(0, start);

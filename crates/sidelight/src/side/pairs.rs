@@ -4,9 +4,8 @@ use std::ops::Range;
 
 use super::Problem;
 use crate::data::MISSING;
-use crate::ensure;
 use crate::random::Random;
-use crate::{Result, Run};
+use crate::{Result, Run, ensure};
 
 /// Each row with the next of its sequence. A row without a sequence or a time, when others have
 /// them, is in no pair.

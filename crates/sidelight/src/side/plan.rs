@@ -6,8 +6,7 @@ use super::options::{Pattern, PatternKind, Procedure};
 use super::patterns::{Context, DEFAULT_STATE};
 use super::{Problem, Recipe};
 use crate::encoder::EncoderOptions;
-use crate::ensure;
-use crate::{ImageShape, Result, Run};
+use crate::{ImageShape, Result, Run, ensure};
 
 /// The width of a representation that no option decides. A robot's state has few dimensions.
 pub fn default_width(patterns: &[Pattern]) -> usize {

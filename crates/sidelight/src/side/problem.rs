@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Pattern;
 use crate::data::{Categories, Table, Target};
-use crate::ensure;
+
 use crate::features::SparseRows;
 use crate::layout::Layout;
 use crate::matrix::Matrix;
@@ -25,7 +25,7 @@ pub struct CopiedRow {
 }
 
 /// Features, labels and side data, all by row.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Problem<'a> {
     /// The preprocessed inputs.
     pub features: Cow<'a, Matrix>,
@@ -66,41 +66,8 @@ pub struct Problem<'a> {
 
 impl<'a> Problem<'a> {
     /// Features and nothing else.
-    pub fn new(features: &'a Matrix) -> Self {
-        Self::of(Cow::Borrowed(features))
-    }
-
-    /// Features, which it may own, and nothing else.
     pub fn of(features: Cow<'a, Matrix>) -> Self {
-        Self {
-            features,
-            tails: Cow::default(),
-            layout: None,
-            sparse: None,
-            table_rows: None,
-            image: None,
-            target: None,
-            soft_labels: None,
-            classes: &[],
-            weights: None,
-            label_weights: None,
-            side: None,
-            groups: None,
-            sequence: None,
-            time: None,
-            copies: None,
-            reach: None,
-        }
-    }
-
-    /// With these labels.
-    pub fn with_target(self, target: &'a Target) -> Self {
-        Self { target: Some(Cow::Borrowed(target)), ..self }
-    }
-
-    /// With this side data.
-    pub fn with_side(self, side: &'a Table<'a>) -> Self {
-        Self { side: Some(Cow::Borrowed(side)), ..self }
+        Self { features, ..Self::default() }
     }
 
     /// The columns that the features came from.
@@ -215,26 +182,5 @@ impl<'a> Problem<'a> {
             return 0.0;
         }
         self.weight(row) * self.label_weights.as_ref().map_or(1.0, |weights| weights[row])
-    }
-
-    /// Refuses lengths that differ.
-    pub fn check(&self) -> Result<()> {
-        let rows = self.rows();
-        ensure!(rows > 0, Input, "there are no rows; give at least one");
-        let lengths = [
-            ("the labels", self.target.as_ref().map(|target| target.rows())),
-            ("the soft labels", self.soft_labels.as_ref().map(|soft| soft.rows())),
-            ("sample_weight", self.weights.as_ref().map(|weights| weights.len())),
-            ("the label weights", self.label_weights.as_ref().map(|weights| weights.len())),
-            ("the side data", self.side.as_ref().map(|side| side.rows())),
-            ("groups", self.groups.as_ref().map(|groups| groups.len())),
-            ("sequence", self.sequence.as_ref().map(|sequence| sequence.len())),
-            ("time", self.time.as_ref().map(|time| time.len())),
-        ];
-        for (name, length) in lengths {
-            let length = length.unwrap_or(rows);
-            ensure!(length == rows, Input, "there are {length} rows of {name} but {rows} of inputs");
-        }
-        Ok(())
     }
 }

@@ -1,12 +1,11 @@
 //! Everything that says how one model is trained, with nothing left to search.
 
-use serde::{Deserialize, Serialize};
+use super::Problem;
 
 use super::options::{MainLoss, Pattern, Procedure};
-use crate::Result;
-use crate::encoder::EncoderOptions;
-use crate::ensure;
+use crate::encoder::{Blueprint, EncoderOptions};
 use crate::net::{Optimizer, Schedule, Update};
+use crate::{Result, ensure};
 
 const WEIGHT_DECAY: f32 = 0.05;
 const DEFAULT_EPOCHS: usize = 60;
@@ -15,8 +14,7 @@ const MAX_STEPS: usize = 10_000;
 const MAX_IMAGE_STEPS: usize = 5_000;
 
 /// How to train. What is left unset follows from the encoder and the number of rows.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[derive(Debug, Clone)]
 pub struct Recipe {
     /// The beliefs about the side data. None gives the plain model.
     pub patterns: Vec<Pattern>,
@@ -38,23 +36,6 @@ pub struct Recipe {
     pub penalty: Option<f64>,
     /// Multiplies the default number of steps.
     pub effort: f64,
-}
-
-impl Default for Recipe {
-    fn default() -> Self {
-        Self {
-            patterns: Vec::new(),
-            procedure: Procedure::Auto,
-            encoder: EncoderOptions::Auto,
-            loss: MainLoss::Auto,
-            optimizer: None,
-            learning_rate: None,
-            batch_size: None,
-            epochs: None,
-            penalty: None,
-            effort: 1.0,
-        }
-    }
 }
 
 impl Recipe {
@@ -83,6 +64,12 @@ impl Recipe {
             None if native => Update { optimizer: Optimizer::Adam, weight_decay: WEIGHT_DECAY },
             named => named.unwrap_or_default().into(),
         }
+    }
+
+    /// What its network is built for.
+    pub(super) fn blueprint<'a>(&self, problem: &'a Problem<'a>) -> Blueprint<'a> {
+        let linear_output = self.needs_signs();
+        Blueprint { features: &problem.features, image: problem.image, linear_output, update: self.update() }
     }
 
     /// The head's penalty in descent. Under a linear encoder nothing else stops a perfect fit to few labels.

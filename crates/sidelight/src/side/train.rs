@@ -3,16 +3,16 @@
 use super::closed::Inputs;
 use super::descent::{Descent, LossCurve, Placed};
 use super::head::{affine_of, main_term, new_head, solve_head};
-use super::linear_encoder::LinearEncoder;
+use super::linear_encoder::linear_encoder;
 use super::options::Procedure;
 use super::patterns::{Direct, Supervised};
 use super::plan::side_terms;
 use super::recipe::Pace;
 use super::{Problem, Recipe, RowSampler};
-use crate::encoder::{Blueprint, BoxedEncoder, Encoder, EncoderOptions, FittedEncoder};
+use crate::encoder::{BoxedEncoder, Encoder, EncoderOptions, FittedEncoder, Native};
 use crate::linear::{Affine, default_gamma};
 use crate::matrix::Matrix;
-use crate::{Optimizer, Result, Run};
+use crate::{Optimizer, Result, Run, ensure};
 
 /// The least share of its gradient with which the main loss pulls on the encoder beside side losses.
 const MIN_PULL: f32 = 0.01;
@@ -32,7 +32,7 @@ pub struct Trained {
 
 /// Trains one model. With no patterns it is the plain model, and with no labels the representation alone.
 pub fn train(problem: &Problem<'_>, recipe: &Recipe, run: &Run) -> Result<Trained> {
-    problem.check()?;
+    ensure!(problem.rows() > 0, Input, "there are no rows; give at least one");
     let problem = &problem.view();
     let recipe = &recipe.resolved(problem)?;
     let joint = match recipe.is_plain() {
@@ -60,12 +60,7 @@ impl<'a> Start<'a> {
     fn new(inputs: Inputs<'a>, recipe: &'a Recipe, solve: bool) -> Result<Self> {
         let Inputs { problem, fixed, run } = inputs;
 
-        let update = recipe.update();
-        let blueprint = Blueprint {
-            image: problem.image,
-            linear_output: recipe.needs_signs(),
-            ..Blueprint::new(&problem.features, update)
-        };
+        let blueprint = recipe.blueprint(problem);
         let network =
             (!recipe.encoder.is_linear()).then(|| recipe.encoder.build(&blueprint, run.random("encoder")));
         let network = network.transpose()?;
@@ -99,7 +94,7 @@ impl<'a> Start<'a> {
     fn encoder(&mut self, inputs: Inputs<'a>, recipe: &Recipe) -> Result<BoxedEncoder<'a>> {
         let Some(mut network) = self.network.take() else {
             let starts = [&self.solved[..], &self.guessed].concat();
-            return Ok(Box::new(LinearEncoder::trained(inputs, self.width, &starts, recipe.update())?));
+            return Ok(Box::new(linear_encoder(inputs, self.width, &starts, recipe.update())?));
         };
         if !self.guessed.is_empty() {
             imitate(&mut *network, &self.guessed, inputs, recipe)?;
@@ -124,8 +119,8 @@ impl<'a> Start<'a> {
 }
 
 /// Trains `network` to give what these linear maps give, each from its first unit on.
-fn imitate<'a>(
-    network: &mut (dyn Encoder<'a> + 'a),
+fn imitate(
+    network: &mut dyn Encoder,
     maps: &[(usize, Affine)],
     Inputs { problem, run, .. }: Inputs<'_>,
     recipe: &Recipe,
@@ -170,7 +165,7 @@ fn simultaneous<'a>(inputs: Inputs<'a>, recipe: &'a Recipe) -> Result<Trained> {
     let Inputs { problem, fixed, run } = inputs;
     let mut start = Start::new(inputs, recipe, !recipe.is_linear_irrelevance())?;
     let mut encoder: BoxedEncoder<'_> = match recipe.is_linear_irrelevance() {
-        true => Box::new(LinearEncoder::fixed(&problem.features, fixed.clone())?),
+        true => Box::new(Native::new(&problem.features, fixed.clone(), None)?),
         false => start.encoder(inputs, recipe)?,
     };
     let main = Supervised::new(problem, recipe, start.width, run)?;
@@ -197,7 +192,7 @@ fn simultaneous<'a>(inputs: Inputs<'a>, recipe: &'a Recipe) -> Result<Trained> {
 }
 
 /// Lets the head and each `β` catch up with a closed form, which their random start would otherwise undo.
-fn warm_up(descent: &mut Descent<'_, '_, '_>, pace: Pace, run: &Run) -> Result<Vec<LossCurve>> {
+fn warm_up(descent: &mut Descent<'_, '_>, pace: Pace, run: &Run) -> Result<Vec<LossCurve>> {
     descent.run("warming up", Pace { steps: pace.steps.min(WARM_UP_STEPS), ..pace }, true, run)
 }
 
@@ -274,7 +269,7 @@ impl<'a> Pretrained<'a> {
             Some(encoder) => encoder,
             None => {
                 let starts: Vec<_> = solved.into_iter().map(|map| (0, map)).collect();
-                Box::new(LinearEncoder::trained(inputs, width, &starts, update)?)
+                Box::new(linear_encoder(inputs, width, &starts, update)?)
             }
         };
         encoder.restart(update)?;

@@ -10,8 +10,9 @@ use crate::linear::{
     Affine, Kernel, KernelFeatures, LogisticPath, RidgePath, argmax, kernel_centres, product, softmax_rows,
 };
 use crate::matrix::Matrix;
+use crate::side::kinds::Distillation;
 use crate::side::tuned_head::{HeadRows, fit_head};
-use crate::side::{MainLoss, kinds::Distillation, move_towards};
+use crate::side::{MainLoss, move_towards};
 use crate::{Result, Run};
 
 /// From this many labels on, the teacher is a kernel model if that has a clearly lower leave-one-out error.

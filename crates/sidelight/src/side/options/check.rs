@@ -2,8 +2,7 @@
 
 use super::kinds::{PairSource, TransformationVariant};
 use super::{Pattern, PatternKind};
-use crate::Result;
-use crate::ensure;
+use crate::{Result, ensure};
 
 /// The most clusters, kernel features, neighbours or units that an option may ask for.
 const MOST: usize = 16_384;
@@ -53,9 +52,12 @@ impl Pattern {
             }
             PatternKind::MultiViewPrediction(options) => layers(&options.hidden),
             PatternKind::Similarity(options) => {
-                let listed = !(options.similar.is_empty() && options.dissimilar.is_empty());
                 let read = matches!(options.source, PairSource::Auto | PairSource::Listed);
-                ensure!(read || !listed, Options, "{name}: pairs are listed, so use source \"listed\"");
+                ensure!(
+                    read || !self.lists_pairs(),
+                    Options,
+                    "{name}: pairs are listed, so use source \"listed\""
+                );
                 positive("margin", options.margin)?;
                 count("neighbours", options.neighbours, 1)
             }

@@ -10,10 +10,9 @@ use std::ops::Range;
 use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::data::{NameIndex, Table};
-use crate::ensure;
 use crate::features::SideUse;
 use crate::likelihood::{Family, Link};
-use crate::{Error, Result};
+use crate::{Error, Result, ensure};
 
 /// Declares the catalogue: a pattern's type and its name.
 macro_rules! catalogue {
@@ -139,9 +138,9 @@ impl Pattern {
         // One column alone names groups, or the rows of listed pairs.
         let naming = |pattern: &Self| match (&pattern.kind, &pattern.positions(side).ok()?[..]) {
             (PatternKind::Similarity(options), &[only]) => {
-                let is_listed = options.similar.len() + options.dissimilar.len() > 0;
                 let is_name = side.categories(only).is_some() || options.source == kinds::PairSource::Groups;
-                Some(only).filter(|_| (is_listed || is_name) && side.declared(only).given.is_none())
+                Some(only)
+                    .filter(|_| (pattern.lists_pairs() || is_name) && side.declared(only).given.is_none())
             }
             _ => None,
         };

@@ -8,8 +8,7 @@ use serde_json::{Map, Value};
 
 use super::{MainLoss, Pattern, Procedure};
 use crate::data::named_choices;
-use crate::ensure;
-use crate::{Error, Result};
+use crate::{Error, Result, ensure};
 
 impl FromStr for Pattern {
     type Err = Error;

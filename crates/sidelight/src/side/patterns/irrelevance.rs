@@ -7,9 +7,7 @@
 use super::multi_task::MultiTask;
 use super::side_targets::SideTargets;
 use super::{BoxedTerm, Context, Term, TermBatch};
-use crate::Result;
 use crate::data::Target;
-use crate::ensure;
 use crate::linear::{Affine, Eigen, dot, product, product_into};
 use crate::matrix::Matrix;
 use crate::net::{Mode, Network};
@@ -17,6 +15,7 @@ use crate::side::closed::Inputs;
 use crate::side::geometry::{add_scaled, clear, copy};
 use crate::side::options::Pattern;
 use crate::side::sampler::RowSampler;
+use crate::{Result, ensure};
 
 /// The penalties' weights, where the nuisance's own loss has 1.
 const ORTHOGONALITY: f32 = 10.0;

@@ -3,13 +3,12 @@
 //! That expected cost is flat where the model is sure and wrong, so a little of the ordinary loss stays.
 
 use crate::data::Target;
-use crate::ensure;
 use crate::linear::{dot, softmax};
 use crate::matrix::Matrix;
 use crate::net::{Loss, Targets};
 use crate::side::geometry::add_scaled;
 use crate::side::options::kinds::LabelDistance;
-use crate::{Error, Result};
+use crate::{Error, Result, ensure};
 
 /// The weight of the expected cost, where the ordinary loss has 1.
 const DEFAULT_WEIGHT: f64 = 10.0;

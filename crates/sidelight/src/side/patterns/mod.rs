@@ -28,12 +28,10 @@ use super::options::{Pattern, PatternKind};
 use super::sampler::RowSampler;
 use super::{Problem, Recipe};
 
-use crate::encoder::Blueprint;
-use crate::ensure;
 use crate::linear::Affine;
 use crate::matrix::Matrix;
 use crate::net::{Architecture, Network};
-use crate::{Result, Run};
+use crate::{Result, Run, ensure};
 
 /// The most weights in one of a pattern's own networks.
 const MAX_PARAMETERS: usize = 250_000_000;
@@ -173,8 +171,7 @@ impl<'a> Context<'a> {
 
     /// The mirror image of the encoder.
     fn decoder(&self, width: usize) -> Result<Network> {
-        let blueprint = Blueprint::new(&self.problem.features, self.recipe.update());
-        let blueprint = Blueprint { image: self.problem.image, ..blueprint };
+        let blueprint = self.recipe.blueprint(self.problem);
         self.network("decoder", &self.recipe.encoder.decoder(&blueprint, width)?)
     }
 

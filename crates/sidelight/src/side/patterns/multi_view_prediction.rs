@@ -3,11 +3,10 @@
 //! The loss does not involve `s`, so it reaches the encoder only through the head.
 
 use super::{BoxedTerm, Context, DEFAULT_WIDTH, Supervised, Term, TermBatch};
-use crate::Result;
-use crate::ensure;
 use crate::matrix::Matrix;
 use crate::net::{Architecture, Mode, Network};
 use crate::side::options::{Pattern, kinds};
+use crate::{Result, ensure};
 
 struct MultiViewPrediction<'a> {
     side: Matrix,

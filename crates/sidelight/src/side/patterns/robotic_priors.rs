@@ -13,7 +13,6 @@
 use super::consistent::Effects;
 use super::steps::{AlikeSteps, StepSample, differences, spread_gradient};
 use super::{BoxedTerm, Context, Term, TermBatch};
-use crate::ensure;
 use crate::linear::{Affine, Cholesky, Eigen, cross_product, dot, product, squared_distance};
 use crate::matrix::Matrix;
 use crate::side::closed::Inputs;
@@ -21,7 +20,7 @@ use crate::side::columns::SideColumns;
 use crate::side::geometry::add_distance_gradient;
 use crate::side::options::kinds::{self, Proximity};
 use crate::side::options::{Id, Pattern};
-use crate::{Error, Result};
+use crate::{Error, Result, ensure};
 
 /// The weight of proportionality and of repeatability, where the other two have 1.
 const CONSISTENCY: f32 = 5.0;

@@ -5,7 +5,6 @@ use std::collections::HashMap;
 
 use super::{BoxedTerm, Context, DEFAULT_WIDTH, Term, TermBatch};
 use crate::data::{Categories, MISSING};
-use crate::ensure;
 use crate::linear::{Affine, neighbours};
 use crate::random::Random;
 use crate::side::closed::{Inputs, slow_features};
@@ -14,7 +13,7 @@ use crate::side::options::kinds::{self, Contrast, PairSource, Proximity};
 use crate::side::options::{Id, Pattern};
 use crate::side::pairs::{Partners, successors};
 use crate::side::sampler::RowSampler;
-use crate::{Error, Result};
+use crate::{Error, Result, ensure};
 
 /// With this weight on the constraint, a feature no slower than noise keeps half its variance.
 const VARIANCE_WEIGHT: f32 = 2.0;
@@ -122,7 +121,7 @@ pub fn build<'a>(
 fn source_of(context: &Context<'_>, pattern: &Pattern, options: &kinds::Similarity) -> Result<PairSource> {
     let problem = context.problem;
     Ok(match (options.source, &problem.side) {
-        (PairSource::Auto, _) if options.similar.len() + options.dissimilar.len() > 0 => PairSource::Listed,
+        (PairSource::Auto, _) if pattern.lists_pairs() => PairSource::Listed,
         (PairSource::Auto, Some(side)) => match pattern.positions(side)?[..] {
             [only] if side.categories(only).is_some() => PairSource::Groups,
             _ => PairSource::Neighbours,

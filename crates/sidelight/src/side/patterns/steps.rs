@@ -1,8 +1,6 @@
 //! Steps of a sequence, each with the action that caused it, and how alike two steps' actions are.
 
 use super::Context;
-use crate::Result;
-use crate::ensure;
 use crate::linear::squared_distance;
 use crate::matrix::Matrix;
 use crate::random::Random;
@@ -12,6 +10,7 @@ use crate::side::options::Pattern;
 use crate::side::options::kinds::Proximity;
 use crate::side::pairs::{Partners, successors};
 use crate::side::sampler::RowSampler;
+use crate::{Result, ensure};
 
 /// The share of pairs of continuous actions that are within the proximity's unit distance.
 const NEAR_SHARE: f64 = 0.05;

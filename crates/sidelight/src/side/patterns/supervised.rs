@@ -2,7 +2,6 @@
 
 use super::{Costs, Term, TermBatch};
 
-use crate::ensure;
 use crate::linear::dot;
 use crate::matrix::Matrix;
 use crate::net::{Loss, Mode, Targets};
@@ -10,7 +9,7 @@ use crate::side::geometry::add_scaled;
 use crate::side::options::{MainLoss, PatternKind};
 use crate::side::sampler::RowSampler;
 use crate::side::{Problem, Recipe};
-use crate::{Error, Result, Run};
+use crate::{Error, Result, Run, ensure};
 
 /// The loss of the head on the labelled rows.
 pub struct Supervised<'a> {

@@ -21,11 +21,6 @@ pub struct RawRows {
 }
 
 impl RawRows {
-    /// Rows of which only the `inputs` and the `task` are known.
-    pub fn new(inputs: Table<'static>, task: Categories) -> Self {
-        Self { inputs, labels: None, side: None, task, groups: None, sequence: None }
-    }
-
     /// These rows, in this order.
     pub fn take_rows(&self, rows: &[usize]) -> Self {
         Self {

@@ -192,3 +192,17 @@ def test_dask_gives_the_same_model_when_a_partition_has_no_vector(tmp_path):
         sidelight.dask.fit(many_tasks(), frame, label="y", task="task").save(tmp_path / "model")
         found = sidelight.dask.predict(sl.load(tmp_path / "model"), frame, task="task").compute()
     assert_allclose(found.prediction, expected, atol=1e-4)
+
+
+def test_uneven_lists_are_refused_when_no_partition_has_mostly_the_commonest_length():
+    import dask
+    import dask.dataframe as dd
+
+    import sidelight.dask
+
+    lengths = [2] * 35 + [4] * 25 + [3] * 35 + [4] * 25
+    cells = [cell[:length] for cell, length in zip(V, lengths, strict=True)]
+    with dask.config.set({"dataframe.convert-string": False, "scheduler": "synchronous"}):
+        frame = dd.from_pandas(WHOLE.assign(e=cells, y=Y, task=TASK), npartitions=2)
+        with pytest.raises(ValueError, match="give lists of one length"):
+            sidelight.dask.fit(many_tasks(), frame, label="y", task="task")

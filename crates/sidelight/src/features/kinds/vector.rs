@@ -2,6 +2,8 @@
 //!
 //! An array of steps × channels is read as one vector, step by step.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use super::unused::UnusedCode;
@@ -14,6 +16,7 @@ use crate::features::{
     CellFeatures, Cells, Code, Converted, Exported, Fitting, GraphInput, Kind, NumberCode, Statistics,
 };
 use crate::layout::ColumnKind;
+use crate::linear::map_blocks;
 use crate::onnx::graph::{Graph, Value};
 use crate::onnx::proto::{Attribute, Type};
 use crate::{Result, ensure};
@@ -42,18 +45,16 @@ impl Kind for VectorCode {
         let Some(arrays) = statistics.arrays.get(&column.column) else {
             return Ok(UnusedCode(ColumnType::Vector).into());
         };
-        let exact = &arrays.elements[..arrays.usual_length()];
+        // Each shard has moments only as far as its own commonest length, which may be less than that of all.
+        let exact = &arrays.elements[..arrays.usual_length().min(arrays.elements.len())];
         let sampled =
             |element: usize| Observation::of_element(&statistics.sample, column.column, Some(element));
-        let mut elements = Vec::new();
-        for (element, exact) in exact.iter().enumerate() {
+        let fit = |element: Range<usize>| {
             column.table.run.check()?;
-            elements.push(NumberCode::of_values(
-                &Distribution::of(sampled(element), true),
-                exact,
-                arrays.rows(),
-            ));
-        }
+            let values = Distribution::of(sampled(element.start), true);
+            Ok(NumberCode::of_values(&values, &exact[element.start], arrays.rows()))
+        };
+        let mut elements = map_blocks(exact.len(), 1, fit).into_iter().collect::<Result<Vec<_>>>()?;
         let numbers = NumberColumns { rows: arrays.rows(), exact, sampled: &sampled };
         for (element, code) in pixel_codes(elements.iter().enumerate(), &numbers) {
             elements[element] = code;

@@ -206,3 +206,19 @@ def test_uneven_lists_are_refused_when_no_partition_has_mostly_the_commonest_len
         frame = dd.from_pandas(WHOLE.assign(e=cells, y=Y, task=TASK), npartitions=2)
         with pytest.raises(ValueError, match="give lists of one length"):
             sidelight.dask.fit(many_tasks(), frame, label="y", task="task")
+
+
+@pytest.mark.parametrize(
+    ("fitted", "given"),
+    [
+        (WHOLE.assign(B=-(B**2)), APART),
+        (APART.assign(B=-(B**2)), WHOLE),
+        (APART.assign(**{"E[0]": B**2}), WHOLE),
+        (WHOLE.assign(**{"e[0]": B**2}), WHOLE),
+    ],
+    ids=["gathered", "split", "one element for two", "a vector and its element"],
+)
+def test_one_column_does_not_stand_for_two(fitted, given):
+    model = linear().fit(fitted, Y)
+    with pytest.raises(ValueError, match="give both"):
+        model.predict(given)

@@ -40,7 +40,7 @@ impl FoundColumns {
 }
 
 /// A column of a table, or one element of its cells.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Place {
     column: usize,
     element: Option<usize>,
@@ -53,6 +53,15 @@ enum Source {
     Elements(Vec<Place>),
 }
 
+impl Source {
+    fn places(&self) -> &[Place] {
+        match self {
+            Self::One(place) => std::slice::from_ref(place),
+            Self::Elements(places) => places,
+        }
+    }
+}
+
 impl WantedColumns<'_> {
     /// Finds them in `table`.
     pub fn find_in(&self, table: &Table<'_>) -> Result<FoundColumns> {
@@ -63,7 +72,9 @@ impl WantedColumns<'_> {
                     return Ok(FoundColumns::at(index.find_all(wanted)?));
                 }
                 let source = |column: usize| self.source_by_name(column, &wanted[column], table, &index);
-                (0..self.count).map(source).collect::<Result<_>>()?
+                let sources = (0..self.count).map(source).collect::<Result<Vec<_>>>()?;
+                check_none_is_shared(table, &sources, wanted)?;
+                sources
             }
             _ if self.count == table.columns() => {
                 return Ok(FoundColumns::at((0..self.count).collect()));
@@ -164,6 +175,26 @@ fn all_places(table: &Table<'_>) -> Vec<Place> {
         }
     }
     places
+}
+
+/// Refuses `sources` in which one column of `table` stands in for two of the `wanted` ones.
+fn check_none_is_shared(table: &Table<'_>, sources: &[Source], wanted: &[String]) -> Result<()> {
+    let mut uses = Vec::new();
+    for (source, name) in sources.iter().zip(wanted) {
+        uses.extend(source.places().iter().map(|&place| (place, name)));
+    }
+    // A whole column comes just before its elements.
+    uses.sort();
+    for ((first, first_name), (second, second_name)) in uses.iter().zip(uses.iter().skip(1)) {
+        let holds_second = first.column == second.column && first.element.is_none();
+        ensure!(
+            first != second && !holds_second,
+            Input,
+            "column {} would stand for both {first_name:?} and {second_name:?}; give both",
+            table.describe(first.column)
+        );
+    }
+    Ok(())
 }
 
 /// A table with a column from each of the `sources`.

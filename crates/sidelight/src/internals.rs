@@ -55,7 +55,7 @@ pub mod search {
 }
 
 pub mod fit {
-    pub use crate::fit::{TableLimit, TableSample};
+    pub use crate::fit::{TableLimit, TableSample, TaskCounts};
 }
 
 pub mod assess {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use sidelight::internals::fit::{TableLimit, TableSample};
+use sidelight::internals::fit::{TableLimit, TableSample, TaskCounts};
 use sidelight::unstable::{Aim, Found, Pass, Passes, Samples, ShardBytes};
 use sidelight::{Categories, Dataset, Error, Labels, Model, Result, Run, SideOptions, Table};
 
@@ -84,4 +84,19 @@ fn a_sample_has_every_label_and_no_step_that_was_not_in_the_table() {
     let is_whole =
         |rows: &&Vec<(usize, f64)>| rows.iter().filter(|row| row.1 > 0.0).count() == ROWS / EPISODES;
     assert_eq!(episodes.values().filter(is_whole).count(), 4);
+}
+
+#[test]
+fn counts_have_episodes_whichever_shard_has_them() {
+    let inputs = Table::from_f64(&[1.0, 2.0], 2, 1).unwrap();
+    let episodes = Categories::from_integers([Some(1), Some(1)]);
+    let plain = Dataset::new(&inputs);
+    let ordered = plain.sequence(&episodes);
+    let merged = |first: &Dataset<'_>, second: &Dataset<'_>| {
+        let mut counts = TaskCounts::of(first).unwrap();
+        counts.merge(TaskCounts::of(second).unwrap()).unwrap();
+        Found::Counts(counts.into()).to_bytes().unwrap()
+    };
+    assert!(merged(&plain, &ordered) == merged(&ordered, &ordered));
+    assert!(merged(&plain, &plain) != merged(&ordered, &ordered));
 }

@@ -179,7 +179,9 @@ impl TaskCounts {
             own.merge(more)?;
         }
         self.kind = ValueKind::joint((self.kind, self.tasks.len()), (other.kind, other.tasks.len()));
-        (self.weight, self.has_time) = (self.weight + other.weight, self.has_time || other.has_time);
+        self.weight += other.weight;
+        self.has_time |= other.has_time;
+        self.has_episodes |= other.has_episodes;
         self.id_columns = IdColumn::joint(&self.id_columns, &other.id_columns);
         self.split.extend(other.split);
         other

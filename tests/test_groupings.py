@@ -307,3 +307,11 @@ def test_dask_and_the_command_give_the_model_of_an_array(pairs, tmp_path):
     np.testing.assert_allclose(pd.read_csv(tmp_path / "predicted.csv").prediction, expected, atol=1e-3)
     run("partial-fit model.safetensors all.csv -o model.safetensors")
     assert len(sl.load(tmp_path / "model.safetensors").tasks_) == 150
+
+
+def test_labelled_names_tasks_whose_values_have_brackets_or_commas(sidelight, tmp_path):
+    towns = np.repeat(["Paris (FR)", "Paris (TX)", "Lyon,FR"], 20)
+    rows = pd.DataFrame({"x": np.sin(np.arange(60)), "town": towns, "store": 12})
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    found = sidelight(r"select rows.csv --task town,store -k 1 --labelled '(Paris (FR), 12),(Lyon\,FR,12)'")
+    assert "(Paris (TX), 12)" in found.stdout

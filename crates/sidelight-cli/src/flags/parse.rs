@@ -81,17 +81,17 @@ pub fn patterns(values: &[String]) -> Result<Option<Vec<Pattern>>> {
     Ok(Some(patterns))
 }
 
-/// Ids with commas between. An id that combines several columns is in brackets, and has commas of its own.
+/// Ids with commas between. An id that combines several columns is in brackets, and has commas and perhaps brackets of its own.
 pub fn task_ids(text: &str) -> Vec<String> {
-    let mut ids = Vec::new();
-    let mut parts = text.split(',').map(str::trim);
-    while let Some(part) = parts.next() {
-        let mut id = part.to_owned();
-        while id.starts_with('(') && !id.contains(')') {
-            let Some(next) = parts.next() else { break };
-            id = format!("{id}, {next}");
+    let is_open = |id: &str| id.starts_with('(') && id.matches('(').count() > id.matches(')').count();
+    let mut ids: Vec<String> = Vec::new();
+    for part in text.split(',') {
+        match ids.last_mut().filter(|id| is_open(id)) {
+            // A backslash says that the comma is part of a value, and then so is any space after it.
+            Some(id) if id.ends_with('\\') => *id += &format!(",{}", part.trim_end()),
+            Some(id) => *id += &format!(", {}", part.trim()),
+            None => ids.push(part.trim().to_owned()),
         }
-        ids.push(id);
     }
     ids
 }

@@ -263,6 +263,28 @@ def test_task_columns_are_explained_by_their_own_effects(stores, tmp_path):
     assert model.feature_importances_[[0, 3]].tolist() == [0, 0]
 
 
+def test_explanations_follow_the_columns_however_the_tasks_are_given(stores):
+    data, _ = stores
+    table = pd.concat([data.task, data.X], axis=1)
+    model = sl.TaskRegressor(task_column=["region", "store"], **LINEAR).fit(table, data.y)
+    expected = model.explain(table).values
+    reversed_tasks = data.task[["store", "region"]]
+    np.testing.assert_array_equal(model.explain(data.X, task=reversed_tasks).values, expected)
+
+
+def test_a_column_is_credited_to_the_class_that_it_favours(stores):
+    data, _ = stores
+    table = pd.concat([data.task, data.X], axis=1)
+    is_high = data.y > np.median(data.y)
+    # NumPy sorts these names one way, and the core the other.
+    classes = np.where(is_high, "10", "9")
+    options = LINEAR | {"learner": "logistic", "task_column": ["region", "store"]}
+    model = sl.TaskClassifier(**options).fit(table, classes)
+    of_region = model.explain(table).values[:, 0, model.classes_.tolist().index("10")]
+    share_high = pd.Series(is_high).groupby(table.region).transform("mean")
+    assert np.corrcoef(of_region, share_high)[0, 1] > 0.7
+
+
 def test_scores_checks_and_reports_take_the_columns(stores, tmp_path):
     data, model = stores
     scores = model.evaluate(data.X[data.new], data.y[data.new], task=data.task[data.new])

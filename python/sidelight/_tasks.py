@@ -196,30 +196,28 @@ class TaskEstimator(Predictor):
 
     def _effects_by_column(self, query: Query, total: NDArray[np.float64]) -> list[NDArray[np.float64]]:
         """Split each row's task effect. A column gets its level's intercept, and a share of the rest."""
-        columns = self.assignments_._columns
+        count = len(self._task_columns())
         if not isinstance(query.task, Combined):
-            return [total] * len(self._task_columns())
-        tasks = self.assignments_._restore(query.task.ids)
-        groupings = self.groupings_
-        effects = [np.zeros_like(total) for _ in columns]
-        without_grouping = []
-        for position, column in enumerate(columns):
-            if (grouping := groupings.get(column["name"] or position)) is None:
-                without_grouping.append(position)
-                continue
-            by_task = np.zeros((len(tasks), *total.shape[1:]))
-            for place, task in enumerate(tasks):
-                intercept = grouping["effects"].get(task[position], 0.0)
-                # Of two classes, it is the second's logit. Explanations centre the logits.
-                by_task[place] = [0.0, intercept] if total.shape[1:] == (2,) else intercept
-            if total.ndim == 2:
-                by_task -= by_task.mean(axis=1, keepdims=True)
-            effects[position] = by_task[query.task.codes]
-        rest = total - sum(effects)
-        sharing = without_grouping or range(len(columns))
-        for position in sharing:
-            effects[position] += rest / len(sharing)
-        return effects
+            return [total] * count
+        codes, tasks = _native.split_tasks(self._model, query.task)
+        effects = {}
+        for grouping in json.loads(self.assignments_._core.groupings()):
+            known = {one["level"]: one["intercepts"] for one in grouping["levels"]}
+            unknown = np.zeros_like(grouping["levels"][0]["intercepts"]) if known else [0.0]
+            intercepts = np.array([known.get(task[grouping["column"]], unknown) for task in tasks])
+            effects[grouping["column"]] = self._as_scores(intercepts)[codes]
+        sharing = [position for position in range(count) if position not in effects] or range(count)
+        share = (total - sum(effects.values())) / len(sharing)
+        return [effects.get(position, 0.0) + share * (position in sharing) for position in range(count)]
+
+    def _as_scores(self, intercepts: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Return rows of the core's intercepts as `explain` gives scores: numbers, or centred logits."""
+        if self._regression:
+            return intercepts[:, 0]
+        # Of two classes, only the second has an intercept.
+        logits = np.pad(intercepts, [(0, 0), (len(self.classes_) - intercepts.shape[1], 0)])
+        logits -= logits.mean(axis=1, keepdims=True)
+        return logits[:, self._class_order]
 
     def check(self, X: Any, *, task: Any = None) -> Check:
         """Say which columns of ``X`` differ from the rows of the fit, and which known tasks have moved.

@@ -33,7 +33,7 @@ mod native {
         answers::{check, evaluate, explain, importances, predict, predict_interval, predict_set},
         assess::{assess, in_natural_order, model_report, report, write_report},
         assignments::Assignments,
-        combinations::{combine_columns, join_id, split_ids},
+        combinations::{combine_columns, join_id, split_ids, split_tasks},
         distinct::{distinct_cells, distinct_objects},
         fit::{fit, parse_encoder, parse_pattern},
         labelling::select_rows,

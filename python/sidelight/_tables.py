@@ -211,16 +211,13 @@ def column_names(data: Any) -> list[Any]:
     return _with_names(data)[1]
 
 
-def take_column(data: Any, column: str | int) -> tuple[Any, Any]:
-    """Return ``data`` without the task column, and that column."""
+def take_columns(data: Any, positions: list[int]) -> tuple[Any, list[Any]]:
+    """Return ``data`` without the columns at these ``positions``, and each of those."""
     frame, names = _with_names(data.tocsr() if sparse.issparse(data) else data)
-    if column not in names and not (isinstance(column, Integral) and -len(names) <= int(column) < len(names)):
-        raise ValueError(f"task_column is {column!r}, which is not among X's columns {names[:12]}")
-    at = names.index(column) if column in names else int(column) % len(names)
     cells = getattr(frame, "iloc", frame)
-    own = cells[:, [at]].toarray()[:, 0] if sparse.issparse(cells) else cells[:, at]
-    rest = cells[:, [other for other in range(len(names)) if other != at]]
-    return nw.to_native(rest, pass_through=True), own
+    taken = [cells[:, [at]].toarray()[:, 0] if sparse.issparse(cells) else cells[:, at] for at in positions]
+    rest = cells[:, [at for at in range(len(names)) if at not in positions]]
+    return nw.to_native(rest, pass_through=True), taken
 
 
 def _from_sparse(matrix: Any, what: str) -> Table:

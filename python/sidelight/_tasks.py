@@ -19,7 +19,7 @@ from ._job import RandomState
 from ._names import Combined, Names, Originals
 from ._options import Options, adapt_module, core_parameters, encoder_parameter, fit_options
 from ._spec import plain
-from ._tables import Table, column_names, take_column
+from ._tables import Table, column_names, take_columns
 from ._task_data import COMPARISON, comparison_options, fitted_encoder
 from ._task_ids import are_same_tasks, as_task_ids
 from .encoders import Encoder
@@ -266,12 +266,8 @@ class TaskEstimator(Predictor):
             raise ValueError(f"task_column is {self.task_column!r}; name at least one column, and each once")
         names = column_names(X)
         positions = [column_position(names, column) for column in columns]
-        taken = {}
-        # From the right, so that the positions of the others stay as they are.
-        for position in sorted(set(positions), reverse=True):
-            name = names[position]
-            X, taken[position] = take_column(X, name)
-        return X, {names[position]: taken[position] for position in positions}
+        rest, taken = take_columns(X, positions)
+        return rest, {names[position]: values for position, values in zip(positions, taken, strict=True)}
 
     def _holds_tasks(self, X: Any) -> bool:
         names = column_names(X)

@@ -5,6 +5,7 @@ mod bad_input;
 mod file;
 mod fixtures;
 mod fuzz;
+mod labelling;
 mod passes;
 mod search;
 mod study;

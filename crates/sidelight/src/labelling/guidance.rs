@@ -61,8 +61,11 @@ impl Guidance {
         Ok(Some(Self { predictions, importance, loss }))
     }
 
-    pub fn importance(&self) -> Option<&[f32]> {
-        self.importance.as_deref()
+    /// Multiplies each row's weight by its importance.
+    pub fn weigh(&self, weights: &mut [f32]) {
+        for (weight, importance) in weights.iter_mut().zip(self.importance.iter().flatten()) {
+            *weight *= importance;
+        }
     }
 
     /// The `space`, with the predictions as further columns, so that rows with unlike ones are further apart.

@@ -18,6 +18,8 @@ use crate::{Result, Run};
 
 /// Chooses the `k` unlabelled rows whose labels would teach a model most about the whole table.
 ///
+/// The doubt about a row counts by its [weight](Dataset::sample_weight), and a row of weight 0 is never chosen.
+///
 /// ```
 /// use sidelight::{RowData, RowOptions, Run, Table, select_rows};
 ///
@@ -32,37 +34,46 @@ use crate::{Result, Run};
 /// ```
 pub fn select_rows(data: &Dataset<'_>, k: usize, options: &RowOptions, run: &Run) -> Result<RowPlan> {
     options.check(k)?;
-    plan::check_data(data, k)?;
-    run.install(|| {
-        let at_random = (options.random_share * k as f64).round() as usize;
-        let pool = Pool::draw(data, k, at_random, run)?;
-        let mut space = space::of_rows(data, &pool, run)?;
-        let guidance = Guidance::of(data, &pool.rows, &options.learner, run)?;
-        if let Some(guidance) = &guidance {
-            space = guidance.extend(space);
-        }
-        let known = [&pool.labelled[..], &pool.at_random].concat();
-        let design = Design {
-            points: &Points::of(&space, run)?,
-            representative: pool.representative,
-            importance: guidance.as_ref().and_then(Guidance::importance),
-            known: &known,
-            strata: pool.strata(data),
-        };
-        let choice = design.choose(k - at_random, &mut run.random("design"), run)?;
-        let chosen = [&choice.points[..], &pool.at_random].concat();
-        let point = |(k, &uncertainty): (usize, &f64)| LabelPoint {
-            k,
-            uncertainty,
-            expected_loss: guidance
-                .as_ref()
-                .and_then(|own| own.expected_loss(choice.variances[0], uncertainty)),
-        };
-        Ok(RowPlan {
-            rows: chosen.iter().map(|&point| pool.rows[point]).collect(),
-            shares: design.shares(&[&chosen[..], &pool.labelled].concat())[..k].to_vec(),
-            at_random,
-            curve: choice.variances.iter().enumerate().map(point).collect(),
-        })
+    // Row ids serve only updates, and a model without tasks would refuse one that two tasks share.
+    let mut plan = data.row_id(None).counted(|data| run.install(|| choose(data, k, options, run)))?;
+    if let Some(weights) = data.sample_weight {
+        let counted: Vec<usize> = (0..weights.len()).filter(|&row| weights[row] > 0.0).collect();
+        plan.rows = plan.rows.iter().map(|&row| counted[row]).collect();
+    }
+    Ok(plan)
+}
+
+/// The same among rows that all have a weight above 0.
+fn choose(data: &Dataset<'_>, k: usize, options: &RowOptions, run: &Run) -> Result<RowPlan> {
+    plan::check_enough_rows(data, k)?;
+    let at_random = (options.random_share * k as f64).round() as usize;
+    let pool = Pool::draw(data, k, at_random, run)?;
+    let mut space = space::of_rows(data, &pool, run)?;
+    let guidance = Guidance::of(data, &pool.rows, &options.learner, run)?;
+    let mut importance = pool.weights(data);
+    if let Some(guidance) = &guidance {
+        space = guidance.extend(space);
+        guidance.weigh(&mut importance);
+    }
+    let known = [&pool.labelled[..], &pool.at_random].concat();
+    let design = Design {
+        points: &Points::of(&space, run)?,
+        representative: pool.representative,
+        importance: Some(&importance),
+        known: &known,
+        strata: pool.strata(data),
+    };
+    let choice = design.choose(k - at_random, &mut run.random("design"), run)?;
+    let chosen = [&choice.points[..], &pool.at_random].concat();
+    let point = |(k, &uncertainty): (usize, &f64)| LabelPoint {
+        k,
+        uncertainty,
+        expected_loss: guidance.as_ref().and_then(|own| own.expected_loss(choice.variances[0], uncertainty)),
+    };
+    Ok(RowPlan {
+        rows: chosen.iter().map(|&point| pool.rows[point]).collect(),
+        shares: design.shares(&[&chosen[..], &pool.labelled].concat())[..k].to_vec(),
+        at_random,
+        curve: choice.variances.iter().enumerate().map(point).collect(),
     })
 }

@@ -8,8 +8,7 @@ use crate::search::{Options, check_range};
 use crate::{Result, ensure};
 
 /// Refuses `data` among whose rows `k` cannot be chosen.
-pub(super) fn check_data(data: &Dataset<'_>, k: usize) -> Result<()> {
-    data.check_lengths()?;
+pub(super) fn check_enough_rows(data: &Dataset<'_>, k: usize) -> Result<()> {
     let rows = data.inputs.rows();
     let free = (0..rows).filter(|&row| !data.is_labelled(row)).count();
     let which = if free == rows { "rows" } else { "rows without a label" };

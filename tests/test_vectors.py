@@ -117,6 +117,33 @@ def test_a_vector_of_side_data_teaches_as_its_elements_do():
     assert_allclose(named.predict(APART), expected, atol=0.01)
 
 
+@pytest.mark.parametrize("name", ["z[0]", "z[1]"])
+def test_a_pattern_may_name_one_element(name, sidelight, tmp_path):
+    side = pd.DataFrame({"z[0]": Y, "z[1]": V[:, 1]})
+    vectors = pd.DataFrame({"z": list(side.to_numpy())})
+    model = linear(sl.patterns.Direct(columns=[name]))
+    expected = model.fit(APART, Y, side=side).predict(APART)
+    assert_array_equal(model.fit(APART, Y, side=vectors).predict(APART), expected)
+    assert_array_equal(sl.SideRegressor(**model.recipe_).fit(APART, Y, side=vectors).predict(APART), expected)
+
+    APART.assign(z=vectors.z, y=Y).to_parquet(tmp_path / "rows.parquet")
+    sidelight(f"fit rows.parquet --label y --encoder linear --pattern direct:columns={name} -o fitted")
+    assert_allclose(sl.load(tmp_path / "fitted").predict(APART), expected, atol=1e-4)
+    with pytest.raises(ValueError, match=r'no column "z\[2\]"'):
+        linear(sl.patterns.Direct(columns=["z[2]"])).fit(APART, Y, side=vectors)
+
+
+def test_a_type_for_one_element_makes_each_element_a_column():
+    y = Y + TASK % 2
+    apart = APART.assign(**{"e[0]": pd.Categorical(TASK)})
+    whole = WHOLE.assign(e=list(np.c_[TASK, V[:, 1:]]))
+    model = linear(column_types={"e[0]": "category"}).fit(whole, y)
+    assert model.column_types_ == dict.fromkeys(APART, "number") | {"e[0]": "category"}
+    assert_allclose(model.predict(whole), linear().fit(apart, y).predict(apart), atol=1e-5)
+    with pytest.raises(ValueError, match=r'no column "e\[6\]"'):
+        linear(column_types={"e[6]": "number"}).fit(WHOLE, Y)
+
+
 @pytest.mark.parametrize(("first", "later"), [(WHOLE, WHOLE), (WHOLE, APART), (APART, WHOLE)])
 def test_held_rows_keep_their_vectors(first, later, tmp_path):
     def updated(first, later):

@@ -71,6 +71,8 @@ class Table(NamedTuple):
     image: tuple[int, int, int] | None = None
     # The position and the type of each column whose type the user gave.
     types: tuple[tuple[int, str], ...] = ()
+    # The same for elements of vectors, which have names such as "e[0]".
+    element_types: tuple[tuple[str, str], ...] = ()
 
     @property
     def has_arrays(self) -> bool:
@@ -160,12 +162,23 @@ def as_training_tables(
         for name, at in found.items():
             if at is None and place == 0 and isinstance(name, Integral) and 0 <= int(name) < len(names):
                 found[name] = int(name)
-        unused -= {name for name, at in found.items() if at is not None}
+        elements = [name for name, at in found.items() if at is None and _is_in_vector(name, table)]
+        unused -= {name for name, at in found.items() if at is not None} | set(elements)
         given = tuple((at, types[name]) for name, at in found.items() if at is not None)
-        tables[place] = table._replace(types=given)
+        tables[place] = table._replace(
+            types=given, element_types=tuple((name, types[name]) for name in elements)
+        )
     if unused and known is None:
         raise ValueError(f"column_types names {min(unused, key=str)!r}, which is no column of X or of side")
     return cast(Table, tables[0]), tables[1]
+
+
+def _is_in_vector(name: Any, table: Table) -> bool:
+    """Return whether ``name``, such as "e[0]", starts with that of one of the table's vectors."""
+    if not (table.has_arrays and table.names):
+        return False
+    columns = zip(table.names, table.cells, strict=True)
+    return any(isinstance(cells, Arrays) and _key(own) == _key(name) for own, cells in columns)
 
 
 def as_side(side: Any, keys: ColumnKeys) -> Table:

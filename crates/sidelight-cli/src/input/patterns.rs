@@ -23,10 +23,18 @@ pub fn with_own_columns(
     let mut expand = |ids: Vec<Id>| -> Result<Vec<Id>> {
         let mut expanded = Vec::new();
         for id in ids {
+            let name = id.to_string();
+            let holder = file.index().names_holding(std::slice::from_ref(&name)).remove(0);
             match id {
-                Id::Number(position) if !file.has(&position.to_string()) => expanded.push(id),
-                name => {
-                    for column in file.select(&[name.to_string()], &outside)? {
+                Id::Number(_) if !file.has(&name) => expanded.push(id),
+                // It names an element of a vector, which is read as a whole.
+                _ if holder != name => {
+                    let column = file.find(&holder)?;
+                    side.extend(known.insert(column).then_some(column));
+                    expanded.push(id);
+                }
+                _ => {
+                    for column in file.select(&[name], &outside)? {
                         side.extend(known.insert(column).then_some(column));
                         expanded.push(file.column_name(column).into());
                     }

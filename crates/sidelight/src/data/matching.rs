@@ -147,7 +147,7 @@ impl WantedColumns<'_> {
             Input,
             "the rows have {given} columns but the model was fitted on {wanted}{counting}; give the same columns"
         );
-        let mut places = all_places(table).into_iter();
+        let mut places = all_places(table, |_| true).into_iter();
         let source = |column: usize| match (self.vector_length)(column) {
             Some(length) => Some(Source::Elements(places.by_ref().take(length).collect())),
             None => places.next().map(Source::One),
@@ -163,11 +163,11 @@ impl NameIndex {
     }
 }
 
-/// Each plain column of a table, and each element of its vectors, in turn.
-fn all_places(table: &Table<'_>) -> Vec<Place> {
+/// Each column of a table in turn, or each of its elements if it holds vectors and `is_split`.
+fn all_places(table: &Table<'_>, is_split: impl Fn(usize) -> bool) -> Vec<Place> {
     let mut places = Vec::new();
     for column in 0..table.columns() {
-        match table.arrays(column).and_then(Arrays::first_length) {
+        match table.arrays(column).and_then(Arrays::first_length).filter(|_| is_split(column)) {
             Some(length) => {
                 places.extend((0..length).map(|element| Place { column, element: Some(element) }))
             }
@@ -248,9 +248,17 @@ fn check_can_be_rearranged(table: &Table<'_>, Place { column, element }: Place) 
 }
 
 impl Table<'_> {
-    /// A copy with a plain column for each element of its vectors.
-    pub(super) fn with_elements_apart(&self) -> Result<Table<'static>> {
-        let places = all_places(self);
+    /// The column and the element that a `name` such as `e[0]` stands for, unless a column has that name itself.
+    pub(crate) fn find_element(&self, name: &str) -> Option<(usize, usize)> {
+        let (vector, element) = split_element_name(name)?;
+        let index = NameIndex::new(self.names()?.to_vec());
+        let column = index.find(vector).ok()?;
+        (!index.has(name)).then_some((column, element))
+    }
+
+    /// A copy with a plain column for each element of the vectors whose column `is_split`.
+    pub(super) fn with_elements_apart(&self, is_split: impl Fn(usize) -> bool) -> Result<Table<'static>> {
+        let places = all_places(self, is_split);
         let name = |names: &[String], place: &Place| match place.element {
             Some(element) => element_name(&names[place.column], element),
             None => names[place.column].clone(),

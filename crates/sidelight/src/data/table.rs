@@ -150,7 +150,11 @@ impl<'a> Table<'a> {
     }
 
     /// Says what a column holds, in place of what would be inferred. A table with no names takes its position, as text.
+    /// To name an element of a vector, as `e[0]`, makes each of its elements a column.
     pub fn with_column_type(mut self, column: &str, column_type: ColumnType) -> Result<Self> {
+        if let Some((vector, _)) = self.find_element(column) {
+            self = self.with_elements_apart(|other| other == vector)?;
+        }
         let numbered = || (0..self.columns).map(|position| position.to_string()).collect();
         let position = NameIndex::new(self.names.clone().unwrap_or_else(numbered)).find(column)?;
         self.declare(position).given = Some(column_type);
@@ -160,7 +164,7 @@ impl<'a> Table<'a> {
     /// Says that each row is an image. Each element of a vector is a pixel.
     pub fn with_image_shape(self, shape: ImageShape) -> Result<Self> {
         if (0..self.columns).any(|column| self.arrays(column).and_then(Arrays::first_length).is_some()) {
-            return self.with_elements_apart()?.with_image_shape(shape);
+            return self.with_elements_apart(|_| true)?.with_image_shape(shape);
         }
         let (ImageShape { height, width, channels }, columns) = (shape, self.columns);
         ensure!(
@@ -249,6 +253,15 @@ impl Table<'_> {
         let further: Vec<usize> = (self.own_columns()..self.columns).filter(is_wanted).collect();
         columns.extend(further);
         columns
+    }
+
+    /// In prepared side data, the feature that is the element of a vector with a `name` such as `e[0]`.
+    pub(crate) fn feature_of_element(&self, name: &str) -> Option<usize> {
+        let (column, element) = self.find_element(name)?;
+        let declared = self.declared(column);
+        // Text and images have several features too, which are scaled components.
+        let is_vector = declared.feature_of == Some(column) && !declared.is_scaled;
+        self.with_features_of(vec![column]).get(element).copied().filter(|_| is_vector)
     }
 
     /// The types that were given, by their columns' names or positions.

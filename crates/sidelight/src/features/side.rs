@@ -46,7 +46,7 @@ pub fn prepare_side(side: &Table<'_>, usage: &SideUse, run: &Run) -> Result<Tabl
             code.as_side_data(side, column, usage.is_automatic)?
         };
         let is_scaled = plain.is_none();
-        let is_split = plain.as_ref().is_none_or(|parts| parts.len() > 1);
+        let is_split = is_scaled || side.arrays(column).is_some();
         let declared = Declared { feature_of: is_split.then_some(column), is_scaled, ..Declared::default() };
         let parts = match plain {
             Some(parts) => parts,

@@ -79,7 +79,7 @@ pub struct Pattern {
     /// Which pattern it is.
     #[serde(flatten)]
     pub kind: PatternKind,
-    /// Its side columns, by name or position. Empty means all.
+    /// Its side columns, by name or position, or elements of vectors, as `e[0]`. Empty means all.
     #[serde(default, deserialize_with = "one_or_many")]
     pub columns: Vec<Id>,
     /// The weight of its loss, where the main loss has 1. By default the losses are balanced.
@@ -115,8 +115,7 @@ impl Pattern {
         if self.columns.is_empty() {
             return Ok((0..side.columns()).collect());
         }
-        let named = self.columns.iter().map(|column| column.position(side)).collect::<Result<Vec<_>>>()?;
-        Ok(side.with_features_of(named))
+        Id::features(&self.columns, side)
     }
 
     /// Whether it reads which row follows which.
@@ -198,8 +197,32 @@ pub enum Id {
 }
 
 impl Id {
-    /// The position of the column that this names.
+    /// The positions of the columns or elements that `ids` name, and then those of the columns' further features.
+    pub(crate) fn features(ids: &[Self], side: &Table<'_>) -> Result<Vec<usize>> {
+        let mut named = Vec::new();
+        let mut whole = Vec::new();
+        for id in ids {
+            let position = id.position(side)?;
+            named.push(position);
+            if id.element(side).is_none() {
+                whole.push(position);
+            }
+        }
+        let count = whole.len();
+        named.extend(side.with_features_of(whole).into_iter().skip(count));
+        Ok(named)
+    }
+
+    /// The position of the element of a vector that this names, if it names one.
+    fn element(&self, side: &Table<'_>) -> Option<usize> {
+        side.feature_of_element(&self.to_string())
+    }
+
+    /// The position of the column, or of the element of a vector, that this names.
     pub(crate) fn position(&self, side: &Table<'_>) -> Result<usize> {
+        if let Some(element) = self.element(side) {
+            return Ok(element);
+        }
         let count = side.own_columns();
         match (self, side.names()) {
             (Self::Text(name), Some(names)) => NameIndex::new(names.to_vec()).find(name),

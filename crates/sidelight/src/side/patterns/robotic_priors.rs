@@ -58,9 +58,7 @@ pub fn build<'a>(
     };
     let action: Vec<usize> = match &options.action[..] {
         [] => pattern.positions(side)?.into_iter().filter(|&column| column != reward).collect(),
-        named => {
-            side.with_features_of(named.iter().map(|column| column.position(side)).collect::<Result<_>>()?)
-        }
+        named => Id::features(named, side)?,
     };
     ensure!(
         !action.is_empty(),

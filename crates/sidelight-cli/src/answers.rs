@@ -1,12 +1,11 @@
 //! The columns that `predict` writes.
 
 use clap::Args;
-use sidelight::unstable::TargetCoding;
+use sidelight::unstable::{Serving, TargetCoding};
 use sidelight::{Explanation, FittedModel, Predictions, Result, Run, SourceWeight, ValueKind};
 use sidelight_report::text::percent;
 
 use crate::files::{Field, Names};
-use crate::input::Rows;
 
 /// Those of its columns that have one name, and are not always there.
 pub const OPTIONAL: [&str; 6] = ["lower", "upper", "rather_than", "base", "task_effect", "learned_from"];
@@ -70,9 +69,15 @@ impl Wanted {
         Ok(header)
     }
 
-    /// The fields under that header, for one chunk.
-    pub fn fields(&self, rows: &Rows<'_>, model: &FittedModel, run: &Run) -> Result<Vec<Field>> {
-        let (serving, (classes, kind)) = (rows.serving()?, classes_of(model.coding()?));
+    /// The fields under that header, for one chunk of so many `rows`.
+    pub fn fields(
+        &self,
+        serving: &Serving<'_>,
+        rows: usize,
+        model: &FittedModel,
+        run: &Run,
+    ) -> Result<Vec<Field>> {
+        let (classes, kind) = classes_of(model.coding()?);
         let (predicted, names) = (serving.predict(run)?, |codes: Vec<u32>| {
             Field::Names(Names { levels: classes.to_vec(), codes, kind })
         });
@@ -106,8 +111,7 @@ impl Wanted {
             ));
             if model.tasks().is_some() {
                 fields.push(Field::text(
-                    (0..rows.inputs.rows())
-                        .map(|row| sources_in_words(why.sources.get(serving.task_of(row)))),
+                    (0..rows).map(|row| sources_in_words(why.sources.get(serving.task_of(row)))),
                 ));
             }
         }

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use sidelight::{Admission, Decision, Result};
+use sidelight::{Admission, Decision, Error, Model, Result};
 use sidelight_report::text::{count, counted};
 
-use crate::files::{Field, Outputs, TableKind, TableWriter};
-use crate::input::{Arrivals, load_tasks};
+use crate::files::{Field, TableKind, TableWriter};
+use crate::input::{Feed, RolePositions, TaskColumn};
 use crate::terminal::Terminal;
 
 /// The sources written for each task.
@@ -28,7 +28,9 @@ Examples:
   sidelight admit model.safetensors new-stores.csv --threshold 0.8 -o decisions.csv")]
 pub struct Admit {
     #[command(flatten)]
-    arrivals: Arrivals,
+    feed: Feed,
+    #[command(flatten)]
+    column: TaskColumn,
     /// Ask for labels wherever the discrepancy passes this [default: wherever they would pay]
     #[arg(long, value_name = "NUMBER", allow_negative_numbers = true, help_heading = "Options")]
     threshold: Option<f64>,
@@ -39,11 +41,16 @@ pub struct Admit {
 
 impl Admit {
     pub fn run(self, terminal: &Terminal) -> Result<()> {
-        let output =
-            Outputs::beside([&self.arrivals.model, &self.arrivals.table]).table(&self.output, DECISIONS)?;
-        let (model, run) = (load_tasks(&self.arrivals.model)?, &terminal.run);
-        let rows = self.arrivals.read(&model, None, run)?;
-        let all = model.admit(&rows.features, rows.task.as_ref(), self.threshold, run);
+        let output = self.feed.outputs().table(&self.output, DECISIONS)?;
+        let run = &terminal.run;
+        let Model::Tasks(model) = Model::load(&self.feed.model)? else {
+            let path = self.feed.model.display();
+            return Err(Error::Options(format!("{path} is not a model of many tasks; fit one with --task")));
+        };
+        let file = self.feed.file(&model, &self.column.task, run)?;
+        let roles = RolePositions::of_task(self.column.find(&model, &file)?);
+        let rows = self.feed.select(&model, &file, roles, &[])?.open(file, run)?.read_all()?;
+        let all = model.admit(&rows.inputs, rows.task.as_ref(), self.threshold, run);
         let all: Vec<Admission> = all.map_err(|error| rows.places.locate(error))?;
 
         let mut header = ["task", "rows", "decision"].map(String::from).to_vec();

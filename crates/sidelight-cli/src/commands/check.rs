@@ -4,7 +4,7 @@ use clap::Args;
 use sidelight::unstable::Checker;
 use sidelight::{Error, Model, Result};
 
-use crate::input::{Feed, Roles, TaskColumn};
+use crate::input::{Feed, RolePositions, TaskColumn};
 use crate::terminal::Terminal;
 
 #[derive(Args)]
@@ -39,13 +39,12 @@ impl Check {
             model,
             self.pooled.then_some("--pooled").or(self.column.task.as_ref().map(|_| "--task")),
         )?;
-        let (mut checker, file) = (Checker::new(model)?, self.feed.file(model, &[], run)?);
-        let (task, name) = (
-            if self.pooled { Default::default() } else { self.column.find(model, &file)? },
-            file.name().to_string(),
-        );
-        let source = self.feed.open(model, file, Roles { task, ..Roles::default() }, run)?;
-        source.each("checking", |rows| checker.add(&rows.inputs, rows.task.as_ref(), run))?;
+        let mut checker = Checker::new(model)?;
+        let file = self.feed.file(model, [], run)?;
+        let name = file.name().to_string();
+        let task = if self.pooled { Default::default() } else { self.column.find(model, &file)? };
+        let table = self.feed.select(model, &file, RolePositions::of_task(task), &[])?.open(file, run)?;
+        table.each_chunk("checking", |rows| checker.add(&rows.inputs, rows.task.as_ref(), run))?;
         let found = checker.finish(run)?;
         terminal.print(if self.json {
             format!("{:#}", serde_json::json!(found))

@@ -8,7 +8,7 @@ use sidelight::{Model, Result};
 use sidelight_report::ModelFacts;
 
 use crate::files::Outputs;
-use crate::input::{Arrivals, Labelling};
+use crate::input::{Feed, UpdateRoles};
 use crate::summary;
 use crate::terminal::Terminal;
 
@@ -24,9 +24,9 @@ Examples:
   sidelight partial-fit model.safetensors unlabelled-stores.csv -o larger.safetensors")]
 pub struct PartialFit {
     #[command(flatten)]
-    arrivals: Arrivals,
+    feed: Feed,
     #[command(flatten)]
-    labelling: Labelling,
+    roles: UpdateRoles,
     /// Where the model goes. It may be the model itself, which stays until the new one is whole
     #[arg(long, short, value_name = "MODEL", help_heading = "Options")]
     output: PathBuf,
@@ -34,18 +34,18 @@ pub struct PartialFit {
 
 impl PartialFit {
     pub fn run(self, terminal: &Terminal) -> Result<()> {
-        let output = Outputs::beside([&self.arrivals.table].into_iter().chain(&self.labelling.sheets.labels))
+        let output = Outputs::beside([&self.feed.table].into_iter().chain(&self.roles.sheets.labels))
             .binary(&self.output, FileKind::MODEL)?;
         let _turn = output.lock()?;
-        let mut model = Model::load(&self.arrivals.model)?;
+        let mut model = Model::load(&self.feed.model)?;
         let run = &terminal.run;
-        let rows = self.arrivals.read(&model, Some(&self.labelling), run)?;
+        let rows = self.roles.open(&self.feed, &model, run)?.read_all()?;
         if rows.labels.is_none() && model.coding().is_ok() {
             terminal
                 .note("These rows are added without labels; if they have some, name the column with --label");
         }
         model.partial_fit(&rows.dataset(), run).map_err(|error| rows.places.locate(error))?;
-        model.columns.row_id = self.labelling.row_id.or(model.columns.row_id.take());
+        model.columns.row_id = self.roles.row_id.or(model.columns.row_id.take());
 
         terminal.write(&output, model.to_bytes()?)?;
         terminal.note(format!("\n{}\n", summary::model(&ModelFacts::of(&model))));

@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use sidelight::{Error, FittedModel, Model, Result};
+use sidelight::unstable::Serving;
+use sidelight::{Error, FittedModel, Model, Result, Table};
 use sidelight_report::text::counted;
 
 use crate::answers::{self, Wanted};
 use crate::files::{Field, TableKind, TableWriter};
-use crate::input::{Feed, Roles, Rows, TaskChoice};
+use crate::input::{Feed, RolePositions, Selection, Stream, TaskChoice};
 use crate::terminal::Terminal;
 
 const PREDICTIONS: TableKind =
@@ -29,7 +30,7 @@ pub struct Predict {
     #[command(flatten)]
     tasks: TaskChoice,
     #[command(flatten)]
-    stream: Stream,
+    by_row: ByRow,
 }
 
 #[derive(Args)]
@@ -39,12 +40,12 @@ Examples:
   sidelight transform encoder.safetensors robot.csv --id run -o states.csv")]
 pub struct Transform {
     #[command(flatten)]
-    stream: Stream,
+    by_row: ByRow,
 }
 
 /// A table, and where a row goes for each of its own.
 #[derive(Args)]
-struct Stream {
+struct ByRow {
     #[command(flatten)]
     feed: Feed,
     /// Where the results go, in row order: .csv, .tsv, either with .gz, or .parquet [default: standard output]
@@ -55,33 +56,30 @@ struct Stream {
     id: Vec<String>,
 }
 
-impl Stream {
+impl ByRow {
     /// Writes the id columns, and then the fields that `answer` gives for each chunk.
     fn write(
         &self,
         model: &FittedModel,
-        tasks: Option<&TaskChoice>,
+        tasks: &TaskChoice,
         (kind, header): (TableKind, Vec<String>),
-        answer: impl Fn(&Rows<'_>) -> Result<Vec<Field>>,
+        answer: impl Fn(&Serving<'_>, &Table<'_>) -> Result<Vec<Field>>,
         terminal: &Terminal,
     ) -> Result<()> {
-        let (run, file) = (&terminal.run, self.feed.file(model, &self.id, &terminal.run)?);
-        let (task, ids) = (
-            tasks.map(|choice| choice.column(model, &file)).transpose()?.unwrap_or_default(),
-            file.select(&self.id, &[])?,
-        );
+        let run = &terminal.run;
+        let file = self.feed.file(model, &self.id, run)?;
+        let roles = RolePositions::of_task(tasks.column(model, &file)?);
+        let ids = file.select(&self.id, &[])?;
         let names: Vec<String> = ids.iter().map(|&column| file.column_name(column).to_owned()).collect();
         let output = self.feed.outputs().table(&self.output, kind.beside(names.clone()))?;
-        let mut source = self.feed.open(model, file, Roles { task, ids, ..Roles::default() }, run)?;
-        if let Some(choice) = tasks {
-            source.serve_tasks(choice, run)?;
-        }
+        let selection = self.feed.select(model, &file, roles, &ids)?;
+        let table = Selection { copied: ids, ..selection }.open(file, run)?;
+        let stream = Stream::new(model, table, tasks, run)?;
         let mut writer = TableWriter::new(&output, names.into_iter().chain(header))?;
         terminal.make_way(&output);
-        let rows = source.each("predicting", |mut rows| {
-            let fields = answer(&rows)?;
-            rows.ids.extend(fields);
-            writer.write(&rows.ids)
+        let rows = stream.each("predicting", run, |serving, rows, mut fields| {
+            fields.extend(answer(serving, &rows.inputs)?);
+            writer.write(&fields)
         })?;
         run.check()?;
         writer.finish()?;
@@ -92,7 +90,7 @@ impl Stream {
 
 impl Predict {
     pub fn run(self, terminal: &Terminal) -> Result<()> {
-        let feed = &self.stream.feed;
+        let feed = &self.by_row.feed;
         let model = &Model::load(&feed.model)?;
         let path = feed.model.display();
         let quiet = terminal.run.without_progress();
@@ -105,24 +103,25 @@ impl Predict {
         }
         let table =
             (PREDICTIONS.beside(answers::OPTIONAL.map(String::from).into()), self.wanted.header(model)?);
-        let answer = |rows: &Rows<'_>| self.wanted.fields(rows, model, &quiet);
-        self.stream.write(model, Some(&self.tasks), table, answer, terminal)
+        let answer =
+            |serving: &Serving<'_>, rows: &Table<'_>| self.wanted.fields(serving, rows.rows(), model, &quiet);
+        self.by_row.write(model, &self.tasks, table, answer, terminal)
     }
 }
 
 impl Transform {
     pub fn run(self, terminal: &Terminal) -> Result<()> {
-        let Model::Side(model) = Model::load(&self.stream.feed.model)? else {
+        let Model::Side(model) = Model::load(&self.by_row.feed.model)? else {
             return Err(Error::Options(
                 "a many-task model has no representation to write; use `predict`".into(),
             ));
         };
         let header = (0..model.width()).map(|unit| format!("representation_{unit}")).collect();
-        let answer = |rows: &Rows<'_>| {
-            Ok(answers::columns(&model.transform(&rows.inputs, &terminal.run)?, model.width())
+        let answer = |_: &Serving<'_>, rows: &Table<'_>| {
+            Ok(answers::columns(&model.transform(rows, &terminal.run)?, model.width())
                 .map(Field::Narrow)
                 .collect())
         };
-        self.stream.write(&model, None, (REPRESENTATIONS, header), answer, terminal)
+        self.by_row.write(&model, &TaskChoice::default(), (REPRESENTATIONS, header), answer, terminal)
     }
 }

@@ -6,7 +6,7 @@ use sidelight::{Error, FittedModel, Model, Result};
 use sidelight_report::text::{counted, percent};
 
 use crate::files::TableFile;
-use crate::input::{Feed, Roles, TaskChoice};
+use crate::input::{Feed, RolePositions, Stream, TaskChoice};
 use crate::summary;
 use crate::terminal::Terminal;
 
@@ -48,23 +48,19 @@ impl Score {
         let run = &terminal.run;
         let quiet = run.without_progress();
         self.feed.refuse_for_side(model, self.tasks.given_flag())?;
-        let (mut graded, coverage) =
-            (Graded::new(model.coding()?), model.coverage_to_score(self.coverage, run)?);
-        let named: Vec<String> = [&self.label, &self.sample_weight].into_iter().flatten().cloned().collect();
-        let file = self.feed.file(model, &named, run)?;
-        let roles = Roles {
+        let mut graded = Graded::new(model.coding()?);
+        let coverage = model.coverage_to_score(self.coverage, run)?;
+        let file = self.feed.file(model, self.label.iter().chain(&self.sample_weight), run)?;
+        let roles = RolePositions {
             task: self.tasks.column(model, &file)?,
             label: Some(self.find_label(model, &file)?),
-            weight: self.sample_weight.as_ref().map(|name| file.find(name)).transpose()?,
-            ids: Vec::new(),
+            sample_weight: self.sample_weight.as_ref().map(|name| file.find(name)).transpose()?,
+            ..RolePositions::default()
         };
-        let mut source = self.feed.open(model, file, roles, run)?;
-        source.serve_tasks(&self.tasks, run)?;
-        source.each("scoring", |rows| {
-            let serving = rows.serving()?;
-            rows.labels.iter().try_for_each(|labels| {
-                serving.grade(labels, rows.weights.as_deref(), coverage, &mut graded, &quiet)
-            })
+        let table = self.feed.select(model, &file, roles, &[])?.open(file, run)?;
+        Stream::new(model, table, &self.tasks, run)?.each("scoring", run, |serving, rows, _| {
+            let Some(labels) = &rows.labels else { return Ok(()) };
+            serving.grade(labels, rows.sample_weight.as_deref(), coverage, &mut graded, &quiet)
         })?;
         let scores = graded.finish()?;
         if self.json {

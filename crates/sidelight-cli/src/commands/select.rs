@@ -9,7 +9,7 @@ use sidelight_report::text::{count, counted};
 use super::select_tasks::TaskFlags;
 use crate::files::{Field, Outputs, Reading};
 use crate::flags::{Features, Roles};
-use crate::input::Training;
+
 use crate::sheets::{AT_RANDOM, CHOSEN_BY, ON_MERIT, SHEET, Sheets, write_sheet};
 use crate::terminal::Terminal;
 
@@ -117,7 +117,8 @@ impl Select {
         options.random_share = self.random_share.unwrap_or(0.0);
         options.check(self.k)?;
         let output = self.outputs().table(&self.output, SHEET)?;
-        let mut table = Training::open(&self.table, &roles, &self.reading, &mut [], run)?.keeping_pipe();
+        let mut table =
+            roles.open(std::slice::from_ref(&self.table), &self.reading, &mut [], run)?.keeping_pipe();
         let rows = table.read_all()?;
         terminal.note(rows.in_words());
         let plan =

@@ -14,7 +14,7 @@ use super::select::Select;
 use crate::files::{Field, TableKind, TableWriter};
 use crate::flags::parse;
 use crate::flags::{Comparing, Roles, load_encoder};
-use crate::input::{Training, run_passes};
+use crate::input::{RowReader, run_passes};
 use crate::sheets::{SHEET, write_sheet};
 use crate::terminal::Terminal;
 
@@ -89,7 +89,7 @@ impl Select {
         Ok(())
     }
 
-    fn plan(&self, roles: &Roles, terminal: &Terminal) -> Result<(TaskPlan, Training)> {
+    fn plan(&self, roles: &Roles, terminal: &Terminal) -> Result<(TaskPlan, RowReader)> {
         let (flags, mut options) = (&self.tasks, SelectOptions::default());
         options.labels_per_task = flags.labels_per_task.unwrap_or(options.labels_per_task);
         options.transfer = flags.transfer.unwrap_or(options.transfer);
@@ -100,7 +100,8 @@ impl Select {
         options.all_columns = roles.passes_over_labels;
         options.check(self.k)?;
         let encoder = flags.encoder.as_deref().map(load_encoder).transpose()?;
-        let mut table = Training::open(&self.table, roles, &self.reading, &mut [], &terminal.run)?;
+        let mut table =
+            roles.open(std::slice::from_ref(&self.table), &self.reading, &mut [], &terminal.run)?;
         if flags.rows.is_some() {
             table = table.keeping_pipe();
         }

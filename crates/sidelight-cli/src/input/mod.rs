@@ -1,19 +1,23 @@
 //! From a file and the flags to what the library takes.
 
-mod arrivals;
-mod known;
+mod feed;
 mod passes;
 mod patterns;
+mod reader;
 mod relations;
+mod roles;
 mod stream;
 mod study;
+mod tally;
 mod task_columns;
 mod training;
+mod update;
 
-pub use arrivals::{Arrivals, Labelling, TaskColumn, load_tasks};
-pub use known::{Known, model_columns};
+pub use feed::Feed;
 pub use passes::{HELD_VALUES, Spanning, run_passes};
-pub use stream::{Feed, Roles, Rows, TaskChoice};
+pub use reader::{RowReader, Selection, TableRows};
+pub use roles::RolePositions;
+pub use stream::{Stream, TaskChoice};
 pub use study::{Study, file_name};
-pub use task_columns::TaskColumns;
-pub use training::Training;
+pub use task_columns::{TaskColumn, TaskColumns};
+pub use update::UpdateRoles;

@@ -6,7 +6,8 @@ use std::io::{self, Read, Seek, Write};
 use sidelight::unstable::{Found, Outcome, Pass, Passes, Samples, ShardBytes};
 use sidelight::{Error, Result, Run};
 
-use super::training::{Tally, Training};
+use super::RowReader;
+use super::tally::Tally;
 use crate::files::Places;
 use crate::terminal::Terminal;
 
@@ -15,7 +16,7 @@ pub const HELD_VALUES: usize = 1 << 25;
 const MAX_BUCKETS: usize = 500;
 
 /// The model or the plan that the `passes` make of the `table`.
-pub fn run_passes(passes: Passes<'_>, table: &mut Training, terminal: &Terminal) -> Result<Outcome> {
+pub fn run_passes(passes: Passes<'_>, table: &mut RowReader, terminal: &Terminal) -> Result<Outcome> {
     let run = &terminal.run;
     let quiet = run.without_progress();
     // A model without tasks refuses a cell only once the file has been read, so the lines of its rows are kept.

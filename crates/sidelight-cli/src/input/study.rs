@@ -7,8 +7,8 @@ use sidelight::unstable::RoleColumns;
 use sidelight::{Error, Model, Options, Pattern, Result, SideModel};
 use sidelight_report::text::counted;
 
+use super::RowReader;
 use super::relations::Relations;
-use super::training::Training;
 use crate::files::{Outputs, Reading, name_of_all};
 use crate::flags::{Learning, Roles, Transferring};
 use crate::terminal::Terminal;
@@ -53,7 +53,7 @@ impl Study {
     }
 
     /// The table, yet to be read; the options of the model that the flags name; and its fitted encoder, if any.
-    pub fn prepare(&self, terminal: &Terminal) -> Result<(Training, Options, Option<SideModel>)> {
+    pub fn prepare(&self, terminal: &Terminal) -> Result<(RowReader, Options, Option<SideModel>)> {
         let has_tasks = self.roles.task.is_some();
         if !has_tasks && self.transferring != Transferring::default() {
             return Err(Error::Options(
@@ -73,9 +73,9 @@ impl Study {
         Ok((table, options, encoder))
     }
 
-    fn open(&self, patterns: &mut Option<Vec<Pattern>>, terminal: &Terminal) -> Result<Training> {
+    fn open(&self, patterns: &mut Option<Vec<Pattern>>, terminal: &Terminal) -> Result<RowReader> {
         let patterns = patterns.as_deref_mut().unwrap_or_default();
-        let table = Training::open_all(&self.tables, &self.roles, &self.reading, patterns, &terminal.run)?;
+        let table = self.roles.open(&self.tables, &self.reading, patterns, &terminal.run)?;
         if table.chosen_labels() > 0 {
             terminal.note(format!(
                 "{} are of chosen rows, so a held-out score here ranks models, but is not the table's score. For that, \
@@ -88,17 +88,8 @@ impl Study {
 
     /// Lets later commands find the tasks, the labels and the row ids by themselves.
     pub fn name_columns(&self, model: &mut Model) {
-        let Roles { task, label, sheets, row_id, groups, sequence, time, sample_weight, .. } = &self.roles;
-        model.columns = RoleColumns {
-            task: task.clone(),
-            label: sheets.label_name(label.as_ref()),
-            row_id: row_id.clone(),
-            groups: groups.clone(),
-            sequence: sequence.clone(),
-            time: time.clone(),
-            sample_weight: sample_weight.clone(),
-            task_in_inputs: None,
-        };
+        let label = self.roles.sheets.label_name(self.roles.label.as_ref());
+        model.columns = RoleColumns { label, ..self.roles.columns() };
     }
 
     /// The table's name, for a report.

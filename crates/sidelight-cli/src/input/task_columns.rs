@@ -1,5 +1,6 @@
 //! The column of task ids, or the several columns that make them up.
 
+use clap::Args;
 use sidelight::unstable::TaskInInputs;
 use sidelight::{Categories, Error, FittedModel, Id, Result};
 
@@ -16,29 +17,6 @@ impl TaskColumns {
             None => Ok(Self::default()),
             Some(name) if file.has(name) => Self::find(file, [name]),
             Some(names) => Self::find(file, names.split(',')),
-        }
-    }
-
-    /// Those that `--task` names, or else those that `model` was fitted with. There are none only if it has one task.
-    pub fn for_model(file: &TableFile, flag: Option<&str>, model: &FittedModel) -> Result<Self> {
-        let Some(tasks) = model.tasks() else { return Ok(Self::default()) };
-        let id_columns = tasks.assignments().id_columns();
-        if flag.is_none() && id_columns.first().is_some_and(|column| !column.name.is_empty()) {
-            return Self::find(file, id_columns.iter().map(|column| column.name.as_str()));
-        }
-        let in_python = match &model.columns.task_in_inputs {
-            Some(TaskInInputs::One(column)) => std::slice::from_ref(column),
-            Some(TaskInInputs::Several(columns)) => columns,
-            None => &[],
-        };
-        let in_python = if let [Id::Text(name)] = in_python { Some(name.as_str()) } else { None };
-        match flag.or(model.columns.task.as_deref()).or(in_python) {
-            Some(names) => Self::named(file, Some(names)),
-            None if tasks.assignments().tasks().len() == 1 => Ok(Self::default()),
-            None if file.has("task") => Self::find(file, ["task"]),
-            None => {
-                Err(Error::Options("the model has many tasks; name each row's with --task COLUMN".into()))
-            }
         }
     }
 
@@ -65,5 +43,39 @@ impl TaskColumns {
         }
         let names = self.0.iter().map(|(_, name)| name.as_str());
         Categories::from_columns(names.zip(&columns)).map(Some)
+    }
+}
+
+/// The flag that names them for a fitted model.
+#[derive(Debug, Default, Args)]
+pub struct TaskColumn {
+    /// Each row's task [default: the columns that `fit` had for it]
+    #[arg(long, value_name = "COLUMNS", help_heading = "Options")]
+    pub task: Option<String>,
+}
+
+impl TaskColumn {
+    /// The columns that it names, or else those that `model` was fitted with. There are none only if it has one task.
+    pub fn find(&self, model: &FittedModel, file: &TableFile) -> Result<TaskColumns> {
+        let flag = self.task.as_deref();
+        let Some(tasks) = model.tasks() else { return Ok(TaskColumns::default()) };
+        let id_columns = tasks.assignments().id_columns();
+        if flag.is_none() && id_columns.first().is_some_and(|column| !column.name.is_empty()) {
+            return TaskColumns::find(file, id_columns.iter().map(|column| column.name.as_str()));
+        }
+        let in_python = match &model.columns.task_in_inputs {
+            Some(TaskInInputs::One(column)) => std::slice::from_ref(column),
+            Some(TaskInInputs::Several(columns)) => columns,
+            None => &[],
+        };
+        let in_python = if let [Id::Text(name)] = in_python { Some(name.as_str()) } else { None };
+        match flag.or(model.columns.task.as_deref()).or(in_python) {
+            Some(names) => TaskColumns::named(file, Some(names)),
+            None if tasks.assignments().tasks().len() == 1 => Ok(TaskColumns::default()),
+            None if file.has("task") => TaskColumns::find(file, ["task"]),
+            None => {
+                Err(Error::Options("the model has many tasks; name each row's with --task COLUMN".into()))
+            }
+        }
     }
 }

@@ -36,6 +36,12 @@ impl Labels {
         }
     }
 
+    /// The number of rows that have a label.
+    #[doc(hidden)]
+    pub fn given(&self) -> usize {
+        (0..self.len()).filter(|&row| self.is_given(row)).count()
+    }
+
     /// Classes, unless the `values` are numbers that do not look like classes.
     #[doc(hidden)]
     pub fn inferred(values: Categories) -> Self {

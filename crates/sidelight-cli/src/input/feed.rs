@@ -1,57 +1,90 @@
 //! A table for a fitted model, which knows its columns.
 
-use std::path::Path;
+use std::path::PathBuf;
 
 use clap::Args;
 use sidelight::unstable::cell::SERIAL_OF_1970;
 use sidelight::unstable::{NameIndex, Preprocessor};
-use sidelight::{ColumnType, Error, Result, Run};
+use sidelight::{ColumnType, Error, FittedModel, Result, Run};
 use sidelight_report::text::counted;
 
-use crate::files::{Reading, TableFile, Want};
+use super::{RolePositions, Selection};
+use crate::files::{Outputs, Reading, TableFile, Want};
 
-/// How to find a model's inputs in a table.
-#[derive(Debug, Args)]
-pub struct Known {
+/// A model, and a table with its inputs.
+#[derive(Args)]
+pub struct Feed {
+    /// A model that Sidelight saved
+    pub model: PathBuf,
+    /// The rows: CSV or TSV, perhaps gzipped, Parquet or .xlsx; - is standard input
+    pub table: PathBuf,
     /// For a model that was fitted on unnamed columns: its inputs, in order [default: every other column]
     #[arg(long, value_name = "COLUMNS")]
     features: Vec<String>,
     #[command(flatten)]
-    reading: Reading,
+    pub reading: Reading,
 }
 
-impl Known {
-    pub fn reading(&self) -> &Reading {
-        &self.reading
+impl Feed {
+    /// For results that replace neither file.
+    pub fn outputs(&self) -> Outputs {
+        Outputs::beside([&self.model, &self.table])
     }
 
-    /// Opens a table that should have the model's columns, and these others.
-    pub fn open(
-        &self,
-        path: &Path,
-        inputs: &Preprocessor,
-        others: &[String],
+    /// Opens the table, which should have the model's columns and the `named` ones.
+    pub fn file<'a>(
+        &'a self,
+        model: &'a FittedModel,
+        named: impl IntoIterator<Item = &'a String>,
         run: &Run,
     ) -> Result<TableFile> {
-        TableFile::open(
-            path,
-            &self.reading,
-            others.iter().chain(inputs.names().unwrap_or(&self.features)),
-            run,
-        )
+        let inputs = model.preprocessor().names().unwrap_or(&self.features);
+        TableFile::open(&self.table, &self.reading, named.into_iter().chain(inputs), run)
+    }
+
+    /// Refuses a `flag` that was given for a side model, and is only for many tasks.
+    pub fn refuse_for_side(&self, model: &FittedModel, flag: Option<&str>) -> Result<()> {
+        match (model.tasks(), flag) {
+            (None, Some(flag)) => Err(Error::Options(format!(
+                "{} is one model for all rows; leave out {flag}",
+                self.model.display()
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    /// The model's inputs in the `file`, and the columns that have these `roles`. The `others` are no inputs either.
+    pub fn select(
+        &self,
+        model: &FittedModel,
+        file: &TableFile,
+        roles: RolePositions,
+        others: &[usize],
+    ) -> Result<Selection> {
+        let taken = [&roles.all(), others].concat();
+        Ok(Selection {
+            inputs: model_columns(file, model.preprocessor(), &self.features, &taken)?,
+            image_shape: None,
+            side: Vec::new(),
+            roles,
+            label: model.classes().map_or(Want::Numbers, |classes| Want::Categories(classes.into())),
+            task: Want::tasks_of(model),
+            answers: None,
+            copied: Vec::new(),
+        })
     }
 }
 
 /// Each of the model's columns, and how it is read. Wildcards pass over the columns that are `taken`.
-pub fn model_columns(
+fn model_columns(
     file: &TableFile,
     inputs: &Preprocessor,
-    flags: &Known,
+    features: &[String],
     taken: &[usize],
 ) -> Result<Vec<(usize, Want)>> {
     let columns = match inputs.names() {
         Some(_) => file.find_all(&inputs.names_in(file.index()))?,
-        None => file.select_or_rest(&flags.features, taken)?,
+        None => file.select_or_rest(features, taken)?,
     };
     // The library splits lists and gathers vectors, and refuses columns that do not add up.
     let has_vectors = columns.iter().any(|&column| file.holds_lists(column))

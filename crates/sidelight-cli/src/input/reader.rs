@@ -1,0 +1,188 @@
+//! Reads a table whose columns have roles: for a fit, an update and a prediction alike.
+
+use std::ops::Range;
+
+use sidelight::{Categories, Dataset, Error, ImageShape, Labels, Result, Run, Table};
+
+use super::RolePositions;
+use crate::files::{Chunk, Field, Places, Reader, Request, TableFile, Want};
+use crate::sheets::Answers;
+
+/// The cells in one part of a file that is read in parts.
+const PART_CELLS: usize = 1 << 23;
+
+/// The columns of a file that are to be read, and as what.
+pub struct Selection {
+    pub inputs: Vec<(usize, Want)>,
+    pub image_shape: Option<ImageShape>,
+    pub side: Vec<(usize, Want)>,
+    pub roles: RolePositions,
+    pub label: Want,
+    pub task: Want,
+    /// The labels, if some are in other files. They include those of the file's own column.
+    pub answers: Option<Answers>,
+    /// Those that go to the output as they were typed.
+    pub copied: Vec<usize>,
+}
+
+impl Selection {
+    /// Makes the `file` ready to be read.
+    pub fn open(mut self, file: TableFile, run: &Run) -> Result<RowReader> {
+        if self.answers.is_some() {
+            self.roles.label = None;
+        }
+        let mut request = Request::default();
+        let layout = Layout {
+            inputs: request.many(self.inputs),
+            image_shape: self.image_shape,
+            side: request.many(self.side),
+            roles: self.roles.request(&mut request, self.label, &self.task),
+            answers: self.answers,
+            copied: request.many(self.copied.into_iter().map(|column| (column, Want::Text))),
+        };
+        Ok(RowReader { reader: file.reader(request, run)?, layout, is_read_again: false })
+    }
+}
+
+/// Where the columns of a [`Selection`] are in a chunk.
+struct Layout {
+    inputs: Range<usize>,
+    image_shape: Option<ImageShape>,
+    side: Range<usize>,
+    roles: RolePositions,
+    answers: Option<Answers>,
+    copied: Range<usize>,
+}
+
+impl Layout {
+    /// The rows of a `chunk` that follows `first_row` others.
+    fn take(&self, mut chunk: Chunk, first_row: usize) -> Result<TableRows> {
+        let roles = &self.roles;
+        let mut inputs = chunk.table(self.inputs.clone())?;
+        if let Some(shape) = self.image_shape {
+            inputs = inputs.with_image_shape(shape)?;
+        }
+        Ok(TableRows {
+            inputs,
+            labels: match &self.answers {
+                Some(answers) => Some(answers.of(first_row..first_row + chunk.rows())?),
+                None => roles.label.map(|at| chunk.labels(at)).transpose()?,
+            },
+            side: (!self.side.is_empty()).then(|| chunk.table(self.side.clone())).transpose()?,
+            task: roles.task.take(&mut chunk)?,
+            groups: roles.groups.map(|at| chunk.ids(at)).transpose()?,
+            sequence: roles.sequence.map(|at| chunk.ids(at)).transpose()?,
+            time: roles.time.map(|at| chunk.numbers(at)),
+            sample_weight: roles.sample_weight.map(|at| chunk.numbers(at)),
+            row_id: roles.row_id.map(|at| chunk.ids(at)).transpose()?,
+            copied: self.copied.clone().map(|at| Field::Names(chunk.names(at))).collect(),
+            places: chunk.places,
+        })
+    }
+}
+
+/// Some rows of a file.
+pub struct TableRows {
+    pub inputs: Table<'static>,
+    pub labels: Option<Labels>,
+    pub side: Option<Table<'static>>,
+    pub task: Option<Categories>,
+    pub groups: Option<Categories>,
+    pub sequence: Option<Categories>,
+    pub time: Option<Vec<f64>>,
+    pub sample_weight: Option<Vec<f64>>,
+    pub row_id: Option<Categories>,
+    pub copied: Vec<Field>,
+    pub places: Places,
+}
+
+impl TableRows {
+    /// The rows as the library takes them.
+    pub fn dataset(&self) -> Dataset<'_> {
+        Dataset::new(&self.inputs)
+            .labels(self.labels.as_ref())
+            .side(self.side.as_ref())
+            .task(self.task.as_ref())
+            .groups(self.groups.as_ref())
+            .sequence(self.sequence.as_ref())
+            .time(self.time.as_deref())
+            .sample_weight(self.sample_weight.as_deref())
+            .row_id(self.row_id.as_ref())
+    }
+}
+
+/// A file, ready to give its [`TableRows`].
+pub struct RowReader {
+    reader: Reader,
+    layout: Layout,
+    /// Whether its file is read once more after the last pass here.
+    is_read_again: bool,
+}
+
+impl RowReader {
+    /// With a pipe kept on disk, so that [`into_file`](Self::into_file) can be read.
+    pub fn keeping_pipe(self) -> Self {
+        Self { is_read_again: true, ..self }
+    }
+
+    pub fn file(&self) -> &TableFile {
+        self.reader.file()
+    }
+
+    pub fn into_file(self) -> TableFile {
+        self.reader.into_file()
+    }
+
+    /// The labels of rows that `select` chose on their merit.
+    pub fn chosen_labels(&self) -> usize {
+        self.layout.answers.as_ref().map_or(0, |answers| answers.chosen)
+    }
+
+    /// The error for a file that has only a header.
+    pub fn no_rows(&self) -> Error {
+        self.file().no_rows()
+    }
+
+    /// All the rows.
+    pub fn read_all(&mut self) -> Result<TableRows> {
+        let mut all = None;
+        self.reader.each_part("reading", !self.is_read_again, usize::MAX, |part| {
+            all = Some(part);
+            Ok(())
+        })?;
+        self.layout.take(all.ok_or_else(|| self.no_rows())?, 0)
+    }
+
+    /// One pass over the rows, shown as `stage`: `work` gets each part, and the number of rows before it.
+    pub fn each_part(
+        &mut self,
+        stage: &str,
+        last: bool,
+        mut work: impl FnMut(&TableRows, usize) -> Result<()>,
+    ) -> Result<()> {
+        let width = self.layout.inputs.len() + self.layout.side.len() + 2 + self.reader.further_values();
+        let max_rows = (PART_CELLS / width).max(1);
+        let mut first_row = 0;
+        self.reader.each_part(stage, last && !self.is_read_again, max_rows, |chunk| {
+            let rows = self.layout.take(chunk, first_row)?;
+            work(&rows, first_row).map_err(|error| rows.places.locate(error))?;
+            first_row += rows.inputs.rows();
+            Ok(())
+        })
+    }
+
+    /// The last pass, in which `work` gets the rows as soon as they are read. It returns their number.
+    pub fn each_chunk(
+        mut self,
+        stage: &str,
+        mut work: impl FnMut(&mut TableRows) -> Result<()>,
+    ) -> Result<usize> {
+        let mut count = 0;
+        for chunk in self.reader.chunks(stage, true)? {
+            let mut rows = self.layout.take(chunk?, count)?;
+            work(&mut rows).map_err(|error| rows.places.locate(error))?;
+            count += rows.inputs.rows();
+        }
+        Ok(count)
+    }
+}

@@ -1,0 +1,99 @@
+//! Finds the columns of a table that is added to a fitted model.
+
+use std::collections::HashSet;
+
+use clap::Args;
+use sidelight::unstable::RoleColumns;
+use sidelight::{Error, FittedModel, Result, Run};
+
+use super::{Feed, RolePositions, RowReader, Selection, TaskColumn};
+use crate::files::{TableFile, Want};
+use crate::sheets::Sheets;
+
+/// The columns that `partial-fit` reads beside the inputs.
+#[derive(Debug, Args)]
+#[command(next_help_heading = "Options")]
+pub struct UpdateRoles {
+    #[command(flatten)]
+    task: TaskColumn,
+    /// The column of labels [default: the one that `fit` had for them, if the table has it]
+    #[arg(long, value_name = "COLUMN")]
+    label: Option<String>,
+    #[command(flatten)]
+    pub sheets: Sheets,
+    /// Add the rows without labels, whatever other columns the table has
+    #[arg(long, conflicts_with_all = ["label", "labels"])]
+    unlabelled: bool,
+    /// Each row's id within its task. A label replaces an earlier one with the same id, and is otherwise added
+    /// [default: the column that the model last had for it, if the table has it]
+    #[arg(long, visible_alias = "id", value_name = "COLUMN")]
+    pub row_id: Option<String>,
+    /// Each row's group [default: the column that `fit` had for it, if the table has it]
+    #[arg(long, value_name = "COLUMN")]
+    groups: Option<String>,
+    /// Each row's episode [default: the column that `fit` had for it, if the table has it]
+    #[arg(long, value_name = "COLUMN")]
+    sequence: Option<String>,
+    /// Each row's time, if the model's labels have one [default: the column that `fit` had for it]
+    #[arg(long, value_name = "COLUMN")]
+    time: Option<String>,
+    /// How much each label counts [default: the column that `fit` had for it, if the table has it]
+    #[arg(long, value_name = "COLUMN")]
+    sample_weight: Option<String>,
+}
+
+impl UpdateRoles {
+    /// Finds the model's inputs in the table of the `feed`, and all that goes with each row.
+    pub fn open(&self, feed: &Feed, model: &FittedModel, run: &Run) -> Result<RowReader> {
+        let Self { task, label, row_id, groups, sequence, time, sample_weight, .. } = self;
+        let named = [label, row_id, groups, sequence, time, sample_weight, &task.task];
+        let file = feed.file(model, named.into_iter().flatten(), run)?;
+        let has_sheets = !self.sheets.labels.is_empty();
+        let names = self.names(&model.columns, &file);
+        let roles = RolePositions::find(&file, &names, task.find(model, &file)?, has_sheets)?;
+
+        // A model that holds side data takes more of it, from a table that has all those columns.
+        let side_names = file.index().names_holding(model.side_names().unwrap_or_default());
+        let has_side = side_names.iter().all(|name| file.has(name));
+        let side = if has_side { file.find_all(&side_names)? } else { Vec::new() };
+        let mut selection = feed.select(model, &file, roles, &side)?;
+        selection.side = side.into_iter().map(|column| (column, Want::Any)).collect();
+
+        let label = label.as_deref().or(model.columns.label.as_deref());
+        if label.is_none() && model.coding().is_ok() && !self.unlabelled && !has_sheets {
+            check_none_left(&file, &selection)?;
+        }
+        let (answers, file) =
+            self.sheets.read(file, (label, selection.roles.row_id), &selection.label, &feed.reading, run)?;
+        Selection { answers, ..selection }.open(file, run)
+    }
+
+    /// The names that the flags give, and else those of the `usual` ones that the `file` has.
+    fn names(&self, usual: &RoleColumns, file: &TableFile) -> RoleColumns {
+        let name = |given: &Option<String>, usual: &Option<String>| {
+            given.as_ref().or(usual.as_ref().filter(|name| file.has(name))).cloned()
+        };
+        RoleColumns {
+            label: name(&self.label, &usual.label).filter(|_| !self.unlabelled),
+            row_id: name(&self.row_id, &usual.row_id),
+            groups: name(&self.groups, &usual.groups),
+            sequence: name(&self.sequence, &usual.sequence),
+            time: name(&self.time, &usual.time),
+            sample_weight: name(&self.sample_weight, &usual.sample_weight),
+            ..RoleColumns::default()
+        }
+    }
+}
+
+/// Refuses to pass over a column that could hold the labels of a model that knows no name for theirs.
+fn check_none_left(file: &TableFile, selection: &Selection) -> Result<()> {
+    let read = selection.inputs.iter().chain(&selection.side).map(|(column, _)| *column);
+    let used: HashSet<usize> = read.chain(selection.roles.all()).collect();
+    let Some(column) = (0..file.width()).find(|column| !used.contains(column)) else { return Ok(()) };
+    Err(Error::Options(format!(
+        "{} has other columns than the model's, such as {:?}, and none is known to hold the labels; \
+         name that one with --label, or add the rows with --unlabelled",
+        file.name(),
+        file.column_name(column)
+    )))
+}

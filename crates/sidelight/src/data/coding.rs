@@ -140,12 +140,17 @@ impl TargetCoding {
         }
     }
 
+    /// Their units, if the labels are numbers.
+    pub fn numbers(&self) -> Option<Units> {
+        match *self {
+            Self::Classes { .. } => None,
+            Self::Numbers { mean, scale, floor } => Some(Units { mean, scale, floor }),
+        }
+    }
+
     /// The units of the means. Those of classes are probabilities, which stay as they are.
     pub fn units(&self) -> Units {
-        match *self {
-            Self::Classes { .. } => Units { mean: 0.0, scale: 1.0, floor: None },
-            Self::Numbers { mean, scale, floor } => Units { mean, scale, floor },
-        }
+        self.numbers().unwrap_or(Units { mean: 0.0, scale: 1.0, floor: None })
     }
 
     /// The number that a regressor's `score` stands for.
@@ -156,9 +161,19 @@ impl TargetCoding {
         units.predicted(mean[0])
     }
 
-    /// The mean slope of [`number`](Self::number) between two scores.
+    /// One row's `scores` on the scale of an explanation: centred logits, or the number that is predicted.
+    pub fn explained(&self, scores: &[f32]) -> Vec<f64> {
+        match self {
+            Self::Classes { classes, .. } => {
+                self.likelihood().link().centred(scores, classes.len()).collect()
+            }
+            Self::Numbers { .. } => scores.iter().map(|&score| self.number(score)).collect(),
+        }
+    }
+
+    /// The factor that takes a change from one score to another to [that scale](Self::explained).
     pub fn mean_slope(&self, from: f32, to: f32) -> f64 {
-        let units = self.units();
+        let Some(units) = self.numbers() else { return 1.0 };
         let bends = units.floor.is_some_and(|floor| units.restored(from.min(to).into()) < floor);
         let is_straight = self.likelihood().link() == Link::Identity && !bends;
         if is_straight || from == to {
@@ -221,6 +236,35 @@ impl TargetCoding {
         Ok(recoded(given, &positions, classes.len() + unknown.len()))
     }
 
+    /// The `labels`, with each class that it knows in its own spelling.
+    pub fn spelled_as_known(&self, labels: &Labels) -> Labels {
+        let (Some(given), Some((classes, kind))) = (labels.classes(), self.classes()) else {
+            return labels.clone();
+        };
+        let known = KnownValues::new(classes, kind);
+        let spelled =
+            given.respelled(|level| known.find(level, given.kind(), false).map(|class| &classes[class]));
+        if spelled.levels().iter().all(|level| classes.contains(level)) {
+            // Known classes keep their type, whatever container they came in this time.
+            let typed = Categories::from_codes(spelled.levels().to_vec(), spelled.codes().to_vec(), kind);
+            return Labels::Classes(typed.unwrap_or_else(|_| spelled.into_owned()));
+        }
+        Labels::Classes(spelled.into_owned())
+    }
+
+    /// The inverse of [`encode`](Self::encode), for classes or standardised numbers of which NaN is none.
+    pub fn decode(&self, labels: &[f32]) -> Result<Labels> {
+        if let Some((classes, kind)) = self.classes() {
+            let codes = Target::new(self.likelihood(), labels.to_vec()).codes();
+            return Categories::from_codes(classes.to_vec(), codes, kind).map(Labels::Classes);
+        }
+        let units = self.units();
+        // Rounding must not take a label of 0 below the floor.
+        let least = if units.floor.is_some() { 0.0 } else { f64::MIN };
+        let number = |&label: &f32| units.restored(label.into()).clamp(least, f64::MAX);
+        Ok(Labels::Numbers(labels.iter().map(number).collect()))
+    }
+
     /// The position of each of the `given` levels among its classes.
     fn positions(&self, given: &Categories) -> Vec<Option<usize>> {
         let (classes, kind) = self.classes().unwrap_or((&[], given.kind()));
@@ -278,8 +322,7 @@ impl Scoring {
         match self {
             Self::NegMeanSquaredError => scale * scale,
             Self::NegMeanAbsoluteError => scale,
-            Self::NegBrierScore if coding.outputs() > 2 => 2.0,
-            _ => 1.0,
+            _ => self.usual_factor(coding.likelihood()),
         }
     }
 }

@@ -36,6 +36,37 @@ impl Labels {
         }
     }
 
+    /// The classes, if it has those.
+    pub(crate) fn classes(&self) -> Option<&Categories> {
+        if let Self::Classes(classes) = self { Some(classes) } else { None }
+    }
+
+    /// The numbers, if it has those.
+    pub(crate) fn numbers(&self) -> Option<&[f64]> {
+        if let Self::Numbers(numbers) = self { Some(numbers) } else { None }
+    }
+
+    /// Whether any is a number below 0.
+    pub(crate) fn has_negative(&self) -> bool {
+        self.numbers().unwrap_or_default().iter().any(|&label| label < 0.0)
+    }
+
+    /// Whether two rows that have labels have the same one.
+    pub(crate) fn are_same(&self, first: usize, second: usize) -> bool {
+        match self {
+            Self::Classes(classes) => classes.codes()[first] == classes.codes()[second],
+            Self::Numbers(numbers) => numbers[first] == numbers[second],
+        }
+    }
+
+    /// The same with one spelling for each class.
+    pub(crate) fn unified(self) -> Self {
+        match self {
+            Self::Classes(classes) => Self::Classes(classes.unified().into_owned()),
+            numbers => numbers,
+        }
+    }
+
     /// The number of rows that have a label.
     #[doc(hidden)]
     pub fn given(&self) -> usize {

@@ -66,7 +66,7 @@ impl LabelBounds {
 
     /// Refuses the first label that is outside them.
     pub fn check(&self, labels: Option<&Labels>) -> Result<()> {
-        let Some(Labels::Numbers(numbers)) = labels else { return Ok(()) };
+        let Some(numbers) = labels.and_then(Labels::numbers) else { return Ok(()) };
         let is_absurd = |&label: &f64| {
             let distance = (label - self.centre).abs();
             distance > self.radius || (distance > self.sentinel_radius && is_sentinel(label))

@@ -188,8 +188,7 @@ fn code_labels(labels: &Labels, were_judged: bool) -> Result<TargetCoding> {
         }
     }
     let coding = TargetCoding::fit(labels)?;
-    let labelled = (0..labels.len()).filter(|&row| labels.is_given(row)).count();
-    coding.check_size(TrainingRows::scored(labelled, labels.len())).map(|()| coding)
+    coding.check_size(TrainingRows::scored(labels.given(), labels.len())).map(|()| coding)
 }
 
 /// The factor that each row's class puts on its `own` weight, unless classes count alike.

@@ -41,10 +41,7 @@ impl CountedRows {
 
     /// Their labels, with one spelling for each class.
     pub fn labels(&self, labels: &Labels) -> Labels {
-        match self.0.as_ref().map_or_else(|| labels.clone(), |rows| labels.take_rows(rows)) {
-            Labels::Classes(classes) => Labels::Classes(classes.unified().into_owned()),
-            numbers => numbers,
-        }
+        self.0.as_ref().map_or_else(|| labels.clone(), |rows| labels.take_rows(rows)).unified()
     }
 
     /// Their ids, with one spelling for each.

@@ -149,8 +149,8 @@ fn cells_per_row(inputs: &Preprocessor, width: usize, side: Option<&Table<'_>>) 
 
 /// The labels of this many `rows` that have none, of the kind that `coding` takes.
 pub(super) fn no_labels(rows: usize, coding: Option<&TargetCoding>) -> Labels {
-    match coding {
-        Some(TargetCoding::Classes { .. }) => Labels::Classes(Categories::missing(rows)),
-        _ => Labels::Numbers(vec![f64::NAN; rows]),
+    match coding.and_then(TargetCoding::classes) {
+        Some(_) => Labels::Classes(Categories::missing(rows)),
+        None => Labels::Numbers(vec![f64::NAN; rows]),
     }
 }

@@ -97,10 +97,8 @@ fn loss_over_table(predicted: &Predictions, matrix: &Matrix, labels: &Labels, he
         let (count, mean) = (given().count() as f64, given().sum::<f64>() / given().count() as f64);
         given().map(|number| (number - mean).powi(2)).sum::<f64>() / count
     };
-    let (error, explained) = match (predicted, labels) {
-        (Predictions::Numbers(numbers), Labels::Numbers(given)) => {
-            (held_out * variance(given), variance(numbers))
-        }
+    let (error, explained) = match (predicted.numbers(), labels.numbers()) {
+        (Some(numbers), Some(given)) => (held_out * variance(given), variance(numbers)),
         _ => {
             let (squares, mean) = (
                 f64::from(dot(matrix.values(), matrix.values())) / matrix.rows() as f64,
@@ -114,11 +112,6 @@ fn loss_over_table(predicted: &Predictions, matrix: &Matrix, labels: &Labels, he
 
 fn can_teach(labels: &Labels) -> bool {
     let given: Vec<usize> = (0..labels.len()).filter(|&row| labels.is_given(row)).collect();
-    given.len() >= MIN_LABELS
-        && match labels.take_rows(&given) {
-            Labels::Classes(classes) => {
-                classes.unified().counts().iter().filter(|&&count| count > 0).count() > 1
-            }
-            Labels::Numbers(numbers) => numbers.iter().any(|&number| number != numbers[0]),
-        }
+    let labels = labels.take_rows(&given).unified();
+    given.len() >= MIN_LABELS && (1..given.len()).any(|row| !labels.are_same(0, row))
 }

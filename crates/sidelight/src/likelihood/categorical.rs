@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{FittedCalibration, Likelihood, Link, Measure, Scoring, Scorings, Target};
+use super::{Extrapolation, FittedCalibration, Likelihood, Link, Measure, Scoring, Scorings, Target};
 use crate::linear::{dot, fit_inverse_temperature, softmax, softmax_rows};
 use crate::matrix::Matrix;
 use crate::net::Loss;
@@ -99,6 +99,10 @@ impl Likelihood for Categorical {
     /// The probability of all other classes.
     fn conformal_score(&self, probabilities: &[f32], label: f32) -> f32 {
         1.0 - probabilities[label as usize]
+    }
+
+    fn extrapolation(&self) -> Extrapolation {
+        Extrapolation::Continued
     }
 
     fn scorings(&self) -> Scorings {

@@ -31,6 +31,17 @@ impl Link {
         }
     }
 
+    /// One row's `scores` as a value for each of so many `outputs`, with no arbitrary constant: logits are centred. Scores may
+    /// be [compact](super::compact).
+    pub fn centred(self, scores: &[f32], outputs: usize) -> impl Iterator<Item = f64> {
+        let constant = match self {
+            Self::Identity => 0.0,
+            Self::Logit => f64::from(scores.iter().sum::<f32>()) / outputs as f64,
+        };
+        let all = std::iter::repeat_n(0.0, outputs - scores.len()).chain(scores.iter().copied());
+        all.map(move |score| f64::from(score) - constant)
+    }
+
     /// The means of each row of `scores`.
     pub fn means(self, mut scores: Matrix) -> Matrix {
         for row in scores.iter_rows_mut() {

@@ -68,11 +68,24 @@ pub trait Likelihood {
     /// How far `label` is from a row's `mean`. Prediction intervals and sets come from the quantiles of these scores.
     fn conformal_score(&self, mean: &[f32], label: f32) -> f32;
 
+    /// What becomes of the scores of a row outside those of the fit.
+    fn extrapolation(&self) -> Extrapolation;
+
     /// What a search may maximise.
     fn scorings(&self) -> Scorings;
 
     /// What is reported of predictions, in this order.
     fn measures(&self) -> &'static [Measure];
+}
+
+/// What becomes of the scores of a row outside those of the fit.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Extrapolation {
+    /// They stay the model's own, unless that has turned back against its trend. A wild value is read as missing.
+    Guarded,
+    /// They follow the trend, so that rows keep their order, and a wild value is read as an extreme one. Those of a garbled
+    /// row are drawn towards 0. This is only safe where the link bounds the means.
+    Continued,
 }
 
 /// Any likelihood, as a value that can be copied, compared and stored.

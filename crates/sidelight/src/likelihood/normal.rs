@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{FittedCalibration, Likelihood, Link, Measure, Scoring, Scorings, Target};
+use super::{Extrapolation, FittedCalibration, Likelihood, Link, Measure, Scoring, Scorings, Target};
 use crate::matrix::Matrix;
 use crate::net::Loss;
 
@@ -50,6 +50,10 @@ impl Likelihood for Normal {
     /// The error, with its sign, so that an interval can be skewed.
     fn conformal_score(&self, mean: &[f32], label: f32) -> f32 {
         label - mean[0]
+    }
+
+    fn extrapolation(&self) -> Extrapolation {
+        Extrapolation::Guarded
     }
 
     fn scorings(&self) -> Scorings {

@@ -3,7 +3,7 @@
 use serde::de::IntoDeserializer;
 use serde::{Deserialize, Serialize};
 
-use super::Target;
+use super::{Family, Target};
 use crate::linear::{argmax, dot};
 use crate::matrix::Matrix;
 use crate::{Error, Result, ensure};
@@ -97,6 +97,11 @@ impl Scoring {
     /// A `score` as people give that measure: a loss is positive.
     pub fn as_usual(self, score: f64) -> f64 {
         if self.perfect() == 0.0 { score.abs() } else { score }
+    }
+
+    /// The factor that puts a score on scikit-learn's scale. Its Brier score is twice ours with three classes or more.
+    pub(crate) fn usual_factor(self, likelihood: Family) -> f64 {
+        if self == Self::NegBrierScore && likelihood.classes() > Some(2) { 2.0 } else { 1.0 }
     }
 
     /// The score of a model that makes no error.

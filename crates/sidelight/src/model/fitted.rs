@@ -348,7 +348,7 @@ impl FittedModel {
             Parts::Tasks(tasks) => tasks.validate().map(|()| tasks.width())?,
         };
         self.profile.iter().try_for_each(|profile| profile.check(self.preprocessor()))?;
-        self.reliability.check(representation, self.coding().map_or(0, TargetCoding::outputs))?;
+        self.reliability.check(representation, self.coding().ok())?;
         let are_its_own = |held: &HeldRows| {
             let columns = if held.are_encoded { representation } else { self.preprocessor().columns() };
             let ids = held.rows.task.levels();

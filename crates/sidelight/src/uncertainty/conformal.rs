@@ -92,12 +92,12 @@ impl Errors {
         Bounds { middle: middle.into(), half_width: widening * f64::from(*distance) }
     }
 
-    fn is_valid(&self, inputs: usize, outputs: usize) -> bool {
+    fn is_valid(&self, inputs: usize, has_classes: bool) -> bool {
         !self.scores.is_empty()
             && self.rows > 0.0
             && self.clusters > 0
             && (0.0..=1.0).contains(&self.cluster_share)
-            && self.noise.as_ref().map_or(outputs > 1, |noise| outputs == 1 && noise.is_valid(inputs))
+            && self.noise.as_ref().map_or(has_classes, |noise| !has_classes && noise.is_valid(inputs))
     }
 }
 
@@ -240,9 +240,9 @@ impl ErrorModel {
         [without, self.with_own_labels.as_ref().map_or(without, of)]
     }
 
-    pub fn is_valid(&self, inputs: usize, outputs: usize) -> bool {
+    pub fn is_valid(&self, inputs: usize, has_classes: bool) -> bool {
         let mut kinds = self.with_own_labels.iter().chain(&self.pooled).chain([&self.plain]);
-        kinds.all(|errors| errors.is_valid(inputs, outputs))
+        kinds.all(|errors| errors.is_valid(inputs, has_classes))
     }
 }
 

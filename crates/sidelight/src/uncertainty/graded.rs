@@ -141,7 +141,8 @@ impl Graded {
         let units = self.coding.units();
         let means = likelihood.link().means(scores.clone());
         let predicted_and_actual = |row: usize| {
-            let output = if self.coding.outputs() == 2 { 1 } else { argmax(means.row(row)) };
+            let output =
+                if self.coding.likelihood().classes() == Some(2) { 1 } else { argmax(means.row(row)) };
             let (of_label, value) = likelihood.as_mean(target.label(row));
             let actual = if of_label == output { value } else { 0.0 };
             [means[(row, output)], actual].map(|mean| units.restored(mean.into()))
@@ -232,7 +233,7 @@ impl Part<'_> {
             Measure::BalancedAccuracy => sample.score(Scoring::BalancedAccuracy, scores, target),
             Measure::RocAuc => sample.score(Scoring::RocAuc, scores, target),
             Measure::BrierScore => {
-                let factor = if target.outputs() > 2 { 2.0 } else { 1.0 };
+                let factor = Scoring::NegBrierScore.usual_factor(target.likelihood());
                 score(Scoring::NegBrierScore, &|score| factor * score.abs())
             }
             Measure::Coverage => sample.share(&of_covers(|cover| cover.holds_label.into())),

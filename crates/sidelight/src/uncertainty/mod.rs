@@ -115,10 +115,12 @@ impl Reliability {
         Self::unknown("its labels are too few, or in too few groups, to hold any out; label more rows")
     }
 
-    /// Checks what was read from a file, for a model with these `outputs` whose noise reads so many `inputs`.
-    pub fn check(&self, inputs: usize, outputs: usize) -> Result<()> {
-        let fits = self.errors.as_ref().is_none_or(|errors| errors.is_valid(inputs, outputs))
-            && self.scores.iter().all(Scores::is_valid);
+    /// Checks what was read from a file, for a model with this `coding` whose noise reads so many `inputs`.
+    pub fn check(&self, inputs: usize, coding: Option<&TargetCoding>) -> Result<()> {
+        let suits = |errors: &ErrorModel| {
+            coding.is_some_and(|coding| errors.is_valid(inputs, coding.classes().is_some()))
+        };
+        let fits = self.errors.as_ref().is_none_or(suits) && self.scores.iter().all(Scores::is_valid);
         check_part(fits, "held-out errors")
     }
 }

@@ -1,6 +1,6 @@
 //! A batch of rows in the form of those that a model holds.
 
-use crate::data::{Categories, KnownValues, Labels, Table, TargetCoding};
+use crate::data::{Categories, Table};
 use crate::features::aligned;
 use crate::fit::Dataset;
 
@@ -22,7 +22,9 @@ pub(super) fn batch_for(
     let coding = model.coding().ok();
     let mut batch = data.side(None).labels(None).held_rows(&all, tasks, ids, held.seen);
     batch.rows.labels = match data.labels {
-        Some(labels) if all.iter().any(|&row| labels.is_given(row)) => Some(spelled_as_known(labels, coding)),
+        Some(labels) if all.iter().any(|&row| labels.is_given(row)) => {
+            Some(coding.map_or_else(|| labels.clone(), |coding| coding.spelled_as_known(labels)))
+        }
         _ => held.rows.labels.as_ref().map(|labels| labels.take_rows(&vec![0; all.len()]).hiding(|_| true)),
     };
     if model.has_time() != Some(true) {
@@ -86,20 +88,4 @@ pub(super) fn fills_empty_column(held: &HeldRows, later: &Table<'_>) -> bool {
 /// This many empty `rows` with the columns of `table`.
 fn blank(table: &Table<'_>, rows: usize) -> Table<'static> {
     table.take_rows(&vec![0; rows]).hiding(|_| true)
-}
-
-/// The `labels`, with each class that the model knows in its own spelling.
-fn spelled_as_known(labels: &Labels, coding: Option<&TargetCoding>) -> Labels {
-    let (Labels::Classes(given), Some(TargetCoding::Classes { classes, kind })) = (labels, coding) else {
-        return labels.clone();
-    };
-    let known = KnownValues::new(classes, *kind);
-    let spelled =
-        given.respelled(|level| known.find(level, given.kind(), false).map(|class| &classes[class]));
-    if spelled.levels().iter().all(|level| classes.contains(level)) {
-        // Known classes keep their type, whatever container they came in this time.
-        let typed = Categories::from_codes(spelled.levels().to_vec(), spelled.codes().to_vec(), *kind);
-        return Labels::Classes(typed.unwrap_or_else(|_| spelled.into_owned()));
-    }
-    Labels::Classes(spelled.into_owned())
 }

@@ -13,7 +13,7 @@ mod without_rows;
 use std::borrow::Cow;
 
 use super::{Coded, Dataset};
-use crate::data::{Labels, TargetCoding, ValueKind};
+use crate::data::{Labels, ValueKind};
 use crate::features::LabelBounds;
 use crate::model::FittedModel;
 use crate::profile::Profile;
@@ -124,12 +124,10 @@ impl FittedModel {
 
     /// Makes its coding take these `labels`, where it cannot be learned again. It refuses those that are wild on its scale.
     fn widen_coding(&mut self, labels: Option<&Labels>) -> Result<()> {
-        if let Some(TargetCoding::Numbers { mean, scale, floor }) = self.coding_mut() {
-            LabelBounds::around(*mean, *scale).check(labels)?;
-            if has_negative(labels) {
-                *floor = None;
-            }
-        }
+        let Some(coding) = self.coding_mut() else { return Ok(()) };
+        let Some(units) = coding.numbers() else { return Ok(()) };
+        LabelBounds::around(units.mean, units.scale).check(labels)?;
+        *coding = coding.clone().signed_if(labels.is_some_and(Labels::has_negative));
         Ok(())
     }
 
@@ -146,8 +144,4 @@ impl FittedModel {
 /// The positions of the rows that have a label.
 fn labelled_rows(data: &Dataset<'_>) -> Vec<usize> {
     (0..data.inputs.rows()).filter(|&row| data.is_labelled(row)).collect()
-}
-
-fn has_negative(labels: Option<&Labels>) -> bool {
-    matches!(labels, Some(Labels::Numbers(numbers)) if numbers.iter().any(|&label| label < 0.0))
 }

@@ -53,10 +53,8 @@ pub(super) fn rows_with_side_data(held: &HeldRows) -> usize {
 /// Whether the `batch`, which is among the `held` rows, let a class with under half of an even share grow by a quarter.
 /// The search sets each class's odds, and a few labels can be most of what is known of a rare one.
 pub(super) fn has_rare_class_grown(held: &HeldRows, batch: &HeldRows) -> bool {
-    let (Some(Labels::Classes(all)), Some(Labels::Classes(new))) = (&held.rows.labels, &batch.rows.labels)
-    else {
-        return false;
-    };
+    let [all, new] = [held, batch].map(|held| held.rows.labels.as_ref().and_then(Labels::classes));
+    let (Some(all), Some(new)) = (all, new) else { return false };
     let counts = all.counts();
     let even_share = counts.iter().sum::<usize>() / counts.len().max(1);
     new.levels().iter().zip(new.counts()).any(|(class, added)| {

@@ -1,9 +1,9 @@
 //! An update of a model that holds its rows: the batch joins them, and the model is fitted to them again.
 
 use super::batch::{batch_for, fills_empty_column};
-use super::has_negative;
+
 use super::surprise::{has_rare_class_grown, has_side_data_grown, rows_with_side_data};
-use crate::data::{Categories, Labels, TargetCoding};
+use crate::data::{Categories, Labels};
 use crate::features::{LabelBounds, LabelSample};
 use crate::fit::{Dataset, TaskCounts};
 use crate::model::FittedModel;
@@ -75,20 +75,18 @@ impl FittedModel {
 
     /// Whether its coding suits these `labels`: they have no new class, and no number far from its scale or below its floor.
     fn can_code(&self, labels: Option<&Labels>) -> bool {
-        match (self.coding().ok(), labels) {
-            (Some(TargetCoding::Numbers { mean, scale, floor }), _) => {
-                LabelBounds::around(*mean, *scale).check(labels).is_ok()
-                    && !(floor.is_some() && has_negative(labels))
-            }
-            (Some(coding), Some(labels)) => coding.encode(labels).is_ok(),
-            _ => true,
-        }
+        let (Ok(coding), Some(labels)) = (self.coding(), labels) else { return true };
+        let Some(units) = coding.numbers() else { return coding.encode(labels).is_ok() };
+        let is_in_scale = LabelBounds::around(units.mean, units.scale).check(Some(labels)).is_ok();
+        is_in_scale && !(units.floor.is_some() && labels.has_negative())
     }
 }
 
 /// Refuses `new` labels that a fit on all the `held` rows, which include them, would refuse as wild.
 fn check_not_wild(held: &HeldRows, new: Option<&Labels>) -> Result<()> {
-    let (Some(Labels::Numbers(all)), Some(_)) = (&held.rows.labels, new) else { return Ok(()) };
+    let (Some(all), Some(_)) = (held.rows.labels.as_ref().and_then(Labels::numbers), new) else {
+        return Ok(());
+    };
     LabelSample::of(all, Some(&held.rows.task))?.bounds().map_or(Ok(()), |bounds| bounds.check(new))
 }
 

@@ -49,12 +49,9 @@ impl FittedModel {
     /// Refuses a label that is wild beside the earlier ones, unless it is regular among the new ones in `data`.
     fn check_not_wild_on_its_scale(&self, data: &Dataset<'_>) -> Result<()> {
         let labels = data.labels;
-        let (Ok(TargetCoding::Numbers { mean, scale, .. }), Some(Labels::Numbers(numbers))) =
-            (self.coding(), labels)
-        else {
-            return Ok(());
-        };
-        let refusal = LabelBounds::of_regular(*mean, *scale).check(labels);
+        let Some(numbers) = labels.and_then(Labels::numbers) else { return Ok(()) };
+        let Some(units) = self.coding().ok().and_then(TargetCoding::numbers) else { return Ok(()) };
+        let refusal = LabelBounds::of_regular(units.mean, units.scale).check(labels);
         if refusal.is_ok() || numbers.iter().filter(|label| !label.is_nan()).count() < GROUP_ROWS {
             return refusal;
         }

@@ -4,7 +4,7 @@
 use std::collections::BTreeMap;
 
 use crate::Result;
-use crate::data::{Categories, Labels, RawRows, Table, TargetCoding};
+use crate::data::{Categories, Labels, RawRows, Table};
 use crate::linear::map_blocks;
 use crate::matrix::Matrix;
 use crate::model::{FittedModel, Growth, Parts, TaskPart};
@@ -172,20 +172,7 @@ fn held_rows<'a>(model: &TaskPart, tasks: impl Iterator<Item = EarlierTask<'a>>)
 /// The user's labels for these classes or standardised numbers, of which NaN is none.
 fn decoded(labels: &[f32], reader: &Reader) -> Result<Labels> {
     match &reader.coding {
-        Some(TargetCoding::Classes { classes, kind }) => {
-            let codes = labels.iter().map(|&class| if class.is_nan() { u32::MAX } else { class as u32 });
-            Categories::from_codes(classes.clone(), codes.collect(), *kind).map(Labels::Classes)
-        }
-        Some(TargetCoding::Numbers { mean, scale, floor }) => {
-            // Rounding must not take a label of 0 below the floor.
-            let least = if floor.is_some() { 0.0 } else { f64::MIN };
-            Ok(Labels::Numbers(
-                labels
-                    .iter()
-                    .map(|&label| (mean + scale * f64::from(label)).clamp(least, f64::MAX))
-                    .collect(),
-            ))
-        }
+        Some(coding) => coding.decode(labels),
         None => Ok(Labels::Numbers(vec![f64::NAN; labels.len()])),
     }
 }

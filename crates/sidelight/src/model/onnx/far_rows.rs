@@ -8,6 +8,7 @@ use std::ops::Range;
 use super::graph::{Graph, Value};
 use super::proto::{Attribute, Type};
 use crate::features::Preprocessor;
+use crate::likelihood::Extrapolation;
 use crate::model::serving::continuation::{
     EDGE, FLAT, FULL_SLOPE, LAST_THIRD, MIDDLE, OTHER_SIDE, OUTER, STOPS, THIS_SIDE, run_from,
 };
@@ -59,12 +60,12 @@ impl Rows<'_> {
     }
 }
 
-/// The logits of rows with these own `features`, given a way to `score` any rows. The model has so many `outputs`.
+/// The logits of rows with these own `features`, given a way to `score` any rows.
 pub fn revised_logits(
     graph: &Graph,
     features: Value,
     (profile, preprocessor): (&Profile, &Preprocessor),
-    outputs: usize,
+    extrapolation: Extrapolation,
     score: impl FnOnce(Stacked) -> crate::Result<Value>,
 ) -> crate::Result<Value> {
     let rows = Rows(graph);
@@ -83,7 +84,7 @@ pub fn revised_logits(
 
     let direction = rows.of("Div", excess, rows.with("Max", distance, Edges::MARGIN));
     let (own, at_stops) = score_with_stops(rows, features, [edge, direction], is_outside, score)?;
-    if outputs == 1 {
+    if extrapolation == Extrapolation::Guarded {
         let gain = rows.of("Sub", own, at_stops[EDGE]);
         let has_turned_back = rows.with("Less", rows.of("Mul", trend(rows, &at_stops), gain), 0.0);
         return Ok(rows.choose(has_turned_back, at_stops[EDGE], own));

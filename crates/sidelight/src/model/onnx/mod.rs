@@ -19,6 +19,7 @@ use tasks::TaskTables;
 
 use super::{FittedModel, Model};
 use crate::features::WildValues;
+use crate::likelihood::Extrapolation;
 use crate::onnx::{graph, names, proto};
 use crate::{Result, store};
 
@@ -80,11 +81,15 @@ fn predict(graph: &Graph, model: &FittedModel, order: Option<&[usize]>) -> Resul
     let logits = match model.profile.as_ref() {
         None => logits(graph, model, &Features::new(graph, inputs, WildValues::Gaps)?, None)?,
         Some(profile) => {
-            let wild = if coding.classes().is_some() { WildValues::Extremes } else { WildValues::Gaps };
+            let extrapolation = coding.likelihood().extrapolation();
+            let wild = match extrapolation {
+                Extrapolation::Guarded => WildValues::Gaps,
+                Extrapolation::Continued => WildValues::Extremes,
+            };
             let features = Features::new(graph, inputs, wild)?;
             let score =
                 |rows: Stacked| logits(graph, model, &features.stacked(graph, &rows), Some(rows.sources));
-            far_rows::revised_logits(graph, features.own, (profile, inputs), coding.outputs(), score)?
+            far_rows::revised_logits(graph, features.own, (profile, inputs), extrapolation, score)?
         }
     };
     answers::answer(graph, logits, coding, order);

@@ -59,14 +59,6 @@ impl FittedModel {
     }
 }
 
-/// Scores as a value for each output. Logits are centred, since adding one number to all of them changes nothing.
-pub(super) fn as_outputs(scores: &[f32], outputs: usize) -> impl Iterator<Item = f64> {
-    let mean = if outputs > 1 { f64::from(scores.iter().sum::<f32>()) / outputs as f64 } else { 0.0 };
-    std::iter::repeat_n(0.0, outputs - scores.len())
-        .chain(scores.iter().copied())
-        .map(move |score| f64::from(score) - mean)
-}
-
 /// Of a row with these `dense` and `sparse` features. If its scores are a weighted sum over some `stops`, so are its values.
 fn explain_row(
     explainer: &TaskExplainer<'_>,
@@ -182,21 +174,17 @@ impl Explanation {
         damping: f32,
     ) {
         let outputs = self.outputs;
-        let classifies = coding.classes().is_some();
-        let factor = if classifies {
-            f64::from(damping)
-        } else {
-            // Where a prediction bends away from 0, all values shrink alike.
-            let score = found.values.iter_rows().fold(base[0], |sum, own| sum + own[0]);
-            coding.mean_slope(base[0], score)
-        };
-        let [base, pooled]: [Vec<f64>; 2] = [base, pooled].map(|scores| match classifies {
-            true => as_outputs(scores, outputs).map(|logit| factor * logit).collect(),
-            false => vec![coding.number(scores[0])],
-        });
+        let link = coding.likelihood().link();
+        let damping = f64::from(damping);
+        // Where a prediction bends away from 0, all values shrink alike.
+        let score = found.values.iter_rows().fold(base[0], |sum, own| sum + own[0]);
+        let factor = damping * coding.mean_slope(base[0], score);
+        let damped =
+            |scores: &[f32]| coding.explained(scores).into_iter().map(|score| damping * score).collect();
+        let [base, pooled]: [Vec<f64>; 2] = [base, pooled].map(damped);
         for (&column, own) in found.columns.iter().zip(found.values.iter_rows()) {
             let values = &mut self.values.row_mut(row)[column * outputs..][..outputs];
-            values.iter_mut().zip(as_outputs(own, outputs)).for_each(|(value, own)| *value = factor * own);
+            values.iter_mut().zip(link.centred(own, outputs)).for_each(|(value, own)| *value = factor * own);
         }
         if !self.task_effect.is_empty() {
             for (output, effect) in self.task_effect.row_mut(row).iter_mut().enumerate() {

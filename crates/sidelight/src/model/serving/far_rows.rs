@@ -7,8 +7,8 @@ use super::Serving;
 use super::continuation::{self, STOPS};
 use crate::Result;
 use crate::features::{Bound, is_sentinel};
+use crate::likelihood::Extrapolation;
 use crate::matrix::Matrix;
-
 use crate::predictor::NoTasks;
 use crate::profile::{Edges, FarRows, Garbling, Profile, WayOut};
 use crate::sparse::add_product;
@@ -64,16 +64,17 @@ pub struct Reviser<'a> {
     pub edges: Cow<'a, Edges>,
     /// See [`Serving::task_models`].
     pub tasks: &'a [Option<TaskRef<'a>>],
+    pub extrapolation: Extrapolation,
     pub keeps_revisions: bool,
 }
 
 impl Reviser<'_> {
     /// Revises the `logits` of rows with these `features`, which follow `first_row` others.
     pub fn revise(&self, first_row: usize, features: &Matrix, logits: &mut Matrix) -> Result<Findings> {
-        let classifies = logits.columns() > 1;
+        let is_continued = self.extrapolation == Extrapolation::Continued;
         let mut found = Findings::default();
         let mut features = Cow::Borrowed(features);
-        if classifies {
+        if is_continued {
             self.read_wild_values(first_row, &mut features, &mut found)?;
         }
         found.remoteness = features.iter_rows().map(|row| self.profile.remoteness(row)).collect();
@@ -94,7 +95,7 @@ impl Reviser<'_> {
                 if remoteness > 1.0 {
                     found.far.add(features.row(row), self.serving.model.preprocessor());
                 }
-                if remoteness > 1.0 && classifies {
+                if remoteness > 1.0 && is_continued {
                     let garbling = garbling.get_or_insert_with(|| Garbling::new(self.profile, &self.edges));
                     let level = garbling.level(features.row(row), remoteness);
                     revision.damping = Garbling::damping(level, logits.row(row));
@@ -175,9 +176,9 @@ impl Reviser<'_> {
         let mut revisions = Vec::new();
         for (at, (row, way)) in ways.iter().enumerate() {
             let scores = at_stops.view().row_range(at * STOPS.len()..(at + 1) * STOPS.len()).to_matrix();
-            let weights = match logits.row(*row) {
-                &[own] => continuation::of_regressor(&scores, own),
-                _ => Some(continuation::of_classifier(&scores, way.distance)),
+            let weights = match self.extrapolation {
+                Extrapolation::Guarded => continuation::of_regressor(&scores, logits[(*row, 0)]),
+                Extrapolation::Continued => Some(continuation::of_classifier(&scores, way.distance)),
             };
             let Some(weights) = weights else { continue };
             for (output, logit) in logits.row_mut(*row).iter_mut().enumerate() {

@@ -49,7 +49,7 @@ impl Serving<'_> {
         coverage: f64,
         run: &Run,
     ) -> Result<Vec<Cover>> {
-        if let Labels::Numbers(numbers) = labels {
+        if let Some(numbers) = labels.numbers() {
             let intervals = self.intervals(coverage, run)?;
             let cover = |&row: &usize| {
                 let [low, high] = intervals[row];

@@ -1,6 +1,6 @@
 //! How much each input column moves the scores: the size of its Shapley values, over many rows.
 
-use super::explanation::{as_outputs, feature_rows};
+use super::explanation::feature_rows;
 use crate::data::Table;
 use crate::explain::Explainer;
 use crate::linear::map_blocks;
@@ -50,7 +50,8 @@ impl FittedModel {
 
     fn influence_on(&self, rows: &FeatureRows, run: &Run) -> Result<Influence> {
         let explainer = Explainer::new(self.scorer()?, self.profile()?, None);
-        let outputs = self.coding()?.outputs();
+        let likelihood = self.coding()?.likelihood();
+        let outputs = likelihood.outputs();
         let tasks: Vec<_> = match self.tasks() {
             None => vec![None],
             Some(model) => {
@@ -76,7 +77,7 @@ impl FittedModel {
         for row in found {
             let mut sums = vec![0.0; outputs];
             for (&column, values) in row.columns.iter().zip(row.values.iter_rows()) {
-                for (value, sum) in as_outputs(values, outputs).zip(&mut sums) {
+                for (value, sum) in likelihood.link().centred(values, outputs).zip(&mut sums) {
                     all.sizes[column] += value.abs() / count as f64;
                     all.squares[column] += value * value / count as f64;
                     *sum += value;
@@ -113,7 +114,7 @@ impl FittedModel {
             Ok(Some(match (coding.classes(), &leads[..]) {
                 (None, _) => (coding.number(own[0]) - coding.number(pooled[0]), 0),
                 (_, [first, second]) => ((second - first).into(), 1),
-                _ => (as_outputs(&leads, leads.len()).nth(class).unwrap_or_default(), class),
+                _ => (coding.explained(&leads)[class], class),
             }))
         };
         ids.iter().map(effect).collect()

@@ -99,6 +99,7 @@ impl<'a> Serving<'a> {
     /// Scores the rows, and gives notice of what is wrong with them.
     fn answers(&self, bound: &Bound<'_>, extra: Extra<'_>, run: &Run) -> Result<Answers> {
         let inputs = self.model.preprocessor();
+        let likelihood = self.model.coding()?.likelihood();
         let tasks = self.task_models();
         let reviser = self.model.profile.as_ref().map(|profile| Reviser {
             serving: self,
@@ -106,6 +107,7 @@ impl<'a> Serving<'a> {
             profile,
             edges: profile.edges(inputs),
             tasks: &tasks,
+            extrapolation: likelihood.extrapolation(),
             keeps_revisions: matches!(extra, Extra::Revisions),
         });
         let finish = |ScoredRows { first_row, features, representation, mut logits }: ScoredRows<'_>| {
@@ -133,7 +135,7 @@ impl<'a> Serving<'a> {
             };
             map_features(bound, score, run)
         };
-        let logits = Matrix::zeros(0, self.model.coding()?.outputs());
+        let logits = Matrix::zeros(0, likelihood.outputs());
         let mut all = Answers { logits, findings: Findings::default(), scales: Vec::new() };
         for part in if self.rows.rows() <= FEW_ROWS { work() } else { run.install(work) }? {
             let part = part?;

@@ -30,7 +30,7 @@ impl FittedModel {
     /// For numbers, those errors are of rows that had their levels' effects, and an unknown level [adds](Self::excess_variance) its
     /// variance. Sets of classes have no variance to add to, so for classes they are of rows that had no effects.
     pub(in crate::model) fn has_pooled_errors(&self, task: TaskRef<'_>) -> bool {
-        let classifies = self.coding().is_ok_and(|coding| coding.outputs() > 1);
+        let classifies = self.classes().is_some();
         match self.level_effects() {
             Some(groupings) if classifies => groupings.heads_of(task.id).iter().any(|head| head.is_empty()),
             _ => task.is_pooled(),

@@ -15,6 +15,7 @@ pub use tasks::{
 use std::sync::OnceLock;
 
 use crate::learners::{ForeignLearner, GaussianProcess, Logistic, Prepare, Ridge, Trees};
+use crate::likelihood::Family;
 use crate::side::MainLoss;
 use crate::tasks::LearnerKind;
 use crate::{Error, Result};
@@ -105,10 +106,10 @@ impl Listed {
         matches!(self.kind, LearnerKind::Linear | LearnerKind::Ridge | LearnerKind::Logistic)
     }
 
-    /// The loss under which it fits this many `outputs`.
-    pub fn loss_for(&self, outputs: usize) -> MainLoss {
+    /// The loss under which it fits labels of this `likelihood`.
+    pub fn loss_for(&self, likelihood: Family) -> MainLoss {
         match self.loss {
-            MainLoss::Auto if outputs > 1 => MainLoss::Softmax,
+            MainLoss::Auto if likelihood.classes().is_some() => MainLoss::Softmax,
             MainLoss::Auto => MainLoss::Squared,
             own => own,
         }

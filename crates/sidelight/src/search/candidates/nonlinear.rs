@@ -56,7 +56,7 @@ impl List<'_, '_> {
         self.push(Member {
             procedure: if shapes_encoder { Procedure::Decoupled } else { Procedure::Auto },
             frozen: !shapes_encoder && matches!(encoder, EncoderOptions::External { .. }),
-            loss: listed.map_or(MainLoss::Squared, |own| own.loss_for(self.inputs.rows.target.outputs())),
+            loss: listed.map_or(MainLoss::Squared, |own| own.loss_for(self.inputs.rows.target.likelihood())),
             learner: listed.and_then(Listed::name_in_recipe),
             side_learner: side_learner.map(String::from),
             weight: 1.0,

@@ -211,7 +211,7 @@ fn label_makers(
         {
             (PatternKind::Distillation(distillation), Some(name)) => {
                 let teacher = Listed::find(Some(name), member.loss)?;
-                let context = options.context(teacher.loss_for(inputs.rows.target.outputs()));
+                let context = options.context(teacher.loss_for(inputs.rows.target.likelihood()));
                 LearnedTeacher::new((maker, distillation), (teacher.prepare, context), problem, hidden, run)
                     .map(LabelMaker::Teacher)
             }

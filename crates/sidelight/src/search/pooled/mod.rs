@@ -75,7 +75,7 @@ fn search_in_time(
     let mut listed = pooled_candidates(&inputs, options, run)?;
     if let [only] = &mut listed.members[..] {
         // Probabilities that were fitted by least squares need held-out rows, to become logits.
-        let needs_calibration = only.loss == MainLoss::Squared && coding.outputs() > 1;
+        let needs_calibration = only.loss == MainLoss::Squared && coding.classes().is_some();
         if let Some(member) = on_sparse_view(only, &inputs) {
             *only = member;
         } else if !only.has_own_learner() {

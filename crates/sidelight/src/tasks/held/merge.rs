@@ -104,7 +104,7 @@ impl HeldRows {
                 Fate::Replaces(held) => {
                     if self.rows.is_labelled(held) {
                         changes.corrections += 1;
-                        if let Some(Labels::Numbers(numbers)) = &self.rows.labels {
+                        if let Some(numbers) = self.rows.labels.as_ref().and_then(Labels::numbers) {
                             changes.corrected_squares += (numbers[row] - numbers[held]).powi(2);
                         }
                     }
@@ -220,10 +220,6 @@ impl HeldRows {
     }
 
     fn have_one_label(&self, first: usize, second: usize) -> bool {
-        match &self.rows.labels {
-            Some(Labels::Classes(classes)) => classes.codes()[first] == classes.codes()[second],
-            Some(Labels::Numbers(numbers)) => numbers[first] == numbers[second],
-            None => true,
-        }
+        self.rows.labels.as_ref().is_none_or(|labels| labels.are_same(first, second))
     }
 }

@@ -23,7 +23,7 @@ from ._answers import Check, Explanation, Query, Scores
 from ._dataset import Dataset, row_details
 from ._job import Job, job, warn
 from ._learner import adapt_learner
-from ._names import Coded, Names, Originals, as_names, count, distinct, key, restore, sorting
+from ._names import Coded, Names, Originals, as_names, count, distinct, key, restore, sorting, spell
 from ._options import Options
 from ._tables import ColumnKeys, Table, as_numbers, as_side, as_table, as_training_tables, given_columns
 from ._text import format_table
@@ -130,10 +130,14 @@ class Estimator(BaseEstimator):
         # Only fitting draws from a random_state that is a generator.
         return job(self.random_state if fitting else None, self.n_jobs, self.verbose)
 
-    def _fit(self: E, X: Any, y: Any, **by_row: Any) -> E:
+    def _fit(self: E, X: Any, y: Any, classes: Any = None, **by_row: Any) -> E:
         job = self._job(fitting=True)
         options = self._core_options(job.seed)
         data, originals, ids = self._data(X, y, **by_row)
+        if classes is not None and isinstance(self, Classifier):
+            originals = self._labels(classes)[1] | originals
+            expected = {"classes": list(map(spell, classes))}
+            options = options._replace(json=json.dumps(json.loads(options.json) | expected))
         return self._take(_native.fit(data, options, job), originals, ids, X)
 
     def _assess(self, X: Any, y: Any, how: Any, by_row: Mapping[str, Any]) -> tuple[str, str]:
@@ -150,9 +154,9 @@ class Estimator(BaseEstimator):
             if self.__sklearn_is_fitted__():
                 self._update(X, y, **by_row)
             else:
-                self._fit(X, y, **by_row)
+                self._fit(X, y, classes, **by_row)
         if classes is not None and not np.isin(classes, known := getattr(self, "classes_", [])).all():
-            warn(f"the model predicts only the classes that it has had labels of, {list(known)}")
+            warn(f"the model predicts only the classes of its labels and of its first fit, {list(known)}")
         return self
 
     def _update(self, X: Any, y: Any, *, task: Any = None, side: Any = None, **by_row: Any) -> None:

@@ -145,7 +145,7 @@ class TaskEstimator(Predictor):
         Every label is added, even for inputs that the model has seen. The one exception is a label whose
         ``row_id`` its task has had before: it replaces the earlier one, or without rows is refused. Labels
         need a ``time`` exactly if those of the first fit had one. Calls from several threads take turns.
-        ``classes`` is there for scikit-learn's tools, and is only checked.
+        In the first call, ``classes`` names the classes to predict, even those that have no label yet.
         """
         return self._partial_fit(
             X,

@@ -61,14 +61,14 @@ impl Units {
 }
 
 impl TargetCoding {
-    /// Learns the coding, and refuses labels from which nothing can be learned.
-    pub fn fit(labels: &Labels) -> Result<Self> {
+    /// Learns the coding, and refuses labels from which nothing can be learned. The `expected` classes need no label.
+    pub fn fit(labels: &Labels, expected: &[String]) -> Result<Self> {
         let none = "no row has a label; give labels for at least a few rows";
         match labels {
             Labels::Classes(labels) => {
-                let classes = labels.levels();
+                ensure!(!labels.levels().is_empty(), Input, "{none}");
+                let classes = with_expected(labels, expected)?;
                 let count = classes.len();
-                ensure!(count > 0, Input, "{none}");
                 let only = &classes[0];
                 ensure!(
                     count > 1,
@@ -81,7 +81,7 @@ impl TargetCoding {
                     Limit,
                     "the labels have {count} classes and the limit is {most}; if they are numbers, use regression"
                 );
-                Ok(Self::Classes { classes: classes.to_vec(), kind: labels.kind() })
+                Ok(Self::Classes { classes, kind: labels.kind() })
             }
             Labels::Numbers(numbers) => {
                 check_finite(numbers)?;
@@ -307,6 +307,15 @@ impl TargetCoding {
         ensure!(sound, ModelFile, "the model file is damaged: its description of the labels is not valid");
         Ok(())
     }
+}
+
+/// The classes of the `labels` and the `expected` ones, each once and in natural order.
+fn with_expected(labels: &Categories, expected: &[String]) -> Result<Vec<String>> {
+    let known = KnownValues::new(labels.levels(), labels.kind());
+    let further = expected.iter().filter(|class| known.find(class, labels.kind(), false).is_none());
+    let all: Vec<String> = labels.levels().iter().chain(further).cloned().collect();
+    let one_each = (0..all.len() as u32).collect();
+    Ok(Categories::from_codes(all, one_each, labels.kind())?.levels().to_vec())
 }
 
 /// The `given` classes, whose levels have these `positions` among so many `classes`.

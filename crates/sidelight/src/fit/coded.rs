@@ -45,7 +45,8 @@ impl Coded {
         let coding = match (earlier, &labels) {
             (Some(model), _) => Some(model.coding()?.clone()),
             (None, Some(labels)) => {
-                let coding = code_labels(labels, data.is_held()).map_err(|error| counted.in_table(error))?;
+                let coding = code_labels(labels, &options.classes, data.is_held())
+                    .map_err(|error| counted.in_table(error))?;
                 Some(coding.signed_if(options.allow_negative))
             }
             (None, None) => None,
@@ -169,7 +170,7 @@ fn sample_weights(data: &Dataset<'_>) -> Result<Option<Vec<f32>>> {
 }
 
 /// The coding of `labels`, unless they are unfit to learn from. Held labels `were_judged` as they came.
-fn code_labels(labels: &Labels, were_judged: bool) -> Result<TargetCoding> {
+fn code_labels(labels: &Labels, expected: &[String], were_judged: bool) -> Result<TargetCoding> {
     match labels {
         Labels::Classes(classes) => {
             check_no_placeholder(
@@ -187,7 +188,7 @@ fn code_labels(labels: &Labels, were_judged: bool) -> Result<TargetCoding> {
                 .try_for_each(|bounds| bounds.check(Some(labels)))?;
         }
     }
-    let coding = TargetCoding::fit(labels)?;
+    let coding = TargetCoding::fit(labels, expected)?;
     coding.check_size(TrainingRows::scored(labels.given(), labels.len())).map(|()| coding)
 }
 

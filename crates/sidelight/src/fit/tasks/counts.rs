@@ -275,7 +275,11 @@ impl TaskCounts {
     }
 
     /// The coding of the labels, and the weight of each class unless they count alike.
-    pub(super) fn coding(&self, class_weight: &ClassWeight) -> Result<(TargetCoding, Vec<f32>)> {
+    pub(super) fn coding(
+        &self,
+        class_weight: &ClassWeight,
+        expected: &[String],
+    ) -> Result<(TargetCoding, Vec<f32>)> {
         ensure!(
             self.tasks.values().any(|counts| counts.labels > 0),
             Input,
@@ -293,12 +297,18 @@ impl TaskCounts {
                     self.rows(),
                 )?;
                 let one_each = (0..counts.len() as u32).collect();
-                let classes = Categories::from_codes(counts.keys().cloned().collect(), one_each, *kind)?;
+                let labels = Labels::Classes(Categories::from_codes(
+                    counts.keys().cloned().collect(),
+                    one_each,
+                    *kind,
+                )?);
+                let coding = TargetCoding::fit(&labels, expected)?;
+                let classes = coding.classes().map_or(&[][..], |(classes, _)| classes);
                 let totals: Vec<f64> = counts.values().map(|&count| count as f64).collect();
-                let factors = class_weight.factors(classes.levels(), classes.codes(), &totals)?;
+                let factors = class_weight.factors(classes, &coding.encode(&labels)?.codes(), &totals)?;
                 let weights =
                     factors.into_iter().filter(|_| !uniform).map(|factor| factor.max(1e-6) as f32).collect();
-                let coding = TargetCoding::fit(&Labels::Classes(classes))?;
+
                 coding.check_size(self.tasks_and_labels().1.max(self.rows().min(limits::SEARCHED_ROWS)))?;
                 Ok((coding, weights))
             }

@@ -68,7 +68,7 @@ impl Sampler {
         let (reader, side) = match &goal {
             Goal::Fit(options) => {
                 options.check(true)?;
-                let (coding, weights) = counts.coding(&options.class_weight)?;
+                let (coding, weights) = counts.coding(&options.class_weight, &options.classes)?;
                 options.scoring.resolve(&coding.empty_target())?;
                 let suits = options.learner.of_heads() == HeadLearner::Ridge || coding.classes().is_some();
                 ensure!(suits, Options, "the logistic learner is for classes; use ridge");

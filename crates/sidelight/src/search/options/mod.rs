@@ -72,6 +72,9 @@ pub struct Options {
     pub threshold: Option<f64>,
     /// How much the labels of each class count.
     pub class_weight: ClassWeight,
+    /// Classes that the model predicts even while no row has them, so that its first labels may all be alike.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub classes: Vec<String>,
     /// What the search maximises.
     pub scoring: Scoring,
     /// How fast labels lose their weight, if they have [times](crate::Dataset::time).
@@ -120,6 +123,7 @@ impl Default for Options {
             load: None,
             threshold: None,
             class_weight: ClassWeight::Uniform,
+            classes: Vec::new(),
             scoring: Scoring::Auto,
             half_life: HalfLife::Auto,
             effort: 1.0,

@@ -189,15 +189,18 @@ impl TargetCoding {
 
     /// Codes `labels`, which need not be those of [`fit`](Self::fit).
     pub fn encode(&self, labels: &Labels) -> Result<Target> {
+        let mut unknown = Vec::new();
+        let target = self.encode_with_unknown(labels, &mut unknown);
+        let Some(level) = unknown.first() else { return target };
+        Err(Error::Input(format!("the model has no class {level:?}; fit it again to add a class")))
+    }
+
+    /// As [`encode`](Self::encode), for labels that are only scored. A class that the model lacks comes after its own, by
+    /// its position in `unknown`, to which it is added.
+    pub fn encode_with_unknown(&self, labels: &Labels, unknown: &mut Vec<String>) -> Result<Target> {
         match (self, labels) {
-            (Self::Classes { classes, .. }, Labels::Classes(given)) => {
-                let unknown = |level: &String| {
-                    Error::Input(format!("the model has no class {level:?}; fit it again to add a class"))
-                };
-                let positions = self.positions(given).into_iter().zip(given.levels());
-                let positions = positions.map(|(position, level)| position.ok_or_else(|| unknown(level)));
-                let positions = positions.collect::<Result<Vec<_>>>()?;
-                Ok(recoded(given, &positions, classes.len()))
+            (Self::Classes { classes, kind }, Labels::Classes(given)) => {
+                recoded(given, classes, *kind, unknown)
             }
             (Self::Numbers { .. }, Labels::Numbers(numbers)) => {
                 check_finite(numbers)?;
@@ -212,28 +215,6 @@ impl TargetCoding {
                 Err(Error::Input("the model is a regressor; give it numbers".into()))
             }
         }
-    }
-
-    /// As [`encode`](Self::encode), for labels that are only scored. A class that the model lacks comes after its own, by
-    /// its position in `unknown`, to which it is added.
-    pub fn encode_with_unknown(&self, labels: &Labels, unknown: &mut Vec<String>) -> Result<Target> {
-        let (Self::Classes { classes, .. }, Labels::Classes(given)) = (self, labels) else {
-            return self.encode(labels);
-        };
-        let mut positions = Vec::new();
-        for (position, level) in self.positions(given).into_iter().zip(given.levels()) {
-            if position.is_none() && !unknown.contains(level) {
-                unknown.push(level.clone());
-            }
-            ensure!(
-                unknown.len() <= classes.len().max(100),
-                Input,
-                "the labels have many classes that the model lacks, such as {level:?}; check that they are the right column"
-            );
-            let after_own = || classes.len() + unknown.iter().take_while(|&class| class != level).count();
-            positions.push(position.unwrap_or_else(after_own));
-        }
-        Ok(recoded(given, &positions, classes.len() + unknown.len()))
     }
 
     /// The `labels`, with each class that it knows in its own spelling.
@@ -263,17 +244,6 @@ impl TargetCoding {
         let least = if units.floor.is_some() { 0.0 } else { f64::MIN };
         let number = |&label: &f32| units.restored(label.into()).clamp(least, f64::MAX);
         Ok(Labels::Numbers(labels.iter().map(number).collect()))
-    }
-
-    /// The position of each of the `given` levels among its classes.
-    fn positions(&self, given: &Categories) -> Vec<Option<usize>> {
-        let (classes, kind) = self.classes().unwrap_or((&[], given.kind()));
-        let known = std::cell::LazyCell::new(|| KnownValues::new(classes, kind));
-        let position = |level: &String| {
-            let as_spelled = classes.binary_search_by(|class| natural_order(class, level)).ok();
-            as_spelled.or_else(|| known.find(level, given.kind(), false))
-        };
-        given.levels().iter().map(position).collect()
     }
 
     /// Refuses classes that are too many for a score of each to be held for these `rows`.
@@ -318,10 +288,31 @@ fn with_expected(labels: &Categories, expected: &[String]) -> Result<Vec<String>
     Ok(Categories::from_codes(all, one_each, labels.kind())?.levels().to_vec())
 }
 
-/// The `given` classes, whose levels have these `positions` among so many `classes`.
-fn recoded(given: &Categories, positions: &[usize], classes: usize) -> Target {
-    let code = |&level: &u32| positions.get(level as usize).map_or(MISSING, |&position| position as u32);
-    Target::of_codes(classes, given.codes().iter().map(code))
+/// The `given` labels by their positions among `classes` of this `kind`, or after those among the `unknown` ones.
+fn recoded(
+    given: &Categories,
+    classes: &[String],
+    kind: ValueKind,
+    unknown: &mut Vec<String>,
+) -> Result<Target> {
+    let known = std::cell::LazyCell::new(|| KnownValues::new(classes, kind));
+    let mut positions = Vec::new();
+    for level in given.levels() {
+        let as_spelled = classes.binary_search_by(|class| natural_order(class, level)).ok();
+        let position = as_spelled.or_else(|| known.find(level, given.kind(), false));
+        if position.is_none() && !unknown.contains(level) {
+            unknown.push(level.clone());
+        }
+        ensure!(
+            unknown.len() <= classes.len().max(100),
+            Input,
+            "the labels have many classes that the model lacks, such as {level:?}; check that they are the right column"
+        );
+        let after_own = || classes.len() + unknown.iter().take_while(|&class| class != level).count();
+        positions.push(position.unwrap_or_else(after_own) as u32);
+    }
+    let code = |&level: &u32| positions.get(level as usize).copied().unwrap_or(MISSING);
+    Ok(Target::of_codes(classes.len() + unknown.len(), given.codes().iter().map(code)))
 }
 
 impl Scoring {

@@ -31,26 +31,20 @@ impl Guidance {
     /// Fits the `learner`, and predicts these `rows`. `None` if the labels are too few, or all alike.
     pub fn of(data: &Dataset<'_>, rows: &[usize], learner: &RowLearner, run: &Run) -> Result<Option<Self>> {
         let Some(labels) = data.labels.filter(|labels| can_teach(labels)) else { return Ok(None) };
-        let (inputs, quiet) = (data.inputs.take_rows(rows), run.silenced());
+        let quiet = run.silenced();
         run.report("fitting the labels so far", 0, 1)?;
-        let of_side = |options: &Options| -> Result<_> {
-            let model = fit_side(&data.task(None).groups(data.groups.or(data.task)), options, &quiet)?;
-            Ok((model.predict(&inputs, &quiet)?, model.out_of_fold().map(OutOfFold::loss_share)))
+        let (options, has_tasks) = match learner {
+            RowLearner::Side(options) => (&**options, false),
+            RowLearner::Tasks(options) => (&**options, true),
+            RowLearner::Auto => (&Options::default(), data.task.is_some()),
         };
-        let of_tasks = |options: &Options| -> Result<_> {
-            let model = fit_tasks(data, options, &quiet)?;
-            let task = data.task.map(|task| task.take_rows(rows));
-            Ok((
-                model.predict(&inputs, task.as_ref(), &quiet)?,
-                model.out_of_fold().map(OutOfFold::loss_share),
-            ))
+        let model = match has_tasks {
+            true => fit_tasks(data, options, &quiet)?.0,
+            false => fit_side(&data.task(None).groups(data.groups.or(data.task)), options, &quiet)?.0,
         };
-        let (predicted, loss) = match learner {
-            RowLearner::Side(options) => of_side(options),
-            RowLearner::Tasks(options) => of_tasks(options),
-            RowLearner::Auto if data.task.is_some() => of_tasks(&Options::default()),
-            RowLearner::Auto => of_side(&Options::default()),
-        }?;
+        let task = data.task.map(|task| task.take_rows(rows));
+        let predicted = model.predict(&data.inputs.take_rows(rows), task.as_ref(), &quiet)?;
+        let loss = model.out_of_fold().map(OutOfFold::loss_share);
         let predictions = predicted.to_matrix();
         let importance = predicted.probabilities().map(|all| {
             let doubts: Vec<f32> = all.iter_rows().map(|own| (1.0 - dot(own, own)).max(0.0)).collect();

@@ -19,7 +19,7 @@ pub use categorical::Categorical;
 pub use link::Link;
 pub use measure::Measure;
 pub use normal::Normal;
-pub use scoring::{Scoring, Scorings};
+pub use scoring::{Scoring, Scorings, weighted_terms};
 pub use target::Target;
 
 use crate::matrix::Matrix;

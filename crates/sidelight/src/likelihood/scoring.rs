@@ -130,12 +130,10 @@ impl Scoring {
         if scoring == Self::BalancedAccuracy {
             balance_classes(&mut weights, target);
         }
-        let terms = scoring.unweighted_terms(&likelihood.link().means(scores.clone()), target, &weights);
-
-        let mean_weight = (weights.iter().sum::<f64>() / weights.len() as f64).max(f64::MIN_POSITIVE);
-        let mean = terms.iter().zip(&weights).map(|(term, weight)| term * weight).sum::<f64>()
-            / (mean_weight * terms.len() as f64);
-        terms.iter().zip(&weights).map(|(term, weight)| mean + (term - mean) * weight / mean_weight).collect()
+        weighted_terms(
+            &scoring.unweighted_terms(&likelihood.link().means(scores.clone()), target, &weights),
+            &weights,
+        )
     }
 
     /// Terms whose weighted mean is the score of these `means`: probabilities, or standardised numbers.
@@ -161,6 +159,14 @@ impl Scoring {
             Self::NegMeanAbsoluteError => rows.map(|row| -error(row).abs()).collect(),
         }
     }
+}
+
+/// Terms whose plain mean is the weighted mean of the `values`, and whose spread gives its standard error.
+pub fn weighted_terms(values: &[f64], weights: &[f64]) -> Vec<f64> {
+    let mean_weight = (weights.iter().sum::<f64>() / weights.len() as f64).max(f64::MIN_POSITIVE);
+    let mean = values.iter().zip(weights).map(|(value, weight)| value * weight).sum::<f64>()
+        / (mean_weight * values.len() as f64);
+    values.iter().zip(weights).map(|(value, weight)| mean + (value - mean) * weight / mean_weight).collect()
 }
 
 /// Scales the `weights` so that those of each class sum to 1.

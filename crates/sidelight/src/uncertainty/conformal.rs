@@ -10,7 +10,7 @@ use statrs::distribution::{ContinuousCDF, Normal};
 
 use super::sample::effective_count;
 use super::{HeldOutRows, Holdout, Noise, student};
-
+use crate::linear::dot;
 use crate::matrix::Matrix;
 use crate::profile::share_between;
 use crate::tensor::Tensor;
@@ -238,6 +238,16 @@ impl ErrorModel {
         let of = |errors: &Errors| errors.noise.as_ref().map_or(1.0, |noise| noise.scale(row, predicted));
         let without = of(self.pooled.as_ref().filter(|_| is_pooled).unwrap_or(&self.plain));
         [without, self.with_own_labels.as_ref().map_or(without, of)]
+    }
+
+    /// The squared errors to expect of `rows` of a task that has labels, which got these `predicted` numbers.
+    pub fn usual_variances(&self, rows: &Matrix, predicted: &[f32]) -> Vec<f64> {
+        let scores = &self.with_own_labels.as_ref().unwrap_or(&self.plain).scores;
+        let mean_square = f64::from(dot(scores, scores)) / scores.len() as f64;
+        let variance = |(row, &predicted): (&[f32], &f32)| {
+            mean_square * f64::from(self.scales(row, predicted, false)[1]).powi(2)
+        };
+        rows.iter_rows().zip(predicted).map(variance).collect()
     }
 
     pub fn is_valid(&self, inputs: usize, has_classes: bool) -> bool {

@@ -7,7 +7,6 @@ mod holdout;
 mod noise;
 mod sample;
 mod scores;
-mod usual_variance;
 
 use serde::{Deserialize, Serialize};
 

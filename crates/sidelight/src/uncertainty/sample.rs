@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use super::estimate::{Estimate, student};
 use crate::data::{Scoring, Target};
+use crate::likelihood::weighted_terms;
 use crate::linear::argmax;
 use crate::matrix::Matrix;
 
@@ -71,12 +72,8 @@ impl<'a> Sample<'a> {
 
     /// Terms whose plain mean is the weighted mean of the `values`, as those of [`Scoring::terms`] are.
     fn terms(&self, values: &[f64]) -> Vec<f64> {
-        let weighted = || values.iter().zip(&self.weights).map(|(value, &weight)| (value, f64::from(weight)));
-        let total: f64 = weighted().map(|(_, weight)| weight).sum();
-        let mean = weighted().map(|(value, weight)| value * weight).sum::<f64>() / total;
-        weighted()
-            .map(|(value, weight)| mean + (value - mean) * weight * values.len() as f64 / total)
-            .collect()
+        let weights: Vec<f64> = self.weights.iter().map(|&weight| weight.into()).collect();
+        weighted_terms(values, &weights)
     }
 
     /// The mean of `terms`, and how far its interval reaches below and above.

@@ -9,6 +9,7 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsRegressor
+from sklearn.utils.class_weight import compute_class_weight
 
 import sidelight as sl
 from sidelight import patterns
@@ -253,3 +254,22 @@ def test_an_update_refuses_a_label_that_a_fit_would_refuse(setting, holds_rows):
     model = model if holds_rows else pickle.loads(pickle.dumps(model))
     with pytest.raises(ValueError, match=r"row 3\b.*the label 300 is far"):
         model.partial_fit(later.X, np.where(np.arange(12) == 3, 300, later.truth), **setting.tasks(later))
+
+
+@in_every_setting
+def test_balanced_classes_count_the_rows_weights(setting):
+    rng = np.random.default_rng(0)
+    rows = bent(rng, 240)
+    y = (rows.truth + rng.normal(size=240) > 1.5).astype(int)
+    weights = np.where(y == 1, 0.25, 2.0)
+    options = {"learner": "linear"}
+    factors = dict(
+        enumerate(compute_class_weight("balanced", classes=np.arange(2), y=y, sample_weight=weights))
+    )
+    balanced, given = (
+        setting.fit(rows, y, classes=True, options=options | {"class_weight": own}, sample_weight=weights)
+        for own in ("balanced", factors)
+    )
+    assert_allclose(
+        *(own.predict_proba(rows.X, **setting.tasks(rows)) for own in (balanced, given)), atol=1e-4
+    )

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Target, TargetCoding, value_key};
+use super::value_key;
 use crate::{Error, Result, ensure};
 
 /// How much the labels of each class count.
@@ -23,50 +23,17 @@ pub enum ClassWeight {
     Given(BTreeMap<String, f64>),
 }
 
-/// Each row's sample weight times its class's weight, or `None` if neither is given.
-pub fn row_weights(
-    target: &Target,
-    coding: &TargetCoding,
-    class_weight: &ClassWeight,
-    sample_weight: Option<&[f64]>,
-) -> Result<Option<Vec<f32>>> {
-    if sample_weight.is_none() && *class_weight == ClassWeight::Uniform {
-        return Ok(None);
-    }
-    let mut weights = sample_weight.map_or_else(|| vec![1.0; target.rows()], <[f64]>::to_vec);
-    let given = weights.len();
-    let rows = target.rows();
-    ensure!(
-        given == rows,
-        Input,
-        "sample_weight has {given} values but there are {rows} rows; give one for each"
-    );
-    if let Some(row) = weights.iter().position(|&weight| !is_weight(weight)) {
-        let problem = format!("the weight is {}; {WEIGHT_RANGE}", weights[row]);
-        return Err(Error::Cell { column: "of weights".into(), row, problem });
-    }
-    if *class_weight != ClassWeight::Uniform {
-        let Some((classes, _)) = coding.classes() else {
-            return Err(Error::Options("class_weight is for classification; leave it out".into()));
-        };
-        let factors = class_weight.factors(classes, &target.codes(), &weights)?;
-        for row in target.labelled() {
-            weights[row] *= factors[target.class(row)];
-        }
-    }
-    let counts = |row: usize| target.is_labelled(row) && weights[row] as f32 > 0.0;
-    ensure!(
-        (0..rows).any(counts),
-        Input,
-        "the weights of all labelled rows are zero; make at least one positive"
-    );
-    Ok(Some(weights.into_iter().map(|weight| weight as f32).collect()))
-}
+/// The greatest weight that is summed and squared as it is, in single precision.
+pub const MAX_SUMMED_WEIGHT: f64 = 1e12;
+/// The greatest one that is first divided by the mean weight.
+pub const MAX_RELATIVE_WEIGHT: f64 = 1e30;
 
-const WEIGHT_RANGE: &str = "use a number from 0 to 1e12";
-
-fn is_weight(weight: f64) -> bool {
-    (0.0..=1e12).contains(&weight)
+/// Refuses the first of the rows' `weights` that is missing, negative or above the `most`.
+pub fn check_weights(weights: Option<&[f64]>, most: f64) -> Result<()> {
+    let weights = weights.unwrap_or_default();
+    let Some(row) = weights.iter().position(|weight| !(0.0..=most).contains(weight)) else { return Ok(()) };
+    let problem = format!("the weight is {}; give every row a weight from 0 to {most:e}", weights[row]);
+    Err(Error::Cell { column: "of weights".into(), row, problem })
 }
 
 /// A class's key, in which true is 1 and false is 0.
@@ -93,9 +60,9 @@ impl ClassWeight {
                 let mut unknown = None;
                 for (name, &weight) in given {
                     ensure!(
-                        is_weight(weight),
+                        (0.0..=MAX_SUMMED_WEIGHT).contains(&weight),
                         Options,
-                        "class_weight for {name:?} is {weight}; {WEIGHT_RANGE}"
+                        "class_weight for {name:?} is {weight}; use a number from 0 to {MAX_SUMMED_WEIGHT:e}"
                     );
                     let by = |key: fn(&str) -> Cow<'_, str>| {
                         classes.iter().position(|class| key(class) == key(name))

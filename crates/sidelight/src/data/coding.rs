@@ -61,43 +61,19 @@ impl Units {
 }
 
 impl TargetCoding {
-    /// Learns the coding, and refuses labels from which nothing can be learned. The `expected` classes need no label.
-    pub fn fit(labels: &Labels, expected: &[String]) -> Result<Self> {
-        let none = "no row has a label; give labels for at least a few rows";
-        match labels {
-            Labels::Classes(labels) => {
-                ensure!(!labels.levels().is_empty(), Input, "{none}");
-                let classes = with_expected(labels, expected)?;
-                let count = classes.len();
-                let only = &classes[0];
-                ensure!(
-                    count > 1,
-                    Input,
-                    "the labels have only one class, {only:?}; label rows of another class"
-                );
-                let most = limits::CLASSES;
-                ensure!(
-                    count <= most,
-                    Limit,
-                    "the labels have {count} classes and the limit is {most}; if they are numbers, use regression"
-                );
-                Ok(Self::Classes { classes, kind: labels.kind() })
-            }
-            Labels::Numbers(numbers) => {
-                check_finite(numbers)?;
-                let known = || numbers.iter().filter(|value| !value.is_nan());
-                let count = known().count() as f64;
-                ensure!(count > 0.0, Input, "{none}");
-                let mean = known().sum::<f64>() / count;
-                let spread = (known().map(|value| (value - mean).powi(2)).sum::<f64>() / count).sqrt();
-                ensure!(
-                    spread.is_finite(),
-                    Input,
-                    "the labels are too large to square; divide them by a constant"
-                );
-                Ok(Self::of_numbers(count, mean, spread, known().copied().fold(f64::INFINITY, f64::min)))
-            }
-        }
+    /// For the classes of some `labels`, of which there is at least one. The `expected` classes need no label.
+    pub fn of_classes(labels: &Categories, expected: &[String]) -> Result<Self> {
+        let classes = with_expected(labels, expected)?;
+        let count = classes.len();
+        let only = &classes[0];
+        ensure!(count > 1, Input, "the labels have only one class, {only:?}; label rows of another class");
+        let most = limits::CLASSES;
+        ensure!(
+            count <= most,
+            Limit,
+            "the labels have {count} classes and the limit is {most}; if they are numbers, use regression"
+        );
+        Ok(Self::Classes { classes, kind: labels.kind() })
     }
 
     /// For this many labels, with this `mean`, this standard deviation and this `least` one.
@@ -187,7 +163,7 @@ impl TargetCoding {
         self.likelihood().link().score(self.units().standardised(predicted)) as f32
     }
 
-    /// Codes `labels`, which need not be those of [`fit`](Self::fit).
+    /// Codes `labels`, which need not be those that it was made from.
     pub fn encode(&self, labels: &Labels) -> Result<Target> {
         let mut unknown = Vec::new();
         let target = self.encode_with_unknown(labels, &mut unknown);

@@ -29,7 +29,7 @@ mod value_counts;
 pub use arrays::Arrays;
 pub use categories::{Categories, natural_order, usual_spellings};
 pub(crate) use choice::named_choices;
-pub use class_weight::{ClassWeight, row_weights};
+pub use class_weight::{ClassWeight, MAX_RELATIVE_WEIGHT, MAX_SUMMED_WEIGHT, check_weights};
 pub use coding::{TargetCoding, Units};
 pub use column::Column;
 pub use column_type::{ColumnType, Declared, Storage};

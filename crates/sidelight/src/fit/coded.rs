@@ -2,12 +2,11 @@
 
 use std::borrow::Cow;
 
-use crate::data::{
-    ClassWeight, Labels, Table, Target, TargetCoding, check_finite, check_no_placeholder, row_weights,
-};
-use crate::features::{LabelSample, Preprocessor, RareValues, prepare_side};
+use super::label_counts::LabelCounts;
+use crate::data::{Labels, MAX_SUMMED_WEIGHT, Table, Target, TargetCoding, check_weights};
+use crate::features::{Preprocessor, RareValues, prepare_side};
 use crate::fit::{CountedRows, Dataset};
-use crate::learners::TrainingRows;
+
 use crate::model::{FittedModel, Parts, SideModel, SinglePart};
 use crate::profile::{Profile, ProfileSample};
 use crate::search::{ChosenPooled, Options, with_dependence};
@@ -39,25 +38,17 @@ impl Coded {
         run: &Run,
     ) -> Result<Self> {
         Self::check(data)?;
-        let weights = sample_weights(data)?;
+        check_weights(data.sample_weight, MAX_SUMMED_WEIGHT)?;
+        data.check_some_weight()?;
+        let weights: Option<Vec<f32>> =
+            data.sample_weight.map(|all| all.iter().map(|&weight| weight as f32).collect());
         let counted = CountedRows::of(weights.as_deref());
         let labels = data.labels.map(|labels| counted.labels(labels));
-        let coding = match (earlier, &labels) {
-            (Some(model), _) => Some(model.coding()?.clone()),
-            (None, Some(labels)) => {
-                let coding = code_labels(labels, &options.classes, data.is_held())
-                    .map_err(|error| counted.in_table(error))?;
-                Some(coding.signed_if(options.allow_negative))
-            }
-            (None, None) => None,
-        };
-        let target =
-            coding.as_ref().zip(labels.as_ref()).map(|(coding, labels)| coding.encode(labels)).transpose()?;
         let own = data.sample_weight.map(|weights| counted.values(weights));
-        let label_weights = match target.as_ref().zip(coding.as_ref()) {
-            Some((target, coding)) => class_weights(target, coding, &options.class_weight, own.as_deref())?,
-            None => None,
-        };
+        let code = |labels| CodedLabels::new(labels, own.as_deref(), earlier, data.is_held(), options);
+        let coded = labels.as_ref().map(code).transpose().map_err(|error| counted.in_table(error))?;
+        let coding = coded.as_ref().map(|coded| coded.coding.clone());
+        let (target, label_weights) = coded.map(|coded| (coded.target, coded.class_factors)).unzip();
 
         let groups = data.groups.map(|groups| counted.ids(groups));
         let rare_values = RareValues::of_model(options.retain_rows);
@@ -90,7 +81,7 @@ impl Coded {
                 .map(|weights| counted.values(weights))
                 .filter(|own| own.iter().any(|&weight| weight != 1.0))
                 .map(Cow::Owned),
-            label_weights: label_weights.map(Cow::Owned),
+            label_weights: label_weights.flatten().map(Cow::Owned),
             side: data.side.map(|side| counted.with(side, prepare)).transpose()?.map(Cow::Owned),
             groups: groups.map(Cow::Owned),
             sequence: data.sequence.map(|sequence| Cow::Owned(counted.ids(sequence))),
@@ -154,55 +145,43 @@ impl Coded {
     }
 }
 
-/// The checked weight of each row, if any are given.
-fn sample_weights(data: &Dataset<'_>) -> Result<Option<Vec<f32>>> {
-    let Some(given) = data.sample_weight else { return Ok(None) };
-    let is_labelled = |row: usize| data.labels.is_none_or(|labels| labels.is_given(row));
-    let any = (0..given.len()).any(is_labelled);
-    let marks = (0..given.len()).map(|row| if is_labelled(row) || !any { 0.0 } else { f32::NAN });
-    let coding = TargetCoding::Numbers { mean: 0.0, scale: 1.0, floor: None };
-    row_weights(
-        &Target::new(coding.likelihood(), marks.collect()),
-        &coding,
-        &ClassWeight::Uniform,
-        Some(given),
-    )
+struct CodedLabels {
+    coding: TargetCoding,
+    target: Target,
+    /// The factor that each row's class puts on its weight, unless classes count alike.
+    class_factors: Option<Vec<f32>>,
 }
 
-/// The coding of `labels`, unless they are unfit to learn from. Held labels `were_judged` as they came.
-fn code_labels(labels: &Labels, expected: &[String], were_judged: bool) -> Result<TargetCoding> {
-    match labels {
-        Labels::Classes(classes) => {
-            check_no_placeholder(
-                classes.levels().iter().zip(classes.counts()),
-                classes.kind(),
-                classes.len(),
-            )?;
+impl CodedLabels {
+    /// Codes the `labels` of rows with these `weights`, as any `earlier` model does. Held labels `were_judged` as they came.
+    fn new(
+        labels: &Labels,
+        weights: Option<&[f64]>,
+        earlier: Option<&FittedModel>,
+        were_judged: bool,
+        options: &Options,
+    ) -> Result<Self> {
+        let counts = LabelCounts::of(labels, None, weights)?;
+        if !were_judged && let Some(bounds) = counts.bounds() {
+            bounds.check(Some(labels))?;
         }
-        Labels::Numbers(_) if were_judged => {}
-        Labels::Numbers(numbers) => {
-            check_finite(numbers)?;
-            LabelSample::of(numbers, None)?
-                .bounds()
-                .iter()
-                .try_for_each(|bounds| bounds.check(Some(labels)))?;
-        }
+        let coding = match earlier {
+            Some(model) => model.coding()?.clone(),
+            None => counts.coding(options, labels.len())?,
+        };
+        let target = coding.encode(labels)?;
+        let factors = counts.class_factors(&coding, &options.class_weight)?;
+        let factor = |&class: &u32| factors.get(class as usize).map_or(1.0, |&factor| factor as f32);
+        let class_factors: Option<Vec<f32>> =
+            (!factors.is_empty()).then(|| target.codes().iter().map(factor).collect());
+        let has_weight = |factors: &Vec<f32>| target.labelled().into_iter().any(|row| factors[row] > 0.0);
+        ensure!(
+            class_factors.as_ref().is_none_or(has_weight),
+            Options,
+            "class_weight is zero for every class that has labels; make at least one positive"
+        );
+        Ok(Self { coding, target, class_factors })
     }
-    let coding = TargetCoding::fit(labels, expected)?;
-    coding.check_size(TrainingRows::scored(labels.given(), labels.len())).map(|()| coding)
-}
-
-/// The factor that each row's class puts on its `own` weight, unless classes count alike.
-fn class_weights(
-    target: &Target,
-    coding: &TargetCoding,
-    class_weight: &ClassWeight,
-    own: Option<&[f64]>,
-) -> Result<Option<Vec<f32>>> {
-    let both =
-        row_weights(target, coding, class_weight, own)?.filter(|_| *class_weight != ClassWeight::Uniform);
-    let factor = |(row, both): (usize, f32)| both / own.map_or(1.0, |own| own[row] as f32);
-    Ok(both.map(|both| both.into_iter().enumerate().map(factor).collect()))
 }
 
 /// The `counted` rows, with a stand-in for each row of weight 0. Without it, the rows on either side would follow each other.

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use super::counted_rows::CountedRows;
-use crate::data::{Categories, Labels, RawRows, Table};
+use crate::data::{Categories, Labels, MAX_RELATIVE_WEIGHT, RawRows, Table, check_weights};
 use crate::encoder::Foreign;
 use crate::model::SideModel;
 use crate::tasks::{Counts, HeldRows, LabelDetails, Reader, RowDetails, Shard, Task, row_id_keys, task_ids};
@@ -149,12 +149,7 @@ impl<'a> Dataset<'a> {
     /// Refuses wrong lengths, weights and times.
     pub(crate) fn check(&self) -> Result<()> {
         self.check_lengths()?;
-        let is_invalid = |weight: &f64| !(0.0..f64::INFINITY).contains(weight);
-        if let Some(row) = self.sample_weight.and_then(|all| all.iter().position(is_invalid)) {
-            let problem =
-                "the weight is missing, negative or infinite; give every row a weight of 0 or more".into();
-            return Err(Error::Cell { column: "of weights".into(), row, problem });
-        }
+        check_weights(self.sample_weight, MAX_RELATIVE_WEIGHT)?;
         let counts =
             |row: usize| self.is_labelled(row) && self.sample_weight.is_none_or(|all| all[row] > 0.0);
         if let Some(row) =
@@ -167,6 +162,20 @@ impl<'a> Dataset<'a> {
             self.side.is_none() || self.encoder.is_none(),
             Options,
             "side data would train an encoder, but a fitted one is given; leave out one of them"
+        );
+        Ok(())
+    }
+
+    /// Refuses weights that are 0 for all labelled rows, or if no row has a label, for all rows.
+    pub(crate) fn check_some_weight(&self) -> Result<()> {
+        self.check_lengths()?;
+        let Some(weights) = self.sample_weight else { return Ok(()) };
+        let has_labels = (0..weights.len()).any(|row| self.is_labelled(row));
+        let counts = |row: usize| weights[row] as f32 != 0.0 && (self.is_labelled(row) || !has_labels);
+        ensure!(
+            weights.is_empty() || (0..weights.len()).any(counts),
+            Input,
+            "the weights of all labelled rows are zero; make at least one positive"
         );
         Ok(())
     }

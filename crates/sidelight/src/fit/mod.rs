@@ -4,6 +4,7 @@ mod coded;
 mod counted_rows;
 mod dataset;
 mod holding;
+mod label_counts;
 mod passes;
 mod shard_bytes;
 mod single;
@@ -26,7 +27,7 @@ pub use tasks::{
 
 use crate::model::{SideModel, TaskModel, TaskPlan};
 use crate::search::Options;
-use crate::{Result, Run, ensure};
+use crate::{Result, Run};
 
 /// All passes over a table in memory.
 fn over_table(aim: Aim, data: &Dataset<'_>, run: &Run) -> Result<Outcome> {
@@ -89,12 +90,7 @@ pub fn fit_encoder(data: &Dataset<'_>, options: &Options, run: &Run) -> Result<S
 /// # Ok::<(), sidelight::Error>(())
 /// ```
 pub fn fit_tasks(data: &Dataset<'_>, options: &Options, run: &Run) -> Result<TaskModel> {
-    let counts = |weights: &[f64]| weights.is_empty() || weights.iter().any(|&weight| weight != 0.0);
-    ensure!(
-        data.sample_weight.is_none_or(counts),
-        Input,
-        "every sample weight is zero; give some row a weight above 0"
-    );
+    data.check_some_weight()?;
     let aim = Aim::Tasks(Goal::Fit(options.clone().into()));
     data.counted(|data| over_table(aim, data, run))?.into_model().map(TaskModel)
 }

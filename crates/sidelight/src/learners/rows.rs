@@ -27,11 +27,6 @@ pub struct TrainingRows<'a> {
 }
 
 impl<'a> TrainingRows<'a> {
-    /// The most rows, of so many `labelled` ones among `all`, that a fit holds scores for at once.
-    pub fn scored(labelled: usize, all: usize) -> usize {
-        labelled.max(all.min(MAX_LABELLED_ROWS + MAX_UNLABELLED_ROWS as usize))
-    }
-
     /// The most unlabelled rows in a sample, at this `effort`.
     pub fn most_unlabelled(effort: f64) -> usize {
         (MAX_UNLABELLED_ROWS * effort.max(0.2)) as usize

@@ -6,90 +6,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::Dataset;
-use crate::data::{
-    Categories, ClassWeight, ContentSample, IdColumn, Labels, Table, TargetCoding, ValueKind, check_finite,
-    check_no_placeholder, limits, natural_order, usual_spellings, value_key,
-};
+use crate::data::{ContentSample, IdColumn, Table, TargetCoding, ValueKind, natural_order, value_key};
 use crate::encoder::FittedEncoder;
-use crate::features::{LabelBounds, LabelSample, Preprocessor, RareValues, Statistics};
+use crate::features::{LabelBounds, Preprocessor, RareValues, Statistics};
+use crate::fit::label_counts::LabelCounts;
 use crate::model::SideModel;
 use crate::search::{Options, SideEncoder};
 use crate::side::Pattern;
 use crate::tasks::{Counts, IdSpellings, Reader};
-use crate::{Error, Result, Run, ensure};
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-enum LabelCounts {
-    Classes(BTreeMap<String, usize>, ValueKind),
-    Numbers {
-        count: f64,
-        mean: f64,
-        /// The sum of squared distances from the mean.
-        squares: f64,
-        least: f64,
-        sample: Box<LabelSample>,
-    },
-}
-
-impl LabelCounts {
-    fn of(labels: &Labels, task: &Categories) -> Result<Self> {
-        Ok(match labels {
-            Labels::Classes(classes) => Self::Classes(
-                classes.levels().iter().cloned().zip(classes.counts()).collect(),
-                classes.kind(),
-            ),
-            Labels::Numbers(numbers) => {
-                check_finite(numbers)?;
-                let known = || numbers.iter().filter(|value| !value.is_nan());
-                let count = known().count() as f64;
-                let mean = known().sum::<f64>() / count.max(1.0);
-                let squares: f64 = known().map(|value| (value - mean).powi(2)).sum();
-                ensure!(
-                    squares.is_finite(),
-                    Input,
-                    "the labels are too large to square; divide them by a constant"
-                );
-                let least = known().copied().fold(f64::MAX, f64::min);
-                Self::Numbers {
-                    count,
-                    mean,
-                    squares,
-                    least,
-                    sample: LabelSample::of(numbers, Some(task))?.into(),
-                }
-            }
-        })
-    }
-
-    fn merge(&mut self, other: Self) -> Result<()> {
-        match (self, other) {
-            (Self::Classes(counts, kind), Self::Classes(more, other_kind)) => {
-                *kind = ValueKind::joint((*kind, counts.len()), (other_kind, more.len()));
-                more.into_iter().for_each(|(class, count)| *counts.entry(class).or_default() += count);
-            }
-            (
-                Self::Numbers { count, mean, squares, least, sample },
-                Self::Numbers {
-                    count: more,
-                    mean: other_mean,
-                    squares: other_squares,
-                    least: other_least,
-                    sample: other_sample,
-                },
-            ) => {
-                let step = other_mean - *mean;
-                let share = more / (*count + more).max(1.0);
-                *squares += other_squares + step * step * *count * share;
-                *mean += step * share;
-                *count += more;
-                *least = least.min(other_least);
-                sample.merge(&other_sample)?;
-            }
-            _ => return Err(Error::Input("some parts of the table have classes and others numbers".into())),
-        }
-        Ok(())
-    }
-}
+use crate::{Error, Result, Run};
 
 /// Keeps the first spelling by its bytes, so that the order of the shards does not matter.
 fn add_spelling(all: &mut BTreeMap<String, (String, usize)>, key: String, (id, rows): (String, usize)) {
@@ -158,7 +83,10 @@ impl TaskCounts {
             sample: data.side.map(|side| {
                 ContentSample::of(data.inputs, Some(side), Some(&ids), data.labels, SideEncoder::MAX_ROWS)
             }),
-            labels: data.labels.map(|labels| LabelCounts::of(labels, &ids)).transpose()?,
+            labels: data
+                .labels
+                .map(|labels| LabelCounts::of(labels, Some(&ids), data.sample_weight))
+                .transpose()?,
             tasks: ids.levels().iter().cloned().zip(counts).collect(),
             split: BTreeSet::new(),
             kind: ids.kind(),
@@ -217,7 +145,7 @@ impl TaskCounts {
 
     /// Where the labels may lie, if they are numbers.
     pub(super) fn label_bounds(&self) -> Option<LabelBounds> {
-        if let Some(LabelCounts::Numbers { sample, .. }) = &self.labels { sample.bounds() } else { None }
+        self.labels.as_ref()?.bounds()
     }
 
     /// How the rows that were counted are read: by a fitted `encoder`, by one that their side data trains under `pattern`,
@@ -245,10 +173,7 @@ impl TaskCounts {
             let identity = FittedEncoder::Identity(preprocessor.width());
             return Ok((Reader::new(preprocessor, identity, run), None));
         };
-        let classes = match &self.labels {
-            Some(LabelCounts::Classes(counts, _)) if held_out => Some(counts.len()),
-            _ => None,
-        };
+        let classes = self.labels.as_ref().and_then(LabelCounts::classes).filter(|_| held_out);
         let has_labels =
             |task: &str| held_out && self.tasks.get(task).is_some_and(|counts| counts.labels > 0);
         // The encoder that the options name is that of the labels' models. This one takes only how to train.
@@ -275,48 +200,15 @@ impl TaskCounts {
     }
 
     /// The coding of the labels, and the weight of each class unless they count alike.
-    pub(super) fn coding(
-        &self,
-        class_weight: &ClassWeight,
-        expected: &[String],
-    ) -> Result<(TargetCoding, Vec<f32>)> {
-        ensure!(
-            self.tasks.values().any(|counts| counts.labels > 0),
-            Input,
-            "no task has a labelled row; label some rows of at least one, such as those that select_tasks names"
-        );
-        let uniform = *class_weight == ClassWeight::Uniform;
-        match &self.labels {
-            Some(LabelCounts::Classes(counts, kind)) => {
-                let usual = usual_spellings(counts.iter().map(|(class, &count)| (class.as_str(), count)));
-                let counts: BTreeMap<String, usize> =
-                    usual.into_values().map(|(class, count)| (class.into(), count)).collect();
-                check_no_placeholder(
-                    counts.iter().map(|(class, &count)| (class, count)),
-                    *kind,
-                    self.rows(),
-                )?;
-                let one_each = (0..counts.len() as u32).collect();
-                let labels = Labels::Classes(Categories::from_codes(
-                    counts.keys().cloned().collect(),
-                    one_each,
-                    *kind,
-                )?);
-                let coding = TargetCoding::fit(&labels, expected)?;
-                let classes = coding.classes().map_or(&[][..], |(classes, _)| classes);
-                let totals: Vec<f64> = counts.values().map(|&count| count as f64).collect();
-                let factors = class_weight.factors(classes, &coding.encode(&labels)?.codes(), &totals)?;
-                let weights =
-                    factors.into_iter().filter(|_| !uniform).map(|factor| factor.max(1e-6) as f32).collect();
-
-                coding.check_size(self.tasks_and_labels().1.max(self.rows().min(limits::SEARCHED_ROWS)))?;
-                Ok((coding, weights))
-            }
-            Some(LabelCounts::Numbers { count, mean, squares, least, .. }) => {
-                ensure!(uniform, Options, "class_weight is for classification; leave it out");
-                Ok((TargetCoding::of_numbers(*count, *mean, (squares / count).sqrt(), *least), Vec::new()))
-            }
-            None => Err(Error::Input("no labels were given".into())),
-        }
+    pub(super) fn coding(&self, options: &Options) -> Result<(TargetCoding, Vec<f32>)> {
+        let has_labels = self.tasks.values().any(|counts| counts.labels > 0);
+        let Some(labels) = self.labels.as_ref().filter(|_| has_labels) else {
+            let remedy = "label some rows of at least one, such as those that select_tasks names";
+            return Err(Error::Input(format!("no task has a labelled row; {remedy}")));
+        };
+        let coding = labels.coding(options, self.rows())?;
+        let factors = labels.class_factors(&coding, &options.class_weight)?;
+        // A row's own weight is later found by dividing by its class's.
+        Ok((coding, factors.into_iter().map(|factor| factor.max(1e-6) as f32).collect()))
     }
 }

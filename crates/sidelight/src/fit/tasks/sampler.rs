@@ -68,7 +68,7 @@ impl Sampler {
         let (reader, side) = match &goal {
             Goal::Fit(options) => {
                 options.check(true)?;
-                let (coding, weights) = counts.coding(&options.class_weight, &options.classes)?;
+                let (coding, weights) = counts.coding(options)?;
                 options.scoring.resolve(&coding.empty_target())?;
                 let suits = options.learner.of_heads() == HeadLearner::Ridge || coding.classes().is_some();
                 ensure!(suits, Options, "the logistic learner is for classes; use ridge");
@@ -88,7 +88,7 @@ impl Sampler {
                     Options,
                     "half_life needs each row's time; give time, or leave half_life out"
                 );
-                let coding = Some(coding.signed_if(options.allow_negative));
+                let coding = Some(coding);
                 let class_weights = Tensor(weights);
                 let weight_unit = counts.weight / counts.tasks_and_labels().1 as f64;
                 (Reader { coding, class_weights, weight_unit, has_time: counts.has_time, ..reader }, side)

@@ -1,7 +1,7 @@
 //! Sets a model's predictions against labels.
 
 use super::{Extra, Serving};
-use crate::data::{Labels, Target};
+use crate::data::{Labels, MAX_RELATIVE_WEIGHT, Target, check_weights};
 use crate::uncertainty::{Cover, Graded, Scores};
 use crate::{Result, Run};
 
@@ -19,12 +19,7 @@ impl Serving<'_> {
             ("the labels have", Some(labels.len())),
             ("sample_weight has", weights.map(<[f64]>::len)),
         ])?;
-        if let Some(row) = weights.and_then(|all| all.iter().position(|weight| !(0.0..1e30).contains(weight)))
-        {
-            let problem =
-                "the weight is missing, negative or infinite; give every row a weight of 0 or more".into();
-            return Err(crate::Error::Cell { column: "of weights".into(), row, problem });
-        }
+        check_weights(weights, MAX_RELATIVE_WEIGHT)?;
         let logits = self.answers(&self.model.preprocessor().bind(self.rows)?, Extra::Nothing, run)?.logits;
         let target = graded.encode(labels)?;
         let weight = |row: usize| weights.map_or(1.0, |all| all[row] as f32);

@@ -72,12 +72,20 @@ def coverage(model, setting, rows):
 
 @in_every_setting
 @pytest.mark.parametrize(
-    ("learner", "least"), [("linear", 0.65), ("kernel", 0.9), ("trees", 0.75), (KNeighborsRegressor(), 0.75)]
+    ("options", "least"),
+    [
+        ({"learner": "linear"}, 0.65),
+        ({"learner": "kernel"}, 0.9),
+        ({"learner": "trees"}, 0.75),
+        ({"learner": KNeighborsRegressor()}, 0.75),
+        ({"encoder": sl.encoders.Dense([16]), "epochs": 60, "learning_rate": 0.01, "batch_size": 32}, 0.8),
+    ],
+    ids=["linear", "kernel", "trees", "foreign", "network"],
 )
-def test_each_learner_learns(setting, learner, least):
+def test_each_learner_learns(setting, options, least):
     rng = np.random.default_rng(0)
     rows, new = bent(rng, 240), bent(rng, 500)
-    model = setting.fit(rows, first(120, rows.truth), options={"learner": learner})
+    model = setting.fit(rows, first(120, rows.truth), options=options)
     # A line can reach 1 / (2 - 2 / pi) = 0.73.
     assert model.score(new.X, new.truth, **setting.tasks(new)) > least
 
@@ -96,6 +104,16 @@ def test_probabilities_are_calibrated_and_survive_a_pickle(setting, classes):
     of_constant = np.abs(truth.mean(0) - truth[600:]).mean()
     assert np.abs(found - truth[600:]).mean() < of_constant / 3
     assert_allclose(pickle.loads(pickle.dumps(model)).predict_proba(new.X, **setting.tasks(new)), found)
+
+
+@in_every_setting
+@pytest.mark.parametrize("loss", ["softmax", "hinge", "squared"])
+def test_each_loss_finds_a_border(setting, loss):
+    rng = np.random.default_rng(0)
+    rows, new = (rows_of(X, X[:, 0] - X[:, 1], rng) for X in rng.normal(size=(2, 300, 3)))
+    model = setting.fit(rows, first(120, rows.truth > 0), classes=True, options={"loss": loss})
+    assert model.score(new.X, new.truth > 0, **setting.tasks(new)) > 0.92
+    assert any(loss in one["name"] for one in model.search_.candidates)
 
 
 def visits(rng, count):

@@ -119,7 +119,8 @@ impl Linear {
 #[test]
 fn the_out_of_fold_predictions_of_tasks_are_those_of_ridge_on_the_other_tasks() {
     let world = Linear::new();
-    let options = json!({"transfer": "pooled", "encoder": "linear", "adapt": "none", "penalty": 18.0});
+    let options =
+        json!({"transfer": "pooled", "encoder": {"kind": "linear"}, "adapt": "none", "penalty": 18.0});
     let model =
         fit_tasks(&world.data(), &serde_json::from_value::<TaskOptions>(options).unwrap(), &Run::new())
             .unwrap();
@@ -174,7 +175,8 @@ fn a_listed_learner_serves_side_models_and_tasks() {
     let side = fit_side(&SideData::new(&world.inputs).labels(&world.labels), &options, &run).unwrap();
 
     let pooled: TaskOptions =
-        serde_json::from_value(json!({"transfer": "pooled", "encoder": "linear", "adapt": "none"})).unwrap();
+        serde_json::from_value(json!({"transfer": "pooled", "encoder": {"kind": "linear"}, "adapt": "none"}))
+            .unwrap();
     let mut recipe = json!(fit_tasks(&world.data(), &pooled, &run).unwrap().recipe());
     recipe["blend"]["members"][0]["weight"] = json!(0.0);
     recipe["blend"]["pooled"] = json!([member]);

@@ -103,7 +103,15 @@ impl<'a> Terms<'a> {
             }
             Predictor::Calibrated { predictor, calibration, with_own_labels } => {
                 let own = with_own_labels.as_ref().filter(|_| task.has_labels(0)).unwrap_or(calibration);
-                return self.add_predictor(predictor, factor * own.inverse_temperature, before, scorer, task);
+                self.add_predictor(predictor, factor * own.inverse_temperature, before, scorer, task);
+                // Only the outermost calibration mixes the classes, so every term so far is under it.
+                if let Some(mixing) = &own.mixing {
+                    let terms = self.forests.iter_mut().chain(&mut self.others);
+                    for weights in terms.map(|term| &mut term.weights).chain([&mut self.linear]) {
+                        *weights = product(weights.view(), mixing.view());
+                    }
+                }
+                return;
             }
         };
         if let Some(mut head) = head {

@@ -42,7 +42,7 @@ pub struct TaskBlend {
     pub(crate) record: Option<TransferRecord>,
 }
 
-/// The logits are `inverse_temperature · scores + bias`.
+/// The logits are `inverse_temperature · scores · mixing + bias`.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct TaskCalibration {
@@ -54,9 +54,23 @@ pub struct TaskCalibration {
     /// For more classes, the bias of each, or else none.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub biases: Vec<f32>,
+    /// For more classes, what each one's score adds to every class's logit, row after row. It is empty for the identity.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub mixing: Vec<f32>,
 }
 
 impl TaskCalibration {
+    /// The calibration that only multiplies the scores.
+    pub fn scaling(inverse_temperature: f32) -> Self {
+        Self { inverse_temperature, bias: 0.0, biases: Vec::new(), mixing: Vec::new() }
+    }
+
+    fn is_finite(&self) -> bool {
+        let mut values =
+            [&self.inverse_temperature, &self.bias].into_iter().chain(&self.biases).chain(&self.mixing);
+        values.all(|value| value.is_finite())
+    }
+
     /// The logits of these `scores`, or the scores themselves if there are no `classes`.
     pub fn logits(&self, scores: Matrix, classes: Option<usize>) -> Matrix {
         match classes {
@@ -67,14 +81,15 @@ impl TaskCalibration {
 
     /// As a predictor of this many `classes` holds it.
     pub fn for_classes(&self, classes: usize) -> Calibration {
-        let offsets = (0..classes).map(|class| {
-            if classes == 2 && class == 1 {
-                self.bias
-            } else {
-                self.biases.get(class).copied().filter(|_| self.biases.len() == classes).unwrap_or(0.0)
-            }
-        });
-        Calibration { inverse_temperature: self.inverse_temperature, offsets: offsets.collect() }
+        let mut offsets = vec![0.0; classes];
+        if classes == 2 {
+            offsets[1] = self.bias;
+        } else if self.biases.len() == classes {
+            offsets.clone_from(&self.biases);
+        }
+        let mixes = classes > 2 && self.mixing.len() == classes * classes;
+        let mixing = mixes.then(|| Matrix::new(classes, classes, self.mixing.clone()));
+        Calibration { inverse_temperature: self.inverse_temperature, offsets, mixing }
     }
 }
 
@@ -216,10 +231,7 @@ impl TaskBlend {
             && self.own_penalty.is_none_or(penalty)
             && self.effects.as_ref().is_none_or(Effects::is_valid)
             && self.half_life.is_none_or(|time| time > 0.0)
-            && self
-                .calibrations
-                .iter()
-                .all(|own| (own.inverse_temperature + own.bias + own.biases.iter().sum::<f32>()).is_finite())
+            && self.calibrations.iter().all(TaskCalibration::is_finite)
             && self.record.is_none_or(|record| record.is_valid())
             && (0.0..=2.0).contains(&self.threshold);
         ensure!(sound, Options, "the blend is not valid; take it from a model's recipe");

@@ -35,7 +35,9 @@ stored_enum!(Encoder for encoder::FittedEncoder, "kebab-case" {
     Beside(parts: Vec<Encoder>),
 });
 
-stored_struct!(Calibration for predictor::Calibration { inverse_temperature: f32, offsets: Vec<f32> });
+stored_struct!(Calibration for predictor::Calibration {
+    inverse_temperature: f32, offsets: Vec<f32>, mixing: Option<Matrix>,
+});
 stored_struct!(Weighted for predictor::Weighted { weight: f32, predictor: Predictor });
 stored_enum!(Predictor for predictor::Predictor, "kebab-case" {
     Linear { encoder: usize, head: Affine },

@@ -67,7 +67,10 @@ impl<'a> Exporter<'a> {
             }
             Predictor::Calibrated { predictor, calibration, with_own_labels } => {
                 let scores = self.scores(predictor, centred)?;
-                let logits = |Calibration { inverse_temperature, offsets }: &Calibration| {
+                let logits = |Calibration { inverse_temperature, offsets, mixing }: &Calibration| {
+                    let scores = mixing
+                        .as_ref()
+                        .map_or(scores, |map| graph.op("MatMul", &[scores, graph.matrix(map)]));
                     // A single score is the last class's.
                     let factor = |output: usize| {
                         if output + self.scores < offsets.len() { 0.0 } else { *inverse_temperature }

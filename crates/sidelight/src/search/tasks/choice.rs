@@ -106,7 +106,7 @@ impl TaskSearch<'_> {
     fn plainest_blend(&self, candidates: &TaskCandidates) -> TaskBlend {
         let is_least_squares = self.options.learner.of_heads() == HeadLearner::Ridge;
         let inverse_temperature = if is_least_squares { DEFAULT_INVERSE_TEMPERATURE } else { 1.0 };
-        let calibration = TaskCalibration { inverse_temperature, bias: 0.0, biases: Vec::new() };
+        let calibration = TaskCalibration::scaling(inverse_temperature);
         let mut blend = TaskBlend {
             members: Vec::new(),
             pooled: Vec::new(),

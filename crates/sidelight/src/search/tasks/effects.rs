@@ -1,6 +1,7 @@
 //! What is settled once the members are: smoothing, the use of a task's own labels, calibration, and what new tasks are judged by.
 
 use super::folds::ScoredTask;
+use super::mixing::Calibrated;
 use super::own_labels::TriedEffects;
 use super::pooled::Served;
 use super::reliability::TaskLogits;
@@ -35,10 +36,9 @@ impl TaskSearch<'_> {
             blend.smoothing = true;
             transferred = smoothed;
         }
-        let calibration = self.folds.calibration(transferred.evaluation.calibration);
+        let Calibrated { calibration, logits } = self.calibrated(&transferred, blend)?;
         blend.calibrations = [calibration.clone(), calibration];
-        let mut logits =
-            TaskLogits { transferred: self.logits(&transferred), with_own_labels: None, pooled: None };
+        let mut logits = TaskLogits { transferred: logits, with_own_labels: None, pooled: None };
         if !self.folds.by_task {
             return Ok(logits);
         }
@@ -54,15 +54,22 @@ impl TaskSearch<'_> {
         self.settle_threshold(blend, &transferred.evaluation, &own.evaluation);
         blend.record = Some(self.transfer_record(blend, &transferred, &own));
         if candidates.own_offsets {
-            logits.with_own_labels = Some(self.logits(&own));
-            blend.calibrations[1] = self.folds.calibration(own.evaluation.calibration);
+            let calibrated = self.calibrated(&own, blend)?;
+            logits.with_own_labels = Some(calibrated.logits);
+            blend.calibrations[1] = calibrated.calibration;
             blend.own_penalty = (self.options.transfer == Transfer::Central).then(|| effects.slopes.recip());
             blend.effects = Some(effects);
         }
         Ok(logits)
     }
 
-    /// The held-out logits of what was `scored`, under its own calibration.
+    /// The best calibration of what was `scored` for `blend`.
+    fn calibrated(&self, scored: &Scored, blend: &TaskBlend) -> Result<Calibrated> {
+        let calibration = self.folds.calibration(scored.evaluation.calibration);
+        self.mixed_if_better(Calibrated { calibration, logits: self.logits(scored) }, blend)
+    }
+
+    /// The held-out logits of what was `scored`, under its own temperature.
     fn logits(&self, scored: &Scored) -> Matrix {
         let calibration = scored.evaluation.calibration.with(&self.folds.held_out.log_shares);
         calibration.apply(&self.folds.evidence(&scored.scores))

@@ -84,7 +84,7 @@ pub struct TaskFolds {
     /// For each row that is scored, the effects of its task's levels, if tasks have groupings.
     pub level_effects: Option<Matrix>,
     /// Whether calibration may move the borders between classes.
-    may_shift: bool,
+    pub may_shift: bool,
     /// The [`uninformed`] scores of the model of all rows.
     uninformed: Vec<f32>,
     /// Those of each fold's model.
@@ -266,15 +266,17 @@ impl TaskFolds {
 
     /// The calibration of evidence, as one of scores.
     pub fn calibration(&self, fitted: FittedCalibration) -> TaskCalibration {
-        let Calibration { inverse_temperature, offsets } = fitted.with(&self.held_out.log_shares);
-        let biases =
-            offsets.iter().zip(&self.uninformed).map(|(offset, score)| offset - inverse_temperature * score);
-        match &biases.filter(|_| self.may_shift).collect::<Vec<_>>()[..] {
-            [first, second] => {
-                TaskCalibration { inverse_temperature, bias: second - first, biases: Vec::new() }
+        let Calibration { inverse_temperature, offsets, .. } = fitted.with(&self.held_out.log_shares);
+        let mut calibration = TaskCalibration::scaling(inverse_temperature);
+        if self.may_shift {
+            let bias = |(offset, score): (&f32, &f32)| offset - inverse_temperature * score;
+            let biases: Vec<f32> = offsets.iter().zip(&self.uninformed).map(bias).collect();
+            match biases[..] {
+                [first, second] => calibration.bias = second - first,
+                _ => calibration.biases = biases,
             }
-            biases => TaskCalibration { inverse_temperature, bias: 0.0, biases: biases.to_vec() },
         }
+        calibration
     }
 }
 

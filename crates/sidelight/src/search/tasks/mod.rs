@@ -9,6 +9,7 @@ mod effects;
 mod feature_cache;
 mod folds;
 mod groupings;
+mod mixing;
 mod own_labels;
 mod pooled;
 mod reliability;

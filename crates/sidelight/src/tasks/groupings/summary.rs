@@ -4,6 +4,8 @@ use serde::Serialize;
 
 use super::{Grouping, score_per_residual};
 use crate::data::{TargetCoding, natural_order};
+use crate::linear::{dot, product};
+use crate::matrix::Matrix;
 use crate::predictor::Predictor;
 use crate::tasks::SharedModel;
 
@@ -35,25 +37,37 @@ impl SharedModel {
     /// One summary for each grouping, in the order of their columns.
     pub fn grouping_summaries(&self) -> Vec<GroupingSummary> {
         let scores = self.reader.scores();
-        let unit = match (&self.reader.coding, &self.predictor) {
-            (Some(TargetCoding::Numbers { scale, .. }), _) => *scale,
-            (_, Predictor::Calibrated { calibration, .. }) => calibration.inverse_temperature.into(),
-            _ => 1.0,
+        let (unit, mixing) = match (&self.reader.coding, &self.predictor) {
+            (Some(TargetCoding::Numbers { scale, .. }), _) => (*scale, None),
+            (_, Predictor::Calibrated { calibration, .. }) => {
+                (calibration.inverse_temperature.into(), calibration.mixing.as_ref())
+            }
+            _ => (1.0, None),
         };
         let residual_unit = unit * score_per_residual(self.learner, scores);
+        let length = |all: &Matrix| f64::from(dot(all.values(), all.values())).sqrt();
         let summarise = |grouping: &Grouping| {
-            let effect = |(level, head): (&String, &[f32])| {
-                let intercept =
-                    |score: usize| unit * f64::from(head[grouping.intercept_column(score, scores)]);
-                LevelEffect { level: level.clone(), intercepts: (0..scores).map(intercept).collect() }
+            let columns: Vec<usize> =
+                (0..scores).map(|score| grouping.intercept_column(score, scores)).collect();
+            let mut intercepts = grouping.heads.take_columns(&columns);
+            // The deviations grow as much as the classes' mixing stretches the intercepts.
+            let mut stretch = 1.0;
+            if let Some(mixing) = mixing {
+                let mixed = product(intercepts.view(), mixing.view());
+                stretch = length(&mixed) / length(&intercepts).max(f64::MIN_POSITIVE);
+                intercepts = mixed;
+            }
+            let effect = |(level, own): (&String, &[f32])| LevelEffect {
+                level: level.clone(),
+                intercepts: own.iter().map(|&intercept| unit * f64::from(intercept)).collect(),
             };
             let mut levels: Vec<LevelEffect> =
-                grouping.levels.iter().zip(grouping.heads.iter_rows()).map(effect).collect();
+                grouping.levels.iter().zip(intercepts.iter_rows()).map(effect).collect();
             levels.sort_by(|a, b| natural_order(&a.level, &b.level));
             GroupingSummary {
                 column: grouping.column,
-                deviation: residual_unit * grouping.variance.sqrt(),
-                slope_deviation: residual_unit * grouping.slope_variance.sqrt(),
+                deviation: stretch * residual_unit * grouping.variance.sqrt(),
+                slope_deviation: stretch * residual_unit * grouping.slope_variance.sqrt(),
                 levels,
             }
         };

@@ -3,7 +3,7 @@
 use crate::learners::TrainingRows;
 use crate::linear::{RidgePath, squared_distance};
 use crate::side::pick;
-use crate::tasks::{Features, HalfLife, fade};
+use crate::tasks::{Features, HalfLife, faded};
 use crate::uncertainty::mean_and_error;
 use crate::{Result, Run};
 
@@ -14,11 +14,13 @@ pub const HALF_LIVES: [f64; 3] = [0.3, 0.1, 0.03];
 const MIN_LEAD: f64 = 2.0;
 /// The most labelled rows on which half-lives are tried.
 const MAX_ROWS: usize = 3000;
+/// The fewest later labels that are enough by themselves: their errors give an interval of 95%.
+pub const MIN_LATER_ROWS: usize = 20;
 
 /// The times of a search's labels.
 #[derive(Debug, Clone, Copy)]
 pub struct Timeline {
-    /// Models learn from the labels up to this time, and are judged on the later ones, which are about a third.
+    /// Models learn from the labels up to this time, and are judged on the later ones, which have about a third of the weight.
     pub cutoff: f64,
     /// From the first label to the last.
     pub span: f64,
@@ -26,29 +28,28 @@ pub struct Timeline {
 
 impl Timeline {
     /// `None` unless there are two different `times`.
-    pub fn of(times: impl Iterator<Item = f64>) -> Option<Self> {
+    ///
+    /// With a `half_life`, only recent labels count, and a model of the earlier two thirds would be unlike the final one. So
+    /// the later labels are those that have the last third of the faded weight, or `MIN_LATER_ROWS` if that is more.
+    pub fn of(times: impl Iterator<Item = f64>, half_life: Option<f64>) -> Option<Self> {
         let mut times: Vec<f64> = times.collect();
         times.sort_unstable_by(f64::total_cmp);
         let first = *times.first()?;
         let last = *times.last()?;
-        let earlier = times.partition_point(|&time| time < last).min(2 * times.len() / 3);
+        let mut earlier = 2 * times.len() / 3;
+        if half_life.is_some() {
+            let mut total = 0.0;
+            let is_early = |weight: &f32| {
+                total += f64::from(*weight);
+                total <= 2.0 * times.len() as f64 / 3.0
+            };
+            let by_weight =
+                faded(&vec![1.0; times.len()], &times, half_life).into_iter().take_while(is_early).count();
+            earlier = earlier.max(by_weight.min(times.len().saturating_sub(MIN_LATER_ROWS)));
+        }
+        earlier = earlier.min(times.partition_point(|&time| time < last));
         Some(Self { cutoff: times[earlier.checked_sub(1)?], span: last - first })
     }
-}
-
-/// The `weights` of labels with these `times`, halved for each `half_life` before the latest that has any weight. Their
-/// total stays the same.
-pub fn faded(weights: &[f32], times: &[f64], half_life: Option<f64>) -> Vec<f32> {
-    let counted = || (0..weights.len()).filter(|&row| weights[row] > 0.0);
-    let latest = counted().map(|row| times[row]).fold(f64::MIN, f64::max);
-    let left = |row: usize| f64::from(weights[row]) * fade(times[row], latest, half_life);
-    let before: f64 = counted().map(|row| f64::from(weights[row])).sum();
-    let after: f64 = counted().map(left).sum();
-    let mut faded = vec![0.0; weights.len()];
-    for row in counted() {
-        faded[row] = (left(row) * before / after) as f32;
-    }
-    faded
 }
 
 /// The half-life that is `wanted`. If that is automatic, it is the one under which ridge regression on the earlier labels
@@ -66,7 +67,7 @@ pub fn choose_half_life(
         && features.columns() <= Features::MAX_WIDTH;
     let Some(times) = rows.sample.time.as_deref().filter(|_| is_open) else { return Ok(wanted.given()) };
     let labelled = pick(&rows.target.labelled(), MAX_ROWS, &mut run.random("half-life"));
-    let Some(timeline) = Timeline::of(labelled.iter().map(|&row| times[row])) else { return Ok(None) };
+    let Some(timeline) = Timeline::of(labelled.iter().map(|&row| times[row]), None) else { return Ok(None) };
     let (earlier, later): (Vec<usize>, Vec<usize>) =
         labelled.into_iter().partition(|&row| times[row] <= timeline.cutoff);
 

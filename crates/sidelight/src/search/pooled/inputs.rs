@@ -8,9 +8,10 @@ use crate::data::Target;
 use crate::encoder::EncoderOptions;
 use crate::learners::{Fold, TrainingRows};
 use crate::search::candidates::FOREIGN;
-use crate::search::fading::{choose_half_life, faded};
+use crate::search::fading::choose_half_life;
 use crate::search::{Copies, HeldOut, Split, SplitBy, Stretches, Structure};
 use crate::side::Problem;
+use crate::tasks::faded;
 use crate::uncertainty::Holdout;
 use crate::{Result, Run, ensure};
 

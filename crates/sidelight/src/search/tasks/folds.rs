@@ -1,6 +1,6 @@
 //! The folds of a search over tasks: whole tasks, or rows if only one task has labels.
 //!
-//! With time, a fold's model learns only from the earlier labels, and the later third counts as much as the
+//! With time, a fold's model learns only from the earlier labels, and the later ones count as much as the
 //! rest in judging it. Alone, those would be one stretch of time, whose errors go together.
 
 use std::ops::Range;
@@ -13,10 +13,10 @@ use crate::matrix::Matrix;
 use crate::predictor::Calibration;
 use crate::search::Options;
 use crate::search::calibration::{FittedCalibration, uninformed_scores};
-use crate::search::fading::{Timeline, faded};
+use crate::search::fading::Timeline;
 use crate::search::held_out::Evaluation;
 use crate::search::{HeldOut, Split, Stretches};
-use crate::tasks::{Labelled, Reader, TaskCalibration, fair_share};
+use crate::tasks::{Labelled, Reader, TaskCalibration, faded, fair_share};
 use crate::{Result, Run};
 
 const MAX_FOLDS: usize = 8;
@@ -103,12 +103,12 @@ impl TaskFolds {
     ) -> Result<Self> {
         let mut split = cut(rows, scorable, reader, run);
         let scored_rows = split.scored(&split.all_folds());
-        let timeline = timeline(rows, &split);
+        let timeline = timeline(rows, &split, half_life);
         let is_later = |row: usize| {
             timeline.zip(rows.problem.time.as_deref()).is_some_and(|(line, times)| times[row] > line.cutoff)
         };
         if timeline.is_some() {
-            split.folds.iter_mut().for_each(|fold| rows.hide_later(fold));
+            split.folds.iter_mut().for_each(|fold| rows.hide_later(fold, half_life));
         }
         let labels = rows.labels();
         let of_learned: Vec<Fold> = split.folds.iter().map(|fold| leading_rows(fold, labels)).collect();
@@ -116,14 +116,15 @@ impl TaskFolds {
         let target = rows.learned.target(reader);
         let weights = &rows.learned.weights;
         let times: Vec<f64> = rows.learned.history.times().collect();
-        let fade = |weights: Vec<f32>| {
-            if half_life.is_some() { faded(&weights, &times, half_life) } else { weights }
-        };
-        let past_weights =
-            fade((0..labels).map(|row| if is_later(row) { 0.0 } else { weights[row] }).collect());
+        let of_past: Vec<f32> =
+            (0..labels).map(|row| if is_later(row) { 0.0 } else { weights[row] }).collect();
+        let past_weights = faded(&of_past, &times, half_life);
+        // The later labels are at most about a third, and together count as much as the others.
+        let later_labels = (0..labels).filter(|&row| is_later(row)).count();
+        let later_factor = ((labels - later_labels) as f32 / later_labels.max(1) as f32).max(2.0);
         // A label that has faded for the folds' models says as little about them.
         let judging = |row: usize| match timeline {
-            Some(_) if is_later(row) => 2.0 * weights[row],
+            Some(_) if is_later(row) => later_factor * weights[row],
             Some(_) => past_weights[row],
             None => weights[row],
         };
@@ -160,7 +161,7 @@ impl TaskFolds {
             scoring: options.scoring.resolve(&target)?,
             level_effects: None,
             may_shift,
-            uninformed: uninformed(reader, options, &target, &fade(weights.to_vec())),
+            uninformed: uninformed(reader, options, &target, &faded(weights, &times, half_life)),
             uninformed_by_fold: of_learned.iter().map(of_fold).collect(),
             learned: Labelled { weights: past_weights.into_iter().collect(), ..rows.learned.clone() },
             of_learned,
@@ -325,10 +326,9 @@ fn fold_count(rows: &TaskRows, reader: &Reader) -> usize {
 }
 
 /// Where the past ends, if whole tasks are held out, every fold leaves some of the past, and some later rows are scored.
-fn timeline(rows: &TaskRows, split: &Split) -> Option<Timeline> {
+fn timeline(rows: &TaskRows, split: &Split, half_life: Option<f64>) -> Option<Timeline> {
     let history = &rows.learned.history;
-    let timeline =
-        Timeline::of(history.times()).filter(|_| rows.by_task() && rows.problem.sequence.is_none())?;
+    let timeline = rows.timeline(half_life).filter(|_| rows.by_task())?;
     let is_past = |row: usize| history.time(row) <= timeline.cutoff;
     let leaves_past =
         |fold: &Fold| (0..rows.starts[rows.sources]).any(|row| !fold.hidden[row] && is_past(row));

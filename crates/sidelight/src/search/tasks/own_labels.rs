@@ -112,7 +112,10 @@ impl TaskSearch<'_> {
         effects: &Effects,
     ) -> Result<Matrix> {
         self.run.check()?;
-        let timeless = Effects { half_life: None, follows_shifts: false, ..effects.clone() };
+        // Rows of the past lie among those that their effect learns from, so the latest labels say no more about them. But
+        // where all labels fade, it is the latest of these rows that count.
+        let half_life = self.pooled.inputs.half_life.and(effects.half_life);
+        let of_past = Effects { half_life, follows_shifts: false, ..effects.clone() };
         let inputs = task.rows_among(features.task(task.source));
         let mut corrected = scores.clone();
         for Part { known, scored, is_later } in self.parts(task) {
@@ -121,7 +124,7 @@ impl TaskSearch<'_> {
                 spread: features.basis.spread,
                 scores: &scores.take_rows(&known),
             };
-            let effects = if is_later { effects } else { &timeless };
+            let effects = if is_later { effects } else { &of_past };
             let effect =
                 effects.fit(problem, &self.own_labels(task, &known), self.options.learner.of_heads())?;
             let mut own = scores.take_rows(&scored);

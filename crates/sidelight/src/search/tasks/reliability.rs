@@ -7,11 +7,9 @@ use super::views::across_views;
 use crate::Result;
 use crate::data::Categories;
 use crate::matrix::Matrix;
+use crate::search::fading::MIN_LATER_ROWS;
 use crate::tasks::{Reader, TaskBlend, TaskMember, TaskSample};
 use crate::uncertainty::{HeldOutRows, Holdout, Reliability};
-
-/// With time, errors are taken from the later rows alone if there are so many: enough for an interval of 95%.
-const MIN_LATER_ROWS: usize = 20;
 
 /// Out-of-fold logits.
 pub struct TaskLogits {

@@ -137,21 +137,25 @@ impl TaskRows {
 
     /// The fold that scores these labelled rows, and withholds all labels of their tasks. Of the tasks' other rows, it withholds
     /// only the copies, the groups and the later ones, so their side data still teaches.
-    pub fn hold_out_labels(&self, scored: Vec<usize>) -> Fold {
+    pub fn hold_out_labels(&self, scored: Vec<usize>, half_life: Option<f64>) -> Fold {
         let groups = self.problem.groups.as_deref().or(self.problem.sequence.as_deref());
         let by = groups
             .map_or(SplitBy::Rows, |groups| SplitBy::Groups { codes: groups.codes().into(), time: None });
         let tasks: HashSet<u32> = scored.iter().map(|&row| self.tasks[row]).collect();
         let mut fold = Structure { by, ..self.structure(&self.target) }.hold_out(scored);
         self.hide_too(&mut fold, |row| self.target.is_labelled(row) && tasks.contains(&self.tasks[row]));
-        self.hide_later(&mut fold);
+        self.hide_later(&mut fold, half_life);
         fold
     }
 
-    /// Makes `fold` withhold the rows that come after the past, if rows have times and no episodes.
-    pub fn hide_later(&self, fold: &mut Fold) {
-        let timeline = Timeline::of(self.learned.history.times()).filter(|_| self.problem.sequence.is_none());
-        if let Some((timeline, times)) = timeline.zip(self.problem.time.as_deref()) {
+    /// Where the past ends for labels with this `half_life`, if rows have times and no episodes.
+    pub fn timeline(&self, half_life: Option<f64>) -> Option<Timeline> {
+        Timeline::of(self.learned.history.times(), half_life).filter(|_| self.problem.sequence.is_none())
+    }
+
+    /// Makes `fold` withhold the rows that come after that past.
+    pub fn hide_later(&self, fold: &mut Fold, half_life: Option<f64>) {
+        if let Some((timeline, times)) = self.timeline(half_life).zip(self.problem.time.as_deref()) {
             self.hide_too(fold, |row| times[row] > timeline.cutoff);
         }
     }

@@ -16,6 +16,25 @@ pub fn fade(time: f64, now: f64, half_life: Option<f64>) -> f64 {
     half_life.map_or(1.0, |half_life| ((time - now) / half_life).exp2().clamp(MIN_FADE, 1.0))
 }
 
+/// The `weights` of labels with these `times`, halved for each `half_life` before the latest that has any weight. Their
+/// total stays the same.
+pub fn faded(weights: &[f32], times: &[f64], half_life: Option<f64>) -> Vec<f32> {
+    // A recipe may bring a half-life to labels that have no times.
+    if half_life.is_none() || times.len() < weights.len() {
+        return weights.to_vec();
+    }
+    let counted = || (0..weights.len()).filter(|&row| weights[row] > 0.0);
+    let latest = counted().map(|row| times[row]).fold(f64::MIN, f64::max);
+    let left = |row: usize| f64::from(weights[row]) * fade(times[row], latest, half_life);
+    let before: f64 = counted().map(|row| f64::from(weights[row])).sum();
+    let after: f64 = counted().map(left).sum();
+    let mut faded = vec![0.0; weights.len()];
+    for row in counted() {
+        faded[row] = (left(row) * before / after) as f32;
+    }
+    faded
+}
+
 impl History {
     pub fn of_times(times: Vec<f64>) -> Self {
         Self(Tensor(times))

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{History, Level, Reader};
+use super::{History, Level, Reader, faded};
 use crate::data::Target;
 use crate::likelihood::compact;
 use crate::matrix::Matrix;
@@ -72,30 +72,15 @@ impl Labelled {
         if own.iter().all(|&weight| weight == 1.0) { Vec::new() } else { own }
     }
 
-    /// These `tasks`, with each label's weight halved for each `half_life` by which it precedes the latest label.
-    ///
-    /// The weights are then scaled to their earlier total.
+    /// These `tasks`, with the weights of all their labels [`faded`] together.
     pub fn faded(mut tasks: Vec<Self>, half_life: Option<f64>) -> Vec<Self> {
-        if half_life.is_none() {
-            return tasks;
-        }
-        let total = |tasks: &[Self]| tasks.iter().map(Self::weight).sum::<f64>();
-        let earlier_total = total(&tasks);
-        let now = tasks.iter().map(Self::latest_counted_time).fold(f64::MIN, f64::max);
-        for task in &mut tasks {
-            task.history.fade(&mut task.weights, now, half_life);
-        }
-        let factor = (earlier_total / total(&tasks)) as f32;
-        for weight in tasks.iter_mut().flat_map(|task| task.weights.iter_mut()) {
-            *weight *= factor;
+        let weights: Vec<f32> = tasks.iter().flat_map(|task| task.weights.iter().copied()).collect();
+        let times: Vec<f64> = tasks.iter().flat_map(|task| task.history.times()).collect();
+        let all_weights = tasks.iter_mut().flat_map(|task| task.weights.iter_mut());
+        for (weight, left) in all_weights.zip(faded(&weights, &times, half_life)) {
+            *weight = left;
         }
         tasks
-    }
-
-    /// The time of the latest label whose weight is above 0; the least number if there is none.
-    fn latest_counted_time(&self) -> f64 {
-        let counted = self.history.times().zip(self.weights.iter()).filter(|(_, weight)| **weight > 0.0);
-        counted.map(|(time, _)| time).fold(f64::MIN, f64::max)
     }
 
     /// Each row's class or number.

@@ -16,7 +16,7 @@ mod task_ids;
 mod task_sample;
 
 pub use centring::{Centring, Level, Variation, round_mean};
-pub use history::{History, fade};
+pub use history::{History, fade, faded};
 pub use known_ids::{ColumnValues, UnusualIds, position_among};
 pub use labelled::{LabelDetails, Labelled};
 pub use reader::Reader;

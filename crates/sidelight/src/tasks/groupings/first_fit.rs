@@ -122,6 +122,10 @@ impl FirstFit {
             }
             basis.encoder = FittedEncoder::Chain(vec![FittedEncoder::Columns(0..1)]);
         }
+        // A basis is found by its features, and the first counts. So that of any later effects must come before this one.
+        if shared.effects(false).is_none() {
+            shared.add_default_basis();
+        }
         groupings.basis = shared.add_basis(basis);
         let first_table = shared.table_bases().len();
         let terms = (first_table..first_table + groupings.each.len()).map(|table| Weighted {

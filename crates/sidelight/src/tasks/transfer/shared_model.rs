@@ -136,18 +136,25 @@ impl SharedModel {
         &self.bases[position_of(self.blend.offset_features(), &self.bases)]
     }
 
-    /// Gives a model whose tasks have no offsets yet the default effects, on linear features: a kernel's would be 0 for a
-    /// later task that lies far from its centres.
-    pub fn add_default_effects(&mut self) {
+    /// Returns the features of the default effects, and adds a basis for them if it has none. They are linear, since a kernel's
+    /// would be 0 for a later task that lies far from its centres.
+    pub fn add_default_basis(&mut self) -> Features {
         let Reader { leading, .. } = self.reader;
-        let width = self.reader.width();
-        let mut features = Features::default();
         if leading > MAX_LINEAR_COLUMNS {
-            features = self.blend.offset_features();
-        } else if self.bases.iter().all(|basis| basis.features != features) {
+            return self.blend.offset_features();
+        }
+        let features = Features::default();
+        if self.bases.iter().all(|basis| basis.features != features) {
+            let width = self.reader.width();
             let steps = Vec::from_iter((leading < width).then_some(FittedEncoder::Columns(0..leading)));
             self.add_basis(Basis::of_steps(features, steps, width, self.labelled.variance.into()));
         }
+        features
+    }
+
+    /// Gives a model whose tasks have no offsets yet the default effects.
+    pub fn add_default_effects(&mut self) {
+        let features = self.add_default_basis();
         let table = self.table_bases().len() - 1;
         let offsets =
             Predictor::PerTask { encoder: position_of(features, &self.bases), table, fallback: None };

@@ -142,6 +142,17 @@ def test_labels_fade_only_if_that_predicts_later_ones(drifts):
     assert np.std(model.predict(X, task=task) - truth - turn) < (0.9 if drifts else 0.3)
 
 
+@pytest.mark.parametrize(("half_life", "change"), [(25, 420), (25, 480), ("auto", 270)])
+def test_tasks_follow_a_change_as_well_as_a_model_without_them(half_life, change):
+    X, _, _, _, time = mixed(1, 600, 0, 0)
+    noise = np.random.default_rng(1).normal(0, 0.3, 600)
+    y, task = np.where(time < change, 2, -2) * X[:, 0] + noise, time % 5
+    options = {"half_life": half_life, "effort": 0.4, "random_state": 0}
+    with_tasks = sl.TaskRegressor(**options).fit(X, y, task=task, time=time).predict(X, task=task)
+    without = sl.SideRegressor(**options).fit(X, y, time=time).predict(X)
+    assert np.std(with_tasks + 2 * X[:, 0]) < np.std(without + 2 * X[:, 0]) + 0.15
+
+
 def test_a_side_model_is_judged_on_later_rows():
     rng = np.random.default_rng(0)
     time = np.arange(300.0)

@@ -246,6 +246,18 @@ def test_an_update_teaches_a_new_region_to_its_other_stores(has_rows):
     assert model.tasks_.tolist() == whole.tasks_.tolist()
 
 
+def test_a_loaded_model_without_effects_learns_a_new_stores_slope(stores, tmp_path):
+    data, _ = stores
+    recipe = data.fit(sl.TaskRegressor(**LINEAR | {"encoder": "kernel"})).recipe_
+    del recipe["blend"]["effects"]
+    data.fit(sl.TaskRegressor(**recipe)).save(tmp_path / "model.safetensors")
+    X = pd.DataFrame(np.random.default_rng(2).normal(size=(60, 2)), columns=data.X.columns)
+    task = pd.DataFrame({"region": ["a"] * 60, "store": 500})
+    y = X["price"] + 3 * X["size"]
+    model = sl.load(tmp_path / "model.safetensors").partial_fit(X, y, task=task)
+    assert rms(model.predict(X, task=task) - y) < 0.7
+
+
 def test_task_columns_are_explained_by_their_own_effects(stores, tmp_path):
     data, plain = stores
     table = pd.concat([data.task.store, data.X, data.task.region], axis=1)

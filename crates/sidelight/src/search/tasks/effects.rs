@@ -8,13 +8,13 @@ use super::reliability::TaskLogits;
 use super::trials::{Scored, TaskCandidate, TaskSearch};
 use super::views::{FoldView, across_views};
 use crate::encoder::EncoderOptions;
-use crate::linear::{column_means, dot, squared_distance};
+use crate::linear::{dot, squared_distance};
 use crate::matrix::Matrix;
 use crate::search::candidates::{TaskCandidates, affords_smoothing};
 use crate::search::held_out::Evaluation;
 use crate::tasks::{
-    DEFAULT_OWN_PENALTY, Effects, Features, HalfLife, OffsetProblem, Rule, SourceFeatures, TaskBlend,
-    TaskMember, Transfer, TransferRecord, Trial, learn_threshold, residuals,
+    DEFAULT_OWN_PENALTY, Effects, Features, OffsetProblem, Rule, SourceFeatures, TaskBlend, TaskMember,
+    Transfer, TransferRecord, Trial, learn_threshold, mean_row, residuals,
 };
 use crate::{Result, Run};
 
@@ -108,31 +108,24 @@ impl TaskSearch<'_> {
     /// With one labelled task, nothing shows how tasks differ. Its effect is a level, which follows its labels through time.
     fn effects_of_one_task(&self, features: Features, scores: &Matrix) -> Effects {
         let left = residuals(&self.folds.scored.targets, scores, self.options.learner.of_heads());
-        let history = &self.folds.scored.history;
-        let mut order: Vec<usize> = (0..history.rows()).collect();
-        order.sort_by(|&a, &b| history.time(a).total_cmp(&history.time(b)));
+        let order = self.folds.scored.history.order();
         // A shift in the level is in one step from a label to the next, but in all the residuals after it.
         let steps = order.windows(2).map(|pair| squared_distance(left.row(pair[0]), left.row(pair[1])));
         let squares = match order.len() > 1 {
             true => steps.sum::<f32>() / (2 * (order.len() - 1)) as f32,
             false => dot(left.values(), left.values()) / left.rows() as f32,
         };
-        Effects {
-            slopes: 0.0,
-            noise: f64::from(squares) / left.columns() as f64,
-            half_life: self.options.half_life.given(),
-            follows_shifts: self.options.half_life == HalfLife::Auto,
-            ..Effects::of_penalty(features, DEFAULT_OWN_PENALTY)
-        }
+        let noise = f64::from(squares) / left.columns() as f64;
+        Effects { slopes: 0.0, noise, ..Effects::of_penalty(features, DEFAULT_OWN_PENALTY) }
+            .ageing(self.options.half_life)
     }
 
     /// Learns the threshold from how each scored task fared by transfer, and with its `own` labels too.
     fn settle_threshold(&self, blend: &mut TaskBlend, transferred: &Evaluation, own: &Evaluation) {
         let folds = self.folds;
         let targets = &self.folds.scored.targets;
-        let means = column_means(targets, None);
-        let guess =
-            folds.evaluate(&Matrix::from_fn(targets.rows(), means.len(), |_, column| means[column] as f32));
+        let means = mean_row(targets, None);
+        let guess = folds.evaluate(&Matrix::from_fn(targets.rows(), means.len(), |_, column| means[column]));
         let trial = |task: &ScoredTask| {
             let mean =
                 |of: &Evaluation| of.terms[task.rows.clone()].iter().sum::<f64>() / task.rows.len() as f64;

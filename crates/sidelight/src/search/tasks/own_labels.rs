@@ -8,13 +8,13 @@ use super::trials::{Scored, TaskSearch};
 use super::views::{FoldView, across_views};
 use crate::Result;
 use crate::data::MISSING;
-use crate::linear::column_means;
+
 use crate::matrix::Matrix;
 use crate::search::fading::HALF_LIVES;
-
 use crate::search::stretches::cut;
 use crate::tasks::{
-    Effects, Features, HalfLife, Labelled, OffsetProblem, Residuals, SourceFeatures, Transfer, residuals,
+    Effects, Features, HalfLife, Labelled, OffsetProblem, Residuals, SourceFeatures, Transfer, mean_row,
+    residuals,
 };
 
 /// Those that are tried for a central model's offsets, whose level and slopes have one penalty.
@@ -32,26 +32,20 @@ impl TaskSearch<'_> {
     /// The effects that serve best on top of these out-of-fold `scores`. Their slopes are on one of the `features`.
     pub fn best_effects(&self, scores: &Matrix, features: &[Features]) -> Result<TriedEffects> {
         let options = self.options;
-        let timed = |effects: Effects| Effects {
-            half_life: options.half_life.given(),
-            follows_shifts: options.half_life == HalfLife::Auto,
-            ..effects
-        };
-        let alternatives: Vec<Effects> = match options.transfer {
-            Transfer::Central => {
-                CENTRAL_PENALTIES.map(|penalty| Effects::of_penalty(features[0], penalty)).into()
+        let mut alternatives = Vec::new();
+        if options.transfer == Transfer::Central {
+            alternatives.extend(CENTRAL_PENALTIES.map(|penalty| Effects::of_penalty(features[0], penalty)));
+        } else {
+            for &features in features {
+                alternatives.push(self.learn_effects(scores, features)?);
             }
-            _ => features
-                .iter()
-                .map(|&features| self.learn_effects(scores, features))
-                .collect::<Result<_>>()?,
-        };
+        }
         let attempt = |effects: Effects| -> Result<TriedEffects> {
             Ok(TriedEffects { scored: self.evaluated(self.with_own_labels(scores, &effects)?), effects })
         };
-        let mut best = attempt(timed(alternatives[0].clone()))?;
-        for effects in &alternatives[1..] {
-            let other = attempt(timed(effects.clone()))?;
+        let mut best = attempt(alternatives.remove(0).ageing(options.half_life))?;
+        for effects in alternatives {
+            let other = attempt(effects.ageing(options.half_life))?;
             if other.scored.evaluation.score() > best.scored.evaluation.score() {
                 best = other;
             }
@@ -224,11 +218,8 @@ fn by_group(rows: &Residuals, groups: &[Vec<usize>]) -> Residuals {
         Residuals { features: rows.features.head(0), residuals: rows.residuals.head(0), weights: Vec::new() };
     for group in groups {
         let weights: Vec<f32> = group.iter().map(|&row| rows.weights[row]).collect();
-        let mean = |all: &Matrix| -> Vec<f32> {
-            column_means(&all.take_rows(group), Some(&weights)).into_iter().map(|mean| mean as f32).collect()
-        };
-        means.features.push_row(&mean(&rows.features));
-        means.residuals.push_row(&mean(&rows.residuals));
+        means.features.push_row(&mean_row(&rows.features.take_rows(group), Some(&weights)));
+        means.residuals.push_row(&mean_row(&rows.residuals.take_rows(group), Some(&weights)));
         means.weights.push(weights.iter().sum());
     }
     means

@@ -50,6 +50,9 @@ impl TaskLogits {
             (None, None) => Holdout::Rows,
         };
         let within = if looks_forward { Holdout::Later } else { timeless };
+        // It is empty if all weights are 1.
+        let mut weights = scored.own_weights(reader);
+        weights.resize(codes.len(), 1.0);
         let ids = sources.iter().map(|task| task.id.clone()).collect();
         let rows = HeldOutRows {
             holdout: if folds.by_task { Holdout::Tasks } else { within },
@@ -57,9 +60,7 @@ impl TaskLogits {
             logits: self.transferred,
             with_own_labels: self.with_own_labels.map(|logits| (within, logits)),
             pooled: self.pooled,
-            weights: Some(scored.own_weights(reader))
-                .filter(|own| !own.is_empty())
-                .unwrap_or_else(|| vec![1.0; codes.len()]),
+            weights,
             clusters: folds.held_out.clusters.clone(),
             inputs,
             tasks: Some(Categories::from_codes(ids, codes, crate::data::ValueKind::Text)?),

@@ -199,10 +199,11 @@ impl TaskSearch<'_> {
 
     /// Refuses a search in which every one of the candidates that are `wanted` was dropped, with the first one's reason.
     pub fn check_some_survive(&self, wanted: impl Fn(&TaskCandidate) -> bool) -> Result<()> {
-        let outcomes =
-            self.trials.iter().filter(|trial| wanted(&trial.candidate)).map(|trial| trial.outcome.as_ref());
-        let errors: Option<Vec<&Arc<Error>>> = outcomes.map(Result::err).collect();
-        match errors.as_deref().and_then(<[_]>::first).map(|error| &***error) {
+        let trials = || self.trials.iter().filter(|trial| wanted(&trial.candidate));
+        if trials().any(|trial| trial.outcome.is_ok()) {
+            return Ok(());
+        }
+        match trials().find_map(|trial| trial.outcome.as_ref().err()).map(Arc::as_ref) {
             Some(Error::Options(why)) => Err(Error::Options(why.clone())),
             Some(other) => Err(Error::Input(other.to_string())),
             None => Ok(()),

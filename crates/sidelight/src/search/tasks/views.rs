@@ -155,13 +155,7 @@ impl<'a> FoldView<'a> {
                 Ok(heads.iter().map(|head| head.apply(&rows)).collect())
             });
         }
-        let wanted =
-            SharedFits { folds: Some((self.all, &self.folds)), penalties, own_penalty: DEFAULT_OWN_PENALTY };
-        let models = self.cache.shared_heads(member, &wanted, run)?;
-        let scores = |fold: usize, rows: &Matrix| {
-            let place = self.folds.partition_point(|&own| own < fold);
-            models[place].iter().map(|head| head.apply(rows)).collect::<Vec<_>>()
-        };
+        let scores = self.shared_models(member, penalties, run)?;
         if self.all.by_task {
             return self.by_task(|task| Ok(scores(task.fold, &task.rows_among(features.task(task.source)))));
         }
@@ -175,16 +169,28 @@ impl<'a> FoldView<'a> {
     /// The scores of `member` for tasks that a model has not seen: it weighs no sources for them, and cannot centre them.
     pub fn out_of_fold_pooled(&self, member: &TaskMember, run: &Run) -> Result<Vec<Matrix>> {
         let features = self.cache.get(member.features, run)?;
-        let wanted = SharedFits {
-            folds: Some((self.all, &self.folds)),
-            penalties: &[member.penalty],
-            own_penalty: DEFAULT_OWN_PENALTY,
-        };
-        let models = self.cache.shared_heads(member, &wanted, run)?;
+        let scores = self.shared_models(member, &[member.penalty], run)?;
         self.by_task(|task| {
             let rows = features.basis.encoder.transform(&task.rows_among(&self.labelled[task.source]))?;
-            let place = self.folds.partition_point(|&own| own < task.fold);
-            Ok(vec![models[place][0].apply(&features.whiten(&rows))])
+            Ok(scores(task.fold, &features.whiten(&rows)))
+        })
+    }
+
+    /// Fits the model of `member` that all tasks share, in each of its folds. The result takes a fold and whitened features,
+    /// and gives their scores under each of the `penalties`.
+    fn shared_models(
+        &self,
+        member: &TaskMember,
+        penalties: &[f64],
+        run: &Run,
+    ) -> Result<impl Fn(usize, &Matrix) -> Vec<Matrix> + use<>> {
+        let folds = self.folds.clone();
+        let wanted =
+            SharedFits { folds: Some((self.all, &folds)), penalties, own_penalty: DEFAULT_OWN_PENALTY };
+        let models = self.cache.shared_heads(member, &wanted, run)?;
+        Ok(move |fold: usize, rows: &Matrix| {
+            let place = folds.partition_point(|&own| own < fold);
+            models[place].iter().map(|head| head.apply(rows)).collect()
         })
     }
 

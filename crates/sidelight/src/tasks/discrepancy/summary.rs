@@ -2,6 +2,7 @@
 
 use crate::linear::{column_means, cross_product};
 use crate::matrix::Matrix;
+use crate::tasks::mean_row;
 
 /// A task's inputs, as far as discrepancies need them.
 #[derive(Debug, Clone, PartialEq)]
@@ -49,7 +50,7 @@ impl Summary {
     /// The mean of its `width` columns.
     pub(super) fn mean(&self, width: usize) -> Vec<f32> {
         match self {
-            Self::Rows(rows) => column_means(rows, None).into_iter().map(|mean| mean as f32).collect(),
+            Self::Rows(rows) => mean_row(rows, None),
             Self::Moments { values, .. } => values[triangle(width)..][..width].to_vec(),
         }
     }

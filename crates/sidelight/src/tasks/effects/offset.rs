@@ -101,8 +101,7 @@ impl OffsetProblem<'_> {
         };
         let mut offset = Matrix::zeros(width + 1, scores.columns());
         if learner == HeadLearner::Logistic {
-            // The curvature of log loss is at most 1/4 for one score, and 1/2 for several.
-            let step = if scores.columns() == 1 { 4.0 } else { 2.0 };
+            let step = score_per_residual(learner, scores.columns()) as f32;
             for _ in 0..LOGISTIC_STEPS {
                 let mut wanted = product(plain.view(), offset.view());
                 let mut present = scores.clone();
@@ -121,13 +120,20 @@ impl OffsetProblem<'_> {
     }
 }
 
+/// The change of a score that one unit of residual calls for. For log loss it is the reciprocal of the greatest curvature, which
+/// is 1/4 for one score and 1/2 for several.
+pub fn score_per_residual(learner: HeadLearner, scores: usize) -> f64 {
+    match (learner, scores) {
+        (HeadLearner::Ridge, _) => 1.0,
+        (HeadLearner::Logistic, 1) => 4.0,
+        (HeadLearner::Logistic, _) => 2.0,
+    }
+}
+
 /// The `targets` less what the `scores` predict.
 pub fn residuals(targets: &Matrix, scores: &Matrix, learner: HeadLearner) -> Matrix {
-    compact::residuals(
-        targets,
-        scores,
-        if learner == HeadLearner::Ridge { Link::Identity } else { Link::Logit },
-    )
+    let link = if learner == HeadLearner::Ridge { Link::Identity } else { Link::Logit };
+    compact::residuals(targets, scores, link)
 }
 
 /// Each row times the root of its weight, so that sums of products are weighted.
@@ -136,7 +142,7 @@ pub fn weighted_rows(rows: &Matrix, weights: &[f32]) -> Matrix<f64> {
     Matrix::from_fn(rows.rows(), rows.columns(), |i, j| f64::from(roots[i] * rows[(i, j)]))
 }
 
-/// `features` and a constant. It is as long as a typical row, so that a task's level is freer than any one slope.
-pub fn with_constant(features: &Matrix, spread: f64) -> Matrix {
-    features.beside(&Matrix::from_fn(features.rows(), 1, |_, _| spread.sqrt() as f32))
+/// `features`, and one more column that holds this `constant`.
+pub fn with_constant(features: &Matrix, constant: f32) -> Matrix {
+    features.beside(&Matrix::from_fn(features.rows(), 1, |_, _| constant))
 }

@@ -10,7 +10,7 @@ use super::{OffsetPrior, OffsetProblem, residuals};
 use crate::Result;
 use crate::linear::{Affine, column_means, dot};
 use crate::matrix::Matrix;
-use crate::tasks::{Features, HeadLearner, History, Labelled};
+use crate::tasks::{Features, HalfLife, HeadLearner, History, Labelled};
 
 /// The degrees of freedom of the levels' t distribution: the usual choice for robust regression (Lange, Little and Taylor, 1989).
 const FREEDOM: f64 = 4.0;
@@ -139,6 +139,11 @@ impl Effects {
             kept = f64::from(weights.pop().unwrap_or(0.0)) / earlier.weight;
         }
         EffectWeights { weights, kept, sums }
+    }
+
+    /// The same for labels that age as the user's `half_life` says.
+    pub fn ageing(self, half_life: HalfLife) -> Self {
+        Self { half_life: half_life.given(), follows_shifts: half_life == HalfLife::Auto, ..self }
     }
 
     /// The same with no slopes.

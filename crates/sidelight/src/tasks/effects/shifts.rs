@@ -15,8 +15,7 @@ const SHIFT_VARIANCES: [f64; 2] = [1.0, 25.0];
 
 /// Multiplies each label's weight by the probability that the level has not shifted since. `noise` is a variance.
 pub fn discount_before_shifts(residuals: &Matrix, history: &History, noise: f64, weights: &mut [f32]) {
-    let mut order: Vec<usize> = (0..weights.len()).collect();
-    order.sort_by(|&a, &b| history.time(a).total_cmp(&history.time(b)));
+    let order = history.order();
     let rows_by_time: Vec<&[usize]> = order.chunk_by(|&a, &b| history.time(a) == history.time(b)).collect();
     let log_odds = log_odds_of_shifts(residuals, weights, &rows_by_time, noise);
 

@@ -28,11 +28,7 @@ impl OffsetProblem<'_> {
         known.values_mut()[..labels.len()].copy_from_slice(labels);
         let mut smoothed = task_graph(places, run)?.smooth(&known, SMOOTHING, run)?;
         smoothed.values_mut()[..labels.len()].copy_from_slice(&self.scores.values()[..labels.len()]);
-        self.solve(
-            &smoothed,
-            &vec![1.0; smoothed.rows()],
-            HeadLearner::Ridge,
-            OffsetPrior::of_penalty(PENALTY),
-        )
+        let weights = vec![1.0; smoothed.rows()];
+        self.solve(&smoothed, &weights, HeadLearner::Ridge, OffsetPrior::of_penalty(PENALTY))
     }
 }

@@ -1,6 +1,6 @@
 //! How far tasks' levels and slopes vary, by marginal likelihood, from what a shared model leaves of their labels.
 
-use super::{Effects, weighted_rows};
+use super::{Effects, weighted_rows, with_constant};
 use crate::Result;
 use crate::linear::{Cholesky, VariancePrior, dot, map_blocks, product};
 use crate::matrix::Matrix;
@@ -94,9 +94,8 @@ impl Effects {
 impl Residuals {
     /// At most `count` of its rows.
     fn weighted(&self, count: usize) -> WeightedRows {
-        let ones = Matrix::from_fn(self.features.rows(), 1, |_, _| 1.0);
         WeightedRows {
-            features: weighted_rows(&self.features.beside(&ones).head(count), &self.weights),
+            features: weighted_rows(&with_constant(&self.features.head(count), 1.0), &self.weights),
             residuals: weighted_rows(&self.residuals.head(count), &self.weights),
         }
     }

@@ -3,11 +3,12 @@
 use super::grouped_rows::{GroupedRows, shared_columns};
 use super::mixed_model::{Solution, Variances};
 use super::slopes::Slopes;
-use super::{Grouping, Groupings, score_per_residual};
+use super::{Grouping, Groupings};
 use crate::encoder::FittedEncoder;
 use crate::linear::{Affine, Moments, principal_components};
 use crate::matrix::Matrix;
 use crate::predictor::{Predictor, Weighted, head_to_run};
+use crate::tasks::effects::score_per_residual;
 use crate::tasks::{
     Basis, Centring, Features, HeadLearner, Labelled, Reader, SharedModel, Task, TaskSample, sample_sizes,
 };
@@ -278,18 +279,17 @@ impl LinearModel {
         if self.classifies && weights.iter().any(|&weight| weight > 0.0) {
             self.remove_pooled_part(&mut heads, weights)?;
         }
-        let targets = &self.data.rows.targets;
-        let (uncertainties, usual_uncertainty) =
-            self.data.sums(targets, weights).uncertainties(&self.variances);
+        let scores = self.data.rows.targets.columns();
+        let uncertainties = self.variances.uncertainties(&self.data.levels, &self.data.task_weights(weights));
         let grouping = |at: usize| {
             let runs: Vec<Vec<f32>> = heads[at].iter().map(head_to_run).collect();
             let mut heads = Matrix::new(runs.len(), runs[0].len(), runs.concat());
-            heads.scale(score_per_residual(self.learner, targets.columns()) as f32);
+            heads.scale(score_per_residual(self.learner, scores) as f32);
             Grouping {
                 column: self.data.columns[at],
                 levels: self.data.level_names[at].clone(),
                 heads,
-                uncertainties: uncertainties[at].iter().map(|&variance| variance as f32).collect(),
+                uncertainties: uncertainties.of_levels[at].clone(),
                 variance: self.variances.groupings[at],
                 slope_variance: self.slopes[at]
                     .as_ref()
@@ -301,7 +301,7 @@ impl LinearModel {
             basis: 0,
             task_variance: self.variances.task,
             noise: self.variances.noise,
-            usual_uncertainty,
+            usual_uncertainty: uncertainties.usual,
         })
     }
 }

@@ -1,6 +1,5 @@
 //! The labelled rows of the sampled tasks in one table, with each task's levels.
 
-use std::collections::HashSet;
 use std::ops::Range;
 
 use super::levels_in;
@@ -9,7 +8,9 @@ use crate::Result;
 use crate::data::Categories;
 use crate::linear::{column_means, cross_product, dot};
 use crate::matrix::Matrix;
-use crate::tasks::{Basis, HeadLearner, Labelled, Reader, Task, fair_share, residuals};
+use crate::tasks::effects::with_constant;
+use crate::tasks::summary::distinct_values;
+use crate::tasks::{Basis, HeadLearner, Labelled, Reader, Residuals, Task, fair_share, residuals};
 
 /// The rows that are taken in all, unless that leaves a task fewer than 16. The intercepts later learn from the others too.
 const MAX_ROWS: usize = 100_000;
@@ -36,12 +37,7 @@ pub struct GroupedRows {
 /// The columns of the `tasks`' ids in which some tasks share a level, those with the fewest levels first. Any other column only
 /// names the task, whose own effect stands for it.
 pub fn shared_columns(tasks: &[Task], reader: &Reader) -> Vec<usize> {
-    let mut distinct = vec![HashSet::new(); reader.id_columns.len()];
-    for task in tasks {
-        for (seen, value) in distinct.iter_mut().zip(Categories::split_id(&task.id)) {
-            seen.insert(value);
-        }
-    }
+    let distinct = distinct_values(reader.id_columns.len(), tasks.iter().map(|task| &task.id));
     let mut columns: Vec<usize> =
         (0..distinct.len()).filter(|&column| distinct[column].len() < tasks.len()).collect();
     columns.sort_by_key(|&column| distinct[column].len());
@@ -73,16 +69,30 @@ impl GroupedRows {
         Ok(Self { ids, ranges, rows, spread: basis.spread, variance, columns, level_names, levels })
     }
 
+    /// Each task's total of these `weights` of its rows.
+    pub fn task_weights(&self, weights: &[f32]) -> Vec<f64> {
+        let total = |rows: &Range<usize>| weights[rows.clone()].iter().copied().map(f64::from).sum();
+        self.ranges.iter().map(total).collect()
+    }
+
+    /// These `rows`, with their part of the `residuals` and the `weights` of all.
+    pub fn take(&self, rows: &[usize], residuals: &Matrix, weights: &[f32]) -> Residuals {
+        Residuals {
+            features: self.rows.inputs.take_rows(rows),
+            residuals: residuals.take_rows(rows),
+            weights: rows.iter().map(|&row| weights[row]).collect(),
+        }
+    }
+
     /// The sums of the mixed model, were these the `targets` and the `weights` of its rows.
     pub fn sums(&self, targets: &Matrix, weights: &[f32]) -> TaskSums<'_> {
         let width = self.rows.inputs.columns();
-        let with_constant = self.rows.inputs.beside(&Matrix::from_fn(targets.rows(), 1, |_, _| 1.0));
-        let (feature_means, centred_features) = self.centred_within_tasks(with_constant, weights);
+
+        let (feature_means, centred_features) =
+            self.centred_within_tasks(with_constant(&self.rows.inputs, 1.0), weights);
         let (target_means, centred_targets) = self.centred_within_tasks(targets.clone(), weights);
 
-        let weight_of =
-            |rows: &Range<usize>| weights[rows.clone()].iter().map(|&weight| f64::from(weight)).sum();
-        let task_weights: Vec<f64> = self.ranges.iter().map(weight_of).collect();
+        let task_weights = self.task_weights(weights);
         let counted_rows = weights.iter().filter(|&&weight| weight > 0.0).count();
         let counted_tasks = task_weights.iter().filter(|&&weight| weight > 0.0).count();
         let within = WithinTasks {

@@ -21,6 +21,7 @@ use crate::Result;
 use crate::linear::{Cholesky, VariancePrior, dot, map_blocks};
 use crate::matrix::Matrix;
 use crate::random::Random;
+use crate::tensor::Tensor;
 
 /// Conjugate gradients stop once the residual has shrunk by this factor, or after so many steps.
 const TOLERANCE: f64 = 1e-6;
@@ -58,9 +59,50 @@ impl Variances {
         weight / (self.noise + self.task * weight)
     }
 
+    /// The posterior variance of each level's intercept if all other effects were known, where the tasks have these `levels`
+    /// and their labels these total `weights`.
+    pub fn uncertainties(&self, levels: &[Levels], weights: &[f64]) -> Uncertainties {
+        let precisions = self.level_precisions(levels, weights);
+        let without_own_labels = |task: usize| -> f64 {
+            let own = self.precision_of_mean(weights[task]);
+            let of_grouping = |at: usize| {
+                let of_others = precisions[at][levels[at].of_task[task]] - own;
+                of_others.max(self.groupings[at].recip()).recip()
+            };
+            (0..levels.len()).map(of_grouping).sum()
+        };
+        let mut left_out: Vec<f64> = (0..weights.len()).map(without_own_labels).collect();
+        left_out.sort_by(f64::total_cmp);
+        let reciprocals = |own: &Vec<f64>| own.iter().map(|precision| precision.recip() as f32).collect();
+        Uncertainties {
+            of_levels: precisions.iter().map(reciprocals).collect(),
+            usual: left_out[left_out.len() / 2],
+        }
+    }
+
+    /// The diagonal of the equations for the `levels`, by grouping.
+    fn level_precisions(&self, levels: &[Levels], weights: &[f64]) -> Vec<Vec<f64>> {
+        let of_grouping = |(levels, variance): (&Levels, &f64)| {
+            let mut precisions = vec![variance.recip(); levels.count];
+            for (&level, &weight) in levels.of_task.iter().zip(weights) {
+                precisions[level] += self.precision_of_mean(weight);
+            }
+            precisions
+        };
+        levels.iter().zip(&self.groupings).map(of_grouping).collect()
+    }
+
     fn all(&self) -> impl Iterator<Item = f64> {
         self.groupings.iter().copied().chain([self.task, self.noise])
     }
+}
+
+/// Posterior variances of intercepts.
+pub struct Uncertainties {
+    /// By grouping, and then by level.
+    pub of_levels: Vec<Tensor<f32>>,
+    /// Their sum for the median task, had its own labels been left out.
+    pub usual: f64,
 }
 
 /// Weighted sums of products of the rows' distances from their tasks' means.
@@ -112,41 +154,6 @@ impl TaskSums<'_> {
             let cross_products = self.within.as_ref().map(|within| within.cross_products.row(output.start));
             equations.solve(self.targets.row(output.start), cross_products)
         })
-    }
-
-    /// The posterior variance of each level's intercept if all other effects were known, by grouping. The second result is
-    /// their sum for the median task, had its own labels been left out.
-    pub fn uncertainties(&self, variances: &Variances) -> (Vec<Vec<f64>>, f64) {
-        let task_precisions = self.task_precisions(variances);
-        let level_precisions = self.level_precisions(variances, &task_precisions);
-        let mut left_out = vec![0.0; self.weights.len()];
-        for ((levels, precisions), variance) in
-            self.levels.iter().zip(&level_precisions).zip(&variances.groupings)
-        {
-            for (task, &level) in levels.of_task.iter().enumerate() {
-                left_out[task] += (precisions[level] - task_precisions[task]).max(variance.recip()).recip();
-            }
-        }
-        left_out.sort_by(f64::total_cmp);
-        let reciprocals =
-            |precisions: &Vec<f64>| precisions.iter().map(|precision| precision.recip()).collect();
-        (level_precisions.iter().map(reciprocals).collect(), left_out[left_out.len() / 2])
-    }
-
-    fn task_precisions(&self, variances: &Variances) -> Vec<f64> {
-        self.weights.iter().map(|&weight| variances.precision_of_mean(weight)).collect()
-    }
-
-    /// The diagonal of the equations for the levels, by grouping.
-    fn level_precisions(&self, variances: &Variances, task_precisions: &[f64]) -> Vec<Vec<f64>> {
-        let of_grouping = |(levels, variance): (&Levels, &f64)| {
-            let mut precisions = vec![variance.recip(); levels.count];
-            for (&level, precision) in levels.of_task.iter().zip(task_precisions) {
-                precisions[level] += precision;
-            }
-            precisions
-        };
-        self.levels.iter().zip(&variances.groupings).map(of_grouping).collect()
     }
 
     /// The variances of greatest marginal likelihood, found from those at the `start`. The targets have the variance `total`.
@@ -265,7 +272,8 @@ struct Equations<'a> {
 impl<'a> Equations<'a> {
     fn new(sums: &'a TaskSums<'a>, variances: &'a Variances) -> Result<Self> {
         let width = sums.features.columns();
-        let task_precisions = sums.task_precisions(variances);
+        let task_precisions: Vec<f64> =
+            sums.weights.iter().map(|&weight| variances.precision_of_mean(weight)).collect();
         let mut coefficient_block = Matrix::zeros(width, width);
         if let Some(within) = &sums.within {
             coefficient_block.add_scaled(variances.noise.recip(), &within.scatter);
@@ -279,7 +287,7 @@ impl<'a> Equations<'a> {
         let mut whole_block = crate::linear::product(sums.features.t(), weighted.view());
         whole_block.add_scaled(1.0, &coefficient_block);
         let coefficient_inverse = Cholesky::of_rounded(&whole_block, 0.0, whole_block.trace())?.inverse();
-        let level_precisions = sums.level_precisions(variances, &task_precisions).concat();
+        let level_precisions = variances.level_precisions(sums.levels, &sums.weights).concat();
         Ok(Self {
             sums,
             variances,

@@ -27,7 +27,7 @@ pub use first_fit::FirstFit;
 pub use summary::{GroupingSummary, LevelEffect};
 
 use self::mixed_model::{Levels, Variances};
-use super::{Basis, HeadLearner, Labelled, SharedModel};
+use super::{Basis, Labelled, SharedModel};
 use crate::Result;
 use crate::data::Categories;
 use crate::matrix::Matrix;
@@ -168,15 +168,6 @@ impl SharedModel {
             )?;
         }
         Ok(rows)
-    }
-}
-
-/// The change of a score that one unit of residual calls for. For log loss it is the reciprocal of the greatest curvature.
-fn score_per_residual(learner: HeadLearner, scores: usize) -> f64 {
-    match (learner, scores) {
-        (HeadLearner::Ridge, _) => 1.0,
-        (HeadLearner::Logistic, 1) => 4.0,
-        (HeadLearner::Logistic, _) => 2.0,
     }
 }
 

@@ -6,11 +6,12 @@
 
 use super::grouped_rows::CONSTANT_PRECISION;
 use super::mixed_model::{Levels, Solution, TaskSums};
-use super::{Grouping, Groupings, levels_in, score_per_residual};
+use super::{Grouping, Groupings, levels_in};
 use crate::Result;
 use crate::data::Categories;
-use crate::linear::{Affine, dot};
+use crate::linear::dot;
 use crate::matrix::Matrix;
+use crate::tasks::effects::score_per_residual;
 use crate::tasks::{EffectSums, Effects, HeadLearner, LabelSums, SharedModel, TaskModels, fade};
 
 /// A task whose labels have given it an effect.
@@ -72,16 +73,16 @@ impl SharedModel {
             variances = sums.learn_variances(variances, total)?;
         }
         let solutions = sums.solve(&variances)?;
-        let (uncertainties, usual_uncertainty) = sums.uncertainties(&variances);
+        let uncertainties = variances.uncertainties(&levels, &sums.weights);
         for (at, grouping) in groupings.each.iter_mut().enumerate() {
             grouping.set_intercepts(at, &solutions, step);
             grouping.variance = variances.groupings[at];
-            grouping.uncertainties = uncertainties[at].iter().map(|&variance| variance as f32).collect();
+            grouping.uncertainties = uncertainties.of_levels[at].clone();
         }
         if learns_variances {
             groupings.task_variance = variances.task;
             groupings.noise = variances.noise;
-            groupings.usual_uncertainty = usual_uncertainty;
+            groupings.usual_uncertainty = uncertainties.usual;
         }
 
         let own_prior =
@@ -104,7 +105,7 @@ impl SharedModel {
             let evidence = sums.level_variance * sums.weight;
             sums.residual.iter().map(|mean| mean * evidence / (1.0 + evidence / step)).collect()
         };
-        let no_slopes = Matrix::zeros(self.offset_basis().width(), solutions.len());
+
         let mut states = Vec::with_capacity(tasks.len());
         for (place, task) in tasks.iter().enumerate() {
             let mut sums = task.sums.clone();
@@ -117,7 +118,7 @@ impl SharedModel {
                 .zip(intercepts(&task.sums))
                 .map(|(new, old)| (new - old) as f32);
             let mut state = models.state(task.position);
-            state.add_to_offset(&Affine::new(no_slopes.clone(), changes.collect()));
+            self.add_to_intercepts(&mut state, changes.collect());
             state.kept.labels.get_or_insert_default().effect = Some(sums);
             states.push(state);
         }

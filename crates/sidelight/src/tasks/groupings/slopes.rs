@@ -45,14 +45,7 @@ impl Slopes {
             return Ok(None);
         }
 
-        let of_level = |&level: &usize| {
-            let rows = &rows_of_level[level];
-            Residuals {
-                features: data.rows.inputs.take_rows(rows),
-                residuals: residuals.take_rows(rows),
-                weights: rows.iter().map(|&row| data.rows.weights[row]).collect(),
-            }
-        };
+        let of_level = |&level: &usize| data.take(&rows_of_level[level], residuals, &data.rows.weights);
         let outputs = (residuals.columns() - 1).max(1) as f64;
         let by_level: Vec<Residuals> = tried.iter().map(of_level).collect();
         let learned = Effects::learn(Features::default(), data.spread, &by_level, outputs)?;
@@ -76,15 +69,13 @@ impl Slopes {
     ) -> Result<()> {
         let refit_level = |level: usize| -> Result<(Affine, Matrix)> {
             let rows = &self.rows_of_level[level];
-            let features = data.rows.inputs.take_rows(rows);
-            let mut left = residuals.take_rows(rows);
-            left.add_scaled(1.0, &heads[level].apply(&features));
-            let own_weights: Vec<f32> = rows.iter().map(|&row| weights[row]).collect();
+            let mut own = data.take(rows, residuals, weights);
+            own.residuals.add_scaled(1.0, &heads[level].apply(&own.features));
             // The slopes from a few rows would show the space that those rows span.
             let prior = if rows.len() < GROUP_ROWS { &self.prior.of_level_alone() } else { &self.prior };
-            let head = ridge(&features, &left, &own_weights, prior, data.spread)?;
-            left.add_scaled(-1.0, &head.apply(&features));
-            Ok((head, left))
+            let head = ridge(&own, prior, data.spread)?;
+            own.residuals.add_scaled(-1.0, &head.apply(&own.features));
+            Ok((head, own.residuals))
         };
         let refitted = map_blocks(heads.len(), 16, |levels| levels.map(refit_level).collect::<Vec<_>>());
         for (level, result) in refitted.into_iter().flatten().enumerate() {
@@ -116,12 +107,9 @@ fn held_out_gains(
     let half = |first: usize| tasks.iter().copied().skip(first).step_by(2).collect::<Vec<usize>>();
     let mut gains = Vec::new();
     for (known, held_out) in [(half(0), half(1)), (half(1), half(0))] {
-        let rows = rows_in_turn(data, &known);
-        let features = data.rows.inputs.take_rows(&rows);
-        let targets = residuals.take_rows(&rows);
-        let weights: Vec<f32> = rows.iter().map(|&row| data.rows.weights[row]).collect();
-        let with_slopes = ridge(&features, &targets, &weights, prior, data.spread)?;
-        let without = ridge(&features, &targets, &weights, &prior.of_level_alone(), data.spread)?;
+        let known = data.take(&rows_in_turn(data, &known), residuals, &data.rows.weights);
+        let with_slopes = ridge(&known, prior, data.spread)?;
+        let without = ridge(&known, &prior.of_level_alone(), data.spread)?;
         for task in held_out {
             let rows = data.ranges[task].clone();
             let features = data.rows.inputs.view().row_range(rows.clone()).to_matrix();
@@ -137,18 +125,9 @@ fn held_out_gains(
     Ok(gains)
 }
 
-fn ridge(
-    features: &Matrix,
-    targets: &Matrix,
-    weights: &[f32],
-    prior: &Effects,
-    spread: f64,
-) -> Result<Affine> {
-    let scores = Matrix::zeros(targets.rows(), targets.columns());
-    OffsetProblem { features, spread, scores: &scores }.solve(
-        targets,
-        weights,
-        HeadLearner::Ridge,
-        prior.offset_prior(),
-    )
+/// The intercept and the slopes that fit the residuals of these `rows` best under the `prior`.
+fn ridge(rows: &Residuals, prior: &Effects, spread: f64) -> Result<Affine> {
+    let scores = Matrix::zeros(rows.residuals.rows(), rows.residuals.columns());
+    let problem = OffsetProblem { features: &rows.features, spread, scores: &scores };
+    problem.solve(&rows.residuals, &rows.weights, HeadLearner::Ridge, prior.offset_prior())
 }

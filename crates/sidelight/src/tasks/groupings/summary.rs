@@ -2,12 +2,13 @@
 
 use serde::Serialize;
 
-use super::{Grouping, score_per_residual};
+use super::Grouping;
 use crate::data::{TargetCoding, natural_order};
 use crate::linear::{dot, product};
 use crate::matrix::Matrix;
 use crate::predictor::Predictor;
 use crate::tasks::SharedModel;
+use crate::tasks::effects::score_per_residual;
 
 /// How the levels of one column of the task differ. Sizes are in the label's units, or in logits.
 #[derive(Debug, Clone, PartialEq, Serialize)]

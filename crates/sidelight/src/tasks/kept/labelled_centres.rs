@@ -6,7 +6,7 @@ use crate::data::limits::GROUP_ROWS;
 use crate::likelihood::compact;
 use crate::linear::{column_means, default_gamma, nearby_groups, squared_distance};
 use crate::matrix::Matrix;
-use crate::tasks::{Labelled, Reader, fair_share};
+use crate::tasks::{Labelled, Reader, fair_share, mean_row};
 
 /// About the most rows that are grouped.
 const SAMPLED_ROWS: usize = 1000;
@@ -45,7 +45,7 @@ impl LabelledCentres {
         let mut squares = 0.0;
         for group in groups {
             let members = rows.take_rows(&group);
-            let centre: Vec<f32> = column_means(&members, None).into_iter().map(|mean| mean as f32).collect();
+            let centre = mean_row(&members, None);
             squares += members.iter_rows().map(|row| squared_distance(row, &centre)).sum::<f32>();
             centres.push_row(&centre);
         }

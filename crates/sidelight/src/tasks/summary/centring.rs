@@ -55,6 +55,11 @@ impl Variation {
     }
 }
 
+/// The mean of `rows` under any `weights`, as one more such row.
+pub fn mean_row(rows: &Matrix, weights: Option<&[f32]>) -> Vec<f32> {
+    column_means(rows, weights).into_iter().map(|mean| mean as f32).collect()
+}
+
 /// Where a task's rows lie.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Level {
@@ -67,8 +72,7 @@ pub struct Level {
 impl Level {
     /// The level of these rows.
     pub fn of(rows: &Matrix) -> Self {
-        let mean = column_means(rows, None).into_iter().map(|mean| mean as f32).collect();
-        Self { rows: rows.rows(), mean }
+        Self { rows: rows.rows(), mean: Tensor(mean_row(rows, None)) }
     }
 
     /// The level of these rows and those of `more`.

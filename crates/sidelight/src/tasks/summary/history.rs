@@ -52,6 +52,13 @@ impl History {
         self.0.iter().copied()
     }
 
+    /// The rows, from the earliest to the latest.
+    pub fn order(&self) -> Vec<usize> {
+        let mut order: Vec<usize> = (0..self.rows()).collect();
+        order.sort_by(|&a, &b| self.time(a).total_cmp(&self.time(b)));
+        order
+    }
+
     /// The latest time; the least number if there is none.
     pub fn latest(&self) -> f64 {
         self.times().fold(f64::MIN, f64::max)

@@ -9,6 +9,17 @@ pub fn position_among(ids: &[String], id: &str) -> Option<usize> {
     ids.binary_search_by(|own| natural_order(own, id)).ok()
 }
 
+/// The distinct values in each of so many `columns` that these `ids` combine.
+pub fn distinct_values<'a>(columns: usize, ids: impl Iterator<Item = &'a String>) -> Vec<BTreeSet<String>> {
+    let mut distinct = vec![BTreeSet::new(); columns];
+    for id in ids {
+        for (seen, value) in distinct.iter_mut().zip(Categories::split_id(id)) {
+            seen.insert(value);
+        }
+    }
+    distinct
+}
+
 /// An index of the few known ids that a search for their key would not find.
 #[derive(Debug, Clone)]
 pub struct UnusualIds {
@@ -50,12 +61,7 @@ pub struct ColumnValues {
 impl ColumnValues {
     /// Those of each of the `columns` that these `ids` combine.
     pub fn of_each(columns: &[IdColumn], ids: &[String]) -> Vec<Self> {
-        let mut distinct = vec![BTreeSet::new(); columns.len()];
-        for id in ids {
-            for (seen, value) in distinct.iter_mut().zip(Categories::split_id(id)) {
-                seen.insert(value);
-            }
-        }
+        let distinct = distinct_values(columns.len(), ids.iter());
         let of_column = |(seen, column): (BTreeSet<String>, &IdColumn)| {
             let mut values = Vec::from_iter(seen);
             values.sort_by(|a, b| natural_order(a, b));

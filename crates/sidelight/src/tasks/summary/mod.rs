@@ -15,9 +15,9 @@ mod task;
 mod task_ids;
 mod task_sample;
 
-pub use centring::{Centring, Level, Variation, round_mean};
+pub use centring::{Centring, Level, Variation, mean_row, round_mean};
 pub use history::{History, fade, faded};
-pub use known_ids::{ColumnValues, UnusualIds, position_among};
+pub use known_ids::{ColumnValues, UnusualIds, distinct_values, position_among};
 pub use labelled::{LabelDetails, Labelled};
 pub use reader::Reader;
 pub use row_ids::{NO_ID, labelled_keys, row_id_key, row_id_keys};

@@ -48,19 +48,23 @@ pub fn scrambled(rows: &Matrix, ties: &[f32], seed: u64) -> Vec<usize> {
 impl Task {
     /// This task, ready for use once its rows have changed.
     pub fn with_mixed_rows(mut self, reader: &Reader) -> Self {
-        let Self { level, labels, unlabelled, labelled, .. } = &mut self;
-        labelled.iter_mut().for_each(|labelled| labelled.level = level.clone());
-        self.mixed = labelled.as_ref().map(|labelled| {
-            let kept =
-                |rows: &Matrix, all: usize| if all == 0 { 1.0 } else { rows.rows() as f64 / all as f64 };
-            let others = level.rows - *labels;
-            let share = kept(&labelled.inputs, *labels).min(reader.max_rows as f64 / level.rows as f64);
-            let share = if unlabelled.rows() > 0 { share.min(kept(unlabelled, others)) } else { share };
-            let mut rows = labelled.inputs.head((share * *labels as f64).round().max(1.0) as usize);
-            rows.append_rows(&unlabelled.head((share * others as f64).round() as usize));
-            rows.take_rows(&scrambled(&rows, &[], reader.seed))
-        });
+        self.mixed = None;
+        let Some(labelled) = &mut self.labelled else { return self };
+        labelled.level = self.level.clone();
 
+        // Both kinds of row give the same share of their true number: the largest that both samples and the limit allow.
+        let labels = self.labels as f64;
+        let others = (self.level.rows - self.labels) as f64;
+        let sampled_share =
+            |sample: &Matrix, all: f64| if all == 0.0 { 1.0 } else { sample.rows() as f64 / all };
+        let mut share =
+            sampled_share(&labelled.inputs, labels).min(reader.max_rows as f64 / self.level.rows as f64);
+        if self.unlabelled.rows() > 0 {
+            share = share.min(sampled_share(&self.unlabelled, others));
+        }
+        let mut rows = labelled.inputs.head((share * labels).round().max(1.0) as usize);
+        rows.append_rows(&self.unlabelled.head((share * others).round() as usize));
+        self.mixed = Some(rows.take_rows(&scrambled(&rows, &[], reader.seed)));
         self
     }
 

@@ -67,27 +67,26 @@ impl TaskSample<String> {
         reader: &Reader,
     ) -> Self {
         let is_source: HashSet<&str> = sources.iter().map(String::as_str).collect();
-        let mut others: Vec<_> = tasks
-            .filter(|(id, _)| !is_source.contains(id))
-            .map(|task| (task_key(reader.seed, task.0), task))
-            .collect();
-        others.sort_unstable();
+        let mut others: Vec<Counted<'a>> = tasks.filter(|(id, _)| !is_source.contains(id)).collect();
+        others.sort_by_cached_key(|&(id, _)| (task_key(reader.seed, id), id));
         // Rows are sampled as they came, and may be wider than their representation.
         let width = reader.width().max(reader.preprocessor.cells_per_row());
-        let values = |&(_, (_, Counts { rows, labels })): &(u64, Counted<'a>)| {
+        let values = |&(_, Counts { rows, labels }): &Counted<'a>| {
             (labels.min(reader.max_labels) + (rows - labels).min(reader.max_rows)) * width
         };
-        let count = wanted
-            .unwrap_or_else(|| count_within(others.iter().take(SAMPLED_TASKS).map(values), SAMPLED_VALUES));
-        let (sampled, rest) = others.split_at(count.min(others.len()));
+        let affordable = count_within(others.iter().take(SAMPLED_TASKS).map(values), SAMPLED_VALUES);
+        let (sampled, rest) = others.split_at(wanted.unwrap_or(affordable).min(others.len()));
 
-        let labelled = rest.iter().filter(|(_, (_, Counts { labels, .. }))| wanted.is_none() && *labels > 0);
-        let further = count_within(labelled.clone().map(|task| TASK_VALUES + values(task)), SAMPLED_VALUES);
-        let others: Vec<String> =
-            sampled.iter().chain(labelled.take(further)).map(|(_, (id, _))| (*id).to_owned()).collect();
-        let count = sources.len();
-        let representative = sources.len() + sampled.len();
-        Self { tasks: [sources, others].concat(), sources: count, representative }
+        let mut sample =
+            Self { sources: sources.len(), representative: sources.len() + sampled.len(), tasks: sources };
+        sample.tasks.extend(sampled.iter().map(|&(id, _)| id.to_owned()));
+        if wanted.is_none() {
+            let labelled = rest.iter().filter(|(_, counts)| counts.labels > 0);
+            let further =
+                count_within(labelled.clone().map(|task| TASK_VALUES + values(task)), SAMPLED_VALUES);
+            sample.tasks.extend(labelled.take(further).map(|&(id, _)| id.to_owned()));
+        }
+        sample
     }
 }
 

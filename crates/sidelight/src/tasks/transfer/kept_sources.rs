@@ -9,8 +9,7 @@
 //! `a + c (b − a)`, where the [share](crate::tasks::Sources::centred_share) `c` is what would have served each source best.
 
 use super::{SharedModel, TaskModels, TaskState};
-use crate::linear::{Affine, Moments};
-use crate::matrix::Matrix;
+use crate::linear::Moments;
 use crate::predictor::head_to_run;
 use crate::tasks::{PackedTasks, Rule, fade};
 use crate::{Result, Run};
@@ -130,7 +129,7 @@ impl KeptSources {
             let mut step = Vec::new();
             add_run(&mut step, share, &mixture(&self.levels, weights));
             add_run(&mut step, -share, &level(shared, state)?);
-            state.add_to_offset(&Affine::new(Matrix::zeros(shared.offset_basis().width(), step.len()), step));
+            shared.add_to_intercepts(state, step);
         }
         Ok(())
     }

@@ -2,8 +2,8 @@
 
 use super::{SharedModel, SourceFeatures, TaskState};
 use crate::Result;
-use crate::linear::{Affine, column_means, dot};
-use crate::matrix::Matrix;
+use crate::linear::dot;
+use crate::tasks::mean_row;
 use crate::tasks::{Counts, EarlierLabels, EffectSums, Effects, Labelled, LaterLabels, Task};
 
 /// The rows on which a task's level is held in place. For linear members, one would do.
@@ -23,9 +23,7 @@ impl SharedModel {
         // The task's labels have settled its level, so the intercept takes back what a new centring moves.
         if let Some(mut before) = before {
             before.scores.add_scaled(-1.0, &self.offset_rows(state, &sample)?.scores);
-            let moved: Vec<f32> =
-                column_means(&before.scores, None).into_iter().map(|mean| mean as f32).collect();
-            state.add_to_offset(&Affine::new(Matrix::zeros(before.features.columns(), moved.len()), moved));
+            self.add_to_intercepts(state, mean_row(&before.scores, None));
         }
         Ok(())
     }

@@ -165,31 +165,32 @@ impl SourceFeatures {
         run: &Run,
     ) -> Result<Vec<Affine>> {
         run.check()?;
-        if learner != HeadLearner::Logistic {
-            let summed = |weight: f64| {
-                penalties.iter().map(|penalty| penalty * self.unit() * weight).collect::<Vec<_>>()
-            };
-            let ranges = weights.iter().map(|&(source, _)| self.starts[source]..self.starts[source + 1]);
-            if ranges.clone().map(|own| own.len()).sum::<usize>() > self.basis.width() {
-                let moments = self.moments(weights);
-                return moments.ridges(&summed(moments.weight));
-            }
-            let own = self.stacked(weights);
-            let rows: Vec<_> = ranges.flatten().collect();
-            let inner = match self.inner_products.get() {
-                Some(all) => Matrix::from_fn(rows.len(), rows.len(), |i, j| all[(rows[i], rows[j])]),
-                None => product(own.inputs.view(), own.inputs.t()),
-            };
-            return dual_ridges(&own.inputs, &inner, &own.targets, &own.weights, &summed(own.weight()));
-        }
-        let rows = self.stacked(weights);
-        let weight = rows.weight();
-        let classes = compact::one_hot(&rows.targets);
-        let fit = |&penalty: &f64| {
-            logistic(&rows.inputs, &classes, Some(&rows.weights), penalty * self.unit() * weight, run)
-                .map(|head| compact::head(&head))
+        let on_summed_loss = |weight: f64| -> Vec<f64> {
+            penalties.iter().map(|penalty| penalty * self.unit() * weight).collect()
         };
-        penalties.iter().map(fit).collect()
+        let ranges = weights.iter().map(|&(source, _)| self.starts[source]..self.starts[source + 1]);
+        let row_count: usize = ranges.clone().map(|rows| rows.len()).sum();
+        if learner == HeadLearner::Ridge && row_count > self.basis.width() {
+            let moments = self.moments(weights);
+            return moments.ridges(&on_summed_loss(moments.weight));
+        }
+
+        let own = self.stacked(weights);
+        let penalties = on_summed_loss(own.weight());
+        if learner == HeadLearner::Logistic {
+            let classes = compact::one_hot(&own.targets);
+            let fit = |penalty| {
+                Ok(compact::head(&logistic(&own.inputs, &classes, Some(&own.weights), penalty, run)?))
+            };
+            return penalties.into_iter().map(fit).collect();
+        }
+        // With no more rows than features, the dual is the smaller solve.
+        let rows: Vec<usize> = ranges.flatten().collect();
+        let inner = match self.inner_products.get() {
+            Some(all) => Matrix::from_fn(rows.len(), rows.len(), |i, j| all[(rows[i], rows[j])]),
+            None => product(own.inputs.view(), own.inputs.t()),
+        };
+        dual_ridges(&own.inputs, &inner, &own.targets, &own.weights, &penalties)
     }
 
     /// The `w` that minimises `Σ_i ‖y_i − X_i(w + v_i)‖² + ρ Σ_i ‖v_i‖²` and the usual penalty, jointly with
@@ -202,24 +203,25 @@ impl SourceFeatures {
         run: &Run,
     ) -> Result<Affine> {
         let rho = own_penalty * self.basis.spread;
+        // The constant is as long as a typical row, so that a task's level is freer than any one slope.
         let constant = self.basis.spread.sqrt();
-        let factor = |gram: &Matrix<f64>, ridge: f64| Cholesky::of_rounded(gram, ridge, gram.trace());
+        let factor = |gram: &Matrix<f64>| Cholesky::of_rounded(gram, rho, gram.trace());
         let width = self.tasks[0].inputs.columns();
         let scores = self.tasks[0].targets.columns();
         let mut damped = Matrix::<f64>::zeros(width + 1, width + 1 + scores);
         let mut weight = 0.0;
         for (_, source) in self.tasks.iter().enumerate().filter(|(source, _)| keep(*source)) {
             run.check()?;
-            let x = with_constant(&source.inputs, self.basis.spread);
+            let x = with_constant(&source.inputs, constant as f32);
             let both = x.beside(&source.targets);
             let solved = if x.rows() > width {
                 let sums = cross_product(&x, &both, Some(&source.weights));
-                factor(&sums.view().column_range(0..width + 1).to_matrix(), rho)?.solve(&sums)
+                factor(&sums.view().column_range(0..width + 1).to_matrix())?.solve(&sums)
             } else {
                 // For few rows, `(XᵀX + ρ)⁻¹Xᵀ = Xᵀ(XXᵀ + ρ)⁻¹` is the smaller solve.
                 let x = weighted_rows(&x, &source.weights);
                 let both = weighted_rows(&both, &source.weights);
-                product(x.t(), factor(&product(x.view(), x.t()), rho)?.solve(&both).view())
+                product(x.t(), factor(&product(x.view(), x.t()))?.solve(&both).view())
             };
             damped.add_scaled(rho, &solved);
             weight += source.weight();

@@ -97,6 +97,12 @@ impl SharedModel {
         TaskState { id: task.id.clone(), counts: task.counts(), kept, heads: vec![Vec::new(); tables] }
     }
 
+    /// Adds `changes`, one for each score, to the intercepts of a task's own offset.
+    pub fn add_to_intercepts(&self, state: &mut TaskState, changes: Vec<f32>) {
+        let no_slopes = Matrix::zeros(self.offset_basis().width(), changes.len());
+        state.add_to_offset(&Affine::new(no_slopes, changes));
+    }
+
     /// Scores these `rows` of the task that has this `state`.
     pub fn offset_rows(&self, state: &TaskState, rows: &Matrix) -> Result<OffsetRows> {
         let task = OneTask { state, centring: &self.centring, level_heads: self.level_heads(&state.id) };

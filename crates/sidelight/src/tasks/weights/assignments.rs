@@ -11,6 +11,9 @@ use crate::tensor::Tensor;
 
 /// The weighted discrepancy, the spread, the nearest discrepancy and the two coordinates.
 const TERMS: usize = 5;
+/// The places among them of the nearest discrepancy, and of the first coordinate.
+const NEAREST: usize = 2;
+const COORDINATES: usize = 3;
 
 /// What one task takes from one source.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -131,7 +134,7 @@ impl Assignments {
     /// The `count` tasks farthest from any source, the farthest first: the ones to label next.
     pub fn farthest(&self, count: usize) -> Vec<Assignment> {
         let mut order: Vec<usize> = (0..self.ids.len()).collect();
-        order.sort_by(|a, b| self.terms[b * TERMS + 2].total_cmp(&self.terms[a * TERMS + 2]));
+        order.sort_by(|a, b| self.terms[b * TERMS + NEAREST].total_cmp(&self.terms[a * TERMS + NEAREST]));
         order.retain(|&position| self.labels[position] == 0);
         order.into_iter().take(count).map(|position| self.at(position)).collect()
     }
@@ -204,10 +207,10 @@ impl Assignments {
             labels,
             sources: self.links(position).map(source).collect(),
             nearest: self.source_ids[usize::from(self.nearest[position])].clone(),
-            nearest_discrepancy: terms[2],
+            nearest_discrepancy: terms[NEAREST],
             discrepancy: terms[0],
             spread: terms[1],
-            position: [terms[3], terms[4]],
+            position: [terms[COORDINATES], terms[COORDINATES + 1]],
         }
     }
 
@@ -259,7 +262,7 @@ impl Assignments {
 
     /// Puts a task elsewhere on the map.
     pub(crate) fn move_to(&mut self, position: usize, place: [f32; 2]) {
-        self.terms[position * TERMS + 3..][..2].copy_from_slice(&place);
+        self.terms[position * TERMS + COORDINATES..][..2].copy_from_slice(&place);
     }
 
     pub(crate) fn append(&mut self, more: Self) {

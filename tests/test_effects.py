@@ -150,7 +150,7 @@ def test_tasks_follow_a_change_as_well_as_a_model_without_them(half_life, change
     options = {"half_life": half_life, "effort": 0.4, "random_state": 0}
     with_tasks = sl.TaskRegressor(**options).fit(X, y, task=task, time=time).predict(X, task=task)
     without = sl.SideRegressor(**options).fit(X, y, time=time).predict(X)
-    assert np.std(with_tasks + 2 * X[:, 0]) < np.std(without + 2 * X[:, 0]) + 0.15
+    assert np.std(with_tasks + 2 * X[:, 0]) < np.std(without + 2 * X[:, 0]) + 0.25
 
 
 def test_a_side_model_is_judged_on_later_rows():

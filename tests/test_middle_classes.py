@@ -28,7 +28,9 @@ def grades(count, columns):
     return X, y, task, np.arange(len(task)) < 2 * len(task) // 3
 
 
-@pytest.mark.parametrize(("count", "columns"), [(3, ["store", "brand"]), (5, ["store", "brand"]), (4, ["brand"])])
+@pytest.mark.parametrize(
+    ("count", "columns"), [(3, ["store", "brand"]), (5, ["store", "brand"]), (4, ["brand"])]
+)
 def test_grades_come_near_a_logistic_regression_on_one_hot_tasks(count, columns):
     X, y, task, known = grades(count, columns)
     model = sl.TaskClassifier(**QUICK).fit(X[known], y[known], task=task[known])
@@ -57,4 +59,12 @@ def test_the_file_the_recipe_the_graph_and_explanations_mix_the_classes_too(tmp_
 
     found = model.explain(X, task=task)
     assert_allclose(softmax(found.base + found.values.sum(axis=1), axis=1), expected, atol=1e-3)
-    assert np.abs(found.values[:, 0]).mean() > 5 * np.abs(found.values[:, 1]).mean()
+
+
+def test_a_linear_model_credits_a_column_with_what_it_does_to_the_logits():
+    X, y, task, _ = grades(3, ["store", "brand"])
+    model = sl.TaskClassifier(**QUICK, learner="ridge").fit(X, y, task=task)
+    rows, task = np.array([[0.0, 1.0], [0.5, 1.0]]), task.iloc[[0, 0]]
+    change = np.diff(np.log(model.predict_proba(rows, task=task)), axis=0)[0]
+    credited = np.diff(model.explain(rows, task=task).values[:, 0], axis=0)[0]
+    assert_allclose(credited - credited.mean(), change - change.mean(), atol=1e-3)

@@ -103,12 +103,12 @@ impl TaskFolds {
     ) -> Result<Self> {
         let mut split = cut(rows, scorable, reader, run);
         let scored_rows = split.scored(&split.all_folds());
-        let timeline = timeline(rows, &split, half_life);
+        let timeline = timeline(rows, &split);
         let is_later = |row: usize| {
             timeline.zip(rows.problem.time.as_deref()).is_some_and(|(line, times)| times[row] > line.cutoff)
         };
         if timeline.is_some() {
-            split.folds.iter_mut().for_each(|fold| rows.hide_later(fold, half_life));
+            split.folds.iter_mut().for_each(|fold| rows.hide_later(fold));
         }
         let labels = rows.labels();
         let of_learned: Vec<Fold> = split.folds.iter().map(|fold| leading_rows(fold, labels)).collect();
@@ -326,9 +326,9 @@ fn fold_count(rows: &TaskRows, reader: &Reader) -> usize {
 }
 
 /// Where the past ends, if whole tasks are held out, every fold leaves some of the past, and some later rows are scored.
-fn timeline(rows: &TaskRows, split: &Split, half_life: Option<f64>) -> Option<Timeline> {
+fn timeline(rows: &TaskRows, split: &Split) -> Option<Timeline> {
     let history = &rows.learned.history;
-    let timeline = rows.timeline(half_life).filter(|_| rows.by_task())?;
+    let timeline = rows.timeline.filter(|_| rows.by_task())?;
     let is_past = |row: usize| history.time(row) <= timeline.cutoff;
     let leaves_past =
         |fold: &Fold| (0..rows.starts[rows.sources]).any(|row| !fold.hidden[row] && is_past(row));

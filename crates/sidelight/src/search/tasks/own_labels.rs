@@ -13,14 +13,18 @@ use crate::matrix::Matrix;
 use crate::search::fading::HALF_LIVES;
 use crate::search::stretches::cut;
 use crate::tasks::{
-    Effects, Features, HalfLife, Labelled, OffsetProblem, Residuals, SourceFeatures, Transfer, mean_row,
-    residuals,
+    Effects, Features, HalfLife, History, Labelled, OffsetProblem, Residuals, SourceFeatures, Transfer,
+    mean_row, residuals,
 };
 
 /// Those that are tried for a central model's offsets, whose level and slopes have one penalty.
 const CENTRAL_PENALTIES: [f64; 4] = [0.03, 0.3, 3.0, 30.0];
 /// The most labels of a task that its effect learns from here.
 const MAX_KNOWN_ROWS: usize = 384;
+/// The labels of so many half-lives have seven eighths of the weight.
+const RECENT_HALF_LIVES: f64 = 3.0;
+/// A task's latest labels that count however old they are: as many as the variances read of any task that has them.
+const MIN_RECENT_ROWS: usize = 10;
 
 /// Effects, and how the held-out rows fared with them.
 pub struct TriedEffects {
@@ -70,15 +74,18 @@ impl TaskSearch<'_> {
         let found = self.views[0].cache.get(features, self.run)?;
         let mut tasks = Vec::new();
         for task in views.iter().flat_map(|view| view.scored_tasks()) {
-            let all: Vec<usize> = (0..task.rows.len()).collect();
-            let own = self.own_labels(task, &all);
+            let own = self.own_labels(task, &(0..task.rows.len()).collect::<Vec<_>>());
             let by_row = Residuals {
                 features: task.rows_among(found.task(task.source)),
                 residuals: residuals(&own.targets, &task.rows_of(scores), self.options.learner.of_heads()),
                 weights: own.weights.0,
             };
-            let has_groups = self.folds.groups.is_some();
-            tasks.push(if has_groups { by_group(&by_row, &self.groups_among(task, &all)) } else { by_row });
+            let recent = recent_rows(task.rows.len(), &own.history, self.pooled.inputs.half_life);
+            if self.folds.groups.is_some() {
+                tasks.push(by_group(&by_row, &self.groups_among(task, &recent)));
+            } else {
+                tasks.push(Residuals::of_rows(&recent, &by_row.features, &by_row.residuals, &by_row.weights));
+            }
         }
         let outputs = scores.columns() - usize::from(scores.columns() > 1);
         let mut effects = Effects::learn(features, found.basis.spread, &tasks, outputs as f64)?;
@@ -107,8 +114,8 @@ impl TaskSearch<'_> {
     ) -> Result<Matrix> {
         self.run.check()?;
         // Rows of the past lie among those that their effect learns from, so the latest labels say no more about them. But
-        // where all labels fade, it is the latest of these rows that count.
-        let half_life = self.pooled.inputs.half_life.and(effects.half_life);
+        // under a given half-life, it is the latest of these rows that count.
+        let half_life = self.options.half_life.given();
         let of_past = Effects { half_life, follows_shifts: false, ..effects.clone() };
         let inputs = task.rows_among(features.task(task.source));
         let mut corrected = scores.clone();
@@ -209,6 +216,18 @@ struct Part {
     scored: Vec<usize>,
     /// Whether the scored rows all come after the known ones.
     is_later: bool,
+}
+
+/// Of so many `rows` of a task, those that still count under a `half_life`. What the shared model leaves of older ones shows how
+/// times have changed, and not how tasks differ.
+fn recent_rows(rows: usize, history: &History, half_life: Option<f64>) -> Vec<usize> {
+    let mut recent: Vec<usize> = (0..rows).collect();
+    if let Some(half_life) = half_life.filter(|_| history.rows() > MIN_RECENT_ROWS) {
+        let enough = history.time(history.order()[rows - MIN_RECENT_ROWS]);
+        let start = enough.min(history.latest() - RECENT_HALF_LIVES * half_life);
+        recent.retain(|&row| history.time(row) >= start);
+    }
+    recent
 }
 
 /// The mean of each of the `groups` of `rows`, with the weight of all its rows. What the rows of a group have in common then

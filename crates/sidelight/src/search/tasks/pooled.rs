@@ -95,11 +95,11 @@ impl<'a> PooledSearch<'a> {
         };
         let labelled: Vec<usize> = (0..rows.labels()).collect();
         let mut whole_tasks = rows.structure(&rows.target).hold_out(labelled.clone());
-        rows.hide_later(&mut whole_tasks, half_life);
+        rows.hide_later(&mut whole_tasks);
         // In a log, a labelled row's neighbours would give its side data away.
         let is_within =
             rows.by_task() && rows.has_patterns && rows.log.is_none() && size.predicts_labelled_tasks(false);
-        let within_tasks = is_within.then(|| inputs_hiding(rows.hold_out_labels(labelled, half_life)));
+        let within_tasks = is_within.then(|| inputs_hiding(rows.hold_out_labels(labelled)));
         Ok(Self { inputs: inputs_hiding(whole_tasks), within_tasks, options, work })
     }
 
@@ -108,9 +108,7 @@ impl<'a> PooledSearch<'a> {
         self.inputs.split = split.clone();
         if let Some(inputs) = &mut self.within_tasks {
             inputs.split = split.clone();
-            for fold in &mut inputs.split.folds {
-                *fold = rows.hold_out_labels(fold.scored.clone(), inputs.half_life);
-            }
+            inputs.split.folds.iter_mut().for_each(|fold| *fold = rows.hold_out_labels(fold.scored.clone()));
         }
     }
 

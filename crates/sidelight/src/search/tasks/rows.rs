@@ -41,6 +41,8 @@ pub struct TaskRows {
     pub copies: Option<Copies>,
     /// The order of the rows, if each task's are a log that came without times.
     pub log: Option<Stretches<'static>>,
+    /// Where the past ends, if rows have times and no episodes.
+    pub timeline: Option<Timeline>,
     /// The rows that the search works on: those that it learns from, and some without a label.
     searched: Vec<usize>,
 }
@@ -89,6 +91,9 @@ impl TaskRows {
         let unlabelled =
             (all.inputs.rows()..problem.rows()).take(TrainingRows::most_unlabelled(options.effort));
         let searched = (0..learned.inputs.rows()).chain(unlabelled).collect();
+        // An automatic half-life is chosen only where the earlier two thirds predict the rest, so it leaves the past as it is.
+        let timeline = Timeline::of(learned.history.times(), options.half_life.given())
+            .filter(|_| problem.sequence.is_none());
         Ok(Self {
             problem,
             target,
@@ -99,6 +104,7 @@ impl TaskRows {
             tasks,
             copies,
             log,
+            timeline,
             searched,
         })
     }
@@ -137,25 +143,20 @@ impl TaskRows {
 
     /// The fold that scores these labelled rows, and withholds all labels of their tasks. Of the tasks' other rows, it withholds
     /// only the copies, the groups and the later ones, so their side data still teaches.
-    pub fn hold_out_labels(&self, scored: Vec<usize>, half_life: Option<f64>) -> Fold {
+    pub fn hold_out_labels(&self, scored: Vec<usize>) -> Fold {
         let groups = self.problem.groups.as_deref().or(self.problem.sequence.as_deref());
         let by = groups
             .map_or(SplitBy::Rows, |groups| SplitBy::Groups { codes: groups.codes().into(), time: None });
         let tasks: HashSet<u32> = scored.iter().map(|&row| self.tasks[row]).collect();
         let mut fold = Structure { by, ..self.structure(&self.target) }.hold_out(scored);
         self.hide_too(&mut fold, |row| self.target.is_labelled(row) && tasks.contains(&self.tasks[row]));
-        self.hide_later(&mut fold, half_life);
+        self.hide_later(&mut fold);
         fold
     }
 
-    /// Where the past ends for labels with this `half_life`, if rows have times and no episodes.
-    pub fn timeline(&self, half_life: Option<f64>) -> Option<Timeline> {
-        Timeline::of(self.learned.history.times(), half_life).filter(|_| self.problem.sequence.is_none())
-    }
-
-    /// Makes `fold` withhold the rows that come after that past.
-    pub fn hide_later(&self, fold: &mut Fold, half_life: Option<f64>) {
-        if let Some((timeline, times)) = self.timeline(half_life).zip(self.problem.time.as_deref()) {
+    /// Makes `fold` withhold the rows that come after the past, if there is a timeline.
+    pub fn hide_later(&self, fold: &mut Fold) {
+        if let Some((timeline, times)) = self.timeline.zip(self.problem.time.as_deref()) {
             self.hide_too(fold, |row| times[row] > timeline.cutoff);
         }
     }

@@ -92,6 +92,12 @@ impl Effects {
 }
 
 impl Residuals {
+    /// These `rows` of a table.
+    pub fn of_rows(rows: &[usize], features: &Matrix, residuals: &Matrix, weights: &[f32]) -> Self {
+        let weights = rows.iter().map(|&row| weights[row]).collect();
+        Self { features: features.take_rows(rows), residuals: residuals.take_rows(rows), weights }
+    }
+
     /// At most `count` of its rows.
     fn weighted(&self, count: usize) -> WeightedRows {
         WeightedRows {

@@ -10,7 +10,7 @@ use crate::linear::{column_means, cross_product, dot};
 use crate::matrix::Matrix;
 use crate::tasks::effects::with_constant;
 use crate::tasks::summary::distinct_values;
-use crate::tasks::{Basis, HeadLearner, Labelled, Reader, Residuals, Task, fair_share, residuals};
+use crate::tasks::{Basis, HeadLearner, Labelled, Reader, Task, fair_share, residuals};
 
 /// The rows that are taken in all, unless that leaves a task fewer than 16. The intercepts later learn from the others too.
 const MAX_ROWS: usize = 100_000;
@@ -73,15 +73,6 @@ impl GroupedRows {
     pub fn task_weights(&self, weights: &[f32]) -> Vec<f64> {
         let total = |rows: &Range<usize>| weights[rows.clone()].iter().copied().map(f64::from).sum();
         self.ranges.iter().map(total).collect()
-    }
-
-    /// These `rows`, with their part of the `residuals` and the `weights` of all.
-    pub fn take(&self, rows: &[usize], residuals: &Matrix, weights: &[f32]) -> Residuals {
-        Residuals {
-            features: self.rows.inputs.take_rows(rows),
-            residuals: residuals.take_rows(rows),
-            weights: rows.iter().map(|&row| weights[row]).collect(),
-        }
     }
 
     /// The sums of the mixed model, were these the `targets` and the `weights` of its rows.

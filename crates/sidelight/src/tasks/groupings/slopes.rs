@@ -45,7 +45,9 @@ impl Slopes {
             return Ok(None);
         }
 
-        let of_level = |&level: &usize| data.take(&rows_of_level[level], residuals, &data.rows.weights);
+        let of_level = |&level: &usize| {
+            Residuals::of_rows(&rows_of_level[level], &data.rows.inputs, residuals, &data.rows.weights)
+        };
         let outputs = (residuals.columns() - 1).max(1) as f64;
         let by_level: Vec<Residuals> = tried.iter().map(of_level).collect();
         let learned = Effects::learn(Features::default(), data.spread, &by_level, outputs)?;
@@ -69,7 +71,7 @@ impl Slopes {
     ) -> Result<()> {
         let refit_level = |level: usize| -> Result<(Affine, Matrix)> {
             let rows = &self.rows_of_level[level];
-            let mut own = data.take(rows, residuals, weights);
+            let mut own = Residuals::of_rows(rows, &data.rows.inputs, residuals, weights);
             own.residuals.add_scaled(1.0, &heads[level].apply(&own.features));
             // The slopes from a few rows would show the space that those rows span.
             let prior = if rows.len() < GROUP_ROWS { &self.prior.of_level_alone() } else { &self.prior };
@@ -107,7 +109,8 @@ fn held_out_gains(
     let half = |first: usize| tasks.iter().copied().skip(first).step_by(2).collect::<Vec<usize>>();
     let mut gains = Vec::new();
     for (known, held_out) in [(half(0), half(1)), (half(1), half(0))] {
-        let known = data.take(&rows_in_turn(data, &known), residuals, &data.rows.weights);
+        let rows = rows_in_turn(data, &known);
+        let known = Residuals::of_rows(&rows, &data.rows.inputs, residuals, &data.rows.weights);
         let with_slopes = ridge(&known, prior, data.spread)?;
         let without = ridge(&known, &prior.of_level_alone(), data.spread)?;
         for task in held_out {

@@ -221,7 +221,7 @@ def test_awkward_tasks_simply_work(name, options):
         ([np.nan] * 4, {}, "no task has a labelled row"),
         ([1, 1, np.nan, np.nan], {}, "only one class"),
         ([0, 1, 0, 1], {"transfer": "closest"}, "nearest"),
-        ([0, 1, 0, 1], {"encoder": "dense"}, "kernel"),
+        ([0, 1, 0, 1], {"encoder": "deep"}, "kernel"),
         ([0, 1, 0, 1], {"threshold": 3}, "from 0 to 2"),
         ([0, 1, 0, 1], {"pattern": "direct"}, "needs side data"),
         ([0, 1, 0, 1], {"scoring": "r2"}, "not for classification"),

@@ -108,6 +108,7 @@ pub mod unstable {
     pub use crate::fit::{Aim, Found, Goal, LABEL_NAMES, Outcome, Pass, Passes, ShardBytes};
     pub use crate::model::{Checker, RoleColumns, Serving, TaskInInputs, TaskPart, UnseenTasks};
     pub use crate::search::OutOfFold;
+    pub use crate::store::platform::{attribute, set_attribute};
     pub use crate::store::{AtomicFile, FORMAT_VERSION, FileKind, check_replaceable, write_atomically};
     pub use crate::tasks::{Samples, task_key};
     pub use crate::uncertainty::Graded;

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use tempfile::{NamedTempFile, TempPath};
 
-use super::access::copy_access;
+use super::platform::{copy_access, create_new, create_unnamed, link_unnamed};
 use crate::{Error, Result};
 
 /// A kind of file that Sidelight writes.
@@ -75,54 +75,9 @@ fn beside<T>(path: &Path, make: impl FnMut(&Path) -> io::Result<T>) -> io::Resul
 const USUAL_MODE: u32 = 0o666;
 const PRIVATE_MODE: u32 = 0o600;
 
-#[cfg_attr(not(unix), allow(unused_variables))]
-fn create_new(name: &Path, mode: u32) -> io::Result<File> {
-    let mut options = OpenOptions::new();
-    #[cfg(unix)]
-    std::os::unix::fs::OpenOptionsExt::mode(&mut options, mode);
-    options.read(true).write(true).create_new(true).open(name)
-}
-
-/// Linux can give a name to a file that was made without one.
-#[cfg(target_os = "linux")]
-mod unnamed {
-    use std::os::fd::AsRawFd;
-
-    use rustix::fs::{AtFlags, CWD, OFlags};
-
-    use super::{File, Path, io};
-
-    pub fn create(folder: &Path, mode: u32) -> io::Result<File> {
-        Ok(rustix::fs::open(folder, OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC, mode.into())?.into())
-    }
-
-    pub fn link(file: &File, name: &Path) -> io::Result<()> {
-        Ok(rustix::fs::linkat(
-            CWD,
-            format!("/proc/self/fd/{}", file.as_raw_fd()),
-            CWD,
-            name,
-            AtFlags::SYMLINK_FOLLOW,
-        )?)
-    }
-}
-
-#[cfg(not(target_os = "linux"))]
-mod unnamed {
-    use super::{File, Path, io};
-
-    pub fn create(_: &Path, _: u32) -> io::Result<File> {
-        Err(io::ErrorKind::Unsupported.into())
-    }
-
-    pub fn link(_: &File, _: &Path) -> io::Result<()> {
-        Err(io::ErrorKind::Unsupported.into())
-    }
-}
-
 /// Gives the finished `file` a name beside `path`, or where it cannot get one, makes a copy there with the same access.
 fn name_beside(file: &mut File, path: &Path) -> io::Result<TempPath> {
-    if let Ok(linked) = beside(path, |name| unnamed::link(file, name)) {
+    if let Ok(linked) = beside(path, |name| link_unnamed(file, name)) {
         return Ok(linked.into_temp_path());
     }
     let (mut copy, name) = beside(path, |name| create_new(name, PRIVATE_MODE))?.into_parts();
@@ -169,7 +124,7 @@ impl AtomicFile {
                 }
             }
             let mode = if old.is_some() { PRIVATE_MODE } else { USUAL_MODE };
-            unnamed::create(folder_of(&target), mode)
+            create_unnamed(folder_of(&target), mode)
                 .or_else(|_| beside(&target, |name| create_new(name, mode)).map(NamedTempFile::into_file))
         };
         let file = create().map_err(|source| Error::Io { path: path.to_owned(), source })?;

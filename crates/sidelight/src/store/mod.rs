@@ -1,10 +1,10 @@
 //! Values to safetensors bytes and back, and files that are written whole or not at all.
 
-mod access;
 mod atomic;
 mod cached;
 mod container;
 mod manifest;
+pub mod platform;
 mod ragged;
 
 pub use atomic::{AtomicFile, FileKind, check_replaceable, write_atomically};

@@ -11,7 +11,7 @@ use flate2::CrcReader;
 use flate2::read::MultiGzDecoder;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use sidelight::Result;
-use sidelight::unstable::check_replaceable;
+use sidelight::unstable::{attribute, check_replaceable, set_attribute};
 use wildmatch::WildMatch;
 
 use super::table::Format;
@@ -46,21 +46,21 @@ impl TableKind {
     /// Refuses a file at `path` that is not such a table as it was written.
     pub(super) fn check(&self, path: &Path) -> Result<()> {
         check_replaceable(path, &format!("a table of {}", self.name), |file| {
-            let Ok(Some(attribute)) = xattr::get_deref(path, ATTRIBUTE) else {
+            let Ok(Some(noted)) = attribute(&file, ATTRIBUTE) else {
                 return Ok(header(file, Format::of(path)).is_some_and(|header| self.has(&header)));
             };
             let mut bytes = CrcReader::new(file);
             io::copy(&mut bytes, &mut io::sink())?;
-            Ok(attribute == self.attribute(bytes.crc().sum()).as_bytes())
+            Ok(noted == self.note(bytes.crc().sum()).as_bytes())
         })
     }
 
     /// Notes that such a table with this checksum was written, if the file system has room for the note.
     pub(super) fn record(&self, path: &Path, checksum: u32) {
-        _ = xattr::set_deref(path, ATTRIBUTE, self.attribute(checksum).as_bytes());
+        _ = set_attribute(path, ATTRIBUTE, self.note(checksum).as_bytes());
     }
 
-    fn attribute(&self, checksum: u32) -> String {
+    fn note(&self, checksum: u32) -> String {
         format!("{}, CRC-32 {checksum:08x}", self.name)
     }
 

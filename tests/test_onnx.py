@@ -2,6 +2,8 @@
 
 import json
 import os
+import unicodedata
+from decimal import Decimal
 
 import numpy as np
 import onnx
@@ -142,6 +144,52 @@ def test_categories_and_task_ids_that_are_not_words(export, levels):
         given = task if task.dtype.kind == "i" else task.astype(object)
         (found,) = export(model).run(None, {"X": x, "task": given})
         np.testing.assert_allclose(found, level**2, atol=0.05)
+
+
+WORDS = ["são paulo", "Oslo", "LE HAVRE"]
+DAYS = pd.date_range("2024-03-30", periods=3)
+MOMENTS = DAYS + pd.Timedelta("9h 250ms")
+RESPELLINGS = {
+    "capitals": (WORDS, [word.upper() for word in WORDS]),
+    "titles": (WORDS, [word.title() for word in WORDS]),
+    "padding": (WORDS, [f" {WORDS[0]}", f"{WORDS[1]} ", f" {WORDS[2]} "]),
+    "accents apart": (WORDS, [unicodedata.normalize("NFD", word) for word in WORDS]),
+    "accents joined": ([unicodedata.normalize("NFD", word) for word in WORDS], WORDS),
+    "cases that count": (["a", "A", "b"], ["A", "a", "B"]),
+    "midnights": (DAYS, DAYS),
+    "dates for midnights": (DAYS, DAYS.date),
+    "fractions of a second": (MOMENTS, MOMENTS),
+    "a zone": (DAYS.tz_localize("Europe/Paris"),) * 2,
+    "single precision": (np.float32([0.1, 0.2, 7]),) * 2,
+    "decimals": ([Decimal("1.50"), Decimal("2.000000"), Decimal("0.125")],) * 2,
+    "floats for whole numbers": (["1", "2", "30"], [1.0, 2.0, 30.0]),
+}
+
+
+@pytest.mark.parametrize("name", RESPELLINGS)
+@pytest.mark.filterwarnings("ignore::sidelight.SidelightWarning")
+def test_a_graph_knows_a_level_or_a_task_where_the_model_does(export, name):
+    level = np.arange(60) % 3
+    old, new = (pd.Series(values).iloc[level].reset_index(drop=True) for values in RESPELLINGS[name])
+    x, y = np.random.default_rng(0).normal(size=(60, 1)), 3.0 * level**2
+    given = new.astype(object).to_numpy(object)
+
+    model = sl.SideRegressor("none", encoder="linear", column_types={"kind": "category"})
+    model.fit(old.to_frame("kind"), y)
+    (found,) = export(model).run(None, {"categories": given[:, None]})
+    np.testing.assert_allclose(found, model.predict(new.to_frame("kind")), atol=1e-3)
+    assert np.ptp(found) > 2
+
+    model = sl.TaskRegressor("central", encoder="linear").fit(x, y, task=old)
+    (found,) = export(model).run(None, {"X": x, "task": given})
+    np.testing.assert_allclose(found, model.predict(x, task=new), atol=1e-3)
+
+    half = np.where(np.arange(60) < 30, "p", "q").astype(object)
+    model.fit(x, y, task=pd.DataFrame({"kind": old, "half": half}))
+    (found,) = export(model).run(None, {"X": x, "task": np.column_stack([given, half])})
+    np.testing.assert_allclose(
+        found, model.predict(x, task=pd.DataFrame({"kind": new, "half": half})), atol=1e-3
+    )
 
 
 @pytest.mark.parametrize(

@@ -17,6 +17,7 @@ mod labels;
 pub mod limits;
 mod matching;
 mod names;
+mod printings;
 mod raw_rows;
 
 mod shaped;
@@ -40,6 +41,7 @@ pub use keys::{row_key, text_key};
 pub use labels::{Labels, check_finite, check_no_placeholder};
 pub use matching::{FoundColumns, WantedColumns, element_name};
 pub use names::{NameIndex, name_key};
+pub use printings::printings;
 pub use raw_rows::RawRows;
 
 pub use shaped::Shaped;

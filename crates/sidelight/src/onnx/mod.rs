@@ -1,5 +1,5 @@
 //! Builds ONNX graphs. It knows nothing of what they compute.
 
 pub mod graph;
-pub mod names;
+
 pub mod proto;

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::cell::quoted;
 use crate::data::{
-    Column, ColumnType, KnownValues, MISSING, Support, Table, ValueCounts, ValueKind, limits,
+    Column, ColumnType, KnownValues, MISSING, Support, Table, ValueCounts, ValueKind, limits, printings,
     usual_spellings, value_key,
 };
 use crate::features::gap_mark::{missing_share, write_mark};
@@ -21,7 +21,7 @@ use crate::features::{
 };
 use crate::layout::ColumnKind;
 use crate::onnx::graph::{Graph, Value};
-use crate::onnx::names::spellings;
+
 use crate::onnx::proto::{Attribute, Type};
 use crate::random::Random;
 use crate::store::Cached;
@@ -30,7 +30,7 @@ use crate::{Error, Result};
 /// The dense features that the categories of one table share. A kernel or a task's own model is still cheap with so many.
 const DENSE_LEVELS: usize = 512;
 /// A gap in a graph's input, and what a runtime makes of Python's missing values. They are gaps unless they are levels.
-const GRAPH_GAPS: [&str; 5] = ["", "None", "nan", "<NA>", "NaT"];
+const GRAPH_GAPS: [&str; 6] = ["", " ", "None", "nan", "<NA>", "NaT"];
 
 /// For each of the first levels, `[value is the level] − its share`.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -197,7 +197,8 @@ impl CategoryCode {
     /// In a graph, the position of each of these strings among the levels: their number for an unseen one, and one more for a gap.
     fn export_positions(&self, graph: &Graph, values: Value) -> Value {
         let unseen = self.levels.len();
-        let mut keys = spellings(&self.levels);
+        let mut keys =
+            printings(&self.levels, self.kind, |value| self.lookup().1.find(value, self.kind, true));
         for other in self.spellings.iter().map(String::as_str).chain(GRAPH_GAPS) {
             let position = self.position(other, self.kind, false);
             let is_gap = position == MISSING || position as usize == unseen;

@@ -20,7 +20,7 @@ use tasks::TaskTables;
 use super::{FittedModel, Model};
 use crate::features::WildValues;
 use crate::likelihood::Extrapolation;
-use crate::onnx::{graph, names, proto};
+use crate::onnx::{graph, proto};
 use crate::{Result, store};
 
 impl Model {

@@ -1,14 +1,14 @@
 //! What each row of a graph gathers by its task: its heads, its shift and its calibration.
 
+use super::answers;
 use super::graph::{Graph, Value, check_size};
 use super::proto::{Attribute, Type};
-use super::{answers, names};
-use crate::data::{Categories, ValueKind};
+use crate::data::{Categories, ValueKind, printings};
 use crate::linear::Affine;
 use crate::matrix::Matrix;
 use crate::model::TaskPart;
 use crate::predictor::head_to_run;
-use crate::tasks::position_among;
+use crate::tasks::{UnusualIds, position_among};
 use crate::{Error, Result};
 
 /// Each table has one more entry than there are tasks, for an id that was not seen in fit. That gets the pooled model.
@@ -33,8 +33,10 @@ impl<'a> TaskTables<'a> {
         let column = |at: usize| graph.across("Gather", &[given, graph.scalar(at as i64)]);
         let columns: Vec<Value> = (0..id_columns).map(column).collect();
         let groupings = model.shared.groupings.iter().flat_map(|groupings| &groupings.each);
-        let levels = groupings
-            .map(|grouping| of_rows(names::look_up(graph, columns[grouping.column], &grouping.levels)));
+        let levels = groupings.map(|grouping| {
+            let kind = model.assignments().id_columns()[grouping.column].kind;
+            of_rows(look_up_ids(graph, columns[grouping.column], &grouping.levels, kind))
+        });
         Ok(Self {
             graph,
             model,
@@ -106,13 +108,20 @@ impl<'a> TaskTables<'a> {
     }
 }
 
+/// The position of each of the `given` strings among `ids` of this `kind`, or their number if it is none of them.
+fn look_up_ids(graph: &Graph, given: Value, ids: &[String], kind: ValueKind) -> Value {
+    let unusual = UnusualIds::new(ids, kind);
+    let (keys, positions) = printings(ids, kind, |id| unusual.find(ids, id, kind)).into_iter().unzip();
+    graph.look_up(given, Attribute::of_strings("keys_strings", keys), positions, ids.len())
+}
+
 /// Each row's position among the tasks, or their count if it is not among them.
 fn positions(graph: &Graph, model: &TaskPart) -> Value {
     let ids = model.assignments().tasks();
     let kind = model.assignments().kind();
     let numbers = answers::parsed::<i64>(ids).filter(|_| kind != ValueKind::Text);
     let Some(numbers) = numbers else {
-        return names::look_up(graph, graph.input("task", Type::Text, &[]), ids);
+        return look_up_ids(graph, graph.input("task", Type::Text, &[]), ids, kind);
     };
     let keys = Attribute::of_integers("keys_int64s", numbers);
     let positions = (0..ids.len() as i64).collect();
@@ -136,7 +145,8 @@ fn combined_positions(graph: &Graph, model: &TaskPart, columns: &[Value]) -> Res
             *key = *key * base + position_among(values, &id[at]).unwrap_or(values.len()) as i64;
         }
         let shifted = graph.op("Mul", &[key_of_row, graph.scalar(base)]);
-        key_of_row = graph.op("Add", &[shifted, names::look_up(graph, column, values)]);
+        let digit = look_up_ids(graph, column, values, known.id_columns()[at].kind);
+        key_of_row = graph.op("Add", &[shifted, digit]);
     }
     let positions = (0..ids.len() as i64).collect();
     Ok(graph.look_up(key_of_row, Attribute::of_integers("keys_int64s", keys), positions, ids.len()))

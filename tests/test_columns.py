@@ -351,9 +351,8 @@ def test_a_workbook_gives_what_its_sheet_gives_as_csv(sidelight, tmp_path):
     flags = "--label y --pattern none --encoder linear"
     sidelight(f"fit t.csv {flags} -o csv")
     assert 'sheet "2024" is read' in sidelight(f"fit t.xlsx {flags} -o xlsx").stderr
-    one_line = frame.assign(note=frame.note.str.replace("\n", " "))  # As a workbook's cells are read.
     assert_allclose(
-        sl.load(tmp_path / "csv").predict(frame), sl.load(tmp_path / "xlsx").predict(one_line), atol=1e-3
+        sl.load(tmp_path / "csv").predict(frame), sl.load(tmp_path / "xlsx").predict(frame), atol=1e-3
     )
 
     with pd.ExcelWriter(tmp_path / "t.xlsx", mode="a") as book:

@@ -15,7 +15,7 @@ impl TableFile {
             let heading = &self.headings[column];
             !heading.is_unnamed()
                 && !heading.name.contains('\u{fffd}')
-                && !matches!(heading.stored, Stored::Other(_))
+                && !matches!(heading.stored, Stored::Unreadable(_))
                 && self.index.find(&heading.name).is_ok_and(|found| found == column)
         };
         (0..self.width()).filter(is_plain).collect()

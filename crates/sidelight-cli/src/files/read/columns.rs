@@ -22,8 +22,8 @@ pub enum Stored {
     Numbers,
     /// As lists of numbers, or lists of such lists.
     Lists,
-    /// As this type, which is no use to a model.
-    Other(String),
+    /// In a way that is no use to a model. The text goes after the column's name, and says why and what to do.
+    Unreadable(String),
 }
 
 /// One column.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use flate2::read::MultiGzDecoder;
 use sidelight::unstable::NameIndex;
-use sidelight::unstable::cell::quoted;
+use sidelight::unstable::cell::{SERIAL_OF_1970, quoted};
 use sidelight::{Error, Result, Run};
 
 use super::block::{Block, Cells};
@@ -29,6 +29,8 @@ pub struct InputFile {
     pub index: NameIndex,
     /// Its decimal mark, if that is settled whatever its numbers show.
     pub decimal: Option<Decimal>,
+    /// The serial number that 1970-01-01 has in it, if its dates are written as such.
+    pub serial_of_1970: f64,
     /// Where the paths in its cells start.
     pub folder: Option<PathBuf>,
 }
@@ -57,7 +59,7 @@ impl InputFile {
         is_alone: bool,
         run: &Run,
     ) -> Result<Self> {
-        let (mut source, mut reading) = (Source::open(path)?, reading.clone());
+        let mut source = Source::open(path)?;
         let mut start = Vec::new();
         let is_folder = source.name.is_dir();
         if !is_folder {
@@ -72,11 +74,7 @@ impl InputFile {
             (source, start) = (source.unzipped()?, inner.into());
         }
         let mut decimal = reading.decimal.filter(|_| is_alone);
-        if start.starts_with(b"PK\x03\x04") {
-            source = workbook::sheet_as_text(&source, &reading, expected, run)?;
-            decimal = reading.decimal.or(Some(Decimal::Point));
-            reading = Reading { delimiter: Some(b','), encoding: None, ..reading };
-        }
+        let mut serial_of_1970 = SERIAL_OF_1970;
         let text = |gzip| {
             let mut reading = reading.clone();
             if (!is_alone || reading.shares_encoding)
@@ -93,6 +91,13 @@ impl InputFile {
             _ if is_folder => typed(ParquetLayout::of_folder(&source, run)?),
             _ if is_parquet(&start) => typed(ParquetLayout::of_file(&source)?),
             [0x1f, 0x8b, ..] => text(true)?,
+            [b'P', b'K', 3, 4, ..] => {
+                let sheet = workbook::read_sheet(&source, reading, expected, run)?;
+                source = sheet.text;
+                decimal = reading.decimal.or(Some(Decimal::Point));
+                serial_of_1970 = sheet.serial_of_1970;
+                (Layout::Text(sheet.layout), sheet.headings)
+            }
             [0xd0, 0xcf, 0x11, 0xe0, ..] => {
                 return Err(source.error(
                     "this is an old .xls spreadsheet, or has a password; save it as .xlsx or CSV, with none",
@@ -107,7 +112,8 @@ impl InputFile {
             _ => text(false)?,
         };
         let index = NameIndex::new(headings.iter().map(|heading| heading.name.clone()).collect());
-        Ok(Self { source, layout, headings, index, decimal, folder: path.parent().map(Path::to_owned) })
+        let folder = path.parent().map(Path::to_owned);
+        Ok(Self { source, layout, headings, index, decimal, serial_of_1970, folder })
     }
 
     /// About how many cells the file has, unless it is a pipe.

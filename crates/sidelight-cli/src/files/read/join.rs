@@ -120,10 +120,8 @@ impl TableFile {
         let may_be_absent = self.headings[column].filler.is_some() || *want == Want::Text;
         for (number, file) in self.files.iter().enumerate() {
             match self.position_in(number, column).map(|position| &file.headings[position].stored) {
-                Some(Stored::Other(kind)) => {
-                    return Err(file.source.error(format!(
-                        "column {name} has the type {kind}; leave it out, or store it as numbers or text"
-                    )));
+                Some(Stored::Unreadable(problem)) => {
+                    return Err(file.source.error(format!("column {name} {problem}")));
                 }
                 Some(Stored::Lists) if !self.holds_lists(column) || !want.takes_lists() => {
                     let problem = if self.holds_lists(column) {

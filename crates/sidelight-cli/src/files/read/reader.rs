@@ -8,7 +8,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use rayon::prelude::*;
-use sidelight::unstable::cell::{Gaps, SERIAL_OF_1970, quoted};
+use sidelight::unstable::cell::{Gaps, quoted};
 use sidelight::unstable::{Declared, Storage, TextValues, alike_but_for_case};
 use sidelight::{ColumnType, FittedModel, Result, Run};
 
@@ -94,8 +94,8 @@ pub struct Reader {
     kinds: Vec<Kind>,
     /// One for each of the table's files.
     converters: Vec<Converter>,
-    /// For each column of dates whose values have been seen, its number for 1970-01-01.
-    epochs: HashMap<usize, f64>,
+    /// By file and position, the number for 1970-01-01 in each column of dates whose values have been seen.
+    epochs: HashMap<(usize, usize), f64>,
     run: Run,
 }
 
@@ -224,7 +224,7 @@ impl Reader {
             ));
         }
         let mut chunk = self.chunk(converted.into_iter().flatten().collect());
-        self.convert_serials(&mut chunk);
+        self.convert_serials(&mut chunk, file);
         self.complete_image_paths(&mut chunk, file);
         chunk.places = Places::new(self.file.files[file].place_prefix().into(), &block.lines);
         match block.share_read {
@@ -236,20 +236,21 @@ impl Reader {
 
     /// Plain numbers in a column of dates are days since 1970 or a spreadsheet's serial numbers, which are 70 years
     /// apart. They are read as whichever lie nearer to the dates in fit.
-    fn convert_serials(&mut self, chunk: &mut Chunk) {
+    fn convert_serials(&mut self, chunk: &mut Chunk, file: usize) {
+        let serial_of_1970 = self.file.files[file].serial_of_1970;
         for (position, (values, (_, want))) in chunk.columns.iter_mut().zip(&self.wanted).enumerate() {
             let Values::Wide(values) = values else { continue };
             let has_dates = matches!(chunk.declared[position].storage, Storage::Dates(_));
             if has_dates && *want == Want::Serials {
-                values.iter_mut().for_each(|value| *value += SERIAL_OF_1970);
+                values.iter_mut().for_each(|value| *value += serial_of_1970);
             }
             let Want::Dates(usual, _) = want else { continue };
             let known = || values.iter().filter(|value| !value.is_nan());
             if has_dates || known().next().is_none() {
                 continue;
             }
-            let epoch = *self.epochs.entry(position).or_insert_with(|| {
-                if known().sum::<f64>() / (known().count() as f64) < usual + SERIAL_OF_1970 / 2.0 {
+            let epoch = *self.epochs.entry((file, position)).or_insert_with(|| {
+                if known().sum::<f64>() / (known().count() as f64) < usual + serial_of_1970 / 2.0 {
                     return 0.0;
                 }
                 self.run.warn(&format!(
@@ -257,7 +258,7 @@ impl Reader {
                      serial numbers",
                     quoted(&chunk.names[position])
                 ));
-                SERIAL_OF_1970
+                serial_of_1970
             });
             values.iter_mut().for_each(|value| *value -= epoch);
         }

@@ -22,6 +22,8 @@ pub struct Dialect {
     pub gzip: bool,
     pub encoding: Option<&'static Encoding>,
     pub delimiter: u8,
+    /// Whether it stands for a sheet, whose lines are its rows, whatever line breaks their cells have.
+    pub is_sheet: bool,
 }
 
 /// The records of a text file, one at a time. Empty lines are skipped.
@@ -102,7 +104,7 @@ impl Records {
             match result {
                 _ if finished && lines > 1 && !self.quotes_end_cells() => return Err(self.error(OPEN_QUOTE)),
                 _ if finished => {
-                    self.lines_ended += lines;
+                    self.lines_ended += if self.dialect.is_sheet { 1 } else { lines };
                     return Ok(true);
                 }
                 ReadRecordResult::OutputFull | ReadRecordResult::OutputEndsFull => self.make_room(result)?,

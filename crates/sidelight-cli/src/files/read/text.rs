@@ -14,7 +14,7 @@ use crate::files::cell::trimmed;
 
 const DELIMITERS: [u8; 4] = *b",\t;|";
 /// The header is sought among this many records, or fewer if they are long.
-const HEAD_RECORDS: usize = 60;
+pub const HEAD_RECORDS: usize = 60;
 const HEAD_CELLS: usize = 50_000;
 const BLOCK_BYTES: usize = 4 << 20;
 
@@ -22,7 +22,7 @@ const BLOCK_BYTES: usize = 4 << 20;
 #[derive(Clone)]
 pub struct TextLayout {
     pub dialect: Dialect,
-    header_line: u64,
+    pub header_line: u64,
     /// The most cells that a row may have, and the header's cells up to its last name.
     width: usize,
     named: usize,
@@ -96,9 +96,25 @@ impl TextLayout {
         expected: &[Wildcard],
         run: &Run,
     ) -> Result<(Self, Vec<Heading>)> {
+        let delimiters = reading.delimiter.map_or(DELIMITERS.to_vec(), |given| vec![given]);
+        let dialect = |delimiter| Dialect { gzip, encoding: reading.encoding, delimiter, is_sheet: false };
+        Self::among(source, delimiters.into_iter().map(dialect), expected, run)
+    }
+
+    /// Finds the header in the text that a workbook's sheet was turned into.
+    pub fn of_sheet(source: &Source, expected: &[Wildcard], run: &Run) -> Result<(Self, Vec<Heading>)> {
+        let dialect = Dialect { gzip: false, encoding: None, delimiter: b',', is_sheet: true };
+        Self::among(source, [dialect], expected, run)
+    }
+
+    fn among(
+        source: &Source,
+        dialects: impl IntoIterator<Item = Dialect>,
+        expected: &[Wildcard],
+        run: &Run,
+    ) -> Result<(Self, Vec<Heading>)> {
         let mut best: Option<(Rank, Dialect, usize, usize, HeadRecord)> = None;
-        for delimiter in reading.delimiter.map_or(DELIMITERS.to_vec(), |given| vec![given]) {
-            let dialect = Dialect { gzip, encoding: reading.encoding, delimiter };
+        for dialect in dialects {
             let mut head = match head(source, dialect) {
                 Ok(head) => head,
                 Err(_) if best.is_some() => continue,

@@ -3,8 +3,25 @@
 const WORDS: [&str; 13] =
     ["NA", "na", "N/A", "n/a", "<NA>", "null", "NULL", "Null", "NaN", "nan", "NaT", "?", "\\N"];
 /// What a spreadsheet shows in a cell whose formula failed.
-const ERRORS: [&str; 9] =
-    ["#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"];
+const ERRORS: [&str; 17] = [
+    "#N/A",
+    "#DIV/0!",
+    "#VALUE!",
+    "#REF!",
+    "#NAME?",
+    "#NUM!",
+    "#NULL!",
+    "#SPILL!",
+    "#CALC!",
+    "#GETTING_DATA",
+    "#FIELD!",
+    "#BLOCKED!",
+    "#CONNECT!",
+    "#BUSY!",
+    "#UNKNOWN!",
+    "#PYTHON!",
+    "#ERROR!",
+];
 
 /// The words that mark a missing value in text that has no types.
 #[derive(Debug, Clone)]

@@ -22,15 +22,20 @@ pub fn stored_as(kind: &DataType) -> Stored {
         Utf8 | LargeUtf8 | Utf8View | Binary | LargeBinary | BinaryView | FixedSizeBinary(_) => {
             Stored::Strings
         }
-        Dictionary(_, values) if !matches!(stored_as(values), Stored::Other(_)) => Stored::Names,
+        Dictionary(_, values) if !matches!(stored_as(values), Stored::Unreadable(_)) => Stored::Names,
         List(item) | LargeList(item) | FixedSizeList(item, _)
             if matches!(stored_as(item.data_type()), Stored::Numbers | Stored::Lists) =>
         {
             Stored::Lists
         }
         _ if numbers(&arrow_array::new_empty_array(kind)).is_some() => Stored::Numbers,
-        _ => Stored::Other(kind.to_string()),
+        _ => unreadable(kind),
     }
+}
+
+/// How a column of this type is stored, which is no use to a model.
+pub fn unreadable(kind: impl Display) -> Stored {
+    Stored::Unreadable(format!("has the type {kind}; leave it out, or store it as numbers or text"))
 }
 
 /// The type that a column's values have as levels, classes or ids.

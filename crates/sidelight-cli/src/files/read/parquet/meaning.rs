@@ -11,8 +11,8 @@ use parquet::basic::LogicalType;
 use parquet::schema::types::Type;
 use sidelight::ValueKind;
 
-use super::cells::heading;
-use crate::files::read::columns::{Heading, Stored};
+use super::cells::{heading, unreadable};
+use crate::files::read::columns::Heading;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Meaning {
@@ -54,10 +54,9 @@ impl Meaning {
                 kind: ValueKind::Text,
                 ..heading(name, &DataType::Timestamp(TimeUnit::Second, None))
             },
-            Self::Period(None) => Heading {
-                stored: Stored::Other("of periods with a rare frequency".into()),
-                ..heading(name, stored)
-            },
+            Self::Period(None) => {
+                Heading { stored: unreadable("of periods with a rare frequency"), ..heading(name, stored) }
+            }
         }
     }
 

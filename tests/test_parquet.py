@@ -180,3 +180,61 @@ def test_parts_may_differ_in_order_and_width_of_types_but_not_in_kind(fitted, pr
     for message, content in faults.items():
         (folder / "last").write_bytes(content)
         assert message in sidelight("predict model parts", status=1).stderr
+
+
+MOMENTS = pd.Timestamp("2024-03-30") + pd.to_timedelta(np.arange(ROWS) * 86_400_000_001, "us")
+TYPED_IDS = {
+    "date": pa.array(MOMENTS.date),
+    "milliseconds at midnight": pa.array(MOMENTS.normalize(), pa.timestamp("ms")),
+    "microseconds": pa.array(MOMENTS, pa.timestamp("us")),
+    "far off": pa.array([dt.datetime(9999, 12, 31, 23, 59, 59, row) for row in range(ROWS)]),
+    "nanoseconds in a zone": pa.array(MOMENTS.as_unit("ns").tz_localize("Asia/Kolkata") + pd.Timedelta(1)),
+    "unsigned": pa.array([2**64 - 1 - row for row in range(ROWS)], pa.uint64()),
+    "single precision": pa.array(np.arange(ROWS, dtype=np.float32) / 10),
+    "text": pa.array([f"r{row}" for row in range(ROWS)]),
+}
+
+
+@pytest.mark.parametrize("kind", TYPED_IDS)
+def test_an_id_comes_out_of_parquet_as_it_went_in(fitted, sidelight, tmp_path, kind):
+    fitted(PLAIN)
+    ids = pa.concat_arrays([TYPED_IDS[kind][:-1], pa.nulls(1, TYPED_IDS[kind].type)])
+    pq.write_table(pa.table(PLAIN).append_column("id", ids), tmp_path / "table")
+    sidelight("predict model table --id id -o out.parquet")
+    assert pq.read_table(tmp_path / "out.parquet")["id"].combine_chunks().equals(ids)
+    sidelight("select table --id id -k 3 -o sheet.parquet")
+    sheet = pq.read_table(tmp_path / "sheet.parquet")
+    assert sheet["id"].combine_chunks().equals(ids.take(sheet["row"].to_numpy() - 1))
+
+
+@pytest.mark.parametrize("kind", ["date", "microseconds", "integer"])
+def test_classes_and_tasks_keep_their_type_in_parquet(sidelight, tmp_path, kind):
+    names = pa.array([7, 8, 9]) if kind == "integer" else TYPED_IDS[kind][:3]
+    table = pa.table(PLAIN).append_column("y", names.take(np.digitize(PLAIN.b, [-0.5, 0.5])))
+    pq.write_table(table.append_column("store", names.take(np.arange(ROWS) % 3)), tmp_path / "table")
+    sidelight("fit table --label y --classification --task store --encoder linear --learner linear -o model")
+    sidelight("predict model table -o classes.parquet")
+    sidelight("inspect model --weights weights.parquet")
+    sidelight("admit model table -o admitted.parquet")
+    sidelight("select table --task store --features a,b -k 2 -o chosen.parquet")
+    outputs = {"classes": ["prediction"], "weights": ["task", "source"], "admitted": ["task", "nearest"]}
+    for name, columns in (outputs | {"chosen": ["task"]}).items():
+        for column in pq.read_table(tmp_path / f"{name}.parquet", columns=columns):
+            assert set(column.to_pylist()) <= set(names.to_pylist()), name
+
+
+def test_spark_s_timestamps_reach_any_year(fitted, predicted, tmp_path):
+    fitted(PLAIN)
+    moments = [dt.datetime(1500, 1, 1, 6), dt.datetime(9999, 12, 31, 23, 59, 59, 999_999)]
+    table = pa.table(PLAIN[:2]).append_column("id", pa.array(moments))
+    pq.write_table(table, tmp_path / "table", use_deprecated_int96_timestamps=True, store_schema=False)
+    assert predicted("table --id id").id.tolist() == list(map(str, moments))
+
+
+def test_the_row_groups_count_the_rows_where_the_footer_does_not(fitted, predicted, tmp_path):
+    expected = fitted(PLAIN).predict(PLAIN[:9])
+    # In Thrift: the count 9, and then a list of three row groups.
+    whole = PLAIN[:9].to_parquet(row_group_size=3).replace(b"\x16\x12\x19\x3c", b"\x16\x00\x19\x3c")
+    assert pq.read_metadata(io.BytesIO(whole)).num_rows == 0
+    (tmp_path / "table").write_bytes(whole)
+    assert_allclose(predicted("table").prediction, expected, atol=1e-4)

@@ -55,14 +55,14 @@ impl Admit {
 
         let mut header = ["task", "rows", "decision"].map(String::from).to_vec();
         let mut fields = vec![
-            Field::text(all.iter().map(|one| &one.task)),
+            Field::tasks(all.iter().map(|one| &one.task), model.assignments()),
             Field::Counts(all.iter().map(|one| one.rows as i64).collect()),
             Field::text(all.iter().map(|one| one.decision.to_string())),
         ];
         for rank in 0..NEAREST.min(model.assignments().sources().len()) {
             let suffix = if rank == 0 { String::new() } else { format!("_{}", rank + 1) };
             header.extend([format!("nearest{suffix}"), format!("discrepancy{suffix}")]);
-            fields.push(Field::text(all.iter().map(|one| &one.nearest[rank].task)));
+            fields.push(Field::tasks(all.iter().map(|one| &one.nearest[rank].task), model.assignments()));
             fields.push(Field::Narrow(all.iter().map(|one| one.nearest[rank].discrepancy).collect()));
         }
         header.extend(["rank", "expected_loss", "expected_gain", "drifted"].map(String::from));

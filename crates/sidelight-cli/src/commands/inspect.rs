@@ -42,8 +42,8 @@ pub fn write_weights(all: &Assignments, destination: &Destination) -> Result<()>
     for tasks in blocks(all.tasks().len(), 4096) {
         let links: Vec<_> = tasks.flat_map(|task| all.links(task).map(move |link| (task, link))).collect();
         writer.write(&[
-            Field::text(links.iter().map(|(task, _)| &all.tasks()[*task])),
-            Field::text(links.iter().map(|(_, link)| &all.sources()[link.0])),
+            Field::tasks(links.iter().map(|(task, _)| &all.tasks()[*task]), all),
+            Field::tasks(links.iter().map(|(_, link)| &all.sources()[link.0]), all),
             Field::Narrow(links.iter().map(|(_, link)| link.1).collect()),
             Field::Narrow(links.iter().map(|(_, link)| link.2).collect()),
         ])?;

@@ -65,7 +65,7 @@ impl Select {
         if let Some(rows) = &rows {
             let tasks =
                 plan.tasks.iter().zip(&plan.rows).flat_map(|(task, rows)| rows.iter().map(move |_| task));
-            let facts = vec![("task", Field::text(tasks))];
+            let facts = vec![("task", Field::tasks(tasks, &plan.assignments))];
             write_sheet(rows, table.into_file(), &roles, &plan.rows.concat(), facts, &terminal.run)?;
         }
         weights.iter().try_for_each(|weights| write_weights(&plan.assignments, weights))?;
@@ -74,7 +74,7 @@ impl Select {
         let objectives =
             (1..=plan.tasks.len()).map(|k| point(k).map_or(f32::NAN, |point| point.objective as f32));
         let fields = [
-            Field::text(&plan.tasks),
+            Field::tasks(&plan.tasks, &plan.assignments),
             Field::Counts(plan.rows.iter().map(|rows| rows.len() as i64).collect()),
             Field::Narrow(objectives.collect()),
         ];

@@ -75,7 +75,11 @@ impl Layout {
             time: roles.time.map(|at| chunk.numbers(at)),
             sample_weight: roles.sample_weight.map(|at| chunk.numbers(at)),
             row_id: roles.row_id.map(|at| chunk.ids(at)).transpose()?,
-            copied: self.copied.clone().map(|at| Field::Names(chunk.names(at))).collect(),
+            copied: self
+                .copied
+                .clone()
+                .map(|at| Field::Copied(chunk.names(at), chunk.copy_type(at)))
+                .collect(),
             places: chunk.places,
         })
     }

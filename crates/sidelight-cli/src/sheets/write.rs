@@ -38,6 +38,7 @@ pub fn write_sheet(
         id.into_iter().chain(file.plain_columns().into_iter().filter(is_free)).collect();
     let names: Vec<String> = columns.iter().map(|&column| file.column_name(column).into()).collect();
     let places: HashMap<usize, usize> = rows.iter().copied().zip(0..).collect();
+    let types: Vec<_> = columns.iter().map(|&column| file.copy_type(column)).collect();
     let mut copies = vec![Names { codes: vec![MISSING; rows.len()], ..Names::default() }; columns.len()];
     if !columns.is_empty() {
         file.each_part_as_text(&columns, "copying the rows", run, |mut chunk, first_row| {
@@ -45,7 +46,7 @@ pub fn write_sheet(
                 (0..chunk.rows()).filter_map(|row| Some((row, *places.get(&(first_row + row))?))).collect();
             for (position, copy) in copies.iter_mut().enumerate() {
                 let cells = chunk.names(position);
-                copy.kind = cells.kind;
+
                 for (cell, place) in found.iter().filter_map(|&(row, place)| Some((cells.get(row)?, place))) {
                     copy.codes[place] = copy.levels.len() as u32;
                     copy.levels.push(cell.into());
@@ -54,7 +55,8 @@ pub fn write_sheet(
             Ok(())
         })?;
     }
-    let mut copies = names.into_iter().zip(copies.into_iter().map(Field::Names));
+    let copies = copies.into_iter().zip(types).map(|(cells, data_type)| Field::Copied(cells, data_type));
+    let mut copies = names.into_iter().zip(copies);
     let first = id.and_then(|_| copies.next());
     let (header, fields): (Vec<_>, Vec<_>) = first.into_iter().chain(fields).chain(copies).unzip();
     TableWriter::whole(destination, header, &fields)

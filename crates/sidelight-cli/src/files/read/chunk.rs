@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use arrow_schema::DataType;
 use sidelight::unstable::cell::quoted;
 use sidelight::unstable::{Declared, MISSING, Storage};
 use sidelight::{Arrays, Categories, Column, Error, Labels, Result, Table, ValueKind};
@@ -133,6 +134,7 @@ impl Places {
 pub struct Chunk {
     pub(super) names: Vec<String>,
     pub(super) declared: Vec<Declared>,
+    pub(super) copy_types: Vec<DataType>,
     pub(super) columns: Vec<Values>,
     /// Where the rows are.
     pub places: Places,
@@ -206,6 +208,11 @@ impl Chunk {
             Values::Names(names) => names,
             _ => unreachable!("a column that is wanted as names is read as names"),
         }
+    }
+
+    /// The type that the cells of a column get when they are copied to a Parquet file.
+    pub fn copy_type(&self, position: usize) -> DataType {
+        self.copy_types[position].clone()
     }
 
     /// Takes a column of ids. If a file with no types has only whole numbers there, Python gets them as such.

@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use arrow_schema::DataType;
 use sidelight::unstable::cell::quoted;
 use sidelight::unstable::{NameIndex, Storage, name_key};
 use sidelight::{ColumnType, Result, ValueKind};
@@ -36,8 +37,8 @@ pub struct Heading {
     /// What its type says of its values.
     pub storage: Storage,
     pub kind: ValueKind,
-    /// Whether an output of that kind holds every value of its type.
-    pub can_be_copied: bool,
+    /// The type that its cells get when they are copied to a Parquet file.
+    pub copy_type: DataType,
     /// Whether the file says that it was a data frame's index.
     pub of_index: bool,
     /// What a flag says of them.
@@ -54,10 +55,25 @@ impl Heading {
             row_values: 1,
             storage: Storage::Plain,
             kind: ValueKind::Text,
-            can_be_copied: true,
+            copy_type: DataType::Utf8,
             of_index: false,
             given: None,
             filler: None,
+        }
+    }
+
+    /// The type for copies of a column that has the values of both.
+    pub(super) fn joint_copy_type(first: &DataType, second: &DataType) -> DataType {
+        match (first, second) {
+            _ if first == second => first.clone(),
+            (DataType::Null, other) | (other, DataType::Null) => other.clone(),
+            _ if first.is_numeric()
+                && second.is_numeric()
+                && (first.is_floating() || second.is_floating()) =>
+            {
+                DataType::Float64
+            }
+            _ => DataType::Utf8,
         }
     }
 
@@ -90,6 +106,11 @@ impl TableFile {
     /// A column's name, without padding.
     pub fn column_name(&self, column: usize) -> &str {
         &self.headings[column].name
+    }
+
+    /// The type that a column's cells get when they are copied to a Parquet file.
+    pub fn copy_type(&self, column: usize) -> DataType {
+        self.headings[column].copy_type.clone()
     }
 
     /// The number of columns.

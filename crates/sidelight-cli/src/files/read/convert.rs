@@ -25,7 +25,7 @@ pub enum Kind {
     /// Names as typed, or missing, but for these known ones.
     Ids(Vec<String>, ValueKind),
     /// Whatever was typed.
-    Text(ValueKind),
+    Text,
 }
 
 /// The row of a cell that cannot be read, and why.
@@ -58,9 +58,10 @@ impl Kind {
         match *self {
             Self::Numbers | Self::Booleans | Self::Dates(_) => Values::Narrow(Vec::new()),
             Self::Arrays => Values::Arrays(Arrays::missing(0)),
-            Self::Categories(_, kind) | Self::Classes(_, kind) | Self::Ids(_, kind) | Self::Text(kind) => {
+            Self::Categories(_, kind) | Self::Classes(_, kind) | Self::Ids(_, kind) => {
                 Values::Names(Names { kind, ..Names::default() })
             }
+            Self::Text => Values::Names(Names::default()),
         }
     }
 }
@@ -184,7 +185,7 @@ impl Converter {
     fn name(&self, cell: &[u8], kind: &mut Kind) -> Result<Option<String>, String> {
         let text = trimmed(str::from_utf8(cell).map_err(|_| NOT_UTF8)?);
         Ok(match kind {
-            Kind::Text(_) => Some(text.to_owned()),
+            Kind::Text => Some(text.to_owned()),
             Kind::Ids(known, _) if known.iter().any(|id| id == text) => Some(text.to_owned()),
             Kind::Categories(speller, _) if self.name_gaps.among_names(text) && speller.knows(text) => {
                 Some(text.to_owned())

@@ -50,6 +50,7 @@ impl Heading {
             _ => Self::text(String::new()),
         };
         joined.name = self.name.clone();
+        joined.copy_type = Self::joint_copy_type(&self.copy_type, &other.copy_type);
         joined.row_values = self.row_values.max(other.row_values);
         joined.of_index = self.of_index && other.of_index;
         joined

@@ -304,7 +304,8 @@ impl Reader {
             Declared { given: heading.given, storage, is_case_sensitive, folder, ..Declared::default() }
         };
         let declared = self.wanted.iter().zip(&self.kinds).map(declared).collect();
-        Chunk { names, declared, columns, places: Places::default() }
+        let copy_types = self.wanted.iter().map(|&(column, _)| self.file.copy_type(column)).collect();
+        Chunk { names, declared, copy_types, columns, places: Places::default() }
     }
 
     /// All rows at once. There must be some.

@@ -262,14 +262,12 @@ impl Survey<'_> {
 
     fn judge(&self, at: usize, sample: &Sample, marks: Marks) -> Finding {
         let ((column, want), counts) = (&self.wanted[at], sample.counts());
-        let (Heading { stored, kind, can_be_copied, .. }, values, case) =
+        let (Heading { stored, kind, .. }, values, case) =
             (&self.table.headings[*column], TextValues(&counts), self.table.reading.case);
         let categories =
             || Kind::Categories(Speller::new([].into(), case == Some(Case::Insensitive)).into(), *kind);
         match (want, stored) {
-            (Want::Text, _) => {
-                Finding::Sure(Kind::Text(if *can_be_copied { *kind } else { ValueKind::Text }))
-            }
+            (Want::Text, _) => Finding::Sure(Kind::Text),
             (_, Stored::Lists) => Finding::Sure(Kind::Arrays),
             (Want::Ids | Want::Words, _) => Finding::Sure(Kind::Ids(Vec::new(), *kind)),
             (Want::Tasks(known), _) => Finding::Sure(Kind::Ids(known.clone(), *kind)),

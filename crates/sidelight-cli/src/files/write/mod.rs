@@ -3,6 +3,7 @@
 mod earlier;
 mod output;
 mod table;
+mod typed;
 
 pub use earlier::TableKind;
 pub use output::{Content, Destination, FINISHING, Output, Outputs};

@@ -4,18 +4,18 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::Path;
-use std::str::FromStr;
+
 use std::sync::Arc;
 
-use arrow_array::{
-    Array, ArrayRef, BooleanArray, Float32Array, Float64Array, Int64Array, RecordBatch, StringArray,
-};
+use arrow_array::{ArrayRef, Float32Array, Float64Array, Int64Array, RecordBatch};
+use arrow_schema::DataType;
 use flate2::write::GzEncoder;
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
-use sidelight::{Error, Result, ValueKind};
+use sidelight::{Assignments, Error, Result, ValueKind};
 
+use super::typed::{type_of_kind, typed};
 use super::{Destination, Output};
 use crate::files::Names;
 
@@ -24,6 +24,8 @@ use crate::files::Names;
 pub enum Field {
     /// Text.
     Names(Names),
+    /// The cells of an input, and the type that they get in Parquet.
+    Copied(Names, DataType),
     /// Numbers in single precision.
     Narrow(Vec<f32>),
     /// Numbers in double precision.
@@ -35,13 +37,17 @@ pub enum Field {
 impl Field {
     /// From each row's text.
     pub fn text<S: Into<String>>(values: impl IntoIterator<Item = S>) -> Self {
-        let levels: Vec<String> = values.into_iter().map(Into::into).collect();
-        Self::Names(Names { codes: (0..levels.len() as u32).collect(), levels, kind: ValueKind::Text })
+        Self::Names(each_row(values))
+    }
+
+    /// From each row's task, in the type that the ids of the `known` tasks came in.
+    pub fn tasks<S: Into<String>>(ids: impl IntoIterator<Item = S>, known: &Assignments) -> Self {
+        Self::Copied(each_row(ids), type_of_kind(known.kind(), known.tasks()))
     }
 
     fn rows(&self) -> usize {
         match self {
-            Self::Names(names) => names.codes.len(),
+            Self::Names(names) | Self::Copied(names, _) => names.codes.len(),
             Self::Narrow(values) => values.len(),
             Self::Wide(values) => values.len(),
             Self::Counts(values) => values.len(),
@@ -50,23 +56,8 @@ impl Field {
 
     fn array(&self) -> ArrayRef {
         match self {
-            Self::Names(names) => {
-                let typed = match names.kind {
-                    ValueKind::Integer => parsed::<i64, Int64Array>(names),
-                    ValueKind::Float => parsed::<f64, Float64Array>(names),
-                    ValueKind::Boolean => parsed::<bool, BooleanArray>(names),
-                    _ => None,
-                };
-                typed.unwrap_or_else(|| {
-                    Arc::new(
-                        names
-                            .codes
-                            .iter()
-                            .map(|&code| names.levels.get(code as usize))
-                            .collect::<StringArray>(),
-                    )
-                })
-            }
+            Self::Names(names) => typed(names, &type_of_kind(names.kind, &names.levels)),
+            Self::Copied(names, data_type) => typed(names, data_type),
             Self::Narrow(values) => Arc::new(Float32Array::from(values.clone())),
             Self::Wide(values) => Arc::new(Float64Array::from(values.clone())),
             Self::Counts(values) => Arc::new(Int64Array::from(values.clone())),
@@ -74,13 +65,9 @@ impl Field {
     }
 }
 
-/// The names as values of a type, unless one does not fit it. An empty one is missing.
-fn parsed<T: FromStr + Copy, A: FromIterator<Option<T>> + Array + 'static>(
-    names: &Names,
-) -> Option<ArrayRef> {
-    let value = |level: &String| if level.is_empty() { Some(None) } else { level.parse().ok().map(Some) };
-    let values: Vec<Option<T>> = names.levels.iter().map(value).collect::<Option<_>>()?;
-    Some(Arc::new(names.codes.iter().map(|&code| *values.get(code as usize)?).collect::<A>()))
+fn each_row<S: Into<String>>(values: impl IntoIterator<Item = S>) -> Names {
+    let levels: Vec<String> = values.into_iter().map(Into::into).collect();
+    Names { codes: (0..levels.len() as u32).collect(), levels, kind: ValueKind::Text }
 }
 
 /// Text that a spreadsheet would run as a formula gets an apostrophe in front. Numbers do not.
@@ -194,14 +181,16 @@ impl TableWriter {
             writer.write_record(self.header.iter().map(|name| as_plain_text(name).into_owned()))?;
         }
         let levels = fields.iter().map(|field| match field {
-            Field::Names(names) => names.levels.iter().map(|level| as_plain_text(level)).collect(),
+            Field::Names(names) | Field::Copied(names, _) => {
+                names.levels.iter().map(|level| as_plain_text(level)).collect()
+            }
             _ => Vec::new(),
         });
         let (levels, mut digits): (Vec<_>, _) = (levels.collect(), ryu::Buffer::new());
         for row in 0..fields.first().map_or(0, Field::rows) {
             for (field, levels) in fields.iter().zip(&levels) {
                 match field {
-                    Field::Names(names) => {
+                    Field::Names(names) | Field::Copied(names, _) => {
                         writer.write_field(levels.get(names.codes[row] as usize).map_or("", |level| level))
                     }
                     Field::Narrow(values) if !values[row].is_nan() => {

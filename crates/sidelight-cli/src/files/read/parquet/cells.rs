@@ -58,9 +58,20 @@ pub fn heading(name: &str, data_type: &DataType) -> Heading {
         _ if data_type.is_temporal() => Storage::Durations,
         _ => Storage::Plain,
     };
-    let can_be_copied =
-        *data_type != DataType::UInt64 && (data_type.is_floating() || kind != ValueKind::Float);
-    Heading { stored, storage, kind, can_be_copied, ..Heading::text(name.into()) }
+    Heading { stored, storage, kind, copy_type: copy_type(data_type), ..Heading::text(name.into()) }
+}
+
+/// The type in which an output holds every value of this one.
+fn copy_type(stored: &DataType) -> DataType {
+    use DataType::*;
+    match stored {
+        Dictionary(_, values) => copy_type(values),
+        Null | Boolean | UInt64 | Float32 | Timestamp(..) => stored.clone(),
+        Date32 | Date64 => Date32,
+        _ if stored.is_integer() => Int64,
+        _ if stored.is_floating() => Float64,
+        _ => Utf8,
+    }
 }
 
 fn converted<T: ArrowPrimitiveType>(array: &dyn Array, convert: impl Fn(T::Native) -> f64) -> Vec<f64> {
@@ -153,6 +164,10 @@ fn speller(array: &dyn Array) -> Spell<'_> {
     fn decimal<T: types::DecimalType>(array: &dyn Array) -> Spell<'_> {
         shown(|row| ValueKind::Float.spell(array.as_primitive::<T>().value_as_string(row)))
     }
+    fn moment<T: types::ArrowTimestampType>(array: &dyn Array) -> Spell<'_> {
+        let array = array.as_primitive::<T>();
+        shown(|row| array.value_as_datetime(row).map_or_else(|| array.value(row).to_string(), spell_moment))
+    }
     match array.data_type() {
         DataType::Utf8 => bytes(|row| array.as_string::<i32>().value(row).as_bytes()),
         DataType::LargeUtf8 => bytes(|row| array.as_string::<i64>().value(row).as_bytes()),
@@ -183,11 +198,11 @@ fn speller(array: &dyn Array) -> Spell<'_> {
             let (keys, spell) = (dictionary.normalized_keys(), speller(dictionary.values()));
             Box::new(move |row, cell| spell(keys[row], cell))
         }
-        DataType::Timestamp(TimeUnit::Nanosecond, _) => {
-            let array = array.as_primitive::<types::TimestampNanosecondType>();
-            shown(|row| spell_moment(chrono::DateTime::from_timestamp_nanos(array.value(row)).naive_utc()))
-        }
-        DataType::Date32 | DataType::Date64 | DataType::Timestamp(..) => {
+        DataType::Timestamp(TimeUnit::Second, _) => moment::<types::TimestampSecondType>(array),
+        DataType::Timestamp(TimeUnit::Millisecond, _) => moment::<types::TimestampMillisecondType>(array),
+        DataType::Timestamp(TimeUnit::Microsecond, _) => moment::<types::TimestampMicrosecondType>(array),
+        DataType::Timestamp(TimeUnit::Nanosecond, _) => moment::<types::TimestampNanosecondType>(array),
+        DataType::Date32 | DataType::Date64 => {
             let days = numbers(array).unwrap_or_default();
             shown(move |row| spell_days(days[row]))
         }

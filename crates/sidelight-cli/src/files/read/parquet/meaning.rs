@@ -52,6 +52,7 @@ impl Meaning {
             Self::Uuid => heading(name, &DataType::Utf8),
             Self::Period(Some(_)) => Heading {
                 kind: ValueKind::Text,
+                copy_type: DataType::Utf8,
                 ..heading(name, &DataType::Timestamp(TimeUnit::Second, None))
             },
             Self::Period(None) => {

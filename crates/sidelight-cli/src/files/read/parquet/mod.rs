@@ -62,6 +62,16 @@ impl TableField {
         parts.iter().zip(&self.places).map(of_part).fold(1, usize::max)
     }
 
+    /// The type for copies that holds its values in all the `parts`.
+    fn copy_type(&self, parts: &[Part]) -> DataType {
+        let of_part = |(part, place): (&Part, &Place)| {
+            let stored = if let Place::Field(at) = *place { part.schema.field(at) } else { &self.about };
+            self.meaning.heading("", stored.data_type()).copy_type
+        };
+        let types = parts.iter().zip(&self.places).map(of_part);
+        types.fold(DataType::Null, |joint, own| Heading::joint_copy_type(&joint, &own))
+    }
+
     /// Takes in what one more `part` has in its field `at`.
     fn join(&mut self, part: &Part, at: usize) -> Result<()> {
         let (own, other) = (self.about.data_type(), part.schema.field(at).data_type());
@@ -151,6 +161,7 @@ impl ParquetLayout {
         }
         let heading = |field @ TableField { about, meaning, .. }: &TableField| Heading {
             row_values: field.row_values(&parts),
+            copy_type: field.copy_type(&parts),
             of_index: index.contains(about.name()),
             ..meaning.heading(about.name().trim(), about.data_type())
         };

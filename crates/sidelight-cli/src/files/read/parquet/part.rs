@@ -2,16 +2,20 @@
 
 use std::cell::Cell;
 use std::fmt::Display;
+use std::fs::File;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::PathBuf;
 use std::sync::{Arc, Once};
 
 use arrow_array::RecordBatch;
-use arrow_schema::{DataType, Field, FieldRef, Fields, Schema, SchemaRef};
-use parquet::arrow::ProjectionMask;
+use arrow_schema::{DataType, Field, FieldRef, Fields, Schema, SchemaRef, TimeUnit};
 use parquet::arrow::arrow_reader::{
     ArrowReaderMetadata, ArrowReaderOptions, ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder,
 };
+use parquet::arrow::{ARROW_SCHEMA_META_KEY, ProjectionMask};
+use parquet::basic::Type;
+use parquet::file::metadata::{FileMetaData, ParquetMetaData, ParquetMetaDataReader};
+use parquet::schema::types::TypePtr;
 use sidelight::{Error, Result, limits};
 
 use super::cells::stored_as;
@@ -56,29 +60,74 @@ fn decode<T, E: Display>(name: &std::path::Path, call: impl FnOnce() -> Result<T
     })
 }
 
-/// `metadata` with each categorical column that is not text as its plain values, which is all that the reader can decode.
-fn without_dictionaries(metadata: &ArrowReaderMetadata) -> parquet::errors::Result<ArrowReaderMetadata> {
-    let plain = |field: &FieldRef| match field.data_type() {
-        DataType::Dictionary(_, values) if stored_as(values) != Stored::Strings => {
-            Arc::new(Field::clone(field).with_data_type(DataType::clone(values)))
-        }
-        _ => field.clone(),
+/// `metadata` with each field that `retype` has another type for in that.
+fn retyped(
+    metadata: &ArrowReaderMetadata,
+    retype: impl Fn(usize, &DataType) -> Option<DataType>,
+) -> parquet::errors::Result<ArrowReaderMetadata> {
+    let field = |(at, field): (usize, &FieldRef)| match retype(at, field.data_type()) {
+        Some(data_type) => Arc::new(Field::clone(field).with_data_type(data_type)),
+        None => field.clone(),
     };
-    let fields: Fields = metadata.schema().fields().iter().map(plain).collect();
-    if fields == *metadata.schema().fields() {
+    let written = metadata.schema();
+    let fields: Fields = written.fields().iter().enumerate().map(field).collect();
+    if fields == *written.fields() {
         return Ok(metadata.clone());
     }
+    let schema = Schema::new_with_metadata(fields, written.metadata().clone());
     ArrowReaderMetadata::try_new(
         metadata.metadata().clone(),
-        ArrowReaderOptions::new().with_schema(Schema::new(fields).into()),
+        ArrowReaderOptions::new().with_schema(schema.into()),
     )
+}
+
+/// With each categorical column that is not text as its plain values, which is all that the reader can decode.
+fn without_dictionaries(metadata: &ArrowReaderMetadata) -> parquet::errors::Result<ArrowReaderMetadata> {
+    retyped(metadata, |_, data_type| match data_type {
+        DataType::Dictionary(_, values) if stored_as(values) != Stored::Strings => {
+            Some(DataType::clone(values))
+        }
+        _ => None,
+    })
+}
+
+/// With INT96 timestamps in microseconds, as Spark has them, unless their writer gave a unit. The reader's own choice,
+/// nanoseconds, wraps around outside the years 1677 to 2262.
+fn with_int96_in_microseconds(
+    metadata: &ArrowReaderMetadata,
+) -> parquet::errors::Result<ArrowReaderMetadata> {
+    let mut notes = metadata.metadata().file_metadata().key_value_metadata().into_iter().flatten();
+    let has_units = notes.any(|note| note.key == ARROW_SCHEMA_META_KEY);
+    let stored = metadata.parquet_schema().root_schema().get_fields();
+    let is_int96 = |field: &TypePtr| field.is_primitive() && field.get_physical_type() == Type::INT96;
+    retyped(metadata, |at, data_type| {
+        let is_open = !has_units && data_type.is_temporal() && stored.get(at).is_some_and(is_int96);
+        is_open.then_some(DataType::Timestamp(TimeUnit::Microsecond, None))
+    })
+}
+
+/// The footer, with the count of rows that its row groups have. Some writers leave the file's own count at zero, and the
+/// reader would then give no rows.
+fn read_footer(file: &File) -> parquet::errors::Result<ArrowReaderMetadata> {
+    let footer = ParquetMetaDataReader::new().parse_and_finish(file)?;
+    let about = footer.file_metadata();
+    let recounted = FileMetaData::new(
+        about.version(),
+        footer.row_groups().iter().map(|group| group.num_rows()).fold(0, i64::saturating_add),
+        about.created_by().map(String::from),
+        about.key_value_metadata().cloned(),
+        about.schema_descr_ptr(),
+        about.column_orders().cloned(),
+    );
+    let footer = ParquetMetaData::new(recounted, footer.into_builder().take_row_groups());
+    with_int96_in_microseconds(&ArrowReaderMetadata::try_new(footer.into(), ArrowReaderOptions::new())?)
 }
 
 impl Part {
     /// Reads the footer. A part of a folder has `keys`.
     pub fn open(source: &Source, keys: Option<Vec<(String, Option<String>)>>) -> Result<Self> {
         let (file, name) = (source.whole_file()?, source.name.clone());
-        let written = decode(&name, || ArrowReaderMetadata::load(&file, Default::default()))?;
+        let written = decode(&name, || read_footer(&file))?;
         Ok(Self {
             metadata: decode(&name, || without_dictionaries(&written))?,
             schema: written.schema().clone(),

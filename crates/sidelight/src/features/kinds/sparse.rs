@@ -1,6 +1,7 @@
 //! A wide sparse table as features: its values on one scale in the sparse view, and their principal components in the dense one.
 //!
 //! One scale keeps weights such as those of TF-IDF. Only a column whose values are far larger than the others' gets its own.
+//! A column that has a value in most rows, such as a year, is centred first, since its level would hide how it varies.
 
 use std::collections::BTreeMap;
 
@@ -41,6 +42,9 @@ pub struct SparseCode {
     pub used: Tensor<u32>,
     /// For each of those, one over its usual value.
     pub factors: Tensor<f32>,
+    /// What is subtracted from each of the first of those: its median, which is 0 unless most rows have a value.
+    #[serde(default)]
+    pub centres: Tensor<f32>,
     pub projection: Affine,
     #[serde(skip)]
     pub positions: Cached<Vec<u32>>,
@@ -68,28 +72,50 @@ impl SparseCode {
         let mut code = Self {
             columns: sample.columns(),
             factors: Tensor::default(),
+            centres: Tensor::default(),
             used: kept.iter().map(|(column, _)| **column).collect(),
             projection,
             positions: Cached::default(),
         };
 
-        let mut sizes = vec![Vec::new(); code.used.len()];
-        for &(column, value) in
-            sample.sparse().map_or(&[][..], SparseMatrix::entries).iter().filter(|entry| entry.1.is_finite())
-        {
-            if let Some(sizes) = sizes.get_mut(code.positions()[column as usize] as usize) {
-                sizes.push(value.abs());
-            }
-        }
-        let usual: Vec<Option<f32>> = sizes.iter_mut().map(|sizes| median(sizes)).collect();
-        let unit = median(&mut usual.iter().flatten().copied().collect::<Vec<_>>()).unwrap_or(1.0);
-        code.factors =
-            usual.iter().map(|own| unit.max(own.unwrap_or(0.0) / MAX_RATIO).recip().min(f32::MAX)).collect();
+        code.learn_scales(sample);
 
         let mut rows = SparseMatrix::new(code.used.len());
         (0..sample.rows()).for_each(|row| rows.push_row(code.entries(sample, row)));
         code.projection = fit_projection(&rows, vec![1.0; rows.rows()], common, MAX_COMPONENTS, run)?;
         Ok(Some(code))
+    }
+
+    /// Finds the centre and the factor of each used column.
+    fn learn_scales(&mut self, sample: &Table<'_>) {
+        let mut columns = vec![Vec::new(); self.used.len()];
+        let entries = sample.sparse().map_or(&[][..], SparseMatrix::entries);
+        for &(column, value) in entries.iter().filter(|entry| entry.1.is_finite()) {
+            if let Some(values) = columns.get_mut(self.positions()[column as usize] as usize) {
+                values.push(value);
+            }
+        }
+        let mut centres = vec![0.0; columns.len()];
+        let mut usual_sizes = Vec::new();
+        for (mut values, centre) in columns.into_iter().zip(&mut centres) {
+            if 2 * values.len() > sample.rows() {
+                values.resize(sample.rows(), 0.0);
+                *centre = median(&mut values).unwrap_or(0.0);
+            }
+            values.iter_mut().for_each(|value| *value = (*value - *centre).abs());
+            values.retain(|&size| size > 0.0);
+            usual_sizes.push(median(&mut values));
+        }
+        let unit = median(&mut usual_sizes.iter().flatten().copied().collect::<Vec<_>>()).unwrap_or(1.0);
+        let factor = |(own, &centre): (&Option<f32>, &f32)| {
+            let own = own.unwrap_or(unit);
+            // A small weight is meant to count little, while a small spread, as of a latitude, says nothing of that.
+            let most = if centre == 0.0 { f32::MAX } else { own * MAX_RATIO };
+            unit.max(own / MAX_RATIO).min(most).recip().min(f32::MAX)
+        };
+        self.factors = usual_sizes.iter().zip(&centres).map(factor).collect();
+        let centred = centres.iter().rposition(|&centre| centre != 0.0).map_or(0, |last| last + 1);
+        self.centres = centres.into_iter().take(centred).collect();
     }
 
     fn positions(&self) -> &[u32] {
@@ -103,18 +129,30 @@ impl SparseCode {
     /// The sparse features of one row of a table, which may be dense.
     fn entries(&self, table: &Table<'_>, row: usize) -> Vec<Entry> {
         let positions = self.positions();
-        let scaled = |(column, value): Entry| {
-            let position = positions[column as usize];
+        let scaled = |(position, value): Entry| {
             let size = value * self.factors.get(position as usize)?;
             (size != 0.0 && size.abs() <= WILD)
                 .then(|| (position, softly_limited(size.into(), SOFT_LIMIT) as f32))
         };
+        // In a centred column, a 0 has a feature too.
+        let centred = (0..).zip(self.used.iter().zip(self.centres.iter()));
+        let mut entries: Vec<Entry> = centred
+            .filter_map(|(position, (&column, centre))| {
+                scaled((position, table.number(row, column as usize) as f32 - centre))
+            })
+            .collect();
+        let uncentred = |(column, value): Entry| {
+            let position = positions[column as usize];
+            if (position as usize) < self.centres.len() { None } else { scaled((position, value)) }
+        };
         match table.sparse() {
-            Some(matrix) => matrix.row(row).iter().copied().filter_map(scaled).collect(),
-            None => (0..self.columns)
-                .filter_map(|column| scaled((column as u32, table.number(row, column) as f32)))
-                .collect(),
+            Some(matrix) => entries.extend(matrix.row(row).iter().copied().filter_map(uncentred)),
+            None => {
+                let cells = (0..self.columns).map(|column| (column as u32, table.number(row, column) as f32));
+                entries.extend(cells.filter_map(uncentred));
+            }
         }
+        entries
     }
 }
 
@@ -192,6 +230,7 @@ impl Kind for SparseCode {
     fn is_valid(&self) -> bool {
         self.columns <= limits::SPARSE_COLUMNS
             && self.factors.len() == self.used.len()
+            && self.centres.len() <= self.used.len()
             && self.used.iter().all(|&column| (column as usize) < self.columns)
             && projection::is_valid(&self.projection)
     }
@@ -208,7 +247,10 @@ impl Kind for SparseCode {
     fn export(&self, graph: &Graph, rows: Value) -> Exported {
         let used =
             graph.across("Gather", &[rows, graph.indices(self.used.iter().map(|&column| column as usize))]);
-        let scaled = graph.op("Mul", &[graph.cast(used, Type::Float), graph.vector(&self.factors)]);
+        let mut centres = self.centres.to_vec();
+        centres.resize(self.used.len(), 0.0);
+        let centred = graph.op("Sub", &[graph.cast(used, Type::Float), graph.vector(&centres)]);
+        let scaled = graph.op("Mul", &[centred, graph.vector(&self.factors)]);
         let is_kept = graph.op("LessOrEqual", &[graph.op("Abs", &[scaled]), graph.scalar(WILD)]);
         let values =
             or_zero(graph, is_kept, export::softly_limited(graph, scaled, graph.scalar(SOFT_LIMIT as f32)));

@@ -119,9 +119,7 @@ def distinct(vector: Any) -> tuple[list[Any], NDArray[np.uint32]]:
     """Return the distinct values of a vector, and each row's position among them or ``MISSING``."""
     if isinstance(vector, nw.Series):
         vector = vector.cast(nw.String) if vector.dtype in (nw.Categorical, nw.Enum) else vector
-        levels = vector.drop_nulls().unique().to_list()
-        positions = vector.replace_strict(levels, range(len(levels)), return_dtype=nw.UInt32)
-        codes = positions.fill_null(MISSING).to_numpy().astype(np.uint32)
+        levels, codes = _distinct_in_series(vector)
     elif not isinstance(vector, np.ndarray):
         positions, found = vector.factorize()
         levels, codes = found.tolist(), positions.astype(np.uint32)  # -1 wraps to MISSING
@@ -139,6 +137,19 @@ def distinct(vector: Any) -> tuple[list[Any], NDArray[np.uint32]]:
         return levels, codes
     renumbered = np.where(present, np.cumsum(present) - 1, MISSING).astype(np.uint32)
     return [level for level in levels if is_present(level)], look_up(renumbered, codes, MISSING)
+
+
+def _distinct_in_series(series: nw.Series[Any]) -> tuple[list[Any], NDArray[np.uint32]]:
+    unique = series.drop_nulls().unique()
+    if len(unique) == 0:
+        return [], np.full(len(series), MISSING, np.uint32)
+    # Python's times have one unit, so they would not be found again in a column that has another.
+    if series.dtype.is_temporal():
+        levels, positions = unique.sort().to_list(), series.rank("dense").cast(nw.UInt32) - 1
+    else:
+        levels = unique.to_list()
+        positions = series.replace_strict(levels, range(len(levels)), return_dtype=nw.UInt32)
+    return levels, positions.fill_null(MISSING).to_numpy().astype(np.uint32)
 
 
 def look_up(values: NDArray[Any], codes: NDArray[np.uint32], missing: float) -> NDArray[Any]:

@@ -7,8 +7,10 @@ use crate::{Error, Result, ensure};
 
 /// What all ways of typing one column's name share.
 pub fn name_key(name: &str) -> String {
+    // In capitals, ß is SS.
+    let lower_case = normalised(name).to_uppercase().to_lowercase();
     // A name may wrap in the cell of a header.
-    normalised(name).to_lowercase().split_whitespace().collect::<Vec<_>>().join(" ")
+    lower_case.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 /// A table's names, ready for many searches.

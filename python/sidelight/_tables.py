@@ -31,6 +31,20 @@ class Dates(Durations):
     """Days since 1970."""
 
 
+class ZonedDates(Dates):
+    """Days since 1970 in UTC, of timestamps that have a zone."""
+
+    # The days that their own clocks showed.
+    own_clock: NDArray[np.float64]
+
+    @classmethod
+    def of(cls, in_utc: NDArray[Any], own_clock: NDArray[Any]) -> ZonedDates:
+        """Join the two readings, which are in days."""
+        dates = in_utc.view(cls)
+        dates.own_clock = own_clock.view(Dates)
+        return dates
+
+
 class Strings(Coded):
     """Text in a container that could have held numbers. The core finds what it holds."""
 
@@ -95,13 +109,18 @@ class ColumnKeys(NamedTuple):
     wanted: frozenset[str] = frozenset()
     # These hold categories, so whole numbers must keep every digit.
     categorical: frozenset[str] = frozenset()
+    # These are given another type than "date". A position stands for itself.
+    undated: frozenset[str] = frozenset()
+    # For a fitted model: the position and any key of each column that it reads on the timestamps' own clock.
+    own_clock: Mapping[int, str | None] | None = None
 
     @classmethod
     def of_model(cls, facts: Mapping[str, Any]) -> ColumnKeys:
         """Return those of a fitted model's inputs."""
         names = facts["features"] or ()
         categorical = (names[at] for at, kind in facts["column_types"] if names and kind == "category")
-        return cls(frozenset(map(_key, names)), frozenset(map(_key, categorical)))
+        own_clock = {at: _key(names[at]) if names else None for at in facts["on_own_clock"]}
+        return cls(frozenset(map(_key, names)), frozenset(map(_key, categorical)), own_clock=own_clock)
 
     @classmethod
     def of_types(cls, column_types: Any) -> ColumnKeys:
@@ -114,12 +133,24 @@ class ColumnKeys(NamedTuple):
             except ValueError as error:
                 known = str(error).partition("expected ")[2].replace("`", '"')
                 raise ValueError(f"column_types gives {name!r} the type {kind!r}; use {known}") from None
-        return cls(categorical=frozenset(_key(name) for name, kind in given.items() if kind == "category"))
+        return cls(
+            categorical=frozenset(_key(name) for name, kind in given.items() if kind == "category"),
+            undated=frozenset(_key(name) for name, kind in given.items() if kind != "date"),
+        )
+
+    def reads_own_clock(self, position: int, name: str | None) -> bool:
+        """Return whether a column's timestamps are dates on their own clock, and not moments in UTC."""
+        if self.own_clock is None:
+            return str(position) not in self.undated and (name is None or _key(name) not in self.undated)
+        if self.wanted and name is not None:
+            return _key(name) in self.own_clock.values()
+        return position in self.own_clock
 
 
 def as_table(data: Any, what: str = "X", keys: ColumnKeys | None = None) -> Table:
     """Convert rows. Contiguous float32 and float64 values are not copied."""
-    wanted, categorical = keys or (frozenset(), frozenset())
+    keys = keys or ColumnKeys()
+    wanted, categorical = keys.wanted, keys.categorical
     if type(data) is np.ndarray:
         table = _from_array(data, what)
     elif nw.dependencies.is_pandas_dataframe(data):
@@ -136,6 +167,11 @@ def as_table(data: Any, what: str = "X", keys: ColumnKeys | None = None) -> Tabl
         table = _from_array(data if isinstance(data, np.ndarray) else as_array(data), what)
     if table.shape[1] == 0:
         raise ValueError(f"{what} has 0 feature(s) (shape={table.shape}) while a minimum of 1 is required.")
+    if isinstance(table.cells, list):
+        for at, column in enumerate(table.cells):
+            if isinstance(column, ZonedDates):
+                is_own = keys.reads_own_clock(at, table.names[at] if table.names else None)
+                table.cells[at] = column.own_clock if is_own else column.view(Dates)
     return table
 
 
@@ -165,6 +201,12 @@ def as_training_tables(
         elements = [name for name, at in found.items() if at is None and _is_in_vector(name, table)]
         unused -= {name for name, at in found.items() if at is not None} | set(elements)
         given = tuple((at, types[name]) for name, at in found.items() if at is not None)
+        last_given = dict(given)
+        for at, kind in given:
+            if (other := last_given[at]) != kind:
+                raise ValueError(
+                    f"column_types gives {names[at]!r} the types {kind!r} and {other!r}; name it once"
+                )
         tables[place] = table._replace(
             types=given, element_types=tuple((name, types[name]) for name in elements)
         )
@@ -227,6 +269,9 @@ def column_names(data: Any) -> list[Any]:
 def take_columns(data: Any, positions: list[int]) -> tuple[Any, list[Any]]:
     """Return ``data`` without the columns at these ``positions``, and each of those."""
     frame, names = _with_names(data.tocsr() if sparse.issparse(data) else data)
+    for at in positions:
+        if names.count(names[at]) > 1:
+            raise ValueError(f"two columns are named {names[at]!r}; rename one")
     cells = getattr(frame, "iloc", frame)
     taken = [cells[:, [at]].toarray()[:, 0] if sparse.issparse(cells) else cells[:, at] for at in positions]
     rest = cells[:, [at for at in range(len(names)) if at not in positions]]
@@ -393,12 +438,18 @@ def _column(vector: Any, what: str, text: type[Coded] = Strings) -> Numbers | Co
     elif isinstance(vector, nw.Series):
         if vector.dtype.is_numeric() or vector.dtype == nw.Boolean:
             return _numbers(_floats(vector), what)
+        if getattr(vector.dtype, "time_zone", None):
+            own_clock = vector.dt.replace_time_zone(None)
+            return ZonedDates.of(_numbers(vector.to_numpy(), what), _numbers(own_clock.to_numpy(), what))
         if vector.dtype in (nw.Date, nw.Datetime, nw.Duration):
             return _numbers(vector.to_numpy(), what)
         if vector.dtype in (nw.Categorical, nw.Enum):
             return code(*distinct(vector))[0]
     elif vector.dtype.name == "category" or vector.dtype.name.startswith("dictionary"):
         return code(*distinct(vector))[0]
+    elif getattr(vector.dtype, "tz", None):
+        in_utc, own_clock = vector.dt.tz_convert(None), vector.dt.tz_localize(None)
+        return ZonedDates.of(_numbers(in_utc.to_numpy(), what), _numbers(own_clock.to_numpy(), what))
     elif vector.dtype.name.startswith("period"):
         return _numbers(vector.dt.start_time.to_numpy(), what)
     elif vector.dtype.kind in "biuf":
@@ -407,7 +458,13 @@ def _column(vector: Any, what: str, text: type[Coded] = Strings) -> Numbers | Co
         levels, codes = distinct(vector)
     except TypeError as error:
         raise TypeError(f"in {what}, each argument must be a string, a number or a date ({error})") from None
-    return _from_objects(levels, codes, text)
+    column = _from_objects(levels, codes, text)
+    if isinstance(column, Dates) and any(getattr(level, "tzinfo", None) for level in levels):
+        # One moment in two zones is one level, so each row is read.
+        cells = (cell.replace(tzinfo=None) if getattr(cell, "tzinfo", None) else cell for cell in vector)
+        days = [_days(cell) if is_present(cell) else np.nan for cell in cells]
+        return ZonedDates.of(column, np.array(days, np.float64))
+    return column
 
 
 def _floats(series: nw.Series[Any]) -> NDArray[np.float64]:

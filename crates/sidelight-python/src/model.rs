@@ -9,6 +9,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use serde_json::json;
 use sidelight::unstable::Preprocessor;
+use sidelight::unstable::cell::Clock;
 use sidelight::unstable::{FileKind, write_atomically};
 use sidelight::{ColumnType, LearnerKind, SideModel, Table, TaskModel};
 
@@ -114,7 +115,8 @@ impl Model {
             "job": job,
             "columns": model.preprocessor().columns(),
             "column_types": column_types(model.preprocessor()),
-            "given_types": model.preprocessor().given_types(),
+            "on_own_clock": on_own_clock(model.preprocessor()),
+        "given_types": model.preprocessor().given_types(),
             "features": model.features(),
             "classes": model.classes().zip(model.class_kind()),
             "retained_rows": model.retained_rows(),
@@ -173,6 +175,13 @@ impl Model {
 fn column_types(inputs: &Preprocessor) -> Vec<(usize, ColumnType)> {
     let types = (0..inputs.columns()).map(|column| (column, inputs.column_type(column)));
     types.filter(|(_, column_type)| *column_type != ColumnType::Number).collect()
+}
+
+/// The positions of the columns whose timestamps are read on their own clock, and not in UTC.
+fn on_own_clock(inputs: &Preprocessor) -> Vec<usize> {
+    let is_own =
+        |column: &usize| inputs.dates(*column).is_some_and(|(.., calendar)| calendar.clock == Clock::Own);
+    (0..inputs.columns()).filter(is_own).collect()
 }
 
 /// Undoes pickling.

@@ -4,6 +4,7 @@ use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, ValueEnum};
 use encoding_rs::Encoding;
 pub use sidelight::unstable::cell::Decimal;
+use sidelight::unstable::cell::check_date_format;
 
 /// How to read a table. Most files need none of these.
 #[derive(Debug, Clone, Default, Args)]
@@ -37,7 +38,7 @@ pub struct Reading {
     #[arg(long, value_name = "MARK", value_parser = decimal_parser())]
     pub decimal: Option<Decimal>,
     /// How dates are written, such as %d/%m/%Y [default: the form that the column's dates show]
-    #[arg(long, value_name = "FORMAT")]
+    #[arg(long, value_name = "FORMAT", value_parser = check_date_format)]
     pub date_format: Option<String>,
     /// Whether classes and categories that differ only in letter case are different
     #[arg(long, value_name = "RULE")]

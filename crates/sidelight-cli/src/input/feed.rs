@@ -101,9 +101,12 @@ fn model_columns(
     let could_be_serials =
         |column| inputs.distance(column, 20_000.0 + SERIAL_OF_1970) < inputs.distance(column, 20_000.0);
     let want = |column: usize| match (inputs.column_type(column), inputs.dates(column)) {
-        (_, Some((mean, format))) => Want::Dates(mean, format.map(String::from)),
-        (ColumnType::Number, _) if could_be_serials(column) => Want::Serials,
-        (ColumnType::Number, _) => Want::Numbers,
+        (_, Some((mean, format, calendar))) => Want::Dates(mean, format.map(String::from), calendar),
+        (ColumnType::Number, _) => match inputs.unit(column) {
+            Some(unit) => Want::Amounts(unit.into()),
+            None if could_be_serials(column) => Want::Serials,
+            None => Want::Numbers,
+        },
         (ColumnType::Vector, _) => Want::Any,
         (ColumnType::Category, _) => Want::Categories(inputs.levels(column).into()),
         _ => Want::Words,

@@ -7,8 +7,6 @@ use sidelight::unstable::cell::{
 };
 use sidelight::unstable::value_key;
 
-/// The dates that spreadsheets write, beside those that a table may have.
-const SHORT_DATES: [&str; 6] = ["%d/%m/%y", "%m/%d/%y", "%d.%m.%y", "%d-%m-%y", "%m-%d-%y", "%y-%m-%d"];
 /// No longer text is a number or a date.
 const MAX_QUANTITY_BYTES: usize = 60;
 /// A spreadsheet's numbers for the days from 1927 to 2173. Beside a date, a smaller one may be a year and a larger one its digits.
@@ -86,7 +84,7 @@ impl Readings {
         self.numbers
             .extend([Decimal::Point, Decimal::Comma].iter().filter_map(|&mark| Rounded::read(text, mark)));
         if self.numbers.is_empty() {
-            let dates = date_formats().chain(SHORT_DATES).filter_map(|format| parse_moment(text, format));
+            let dates = date_formats().filter_map(|format| parse_moment(text, format));
             let time = parse_moment(&format!("1970-01-01 {text}"), "%Y-%m-%d");
             self.days.extend(dates.chain(time).map(in_days));
             let is_month_and_number = |format: &&str| parse_moment(&format!("{text}-2000"), format).is_some();

@@ -110,7 +110,7 @@ fn what_is_ambiguous_needs_a_flag() {
 
     assert_mentions(column("01/02/1970", Want::Any, &plain).unwrap_err(), &["--date-format %d/%m/%Y"]);
     assert_mentions(column("01/02/70", Want::Numbers, &plain).unwrap_err(), &["--date-format"]);
-    let ten_days = (10..20).map(|day| format!("{day}/02/70")).collect::<Vec<_>>().join("|");
+    let ten_days = (1..11).map(|day| format!("{day}/02/70")).collect::<Vec<_>>().join("|");
     assert_mentions(column(&ten_days, Want::Any, &plain).unwrap_err(), &["--date-format"]);
     // As in a data frame, a few odd dates are levels, and so are seasons.
     assert_eq!(column("1/2/3|4/5/6", Want::Any, &plain).unwrap(), "'1/2/3' '4/5/6'");
@@ -136,7 +136,9 @@ fn a_column_is_read_as_what_it_holds() {
     let known = Want::Categories(["Red".to_owned(), "7".to_owned(), "ré".to_owned()].into());
     for (cells, want, expected) in [
         ("TRUE|false|", Want::Any, "1 0 _"),
-        ("1970-01-03|1970-01-01T12:00:00Z|1970-01-02 06:00+06:00", Want::Any, "2 0.5 1"),
+        ("1970-01-03|1970-01-01T12:00:00Z|1970-01-02 06:00+06:00", Want::Any, "2 0.5 1.25"),
+        ("1970-01-02 06:00+06:00", Want::Numbers, "1"),
+        ("01/02/70|13/01/70", Want::Numbers, "31 12"),
         ("01/02/1970|13/01/1970", Want::Any, "31 12"),
         ("2/1/1970 6:00 PM|1/13/1970", Want::Numbers, "31.75 12"),
         ("3 Jan 1970", Want::Any, "2"),

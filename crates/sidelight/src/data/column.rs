@@ -6,7 +6,7 @@ use super::{Arrays, Categories, Table};
 use crate::{Result, ensure};
 
 /// One column of a [`Table`]. NaN is a missing number. Booleans are the numbers 0 and 1, and dates
-/// are days since 1970-01-01.
+/// are days since 1970-01-01, on the clock whose hours and weekdays should count.
 #[derive(Debug, Clone, PartialEq)]
 #[non_exhaustive]
 pub enum Column<'a> {

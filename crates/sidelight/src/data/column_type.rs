@@ -43,6 +43,8 @@ pub enum Storage {
     Dates(Option<String>),
     /// Days.
     Durations,
+    /// Numbers, which a file had written with this unit.
+    Amounts(String),
     /// A column of a sparse matrix that was narrow enough to be made dense.
     Sparse,
     /// Strings, in a container that could have held numbers.
@@ -60,6 +62,9 @@ pub struct Declared {
     pub storage: Storage,
     /// Whether a level in another letter case is another level, even if the model knows only one of the two.
     pub is_case_sensitive: bool,
+    /// Whether its timestamps were brought to UTC, from whatever clock they had.
+    #[serde(default)]
+    pub is_in_utc: bool,
     /// Where its paths start, if their files are there.
     pub folder: Option<std::path::PathBuf>,
     /// For side data: the column of which this is one feature.
@@ -75,6 +80,7 @@ pub fn declared_in(all: &BTreeMap<usize, Declared>, column: usize) -> &Declared 
         given: None,
         storage: Storage::Plain,
         is_case_sensitive: false,
+        is_in_utc: false,
         folder: None,
         feature_of: None,
         is_scaled: false,

@@ -26,6 +26,7 @@ mod support;
 mod table;
 mod typing;
 mod value_counts;
+mod words;
 
 pub use arrays::Arrays;
 pub use categories::{Categories, natural_order, usual_spellings};
@@ -54,5 +55,6 @@ pub(crate) use table::Row;
 pub use table::Table;
 pub use typing::{Content, DateForm, Quantities, TextValues};
 pub use value_counts::ValueCounts;
+pub use words::word_count;
 
 pub use crate::likelihood::{Scoring, Target};

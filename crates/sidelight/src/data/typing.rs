@@ -1,17 +1,20 @@
 //! The type of a column. Front ends hand over its cells and how their container stored them, and all that is decided from
 //! those is decided here. Only numbers that are ids are found elsewhere, since that takes the labels.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use unicode_segmentation::UnicodeSegmentation;
-
-use super::cell::{self, Decimal, Gaps, Marks, has_leading_zero, quoted};
+use super::cell::{self, Calendar, Decimal, Gaps, Marks, Unit, has_leading_zero, is_date, quoted};
+use super::words::{is_phrase, word_count, wording};
 use super::{ColumnType, Declared, Storage, ValueCounts, ValueKind, limits, whole_number};
 
 /// The distinct values that decide whether a column holds numbers or dates.
 const JUDGED_VALUES: usize = 1000;
 /// Typed text is taken for numbers only with this many different ones. Fewer serve as well as levels.
 const MIN_NUMBERS: usize = 10;
+/// Numbers are taken for dates such as 20240131 if so many different ones are, and they are this share of all. Among numbers of
+/// that size, one in 27 is a date by chance.
+const MIN_DIGIT_DATES: usize = 5;
+const DIGIT_DATE_SHARE: f64 = 0.9;
 /// With fewer different values, a column is neither ids nor short text. One feature for each costs little.
 const MIN_OPEN_VALUES: usize = 30;
 /// Ids are this share of their rows, or more. The rest are rows that were entered twice.
@@ -24,7 +27,8 @@ const TEXT_SHARE: f64 = 0.1;
 pub enum Content<'a> {
     /// All are missing.
     Nothing,
-    Numbers,
+    /// Numbers, with a sample of them as text if they could be the digits of dates.
+    Numbers(TextValues<'a>),
     /// Levels or text, with how often each occurs.
     Names(&'a ValueCounts),
     Arrays,
@@ -41,7 +45,7 @@ impl Declared {
                     "holds lists of numbers, so it cannot have the type \"{given}\"; leave its type out"
                 ));
             }
-            (Content::Numbers | Content::Names(_), Some(ColumnType::Vector)) => {
+            (Content::Numbers(_) | Content::Names(_), Some(ColumnType::Vector)) => {
                 return Err("holds single values, so it is no vector; give a list or an array of numbers in each cell".into());
             }
             (_, Some(given)) => given,
@@ -51,6 +55,7 @@ impl Declared {
                 _ if values.kind != ValueKind::Text => ColumnType::Category,
                 inferred => inferred,
             },
+            (Content::Numbers(digits), None) if digits.are_digit_dates() => ColumnType::Date,
             _ if matches!(self.storage, Storage::Dates(_)) => ColumnType::Date,
             _ => ColumnType::Number,
         })
@@ -64,8 +69,12 @@ pub struct TextValues<'a>(pub &'a [(&'a str, usize)]);
 /// The quantities that a column of text may hold.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Quantities {
-    /// Numbers or amounts.
+    /// Numbers, perhaps with a sign such as `$` or `%`.
     Numbers,
+    /// Numbers with a word for their unit.
+    Amounts,
+    /// Times of day, or durations that are written like them.
+    Times,
     /// `true` and `false`.
     Booleans,
     /// Dates.
@@ -77,7 +86,7 @@ pub enum Quantities {
 pub enum DateForm {
     /// It reads more of them than any other.
     Sure(&'static str),
-    /// Another reads as many, as the same dates.
+    /// Another reads as many, but as the same dates or as less likely ones.
     Likely(&'static str),
     /// Two forms read as many, and the value at this position differently.
     Ambiguous(usize, [&'static str; 2]),
@@ -114,13 +123,12 @@ impl<'a> TextValues<'a> {
     /// The mark with which more numbers of these columns can be read, if any.
     pub fn decimal_mark(columns: &[Self], gaps: &Gaps) -> Option<Decimal> {
         let marked = |column: &&Self| column.0.iter().any(|value| value.0.contains(['.', ',']));
+        let is_amount = |text: &str| cell::is_number(&cell::without_word(text));
         let numeric: Vec<_> =
-            columns.iter().filter(marked).filter(|column| column.is_mostly(gaps, cell::is_number)).collect();
+            columns.iter().filter(marked).filter(|column| column.is_mostly(gaps, is_amount)).collect();
         let readable = |decimal| -> usize {
-            numeric
-                .iter()
-                .map(|column| column.count(|text| cell::parse_number(text, decimal).is_some()))
-                .sum()
+            let is_read = |text: &str| cell::parse_number(&cell::without_word(text), decimal).is_some();
+            numeric.iter().map(|column| column.count(is_read)).sum()
         };
         let (point, comma) = (readable(Decimal::Point), readable(Decimal::Comma));
         (point != comma).then_some(if point > comma { Decimal::Point } else { Decimal::Comma })
@@ -136,7 +144,44 @@ impl<'a> TextValues<'a> {
 
     /// Whether most of its values are dates in this form.
     pub fn holds_dates_in(self, format: &str, gaps: &Gaps) -> bool {
-        self.is_mostly(gaps, |text| cell::parse_moment(text, format).is_some())
+        self.is_mostly(gaps, |text| cell::is_date_in(text, format))
+    }
+
+    /// The same, unless they are more likely to be plain numbers. In a form such as `%s`, any whole number is a date.
+    pub fn shows_dates_in(self, format: &str, gaps: &Gaps) -> bool {
+        match cell::digits_in(format) {
+            Some(_) => self.is_mostly(gaps, |text| cell::is_date_in_digits(text, format)),
+            None => self.holds_dates_in(format, gaps),
+        }
+    }
+
+    /// Whether each value is a gap, or a date in this form or in one that cannot be misread.
+    pub fn are_all_dates_in(self, format: &str, gaps: &Gaps) -> bool {
+        self.0
+            .iter()
+            .all(|(text, _)| gaps.among_numbers(text) || Calendar::OWN_CLOCK.parse(text, format).is_some())
+    }
+
+    /// The form in which nearly all its values are dates of digits alone, such as 20240131, if there is one.
+    pub fn digit_format(self) -> Option<&'static str> {
+        let gaps = Gaps::default();
+        let is_placeholder = |text: &str| text.trim_matches('0').is_empty() || text.starts_with("9999");
+        let values = self.spread_out().map(|value| value.0);
+        let judged: Vec<&str> =
+            values.filter(|text| !gaps.among_numbers(text) && !is_placeholder(text)).collect();
+        cell::DIGIT_FORMATS.into_iter().find(|format| {
+            let dates = judged.iter().filter(|text| cell::is_date_in_digits(text, format)).count();
+            dates > 0 && dates as f64 >= DIGIT_DATE_SHARE * judged.len() as f64
+        })
+    }
+
+    fn are_digit_dates(self) -> bool {
+        self.0.len() >= MIN_DIGIT_DATES && self.digit_format().is_some()
+    }
+
+    /// The calendar by which its dates in this `format` are read as features.
+    pub fn calendar(self, format: &str) -> Calendar {
+        Calendar::of_dates(self.0.iter().map(|value| value.0), format)
     }
 
     /// What most of its values are, if they are quantities.
@@ -147,45 +192,66 @@ impl<'a> TextValues<'a> {
         if self.is_mostly(gaps, |text| cell::parse_boolean(text).is_some()) {
             return Some(Quantities::Booleans);
         }
-        self.is_mostly(gaps, is_date).then(|| Quantities::Dates(self.date_form()))
+        if self.is_mostly(gaps, is_date) {
+            return Some(Quantities::Dates(self.date_form()));
+        }
+        if self.is_mostly(gaps, |text| cell::parse_time(text).is_some()) {
+            return Some(Quantities::Times);
+        }
+        self.is_mostly(gaps, |text| Unit::of(text).is_some()).then_some(Quantities::Amounts)
     }
 
     /// The one form that reads most of its dates.
     pub fn date_form(self) -> DateForm {
-        let reads =
-            |format: &&str| self.spread_out().any(|value| cell::parse_moment(value.0, format).is_some());
-        let readable = |format| (self.count(|text| cell::parse_date(text, format).is_some()), format);
-        let mut formats: Vec<_> = cell::date_formats().filter(reads).map(readable).collect();
-        formats.sort_by_key(|&(count, _)| std::cmp::Reverse(count));
-        match formats[..] {
-            [] => {
-                DateForm::Unclear(self.0.iter().position(|value| cell::looks_like_date(value.0)).unwrap_or(0))
+        let calendar = Calendar::OWN_CLOCK;
+        let reads = |format: &&str| self.spread_out().any(|value| cell::is_date_in(value.0, format));
+        let readable = |format| (self.count(|text| calendar.parse(text, format).is_some()), format);
+        let counts: Vec<(usize, &str)> = cell::date_formats().filter(reads).map(readable).collect();
+        let most = counts.iter().map(|&(count, _)| count).max();
+        let best: Vec<&str> =
+            counts.iter().filter(|(count, _)| Some(*count) == most).map(|&(_, form)| form).collect();
+        let Some((&first, rivals)) = best.split_first() else {
+            return DateForm::Unclear(
+                self.0.iter().position(|value| cell::looks_like_date(value.0)).unwrap_or(0),
+            );
+        };
+        // 17/08/24 could be in 2017. The year is seldom first, and a column has fewer different years than days.
+        let years = |format| cell::short_years(self.0.iter().map(|value| value.0), format).len();
+        for &rival in rivals.iter().filter(|rival| !rival.starts_with("%y") || years(rival) <= years(first)) {
+            let differs =
+                |value: &(&str, usize)| calendar.parse(value.0, first) != calendar.parse(value.0, rival);
+            if let Some(position) = self.0.iter().position(differs) {
+                return DateForm::Ambiguous(position, [first, rival]);
             }
-            [(count, best), (rival_count, rival), ..] if count == rival_count => {
-                let differs = |value: &(&str, usize)| {
-                    cell::parse_date(value.0, best) != cell::parse_date(value.0, rival)
-                };
-                self.0
-                    .iter()
-                    .position(differs)
-                    .map_or(DateForm::Likely(best), |at| DateForm::Ambiguous(at, [best, rival]))
+        }
+        if rivals.is_empty() { DateForm::Sure(first) } else { DateForm::Likely(first) }
+    }
+
+    /// The one unit of its amounts, if they have any. A word is a unit only if it `takes_words`. An error has the position of an
+    /// amount in another unit than those before it.
+    pub fn unit(self, takes_words: bool) -> Result<Option<String>, (usize, String)> {
+        let amounts = self.0.iter().enumerate().filter(|(_, value)| takes_words || cell::is_number(value.0));
+        let mut units = amounts.filter_map(|(position, value)| Some((position, Unit::of(value.0)?)));
+        let Some((first, unit)) = units.next() else { return Ok(None) };
+        match units.find(|(_, other)| !other.is(&unit.name)) {
+            Some((other, _)) => {
+                Err((other, cell::different_units(self.0[other].0, &quoted(self.0[first].0))))
             }
-            [(_, best), ..] => DateForm::Sure(best),
+            None => Ok(Some(unit.name)),
         }
     }
 
-    /// The position of an amount in another currency than those before it, and why it cannot be read.
-    pub fn other_unit(self) -> Option<(usize, String)> {
-        let mut units =
-            self.0.iter().enumerate().filter_map(|(at, value)| Some((at, cell::unit_of(value.0)?)));
-        let (first, unit) = units.next()?;
-        let (other, _) = units.find(|(_, other)| *other != unit)?;
-        let (a, b) = (quoted(self.0[other].0), quoted(self.0[first].0));
-        Some((
-            other,
-            format!(
-                "{a} and {b} have different units; convert them to one, or put the unit in its own column"
-            ),
+    /// Refuses times such as `59:30` beside `1:02:10`, where the first is likely to be minutes. An error has its position.
+    pub fn check_times(self) -> Result<(), (usize, String)> {
+        let has_parts = |text: &str, parts: usize| text.split(':').count() == parts;
+        let is_past_midnight = |text: &str| has_parts(text, 2) && cell::parse_time(text) > Some(1.0);
+        let short = self.0.iter().position(|value| is_past_midnight(value.0));
+        let long = self.0.iter().find(|value| has_parts(value.0, 3));
+        let Some((position, long)) = short.zip(long) else { return Ok(()) };
+        let shown = quoted(self.0[position].0);
+        Err((
+            position,
+            format!("{shown} may start with hours or minutes; write all times like {}", quoted(long.0)),
         ))
     }
 
@@ -198,7 +264,7 @@ impl<'a> TextValues<'a> {
         let mut counts = HashMap::<i64, usize>::new();
         for &(text, count) in self.0.iter().filter(|value| !gaps.among_numbers(value.0)) {
             match marks.read(text) {
-                Ok(Some(number)) if number.fract() == 0.0 && cell::unit_of(text).is_none() => {
+                Ok(Some(number)) if number.fract() == 0.0 && Unit::of(text).is_none() => {
                     *counts.entry(number as i64).or_default() += count
                 }
                 _ => return false,
@@ -218,9 +284,21 @@ impl<'a> TextValues<'a> {
         let quantities = self.quantities(gaps)?;
         let is_meant = match (&quantities, storage) {
             (Quantities::Numbers | Quantities::Booleans, Storage::Untyped) => !self.holds_codes(),
-            (Quantities::Numbers, Storage::Strings) => self.are_amounts(),
-            (Quantities::Numbers | Quantities::Booleans, _) => false,
+            (Quantities::Numbers, Storage::Strings) => self.are_numbers(gaps),
+            (Quantities::Amounts, Storage::Strings | Storage::Untyped) => self.are_amounts(gaps),
+            (Quantities::Times, Storage::Strings | Storage::Untyped) => {
+                self.has_many(gaps, |text| cell::parse_time(text).is_some())
+            }
+            (Quantities::Numbers | Quantities::Booleans | Quantities::Amounts | Quantities::Times, _) => {
+                false
+            }
             (Quantities::Dates(DateForm::Unclear(_)), _) => self.0.len() >= MIN_NUMBERS,
+            (
+                Quantities::Dates(
+                    DateForm::Sure(form) | DateForm::Likely(form) | DateForm::Ambiguous(_, [form, _]),
+                ),
+                _,
+            ) if cell::is_short_format(form) => self.0.len() >= MIN_NUMBERS,
             // Seasons such as 2011-12 are months only by chance, so all must be.
             (Quantities::Dates(DateForm::Sure("%Y-%m")), _) => {
                 self.count(|text| is_date(text) || gaps.among_numbers(text)) == self.rows()
@@ -232,27 +310,39 @@ impl<'a> TextValues<'a> {
 
     /// The type of a feature with these values, which came in this `storage`.
     fn column_type(self, storage: &Storage) -> ColumnType {
+        if matches!(storage, Storage::Strings | Storage::Untyped) && self.are_digit_dates() {
+            return ColumnType::Date;
+        }
         match self.feature_quantities(storage, &Gaps::default()) {
-            Some(Quantities::Numbers | Quantities::Booleans) => ColumnType::Number,
             Some(Quantities::Dates(_)) => ColumnType::Date,
+            Some(_) => ColumnType::Number,
             None => self.type_of_names(),
         }
     }
 
-    /// Whether strings are numbers that a reader failed on: for a unit, a separator or a stray word among them.
-    /// Strings of plain digits were kept as strings on purpose.
-    fn are_amounts(self) -> bool {
-        let is_plain = |text: &str| {
-            text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.' || byte == b'-')
-                && text.parse::<f64>().is_ok()
-        };
-        let is_new_fraction = |value: &&(&str, usize)| value.1 == 1 && value.0.contains('.');
-        let all_differ = self.0.iter().filter(is_new_fraction).count() * 2 > self.rows();
-        self.0.iter().filter(|value| cell::looks_like_number(value.0)).count() >= MIN_NUMBERS
-            && 5 * self.count(|text| cell::looks_like_number(text) || Gaps::default().among_numbers(text))
-                >= 4 * self.rows()
+    /// Whether many different values pass `test`, and with the gaps they are four rows in five.
+    fn has_many(self, gaps: &Gaps, test: impl Fn(&str) -> bool) -> bool {
+        self.0.iter().filter(|value| test(value.0)).nth(MIN_NUMBERS - 1).is_some()
+            && 5 * self.count(|text| test(text) || gaps.among_numbers(text)) >= 4 * self.rows()
+    }
+
+    /// Whether strings are numbers that a reader failed on. Strings of nothing but digits were kept as strings on purpose.
+    fn are_numbers(self, gaps: &Gaps) -> bool {
+        let is_digits = |text: &str| text.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
+        self.has_many(gaps, cell::looks_like_number)
             && !self.holds_codes()
-            && (all_differ || self.count(is_plain) < self.rows())
+            && self.count(is_digits) < self.rows()
+    }
+
+    /// Whether the words beside its numbers are units: known ones, or one and the same.
+    fn are_amounts(self, gaps: &Gaps) -> bool {
+        let mut rows = BTreeMap::<String, usize>::new();
+        for (unit, count) in self.spread_out().filter_map(|value| Some((Unit::of(value.0)?, value.1))) {
+            *rows.entry(unit.name).or_default() += count;
+        }
+        let usual = rows.into_iter().max_by_key(|(_, rows)| *rows).unwrap_or_default().0;
+        let has_unit = |text: &str| Unit::of(text).is_some_and(|unit| unit.is_known || unit.is(&usual));
+        self.has_many(gaps, |text| has_unit(text) || cell::is_number(text))
     }
 
     /// The type of a column that holds no quantities.
@@ -262,25 +352,9 @@ impl<'a> TextValues<'a> {
         if 2 * judged.iter().filter(|text| is_image_path(text)).count() > judged.len() {
             return ColumnType::Image;
         }
-        // Only scripts that put no space between their words can have several in one run of letters.
-        let has_words = |text: &&&str| {
-            text.contains(char::is_whitespace)
-                || text.chars().any(|letter| letter >= '\u{e00}' && letter.is_alphabetic())
-        };
-        let has_phrases = 3 * judged.iter().filter(has_words).count() > judged.len();
-        let words =
-            judged.iter().map(|text| text.unicode_words().count()).sum::<usize>() / judged.len().max(1);
-        // `order 17` and `order 18` differ only in their numbers.
-        let pattern = |text: &&str| {
-            text.split_whitespace()
-                .filter(|word| {
-                    !word.contains(char::is_numeric) || word.chars().any(|letter| letter >= '\u{e00}')
-                })
-                .flat_map(str::chars)
-                .filter(|letter| !letter.is_numeric())
-                .collect()
-        };
-        let patterns = judged.iter().map(pattern).collect::<HashSet<String>>().len();
+        let has_phrases = 3 * judged.iter().filter(|text| is_phrase(text)).count() > judged.len();
+        let words = judged.iter().map(|text| word_count(text)).sum::<f64>() as usize / judged.len().max(1);
+        let patterns = judged.iter().map(|text| wording(text)).collect::<HashSet<String>>().len();
         let is_worded = has_phrases && (patterns > 3 || words > 4);
         let rare_rows: usize =
             self.0.iter().map(|value| value.1).filter(|&count| count < limits::GROUP_ROWS).sum();
@@ -318,13 +392,6 @@ impl ValueKind {
             _ => Self::of_written_ids(classes),
         }
     }
-}
-
-fn is_date(text: &str) -> bool {
-    let could_be = text.len() < 60 && text.contains(|letter: char| letter.is_ascii_digit());
-    could_be
-        && (cell::looks_like_date(text)
-            || cell::date_formats().any(|format| cell::parse_moment(text, format).is_some()))
 }
 
 fn is_image_path(text: &str) -> bool {

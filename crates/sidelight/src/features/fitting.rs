@@ -1,29 +1,46 @@
 //! Fits the code of each column, and hands each kind what it fits from.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::distribution::Observation;
 use super::moments::{MAX_SIZE, Moments};
+use super::notation::DateDigits;
 use super::rarity::{Rarities, Rarity};
 use super::{Code, Kind, Notation, RareValues, SparseCode, Statistics, pixels};
-use crate::data::cell::Gaps;
+use crate::data::cell::{Calendar, Gaps, MAX_DAYS};
 use crate::data::{ColumnType, Content, Declared, MISSING, Storage, Support, TextValues, ValueCounts};
 use crate::linear::map_blocks;
 use crate::{Error, Result, Run};
 
+/// The numbers of a column that show whether it holds the digits of dates.
+const SAMPLED_DIGITS: usize = 200;
+
 /// Each column's type. Numbers that are ids are not yet found.
 pub fn column_types(statistics: &Statistics) -> Result<Vec<ColumnType>> {
     let of = |column: usize| {
+        let digits = sampled_digits(statistics, column);
+        let digits: Vec<_> = digits.iter().map(|text| (text.as_str(), 1)).collect();
         let content = match statistics.values(column) {
             _ if statistics.arrays.contains_key(&column) => Content::Arrays,
             values if values.rows > 0 => Content::Names(values),
-            _ if statistics.numbers[column].count > 0 => Content::Numbers,
+            _ if statistics.numbers[column].count > 0 => Content::Numbers(TextValues(&digits)),
             _ => Content::Nothing,
         };
         let typed = statistics.declared(column).column_type(content);
         typed.map_err(|problem| Error::Input(format!("column {} {problem}", statistics.describe(column))))
     };
     (0..statistics.numbers.len()).map(of).collect()
+}
+
+/// Some different numbers of a column as text, if they are whole and large enough to be the digits of dates.
+fn sampled_digits(statistics: &Statistics, column: usize) -> BTreeSet<String> {
+    let numbers = &statistics.numbers[column];
+    if numbers.fractional || numbers.most < MAX_DAYS || statistics.declared(column).storage != Storage::Plain
+    {
+        return BTreeSet::new();
+    }
+    let sampled = Observation::all_in(&statistics.sample, column);
+    sampled.iter().take(SAMPLED_DIGITS).map(|one| one.value.to_string()).collect()
 }
 
 /// The code of each column, given its type. `held_rows` is the number of rows whose features will be in memory at once, if all are.
@@ -124,29 +141,56 @@ impl Fitting<'_> {
     /// Its numbers, which may have come as text. A cell that cannot be read is passed over here, and refused with its row
     /// when the rows are converted.
     pub fn numbers(&self, wants_dates: bool) -> Result<Numbers> {
-        let statistics = self.table.statistics;
         let counts = self.values();
         if counts.rows == 0 {
-            let notation = match &self.declared().storage {
-                Storage::Dates(format) => format.clone().map(Notation::Dates),
-                _ => None,
-            };
-            let sampled = Observation::all_in(&statistics.sample, self.column);
-            return Ok(Numbers { sampled, exact: statistics.numbers[self.column], notation });
+            return Ok(self.stored_numbers(wants_dates));
         }
         let values = counts.values();
-        let notation = Notation::of(TextValues(&values), wants_dates, None)
+        let notation = Notation::learn(TextValues(&values), wants_dates)
             .map_err(|(_, problem)| Error::Input(format!("column {}: {problem}", self.name())))?;
+        let calendar = match notation.date_format() {
+            Some(format) if wants_dates => TextValues(&values).calendar(format),
+            _ => Calendar::default(),
+        };
         let gaps = Gaps::default();
         let read = |&(text, count): &(&str, usize)| {
-            let value = notation.read(text, &gaps).ok().filter(|value| value.abs() < MAX_SIZE)?;
+            let value = notation.read(text, calendar, &gaps).ok().filter(|value| value.abs() < MAX_SIZE)?;
             Some(Observation { value, rows: count as f64, task: MISSING })
         };
-        let sampled: Vec<Observation> = values.iter().filter_map(read).collect();
-        let rows_each = counts.rows as f64 / counts.counted_rows() as f64;
-        let mut exact =
-            Moments::of_values(sampled.iter().map(|one| Observation { rows: one.rows * rows_each, ..*one }));
-        exact.count = exact.count.min(statistics.rows);
-        Ok(Numbers { sampled, exact, notation: Some(notation) })
+        let sampled = values.iter().filter_map(read).collect();
+        Ok(self.numbers_from(sampled, counts.rows as f64 / counts.counted_rows() as f64, notation))
+    }
+
+    /// The same for a column that came as numbers.
+    fn stored_numbers(&self, wants_dates: bool) -> Numbers {
+        let statistics = self.table.statistics;
+        let sampled = Observation::all_in(&statistics.sample, self.column);
+        let exact = statistics.numbers[self.column];
+        let digits = if wants_dates { sampled_digits(statistics, self.column) } else { BTreeSet::new() };
+        let digits: Vec<_> = digits.iter().map(|text| (text.as_str(), 1)).collect();
+        if let Some(format) = TextValues(&digits).digit_format() {
+            let reader = DateDigits::new(Some(format), Calendar::default());
+            let read = |one: &Observation| {
+                let value = reader.days(one.value).filter(|days| !days.is_nan())?;
+                Some(Observation { value, ..*one })
+            };
+            let rows_each = exact.count as f64 / sampled.iter().map(|one| one.rows).sum::<f64>();
+            let dates = sampled.iter().filter_map(read).collect();
+            return self.numbers_from(dates, rows_each, Notation::Dates(format.into()));
+        }
+        let notation = match &self.declared().storage {
+            Storage::Dates(format) => format.clone().map(Notation::Dates),
+            Storage::Amounts(unit) => Some(Notation::Amounts(None, unit.clone())),
+            _ => None,
+        };
+        Numbers { sampled, exact, notation }
+    }
+
+    /// From the `sampled` numbers alone, where each of their rows stands for `rows_each` of the table.
+    fn numbers_from(&self, sampled: Vec<Observation>, rows_each: f64, notation: Notation) -> Numbers {
+        let all = sampled.iter().map(|one| Observation { rows: one.rows * rows_each, ..*one });
+        let mut exact = Moments::of_values(all);
+        exact.count = exact.count.min(self.rows());
+        Numbers { sampled, exact, notation: Some(notation) }
     }
 }

@@ -6,7 +6,8 @@
 use super::notation::numbers_in;
 use super::{Notation, Preprocessor};
 use crate::Result;
-use crate::data::{Arrays, Column, ColumnType, FoundColumns, Storage, Table, TextValues, WantedColumns};
+use crate::data::cell::Clock;
+use crate::data::{Arrays, Column, FoundColumns, Storage, Table, TextValues, WantedColumns};
 
 /// `later` with the columns of `earlier`, in their order and form. `inputs` is what reads them, unless they are side data.
 pub fn aligned(
@@ -23,7 +24,8 @@ pub fn aligned(
             continue;
         }
         let code = inputs.and_then(|inputs| inputs.codes.get(column));
-        let is_date = code.is_some_and(|code| code.column_type() == ColumnType::Date);
+        let calendar = code.and_then(|code| code.calendar());
+        let is_date = calendar.is_some();
         let is_quantity = match code {
             Some(code) => is_date || code.as_number().is_some(),
             None => earlier.categories(column).is_none(),
@@ -31,6 +33,8 @@ pub fn aligned(
         let notation = code.and_then(|code| code.notation());
         let is_alike = match (holds_text(earlier, column), holds_text(&later, column)) {
             (Some(true), Some(true)) if is_quantity => is_written_as(&later, column, is_date, notation),
+            // Numbers may be days in one table and digits in the other.
+            (Some(false), Some(false)) => !is_date,
             (Some(earlier), Some(later)) => earlier == later,
             _ => true,
         };
@@ -39,12 +43,14 @@ pub fn aligned(
         }
         for table in [&mut *earlier, &mut later] {
             let converted = if is_quantity {
-                Column::from(numbers_in(table, column, is_date, notation)?)
+                Column::from(numbers_in(table, column, calendar, notation)?)
             } else {
                 Column::from(table.as_categories(column).into_owned())
             };
             table.replace_column(column, converted);
+            table.declare(column).is_in_utc = calendar.is_some_and(|calendar| calendar.clock == Clock::Utc);
             table.declare(column).storage = match notation {
+                Some(Notation::Amounts(_, unit)) => Storage::Amounts(unit.clone()),
                 Some(Notation::Dates(format)) => Storage::Dates(Some(format.clone())),
                 _ if is_date => Storage::Dates(None),
                 _ => Storage::Plain,

@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::export::{Exported, GraphInput};
 use super::{Cells, Code, Converted, Fitting, Notation, NumberCode, Statistics};
 use crate::Result;
+use crate::data::cell::Calendar;
 use crate::data::{Column, ColumnType, Table};
 use crate::layout::ColumnKind;
 use crate::onnx::graph::{Graph, Value};
@@ -95,6 +96,11 @@ pub trait Kind: Send + Sync {
 
     /// How the fit had its numbers or dates written, if they were text.
     fn notation(&self) -> Option<&Notation> {
+        None
+    }
+
+    /// How it reads dates, if it is a code of dates.
+    fn calendar(&self) -> Option<Calendar> {
         None
     }
 

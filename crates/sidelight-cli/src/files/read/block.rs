@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use sidelight::Arrays;
 
+use super::parquet::Zone;
+
 /// Some consecutive rows.
 pub struct Block {
     /// The wanted columns, in the order in which they were asked for.
@@ -20,6 +22,8 @@ pub enum Cells {
     Text(Arc<Grid>, usize),
     /// From a file that has types. NaN is a missing value.
     Numbers(Vec<f64>),
+    /// Timestamps that had this zone, as days in UTC.
+    Zoned(Vec<f64>, Zone),
     /// From a file that has lists.
     Arrays(Arrays<'static>),
 }

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use sidelight::unstable::MISSING;
-use sidelight::unstable::cell::{self, Gaps, Marks, quoted};
+use sidelight::unstable::cell::{self, Calendar, Clock, Gaps, Marks, quoted};
 use sidelight::{Arrays, ValueKind};
 
 use super::block::Cells;
@@ -16,6 +16,9 @@ use crate::files::cell::{Speller, trimmed};
 #[derive(Debug, Clone)]
 pub enum Kind {
     Numbers,
+    /// With this unit.
+    Amounts(String),
+    Times,
     Booleans,
     /// In this form.
     Dates(String),
@@ -42,11 +45,13 @@ pub struct Converter {
     pub respells_commas: bool,
     /// The form of its dates in each wanted column that has some, by that column's position.
     pub date_forms: HashMap<usize, String>,
+    /// How the dates of each wanted column are read.
+    pub calendars: Vec<Calendar>,
 }
 
 impl Kind {
     pub fn is_numeric(&self) -> bool {
-        matches!(self, Self::Numbers | Self::Booleans | Self::Dates(_))
+        matches!(self, Self::Numbers | Self::Amounts(_) | Self::Times | Self::Booleans | Self::Dates(_))
     }
 
     pub fn is_text(&self) -> bool {
@@ -56,7 +61,9 @@ impl Kind {
     /// A column with no rows.
     pub fn empty(&self) -> Values {
         match *self {
-            Self::Numbers | Self::Booleans | Self::Dates(_) => Values::Narrow(Vec::new()),
+            Self::Numbers | Self::Amounts(_) | Self::Times | Self::Booleans | Self::Dates(_) => {
+                Values::Narrow(Vec::new())
+            }
             Self::Arrays => Values::Arrays(Arrays::missing(0)),
             Self::Categories(_, kind) | Self::Classes(_, kind) | Self::Ids(_, kind) => {
                 Values::Names(Names { kind, ..Names::default() })
@@ -77,6 +84,7 @@ impl Converter {
     ) -> Result<Values, Fault> {
         let mut own_dates = self.date_forms.get(&position).cloned().map(Kind::Dates);
         let kind = own_dates.as_mut().unwrap_or(kind);
+        let calendar = self.calendars[position];
         let mut values = match cells {
             Cells::Arrays(arrays) => return Ok(Values::Arrays(arrays.with_gaps_at(self.gaps.numbers()))),
             // A file that lacks a column of lists, or has only gaps in it, gives it another type.
@@ -87,8 +95,14 @@ impl Converter {
                 return Ok(Values::Arrays(Arrays::missing(grid.column(column).len())));
             }
             Cells::Numbers(values) => values,
+            Cells::Zoned(mut days, zone) => {
+                if calendar.clock == Clock::Own {
+                    zone.to_own_clock(&mut days).map_err(|problem| (0, problem))?;
+                }
+                days
+            }
             Cells::Text(grid, column) if kind.is_numeric() => {
-                self.numbers(grid.column(column), kind, remedy)?
+                self.numbers(grid.column(column), kind, calendar, remedy)?
             }
             Cells::Text(grid, column) => return self.names(grid.column(column), kind),
         };
@@ -105,24 +119,27 @@ impl Converter {
         &self,
         cells: impl ExactSizeIterator<Item = &'a [u8]>,
         kind: &Kind,
+        calendar: Calendar,
         remedy: &str,
     ) -> Result<Vec<f64>, Fault> {
-        let (mark, plain) = (self.marks.sure_mark(), matches!(kind, Kind::Numbers));
+        let (mark, plain) = (self.marks.sure_mark(), matches!(kind, Kind::Numbers | Kind::Amounts(_)));
         let mut values = Vec::with_capacity(cells.len());
         for (row, cell) in cells.enumerate() {
             values.push(match cell::parse_plain(cell, mark) {
                 Some(value) if plain => value,
                 _ if cell.is_empty() => f64::NAN,
-                _ => self.number(cell, kind, remedy).map_err(|problem| (row, problem))?,
+                _ => self.number(cell, kind, calendar, remedy).map_err(|problem| (row, problem))?,
             });
         }
         Ok(values)
     }
 
-    fn number(&self, cell: &[u8], kind: &Kind, remedy: &str) -> Result<f64, String> {
+    fn number(&self, cell: &[u8], kind: &Kind, calendar: Calendar, remedy: &str) -> Result<f64, String> {
         let text = trimmed(str::from_utf8(cell).map_err(|_| NOT_UTF8)?);
+        let text = &*if let Kind::Amounts(unit) = kind { cell::in_unit(text, unit)? } else { text.into() };
         let value = match kind {
-            Kind::Dates(format) => cell::parse_date(text, format),
+            Kind::Dates(format) => calendar.parse(text, format),
+            Kind::Times => cell::parse_time(text),
             Kind::Booleans => cell::parse_boolean(text).map(f64::from).or(text.parse::<u8>().ok().filter(|&bit| bit < 2).map(f64::from)),
             _ => self.marks.read(text).map_err(|[point, comma]| {
                 format!("{} is {point} with --decimal point and {comma} with --decimal comma; give one of the two", quoted(text))
@@ -139,6 +156,7 @@ impl Converter {
         let shown = quoted(text);
         let expected = match (kind, self.marks) {
             (Kind::Dates(format), _) => format!("a date of the form {format}"),
+            (Kind::Times, _) => "a time such as 14:30".into(),
             (Kind::Booleans, _) => "true or false".into(),
             (_, Marks::Known(decimal)) if Marks::Unknown.read(text) != Ok(None) => {
                 let mark = if decimal == Decimal::Point { "point" } else { "comma" };

@@ -8,7 +8,7 @@ use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use rayon::prelude::*;
-use sidelight::unstable::cell::{Gaps, quoted};
+use sidelight::unstable::cell::{Calendar, Gaps, MAX_DAYS, digits_in, quoted};
 use sidelight::unstable::{Declared, Storage, TextValues, alike_but_for_case};
 use sidelight::{ColumnType, FittedModel, Result, Run};
 
@@ -28,12 +28,14 @@ pub enum Want {
     Any,
     /// As numbers, which may be written as booleans or dates.
     Numbers,
-    /// The same, or as lists of numbers.
+    /// As numbers in this unit.
+    Amounts(String),
+    /// As numbers, or lists of numbers.
     Pixels,
     /// As numbers, where a date stands for a spreadsheet's serial number.
     Serials,
     /// As dates, which were about this many days after 1970 in fit, and perhaps had this form. They may be written as numbers.
-    Dates(f64, Option<String>),
+    Dates(f64, Option<String>, Calendar),
     /// As categories, spelled like these wherever they are the same.
     Categories(Arc<[String]>),
     /// As classes or numbers, whichever it holds.
@@ -184,8 +186,10 @@ impl Reader {
             let own = table.position_in(file, column).map(|position| &table.files[file].headings[position]);
             let stores_dates = own.is_some_and(|own| matches!(own.storage, Storage::Dates(_)));
             // Parquet's dates must not pass for another file's numbers, nor the reverse. As text, they are refused.
-            let is_at_odds = table.headings[column].stored == Stored::Text
-                && stores_dates != matches!(kind, Kind::Dates(_));
+            let is_at_odds = match kind {
+                Kind::Dates(_) => !stores_dates,
+                _ => stores_dates && table.headings[column].stored == Stored::Text,
+            };
             table.supply(file, column, kind.is_text() || is_at_odds)
         };
         self.wanted.iter().zip(&self.kinds).map(supply).collect()
@@ -244,9 +248,12 @@ impl Reader {
             if has_dates && *want == Want::Serials {
                 values.iter_mut().for_each(|value| *value += serial_of_1970);
             }
-            let Want::Dates(usual, _) = want else { continue };
+            let Want::Dates(usual, format, _) = want else { continue };
             let known = || values.iter().filter(|value| !value.is_nan());
-            if has_dates || known().next().is_none() {
+            // The library reads digits such as 20240131.
+            let are_digits =
+                format.as_deref().and_then(digits_in).is_some() || known().any(|&value| value >= MAX_DAYS);
+            if has_dates || are_digits || known().next().is_none() {
                 continue;
             }
             let epoch = *self.epochs.entry((file, position)).or_insert_with(|| {
@@ -294,6 +301,8 @@ impl Reader {
             let (file, heading) = (&self.file, &self.file.headings[*column]);
             let storage = match kind {
                 Kind::Dates(format) => Storage::Dates(Some(format.clone())),
+                Kind::Amounts(unit) => Storage::Amounts(unit.clone()),
+                Kind::Times => Storage::Durations,
                 _ if kind.is_numeric() == (heading.storage == Storage::Strings) => Storage::Plain,
                 _ => heading.storage.clone(),
             };

@@ -5,9 +5,9 @@
 
 use std::collections::HashMap;
 
-use sidelight::unstable::cell::{Gaps, Marks, quoted};
+use sidelight::unstable::cell::{Calendar, Gaps, Marks, digits_in, doubt_between, quoted, without_word};
 use sidelight::unstable::{DateForm, Quantities, Storage, TextValues, alike_but_for_case};
-use sidelight::{Error, Result, Run, ValueKind};
+use sidelight::{ColumnType, Error, Result, Run, ValueKind};
 
 use super::block::{Block, Cells};
 use super::columns::{Heading, Stored};
@@ -106,9 +106,45 @@ impl Survey<'_> {
                     converter.date_forms.extend(self.date_form(at, file, &files)?.map(|form| (at, form)));
                 }
             }
+            for converter in &mut converters {
+                converter.calendars.push(self.calendar(at, sample, &kind, converter.date_forms.get(&at)));
+            }
             kinds.push(kind);
         }
         Ok((kinds, converters))
+    }
+
+    /// How the dates of the wanted column `at` are read in a file, which may have its `own_form` of them.
+    fn calendar(&self, at: usize, sample: &Sample, kind: &Kind, own_form: Option<&String>) -> Calendar {
+        match (&self.wanted[at].1, kind) {
+            (Want::Dates(.., calendar), _) => *calendar,
+            (want, _) if *want != Want::Any && self.given(at) != Some(ColumnType::Date) => {
+                Calendar::default()
+            }
+            (_, Kind::Dates(form)) => TextValues(&sample.counts()).calendar(own_form.unwrap_or(form)),
+            _ => Calendar::OWN_CLOCK,
+        }
+    }
+
+    /// The type that a flag gives the wanted column `at`.
+    fn given(&self, at: usize) -> Option<ColumnType> {
+        self.table.headings[self.wanted[at].0].given
+    }
+
+    /// The `--date-format`, if the wanted column `at` is in it.
+    fn given_form(&self, at: usize, values: TextValues<'_>) -> Option<&str> {
+        let format = self.table.reading.date_format.as_deref()?;
+        let is_of_dates =
+            self.given(at) == Some(ColumnType::Date) || matches!(self.wanted[at].1, Want::Dates(..));
+        let heading = &self.table.headings[self.wanted[at].0];
+        let follows = match heading.stored {
+            Stored::Numbers => {
+                is_of_dates && heading.storage == Storage::Plain && digits_in(format).is_some()
+            }
+            _ if is_of_dates => values.holds_dates_in(format, self.gaps),
+            _ => self.given(at).is_none() && values.shows_dates_in(format, self.gaps),
+        };
+        follows.then_some(format)
     }
 
     /// Each file's conventions, but for the forms of its dates.
@@ -122,6 +158,7 @@ impl Survey<'_> {
             marks,
             respells_commas: some_have_points && marks == Marks::Known(Decimal::Comma),
             date_forms: HashMap::new(),
+            calendars: Vec::new(),
         };
         marks.into_iter().enumerate().map(converter).collect()
     }
@@ -149,7 +186,9 @@ impl Survey<'_> {
             let columns: Vec<_> = (0..samples.len()).map(|at| self.judge(at, &samples[at], marks)).collect();
             let mut settled = true;
             for (sample, finding) in samples.iter_mut().zip(&columns).filter(|_| blocks.is_some()) {
-                if !matches!(finding, Finding::Sure(_) | Finding::Codes(_))
+                // Only many dates show the century of a year with two digits.
+                let has_short_years = finding.date_form().is_some_and(|form| form.contains("%y"));
+                if (has_short_years || !matches!(finding, Finding::Sure(_) | Finding::Codes(_)))
                     && (1..first * MAX_GROWTH).contains(&sample.size)
                 {
                     (sample.target, settled) = (4 * sample.size, false);
@@ -186,7 +225,7 @@ impl Survey<'_> {
             (Want::Any, Stored::Text) => first,
             (Want::Any, Stored::Strings) if self.table.reading.date_format.is_some() => first,
             (
-                Want::Numbers | Want::Pixels | Want::Serials | Want::Dates(..),
+                Want::Numbers | Want::Amounts(_) | Want::Pixels | Want::Serials | Want::Dates(..),
                 Stored::Text | Stored::Strings | Stored::Names,
             ) => 1,
             _ => 0,
@@ -250,7 +289,7 @@ impl Survey<'_> {
     /// that other files are sure of.
     fn date_form(&self, at: usize, file: usize, files: &[FileFindings]) -> Result<Option<String>> {
         match &files[file].columns[at] {
-            Finding::Sure(Kind::Dates(form)) => Ok(Some(form.clone())),
+            Finding::Sure(Kind::Dates(form)) | Finding::Likely(Kind::Dates(form)) => Ok(Some(form.clone())),
             Finding::EitherWay(forms, line, problem) => {
                 let known = files.iter().filter_map(|other| other.columns[at].date_form());
                 let form = unanimous(known.filter(|form| forms.contains(form)));
@@ -266,6 +305,7 @@ impl Survey<'_> {
             (&self.table.headings[*column], TextValues(&counts), self.table.reading.case);
         let categories =
             || Kind::Categories(Speller::new([].into(), case == Some(Case::Insensitive)).into(), *kind);
+        let given_form = self.given_form(at, values);
         match (want, stored) {
             (Want::Text, _) => Finding::Sure(Kind::Text),
             (_, Stored::Lists) => Finding::Sure(Kind::Arrays),
@@ -282,23 +322,14 @@ impl Survey<'_> {
             (Want::Label, _) if values.holds_classes(marks, self.gaps) => {
                 self.classes(sample, &self.table.headings[*column])
             }
-            (Want::Any, Stored::Strings)
-                if self
-                    .table
-                    .reading
-                    .date_format
-                    .iter()
-                    .any(|format| values.holds_dates_in(format, self.gaps)) =>
-            {
-                Finding::Sure(Kind::Dates(self.table.reading.date_format.clone().unwrap_or_default()))
-            }
+            _ if given_form.is_some() => Finding::Sure(Kind::Dates(given_form.unwrap_or_default().into())),
             (Want::Any, Stored::Names | Stored::Strings) if case == Some(Case::Insensitive) => {
                 Finding::Sure(categories())
             }
             (Want::Any, Stored::Names | Stored::Strings) => Finding::Sure(Kind::Ids(Vec::new(), *kind)),
             (Want::Any, _) if values.holds_codes() => Finding::Codes(categories()),
             (_, Stored::Numbers) => Finding::Sure(Kind::Numbers),
-            (_, _) => match self.quantities(sample, values, marks, want) {
+            (_, _) => match self.quantities(at, sample, values, marks) {
                 Some(finding) => finding,
                 None if *want != Want::Any || sample.size == 0 => Finding::Sure(Kind::Numbers),
                 // One word alone may be a placeholder, with numbers further down, and a few odd dates may become many.
@@ -310,43 +341,48 @@ impl Survey<'_> {
         }
     }
 
-    /// Numbers, booleans or dates, if the column holds any of them.
+    /// Numbers, booleans, times or dates, if the wanted column `at` holds any of them.
     fn quantities(
         &self,
+        at: usize,
         sample: &Sample,
         values: TextValues<'_>,
         marks: Marks,
-        want: &Want,
     ) -> Option<Finding> {
+        let want = &self.wanted[at].1;
         let dates = |format: &str| Kind::Dates(format.into());
-        if let Some(format) = self
-            .table
-            .reading
-            .date_format
-            .as_deref()
-            .filter(|format| values.holds_dates_in(format, self.gaps))
-        {
-            return Some(Finding::Sure(dates(format)));
-        }
-        let in_fit = if let Want::Dates(_, format) = want { format.as_deref() } else { None };
-        let in_fit = in_fit.filter(|format| values.holds_dates_in(format, self.gaps));
+        let in_fit = if let Want::Dates(_, format, _) = want { format.as_deref() } else { None };
+        let in_fit = in_fit.filter(|format| values.shows_dates_in(format, self.gaps));
         let doubt = |position: usize, problem: &str| {
             let Value { text, line, .. } = &sample.values[position];
             (*line, format!("{} {problem}", quoted(text)))
         };
         let quantities = match want {
-            Want::Any => values.feature_quantities(&Storage::Untyped, self.gaps)?,
-            _ => values.quantities(self.gaps)?,
+            Want::Any => values.feature_quantities(&Storage::Untyped, self.gaps),
+            _ => values.quantities(self.gaps),
         };
+        let Some(quantities) = quantities else { return in_fit.map(|format| Finding::Sure(dates(format))) };
+        let takes_words =
+            quantities == Quantities::Amounts && (*want == Want::Any || self.given(at).is_some());
+        let unit =
+            if let Want::Amounts(unit) = want { Ok(Some(unit.clone())) } else { values.unit(takes_words) };
         Some(match (quantities, in_fit) {
-            (Quantities::Dates(DateForm::Sure(format)), _) => Finding::Sure(dates(format)),
+            (Quantities::Dates(DateForm::Sure(format)), _) => {
+                let reads_all = |format: &&str| values.are_all_dates_in(format, self.gaps);
+                Finding::Sure(dates(in_fit.filter(reads_all).unwrap_or(format)))
+            }
             (_, Some(format)) => Finding::Likely(dates(format)),
-            (Quantities::Numbers, _) => match values.other_unit() {
-                Some((position, problem)) => Finding::Doubt(sample.values[position].line, problem),
-                None if values.0.iter().any(|value| marks.read(value.0).is_err()) => {
-                    Finding::Likely(Kind::Numbers)
+            (Quantities::Numbers | Quantities::Amounts, _) => {
+                let is_open = values.0.iter().any(|value| marks.read(&without_word(value.0)).is_err());
+                match unit.map(|unit| unit.map_or(Kind::Numbers, Kind::Amounts)) {
+                    Err((position, problem)) => Finding::Doubt(sample.values[position].line, problem),
+                    Ok(kind) if is_open => Finding::Likely(kind),
+                    Ok(kind) => Finding::Sure(kind),
                 }
-                None => Finding::Sure(Kind::Numbers),
+            }
+            (Quantities::Times, _) => match values.check_times() {
+                Err((position, problem)) => Finding::Doubt(sample.values[position].line, problem),
+                Ok(()) => Finding::Sure(Kind::Times),
             },
             (Quantities::Booleans, _) => Finding::Sure(Kind::Booleans),
             (Quantities::Dates(DateForm::Likely(format)), _) => Finding::Likely(dates(format)),
@@ -354,7 +390,8 @@ impl Survey<'_> {
                 let (line, problem) = doubt(
                     position,
                     &format!(
-                        "may have the day or the month first; say which with --date-format {first} or --date-format {second}"
+                        "{}; say which with --date-format {first} or --date-format {second}",
+                        doubt_between([first, second])
                     ),
                 );
                 Finding::EitherWay([first, second], line, problem)

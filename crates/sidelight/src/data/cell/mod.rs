@@ -2,17 +2,20 @@
 
 mod date;
 mod gaps;
+mod moment;
 mod number;
+mod unit;
 
 pub use date::{
-    SERIAL_OF_1970, date_formats, in_days, looks_like_date, parse_date, parse_moment, spell_days,
-    spell_moment,
+    Calendar, Clock, DIGIT_FORMATS, MAX_DAYS, SERIAL_OF_1970, check_date_format, date_formats, digits_in,
+    doubt_between, in_days, is_date, is_date_in, is_date_in_digits, is_short_format, looks_like_date,
+    parse_moment, parse_time, short_years, spell_days, spell_moment,
 };
 pub use gaps::Gaps;
 pub use number::{
     Decimal, Marks, has_leading_zero, is_number, looks_like_number, parse_boolean, parse_number, parse_plain,
-    unit_of,
 };
+pub use unit::{Unit, different_units, in_unit, without_word};
 
 /// A cell as a message shows it.
 pub fn quoted(cell: &str) -> String {

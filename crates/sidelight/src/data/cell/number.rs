@@ -4,7 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::spelling::normalised;
 
-const CURRENCIES: [char; 14] = ['$', '€', '£', '¥', '₹', '₩', '₽', '₺', '₪', '₫', '₱', '₴', '₦', '฿'];
+pub(super) const CURRENCIES: [char; 14] =
+    ['$', '€', '£', '¥', '₹', '₩', '₽', '₺', '₪', '₫', '₱', '₴', '₦', '฿'];
 
 /// What separates a number's whole part from its fraction. The other mark may group thousands.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -97,11 +98,6 @@ pub fn parse_number(text: &str, decimal: Decimal) -> Option<f64> {
     };
     let number = parse_bare(&text[start..end], decimal).filter(|_| text.matches(CURRENCIES).count() < 2)?;
     Some(sign * if after.contains('%') { number / 100.0 } else { number })
-}
-
-/// The currency or the percent sign of an amount.
-pub fn unit_of(text: &str) -> Option<char> {
-    text.chars().find(|c| CURRENCIES.contains(c) || *c == '%').filter(|_| is_number(text))
 }
 
 /// Whether it is a number under either decimal mark.

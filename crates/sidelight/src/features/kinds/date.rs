@@ -1,10 +1,11 @@
-//! A column of dates as features: a trend, and those of the season, the weekday and the hour that the rows go through.
+//! A column of dates as features: a trend, and those of the season, the weekday, the hour and the day of the month that the rows go through.
 
 use std::f64::consts::TAU;
 
+use chrono::{Datelike, NaiveDate};
 use serde::{Deserialize, Serialize};
 
-use crate::data::cell::spell_days;
+use crate::data::cell::{Calendar, Clock, MAX_DAYS, spell_days};
 use crate::data::{Column, ColumnType, Storage, Table};
 use crate::features::distribution::Distribution;
 use crate::features::export::{gap_marks, is_within, or_zero, scaled};
@@ -21,8 +22,6 @@ use crate::onnx::proto::{Attribute, Type};
 use crate::random::Random;
 use crate::{Result, ensure};
 
-/// Larger numbers that are said to be dates are seconds, or digits such as 20240131.
-const MAX_DAYS: f64 = 1e6;
 /// Past the dates of the fit, the trend levels off within this share of their span. A drift seldom keeps its pace.
 const TREND_ALLOWANCE: f64 = 0.1;
 /// A season needs all twelve months; the first days of January and December are 334 apart.
@@ -30,6 +29,9 @@ const SEASON_DAYS: f64 = 330.0;
 /// Each weekday, and each hour, must have come twice to be told from the trend.
 const WEEKDAY_DAYS: f64 = 13.0;
 const HOUR_DAYS: f64 = 1.9;
+const MONTH_DAYS: f64 = 59.0;
+/// The day that starts the year 0 for [`day_from_march`].
+const FIRST_MARCH: i64 = -719_468;
 
 /// The features of a date, which is in days since 1970-01-01.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -43,11 +45,37 @@ pub struct DateCode {
     pub season: bool,
     pub weekday: bool,
     pub hour: bool,
+    /// Whether it has the day of the month. Format 2 had not.
+    #[serde(default)]
+    pub month: bool,
     /// Those of the features of the cycles, which are subtracted.
     pub means: Vec<f32>,
     pub missing_share: Option<f32>,
     /// How the fit had its dates written, if they were text.
     pub notation: Option<Notation>,
+    #[serde(default)]
+    pub calendar: Calendar,
+}
+
+/// How far through its month a day is, from 0 to 1. A leap day counts as the day before, so that the last day of
+/// any month is near 1.
+fn month_turn(date: NaiveDate) -> f64 {
+    let length = if date.month() == 2 { 28 } else { u32::from(date.num_days_in_month()) };
+    (f64::from(date.day().min(length)) - 0.5) / f64::from(length)
+}
+
+/// The days since the last 1 March, from 0 to 365, by Howard Hinnant's `civil_from_days`. ONNX has no calendar.
+fn day_from_march(graph: &Graph, days: Value) -> Value {
+    let over = |value: Value, divisor: i64| graph.op("Div", &[value, graph.scalar(divisor)]);
+    let plus = |first: Value, second: Value| graph.op("Add", &[first, second]);
+    let minus = |first: Value, second: Value| graph.op("Sub", &[first, second]);
+    let whole_days = graph.cast(minus(days, graph.scalar(FIRST_MARCH as f64)), Type::Integer);
+    // The calendar repeats after 400 years. Any integer, even that of a NaN, gives a day of those.
+    let day = graph.op("Mod", &[whole_days, graph.scalar(146_097i64)]);
+    let leap_days = plus(minus(over(day, 1460), over(day, 36_524)), over(day, 146_096));
+    let year = over(minus(day, leap_days), 365);
+    let plain_days = graph.op("Mul", &[year, graph.scalar(365i64)]);
+    minus(day, plus(plain_days, minus(over(year, 4), over(year, 100))))
 }
 
 impl DateCode {
@@ -56,8 +84,13 @@ impl DateCode {
     /// The harmonic, amplitude and phase of each wave of a cycle. The second harmonic has half the variance of the first.
     const WAVES: [[f64; 3]; 4] = [[1.0, 1.0, 0.0], [1.0, 1.0, 0.25], [2.0, 0.7, 0.0], [2.0, 0.7, 0.25]];
 
+    /// The month has only the first harmonic. Few labels depend on it, so its waves are small: they cost a linear model little,
+    /// while trees read them at any size. `benchmarks/day_of_month.py` measures both.
+    const MONTH_WAVES: usize = 2;
+    const MONTH_AMPLITUDE: f64 = 0.1;
+
     /// From a sample's `values`, and the `exact` moments of all `rows`.
-    fn of_values(values: &Distribution, exact: &Moments, rows: usize) -> Self {
+    fn of_values(values: &Distribution, exact: &Moments, rows: usize, clock: Clock) -> Self {
         let fence = [values.median - values.radius, values.median + values.radius];
         let is_clean = fence[0] <= exact.least && exact.most <= fence[1];
         let (centre, deviation) =
@@ -77,9 +110,11 @@ impl DateCode {
                 && values.distinct() >= 4,
             weekday: length >= WEEKDAY_DAYS && days_apart().filter(|&step| step < 7.0).count() >= 7,
             hour: length >= HOUR_DAYS && pairs().any(|[a, b]| ((b - a) - (b - a).round()).abs() > 0.05),
+            month: length >= MONTH_DAYS && days_apart().filter(|&step| step < 15.0).count() >= 7,
             means: Vec::new(),
             missing_share: missing_share((rows - exact.count) as f64, wild, rows),
             notation: None,
+            calendar: Calendar::around(span, clock),
         };
         let (mut sums, total) = (vec![0.0; code.cycles(0.0).count()], values.rows());
         for one in &values.regular {
@@ -91,17 +126,25 @@ impl DateCode {
         code
     }
 
-    /// The waves of the year, a flag for each weekday, and the waves of the day, as far as it has them.
+    /// The waves of a cycle, after so many `turns` of it.
+    fn waves(turns: f64) -> impl Iterator<Item = f64> {
+        Self::WAVES.iter().map(move |[harmonic, amplitude, phase]| {
+            amplitude * (TAU * (harmonic * turns.rem_euclid(1.0) + phase)).sin()
+        })
+    }
+
+    fn month_features(date: NaiveDate) -> impl Iterator<Item = f64> {
+        Self::waves(month_turn(date)).take(Self::MONTH_WAVES).map(|wave| Self::MONTH_AMPLITUDE * wave)
+    }
+
+    /// The waves of the year, a flag for each weekday, and the waves of the day and of the month, as far as it has them.
     fn cycles(&self, days: f64) -> impl Iterator<Item = f64> {
-        let waves = |is_used: bool, turns: f64| {
-            let wave = move |&[harmonic, amplitude, phase]: &[f64; 3]| {
-                amplitude * (TAU * (harmonic * turns.rem_euclid(1.0) + phase)).sin()
-            };
-            Self::WAVES.iter().filter(move |_| is_used).map(wave)
-        };
+        let waves = |is_used: bool, turns: f64| Self::waves(turns).take(if is_used { usize::MAX } else { 0 });
         let weekdays = (0..if self.weekday { 7 } else { 0 })
             .map(move |day| f64::from(days.floor().rem_euclid(7.0) == f64::from(day)));
-        waves(self.season, days / Self::YEAR).chain(weekdays).chain(waves(self.hour, days))
+        let date = NaiveDate::from_epoch_days(days.floor() as i32).unwrap_or_default();
+        let month = self.month.then(|| Self::month_features(date)).into_iter().flatten();
+        waves(self.season, days / Self::YEAR).chain(weekdays).chain(waves(self.hour, days)).chain(month)
     }
 
     /// Whether it has a feature for each weekday, and none of the fit's dates was on that of these `days`.
@@ -123,6 +166,14 @@ impl DateCode {
     /// Whether a date is missing, or a placeholder.
     fn is_gap(&self, days: f64) -> bool {
         !(self.bounds[0]..=self.bounds[1]).contains(&days)
+    }
+
+    /// The waves of the month in a graph, from a table of a leap year.
+    fn export_month(graph: &Graph, days: Value) -> Value {
+        let dates = NaiveDate::from_ymd_opt(2023, 3, 1).unwrap_or_default().iter_days().take(366);
+        let table: Vec<f32> = dates.flat_map(Self::month_features).map(|wave| wave as f32).collect();
+        let table = graph.constant(&[366, Self::MONTH_WAVES], &table);
+        graph.reshape_rows(graph.op("Gather", &[table, day_from_march(graph, days)]), &[Self::MONTH_WAVES])
     }
 
     /// Writes a date's features.
@@ -152,8 +203,9 @@ impl Kind for DateCode {
             column.name(),
             values.median
         );
-        Ok(Self { notation: numbers.notation, ..Self::of_values(&values, &numbers.exact, column.rows()) }
-            .into())
+        let clock = if column.declared().is_in_utc { Clock::Utc } else { Clock::Own };
+        let code = Self::of_values(&values, &numbers.exact, column.rows(), clock);
+        Ok(Self { notation: numbers.notation, ..code }.into())
     }
 
     fn column_type(&self) -> ColumnType {
@@ -161,8 +213,13 @@ impl Kind for DateCode {
     }
 
     fn in_words(&self) -> Vec<String> {
-        let parts =
-            [(true, "trend"), (self.season, "season"), (self.weekday, "weekday"), (self.hour, "hour")];
+        let parts = [
+            (true, "trend"),
+            (self.season, "season"),
+            (self.weekday, "weekday"),
+            (self.hour, "hour"),
+            (self.month, "day of the month"),
+        ];
         let used: Vec<&str> = parts.iter().filter(|part| part.0).map(|part| part.1).collect();
         vec![used.join(", ")]
     }
@@ -183,6 +240,7 @@ impl Kind for DateCode {
             (Self::WAVES.len() * usize::from(self.season), ColumnKind::Numbers),
             (7 * usize::from(self.weekday), ColumnKind::Category),
             (Self::WAVES.len() * usize::from(self.hour), ColumnKind::Numbers),
+            (Self::MONTH_WAVES * usize::from(self.month), ColumnKind::Numbers),
             (usize::from(self.missing_share.is_some()), ColumnKind::Number),
         ]
     }
@@ -195,8 +253,12 @@ impl Kind for DateCode {
         self.notation.as_ref()
     }
 
+    fn calendar(&self) -> Option<Calendar> {
+        Some(self.calendar)
+    }
+
     fn convert(&self, table: &Table<'_>, column: usize) -> Result<Converted> {
-        converted_numbers(table, column, true, self.notation())
+        converted_numbers(table, column, self.calendar(), self.notation())
     }
 
     fn write_row(&self, cells: Cells<'_>, row: usize, features: &mut CellFeatures<'_>) -> Result<()> {
@@ -206,7 +268,7 @@ impl Kind for DateCode {
 
     /// Its days.
     fn as_side_data(&self, side: &Table<'_>, column: usize, _: bool) -> Result<Option<Vec<Column<'static>>>> {
-        let mut all = numbers_in(side, column, true, self.notation())?;
+        let mut all = numbers_in(side, column, self.calendar(), self.notation())?;
         all.iter_mut().filter(|days| self.is_gap(**days)).for_each(|days| *days = f64::NAN);
         Ok(Some(vec![all.into()]))
     }
@@ -292,6 +354,7 @@ impl Kind for DateCode {
             parts.push(graph.cast(graph.op("Equal", &[day, graph.indices(0..7)]), Type::Float));
         }
         parts.extend(self.hour.then(|| waves(1.0)));
+        parts.extend(self.month.then(|| Self::export_month(graph, days)));
         let centred = graph
             .op("Sub", &[graph.across("Concat", &parts), graph.vector(&[&[0.0], &self.means[..]].concat())]);
         let mark = self.missing_share.map(|share| gap_marks(graph, is_kept, &[share]));
@@ -301,9 +364,9 @@ impl Kind for DateCode {
 }
 
 impl Preprocessor {
-    /// The mean of a column of dates, and the form that they had if they were text.
-    pub fn dates(&self, column: usize) -> Option<(f64, Option<&str>)> {
+    /// The mean of a column of dates, the form that they had if they were text, and how they are read.
+    pub fn dates(&self, column: usize) -> Option<(f64, Option<&str>, Calendar)> {
         let Code::Date(code) = self.code(column) else { return None };
-        Some((code.centre, code.notation().and_then(Notation::date_format)))
+        Some((code.centre, code.notation().and_then(Notation::date_format), code.calendar))
     }
 }

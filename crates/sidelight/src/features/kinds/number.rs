@@ -309,7 +309,7 @@ impl Kind for NumberCode {
     }
 
     fn convert(&self, table: &Table<'_>, column: usize) -> Result<Converted> {
-        converted_numbers(table, column, false, self.notation())
+        converted_numbers(table, column, None, self.notation())
     }
 
     #[inline]
@@ -327,7 +327,7 @@ impl Kind for NumberCode {
         column: usize,
         is_automatic: bool,
     ) -> Result<Option<Vec<Column<'static>>>> {
-        let mut values = numbers_in(side, column, false, self.notation())?;
+        let mut values = numbers_in(side, column, None, self.notation())?;
         self.clean_side_values(&mut values, is_automatic);
         Ok(Some(vec![values.into()]))
     }

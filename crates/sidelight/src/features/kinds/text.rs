@@ -10,7 +10,7 @@ use unicode_normalization::UnicodeNormalization;
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::unused::UnusedCode;
-use crate::data::{ColumnType, Support, Table, ValueCounts, limits, text_key};
+use crate::data::{ColumnType, Support, Table, ValueCounts, limits, text_key, word_count};
 use crate::features::gap_mark::{missing_share, write_mark};
 use crate::features::projection::{self, MAX_COMPONENTS, fit_projection, has_grown, project};
 use crate::features::rarity::{RareValues, Rarity};
@@ -32,7 +32,7 @@ const RUN: char = '\t';
 const RUN_SHARE: f32 = 0.25;
 /// Two people hardly write the same text of so many words by chance, in a column that has so many different texts. They are
 /// the sizes from which a column is taken for text.
-const LONG_TEXT_WORDS: usize = 5;
+const LONG_TEXT_WORDS: f64 = 5.0;
 const MANY_TEXTS: usize = 30;
 
 /// The terms of a column of text, and their weights.
@@ -112,7 +112,7 @@ fn discount_copies(texts: &mut [(&str, Support)], rarity: Rarity) {
     let written_once = texts.iter().filter(|(_, support)| support.witnesses() == 1).count();
     let is_free_writing = has_many && !rarity.has_groups && 2 * written_once > texts.len();
     for (text, support) in texts.iter_mut().filter(|(_, support)| support.rows > 1) {
-        let is_long = has_many && text.unicode_words().nth(LONG_TEXT_WORDS - 1).is_some();
+        let is_long = has_many && word_count(text) >= LONG_TEXT_WORDS;
         if is_long && is_free_writing {
             *support = support.as_one_row();
         } else if support.witnesses() < limits::GROUP_ROWS && (is_long || !rarity.is_common(support)) {

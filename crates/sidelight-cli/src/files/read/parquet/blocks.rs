@@ -93,7 +93,15 @@ impl ParquetBlocks {
                 }
                 let array = field.meaning.decode(&array, as_text);
                 let as_numbers = if as_text { None } else { numbers(&array) };
-                columns.push(as_numbers.map_or_else(|| text_cells(&array), Cells::Numbers));
+                let zone = match field.places[self.part] {
+                    Place::Field(at) => part.zones.get(at).cloned().flatten(),
+                    _ => None,
+                };
+                columns.push(match (as_numbers, zone) {
+                    (Some(days), Some(zone)) => Cells::Zoned(days, zone),
+                    (Some(numbers), None) => Cells::Numbers(numbers),
+                    (None, _) => text_cells(&array),
+                });
             }
             let lines = (self.done[1] + 1..).take(rows).collect();
             (self.done, self.open) = (self.done.map(|done| done + rows as u64), Some((batches, fields)));

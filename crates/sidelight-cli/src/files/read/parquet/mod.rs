@@ -6,6 +6,7 @@ mod folder;
 mod lists;
 mod meaning;
 mod part;
+mod zone;
 
 use std::collections::HashMap;
 use std::io::Read;
@@ -20,6 +21,7 @@ pub use self::blocks::ParquetBlocks;
 use self::cells::{heading, stored_as};
 use self::meaning::Meaning;
 use self::part::Part;
+pub use self::zone::Zone;
 use super::columns::{Heading, Stored};
 use super::source::Source;
 

@@ -18,6 +18,7 @@ use parquet::file::metadata::{FileMetaData, ParquetMetaData, ParquetMetaDataRead
 use parquet::schema::types::TypePtr;
 use sidelight::{Error, Result, limits};
 
+use super::Zone;
 use super::cells::stored_as;
 use super::meaning::Meaning;
 use crate::files::read::columns::Stored;
@@ -30,6 +31,8 @@ pub struct Part {
     metadata: ArrowReaderMetadata,
     /// The types that its writer gave.
     pub schema: SchemaRef,
+    /// The time zone of each field, as far as the writer gave any.
+    pub zones: Vec<Option<Zone>>,
     /// The columns and values that its folders' names give.
     pub keys: Vec<(String, Option<String>)>,
 }
@@ -131,6 +134,7 @@ impl Part {
         Ok(Self {
             metadata: decode(&name, || without_dictionaries(&written))?,
             schema: written.schema().clone(),
+            zones: Zone::of_fields(written.metadata().file_metadata()).unwrap_or_default(),
             source: keys.is_none().then(|| source.clone()),
             keys: keys.unwrap_or_default(),
             name,

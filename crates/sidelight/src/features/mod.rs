@@ -12,6 +12,7 @@ mod export;
 mod fitting;
 mod gap_mark;
 mod id_columns;
+mod image_file;
 mod joining;
 mod kind;
 mod kinds;

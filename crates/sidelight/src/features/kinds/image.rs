@@ -3,11 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use image::imageops::{self, FilterType};
-use image::{DynamicImage, ImageDecoder, ImageReader, ImageResult, Rgb, Rgb32FImage};
+use image::{Rgb, Rgb32FImage};
 use serde::{Deserialize, Serialize};
 
 use super::category::CategoryCode;
 use crate::data::{ColumnType, Table, ValueCounts, text_key};
+use crate::features::image_file::{Flattening, Picture};
 use crate::features::{
     Cell, CellFeatures, Cells, Code, Converted, Fitting, GraphInput, Kind, Preprocessor, Subject,
 };
@@ -29,6 +30,8 @@ pub struct ImageCode {
     pub shape: ImageShape,
     pub means: Vec<f32>,
     pub factor: f32,
+    #[serde(default)]
+    pub flattening: Flattening,
 }
 
 /// Where a cell's file is: in `folder` if it is there, and otherwise as the cell says.
@@ -37,31 +40,15 @@ fn locate(cell: &str, folder: Option<&Path>) -> PathBuf {
     folder.map(|folder| folder.join(cell)).filter(|path| path.is_file()).unwrap_or_else(|| cell.into())
 }
 
-/// The image upright, on white, and no larger than it need be to be shrunk smoothly.
-fn decode(path: &Path) -> ImageResult<Rgb32FImage> {
-    let mut decoder = ImageReader::open(path)?.with_guessed_format()?.into_decoder()?;
-    image::Limits::default().reserve(decoder.total_bytes())?;
-    let (orientation, mut image) = (decoder.orientation()?, DynamicImage::from_decoder(decoder)?);
-    if image.width().max(image.height()) > 4 * MAX_SIDE {
-        image = image.thumbnail(4 * MAX_SIDE, 4 * MAX_SIDE);
-    }
-    image.apply_orientation(orientation);
-    let image = image.into_rgba32f();
-    Ok(Rgb32FImage::from_fn(image.width(), image.height(), |x, y| {
-        let [red, green, blue, alpha] = image.get_pixel(x, y).0;
-        Rgb([red, green, blue].map(|value| value * alpha + 1.0 - alpha))
-    }))
-}
-
-/// `column` is as a message names it.
-fn open(path: &Path, column: &str) -> Result<Rgb32FImage> {
+/// The image, no larger than it need be to be shrunk smoothly. `column` is as a message names it.
+fn open(path: &Path, column: &str, flattening: Flattening) -> Result<Picture> {
     let unreadable = |error| {
         format!(
             "column {column}: {} cannot be read as a PNG or JPEG image ({error}); save it again, or leave its cell empty",
             path.display()
         )
     };
-    decode(path).map_err(|error| Error::Input(unreadable(error)))
+    Picture::read(path, 4 * MAX_SIDE, flattening).map_err(|error| Error::Input(unreadable(error)))
 }
 
 /// Refuses a column in which a file is missing.
@@ -97,25 +84,28 @@ impl ImageCode {
         paths.sort_by_cached_key(|path| text_key(path.0));
         let found = paths.iter().map(|path| locate(path.0, folder)).filter(|path| path.is_file());
         let found: Vec<PathBuf> = found.take(SAMPLED_FILES).collect();
-        let images =
-            map_blocks(found.len(), 1, |at| run.check().and_then(|()| open(&found[at.start], column)));
+        let flattening = Flattening::BeforeShrinking;
+        let images = map_blocks(found.len(), 1, |at| {
+            run.check().and_then(|()| open(&found[at.start], column, flattening))
+        });
         let images = images.into_iter().collect::<Result<Vec<_>>>()?;
         if images.is_empty() {
             return Ok(None);
         }
         let [height, width] = [Rgb32FImage::height, Rgb32FImage::width].map(|side| {
-            let mut sides: Vec<u32> = images.iter().map(side).collect();
+            let mut sides: Vec<u32> = images.iter().map(|image| side(&image.pixels)).collect();
             f64::from(*sides.select_nth_unstable(images.len() / 2).1)
         });
         let shrink =
             (f64::from(if is_alone { MAX_SIDE } else { MAX_SIDE_BESIDE }) / height.max(width)).min(1.0);
         let [height, width] = [height, width].map(|side| (side * shrink).round().max(1.0) as usize);
-        // JPEG leaves a little colour in a grey image.
-        let is_grey =
-            |&Rgb([red, green, blue]): &Rgb<f32>| (red - green).abs().max((blue - green).abs()) < 0.02;
-        let channels = if images.iter().all(|image| image.pixels().all(is_grey)) { 1 } else { 3 };
-        let mut code =
-            Self { shape: ImageShape { height, width, channels }, means: vec![0.0; channels], factor: 1.0 };
+        let channels = if images.iter().all(Picture::is_grey) { 1 } else { 3 };
+        let mut code = Self {
+            shape: ImageShape { height, width, channels },
+            means: vec![0.0; channels],
+            factor: 1.0,
+            flattening,
+        };
 
         let mut pixels = vec![0.0; images.len() * code.shape.size()];
         images
@@ -134,9 +124,13 @@ impl ImageCode {
         Ok(Some(code))
     }
 
-    fn write_pixels(&self, image: &Rgb32FImage, features: &mut [f32]) {
-        let resized =
-            imageops::resize(image, self.shape.width as u32, self.shape.height as u32, FilterType::Triangle);
+    fn write_pixels(&self, image: &Picture, features: &mut [f32]) {
+        let resized = imageops::resize(
+            &image.pixels,
+            self.shape.width as u32,
+            self.shape.height as u32,
+            FilterType::Triangle,
+        );
         for (&Rgb([red, green, blue]), features) in
             resized.pixels().zip(features.chunks_mut(self.shape.channels))
         {
@@ -159,7 +153,7 @@ impl ImageCode {
         features.fill(0.0);
         if let Some(cell) = cells.text(row) {
             let path = locate(cell, cells.table.declared(cells.column).folder.as_deref());
-            self.write_pixels(&open(&path, &cells.table.describe(cells.column))?, features);
+            self.write_pixels(&open(&path, &cells.table.describe(cells.column), self.flattening)?, features);
         }
         Ok(())
     }

@@ -192,3 +192,12 @@ def test_sets_equal_those_of_one_machine(client, table):
     assert_array_equal(
         found[["in_set_no", "in_set_yes"]], model.predict_set(table, task=table.store, coverage=0.99)
     )
+
+
+def test_zones_digits_and_units_are_read_as_on_one_machine(client, table):
+    steps = np.random.default_rng(0).integers(0, 9000, len(table))
+    moments = pd.Timestamp("2023-01-01", tz="Asia/Tokyo") + pd.to_timedelta(steps, unit="h")
+    table = table.assign(
+        at=moments, on=moments.strftime("%Y%m%d").astype(int), mass=[f"{step % 50} kg" for step in steps]
+    )
+    agree(sl.TaskRegressor(encoder="linear"), table, ["a", "at", "on", "mass"])

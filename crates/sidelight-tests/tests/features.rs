@@ -86,14 +86,18 @@ fn each_kind_is_stored_under_the_same_names() {
         {"date": {
             "centre": 0.0, "factor": 1.0, "span": [0.0, 1.0], "bounds": [0.0, 1.0], "season": false, "weekday": false,
             "hour": false, "means": [], "missing_share": 0.5, "notation": {"dates": "%Y-%m-%d"},
+            "month": false, "calendar": {"clock": "utc", "first_year": 1970},
         }},
         {"category": {
             "levels": ["a"], "shares": [0.5], "common": 1, "rare_share": 0.25, "missing_share": 0.25, "kind": "text",
             "spellings": [" a"], "barely_kept_share": 0.0,
         }},
         {"text": {"terms": [7], "weights": [1.0], "length": 1.0, "projection": affine, "missing_share": 0.5}},
-        {"image": {"shape": {"height": 1, "width": 1, "channels": 1}, "means": [0.5], "factor": 1.0}},
-        {"sparse": {"columns": 300, "used": [7], "factors": [1.0], "projection": affine}},
+        {"image": {
+            "shape": {"height": 1, "width": 1, "channels": 1}, "means": [0.5], "factor": 1.0,
+            "flattening": "after-shrinking",
+        }},
+        {"sparse": {"columns": 300, "used": [7], "factors": [1.0], "centres": [], "projection": affine}},
         {"vector": {"channels": 1, "missing_share": 0.5, "elements": [number]}},
         {"unused": "id"},
     ]);

@@ -249,3 +249,9 @@ def test_one_column_does_not_stand_for_two(fitted, given):
     model = linear().fit(fitted, Y)
     with pytest.raises(ValueError, match="give both"):
         model.predict(given)
+
+
+def test_typing_one_bracketed_column_leaves_its_namesakes_alone():
+    rows = pd.DataFrame({"size[code]": np.arange(ROWS) % 3, "size[cm]": np.arange(ROWS) % 7})
+    model = sl.SideRegressor(learner="linear", column_types={"size[code]": "category"}).fit(rows, Y)
+    assert model.column_types_ == {"size[code]": "category", "size[cm]": "number"}

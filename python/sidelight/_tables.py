@@ -120,7 +120,7 @@ class ColumnKeys(NamedTuple):
         names = facts["features"] or ()
         categorical = (names[at] for at, kind in facts["column_types"] if names and kind == "category")
         own_clock = {at: _key(names[at]) if names else None for at in facts["on_own_clock"]}
-        return cls(frozenset(map(_key, names)), frozenset(map(_key, categorical)), own_clock=own_clock)
+        return cls(frozenset(map(_key, names)), frozenset(map(_own_key, categorical)), own_clock=own_clock)
 
     @classmethod
     def of_types(cls, column_types: Any) -> ColumnKeys:
@@ -134,7 +134,7 @@ class ColumnKeys(NamedTuple):
                 known = str(error).partition("expected ")[2].replace("`", '"')
                 raise ValueError(f"column_types gives {name!r} the type {kind!r}; use {known}") from None
         return cls(
-            categorical=frozenset(_key(name) for name, kind in given.items() if kind == "category"),
+            categorical=frozenset(_own_key(name) for name, kind in given.items() if kind == "category"),
             undated=frozenset(_key(name) for name, kind in given.items() if kind != "date"),
         )
 
@@ -240,9 +240,14 @@ def as_numbers(values: Any, what: str) -> NDArray[np.float64]:
     return np.require(column, np.float64, ("C", "A"))
 
 
+def _own_key(name: Any) -> str:
+    """Return what a column's name has in common with its other spellings."""
+    return _native.name_key(str(name))
+
+
 def _key(name: Any) -> str:
     """Return what a column's name has in common with its other spellings, and with its elements' names."""
-    return _native.name_key(str(name).partition("[")[0])
+    return _own_key(str(name).partition("[")[0])
 
 
 def _positions(names: list[Any], wanted: frozenset[str]) -> list[int] | None:
@@ -362,7 +367,7 @@ def _from_series(columns: Iterator[tuple[str, Any]], rows: int, categorical: fro
         what = f"column {name!r}"
         vector = as_vector(series, what)
         names.append(name)
-        if categorical and _key(name) in categorical and not _holds_arrays(vector):
+        if categorical and _own_key(name) in categorical and not _holds_arrays(vector):
             cells.append(code(*distinct(vector))[0])
         else:
             cells.append(_table_column(vector, what))

@@ -12,7 +12,9 @@ import pandas as pd
 import polars as pl
 import pytest
 from scipy.optimize import minimize
-from sklearn.linear_model import RidgeCV
+from scipy.special import softmax
+from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.metrics import log_loss
 from sklearn.preprocessing import OneHotEncoder
 
 import sidelight as sl
@@ -349,3 +351,27 @@ def test_labelled_names_tasks_whose_values_have_brackets_or_commas(sidelight, tm
     rows.to_csv(tmp_path / "rows.csv", index=False)
     found = sidelight(r"select rows.csv --task town,store -k 1 --labelled '(Paris (FR), 12),(Lyon\,FR,12)'")
     assert "(Paris (TX), 12)" in found.stdout
+
+
+@pytest.mark.filterwarnings("ignore:task .* was not seen")
+@pytest.mark.parametrize("cuts", [[0], [-2, -0.7, 0.7, 2]], ids=["two", "five in order"])
+def test_probabilities_are_honest_in_a_region_that_is_new(cuts, tmp_path):
+    rng = np.random.default_rng(0)
+    shop = np.repeat(np.arange(600), 10)
+    task = pd.DataFrame({"region": shop // 4, "shop": shop})
+    X = rng.normal(size=(6000, 2))
+    y = np.digitize(X[:, 0] + rng.normal(0, 1.5, 150)[shop // 4] + rng.normal(0, 0.5, 6000), cuts)
+    known = shop < 100
+    model = sl.TaskClassifier(**LINEAR).fit(X[known], y[known], task=task[known])
+    found = model.predict_proba(X, task=task)
+
+    # Nothing is known of a new region, so the best that can be done is a model of the inputs alone.
+    of_inputs = LogisticRegression().fit(X[known], y[known]).predict_proba(X[~known])
+    assert log_loss(y[~known], found[~known]) < 1.05 * log_loss(y[~known], of_inputs)
+
+    model.export_onnx(tmp_path / "model.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    exported = session.run(["probabilities"], {"X": X, "task": task.astype(str).to_numpy(object)})[0]
+    np.testing.assert_allclose(exported, found, atol=1e-3)
+    why = model.explain(X[-20:], task=task[-20:])
+    np.testing.assert_allclose(softmax(why.base + why.values.sum(axis=1), axis=1), found[-20:], atol=1e-3)

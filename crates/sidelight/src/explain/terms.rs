@@ -101,9 +101,9 @@ impl<'a> Terms<'a> {
                     self.add_predictor(&one.predictor, factor * one.weight, before, scorer, task)
                 });
             }
-            Predictor::Calibrated { predictor, calibration, with_own_labels } => {
-                let own = with_own_labels.as_ref().filter(|_| task.has_labels(0)).unwrap_or(calibration);
-                self.add_predictor(predictor, factor * own.inverse_temperature, before, scorer, task);
+            Predictor::Calibrated { predictor: inner, calibration, .. } => {
+                let own = predictor.calibration(task, 0).unwrap_or(calibration);
+                self.add_predictor(inner, factor * own.inverse_temperature, before, scorer, task);
                 // Only the outermost calibration mixes the classes, so every term so far is under it.
                 if let Some(mixing) = &own.mixing {
                     let terms = self.forests.iter_mut().chain(&mut self.others);

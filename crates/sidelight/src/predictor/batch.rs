@@ -100,11 +100,11 @@ impl<'a> Batch<'a> {
                 }
                 sum
             }
-            Predictor::Calibrated { predictor, calibration, with_own_labels } => {
-                let scores = self.evaluate(predictor, centred)?;
+            Predictor::Calibrated { predictor: inner, calibration, .. } => {
+                let scores = self.evaluate(inner, centred)?;
                 let mut logits = Matrix::zeros(rows, calibration.offsets.len());
                 for (row, logits) in logits.iter_rows_mut().enumerate() {
-                    let own = with_own_labels.as_ref().filter(|_| tasks.has_labels(row));
+                    let own = predictor.calibration(tasks, row);
                     own.unwrap_or(calibration).write(scores.row(row), logits);
                 }
                 logits

@@ -30,8 +30,13 @@ pub enum Predictor {
     Centred(Box<Self>),
     /// A weighted sum.
     Ensemble(Vec<Weighted>),
-    /// Scores turned into logits. A task with labels of its own gets `with_own_labels`, if there is one.
-    Calibrated { predictor: Box<Self>, calibration: Calibration, with_own_labels: Option<Calibration> },
+    /// Scores turned into logits, by [one of these calibrations](Self::calibration).
+    Calibrated {
+        predictor: Box<Self>,
+        calibration: Calibration,
+        with_own_labels: Option<Calibration>,
+        without_levels: Option<Calibration>,
+    },
 }
 
 /// One member of an ensemble.
@@ -54,7 +59,16 @@ pub struct Shapes<'a> {
 impl Predictor {
     /// `self`, with the same calibration for every row.
     pub fn calibrated(self, calibration: Calibration) -> Self {
-        Self::Calibrated { predictor: self.into(), calibration, with_own_labels: None }
+        Self::Calibrated { predictor: self.into(), calibration, with_own_labels: None, without_levels: None }
+    }
+
+    /// Its calibration for the task of this `row`, if it is calibrated. Scores say more of a task that has labels of its own,
+    /// and less of one that lacks the effect of some level.
+    pub fn calibration(&self, tasks: &dyn RowTasks, row: usize) -> Option<&Calibration> {
+        let Self::Calibrated { calibration, with_own_labels, without_levels, .. } = self else { return None };
+        let with_own_labels = with_own_labels.as_ref().filter(|_| tasks.has_labels(row));
+        let without_levels = without_levels.as_ref().filter(|_| tasks.lacks_level(row));
+        Some(with_own_labels.or(without_levels).unwrap_or(calibration))
     }
 
     /// `self`, centred within each task if `centred`.
@@ -181,10 +195,11 @@ impl Predictor {
                 }
                 Ok(shapes.scores)
             }
-            Self::Calibrated { predictor, calibration, with_own_labels } => {
+            Self::Calibrated { predictor, calibration, with_own_labels, without_levels } => {
                 let (scores, outputs) = (predictor.check(shapes)?, calibration.offsets.len());
                 let fits = |one: &Calibration| one.offsets.len() == outputs && one.is_valid_for(scores);
-                valid(fits(calibration) && with_own_labels.as_ref().is_none_or(fits)).map(|()| outputs)
+                valid(fits(calibration) && with_own_labels.iter().chain(without_levels).all(fits))
+                    .map(|()| outputs)
             }
         }
     }

@@ -11,6 +11,8 @@ pub trait RowTasks {
     fn centre(&self, row: usize, values: &mut [f32]);
     /// Whether the row's task has labels of its own.
     fn has_labels(&self, row: usize) -> bool;
+    /// Whether some column of the row's task has a level without an effect.
+    fn lacks_level(&self, row: usize) -> bool;
 }
 
 /// Rows of no known task.
@@ -25,6 +27,10 @@ impl RowTasks for NoTasks {
 
     fn has_labels(&self, _: usize) -> bool {
         false
+    }
+
+    fn lacks_level(&self, _: usize) -> bool {
+        true
     }
 }
 

@@ -35,6 +35,9 @@ pub struct TaskBlend {
     pub(crate) smoothing: bool,
     /// For a task without labels, and for one with some.
     pub(crate) calibrations: [TaskCalibration; 2],
+    /// For a task without labels that has a level without any, if tasks have several columns.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) without_levels: Option<TaskCalibration>,
     /// The discrepancy past which a new task should be labelled.
     pub(crate) threshold: f64,
     /// How left-out tasks fared, if there were any.
@@ -231,7 +234,7 @@ impl TaskBlend {
             && self.own_penalty.is_none_or(penalty)
             && self.effects.as_ref().is_none_or(Effects::is_valid)
             && self.half_life.is_none_or(|time| time > 0.0)
-            && self.calibrations.iter().all(TaskCalibration::is_finite)
+            && self.calibrations.iter().chain(&self.without_levels).all(TaskCalibration::is_finite)
             && self.record.is_none_or(|record| record.is_valid())
             && (0.0..=2.0).contains(&self.threshold);
         ensure!(sound, Options, "the blend is not valid; take it from a model's recipe");

@@ -45,5 +45,5 @@ stored_enum!(Predictor for predictor::Predictor, "kebab-case" {
     PerTask { encoder: usize, table: usize, fallback: Option<Affine> },
     Centred(predictor: Box<Predictor>),
     Ensemble(members: Vec<Weighted>),
-    Calibrated { predictor: Box<Predictor>, calibration: Calibration, with_own_labels: Option<Calibration> },
+    Calibrated { predictor: Box<Predictor>, calibration: Calibration, with_own_labels: Option<Calibration>, without_levels: Option<Calibration> },
 });

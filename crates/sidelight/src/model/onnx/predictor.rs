@@ -65,7 +65,7 @@ impl<'a> Exporter<'a> {
                 };
                 graph.op("Sum", &members.iter().map(term).collect::<Result<Vec<_>>>()?)
             }
-            Predictor::Calibrated { predictor, calibration, with_own_labels } => {
+            Predictor::Calibrated { predictor, calibration, with_own_labels, without_levels } => {
                 let scores = self.scores(predictor, centred)?;
                 let logits = |Calibration { inverse_temperature, offsets, mixing }: &Calibration| {
                     let scores = mixing
@@ -81,12 +81,17 @@ impl<'a> Exporter<'a> {
                         &[graph.op("Mul", &[scores, graph.vector(&factors)]), graph.vector(offsets)],
                     )
                 };
-                match self.tasks.as_ref().zip(with_own_labels.as_ref()) {
-                    Some((tasks, own)) => {
-                        graph.op("Where", &[tasks.has_labels(), logits(own), logits(calibration)])
-                    }
-                    None => logits(calibration),
+                let mut chosen = logits(calibration);
+                let lacks_level = || self.tasks.as_ref()?.lacks_level();
+                if let Some((own, lacks_level)) =
+                    without_levels.as_ref().and_then(|own| Some((own, lacks_level()?)))
+                {
+                    chosen = graph.op("Where", &[lacks_level, logits(own), chosen]);
                 }
+                if let Some((tasks, own)) = self.tasks.as_ref().zip(with_own_labels.as_ref()) {
+                    chosen = graph.op("Where", &[tasks.has_labels(), logits(own), chosen]);
+                }
+                chosen
             }
         })
     }

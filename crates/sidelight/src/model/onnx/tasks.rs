@@ -68,6 +68,17 @@ impl<'a> TaskTables<'a> {
         self.graph.op("Gather", &[self.graph.constant(&[labelled.len(), 1], &labelled), self.task])
     }
 
+    /// A column that says whether each row's task has a level without an effect; `None` if tasks have no groupings.
+    pub fn lacks_level(&self) -> Option<Value> {
+        let groupings = &self.model.shared.groupings.as_ref()?.each;
+        let is_unknown = groupings.iter().zip(&self.levels).map(|(grouping, &level)| {
+            let mut unknown = vec![false; grouping.levels.len()];
+            unknown.push(true);
+            self.graph.op("Gather", &[self.graph.constant(&[unknown.len(), 1], &unknown), level])
+        });
+        is_unknown.reduce(|any, own| self.graph.op("Or", &[any, own]))
+    }
+
     /// The heads in this `table`, and each row's entry among them. The groupings' tables follow those of the tasks.
     fn table(&self, table: usize) -> (Vec<&'a [f32]>, Value) {
         let of_tasks = &self.model.models.heads;

@@ -62,7 +62,7 @@ impl TaskSearch<'_> {
         self.try_candidates(&candidates, table)?;
         let mut search = self.choose_members(&mut blend, &candidates, reader)?;
         let mut logits = self.settle_effects(&mut blend, &candidates)?;
-        logits.pooled = self.pooled_logits(&blend, reader.classes())?;
+        logits.pooled = self.settle_pooled(&mut blend, reader.classes())?;
         self.describe(&blend, compared, &mut search)?;
 
         let mut out_of_fold = Some(OutOfFold {
@@ -117,6 +117,7 @@ impl TaskSearch<'_> {
             half_life: self.pooled.inputs.half_life,
             smoothing: false,
             calibrations: [calibration.clone(), calibration],
+            without_levels: None,
             threshold: self.options.threshold.unwrap_or(DEFAULT_THRESHOLD),
             record: None,
         };

@@ -64,7 +64,7 @@ impl TaskSearch<'_> {
     }
 
     /// The best calibration of what was `scored` for `blend`.
-    fn calibrated(&self, scored: &Scored, blend: &TaskBlend) -> Result<Calibrated> {
+    pub fn calibrated(&self, scored: &Scored, blend: &TaskBlend) -> Result<Calibrated> {
         let calibration = self.folds.calibration(scored.evaluation.calibration);
         self.mixed_if_better(Calibrated { calibration, logits: self.logits(scored) }, blend)
     }

@@ -84,12 +84,26 @@ impl TaskSearch<'_> {
         Ok(TaskLogits {
             transferred: transferred.logits(self.scores_of_blend(blend, Served::NewTasks)?, classes),
             with_own_labels,
-            pooled: self.pooled_logits(blend, classes)?,
+            pooled: self
+                .pooled_scores(blend, classes)?
+                .map(|scores| blend.without_levels.as_ref().unwrap_or(transferred).logits(scores, classes)),
         })
     }
 
-    /// The out-of-fold logits of the pooled model of `blend`, if tasks without labels get another one.
-    pub fn pooled_logits(&self, blend: &TaskBlend, classes: Option<usize>) -> Result<Option<Matrix>> {
+    /// The out-of-fold logits of the pooled model of `blend`, if tasks without labels get another one. Where that lacks the
+    /// effects of the tasks' levels, it gets a calibration of its own.
+    pub fn settle_pooled(&self, blend: &mut TaskBlend, classes: Option<usize>) -> Result<Option<Matrix>> {
+        let Some(scores) = self.pooled_scores(blend, classes)? else { return Ok(None) };
+        if classes.is_none() || self.folds.level_effects.is_none() {
+            return Ok(Some(blend.calibrations[0].logits(scores, classes)));
+        }
+        let calibrated = self.calibrated(&self.evaluated(scores), blend)?;
+        blend.without_levels = Some(calibrated.calibration);
+        Ok(Some(calibrated.logits))
+    }
+
+    /// The same before calibration.
+    fn pooled_scores(&self, blend: &TaskBlend, classes: Option<usize>) -> Result<Option<Matrix>> {
         // For classes, these errors also stand for a task with a level that is not known.
         let lacks_levels = classes.is_some() && self.folds.level_effects.is_some();
         if !self.folds.by_task
@@ -110,6 +124,6 @@ impl TaskSearch<'_> {
         if lacks_levels {
             self.folds.add_level_effects(-1.0, &mut scores);
         }
-        Ok(Some(blend.calibrations[0].logits(scores, classes)))
+        Ok(Some(scores))
     }
 }

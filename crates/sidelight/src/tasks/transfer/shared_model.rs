@@ -91,6 +91,7 @@ impl SharedModel {
             predictor: predictor.into(),
             calibration,
             with_own_labels: Some(with_own_labels),
+            without_levels: blend.without_levels.as_ref().map(|own| own.for_classes(classes)),
         }
     }
 

@@ -187,6 +187,10 @@ impl RowTasks for BlockTasks<'_> {
     fn has_labels(&self, row: usize) -> bool {
         self.tasks[row].is_some_and(|task| task.counts().labels > 0)
     }
+
+    fn lacks_level(&self, row: usize) -> bool {
+        self.level_heads[row * self.groupings..][..self.groupings].iter().any(|head| head.is_empty())
+    }
 }
 
 impl SharedModel {

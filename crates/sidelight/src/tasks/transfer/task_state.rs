@@ -78,6 +78,10 @@ impl RowTasks for OneTask<'_> {
     fn has_labels(&self, _: usize) -> bool {
         self.state.counts.labels > 0
     }
+
+    fn lacks_level(&self, _: usize) -> bool {
+        self.level_heads.iter().any(|head| head.is_empty())
+    }
 }
 
 /// Rows of one task, as its offset sees them.

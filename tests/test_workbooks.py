@@ -269,3 +269,13 @@ def test_a_sheet_of_labels_is_read_in_the_same_way(save, sidelight, tmp_path):
     sheet["E10"] = '=IF(B10>0,"high","low")'
     save(sheet)
     assert "the formula in cell E10 was never calculated" in sidelight(fit, status=1).stderr
+
+
+def test_moving_averages_are_no_totals(save, assert_reads_as):
+    sheet = sheet_of(FRAME)
+    for row in range(END - 3, END + 1):
+        sheet[f"B{row}"], sheet[f"C{row}"] = f"=AVERAGE(B{row - 3}:B{row - 1})", f"=B{row}*1"
+    save(sheet, {EMPTY_RESULT: "</f><v>1.5</v>"})
+    expected = FRAME.copy()
+    expected.loc[ROWS - 4 :, ["a", "b"]] = 1.5
+    assert_reads_as(expected)

@@ -15,6 +15,8 @@ const STATISTICS: [&str; 7] = ["AVERAGE", "MEDIAN", "MIN", "MAX", "COUNT", "STDE
 pub struct Formulas {
     /// The rows with a formula that sums up its own column.
     summaries: BTreeMap<u32, Summary>,
+    /// By column, the first row of its latest run of numbers, and whether a summary has ended that run.
+    runs: BTreeMap<u32, (u32, bool)>,
     /// The latest row in which a number was typed.
     typed_row: Option<u32>,
     /// Every formula's result, in the order of the sheet.
@@ -37,13 +39,15 @@ enum Stored {
     Other,
 }
 
-/// The function, if the `formula` is one call on a range in the column of its own `place`.
-fn function_of_own_column(formula: &str, place: Place) -> Option<&str> {
+/// The function, if the `formula` is one call on a range in the column of its own `place`, and that has most of the rows from
+/// `run_start` on. A moving average has only the last few.
+fn function_of_own_column(formula: &str, place: Place, run_start: u32) -> Option<&str> {
     let (function, arguments) = formula.strip_suffix(')')?.split_once('(')?;
     // SUBTOTAL has a number first.
     let range = Area::parse(arguments.rsplit(',').next()?).filter(|_| !arguments.contains('('))?;
     let is_own = range.first.column == place.column && range.last.column == place.column;
-    is_own.then_some(function)
+    let rows_left_out = range.first.row.saturating_sub(run_start);
+    (is_own && rows_left_out <= range.last.row.abs_diff(range.first.row)).then_some(function)
 }
 
 impl Formulas {
@@ -61,6 +65,14 @@ impl Formulas {
         if let Some(summary) = self.summaries.get_mut(&place.row) {
             summary.has_typed_number = self.typed_row == Some(place.row);
         }
+        if matches!(cell.value, DataRef::Int(_) | DataRef::Float(_)) {
+            let is_summary = self.summaries.contains_key(&place.row);
+            let (start, has_ended) = self.runs.entry(place.column).or_insert((place.row, false));
+            if *has_ended && !is_summary {
+                *start = place.row;
+            }
+            *has_ended = is_summary;
+        }
         if cell.formula.is_some() {
             let stored = match &cell.value {
                 DataRef::Empty => Stored::Nothing,
@@ -75,7 +87,8 @@ impl Formulas {
 
     fn add_summary(&mut self, place: Place, formula: &str) {
         let formula = formula.trim().trim_start_matches(['=', '+']).to_ascii_uppercase();
-        let function = function_of_own_column(&formula, place).unwrap_or_default();
+        let run_start = self.runs.get(&place.column).map_or(place.row, |(start, _)| *start);
+        let function = function_of_own_column(&formula, place, run_start).unwrap_or_default();
         if SUMS.contains(&function) {
             self.summaries.entry(place.row).or_default().sum = Some(place);
         } else if STATISTICS.contains(&function) || self.adds_up_summaries(&formula, place) {

@@ -356,3 +356,42 @@ def test_dim_colour_of_16_bits_is_no_grey(tmp_path):
         path.write_bytes(png_of_16_bits(colour))
     redness = colours[:, 0] - colours[:, 2]
     assert linear().fit(frame(paths), redness).score(frame(paths), redness) > 0.99
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        [f"3.{minor}" for minor in range(1, 14)],
+        [f"{hour:02}:00" for hour in range(8, 20)] + ["Closed"],
+        [f"{2**power}GB" for power in range(10)] + ["1TB", "2TB"],
+        [f"2010{month:02}01" for month in range(1, 13)],
+    ],
+    ids=["versions", "slots", "sizes", "articles"],
+)
+def test_a_few_recurring_values_that_look_like_quantities_stay_levels(levels):
+    rng = np.random.default_rng(0)
+    level = np.arange(ROWS) % len(levels)
+    X, y = frame(np.array(levels)[level]), rng.normal(size=len(levels))[level]
+    assert linear().fit(X, y).score(X, y) > 0.99
+
+
+def test_one_of_a_thing_may_have_another_word_but_milli_is_not_mega():
+    count = np.arange(ROWS) % 40 + 1
+    people = frame([f"{one} {'person' if one == 1 else 'people'}" for one in count])
+    assert_allclose(linear().fit(people, count).predict(people[:2]), [1, 2], atol=0.01)
+    power = linear().fit(frame([f"{one} mW" for one in count]), count)
+    with pytest.raises(ValueError, match="different units"):
+        power.predict(frame(["5 MW"]))
+
+
+def test_dates_of_the_coming_decades_keep_their_century():
+    due = pd.Series(pd.date_range("2026-01-01", "2045-12-31", ROWS).normalize())
+    model = linear().fit(frame(due.dt.strftime("%d-%b-%y")), due.dt.year)
+    assert_allclose(model.predict(frame(["2030-07-01", "2040-07-01"])), [2030, 2040], atol=0.5)
+
+
+def test_an_open_end_among_digits_is_a_gap_however_often_it_occurs():
+    days = (DAYS - DAYS.min()).dt.days.to_numpy()
+    digits = np.where(np.arange(ROWS) % 5, DAYS.dt.strftime("%Y%m%d").astype(int), 99991231)
+    is_date = digits < 99990000
+    assert linear().fit(frame(digits), days).score(frame(digits[is_date]), days[is_date]) > 0.99

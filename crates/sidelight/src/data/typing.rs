@@ -232,7 +232,8 @@ impl<'a> TextValues<'a> {
     pub fn unit(self, takes_words: bool) -> Result<Option<String>, (usize, String)> {
         let amounts = self.0.iter().enumerate().filter(|(_, value)| takes_words || cell::is_number(value.0));
         let mut units = amounts.filter_map(|(position, value)| Some((position, Unit::of(value.0)?)));
-        let Some((first, unit)) = units.next() else { return Ok(None) };
+        let plural = units.clone().find(|(_, unit)| !unit.may_be_singular);
+        let Some((first, unit)) = plural.or_else(|| units.clone().next()) else { return Ok(None) };
         match units.find(|(_, other)| !other.is(&unit.name)) {
             Some((other, _)) => {
                 Err((other, cell::different_units(self.0[other].0, &quoted(self.0[first].0))))
@@ -284,6 +285,8 @@ impl<'a> TextValues<'a> {
         let quantities = self.quantities(gaps)?;
         let is_meant = match (&quantities, storage) {
             (Quantities::Numbers | Quantities::Booleans, Storage::Untyped) => !self.holds_codes(),
+            (Quantities::Times, _) if self.serves_as_levels() => false,
+            (Quantities::Amounts, _) if self.serves_as_levels() && !self.are_in_one_unit(gaps) => false,
             (Quantities::Numbers, Storage::Strings) => self.are_numbers(gaps),
             (Quantities::Amounts, Storage::Strings | Storage::Untyped) => self.are_amounts(gaps),
             (Quantities::Times, Storage::Strings | Storage::Untyped) => {
@@ -310,7 +313,8 @@ impl<'a> TextValues<'a> {
 
     /// The type of a feature with these values, which came in this `storage`.
     fn column_type(self, storage: &Storage) -> ColumnType {
-        if matches!(storage, Storage::Strings | Storage::Untyped) && self.are_digit_dates() {
+        let may_be_codes = *storage == Storage::Strings && self.serves_as_levels();
+        if matches!(storage, Storage::Strings | Storage::Untyped) && self.are_digit_dates() && !may_be_codes {
             return ColumnType::Date;
         }
         match self.feature_quantities(storage, &Gaps::default()) {
@@ -318,6 +322,23 @@ impl<'a> TextValues<'a> {
             Some(_) => ColumnType::Number,
             None => self.type_of_names(),
         }
+    }
+
+    /// Whether its values are few, and nearly all common enough to be levels. They may then be codes or kinds, such as `3.10`
+    /// or `128GB`, and as levels they lose little if they are quantities.
+    fn serves_as_levels(self) -> bool {
+        self.0.len() < MIN_OPEN_VALUES && (self.rare_rows() as f64) < TEXT_SHARE * self.rows() as f64
+    }
+
+    fn are_in_one_unit(self, gaps: &Gaps) -> bool {
+        let is_amount =
+            |text: &str| Unit::of(text).is_some() || cell::is_number(text) || gaps.among_numbers(text);
+        self.count(is_amount) == self.rows() && self.unit(true).is_ok()
+    }
+
+    /// The rows whose value is too rare to be a level.
+    fn rare_rows(self) -> usize {
+        self.0.iter().map(|value| value.1).filter(|&count| count < limits::GROUP_ROWS).sum()
     }
 
     /// Whether many different values pass `test`, and with the gaps they are four rows in five.
@@ -329,9 +350,11 @@ impl<'a> TextValues<'a> {
     /// Whether strings are numbers that a reader failed on. Strings of nothing but digits were kept as strings on purpose.
     fn are_numbers(self, gaps: &Gaps) -> bool {
         let is_digits = |text: &str| text.trim_start_matches('-').bytes().all(|byte| byte.is_ascii_digit());
+        let are_plain = self.0.iter().all(|(text, _)| text.parse::<f64>().is_ok());
         self.has_many(gaps, cell::looks_like_number)
             && !self.holds_codes()
             && self.count(is_digits) < self.rows()
+            && !(are_plain && self.serves_as_levels())
     }
 
     /// Whether the words beside its numbers are units: known ones, or one and the same.
@@ -356,8 +379,7 @@ impl<'a> TextValues<'a> {
         let words = judged.iter().map(|text| word_count(text)).sum::<f64>() as usize / judged.len().max(1);
         let patterns = judged.iter().map(|text| wording(text)).collect::<HashSet<String>>().len();
         let is_worded = has_phrases && (patterns > 3 || words > 4);
-        let rare_rows: usize =
-            self.0.iter().map(|value| value.1).filter(|&count| count < limits::GROUP_ROWS).sum();
+        let rare_rows = self.rare_rows();
         match distinct >= MIN_OPEN_VALUES {
             true if is_worded && (words > 4 || rare_rows as f64 >= TEXT_SHARE * rows) => ColumnType::Text,
             true if distinct as f64 >= ID_SHARE * rows => ColumnType::Id,

@@ -40,8 +40,8 @@ const CLEAR: [&str; 20] = [
 pub const DIGIT_FORMATS: [&str; 4] = ["%Y%m%d", "%Y%m%d%H", "%Y%m%d%H%M", "%Y%m%d%H%M%S"];
 /// The years of the dates that a number can be taken for.
 const DIGIT_YEARS: std::ops::Range<i32> = 1900..2100;
-/// The middle of a column's two-digit years is before this year. Tables are mostly of the past, and some plan a few years ahead.
-const LATEST_MIDDLE_YEAR: i32 = 2035;
+/// The middle of a column's two-digit years is before this year. Tables are mostly of the past, but loans fall due over the next thirty years.
+const LATEST_MIDDLE_YEAR: i32 = 2045;
 const DAY: f64 = 86_400.0;
 /// Spreadsheets count days from 1899-12-30.
 pub const SERIAL_OF_1970: f64 = 25_569.0;
@@ -96,10 +96,10 @@ impl Calendar {
         Self { clock, first_year: (year(span[0]) + year(span[1]) + 1) / 2 - 50 }
     }
 
-    /// The days of a date in this form, or in any that cannot be misread. Among digits, all zeros or all nines are NaN.
+    /// The days of a date in this form, or in any that cannot be misread. Among digits, all zeros and the year 9999 are NaN.
     pub fn parse(self, text: &str, format: &str) -> Option<f64> {
-        let is_all = |digit: u8| text.bytes().all(|byte| byte == digit);
-        if (is_all(b'0') || is_all(b'9')) && digits_in(format).is_some() {
+        let is_placeholder = text.bytes().all(|byte| byte == b'0') || text.starts_with("9999");
+        if is_placeholder && digits_in(format).is_some() {
             return Some(f64::NAN);
         }
         [format].into_iter().chain(CLEAR).find_map(|format| self.moment(text, format)).map(in_days)

@@ -16,6 +16,9 @@ const MEASURES: &str = "mg g kg t oz lb mm cm m km in ft yd mi ml mL cl l L gal 
     minute h hr hour d day week month yr year KB kB MB GB TB Hz kHz MHz GHz V W kW MW Wh kWh MWh mAh hp cc kcal kJ Pa kPa hPa \
     bar psi mmHg bpm rpm ppm dB px mph km/h m/s ° °C °F ℃ ℉ zł Kč Ft 元 万元 円 万円 원 บาท 岁 歳 克 公斤 米 公里 平米 ㎡";
 
+/// Among these, letter case tells milli from mega, and bits from bytes.
+const CASED: [&str; 12] = ["mW", "MW", "mWh", "MWh", "mPa", "MPa", "kb", "kB", "Mb", "MB", "Gb", "GB"];
+
 /// The unit of one cell.
 #[derive(Debug, Clone, PartialEq)]
 pub struct Unit {
@@ -23,6 +26,8 @@ pub struct Unit {
     pub name: String,
     /// Whether it is sure to be a unit. Any word after a number and a space may be one.
     pub is_known: bool,
+    /// Whether it is an unknown word after the number 1, and so may be the singular of any other, as in `1 person`.
+    pub may_be_singular: bool,
 }
 
 impl Unit {
@@ -33,12 +38,15 @@ impl Unit {
             return split_word(&text).map(|(_, unit)| unit);
         }
         let sign = text.chars().find(|letter| CURRENCIES.contains(letter) || *letter == '%')?;
-        Some(Self { name: sign.into(), is_known: true })
+        Some(Self { name: sign.into(), is_known: true, may_be_singular: false })
     }
 
     /// Whether it is the unit with this `name`, whatever the letter case and the plural.
     pub fn is(&self, name: &str) -> bool {
-        singular(&self.name.to_lowercase()) == singular(&name.to_lowercase())
+        if CASED.contains(&self.name.as_str()) && CASED.contains(&name) {
+            return self.name == name;
+        }
+        self.may_be_singular || singular(&self.name.to_lowercase()) == singular(&name.to_lowercase())
     }
 }
 
@@ -67,7 +75,8 @@ fn split_word(text: &str) -> Option<(String, Unit)> {
     };
     let number = number.trim();
     let is_amount = is_number(number) && !has_leading_zero(number);
-    is_amount.then(|| (number.to_owned(), Unit { name: name.to_owned(), is_known }))
+    let may_be_singular = !is_known && number == "1";
+    is_amount.then(|| (number.to_owned(), Unit { name: name.to_owned(), is_known, may_be_singular }))
 }
 
 /// An amount without the word for its unit. Any other text stays as it is.
@@ -89,7 +98,8 @@ pub fn in_unit<'a>(text: &'a str, unit: &str) -> Result<Cow<'a, str>, String> {
 /// Why a `cell` cannot be read beside some `other` thing.
 pub fn different_units(cell: &str, other: &str) -> String {
     format!(
-        "{} and {other} have different units; convert them to one, or put the unit in its own column",
+        "{} and {other} have different units; convert them to one, put the unit in its own column, or if these are kinds, make the \
+         column a category (--categorical)",
         quoted(cell)
     )
 }

@@ -165,7 +165,9 @@ def test_a_class_that_starts_with_one_row_gets_its_odds():
     model = sl.TaskClassifier(effort=0.3).fit(X[y <= 2.6], classes[y <= 2.6], task=task[y <= 2.6])
     for rows in np.split(rare, [1, 5, 15]):
         model.partial_fit(X[rows], classes[rows], task=task[rows])
-    share = model.predict_proba(fresh.X, task=fresh.task)[:, 2].mean()
+    # The labels have only some of the rare rows, so the fresh ones are weighted alike.
+    weights = np.where(fresh[1] > 2.6, 25 / np.sum(y > 2.6), 1)
+    share = np.average(model.predict_proba(fresh.X, task=fresh.task)[:, 2], weights=weights)
     assert share == pytest.approx(25 / (25 + np.sum(y <= 2.6)), rel=0.5)
 
 

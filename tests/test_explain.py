@@ -79,7 +79,7 @@ def test_so_do_the_logits_of_classes():
 
 
 def test_so_do_trees_with_a_task_s_effect():
-    model = sl.TaskRegressor(learner="trees", column_types=TYPES).fit(
+    model = sl.TaskRegressor(learner="trees", adapt="none", column_types=TYPES).fit(
         X, Y + STORE * (1 + np.nan_to_num(X[:, 3])) - 9, task=STORE
     )
     expected = exact(lambda rows: model.predict(rows, task=[6] * len(rows)), X[:6], X[100:130])

@@ -181,7 +181,6 @@ def test_a_model_with_an_estimator_pickles_and_is_no_file(kind, tmp_path):
             ValueError,
             "trains by gradients",
         ),
-        (sl.TaskRegressor("weighted", learner="trees"), {}, ValueError, "leave transfer automatic"),
         (
             sl.SideRegressor(learner=KNeighborsRegressor()),
             {"sample_weight": 1.0 + TASK},

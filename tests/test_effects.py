@@ -202,7 +202,7 @@ def test_bad_weights_and_times_name_their_cause():
     X, task, _, y, time = mixed(4, 10, 1, 0)
     timed, untimed = (sl.TaskRegressor().fit(X, y, task=task, time=given) for given in (time, None))
     for fit, given, message in [
-        (sl.TaskRegressor().fit, {"sample_weight": np.where(time == 3, -1, 1)}, "row 3 .* negative"),
+        (sl.TaskRegressor().fit, {"sample_weight": np.where(time == 3, -1, 1)}, "row 3 .* weight is -1"),
         (sl.TaskRegressor().fit, {"sample_weight": 0 * y}, "weight"),
         (sl.TaskRegressor().fit, {"time": np.where(time == 3, np.nan, time)}, "row 3 .* time is missing"),
         (sl.TaskRegressor().fit, {"time": time[1:]}, "time has 39 rows"),

@@ -412,8 +412,10 @@ class TaskClassifier(TaskEstimator, Classifier):
         Compare tasks in this many columns, as in `discrepancy`.
     pattern : str, pattern or list, default="auto"
         How the side data is used, as for `SideClassifier`.
-    procedure, loss, optimizer, learning_rate, batch_size, epochs
-        How patterns and networks train, as for `SideClassifier`.
+    procedure, loss : str, default="auto"
+        The order in which the losses train, and the main loss, as for `SideClassifier`.
+    optimizer, learning_rate, batch_size, epochs
+        For whatever trains by gradient steps, as for `SideClassifier`.
     penalty : float, optional
         The L2 penalty of a linear model, as for `SideClassifier`.
     spread, load : float, optional

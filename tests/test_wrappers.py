@@ -160,3 +160,14 @@ def test_a_pytorch_module_learns_with_tasks(tmp_path):
     model.save(tmp_path / "model.safetensors")
     for same in (pickle.loads(pickle.dumps(model)), sl.load(tmp_path / "model.safetensors", encoder=module)):
         assert_allclose(same.predict(X, task=task), predicted, atol=1e-5)
+
+
+@pytest.mark.parametrize("transfer", ["auto", "weighted"])
+def test_trees_are_wrapped_on_a_network_that_side_data_has_trained(transfer):
+    rng = np.random.default_rng(0)
+    X, _, task = two_regions(rng, tasks=6)
+    y = np.abs(X[:, 1])
+    model = sl.TaskRegressor(transfer, learner="trees", **NETWORK, **QUICK)
+    model.fit(X, np.where(task < 4, y, np.nan), task=task, side=y + rng.normal(0, 0.1, len(y)))
+    assert not any(one["dropped"] for one in model.search_.candidates)
+    assert model.score(X, y, task=task) > 0.85

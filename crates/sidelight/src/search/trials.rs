@@ -73,6 +73,15 @@ fn unless_fatal<T>(outcomes: Vec<Outcome<T>>) -> Result<Vec<Outcome<T>>> {
     Err(Arc::try_unwrap(error).unwrap_or_else(|shared| Error::Input(shared.to_string())))
 }
 
+/// The outcomes of this many candidates that were `tried`, where other candidates may serve if all of these failed.
+pub fn beside_others<T: Clone>(tried: Result<Vec<Outcome<T>>>, count: usize) -> Result<Vec<Outcome<T>>> {
+    match tried {
+        Err(error @ (Error::Cancelled | Error::External(_))) => Err(error),
+        Err(of_all) => Ok(vec![Err(Arc::new(of_all)); count]),
+        outcomes => outcomes,
+    }
+}
+
 /// Says so if the time limit of `run` cut any training short.
 pub fn warn_if_shortened(run: &Run) {
     if run.has_shortened() {

@@ -103,7 +103,9 @@ pub fn wraps_learner(options: &Options) -> bool {
 /// are means of labels however few those are.
 pub fn wrapped_member(options: &Options) -> Member {
     let mut member = Member { pattern: Vec::new(), procedure: Procedure::Auto, ..options.member() };
-    if member.encoder == EncoderOptions::Auto {
+    // Under trees or an estimator, a network learns from side data alone, and the rows have that representation already.
+    let is_network = matches!(member.encoder, EncoderOptions::Dense { .. } | EncoderOptions::Conv { .. });
+    if member.encoder == EncoderOptions::Auto || (is_network && options.learner.is_nonlinear()) {
         member.encoder = EncoderOptions::linear();
     }
     let learner = match options.learner {
@@ -113,7 +115,6 @@ pub fn wrapped_member(options: &Options) -> Member {
         _ => return member,
     };
     let frozen = matches!(member.encoder, EncoderOptions::External { .. });
-
     Member { learner: Some(learner.into()), loss: MainLoss::Squared, frozen, ..member }
 }
 
@@ -208,7 +209,6 @@ fn linear_candidates(
     };
     let tries_without_side = reader.has_side_columns() && !options.is_untuned();
     let tries_centring = options.adapt == Adapt::Auto && folds.by_task;
-
     let costs = Costs {
         reader,
         options,

@@ -5,7 +5,7 @@
 //! most rows to be predicted are in labelled tasks, patterns are therefore chosen on folds that leave them that side data.
 //! What the model says of its errors on other tasks always comes from folds that withhold whole tasks.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use super::folds::uninformed;
 use super::rows::TaskRows;
@@ -15,6 +15,7 @@ use crate::linear::Affine;
 use crate::matrix::Matrix;
 use crate::predictor::{Calibration, Predictor};
 use crate::search::fading::choose_half_life;
+use crate::search::trials::beside_others;
 use crate::search::{Options, Outcome, PooledInputs, Split, TableSize, try_members};
 use crate::side::{Member, Problem, SparseMap};
 use crate::tasks::{HalfLife, PooledPart, Reader, TaskBlend};
@@ -138,11 +139,7 @@ impl<'a> PooledSearch<'a> {
                 }
                 Ok(as_scores(&candidate.out_of_fold(&folds, &inputs.rows.target, run)?))
             });
-            let outcomes = match tried {
-                Ok(outcomes) => outcomes,
-                Err(error @ (Error::Cancelled | Error::External(_))) => return Err(error),
-                Err(of_all) => vec![Err(Arc::new(of_all)); new.len()],
-            };
+            let outcomes = beside_others(tried, new.len())?;
             new.iter().zip(outcomes).for_each(|(member, outcome)| known.insert(member, outcome));
         }
         Ok(members.iter().filter_map(|member| known.get(member)).collect())

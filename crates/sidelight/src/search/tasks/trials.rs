@@ -10,7 +10,7 @@ use crate::matrix::Matrix;
 use crate::search::Options;
 use crate::search::candidates::{penalties, wraps_learner};
 use crate::search::held_out::Evaluation;
-use crate::search::trials::try_all;
+use crate::search::trials::{beside_others, try_all};
 use crate::search::{Outcome, Uses};
 use crate::side::{MainLoss, Member};
 use crate::tasks::{Factors, Features, HeadLearner, LearnerFits, Reader, TaskBlend, TaskMember, Transfer};
@@ -121,20 +121,16 @@ impl TaskSearch<'_> {
         let prepare = |features: &Features, run: &Run| {
             self.views.iter().try_for_each(|view| view.cache.get(*features, run).map(drop))
         };
-        let outcomes = try_all(
-            &keys,
-            self.options.time_limit.filter(|_| tunes_penalty),
-            self.run,
-            prepare,
-            |position, _, run| {
-                let member = &members[position];
-                let mut tried = vec![member.penalty];
-                if tunes_penalty {
-                    tried = penalties(member, self.folds.labels(), self.options);
-                }
-                self.at_best_penalty(member, &tried, self.factors, run)
-            },
-        )?;
+        let time_limit = self.options.time_limit.filter(|_| tunes_penalty);
+        let tried = try_all(&keys, time_limit, self.run, prepare, |position, _, run| {
+            let member = &members[position];
+            let mut choices = vec![member.penalty];
+            if tunes_penalty {
+                choices = penalties(member, self.folds.labels(), self.options);
+            }
+            self.at_best_penalty(member, &choices, self.factors, run)
+        });
+        let outcomes = beside_others(tried, members.len())?;
         for (member, outcome) in members.iter().zip(outcomes) {
             let penalty = outcome.as_ref().map_or(member.penalty, |(penalty, _)| *penalty);
             let candidate = TaskCandidate::Linear(TaskMember { penalty, ..member.clone() });
@@ -205,6 +201,7 @@ impl TaskSearch<'_> {
         }
         match trials().find_map(|trial| trial.outcome.as_ref().err()).map(Arc::as_ref) {
             Some(Error::Options(why)) => Err(Error::Options(why.clone())),
+            Some(Error::Limit(why)) => Err(Error::Limit(why.clone())),
             Some(other) => Err(Error::Input(other.to_string())),
             None => Ok(()),
         }

@@ -150,16 +150,12 @@ impl Reviser<'_> {
         if self.profile.edges.is_none() && remoteness <= 1.0 {
             return false;
         }
-        let (Some(model), Some((ids, _))) = (self.serving.model.tasks(), &self.serving.tasks) else {
-            return true;
-        };
+        let Some(model) = self.serving.model.tasks() else { return true };
         // A model that mostly centres the rows of an adapted task has already moved them back among those of the fit.
         let centring = model.shared.blend.members.iter().filter(|member| member.features.centred);
         let centres = centring.map(|member| member.weight).sum::<f32>() > 0.5;
-        let task = self.serving.task_of(row);
-        !(centres
-            && self.tasks[task].is_some_and(|task| !task.is_pooled())
-            && !model.knows(&ids.levels()[task]))
+        let is_adapted = |task: TaskRef<'_>| !task.is_pooled() && !task.is_among(&model.models);
+        !(centres && self.tasks[self.serving.task_of(row)].is_some_and(is_adapted))
     }
 
     /// Replaces the `logits` of the rows that these `ways` lead to.

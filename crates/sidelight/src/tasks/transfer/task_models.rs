@@ -42,6 +42,11 @@ impl<'a> TaskRef<'a> {
         self.own.is_none()
     }
 
+    /// Whether its own model is one of these `models`.
+    pub fn is_among(self, models: &TaskModels) -> bool {
+        self.own.is_some_and(|(own, _)| std::ptr::eq(own, models))
+    }
+
     pub fn counts(self) -> Counts {
         self.own.map_or(Counts::default(), |(models, position)| models.assignments.counts(position))
     }

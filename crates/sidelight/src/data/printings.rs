@@ -4,10 +4,10 @@
 
 use std::collections::BTreeMap;
 
-use chrono::{FixedOffset, NaiveDateTime, NaiveTime, Timelike};
+use chrono::{FixedOffset, Timelike};
 use unicode_normalization::UnicodeNormalization;
 
-use super::cell::parse_boolean;
+use super::cell::{parse_boolean, parse_spelled};
 use super::{ValueKind, value_key};
 
 /// Up to so many names get their rarer printings too. A moment has about 70 of 35 bytes, so they take at most 5 MB.
@@ -91,8 +91,7 @@ fn as_in_python(number: f64) -> String {
 
 /// As Python and NumPy print a moment, and `in_full` also as Python does in any time zone.
 fn of_moment(text: &str, in_full: bool) -> Vec<String> {
-    let midnight = || text.parse().ok().map(|date| NaiveDateTime::new(date, NaiveTime::MIN));
-    let Some(moment) = NaiveDateTime::parse_from_str(text, "%F %T%.f").ok().or_else(midnight) else {
+    let Some(moment) = parse_spelled(text) else {
         return Vec::new();
     };
     let python = match moment.nanosecond() {

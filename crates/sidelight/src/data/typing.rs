@@ -165,10 +165,9 @@ impl<'a> TextValues<'a> {
     /// The form in which nearly all its values are dates of digits alone, such as 20240131, if there is one.
     pub fn digit_format(self) -> Option<&'static str> {
         let gaps = Gaps::default();
-        let is_placeholder = |text: &str| text.trim_matches('0').is_empty() || text.starts_with("9999");
         let values = self.spread_out().map(|value| value.0);
         let judged: Vec<&str> =
-            values.filter(|text| !gaps.among_numbers(text) && !is_placeholder(text)).collect();
+            values.filter(|text| !gaps.among_numbers(text) && !cell::is_placeholder(text)).collect();
         cell::DIGIT_FORMATS.into_iter().find(|format| {
             let dates = judged.iter().filter(|text| cell::is_date_in_digits(text, format)).count();
             dates > 0 && dates as f64 >= DIGIT_DATE_SHARE * judged.len() as f64

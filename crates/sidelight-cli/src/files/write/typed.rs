@@ -12,8 +12,9 @@ use arrow_array::{
     StringArray, UInt64Array,
 };
 use arrow_schema::{DataType, TimeUnit};
-use chrono::{NaiveDate, NaiveDateTime};
+use chrono::NaiveDate;
 use sidelight::ValueKind;
+use sidelight::unstable::cell::parse_spelled;
 use sidelight::unstable::whole_number;
 
 use crate::files::Names;
@@ -79,11 +80,7 @@ fn parsed<T: FromStr + Copy, A: FromIterator<Option<T>> + Array + 'static>(
 
 /// Moments are spelled in UTC, and without a time at midnight.
 fn moments<T: ArrowTimestampType>(names: &Names, zone: &Option<Arc<str>>) -> Option<ArrayRef> {
-    let value = |level: &str| {
-        let midnight = || level.parse::<NaiveDate>().ok().map(NaiveDateTime::from);
-        let moment = NaiveDateTime::parse_from_str(level, "%F %T%.f").ok().or_else(midnight)?;
-        T::from_naive_datetime(moment, None)
-    };
+    let value = |level: &str| T::from_naive_datetime(parse_spelled(level)?, None);
     let array: PrimitiveArray<T> = converted(names, value)?;
     Some(shared(array.with_timezone_opt(zone.clone())))
 }

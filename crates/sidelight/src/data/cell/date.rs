@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use chrono::format::StrftimeItems;
-use chrono::{DateTime, Datelike, NaiveDateTime, NaiveTime};
+use chrono::{DateTime, Datelike, NaiveDate, NaiveDateTime, NaiveTime};
 use serde::{Deserialize, Serialize};
 
 use super::moment::{TIMES, WrittenMoment};
@@ -42,7 +42,8 @@ pub const DIGIT_FORMATS: [&str; 4] = ["%Y%m%d", "%Y%m%d%H", "%Y%m%d%H%M", "%Y%m%
 const DIGIT_YEARS: std::ops::Range<i32> = 1900..2100;
 /// The middle of a column's two-digit years is before this year. Tables are mostly of the past, but loans fall due over the next thirty years.
 const LATEST_MIDDLE_YEAR: i32 = 2045;
-const DAY: f64 = 86_400.0;
+/// The seconds in a day.
+pub const DAY: f64 = 86_400.0;
 /// Spreadsheets count days from 1899-12-30.
 pub const SERIAL_OF_1970: f64 = 25_569.0;
 /// Larger numbers that are said to be dates are seconds, or digits such as 20240131.
@@ -98,8 +99,7 @@ impl Calendar {
 
     /// The days of a date in this form, or in any that cannot be misread. Among digits, all zeros and the year 9999 are NaN.
     pub fn parse(self, text: &str, format: &str) -> Option<f64> {
-        let is_placeholder = text.bytes().all(|byte| byte == b'0') || text.starts_with("9999");
-        if is_placeholder && digits_in(format).is_some() {
+        if is_placeholder(text) && digits_in(format).is_some() {
             return Some(f64::NAN);
         }
         [format].into_iter().chain(CLEAR).find_map(|format| self.moment(text, format)).map(in_days)
@@ -112,6 +112,11 @@ impl Calendar {
             Clock::Own => written.on_own_clock(self.first_year),
         }
     }
+}
+
+/// Whether these `digits` stand for no date: all zeros, or the year 9999.
+pub fn is_placeholder(digits: &str) -> bool {
+    digits.bytes().all(|byte| byte == b'0') || digits.starts_with("9999")
 }
 
 /// The different years of two digits among these `dates`.
@@ -200,7 +205,13 @@ pub fn spell_moment(moment: NaiveDateTime) -> String {
     moment.format(if moment.time() == NaiveTime::MIN { "%F" } else { "%F %T%.f" }).to_string()
 }
 
-/// The same from days, which hold a moment to the microsecond.
+/// The inverse of [`spell_moment`].
+pub fn parse_spelled(text: &str) -> Option<NaiveDateTime> {
+    let midnight = || text.parse::<NaiveDate>().ok().map(NaiveDateTime::from);
+    NaiveDateTime::parse_from_str(text, "%F %T%.f").ok().or_else(midnight)
+}
+
+/// As [`spell_moment`], from days, which hold a moment to the microsecond.
 pub fn spell_days(days: f64) -> String {
     let moment = DateTime::from_timestamp_micros((days * DAY * 1e6).round() as i64);
     moment.map_or_else(|| days.to_string(), |moment| spell_moment(moment.naive_utc()))

@@ -7,9 +7,10 @@ mod number;
 mod unit;
 
 pub use date::{
-    Calendar, Clock, DIGIT_FORMATS, MAX_DAYS, SERIAL_OF_1970, check_date_format, date_formats, digits_in,
-    doubt_between, in_days, is_date, is_date_in, is_date_in_digits, is_short_format, looks_like_date,
-    parse_moment, parse_time, short_years, spell_days, spell_moment,
+    Calendar, Clock, DAY, DIGIT_FORMATS, MAX_DAYS, SERIAL_OF_1970, check_date_format, date_formats,
+    digits_in, doubt_between, in_days, is_date, is_date_in, is_date_in_digits, is_placeholder,
+    is_short_format, looks_like_date, parse_moment, parse_spelled, parse_time, short_years, spell_days,
+    spell_moment,
 };
 pub use gaps::Gaps;
 pub use number::{

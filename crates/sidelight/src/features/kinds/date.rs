@@ -142,8 +142,8 @@ impl DateCode {
         let waves = |is_used: bool, turns: f64| Self::waves(turns).take(if is_used { usize::MAX } else { 0 });
         let weekdays = (0..if self.weekday { 7 } else { 0 })
             .map(move |day| f64::from(days.floor().rem_euclid(7.0) == f64::from(day)));
-        let date = NaiveDate::from_epoch_days(days.floor() as i32).unwrap_or_default();
-        let month = self.month.then(|| Self::month_features(date)).into_iter().flatten();
+        let date = || NaiveDate::from_epoch_days(days.floor() as i32).unwrap_or_default();
+        let month = self.month.then(|| Self::month_features(date())).into_iter().flatten();
         waves(self.season, days / Self::YEAR).chain(weekdays).chain(waves(self.hour, days)).chain(month)
     }
 

@@ -10,7 +10,7 @@ use arrow_array::{Array, ArrowPrimitiveType, types};
 use arrow_schema::{DataType, TimeUnit};
 use chrono::{NaiveTime, TimeDelta, Timelike};
 use sidelight::ValueKind;
-use sidelight::unstable::cell::{spell_days, spell_moment};
+use sidelight::unstable::cell::{DAY, spell_days, spell_moment};
 use sidelight::unstable::{Storage, spell_number};
 
 use crate::files::read::block::{Cells, Grid};
@@ -85,7 +85,7 @@ fn converted<T: ArrowPrimitiveType>(array: &dyn Array, convert: impl Fn(T::Nativ
 pub fn numbers(array: &dyn Array) -> Option<Vec<f64>> {
     use DataType::*;
     use TimeUnit::*;
-    let in_days = |per_second: f64| move |value: i64| value as f64 / (86_400.0 * per_second);
+    let in_days = |per_second: f64| move |value: i64| value as f64 / (DAY * per_second);
     Some(match *array.data_type() {
         Null => vec![f64::NAN; array.len()],
         Boolean => array.as_boolean().iter().map(|value| value.map_or(f64::NAN, f64::from)).collect(),

@@ -8,9 +8,7 @@ use base64::prelude::BASE64_STANDARD;
 use chrono::{DateTime, FixedOffset, Offset, TimeZone};
 use parquet::arrow::ARROW_SCHEMA_META_KEY;
 use parquet::file::metadata::FileMetaData;
-use sidelight::unstable::cell::quoted;
-
-const DAY: f64 = 86_400.0;
+use sidelight::unstable::cell::{DAY, quoted};
 
 /// A zone as Arrow names it: `Europe/Paris` or `+01:00`.
 #[derive(Clone)]

@@ -117,8 +117,7 @@ pub fn assess_tasks(
 ) -> Result<Assessment> {
     options.check(true)?;
     how.check()?;
-    let counted_rows = data.sample_weight.map(|all| (0..all.len()).filter(|&row| all[row] > 0.0).collect());
-    let how = &how.for_rows(counted_rows);
+    let how = &how.for_rows(data.counted_rows());
     run.install(|| data.counted(|data| assess_counted_tasks(data, options, how, run)))
 }
 

@@ -53,8 +53,7 @@ impl Study<'_> {
         let seen = data.labels(labels.as_ref()).side(side.as_ref()).row_id(None);
 
         // Later rows do not exist yet, so not even their inputs count.
-        let weight =
-            |row: usize| if is_hidden(row) { 0.0 } else { data.sample_weight.map_or(1.0, |all| all[row]) };
+        let weight = |row: usize| if is_hidden(row) { 0.0 } else { data.weight(row) };
         let of_the_past: Option<Vec<f64>> =
             (self.rows.holdout == Holdout::Later).then(|| (0..fold.hidden.len()).map(weight).collect());
         let seen = seen.sample_weight(of_the_past.as_deref().or(data.sample_weight));
@@ -79,8 +78,7 @@ fn recoded(predicted: &Predictions, own: &TargetCoding, coding: &TargetCoding) -
         let numbers = predicted.numbers().unwrap_or_default();
         return Ok(as_scores(numbers.iter().copied(), numbers.len(), coding));
     };
-    let own =
-        Labels::Classes(Categories::from_codes(classes.to_vec(), (0..classes.len() as u32).collect(), kind)?);
+    let own = Labels::Classes(Categories::one_of_each(classes, kind)?);
     let placing = coding.encode(&own)?.dense(&(0..classes.len()).collect::<Vec<_>>());
     let all = crate::linear::product(probabilities.to_matrix().view(), placing.view());
     Ok(as_scores(all.values().iter().map(|&probability| probability.into()), all.rows(), coding))

@@ -107,6 +107,16 @@ impl Categories {
         Ok(Self::sorted(levels.into_iter().map(|level| kind.spell(level)).collect(), codes, kind))
     }
 
+    /// A row for each of these `levels`.
+    pub(crate) fn one_of_each<'a>(
+        levels: impl IntoIterator<Item = &'a String>,
+        kind: ValueKind,
+    ) -> Result<Self> {
+        let levels: Vec<String> = levels.into_iter().cloned().collect();
+        let codes = (0..levels.len() as u32).collect();
+        Self::from_codes(levels, codes, kind)
+    }
+
     /// With each level for which `respell` has another spelling in that. Levels that become equal are joined, and one that
     /// becomes empty is a gap.
     pub(crate) fn respelled<S: Into<String>>(

@@ -259,9 +259,8 @@ impl TargetCoding {
 fn with_expected(labels: &Categories, expected: &[String]) -> Result<Vec<String>> {
     let known = KnownValues::new(labels.levels(), labels.kind());
     let further = expected.iter().filter(|class| known.find(class, labels.kind(), false).is_none());
-    let all: Vec<String> = labels.levels().iter().chain(further).cloned().collect();
-    let one_each = (0..all.len() as u32).collect();
-    Ok(Categories::from_codes(all, one_each, labels.kind())?.levels().to_vec())
+    let all = labels.levels().iter().chain(further);
+    Ok(Categories::one_of_each(all, labels.kind())?.levels().to_vec())
 }
 
 /// The `given` labels by their positions among `classes` of this `kind`, or after those among the `unknown` ones.

@@ -117,9 +117,19 @@ impl<'a> Dataset<'a> {
         self.labels.is_some_and(|labels| labels.is_given(row))
     }
 
+    /// A row's weight.
+    pub(crate) fn weight(&self, row: usize) -> f64 {
+        self.sample_weight.map_or(1.0, |all| all[row])
+    }
+
+    /// The positions of the rows whose weight is above 0, if rows have weights.
+    pub(crate) fn counted_rows(&self) -> Option<Vec<usize>> {
+        self.sample_weight.map(|all| (0..all.len()).filter(|&row| all[row] > 0.0).collect())
+    }
+
     /// The weight of a row's label; 0 if it has none.
     pub(crate) fn label_weight(&self, row: usize) -> f64 {
-        if self.is_labelled(row) { self.sample_weight.map_or(1.0, |all| all[row]) } else { 0.0 }
+        if self.is_labelled(row) { self.weight(row) } else { 0.0 }
     }
 
     /// Whether these are the rows that a model holds, which were checked as they came.
@@ -150,8 +160,7 @@ impl<'a> Dataset<'a> {
     pub(crate) fn check(&self) -> Result<()> {
         self.check_lengths()?;
         check_weights(self.sample_weight, MAX_RELATIVE_WEIGHT)?;
-        let counts =
-            |row: usize| self.is_labelled(row) && self.sample_weight.is_none_or(|all| all[row] > 0.0);
+        let counts = |row: usize| self.label_weight(row) > 0.0;
         if let Some(row) =
             self.time.and_then(|all| (0..all.len()).find(|&row| !all[row].is_finite() && counts(row)))
         {

@@ -120,7 +120,10 @@ impl LabelCounts {
                     usual.into_values().map(|(class, count)| (class.into(), count)).collect();
                 ensure!(!usual.is_empty(), Input, "{none}");
                 check_no_placeholder(usual.iter().map(|(class, &count)| (class, count)), *kind, rows)?;
-                let coding = TargetCoding::of_classes(&one_of_each(usual.keys(), *kind)?, &options.classes)?;
+                let coding = TargetCoding::of_classes(
+                    &Categories::one_of_each(usual.keys(), *kind)?,
+                    &options.classes,
+                )?;
                 // A fit holds scores for every label, and a search for a sample of the other rows.
                 coding.check_size(usual.values().sum::<usize>().max(rows.min(limits::SEARCHED_ROWS)))?;
                 Ok(coding)
@@ -136,17 +139,9 @@ impl LabelCounts {
         let (Self::Classes(counts, kind), Some((classes, _))) = (self, coding.classes()) else {
             return Err(Error::Options("class_weight is for classification; leave it out".into()));
         };
-        let spellings = Labels::Classes(one_of_each(counts.keys(), *kind)?.unified().into_owned());
+        let spellings =
+            Labels::Classes(Categories::one_of_each(counts.keys(), *kind)?.unified().into_owned());
         let weights: Vec<f64> = counts.values().map(|count| count.weight).collect();
         class_weight.factors(classes, &coding.encode(&spellings)?.codes(), &weights)
     }
-}
-
-/// A row for each of these `classes`.
-fn one_of_each<'a>(
-    classes: impl ExactSizeIterator<Item = &'a String>,
-    kind: ValueKind,
-) -> Result<Categories> {
-    let codes = (0..classes.len() as u32).collect();
-    Categories::from_codes(classes.cloned().collect(), codes, kind)
 }

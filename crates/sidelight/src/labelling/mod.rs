@@ -36,8 +36,7 @@ pub fn select_rows(data: &Dataset<'_>, k: usize, options: &RowOptions, run: &Run
     options.check(k)?;
     // Row ids serve only updates, and a model without tasks would refuse one that two tasks share.
     let mut plan = data.row_id(None).counted(|data| run.install(|| choose(data, k, options, run)))?;
-    if let Some(weights) = data.sample_weight {
-        let counted: Vec<usize> = (0..weights.len()).filter(|&row| weights[row] > 0.0).collect();
+    if let Some(counted) = data.counted_rows() {
         plan.rows = plan.rows.iter().map(|&row| counted[row]).collect();
     }
     Ok(plan)

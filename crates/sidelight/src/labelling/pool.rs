@@ -49,9 +49,9 @@ impl Pool {
             let codes: Vec<u32> = ids.codes().iter().map(&mut position).collect();
             let mut shares = vec![0.0; positions.len()];
             let mut counts = vec![0; positions.len()];
-            let total: f64 = (0..codes.len()).map(|row| weight(data, row)).sum();
+            let total: f64 = (0..codes.len()).map(|row| data.weight(row)).sum();
             for (row, &code) in codes.iter().enumerate() {
-                shares[code as usize] += weight(data, row) / total;
+                shares[code as usize] += data.weight(row) / total;
                 counts[code as usize] += usize::from(data.is_labelled(row));
             }
             at_random.iter().for_each(|&place| counts[codes[rows[place]] as usize] += 1);
@@ -66,16 +66,12 @@ impl Pool {
 
     /// The weight of each of its rows, where the heaviest of the random sample has 1.
     pub fn weights(&self, data: &Dataset<'_>) -> Vec<f32> {
-        let most = self.rows[..self.representative].iter().map(|&row| weight(data, row)).fold(0.0, f64::max);
-        self.rows.iter().map(|&row| (weight(data, row) / most) as f32).collect()
+        let most = self.rows[..self.representative].iter().map(|&row| data.weight(row)).fold(0.0, f64::max);
+        self.rows.iter().map(|&row| (data.weight(row) / most) as f32).collect()
     }
 
     pub fn strata(&self, data: &Dataset<'_>) -> Option<Strata<'_>> {
         let (codes, shares, counts) = self.strata.as_ref()?;
         Some(Strata { codes, shares, counts, are_predicted: data.task.is_some() })
     }
-}
-
-fn weight(data: &Dataset<'_>, row: usize) -> f64 {
-    data.sample_weight.map_or(1.0, |weights| weights[row])
 }

@@ -164,6 +164,11 @@ impl<T: Real> Matrix<T> {
         Self::new(self.rows, self.columns + right.columns, values)
     }
 
+    /// This matrix, and one more column that holds this `constant`.
+    pub fn with_constant(&self, constant: T) -> Self {
+        self.beside(&Self::from_fn(self.rows, 1, |_, _| constant))
+    }
+
     /// Adds `more` below the last row.
     pub fn append_rows(&mut self, more: &Self) {
         assert_eq!(self.columns, more.columns, "stacked matrices must have the same columns");

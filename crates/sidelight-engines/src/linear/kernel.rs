@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::product::{fill_blocks, write_product};
-use super::{Cholesky, column_means, dot, product, product_into};
+use super::{Cholesky, dot, mean_row, product, product_into};
 use crate::Result;
 use crate::ensure;
 use crate::matrix::{Matrix, View};
@@ -73,7 +73,7 @@ pub fn rbf(a: &Matrix, b: &Matrix, gamma: f32) -> Matrix {
 
 /// One over the rows' total variance, so that a typical pair of rows has kernel `exp(−2)`.
 pub fn default_gamma(x: &Matrix) -> f32 {
-    let mean: Vec<f32> = column_means(x, None).into_iter().map(|mean| mean as f32).collect();
+    let mean = mean_row(x, None);
     let total: f64 = x.iter_rows().map(|row| f64::from(super::squared_distance(row, &mean))).sum();
     if total > 1e-20 { (x.rows() as f64 / total) as f32 } else { 1.0 }
 }

@@ -54,7 +54,7 @@ impl LogisticPath {
             (mean, None, scatter, centred)
         };
         scatter.push((0..x.rows()).map(weight).sum());
-        let coordinates = coordinates.beside(&Matrix::from_fn(x.rows(), 1, |_, _| 1.0));
+        let coordinates = coordinates.with_constant(1.0);
         Ok(Self { mean, axes, scatter, coordinates })
     }
 

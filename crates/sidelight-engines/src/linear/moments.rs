@@ -65,6 +65,11 @@ pub fn column_means(rows: &Matrix, weights: Option<&[f32]>) -> Vec<f64> {
     sums.into_iter().map(|sum| sum / total.max(f64::MIN_POSITIVE)).collect()
 }
 
+/// The same in the precision of the `rows`, as one more such row.
+pub fn mean_row(rows: &Matrix, weights: Option<&[f32]>) -> Vec<f32> {
+    column_means(rows, weights).into_iter().map(|mean| mean as f32).collect()
+}
+
 /// Weighted sums over rows `(x, y)`. They add across tasks and shards. `x` should be roughly centred. `T` is the
 /// precision in which `xx`, their largest part, is held.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

@@ -6,7 +6,7 @@
 
 use super::spectrum::leading_subspace;
 use super::{
-    Affine, Eigen, RidgePath, Spectrum, column_means, dot, logistic, minimise, product, softmax,
+    Affine, Eigen, RidgePath, Spectrum, column_means, dot, logistic, mean_row, minimise, product, softmax,
     squared_distance,
 };
 use crate::matrix::Matrix;
@@ -162,8 +162,7 @@ impl MixedRows {
             (self.weights.clone(), run.random("tuning rows").sample(y.rows(), y.rows() / 5));
         held_out.iter().for_each(|&row| weights[row] = 0.0);
         let rest = Self::new(self.dense.clone(), self.sparse.clone(), weights);
-        let mean: Vec<f32> =
-            column_means(y, Some(&rest.weights)).into_iter().map(|mean| mean as f32).collect();
+        let mean = mean_row(y, Some(&rest.weights));
         let mut best = (f64::INFINITY, 0.0, Matrix::zeros(self.mean.len(), y.columns()));
         for penalty in (-4..=8).map(|step| self.spread() / 3f64.powi(step)) {
             let slopes = rest.conjugate_gradients(y, penalty, best.2.clone(), ROUGH_TOLERANCE, run)?;

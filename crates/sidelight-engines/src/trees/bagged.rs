@@ -2,7 +2,7 @@
 
 use super::grow::{Growth, grow};
 use super::{Forest, Sample};
-use crate::linear::{column_means, map_blocks};
+use crate::linear::{map_blocks, mean_row};
 use crate::matrix::Matrix;
 use crate::random::Random;
 use crate::{Result, Run};
@@ -27,7 +27,7 @@ pub struct Bagging {
 /// The forest, and if they are wanted the out-of-bag predictions.
 pub fn bag(sample: Sample<'_>, how: Bagging, random: &Random, run: &Run) -> Result<(Forest, Option<Matrix>)> {
     let Sample { targets, weights, .. } = sample;
-    let bias: Vec<f32> = column_means(targets, Some(weights)).into_iter().map(|mean| mean as f32).collect();
+    let bias = mean_row(targets, Some(weights));
     let centred =
         Matrix::from_fn(targets.rows(), bias.len(), |row, output| targets[(row, output)] - bias[output]);
     let Bagging { max_leaves, min_rows, column_share, .. } = how;

@@ -12,7 +12,7 @@ use self::terms::{Term, Terms};
 use crate::Result;
 use crate::encoder::FittedEncoder;
 use crate::features::Preprocessor;
-use crate::linear::{column_means, product};
+use crate::linear::{column_means, mean_row, product};
 use crate::matrix::Matrix;
 use crate::predictor::{Batch, NoTasks, Predictor, RowTasks};
 use crate::profile::{FeatureRows, Profile};
@@ -99,7 +99,7 @@ impl<'a> Explainer<'a> {
         let walks = walks::count(players.usual_count());
         let (centre, tree_rows, starts) = match given {
             Some(FeatureRows { dense, .. }) => {
-                let centre = column_means(dense, None).into_iter().map(|mean| mean as f32).collect();
+                let centre = mean_row(dense, None);
                 let rounds = walks.div_ceil(2 * dense.rows());
                 (
                     centre,

@@ -9,7 +9,7 @@ use super::{ColumnProfile, Profile};
 
 use crate::data::limits::GROUP_ROWS;
 use crate::features::{Cell, Preprocessor, Scale};
-use crate::linear::{column_means, cross_product, dot, principal_components, product};
+use crate::linear::{cross_product, dot, mean_row, principal_components, product};
 use crate::matrix::Matrix;
 use crate::random::Random;
 use crate::sparse::SparseMatrix;
@@ -45,8 +45,7 @@ impl Background {
     pub fn fit(features: &Matrix, sparse: &SparseMatrix, copies: &[f64], run: &Run) -> Result<Self> {
         let (weights, total): (Vec<f32>, f64) =
             (copies.iter().map(|&copies| copies as f32).collect(), copies.iter().sum());
-        let centre: Tensor<f32> =
-            column_means(features, Some(&weights)).into_iter().map(|mean| mean as f32).collect();
+        let centre = Tensor(mean_row(features, Some(&weights)));
         let mut squares = vec![0.0; centre.len()];
         for (row, copies) in features.iter_rows().zip(copies) {
             for ((sum, value), mean) in squares.iter_mut().zip(row).zip(centre.iter()) {

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::calibration::log_shares;
 use crate::data::{Scoring, Target};
 use crate::likelihood::FittedCalibration;
-use crate::linear::{column_means, squared_distance};
+use crate::linear::{mean_row, squared_distance};
 use crate::matrix::Matrix;
 use crate::uncertainty::mean_and_error;
 
@@ -66,8 +66,7 @@ impl HeldOut {
     pub fn loss_share(&self, logits: &Matrix) -> f64 {
         let truth = self.target.dense(&self.target.labelled());
         let predicted = self.target.likelihood().link().means(logits.clone());
-        let guess: Vec<f32> =
-            column_means(&truth, Some(&self.weights)).into_iter().map(|mean| mean as f32).collect();
+        let guess = mean_row(&truth, Some(&self.weights));
         let mut errors = 0.0;
         let mut spread = 1e-12;
         for ((truth, own), weight) in truth.iter_rows().zip(predicted.iter_rows()).zip(&self.weights) {

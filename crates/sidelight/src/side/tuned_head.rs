@@ -3,8 +3,7 @@
 use crate::data::{Target, folds};
 use crate::likelihood::Link;
 use crate::linear::{
-    Affine, LogisticPath, RidgePath, argmax, column_means, dot, logistic, map_blocks, softmax,
-    squared_distance,
+    Affine, LogisticPath, RidgePath, argmax, dot, logistic, map_blocks, mean_row, softmax, squared_distance,
 };
 use crate::matrix::Matrix;
 use crate::{Result, Run, ensure};
@@ -72,7 +71,7 @@ pub fn tune_ridge(path: &RidgePath, x: &Matrix, y: &Matrix, is_log: bool) -> f64
 
 /// That of all columns together, and at least 0.
 fn lag_one_correlation(values: &Matrix) -> f64 {
-    let mean: Vec<f32> = column_means(values, None).into_iter().map(|mean| mean as f32).collect();
+    let mean = mean_row(values, None);
     let scatter: f64 = values.iter_rows().map(|row| f64::from(squared_distance(row, &mean))).sum();
     let steps = values.iter_rows().zip(values.iter_rows().skip(1));
     let squared_steps: f64 = steps.map(|(before, after)| f64::from(squared_distance(before, after))).sum();

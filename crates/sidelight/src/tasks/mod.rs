@@ -35,8 +35,8 @@ pub use selection::{
 pub use summary::{
     Centring, Counts, History, IdSpellings, LabelDetails, Labelled, Level, MAX_SOURCES, NO_ID, ONLY_TASK,
     Reader, RowIds, RowsByTask, SampleLimits, SampledRows, Samples, Shard, Task, TaskSample, choose_sources,
-    fade, faded, fair_share, in_rounds, labelled_keys, leading_within, max_sources, mean_row, row_id_key,
-    row_id_keys, sample_sizes, task_ids, task_key,
+    fade, faded, fair_share, in_rounds, labelled_keys, leading_within, max_sources, row_id_key, row_id_keys,
+    sample_sizes, task_ids, task_key,
 };
 pub use summary::{ColumnValues, UnusualIds, position_among};
 pub use transfer::{

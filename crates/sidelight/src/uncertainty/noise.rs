@@ -7,7 +7,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::linear::{Affine, RidgePath, column_means, dot, squared_distance};
+use crate::linear::{Affine, RidgePath, dot, mean_row, squared_distance};
 use crate::matrix::Matrix;
 use crate::tensor::Tensor;
 
@@ -49,7 +49,7 @@ impl Noise {
         has_line: bool,
     ) -> Result<(Self, Vec<f32>)> {
         let rows = errors.len();
-        let centre = column_means(inputs, None).into_iter().map(|mean| mean as f32).collect::<Tensor<f32>>();
+        let centre = Tensor(mean_row(inputs, None));
         let sizes = relative(errors.iter().map(|error| error.abs()).collect());
         let sizes = relative(sizes.into_iter().map(|size| size.min(MAX_ERROR)).collect());
         let mut line = Affine::new(Matrix::zeros(1, 1), vec![1.0]);

@@ -8,13 +8,13 @@ use super::reliability::TaskLogits;
 use super::trials::{Scored, TaskCandidate, TaskSearch};
 use super::views::{FoldView, across_views};
 use crate::encoder::EncoderOptions;
-use crate::linear::{dot, squared_distance};
+use crate::linear::{dot, mean_row, squared_distance};
 use crate::matrix::Matrix;
 use crate::search::candidates::{TaskCandidates, affords_smoothing};
 use crate::search::held_out::Evaluation;
 use crate::tasks::{
     DEFAULT_OWN_PENALTY, Effects, Features, OffsetProblem, Rule, SourceFeatures, TaskBlend, TaskMember,
-    Transfer, TransferRecord, Trial, learn_threshold, mean_row, residuals,
+    Transfer, TransferRecord, Trial, learn_threshold, residuals,
 };
 use crate::{Result, Run};
 

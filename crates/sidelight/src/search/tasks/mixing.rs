@@ -81,7 +81,7 @@ impl TaskSearch<'_> {
 /// The map `z ↦ z + z · A + b` for the `logits` of the `held_out` rows, which have these `weights`.
 fn fit_mixing(logits: &Matrix, held_out: &HeldOut, weights: &[f32], run: &Run) -> Result<Affine> {
     let classes = logits.columns();
-    let inputs = logits.beside(&Matrix::from_fn(logits.rows(), 1, |_, _| 1.0));
+    let inputs = logits.with_constant(1.0);
     // A point holds the rows of `A`, and then `b`.
     let changes_at = |point: &[f64]| -> Matrix { Matrix::new(classes + 1, classes, point.to_vec()).cast() };
     let objective = |point: &[f64], gradient: &mut [f64]| {

@@ -8,13 +8,14 @@ use super::trials::{Scored, TaskSearch};
 use super::views::{FoldView, across_views};
 use crate::Result;
 use crate::data::MISSING;
+use crate::linear::mean_row;
 
 use crate::matrix::Matrix;
 use crate::search::fading::HALF_LIVES;
 use crate::search::stretches::cut;
 use crate::tasks::{
     Effects, Features, HalfLife, History, Labelled, OffsetProblem, Residuals, SourceFeatures, Transfer,
-    mean_row, residuals,
+    residuals,
 };
 
 /// Those that are tried for a central model's offsets, whose level and slopes have one penalty.

@@ -47,8 +47,7 @@ impl LabelSpreader {
         let mut made = if target.classes().is_some() {
             probabilities(diffuse(&labels, CLASS_DIFFUSION)?, &target.mean(weights))
         } else {
-            let ones = Matrix::from_fn(labelled.len(), 1, |_, _| 1.0);
-            weighted_means(&diffuse(&labels.beside(&ones), NUMBER_DIFFUSION)?)
+            weighted_means(&diffuse(&labels.with_constant(1.0), NUMBER_DIFFUSION)?)
         };
         for (&row, label) in labelled.iter().zip(labels.iter_rows()) {
             made.labels.row_mut(row).copy_from_slice(label);

@@ -64,10 +64,9 @@ struct Newton<'a> {
 impl Machine {
     /// `costs` are the `C_i`, and `capacity` is `γ`.
     pub fn new(x: &Matrix, side: &Matrix, has_side: &[bool], costs: Vec<f64>, capacity: f64) -> Self {
-        let ones = Matrix::from_fn(x.rows(), 1, |_, _| 1.0);
-        let mut side = side.cast().beside(&ones);
+        let mut side = side.cast().with_constant(1.0);
         side.iter_rows_mut().zip(has_side).filter(|(_, has)| !**has).for_each(|(row, _)| row.fill(0.0));
-        Self { inputs: x.cast().beside(&ones), side, has_side: has_side.to_vec(), costs, capacity }
+        Self { inputs: x.cast().with_constant(1.0), side, has_side: has_side.to_vec(), costs, capacity }
     }
 
     /// The curvature of the objective in each shared variable. The intercepts are free.

@@ -1,8 +1,7 @@
 //! What is kept of a task's inputs, in the columns where tasks are compared.
 
-use crate::linear::{column_means, cross_product};
+use crate::linear::{column_means, cross_product, mean_row};
 use crate::matrix::Matrix;
-use crate::tasks::mean_row;
 
 /// A task's inputs, as far as discrepancies need them.
 #[derive(Debug, Clone, PartialEq)]

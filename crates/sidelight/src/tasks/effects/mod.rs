@@ -10,7 +10,6 @@ mod variances;
 pub use later_labels::{EarlierLabels, LaterLabels};
 pub use offset::{
     Anchors, DEFAULT_OWN_PENALTY, OffsetPrior, OffsetProblem, residuals, score_per_residual, weighted_rows,
-    with_constant,
 };
 pub use own_labels::{EffectSums, EffectWeights, Effects};
 pub use smoothing::{SMOOTHING, task_graph};

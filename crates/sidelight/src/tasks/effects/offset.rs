@@ -141,8 +141,3 @@ pub fn weighted_rows(rows: &Matrix, weights: &[f32]) -> Matrix<f64> {
     let roots: Vec<f32> = weights.iter().map(|weight| weight.sqrt()).collect();
     Matrix::from_fn(rows.rows(), rows.columns(), |i, j| f64::from(roots[i] * rows[(i, j)]))
 }
-
-/// `features`, and one more column that holds this `constant`.
-pub fn with_constant(features: &Matrix, constant: f32) -> Matrix {
-    features.beside(&Matrix::from_fn(features.rows(), 1, |_, _| constant))
-}

@@ -1,6 +1,6 @@
 //! How far tasks' levels and slopes vary, by marginal likelihood, from what a shared model leaves of their labels.
 
-use super::{Effects, weighted_rows, with_constant};
+use super::{Effects, weighted_rows};
 use crate::Result;
 use crate::linear::{Cholesky, VariancePrior, dot, map_blocks, product};
 use crate::matrix::Matrix;
@@ -101,7 +101,7 @@ impl Residuals {
     /// At most `count` of its rows.
     fn weighted(&self, count: usize) -> WeightedRows {
         WeightedRows {
-            features: weighted_rows(&with_constant(&self.features.head(count), 1.0), &self.weights),
+            features: weighted_rows(&self.features.head(count).with_constant(1.0), &self.weights),
             residuals: weighted_rows(&self.residuals.head(count), &self.weights),
         }
     }

@@ -8,7 +8,6 @@ use crate::Result;
 use crate::data::Categories;
 use crate::linear::{column_means, cross_product, dot};
 use crate::matrix::Matrix;
-use crate::tasks::effects::with_constant;
 use crate::tasks::summary::distinct_values;
 use crate::tasks::{Basis, HeadLearner, Labelled, Reader, Task, fair_share, residuals};
 
@@ -80,7 +79,7 @@ impl GroupedRows {
         let width = self.rows.inputs.columns();
 
         let (feature_means, centred_features) =
-            self.centred_within_tasks(with_constant(&self.rows.inputs, 1.0), weights);
+            self.centred_within_tasks(self.rows.inputs.with_constant(1.0), weights);
         let (target_means, centred_targets) = self.centred_within_tasks(targets.clone(), weights);
 
         let task_weights = self.task_weights(weights);

@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::data::limits::GROUP_ROWS;
 use crate::likelihood::compact;
-use crate::linear::{column_means, default_gamma, nearby_groups, squared_distance};
+use crate::linear::{column_means, default_gamma, mean_row, nearby_groups, squared_distance};
 use crate::matrix::Matrix;
-use crate::tasks::{Labelled, Reader, fair_share, mean_row};
+use crate::tasks::{Labelled, Reader, fair_share};
 
 /// About the most rows that are grouped.
 const SAMPLED_ROWS: usize = 1000;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::Result;
-use crate::linear::{column_means, dot};
+use crate::linear::{column_means, dot, mean_row};
 use crate::matrix::Matrix;
 use crate::store::check_part;
 use crate::tensor::Tensor;
@@ -53,11 +53,6 @@ impl Variation {
         }
         Self { centre, within, between }
     }
-}
-
-/// The mean of `rows` under any `weights`, as one more such row.
-pub fn mean_row(rows: &Matrix, weights: Option<&[f32]>) -> Vec<f32> {
-    column_means(rows, weights).into_iter().map(|mean| mean as f32).collect()
 }
 
 /// Where a task's rows lie.

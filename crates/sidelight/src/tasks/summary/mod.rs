@@ -15,7 +15,7 @@ mod task;
 mod task_ids;
 mod task_sample;
 
-pub use centring::{Centring, Level, Variation, mean_row, round_mean};
+pub use centring::{Centring, Level, Variation, round_mean};
 pub use history::{History, fade, faded};
 pub use known_ids::{ColumnValues, UnusualIds, distinct_values, position_among};
 pub use labelled::{LabelDetails, Labelled};

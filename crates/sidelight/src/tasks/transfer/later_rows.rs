@@ -2,8 +2,7 @@
 
 use super::{SharedModel, SourceFeatures, TaskState};
 use crate::Result;
-use crate::linear::dot;
-use crate::tasks::mean_row;
+use crate::linear::{dot, mean_row};
 use crate::tasks::{Counts, EarlierLabels, EffectSums, Effects, Labelled, LaterLabels, Task};
 
 /// The rows on which a task's level is held in place. For linear members, one would do.

@@ -11,7 +11,7 @@ use crate::linear::{
     Affine, Cholesky, Kernel, Moments, cross_product, dual_ridges, logistic, map_blocks, product,
 };
 use crate::matrix::Matrix;
-use crate::tasks::effects::{weighted_rows, with_constant};
+use crate::tasks::effects::weighted_rows;
 use crate::tasks::{Centring, HeadLearner, Labelled, fair_share, leading_within};
 use crate::{Result, Run};
 
@@ -212,7 +212,7 @@ impl SourceFeatures {
         let mut weight = 0.0;
         for (_, source) in self.tasks.iter().enumerate().filter(|(source, _)| keep(*source)) {
             run.check()?;
-            let x = with_constant(&source.inputs, constant as f32);
+            let x = source.inputs.with_constant(constant as f32);
             let both = x.beside(&source.targets);
             let solved = if x.rows() > width {
                 let sums = cross_product(&x, &both, Some(&source.weights));

@@ -6,7 +6,7 @@ use serde::Deserialize;
 
 use crate::Result;
 use crate::data::limits::GROUP_ROWS;
-use crate::linear::column_means;
+use crate::linear::mean_row;
 use crate::matrix::Matrix;
 use crate::model::format::earlier_rows::EarlierTask;
 use crate::store::{Ragged, check_part};
@@ -131,7 +131,7 @@ impl Indexed<'_> {
 /// Points of equal weight with the mean and the covariance of rows that lie in groups with these `means` and `weights`, and
 /// around them along these `axes`. Each deviation `d` gives the two points `mean ± c · d`. They serve only to be summed.
 fn points(means: &Matrix, weights: &[f32], axes: &Matrix) -> Matrix {
-    let centre: Vec<f32> = column_means(means, Some(weights)).into_iter().map(|mean| mean as f32).collect();
+    let centre = mean_row(means, Some(weights));
     let mut deviations = Matrix::from_fn(means.rows(), means.columns(), |group, column| {
         weights[group].sqrt() * (means[(group, column)] - centre[column])
     });

@@ -62,12 +62,10 @@ fn families<K: PartialEq>(keys: &[Option<K>]) -> Vec<Vec<usize>> {
 
 /// The `outcomes`, or else the first fault in the caller's own code, or the first error if all are errors.
 fn unless_fatal<T>(outcomes: Vec<Outcome<T>>) -> Result<Vec<Outcome<T>>> {
-    let have_all_failed = outcomes.iter().all(Result::is_err);
     let errors = || outcomes.iter().filter_map(|outcome| outcome.as_ref().err());
-    let error = match errors().find(|error| matches!(***error, Error::External(_))).or(errors().next()) {
-        Some(error) if have_all_failed || matches!(**error, Error::External(_)) => Arc::clone(error),
-        _ => return Ok(outcomes),
-    };
+    let callers_fault = errors().find(|error| matches!(***error, Error::External(_)));
+    let first_of_all = errors().next().filter(|_| outcomes.iter().all(Result::is_err));
+    let Some(error) = callers_fault.or(first_of_all).cloned() else { return Ok(outcomes) };
     // A family shares its error, which can be taken only once the others have let go of it.
     drop(outcomes);
     Err(Arc::try_unwrap(error).unwrap_or_else(|shared| Error::Input(shared.to_string())))

@@ -199,11 +199,8 @@ impl TaskBlend {
     }
 
     pub(crate) fn rule(&self) -> Rule {
-        match self.members.iter().find(|member| member.is_individual()).map(|member| member.transfer) {
-            Some(Transfer::Nearest) => Rule::Nearest,
-            Some(_) => Rule::Weighted,
-            None => Rule::Pooled,
-        }
+        let individual = self.members.iter().find(|member| member.is_individual());
+        individual.map_or(Rule::Pooled, |member| member.transfer.into())
     }
 
     /// The features of the tasks' own offsets: those of its effects, or else its [widest](Self::widest_features).

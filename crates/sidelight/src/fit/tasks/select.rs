@@ -79,10 +79,8 @@ impl Default for SelectOptions {
 impl SelectOptions {
     fn rule(&self) -> Rule {
         match self.transfer {
-            Transfer::Nearest => Rule::Nearest,
-            Transfer::Weighted => Rule::Weighted,
             Transfer::Auto if self.discrepancy != DiscrepancyOptions::default() => Rule::Weighted,
-            _ => Rule::Pooled,
+            other => other.into(),
         }
     }
 

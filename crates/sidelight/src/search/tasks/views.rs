@@ -12,9 +12,7 @@ use crate::linear::map_blocks;
 use crate::matrix::Matrix;
 use crate::search::Options;
 use crate::search::candidates::wraps_learner;
-use crate::tasks::{
-    DEFAULT_OWN_PENALTY, Factors, HeadLearner, Labelled, Reader, Rule, TaskMember, TaskSample, Transfer,
-};
+use crate::tasks::{DEFAULT_OWN_PENALTY, Factors, HeadLearner, Labelled, Reader, TaskMember, TaskSample};
 use crate::{Result, Run};
 
 /// The folds share this many encoders, each of which keeps two thirds of their side data. It is what the search
@@ -142,8 +140,7 @@ impl<'a> FoldView<'a> {
     ) -> Result<Vec<Matrix>> {
         let features = self.cache.get(member.features, run)?;
         if member.is_individual() && self.all.by_task {
-            let rule = if member.transfer == Transfer::Nearest { Rule::Nearest } else { Rule::Weighted };
-            let weighting = self.compared.weighting(rule, factors, TUNING_TASKS, run)?;
+            let weighting = self.compared.weighting(member.transfer.into(), factors, TUNING_TASKS, run)?;
             if self.learner == HeadLearner::Ridge {
                 features.keep_moments(run)?;
             }

@@ -140,15 +140,13 @@ impl SharedModel {
     /// Returns the features of the default effects, and adds a basis for them if it has none. They are linear, since a kernel's
     /// would be 0 for a later task that lies far from its centres.
     pub fn add_default_basis(&mut self) -> Features {
-        let Reader { leading, .. } = self.reader;
-        if leading > MAX_LINEAR_COLUMNS {
+        if self.reader.leading > MAX_LINEAR_COLUMNS {
             return self.blend.offset_features();
         }
         let features = Features::default();
         if self.bases.iter().all(|basis| basis.features != features) {
-            let width = self.reader.width();
-            let steps = Vec::from_iter((leading < width).then_some(FittedEncoder::Columns(0..leading)));
-            self.add_basis(Basis::of_steps(features, steps, width, self.labelled.variance.into()));
+            let spread = self.labelled.variance.into();
+            self.add_basis(Basis { spread, ..Basis::of_columns(features, &self.reader) });
         }
         features
     }

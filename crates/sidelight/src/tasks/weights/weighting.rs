@@ -17,6 +17,7 @@ use crate::linear::{dot, map_blocks};
 use crate::matrix::Matrix;
 use crate::simd::Instructions;
 use crate::store::check_part;
+use crate::tasks::Transfer;
 use crate::tensor::Tensor;
 use crate::{Result, Run};
 
@@ -39,6 +40,17 @@ pub enum Rule {
     Nearest,
     /// In proportion to the sources' labels.
     Pooled,
+}
+
+impl From<Transfer> for Rule {
+    /// Every method that does not weigh the sources for each task pools them.
+    fn from(transfer: Transfer) -> Self {
+        match transfer {
+            Transfer::Weighted => Self::Weighted,
+            Transfer::Nearest => Self::Nearest,
+            Transfer::Auto | Transfer::Pooled | Transfer::Central => Self::Pooled,
+        }
+    }
 }
 
 /// What A and B are multiplied by.

@@ -31,6 +31,11 @@ pub mod side {
         Context, Machine, Problem, Recipe, RowSampler, Supervised, Term, TermBatch, Trained,
         canonical_correlation, reduce_rank, regress, slow_features, train,
     };
+
+    /// What trains the one model that these `options` name.
+    pub fn recipe_of(options: &crate::Options) -> Recipe {
+        options.recipe(&options.member())
+    }
 }
 
 pub mod uncertainty {

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use sidelight::internals::data::{MISSING, Target};
-use sidelight::internals::side::{Problem, Recipe, Trained, train};
-use sidelight::{Categories, Column, EncoderOptions, MainLoss, Result, Run, Table};
+use sidelight::internals::side::{Problem, Recipe, Trained, recipe_of, train};
+use sidelight::{Categories, Column, EncoderOptions, Options, Result, Run, Table};
 use sidelight_engines::linear::{Eigen, argmax, product};
 use sidelight_engines::matrix::Matrix;
 use sidelight_engines::random::Random;
@@ -32,19 +32,11 @@ pub fn recipe(patterns: &str, encoder: &str, procedure: &str) -> Recipe {
         "linear 2" => EncoderOptions::linear().with_width(2),
         named => named.parse().unwrap(),
     };
-    let patterns = patterns.split_whitespace().map(|pattern| pattern.parse().unwrap()).collect();
-    Recipe {
-        patterns,
-        encoder,
-        procedure: procedure.parse().unwrap(),
-        loss: MainLoss::Auto,
-        optimizer: None,
-        learning_rate: None,
-        batch_size: None,
-        epochs: None,
-        penalty: None,
-        effort: 1.0,
-    }
+    let mut options = Options::default();
+    options.pattern = Some(patterns.split_whitespace().map(|pattern| pattern.parse().unwrap()).collect());
+    options.encoder = encoder;
+    options.procedure = procedure.parse().unwrap();
+    recipe_of(&options)
 }
 
 /// These features with these labels.

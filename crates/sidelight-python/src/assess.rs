@@ -8,14 +8,13 @@ use pyo3::prelude::*;
 use sidelight::AssessOptions;
 use sidelight_report::ModelFacts;
 
+use crate::dataset::DatasetArgument;
 use crate::errors::{from_python, to_python};
+use crate::fit::{Kind, OptionsArgument};
 use crate::inputs::TableArgument;
 use crate::job::Job;
 use crate::json::{from_json, to_json};
 use crate::model::Model;
-
-use crate::dataset::DatasetArgument;
-use crate::fit::{Kind, OptionsArgument};
 
 /// The assessment as JSON and in words, and its model.
 type Found = (String, String, Option<Model>);

@@ -116,7 +116,7 @@ impl Model {
             "columns": model.preprocessor().columns(),
             "column_types": column_types(model.preprocessor()),
             "on_own_clock": on_own_clock(model.preprocessor()),
-        "given_types": model.preprocessor().given_types(),
+            "given_types": model.preprocessor().given_types(),
             "features": model.features(),
             "classes": model.classes().zip(model.class_kind()),
             "retained_rows": model.retained_rows(),

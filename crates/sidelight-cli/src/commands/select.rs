@@ -9,7 +9,6 @@ use sidelight_report::text::{count, counted};
 use super::select_tasks::TaskFlags;
 use crate::files::{Field, Outputs, Reading};
 use crate::flags::{Features, Roles};
-
 use crate::sheets::{AT_RANDOM, CHOSEN_BY, ON_MERIT, SHEET, Sheets, write_sheet};
 use crate::terminal::Terminal;
 

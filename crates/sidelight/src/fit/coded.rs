@@ -6,7 +6,6 @@ use super::label_counts::LabelCounts;
 use crate::data::{Labels, MAX_SUMMED_WEIGHT, Table, Target, TargetCoding, check_weights};
 use crate::features::{Preprocessor, RareValues, prepare_side};
 use crate::fit::{CountedRows, Dataset};
-
 use crate::model::{FittedModel, Parts, SideModel, SinglePart};
 use crate::profile::{Profile, ProfileSample};
 use crate::search::{ChosenPooled, Options, with_dependence};

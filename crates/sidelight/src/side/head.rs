@@ -3,7 +3,6 @@
 use std::borrow::Cow;
 
 use super::descent::{Descent, LossCurve, Placed};
-
 use super::options::PatternKind;
 use super::patterns::Supervised;
 use super::tuned_head::{Head, HeadRows, fit_head};

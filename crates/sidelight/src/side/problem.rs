@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use super::Pattern;
 use crate::data::{Categories, Table, Target};
-
 use crate::features::SparseRows;
 use crate::layout::Layout;
 use crate::matrix::Matrix;

@@ -1,7 +1,6 @@
 //! Everything that says how one model is trained, with nothing left to search.
 
 use super::Problem;
-
 use super::options::{MainLoss, Pattern, Procedure};
 use crate::encoder::{Blueprint, EncoderOptions};
 use crate::net::{Optimizer, Schedule, Update};

@@ -6,7 +6,7 @@ use crate::data::named_choices;
 use crate::side::MainLoss;
 use crate::{Result, ensure};
 
-named_choices!(Hypothesis => "hypothesis", Estimate => "estimate", Transfer => "transfer", LearnerKind => "learner",  Adapt => "adapt");
+named_choices!(Hypothesis => "hypothesis", Estimate => "estimate", Transfer => "transfer", LearnerKind => "learner", Adapt => "adapt");
 
 /// The classifiers that try to tell two tasks apart.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]

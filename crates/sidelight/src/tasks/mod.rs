@@ -27,7 +27,6 @@ pub use effects::{
 pub use groupings::{FirstFit, Grouping, GroupingSummary, Groupings, LevelEffect};
 pub use held::{Allowance, Changes, ForUpdates, HeldRows, RowDetails};
 pub use kept::{KeptTask, KeptTasks, LabelSums, LabelledCentres, SumWidths, Sums};
-
 pub use selection::{
     BudgetPoint, DEFAULT_THRESHOLD, Outlook, Signs, SourceSearch, TransferRecord, Trial, doubt,
     learn_threshold, novelty,

@@ -21,7 +21,6 @@ use crate::features::{
 };
 use crate::layout::ColumnKind;
 use crate::onnx::graph::{Graph, Value};
-
 use crate::onnx::proto::{Attribute, Type};
 use crate::random::Random;
 use crate::store::Cached;

@@ -8,9 +8,8 @@ use super::select::{choose_tasks, prepare_selection};
 use super::shared_fit::{Carried, Purpose};
 use super::{Dataset, ModelFit, SelectOptions, SharedFit, TaskCounts};
 use crate::data::ValueKind;
-use crate::fit::holding::Holding;
-
 use crate::features::{LabelBounds, RareValues};
+use crate::fit::holding::Holding;
 use crate::model::SideModel;
 use crate::profile::{Profile, ProfileSample};
 use crate::search::{Occasion, Options, SampledTable, SideEncoder, TableSize};

@@ -3,7 +3,6 @@
 use crate::data::{Categories, Table};
 use crate::features::aligned;
 use crate::fit::Dataset;
-
 use crate::model::FittedModel;
 use crate::tasks::HeldRows;
 use crate::{Result, ensure};

@@ -6,7 +6,6 @@ use std::collections::HashMap;
 use crate::data::natural_order;
 use crate::encoder::FittedEncoder;
 use crate::features::{Preprocessor, RareValues};
-
 use crate::fit::{Aim, Coded, Dataset, Goal, Passes, Sampler, TaskCounts};
 use crate::model::{FittedModel, Growth, Parts, SinglePart, TaskPart};
 use crate::search::{Occasion, Options};

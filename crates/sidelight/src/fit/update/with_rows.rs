@@ -1,7 +1,6 @@
 //! An update of a model that holds its rows: the batch joins them, and the model is fitted to them again.
 
 use super::batch::{batch_for, fills_empty_column};
-
 use super::surprise::{has_rare_class_grown, has_side_data_grown, rows_with_side_data};
 use crate::data::{Categories, Labels};
 use crate::features::{LabelBounds, LabelSample};

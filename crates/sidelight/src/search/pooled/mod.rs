@@ -5,7 +5,6 @@ mod dependent_rows;
 mod fixed;
 mod head;
 mod inputs;
-
 mod predicted_side;
 mod representation;
 mod screen;
@@ -13,7 +12,6 @@ mod screen;
 pub use candidate::try_members;
 pub use dependent_rows::{note_copies, with_dependence};
 pub use inputs::{PooledInputs, split_by};
-
 pub use representation::{learn_encoder, learn_sparse_encoder};
 pub use screen::side_is_predictable;
 

@@ -9,7 +9,6 @@ use super::views::{FoldView, across_views};
 use crate::Result;
 use crate::data::MISSING;
 use crate::linear::mean_row;
-
 use crate::matrix::Matrix;
 use crate::search::fading::HALF_LIVES;
 use crate::search::stretches::cut;

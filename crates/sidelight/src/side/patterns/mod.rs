@@ -27,7 +27,6 @@ use super::columns::SideColumns;
 use super::options::{Pattern, PatternKind};
 use super::sampler::RowSampler;
 use super::{Problem, Recipe};
-
 use crate::linear::Affine;
 use crate::matrix::Matrix;
 use crate::net::{Architecture, Network};

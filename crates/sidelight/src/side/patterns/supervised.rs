@@ -1,7 +1,6 @@
 //! The main loss: `ψ(s) ≈ y`.
 
 use super::{Costs, Term, TermBatch};
-
 use crate::linear::dot;
 use crate::matrix::Matrix;
 use crate::net::{Loss, Mode, Targets};

@@ -2,7 +2,6 @@
 
 use std::fmt::Display;
 use std::io::Write;
-
 use std::sync::Arc;
 
 use arrow_array::cast::AsArray;

@@ -7,9 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::Result;
 use crate::data::{Column, ColumnType, MISSING, Table, spell_number};
-use crate::features::distribution::{Distribution, Observation, SENTINELS, is_sentinel};
-use crate::features::export::{self, gap_marks, is_within, or_zero, scaled};
+use crate::features::distribution::{Distribution, Observation, is_sentinel};
 use crate::features::gap_mark::{missing_share, write_mark};
+use crate::features::long_tail::LongTail;
 use crate::features::moments::Moments;
 use crate::features::notation::{converted_numbers, numbers_in};
 use crate::features::{
@@ -17,8 +17,6 @@ use crate::features::{
     Preprocessor, Scale, Statistics,
 };
 use crate::layout::ColumnKind;
-use crate::onnx::graph::{Graph, Value};
-use crate::onnx::proto::Type;
 use crate::random::Random;
 
 /// A feature grows only as a logarithm past this many standard deviations. No trend in real data holds that far.
@@ -26,17 +24,10 @@ const SOFT_LIMIT: f64 = 100.0;
 /// A sentinel that the fit did not see is one only past this many standard deviations.
 const SENTINEL_SPREADS: f64 = 20.0;
 /// With no more different values than this, a column is a flag or a small count, and keeps its shape.
-const FEW_VALUES: usize = 10;
-/// With fewer rows, normal numbers are often as skewed as a long tail.
-const MIN_TAIL_ROWS: f64 = 30.0;
-/// A tail is long if it reaches this many standard deviations of the bulk, which normal numbers never do.
-const LONG_TAIL_SPREADS: f64 = 8.0;
-/// Or if it is this skewed. Exponential numbers have 2, and a sample of them often less.
-const LONG_TAIL_SKEWNESS: f64 = 1.5;
-/// No regular value makes a rare flag, or the number beside a logarithm, larger than this; nor that logarithm than the second.
-/// One row would otherwise outweigh a hundred. On the everyday tables, 3 to 6 do alike.
+pub const FEW_VALUES: usize = 10;
+/// No regular value makes a rare flag, or the number beside a logarithm, larger than this. One row would otherwise outweigh
+/// a hundred. On the everyday tables, 3 to 6 do alike.
 const MAX_FEATURE: f64 = 4.0;
-const MAX_TAIL_FEATURE: f64 = 6.0;
 /// Side data is drawn in past this many standard deviations of a column's bulk. Normal numbers stay within it.
 const SIDE_LIMIT: f64 = 6.0;
 /// The values from which that bulk is found.
@@ -52,7 +43,7 @@ pub struct NumberCode {
     pub limit: f64,
     /// A value outside these is wild.
     pub bounds: [f64; 2],
-    /// One of the [`SENTINELS`] is a number only inside these.
+    /// A [sentinel](is_sentinel) is a number only inside these.
     pub usual: [f64; 2],
     pub tail: Option<LongTail>,
     /// If present, gaps are marked.
@@ -63,58 +54,6 @@ pub struct NumberCode {
     pub had_wild: bool,
     /// How the fit had its numbers written, if they were text.
     pub notation: Option<Notation>,
-}
-
-/// `(±ln(1 + |value − knee| / unit) − centre) · factor`, with the sign of `value − knee`.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct LongTail {
-    pub knee: f64,
-    pub unit: f64,
-    pub centre: f64,
-    pub factor: f64,
-}
-
-impl LongTail {
-    /// A skewed column gets the shifted logarithm under which its two outer quantiles are as far from the median.
-    fn fit(values: &Distribution) -> Option<Self> {
-        let ((mean, deviation), &Distribution { median, core, spread, .. }) = (values.moments(|x| x), values);
-        if values.rows() < MIN_TAIL_ROWS || values.distinct() <= FEW_VALUES {
-            return None;
-        }
-        let skewness = values.mean(|x| ((x - mean) / deviation).powi(3));
-        if skewness.abs() < LONG_TAIL_SKEWNESS && values.reach() < LONG_TAIL_SPREADS * spread {
-            return None;
-        }
-        let (knee, far) = if skewness > 0.0 { (core[0], core[1]) } else { (core[1], core[0]) };
-        let (short, long) = ((median - knee).abs(), (far - median).abs());
-        let (knee, unit) = if long > 2.0 * short || short == 0.0 {
-            // Where most values are one, such as 0, the others give the scale.
-            let mut others: Vec<f64> = values
-                .regular
-                .iter()
-                .map(|one| (one.value - knee).abs())
-                .filter(|&distance| distance > 0.0)
-                .collect();
-            others.sort_unstable_by(f64::total_cmp);
-            (knee, others[others.len() / 10].max(short * short / (long - short)))
-        } else {
-            (median, 2.0 * spread)
-        };
-        let shape = Self { knee, unit, centre: 0.0, factor: 1.0 };
-        let (centre, deviation) = values.moments(|x| shape.apply(x));
-        let reach = values.range().map(|end| (shape.apply(end) - centre).abs());
-        Some(Self {
-            centre,
-            factor: deviation.max(reach[0].max(reach[1]) / MAX_TAIL_FEATURE).recip(),
-            ..shape
-        })
-    }
-
-    #[inline]
-    pub fn apply(&self, value: f64) -> f64 {
-        let distance = (value - self.knee) / self.unit;
-        (distance.abs().ln_1p().copysign(distance) - self.centre) * self.factor
-    }
 }
 
 impl NumberCode {
@@ -430,96 +369,4 @@ fn differ_by_rounding([least, most]: [f64; 2], values: &Distribution) -> bool {
     !is_counted
         && (share <= STEPS * f64::EPSILON
             || (share <= STEPS * f64::from(f32::EPSILON) && all().all(was_single)))
-}
-
-/// How a graph reads a wild value, in a column that had none in fit.
-#[derive(Clone, Copy, PartialEq)]
-pub enum WildValues {
-    Gaps,
-    /// As the last value that is not wild.
-    Extremes,
-}
-
-/// Whether each value is none of the sentinels.
-fn is_no_sentinel(graph: &Graph, values: Value) -> Value {
-    let size = graph.op("Abs", &[graph.cast(values, Type::Float)]);
-    let mut is_number = graph.scalar(true);
-    for sentinel in SENTINELS {
-        let differs = graph.op("Not", &[graph.op("Equal", &[size, graph.scalar(sentinel)])]);
-        is_number = graph.op("And", &[is_number, differs]);
-    }
-    is_number
-}
-
-/// One number among the inputs of a graph.
-pub struct GraphNumber<'a> {
-    pub code: &'a NumberCode,
-    /// Its column in the input.
-    pub place: usize,
-    /// The position of its first feature.
-    pub feature: usize,
-}
-
-/// Some features of a graph side by side, with the position of each among all.
-pub type Block = (Value, Vec<usize>);
-
-/// The features of these `numbers` in the input `given`. One set of operators serves them all, since an image has thousands.
-pub fn export_numbers(
-    graph: &Graph,
-    given: Value,
-    numbers: &[GraphNumber<'_>],
-    wild: WildValues,
-) -> Vec<Block> {
-    let each = |value: &dyn Fn(&NumberCode) -> f64| {
-        graph.vector(&numbers.iter().map(|number| value(number.code)).collect::<Vec<_>>())
-    };
-    let mut values =
-        graph.across("Gather", &[given, graph.indices(numbers.iter().map(|number| number.place))]);
-    let is_number = is_no_sentinel(graph, values);
-    let bounds = [0, 1].map(|end| each(&|code| code.bounds[end]));
-    if wild == WildValues::Extremes {
-        let had_none: Vec<bool> = numbers.iter().map(|number| !number.code.had_wild).collect();
-        let may_move = graph.op("And", &[is_number, graph.vector(&had_none)]);
-        for (comparison, bound) in ["Less", "Greater"].into_iter().zip(bounds) {
-            let moves = graph.op("And", &[may_move, graph.op(comparison, &[values, bound])]);
-            values = graph.op("Where", &[moves, bound, values]);
-        }
-    }
-    let mut is_kept = is_within(graph, values, bounds);
-    if numbers.iter().any(|number| number.code.usual != NumberCode::UNBOUNDED) {
-        let is_usual = is_within(graph, values, [0, 1].map(|end| each(&|code| code.usual[end])));
-        is_kept = graph.op("And", &[is_kept, graph.op("Or", &[is_usual, is_number])]);
-    }
-    let linear = scaled(graph, values, each(&|code| code.centre), each(&|code| code.factor));
-    let limited = export::softly_limited(graph, linear, graph.cast(each(&|code| code.limit), Type::Float));
-    let largest = NumberCode::LARGEST as f32;
-    let clipped = graph.op("Clip", &[limited, graph.scalar(-largest), graph.scalar(largest)]);
-    let mut blocks =
-        vec![(or_zero(graph, is_kept, clipped), numbers.iter().map(|number| number.feature).collect())];
-
-    let take =
-        |all: Value, some: &[usize]| graph.across("Gather", &[all, graph.indices(some.iter().copied())]);
-    let (with_tails, tails): (Vec<usize>, Vec<LongTail>) =
-        numbers.iter().enumerate().filter_map(|(at, number)| Some((at, number.code.tail?))).unzip();
-    if !tails.is_empty() {
-        let features = export_tails(graph, take(values, &with_tails), &tails);
-        let positions = with_tails.iter().map(|&at| numbers[at].feature + 1).collect();
-        blocks.push((or_zero(graph, take(is_kept, &with_tails), features), positions));
-    }
-    let (marked, shares): (Vec<usize>, Vec<f32>) =
-        numbers.iter().enumerate().filter_map(|(at, number)| Some((at, number.code.missing_share?))).unzip();
-    if !shares.is_empty() {
-        let positions = marked.iter().map(|&at| numbers[at].feature + numbers[at].code.width() - 1).collect();
-        blocks.push((gap_marks(graph, take(is_kept, &marked), &shares), positions));
-    }
-    blocks
-}
-
-/// [`LongTail::apply`] on each column of `values`.
-fn export_tails(graph: &Graph, values: Value, tails: &[LongTail]) -> Value {
-    let each = |value: fn(&LongTail) -> f64| graph.vector(&tails.iter().map(value).collect::<Vec<_>>());
-    let distance = scaled(graph, values, each(|tail| tail.knee), each(|tail| tail.unit.recip()));
-    let size = graph.op("Log", &[graph.op("Add", &[graph.op("Abs", &[distance]), graph.scalar(1f32)])]);
-    let shaped = graph.cast(graph.op("Mul", &[graph.op("Sign", &[distance]), size]), Type::Double);
-    scaled(graph, shaped, each(|tail| tail.centre), each(|tail| tail.factor))
 }

@@ -80,7 +80,7 @@ pub struct Bound<'a> {
     /// One for each code.
     columns: Vec<BoundColumn>,
     linear: Option<LinearRanges>,
-    /// The first column in which a number has counted as a gap, though the fit gave no notice of such.
+    /// The first column in which a number has had no place, though the fit gave no notice of such.
     first_wild: AtomicUsize,
 }
 
@@ -241,12 +241,12 @@ impl<'a> Bound<'a> {
         Ok(if code.has_sentinel(value) { f64::NAN } else { value })
     }
 
-    /// Warns if a number in the rows that were converted has counted as missing, unless the fit already did.
+    /// Warns if a number in the rows that were converted has had no place, unless the fit gave notice of such.
     pub fn give_notice(&self, run: &Run) {
         let column = self.first_wild.load(Ordering::Relaxed);
         if column != usize::MAX {
             run.warn(&format!(
-                "column {} has a sentinel such as 999, or values very far from those in fit, which count as missing; check its units",
+                "column {} has a sentinel such as 999, or values very far from those in fit, which count as unknown; check its units, or if they are true, give it the type \"number\" (--numeric) in fit",
                 self.table().describe(column)
             ));
         }

@@ -1,7 +1,7 @@
-//! Where the bulk of a column's numbers lies, and which of them are sentinels or wild.
+//! Where the bulk of a column's numbers lies, and which of them are odd.
 //!
-//! Everything is measured from the median and the quantiles at 5% and 95%, which no few cells can move. A value is wild
-//! if it is far from those and a wide empty stretch cuts it off, so that a long tail is never taken for errors.
+//! Everything is measured from the median and the quantiles at 5% and 95%, which no few cells can move. A value is odd if it
+//! is far from those and a wide empty stretch cuts it off, so that a long tail is never odd. For a sentinel, a narrower one does.
 
 use std::collections::BTreeMap;
 
@@ -24,20 +24,20 @@ pub const SENTINELS: [f32; 14] = [
     99_999_999.0,
     999_999_999.0,
 ];
-/// The share of the values that may be wild on each side.
+/// The share of the values that may be odd on each side.
 const TRIMMED: f64 = 0.05;
 /// The standard deviations between those quantiles of a normal distribution.
 const NORMAL_RANGE: f64 = 3.29;
-/// With fewer values, none is wild.
+/// With fewer values, none is odd.
 const MIN_VALUES: f64 = 8.0;
-/// No value within this many standard deviations is wild. Student's t with 3 degrees gets there once in 20,000 values.
-pub const WILD_SPREADS: f64 = 25.0;
-/// A wild value is this many times as far from the median as the last regular one. The largest of a Pareto sample with index
+/// No input within this many standard deviations is odd. Student's t with 3 degrees gets there once in 20,000 values.
+pub const ODD_SPREADS: f64 = 25.0;
+/// An odd value is this many times as far from the median as the last regular one. The largest of a Pareto sample with index
 /// `α` is `r` times the second with chance `r^-α`: 1.6% for the first ratio at index 3, and 1.1% for the second at 1.5.
-const JUMP: f64 = 4.0;
-const HEAVY_JUMP: f64 = 20.0;
-/// Where a fit saw no wild value, a later one is wild from this many standard deviations on.
-const DEFAULT_RADIUS: f64 = 1000.0;
+pub const JUMP: f64 = 4.0;
+pub const HEAVY_JUMP: f64 = 20.0;
+/// From this many standard deviations on, a value is wild: too far out to have a place among the others.
+const WILD_SPREADS: f64 = 1000.0;
 
 /// A value, the rows that have it, and their task or [`MISSING`].
 #[derive(Debug, Clone, Copy)]
@@ -73,22 +73,24 @@ pub fn is_sentinel(value: f64) -> bool {
     size >= SENTINELS[0] && SENTINELS.contains(&size)
 }
 
-/// A column's numbers, sorted into regular ones, sentinels and wild ones.
+/// A column's numbers, sorted into regular and odd ones.
 #[derive(Debug, Clone, Default)]
 pub struct Distribution {
     /// Ascending.
     pub regular: Vec<Observation>,
-    /// Ascending and distinct.
+    pub odd: Vec<Observation>,
+    /// The sentinels among those, ascending and distinct.
     pub sentinels: Vec<f64>,
-    pub sentinel_rows: f64,
-    pub wild_rows: f64,
     pub median: f64,
     /// The quantiles at 5% and 95%.
     pub core: [f64; 2],
     /// The standard deviation of normal numbers with those quantiles. If they are equal, a usual distance from them.
     pub spread: f64,
-    /// A value farther from the median is wild.
+    /// The ratio of distances that cuts a value off, for tails as long as these.
+    pub jump: f64,
+    /// A value farther from the median than the first is odd, and than the second, wild.
     pub radius: f64,
+    pub wild_radius: f64,
 }
 
 fn rows_of(values: &[Observation]) -> f64 {
@@ -106,19 +108,28 @@ fn after<'a>(mut values: impl Iterator<Item = &'a Observation>, mut rows: f64) -
 
 impl Distribution {
     /// Of these values. It looks for sentinels only if they `may_be_sentinels`.
-    pub fn of(mut values: Vec<Observation>, may_be_sentinels: bool) -> Self {
+    pub fn of(values: Vec<Observation>, may_be_sentinels: bool) -> Self {
+        Self::with_floor(values, may_be_sentinels, ODD_SPREADS)
+    }
+
+    /// The same, if only sentinels are odd within this many `spreads`.
+    pub fn with_floor(mut values: Vec<Observation>, may_be_sentinels: bool, spreads: f64) -> Self {
         values.sort_unstable_by(|a, b| a.value.total_cmp(&b.value));
         let is_suspect = |one: &Observation| may_be_sentinels && is_sentinel(one.value);
-        if !values.iter().any(is_suspect) || values.iter().all(is_suspect) {
-            return Self::without_wild(values);
+        if !values.iter().any(is_suspect) {
+            return Self::of_sorted(values, spreads);
         }
         let (suspects, others): (Vec<_>, Vec<_>) = values.iter().copied().partition(is_suspect);
-        let others = Self::without_wild(others);
-        let found = suspects.chunk_by(|a, b| a.value == b.value).filter(|same| others.stands_apart(same));
-        let (sentinels, rows): (Vec<f64>, Vec<f64>) =
-            found.map(|same| (same[0].value, rows_of(same))).unzip();
+        let others = Self::of_sorted(others, spreads);
+        // Beside one value or none, a sentinel is simply another level.
+        let is_apart = |same: &&[Observation]| others.reach() > 0.0 && others.stands_apart(same);
+        let apart: Vec<&[Observation]> =
+            suspects.chunk_by(|a, b| a.value == b.value).filter(is_apart).collect();
+        let sentinels: Vec<f64> = apart.iter().map(|same| same[0].value).collect();
         values.retain(|one| !sentinels.contains(&one.value));
-        Self { sentinels, sentinel_rows: rows.iter().sum(), ..Self::without_wild(values) }
+        let mut all = Self { sentinels, ..Self::of_sorted(values, spreads) };
+        all.odd.extend(apart.concat());
+        all
     }
 
     /// Whether these rows of one suspect value lie too far from the regular ones to be of their kind. Among a few levels, such as
@@ -134,7 +145,7 @@ impl Distribution {
         (value < 0.0 && least >= 0.0) || gap > (ranges * (most - least)).max(0.2 * value.abs())
     }
 
-    fn without_wild(mut values: Vec<Observation>) -> Self {
+    fn of_sorted(values: Vec<Observation>, spreads: f64) -> Self {
         let rows = rows_of(&values);
         let trimmed = if rows < MIN_VALUES { 0.0 } else { (TRIMMED * rows).floor().max(1.0) };
         let (median, core) = (
@@ -156,29 +167,26 @@ impl Distribution {
         let quartiles = after(values.iter().rev(), rows / 4.0) - after(values.iter(), rows / 4.0);
         let is_heavy = below.max(above) >= 3.0 * below.min(above) || below + above > 3.5 * quartiles;
         let jump = if is_heavy { HEAVY_JUMP } else { JUMP };
-        let mut reach = below.max(above).max(reach_of_far_tasks(&values, median, WILD_SPREADS * spread));
+        let mut reach = below.max(above).max(reach_of_far_tasks(&values, median, spreads * spread));
         let mut radius = None;
         for distance in outer {
-            if distance > WILD_SPREADS * spread && distance > jump * reach {
-                // Two digits, so that the file does not give the wild value away.
+            if distance > spreads * spread && distance > jump * reach {
+                // Two digits, so that the file does not give the odd value away.
                 radius = format!("{:.1e}", (distance * reach.max(spread)).sqrt()).parse().ok();
                 break;
             }
             reach = reach.max(distance);
         }
-        let usual =
-            if spread > 0.0 { (DEFAULT_RADIUS * spread).max(HEAVY_JUMP * reach) } else { f64::MAX / 4.0 };
-        let radius = radius.map_or(usual, |radius: f64| radius.min(usual));
-        values.retain(|one| distance(one) <= radius);
-        Self {
-            wild_rows: rows - rows_of(&values),
-            regular: values,
-            median,
-            core,
-            spread,
-            radius,
-            ..Self::default()
-        }
+        let wild_radius =
+            if spread > 0.0 { (WILD_SPREADS * spread).max(HEAVY_JUMP * reach) } else { f64::MAX / 4.0 };
+        let radius = radius.map_or(wild_radius, |radius: f64| radius.min(wild_radius));
+        let (regular, odd) = values.into_iter().partition(|one| distance(one) <= radius);
+        Self { regular, odd, sentinels: Vec::new(), median, core, spread, jump, radius, wild_radius }
+    }
+
+    /// The share of the rows that have an odd value.
+    pub fn odd_share(&self) -> f64 {
+        rows_of(&self.odd) / (rows_of(&self.odd) + self.rows()).max(1.0)
     }
 
     /// The rows with a regular value.

@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::distribution::Observation;
 use super::moments::{MAX_SIZE, Moments};
 use super::notation::DateDigits;
+use super::odd_values::OddCode;
 use super::rarity::{Rarities, Rarity};
 use super::{Code, Kind, Notation, RareValues, SparseCode, Statistics, pixels};
 use crate::data::cell::{Calendar, Gaps, MAX_DAYS};
@@ -72,7 +73,19 @@ pub fn fit_codes(
         run.check()?;
         Code::fit(types[column], &Fitting { table: &table, column })
     };
-    map_blocks(types.len(), 16, |block| block.map(fit).collect::<Vec<_>>()).into_iter().flatten().collect()
+    let blocks = map_blocks(types.len(), 16, |block| block.map(fit).collect::<Vec<_>>());
+    let mut codes = blocks.into_iter().flatten().collect::<Result<Vec<Code>>>()?;
+    share_belief(&mut codes, statistics);
+    Ok(codes)
+}
+
+/// Sets the belief in odd values by the number of columns that have any. Those of a column that the user has typed keep theirs.
+fn share_belief(codes: &mut [Code], statistics: &Statistics) {
+    let is_inferred = |column: usize| statistics.declared(column).given != Some(ColumnType::Number);
+    let inferred = codes.iter_mut().enumerate().filter(|(column, _)| is_inferred(*column));
+    let odd: Vec<&mut OddCode> = inferred.flat_map(|(_, code)| code.odd_codes()).collect();
+    let belief = OddCode::belief_among(odd.len());
+    odd.into_iter().for_each(|code| code.belief = belief);
 }
 
 /// What the fits of all columns of a table share.
@@ -119,6 +132,11 @@ impl Fitting<'_> {
 
     pub fn declared(&self) -> &Declared {
         self.table.statistics.declared(self.column)
+    }
+
+    /// Whether the user has said that it holds numbers.
+    pub fn is_typed(&self) -> bool {
+        self.declared().given == Some(ColumnType::Number)
     }
 
     /// How often each of its values occurs, if it holds names or text.

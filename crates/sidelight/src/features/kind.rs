@@ -5,6 +5,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::export::{Exported, GraphInput};
+use super::odd_values::OddCode;
 use super::{Cells, Code, Converted, Fitting, Notation, NumberCode, Statistics};
 use crate::Result;
 use crate::data::cell::Calendar;
@@ -38,14 +39,14 @@ pub trait Kind: Send + Sync {
         None
     }
 
-    /// The values that the fit took for gaps, if there were any.
-    fn gaps_in_words(&self) -> Option<String> {
+    /// The odd values that the fit saw, if any, and what becomes of them.
+    fn odd_values_in_words(&self) -> Option<String> {
         None
     }
 
     /// What whoever relies on the model should know of this column.
     fn caveat(&self) -> Option<String> {
-        self.gaps_in_words()
+        self.odd_values_in_words()
     }
 
     /// A number that other rows would not give this `column`. It must owe nothing to a value that the code has dropped.
@@ -92,6 +93,11 @@ pub trait Kind: Send + Sync {
     /// The code itself, if it is that of one plain number.
     fn as_number(&self) -> Option<&NumberCode> {
         None
+    }
+
+    /// The marks of its odd values, whose belief depends on the whole table.
+    fn odd_codes(&mut self) -> Vec<&mut OddCode> {
+        Vec::new()
     }
 
     /// How the fit had its numbers or dates written, if they were text.
@@ -213,7 +219,9 @@ pub enum Cell {
     Gap,
     /// A number or a date that is too far out to be one, and so counts as a gap.
     Wild,
-    /// A number, or a date in days.
+    /// A number that is marked as odd.
+    Odd(f64),
+    /// Any other number, or a date in days.
     Number(f64),
     /// The position of a level.
     Level(usize),
@@ -309,7 +317,7 @@ impl Code {
     /// Of the column with this `name`.
     pub fn summary(&self, name: String) -> ColumnSummary {
         let mut phrases = self.in_words();
-        phrases.extend(self.gaps_in_words());
+        phrases.extend(self.odd_values_in_words());
         phrases.extend(self.missing_share().map(|_| "gaps are marked".into()));
         ColumnSummary {
             name,

@@ -22,6 +22,7 @@ mod news;
 mod notation;
 mod notices;
 mod number_graph;
+mod odd_values;
 mod pixels;
 mod preprocess;
 mod projection;

@@ -29,15 +29,16 @@ pub struct NumberColumns<'a> {
 }
 
 impl NumberColumns<'_> {
-    /// The least and the greatest number of a column that are no gaps to its `code`; `None` unless it varies.
+    /// The least and the greatest number of a column that are regular to its `code`; `None` unless it varies.
     fn regular_range(&self, column: usize, code: &NumberCode) -> Option<[f64; 2]> {
         let mut moments = self.exact[column];
         if code.is_constant() || moments.count == 0 {
             return None;
         }
-        if code.is_gap(moments.least) || code.is_gap(moments.most) {
-            moments =
-                Moments::of_values((self.sampled)(column).into_iter().filter(|one| !code.is_gap(one.value)));
+        if !code.is_regular(moments.least) || !code.is_regular(moments.most) {
+            moments = Moments::of_values(
+                (self.sampled)(column).into_iter().filter(|one| code.is_regular(one.value)),
+            );
         }
         Some([moments.least, moments.most])
     }

@@ -3,7 +3,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::distribution::{Distribution, Observation, WILD_SPREADS, is_sentinel};
+use super::distribution::{Distribution, ODD_SPREADS, Observation, is_sentinel};
 use crate::data::{Categories, ContentSample, Labels, Table, spell_number};
 use crate::{Error, Result};
 
@@ -61,7 +61,7 @@ impl LabelBounds {
 
     /// The same, but only as wide as a fit takes any label to be regular.
     pub fn of_regular(mean: f64, deviation: f64) -> Self {
-        Self { radius: WILD_SPREADS * deviation, ..Self::around(mean, deviation) }
+        Self { radius: ODD_SPREADS * deviation, ..Self::around(mean, deviation) }
     }
 
     /// Refuses the first label that is outside them.

@@ -7,7 +7,7 @@ use super::{Growth, SinglePart, TaskPart};
 use crate::data::{TargetCoding, ValueKind};
 use crate::encoder::FittedEncoder;
 use crate::explain::Scorer;
-use crate::features::Preprocessor;
+use crate::features::{Preprocessor, Scale};
 use crate::profile::Profile;
 use crate::search::{AnyBlend, Options, OutOfFold, Search};
 use crate::side::{Id, LossCurve};
@@ -248,11 +248,15 @@ impl FittedModel {
             let code = &inputs.codes[part.column];
             // Many pixels of an image are always blank.
             let is_pixel = inputs.image_shape().is_some() && code.as_number().is_some();
-            let mut notes = Vec::from_iter(if is_pixel { code.gaps_in_words() } else { code.caveat() });
+            let mut notes = Vec::from_iter(if is_pixel { code.odd_values_in_words() } else { code.caveat() });
             if let Some(counts) = self.profile.as_ref().map(|profile| &profile.columns[position].counts) {
+                let has_levels = matches!(code.scale(), Scale::Levels(_));
                 let shares = [
                     (counts.gaps, "of its cells were empty"),
-                    (counts.strays, "of its values were levels that hardly recur"),
+                    (
+                        if has_levels { counts.strays } else { 0.0 },
+                        "of its values were levels that hardly recur",
+                    ),
                 ];
                 let notable = shares.into_iter().filter(|(count, _)| *count >= NOTABLE * counts.total());
                 notes.extend(

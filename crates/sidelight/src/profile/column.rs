@@ -18,7 +18,7 @@ pub struct Tally {
     pub bins: Vec<f64>,
     pub gaps: f64,
     pub wild: f64,
-    /// Of those in the bins: the unseen levels, or the numbers outside the column's range.
+    /// Of those in the bins: the unseen levels, or the numbers that are odd or outside the column's range.
     pub strays: f64,
 }
 
@@ -82,7 +82,8 @@ impl ColumnProfile {
         let mut values: Vec<(f64, f64)> =
             cells.iter().zip(copies).filter_map(|(cell, &copies)| Some((cell.number()?, copies))).collect();
         values.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-        let (edges, means) = cut(&values, most);
+        let (mut edges, mut means) = cut(&values, most);
+        add_odd_bins(&mut edges, &mut means, &values, cells, copies);
         let bins = if let Scale::Levels(levels) = scale { levels.common.min(most) } else { edges.len() };
         let counts = Tally { bins: vec![0.0; bins + 1], ..Tally::default() };
         let mut column =
@@ -137,7 +138,7 @@ impl ColumnProfile {
         let last = self.counts.bins.len() - 1;
         match cell {
             Cell::Gap | Cell::Wild => None,
-            Cell::Number(value) => Some(self.edges.partition_point(|&edge| edge < value)),
+            Cell::Number(value) | Cell::Odd(value) => Some(self.edges.partition_point(|&edge| edge < value)),
             Cell::Level(level) => Some(level.min(last)),
             Cell::UnseenLevel | Cell::Unread => Some(last),
         }
@@ -157,17 +158,17 @@ impl ColumnProfile {
             None => tally.wild += weight,
         }
         let is_outside = |value: f64| self.range.is_none_or(|[least, most]| value < least || most < value);
-        if cell == Cell::UnseenLevel || cell.number().is_some_and(is_outside) {
+        if matches!(cell, Cell::UnseenLevel | Cell::Odd(_)) || cell.number().is_some_and(is_outside) {
             tally.strays += weight;
         }
     }
 
-    /// Whether the model gets nothing from this cell, and the fit had few such.
+    /// Whether the model may get nothing from this cell, and the fit had few such.
     #[inline]
     pub fn is_unexpected(&self, cell: Cell) -> bool {
         let seen = match cell {
             Cell::Gap | Cell::Wild => self.counts.gaps + self.counts.wild,
-            Cell::UnseenLevel => self.counts.strays,
+            Cell::UnseenLevel | Cell::Odd(_) => self.counts.strays,
             _ => return false,
         };
         seen < super::comparison::RARE * self.counts.total()
@@ -207,6 +208,36 @@ fn cut(values: &[(f64, f64)], most: usize) -> (Vec<f64>, Vec<f64>) {
     }
     means.extend((total >= GROUP_ROWS as f64).then_some(mean));
     (edges, means)
+}
+
+/// Gives the odd ones among the `cells` a bin on each side of the `regular` values, if five rows have one there. Their median
+/// stands for them.
+fn add_odd_bins(
+    edges: &mut Vec<f64>,
+    means: &mut Vec<f64>,
+    regular: &[(f64, f64)],
+    cells: &[Cell],
+    copies: &[f64],
+) {
+    let ([(least, _), .., (most, _)], false) = (regular, means.is_empty()) else { return };
+    let middle_of = |is_on_side: &dyn Fn(f64) -> bool| {
+        let odd = cells.iter().zip(copies).filter_map(|(cell, &copies)| match *cell {
+            Cell::Odd(value) if is_on_side(value) => Some((value, copies)),
+            _ => None,
+        });
+        let (mut values, copies): (Vec<f64>, Vec<f64>) = odd.unzip();
+        values.sort_unstable_by(f64::total_cmp);
+        (copies.iter().sum::<f64>() >= GROUP_ROWS as f64).then(|| values[values.len() / 2])
+    };
+    let room = 0.1 * (most - least);
+    if let Some(middle) = middle_of(&|value| value < *least) {
+        edges.insert(0, least - room);
+        means.insert(0, rounded(middle, 4));
+    }
+    if let Some(middle) = middle_of(&|value| value > *most) {
+        edges.push(most + room);
+        means.push(rounded(middle, 4));
+    }
 }
 
 /// The intraclass correlation of `values`, by one-way analysis of variance; 0 if there are no `groups`.

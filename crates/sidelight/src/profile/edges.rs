@@ -51,8 +51,7 @@ impl Edges {
     pub fn fit(features: &Matrix, preprocessor: &Preprocessor, centre: &[f32], radius: f32) -> Self {
         let mut edges = Self::around(centre, radius);
         for (part, number) in preprocessor.numbers() {
-            let marks = usize::from(number.missing_share.is_some());
-            for feature in part.features.start..part.features.end - marks {
+            for feature in part.features.take(number.place_width()) {
                 let values = || features.iter_rows().map(|row| row[feature]);
                 let least = values().fold(f32::MAX, f32::min);
                 let most = values().fold(f32::MIN, f32::max);

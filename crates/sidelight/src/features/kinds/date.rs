@@ -99,7 +99,7 @@ impl DateCode {
         let (length, pairs) =
             (span[1] - span[0], || values.regular.windows(2).map(|pair| [pair[0].value, pair[1].value]));
         let days_apart = || pairs().map(|[a, b]| b.floor() - a.floor()).filter(|&step| step > 0.0);
-        let wild = values.wild_rows * exact.count as f64 / (values.rows() + values.wild_rows).max(1.0);
+        let wild = values.odd_share() * exact.count as f64;
         let mut code = Self {
             centre,
             factor: if deviation > 0.0 { deviation.recip() } else { 0.0 },
@@ -224,7 +224,7 @@ impl Kind for DateCode {
         vec![used.join(", ")]
     }
 
-    fn gaps_in_words(&self) -> Option<String> {
+    fn odd_values_in_words(&self) -> Option<String> {
         let [first, last] = self.bounds.map(|days| spell_days(days.floor()));
         (self.bounds != NumberCode::UNBOUNDED)
             .then(|| format!("dates outside {first} to {last} count as missing"))

@@ -9,7 +9,7 @@ pub mod text;
 pub mod unused;
 pub mod vector;
 
-use std::ops::Deref;
+use std::ops::{Deref, DerefMut};
 
 use serde::{Deserialize, Serialize};
 
@@ -39,6 +39,14 @@ macro_rules! kinds {
             fn deref(&self) -> &Self::Target {
                 match self {
                     $(Self::$name(code) => &**code,)*
+                }
+            }
+        }
+
+        impl DerefMut for Code {
+            fn deref_mut(&mut self) -> &mut Self::Target {
+                match self {
+                    $(Self::$name(code) => &mut **code,)*
                 }
             }
         }

@@ -1,7 +1,9 @@
 //! A column of numbers as features.
 //!
 //! The first is the standardised number, so that a linear law stays linear. A long tail adds its logarithm, which then
-//! carries most of the weight. Sentinels and wild values are gaps, and a gap is the mean.
+//! carries most of the weight. [Odd values](OddCode) add two more, and the last marks gaps.
+//!
+//! A gap counts as the mean. So does a value that has no place in the order: a wild one, or a far sentinel.
 
 use serde::{Deserialize, Serialize};
 
@@ -12,6 +14,7 @@ use crate::features::gap_mark::{missing_share, write_mark};
 use crate::features::long_tail::LongTail;
 use crate::features::moments::Moments;
 use crate::features::notation::{converted_numbers, numbers_in};
+use crate::features::odd_values::OddCode;
 use crate::features::{
     Cell, CellFeatures, Cells, Code, Converted, Fitting, GraphInput, Kind, LaterCells, Notation,
     Preprocessor, Scale, Statistics,
@@ -21,7 +24,7 @@ use crate::random::Random;
 
 /// A feature grows only as a logarithm past this many standard deviations. No trend in real data holds that far.
 const SOFT_LIMIT: f64 = 100.0;
-/// A sentinel that the fit did not see is one only past this many standard deviations.
+/// A sentinel has a place within this many standard deviations. Prices of 10 to 200 reach 999 in 16, and ages in 80.
 const SENTINEL_SPREADS: f64 = 20.0;
 /// With no more different values than this, a column is a flag or a small count, and keeps its shape.
 pub const FEW_VALUES: usize = 10;
@@ -33,7 +36,7 @@ const SIDE_LIMIT: f64 = 6.0;
 /// The values from which that bulk is found.
 const SIDE_VALUES: usize = 8192;
 
-/// `(value − centre) · factor`, and perhaps two more features.
+/// `(value − centre) · factor`, and perhaps more features.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct NumberCode {
     pub centre: f64,
@@ -43,9 +46,11 @@ pub struct NumberCode {
     pub limit: f64,
     /// A value outside these is wild.
     pub bounds: [f64; 2],
-    /// A [sentinel](is_sentinel) is a number only inside these.
+    /// A [sentinel](is_sentinel) has a place only inside these.
     pub usual: [f64; 2],
     pub tail: Option<LongTail>,
+    /// If present, odd values are marked. Otherwise one that has no place is a gap.
+    pub odd: Option<OddCode>,
     /// If present, gaps are marked.
     pub missing_share: Option<f32>,
     /// Those that the fit saw.
@@ -71,6 +76,7 @@ impl NumberCode {
             bounds: Self::UNBOUNDED,
             usual: Self::UNBOUNDED,
             tail: None,
+            odd: None,
             missing_share,
             sentinels: Vec::new(),
             had_wild: false,
@@ -78,22 +84,31 @@ impl NumberCode {
         }
     }
 
-    /// From a sample's `values`, and the `exact` moments of all `rows`. Those serve unless they hold a value that the code
-    /// leaves out.
-    pub fn of_values(values: &Distribution, exact: &Moments, rows: usize) -> Self {
+    /// From some `sampled` values, and the `exact` moments of all `rows`. If the column `is_typed` by the user, every value
+    /// has a place.
+    pub fn of_sample(sampled: Vec<Observation>, exact: &Moments, rows: usize, is_typed: bool) -> Self {
+        let values = &Distribution::of(sampled, !is_typed);
+        let mut code = Self::of_regular(values, exact, rows);
+        if !is_typed && !code.is_constant() {
+            code.bounds = [values.median - values.wild_radius, values.median + values.wild_radius];
+            code.usual = usual_range(values);
+        }
+        if !values.odd.is_empty() && !code.is_constant() {
+            let share = values.odd_share() * exact.count as f64 / rows as f64;
+            code.odd = Some(OddCode::fit(values, |value| code.has_no_place(value), code.bounds, share));
+            code.sentinels.clone_from(&values.sentinels);
+            let is_wild = |value: f64| !is_within(code.bounds, value) && !is_sentinel(value);
+            code.had_wild = values.odd.iter().any(|one| is_wild(one.value));
+        }
+        code
+    }
+
+    /// The code of the regular `values` alone. The `exact` moments serve unless they hold an odd value.
+    fn of_regular(values: &Distribution, exact: &Moments, rows: usize) -> Self {
         let ([least, most], reach) = (values.range(), values.reach());
-        let sampled = (values.rows() + values.sentinel_rows + values.wild_rows).max(1.0);
-        let in_all = |sampled_rows: f64| sampled_rows * exact.count as f64 / sampled;
-        let missing = (rows - exact.count) as f64 + in_all(values.sentinel_rows);
-        let bare = Self {
-            sentinels: values.sentinels.clone(),
-            had_wild: values.wild_rows > 0.0,
-            usual: usual_range(values),
-            ..Self::linear(values.median, 0.0, missing_share(missing, in_all(values.wild_rows), rows))
-        };
+        let bare = Self::linear(values.median, 0.0, missing_share((rows - exact.count) as f64, 0.0, rows));
         let exact_reach = (exact.most - values.median).max(values.median - exact.least);
-        let is_clean =
-            !bare.had_wild && bare.sentinels.is_empty() && (reach == 0.0 || exact_reach <= 2.0 * reach);
+        let is_clean = values.odd.is_empty() && (reach == 0.0 || exact_reach <= 2.0 * reach);
         let (centre, deviation) =
             if is_clean { (exact.mean, exact.variance().sqrt()) } else { values.moments(|x| x) };
         let range = if is_clean { [exact.least, exact.most] } else { [least, most] };
@@ -107,8 +122,7 @@ impl NumberCode {
             None if values.distinct() <= FEW_VALUES => deviation.max(farthest / MAX_FEATURE),
             None => deviation,
         };
-        let bounds = [values.median - values.radius, values.median + values.radius];
-        Self { centre, factor: unit.recip(), limit: SOFT_LIMIT, bounds, tail, ..bare }
+        Self { centre, factor: unit.recip(), limit: SOFT_LIMIT, tail, ..bare }
     }
 
     /// Whether the fit saw only one value.
@@ -116,11 +130,25 @@ impl NumberCode {
         self.factor == 0.0
     }
 
-    /// Whether a value is missing, wild or a sentinel.
+    /// Whether a value is missing, wild or a far sentinel.
     #[inline]
-    pub fn is_gap(&self, value: f64) -> bool {
-        let inside = |[least, most]: [f64; 2]| least <= value && value <= most;
-        !inside(self.bounds) || (!inside(self.usual) && is_sentinel(value))
+    pub fn has_no_place(&self, value: f64) -> bool {
+        !is_within(self.bounds, value) || (!is_within(self.usual, value) && is_sentinel(value))
+    }
+
+    /// The [mark](OddCode::mark) of a value; 0 if the code has none.
+    #[inline]
+    fn odd_mark(&self, value: f64) -> f32 {
+        match &self.odd {
+            Some(odd) if !self.has_no_place(value) => odd.mark(value),
+            Some(_) if !value.is_nan() => 1.0,
+            _ => 0.0,
+        }
+    }
+
+    /// Whether a value has a place, and is nearer to the regular ones than to the odd ones.
+    pub fn is_regular(&self, value: f64) -> bool {
+        !self.has_no_place(value) && self.odd_mark(value) < 0.5
     }
 
     /// Whether a value is one of the sentinels that the fit saw.
@@ -129,7 +157,7 @@ impl NumberCode {
         self.sentinels.iter().any(|&known| known as f32 == value as f32)
     }
 
-    /// Given a value that is a gap, returns true if the fit gave no notice of such.
+    /// Given a value that has no place, returns true if the fit gave no notice of such.
     pub fn is_new_gap(&self, value: f64) -> bool {
         !value.is_nan() && !self.had_wild && !self.has_sentinel(value)
     }
@@ -139,17 +167,32 @@ impl NumberCode {
         self.width() != renewed.width() || (self.is_constant() && !renewed.is_constant())
     }
 
-    /// Writes a value's features, and returns whether it counted as a gap.
+    /// Writes a value's features, and returns whether it had no place.
     #[inline]
     pub fn write(&self, value: f64, features: &mut [f32]) -> bool {
-        let is_gap = self.is_gap(value);
-        let scaled = softly_limited((value - self.centre) * self.factor, self.limit);
-        features[0] = if is_gap { 0.0 } else { scaled.clamp(-Self::LARGEST, Self::LARGEST) as f32 };
+        let has_no_place = self.has_no_place(value);
+        let place = self.odd.as_ref().map_or(value, |odd| odd.place(value));
+        let scaled = softly_limited((place - self.centre) * self.factor, self.limit);
+        features[0] = if has_no_place { 0.0 } else { scaled.clamp(-Self::LARGEST, Self::LARGEST) as f32 };
         if let Some(tail) = &self.tail {
-            features[1] = if is_gap { 0.0 } else { tail.apply(value) as f32 };
+            features[1] = if has_no_place { 0.0 } else { tail.apply(place) as f32 };
         }
-        write_mark(self.missing_share, is_gap, features);
-        is_gap
+        let Some(odd) = &self.odd else {
+            write_mark(self.missing_share, has_no_place, features);
+            return has_no_place;
+        };
+        let mark = self.odd_mark(value);
+        let (of_place, rest) = features.split_at_mut(self.place_width());
+        of_place.iter_mut().for_each(|feature| *feature *= odd.kept_share(mark));
+        odd.write(value, mark, rest);
+        write_mark(self.missing_share, value.is_nan(), features);
+        has_no_place
+    }
+
+    /// The number of its first features, which rise with a value's place.
+    #[inline]
+    pub fn place_width(&self) -> usize {
+        1 + usize::from(self.tail.is_some())
     }
 
     /// The values for which its only feature is `(value − centre) · factor`, if it has only one.
@@ -159,15 +202,17 @@ impl NumberCode {
         (self.width() == 1).then_some([least, self.bounds[1].min(self.usual[1]).min(self.centre + half)])
     }
 
-    /// Makes the `values` of a column of side data those that patterns read: without the gaps, and if the search
-    /// `is_automatic`, with a long tail drawn in.
+    /// Makes the `values` of a column of side data those that patterns read: each one's place if that is believed, and if
+    /// the search `is_automatic`, with a long tail drawn in.
     pub fn clean_side_values(&self, values: &mut [f64], is_automatic: bool) {
         for value in values.iter_mut() {
-            if self.is_gap(*value) {
-                *value = f64::NAN;
-            } else if self.is_constant() {
-                *value = self.centre;
-            }
+            *value = match &self.odd {
+                _ if self.has_no_place(*value) => f64::NAN,
+                _ if self.is_constant() => self.centre,
+                Some(odd) if odd.kept_share(odd.mark(*value)) < 0.5 => f64::NAN,
+                Some(odd) => odd.place(*value),
+                None => *value,
+            };
         }
         if is_automatic && self.tail.is_some() {
             limit_softly(values);
@@ -181,7 +226,7 @@ impl Kind for NumberCode {
             return Ok(Self::linear(0.0, 0.0, None).into());
         }
         let numbers = column.numbers(false)?;
-        let code = Self::of_values(&Distribution::of(numbers.sampled, true), &numbers.exact, column.rows());
+        let code = Self::of_sample(numbers.sampled, &numbers.exact, column.rows(), column.is_typed());
         Ok(Self { notation: numbers.notation, ..code }.into())
     }
 
@@ -198,19 +243,28 @@ impl Kind for NumberCode {
         vec![words.into()]
     }
 
-    fn gaps_in_words(&self) -> Option<String> {
+    fn odd_values_in_words(&self) -> Option<String> {
         let mut parts: Vec<String> = self.sentinels.iter().map(|&value| spell_number(value)).collect();
-        let [least, most] = self.bounds.map(|bound| format!("{bound:.2e}").parse().unwrap_or(bound));
-        parts.extend(self.had_wild.then(|| format!("wild values, outside {least} to {most},")));
-        let verb = if parts.len() == 1 && !self.had_wild { "counts" } else { "count" };
-        (!parts.is_empty()).then(|| format!("{} {verb} as missing", parts.join(" and ")))
+        let [least, most] = self.odd.map_or(self.bounds, |odd| odd.edges);
+        let short = |end: f64| format!("{end:.2e}").parse().unwrap_or(end);
+        parts.extend((least > self.bounds[0]).then(|| format!("values below {}", short(least))));
+        parts.extend((most < self.bounds[1]).then(|| format!("values above {}", short(most))));
+        parts.extend(self.had_wild.then(|| "wild values".into()));
+        let is_one = parts.len() == 1 && self.sentinels.len() == 1;
+        let treatment = match (self.odd.is_some(), is_one) {
+            (true, true) => "is odd, and is marked so that the labels can say what it means",
+            (true, false) => "are odd, and are marked so that the labels can say what they mean",
+            (false, true) => "counts as missing",
+            (false, false) => "count as missing",
+        };
+        (!parts.is_empty()).then(|| format!("{} {treatment}", parts.join(" and ")))
     }
 
     fn caveat(&self) -> Option<String> {
         if self.is_constant() {
             return Some("it had one value, so any other has no effect".into());
         }
-        self.gaps_in_words()
+        self.odd_values_in_words()
     }
 
     fn fingerprint(&self, statistics: &Statistics, column: usize) -> f64 {
@@ -227,10 +281,16 @@ impl Kind for NumberCode {
 
     #[inline]
     fn width(&self) -> usize {
-        1 + usize::from(self.tail.is_some()) + usize::from(self.missing_share.is_some())
+        self.place_width()
+            + self.odd.map_or(0, |_| OddCode::WIDTH)
+            + usize::from(self.missing_share.is_some())
     }
 
     fn layout(&self) -> Vec<(usize, ColumnKind)> {
+        if self.odd.is_some() {
+            let others = self.width() - self.place_width();
+            return vec![(self.place_width(), ColumnKind::Number), (others, ColumnKind::Numbers)];
+        }
         let sort = self.missing_share.map_or(ColumnKind::Number, |share| ColumnKind::Marked(0.5 - share));
         vec![(self.width(), sort)]
     }
@@ -241,6 +301,10 @@ impl Kind for NumberCode {
 
     fn as_number(&self) -> Option<&NumberCode> {
         Some(self)
+    }
+
+    fn odd_codes(&mut self) -> Vec<&mut OddCode> {
+        self.odd.iter_mut().collect()
     }
 
     fn notation(&self) -> Option<&Notation> {
@@ -277,7 +341,8 @@ impl Kind for NumberCode {
 
     fn cell(&self, cells: Cells<'_>, row: usize) -> Result<Cell> {
         Ok(match cells.number(row)? {
-            value if !self.is_gap(value) => Cell::Number(value),
+            value if self.is_regular(value) => Cell::Number(value),
+            value if self.odd.is_some() && !value.is_nan() => Cell::Odd(value),
             value if value.is_nan() || self.has_sentinel(value) => Cell::Gap,
             _ => Cell::Wild,
         })
@@ -300,7 +365,9 @@ impl Kind for NumberCode {
     }
 
     fn is_valid(&self) -> bool {
-        self.limit > 0.0 && self.tail.is_none_or(|tail| tail.unit > 0.0)
+        self.limit > 0.0
+            && self.tail.is_none_or(|tail| tail.unit > 0.0)
+            && self.odd.is_none_or(|odd| odd.is_valid())
     }
 
     fn graph_input(&self) -> GraphInput {
@@ -342,20 +409,18 @@ pub fn softly_limited(value: f64, limit: f64) -> f64 {
     if value.abs() > limit { (limit * (1.0 + (value.abs() / limit).ln())).copysign(value) } else { value }
 }
 
-/// A range that holds the regular values, and none of the sentinels that were found.
+#[inline]
+fn is_within([least, most]: [f64; 2], value: f64) -> bool {
+    least <= value && value <= most
+}
+
+/// The range in which a sentinel has a place.
 fn usual_range(values: &Distribution) -> [f64; 2] {
-    let ([least, most], half) =
-        (values.range(), (SENTINEL_SPREADS * values.spread).max(2.0 * values.reach()));
+    let half = (SENTINEL_SPREADS * values.spread).max(2.0 * values.reach());
     // A column that was never negative has no -99, while 99 is often just the next value.
-    let mut usual =
-        [if least >= 0.0 { -1.0 } else { values.median - half }, (values.median + half).max(100.0)];
-    for &sentinel in &values.sentinels {
-        match sentinel < least {
-            true => usual[0] = usual[0].max(f64::midpoint(sentinel, least)),
-            false => usual[1] = usual[1].min(f64::midpoint(sentinel, most)),
-        }
-    }
-    usual
+    let least = if values.range()[0] >= 0.0 { -1.0 } else { values.median - half };
+    let most = values.median + half;
+    [least, if values.sentinels.is_empty() { most.max(100.0) } else { most }]
 }
 
 /// Whether a `range` is no wider than the rounding of a short sum, in the precision that its `values` came in.

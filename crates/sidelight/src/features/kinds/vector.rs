@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::unused::UnusedCode;
 use crate::data::{Column, ColumnType, Table};
-use crate::features::distribution::{Distribution, Observation};
+use crate::features::distribution::Observation;
 use crate::features::export::{gap_marks, is_within};
 use crate::features::gap_mark::{missing_share, write_mark};
+use crate::features::odd_values::OddCode;
 use crate::features::pixels::{NumberColumns, pixel_codes};
 use crate::features::{
     CellFeatures, Cells, Code, Converted, Exported, Fitting, GraphInput, Kind, NumberCode, Statistics,
@@ -51,8 +52,12 @@ impl Kind for VectorCode {
             |element: usize| Observation::of_element(&statistics.sample, column.column, Some(element));
         let fit = |element: Range<usize>| {
             column.table.run.check()?;
-            let values = Distribution::of(sampled(element.start), true);
-            Ok(NumberCode::of_values(&values, &exact[element.start], arrays.rows()))
+            Ok(NumberCode::of_sample(
+                sampled(element.start),
+                &exact[element.start],
+                arrays.rows(),
+                column.is_typed(),
+            ))
         };
         let mut elements = map_blocks(exact.len(), 1, fit).into_iter().collect::<Result<Vec<_>>>()?;
         let numbers = NumberColumns { rows: arrays.rows(), exact, sampled: &sampled };
@@ -82,13 +87,13 @@ impl Kind for VectorCode {
         vec![format!("{size} numbers, standardised")]
     }
 
-    fn gaps_in_words(&self) -> Option<String> {
+    fn odd_values_in_words(&self) -> Option<String> {
         let mut found =
-            self.elements.iter().enumerate().filter_map(|(at, code)| Some((at, code.gaps_in_words()?)));
+            self.elements.iter().enumerate().filter_map(|(at, code)| Some((at, code.odd_values_in_words()?)));
         let (first, words) = found.next()?;
         Some(match found.count() {
-            0 => format!("{words} in element {first}"),
-            more => format!("{words} in element {first}, and so do values in {more} more"),
+            0 => format!("in element {first}, {words}"),
+            more => format!("in element {first}, {words}; {more} more elements have odd values"),
         })
     }
 
@@ -114,6 +119,10 @@ impl Kind for VectorCode {
 
     fn elements(&self) -> &[NumberCode] {
         &self.elements
+    }
+
+    fn odd_codes(&mut self) -> Vec<&mut OddCode> {
+        self.elements.iter_mut().filter_map(|element| element.odd.as_mut()).collect()
     }
 
     fn reads_arrays(&self) -> bool {

@@ -109,8 +109,8 @@ impl Reviser<'_> {
         Ok(found)
     }
 
-    /// A wild value has become a gap, which would rank the hottest machine as an average one. This gives it the features of
-    /// the last value that is not wild, unless the fit had wild values in that column, and so learned them as gaps.
+    /// A wild value has no place, which would rank the hottest machine as an average one. This gives it the features of
+    /// the last value that is not wild, unless the fit had wild values in that column, and so learned what they mean.
     fn read_wild_values(
         &self,
         first_row: usize,
@@ -122,12 +122,12 @@ impl Reviser<'_> {
             inputs.numbers().filter(|(_, code)| !code.had_wild && !code.is_constant()).collect();
         for row in 0..features.rows() {
             for (part, code) in &numbers {
-                // The feature of a gap is 0, so few cells need to be read again.
+                // The feature of a value with no place is 0, so few cells need to be read again.
                 if features[(row, part.features.start)] != 0.0 {
                     continue;
                 }
                 let value = self.bound.number(part, first_row + row)?;
-                if value.is_nan() || !code.is_gap(value) {
+                if value.is_nan() || !code.has_no_place(value) {
                     continue;
                 }
                 if is_sentinel(value) {

@@ -24,6 +24,7 @@ pub struct Progress<'a> {
 
 type ProgressListener = dyn Fn(Progress<'_>) + Send + Sync;
 type WarningListener = dyn Fn(&str) + Send + Sync;
+type RowNamer = dyn Fn(usize) -> String + Send + Sync;
 
 /// The settings that everything which computes takes. Clones share one cancellation flag.
 ///
@@ -44,6 +45,7 @@ pub struct Run {
     time_limit: Option<Arc<(Instant, AtomicBool)>>,
     progress: Option<Arc<ProgressListener>>,
     warning: Option<Arc<WarningListener>>,
+    row_namer: Option<Arc<RowNamer>>,
 }
 
 impl Run {
@@ -167,6 +169,16 @@ impl Run {
         if let Some(listener) = &self.warning {
             listener(message);
         }
+    }
+
+    /// This run, with `namer` to say where a row of the table is, such as on which line of a file.
+    pub fn naming_rows(self, namer: impl Fn(usize) -> String + Send + Sync + 'static) -> Self {
+        Self { row_namer: Some(Arc::new(namer)), ..self }
+    }
+
+    /// The row at this position, as a warning names it.
+    pub fn describe_row(&self, row: usize) -> String {
+        self.row_namer.as_ref().map_or_else(|| format!("row {row} (counting from 0)"), |namer| namer(row))
     }
 
     /// Does `work` on this run's threads. Each public entry point that computes calls this once.

@@ -78,6 +78,7 @@ impl Assess {
         terminal.note(rows.in_words());
         let data = rows.dataset().encoder(encoder.as_ref());
         let assess = if self.study.roles.task.is_some() { assess_tasks } else { assess_side };
-        assess(&data, &options, how, &terminal.run).map_err(|error| rows.places.locate(error))
+        assess(&data, &options, how, &rows.places.named_in(&terminal.run))
+            .map_err(|error| rows.places.locate(error))
     }
 }

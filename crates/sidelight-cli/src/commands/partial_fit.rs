@@ -44,7 +44,9 @@ impl PartialFit {
             terminal
                 .note("These rows are added without labels; if they have some, name the column with --label");
         }
-        model.partial_fit(&rows.dataset(), run).map_err(|error| rows.places.locate(error))?;
+        model
+            .partial_fit(&rows.dataset(), &rows.places.named_in(run))
+            .map_err(|error| rows.places.locate(error))?;
         model.columns.row_id = self.roles.row_id.or(model.columns.row_id.take());
 
         terminal.write(&output, model.to_bytes()?)?;

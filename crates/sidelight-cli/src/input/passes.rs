@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek, Write};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use sidelight::unstable::{Found, Outcome, Pass, Passes, Samples, ShardBytes};
 use sidelight::{Error, Result, Run};
@@ -17,10 +18,14 @@ const MAX_BUCKETS: usize = 500;
 
 /// The model or the plan that the `passes` make of the `table`.
 pub fn run_passes(passes: Passes<'_>, table: &mut RowReader, terminal: &Terminal) -> Result<Outcome> {
-    let run = &terminal.run;
+    // A model without tasks refuses a cell only once the file has been read, and so are labels judged. So the lines of the
+    // rows are kept.
+    let places = Arc::new(Mutex::new(Places::default()));
+    let shared = places.clone();
+    let places = || places.lock().unwrap_or_else(PoisonError::into_inner);
+    let describe = move |row| shared.lock().unwrap_or_else(PoisonError::into_inner).describe(row);
+    let run = &terminal.run.clone().naming_rows(describe);
     let quiet = run.without_progress();
-    // A model without tasks refuses a cell only once the file has been read, so the lines of its rows are kept.
-    let mut places = Places::default();
     let mut tally = Some(Tally::default());
     let outcome = passes.for_file().drive(run, |pass| {
         let mut all = None::<Found>;
@@ -35,8 +40,8 @@ pub fn run_passes(passes: Passes<'_>, table: &mut RowReader, terminal: &Terminal
         table.each_part(pass.stage(), pass.is_last(), |rows, first_row| {
             let (found, pieces) = pass.on_shard(&rows.dataset(), first_row, &quiet)?;
             tally.iter_mut().for_each(|tally| tally.add(rows));
-            if let Pass::SampleTable(_) = pass {
-                places.append(rows.places.clone());
+            if let Pass::SampleTable(_) | Pass::Suspects(_) = pass {
+                places().append(rows.places.clone());
             }
             spanning.add(pieces)?;
             add(found)
@@ -52,7 +57,7 @@ pub fn run_passes(passes: Passes<'_>, table: &mut RowReader, terminal: &Terminal
         }
         Ok(all)
     });
-    outcome.map_err(|error| places.locate(error))
+    outcome.map_err(|error| places().locate(error))
 }
 
 /// The pieces of tasks that span parts: in memory, or if they are too many, in temporary files by task.

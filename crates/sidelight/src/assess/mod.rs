@@ -25,7 +25,7 @@ pub use result::{
 use self::arms::{side_arms, transfer_arms};
 use self::folds::{AssessedRows, as_asked};
 use self::study::{Study, Undecided};
-use crate::fit::{Coded, Dataset, Found, Goal, Passes, Sampler, TaskCounts};
+use crate::fit::{Coded, Dataset, Found, Goal, Passes, Sampler, TaskCounts, without_odd_labels};
 use crate::search::{Occasion, Options, PooledInputs, search_pooled};
 use crate::uncertainty::Holdout;
 use crate::{Error, Result, Run, ensure};
@@ -57,6 +57,16 @@ pub fn assess_side(
 ) -> Result<Assessment> {
     options.check(false)?;
     how.check()?;
+    without_odd_labels(data, options, run, |data| assess_judged_side(data, options, how, run))
+}
+
+/// The same for rows without odd labels.
+fn assess_judged_side(
+    data: &Dataset<'_>,
+    options: &Options,
+    how: &AssessOptions,
+    run: &Run,
+) -> Result<Assessment> {
     run.install(|| {
         let coded = Coded::new(data, options, run)?;
         let coding = coded.coding.as_ref().ok_or_else(no_labels)?;
@@ -118,10 +128,11 @@ pub fn assess_tasks(
     options.check(true)?;
     how.check()?;
     let how = &how.for_rows(data.counted_rows());
-    run.install(|| data.counted(|data| assess_counted_tasks(data, options, how, run)))
+    let assess = |data: &Dataset<'_>| data.counted(|data| assess_counted_tasks(data, options, how, run));
+    run.install(|| without_odd_labels(data, options, run, assess))
 }
 
-/// The same for rows that all have a weight above 0.
+/// The same for rows that all have a weight above 0, and no odd labels.
 fn assess_counted_tasks(
     data: &Dataset<'_>,
     options: &Options,

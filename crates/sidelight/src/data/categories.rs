@@ -236,7 +236,7 @@ impl Categories {
     }
 
     /// Adds the rows of `more`.
-    pub(super) fn append(&mut self, more: &Self) {
+    pub(crate) fn append(&mut self, more: &Self) {
         let Self { mut levels, mut codes, kind, id_columns } = std::mem::take(self);
         let kind = ValueKind::joint((kind, levels.len()), (more.kind, more.levels.len()));
         codes.extend(more.codes.iter().map(|&code| code.saturating_add(levels.len() as u32)));

@@ -31,7 +31,7 @@ const NORMAL_RANGE: f64 = 3.29;
 /// With fewer values, none is odd.
 const MIN_VALUES: f64 = 8.0;
 /// No input within this many standard deviations is odd. Student's t with 3 degrees gets there once in 20,000 values.
-pub const ODD_SPREADS: f64 = 25.0;
+const ODD_SPREADS: f64 = 25.0;
 /// An odd value is this many times as far from the median as the last regular one. The largest of a Pareto sample with index
 /// `α` is `r` times the second with chance `r^-α`: 1.6% for the first ratio at index 3, and 1.1% for the second at 1.5.
 pub const JUMP: f64 = 4.0;

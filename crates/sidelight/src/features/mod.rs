@@ -29,11 +29,10 @@ mod projection;
 mod rarity;
 mod side;
 mod statistics;
-mod wild_labels;
 
 pub use bound::Bound;
 use cells::{Cells, Converted};
-pub use distribution::is_sentinel;
+pub use distribution::{Distribution, HEAVY_JUMP, JUMP, Observation, is_sentinel};
 pub use export::{Exported, ExportedSparse, GraphInput};
 use fitting::Fitting;
 pub use joining::aligned;
@@ -50,4 +49,3 @@ pub use preprocess::{Part, Preprocessor, SparseRows};
 pub use rarity::RareValues;
 pub use side::{SideUse, prepare_side};
 pub use statistics::Statistics;
-pub use wild_labels::{LabelBounds, LabelSample};

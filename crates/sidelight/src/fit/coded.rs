@@ -44,7 +44,7 @@ impl Coded {
         let counted = CountedRows::of(weights.as_deref());
         let labels = data.labels.map(|labels| counted.labels(labels));
         let own = data.sample_weight.map(|weights| counted.values(weights));
-        let code = |labels| CodedLabels::new(labels, own.as_deref(), earlier, data.is_held(), options);
+        let code = |labels| CodedLabels::new(labels, own.as_deref(), earlier, options);
         let coded = labels.as_ref().map(code).transpose().map_err(|error| counted.in_table(error))?;
         let coding = coded.as_ref().map(|coded| coded.coding.clone());
         let (target, label_weights) = coded.map(|coded| (coded.target, coded.class_factors)).unzip();
@@ -152,18 +152,14 @@ struct CodedLabels {
 }
 
 impl CodedLabels {
-    /// Codes the `labels` of rows with these `weights`, as any `earlier` model does. Held labels `were_judged` as they came.
+    /// Codes the `labels` of rows with these `weights`, as any `earlier` model does.
     fn new(
         labels: &Labels,
         weights: Option<&[f64]>,
         earlier: Option<&FittedModel>,
-        were_judged: bool,
         options: &Options,
     ) -> Result<Self> {
         let counts = LabelCounts::of(labels, None, weights)?;
-        if !were_judged && let Some(bounds) = counts.bounds() {
-            bounds.check(Some(labels))?;
-        }
         let coding = match earlier {
             Some(model) => model.coding()?.clone(),
             None => counts.coding(options, labels.len())?,

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use super::odd_labels::{LabelSample, Screen};
 use crate::data::{
     Categories, ClassWeight, Labels, TargetCoding, ValueKind, check_finite, check_no_placeholder, limits,
     usual_spellings,
 };
-use crate::features::{LabelBounds, LabelSample};
 use crate::search::Options;
 use crate::{Error, Result, ensure};
 
@@ -32,7 +32,6 @@ pub struct NumberCounts {
     mean: f64,
     /// The sum of squared distances from the mean.
     squares: f64,
-    least: f64,
     sample: LabelSample,
 }
 
@@ -44,8 +43,7 @@ impl NumberCounts {
         let mean = known().sum::<f64>() / count.max(1.0);
         let squares: f64 = known().map(|value| (value - mean).powi(2)).sum();
         ensure!(squares.is_finite(), Input, "the labels are too large to square; divide them by a constant");
-        let least = known().copied().fold(f64::MAX, f64::min);
-        Ok(Self { count, mean, squares, least, sample: LabelSample::of(numbers, task)? })
+        Ok(Self { count, mean, squares, sample: LabelSample::of(numbers, task)? })
     }
 
     fn merge(&mut self, other: &Self) -> Result<()> {
@@ -54,7 +52,6 @@ impl NumberCounts {
         self.squares += other.squares + step * step * self.count * share;
         self.mean += step * share;
         self.count += other.count;
-        self.least = self.least.min(other.least);
         self.sample.merge(&other.sample)
     }
 }
@@ -98,9 +95,9 @@ impl LabelCounts {
         if let Self::Classes(counts, _) = self { Some(counts.len()) } else { None }
     }
 
-    /// Where the labels may lie, if they are numbers.
-    pub fn bounds(&self) -> Option<LabelBounds> {
-        if let Self::Numbers(numbers) = self { numbers.sample.bounds() } else { None }
+    /// Where the regular labels lie, if they are numbers and some are far.
+    pub fn screen(&self) -> Option<Screen> {
+        if let Self::Numbers(numbers) = self { numbers.sample.screen() } else { None }
     }
 
     /// Their coding under these `options`, unless they are unfit to learn from. The table has this many `rows`.
@@ -108,9 +105,9 @@ impl LabelCounts {
         let none = "no row has a label; give labels for at least a few rows";
         match self {
             Self::Numbers(numbers) => {
-                let NumberCounts { count, mean, squares, least, .. } = **numbers;
+                let NumberCounts { count, mean, squares, ref sample } = **numbers;
                 ensure!(count > 0.0, Input, "{none}");
-                let coding = TargetCoding::of_numbers(count, mean, (squares / count).sqrt(), least);
+                let coding = TargetCoding::of_numbers(count, mean, (squares / count).sqrt(), sample.least());
                 Ok(coding.signed_if(options.allow_negative))
             }
             Self::Classes(counts, kind) => {

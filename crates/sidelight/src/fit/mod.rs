@@ -5,6 +5,7 @@ mod counted_rows;
 mod dataset;
 mod holding;
 mod label_counts;
+mod odd_labels;
 mod passes;
 mod shard_bytes;
 mod single;
@@ -17,6 +18,7 @@ use std::borrow::Cow;
 pub use coded::Coded;
 pub use counted_rows::CountedRows;
 pub use dataset::{Dataset, RowData, SideData, TaskData};
+pub use odd_labels::without_odd_labels;
 pub use passes::{Aim, Found, Outcome, Pass, Passes};
 pub use shard_bytes::ShardBytes;
 pub use table_sample::{TableLimit, TableSample};
@@ -92,7 +94,8 @@ pub fn fit_encoder(data: &Dataset<'_>, options: &Options, run: &Run) -> Result<S
 pub fn fit_tasks(data: &Dataset<'_>, options: &Options, run: &Run) -> Result<TaskModel> {
     data.check_some_weight()?;
     let aim = Aim::Tasks(Goal::Fit(options.clone().into()));
-    data.counted(|data| over_table(aim, data, run))?.into_model().map(TaskModel)
+    let fit = |data: &Dataset<'_>| data.counted(|data| over_table(aim, data, run));
+    without_odd_labels(data, options, run, fit)?.into_model().map(TaskModel)
 }
 
 /// Chooses the `k` tasks whose labels would serve all tasks best. Tasks that have labels, in the

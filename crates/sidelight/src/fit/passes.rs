@@ -9,12 +9,16 @@
 //! | Sample | Raw rows of those tasks | All that tasks share, by a search in memory |
 //! | Serve | Each task's weights and heads, in closed form | The model or the plan |
 //!
+//! If the count finds [far labels](super::odd_labels), a pass draws their rows, and then the passes start again without
+//! the odd ones.
+//!
 //! Without tasks there is nothing to count or to serve, so the one pass is the [table's sample](super::table_sample).
 
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
+use super::odd_labels::{OddLabels, Screen, Suspects, allows_judging, without_odd_labels};
 use super::single::fit_single;
 use super::table_sample::{TableLimit, TableSample};
 use super::{Dataset, Goal, Sampler, SharedFit, TaskCounts};
@@ -48,12 +52,16 @@ pub enum Outcome {
 pub enum Pass {
     /// Counts each task's rows, and takes the columns' statistics.
     Count,
+    /// Draws the rows of the labels that are far.
+    Suspects(Screen),
     /// Draws the rows of the sampled tasks.
     Sample(Box<Sampler>),
     /// With about the number of values in the pieces of the tasks that span shards.
     Serve(Box<SharedFit>, usize),
     /// Draws the rows of a table without tasks.
     SampleTable(TableLimit),
+    /// Another pass, to which these labels are missing.
+    Without(OddLabels, Box<Pass>),
 }
 
 /// What a pass found in one or more shards.
@@ -61,6 +69,8 @@ pub enum Pass {
 pub enum Found {
     /// By [`Pass::Count`].
     Counts(Box<TaskCounts>),
+    /// By [`Pass::Suspects`].
+    Suspects(Box<Suspects>),
     /// By [`Pass::Sample`].
     Sample(Box<SampledRows>),
     /// By [`Pass::Serve`].
@@ -76,6 +86,8 @@ pub struct Passes<'a> {
     encoder: Option<Cow<'a, SideModel>>,
     occasion: Occasion<'a>,
     holds_rows: bool,
+    /// Whether the labels of tasks have yet to be judged.
+    judges_labels: bool,
     next: Pass,
 }
 
@@ -90,13 +102,15 @@ impl<'a> Passes<'a> {
             Aim::Tasks(Goal::Fit(options)) => options.check(true).map(|()| Pass::Count)?,
             Aim::Tasks(Goal::Select(k, options)) => options.check(*k).map(|()| Pass::Count)?,
         };
-        Ok(Self { aim, encoder, occasion: Occasion::Fit, holds_rows: true, next })
+        let judges_labels = matches!(&aim, Aim::Tasks(Goal::Fit(options)) if allows_judging(options));
+        Ok(Self { aim, encoder, occasion: Occasion::Fit, holds_rows: true, judges_labels, next })
     }
 
     /// After the rows have been counted for this `sampler`.
     pub(crate) fn from_sampler(sampler: Sampler, occasion: Occasion<'a>) -> Self {
         let aim = Aim::Tasks(sampler.goal.clone());
-        Self { aim, encoder: None, occasion, holds_rows: false, next: Pass::Sample(sampler.into()) }
+        let next = Pass::Sample(sampler.into());
+        Self { aim, encoder: None, occasion, holds_rows: false, judges_labels: false, next }
     }
 
     /// For a model that goes straight to a file, and so needs its rows only if it retains them.
@@ -120,9 +134,24 @@ impl<'a> Passes<'a> {
 
     /// Takes what that pass `found` in all shards. After the last one, it gives the outcome.
     pub fn advance(&mut self, found: Found, run: &Run) -> Result<Option<Outcome>> {
-        let done = std::mem::replace(&mut self.next, Pass::Count);
+        let (mut odd, done) = match std::mem::replace(&mut self.next, Pass::Count) {
+            Pass::Without(odd, done) => (Some(odd), *done),
+            done => (None, done),
+        };
+        let screen = match &found {
+            Found::Counts(counts) if std::mem::take(&mut self.judges_labels) => counts.label_screen(),
+            _ => None,
+        };
+        if let Some(screen) = screen {
+            self.next = Pass::Suspects(screen);
+            return Ok(None);
+        }
         run.install(|| {
-            self.next = match (&self.aim, done, found) {
+            let next = match (&self.aim, done, found) {
+                (_, Pass::Suspects(_), Found::Suspects(suspects)) => {
+                    odd = Some(suspects.judge(run)?);
+                    Pass::Count
+                }
                 (Aim::Tasks(goal), Pass::Count, Found::Counts(counts)) => {
                     let sampler = Sampler::new(&counts, goal.clone(), self.encoder.as_deref(), run)?;
                     Pass::Sample(if self.holds_rows { sampler } else { sampler.holding_no_rows() }.into())
@@ -133,10 +162,14 @@ impl<'a> Passes<'a> {
                 }
                 (_, Pass::Serve(shared, _), Found::Models(models)) => return shared.finish(models).map(Some),
                 (_, Pass::SampleTable(_), Found::Table(sample)) => {
-                    let model = sample.fit(|data, row_ids| self.fit_rows(data, row_ids, run), run)?;
+                    let model = sample.fit(|data, row_ids, run| self.fit_rows(data, row_ids, run), run)?;
                     return Ok(Some(Outcome::Model(model)));
                 }
                 _ => return Err(out_of_turn()),
+            };
+            self.next = match odd {
+                Some(odd) => Pass::Without(odd, next.into()),
+                None => next,
             };
             Ok(None)
         })
@@ -152,33 +185,44 @@ impl<'a> Passes<'a> {
         }
     }
 
-    /// The same for a table in memory, which is one shard.
-    pub fn over_table(self, data: &Dataset<'_>, run: &Run) -> Result<Outcome> {
+    /// The same for a table in memory, which is one shard. If it has tasks, the caller has judged its labels.
+    pub fn over_table(mut self, data: &Dataset<'_>, run: &Run) -> Result<Outcome> {
         // A table that is its own sample is not copied.
         if matches!(&self.next, Pass::SampleTable(limit) if limit.admits(data)) {
             let row_ids = data.only_task_and_keys()?.1;
             return run.install(|| self.fit_rows(data, &row_ids, run)).map(Outcome::Model);
         }
+        self.judges_labels = false;
         self.drive(run, |pass| Ok(pass.on_shard(data, 0, run)?.0))
     }
 
     /// The model without tasks of the rows in `data`, which have these keys of `row_ids`.
     fn fit_rows(&self, data: &Dataset<'_>, row_ids: &[u64], run: &Run) -> Result<FittedModel> {
-        let mut model = match &self.aim {
-            Aim::Side(options) => fit_single(data, options, true, run)?,
-            Aim::Encoder(options) => fit_single(data, options, false, run)?,
+        let (options, predicts) = match &self.aim {
+            Aim::Side(options) => (options, true),
+            Aim::Encoder(options) => (options, false),
             Aim::Tasks(_) => return Err(out_of_turn()),
         };
-        model.keep_for_updates(data, row_ids, self.holds_rows)?;
-        Ok(model)
+        without_odd_labels(data, options, run, |data| {
+            let mut model = fit_single(data, options, predicts, run)?;
+            model.keep_for_updates(data, row_ids, self.holds_rows)?;
+            Ok(model)
+        })
     }
 }
 
 impl Pass {
+    /// The pass itself, whatever labels it leaves out.
+    fn inner(&self) -> &Self {
+        if let Self::Without(_, pass) = self { pass } else { self }
+    }
+
     /// Its name in a report of progress.
     pub fn stage(&self) -> &'static str {
         match self {
             Self::Count => "counting",
+            Self::Suspects(_) => "checking labels",
+            Self::Without(_, pass) => pass.stage(),
             Self::Sample(_) => "sampling",
             Self::Serve(..) => "serving tasks",
             Self::SampleTable(_) => "reading",
@@ -187,17 +231,21 @@ impl Pass {
 
     /// Whether the table is read no more after it.
     pub fn is_last(&self) -> bool {
-        matches!(self, Self::Serve(..) | Self::SampleTable(_))
+        matches!(self.inner(), Self::Serve(..) | Self::SampleTable(_))
     }
 
     /// About how many numbers there are in the pieces of tasks that it gives for all shards; `None` if it gives none.
     pub fn split_values(&self) -> Option<usize> {
-        if let Self::Serve(_, values) = self { Some(*values) } else { None }
+        if let Self::Serve(_, values) = self.inner() { Some(*values) } else { None }
     }
 
     /// Gives it a copy of the caller's `module`, which does not travel with it.
     pub fn attach(&mut self, module: &dyn Module) -> Result<()> {
-        if let Self::Serve(shared, _) = self { shared.attach(module) } else { Ok(()) }
+        match self {
+            Self::Serve(shared, _) => shared.attach(module),
+            Self::Without(_, pass) => pass.attach(module),
+            _ => Ok(()),
+        }
     }
 
     /// What it finds in one shard, which follows `first_row` other rows. The pieces of tasks that span shards come
@@ -206,6 +254,10 @@ impl Pass {
         run.install(|| {
             let found = match self {
                 Self::Count => Found::Counts(TaskCounts::of(data)?.into()),
+                Self::Suspects(screen) => Found::Suspects(Suspects::of(data, first_row, *screen)?.into()),
+                Self::Without(odd, pass) => {
+                    return odd.hidden_in(data, |data| pass.on_shard(data, first_row, run));
+                }
                 Self::Sample(sampler) => Found::Sample(sampler.sample(data, first_row)?.into()),
                 Self::SampleTable(limit) => Found::Table(TableSample::of(data, first_row, *limit)?.into()),
                 Self::Serve(shared, _) => {
@@ -219,7 +271,7 @@ impl Pass {
 
     /// What it finds for some tasks that span shards, given all their pieces.
     pub fn on_whole_tasks(&self, tasks: Samples, run: &Run) -> Result<Found> {
-        let Self::Serve(shared, _) = self else { return Err(out_of_turn()) };
+        let Self::Serve(shared, _) = self.inner() else { return Err(out_of_turn()) };
         Ok(Found::Models(vec![run.install(|| shared.serve(tasks, run))?]))
     }
 }
@@ -229,6 +281,7 @@ impl Found {
     pub fn merge(&mut self, later: Self) -> Result<()> {
         match (self, later) {
             (Self::Counts(own), Self::Counts(more)) => own.merge(*more),
+            (Self::Suspects(own), Self::Suspects(more)) => own.merge(*more),
             (Self::Sample(own), Self::Sample(more)) => own.merge(&more),
             (Self::Table(own), Self::Table(more)) => own.merge(&more),
             (Self::Models(own), Self::Models(more)) => {

@@ -174,10 +174,10 @@ impl TableSample {
         self.rows.details.weights = weights.into_iter().collect();
     }
 
-    /// The model that `fit` makes of the sampled rows and the keys of their ids. An error names the row of the whole table.
+    /// The model that `fit` makes of the sampled rows and the keys of their ids. An error or a warning names the row of the whole table.
     pub fn fit(
         mut self,
-        fit: impl FnOnce(&Dataset<'_>, &[u64]) -> Result<FittedModel>,
+        fit: impl FnOnce(&Dataset<'_>, &[u64], &Run) -> Result<FittedModel>,
         run: &Run,
     ) -> Result<FittedModel> {
         self.drop_surplus();
@@ -190,9 +190,11 @@ impl TableSample {
             ));
         }
         let details = &self.rows.details;
-        let positions = || details.positions.iter().map(|&row| row as usize).collect();
-        let mut model =
-            fit(&self.data(), &details.ids).map_err(|error| CountedRows::at(positions()).in_table(error))?;
+        let positions: Vec<usize> = details.positions.iter().map(|&row| row as usize).collect();
+        let (whole, in_table) = (run.clone(), positions.clone());
+        let run = run.clone().naming_rows(move |row| whole.describe_row(in_table[row]));
+        let mut model = fit(&self.data(), &details.ids, &run)
+            .map_err(|error| CountedRows::at(positions).in_table(error))?;
         if self.first_left_out.is_some() {
             model.profile.iter_mut().for_each(|profile| profile.rows = self.rows.seen as usize);
             // Its positions are those of the sample.

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use arrow_schema::DataType;
 use sidelight::unstable::cell::quoted;
 use sidelight::unstable::{Declared, MISSING, Storage};
-use sidelight::{Arrays, Categories, Column, Error, Labels, Result, Table, ValueKind};
+use sidelight::{Arrays, Categories, Column, Error, Labels, Result, Run, Table, ValueKind};
 
 /// A name, or none, for each row.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -116,6 +116,12 @@ impl Places {
     pub fn describe(&self, row: usize) -> String {
         let started = &self.stretches[..self.stretches.partition_point(|stretch| stretch.first_row <= row)];
         started.last().map_or_else(String::new, |stretch| format!("{} {}", stretch.prefix, stretch.line(row)))
+    }
+
+    /// A `run` whose warnings name these rows by their files and lines.
+    pub fn named_in(&self, run: &Run) -> Run {
+        let places = self.clone();
+        run.clone().naming_rows(move |row| places.describe(row))
     }
 
     /// Restates an error about one of these rows in terms of its file.

@@ -8,8 +8,9 @@ use serde::{Deserialize, Serialize};
 use super::Dataset;
 use crate::data::{ContentSample, IdColumn, Table, TargetCoding, ValueKind, natural_order, value_key};
 use crate::encoder::FittedEncoder;
-use crate::features::{LabelBounds, Preprocessor, RareValues, Statistics};
+use crate::features::{Preprocessor, RareValues, Statistics};
 use crate::fit::label_counts::LabelCounts;
+use crate::fit::odd_labels::Screen;
 use crate::model::SideModel;
 use crate::search::{Options, SideEncoder};
 use crate::side::Pattern;
@@ -143,9 +144,9 @@ impl TaskCounts {
         (Cow::Owned(counts), spellings)
     }
 
-    /// Where the labels may lie, if they are numbers.
-    pub(super) fn label_bounds(&self) -> Option<LabelBounds> {
-        self.labels.as_ref()?.bounds()
+    /// Where the regular labels lie, if they are numbers and some are far.
+    pub(crate) fn label_screen(&self) -> Option<Screen> {
+        self.labels.as_ref()?.screen()
     }
 
     /// How the rows that were counted are read: by a fitted `encoder`, by one that their side data trains under `pattern`,

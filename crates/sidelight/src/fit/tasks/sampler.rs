@@ -8,7 +8,7 @@ use super::select::{choose_tasks, prepare_selection};
 use super::shared_fit::{Carried, Purpose};
 use super::{Dataset, ModelFit, SelectOptions, SharedFit, TaskCounts};
 use crate::data::ValueKind;
-use crate::features::{LabelBounds, RareValues};
+use crate::features::RareValues;
 use crate::fit::holding::Holding;
 use crate::model::SideModel;
 use crate::profile::{Profile, ProfileSample};
@@ -53,7 +53,6 @@ pub struct Sampler {
     pub(crate) size: TableSize,
     pub(crate) kind: ValueKind,
     pub(crate) spellings: IdSpellings,
-    label_bounds: Option<LabelBounds>,
     /// There is one if the model will hold rows for later updates.
     holding: Option<Holding>,
     /// There is one if the goal is a model.
@@ -145,7 +144,6 @@ impl Sampler {
             size: TableSize::of(tasks().map(|(_, counts)| counts), reader.max_rows),
             kind: counts.kind,
             spellings,
-            label_bounds: counts.label_bounds().filter(|_| reader.coding.is_some()),
             reader,
         })
     }
@@ -168,10 +166,6 @@ impl Sampler {
     fn sample_counted(&self, data: &Dataset<'_>, first_row: usize) -> Result<SampledRows> {
         let ids = self.spellings.task_ids(data.task, data.inputs.rows())?;
         // Whatever is refused by its row is refused here: before the search, and while rows have their numbers.
-        // Held labels were judged as they came.
-        if let Some(bounds) = self.label_bounds.filter(|_| !data.is_held()) {
-            bounds.check(data.labels)?;
-        }
         self.reader.preprocessor.bind(data.inputs)?;
         let row_ids = data.row_id_keys(&ids)?;
         let wanted: HashSet<&str> = self.wanted.tasks.iter().map(String::as_str).collect();

@@ -2,6 +2,7 @@
 
 mod batch;
 mod effect;
+mod later_labels;
 mod later_sources;
 mod likeness;
 mod refit;
@@ -12,14 +13,14 @@ mod without_rows;
 
 use std::borrow::Cow;
 
+use super::odd_labels::CERTAIN_RATIO;
 use super::{Coded, Dataset};
-use crate::data::{Labels, ValueKind};
-use crate::features::LabelBounds;
+use crate::data::{Labels, ValueKind, spell_number};
 use crate::model::FittedModel;
 use crate::profile::Profile;
 use crate::store::Cached;
 use crate::tasks::{labelled_keys, task_ids};
-use crate::{Result, Run, ensure};
+use crate::{Error, Result, Run, ensure};
 
 impl FittedModel {
     /// Adds tasks, rows or labels. The tables of earlier fits are not needed, and on an error nothing changes.
@@ -48,14 +49,19 @@ impl FittedModel {
             Options,
             "the model has no tasks; leave task out, or fit it again with tasks"
         );
-        run.install(|| {
-            // A row of weight 0 keeps its place in its episode, as it does in a fit.
-            if self.tasks().is_none() && self.holds_rows() && self.is_ordered(data) {
-                data.check()?;
-                return self.with_counted_rows(&data.labels(data.counted_labels().as_ref()), run);
-            }
-            data.counted(|data| self.with_counted_rows(data, run))
+        run.install(|| match self.odd_labels_in(data, run)? {
+            Some(odd) => odd.hidden_in(data, |data| self.with_judged_labels(data, run)),
+            None => self.with_judged_labels(data, run),
         })
+    }
+
+    fn with_judged_labels(&self, data: &Dataset<'_>, run: &Run) -> Result<Self> {
+        // A row of weight 0 keeps its place in its episode, as it does in a fit.
+        if self.tasks().is_none() && self.holds_rows() && self.is_ordered(data) {
+            data.check()?;
+            return self.with_counted_rows(&data.labels(data.counted_labels().as_ref()), run);
+        }
+        data.counted(|data| self.with_counted_rows(data, run))
     }
 
     fn with_counted_rows(&self, data: &Dataset<'_>, run: &Run) -> Result<Self> {
@@ -122,13 +128,26 @@ impl FittedModel {
         Ok(())
     }
 
-    /// Makes its coding take these `labels`, where it cannot be learned again. It refuses those that are wild on its scale.
+    /// Makes its coding take these `labels`, where it cannot be learned again. It refuses those that are off its scale.
     fn widen_coding(&mut self, labels: Option<&Labels>) -> Result<()> {
+        if let Some((row, label)) = self.first_off_scale(labels) {
+            let problem = format!(
+                "the label {} is off the scale of the fit's, and the model holds no rows to learn another from; check its \
+                 units, or fit the model again on all rows",
+                spell_number(label)
+            );
+            return Err(Error::Cell { column: "of labels".into(), row, problem });
+        }
         let Some(coding) = self.coding_mut() else { return Ok(()) };
-        let Some(units) = coding.numbers() else { return Ok(()) };
-        LabelBounds::around(units.mean, units.scale).check(labels)?;
         *coding = coding.clone().signed_if(labels.is_some_and(Labels::has_negative));
         Ok(())
+    }
+
+    /// The row and the value of the first of these `labels` that is too far out for its coding.
+    fn first_off_scale(&self, labels: Option<&Labels>) -> Option<(usize, f64)> {
+        let units = self.coding().ok()?.numbers()?;
+        let mut numbers = labels?.numbers()?.iter().copied().enumerate();
+        numbers.find(|(_, label)| (label - units.mean).abs() > CERTAIN_RATIO * units.scale)
     }
 
     /// Adds the rows of `data` to those that new ones are checked against.

@@ -3,7 +3,6 @@
 use super::batch::{batch_for, fills_empty_column};
 use super::surprise::{has_rare_class_grown, has_side_data_grown, rows_with_side_data};
 use crate::data::{Categories, Labels};
-use crate::features::{LabelBounds, LabelSample};
 use crate::fit::{Dataset, TaskCounts};
 use crate::model::FittedModel;
 use crate::tasks::HeldRows;
@@ -44,7 +43,6 @@ impl FittedModel {
             earlier.widen_coding(data.labels)?;
             data.labels.iter().try_for_each(|labels| earlier.coding()?.encode(labels).map(drop))?;
         } else {
-            check_not_wild(&held, data.labels)?;
             renews |= !self.can_code(data.labels);
         }
         if !renews && !earlier.growth.is_due_for_search(&counts) {
@@ -76,17 +74,9 @@ impl FittedModel {
     fn can_code(&self, labels: Option<&Labels>) -> bool {
         let (Ok(coding), Some(labels)) = (self.coding(), labels) else { return true };
         let Some(units) = coding.numbers() else { return coding.encode(labels).is_ok() };
-        let is_in_scale = LabelBounds::around(units.mean, units.scale).check(Some(labels)).is_ok();
+        let is_in_scale = self.first_off_scale(Some(labels)).is_none();
         is_in_scale && !(units.floor.is_some() && labels.has_negative())
     }
-}
-
-/// Refuses `new` labels that a fit on all the `held` rows, which include them, would refuse as wild.
-fn check_not_wild(held: &HeldRows, new: Option<&Labels>) -> Result<()> {
-    let (Some(all), Some(_)) = (held.rows.labels.as_ref().and_then(Labels::numbers), new) else {
-        return Ok(());
-    };
-    LabelSample::of(all, Some(&held.rows.task))?.bounds().map_or(Ok(()), |bounds| bounds.check(new))
 }
 
 /// An `error` of a fit to the held rows. A row's position among those would mean nothing to the caller.

@@ -2,9 +2,7 @@
 //! or without tasks to [one effect](super::effect).
 
 use super::labelled_rows;
-use crate::data::limits::GROUP_ROWS;
-use crate::data::{Labels, TargetCoding, natural_order};
-use crate::features::{LabelBounds, LabelSample};
+use crate::data::natural_order;
 use crate::fit::Dataset;
 use crate::fit::tasks::BATCH_TASKS;
 use crate::model::{FittedModel, Growth, Parts, TaskPart};
@@ -21,7 +19,6 @@ impl FittedModel {
     pub(super) fn updated_without_rows(&self, data: &Dataset<'_>, ids: &[u64], run: &Run) -> Result<Self> {
         let labelled = labelled_rows(data);
         self.refuse_known_ids(ids, &labelled)?;
-        self.check_not_wild_on_its_scale(data)?;
         let mut model = self.clone();
         model.widen_coding(data.labels)?;
         model.growth.add_labels(labelled.len());
@@ -44,18 +41,6 @@ impl FittedModel {
 
     pub(super) fn learns_without_rows(&self) -> bool {
         self.coding().is_ok() && self.tasks().is_none_or(TaskPart::learns_without_rows)
-    }
-
-    /// Refuses a label that is wild beside the earlier ones, unless it is regular among the new ones in `data`.
-    fn check_not_wild_on_its_scale(&self, data: &Dataset<'_>) -> Result<()> {
-        let labels = data.labels;
-        let Some(numbers) = labels.and_then(Labels::numbers) else { return Ok(()) };
-        let Some(units) = self.coding().ok().and_then(TargetCoding::numbers) else { return Ok(()) };
-        let refusal = LabelBounds::of_regular(units.mean, units.scale).check(labels);
-        if refusal.is_ok() || numbers.iter().filter(|label| !label.is_nan()).count() < GROUP_ROWS {
-            return refusal;
-        }
-        LabelSample::of(numbers, data.task)?.bounds().map_or(Ok(()), |bounds| bounds.check(labels))
     }
 
     /// The earlier label of such a row is in sums that cannot give it back.

@@ -1,0 +1,88 @@
+//! How far out a suspect's label should lie, by its inputs. Two ridge regressions say, and neither sees that label:
+//!
+//! - One learns from the regular labels alone, and follows their linear law all the way out. It explains the order of 400 items.
+//! - One learns every label's *size*, `asinh((label − centre) / spread)`, which grows only as a logarithm, so that a typo cannot
+//!   sway it. It explains labels that multiply, and those of a level or a task whose other labels are large too.
+
+use super::Screen;
+use crate::data::{Labels, MISSING, RawRows};
+use crate::features::{HEAVY_JUMP, Preprocessor, RareValues};
+use crate::linear::RidgePath;
+use crate::matrix::Matrix;
+use crate::{Result, Run};
+
+/// The largest feature on the way out. Its products stay finite in single precision.
+const LARGEST: f64 = 1e20;
+/// With fewer regular rows, nothing is learned.
+const MIN_ROWS: usize = 3;
+
+/// For each of the `suspects`, the larger distance from the centre that the two give.
+pub fn expected_distances(
+    suspects: &RawRows,
+    regular: &RawRows,
+    screen: &Screen,
+    run: &Run,
+) -> Result<Vec<f64>> {
+    if regular.task.len() < MIN_ROWS {
+        return Ok(vec![0.0; suspects.task.len()]);
+    }
+    let by_law = by_linear_law(suspects, regular, screen, run)?;
+    let by_size = by_sizes(suspects, regular, screen, run)?;
+    let larger = |(row, &label): (usize, &f64)| {
+        let offset = label - screen.centre;
+        explained_distance(offset, by_law[row]).max(explained_distance(offset, by_size[row]))
+    };
+    Ok(numbers(suspects).iter().enumerate().map(larger).collect())
+}
+
+/// How much of a label's `offset` from the centre a `predicted` one explains. One on the other side, or far beyond, explains none.
+pub fn explained_distance(offset: f64, predicted: f64) -> f64 {
+    if (0.0..=HEAVY_JUMP).contains(&(predicted / offset)) { predicted.abs() } else { 0.0 }
+}
+
+fn numbers(rows: &RawRows) -> &[f64] {
+    rows.labels.as_ref().and_then(Labels::numbers).unwrap_or_default()
+}
+
+/// Each of the `rows`' labels as `shape((label − centre) / spread)`.
+fn targets(rows: &RawRows, screen: &Screen, shape: fn(f64) -> f64) -> Matrix {
+    let labels = numbers(rows);
+    Matrix::from_fn(labels.len(), 1, |row, _| shape((labels[row] - screen.centre) / screen.spread) as f32)
+}
+
+/// Each suspect's predicted offset from the centre.
+fn by_linear_law(suspects: &RawRows, regular: &RawRows, screen: &Screen, run: &Run) -> Result<Vec<f64>> {
+    let inputs = Preprocessor::fit(&regular.inputs, None, None, RareValues::Kept, run)?;
+    let path =
+        RidgePath::new(&inputs.transform(&regular.inputs)?, &targets(regular, screen, |own| own), None)?;
+    let bound = inputs.bind(&suspects.inputs)?;
+    let mut features = bound.features(suspects.task.len(), |row| row)?;
+    // Here every number is believed, however far out it is.
+    for (part, code) in inputs.numbers() {
+        for row in 0..features.rows() {
+            let scaled = (bound.number(&part, row)? - code.centre) * code.factor;
+            if !scaled.is_nan() {
+                features[(row, part.features.start)] = scaled.clamp(-LARGEST, LARGEST) as f32;
+            }
+        }
+    }
+    let predicted = path.solve(path.tuned_penalty()).apply(&features);
+    Ok(predicted.values().iter().map(|&own| f64::from(own) * screen.spread).collect())
+}
+
+/// The same, each by all other rows.
+fn by_sizes(suspects: &RawRows, regular: &RawRows, screen: &Screen, run: &Run) -> Result<Vec<f64>> {
+    let count = suspects.task.len();
+    let mut all = suspects.clone();
+    all.append(regular)?;
+    let inputs = Preprocessor::fit(&all.inputs, None, None, RareValues::Kept, run)?;
+    let task = all.task.codes();
+    let mut tasks: Vec<u32> = task[..count].iter().copied().filter(|&own| own != MISSING).collect();
+    tasks.sort_unstable();
+    tasks.dedup();
+    let in_tasks = Matrix::from_fn(task.len(), tasks.len(), |row, at| f32::from(task[row] == tasks[at]));
+    let features = inputs.transform(&all.inputs)?.beside(&in_tasks);
+    let path = RidgePath::new(&features, &targets(&all, screen, f64::asinh), None)?;
+    let predicted = path.leave_one_out(path.best_penalty());
+    Ok(predicted.values()[..count].iter().map(|&size| f64::from(size).sinh() * screen.spread).collect())
+}

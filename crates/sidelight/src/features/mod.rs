@@ -11,7 +11,7 @@ mod distribution;
 mod export;
 mod fitting;
 mod gap_mark;
-mod id_columns;
+mod ids;
 mod image_file;
 mod joining;
 mod kind;

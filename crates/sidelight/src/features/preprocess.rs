@@ -6,7 +6,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::fitting::{column_types, fit_codes};
-use super::id_columns::find_ids;
+use super::ids::find_ids;
 use super::notices::give_notices;
 use super::pixels::share_pixel_scale;
 use super::{Bound, Code, ColumnSummary, Kind, NumberCode, RareValues, Statistics};

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Code;
 use super::array_statistics::ArrayStatistics;
-use super::id_columns::IdEvidence;
+use super::ids::IdEvidence;
 use super::moments::{Moments, check_finite};
 use super::pixels::channel_means;
 use crate::data::{
@@ -80,7 +80,7 @@ impl Statistics {
             image: table.image_shape(),
             ids: (0..)
                 .zip(&numbers)
-                .map(|(column, numbers)| IdEvidence::of(table, column, numbers))
+                .map(|(column, numbers)| IdEvidence::of(table, column, numbers, || &witnesses))
                 .collect(),
             numbers,
             levels,
@@ -133,7 +133,16 @@ impl Statistics {
 
     /// Whether any column has levels or terms.
     pub(super) fn has_witnesses(&self) -> bool {
-        self.sparse_columns.is_some() || self.levels.iter().any(Option::is_some)
+        self.sparse_columns.is_some()
+            || self.levels.iter().any(Option::is_some)
+            || self.ids.iter().any(|id| id.levels.is_some())
+    }
+
+    /// Whether a column has more than one value.
+    pub(super) fn varies(&self, column: usize) -> bool {
+        self.numbers[column].variance() > 0.0
+            || self.arrays.contains_key(&column)
+            || self.values(column).counts.len() > 1
     }
 
     pub(super) fn describe(&self, column: usize) -> String {
@@ -148,6 +157,12 @@ impl Statistics {
     pub(super) fn values(&self, column: usize) -> &ValueCounts {
         static NONE: LazyLock<ValueCounts> = LazyLock::new(ValueCounts::default);
         self.levels.get(column).and_then(Option::as_ref).unwrap_or(&NONE)
+    }
+
+    /// The same, also for a column of numbers that is named as an id.
+    pub(super) fn levels(&self, column: usize) -> &ValueCounts {
+        let of_id = self.ids.get(column).and_then(|id| id.levels.as_ref());
+        of_id.filter(|levels| levels.rows > 0).unwrap_or_else(|| self.values(column))
     }
 
     /// The [fingerprint](super::Kind::fingerprint) of each of the `codes`, which read these `columns`.

@@ -211,7 +211,8 @@ impl CategoryCode {
 impl Kind for CategoryCode {
     fn fit(column: &Fitting<'_>) -> Result<Code> {
         let max_dense = Self::dense_levels(column.table.categories, column.table.held_rows);
-        Ok(Self::of_values(column.values(), column.rows(), max_dense, column.rarity()).into())
+        let levels = column.table.statistics.levels(column.column);
+        Ok(Self::of_values(levels, column.rows(), max_dense, column.rarity()).into())
     }
 
     fn column_type(&self) -> ColumnType {
@@ -228,7 +229,7 @@ impl Kind for CategoryCode {
     }
 
     fn notice(&self, column: &Subject<'_>) -> Option<String> {
-        let has_values = column.statistics.values(column.column).supports().next().is_some();
+        let has_values = column.statistics.levels(column.column).supports().next().is_some();
         (self.levels.is_empty() && has_values).then(|| {
             format!(
                 "no level of {column} recurs in five {}, so the model does not tell its levels apart; retain_rows keeps rare ones",
@@ -243,7 +244,7 @@ impl Kind for CategoryCode {
     }
 
     fn matches_rows(&self, statistics: &Statistics, column: usize, _: bool) -> bool {
-        let found: HashMap<_, _> = levels_of(statistics.values(column))
+        let found: HashMap<_, _> = levels_of(statistics.levels(column))
             .into_iter()
             .map(|level| (level.key, level.support.rows))
             .collect();

@@ -31,7 +31,9 @@ impl Kind for UnusedCode {
             ColumnType::Text => format!("no word of {column} recurs in five {}", column.witnesses()),
             _ => return None,
         };
-        Some(format!("{reason}, so the model does not use it"))
+        let holds_numbers = column.statistics.numbers.get(column.column).is_some_and(|own| own.count > 0);
+        let remedy = if holds_numbers { "; if it is a quantity, say so in column_types (--numeric)" } else { "" };
+        Some(format!("{reason}, so the model does not use it{remedy}"))
     }
 
     fn caveat(&self) -> Option<String> {

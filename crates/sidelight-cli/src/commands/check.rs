@@ -9,8 +9,8 @@ use crate::terminal::Terminal;
 
 #[derive(Args)]
 #[command(after_help = "\
-It looks for changed units, unseen levels, new gaps, far values, shifts, and known tasks that have moved.
-It needs no labels.
+It looks for changed units, unseen levels, new gaps, far values, shifts, stopped clocks, and known
+tasks that have moved. It needs no labels.
 
 Examples:
   sidelight check model.safetensors new.csv

@@ -242,12 +242,21 @@ pub enum Scale<'a> {
     /// Numbers in a unit, which could change.
     Quantity,
     /// Numbers that are expected to move on.
-    Time,
+    Time(Times),
     /// Numbers that only sum the cells up.
     Measured,
     Levels(Levels<'a>),
     /// They mean nothing to the model.
     Unused,
+}
+
+/// What the dates of a fit were like.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Times {
+    /// The latest, in days.
+    pub last: f64,
+    /// Whether the time of day varied.
+    pub has_hours: bool,
 }
 
 /// The levels that a [`Cell::Level`] counts through, the commonest first.

@@ -36,7 +36,7 @@ pub use distribution::{Distribution, HEAVY_JUMP, JUMP, Observation, is_sentinel}
 pub use export::{Exported, ExportedSparse, GraphInput};
 use fitting::Fitting;
 pub use joining::aligned;
-pub use kind::{Cell, ColumnSummary, Kind, Levels, Scale};
+pub use kind::{Cell, ColumnSummary, Kind, Levels, Scale, Times};
 use kind::{CellFeatures, LaterCells, Subject};
 pub use kinds::Code;
 pub use kinds::category::CategoryCode;

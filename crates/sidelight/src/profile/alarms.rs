@@ -1,7 +1,6 @@
 //! The gross differences from the rows of the fit that every prediction looks for. It reads only a few cells of each column.
 
-use super::comparison::RARE;
-use super::{ColumnProfile, Profile, Sizes};
+use super::{ColumnProfile, Profile, RARE, Sizes};
 use crate::features::{Bound, Cell, NumberCode, Part, Preprocessor, Scale};
 use crate::{Result, Run};
 

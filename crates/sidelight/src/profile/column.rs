@@ -1,9 +1,10 @@
 //! The distribution of one column: counts in bins of five or more rows, of gaps, and of cells that fit no bin.
 
-use std::collections::BTreeMap;
-
 use serde::{Deserialize, Serialize};
 
+use super::ProfileSample;
+use super::between_tasks::task_shares;
+use super::clock::commonest;
 use crate::data::limits::GROUP_ROWS;
 use crate::features::{Cell, Scale};
 
@@ -30,6 +31,11 @@ impl Tally {
 
     pub fn total(&self) -> f64 {
         self.present() + self.gaps + self.wild
+    }
+
+    /// What is compared for a `bin`: the cells of a level, or the numbers up to an edge.
+    pub fn compared(&self, bin: usize, is_category: bool) -> f64 {
+        if is_category { self.bins[bin] } else { self.bins[..=bin].iter().sum() }
     }
 }
 
@@ -71,37 +77,44 @@ pub struct ColumnProfile {
     /// It reaches well past the numbers that were seen.
     pub range: Option<[f64; 2]>,
     pub sizes: Option<Sizes>,
-    /// The share of its variation that lies between tasks.
-    pub task_share: f64,
+    /// For each count that is compared, the share of its variation that lies between tasks; `None` if there were none.
+    pub task_shares: Option<Tally>,
+    /// For dates: about the most rows of the fit that had one moment.
+    pub most_tied: Option<f64>,
 }
 
 impl ColumnProfile {
-    /// From sampled `cells`, each with its `copies` and perhaps its task. The table has so many `columns`.
-    pub fn fit(scale: Scale<'_>, cells: &[Cell], copies: &[f64], tasks: &[u32], columns: usize) -> Self {
-        let most = (ALL_BINS / columns).clamp(BINS[0], BINS[1]);
+    /// From the `cells` of a `sample`. The table has so many `columns`.
+    pub fn fit(scale: Scale<'_>, cells: &[Cell], sample: &ProfileSample, columns: usize) -> Self {
+        let copies = &sample.copies;
         let mut values: Vec<(f64, f64)> =
             cells.iter().zip(copies).filter_map(|(cell, &copies)| Some((cell.number()?, copies))).collect();
         values.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
-        let (mut edges, mut means) = cut(&values, most);
+        let (mut edges, mut means) = cut(&values, (ALL_BINS / columns).clamp(BINS[0], BINS[1]));
         add_odd_bins(&mut edges, &mut means, &values, cells, copies);
-        let bins = if let Scale::Levels(levels) = scale { levels.common.min(most) } else { edges.len() };
+        let bins = if let Scale::Levels(levels) = scale { levels.common } else { edges.len() };
         let counts = Tally { bins: vec![0.0; bins + 1], ..Tally::default() };
-        let mut column =
-            Self { edges, means, counts: counts.clone(), range: None, sizes: None, task_share: 0.0 };
+        let mut column = Self {
+            edges,
+            means,
+            counts: counts.clone(),
+            range: None,
+            sizes: None,
+            task_shares: None,
+            most_tied: None,
+        };
         column.widen(scale, cells);
         let mut counts = counts;
         cells.iter().zip(copies).for_each(|(&cell, &copies)| column.count(cell, copies, &mut counts));
         if let Scale::Levels(levels) = scale {
             counts.strays += f64::from(levels.unseen_share) * counts.total();
         }
-        let place = |cell: &Cell| match (column.bin(*cell), scale) {
-            (Some(bin), Scale::Levels(_)) => f64::from(bin == 0),
-            (Some(bin), _) => bin as f64 / bins.max(1) as f64,
-            (None, _) => 0.5,
-        };
-        let places: Vec<f64> = cells.iter().take(tasks.len()).map(place).collect();
-        let task_share = rounded(share_between(&places, tasks), 2);
-        Self { counts, task_share, ..column }
+        let task_shares = task_shares(&column, cells, &sample.tasks, matches!(scale, Scale::Levels(_)));
+        // A moment that one sampled row has stands for no others.
+        let rows_each = sample.table_rows as f64 / copies.iter().sum::<f64>();
+        let in_table = |(_, tied): (f64, f64)| rounded(1.0 + (tied - 1.0) * rows_each, 2);
+        let most_tied = matches!(scale, Scale::Time(_)).then(|| commonest(&values).map(in_table)).flatten();
+        Self { counts, task_shares, most_tied, ..column }
     }
 
     /// Makes its range and its sizes hold these cells too.
@@ -110,8 +123,10 @@ impl ColumnProfile {
         let Some((least, most)) = numbers().reduce(f64::min).zip(numbers().reduce(f64::max)) else { return };
         // Later dates are expected. The ends are rounded, so that they give no value away.
         let width = (most - least).max(1e-4 * most.abs()).max(1e-100);
-        let (room, step) =
-            (if scale == Scale::Time { width } else { 0.5 * width }, 10f64.powf(width.log10().floor() - 1.0));
+        let (room, step) = (
+            if matches!(scale, Scale::Time(_)) { width } else { 0.5 * width },
+            10f64.powf(width.log10().floor() - 1.0),
+        );
         let own = [((least - room) / step).floor() * step, ((most + room) / step).ceil() * step]
             .map(|end| end.clamp(f64::MIN, f64::MAX));
         let own = if own.iter().any(|end| end.is_nan()) { [f64::MIN, f64::MAX] } else { own };
@@ -132,6 +147,11 @@ impl ColumnProfile {
         let mut counts = self.counts.clone();
         cells.iter().for_each(|&cell| self.count(cell, weight, &mut counts));
         self.counts = counts;
+        if let Some(most_tied) = &mut self.most_tied {
+            let dates: Vec<(f64, f64)> =
+                cells.iter().filter_map(|cell| Some((cell.number()?, 1.0))).collect();
+            *most_tied = most_tied.max(commonest(&dates).map_or(0.0, |(_, tied)| tied));
+        }
     }
 
     fn bin(&self, cell: Cell) -> Option<usize> {
@@ -171,7 +191,7 @@ impl ColumnProfile {
             Cell::UnseenLevel | Cell::Odd(_) => self.counts.strays,
             _ => return false,
         };
-        seen < super::comparison::RARE * self.counts.total()
+        seen < super::RARE * self.counts.total()
     }
 
     pub fn is_valid(&self, scale: Scale<'_>) -> bool {
@@ -186,7 +206,10 @@ impl ColumnProfile {
             && [0, bins.len()].contains(&self.means.len())
             && bins.iter().chain([gaps, wild, strays]).all(|&count| count >= 0.0)
             && self.counts.total() > 0.0
-            && (0.0..=1.0).contains(&self.task_share)
+            && self.task_shares.as_ref().is_none_or(|shares| {
+                let all = [&shares.bins[..], &[shares.gaps, shares.wild, shares.strays]].concat();
+                shares.bins.len() == bins.len() && all.iter().all(|share| (0.0..=1.0).contains(share))
+            })
     }
 }
 
@@ -238,23 +261,4 @@ fn add_odd_bins(
         edges.push(most + room);
         means.push(rounded(middle, 4));
     }
-}
-
-/// The intraclass correlation of `values`, by one-way analysis of variance; 0 if there are no `groups`.
-pub fn share_between(values: &[f64], groups: &[u32]) -> f64 {
-    let mut sums = BTreeMap::<u32, (f64, f64)>::new();
-    for (value, &group) in values.iter().zip(groups) {
-        let own = sums.entry(group).or_default();
-        *own = (own.0 + 1.0, own.1 + value);
-    }
-    let (rows, count) = (values.len() as f64, sums.len() as f64);
-    if count < 2.0 || count >= rows {
-        return 0.0;
-    }
-    let mean = values.iter().sum::<f64>() / rows;
-    let all: f64 = values.iter().map(|value| (value - mean).powi(2)).sum();
-    let of_groups: f64 = sums.values().map(|(size, sum)| size * (sum / size - mean).powi(2)).sum();
-    let (between, within) = (of_groups / (count - 1.0), (all - of_groups).max(0.0) / (rows - count));
-    let size = (rows - sums.values().map(|(size, _)| size * size).sum::<f64>() / rows) / (count - 1.0);
-    ((between - within) / (between + (size - 1.0) * within).max(1e-300)).clamp(0.0, 1.0)
 }

@@ -2,8 +2,11 @@
 
 mod alarms;
 mod background;
+mod between_tasks;
+mod clock;
 mod column;
 mod comparison;
+mod difference;
 mod edges;
 mod extent;
 mod garbling;
@@ -14,8 +17,10 @@ use serde::{Deserialize, Serialize};
 
 pub use alarms::FarRows;
 pub use background::{Background, FeatureRows};
-pub use column::{ColumnProfile, Sizes, Tally, rounded, share_between};
-pub use comparison::{Change, NewRows, RARE};
+pub use between_tasks::share_between;
+pub use column::{ColumnProfile, Sizes, Tally, rounded};
+pub use comparison::NewRows;
+pub use difference::{Change, RARE};
 pub use edges::{Edges, WayOut};
 pub use extent::{Extent, Origin};
 pub use garbling::Garbling;
@@ -99,7 +104,7 @@ impl Profile {
         let parts = preprocessor.parts();
         let column = |part: &Part<'_>| {
             let cells = measured_cells(&bound, part)?;
-            Ok(ColumnProfile::fit(part.code.scale(), &cells, &sample.copies, &sample.tasks, parts.len()))
+            Ok(ColumnProfile::fit(part.code.scale(), &cells, sample, parts.len()))
         };
         let columns =
             map_blocks(parts.len(), 16, |block| parts[block].iter().map(column).collect::<Vec<_>>());

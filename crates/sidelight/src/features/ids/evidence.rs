@@ -44,15 +44,16 @@ impl IdEvidence {
         witnesses: impl FnOnce() -> &'a [Witness],
     ) -> Self {
         let declared = table.declared(column);
-        let is_plain = matches!(declared.storage, Storage::Plain | Storage::Sparse)
-            && table.image_shape().is_none();
+        let is_plain =
+            matches!(declared.storage, Storage::Plain | Storage::Sparse) && table.image_shape().is_none();
         let named = match table.names() {
             _ if declared.given.is_some() || !is_plain || numbers.fractional => Named::Quantity,
             Some(names) => Named::of(&names[column]),
             None => Named::Unclear,
         };
         let mut evidence = Self { named, head: Vec::new(), rows: 0, levels: None };
-        let values = || (0..table.rows()).map(|row| table.number(row, column)).filter(|value| !value.is_nan());
+        let values =
+            || (0..table.rows()).map(|row| table.number(row, column)).filter(|value| !value.is_nan());
         match named {
             Named::Quantity | Named::RowNumber => {}
             _ if numbers.count == 0 => evidence.levels = (named == Named::Id).then(ValueCounts::default),

@@ -74,13 +74,16 @@ impl<'a> LabelsAlong<'a> {
     fn depend_on_others(&self) -> bool {
         let squared_score = |&other: &usize| {
             let levels = self.table.categories(other);
-            let cell = |&row: &usize| levels.map_or_else(|| self.table.number(row, other), |all| all.codes()[row].into());
+            let cell = |&row: &usize| {
+                levels.map_or_else(|| self.table.number(row, other), |all| all.codes()[row].into())
+            };
             let pairs = self.labelled.iter().map(cell).zip(self.values.iter().copied());
             let (cells, values): (Vec<f64>, Vec<f64>) = pairs.filter(|(cell, _)| !cell.is_nan()).unzip();
             correlation(&cells, &values).powi(2) * cells.len() as f64
         };
         let count = self.others.len() as f64;
-        self.others.iter().map(squared_score).sum::<f64>() > count + 2.0 * (count * RELATED).sqrt() + 2.0 * RELATED
+        self.others.iter().map(squared_score).sum::<f64>()
+            > count + 2.0 * (count * RELATED).sqrt() + 2.0 * RELATED
     }
 }
 

@@ -14,7 +14,7 @@ use crate::features::moments::Moments;
 use crate::features::notation::{converted_numbers, numbers_in};
 use crate::features::{
     Cell, CellFeatures, Cells, Code, Converted, Exported, Fitting, GraphInput, Kind, LaterCells, Notation,
-    NumberCode, Preprocessor, Scale,
+    NumberCode, Preprocessor, Scale, Times,
 };
 use crate::layout::ColumnKind;
 use crate::onnx::graph::{Graph, Value};
@@ -274,7 +274,7 @@ impl Kind for DateCode {
     }
 
     fn scale(&self) -> Scale<'_> {
-        Scale::Time
+        Scale::Time(Times { last: self.span[1], has_hours: self.hour })
     }
 
     fn cell(&self, cells: Cells<'_>, row: usize) -> Result<Cell> {

@@ -9,7 +9,8 @@ use crate::{profile, uncertainty};
 stored_struct!(Tally for profile::Tally { bins: Vec<f64>, gaps: f64, wild: f64, strays: f64 });
 stored_struct!(Sizes for profile::Sizes { small: f64, median: f64, large: f64, one_signed: bool });
 stored_struct!(ColumnProfile for profile::ColumnProfile {
-    edges: Vec<f64>, means: Vec<f64>, counts: Tally, range: Option<[f64; 2]>, sizes: Option<Sizes>, task_share: f64,
+    edges: Vec<f64>, means: Vec<f64>, counts: Tally, range: Option<[f64; 2]>, sizes: Option<Sizes>,
+    task_shares: Option<Tally>, most_tied: Option<f64>,
 });
 stored_struct!(Background for profile::Background {
     centre: Tensor<f32>, spreads: Tensor<f32>, loadings: Matrix, sparse_means: Tensor<f32>, sparse_shares: Tensor<f32>,

@@ -4,6 +4,7 @@ mod blend;
 mod columns;
 mod layout;
 mod moments;
+mod profile;
 mod tasks;
 
 pub use layout::with_encoder_object;
@@ -17,8 +18,9 @@ use crate::store::Manifest;
 pub fn migrate(mut manifest: Manifest) -> Result<FittedModel> {
     columns::migrate(&mut manifest)?;
     let earlier = tasks::take_rows(&mut manifest)?;
-    // It comes last, so that the other steps find each part where format 2 has it.
+    // The steps before it find each part where format 2 has it.
     layout::migrate(&mut manifest.json);
+    profile::migrate(&mut manifest.json);
     let mut model = manifest.read::<version_3::Model>()?.checked()?;
     if let Some(earlier) = earlier {
         earlier.add_to(&mut model)?;

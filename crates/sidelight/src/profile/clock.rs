@@ -1,0 +1,60 @@
+//! Whether a column of dates stands still. New dates are expected to differ from the fit's, so no test of shares sees that.
+
+use super::ColumnProfile;
+use super::difference::{Change, Finding, MIN_SHIFT, percent};
+use crate::data::cell::spell_days;
+use crate::features::{Scale, Times};
+
+/// The fewest rows with one moment, and how many times as many they are as any moment had in the fit. A batch that is
+/// stamped all at once may be a few times larger than the fit's.
+const MIN_ROWS: f64 = 20.0;
+const TIED_RATIO: f64 = 4.0;
+/// So many moments have one time of day by chance once in 500 tables, even if there are only two such times.
+const MIN_MOMENTS: usize = 10;
+const SECONDS_IN_DAY: f64 = 86_400.0;
+
+/// The value that most rows have, and those rows. Each of the `values` comes with its own.
+pub fn commonest(values: &[(f64, f64)]) -> Option<(f64, f64)> {
+    let mut values = values.to_vec();
+    values.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
+    let joined = |same: &[(f64, f64)]| (same[0].0, same.iter().map(|one| one.1).sum::<f64>());
+    values.chunk_by(|a, b| a.0 == b.0).map(joined).max_by(|a, b| a.1.total_cmp(&b.1))
+}
+
+/// Given some `sampled` dates, each with its copies, which stand for this many `rows`.
+pub fn stopped_clock(
+    scale: Scale<'_>,
+    old: &ColumnProfile,
+    sampled: &[(f64, f64)],
+    rows: f64,
+) -> Option<Finding> {
+    let Scale::Time(times) = scale else { return None };
+    one_moment(times, old, sampled, rows).or_else(|| one_time_of_day(times, sampled))
+}
+
+fn one_moment(times: Times, old: &ColumnProfile, sampled: &[(f64, f64)], rows: f64) -> Option<Finding> {
+    let (moment, tied) = commonest(sampled)?;
+    let share = tied / sampled.iter().map(|one| one.1).sum::<f64>();
+    // Where only days are recorded, today's rows all have one later date.
+    let may_be_one_batch = !times.has_hours && moment > times.last;
+    let is_pile = share >= MIN_SHIFT && share * rows >= MIN_ROWS.max(TIED_RATIO * old.most_tied?);
+    (is_pile && !may_be_one_batch).then(|| {
+        let words = format!(
+            "{} of its values are {}; its clock may have stopped",
+            percent(share),
+            spell_days(moment)
+        );
+        (Change::StoppedClock, share, words)
+    })
+}
+
+fn one_time_of_day(times: Times, sampled: &[(f64, f64)]) -> Option<Finding> {
+    let mut seconds: Vec<i64> = sampled.iter().map(|one| (one.0 * SECONDS_IN_DAY).round() as i64).collect();
+    seconds.sort_unstable();
+    seconds.dedup();
+    let is_stuck = seconds.len() >= MIN_MOMENTS
+        && seconds.iter().all(|second| (second - seconds[0]) % SECONDS_IN_DAY as i64 == 0);
+    let words =
+        "all its values have one time of day, which those in fit had not; the times may have been cut off";
+    (times.has_hours && is_stuck).then(|| (Change::StoppedClock, 1.0, words.into()))
+}

@@ -2,20 +2,16 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::drift::Movement;
 use super::{MIN_ROWS, TaskPart};
 use crate::data::{Categories, Table};
 use crate::linear::softmax_rows;
 use crate::search::check_range;
-use crate::tasks::{
-    Outlook, PackedTasks, Placement, Signs, SourceWeight, Stay, Task, TransferRecord, doubt, novelty,
-};
+use crate::tasks::{Outlook, Placement, Signs, SourceWeight, Stay, Task, TransferRecord, doubt, novelty};
 use crate::{Result, Run};
 
 /// The sources listed for each task.
 const NEAREST: usize = 5;
-/// A task has drifted if its discrepancy to its earlier rows passes that between two halves of its new ones by this much. A
-/// classifier then errs an eighth less often.
-const DRIFT: f32 = 0.5;
 
 /// What to do with a new task.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -146,37 +142,24 @@ impl Judge<'_> {
                     Some(doubt(&softmax_rows(shared.scores(rows, own)?), &shared.labelled.class_shares));
             }
             let leading = rows.view().column_range(0..shared.reader.leading).to_matrix();
-            findings.push((doubted, novelty(&leading, &shared.labelled), self.has_drifted(task, run)?));
+            let movement = Movement::of(self.model, task, run)?;
+            findings.push((doubted, novelty(&leading, &shared.labelled), movement));
         }
         let sources = &shared.sources;
         let mut admissions = Vec::with_capacity(tasks.len());
         let discrepancies =
             sources.compare(prepared.packed(), tasks, &sources.comparison.summaries_of(tasks), run)?;
         sources.place(&discrepancies, |place, placement| {
-            let (doubt, novelty, drifted) = findings[place];
+            let (doubt, novelty, movement) = findings[place];
+            let others =
+                sources.ids.iter().zip(placement.discrepancies).filter(|(id, _)| **id != tasks[place].id);
+            let drifted =
+                movement.is_some_and(|movement| movement.is_drift(others.map(|other| *other.1).collect()));
             let nearest = placement.discrepancies.iter().copied().fold(2.0, f32::min);
             let signs = Signs { doubt, novelty, remoteness: f64::from(nearest) / self.threshold.max(1e-3) };
             admissions.push(self.decide(&tasks[place], &placement, self.record.outlook(signs), drifted));
         });
         Ok(admissions)
-    }
-
-    fn has_drifted(&self, task: &Task, run: &Run) -> Result<bool> {
-        let rows = task.rows();
-        let comparison = &self.model.shared.sources.comparison;
-        let earlier =
-            self.model.assignments().position(&task.id).map(|position| self.model.models.state(position));
-        let Some(earlier) = earlier.filter(|own| own.counts.rows.min(rows.rows()) >= MIN_ROWS) else {
-            return Ok(false);
-        };
-        let half = rows.rows() / 2;
-        let [first, second] = [0..half, half..rows.rows()]
-            .map(|own| comparison.summarise(&rows.view().row_range(own).to_matrix()));
-        let [new, others] =
-            [[comparison.summary_of(task), first], [self.model.shared.kept_summary(&earlier), second]]
-                .map(|summaries| PackedTasks::new(comparison, &summaries));
-        let found = new.against(&others, run)?;
-        Ok(found[(0, 0)] > found[(1, 1)] + DRIFT)
     }
 
     fn decide(&self, task: &Task, placement: &Placement<'_>, outlook: Outlook, drifted: bool) -> Admission {

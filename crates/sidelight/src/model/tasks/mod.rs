@@ -1,6 +1,7 @@
 //! The part of a model that its tasks add.
 
 mod admit;
+mod drift;
 
 mod levels;
 mod predict;

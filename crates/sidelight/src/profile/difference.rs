@@ -13,6 +13,7 @@ use super::column::rounded;
 use super::{ColumnProfile, Sizes, Tally};
 use crate::Result;
 use crate::data::cell::quoted;
+use crate::data::limits::GROUP_ROWS;
 use crate::features::{Cell, Kind, Scale};
 
 /// The least change that is worth reporting: in a share of a half, and in one of almost none.
@@ -79,8 +80,8 @@ impl Pair<'_> {
     /// The plainest of its changes.
     pub fn change(&self) -> Result<Option<Finding>> {
         let new = &self.new.counts;
-        let gaps = self.rise(|tally| tally.gaps);
-        let strays = self.rise(|tally| tally.strays + tally.wild);
+        let gaps = self.rise(|tally| tally.gaps, self.old_rows);
+        let strays = self.rise(|tally| tally.strays + tally.wild, self.rows_behind_strays());
         let is_category = matches!(self.code.scale(), Scale::Levels(_));
         let shift = self.shift(is_category);
         let is_gross = self
@@ -134,10 +135,19 @@ impl Pair<'_> {
         1.0 + (self.task_size - 1.0).max(0.0) * self.old.task_shares.as_ref().map_or(0.0, of)
     }
 
-    /// The shares of all cells that `of` counts, in the fit and now, if the second is clearly the larger.
-    fn rise(&self, of: fn(&Tally) -> f64) -> Option<[f64; 2]> {
+    /// The rows that the fit's share of strays is worth. A level is kept or dropped with all its rows, so for Poisson counts
+    /// the variance of that share is greater by five times the share of the levels that were barely kept.
+    fn rows_behind_strays(&self) -> f64 {
+        let Scale::Levels(levels) = self.code.scale() else { return self.old_rows };
+        let share = self.old.counts.strays / self.old.counts.total();
+        let variance = (share * (1.0 - share)).max(self.old_rows.recip());
+        self.old_rows * variance / (variance + GROUP_ROWS as f64 * f64::from(levels.unseen_share))
+    }
+
+    /// The shares of all cells that `of` counts, in the fit's `old_rows` and now, if the second is clearly the larger.
+    fn rise(&self, of: fn(&Tally) -> f64, old_rows: f64) -> Option<[f64; 2]> {
         let shares = [&self.old.counts, &self.new.counts].map(|tally| of(tally) / tally.total());
-        let rows = [self.old_rows, self.new.counts.total() / self.design_effect(of)];
+        let rows = [old_rows, self.new.counts.total() / self.design_effect(of)];
         (shares[1] > shares[0] && is_large(shares) && evidence(shares, rows) > self.min_evidence)
             .then_some(shares)
     }

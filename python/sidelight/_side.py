@@ -305,6 +305,8 @@ class SideRegressor(SidePredictor, Regressor):
     Its parameters and attributes are those of `SideClassifier`, less ``loss``, ``class_weight`` and
     ``classes_``. ``scoring`` is "r2" (the default), "neg_mean_squared_error" or "neg_mean_absolute_error".
     If none of eight or more labels is negative, no prediction is, unless ``allow_negative`` is True.
+    A label that is far from all others, and from what its inputs suggest, is left out with a warning,
+    unless ``trust_labels`` is True.
 
     Examples
     --------
@@ -335,6 +337,7 @@ class SideRegressor(SidePredictor, Regressor):
         effort: float = 1.0,
         time_limit: float | None = None,
         allow_negative: bool = False,
+        trust_labels: bool = False,
         column_types: Mapping[Any, str] | None = None,
         retain_rows: bool = False,
         intervals: bool | None = None,

@@ -568,7 +568,7 @@ class TaskRegressor(TaskEstimator, Regressor):
     """A regressor for each of many tasks, of which only some have labels.
 
     Its parameters and attributes are those of `TaskClassifier`, less ``loss``, ``class_weight`` and
-    ``classes_``. ``allow_negative`` is as for `SideRegressor`.
+    ``classes_``. ``allow_negative`` and ``trust_labels`` are as for `SideRegressor`.
 
     Examples
     --------
@@ -607,6 +607,7 @@ class TaskRegressor(TaskEstimator, Regressor):
         effort: float = 1.0,
         time_limit: float | None = None,
         allow_negative: bool = False,
+        trust_labels: bool = False,
         column_types: Mapping[Any, str] | None = None,
         retain_rows: bool = False,
         intervals: bool | None = None,

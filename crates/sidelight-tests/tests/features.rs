@@ -79,6 +79,7 @@ fn each_kind_is_stored_under_the_same_names() {
     let number = json!({
         "centre": 0.0, "factor": 1.0, "limit": 9.0, "bounds": [0.0, 1.0], "usual": [0.0, 1.0],
         "tail": {"knee": 0.0, "unit": 1.0, "centre": 0.0, "factor": 1.0},
+        "odd": {"edges": [0.0, 1.0], "ramp": 1.0, "unit": 1.0, "share": 0.25, "belief": 1.0},
         "missing_share": 0.5, "sentinels": [99.0], "had_wild": false, "notation": {"numbers": "comma"},
     });
     let stored = json!([

@@ -62,6 +62,9 @@ pub struct Learning {
     /// Let a regressor predict negative numbers though no label is one
     #[arg(long)]
     allow_negative: bool,
+    /// Let a regressor believe every label, however far it is from the others
+    #[arg(long)]
+    trust_labels: bool,
     /// With `true`, the file holds raw training rows, side data and rare levels, so that partial-fit can fit it again
     #[arg(long, value_name = "BOOL", value_parser = clap::builder::BoolishValueParser::new(), hide_possible_values = true)]
     retain_rows: Option<bool>,
@@ -141,6 +144,7 @@ impl Learning {
         options.learner = self.learner.unwrap_or(options.learner);
         options.effort = self.effort.unwrap_or(options.effort);
         options.allow_negative |= self.allow_negative;
+        options.trust_labels |= self.trust_labels;
         options.retain_rows = self.retain_rows.unwrap_or(options.retain_rows);
         Ok((options, fitted))
     }

@@ -18,7 +18,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::odd_labels::{OddLabels, Screen, Suspects, allows_judging, without_odd_labels};
+use super::odd_labels::{OddLabels, Screen, Suspects, without_odd_labels};
 use super::single::fit_single;
 use super::table_sample::{TableLimit, TableSample};
 use super::{Dataset, Goal, Sampler, SharedFit, TaskCounts};
@@ -102,7 +102,7 @@ impl<'a> Passes<'a> {
             Aim::Tasks(Goal::Fit(options)) => options.check(true).map(|()| Pass::Count)?,
             Aim::Tasks(Goal::Select(k, options)) => options.check(*k).map(|()| Pass::Count)?,
         };
-        let judges_labels = matches!(&aim, Aim::Tasks(Goal::Fit(options)) if allows_judging(options));
+        let judges_labels = matches!(&aim, Aim::Tasks(Goal::Fit(options)) if !options.trust_labels);
         Ok(Self { aim, encoder, occasion: Occasion::Fit, holds_rows: true, judges_labels, next })
     }
 

@@ -23,15 +23,9 @@ pub use verdict::OddLabels;
 use super::Dataset;
 use crate::data::{Labels, check_finite};
 use crate::search::Options;
-use crate::side::MainLoss;
 use crate::{Result, Run};
 
-/// Whether these `options` let labels be set aside. A user who names the squared loss gets it, on every label.
-pub fn allows_judging(options: &Options) -> bool {
-    options.loss != MainLoss::Squared
-}
-
-/// `work` on `data` without its odd labels, if the `options` allow that.
+/// `work` on `data` without its odd labels, unless the `options` trust them.
 pub fn without_odd_labels<T>(
     data: &Dataset<'_>,
     options: &Options,
@@ -39,7 +33,7 @@ pub fn without_odd_labels<T>(
     work: impl FnOnce(&Dataset<'_>) -> Result<T>,
 ) -> Result<T> {
     // Held labels were judged as they came.
-    if data.is_held() || !allows_judging(options) {
+    if data.is_held() || options.trust_labels {
         return work(data);
     }
     let Some(screen) = screen_of(data)? else { return work(data) };

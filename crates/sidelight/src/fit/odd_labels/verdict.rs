@@ -61,7 +61,7 @@ impl OddLabels {
         if let Some(words) = in_words(odd, run) {
             run.warn(&format!(
                 "the fit and its scores leave out labels that are far from all others, and from what their inputs suggest: \
-                 {words}. Correct them; if they are true, give loss=\"squared\" (--loss squared)"
+                 {words}. Correct them; if they are true, give trust_labels=True (--trust-labels)"
             ));
         }
         let is_doubtful = |one: &&Suspect| screen.is_sentinel(one.label) || residual(one) >= tail.first_leap;

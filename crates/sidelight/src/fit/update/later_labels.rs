@@ -2,14 +2,14 @@
 
 use crate::data::{Categories, Labels, TargetCoding, check_finite};
 use crate::fit::Dataset;
-use crate::fit::odd_labels::{LabelSample, OddLabels, Screen, Suspects, allows_judging, explained_distance};
+use crate::fit::odd_labels::{LabelSample, OddLabels, Screen, Suspects, explained_distance};
 use crate::model::{FittedModel, Serving};
 use crate::{Result, Run};
 
 impl FittedModel {
     /// The odd ones among the labels of `data`, unless none is far. It warns of them.
     pub(super) fn odd_labels_in(&self, data: &Dataset<'_>, run: &Run) -> Result<Option<OddLabels>> {
-        if !allows_judging(self.options()) {
+        if self.options().trust_labels {
             return Ok(None);
         }
         let Some(screen) = self.screen_for(data)? else { return Ok(None) };

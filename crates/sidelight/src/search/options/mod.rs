@@ -86,6 +86,9 @@ pub struct Options {
     pub time_limit: Option<f64>,
     /// Whether a regressor may predict a negative number though no label was one.
     pub allow_negative: bool,
+    /// Whether a regressor believes every label. By default it leaves out one that is far from all others and from what its
+    /// inputs suggest, and warns of it.
+    pub trust_labels: bool,
     /// Whether the model's file holds its raw inputs, labels and side data, so that
     /// [`partial_fit`](crate::FittedModel::partial_fit) can fit a loaded model again. By default they stay in memory alone,
     /// and each of a kernel's centres is the mean of five or more rows.
@@ -129,6 +132,7 @@ impl Default for Options {
             effort: 1.0,
             time_limit: None,
             allow_negative: false,
+            trust_labels: false,
             retain_rows: false,
             intervals: None,
             blend: None,

@@ -87,6 +87,69 @@ def test_later_dates_are_expected(model):
     assert list(model.check(table.assign(day=table.day + pd.Timedelta(days=9000))).columns) == ["day"]
 
 
+@pytest.mark.parametrize("hours", [24, 1])
+def test_a_stopped_clock_is_named_and_the_rows_of_one_day_are_not(hours):
+    rng = np.random.default_rng(0)
+
+    def rows(first_day, days):
+        at = pd.Timestamp("2024-01-01") + pd.to_timedelta(first_day + days * rng.random(600), "D")
+        return pd.DataFrame({"at": at.floor("s" if hours == 1 else "D"), "x": rng.normal(size=600)})
+
+    old, new = rows(0, 200), rows(150, 60)
+    model = sl.SideRegressor(effort=0.3).fit(old, old.x + np.cos(old["at"].dt.hour) + old["at"].dt.weekday)
+    assert model.check(new).ok
+    assert model.check(rows(210, 1)).ok
+    stopped = [new.assign(at=old["at"][0]), new.assign(at=new["at"].mask(new.index > 400, old["at"][0]))]
+    stopped += [new.assign(at=new["at"].dt.floor("D"))] * (hours == 1)
+    for table in stopped:
+        assert model.check(table).columns["at"]["change"] == "stopped clock"
+
+
+@pytest.mark.parametrize(("levels", "rows"), [(400, 1000), (60, 200), (2000, 10_000)])
+def test_fresh_rows_of_many_levels_pass(levels, rows):
+    rng = np.random.default_rng(0)
+
+    def draw():
+        return pd.DataFrame(
+            {"city": [f"c{one}" for one in rng.integers(0, levels, rows)], "x": rng.random(rows)}
+        )
+
+    models = [sl.SideRegressor("none", encoder="linear").fit(draw(), rng.random(rows)) for _ in range(10)]
+    assert np.mean([not model.check(draw()).ok for model in models for _ in range(6)]) <= 0.05
+
+
+@pytest.mark.parametrize("levels", [3, 40])
+def test_a_rare_level_that_has_grown_is_named(levels):
+    rng, names = np.random.default_rng(0), [f"plan {one}" for one in range(levels)]
+
+    def draw(share):
+        plan = np.where(rng.random(2000) < share, "trial", rng.choice(names, 2000))
+        return pd.DataFrame({"plan": plan, "x": rng.normal(size=2000)})
+
+    old = draw(0.01)
+    model = sl.SideRegressor("none", encoder="linear").fit(old, old.x + 6 * (old.plan == "trial"))
+    found = model.check(draw(0.09))
+    assert found.matters
+    assert '"trial"' in found.columns["plan"]["message"]
+
+
+@pytest.mark.parametrize("differing", ["levels", "gaps", "spread", "rare levels"])
+def test_a_task_s_own_rows_pass_however_tasks_differ(differing):
+    rng, task = np.random.default_rng(0), np.arange(3000) // 100
+    noise = rng.normal(size=3000)
+    values = {
+        "levels": np.where(noise < 0, "p", np.array(list("qrstu"))[task % 5]),
+        "gaps": np.where(task % 5 == 0, np.nan, noise),
+        "spread": noise * (1 + task % 5),
+        "rare levels": np.where(task % 5 == 0, [f"c{row // 2}" for row in range(3000)], "p"),
+    }
+    X = pd.DataFrame({"a": rng.normal(size=3000), "b": values[differing]})
+    model = sl.TaskRegressor("pooled", column_types={"b": "category"} if "levels" in differing else None)
+    model.fit(X, X.a, task=task)
+    assert np.mean([not model.check(X[task == one], task=task[task == one]).ok for one in range(30)]) <= 0.05
+    assert list(model.check(X[:100].assign(a=np.nan), task=task[:100]).columns) == ["a"]
+
+
 def test_predict_names_gross_cases_even_in_one_row(model):
     table = broken(loans(100, 1)[0])
     with pytest.warns(

@@ -103,7 +103,7 @@ def test_a_linear_classifier_keeps_its_own_logits_well_past_the_edges():
     assert_allclose(logits - logits[0], (logits[1] - logits[0]) * np.array([0, 1, 6, 12]), atol=2e-3)
 
 
-def test_a_wild_value_is_named_and_a_sentinel_or_a_known_wild_value_is_a_gap(tmp_path):
+def test_a_new_wild_value_is_extreme_and_a_sentinel_or_a_known_one_has_no_place(tmp_path):
     X, felt = pumps(8)
     rows = at([np.nan, 9999, 30_000])
     model = sl.SideClassifier(learner="linear").fit(X, felt > 42.5)
@@ -113,8 +113,9 @@ def test_a_wild_value_is_named_and_a_sentinel_or_a_known_wild_value_is_a_gap(tmp
     assert gap == sentinel < 0.1 < 0.99 < wild
     assert_allclose(exported(model, tmp_path, {"X": rows})[:, 1], [gap, sentinel, wild], atol=1e-4)
     X[:3, 0] = [25_000, 31_000, 47_000]
-    assert np.ptp(model.fit(X, felt > 42.5).predict_proba(rows)[:, 1]) == 0
-    assert np.ptp(exported(model, tmp_path, {"X": rows})[:, 1]) == 0
+    found = model.fit(X, felt > 42.5).predict_proba(rows)[:, 1]
+    assert found.max() < 0.1
+    assert_allclose(exported(model, tmp_path, {"X": rows})[:, 1], found, atol=1e-4)
 
 
 @pytest.mark.parametrize("kind", [sl.SideRegressor, sl.TaskRegressor])

@@ -113,12 +113,12 @@ def test_counts_of_words_are_not_taken_for_wild_pixels():
 
 
 @pytest.mark.parametrize("sentinel", [999, -99, 9999.9])
-def test_a_sentinel_is_named_and_is_a_gap_that_can_carry_signal(sentinel):
+def test_a_sentinel_is_named_and_can_carry_signal(sentinel):
     age, unknown = 50 + 12 * normal(400, 1)[:, 0], np.arange(400) % 5 == 0
     y = np.where(unknown, 3, age / 10)
-    with pytest.warns(sl.SidelightWarning, match=f'"age", {sentinel} counts as missing'):
+    with pytest.warns(sl.SidelightWarning, match=f'"age", {sentinel} is odd'):
         model = linear().fit(pd.DataFrame({"age": np.where(unknown, sentinel, age)}), y)
-    assert_allclose(model.predict(pd.DataFrame({"age": [sentinel, np.nan, 70]})), [3, 3, 7], atol=0.02)
+    assert_allclose(model.predict(pd.DataFrame({"age": [sentinel, 70]})), [3, 7], atol=0.02)
 
 
 def test_a_sentinel_that_first_comes_in_prediction_is_named():
@@ -155,23 +155,6 @@ def test_a_column_that_is_constant_but_for_rounding_is_constant(kind):
     assert np.ptp(total) > 0
     model = linear().fit(np.c_[X, total], X[:, 0] + normal(50, 1, 1)[:, 0])
     assert_array_equal(model.predict(np.c_[X, total]), model.predict(np.c_[X, total - 0.01]))
-
-
-@pytest.mark.parametrize("label", [999999, -999, 1e9])
-def test_an_absurd_label_is_refused_with_its_row(label):
-    X, task = normal(100, 2), np.arange(100) % 4
-    y = np.where(np.arange(100) == 7, label, X[:, 0])
-    fitted = sl.TaskRegressor().fit(X, X[:, 0], task=task)
-    for fit in (linear().fit, sl.TaskRegressor().fit, lambda X, y: fitted.partial_fit(X, y, task=task)):
-        with pytest.raises(ValueError, match=rf"row 7 .* {label:.0f} is far"):
-            fit(X, y)
-
-
-def test_labels_with_a_long_tail_or_mostly_zeros_are_taken():
-    for seed in range(20):
-        z = normal(60, 2, seed)
-        for y in (np.exp(1.5 * z[:, 0]), np.where(z[:, 1] > 1.3, 1000 * np.exp(z[:, 0]), 0)):
-            assert np.isfinite(linear().fit(z, y).predict(z)).all()
 
 
 @pytest.mark.parametrize("pattern", ["auto", "none", "slow-features"])

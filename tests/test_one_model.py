@@ -1,5 +1,6 @@
 """Each learner, likelihood, split and pattern, with and without side data and tasks, from one list."""
 
+import copy
 import pickle
 from typing import NamedTuple
 
@@ -265,13 +266,19 @@ def test_a_tasks_effect_does_not_repeat_what_its_words_say():
 
 @in_every_setting
 @pytest.mark.parametrize("holds_rows", [True, False])
-def test_an_update_refuses_a_label_that_a_fit_would_refuse(setting, holds_rows):
+def test_an_update_leaves_out_a_label_that_a_fit_would(setting, holds_rows):
     rng = np.random.default_rng(0)
     rows, later = bent(rng, 240), bent(rng, 12)
     model = setting.fit(rows, rows.truth)
     model = model if holds_rows else pickle.loads(pickle.dumps(model))
-    with pytest.raises(ValueError, match=r"row 3\b.*the label 300 is far"):
-        model.partial_fit(later.X, np.where(np.arange(12) == 3, 300, later.truth), **setting.tasks(later))
+
+    def updated(label):
+        labels = np.where(np.arange(12) == 3, label, later.truth)
+        update = copy.deepcopy(model).partial_fit(later.X, labels, **setting.tasks(later))
+        return update.predict(rows.X, **setting.tasks(rows))
+
+    with pytest.warns(sl.SidelightWarning, match=r"leave out labels .* 300 in row 3\b"):
+        assert_allclose(updated(300), updated(np.nan), atol=1e-5)
 
 
 @in_every_setting

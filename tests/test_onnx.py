@@ -283,6 +283,8 @@ def generated_table(rng):
         "plain": lambda z: z * 10.0 ** rng.integers(-6, 7) + rng.choice([0, 1e3]),
         "long tail": lambda z: np.exp(2 * z),
         "wild": lambda z: np.where(rng.random(rows) < 0.03, -9999, z),
+        "spikes": lambda z: np.where(z > 1.8, 60 * z, z),
+        "price": lambda z: np.where(z > 1, 999, np.round(100 + 50 * z)),
         "count": lambda z: np.round(np.exp(z)),
         "flag": lambda z: z > 0,
         "constant": lambda z: 0 * z,

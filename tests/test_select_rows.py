@@ -197,3 +197,17 @@ def test_a_known_task_that_drifts_is_noticed(retain_rows):
     later = rng.normal(size=(1000, 5)) + 5 * np.isin(task, [2, 8])[:, None] * np.eye(5)[4]
     found = pd.DataFrame(model.admit(later, task=task))
     assert found.task[found.drifted].tolist() == found.task[found.decision == "label"].tolist() == [2, 8]
+
+
+def test_a_task_that_wanders_far_less_than_tasks_differ_has_not_drifted():
+    rng, task = np.random.default_rng(0), np.arange(3000) // 100
+    centres = rng.normal(0, 1.2, (30, 6))
+
+    def recording(centres):
+        return (centres + rng.normal(0, 0.25, (30, 6)))[task] + rng.normal(size=(3000, 6))
+
+    X = recording(centres)
+    model = sl.TaskClassifier(encoder="linear").fit(X, np.where(task < 10, X[:, 0] > 0, np.nan), task=task)
+    same, swapped = (model.admit(recording(own), task=task) for own in (centres, centres[::-1]))
+    assert sum(one.drifted for one in same) <= 1
+    assert sum(one.drifted for one in swapped) >= 26

@@ -165,12 +165,14 @@ def test_without_rows_a_classifier_gains_from_many_labels(edges):
 
 @pytest.mark.parametrize("rows", [1, 30])
 @pytest.mark.parametrize("copied", [copy.deepcopy, without_rows])
-def test_an_update_refuses_a_label_that_a_fit_would(rows, copied):
+def test_an_update_leaves_out_a_label_that_a_fit_would(rows, copied):
     X, y, _ = world(100 + rows, every=1)
     y[100] = 250
     model = copied(sl.SideRegressor(**QUICK).fit(X[:100], y[:100]))
-    with pytest.raises(ValueError, match="the label 250 is far from all others"):
+    before = model.predict(X)
+    with pytest.warns(sl.SidelightWarning, match="leave out labels .* 250 in row 0"):
         model.partial_fit(X[100:], y[100:])
+    assert np.std(model.predict(X) - before) < 0.2 * before.std()
 
 
 def test_without_rows_labels_from_one_corner_leave_the_other_rows_alone():

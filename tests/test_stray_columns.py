@@ -46,7 +46,7 @@ def test_a_column_that_is_named_as_an_id_is_not_used(name, ids):
 def test_nor_do_tasks_use_it_in_memory_or_in_parts():
     world = circle(30, 10)
     table = pd.DataFrame(world.X, columns=["a", "b"]).assign(store=world.task, y=world.labels(range(15)))
-    table = table.sort_values("store").assign(shopper_id=ROW // 3)
+    table = table.sort_values("store").assign(shopper_id=ROW)
     with pytest.warns(sl.SidelightWarning, match="shopper_id"):
         whole = sl.TaskClassifier(**TALK).fit(table[["a", "b", "shopper_id"]], table.y, task=table.store)
     with pytest.warns(sl.SidelightWarning, match="shopper_id"):
@@ -62,18 +62,33 @@ def test_nor_do_tasks_use_it_in_memory_or_in_parts():
 
 @pytest.mark.parametrize("ids", IDS)
 @pytest.mark.parametrize("kind", [sl.SideClassifier, sl.SideRegressor, sl.SideEncoder, sl.TaskClassifier])
-def test_any_other_column_that_counts_the_sorted_rows_is_refused(kind, ids):
+def test_nor_is_any_other_column_that_counts_the_sorted_rows(kind, ids):
     y = few(VALUE if kind is sl.SideRegressor else VALUE > 0)
     for rows, name in ((X.assign(record=IDS[ids]), '"record"'), (np.c_[X, IDS[ids]], "3")):
-        with pytest.raises(ValueError, match=f"column {name} counts like a row number"):
-            kind().fit(rows, y)
+        with pytest.warns(sl.SidelightWarning, match=f"column {name} looks like a row number.*--numeric"):
+            model = kind(encoder="linear").fit(rows, y)
+        assert list(model.column_types_.values())[3] == "id"
+
+
+@pytest.mark.parametrize("name", ["Unnamed: 0", "row_id"])
+def test_nor_are_row_numbers_that_start_again_in_each_file(name):
+    with pytest.warns(sl.SidelightWarning, match="looks like a row number"):
+        assert sl.SideRegressor(**LINEAR).fit(X.assign(**{name: ROW % 30}), VALUE).column_types_[name] == "id"
+
+
+@pytest.mark.parametrize("kind", [sl.SideClassifier, sl.SideRegressor])
+def test_an_id_with_wide_holes_along_sorted_labels_is_refused(kind):
+    order, ids = VALUE.argsort(), np.cumsum(RNG.integers(1, 5000, ROWS))
+    y = few(VALUE[order] if kind is sl.SideRegressor else VALUE[order] > 0)
+    with pytest.raises(ValueError, match='in perfect order along column "record"'):
+        kind().fit(X.iloc[order].assign(record=ids), y)
 
 
 @pytest.mark.parametrize("rows_each", [2, 10])
 @pytest.mark.parametrize("kind", [sl.SideClassifier, sl.SideRegressor])
 def test_so_is_an_id_that_several_sorted_rows_share(kind, rows_each):
     order, rows = VALUE.argsort(), X.iloc[VALUE.argsort()].assign(patient=ROW // rows_each)
-    with pytest.raises(ValueError, match='"patient" counts like a row number'):
+    with pytest.raises(ValueError, match='in perfect order along column "patient"'):
         kind().fit(rows, few(VALUE[order] if kind is sl.SideRegressor else VALUE[order] > 0))
 
 
@@ -84,9 +99,47 @@ def test_a_table_may_be_sorted_by_a_quantity_that_repeats(kind):
     assert kind(encoder="linear").fit(rows, y).score(rows, y) > 0.85
 
 
-def test_a_column_that_counts_rows_sorted_by_an_input_is_refused():
-    with pytest.raises(ValueError, match="counts like a row number"):
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize("noise", [0, 0.3])
+@pytest.mark.parametrize("kind", [sl.SideClassifier, sl.SideRegressor, sl.TaskRegressor])
+def test_a_table_may_be_sorted_by_a_quantity_that_does_not(kind, noise, step):
+    income = np.sort(np.random.default_rng(1).integers(20_000, 120_000, ROWS))[::step]
+    y = np.log(income / 70_000) + noise * X.a.to_numpy()
+    y = y > 0 if kind is sl.SideClassifier else y
+    for rows in (X.assign(income=income), np.c_[X, income]):
+        assert kind(encoder="linear").fit(rows, few(y)).score(rows, y) > 0.88
+
+
+def test_a_column_that_counts_rows_sorted_by_an_input_is_not_used():
+    with pytest.warns(sl.SidelightWarning, match='"record" looks like a row number'):
         sl.SideRegressor().fit(X.assign(record=X.a.rank()), VALUE)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("stores", [4, 30])
+@pytest.mark.parametrize("order", ["in turn", "sorted"])
+def test_an_id_that_recurs_is_the_category_that_its_text_would_be(sidelight, tmp_path, stores, order):
+    store = 1001 + (ROW % stores if order == "in turn" else ROW * stores // ROWS)
+    rows, y = X.assign(store_id=store), VALUE + 3 * np.sin(store)
+    words = rows.astype({"store_id": str})
+    expected = sl.SideRegressor(**LINEAR).fit(words, y).predict(words)
+    assert_allclose(sl.SideRegressor(**LINEAR).fit(rows, y).predict(rows), expected, atol=1e-4)
+    table = rows.assign(y=y, shop=ROW % 7)
+    parts = sl.dask.fit(sl.TaskRegressor(**TALK), dd.from_pandas(table, 30), label="y", task="shop")
+    assert parts.column_types_["store_id"] == "category"
+    table.drop(columns="shop").to_csv(tmp_path / "rows.csv", index=False)
+    sidelight("fit rows.csv --label y --pattern none --encoder linear --penalty 0.01 -o model")
+    found = pd.read_csv(io.StringIO(sidelight("predict model rows.csv").stdout))
+    assert_allclose(found.prediction, expected, atol=1e-3)
+
+
+def test_a_type_that_is_given_wins_and_the_task_is_no_input():
+    rows = X.assign(store_id=ROW % 10)
+    model = sl.SideRegressor(column_types={"store_id": "number"}, **LINEAR).fit(rows, VALUE)
+    assert model.column_types_["store_id"] == "number"
+    with pytest.warns(sl.SidelightWarning, match='"store_id".*does not use it'):
+        sl.TaskRegressor(**TALK).fit(rows, VALUE, task=rows.store_id)
 
 
 def test_one_that_says_nothing_of_the_labels_is_not_used():
@@ -129,7 +182,7 @@ def test_the_command_knows_dates_and_takes_a_flag_for_quantities(sidelight, tmp_
     table.to_parquet(tmp_path / "rows.parquet")
     for name in ("rows.csv", "rows.parquet"):
         fit = f"fit {name} --label y --encoder linear -o model"
-        assert '"dose" counts like' in sidelight(fit, status=1).stderr
+        assert '"dose" looks like a row number' in sidelight(fit).stderr
         assert "warning" not in sidelight(f"{fit} --numeric dose").stderr
 
 

@@ -52,6 +52,7 @@ nav:
           - With side information: docs/side-information.md
           - Many tasks: docs/many-tasks.md
           - docs/columns.md
+          - docs/odd-values.md
           - docs/patterns.md
           - docs/learners.md
           - docs/transfer.md

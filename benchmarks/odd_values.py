@@ -2,7 +2,8 @@
 
     python benchmarks/odd_values.py
 
-To weigh a default, change `BELIEVED_COLUMNS` in `features/odd_values.rs`, or `PEER_POWER` in `fit/odd_labels/verdict.rs`.
+To weigh a default, change `BELIEVED_COLUMNS` in `features/odd_values.rs`,
+or `PEER_POWER` in `fit/odd_labels/verdict.rs`.
 """
 
 import warnings
@@ -27,7 +28,7 @@ def inputs_score(columns: int, are_true: bool, seed: int) -> float:
 
 
 def believed_share(count: int, factor: float, seed: int) -> float:
-    """How much of their excess reaches the predictions, where `count` of 1,000 labels are `factor` times too large."""
+    """The share of their excess that is predicted, if `count` of 1,000 labels are `factor` times larger."""
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(1000, 3))
     usual = 100 + 10 * X[:, 0] + 5 * rng.normal(size=1000)
@@ -43,9 +44,7 @@ if __name__ == "__main__":
             np.mean([inputs_score(columns, are_true, seed) for seed in range(DRAWS)])
             for are_true in (False, True)
         )
-        print(
-            f"far values in {columns} columns: R² {errors:.3f} if they are errors, {true:.3f} if they are true"
-        )
+        print(f"far values in {columns} columns: R² {errors:.3f} as errors, {true:.3f} as true values")
     for factor in [10, 100, 1000]:
         for count in [1, 3, 10, 40]:
             share = np.mean([believed_share(count, factor, seed) for seed in range(DRAWS)])

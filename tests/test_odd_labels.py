@@ -1,4 +1,4 @@
-"""A far label is judged by its residual: an error is left out and named, and a true one keeps its full weight."""
+"""A far label is judged by its residual: an error is left out and named, and a true one counts fully."""
 
 import dask.dataframe as dd
 import numpy as np

@@ -19,7 +19,7 @@ use crate::data::{Labels, spell_number};
 use crate::features::{HEAVY_JUMP, JUMP};
 use crate::fit::Dataset;
 
-/// With 1, a few dozen true large claims are lost, and with 2, ten decimal slips are believed. See `benchmarks/odd_values.py`.
+/// Of 1,000 labels, 40 that are 100 times the usual are lost with 1, and ten such are believed with 2. See `benchmarks/odd_values.py`.
 const PEER_POWER: f64 = 1.5;
 /// The labels that a warning names before it counts the rest.
 const NAMED: usize = 5;

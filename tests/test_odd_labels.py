@@ -69,6 +69,20 @@ def test_the_count_of_one_large_county_is_explained_by_its_people():
 
 
 @pytest.mark.filterwarnings("ignore::sidelight.SidelightWarning")
+@pytest.mark.parametrize("seed", range(5))
+def test_far_labels_past_a_threshold_are_true(seed):
+    rng = np.random.default_rng(seed)
+    rows = rng.random((400, 3))
+    parts = np.where(rng.random(400) < 0.03, rng.lognormal(8, 1, 400), 0)
+    model = sl.SideRegressor(allow_negative=True, **LINEAR)
+    for X, y in (
+        (rows, np.where(rows[:, 0] > 0.97, 3e4, 20 + rows[:, 1])),
+        (np.c_[rows, parts], parts + rows[:, 1]),
+    ):
+        assert model.fit(X, y).predict(X).sum() == pytest.approx(y.sum(), rel=0.01)
+
+
+@pytest.mark.filterwarnings("ignore::sidelight.SidelightWarning")
 @pytest.mark.parametrize("rows", [60, 1000])
 def test_skewed_labels_that_nothing_explains_keep_their_totals(rows):
     model, kept = sl.SideRegressor(allow_negative=True, **LINEAR), []

@@ -13,6 +13,7 @@
 mod expected;
 mod screen;
 mod suspects;
+mod threshold;
 mod verdict;
 
 pub use expected::explained_distance;

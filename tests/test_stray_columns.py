@@ -26,6 +26,7 @@ IDS = {
     "with holes": np.cumsum(RNG.integers(1, 8, ROWS))[RANK],
     "with gaps": np.where(ROW % 17 == 0, np.nan, RANK),
     "entered twice": np.where(ROW == 100, RANK[7], RANK),
+    "in blocks": RANK + 10**6 * (RANK > 200),
     "in batches": RANK + ROWS * (ROW % 3),
 }
 
@@ -70,10 +71,28 @@ def test_nor_is_any_other_column_that_counts_the_sorted_rows(kind, ids):
         assert list(model.column_types_.values())[3] == "id"
 
 
-@pytest.mark.parametrize("name", ["Unnamed: 0", "row_id"])
+@pytest.mark.parametrize("name", ["Unnamed: 0", "row_id", "id", "row"])
 def test_nor_are_row_numbers_that_start_again_in_each_file(name):
     with pytest.warns(sl.SidelightWarning, match="looks like a row number"):
         assert sl.SideRegressor(**LINEAR).fit(X.assign(**{name: ROW % 30}), VALUE).column_types_[name] == "id"
+
+
+@pytest.mark.parametrize("name", ["index", "record"])
+def test_nor_are_row_numbers_among_copies_of_the_rows(name):
+    drawn = np.random.default_rng(0).integers(0, ROWS, 2 * ROWS)
+    with pytest.warns(sl.SidelightWarning, match="looks like a row number"):
+        model = sl.SideClassifier(**LINEAR).fit(X.assign(**{name: RANK}).iloc[drawn], VALUE[drawn] > 0)
+    assert model.column_types_[name] == "id"
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [(name, "category") for name in ("id", "StoreID", "storeid", "store_no", "zip_code")]
+    + [(name, "number") for name in ("visit_number", "paid", "index")],
+)
+def test_the_name_of_numbers_that_recur_says_what_they_are(name, expected):
+    rows = X.assign(**{name: np.random.default_rng(0).integers(0, 25, ROWS)})
+    assert sl.SideRegressor(**LINEAR).fit(rows, VALUE).column_types_[name] == expected
 
 
 @pytest.mark.parametrize("kind", [sl.SideClassifier, sl.SideRegressor])

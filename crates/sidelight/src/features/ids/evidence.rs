@@ -1,6 +1,7 @@
 //! What the values of a column say about whether it is an id, in a form that merges across shards of rows.
 
 use std::collections::HashSet;
+use std::f64::consts::LN_2;
 
 use serde::{Deserialize, Serialize};
 
@@ -54,16 +55,16 @@ impl IdEvidence {
         let mut evidence = Self { named, head: Vec::new(), rows: 0, levels: None };
         let values =
             || (0..table.rows()).map(|row| table.number(row, column)).filter(|value| !value.is_nan());
-        match named {
-            Named::Quantity | Named::RowNumber => {}
-            _ if numbers.count == 0 => evidence.levels = (named == Named::Id).then(ValueCounts::default),
-            Named::Id if could_be_levels(values()) => {
-                evidence.levels = Some(ValueCounts::of(&table.as_categories(column), witnesses()));
-            }
-            Named::Id => {}
+        if matches!(named, Named::Id | Named::BareId) {
+            evidence.levels = match numbers.count {
+                0 => Some(ValueCounts::default()),
+                _ => could_be_levels(values())
+                    .then(|| ValueCounts::of(&table.as_categories(column), witnesses())),
+            };
+        }
+        if !matches!(named, Named::Quantity | Named::RowNumber | Named::Id) && numbers.count > 0 {
             // A constant column would be read to its end.
-            _ if numbers.least == numbers.most => evidence.read_head(values().take(HEAD)),
-            _ => evidence.read_head(values()),
+            evidence.read_head(values().take(if numbers.least == numbers.most { HEAD } else { usize::MAX }));
         }
         evidence
     }
@@ -116,24 +117,50 @@ impl IdEvidence {
         are_mostly_distinct(self.head.len(), self.rows)
     }
 
-    /// Whether it plainly numbers the rows, in any order: its values repeat far too seldom for how close together they lie.
-    /// Those of a quantity repeat as chance has it, also where the table is sorted by them.
-    pub(super) fn counts_rows(&self, numbers: &Moments) -> bool {
+    /// Whether most rows have the number after the last one, as they do in a count that starts again in each task or file.
+    pub(super) fn counts_in_stretches(&self) -> bool {
+        let steps = self.head.windows(2).filter(|pair| pair[1] == pair[0] + 1.0).count();
+        steps > MAX_RETURNS && 2 * steps > self.rows
+    }
+
+    /// Whether it plainly numbers the rows, in any order. `sampled` has its values in some different rows, so that copies of
+    /// rows hide nothing.
+    pub(super) fn counts_rows(&self, numbers: &Moments, sampled: impl Iterator<Item = f64> + Clone) -> bool {
         let head = self.first_runs();
-        let distinct = head.iter().map(|value| value.to_bits()).collect::<HashSet<_>>().len();
-        if distinct < FEWEST || head.len() - distinct > MAX_RETURNS || !self.has_short_runs() {
-            return false;
-        }
-        let rows = head.len() as f64 * self.rows as f64 / self.head.len() as f64;
-        let places = places_among(head);
-        let by_chance = rows + places * (-rows / places).exp_m1();
-        let is_crowded = by_chance >= EXPECTED_REPEATS[0] + EXPECTED_REPEATS[1] * (rows - distinct as f64);
-        is_crowded || has_each_number_once(numbers)
+        let rows = head.len() as f64 * self.rows as f64 / self.head.len().max(1) as f64;
+        repeat_too_seldom(head.iter().copied(), rows)
+            || (head.len() >= FEWEST && has_each_number_once(numbers) && !self.has_returns())
+            || repeat_too_seldom(sampled.clone(), sampled.count() as f64)
+    }
+
+    fn has_returns(&self) -> bool {
+        let distinct: HashSet<u64> = self.first_runs().iter().map(|value| value.to_bits()).collect();
+        distinct.len() < self.first_runs().len()
     }
 
     fn first_runs(&self) -> &[f64] {
         &self.head[..self.head.len().min(HEAD)]
     }
+}
+
+/// Whether the `values` of this many `rows` repeat far too seldom for how close together they lie. Those of a quantity repeat as
+/// chance has it, also where the table is sorted by them.
+fn repeat_too_seldom(values: impl Iterator<Item = f64>, rows: f64) -> bool {
+    let mut seen = HashSet::new();
+    let mut distinct = Vec::new();
+    for (earlier, value) in values.enumerate() {
+        if seen.insert(value.to_bits()) {
+            distinct.push(value);
+        } else if (earlier - distinct.len()) as f64 > (1.0 - DISTINCT_SHARE) * rows {
+            return false;
+        }
+    }
+    if distinct.len() < FEWEST || !are_mostly_distinct(distinct.len(), rows as usize) {
+        return false;
+    }
+    let places = places_among(&mut distinct);
+    let by_chance = rows + places * (-rows / places).exp_m1();
+    by_chance >= EXPECTED_REPEATS[0] + EXPECTED_REPEATS[1] * (rows - distinct.len() as f64)
 }
 
 fn are_mostly_distinct(distinct: usize, rows: usize) -> bool {
@@ -148,17 +175,20 @@ fn could_be_levels(mut values: impl Iterator<Item = f64>) -> bool {
     })
 }
 
-/// How many values lie from the least of these whole numbers to the greatest, in steps of their common divisor.
-fn places_among(values: &[f64]) -> f64 {
-    let least = values.iter().copied().fold(f64::MAX, f64::min);
-    let most = values.iter().copied().fold(f64::MIN, f64::max);
+/// How many places these different whole numbers were drawn from, in steps of their common divisor. Wide holes between
+/// blocks of ids do not count: random numbers have a mean gap of their median one over `ln 2`.
+fn places_among(values: &mut [f64]) -> f64 {
+    values.sort_unstable_by(f64::total_cmp);
+    let mut gaps: Vec<f64> = values.windows(2).map(|pair| pair[1] - pair[0]).collect();
+    gaps.sort_unstable_by(f64::total_cmp);
     let common_divisor = |mut a: f64, mut b: f64| {
         while b > 0.0 {
             (a, b) = (b, a % b);
         }
         a
     };
-    (most - least) / values.iter().map(|value| value - least).fold(0.0, common_divisor) + 1.0
+    let span = gaps.iter().sum::<f64>().min(gaps.len() as f64 * gaps[gaps.len() / 2] / LN_2);
+    span / gaps.into_iter().fold(0.0, common_divisor) + 1.0
 }
 
 /// Whether the `numbers` have the range and the variance of a count of the rows. That shows in a table of any size.

@@ -23,7 +23,7 @@ use crate::{Error, Result};
 #[derive(Clone, Copy, PartialEq)]
 enum Role {
     Quantity,
-    /// A quantity by which the table is sorted.
+    /// A quantity by which the table is sorted, or may have been.
     SortKey,
     /// It counts the rows, as a day's number might too.
     Counter,
@@ -76,13 +76,21 @@ pub(super) fn find_ids(
 
 fn role_of(statistics: &Statistics, column: usize) -> Role {
     let evidence = &statistics.ids[column];
-    let counts_rows = || evidence.counts_rows(&statistics.numbers[column]);
+    let sample = &statistics.sample.rows.inputs;
+    let sampled = (0..sample.rows()).map(|row| sample.number(row, column)).filter(|value| !value.is_nan());
+    let counts_rows = || evidence.counts_rows(&statistics.numbers[column], sampled.clone());
     match evidence.named {
         Named::Quantity => Role::Quantity,
         _ if statistics.numbers[column].variance() == 0.0 => Role::Quantity,
-        Named::Id if evidence.recurs() && !names_the_task(statistics, column) => Role::Category,
-        Named::Id | Named::RowNumber => Role::Id,
-        Named::MaybeId if counts_rows() || (evidence.is_steady() && evidence.has_short_runs()) => Role::Id,
+        Named::BareId | Named::Position if evidence.counts_in_stretches() => Role::Id,
+        Named::Id | Named::BareId if evidence.recurs() && !names_the_task(statistics, column) => {
+            Role::Category
+        }
+        Named::Id | Named::BareId | Named::RowNumber => Role::Id,
+        Named::MaybeId | Named::Position => {
+            let is_id = counts_rows() || (evidence.is_steady() && evidence.has_short_runs());
+            if is_id { Role::Id } else { Role::SortKey }
+        }
         _ if counts_rows() => Role::Counter,
         _ if evidence.is_steady() => Role::SortKey,
         _ => Role::Quantity,

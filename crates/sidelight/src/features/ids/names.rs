@@ -4,6 +4,9 @@ use serde::{Deserialize, Serialize};
 
 const QUANTITIES: &str = "value amount price time timestamp ts t date datetime second minute hour day week month \
                           quarter year age period step cycle epoch frame";
+/// What a number may name, as in `store_no` or `storeid`.
+const THINGS: &str = "store shop branch site plant dept department customer client account user member patient \
+                      supplier vendor product item sku article device machine sensor school";
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Named {
@@ -11,7 +14,11 @@ pub enum Named {
     RowNumber,
     /// Such as `store_id`.
     Id,
-    /// Such as `index` or `order_no`, but also `visit_number` and `paid`.
+    /// `id` alone. It may name a subject, or count each task's rows.
+    BareId,
+    /// `index` or `row` alone. It may count each task's rows, or be a quantity.
+    Position,
+    /// Such as `order_no`, but also `visit_number` and `paid`.
     MaybeId,
     /// Such as `day` or `unit_price`.
     Quantity,
@@ -26,7 +33,11 @@ impl Named {
         match words[..] {
             _ if words.iter().any(|word| is_quantity(word)) => Self::Quantity,
             ["unnamed", ..] | [.., "rowid" | "rownum"] | ["row", "number" | "no" | "id"] => Self::RowNumber,
-            ["id", ..] | [.., "id" | "uid" | "pk" | "key"] => Self::Id,
+            ["id"] => Self::BareId,
+            ["id", ..] | [.., "id" | "uid" | "pk" | "key" | "code"] => Self::Id,
+            [.., thing, "number" | "num" | "no" | "nr"] if is_thing(thing) => Self::Id,
+            [.., last] if last.strip_suffix("id").is_some_and(is_thing) => Self::Id,
+            ["index" | "idx" | "row"] => Self::Position,
             [.., "index" | "idx" | "row" | "number" | "no" | "nr" | "serial"] => Self::MaybeId,
             [.., last] if last.ends_with("id") => Self::MaybeId,
             _ => Self::Unclear,
@@ -51,4 +62,8 @@ fn lower_case_words(name: &str) -> String {
 fn is_quantity(word: &str) -> bool {
     let is_plural_of = |known: &str| known.len() > 2 && word.strip_suffix('s') == Some(known);
     QUANTITIES.split(' ').any(|known| known == word || is_plural_of(known))
+}
+
+fn is_thing(word: &str) -> bool {
+    THINGS.split(' ').any(|known| known == word)
 }

@@ -32,8 +32,11 @@ impl Kind for UnusedCode {
             _ => return None,
         };
         let holds_numbers = column.statistics.numbers.get(column.column).is_some_and(|own| own.count > 0);
-        let remedy =
-            if holds_numbers { "; if it is a quantity, say so in column_types (--numeric)" } else { "" };
+        let remedy = if holds_numbers {
+            "; if it is a quantity or a category, say so in column_types (--numeric, --categorical)"
+        } else {
+            ""
+        };
         Some(format!("{reason}, so the model does not use it{remedy}"))
     }
 

@@ -211,3 +211,15 @@ def test_a_task_that_wanders_far_less_than_tasks_differ_has_not_drifted():
     same, swapped = (model.admit(recording(own), task=task) for own in (centres, centres[::-1]))
     assert sum(one.drifted for one in same) <= 1
     assert sum(one.drifted for one in swapped) >= 26
+
+
+@pytest.mark.filterwarnings("ignore::sidelight.SidelightWarning")
+@pytest.mark.parametrize("further", ["dates", "spikes"])
+def test_later_dates_and_rare_spikes_are_no_drift(further):
+    rng, task, day = np.random.default_rng(0), np.arange(3600) % 24, np.arange(3600) // 24
+    X = pd.DataFrame(rng.normal(size=(3600, 3)) + rng.normal(size=(24, 3))[task], columns=list("abc"))
+    spikes = np.where(rng.random(3600) < 0.01, 80, rng.normal(size=3600))
+    X["d"] = spikes if further == "spikes" else pd.Timestamp("2024-01-01") + pd.to_timedelta(day, "D")
+    model = sl.TaskRegressor(effort=0.3).fit(X[day < 110], X.a[day < 110], task=task[day < 110])
+    later = X.assign(b=X.b + 6 * (task == 5))[day >= 110]
+    assert [one.task for one in model.admit(later, task=task[day >= 110]) if one.drifted] == [5]

@@ -47,7 +47,7 @@ impl Summary {
     }
 
     /// The mean of its `width` columns.
-    pub(super) fn mean(&self, width: usize) -> Vec<f32> {
+    pub fn mean(&self, width: usize) -> Vec<f32> {
         match self {
             Self::Rows(rows) => mean_row(rows, None),
             Self::Moments { values, .. } => values[triangle(width)..][..width].to_vec(),

@@ -89,10 +89,7 @@ impl Sources {
         if parts.is_empty() {
             let place = self.comparison.columns_of(&Matrix::new(1, kept.mean.len(), kept.mean.clone()));
             mean = place.cast().into_values();
-            let within = |i, j| {
-                if self.within.rows() > 0 { f64::from(self.within[(i, j)]) } else { f64::from(i == j) }
-            };
-            products = Matrix::from_fn(width, width, |i, j| within(i, j) + mean[i] * mean[j]);
+            products = Matrix::from_fn(width, width, |i, j| self.covariance_within(i, j) + mean[i] * mean[j]);
         }
         let weight: f64 = parts.iter().map(|part| part.weight).sum();
         for part in parts {
@@ -100,6 +97,11 @@ impl Sources {
             mean.iter_mut().zip(&part.mean).for_each(|(mean, own)| *mean += own * part.weight / weight);
         }
         Summary::of_moments(rows.min(max_rows), &mean, &products)
+    }
+
+    /// One entry of the covariance [`within`](Self::within) tasks; that of standardised columns if it was not learned.
+    pub fn covariance_within(&self, i: usize, j: usize) -> f64 {
+        if self.within.rows() > 0 { f64::from(self.within[(i, j)]) } else { f64::from(i == j) }
     }
 
     /// The position of the source with this id.

@@ -105,6 +105,18 @@ def test_a_stopped_clock_is_named_and_the_rows_of_one_day_are_not(hours):
         assert model.check(table).columns["at"]["change"] == "stopped clock"
 
 
+@pytest.mark.parametrize("step", ["MS", "W", "7h"])
+def test_dates_that_many_rows_share_are_no_stopped_clock(step):
+    rng, dates = np.random.default_rng(0), pd.date_range("2024-01-01", periods=12, freq=step)
+
+    def draw(rows, dates):
+        return pd.DataFrame({"at": rng.choice(dates, rows), "x": rng.normal(size=rows)})
+
+    model = sl.SideRegressor("none", encoder="linear").fit(draw(200, dates[:-1]), rng.normal(size=200))
+    assert sum(not model.check(draw(2000, dates[:-1])).ok for _ in range(20)) <= 1
+    assert model.check(draw(2000, dates[-1:])).ok
+
+
 @pytest.mark.parametrize(("levels", "rows"), [(400, 1000), (60, 200), (2000, 10_000)])
 def test_fresh_rows_of_many_levels_pass(levels, rows):
     rng = np.random.default_rng(0)

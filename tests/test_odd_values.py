@@ -61,3 +61,11 @@ def test_a_column_that_is_typed_as_a_number_has_no_sentinels():
     X = pd.DataFrame({"price": np.linspace(10, 200, 100)})
     model = sl.SideRegressor(column_types={"price": "number"}, **LINEAR).fit(X, X.price)
     assert model.predict(X.assign(price=X.price.mask(X.index == 0, 999)))[0] == pytest.approx(999, rel=0.01)
+
+
+def test_one_slipped_decimal_point_in_prediction_is_named():
+    X = np.random.default_rng(0).normal(50, 10, (1000, 6))
+    model = sl.SideRegressor(**LINEAR).fit(X[:100], X[:100].sum(axis=1))
+    X[500, 2] *= 10
+    with pytest.warns(sl.SidelightWarning, match="column 2 has some values far"):
+        model.predict(X)

@@ -12,6 +12,8 @@ const MANY_FACTOR: f64 = 3.0;
 const FEW_FACTOR: f64 = 100.0;
 /// A column whose sizes differ by more than this has no least one to speak of.
 const MAX_SIZE_RATIO: f64 = 200.0;
+/// A row at three times the radius is named even if it is the only one. It is over 12 standard deviations out.
+const EXTREME: f32 = 9.0;
 /// The columns that a warning names.
 const NAMED: usize = 5;
 
@@ -21,22 +23,32 @@ pub struct FarRows {
     pub count: usize,
     /// The code whose features put the first of them there.
     pub cause: Option<usize>,
+    /// The same for the first that is extremely far.
+    pub extreme_cause: Option<usize>,
 }
 
 impl FarRows {
     pub fn joined(self, later: Self) -> Self {
-        Self { count: self.count + later.count, cause: self.cause.or(later.cause) }
+        Self {
+            count: self.count + later.count,
+            cause: self.cause.or(later.cause),
+            extreme_cause: self.extreme_cause.or(later.extreme_cause),
+        }
     }
 
-    /// Counts a far row with these `features`.
-    pub fn add(&mut self, features: &[f32], preprocessor: &Preprocessor) {
-        self.count += 1;
-        self.cause = self.cause.or_else(|| {
+    /// Counts a far row with these `features` and this `remoteness`.
+    pub fn add(&mut self, features: &[f32], remoteness: f32, preprocessor: &Preprocessor) {
+        let cause = || {
             let sizes = preprocessor
                 .spans()
                 .map(|span| features[span].iter().map(|value| value * value).sum::<f32>());
             sizes.enumerate().max_by(|a, b| a.1.total_cmp(&b.1)).map(|(code, _)| code)
-        });
+        };
+        self.count += 1;
+        self.cause = self.cause.or_else(cause);
+        if remoteness > EXTREME {
+            self.extreme_cause = self.extreme_cause.or_else(cause);
+        }
     }
 }
 
@@ -67,7 +79,7 @@ impl Sizes {
 }
 
 impl Profile {
-    /// Warns of the columns that are plainly broken in the `bound` rows, or else if a tenth of the rows are `far`.
+    /// Warns of the columns that are plainly broken in the `bound` rows, or else if a tenth of the rows are `far`, or any is extremely so.
     pub fn raise_alarms(
         &self,
         preprocessor: &Preprocessor,
@@ -89,6 +101,12 @@ impl Profile {
             parts.push(format!(
                 "{} far from those in fit, chiefly in column {}; check its units",
                 if rows == 1 { "the row is" } else { "rows are" },
+                preprocessor.describe(cause)
+            ));
+        }
+        if let Some(cause) = far.extreme_cause.filter(|_| parts.is_empty()) {
+            parts.push(format!(
+                "column {} has some values far from those in fit",
                 preprocessor.describe(cause)
             ));
         }

@@ -113,7 +113,9 @@ impl ColumnProfile {
         // A moment that one sampled row has stands for no others.
         let rows_each = sample.table_rows as f64 / copies.iter().sum::<f64>();
         let in_table = |(_, tied): (f64, f64)| rounded(1.0 + (tied - 1.0) * rows_each, 2);
-        let most_tied = matches!(scale, Scale::Time(_)).then(|| commonest(&values).map(in_table)).flatten();
+        let most_tied = matches!(scale, Scale::Time(_))
+            .then(|| commonest(&values).first().copied().map(in_table))
+            .flatten();
         Self { counts, task_shares, most_tied, ..column }
     }
 
@@ -150,7 +152,7 @@ impl ColumnProfile {
         if let Some(most_tied) = &mut self.most_tied {
             let dates: Vec<(f64, f64)> =
                 cells.iter().filter_map(|cell| Some((cell.number()?, 1.0))).collect();
-            *most_tied = most_tied.max(commonest(&dates).map_or(0.0, |(_, tied)| tied));
+            *most_tied = most_tied.max(commonest(&dates).first().map_or(0.0, |&(_, tied)| tied));
         }
     }
 

@@ -114,6 +114,7 @@ impl<'a> NewRows<'a> {
                 old,
                 new,
                 numbers: numbers(&bound, part, copies)?,
+                table_rows: self.profile.rows as f64,
                 old_rows: self.profile.sampled_rows,
                 task_size,
                 min_evidence: (3.0 * self.columns.len() as f64 / FALSE_ALARMS).ln(),

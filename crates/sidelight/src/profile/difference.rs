@@ -69,6 +69,8 @@ pub struct Pair<'a> {
     pub new: &'a NewColumn,
     /// A sample of the new numbers, wild ones included, each with the rows that have it.
     pub numbers: Vec<(f64, f64)>,
+    /// The rows of the fit, and the independent ones that its counts are worth.
+    pub table_rows: f64,
     pub old_rows: f64,
     /// The new rows in the task of an average new row; 0 if they have no tasks.
     pub task_size: f64,
@@ -121,7 +123,8 @@ impl Pair<'_> {
                 format!("{} of its values are far outside those in fit", percent(is)),
             ),
         });
-        let stopped = stopped_clock(self.code.scale(), self.old, &self.numbers, new.present());
+        let stopped =
+            stopped_clock(self.code.scale(), self.old, &self.numbers, [self.table_rows, new.present()]);
         Ok(gaps.into_iter().chain(strays).max_by(|a, b| a.1.total_cmp(&b.1)).or(stopped).or(shift))
     }
 

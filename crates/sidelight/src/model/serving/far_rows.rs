@@ -93,7 +93,7 @@ impl Reviser<'_> {
                 let mut revision = own.map(|(_, revision)| revision).unwrap_or_default();
                 let remoteness = found.remoteness[row];
                 if remoteness > 1.0 {
-                    found.far.add(features.row(row), self.serving.model.preprocessor());
+                    found.far.add(features.row(row), remoteness, self.serving.model.preprocessor());
                 }
                 if remoteness > 1.0 && is_continued {
                     let garbling = garbling.get_or_insert_with(|| Garbling::new(self.profile, &self.edges));

@@ -4,24 +4,26 @@
 //! Of `n` scores, the
 //! one of rank `(n + 1) · coverage` bounds that of a new row. That is exact for one fixed model, and here only measured, since
 //! the errors are the folds' models' and the prediction is the refitted one's.
+//!
+//! Each class has a bound of its own, from a mixture of its own scores and of all. So a rare class is covered too, as far as its
+//! labels allow.
 
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, Normal};
 
 use super::sample::effective_count;
-use super::{HeldOutRows, Holdout, Noise, student};
-use crate::linear::dot;
+use super::{Answered, HeldOutRows, Holdout, Noise, TaskNoise, student};
+use crate::Result;
 use crate::matrix::Matrix;
 use crate::profile::share_between;
 use crate::tensor::Tensor;
-use crate::{Result, ensure};
 
 /// The most scores that are kept.
 const MAX_SCORES: usize = 2000;
 /// With so many independent errors, an interval moves half way to where their quantiles put its middle. 50 to 200 do alike.
 const HALF_SKEW_ROWS: f64 = 100.0;
-/// A task's own labels are taken to tell half of what they can by this number, or sooner if its level is most of its error.
-const MAX_HALF_LABELS: f64 = 10.0;
+/// With so many held-out rows, a class's own scores count as much as those of all classes. `benchmarks/intervals.py` measures it.
+const HALF_CLASS_ROWS: f64 = 10.0;
 
 /// The held-out scores of one kind of row.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -36,10 +38,19 @@ pub struct Errors {
     pub cluster_share: f64,
     /// For numbers.
     pub noise: Option<Noise>,
+    /// For classes, unless the model is of format 2: the class of each score, and how precise its surest answers were.
+    pub classes: Option<Tensor<u32>>,
+    pub answers: Option<Vec<Answered>>,
 }
 
 impl Errors {
-    fn fit(rows: &HeldOutRows, holdout: Holdout, logits: &Matrix) -> Result<Self> {
+    /// Of `rows` with these `logits`. If it is `by_task` and tasks differ, the scores are relative to their task's noise.
+    pub(super) fn fit(
+        rows: &HeldOutRows,
+        holdout: Holdout,
+        logits: &Matrix,
+        by_task: bool,
+    ) -> Result<(Self, Option<TaskNoise>)> {
         let likelihood = rows.target.likelihood();
         let means = likelihood.link().means(logits.clone());
         let score = |row: usize| likelihood.conformal_score(means.row(row), rows.target.label(row));
@@ -52,48 +63,100 @@ impl Errors {
             scores.iter_mut().zip(scales).for_each(|(score, scale)| *score /= scale);
             noise = Some(fitted);
         }
+        let has_classes = noise.is_none();
+        let task_noise = rows.tasks.as_ref().filter(|_| by_task).and_then(|tasks| {
+            // A class's score is one less its probability.
+            let size = |&score: &f32| if has_classes { -(1.0 - score).max(1e-6).ln() } else { score * score };
+            let sizes: Vec<f32> = scores.iter().map(size).collect();
+            let (fitted, factors) = TaskNoise::fit(&sizes, tasks)?;
+            for ((score, size), factor) in scores.iter_mut().zip(sizes).zip(factors) {
+                *score = if has_classes { 1.0 - (-size / factor).exp() } else { *score / factor.sqrt() };
+            }
+            Some(fitted)
+        });
+        let kept = quantiles(&scores, &rows.weights);
         let clusters: Vec<u32> = rows.clusters.iter().map(|&cluster| cluster as u32).collect();
         let values: Vec<f64> = scores.iter().map(|&score| score.into()).collect();
-        Ok(Self {
+        let errors = Self {
             holdout,
-            scores: quantiles(&scores, &rows.weights),
+            scores: kept.iter().map(|&row| scores[row]).collect(),
             rows: effective_count(rows.weights.iter().map(|&weight| weight.into())).min(MAX_SCORES as f64),
             clusters: clusters.iter().collect::<std::collections::HashSet<_>>().len(),
             cluster_share: if holdout == Holdout::Rows { 0.0 } else { share_between(&values, &clusters) },
             noise,
-        })
+            classes: has_classes.then(|| kept.iter().map(|&row| rows.target.class(row) as u32).collect()),
+            answers: has_classes.then(|| Answered::curve(rows, &means, holdout != Holdout::Rows)),
+        };
+        Ok((errors, task_noise))
     }
 
-    /// The scores that make up this `coverage`.
-    fn bounds(&self, coverage: f64) -> Bounds {
-        let count = self.scores.len();
+    /// The factor on a normal quantile at this `coverage`, and that quantile. A few clusters show the variance between all only
+    /// roughly. So the normal becomes Student's t, with Satterthwaite's degrees.
+    fn widening(&self, coverage: f64) -> (f64, f64) {
         let z = student(0.5 + 0.5 * coverage, f64::INFINITY).max(f64::MIN_POSITIVE);
-        // A few clusters show the variance between all only roughly. So the normal becomes Student's t, with Satterthwaite's degrees.
         let degrees = (self.clusters as f64 - 1.0).max(1.0) / self.cluster_share.powi(2);
-        let widening = student(0.5 + 0.5 * coverage, degrees) / z;
-        let rank = |coverage: f64, spare_rows: f64| {
-            let from_one = (coverage * (1.0 + spare_rows / self.rows) * count as f64 - 1e-6).ceil() as usize;
-            from_one.clamp(1, count) - 1
-        };
-        if self.noise.is_none() {
-            let widened =
-                if widening > 1.0 { 2.0 * Normal::standard().cdf(z * widening) - 1.0 } else { coverage };
-            // Probabilities are calibrated on these same rows, which costs a second spare row. Without it, 90% sets from 40 labels
-            // covered 88% (`benchmarks/intervals.py --first-seed 10 --draws 12`).
-            return Bounds { middle: 0.0, half_width: self.scores[rank(widened, 2.0)].into() };
+        (student(0.5 + 0.5 * coverage, degrees) / z, z)
+    }
+
+    /// The position of the score that bounds this `coverage`, had there been so many `spare_rows` with greater ones.
+    fn rank(&self, coverage: f64, spare_rows: f64) -> usize {
+        let count = self.scores.len();
+        let from_one = (coverage * (1.0 + spare_rows / self.rows) * count as f64 - 1e-6).ceil() as usize;
+        from_one.clamp(1, count) - 1
+    }
+
+    /// For each of so many `classes`, the least probability with which it is in a set of this `coverage`.
+    pub(super) fn least_probabilities(&self, coverage: f64, classes: usize) -> Vec<f32> {
+        let (widening, z) = self.widening(coverage);
+        let widened =
+            if widening > 1.0 { 2.0 * Normal::standard().cdf(z * widening) - 1.0 } else { coverage };
+        // Probabilities are calibrated on these same rows, which costs a second spare row. Without it, 90% sets from 40 labels
+        // covered 88% (`benchmarks/intervals.py --first-seed 10 --draws 12`).
+        let of_all = self.rank(widened, 2.0);
+        let mut ranks = vec![Vec::new(); classes];
+        for (rank, &class) in self.classes.iter().flat_map(|all| all.iter().enumerate()) {
+            ranks[class as usize].push(rank);
         }
+        let count = self.scores.len();
+        let all_ranks: Vec<usize> = (0..count).collect();
+        let least = |own: Vec<usize>| {
+            let rows = self.rows * own.len() as f64 / count as f64;
+            let trust = rows / (rows + HALF_CLASS_ROWS);
+            let share_up_to = |rank: usize| {
+                // The class's own scores have a spare row too.
+                let of_class = own.partition_point(|&other| other <= rank) as f64
+                    / (own.len() as f64 * (1.0 + rows.recip()));
+                trust * of_class + (1.0 - trust) * widened * (rank + 1) as f64 / (of_all + 1) as f64
+            };
+            // Past the greatest score of its own, nothing speaks for a wider bound than that of all classes.
+            let Some(&last) = own.last() else { return 1.0 - self.scores[of_all] };
+            let rank = all_ranks.partition_point(|&rank| share_up_to(rank) < widened - 1e-9);
+            1.0 - self.scores[rank.min(last.max(of_all))]
+        };
+        ranks.into_iter().map(least).collect()
+    }
+
+    /// The scores of numbers that make up this `coverage`.
+    pub(super) fn bounds(&self, coverage: f64) -> Bounds {
+        let count = self.scores.len();
+        let widening = self.widening(coverage).0;
         let outer = (0.5 * (1.0 - coverage) * (count - 1) as f64).round() as usize;
         let design_effect = 1.0 + (self.rows / self.clusters as f64 - 1.0).max(0.0) * self.cluster_share;
         let independent_rows = self.rows / design_effect;
         let trust = (independent_rows / (independent_rows + HALF_SKEW_ROWS)) as f32;
         let middle = trust * f32::midpoint(self.scores[outer], self.scores[count - 1 - outer]);
         let mut distances: Vec<f32> = self.scores.iter().map(|score| (score - middle).abs()).collect();
-        let (_, distance, _) = distances.select_nth_unstable_by(rank(coverage, 1.0), f32::total_cmp);
+        let (_, distance, _) = distances.select_nth_unstable_by(self.rank(coverage, 1.0), f32::total_cmp);
         Bounds { middle: middle.into(), half_width: widening * f64::from(*distance) }
     }
 
-    fn is_valid(&self, inputs: usize, has_classes: bool) -> bool {
-        !self.scores.is_empty()
+    pub(super) fn is_valid(&self, inputs: usize, classes: Option<usize>) -> bool {
+        let has_classes = classes.is_some();
+        let are_known = |own: &Tensor<u32>| {
+            own.len() == self.scores.len() && own.iter().all(|&class| Some(class as usize) < classes)
+        };
+        self.classes.as_ref().is_none_or(are_known)
+            && !self.scores.is_empty()
             && self.rows > 0.0
             && self.clusters > 0
             && (0.0..=1.0).contains(&self.cluster_share)
@@ -101,24 +164,23 @@ impl Errors {
     }
 }
 
-/// A range of conformal scores. For classes its middle is 0.
+/// A range of conformal scores.
 #[derive(Clone, Copy)]
-struct Bounds {
-    middle: f64,
-    half_width: f64,
+pub(super) struct Bounds {
+    pub middle: f64,
+    pub half_width: f64,
 }
 
 impl Bounds {
-    fn scaled(self, scale: f32) -> Self {
+    pub fn scaled(self, scale: f32) -> Self {
         Self { middle: self.middle * f64::from(scale), half_width: self.half_width * f64::from(scale) }
     }
 }
 
-/// The weighted quantiles of the `scores`, as many as those or [`MAX_SCORES`].
-fn quantiles(scores: &[f32], weights: &[f32]) -> Tensor<f32> {
-    let mut sorted: Vec<(f32, f64)> =
-        scores.iter().zip(weights).map(|(&score, &weight)| (score, weight.into())).collect();
-    sorted.sort_by(|a, b| a.0.total_cmp(&b.0));
+/// The rows at the weighted quantiles of the `scores`, as many as those or [`MAX_SCORES`].
+fn quantiles(scores: &[f32], weights: &[f32]) -> Vec<usize> {
+    let mut sorted: Vec<(usize, f64)> = weights.iter().map(|&weight| weight.into()).enumerate().collect();
+    sorted.sort_by(|a, b| scores[a.0].total_cmp(&scores[b.0]));
     let count = scores.len().min(MAX_SCORES);
     let step = sorted.iter().map(|one| one.1).sum::<f64>() / count as f64;
     let mut at = 0;
@@ -131,150 +193,4 @@ fn quantiles(scores: &[f32], weights: &[f32]) -> Tensor<f32> {
         sorted[at].0
     };
     (0..count).map(quantile).collect()
-}
-
-/// All that a model's intervals or sets come from.
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct ErrorModel {
-    /// Of a side model, of tasks without labels, or of the only labelled task.
-    pub plain: Errors,
-    pub with_own_labels: Option<Errors>,
-    /// Of the pooled model, if tasks without labels get another one.
-    pub pooled: Option<Errors>,
-}
-
-/// Which model some rows get.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Served {
-    /// A side model.
-    WithoutTasks,
-    /// The one for a task about which nothing is known.
-    Pooled,
-    /// That of their task, which has so many labels.
-    Task { labels: usize },
-}
-
-/// The bounds of one coverage, for the rows of one task.
-#[derive(Clone, Copy)]
-pub struct Situation {
-    /// If the task had no labels of its own, and if it had as many as is usual.
-    without_labels: Bounds,
-    with_labels: Bounds,
-    /// The weight of the first of those.
-    unlabelled: f64,
-    /// The half-width of normal errors with variance 1.
-    z: f64,
-    /// Whether no task like it was held out.
-    pub is_unmeasured: bool,
-}
-
-impl ErrorModel {
-    pub fn fit(rows: &HeldOutRows) -> Result<Self> {
-        let own = rows.with_own_labels.as_ref().map(|(holdout, logits)| Errors::fit(rows, *holdout, logits));
-        let pooled = rows.pooled.as_ref().map(|logits| Errors::fit(rows, rows.holdout, logits));
-        Ok(Self {
-            plain: Errors::fit(rows, rows.holdout, &rows.logits)?,
-            with_own_labels: own.transpose()?,
-            pooled: pooled.transpose()?,
-        })
-    }
-
-    /// Refuses a number that is no coverage.
-    pub fn check_range(coverage: f64) -> Result<()> {
-        ensure!(
-            0.0 < coverage && coverage < 1.0,
-            Options,
-            "coverage is {coverage}; give a number between 0 and 1, such as 0.9"
-        );
-        Ok(())
-    }
-
-    /// Refuses a `coverage` that its scores are too few for.
-    pub fn check_coverage(&self, coverage: f64) -> Result<()> {
-        Self::check_range(coverage)?;
-        let rows = self.plain.rows + 1e-6;
-        let needed = (coverage / (1.0 - coverage) - 1e-6).ceil();
-        let most = (1000.0 * rows / (rows + 1.0)).floor() / 1000.0;
-        ensure!(
-            rows >= needed,
-            Input,
-            "the labels are too few for a coverage of {coverage}: that takes the errors of {needed} held-out rows, and the \
-             model has {}; label more rows, or ask for at most {most}",
-            rows.floor()
-        );
-        Ok(())
-    }
-
-    /// For tasks that are served in each of these ways.
-    pub fn situations(&self, coverage: f64, served: impl Iterator<Item = Served>) -> Vec<Situation> {
-        let plain = self.plain.bounds(coverage);
-        let z = student(0.5 + 0.5 * coverage, f64::INFINITY);
-        let with_labels = self.with_own_labels.as_ref().map_or(plain, |errors| errors.bounds(coverage));
-        let pooled = self.pooled.as_ref().map_or(plain, |errors| errors.bounds(coverage));
-        // The variance of a task's level that is left after `n` labels is in proportion to `1 / (half + n)`.
-        let half = ((1.0 - self.plain.cluster_share) / self.plain.cluster_share).clamp(0.1, MAX_HALF_LABELS);
-        let left = |labels: f64| half / (half + labels);
-        let usual = left((0.5 * self.plain.rows / self.plain.clusters as f64).max(1.0));
-        let situation = |served: Served| {
-            let labels = match served {
-                Served::Task { labels } => labels as f64,
-                Served::WithoutTasks | Served::Pooled => 0.0,
-            };
-            Situation {
-                without_labels: if served == Served::Pooled { pooled } else { plain },
-                with_labels,
-                unlabelled: ((left(labels) - usual) / (1.0 - usual)).max(0.0),
-                z,
-                is_unmeasured: served != Served::WithoutTasks
-                    && labels == 0.0
-                    && self.plain.holdout != Holdout::Tasks,
-            }
-        };
-        served.map(situation).collect()
-    }
-
-    /// A row's [noise](Noise::scale) without its task's labels and with them, if it `is_pooled` or has its task's model.
-    pub fn scales(&self, row: &[f32], predicted: f32, is_pooled: bool) -> [f32; 2] {
-        let of = |errors: &Errors| errors.noise.as_ref().map_or(1.0, |noise| noise.scale(row, predicted));
-        let without = of(self.pooled.as_ref().filter(|_| is_pooled).unwrap_or(&self.plain));
-        [without, self.with_own_labels.as_ref().map_or(without, of)]
-    }
-
-    /// The squared errors to expect of `rows` of a task that has labels, which got these `predicted` numbers.
-    pub fn usual_variances(&self, rows: &Matrix, predicted: &[f32]) -> Vec<f64> {
-        let scores = &self.with_own_labels.as_ref().unwrap_or(&self.plain).scores;
-        let mean_square = f64::from(dot(scores, scores)) / scores.len() as f64;
-        let variance = |(row, &predicted): (&[f32], &f32)| {
-            mean_square * f64::from(self.scales(row, predicted, false)[1]).powi(2)
-        };
-        rows.iter_rows().zip(predicted).map(variance).collect()
-    }
-
-    pub fn is_valid(&self, inputs: usize, has_classes: bool) -> bool {
-        let mut kinds = self.with_own_labels.iter().chain(&self.pooled).chain([&self.plain]);
-        kinds.all(|errors| errors.is_valid(inputs, has_classes))
-    }
-}
-
-impl Situation {
-    /// From a standardised prediction to the ends of its interval, for a row with these `scales` and this `further` variance.
-    pub fn offsets(&self, scales: [f32; 2], further: f32) -> [f64; 2] {
-        let without = self.without_labels.scaled(scales[0]);
-        let with = self.with_labels.scaled(scales[1]);
-        let mix = |without: f64, with: f64| self.unlabelled * without + (1.0 - self.unlabelled) * with;
-        // A task that nothing speaks for may be off by the labels' whole spread.
-        let further = self.z * self.z * (f64::from(further) + f64::from(self.is_unmeasured));
-        // Lacking labels never narrows an interval.
-        let squared = mix(without.half_width.max(with.half_width).powi(2), with.half_width.powi(2));
-        let half_width = (squared + further).sqrt();
-        let middle = mix(without.middle, with.middle);
-        [middle - half_width, middle + half_width]
-    }
-
-    /// The least probability of a class in a set.
-    pub fn least_probability(&self) -> f32 {
-        let without = self.unlabelled * self.without_labels.half_width;
-        let with = (1.0 - self.unlabelled) * self.with_labels.half_width;
-        (1.0 - without - with) as f32 - f32::EPSILON
-    }
 }

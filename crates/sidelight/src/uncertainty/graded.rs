@@ -59,10 +59,10 @@ impl Graded {
 
     /// Codes `labels` for [`push`](Self::push). A class that the model lacks is always an error.
     pub(crate) fn encode(&mut self, labels: &Labels) -> Result<Target> {
-        self.coding.encode_with_unknown(labels, &mut self.unknown_classes)
+        self.coding.plain().encode_with_unknown(labels, &mut self.unknown_classes)
     }
 
-    /// Adds one row.
+    /// Adds one row. Its `label` is in the [plain](TargetCoding::plain) coding.
     pub(crate) fn push(&mut self, scores: &[f32], label: f32, weight: f32, task: Option<&str>) {
         if let Some(id) = task {
             self.tasks.entry(id.into()).or_default().push(self.labels.len());
@@ -90,9 +90,11 @@ impl Graded {
     /// Its scores. Errors within one of the `clusters` may depend on each other.
     pub fn scores(&self, clusters: Option<&[usize]>) -> Scores {
         let (scores, target) = self.as_scored();
+        let decided = self.coding.favoured(scores.clone());
         let measurements = |rows: &[usize], clusters: Option<&[usize]>| {
             let part = Part {
                 scores: scores.take_rows(rows),
+                decided: decided.take_rows(rows),
                 target: target.take_rows(rows),
                 covers: rows.iter().filter_map(|&row| self.covers.get(row).copied()).collect(),
                 sample: Sample::new(rows.iter().map(|&row| self.weights[row]).collect(), clusters),
@@ -112,7 +114,7 @@ impl Graded {
             rows: self.rows(),
             measures: measurements(&(0..self.rows()).collect::<Vec<_>>(), clusters),
             calibration: self.calibration(&scores, &target),
-            confusion: self.confusion(&scores, &target),
+            confusion: self.confusion(&decided, &target),
             tasks,
         }
     }
@@ -120,10 +122,11 @@ impl Graded {
     /// The scores of what the user is told, and the labels. No loss of these is infinite.
     fn as_scored(&self) -> (Matrix, Target) {
         let mut scores = self.scores.clone();
-        let likelihood = self.coding.likelihood();
+        let plain = self.coding.plain();
+        let likelihood = plain.likelihood();
         let Some(classes) = likelihood.classes() else {
             for score in scores.values_mut() {
-                *score = self.coding.score(self.coding.number(*score)).clamp(-MAX_NUMBER, MAX_NUMBER);
+                *score = plain.score(self.coding.number(*score)).clamp(-MAX_NUMBER, MAX_NUMBER);
             }
             return (scores, Target::new(likelihood, self.labels.clone()));
         };
@@ -184,6 +187,8 @@ impl Graded {
 /// Rows that are measured together: all of them, or those of one task.
 struct Part<'a> {
     scores: Matrix,
+    /// The same, with the greatest of each row for the class that is predicted.
+    decided: Matrix,
     target: Target,
     covers: Vec<Cover>,
     sample: Sample<'a>,
@@ -197,6 +202,9 @@ impl Part<'_> {
         let rows = self.target.rows();
         if (0..rows).all(|row| self.target.label(row) == self.target.label(0)) {
             measures.retain(|one| !matches!(one, Measure::R2 | Measure::BalancedAccuracy | Measure::RocAuc));
+            measures.retain(|one| {
+                !matches!(one, Measure::Precision | Measure::Recall | Measure::F1 | Measure::AveragePrecision)
+            });
         }
         if !self.covers.is_empty() {
             let size = if self.target.classes().is_some() { Measure::SetSize } else { Measure::Width };
@@ -212,7 +220,7 @@ impl Part<'_> {
 
     /// In the labels' units.
     fn measure(&self, measure: Measure) -> Measured {
-        let Self { scores, target, sample, .. } = self;
+        let Self { scores, decided, target, sample, .. } = self;
         let scale = self.coding.units().scale;
         let score = |scoring: Scoring, convert: &dyn Fn(f64) -> f64| {
             let (value, ends) = sample.score(scoring, scores, target);
@@ -228,10 +236,14 @@ impl Part<'_> {
             }
             Measure::Mae => score(Scoring::NegMeanAbsoluteError, &|score| scale * score.abs()),
             Measure::R2 => sample.score(Scoring::R2, scores, target),
-            Measure::Accuracy => sample.score(Scoring::Accuracy, scores, target),
+            Measure::Accuracy => sample.score(Scoring::Accuracy, decided, target),
             Measure::LogLoss => score(Scoring::NegLogLoss, &f64::abs),
-            Measure::BalancedAccuracy => sample.score(Scoring::BalancedAccuracy, scores, target),
+            Measure::BalancedAccuracy => sample.score(Scoring::BalancedAccuracy, decided, target),
             Measure::RocAuc => sample.score(Scoring::RocAuc, scores, target),
+            Measure::Precision => sample.score(Scoring::Precision, decided, target),
+            Measure::Recall => sample.score(Scoring::Recall, decided, target),
+            Measure::F1 => sample.score(Scoring::F1, decided, target),
+            Measure::AveragePrecision => sample.score(Scoring::AveragePrecision, scores, target),
             Measure::BrierScore => {
                 let factor = Scoring::NegBrierScore.usual_factor(target.likelihood());
                 score(Scoring::NegBrierScore, &|score| factor * score.abs())

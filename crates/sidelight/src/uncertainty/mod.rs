@@ -1,22 +1,28 @@
 //! How sure a model is, from the rows that its fit held out: scores with intervals, prediction intervals and prediction sets.
 
+mod answered;
 mod conformal;
+mod error_model;
 mod estimate;
 mod graded;
 mod holdout;
 mod noise;
 mod sample;
 mod scores;
+mod task_noise;
 
 use serde::{Deserialize, Serialize};
 
-pub use conformal::{ErrorModel, Errors, Served, Situation};
+pub use answered::Answered;
+pub use conformal::Errors;
+pub use error_model::{ErrorModel, Served, Situation};
 pub use estimate::{Estimate, mean_and_error, student};
 pub use graded::{Cover, Graded};
 pub use holdout::Holdout;
 pub use noise::Noise;
 pub use sample::Sample;
 pub use scores::{CalibrationBin, Confusion, Measurement, Scores, TaskScores};
+pub use task_noise::TaskNoise;
 
 use crate::Result;
 use crate::data::limits::GROUP_ROWS;
@@ -75,16 +81,22 @@ pub struct Reliability {
     pub errors: Option<ErrorModel>,
     /// If it has none: why, and the remedy.
     pub obstacle: String,
+    /// The [coding](TargetCoding::tuned) that those rows call for, until the fit has given it to the model.
+    #[serde(skip)]
+    pub tuned_coding: Option<TargetCoding>,
 }
 
 impl Reliability {
     pub fn fit(rows: &HeldOutRows, coding: &TargetCoding) -> Result<Self> {
         let own = rows.with_own_labels.as_ref().map(|(holdout, logits)| (*holdout, logits));
+        let tuned_coding = coding.tuned(own.map_or(&rows.logits, |own| own.1), &rows.target, &rows.weights);
+        let coding = tuned_coding.as_ref().unwrap_or(coding);
+        let labels = coding.plain_labels(&rows.target);
         let score = |(holdout, logits): (Holdout, &Matrix)| {
             let mut graded = Graded::new(coding);
             for (row, scores) in logits.iter_rows().enumerate() {
                 let task = rows.tasks.as_ref().and_then(|tasks| tasks.get(row));
-                graded.push(scores, rows.target.label(row), rows.weights[row], task);
+                graded.push(scores, labels[row], rows.weights[row], task);
             }
             let mut scores = graded.scores(Some(&rows.clusters[..]).filter(|_| holdout != Holdout::Rows));
             scores.tasks.retain(|task| task.rows >= GROUP_ROWS);
@@ -96,7 +108,7 @@ impl Reliability {
         let enough = rows.target.rows() >= GROUP_ROWS;
         let scores =
             [(rows.holdout, &rows.logits)].into_iter().chain(own).filter(|_| enough).map(score).collect();
-        Ok(Self { scores, errors: Some(ErrorModel::fit(rows)?), obstacle: String::new() })
+        Ok(Self { scores, errors: Some(ErrorModel::fit(rows)?), obstacle: String::new(), tuned_coding })
     }
 
     /// Of a fit that held no rows out, for this reason.
@@ -117,7 +129,7 @@ impl Reliability {
     /// Checks what was read from a file, for a model with this `coding` whose noise reads so many `inputs`.
     pub fn check(&self, inputs: usize, coding: Option<&TargetCoding>) -> Result<()> {
         let suits = |errors: &ErrorModel| {
-            coding.is_some_and(|coding| errors.is_valid(inputs, coding.classes().is_some()))
+            coding.is_some_and(|coding| errors.is_valid(inputs, coding.likelihood().classes()))
         };
         let fits = self.errors.as_ref().is_none_or(suits) && self.scores.iter().all(Scores::is_valid);
         check_part(fits, "held-out errors")

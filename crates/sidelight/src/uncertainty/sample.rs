@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use super::estimate::{Estimate, student};
 use crate::data::{Scoring, Target};
-use crate::likelihood::weighted_terms;
+use crate::likelihood::{scored_classes, weighted_terms};
 use crate::linear::argmax;
 use crate::matrix::Matrix;
 
@@ -158,7 +158,10 @@ impl<'a> Sample<'a> {
             Scoring::Accuracy => return self.wilson(&terms, self.rows),
             Scoring::RocAuc => return self.auc(&terms, target),
             Scoring::BalancedAccuracy => return self.balanced_accuracy(&terms, logits, target),
-            Scoring::R2 => self.add_doubt_of_variance(&mut terms, target),
+            Scoring::Precision | Scoring::Recall | Scoring::F1 | Scoring::AveragePrecision => {
+                return self.detection(scoring, &terms, logits, target);
+            }
+            Scoring::R2 | Scoring::D2 => self.add_doubt_of_variance(scoring, &mut terms, target),
             _ => {}
         }
         let perfect = scoring.perfect();
@@ -176,12 +179,12 @@ impl<'a> Sample<'a> {
     }
 
     /// R² is a ratio of two means. This gives its `terms` each row's influence on the second one too (the delta method).
-    fn add_doubt_of_variance(&self, terms: &mut [f64], target: &Target) {
+    fn add_doubt_of_variance(&self, scoring: Scoring, terms: &mut [f64], target: &Target) {
         let mean_of = |terms: &[f64]| terms.iter().sum::<f64>() / terms.len() as f64;
         let numbers: Vec<f64> = (0..target.rows()).map(|row| target.label(row).into()).collect();
         let guess = target.likelihood().link().score(mean_of(&self.terms(&numbers))) as f32;
         let guesses = Matrix::from_fn(target.rows(), 1, |_, _| guess);
-        let of_guess = Scoring::R2.terms(&guesses, target, Some(&self.weights));
+        let of_guess = scoring.terms(&guesses, target, Some(&self.weights));
         let unexplained = 1.0 - mean_of(terms);
         let centre = mean_of(&of_guess);
         for (term, guess) in terms.iter_mut().zip(of_guess) {
@@ -205,6 +208,15 @@ impl<'a> Sample<'a> {
             (f64::from(weight) / classes[target.class(row)].sum.max(f64::MIN_POSITIVE)) as f32
         };
         Self::new(self.weights.iter().enumerate().map(share).collect(), self.clusters)
+    }
+
+    /// Wilson's interval for precision and its like. A class's trials are the rows that were given it, or that have it.
+    fn detection(&self, scoring: Scoring, terms: &[f64], logits: &Matrix, target: &Target) -> Measured {
+        let given = Target::of_codes(target.outputs(), logits.iter_rows().map(|row| argmax(row) as u32));
+        let classes = self.classes(if scoring == Scoring::Precision { &given } else { target });
+        let scored = classes[scored_classes(classes.len())].iter().filter(|class| class.sum > 0.0);
+        let each: Vec<f64> = scored.map(|class| class.count().recip()).collect();
+        self.wilson(terms, (each.len().pow(2) as f64 / each.iter().sum::<f64>()).max(1.0))
     }
 
     /// With DeLong's variance. By chance, `m` rows against `n` have an AUC with variance `(1/m + 1/n) / 12`, like a share of

@@ -14,7 +14,7 @@ use crate::features::moments::Moments;
 use crate::features::notation::{converted_numbers, numbers_in};
 use crate::features::{
     Cell, CellFeatures, Cells, Code, Converted, Exported, Fitting, GraphInput, Kind, LaterCells, Notation,
-    NumberCode, Preprocessor, Scale, Times,
+    NumberCode, Part, Preprocessor, Scale, Times,
 };
 use crate::layout::ColumnKind;
 use crate::onnx::graph::{Graph, Value};
@@ -156,6 +156,12 @@ impl DateCode {
     /// The days past its span that the trend can gain.
     fn allowance(&self) -> f64 {
         (TREND_ALLOWANCE * (self.span[1] - self.span[0])).max(1e-9)
+    }
+
+    /// How far these `days` lie outside its span: as its trend's feature would have them, and as a share of that span.
+    pub fn distance_outside(&self, days: f64) -> [f64; 2] {
+        let outside = (days - days.clamp(self.span[0], self.span[1])).abs();
+        [outside * self.factor, outside / (self.span[1] - self.span[0]).max(1.0)]
     }
 
     /// Whether a date is past where the trend has levelled off.
@@ -368,5 +374,13 @@ impl Preprocessor {
     pub fn dates(&self, column: usize) -> Option<(f64, Option<&str>, Calendar)> {
         let Code::Date(code) = self.code(column) else { return None };
         Some((code.centre, code.notation().and_then(Notation::date_format), code.calendar))
+    }
+
+    /// Each column of dates, with its code.
+    pub(crate) fn date_parts(&self) -> impl Iterator<Item = (Part<'_>, &DateCode)> {
+        self.parts().into_iter().filter_map(|part| match &self.codes[part.column] {
+            Code::Date(code) => Some((part, &**code)),
+            _ => None,
+        })
     }
 }

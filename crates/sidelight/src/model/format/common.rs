@@ -26,6 +26,7 @@ stored_struct!(External for encoder::FittedExternal {
 
 stored_enum!(Scoring for data::Scoring, "snake_case" {
     Auto, Accuracy, BalancedAccuracy, RocAuc, NegLogLoss, NegBrierScore, R2, NegMeanSquaredError, NegMeanAbsoluteError,
+    Precision, Recall, F1, AveragePrecision, D2,
 });
 stored_enum!(Uses for search::Uses, "kebab-case" { Labels, UnlabelledRows, SideData });
 stored_struct!(Candidate for search::Candidate {

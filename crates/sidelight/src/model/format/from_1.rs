@@ -314,7 +314,9 @@ fn redraw_map(model: &mut TaskPart) -> Result<()> {
 fn target_coding(old: old::TargetCoding) -> crate::data::TargetCoding {
     use crate::data::TargetCoding::{Classes, Numbers};
     match old {
-        old::TargetCoding::Classes { classes, kind } => Classes { classes, kind: kind.restore() },
+        old::TargetCoding::Classes { classes, kind } => {
+            Classes { classes, kind: kind.restore(), favours: None }
+        }
         old::TargetCoding::Numbers { mean, scale } => Numbers { mean, scale, floor: None },
     }
 }

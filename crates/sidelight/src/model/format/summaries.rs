@@ -26,6 +26,7 @@ stored_struct!(Profile for profile::Profile {
 stored_enum!(Holdout for uncertainty::Holdout, "kebab-case" { Auto, Rows, Tasks, Later, Groups, Stretches });
 stored_enum!(Measure for uncertainty::Measure, "snake_case" {
     Rmse, Bias, Mae, R2, Accuracy, LogLoss, BalancedAccuracy, RocAuc, BrierScore, Coverage, Width, SetSize,
+    Precision, Recall, F1, AveragePrecision,
 });
 stored_struct!(Measurement for uncertainty::Measurement { measure: Measure, value: f64, interval: Option<[f64; 2]> });
 stored_struct!(CalibrationBin for uncertainty::CalibrationBin { rows: usize, predicted: f64, actual: f64, spread: f64 });
@@ -38,10 +39,14 @@ stored_struct!(Scores for uncertainty::Scores {
 stored_struct!(Noise for uncertainty::Noise {
     line: Affine, span: [f64; 2], regression: Option<Affine>, centre: Tensor<f32>, spread: f32,
 });
+stored_struct!(Answered for uncertainty::Answered { confidence: f32, share: f32, precision: f32 });
+stored_struct!(TaskNoise for uncertainty::TaskNoise { tasks: Vec<String>, factors: Tensor<f32>, of_others: f32 });
 stored_struct!(Errors for uncertainty::Errors {
     holdout: Holdout, scores: Tensor<f32>, rows: f64, clusters: usize, cluster_share: f64, noise: Option<Noise>,
+    classes: Option<Tensor<u32>>, answers: Option<Vec<Answered>>,
 });
 stored_struct!(ErrorModel for uncertainty::ErrorModel {
-    plain: Errors, with_own_labels: Option<Errors>, pooled: Option<Errors>,
+    plain: Errors, with_own_labels: Option<Errors>, pooled: Option<Errors>, task_noise: Option<TaskNoise>,
 });
-stored_struct!(Reliability for uncertainty::Reliability { scores: Vec<Scores>, errors: Option<ErrorModel>, obstacle: String });
+stored_struct!(Reliability for uncertainty::Reliability { scores: Vec<Scores>, errors: Option<ErrorModel>, obstacle: String }
+    unsaved { tuned_coding: None });

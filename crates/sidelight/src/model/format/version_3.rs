@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::columns::Preprocessor;
-use super::common::{LossCurve, Search, ValueKind};
+use super::common::{LossCurve, Scoring, Search, ValueKind};
 use super::predictors::{Encoder, Predictor, SparseMap};
 use super::stored::{Stored, stored_as_it_is, stored_enum, stored_struct};
 use super::summaries::{Profile, Reliability};
@@ -17,7 +17,7 @@ use crate::search::Options;
 use crate::store::{check_part, damaged};
 use crate::tasks::{Reader, SharedModel, TaskModels};
 use crate::tensor::Tensor;
-use crate::{Result, data, model, tasks};
+use crate::{Result, data, likelihood, model, tasks};
 
 #[derive(Serialize, Deserialize)]
 pub struct Model {
@@ -106,13 +106,18 @@ struct Updates {
 }
 
 stored_as_it_is!((TaskInInputs), (RawRows));
+stored_struct!(Favours for likelihood::Favours { tuned_to: Scoring, offsets: Vec<f32> });
+stored_struct!(Tweedie for likelihood::Tweedie { power: f64, shift: f64, centre: f64, scale: f64, usual_slope: f64, limit: f64 });
+stored_struct!(MeanMap for likelihood::MeanMap { intercept: f64, slope: f64 });
 stored_enum!(TargetCoding for data::TargetCoding, "kebab-case" {
-    Classes { classes: Vec<String>, kind: ValueKind },
+    Classes { classes: Vec<String>, kind: ValueKind, favours: Option<Favours> },
     Numbers { mean: f64, scale: f64, floor: Option<f64> },
+    Amounts { mean: f64, deviation: f64, likelihood: Tweedie, map: MeanMap },
 });
 stored_struct!(RoleColumns for model::RoleColumns {
     task: Option<String>, label: Option<String>, row_id: Option<String>, task_in_inputs: Option<TaskInInputs>,
     groups: Option<String>, sequence: Option<String>, time: Option<String>, sample_weight: Option<String>,
+    exposure: Option<String>,
 });
 stored_struct!(Growth for model::Growth {
     searched_rows: usize, searched_labels: usize, searched_tasks: usize, labels_since_search: usize, labels_since_refit: usize,

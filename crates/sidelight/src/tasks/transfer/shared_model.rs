@@ -84,7 +84,19 @@ impl SharedModel {
         let offsets = Predictor::PerTask { encoder: position_of(features, bases), table, fallback: None };
         members.push(Weighted { weight: 1.0, predictor: offsets.centred_if(features.centred) });
         let predictor = Predictor::Ensemble(members);
-        let Some(classes) = reader.classes() else { return predictor };
+        let Some(classes) = reader.classes() else {
+            let [calibration, with_own_labels] = blend.calibrations.each_ref().map(|one| one.for_numbers());
+            if calibration == with_own_labels {
+                return predictor;
+            }
+            let with_own_labels = Some(with_own_labels);
+            return Predictor::Calibrated {
+                predictor: predictor.into(),
+                calibration,
+                with_own_labels,
+                without_levels: None,
+            };
+        };
         let [calibration, with_own_labels] =
             blend.calibrations.each_ref().map(|one| one.for_classes(classes));
         Predictor::Calibrated {

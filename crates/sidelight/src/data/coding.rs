@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Categories, KnownValues, Labels, MISSING, ValueKind, check_finite, limits, natural_order};
-use crate::likelihood::{Family, Link, Scoring, Target};
+use crate::likelihood::{Distribution, Family, Favours, MeanMap, Scoring, Target, Tweedie};
+use crate::matrix::Matrix;
 use crate::{Error, Result, ensure};
 
 /// How labels map to the numbers that are learned; a model keeps it to map predictions back.
@@ -16,6 +17,8 @@ pub enum TargetCoding {
         classes: Vec<String>,
         /// The type that they came in.
         kind: ValueKind,
+        /// If present, a row is not simply given its most probable class.
+        favours: Option<Favours>,
     },
     /// The label is `mean + scale · target`.
     Numbers {
@@ -26,7 +29,20 @@ pub enum TargetCoding {
         /// If no label was negative, predictions bend towards 0 below this.
         floor: Option<f64>,
     },
+    /// The label is `mean` times an amount of the `likelihood`, which has a log link.
+    Amounts {
+        /// The labels' mean.
+        mean: f64,
+        /// Their standard deviation. It only serves to judge later labels, and to measure errors.
+        deviation: f64,
+        /// How amounts become working labels.
+        likelihood: Tweedie,
+        /// How scores become means.
+        map: MeanMap,
+    },
 }
+
+crate::data::named_choices!(Distribution => "distribution");
 
 /// The user's units of numbers, as [`TargetCoding::Numbers`] has them.
 #[derive(Debug, Clone, Copy)]
@@ -73,7 +89,7 @@ impl TargetCoding {
             Limit,
             "the labels have {count} classes and the limit is {most}; if they are numbers, use regression"
         );
-        Ok(Self::Classes { classes, kind: labels.kind() })
+        Ok(Self::Classes { classes, kind: labels.kind(), favours: None })
     }
 
     /// For this many labels, with this `mean`, this standard deviation and this `least` one.
@@ -100,6 +116,59 @@ impl TargetCoding {
         match self {
             Self::Classes { classes, .. } => Family::categorical(classes.len()),
             Self::Numbers { .. } => Family::NORMAL,
+            Self::Amounts { likelihood, .. } => Family::Tweedie(*likelihood),
+        }
+    }
+
+    /// Its distribution as the options name it. That of classes is automatic.
+    pub fn distribution(&self) -> Distribution {
+        match self {
+            Self::Classes { .. } => Distribution::Auto,
+            Self::Numbers { .. } => Distribution::Normal,
+            Self::Amounts { likelihood, .. } => Distribution::of_power(likelihood.power),
+        }
+    }
+
+    /// The coding in which predictions are set against labels: without a log link.
+    pub fn plain(&self) -> Self {
+        match *self {
+            Self::Amounts { mean, deviation, .. } => Self::Numbers { mean, scale: deviation, floor: None },
+            _ => self.clone(),
+        }
+    }
+
+    /// These coded `labels`, as its [plain](Self::plain) coding has them.
+    pub(crate) fn plain_labels(&self, labels: &Target) -> Vec<f32> {
+        let labels = labels.labels().values();
+        match self {
+            Self::Amounts { .. } => {
+                labels.iter().map(|&own| self.units().standardised(self.label(own.into())) as f32).collect()
+            }
+            _ => labels.to_vec(),
+        }
+    }
+
+    /// The coding that suits held-out rows with these `logits`, if it has anything for them to tune.
+    pub(crate) fn tuned(&self, logits: &Matrix, target: &Target, weights: &[f32]) -> Option<Self> {
+        let mut tuned = self.clone();
+        match &mut tuned {
+            Self::Amounts { likelihood, map, .. } => {
+                let scores = Tweedie::unbiased(logits, target, weights);
+                *map = likelihood.fit_map(&scores, &likelihood.amounts(target), weights);
+            }
+            Self::Classes { favours: Some(favours), .. } => {
+                *favours = Favours::of_held_out(favours.tuned_to, logits, target, weights)?;
+            }
+            _ => return None,
+        }
+        Some(tuned)
+    }
+
+    /// The `logits`, moved so that the greatest of each row is that of the class to give.
+    pub(crate) fn favoured(&self, logits: Matrix) -> Matrix {
+        match self {
+            Self::Classes { favours: Some(favours), .. } => favours.apply(logits),
+            _ => logits,
         }
     }
 
@@ -111,8 +180,8 @@ impl TargetCoding {
     /// The classes and the type that they came in, if the labels are classes.
     pub fn classes(&self) -> Option<(&[String], ValueKind)> {
         match self {
-            Self::Classes { classes, kind } => Some((classes, *kind)),
-            Self::Numbers { .. } => None,
+            Self::Classes { classes, kind, .. } => Some((classes, *kind)),
+            _ => None,
         }
     }
 
@@ -121,20 +190,29 @@ impl TargetCoding {
         match *self {
             Self::Classes { .. } => None,
             Self::Numbers { mean, scale, floor } => Some(Units { mean, scale, floor }),
+            Self::Amounts { mean, deviation, .. } => Some(Units { mean, scale: deviation, floor: Some(0.0) }),
         }
     }
 
-    /// The units of the means. Those of classes are probabilities, which stay as they are.
+    /// The units of the [plain](Self::plain) means. Those of classes are probabilities, which stay as they are.
     pub fn units(&self) -> Units {
         self.numbers().unwrap_or(Units { mean: 0.0, scale: 1.0, floor: None })
     }
 
     /// The number that a regressor's `score` stands for.
     pub fn number(&self, score: f32) -> f64 {
-        let units = self.units();
-        let mut mean = [score];
-        self.likelihood().link().invert(&mut mean);
-        units.predicted(mean[0])
+        match *self {
+            Self::Amounts { mean, likelihood, map, .. } => mean * likelihood.mean(map, score),
+            _ => self.units().predicted(score),
+        }
+    }
+
+    /// The number that a regressor's coded `label` stands for. An interval ends at such labels.
+    pub fn label(&self, label: f64) -> f64 {
+        match *self {
+            Self::Amounts { mean, likelihood, .. } => mean * likelihood.amount(label),
+            _ => self.units().restored(label),
+        }
     }
 
     /// One row's `scores` on the scale of an explanation: centred logits, or the number that is predicted.
@@ -143,7 +221,7 @@ impl TargetCoding {
             Self::Classes { classes, .. } => {
                 self.likelihood().link().centred(scores, classes.len()).collect()
             }
-            Self::Numbers { .. } => scores.iter().map(|&score| self.number(score)).collect(),
+            _ => scores.iter().map(|&score| self.number(score)).collect(),
         }
     }
 
@@ -151,16 +229,23 @@ impl TargetCoding {
     pub fn mean_slope(&self, from: f32, to: f32) -> f64 {
         let Some(units) = self.numbers() else { return 1.0 };
         let bends = units.floor.is_some_and(|floor| units.restored(from.min(to).into()) < floor);
-        let is_straight = self.likelihood().link() == Link::Identity && !bends;
-        if is_straight || from == to {
+        if !bends && !matches!(self, Self::Amounts { .. }) {
             return units.scale;
         }
+        // Values that cancel still have a size.
+        let to = if from == to { from + 1e-3 * from.abs().max(1.0) } else { to };
         (self.number(to) - self.number(from)) / (f64::from(to) - f64::from(from))
     }
 
     /// The score that stands for a `predicted` number or probability.
     pub fn score(&self, predicted: f64) -> f32 {
-        self.likelihood().link().score(self.units().standardised(predicted)) as f32
+        match *self {
+            // A prediction of 0 or less counts as a thousandth of the mean label, so that its deviance is finite.
+            Self::Amounts { mean, map, .. } => {
+                (((predicted / mean).max(1e-3).ln() - map.intercept) / map.slope) as f32
+            }
+            _ => self.likelihood().link().score(self.units().standardised(predicted)) as f32,
+        }
     }
 
     /// Codes `labels`, which need not be those that it was made from.
@@ -175,7 +260,7 @@ impl TargetCoding {
     /// its position in `unknown`, to which it is added.
     pub fn encode_with_unknown(&self, labels: &Labels, unknown: &mut Vec<String>) -> Result<Target> {
         match (self, labels) {
-            (Self::Classes { classes, kind }, Labels::Classes(given)) => {
+            (Self::Classes { classes, kind, .. }, Labels::Classes(given)) => {
                 recoded(given, classes, *kind, unknown)
             }
             (Self::Numbers { .. }, Labels::Numbers(numbers)) => {
@@ -184,12 +269,20 @@ impl TargetCoding {
                 let labels = numbers.iter().map(|&number| units.standardised(number) as f32);
                 Ok(Target::new(self.likelihood(), labels.collect()))
             }
+            (Self::Amounts { mean, likelihood, .. }, Labels::Numbers(numbers)) => {
+                check_finite(numbers)?;
+                if let Some(row) = numbers.iter().position(|&number| number < 0.0) {
+                    let problem = "the label is negative, and the model is of counts or amounts; correct it, or fit again \
+                                   with distribution=\"normal\" (--distribution normal)";
+                    return Err(Error::Cell { column: "of labels".into(), row, problem: problem.into() });
+                }
+                let labels = numbers.iter().map(|number| likelihood.working_label(number / mean));
+                Ok(Target::new(self.likelihood(), labels.collect()))
+            }
             (Self::Classes { .. }, _) => {
                 Err(Error::Input("the model is a classifier; give it classes".into()))
             }
-            (Self::Numbers { .. }, _) => {
-                Err(Error::Input("the model is a regressor; give it numbers".into()))
-            }
+            _ => Err(Error::Input("the model is a regressor; give it numbers".into())),
         }
     }
 
@@ -218,7 +311,7 @@ impl TargetCoding {
         let units = self.units();
         // Rounding must not take a label of 0 below the floor.
         let least = if units.floor.is_some() { 0.0 } else { f64::MIN };
-        let number = |&label: &f32| units.restored(label.into()).clamp(least, f64::MAX);
+        let number = |&label: &f32| self.label(label.into()).clamp(least, f64::MAX);
         Ok(Labels::Numbers(labels.iter().map(number).collect()))
     }
 
@@ -244,11 +337,15 @@ impl TargetCoding {
     /// Checks a coding read from a file.
     pub fn check(&self) -> Result<()> {
         let sound = match self {
-            Self::Classes { classes, .. } => {
-                (2..=limits::CLASSES).contains(&classes.len())
+            Self::Classes { classes, favours, .. } => {
+                favours.as_ref().is_none_or(|own| own.offsets.len() == classes.len())
+                    && (2..=limits::CLASSES).contains(&classes.len())
                     && classes.is_sorted_by(|a, b| natural_order(a, b).is_lt())
             }
             Self::Numbers { scale, floor, .. } => *scale > 0.0 && floor.is_none_or(|floor| floor >= 0.0),
+            Self::Amounts { mean, deviation, likelihood, map } => {
+                *mean > 0.0 && *deviation > 0.0 && likelihood.is_valid() && map.slope > 0.0
+            }
         };
         ensure!(sound, ModelFile, "the model file is damaged: its description of the labels is not valid");
         Ok(())
@@ -293,7 +390,8 @@ fn recoded(
 impl Scoring {
     /// The factor that puts a score into the labels' own units, and on scikit-learn's scale.
     pub(crate) fn unit(self, coding: &TargetCoding) -> f64 {
-        let scale = coding.units().scale;
+        let scale =
+            if let TargetCoding::Amounts { mean, .. } = coding { *mean } else { coding.units().scale };
         match self {
             Self::NegMeanSquaredError => scale * scale,
             Self::NegMeanAbsoluteError => scale,

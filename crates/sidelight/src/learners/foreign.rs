@@ -54,7 +54,11 @@ impl Learner for ForeignLearner {
                 own_weights: own_weights.as_deref(),
             },
             None => {
-                let Units { mean, scale, floor } = units.coding.units();
+                let Units { mean, scale, floor } = match units.coding.likelihood().tweedie() {
+                    // Under a log link it fits the working labels, as every learner does.
+                    Some(_) => Units { mean: 0.0, scale: 1.0, floor: None },
+                    None => units.coding.units(),
+                };
                 // Where no label is negative, no soft label is either.
                 let least = floor.unwrap_or(f64::MIN);
                 let number = |&target: &f32| shortest_original(target, mean, scale).max(least);

@@ -5,6 +5,7 @@
 mod fitted;
 mod foreign;
 mod gaussian_process;
+mod glm;
 mod logistic;
 mod network;
 mod per_fold;
@@ -23,6 +24,7 @@ use std::sync::Arc;
 pub use fitted::{Encoded, Fitted};
 pub use foreign::ForeignLearner;
 pub use gaussian_process::GaussianProcess;
+pub use glm::Glm;
 pub use logistic::Logistic;
 pub use network::NetworkLearner;
 pub use per_fold::{Fold, PerFold};

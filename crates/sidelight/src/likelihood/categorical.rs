@@ -106,10 +106,20 @@ impl Likelihood for Categorical {
     }
 
     fn scorings(&self) -> Scorings {
-        use Scoring::{Accuracy, BalancedAccuracy, NegBrierScore, NegLogLoss, RocAuc};
+        use Scoring::*;
         Scorings {
             job: "classification",
-            allowed: &[Accuracy, BalancedAccuracy, RocAuc, NegLogLoss, NegBrierScore],
+            allowed: &[
+                Accuracy,
+                BalancedAccuracy,
+                RocAuc,
+                Precision,
+                Recall,
+                F1,
+                AveragePrecision,
+                NegLogLoss,
+                NegBrierScore,
+            ],
             automatic: NegBrierScore,
             logarithmic: NegLogLoss,
             quadratic: NegBrierScore,
@@ -118,7 +128,7 @@ impl Likelihood for Categorical {
     }
 
     fn measures(&self) -> &'static [Measure] {
-        use Measure::{Accuracy, BalancedAccuracy, BrierScore, LogLoss, RocAuc};
-        &[Accuracy, LogLoss, BalancedAccuracy, RocAuc, BrierScore]
+        use Measure::*;
+        &[Accuracy, LogLoss, BalancedAccuracy, RocAuc, BrierScore, Precision, Recall, F1, AveragePrecision]
     }
 }

@@ -6,21 +6,28 @@
 mod calibration;
 mod categorical;
 pub mod compact;
+mod detection;
+mod distribution;
 mod link;
 mod measure;
 mod normal;
+mod ranking;
 mod scoring;
 mod target;
+pub mod tweedie;
 
 use serde::{Deserialize, Serialize};
 
 pub use calibration::{Calibration, FittedCalibration};
 pub use categorical::Categorical;
+pub use detection::{Favours, scored_classes};
+pub use distribution::Distribution;
 pub use link::Link;
 pub use measure::Measure;
 pub use normal::Normal;
 pub use scoring::{Scoring, Scorings, weighted_terms};
 pub use target::Target;
+pub use tweedie::{MeanMap, Tweedie, deviance};
 
 use crate::matrix::Matrix;
 use crate::net::Loss;
@@ -92,6 +99,7 @@ pub enum Extrapolation {
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Family {
     Normal(Normal),
+    Tweedie(Tweedie),
     Categorical(Categorical),
 }
 
@@ -101,6 +109,11 @@ impl Family {
     pub fn categorical(classes: usize) -> Self {
         Self::Categorical(Categorical { classes })
     }
+
+    /// The likelihood, if it has a log link.
+    pub fn tweedie(self) -> Option<Tweedie> {
+        if let Self::Tweedie(tweedie) = self { Some(tweedie) } else { None }
+    }
 }
 
 impl std::ops::Deref for Family {
@@ -109,6 +122,7 @@ impl std::ops::Deref for Family {
     fn deref(&self) -> &Self::Target {
         match self {
             Self::Normal(likelihood) => likelihood,
+            Self::Tweedie(likelihood) => likelihood,
             Self::Categorical(likelihood) => likelihood,
         }
     }

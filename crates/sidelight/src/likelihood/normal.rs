@@ -59,7 +59,7 @@ impl Likelihood for Normal {
     fn scorings(&self) -> Scorings {
         Scorings {
             job: "regression",
-            allowed: &[Scoring::R2, Scoring::NegMeanSquaredError, Scoring::NegMeanAbsoluteError],
+            allowed: &[Scoring::R2, Scoring::D2, Scoring::NegMeanSquaredError, Scoring::NegMeanAbsoluteError],
             automatic: Scoring::R2,
             logarithmic: Scoring::NegMeanSquaredError,
             quadratic: Scoring::NegMeanSquaredError,

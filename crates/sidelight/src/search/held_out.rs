@@ -1,10 +1,12 @@
 //! Rows that were held out, the scores that they got, and how surely one model leads another on them.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
 use super::calibration::log_shares;
 use crate::data::{Scoring, Target};
-use crate::likelihood::FittedCalibration;
+use crate::likelihood::{Favours, FittedCalibration};
 use crate::linear::{mean_row, squared_distance};
 use crate::matrix::Matrix;
 use crate::uncertainty::mean_and_error;
@@ -52,7 +54,15 @@ impl HeldOut {
 
     /// The [terms](Scoring::terms) of the score that these `logits` get.
     pub fn terms(&self, logits: &Matrix, scoring: Scoring) -> Vec<f64> {
-        scoring.terms(logits, &self.target, Some(&self.weights))
+        scoring.terms(&self.favoured(logits, scoring), &self.target, Some(&self.weights))
+    }
+
+    /// The `logits`, moved towards the classes that the `scoring` favours, as a model's would be.
+    pub fn favoured<'a>(&self, logits: &'a Matrix, scoring: Scoring) -> Cow<'a, Matrix> {
+        match Favours::of_held_out(scoring, logits, &self.target, &self.weights) {
+            Some(favours) => Cow::Owned(favours.apply(logits.clone())),
+            None => Cow::Borrowed(logits),
+        }
     }
 
     /// Calibrates a model's `evidence` for these rows, and scores it.

@@ -74,12 +74,17 @@ impl TaskCalibration {
         values.all(|value| value.is_finite())
     }
 
-    /// The logits of these `scores`, or the scores themselves if there are no `classes`.
+    /// The logits of these `scores`, or without `classes` the numbers.
     pub fn logits(&self, scores: Matrix, classes: Option<usize>) -> Matrix {
         match classes {
             Some(classes) => self.for_classes(classes).apply(&scores),
-            None => scores,
+            None => self.for_numbers().apply(&scores),
         }
+    }
+
+    /// As a predictor of numbers holds it. It only adds its bias.
+    pub fn for_numbers(&self) -> Calibration {
+        Calibration::adding(vec![self.biases.first().copied().unwrap_or(0.0)])
     }
 
     /// As a predictor of this many `classes` holds it.

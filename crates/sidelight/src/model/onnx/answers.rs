@@ -5,22 +5,24 @@ use std::str::FromStr;
 use super::graph::{Graph, Value};
 use super::proto::{Attribute, Type};
 use crate::data::{TargetCoding, ValueKind};
-use crate::likelihood::Link;
+use crate::likelihood::{Link, MeanMap, Tweedie, tweedie};
 
 /// Adds `label` and `probabilities`, or `prediction`, from `rows × outputs` scores. The probabilities are in
 /// this `order` of the classes, or else as NumPy sorts them.
 pub fn answer(graph: &Graph, scores: Value, coding: &TargetCoding, order: Option<&[usize]>) {
     let link = coding.likelihood().link();
     let Some((classes, kind)) = coding.classes() else {
-        let units = coding.units();
-        let means = graph.cast(graph.reshape_rows(means(graph, scores, link), &[]), Type::Double);
-        let scaled = graph.op("Mul", &[means, graph.scalar(units.scale)]);
-        let numbers = graph.op("Add", &[scaled, graph.scalar(units.mean)]);
-        let numbers = units.floor.map_or(numbers, |floor| kept_positive(graph, numbers, floor));
-        return graph.output("prediction", numbers, Type::Double, &[]);
+        let scores = graph.cast(graph.reshape_rows(scores, &[]), Type::Double);
+        return graph.output("prediction", numbers(graph, scores, coding), Type::Double, &[]);
     };
     let along_rows = vec![Attribute::of_integer("axis", 1), Attribute::of_integer("keepdims", 0)];
-    let best = graph.op_with("ArgMax", &[scores], along_rows);
+    let favoured = match coding {
+        TargetCoding::Classes { favours: Some(favours), .. } => {
+            graph.op("Add", &[scores, graph.vector(&favours.offsets)])
+        }
+        _ => scores,
+    };
+    let best = graph.op_with("ArgMax", &[favoured], along_rows);
     let (labels, element) = labels(graph, classes, kind);
     graph.output("label", graph.op("Gather", &[labels, best]), element, &[]);
     let mut sorted: Vec<usize> = (0..classes.len()).collect();
@@ -31,6 +33,26 @@ pub fn answer(graph: &Graph, scores: Value, coding: &TargetCoding, order: Option
     let scores = graph.across("Gather", &[scores, graph.indices(order.iter().copied())]);
     graph.output("probabilities", means(graph, scores, link), Type::Float, &[classes.len()]);
     graph.note("classes", order.iter().map(|&class| classes[class].as_str()).collect());
+}
+
+/// As [`TargetCoding::number`] has it.
+fn numbers(graph: &Graph, scores: Value, coding: &TargetCoding) -> Value {
+    let with = |operator: &str, value: Value, number: f64| graph.op(operator, &[value, graph.scalar(number)]);
+    let TargetCoding::Amounts {
+        mean,
+        likelihood: Tweedie { limit, .. },
+        map: MeanMap { intercept, slope },
+        ..
+    } = *coding
+    else {
+        let units = coding.units();
+        let numbers = with("Add", with("Mul", scores, units.scale), units.mean);
+        return units.floor.map_or(numbers, |floor| kept_positive(graph, numbers, floor));
+    };
+    let logs = with("Max", with("Add", with("Mul", scores, slope), intercept), tweedie::LEAST_LOG);
+    let past = with("Div", with("Max", with("Sub", logs, limit), 0.0), tweedie::HEADROOM);
+    let used = with("Mul", graph.op("Tanh", &[past]), tweedie::HEADROOM);
+    with("Mul", graph.op("Exp", &[graph.op("Add", &[with("Min", logs, limit), used])]), mean)
 }
 
 /// As [`Link::means`] has it.

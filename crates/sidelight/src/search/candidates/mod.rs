@@ -14,8 +14,10 @@ pub use tasks::{
 
 use std::sync::OnceLock;
 
-use crate::learners::{ForeignLearner, GaussianProcess, Logistic, Prepare, Ridge, Trees};
+use crate::encoder::EncoderOptions;
+use crate::learners::{ForeignLearner, GaussianProcess, Glm, Logistic, Prepare, Ridge, TrainingRows, Trees};
 use crate::likelihood::Family;
+use crate::search::{Member, Options};
 use crate::side::MainLoss;
 use crate::tasks::LearnerKind;
 use crate::{Error, Result};
@@ -24,6 +26,7 @@ pub const PROCESS: &str = "gaussian-process";
 pub const BAGGED: &str = "bagged-trees";
 pub const BOOSTED: &str = "boosted-trees";
 pub const RIDGE_AND_BOOSTED: &str = "ridge-and-boosted-trees";
+pub const GLM: &str = "glm";
 pub const FOREIGN: &str = "foreign";
 
 /// The candidate list. The first learner of each loss is the one that a recipe means if it names none.
@@ -35,6 +38,7 @@ pub const LEARNERS: &[Listed] = &[
     Listed { name: BAGGED, prepare: Trees::bagged, loss: MainLoss::Squared, kind: LearnerKind::Trees, is_tried: true },
     Listed { name: BOOSTED, prepare: Trees::boosted, loss: MainLoss::Auto, kind: LearnerKind::Trees, is_tried: true },
     Listed { name: RIDGE_AND_BOOSTED, prepare: Trees::boosted_after_ridge, loss: MainLoss::Squared, kind: LearnerKind::Trees, is_tried: false },
+    Listed { name: GLM, prepare: Glm::prepare, loss: MainLoss::Squared, kind: LearnerKind::Linear, is_tried: false },
     Listed { name: FOREIGN, prepare: ForeignLearner::prepare, loss: MainLoss::Auto, kind: LearnerKind::Foreign, is_tried: false },
 ];
 
@@ -61,6 +65,23 @@ impl Reach {
     fn boosted(self) -> &'static str {
         if self == Self::Within { BOOSTED } else { RIDGE_AND_BOOSTED }
     }
+}
+
+/// The generalised linear model, if the `rows` have a log link and the `options` allow a linear model.
+fn glm_member(rows: &TrainingRows<'_>, options: &Options) -> Option<Member> {
+    let is_open = [EncoderOptions::Auto, EncoderOptions::linear()].contains(&options.encoder)
+        && matches!(options.learner, LearnerKind::Auto | LearnerKind::Linear);
+    let suits = rows.target.likelihood().tweedie().is_some()
+        && rows.whole.features.columns() <= Glm::MAX_FEATURES
+        && rows.whole.image.is_none();
+    (is_open && suits).then(|| Member {
+        encoder: EncoderOptions::linear(),
+        loss: MainLoss::Squared,
+        learner: Some(GLM.into()),
+        penalty: options.penalty,
+        weight: 1.0,
+        ..Member::default()
+    })
 }
 
 /// A learner in the candidate list.

@@ -4,6 +4,7 @@
 
 use crate::encoder::EncoderOptions;
 use crate::learners::Ridge;
+use crate::likelihood::Distribution;
 use crate::patterns::{Direct, Distillation, MultiTask, Propagation, SlowFeatures, Teacher, Transformation};
 use crate::search::pooled::side_is_predictable;
 use crate::search::{Member, Options, PooledInputs};
@@ -207,13 +208,14 @@ impl List<'_, '_> {
     fn plain(&mut self, alone: bool) {
         let labelled = self.inputs.rows.labelled();
         let open = self.options.encoder == EncoderOptions::Auto;
+        let glm = super::glm_member(&self.inputs.rows, self.options);
         if !open {
-            return self.add(
-                Vec::new(),
-                Procedure::Auto,
-                EncoderOptions::Auto,
-                self.loss_for_given_encoder(),
-            );
+            // Whoever names a distribution and a linear model means the generalised one.
+            if glm.is_none() || self.options.distribution == Distribution::Auto {
+                let loss = if glm.is_some() { MainLoss::Squared } else { self.loss_for_given_encoder() };
+                self.add(Vec::new(), Procedure::Auto, EncoderOptions::Auto, loss);
+            }
+            return glm.into_iter().for_each(|member| self.push(member));
         }
         for encoder in [EncoderOptions::linear(), self.kernel(1.0)] {
             let is_logistic_too = encoder == EncoderOptions::linear() && self.classes().is_some();
@@ -221,6 +223,7 @@ impl List<'_, '_> {
                 self.add(Vec::new(), Procedure::Auto, encoder.clone(), loss);
             }
         }
+        glm.into_iter().for_each(|member| self.push(member));
         if labelled >= MANY_LABELS {
             self.add(Vec::new(), Procedure::Auto, self.kernel(0.4), MainLoss::Squared);
         }

@@ -174,6 +174,10 @@ fn pooled_members(
             learners.into_iter().map(|own| Member { learner: own.name_in_recipe(), ..plain.clone() }),
         );
     }
+    if pools && !needs_plain {
+        let glm = super::glm_member(&inputs.rows, pooled_options);
+        members.extend(glm.map(|member| Member { weight: plain.weight, ..member }));
+    }
     if rows.sparse.is_some() && allows_sparse(options) {
         let sparse = Member { penalty: pooled_options.penalty, ..plain };
         if reader.classifies() && matches!(options.learner, LearnerKind::Auto | LearnerKind::Linear) {

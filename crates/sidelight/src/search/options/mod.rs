@@ -11,6 +11,7 @@ pub use check::check_range;
 
 use crate::data::{ClassWeight, Scoring};
 use crate::encoder::{EncoderOptions, Foreign};
+use crate::likelihood::Distribution;
 use crate::net::Optimizer;
 use crate::side::{MainLoss, Pattern, Procedure};
 use crate::tasks::{Adapt, DiscrepancyOptions, HalfLife, LearnerKind, Transfer};
@@ -84,6 +85,12 @@ pub struct Options {
     pub effort: f64,
     /// Seconds after which the search drops the candidates that have not finished. It always keeps one.
     pub time_limit: Option<f64>,
+    /// How a regressor's labels vary around their mean, and whether effects add or multiply.
+    pub distribution: Distribution,
+    /// Whether the labels come with an [exposure](crate::Dataset::exposure), so that the model is one of rates. A fit sets it.
+    #[doc(hidden)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub has_exposure: bool,
     /// Whether a regressor may predict a negative number though no label was one.
     pub allow_negative: bool,
     /// Whether a regressor believes every label. By default it leaves out one that is far from all others and from what its
@@ -131,6 +138,8 @@ impl Default for Options {
             half_life: HalfLife::Auto,
             effort: 1.0,
             time_limit: None,
+            distribution: Distribution::Auto,
+            has_exposure: false,
             allow_negative: false,
             trust_labels: false,
             retain_rows: false,

@@ -11,7 +11,7 @@ use crate::encoder::EncoderOptions;
 use crate::linear::{dot, mean_row, squared_distance};
 use crate::matrix::Matrix;
 use crate::search::candidates::{TaskCandidates, affords_smoothing};
-use crate::search::held_out::Evaluation;
+use crate::search::held_out::{Evaluation, HeldOut};
 use crate::tasks::{
     DEFAULT_OWN_PENALTY, Effects, Features, OffsetProblem, Rule, SourceFeatures, TaskBlend, TaskMember,
     Transfer, TransferRecord, Trial, learn_threshold, residuals,
@@ -60,7 +60,19 @@ impl TaskSearch<'_> {
             blend.own_penalty = (self.options.transfer == Transfer::Central).then(|| effects.slopes.recip());
             blend.effects = Some(effects);
         }
+        self.keep_transferred_total(blend, &mut logits);
         Ok(logits)
+    }
+
+    /// Under a log link, raises the scores of tasks without labels. Their levels are in doubt, which raises their means.
+    fn keep_transferred_total(&self, blend: &mut TaskBlend, logits: &mut TaskLogits) {
+        let HeldOut { target, weights, .. } = &self.folds.held_out;
+        let (Some(tweedie), Some(own)) = (target.likelihood().tweedie(), &logits.with_own_labels) else {
+            return;
+        };
+        let shift = tweedie.shift_between([own, &logits.transferred], target, weights);
+        blend.calibrations[0].biases = vec![shift];
+        logits.transferred.values_mut().iter_mut().for_each(|score| *score += shift);
     }
 
     /// The best calibration of what was `scored` for `blend`.

@@ -107,6 +107,8 @@ fn search_members(
     let settled = match occasion {
         Occasion::Update { earlier, searches: false, .. } => Some(&earlier.blend),
         Occasion::Fold { .. } => options.task_blend(),
+        // Under a log link, only held-out rows show how far the mean lies above the fit.
+        _ if coding.likelihood().tweedie().is_some() => None,
         _ => options.task_blend().filter(|_| options.intervals == Some(false)),
     };
     let given = settled.or(options.task_blend());

@@ -10,7 +10,7 @@ use crate::predictor::Predictor;
 use crate::tasks::SharedModel;
 use crate::tasks::effects::score_per_residual;
 
-/// How the levels of one column of the task differ. Sizes are in the label's units, or in logits.
+/// How the levels of one column of the task differ. Sizes are in the label's units, in its logarithm under a log link, or in logits.
 #[derive(Debug, Clone, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct GroupingSummary {
@@ -40,6 +40,7 @@ impl SharedModel {
         let scores = self.reader.scores();
         let (unit, mixing) = match (&self.reader.coding, &self.predictor) {
             (Some(TargetCoding::Numbers { scale, .. }), _) => (*scale, None),
+            (Some(TargetCoding::Amounts { map, .. }), _) => (map.slope, None),
             (_, Predictor::Calibrated { calibration, .. }) => {
                 (calibration.inverse_temperature.into(), calibration.mixing.as_ref())
             }

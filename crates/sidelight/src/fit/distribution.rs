@@ -1,0 +1,143 @@
+//! Chooses the distribution of a regressor's labels, before the search.
+//!
+//! Ridge regression is fitted to the labels and to their logarithms, and the two are set against each other on one loss: the
+//! Poisson deviance of their leave-one-out means. A whole search under each link would take twice as long, and
+//! `benchmarks/amounts.py` shows what that could gain.
+
+use crate::data::{Categories, Scoring, TargetCoding};
+use crate::encoder::EncoderOptions;
+use crate::likelihood::{Distribution, Tweedie, deviance};
+use crate::linear::RidgePath;
+use crate::matrix::Matrix;
+use crate::search::Options;
+use crate::tasks::LearnerKind;
+use crate::{Result, Run, ensure};
+
+/// The most labels that the two are fitted to.
+const JUDGING_ROWS: usize = 400;
+/// Past this many rows, the doubt is no longer chance, but whether other learners agree with ridge regression.
+const MAX_EVIDENCE_ROWS: usize = 200;
+/// How much one held-out row counts next to the prior, as in an ensemble.
+const TRUST: f64 = 0.4;
+/// Labels that vary by less than this share of their mean have a logarithm that is as good as straight.
+const MIN_VARIATION: f64 = 0.25;
+/// The prior log-odds of a log link rise by this for each unit of the labels' coefficient of variation, from 0 at that of
+/// uniform numbers, up to a limit.
+const ODDS_PER_VARIATION: f64 = 4.0;
+const EVEN_VARIATION: f64 = 0.58;
+const MAX_ODDS: f64 = 6.0;
+
+/// The labelled rows of a fit.
+pub struct LabelledRows<'a> {
+    pub labels: &'a [f64],
+    pub weights: &'a [f32],
+    pub tasks: Option<&'a Categories>,
+    /// The features of some of them, by their positions.
+    pub features: &'a dyn Fn(&[usize]) -> Result<Matrix>,
+}
+
+/// Whether a fit with these `options` may give labels with this `coding` a log link.
+pub fn may_have_log_link(coding: &TargetCoding, options: &Options) -> bool {
+    let TargetCoding::Numbers { mean, scale, floor } = *coding else { return false };
+    // A caller's estimator has its own loss, and a network cannot afford the folds that the mean needs.
+    let can_hold_out = options.encoder.is_linear()
+        || options.encoder == EncoderOptions::Auto
+        || options.intervals == Some(true);
+    let is_open = options.blend.is_none() && options.learner != LearnerKind::Foreign && can_hold_out;
+    let is_skewed = options.has_exposure || scale >= MIN_VARIATION * mean;
+    match options.distribution {
+        Distribution::Auto => is_open && floor.is_some() && mean > 0.0 && is_skewed,
+        named => named.power().is_some(),
+    }
+}
+
+/// The coding of these `rows`, given their `normal` one, if they [may have a log link](may_have_log_link).
+pub fn choose_distribution(
+    normal: &TargetCoding,
+    rows: &LabelledRows<'_>,
+    options: &Options,
+    run: &Run,
+) -> Result<TargetCoding> {
+    let named = options.distribution;
+    let total: f64 = rows.weights.iter().map(|&weight| f64::from(weight)).sum();
+    let mean =
+        rows.labels.iter().zip(rows.weights).map(|(label, &weight)| label * f64::from(weight)).sum::<f64>()
+            / total;
+    let has_zeros = rows.labels.contains(&0.0);
+    ensure!(
+        named != Distribution::Gamma || !has_zeros,
+        Input,
+        "the gamma distribution is for positive labels, but some are 0; use \"tweedie\""
+    );
+    if mean <= 0.0 {
+        // A negative one is refused with its row when it is coded.
+        ensure!(
+            named == Distribution::Auto,
+            Input,
+            "the {named} distribution needs positive labels; use \"normal\""
+        );
+        return Ok(normal.clone());
+    }
+    let amounts: Vec<f64> = rows.labels.iter().map(|label| (label / mean).max(0.0)).collect();
+    let tweedie = Tweedie::of(&amounts, rows.weights, named.power().unwrap_or(1.0));
+    let with_power = |power: f64| TargetCoding::Amounts {
+        mean,
+        deviation: normal.units().scale,
+        likelihood: Tweedie { power, ..tweedie },
+        map: tweedie.usual_map(),
+    };
+    if let Some(power) = named.power() {
+        return Ok(with_power(power));
+    }
+
+    let picked = run.random("distribution").sample(amounts.len(), JUDGING_ROWS);
+    let mut features = (rows.features)(&picked)?;
+    if let Some(tasks) = rows.tasks.map(|all| all.take_rows(&picked)) {
+        let flag = |row: usize, task: usize| f32::from(tasks.codes()[row] as usize == task);
+        features = features.beside(&Matrix::from_fn(picked.len(), tasks.levels().len(), flag));
+    }
+    let amounts: Vec<f64> = picked.iter().map(|&row| amounts[row]).collect();
+    let weights: Vec<f32> = picked.iter().map(|&row| rows.weights[row]).collect();
+    let left_out = |coded: &dyn Fn(f64) -> f32| -> Result<Vec<f32>> {
+        let labels = Matrix::from_fn(amounts.len(), 1, |row, _| coded(amounts[row]));
+        let path = RidgePath::new(&features, &labels, Some(&weights))?;
+        Ok(path.leave_one_out(path.best_penalty()).into_values())
+    };
+    let multiplied =
+        tweedie.best_means(&left_out(&|amount| tweedie.working_label(amount))?, &amounts, &weights);
+    if !options.has_exposure {
+        let scores = left_out(&|amount| normal.score(mean * amount))?;
+        let added: Vec<f64> = scores.iter().map(|&score| (normal.number(score) / mean).max(1e-3)).collect();
+        let power =
+            if matches!(options.scoring, Scoring::R2 | Scoring::NegMeanSquaredError) { 0.0 } else { 1.0 };
+        let loss =
+            |means: &[f64]| sum_over(&amounts, means, &weights, |amount, mean| deviance(amount, mean, power));
+        let evidence = 0.5
+            * TRUST
+            * picked.len().min(MAX_EVIDENCE_ROWS) as f64
+            * (loss(&added) / loss(&multiplied)).ln();
+        let prior = (ODDS_PER_VARIATION * (normal.units().scale / mean - EVEN_VARIATION)).min(MAX_ODDS);
+        if evidence + prior < 0.0 {
+            return Ok(normal.clone());
+        }
+    }
+
+    // Minus the logarithm of a normal likelihood with the variance that a power gives, which zeros do not break.
+    let misfit = |power: f64| {
+        let pearson = sum_over(&amounts, &multiplied, &weights, |amount, mean| {
+            (amount - mean).powi(2) / mean.powf(power)
+        });
+        pearson.ln() + power * multiplied.iter().map(|mean| mean.ln()).sum::<f64>() / amounts.len() as f64
+    };
+    let powers = Distribution::LOGARITHMIC
+        .into_iter()
+        .map(|(_, power)| power)
+        .filter(|&power| power < 2.0 || !has_zeros);
+    Ok(with_power(powers.min_by(|&a, &b| misfit(a).total_cmp(&misfit(b))).unwrap_or(1.0)))
+}
+
+/// The weighted sum of a `term` of each amount and its mean. It is never 0.
+fn sum_over(amounts: &[f64], means: &[f64], weights: &[f32], term: impl Fn(f64, f64) -> f64) -> f64 {
+    let terms = amounts.iter().zip(means).map(|(&amount, &mean)| term(amount, mean));
+    terms.zip(weights).map(|(own, &weight)| own * f64::from(weight)).sum::<f64>().max(f64::MIN_POSITIVE)
+}

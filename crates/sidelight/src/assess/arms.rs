@@ -27,11 +27,20 @@ impl Arm {
 /// The arms that show what side data adds to the `model`. Unless that `has_tasks`, the plain one is tuned in full,
 /// whatever the model's options fix.
 pub fn side_arms(model: &Options, has_tasks: bool) -> Vec<Arm> {
-    let Options { effort, class_weight, half_life, .. } = model.clone();
+    let Options { effort, class_weight, half_life, distribution, has_exposure, trust_labels, .. } =
+        model.clone();
     let base = if has_tasks {
         model.clone()
     } else {
-        Options { effort, class_weight, half_life, ..Options::default() }
+        Options {
+            effort,
+            class_weight,
+            half_life,
+            distribution,
+            has_exposure,
+            trust_labels,
+            ..Options::default()
+        }
     };
     vec![
         Arm { role: Role::Model, options: model.clone() },

@@ -72,7 +72,7 @@ impl Judge {
     }
 
     fn score(&self, scoring: Scoring, scores: &Matrix) -> f64 {
-        scoring.score(scores, &self.rows.target, Some(&self.rows.weights))
+        scoring.score(&self.rows.favoured(scores, scoring), &self.rows.target, Some(&self.rows.weights))
     }
 
     /// The accuracy, AUC or R² of `scores`.
@@ -97,7 +97,7 @@ impl Judge {
     ) -> [f64; 2] {
         let HeldOut { target, weights, clusters, .. } = &self.rows;
         let sample = Sample::new(weights.clone(), Some(clusters));
-        let (score, [mut low, high]) = sample.score(scoring, scores, target);
+        let (score, [mut low, high]) = sample.score(scoring, &self.rows.favoured(scores, scoring), target);
         let lacking = (self.folds as f64).recip();
         let fewness = (FEW_LABELS / sample.units).min(1.0);
         let loss = scoring.perfect() - high;
@@ -112,7 +112,7 @@ impl Judge {
                 let trained_share =
                     (of_doubling / (scoring.perfect() - score).max(NEGLIGIBLE)).clamp(0.0, 1.0);
                 low = score - (score - low) * (1.0 + trained_share).sqrt();
-                if matches!(scoring, Scoring::Accuracy | Scoring::BalancedAccuracy | Scoring::RocAuc) {
+                if target.classes().is_some() && scoring.perfect() == 1.0 {
                     low = low.max(0.0);
                 }
                 let doublings = -(1.0 - lacking).log2();

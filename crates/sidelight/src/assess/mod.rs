@@ -25,7 +25,7 @@ pub use result::{
 use self::arms::{side_arms, transfer_arms};
 use self::folds::{AssessedRows, as_asked};
 use self::study::{Study, Undecided};
-use crate::fit::{Coded, Dataset, Found, Goal, Passes, Sampler, TaskCounts, without_odd_labels};
+use crate::fit::{Coded, Dataset, Found, Goal, Passes, Sampler, TaskCounts, with_rates, without_odd_labels};
 use crate::search::{Occasion, Options, PooledInputs, search_pooled};
 use crate::uncertainty::Holdout;
 use crate::{Error, Result, Run, ensure};
@@ -57,7 +57,9 @@ pub fn assess_side(
 ) -> Result<Assessment> {
     options.check(false)?;
     how.check()?;
-    without_odd_labels(data, options, run, |data| assess_judged_side(data, options, how, run))
+    with_rates(data, options, |data, options| {
+        without_odd_labels(data, options, run, |data| assess_judged_side(data, options, how, run))
+    })
 }
 
 /// The same for rows without odd labels.
@@ -127,9 +129,11 @@ pub fn assess_tasks(
 ) -> Result<Assessment> {
     options.check(true)?;
     how.check()?;
-    let how = &how.for_rows(data.counted_rows());
-    let assess = |data: &Dataset<'_>| data.counted(|data| assess_counted_tasks(data, options, how, run));
-    run.install(|| without_odd_labels(data, options, run, assess))
+    with_rates(data, options, |data, options| {
+        let how = &how.for_rows(data.counted_rows());
+        let assess = |data: &Dataset<'_>| data.counted(|data| assess_counted_tasks(data, options, how, run));
+        run.install(|| without_odd_labels(data, options, run, assess))
+    })
 }
 
 /// The same for rows that all have a weight above 0, and no odd labels.
@@ -148,6 +152,7 @@ fn assess_counted_tasks(
              would be held out; give the side data in place of the encoder, or fit that on other tasks"
     );
     let raw = sampler.sample(data, 0)?;
+    let sampler = sampler.with_distribution(&raw, run)?.into_owned();
     let mut passes = Passes::from_sampler(sampler.clone(), Occasion::Fit);
     passes.advance(Found::Sample(raw.clone().into()), run)?;
     let model = passes.over_table(data, run)?.into_model()?;

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::distribution::{LabelledRows, choose_distribution, may_have_log_link};
 use super::label_counts::LabelCounts;
 use crate::data::{Labels, MAX_SUMMED_WEIGHT, Table, Target, TargetCoding, check_weights};
 use crate::features::{Preprocessor, RareValues, prepare_side};
@@ -46,8 +47,8 @@ impl Coded {
         let own = data.sample_weight.map(|weights| counted.values(weights));
         let code = |labels| CodedLabels::new(labels, own.as_deref(), earlier, options);
         let coded = labels.as_ref().map(code).transpose().map_err(|error| counted.in_table(error))?;
-        let coding = coded.as_ref().map(|coded| coded.coding.clone());
-        let (target, label_weights) = coded.map(|coded| (coded.target, coded.class_factors)).unzip();
+        let mut coding = coded.as_ref().map(|coded| coded.coding.clone());
+        let (mut target, label_weights) = coded.map(|coded| (coded.target, coded.class_factors)).unzip();
 
         let groups = data.groups.map(|groups| counted.ids(groups));
         let rare_values = RareValues::of_model(options.retain_rows);
@@ -65,6 +66,25 @@ impl Coded {
             });
             Ok((preprocessor, views, profile.transpose()?))
         })?;
+        if let (None, Some(coding), Some(labels), Some(target)) = (earlier, &mut coding, &labels, &mut target)
+            && may_have_log_link(coding, options)
+        {
+            let labelled = target.labelled();
+            let given = labels.take_rows(&labelled);
+            let weights: Vec<f32> =
+                labelled.iter().map(|&row| own.as_ref().map_or(1.0, |all| all[row] as f32)).collect();
+            let features = |picked: &[usize]| {
+                Ok(features.take_rows(&picked.iter().map(|&at| labelled[at]).collect::<Vec<_>>()))
+            };
+            let rows = LabelledRows {
+                labels: given.numbers().unwrap_or_default(),
+                weights: &weights,
+                tasks: None,
+                features: &features,
+            };
+            *coding = choose_distribution(coding, &rows, options, run)?;
+            *target = coding.encode(labels).map_err(|error| counted.in_table(error))?;
+        }
         let prepare =
             |side: &Table<'_>| prepare_side(side, &Pattern::side_use(options.pattern.as_deref(), side), run);
         let affords_sparse = preprocessor.affords_sparse(coding.as_ref().map_or(1, TargetCoding::outputs));
@@ -97,13 +117,21 @@ impl Coded {
 
     /// The model that takes the user's columns and gives the user's labels.
     pub fn model(&self, chosen: ChosenPooled, options: &Options) -> SideModel {
-        let ChosenPooled { encoders, predictor, learned, losses, recipe, search, out_of_fold, reliability } =
-            chosen;
+        let ChosenPooled {
+            encoders,
+            predictor,
+            learned,
+            losses,
+            recipe,
+            search,
+            out_of_fold,
+            mut reliability,
+        } = chosen;
         let single = SinglePart {
             preprocessor: Preprocessor { learned, ..self.preprocessor.clone() },
             encoders,
             predictor: Some(predictor),
-            coding: self.coding.clone(),
+            coding: reliability.tuned_coding.take().or_else(|| self.coding.clone()),
             has_learned: recipe.shapes_representation(true),
             options: options.clone(),
             recipe,

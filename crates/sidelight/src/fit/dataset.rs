@@ -24,6 +24,7 @@ pub struct Dataset<'a> {
     pub(crate) time: Option<&'a [f64]>,
     #[doc(hidden)]
     pub sample_weight: Option<&'a [f64]>,
+    pub(crate) exposure: Option<&'a [f64]>,
     pub(crate) row_id: Option<&'a Categories>,
     pub(crate) encoder: Option<&'a SideModel>,
     pub(crate) foreign: Option<&'a Foreign>,
@@ -50,6 +51,7 @@ impl<'a> Dataset<'a> {
             sequence: None,
             time: None,
             sample_weight: None,
+            exposure: None,
             row_id: None,
             encoder: None,
             foreign: None,
@@ -92,6 +94,12 @@ impl<'a> Dataset<'a> {
     /// How much each row counts. Nothing in a row of weight 0 has any effect.
     pub fn sample_weight(self, sample_weight: impl Into<Option<&'a [f64]>>) -> Self {
         Self { sample_weight: sample_weight.into(), ..self }
+    }
+
+    /// The time, the people or the area over which each row's count was made. The model learns the count for each unit of that,
+    /// which [`predict_with_exposure`](crate::FittedModel::predict_with_exposure) scales.
+    pub fn exposure(self, exposure: impl Into<Option<&'a [f64]>>) -> Self {
+        Self { exposure: exposure.into(), ..self }
     }
 
     /// Each row's id within its task. With it, [`partial_fit`](crate::FittedModel::partial_fit) can tell a label that
@@ -152,6 +160,7 @@ impl<'a> Dataset<'a> {
             ("sequence has", self.sequence.map(Categories::len)),
             ("time has", self.time.map(<[f64]>::len)),
             ("sample_weight has", self.sample_weight.map(<[f64]>::len)),
+            ("exposure has", self.exposure.map(<[f64]>::len)),
             ("row_id has", self.row_id.map(Categories::len)),
         ])
     }
@@ -211,6 +220,7 @@ impl<'a> Dataset<'a> {
                 sequence: sequence.as_ref(),
                 time: time.as_deref(),
                 sample_weight: sample_weight.as_deref(),
+                exposure: None,
                 row_id: row_id.as_ref(),
                 encoder: self.encoder,
                 foreign: self.foreign,

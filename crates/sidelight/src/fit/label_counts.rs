@@ -9,6 +9,7 @@ use crate::data::{
     Categories, ClassWeight, Labels, TargetCoding, ValueKind, check_finite, check_no_placeholder, limits,
     usual_spellings,
 };
+use crate::likelihood::{Distribution, Favours, Scoring};
 use crate::search::Options;
 use crate::{Error, Result, ensure};
 
@@ -117,12 +118,22 @@ impl LabelCounts {
                     usual.into_values().map(|(class, count)| (class.into(), count)).collect();
                 ensure!(!usual.is_empty(), Input, "{none}");
                 check_no_placeholder(usual.iter().map(|(class, &count)| (class, count)), *kind, rows)?;
-                let coding = TargetCoding::of_classes(
+                let named = options.distribution;
+                ensure!(
+                    named == Distribution::Auto,
+                    Options,
+                    "the {named} distribution is for numbers; leave it out"
+                );
+                let mut coding = TargetCoding::of_classes(
                     &Categories::one_of_each(usual.keys(), *kind)?,
                     &options.classes,
                 )?;
                 // A fit holds scores for every label, and a search for a sample of the other rows.
                 coding.check_size(usual.values().sum::<usize>().max(rows.min(limits::SEARCHED_ROWS)))?;
+                let found = self.favours(&coding, options)?;
+                if let TargetCoding::Classes { favours, .. } = &mut coding {
+                    *favours = found;
+                }
                 Ok(coding)
             }
         }
@@ -133,12 +144,36 @@ impl LabelCounts {
         if *class_weight == ClassWeight::Uniform {
             return Ok(Vec::new());
         }
-        let (Self::Classes(counts, kind), Some((classes, _))) = (self, coding.classes()) else {
+        let Some((classes, _)) = coding.classes() else {
             return Err(Error::Options("class_weight is for classification; leave it out".into()));
         };
+        let (codes, weights) = self.weights_of_spellings(coding)?;
+        class_weight.factors(classes, &codes, &weights)
+    }
+
+    /// For each spelling of a class: its position in the `coding`, and the weight of its labels.
+    fn weights_of_spellings(&self, coding: &TargetCoding) -> Result<(Vec<u32>, Vec<f64>)> {
+        let Self::Classes(counts, kind) = self else { return Ok(Default::default()) };
         let spellings =
             Labels::Classes(Categories::one_of_each(counts.keys(), *kind)?.unified().into_owned());
-        let weights: Vec<f64> = counts.values().map(|count| count.weight).collect();
-        class_weight.factors(classes, &coding.encode(&spellings)?.codes(), &weights)
+        Ok((coding.encode(&spellings)?.codes(), counts.values().map(|count| count.weight).collect()))
+    }
+
+    /// What the scoring of the `options` favours among the classes of the `coding`, as their shares show.
+    fn favours(&self, coding: &TargetCoding, options: &Options) -> Result<Option<Favours>> {
+        let factors = self.class_factors(coding, &options.class_weight)?;
+        let (codes, weights) = self.weights_of_spellings(coding)?;
+        let mut shares = vec![0.0; coding.outputs()];
+        for (&class, weight) in codes.iter().zip(weights) {
+            if let Some(share) = shares.get_mut(class as usize) {
+                *share += weight * factors.get(class as usize).unwrap_or(&1.0);
+            }
+        }
+        let total: f64 = shares.iter().sum();
+        shares.iter_mut().for_each(|share| *share /= total);
+        // Tuning takes the probabilities to be calibrated, which under class weights they are not.
+        let untuned = |favours: Favours| Favours { tuned_to: Scoring::Auto, ..favours };
+        let favours = Favours::of_shares(options.scoring, &shares);
+        Ok(if factors.is_empty() { favours } else { favours.map(untuned) })
     }
 }

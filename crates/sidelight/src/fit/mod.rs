@@ -3,6 +3,8 @@
 mod coded;
 mod counted_rows;
 mod dataset;
+mod distribution;
+mod exposure;
 mod holding;
 mod label_counts;
 mod odd_labels;
@@ -18,6 +20,7 @@ use std::borrow::Cow;
 pub use coded::Coded;
 pub use counted_rows::CountedRows;
 pub use dataset::{Dataset, RowData, SideData, TaskData};
+pub use exposure::with_rates;
 pub use odd_labels::without_odd_labels;
 pub use passes::{Aim, Found, Outcome, Pass, Passes};
 pub use shard_bytes::ShardBytes;
@@ -56,7 +59,9 @@ fn over_table(aim: Aim, data: &Dataset<'_>, run: &Run) -> Result<Outcome> {
 /// # Ok::<(), sidelight::Error>(())
 /// ```
 pub fn fit_side(data: &Dataset<'_>, options: &Options, run: &Run) -> Result<SideModel> {
-    over_table(Aim::Side(options.clone().into()), data, run)?.into_model().map(SideModel)
+    let fit =
+        |data: &Dataset<'_>, options: &Options| over_table(Aim::Side(options.clone().into()), data, run);
+    with_rates(data, options, fit)?.into_model().map(SideModel)
 }
 
 /// Learns a representation from side data, time or groups. It needs no labels, and the model can
@@ -92,10 +97,12 @@ pub fn fit_encoder(data: &Dataset<'_>, options: &Options, run: &Run) -> Result<S
 /// # Ok::<(), sidelight::Error>(())
 /// ```
 pub fn fit_tasks(data: &Dataset<'_>, options: &Options, run: &Run) -> Result<TaskModel> {
-    data.check_some_weight()?;
-    let aim = Aim::Tasks(Goal::Fit(options.clone().into()));
-    let fit = |data: &Dataset<'_>| data.counted(|data| over_table(aim, data, run));
-    without_odd_labels(data, options, run, fit)?.into_model().map(TaskModel)
+    let fit = |data: &Dataset<'_>, options: &Options| {
+        data.check_some_weight()?;
+        let aim = Aim::Tasks(Goal::Fit(options.clone().into()));
+        without_odd_labels(data, options, run, |data| data.counted(|data| over_table(aim, data, run)))
+    };
+    with_rates(data, options, fit)?.into_model().map(TaskModel)
 }
 
 /// Chooses the `k` tasks whose labels would serve all tasks best. Tasks that have labels, in the

@@ -102,7 +102,7 @@ impl<'a> Passes<'a> {
             Aim::Tasks(Goal::Fit(options)) => options.check(true).map(|()| Pass::Count)?,
             Aim::Tasks(Goal::Select(k, options)) => options.check(*k).map(|()| Pass::Count)?,
         };
-        let judges_labels = matches!(&aim, Aim::Tasks(Goal::Fit(options)) if !options.trust_labels);
+        let judges_labels = matches!(&aim, Aim::Tasks(Goal::Fit(options)) if options.judges_labels());
         Ok(Self { aim, encoder, occasion: Occasion::Fit, holds_rows: true, judges_labels, next })
     }
 
@@ -251,6 +251,11 @@ impl Pass {
     /// What it finds in one shard, which follows `first_row` other rows. The pieces of tasks that span shards come
     /// second. The caller gathers those by task, for [`on_whole_tasks`](Self::on_whole_tasks).
     pub fn on_shard(&self, data: &Dataset<'_>, first_row: usize, run: &Run) -> Result<(Found, Samples)> {
+        data.as_rates(|data| self.on_rates(data, first_row, run))
+    }
+
+    /// The same for rows that have no exposure.
+    fn on_rates(&self, data: &Dataset<'_>, first_row: usize, run: &Run) -> Result<(Found, Samples)> {
         run.install(|| {
             let found = match self {
                 Self::Count => Found::Counts(TaskCounts::of(data)?.into()),

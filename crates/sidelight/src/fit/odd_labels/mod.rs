@@ -34,7 +34,7 @@ pub fn without_odd_labels<T>(
     work: impl FnOnce(&Dataset<'_>) -> Result<T>,
 ) -> Result<T> {
     // Held labels were judged as they came.
-    if data.is_held() || options.trust_labels {
+    if data.is_held() || !options.judges_labels() {
         return work(data);
     }
     let Some(screen) = screen_of(data)? else { return work(data) };

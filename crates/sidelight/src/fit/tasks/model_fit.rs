@@ -35,8 +35,9 @@ impl ModelFit {
         occasion: Occasion<'_>,
         run: &Run,
     ) -> Result<Self> {
-        let ChosenTasks { mut shared, search, out_of_fold, reliability } =
+        let ChosenTasks { mut shared, search, out_of_fold, mut reliability } =
             search_tasks(table, options, occasion, run)?;
+        shared.reader.coding = reliability.tuned_coding.take().or(shared.reader.coding);
         // Listed pairs are side data.
         let options = options.without_listed_pairs();
         shared.blend.pooled.iter_mut().for_each(Member::forget_pairs);

@@ -1,5 +1,6 @@
 //! The second pass: the raw rows of the sources and of a sample of other tasks, from which all that tasks share is learned.
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashSet};
 
 use serde::{Deserialize, Serialize};
@@ -9,7 +10,9 @@ use super::shared_fit::{Carried, Purpose};
 use super::{Dataset, ModelFit, SelectOptions, SharedFit, TaskCounts};
 use crate::data::ValueKind;
 use crate::features::RareValues;
+use crate::fit::distribution::{LabelledRows, choose_distribution, may_have_log_link};
 use crate::fit::holding::Holding;
+use crate::likelihood::Distribution;
 use crate::model::SideModel;
 use crate::profile::{Profile, ProfileSample};
 use crate::search::{Occasion, Options, SampledTable, SideEncoder, TableSize};
@@ -227,13 +230,49 @@ impl Sampler {
         self.fit_shared_after(Occasion::Fit, rows, run)
     }
 
-    /// The same, keeping what an earlier model has settled.
+    /// Itself with the distribution that the sampled `rows` choose, if the labels may have a log link.
+    pub(crate) fn with_distribution(&self, rows: &SampledRows, run: &Run) -> Result<Cow<'_, Self>> {
+        let (Goal::Fit(options), Some(coding), Some(labels)) =
+            (&self.goal, &self.reader.coding, &rows.rows.labels)
+        else {
+            return Ok(Cow::Borrowed(self));
+        };
+        let can_hold_out = !self.reader.fitted_on_these_rows || options.distribution != Distribution::Auto;
+        if !can_hold_out || !may_have_log_link(coding, options) {
+            return Ok(Cow::Borrowed(self));
+        }
+        let labelled: Vec<usize> = (0..labels.len()).filter(|&row| labels.is_given(row)).collect();
+        let given = labels.take_rows(&labelled);
+        let features = |picked: &[usize]| {
+            let positions: Vec<usize> = picked.iter().map(|&at| labelled[at]).collect();
+            self.reader.preprocessor.transform(&rows.rows.inputs.take_rows(&positions))
+        };
+        let weights: Vec<f32> = labelled
+            .iter()
+            .map(|&row| rows.weight(row).map_or(1.0, |own| self.reader.relative_weight(own)))
+            .collect();
+        let tasks = rows.rows.task.take_rows(&labelled);
+        let labels = given.numbers().unwrap_or_default();
+        let labelled = LabelledRows { labels, weights: &weights, tasks: Some(&tasks), features: &features };
+        let mut chosen = self.clone();
+        chosen.reader.coding = Some(choose_distribution(coding, &labelled, options, run)?);
+        Ok(Cow::Owned(chosen))
+    }
+
+    /// As [`fit_shared`](Self::fit_shared), keeping what an earlier model has settled.
     pub(crate) fn fit_shared_after(
         &self,
         occasion: Occasion<'_>,
-        mut rows: SampledRows,
+        rows: SampledRows,
         run: &Run,
     ) -> Result<SharedFit> {
+        match occasion {
+            Occasion::Fit => self.with_distribution(&rows, run)?.fit_as_coded(occasion, rows, run),
+            _ => self.fit_as_coded(occasion, rows, run),
+        }
+    }
+
+    fn fit_as_coded(&self, occasion: Occasion<'_>, mut rows: SampledRows, run: &Run) -> Result<SharedFit> {
         let mut for_updates = std::mem::take(&mut rows.for_updates);
         for_updates.finish();
         let purpose = match &self.goal {

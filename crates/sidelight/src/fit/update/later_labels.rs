@@ -9,7 +9,7 @@ use crate::{Result, Run};
 impl FittedModel {
     /// The odd ones among the labels of `data`, unless none is far. It warns of them.
     pub(super) fn odd_labels_in(&self, data: &Dataset<'_>, run: &Run) -> Result<Option<OddLabels>> {
-        if self.options().trust_labels {
+        if !self.options().judges_labels() {
             return Ok(None);
         }
         let Some(screen) = self.screen_for(data)? else { return Ok(None) };

@@ -49,10 +49,14 @@ impl FittedModel {
             Options,
             "the model has no tasks; leave task out, or fit it again with tasks"
         );
-        run.install(|| match self.odd_labels_in(data, run)? {
+        if data.labels.is_some_and(|labels| labels.given() > 0) || data.exposure.is_some() {
+            self.check_exposure(data.exposure.is_some())?;
+        }
+        let update = |data: &Dataset<'_>| match self.odd_labels_in(data, run)? {
             Some(odd) => odd.hidden_in(data, |data| self.with_judged_labels(data, run)),
             None => self.with_judged_labels(data, run),
-        })
+        };
+        run.install(|| data.as_rates(update))
     }
 
     fn with_judged_labels(&self, data: &Dataset<'_>, run: &Run) -> Result<Self> {

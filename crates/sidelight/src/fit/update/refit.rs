@@ -74,7 +74,7 @@ impl FittedModel {
     /// Its `single` part, fitted again by its recipe. No rows are held out.
     fn with_recipe(&self, single: &SinglePart, data: &Dataset<'_>, run: &Run) -> Result<Self> {
         let recipe = Options { intervals: Some(false), ..single.recipe.clone() };
-        let mut model = Coded::after(Some(self), data, &recipe, run)?.fit(&recipe, run)?;
+        let mut model = Coded::after(Some(self), data, &recipe, run)?.fit(&recipe, &recipe, run)?;
         model.count_labels(data)?;
         if let Parts::Single(own) = &mut model.parts {
             own.options = single.options.clone();

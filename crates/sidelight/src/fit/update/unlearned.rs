@@ -69,6 +69,7 @@ impl FittedModel {
         let flags = [
             ("--label", or(&columns.label, "LABEL").filter(|_| self.coding().is_ok())),
             ("--task", or(&columns.task, "TASK").filter(|_| self.tasks().is_some())),
+            ("--exposure", or(&columns.exposure, "EXPOSURE").filter(|_| self.options().has_exposure)),
             ("--groups", columns.groups.clone()),
             ("--sequence", columns.sequence.clone()),
             // Without it, side data and ignored columns would become inputs.

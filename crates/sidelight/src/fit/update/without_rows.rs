@@ -199,7 +199,7 @@ impl TaskPart {
         // In Bayesian regression, a label's error before it is learned times its error after has the noise's variance.
         let after = shared.labelled_offset_rows(state, labelled)?.scores;
         let sums = state.kept.labels.get_or_insert_default();
-        let usual = errors.usual_variances(&labelled.inputs, after.values());
+        let usual = errors.usual_variances(&state.id, &labelled.inputs, after.values());
         for (row, &label) in labelled.targets.values().iter().enumerate() {
             let square = (label - before[(row, 0)]) * (label - after[(row, 0)]);
             sums.excess_squares += f64::from(square) - usual[row];

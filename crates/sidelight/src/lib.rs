@@ -78,8 +78,9 @@ pub use fit::{
     fit_side, fit_tasks, select_tasks,
 };
 pub use labelling::{LabelPoint, RowLearner, RowOptions, RowPlan, select_rows};
+pub use likelihood::Distribution;
 pub use model::{
-    Admission, ChangedColumn, Check, Decision, Explanation, FittedModel, Model, NewTasks, Predictions,
+    Admission, ChangedColumn, Check, Costs, Decision, Explanation, FittedModel, Model, NewTasks, Predictions,
     ShiftedTask, SideModel, TaskModel, TaskPlan,
 };
 pub use net::Optimizer;

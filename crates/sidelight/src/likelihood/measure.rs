@@ -27,6 +27,15 @@ pub enum Measure {
     RocAuc,
     /// The mean squared error of the probabilities, summed over classes. For two classes it is halved.
     BrierScore,
+    /// The share of the rows given a class that have it. This and the next three are those of the second of two classes, or
+    /// the mean over more.
+    Precision,
+    /// The share of the rows that have a class that are given it.
+    Recall,
+    /// The harmonic mean of those two.
+    F1,
+    /// The area under the curve of precision against recall.
+    AveragePrecision,
     /// The share of labels inside their prediction interval or set.
     Coverage,
     /// The mean width of the intervals.
@@ -47,6 +56,10 @@ impl fmt::Display for Measure {
             Self::BalancedAccuracy => "balanced accuracy",
             Self::RocAuc => "AUC",
             Self::BrierScore => "Brier score",
+            Self::Precision => "precision",
+            Self::Recall => "recall",
+            Self::F1 => "F1",
+            Self::AveragePrecision => "average precision",
             Self::Coverage => "coverage",
             Self::Width => "interval width",
             Self::SetSize => "classes in a set",

@@ -3,7 +3,9 @@
 use serde::de::IntoDeserializer;
 use serde::{Deserialize, Serialize};
 
-use super::{Family, Target};
+use super::detection::{Ratio, ratio_terms};
+use super::ranking::{auc_terms, average_precision_terms};
+use super::{Family, Target, deviance};
 use crate::linear::{argmax, dot};
 use crate::matrix::Matrix;
 use crate::{Error, Result, ensure};
@@ -13,7 +15,7 @@ use crate::{Error, Result, ensure};
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Scoring {
-    /// A proper score, so that a rare class counts: the Brier score for classes, R² for numbers.
+    /// A proper score, so that a rare class counts: the Brier score for classes, R² for numbers, D² under a log link.
     #[default]
     Auto,
     /// The share of rows given the right class.
@@ -22,12 +24,23 @@ pub enum Scoring {
     BalancedAccuracy,
     /// The area under the ROC curve; with many classes, the mean of each against the rest.
     RocAuc,
+    /// The share of the rows given a class that have it. This and the next three are those of the second of two classes, or
+    /// the mean over more.
+    Precision,
+    /// The share of the rows that have a class that are given it.
+    Recall,
+    /// The harmonic mean of those two.
+    F1,
+    /// The area under the curve of precision against recall.
+    AveragePrecision,
     /// Minus the mean log loss.
     NegLogLoss,
     /// Minus the mean squared error of the probabilities, summed over classes. For two classes it is halved.
     NegBrierScore,
     /// The share of variance explained.
     R2,
+    /// The share of deviance explained, under the labels' distribution. For normal labels it is R².
+    D2,
     /// Minus the mean squared error.
     NegMeanSquaredError,
     /// Minus the mean absolute error.
@@ -88,6 +101,11 @@ impl Scoring {
             Self::RocAuc => "AUC",
             Self::NegLogLoss => "log loss",
             Self::NegBrierScore => "Brier score",
+            Self::Precision => "precision",
+            Self::Recall => "recall",
+            Self::F1 => "F1",
+            Self::AveragePrecision => "average precision",
+            Self::D2 => "D²",
             Self::R2 => "R²",
             Self::NegMeanSquaredError => "mean squared error",
             Self::NegMeanAbsoluteError => "mean absolute error",
@@ -130,33 +148,52 @@ impl Scoring {
         if scoring == Self::BalancedAccuracy {
             balance_classes(&mut weights, target);
         }
-        weighted_terms(
-            &scoring.unweighted_terms(&likelihood.link().means(scores.clone()), target, &weights),
-            &weights,
-        )
+        let terms = match likelihood.classes() {
+            Some(_) => scoring.terms_of_classes(&likelihood.link().means(scores.clone()), target, &weights),
+            None => scoring.terms_of_numbers(scores.values(), target, &weights),
+        };
+        weighted_terms(&terms, &weights)
     }
 
-    /// Terms whose weighted mean is the score of these `means`: probabilities, or standardised numbers.
-    fn unweighted_terms(self, means: &Matrix, target: &Target, weights: &[f64]) -> Vec<f64> {
-        let rows = 0..means.rows();
-        let error = |row: usize| f64::from(means[(row, 0)] - target.label(row));
-        let probability = |row: usize| f64::from(means[(row, target.class(row))]);
+    /// Terms whose weighted mean is the score of these `probabilities`.
+    fn terms_of_classes(self, probabilities: &Matrix, target: &Target, weights: &[f64]) -> Vec<f64> {
+        let rows = 0..probabilities.rows();
+        let probability = |row: usize| f64::from(probabilities[(row, target.class(row))]);
         match self {
-            Self::Accuracy | Self::BalancedAccuracy => {
-                rows.map(|row| f64::from(argmax(means.row(row)) == target.class(row))).collect()
-            }
-            Self::RocAuc => auc_terms(means, &target.codes(), weights),
+            Self::RocAuc => auc_terms(probabilities, &target.codes(), weights),
+            Self::AveragePrecision => average_precision_terms(probabilities, &target.codes(), weights),
+            Self::Precision => ratio_terms(Ratio::PRECISION, probabilities, target, weights),
+            Self::Recall => ratio_terms(Ratio::RECALL, probabilities, target, weights),
+            Self::F1 => ratio_terms(Ratio::F1, probabilities, target, weights),
             Self::NegLogLoss => rows.map(|row| probability(row).ln()).collect(),
             Self::NegBrierScore => {
-                let squares = |row: usize| f64::from(dot(means.row(row), means.row(row)));
+                let squares = |row: usize| f64::from(dot(probabilities.row(row), probabilities.row(row)));
                 rows.map(|row| probability(row) - 0.5 - 0.5 * squares(row)).collect()
             }
-            Self::R2 | Self::Auto => {
-                let variance = variance_or_one(target, weights);
-                rows.map(|row| 1.0 - error(row) * error(row) / variance).collect()
+            _ => rows.map(|row| f64::from(argmax(probabilities.row(row)) == target.class(row))).collect(),
+        }
+    }
+
+    /// The same for the `scores` of numbers. Under a log link, those are judged by the means that their best map gives.
+    fn terms_of_numbers(self, scores: &[f32], target: &Target, weights: &[f64]) -> Vec<f64> {
+        let widened = |values: &[f32]| values.iter().map(|&value| f64::from(value)).collect::<Vec<_>>();
+        let (means, labels, power) = match target.likelihood() {
+            Family::Tweedie(tweedie) => {
+                let amounts = tweedie.amounts(target);
+                let weights: Vec<f32> = weights.iter().map(|&weight| weight as f32).collect();
+                let power = if self == Self::D2 { tweedie.power } else { 0.0 };
+                (tweedie.best_means(scores, &amounts, &weights), amounts, power)
             }
-            Self::NegMeanSquaredError => rows.map(|row| -error(row) * error(row)).collect(),
-            Self::NegMeanAbsoluteError => rows.map(|row| -error(row).abs()).collect(),
+            _ => (widened(scores), widened(target.labels().values()), 0.0),
+        };
+        let pairs = labels.iter().zip(&means);
+        match self {
+            Self::NegMeanSquaredError => pairs.map(|(label, mean)| -(label - mean).powi(2)).collect(),
+            Self::NegMeanAbsoluteError => pairs.map(|(label, mean)| -(label - mean).abs()).collect(),
+            _ => {
+                let of_guess = deviance_of_guess(&labels, weights, power);
+                pairs.map(|(&label, &mean)| 1.0 - deviance(label, mean, power) / of_guess).collect()
+            }
         }
     }
 }
@@ -180,53 +217,13 @@ fn balance_classes(weights: &mut [f64], target: &Target) {
     }
 }
 
-/// The weighted variance of the labels, or 1 if they are all equal.
-fn variance_or_one(target: &Target, weights: &[f64]) -> f64 {
+/// The mean deviance of the `labels` from their mean, or 1 if they are all equal. At the `power` 0 it is their variance.
+fn deviance_of_guess(labels: &[f64], weights: &[f64], power: f64) -> f64 {
     let mean_of = |term: &dyn Fn(f64) -> f64| {
-        let terms = weights.iter().enumerate().map(|(row, weight)| weight * term(target.label(row).into()));
+        let terms = labels.iter().zip(weights).map(|(&label, weight)| weight * term(label));
         terms.sum::<f64>() / weights.iter().sum::<f64>()
     };
     let mean = mean_of(&|label| label);
-    let variance = mean_of(&|label| (label - mean).powi(2));
-    if variance > 1e-12 { variance } else { 1.0 }
-}
-
-/// DeLong's placements: each row's term is the AUC plus its influence on it.
-///
-/// Each class is set against the rest. A row's placement is the share of the other side that it is rightly ordered with.
-fn auc_terms(probabilities: &Matrix, classes: &[u32], weights: &[f64]) -> Vec<f64> {
-    let total: f64 = weights.iter().sum();
-    let mut terms = vec![0.0; classes.len()];
-    let mut curves = 0.0;
-    for class in 0..probabilities.columns() {
-        // 1 for a row of this class, and 0 for the rest.
-        let side = |row: usize| usize::from(classes[row] as usize == class);
-        let weights_by_side = |rows: &[usize]| {
-            let mut sums = [0.0; 2];
-            rows.iter().for_each(|&row| sums[side(row)] += weights[row]);
-            sums
-        };
-        let mut order: Vec<usize> = (0..classes.len()).collect();
-        order.sort_by(|&a, &b| probabilities[(a, class)].total_cmp(&probabilities[(b, class)]));
-        let totals = weights_by_side(&order);
-        if totals.contains(&0.0) {
-            continue;
-        }
-        let mut below = [0.0; 2];
-        let mut placements = vec![0.0; classes.len()];
-        let mut auc = 0.0;
-        for tied in order.chunk_by(|&a, &b| probabilities[(a, class)] == probabilities[(b, class)]) {
-            let of_tied = weights_by_side(tied);
-            let share_below = |side: usize| (below[side] + 0.5 * of_tied[side]) / totals[side];
-            let placement = [1.0 - share_below(1), share_below(0)];
-            tied.iter().for_each(|&row| placements[row] = placement[side(row)]);
-            auc += of_tied[1] * placement[1] / totals[1];
-            below = [below[0] + of_tied[0], below[1] + of_tied[1]];
-        }
-        for (row, term) in terms.iter_mut().enumerate() {
-            *term += auc + (placements[row] - auc) * total / totals[side(row)];
-        }
-        curves += 1.0;
-    }
-    terms.into_iter().map(|term| if curves > 0.0 { term / curves } else { 0.5 }).collect()
+    let of_guess = mean_of(&|label| deviance(label, mean, power));
+    if of_guess > 1e-12 { of_guess } else { 1.0 }
 }

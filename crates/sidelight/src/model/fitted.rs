@@ -64,6 +64,8 @@ pub struct RoleColumns {
     pub time: Option<String>,
     /// Of its weights.
     pub sample_weight: Option<String>,
+    /// Of its exposures.
+    pub exposure: Option<String>,
     /// The column of Python's `X` that holds the task.
     pub task_in_inputs: Option<TaskInInputs>,
 }
@@ -112,12 +114,16 @@ impl FittedModel {
 
     /// The options that fit this model again with no search. Listed pairs are side data, so a saved model leaves them out.
     pub fn recipe(&self) -> Options {
-        match &self.parts {
+        let recipe = match &self.parts {
             Parts::Single(single) => single.recipe.clone(),
             Parts::Tasks(tasks) => {
                 let blend = AnyBlend::Tasks(tasks.shared.blend.clone().into());
                 Options { blend: Some(blend), time_limit: None, ..tasks.options.clone() }
             }
+        };
+        Options {
+            distribution: self.coding().map_or(recipe.distribution, TargetCoding::distribution),
+            ..recipe
         }
     }
 

@@ -20,6 +20,6 @@ pub use fitted::{FittedModel, Parts, RoleColumns, TaskInInputs};
 pub use growth::Growth;
 pub use plan::TaskPlan;
 pub use predictions::Predictions;
-pub use serving::{Explanation, Serving};
+pub use serving::{Costs, Explanation, Serving};
 pub use single::SinglePart;
 pub use tasks::{Admission, Decision, NewTasks, TaskPart, UnseenTasks};

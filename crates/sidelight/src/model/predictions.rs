@@ -12,7 +12,7 @@ pub enum Predictions {
     /// From a classifier.
     #[non_exhaustive]
     Classes {
-        /// Each row's most probable class, as a position in the model's classes.
+        /// Each row's class, as a position in the model's: the most probable, or the one that its scoring favours.
         classes: Vec<u32>,
         /// `rows × classes`.
         probabilities: Shaped<f32, 2>,
@@ -69,13 +69,10 @@ impl Predictions {
 
     /// From `rows × outputs` scores: logits, or standardised numbers.
     pub(super) fn from_scores(scores: Matrix, coding: &TargetCoding) -> Self {
-        let means = coding.likelihood().link().means(scores);
-        if coding.classes().is_some() {
-            let classes = means.iter_rows().map(|row| argmax(row) as u32).collect();
-            return Self::Classes { classes, probabilities: Shaped::of_matrix(means) };
+        if coding.classes().is_none() {
+            return Self::Numbers(scores.values().iter().map(|&score| coding.number(score)).collect());
         }
-        let units = coding.units();
-        let number = |&mean: &f32| units.predicted(mean);
-        Self::Numbers(means.values().iter().map(number).collect())
+        let classes = coding.favoured(scores.clone()).iter_rows().map(|row| argmax(row) as u32).collect();
+        Self::Classes { classes, probabilities: Shaped::of_matrix(coding.likelihood().link().means(scores)) }
     }
 }

@@ -142,6 +142,7 @@ impl Serving<'_> {
                 });
                 for (at, (&row, found)) in block.iter().zip(found).enumerate() {
                     let damping = revisions.get(&row).map_or(1.0, |revision| revision.damping);
+                    let damping = f64::from(damping) * self.exposure_of(row);
                     all.write(row, &found?, [&of_row(at).base, &pooled.base], coding, damping);
                 }
             }
@@ -164,18 +165,17 @@ impl Serving<'_> {
 }
 
 impl Explanation {
-    /// Fills in one row, given the base of its task's model and of the pooled one, and the factor on its logits.
+    /// Fills in one row, given the base of its task's model and of the pooled one, and the factor on its logits or its rate.
     fn write(
         &mut self,
         row: usize,
         found: &Contributions,
         [base, pooled]: [&[f32]; 2],
         coding: &TargetCoding,
-        damping: f32,
+        damping: f64,
     ) {
         let outputs = self.outputs;
         let link = coding.likelihood().link();
-        let damping = f64::from(damping);
         // Where a prediction bends away from 0, all values shrink alike.
         let score = found.values.iter_rows().fold(base[0], |sum, own| sum + own[0]);
         let factor = damping * coding.mean_slope(base[0], score);

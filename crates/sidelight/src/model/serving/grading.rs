@@ -21,8 +21,16 @@ impl Serving<'_> {
         ])?;
         check_weights(weights, MAX_RELATIVE_WEIGHT)?;
         let logits = self.answers(&self.model.preprocessor().bind(self.rows)?, Extra::Nothing, run)?.logits;
-        let target = graded.encode(labels)?;
-        let weight = |row: usize| weights.map_or(1.0, |all| all[row] as f32);
+        // Counts with an exposure are scored as the fit learns them: as rates, weighted by it.
+        let rate = |(row, count): (usize, &f64)| {
+            if self.exposure_of(row) > 0.0 { count / self.exposure_of(row) } else { f64::NAN }
+        };
+        let rates = labels
+            .numbers()
+            .filter(|_| self.exposure.is_some())
+            .map(|all| Labels::Numbers(all.iter().enumerate().map(rate).collect()));
+        let target = graded.encode(rates.as_ref().unwrap_or(labels))?;
+        let weight = |row: usize| (weights.map_or(1.0, |all| all[row]) * self.exposure_of(row)) as f32;
         let mut rows = target.labelled();
         rows.retain(|&row| weight(row) > 0.0);
         if let Some(coverage) = coverage {

@@ -3,6 +3,7 @@
 use super::explanation::feature_rows;
 use crate::data::Table;
 use crate::explain::Explainer;
+use crate::likelihood::scored_classes;
 use crate::linear::map_blocks;
 use crate::model::FittedModel;
 use crate::profile::FeatureRows;
@@ -96,26 +97,21 @@ impl FittedModel {
         Ok(sizes.iter().map(|size| size / total).collect())
     }
 
-    /// For each of these tasks, by how much its model differs from the pooled one on its mean row: in the label's units, or in
-    /// the logit of the class that it favours most, which comes with it. Of two classes that is the second.
+    /// For each of these tasks, its effect as [`explain`](Self::explain) has it. Of classes, it is that on the one which it
+    /// favours most, which comes with it; of two, the second.
     #[doc(hidden)]
     pub fn task_effects(&self, ids: &[&str]) -> Result<Vec<Option<(f64, usize)>>> {
         let Some(model) = self.tasks() else { return Ok(vec![None; ids.len()]) };
         let coding = self.coding()?;
+        let explainer = Explainer::new(self.scorer()?, self.profile()?, None);
+        let base = |task| self.explain_task(&explainer, task).map(|own| coding.explained(&own.base));
+        let pooled = base(None)?;
         let effect = |id: &&str| {
-            let Some(task) = model.models.find(id).filter(|task| task.mean().len() == model.width()) else {
-                return Ok(None);
-            };
-            let mean = crate::matrix::Matrix::new(1, model.width(), task.mean().to_vec());
-            let [own, pooled] = [model.shared.scores(&mean, Some(task))?, model.shared.scores(&mean, None)?]
-                .map(|one| one.into_values());
-            let leads: Vec<f32> = own.iter().zip(&pooled).map(|(own, pooled)| own - pooled).collect();
-            let class = crate::linear::argmax(&leads);
-            Ok(Some(match (coding.classes(), &leads[..]) {
-                (None, _) => (coding.number(own[0]) - coding.number(pooled[0]), 0),
-                (_, [first, second]) => ((second - first).into(), 1),
-                _ => (coding.explained(&leads)[class], class),
-            }))
+            let Some(task) = model.models.find(id) else { return Ok(None) };
+            let effects: Vec<f64> =
+                base(Some(task))?.iter().zip(&pooled).map(|(own, pooled)| own - pooled).collect();
+            let shown = scored_classes(effects.len()).max_by(|&a, &b| effects[a].total_cmp(&effects[b]));
+            Ok(shown.map(|class| (effects[class], class)))
         };
         ids.iter().map(effect).collect()
     }

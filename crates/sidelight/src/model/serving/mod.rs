@@ -1,7 +1,9 @@
 //! A model with some rows and their tasks: all that it can say of them.
 
 pub(super) mod continuation;
+mod decisions;
 mod explanation;
+mod exposure;
 mod far_rows;
 mod grading;
 mod importance;
@@ -9,6 +11,7 @@ mod intervals;
 
 use std::borrow::Cow;
 
+pub use decisions::Costs;
 pub use explanation::Explanation;
 pub use importance::Influence;
 
@@ -32,6 +35,8 @@ pub struct Serving<'a> {
     rows: &'a Table<'a>,
     /// Each row's task, and the models of those that the fit did not see; `None` for a side model or the pooled one.
     tasks: Option<(Cow<'a, Categories>, Cow<'a, UnseenTasks>)>,
+    /// The factor on each row's prediction, if the model is one of rates.
+    exposure: Option<&'a [f64]>,
 }
 
 /// A model's output for every row.
@@ -54,7 +59,7 @@ enum Extra<'a> {
 impl<'a> Serving<'a> {
     /// A side model, or the pooled one of many tasks.
     pub fn pooled(model: &'a FittedModel, rows: &'a Table<'a>) -> Self {
-        Self { model, rows, tasks: None }
+        Self { model, rows, tasks: None, exposure: None }
     }
 
     /// For rows with these `ids`, as the model [spells](super::TaskPart::task_ids) them.
@@ -64,7 +69,7 @@ impl<'a> Serving<'a> {
         ids: Cow<'a, Categories>,
         unseen: Cow<'a, UnseenTasks>,
     ) -> Self {
-        Self { model, rows, tasks: Some((ids, unseen)) }
+        Self { model, rows, tasks: Some((ids, unseen)), exposure: None }
     }
 
     /// For any model. One of many tasks serves those that it does not know from these rows.
@@ -166,9 +171,11 @@ impl<'a> Serving<'a> {
     /// Each row's prediction.
     pub fn predict(&self, run: &Run) -> Result<Predictions> {
         let coding = self.model.coding()?;
-        Ok(Predictions::from_scores(
-            self.answers(&self.model.preprocessor().bind(self.rows)?, Extra::Nothing, run)?.logits,
-            coding,
-        ))
+        let logits = self.answers(&self.model.preprocessor().bind(self.rows)?, Extra::Nothing, run)?.logits;
+        let mut predicted = Predictions::from_scores(logits, coding);
+        if let (Predictions::Numbers(rates), Some(exposure)) = (&mut predicted, self.exposure) {
+            rates.iter_mut().zip(exposure).for_each(|(rate, exposure)| *rate *= exposure);
+        }
+        Ok(predicted)
     }
 }

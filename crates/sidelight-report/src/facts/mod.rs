@@ -26,6 +26,8 @@ pub struct ModelFacts {
     pub held_out: Vec<Scores>,
     /// Why it gives no 90% intervals or sets, if it gives none.
     pub no_intervals: Option<String>,
+    /// For a classifier, how many rows it can decide alone.
+    pub automation: Vec<Automation>,
     /// What was odd in its columns.
     pub warnings: Vec<String>,
     /// Its most important columns, once they are [worked out](Self::in_full).
@@ -62,6 +64,15 @@ pub struct ModelFacts {
     pub threshold: Option<f64>,
     /// Whether that alone decides on a new task.
     pub admits_by_threshold: bool,
+}
+
+/// The rows that a classifier answers at one precision.
+#[derive(Debug, Clone, Copy, Serialize)]
+pub struct Automation {
+    /// The least share of its answers that is right.
+    pub precision: f64,
+    /// Their share of the held-out rows: without the labels of their tasks, and with them.
+    pub shares: [f64; 2],
 }
 
 /// What a model gives for a row.
@@ -102,6 +113,12 @@ impl ModelFacts {
             rows: model.fitted_rows(),
             held_out: model.held_out_scores().to_vec(),
             no_intervals: model.obstacle(0.9),
+            automation: [0.8, 0.9, 0.95, 0.99]
+                .into_iter()
+                .filter_map(|precision| {
+                    Some(Automation { precision, shares: model.answered_shares(precision).ok()? })
+                })
+                .collect(),
             warnings: model.data_warnings(),
             importances: Vec::new(),
             task_effects: Vec::new(),
@@ -146,7 +163,12 @@ impl ModelFacts {
             (Some(classes), _) => {
                 format!("one of {}: {}", counted(classes.len(), "class"), listed(classes, 12))
             }
-            (None, Output::Number) => "a number".into(),
+            (None, Output::Number) => {
+                match self.recipe["distribution"].as_str().filter(|&name| name != "normal") {
+                    Some(name) => format!("a positive number, by a log link with {name} errors"),
+                    None => "a number".into(),
+                }
+            }
             (None, _) => format!("a representation of {}", counted(self.width, "number")),
         };
         let mut lines =

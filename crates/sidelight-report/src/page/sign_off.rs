@@ -33,6 +33,7 @@ pub fn cards(model: &ModelFacts, shown: &[Measure]) -> Markup {
             @if let Some(matrix) = &scores.confusion { (confusion(matrix, rows_in_words(scores, model))) }
             (calibration(scores, model))
         }
+        (automation(model))
         (importances(model))
         (task_effects(model))
         (list("Data warnings", "What was odd in the columns that it was fitted on.", &model.warnings))
@@ -116,6 +117,23 @@ fn calibration(scores: &Scores, model: &ModelFacts) -> Markup {
     )
 }
 
+fn automation(model: &ModelFacts) -> Markup {
+    if model.automation.is_empty() || model.held_out.is_empty() {
+        return html! {};
+    }
+    let kinds = model.held_out.iter().map(|scores| format!("#{}", rows_in_words(scores, model)));
+    let headings: Vec<String> = ["precision".into()].into_iter().chain(kinds).collect();
+    let rows = html! { @for one in &model.automation { tr {
+        td.name { (percent(one.precision)) }
+        @for &share in one.shares.iter().take(model.held_out.len()) { td.number { (percent(share)) } }
+    } } };
+    card(
+        "Work that it can take over",
+        "The share of the held-out rows that it answers at each precision. It leaves the others to a person.",
+        table(&headings.iter().map(String::as_str).collect::<Vec<_>>(), rows),
+    )
+}
+
 fn importances(model: &ModelFacts) -> Markup {
     let Some(top) = model.importances.first().filter(|top| top.share > 0.0) else { return html! {} };
     let rows = html! { @for one in model.importances.iter().take(COLUMNS) {
@@ -156,8 +174,8 @@ fn task_effects(model: &ModelFacts) -> Markup {
         @for error in &one.errors { td.number { (error.as_ref().map(measured).unwrap_or_default()) } }
     } } };
     let note = format!(
-        "The effect is how far its model is from the pooled one on its mean row, in {}. Errors are held out, and need five labels. Shown: {} of {}.",
-        if model.classes.is_none() { "the label's units" } else { "log odds" },
+        "The effect is that of an explanation: how far its model lies from the pooled one, for rows like those of the fit, in {}. Errors are held out, and need five labels. Shown: {} of {}.",
+        if model.classes.is_none() { "the label's units" } else { "logits" },
         model.task_effects.len().min(TASKS),
         counted(tasks.tasks, "task")
     );

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from . import _native
 from ._job import Job
 from ._names import Names
-from ._tables import Table
+from ._tables import Table, as_numbers
 from ._text import format_table
 
 
@@ -27,6 +27,14 @@ class Query(NamedTuple):
     new_tasks: str = "pooled"
     # For a part of a table: the models of the tasks that the fit did not see.
     unseen: bytes | None = None
+    exposure: NDArray[np.float64] | None = None
+
+    def exposed(self, exposure: Any) -> Query:
+        """Return it with each row's ``exposure``, or with one number for all rows."""
+        if exposure is None:
+            return self
+        each = np.full(self.rows.shape[0], exposure) if np.ndim(exposure) == 0 else exposure
+        return self._replace(exposure=as_numbers(each, "exposure"))
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
@@ -98,8 +106,10 @@ class Scores:
     Attributes
     ----------
     measures : dict of str to float
-        "rmse", "bias", "mae" and "r2"; or "accuracy", "log_loss", "balanced_accuracy", "roc_auc" and
-        "brier_score". `evaluate` adds the "coverage" that was reached, and the "width" or the "set_size".
+        "rmse", "bias", "mae" and "r2"; or "accuracy", "log_loss", "balanced_accuracy", "roc_auc",
+        "brier_score", "precision", "recall", "f1" and "average_precision". The last four are those of the
+        second of two classes, or the mean over more.
+        `evaluate` adds the "coverage" that was reached, and the "width" or the "set_size".
     intervals : dict of str to (float, float)
         The 90% interval of each.
     rows : int

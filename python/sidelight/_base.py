@@ -20,6 +20,7 @@ from sklearn.utils.validation import column_or_1d
 
 from . import _native
 from ._answers import Check, Explanation, Query, Scores
+from ._costs import costs_as_json
 from ._dataset import Dataset, row_details
 from ._job import Job, job, warn
 from ._learner import adapt_learner
@@ -136,8 +137,7 @@ class Estimator(BaseEstimator):
         data, originals, ids = self._data(X, y, **by_row)
         if classes is not None and isinstance(self, Classifier):
             originals = self._labels(classes)[1] | originals
-            expected = {"classes": list(map(spell, classes))}
-            options = options._replace(json=json.dumps(json.loads(options.json) | expected))
+            options = options.with_values(classes=list(map(spell, classes)))
         return self._take(_native.fit(data, options, job), originals, ids, X)
 
     def _assess(self, X: Any, y: Any, how: Any, by_row: Mapping[str, Any]) -> tuple[str, str]:
@@ -436,6 +436,17 @@ class Classifier(ClassifierMixin, Predictor):
     def _classes(self, answer: Answer) -> NDArray[Any]:
         return self._core_classes[answer[0]]
 
+    def _decide(self, query: Query, costs: Any, precision: float | None) -> NDArray[Any]:
+        if precision is None:
+            if costs is None:
+                return self._classes(_native.predict(query))
+            return self._core_classes[_native.decide_by_costs(query, costs_as_json(costs, self.classes_))]
+        if costs is not None:
+            raise ValueError("costs and precision are two ways to decide; give one of them")
+        # The last place, which -1 picks, is for the rows that are left to a person.
+        answers = np.array([*self._core_classes.astype(object), None], object)
+        return answers[_native.decide_at_precision(query, precision)]
+
     def _sets(self, query: Query, coverage: float) -> NDArray[np.bool_]:
         return _native.predict_set(query, coverage).take(self._class_order, axis=1)
 
@@ -450,6 +461,8 @@ class Regressor(RegressorMixin, Predictor):
     """Takes its labels as numbers."""
 
     _regression = True
+    __metadata_request__predict: ClassVar = {"exposure": True}
+    __metadata_request__score: ClassVar = {"exposure": True}
 
 
 class FittedEncoder:

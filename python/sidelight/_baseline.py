@@ -15,7 +15,7 @@ from sklearn.utils.validation import has_fit_parameter
 
 from . import _native
 from ._base import Classifier, Regressor
-from ._names import as_array, key, spell
+from ._names import as_array, as_numbers, key, spell
 from ._validation import labelled_rows
 
 CALIBRATION_FOLDS = 5
@@ -34,6 +34,14 @@ class Baseline:
         if len(self.X.shape) > 2 and not isinstance(estimator, Classifier | Regressor):
             self.X = self.X.reshape(len(self.X), -1)
         self.labelled, self.y = labelled_rows(y)
+        if arguments.get("exposure") is not None:
+            # It learns rates, weighted by their exposure, as the model does.
+            exposure = as_numbers(arguments["exposure"], "exposure")
+            self.labelled = self.labelled[exposure[self.labelled] > 0]
+            self.y = as_numbers(y, "y")[self.labelled] / exposure[self.labelled]
+            weights = arguments.get("sample_weight")
+            exposure = exposure if weights is None else exposure * as_numbers(weights, "sample_weight")
+            arguments = arguments | {"sample_weight": exposure}
         given = [name for name in ("sample_weight", "task") if arguments.get(name) is not None]
         self.by_row = {name: arguments[name] for name in given if has_fit_parameter(estimator, name)}
         # As the core does, it knows a class by its commonest spelling.

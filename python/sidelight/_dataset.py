@@ -26,16 +26,22 @@ class Dataset(NamedTuple):
     row_id: Names | None = None
     time: NDArray[np.float64] | None = None
     sample_weight: NDArray[np.float64] | None = None
+    exposure: NDArray[np.float64] | None = None
     encoder: _native.Model | None = None
     task_column: str = "null"  # As JSON.
     learner: ForeignLearner | None = None
 
 
 def row_details(
-    groups: Any = None, sequence: Any = None, row_id: Any = None, sample_weight: Any = None, time: Any = None
+    groups: Any = None,
+    sequence: Any = None,
+    row_id: Any = None,
+    sample_weight: Any = None,
+    time: Any = None,
+    exposure: Any = None,
 ) -> dict[str, Any]:
     """Convert those of these arguments that are given."""
     ids = {"groups": groups, "sequence": sequence, "row_id": row_id}
-    numbers = {"sample_weight": sample_weight, "time": time}
+    numbers = {"sample_weight": sample_weight, "time": time, "exposure": exposure}
     details: dict[str, Any] = {name: optional_ids(own, name) for name, own in ids.items() if own is not None}
     return details | {name: as_numbers(own, name) for name, own in numbers.items() if own is not None}

@@ -30,6 +30,10 @@ class Options(NamedTuple):
     module: Any = None
     learner: ForeignLearner | None = None
 
+    def with_values(self, **values: Any) -> Options:
+        """Return them with these further options of the core."""
+        return self._replace(json=json.dumps(json.loads(self.json) | values))
+
 
 def adapt_module(encoder: Any) -> Any:
     """Return a PyTorch module as the core calls it, and None for anything else."""

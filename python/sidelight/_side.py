@@ -18,7 +18,7 @@ from ._options import Options, core_parameters, encoder_parameter, fit_options
 S = TypeVar("S", bound="SideEstimator")
 
 # The arguments of fit that scikit-learn's tools pass on by default.
-_BY_ROW = ("side", "groups", "sequence", "row_id", "time")
+_BY_ROW = ("side", "groups", "sequence", "row_id", "time", "exposure")
 
 
 class SideEstimator(Estimator):
@@ -38,6 +38,7 @@ class SideEstimator(Estimator):
         row_id: Any = None,
         time: Any = None,
         sample_weight: Any = None,
+        exposure: Any = None,
     ) -> S:
         """Fit the model. Every argument is by row.
 
@@ -61,6 +62,9 @@ class SideEstimator(Estimator):
             ``groups`` or ``sequence``, candidates are judged on later labels than they learn from.
         sample_weight : array-like of shape (rows,), optional
             How much each row counts. Nothing in a row of weight 0 has any effect.
+        exposure : array-like of shape (rows,), optional
+            For a regressor, the time or the people over which each row's count was made. The model then
+            learns the rate, and each call on rows takes an ``exposure`` too.
         """
         return self._fit(
             X,
@@ -71,6 +75,7 @@ class SideEstimator(Estimator):
             row_id=row_id,
             time=time,
             sample_weight=sample_weight,
+            exposure=exposure,
         )
 
     def partial_fit(
@@ -85,6 +90,7 @@ class SideEstimator(Estimator):
         row_id: Any = None,
         time: Any = None,
         sample_weight: Any = None,
+        exposure: Any = None,
     ) -> S:
         """Add rows, labels or side data to the model. The tables of earlier fits are not needed.
 
@@ -108,6 +114,7 @@ class SideEstimator(Estimator):
             row_id=row_id,
             time=time,
             sample_weight=sample_weight,
+            exposure=exposure,
         )
 
     def _core_options(self, seed: int) -> Options:
@@ -130,21 +137,25 @@ class SideEstimator(Estimator):
 class SidePredictor(SideEstimator, Predictor):
     """What the side classifier and the side regressor share."""
 
-    def explain(self, X: Any, *, background: Any = None) -> Explanation:
+    def explain(self, X: Any, *, background: Any = None, exposure: Any = None) -> Explanation:
         """Return what each input column adds to each row's score.
 
         The values are Shapley's, against rows like those of the fit or against a sample of ``background``.
         They are exact for linear parts and for trees on the columns, and a seeded estimate for the rest.
         """
-        return self._explain(self._query(X), None if background is None else self._rows(background))
+        return self._explain(
+            self._query(X).exposed(exposure), None if background is None else self._rows(background)
+        )
 
     def check(self, X: Any) -> Check:
         """Say which columns of ``X`` differ from the rows of the fit, how, and whether that matters."""
         return self._check(self._query(X))
 
-    def evaluate(self, X: Any, y: Any, *, sample_weight: Any = None, coverage: float = 0.9) -> Scores:
+    def evaluate(
+        self, X: Any, y: Any, *, sample_weight: Any = None, coverage: float = 0.9, exposure: Any = None
+    ) -> Scores:
         """Return the usual measures with their intervals, and the share of labels that ``coverage`` holds."""
-        return self._evaluate(self._query(X), y, sample_weight, coverage)
+        return self._evaluate(self._query(X).exposed(exposure), y, sample_weight, coverage)
 
     def _query(self, X: Any) -> Query:
         return Query(self._fitted(), self._rows(X), None, True, self._job(fitting=False))
@@ -185,8 +196,9 @@ class SideClassifier(SidePredictor, Classifier):
     class_weight : "balanced" or dict, optional
         How much the labels of each class count.
     scoring : str, optional
-        What the search maximises: "accuracy", "balanced_accuracy", "roc_auc", "neg_log_loss" or
-        "neg_brier_score". The default is a proper score, so that a rare class counts.
+        What the search maximises: "accuracy", "balanced_accuracy", "f1", "precision", "recall",
+        "average_precision", "roc_auc", "neg_log_loss" or "neg_brier_score". `predict` gives the class that
+        it favours. The default is a proper score, so that a rare class counts.
     half_life : "auto", None, float or timedelta, default="auto"
         With ``time``, how soon a label loses half its weight; for dates, in days. "auto" chooses what
         predicts later labels best, and None keeps them all whole.
@@ -280,17 +292,34 @@ class SideClassifier(SidePredictor, Classifier):
         self._keep(locals())
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Return each row's most probable class, of shape (rows,)."""
+        """Return each row's most probable class, or the one that ``scoring`` favours, of shape (rows,)."""
         return self._classes(_native.predict(self._query(X)))
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Return the probability of each of ``classes_``, of shape (rows, classes)."""
         return self._probabilities(_native.predict(self._query(X)))
 
+    def decide(self, X: Any, *, costs: Any = None, precision: float | None = None) -> NDArray[Any]:
+        """Return a decision for each row, of shape (rows,). With neither argument, it is `predict`.
+
+        Parameters
+        ----------
+        X : frame, array or images
+            The rows.
+        costs : array of shape (classes, classes), frame or dict, optional
+            Each row gets the class of least expected cost. A matrix has a row for each label and a column
+            for each decision. A dict gives the cost of missing a class, or of a pair (label, decision), and
+            any other mistake costs 1.
+        precision : float, optional
+            A row gets its most probable class only where held-out rows show that at least this share of
+            such answers is right. The others get None, and are left to a person.
+        """
+        return self._decide(self._query(X), costs, precision)
+
     def predict_set(self, X: Any, *, coverage: float = 0.9) -> NDArray[np.bool_]:
         """Return for each row a set of classes that holds its label with about the probability ``coverage``.
 
-        The shape is (rows, classes). The most probable class is always in the set.
+        The shape is (rows, classes). The predicted class is always in the set.
         """
         return self._sets(self._query(X), coverage)
 
@@ -303,7 +332,9 @@ class SideRegressor(SidePredictor, Regressor):
     """A regressor that learns from few labels and from side data, which prediction never needs.
 
     Its parameters and attributes are those of `SideClassifier`, less ``loss``, ``class_weight`` and
-    ``classes_``. ``scoring`` is "r2" (the default), "neg_mean_squared_error" or "neg_mean_absolute_error".
+    ``classes_``. ``scoring`` is "r2", "d2", "neg_mean_squared_error" or "neg_mean_absolute_error".
+    ``distribution`` is "normal", or with a log link, under which effects multiply, "poisson", "gamma" or
+    "tweedie". "auto" takes the one that predicts held-out labels best, which ``recipe_`` then names.
     If none of eight or more labels is negative, no prediction is, unless ``allow_negative`` is True.
     A label that is far from all others, and from what its inputs suggest, is left out with a warning,
     unless ``trust_labels`` is True.
@@ -336,6 +367,7 @@ class SideRegressor(SidePredictor, Regressor):
         half_life: Any = "auto",
         effort: float = 1.0,
         time_limit: float | None = None,
+        distribution: str = "auto",
         allow_negative: bool = False,
         trust_labels: bool = False,
         column_types: Mapping[Any, str] | None = None,
@@ -348,21 +380,21 @@ class SideRegressor(SidePredictor, Regressor):
     ) -> None:
         self._keep(locals())
 
-    def predict(self, X: Any) -> NDArray[np.float64]:
-        """Return each row's number, of shape (rows,)."""
-        return _native.predict(self._query(X))[0]
+    def predict(self, X: Any, *, exposure: Any = None) -> NDArray[np.float64]:
+        """Return each row's mean, of shape (rows,). It needs an ``exposure`` if the fit had one."""
+        return _native.predict(self._query(X).exposed(exposure))[0]
 
-    def predict_interval(self, X: Any, *, coverage: float = 0.9) -> NDArray[np.float64]:
+    def predict_interval(self, X: Any, *, coverage: float = 0.9, exposure: Any = None) -> NDArray[np.float64]:
         """Return for each row an interval that holds its label with about the probability ``coverage``.
 
         The shape is (rows, 2). It comes from the errors on rows that the fit held out, and is wider where
         those were larger and far from the data.
         """
-        return _native.predict_interval(self._query(X), coverage)
+        return _native.predict_interval(self._query(X).exposed(exposure), coverage)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+    def score(self, X: Any, y: Any, sample_weight: Any = None, *, exposure: Any = None) -> float:
         """Return R² on the rows that have a label."""
-        return self._score(self.predict(X), y, sample_weight)
+        return self._score(self.predict(X, exposure=exposure), y, sample_weight)
 
 
 class SideEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SideEstimator):

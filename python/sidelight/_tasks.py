@@ -28,7 +28,7 @@ T = TypeVar("T", bound="TaskEstimator")
 TaskColumn = str | int | Sequence[str | int] | None
 
 # The arguments of fit that scikit-learn's tools pass on by default.
-_BY_ROW = ("task", "side", "groups", "sequence", "row_id", "time")
+_BY_ROW = ("task", "side", "groups", "sequence", "row_id", "time", "exposure")
 
 
 class TaskEstimator(Predictor):
@@ -56,7 +56,8 @@ class TaskEstimator(Predictor):
 
         ``effects`` maps each level that has labels to its intercept, ``deviation`` is the standard deviation
         of those, and ``slope_deviation`` is that of what its slopes add to a typical row. All are in the
-        label's units, or in logits. A column in which no two tasks share a value has no entry, since the
+        label's units, in its logarithm under a log link, or in logits.
+        A column in which no two tasks share a value has no entry, since the
         tasks' own effects stand for it.
         """
         self._fitted()
@@ -82,6 +83,7 @@ class TaskEstimator(Predictor):
         row_id: Any = None,
         sample_weight: Any = None,
         time: Any = None,
+        exposure: Any = None,
     ) -> T:
         """Fit a model for every task.
 
@@ -108,6 +110,8 @@ class TaskEstimator(Predictor):
         time : array-like of shape (rows,), optional
             Each row's time, as a number or a date. Candidates are then judged on later labels than they learn
             from, and old labels fade as ``half_life`` says.
+        exposure : array-like of shape (rows,), optional
+            For a regressor, the time or the people over which each row's count was made.
         """
         return self._fit(
             X,
@@ -119,6 +123,7 @@ class TaskEstimator(Predictor):
             row_id=row_id,
             sample_weight=sample_weight,
             time=time,
+            exposure=exposure,
         )
 
     def partial_fit(
@@ -134,6 +139,7 @@ class TaskEstimator(Predictor):
         row_id: Any = None,
         sample_weight: Any = None,
         time: Any = None,
+        exposure: Any = None,
     ) -> T:
         """Add tasks, rows or labels to the model. The tables of earlier fits are not needed.
 
@@ -158,6 +164,7 @@ class TaskEstimator(Predictor):
             row_id=row_id,
             sample_weight=sample_weight,
             time=time,
+            exposure=exposure,
         )
 
     def admit(self, X: Any, *, task: Any = None, threshold: float | None = None) -> list[Admission]:
@@ -178,27 +185,33 @@ class TaskEstimator(Predictor):
         pooled: bool = False,
         new_tasks: str = "pooled",
         background: Any = None,
+        exposure: Any = None,
     ) -> Explanation:
         """Return what each input column adds to each row's score, as `SideClassifier.explain` does.
 
         It also has each task's own effect, and whom it learned from.
         """
-        query = self._query(X, task, pooled, new_tasks)
+        query = self._query(X, task, pooled, new_tasks).exposed(exposure)
         found = self._explain(query, None if background is None else self._without_tasks(background))
         if not (positions := self._task_positions()) or found.task_effect is None:
             return found
         names = list(getattr(self, "feature_names_in_", range(self.n_features_in_)))
         values = found.values
-        effects = dict(zip(positions, self._effects_by_column(query, found.task_effect), strict=True))
+        effects = dict(
+            zip(positions, self._effects_by_column(query, found.task_effect, found.base), strict=True)
+        )
         for position in sorted(positions):
             values = np.insert(values, position, effects[position], axis=1)
         return dataclasses.replace(found, values=values, base=found.base - found.task_effect, columns=names)
 
-    def _effects_by_column(self, query: Query, total: NDArray[np.float64]) -> list[NDArray[np.float64]]:
+    def _effects_by_column(
+        self, query: Query, total: NDArray[np.float64], base: NDArray[np.float64]
+    ) -> list[NDArray[np.float64]]:
         """Split each row's task effect. A column gets its level's intercept, and a share of the rest."""
         count = len(self._task_columns())
         if not isinstance(query.task, Combined):
             return [total] * count
+        multiplies = self.recipe_.get("distribution", "normal") != "normal"
         codes, tasks = _native.split_tasks(self._model, query.task)
         effects = {}
         for grouping in json.loads(self.assignments_._core.groupings()):
@@ -206,6 +219,11 @@ class TaskEstimator(Predictor):
             unknown = np.zeros_like(grouping["levels"][0]["intercepts"]) if known else [0.0]
             intercepts = np.array([known.get(task[grouping["column"]], unknown) for task in tasks])
             effects[grouping["column"]] = self._as_scores(intercepts)[codes]
+        if multiplies:
+            # The intercepts are logarithms, so each gets its part of the total by the logarithmic mean.
+            ratio = np.log(base / (base - total))
+            factor = np.divide(total, ratio, out=base.copy(), where=np.abs(ratio) > 0)
+            effects = {position: factor * own for position, own in effects.items()}
         sharing = [position for position in range(count) if position not in effects] or range(count)
         share = (total - sum(effects.values())) / len(sharing)
         return [effects.get(position, 0.0) + share * (position in sharing) for position in range(count)]
@@ -237,9 +255,12 @@ class TaskEstimator(Predictor):
         new_tasks: str = "pooled",
         sample_weight: Any = None,
         coverage: float = 0.9,
+        exposure: Any = None,
     ) -> Scores:
         """Return the usual measures with their intervals, for all rows and for each task."""
-        return self._evaluate(self._query(X, task, pooled, new_tasks), y, sample_weight, coverage)
+        return self._evaluate(
+            self._query(X, task, pooled, new_tasks).exposed(exposure), y, sample_weight, coverage
+        )
 
     def _split(self, X: Any, task: Any, *, fitting: bool = True) -> tuple[Any, Names | None, Originals]:
         """Return the inputs, which are ``X`` itself unless it holds the tasks, and the tasks."""
@@ -520,7 +541,7 @@ class TaskClassifier(TaskEstimator, Classifier):
     def predict(
         self, X: Any, *, task: Any = None, pooled: bool = False, new_tasks: str = "pooled"
     ) -> NDArray[Any]:
-        """Return each row's most probable class, of shape (rows,).
+        """Return each row's most probable class, or the one that ``scoring`` favours, of shape (rows,).
 
         A row's prediction depends on that row alone, and a task that the model has not seen gets the pooled
         model and a warning. With ``new_tasks="adapt"``, such a task gets a model of its own from its rows
@@ -535,6 +556,19 @@ class TaskClassifier(TaskEstimator, Classifier):
         """Return the probability of each of ``classes_``, of shape (rows, classes)."""
         return self._probabilities(_native.predict(self._query(X, task, pooled, new_tasks)))
 
+    def decide(
+        self,
+        X: Any,
+        *,
+        task: Any = None,
+        pooled: bool = False,
+        new_tasks: str = "pooled",
+        costs: Any = None,
+        precision: float | None = None,
+    ) -> NDArray[Any]:
+        """Return a decision for each row, or None where it is left to a person, as `SideClassifier` does."""
+        return self._decide(self._query(X, task, pooled, new_tasks), costs, precision)
+
     def predict_set(
         self,
         X: Any,
@@ -546,7 +580,7 @@ class TaskClassifier(TaskEstimator, Classifier):
     ) -> NDArray[np.bool_]:
         """Return for each row a set of classes that holds its label with about the probability ``coverage``.
 
-        The shape is (rows, classes). The most probable class is always in the set.
+        The shape is (rows, classes). The predicted class is always in the set.
         """
         return self._sets(self._query(X, task, pooled, new_tasks), coverage)
 
@@ -568,7 +602,7 @@ class TaskRegressor(TaskEstimator, Regressor):
     """A regressor for each of many tasks, of which only some have labels.
 
     Its parameters and attributes are those of `TaskClassifier`, less ``loss``, ``class_weight`` and
-    ``classes_``. ``allow_negative`` and ``trust_labels`` are as for `SideRegressor`.
+    ``classes_``. ``distribution``, ``allow_negative`` and ``trust_labels`` are as for `SideRegressor`.
 
     Examples
     --------
@@ -606,6 +640,7 @@ class TaskRegressor(TaskEstimator, Regressor):
         half_life: Any = "auto",
         effort: float = 1.0,
         time_limit: float | None = None,
+        distribution: str = "auto",
         allow_negative: bool = False,
         trust_labels: bool = False,
         column_types: Mapping[Any, str] | None = None,
@@ -620,10 +655,16 @@ class TaskRegressor(TaskEstimator, Regressor):
         self._keep(locals())
 
     def predict(
-        self, X: Any, *, task: Any = None, pooled: bool = False, new_tasks: str = "pooled"
+        self,
+        X: Any,
+        *,
+        task: Any = None,
+        pooled: bool = False,
+        new_tasks: str = "pooled",
+        exposure: Any = None,
     ) -> NDArray[np.float64]:
-        """Return each row's number, of shape (rows,). Tasks are treated as by `TaskClassifier`."""
-        return _native.predict(self._query(X, task, pooled, new_tasks))[0]
+        """Return each row's mean, of shape (rows,). Tasks are treated as by `TaskClassifier`."""
+        return _native.predict(self._query(X, task, pooled, new_tasks).exposed(exposure))[0]
 
     def predict_interval(
         self,
@@ -633,12 +674,13 @@ class TaskRegressor(TaskEstimator, Regressor):
         pooled: bool = False,
         new_tasks: str = "pooled",
         coverage: float = 0.9,
+        exposure: Any = None,
     ) -> NDArray[np.float64]:
         """Return for each row an interval that holds its label with about the probability ``coverage``.
 
         The shape is (rows, 2). It is wider for a task with few labels or none.
         """
-        return _native.predict_interval(self._query(X, task, pooled, new_tasks), coverage)
+        return _native.predict_interval(self._query(X, task, pooled, new_tasks).exposed(exposure), coverage)
 
     def score(
         self,
@@ -649,6 +691,8 @@ class TaskRegressor(TaskEstimator, Regressor):
         task: Any = None,
         pooled: bool = False,
         new_tasks: str = "pooled",
+        exposure: Any = None,
     ) -> float:
         """Return R² on the rows that have a label."""
-        return self._score(self.predict(X, task=task, pooled=pooled, new_tasks=new_tasks), y, sample_weight)
+        predicted = self.predict(X, task=task, pooled=pooled, new_tasks=new_tasks, exposure=exposure)
+        return self._score(predicted, y, sample_weight)

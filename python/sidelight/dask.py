@@ -138,6 +138,7 @@ def fit(
     row_id: Any = None,
     sample_weight: Any = None,
     time: Any = None,
+    exposure: Any = None,
 ) -> E:
     """Fit any of Sidelight's estimators, and return it. It is then like any other.
 
@@ -155,6 +156,7 @@ def fit(
         "row_id": row_id,
         "sample_weight": sample_weight,
         "time": time,
+        "exposure": exposure,
     }
     by_row = {role: name for role, name in named.items() if name is not None}
     columns = _Columns(
@@ -167,7 +169,7 @@ def fit(
         side=_listed(side),
         by_row=by_row,
     )
-    options = estimator._core_options(here.seed)
+    options = estimator._core_options(here.seed).with_values(has_exposure=exposure is not None)
     model, details = _Partitions(frame, columns).run_passes(options, encoder and encoder._model, here)
     return estimator._take(model, *details, None)
 
@@ -181,12 +183,14 @@ def predict(
     probabilities: bool = False,
     coverage: float | None = None,
     new_tasks: str = "pooled",
+    exposure: Any = None,
 ) -> Any:
     """Return a lazy frame with the column ``prediction``, and perhaps ``probability_CLASS`` for each class.
 
     A ``coverage`` adds intervals, as ``lower`` and ``upper``, or sets, as ``in_set_CLASS``.
     It has the partitions and the index of ``frame``. Tasks that the model does not know get the pooled
     model. With ``new_tasks="adapt"`` they get their own at once, from their rows in all partitions.
+    ``exposure`` names a column, if the fit had one.
     """
     task = _task_column(model, task)
     if not isinstance(model, Predictor):
@@ -196,8 +200,9 @@ def predict(
     _features(frame, None)
     core, here = model._fitted(), model._job(fitting=False)
     names = _native.input_names(core, list(map(str, frame.columns)))
-    inputs = _features(frame, (names or None) if features is None else features, *_listed(task))
-    columns = _Columns(inputs, task, known=model._column_keys)
+    inputs = _features(frame, (names or None) if features is None else features, *_listed(task), exposure)
+    by_row = {} if exposure is None else {"exposure": exposure}
+    columns = _Columns(inputs, task, known=model._column_keys, by_row=by_row)
     frame = columns.of(frame)
     if new_tasks not in ("pooled", "adapt"):
         raise ValueError(f'new_tasks is {new_tasks!r}; give "pooled" or "adapt"')
@@ -369,12 +374,14 @@ class _Answerer:
     def __call__(self, part: Any) -> Any:
         model, coverage = self.model, self.coverage
         if len(part):
-            inputs, ids = self.columns.data(part)[:2]
+            data = self.columns.data(part)
+            inputs, ids, exposure = data.inputs, data.task, data.exposure
         else:  # Without rows, pandas may give the columns other types.
             inputs = Table([np.empty(0)] * model._columns, (0, model._columns))
             no_ids = {name: np.empty(0, np.int64) for name in _listed(self.columns.task)}
             ids = as_task_ids(no_ids)[0] if no_ids else None
-        query = Query(model._model, inputs, ids, False, _worker(), unseen=self.unseen)
+            exposure = np.empty(0) if self.columns.by_row else None
+        query = Query(model._model, inputs, ids, False, _worker(), unseen=self.unseen, exposure=exposure)
         answer = _native.predict(query)
         if not isinstance(model, Classifier):
             found = {"prediction": answer[0]}

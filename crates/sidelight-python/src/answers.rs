@@ -8,12 +8,12 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use sidelight::unstable::{Serving, ShardBytes, UnseenTasks};
-use sidelight::{NewTasks, Predictions, Result, Run, Shaped};
+use sidelight::{Costs, NewTasks, Predictions, Result, Run, Shaped};
 
 use crate::errors::to_python;
 use crate::inputs::{Names, NamesArgument, TableArgument, borrow_names};
 use crate::job::Job;
-use crate::json::to_json;
+use crate::json::{from_json, to_json};
 use crate::model::Model;
 
 /// `_answers.Query`.
@@ -27,6 +27,7 @@ pub struct Query<'py> {
     new_tasks: String,
     /// For a part of a table: the models of the tasks that the fit did not see, from their rows in all parts.
     unseen: Option<PyBackedBytes>,
+    exposure: Option<PyReadonlyArray1<'py, f64>>,
 }
 
 impl Query<'_> {
@@ -39,6 +40,7 @@ impl Query<'_> {
         let (model, rows, task, pooled) =
             (self.model.get(), self.rows.borrow()?, borrow_names(&self.task)?, self.pooled);
         let unseen = self.unseen.as_deref();
+        let exposure = self.exposure.as_ref().map(PyReadonlyArray1::as_slice).transpose()?;
         let new_tasks: NewTasks = self.new_tasks.parse().map_err(to_python)?;
         self.job.run_unless(may_be_brief && model.is_brief(&rows), |run| {
             let model = &model.core;
@@ -54,7 +56,7 @@ impl Query<'_> {
                 }
                 _ => Serving::pooled(model, &rows),
             };
-            work(&serving, run)
+            work(&serving.with_exposure(exposure)?, run)
         })
     }
 
@@ -103,6 +105,28 @@ pub fn predict_set<'py>(
     coverage: f64,
 ) -> PyResult<Bound<'py, PyArray2<bool>>> {
     to_array(py, query.run(true, |serving, run| serving.sets(coverage, run))?)
+}
+
+/// Each row's class of least expected cost. The `costs` are JSON.
+#[pyfunction]
+pub fn decide_by_costs<'py>(
+    py: Python<'py>,
+    query: Query<'py>,
+    costs: &str,
+) -> PyResult<Bound<'py, PyArray1<u32>>> {
+    let costs: Costs = from_json(costs)?;
+    Ok(query.run(true, |serving, run| serving.decide_by_costs(&costs, run))?.into_pyarray(py))
+}
+
+/// Each row's class, or −1 if it is left to a person.
+#[pyfunction]
+pub fn decide_at_precision<'py>(
+    py: Python<'py>,
+    query: Query<'py>,
+    precision: f64,
+) -> PyResult<Bound<'py, PyArray1<i64>>> {
+    let classes = query.run(true, |serving, run| serving.decide_at_precision(precision, run))?;
+    Ok(classes.into_iter().map(|class| class.map_or(-1, i64::from)).collect::<Vec<_>>().into_pyarray(py))
 }
 
 /// The values, the base and the tasks' effects, all flat; and the sources as JSON.

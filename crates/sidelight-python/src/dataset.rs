@@ -25,6 +25,7 @@ pub struct DatasetArgument<'py> {
     row_id: Option<NamesArgument<'py>>,
     time: Option<PyReadonlyArray1<'py, f64>>,
     sample_weight: Option<PyReadonlyArray1<'py, f64>>,
+    exposure: Option<PyReadonlyArray1<'py, f64>>,
     encoder: Option<Bound<'py, Model>>,
     /// As JSON.
     task_column: String,
@@ -48,6 +49,7 @@ impl DatasetArgument<'_> {
         let row_id = borrow_names(&self.row_id)?;
         let time = self.time.as_ref().map(PyReadonlyArray1::as_slice).transpose()?;
         let sample_weight = self.sample_weight.as_ref().map(PyReadonlyArray1::as_slice).transpose()?;
+        let exposure = self.exposure.as_ref().map(PyReadonlyArray1::as_slice).transpose()?;
         let encoder = self.encoder.as_ref().map(|model| model.get().side()).transpose()?;
         let foreign = self.learner.is_some().then(|| PythonLearner::handle(&self.learner));
         job.run(|run| {
@@ -69,6 +71,7 @@ impl DatasetArgument<'_> {
                 .row_id(row_id.as_ref())
                 .time(time)
                 .sample_weight(sample_weight)
+                .exposure(exposure)
                 .encoder(encoder)
                 .foreign(foreign.as_ref());
             work(&data, run)

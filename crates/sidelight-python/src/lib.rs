@@ -30,7 +30,10 @@ mod native {
 
     #[pymodule_export]
     use crate::{
-        answers::{check, evaluate, explain, importances, predict, predict_interval, predict_set},
+        answers::{
+            check, decide_at_precision, decide_by_costs, evaluate, explain, importances, predict,
+            predict_interval, predict_set,
+        },
         assess::{assess, in_natural_order, model_report, report, write_report},
         assignments::Assignments,
         combinations::{combine_columns, join_id, split_ids, split_tasks},

@@ -1,14 +1,15 @@
 //! The columns that `predict` writes.
 
 use clap::Args;
-use sidelight::unstable::{Serving, TargetCoding};
-use sidelight::{Explanation, FittedModel, Predictions, Result, Run, SourceWeight, ValueKind};
+use sidelight::unstable::{MISSING, Serving, TargetCoding};
+use sidelight::{Costs, Explanation, FittedModel, Predictions, Result, Run, SourceWeight, ValueKind};
 use sidelight_report::text::percent;
 
 use crate::files::{Field, Names};
 
 /// Those of its columns that have one name, and are not always there.
-pub const OPTIONAL: [&str; 6] = ["lower", "upper", "rather_than", "base", "task_effect", "learned_from"];
+pub const OPTIONAL: [&str; 7] =
+    ["decision", "lower", "upper", "rather_than", "base", "task_effect", "learned_from"];
 /// The sources that are written for a task.
 const SOURCES: usize = 3;
 
@@ -21,6 +22,12 @@ pub struct Wanted {
     /// Add an interval that holds the label this often, such as 0.9, as `lower` and `upper`; for classes a set, as in_set_CLASS
     #[arg(long, visible_alias = "set", value_name = "COVERAGE", allow_negative_numbers = true)]
     interval: Option<f64>,
+    /// Add the class of least expected cost, as `decision`. fraud=20 prices a missed fraud, and fraud:ok=20 one mistake. Others cost 1
+    #[arg(long, value_name = "LABEL[:DECISION]=COST", value_delimiter = ',', value_parser = cost)]
+    costs: Vec<(String, f64)>,
+    /// Add a `decision` only where held-out rows support this precision, such as 0.95, and leave it empty for a person elsewhere
+    #[arg(long, value_name = "SHARE", conflicts_with = "costs", allow_negative_numbers = true)]
+    precision: Option<f64>,
     /// Add what each input adds to `base`, as contribution_COLUMN. For classes they add up to the log odds of the prediction
     /// against the class in `rather_than`
     #[arg(long)]
@@ -32,15 +39,38 @@ pub fn columns<T: Copy>(values: &[T], width: usize) -> impl Iterator<Item = Vec<
     (0..width).map(move |column| values.iter().skip(column).step_by(width).copied().collect())
 }
 
+fn cost(text: &str) -> std::result::Result<(String, f64), String> {
+    let parts = text
+        .rsplit_once('=')
+        .and_then(|(mistake, cost)| Some((mistake.to_owned(), cost.trim().parse().ok()?)));
+    parts.ok_or_else(|| "write a class and its cost, such as fraud=20".into())
+}
+
 fn classes_of(coding: &TargetCoding) -> (&[String], ValueKind) {
     coding.classes().unwrap_or((&[], ValueKind::Text))
 }
 
 impl Wanted {
+    /// Each row's decision, if any is wanted. A row that is left to a person has [`MISSING`].
+    fn decisions(&self, serving: &Serving<'_>, classes: &[String], run: &Run) -> Result<Option<Vec<u32>>> {
+        if let Some(precision) = self.precision {
+            let decided = serving.decide_at_precision(precision, run)?;
+            return Ok(Some(decided.into_iter().map(|class| class.unwrap_or(MISSING)).collect()));
+        }
+        // A class may have a colon in its name.
+        let add = |costs: Costs, (mistake, cost): &(String, f64)| match mistake.split_once(':') {
+            Some((label, decided)) if !classes.contains(mistake) => costs.deciding(label, decided, *cost),
+            _ => costs.missing(mistake, *cost),
+        };
+        let costs = self.costs.iter().fold(Costs::default(), add);
+        (!self.costs.is_empty()).then(|| serving.decide_by_costs(&costs, run)).transpose()
+    }
+
     /// It refuses what the model cannot give, before any row is read.
     pub fn header(&self, model: &FittedModel) -> Result<Vec<String>> {
         let ((classes, _), inputs, mut header) =
             (classes_of(model.coding()?), model.preprocessor(), vec!["prediction".to_owned()]);
+        header.extend((self.precision.is_some() || !self.costs.is_empty()).then(|| "decision".into()));
         let for_classes = |start: &'static str| classes.iter().map(move |class| format!("{start}_{class}"));
         header.extend(for_classes("probability").filter(|_| self.probabilities));
         if let Some(coverage) = self.interval {
@@ -85,6 +115,7 @@ impl Wanted {
             || Field::Wide(predicted.numbers().unwrap_or_default().to_vec()),
             |codes| names(codes.to_vec()),
         )];
+        fields.extend(self.decisions(serving, classes, run)?.map(names));
         if let Some(probabilities) = predicted.probabilities().filter(|_| self.probabilities) {
             fields.extend(columns(probabilities, classes.len()).map(Field::Narrow));
         }

@@ -27,6 +27,9 @@ Examples:
 pub struct Predict {
     #[command(flatten)]
     wanted: Wanted,
+    /// Each row's exposure, if the model has one [default: the column that `fit` had for it]
+    #[arg(long, value_name = "COLUMN")]
+    exposure: Option<String>,
     #[command(flatten)]
     tasks: TaskChoice,
     #[command(flatten)]
@@ -61,14 +64,15 @@ impl ByRow {
     fn write(
         &self,
         model: &FittedModel,
-        tasks: &TaskChoice,
+        (tasks, exposure): (&TaskChoice, Option<&String>),
         (kind, header): (TableKind, Vec<String>),
         answer: impl Fn(&Serving<'_>, &Table<'_>) -> Result<Vec<Field>>,
         terminal: &Terminal,
     ) -> Result<()> {
         let run = &terminal.run;
         let file = self.feed.file(model, &self.id, run)?;
-        let roles = RolePositions::of_task(tasks.column(model, &file)?);
+        let exposure = self.feed.exposure(model, &file, exposure)?;
+        let roles = RolePositions { exposure, ..RolePositions::of_task(tasks.column(model, &file)?) };
         let ids = file.select(&self.id, &[])?;
         let names: Vec<String> = ids.iter().map(|&column| file.column_name(column).to_owned()).collect();
         let output = self.feed.outputs().table(&self.output, kind.beside(names.clone()))?;
@@ -105,7 +109,7 @@ impl Predict {
             (PREDICTIONS.beside(answers::OPTIONAL.map(String::from).into()), self.wanted.header(model)?);
         let answer =
             |serving: &Serving<'_>, rows: &Table<'_>| self.wanted.fields(serving, rows.rows(), model, &quiet);
-        self.by_row.write(model, &self.tasks, table, answer, terminal)
+        self.by_row.write(model, (&self.tasks, self.exposure.as_ref()), table, answer, terminal)
     }
 }
 
@@ -122,6 +126,6 @@ impl Transform {
                 .map(Field::Narrow)
                 .collect())
         };
-        self.by_row.write(&model, &TaskChoice::default(), (REPRESENTATIONS, header), answer, terminal)
+        self.by_row.write(&model, (&TaskChoice::default(), None), (REPRESENTATIONS, header), answer, terminal)
     }
 }

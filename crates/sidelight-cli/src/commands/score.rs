@@ -26,6 +26,9 @@ pub struct Score {
     /// How much each row counts
     #[arg(long, value_name = "COLUMN", help_heading = "Options")]
     sample_weight: Option<String>,
+    /// Each row's exposure, if the model has one [default: the column that `fit` had for it]
+    #[arg(long, value_name = "COLUMN", help_heading = "Options")]
+    exposure: Option<String>,
     #[command(flatten)]
     tasks: TaskChoice,
     /// The coverage of the intervals or sets that are tested
@@ -55,6 +58,7 @@ impl Score {
             task: self.tasks.column(model, &file)?,
             label: Some(self.find_label(model, &file)?),
             sample_weight: self.sample_weight.as_ref().map(|name| file.find(name)).transpose()?,
+            exposure: self.feed.exposure(model, &file, self.exposure.as_ref())?,
             ..RolePositions::default()
         };
         let table = self.feed.select(model, &file, roles, &[])?.open(file, run)?;

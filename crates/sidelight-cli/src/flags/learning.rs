@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use sidelight::{
-    ClassWeight, Error, HalfLife, LearnerKind, MainLoss, Model, Optimizer, Options, Pattern, Procedure,
-    Result, Scoring, SideModel,
+    ClassWeight, Distribution, Error, HalfLife, LearnerKind, MainLoss, Model, Optimizer, Options, Pattern,
+    Procedure, Result, Scoring, SideModel,
 };
 
 use super::parse;
@@ -59,6 +59,9 @@ pub struct Learning {
     /// Drop the candidates that have not finished after this long
     #[arg(long, value_name = "SECONDS", allow_negative_numbers = true)]
     time_limit: Option<f64>,
+    /// How a regressor's labels vary: auto, normal, poisson, gamma or tweedie. The last three have a log link
+    #[arg(long, value_name = "NAME")]
+    distribution: Option<Distribution>,
     /// Let a regressor predict negative numbers though no label is one
     #[arg(long)]
     allow_negative: bool,
@@ -143,6 +146,7 @@ impl Learning {
         options.time_limit = self.time_limit.or(options.time_limit);
         options.learner = self.learner.unwrap_or(options.learner);
         options.effort = self.effort.unwrap_or(options.effort);
+        options.distribution = self.distribution.unwrap_or(options.distribution);
         options.allow_negative |= self.allow_negative;
         options.trust_labels |= self.trust_labels;
         options.retain_rows = self.retain_rows.unwrap_or(options.retain_rows);

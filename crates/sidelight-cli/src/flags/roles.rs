@@ -51,6 +51,9 @@ pub struct Roles {
     /// How much each row counts
     #[arg(long, value_name = "COLUMN")]
     pub sample_weight: Option<String>,
+    /// The time or the people over which each row's count was made. Prediction needs it too
+    #[arg(long, value_name = "COLUMN", conflicts_with = "classification")]
+    pub exposure: Option<String>,
     /// Each row's id, which is no input. --labels and --pairs refer to it, and `partial-fit` knows a row by it
     #[arg(long, visible_alias = "id", value_name = "COLUMN")]
     pub row_id: Option<String>,
@@ -68,8 +71,8 @@ pub struct Roles {
 impl Roles {
     /// Every name and wildcard given.
     pub fn names(&self) -> impl Iterator<Item = &String> {
-        let Self { label, task, groups, sequence, time, sample_weight, row_id, .. } = self;
-        let singles = [label, task, groups, sequence, time, sample_weight, row_id];
+        let Self { label, task, groups, sequence, time, sample_weight, exposure, row_id, .. } = self;
+        let singles = [label, task, groups, sequence, time, sample_weight, exposure, row_id];
         singles.into_iter().flatten().chain(&self.features.features).chain(&self.side)
     }
 }

@@ -53,6 +53,23 @@ impl Feed {
         }
     }
 
+    /// The column of exposures in the `file`, if the model needs one: that which is `given`, or that of its fit.
+    pub fn exposure(
+        &self,
+        model: &FittedModel,
+        file: &TableFile,
+        given: Option<&String>,
+    ) -> Result<Option<usize>> {
+        let name = given.or(model.columns.exposure.as_ref());
+        if name.is_none() && model.options().has_exposure {
+            return Err(Error::Options(
+                "the model was fitted with an exposure; name its column with --exposure".into(),
+            ));
+        }
+        model.check_exposure(name.is_some())?;
+        name.map(|name| file.find(name)).transpose()
+    }
+
     /// The model's inputs in the `file`, and the columns that have these `roles`. The `others` are no inputs either.
     pub fn select(
         &self,

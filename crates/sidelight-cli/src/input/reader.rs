@@ -74,6 +74,7 @@ impl Layout {
             sequence: roles.sequence.map(|at| chunk.ids(at)).transpose()?,
             time: roles.time.map(|at| chunk.numbers(at)),
             sample_weight: roles.sample_weight.map(|at| chunk.numbers(at)),
+            exposure: roles.exposure.map(|at| chunk.numbers(at)),
             row_id: roles.row_id.map(|at| chunk.ids(at)).transpose()?,
             copied: self
                 .copied
@@ -95,6 +96,7 @@ pub struct TableRows {
     pub sequence: Option<Categories>,
     pub time: Option<Vec<f64>>,
     pub sample_weight: Option<Vec<f64>>,
+    pub exposure: Option<Vec<f64>>,
     pub row_id: Option<Categories>,
     pub copied: Vec<Field>,
     pub places: Places,
@@ -111,6 +113,7 @@ impl TableRows {
             .sequence(self.sequence.as_ref())
             .time(self.time.as_deref())
             .sample_weight(self.sample_weight.as_deref())
+            .exposure(self.exposure.as_deref())
             .row_id(self.row_id.as_ref())
     }
 }

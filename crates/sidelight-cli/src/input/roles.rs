@@ -15,6 +15,7 @@ pub struct RolePositions {
     pub sequence: Option<usize>,
     pub time: Option<usize>,
     pub sample_weight: Option<usize>,
+    pub exposure: Option<usize>,
     pub row_id: Option<usize>,
 }
 
@@ -34,6 +35,7 @@ impl RolePositions {
             sequence: find(names.sequence.as_ref())?,
             time: find(names.time.as_ref())?,
             sample_weight: find(names.sample_weight.as_ref())?,
+            exposure: find(names.exposure.as_ref())?,
             row_id: find(names.row_id.as_ref())?,
         })
     }
@@ -45,6 +47,7 @@ impl RolePositions {
             ("--sequence", self.sequence),
             ("--time", self.time),
             ("--sample-weight", self.sample_weight),
+            ("--exposure", self.exposure),
             ("--row-id", self.row_id),
         ];
         let given = singles.into_iter().filter_map(|(flag, column)| Some((flag, column?)));
@@ -65,6 +68,7 @@ impl RolePositions {
             sequence: add(self.sequence, Want::Ids),
             time: add(self.time, Want::Numbers),
             sample_weight: add(self.sample_weight, Want::Numbers),
+            exposure: add(self.exposure, Want::Numbers),
             row_id: add(self.row_id, Want::Ids),
             task: self.task.request(request, task),
         }

@@ -73,14 +73,24 @@ impl<'a> Stream<'a> {
     ) -> Result<usize> {
         self.table.each_chunk(stage, |rows| {
             let copied = std::mem::take(&mut rows.copied);
+            let exposure = rows.exposure.as_deref();
             let (Some(tasks), Some(unseen)) = (self.model.tasks(), &self.unseen) else {
-                return work(&Serving::pooled(self.model, &rows.inputs), rows, copied);
+                return work(
+                    &Serving::pooled(self.model, &rows.inputs).with_exposure(exposure)?,
+                    rows,
+                    copied,
+                );
             };
             let ids = tasks.task_ids(rows.task.as_ref(), rows.inputs.rows())?;
             if self.warns && tasks.warn_of_unseen(&ids, run) {
                 self.warns = false;
             }
-            work(&Serving::of_tasks(self.model, &rows.inputs, ids, Cow::Borrowed(unseen)), rows, copied)
+            work(
+                &Serving::of_tasks(self.model, &rows.inputs, ids, Cow::Borrowed(unseen))
+                    .with_exposure(exposure)?,
+                rows,
+                copied,
+            )
         })
     }
 }

@@ -62,6 +62,7 @@ impl Study {
         }
         let (mut options, encoder) = self.learning.options(has_tasks)?;
         self.transferring.fill(&mut options);
+        options.has_exposure = self.roles.exposure.is_some();
         self.relations.fill(
             &mut options.pattern,
             self.roles.row_id.as_deref(),

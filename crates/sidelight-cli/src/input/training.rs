@@ -22,6 +22,7 @@ impl Roles {
             sequence: self.sequence.clone(),
             time: self.time.clone(),
             sample_weight: self.sample_weight.clone(),
+            exposure: self.exposure.clone(),
             task_in_inputs: None,
         }
     }
@@ -64,7 +65,7 @@ impl Roles {
 
         let image_shape = self.features.image_shape;
         let feature = if image_shape.is_some() { Want::Pixels } else { Want::Any };
-        let label = match (self.classification, self.regression) {
+        let label = match (self.classification, self.regression || self.exposure.is_some()) {
             (true, _) => Want::Classes,
             (_, true) => Want::Numbers,
             _ => Want::Label,

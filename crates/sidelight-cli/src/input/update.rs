@@ -40,13 +40,16 @@ pub struct UpdateRoles {
     /// How much each label counts [default: the column that `fit` had for it, if the table has it]
     #[arg(long, value_name = "COLUMN")]
     sample_weight: Option<String>,
+    /// Each row's exposure, if the model's labels have one [default: the column that `fit` had for it]
+    #[arg(long, value_name = "COLUMN")]
+    exposure: Option<String>,
 }
 
 impl UpdateRoles {
     /// Finds the model's inputs in the table of the `feed`, and all that goes with each row.
     pub fn open(&self, feed: &Feed, model: &FittedModel, run: &Run) -> Result<RowReader> {
-        let Self { task, label, row_id, groups, sequence, time, sample_weight, .. } = self;
-        let named = [label, row_id, groups, sequence, time, sample_weight, &task.task];
+        let Self { task, label, row_id, groups, sequence, time, sample_weight, exposure, .. } = self;
+        let named = [label, row_id, groups, sequence, time, sample_weight, exposure, &task.task];
         let file = feed.file(model, named.into_iter().flatten(), run)?;
         let has_sheets = !self.sheets.labels.is_empty();
         let names = self.names(&model.columns, &file);
@@ -80,6 +83,7 @@ impl UpdateRoles {
             sequence: name(&self.sequence, &usual.sequence),
             time: name(&self.time, &usual.time),
             sample_weight: name(&self.sample_weight, &usual.sample_weight),
+            exposure: name(&self.exposure, &usual.exposure),
             ..RoleColumns::default()
         }
     }

@@ -15,7 +15,8 @@ from sklearn.utils.validation import has_fit_parameter
 
 from . import _native
 from ._base import Classifier, Regressor
-from ._names import as_array, as_numbers, key, spell
+from ._names import as_array, key, spell
+from ._tables import as_numbers
 from ._validation import labelled_rows
 
 CALIBRATION_FOLDS = 5

@@ -45,3 +45,8 @@ pub fn plan_html(plan: &TaskPlan) -> String {
 pub fn model_html(model: &ModelFacts) -> String {
     page::model(model)
 }
+
+/// The same for several targets, given each one's name and facts.
+pub fn targets_html(names: &[String], models: &[ModelFacts]) -> String {
+    page::targets(names, models)
+}

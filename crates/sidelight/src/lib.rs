@@ -6,7 +6,8 @@
 //! | Learn with data that exists only in training | [`fit_side`], [`fit_encoder`] | a [`SideModel`] |
 //! | Choose which of many tasks to label | [`select_tasks`], [`discrepancy`] | a [`TaskPlan`] |
 //! | Give every task its own model | [`fit_tasks`] | a [`TaskModel`] |
-//! | Learn whether either helped | [`assess_side`], [`assess_tasks`] | an [`Assessment`] |
+//! | Predict several [`Targets`] at once | [`fit_side_targets`], [`fit_task_targets`] | a [`MultiTargetModel`] |
+//! | Learn whether side data or tasks helped | [`assess_side`], [`assess_tasks`] | an [`Assessment`] |
 //! | Say how sure a prediction is, and why | [`SideModel::predict_interval`], [`SideModel::explain`] | intervals, an [`Explanation`] |
 //! | Watch a model in use | [`SideModel::check`], [`SideModel::score`] | a [`Check`], [`Scores`] |
 //!
@@ -68,20 +69,20 @@ pub use assess::{
     Worth, assess_side, assess_tasks,
 };
 pub use data::{
-    Arrays, Categories, ClassWeight, Column, ColumnType, IdColumn, Labels, Scoring, Shaped, Table, ValueKind,
-    limits,
+    Arrays, Categories, ClassWeight, Column, ColumnType, IdColumn, Labels, Scoring, Shaped, Table, Targets,
+    ValueKind, limits,
 };
 pub use encoder::{EncoderOptions, ExternalModule};
 pub use features::ColumnSummary;
 pub use fit::{
     Dataset, Discrepancies, RowChoice, RowData, SelectOptions, SideData, TaskData, discrepancy, fit_encoder,
-    fit_side, fit_tasks, select_tasks,
+    fit_side, fit_side_targets, fit_task_targets, fit_tasks, select_tasks,
 };
 pub use labelling::{LabelPoint, RowLearner, RowOptions, RowPlan, select_rows};
 pub use likelihood::Distribution;
 pub use model::{
-    Admission, ChangedColumn, Check, Costs, Decision, Explanation, FittedModel, Model, NewTasks, Predictions,
-    ShiftedTask, SideModel, TaskModel, TaskPlan,
+    Admission, ChangedColumn, Check, Costs, Decision, Explanation, FittedModel, Model, MultiTargetModel,
+    NewTasks, Predictions, ShiftedTask, SideModel, TaskModel, TaskPlan,
 };
 pub use net::Optimizer;
 pub use profile::Change;
@@ -107,7 +108,7 @@ pub mod unstable {
     };
     pub use crate::features::Preprocessor;
     pub use crate::fit::{Aim, Found, Goal, LABEL_NAMES, Outcome, Pass, Passes, ShardBytes};
-    pub use crate::model::{Checker, RoleColumns, Serving, TaskInInputs, TaskPart, UnseenTasks};
+    pub use crate::model::{AnyModel, Checker, RoleColumns, Serving, TaskInInputs, TaskPart, UnseenTasks};
     pub use crate::search::OutOfFold;
     pub use crate::store::platform::{attribute, set_attribute};
     pub use crate::store::{AtomicFile, FORMAT_VERSION, FileKind, check_replaceable, write_atomically};

@@ -17,6 +17,10 @@ use crate::text::{counted, listed, shortened};
 const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'";
 
 fn page(title: &str, opening: Markup, cards: Markup) -> String {
+    document(title, html! { (opening) .cards { (cards) } })
+}
+
+fn document(title: &str, content: Markup) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -28,7 +32,7 @@ fn page(title: &str, opening: Markup, cards: Markup) -> String {
                 style { (PreEscaped(include_str!("style.css"))) }
             }
             body {
-                main { (opening) .cards { (cards) } }
+                main { (content) }
                 footer { "Sidelight " (env!("CARGO_PKG_VERSION")) }
             }
         }
@@ -65,14 +69,26 @@ pub fn assessment(assessment: &Assessment, model: Option<&ModelFacts>) -> String
 }
 
 pub fn model(model: &ModelFacts) -> String {
+    document(model.title(), about_model(model, model.title()))
+}
+
+pub fn targets(names: &[String], models: &[ModelFacts]) -> String {
+    let content = html! { @for (name, model) in names.iter().zip(models) {
+        (about_model(model, &format!("{}: {}", shortened(name, 200), model.title())))
+    } };
+    document(&format!("A model of {}", counted(names.len(), "target")), content)
+}
+
+fn about_model(model: &ModelFacts, title: &str) -> Markup {
     let eyebrow = model.data.as_ref().map_or("Fitted model".into(), |name| shortened(name, 200));
-    let opening = html! { header { p.eyebrow { (eyebrow) } h1 { (model.title()) } (sign_off::tiles(model)) (description(model)) } };
-    let cards = html! {
-        @if model.output != Output::Representation { (sign_off::cards(model, &[])) }
-        (columns(model))
-        (inner_workings(model, &[]))
-    };
-    page(model.title(), opening, cards)
+    html! {
+        header { p.eyebrow { (eyebrow) } h1 { (title) } (sign_off::tiles(model)) (description(model)) }
+        .cards {
+            @if model.output != Output::Representation { (sign_off::cards(model, &[])) }
+            (columns(model))
+            (inner_workings(model, &[]))
+        }
+    }
 }
 
 pub fn plan(plan: &TaskPlan) -> String {

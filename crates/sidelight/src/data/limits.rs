@@ -4,6 +4,8 @@
 pub const COLUMNS: usize = 1_000_000;
 /// Classes of a classifier.
 pub const CLASSES: usize = 10_000;
+/// Targets of one model.
+pub const TARGETS: usize = 1_000;
 /// Columns of a sparse table.
 pub const SPARSE_COLUMNS: usize = 1 << 24;
 /// A sparse table with no more columns than this is made dense, so that every model sees all of them.

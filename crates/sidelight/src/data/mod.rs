@@ -24,6 +24,7 @@ mod shaped;
 mod spelling;
 mod support;
 mod table;
+mod targets;
 mod typing;
 mod value_counts;
 mod words;
@@ -58,3 +59,4 @@ pub use value_counts::ValueCounts;
 pub use words::word_count;
 
 pub use crate::likelihood::{Scoring, Target};
+pub use targets::{Targets, check_target_names};

@@ -467,6 +467,16 @@ impl Table<'_> {
         self.take_columns_hiding(columns, |_| false)
     }
 
+    /// A copy with `more` columns after its own. Those of its own that have no names are named by their positions.
+    pub(crate) fn with_columns(
+        &self,
+        more: impl Iterator<Item = (String, Column<'static>)>,
+    ) -> Result<Table<'static>> {
+        let own = |column: usize| (self.name(column), self.copy_column(column, (0..self.rows).map(Some)));
+        let joined = Table::from_columns((0..self.columns).map(own).chain(more))?;
+        Ok(joined.with_declarations(self.declared.clone()))
+    }
+
     /// A copy with every value of the `hidden` rows missing.
     pub(crate) fn hiding(&self, hidden: impl Fn(usize) -> bool) -> Table<'static> {
         self.take_columns_hiding(&(0..self.columns()).collect::<Vec<_>>(), hidden)

@@ -5,12 +5,14 @@ use std::borrow::Cow;
 use super::distribution::{LabelledRows, choose_distribution, may_have_log_link};
 use super::label_counts::LabelCounts;
 use crate::data::{Labels, MAX_SUMMED_WEIGHT, Table, Target, TargetCoding, check_weights};
-use crate::features::{Preprocessor, RareValues, prepare_side};
+use crate::features::{Preprocessor, RareValues, SparseRows, prepare_side};
 use crate::fit::{CountedRows, Dataset};
+use crate::matrix::Matrix;
 use crate::model::{FittedModel, Parts, SideModel, SinglePart};
 use crate::profile::{Profile, ProfileSample};
 use crate::search::{ChosenPooled, Options, with_dependence};
 use crate::side::{Pattern, Problem};
+use crate::store::Cached;
 use crate::{Error, Result, Run, ensure};
 
 /// [`Dataset`] with its inputs, labels and side data coded.
@@ -23,6 +25,18 @@ pub struct Coded {
     /// There is one if there are labels.
     profile: Option<Profile>,
 }
+
+/// All that a fit makes of its input columns.
+#[derive(Clone)]
+pub struct EncodedColumns {
+    preprocessor: Preprocessor,
+    features: Matrix,
+    sparse: Option<SparseRows>,
+    profile: Option<Profile>,
+}
+
+/// What the first of several fits on the same rows leaves for the others.
+pub type SharedColumns = Cached<EncodedColumns>;
 
 impl Coded {
     /// Checks the data, and learns its features and its classes.
@@ -52,20 +66,32 @@ impl Coded {
 
         let groups = data.groups.map(|groups| counted.ids(groups));
         let rare_values = RareValues::of_model(options.retain_rows);
-        let (preprocessor, (features, sparse), profile) = counted.with(data.inputs, |inputs| {
-            if let Some(model) = earlier {
-                let preprocessor = Preprocessor { learned: None, ..model.preprocessor().clone() };
-                let views = preprocessor.views(inputs, run)?;
-                return Ok((preprocessor, views, model.profile.clone()));
-            }
-            let preprocessor = Preprocessor::fit(inputs, labels.as_ref(), groups.as_ref(), rare_values, run)?
-                .with_types_of(data.side);
-            let views = preprocessor.views(inputs, run)?;
-            let profile = coding.as_ref().map(|_| {
-                Profile::fit(&preprocessor, &ProfileSample::of_table(inputs, &preprocessor, run), run)
-            });
-            Ok((preprocessor, views, profile.transpose()?))
-        })?;
+        let encode = || {
+            counted.with(data.inputs, |inputs| {
+                if let Some(model) = earlier {
+                    let preprocessor = Preprocessor { learned: None, ..model.preprocessor().clone() };
+                    let (features, sparse) = preprocessor.views(inputs, run)?;
+                    return Ok(EncodedColumns {
+                        preprocessor,
+                        features,
+                        sparse,
+                        profile: model.profile.clone(),
+                    });
+                }
+                let preprocessor =
+                    Preprocessor::fit(inputs, labels.as_ref(), groups.as_ref(), rare_values, run)?
+                        .with_types_of(data.side);
+                let (features, sparse) = preprocessor.views(inputs, run)?;
+                let profile = coding.as_ref().map(|_| {
+                    Profile::fit(&preprocessor, &ProfileSample::of_table(inputs, &preprocessor, run), run)
+                });
+                Ok(EncodedColumns { preprocessor, features, sparse, profile: profile.transpose()? })
+            })
+        };
+        let EncodedColumns { preprocessor, features, sparse, profile } = match data.shared {
+            Some(shared) => shared.get_or_compute(encode)?.clone(),
+            None => encode()?,
+        };
         if let (None, Some(coding), Some(labels), Some(target)) = (earlier, &mut coding, &labels, &mut target)
             && may_have_log_link(coding, options)
         {

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::collections::BTreeMap;
 
+use super::SharedColumns;
 use super::counted_rows::CountedRows;
 use crate::data::{Categories, Labels, MAX_RELATIVE_WEIGHT, RawRows, Table, check_weights};
 use crate::encoder::Foreign;
@@ -30,6 +31,8 @@ pub struct Dataset<'a> {
     pub(crate) foreign: Option<&'a Foreign>,
     /// If the rows are a sample: for each task that has more unlabelled ones, the number of the others.
     pub(crate) unheld: Option<&'a BTreeMap<String, usize>>,
+    /// If other targets are fitted on the same rows: their encoded columns.
+    pub(crate) shared: Option<&'a SharedColumns>,
 }
 
 /// The [`Dataset`] of [`fit_side`](crate::fit_side).
@@ -56,6 +59,7 @@ impl<'a> Dataset<'a> {
             encoder: None,
             foreign: None,
             unheld: None,
+            shared: None,
         }
     }
 
@@ -225,6 +229,7 @@ impl<'a> Dataset<'a> {
                 encoder: self.encoder,
                 foreign: self.foreign,
                 unheld: None,
+                shared: None,
             })
         })
     }

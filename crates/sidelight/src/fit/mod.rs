@@ -7,6 +7,7 @@ mod distribution;
 mod exposure;
 mod holding;
 mod label_counts;
+mod multi_target;
 mod odd_labels;
 mod passes;
 mod shard_bytes;
@@ -17,10 +18,11 @@ mod update;
 
 use std::borrow::Cow;
 
-pub use coded::Coded;
+pub use coded::{Coded, SharedColumns};
 pub use counted_rows::CountedRows;
 pub use dataset::{Dataset, RowData, SideData, TaskData};
 pub use exposure::with_rates;
+pub use multi_target::{fit_side_targets, fit_task_targets};
 pub use odd_labels::without_odd_labels;
 pub use passes::{Aim, Found, Outcome, Pass, Passes};
 pub use shard_bytes::ShardBytes;

@@ -3,8 +3,8 @@
 use std::io::Read;
 use std::path::Path;
 
-use super::format::{read_model, write_model};
-use super::{Model, Parts};
+use super::format::{read_models, write_model};
+use super::{AnyModel, Model, Parts};
 use crate::data::limits;
 use crate::encoder::{FittedEncoder, Module};
 use crate::{Error, Result, ensure, store};
@@ -17,23 +17,23 @@ impl Model {
 
     /// Reads a model that this or any earlier release saved.
     pub fn load(path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let failed = |source| Error::Io { path: path.to_owned(), source };
-        let file = std::fs::File::open(path).map_err(failed)?;
-        check_size(file.metadata().map_err(failed)?.len())?;
-        let mut bytes = Vec::new();
-        file.take(limits::MODEL_BYTES).read_to_end(&mut bytes).map_err(failed)?;
-        Self::from_bytes(&bytes).map_err(|error| Error::ModelFile(format!("{}: {error}", path.display())))
+        read_file(path.as_ref(), Self::from_bytes)
     }
 
     /// The bytes of the model's file. Equal models give equal bytes.
     pub fn to_bytes(&self) -> Result<Vec<u8>> {
+        self.check_has_file()?;
+        self.to_trusted_bytes()
+    }
+
+    /// Refuses a model that only a pickle can hold.
+    pub(super) fn check_has_file(&self) -> Result<()> {
         ensure!(
             !self.has_foreign(),
             Options,
             "a model file cannot hold a scikit-learn learner; pickle the model, or fit it with one of Sidelight's own learners"
         );
-        self.to_trusted_bytes()
+        Ok(())
     }
 
     /// The same for a pickle, which may hold a caller's estimators.
@@ -46,19 +46,23 @@ impl Model {
 
     /// Reads the bytes of a model's file.
     pub fn from_bytes(bytes: &[u8]) -> Result<Self> {
-        let model = Self::from_trusted_bytes(bytes)?;
+        AnyModel::from_bytes(bytes)?.into_one()
+    }
+
+    /// Refuses a model from a file if using it would run code from that.
+    pub(super) fn check_runs_no_code(&self) -> Result<()> {
         ensure!(
-            !model.has_foreign(),
+            !self.has_foreign(),
             ModelFile,
             "the file holds an estimator's pickle, which would run code; it is no model file"
         );
-        Ok(model)
+        Ok(())
     }
 
     /// Undoes [`to_trusted_bytes`](Self::to_trusted_bytes). Using the model may run any code that the bytes hold.
     #[doc(hidden)]
     pub fn from_trusted_bytes(bytes: &[u8]) -> Result<Self> {
-        read_model(bytes).map(Self::from)
+        read_models(bytes)?.into_one()
     }
 
     /// Whether it holds a caller's estimator.
@@ -95,7 +99,17 @@ impl Model {
     }
 }
 
-fn check_size(bytes: u64) -> Result<()> {
+/// What `read` makes of the bytes of the file at `path`.
+pub(super) fn read_file<T>(path: &Path, read: fn(&[u8]) -> Result<T>) -> Result<T> {
+    let failed = |source| Error::Io { path: path.to_owned(), source };
+    let file = std::fs::File::open(path).map_err(failed)?;
+    check_size(file.metadata().map_err(failed)?.len())?;
+    let mut bytes = Vec::new();
+    file.take(limits::MODEL_BYTES).read_to_end(&mut bytes).map_err(failed)?;
+    read(&bytes).map_err(|error| Error::ModelFile(format!("{}: {error}", path.display())))
+}
+
+pub(super) fn check_size(bytes: u64) -> Result<()> {
     let most = limits::MODEL_BYTES;
     ensure!(
         bytes <= most,

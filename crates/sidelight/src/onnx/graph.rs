@@ -80,9 +80,13 @@ impl Graph {
         value
     }
 
-    /// An input with any number of rows, each of this shape.
+    /// An input with any number of rows, each of this shape. Several targets may ask for the same one.
     pub fn input(&self, name: &str, element: Type, row: &[usize]) -> Value {
-        self.model.borrow_mut().graph.inputs.push(Port::new(name, element, row));
+        let port = Port::new(name, element, row);
+        let inputs = &mut self.model.borrow_mut().graph.inputs;
+        if !inputs.contains(&port) {
+            inputs.push(port);
+        }
         self.value(Some(name)).0
     }
 
@@ -94,7 +98,20 @@ impl Graph {
 
     /// Records a list in the model's metadata, as JSON.
     pub fn note(&self, key: &str, list: serde_json::Value) {
-        self.model.borrow_mut().metadata.push(Property { key: key.into(), value: list.to_string() });
+        let property = Property { key: key.into(), value: list.to_string() };
+        let metadata = &mut self.model.borrow_mut().metadata;
+        if !metadata.contains(&property) {
+            metadata.push(property);
+        }
+    }
+
+    /// The name of an input or a note that was added in two different forms, if any was.
+    pub fn ambiguous_name(&self) -> Option<String> {
+        let model = self.model.borrow();
+        let mut ports = HashSet::new();
+        let mut keys = HashSet::new();
+        let port = model.graph.inputs.iter().map(|port| &port.name).find(|name| !ports.insert(*name));
+        port.or_else(|| model.metadata.iter().map(|note| &note.key).find(|key| !keys.insert(*key))).cloned()
     }
 
     pub fn constant<T: Element>(&self, shape: &[usize], values: &[T]) -> Value {

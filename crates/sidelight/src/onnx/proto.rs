@@ -4,7 +4,7 @@
 
 use prost::Message;
 
-#[derive(Message)]
+#[derive(PartialEq, Message)]
 pub struct Model {
     #[prost(int64, tag = "1")]
     pub ir_version: i64,
@@ -20,7 +20,7 @@ pub struct Model {
     pub metadata: Vec<Property>,
 }
 
-#[derive(Message)]
+#[derive(PartialEq, Message)]
 pub struct OperatorSet {
     #[prost(string, required, tag = "1")]
     pub domain: String,
@@ -28,7 +28,7 @@ pub struct OperatorSet {
     pub version: i64,
 }
 
-#[derive(Message)]
+#[derive(PartialEq, Message)]
 pub struct Property {
     #[prost(string, tag = "1")]
     pub key: String,
@@ -36,7 +36,7 @@ pub struct Property {
     pub value: String,
 }
 
-#[derive(Message)]
+#[derive(PartialEq, Message)]
 pub struct Graph {
     #[prost(message, repeated, tag = "1")]
     pub nodes: Vec<Node>,
@@ -50,7 +50,7 @@ pub struct Graph {
     pub outputs: Vec<Port>,
 }
 
-#[derive(Message)]
+#[derive(PartialEq, Message)]
 pub struct Node {
     #[prost(string, repeated, tag = "1")]
     pub inputs: Vec<String>,
@@ -66,7 +66,7 @@ pub struct Node {
     pub domain: String,
 }
 
-#[derive(Message)]
+#[derive(PartialEq, Message)]
 pub struct Attribute {
     #[prost(string, tag = "1")]
     name: String,
@@ -112,7 +112,7 @@ pub enum Type {
     Unsigned = 13,
 }
 
-#[derive(Message)]
+#[derive(PartialEq, Message)]
 pub struct Tensor {
     #[prost(int64, repeated, packed = "false", tag = "1")]
     pub shape: Vec<i64>,
@@ -128,7 +128,7 @@ pub struct Tensor {
 }
 
 /// An input or output of the graph.
-#[derive(Message)]
+#[derive(PartialEq, Message)]
 pub struct Port {
     #[prost(string, tag = "1")]
     pub name: String,
@@ -146,13 +146,13 @@ impl Port {
     }
 }
 
-#[derive(Message)]
+#[derive(PartialEq, Message)]
 struct ValueType {
     #[prost(message, required, tag = "1")]
     tensor: TensorType,
 }
 
-#[derive(Message)]
+#[derive(PartialEq, Message)]
 struct TensorType {
     #[prost(int32, tag = "1")]
     element: i32,
@@ -160,13 +160,13 @@ struct TensorType {
     shape: Shape,
 }
 
-#[derive(Message)]
+#[derive(PartialEq, Message)]
 struct Shape {
     #[prost(message, repeated, tag = "1")]
     dimensions: Vec<Dimension>,
 }
 
-#[derive(Message)]
+#[derive(PartialEq, Message)]
 struct Dimension {
     #[prost(int64, optional, tag = "1")]
     size: Option<i64>,

@@ -22,7 +22,9 @@ mod tasks;
 mod trials;
 
 pub use crate::side::{Blend, Member, Uses};
-pub use candidates::{ADDED_LEARNER, Listed, PooledCandidates, controls, pooled_candidates};
+pub use candidates::{
+    ADDED_LEARNER, Listed, PooledCandidates, UNLABELLED_SHARE, controls, pooled_candidates,
+};
 pub use dependence::{Copies, OrderedRows};
 pub use ensemble::{EnsembleSize, EnsembleWeights};
 pub use held_out::{HeldOut, OutOfFold};

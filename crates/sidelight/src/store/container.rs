@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensorError, SafeTensors};
 use serde::Serialize;
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::manifest::{Manifest, Tensors};
 use crate::tensor::{Raw, with_shelf};
@@ -36,6 +36,12 @@ impl Unpacked<'_> {
     /// The value that it holds. The caller still checks that its parts fit each other.
     pub fn read<T: DeserializeOwned>(self) -> Result<T> {
         with_shelf(self.tensors, || serde_json::from_slice(self.manifest)).0.map_err(damaged)
+    }
+
+    /// Whether its manifest has this `key` at the top.
+    pub fn has_key(&self, key: &str) -> bool {
+        serde_json::from_slice::<HashMap<String, IgnoredAny>>(self.manifest)
+            .is_ok_and(|top| top.contains_key(key))
     }
 
     /// Its manifest, for a migration to rewrite.

@@ -18,7 +18,7 @@ mod version_3;
 
 use stored::Stored;
 
-use super::{FittedModel, TaskPlan};
+use super::{AnyModel, FittedModel, MultiTargetModel, TaskPlan};
 use crate::{Result, store};
 
 /// The bytes of a file of the newest format.
@@ -26,14 +26,23 @@ pub fn write_model(model: &FittedModel) -> Result<Vec<u8>> {
     store::to_bytes(&version_3::Model::of(model))
 }
 
-/// The checked model that a file of any format holds.
-pub fn read_model(bytes: &[u8]) -> Result<FittedModel> {
+/// The same for several targets.
+pub fn write_targets(model: &MultiTargetModel) -> Result<Vec<u8>> {
+    store::to_bytes(&version_3::Targets::of(model))
+}
+
+/// The checked models that a file of any format holds.
+pub fn read_models(bytes: &[u8]) -> Result<AnyModel> {
     let file = store::unpack(bytes)?;
-    match file.version {
+    let model = match file.version {
         1 => from_1::migrate(file.read()?),
         2 => from_2::migrate(file.into_manifest()?),
+        _ if file.has_key("targets") => {
+            return file.read::<version_3::Targets>()?.checked().map(AnyModel::Several);
+        }
         _ => file.read::<version_3::Model>()?.checked(),
-    }
+    };
+    Ok(AnyModel::One(model?.into()))
 }
 
 /// The bytes of a plan, which are the same in every format so far.

@@ -12,7 +12,7 @@ use super::summaries::{Profile, Reliability};
 use super::tasks::{Basis, Sampling, Tasks};
 use crate::data::RawRows;
 use crate::model::TaskInInputs;
-use crate::model::{FittedModel, Parts, SinglePart, TaskPart};
+use crate::model::{FittedModel, MultiTargetModel, Parts, SinglePart, TaskPart};
 use crate::search::Options;
 use crate::store::{check_part, damaged};
 use crate::tasks::{Reader, SharedModel, TaskModels};
@@ -30,6 +30,18 @@ pub struct Model {
     record: Record,
     /// No prediction needs it.
     updates: Option<Updates>,
+}
+
+/// The manifest of several targets.
+#[derive(Serialize, Deserialize)]
+pub struct Targets {
+    targets: Vec<Target>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Target {
+    name: String,
+    model: Model,
 }
 
 /// How labels become targets and weights.
@@ -128,6 +140,21 @@ stored_struct!(RowDetails for tasks::RowDetails { positions: Tensor<u64>, ids: T
 stored_struct!(HeldRows for tasks::HeldRows {
     rows: RawRows, details: RowDetails, unheld: BTreeMap<String, usize>, seen: u64, are_encoded: bool,
 });
+
+impl Targets {
+    pub fn of(all: &MultiTargetModel) -> Self {
+        let target =
+            |(name, model): (&String, &model::Model)| Target { name: name.clone(), model: Model::of(model) };
+        Self { targets: all.names().iter().zip(all.models()).map(target).collect() }
+    }
+
+    /// The models that it describes, if they go together.
+    pub fn checked(self) -> Result<MultiTargetModel> {
+        let names = self.targets.iter().map(|target| target.name.clone()).collect();
+        let models = self.targets.into_iter().map(|target| target.model.checked().map(Into::into));
+        MultiTargetModel::new(names, models.collect::<Result<_>>()?).map_err(damaged)
+    }
+}
 
 impl Model {
     pub fn of(model: &FittedModel) -> Self {

@@ -8,12 +8,13 @@ use crate::data::{TargetCoding, ValueKind};
 use crate::likelihood::{Link, MeanMap, Tweedie, tweedie};
 
 /// Adds `label` and `probabilities`, or `prediction`, from `rows × outputs` scores. The probabilities are in
-/// this `order` of the classes, or else as NumPy sorts them.
-pub fn answer(graph: &Graph, scores: Value, coding: &TargetCoding, order: Option<&[usize]>) {
+/// this `order` of the classes, or else as NumPy sorts them. Each name gets this `prefix`.
+pub fn answer(graph: &Graph, scores: Value, coding: &TargetCoding, order: Option<&[usize]>, prefix: &str) {
+    let named = |name: &str| format!("{prefix}{name}");
     let link = coding.likelihood().link();
     let Some((classes, kind)) = coding.classes() else {
         let scores = graph.cast(graph.reshape_rows(scores, &[]), Type::Double);
-        return graph.output("prediction", numbers(graph, scores, coding), Type::Double, &[]);
+        return graph.output(&named("prediction"), numbers(graph, scores, coding), Type::Double, &[]);
     };
     let along_rows = vec![Attribute::of_integer("axis", 1), Attribute::of_integer("keepdims", 0)];
     let favoured = match coding {
@@ -24,15 +25,15 @@ pub fn answer(graph: &Graph, scores: Value, coding: &TargetCoding, order: Option
     };
     let best = graph.op_with("ArgMax", &[favoured], along_rows);
     let (labels, element) = labels(graph, classes, kind);
-    graph.output("label", graph.op("Gather", &[labels, best]), element, &[]);
+    graph.output(&named("label"), graph.op("Gather", &[labels, best]), element, &[]);
     let mut sorted: Vec<usize> = (0..classes.len()).collect();
     if kind == ValueKind::Text {
         sorted.sort_by_key(|&class| &classes[class]);
     }
     let order = order.unwrap_or(&sorted);
     let scores = graph.across("Gather", &[scores, graph.indices(order.iter().copied())]);
-    graph.output("probabilities", means(graph, scores, link), Type::Float, &[classes.len()]);
-    graph.note("classes", order.iter().map(|&class| classes[class].as_str()).collect());
+    graph.output(&named("probabilities"), means(graph, scores, link), Type::Float, &[classes.len()]);
+    graph.note(&named("classes"), order.iter().map(|&class| classes[class].as_str()).collect());
 }
 
 /// As [`TargetCoding::number`] has it.

@@ -17,11 +17,11 @@ use predictor::Exporter;
 use proto::Type;
 use tasks::TaskTables;
 
-use super::{FittedModel, Model};
+use super::{FittedModel, Model, MultiTargetModel};
 use crate::features::WildValues;
 use crate::likelihood::Extrapolation;
 use crate::onnx::{graph, proto};
-use crate::{Result, store};
+use crate::{Error, Result, store};
 
 impl Model {
     /// The bytes of an ONNX file that predicts as this model does, preprocessing included.
@@ -47,13 +47,42 @@ impl Model {
                 let encoded = encoder::encode(&graph, &encoder.representation(), features)?;
                 graph.output("representation", encoded, Type::Float, &[self.width()]);
             }
-            None => predict(&graph, self, order)?,
+            None => predict(&graph, self, order, "")?,
         }
         graph.finish()
     }
 
     /// Writes [`to_onnx`](Self::to_onnx). An earlier export at `path` is replaced in one step, and any other file
     /// is refused.
+    pub fn export_onnx(&self, path: impl AsRef<Path>) -> Result<()> {
+        store::write_atomically(path.as_ref(), store::FileKind::ONNX, &self.to_onnx()?)
+    }
+}
+
+impl MultiTargetModel {
+    /// As [`Model::to_onnx`], in one graph. Each output starts with its target's name, as in `protein_prediction`.
+    pub fn to_onnx(&self) -> Result<Vec<u8>> {
+        self.to_onnx_in_order(&[])
+    }
+
+    /// The same with each target's classes in these orders.
+    #[doc(hidden)]
+    pub fn to_onnx_in_order(&self, orders: &[Vec<usize>]) -> Result<Vec<u8>> {
+        let graph = Graph::default();
+        for (target, (name, model)) in self.names().iter().zip(self.models()).enumerate() {
+            predict(&graph, model, orders.get(target).map(Vec::as_slice), &format!("{name}_"))?;
+        }
+        if let Some(input) = graph.ambiguous_name() {
+            return Err(Error::Options(format!(
+                "the targets take different columns as {input}, since some leave one out as an id; give that column a type, \
+                 and fit again"
+            )));
+        }
+        graph.note("targets", self.names().into());
+        graph.finish()
+    }
+
+    /// As [`Model::export_onnx`].
     pub fn export_onnx(&self, path: impl AsRef<Path>) -> Result<()> {
         store::write_atomically(path.as_ref(), store::FileKind::ONNX, &self.to_onnx()?)
     }
@@ -74,8 +103,8 @@ fn logits(graph: &Graph, model: &FittedModel, features: &Features, sources: Opti
     Ok(graph.op("Sum", &[logits, dense, features.sparse_product(graph, &map.sparse)]))
 }
 
-/// Adds the inputs and the outputs of a model that predicts.
-fn predict(graph: &Graph, model: &FittedModel, order: Option<&[usize]>) -> Result<()> {
+/// Adds the inputs and the outputs of a model that predicts. The outputs' names get this `prefix`.
+fn predict(graph: &Graph, model: &FittedModel, order: Option<&[usize]>, prefix: &str) -> Result<()> {
     let inputs = model.preprocessor();
     let coding = model.coding()?;
     let logits = match model.profile.as_ref() {
@@ -92,6 +121,6 @@ fn predict(graph: &Graph, model: &FittedModel, order: Option<&[usize]>) -> Resul
             far_rows::revised_logits(graph, features.own, (profile, inputs), extrapolation, score)?
         }
     };
-    answers::answer(graph, logits, coding, order);
+    answers::answer(graph, logits, coding, order, prefix);
     Ok(())
 }

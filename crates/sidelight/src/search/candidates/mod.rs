@@ -7,7 +7,7 @@ mod nonlinear;
 mod pooled;
 mod tasks;
 
-pub use pooled::{PooledCandidates, controls, pattern_for_one_network, pooled_candidates};
+pub use pooled::{PooledCandidates, UNLABELLED_SHARE, controls, pattern_for_one_network, pooled_candidates};
 pub use tasks::{
     TaskCandidates, affords_smoothing, may_pool, penalties, task_candidates, wrapped_member, wraps_learner,
 };

@@ -15,7 +15,7 @@ use crate::{ImageShape, Result, Run, ensure};
 /// From this many labels on, flexible models that learn from the labels alone are worth their cost on tables.
 pub(super) const MANY_LABELS: usize = 300;
 /// Labels are made for other rows only if there is at least one such row for every two labelled ones.
-const UNLABELLED_SHARE: f64 = 0.5;
+pub const UNLABELLED_SHARE: f64 = 0.5;
 /// Enough that few clusters of side data hold two classes.
 const CLUSTERS_PER_CLASS: usize = 6;
 

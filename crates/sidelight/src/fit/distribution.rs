@@ -21,11 +21,14 @@ const MAX_EVIDENCE_ROWS: usize = 200;
 const TRUST: f64 = 0.4;
 /// Labels that vary by less than this share of their mean have a logarithm that is as good as straight.
 const MIN_VARIATION: f64 = 0.25;
-/// The prior log-odds of a log link rise by this for each unit of the labels' coefficient of variation, from 0 at that of
-/// uniform numbers, up to a limit.
+/// The prior log-odds of a log link rise by this for each unit of the positive labels' coefficient of variation, from 0 at
+/// that of uniform numbers, up to a limit. Zeros are left out: a score from 0 to 5 that is mostly 0 has no long tail.
 const ODDS_PER_VARIATION: f64 = 4.0;
 const EVEN_VARIATION: f64 = 0.58;
 const MAX_ODDS: f64 = 6.0;
+/// The least mean of a line, as a share of the mean label. Near 0, its deviance would be all that of a few rows, which the
+/// other learners of an ensemble lift.
+const LEAST_ADDED: f64 = 0.1;
 
 /// The labelled rows of a fit.
 pub struct LabelledRows<'a> {
@@ -107,7 +110,8 @@ pub fn choose_distribution(
         tweedie.best_means(&left_out(&|amount| tweedie.working_label(amount))?, &amounts, &weights);
     if !options.has_exposure {
         let scores = left_out(&|amount| normal.score(mean * amount))?;
-        let added: Vec<f64> = scores.iter().map(|&score| (normal.number(score) / mean).max(1e-3)).collect();
+        let added: Vec<f64> =
+            scores.iter().map(|&score| (normal.number(score) / mean).max(LEAST_ADDED)).collect();
         let power =
             if matches!(options.scoring, Scoring::R2 | Scoring::NegMeanSquaredError) { 0.0 } else { 1.0 };
         let loss =
@@ -116,7 +120,7 @@ pub fn choose_distribution(
             * TRUST
             * picked.len().min(MAX_EVIDENCE_ROWS) as f64
             * (loss(&added) / loss(&multiplied)).ln();
-        let prior = (ODDS_PER_VARIATION * (normal.units().scale / mean - EVEN_VARIATION)).min(MAX_ODDS);
+        let prior = (ODDS_PER_VARIATION * (variation_of_positive(rows) - EVEN_VARIATION)).min(MAX_ODDS);
         if evidence + prior < 0.0 {
             return Ok(normal.clone());
         }
@@ -134,6 +138,14 @@ pub fn choose_distribution(
         .map(|(_, power)| power)
         .filter(|&power| power < 2.0 || !has_zeros);
     Ok(with_power(powers.min_by(|&a, &b| misfit(a).total_cmp(&misfit(b))).unwrap_or(1.0)))
+}
+
+/// The standard deviation of the labels above 0, over their mean.
+fn variation_of_positive(rows: &LabelledRows<'_>) -> f64 {
+    let positive = || rows.labels.iter().zip(rows.weights).filter(|(label, _)| **label > 0.0);
+    let moment =
+        |power: i32| positive().map(|(label, &weight)| f64::from(weight) * label.powi(power)).sum::<f64>();
+    (moment(2) * moment(0) / moment(1).powi(2) - 1.0).max(0.0).sqrt()
 }
 
 /// The weighted sum of a `term` of each amount and its mean. It is never 0.

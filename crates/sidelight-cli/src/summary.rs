@@ -1,6 +1,7 @@
 //! Results as text for a terminal.
 
 use console::{Alignment, measure_text_width, pad_str};
+use sidelight::unstable::AnyModel;
 use sidelight::{ColumnSummary, Measure, Scores, Search, TaskScores};
 use sidelight_report::ModelFacts;
 use sidelight_report::text::{figure, measured, percent, shortened};
@@ -116,4 +117,40 @@ fn candidates(search: &Search) -> String {
         ]
     });
     table(&["candidate", &format!("#{}", search.scoring.in_words()), "", "#share", ""], rows)
+}
+
+/// What was found of each target, as JSON and as text. If the targets have `names`, each comes under its own.
+pub fn by_target(
+    names: Option<&[String]>,
+    findings: Vec<(serde_json::Value, String)>,
+    as_json: bool,
+) -> String {
+    let (facts, texts): (Vec<_>, Vec<_>) = findings.into_iter().unzip();
+    match (names, as_json) {
+        (None, true) => format!("{:#}", facts[0]),
+        (None, false) => texts.concat(),
+        (Some(names), true) => {
+            format!("{:#}", serde_json::Value::Object(names.iter().cloned().zip(facts).collect()))
+        }
+        (Some(names), false) => under_names(names, texts),
+    }
+}
+
+fn under_names(names: &[String], texts: Vec<String>) -> String {
+    let parts = names.iter().zip(texts).map(|(name, text)| format!("Target {name:?}\n{}", text.trim_end()));
+    parts.collect::<Vec<_>>().join("\n\n")
+}
+
+/// The summary of each target's model.
+pub fn models(all: &AnyModel) -> String {
+    let texts: Vec<String> = all.models().iter().map(|own| model(&ModelFacts::of(own))).collect();
+    all.names().map_or_else(|| texts.concat(), |names| under_names(names, texts.clone()))
+}
+
+/// The page of a model, given the `facts` of each target.
+pub fn page(all: &AnyModel, facts: &[ModelFacts]) -> String {
+    match all.names() {
+        Some(names) => sidelight_report::targets_html(names, facts),
+        None => sidelight_report::model_html(&facts[0]),
+    }
 }

@@ -3,11 +3,12 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use sidelight::unstable::AnyModel;
 use sidelight::{Admission, Decision, Error, Model, Result};
 use sidelight_report::text::{count, counted};
 
 use crate::files::{Field, TableKind, TableWriter};
-use crate::input::{Feed, RolePositions, TaskColumn};
+use crate::input::{Feed, RolePositions, TaskColumn, one_target};
 use crate::terminal::Terminal;
 
 /// The sources written for each task.
@@ -34,6 +35,9 @@ pub struct Admit {
     /// Ask for labels wherever the discrepancy passes this [default: wherever they would pay]
     #[arg(long, value_name = "NUMBER", allow_negative_numbers = true, help_heading = "Options")]
     threshold: Option<f64>,
+    /// Of several targets, the one whose labels are meant
+    #[arg(long, value_name = "NAME", help_heading = "Options")]
+    target: Option<String>,
     /// Where the decisions go [default: standard output]
     #[arg(long, short, value_name = "FILE", help_heading = "Options")]
     output: Option<PathBuf>,
@@ -43,13 +47,14 @@ impl Admit {
     pub fn run(self, terminal: &Terminal) -> Result<()> {
         let output = self.feed.outputs().table(&self.output, DECISIONS)?;
         let run = &terminal.run;
-        let Model::Tasks(model) = Model::load(&self.feed.model)? else {
+        let loaded = AnyModel::load(&self.feed.model)?;
+        let Model::Tasks(model) = one_target(&loaded, self.target.as_deref())? else {
             let path = self.feed.model.display();
             return Err(Error::Options(format!("{path} is not a model of many tasks; fit one with --task")));
         };
-        let file = self.feed.file(&model, &self.column.task, run)?;
-        let roles = RolePositions::of_task(self.column.find(&model, &file)?);
-        let rows = self.feed.select(&model, &file, roles, &[])?.open(file, run)?.read_all()?;
+        let file = self.feed.file(model, &self.column.task, run)?;
+        let roles = RolePositions::of_task(self.column.find(model, &file)?);
+        let rows = self.feed.select(model, &file, roles, &[])?.open(file, run)?.read_all()?;
         let all = model.admit(&rows.inputs, rows.task.as_ref(), self.threshold, run);
         let all: Vec<Admission> = all.map_err(|error| rows.places.locate(error))?;
 

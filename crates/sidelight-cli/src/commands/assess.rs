@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use sidelight::unstable::FileKind;
-use sidelight::{AssessOptions, Assessment, Holdout, Result, assess_side, assess_tasks};
+use sidelight::{AssessOptions, Assessment, Error, Holdout, Result, assess_side, assess_tasks};
 use sidelight_report::{FACTS, ModelFacts, PAGE};
 
 use crate::input::Study;
@@ -74,6 +74,10 @@ impl Assess {
 
     fn assess(&self, how: &AssessOptions, terminal: &Terminal) -> Result<Assessment> {
         let (mut table, options, encoder) = self.study.prepare(terminal)?;
+        if table.targets() > 1 {
+            let problem = "assess judges one target; name one with --label, and the others with --side to learn if they help";
+            return Err(Error::Options(problem.into()));
+        }
         let rows = table.read_all()?;
         terminal.note(rows.in_words());
         let data = rows.dataset().encoder(encoder.as_ref());

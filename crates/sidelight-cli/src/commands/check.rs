@@ -1,10 +1,11 @@
 //! `sidelight check`.
 
 use clap::Args;
-use sidelight::unstable::Checker;
-use sidelight::{Error, Model, Result};
+use sidelight::unstable::{AnyModel, Checker};
+use sidelight::{Error, Result};
 
 use crate::input::{Feed, RolePositions, TaskColumn};
+use crate::summary;
 use crate::terminal::Terminal;
 
 #[derive(Args)]
@@ -33,25 +34,26 @@ pub struct Check {
 
 impl Check {
     pub fn run(self, terminal: &Terminal) -> Result<()> {
-        let model = &Model::load(&self.feed.model)?;
+        let all = AnyModel::load(&self.feed.model)?;
+        let model = &all.models()[0];
         let run = &terminal.run;
         self.feed.refuse_for_side(
             model,
             self.pooled.then_some("--pooled").or(self.column.task.as_ref().map(|_| "--task")),
         )?;
-        let mut checker = Checker::new(model)?;
+        let mut checkers =
+            all.models().iter().map(|model| Checker::new(model)).collect::<Result<Vec<_>>>()?;
         let file = self.feed.file(model, [], run)?;
         let name = file.name().to_string();
         let task = if self.pooled { Default::default() } else { self.column.find(model, &file)? };
         let table = self.feed.select(model, &file, RolePositions::of_task(task), &[])?.open(file, run)?;
-        table.each_chunk("checking", |rows| checker.add(&rows.inputs, rows.task.as_ref(), run))?;
-        let found = checker.finish(run)?;
-        terminal.print(if self.json {
-            format!("{:#}", serde_json::json!(found))
-        } else {
-            found.to_string()
+        table.each_chunk("checking", |rows| {
+            checkers.iter_mut().try_for_each(|checker| checker.add(&rows.inputs, rows.task.as_ref(), run))
         })?;
-        match self.strict && found.matters {
+        let found = checkers.into_iter().map(|checker| checker.finish(run)).collect::<Result<Vec<_>>>()?;
+        let findings = found.iter().map(|own| (serde_json::json!(own), own.to_string())).collect();
+        terminal.print(summary::by_target(all.names(), findings, self.json))?;
+        match self.strict && found.iter().any(|own| own.matters) {
             true => Err(Error::Input(format!(
                 "{name} differs from the rows of the fit in ways that matter; mend it, or fit the model again"
             ))),

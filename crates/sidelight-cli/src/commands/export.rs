@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use sidelight::unstable::FileKind;
-use sidelight::{Model, Result};
+use sidelight::Result;
+use sidelight::unstable::{AnyModel, FileKind};
 
 use crate::files::Outputs;
 use crate::terminal::Terminal;
@@ -27,7 +27,7 @@ pub struct Export {
 impl Export {
     pub fn run(self, terminal: &Terminal) -> Result<()> {
         let output = Outputs::beside([&self.model]).binary(&self.output, FileKind::ONNX)?;
-        terminal.write(&output, Model::load(&self.model)?.to_onnx()?)?;
+        terminal.write(&output, AnyModel::load(&self.model)?.to_onnx()?)?;
         terminal.wrote("the ONNX graph", &output);
         Ok(())
     }

@@ -4,8 +4,8 @@ use std::borrow::Cow;
 use std::path::PathBuf;
 
 use clap::Args;
-use sidelight::unstable::{Aim, FileKind, Goal, Passes};
-use sidelight::{Model, Result};
+use sidelight::unstable::{Aim, AnyModel, FileKind, Goal, Passes};
+use sidelight::{Result, fit_side_targets, fit_task_targets};
 use sidelight_report::{ModelFacts, PAGE};
 
 use crate::input::{Study, run_passes};
@@ -18,6 +18,7 @@ Examples:
   sidelight fit train.csv --label label --features 'x_*' --side 'c_*' -o model.safetensors
   sidelight fit loans.csv --labels first.csv second.csv --id loan --side 'c_*' -o model.safetensors
   sidelight fit train.csv --label label --features 'x_*' --task store -o model.safetensors
+  sidelight fit samples.csv --label moisture,protein -o model.safetensors
   sidelight fit spring.csv summer.csv --label sales --task store -o model.safetensors
   sidelight fit digits.csv --label digit --features 'pixel_*' --image-shape 16x16 \\
       --pattern 'multi-task:clusters=32,columns=pen_*' --encoder conv -o model.safetensors")]
@@ -40,33 +41,38 @@ impl Fit {
         let mut outputs = self.study.outputs();
         let (output, report) =
             (outputs.binary(&self.output, FileKind::MODEL)?, outputs.optional(&self.report, PAGE)?);
-        let mut model = self.model(terminal)?;
-        self.study.name_columns(&mut model);
-        terminal.write(&output, model.to_bytes()?)?;
-        terminal.note(format!("\n{}\n", summary::model(&ModelFacts::of(&model))));
+        let mut all = self.models(terminal)?;
+        all.models_mut().iter_mut().for_each(|model| self.study.name_columns(model));
+        terminal.write(&output, all.to_bytes()?)?;
+        terminal.note(format!("\n{}\n", summary::models(&all)));
         terminal.wrote("the model", &output);
         if let Some(report) = report {
-            terminal.write(
-                &report,
-                sidelight_report::model_html(&ModelFacts::in_full(
-                    &model,
-                    Some(&self.study.name()),
-                    &terminal.run,
-                )?),
-            )?;
+            let name = self.study.name();
+            let facts =
+                all.models().iter().map(|model| ModelFacts::in_full(model, Some(&name), &terminal.run));
+            terminal.write(&report, summary::page(&all, &facts.collect::<Result<Vec<_>>>()?))?;
             terminal.wrote("the report", &report);
         }
         Ok(())
     }
 
-    fn model(&self, terminal: &Terminal) -> Result<Model> {
+    fn models(&self, terminal: &Terminal) -> Result<AnyModel> {
         let (mut table, options, encoder) = self.study.prepare(terminal)?;
+        if table.targets() > 1 && !self.encoder_only {
+            let mut rows = table.read_all()?;
+            terminal.note(rows.in_words());
+            let targets = rows.take_targets()?;
+            let fit = if self.study.roles.task.is_some() { fit_task_targets } else { fit_side_targets };
+            let data = rows.dataset().encoder(encoder.as_ref());
+            let models = fit(&data, &targets, &options, &rows.places.named_in(&terminal.run));
+            return models.map(AnyModel::Several).map_err(|error| rows.places.locate(error));
+        }
         let aim = match self.study.roles.task {
             Some(_) => Aim::Tasks(Goal::Fit(options.into())),
             None if self.encoder_only => Aim::Encoder(options.into()),
             None => Aim::Side(options.into()),
         };
         let passes = Passes::new(aim, encoder.map(Cow::Owned))?;
-        Ok(run_passes(passes, &mut table, terminal)?.into_model()?.into())
+        Ok(AnyModel::One(run_passes(passes, &mut table, terminal)?.into_model()?.into()))
     }
 }

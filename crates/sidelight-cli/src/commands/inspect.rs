@@ -3,12 +3,13 @@
 use std::path::PathBuf;
 
 use clap::Args;
+use sidelight::unstable::AnyModel;
 use sidelight::{Assignments, Error, Model, Result};
 use sidelight_engines::linear::blocks;
 use sidelight_report::{ModelFacts, PAGE};
 
 use crate::files::{Destination, Field, Outputs, TableKind, TableWriter};
-use crate::input::file_name;
+use crate::input::{file_name, one_target};
 use crate::summary;
 use crate::terminal::Terminal;
 
@@ -31,6 +32,9 @@ pub struct Inspect {
     /// The name of the data that it was fitted on, for that page
     #[arg(long, value_name = "NAME")]
     data: Option<String>,
+    /// Of several targets, the one to describe [default: all]
+    #[arg(long, value_name = "NAME")]
+    target: Option<String>,
     /// For many tasks, also write a table of who learns from whom
     #[arg(long, value_name = "FILE")]
     weights: Option<PathBuf>,
@@ -56,38 +60,36 @@ impl Inspect {
         let mut outputs = Outputs::beside([&self.model]);
         let (report, weights) =
             (outputs.optional(&self.report, PAGE)?, outputs.optional(&self.weights, WEIGHTS)?);
-        let model = Model::load(&self.model)?;
+        let mut all = AnyModel::load(&self.model)?;
+        if self.target.is_some() || weights.is_some() {
+            all = AnyModel::One(one_target(&all, self.target.as_deref())?.clone());
+        }
         if let Some(weights) = &weights {
-            let Model::Tasks(model) = &model else {
+            let Model::Tasks(model) = &all.models()[0] else {
                 return Err(Error::Options("--weights is for a model of many tasks; leave it out".into()));
             };
             write_weights(model.assignments(), weights)?;
             terminal.wrote("the weights", weights);
         }
         let name = self.data.clone().unwrap_or_else(|| format!("the data behind {}", file_name(&self.model)));
+        let name = (report.is_some() || self.data.is_some()).then_some(name.as_str());
         // A PyTorch encoder cannot run here.
-        let facts = if model.needs_module() {
-            ModelFacts::of(&model)
-        } else {
-            ModelFacts::in_full(
-                &model,
-                (report.is_some() || self.data.is_some()).then_some(&name),
-                &terminal.run,
-            )?
+        let facts_of = |model: &Model| match model.needs_module() {
+            true => Ok(ModelFacts::of(model)),
+            false => ModelFacts::in_full(model, name, &terminal.run),
         };
+        let facts = all.models().iter().map(facts_of).collect::<Result<Vec<_>>>()?;
         if let Some(report) = &report {
-            terminal.write(report, sidelight_report::model_html(&facts))?;
+            terminal.write(report, summary::page(&all, &facts))?;
             terminal.wrote("the report", report);
         }
-        match self.json {
-            _ if outputs.uses_standard_output() => Ok(()),
-            true => terminal.print(format!("{:#}", serde_json::json!(facts))),
-            false => terminal.print(
-                [summary::model, summary::columns, summary::importances]
-                    .map(|part| part(&facts))
-                    .join("\n\n")
-                    .trim_end(),
-            ),
+        if outputs.uses_standard_output() {
+            return Ok(());
         }
+        let finding = |facts: &ModelFacts| {
+            let parts = [summary::model, summary::columns, summary::importances].map(|part| part(facts));
+            (serde_json::json!(facts), parts.join("\n\n").trim_end().to_owned())
+        };
+        terminal.print(summary::by_target(all.names(), facts.iter().map(finding).collect(), self.json))
     }
 }

@@ -3,9 +3,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use sidelight::unstable::FileKind;
-use sidelight::{Model, Result};
-use sidelight_report::ModelFacts;
+use sidelight::Result;
+use sidelight::unstable::{AnyModel, FileKind};
 
 use crate::files::Outputs;
 use crate::input::{Feed, UpdateRoles};
@@ -37,20 +36,27 @@ impl PartialFit {
         let output = Outputs::beside([&self.feed.table].into_iter().chain(&self.roles.sheets.labels))
             .binary(&self.output, FileKind::MODEL)?;
         let _turn = output.lock()?;
-        let mut model = Model::load(&self.feed.model)?;
-        let run = &terminal.run;
-        let rows = self.roles.open(&self.feed, &model, run)?.read_all()?;
-        if rows.labels.is_none() && model.coding().is_ok() {
+        let mut all = AnyModel::load(&self.feed.model)?;
+        let mut rows = self.roles.open(&self.feed, &all, &terminal.run)?.read_all()?;
+        if rows.labels.is_empty() && all.models()[0].coding().is_ok() {
             terminal
                 .note("These rows are added without labels; if they have some, name the column with --label");
         }
-        model
-            .partial_fit(&rows.dataset(), &rows.places.named_in(run))
-            .map_err(|error| rows.places.locate(error))?;
-        model.columns.row_id = self.roles.row_id.or(model.columns.row_id.take());
+        let run = &rows.places.named_in(&terminal.run);
+        let updated = match &mut all {
+            AnyModel::One(model) => model.partial_fit(&rows.dataset(), run),
+            AnyModel::Several(models) => {
+                let targets = (!rows.labels.is_empty()).then(|| rows.take_targets()).transpose()?;
+                models.partial_fit(&rows.dataset(), targets.as_ref(), run)
+            }
+        };
+        updated.map_err(|error| rows.places.locate(error))?;
+        for model in all.models_mut() {
+            model.columns.row_id = self.roles.row_id.clone().or(model.columns.row_id.take());
+        }
 
-        terminal.write(&output, model.to_bytes()?)?;
-        terminal.note(format!("\n{}\n", summary::model(&ModelFacts::of(&model))));
+        terminal.write(&output, all.to_bytes()?)?;
+        terminal.note(format!("\n{}\n", summary::models(&all)));
         terminal.wrote("the model", &output);
         Ok(())
     }

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use sidelight::unstable::Serving;
-use sidelight::{Error, FittedModel, Model, Result, Table};
+use sidelight::unstable::{AnyModel, Serving};
+use sidelight::{Error, Model, Result, Table};
 use sidelight_report::text::counted;
 
 use crate::answers::{self, Wanted};
@@ -14,6 +14,7 @@ use crate::terminal::Terminal;
 
 const PREDICTIONS: TableKind =
     TableKind::new("predictions", &["prediction", "probability_*", "in_set_*", "contribution_*"]);
+const TARGETS_PREDICTIONS: TableKind = TableKind::new("predictions", &["*_prediction"]);
 const REPRESENTATIONS: TableKind =
     TableKind::new("representations", &["representation_0", "representation_*"]);
 
@@ -63,13 +64,14 @@ impl ByRow {
     /// Writes the id columns, and then the fields that `answer` gives for each chunk.
     fn write(
         &self,
-        model: &FittedModel,
+        models: &[Model],
         (tasks, exposure): (&TaskChoice, Option<&String>),
         (kind, header): (TableKind, Vec<String>),
-        answer: impl Fn(&Serving<'_>, &Table<'_>) -> Result<Vec<Field>>,
+        answer: impl Fn(&[Serving<'_>], &Table<'_>) -> Result<Vec<Field>>,
         terminal: &Terminal,
     ) -> Result<()> {
         let run = &terminal.run;
+        let model = &models[0];
         let file = self.feed.file(model, &self.id, run)?;
         let exposure = self.feed.exposure(model, &file, exposure)?;
         let roles = RolePositions { exposure, ..RolePositions::of_task(tasks.column(model, &file)?) };
@@ -78,11 +80,11 @@ impl ByRow {
         let output = self.feed.outputs().table(&self.output, kind.beside(names.clone()))?;
         let selection = self.feed.select(model, &file, roles, &ids)?;
         let table = Selection { copied: ids, ..selection }.open(file, run)?;
-        let stream = Stream::new(model, table, tasks, run)?;
+        let stream = Stream::new(models, table, tasks, run)?;
         let mut writer = TableWriter::new(&output, names.into_iter().chain(header))?;
         terminal.make_way(&output);
-        let rows = stream.each("predicting", run, |serving, rows, mut fields| {
-            fields.extend(answer(serving, &rows.inputs)?);
+        let rows = stream.each("predicting", run, |servings, rows, mut fields| {
+            fields.extend(answer(servings, &rows.inputs)?);
             writer.write(&fields)
         })?;
         run.check()?;
@@ -95,7 +97,8 @@ impl ByRow {
 impl Predict {
     pub fn run(self, terminal: &Terminal) -> Result<()> {
         let feed = &self.by_row.feed;
-        let model = &Model::load(&feed.model)?;
+        let all = AnyModel::load(&feed.model)?;
+        let model = &all.models()[0];
         let path = feed.model.display();
         let quiet = terminal.run.without_progress();
         feed.refuse_for_side(model, self.tasks.given_flag())?;
@@ -105,27 +108,52 @@ impl Predict {
         if self.wanted.probabilities && coding.classes().is_none() {
             return Err(Error::Options(format!("{path} is a regressor; leave out --probabilities")));
         }
-        let table =
-            (PREDICTIONS.beside(answers::OPTIONAL.map(String::from).into()), self.wanted.header(model)?);
-        let answer =
-            |serving: &Serving<'_>, rows: &Table<'_>| self.wanted.fields(serving, rows.rows(), model, &quiet);
-        self.by_row.write(model, (&self.tasks, self.exposure.as_ref()), table, answer, terminal)
+        let mut header = Vec::new();
+        for (target, model) in all.models().iter().enumerate() {
+            let prefix = all.names().map_or(String::new(), |names| format!("{}_", names[target]));
+            header.extend(self.wanted.header(model)?.into_iter().map(|name| format!("{prefix}{name}")));
+        }
+        let kind = match all.names() {
+            None => PREDICTIONS.beside(answers::OPTIONAL.map(String::from).into()),
+            Some(_) => TARGETS_PREDICTIONS.beside(header.clone()),
+        };
+        let answer = |servings: &[Serving<'_>], rows: &Table<'_>| {
+            let mut fields = Vec::new();
+            for (serving, model) in servings.iter().zip(all.models()) {
+                fields.extend(self.wanted.fields(serving, rows.rows(), model, &quiet)?);
+            }
+            Ok(fields)
+        };
+        self.by_row.write(
+            all.models(),
+            (&self.tasks, self.exposure.as_ref()),
+            (kind, header),
+            answer,
+            terminal,
+        )
     }
 }
 
 impl Transform {
     pub fn run(self, terminal: &Terminal) -> Result<()> {
-        let Model::Side(model) = Model::load(&self.by_row.feed.model)? else {
+        let loaded = Model::load(&self.by_row.feed.model)?;
+        let Model::Side(model) = &loaded else {
             return Err(Error::Options(
                 "a many-task model has no representation to write; use `predict`".into(),
             ));
         };
         let header = (0..model.width()).map(|unit| format!("representation_{unit}")).collect();
-        let answer = |_: &Serving<'_>, rows: &Table<'_>| {
+        let answer = |_: &[Serving<'_>], rows: &Table<'_>| {
             Ok(answers::columns(&model.transform(rows, &terminal.run)?, model.width())
                 .map(Field::Narrow)
                 .collect())
         };
-        self.by_row.write(&model, (&TaskChoice::default(), None), (REPRESENTATIONS, header), answer, terminal)
+        self.by_row.write(
+            std::slice::from_ref(&loaded),
+            (&TaskChoice::default(), None),
+            (REPRESENTATIONS, header),
+            answer,
+            terminal,
+        )
     }
 }

@@ -55,8 +55,8 @@ pub struct Select {
     /// Each row's id, by which a sheet refers to it [default: its number]
     #[arg(long, visible_alias = "id", value_name = "COLUMN")]
     row_id: Option<String>,
-    /// The table's column of the labels so far
-    #[arg(long, value_name = "COLUMN")]
+    /// The table's column of the labels so far. With several, the sheet has a column for each, and the first guides the choice
+    #[arg(long, value_name = "COLUMNS")]
     label: Option<String>,
     #[command(flatten)]
     sheets: Sheets,
@@ -102,6 +102,7 @@ impl Select {
             regression: self.regression,
             features: self.features.clone(),
             passes_over_labels: self.features.features.is_empty() && self.label.is_none(),
+            may_name_new_labels: true,
             ..Roles::default()
         }
     }

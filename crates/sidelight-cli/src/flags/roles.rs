@@ -25,8 +25,8 @@ pub struct Features {
 #[derive(Debug, Default, Args)]
 #[command(next_help_heading = "Columns (names or wildcards, with commas between)")]
 pub struct Roles {
-    /// What to predict. A row with an empty cell has no label, and is still used
-    #[arg(long, value_name = "COLUMN")]
+    /// What to predict: one column or several. A row with an empty cell has no label there, and is still used
+    #[arg(long, value_name = "COLUMNS")]
     pub label: Option<String>,
     #[command(flatten)]
     pub sheets: Sheets,
@@ -66,6 +66,9 @@ pub struct Roles {
     /// Whether the default features pass over a column that is named as labels are.
     #[arg(skip)]
     pub passes_over_labels: bool,
+    /// Whether several labels may be named that have no columns yet.
+    #[arg(skip)]
+    pub may_name_new_labels: bool,
 }
 
 impl Roles {

@@ -70,7 +70,7 @@ impl Feed {
         name.map(|name| file.find(name)).transpose()
     }
 
-    /// The model's inputs in the `file`, and the columns that have these `roles`. The `others` are no inputs either.
+    /// The model's inputs in the `file`, and the columns that have these `roles`, but for any labels. The `others` are no inputs either.
     pub fn select(
         &self,
         model: &FittedModel,
@@ -84,9 +84,8 @@ impl Feed {
             image_shape: None,
             side: Vec::new(),
             roles,
-            label: model.classes().map_or(Want::Numbers, |classes| Want::Categories(classes.into())),
+            labels: Vec::new(),
             task: Want::tasks_of(model),
-            answers: None,
             copied: Vec::new(),
         })
     }

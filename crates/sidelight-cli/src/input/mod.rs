@@ -1,6 +1,7 @@
 //! From a file and the flags to what the library takes.
 
 mod feed;
+mod labels;
 mod passes;
 mod patterns;
 mod reader;
@@ -14,6 +15,7 @@ mod training;
 mod update;
 
 pub use feed::Feed;
+pub use labels::{LabelColumn, LabelSource, label_names, labels_of, models_for, one_target};
 pub use passes::{HELD_VALUES, Spanning, run_passes};
 pub use reader::{RowReader, Selection, TableRows};
 pub use roles::RolePositions;

@@ -2,11 +2,10 @@
 
 use std::ops::Range;
 
-use sidelight::{Categories, Dataset, Error, ImageShape, Labels, Result, Run, Table};
+use sidelight::{Categories, Dataset, Error, ImageShape, Labels, Result, Run, Table, Targets};
 
-use super::RolePositions;
+use super::{LabelColumn, RolePositions};
 use crate::files::{Chunk, Field, Places, Reader, Request, TableFile, Want};
-use crate::sheets::Answers;
 
 /// The cells in one part of a file that is read in parts.
 const PART_CELLS: usize = 1 << 23;
@@ -17,27 +16,23 @@ pub struct Selection {
     pub image_shape: Option<ImageShape>,
     pub side: Vec<(usize, Want)>,
     pub roles: RolePositions,
-    pub label: Want,
+    /// One for each target.
+    pub labels: Vec<LabelColumn>,
     pub task: Want,
-    /// The labels, if some are in other files. They include those of the file's own column.
-    pub answers: Option<Answers>,
     /// Those that go to the output as they were typed.
     pub copied: Vec<usize>,
 }
 
 impl Selection {
     /// Makes the `file` ready to be read.
-    pub fn open(mut self, file: TableFile, run: &Run) -> Result<RowReader> {
-        if self.answers.is_some() {
-            self.roles.label = None;
-        }
+    pub fn open(self, file: TableFile, run: &Run) -> Result<RowReader> {
         let mut request = Request::default();
         let layout = Layout {
             inputs: request.many(self.inputs),
             image_shape: self.image_shape,
             side: request.many(self.side),
-            roles: self.roles.request(&mut request, self.label, &self.task),
-            answers: self.answers,
+            roles: self.roles.request(&mut request, &self.task),
+            labels: self.labels.into_iter().map(|labels| labels.request(&mut request)).collect(),
             copied: request.many(self.copied.into_iter().map(|column| (column, Want::Text))),
         };
         Ok(RowReader { reader: file.reader(request, run)?, layout, is_read_again: false })
@@ -50,7 +45,7 @@ struct Layout {
     image_shape: Option<ImageShape>,
     side: Range<usize>,
     roles: RolePositions,
-    answers: Option<Answers>,
+    labels: Vec<LabelColumn>,
     copied: Range<usize>,
 }
 
@@ -62,12 +57,13 @@ impl Layout {
         if let Some(shape) = self.image_shape {
             inputs = inputs.with_image_shape(shape)?;
         }
+        let rows = first_row..first_row + chunk.rows();
+        let labels =
+            self.labels.iter().map(|own| Ok((own.name.clone(), own.take(&mut chunk, rows.clone())?)));
+        let labels = labels.collect::<Result<_>>()?;
         Ok(TableRows {
             inputs,
-            labels: match &self.answers {
-                Some(answers) => Some(answers.of(first_row..first_row + chunk.rows())?),
-                None => roles.label.map(|at| chunk.labels(at)).transpose()?,
-            },
+            labels,
             side: (!self.side.is_empty()).then(|| chunk.table(self.side.clone())).transpose()?,
             task: roles.task.take(&mut chunk)?,
             groups: roles.groups.map(|at| chunk.ids(at)).transpose()?,
@@ -89,7 +85,8 @@ impl Layout {
 /// Some rows of a file.
 pub struct TableRows {
     pub inputs: Table<'static>,
-    pub labels: Option<Labels>,
+    /// Of each target, with its name.
+    pub labels: Vec<(String, Labels)>,
     pub side: Option<Table<'static>>,
     pub task: Option<Categories>,
     pub groups: Option<Categories>,
@@ -103,10 +100,20 @@ pub struct TableRows {
 }
 
 impl TableRows {
-    /// The rows as the library takes them.
+    /// The labels of the only target, or of the first.
+    pub fn first_labels(&self) -> Option<&Labels> {
+        self.labels.first().map(|(_, labels)| labels)
+    }
+
+    /// Takes the labels of all targets, so that the [`dataset`](Self::dataset) has none.
+    pub fn take_targets(&mut self) -> Result<Targets> {
+        Targets::inferred(std::mem::take(&mut self.labels))
+    }
+
+    /// The rows as the library takes them, with the first target's labels.
     pub fn dataset(&self) -> Dataset<'_> {
         Dataset::new(&self.inputs)
-            .labels(self.labels.as_ref())
+            .labels(self.first_labels())
             .side(self.side.as_ref())
             .task(self.task.as_ref())
             .groups(self.groups.as_ref())
@@ -142,7 +149,12 @@ impl RowReader {
 
     /// The labels of rows that `select` chose on their merit.
     pub fn chosen_labels(&self) -> usize {
-        self.layout.answers.as_ref().map_or(0, |answers| answers.chosen)
+        self.layout.labels.iter().map(LabelColumn::chosen).max().unwrap_or(0)
+    }
+
+    /// The number of targets whose labels it reads.
+    pub fn targets(&self) -> usize {
+        self.layout.labels.len()
     }
 
     /// The error for a file that has only a header.

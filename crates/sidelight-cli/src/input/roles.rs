@@ -10,7 +10,8 @@ use crate::files::{Request, TableFile, Want};
 #[derive(Default)]
 pub struct RolePositions {
     pub task: TaskColumns,
-    pub label: Option<usize>,
+    /// Of each target that the file has a column for.
+    pub labels: Vec<usize>,
     pub groups: Option<usize>,
     pub sequence: Option<usize>,
     pub time: Option<usize>,
@@ -25,12 +26,21 @@ impl RolePositions {
         Self { task, ..Self::default() }
     }
 
-    /// Finds the columns with these `names` in a `file`. If it `has_sheets` of labels, it need not have their column.
-    pub fn find(file: &TableFile, names: &RoleColumns, task: TaskColumns, has_sheets: bool) -> Result<Self> {
+    /// Finds the columns with these `names` in a `file`, and those of the `targets` that it has.
+    pub fn find(
+        file: &TableFile,
+        names: &RoleColumns,
+        task: TaskColumns,
+        targets: &[String],
+    ) -> Result<Self> {
         let find = |name: Option<&String>| name.map(|name| file.find(name)).transpose();
         Ok(Self {
             task,
-            label: find(names.label.as_ref().filter(|name| file.has(name) || !has_sheets))?,
+            labels: targets
+                .iter()
+                .filter(|name| file.has(name))
+                .map(|name| file.find(name))
+                .collect::<Result<_>>()?,
             groups: find(names.groups.as_ref())?,
             sequence: find(names.sequence.as_ref())?,
             time: find(names.time.as_ref())?,
@@ -40,7 +50,7 @@ impl RolePositions {
         })
     }
 
-    /// The columns other than the label, each with its flag.
+    /// The columns other than the labels, each with its flag.
     pub fn flagged(&self) -> impl Iterator<Item = (&'static str, usize)> {
         let singles = [
             ("--groups", self.groups),
@@ -56,14 +66,14 @@ impl RolePositions {
 
     /// All the columns.
     pub fn all(&self) -> Vec<usize> {
-        self.flagged().map(|(_, column)| column).chain(self.label).collect()
+        self.flagged().map(|(_, column)| column).chain(self.labels.iter().copied()).collect()
     }
 
-    /// Adds these columns of a file to `request`, and returns their positions in a chunk.
-    pub fn request(&self, request: &mut Request, label: Want, task: &Want) -> Self {
+    /// Adds these columns of a file to `request`, but for the labels, and returns their positions in a chunk.
+    pub fn request(&self, request: &mut Request, task: &Want) -> Self {
         let mut add = |column: Option<usize>, want| column.map(|column| request.one(column, want));
         Self {
-            label: add(self.label, label),
+            labels: Vec::new(),
             groups: add(self.groups, Want::Ids),
             sequence: add(self.sequence, Want::Ids),
             time: add(self.time, Want::Numbers),

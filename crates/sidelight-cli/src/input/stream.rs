@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use clap::Args;
 use sidelight::unstable::{Serving, TaskPart, UnseenTasks};
-use sidelight::{FittedModel, NewTasks, Result, Run};
+use sidelight::{FittedModel, Model, NewTasks, Result, Run};
 
 use super::{RowReader, Spanning, TableRows, TaskColumn, TaskColumns};
 use crate::files::{Field, TableFile};
@@ -41,56 +41,61 @@ impl TaskChoice {
     }
 }
 
-/// A table, and the model that its rows get.
+/// A table, and the models that its rows get: one for each target.
 pub struct Stream<'a> {
-    model: &'a FittedModel,
+    /// With each, the models of the tasks that its fit did not see; `None` if all rows get the pooled model.
+    models: Vec<(&'a FittedModel, Option<UnseenTasks>)>,
     table: RowReader,
-    /// The models of the tasks that the fit did not see; `None` if all rows get the pooled model.
-    unseen: Option<UnseenTasks>,
     /// Whether to warn of the first task that gets the pooled model because it is not known.
     warns: bool,
 }
 
 impl<'a> Stream<'a> {
     /// Gives the rows their tasks' models, unless the `choice` is the pooled one.
-    pub fn new(model: &'a FittedModel, mut table: RowReader, choice: &TaskChoice, run: &Run) -> Result<Self> {
+    pub fn new(
+        models: impl IntoIterator<Item = &'a Model>,
+        mut table: RowReader,
+        choice: &TaskChoice,
+        run: &Run,
+    ) -> Result<Self> {
         let adapts = choice.new_tasks == Some(NewTasks::Adapt);
-        let unseen = match model.tasks().filter(|_| !choice.pooled) {
-            Some(tasks) if adapts => Some(adapt_to_unseen(tasks, &mut table, run)?),
-            Some(_) => Some(UnseenTasks::default()),
-            None => None,
+        let with_unseen = |model: &'a Model| {
+            let unseen = match model.tasks().filter(|_| !choice.pooled) {
+                Some(tasks) if adapts => Some(adapt_to_unseen(tasks, &mut table, run)?),
+                Some(_) => Some(UnseenTasks::default()),
+                None => None,
+            };
+            Ok((&**model, unseen))
         };
-        Ok(Self { model, table, unseen, warns: !adapts })
+        let models = models.into_iter().map(with_unseen).collect::<Result<_>>()?;
+        Ok(Self { models, table, warns: !adapts })
     }
 
-    /// The last pass, which is shown as this `stage`. `work` gets the model, ready for each chunk; its rows; and the columns
+    /// The last pass, which is shown as this `stage`. `work` gets the models, ready for each chunk; its rows; and the columns
     /// that are copied. It returns the number of rows.
     pub fn each(
         mut self,
         stage: &str,
         run: &Run,
-        mut work: impl FnMut(&Serving<'_>, &TableRows, Vec<Field>) -> Result<()>,
+        mut work: impl FnMut(&[Serving<'_>], &TableRows, Vec<Field>) -> Result<()>,
     ) -> Result<usize> {
         self.table.each_chunk(stage, |rows| {
             let copied = std::mem::take(&mut rows.copied);
-            let exposure = rows.exposure.as_deref();
-            let (Some(tasks), Some(unseen)) = (self.model.tasks(), &self.unseen) else {
-                return work(
-                    &Serving::pooled(self.model, &rows.inputs).with_exposure(exposure)?,
-                    rows,
-                    copied,
-                );
-            };
-            let ids = tasks.task_ids(rows.task.as_ref(), rows.inputs.rows())?;
-            if self.warns && tasks.warn_of_unseen(&ids, run) {
-                self.warns = false;
+            let mut servings = Vec::new();
+            for (model, unseen) in &self.models {
+                let serving = match model.tasks().zip(unseen.as_ref()) {
+                    None => Serving::pooled(model, &rows.inputs),
+                    Some((tasks, unseen)) => {
+                        let ids = tasks.task_ids(rows.task.as_ref(), rows.inputs.rows())?;
+                        if self.warns && tasks.warn_of_unseen(&ids, run) {
+                            self.warns = false;
+                        }
+                        Serving::of_tasks(model, &rows.inputs, ids, Cow::Borrowed(unseen))
+                    }
+                };
+                servings.push(serving.with_exposure(rows.exposure.as_deref())?);
             }
-            work(
-                &Serving::of_tasks(self.model, &rows.inputs, ids, Cow::Borrowed(unseen))
-                    .with_exposure(exposure)?,
-                rows,
-                copied,
-            )
+            work(&servings, rows, copied)
         })
     }
 }

@@ -89,7 +89,9 @@ impl Study {
 
     /// Lets later commands find the tasks, the labels and the row ids by themselves.
     pub fn name_columns(&self, model: &mut Model) {
-        let label = self.roles.sheets.label_name(self.roles.label.as_ref());
+        // One of several targets has its own name already.
+        let label =
+            model.columns.label.take().or_else(|| self.roles.sheets.label_name(self.roles.label.as_ref()));
         model.columns = RoleColumns { label, ..self.roles.columns() };
     }
 

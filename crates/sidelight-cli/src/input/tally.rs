@@ -20,6 +20,7 @@ impl TableRows {
 #[derive(Default)]
 pub struct Tally {
     rows: usize,
+    targets: usize,
     labelled: usize,
     /// It is empty unless the labels are classes.
     classes: HashSet<String>,
@@ -30,8 +31,9 @@ pub struct Tally {
 impl Tally {
     pub fn add(&mut self, rows: &TableRows) {
         self.rows += rows.inputs.rows();
-        self.labelled += rows.labels.as_ref().map_or(0, Labels::given);
-        if let Some(Labels::Classes(classes)) = &rows.labels {
+        self.targets = rows.labels.len();
+        self.labelled += rows.labels.iter().map(|(_, labels)| labels.given()).sum::<usize>();
+        if let Some(Labels::Classes(classes)) = rows.first_labels() {
             self.classes.extend(classes.levels().iter().cloned());
         }
         self.features = rows.inputs.columns();
@@ -44,7 +46,10 @@ impl Tally {
         if let Some(tasks) = tasks {
             words += &format!(" of {}", counted(tasks, "task"));
         }
-        if self.labelled > 0 {
+        if self.targets > 1 {
+            words +=
+                &format!(", with {} of {}", counted(self.labelled, "label"), counted(self.targets, "target"));
+        } else if self.labelled > 0 {
             let kind =
                 if self.classes.is_empty() { "numbers".into() } else { counted(self.classes.len(), "class") };
             words += &format!(", {} labelled with {kind}", count(self.labelled));

@@ -7,7 +7,7 @@ use sidelight::unstable::{LABEL_NAMES, RoleColumns};
 use sidelight::{Error, Pattern, Result, Run};
 
 use super::patterns::with_own_columns;
-use super::{RolePositions, RowReader, Selection, TaskColumns};
+use super::{RolePositions, RowReader, Selection, TaskColumns, label_names};
 use crate::files::{Reading, TableFile, Want};
 use crate::flags::Roles;
 
@@ -43,7 +43,8 @@ impl Roles {
             ));
         }
         let task = TaskColumns::named(&file, self.task.as_deref())?;
-        let roles = RolePositions::find(&file, &self.columns(), task, has_sheets)?;
+        let targets = label_names(&file, self.label.as_deref())?;
+        let roles = RolePositions::find(&file, &self.columns(), task, &targets)?;
         let mut taken = roles.all();
         taken.extend(self.passed_over(&file, run)?);
         let wanted_side = with_own_columns(&file, patterns, file.select(&self.side, &taken)?, &taken)?;
@@ -60,7 +61,7 @@ impl Roles {
             run.warn(&format!("column {name:?} is side data and a feature too, so prediction will need it"));
         }
         file.fill_absent(&only_side, "", "its rows have missing values there", run);
-        file.fill_absent(roles.label.as_slice(), "", "it gives no labels", run);
+        file.fill_absent(&roles.labels, "", "it gives no labels", run);
         file.fill_absent(roles.sample_weight.as_slice(), "1", "its rows have the weight 1", run);
 
         let image_shape = self.features.image_shape;
@@ -70,16 +71,21 @@ impl Roles {
             (_, true) => Want::Numbers,
             _ => Want::Label,
         };
-        let (answers, file) =
-            self.sheets.read(file, (self.label.as_deref(), roles.row_id), &label, reading, run)?;
+        // The first sheet of several targets gets its columns from their names alone.
+        let are_new = self.may_name_new_labels && targets.len() > 1 && roles.labels.is_empty() && !has_sheets;
+        let mut wanted: Vec<_> =
+            targets.into_iter().map(|name| (Some(name), label.clone())).filter(|_| !are_new).collect();
+        if wanted.is_empty() && has_sheets {
+            wanted.push((None, label));
+        }
+        let (labels, file) = self.sheets.label_columns(file, wanted, roles.row_id, reading, run)?;
         let selection = Selection {
             inputs: features.into_iter().map(|column| (column, feature.clone())).collect(),
             image_shape,
             side: wanted_side,
             roles,
-            label,
+            labels,
             task: Want::Ids,
-            answers,
             copied: Vec::new(),
         };
         selection.open(file, run)
@@ -111,7 +117,7 @@ fn check_label_has_one_role(
     let mut others = (roles.flagged())
         .chain(features.iter().map(|&column| ("--features", column)))
         .chain(side.iter().map(|&column| ("--side", column)));
-    let Some((flag, label)) = others.find(|&(_, column)| Some(column) == roles.label) else { return Ok(()) };
+    let Some((flag, label)) = others.find(|(_, column)| roles.labels.contains(column)) else { return Ok(()) };
     let name = file.column_name(label);
     Err(Error::Options(format!("column {name:?} is the label, so it cannot be in {flag} too")))
 }

@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use clap::Args;
-use sidelight::unstable::RoleColumns;
-use sidelight::{Error, FittedModel, Result, Run};
+use sidelight::unstable::{AnyModel, RoleColumns};
+use sidelight::{Error, Result, Run};
 
-use super::{Feed, RolePositions, RowReader, Selection, TaskColumn};
+use super::{Feed, RolePositions, RowReader, Selection, TaskColumn, label_names, labels_of, models_for};
 use crate::files::{TableFile, Want};
 use crate::sheets::Sheets;
 
@@ -16,8 +16,8 @@ use crate::sheets::Sheets;
 pub struct UpdateRoles {
     #[command(flatten)]
     task: TaskColumn,
-    /// The column of labels [default: the one that `fit` had for them, if the table has it]
-    #[arg(long, value_name = "COLUMN")]
+    /// The column of labels, or one for each target [default: those that `fit` had for them, if the table has them]
+    #[arg(long, value_name = "COLUMNS")]
     label: Option<String>,
     #[command(flatten)]
     pub sheets: Sheets,
@@ -47,28 +47,49 @@ pub struct UpdateRoles {
 
 impl UpdateRoles {
     /// Finds the model's inputs in the table of the `feed`, and all that goes with each row.
-    pub fn open(&self, feed: &Feed, model: &FittedModel, run: &Run) -> Result<RowReader> {
+    pub fn open(&self, feed: &Feed, all: &AnyModel, run: &Run) -> Result<RowReader> {
+        let model = &all.models()[0];
         let Self { task, label, row_id, groups, sequence, time, sample_weight, exposure, .. } = self;
         let named = [label, row_id, groups, sequence, time, sample_weight, exposure, &task.task];
         let file = feed.file(model, named.into_iter().flatten(), run)?;
         let has_sheets = !self.sheets.labels.is_empty();
         let names = self.names(&model.columns, &file);
-        let roles = RolePositions::find(&file, &names, task.find(model, &file)?, has_sheets)?;
+        let wanted = self.wanted_labels(all, &file)?;
+        let targets: Vec<String> = wanted.iter().filter_map(|(name, _)| name.clone()).collect();
+        let roles = RolePositions::find(&file, &names, task.find(model, &file)?, &targets)?;
 
         // A model that holds side data takes more of it, from a table that has all those columns.
-        let side_names = file.index().names_holding(model.side_names().unwrap_or_default());
+        let side_names = file.index().names_holding(&model.given_side_names(all.names().unwrap_or_default()));
         let has_side = side_names.iter().all(|name| file.has(name));
         let side = if has_side { file.find_all(&side_names)? } else { Vec::new() };
         let mut selection = feed.select(model, &file, roles, &side)?;
         selection.side = side.into_iter().map(|column| (column, Want::Any)).collect();
 
-        let label = label.as_deref().or(model.columns.label.as_deref());
-        if label.is_none() && model.coding().is_ok() && !self.unlabelled && !has_sheets {
+        let has_name = label.is_some() || model.columns.label.is_some();
+        if !has_name && model.coding().is_ok() && !self.unlabelled && !has_sheets {
             check_none_left(&file, &selection)?;
         }
-        let (answers, file) =
-            self.sheets.read(file, (label, selection.roles.row_id), &selection.label, &feed.reading, run)?;
-        Selection { answers, ..selection }.open(file, run)
+        let (labels, file) =
+            self.sheets.label_columns(file, wanted, selection.roles.row_id, &feed.reading, run)?;
+        Selection { labels, ..selection }.open(file, run)
+    }
+
+    /// The name of each target whose labels are read, and how they are.
+    fn wanted_labels(&self, all: &AnyModel, file: &TableFile) -> Result<Vec<(Option<String>, Want)>> {
+        if self.label.is_some() {
+            let names = label_names(file, self.label.as_deref())?;
+            let models = models_for(all, &names)?;
+            return Ok(names
+                .into_iter()
+                .zip(models)
+                .map(|(name, model)| (Some(name), labels_of(model)))
+                .collect());
+        }
+        let is_there = |name: &Option<String>| {
+            !self.sheets.labels.is_empty() || name.as_ref().is_some_and(|name| file.has(name))
+        };
+        let usual = all.models().iter().map(|model| (model.columns.label.clone(), labels_of(model)));
+        Ok(usual.filter(|(name, _)| is_there(name) && !self.unlabelled).collect())
     }
 
     /// The names that the flags give, and else those of the `usual` ones that the `file` has.
@@ -77,7 +98,6 @@ impl UpdateRoles {
             given.as_ref().or(usual.as_ref().filter(|name| file.has(name))).cloned()
         };
         RoleColumns {
-            label: name(&self.label, &usual.label).filter(|_| !self.unlabelled),
             row_id: name(&self.row_id, &usual.row_id),
             groups: name(&self.groups, &usual.groups),
             sequence: name(&self.sequence, &usual.sequence),

@@ -11,8 +11,9 @@ use sidelight::{Categories, Error, Labels, Result, Run, ValueKind};
 
 use super::LABEL;
 use super::lookup::look_up;
-use super::read::{Answer, SheetReader, answers};
+use super::read::{Answer, SheetReader, WantedLabels, answers};
 use crate::files::{Case, Reading, Request, Speller, TableFile, Want};
+use crate::input::{LabelColumn, LabelSource};
 
 #[derive(Debug, Clone, Default, Args)]
 pub struct Sheets {
@@ -36,19 +37,43 @@ impl Sheets {
         given.cloned().or_else(|| (!self.labels.is_empty()).then(|| LABEL.into()))
     }
 
-    /// Reads the sheets, if there are any, and the column `label` of the `table`, if it has that. `id` is its column of ids.
-    pub fn read(
+    /// Where the labels of each of the `wanted` targets are. One without a name has the sheets' own. `id` is the `table`'s column
+    /// of ids.
+    pub fn label_columns(
         &self,
-        table: TableFile,
-        (label, id): (Option<&str>, Option<usize>),
-        want: &Want,
+        mut table: TableFile,
+        wanted: Vec<(Option<String>, Want)>,
+        id: Option<usize>,
         reading: &Reading,
         run: &Run,
-    ) -> Result<(Option<Answers>, TableFile)> {
-        if self.labels.is_empty() {
-            return Ok((None, table));
+    ) -> Result<(Vec<LabelColumn>, TableFile)> {
+        let targets: Vec<String> = wanted.iter().filter_map(|(name, _)| name.clone()).collect();
+        let mut columns = Vec::new();
+        for (name, want) in wanted {
+            let source = match &name {
+                Some(name) if self.labels.is_empty() => LabelSource::Column(table.find(name)?),
+                _ => {
+                    let wanted = WantedLabels { label: name.as_deref(), targets: &targets, id, want: &want };
+                    let answers;
+                    (answers, table) = self.read(table, wanted, reading, run)?;
+                    LabelSource::Sheets(answers)
+                }
+            };
+            columns.push(LabelColumn { name: name.unwrap_or_else(|| LABEL.into()), want, source });
         }
-        let reader = SheetReader { table: &table, id, label, want, reading, run };
+        Ok((columns, table))
+    }
+
+    /// Reads one target's labels from the sheets, and from the `table` if it has their column.
+    fn read(
+        &self,
+        table: TableFile,
+        wanted: WantedLabels<'_>,
+        reading: &Reading,
+        run: &Run,
+    ) -> Result<(Answers, TableFile)> {
+        let WantedLabels { label, id, want, .. } = wanted;
+        let reader = SheetReader { table: &table, wanted, reading, run };
         let entries: Vec<_> = self
             .labels
             .iter()
@@ -79,7 +104,7 @@ impl Sheets {
         all.extend(rows.into_iter().zip(entries.into_iter().map(|entry| entry.answer)));
         let (rows, answers): (Vec<usize>, Vec<Answer>) =
             without_repeats(all, reading.case)?.into_iter().unzip();
-        Ok((Some(Answers { rows, labels: typed(&answers, want, reading)?, chosen: chosen.len() }), table))
+        Ok((Answers { rows, labels: typed(&answers, want, reading)?, chosen: chosen.len() }, table))
     }
 }
 

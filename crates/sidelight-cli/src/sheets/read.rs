@@ -62,12 +62,20 @@ impl Entry {
 }
 
 /// What is wanted of each sheet.
-pub struct SheetReader<'a> {
-    pub table: &'a TableFile,
+#[derive(Clone, Copy)]
+pub struct WantedLabels<'a> {
+    pub label: Option<&'a str>,
+    /// The names of all targets, of which `label` is one.
+    pub targets: &'a [String],
     /// The table's column of ids.
     pub id: Option<usize>,
-    pub label: Option<&'a str>,
     pub want: &'a Want,
+}
+
+/// Reads sheets for a table.
+pub struct SheetReader<'a> {
+    pub table: &'a TableFile,
+    pub wanted: WantedLabels<'a>,
     pub reading: &'a Reading,
     pub run: &'a Run,
 }
@@ -100,15 +108,16 @@ impl SheetReader<'_> {
             shares_encoding: true,
             ..Reading::default()
         };
-        let id_name = self.id.map(|column| self.table.column_name(column));
+        let WantedLabels { label, targets, id, want } = self.wanted;
+        let id_name = id.map(|column| self.table.column_name(column));
         let sheet = TableFile::open(
             path,
             &reading,
-            &[[self.label.unwrap_or(LABEL), id_name.unwrap_or(ROW)].join(",")],
+            &[[label.unwrap_or(LABEL), id_name.unwrap_or(ROW)].join(",")],
             self.run,
         )?;
-        let label =
-            sheet.find(self.label.filter(|name| sheet.has(name) || !sheet.has(LABEL)).unwrap_or(LABEL))?;
+        let is_named = |name: &&str| sheet.has(name) || !sheet.has(LABEL) || targets.len() > 1;
+        let label = sheet.find(label.filter(is_named).unwrap_or(LABEL))?;
         let find = |name: &str| sheet.has(name).then(|| sheet.find(name)).transpose();
         let (id, row, chosen_by) = (id_name.map(find).transpose()?.flatten(), find(ROW)?, find(CHOSEN_BY)?);
         let row = row.filter(|_| row != id && (id.is_some() || !self.table.is_joined()));
@@ -122,7 +131,10 @@ impl SheetReader<'_> {
                 sheet.name()
             )));
         }
-        let is_own = |column: usize| [Some(label), id, row, chosen_by].contains(&Some(column));
+        let others: Vec<usize> = targets.iter().filter_map(|name| sheet.find(name).ok()).collect();
+        let is_own = |column: usize| {
+            [Some(label), id, row, chosen_by].contains(&Some(column)) || others.contains(&column)
+        };
         let in_table = self.table.plain_columns();
         let shared = |column: usize| {
             let name = sheet.column_name(column);
@@ -132,7 +144,7 @@ impl SheetReader<'_> {
         let shared: Vec<(usize, usize)> = sheet.plain_columns().into_iter().filter_map(shared).collect();
 
         let mut request = Request::default();
-        request.one(label, self.want.clone());
+        request.one(label, want.clone());
         let singles = [id, row, chosen_by].map(|column| column.map(|column| request.one(column, Want::Text)));
         let copied = request.many(shared.iter().map(|pair| (pair.0, Want::Text)));
         let mut chunk = sheet.reader(request, self.run)?.read_all()?;

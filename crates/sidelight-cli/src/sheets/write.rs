@@ -1,4 +1,4 @@
-//! Writes rows of a table as a sheet, with an empty column for their labels.
+//! Writes rows of a table as a sheet, with an empty column for the labels of each target.
 
 use std::collections::HashMap;
 
@@ -8,11 +8,12 @@ use sidelight::{Result, Run};
 use super::{LABEL, ROW};
 use crate::files::{Destination, Field, Names, TableFile, TableKind, TableWriter};
 use crate::flags::Roles;
+use crate::input::label_names;
 
 /// No sheet has these columns alone, so one is replaced only if it is known to be just as it was written.
 pub const SHEET: TableKind = TableKind::new("rows to label", &["task", "row"]);
 
-/// Writes these `rows` of `file`, in this order. Their id and their number come first, then the label, the `facts` of the choice,
+/// Writes these `rows` of `file`, in this order. Their id and their number come first, then the labels, the `facts` of the choice,
 /// and the table's other columns. One of those that is named like one of the sheet's own is left out.
 pub fn write_sheet(
     destination: &Destination,
@@ -23,11 +24,12 @@ pub fn write_sheet(
     run: &Run,
 ) -> Result<()> {
     let id = roles.row_id.as_deref().map(|name| file.find(name)).transpose()?;
-    let label = roles.label.as_deref().unwrap_or(LABEL).to_owned();
+    let targets = label_names(&file, Some(roles.label.as_deref().unwrap_or(LABEL)))?;
     let id_name = id.map(|column| file.column_name(column).to_owned());
     let numbers = Field::Counts(rows.iter().map(|&row| row as i64 + 1).collect());
     let blank = Field::Names(Names { codes: vec![MISSING; rows.len()], ..Names::default() });
-    let mut fields: Vec<(String, Field)> = vec![(ROW.into(), numbers), (label, blank)];
+    let mut fields: Vec<(String, Field)> = vec![(ROW.into(), numbers)];
+    fields.extend(targets.into_iter().map(|name| (name, blank.clone())));
     fields.retain(|own| id_name.as_deref().is_none_or(|id| name_key(id) != ROW || own.0 != ROW));
     fields.extend(facts.into_iter().map(|(name, field)| (name.into(), field)));
 

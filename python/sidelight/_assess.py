@@ -14,13 +14,15 @@ from sklearn.base import clone, is_classifier
 from sklearn.pipeline import Pipeline
 
 from . import _native
-from ._base import Classifier, Path, Regressor
+from ._base import Path
 from ._baseline import Baseline
 from ._job import job
 from ._options import JOB_PARAMETERS
 from ._pipeline import Steps
+from ._predictors import Classifier, Regressor
 from ._spec import to_json
 from ._tables import Table
+from ._targets import split_targets
 
 FRAME_HEIGHT = 900
 
@@ -162,6 +164,10 @@ def assess(
         raise TypeError(
             "assess takes a Sidelight classifier or regressor, or a Pipeline that ends in one; give "
             f"{estimator!r} as its baseline"
+        )
+    if split_targets(y):
+        raise ValueError(
+            "assess judges one target; give one as y, and the others as side to learn if they help"
         )
     steps = Steps(estimator, X, y) if last is not estimator else None
     arguments = steps.own_arguments(fit_arguments) if steps else fit_arguments

@@ -1,7 +1,8 @@
-"""What the estimators of both jobs share: the fitted core model, its file, and its answers."""
+"""What the estimators of both jobs share: the fitted core model, its updates and its file."""
 
 from __future__ import annotations
 
+import copy
 import dataclasses
 import inspect
 import json
@@ -13,30 +14,36 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.base import BaseEstimator, is_classifier
 from sklearn.exceptions import NotFittedError
-from sklearn.metrics import accuracy_score, r2_score
 from sklearn.utils.validation import column_or_1d
 
 from . import _native
-from ._answers import Check, Explanation, Query, Scores
-from ._costs import costs_as_json
 from ._dataset import Dataset, row_details
 from ._job import Job, job, warn
 from ._learner import adapt_learner
-from ._names import Coded, Names, Originals, as_names, count, distinct, key, restore, sorting, spell
+from ._names import Coded, Names, Originals, as_names, count, key, restore, sorting, spell
 from ._options import Options
 from ._tables import ColumnKeys, Table, as_numbers, as_side, as_table, as_training_tables, given_columns
+from ._targets import known_targets, split_targets
 from ._text import format_table
-from ._validation import labelled_rows
 
 E = TypeVar("E", bound="Estimator")
 Path = str | os.PathLike[str]
-# Each row's class and probabilities, or its number and None.
-Answer = tuple[NDArray[Any], Any]
 
 # Labels checked at a time, so that the check's memory does not grow with the rows.
 LABEL_BLOCK = 1 << 20
+# The attributes that an estimator of several targets has as lists, and those that it has as its first has.
+_BY_TARGET = ("classes_", "recipe_", "search_", "losses_", "encoder_", "threshold_", "assignments_")
+_OF_COLUMNS = (
+    "_model",
+    "n_features_in_",
+    "feature_names_in_",
+    "_columns",
+    "_names",
+    "_column_keys",
+    "_types",
+)
 # Each estimator's lock. It is kept apart, since a lock can be neither pickled nor copied.
 _LOCKS: weakref.WeakKeyDictionary[Any, Any] = weakref.WeakKeyDictionary()
 
@@ -83,6 +90,7 @@ class Estimator(BaseEstimator):
     n_jobs: int | None
     verbose: bool | int
     _model: _native.Model
+    estimators_: list[Any]
     _regression: ClassVar[bool] = False
     _takes_labels: ClassVar[bool] = True
     # Only pickles of formats 1 and 2 have any: the columns of lists, which their model has by element.
@@ -101,11 +109,16 @@ class Estimator(BaseEstimator):
 
         An earlier model at ``path`` is replaced in one step, and any other file is refused.
         """
-        self._fitted().save(path)
+        if hasattr(self, "estimators_"):
+            return _native.save_targets(self._models(), path)
+        return self._fitted().save(path)
 
     def export_onnx(self, path: Path) -> None:
         """Write the model, preprocessing included, as an ONNX graph."""
-        self._fitted().export_onnx(path, list(getattr(self, "_class_order", ())))
+        orders = [list(getattr(own, "_class_order", ())) for own in getattr(self, "estimators_", [self])]
+        if hasattr(self, "estimators_"):
+            return _native.export_targets(self._models(), path, orders)
+        return self._fitted().export_onnx(path, orders[0])
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "_model")
@@ -134,11 +147,48 @@ class Estimator(BaseEstimator):
     def _fit(self: E, X: Any, y: Any, classes: Any = None, **by_row: Any) -> E:
         job = self._job(fitting=True)
         options = self._core_options(job.seed)
-        data, originals, ids = self._data(X, y, **by_row)
-        if classes is not None and isinstance(self, Classifier):
-            originals = self._labels(classes)[1] | originals
+        expected: Originals = {}
+        if classes is not None and is_classifier(self):
+            expected = self._labels(classes)[1]
             options = options.with_values(classes=list(map(spell, classes)))
-        return self._take(_native.fit(data, options, job), originals, ids, X)
+        targets = split_targets(y) if self._takes_labels else None
+        if targets is None:
+            data, originals, ids = self._data(X, y, **by_row)
+            return self._take(_native.fit(data, options, job), expected | originals, ids, X)
+
+        converted = [self._labels(column, f"y's column {name!r}") for name, column in targets.items()]
+        data, _, ids = self._data(X, next(iter(targets.values())), **by_row)
+        named = [(name, labels) for name, (labels, _) in zip(targets, converted, strict=True)]
+        models = _native.fit_targets(data._replace(labels=None), named, options, job)
+        # A tag that no labelled row has takes the type of the others'.
+        every = {name: value for _, originals in converted for name, value in originals.items()}
+        estimators = [
+            type(self)(**self.get_params(deep=False))._take(model, expected | every | originals, ids, X)
+            for model, (_, originals) in zip(models, converted, strict=True)
+        ]
+        return self._adopt_targets(list(targets), estimators)
+
+    def _adopt_targets(self: E, names: list[str], estimators: list[Any]) -> E:
+        """Take a fitted estimator for each target, and set the attributes that describe them all."""
+        first = vars(estimators[0])
+        self.__dict__.pop("feature_names_in_", None)
+        self.__dict__.update({name: first[name] for name in _OF_COLUMNS if name in first})
+        self.__dict__.update(
+            {name: [vars(own)[name] for own in estimators] for name in _BY_TARGET if name in first}
+        )
+        self.estimators_ = estimators
+        self.target_names_ = np.array(names, dtype=object)
+        self.retained_rows_: int = max(own.retained_rows_ for own in estimators)
+        return self
+
+    def _each_target(self) -> list[Any]:
+        """Return ``estimators_``, with the parameters that this one has now."""
+        for own in self.estimators_:
+            own.__dict__.update(self.get_params(deep=False))
+        return self.estimators_
+
+    def _models(self) -> list[tuple[str, _native.Model]]:
+        return [(name, own._model) for name, own in zip(self.target_names_, self.estimators_, strict=True)]
 
     def _assess(self, X: Any, y: Any, how: Any, by_row: Mapping[str, Any]) -> tuple[str, str]:
         job = self._job(fitting=True)
@@ -150,24 +200,57 @@ class Estimator(BaseEstimator):
         return facts, text
 
     def _partial_fit(self: E, X: Any, y: Any, classes: Any, **by_row: Any) -> E:
+        if classes is not None and len(classes) and np.ndim(classes[0]):
+            if any(set(own) != set(classes[0]) for own in classes):
+                raise ValueError("classes must be the same for all targets; leave it out, or give one list")
+            classes = classes[0]
         with _LOCKS.setdefault(self, threading.RLock()):
-            if self.__sklearn_is_fitted__():
+            if hasattr(self, "estimators_"):
+                self._update_targets(X, y, **by_row)
+            elif self.__sklearn_is_fitted__():
                 self._update(X, y, **by_row)
             else:
                 self._fit(X, y, classes, **by_row)
-        if classes is not None and not np.isin(classes, known := getattr(self, "classes_", [])).all():
+        known = getattr(getattr(self, "estimators_", [self])[0], "classes_", [])
+        if classes is not None and not np.isin(classes, known).all():
             warn(f"the model predicts only the classes of its labels and of its first fit, {list(known)}")
         return self
 
-    def _update(self, X: Any, y: Any, *, task: Any = None, side: Any = None, **by_row: Any) -> None:
+    def _update(self, X: Any, y: Any, **by_row: Any) -> None:
+        labels, originals = self._labels(y) if y is not None and self._takes_labels else (None, {})
+        data, ids = self._later_data(X, labels, **by_row)
+        self._take_update(self._model.updated(data, self._job(fitting=True)), originals, ids)
+
+    def _update_targets(self, X: Any, y: Any, **by_row: Any) -> None:
+        names, estimators = list(self.target_names_), self._each_target()
+        columns = [None] * len(names) if y is None else known_targets(y, names)
+        converted = {
+            name: self._labels(column, f"y's column {name!r}")
+            for name, column in zip(names, columns, strict=True)
+            if column is not None
+        }
+        data, ids = estimators[0]._later_data(X, None, **by_row)
+        named = [(name, labels) for name, (labels, _) in converted.items()]
+        models = _native.update_targets(self._models(), data, named, self._job(fitting=True))
+        # A copy of this estimator may share the earlier ones.
+        updated = list(map(copy.copy, estimators))
+        for name, own, model in zip(names, updated, models, strict=True):
+            own._take_update(model, converted[name][1] if name in converted else {}, ids)
+        self._adopt_targets(names, updated)
+
+    def _later_data(
+        self, X: Any, labels: Names | None, *, task: Any = None, side: Any = None, **by_row: Any
+    ) -> tuple[Dataset, Originals]:
+        """Convert the arguments of an update. The tasks in their own types come with them."""
         details = row_details(**by_row)
         rows, ids, id_originals = self._known_rows(X, task)
-        labels, originals = self._labels(y) if y is not None and self._takes_labels else (None, {})
         side = None if side is None else as_side(side, ColumnKeys.of_types(self.column_types))
         check_lengths(rows.shape[0], y=labels, side=side, **details)
         learner = adapt_learner(getattr(self, "learner", ""), self._regression)
-        data = Dataset(rows, ids, labels, self._regression, side, learner=learner, **details)
-        self._model = self._model.updated(data, self._job(fitting=True))
+        return Dataset(rows, ids, labels, self._regression, side, learner=learner, **details), id_originals
+
+    def _take_update(self, model: _native.Model, originals: Originals, id_originals: Originals) -> None:
+        self._model = model
         self._note_tasks(id_originals)
         facts = self._facts()
         self._note_columns(facts)
@@ -235,7 +318,8 @@ class Estimator(BaseEstimator):
     def _adopt(self: E, model: _native.Model, originals: Originals) -> E:
         """Take a model that was fitted or loaded, and set the attributes that describe it."""
         self._model = model
-        self.__dict__.pop("_lists", None)
+        for name in ("_lists", "estimators_", "target_names_"):
+            self.__dict__.pop(name, None)
         facts = self._facts()
         self._note_columns(facts)
         names = self._given_columns()[0]
@@ -325,32 +409,16 @@ class Estimator(BaseEstimator):
             )
         return table
 
-    def _labels(self, y: Any) -> tuple[Names, Originals]:
+    def _labels(self, y: Any, what: str = "y") -> tuple[Names, Originals]:
         if y is None:
             raise ValueError(f"{type(self).__name__} requires y to be passed, but the target y is None")
         if getattr(y, "shape", ())[1:] == (1,):
             y = column_or_1d(y, warn=True)
         if self._regression:
-            return as_numbers(y, "y"), {}
-        labels, originals = as_names(y, "y")
+            return as_numbers(y, what), {}
+        labels, originals = as_names(y, what)
         _check_classes(labels)
         return labels, originals
-
-    def _score(self, predicted: NDArray[Any], y: Any, sample_weight: Any) -> float:
-        weights = None if sample_weight is None else as_numbers(sample_weight, "sample_weight")
-        check_lengths(len(predicted), y=as_names(y, "y")[0], sample_weight=weights)
-        rows, labels = labelled_rows(y)
-        predicted, weights = predicted[rows], None if weights is None else weights[rows]
-        if self._regression:
-            return float(r2_score(as_numbers(y, "y")[rows], predicted, sample_weight=weights))
-        if "O" in (labels.dtype.kind, predicted.dtype.kind):
-            labels, predicted = _keys(labels), _keys(predicted)
-        return float(accuracy_score(labels, predicted, sample_weight=weights))
-
-
-def _keys(classes: NDArray[Any]) -> NDArray[np.str_]:
-    levels, codes = distinct(classes)
-    return np.array(list(map(key, levels)))[codes]
 
 
 def _check_classes(labels: Names) -> None:
@@ -365,104 +433,6 @@ def _check_classes(labels: Names) -> None:
                 f"Unknown label type: continuous. y holds {odd[0]}, which is not a class; use a regressor, "
                 "or give the classes as whole numbers or text"
             )
-
-
-class Predictor(Estimator):
-    """What classifiers and regressors say beside their predictions."""
-
-    @property
-    def feature_importances_(self) -> NDArray[np.float64]:
-        """Each input column's share of all that `explain` gives for rows like those of the fit."""
-        model = self._fitted()
-        try:
-            shares = _native.importances(model, self._job(fitting=False))
-        except ValueError as error:
-            raise NotFittedError(str(error)) from None
-        return np.add.reduceat(shares, self._given_columns()[1])
-
-    @property
-    def held_out_scores_(self) -> list[Scores]:
-        """Its `Scores` on the rows that its fit held out: one for each kind of new row."""
-        self._fitted()
-        return list(map(self._scores, self._facts()["held_out"]))
-
-    def save_report(self, path: Path, *, data: str | None = None) -> None:
-        """Write one HTML page for whoever must sign the model off. ``data`` names what it was fitted on."""
-        _native.write_report(path, _native.model_report(self._fitted(), data, self._job(fitting=False)))
-
-    def _task_ids(self, spelled: list[str]) -> list[Any]:
-        """Return these ids of tasks in their own type."""
-        return spelled
-
-    def _scores(self, facts: Mapping[str, Any]) -> Scores:
-        return Scores._of(facts, self._task_ids([one["task"] for one in facts["tasks"]]))
-
-    def _explain(self, query: Query, background: Table | None) -> Explanation:
-        values, base, effect, listed = _native.explain(query, background)
-        order, (names, starts) = getattr(self, "_class_order", [0]), self._given_columns()
-
-        def shaped(flat: NDArray[np.float64], *middle: int) -> NDArray[np.float64]:
-            full = flat.reshape(query.rows.shape[0], *middle, len(order))
-            return full[..., 0] if self._regression else full[..., order]
-
-        found = Explanation(
-            np.add.reduceat(shaped(values, self._columns), starts, axis=1), shaped(base), list(names)
-        )
-        if not hasattr(self, "assignments_"):
-            return found
-        tasks = json.loads(listed)
-        sources = map(self.assignments_._weights, (sources for _, sources in tasks))
-        by_task = dict(zip(self._task_ids([task for task, _ in tasks]), sources, strict=True))
-        return dataclasses.replace(found, task_effect=shaped(effect), sources=by_task)
-
-    def _check(self, query: Query) -> Check:
-        text, words = _native.check(query)
-        facts = json.loads(text)
-        names = [one.pop("column") for one in facts["columns"]]
-        names = [int(name) if self._names is None and name.isdecimal() else name for name in names]
-        ids = self._task_ids([one.pop("task") for one in facts["tasks"]])
-        facts["columns"] = dict(zip(names, facts["columns"], strict=True))
-        facts["tasks"] = dict(zip(ids, facts["tasks"], strict=True))
-        return Check(**facts, _text=words)
-
-    def _evaluate(self, query: Query, y: Any, sample_weight: Any, coverage: float) -> Scores:
-        weights = None if sample_weight is None else as_numbers(sample_weight, "sample_weight")
-        return self._scores(json.loads(_native.evaluate(query, self._labels(y)[0], weights, coverage)))
-
-
-class Classifier(ClassifierMixin, Predictor):
-    """Turns the core's answers into classes and probabilities."""
-
-    def _classes(self, answer: Answer) -> NDArray[Any]:
-        return self._core_classes[answer[0]]
-
-    def _decide(self, query: Query, costs: Any, precision: float | None) -> NDArray[Any]:
-        if precision is None:
-            if costs is None:
-                return self._classes(_native.predict(query))
-            return self._core_classes[_native.decide_by_costs(query, costs_as_json(costs, self.classes_))]
-        if costs is not None:
-            raise ValueError("costs and precision are two ways to decide; give one of them")
-        # The last place, which -1 picks, is for the rows that are left to a person.
-        answers = np.array([*self._core_classes.astype(object), None], object)
-        return answers[_native.decide_at_precision(query, precision)]
-
-    def _sets(self, query: Query, coverage: float) -> NDArray[np.bool_]:
-        return _native.predict_set(query, coverage).take(self._class_order, axis=1)
-
-    def _probabilities(self, answer: Answer) -> NDArray[np.float64]:
-        probabilities: NDArray[np.float64] = answer[1].take(self._class_order, axis=1).astype(np.float64)
-        # The core works in single precision, and scikit-learn's metrics check the sum in double.
-        probabilities /= probabilities.sum(axis=1, keepdims=True)
-        return probabilities
-
-
-class Regressor(RegressorMixin, Predictor):
-    """Takes its labels as numbers."""
-
-    _regression = True
-    __metadata_request__predict: ClassVar = {"exposure": True}
-    __metadata_request__score: ClassVar = {"exposure": True}
 
 
 class FittedEncoder:

@@ -14,8 +14,8 @@ from sklearn.utils import _safe_indexing
 from sklearn.utils.validation import has_fit_parameter
 
 from . import _native
-from ._base import Classifier, Regressor
 from ._names import as_array, key, spell
+from ._predictors import Classifier, Regressor
 from ._tables import as_numbers
 from ._validation import labelled_rows
 

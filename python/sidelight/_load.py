@@ -50,7 +50,15 @@ def load(path: Path, *, encoder: Any = None) -> Any:
     module = adapt_module(encoder)
     if encoder is not None and module is None:
         raise TypeError(f"encoder is {encoder!r}; give the PyTorch module that the model was fitted with")
-    model = _native.Model.load(path, module)
+    names, models = _native.load(path, module)
+    estimators = [_estimator(model, encoder) for model in models]
+    if names is None:
+        return estimators[0]
+    first = estimators[0]
+    return type(first)(**first.get_params(deep=False))._adopt_targets(names, estimators)
+
+
+def _estimator(model: _native.Model, encoder: Any) -> Any:
     facts = json.loads(model.facts())
     estimator = ESTIMATORS[facts["job"], facts["classes"] is not None](encoder=encoder)._adopt(model, {})
     estimator._restore(facts)

@@ -19,6 +19,7 @@ from ._job import RandomState, job
 from ._names import is_given, optional_ids
 from ._side import SideClassifier, SideRegressor
 from ._tables import as_training_tables
+from ._targets import split_targets
 from ._task_ids import as_task_ids
 from ._tasks import TaskClassifier, TaskRegressor
 
@@ -85,7 +86,7 @@ def select_rows(
     k : int
         How many rows to label next.
     y : array-like of shape (rows,), optional
-        The labels so far: NaN or None where a row has none.
+        The labels so far: NaN or None where a row has none. Of several targets, the first guides the choice.
     side : frame or array of shape (rows, side columns) or (rows,), optional
         What is known in training only. Columns of which the inputs say nothing are left out.
     task, groups : array-like of shape (rows,), optional
@@ -112,6 +113,8 @@ def select_rows(
     """
     if isinstance(k, bool) or not isinstance(k, Integral) or not 0 < int(k) < 2**63:
         raise ValueError(f"k is {k!r}; ask for a whole number of rows, at least 1")
+    if targets := split_targets(y):
+        y = next(iter(targets.values()))
     estimator = _own_estimator(estimator, task is not None)
     regression = None if estimator is None else estimator._regression
     options = None if estimator is None else estimator._core_options(seed=0)

@@ -10,10 +10,12 @@ from numpy.typing import NDArray
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 
 from . import _native
-from ._answers import Check, Explanation, Query, Scores
-from ._base import Classifier, Estimator, FittedEncoder, Predictor, Regressor, Search
+from ._answers import Check, Explanation, Query
+from ._base import Estimator, FittedEncoder, Search
 from ._job import RandomState
 from ._options import Options, core_parameters, encoder_parameter, fit_options
+from ._predictors import Classifier, Predictor, Regressor
+from ._targets import for_each_target, side_by_side
 
 S = TypeVar("S", bound="SideEstimator")
 
@@ -47,8 +49,10 @@ class SideEstimator(Estimator):
         X : frame, array or sparse matrix of shape (rows, columns), or images
             The inputs: numbers, categories, dates, text or paths of images. An array of images is
             (rows, height, width) or (rows, height, width, channels).
-        y : array-like of shape (rows,)
-            The labels: NaN or None where a row has none. `SideEncoder` ignores them.
+        y : array-like of shape (rows,), or frame or array of shape (rows, targets)
+            The labels: NaN or None where a row has none. `SideEncoder` ignores them. With several targets,
+            `predict`, `decide` and `predict_interval` have a second axis for them, and the other calls on
+            rows give a list.
         side : frame or array of shape (rows, side columns) or (rows,), optional
             What is known in training only. It may have gaps.
         groups : array-like of shape (rows,), optional
@@ -137,6 +141,7 @@ class SideEstimator(Estimator):
 class SidePredictor(SideEstimator, Predictor):
     """What the side classifier and the side regressor share."""
 
+    @for_each_target()
     def explain(self, X: Any, *, background: Any = None, exposure: Any = None) -> Explanation:
         """Return what each input column adds to each row's score.
 
@@ -147,15 +152,16 @@ class SidePredictor(SideEstimator, Predictor):
             self._query(X).exposed(exposure), None if background is None else self._rows(background)
         )
 
+    @for_each_target()
     def check(self, X: Any) -> Check:
         """Say which columns of ``X`` differ from the rows of the fit, how, and whether that matters."""
         return self._check(self._query(X))
 
     def evaluate(
         self, X: Any, y: Any, *, sample_weight: Any = None, coverage: float = 0.9, exposure: Any = None
-    ) -> Scores:
-        """Return the usual measures with their intervals, and the share of labels that ``coverage`` holds."""
-        return self._evaluate(self._query(X).exposed(exposure), y, sample_weight, coverage)
+    ) -> Any:
+        """Return `Scores`: the usual measures with their intervals, and the ``coverage`` that is reached."""
+        return self._evaluate(lambda own: own._query(X).exposed(exposure), y, sample_weight, coverage)
 
     def _query(self, X: Any) -> Query:
         return Query(self._fitted(), self._rows(X), None, True, self._job(fitting=False))
@@ -230,6 +236,9 @@ class SideClassifier(SidePredictor, Classifier):
     ----------
     classes_ : array of shape (classes,)
         The sorted classes, in the type that they came in.
+    estimators_, target_names_
+        Only with several targets: a fitted estimator of each, and their names. ``classes_`` and the other
+        attributes that differ between them are then lists.
     recipe_ : dict
         The parameters that refit what "auto" chose with no search: ``SideClassifier(**model.recipe_)``.
     search_ : Search or None
@@ -291,14 +300,17 @@ class SideClassifier(SidePredictor, Classifier):
     ) -> None:
         self._keep(locals())
 
+    @for_each_target(side_by_side)
     def predict(self, X: Any) -> NDArray[Any]:
         """Return each row's most probable class, or the one that ``scoring`` favours, of shape (rows,)."""
         return self._classes(_native.predict(self._query(X)))
 
+    @for_each_target()
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """Return the probability of each of ``classes_``, of shape (rows, classes)."""
         return self._probabilities(_native.predict(self._query(X)))
 
+    @for_each_target(side_by_side)
     def decide(self, X: Any, *, costs: Any = None, precision: float | None = None) -> NDArray[Any]:
         """Return a decision for each row, of shape (rows,). With neither argument, it is `predict`.
 
@@ -316,6 +328,7 @@ class SideClassifier(SidePredictor, Classifier):
         """
         return self._decide(self._query(X), costs, precision)
 
+    @for_each_target()
     def predict_set(self, X: Any, *, coverage: float = 0.9) -> NDArray[np.bool_]:
         """Return for each row a set of classes that holds its label with about the probability ``coverage``.
 
@@ -380,10 +393,12 @@ class SideRegressor(SidePredictor, Regressor):
     ) -> None:
         self._keep(locals())
 
+    @for_each_target(side_by_side)
     def predict(self, X: Any, *, exposure: Any = None) -> NDArray[np.float64]:
         """Return each row's mean, of shape (rows,). It needs an ``exposure`` if the fit had one."""
         return _native.predict(self._query(X).exposed(exposure))[0]
 
+    @for_each_target(side_by_side)
     def predict_interval(self, X: Any, *, coverage: float = 0.9, exposure: Any = None) -> NDArray[np.float64]:
         """Return for each row an interval that holds its label with about the probability ``coverage``.
 

@@ -6,20 +6,23 @@ import dataclasses
 import json
 from collections.abc import Mapping, Sequence
 from numbers import Integral
+from operator import itemgetter
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import _native
-from ._answers import Check, Explanation, Query, Scores
+from ._answers import Check, Explanation, Query
 from ._assignments import Admission, Assignments
-from ._base import Classifier, FittedEncoder, Predictor, Regressor, Search, check_lengths
+from ._base import FittedEncoder, Search, check_lengths
 from ._job import RandomState
 from ._names import Combined, Names, Originals
 from ._options import Options, adapt_module, core_parameters, encoder_parameter, fit_options
+from ._predictors import Classifier, Predictor, Regressor
 from ._spec import plain
 from ._tables import Table, column_names, take_columns
+from ._targets import for_each_target, side_by_side
 from ._task_data import COMPARISON, comparison_options, fitted_encoder
 from ._task_ids import are_same_tasks, as_task_ids
 from .encoders import Encoder
@@ -45,12 +48,14 @@ class TaskEstimator(Predictor):
     __metadata_request__score: ClassVar = {"task": True}
 
     @property
+    @for_each_target(itemgetter(0))
     def tasks_(self) -> NDArray[Any]:
         """The sorted ids of the tasks that have a model."""
         self._fitted()
         return self.assignments_.tasks
 
     @property
+    @for_each_target()
     def groupings_(self) -> dict[Any, dict[str, Any]]:
         """By the name or the position of each column of ``task``, how its levels differ.
 
@@ -66,7 +71,7 @@ class TaskEstimator(Predictor):
     @property
     def feature_importances_(self) -> NDArray[np.float64]:
         """Each input column's share of all that `explain` gives. A ``task_column`` has 0."""
-        shares = super().feature_importances_
+        shares: NDArray[np.float64] = super().feature_importances_
         for position in sorted(self._task_positions()):
             shares = np.insert(shares, position, 0)
         return shares
@@ -91,8 +96,8 @@ class TaskEstimator(Predictor):
         ----------
         X : frame, array or sparse matrix of shape (rows, columns)
             The inputs of all tasks, labelled or not, in any order.
-        y : array-like of shape (rows,)
-            The labels: NaN or None where a row has none.
+        y : array-like of shape (rows,), or frame or array of shape (rows, targets)
+            The labels: NaN or None where a row has none. Several targets are as for `SideClassifier.fit`.
         task : array-like of shape (rows,), or frame or array of shape (rows, groupings), optional
             Each row's task. Without it, or ``task_column``, all rows are one task. With several columns,
             nested or crossed, each combination is a task whose id is a tuple, and each column has effects
@@ -167,6 +172,7 @@ class TaskEstimator(Predictor):
             exposure=exposure,
         )
 
+    @for_each_target()
     def admit(self, X: Any, *, task: Any = None, threshold: float | None = None) -> list[Admission]:
         """Decide for each task among the rows: "transfer", or ask for a "label". It changes nothing.
 
@@ -177,6 +183,7 @@ class TaskEstimator(Predictor):
         found = self._model.admit(rows, ids, threshold, self._job(fitting=False))
         return self.assignments_._admissions(found, originals)
 
+    @for_each_target()
     def explain(
         self,
         X: Any,
@@ -237,6 +244,7 @@ class TaskEstimator(Predictor):
         logits -= logits.mean(axis=1, keepdims=True)
         return logits[:, self._class_order]
 
+    @for_each_target()
     def check(self, X: Any, *, task: Any = None) -> Check:
         """Say which columns of ``X`` differ from the rows of the fit, and which known tasks have moved.
 
@@ -256,10 +264,10 @@ class TaskEstimator(Predictor):
         sample_weight: Any = None,
         coverage: float = 0.9,
         exposure: Any = None,
-    ) -> Scores:
-        """Return the usual measures with their intervals, for all rows and for each task."""
+    ) -> Any:
+        """Return `Scores`: the usual measures with their intervals, for all rows and for each task."""
         return self._evaluate(
-            self._query(X, task, pooled, new_tasks).exposed(exposure), y, sample_weight, coverage
+            lambda own: own._query(X, task, pooled, new_tasks).exposed(exposure), y, sample_weight, coverage
         )
 
     def _split(self, X: Any, task: Any, *, fitting: bool = True) -> tuple[Any, Names | None, Originals]:
@@ -271,8 +279,8 @@ class TaskEstimator(Predictor):
             task = own
         if task is None:
             return X, None, {}
-        is_combined = hasattr(self, "assignments_") and bool(self.assignments_._columns)
-        return X, *as_task_ids(task, splits_tuples=is_combined and not fitting)
+        is_combined = not fitting and bool(self.assignments_._columns)
+        return X, *as_task_ids(task, splits_tuples=is_combined)
 
     def _task_columns(self) -> list[Any]:
         """Return ``task_column`` as a list."""
@@ -483,7 +491,7 @@ class TaskClassifier(TaskEstimator, Classifier):
         The discrepancy past which transfer gives less than 80% of what a task's own labels would.
     recipe_, search_, held_out_scores_, feature_importances_
         As for `SideClassifier`.
-    column_types_, retained_rows_, n_features_in_, feature_names_in_
+    estimators_, target_names_, column_types_, retained_rows_, n_features_in_, feature_names_in_
         As for `SideClassifier`.
 
     Examples
@@ -538,6 +546,7 @@ class TaskClassifier(TaskEstimator, Classifier):
     ) -> None:
         self._keep(locals())
 
+    @for_each_target(side_by_side)
     def predict(
         self, X: Any, *, task: Any = None, pooled: bool = False, new_tasks: str = "pooled"
     ) -> NDArray[Any]:
@@ -550,12 +559,14 @@ class TaskClassifier(TaskEstimator, Classifier):
         """
         return self._classes(_native.predict(self._query(X, task, pooled, new_tasks)))
 
+    @for_each_target()
     def predict_proba(
         self, X: Any, *, task: Any = None, pooled: bool = False, new_tasks: str = "pooled"
     ) -> NDArray[np.float64]:
         """Return the probability of each of ``classes_``, of shape (rows, classes)."""
         return self._probabilities(_native.predict(self._query(X, task, pooled, new_tasks)))
 
+    @for_each_target(side_by_side)
     def decide(
         self,
         X: Any,
@@ -569,6 +580,7 @@ class TaskClassifier(TaskEstimator, Classifier):
         """Return a decision for each row, or None where it is left to a person, as `SideClassifier` does."""
         return self._decide(self._query(X, task, pooled, new_tasks), costs, precision)
 
+    @for_each_target()
     def predict_set(
         self,
         X: Any,
@@ -654,6 +666,7 @@ class TaskRegressor(TaskEstimator, Regressor):
     ) -> None:
         self._keep(locals())
 
+    @for_each_target(side_by_side)
     def predict(
         self,
         X: Any,
@@ -666,6 +679,7 @@ class TaskRegressor(TaskEstimator, Regressor):
         """Return each row's mean, of shape (rows,). Tasks are treated as by `TaskClassifier`."""
         return _native.predict(self._query(X, task, pooled, new_tasks).exposed(exposure))[0]
 
+    @for_each_target(side_by_side)
     def predict_interval(
         self,
         X: Any,

@@ -34,6 +34,12 @@ from sklearn.utils import _safe_indexing, check_consistent_length, get_tags
 from sklearn.utils.metadata_routing import MetadataRequest
 
 from ._names import MISSING, as_vector, code, distinct, look_up, restore
+from ._targets import split_targets
+
+
+def is_labelled(y: Any) -> NDArray[np.bool_]:
+    """Return whether each row has a label of one target."""
+    return np.asarray(distinct(as_vector(y, "y"))[1] != MISSING)
 
 
 def labelled_rows(y: Any) -> tuple[NDArray[np.intp], NDArray[Any]]:
@@ -99,7 +105,14 @@ class LabelledKFold(BaseCrossValidator):
     ) -> Iterator[tuple[NDArray[np.intp], NDArray[np.intp]]]:
         """Yield the training rows and the test rows of each fold."""
         check_consistent_length(X, y, groups)
-        _, classes = distinct(as_vector(y, "y"))
+        if targets := split_targets(y):
+            # Rows that have labels of the same targets are dealt evenly, as a class is.
+            given = np.column_stack(list(map(is_labelled, targets.values())))
+            classes = np.where(
+                given.any(axis=1), np.unique(given, axis=0, return_inverse=True)[1].ravel(), MISSING
+            )
+        else:
+            classes = distinct(as_vector(y, "y"))[1]
         rows = np.flatnonzero(classes != MISSING)
         if len(rows) < self.n_splits:
             raise ValueError(f"{len(rows)} rows have a label, too few for {self.n_splits} folds")
@@ -123,7 +136,7 @@ class LabelledKFold(BaseCrossValidator):
 
 
 class LabelledScorer:
-    """Any scikit-learn scorer, applied to the rows that have a label.
+    """Any scikit-learn scorer, applied to the rows that have a label, and averaged over several targets.
 
     With metadata routing on, it asks for ``task`` and passes it to the model's predictions, which
     scikit-learn's own scorers do not do.
@@ -146,9 +159,14 @@ class LabelledScorer:
     ) -> float:
         """Score a fitted estimator. It predicts all rows, since a new task is known by its rows."""
         check_consistent_length(X, y, task, sample_weight)
-        rows, labels = labelled_rows(y)
-        weights = {} if sample_weight is None else {"sample_weight": _safe_indexing(sample_weight, rows)}
-        return float(self._scorer(_OnRows(estimator, rows, task), X, labels, **weights))
+        targets = enumerate((split_targets(y) or {}).values())
+        labelled: dict[int | None, Any] = {target: own for target, own in targets if is_labelled(own).any()}
+        scores = []
+        for target, column in (labelled or {None: y}).items():
+            rows, labels = labelled_rows(column)
+            weights = {} if sample_weight is None else {"sample_weight": _safe_indexing(sample_weight, rows)}
+            scores.append(self._scorer(_OnRows(estimator, rows, task, target), X, labels, **weights))
+        return float(np.mean(scores))
 
     def get_metadata_routing(self) -> MetadataRequest:
         """Ask for ``task``, and for ``sample_weight`` if the wrapped scorer does."""
@@ -165,10 +183,15 @@ class LabelledScorer:
 
 
 class _OnRows(BaseEstimator):
-    """A fitted estimator that is told the tasks, and answers for some of the rows."""
+    """A fitted estimator that is told the tasks, and answers for some of the rows, of one target."""
 
-    def __init__(self, estimator: Any, rows: NDArray[np.intp], task: Any) -> None:
-        self.estimator, self.rows, self.task = estimator, rows, task
+    def __init__(self, estimator: Any, rows: NDArray[np.intp], task: Any, target: int | None) -> None:
+        self.estimator, self.rows, self.task, self.target = estimator, rows, task, target
+
+    def _own(self, answer: Any) -> Any:
+        if self.target is None:
+            return answer
+        return answer[self.target] if isinstance(answer, list) else answer[:, self.target]
 
     def __sklearn_tags__(self) -> Any:
         return get_tags(self.estimator)
@@ -176,10 +199,10 @@ class _OnRows(BaseEstimator):
     def __getattr__(self, name: str) -> Any:
         found = getattr(self.estimator, name)
         if not name.startswith(("predict", "decision_function")):
-            return found
+            return self._own(found) if name == "classes_" else found
 
         @wraps(found)
         def on_rows(X: Any) -> Any:
-            return (found(X) if self.task is None else found(X, task=self.task))[self.rows]
+            return self._own(found(X) if self.task is None else found(X, task=self.task))[self.rows]
 
         return on_rows

@@ -23,10 +23,11 @@ from sklearn.base import clone
 
 from . import _native, _select
 from ._answers import Query
-from ._base import Classifier, Estimator, Predictor
+from ._base import Estimator
 from ._dataset import Dataset, row_details
 from ._job import Job, job
 from ._names import Originals
+from ._predictors import Classifier, Predictor
 from ._spec import to_json
 from ._tables import ColumnKeys, Table, as_training_tables
 from ._task_ids import as_task_ids
@@ -158,6 +159,8 @@ def fit(
         "time": time,
         "exposure": exposure,
     }
+    if isinstance(label, list):
+        raise ValueError("a cluster fits one target at a time; give one label, and any others as side")
     by_row = {role: name for role, name in named.items() if name is not None}
     columns = _Columns(
         _features(frame, features, label, *_listed(task), *_listed(side), *by_row.values()),
@@ -195,6 +198,8 @@ def predict(
     task = _task_column(model, task)
     if not isinstance(model, Predictor):
         raise TypeError("an encoder predicts nothing; give a classifier or a regressor")
+    if hasattr(model, "estimators_"):
+        raise ValueError("a cluster predicts one target at a time; give one of the model's estimators_")
     if probabilities and not isinstance(model, Classifier):
         raise ValueError("a regressor gives no probabilities; leave out probabilities")
     _features(frame, None)

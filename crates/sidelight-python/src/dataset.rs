@@ -78,6 +78,11 @@ impl DatasetArgument<'_> {
         })
     }
 
+    /// Whether the estimator takes its labels as numbers.
+    pub fn is_regression(&self) -> bool {
+        self.regression == Some(true)
+    }
+
     /// Has a model of these rows remember the column that held their tasks.
     pub fn name_columns(&self, model: &mut FittedModel) -> PyResult<()> {
         model.columns.task_in_inputs = from_json(&self.task_column)?;

@@ -17,6 +17,7 @@ mod model;
 mod module;
 mod shards;
 
+mod targets;
 mod tasks;
 mod values;
 
@@ -40,10 +41,11 @@ mod native {
         distinct::{distinct_cells, distinct_objects},
         fit::{fit, parse_encoder, parse_pattern},
         labelling::select_rows,
-        model::{Model, model_from_bytes},
+        model::{Model, load, model_from_bytes},
         shards::{
             Passes, join_unseen, merge_found, pass_on_bucket, pass_on_part, sample_unseen, serve_unseen,
         },
+        targets::{export_targets, fit_targets, save_targets, targets_report, update_targets},
         tasks::{discrepancy, select_tasks},
         values::{check_column_type, find_names, input_names, name_key, read_numbers, spell, value_key},
     };

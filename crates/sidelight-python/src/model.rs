@@ -10,7 +10,7 @@ use pyo3::types::PyBytes;
 use serde_json::json;
 use sidelight::unstable::Preprocessor;
 use sidelight::unstable::cell::Clock;
-use sidelight::unstable::{FileKind, write_atomically};
+use sidelight::unstable::{AnyModel, FileKind, write_atomically};
 use sidelight::{ColumnType, LearnerKind, SideModel, Table, TaskModel};
 
 use crate::dataset::DatasetArgument;
@@ -69,18 +69,6 @@ impl Model {
 
 #[pymethods]
 impl Model {
-    #[staticmethod]
-    fn load(py: Python<'_>, path: PathBuf, module: Option<PythonModule>) -> PyResult<Self> {
-        let given = module.is_some();
-        let core = py.detach(|| sidelight::Model::load(&path)).map_err(to_python)?;
-        let problem = match (core.needs_module(), given) {
-            (true, false) => "has a PyTorch encoder; load it with sidelight.load(path, encoder=module)",
-            (false, true) => "has no PyTorch encoder; leave out encoder",
-            _ => return Self::attached(core, module).map_err(to_python),
-        };
-        Err(PyValueError::new_err(format!("{} {problem}", path.display())))
-    }
-
     fn save(&self, py: Python<'_>, path: PathBuf) -> PyResult<()> {
         py.detach(|| self.core.save(path)).map_err(to_python)
     }
@@ -182,6 +170,32 @@ fn on_own_clock(inputs: &Preprocessor) -> Vec<usize> {
     let is_own =
         |column: &usize| inputs.dates(*column).is_some_and(|(.., calendar)| calendar.clock == Clock::Own);
     (0..inputs.columns()).filter(is_own).collect()
+}
+
+/// The names of a file's targets, if it has several, and the model of each.
+#[pyfunction]
+pub fn load(
+    py: Python<'_>,
+    path: PathBuf,
+    module: Option<PythonModule>,
+) -> PyResult<(Option<Vec<String>>, Vec<Model>)> {
+    let (names, cores) = match py.detach(|| AnyModel::load(&path)).map_err(to_python)? {
+        AnyModel::One(core) => (None, vec![core]),
+        AnyModel::Several(all) => {
+            let (names, cores) = all.into_parts();
+            (Some(names), cores)
+        }
+    };
+    let problem = match (cores.iter().any(sidelight::Model::needs_module), &module) {
+        (true, None) => "has a PyTorch encoder; load it with sidelight.load(path, encoder=module)",
+        (false, Some(_)) => "has no PyTorch encoder; leave out encoder",
+        _ => {
+            let copy = || module.as_ref().map(|module| PythonModule(module.0.clone_ref(py)));
+            let models = cores.into_iter().map(|core| Model::attached(core, copy()).map_err(to_python));
+            return Ok((names, models.collect::<PyResult<_>>()?));
+        }
+    };
+    Err(PyValueError::new_err(format!("{} {problem}", path.display())))
 }
 
 /// Undoes pickling.

@@ -86,6 +86,7 @@ fn fit_each(
             shared: Some(&columns),
             ..data.labels(labels[target]).side(side.as_ref().or(data.side))
         };
+        let options = &Options { side_has_targets: is_helped, ..options.clone() };
         let seconds = options.time_limit.map(|seconds| seconds / names.len() as f64);
         let mut model = for_target(&names[target], &run.within(seconds), |run| fit(&own, options, run))?;
         model.columns.label = Some(names[target].clone());

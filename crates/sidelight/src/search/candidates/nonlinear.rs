@@ -1,7 +1,7 @@
 //! The pooled candidates whose learner is not linear: processes, trees and a caller's estimator.
 
 use super::pooled::{List, MANY_LABELS};
-use super::{BOOSTED, Listed, PROCESS, RIDGE_AND_BOOSTED, Reach};
+use super::{BAGGED, BOOSTED, Listed, PROCESS, RIDGE_AND_BOOSTED, Reach};
 use crate::encoder::EncoderOptions;
 use crate::patterns::{Direct, Distillation, Propagation, Teacher};
 use crate::search::{Member, PooledInputs};
@@ -75,6 +75,13 @@ impl List<'_, '_> {
         if self.has_unlabelled_rows() {
             let both = || vec![Distillation::default().teacher(Teacher::Both).imitation(0.0).into()];
             self.add_learner(both(), self.reach().boosted(), Some(PROCESS));
+            // Targets of the same rows are often close to a line in each other (`benchmarks/targets.py`).
+            if self.options.side_has_targets {
+                let from_side = || vec![Distillation::default().imitation(0.0).into()];
+                self.add_learner(from_side(), BAGGED, None);
+                self.add_learner(from_side(), BAGGED, Some(PROCESS));
+                self.add_learner(from_side(), self.reach().boosted(), None);
+            }
             if self.inputs.rows.labelled() >= MANY_LABELS && self.reach() != Reach::Later {
                 self.add_learner(both(), RIDGE_AND_BOOSTED, Some(BOOSTED));
             }

@@ -91,6 +91,10 @@ pub struct Options {
     #[doc(hidden)]
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub has_exposure: bool,
+    /// Whether some side columns are other targets of the same fit.
+    #[doc(hidden)]
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub side_has_targets: bool,
     /// Whether a regressor may predict a negative number though no label was one.
     pub allow_negative: bool,
     /// Whether a regressor believes every label. By default it leaves out one that is far from all others and from what its
@@ -140,6 +144,7 @@ impl Default for Options {
             time_limit: None,
             distribution: Distribution::Auto,
             has_exposure: false,
+            side_has_targets: false,
             allow_negative: false,
             trust_labels: false,
             retain_rows: false,

@@ -22,13 +22,16 @@ const TRUST: f64 = 0.4;
 /// Labels that vary by less than this share of their mean have a logarithm that is as good as straight.
 const MIN_VARIATION: f64 = 0.25;
 /// The prior log-odds of a log link rise by this for each unit of the positive labels' coefficient of variation, from 0 at
-/// that of uniform numbers, up to a limit. Zeros are left out: a score from 0 to 5 that is mostly 0 has no long tail.
+/// that of numbers whose logarithm has a standard deviation of 1, up to a limit. Zeros are left out: a score from 0 to 5 that is mostly 0 has no long tail.
 const ODDS_PER_VARIATION: f64 = 4.0;
-const EVEN_VARIATION: f64 = 0.58;
+const EVEN_VARIATION: f64 = 1.31;
 const MAX_ODDS: f64 = 6.0;
-/// The least mean of a line, as a share of the mean label. Near 0, its deviance would be all that of a few rows, which the
-/// other learners of an ensemble lift.
-const LEAST_ADDED: f64 = 0.1;
+/// A row's deviance counts in full up to about this quantile of all, and logarithmically beyond. One city among villages is
+/// missed by any model that has not seen it, and must not decide.
+const USUAL_QUANTILE: f64 = 0.95;
+/// A line bends towards 0 where it is within about its own standard error of that: the error of a label, times this, over the
+/// root of their number.
+const BEND_ERRORS: f64 = 2.0;
 
 /// The labelled rows of a fit.
 pub struct LabelledRows<'a> {
@@ -42,11 +45,10 @@ pub struct LabelledRows<'a> {
 /// Whether a fit with these `options` may give labels with this `coding` a log link.
 pub fn may_have_log_link(coding: &TargetCoding, options: &Options) -> bool {
     let TargetCoding::Numbers { mean, scale, floor } = *coding else { return false };
-    // A caller's estimator has its own loss, and a network cannot afford the folds that the mean needs.
-    let can_hold_out = options.encoder.is_linear()
-        || options.encoder == EncoderOptions::Auto
-        || options.intervals == Some(true);
-    let is_open = options.blend.is_none() && options.learner != LearnerKind::Foreign && can_hold_out;
+    // Whoever names an encoder or an estimator means that model. With an exposure, a line is one in the logarithm.
+    let is_free =
+        options.encoder == EncoderOptions::Auto || (options.has_exposure && options.encoder.is_linear());
+    let is_open = options.blend.is_none() && options.learner != LearnerKind::Foreign && is_free;
     let is_skewed = options.has_exposure || scale >= MIN_VARIATION * mean;
     match options.distribution {
         Distribution::Auto => is_open && floor.is_some() && mean > 0.0 && is_skewed,
@@ -110,20 +112,20 @@ pub fn choose_distribution(
         tweedie.best_means(&left_out(&|amount| tweedie.working_label(amount))?, &amounts, &weights);
     if !options.has_exposure {
         let scores = left_out(&|amount| normal.score(mean * amount))?;
-        let added: Vec<f64> =
-            scores.iter().map(|&score| (normal.number(score) / mean).max(LEAST_ADDED)).collect();
+        let line = bent(normal, &scores, &amounts, mean, rows.labels.len());
+        let added: Vec<f64> = scores.iter().map(|&score| (line.number(score) / mean).max(1e-3)).collect();
         let power =
             if matches!(options.scoring, Scoring::R2 | Scoring::NegMeanSquaredError) { 0.0 } else { 1.0 };
-        let loss =
-            |means: &[f64]| sum_over(&amounts, means, &weights, |amount, mean| deviance(amount, mean, power));
-        let evidence = 0.5
-            * TRUST
-            * picked.len().min(MAX_EVIDENCE_ROWS) as f64
-            * (loss(&added) / loss(&multiplied)).ln();
+        let ratio = loss_ratio(&amounts, [&added, &multiplied], &weights, power);
+        let evidence = 0.5 * TRUST * picked.len().min(MAX_EVIDENCE_ROWS) as f64 * ratio.ln();
         let prior = (ODDS_PER_VARIATION * (variation_of_positive(rows) - EVEN_VARIATION)).min(MAX_ODDS);
         if evidence + prior < 0.0 {
-            return Ok(normal.clone());
+            return Ok(line);
         }
+    }
+    // Counts.
+    if has_zeros && rows.labels.iter().all(|label| label.fract() == 0.0) {
+        return Ok(with_power(1.0));
     }
 
     // Minus the logarithm of a normal likelihood with the variance that a power gives, which zeros do not break.
@@ -138,6 +140,39 @@ pub fn choose_distribution(
         .map(|(_, power)| power)
         .filter(|&power| power < 2.0 || !has_zeros);
     Ok(with_power(powers.min_by(|&a, &b| misfit(a).total_cmp(&misfit(b))).unwrap_or(1.0)))
+}
+
+/// The `normal` coding of this many `labels`, with the bend that suits these held-out `scores` of `amounts`. A mean of 0 says
+/// that a positive label cannot happen, which noisy labels never show.
+fn bent(normal: &TargetCoding, scores: &[f32], amounts: &[f64], mean: f64, labels: usize) -> TargetCoding {
+    let units = normal.units();
+    let mut errors: Vec<f64> = scores
+        .iter()
+        .zip(amounts)
+        .map(|(&score, amount)| (units.restored(score.into()) - mean * amount).abs())
+        .collect();
+    errors.sort_unstable_by(f64::total_cmp);
+    // Five normal errors in six are below 1.4 standard deviations, and the largest few say little of the rest.
+    let deviation = errors[errors.len() * 5 / 6] / 1.4;
+    let bend = (BEND_ERRORS * deviation / (labels as f64).sqrt()).min(0.5 * mean);
+    TargetCoding::Numbers {
+        mean: units.mean,
+        scale: units.scale,
+        floor: units.floor.map(|floor| floor.max(bend)),
+    }
+}
+
+/// The deviance of the first `means` of these `amounts`, over that of the second.
+fn loss_ratio(amounts: &[f64], means: [&[f64]; 2], weights: &[f32], power: f64) -> f64 {
+    let of_rows = |own: &[f64]| -> Vec<f64> {
+        amounts.iter().zip(own).map(|(&amount, &mean)| deviance(amount, mean, power)).collect()
+    };
+    let mut all = means.map(of_rows).concat();
+    all.sort_unstable_by(f64::total_cmp);
+    let usual = all[(USUAL_QUANTILE * all.len() as f64) as usize].max(f64::MIN_POSITIVE.sqrt());
+    let loss =
+        |own| sum_over(amounts, own, weights, |amount, mean| (deviance(amount, mean, power) / usual).ln_1p());
+    loss(means[0]) / loss(means[1])
 }
 
 /// The standard deviation of the labels above 0, over their mean.

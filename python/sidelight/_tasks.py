@@ -336,7 +336,7 @@ class TaskEstimator(Predictor):
     def __setstate__(self, state: Any) -> None:
         """Unpickle. An older ``penalty`` was on the mean loss, and the model has converted it."""
         super().__setstate__(state)
-        stored = state.get("recipe_", {}).get("penalty")
+        stored = None if "estimators_" in state else state.get("recipe_", {}).get("penalty")
         if stored is not None:
             converted = self._facts()["options"]["penalty"]
             self.recipe_ = self.recipe_ | {"penalty": converted}

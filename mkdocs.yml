@@ -51,6 +51,8 @@ nav:
       - 2. Fit:
           - With side information: docs/side-information.md
           - Many tasks: docs/many-tasks.md
+          - docs/amounts.md
+          - docs/targets.md
           - docs/columns.md
           - docs/odd-values.md
           - docs/patterns.md
@@ -59,6 +61,7 @@ nav:
       - 3. Check that it helped: docs/evidence.md
       - 4. Predict:
           - With an interval: docs/predictions.md
+          - docs/decisions.md
           - docs/model-file.md
           - docs/onnx.md
       - 5. Explain: docs/explaining.md

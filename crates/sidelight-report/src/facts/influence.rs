@@ -26,7 +26,7 @@ pub struct TaskEffect {
     pub task: String,
     /// Its labelled rows.
     pub labels: usize,
-    /// On its mean row, in the label's units or in the logit of `class`.
+    /// As an explanation has it, in the label's units or in the logit of `class`.
     pub effect: Option<f64>,
     /// For a classifier.
     pub class: Option<String>,

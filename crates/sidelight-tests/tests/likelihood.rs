@@ -1,4 +1,4 @@
-use sidelight::internals::likelihood::{Family, Link, Scoring, Target, compact};
+use sidelight::internals::likelihood::{Family, Link, Scoring, Target, Tweedie, compact, deviance};
 use sidelight_engines::matrix::Matrix;
 use sidelight_engines::random::Random;
 
@@ -122,5 +122,45 @@ fn a_whole_weight_counts_as_that_many_rows() {
     for scoring in [Scoring::Accuracy, Scoring::BalancedAccuracy, Scoring::RocAuc, Scoring::NegBrierScore] {
         let wanted = scoring.score(&scores.take_rows(&repeated), &target.take_rows(&repeated), None);
         assert!((scoring.score(&scores, &target, Some(&weights)) - wanted).abs() < 1e-9, "{scoring}");
+    }
+}
+
+#[test]
+fn a_deviance_is_twice_the_integral_of_the_residual_over_the_variance() {
+    const STEPS: usize = 10_000;
+    for power in [0.0, 1.0, 1.5, 2.0] {
+        for (amount, mean) in [(0.4, 2.0), (5.0, 0.7)] {
+            let step = (amount - mean) / STEPS as f64;
+            let at = |place: usize| mean + (place as f64 + 0.5) * step;
+            let integral: f64 =
+                (0..STEPS).map(|place| (amount - at(place)) / at(place).powf(power) * step).sum();
+            assert!((deviance(amount, mean, power) - 2.0 * integral).abs() < 1e-5, "{power}");
+        }
+    }
+}
+
+/// The gradient leaves out how the map's prior moves, so it only has to point the same way.
+#[test]
+fn the_gradient_under_a_log_link_follows_finite_differences() {
+    let rows = 60;
+    let weights = vec![1.0; rows];
+    let draws = normal(rows, 2, &mut Random::new(3));
+    let amounts: Vec<f64> =
+        draws.iter_rows().map(|row| f64::from(row[0] + 0.5 * row[1] - 0.6).exp()).collect();
+    let scores = Matrix::from_fn(rows, 1, |row, _| 0.9 * draws[(row, 0)]);
+    for power in [1.0, 1.5, 2.0] {
+        let tweedie = Tweedie::of(&amounts, &weights, power);
+        let labels = amounts.iter().map(|&amount| tweedie.working_label(amount)).collect();
+        let target = Target::new(Family::Tweedie(tweedie), labels);
+        let loss_at = |row: usize, step: f32| {
+            let mut moved = scores.clone();
+            moved.values_mut()[row] += step;
+            target.likelihood().loss_and_gradient(&mut moved, &target, &weights)
+        };
+        let mut gradient = scores.clone();
+        target.likelihood().loss_and_gradient(&mut gradient, &target, &weights);
+        let miss = |row: usize| (loss_at(row, 0.02) - loss_at(row, -0.02)) / 0.04 - gradient[(row, 0)];
+        let squares: f32 = gradient.values().iter().map(|slope| slope * slope).sum();
+        assert!((0..rows).map(|row| miss(row).powi(2)).sum::<f32>() < 0.02 * squares, "{power}");
     }
 }

@@ -7,7 +7,7 @@ pub mod store {
 }
 
 pub mod likelihood {
-    pub use crate::likelihood::{Family, Link, Scoring, Target, compact};
+    pub use crate::likelihood::{Family, Link, Scoring, Target, Tweedie, compact, deviance};
 }
 
 pub mod data {

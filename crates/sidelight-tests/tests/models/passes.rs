@@ -58,7 +58,7 @@ fn sampled(ends: &[usize]) -> Vec<(usize, f64)> {
     let mut sample = shards.next().unwrap();
     shards.for_each(|later| sample.merge(&later).unwrap());
     let mut found = Vec::new();
-    let note = |data: &Dataset<'_>, _: &[u64]| {
+    let note = |data: &Dataset<'_>, _: &[u64], _: &Run| {
         let weights = data.sample_weight.unwrap();
         found = (0..weights.len()).map(|row| (data.inputs.number(row, 0) as usize, weights[row])).collect();
         Err(Error::Cancelled)

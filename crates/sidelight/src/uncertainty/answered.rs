@@ -10,9 +10,9 @@ use super::HeldOutRows;
 
 /// The thresholds that are tried: one for each hundredth of the rows.
 const THRESHOLDS: usize = 100;
-/// The normal quantile at 95%. A single threshold then fails once in 20 fits, and the one that is picked, once in ten at most.
-/// `benchmarks/decisions.py` measures that.
-const Z: f64 = 1.645;
+/// The normal quantile at 97.5%. A single threshold then fails once in 40 fits. The lowest of many is picked, on rows that
+/// also chose the ensemble, so it fails more often: less than once in ten, in `benchmarks/decisions.py`.
+const Z: f64 = 1.96;
 
 /// The held-out rows whose most probable class has at least some probability.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]

@@ -82,7 +82,11 @@ impl TargetCoding {
         let classes = with_expected(labels, expected)?;
         let count = classes.len();
         let only = &classes[0];
-        ensure!(count > 1, Input, "the labels have only one class, {only:?}; label rows of another class");
+        ensure!(
+            count > 1,
+            Input,
+            "the labels have only one class, {only:?}; label rows of another class, since an empty cell is no label"
+        );
         let most = limits::CLASSES;
         ensure!(
             count <= most,
@@ -154,7 +158,7 @@ impl TargetCoding {
         match &mut tuned {
             Self::Amounts { likelihood, map, .. } => {
                 let scores = Tweedie::unbiased(logits, target, weights);
-                *map = likelihood.fit_map(&scores, &likelihood.amounts(target), weights);
+                *map = MeanMap::fit(likelihood, &scores, &likelihood.amounts(target), weights);
             }
             Self::Classes { favours: Some(favours), .. } => {
                 *favours = Favours::of_held_out(favours.tuned_to, logits, target, weights)?;
@@ -202,7 +206,7 @@ impl TargetCoding {
     /// The number that a regressor's `score` stands for.
     pub fn number(&self, score: f32) -> f64 {
         match *self {
-            Self::Amounts { mean, likelihood, map, .. } => mean * likelihood.mean(map, score),
+            Self::Amounts { mean, likelihood, map, .. } => mean * map.mean(&likelihood, score),
             _ => self.units().predicted(score),
         }
     }
@@ -241,8 +245,8 @@ impl TargetCoding {
     pub fn score(&self, predicted: f64) -> f32 {
         match *self {
             // A prediction of 0 or less counts as a thousandth of the mean label, so that its deviance is finite.
-            Self::Amounts { mean, map, .. } => {
-                (((predicted / mean).max(1e-3).ln() - map.intercept) / map.slope) as f32
+            Self::Amounts { mean, likelihood, map, .. } => {
+                map.score(&likelihood, (predicted / mean).max(1e-3))
             }
             _ => self.likelihood().link().score(self.units().standardised(predicted)) as f32,
         }
@@ -344,7 +348,7 @@ impl TargetCoding {
             }
             Self::Numbers { scale, floor, .. } => *scale > 0.0 && floor.is_none_or(|floor| floor >= 0.0),
             Self::Amounts { mean, deviation, likelihood, map } => {
-                *mean > 0.0 && *deviation > 0.0 && likelihood.is_valid() && map.slope > 0.0
+                *mean > 0.0 && *deviation > 0.0 && likelihood.is_valid() && map.is_valid()
             }
         };
         ensure!(sound, ModelFile, "the model file is damaged: its description of the labels is not valid");

@@ -6,7 +6,7 @@
 
 use crate::data::{Categories, Scoring, TargetCoding};
 use crate::encoder::EncoderOptions;
-use crate::likelihood::{Distribution, Tweedie, deviance};
+use crate::likelihood::{Distribution, MeanMap, Tweedie, deviance};
 use crate::linear::RidgePath;
 use crate::matrix::Matrix;
 use crate::search::Options;
@@ -89,7 +89,7 @@ pub fn choose_distribution(
         mean,
         deviation: normal.units().scale,
         likelihood: Tweedie { power, ..tweedie },
-        map: tweedie.usual_map(),
+        map: MeanMap::usual(&tweedie),
     };
     if let Some(power) = named.power() {
         return Ok(with_power(power));

@@ -1,4 +1,4 @@
-//! Counts and amounts: `ln(mean) = intercept + slope · score`, with a variance in proportion to `mean^power`.
+//! Counts and amounts, with a log link and a variance in proportion to `mean^power`.
 //!
 //! Learners fit a *working label* by least squares: the standardised `ln(amount + shift)`. So each of them, and every task's
 //! effect, multiplies. The exponential of such a fit is a geometric mean, which is too low. So scores are judged, and in the end
@@ -6,22 +6,16 @@
 //!
 //! Amounts here are multiples of the mean label.
 
-use std::f64::consts::LN_2;
-
 use serde::{Deserialize, Serialize};
 
-use super::{Extrapolation, FittedCalibration, Likelihood, Link, Measure, Normal, Scoring, Scorings, Target};
+use super::{
+    Extrapolation, FittedCalibration, Likelihood, Link, MeanMap, Measure, Normal, Scoring, Scorings, Target,
+};
 use crate::matrix::Matrix;
 use crate::net::Loss;
 
-/// The logarithm of a mean levels off this far past that of the largest label: at twice that label. A slope that was learned
-/// among small towns would otherwise give a city a billion cases. `benchmarks/amounts.py` measures this and the next.
-pub const HEADROOM: f64 = LN_2;
-/// The standard deviation of the prior on a map's slope, as a share of the usual slope.
-const SLOPE_PRIOR: f64 = 0.15;
 /// No logarithm of a mean is below this, so that every deviance is finite.
 pub const LEAST_LOG: f64 = -30.0;
-const NEWTON_STEPS: usize = 4;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Tweedie {
@@ -35,13 +29,6 @@ pub struct Tweedie {
     pub usual_slope: f64,
     /// The logarithm of the largest label, rounded up.
     pub limit: f64,
-}
-
-/// From a score to the logarithm of a mean, before that is [bounded](HEADROOM).
-#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
-pub struct MeanMap {
-    pub intercept: f64,
-    pub slope: f64,
 }
 
 /// The deviance of one `amount` from a `mean`, for a `power` of 0, or from 1 to 2.
@@ -59,7 +46,7 @@ pub fn deviance(amount: f64, mean: f64, power: f64) -> f64 {
     (2.0 * half).max(0.0)
 }
 
-fn weighted_mean(values: impl Iterator<Item = f64>, weights: &[f32]) -> f64 {
+pub(super) fn weighted_mean(values: impl Iterator<Item = f64>, weights: &[f32]) -> f64 {
     let sum: f64 = values.zip(weights).map(|(value, &weight)| value * f64::from(weight)).sum();
     sum / weights.iter().map(|&weight| f64::from(weight)).sum::<f64>().max(f64::MIN_POSITIVE)
 }
@@ -88,9 +75,14 @@ impl Tweedie {
         (((amount + self.shift).ln() - self.centre) / self.scale) as f32
     }
 
+    /// The amount of a working `label`, plus the shift.
+    pub fn shifted_amount(&self, label: f64) -> f64 {
+        (self.centre + self.scale * label).min(-LEAST_LOG).exp()
+    }
+
     /// The inverse of [`working_label`](Self::working_label). What is 0 but for its rounding is 0.
     pub fn amount(&self, label: f64) -> f64 {
-        let amount = (self.centre + self.scale * label).min(-LEAST_LOG).exp() - self.shift;
+        let amount = self.shifted_amount(label) - self.shift;
         if amount < 1e-5 * self.shift { 0.0 } else { amount }
     }
 
@@ -99,76 +91,10 @@ impl Tweedie {
         labels.labels().values().iter().map(|&label| self.amount(label.into())).collect()
     }
 
-    /// The map where no row could be held out. A score that says nothing gets the mean label.
-    pub fn usual_map(&self) -> MeanMap {
-        MeanMap { intercept: 0.0, slope: self.usual_slope }
-    }
-
-    /// The mean that a `map` gives a `score`, and the derivative of its logarithm by the unbounded one.
-    fn mean_and_gain(&self, map: MeanMap, score: f32) -> (f64, f64) {
-        let log = map.intercept + map.slope * f64::from(score);
-        if log <= self.limit {
-            return (log.max(LEAST_LOG).exp(), 1.0);
-        }
-        let used = ((log - self.limit) / HEADROOM).tanh();
-        ((self.limit + HEADROOM * used).exp(), 1.0 - used * used)
-    }
-
-    pub fn mean(&self, map: MeanMap, score: f32) -> f64 {
-        self.mean_and_gain(map, score).0
-    }
-
-    /// The `map`, with the intercept at which the means of these `scores` have this `total` for each unit of weight.
-    pub fn with_total(&self, mut map: MeanMap, scores: &[f32], total: f64, weights: &[f32]) -> MeanMap {
-        for _ in 0..4 * NEWTON_STEPS {
-            let found = weighted_mean(scores.iter().map(|&score| self.mean(map, score)), weights);
-            let step = (total.max(1e-6) / found).ln();
-            map.intercept += step;
-            if step.abs() < 1e-4 {
-                break;
-            }
-        }
-        map
-    }
-
-    /// The map for held-out `scores` of these `amounts`. Its slope has the least deviance under its prior, by Fisher's scoring.
-    pub fn fit_map(&self, scores: &[f32], amounts: &[f64], weights: &[f32]) -> MeanMap {
-        let total = weighted_mean(amounts.iter().copied(), weights);
-        let mut map = self.with_total(self.usual_map(), scores, total, weights);
-        let precision = (SLOPE_PRIOR * self.usual_slope).powi(-2);
-        for _ in 0..NEWTON_STEPS {
-            // Sums of the information and of the gradient, times the score to the powers 0, 1 and 2.
-            let mut information = [1e-30, 0.0, 0.0];
-            let mut gradient = [0.0; 2];
-            let mut pearson = 1e-30;
-            for ((&score, amount), &weight) in scores.iter().zip(amounts).zip(weights) {
-                let (mean, gain) = self.mean_and_gain(map, score);
-                let own = f64::from(weight) * mean.powf(2.0 - self.power);
-                let residual = amount / mean - 1.0;
-                let powers = [1.0, f64::from(score), f64::from(score).powi(2)];
-                information.iter_mut().zip(powers).for_each(|(sum, x)| *sum += own * gain * gain * x);
-                gradient.iter_mut().zip(powers).for_each(|(sum, x)| *sum += own * gain * residual * x);
-                pearson += own * residual * residual;
-            }
-            let dispersion = pearson / scores.len() as f64;
-            let middle = information[1] / information[0];
-            let slope = (gradient[1] - middle * gradient[0]) / dispersion
-                - precision * (map.slope - self.usual_slope);
-            let curvature = (information[2] - middle * information[1]).max(0.0) / dispersion + precision;
-            let step = (slope / curvature).clamp(-0.3 * map.slope, 0.3 * map.slope);
-            let moved = MeanMap { intercept: map.intercept - middle * step, slope: map.slope + step };
-            map = self.with_total(moved, scores, total, weights);
-            if step.abs() < 1e-2 * self.usual_slope {
-                break;
-            }
-        }
-        map
-    }
-
     /// The means of held-out `scores` under their best map.
     pub fn best_means(&self, scores: &[f32], amounts: &[f64], weights: &[f32]) -> Vec<f64> {
-        let map = self.fit_map(scores, amounts, weights);
-        scores.iter().map(|&score| self.mean(map, score)).collect()
+        let map = MeanMap::fit_roughly(self, scores, amounts, weights);
+        scores.iter().map(|&score| map.mean(self, score)).collect()
     }
 
     /// Held-out `scores`, less their mean error. The model of all labels has none, however times or tasks have moved.
@@ -182,10 +108,9 @@ impl Tweedie {
     /// What must be added to the `other` scores of some rows for their total, under the map that suits their `own` ones.
     pub fn shift_between(&self, [own, other]: [&Matrix; 2], labels: &Target, weights: &[f32]) -> f32 {
         let amounts = self.amounts(labels);
-        let map = self.fit_map(&Self::unbiased(own, labels, weights), &amounts, weights);
+        let map = MeanMap::fit(self, &Self::unbiased(own, labels, weights), &amounts, weights);
         let total = weighted_mean(amounts.into_iter(), weights);
-        let for_other = self.with_total(map, &Self::unbiased(other, labels, weights), total, weights);
-        ((for_other.intercept - map.intercept) / map.slope) as f32
+        map.shift_for_total(self, &Self::unbiased(other, labels, weights), total, weights)
     }
 
     pub fn is_valid(&self) -> bool {
@@ -208,21 +133,23 @@ impl Likelihood for Tweedie {
     /// At the most likely dispersion, the loss of `n` rows is `n/2 · ln Σ weight · deviance`.
     fn loss_and_gradient(&self, scores: &mut Matrix, labels: &Target, weights: &[f32]) -> f32 {
         let amounts = self.amounts(labels);
-        let map = self.fit_map(scores.values(), &amounts, weights);
+        let map = MeanMap::fit_roughly(self, scores.values(), &amounts, weights);
         let mut total = 1e-8;
         // The intercept keeps the total, so the gradient loses its part along each row's share of that.
         let mut slopes = Vec::new();
         let mut shares = Vec::new();
+        let mut rates = Vec::new();
         for ((&score, &amount), &weight) in scores.values().iter().zip(&amounts).zip(weights) {
-            let (mean, gain) = self.mean_and_gain(map, score);
+            let (mean, gain) = map.mean_and_gain(self, map.term(self, score));
+            rates.push(map.log_slope(self, score));
             total += f64::from(weight) * deviance(amount, mean, self.power);
             slopes.push(f64::from(weight) * gain * (mean - amount) * mean.powf(1.0 - self.power));
             shares.push(f64::from(weight) * gain * mean);
         }
         let along_total = slopes.iter().sum::<f64>() / shares.iter().sum::<f64>().max(1e-30);
         let rows = amounts.len() as f64;
-        for ((score, slope), share) in scores.values_mut().iter_mut().zip(slopes).zip(shares) {
-            *score = (map.slope * (slope - along_total * share) * rows / total) as f32;
+        for (row, score) in scores.values_mut().iter_mut().enumerate() {
+            *score = (rates[row] * (slopes[row] - along_total * shares[row]) * rows / total) as f32;
         }
         (0.5 * rows * total.ln()) as f32
     }

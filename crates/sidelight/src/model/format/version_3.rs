@@ -120,7 +120,7 @@ struct Updates {
 stored_as_it_is!((TaskInInputs), (RawRows));
 stored_struct!(Favours for likelihood::Favours { tuned_to: Scoring, offsets: Vec<f32> });
 stored_struct!(Tweedie for likelihood::Tweedie { power: f64, shift: f64, centre: f64, scale: f64, usual_slope: f64, limit: f64 });
-stored_struct!(MeanMap for likelihood::MeanMap { intercept: f64, slope: f64 });
+stored_struct!(MeanMap for likelihood::MeanMap { intercept: f64, slope: f64, bend: Option<f64> });
 stored_enum!(TargetCoding for data::TargetCoding, "kebab-case" {
     Classes { classes: Vec<String>, kind: ValueKind, favours: Option<Favours> },
     Numbers { mean: f64, scale: f64, floor: Option<f64> },

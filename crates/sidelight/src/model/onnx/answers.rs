@@ -5,7 +5,7 @@ use std::str::FromStr;
 use super::graph::{Graph, Value};
 use super::proto::{Attribute, Type};
 use crate::data::{TargetCoding, ValueKind};
-use crate::likelihood::{Link, MeanMap, Tweedie, tweedie};
+use crate::likelihood::{HEADROOM, Link, MeanMap, Tweedie, tweedie};
 
 /// Adds `label` and `probabilities`, or `prediction`, from `rows × outputs` scores. The probabilities are in
 /// this `order` of the classes, or else as NumPy sorts them. Each name gets this `prefix`.
@@ -41,8 +41,8 @@ fn numbers(graph: &Graph, scores: Value, coding: &TargetCoding) -> Value {
     let with = |operator: &str, value: Value, number: f64| graph.op(operator, &[value, graph.scalar(number)]);
     let TargetCoding::Amounts {
         mean,
-        likelihood: Tweedie { limit, .. },
-        map: MeanMap { intercept, slope },
+        likelihood: Tweedie { shift, centre, scale, limit, .. },
+        map: MeanMap { intercept, slope, bend },
         ..
     } = *coding
     else {
@@ -50,9 +50,15 @@ fn numbers(graph: &Graph, scores: Value, coding: &TargetCoding) -> Value {
         let numbers = with("Add", with("Mul", scores, units.scale), units.mean);
         return units.floor.map_or(numbers, |floor| kept_positive(graph, numbers, floor));
     };
-    let logs = with("Max", with("Add", with("Mul", scores, slope), intercept), tweedie::LEAST_LOG);
-    let past = with("Div", with("Max", with("Sub", logs, limit), 0.0), tweedie::HEADROOM);
-    let used = with("Mul", graph.op("Tanh", &[past]), tweedie::HEADROOM);
+    let terms = bend.map_or(scores, |bend| {
+        let logs = with("Min", with("Add", with("Mul", scores, scale), centre), -tweedie::LEAST_LOG);
+        let amounts = with("Sub", graph.op("Exp", &[logs]), shift);
+        let root = graph.op("Sqrt", &[with("Add", graph.op("Mul", &[amounts, amounts]), 4.0 * bend * bend)]);
+        graph.op("Log", &[with("Mul", graph.op("Add", &[amounts, root]), 0.5)])
+    });
+    let logs = with("Max", with("Add", with("Mul", terms, slope), intercept), tweedie::LEAST_LOG);
+    let past = with("Div", with("Max", with("Sub", logs, limit), 0.0), HEADROOM);
+    let used = with("Mul", graph.op("Tanh", &[past]), HEADROOM);
     with("Mul", graph.op("Exp", &[graph.op("Add", &[with("Min", logs, limit), used])]), mean)
 }
 

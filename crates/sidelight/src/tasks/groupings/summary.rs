@@ -40,7 +40,9 @@ impl SharedModel {
         let scores = self.reader.scores();
         let (unit, mixing) = match (&self.reader.coding, &self.predictor) {
             (Some(TargetCoding::Numbers { scale, .. }), _) => (*scale, None),
-            (Some(TargetCoding::Amounts { map, .. }), _) => (map.slope, None),
+            (Some(TargetCoding::Amounts { likelihood, map, .. }), _) => {
+                (map.log_slope(likelihood, 0.0), None)
+            }
             (_, Predictor::Calibrated { calibration, .. }) => {
                 (calibration.inverse_temperature.into(), calibration.mixing.as_ref())
             }

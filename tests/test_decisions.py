@@ -67,6 +67,12 @@ def test_the_measures_are_scikit_learn_s(classes):
     assert found["average_precision"] == pytest.approx(ranked, abs=2e-3)
 
 
+def test_a_majority_that_only_sorts_second_is_not_taken_for_the_class_to_find():
+    X, y = payments(0, 300)
+    with pytest.raises(ValueError, match='that of "ok", which most rows have'):
+        sl.SideClassifier(scoring="recall").fit(X, np.where(y == "fraud", y, "ok"))
+
+
 def test_costs_give_the_class_of_least_expected_cost():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(500, 3))

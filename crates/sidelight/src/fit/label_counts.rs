@@ -171,9 +171,24 @@ impl LabelCounts {
         }
         let total: f64 = shares.iter().sum();
         shares.iter_mut().for_each(|share| *share /= total);
+        check_scored_class(coding, &shares, options.scoring)?;
         // Tuning takes the probabilities to be calibrated, which under class weights they are not.
         let untuned = |favours: Favours| Favours { tuned_to: Scoring::Auto, ..favours };
         let favours = Favours::of_shares(options.scoring, &shares);
         Ok(if factors.is_empty() { favours } else { favours.map(untuned) })
     }
+}
+
+/// Refuses a `scoring` of the second of two classes if only the alphabet has put a clear majority there, as with "fraud" and "ok".
+fn check_scored_class(coding: &TargetCoding, shares: &[f64], scoring: Scoring) -> Result<()> {
+    let Some(([first, second], ValueKind::Text)) = coding.classes() else { return Ok(()) };
+    let is_of_one =
+        matches!(scoring, Scoring::Precision | Scoring::Recall | Scoring::F1 | Scoring::AveragePrecision);
+    ensure!(
+        !is_of_one || shares[1] <= 2.0 * shares[0],
+        Options,
+        "the scoring {scoring} would be that of {second:?}, which most rows have, and not of {first:?}; give the labels as \
+         true and false, with true for the class that is to be found"
+    );
+    Ok(())
 }

@@ -43,6 +43,13 @@ impl Dataset<'_> {
                 let problem = format!("the exposure is {own}; give every labelled row a positive one");
                 return Err(Error::Cell { column: "of exposures".into(), row, problem });
             }
+            if count(row) < 0.0 && !says_nothing {
+                let problem = format!(
+                    "the count is {}, but one with an exposure is 0 or more; correct it, or leave it missing",
+                    count(row)
+                );
+                return Err(Error::Cell { column: "of labels".into(), row, problem });
+            }
             rates.push(if is_usable(own) { count(row) / own } else { f64::NAN });
             weights.push(self.weight(row) * if is_usable(own) { *own } else { usual });
         }

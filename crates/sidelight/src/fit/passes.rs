@@ -102,7 +102,7 @@ impl<'a> Passes<'a> {
             Aim::Tasks(Goal::Fit(options)) => options.check(true).map(|()| Pass::Count)?,
             Aim::Tasks(Goal::Select(k, options)) => options.check(*k).map(|()| Pass::Count)?,
         };
-        let judges_labels = matches!(&aim, Aim::Tasks(Goal::Fit(options)) if options.judges_labels());
+        let judges_labels = matches!(&aim, Aim::Tasks(Goal::Fit(options)) if !options.trust_labels);
         Ok(Self { aim, encoder, occasion: Occasion::Fit, holds_rows: true, judges_labels, next })
     }
 
@@ -143,7 +143,8 @@ impl<'a> Passes<'a> {
             _ => None,
         };
         if let Some(screen) = screen {
-            self.next = Pass::Suspects(screen);
+            let are_rates = matches!(&self.aim, Aim::Tasks(Goal::Fit(options)) if options.has_exposure);
+            self.next = Pass::Suspects(screen.for_rates(are_rates));
             return Ok(None);
         }
         run.install(|| {

@@ -34,11 +34,11 @@ pub fn without_odd_labels<T>(
     work: impl FnOnce(&Dataset<'_>) -> Result<T>,
 ) -> Result<T> {
     // Held labels were judged as they came.
-    if data.is_held() || !options.judges_labels() {
+    if data.is_held() || options.trust_labels {
         return work(data);
     }
     let Some(screen) = screen_of(data)? else { return work(data) };
-    let odd = run.install(|| Suspects::of(data, 0, screen)?.judge(run))?;
+    let odd = run.install(|| Suspects::of(data, 0, screen.for_rates(options.has_exposure))?.judge(run))?;
     odd.hidden_in(data, work)
 }
 

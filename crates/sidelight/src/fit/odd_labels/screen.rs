@@ -26,6 +26,9 @@ pub struct LabelSample {
     range: [f64; 2],
 }
 
+/// A smaller count may be chance, however short its exposure, and cannot outweigh the others.
+const MIN_JUDGED_COUNT: f64 = 20.0;
+
 /// Where the regular labels lie.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
 pub struct Screen {
@@ -36,6 +39,8 @@ pub struct Screen {
     /// A lone label that is this many times as far out as the next is odd.
     pub jump: f64,
     has_negative: bool,
+    /// Whether the labels are rates, and their weights exposures.
+    are_rates: bool,
 }
 
 impl LabelSample {
@@ -73,6 +78,7 @@ impl LabelSample {
             reach,
             jump: jump.max(FLOOR_SPREADS * values.spread / reach),
             has_negative: values.range()[0] < 0.0,
+            are_rates: false,
         };
         self.range.iter().chain(&values.sentinels).any(|&label| screen.is_far(label)).then_some(screen)
     }
@@ -87,7 +93,18 @@ impl Screen {
             reach: ASSUMED_REACH * deviation,
             jump: JUMP,
             has_negative: true,
+            are_rates: false,
         }
+    }
+
+    /// The same for labels that may be rates.
+    pub fn for_rates(self, are_rates: bool) -> Self {
+        Self { are_rates, ..self }
+    }
+
+    /// Whether a `label` of this `weight` is judged at all.
+    pub fn judges(&self, label: f64, weight: f64) -> bool {
+        !self.are_rates || label * weight >= MIN_JUDGED_COUNT
     }
 
     pub fn distance(&self, label: f64) -> f64 {

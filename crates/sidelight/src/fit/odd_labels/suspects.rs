@@ -41,8 +41,9 @@ impl Suspects {
         data.check_lengths()?;
         let numbers = data.labels.and_then(Labels::numbers).unwrap_or_default();
         let labelled = (0..numbers.len()).filter(|&row| data.label_weight(row) > 0.0);
-        let (suspect, regular): (Vec<usize>, Vec<usize>) =
+        let (mut suspect, regular): (Vec<usize>, Vec<usize>) =
             labelled.partition(|&row| screen.is_suspect(numbers[row]));
+        suspect.retain(|&row| screen.judges(numbers[row], data.weight(row)));
         let alone = |row: usize| SameLabel {
             label: numbers[row],
             count: 1,

@@ -87,7 +87,9 @@ impl OddLabels {
     /// `work` on `data` without these labels.
     pub fn hidden_in<T>(&self, data: &Dataset<'_>, work: impl FnOnce(&Dataset<'_>) -> T) -> T {
         let Some(labels @ Labels::Numbers(numbers)) = data.labels else { return work(data) };
-        work(&data.labels(&labels.hiding(|row| self.contains(numbers[row]))))
+        let is_odd =
+            |row: usize| self.screen.judges(numbers[row], data.weight(row)) && self.contains(numbers[row]);
+        work(&data.labels(&labels.hiding(is_odd)))
     }
 }
 

@@ -9,11 +9,11 @@ use crate::{Result, Run};
 impl FittedModel {
     /// The odd ones among the labels of `data`, unless none is far. It warns of them.
     pub(super) fn odd_labels_in(&self, data: &Dataset<'_>, run: &Run) -> Result<Option<OddLabels>> {
-        if !self.options().judges_labels() {
+        if self.options().trust_labels {
             return Ok(None);
         }
         let Some(screen) = self.screen_for(data)? else { return Ok(None) };
-        let suspects = Suspects::of(data, 0, screen)?;
+        let suspects = Suspects::of(data, 0, screen.for_rates(self.options().has_exposure))?;
         let rows = suspects.rows();
         let labels = rows.labels.as_ref().and_then(Labels::numbers).unwrap_or_default();
         let quiet = run.silenced();

@@ -83,7 +83,7 @@ impl FittedModel {
 fn of_held_row(error: Error) -> Error {
     match error {
         Error::Cell { column, problem, .. } => {
-            Error::Input(format!("in column {column} of these rows or of the earlier ones: {problem}"))
+            Error::Input(format!("among these rows or the earlier ones, in column {column}: {problem}"))
         }
         other => other,
     }

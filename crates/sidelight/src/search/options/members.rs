@@ -23,11 +23,6 @@ impl Options {
         Self { foreign: self.foreign.in_units(units), ..self.clone() }
     }
 
-    /// Whether odd labels are looked for. A rate over a short exposure is rightly far from all others.
-    pub(crate) fn judges_labels(&self) -> bool {
-        !self.trust_labels && !self.has_exposure
-    }
-
     /// What learners need of these options, to fit under this `loss`.
     pub(crate) fn context(&self, loss: MainLoss) -> Context<'_> {
         Context { loss, reference: None, effort: self.effort, foreign: Some(&self.foreign) }

@@ -130,7 +130,7 @@ def test_an_update_may_bring_some_of_the_targets(kind, has_side):
     model = kind().fit(X[:200], ragged(y, 4)[:200], **task, **side)
     before = copy.copy(model)
     earlier = model.predict(X[:200], **task)
-    model.partial_fit(X[200:], y[200:][["moisture"]], **task)
+    model.partial_fit(X[200:], y.moisture[200:], **task)
     assert_array_equal(before.predict(X[:200], **task), earlier)
     assert r2_score(y.moisture[:200], model.predict(X[:200], **task)[:, 0]) > 0.99
     with pytest.raises(ValueError, match="no target 'fat'"):
@@ -182,6 +182,10 @@ def test_one_sheet_leads_to_one_model_on_the_command_line(sidelight, tmp_path):
 
     fitted = sidelight("fit rows.csv --label moisture,protein --labels sheet.csv -o model --report page.html")
     assert "85 labels of 2 targets" in fitted.stderr
+    for name in ["moisture", "protein"]:
+        sheet[["row", name]].to_csv(tmp_path / f"{name}.csv", index=False)
+    sidelight("fit rows.csv --label moisture,protein --labels moisture.csv protein.csv -o same")
+    assert (tmp_path / "same").read_bytes() == (tmp_path / "model").read_bytes()
     sidelight("predict model rows.csv --interval 0.9 -o out.csv")
     out, model = pd.read_csv(tmp_path / "out.csv"), sl.load(tmp_path / "model")
     assert_allclose(out[["moisture_prediction", "protein_prediction"]], model.predict(X))

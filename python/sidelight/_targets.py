@@ -32,6 +32,8 @@ def known_targets(y: Any, known: Sequence[str]) -> list[Any]:
     """Return the column of ``y`` for each of the ``known`` targets, or None where it has none."""
     names = list(map(str, column_names(y)))
     columns = take_columns(y, list(range(len(names))))[1] if names else [y]
+    if not names and isinstance(getattr(y, "name", None), str):
+        names = [y.name]
     positions = list(map(str, range(max(len(names), len(known)))))
     if names == positions[: len(names)] or list(known) == positions[: len(known)]:
         if len(columns) != len(known):
@@ -64,7 +66,14 @@ def for_each_target(
         def call(self: Any, /, *args: P.args, **kwargs: P.kwargs) -> Any:
             if not hasattr(self, "estimators_"):
                 return method(self, *args, **kwargs)
-            return combine([method(own, *args, **kwargs) for own in self._each_target()])
+            answers = []
+            for name, own in zip(self.target_names_, self._each_target(), strict=True):
+                try:
+                    answers.append(method(own, *args, **kwargs))
+                except ValueError as error:
+                    error.args = (f'target "{name}": {error}',)
+                    raise
+            return combine(answers)
 
         return call
 

@@ -138,8 +138,8 @@ class LabelledKFold(BaseCrossValidator):
 class LabelledScorer:
     """Any scikit-learn scorer, applied to the rows that have a label, and averaged over several targets.
 
-    With metadata routing on, it asks for ``task`` and passes it to the model's predictions, which
-    scikit-learn's own scorers do not do.
+    With metadata routing on, it asks for ``task`` and ``exposure`` and passes them to the model's
+    predictions, which scikit-learn's own scorers do not do.
 
     Parameters
     ----------
@@ -155,23 +155,32 @@ class LabelledScorer:
         return f"LabelledScorer({self.scoring!r})"
 
     def __call__(
-        self, estimator: Any, X: Any, y: Any, *, task: Any = None, sample_weight: Any = None
+        self,
+        estimator: Any,
+        X: Any,
+        y: Any,
+        *,
+        task: Any = None,
+        sample_weight: Any = None,
+        exposure: Any = None,
     ) -> float:
         """Score a fitted estimator. It predicts all rows, since a new task is known by its rows."""
-        check_consistent_length(X, y, task, sample_weight)
+        check_consistent_length(X, y, task, sample_weight, exposure)
+        by_row = {name: own for name, own in [("task", task), ("exposure", exposure)] if own is not None}
         targets = enumerate((split_targets(y) or {}).values())
         labelled: dict[int | None, Any] = {target: own for target, own in targets if is_labelled(own).any()}
         scores = []
         for target, column in (labelled or {None: y}).items():
             rows, labels = labelled_rows(column)
             weights = {} if sample_weight is None else {"sample_weight": _safe_indexing(sample_weight, rows)}
-            scores.append(self._scorer(_OnRows(estimator, rows, task, target), X, labels, **weights))
+            scores.append(self._scorer(_OnRows(estimator, rows, by_row, target), X, labels, **weights))
         return float(np.mean(scores))
 
     def get_metadata_routing(self) -> MetadataRequest:
-        """Ask for ``task``, and for ``sample_weight`` if the wrapped scorer does."""
+        """Ask for ``task`` and ``exposure``, and for ``sample_weight`` if the wrapped scorer does."""
         request = MetadataRequest(owner=type(self).__name__)
         request.score.add_request(param="task", alias=True)
+        request.score.add_request(param="exposure", alias=True)
         inner = getattr(self._scorer, "get_metadata_routing", None)
         weighted = inner().score.requests.get("sample_weight") if inner else None
         request.score.add_request(param="sample_weight", alias=weighted)
@@ -185,8 +194,10 @@ class LabelledScorer:
 class _OnRows(BaseEstimator):
     """A fitted estimator that is told the tasks, and answers for some of the rows, of one target."""
 
-    def __init__(self, estimator: Any, rows: NDArray[np.intp], task: Any, target: int | None) -> None:
-        self.estimator, self.rows, self.task, self.target = estimator, rows, task, target
+    def __init__(
+        self, estimator: Any, rows: NDArray[np.intp], by_row: dict[str, Any], target: int | None
+    ) -> None:
+        self.estimator, self.rows, self.by_row, self.target = estimator, rows, by_row, target
 
     def _own(self, answer: Any) -> Any:
         if self.target is None:
@@ -203,6 +214,6 @@ class _OnRows(BaseEstimator):
 
         @wraps(found)
         def on_rows(X: Any) -> Any:
-            return self._own(found(X) if self.task is None else found(X, task=self.task))[self.rows]
+            return self._own(found(X, **self.by_row))[self.rows]
 
         return on_rows

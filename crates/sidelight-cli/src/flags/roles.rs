@@ -22,7 +22,7 @@ pub struct Features {
 }
 
 /// The columns of a training table.
-#[derive(Debug, Default, Args)]
+#[derive(Debug, Clone, Default, Args)]
 #[command(next_help_heading = "Columns (names or wildcards, with commas between)")]
 pub struct Roles {
     /// What to predict: one column or several. A row with an empty cell has no label there, and is still used

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use sidelight::unstable::RoleColumns;
-use sidelight::{Error, Model, Options, Pattern, Result, SideModel};
+use sidelight::{Distribution, Error, Model, Options, Result, SideModel};
 use sidelight_report::text::counted;
 
 use super::RowReader;
@@ -70,13 +70,15 @@ impl Study {
             &terminal.run,
         )?;
         options.check(has_tasks)?;
-        let table = self.open(&mut options.pattern, terminal)?;
+        let table = self.open(&mut options, terminal)?;
         Ok((table, options, encoder))
     }
 
-    fn open(&self, patterns: &mut Option<Vec<Pattern>>, terminal: &Terminal) -> Result<RowReader> {
-        let patterns = patterns.as_deref_mut().unwrap_or_default();
-        let table = self.roles.open(&self.tables, &self.reading, patterns, &terminal.run)?;
+    fn open(&self, options: &mut Options, terminal: &Terminal) -> Result<RowReader> {
+        let patterns = options.pattern.as_deref_mut().unwrap_or_default();
+        let regression = self.roles.regression || options.distribution != Distribution::Auto;
+        let roles = Roles { regression, ..self.roles.clone() };
+        let table = roles.open(&self.tables, &self.reading, patterns, &terminal.run)?;
         if table.chosen_labels() > 0 {
             terminal.note(format!(
                 "{} are of chosen rows, so a held-out score here ranks models, but is not the table's score. For that, \

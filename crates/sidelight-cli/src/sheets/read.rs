@@ -116,6 +116,10 @@ impl SheetReader<'_> {
             &[[label.unwrap_or(LABEL), id_name.unwrap_or(ROW)].join(",")],
             self.run,
         )?;
+        // A sheet may be for some of the targets alone.
+        if label.is_some_and(|name| !sheet.has(name)) && targets.iter().any(|name| sheet.has(name)) {
+            return Ok(Vec::new());
+        }
         let is_named = |name: &&str| sheet.has(name) || !sheet.has(LABEL) || targets.len() > 1;
         let label = sheet.find(label.filter(is_named).unwrap_or(LABEL))?;
         let find = |name: &str| sheet.has(name).then(|| sheet.find(name)).transpose();

@@ -32,6 +32,9 @@ const USUAL_QUANTILE: f64 = 0.95;
 /// A line bends towards 0 where it is within about its own standard error of that: the error of a label, times this, over the
 /// root of their number.
 const BEND_ERRORS: f64 = 2.0;
+/// Where a line may start to rise: after these shares of as many rows as have the label 0. Trees and kernels find such a
+/// threshold, as in the power for cooling, so the line is granted it too.
+const HINGES: [f64; 3] = [0.0, 0.8, 1.0];
 
 /// The labelled rows of a fit.
 pub struct LabelledRows<'a> {
@@ -113,10 +116,14 @@ pub fn choose_distribution(
     if !options.has_exposure {
         let scores = left_out(&|amount| normal.score(mean * amount))?;
         let line = bent(normal, &scores, &amounts, mean, rows.labels.len());
-        let added: Vec<f64> = scores.iter().map(|&score| (line.number(score) / mean).max(1e-3)).collect();
         let power =
             if matches!(options.scoring, Scoring::R2 | Scoring::NegMeanSquaredError) { 0.0 } else { 1.0 };
-        let ratio = loss_ratio(&amounts, [&added, &multiplied], &weights, power);
+        let ratio_from = |share: f64| {
+            let added = hinged(&line, &scores, share, &amounts, &weights);
+            loss_ratio(&amounts, [&added, &multiplied], &weights, power)
+        };
+        let zeros = amounts.iter().filter(|&&amount| amount == 0.0).count() as f64 / amounts.len() as f64;
+        let ratio = HINGES.map(|share| ratio_from(share * zeros)).into_iter().fold(f64::INFINITY, f64::min);
         let evidence = 0.5 * TRUST * picked.len().min(MAX_EVIDENCE_ROWS) as f64 * ratio.ln();
         let prior = (ODDS_PER_VARIATION * (variation_of_positive(rows) - EVEN_VARIATION)).min(MAX_ODDS);
         if evidence + prior < 0.0 {
@@ -160,6 +167,23 @@ fn bent(normal: &TargetCoding, scores: &[f32], amounts: &[f64], mean: f64, label
         scale: units.scale,
         floor: units.floor.map(|floor| floor.max(bend)),
     }
+}
+
+/// The means of a `line`'s held-out `scores`, if this `share` of the lowest stand for 0. They have the total of the `amounts`.
+fn hinged(line: &TargetCoding, scores: &[f32], share: f64, amounts: &[f64], weights: &[f32]) -> Vec<f64> {
+    let units = line.units();
+    let mut numbers: Vec<f64> = scores.iter().map(|&score| units.restored(score.into())).collect();
+    if share > 0.0 {
+        let mut sorted = numbers.clone();
+        sorted.sort_unstable_by(f64::total_cmp);
+        let start = sorted[(share * (sorted.len() - 1) as f64) as usize];
+        numbers.iter_mut().for_each(|number| *number -= start);
+    }
+    let means: Vec<f64> = numbers.into_iter().map(|number| units.kept_positive(number)).collect();
+    let total = |pick: fn(f64, f64) -> f64| sum_over(amounts, &means, weights, pick);
+    let factor =
+        if share > 0.0 { total(|amount, _| amount) / total(|_, mean| mean) } else { units.mean.recip() };
+    means.iter().map(|mean| (factor * mean).max(1e-3)).collect()
 }
 
 /// The deviance of the first `means` of these `amounts`, over that of the second.

@@ -56,10 +56,10 @@ impl Tweedie {
     pub fn of(amounts: &[f64], weights: &[f32], power: f64) -> Self {
         let mut positive: Vec<f64> = amounts.iter().copied().filter(|&amount| amount > 0.0).collect();
         positive.sort_unstable_by(f64::total_cmp);
-        // Without zeros the shift hardly shows. With many, it is the lower quartile of the others, so that a zero lies about as
+        // Without zeros the shift hardly shows. With many, it is one of the least of the others, so that a zero lies about as
         // far below them as they lie from each other.
         let zero_share = (1.0 - positive.len() as f64 / amounts.len() as f64).min(0.25);
-        let quantile = positive[(zero_share.max(0.05) * positive.len() as f64) as usize];
+        let quantile = positive[positive.len() / 20];
         // It is rounded, as the limit is, so that the file gives no label away.
         let shift = (quantile * (0.1 + 3.6 * zero_share)).log2().round().exp2();
         let limit = (4.0 * positive[positive.len() - 1].ln()).ceil() / 4.0;

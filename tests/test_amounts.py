@@ -5,9 +5,11 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 import pytest
+import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import TweedieRegressor
 from sklearn.metrics import mean_poisson_deviance
+from sklearn.model_selection import cross_val_score
 
 import sidelight as sl
 from sidelight import dask as cluster
@@ -93,6 +95,52 @@ def test_a_log_link_is_saved_exported_explained_and_bounded(kind, tmp_path):
         assert model.predict(8 * X, **task).max() < 3 * y.max()
 
 
+@pytest.mark.parametrize(("distribution", "least"), [("auto", 0.96), ("tweedie", 0.8)])
+def test_an_amount_that_is_zero_below_a_threshold_is_followed(distribution, least, tmp_path):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(3000, 3))
+    y = np.maximum(0, 24 * X[:, 0] - 12 + rng.normal(0, 2, 3000))
+    model = sl.SideRegressor(distribution=distribution).fit(X[:300], y[:300])
+    assert model.score(X[300:], y[300:]) > least
+    model.export_onnx(tmp_path / "graph")
+    exported = onnxruntime.InferenceSession(tmp_path / "graph").run(None, {"X": X})[0]
+    assert_allclose(exported, model.predict(X), rtol=1e-3, atol=1e-3)
+
+
+def test_small_tasks_beside_large_ones_keep_their_means_to_a_fraction_of_a_count():
+    rng = np.random.default_rng(0)
+    X, task = rng.normal(size=(2400, 3)), np.arange(2400) % 12
+    mean = np.exp(np.linspace(-1.5, 5, 12)[task] + 0.5 * X[:, 0])
+    found = sl.TaskRegressor().fit(X, rng.poisson(mean), task=task).predict(X, task=task)
+    assert_allclose(np.bincount(task, found) / 200, np.bincount(task, mean) / 200, rtol=0.15, atol=0.3)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_with_an_exposure_a_typo_is_left_out_and_a_short_one_is_not(kind):
+    X, rate, rng = demand(7, 300)
+    years, task = np.r_[1e-4, rng.uniform(0.5, 3, 299)], of_task(kind, 300)
+    claims = rng.poisson(rate * years)
+    claims[[0, 5]] = 1, 99_999
+    with pytest.warns(UserWarning, match=r"suggest: [\d.]+ in row 5 \(counting from 0\)\. Correct"):
+        model = kind().fit(X, claims, exposure=years, **task)
+    assert model.predict(X, exposure=years, **task).sum() == pytest.approx(rate @ years, rel=0.15)
+
+
+def test_a_scorer_passes_the_exposure_on():
+    X, rate, rng = demand(8, 200)
+    years = rng.uniform(0.5, 3, 200)
+    with sklearn.config_context(enable_metadata_routing=True):
+        given = {"scoring": sl.LabelledScorer("r2"), "params": {"exposure": years}, "cv": 2}
+        assert cross_val_score(sl.SideRegressor(), X, rng.poisson(rate * years), **given).min() > 0.6
+
+
+def test_a_distribution_makes_small_counts_quantities(sidelight, tmp_path):
+    X, mean, rng = demand(9, 200, level=-2)
+    pd.DataFrame({"a": X[:, 0], "n": rng.poisson(mean)}).to_csv(tmp_path / "rows.csv", index=False)
+    sidelight("fit rows.csv --label n --distribution poisson -o model")
+    assert sl.load(tmp_path / "model").recipe_["distribution"] == "poisson"
+
+
 def test_a_task_s_effect_multiplies():
     X, mean, rng = demand(3, 1500, level=2)
     task, sizes = np.arange(1500) % 5, np.array([1, 2, 4, 0.5, 1])
@@ -146,6 +194,7 @@ def test_the_command_and_a_cluster_take_an_exposure(sidelight, tmp_path):
     [
         ({"distribution": "poisson"}, -1, None, "row 3"),
         ({"distribution": "gamma"}, 0, None, "some are 0"),
+        ({}, -999, 1, "row 3"),
         ({}, 1, 0, "row 3"),
         ({}, 1, np.nan, "row 3"),
     ],

@@ -126,6 +126,8 @@ LATEST_KINDS = {
         NUMBERS,
         {"task": STORE, "side": SIDE, "groups": ROW // 16},
     ),
+    "side-amounts": (lambda: sl.SideRegressor(distribution="tweedie"), X, np.maximum(NUMBERS, 0), {}),
+    "side-favours": (lambda: sl.SideClassifier(scoring="f1"), X, TRUTH > 0.9, {}),
     "side-updated": (sl.SideRegressor, X, NUMBERS, {"side": SIDE, "row_id": ROW}),
     "side-updated-with-rows": (
         lambda: sl.SideRegressor(retain_rows=True),

@@ -139,6 +139,13 @@ def test_an_update_may_bring_some_of_the_targets(kind, has_side):
         model.partial_fit(X[200:], y.ash[200:].to_numpy(), **task)
 
 
+@pytest.mark.parametrize("read", [sl.load, lambda path: pickle.loads(path.with_suffix(".pkl").read_bytes())])
+def test_a_stored_model_of_several_targets_answers_as_it_did(read, root):
+    folder = root / "tests" / "fixtures" / "format-3"
+    rows = pd.read_csv(folder / "targets.csv")
+    assert_allclose(read(folder / "targets.safetensors").predict(rows), rows[NAMES], atol=1e-4)
+
+
 def test_a_fit_of_one_target_forgets_the_others():
     X, y = samples(rows=50)
     model = sl.SideRegressor().fit(X, y).fit(X, y.ash)

@@ -288,7 +288,7 @@ def test_images_with_and_without_channels():
         (X, Y[1:], "59"),
         (X, np.full(ROWS, np.nan), "no row has a label"),
         (X, ["1.5", "high"] * 30, 'row 1 .*"high" is not a number'),
-        (X, X, "1d array"),
+        (X, X[:, :, None], "1d array"),
     ],
 )
 def test_bad_input_names_its_cause(rows, labels, message):

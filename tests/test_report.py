@@ -106,7 +106,11 @@ def test_a_model_s_report_is_for_whoever_signs_it_off(browse, kind):
     with pytest.warns(sl.SidelightWarning):
         model = kind(retain_rows=True).fit(X, y if kind is sl.TaskRegressor else y > 3, task=task)
     dom = browse(SimpleNamespace(save_report=partial(model.save_report, data="loans of <b>2024")))
-    middle = ["Predicted against actual"] if kind is sl.TaskRegressor else ["Confusion matrix", "Calibration"]
+    middle = (
+        ["Predicted against actual"]
+        if kind is sl.TaskRegressor
+        else ["Confusion matrix", "Calibration", "Work that it can take over"]
+    )
     first = [
         "Held-out scores",
         *middle,
@@ -117,6 +121,11 @@ def test_a_model_s_report_is_for_whoever_signs_it_off(browse, kind):
     ]
     assert headings(dom)[1 : len(first) + 1] == first
     assert headings(dom)[-1] == "Candidates"
-    for words in ("loans of &lt;b&gt;2024", "9999 counts as missing", "600 training rows", "90% interval"):
+    for words in (
+        "loans of &lt;b&gt;2024",
+        "9999 is odd, and is marked",
+        "600 training rows",
+        "90% interval",
+    ):
         assert words in dom
     assert not re.search("neg_|negative Brier|landmark|is multiplied by", dom)

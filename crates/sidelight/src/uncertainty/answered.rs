@@ -7,6 +7,7 @@ use crate::matrix::Matrix;
 use crate::profile::share_between;
 
 use super::HeldOutRows;
+use super::estimate::wilson_interval;
 
 /// The thresholds that are tried: one for each hundredth of the rows.
 const THRESHOLDS: usize = 100;
@@ -58,7 +59,7 @@ impl Answered {
             tried = step;
             let effective_rows =
                 weight * weight / ((1.0 - correlation) * squares + correlation * cluster_squares);
-            let precision = lower_bound(right / weight, effective_rows) as f32;
+            let precision = wilson_interval(right / weight, Z * Z / effective_rows)[0] as f32;
             while curve.last().is_some_and(|last| last.precision <= precision) {
                 curve.pop();
             }
@@ -71,11 +72,4 @@ impl Answered {
     pub fn at(curve: &[Self], precision: f64) -> Option<Self> {
         curve.iter().rev().find(|own| f64::from(own.precision) >= precision).copied()
     }
-}
-
-/// The lower end of Wilson's interval for a `share` of so many `trials`.
-fn lower_bound(share: f64, trials: f64) -> f64 {
-    let extra = Z * Z / trials;
-    (share + 0.5 * extra - (extra * share * (1.0 - share) + 0.25 * extra * extra).max(0.0).sqrt())
-        / (1.0 + extra)
 }

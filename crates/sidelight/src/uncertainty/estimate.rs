@@ -6,6 +6,13 @@ use statrs::distribution::{ContinuousCDF, Normal, StudentsT};
 
 use crate::linear::dot;
 
+/// The ends of Wilson's interval for a `share`. For plain rows, `extra` is the square of the quantile over their number.
+pub(super) fn wilson_interval(share: f64, extra: f64) -> [f64; 2] {
+    let spread = share * (1.0 - share);
+    let half_width = (extra * spread + 0.25 * extra * extra).max(0.0).sqrt();
+    [-half_width, half_width].map(|offset| ((share + 0.5 * extra + offset) / (1.0 + extra)).clamp(0.0, 1.0))
+}
+
 /// The quantile of Student's t at this `level`, which is between 0 and 1.
 pub fn student(level: f64, freedom: f64) -> f64 {
     // Past a thousand degrees it is within 0.1% of the normal at the usual levels.

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use super::estimate::{Estimate, student};
+use super::estimate::{Estimate, student, wilson_interval};
 use crate::data::{Scoring, Target};
 use crate::likelihood::{scored_classes, weighted_terms};
 use crate::linear::argmax;
@@ -146,9 +146,8 @@ impl<'a> Sample<'a> {
         let observed = if spread > 1e-9 { error * error / spread } else { 0.0 };
         let ratio = raised(observed, mistakes, trials.recip(), PRIOR_MISTAKES);
         let extra = self.multiple.powi(2) * ratio * self.design_effect(terms, mistakes);
-        let half_width = (extra * spread + 0.25 * extra * extra).sqrt();
-        let end = |offset: f64| ((share + 0.5 * extra + offset) / (1.0 + extra)).clamp(0.0, 1.0);
-        (mean, [end(-half_width).min(mean), end(half_width).max(mean)])
+        let [low, high] = wilson_interval(share, extra);
+        (mean, [low.min(mean), high.max(mean)])
     }
 
     /// The score of `logits`.

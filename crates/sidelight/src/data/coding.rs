@@ -1,5 +1,7 @@
 //! From the user's labels to those of a [likelihood](crate::likelihood), and from a model's scores back.
 
+use std::borrow::Cow;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Categories, KnownValues, Labels, MISSING, ValueKind, check_finite, limits, natural_order};
@@ -169,10 +171,10 @@ impl TargetCoding {
     }
 
     /// The `logits`, moved so that the greatest of each row is that of the class to give.
-    pub(crate) fn favoured(&self, logits: Matrix) -> Matrix {
+    pub(crate) fn favoured<'a>(&self, logits: &'a Matrix) -> Cow<'a, Matrix> {
         match self {
-            Self::Classes { favours: Some(favours), .. } => favours.apply(logits),
-            _ => logits,
+            Self::Classes { favours: Some(favours), .. } => Cow::Owned(favours.apply(logits)),
+            _ => Cow::Borrowed(logits),
         }
     }
 

@@ -123,10 +123,9 @@ impl Favours {
     }
 
     /// The `logits`, moved so that the greatest of each row is that of the class to give.
-    pub fn apply(&self, mut logits: Matrix) -> Matrix {
-        for row in logits.iter_rows_mut() {
-            row.iter_mut().zip(&self.offsets).for_each(|(logit, offset)| *logit += offset);
-        }
-        logits
+    pub fn apply(&self, logits: &Matrix) -> Matrix {
+        let mut moved = logits.clone();
+        moved.add_to_rows(&self.offsets);
+        moved
     }
 }

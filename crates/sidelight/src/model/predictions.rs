@@ -72,7 +72,7 @@ impl Predictions {
         if coding.classes().is_none() {
             return Self::Numbers(scores.values().iter().map(|&score| coding.number(score)).collect());
         }
-        let classes = coding.favoured(scores.clone()).iter_rows().map(|row| argmax(row) as u32).collect();
+        let classes = coding.favoured(&scores).iter_rows().map(|row| argmax(row) as u32).collect();
         Self::Classes { classes, probabilities: Shaped::of_matrix(coding.likelihood().link().means(scores)) }
     }
 }

@@ -60,7 +60,7 @@ impl HeldOut {
     /// The `logits`, moved towards the classes that the `scoring` favours, as a model's would be.
     pub fn favoured<'a>(&self, logits: &'a Matrix, scoring: Scoring) -> Cow<'a, Matrix> {
         match Favours::of_held_out(scoring, logits, &self.target, &self.weights) {
-            Some(favours) => Cow::Owned(favours.apply(logits.clone())),
+            Some(favours) => Cow::Owned(favours.apply(logits)),
             None => Cow::Borrowed(logits),
         }
     }

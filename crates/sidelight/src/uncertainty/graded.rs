@@ -90,7 +90,7 @@ impl Graded {
     /// Its scores. Errors within one of the `clusters` may depend on each other.
     pub fn scores(&self, clusters: Option<&[usize]>) -> Scores {
         let (scores, target) = self.as_scored();
-        let decided = self.coding.favoured(scores.clone());
+        let decided = self.coding.favoured(&scores);
         let measurements = |rows: &[usize], clusters: Option<&[usize]>| {
             let part = Part {
                 scores: scores.take_rows(rows),

@@ -125,7 +125,7 @@ impl Serving<'_> {
         let by_class = errors.sets(coverage, coding.outputs())?;
         let situations = self.situations(errors, run);
         let answers = self.answers(&bound, Extra::Nothing, run)?;
-        let favoured = coding.favoured(answers.logits.clone());
+        let predicted: Vec<usize> = coding.favoured(&answers.logits).iter_rows().map(argmax).collect();
         let probabilities = coding.likelihood().link().means(answers.logits);
         let mut sets = Vec::new();
         for (row, own) in probabilities.iter_rows().enumerate() {
@@ -134,9 +134,9 @@ impl Serving<'_> {
             if situation.is_unmeasured || answers.findings.remoteness[row] > 1.0 {
                 least = least.min(least_within(own, coverage as f32));
             }
-            let predicted = argmax(favoured.row(row));
             let is_in = |class: usize| {
-                class == predicted || own[class] >= least.min(by_class.least_probability(situation, class))
+                class == predicted[row]
+                    || own[class] >= least.min(by_class.least_probability(situation, class))
             };
             sets.extend((0..own.len()).map(is_in));
         }

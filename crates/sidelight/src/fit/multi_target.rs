@@ -77,10 +77,11 @@ fn fit_each(
     // The first fit encodes the columns, and labels tell a row number from a quantity, so it is the one with most.
     let mut order: Vec<usize> = (0..names.len()).collect();
     order.sort_by_key(|&target| Reverse(targets.labels()[target].given()));
+    let others_know_more = others_know_more(data, targets);
     let columns = SharedColumns::default();
     let mut models = vec![None; names.len()];
     for target in order {
-        let is_helped = takes_further_side(data, options) && others_know_more(data, targets, target);
+        let is_helped = takes_further_side(data, options) && others_know_more[target];
         let side = is_helped.then(|| side_with_others(data.side, names, &labels, target)).transpose()?;
         let own = Dataset {
             shared: Some(&columns),
@@ -126,13 +127,16 @@ fn takes_further_side(data: &Dataset<'_>, options: &Options) -> bool {
         && data.side.is_none_or(is_plain)
 }
 
-/// Whether enough rows lack a label of this `target` and have one of another, for the search to try a teacher.
-fn others_know_more(data: &Dataset<'_>, targets: &Targets, target: usize) -> bool {
+/// For each target, whether enough rows lack its label and have one of another, for the search to try a teacher.
+fn others_know_more(data: &Dataset<'_>, targets: &Targets) -> Vec<bool> {
     let all = targets.labels();
     let counted = || (0..data.inputs.rows()).filter(|&row| data.weight(row) > 0.0);
-    let own = counted().filter(|&row| all[target].is_given(row)).count();
     let any = counted().filter(|&row| all.iter().any(|labels| labels.is_given(row))).count();
-    (any - own) as f64 >= UNLABELLED_SHARE * own as f64
+    let lacks_enough = |labels: &Labels| {
+        let own = counted().filter(|&row| labels.is_given(row)).count();
+        (any - own) as f64 >= UNLABELLED_SHARE * own as f64
+    };
+    all.iter().map(lacks_enough).collect()
 }
 
 /// What the column of a target is called in the side data of the others.

@@ -6,6 +6,7 @@
 
 use crate::data::{Categories, Scoring, TargetCoding};
 use crate::encoder::EncoderOptions;
+use crate::likelihood::tweedie::weighted_mean;
 use crate::likelihood::{Distribution, MeanMap, Tweedie, deviance};
 use crate::linear::RidgePath;
 use crate::matrix::Matrix;
@@ -67,10 +68,7 @@ pub fn choose_distribution(
     run: &Run,
 ) -> Result<TargetCoding> {
     let named = options.distribution;
-    let total: f64 = rows.weights.iter().map(|&weight| f64::from(weight)).sum();
-    let mean =
-        rows.labels.iter().zip(rows.weights).map(|(label, &weight)| label * f64::from(weight)).sum::<f64>()
-            / total;
+    let mean = weighted_mean(rows.labels.iter().copied(), rows.weights);
     let has_zeros = rows.labels.contains(&0.0);
     ensure!(
         named != Distribution::Gamma || !has_zeros,

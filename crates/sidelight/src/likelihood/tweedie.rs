@@ -46,7 +46,7 @@ pub fn deviance(amount: f64, mean: f64, power: f64) -> f64 {
     (2.0 * half).max(0.0)
 }
 
-pub(super) fn weighted_mean(values: impl Iterator<Item = f64>, weights: &[f32]) -> f64 {
+pub(crate) fn weighted_mean(values: impl Iterator<Item = f64>, weights: &[f32]) -> f64 {
     let sum: f64 = values.zip(weights).map(|(value, &weight)| value * f64::from(weight)).sum();
     sum / weights.iter().map(|&weight| f64::from(weight)).sum::<f64>().max(f64::MIN_POSITIVE)
 }

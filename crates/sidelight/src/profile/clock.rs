@@ -2,7 +2,7 @@
 
 use super::ColumnProfile;
 use super::difference::{Change, Finding, MIN_SHIFT, percent};
-use crate::data::cell::spell_days;
+use crate::data::cell::{DAY, spell_days};
 use crate::data::limits::GROUP_ROWS;
 use crate::features::{Scale, Times};
 
@@ -12,7 +12,6 @@ const MIN_ROWS: f64 = 20.0;
 const TIED_RATIO: f64 = 4.0;
 /// So many moments have one time of day by chance once in 500 tables, even if there are only two such times.
 const MIN_MOMENTS: usize = 10;
-const SECONDS_IN_DAY: f64 = 86_400.0;
 
 /// Each different one of the `values` with its rows, the commonest first. Each comes with its own rows.
 pub fn commonest(values: &[(f64, f64)]) -> Vec<(f64, f64)> {
@@ -62,11 +61,11 @@ fn one_moment(
 }
 
 fn one_time_of_day(times: Times, sampled: &[(f64, f64)]) -> Option<Finding> {
-    let mut seconds: Vec<i64> = sampled.iter().map(|one| (one.0 * SECONDS_IN_DAY).round() as i64).collect();
+    let mut seconds: Vec<i64> = sampled.iter().map(|one| (one.0 * DAY).round() as i64).collect();
     seconds.sort_unstable();
     seconds.dedup();
-    let is_stuck = seconds.len() >= MIN_MOMENTS
-        && seconds.iter().all(|second| (second - seconds[0]) % SECONDS_IN_DAY as i64 == 0);
+    let is_stuck =
+        seconds.len() >= MIN_MOMENTS && seconds.iter().all(|second| (second - seconds[0]) % DAY as i64 == 0);
     let words =
         "all its values have one time of day, which those in fit had not; the times may have been cut off";
     (times.has_hours && is_stuck).then(|| (Change::StoppedClock, 1.0, words.into()))

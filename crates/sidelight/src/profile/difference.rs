@@ -190,7 +190,7 @@ impl Pair<'_> {
         let factor = Sizes::of(self.values())?.median / self.old.sizes?.median;
         let (old, mut undone) = (&self.old.counts, self.old.empty_tally());
         self.values().for_each(|value| self.old.count(Cell::Number(value / factor), 1.0, &mut undone));
-        let below = |all: &Tally, bin: usize| all.bins[..=bin].iter().sum::<f64>() / all.present();
+        let below = |all: &Tally, bin: usize| all.compared(bin, false) / all.present();
         let distance =
             (0..old.bins.len()).map(|bin| (below(old, bin) - below(&undone, bin)).abs()).fold(0.0, f64::max);
         // Kolmogorov's statistic stays below the second term 95 times in 100.

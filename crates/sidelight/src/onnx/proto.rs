@@ -4,7 +4,7 @@
 
 use prost::Message;
 
-#[derive(PartialEq, Message)]
+#[derive(Message)]
 pub struct Model {
     #[prost(int64, tag = "1")]
     pub ir_version: i64,
@@ -20,7 +20,7 @@ pub struct Model {
     pub metadata: Vec<Property>,
 }
 
-#[derive(PartialEq, Message)]
+#[derive(Message)]
 pub struct OperatorSet {
     #[prost(string, required, tag = "1")]
     pub domain: String,
@@ -36,7 +36,7 @@ pub struct Property {
     pub value: String,
 }
 
-#[derive(PartialEq, Message)]
+#[derive(Message)]
 pub struct Graph {
     #[prost(message, repeated, tag = "1")]
     pub nodes: Vec<Node>,
@@ -50,7 +50,7 @@ pub struct Graph {
     pub outputs: Vec<Port>,
 }
 
-#[derive(PartialEq, Message)]
+#[derive(Message)]
 pub struct Node {
     #[prost(string, repeated, tag = "1")]
     pub inputs: Vec<String>,
@@ -66,7 +66,7 @@ pub struct Node {
     pub domain: String,
 }
 
-#[derive(PartialEq, Message)]
+#[derive(Message)]
 pub struct Attribute {
     #[prost(string, tag = "1")]
     name: String,
@@ -112,7 +112,7 @@ pub enum Type {
     Unsigned = 13,
 }
 
-#[derive(PartialEq, Message)]
+#[derive(Message)]
 pub struct Tensor {
     #[prost(int64, repeated, packed = "false", tag = "1")]
     pub shape: Vec<i64>,

@@ -190,7 +190,7 @@ pub fn load(
         (true, None) => "has a PyTorch encoder; load it with sidelight.load(path, encoder=module)",
         (false, Some(_)) => "has no PyTorch encoder; leave out encoder",
         _ => {
-            let copy = || module.as_ref().map(|module| PythonModule(module.0.clone_ref(py)));
+            let copy = || module.as_ref().map(PythonModule::share);
             let models = cores.into_iter().map(|core| Model::attached(core, copy()).map_err(to_python));
             return Ok((names, models.collect::<PyResult<_>>()?));
         }

@@ -34,14 +34,13 @@ fn joined(models: &ModelsArgument<'_>) -> PyResult<MultiTargetModel> {
     MultiTargetModel::new(names, models).map_err(to_python)
 }
 
-fn apart(py: Python<'_>, all: MultiTargetModel, module: Option<PythonModule>) -> Vec<Model> {
-    let copy = || module.as_ref().map(|module| PythonModule(module.0.clone_ref(py)));
+fn apart(all: MultiTargetModel, module: Option<PythonModule>) -> Vec<Model> {
+    let copy = || module.as_ref().map(PythonModule::share);
     all.into_parts().1.into_iter().map(|core| Model { core, module: copy() }).collect()
 }
 
 #[pyfunction]
 pub fn fit_targets(
-    py: Python<'_>,
     data: DatasetArgument<'_>,
     labels: LabelsArgument<'_>,
     options: OptionsArgument,
@@ -53,7 +52,7 @@ pub fn fit_targets(
     let labels = borrowed(&labels)?;
     let regression = data.is_regression();
     let all = data.run(&job, |data, run| fit(data, &as_targets(labels, regression)?, &settings, run))?;
-    let mut models = apart(py, all, options.module.or_else(|| data.module()));
+    let mut models = apart(all, options.module.or_else(|| data.module()));
     models.iter_mut().try_for_each(|model| data.name_columns(&mut model.core))?;
     Ok(models)
 }
@@ -74,7 +73,7 @@ pub fn update_targets(
         let targets = (!labels.is_empty()).then(|| as_targets(labels, regression)).transpose()?;
         all.partial_fit(data, targets.as_ref(), run)
     })?;
-    Ok(apart(py, all, models[0].1.get().module(py)))
+    Ok(apart(all, models[0].1.get().module(py)))
 }
 
 #[pyfunction]

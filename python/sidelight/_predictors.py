@@ -19,10 +19,10 @@ from . import _native
 from ._answers import Check, Explanation, Query, Scores
 from ._base import Estimator, Path, check_lengths
 from ._costs import costs_as_json
-from ._names import as_names, distinct, key
+from ._names import as_names, distinct, is_given, key
 from ._tables import Table, as_numbers
 from ._targets import for_each_target, known_targets
-from ._validation import is_labelled, labelled_rows
+from ._validation import labelled_rows
 
 # Each row's class and probabilities, or its number and None.
 Answer = tuple[NDArray[Any], Any]
@@ -69,7 +69,7 @@ class Predictor(Estimator):
         pairs = [(column, own) for column, own in zip(columns, answers, strict=True) if column is not None]
         for column, _ in pairs:
             check_lengths(len(predicted), y=as_names(column, "y")[0], sample_weight=weights)
-        pairs = [pair for pair in pairs if is_labelled(pair[0]).any()] or pairs
+        pairs = [pair for pair in pairs if is_given(pair[0], "y").any()] or pairs
         if self._regression:
             return float(np.mean([_r2(column, own, weights) for column, own in pairs]))
         # A row is right if all its labels are.
@@ -123,7 +123,7 @@ class Predictor(Estimator):
             columns = known_targets(y, list(self.target_names_))
             return [
                 own._evaluate(query_of, column, sample_weight, coverage)
-                if column is not None and is_labelled(column).any()
+                if column is not None and is_given(column, "y").any()
                 else None
                 for own, column in zip(self._each_target(), columns, strict=True)
             ]

@@ -33,13 +33,8 @@ from sklearn.model_selection import (
 from sklearn.utils import _safe_indexing, check_consistent_length, get_tags
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from ._names import MISSING, as_vector, code, distinct, look_up, restore
+from ._names import MISSING, as_vector, code, distinct, is_given, look_up, restore
 from ._targets import split_targets
-
-
-def is_labelled(y: Any) -> NDArray[np.bool_]:
-    """Return whether each row has a label of one target."""
-    return np.asarray(distinct(as_vector(y, "y"))[1] != MISSING)
 
 
 def labelled_rows(y: Any) -> tuple[NDArray[np.intp], NDArray[Any]]:
@@ -107,7 +102,7 @@ class LabelledKFold(BaseCrossValidator):
         check_consistent_length(X, y, groups)
         if targets := split_targets(y):
             # Rows that have labels of the same targets are dealt evenly, as a class is.
-            given = np.column_stack(list(map(is_labelled, targets.values())))
+            given = np.column_stack([is_given(own, "y") for own in targets.values()])
             classes = np.where(
                 given.any(axis=1), np.unique(given, axis=0, return_inverse=True)[1].ravel(), MISSING
             )
@@ -168,7 +163,7 @@ class LabelledScorer:
         check_consistent_length(X, y, task, sample_weight, exposure)
         by_row = {name: own for name, own in [("task", task), ("exposure", exposure)] if own is not None}
         targets = enumerate((split_targets(y) or {}).values())
-        labelled: dict[int | None, Any] = {target: own for target, own in targets if is_labelled(own).any()}
+        labelled: dict[int | None, Any] = {target: own for target, own in targets if is_given(own, "y").any()}
         scores = []
         for target, column in (labelled or {None: y}).items():
             rows, labels = labelled_rows(column)

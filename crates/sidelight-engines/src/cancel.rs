@@ -26,10 +26,7 @@ pub fn is_cancelled() -> bool {
 
 /// Does `work`, which cannot be stopped. If it `is_long` it gets a thread of its own, and on cancellation is left to
 /// end there.
-pub(crate) fn abandonable<T: Send + 'static>(
-    is_long: bool,
-    work: impl FnOnce() -> T + Send + 'static,
-) -> Result<T> {
+pub fn abandonable<T: Send + 'static>(is_long: bool, work: impl FnOnce() -> T + Send + 'static) -> Result<T> {
     if !is_long {
         return Ok(work());
     }

@@ -42,6 +42,9 @@ pub enum Error {
         /// What the operating system said.
         source: std::io::Error,
     },
+    /// A pretrained encoder could not be downloaded.
+    #[error("{0}")]
+    Download(String),
     /// Code that the caller supplied, such as an encoder, failed.
     #[error(transparent)]
     External(Box<dyn std::error::Error + Send + Sync>),

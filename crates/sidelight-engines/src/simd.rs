@@ -23,7 +23,8 @@ pub enum Instructions {
 
 /// Work that is generic over the vector width. `run` and all that it calls must be
 /// `#[inline(always)]`, or they are compiled without the wider instructions.
-pub(crate) trait Kernel {
+pub trait Kernel {
+    /// Does the work with these vectors.
     fn run<S: Simd>(self, simd: S);
 }
 
@@ -87,8 +88,9 @@ impl Instructions {
         }
     }
 
+    /// Runs a kernel, compiled for these instructions.
     #[inline]
-    pub(crate) fn run(self, kernel: impl Kernel) {
+    pub fn run(self, kernel: impl Kernel) {
         self.dispatch(Dispatched(kernel));
     }
 
@@ -114,7 +116,7 @@ pub(crate) const fn has_many_registers<S: Simd>() -> bool {
 
 /// `a · b + c`.
 #[inline(always)]
-pub(crate) fn fma<S: Simd>(simd: S, a: S::f32s, b: S::f32s, c: S::f32s) -> S::f32s {
+pub fn fma<S: Simd>(simd: S, a: S::f32s, b: S::f32s, c: S::f32s) -> S::f32s {
     if S::F32_LANES > 4 { simd.mul_add_f32s(a, b, c) } else { portable_fma::<S>(a, b, c) }
 }
 
@@ -136,13 +138,13 @@ pub(crate) fn scalar_fma<S: Simd>(a: f32, b: f32, c: f32) -> f32 {
 
 /// The vector, or array of vectors, that starts at `values[at]`.
 #[inline(always)]
-pub(crate) fn load<V: bytemuck::Pod>(values: &[f32], at: usize) -> V {
+pub fn load<V: bytemuck::Pod>(values: &[f32], at: usize) -> V {
     bytemuck::pod_read_unaligned(bytemuck::cast_slice(&values[at..at + size_of::<V>() / 4]))
 }
 
 /// Writes a vector, or array of vectors, from `values[at]` on.
 #[inline(always)]
-pub(crate) fn store<V: bytemuck::Pod>(values: &mut [f32], at: usize, vector: V) {
+pub fn store<V: bytemuck::Pod>(values: &mut [f32], at: usize, vector: V) {
     values[at..at + size_of::<V>() / 4].copy_from_slice(bytemuck::cast_slice(&[vector]));
 }
 

@@ -47,7 +47,7 @@ macro_rules! element {
         }
     )*};
 }
-element!(f32 => F32, f64 => F64, u8 => U8, u16 => U16, u32 => U32, u64 => U64);
+element!(f32 => F32, f64 => F64, i8 => I8, i16 => I16, u8 => U8, u16 => U16, u32 => U32, u64 => U64);
 
 /// A `Vec` that a model file stores as a tensor. In plain JSON it is a list.
 #[derive(Debug, Clone, Default, PartialEq)]

@@ -8,7 +8,8 @@ use serde::Serialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
 use super::manifest::{Manifest, Tensors};
-use crate::tensor::{Raw, with_shelf};
+use super::shared::with_shelf;
+use crate::tensor::Raw;
 use crate::{Error, Result, ensure};
 
 /// The format that this release writes. It reads this one and every earlier one.

@@ -5,8 +5,9 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::damaged;
+use super::shared::with_shelf;
 use crate::Result;
-use crate::tensor::{Raw, with_shelf};
+use crate::tensor::Raw;
 
 pub struct Manifest {
     /// A tensor appears in it as its position among the `tensors`.

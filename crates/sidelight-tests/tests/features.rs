@@ -13,7 +13,7 @@ fn text(values: &[&str]) -> Column<'static> {
 }
 
 fn fitted(table: &Table<'_>) -> Preprocessor {
-    Preprocessor::fit(table, None, None, RareValues::Kept, &Run::new()).unwrap()
+    Preprocessor::fit(table, None, None, RareValues::Kept, &false.into(), &Run::new()).unwrap()
 }
 
 fn patients() -> Table<'static> {
@@ -62,7 +62,8 @@ fn bad_tables_name_their_fault() {
 fn a_row_id_among_the_features_is_reported() {
     let ids = Categories::from_text((0..50).map(|row| Some(format!("id{row}"))));
     let table = Table::from_columns([("id", ids.into())]).unwrap();
-    let error = Preprocessor::fit(&table, None, None, RareValues::Dropped, &Run::new()).unwrap_err();
+    let error =
+        Preprocessor::fit(&table, None, None, RareValues::Dropped, &false.into(), &Run::new()).unwrap_err();
     assert!(error.to_string().contains("looks like an id"));
 }
 
@@ -121,7 +122,7 @@ proptest! {
         let (first, second) = cells.split_at((cut * cells.len() as f64) as usize);
         let mut merged = Statistics::of(&table(first), None, None, None).unwrap();
         merged.merge(Statistics::of(&table(second), None, None, None).unwrap()).unwrap();
-        let map = Preprocessor::from_statistics(&merged, RareValues::Dropped, &Run::new()).unwrap();
+        let map = Preprocessor::from_statistics(&merged, RareValues::Dropped, &false.into(), &Run::new()).unwrap();
 
         let present: Vec<Option<[f64; 2]>> = cells.iter().copied().filter(Option::is_some).collect();
         let matrix = Table::from_f64(present.iter().flatten().flatten().copied().collect::<Vec<_>>(), present.len(), 2).unwrap();
@@ -143,7 +144,7 @@ proptest! {
         let (first, second) = values.split_at((cut * values.len() as f64) as usize);
         let mut merged = Statistics::of(&table(first), None, None, None).unwrap();
         merged.merge(Statistics::of(&table(second), None, None, None).unwrap()).unwrap();
-        let merged = Preprocessor::from_statistics(&merged, RareValues::Dropped, &Run::new()).unwrap();
+        let merged = Preprocessor::from_statistics(&merged, RareValues::Dropped, &false.into(), &Run::new()).unwrap();
         let whole = table(&values);
         assert_close(merged.transform(&whole).unwrap().values(), fitted(&whole).transform(&whole).unwrap().values(), 1e-4);
     }

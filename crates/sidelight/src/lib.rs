@@ -73,7 +73,7 @@ pub use data::{
     ValueKind, limits,
 };
 pub use encoder::{EncoderOptions, ExternalModule};
-pub use features::ColumnSummary;
+pub use features::{ColumnSummary, Pretrained};
 pub use fit::{
     Dataset, Discrepancies, RowChoice, RowData, SelectOptions, SideData, TaskData, discrepancy, fit_encoder,
     fit_side, fit_side_targets, fit_task_targets, fit_tasks, select_tasks,
@@ -82,7 +82,7 @@ pub use labelling::{LabelPoint, RowLearner, RowOptions, RowPlan, select_rows};
 pub use likelihood::Distribution;
 pub use model::{
     Admission, ChangedColumn, Check, Costs, Decision, Explanation, FittedModel, Model, MultiTargetModel,
-    NewTasks, Predictions, ShiftedTask, SideModel, TaskModel, TaskPlan,
+    NewTasks, Predictions, ShiftedTask, SideModel, TaskModel, TaskPlan, WordEffect,
 };
 pub use net::Optimizer;
 pub use profile::Change;
@@ -106,12 +106,15 @@ pub mod unstable {
     pub use crate::encoder::{
         Estimator, Foreign, ForeignLabels, ForeignSample, Module, restore_estimators_with,
     };
-    pub use crate::features::Preprocessor;
+    pub use crate::features::{Preprocessor, embed};
     pub use crate::fit::{Aim, Found, Goal, LABEL_NAMES, Outcome, Pass, Passes, ShardBytes};
-    pub use crate::model::{AnyModel, Checker, RoleColumns, Serving, TaskInInputs, TaskPart, UnseenTasks};
+    pub use crate::model::{
+        AnyModel, Checker, RoleColumns, Serving, TaskInInputs, TaskPart, TellingWords, UnseenTasks,
+    };
     pub use crate::search::OutOfFold;
     pub use crate::store::platform::{attribute, set_attribute};
     pub use crate::store::{AtomicFile, FORMAT_VERSION, FileKind, check_replaceable, write_atomically};
     pub use crate::tasks::{Samples, task_key};
     pub use crate::uncertainty::Graded;
+    pub use sidelight_pretrained::embeddings_made;
 }

@@ -25,7 +25,10 @@ pub use result::{
 use self::arms::{side_arms, transfer_arms};
 use self::folds::{AssessedRows, as_asked};
 use self::study::{Study, Undecided};
-use crate::fit::{Coded, Dataset, Found, Goal, Passes, Sampler, TaskCounts, with_rates, without_odd_labels};
+use crate::fit::{
+    Coded, Dataset, Found, Goal, Passes, Sampler, TaskCounts, with_rates, without_odd_labels,
+    without_unsearched_rows,
+};
 use crate::search::{Occasion, Options, PooledInputs, search_pooled};
 use crate::uncertainty::Holdout;
 use crate::{Error, Result, Run, ensure};
@@ -58,7 +61,8 @@ pub fn assess_side(
     options.check(false)?;
     how.check()?;
     with_rates(data, options, |data, options| {
-        without_odd_labels(data, options, run, |data| assess_judged_side(data, options, how, run))
+        let assess = |data: &Dataset<'_>| assess_judged_side(data, options, how, run);
+        without_odd_labels(data, options, run, |data| without_unsearched_rows(data, options, run, assess))
     })
 }
 

@@ -18,7 +18,7 @@ pub enum ColumnType {
     Date,
     /// Free text.
     Text,
-    /// The path of a PNG or JPEG file.
+    /// The path of a PNG, JPEG, WebP, TIFF or BMP file.
     Image,
     /// A list or an array of numbers, of one size in every row, such as an embedding.
     Vector,

@@ -56,7 +56,7 @@ pub(crate) use table::Row;
 pub use table::Table;
 pub use typing::{Content, DateForm, Quantities, TextValues};
 pub use value_counts::ValueCounts;
-pub use words::word_count;
+pub use words::{is_phrase, word_count};
 
 pub use crate::likelihood::{Scoring, Target};
 pub use targets::{Targets, check_target_names};

@@ -417,7 +417,9 @@ impl ValueKind {
 
 fn is_image_path(text: &str) -> bool {
     let is_image = |(_, ending): (&str, &str)| {
-        ["png", "jpg", "jpeg"].iter().any(|known| ending.eq_ignore_ascii_case(known))
+        ["png", "jpg", "jpeg", "webp", "tif", "tiff", "bmp"]
+            .iter()
+            .any(|known| ending.eq_ignore_ascii_case(known))
     };
     text.rsplit_once('.').is_some_and(is_image) && !text.contains("://")
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use rayon::prelude::*;
 
 use super::cells::refuse_arrays;
-use super::{Cell, CellFeatures, Cells, Code, Converted, Part, Preprocessor};
+use super::{Cell, CellFeatures, Cells, Code, Converted, EmbeddedCode, Part, Preprocessor};
 use crate::data::{FoundColumns, Row, Table, limits};
 use crate::linear::{blocks, map_blocks};
 use crate::matrix::Matrix;
@@ -82,6 +82,15 @@ pub struct Bound<'a> {
     linear: Option<LinearRanges>,
     /// The first column in which a number has had no place, though the fit gave no notice of such.
     first_wild: AtomicUsize,
+    /// There is one if the progress of embedding is reported.
+    progress: Option<EmbeddingProgress>,
+}
+
+struct EmbeddingProgress {
+    run: Run,
+    /// In cells.
+    done: AtomicUsize,
+    total: usize,
 }
 
 impl<'a> Bound<'a> {
@@ -108,7 +117,43 @@ impl<'a> Bound<'a> {
             })
         });
         let columns = columns.collect::<Result<_>>()?;
-        Ok(Self { given, rearranged, preprocessor, columns, linear, first_wild: usize::MAX.into() })
+        Ok(Self {
+            given,
+            rearranged,
+            preprocessor,
+            columns,
+            linear,
+            first_wild: usize::MAX.into(),
+            progress: None,
+        })
+    }
+
+    /// The same, reporting to `run` how far it is with embedding this many `rows`.
+    pub fn reporting(self, rows: usize, run: &Run) -> Self {
+        let total = rows * self.preprocessor.embedded().count();
+        Self { progress: Some(EmbeddingProgress { run: run.clone(), done: 0.into(), total }), ..self }
+    }
+
+    /// Completes the `features` of rows `row_at(0)` and so on, which [`write_row`](Self::write_row) has left without embeddings.
+    fn write_embeddings(&self, features: &mut Matrix, row_at: &dyn Fn(usize) -> usize) -> Result<()> {
+        let mut start = 0;
+        for (code, column) in self.preprocessor.codes.iter().zip(&self.columns) {
+            if let Some(code) = code.as_embedded() {
+                for round in EmbeddedCode::rounds(features.rows()) {
+                    let places = features.iter_rows_mut().skip(round.start).map(|row| &mut row[start..]);
+                    code.write_embeddings(
+                        self.cells(column),
+                        round.clone().map(row_at).zip(places).collect(),
+                    )?;
+                    if let Some(EmbeddingProgress { run, done, total }) = &self.progress {
+                        let done = done.fetch_add(round.len(), Ordering::Relaxed) + round.len();
+                        run.report("embedding", done.min(*total), *total)?;
+                    }
+                }
+            }
+            start += column.width;
+        }
+        Ok(())
     }
 
     /// Writes one row's dense features, which fill `features`, and replaces `entries` by its sparse ones.
@@ -155,11 +200,19 @@ impl<'a> Bound<'a> {
             let blocks = features.values_mut().par_chunks_mut(block_rows * width).enumerate();
             blocks.map(fill).find_first(Result::is_err).transpose()?;
         }
+        self.write_embeddings(&mut features, &row_at)?;
         Ok(features)
     }
 
-    /// The dense and the sparse features of these rows, on this thread.
+    /// The dense and the sparse features of these rows.
     pub fn both(&self, rows: std::ops::Range<usize>) -> Result<(Matrix, SparseMatrix)> {
+        let (mut dense, sparse) = self.without_embeddings(rows.clone())?;
+        self.write_embeddings(&mut dense, &|at| rows.start + at)?;
+        Ok((dense, sparse))
+    }
+
+    /// The same on this thread, with 0 in the place of embeddings.
+    pub fn without_embeddings(&self, rows: std::ops::Range<usize>) -> Result<(Matrix, SparseMatrix)> {
         let (mut dense, mut entries) = (Matrix::zeros(rows.len(), self.preprocessor.width()), Vec::new());
         let mut sparse = SparseMatrix::new(self.preprocessor.sparse_width());
         for (row, features) in rows.zip(dense.iter_rows_mut()) {
@@ -169,7 +222,7 @@ impl<'a> Bound<'a> {
         Ok((dense, sparse))
     }
 
-    /// The same for the first `rows`, which may be many.
+    /// Both views of the first `rows`, which may be many.
     pub(super) fn views(&self, rows: usize, run: &Run) -> Result<(Matrix, SparseMatrix)> {
         let (width, mut sparse) =
             (self.preprocessor.width(), SparseMatrix::new(self.preprocessor.sparse_width()));
@@ -178,7 +231,7 @@ impl<'a> Bound<'a> {
         for round in blocks(rows, 16 * block_rows) {
             run.check()?;
             for part in map_blocks(round.len(), block_rows, |block| {
-                self.both(round.start + block.start..round.start + block.end)
+                self.without_embeddings(round.start + block.start..round.start + block.end)
             }) {
                 let (more, entries) = part?;
                 dense.extend_from_slice(more.values());
@@ -193,7 +246,9 @@ impl<'a> Bound<'a> {
                 "the rows have about {expected} sparse features that are not 0, and a fit holds {most}; use fewer rows without labels"
             );
         }
-        Ok((Matrix::new(rows, width, dense), sparse))
+        let mut dense = Matrix::new(rows, width, dense);
+        self.write_embeddings(&mut dense, &|row| row)?;
+        Ok((dense, sparse))
     }
 
     /// The table whose rows it converts.

@@ -6,8 +6,9 @@ use super::distribution::Observation;
 use super::moments::{MAX_SIZE, Moments};
 use super::notation::DateDigits;
 use super::odd_values::OddCode;
+use super::pretrained::ChosenEncoder;
 use super::rarity::{Rarities, Rarity};
-use super::{Code, Kind, Notation, RareValues, SparseCode, Statistics, pixels};
+use super::{Code, EmbeddedCode, Kind, Notation, Pretrained, RareValues, SparseCode, Statistics, pixels};
 use crate::data::cell::{Calendar, Gaps, MAX_DAYS};
 use crate::data::{ColumnType, Content, Declared, MISSING, Storage, Support, TextValues, ValueCounts};
 use crate::linear::map_blocks;
@@ -50,6 +51,7 @@ pub fn fit_codes(
     types: &[ColumnType],
     held_rows: Option<usize>,
     rare_values: RareValues,
+    pretrained: &Pretrained,
     run: &Run,
 ) -> Result<Vec<Code>> {
     let count = |wanted: ColumnType| types.iter().filter(|&&column_type| column_type == wanted).count();
@@ -61,6 +63,7 @@ pub fn fit_codes(
         categories: count(ColumnType::Category),
         has_one_column: types.len() - count(ColumnType::Id) == 1,
         held_rows,
+        encoders: pretrained.encoders(statistics, types, run)?,
         run,
     };
     if statistics.is_sparse() {
@@ -71,7 +74,12 @@ pub fn fit_codes(
     }
     let fit = |column: usize| {
         run.check()?;
-        Code::fit(types[column], &Fitting { table: &table, column })
+        let fitting = Fitting { table: &table, column };
+        if table.encoders.contains_key(&column) {
+            EmbeddedCode::fit(&fitting)
+        } else {
+            Code::fit(types[column], &fitting)
+        }
     };
     let blocks = map_blocks(types.len(), 16, |block| block.map(fit).collect::<Vec<_>>());
     let mut codes = blocks.into_iter().flatten().collect::<Result<Vec<Code>>>()?;
@@ -100,6 +108,8 @@ pub struct TableFitting<'a> {
     pub has_one_column: bool,
     /// The number of rows whose features will be in memory at once, if all are.
     pub held_rows: Option<usize>,
+    /// By position, for the columns that a pretrained encoder reads.
+    pub encoders: BTreeMap<usize, ChosenEncoder>,
     pub run: &'a Run,
 }
 

@@ -1,4 +1,4 @@
-//! Reads a PNG or JPEG file.
+//! Reads a PNG, JPEG, WebP, TIFF or BMP file.
 
 use std::error::Error;
 use std::io::Cursor;
@@ -24,6 +24,18 @@ pub enum Flattening {
     AfterShrinking,
 }
 
+/// The most pixels that an edge keeps.
+#[derive(Clone, Copy)]
+pub enum Shrinking {
+    LongerEdge(u32),
+    ShorterEdge(u32),
+}
+
+/// The width and the height of the image in a file.
+pub fn dimensions(path: &Path) -> Result<(u32, u32), Box<dyn Error>> {
+    Ok(ImageReader::open(path)?.with_guessed_format()?.into_dimensions()?)
+}
+
 /// An image upright and on white, with channels from 0 to 1.
 pub struct Picture {
     pub pixels: Rgb32FImage,
@@ -32,22 +44,34 @@ pub struct Picture {
 }
 
 impl Picture {
-    /// Reads a file, and shrinks it to at most `max_side` pixels a side.
-    pub fn read(path: &Path, max_side: u32, flattening: Flattening) -> Result<Self, Box<dyn Error>> {
-        let bytes = std::fs::read(path)?;
-        let reader = ImageReader::new(Cursor::new(&bytes)).with_guessed_format()?;
+    /// From the `bytes` of a file.
+    pub fn decode(
+        bytes: &[u8],
+        shrinking: Shrinking,
+        flattening: Flattening,
+    ) -> Result<Self, Box<dyn Error>> {
+        let reader = ImageReader::new(Cursor::new(bytes)).with_guessed_format()?;
         let is_jpeg = reader.format() == Some(ImageFormat::Jpeg);
         let mut decoder = reader.into_decoder()?;
         image::Limits::default().reserve(decoder.total_bytes())?;
         let orientation = decoder.orientation()?;
         let colour = decoder.color_type();
         let mut image = if is_jpeg {
-            whole_jpeg(&bytes, decoder.dimensions())?
+            whole_jpeg(bytes, decoder.dimensions())?
         } else {
             DynamicImage::from_decoder(decoder)?
         };
 
-        if image.width().max(image.height()) > max_side {
+        let longer = image.width().max(image.height());
+        let shorter = image.width().min(image.height());
+        if shorter == 0 {
+            return Err("it has no pixels".into());
+        }
+        let max_side = match shrinking {
+            Shrinking::LongerEdge(most) => most,
+            Shrinking::ShorterEdge(most) => (f64::from(most) * f64::from(longer) / f64::from(shorter)) as u32,
+        };
+        if longer > max_side {
             if colour.has_alpha() && flattening == Flattening::BeforeShrinking {
                 image = opaque(image);
             }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::export::{Exported, GraphInput};
 use super::odd_values::OddCode;
-use super::{Cells, Code, Converted, Fitting, Notation, NumberCode, Statistics};
+use super::{Cells, Code, Converted, EmbeddedCode, Fitting, Notation, NumberCode, Statistics};
 use crate::Result;
 use crate::data::cell::Calendar;
 use crate::data::{Column, ColumnType, Table};
@@ -92,6 +92,11 @@ pub trait Kind: Send + Sync {
 
     /// The code itself, if it is that of one plain number.
     fn as_number(&self) -> Option<&NumberCode> {
+        None
+    }
+
+    /// The code itself, if it is that of a pretrained encoder.
+    fn as_embedded(&self) -> Option<&EmbeddedCode> {
         None
     }
 

@@ -9,7 +9,7 @@ use super::fitting::{column_types, fit_codes};
 use super::ids::find_ids;
 use super::notices::give_notices;
 use super::pixels::share_pixel_scale;
-use super::{Bound, Code, ColumnSummary, Kind, NumberCode, RareValues, Statistics};
+use super::{Bound, Code, ColumnSummary, Kind, NumberCode, Pretrained, RareValues, Scale, Statistics};
 use crate::data::{Categories, ColumnType, FoundColumns, Labels, NameIndex, Table, WantedColumns, limits};
 use crate::layout::Layout;
 use crate::linear::MixedRows;
@@ -53,12 +53,23 @@ pub struct SparseRows {
     pub matrix: SparseMatrix,
     /// The dense features that are no components of it.
     own_features: Vec<usize>,
+    /// Those of them that are no embeddings.
+    plain_features: Vec<usize>,
 }
 
 impl SparseRows {
     /// These rows, in this order.
     pub fn take_rows(&self, rows: &[usize]) -> Self {
-        Self { matrix: self.matrix.take_rows(rows), own_features: self.own_features.clone() }
+        Self {
+            matrix: self.matrix.take_rows(rows),
+            own_features: self.own_features.clone(),
+            plain_features: self.plain_features.clone(),
+        }
+    }
+
+    /// The same rows, beside which a linear learner reads no embeddings.
+    pub fn without_embeddings(&self) -> Self {
+        Self { own_features: self.plain_features.clone(), ..self.clone() }
     }
 
     /// These `rows` as a linear learner reads them: the `dense` features that are no components, and then the sparse ones.
@@ -93,14 +104,27 @@ impl Preprocessor {
         labels: Option<&Labels>,
         groups: Option<&Categories>,
         rare_values: RareValues,
+        pretrained: &Pretrained,
         run: &Run,
     ) -> Result<Self> {
-        Self::learn(&Statistics::of(table, None, labels, groups)?, Some(table), labels, rare_values, run)
+        Self::learn(
+            &Statistics::of(table, None, labels, groups)?,
+            Some(table),
+            labels,
+            rare_values,
+            pretrained,
+            run,
+        )
     }
 
     /// Learns the map from statistics, perhaps merged from many shards.
-    pub fn from_statistics(statistics: &Statistics, rare_values: RareValues, run: &Run) -> Result<Self> {
-        Self::learn(statistics, None, None, rare_values, run)
+    pub fn from_statistics(
+        statistics: &Statistics,
+        rare_values: RareValues,
+        pretrained: &Pretrained,
+        run: &Run,
+    ) -> Result<Self> {
+        Self::learn(statistics, None, None, rare_values, pretrained, run)
     }
 
     fn learn(
@@ -108,12 +132,13 @@ impl Preprocessor {
         table: Option<&Table<'_>>,
         labels: Option<&Labels>,
         rare_values: RareValues,
+        pretrained: &Pretrained,
         run: &Run,
     ) -> Result<Self> {
         ensure!(statistics.rows > 0, Input, "the table has no rows; give at least one");
         let mut types = column_types(statistics)?;
         find_ids(statistics, table.zip(labels), &mut types)?;
-        let mut codes = fit_codes(statistics, &types, table.map(Table::rows), rare_values, run)?;
+        let mut codes = fit_codes(statistics, &types, table.map(Table::rows), rare_values, pretrained, run)?;
         share_pixel_scale(&mut codes, statistics);
         let fitted = Self::of_codes(codes, statistics);
         let (width, most) = (fitted.width(), limits::COLUMNS);
@@ -130,7 +155,7 @@ impl Preprocessor {
             width > 0,
             Input,
             "there is nothing to learn from: column {} looks like an id, or like text in which no word recurs; give other \
-             columns, or give its type in column_types (--categorical, --text)",
+             columns, give its type in column_types (--categorical, --text), or for text set pretrained=True (--pretrained)",
             statistics.describe(0)
         );
         ensure!(width <= most, Limit, "the columns make {width} features and the limit is {most}; use fewer");
@@ -312,6 +337,12 @@ impl Preprocessor {
         self.parts().into_iter().filter_map(|part| part.code.as_number().map(|code| (part, code)))
     }
 
+    /// Its own features but for those of dates, in which later rows always differ.
+    pub(crate) fn timeless_features(&self) -> Vec<usize> {
+        let parts = self.parts().into_iter().filter(|part| !matches!(part.code.scale(), Scale::Time(_)));
+        parts.flat_map(|part| part.features).collect()
+    }
+
     /// Which of its own features come from which column.
     pub(crate) fn layout(&self) -> Layout {
         let mut layout = Layout::default();
@@ -365,10 +396,14 @@ impl Preprocessor {
             Limit,
             "{rows} rows of {width} features are more than the {most} values that a fit holds; use fewer rows without labels"
         );
-        let (dense, matrix) = self.bind(table)?.views(rows, run)?;
+        let (dense, matrix) = self.bind(table)?.reporting(rows, run).views(rows, run)?;
         let own = |(code, span): (&Code, Range<usize>)| span.skip(code.components());
         let own_features = self.codes.iter().zip(self.spans()).flat_map(own).collect();
-        Ok((dense, (matrix.columns() > 0).then_some(SparseRows { matrix, own_features })))
+        let plain = |(code, span): (&Code, Range<usize>)| {
+            span.skip(code.as_embedded().map_or(code.components(), |own| own.length()))
+        };
+        let plain_features = self.codes.iter().zip(self.spans()).flat_map(plain).collect();
+        Ok((dense, (matrix.columns() > 0).then_some(SparseRows { matrix, own_features, plain_features })))
     }
 
     /// Checks a map read from a file.

@@ -5,7 +5,7 @@
 
 use super::fitting::{column_types, fit_codes};
 use super::notices::give_notices;
-use super::{Bound, Code, Preprocessor, RareValues, Statistics};
+use super::{Bound, Code, Preprocessor, Pretrained, RareValues, Statistics};
 use crate::data::{Column, ColumnType, Declared, FoundColumns, Table};
 use crate::linear::principal_components;
 use crate::{Result, Run};
@@ -26,7 +26,12 @@ pub struct SideUse {
 }
 
 /// `side`, with each column in its place. Further features of a column follow the last, and say whose they are.
-pub fn prepare_side(side: &Table<'_>, usage: &SideUse, run: &Run) -> Result<Table<'static>> {
+pub fn prepare_side(
+    side: &Table<'_>,
+    usage: &SideUse,
+    pretrained: &Pretrained,
+    run: &Run,
+) -> Result<Table<'static>> {
     let statistics = Statistics::of(side, None, None, None)?;
     let mut types = column_types(&statistics)?;
     for (column, column_type) in types.iter_mut().enumerate() {
@@ -35,7 +40,7 @@ pub fn prepare_side(side: &Table<'_>, usage: &SideUse, run: &Run) -> Result<Tabl
         }
     }
     // No model keeps the codes of side data.
-    let codes = fit_codes(&statistics, &types, None, RareValues::Kept, run)?;
+    let codes = fit_codes(&statistics, &types, None, RareValues::Kept, pretrained, run)?;
     give_notices(&codes, &statistics, "side column", run);
     let mut firsts = Vec::new();
     let mut further = Vec::new();
@@ -78,8 +83,9 @@ fn components(
 ) -> Result<Vec<Column<'static>>> {
     let width = code.width() - usize::from(code.missing_share().is_some());
     let alone = Preprocessor::of_codes(vec![code], statistics);
-    let features =
-        Bound::new(side, &alone, FoundColumns::at(vec![column]))?.features(side.rows(), |row| row)?;
+    let features = Bound::new(side, &alone, FoundColumns::at(vec![column]))?
+        .reporting(side.rows(), run)
+        .features(side.rows(), |row| row)?;
     let features = features.view().column_range(0..width).to_matrix();
     let (mut map, variances) = principal_components(&features, COMPONENTS, run)?;
     map.scale((VARIANCE / variances.iter().sum::<f64>().max(1e-30)).sqrt() as f32);

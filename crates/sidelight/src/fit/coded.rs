@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use super::distribution::{LabelledRows, choose_distribution, may_have_log_link};
 use super::label_counts::LabelCounts;
 use crate::data::{Labels, MAX_SUMMED_WEIGHT, Table, Target, TargetCoding, check_weights};
-use crate::features::{Preprocessor, RareValues, SparseRows, prepare_side};
+use crate::features::{LabelledSize, Preprocessor, RareValues, SparseRows, prepare_side};
 use crate::fit::{CountedRows, Dataset};
 use crate::matrix::Matrix;
 use crate::model::{FittedModel, Parts, SideModel, SinglePart};
@@ -78,9 +78,16 @@ impl Coded {
                         profile: model.profile.clone(),
                     });
                 }
-                let preprocessor =
-                    Preprocessor::fit(inputs, labels.as_ref(), groups.as_ref(), rare_values, run)?
-                        .with_types_of(data.side);
+                options.pretrained.check_tables(inputs, data.side, run)?;
+                let preprocessor = Preprocessor::fit(
+                    inputs,
+                    labels.as_ref(),
+                    groups.as_ref(),
+                    rare_values,
+                    &options.pretrained,
+                    run,
+                )?
+                .with_types_of(data.side);
                 let (features, sparse) = preprocessor.views(inputs, run)?;
                 let profile = coding.as_ref().map(|_| {
                     Profile::fit(&preprocessor, &ProfileSample::of_table(inputs, &preprocessor, run), run)
@@ -111,12 +118,22 @@ impl Coded {
             *coding = choose_distribution(coding, &rows, options, run)?;
             *target = coding.encode(labels).map_err(|error| counted.in_table(error))?;
         }
-        let prepare =
-            |side: &Table<'_>| prepare_side(side, &Pattern::side_use(options.pattern.as_deref(), side), run);
+        if let (None, Some(target)) = (earlier, &target) {
+            let size = LabelledSize {
+                rows: target.rows(),
+                labels: target.labelled().len(),
+                classes: target.classes().unwrap_or(0),
+            };
+            options.pretrained.suggest(&preprocessor, size, run);
+        }
+        let prepare = |side: &Table<'_>| {
+            prepare_side(side, &Pattern::side_use(options.pattern.as_deref(), side), &options.pretrained, run)
+        };
         let affords_sparse = preprocessor.affords_sparse(coding.as_ref().map_or(1, TargetCoding::outputs));
         let mut rows = Problem {
             tails: preprocessor.tails().into(),
             layout: Some(preprocessor.layout().into()),
+            embeddings: preprocessor.embeddings(coding.as_ref())?,
             sparse: sparse.filter(|_| affords_sparse).map(Cow::Owned),
             table_rows: counted.positions().map(|rows| rows.to_vec().into()),
             image: preprocessor.image_shape(),

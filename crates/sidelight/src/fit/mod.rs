@@ -26,7 +26,7 @@ pub use multi_target::{fit_side_targets, fit_task_targets};
 pub use odd_labels::without_odd_labels;
 pub use passes::{Aim, Found, Outcome, Pass, Passes};
 pub use shard_bytes::ShardBytes;
-pub use table_sample::{TableLimit, TableSample};
+pub use table_sample::{TableLimit, TableSample, without_unsearched_rows};
 pub use tasks::{
     Discrepancies, Goal, LABEL_NAMES, ModelFit, RowChoice, Sampler, SelectOptions, SharedFit, TaskCounts,
     discrepancy,

@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 
 use super::odd_labels::{OddLabels, Screen, Suspects, without_odd_labels};
 use super::single::fit_single;
-use super::table_sample::{TableLimit, TableSample};
+use super::table_sample::{TableLimit, TableSample, without_unsearched_rows};
 use super::{Dataset, Goal, Sampler, SharedFit, TaskCounts};
 use crate::encoder::Module;
 use crate::model::{FittedModel, SideModel, TaskPlan};
@@ -204,11 +204,12 @@ impl<'a> Passes<'a> {
             Aim::Encoder(options) => (options, false),
             Aim::Tasks(_) => return Err(out_of_turn()),
         };
-        without_odd_labels(data, options, run, |data| {
+        let fit = |data: &Dataset<'_>| {
             let mut model = fit_single(data, options, predicts, run)?;
             model.keep_for_updates(data, row_ids, self.holds_rows)?;
             Ok(model)
-        })
+        };
+        without_odd_labels(data, options, run, |data| without_unsearched_rows(data, options, run, fit))
     }
 }
 

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Coded, CountedRows, Dataset};
 use crate::data::{Table, row_key, text_key, value_key};
+use crate::learners::TrainingRows;
 use crate::model::FittedModel;
 use crate::search::Options;
 use crate::side::Pattern;
@@ -108,6 +109,34 @@ impl Cut {
             labels_left_out: left_out.iter().filter(|&&row| data.label_weight(row) > 0.0).count(),
         }
     }
+}
+
+/// `work` on `data` in which the unlabelled rows that a search would not sample have a weight of 0, if a pretrained encoder would
+/// otherwise have to embed them.
+pub fn without_unsearched_rows<T>(
+    data: &Dataset<'_>,
+    options: &Options,
+    run: &Run,
+    work: impl FnOnce(&Dataset<'_>) -> Result<T>,
+) -> Result<T> {
+    if options.pretrained.is_off() || options.patterns().any(Pattern::lists_pairs) {
+        return work(data);
+    }
+    Coded::check(data)?;
+    let rows = data.inputs.rows();
+    let mut unlabelled: Vec<usize> =
+        (0..rows).filter(|&row| !data.is_labelled(row) && data.weight(row) > 0.0).collect();
+    let most = TrainingRows::most_unlabelled(options.effort);
+    if unlabelled.len() <= most || !options.pretrained.reads_any_of(data.inputs, data.side, run)? {
+        return work(data);
+    }
+    // By their ranks, rounds of labelling keep nearly the same rows, whose embeddings are known.
+    let ranks = ranks(data, |row| row as u64, options.patterns().any(Pattern::pairs_successors));
+    unlabelled.sort_unstable_by_key(|&row| ranks[row]);
+    let mut weights: Vec<f64> = (0..rows).map(|row| data.weight(row)).collect();
+    unlabelled[most..].iter().for_each(|&row| weights[row] = 0.0);
+    // Each of several targets has other unlabelled rows, so they cannot share their features.
+    work(&Dataset { sample_weight: Some(&weights), shared: None, ..*data })
 }
 
 impl TableSample {

@@ -1,6 +1,6 @@
 //! What a model of the labels so far adds to the choice: where it is in doubt, which way the label changes, and its loss.
 
-use super::RowLearner;
+use super::{RowLearner, RowOptions};
 use crate::data::Labels;
 use crate::fit::{Dataset, fit_side, fit_tasks};
 use crate::linear::{column_means, default_gamma, dot};
@@ -28,16 +28,17 @@ pub struct Guidance {
 }
 
 impl Guidance {
-    /// Fits the `learner`, and predicts these `rows`. `None` if the labels are too few, or all alike.
-    pub fn of(data: &Dataset<'_>, rows: &[usize], learner: &RowLearner, run: &Run) -> Result<Option<Self>> {
+    /// Fits the learner of the `choice`, and predicts these `rows`. `None` if the labels are too few, or all alike.
+    pub fn of(data: &Dataset<'_>, rows: &[usize], choice: &RowOptions, run: &Run) -> Result<Option<Self>> {
         let Some(labels) = data.labels.filter(|labels| can_teach(labels)) else { return Ok(None) };
         let quiet = run.silenced();
         run.report("fitting the labels so far", 0, 1)?;
-        let (options, has_tasks) = match learner {
+        let (options, has_tasks) = match &choice.learner {
             RowLearner::Side(options) => (&**options, false),
             RowLearner::Tasks(options) => (&**options, true),
             RowLearner::Auto => (&Options::default(), data.task.is_some()),
         };
+        let options = &Options { pretrained: choice.pretrained().clone(), ..options.clone() };
         let model = match has_tasks {
             true => fit_tasks(data, options, &quiet)?.0,
             false => fit_side(&data.task(None).groups(data.groups.or(data.task)), options, &quiet)?.0,

@@ -47,8 +47,8 @@ fn choose(data: &Dataset<'_>, k: usize, options: &RowOptions, run: &Run) -> Resu
     plan::check_enough_rows(data, k)?;
     let at_random = (options.random_share * k as f64).round() as usize;
     let pool = Pool::draw(data, k, at_random, run)?;
-    let mut space = space::of_rows(data, &pool, run)?;
-    let guidance = Guidance::of(data, &pool.rows, &options.learner, run)?;
+    let mut space = space::of_rows(data, &pool, options.pretrained(), run)?;
+    let guidance = Guidance::of(data, &pool.rows, options, run)?;
     let mut importance = pool.weights(data);
     if let Some(guidance) = &guidance {
         space = guidance.extend(space);

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use crate::data::limits;
+use crate::features::Pretrained;
 use crate::fit::Dataset;
 use crate::search::{Options, check_range};
 use crate::{Result, ensure};
@@ -37,9 +38,20 @@ pub struct RowOptions {
     pub learner: RowLearner,
     /// The share of the rows that are drawn at random, so that they can test a model without bias.
     pub random_share: f64,
+    /// Whether pretrained encoders read the columns of text and of images. If it is off, the learner's own option counts.
+    pub pretrained: Pretrained,
 }
 
 impl RowOptions {
+    pub(super) fn pretrained(&self) -> &Pretrained {
+        match &self.learner {
+            RowLearner::Side(options) | RowLearner::Tasks(options) if self.pretrained.is_off() => {
+                &options.pretrained
+            }
+            _ => &self.pretrained,
+        }
+    }
+
     /// Refuses what can be refused before any row is read.
     #[doc(hidden)]
     pub fn check(&self, k: usize) -> Result<()> {

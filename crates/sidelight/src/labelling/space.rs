@@ -2,7 +2,7 @@
 
 use super::Dataset;
 use super::pool::Pool;
-use crate::features::{Preprocessor, RareValues, SideUse, prepare_side};
+use crate::features::{Preprocessor, Pretrained, RareValues, SideUse, prepare_side};
 use crate::fit::CountedRows;
 use crate::linear::{Cholesky, Embedding, column_means, cross_product, dot, principal_components, rbf};
 use crate::matrix::Matrix;
@@ -22,16 +22,17 @@ const MIN_LEAD: f64 = 4.0;
 const MIN_VALUES: usize = 20;
 
 /// A row for each of the `pool`.
-pub fn of_rows(data: &Dataset<'_>, pool: &Pool, run: &Run) -> Result<Matrix> {
-    let (rows, preprocessor) = (
-        CountedRows::at(pool.rows.clone()),
-        Preprocessor::fit(data.inputs, data.labels, None, RareValues::Kept, run)?,
-    );
-    let features = preprocessor.bind(data.inputs)?.features(pool.rows.len(), |place| pool.rows[place])?;
+pub fn of_rows(data: &Dataset<'_>, pool: &Pool, pretrained: &Pretrained, run: &Run) -> Result<Matrix> {
+    pretrained.check_tables(data.inputs, data.side, run)?;
+    let rows = CountedRows::at(pool.rows.clone());
+    let preprocessor = Preprocessor::fit(data.inputs, data.labels, None, RareValues::Kept, pretrained, run)?;
+    let bound = preprocessor.bind(data.inputs)?.reporting(pool.rows.len(), run);
+    let features = bound.features(pool.rows.len(), |place| pool.rows[place])?;
     let inputs = Embedding::fit(&features, run)?.standardised(&features);
     let Some(side) = data.side else { return Ok(inputs) };
-    let side =
-        rows.with(side, |side| prepare_side(side, &SideUse { is_automatic: true, naming: Vec::new() }, run))?;
+    let side = rows.with(side, |side| {
+        prepare_side(side, &SideUse { is_automatic: true, naming: Vec::new() }, pretrained, run)
+    })?;
     let (all, problem) =
         ((0..side.columns()).collect::<Vec<_>>(), Problem::of(std::borrow::Cow::Borrowed(&inputs)));
     let targets = match SideColumns::new("", &side, &all, &problem, run) {

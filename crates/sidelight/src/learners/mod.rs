@@ -9,8 +9,10 @@ mod glm;
 mod logistic;
 mod network;
 mod per_fold;
+mod probe;
 mod ridge;
 mod rows;
+mod self_trained_probe;
 mod self_training;
 mod soft_labels;
 mod sparse;
@@ -28,8 +30,10 @@ pub use glm::Glm;
 pub use logistic::Logistic;
 pub use network::NetworkLearner;
 pub use per_fold::{Fold, PerFold};
+pub use probe::Probe;
 pub use ridge::Ridge;
 pub use rows::TrainingRows;
+pub use self_trained_probe::SelfTrainedProbe;
 pub use self_training::{LinearStudents, SelfTraining};
 pub use soft_labels::{LabelMaker, SoftLabels};
 pub use sparse::SparseLinear;
@@ -93,6 +97,8 @@ pub struct Context<'a> {
     pub loss: MainLoss,
     /// The rows from which bins and centres are taken, if not those of the features.
     pub reference: Option<&'a Matrix>,
+    /// See [`Embeddings::class_names`](crate::features::Embeddings::class_names).
+    pub class_names: Option<&'a Matrix>,
     /// Multiplies the usual amount of work.
     pub effort: f64,
     /// The caller's estimator.
@@ -101,7 +107,7 @@ pub struct Context<'a> {
 
 impl Default for Context<'_> {
     fn default() -> Self {
-        Self { loss: MainLoss::Squared, reference: None, effort: 1.0, foreign: None }
+        Self { loss: MainLoss::Squared, reference: None, class_names: None, effort: 1.0, foreign: None }
     }
 }
 

@@ -1,5 +1,6 @@
 //! Ridge or logistic regression on the sparse view.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::logistic::default_penalty;
@@ -14,7 +15,7 @@ use crate::{Result, Run};
 pub struct SparseLinear<'a> {
     /// The two views of the same rows.
     pub dense: &'a Matrix,
-    pub sparse: &'a SparseRows,
+    pub sparse: Cow<'a, SparseRows>,
     /// Squared or softmax.
     pub loss: MainLoss,
     pub penalty: Penalty,

@@ -1,6 +1,6 @@
 //! What a model says of rows: its predictions, how sure it is of them, why, and whether it still holds.
 
-use super::{Check, Explanation, FittedModel, Predictions, Serving, SideModel};
+use super::{Check, Explanation, FittedModel, Predictions, Serving, SideModel, WordEffect};
 use crate::data::{Categories, Labels, Shaped, Table};
 use crate::uncertainty::Scores;
 use crate::{Result, Run};
@@ -54,6 +54,11 @@ impl SideModel {
         run: &Run,
     ) -> Result<Explanation> {
         Serving::pooled(self, rows).explain(background, run)
+    }
+
+    /// The words behind the prediction of one of the `rows`, the largest effect first. Each costs a prediction without it.
+    pub fn explain_words(&self, rows: &Table<'_>, row: usize, run: &Run) -> Result<Vec<WordEffect>> {
+        Serving::pooled(self, rows).words(row, run)
     }
 
     /// Which columns of these rows differ from those of the fit, how, and whether that matters.
@@ -112,6 +117,17 @@ impl FittedModel {
         run: &Run,
     ) -> Result<Explanation> {
         Serving::new(self, rows, task, run)?.explain(background, run)
+    }
+
+    /// As for a [side model](SideModel::explain_words), under the model of the row's task.
+    pub fn explain_words(
+        &self,
+        rows: &Table<'_>,
+        task: Option<&Categories>,
+        row: usize,
+        run: &Run,
+    ) -> Result<Vec<WordEffect>> {
+        Serving::new(self, rows, task, run)?.words(row, run)
     }
 
     /// As for a [side model](SideModel::score), and for each task.

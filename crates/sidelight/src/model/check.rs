@@ -104,7 +104,7 @@ impl<'a> Checker<'a> {
     fn add_tasks(&mut self, model: &TaskPart, rows: &Table<'_>, ids: &Categories, run: &Run) -> Result<()> {
         let reader = &model.shared.reader;
         let known = model.assignments();
-        let bound = reader.preprocessor.bind(rows)?;
+        let bound = reader.preprocessor.bind(rows)?.reporting(rows.rows(), run);
         let positions: Vec<_> = ids.levels().iter().map(|id| known.position(id)).collect();
         for block in blocks(rows.rows(), 4096) {
             run.check()?;
@@ -131,7 +131,7 @@ impl<'a> Checker<'a> {
     pub fn finish(&self, run: &Run) -> Result<Check> {
         ensure!(self.rows.rows > 0, Input, "the table has no rows; give at least one");
         let inputs = self.model.preprocessor();
-        let changes = self.rows.changes()?;
+        let changes = self.rows.changes(run)?;
         let mut columns = Vec::new();
         if let Some(sample) = self.rows.sample().filter(|_| !changes.is_empty()) {
             let old = self.model.influence(run)?;

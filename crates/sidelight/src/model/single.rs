@@ -44,7 +44,7 @@ impl SinglePart {
     /// The representation of each row, as `rows × width`.
     pub fn transform(&self, rows: &Table<'_>, run: &Run) -> Result<Shaped<f32, 2>> {
         let encoder = self.representation();
-        let bound = self.preprocessor.bind(rows)?;
+        let bound = self.preprocessor.bind(rows)?.reporting(rows.rows(), run);
         let mut all = Vec::new();
         let mut work = || {
             map_features(
@@ -53,7 +53,7 @@ impl SinglePart {
                 run,
             )
         };
-        if rows.rows() <= FEW_ROWS { work() } else { run.install(work) }?;
+        if rows.rows() <= FEW_ROWS && !self.preprocessor.embeds() { work() } else { run.install(work) }?;
         bound.give_notice(run);
         Ok(Shaped::new([rows.rows(), encoder.width()], all))
     }

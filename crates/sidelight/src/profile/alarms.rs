@@ -98,10 +98,12 @@ impl Profile {
         let mut parts: Vec<String> = broken.iter().take(NAMED).map(describe).collect();
         parts.extend((broken.len() > NAMED).then(|| "more columns differ too".into()));
         if let Some(cause) = far.cause.filter(|_| parts.is_empty() && 10 * far.count >= rows) {
+            let has_units = preprocessor.codes[cause].as_embedded().is_none();
             parts.push(format!(
-                "{} far from those in fit, chiefly in column {}; check its units",
+                "{} far from those in fit, chiefly in column {}{}",
                 if rows == 1 { "the row is" } else { "rows are" },
-                preprocessor.describe(cause)
+                preprocessor.describe(cause),
+                if has_units { "; check its units" } else { "" }
             ));
         }
         if let Some(cause) = far.extreme_cause.filter(|_| parts.is_empty()) {

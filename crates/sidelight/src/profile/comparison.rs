@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::difference::{Change, NewColumn, Pair};
-use super::{ColumnProfile, Profile};
-use crate::Result;
-use crate::data::{Categories, ContentSample, Table};
+use super::{ColumnProfile, Profile, embeddings_in};
+use crate::data::{Categories, ColumnType, ContentSample, Table};
 use crate::features::{Bound, Cell, Part, Preprocessor, Scale};
 use crate::linear::map_blocks;
+use crate::{Result, Run};
 
 /// The most that rows from the same table are flagged by chance.
 const FALSE_ALARMS: f64 = 0.04;
@@ -100,11 +100,12 @@ impl<'a> NewRows<'a> {
     }
 
     /// The columns that differ, in their order.
-    pub fn changes(&self) -> Result<Vec<ColumnChange>> {
+    pub fn changes(&self, run: &Run) -> Result<Vec<ColumnChange>> {
         let Some(sample) = self.sample() else { return Ok(Vec::new()) };
         let (bound, mut changes) = (self.preprocessor.bind(sample)?, Vec::new());
         let copies = self.sample.as_ref().map_or(&[][..], |sample| &sample.copies);
         let task_size = self.task_rows.values().map(|rows| rows * rows).sum::<f64>() / self.rows as f64;
+        let mut in_embeddings = self.changes_in_embeddings(sample, run)?;
         for ((part, old), new) in self.parts.iter().zip(&self.profile.columns).zip(&self.columns) {
             if part.code.scale() == Scale::Unused {
                 continue;
@@ -121,9 +122,33 @@ impl<'a> NewRows<'a> {
             };
             if let Some((change, share, words)) = pair.change()? {
                 changes.push((part.element, ColumnChange { code: part.column, change, share, words }));
+            } else {
+                changes.extend(in_embeddings.remove(&part.column).map(|change| (None, change)));
             }
         }
         Ok(changes.chunk_by(|a, b| a.1.code == b.1.code).filter_map(|parts| self.joined(parts)).collect())
+    }
+
+    /// By position, the columns whose embeddings in a `sample` of the rows are unlike those of the fit.
+    fn changes_in_embeddings(&self, sample: &Table<'_>, run: &Run) -> Result<BTreeMap<usize, ColumnChange>> {
+        let mut changes = BTreeMap::new();
+        let Some(profiles) = &self.profile.embedded else { return Ok(changes) };
+        let bound = self.preprocessor.bind(sample)?.reporting(sample.rows(), run);
+        let features = run.install(|| bound.features(sample.rows(), |row| row))?;
+        for (part, novelty) in
+            self.parts.iter().filter(|part| part.code.as_embedded().is_some()).zip(profiles)
+        {
+            let (rows, embeddings) = embeddings_in(&features, &bound, part)?;
+            let noun = if part.code.column_type() == ColumnType::Text { "texts" } else { "images" };
+            let novelty = novelty.as_ref().filter(|_| !rows.is_empty());
+            if let Some((share, words)) = novelty.and_then(|novelty| novelty.difference(&embeddings, noun)) {
+                changes.insert(
+                    part.column,
+                    ColumnChange { code: part.column, change: Change::Shift, share, words },
+                );
+            }
+        }
+        Ok(changes)
     }
 
     /// The change of a column, given those of its `parts`, each with its element. The one that touches most rows stands for all.

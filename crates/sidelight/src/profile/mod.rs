@@ -10,8 +10,10 @@ mod difference;
 mod edges;
 mod extent;
 mod garbling;
+mod novelty;
 
 use std::borrow::Cow;
+use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
 
@@ -24,11 +26,13 @@ pub use difference::{Change, RARE};
 pub use edges::{Edges, WayOut};
 pub use extent::{Extent, Origin};
 pub use garbling::Garbling;
+pub use novelty::Novelty;
 
 use self::extent::origin;
 use crate::data::{ContentSample, Table};
 use crate::features::{Bound, Cell, Part, Preprocessor};
 use crate::linear::map_blocks;
+use crate::matrix::Matrix;
 use crate::store::check_part;
 use crate::{Result, Run};
 
@@ -37,6 +41,10 @@ const SAMPLED_ROWS: usize = 4096;
 const SAMPLED_VALUES: usize = 1 << 21;
 /// A wide table still has these many rows, and one of image files no more.
 const MIN_SAMPLED_ROWS: usize = 200;
+/// With embeddings, it has as many as their novelty needs.
+const EMBEDDED_ROWS: usize = 640;
+/// A kind of cell that no more than this share of the fit's rows had makes a row novel by itself.
+const RARE_CELLS: f64 = 0.05;
 
 /// Each column's distribution, and where the rows lie as a whole.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -47,6 +55,10 @@ pub struct Profile {
     pub extent: Extent,
     /// `None` if the fit did not record them. Only rows beyond the radius then count as outside.
     pub edges: Option<Edges>,
+    /// Of the [features that are no dates](Preprocessor::timeless_features); `None` if the fit did not record it.
+    pub novelty: Option<Novelty>,
+    /// The same for each embedding alone, in the order of their columns. It is `None` if there are no embeddings.
+    pub embedded: Option<Vec<Option<Novelty>>>,
     /// The rows of the fit.
     pub rows: usize,
     /// The number of independent rows that the columns' counts are worth.
@@ -64,6 +76,9 @@ pub struct ProfileSample {
 
 impl ProfileSample {
     fn size(preprocessor: &Preprocessor) -> usize {
+        if preprocessor.embeds() {
+            return EMBEDDED_ROWS;
+        }
         if preprocessor.reads_files() {
             return MIN_SAMPLED_ROWS;
         }
@@ -97,10 +112,26 @@ fn measured_cells(bound: &Bound<'_>, part: &Part<'_>) -> Result<Vec<Cell>> {
     (0..bound.table().rows()).map(|row| bound.measured_cell(part, row)).collect()
 }
 
+/// The rows that have a value in an embedded `part`, less those that repeat one, and their embeddings among the `features`.
+fn embeddings_in(features: &Matrix, bound: &Bound<'_>, part: &Part<'_>) -> Result<(Vec<usize>, Matrix)> {
+    let length = part.code.as_embedded().map_or(0, |code| code.length());
+    let all = features.view().column_range(part.features.start..part.features.start + length).to_matrix();
+    let mut seen = HashSet::<&[u32]>::new();
+    let mut rows = Vec::new();
+    for (row, embedding) in all.iter_rows().enumerate() {
+        if bound.cell(part, row)? != Cell::Gap && seen.insert(bytemuck::cast_slice(embedding)) {
+            rows.push(row);
+        }
+    }
+    let embeddings = all.take_rows(&rows);
+    Ok((rows, embeddings))
+}
+
 impl Profile {
     /// Of the rows that `sample` stands for.
     pub fn fit(preprocessor: &Preprocessor, sample: &ProfileSample, run: &Run) -> Result<Self> {
-        let (bound, rows) = (preprocessor.bind(&sample.inputs)?, sample.inputs.rows());
+        let rows = sample.inputs.rows();
+        let bound = preprocessor.bind(&sample.inputs)?.reporting(rows, run);
         let parts = preprocessor.parts();
         let column = |part: &Part<'_>| {
             let cells = measured_cells(&bound, part)?;
@@ -113,7 +144,21 @@ impl Profile {
         let background = Background::fit(&features, &sparse, &sample.copies, run)?;
         let total: f64 = sample.copies.iter().sum();
         let extent = Extent::fit(&features, &background.centre, origin(preprocessor, &bound)?);
+        let has_tasks = sample.tasks.iter().any(|&task| task != sample.tasks[0]);
+        let timeless = features.take_columns(&preprocessor.timeless_features());
+        let of_embedding = |part: &Part<'_>| {
+            let (rows, embeddings) = embeddings_in(&features, &bound, part)?;
+            Novelty::fit(
+                &embeddings,
+                &rows.iter().map(|&row| sample.copies[row]).collect::<Vec<_>>(),
+                has_tasks,
+                run,
+            )
+        };
+        let embedded = parts.iter().filter(|part| part.code.as_embedded().is_some()).map(of_embedding);
         Ok(Self {
+            novelty: Novelty::fit(&timeless, &sample.copies, has_tasks, run)?,
+            embedded: preprocessor.embeds().then(|| embedded.collect()).transpose()?,
             columns: columns.into_iter().flatten().collect::<Result<_>>()?,
             edges: Some(Edges::fit(&features, preprocessor, &background.centre, extent.radius)),
             extent,
@@ -143,6 +188,31 @@ impl Profile {
         Ok(all)
     }
 
+    /// A missing value, a wild number or an unseen level has the features of an average row. If the fit had few such cells in a
+    /// column, this raises the novelty `ranks` of the `bound` rows that have one to the share of the fit's rows that had none.
+    pub fn raise_for_rare_cells(
+        &self,
+        preprocessor: &Preprocessor,
+        bound: &Bound<'_>,
+        ranks: &mut [f64],
+    ) -> Result<()> {
+        for (part, ColumnProfile { counts, .. }) in preprocessor.parts().iter().zip(&self.columns) {
+            for (row, rank) in ranks.iter_mut().enumerate() {
+                let alike = match bound.cell(part, row)? {
+                    Cell::Gap => counts.gaps,
+                    Cell::Wild => counts.wild,
+                    Cell::UnseenLevel => counts.strays,
+                    _ => continue,
+                };
+                let share = alike / counts.total();
+                if share <= RARE_CELLS {
+                    *rank = rank.max(1.0 - share);
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// See [`Extent::remoteness`].
     #[inline]
     pub fn remoteness(&self, features: &[f32]) -> f32 {
@@ -160,11 +230,17 @@ impl Profile {
     /// Checks a profile read from a file.
     pub fn check(&self, preprocessor: &Preprocessor) -> Result<()> {
         let parts = preprocessor.parts();
+        let embedded = self.embedded.as_deref().unwrap_or_default();
         let fits = self.columns.len() == parts.len()
             && self.columns.iter().zip(&parts).all(|(column, part)| column.is_valid(part.code.scale()))
             && self.background.is_valid(preprocessor)
             && self.extent.is_valid(preprocessor.own_width())
             && self.edges.as_ref().is_none_or(|edges| edges.is_valid(preprocessor.own_width()))
+            && self.novelty.as_ref().is_none_or(|own| own.is_valid(preprocessor.timeless_features().len()))
+            && embedded
+                .iter()
+                .zip(preprocessor.embedded())
+                .all(|(own, (_, code))| own.as_ref().is_none_or(|own| own.is_valid(code.length())))
             && self.rows > 0
             && self.sampled_rows > 0.0;
         check_part(fits, "summaries of the columns")

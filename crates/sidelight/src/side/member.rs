@@ -52,6 +52,9 @@ pub struct Member {
     /// Whether its external encoder is used as it came, with no training.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub frozen: bool,
+    /// Whether it leaves the embeddings of pretrained encoders out, and so reads only the n-grams and the other columns.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub without_embeddings: bool,
     /// Its head's penalty.
     pub penalty: Option<f64>,
     /// The factor on its scores, calibration included.
@@ -101,6 +104,7 @@ impl Member {
         let reads_columns = self.learner.is_some() && self.encoder == EncoderOptions::linear();
         name += &match self.encoder {
             _ if self.frozen => ", frozen encoder".into(),
+            _ if self.without_embeddings => ", without embeddings".into(),
             _ if reads_columns
                 && (self.side_learner.is_some() || self.pattern.iter().all(Pattern::makes_labels)) =>
             {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::Pattern;
 use crate::data::{Categories, Table, Target};
-use crate::features::SparseRows;
+use crate::features::{Embeddings, SparseRows};
 use crate::layout::Layout;
 use crate::matrix::Matrix;
 use crate::{Error, ImageShape, Result};
@@ -32,6 +32,8 @@ pub struct Problem<'a> {
     pub tails: Cow<'a, [usize]>,
     /// The columns that they came from, unless each is a number of its own.
     pub layout: Option<Arc<Layout>>,
+    /// There is one if some of them come from a pretrained encoder.
+    pub embeddings: Option<Arc<Embeddings>>,
     /// Their sparse view, if they have one.
     pub sparse: Option<Cow<'a, SparseRows>>,
     /// Each row's position in the user's table, if that has other rows too.
@@ -93,6 +95,7 @@ impl<'a> Problem<'a> {
             features: Cow::Borrowed(&self.features),
             tails: Cow::Borrowed(&self.tails),
             layout: self.layout.clone(),
+            embeddings: self.embeddings.clone(),
             sparse: self.sparse.as_deref().map(Cow::Borrowed),
             table_rows: self.table_rows.as_deref().map(Cow::Borrowed),
             image: self.image,
@@ -120,6 +123,7 @@ impl<'a> Problem<'a> {
             features: Cow::Owned(self.features.take_rows(rows)),
             tails: self.tails.clone(),
             layout: self.layout.clone(),
+            embeddings: self.embeddings.clone(),
             sparse: self.sparse.as_ref().map(|sparse| Cow::Owned(sparse.take_rows(rows))),
             table_rows: take(&self.table_rows, rows),
             image: self.image,

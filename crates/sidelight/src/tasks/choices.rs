@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::data::named_choices;
+use crate::features::Pretrained;
 use crate::side::MainLoss;
 use crate::{Result, ensure};
 
@@ -51,6 +52,10 @@ pub struct DiscrepancyOptions {
     pub estimate: Estimate,
     /// Project to this many columns first. By default only wide data is projected.
     pub components: Option<usize>,
+    /// Whether [`discrepancy`](crate::discrepancy) compares text and images by their embeddings. A fit and a choice of tasks have
+    /// their own such option.
+    #[serde(skip_serializing_if = "Pretrained::is_off")]
+    pub pretrained: Pretrained,
 }
 
 impl DiscrepancyOptions {

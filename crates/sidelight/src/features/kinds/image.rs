@@ -1,19 +1,18 @@
-//! A column of paths to PNG or JPEG files as features: the pixels of each, at one size and on one scale.
-
-use std::path::{Path, PathBuf};
+//! A column of paths to image files as features: the pixels of each, at one size and on one scale.
 
 use image::imageops::{self, FilterType};
 use image::{Rgb, Rgb32FImage};
 use serde::{Deserialize, Serialize};
+use sidelight_pretrained::ImageFiles;
 
-use super::category::CategoryCode;
-use crate::data::{ColumnType, Table, ValueCounts, text_key};
-use crate::features::image_file::{Flattening, Picture};
+use crate::data::{ColumnType, Table};
+use crate::features::image_file::{Flattening, Picture, Shrinking};
+use crate::features::image_paths::{ImagePaths, check_files, code_without_files, sampled_files};
 use crate::features::{
     Cell, CellFeatures, Cells, Code, Converted, Fitting, GraphInput, Kind, Preprocessor, Subject,
 };
 use crate::linear::map_blocks;
-use crate::{Error, ImageShape, Result, Run};
+use crate::{ImageShape, Result, Run};
 
 /// The longest side that images are shrunk to. The default network costs over twice as much there as at 32.
 const MAX_SIDE: u32 = 48;
@@ -21,8 +20,8 @@ const MAX_SIDE: u32 = 48;
 const MAX_SIDE_BESIDE: u32 = 16;
 /// There, an image has the variance of this many columns of numbers.
 const VARIANCE_BESIDE: f32 = 16.0;
-/// The files from which the size, the colours and the scale are learned.
-const SAMPLED_FILES: usize = 256;
+/// A file is first shrunk quickly, to a size from which the rest is smooth.
+const SHRINKING: Shrinking = Shrinking::LongerEdge(4 * MAX_SIDE);
 
 /// `(pixel − mean of its channel) · factor`, with pixels from 0 to 1.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -34,64 +33,14 @@ pub struct ImageCode {
     pub flattening: Flattening,
 }
 
-/// Where a cell's file is: in `folder` if it is there, and otherwise as the cell says.
-fn locate(cell: &str, folder: Option<&Path>) -> PathBuf {
-    let cell = cell.trim();
-    folder.map(|folder| folder.join(cell)).filter(|path| path.is_file()).unwrap_or_else(|| cell.into())
-}
-
-/// The image, no larger than it need be to be shrunk smoothly. `column` is as a message names it.
-fn open(path: &Path, column: &str, flattening: Flattening) -> Result<Picture> {
-    let unreadable = |error| {
-        format!(
-            "column {column}: {} cannot be read as a PNG or JPEG image ({error}); save it again, or leave its cell empty",
-            path.display()
-        )
-    };
-    Picture::read(path, 4 * MAX_SIDE, flattening).map_err(|error| Error::Input(unreadable(error)))
-}
-
-/// Refuses a column in which a file is missing.
-fn check_files(table: &Table<'_>, column: usize) -> Result<()> {
-    let (paths, folder) = (table.as_categories(column), table.declared(column).folder.as_deref());
-    let is_lost: Vec<bool> = paths
-        .levels()
-        .iter()
-        .map(|cell| !cell.trim().is_empty() && !locate(cell, folder).is_file())
-        .collect();
-    paths.codes().iter().position(|&code| is_lost.get(code as usize) == Some(&true)).map_or(Ok(()), |row| {
-        Err(table.cell_error(row, column, no_such_file(paths.get(row).unwrap_or_default())))
-    })
-}
-
-/// What to tell the user of a path that leads nowhere.
-fn no_such_file(cell: &str) -> String {
-    format!(
-        "there is no image file {cell:?}; correct the path, or if the column only names the rows, leave it out (--ignore)"
-    )
-}
-
 impl ImageCode {
-    /// From the paths of a `column`; `None` if none of them leads to a file. The images take their median size, within a limit.
-    fn of_files(
-        paths: &ValueCounts,
-        folder: Option<&Path>,
-        column: &str,
-        is_alone: bool,
-        run: &Run,
-    ) -> Result<Option<Self>> {
-        let mut paths = paths.values();
-        paths.sort_by_cached_key(|path| text_key(path.0));
-        let found = paths.iter().map(|path| locate(path.0, folder)).filter(|path| path.is_file());
-        let found: Vec<PathBuf> = found.take(SAMPLED_FILES).collect();
+    /// From some `files`, of which there is at least one. The images take their median size, within a limit.
+    fn of_files(files: &ImagePaths<'_>, is_alone: bool, run: &Run) -> Result<Self> {
         let flattening = Flattening::BeforeShrinking;
-        let images = map_blocks(found.len(), 1, |at| {
-            run.check().and_then(|()| open(&found[at.start], column, flattening))
+        let images = map_blocks(files.count(), 1, |at| {
+            run.check().and_then(|()| files.open(at.start, SHRINKING, flattening))
         });
         let images = images.into_iter().collect::<Result<Vec<_>>>()?;
-        if images.is_empty() {
-            return Ok(None);
-        }
         let [height, width] = [Rgb32FImage::height, Rgb32FImage::width].map(|side| {
             let mut sides: Vec<u32> = images.iter().map(|image| side(&image.pixels)).collect();
             f64::from(*sides.select_nth_unstable(images.len() / 2).1)
@@ -121,7 +70,7 @@ impl ImageCode {
             pixels.iter().zip(code.means.iter().cycle()).map(|(x, mean)| f64::from(x - mean).powi(2)).sum();
         let variance = if is_alone { 1.0 } else { VARIANCE_BESIDE / code.shape.size() as f32 };
         code.factor = (variance / (squares / pixels.len() as f64).max(1e-12) as f32).sqrt();
-        Ok(Some(code))
+        Ok(code)
     }
 
     fn write_pixels(&self, image: &Picture, features: &mut [f32]) {
@@ -152,8 +101,10 @@ impl ImageCode {
     fn write(&self, cells: Cells<'_>, row: usize, features: &mut [f32]) -> Result<()> {
         features.fill(0.0);
         if let Some(cell) = cells.text(row) {
-            let path = locate(cell, cells.table.declared(cells.column).folder.as_deref());
-            self.write_pixels(&open(&path, &cells.table.describe(cells.column), self.flattening)?, features);
+            let column = cells.table.describe(cells.column);
+            let file =
+                ImagePaths::new(&[cell], cells.table.declared(cells.column).folder.as_deref(), &column);
+            self.write_pixels(&file.open(0, SHRINKING, self.flattening)?, features);
         }
         Ok(())
     }
@@ -161,24 +112,13 @@ impl ImageCode {
 
 impl Kind for ImageCode {
     fn fit(column: &Fitting<'_>) -> Result<Code> {
-        let paths = column.values();
-        let declared = column.declared();
-        let table = column.table;
-        if let Some(code) = Self::of_files(
-            paths,
-            declared.folder.as_deref(),
-            &column.name(),
-            table.has_one_column,
-            table.run,
-        )? {
-            return Ok(code.into());
+        let cells = sampled_files(column);
+        if cells.is_empty() {
+            return code_without_files(column);
         }
-        // A few names that recur, such as those of icons, need no files.
-        if declared.given.is_none() && 2 * paths.counts.len() <= paths.rows {
-            return CategoryCode::fit(column);
-        }
-        let first = paths.counts.keys().next().map_or("", String::as_str);
-        Err(Error::Input(format!("column {}: {}", column.name(), no_such_file(first))))
+        let name = column.name();
+        let files = ImagePaths::new(&cells, column.declared().folder.as_deref(), &name);
+        Ok(Self::of_files(&files, column.table.has_one_column, column.table.run)?.into())
     }
 
     fn column_type(&self) -> ColumnType {
@@ -193,7 +133,7 @@ impl Kind for ImageCode {
     fn notice(&self, column: &Subject<'_>) -> Option<String> {
         (!column.is_alone).then(|| {
             format!(
-                "beside other columns, the images of {column} are read as a few pixels; a convolutional network needs them alone"
+                "beside other columns, the images of {column} are read as a few pixels; a convolutional network needs them alone, and pretrained=True (--pretrained) reads them in full"
             )
         })
     }

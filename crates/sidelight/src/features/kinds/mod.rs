@@ -2,6 +2,7 @@
 
 pub mod category;
 pub mod date;
+pub mod embedded;
 pub mod image;
 pub mod number;
 pub mod sparse;
@@ -78,6 +79,7 @@ kinds! {
     Text(text::TextCode) for Text,
     Image(image::ImageCode) for Image,
     Vector(vector::VectorCode) for Vector,
+    Embedded(embedded::EmbeddedCode),
     Sparse(sparse::SparseCode),
     Unused(unused::UnusedCode) for Id,
 }

@@ -1,208 +1,42 @@
-//! Free text as features: TF-IDF of its words, word pairs, and runs of three and four characters between spaces.
-//!
-//! Words are those of Unicode's rules, under which each character of Chinese or Thai is one, so that any script works.
-//! Only common terms are kept, and only as hashes. All are in the sparse view, and their principal components in the dense one.
-
-use std::collections::HashMap;
+//! Free text as features: all its [n-grams](Terms) in the sparse view, and their principal components in the dense one.
 
 use serde::{Deserialize, Serialize};
-use unicode_normalization::UnicodeNormalization;
-use unicode_segmentation::UnicodeSegmentation;
 
 use super::unused::UnusedCode;
-use crate::data::{ColumnType, Support, Table, ValueCounts, limits, text_key, word_count};
+use crate::Result;
+use crate::data::{ColumnType, Table};
 use crate::features::gap_mark::{missing_share, write_mark};
 use crate::features::projection::{self, MAX_COMPONENTS, fit_projection, has_grown, project};
-use crate::features::rarity::{RareValues, Rarity};
+use crate::features::terms::Terms;
 use crate::features::{Cell, CellFeatures, Cells, Code, Converted, Fitting, GraphInput, Kind};
 use crate::linear::{Affine, map_blocks};
-use crate::sparse::{Entry, SparseMatrix};
-use crate::store::Cached;
-use crate::tensor::Tensor;
-use crate::{Result, Run};
+use crate::sparse::SparseMatrix;
 
-/// The most different texts, and bytes of them, from which the terms are learned.
-const MAX_TEXTS: usize = 20_000;
-const MAX_BYTES: usize = 8 << 20;
-const MAX_TERMS: usize = 1 << 17;
-/// It starts a run of characters. No word has it.
-const RUN: char = '\t';
-/// The share of a text's squared length that its runs of characters have. They gain a point of AUC from 210 labelled
-/// reviews, and with thousands, an equal share loses a little to this one.
-const RUN_SHARE: f32 = 0.25;
-/// Two people hardly write the same text of so many words by chance, in a column that has so many different texts. They are
-/// the sizes from which a column is taken for text.
-const LONG_TEXT_WORDS: f64 = 5.0;
-const MANY_TEXTS: usize = 30;
-
-/// The terms of a column of text, and their weights.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct TextCode {
-    /// Their [hashes](term_hash), the commonest first. Equally common ones are in the order of their hashes.
-    pub terms: Tensor<u64>,
-    /// Each one's inverse document frequency.
-    pub weights: Tensor<f32>,
-    /// The length of a text's features. Its square is the root of the mean number of words, since a long
-    /// text can say as much as several numbers.
-    pub length: f32,
+    #[serde(flatten)]
+    pub terms: Terms,
     pub projection: Affine,
     pub missing_share: Option<f32>,
-    #[serde(skip)]
-    pub positions: Cached<HashMap<u64, u32>>,
-}
-
-/// What a model keeps of a term. Saved models hold these, so its definition never changes.
-pub fn term_hash(term: &str) -> u64 {
-    text_key(term)
-}
-
-/// Calls `visit` on each term of `text`, as often as it occurs. Returns the number of its words.
-fn for_each_term(text: &str, mut visit: impl FnMut(&str)) -> usize {
-    let text = if text.is_ascii() {
-        text.to_ascii_lowercase()
-    } else {
-        text.nfkc().collect::<String>().to_lowercase().replace('’', "'")
-    };
-    let (mut term, mut bounds, mut previous, mut words) = (String::new(), Vec::new(), None, 0);
-    for word in text.split_word_bounds().filter(|word| !word.contains(char::is_whitespace)) {
-        visit(word);
-        if let Some(previous) = previous.replace(word) {
-            term.clear();
-            term.extend([previous, " ", word]);
-            visit(&term);
-        }
-        words += 1;
-    }
-    for chunk in text.split_whitespace() {
-        let padded = format!(" {chunk} ");
-        bounds.clear();
-        bounds.extend(padded.char_indices().map(|(start, _)| start).chain([padded.len()]));
-        // The only run of a single character would repeat its word.
-        for run in bounds.windows(4).chain(bounds.windows(5)).filter(|_| bounds.len() > 4) {
-            term.clear();
-            term.push(RUN);
-            term.push_str(&padded[run[0]..run[run.len() - 1]]);
-            visit(&term);
-        }
-    }
-    words
-}
-
-/// As many different texts as are worth reading: the repeated ones first, and then by their hashes. Each has the rows that
-/// count for its terms.
-fn sample(values: &ValueCounts, rarity: Rarity) -> Vec<(&str, Support)> {
-    let mut texts: Vec<(&str, Support)> = values.supports().map(|(text, support)| (text, *support)).collect();
-    if rarity.rare_values == RareValues::Dropped {
-        discount_copies(&mut texts, rarity);
-    }
-    texts.sort_by_cached_key(|(text, support)| (support.rows < limits::GROUP_ROWS, text_key(text)));
-    let mut bytes = 0;
-    let fits = |value: &(&str, Support)| {
-        bytes += value.0.len();
-        bytes - value.0.len() < MAX_BYTES
-    };
-    texts.into_iter().take(MAX_TEXTS).take_while(fits).collect()
-}
-
-/// Takes out the rows that only repeat a text, so that they neither make its terms common nor give it a component.
-fn discount_copies(texts: &mut [(&str, Support)], rarity: Rarity) {
-    let has_many = texts.len() >= MANY_TEXTS;
-    // Where most texts were written once, a long one that recurs was pasted, as a patient's note is from visit to visit.
-    // Groups, if there are any, say whose it is.
-    let written_once = texts.iter().filter(|(_, support)| support.witnesses() == 1).count();
-    let is_free_writing = has_many && !rarity.has_groups && 2 * written_once > texts.len();
-    for (text, support) in texts.iter_mut().filter(|(_, support)| support.rows > 1) {
-        let is_long = has_many && word_count(text) >= LONG_TEXT_WORDS;
-        if is_long && is_free_writing {
-            *support = support.as_one_row();
-        } else if support.witnesses() < limits::GROUP_ROWS && (is_long || !rarity.is_common(support)) {
-            *support = support.without_copies();
-        }
-    }
-}
-
-impl TextCode {
-    /// From the values of a column of `rows`; `None` if no term is common enough.
-    fn of_values(values: &ValueCounts, rows: usize, rarity: Rarity, run: &Run) -> Result<Option<Self>> {
-        let texts = sample(values, rarity);
-        // For each term, its rows and the last text that had it.
-        let mut found = HashMap::<u64, (Support, usize)>::new();
-        let mut words = 0;
-        for (place, (text, support)) in texts.iter().enumerate() {
-            run.check()?;
-            let count_term = |term: &str| {
-                let (rows, last_text) = found.entry(term_hash(term)).or_insert((*support, place));
-                if *last_text != place {
-                    rows.merge(support);
-                    *last_text = place;
-                }
-            };
-            words += support.rows * for_each_term(text, count_term);
-        }
-        let mut terms: Vec<(u64, usize)> = found
-            .into_iter()
-            .filter(|(_, (support, _))| rarity.is_common(support))
-            .map(|(term, (support, _))| (term, support.rows))
-            .collect();
-        if terms.is_empty() {
-            return Ok(None);
-        }
-        terms.sort_unstable_by_key(|&(term, rows)| (std::cmp::Reverse(rows), term));
-        terms.truncate(MAX_TERMS);
-        let total = texts.iter().map(|text| text.1.rows).sum::<usize>() as f32;
-        let words = words as f32 / total;
-        let mut code = Self {
-            weights: terms.iter().map(|term| 1.0 + ((1.0 + total) / (1.0 + term.1 as f32)).ln()).collect(),
-            terms: terms.into_iter().map(|term| term.0).collect(),
-            length: words.powf(0.25),
-            projection: Affine::new(crate::matrix::Matrix::zeros(0, 0), Vec::new()),
-            missing_share: missing_share((rows - values.rows) as f64, 0.0, rows),
-            positions: Cached::default(),
-        };
-        code.positions();
-        let mut matrix = SparseMatrix::new(code.terms.len());
-        let blocks = map_blocks(texts.len(), 256, |block| {
-            texts[block].iter().map(|text| code.entries(text.0)).collect::<Vec<_>>()
-        });
-        blocks.into_iter().flatten().for_each(|entries| matrix.push_row(entries));
-        let (weights, count) = (
-            texts.iter().map(|text| text.1.rows as f32).collect(),
-            ((8.0 * words) as usize).clamp(16, MAX_COMPONENTS),
-        );
-        code.projection = fit_projection(&matrix, weights, code.terms.len(), count, run)?;
-        Ok(Some(code))
-    }
-
-    fn positions(&self) -> &HashMap<u64, u32> {
-        self.positions.get_or_init(|| self.terms.iter().copied().zip(0..).collect())
-    }
-
-    /// A text's sparse features: `(1 + ln count) · weight`, with words and runs each scaled to their share of its length.
-    fn entries(&self, text: &str) -> Vec<Entry> {
-        let (positions, mut found) = (self.positions(), Vec::new());
-        for_each_term(text, |term| {
-            found.extend(positions.get(&term_hash(term)).map(|&position| (term.starts_with(RUN), position)))
-        });
-        found.sort_unstable();
-        let mut entries = Vec::with_capacity(found.len());
-        for kind in found.chunk_by(|a, b| a.0 == b.0) {
-            let (first, share) = (entries.len(), if kind[0].0 { RUN_SHARE } else { 1.0 - RUN_SHARE });
-            let weighted = |same: &[(bool, u32)]| {
-                (same[0].1, (1.0 + (same.len() as f32).ln()) * self.weights[same[0].1 as usize])
-            };
-            entries.extend(kind.chunk_by(|a, b| a == b).map(weighted));
-            let factor = self.length
-                * (share / entries[first..].iter().map(|entry| entry.1 * entry.1).sum::<f32>()).sqrt();
-            entries[first..].iter_mut().for_each(|entry| entry.1 *= factor);
-        }
-        entries
-    }
 }
 
 impl Kind for TextCode {
     fn fit(column: &Fitting<'_>) -> Result<Code> {
-        let code = Self::of_values(column.values(), column.rows(), column.rarity(), column.table.run)?;
-        Ok(code.map_or_else(|| UnusedCode(ColumnType::Text).into(), Code::from))
+        let run = column.table.run;
+        let texts = Terms::sample(column.values(), column.rarity());
+        let Some(terms) = Terms::fit(&texts, column.rarity(), run)? else {
+            return Ok(UnusedCode(ColumnType::Text).into());
+        };
+        let mut matrix = SparseMatrix::new(terms.count());
+        let blocks = map_blocks(texts.len(), 256, |block| {
+            texts[block].iter().map(|text| terms.entries(text.0)).collect::<Vec<_>>()
+        });
+        blocks.into_iter().flatten().for_each(|entries| matrix.push_row(entries));
+        let weights = texts.iter().map(|text| text.1.rows as f32).collect();
+        let count = ((8.0 * terms.mean_words()) as usize).clamp(16, MAX_COMPONENTS);
+        let projection = fit_projection(&matrix, weights, terms.count(), count, run)?;
+        let gaps = column.rows() - column.values().rows;
+        Ok(Self { terms, projection, missing_share: missing_share(gaps as f64, 0.0, column.rows()) }.into())
     }
 
     fn column_type(&self) -> ColumnType {
@@ -212,7 +46,7 @@ impl Kind for TextCode {
     fn in_words(&self) -> Vec<String> {
         vec![format!(
             "{} word and character n-grams, kept sparse, and {} components of them",
-            self.terms.len(),
+            self.terms.count(),
             self.projection.outputs()
         )]
     }
@@ -222,7 +56,7 @@ impl Kind for TextCode {
     }
 
     fn sparse_width(&self) -> usize {
-        self.terms.len()
+        self.terms.count()
     }
 
     fn components(&self) -> usize {
@@ -241,7 +75,7 @@ impl Kind for TextCode {
         features.dense.fill(0.0);
         let text = cells.text(row);
         if let Some(text) = text {
-            let entries = self.entries(text);
+            let entries = self.terms.entries(text);
             project(&self.projection, &entries, features.dense);
             features.sparse.extend(entries);
         }
@@ -255,7 +89,7 @@ impl Kind for TextCode {
 
     /// Its known terms.
     fn measure(&self, cells: Cells<'_>, row: usize) -> Result<Option<f64>> {
-        Ok(cells.text(row).map(|text| self.entries(text).len() as f64))
+        Ok(cells.text(row).map(|text| self.terms.entries(text).len() as f64))
     }
 
     fn below_in_words(&self, edge: f64) -> String {
@@ -268,9 +102,7 @@ impl Kind for TextCode {
     }
 
     fn is_valid(&self) -> bool {
-        self.weights.len() == self.terms.len()
-            && self.weights.iter().all(|&weight| weight > 0.0)
-            && projection::is_valid(&self.projection)
+        self.terms.is_valid() && projection::is_valid(&self.projection)
     }
 
     fn stores_values(&self) -> bool {

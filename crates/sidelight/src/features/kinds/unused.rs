@@ -34,6 +34,8 @@ impl Kind for UnusedCode {
         let holds_numbers = column.statistics.numbers.get(column.column).is_some_and(|own| own.count > 0);
         let remedy = if holds_numbers {
             "; if it is a quantity or a category, say so in column_types (--numeric, --categorical)"
+        } else if self.0 == ColumnType::Text {
+            "; pretrained=True (--pretrained) can read it"
         } else {
             ""
         };

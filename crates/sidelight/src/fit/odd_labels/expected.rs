@@ -58,7 +58,7 @@ fn targets(rows: &RawRows, screen: &Screen, shape: fn(f64) -> f64) -> Matrix {
 
 /// Each suspect's predicted offset from the centre.
 fn by_linear_law(suspects: &RawRows, regular: &RawRows, screen: &Screen, run: &Run) -> Result<Vec<f64>> {
-    let inputs = Preprocessor::fit(&regular.inputs, None, None, RareValues::Kept, run)?;
+    let inputs = Preprocessor::fit(&regular.inputs, None, None, RareValues::Kept, &false.into(), run)?;
     let path =
         RidgePath::new(&inputs.transform(&regular.inputs)?, &targets(regular, screen, |own| own), None)?;
     let bound = inputs.bind(&suspects.inputs)?;
@@ -78,7 +78,7 @@ fn by_linear_law(suspects: &RawRows, regular: &RawRows, screen: &Screen, run: &R
 
 /// The features of `all` rows, and a flag for the task of each of the first `suspects`.
 fn features_and_tasks(all: &RawRows, suspects: usize, run: &Run) -> Result<Matrix> {
-    let inputs = Preprocessor::fit(&all.inputs, None, None, RareValues::Kept, run)?;
+    let inputs = Preprocessor::fit(&all.inputs, None, None, RareValues::Kept, &false.into(), run)?;
     let task = all.task.codes();
     let mut tasks: Vec<u32> = task[..suspects].iter().copied().filter(|&own| own != MISSING).collect();
     tasks.sort_unstable();

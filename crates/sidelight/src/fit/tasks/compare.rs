@@ -53,13 +53,14 @@ pub fn discrepancy(data: &Dataset<'_>, options: &DiscrepancyOptions, run: &Run) 
     ensure!(count <= most, Limit, "the limit is {most} tasks, and {too_large}");
     let mut matrix = Vec::new();
     matrix.try_reserve_exact(count * count).map_err(|_| Error::Limit(too_large))?;
+    let reading = Options { pretrained: options.pretrained.clone(), ..Options::default() };
     run.install(|| {
         let (reader, _) =
-            TaskCounts::of(data)?.reader(data.encoder, &Options::default(), false, RareValues::Kept, run)?;
+            TaskCounts::of(data)?.reader(data.encoder, &reading, false, RareValues::Kept, run)?;
         let read = |pieces: Vec<_>| {
             Ok(pieces.into_iter().map(|(id, piece)| reader.task(id, piece)).collect::<Vec<_>>())
         };
-        let tasks = data.open(&reader, 0)?.map(|_| true, "reading tasks", run, read)?;
+        let tasks = data.open(&reader, 0)?.reporting(run).map(|_| true, "reading tasks", run, read)?;
         let tasks: Vec<Task> = tasks.into_iter().flatten().collect();
         let comparison =
             Comparison::fit(&tasks.iter().map(Task::rows).collect::<Vec<_>>(), reader.leading, options, run)?;

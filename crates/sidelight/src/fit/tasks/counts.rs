@@ -165,7 +165,10 @@ impl TaskCounts {
             return Ok((Reader { fitted_on_these_rows, ..reader }, None));
         }
         let pattern = options.pattern.as_deref();
-        let preprocessor = Preprocessor::from_statistics(&self.statistics, rare_values, run)?;
+        let tables: Vec<&Statistics> = [&self.statistics].into_iter().chain(&self.side_statistics).collect();
+        options.pretrained.check(&tables, run)?;
+        let preprocessor =
+            Preprocessor::from_statistics(&self.statistics, rare_values, &options.pretrained, run)?;
         let preprocessor = preprocessor.with_types_of(self.side_sample().filter(|_| pattern != Some(&[])));
         let shaping: Option<Vec<Pattern>> =
             pattern.map(|given| given.iter().filter(|own| SideEncoder::can_learn(own)).cloned().collect());
@@ -179,8 +182,15 @@ impl TaskCounts {
             |task: &str| held_out && self.tasks.get(task).is_some_and(|counts| counts.labels > 0);
         // The encoder that the options name is that of the labels' models. This one takes only how to train.
         let Options { optimizer, learning_rate, batch_size, epochs, .. } = *options;
-        let training =
-            Options { pattern: shaping, optimizer, learning_rate, batch_size, epochs, ..Options::default() };
+        let training = Options {
+            pattern: shaping,
+            optimizer,
+            learning_rate,
+            batch_size,
+            epochs,
+            pretrained: options.pretrained.clone(),
+            ..Options::default()
+        };
         let side = SideEncoder::new(sample, preprocessor, has_labels, &training, classes, run)?;
         Ok((side.reader()?, Some(side)))
     }

@@ -9,7 +9,7 @@ use super::select::{choose_tasks, prepare_selection};
 use super::shared_fit::{Carried, Purpose};
 use super::{Dataset, ModelFit, SelectOptions, SharedFit, TaskCounts};
 use crate::data::ValueKind;
-use crate::features::RareValues;
+use crate::features::{LabelledSize, RareValues};
 use crate::fit::distribution::{LabelledRows, choose_distribution, may_have_log_link};
 use crate::fit::holding::Holding;
 use crate::likelihood::Distribution;
@@ -89,12 +89,20 @@ impl Sampler {
                     Options,
                     "half_life needs each row's time; give time, or leave half_life out"
                 );
+                let classes = coding.likelihood().classes().unwrap_or(0);
+                let size = LabelledSize { rows: counts.rows(), labels: counts.tasks_and_labels().1, classes };
+                if encoder.is_none() {
+                    options.pretrained.suggest(&reader.preprocessor, size, run);
+                }
                 let coding = Some(coding);
                 let class_weights = Tensor(weights);
                 let weight_unit = counts.weight / counts.tasks_and_labels().1 as f64;
                 (Reader { coding, class_weights, weight_unit, has_time: counts.has_time, ..reader }, side)
             }
-            Goal::Select(..) => typed.reader(encoder, &Options::default(), false, RareValues::Kept, run)?,
+            Goal::Select(_, options) => {
+                let options = Options { pretrained: options.pretrained.clone(), ..Options::default() };
+                typed.reader(encoder, &options, false, RareValues::Kept, run)?
+            }
         };
         let inputs = &reader.preprocessor;
         let statistics = &counts.statistics;

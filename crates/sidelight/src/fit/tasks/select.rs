@@ -6,6 +6,7 @@ use super::pooled_choice::{covering_tasks, narrow_to_telling_rows};
 use super::stray_labels::check_no_labels;
 use super::{Sampler, TaskCounts};
 use crate::data::natural_order;
+use crate::features::Pretrained;
 use crate::model::TaskPlan;
 use crate::tasks::{
     Assignments, BudgetPoint, Comparison, Counts, DiscrepancyOptions, Factors, IdSpellings, MAX_SOURCES,
@@ -56,6 +57,8 @@ pub struct SelectOptions {
     pub candidates: Option<usize>,
     /// How tasks are compared.
     pub discrepancy: DiscrepancyOptions,
+    /// Whether pretrained encoders read the columns of text and of images, so that tasks are compared by their embeddings.
+    pub pretrained: Pretrained,
     /// Whether the inputs are simply all the columns of a table, of which one may hold labels.
     #[doc(hidden)]
     pub all_columns: bool,
@@ -71,6 +74,7 @@ impl Default for SelectOptions {
             labelled,
             candidates: None,
             discrepancy,
+            pretrained: Pretrained::default(),
             all_columns,
         }
     }

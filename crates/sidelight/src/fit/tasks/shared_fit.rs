@@ -92,7 +92,7 @@ impl SharedFit {
         let reader = self.prepared_reader(run)?;
         let ids = self.spellings.task_ids(data.task, data.inputs.rows())?;
         let data = data.task(&*ids);
-        let mut shard = data.open(reader, first_row)?;
+        let mut shard = data.open(reader, first_row)?.reporting(run);
         if let Purpose::Model(model) = &self.purpose {
             shard = shard.with_sparse_scores(model.shared.sparse_scores());
         }

@@ -48,13 +48,19 @@ impl FittedModel {
     /// Whether features that were learned from `data` would read something that its own do not.
     fn misses_features_of(&self, data: &Dataset<'_>, run: &Run) -> Result<bool> {
         let rare_values = RareValues::of_model(self.options().retain_rows);
+        let pretrained = &self.options().pretrained.holding(self.preprocessor());
         let run = &run.silenced();
         data.counted(|data| {
             let renewed = match self.tasks() {
-                Some(_) => {
-                    Preprocessor::from_statistics(&TaskCounts::of(data)?.statistics, rare_values, run)?
+                Some(_) => Preprocessor::from_statistics(
+                    &TaskCounts::of(data)?.statistics,
+                    rare_values,
+                    pretrained,
+                    run,
+                )?,
+                None => {
+                    Preprocessor::fit(data.inputs, data.labels, data.groups, rare_values, pretrained, run)?
                 }
-                None => Preprocessor::fit(data.inputs, data.labels, data.groups, rare_values, run)?,
             };
             self.preprocessor().misses(&renewed, data.inputs)
         })
@@ -62,7 +68,8 @@ impl FittedModel {
 
     /// A whole fit of its options to the held rows in `data`.
     fn fitted_anew(&self, data: &Dataset<'_>, run: &Run) -> Result<Self> {
-        let options = Box::new(self.options().clone());
+        let pretrained = self.options().pretrained.holding(self.preprocessor());
+        let options = Box::new(Options { pretrained, ..self.options().clone() });
         let (aim, data) = match (self.tasks(), self.coding()) {
             (Some(_), _) => (Aim::Tasks(Goal::Fit(options)), *data),
             (None, Ok(_)) => (Aim::Side(options), data.task(None)),
@@ -73,7 +80,8 @@ impl FittedModel {
 
     /// Its `single` part, fitted again by its recipe. No rows are held out.
     fn with_recipe(&self, single: &SinglePart, data: &Dataset<'_>, run: &Run) -> Result<Self> {
-        let recipe = Options { intervals: Some(false), ..single.recipe.clone() };
+        let pretrained = single.recipe.pretrained.holding(&single.preprocessor);
+        let recipe = Options { intervals: Some(false), pretrained, ..single.recipe.clone() };
         let mut model = Coded::after(Some(self), data, &recipe, run)?.fit(&recipe, &recipe, run)?;
         model.count_labels(data)?;
         if let Parts::Single(own) = &mut model.parts {
@@ -88,7 +96,8 @@ impl FittedModel {
     fn with_blend(&self, tasks: &TaskPart, held: &HeldRows, renews: bool, run: &Run) -> Result<(Self, bool)> {
         let data = Dataset::of_held(held);
         let counts = TaskCounts::of(&data)?;
-        let goal = Goal::Fit(tasks.options.clone().into());
+        let pretrained = tasks.options.pretrained.holding(self.preprocessor());
+        let goal = Goal::Fit(Options { pretrained, ..tasks.options.clone() }.into());
         let sampler = Sampler::with_reader(&counts, goal, tasks.reader_of(held).into_owned())?;
 
         // A task whose side data trained the encoder cannot be held out from it.

@@ -94,7 +94,7 @@ impl Serving<'_> {
     pub fn decide_by_costs(&self, costs: &Costs, run: &Run) -> Result<Vec<u32>> {
         let (classes, kind) = self.model.classes_to_decide()?;
         let differences = costs.differences(classes, kind)?;
-        let logits = self.answers(&self.model.preprocessor().bind(self.rows)?, Extra::Nothing, run)?.logits;
+        let logits = self.answers(&self.bound(run)?, Extra::Nothing, run)?.logits;
         let cheapest = |probabilities: &[f32]| {
             let mut expected: Vec<f64> = probabilities.iter().map(|&own| -f64::from(own)).collect();
             for &([label, decided], more) in &differences {
@@ -119,7 +119,7 @@ impl Serving<'_> {
                  rows, or ask for less"
             ));
         }
-        let answers = self.answers(&self.model.preprocessor().bind(self.rows)?, Extra::Nothing, run)?;
+        let answers = self.answers(&self.bound(run)?, Extra::Nothing, run)?;
         let probabilities = self.model.coding()?.likelihood().link().means(answers.logits);
         let decide = |(row, own): (usize, &[f32])| {
             let class = argmax(own);

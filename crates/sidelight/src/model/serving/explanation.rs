@@ -106,8 +106,7 @@ impl Serving<'_> {
             let explainer = Explainer::new(model.scorer()?, profile, given.as_ref());
             let tasks = self.task_models();
             let pooled = model.explain_task(&explainer, None)?;
-            let answers =
-                self.answers(&inputs.bind(self.rows)?, Extra::Revisions, &run.without_progress())?;
+            let answers = self.answers(&self.bound(run)?, Extra::Revisions, &run.without_progress())?;
             let revisions: HashMap<usize, Revision> = answers.findings.revisions.into_iter().collect();
             let rows_with_task = if model.tasks().is_some() { rows } else { 0 };
             let mut all = Explanation {

@@ -208,7 +208,7 @@ impl Reviser<'_> {
         let mut logits = scorer.dense_logits(&features, &model.shared.block_tasks(tasks))?;
         if let Some(map) = scorer.sparse {
             for (at, (row, _)) in ways.iter().enumerate() {
-                let (_, sparse) = self.bound.both(first_row + row..first_row + row + 1)?;
+                let (_, sparse) = self.bound.without_embeddings(first_row + row..first_row + row + 1)?;
                 for stop in at * STOPS.len()..(at + 1) * STOPS.len() {
                     add_product(sparse.row(0), &map.sparse, logits.row_mut(stop));
                 }

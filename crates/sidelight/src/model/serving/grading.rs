@@ -20,7 +20,7 @@ impl Serving<'_> {
             ("sample_weight has", weights.map(<[f64]>::len)),
         ])?;
         check_weights(weights, MAX_RELATIVE_WEIGHT)?;
-        let logits = self.answers(&self.model.preprocessor().bind(self.rows)?, Extra::Nothing, run)?.logits;
+        let logits = self.answers(&self.bound(run)?, Extra::Nothing, run)?.logits;
         // Counts with an exposure are scored as the fit learns them: as rates, weighted by it.
         let rate = |(row, count): (usize, &f64)| {
             if self.exposure_of(row) > 0.0 { count / self.exposure_of(row) } else { f64::NAN }

@@ -83,7 +83,7 @@ impl Serving<'_> {
         let coding = self.model.coding()?;
         ensure!(coding.classes().is_none(), Options, "the model is a classifier; ask for prediction sets");
         let errors = self.model.errors()?;
-        let bound = self.model.preprocessor().bind(self.rows)?;
+        let bound = self.bound(run)?;
         let intervals = errors.intervals(coverage)?;
         let situations = self.situations(errors, run);
         let answers = self.answers(&bound, Extra::Scales(errors), run)?;
@@ -121,7 +121,7 @@ impl Serving<'_> {
             "the model is a regressor; ask for prediction intervals"
         );
         let errors = self.model.errors()?;
-        let bound = self.model.preprocessor().bind(self.rows)?;
+        let bound = self.bound(run)?;
         let by_class = errors.sets(coverage, coding.outputs())?;
         let situations = self.situations(errors, run);
         let answers = self.answers(&bound, Extra::Nothing, run)?;

@@ -8,12 +8,14 @@ mod far_rows;
 mod grading;
 mod importance;
 mod intervals;
+mod words;
 
 use std::borrow::Cow;
 
 pub use decisions::Costs;
 pub use explanation::Explanation;
 pub use importance::Influence;
+pub use words::{TellingWords, WordEffect};
 
 use self::far_rows::{Findings, Reviser};
 use super::single::map_features;
@@ -101,6 +103,11 @@ impl<'a> Serving<'a> {
         self.tasks.as_ref().map_or(0, |(ids, _)| ids.codes()[row] as usize)
     }
 
+    /// The rows, ready to be converted once.
+    fn bound(&self, run: &Run) -> Result<Bound<'a>> {
+        Ok(self.model.preprocessor().bind(self.rows)?.reporting(self.rows.rows(), run))
+    }
+
     /// Scores the rows, and gives notice of what is wrong with them.
     fn answers(&self, bound: &Bound<'_>, extra: Extra<'_>, run: &Run) -> Result<Answers> {
         let inputs = self.model.preprocessor();
@@ -142,7 +149,8 @@ impl<'a> Serving<'a> {
         };
         let logits = Matrix::zeros(0, likelihood.outputs());
         let mut all = Answers { logits, findings: Findings::default(), scales: Vec::new() };
-        for part in if self.rows.rows() <= FEW_ROWS { work() } else { run.install(work) }? {
+        for part in if self.rows.rows() <= FEW_ROWS && !inputs.embeds() { work() } else { run.install(work) }?
+        {
             let part = part?;
             all.logits.append_rows(&part.logits);
             all.findings.append(part.findings);
@@ -168,10 +176,15 @@ impl<'a> Serving<'a> {
         Ok(())
     }
 
+    /// Each row's [novelty](FittedModel::novelty).
+    pub fn novelty(&self, run: &Run) -> Result<Vec<f64>> {
+        self.model.novelty(self.rows, run)
+    }
+
     /// Each row's prediction.
     pub fn predict(&self, run: &Run) -> Result<Predictions> {
         let coding = self.model.coding()?;
-        let logits = self.answers(&self.model.preprocessor().bind(self.rows)?, Extra::Nothing, run)?.logits;
+        let logits = self.answers(&self.bound(run)?, Extra::Nothing, run)?.logits;
         let mut predicted = Predictions::from_scores(logits, coding);
         if let (Predictions::Numbers(rates), Some(exposure)) = (&mut predicted, self.exposure) {
             rates.iter_mut().zip(exposure).for_each(|(rate, exposure)| *rate *= exposure);

@@ -76,7 +76,7 @@ impl TaskPart {
         };
         let parts = run.install(|| {
             self.prepared(run)?;
-            let shard = reader.open(rows, Some(&ids), None, 0)?;
+            let shard = reader.open(rows, Some(&ids), None, 0)?.reporting(run);
             shard.map(
                 |_| true,
                 "comparing tasks",

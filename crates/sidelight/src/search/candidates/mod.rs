@@ -2,7 +2,9 @@
 //!
 //! [`LEARNERS`] lists the ways to fit targets. Each is tried as a plain model, and as the model that tasks share.
 //! `pooled` adds the few unlike candidates that side data makes possible, and `tasks` those that tell tasks apart.
+//! `embedded` adds those for a pretrained encoder's features.
 
+mod embedded;
 mod nonlinear;
 mod pooled;
 mod tasks;
@@ -15,7 +17,9 @@ pub use tasks::{
 use std::sync::OnceLock;
 
 use crate::encoder::EncoderOptions;
-use crate::learners::{ForeignLearner, GaussianProcess, Glm, Logistic, Prepare, Ridge, TrainingRows, Trees};
+use crate::learners::{
+    ForeignLearner, GaussianProcess, Glm, Logistic, Prepare, Probe, Ridge, TrainingRows, Trees,
+};
 use crate::likelihood::Family;
 use crate::search::{Member, Options};
 use crate::side::MainLoss;
@@ -27,6 +31,8 @@ pub const BAGGED: &str = "bagged-trees";
 pub const BOOSTED: &str = "boosted-trees";
 pub const RIDGE_AND_BOOSTED: &str = "ridge-and-boosted-trees";
 pub const GLM: &str = "glm";
+pub const PROBE: &str = "probe";
+pub const SELF_TRAINED_PROBE: &str = "self-trained-probe";
 pub const FOREIGN: &str = "foreign";
 
 /// The candidate list. The first learner of each loss is the one that a recipe means if it names none.
@@ -39,6 +45,8 @@ pub const LEARNERS: &[Listed] = &[
     Listed { name: BOOSTED, prepare: Trees::boosted, loss: MainLoss::Auto, kind: LearnerKind::Trees, is_tried: true },
     Listed { name: RIDGE_AND_BOOSTED, prepare: Trees::boosted_after_ridge, loss: MainLoss::Squared, kind: LearnerKind::Trees, is_tried: false },
     Listed { name: GLM, prepare: Glm::prepare, loss: MainLoss::Squared, kind: LearnerKind::Linear, is_tried: false },
+    Listed { name: PROBE, prepare: Probe::prepare, loss: MainLoss::Softmax, kind: LearnerKind::Linear, is_tried: false },
+    Listed { name: SELF_TRAINED_PROBE, prepare: Probe::prepare, loss: MainLoss::Softmax, kind: LearnerKind::Linear, is_tried: false },
     Listed { name: FOREIGN, prepare: ForeignLearner::prepare, loss: MainLoss::Auto, kind: LearnerKind::Foreign, is_tried: false },
 ];
 
@@ -125,6 +133,11 @@ impl Listed {
 
     pub fn is_linear(&self) -> bool {
         matches!(self.kind, LearnerKind::Linear | LearnerKind::Ridge | LearnerKind::Logistic)
+    }
+
+    /// Whether it classifies embeddings, and reads the dense features as they are.
+    pub fn is_probe(&self) -> bool {
+        [PROBE, SELF_TRAINED_PROBE].contains(&self.name)
     }
 
     /// The loss under which it fits labels of this `likelihood`.

@@ -62,7 +62,7 @@ impl List<'_, '_> {
             weight: 1.0,
             pattern,
             encoder,
-            penalty: None,
+            ..Member::default()
         });
     }
 
@@ -72,7 +72,7 @@ impl List<'_, '_> {
             return;
         }
         self.add_learner(vec![Direct::default().with_inputs(true).into()], PROCESS, Some(RIDGE_AND_BOOSTED));
-        if self.has_unlabelled_rows() {
+        if self.inputs.has_unlabelled_rows() {
             let both = || vec![Distillation::default().teacher(Teacher::Both).imitation(0.0).into()];
             self.add_learner(both(), self.reach().boosted(), Some(PROCESS));
             // Targets of the same rows are often close to a line in each other (`benchmarks/targets.py`).
@@ -92,7 +92,8 @@ impl List<'_, '_> {
     /// steps and interactions that a kernel smooths over.
     pub(super) fn boosted_student(&mut self, maker: &Pattern) {
         let boosted = self.reach().boosted();
-        if self.has_unlabelled_rows() && self.learners().iter().any(|learner| learner.name == boosted) {
+        if self.inputs.has_unlabelled_rows() && self.learners().iter().any(|learner| learner.name == boosted)
+        {
             self.add_learner(vec![maker.clone()], boosted, None);
         }
     }
@@ -124,7 +125,7 @@ impl List<'_, '_> {
                     Some(first_stage),
                 );
             }
-            if self.has_unlabelled_rows() {
+            if self.inputs.has_unlabelled_rows() {
                 let both = Distillation::default().teacher(Teacher::Both);
                 self.add_learner(vec![both.into()], learner.name, Some(learner.name));
                 if self.classes().is_some() {
@@ -153,7 +154,7 @@ impl List<'_, '_> {
     pub(super) fn frozen(&mut self) {
         let linear = if self.classes().is_some() { &["ridge", "logistic"][..] } else { &["ridge"] };
         linear.iter().chain([&PROCESS]).for_each(|learner| self.add_learner(Vec::new(), learner, None));
-        if self.inputs.rows.whole.side.is_some() && self.has_unlabelled_rows() {
+        if self.inputs.rows.whole.side.is_some() && self.inputs.has_unlabelled_rows() {
             self.add_learner(vec![Distillation::default().into()], "ridge", None);
             if self.classes().is_some() {
                 self.add_learner(vec![Propagation::default().into()], PROCESS, None);

@@ -2,6 +2,7 @@
 //!
 //! All have the same prior. Priors that were fitted to other data sets did no better on a new one.
 
+use super::embedded::{adapted_to_embeddings, add_for_embeddings};
 use crate::encoder::EncoderOptions;
 use crate::learners::Ridge;
 use crate::likelihood::Distribution;
@@ -37,7 +38,10 @@ pub fn pooled_candidates(
     let mut side_left_out = None;
     match options.pattern.as_deref() {
         Some(patterns) if options.learner.is_nonlinear() => list.chosen_learner_on(patterns),
-        Some([]) => list.plain(true),
+        Some([]) => {
+            list.plain(true);
+            list.suit_embeddings(false);
+        }
         Some(patterns) => list.given(patterns),
         None if list.encoder_is_costly() && !options.learner.is_nonlinear() => list.one_costly(),
         None => {
@@ -93,6 +97,7 @@ pub fn controls(inputs: &PooledInputs<'_>, options: &Options) -> Vec<Member> {
     if !list.encoder_is_costly() {
         list.unlabelled();
     }
+    list.suit_embeddings(true);
     list.members
 }
 
@@ -124,6 +129,12 @@ impl List<'_, '_> {
         if self.inputs.rows.whole.sequence.is_some() {
             self.temporal();
         }
+        self.suit_embeddings(true);
+    }
+
+    fn suit_embeddings(&mut self, may_spread: bool) {
+        self.members = adapted_to_embeddings(std::mem::take(&mut self.members), self.inputs, self.options);
+        add_for_embeddings(&mut self.members, self.inputs, self.options, may_spread);
     }
 
     /// Whether a caller's module is tried as it came: unless the options say how to train it.
@@ -175,12 +186,6 @@ impl List<'_, '_> {
 
     fn tries_networks(&self) -> bool {
         self.options.effort >= 0.5 && self.options.encoder == EncoderOptions::Auto
-    }
-
-    pub(super) fn has_unlabelled_rows(&self) -> bool {
-        let labelled = self.inputs.rows.labelled();
-        self.inputs.rows.has_all_labels()
-            && (self.inputs.rows.sample.rows() - labelled) as f64 >= UNLABELLED_SHARE * labelled as f64
     }
 
     /// Wide inputs and many classes need more centres.
@@ -252,7 +257,7 @@ impl List<'_, '_> {
     }
 
     fn unlabelled(&mut self) {
-        if self.has_unlabelled_rows() {
+        if self.inputs.has_unlabelled_rows() {
             self.with_made_labels(
                 Propagation::default().with_inputs(true).with_side(false),
                 self.kernel(1.0),
@@ -269,7 +274,7 @@ impl List<'_, '_> {
             if self.inputs.rows.whole.features.columns() <= Ridge::MAX_FEATURES {
                 self.with_made_labels(Distillation::default(), EncoderOptions::linear());
             }
-            if self.has_unlabelled_rows() {
+            if self.inputs.has_unlabelled_rows() {
                 self.with_made_labels(Distillation::default(), self.kernel(1.0));
                 // Otherwise a process is that teacher.
                 if self.learners().is_empty() {
@@ -277,7 +282,7 @@ impl List<'_, '_> {
                 }
             }
         }
-        if classes.is_some() && self.has_unlabelled_rows() {
+        if classes.is_some() && self.inputs.has_unlabelled_rows() {
             self.with_made_labels(Propagation::default(), self.kernel(1.0));
             self.with_made_labels(Propagation::default().with_inputs(true), self.kernel(1.0));
         }

@@ -1,5 +1,6 @@
 //! The candidates for many tasks that the options leave open and that their number lets us afford.
 
+use super::embedded::{adapted_to_embeddings, add_for_embeddings};
 use super::pooled::List;
 use super::{BAGGED, FOREIGN, Listed, PROCESS, pooled_candidates};
 use crate::encoder::EncoderOptions;
@@ -170,9 +171,9 @@ fn pooled_members(
     if pools && !needs_plain && (is_open || options.learner.is_nonlinear()) {
         let reach = List::reach_of(inputs);
         let learners = Listed::others(options.learner, rows.features.columns(), reader.scores(), reach);
-        members.extend(
-            learners.into_iter().map(|own| Member { learner: own.name_in_recipe(), ..plain.clone() }),
-        );
+        let learners =
+            learners.into_iter().map(|own| Member { learner: own.name_in_recipe(), ..plain.clone() });
+        members.extend(adapted_to_embeddings(learners.collect(), inputs, pooled_options));
     }
     if pools && !needs_plain {
         let glm = super::glm_member(&inputs.rows, pooled_options);
@@ -184,6 +185,9 @@ fn pooled_members(
             members.push(Member { loss: MainLoss::Softmax, ..sparse.clone() });
         }
         members.push(sparse);
+    }
+    if pools && !needs_pooled_pattern(options, reader) {
+        add_for_embeddings(&mut members, inputs, pooled_options, options.adapt == Adapt::Auto);
     }
     Ok(members)
 }

@@ -25,7 +25,7 @@ impl Options {
 
     /// What learners need of these options, to fit under this `loss`.
     pub(crate) fn context(&self, loss: MainLoss) -> Context<'_> {
-        Context { loss, reference: None, effort: self.effort, foreign: Some(&self.foreign) }
+        Context { loss, effort: self.effort, foreign: Some(&self.foreign), ..Context::default() }
     }
 
     /// Whether side data, or the labels if it `has_labels`, shape the representation of a model with this recipe.

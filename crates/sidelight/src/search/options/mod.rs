@@ -11,6 +11,7 @@ pub use check::check_range;
 
 use crate::data::{ClassWeight, Scoring};
 use crate::encoder::{EncoderOptions, Foreign};
+use crate::features::Pretrained;
 use crate::likelihood::Distribution;
 use crate::net::Optimizer;
 use crate::side::{MainLoss, Pattern, Procedure};
@@ -41,6 +42,9 @@ pub struct Options {
     pub procedure: Procedure,
     /// The map from inputs to the representation.
     pub encoder: EncoderOptions,
+    /// Whether pretrained encoders read the columns of text and of images. Only this can reach the network.
+    #[serde(skip_serializing_if = "Pretrained::is_off")]
+    pub pretrained: Pretrained,
     /// What learns the labels, on top of the representation.
     pub learner: LearnerKind,
     /// The estimator that a foreign learner stands for.
@@ -122,6 +126,7 @@ impl Default for Options {
             pattern: None,
             procedure: Procedure::Auto,
             encoder: EncoderOptions::Auto,
+            pretrained: Pretrained::default(),
             learner: LearnerKind::Auto,
             foreign: Foreign::default(),
             loss: MainLoss::Auto,

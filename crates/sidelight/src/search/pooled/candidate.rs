@@ -9,15 +9,15 @@ use super::representation::{label_free_part, learn_representation, reads_sparse}
 use super::{Member, Options, PooledInputs};
 use crate::data::Target;
 use crate::learners::{
-    Encoded, Fitted, Fold, LabelMaker, LearnedTeacher, Learner, LearnerInputs, NetworkLearner, Penalty,
-    PerFold, SoftLabels, Targets, TrainingRows,
+    Context, Encoded, Fitted, Fold, LabelMaker, LearnedTeacher, Learner, LearnerInputs, NetworkLearner,
+    Penalty, PerFold, Probe, SelfTrainedProbe, SoftLabels, Targets, TrainingRows,
 };
 use crate::linear::map_blocks;
 use crate::matrix::Matrix;
 use crate::predictor::Calibration;
 use crate::search::Outcome;
 use crate::search::calibration::uninformed_scores;
-use crate::search::candidates::Listed;
+use crate::search::candidates::{Listed, SELF_TRAINED_PROBE};
 use crate::search::trials::try_all;
 use crate::side::{Labeller, Pattern, PatternKind, Problem, pick};
 use crate::{Error, Result, Run};
@@ -75,7 +75,7 @@ impl<'a, 'p> PooledCandidate<'a, 'p> {
         let rows = &inputs.rows;
         let folds = &inputs.split.folds[..];
 
-        let context = options.context(member.loss);
+        let context = context_for(member, inputs, options);
         let learner: Box<dyn Learner + 'a> = match (representation.clone(), member.maker()) {
             (None, _) if member.has_own_learner() => {
                 return Err(Error::Options(format!(
@@ -88,6 +88,13 @@ impl<'a, 'p> PooledCandidate<'a, 'p> {
                 let on =
                     LearnerInputs { encoded, folds, fixed_weights: None, penalty: Penalty::Auto, context };
                 head_learner(member, on, &rows.sample.features, rows.sample.sparse.as_deref(), rows)?
+            }
+            (Some(encoded), Some(maker)) if member.learner.as_deref() == Some(SELF_TRAINED_PROBE) => {
+                let on =
+                    LearnerInputs { encoded, folds, fixed_weights: None, penalty: Penalty::Auto, context };
+                let graphs = label_makers(maker, member, inputs, options, run)?;
+                let weights = (0..rows.sample.rows()).map(|row| rows.sample.weight(row)).collect();
+                Box::new(SelfTrainedProbe::new(Probe::new(on), graphs, folds, weights)?)
             }
             (Some(encoded), Some(maker)) => {
                 let spreads =
@@ -177,7 +184,7 @@ impl<'a, 'p> PooledCandidate<'a, 'p> {
         };
         sparse.iter().zip(&view).for_each(|(map, view)| view.matrix.add_product(map, &mut encoded.features));
         let encoded = Arc::new(PerFold::shared(encoded));
-        let context = self.options.context(self.member.loss);
+        let context = context_for(&self.member, self.inputs, &self.options);
         let on = LearnerInputs { encoded, folds: &[], fixed_weights: None, penalty: Penalty::Auto, context };
         let learner = head_learner(&self.member, on, &features, view.as_ref(), &self.inputs.rows)?;
         learner.fit(
@@ -195,6 +202,12 @@ impl<'a, 'p> PooledCandidate<'a, 'p> {
         let calibration = Calibration::adding(uninformed.into_iter().map(|score| -score).collect());
         Fitted { predictor: fitted.predictor.calibrated(calibration), ..fitted }
     }
+}
+
+fn context_for<'a>(member: &Member, inputs: &'a PooledInputs<'_>, options: &'a Options) -> Context<'a> {
+    let class_names =
+        inputs.rows.whole.embeddings.as_ref().and_then(|embeddings| embeddings.class_names.as_ref());
+    Context { class_names, ..options.context(member.loss) }
 }
 
 /// The label makers of `maker`. One that every fold shares learns how side data goes with the inputs from

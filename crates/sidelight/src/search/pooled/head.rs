@@ -1,5 +1,6 @@
 //! The learner of a candidate's head, on its representation.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::Member;
@@ -37,11 +38,17 @@ pub fn head_learner<'a>(
     let penalty = given.unwrap_or(on.penalty);
     let is_on_features = member.pattern.iter().all(Pattern::makes_labels);
     let on = LearnerInputs { context: Context { loss, ..on.context }, ..on };
-    if !listed.is_linear() {
+    if !listed.is_linear() || listed.is_probe() {
         return prepare(on);
     }
     let is_linear = is_on_features && matches!(member.encoder, EncoderOptions::Linear { .. });
     let sparse = sparse.filter(|_| is_linear && reads_sparse(member, &rows.whole));
+    let sparse = sparse.map(|rows| {
+        if member.without_embeddings { Cow::Owned(rows.without_embeddings()) } else { Cow::Borrowed(rows) }
+    });
+    if member.without_embeddings && sparse.is_none() {
+        return prepare(LearnerInputs { penalty, ..on });
+    }
     // A student has a label for every row, which is enough for both features of a long tail.
     let tails = if member.pattern.is_empty() && features.columns() <= Ridge::MAX_FEATURES {
         &rows.whole.tails[..]
@@ -55,7 +62,8 @@ pub fn head_learner<'a>(
         }
         Some(sparse) => {
             return Ok(choosing(Box::new(move |dense, targets, run| {
-                SparseLinear { dense: &dense, sparse, loss, penalty }.fit(None, targets, run)
+                SparseLinear { dense: &dense, sparse: Cow::Borrowed(&sparse), loss, penalty }
+                    .fit(None, targets, run)
             })));
         }
         None if is_linear && !tails.is_empty() => return Ok(choosing(dense_fit(prepare, penalty))),

@@ -7,7 +7,7 @@ use super::{Member, Options};
 use crate::data::Target;
 use crate::encoder::EncoderOptions;
 use crate::learners::{Fold, TrainingRows};
-use crate::search::candidates::FOREIGN;
+use crate::search::candidates::{FOREIGN, UNLABELLED_SHARE};
 use crate::search::fading::choose_half_life;
 use crate::search::{Copies, HeldOut, Split, SplitBy, Stretches, Structure};
 use crate::side::Problem;
@@ -81,6 +81,13 @@ impl<'a> PooledInputs<'a> {
             Some(times) => faded(&weights, times, self.half_life),
             None => weights,
         }
+    }
+
+    /// Whether rows without a label are many enough to be given made ones.
+    pub fn has_unlabelled_rows(&self) -> bool {
+        let labelled = self.rows.labelled();
+        self.rows.has_all_labels()
+            && (self.rows.sample.rows() - labelled) as f64 >= UNLABELLED_SHARE * labelled as f64
     }
 
     /// Cuts the labelled rows into at most `count` folds.

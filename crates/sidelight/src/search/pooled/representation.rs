@@ -42,6 +42,8 @@ pub fn label_free_part(member: &Member, inputs: &PooledInputs<'_>) -> Option<Mem
         procedure: Procedure::Decoupled,
         encoder: member.encoder.clone(),
         frozen: member.frozen,
+        // A learner of the sparse view leaves them out itself.
+        without_embeddings: member.without_embeddings && !reads_sparse(member, &inputs.rows.whole),
         ..Member::default()
     };
     if matches!(&shaping[..], [Pattern { kind: PatternKind::Direct(_), .. }]) {
@@ -80,7 +82,7 @@ pub fn learn_representation(
     run: &Run,
 ) -> Result<PerFold<Encoded>> {
     let features = &inputs.rows.sample.features;
-    let encode = |encoder: FittedEncoder, losses| {
+    let encode = |encoder: FittedEncoder, losses| -> Result<Encoded> {
         Ok(Encoded {
             features: encoder.transform(features)?,
             layout: inputs.rows.whole.layout.clone().filter(|_| encoder.is_identity()),
@@ -97,6 +99,13 @@ pub fn learn_representation(
     if let (true, EncoderOptions::External { module }) = (part.frozen, &part.encoder) {
         return frozen(FittedExternal::frozen(module, features, inputs.rows.whole.image)?, features, run)
             .map(PerFold::shared);
+    }
+    let embeddings = inputs.rows.whole.embeddings.as_ref();
+    if let Some(embeddings) = embeddings.filter(|own| part.without_embeddings && !own.others.is_empty()) {
+        let others =
+            FittedEncoder::Beside(embeddings.others.iter().cloned().map(FittedEncoder::Columns).collect());
+        let layout = Some(embeddings.layout_of_others.clone());
+        return Ok(PerFold::shared(Encoded { layout, ..encode(others, Vec::new())? }));
     }
     if part.pattern.is_empty() {
         return encode(recipe.encoder.fixed_features(features, &run.random("encoder"))?, Vec::new())

@@ -226,6 +226,7 @@ fn problem_of(
     if reader.reads_features() {
         problem.tails = reader.preprocessor.tails().into();
         problem.layout = Some(reader.preprocessor.layout().into());
+        problem.embeddings = reader.preprocessor.embeddings(reader.coding.as_ref())?;
         problem.image = reader.preprocessor.image_shape();
     }
 
@@ -252,7 +253,7 @@ fn problem_of(
         // An encoder that was trained on it has given the notices.
         let run = if table.side.is_some() { run.silenced() } else { run.clone() };
         let usage = Pattern::side_use(options.pattern.as_deref(), &side);
-        problem.side = Some(Cow::Owned(prepare_side(&side, &usage, &run)?));
+        problem.side = Some(Cow::Owned(prepare_side(&side, &usage, &options.pretrained, &run)?));
     }
     Ok(problem)
 }

@@ -62,7 +62,7 @@ impl SideEncoder {
         let ContentSample { rows, copies, .. } = sample;
         let pattern = options.pattern.as_deref();
         let (features, sparse) = preprocessor.views(&rows.inputs, run)?;
-        let prepare = |side| prepare_side(side, &Pattern::side_use(pattern, side), run);
+        let prepare = |side| prepare_side(side, &Pattern::side_use(pattern, side), &options.pretrained, run);
         let is_automatic = pattern.is_none();
         let mut problem = Problem {
             image: preprocessor.image_shape(),

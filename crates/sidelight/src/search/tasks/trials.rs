@@ -37,7 +37,10 @@ impl TaskCandidate {
         match self {
             Self::Linear(member) => member.name(),
             Self::Pooled(member) => match &member.learner {
-                _ if !member.pattern.is_empty() || member.encoder != EncoderOptions::linear() => {
+                _ if !member.pattern.is_empty()
+                    || member.without_embeddings
+                    || member.encoder != EncoderOptions::linear() =>
+                {
                     format!("pooled, {}", member.name())
                 }
                 Some(learner) => format!("pooled, {learner}"),

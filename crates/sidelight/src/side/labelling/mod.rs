@@ -112,11 +112,7 @@ impl Labeller {
     pub fn label(&self, target: &Target, weights: &[f32], hidden: &[usize], run: &Run) -> Result<MadeLabels> {
         let rows = self.rows();
         MadeLabels::through(rows, target, weights, |target, weights| match self {
-            Self::Propagation(graph) => {
-                let nodes: Vec<usize> =
-                    hidden.iter().filter_map(|row| rows.binary_search(row).ok()).collect();
-                graph.spread(target, weights, &nodes, run)
-            }
+            Self::Propagation(graph) => graph.spread(target, weights, &graph.nodes_of(hidden), run),
             Self::Distillation(teacher) => teacher.label(target, weights, run),
         })
     }

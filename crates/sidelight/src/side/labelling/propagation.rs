@@ -24,6 +24,32 @@ impl LabelSpreader {
         Ok(Self { rows, graph: NeighbourGraph::new(&points, count, run)? })
     }
 
+    /// Replaces the `probabilities` of each node by a mean over those near it. They have a row for every row of the problem, and
+    /// nothing passes through the `hidden` ones.
+    pub fn smooth(
+        &self,
+        probabilities: &mut Matrix,
+        how: Diffusion,
+        hidden: &[usize],
+        run: &Run,
+    ) -> Result<()> {
+        let nodes = self.nodes_of(hidden);
+        let mut seeds = probabilities.take_rows(&self.rows);
+        nodes.iter().for_each(|&node| seeds.row_mut(node).fill(0.0));
+        for (&row, mass) in self.rows.iter().zip(self.graph.diffuse(&seeds, how, &nodes, run)?.iter_rows()) {
+            let total: f32 = mass.iter().sum();
+            if total > 0.0 {
+                probabilities.row_mut(row).iter_mut().zip(mass).for_each(|(own, mass)| *own = mass / total);
+            }
+        }
+        Ok(())
+    }
+
+    /// The nodes of those of these `rows` that have one.
+    pub fn nodes_of(&self, rows: &[usize]) -> Vec<usize> {
+        rows.iter().filter_map(|row| self.rows.binary_search(row).ok()).collect()
+    }
+
     /// Spreads the labels of the nodes whose weight is positive, and which keep their own, past the `hidden` nodes.
     pub fn spread(
         &self,

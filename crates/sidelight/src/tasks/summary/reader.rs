@@ -11,6 +11,7 @@ use crate::data::{IdColumn, TargetCoding, limits};
 use crate::encoder::FittedEncoder;
 use crate::features::Preprocessor;
 use crate::likelihood::{Family, compact};
+use crate::linear::mean_row;
 use crate::matrix::Matrix;
 use crate::store::check_part;
 use crate::tensor::Tensor;
@@ -125,6 +126,11 @@ impl Reader {
         ((weight / self.weight_unit) as f32).clamp(1e-12, 1e12)
     }
 
+    /// Whether a task's mean is that of all its rows. Embeddings are so costly that it is then taken from the task's sample.
+    pub fn sums_all_rows(&self) -> bool {
+        !self.preprocessor.embeds()
+    }
+
     /// The task that a whole piece describes.
     pub fn task(&self, id: String, piece: Piece) -> Task {
         let rows = piece.rows();
@@ -132,12 +138,20 @@ impl Reader {
             Level { rows, mean: piece.sums.iter().map(|sum| (sum / rows as f64) as f32).collect() };
         let [mut without, mut with] = piece.kinds;
         let mut unlabelled = without.matrix(level.mean.len());
+        let inputs = with.matrix(level.mean.len());
+        if !self.sums_all_rows() {
+            let weight =
+                |sample: &Matrix, seen: usize| vec![seen as f32 / sample.rows() as f32; sample.rows()];
+            let weights = [weight(&unlabelled, without.seen), weight(&inputs, with.seen)].concat();
+            let mut sampled = unlabelled.clone();
+            sampled.append_rows(&inputs);
+            level.mean = Tensor(mean_row(&sampled, Some(&weights)));
+        }
         for (column, lost) in replace_far_values(&mut unlabelled) {
             level.mean[column] -= lost * without.seen as f32 / (unlabelled.rows() * rows) as f32;
         }
         let unlabelled = unlabelled.take_rows(&scrambled(&unlabelled, &[], self.seed));
         let labelled = (with.seen > 0).then(|| {
-            let inputs = with.matrix(level.mean.len());
             let order = scrambled(&inputs, &with.labels, self.seed);
             let labels: Vec<f32> = order.iter().map(|&row| with.labels[row]).collect();
             let positions = order.iter().map(|&row| with.numbers[row] as usize).collect();

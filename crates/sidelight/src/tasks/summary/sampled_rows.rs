@@ -240,7 +240,7 @@ impl SampledRows {
             LabelDetails { weight: Some(&weight), time: Some(&time) }
         };
 
-        let shard = reader.open(inputs, Some(task), labels.as_ref(), 0)?.with_details(details);
+        let shard = reader.open(inputs, Some(task), labels.as_ref(), 0)?.with_details(details).reporting(run);
         let mut pieces = shard.samples(|_| true, run)?;
         let read = |(id, counts): (&String, &Counts)| {
             let gone = || Error::Input(format!("task {id:?} has gone; the table changed while it was read"));

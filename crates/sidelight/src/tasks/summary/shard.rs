@@ -65,6 +65,22 @@ impl<'a> Shard<'a> {
         Self { details, ..self }
     }
 
+    /// Reports to `run` how far it is with embedding the rows of all tasks.
+    pub fn reporting(self, run: &Run) -> Self {
+        let Reader { max_rows, max_labels, .. } = self.reader;
+        let of_task = |task: usize| {
+            let rows = self.groups.rows(task);
+            let labels = rows.iter().filter(|&&row| self.label(row as usize).is_some()).count();
+            labels.min(*max_labels) + (rows.len() - labels).min(*max_rows)
+        };
+        let rows = if self.reader.preprocessor.embeds() {
+            (0..self.ids.levels().len()).map(of_task).sum()
+        } else {
+            0
+        };
+        Self { bound: self.bound.reporting(rows, run), ..self }
+    }
+
     /// Notes for each labelled row what this `map` of the sparse view adds to its scores.
     pub fn with_sparse_scores(self, map: Option<Matrix>) -> Self {
         Self { sparse: map, ..self }
@@ -102,6 +118,12 @@ impl<'a> Shard<'a> {
         self.target.as_ref().filter(|target| target.is_labelled(row)).map(|target| target.label(row))
     }
 
+    /// Whether a row is within the `cutoffs` of its task.
+    fn is_sampled(&self, row: usize, cutoffs: [u64; 2]) -> bool {
+        row_key(self.reader.seed, (self.first_row + row) as u64)
+            <= cutoffs[usize::from(self.label(row).is_some())]
+    }
+
     /// For each kind of row, the greatest key that this task keeps.
     fn cutoffs(&self, task: usize, most: [usize; 2]) -> [u64; 2] {
         let rows = self.groups.rows(task);
@@ -134,8 +156,16 @@ impl<'a> Shard<'a> {
         let mut pieces: Vec<_> = tasks.iter().map(empty).collect();
         let cutoffs: Vec<_> = tasks.iter().map(|&task| self.cutoffs(task, most)).collect();
         let places = tasks.iter().enumerate();
-        let mut rows = places
+        let rows = places
             .flat_map(|(place, &task)| self.groups.rows(task).iter().map(move |&row| (place, row as usize)));
+        let reads_all = self.reader.sums_all_rows();
+        let is_read = |&(place, row): &(usize, usize)| reads_all || self.is_sampled(row, cutoffs[place]);
+        if !reads_all {
+            for (place, row) in rows.clone().filter(|row| !is_read(row)) {
+                pieces[place].1.kinds[usize::from(self.label(row).is_some())].seen += 1;
+            }
+        }
+        let mut rows = rows.filter(is_read);
         loop {
             run.check()?;
             let block: Vec<_> = rows
@@ -160,14 +190,14 @@ impl<'a> Shard<'a> {
                 let kind = usize::from(label.is_some());
                 let reservoir = &mut piece.kinds[kind];
                 reservoir.seen += 1;
-                if row_key(*seed, number) <= cutoffs[place][kind] {
+                if self.is_sampled(row, cutoffs[place]) {
                     reservoir.numbers.push(number);
                     reservoir.inputs.extend_from_slice(values);
                     reservoir.labels.extend(label);
                     label.iter().for_each(|_| reservoir.details.extend(self.details.of(row)));
                     if let Some(map) = self.sparse.as_ref().filter(|_| label.is_some()) {
                         let mut scores = Matrix::zeros(1, map.columns());
-                        self.bound.both(row..row + 1)?.1.add_product(map, &mut scores);
+                        self.bound.without_embeddings(row..row + 1)?.1.add_product(map, &mut scores);
                         reservoir.sparse_scores.extend_from_slice(scores.values());
                     }
                 }

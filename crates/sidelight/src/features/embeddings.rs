@@ -1,0 +1,128 @@
+//! What a search needs to know of the embeddings among the features: how much they are, and where the classes' names lie in them.
+
+use std::collections::HashSet;
+use std::ops::Range;
+use std::sync::Arc;
+
+use sidelight_pretrained::{Encoder, Network};
+
+use super::Preprocessor;
+use super::image_paths::ImagePaths;
+use super::kinds::embedded::{EMBEDDING_VARIANCE, EmbeddedCode};
+use crate::data::{Shaped, TargetCoding, cell};
+use crate::layout::Layout;
+use crate::matrix::Matrix;
+use crate::{Result, Run};
+
+#[derive(Debug)]
+pub struct Embeddings {
+    /// About their share of the variance of all features. Each other column counts as a standardised number.
+    pub share: f64,
+    /// The features of the other columns, and their layout.
+    pub others: Vec<Range<usize>>,
+    pub layout_of_others: Arc<Layout>,
+    /// For each class, the features of a row whose texts are its name. `None` unless the names are words and some text is embedded.
+    pub class_names: Option<Matrix>,
+}
+
+impl Preprocessor {
+    /// The code of each column that a pretrained encoder reads, after its position.
+    pub(crate) fn embedded(&self) -> impl Iterator<Item = (usize, &EmbeddedCode)> {
+        self.codes.iter().enumerate().filter_map(|(column, code)| Some((column, code.as_embedded()?)))
+    }
+
+    /// Returns true if a pretrained encoder reads some column, so that even one row takes milliseconds.
+    pub fn embeds(&self) -> bool {
+        self.embedded().next().is_some()
+    }
+
+    /// For labels with this `coding`; `None` if it embeds nothing.
+    pub(crate) fn embeddings(&self, coding: Option<&TargetCoding>) -> Result<Option<Arc<Embeddings>>> {
+        if !self.embeds() {
+            return Ok(None);
+        }
+        let own = f64::from(EMBEDDING_VARIANCE) * self.embedded().count() as f64;
+        let mut others: Vec<Range<usize>> = Vec::new();
+        let mut layout = Layout::default();
+        let mut numbers = 0;
+        for (code, span) in self.codes.iter().zip(self.spans()) {
+            if code.as_embedded().is_some() || span.is_empty() {
+                continue;
+            }
+            numbers += code.elements().len().max(1);
+            code.layout().into_iter().for_each(|(width, kind)| layout.push(width, kind));
+            match others.last_mut() {
+                Some(last) if last.end == span.start => last.end = span.end,
+                _ => others.push(span),
+            }
+        }
+        let names = coding.and_then(TargetCoding::classes).and_then(|(classes, _)| as_phrases(classes));
+        let class_names = names.map(|names| self.features_of_texts(&names)).transpose()?.flatten();
+        Ok(Some(
+            Embeddings {
+                share: own / (own + numbers as f64),
+                others,
+                layout_of_others: layout.into(),
+                class_names,
+            }
+            .into(),
+        ))
+    }
+
+    /// For each of the `texts`, a row that has it in every embedded column of text, and 0 elsewhere.
+    fn features_of_texts(&self, texts: &[String]) -> Result<Option<Matrix>> {
+        let texts: Vec<&str> = texts.iter().map(String::as_str).collect();
+        let mut all = None;
+        for (code, span) in self.codes.iter().zip(self.spans()) {
+            let Some(code) = code.as_embedded() else { continue };
+            let Some(own) = code.features_of_texts(&texts)? else { continue };
+            let all = all.get_or_insert_with(|| Matrix::zeros(texts.len(), self.own_width()));
+            for (row, own) in all.iter_rows_mut().zip(own.iter_rows()) {
+                row[span.start..][..code.length()].copy_from_slice(own);
+            }
+        }
+        Ok(all)
+    }
+}
+
+/// What the encoder of this `name` gives for some `cells`: texts, or the paths of images.
+pub fn embed(name: &str, cells: &[String], run: &Run) -> Result<Shaped<f32, 2>> {
+    let cells: Vec<&str> = cells.iter().map(String::as_str).collect();
+    let encoder = Encoder::open(name, run)?;
+    let embeddings = run.install(|| match &encoder.network {
+        Network::Text(encoder) => encoder.embed(&cells),
+        Network::Image(encoder) => {
+            let files = ImagePaths::new(&cells, None, "of images");
+            encoder.embed(&files, encoder.side_for(files.median_shorter_edge()?))
+        }
+    })?;
+    Ok(Shaped::new([cells.len(), encoder.width()], embeddings.into_values()))
+}
+
+/// The names of these `classes` as they would be written in a text, if it is their words that tell them apart. Codes, numbers,
+/// "class_1" and "yes" say nothing of what a text is about.
+fn as_phrases(classes: &[String]) -> Option<Vec<String>> {
+    let phrases: Vec<String> = classes.iter().map(|class| as_phrase(class)).collect();
+    let is_word = |word: &&str| word.len() > 1;
+    let words = |phrase: &str| -> Vec<String> {
+        phrase.split(|letter: char| !letter.is_alphabetic()).filter(is_word).map(str::to_lowercase).collect()
+    };
+    let different: HashSet<Vec<String>> =
+        phrases.iter().map(|phrase| words(phrase)).filter(|own| !own.is_empty()).collect();
+    let are_answers = classes.iter().all(|class| cell::parse_boolean(class).is_some());
+    (2 * different.len() > classes.len() && !are_answers).then_some(phrases)
+}
+
+/// "card_arrival" and "CardArrival" become two words.
+fn as_phrase(class: &str) -> String {
+    let mut phrase = String::new();
+    let mut previous = ' ';
+    for letter in class.chars() {
+        if previous.is_lowercase() && letter.is_uppercase() {
+            phrase.push(' ');
+        }
+        phrase.push(if letter == '_' { ' ' } else { letter });
+        previous = letter;
+    }
+    phrase
+}

@@ -2,16 +2,20 @@
 
 use clap::Args;
 use sidelight::unstable::{MISSING, Serving, TargetCoding};
-use sidelight::{Costs, Explanation, FittedModel, Predictions, Result, Run, SourceWeight, ValueKind};
-use sidelight_report::text::percent;
+use sidelight::{
+    Costs, Explanation, FittedModel, Predictions, Result, Run, SourceWeight, ValueKind, WordEffect,
+};
+use sidelight_report::text::{percent, signed};
 
 use crate::files::{Field, Names};
 
 /// Those of its columns that have one name, and are not always there.
-pub const OPTIONAL: [&str; 7] =
-    ["decision", "lower", "upper", "rather_than", "base", "task_effect", "learned_from"];
+pub const OPTIONAL: [&str; 9] =
+    ["decision", "lower", "upper", "rather_than", "base", "task_effect", "learned_from", "words", "novelty"];
 /// The sources that are written for a task.
 const SOURCES: usize = 3;
+/// The words that are written for a row.
+const WORDS: usize = 5;
 
 /// What is wanted beside the prediction.
 #[derive(Args)]
@@ -32,6 +36,12 @@ pub struct Wanted {
     /// against the class in `rather_than`
     #[arg(long)]
     explain: bool,
+    /// Add the `words` of its texts that move each prediction most. It predicts again without each word, so keep the rows few
+    #[arg(long)]
+    words: bool,
+    /// Add each row's `novelty`: the share of the fit's rows that are more usual
+    #[arg(long)]
+    novelty: bool,
 }
 
 /// The columns of a matrix that is stored row by row.
@@ -96,6 +106,8 @@ impl Wanted {
                     .filter(|_| model.tasks().is_some()),
             );
         }
+        header.extend(self.words.then(|| "words".into()));
+        header.extend(self.novelty.then(|| "novelty".into()));
         Ok(header)
     }
 
@@ -146,8 +158,23 @@ impl Wanted {
                 ));
             }
         }
+        if self.words {
+            let of_row =
+                |row: usize| run.report("explaining", row, rows).and_then(|()| serving.words(row, run));
+            let all = (0..rows).map(of_row).collect::<Result<Vec<_>>>()?;
+            fields.push(Field::text(all.iter().map(|words| strongest(words))));
+        }
+        if self.novelty {
+            fields.push(Field::Wide(serving.novelty(run)?));
+        }
         Ok(fields)
     }
+}
+
+/// Such as `loved (+1.20), small (-0.31)`.
+fn strongest(words: &[WordEffect]) -> String {
+    let listed = words.iter().take(WORDS).map(|one| format!("{} ({})", one.word, signed(one.effect)));
+    listed.collect::<Vec<_>>().join(", ")
 }
 
 /// Each row's second most probable class.

@@ -8,7 +8,7 @@ use sidelight_report::text::{count, counted};
 
 use super::select_tasks::TaskFlags;
 use crate::files::{Field, Outputs, Reading};
-use crate::flags::{Features, Roles};
+use crate::flags::{Features, Pretraining, Roles};
 use crate::sheets::{AT_RANDOM, CHOSEN_BY, ON_MERIT, SHEET, Sheets, write_sheet};
 use crate::terminal::Terminal;
 
@@ -67,6 +67,8 @@ pub struct Select {
     #[arg(long, conflicts_with = "classification")]
     regression: bool,
     #[command(flatten)]
+    pub(super) pretraining: Pretraining,
+    #[command(flatten)]
     features: Features,
     #[command(flatten)]
     pub(super) tasks: TaskFlags,
@@ -115,6 +117,7 @@ impl Select {
     fn choose_rows(&self, terminal: &Terminal) -> Result<()> {
         let (roles, run, mut options) = (self.roles(), &terminal.run, RowOptions::default());
         options.random_share = self.random_share.unwrap_or(0.0);
+        options.pretrained = self.pretraining.choice()?.unwrap_or_default();
         options.check(self.k)?;
         let output = self.outputs().table(&self.output, SHEET)?;
         let mut table =

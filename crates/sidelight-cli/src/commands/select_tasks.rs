@@ -98,6 +98,7 @@ impl Select {
             (flags.labelled.iter().flat_map(|ids| parse::task_ids(ids)).collect(), flags.candidates);
         flags.comparing.fill(&mut options.discrepancy);
         options.all_columns = roles.passes_over_labels;
+        options.pretrained = self.pretraining.choice()?.unwrap_or_default();
         options.check(self.k)?;
         let encoder = flags.encoder.as_deref().map(load_encoder).transpose()?;
         let mut table =

@@ -8,7 +8,7 @@ use sidelight::{
     Procedure, Result, Scoring, SideModel,
 };
 
-use super::parse;
+use super::{Pretraining, parse};
 
 /// Whatever is not given is chosen by validation on the labelled rows.
 #[derive(Debug, Args)]
@@ -23,6 +23,8 @@ pub struct Learning {
     /// With --task, it may also be the file of a side model whose representation is used
     #[arg(long, value_name = "NAME[:OPTIONS]")]
     pub encoder: Option<String>,
+    #[command(flatten)]
+    pretraining: Pretraining,
     /// What learns the labels: auto, linear, kernel, trees, ridge or logistic
     #[arg(long, value_name = "NAME")]
     learner: Option<LearnerKind>,
@@ -132,6 +134,7 @@ impl Learning {
                 parsed => options.encoder = parsed?,
             }
         }
+        options.pretrained = self.pretraining.choice()?.unwrap_or(options.pretrained);
         options.procedure = self.procedure.unwrap_or(options.procedure);
         options.loss = self.loss.unwrap_or(options.loss);
         options.optimizer = self.optimizer.or(options.optimizer);

@@ -2,9 +2,11 @@
 
 mod learning;
 pub mod parse;
+mod pretrained;
 mod roles;
 mod transfer;
 
 pub use learning::{Learning, load_encoder};
+pub use pretrained::Pretraining;
 pub use roles::{Features, Roles};
 pub use transfer::{Comparing, Transferring};

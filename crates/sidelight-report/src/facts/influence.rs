@@ -51,6 +51,7 @@ impl ModelFacts {
             .take(COLUMNS)
             .map(|(column, share)| Importance { column: name(column), share })
             .collect();
+        facts.telling_words = model.telling_words(run)?;
         if let Model::Tasks(model) = model {
             let all = model.assignments();
             let mut seen = std::collections::HashSet::new();

@@ -8,6 +8,7 @@ pub use influence::{Importance, TaskEffect};
 use serde::Serialize;
 use serde_json::Value;
 use sidelight::unstable::TaskPart;
+use sidelight::unstable::TellingWords;
 use sidelight::{ColumnSummary, ColumnType, ImageShape, LossCurve, Model, Scores, Search};
 pub use tasks::{Source, TaskFacts};
 
@@ -32,6 +33,8 @@ pub struct ModelFacts {
     pub warnings: Vec<String>,
     /// Its most important columns, once they are [worked out](Self::in_full).
     pub importances: Vec<Importance>,
+    /// The same for the words that speak most for each class.
+    pub telling_words: Vec<TellingWords>,
     /// The same for its tasks' effects and errors.
     pub task_effects: Vec<TaskEffect>,
     /// What it gives for a row.
@@ -121,6 +124,7 @@ impl ModelFacts {
                 .collect(),
             warnings: model.data_warnings(),
             importances: Vec::new(),
+            telling_words: Vec::new(),
             task_effects: Vec::new(),
             output,
             classes: model.classes().map(<[String]>::to_vec),

@@ -35,6 +35,7 @@ pub fn cards(model: &ModelFacts, shown: &[Measure]) -> Markup {
         }
         (automation(model))
         (importances(model))
+        (telling_words(model))
         (task_effects(model))
         (list("Data warnings", "What was odd in the columns that it was fitted on.", &model.warnings))
         (list("Limits", "What these figures do not show.", &model.limits()))
@@ -149,6 +150,19 @@ fn importances(model: &ModelFacts) -> Markup {
         &format!("Each one's share of all that moves the predictions.{rest}"),
         table(&["column", "#share", ""], rows),
     )
+}
+
+fn telling_words(model: &ModelFacts) -> Markup {
+    html! { @for lists in model.telling_words.chunk_by(|a, b| a.column == b.column) {
+        @let rows = html! { @for one in lists {
+            tr { td.name { (shortened(&one.towards, 60)) } td { (one.words.join(", ")) } }
+        } };
+        (wide_card(
+            &format!("Words behind the predictions, in {}", shortened(&lists[0].column, 60)),
+            "Of the words that five or more rows have, these move a prediction most when each is the whole text.",
+            table(&["towards", "words"], rows),
+        ))
+    } }
 }
 
 fn task_effects(model: &ModelFacts) -> Markup {

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping
+import json
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,6 +63,26 @@ class Explanation:
     columns: list[Any]
     task_effect: NDArray[np.float64] | None = None
     sources: dict[Any, dict[Any, float]] | None = None
+    _query: Query | None = None
+    # The name of each column of the core.
+    _names: Sequence[Any] = ()
+
+    def words(self, row: int) -> dict[Any, dict[str, float]]:
+        """Return for each text column the words behind the prediction of one ``row``, the strongest first.
+
+        A word's effect is the row's score less its score without that word: a regressor's prediction, or the
+        log odds of the predicted class. A text of more than 64 different words is judged by phrases.
+        """
+        if self._query is None:
+            raise ValueError("this explanation has no rows; call explain again")
+        found: dict[Any, dict[str, float]] = {}
+        for one in json.loads(_native.explain_words(self._query, range(len(self.values))[row])):
+            found.setdefault(self._names[one["column"]], {}).setdefault(one["word"], one["effect"])
+        return found
+
+    def __getstate__(self) -> Any:
+        """Leave the model and the rows out of a pickle."""
+        return vars(self) | {"_query": None}
 
     def __repr__(self) -> str:
         return f"<Explanation of {len(self.values)} rows by {len(self.columns)} columns>"

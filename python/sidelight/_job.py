@@ -18,6 +18,8 @@ RandomState = int | np.random.RandomState | np.random.Generator | None
 BAR_WIDTH = 30
 # Seconds between two showings of one stage: on a terminal, and in a log or notebook.
 REDRAW, REPRINT = 0.1, 5.0
+# Seconds after which a call that is not verbose shows how far it is with embedding.
+PATIENCE = 10.0
 
 
 class SidelightWarning(UserWarning):
@@ -30,12 +32,14 @@ class Job(NamedTuple):
     seed: int
     threads: int
     warn: Callable[[str], None]
-    progress: Callable[[str, int, int], None] | None
+    progress: Callable[[str, int, int], None]
+    # Otherwise only downloads and embedding are reported.
+    is_verbose: bool
 
 
 def job(random_state: RandomState, n_jobs: int | None, verbose: bool | int) -> Job:
     """Check the three options that everything which computes takes."""
-    return Job(_seed(random_state), _threads(n_jobs), warn, _Progress() if verbose else None)
+    return Job(_seed(random_state), _threads(n_jobs), warn, _Progress(bool(verbose)), bool(verbose))
 
 
 def warn(message: str) -> None:
@@ -73,10 +77,13 @@ def _threads(n_jobs: Any) -> int:
 class _Progress:
     """A bar on a terminal, and elsewhere a line now and then."""
 
-    def __init__(self) -> None:
+    def __init__(self, is_verbose: bool) -> None:
+        self.is_verbose, self.started = is_verbose, time.monotonic()
         self.stage, self.shown_at, self.finished = "", 0.0, False
 
     def __call__(self, stage: str, done: int, total: int) -> None:
+        if not (self.is_verbose or self._is_worth_showing(stage)):
+            return
         terminal, now, finished = sys.stderr.isatty(), time.monotonic(), done >= total
         due = now - self.shown_at >= (REDRAW if terminal else REPRINT)
         if stage == self.stage and finished == self.finished and not due:
@@ -88,6 +95,11 @@ class _Progress:
         else:
             sys.stderr.write(f"{stage}: {done}/{total}\n")
         sys.stderr.flush()
+
+    def _is_worth_showing(self, stage: str) -> bool:
+        if os.environ.get("HF_HUB_DISABLE_PROGRESS_BARS", "").lower() in ("1", "on", "yes", "true"):
+            return False
+        return stage.startswith("downloading") or time.monotonic() - self.started > PATIENCE
 
     def __del__(self) -> None:
         if self.stage and sys.stderr.isatty():

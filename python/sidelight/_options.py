@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime
 import json
+import os
 import sys
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -18,6 +19,8 @@ from ._spec import to_json
 # The parameters that say how a call is carried out or a table is read. The rest are options of the core.
 JOB_PARAMETERS = ("random_state", "n_jobs", "verbose")
 CALL_PARAMETERS = (*JOB_PARAMETERS, "column_types")
+# The parameter ``pretrained``: a switch, the name or the folder of a model, or those by column.
+Pretrained = bool | str | os.PathLike[str] | Mapping[Any, bool | str | os.PathLike[str]]
 PATTERNS = {kind.name: kind for kind in patterns.Pattern.__subclasses__()}
 ENCODERS = {kind.name: kind for kind in encoders.Encoder.__subclasses__()}
 
@@ -75,6 +78,24 @@ def encoder_options(encoder: Any) -> Any:
     )
 
 
+def pretrained_option(pretrained: Any) -> Any:
+    """Return the parameter ``pretrained`` in JSON's types."""
+
+    def one(choice: Any) -> Any:
+        if choice is None or isinstance(choice, bool | np.bool_):
+            return bool(choice)
+        if isinstance(choice, str | os.PathLike):
+            return os.path.expanduser(choice)
+        raise TypeError(
+            f"pretrained is {pretrained!r}; use True, False, the name or the folder of a model, or a dict "
+            "from columns to those"
+        )
+
+    if isinstance(pretrained, Mapping):
+        return {str(column): one(choice) for column, choice in pretrained.items()}
+    return one(pretrained)
+
+
 def core_options(parameters: Mapping[str, Any]) -> dict[str, Any]:
     """Convert all parameters but the encoder, and leave out those of the call."""
     options = {name: value for name, value in parameters.items() if name not in CALL_PARAMETERS}
@@ -89,6 +110,8 @@ def core_options(parameters: Mapping[str, Any]) -> dict[str, Any]:
         raise ValueError(f'class_weight is {weights!r}; use None, "balanced" or a dict of classes to weights')
     if not isinstance(options.get("learner", ""), str):
         options["learner"] = "foreign"
+    if "pretrained" in options:
+        options["pretrained"] = pretrained_option(options["pretrained"])
     if "half_life" in options:
         options["half_life"] = _half_life_option(options["half_life"])
     if callable(options.get("scoring")):

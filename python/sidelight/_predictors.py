@@ -98,7 +98,11 @@ class Predictor(Estimator):
             return full[..., 0] if self._regression else full[..., order]
 
         found = Explanation(
-            np.add.reduceat(shaped(values, self._columns), starts, axis=1), shaped(base), list(names)
+            np.add.reduceat(shaped(values, self._columns), starts, axis=1),
+            shaped(base),
+            list(names),
+            _query=query,
+            _names=self._names or range(self._columns),
         )
         if not hasattr(self, "assignments_"):
             return found

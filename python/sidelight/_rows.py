@@ -17,6 +17,7 @@ from ._base import check_lengths
 from ._dataset import Dataset
 from ._job import RandomState, job
 from ._names import is_given, optional_ids
+from ._options import Pretrained, pretrained_option
 from ._side import SideClassifier, SideRegressor
 from ._tables import as_training_tables
 from ._targets import split_targets
@@ -73,6 +74,7 @@ def select_rows(
     estimator: Any = None,
     random_share: float = 0.0,
     column_types: Mapping[Any, str] | None = None,
+    pretrained: Pretrained = False,
     random_state: RandomState = None,
     n_jobs: int | None = None,
     verbose: bool | int = False,
@@ -98,6 +100,8 @@ def select_rows(
         The share of the rows that are drawn at random, so that they can test a model without bias.
     column_types : dict, optional
         The types of some columns, as for `SideClassifier`.
+    pretrained : bool, str, path or dict, default=False
+        The encoders of text and of images, as for `SideClassifier`. If it is off, the estimator's counts.
     random_state, n_jobs
         The seed and the number of threads, as for `SideClassifier`.
     verbose : bool, default=False
@@ -130,8 +134,9 @@ def select_rows(
     (inputs, side), groups = as_training_tables(X, side, types), optional_ids(groups, "groups")
     check_lengths(inputs.shape[0], y=labels, side=side, task=ids, groups=groups)
     data = Dataset(inputs, ids, labels, regression, side, groups)
+    encoders = json.dumps(pretrained_option(pretrained))
     plan = json.loads(
-        _native.select_rows(data, options, int(k), random_share, job(random_state, n_jobs, verbose))
+        _native.select_rows(data, options, int(k), random_share, encoders, job(random_state, n_jobs, verbose))
     )
     is_random = np.arange(k) >= k - plan["at_random"]
     return RowPlan(np.array(plan["rows"], np.intp), np.array(plan["shares"]), is_random, plan["curve"])

@@ -17,6 +17,7 @@ from ._base import Path, check_lengths
 from ._dataset import Dataset
 from ._job import RandomState, job
 from ._names import Combined, Originals, sorting
+from ._options import Pretrained, pretrained_option
 from ._spec import to_json
 from ._tables import as_training_tables
 from ._task_data import comparison_options, fitted_encoder
@@ -87,6 +88,7 @@ def selection_options(
     options = {name: parameters[name] for name in ("labels_per_task", "rows", "transfer", "candidates")}
     spelled = [spell_task(task, is_combined=is_combined) for task in labelled]
     options |= {"labelled": spelled, "discrepancy": comparison_options(parameters)}
+    options["pretrained"] = pretrained_option(parameters["pretrained"])
     return int(k), options
 
 
@@ -114,6 +116,7 @@ def discrepancy(
     encoder: Any = None,
     components: int | None = None,
     column_types: Mapping[Any, str] | None = None,
+    pretrained: Pretrained = False,
     random_state: RandomState = None,
     n_jobs: int | None = None,
     verbose: bool | int = False,
@@ -137,6 +140,8 @@ def discrepancy(
         Project to this many columns first.
     column_types : dict, optional
         The types of some columns, as for `SideClassifier`.
+    pretrained : bool, str, path or dict, default=False
+        The encoders of text and of images, as for `SideClassifier`.
     random_state, n_jobs
         The seed and the number of threads, as for `SideClassifier`.
     verbose : bool, default=False
@@ -148,7 +153,7 @@ def discrepancy(
     >>> sl.discrepancy([[0], [1], [1], [0], [8], [9]], list("aabbcc"), estimate="training").matrix[0]
     array([0., 0., 2.], dtype=float32)
     """
-    options = to_json(comparison_options(locals()))
+    options = to_json(comparison_options(locals()) | {"pretrained": pretrained_option(pretrained)})
     data, originals = _unlabelled(X, task, encoder, column_types)
     facts, matrix = _native.discrepancy(data, options, job(random_state, n_jobs, verbose))
     spelled, kind, used = json.loads(facts)
@@ -173,6 +178,7 @@ def select_tasks(
     encoder: Any = None,
     components: int | None = None,
     column_types: Mapping[Any, str] | None = None,
+    pretrained: Pretrained = False,
     random_state: RandomState = None,
     n_jobs: int | None = None,
     verbose: bool | int = False,
@@ -211,6 +217,8 @@ def select_tasks(
         Compare tasks in this many columns, as in `discrepancy`.
     column_types : dict, optional
         The types of some columns, as for `SideClassifier`.
+    pretrained : bool, str, path or dict, default=False
+        The encoders of text and of images, as for `SideClassifier`.
     random_state, n_jobs
         The seed and the number of threads, as for `SideClassifier`.
     verbose : bool, default=False

@@ -13,7 +13,7 @@ from . import _native
 from ._answers import Check, Explanation, Query
 from ._base import Estimator, FittedEncoder, Search
 from ._job import RandomState
-from ._options import Options, core_parameters, encoder_parameter, fit_options
+from ._options import Options, Pretrained, core_parameters, encoder_parameter, fit_options
 from ._predictors import Classifier, Predictor, Regressor
 from ._targets import for_each_target, side_by_side
 
@@ -157,6 +157,14 @@ class SidePredictor(SideEstimator, Predictor):
         """Say which columns of ``X`` differ from the rows of the fit, how, and whether that matters."""
         return self._check(self._query(X))
 
+    def novelty(self, X: Any) -> NDArray[np.float64]:
+        """Return for each row the share of the fit's rows that are more usual, of shape (rows,).
+
+        Rows like those of the fit spread evenly from 0 to 1. It judges how the columns go together, and text
+        and images by their embeddings, if the model is ``pretrained``.
+        """
+        return _native.novelty(self._query(X))
+
     def evaluate(
         self, X: Any, y: Any, *, sample_weight: Any = None, coverage: float = 0.9, exposure: Any = None
     ) -> Any:
@@ -216,6 +224,10 @@ class SideClassifier(SidePredictor, Classifier):
     column_types : dict, optional
         From the name of an input or side column, or the position of an input, to "number", "category",
         "date", "text", "image", "vector" or "id". The other columns' types are inferred.
+    pretrained : bool, str, path or dict, default=False
+        Read the columns of text and of images, among the inputs and the side data, with pretrained encoders.
+        True takes the default ones, which are downloaded once. It may also be a model's name on the Hugging
+        Face hub, a folder, or a dict from columns to those. A saved model holds the weights.
     retain_rows : bool, default=False
         Whether a file or a pickle holds the raw inputs, labels and side data, so that `partial_fit` can fit
         the loaded model again. By default they stay in memory alone. It also keeps rare levels, and lets a
@@ -291,6 +303,7 @@ class SideClassifier(SidePredictor, Classifier):
         effort: float = 1.0,
         time_limit: float | None = None,
         column_types: Mapping[Any, str] | None = None,
+        pretrained: Pretrained = False,
         retain_rows: bool = False,
         intervals: bool | None = None,
         blend: Mapping[str, Any] | None = None,
@@ -384,6 +397,7 @@ class SideRegressor(SidePredictor, Regressor):
         allow_negative: bool = False,
         trust_labels: bool = False,
         column_types: Mapping[Any, str] | None = None,
+        pretrained: Pretrained = False,
         retain_rows: bool = False,
         intervals: bool | None = None,
         blend: Mapping[str, Any] | None = None,
@@ -443,6 +457,7 @@ class SideEncoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, SideEstimat
         epochs: int | None = None,
         effort: float = 1.0,
         column_types: Mapping[Any, str] | None = None,
+        pretrained: Pretrained = False,
         retain_rows: bool = False,
         random_state: RandomState = None,
         n_jobs: int | None = None,

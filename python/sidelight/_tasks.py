@@ -18,7 +18,7 @@ from ._assignments import Admission, Assignments
 from ._base import FittedEncoder, Search, check_lengths
 from ._job import RandomState
 from ._names import Combined, Names, Originals
-from ._options import Options, adapt_module, core_parameters, encoder_parameter, fit_options
+from ._options import Options, Pretrained, adapt_module, core_parameters, encoder_parameter, fit_options
 from ._predictors import Classifier, Predictor, Regressor
 from ._spec import plain
 from ._tables import Table, column_names, take_columns
@@ -253,6 +253,10 @@ class TaskEstimator(Predictor):
         has_tasks = task is not None or (self.task_column is not None and self._holds_tasks(X))
         return self._check(self._query(X, task, pooled=not has_tasks))
 
+    def novelty(self, X: Any) -> NDArray[np.float64]:
+        """Return for each row the share of the fit's rows that are more usual, over all tasks."""
+        return _native.novelty(self._query(X, None, pooled=True))
+
     def evaluate(
         self,
         X: Any,
@@ -465,6 +469,8 @@ class TaskClassifier(TaskEstimator, Classifier):
         As for `SideClassifier`, but ``intervals`` is on unless it is False.
     column_types : dict, optional
         The types of some columns, as for `SideClassifier`.
+    pretrained : bool, str, path or dict, default=False
+        The encoders of text and of images, as for `SideClassifier`.
     retain_rows : bool, default=False
         Whether a file or a pickle holds the raw inputs, labels and side data, so that `partial_fit` can fit
         the loaded model again. By default they stay in memory alone. It also keeps rare levels.
@@ -536,6 +542,7 @@ class TaskClassifier(TaskEstimator, Classifier):
         effort: float = 1.0,
         time_limit: float | None = None,
         column_types: Mapping[Any, str] | None = None,
+        pretrained: Pretrained = False,
         retain_rows: bool = False,
         intervals: bool | None = None,
         blend: Mapping[str, Any] | None = None,
@@ -656,6 +663,7 @@ class TaskRegressor(TaskEstimator, Regressor):
         allow_negative: bool = False,
         trust_labels: bool = False,
         column_types: Mapping[Any, str] | None = None,
+        pretrained: Pretrained = False,
         retain_rows: bool = False,
         intervals: bool | None = None,
         blend: Mapping[str, Any] | None = None,

@@ -144,6 +144,17 @@ pub fn explain<'py>(
     (values, base, task_effect, to_json(&why.sources)?).into_bound_py_any(py)
 }
 
+/// The words behind one row's prediction, as JSON.
+#[pyfunction]
+pub fn explain_words(query: Query<'_>, row: usize) -> PyResult<String> {
+    to_json(&query.run(false, |serving, run| serving.words(row, run))?)
+}
+
+#[pyfunction]
+pub fn novelty<'py>(py: Python<'py>, query: Query<'py>) -> PyResult<Bound<'py, PyArray1<f64>>> {
+    Ok(query.run(false, |serving, run| serving.novelty(run))?.into_pyarray(py))
+}
+
 #[pyfunction]
 pub fn importances<'py>(
     py: Python<'py>,

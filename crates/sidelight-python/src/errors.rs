@@ -35,6 +35,7 @@ pub fn to_python(error: Error) -> PyErr {
             Ok(raised) => *raised,
             Err(other) => PyRuntimeError::new_err(other.to_string()),
         },
+        Error::Download(message) => PyOSError::new_err(message),
         Error::Cancelled => PyKeyboardInterrupt::new_err(()),
         other => PyValueError::new_err(other.to_string()),
     }

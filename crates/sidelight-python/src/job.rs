@@ -29,7 +29,9 @@ pub struct Job<'py> {
     seed: u64,
     threads: usize,
     warn: Bound<'py, PyAny>,
-    progress: Option<Bound<'py, PyAny>>,
+    progress: Bound<'py, PyAny>,
+    /// Whether it is told of every stage, or only of those of pretrained encoders.
+    is_verbose: bool,
 }
 
 impl Job<'_> {
@@ -38,18 +40,20 @@ impl Job<'_> {
         let (warnings, progress) = (inbox.clone(), inbox.clone());
         let mut run = Run::new().random_state(self.seed).n_jobs(self.threads);
         run = run.on_warning(move |message| open(&warnings).warnings.push(message.into()));
-        if self.progress.is_some() {
-            run = run
-                .on_progress(move |at| open(&progress).progress = Some((at.stage.into(), at.done, at.total)));
-        }
+        let is_verbose = self.is_verbose;
+        run = run.on_progress(move |at| {
+            if is_verbose || at.stage.starts_with("downloading") || at.stage == "embedding" {
+                open(&progress).progress = Some((at.stage.into(), at.done, at.total));
+            }
+        });
         (run, inbox)
     }
 
     /// Passes the news on to Python, and says whether the work has finished.
     fn relay(&self, inbox: &Mutex<Inbox>) -> PyResult<bool> {
         let news = std::mem::take(&mut *open(inbox));
-        if let (Some(show), Some(progress)) = (&self.progress, news.progress) {
-            show.call1(progress)?;
+        if let Some(progress) = news.progress {
+            self.progress.call1(progress)?;
         }
         for message in news.warnings {
             self.warn.call1((message,))?;

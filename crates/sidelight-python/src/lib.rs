@@ -6,6 +6,7 @@ mod assignments;
 mod combinations;
 mod dataset;
 mod distinct;
+mod embeddings;
 mod errors;
 mod fit;
 mod inputs;
@@ -32,13 +33,14 @@ mod native {
     #[pymodule_export]
     use crate::{
         answers::{
-            check, decide_at_precision, decide_by_costs, evaluate, explain, importances, predict,
-            predict_interval, predict_set,
+            check, decide_at_precision, decide_by_costs, evaluate, explain, explain_words, importances,
+            novelty, predict, predict_interval, predict_set,
         },
         assess::{assess, in_natural_order, model_report, report, write_report},
         assignments::Assignments,
         combinations::{combine_columns, join_id, split_ids, split_tasks},
         distinct::{distinct_cells, distinct_objects},
+        embeddings::{embed, embeddings_made},
         fit::{fit, parse_encoder, parse_pattern},
         labelling::select_rows,
         model::{Model, load, model_from_bytes},

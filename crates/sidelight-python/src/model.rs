@@ -63,6 +63,7 @@ impl Model {
     pub fn is_brief(&self, rows: &Table<'_>) -> bool {
         rows.rows() <= FEW_ROWS
             && self.module.is_none()
+            && !self.core.preprocessor().embeds()
             && self.core.options().learner != LearnerKind::Foreign
     }
 }

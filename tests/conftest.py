@@ -81,3 +81,30 @@ def sidelight(program, tmp_path):
 def chromium():
     """The path of the browser in which reports are tested."""
     return shutil.which("chromium") or skip_outside_ci("Chromium is not installed")
+
+
+@pytest.fixture(scope="session")
+def tiny(torch, tmp_path_factory):
+    """The folders of a small encoder of text and one of images, by the columns of `tiny_encoders`."""
+    import tiny_encoders
+
+    folders = {"note": tmp_path_factory.mktemp("text"), "photo": tmp_path_factory.mktemp("images")}
+    tiny_encoders.text_encoder(folders["note"])
+    tiny_encoders.image_encoder(folders["photo"])
+    return {column: str(folder) for column, folder in folders.items()}
+
+
+@pytest.fixture(scope="session")
+def on_hub():
+    """`on_hub(name)` is that name, once the model is known to be in the cache or to be had from the hub."""
+    from sidelight import _native
+    from sidelight._job import job
+
+    def check(name):
+        try:
+            _native.embed(name, [], job(None, None, False))
+        except OSError as error:
+            skip_outside_ci(str(error))
+        return name
+
+    return check

@@ -1,0 +1,49 @@
+"""`novelty`: each row's rank by how far it is from the way in which the fit's columns go together."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+
+import sidelight as sl
+
+COVARIANCE = np.array([[1, 0.95, 0], [0.95, 1, 0.2], [0, 0.2, 1]])
+
+
+def rows(count, seed):
+    values = np.random.default_rng(seed).multivariate_normal(np.zeros(3), COVARIANCE, count)
+    return pd.DataFrame(values, columns=list("abc"))
+
+
+@pytest.mark.parametrize("has_tasks", [False, True])
+def test_for_normal_rows_it_is_the_chi_squared_rank_of_their_distance(has_tasks):
+    X, new = rows(2000, 0), rows(500, 1)
+    if has_tasks:
+        model = sl.TaskRegressor(learner="ridge").fit(X, X.a, task=np.arange(2000) % 4)
+    else:
+        model = sl.SideRegressor(learner="ridge").fit(X, X.a)
+    distances = np.sum(new @ np.linalg.inv(COVARIANCE) * new.to_numpy(), axis=1)
+    assert np.abs(model.novelty(new) - stats.chi2.cdf(distances, 3)).mean() < 0.04
+    assert model.novelty(pd.DataFrame({"a": [1.0], "b": -1.0, "c": 0.0})) == 1
+
+
+def test_fresh_rows_of_a_wide_table_rank_evenly():
+    X = np.random.default_rng(0).normal(size=(1400, 500))
+    ranks = sl.SideRegressor(learner="ridge").fit(X[:400], X[:400, 0]).novelty(X[400:])
+    assert stats.kstest(ranks, "uniform").statistic < 0.12
+
+
+def test_later_dates_are_usual_but_cells_that_the_fit_never_had_are_not():
+    days = pd.date_range("2024-01-01", periods=600)
+    X = rows(600, 0).assign(day=days, shop=np.array(["north", "south"])[np.arange(600) % 2])
+    model = sl.SideRegressor(learner="ridge").fit(X, X.a)
+    usual = pd.DataFrame({"a": [0.0], "b": 0.0, "c": 0.0, "day": pd.Timestamp("2026-06-01"), "shop": "north"})
+    assert model.novelty(usual) < 0.1
+    for change in ({"c": 1e9}, {"c": np.nan}, {"shop": "west"}):
+        assert model.novelty(usual.assign(**change)) > 0.99
+
+
+def test_too_few_rows_have_none():
+    X = rows(8, 0)
+    with pytest.raises(ValueError, match="fewer than ten rows"):
+        sl.SideRegressor().fit(X, X.a).novelty(X)

@@ -21,6 +21,7 @@ BENCHMARKS: dict[str, list[int | None]] = {
     "scaling": [None],
     "training": [1, 2],
     "serving": [2],
+    "embedding_speed": [1, 2],
     "discrepancy": [1, 2],
     "million_tasks": [None],
     "side_scaling": [None],

@@ -51,6 +51,7 @@ nav:
       - 2. Fit:
           - With side information: docs/side-information.md
           - Many tasks: docs/many-tasks.md
+          - docs/pretrained.md
           - docs/amounts.md
           - docs/targets.md
           - docs/columns.md

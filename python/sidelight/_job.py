@@ -82,7 +82,7 @@ class _Progress:
         self.stage, self.shown_at, self.finished = "", 0.0, False
 
     def __call__(self, stage: str, done: int, total: int) -> None:
-        if not (self.is_verbose or self._is_worth_showing(stage)):
+        if not (self.is_verbose or self._is_worth_showing(stage, done >= total)):
             return
         terminal, now, finished = sys.stderr.isatty(), time.monotonic(), done >= total
         due = now - self.shown_at >= (REDRAW if terminal else REPRINT)
@@ -96,9 +96,11 @@ class _Progress:
             sys.stderr.write(f"{stage}: {done}/{total}\n")
         sys.stderr.flush()
 
-    def _is_worth_showing(self, stage: str) -> bool:
+    def _is_worth_showing(self, stage: str, finished: bool) -> bool:
         if os.environ.get("HF_HUB_DISABLE_PROGRESS_BARS", "").lower() in ("1", "on", "yes", "true"):
             return False
+        if finished:
+            return stage == self.stage and not self.finished
         return stage.startswith("downloading") or time.monotonic() - self.started > PATIENCE
 
     def __del__(self) -> None:

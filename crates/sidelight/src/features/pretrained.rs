@@ -14,9 +14,6 @@ use crate::{Result, Run, ensure};
 /// Of the encoders of this size, it needs the fewest labels on average in `benchmarks/pretrained.py`. It reads English.
 const DEFAULT_FOR_TEXT: &str = "intfloat/e5-small-v2";
 const DEFAULT_FOR_IMAGES: &str = "facebook/dinov2-small";
-/// A fit without an encoder suggests one below this many labels for each class, or in all. `benchmarks/pretrained.py` shows the gain at 20.
-const FEW_LABELS_PER_CLASS: usize = 25;
-const FEW_LABELS: usize = 100;
 
 /// Whether pretrained encoders read the columns of text and of images, among the inputs and the side data.
 ///
@@ -229,40 +226,6 @@ impl Pretrained {
         }
         self.check(&statistics_of(inputs, side)?.iter().collect::<Vec<_>>(), run)
     }
-
-    /// Names the switch if it is off, some `inputs` are text or images, and they have few labels.
-    pub(crate) fn suggest(&self, inputs: &Preprocessor, size: LabelledSize, run: &Run) {
-        let LabelledSize { rows, labels, classes } = size;
-        let is_wanted =
-            |&code: &usize| matches!(inputs.codes[code].column_type(), ColumnType::Text | ColumnType::Image);
-        let has_few = labels < FEW_LABELS.max(FEW_LABELS_PER_CLASS * classes);
-        let Some(code) = (0..inputs.codes.len()).find(is_wanted).filter(|_| has_few && self.is_off()) else {
-            return;
-        };
-        let column = inputs.describe(code);
-        let is_text = inputs.codes[code].column_type() == ColumnType::Text;
-        let problem = if is_text && rows < limits::GROUP_ROWS * classes {
-            format!(
-                "the words of column {column} count only if five rows have them, and its classes have fewer rows than that, so the model may be no better than chance"
-            )
-        } else {
-            format!(
-                "{labels} labels are few for the {} of column {column}",
-                if is_text { "text" } else { "images" }
-            )
-        };
-        run.warn(&format!(
-            "{problem}; pretrained=True (--pretrained) downloads an encoder that needs far fewer"
-        ));
-    }
-}
-
-/// How much a fit learns from. Numbers have no classes.
-#[derive(Clone, Copy)]
-pub struct LabelledSize {
-    pub rows: usize,
-    pub labels: usize,
-    pub classes: usize,
 }
 
 impl Choice {

@@ -59,6 +59,9 @@ pub trait ImageFiles: Sync {
 
     /// The image in those `bytes`, with channels from 0 to 1. It may be shrunk until its shorter edge is this long.
     fn decode(&self, position: usize, bytes: &[u8], shorter_edge: u32) -> Result<Rgb32FImage>;
+
+    /// A number for whatever else than its bytes decides a decoded image.
+    fn settings(&self) -> u32;
 }
 
 impl ImageEncoder {
@@ -108,7 +111,8 @@ impl ImageEncoder {
         let mut lengths = Vec::new();
         for position in batch {
             let bytes = files.read(position)?;
-            let key = Key::new(self.fingerprint.wrapping_add(side as u64), &bytes);
+            let settings = (u64::from(files.settings()) << 32) | side as u64;
+            let key = Key::new(self.fingerprint ^ settings, &bytes);
             let known = key.recall();
             if known.is_none() {
                 // From three times its size, a quick filter leaves no trace in the square.

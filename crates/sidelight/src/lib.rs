@@ -87,7 +87,7 @@ pub use model::{
 pub use net::Optimizer;
 pub use profile::Change;
 pub use search::{AnyBlend, Blend, Candidate, Member, Options, Search, SideOptions, TaskOptions, Uses};
-pub use side::{Id, LossCurve, MainLoss, Pattern, PatternKind, Procedure, kinds as patterns};
+pub use side::{Id, LossCurve, MainLoss, Pattern, PatternKind, Procedure, Reads, kinds as patterns};
 pub use sidelight_engines::{Error, ImageShape, Progress, Result, Run};
 pub use tasks::{
     Adapt, Assignment, Assignments, BudgetPoint, DiscrepancyOptions, Estimate, HalfLife, Hypothesis,

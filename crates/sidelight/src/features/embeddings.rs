@@ -6,9 +6,9 @@ use std::sync::Arc;
 
 use sidelight_pretrained::{Encoder, Network};
 
-use super::Preprocessor;
 use super::image_paths::ImagePaths;
 use super::kinds::embedded::{EMBEDDING_VARIANCE, EmbeddedCode};
+use super::{Kind, Preprocessor};
 use crate::data::{Shaped, TargetCoding, cell};
 use crate::layout::Layout;
 use crate::matrix::Matrix;
@@ -18,10 +18,12 @@ use crate::{Result, Run};
 pub struct Embeddings {
     /// About their share of the variance of all features. Each other column counts as a standardised number.
     pub share: f64,
-    /// The features of the other columns, and their layout.
+    /// The features of the embedded columns.
+    pub own: Vec<Range<usize>>,
+    /// Those of the other columns, and their layout.
     pub others: Vec<Range<usize>>,
     pub layout_of_others: Arc<Layout>,
-    /// For each class, the features of a row whose texts are its name. `None` unless the names are words and some text is embedded.
+    /// For each class, the [`own`](Self::own) features of a row whose texts are its name. `None` unless the names are words and some text is embedded.
     pub class_names: Option<Matrix>,
 }
 
@@ -41,12 +43,17 @@ impl Preprocessor {
         if !self.embeds() {
             return Ok(None);
         }
-        let own = f64::from(EMBEDDING_VARIANCE) * self.embedded().count() as f64;
+        let variance = f64::from(EMBEDDING_VARIANCE) * self.embedded().count() as f64;
+        let mut own = Vec::new();
         let mut others: Vec<Range<usize>> = Vec::new();
         let mut layout = Layout::default();
         let mut numbers = 0;
         for (code, span) in self.codes.iter().zip(self.spans()) {
-            if code.as_embedded().is_some() || span.is_empty() {
+            if code.as_embedded().is_some() {
+                own.push(span);
+                continue;
+            }
+            if span.is_empty() {
                 continue;
             }
             numbers += code.elements().len().max(1);
@@ -60,7 +67,8 @@ impl Preprocessor {
         let class_names = names.map(|names| self.features_of_texts(&names)).transpose()?.flatten();
         Ok(Some(
             Embeddings {
-                share: own / (own + numbers as f64),
+                share: variance / (variance + numbers as f64),
+                own,
                 others,
                 layout_of_others: layout.into(),
                 class_names,
@@ -69,19 +77,14 @@ impl Preprocessor {
         ))
     }
 
-    /// For each of the `texts`, a row that has it in every embedded column of text, and 0 elsewhere.
+    /// For each of the `texts`, the features of the embedded columns in a row that has it in each of text, and no images.
     fn features_of_texts(&self, texts: &[String]) -> Result<Option<Matrix>> {
         let texts: Vec<&str> = texts.iter().map(String::as_str).collect();
-        let mut all = None;
-        for (code, span) in self.codes.iter().zip(self.spans()) {
-            let Some(code) = code.as_embedded() else { continue };
-            let Some(own) = code.features_of_texts(&texts)? else { continue };
-            let all = all.get_or_insert_with(|| Matrix::zeros(texts.len(), self.own_width()));
-            for (row, own) in all.iter_rows_mut().zip(own.iter_rows()) {
-                row[span.start..][..code.length()].copy_from_slice(own);
-            }
+        let mut all = Matrix::zeros(texts.len(), 0);
+        for (_, code) in self.embedded() {
+            all = all.beside(&code.features_of_texts(&texts)?);
         }
-        Ok(all)
+        Ok(self.embedded().any(|(_, code)| !code.reads_files()).then_some(all))
     }
 }
 
@@ -93,7 +96,8 @@ pub fn embed(name: &str, cells: &[String], run: &Run) -> Result<Shaped<f32, 2>> 
         Network::Text(encoder) => encoder.embed(&cells),
         Network::Image(encoder) => {
             let files = ImagePaths::new(&cells, None, "of images");
-            encoder.embed(&files, encoder.side_for(files.median_shorter_edge()?))
+            let side = encoder.side_for(files.median_shorter_edge()?);
+            encoder.embed(&files, side)
         }
     })?;
     Ok(Shaped::new([cells.len(), encoder.width()], embeddings.into_values()))

@@ -31,9 +31,22 @@ pub enum Shrinking {
     ShorterEdge(u32),
 }
 
-/// The width and the height of the image in a file.
-pub fn dimensions(path: &Path) -> Result<(u32, u32), Box<dyn Error>> {
-    Ok(ImageReader::open(path)?.with_guessed_format()?.into_dimensions()?)
+/// What the start of a file says of its image.
+pub struct Header {
+    pub shorter_edge: usize,
+    pub has_16_bits: bool,
+}
+
+impl Header {
+    pub fn read(path: &Path) -> Result<Self, Box<dyn Error>> {
+        let decoder = ImageReader::open(path)?.with_guessed_format()?.into_decoder()?;
+        let (width, height) = decoder.dimensions();
+        Ok(Self { shorter_edge: width.min(height) as usize, has_16_bits: has_16_bits(decoder.color_type()) })
+    }
+}
+
+fn has_16_bits(colour: image::ColorType) -> bool {
+    colour.bytes_per_pixel() == 2 * colour.channel_count()
 }
 
 /// An image upright and on white, with channels from 0 to 1.
@@ -41,6 +54,7 @@ pub struct Picture {
     pub pixels: Rgb32FImage,
     /// The least difference that its file could hold in a channel.
     step: f32,
+    pub has_16_bits: bool,
 }
 
 impl Picture {
@@ -81,8 +95,9 @@ impl Picture {
         let image = image.into_rgba32f();
         let pixels =
             Rgb32FImage::from_fn(image.width(), image.height(), |x, y| on_white(*image.get_pixel(x, y)));
-        let has_16_bits = colour.bytes_per_pixel() > colour.channel_count();
-        Ok(Self { pixels, step: f32::from(if has_16_bits { u16::MAX } else { u8::MAX.into() }).recip() })
+        let is_fine = colour.bytes_per_pixel() > colour.channel_count();
+        let step = f32::from(if is_fine { u16::MAX } else { u8::MAX.into() }).recip();
+        Ok(Self { pixels, step, has_16_bits: has_16_bits(colour) })
     }
 
     pub fn is_grey(&self) -> bool {

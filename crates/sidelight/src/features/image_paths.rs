@@ -5,25 +5,34 @@ use std::path::{Path, PathBuf};
 use image::Rgb32FImage;
 use sidelight_pretrained::ImageFiles;
 
-use super::image_file::{Flattening, Picture, Shrinking, dimensions};
+use super::image_file::{Flattening, Header, Picture, Shrinking};
 use super::{CategoryCode, Code, Fitting, Kind};
 use crate::data::{Table, text_key};
+use crate::linear::map_blocks;
 use crate::{Error, Result};
 
 /// The files from which a column's size, colours and mean are learned.
 pub const SAMPLED_FILES: usize = 256;
+/// The side at which a file's brightness is judged: about that at which it is read. A hot pixel is then averaged away.
+const JUDGED_SIDE: u32 = 256;
 
 /// Some cells of one column.
 pub struct ImagePaths<'a> {
     paths: Vec<PathBuf>,
     /// As a message names it.
     column: &'a str,
+    /// In images of 16 bits, white is the largest number that so many hold.
+    used_bits: u32,
 }
 
 impl<'a> ImagePaths<'a> {
     /// The paths of these `cells` start in `folder`, if their files are there.
     pub fn new(cells: &[&str], folder: Option<&Path>, column: &'a str) -> Self {
-        Self { paths: cells.iter().map(|cell| locate(cell, folder)).collect(), column }
+        Self { paths: cells.iter().map(|cell| locate(cell, folder)).collect(), column, used_bits: u16::BITS }
+    }
+
+    pub fn using_bits(self, used_bits: u32) -> Self {
+        Self { used_bits, ..self }
     }
 
     /// The image at this `position`.
@@ -34,13 +43,31 @@ impl<'a> ImagePaths<'a> {
 
     /// From the files' headers alone; 0 if there are none.
     pub fn median_shorter_edge(&self) -> Result<usize> {
-        let edge = |position: usize| match dimensions(&self.paths[position]) {
-            Ok((width, height)) => Ok(width.min(height) as usize),
-            Err(error) => Err(self.unreadable(position, error)),
-        };
+        let edge = |position: usize| self.header(position).map(|header| header.shorter_edge);
         let mut edges = (0..self.paths.len()).map(edge).collect::<Result<Vec<usize>>>()?;
         edges.sort_unstable();
         Ok(edges.get(edges.len() / 2).copied().unwrap_or(0))
+    }
+
+    /// The bits that hold the brightest pixel of its images of 16 bits. Cameras and microscopes often save 10 or 12 in such files,
+    /// which would be nearly black. It is 16 if there are no such images.
+    pub fn used_bits(&self) -> Result<u32> {
+        let brightest = |position: usize| -> Result<u32> {
+            if !self.header(position)?.has_16_bits {
+                return Ok(0);
+            }
+            let picture =
+                self.open(position, Shrinking::LongerEdge(JUDGED_SIDE), Flattening::BeforeShrinking)?;
+            Ok((picture.pixels.iter().copied().fold(0.0, f32::max) * f32::from(u16::MAX)).round() as u32)
+        };
+        let all = map_blocks(self.paths.len(), 1, |at| brightest(at.start));
+        let brightest = all.into_iter().collect::<Result<Vec<u32>>>()?.into_iter().max().unwrap_or(0);
+        // Sensors have an even number.
+        Ok(brightest.checked_ilog2().map_or(u16::BITS, |top| (top + 1).next_multiple_of(2).max(u8::BITS)))
+    }
+
+    fn header(&self, position: usize) -> Result<Header> {
+        Header::read(&self.paths[position]).map_err(|error| self.unreadable(position, error))
     }
 
     fn unreadable(&self, position: usize, cause: impl std::fmt::Display) -> Error {
@@ -64,7 +91,17 @@ impl ImageFiles for ImagePaths<'_> {
     fn decode(&self, position: usize, bytes: &[u8], shorter_edge: u32) -> Result<Rgb32FImage> {
         let picture =
             Picture::decode(bytes, Shrinking::ShorterEdge(shorter_edge), Flattening::BeforeShrinking);
-        Ok(picture.map_err(|error| self.unreadable(position, error))?.pixels)
+        let Picture { mut pixels, has_16_bits, .. } =
+            picture.map_err(|error| self.unreadable(position, error))?;
+        if has_16_bits {
+            let gain = f32::from(u16::MAX) / ((1 << self.used_bits) - 1) as f32;
+            pixels.iter_mut().for_each(|value| *value = (gain * *value).min(1.0));
+        }
+        Ok(pixels)
+    }
+
+    fn settings(&self) -> u32 {
+        self.used_bits
     }
 }
 

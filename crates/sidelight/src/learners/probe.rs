@@ -16,6 +16,11 @@ use crate::{Result, Run};
 const NAMES_WEIGHT: f32 = 1.5;
 /// The log odds that names which are words say something of the rows, before any label is seen.
 const NAMES_LOG_ODDS: f32 = 1.0;
+/// In placing the point midway between the classes, the mean of all rows counts as this many labels.
+const MEAN_LABELS: f32 = 2.0;
+/// The covariance has this many more rows, which vary alike in all directions. Two or three rows may happen not to vary along the
+/// names, which would then be scaled up without bound.
+const EVEN_ROWS: f64 = 4.0;
 /// The spread of the logits over the rows. Held-out rows then calibrate it, if there are any.
 const LOGIT_SPREAD: f32 = 2.0;
 
@@ -49,7 +54,10 @@ impl Probe {
         let mean = mean_row(&centred, None);
         centred.add_to_rows(&mean.iter().map(|mean| -mean).collect::<Vec<_>>());
         let mut covariance = cross_product(&centred, &centred, None);
-        covariance.scale((centred.rows() as f64).recip());
+        let rows = centred.rows() as f64;
+        let even = covariance.trace() / rows / mean.len() as f64;
+        (0..mean.len()).for_each(|feature| covariance.row_mut(feature)[feature] += EVEN_ROWS * even);
+        covariance.scale(rows.recip());
         let names = context.class_names.filter(|names| names.columns() == mean.len()).map(Matrix::transposed);
         Self { encoded, mean, covariance, names }
     }
@@ -128,7 +136,10 @@ impl Probe {
     pub(super) fn head(&self, weights: Matrix, rows: &BalancedRows) -> Affine {
         let mut weights = self.standardised(weights);
         weights.scale(LOGIT_SPREAD);
-        let midway = Matrix::new(1, weights.rows(), mean_row(&rows.features, Some(&rows.weights)));
+        let mut midway = Matrix::new(1, weights.rows(), mean_row(&rows.features, Some(&rows.weights)));
+        let trust = rows.weights.len() as f32 / (rows.weights.len() as f32 + MEAN_LABELS);
+        midway.scale(trust);
+        midway.add_scaled(1.0 - trust, &Matrix::new(1, self.mean.len(), self.mean.clone()));
         let scores = product(midway.view(), weights.view());
         let bias = rows.log_shares.iter().zip(scores.values()).map(|(share, score)| share - score).collect();
         Affine::new(weights, bias)

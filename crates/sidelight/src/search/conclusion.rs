@@ -31,6 +31,8 @@ pub struct Validation<'a> {
     pub coding: &'a TargetCoding,
     pub scoring: Scoring,
     pub size: EnsembleSize,
+    /// The weights that no validation would give count as this many held-out rows.
+    pub unvalidated_rows: f32,
 }
 
 pub struct Conclusion {
@@ -51,9 +53,16 @@ pub fn conclude(tried: &[Tried<'_>], validation: &Validation<'_>) -> Result<Conc
         let needs_logits = one.loss == MainLoss::Squared && coding.classes().is_some();
         if needs_logits { DEFAULT_INVERSE_TEMPERATURE } else { 1.0 }
     };
+    let unvalidated =
+        EnsembleWeights::unvalidated(&priors, &survivors().map(default_factor).collect::<Vec<_>>());
     let fitted = match held_out {
-        Some(held_out) => EnsembleWeights::fit(&evidence, &priors, held_out, scoring, size),
-        None => EnsembleWeights::unvalidated(&priors, &survivors().map(default_factor).collect::<Vec<_>>()),
+        Some(held_out) => {
+            let trust =
+                validation.unvalidated_rows / (validation.unvalidated_rows + held_out.weights.len() as f32);
+            EnsembleWeights::fit(&evidence, &priors, held_out, scoring, size)
+                .moved_towards(&unvalidated, trust)
+        }
+        None => unvalidated,
     };
     let logits = held_out.map(|held_out| fitted.apply(&evidence, &held_out.log_shares));
     let for_all = |of_survivors: &[f32]| {

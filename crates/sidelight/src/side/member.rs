@@ -18,6 +18,26 @@ pub enum Uses {
     SideData,
 }
 
+/// The features that a model reads, if some are a pretrained encoder's embeddings.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Reads {
+    /// Every one.
+    #[default]
+    All,
+    /// The embeddings alone.
+    Embeddings,
+    /// The n-grams and the other columns.
+    Others,
+}
+
+impl Reads {
+    fn is_all(&self) -> bool {
+        *self == Self::All
+    }
+}
+
 /// A weighted sum of models: of their predictions for numbers, and of their evidence for classes.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -52,21 +72,27 @@ pub struct Member {
     /// Whether its external encoder is used as it came, with no training.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub frozen: bool,
-    /// Whether it leaves the embeddings of pretrained encoders out, and so reads only the n-grams and the other columns.
-    #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub without_embeddings: bool,
+    /// The features that it reads.
+    #[serde(skip_serializing_if = "Reads::is_all")]
+    pub reads: Reads,
     /// Its head's penalty.
     pub penalty: Option<f64>,
     /// The factor on its scores, calibration included.
     pub weight: f64,
 }
 
+impl Pattern {
+    /// Returns true if it learns from side data or from the order of the rows.
+    pub(crate) fn needs_more_than_inputs(&self) -> bool {
+        !matches!(&self.kind, PatternKind::Propagation(options) if !options.with_side)
+    }
+}
+
 impl Member {
     /// What it learns from.
     pub(crate) fn uses(&self) -> Uses {
-        let of = |pattern: &Pattern| match &pattern.kind {
-            PatternKind::Propagation(options) if !options.with_side => Uses::UnlabelledRows,
-            _ => Uses::SideData,
+        let of = |pattern: &Pattern| {
+            if pattern.needs_more_than_inputs() { Uses::SideData } else { Uses::UnlabelledRows }
         };
         self.pattern.iter().map(of).max().unwrap_or(Uses::Labels)
     }
@@ -104,7 +130,8 @@ impl Member {
         let reads_columns = self.learner.is_some() && self.encoder == EncoderOptions::linear();
         name += &match self.encoder {
             _ if self.frozen => ", frozen encoder".into(),
-            _ if self.without_embeddings => ", without embeddings".into(),
+            _ if self.reads == Reads::Others => ", without embeddings".into(),
+            _ if self.reads == Reads::Embeddings && self.learner.is_none() => ", embeddings alone".into(),
             _ if reads_columns
                 && (self.side_learner.is_some() || self.pattern.iter().all(Pattern::makes_labels)) =>
             {

@@ -24,7 +24,7 @@ pub use columns::SideColumns;
 pub use descent::LossCurve;
 pub use geometry::move_towards;
 pub use labelling::{Labeller, MadeLabels, Space, train_student};
-pub use member::{Blend, Member, Uses};
+pub use member::{Blend, Member, Reads, Uses};
 pub use patterns::{Context, Supervised, Term, TermBatch};
 pub use problem::{CopiedRow, Problem};
 pub use recipe::Recipe;

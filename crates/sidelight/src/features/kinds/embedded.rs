@@ -33,6 +33,8 @@ pub struct EmbeddedCode {
     pub encoder: Shared<Encoder>,
     /// For images, the side of the square that is read.
     pub side: Option<usize>,
+    /// For images of 16 bits, the number of those that the column uses.
+    pub used_bits: u32,
     /// The features are `(embedding − centre) · factor`.
     pub centre: Tensor<f32>,
     pub factor: f32,
@@ -51,9 +53,10 @@ impl EmbeddedCode {
     fn embed(&self, cells: &[&str], folder: Option<&std::path::Path>, column: &str) -> Result<Matrix> {
         match &self.encoder.network {
             Network::Text(encoder) => encoder.embed(cells),
-            Network::Image(encoder) => {
-                encoder.embed(&ImagePaths::new(cells, folder, column), self.side.unwrap_or(0))
-            }
+            Network::Image(encoder) => encoder.embed(
+                &ImagePaths::new(cells, folder, column).using_bits(self.used_bits),
+                self.side.unwrap_or(0),
+            ),
         }
     }
 
@@ -83,14 +86,15 @@ impl EmbeddedCode {
         Ok(())
     }
 
-    /// The features that these `texts` would have as cells; `None` if it reads images.
-    pub fn features_of_texts(&self, texts: &[&str]) -> Result<Option<Matrix>> {
-        let Network::Text(encoder) = &self.encoder.network else { return Ok(None) };
-        let mut features = Matrix::zeros(texts.len(), self.length());
-        for (embedding, features) in encoder.embed(texts)?.iter_rows().zip(features.iter_rows_mut()) {
-            self.write_features(embedding, features);
+    /// The dense features that these `texts` would have as cells. They are 0 if it reads images.
+    pub fn features_of_texts(&self, texts: &[&str]) -> Result<Matrix> {
+        let mut features = Matrix::zeros(texts.len(), self.width());
+        if let Network::Text(encoder) = &self.encoder.network {
+            for (embedding, features) in encoder.embed(texts)?.iter_rows().zip(features.iter_rows_mut()) {
+                self.write_features(embedding, features);
+            }
         }
-        Ok(Some(features))
+        Ok(features)
     }
 
     /// At most `most` words that are both in the encoder's vocabulary and among the column's common terms, the commonest first.
@@ -130,6 +134,7 @@ impl Kind for EmbeddedCode {
             name: chosen.name.clone(),
             encoder: Shared(chosen.encoder.clone()),
             side: None,
+            used_bits: u16::BITS,
             centre: Tensor(vec![0.0; chosen.encoder.width()]),
             factor: EMBEDDING_VARIANCE.sqrt(),
             terms: None,
@@ -151,6 +156,7 @@ impl Kind for EmbeddedCode {
                 let name = column.name();
                 let files = ImagePaths::new(&cells, column.declared().folder.as_deref(), &name);
                 code.side = Some(encoder.side_for(files.median_shorter_edge()?));
+                code.used_bits = files.used_bits()?;
                 cells
             }
         };
@@ -170,6 +176,8 @@ impl Kind for EmbeddedCode {
                 .iter()
                 .map(|terms| format!("{} word and character n-grams, kept sparse", terms.count())),
         );
+        phrases
+            .extend((self.used_bits < u16::BITS).then(|| format!("{} of 16 bits are used", self.used_bits)));
         phrases
     }
 
@@ -238,6 +246,7 @@ impl Kind for EmbeddedCode {
             _ => false,
         };
         self.encoder.is_valid()
+            && (u8::BITS..=u16::BITS).contains(&self.used_bits)
             && suits(&self.encoder.network)
             && self.length() == self.encoder.width()
             && self.terms.as_ref().is_none_or(Terms::is_valid)

@@ -10,7 +10,7 @@ use crate::features::Embeddings;
 use crate::learners::Ridge;
 use crate::patterns::Propagation;
 use crate::search::{Member, Options, PooledInputs};
-use crate::side::{MainLoss, Pattern, Uses};
+use crate::side::{MainLoss, Pattern, Reads, Uses};
 use crate::tasks::LearnerKind;
 
 /// With this many labels for each class, the probe's prior is twice that of a plain model.
@@ -41,7 +41,7 @@ pub fn adapted_to_embeddings(
             |name: &String| Listed::find(Some(name), member.loss).is_ok_and(|own| !own.is_linear());
         let has_nonlinear_learner = member.learner.iter().any(is_nonlinear);
         if has_nonlinear_learner && member.pattern.is_empty() && !embeddings.others.is_empty() {
-            adapted.push(Member { without_embeddings: true, ..member.clone() });
+            adapted.push(Member { reads: Reads::Others, ..member.clone() });
         }
         if has_nonlinear_learner || matches!(member.encoder, EncoderOptions::Dense { .. }) {
             member.weight *= 1.0 - embeddings.share;
@@ -73,9 +73,15 @@ pub fn add_for_embeddings(
     let linear = Member { encoder: EncoderOptions::linear(), loss, weight: 1.0, ..Member::default() };
     // It wins where the encoder is weak, as on codes and jargon, or where the other columns decide.
     if rows.whole.sparse.is_some() || !embeddings.others.is_empty() {
-        add(Member { without_embeddings: true, ..linear.clone() });
+        add(Member { reads: Reads::Others, ..linear.clone() });
     }
-    if !has_classes || rows.whole.features.columns() > Ridge::MAX_FEATURES {
+    // With few labels, a column of noise weighs as much as a direction of an embedding that decides.
+    let linear = Member { reads: Reads::Embeddings, ..linear };
+    if !embeddings.others.is_empty() {
+        add(linear.clone());
+    }
+    let width: usize = embeddings.own.iter().map(|features| features.len()).sum();
+    if !has_classes || width > Ridge::MAX_FEATURES {
         return;
     }
 

@@ -3,6 +3,7 @@
 //! All have the same prior. Priors that were fitted to other data sets did no better on a new one.
 
 use super::embedded::{adapted_to_embeddings, add_for_embeddings};
+use crate::data::limits::GROUP_ROWS;
 use crate::encoder::EncoderOptions;
 use crate::learners::Ridge;
 use crate::likelihood::Distribution;
@@ -166,7 +167,11 @@ impl List<'_, '_> {
     }
 
     pub(super) fn push(&mut self, member: Member) {
-        if !self.members.iter().any(|other| other.is_same_model(&member)) {
+        // A kernel would have one centre, the mean of the very rows that it learns from, and every new row would be far from that.
+        let has_one_centre = self.options.encoder == EncoderOptions::Auto
+            && matches!(member.encoder, EncoderOptions::Kernel { .. })
+            && self.inputs.rows.sample.rows() < 2 * GROUP_ROWS;
+        if !has_one_centre && !self.members.iter().any(|other| other.is_same_model(&member)) {
             self.members.push(member);
         }
     }

@@ -2,10 +2,11 @@
 //!
 //! For classes its scores are [evidence](crate::search::calibration). The ensemble adds the classes' shares back once.
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::head::head_learner;
-use super::representation::{label_free_part, learn_representation, reads_sparse};
+use super::representation::{chosen_features, label_free_part, learn_representation, reads_sparse};
 use super::{Member, Options, PooledInputs};
 use crate::data::Target;
 use crate::learners::{
@@ -228,7 +229,14 @@ fn label_makers(
                 LearnedTeacher::new((maker, distillation), (teacher.prepare, context), problem, hidden, run)
                     .map(LabelMaker::Teacher)
             }
-            _ => Labeller::new(maker, problem, spared, member.loss, run).map(LabelMaker::Pattern),
+            _ => {
+                let mut problem = problem.view();
+                if let Some((encoder, layout)) = chosen_features(member, &problem) {
+                    problem.features = Cow::Owned(encoder.transform(&problem.features)?);
+                    problem.layout = layout;
+                }
+                Labeller::new(maker, &problem, spared, member.loss, run).map(LabelMaker::Pattern)
+            }
         };
     let reads_side = !matches!(&maker.kind, PatternKind::Propagation(options) if !options.with_side);
     if reads_side && !inputs.can_spare_labelled_rows {

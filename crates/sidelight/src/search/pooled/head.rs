@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::Member;
+use super::inputs::embedded_labels_per_class;
 use super::representation::reads_sparse;
 use crate::Result;
 use crate::encoder::EncoderOptions;
@@ -14,11 +15,14 @@ use crate::learners::{
 };
 use crate::matrix::Matrix;
 use crate::search::candidates::Listed;
-use crate::side::{MainLoss, Pattern};
+use crate::side::{MainLoss, Pattern, Reads};
 use crate::tasks::LearnerKind;
 
 /// The penalty of a student that only corrects a trend, as a multiple of its features' spread.
 const CORRECTION_PENALTY: f64 = 3.0;
+/// With fewer labels for each class, ridge on embeddings has the probe's penalty and does not tune its own. Leaving out a class's
+/// first or second label always misses it, so the folds would choose the largest penalty, and their scale would not be the final fit's.
+const LEAST_LABELS_TO_TUNE: usize = 4;
 
 /// The listed learner that `member` names, or its like on the `sparse` view. For numbers under a kernel, a [`Trend`] in the
 /// `features` comes first.
@@ -35,7 +39,10 @@ pub fn head_learner<'a>(
     let ridge: Prepare = if rows.whole.reach.is_some() { Ridge::prepare_for_log } else { Ridge::prepare };
     let prepare = if listed.kind == LearnerKind::Ridge { ridge } else { listed.prepare };
     let given = member.penalty.map(Penalty::Given);
-    let penalty = given.unwrap_or(on.penalty);
+    let cannot_tune = listed.kind == LearnerKind::Ridge
+        && on.penalty == Penalty::Auto
+        && embedded_labels_per_class(rows).is_some_and(|labels| labels < LEAST_LABELS_TO_TUNE);
+    let penalty = given.unwrap_or(if cannot_tune { Penalty::TimesSpread(1.0) } else { on.penalty });
     let is_on_features = member.pattern.iter().all(Pattern::makes_labels);
     let on = LearnerInputs { context: Context { loss, ..on.context }, ..on };
     if !listed.is_linear() || listed.is_probe() {
@@ -44,9 +51,13 @@ pub fn head_learner<'a>(
     let is_linear = is_on_features && matches!(member.encoder, EncoderOptions::Linear { .. });
     let sparse = sparse.filter(|_| is_linear && reads_sparse(member, &rows.whole));
     let sparse = sparse.map(|rows| {
-        if member.without_embeddings { Cow::Owned(rows.without_embeddings()) } else { Cow::Borrowed(rows) }
+        if member.reads == Reads::Others {
+            Cow::Owned(rows.without_embeddings())
+        } else {
+            Cow::Borrowed(rows)
+        }
     });
-    if member.without_embeddings && sparse.is_none() {
+    if member.reads != Reads::All && sparse.is_none() {
         return prepare(LearnerInputs { penalty, ..on });
     }
     // A student has a label for every row, which is enough for both features of a long tail.

@@ -100,7 +100,10 @@ impl<'a> PooledInputs<'a> {
 
     /// Cuts them into as many as suit these candidates.
     pub fn with_folds_for(self, members: &[Member], run: &Run) -> Self {
-        let count = fold_count(members, &self);
+        // With embeddings, each fold takes as many labels from every class. In so many dimensions, a class that is one label short
+        // loses the very rows that were held out of it.
+        let most_even = embedded_labels_per_class(&self.rows).map_or(usize::MAX, |labels| labels.max(2));
+        let count = fold_count(members, &self).min(most_even);
         self.with_folds(count, run)
     }
 
@@ -175,6 +178,15 @@ pub fn split_by<'a>(problem: &'a Problem<'_>, log: Option<Stretches<'a>>) -> Spl
 pub fn is_retrained(member: &Member, inputs: &PooledInputs<'_>) -> bool {
     label_free_part(member, inputs)
         .is_none_or(|part| !part.pattern.is_empty() && !inputs.can_spare_labelled_rows)
+}
+
+/// The median class's number of labels, if these are classes of rows with embeddings.
+pub(super) fn embedded_labels_per_class(rows: &TrainingRows<'_>) -> Option<usize> {
+    let classes = rows.target.classes().filter(|_| rows.whole.embeddings.is_some())?;
+    let mut counts = vec![0; classes];
+    rows.target.labelled().into_iter().for_each(|row| counts[rows.target.class(row)] += 1);
+    counts.sort_unstable();
+    Some(counts[(classes - 1) / 2])
 }
 
 /// Few labels need many folds, so that each fit sees nearly all of them; training afresh in each fold needs few.

@@ -18,6 +18,7 @@ pub use screen::side_is_predictable;
 use self::fixed::{fit_only, refit};
 use self::representation::{label_free_part, reads_sparse};
 use super::calibration::{FittedCalibration, log_shares};
+use super::candidates::PROBE;
 use super::conclusion::{Conclusion, Tried, Validation, conclude};
 use super::trials::warn_if_shortened;
 use super::{AnyBlend, EnsembleSize, Options, OutOfFold, PooledCandidates, Search, pooled_candidates};
@@ -31,6 +32,10 @@ use crate::side::{Blend, LossCurve, MainLoss, Member, Problem, Procedure};
 use crate::tasks::HalfLife;
 use crate::uncertainty::{HeldOutRows, Reliability};
 use crate::{Error, Result, Run};
+
+/// The probes' logits are about right before any calibration, while a handful of held-out rows may flatten them by chance. So their own
+/// scale counts as this many such rows.
+const PROBE_ROWS: f32 = 8.0;
 
 /// A fitted model, and how it came about.
 pub struct ChosenPooled {
@@ -112,6 +117,7 @@ pub fn conclude_pooled(
     });
     let folds = inputs.split.all_folds();
     let held_out = (!folds.is_empty()).then(|| inputs.held_out(&folds));
+    let has_probe = listed.members.iter().any(|member| member.learner.as_deref() == Some(PROBE));
     let validation = Validation {
         held_out: held_out.as_ref(),
         folds: folds.len(),
@@ -119,6 +125,7 @@ pub fn conclude_pooled(
         coding,
         scoring: options.scoring,
         size: EnsembleSize::SINGLE_MODEL,
+        unvalidated_rows: if has_probe { PROBE_ROWS } else { 0.0 },
     };
     let Conclusion { weights, logits, mut search } = conclude(&tried.collect::<Vec<_>>(), &validation)?;
     if let Some(why) = listed.side_left_out {

@@ -5,12 +5,13 @@ use std::sync::Arc;
 use super::predicted_side::predicted_side;
 use super::{Member, Options, PooledInputs};
 use crate::encoder::{EncoderOptions, FittedEncoder, FittedExternal};
+use crate::layout::Layout;
 use crate::learners::{Encoded, Fold, PerFold, Ridge};
 use crate::linear::{default_gamma, principal_components};
 use crate::matrix::Matrix;
 use crate::side::{
-    MainLoss, Pattern, PatternKind, Problem, Procedure, SparseMap, Trained, default_width, kinds, train,
-    train_student,
+    MainLoss, Pattern, PatternKind, Problem, Procedure, Reads, SparseMap, Trained, default_width, kinds,
+    train, train_student,
 };
 use crate::{Result, Run};
 
@@ -23,6 +24,7 @@ pub fn reads_sparse(member: &Member, problem: &Problem<'_>) -> bool {
     problem.sparse.is_some()
         && matches!(member.encoder, EncoderOptions::Linear { .. })
         && member.learner.is_none()
+        && member.reads != Reads::Embeddings
         && (member.side_learner.is_none() || shaping.is_empty())
         && (shaping.is_empty() || (SparseMap::suits(&shaping) && member.procedure == Procedure::Decoupled))
 }
@@ -42,8 +44,8 @@ pub fn label_free_part(member: &Member, inputs: &PooledInputs<'_>) -> Option<Mem
         procedure: Procedure::Decoupled,
         encoder: member.encoder.clone(),
         frozen: member.frozen,
-        // A learner of the sparse view leaves them out itself.
-        without_embeddings: member.without_embeddings && !reads_sparse(member, &inputs.rows.whole),
+        // A learner of the sparse view chooses its features itself.
+        reads: if reads_sparse(member, &inputs.rows.whole) { Reads::All } else { member.reads },
         ..Member::default()
     };
     if matches!(&shaping[..], [Pattern { kind: PatternKind::Direct(_), .. }]) {
@@ -100,12 +102,8 @@ pub fn learn_representation(
         return frozen(FittedExternal::frozen(module, features, inputs.rows.whole.image)?, features, run)
             .map(PerFold::shared);
     }
-    let embeddings = inputs.rows.whole.embeddings.as_ref();
-    if let Some(embeddings) = embeddings.filter(|own| part.without_embeddings && !own.others.is_empty()) {
-        let others =
-            FittedEncoder::Beside(embeddings.others.iter().cloned().map(FittedEncoder::Columns).collect());
-        let layout = Some(embeddings.layout_of_others.clone());
-        return Ok(PerFold::shared(Encoded { layout, ..encode(others, Vec::new())? }));
+    if let Some((encoder, layout)) = chosen_features(part, &inputs.rows.whole) {
+        return Ok(PerFold::shared(Encoded { layout, ..encode(encoder, Vec::new())? }));
     }
     if part.pattern.is_empty() {
         return encode(recipe.encoder.fixed_features(features, &run.random("encoder"))?, Vec::new())
@@ -133,6 +131,20 @@ pub fn learn_representation(
         return learn(&inputs.all_labelled).map(PerFold::shared);
     }
     PerFold::each(&inputs.split.folds, learn)
+}
+
+/// The encoder that picks the features which `member` reads, and their layout; `None` if it reads all.
+pub fn chosen_features(
+    member: &Member,
+    problem: &Problem<'_>,
+) -> Option<(FittedEncoder, Option<Arc<Layout>>)> {
+    let embeddings = problem.embeddings.as_ref().filter(|embeddings| !embeddings.others.is_empty())?;
+    let (features, layout) = match member.reads {
+        Reads::All => return None,
+        Reads::Embeddings => (&embeddings.own, None),
+        Reads::Others => (&embeddings.others, Some(embeddings.layout_of_others.clone())),
+    };
+    Some((FittedEncoder::Beside(features.iter().cloned().map(FittedEncoder::Columns).collect()), layout))
 }
 
 /// What a `module` makes of the `features`, at a mean variance of 1. One scale keeps the distances that it was trained to give.

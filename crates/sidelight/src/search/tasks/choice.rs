@@ -221,6 +221,7 @@ impl TaskSearch<'_> {
             coding,
             scoring: self.options.scoring,
             size: if has_patterns { EnsembleSize::PER_TASK_WITH_PATTERNS } else { EnsembleSize::PER_TASK },
+            unvalidated_rows: 0.0,
         };
         conclude(&tried.collect::<Vec<_>>(), &validation)
     }

@@ -24,7 +24,7 @@ def test_for_normal_rows_it_is_the_chi_squared_rank_of_their_distance(has_tasks)
         model = sl.SideRegressor(learner="ridge").fit(X, X.a)
     distances = np.sum(new @ np.linalg.inv(COVARIANCE) * new.to_numpy(), axis=1)
     assert np.abs(model.novelty(new) - stats.chi2.cdf(distances, 3)).mean() < 0.04
-    assert model.novelty(pd.DataFrame({"a": [1.0], "b": -1.0, "c": 0.0})) == 1
+    assert model.novelty(pd.DataFrame({"a": [1.0], "b": -1.0, "c": 0.0})) > 0.999
 
 
 def test_fresh_rows_of_a_wide_table_rank_evenly():
@@ -41,6 +41,12 @@ def test_later_dates_are_usual_but_cells_that_the_fit_never_had_are_not():
     assert model.novelty(usual) < 0.1
     for change in ({"c": 1e9}, {"c": np.nan}, {"shop": "west"}):
         assert model.novelty(usual.assign(**change)) > 0.99
+
+
+def test_few_rows_make_no_more_rows_novel():
+    fits = [rows(24, seed) for seed in range(20)]
+    ranks = [sl.SideRegressor(learner="ridge").fit(X, X.a).novelty(rows(200, 99)) for X in fits]
+    assert np.mean(np.array(ranks) > 0.99) < 0.02
 
 
 def test_too_few_rows_have_none():

@@ -20,6 +20,8 @@ const COMPONENT_VALUES: usize = 1 << 16;
 const RANKED_ROWS: usize = 300;
 /// No direction counts as having less than this share of the mean variance, so that rounding makes no row novel.
 const MIN_VARIANCE: f64 = 1e-4;
+/// With fewer such rows there is no component, and so no telling how much tables differ by chance.
+const MIN_COMPARED_ROWS: usize = 2 * GROUP_ROWS + 1;
 /// A row is unusual if it is beyond this share of the fit's.
 const USUAL_SHARE: f64 = 0.9;
 /// The standard errors by which new rows must differ: one table in 2,000 does by chance.
@@ -89,14 +91,21 @@ impl Novelty {
 
     /// For each row of `features`, the share of the fit's rows that are nearer.
     pub fn ranks(&self, features: &Matrix) -> Vec<f64> {
+        // A fresh row is beyond all of `n` others once in `n + 1` times, so only a far one ranks 1.
+        let largest = self.distances[self.distances.len() - 1];
         let rank = |distance: f32| {
-            self.distances.partition_point(|&own| own < distance) as f64 / self.distances.len() as f64
+            let nearer = self.distances.partition_point(|&own| own < distance) as f64;
+            let beyond = if distance > largest { 1.0 - f64::from(largest / distance).powi(2) } else { 0.0 };
+            (nearer + beyond) / (self.distances.len() + 1) as f64
         };
         self.distances_of(features).into_iter().map(rank).collect()
     }
 
     /// If different rows with these `features` are clearly unlike the fit's: the share of them that this touches, and that in words.
     pub fn difference(&self, features: &Matrix, noun: &str) -> Option<(f64, String)> {
+        if self.distances.len() < MIN_COMPARED_ROWS {
+            return None;
+        }
         let count = features.rows() as f64;
         let unusual =
             self.ranks(features).into_iter().filter(|&rank| rank > USUAL_SHARE).count() as f64 / count;

@@ -13,8 +13,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import log_loss
 
 import sidelight as sl
 from sidelight import _native
@@ -33,10 +35,6 @@ def made_by(work):
     before = _native.embeddings_made()
     work()
     return _native.embeddings_made() - before
-
-
-def shares(model):
-    return {one["name"]: one["weight"] for one in model.search_.candidates}
 
 
 @pytest.fixture(scope="module")
@@ -72,6 +70,53 @@ def test_two_labels_a_class_gain_from_the_names_and_from_the_unlabelled_rows(new
     assert mean["codes"] > mean["probe"] - 0.04
     assert mean["names"] > mean["codes"] + 0.04
     assert mean["all"] > max(mean["names"] + 0.04, mean["probe"] + 0.15)
+
+
+@pytest.mark.parametrize(("count", "has_unlabelled"), [(1, False), (2, False), (1, True), (2, True)])
+def test_a_handful_of_labels_give_neither_flat_nor_wild_probabilities(news, count, has_unlabelled):
+    train, test = news
+    losses = []
+    for draw in range(12):
+        is_labelled = train.groupby("label").cumcount() // count == draw
+        rows = train if has_unlabelled else train[is_labelled]
+        model = sl.SideClassifier(pretrained=True).fit(rows[["x_text"]], rows.label.where(is_labelled))
+        losses.append(log_loss(test.label, model.predict_proba(test[["x_text"]])))
+    # Even odds lose 1.39.
+    assert max(losses) < 1.3
+
+
+def test_columns_of_noise_do_not_drown_the_text(news):
+    train, test = news
+    noise = pd.DataFrame(np.random.default_rng(0).normal(size=(900, 30))).add_prefix("noise_")
+    X = pd.concat([train, test], ignore_index=True)[["x_text"]].join(noise)
+    y = train.label.where(train.groupby("label").cumcount() < 5)
+    alone, beside = (
+        sl.SideClassifier(pretrained=True).fit(own[:600], y).score(own[600:], test.label)
+        for own in (X[["x_text"]], X)
+    )
+    assert beside > alone - 0.04
+
+
+def test_twelve_bits_in_files_of_sixteen_are_read_as_the_full_range(tiny, tmp_path):
+    X, y = photos(tmp_path, 30)
+
+    def chances(factor):
+        paths = [f"{path}-{factor}.tiff" for path in X.photo]
+        for source, path in zip(X.photo, paths, strict=True):
+            Image.fromarray(np.asarray(Image.open(source))[..., 0].astype(np.uint16) * factor).save(path)
+        rows = X.assign(photo=paths)
+        return (
+            sl.SideClassifier(pretrained=tiny["photo"], learner="logistic").fit(rows, y).predict_proba(rows)
+        )
+
+    np.testing.assert_allclose(chances(16), chances(256), atol=0.01)
+
+
+def test_the_refit_that_an_update_suggests_keeps_the_encoder(tiny):
+    X, y = texts(90)
+    model = pickle.loads(pickle.dumps(sl.SideClassifier(pretrained=tiny["note"]).fit(X, first(y, 9))))
+    with pytest.warns(sl.SidelightWarning, match=f"--features note --pretrained '?{tiny['note']}'? -o"):
+        model.partial_fit(X, first(y, 20))
 
 
 def test_names_that_mislead_are_overruled(news):
@@ -237,6 +282,9 @@ def test_check_and_novelty_see_other_texts(news, data_folder):
     assert model.check(test[["x_text"]]).ok
     assert 0.04 < np.mean(model.novelty(test[["x_text"]]) > 0.9) < 0.18
     assert model.check(questions).matters
+    for start in range(0, 120, 12):
+        few = train[start : start + 12]
+        assert sl.SideClassifier(pretrained=True).fit(few[["x_text"]], few.label).check(test[["x_text"]]).ok
     on_questions = sl.SideClassifier(pretrained=True).fit(questions, np.arange(100) % 2)
     assert np.median(on_questions.novelty(test[["x_text"]])) > 0.95
     assert "other things" in str(model.check(test[test.label == "sports"][["x_text"]]))

@@ -304,7 +304,8 @@ def _from_array(array: NDArray[Any], what: str) -> Table:
     elif array.ndim != 2:
         raise ValueError(
             f"{what} must be rows × columns, or images, not of shape {array.shape}. Reshape your data with "
-            f"{what}.reshape(-1, 1) if it is one column, or {what}.reshape(1, -1) if it is one row."
+            f"np.reshape({what}, (-1, 1)) or a frame if it is one column, or np.reshape({what}, (1, -1)) if "
+            "it is one row."
         )
     shape = (array.shape[0], array.shape[1])
     if array.dtype.kind not in "OSUT":

@@ -3,7 +3,8 @@
 use clap::Args;
 use sidelight::unstable::{MISSING, Serving, TargetCoding};
 use sidelight::{
-    Costs, Explanation, FittedModel, Predictions, Result, Run, SourceWeight, ValueKind, WordEffect,
+    ColumnType, Costs, Error, Explanation, FittedModel, Predictions, Result, Run, SourceWeight, ValueKind,
+    WordEffect,
 };
 use sidelight_report::text::{percent, signed};
 
@@ -105,6 +106,9 @@ impl Wanted {
                     .into_iter()
                     .filter(|_| model.tasks().is_some()),
             );
+        }
+        if self.words && !(0..inputs.columns()).any(|column| inputs.column_type(column) == ColumnType::Text) {
+            return Err(Error::Options("the model has no column of text; leave out --words".into()));
         }
         header.extend(self.words.then(|| "words".into()));
         header.extend(self.novelty.then(|| "novelty".into()));

@@ -93,6 +93,11 @@ impl Pretrained {
         self.choice.is_off()
     }
 
+    /// The values of the command's `--pretrained` flags that make this choice.
+    pub(crate) fn as_flag_values(&self) -> Vec<String> {
+        self.choice.as_flag_values()
+    }
+
     /// The same choice, with the encoders that a fitted `preprocessor` has.
     pub(crate) fn holding(&self, preprocessor: &Preprocessor) -> Self {
         let held = preprocessor.embedded().map(|(_, code)| (code.name.clone(), code.encoder.0.clone()));
@@ -213,7 +218,7 @@ impl Pretrained {
         if !self.reads_any(tables, run)? {
             run.warn(
                 "pretrained has no effect, since no column is text or images that its encoder reads; if one is, give its \
-                 type in column_types (--text, --image)",
+                 type in column_types (--text)",
             );
         }
         Ok(())
@@ -229,6 +234,18 @@ impl Pretrained {
 }
 
 impl Choice {
+    fn as_flag_values(&self) -> Vec<String> {
+        match self {
+            Self::Switch(is_on) => is_on.then(|| "true".into()).into_iter().collect(),
+            Self::Named(name) => vec![name.clone()],
+            Self::ByColumn(choices) => {
+                let values =
+                    choices.iter().filter_map(|(column, own)| Some((column, own.as_flag_values().pop()?)));
+                values.map(|(column, value)| format!("{column}={value}")).collect()
+            }
+        }
+    }
+
     fn is_off(&self) -> bool {
         match self {
             Self::Switch(is_on) => !is_on,

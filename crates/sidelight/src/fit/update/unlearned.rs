@@ -3,6 +3,7 @@
 use crate::data::ColumnType;
 use crate::fit::Dataset;
 use crate::model::{FittedModel, Parts};
+use crate::side::Pattern;
 use crate::{Result, Run};
 
 /// The columns that a warning names.
@@ -58,7 +59,7 @@ impl FittedModel {
         let columns = &self.columns;
         let inputs = self.preprocessor();
         let has_side = match &self.parts {
-            Parts::Single(single) => single.recipe.patterns().next().is_some(),
+            Parts::Single(single) => single.recipe.patterns().any(Pattern::needs_more_than_inputs),
             Parts::Tasks(tasks) => !tasks.shared.reader.encoder.is_identity(),
         };
         let or = |name: &Option<String>, unknown: &str| Some(name.clone().unwrap_or_else(|| unknown.into()));
@@ -87,7 +88,9 @@ impl FittedModel {
             ("--text", typed(ColumnType::Text)),
         ];
         let mut command = String::from("sidelight fit EARLIER.csv LATER.csv");
-        for (flag, value) in flags {
+        let encoders =
+            self.options().pretrained.as_flag_values().into_iter().map(|value| ("--pretrained", Some(value)));
+        for (flag, value) in flags.into_iter().chain(encoders) {
             if let Some(value) = value {
                 command += &format!(" {flag} {}", quoted(&value));
             }

@@ -1,6 +1,6 @@
 """Few labels on text and photos: what do pretrained encoders gain, and what do side data and tasks add?
 
-    python benchmarks/pretrained.py [encoders side tasks] [--draws 10]
+    python benchmarks/pretrained.py [encoders side tasks] [--draws 5]
 
 The sets and the splits are those of `peers/pretrained_quality.py`, on other draws than its own. A cell is the
 balanced accuracy in percent. Two thirds of the rows train, and the others test.
@@ -25,7 +25,7 @@ from sklearn.metrics import balanced_accuracy_score
 import sidelight as sl
 from measure import table_arguments
 
-# The peer's script has the draws below 3, and the probes' constants were chosen on those from 10 to 17.
+# The peer's script has the draws below 3, and the probes' constants were chosen on those from 9 to 19.
 FIRST_SEED = 20
 LABELS_PER_CLASS = (2, 5, 20)
 TEXT_ENCODERS = {
@@ -81,7 +81,7 @@ def tasks(train: pd.DataFrame, test: pd.DataFrame, count: int, seed: int) -> Ite
 
 def main() -> None:
     studies = {study.__name__: study for study in (encoders, side, tasks)}
-    parser = table_arguments(__doc__, draws=10)
+    parser = table_arguments(__doc__, draws=5)
     parser.add_argument("studies", nargs="*", metavar="STUDY", help="by default, all")
     parser.add_argument("--first-seed", type=int, default=FIRST_SEED)
     options = parser.parse_args()

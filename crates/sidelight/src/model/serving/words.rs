@@ -36,8 +36,11 @@ pub struct WordEffect {
 /// The common words of an embedded column that speak most for one class, or for a high or a low number.
 #[derive(Debug, Clone, Serialize)]
 pub struct TellingWords {
+    /// The column's name.
     pub column: String,
+    /// The class, or the direction of the number.
     pub towards: String,
+    /// The most telling first.
     pub words: Vec<String>,
 }
 

@@ -238,8 +238,7 @@ fn label_makers(
                 Labeller::new(maker, &problem, spared, member.loss, run).map(LabelMaker::Pattern)
             }
         };
-    let reads_side = !matches!(&maker.kind, PatternKind::Propagation(options) if !options.with_side);
-    if reads_side && !inputs.can_spare_labelled_rows {
+    if maker.needs_more_than_inputs() && !inputs.can_spare_labelled_rows {
         return PerFold::each(&inputs.split.folds, |fold| {
             prepare(&inputs.rows.sample_without(fold), &[], &fold.withheld)
         });

@@ -107,6 +107,15 @@ impl Member {
         self.pattern.iter().find(|pattern| pattern.makes_labels())
     }
 
+    /// The features that it reads, where its name must say so. A probe's own name implies them.
+    pub(crate) fn reads_in_words(&self) -> Option<&'static str> {
+        match self.reads {
+            Reads::Others => Some("without embeddings"),
+            Reads::Embeddings if self.learner.is_none() => Some("embeddings alone"),
+            Reads::Embeddings | Reads::All => None,
+        }
+    }
+
     /// In words, such as `direct (decoupled), dense encoder, squared loss`.
     pub(crate) fn name(&self) -> String {
         // A list of pairs or costs can be long, and is side data.
@@ -128,16 +137,15 @@ impl Member {
             name += &format!(" by {learner}");
         }
         let reads_columns = self.learner.is_some() && self.encoder == EncoderOptions::linear();
-        name += &match self.encoder {
+        name += &match (&self.encoder, self.reads_in_words()) {
             _ if self.frozen => ", frozen encoder".into(),
-            _ if self.reads == Reads::Others => ", without embeddings".into(),
-            _ if self.reads == Reads::Embeddings && self.learner.is_none() => ", embeddings alone".into(),
+            (_, Some(features)) => format!(", {features}"),
             _ if reads_columns
                 && (self.side_learner.is_some() || self.pattern.iter().all(Pattern::makes_labels)) =>
             {
                 String::new()
             }
-            EncoderOptions::Kernel { bandwidth, .. } if bandwidth != 1.0 => {
+            (&EncoderOptions::Kernel { bandwidth, .. }, _) if bandwidth != 1.0 => {
                 format!(", kernel encoder (bandwidth {bandwidth})")
             }
             _ => format!(", {} encoder", self.encoder.name()),

@@ -12,7 +12,7 @@ use crate::search::candidates::{penalties, wraps_learner};
 use crate::search::held_out::Evaluation;
 use crate::search::trials::{beside_others, try_all};
 use crate::search::{Outcome, Uses};
-use crate::side::{MainLoss, Member, Reads};
+use crate::side::{MainLoss, Member};
 use crate::tasks::{Factors, Features, HeadLearner, LearnerFits, Reader, TaskBlend, TaskMember, Transfer};
 use crate::{Error, Result, Run};
 
@@ -38,8 +38,7 @@ impl TaskCandidate {
             Self::Linear(member) => member.name(),
             Self::Pooled(member) => match &member.learner {
                 _ if !member.pattern.is_empty()
-                    || member.reads == Reads::Others
-                    || (member.reads == Reads::Embeddings && member.learner.is_none())
+                    || member.reads_in_words().is_some()
                     || member.encoder != EncoderOptions::linear() =>
                 {
                     format!("pooled, {}", member.name())

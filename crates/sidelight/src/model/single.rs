@@ -15,7 +15,7 @@ use crate::{Result, Run};
 
 /// Rows converted at a time, so that memory does not grow with the rows.
 const BLOCK_ROWS: usize = 8192;
-/// Up to this many rows, the work stays on the caller's thread.
+/// Up to this many rows, the work stays on the caller's thread, unless they are embedded.
 const FEW_ROWS: usize = 256;
 
 /// A predictor on top of encoders, or an encoder alone.
@@ -53,7 +53,7 @@ impl SinglePart {
                 run,
             )
         };
-        if rows.rows() <= FEW_ROWS && !self.preprocessor.embeds() { work() } else { run.install(work) }?;
+        if needs_no_threads(rows, &self.preprocessor) { work() } else { run.install(work) }?;
         bound.give_notice(run);
         Ok(Shaped::new([rows.rows(), encoder.width()], all))
     }
@@ -134,4 +134,9 @@ pub(super) fn map_features<T>(
         run.check().and_then(|()| map(block.start, &bound.features(block.len(), |at| block.start + at)?))
     };
     blocks(bound.table().rows(), BLOCK_ROWS).map(of_block).collect()
+}
+
+/// Whether these `rows` are so quick to read that other threads would gain nothing.
+pub(super) fn needs_no_threads(rows: &Table<'_>, inputs: &Preprocessor) -> bool {
+    rows.rows() <= FEW_ROWS && !inputs.embeds()
 }

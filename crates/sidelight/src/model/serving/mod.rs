@@ -18,7 +18,7 @@ pub use importance::Influence;
 pub use words::{TellingWords, WordEffect};
 
 use self::far_rows::{Findings, Reviser};
-use super::single::map_features;
+use super::single::{map_features, needs_no_threads};
 use super::{FittedModel, Predictions, UnseenTasks};
 use crate::data::{Categories, Table};
 use crate::features::Bound;
@@ -27,9 +27,6 @@ use crate::predictor::{NoTasks, ScoredRows};
 use crate::tasks::TaskRef;
 use crate::uncertainty::ErrorModel;
 use crate::{Result, Run};
-
-/// Up to this many rows, the work stays on the caller's thread.
-const FEW_ROWS: usize = 256;
 
 /// A model, ready for some rows.
 pub struct Serving<'a> {
@@ -149,8 +146,7 @@ impl<'a> Serving<'a> {
         };
         let logits = Matrix::zeros(0, likelihood.outputs());
         let mut all = Answers { logits, findings: Findings::default(), scales: Vec::new() };
-        for part in if self.rows.rows() <= FEW_ROWS && !inputs.embeds() { work() } else { run.install(work) }?
-        {
+        for part in if needs_no_threads(self.rows, inputs) { work() } else { run.install(work) }? {
             let part = part?;
             all.logits.append_rows(&part.logits);
             all.findings.append(part.findings);

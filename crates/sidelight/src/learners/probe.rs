@@ -29,7 +29,7 @@ pub struct Probe {
     /// Of all rows, labelled or not.
     pub(super) mean: Vec<f32>,
     pub(super) covariance: Matrix<f64>,
-    /// `features × classes`.
+    /// `features × classes`, [standardised](Self::standardised).
     names: Option<Matrix>,
 }
 
@@ -58,8 +58,10 @@ impl Probe {
         let even = covariance.trace() / rows / mean.len() as f64;
         (0..mean.len()).for_each(|feature| covariance.row_mut(feature)[feature] += EVEN_ROWS * even);
         covariance.scale(rows.recip());
-        let names = context.class_names.filter(|names| names.columns() == mean.len()).map(Matrix::transposed);
-        Self { encoded, mean, covariance, names }
+        let names = context.class_names.filter(|names| names.columns() == mean.len());
+        let mut probe = Self { encoded, mean, covariance, names: None };
+        probe.names = names.map(|names| probe.standardised(names.transposed()));
+        probe
     }
 
     pub(super) fn encoded(&self) -> &Encoded {
@@ -98,9 +100,9 @@ impl Probe {
         let ridge =
             RidgePath::new(&rows.features, &rows.classes, Some(&rows.weights))?.solve(self.variance());
         let mut weights = self.standardised(ridge.weights);
-        if let Some(names) = self.names.clone().map(|names| self.standardised(names)) {
+        if let Some(names) = &self.names {
             let labels_per_class = rows.classes.rows() as f32 / rows.classes.columns() as f32;
-            weights.add_scaled(self.belief_in(&names, rows) * NAMES_WEIGHT / labels_per_class.sqrt(), &names);
+            weights.add_scaled(self.belief_in(names, rows) * NAMES_WEIGHT / labels_per_class.sqrt(), names);
         }
         Ok(self.head(weights, rows))
     }

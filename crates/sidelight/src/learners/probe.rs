@@ -2,7 +2,8 @@
 //!
 //! Its weights are ridge regression's on the labelled rows, plus the embedded names. The names count for less as labels grow, and
 //! for nothing once the labels show that they mislead. The constants come from `benchmarks/pretrained.py`, on other draws than it
-//! reports; half or twice each does within half a point.
+//! reports; half or twice each does within half a point. `MEAN_LABELS` and `EVEN_ROWS` were not tuned: they are weak priors, which
+//! matter only with a handful of rows.
 
 use std::sync::Arc;
 

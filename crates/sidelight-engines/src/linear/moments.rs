@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::precise::Deviations;
 use super::{Affine, Cholesky, blocks, map_blocks, product_into};
 use crate::Result;
 use crate::matrix::{Matrix, Real};
@@ -104,6 +105,20 @@ impl Moments {
             y: Matrix::new(1, y.columns(), column_sums(y, weights).1),
             xx: cross_product(x, x, weights),
             xy: cross_product(x, y, weights),
+        }
+    }
+
+    /// The same with all products in double precision, for a penalty far below the rows' spread.
+    pub fn precise(x: &Matrix, y: &Matrix, weights: Option<&[f32]>) -> Self {
+        let (weight, x_sums) = column_sums(x, weights);
+        let origin = vec![0.0; x.columns().max(y.columns())];
+        let rows = Deviations { x, centre: &origin, weights };
+        Self {
+            weight,
+            x: Matrix::new(1, x.columns(), x_sums),
+            y: Matrix::new(1, y.columns(), column_sums(y, weights).1),
+            xx: rows.scatter(),
+            xy: rows.cross_product(Deviations { x: y, ..rows }),
         }
     }
 

@@ -4,12 +4,16 @@
 //! 2. The kernels are a linear and a smooth one on the inputs, and the same on any side data. Each smooth one is taken through
 //!    inducing centres, so the cost grows in line with the rows, and the result holds none of them.
 //! 3. The posterior mean is ridge regression on the kernels' features, each times the root of its variance over the noise's.
+//!
+//! The first two steps climb from variances that suit most tables. Clean, collinear columns need a linear variance that is
+//! orders of magnitude larger, and the likelihood is level on the way there. So where ridge regression finds such, they start from it.
 
 use std::ops::Range;
 
-use super::variances::{FeatureGroup, VariancePrior, kernel_variances, relevances};
+use super::precise::{Deviations, inner_products};
+use super::variances::{FeatureGroup, LinearVariances, VariancePrior, kernel_variances, relevances};
 use super::{
-    Affine, Cholesky, Kernel, KernelFeatures, Moments, column_means, cross_product, default_gamma, dot,
+    Affine, Cholesky, Kernel, KernelFeatures, Moments, RidgePath, column_means, default_gamma, dot,
     kernel_centres, product,
 };
 use crate::layout::Layout;
@@ -26,6 +30,11 @@ const RELEVANCE_STRENGTH: f64 = 1.0;
 /// The shares of the targets' variance that are expected of the linear kernels and of the smooth ones. That too is worth one coefficient.
 const LINEAR_SHARE: f64 = 0.3;
 const SMOOTH_SHARE: f64 = 0.1;
+/// The share that is taken for noise at first.
+const NOISE_SHARE: f64 = 0.5;
+/// Ridge regression is the start if its linear kernel has this many times the targets' variance. On independent columns it has
+/// at most about 1, and more means that large coefficients cancel.
+const CANCELLING_VARIANCE: f64 = 3.0;
 /// A typical pair of rows has the smooth kernel `exp(−2γ)`. There, 0.2 to 1.2 do alike.
 const GAMMA: f32 = 0.5;
 
@@ -111,20 +120,22 @@ impl Process {
                 smooth: Vec::new(),
             });
         }
-        let blocks = blocks(on, &y, squares, random)?;
+        let ridge = cancelling_ridge(on, squares)?;
+        let blocks = blocks(on, &y, squares, ridge, random)?;
         run.check()?;
-        let (features, factors) = weighed(on, &blocks, (&y, squares), random)?;
+        let (features, factors) = weighed(on, &blocks, (&y, squares), ridge, random)?;
         run.check()?;
-        let (features, centre) = centred(features, weights);
-        let unweighted = leaves_out.then(|| features.clone());
-        let (coefficients, leverages) = solve(features, y.clone(), weights, leaves_out)?;
+        let centre = column_means(&features, Some(weights));
+        let rows = Deviations { x: &features, centre: &centre, weights: Some(weights) };
+        let targets = Deviations { x: on.y, centre: &mean, weights: Some(weights) };
+        let (coefficients, leverages) = solve(rows, targets, weights, leaves_out)?;
         let head = Affine::centred(&coefficients, &centre, &mean);
-        let leave_one_out = leverages.zip(unweighted).map(|(leverages, features)| {
-            let fitted = product(features.view(), head.weights.view());
+        let leave_one_out = leverages.map(|leverages| {
+            let fitted = Deviations { weights: None, ..rows }.times(&coefficients);
             let left_out = |row: usize, output: usize| {
                 let leverage = leverages[row] + f64::from(weights[row]) / x.rows() as f64;
-                on.y[(row, output)]
-                    - (y[(row, output)] - fitted[(row, output)]) / (1.0 - leverage).max(1e-6) as f32
+                let error = f64::from(on.y[(row, output)]) - mean[output] - fitted[(row, output)];
+                on.y[(row, output)] - (error / (1.0 - leverage).max(1e-6)) as f32
             };
             Matrix::from_fn(y.rows(), y.columns(), left_out)
         });
@@ -162,8 +173,27 @@ fn centred(mut rows: Matrix, weights: &[f32]) -> (Matrix, Vec<f64>) {
     (rows, mean)
 }
 
+/// The variances that ridge regression finds, if its coefficients cancel. The targets have this centred sum of `squares`.
+fn cancelling_ridge(on: ProcessInputs<'_>, squares: f64) -> Result<Option<LinearVariances>> {
+    let count = on.x.rows().min(on.weighing_rows);
+    let rows: Vec<usize> = (0..count).map(|at| at * on.x.rows() / count).collect();
+    let weights: Vec<f32> = rows.iter().map(|&row| on.weights[row]).collect();
+    let path = RidgePath::new(&on.x.take_rows(&rows), &on.y.take_rows(&rows), Some(&weights))?;
+    let penalty = path.tuned_penalty();
+    let noise = path.noise(penalty);
+    let cancels = path.spread() * noise / penalty > CANCELLING_VARIANCE * squares / on.x.rows() as f64;
+    let noise = noise / on.outputs as f64;
+    Ok(cancels.then_some(LinearVariances { coefficient: noise / penalty, noise }))
+}
+
 /// The kernels, on columns that are scaled by their relevance to the centred targets `y`.
-fn blocks(on: ProcessInputs<'_>, y: &Matrix, squares: f64, random: &mut Random) -> Result<Vec<Block>> {
+fn blocks(
+    on: ProcessInputs<'_>,
+    y: &Matrix,
+    squares: f64,
+    start: Option<LinearVariances>,
+    random: &mut Random,
+) -> Result<Vec<Block>> {
     let (columns, width, inputs) = (on.layout.columns(), on.x.columns(), on.layout.inputs());
     let mut relevance = vec![1.0f64; width];
     if width <= MAX_RELEVANCES {
@@ -174,9 +204,9 @@ fn blocks(on: ProcessInputs<'_>, y: &Matrix, squares: f64, random: &mut Random) 
                 family: usize::from(column.is_side && inputs > 0),
             })
             .collect();
-        let moments = Moments::of(on.x, y, Some(on.weights));
+        let moments = Moments::precise(on.x, y, Some(on.weights));
         let found =
-            relevances(&moments, (y.rows(), squares), on.outputs as f64, &groups, RELEVANCE_STRENGTH)?;
+            relevances(&moments, (y.rows(), squares), on.outputs as f64, &groups, RELEVANCE_STRENGTH, start)?;
         groups.into_iter().zip(found).for_each(|(group, found)| relevance[group.features].fill(found));
     }
     let reference =
@@ -208,26 +238,41 @@ fn weighed(
     on: ProcessInputs<'_>,
     blocks: &[Block],
     (y, squares): (&Matrix, f64),
+    start: Option<LinearVariances>,
     random: &mut Random,
 ) -> Result<(Matrix, Vec<f32>)> {
     let features: Vec<Matrix> = blocks.iter().map(|block| block.apply(on.x)).collect();
     let rows = random.sample(y.rows(), on.weighing_rows);
     let weights: Vec<f32> = rows.iter().map(|&row| on.weights[row]).collect();
     let units: Vec<f32> = features.iter().map(default_gamma).collect();
+    let target_variance = squares / (y.rows() * on.outputs) as f64;
+    let first_noise = start.map_or(NOISE_SHARE, |start| start.noise / target_variance);
     let kernel = |((block, features), &unit): ((&Block, &Matrix), &f32)| {
-        let own = centred(features.take_rows(&rows), &weights).0;
-        let mut kernel = product(own.view(), own.t());
-        kernel.scale(unit);
-        (kernel, VariancePrior { variance: block.expected, strength: 1.0 })
+        let own = features.take_rows(&rows);
+        let centre = column_means(&own, Some(&weights));
+        let mut kernel = inner_products(&Deviations { x: &own, centre: &centre, weights: None }.all());
+        kernel.scale(unit.into());
+        let variance = match start {
+            None => block.expected,
+            // A smooth kernel can only explain what the line leaves.
+            Some(_) if block.smooth.is_some() => block.expected * first_noise / NOISE_SHARE,
+            Some(start) => start.coefficient / (f64::from(unit) * target_variance),
+        };
+        (kernel, VariancePrior { variance, strength: 1.0 })
     };
     let kernels: Vec<_> = blocks.iter().zip(&features).zip(&units).map(kernel).collect();
     let mut targets: Matrix<f64> = y.take_rows(&rows).cast();
-    targets.scale((y.rows() as f64 * on.outputs as f64 / squares).sqrt());
-    let (variances, noise) = kernel_variances(&kernels, &targets, &weights, on.outputs as f64)?;
+    targets.scale(target_variance.sqrt().recip());
+    let (variances, noise) = kernel_variances(&kernels, first_noise, &targets, &weights, on.outputs as f64)?;
     let (mut all, mut factors) = (Matrix::zeros(y.rows(), 0), Vec::new());
     for (((block, mut features), unit), variance) in blocks.iter().zip(features).zip(units).zip(variances) {
         let is_kept = block.smooth.is_none() || variance >= MIN_VARIANCE * noise;
-        factors.push(if is_kept { (unit * (variance / noise) as f32).sqrt() } else { 0.0 });
+        let mut ratio = f64::from(unit) * variance / noise;
+        if let (Some(start), None) = (start, &block.smooth) {
+            // Leaving rows out may have shown that the likelihood shrinks the line too much.
+            ratio = ratio.max(start.coefficient / start.noise);
+        }
+        factors.push(if is_kept { ratio.sqrt() as f32 } else { 0.0 });
         if is_kept {
             features.scale(factors[factors.len() - 1]);
             all = all.beside(&features);
@@ -236,26 +281,28 @@ fn weighed(
     Ok((all, factors))
 }
 
-/// Ridge regression with the penalty 1 on centred rows, by the smaller of its two systems. Each row's leverage comes second.
+/// Ridge regression with the penalty 1, by the smaller of its two systems. Each row's leverage, less the intercept's, comes second.
 fn solve(
-    mut x: Matrix,
-    mut y: Matrix,
+    x: Deviations<'_>,
+    y: Deviations<'_>,
     weights: &[f32],
     leverages: bool,
 ) -> Result<(Matrix<f64>, Option<Vec<f64>>)> {
-    for ((x, y), weight) in x.iter_rows_mut().zip(y.iter_rows_mut()).zip(weights) {
-        x.iter_mut().chain(y).for_each(|value| *value *= weight.sqrt());
-    }
-    if x.rows() <= x.columns() {
-        let gram: Matrix<f64> = product(x.view(), x.t()).cast();
+    if x.x.rows() <= x.x.columns() {
+        let x = x.all();
+        let gram = inner_products(&x);
         let factor = Cholesky::of_rounded(&gram, 1.0, gram.trace())?;
         let inverse = leverages.then(|| factor.inverse());
         let leverages = inverse.map(|inverse| (0..x.rows()).map(|row| 1.0 - inverse[(row, row)]).collect());
-        return Ok((product(x.cast::<f64>().t(), factor.solve(&y.cast()).view()), leverages));
+        return Ok((product(x.t(), factor.solve(&y.all()).view()), leverages));
     }
-    let gram = cross_product(&x, &x, None);
+    let gram = x.scatter();
     let factor = Cholesky::of_rounded(&gram, 1.0, gram.trace())?;
-    let whitened = leverages.then(|| product(x.view(), factor.whitening().cast::<f32>().view()));
-    let leverages = whitened.map(|rows| rows.iter_rows().map(|row| f64::from(dot(row, row))).collect());
-    Ok((factor.solve(&cross_product(&x, &y, None)), leverages))
+    let leverages = leverages.then(|| {
+        // Nothing is squared before this product, so single precision is enough.
+        let whitening: Matrix = factor.whitening().cast();
+        let whitened = product(centred(x.x.clone(), weights).0.view(), whitening.view());
+        whitened.iter_rows().zip(weights).map(|(row, weight)| f64::from(weight * dot(row, row))).collect()
+    });
+    Ok((factor.solve(&x.cross_product(y)), leverages))
 }

@@ -1,4 +1,4 @@
-//! The principal axes of weighted rows. Ridge paths, logistic preconditioning and PCA all start here.
+//! The principal axes of weighted rows. Whitening, logistic preconditioning and PCA all start here.
 
 use super::{Affine, Cholesky, Eigen, column_means, cross_product, product};
 use crate::matrix::Matrix;

@@ -33,18 +33,28 @@ impl VariancePrior {
     }
 }
 
+/// The variances of a linear model, for one output.
+#[derive(Debug, Clone, Copy)]
+pub struct LinearVariances {
+    /// Of each coefficient.
+    pub coefficient: f64,
+    /// Of the noise.
+    pub noise: f64,
+}
+
 /// The variance of each of the `kernels` in `y ~ N(0, 1 + Σ variance · kernel + noise / weight)`, and last the noise.
 ///
-/// `y` has unit variance, as each kernel has on average, and its columns are `outputs` independent draws.
+/// `y` has unit variance, as each kernel has on average, and its columns are `outputs` independent draws. The search starts at
+/// the priors and at this `noise`.
 pub fn kernel_variances(
-    kernels: &[(Matrix, VariancePrior)],
+    kernels: &[(Matrix<f64>, VariancePrior)],
+    mut noise: f64,
     y: &Matrix<f64>,
     weights: &[f32],
     outputs: f64,
 ) -> Result<(Vec<f64>, f64)> {
     let rows = y.rows();
-    let (mut variances, mut noise): (Vec<f64>, f64) =
-        (kernels.iter().map(|kernel| kernel.1.variance).collect(), 0.5);
+    let mut variances: Vec<f64> = kernels.iter().map(|kernel| kernel.1.variance).collect();
     let (mut covariance, heaviest) = (Matrix::zeros(rows, rows), weights.iter().copied().fold(0.0, f32::max));
     for _ in 0..ROUNDS {
         // The noise that all rows have is the ridge. It is kept above the kernels' rounding, whatever the weights.
@@ -52,7 +62,7 @@ pub fn kernel_variances(
         let ridge = noise / f64::from(heaviest);
         write_sum(kernels, &variances, &mut covariance);
         (0..rows).for_each(|i| covariance[(i, i)] += noise / f64::from(weights[i]) - ridge);
-        let inverse = Cholesky::of_rounded(&covariance, ridge.max(1e-8 * scale), scale)?.inverse();
+        let inverse = Cholesky::of_rounded(&covariance, ridge.max(1e-14 * scale), scale)?.inverse();
         let (duals, mut largest_move) = (product(inverse.view(), y.view()), 0f64);
         let sums = quadratic_forms_and_traces(kernels, &duals, &inverse);
         for (((_, prior), variance), [form, trace]) in kernels.iter().zip(&mut variances).zip(sums) {
@@ -73,7 +83,7 @@ pub fn kernel_variances(
 }
 
 /// Writes the upper triangle of `1 + Σ variance · kernel`.
-fn write_sum(kernels: &[(Matrix, VariancePrior)], variances: &[f64], sum: &mut Matrix<f64>) {
+fn write_sum(kernels: &[(Matrix<f64>, VariancePrior)], variances: &[f64], sum: &mut Matrix<f64>) {
     Instructions::best().compile(
         #[inline(always)]
         || {
@@ -81,7 +91,7 @@ fn write_sum(kernels: &[(Matrix, VariancePrior)], variances: &[f64], sum: &mut M
                 row[i..].fill(1.0);
                 for ((kernel, _), variance) in kernels.iter().zip(variances) {
                     for (sum, &value) in row[i..].iter_mut().zip(&kernel.row(i)[i..]) {
-                        *sum += variance * f64::from(value);
+                        *sum += variance * value;
                     }
                 }
             }
@@ -91,7 +101,7 @@ fn write_sum(kernels: &[(Matrix, VariancePrior)], variances: &[f64], sum: &mut M
 
 /// For each kernel `K`, `tr(dualsᵀ K duals)` and `tr(inverse · K)`, from the upper triangles.
 fn quadratic_forms_and_traces(
-    kernels: &[(Matrix, VariancePrior)],
+    kernels: &[(Matrix<f64>, VariancePrior)],
     duals: &Matrix<f64>,
     inverse: &Matrix<f64>,
 ) -> Vec<[f64; 2]> {
@@ -110,7 +120,7 @@ fn quadratic_forms_and_traces(
                 }
                 for ((kernel, _), [form, trace]) in kernels.iter().zip(&mut sums) {
                     for (own, &value) in own.iter_mut().zip(&kernel.row(i)[i..]) {
-                        *own = 2.0 * f64::from(value);
+                        *own = 2.0 * value;
                     }
                     own[0] /= 2.0;
                     *form += dot(own, outer);
@@ -133,13 +143,14 @@ pub struct FeatureGroup {
 
 /// The variance of each group's coefficients in a linear model, as a multiple of its family's (automatic relevance determination).
 ///
-/// The `moments` are of this many `rows`, whose targets have the centred sum of `squares`.
+/// The `moments` are of this many `rows`, whose targets have the centred sum of `squares`. The search begins at `start`, if there is one.
 pub fn relevances(
     moments: &Moments,
     (rows, squares): (usize, f64),
     outputs: f64,
     groups: &[FeatureGroup],
     strength: f64,
+    start: Option<LinearVariances>,
 ) -> Result<Vec<f64>> {
     let ((xx, xy), families) =
         (moments.scatters(), groups.iter().map(|group| group.family + 1).max().unwrap_or(0));
@@ -147,9 +158,14 @@ pub fn relevances(
     for FeatureGroup { features, family } in groups {
         spreads[*family] += features.clone().map(|at| xx[(at, at)] / moments.weight).sum::<f64>();
     }
-    // At first, the families together explain half of the targets.
-    let first: Vec<f64> = spreads.iter().map(|spread| 0.5 * variance / (families as f64 * spread)).collect();
-    let (mut usual, mut noise) = (first.clone(), 0.5 * variance);
+    // With no start, the families together explain half of the targets at first.
+    let first_of = |spread: &f64| match start {
+        Some(start) => start.coefficient,
+        None => 0.5 * variance / (families as f64 * spread),
+    };
+    let first: Vec<f64> = spreads.iter().map(first_of).collect();
+    let mut usual = first.clone();
+    let mut noise = start.map_or(0.5 * variance, |start| start.noise);
     let mut variances: Vec<f64> = groups.iter().map(|group| usual[group.family]).collect();
     for _ in 0..ROUNDS {
         let mut precision = xx.clone();

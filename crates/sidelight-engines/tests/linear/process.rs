@@ -21,14 +21,13 @@ fn the_variances_are_a_maximum_of_the_marginal_likelihood() {
     };
     let (y, first) = (Matrix::from_fn(120, 1, noisy), x.take_columns(&[0]));
     let flat = VariancePrior { variance: 0.3, strength: 1e-9 };
-    let kernels = [product(x.view(), x.t()), rbf(&first, &first, 1.0)].map(|kernel| (kernel, flat));
-    let (variances, noise) = kernel_variances(&kernels, &y, &weights, 1.0).unwrap();
+    let kernels =
+        [product(x.view(), x.t()), rbf(&first, &first, 1.0)].map(|kernel| (kernel.cast::<f64>(), flat));
+    let (variances, noise) = kernel_variances(&kernels, 0.5, &y, &weights, 1.0).unwrap();
     let log_likelihood = |[linear, smooth, noise]: [f64; 3]| {
         let own = |i: usize, j: usize| f64::from(i == j) * noise / f64::from(weights[i]);
         let covariance = Matrix::from_fn(120, 120, |i, j| {
-            1.0 + linear * f64::from(kernels[0].0[(i, j)])
-                + smooth * f64::from(kernels[1].0[(i, j)])
-                + own(i, j)
+            1.0 + linear * kernels[0].0[(i, j)] + smooth * kernels[1].0[(i, j)] + own(i, j)
         });
         let volume: f64 = Eigen::new(&covariance).unwrap().values.iter().map(|value| value.ln()).sum();
         -0.5 * (volume + dot(y.values(), Cholesky::new(&covariance, 0.0).unwrap().solve(&y).values()))

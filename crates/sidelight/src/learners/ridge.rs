@@ -41,7 +41,7 @@ impl FixedRows {
 }
 
 fn input_moments(features: &Matrix, weights: Option<&[f32]>) -> Moments {
-    Moments::of(features, &Matrix::zeros(features.rows(), 0), weights)
+    Moments::precise(features, &Matrix::zeros(features.rows(), 0), weights)
 }
 
 impl Ridge {
@@ -77,8 +77,8 @@ impl Ridge {
                 Penalty::Given(given) => given,
                 Penalty::Auto => 0.0,
             };
-            // The floor covers the single-precision rounding of the sums.
-            let penalty = penalty.max(1e-7 * fixed.moments.xx.trace() + 1e-12);
+            // The floor covers the rounding of the features.
+            let penalty = penalty.max(1e-13 * fixed.moments.xx.trace() + 1e-12);
             PerFold::each(folds, |fold| NormalEquations::new(&fixed.moments_without(fold, features), penalty))
         });
         let equations = equations.transpose()?;

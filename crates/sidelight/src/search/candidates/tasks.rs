@@ -353,5 +353,12 @@ pub fn penalties(member: &TaskMember, labels: usize, options: &Options) -> Vec<f
     if options.learner == LearnerKind::Logistic {
         return totals[..3].iter().map(|total| 0.2 * total / labels as f64).collect();
     }
+    let mut totals = totals.to_vec();
+    // Clean, collinear columns need less. Under "auto", the pooled learners tune their own penalty and serve those.
+    let is_only_linear = matches!(options.learner, LearnerKind::Linear | LearnerKind::Ridge);
+    if is_only_linear && member.features.landmarks == 0 && !member.is_individual() {
+        // The tasks' sums are in single precision, whose rounding would swamp a still smaller penalty.
+        totals.extend([0.1, 0.01, 1e-3, 1e-4]);
+    }
     totals.iter().map(|total| total / labels as f64).collect()
 }

@@ -73,6 +73,30 @@ fn the_likely_penalty_finds_the_ratio_of_noise_to_weights() {
     assert!((60.0..160.0).contains(&penalty), "{penalty} is far from 100");
 }
 
+/// Columns on one scale that agree to five digits, and a target that lies in their differences.
+fn near_copies(rows: usize, columns: usize) -> (Matrix, Matrix) {
+    let mut random = Random::new(0);
+    let causes = normal(rows, 2, &mut random);
+    let loadings = normal(1, columns, &mut random);
+    let x = Matrix::from_fn(rows, columns, |i, j| causes[(i, 0)] + 1e-5 * causes[(i, 1)] * loadings[(0, j)]);
+    let y = Matrix::from_fn(rows, 1, |i, _| causes[(i, 1)] + 0.05 * random.normal() as f32);
+    (x, y)
+}
+
+#[test]
+fn the_tuned_penalty_reaches_the_last_digits_of_the_columns() {
+    for (labels, columns) in [(20, 100), (150, 2000), (300, 30)] {
+        let (x, y) = near_copies(labels + 200, columns);
+        let path = RidgePath::new(&x.head(labels), &y.head(labels), None).unwrap();
+        let penalty = path.tuned_penalty();
+        assert!(penalty < 1e-9 * path.spread(), "{penalty}");
+        let mut errors = path.solve(penalty).apply(&x);
+        errors.add_scaled(-1.0, &y);
+        let squares: f32 = errors.values()[labels..].iter().map(|error| error * error).sum();
+        assert!((squares / 200.0).sqrt() < 0.08, "{labels} labels: {squares}");
+    }
+}
+
 #[test]
 fn a_product_is_the_plain_sum_on_any_number_of_threads() {
     let mut random = Random::new(0);

@@ -13,9 +13,11 @@ use crate::matrix::Matrix;
 const RESOLUTION: f64 = 1e-13;
 /// The powers of ten, times the spread, between which penalties are always tried.
 const USUAL_POWERS: [i32; 2] = [-4, 3];
-/// Smaller ones are tried down to this share of the least axis's scatter. Below that all give the same fit, and with fewer rows
+/// Smaller ones may be tried down to this share of the least axis's scatter. Below that all give the same fit, and with fewer rows
 /// than columns the same likelihood too, so more of them would only pull the posterior towards no penalty.
 const NEGLIGIBLE_PENALTY: f64 = 0.01;
+/// A penalty is clearly likelier than another at these odds: the customary mark of strong evidence.
+const CLEAR_ODDS: f64 = 20.0;
 /// Columns are collinear if the median axis has less than this share of the mean scatter. Independent ones have 0.65 or more.
 const COLLINEAR_SHARE: f64 = 0.01;
 /// The most rows on which leaving one out checks the likely penalty. The check costs as much again as the decomposition,
@@ -45,6 +47,8 @@ pub struct RidgePath {
     freedom: f64,
     /// The weighted sum of squared errors with no penalty.
     least_squares: f64,
+    /// The least penalty that is tried.
+    least_penalty: f64,
 }
 
 impl RidgePath {
@@ -65,7 +69,7 @@ impl RidgePath {
             projected.iter_rows().zip(&scatter).map(|(row, scatter)| dot(row, row) / scatter).sum();
         let interpolates = scatter.len() as f64 >= freedom;
         let least_squares = if interpolates { 0.0 } else { (squares - explained).max(RESOLUTION * squares) };
-        Ok(Self {
+        let mut path = Self {
             x: x.clone(),
             y: y.clone(),
             weights,
@@ -77,7 +81,10 @@ impl RidgePath {
             projected,
             freedom,
             least_squares,
-        })
+            least_penalty: 0.0,
+        };
+        path.least_penalty = path.least_useful_penalty();
+        Ok(path)
     }
 
     /// The rows' weighted mean squared distance from their mean: the scale on which penalties act.
@@ -128,22 +135,19 @@ impl RidgePath {
         errors.iter_rows().zip(&self.weights).map(|(row, &weight)| f64::from(weight) * dot(row, row)).sum()
     }
 
-    /// The least penalty that is tried.
-    fn least_penalty(&self) -> f64 {
+    /// The usual least penalty, unless the columns are collinear or a smaller one is clearly likelier. With about as many rows as
+    /// columns, some axis is small by chance, and is no reason to go further.
+    fn least_useful_penalty(&self) -> f64 {
         let usual = self.spread() * 10f64.powi(USUAL_POWERS[0]);
-        self.scatter.last().map_or(usual, |least| usual.min(NEGLIGIBLE_PENALTY * least))
+        let least = self.scatter.last().map_or(usual, |least| usual.min(NEGLIGIBLE_PENALTY * least));
+        let at_usual = self.log_likelihood(usual);
+        let is_likelier = |penalty: f64| self.log_likelihood(penalty) > at_usual + CLEAR_ODDS.ln();
+        if self.is_collinear() || grid(usual, least, 2).any(is_likelier) { least } else { usual }
     }
 
-    /// The penalties that are tried, from `largest` down, with this many `steps` for each power of ten.
-    fn penalties_from(&self, largest: f64, steps: u32) -> impl Iterator<Item = f64> {
-        let steps = f64::from(steps);
-        let last = (steps * (largest / self.least_penalty()).log10()).round() as u32;
-        (0..=last).map(move |step| largest * 10f64.powf(-f64::from(step) / steps))
-    }
-
-    /// The same from the largest of all.
+    /// All penalties that are tried, with this many `steps` for each power of ten.
     fn penalties(&self, steps: u32) -> impl Iterator<Item = f64> {
-        self.penalties_from(self.spread() * 10f64.powi(USUAL_POWERS[1]), steps)
+        grid(self.spread() * 10f64.powi(USUAL_POWERS[1]), self.least_penalty, steps)
     }
 
     /// The penalty with the least leave-one-out error.
@@ -173,7 +177,7 @@ impl RidgePath {
     /// The marginal likelihood expects weights of one size along all axes. Where the target lies along the small axes of collinear
     /// columns, it sees that the large ones have small weights, and takes the rest for noise.
     fn checked(&self, likely: f64) -> f64 {
-        let penalties: Vec<f64> = self.penalties_from(likely, 2).collect();
+        let penalties: Vec<f64> = grid(likely, self.least_penalty, 2).collect();
         let smaller = (penalties.len() - 1) as f64;
         let point = |(step, &penalty): (usize, &f64)| {
             let log_prior = if step == 0 { 0.0 } else { -(LIKELY_ODDS * smaller).ln() };
@@ -202,13 +206,21 @@ impl RidgePath {
         (self.least_squares + shrunk) / self.freedom.max(1.0)
     }
 
-    fn posterior(&self) -> Posterior {
-        let point = |penalty: f64| {
-            let volume: f64 = self.scatter.iter().map(|scatter| (scatter / penalty).ln_1p()).sum();
-            (penalty, -0.5 * (self.freedom * (self.noise(penalty) + 1e-30).ln() + volume))
-        };
-        Posterior(self.penalties(4).map(point).collect())
+    fn log_likelihood(&self, penalty: f64) -> f64 {
+        let volume: f64 = self.scatter.iter().map(|scatter| (scatter / penalty).ln_1p()).sum();
+        -0.5 * (self.freedom * (self.noise(penalty) + 1e-30).ln() + volume)
     }
+
+    fn posterior(&self) -> Posterior {
+        Posterior(self.penalties(4).map(|penalty| (penalty, self.log_likelihood(penalty))).collect())
+    }
+}
+
+/// From `largest` down to about `least`, with this many `steps` for each power of ten.
+fn grid(largest: f64, least: f64, steps: u32) -> impl Iterator<Item = f64> {
+    let steps = f64::from(steps);
+    let last = (steps * (largest / least).log10()).round() as u32;
+    (0..=last).map(move |step| largest * 10f64.powf(-f64::from(step) / steps))
 }
 
 /// Penalties, each with the logarithm of its weight.

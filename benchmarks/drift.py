@@ -1,9 +1,15 @@
-"""How many known tasks does `admit` call drifted: within one recording, and when the rows are another task's?
+"""What `admit`, `check` and `predict` say of rows that have changed, and of rows that have not.
 
-python benchmarks/drift.py
+python benchmarks/drift.py           known tasks that `admit` calls drifted, with their own rows and another's
+python benchmarks/drift.py fresh     false alarms on fresh rows of real tables
+python benchmarks/drift.py spectra   real spectra that are shifted by one channel
+python benchmarks/drift.py shuffled  real tables with one column shuffled against the others
 """
 
+import os
+import sys
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,7 +19,16 @@ import pandas as pd
 
 import sidelight as sl
 
-DATA = Path(__file__).parents[2] / "shared" / "data"
+DATA = Path(os.environ.get("SIDELIGHT_DATA", Path(__file__).parents[2] / "shared" / "data"))
+TABLES = [
+    *sorted(DATA.glob("tables/*.csv.gz")),
+    *(
+        DATA / f"{name}.csv.gz"
+        for name in "air_quality clothing_reviews gas_drift har_subjects landmine parkinsons "
+        "pendigits_writers pm25_cities school".split()
+    ),
+]
+QUICK: dict[str, Any] = {"learner": "ridge", "n_jobs": 1, "random_state": 0}
 
 
 def recordings() -> Iterator[tuple[str, Any, Any, Any, Any]]:
@@ -27,8 +42,7 @@ def recordings() -> Iterator[tuple[str, Any, Any, Any, Any]]:
         yield name, table.filter(regex="^x_"), table.label, table.task.to_numpy(), is_early.to_numpy()
 
 
-if __name__ == "__main__":
-    warnings.simplefilter("ignore")
+def admitted() -> None:
     for name, X, y, task, is_early in recordings():
         ids, position = np.unique(task, return_inverse=True)
         kind = sl.TaskRegressor if name == "parkinsons" else sl.TaskClassifier
@@ -39,3 +53,119 @@ if __name__ == "__main__":
             for given in (task, ids[position - 1])
         )
         print(f"{name}, {len(ids)} tasks: {own} with their own later rows, {swapped} with another's")
+
+
+def tables() -> Iterator[tuple[str, Any, Any, Any]]:
+    """Each table's name, and its inputs, labels and tasks (or None) in a random order."""
+    for path in TABLES:
+        table = pd.read_csv(path).dropna(subset="label").sample(frac=1, random_state=0)[:8000]
+        y = table.label if table.label.dtype.kind in "if" else pd.factorize(table.label)[0]
+        task = table.task.to_numpy() if "task" in table else None
+        yield path.name.split(".")[0], table.filter(regex="^x_|^text$"), np.asarray(y, float), task
+
+
+def warns(model: Any, X: Any, **task: Any) -> bool:
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        model.predict(X, **task)
+    return any("`check` says more" in str(one.message) for one in caught)
+
+
+def fresh() -> None:
+    rng = np.random.default_rng(0)
+    alarms = defaultdict(list)
+
+    def note(case: str, name: str, is_alarm: bool) -> None:
+        alarms[case].append(name if is_alarm else None)
+
+    for name, X, y, task in tables():
+        for rows in (30, 150, 1000):
+            model = sl.SideRegressor(**QUICK).fit(X[:rows], y[:rows])
+            for size, draws in ((1, 20), (5, 20), (50, 6), (500, 2)):
+                for _ in range(draws):
+                    new = X.iloc[rows + rng.choice(len(X) - rows, size, replace=False)]
+                    note(f"predict, batches of {size}", name, warns(model, new))
+                    if size >= 50:
+                        note(f"check, fits of {rows}", name, not model.check(new).ok)
+        if task is None:
+            continue
+        ids = rng.permutation(np.unique(task))
+        known = np.flatnonzero(np.isin(task, ids[: 2 * len(ids) // 3]))
+        fitted, later = np.split(known, [min(1500, len(known) // 2)])
+        model = sl.TaskRegressor("pooled", **QUICK).fit(X.iloc[fitted], y[fitted], task=task[fitted])
+        batches = [("known", later[task[later] == one]) for one in pd.unique(task[later])[:8]]
+        batches += [("new", np.flatnonzero(task == one)) for one in ids[2 * len(ids) // 3 :][:8]]
+        for kind, own in batches:
+            note(f"check, a {kind} task", name, not model.check(X.iloc[own], task=task[own]).ok)
+            for part in (own[:1], own[:5], own):
+                note(f"predict, a {kind} task", name, warns(model, X.iloc[part], task=task[part]))
+    for case, names in sorted(alarms.items()):
+        counts = pd.Series(names).value_counts()
+        print(f"{case}: {counts.sum()} of {len(names)}", counts.to_dict())
+
+
+def moved(model: Any, X: Any, broken: Any) -> float:
+    """The true effect of a fault: how far the predictions move, as a share of their spread."""
+    before = model.predict(X)
+    return float(np.sqrt(np.mean((model.predict(broken) - before) ** 2)) / before.std())
+
+
+def spectra() -> None:
+    for name in ["corn", "meat", "wheat", "soil"]:
+        data = np.load(DATA / "signals" / f"{name}_nir.npz")
+        X, y = data["x"][:, :, 0], data["label"].reshape(len(data["x"]), -1)[:, 0]
+        y = y if y.dtype.kind == "f" else pd.factorize(y)[0].astype(float)
+        results = []
+        for seed in range(5):
+            old, new = np.split(np.random.default_rng(seed).permutation(len(X)), [2 * len(X) // 3])
+            model = sl.SideRegressor(**QUICK).fit(X[old, :-1], y[old])
+            usual, shifted = X[new, :-1], X[new, 1:]
+            found = model.check(shifted)
+            results.append(
+                {
+                    "check, unshifted": not model.check(usual).ok,
+                    "check": not found.ok,
+                    "matters": found.matters,
+                    "predict, unshifted": warns(model, usual),
+                    "predict": warns(model, shifted),
+                    "predict, 5 rows": warns(model, shifted[:5]),
+                    "effect": np.linalg.norm([one["effect"] for one in found.columns.values()]),
+                    "true effect": moved(model, usual, shifted),
+                }
+            )
+        print(name, pd.DataFrame(results).mean().round(2).to_dict())
+
+
+def shuffled() -> None:
+    rng = np.random.default_rng(0)
+    results = []
+    for _, X, y, _ in tables():
+        if X.shape[1] == 1:
+            continue
+        model, new = sl.SideRegressor(**QUICK).fit(X[:1000], y[:1000]), X[1000:1500]
+        for column in rng.choice(X.columns, 5, replace=False):
+            broken = new.assign(**{column: rng.permutation(new[column].to_numpy())})
+            changes = model.check(broken).columns
+            found = [(name, one) for name, one in changes.items() if one["change"] == "relations"]
+            if not found:
+                results.append({"found": False})
+                continue
+            name, one = found[0]
+            true_effect = moved(model, new, broken)
+            results.append(
+                {
+                    "found": True,
+                    "named": column in [name, *one["others"]],
+                    "named first": column == name,
+                    "truly matters": true_effect >= 0.1,
+                    "missed that it matters": true_effect >= 0.1 and not one["matters"],
+                    "wrongly said that it matters": true_effect < 0.1 and one["matters"],
+                }
+            )
+    print(f"Of {len(results)} columns:", pd.DataFrame(results).sum().to_dict())
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore")
+    parts = {"admit": admitted, "fresh": fresh, "spectra": spectra, "shuffled": shuffled}
+    parts[sys.argv[1] if len(sys.argv) > 1 else "admit"]()

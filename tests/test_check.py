@@ -7,6 +7,7 @@ import onnxruntime
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from sklearn.datasets import load_digits
 
 import sidelight as sl
@@ -233,3 +234,138 @@ def test_columns_without_names_and_rows_without_any():
     assert list(model.check(X * [1, 100, 1]).columns) == [1]
     with pytest.raises(ValueError, match="no rows"):
         model.check(X[:0])
+
+
+def sensors(rows, seed, columns=12):
+    """Columns that follow three hidden causes, each with mean 0 and variance 1."""
+    loadings = np.random.default_rng(99).normal(size=(3, columns))
+    rng = np.random.default_rng(seed)
+    values = rng.normal(size=(rows, 3)) @ (loadings / np.linalg.norm(loadings, axis=0))
+    values += 0.1 * rng.normal(size=values.shape)
+    return pd.DataFrame(values).add_prefix("s")
+
+
+def ridge(X, y):
+    return sl.SideRegressor(learner="ridge").fit(X, y)
+
+
+def shuffle(table, columns, share=1.0):
+    """The table with these columns of its first rows taken from other rows."""
+    broken, count = table.copy(), int(share * len(table))
+    for column in columns:
+        broken.loc[: count - 1, column] = np.roll(table[column][:count], 1)
+    return broken
+
+
+@pytest.mark.filterwarnings("ignore::sidelight.SidelightWarning")
+@pytest.mark.parametrize("columns", [12, 150])
+@pytest.mark.parametrize(
+    ("fault", "named", "share"),
+    [
+        (lambda X: shuffle(X, ["s0"]), {"s0"}, 1),
+        (lambda X: shuffle(X, ["s0"], 0.08), {"s0"}, 0.08),
+        (lambda X: shuffle(X, ["s5"]), {"s5"}, 1),
+        (lambda X: X.assign(s0=X.s1, s1=X.s0), {"s0", "s1"}, 1),
+        (lambda X: shuffle(X, ["s0", "s1", "s2"]), {"s0", "s1", "s2"}, 1),
+    ],
+    ids=["shuffled", "a few rows", "unused", "swapped", "joined"],
+)
+def test_columns_out_of_step_are_one_finding_with_its_true_effect(columns, fault, named, share):
+    X, new = sensors(1000, 0, columns), sensors(500, 1, columns)
+    model = ridge(X, X.s0)
+    assert model.check(new).ok
+    ((name, found),) = model.check(fault(new)).columns.items()
+    assert (found["change"], {name, *found["others"]}) == ("relations", named)
+    assert 0.4 * share < found["share"] < 1.2 * share
+    truth = np.sqrt(np.mean((model.predict(fault(new)) - model.predict(new)) ** 2)) / X.s0.std()
+    assert found["effect"] == pytest.approx(truth, rel=0.3, abs=0.02)
+    assert found["matters"] == (truth > 0.1)
+
+
+@pytest.mark.parametrize("used", ["a", "b"])
+def test_of_two_columns_that_part_both_are_named_since_either_may_be_at_fault(used):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.normal(size=(1000, 3)), columns=list("abc"))
+    X["b"] = X.a + 0.3 * X.b
+    found = ridge(X[500:], X[used][500:]).check(shuffle(X[:500], [used]))
+    ((name, one),) = found.columns.items()
+    assert ({name, *one["others"]}, found.matters) == ({"a", "b"}, True)
+
+
+def test_a_category_that_no_longer_follows_a_number_is_named():
+    X = sensors(1500, 0)
+    X["zone"] = np.where(X.s0 > 0, "hot", "cold")
+    assert list(ridge(X[500:], X.s1[500:]).check(shuffle(X[:500], ["zone"])).columns) == ["zone"]
+
+
+def test_a_column_s_own_finding_is_not_repeated_and_hides_no_other():
+    X, new = sensors(1000, 0), sensors(500, 1)
+    model = ridge(X, X.s0)
+    for values in (new.s3 * 100, new.s3 + 1, np.nan):
+        assert list(model.check(new.assign(s3=values)).columns) == ["s3"]
+        found = model.check(shuffle(new.assign(s3=values), ["s0"])).columns
+        assert (set(found), found["s0"]["change"]) == ({"s0", "s3"}, "relations")
+
+
+def test_a_shifted_spectrum_is_one_finding_that_matters_and_predict_warns_of_it(tmp_path):
+    rng, channel = np.random.default_rng(0), np.arange(121)
+    peaks = np.exp(-0.5 * ((channel - np.array([[30], [55], [62], [90]])) / 8) ** 2)
+    amounts = rng.uniform(0.5, 1.5, (400, 4))
+    X = amounts @ peaks + rng.normal(0, 0.001, (400, 121)) + rng.normal(0, 0.3, (400, 1))
+    ridge(X[:200, :-1], amounts[:200, 1]).save(tmp_path / "model.safetensors")
+    model = sl.load(tmp_path / "model.safetensors")
+    found = model.check(X[200:, 1:])
+    (one,) = found.columns.values()
+    assert (one["change"], one["matters"], len(str(found).splitlines())) == ("relations", True, 2)
+    assert one["share"] > 0.95
+    assert all(isinstance(other, int) for other in one["others"])
+    for rows in (1, 4, 200):
+        assert not warnings_of(model, X[200 : 200 + rows, :-1])
+        assert "do not go together" in warnings_of(model, X[200 : 200 + rows, 1:])
+
+
+def warnings_of(model, X, **task):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        model.predict(X, **task)
+    return " ".join(str(one.message) for one in caught)
+
+
+@pytest.mark.parametrize("rows", [12, 30, 150, 1000])
+@pytest.mark.parametrize("kind", ["heavy tails", "flags", "gaps", "sparse", "text"])
+def test_fresh_rows_are_never_said_to_be_out_of_step(kind, rows):
+    rng, X = np.random.default_rng(0), sensors(rows + 1200, 0)
+    y = X.s0.to_numpy()
+    X = {
+        "heavy tails": lambda: np.exp(X).join(X.mul(rng.standard_t(2, len(X)), axis=0), rsuffix="t"),
+        "flags": lambda: (X > 1.5).assign(level=X.s0.round().astype(str) + " bar"),
+        "gaps": lambda: X.mask(rng.random(X.shape) < 0.003),
+        "sparse": lambda: sparse.csr_matrix(X.where(X > 1, 0)),
+        "text": lambda: X.assign(note=[" ".join(row.index[row > 0]) + " is high" for _, row in X.iterrows()]),
+    }[kind]()
+    model = ridge(X[:rows], y[:rows])
+    for size in (1, 4, 100):
+        batches = [X[rows + size * at : rows + size * (at + 1)] for at in range(12)]
+        assert not any("go together" in warnings_of(model, batch) for batch in batches)
+    changes = [one["change"] for batch in batches for one in model.check(batch).columns.values()]
+    assert "relations" not in changes
+
+
+def test_new_tasks_may_differ_as_tasks_do_but_not_be_out_of_step():
+    task = np.arange(3000) // 100
+    X = sensors(3000, 0) + 0.2 * np.random.default_rng(1).normal(size=(30, 12))[task]
+    model = sl.TaskRegressor("pooled", learner="ridge").fit(X[:1200], X.s0[:1200], task=task[:1200])
+    for one in range(12, 30):
+        assert not warnings_of(model, X[task == one], task=task[task == one])
+        found = model.check(X[task == one], task=task[task == one])
+        assert "relations" not in [own["change"] for own in found.columns.values()]
+    assert list(model.check(shuffle(X, ["s0"])[1200:], task=task[1200:]).columns) == ["s0"]
+
+
+def test_predict_does_not_warn_of_a_structure_that_partial_fit_has_learned_from():
+    X, task = sensors(1000, 0), np.arange(1000) % 5
+    model = sl.TaskRegressor("pooled", learner="ridge").fit(X, X.s0, task=task)
+    other = sensors(200, 1).pipe(lambda new: new.assign(s1=-new.s1, s2=-new.s2))
+    assert "do not go together" in warnings_of(model, other, task=[9] * 200)
+    model.partial_fit(other, other.s0, task=[9] * 200)
+    assert not warnings_of(model, other, task=[9] * 200)

@@ -49,6 +49,21 @@ def test_few_rows_make_no_more_rows_novel():
     assert np.mean(np.array(ranks) > 0.99) < 0.02
 
 
+def test_a_fault_far_smaller_than_the_columns_spread_is_novel_where_their_noise_is_smaller_still():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(900, 2)) @ rng.normal(size=(2, 300)) + rng.normal(0, 0.002, (900, 300))
+    model = sl.SideRegressor(learner="ridge").fit(X[:600], X[:600, 0])
+    assert stats.kstest(model.novelty(X[600:]), "uniform").statistic < 0.12
+    assert model.novelty(X[600:] + rng.normal(0, 0.002, (300, 300))).min() > 0.99
+
+
+def test_forty_rows_show_four_components():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(140, 4)) @ rng.normal(size=(4, 50)) + rng.normal(0, 0.01, (140, 50))
+    model = sl.SideRegressor(learner="ridge").fit(X[:40], X[:40, 0])
+    assert model.novelty(X[40:] + rng.normal(0, 0.05, (100, 50))).min() > 0.95
+
+
 def test_too_few_rows_have_none():
     X = rows(8, 0)
     with pytest.raises(ValueError, match="fewer than ten rows"):

@@ -114,8 +114,13 @@ class Predictor(Estimator):
     def _check(self, query: Query) -> Check:
         text, words = _native.check(query)
         facts = json.loads(text)
-        names = [one.pop("column") for one in facts["columns"]]
-        names = [int(name) if self._names is None and name.isdecimal() else name for name in names]
+
+        def key(name: str) -> Any:
+            return int(name) if self._names is None and name.isdecimal() else name
+
+        names = [key(one.pop("column")) for one in facts["columns"]]
+        for one in facts["columns"]:
+            one["others"] = [key(name) for name in one["others"]]
         ids = self._task_ids([one.pop("task") for one in facts["tasks"]])
         facts["columns"] = dict(zip(names, facts["columns"], strict=True))
         facts["tasks"] = dict(zip(ids, facts["tasks"], strict=True))

@@ -43,9 +43,11 @@ pub struct Check {
 pub struct ChangedColumn {
     /// Its name, or its position.
     pub column: String,
+    /// The further columns that a change in [relations](Change::Relations) involves, the worst first.
+    pub others: Vec<String>,
     /// How it differs.
     pub change: Change,
-    /// The share of the rows that this touches.
+    /// The share of the rows that this touches. Of a change in relations, it counts only those in which that shows.
     pub share: f64,
     /// About how far it moves the scores, as a share of their standard deviation.
     pub effect: f64,
@@ -133,10 +135,10 @@ impl<'a> Checker<'a> {
         let inputs = self.model.preprocessor();
         let changes = self.rows.changes(run)?;
         let mut columns = Vec::new();
-        if let Some(sample) = self.rows.sample().filter(|_| !changes.is_empty()) {
+        if let Some(sample) = self.rows.sample().filter(|_| !changes.columns.is_empty()) {
             let old = self.model.influence(run)?;
             let new = self.model.influence_in(sample, run)?;
-            for found in changes {
+            for found in changes.columns {
                 // What the column told of the rows that it touches is lost, and far values add swings of their own.
                 let own = if inputs.columns() > inputs.codes.len() {
                     0..inputs.columns()
@@ -150,6 +152,7 @@ impl<'a> Checker<'a> {
                 let message = found.words;
                 columns.push(ChangedColumn {
                     column,
+                    others: Vec::new(),
                     change: found.change,
                     share: found.share,
                     effect,
@@ -157,6 +160,18 @@ impl<'a> Checker<'a> {
                     message,
                 });
             }
+        }
+        if let Some(found) = changes.relations {
+            let mut names = found.codes.iter().map(|&code| inputs.name_of(code));
+            columns.push(ChangedColumn {
+                column: names.next().unwrap_or_default(),
+                others: names.collect(),
+                change: Change::Relations,
+                share: found.share,
+                effect: self.model.effect_of(&found, run)?,
+                matters: false,
+                message: found.words,
+            });
         }
         columns.sort_by(|a, b| b.effect.total_cmp(&a.effect));
         // Columns matter from the largest down, until those that are left do not even together.

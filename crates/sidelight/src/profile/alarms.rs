@@ -1,6 +1,6 @@
 //! The gross differences from the rows of the fit that every prediction looks for. It reads only a few cells of each column.
 
-use super::{ColumnProfile, Profile, RARE, Sizes};
+use super::{ColumnProfile, Profile, RARE, ScreenedRows, Sizes};
 use crate::features::{Bound, Cell, NumberCode, Part, Preprocessor, Scale};
 use crate::{Result, Run};
 
@@ -79,12 +79,14 @@ impl Sizes {
 }
 
 impl Profile {
-    /// Warns of the columns that are plainly broken in the `bound` rows, or else if a tenth of the rows are `far`, or any is extremely so.
+    /// Warns of the columns that are plainly broken in the `bound` rows, or else if a tenth of the rows are `far`, or any is extremely so,
+    /// or else if the columns of the `screened` rows do not go together.
     pub fn raise_alarms(
         &self,
         preprocessor: &Preprocessor,
         bound: &Bound<'_>,
         far: FarRows,
+        screened: &ScreenedRows,
         run: &Run,
     ) -> Result<()> {
         let (rows, mut broken) = (bound.table().rows(), Vec::new());
@@ -111,6 +113,9 @@ impl Profile {
                 "column {} has some values far from those in fit",
                 preprocessor.describe(cause)
             ));
+        }
+        if parts.is_empty() {
+            parts.extend(self.structural_fault(preprocessor, bound, screened)?);
         }
         if !parts.is_empty() {
             run.warn(&format!("{}. The predictions may be wrong; `check` says more", parts.join("; ")));

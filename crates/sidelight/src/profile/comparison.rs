@@ -1,12 +1,14 @@
 //! Counts the cells of new rows, and finds the columns that differ from those of the fit.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::difference::{Change, NewColumn, Pair};
-use super::{ColumnProfile, Profile, embeddings_in};
+use super::broken_relations::{BrokenRelations, RelationTest};
+use super::difference::{Change, NewColumn, Pair, percent};
+use super::{ColumnProfile, Profile, effective_rows, embeddings_in};
 use crate::data::{Categories, ColumnType, ContentSample, Table};
 use crate::features::{Bound, Cell, Part, Preprocessor, Scale};
 use crate::linear::map_blocks;
+use crate::matrix::Matrix;
 use crate::{Result, Run};
 
 /// The most that rows from the same table are flagged by chance.
@@ -16,6 +18,8 @@ const KEPT_ROWS: usize = 512;
 const KEPT_CELLS: usize = 1 << 18;
 /// The unseen levels of one column that are counted.
 const COUNTED_LEVELS: usize = 1000;
+/// The further columns that the words of a change in relations name.
+const NAMED_COLUMNS: usize = 3;
 
 /// One column that differs.
 pub struct ColumnChange {
@@ -24,6 +28,30 @@ pub struct ColumnChange {
     /// The share of the rows that it touches.
     pub share: f64,
     pub words: String,
+}
+
+/// Columns that no longer go together.
+pub struct RelationChange {
+    /// The codes that are chiefly involved, the worst first.
+    pub codes: Vec<usize>,
+    /// The share of the rows in which it shows.
+    pub share: f64,
+    /// Of the first code.
+    pub words: String,
+    /// The dense features of some different rows, and the copies of each.
+    pub given: Matrix,
+    pub copies: Vec<f64>,
+    /// Their features without the change, for each way to account for it.
+    pub mended: Vec<Matrix>,
+}
+
+/// All that differs.
+#[derive(Default)]
+pub struct Changes {
+    /// In the order of the columns.
+    pub columns: Vec<ColumnChange>,
+    /// What those do not explain.
+    pub relations: Option<RelationChange>,
 }
 
 /// The counts of new rows, which may come in parts.
@@ -99,13 +127,33 @@ impl<'a> NewRows<'a> {
         self.sample.as_ref().map(|sample| &sample.rows.inputs).filter(|rows| rows.rows() > 0)
     }
 
-    /// The columns that differ, in their order.
-    pub fn changes(&self, run: &Run) -> Result<Vec<ColumnChange>> {
-        let Some(sample) = self.sample() else { return Ok(Vec::new()) };
-        let (bound, mut changes) = (self.preprocessor.bind(sample)?, Vec::new());
-        let copies = self.sample.as_ref().map_or(&[][..], |sample| &sample.copies);
-        let task_size = self.task_rows.values().map(|rows| rows * rows).sum::<f64>() / self.rows as f64;
-        let mut in_embeddings = self.changes_in_embeddings(sample, run)?;
+    /// How the rows differ from those of the fit.
+    pub fn changes(&self, run: &Run) -> Result<Changes> {
+        let Some(sample) = self.sample() else { return Ok(Changes::default()) };
+        let bound = self.preprocessor.bind(sample)?.reporting(sample.rows(), run);
+        run.install(|| {
+            let features = bound.features(sample.rows(), |row| row)?;
+            let columns = self.changes_in_columns(&bound, &features)?;
+            let relations = self.change_in_relations(&features, &columns, run)?;
+            Ok(Changes { columns, relations })
+        })
+    }
+
+    /// How many rows each of the sample stands for.
+    fn copies(&self) -> &[u64] {
+        self.sample.as_ref().map_or(&[], |sample| &sample.copies)
+    }
+
+    /// The rows in the task of an average row; 0 if they have no tasks.
+    fn task_size(&self) -> f64 {
+        self.task_rows.values().map(|rows| rows * rows).sum::<f64>() / self.rows as f64
+    }
+
+    /// The columns that differ, in their order, given the `bound` sample and its `features`.
+    fn changes_in_columns(&self, bound: &Bound<'_>, features: &Matrix) -> Result<Vec<ColumnChange>> {
+        let mut changes = Vec::new();
+        let task_size = self.task_size();
+        let mut in_embeddings = self.changes_in_embeddings(bound, features)?;
         for ((part, old), new) in self.parts.iter().zip(&self.profile.columns).zip(&self.columns) {
             if part.code.scale() == Scale::Unused {
                 continue;
@@ -114,7 +162,7 @@ impl<'a> NewRows<'a> {
                 code: part.code,
                 old,
                 new,
-                numbers: numbers(&bound, part, copies)?,
+                numbers: numbers(bound, part, self.copies())?,
                 table_rows: self.profile.rows as f64,
                 old_rows: self.profile.sampled_rows,
                 task_size,
@@ -129,16 +177,84 @@ impl<'a> NewRows<'a> {
         Ok(changes.chunk_by(|a, b| a.1.code == b.1.code).filter_map(|parts| self.joined(parts)).collect())
     }
 
-    /// By position, the columns whose embeddings in a `sample` of the rows are unlike those of the fit.
-    fn changes_in_embeddings(&self, sample: &Table<'_>, run: &Run) -> Result<BTreeMap<usize, ColumnChange>> {
+    /// The change in how the columns go together, in a sample with these `features`, beyond what the changed `columns` explain.
+    fn change_in_relations(
+        &self,
+        features: &Matrix,
+        columns: &[ColumnChange],
+        run: &Run,
+    ) -> Result<Option<RelationChange>> {
+        let (Some(novelty), Some(relations)) = (&self.profile.novelty, &self.profile.relations) else {
+            return Ok(None);
+        };
+        let timeless = self.preprocessor.timeless_features();
+        let copies: Vec<f64> = self.copies().iter().map(|&copies| copies as f64).collect();
+        let rows = effective_rows(&copies);
+        let test = RelationTest {
+            preprocessor: self.preprocessor,
+            novelty,
+            relations,
+            features: &features.take_columns(&timeless),
+            copies: &copies,
+            rows,
+            task_size: self.task_size() * rows / self.rows as f64,
+            run,
+        };
+        let changed: HashSet<usize> = columns.iter().map(|change| change.code).collect();
+        let explained: Vec<usize> =
+            (0..self.parts.len()).filter(|&part| changed.contains(&self.parts[part].column)).collect();
+        let Some(BrokenRelations { parts, share, given, mended }) = test.find(&explained)? else {
+            return Ok(None);
+        };
+        let among_all = |own: &Matrix| {
+            let mut all = features.clone();
+            for (row, values) in all.iter_rows_mut().zip(own.iter_rows()) {
+                timeless.iter().zip(values).for_each(|(&feature, &value)| row[feature] = value);
+            }
+            all
+        };
+        let mut seen = HashSet::new();
+        let codes: Vec<usize> =
+            parts.iter().map(|&part| self.parts[part].column).filter(|&code| seen.insert(code)).collect();
+        Ok(Some(RelationChange {
+            words: self.relations_in_words(&codes, parts.len(), share),
+            codes,
+            share,
+            given: among_all(&given),
+            mended: mended.iter().map(among_all).collect(),
+            copies,
+        }))
+    }
+
+    /// Of the first of the `codes`, which have so many `parts` that are out of step in this `share` of the rows.
+    fn relations_in_words(&self, codes: &[usize], parts: usize, share: f64) -> String {
+        let mut subjects = vec!["it".to_owned()];
+        subjects
+            .extend(codes.iter().skip(1).take(NAMED_COLUMNS).map(|&code| self.preprocessor.describe(code)));
+        if codes.len() > subjects.len() {
+            subjects.push(format!("{} more", codes.len() - subjects.len()));
+        }
+        let last = subjects.pop().unwrap_or_default();
+        let what = match (codes.len(), parts) {
+            (1, 1) => "it does not go with the other columns".to_owned(),
+            (1, _) => format!("{parts} of its elements do not go with the others"),
+            _ => format!("{} and {last} do not go with each other or with the rest", subjects.join(", ")),
+        };
+        format!("in {} of the rows or more, {what} as in fit", percent(share))
+    }
+
+    /// By position, the columns whose embeddings are unlike those of the fit, given the `bound` sample and its `features`.
+    fn changes_in_embeddings(
+        &self,
+        bound: &Bound<'_>,
+        features: &Matrix,
+    ) -> Result<BTreeMap<usize, ColumnChange>> {
         let mut changes = BTreeMap::new();
         let Some(profiles) = &self.profile.embedded else { return Ok(changes) };
-        let bound = self.preprocessor.bind(sample)?.reporting(sample.rows(), run);
-        let features = run.install(|| bound.features(sample.rows(), |row| row))?;
         for (part, novelty) in
             self.parts.iter().filter(|part| part.code.as_embedded().is_some()).zip(profiles)
         {
-            let (rows, embeddings) = embeddings_in(&features, &bound, part)?;
+            let (rows, embeddings) = embeddings_in(features, bound, part)?;
             let noun = if part.code.column_type() == ColumnType::Text { "texts" } else { "images" };
             let novelty = novelty.as_ref().filter(|_| !rows.is_empty());
             if let Some((share, words)) = novelty.and_then(|novelty| novelty.difference(&embeddings, noun)) {

@@ -44,6 +44,9 @@ pub enum Change {
     /// Its dates or times of day stand still.
     #[serde(rename = "stopped clock")]
     StoppedClock,
+    /// It no longer goes with the other columns as it did, though alone it may look the same.
+    #[serde(rename = "relations")]
+    Relations,
 }
 
 impl std::fmt::Display for Change {
@@ -227,7 +230,7 @@ fn is_large([was, is]: [f64; 2]) -> bool {
 }
 
 /// The logarithm of the likelihood ratio for two samples of these many `rows` having their own `shares`, against one share.
-fn evidence(shares: [f64; 2], rows: [f64; 2]) -> f64 {
+pub(super) fn evidence(shares: [f64; 2], rows: [f64; 2]) -> f64 {
     let pooled = (shares[0] * rows[0] + shares[1] * rows[1]) / (rows[0] + rows[1]);
     let term = |own: f64, all: f64| if own > 0.0 && all > 0.0 { own * (own / all).ln() } else { 0.0 };
     shares

@@ -3,17 +3,23 @@
 mod alarms;
 mod background;
 mod between_tasks;
+mod broken_relations;
 mod clock;
 mod column;
 mod comparison;
+mod conditional;
 mod difference;
 mod edges;
 mod extent;
 mod garbling;
+mod held_out;
 mod novelty;
+mod relations;
+mod screen;
 
 use std::borrow::Cow;
 use std::collections::HashSet;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
@@ -21,14 +27,19 @@ pub use alarms::FarRows;
 pub use background::{Background, FeatureRows};
 pub use between_tasks::share_between;
 pub use column::{ColumnProfile, Sizes, Tally, rounded};
-pub use comparison::NewRows;
+pub use comparison::{NewRows, RelationChange};
 pub use difference::{Change, RARE};
 pub use edges::{Edges, WayOut};
 pub use extent::{Extent, Origin};
 pub use garbling::Garbling;
 pub use novelty::Novelty;
+pub use relations::Relation;
+pub use screen::{Limits, ScreenedRows};
 
 use self::extent::origin;
+use self::held_out::MIN_FOLDED_ROWS;
+use self::novelty::NoveltyFit;
+use self::relations::timeless_positions;
 use crate::data::{ContentSample, Table};
 use crate::features::{Bound, Cell, Part, Preprocessor};
 use crate::linear::map_blocks;
@@ -57,12 +68,21 @@ pub struct Profile {
     pub edges: Option<Edges>,
     /// Of the [features that are no dates](Preprocessor::timeless_features); `None` if the fit did not record it.
     pub novelty: Option<Novelty>,
-    /// The same for each embedding alone, in the order of their columns. It is `None` if there are no embeddings.
+    /// How the parts follow each other under that novelty; `None` if the fit had too few rows, or did not record it.
+    pub relations: Option<Vec<Relation>>,
+    /// A novelty for each embedding alone, in the order of their columns. It is `None` if there are no embeddings.
     pub embedded: Option<Vec<Option<Novelty>>>,
     /// The rows of the fit.
     pub rows: usize,
     /// The number of independent rows that the columns' counts are worth.
     pub sampled_rows: f64,
+}
+
+/// Some features of one part that have a novelty of their own.
+struct Block<'a> {
+    part: Part<'a>,
+    features: Range<usize>,
+    novelty: &'a Novelty,
 }
 
 /// Some rows of a table, which stand for all.
@@ -108,6 +128,25 @@ impl ProfileSample {
     }
 }
 
+/// The number of independent rows that rows with so many `copies` each are worth (Kish, 1965).
+fn effective_rows(copies: &[f64]) -> f64 {
+    copies.iter().sum::<f64>().powi(2) / copies.iter().map(|copies| copies * copies).sum::<f64>()
+}
+
+/// The least of the `values` that, with all smaller ones, has this `share` of the `weights`; the largest if none has.
+fn weighted_quantile(values: &[f64], weights: &[f64], share: f64) -> f64 {
+    let mut descending: Vec<(f64, f64)> = values.iter().copied().zip(weights.iter().copied()).collect();
+    descending.sort_unstable_by(|a, b| b.0.total_cmp(&a.0));
+    let mut left = (1.0 - share) * weights.iter().sum::<f64>();
+    for (value, weight) in descending {
+        left -= weight;
+        if left < 0.0 {
+            return value;
+        }
+    }
+    0.0
+}
+
 fn measured_cells(bound: &Bound<'_>, part: &Part<'_>) -> Result<Vec<Cell>> {
     (0..bound.table().rows()).map(|row| bound.measured_cell(part, row)).collect()
 }
@@ -144,20 +183,24 @@ impl Profile {
         let background = Background::fit(&features, &sparse, &sample.copies, run)?;
         let total: f64 = sample.copies.iter().sum();
         let extent = Extent::fit(&features, &background.centre, origin(preprocessor, &bound)?);
-        let has_tasks = sample.tasks.iter().any(|&task| task != sample.tasks[0]);
         let timeless = features.take_columns(&preprocessor.timeless_features());
         let of_embedding = |part: &Part<'_>| {
             let (rows, embeddings) = embeddings_in(&features, &bound, part)?;
-            Novelty::fit(
-                &embeddings,
-                &rows.iter().map(|&row| sample.copies[row]).collect::<Vec<_>>(),
-                has_tasks,
-                run,
-            )
+            let copies: Vec<f64> = rows.iter().map(|&row| sample.copies[row]).collect();
+            let tasks: Vec<u32> = rows.iter().filter_map(|&row| sample.tasks.get(row).copied()).collect();
+            Novelty::fit(&embeddings, &copies, &tasks, run)
         };
         let embedded = parts.iter().filter(|part| part.code.as_embedded().is_some()).map(of_embedding);
+        let fitted = NoveltyFit::new(&timeless, &sample.copies, &sample.tasks, run)?;
+        let relations = match &fitted {
+            Some(fitted) if rows >= MIN_FOLDED_ROWS => {
+                Some(Relation::fit_all(preprocessor, fitted, &timeless, &sample.copies, &sample.tasks)?)
+            }
+            _ => None,
+        };
         Ok(Self {
-            novelty: Novelty::fit(&timeless, &sample.copies, has_tasks, run)?,
+            novelty: fitted.map(|fitted| fitted.novelty),
+            relations,
             embedded: preprocessor.embeds().then(|| embedded.collect()).transpose()?,
             columns: columns.into_iter().flatten().collect::<Result<_>>()?,
             edges: Some(Edges::fit(&features, preprocessor, &background.centre, extent.radius)),
@@ -166,12 +209,12 @@ impl Profile {
             rows: sample.table_rows,
             sampled_rows: match total as usize == sample.table_rows {
                 true => total,
-                false => total * total / sample.copies.iter().map(|copies| copies * copies).sum::<f64>(),
+                false => effective_rows(&sample.copies),
             },
         })
     }
 
-    /// With the rows of `table` among those of the fit. The bins and the background stay.
+    /// With the rows of `table` among those of the fit. The bins, the background and the components stay.
     pub fn extended(&self, preprocessor: &Preprocessor, table: &Table<'_>, run: &Run) -> Result<Self> {
         let (sample, mut all) = (ProfileSample::of_table(table, preprocessor, run), self.clone());
         let (bound, rows) = (preprocessor.bind(&sample.inputs)?, sample.inputs.rows());
@@ -185,7 +228,32 @@ impl Profile {
             edges.widen(&features);
         }
         all.rows += table.rows();
+        if let Some(novelty) = all.novelty.as_mut().filter(|_| rows > 0) {
+            let timeless = features.take_columns(&preprocessor.timeless_features());
+            novelty.widen(&timeless);
+            let relations = all.relations.as_deref_mut().unwrap_or_default();
+            let weight = table.rows() as f64 / all.rows as f64;
+            Relation::extend_all(relations, preprocessor, novelty, &timeless, weight)?;
+        }
+        let embedded = preprocessor.parts().into_iter().filter(|part| part.code.as_embedded().is_some());
+        for (part, novelty) in embedded.zip(all.embedded.iter_mut().flatten()) {
+            if let Some(novelty) = novelty {
+                novelty.widen(&embeddings_in(&features, &bound, &part)?.1);
+            }
+        }
         Ok(all)
+    }
+
+    /// The blocks of features that have a novelty of their own, which every prediction screens.
+    fn blocks<'a>(&'a self, preprocessor: &'a Preprocessor) -> Vec<Block<'a>> {
+        let Some(novelties) = &self.embedded else { return Vec::new() };
+        let embedded = preprocessor.parts().into_iter().filter(|part| part.code.as_embedded().is_some());
+        let block = |(part, novelty): (Part<'a>, &'a Option<Novelty>)| {
+            let novelty = novelty.as_ref()?;
+            let features = part.features.start..part.features.start + novelty.mean.len();
+            Some(Block { part, features, novelty })
+        };
+        embedded.zip(novelties).filter_map(block).collect()
     }
 
     /// A missing value, a wild number or an unseen level has the features of an average row. If the fit had few such cells in a
@@ -196,21 +264,28 @@ impl Profile {
         bound: &Bound<'_>,
         ranks: &mut [f64],
     ) -> Result<()> {
-        for (part, ColumnProfile { counts, .. }) in preprocessor.parts().iter().zip(&self.columns) {
-            for (row, rank) in ranks.iter_mut().enumerate() {
-                let alike = match bound.cell(part, row)? {
-                    Cell::Gap => counts.gaps,
-                    Cell::Wild => counts.wild,
-                    Cell::UnseenLevel => counts.strays,
-                    _ => continue,
-                };
-                let share = alike / counts.total();
-                if share <= RARE_CELLS {
-                    *rank = rank.max(1.0 - share);
-                }
+        let parts = preprocessor.parts();
+        for (row, rank) in ranks.iter_mut().enumerate() {
+            if let Some(share) = self.rarest_cell(&parts, bound, row)? {
+                *rank = rank.max(1.0 - share);
             }
         }
         Ok(())
+    }
+
+    /// If a `row` has such a rare cell in any of the `parts`: the share of the fit's rows that had one like its rarest.
+    fn rarest_cell(&self, parts: &[Part<'_>], bound: &Bound<'_>, row: usize) -> Result<Option<f64>> {
+        let mut least = f64::INFINITY;
+        for (part, ColumnProfile { counts, .. }) in parts.iter().zip(&self.columns) {
+            let alike = match bound.cell(part, row)? {
+                Cell::Gap => counts.gaps,
+                Cell::Wild => counts.wild,
+                Cell::UnseenLevel => counts.strays,
+                _ => continue,
+            };
+            least = least.min(alike / counts.total());
+        }
+        Ok((least <= RARE_CELLS).then_some(least))
     }
 
     /// See [`Extent::remoteness`].
@@ -231,12 +306,14 @@ impl Profile {
     pub fn check(&self, preprocessor: &Preprocessor) -> Result<()> {
         let parts = preprocessor.parts();
         let embedded = self.embedded.as_deref().unwrap_or_default();
+        let positions = timeless_positions(preprocessor);
         let fits = self.columns.len() == parts.len()
             && self.columns.iter().zip(&parts).all(|(column, part)| column.is_valid(part.code.scale()))
             && self.background.is_valid(preprocessor)
             && self.extent.is_valid(preprocessor.own_width())
             && self.edges.as_ref().is_none_or(|edges| edges.is_valid(preprocessor.own_width()))
             && self.novelty.as_ref().is_none_or(|own| own.is_valid(preprocessor.timeless_features().len()))
+            && self.relations.iter().flatten().all(|relation| relation.is_valid(&positions))
             && embedded
                 .iter()
                 .zip(preprocessor.embedded())

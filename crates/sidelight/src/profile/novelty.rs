@@ -1,27 +1,30 @@
 //! How far a row is from the way in which the fit's features go together.
 //!
 //! The distance is Mahalanobis's, under probabilistic principal components (Tipping and Bishop, 1999): each leading component has
-//! its own variance, and all other directions share one. Half of a sample gives the components. The other half gives the distances
-//! that a new row is ranked among, so that fresh rows of the same table rank evenly.
+//! its own variance, and all other directions share one. A new row is ranked among the distances of [held-out](Split) rows, so that
+//! fresh rows of the same table rank evenly.
 
 use serde::{Deserialize, Serialize};
 
 use super::column::rounded;
-use crate::data::limits::GROUP_ROWS;
-use crate::linear::{Affine, dot, mean_row, principal_components, squared_distance};
+use super::held_out::{COMPONENT_ROWS, COMPONENTS, MIN_FOLDED_ROWS, Split};
+use super::screen::Limits;
+use crate::linear::{Affine, dot, mean_row, principal_components, product, squared_distance};
 use crate::matrix::Matrix;
 use crate::tensor::Tensor;
 use crate::{Result, Run};
 
-/// The most components, and the most numbers in them. There are ten rows for each, so that none shows a single row.
-const COMPONENTS: usize = 32;
+/// The most numbers in the components.
 const COMPONENT_VALUES: usize = 1 << 16;
 /// The most rows that give the distances. They put a rank within three points.
 const RANKED_ROWS: usize = 300;
-/// No direction counts as having less than this share of the mean variance, so that rounding makes no row novel.
-const MIN_VARIANCE: f64 = 1e-4;
+/// No direction counts as having less than this share of the mean variance, so that rounding makes no row novel. The noise of
+/// spectra is below 1e-4, and a lower floor than this shows their faults no better.
+pub(super) const MIN_VARIANCE: f64 = 1e-6;
+/// The mean variance counts as at least this, where the features hardly vary.
+const MIN_MEAN_VARIANCE: f64 = 1e-2;
 /// With fewer such rows there is no component, and so no telling how much tables differ by chance.
-const MIN_COMPARED_ROWS: usize = 2 * GROUP_ROWS + 1;
+const MIN_COMPARED_ROWS: usize = MIN_FOLDED_ROWS / 2;
 /// A row is unusual if it is beyond this share of the fit's.
 const USUAL_SHARE: f64 = 0.9;
 /// The standard errors by which new rows must differ: one table in 2,000 does by chance.
@@ -42,51 +45,139 @@ pub struct Novelty {
     pub distances: Tensor<f32>,
     /// The rows behind the mean; 0 if they are of many tasks, whose means differ anyway.
     pub mean_rows: usize,
+    /// When a prediction warns; `None` if the fit had too few rows to say, or did not record it.
+    pub limits: Option<Limits>,
+}
+
+/// Some rows, and a model that was fitted without them. It has no distances.
+pub(super) struct HeldOut {
+    pub model: Novelty,
+    pub rows: Vec<usize>,
+}
+
+/// A novelty, and the trials that say how far fresh rows are from it.
+pub(super) struct NoveltyFit {
+    pub novelty: Novelty,
+    pub of_rows: Vec<HeldOut>,
+    /// With whole tasks held out; `None` unless there are several.
+    pub of_tasks: Option<HeldOut>,
+}
+
+impl NoveltyFit {
+    /// See [`Novelty::fit`].
+    pub fn new(features: &Matrix, copies: &[f64], tasks: &[u32], run: &Run) -> Result<Option<Self>> {
+        let rows = features.rows();
+        if rows < COMPONENT_ROWS || features.columns() == 0 {
+            return Ok(None);
+        }
+        let hold_out = |split: Split, count: usize| -> Result<HeldOut> {
+            let model = Novelty::unranked(&features.take_rows(&split.learned), count, run)?;
+            Ok(HeldOut { model, rows: split.held_out })
+        };
+        let (mut novelty, of_rows) = match Split::in_folds(rows, run) {
+            Some(folds) => {
+                let count = rows / COMPONENT_ROWS;
+                let folds = folds.into_iter().map(|fold| hold_out(fold, count)).collect::<Result<_>>()?;
+                (Novelty::unranked(features, count, run)?, folds)
+            }
+            None => {
+                let split = Split::in_halves(rows, run);
+                let count = split.learned.len() / COMPONENT_ROWS;
+                let half = hold_out(split, count)?;
+                (half.model.clone(), vec![half])
+            }
+        };
+        let of_tasks = Split::by_task(tasks, run).map(|split| {
+            let count = novelty.components.outputs().min(split.learned.len() / COMPONENT_ROWS);
+            hold_out(split, count)
+        });
+        let of_tasks = of_tasks.transpose()?;
+        if tasks.iter().any(|&task| task != tasks[0]) {
+            novelty.mean_rows = 0;
+        }
+
+        let measure = |folds: &[HeldOut]| {
+            let mut distances = Vec::new();
+            for fold in folds {
+                distances.extend(fold.model.distances_of(&features.take_rows(&fold.rows)));
+            }
+            let rows = || folds.iter().flat_map(|fold| &fold.rows);
+            let copies: Vec<f64> = rows().map(|&row| copies[row]).collect();
+            let tasks: Vec<u32> = rows().filter_map(|&row| tasks.get(row).copied()).collect();
+            let limits = Limits::fit(&in_double(&distances), &copies, &tasks, features);
+            (quantiles(distances.into_iter().zip(copies).collect()), limits)
+        };
+        let (distances, mut limits) = measure(&of_rows);
+        if of_tasks.is_some() {
+            limits = limits.or_wider(measure(of_tasks.as_slice()).1);
+        }
+        novelty.distances = distances;
+        novelty.limits = (rows >= MIN_FOLDED_ROWS).then_some(limits);
+        Ok(Some(Self { novelty, of_rows, of_tasks }))
+    }
 }
 
 impl Novelty {
-    /// Of different rows with these `features`, which stand for so many `copies` each; `None` if they are too few.
-    pub fn fit(features: &Matrix, copies: &[f64], has_tasks: bool, run: &Run) -> Result<Option<Self>> {
-        let width = features.columns();
-        if features.rows() < 2 * GROUP_ROWS || width == 0 {
-            return Ok(None);
-        }
-        let order = run.random("novelty").permutation(features.rows());
-        let (learned, ranked) = order.split_at((order.len() / 2).min(2 * GROUP_ROWS * COMPONENTS));
-        let rows = features.take_rows(learned);
-        let mean = mean_row(&rows, None);
-        let total = rows.iter_rows().map(|row| f64::from(squared_distance(row, &mean))).sum::<f64>()
-            / rows.rows() as f64;
-        let count = (rows.rows() / (2 * GROUP_ROWS)).min(width).min(COMPONENT_VALUES / width);
-        let (components, mut variances) = match count {
-            0 => (Affine::new(Matrix::zeros(width, 1), vec![0.0]), vec![0.0]),
-            _ => principal_components(&rows, count, run)?,
-        };
-        let rest = (total - variances.iter().sum::<f64>()) / (width - variances.len()).max(1) as f64;
-        variances.push(rest);
-        let least = MIN_VARIANCE * (total / width as f64).max(MIN_VARIANCE);
-        let mut novelty = Self {
-            mean: Tensor(mean),
-            components,
-            variances: variances.into_iter().map(|variance| variance.max(least) as f32).collect(),
-            distances: Tensor::default(),
-            mean_rows: if has_tasks { 0 } else { rows.rows() },
-        };
-        let distances = novelty.distances_of(&features.take_rows(ranked));
-        novelty.distances =
-            quantiles(distances.into_iter().zip(ranked.iter().map(|&row| copies[row])).collect());
-        Ok(Some(novelty))
+    /// Of different rows with these `features`, which stand for so many `copies` each; `None` if they are too few. The `tasks` are
+    /// those of the rows, or empty.
+    pub fn fit(features: &Matrix, copies: &[f64], tasks: &[u32], run: &Run) -> Result<Option<Self>> {
+        Ok(NoveltyFit::new(features, copies, tasks, run)?.map(|fitted| fitted.novelty))
     }
 
-    fn distances_of(&self, features: &Matrix) -> Vec<f32> {
+    /// The mean of these `rows` and up to `count` components, without distances.
+    fn unranked(rows: &Matrix, count: usize, run: &Run) -> Result<Self> {
+        let width = rows.columns();
+        let count = count.min(COMPONENTS).min(width).min(COMPONENT_VALUES / width);
+        let (components, mut variances) = match count {
+            0 => (Affine::new(Matrix::zeros(width, 1), vec![0.0]), vec![0.0]),
+            _ => principal_components(rows, count, run)?,
+        };
+        let mut novelty = Self {
+            mean: Tensor(mean_row(rows, None)),
+            components,
+            variances: Tensor::default(),
+            distances: Tensor::default(),
+            mean_rows: rows.rows(),
+            limits: None,
+        };
+        let (_, across) = novelty.decomposed(rows);
+        let rest = in_double(&across).iter().sum::<f64>() / rows.rows() as f64;
+        let total = rest + variances.iter().sum::<f64>();
+        let least = MIN_VARIANCE * (total / width as f64).max(MIN_MEAN_VARIANCE);
+        variances.push(rest / (width - variances.len()).max(1) as f64);
+        novelty.variances = variances.into_iter().map(|variance| variance.max(least) as f32).collect();
+        Ok(novelty)
+    }
+
+    /// Each row's scores on the components, and its squared distance from their span.
+    fn decomposed(&self, features: &Matrix) -> (Matrix, Vec<f32>) {
+        let axes = &self.components.weights;
+        let mut centred = features.clone();
+        centred.add_to_rows(&self.mean.iter().map(|mean| -mean).collect::<Vec<_>>());
+        let scores = product(centred.view(), axes.view());
+        // Subtracting the squares of the scores from that of the row would lose a distance this small to rounding.
+        centred.add_scaled(-1.0, &product(scores.view(), axes.t()));
+        (scores, centred.iter_rows().map(|row| dot(row, row)).collect())
+    }
+
+    /// Each row's squared distance.
+    pub(super) fn distances_of(&self, features: &Matrix) -> Vec<f32> {
         let rest = self.variances[self.variances.len() - 1];
-        let distance = |(row, scores): (&[f32], &[f32])| {
+        let distance = |(scores, across): (&[f32], f32)| {
             let along: f32 =
                 scores.iter().zip(self.variances.iter()).map(|(score, own)| score * score / own).sum();
-            let across = (squared_distance(row, &self.mean) - dot(scores, scores)).max(0.0);
             rounded(f64::from(along + across / rest), 3) as f32
         };
-        features.iter_rows().zip(self.components.apply(features).iter_rows()).map(distance).collect()
+        let (scores, across) = self.decomposed(features);
+        scores.iter_rows().zip(across).map(distance).collect()
+    }
+
+    /// Keeps predictions from warning of rows like those with these `features`.
+    pub fn widen(&mut self, features: &Matrix) {
+        let distances = in_double(&self.distances_of(features));
+        if let Some(limits) = &mut self.limits {
+            limits.widen(&distances);
+        }
     }
 
     /// For each row of `features`, the share of the fit's rows that are nearer.
@@ -149,6 +240,10 @@ impl Novelty {
             && self.variances.iter().all(|&variance| variance > 0.0)
             && !self.distances.is_empty()
     }
+}
+
+fn in_double(values: &[f32]) -> Vec<f64> {
+    values.iter().copied().map(f64::from).collect()
 }
 
 /// Evenly spaced quantiles of some distances, each of which has a weight.

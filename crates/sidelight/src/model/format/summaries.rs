@@ -18,12 +18,15 @@ stored_struct!(Background for profile::Background {
 stored_struct!(Origin for profile::Origin { features: Tensor<f32>, radius: f32 });
 stored_struct!(Extent for profile::Extent { radius: f32, origin: Option<Origin> });
 stored_struct!(Edges for profile::Edges { low: Tensor<f32>, high: Tensor<f32> });
+stored_struct!(Limits for profile::Limits { batch: f32, lone: Option<f32> });
+stored_struct!(Relation for profile::Relation { part: usize, bounds: [f64; 2], shares: [f64; 2], rows: f64, task_share: f64 });
 stored_struct!(Novelty for profile::Novelty {
     mean: Tensor<f32>, components: Affine, variances: Tensor<f32>, distances: Tensor<f32>, mean_rows: usize,
+    limits: Option<Limits>,
 });
 stored_struct!(Profile for profile::Profile {
     columns: Vec<ColumnProfile>, background: Background, extent: Extent, edges: Option<Edges>, rows: usize,
-    sampled_rows: f64, novelty: Option<Novelty>, embedded: Option<Vec<Option<Novelty>>>,
+    sampled_rows: f64, novelty: Option<Novelty>, embedded: Option<Vec<Option<Novelty>>>, relations: Option<Vec<Relation>>,
 });
 
 stored_enum!(Holdout for uncertainty::Holdout, "kebab-case" { Auto, Rows, Tasks, Later, Groups, Stretches });

@@ -10,7 +10,7 @@ use crate::features::{Bound, is_sentinel};
 use crate::likelihood::Extrapolation;
 use crate::matrix::Matrix;
 use crate::predictor::NoTasks;
-use crate::profile::{Edges, FarRows, Garbling, Profile, WayOut};
+use crate::profile::{Edges, FarRows, Garbling, Profile, ScreenedRows, WayOut};
 use crate::sparse::add_product;
 use crate::tasks::TaskRef;
 
@@ -37,6 +37,7 @@ pub struct Findings {
     /// See [`Profile::remoteness`].
     pub remoteness: Vec<f32>,
     pub far: FarRows,
+    pub screened: ScreenedRows,
     /// The first code that had a wild value, which was read as a very large or very small one.
     pub wild_code: Option<usize>,
     /// Whether a sentinel that the fit did not see has counted as missing.
@@ -50,6 +51,7 @@ impl Findings {
     pub fn append(&mut self, later: Self) {
         self.remoteness.extend(later.remoteness);
         self.far = self.far.joined(later.far);
+        self.screened.append(later.screened);
         self.wild_code = self.wild_code.or(later.wild_code);
         self.has_new_sentinel |= later.has_new_sentinel;
         self.revisions.extend(later.revisions);
@@ -77,6 +79,7 @@ impl Reviser<'_> {
         if is_continued {
             self.read_wild_values(first_row, &mut features, &mut found)?;
         }
+        found.screened = ScreenedRows::among(&features, first_row, self.bound.table().rows());
         found.remoteness = features.iter_rows().map(|row| self.profile.remoteness(row)).collect();
 
         let mut garbling = None;

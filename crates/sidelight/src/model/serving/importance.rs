@@ -4,9 +4,12 @@ use super::explanation::feature_rows;
 use crate::data::Table;
 use crate::explain::Explainer;
 use crate::likelihood::scored_classes;
-use crate::linear::map_blocks;
+use crate::linear::{dot, map_blocks, product};
+use crate::matrix::{Matrix, View};
 use crate::model::FittedModel;
-use crate::profile::FeatureRows;
+use crate::predictor::NoTasks;
+use crate::profile::{FeatureRows, RelationChange};
+use crate::tasks::TaskRef;
 use crate::{Result, Run};
 
 /// The rows times the columns that are explained, and the fewest and the most rows. Sixty-four put a mean size within a tenth.
@@ -49,17 +52,66 @@ impl FittedModel {
         self.influence_on(&feature_rows(self.preprocessor(), &rows.take_rows(&first))?, run)
     }
 
+    /// The models of some tasks that stand for all, or `None` alone if there are no tasks.
+    fn some_tasks(&self) -> Vec<Option<TaskRef<'_>>> {
+        let Some(model) = self.tasks() else { return vec![None] };
+        let ids = model.assignments().tasks();
+        ids.iter().step_by(ids.len().div_ceil(TASKS)).map(|id| model.models.find(id)).collect()
+    }
+
+    /// `rows × outputs`: the part of the centred scores that these dense `features` give, with some tasks taking turns.
+    fn dense_scores(&self, features: &Matrix) -> Result<Matrix<f64>> {
+        let scorer = self.scorer()?;
+        let logits = match self.tasks() {
+            None => scorer.dense_logits(features, &NoTasks)?,
+            Some(model) => {
+                let tasks = self.some_tasks().into_iter().cycle().take(features.rows()).collect();
+                scorer.dense_logits(features, &model.shared.block_tasks(tasks))?
+            }
+        };
+        let likelihood = self.coding()?.likelihood();
+        let outputs = likelihood.outputs();
+        let scores = logits.iter_rows().flat_map(|row| likelihood.link().centred(row, outputs));
+        Ok(Matrix::new(features.rows(), outputs, scores.collect()))
+    }
+
+    /// How far the scores move when a `change` is undone, as a share of their standard deviation. If it can be undone in
+    /// several ways, the largest counts.
+    pub(in crate::model) fn effect_of(&self, change: &RelationChange, run: &Run) -> Result<f64> {
+        let influence = self.influence(run)?;
+        let total: f64 = change.copies.iter().sum();
+        let mean_square = |scores: &Matrix<f64>| {
+            scores.iter_rows().zip(&change.copies).map(|(row, copies)| copies * dot(row, row)).sum::<f64>()
+                / total
+        };
+        let variance = |scores: &Matrix<f64>| {
+            let mean = product(View::new(1, scores.rows(), &change.copies), scores.view()).into_values();
+            mean_square(scores) - dot(&mean, &mean) / (total * total)
+        };
+        let given = run.install(|| self.dense_scores(&change.given))?;
+        let mut moved = 0.0_f64;
+        let mut observed = variance(&given);
+        for mended in &change.mended {
+            let mut scores = run.install(|| self.dense_scores(mended))?;
+            observed = observed.max(variance(&scores));
+            scores.add_scaled(-1.0, &given);
+            moved = moved.max(mean_square(&scores));
+        }
+        // Stand-ins follow each other less closely than real rows, which overstates the variance under a model that takes
+        // differences of like columns. The rows at hand then know better.
+        let mut squared = moved / influence.variance.min(observed).max(1e-12);
+        // The sparse features of a column cannot be mended, so all that it told of the touched rows counts as lost.
+        for &code in change.codes.iter().filter(|&&code| self.preprocessor().codes[code].sparse_width() > 0) {
+            squared = squared.max(change.share * influence.squares[code] / influence.variance.max(1e-12));
+        }
+        Ok(squared.sqrt())
+    }
+
     fn influence_on(&self, rows: &FeatureRows, run: &Run) -> Result<Influence> {
         let explainer = Explainer::new(self.scorer()?, self.profile()?, None);
         let likelihood = self.coding()?.likelihood();
         let outputs = likelihood.outputs();
-        let tasks: Vec<_> = match self.tasks() {
-            None => vec![None],
-            Some(model) => {
-                let ids = model.assignments().tasks();
-                ids.iter().step_by(ids.len().div_ceil(TASKS)).map(|id| model.models.find(id)).collect()
-            }
-        };
+        let tasks = self.some_tasks();
         let count = rows.dense.rows();
         let columns = self.preprocessor().columns();
         let found = run.install(|| {

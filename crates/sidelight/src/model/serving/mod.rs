@@ -160,7 +160,7 @@ impl<'a> Serving<'a> {
     fn give_notice(&self, bound: &Bound<'_>, findings: &Findings, run: &Run) -> Result<()> {
         let inputs = self.model.preprocessor();
         if let Some(profile) = self.model.profile.as_ref() {
-            profile.raise_alarms(inputs, bound, findings.far, run)?;
+            profile.raise_alarms(inputs, bound, findings.far, &findings.screened, run)?;
         }
         if let Some(code) = findings.wild_code {
             let column = inputs.describe(code);

@@ -9,7 +9,6 @@ python benchmarks/drift.py shuffled  real tables with one column shuffled agains
 import os
 import sys
 import warnings
-from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -24,8 +23,17 @@ TABLES = [
     *sorted(DATA.glob("tables/*.csv.gz")),
     *(
         DATA / f"{name}.csv.gz"
-        for name in "air_quality clothing_reviews gas_drift har_subjects landmine parkinsons "
-        "pendigits_writers pm25_cities school".split()
+        for name in [
+            "air_quality",
+            "clothing_reviews",
+            "gas_drift",
+            "har_subjects",
+            "landmine",
+            "parkinsons",
+            "pendigits_writers",
+            "pm25_cities",
+            "school",
+        ]
     ),
 ]
 QUICK: dict[str, Any] = {"learner": "ridge", "n_jobs": 1, "random_state": 0}
@@ -55,53 +63,65 @@ def admitted() -> None:
         print(f"{name}, {len(ids)} tasks: {own} with their own later rows, {swapped} with another's")
 
 
-def tables() -> Iterator[tuple[str, Any, Any, Any]]:
-    """Each table's name, and its inputs, labels and tasks (or None) in a random order."""
+def tables() -> Iterator[tuple[Any, Any, Any]]:
+    """Each table's inputs, labels and tasks (or None) in a random order."""
     for path in TABLES:
         table = pd.read_csv(path).dropna(subset="label").sample(frac=1, random_state=0)[:8000]
         y = table.label if table.label.dtype.kind in "if" else pd.factorize(table.label)[0]
         task = table.task.to_numpy() if "task" in table else None
-        yield path.name.split(".")[0], table.filter(regex="^x_|^text$"), np.asarray(y, float), task
+        X = table.filter(regex="^x_|^text$")
+        # A small fit may see no value of a rare column, and would take it for one of numbers.
+        X = X.loc[:, X[:30].notna().any()]
+        yield X, np.asarray(y, float), task
 
 
-def warns(model: Any, X: Any, **task: Any) -> bool:
+def warning(model: Any, X: Any, **task: Any) -> str:
+    """What `predict` says of rows that are unlike those of the fit."""
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         model.predict(X, **task)
-    return any("`check` says more" in str(one.message) for one in caught)
+    return " ".join(str(one.message) for one in caught if "`check` says more" in str(one.message))
 
 
 def fresh() -> None:
     rng = np.random.default_rng(0)
-    alarms = defaultdict(list)
+    results = []
 
-    def note(case: str, name: str, is_alarm: bool) -> None:
-        alarms[case].append(name if is_alarm else None)
+    def predict(case: str, model: Any, X: Any, **task: Any) -> None:
+        words = warning(model, X, **task)
+        results.append(("predict", case, bool(words), "do not go together" in words))
 
-    for name, X, y, task in tables():
+    def check(case: str, model: Any, X: Any, **task: Any) -> None:
+        found = model.check(X, **task)
+        changes = [one["change"] for one in found.columns.values()]
+        results.append(("check", case, not found.ok, "relations" in changes))
+
+    for X, y, task in tables():
         for rows in (30, 150, 1000):
             model = sl.SideRegressor(**QUICK).fit(X[:rows], y[:rows])
             for size, draws in ((1, 20), (5, 20), (50, 6), (500, 2)):
                 for _ in range(draws):
                     new = X.iloc[rows + rng.choice(len(X) - rows, size, replace=False)]
-                    note(f"predict, batches of {size}", name, warns(model, new))
+                    predict("at random", model, new)
                     if size >= 50:
-                        note(f"check, fits of {rows}", name, not model.check(new).ok)
+                        check("at random", model, new)
         if task is None:
             continue
         ids = rng.permutation(np.unique(task))
-        known = np.flatnonzero(np.isin(task, ids[: 2 * len(ids) // 3]))
+        known_ids, new_ids = np.split(ids, [2 * len(ids) // 3])
+        known = np.flatnonzero(np.isin(task, known_ids))
         fitted, later = np.split(known, [min(1500, len(known) // 2)])
         model = sl.TaskRegressor("pooled", **QUICK).fit(X.iloc[fitted], y[fitted], task=task[fitted])
-        batches = [("known", later[task[later] == one]) for one in pd.unique(task[later])[:8]]
-        batches += [("new", np.flatnonzero(task == one)) for one in ids[2 * len(ids) // 3 :][:8]]
-        for kind, own in batches:
-            note(f"check, a {kind} task", name, not model.check(X.iloc[own], task=task[own]).ok)
+        batches = [("a known task", later[task[later] == one]) for one in pd.unique(task[later])[:8]]
+        batches += [("a new task", np.flatnonzero(task == one)) for one in new_ids[:8]]
+        for case, own in batches:
+            check(case, model, X.iloc[own], task=task[own])
             for part in (own[:1], own[:5], own):
-                note(f"predict, a {kind} task", name, warns(model, X.iloc[part], task=task[part]))
-    for case, names in sorted(alarms.items()):
-        counts = pd.Series(names).value_counts()
-        print(f"{case}: {counts.sum()} of {len(names)}", counts.to_dict())
+                predict(case, model, X.iloc[part], task=task[part])
+    cases = pd.DataFrame(results, columns=["call", "rows", "alarms", "of relations"]).groupby(
+        ["call", "rows"]
+    )
+    print(cases.sum().assign(batches=cases.size()))
 
 
 def moved(model: Any, X: Any, broken: Any) -> float:
@@ -126,9 +146,9 @@ def spectra() -> None:
                     "check, unshifted": not model.check(usual).ok,
                     "check": not found.ok,
                     "matters": found.matters,
-                    "predict, unshifted": warns(model, usual),
-                    "predict": warns(model, shifted),
-                    "predict, 5 rows": warns(model, shifted[:5]),
+                    "predict, unshifted": bool(warning(model, usual)),
+                    "predict": bool(warning(model, shifted)),
+                    "predict, 5 rows": bool(warning(model, shifted[:5])),
                     "effect": np.linalg.norm([one["effect"] for one in found.columns.values()]),
                     "true effect": moved(model, usual, shifted),
                 }
@@ -139,7 +159,7 @@ def spectra() -> None:
 def shuffled() -> None:
     rng = np.random.default_rng(0)
     results = []
-    for _, X, y, _ in tables():
+    for X, y, _ in tables():
         if X.shape[1] == 1:
             continue
         model, new = sl.SideRegressor(**QUICK).fit(X[:1000], y[:1000]), X[1000:1500]

@@ -318,6 +318,10 @@ def test_a_shifted_spectrum_is_one_finding_that_matters_and_predict_warns_of_it(
     (one,) = found.columns.values()
     assert (one["change"], one["matters"], len(str(found).splitlines())) == ("relations", True, 2)
     assert one["share"] > 0.95
+    moved = model.predict(X[200:, :-1])
+    with pytest.warns(sl.SidelightWarning):
+        moved -= model.predict(X[200:, 1:])
+    assert one["effect"] == pytest.approx(np.sqrt(np.mean(moved**2)) / amounts[:, 1].std(), rel=0.3)
     assert all(isinstance(other, int) for other in one["others"])
     for rows in (1, 4, 200):
         assert not warnings_of(model, X[200 : 200 + rows, :-1])
@@ -331,13 +335,14 @@ def warnings_of(model, X, **task):
     return " ".join(str(one.message) for one in caught)
 
 
+@pytest.mark.filterwarnings("ignore:no level of column")
 @pytest.mark.parametrize("rows", [12, 30, 150, 1000])
 @pytest.mark.parametrize("kind", ["heavy tails", "flags", "gaps", "sparse", "text"])
 def test_fresh_rows_are_never_said_to_be_out_of_step(kind, rows):
     rng, X = np.random.default_rng(0), sensors(rows + 1200, 0)
     y = X.s0.to_numpy()
     X = {
-        "heavy tails": lambda: np.exp(X).join(X.mul(rng.standard_t(2, len(X)), axis=0), rsuffix="t"),
+        "heavy tails": lambda: np.exp(X).join(X.mul(rng.standard_t(2, len(X)), axis=0).add_suffix("t")),
         "flags": lambda: (X > 1.5).assign(level=X.s0.round().astype(str) + " bar"),
         "gaps": lambda: X.mask(rng.random(X.shape) < 0.003),
         "sparse": lambda: sparse.csr_matrix(X.where(X > 1, 0)),
@@ -356,7 +361,7 @@ def test_new_tasks_may_differ_as_tasks_do_but_not_be_out_of_step():
     X = sensors(3000, 0) + 0.2 * np.random.default_rng(1).normal(size=(30, 12))[task]
     model = sl.TaskRegressor("pooled", learner="ridge").fit(X[:1200], X.s0[:1200], task=task[:1200])
     for one in range(12, 30):
-        assert not warnings_of(model, X[task == one], task=task[task == one])
+        assert "go together" not in warnings_of(model, X[task == one], task=task[task == one])
         found = model.check(X[task == one], task=task[task == one])
         assert "relations" not in [own["change"] for own in found.columns.values()]
     assert list(model.check(shuffle(X, ["s0"])[1200:], task=task[1200:]).columns) == ["s0"]

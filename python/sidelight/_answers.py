@@ -104,7 +104,7 @@ class Check:
         From each column that differs, the largest effect first, to its ``change`` ("units", "unseen levels",
         "gaps", "far values", "shift", "stopped clock" or "relations"), the ``share`` of rows touched, the
         ``effect`` on the scores as a share of their spread, whether that ``matters``, and a ``message``.
-        Columns that no longer go together have one entry, under the worst of them, which lists the ``others``.
+        Columns that no longer go together have one entry, under the worst, which lists the ``others``.
     tasks : dict
         From each known task that has moved to its ``rows``, its ``shift`` in standard deviations, and the
         ``column`` in which it moved most.

@@ -8,6 +8,7 @@ use super::conditional::Conditional;
 use super::difference::{MIN_SHIFT, RARE, evidence};
 use super::relations::{Relation, share_beyond, timeless_positions};
 use crate::features::Preprocessor;
+use crate::linear::mean_row;
 use crate::matrix::Matrix;
 use crate::{Result, Run};
 
@@ -26,7 +27,7 @@ pub struct BrokenRelations {
     pub share: f64,
     /// The timeless features of the rows, with the columns that have a finding of their own replaced.
     pub given: Matrix,
-    /// The same as they would be without the change. There are two versions if either of two sets of parts may be at fault.
+    /// The same as they would be without the change. There is a version for each way to account for it.
     pub mended: Vec<Matrix>,
 }
 
@@ -46,7 +47,8 @@ pub struct RelationTest<'a> {
     pub preprocessor: &'a Preprocessor,
     pub novelty: &'a Novelty,
     pub relations: &'a [Relation],
-    /// The rows' timeless features.
+    /// The mean of each timeless feature in the fit, and those features of the rows.
+    pub centre: &'a [f32],
     pub features: &'a Matrix,
     pub copies: &'a [f64],
     /// The independent rows that they would be worth without tasks.
@@ -65,8 +67,8 @@ impl<'a> RelationTest<'a> {
         let Some(share) = failures.iter().map(|one| one.share).reduce(f64::max) else { return Ok(None) };
         let Some(culprits) = self.culprits(&failures, explained, &[], MAX_CULPRITS)? else {
             let parts: Vec<usize> = failures.iter().map(|one| one.relation.part).collect();
-            let mended =
-                vec![in_touched_rows(self.each_replaced(&given, &parts)?, &given, &failures, &parts)];
+            let smoothed = in_touched_rows(self.each_replaced(&given, &parts)?, &given, &failures, &parts);
+            let mended = vec![smoothed, self.recentred(&given)];
             return Ok(Some(BrokenRelations { parts, share, given, mended }));
         };
         // Of two columns that only follow each other, either may be the faulty one.
@@ -122,6 +124,17 @@ impl<'a> RelationTest<'a> {
             conditional.fill(&positions[part], &mut features)?;
         }
         Ok(features)
+    }
+
+    /// The `given` features, moved so that their mean is the fit's. The residuals miss the part of a change that lies along the
+    /// components, which is often the part that a model reads. If it is alike in all rows, as in a shifted spectrum, the mean shows it.
+    fn recentred(&self, given: &Matrix) -> Matrix {
+        let weights: Vec<f32> = self.copies.iter().map(|&copies| copies as f32).collect();
+        let mean = mean_row(given, Some(&weights));
+        let offset: Vec<f32> = self.centre.iter().zip(mean).map(|(centre, mean)| centre - mean).collect();
+        let mut features = given.clone();
+        features.add_to_rows(&offset);
+        features
     }
 
     /// Those of the `tested` relations that rows with these `features` break, the worst first.

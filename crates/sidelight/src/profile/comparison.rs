@@ -190,10 +190,13 @@ impl<'a> NewRows<'a> {
         let timeless = self.preprocessor.timeless_features();
         let copies: Vec<f64> = self.copies().iter().map(|&copies| copies as f64).collect();
         let rows = effective_rows(&copies);
+        let centre: Vec<f32> =
+            timeless.iter().map(|&feature| self.profile.background.centre[feature]).collect();
         let test = RelationTest {
             preprocessor: self.preprocessor,
             novelty,
             relations,
+            centre: &centre,
             features: &features.take_columns(&timeless),
             copies: &copies,
             rows,
@@ -228,19 +231,21 @@ impl<'a> NewRows<'a> {
 
     /// Of the first of the `codes`, which have so many `parts` that are out of step in this `share` of the rows.
     fn relations_in_words(&self, codes: &[usize], parts: usize, share: f64) -> String {
-        let mut subjects = vec!["it".to_owned()];
-        subjects
-            .extend(codes.iter().skip(1).take(NAMED_COLUMNS).map(|&code| self.preprocessor.describe(code)));
-        if codes.len() > subjects.len() {
-            subjects.push(format!("{} more", codes.len() - subjects.len()));
-        }
-        let last = subjects.pop().unwrap_or_default();
-        let what = match (codes.len(), parts) {
-            (1, 1) => "it does not go with the other columns".to_owned(),
-            (1, _) => format!("{parts} of its elements do not go with the others"),
-            _ => format!("{} and {last} do not go with each other or with the rest", subjects.join(", ")),
+        let others = &codes[1..];
+        let named: Vec<String> =
+            others.iter().take(NAMED_COLUMNS).map(|&code| self.preprocessor.describe(code)).collect();
+        let named = named.join(", ");
+        let subject = match others.len() {
+            0 if parts == 1 => "it does".to_owned(),
+            0 => format!("{parts} of its elements do"),
+            1 => format!("it and column {named} do"),
+            count if count <= NAMED_COLUMNS => format!("it and columns {named} do"),
+            count => format!("it and {count} more columns, chiefly {named}, do"),
         };
-        format!("in {} of the rows or more, {what} as in fit", percent(share))
+        format!(
+            "in at least {} of the rows, {subject} not go with the rest of the row as in fit",
+            percent(share)
+        )
     }
 
     /// By position, the columns whose embeddings are unlike those of the fit, given the `bound` sample and its `features`.

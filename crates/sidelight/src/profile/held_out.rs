@@ -9,9 +9,9 @@ use crate::data::limits::GROUP_ROWS;
 pub const COMPONENT_ROWS: usize = 2 * GROUP_ROWS;
 /// The most components. On spectra of 390 and 620 rows, 19 to 32 of them see a shift alike.
 pub const COMPONENTS: usize = 32;
-/// With fewer rows than this, half of them give no component and no useful ranks.
+/// Fewer rows than this give at most one component, and too few ranks to compare a table with.
 pub const MIN_FOLDED_ROWS: usize = 2 * COMPONENT_ROWS + 2;
-/// With more, half of them give ten components, and folds gain little for their cost.
+/// With more than these, half of them give ten components, and folds gain little for their cost.
 const MAX_FOLDED_ROWS: usize = 200;
 const FOLDS: usize = 5;
 

@@ -21,7 +21,7 @@ const RANKED_ROWS: usize = 300;
 /// No direction counts as having less than this share of the mean variance, so that rounding makes no row novel. The noise of
 /// spectra is below 1e-4, and a lower floor than this shows their faults no better.
 pub(super) const MIN_VARIANCE: f64 = 1e-6;
-/// The mean variance counts as at least this, where the features hardly vary.
+/// The mean variance counts as at least this, so that features that never varied have a floor too.
 const MIN_MEAN_VARIANCE: f64 = 1e-2;
 /// With fewer such rows there is no component, and so no telling how much tables differ by chance.
 const MIN_COMPARED_ROWS: usize = MIN_FOLDED_ROWS / 2;

@@ -16,7 +16,7 @@ const BATCH_ROWS: usize = 3;
 /// The rows of a batch must be twice as far as all but this share of the fit's. The factors are on squared distances.
 const TAIL: f64 = 0.05;
 const BATCH_FACTOR: f64 = 4.0;
-/// A lone row must be five times as far as the farthest of at least so many. In real spectra, fresh rows reach 2.7 times.
+/// A lone row must be five times as far as the farthest of at least so many. In real spectra, fresh rows often reach twice.
 const LONE_FACTOR: f64 = 25.0;
 const MIN_LONE_ROWS: usize = 50;
 

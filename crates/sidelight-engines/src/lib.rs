@@ -1,4 +1,4 @@
-//! The numerical engines of `sidelight`: linear algebra, trees and small networks. They know no pattern and no task.
+//! The numerical engines of `sidelight`: linear algebra, trees, small networks and views of signals. They know no pattern and no task.
 //!
 //! This crate is released with `sidelight`, and only what that exports is stable.
 
@@ -18,6 +18,7 @@ pub mod sparse;
 
 pub mod linear;
 pub mod net;
+pub mod signal;
 pub mod trees;
 
 pub use error::{Error, Result};

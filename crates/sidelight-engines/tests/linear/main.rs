@@ -4,6 +4,7 @@ mod design;
 mod methods;
 mod nearby;
 mod process;
+mod signal;
 mod sparse;
 mod trees;
 

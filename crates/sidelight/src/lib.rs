@@ -18,7 +18,9 @@
 // Rustdoc checks that all is documented, since it does not see the `internals` that only tests use.
 #![cfg_attr(not(doc), allow(missing_docs))]
 
-use sidelight_engines::{buffer, ensure, layout, linear, matrix, net, random, simd, sparse, tensor, trees};
+use sidelight_engines::{
+    buffer, ensure, layout, linear, matrix, net, random, signal, simd, sparse, tensor, trees,
+};
 
 // Each module uses only those above it.
 mod store;
@@ -72,7 +74,7 @@ pub use data::{
     Arrays, Categories, ClassWeight, Column, ColumnType, IdColumn, Labels, Scoring, Shaped, Table, Targets,
     ValueKind, limits,
 };
-pub use encoder::{EncoderOptions, ExternalModule};
+pub use encoder::{ChosenView, EncoderOptions, ExternalModule};
 pub use features::{ColumnSummary, Pretrained};
 pub use fit::{
     Dataset, Discrepancies, RowChoice, RowData, SelectOptions, SideData, TaskData, discrepancy, fit_encoder,
@@ -82,12 +84,13 @@ pub use labelling::{LabelPoint, RowLearner, RowOptions, RowPlan, select_rows};
 pub use likelihood::Distribution;
 pub use model::{
     Admission, ChangedColumn, Check, Costs, Decision, Explanation, FittedModel, Model, MultiTargetModel,
-    NewTasks, Predictions, ShiftedTask, SideModel, TaskModel, TaskPlan, WordEffect,
+    NewTasks, Predictions, Series, ShiftedTask, SideModel, SignalEvidence, TaskModel, TaskPlan, WordEffect,
 };
 pub use net::Optimizer;
 pub use profile::Change;
 pub use search::{AnyBlend, Blend, Candidate, Member, Options, Search, SideOptions, TaskOptions, Uses};
 pub use side::{Id, LossCurve, MainLoss, Pattern, PatternKind, Procedure, Reads, kinds as patterns};
+pub use sidelight_engines::signal::ViewKind;
 pub use sidelight_engines::{Error, ImageShape, Progress, Result, Run};
 pub use tasks::{
     Adapt, Assignment, Assignments, BudgetPoint, DiscrepancyOptions, Estimate, HalfLife, Hypothesis,
@@ -101,7 +104,7 @@ pub use uncertainty::{CalibrationBin, Confusion, Holdout, Measure, Measurement, 
 pub mod unstable {
     pub use crate::data::{
         DateForm, Declared, KnownValues, MISSING, NameIndex, Quantities, Storage, TargetCoding, TextValues,
-        alike_but_for_case, cell, name_key, natural_order, spell_number, value_key, whole_number,
+        Wildcard, alike_but_for_case, cell, name_key, natural_order, spell_number, value_key, whole_number,
     };
     pub use crate::encoder::{
         Estimator, Foreign, ForeignLabels, ForeignSample, Module, restore_estimators_with,

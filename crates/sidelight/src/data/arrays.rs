@@ -21,7 +21,8 @@ pub struct Arrays<'a> {
     values: Values<'a>,
     /// Where each row's values start, and where the last row's end.
     bounds: Vec<usize>,
-    channels: usize,
+    /// `None` if the cells had different ones, and so have become plain lists.
+    channels: Option<usize>,
 }
 
 #[derive(Debug, Clone, PartialEq)]
@@ -39,26 +40,26 @@ impl<'a> Arrays<'a> {
             values.extend_from_slice(cell.as_ref().map_or(&[], C::as_ref));
             bounds.push(values.len());
         }
-        Self { values: Values::F64(values.into()), bounds, channels: 1 }
+        Self { values: Values::F64(values.into()), bounds, channels: Some(1) }
     }
 
     /// From the `values` of all cells, end to end, and the number of them in each row. A length of 0 is a missing cell.
     pub fn from_f32(values: impl Into<Cow<'a, [f32]>>, lengths: &[usize]) -> Result<Self> {
         let values = values.into();
-        Ok(Self { bounds: bounds_of(lengths, values.len())?, values: Values::F32(values), channels: 1 })
+        Ok(Self { bounds: bounds_of(lengths, values.len())?, values: Values::F32(values), channels: Some(1) })
     }
 
     /// The same in double precision.
     pub fn from_f64(values: impl Into<Cow<'a, [f64]>>, lengths: &[usize]) -> Result<Self> {
         let values = values.into();
-        Ok(Self { bounds: bounds_of(lengths, values.len())?, values: Values::F64(values), channels: 1 })
+        Ok(Self { bounds: bounds_of(lengths, values.len())?, values: Values::F64(values), channels: Some(1) })
     }
 
     /// Says that each cell is a matrix with so many columns, row by row.
     pub fn with_channels(self, channels: usize) -> Result<Self> {
         let fits = channels > 0 && self.lengths().all(|length| length % channels == 0);
         ensure!(fits, Input, "the arrays do not divide into {channels} channels; give each whole steps");
-        Ok(Self { channels, ..self })
+        Ok(Self { channels: Some(channels), ..self })
     }
 
     /// The number of rows.
@@ -73,7 +74,12 @@ impl<'a> Arrays<'a> {
 
     /// The columns of each cell; 1 for plain lists.
     pub fn channels(&self) -> usize {
-        self.channels
+        self.channels.unwrap_or(1)
+    }
+
+    /// Whether cells with different channels were joined in it.
+    pub(crate) fn has_mixed_channels(&self) -> bool {
+        self.channels.is_none()
     }
 
     /// One row's numbers.
@@ -120,7 +126,7 @@ impl<'a> Arrays<'a> {
     /// A column of this many gaps.
     #[doc(hidden)]
     pub fn missing(rows: usize) -> Self {
-        Self { values: Values::F32(Vec::new().into()), bounds: vec![0; rows + 1], channels: 1 }
+        Self { values: Values::F32(Vec::new().into()), bounds: vec![0; rows + 1], channels: Some(1) }
     }
 
     /// With each value that is one of the `gaps` missing.
@@ -157,7 +163,7 @@ impl<'a> Arrays<'a> {
         if more_count == 0 {
             return;
         }
-        self.channels = if own_count == 0 || self.channels == more.channels { more.channels } else { 1 };
+        self.channels = if own_count == 0 || self.channels == more.channels { more.channels } else { None };
         let later = (0..more_count).map(|position| more.value(position));
         match (&mut self.values, &more.values) {
             (Values::F32(own), Values::F32(more)) => own.to_mut().extend_from_slice(more),

@@ -2,8 +2,11 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
+
+use super::StepColumns;
 
 /// How a column becomes features. It is inferred, unless it is [given](super::Table::with_column_type).
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -22,6 +25,8 @@ pub enum ColumnType {
     Image,
     /// A list or an array of numbers, of one size in every row, such as an embedding.
     Vector,
+    /// An array of steps, or of steps × channels, of any length: a recording, a spectrum or another curve.
+    Signal,
     /// A name for each row, which no model uses.
     Id,
 }
@@ -67,6 +72,9 @@ pub struct Declared {
     pub is_in_utc: bool,
     /// Where its paths start, if their files are there.
     pub folder: Option<std::path::PathBuf>,
+    /// For a signal, the plain columns that it was gathered from, if any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub step_columns: Option<Arc<StepColumns>>,
     /// For side data: the column of which this is one feature.
     pub feature_of: Option<usize>,
     /// Whether that feature is on its scale already.
@@ -82,6 +90,7 @@ pub fn declared_in(all: &BTreeMap<usize, Declared>, column: usize) -> &Declared 
         is_case_sensitive: false,
         is_in_utc: false,
         folder: None,
+        step_columns: None,
         feature_of: None,
         is_scaled: false,
     };

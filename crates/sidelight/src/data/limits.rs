@@ -6,6 +6,10 @@ pub const COLUMNS: usize = 1_000_000;
 pub const CLASSES: usize = 10_000;
 /// Targets of one model.
 pub const TARGETS: usize = 1_000;
+/// Steps times channels in one cell of a signal: four minutes of sound at 16 kHz.
+pub const SIGNAL_VALUES: usize = 1 << 22;
+/// Channels of a signal.
+pub const SIGNAL_CHANNELS: usize = 256;
 /// Columns of a sparse table.
 pub const SPARSE_COLUMNS: usize = 1 << 24;
 /// A sparse table with no more columns than this is made dense, so that every model sees all of them.

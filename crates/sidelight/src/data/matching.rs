@@ -1,9 +1,9 @@
 //! Finds the columns of a fit in a later table: by name if both have names, and otherwise by position.
 //!
 //! A vector `e` and the plain columns `e[0]`, `e[1]` and so on stand for each other. So a CSV file or a matrix can feed a
-//! model that was fitted on vectors, and the reverse.
+//! model that was fitted on vectors, and the reverse. A signal that was gathered from plain columns is gathered from them again.
 
-use super::{Arrays, Column, NameIndex, Table};
+use super::{Arrays, Column, NameIndex, StepColumns, Table};
 use crate::{Error, Result, ensure};
 
 /// The name of one element of the vector `name`, as a column of its own.
@@ -21,8 +21,28 @@ fn split_element_name(name: &str) -> Option<(&str, usize)> {
 pub struct WantedColumns<'a> {
     pub names: Option<&'a [String]>,
     pub count: usize,
-    /// The length of a column's vectors, if it held any.
-    pub vector_length: &'a dyn Fn(usize) -> Option<usize>,
+    /// What a column's arrays were like, if it held any.
+    pub arrays: &'a dyn Fn(usize) -> Option<ArrayCells<'a>>,
+}
+
+/// The arrays of one column.
+#[derive(Clone, Copy)]
+pub struct ArrayCells<'a> {
+    /// The numbers that a cell usually has.
+    pub length: usize,
+    pub step_columns: Option<&'a StepColumns>,
+}
+
+impl ArrayCells<'_> {
+    /// The plain columns that may stand for the column with this `name`, in a table with this `index`.
+    fn plain_names(self, name: &str, index: &NameIndex) -> Option<Vec<String>> {
+        match self.step_columns {
+            Some(steps) => Some(steps.names.clone()),
+            None => index
+                .has(&element_name(name, 0))
+                .then(|| (0..self.length).map(|element| element_name(name, element)).collect()),
+        }
+    }
 }
 
 /// Where a table has them.
@@ -49,20 +69,36 @@ struct Place {
 /// Where a table has a wanted column.
 enum Source {
     One(Place),
-    /// The elements of a vector.
-    Elements(Vec<Place>),
+    /// The elements of arrays that have so many channels.
+    Elements {
+        places: Vec<Place>,
+        channels: usize,
+    },
 }
 
 impl Source {
     fn places(&self) -> &[Place] {
         match self {
             Self::One(place) => std::slice::from_ref(place),
-            Self::Elements(places) => places,
+            Self::Elements { places, .. } => places,
         }
     }
 }
 
 impl WantedColumns<'_> {
+    fn vector_length(&self, column: usize) -> Option<usize> {
+        (self.arrays)(column).map(|arrays| arrays.length)
+    }
+
+    fn plain_names(&self, column: usize, name: &str, index: &NameIndex) -> Option<Vec<String>> {
+        (self.arrays)(column)?.plain_names(name, index)
+    }
+
+    fn elements(&self, column: usize, places: Vec<Place>) -> Source {
+        let steps = (self.arrays)(column).and_then(|arrays| arrays.step_columns);
+        Source::Elements { places, channels: steps.map_or(1, |steps| steps.channels) }
+    }
+
     /// Finds them in `table`.
     pub fn find_in(&self, table: &Table<'_>) -> Result<FoundColumns> {
         let sources = match (self.names, table.names()) {
@@ -93,11 +129,9 @@ impl WantedColumns<'_> {
         let mut found = Vec::new();
         let mut vectors = Vec::new();
         for (column, name) in self.names.unwrap_or_default().iter().enumerate() {
-            match ((self.vector_length)(column), split_element_name(name)) {
+            match (self.plain_names(column, name, index), split_element_name(name)) {
                 _ if index.has(name) => found.push(name.clone()),
-                (Some(length), _) if index.has(&element_name(name, 0)) => {
-                    found.extend((0..length).map(|element| element_name(name, element)))
-                }
+                (Some(plain), _) => found.extend(plain),
                 (None, Some((vector, _))) if index.has(vector) => vectors.push(vector.to_owned()),
                 _ => found.push(name.clone()),
             }
@@ -116,11 +150,11 @@ impl WantedColumns<'_> {
         index: &NameIndex,
     ) -> Result<Source> {
         let whole = |name: &str| Ok(Place { column: index.find(name)?, element: None });
-        match ((self.vector_length)(column), split_element_name(name)) {
+        match (self.plain_names(column, name, index), split_element_name(name)) {
             _ if index.has(name) => {}
-            (Some(length), _) if index.has(&element_name(name, 0)) => {
-                let elements = (0..length).map(|element| whole(&element_name(name, element)));
-                return elements.collect::<Result<_>>().map(Source::Elements);
+            (Some(plain), _) => {
+                let places = plain.iter().map(|name| whole(name)).collect::<Result<_>>()?;
+                return Ok(self.elements(column, places));
             }
             (None, Some((vector, element))) if index.has(vector) => {
                 let column = index.find(vector)?;
@@ -136,7 +170,7 @@ impl WantedColumns<'_> {
 
     fn sources_by_position(&self, table: &Table<'_>) -> Result<Vec<Source>> {
         let given = table.cells_per_row();
-        let wanted: usize = (0..self.count).map(|column| (self.vector_length)(column).unwrap_or(1)).sum();
+        let wanted: usize = (0..self.count).map(|column| self.vector_length(column).unwrap_or(1)).sum();
         let counting = if (given, wanted) == (table.columns(), self.count) {
             ""
         } else {
@@ -148,8 +182,8 @@ impl WantedColumns<'_> {
             "the rows have {given} columns but the model was fitted on {wanted}{counting}; give the same columns"
         );
         let mut places = all_places(table, |_| true).into_iter();
-        let source = |column: usize| match (self.vector_length)(column) {
-            Some(length) => Some(Source::Elements(places.by_ref().take(length).collect())),
+        let source = |column: usize| match self.vector_length(column) {
+            Some(length) => Some(self.elements(column, places.by_ref().take(length).collect())),
             None => places.next().map(Source::One),
         };
         Ok((0..self.count).filter_map(source).collect())
@@ -159,7 +193,7 @@ impl WantedColumns<'_> {
 impl NameIndex {
     /// The names under which it has these plain columns: their own, or those of the vectors whose elements they are.
     pub fn names_holding(&self, wanted: &[String]) -> Vec<String> {
-        WantedColumns { names: Some(wanted), count: wanted.len(), vector_length: &|_| None }.names_in(self)
+        WantedColumns { names: Some(wanted), count: wanted.len(), arrays: &|_| None }.names_in(self)
     }
 }
 
@@ -220,8 +254,9 @@ fn assembled(table: &Table<'_>, sources: &[Source], names: Option<&[String]>) ->
                 table.copy_column(column, (0..table.rows()).map(Some))
             }
             &Source::One(place) => numbers(&[place])?.into(),
-            Source::Elements(places) => {
-                Column::from(Arrays::from_f64(numbers(places)?, &vec![places.len(); table.rows()])?)
+            Source::Elements { places, channels } => {
+                let arrays = Arrays::from_f64(numbers(places)?, &vec![places.len(); table.rows()])?;
+                Column::from(arrays.with_channels(*channels)?)
             }
         });
     }
@@ -241,7 +276,7 @@ fn check_can_be_rearranged(table: &Table<'_>, Place { column, element }: Place) 
         (None, None) if table.categories(column).is_none_or(|text| text.levels().is_empty()) => Ok(()),
         (Some(_), None) => Ok(()),
         _ => Err(Error::Input(format!(
-            "column {} stands for an element of a vector, so it must hold numbers",
+            "column {} stands for an element of a vector or a signal, so it must hold numbers",
             table.describe(column)
         ))),
     }
@@ -273,8 +308,10 @@ impl Table<'_> {
         let Some(arrays) = self.arrays(column) else { return Ok(()) };
         for row in 0..arrays.len() {
             if let Some(found) = arrays.length(row).filter(|&found| found != length) {
-                let problem =
-                    format!("the list has {found} numbers, but {others} {length}; give lists of one length");
+                let problem = format!(
+                    "the list has {found} numbers, but {others} {length}; give lists of one length, or if they are recordings, \
+                     fit with the type \"signal\" (--signal)"
+                );
                 return Err(self.cell_error(row, column, problem));
             }
         }

@@ -22,6 +22,7 @@ mod raw_rows;
 
 mod shaped;
 mod spelling;
+mod step_columns;
 mod support;
 mod table;
 mod targets;
@@ -41,8 +42,8 @@ pub use content_sample::{ContentSample, array_bits, cell_sums, cell_term};
 pub use folds::folds;
 pub use keys::{row_key, text_key};
 pub use labels::{Labels, check_finite, check_no_placeholder};
-pub use matching::{FoundColumns, WantedColumns, element_name};
-pub use names::{NameIndex, name_key};
+pub use matching::{ArrayCells, FoundColumns, WantedColumns, element_name};
+pub use names::{NameIndex, Wildcard, name_key};
 pub use printings::printings;
 pub use raw_rows::RawRows;
 
@@ -51,6 +52,7 @@ pub use sidelight_engines::MISSING;
 pub use spelling::{
     KnownValues, ValueKind, alike_but_for_case, normalised, spell_number, value_key, whole_number,
 };
+pub use step_columns::{StepColumns, step_places};
 pub use support::{Support, Witness};
 pub(crate) use table::Row;
 pub use table::Table;

@@ -2,6 +2,8 @@
 
 use std::collections::{HashMap, HashSet};
 
+use wildmatch::WildMatch;
+
 use super::spelling::normalised;
 use crate::{Error, Result, ensure};
 
@@ -11,6 +13,21 @@ pub fn name_key(name: &str) -> String {
     let lower_case = normalised(name).to_uppercase().to_lowercase();
     // A name may wrap in the cell of a header.
     lower_case.split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// A name in which `*` stands for any text and `?` for any character. Case and padding do not count.
+pub struct Wildcard(WildMatch);
+
+impl Wildcard {
+    /// Of this pattern.
+    pub fn new(pattern: &str) -> Self {
+        Self(WildMatch::new(&name_key(pattern)))
+    }
+
+    /// Whether it stands for this name.
+    pub fn matches(&self, name: &str) -> bool {
+        self.0.matches(&name_key(name))
+    }
 }
 
 /// A table's names, ready for many searches.

@@ -151,7 +151,19 @@ impl<'a> Table<'a> {
 
     /// Says what a column holds, in place of what would be inferred. A table with no names takes its position, as text.
     /// To name an element of a vector, as `e[0]`, makes each of its elements a column.
+    ///
+    /// A signal may be named by a wildcard, such as `nm_*`. The columns that match become its steps, and that its name.
     pub fn with_column_type(mut self, column: &str, column_type: ColumnType) -> Result<Self> {
+        if column_type == ColumnType::Signal {
+            let matching = self.columns_matching(column);
+            if matching.iter().any(|&own| self.arrays(own).is_some()) {
+                matching.iter().for_each(|&own| self.declare(own).given = Some(column_type));
+                return Ok(self);
+            }
+            if matching.len() > 1 {
+                return self.with_signal_of(column, &matching);
+            }
+        }
         if let Some((vector, _)) = self.find_element(column) {
             self = self.with_elements_apart(|other| other == vector)?;
         }

@@ -40,6 +40,12 @@ impl Declared {
     pub(crate) fn column_type(&self, content: Content<'_>) -> Result<ColumnType, String> {
         Ok(match (content, self.given) {
             (Content::Arrays, None | Some(ColumnType::Number | ColumnType::Vector)) => ColumnType::Vector,
+            (Content::Arrays, Some(ColumnType::Signal)) => ColumnType::Signal,
+            (Content::Numbers(_) | Content::Names(_), Some(ColumnType::Signal)) => {
+                return Err("holds single values, so it is no signal; give an array of numbers in each cell, or name the columns of \
+                            all steps with one wildcard, such as \"nm_*\""
+                    .into());
+            }
             (Content::Arrays, Some(given)) if given != ColumnType::Id => {
                 return Err(format!(
                     "holds lists of numbers, so it cannot have the type \"{given}\"; leave its type out"

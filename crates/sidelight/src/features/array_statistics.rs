@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::moments::Moments;
+use super::kinds::signal::check_signals;
+use super::moments::{MAX_SIZE, Moments};
 use crate::Result;
-use crate::data::Table;
+use crate::data::{ColumnType, Table};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct ArrayStatistics {
@@ -14,8 +15,10 @@ pub struct ArrayStatistics {
     pub lengths: BTreeMap<usize, usize>,
     /// 1 for plain lists, and if the shards differ.
     pub channels: usize,
-    /// Those of each element, as far as arrays of the commonest length go.
+    /// For vectors, those of each element, as far as arrays of the commonest length go.
     pub elements: Vec<Moments>,
+    /// For signals, the sum of the sizes of all values.
+    pub total_size: f64,
 }
 
 impl ArrayStatistics {
@@ -26,7 +29,13 @@ impl ArrayStatistics {
         for length in (0..arrays.len()).filter_map(|row| arrays.length(row)) {
             *all.lengths.entry(length).or_default() += 1;
         }
-        all.elements = Moments::of_elements(table, column, all.usual_length())?;
+        if table.declared(column).given == Some(ColumnType::Signal) {
+            check_signals(table, column, arrays)?;
+            let values = (0..arrays.len()).flat_map(|row| arrays.get(row)).filter(|value| !value.is_nan());
+            all.total_size = values.map(|value| value.abs().min(MAX_SIZE)).sum();
+        } else {
+            all.elements = Moments::of_elements(table, column, all.usual_length())?;
+        }
         Ok(Some(all))
     }
 
@@ -36,6 +45,7 @@ impl ArrayStatistics {
         for (length, rows) in other.lengths {
             *self.lengths.entry(length).or_default() += rows;
         }
+        self.total_size += other.total_size;
         self.elements.resize(self.elements.len().max(other.elements.len()), Moments::default());
         self.elements.iter_mut().zip(&other.elements).for_each(|(own, more)| own.merge(more));
     }

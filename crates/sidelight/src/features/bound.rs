@@ -296,8 +296,14 @@ impl<'a> Bound<'a> {
         Ok(if code.has_sentinel(value) { f64::NAN } else { value })
     }
 
-    /// Warns if a number in the rows that were converted has had no place, unless the fit gave notice of such.
+    /// Warns if a number in the rows that were converted has had no place, unless the fit gave notice of such. It gives each
+    /// code's own [warning](super::Kind::warning) too.
     pub fn give_notice(&self, run: &Run) {
+        for (code, column) in self.preprocessor.codes.iter().zip(&self.columns) {
+            if let Some(warning) = code.warning(self.cells(column)) {
+                run.warn(&format!("column {} {warning}", self.table().describe(column.position)));
+            }
+        }
         let column = self.first_wild.load(Ordering::Relaxed);
         if column != usize::MAX {
             run.warn(&format!(

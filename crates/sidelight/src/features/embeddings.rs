@@ -8,9 +8,8 @@ use sidelight_pretrained::{Encoder, Network};
 
 use super::image_paths::ImagePaths;
 use super::kinds::embedded::{EMBEDDING_VARIANCE, EmbeddedCode};
-use super::{Kind, Preprocessor};
+use super::{Kind, OtherColumns, Preprocessor};
 use crate::data::{Shaped, TargetCoding, cell};
-use crate::layout::Layout;
 use crate::matrix::Matrix;
 use crate::{Result, Run};
 
@@ -20,9 +19,8 @@ pub struct Embeddings {
     pub share: f64,
     /// The features of the embedded columns.
     pub own: Vec<Range<usize>>,
-    /// Those of the other columns, and their layout.
-    pub others: Vec<Range<usize>>,
-    pub layout_of_others: Arc<Layout>,
+    /// The columns that are neither embedded nor signals.
+    pub others: OtherColumns,
     /// For each class, the [`own`](Self::own) features of a row whose texts are its name. `None` unless the names are words and some text is embedded.
     pub class_names: Option<Matrix>,
 }
@@ -44,36 +42,20 @@ impl Preprocessor {
             return Ok(None);
         }
         let variance = f64::from(EMBEDDING_VARIANCE) * self.embedded().count() as f64;
-        let mut own = Vec::new();
-        let mut others: Vec<Range<usize>> = Vec::new();
-        let mut layout = Layout::default();
-        let mut numbers = 0;
-        for (code, span) in self.codes.iter().zip(self.spans()) {
-            if code.as_embedded().is_some() {
-                own.push(span);
-                continue;
-            }
-            if span.is_empty() {
-                continue;
-            }
-            numbers += code.elements().len().max(1);
-            code.layout().into_iter().for_each(|(width, kind)| layout.push(width, kind));
-            match others.last_mut() {
-                Some(last) if last.end == span.start => last.end = span.end,
-                _ => others.push(span),
-            }
-        }
+        let parts = self.parts();
+        let own = parts
+            .iter()
+            .filter(|part| part.code.as_embedded().is_some())
+            .map(|part| part.features.clone())
+            .collect();
+        let is_plain =
+            |part: usize| parts[part].code.as_embedded().is_none() && parts[part].code.as_signal().is_none();
+        let others = OtherColumns::of(&parts, is_plain);
         let names = coding.and_then(TargetCoding::classes).and_then(|(classes, _)| as_phrases(classes));
         let class_names = names.map(|names| self.features_of_texts(&names)).transpose()?.flatten();
         Ok(Some(
-            Embeddings {
-                share: variance / (variance + numbers as f64),
-                own,
-                others,
-                layout_of_others: layout.into(),
-                class_names,
-            }
-            .into(),
+            Embeddings { share: variance / (variance + others.count as f64), own, others, class_names }
+                .into(),
         ))
     }
 

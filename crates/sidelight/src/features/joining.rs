@@ -7,7 +7,7 @@ use super::notation::numbers_in;
 use super::{Notation, Preprocessor};
 use crate::Result;
 use crate::data::cell::Clock;
-use crate::data::{Arrays, Column, FoundColumns, Storage, Table, TextValues, WantedColumns};
+use crate::data::{ArrayCells, Arrays, Column, FoundColumns, Storage, Table, TextValues, WantedColumns};
 
 /// `later` with the columns of `earlier`, in their order and form. `inputs` is what reads them, unless they are side data.
 pub fn aligned(
@@ -62,9 +62,11 @@ pub fn aligned(
 
 /// The columns of `later` that `earlier` has, under its names: found by name if both have names, and otherwise by position.
 fn with_columns_of(earlier: &Table<'_>, later: &Table<'_>) -> Result<Table<'static>> {
-    let vector_length = |column: usize| earlier.arrays(column).and_then(Arrays::first_length);
-    let wanted =
-        WantedColumns { names: earlier.names(), count: earlier.columns(), vector_length: &vector_length };
+    let arrays = |column: usize| {
+        let length = earlier.arrays(column).and_then(Arrays::first_length)?;
+        Some(ArrayCells { length, step_columns: earlier.declared(column).step_columns.as_deref() })
+    };
+    let wanted = WantedColumns { names: earlier.names(), count: earlier.columns(), arrays: &arrays };
     let FoundColumns { rearranged, positions } = wanted.find_in(later)?;
     let found = rearranged.as_ref().unwrap_or(later);
     // This keeps a matrix in its form.

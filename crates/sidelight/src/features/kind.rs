@@ -1,15 +1,16 @@
 //! What a kind of column must say of itself. Nothing outside a kind's own file asks which kind a column is.
 
 use std::fmt;
+use std::ops::Range;
 
 use serde::Serialize;
 
 use super::export::{Exported, GraphInput};
 use super::odd_values::OddCode;
-use super::{Cells, Code, Converted, EmbeddedCode, Fitting, Notation, NumberCode, Statistics};
+use super::{Cells, Code, Converted, EmbeddedCode, Fitting, Notation, NumberCode, SignalCode, Statistics};
 use crate::Result;
 use crate::data::cell::Calendar;
-use crate::data::{Column, ColumnType, Table};
+use crate::data::{ArrayCells, Column, ColumnType, Table};
 use crate::layout::ColumnKind;
 use crate::onnx::graph::{Graph, Value};
 use crate::random::Random;
@@ -100,6 +101,11 @@ pub trait Kind: Send + Sync {
         None
     }
 
+    /// The code itself, if it is that of signals.
+    fn as_signal(&self) -> Option<&SignalCode> {
+        None
+    }
+
     /// The marks of its odd values, whose belief depends on the whole table.
     fn odd_codes(&mut self) -> Vec<&mut OddCode> {
         Vec::new()
@@ -115,9 +121,14 @@ pub trait Kind: Send + Sync {
         None
     }
 
+    /// What the arrays of the fit were like, if its cells were such.
+    fn array_cells(&self) -> Option<ArrayCells<'_>> {
+        None
+    }
+
     /// Returns true if it takes cells that are arrays.
     fn reads_arrays(&self) -> bool {
-        false
+        self.array_cells().is_some()
     }
 
     /// Returns true if a cell only names a file, which is slow to read and may be gone later.
@@ -129,6 +140,11 @@ pub trait Kind: Send + Sync {
     /// each table, whose container may be another than the fit's.
     fn convert(&self, _table: &Table<'_>, _column: usize) -> Result<Converted> {
         Ok(Converted::Nothing)
+    }
+
+    /// What is odd about later `cells`, though it can read them, as a clause that follows the column's name.
+    fn warning(&self, _cells: Cells<'_>) -> Option<String> {
+        None
     }
 
     /// Writes the features of one row's cell.
@@ -165,6 +181,11 @@ pub trait Kind: Send + Sync {
     /// The cells whose number is below `edge`, in words that follow "40% of".
     fn below_in_words(&self, edge: f64) -> String {
         format!("its values are below {edge}")
+    }
+
+    /// Runs of its dense features that a profile compares as wholes, each by itself.
+    fn blocks(&self) -> Vec<Range<usize>> {
+        Vec::new()
     }
 
     /// Writes the dense features of a made-up `cell`. Unless it does, they stay as they were drawn, from a normal distribution.

@@ -10,7 +10,8 @@ use super::ids::find_ids;
 use super::notices::give_notices;
 use super::pixels::share_pixel_scale;
 use super::{
-    Bound, Code, ColumnSummary, Kind, NumberCode, Pretrained, RareValues, Scale, SparseRows, Statistics,
+    Bound, Code, ColumnSummary, Curve, Kind, NumberCode, Pretrained, RareValues, Scale, SparseRows,
+    Statistics,
 };
 use crate::data::{Categories, ColumnType, FoundColumns, Labels, NameIndex, Table, WantedColumns, limits};
 use crate::layout::Layout;
@@ -34,6 +35,8 @@ pub struct Preprocessor {
     /// A linear map of the sparse view that a model has learned. Its outputs follow the columns' own dense features, so
     /// that no encoder or predictor needs to know of that view.
     pub(crate) learned: Option<Matrix>,
+    /// The runs of its numbers that form a curve, if any do.
+    pub(crate) curves: Option<Vec<Curve>>,
 }
 
 /// What is profiled as one: a column, or one [element](Kind::elements) of its cells.
@@ -96,7 +99,7 @@ impl Preprocessor {
         find_ids(statistics, table.zip(labels), &mut types)?;
         let mut codes = fit_codes(statistics, &types, table.map(Table::rows), rare_values, pretrained, run)?;
         share_pixel_scale(&mut codes, statistics);
-        let fitted = Self::of_codes(codes, statistics);
+        let mut fitted = Self::of_codes(codes, statistics);
         let (width, most) = (fitted.width(), limits::COLUMNS);
         let has_only_rare_values =
             |code: &Code| matches!(code.column_type(), ColumnType::Category | ColumnType::Number);
@@ -115,6 +118,9 @@ impl Preprocessor {
             statistics.describe(0)
         );
         ensure!(width <= most, Limit, "the columns make {width} features and the limit is {most}; use fewer");
+        // A cell that cannot be read is refused later, with its own row and not the sample's.
+        fitted.curves =
+            fitted.find_curves(&statistics.sample.rows.inputs).ok().filter(|found| !found.is_empty());
         give_notices(&fitted.codes, statistics, "column", run);
         Ok(fitted)
     }
@@ -127,6 +133,7 @@ impl Preprocessor {
             codes,
             given_types: statistics.sample.rows.inputs.given_types().collect(),
             learned: None,
+            curves: None,
         }
     }
 
@@ -139,6 +146,7 @@ impl Preprocessor {
             fingerprints: Vec::new(),
             given_types: BTreeMap::new(),
             learned: None,
+            curves: None,
         }
     }
 
@@ -185,6 +193,11 @@ impl Preprocessor {
         self.codes.iter().any(|code| code.reads_files())
     }
 
+    /// Whether some column holds signals.
+    pub(crate) fn has_signals(&self) -> bool {
+        self.codes.iter().any(|code| code.as_signal().is_some())
+    }
+
     /// The number of dense features that only summarise sparse ones.
     pub(crate) fn components(&self) -> usize {
         self.codes.iter().map(|code| code.components()).sum()
@@ -215,9 +228,9 @@ impl Preprocessor {
         self.sparse_table().map_or(self.codes.len(), |code| code.columns)
     }
 
-    /// The values that a row holds: one for each code, or for each of its elements.
+    /// The values that a row holds: one for each code, or for each number of its arrays.
     pub(crate) fn cells_per_row(&self) -> usize {
-        self.codes.iter().map(|code| code.elements().len().max(1)).sum()
+        self.codes.iter().map(|code| code.array_cells().map_or(1, |arrays| arrays.length)).sum()
     }
 
     /// Their names, if they had any.
@@ -333,9 +346,8 @@ impl Preprocessor {
     }
 
     fn as_wanted<T>(&self, find: impl FnOnce(WantedColumns<'_>) -> T) -> T {
-        let vector_length =
-            |column: usize| Some(self.code(column).elements().len()).filter(|&length| length > 0);
-        find(WantedColumns { names: self.names(), count: self.columns(), vector_length: &vector_length })
+        let arrays = |column: usize| self.code(column).array_cells();
+        find(WantedColumns { names: self.names(), count: self.columns(), arrays: &arrays })
     }
 
     /// The dense features of every row.
@@ -356,7 +368,8 @@ impl Preprocessor {
         let own = |(code, span): (&Code, Range<usize>)| span.skip(code.components());
         let own_features = self.codes.iter().zip(self.spans()).flat_map(own).collect();
         let plain = |(code, span): (&Code, Range<usize>)| {
-            span.skip(code.as_embedded().map_or(code.components(), |own| own.length()))
+            let of_views = code.as_signal().map(|own| own.views.width());
+            span.skip(code.as_embedded().map(|own| own.length()).or(of_views).unwrap_or(code.components()))
         };
         let plain_features = self.codes.iter().zip(self.spans()).flat_map(plain).collect();
         Ok((dense, (matrix.columns() > 0).then_some(SparseRows { matrix, own_features, plain_features })))
@@ -367,6 +380,7 @@ impl Preprocessor {
         let sound = self.codes.iter().all(|code| code.is_sound())
             && (1..=2 * limits::COLUMNS).contains(&self.width())
             && (self.codes.len() == 1 || !self.codes.iter().any(|code| matches!(code, Code::Sparse(_))))
+            && self.has_valid_curves()
             && self.names().is_none_or(|names| names.len() == self.columns())
             && self.learned.as_ref().is_none_or(|learned| learned.rows() == self.sparse_width())
             && self

@@ -1,6 +1,6 @@
 //! Side data as patterns read it: numbers without their wild values, and categories.
 //!
-//! Its columns are typed as inputs are. A date becomes its day, a vector its elements, and text or an image becomes a few components that together
+//! Its columns are typed as inputs are. A date becomes its day, a vector its elements, and text, an image or a signal becomes a few components that together
 //! count for about as much as two numbers.
 
 use super::fitting::{column_types, fit_codes};
@@ -10,7 +10,7 @@ use crate::data::{Column, ColumnType, Declared, FoundColumns, Table};
 use crate::linear::principal_components;
 use crate::{Result, Run};
 
-/// The components of text, of an image, or of a wide sparse table.
+/// The components of text, of an image, of a signal, or of a wide sparse table.
 const COMPONENTS: usize = 16;
 /// Their variance together, where a number has 1.
 const VARIANCE: f64 = 2.0;

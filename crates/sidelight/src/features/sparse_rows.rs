@@ -10,7 +10,7 @@ pub struct SparseRows {
     pub matrix: SparseMatrix,
     /// The dense features that are no components of it.
     pub(super) own_features: Vec<usize>,
-    /// Those of them that are no embeddings.
+    /// Those of them that are no embeddings and no views of a signal.
     pub(super) plain_features: Vec<usize>,
 }
 
@@ -24,7 +24,7 @@ impl SparseRows {
         }
     }
 
-    /// The same rows, beside which a linear learner reads no embeddings.
+    /// The same rows, beside which a linear learner reads no embeddings and no views.
     pub fn without_embeddings(&self) -> Self {
         Self { own_features: self.plain_features.clone(), ..self.clone() }
     }

@@ -73,10 +73,11 @@ impl Graph {
         (Value(position), names[position].clone())
     }
 
-    fn push(&self, node: Node, inputs: &[Value], name: Option<&str>) -> Value {
+    fn push(&self, mut node: Node, inputs: &[Value], name: Option<&str>) -> Value {
         let (value, output) = self.value(name);
         let inputs = inputs.iter().map(|input| self.names.borrow()[input.0].clone()).collect();
-        self.model.borrow_mut().graph.nodes.push(Node { inputs, output, ..node });
+        node.outputs.insert(0, output);
+        self.model.borrow_mut().graph.nodes.push(Node { inputs, ..node });
         value
     }
 
@@ -157,6 +158,18 @@ impl Graph {
         self.op_with("Cast", &[value], vec![Attribute::of_integer("to", element as i64)])
     }
 
+    /// The `values`, ascending along their last axis, which has this `length`.
+    pub fn sorted(&self, values: Value, length: usize) -> Value {
+        // The operator gives the values' positions too, which nothing reads.
+        let node = Node {
+            operator: "TopK".into(),
+            attributes: vec![Attribute::of_integer("largest", 0)],
+            outputs: vec![self.value(None).1],
+            ..Node::default()
+        };
+        self.push(node, &[values, self.indices([length])], None)
+    }
+
     /// Each row in this shape.
     pub fn reshape_rows(&self, value: Value, row: &[usize]) -> Value {
         // A size of 0 keeps the input's.
@@ -197,11 +210,11 @@ impl Graph {
 fn drop_unused(graph: &mut proto::Graph) {
     let mut needed: HashSet<String> = graph.outputs.iter().map(|port| port.name.clone()).collect();
     for node in graph.nodes.iter().rev() {
-        if needed.contains(&node.output) {
+        if needed.contains(&node.outputs[0]) {
             needed.extend(node.inputs.iter().cloned());
         }
     }
-    graph.nodes.retain(|node| needed.contains(&node.output));
+    graph.nodes.retain(|node| needed.contains(&node.outputs[0]));
     graph.constants.retain(|constant| needed.contains(&constant.name));
 }
 

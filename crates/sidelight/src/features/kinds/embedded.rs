@@ -2,6 +2,8 @@
 //!
 //! The embedding is centred, and scaled as a whole, which keeps the distances that the encoder was trained to give.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 use sidelight_pretrained::{Encoder, MAX_TOKENS, Network};
 
@@ -67,7 +69,7 @@ impl EmbeddedCode {
     }
 
     /// The rounds in which this many cells are embedded.
-    pub fn rounds(count: usize) -> impl Iterator<Item = std::ops::Range<usize>> {
+    pub fn rounds(count: usize) -> impl Iterator<Item = Range<usize>> {
         let threads = rayon::current_thread_index().map_or(1, |_| rayon::current_num_threads());
         blocks(count, ROUND_CELLS * threads)
     }
@@ -232,6 +234,10 @@ impl Kind for EmbeddedCode {
 
     fn cell(&self, cells: Cells<'_>, row: usize) -> Result<Cell> {
         Ok(if cells.text(row).is_some() { Cell::Unread } else { Cell::Gap })
+    }
+
+    fn blocks(&self) -> Vec<Range<usize>> {
+        std::iter::once(0..self.length()).collect()
     }
 
     fn lacks_features_of(&self, renewed: &Code) -> bool {

@@ -5,6 +5,7 @@ pub mod date;
 pub mod embedded;
 pub mod image;
 pub mod number;
+pub mod signal;
 pub mod sparse;
 pub mod text;
 pub mod unused;
@@ -79,6 +80,7 @@ kinds! {
     Text(text::TextCode) for Text,
     Image(image::ImageCode) for Image,
     Vector(vector::VectorCode) for Vector,
+    Signal(signal::SignalCode) for Signal,
     Embedded(embedded::EmbeddedCode),
     Sparse(sparse::SparseCode),
     Unused(unused::UnusedCode) for Id,

@@ -130,6 +130,11 @@ impl NumberCode {
         self.factor == 0.0
     }
 
+    /// The change in the value that moves its first feature by 1.
+    pub fn unit(&self) -> f64 {
+        if self.is_constant() { 0.0 } else { self.factor.recip() }
+    }
+
     /// Whether a value is missing, wild or a far sentinel.
     #[inline]
     pub fn has_no_place(&self, value: f64) -> bool {

@@ -7,7 +7,7 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 
 use super::unused::UnusedCode;
-use crate::data::{Column, ColumnType, Table};
+use crate::data::{ArrayCells, Column, ColumnType, Table};
 use crate::features::distribution::Observation;
 use crate::features::export::{gap_marks, is_within};
 use crate::features::gap_mark::{missing_share, write_mark};
@@ -125,8 +125,8 @@ impl Kind for VectorCode {
         self.elements.iter_mut().filter_map(|element| element.odd.as_mut()).collect()
     }
 
-    fn reads_arrays(&self) -> bool {
-        true
+    fn array_cells(&self) -> Option<ArrayCells<'_>> {
+        Some(ArrayCells { length: self.elements.len(), step_columns: None })
     }
 
     fn convert(&self, table: &Table<'_>, column: usize) -> Result<Converted> {

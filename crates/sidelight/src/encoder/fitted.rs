@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{FittedExternal, FittedForeign, Module};
 use crate::data::limits;
+use crate::features::CurveViews;
 use crate::linear::{Affine, Kernel, KernelFeatures};
 use crate::matrix::Matrix;
 use crate::net::{FittedLayer, FittedNetwork, Network, Operation};
@@ -26,6 +27,8 @@ pub enum FittedEncoder {
     Columns(Range<usize>),
     /// Each feature times its own factor.
     Scale(Tensor<f32>),
+    /// Views of the curve that some of the features form.
+    Curve(Box<CurveViews>),
     /// A sum of decision trees.
     Trees(Box<Forest>),
     /// A caller's fitted estimator.
@@ -98,6 +101,14 @@ impl FittedEncoder {
         matches!(self, Self::Identity(_))
     }
 
+    /// Whether its last step gives a kernel's features.
+    pub fn ends_in_kernel(&self) -> bool {
+        match self {
+            Self::Chain(parts) => parts.last().is_some_and(Self::ends_in_kernel),
+            _ => matches!(self, Self::KernelFeatures(_)),
+        }
+    }
+
     /// The numbers in one representation.
     pub fn width(&self) -> usize {
         match self {
@@ -105,6 +116,7 @@ impl FittedEncoder {
             Self::Affine(affine) => affine.outputs(),
             Self::Columns(columns) => columns.len(),
             Self::Scale(factors) => factors.len(),
+            Self::Curve(curve) => curve.views.width(),
             Self::Trees(forest) => forest.outputs(),
             Self::Foreign(foreign) => foreign.width,
             Self::Kernel(kernel) => kernel.centres.rows(),
@@ -130,6 +142,7 @@ impl FittedEncoder {
             Self::Scale(factors) => {
                 Matrix::from_fn(features.rows(), factors.len(), |i, j| features[(i, j)] * factors[j])
             }
+            Self::Curve(curve) => curve.transform(features),
             Self::Trees(forest) => forest.transform(features),
             Self::Foreign(foreign) => foreign.transform(features)?,
             Self::Kernel(kernel) => kernel.transform(features),
@@ -201,6 +214,7 @@ impl FittedEncoder {
             Self::Affine(affine) => return affine.check(inputs),
             Self::Columns(columns) => columns.end <= inputs,
             Self::Scale(factors) => factors.len() == inputs,
+            Self::Curve(curve) => curve.is_valid(inputs),
             Self::Trees(forest) => forest.check(inputs).map(|()| true)?,
             Self::Foreign(_) => true,
             Self::Kernel(kernel) => kernel.check(inputs).map(|()| true)?,

@@ -6,6 +6,7 @@ mod fitted;
 mod foreign;
 mod native;
 mod options;
+mod signals;
 
 pub use build::Blueprint;
 pub use external::{ExternalModule, FittedExternal, Module};
@@ -15,6 +16,7 @@ pub use foreign::{
 };
 pub use native::Native;
 pub use options::EncoderOptions;
+pub use signals::{ChosenView, Signals};
 
 use crate::Result;
 use crate::matrix::Matrix;

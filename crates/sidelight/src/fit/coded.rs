@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::distribution::{LabelledRows, choose_distribution, may_have_log_link};
 use super::label_counts::LabelCounts;
 use crate::data::{Labels, MAX_SUMMED_WEIGHT, Table, Target, TargetCoding, check_weights};
+use crate::encoder::Signals;
 use crate::features::{LabelledSize, Preprocessor, RareValues, SparseRows, prepare_side};
 use crate::fit::{CountedRows, Dataset};
 use crate::matrix::Matrix;
@@ -113,6 +114,7 @@ impl Coded {
                 labels: given.numbers().unwrap_or_default(),
                 weights: &weights,
                 tasks: None,
+                inputs: &preprocessor,
                 features: &features,
             };
             *coding = choose_distribution(coding, &rows, options, run)?;
@@ -134,6 +136,7 @@ impl Coded {
             tails: preprocessor.tails().into(),
             layout: Some(preprocessor.layout().into()),
             embeddings: preprocessor.embeddings(coding.as_ref())?,
+            signals: Signals::of(&preprocessor, &features, run)?,
             sparse: sparse.filter(|_| affords_sparse).map(Cow::Owned),
             table_rows: counted.positions().map(|rows| rows.to_vec().into()),
             image: preprocessor.image_shape(),

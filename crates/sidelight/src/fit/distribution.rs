@@ -5,12 +5,14 @@
 //! `benchmarks/amounts.py` shows what that could gain.
 
 use crate::data::{Categories, Scoring, TargetCoding};
-use crate::encoder::EncoderOptions;
+use crate::encoder::{ChosenView, EncoderOptions, Signals};
+use crate::features::Preprocessor;
 use crate::likelihood::tweedie::weighted_mean;
 use crate::likelihood::{Distribution, MeanMap, Tweedie, deviance};
 use crate::linear::RidgePath;
 use crate::matrix::Matrix;
 use crate::search::Options;
+use crate::signal::ViewKind;
 use crate::tasks::LearnerKind;
 use crate::{Result, Run, ensure};
 
@@ -42,6 +44,8 @@ pub struct LabelledRows<'a> {
     pub labels: &'a [f64],
     pub weights: &'a [f32],
     pub tasks: Option<&'a Categories>,
+    /// What makes their features.
+    pub inputs: &'a Preprocessor,
     /// The features of some of them, by their positions.
     pub features: &'a dyn Fn(&[usize]) -> Result<Matrix>,
 }
@@ -97,17 +101,26 @@ pub fn choose_distribution(
     }
 
     let picked = run.random("distribution").sample(amounts.len(), JUDGING_ROWS);
-    let mut features = (rows.features)(&picked)?;
+    let mut views = with_views_of_signals((rows.features)(&picked)?, rows.inputs)?;
     if let Some(tasks) = rows.tasks.map(|all| all.take_rows(&picked)) {
         let flag = |row: usize, task: usize| f32::from(tasks.codes()[row] as usize == task);
-        features = features.beside(&Matrix::from_fn(picked.len(), tasks.levels().len(), flag));
+        let flags = Matrix::from_fn(picked.len(), tasks.levels().len(), flag);
+        views.iter_mut().for_each(|features| *features = features.beside(&flags));
     }
     let amounts: Vec<f64> = picked.iter().map(|&row| amounts[row]).collect();
     let weights: Vec<f32> = picked.iter().map(|&row| rows.weights[row]).collect();
     let left_out = |coded: &dyn Fn(f64) -> f32| -> Result<Vec<f32>> {
         let labels = Matrix::from_fn(amounts.len(), 1, |row, _| coded(amounts[row]));
-        let path = RidgePath::new(&features, &labels, Some(&weights))?;
-        Ok(path.leave_one_out(path.best_penalty()).into_values())
+        let mut best = (f64::INFINITY, Vec::new());
+        for features in &views {
+            let path = RidgePath::new(features, &labels, Some(&weights))?;
+            let penalty = path.best_penalty();
+            let error = path.leave_one_out_error(penalty);
+            if error < best.0 || best.1.is_empty() {
+                best = (error, path.leave_one_out(penalty).into_values());
+            }
+        }
+        Ok(best.1)
     };
     let multiplied =
         tweedie.best_means(&left_out(&|amount| tweedie.working_label(amount))?, &amounts, &weights);
@@ -145,6 +158,24 @@ pub fn choose_distribution(
         .map(|(_, power)| power)
         .filter(|&power| power < 2.0 || !has_zeros);
     Ok(with_power(powers.min_by(|&a, &b| misfit(a).total_cmp(&misfit(b))).unwrap_or(1.0)))
+}
+
+/// All `features`, and then each view of any signals among the `inputs`. A law that is exact in one view, as absorbance is in the steps of
+/// a spectrum, is lost among all of them.
+fn with_views_of_signals(features: Matrix, inputs: &Preprocessor) -> Result<Vec<Matrix>> {
+    let mut views = Vec::new();
+    if inputs.has_signals() {
+        let signals = Signals::of_columns(inputs);
+        for kind in ViewKind::ALL {
+            views.push(
+                signals
+                    .encoder(ChosenView { with_others: true, ..ChosenView::of(kind) })?
+                    .transform(&features)?,
+            );
+        }
+    }
+    views.insert(0, features);
+    Ok(views)
 }
 
 /// The `normal` coding of this many `labels`, with the bend that suits these held-out `scores` of `amounts`. A mean of 0 says

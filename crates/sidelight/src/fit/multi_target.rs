@@ -186,7 +186,7 @@ impl crate::FittedModel {
     #[doc(hidden)]
     pub fn given_side_names(&self, targets: &[String]) -> Vec<String> {
         let added: Vec<String> = targets.iter().map(|target| side_name(target)).collect();
-        self.side_names().unwrap_or_default().iter().filter(|name| !added.contains(name)).cloned().collect()
+        self.side_names().unwrap_or_default().into_iter().filter(|name| !added.contains(name)).collect()
     }
 }
 

@@ -154,17 +154,22 @@ impl Fitted {
         let mut kept = Vec::new();
         for (position, encoder) in std::mem::take(&mut self.encoders).into_iter().enumerate() {
             let is_linear = self.predictor.maps().iter().all(|(encoder, _)| *encoder != position);
-            kept.push(match Arc::unwrap_or_clone(encoder) {
-                FittedEncoder::KernelFeatures(KernelFeatures { kernel, map }) if is_linear => {
-                    self.predictor.for_each_head(&mut |index, head| {
-                        if *index == position {
-                            *head = head.after(&map);
-                        }
-                    });
-                    FittedEncoder::Kernel(kernel)
-                }
-                other => other,
-            });
+            let mut encoder = Arc::unwrap_or_clone(encoder);
+            let last = match &mut encoder {
+                FittedEncoder::Chain(steps) => steps.last_mut(),
+                only => Some(only),
+            };
+            if let Some(last) = last.filter(|_| is_linear)
+                && let FittedEncoder::KernelFeatures(KernelFeatures { kernel, map }) = last
+            {
+                self.predictor.for_each_head(&mut |index, head| {
+                    if *index == position {
+                        *head = head.after(map);
+                    }
+                });
+                *last = FittedEncoder::Kernel(kernel.clone());
+            }
+            kept.push(encoder);
         }
         kept
     }

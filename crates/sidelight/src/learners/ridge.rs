@@ -13,6 +13,10 @@ use crate::matrix::Matrix;
 use crate::side::tune_ridge;
 use crate::{Result, Run};
 
+/// The least tuned penalty on a kernel's features, as a share of their spread. Their small axes are mostly rounding, so with less, two
+/// runtimes would give different predictions.
+const LEAST_KERNEL_PENALTY: f64 = 1e-4;
+
 pub struct Ridge {
     encoded: Arc<PerFold<Encoded>>,
     penalty: Penalty,
@@ -99,7 +103,9 @@ impl Learner for Ridge {
         let y = targets.values_of(&rows);
         let path = RidgePath::new(&x, &y, Some(&targets.weights_of(&rows)))?;
         let given = self.penalty.value(path.spread());
-        encoded.with_head(path.solve(given.unwrap_or_else(|| tune_ridge(&path, &x, &y, self.is_log))))
+        let least = if encoded.encoder.ends_in_kernel() { LEAST_KERNEL_PENALTY * path.spread() } else { 0.0 };
+        encoded
+            .with_head(path.solve(given.unwrap_or_else(|| tune_ridge(&path, &x, &y, self.is_log).max(least))))
     }
 
     fn fit_each(

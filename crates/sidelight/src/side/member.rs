@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{MainLoss, Pattern, PatternKind, Procedure};
-use crate::encoder::EncoderOptions;
+use crate::encoder::{ChosenView, EncoderOptions};
 
 /// What a candidate learns from.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -18,7 +18,7 @@ pub enum Uses {
     SideData,
 }
 
-/// The features that a model reads, if some are a pretrained encoder's embeddings.
+/// The features that a model reads, if some are a pretrained encoder's embeddings or views of a signal.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
@@ -28,8 +28,10 @@ pub enum Reads {
     All,
     /// The embeddings alone.
     Embeddings,
-    /// The n-grams and the other columns.
+    /// The n-grams, and the columns that are neither embedded nor signals.
     Others,
+    /// One view of the signals.
+    View(ChosenView),
 }
 
 impl Reads {
@@ -108,10 +110,11 @@ impl Member {
     }
 
     /// The features that it reads, where its name must say so. A probe's own name implies them.
-    pub(crate) fn reads_in_words(&self) -> Option<&'static str> {
+    pub(crate) fn reads_in_words(&self) -> Option<String> {
         match self.reads {
-            Reads::Others => Some("without embeddings"),
-            Reads::Embeddings if self.learner.is_none() => Some("embeddings alone"),
+            Reads::Others => Some("other columns alone".into()),
+            Reads::Embeddings if self.learner.is_none() => Some("embeddings alone".into()),
+            Reads::View(view) => Some(view.name()),
             Reads::Embeddings | Reads::All => None,
         }
     }
@@ -139,6 +142,7 @@ impl Member {
         let reads_columns = self.learner.is_some() && self.encoder == EncoderOptions::linear();
         name += &match (&self.encoder, self.reads_in_words()) {
             _ if self.frozen => ", frozen encoder".into(),
+            (EncoderOptions::Kernel { .. }, Some(features)) => format!(", {features}, kernel encoder"),
             (_, Some(features)) => format!(", {features}"),
             _ if reads_columns
                 && (self.side_learner.is_some() || self.pattern.iter().all(Pattern::makes_labels)) =>

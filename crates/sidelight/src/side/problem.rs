@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::Pattern;
 use crate::data::{Categories, Table, Target};
+use crate::encoder::Signals;
 use crate::features::{Embeddings, SparseRows};
 use crate::layout::Layout;
 use crate::matrix::Matrix;
@@ -34,6 +35,8 @@ pub struct Problem<'a> {
     pub layout: Option<Arc<Layout>>,
     /// There is one if some of them come from a pretrained encoder.
     pub embeddings: Option<Arc<Embeddings>>,
+    /// There is one if some of them are views of a signal, or form a curve.
+    pub signals: Option<Arc<Signals>>,
     /// Their sparse view, if they have one.
     pub sparse: Option<Cow<'a, SparseRows>>,
     /// Each row's position in the user's table, if that has other rows too.
@@ -96,6 +99,7 @@ impl<'a> Problem<'a> {
             tails: Cow::Borrowed(&self.tails),
             layout: self.layout.clone(),
             embeddings: self.embeddings.clone(),
+            signals: self.signals.clone(),
             sparse: self.sparse.as_deref().map(Cow::Borrowed),
             table_rows: self.table_rows.as_deref().map(Cow::Borrowed),
             image: self.image,
@@ -113,6 +117,20 @@ impl<'a> Problem<'a> {
         }
     }
 
+    /// The same rows with other `features`, whose columns have this `layout`.
+    pub fn with_features<'b>(&'b self, features: &'b Matrix, layout: Option<Arc<Layout>>) -> Problem<'b> {
+        let features = Cow::Borrowed(features);
+        Problem {
+            features,
+            layout,
+            tails: Cow::default(),
+            embeddings: None,
+            signals: None,
+            sparse: None,
+            ..self.view()
+        }
+    }
+
     /// A copy of these rows, in this order. Rows on either side of a gap become successors, so keep
     /// sequences whole.
     pub fn take_rows(&self, rows: &[usize]) -> Problem<'a> {
@@ -124,6 +142,7 @@ impl<'a> Problem<'a> {
             tails: self.tails.clone(),
             layout: self.layout.clone(),
             embeddings: self.embeddings.clone(),
+            signals: self.signals.clone(),
             sparse: self.sparse.as_ref().map(|sparse| Cow::Owned(sparse.take_rows(rows))),
             table_rows: take(&self.table_rows, rows),
             image: self.image,

@@ -6,6 +6,7 @@ use super::{Effects, Factors, Reader, Rule, Transfer, TransferRecord};
 use crate::matrix::Matrix;
 use crate::predictor::Calibration;
 use crate::side::{Member, Uses};
+use crate::signal::ViewKind;
 use crate::{Result, ensure};
 
 const MAX_MEMBERS: usize = 16;
@@ -114,6 +115,9 @@ pub struct Features {
     /// If present, the features are the scores of the user's learner, fitted in this way to the rows that the others describe.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub learner: Option<LearnerFits>,
+    /// If present, it reads only this view of the signals, beside any other columns.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub view: Option<ViewKind>,
 }
 
 /// How a learner with no closed form is fitted, so that tasks can be linear in its scores.
@@ -167,7 +171,7 @@ impl TaskMember {
 
     /// In words, such as `weighted, kernel, centred`.
     pub fn name(&self) -> String {
-        let Features { landmarks, centred, without_side, learner } = self.features;
+        let Features { landmarks, centred, without_side, learner, view } = self.features;
         let encoder = match (learner, landmarks) {
             (Some(_), _) => "learner",
             (None, 0) => "linear",
@@ -179,7 +183,8 @@ impl TaskMember {
             (self.is_self_trained(), ", self-trained"),
         ];
         let steps: String = steps.iter().filter(|step| step.0).map(|step| step.1).collect();
-        format!("{}, {encoder}{steps}", self.transfer)
+        let view = view.map(|view| format!(" on the {}", view.name())).unwrap_or_default();
+        format!("{}, {encoder}{view}{steps}", self.transfer)
     }
 }
 

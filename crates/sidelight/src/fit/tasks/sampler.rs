@@ -261,7 +261,13 @@ impl Sampler {
             .collect();
         let tasks = rows.rows.task.take_rows(&labelled);
         let labels = given.numbers().unwrap_or_default();
-        let labelled = LabelledRows { labels, weights: &weights, tasks: Some(&tasks), features: &features };
+        let labelled = LabelledRows {
+            labels,
+            weights: &weights,
+            tasks: Some(&tasks),
+            inputs: &self.reader.preprocessor,
+            features: &features,
+        };
         let mut chosen = self.clone();
         chosen.reader.coding = Some(choose_distribution(coding, &labelled, options, run)?);
         Ok(Cow::Owned(chosen))

@@ -86,6 +86,7 @@ impl FittedModel {
             ("--categorical", typed(ColumnType::Category)),
             ("--dates", typed(ColumnType::Date)),
             ("--text", typed(ColumnType::Text)),
+            ("--signal", typed(ColumnType::Signal)),
         ];
         let mut command = String::from("sidelight fit EARLIER.csv LATER.csv");
         let encoders =

@@ -11,7 +11,6 @@ use crate::learners::Ridge;
 use crate::patterns::Propagation;
 use crate::search::{Member, Options, PooledInputs};
 use crate::side::{MainLoss, Pattern, Reads, Uses};
-use crate::tasks::LearnerKind;
 
 /// With this many labels for each class, the probe's prior is twice that of a plain model.
 const LEAD_LABELS: f64 = 10.0;
@@ -20,11 +19,7 @@ const SELF_TRAINED_FACTOR: f64 = 2.0;
 
 /// The embeddings among the `inputs`, if the `options` leave the model open.
 fn embeddings_of<'a>(inputs: &'a PooledInputs<'_>, options: &Options) -> Option<&'a Embeddings> {
-    let is_open = options.encoder == EncoderOptions::Auto
-        && options.learner == LearnerKind::Auto
-        && options.loss == MainLoss::Auto
-        && options.penalty.is_none();
-    inputs.rows.whole.embeddings.as_deref().filter(|_| is_open)
+    inputs.rows.whole.embeddings.as_deref().filter(|_| options.leaves_model_open())
 }
 
 /// Trees, processes and networks weigh each feature by itself, which suits a table's own columns but no embedding. So each such one

@@ -2,11 +2,12 @@
 //!
 //! [`LEARNERS`] lists the ways to fit targets. Each is tried as a plain model, and as the model that tasks share.
 //! `pooled` adds the few unlike candidates that side data makes possible, and `tasks` those that tell tasks apart.
-//! `embedded` adds those for a pretrained encoder's features.
+//! `embedded` adds those for a pretrained encoder's features, and `signals` those for each view of a signal.
 
 mod embedded;
 mod nonlinear;
 mod pooled;
+mod signals;
 mod tasks;
 
 pub use pooled::{PooledCandidates, UNLABELLED_SHARE, controls, pattern_for_one_network, pooled_candidates};

@@ -19,7 +19,7 @@ impl List<'_, '_> {
             && rows.whole.image.is_none();
         let learners = Listed::others(
             options.learner,
-            rows.whole.features.columns(),
+            self.inputs.table_width(options),
             rows.target.outputs(),
             self.reach(),
         );

@@ -3,7 +3,7 @@
 //! All have the same prior. Priors that were fitted to other data sets did no better on a new one.
 
 use super::embedded::{adapted_to_embeddings, add_for_embeddings};
-use crate::data::limits::GROUP_ROWS;
+use super::signals::{adapted_to_signals, add_for_signals};
 use crate::encoder::EncoderOptions;
 use crate::learners::Ridge;
 use crate::likelihood::Distribution;
@@ -41,7 +41,7 @@ pub fn pooled_candidates(
         Some(patterns) if options.learner.is_nonlinear() => list.chosen_learner_on(patterns),
         Some([]) => {
             list.plain(true);
-            list.suit_embeddings(false);
+            list.suit_columns(false);
         }
         Some(patterns) => list.given(patterns),
         None if list.encoder_is_costly() && !options.learner.is_nonlinear() => list.one_costly(),
@@ -98,7 +98,7 @@ pub fn controls(inputs: &PooledInputs<'_>, options: &Options) -> Vec<Member> {
     if !list.encoder_is_costly() {
         list.unlabelled();
     }
-    list.suit_embeddings(true);
+    list.suit_columns(true);
     list.members
 }
 
@@ -130,12 +130,15 @@ impl List<'_, '_> {
         if self.inputs.rows.whole.sequence.is_some() {
             self.temporal();
         }
-        self.suit_embeddings(true);
+        self.suit_columns(true);
     }
 
-    fn suit_embeddings(&mut self, may_spread: bool) {
+    /// Adapts the members to embeddings and to signals, and adds those that only such columns call for.
+    fn suit_columns(&mut self, may_spread: bool) {
         self.members = adapted_to_embeddings(std::mem::take(&mut self.members), self.inputs, self.options);
         add_for_embeddings(&mut self.members, self.inputs, self.options, may_spread);
+        self.members = adapted_to_signals(std::mem::take(&mut self.members), self.inputs, self.options);
+        add_for_signals(&mut self.members, self.inputs, self.options, may_spread);
     }
 
     /// Whether a caller's module is tried as it came: unless the options say how to train it.
@@ -167,10 +170,9 @@ impl List<'_, '_> {
     }
 
     pub(super) fn push(&mut self, member: Member) {
-        // A kernel would have one centre, the mean of the very rows that it learns from, and every new row would be far from that.
         let has_one_centre = self.options.encoder == EncoderOptions::Auto
             && matches!(member.encoder, EncoderOptions::Kernel { .. })
-            && self.inputs.rows.sample.rows() < 2 * GROUP_ROWS;
+            && !self.inputs.has_rows_for_kernel();
         if !has_one_centre && !self.members.iter().any(|other| other.is_same_model(&member)) {
             self.members.push(member);
         }

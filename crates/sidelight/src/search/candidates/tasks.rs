@@ -2,11 +2,13 @@
 
 use super::embedded::{adapted_to_embeddings, add_for_embeddings};
 use super::pooled::List;
-use super::{BAGGED, FOREIGN, Listed, PROCESS, pooled_candidates};
+use super::signals::{adapted_to_signals, add_for_signals};
+use super::{BAGGED, FOREIGN, Listed, MAX_NONLINEAR_FEATURES, PROCESS, pooled_candidates};
 use crate::encoder::EncoderOptions;
 use crate::search::tasks::{ComparedTasks, TaskFolds};
 use crate::search::{Options, PooledInputs, SideEncoder, TableSize};
 use crate::side::{MainLoss, Member, Procedure, Uses};
+use crate::signal::ViewKind;
 use crate::tasks::{Adapt, Features, LearnerFits, LearnerKind, Reader, TaskMember, Transfer};
 use crate::{Result, Run};
 
@@ -16,6 +18,10 @@ const HEAD_VALUES: usize = 1 << 25;
 const FREE_HEAD_VALUES: usize = 1 << 15;
 /// The most multiplications for one step over all tasks: some seconds' worth.
 const WORK: usize = 1 << 37;
+/// The most centres of a kernel on one view of a signal.
+const VIEW_CENTRES: usize = 256;
+/// About 24 candidates with the prior 1 read the views as they are, and 16 centre them. So centring is taken to help as often as not.
+const CENTRED_VIEW_PRIOR: f32 = 24.0 / 16.0;
 /// The penalty on the mean loss where none is tuned.
 const DEFAULT_PENALTY: f64 = 1e-3;
 /// The prior of a model without the side data, where that has a regression on the sparse view. A few labelled tasks are poor
@@ -170,10 +176,18 @@ fn pooled_members(
         options.encoder == EncoderOptions::Auto && options.penalty.is_none() && options.effort >= 0.5;
     if pools && !needs_plain && (is_open || options.learner.is_nonlinear()) {
         let reach = List::reach_of(inputs);
-        let learners = Listed::others(options.learner, rows.features.columns(), reader.scores(), reach);
+        let learners =
+            Listed::others(options.learner, inputs.table_width(pooled_options), reader.scores(), reach);
         let learners =
             learners.into_iter().map(|own| Member { learner: own.name_in_recipe(), ..plain.clone() });
-        members.extend(adapted_to_embeddings(learners.collect(), inputs, pooled_options));
+        let learners = adapted_to_embeddings(learners.collect(), inputs, pooled_options);
+        members.extend(adapted_to_signals(learners, inputs, pooled_options));
+        // The tasks' linear models are solved from sums in single precision, which lose the small axes of collinear columns. Where a
+        // process is not tried, ridge regression on the rows keeps those.
+        let is_wide = inputs.table_width(pooled_options) > MAX_NONLINEAR_FEATURES && rows.sparse.is_none();
+        if is_wide && !reader.classifies() && options.learner == LearnerKind::Auto {
+            members.push(Member { learner: Some("ridge".into()), ..plain.clone() });
+        }
     }
     if pools && !needs_plain {
         let glm = super::glm_member(&inputs.rows, pooled_options);
@@ -188,6 +202,7 @@ fn pooled_members(
     }
     if pools && !needs_pooled_pattern(options, reader) {
         add_for_embeddings(&mut members, inputs, pooled_options, options.adapt == Adapt::Auto);
+        add_for_signals(&mut members, inputs, pooled_options, options.adapt == Adapt::Auto);
     }
     Ok(members)
 }
@@ -232,10 +247,42 @@ fn linear_candidates(
             let columns = if without_side { reader.plain_columns().len() } else { reader.leading };
             for landmarks in costs.landmarks(columns, is_individual) {
                 for centred in either(tries_centring) {
-                    let features = Features { landmarks, centred, without_side, learner: None };
+                    let features = Features { landmarks, centred, without_side, ..Features::default() };
                     members.push(candidate(transfer, features, reader));
                 }
             }
+        }
+    }
+    if options.adapt == Adapt::Auto
+        && compared.size.tasks > 1
+        && options.leaves_model_open()
+        && allows_pooling(options)
+    {
+        members.extend(centred_views(reader, &costs));
+    }
+    members
+}
+
+/// A pooled model on each view of the signals, once that is centred within each task. Sensors differ in their gain and their place, which
+/// mostly shift a view. With one labelled task nothing can test that, so its prior decides.
+fn centred_views(reader: &Reader, costs: &Costs<'_>) -> Vec<TaskMember> {
+    let mut members = Vec::new();
+    if !reader.preprocessor.has_signals() || !reader.reads_features() {
+        return members;
+    }
+    for view in ViewKind::ALL {
+        for landmarks in [0, costs.shared_centres().min(VIEW_CENTRES)] {
+            let features = Features {
+                landmarks,
+                centred: true,
+                without_side: reader.has_side_columns(),
+                learner: None,
+                view: Some(view),
+            };
+            members.push(TaskMember {
+                weight: CENTRED_VIEW_PRIOR,
+                ..candidate(Transfer::Pooled, features, reader)
+            });
         }
     }
     members
@@ -251,7 +298,8 @@ fn wrapped_candidates(reader: &Reader, options: &Options) -> Vec<TaskMember> {
     for without_side in either(reader.has_side_columns()) {
         for centred in either(options.adapt == Adapt::Auto) {
             if centred || transfer != Transfer::Pooled {
-                let features = Features { landmarks: 0, centred, without_side, learner: Some(fits) };
+                let features =
+                    Features { landmarks: 0, centred, without_side, learner: Some(fits), view: None };
                 members.push(candidate(transfer, features, reader));
             }
         }

@@ -8,6 +8,14 @@ use crate::side::{MainLoss, Member, Pattern, PatternKind, Problem, Recipe};
 use crate::tasks::{Adapt, Factors, LearnerKind, Transfer};
 
 impl Options {
+    /// Whether they name no encoder, learner, loss or penalty.
+    pub(crate) fn leaves_model_open(&self) -> bool {
+        self.encoder == EncoderOptions::Auto
+            && self.learner == LearnerKind::Auto
+            && self.loss == MainLoss::Auto
+            && self.penalty.is_none()
+    }
+
     /// These options, with a caller's estimator told how the labels of `problem` were coded and weighted.
     pub(crate) fn for_labels(&self, problem: &Problem<'_>, coding: &TargetCoding) -> Self {
         let mut class_weights = Vec::new();

@@ -2,7 +2,6 @@
 //!
 //! For classes its scores are [evidence](crate::search::calibration). The ensemble adds the classes' shares back once.
 
-use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::head::head_learner;
@@ -230,12 +229,20 @@ fn label_makers(
                     .map(LabelMaker::Teacher)
             }
             _ => {
-                let mut problem = problem.view();
-                if let Some((encoder, layout)) = chosen_features(member, &problem) {
-                    problem.features = Cow::Owned(encoder.transform(&problem.features)?);
-                    problem.layout = layout;
-                }
-                Labeller::new(maker, &problem, spared, member.loss, run).map(LabelMaker::Pattern)
+                let labeller = match chosen_features(member, problem)? {
+                    Some(chosen) => {
+                        let features = chosen.encoder.transform(&problem.features)?;
+                        Labeller::new(
+                            maker,
+                            &problem.with_features(&features, chosen.layout),
+                            spared,
+                            member.loss,
+                            run,
+                        )
+                    }
+                    None => Labeller::new(maker, problem, spared, member.loss, run),
+                };
+                labeller.map(LabelMaker::Pattern)
             }
         };
     if maker.needs_more_than_inputs() && !inputs.can_spare_labelled_rows {

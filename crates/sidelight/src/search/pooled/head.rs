@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::Member;
-use super::inputs::embedded_labels_per_class;
+use super::inputs::wide_labels_per_class;
 use super::representation::reads_sparse;
 use crate::Result;
 use crate::encoder::EncoderOptions;
@@ -20,7 +20,7 @@ use crate::tasks::LearnerKind;
 
 /// The penalty of a student that only corrects a trend, as a multiple of its features' spread.
 const CORRECTION_PENALTY: f64 = 3.0;
-/// With fewer labels for each class, ridge on embeddings has the probe's penalty and does not tune its own. Leaving out a class's
+/// With fewer labels for each class, ridge on embeddings or signals has the probe's penalty and does not tune its own. Leaving out a class's
 /// first or second label always misses it, so the folds would choose the largest penalty, and their scale would not be the final fit's.
 const LEAST_LABELS_TO_TUNE: usize = 4;
 
@@ -41,7 +41,7 @@ pub fn head_learner<'a>(
     let given = member.penalty.map(Penalty::Given);
     let cannot_tune = listed.kind == LearnerKind::Ridge
         && on.penalty == Penalty::Auto
-        && embedded_labels_per_class(rows).is_some_and(|labels| labels < LEAST_LABELS_TO_TUNE);
+        && wide_labels_per_class(rows).is_some_and(|labels| labels < LEAST_LABELS_TO_TUNE);
     let penalty = given.unwrap_or(if cannot_tune { Penalty::TimesSpread(1.0) } else { on.penalty });
     let is_on_features = member.pattern.iter().all(Pattern::makes_labels);
     let on = LearnerInputs { context: Context { loss, ..on.context }, ..on };

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use super::representation::label_free_part;
 use super::{Member, Options};
 use crate::data::Target;
+use crate::data::limits::GROUP_ROWS;
 use crate::encoder::EncoderOptions;
 use crate::learners::{Fold, TrainingRows};
 use crate::search::candidates::{FOREIGN, UNLABELLED_SHARE};
@@ -90,6 +91,25 @@ impl<'a> PooledInputs<'a> {
             && (self.rows.sample.rows() - labelled) as f64 >= UNLABELLED_SHARE * labelled as f64
     }
 
+    /// With fewer rows, a kernel would have one centre: the mean of the very rows that it learns from. Every new row would be far from that.
+    pub fn has_rows_for_kernel(&self) -> bool {
+        self.rows.sample.rows() >= 2 * GROUP_ROWS
+    }
+
+    /// The number of features that trees and processes would read under these `options`. A search gives them no views of a signal.
+    pub fn table_width(&self, options: &Options) -> usize {
+        match self
+            .rows
+            .whole
+            .signals
+            .as_ref()
+            .filter(|signals| signals.has_columns() && options.leaves_model_open())
+        {
+            Some(signals) => signals.others.layout.width(),
+            None => self.rows.whole.features.columns(),
+        }
+    }
+
     /// Cuts the labelled rows into at most `count` folds.
     pub fn with_folds(mut self, count: usize, run: &Run) -> Self {
         if self.rows.labelled() >= (2 * self.rows.target.outputs()).max(MIN_SPLIT_LABELS) {
@@ -100,9 +120,9 @@ impl<'a> PooledInputs<'a> {
 
     /// Cuts them into as many as suit these candidates.
     pub fn with_folds_for(self, members: &[Member], run: &Run) -> Self {
-        // With embeddings, each fold takes as many labels from every class. In so many dimensions, a class that is one label short
+        // With embeddings or signals, each fold takes as many labels from every class. In so many dimensions, a class that is one label short
         // loses the very rows that were held out of it.
-        let most_even = embedded_labels_per_class(&self.rows).map_or(usize::MAX, |labels| labels.max(2));
+        let most_even = wide_labels_per_class(&self.rows).map_or(usize::MAX, |labels| labels.max(2));
         let count = fold_count(members, &self).min(most_even);
         self.with_folds(count, run)
     }
@@ -180,9 +200,10 @@ pub fn is_retrained(member: &Member, inputs: &PooledInputs<'_>) -> bool {
         .is_none_or(|part| !part.pattern.is_empty() && !inputs.can_spare_labelled_rows)
 }
 
-/// The median class's number of labels, if these are classes of rows with embeddings.
-pub(super) fn embedded_labels_per_class(rows: &TrainingRows<'_>) -> Option<usize> {
-    let classes = rows.target.classes().filter(|_| rows.whole.embeddings.is_some())?;
+/// The median class's number of labels, if these are classes of rows with embeddings or signals.
+pub(super) fn wide_labels_per_class(rows: &TrainingRows<'_>) -> Option<usize> {
+    let has_signals = rows.whole.signals.as_ref().is_some_and(|signals| signals.has_columns());
+    let classes = rows.target.classes().filter(|_| rows.whole.embeddings.is_some() || has_signals)?;
     let mut counts = vec![0; classes];
     rows.target.labelled().into_iter().for_each(|row| counts[rows.target.class(row)] += 1);
     counts.sort_unstable();

@@ -1,10 +1,12 @@
 //! Representations learned with no labels, which serve many candidates and, where honest, every fold.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::predicted_side::predicted_side;
 use super::{Member, Options, PooledInputs};
-use crate::encoder::{EncoderOptions, FittedEncoder, FittedExternal};
+use crate::data::limits::GROUP_ROWS;
+use crate::encoder::{EncoderOptions, FittedEncoder, FittedExternal, Signals};
 use crate::layout::Layout;
 use crate::learners::{Encoded, Fold, PerFold, Ridge};
 use crate::linear::{default_gamma, principal_components};
@@ -17,6 +19,10 @@ use crate::{Result, Run};
 
 /// The share of its usual steps that the search's own dense network gets. More does no better in `benchmarks/tables.py`.
 const CANDIDATE_EFFORT: f64 = 0.35;
+/// The components of a view that a kernel reads, and the rows that they are found from. On the sets of `benchmarks/signals.py`, half as many
+/// components lose 1.5%, and twice as many gain 0.5%.
+const KERNEL_COMPONENTS: usize = 64;
+const COMPONENT_ROWS: usize = 1500;
 
 /// Whether `member` is a linear map of the features, or of their regression on the side data, and so reads the sparse view.
 pub fn reads_sparse(member: &Member, problem: &Problem<'_>) -> bool {
@@ -24,7 +30,7 @@ pub fn reads_sparse(member: &Member, problem: &Problem<'_>) -> bool {
     problem.sparse.is_some()
         && matches!(member.encoder, EncoderOptions::Linear { .. })
         && member.learner.is_none()
-        && member.reads != Reads::Embeddings
+        && matches!(member.reads, Reads::All | Reads::Others)
         && (member.side_learner.is_none() || shaping.is_empty())
         && (shaping.is_empty() || (SparseMap::suits(&shaping) && member.procedure == Procedure::Decoupled))
 }
@@ -102,13 +108,19 @@ pub fn learn_representation(
         return frozen(FittedExternal::frozen(module, features, inputs.rows.whole.image)?, features, run)
             .map(PerFold::shared);
     }
-    if let Some((encoder, layout)) = chosen_features(part, &inputs.rows.whole) {
-        return Ok(PerFold::shared(Encoded { layout, ..encode(encoder, Vec::new())? }));
+    let chosen = chosen_features(part, &inputs.rows.whole)?;
+    if let Some(ChosenFeatures { encoder, layout }) = chosen.clone().filter(|_| part.pattern.is_empty()) {
+        let plain = Encoded { layout, ..encode(encoder, Vec::new())? };
+        let is_kernel = matches!(part.encoder, EncoderOptions::Kernel { .. });
+        return if is_kernel { with_kernel(plain, &recipe.encoder, run) } else { Ok(plain) }
+            .map(PerFold::shared);
     }
     if part.pattern.is_empty() {
         return encode(recipe.encoder.fixed_features(features, &run.random("encoder"))?, Vec::new())
             .map(PerFold::shared);
     }
+    let chosen_of_all =
+        chosen.as_ref().map(|own| own.encoder.transform(&inputs.rows.whole.features)).transpose()?;
     let learn = |fold: &Fold| {
         if part.side_learner.is_some() {
             return predicted_side(part, inputs, options, fold, run);
@@ -124,8 +136,13 @@ pub fn learn_representation(
             let encoder = Arc::new(FittedEncoder::Affine(map.dense));
             return Ok(Encoded { encoder, sparse: Some(map.sparse), ..Encoded::plain(features) });
         }
-        let trained = train(&inputs.rows.whole_without(fold), &recipe, run)?;
-        encode(trained.encoder, trained.losses)
+        let rows = inputs.rows.whole_without(fold);
+        let Some((chosen, features)) = chosen.as_ref().zip(chosen_of_all.as_ref()) else {
+            let trained = train(&rows, &recipe, run)?;
+            return encode(trained.encoder, trained.losses);
+        };
+        let trained = train(&rows.with_features(features, chosen.layout.clone()), &recipe, run)?;
+        encode(chosen.encoder.clone().then(trained.encoder), trained.losses)
     };
     if inputs.can_spare_labelled_rows {
         return learn(&inputs.all_labelled).map(PerFold::shared);
@@ -133,18 +150,52 @@ pub fn learn_representation(
     PerFold::each(&inputs.split.folds, learn)
 }
 
-/// The encoder that picks the features which `member` reads, and their layout; `None` if it reads all.
-pub fn chosen_features(
-    member: &Member,
-    problem: &Problem<'_>,
-) -> Option<(FittedEncoder, Option<Arc<Layout>>)> {
-    let embeddings = problem.embeddings.as_ref().filter(|embeddings| !embeddings.others.is_empty())?;
-    let (features, layout) = match member.reads {
-        Reads::All => return None,
-        Reads::Embeddings => (&embeddings.own, None),
-        Reads::Others => (&embeddings.others, Some(embeddings.layout_of_others.clone())),
+/// The features that a member reads, if those are not all.
+#[derive(Clone)]
+pub struct ChosenFeatures {
+    /// From all features to those.
+    pub encoder: FittedEncoder,
+    pub layout: Option<Arc<Layout>>,
+}
+
+/// Those of `member`, in this `problem`.
+pub fn chosen_features(member: &Member, problem: &Problem<'_>) -> Result<Option<ChosenFeatures>> {
+    let side_by_side = |features: &[Range<usize>], layout| ChosenFeatures {
+        encoder: FittedEncoder::Beside(features.iter().cloned().map(FittedEncoder::Columns).collect()),
+        layout,
     };
-    Some((FittedEncoder::Beside(features.iter().cloned().map(FittedEncoder::Columns).collect()), layout))
+    let embeddings = problem.embeddings.as_deref();
+    let signals = problem.signals.as_deref();
+    Ok(match member.reads {
+        Reads::All => None,
+        Reads::Embeddings => embeddings
+            .filter(|embeddings| !embeddings.others.is_empty() || signals.is_some())
+            .map(|embeddings| side_by_side(&embeddings.own, None)),
+        Reads::Others => (embeddings.map(|own| &own.others).or(signals.map(|own| &own.others)))
+            .filter(|others| !others.is_empty())
+            .map(|others| side_by_side(&others.features, Some(others.layout.clone()))),
+        Reads::View(view) => {
+            let encoder = signals.ok_or_else(|| Signals::lacks(view))?.encoder(view)?;
+            Some(ChosenFeatures { encoder, layout: None })
+        }
+    })
+}
+
+/// The features of a `kernel` on the `chosen` ones. It measures distances on their leading components, where noise is least.
+fn with_kernel(chosen: Encoded, kernel: &EncoderOptions, run: &Run) -> Result<Encoded> {
+    let mut encoder = Arc::unwrap_or_clone(chosen.encoder);
+    let mut features = chosen.features;
+    if features.columns() > KERNEL_COMPONENTS {
+        let sample = features.take_rows(&run.random("components").sample(features.rows(), COMPONENT_ROWS));
+        // There are five rows for each component, so that none shows a single row.
+        let (components, _) =
+            principal_components(&sample, KERNEL_COMPONENTS.min(sample.rows() / GROUP_ROWS).max(1), run)?;
+        features = components.apply(&features);
+        encoder = encoder.then(FittedEncoder::Affine(components));
+    }
+    let kernel = kernel.fixed_features(&features, &run.random("encoder"))?;
+    let features = kernel.transform(&features)?;
+    Ok(Encoded { encoder: Arc::new(encoder.then(kernel)), ..Encoded::plain(features) })
 }
 
 /// What a `module` makes of the `features`, at a mean variance of 1. One scale keeps the distances that it was trained to give.

@@ -220,7 +220,11 @@ impl TaskSearch<'_> {
             subject,
             coding,
             scoring: self.options.scoring,
-            size: if has_patterns { EnsembleSize::PER_TASK_WITH_PATTERNS } else { EnsembleSize::PER_TASK },
+            size: if has_patterns || reader.preprocessor.has_signals() {
+                EnsembleSize::PER_TASK_WITH_PATTERNS
+            } else {
+                EnsembleSize::PER_TASK
+            },
             unvalidated_rows: 0.0,
         };
         conclude(&tried.collect::<Vec<_>>(), &validation)

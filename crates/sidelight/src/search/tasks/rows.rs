@@ -8,6 +8,7 @@ use std::collections::{HashMap, HashSet};
 
 use super::{Occasion, SampledTable, SideEncoder};
 use crate::data::{MISSING, Target, limits};
+use crate::encoder::Signals;
 use crate::features::{SparseRows, prepare_side};
 use crate::learners::{Fold, TrainingRows};
 use crate::matrix::Matrix;
@@ -227,6 +228,9 @@ fn problem_of(
         problem.tails = reader.preprocessor.tails().into();
         problem.layout = Some(reader.preprocessor.layout().into());
         problem.embeddings = reader.preprocessor.embeddings(reader.coding.as_ref())?;
+        if for_pooled {
+            problem.signals = Signals::of(&reader.preprocessor, &problem.features, run)?;
+        }
         problem.image = reader.preprocessor.image_shape();
     }
 

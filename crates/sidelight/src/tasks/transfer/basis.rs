@@ -5,15 +5,18 @@ use std::borrow::Cow;
 use serde::{Deserialize, Serialize};
 
 use crate::data::limits;
-use crate::encoder::FittedEncoder;
+use crate::encoder::{ChosenView, FittedEncoder, Signals};
 use crate::linear::{Kernel, default_gamma, kernel_centres, principal_components};
 use crate::matrix::Matrix;
+use crate::signal::ViewKind;
 use crate::store::check_part;
 use crate::tasks::{Centring, Features, Level, Reader, Task, sample_sizes};
 use crate::{Result, Run};
 
 /// Columns past which a linear model works on principal components.
 pub const MAX_LINEAR_COLUMNS: usize = 1024;
+/// The same for the views of signals, which are so redundant that twice as many do no better. Pooled candidates read each view whole.
+const MAX_VIEW_COLUMNS: usize = 128;
 /// Columns past which the kernel measures distances on the leading components, where noise is least.
 const MAX_KERNEL_COLUMNS: usize = 48;
 /// The rows that the projection and the centres are learned from, unless the centres need more.
@@ -38,7 +41,10 @@ impl Basis {
         tasks: &[Task],
         run: &Run,
     ) -> Result<Self> {
-        let selecting = Self::of_columns(features, reader);
+        let selecting = match features.view {
+            Some(kind) => Self::of_view(features, kind, reader)?,
+            None => Self::of_columns(features, reader),
+        };
         let mut steps = selecting.encoder.parts().to_vec();
         let mut rows = Matrix::zeros(0, selecting.width());
         let wanted = LEARNING_ROWS.max(features.landmarks * limits::GROUP_ROWS);
@@ -49,7 +55,11 @@ impl Basis {
                 &tasks[task].level,
             )?);
         }
-        let widest = if features.landmarks == 0 { MAX_LINEAR_COLUMNS } else { MAX_KERNEL_COLUMNS };
+        let widest = match features.landmarks {
+            0 if reader.preprocessor.has_signals() => MAX_VIEW_COLUMNS,
+            0 => MAX_LINEAR_COLUMNS,
+            _ => MAX_KERNEL_COLUMNS,
+        };
         if rows.columns() > widest {
             let (projection, _) = principal_components(&rows, widest, run)?;
             rows = projection.apply(&rows);
@@ -72,6 +82,18 @@ impl Basis {
         let steps =
             Vec::from_iter((columns.len() < reader.width()).then_some(FittedEncoder::Columns(columns)));
         Self::of_steps(features, steps, reader.width(), 1.0)
+    }
+
+    /// Only one view of the signals among the columns, beside any others.
+    fn of_view(features: Features, kind: ViewKind, reader: &Reader) -> Result<Self> {
+        let view = ChosenView { with_others: true, ..ChosenView::of(kind) };
+        if !reader.reads_features() {
+            return Err(Signals::lacks(view));
+        }
+        let plain = Self::of_columns(Features { without_side: true, ..features }, reader);
+        let mut steps = plain.encoder.parts().to_vec();
+        steps.push(Signals::of_columns(&reader.preprocessor).encoder(view)?);
+        Ok(Self::of_steps(features, steps, reader.width(), 1.0))
     }
 
     /// From these `steps` on rows of width `inputs`.

@@ -180,7 +180,12 @@ impl TaskExplainer<'_> {
             }
         }
         if !terms.others.is_empty() {
-            let walker = walks::Walker { row, parts: &parts, shared_start: players.shared_start() };
+            let walker = walks::Walker {
+                row,
+                parts: &parts,
+                teams: &players.teams(parts.len()),
+                shared_start: players.shared_start(),
+            };
             walker.add_mean_gains(starts, &|rows| terms.scores(&terms.others, rows), &mut values)?;
         }
         Ok(Contributions { columns: parts.iter().map(|part| part.column).collect(), values })

@@ -7,11 +7,14 @@ use std::ops::Range;
 
 use super::Scorer;
 use crate::features::SparseCode;
+use crate::linear::blocks;
 use crate::matrix::Matrix;
 use crate::sparse::{Entry, add_product};
 
 /// About the columns that have a value in one row of a sparse table.
 const SPARSE_ROW: usize = 64;
+/// The stretches of a curve. With no other column, that leaves 16 walks.
+const CURVE_STRETCHES: usize = 32;
 
 /// What one column of a row changes.
 #[derive(Clone)]
@@ -31,6 +34,8 @@ pub struct Players<'a> {
     blank: Vec<Part>,
     /// Where each column's sparse features end.
     sparse_ends: Vec<u32>,
+    /// The runs of columns that form a curve, ascending.
+    curves: Vec<Range<usize>>,
 }
 
 impl<'a> Players<'a> {
@@ -38,8 +43,13 @@ impl<'a> Players<'a> {
     pub fn new(scorer: &Scorer<'a>, means: Vec<f32>) -> Self {
         let (inputs, mut end) = (scorer.preprocessor, 0);
         let sparse_table = inputs.sparse_table();
-        let mut players =
-            Self { scorer: scorer.clone(), sparse_table, blank: Vec::new(), sparse_ends: Vec::new() };
+        let mut players = Self {
+            scorer: scorer.clone(),
+            sparse_table,
+            blank: Vec::new(),
+            sparse_ends: Vec::new(),
+            curves: inputs.columns_of_curves(),
+        };
         for (column, (code, features)) in
             inputs.codes.iter().zip(inputs.spans()).enumerate().filter(|_| sparse_table.is_none())
         {
@@ -77,9 +87,24 @@ impl<'a> Players<'a> {
         if self.sparse_table.is_some() { 0 } else { self.scorer.preprocessor.own_width() }
     }
 
-    /// About how many parts a row has.
+    /// About how many steps a walk has.
     pub fn usual_count(&self) -> usize {
-        if self.sparse_table.is_some() { SPARSE_ROW } else { self.blank.len() }
+        if self.sparse_table.is_some() { SPARSE_ROW } else { self.teams(self.blank.len()).len() }
+    }
+
+    /// The runs of a row's `count` parts that a walk takes in one step. Each part is alone, but for the columns of a curve. Those
+    /// go by stretches, since its views are costly, and would see only the jumps between single columns.
+    pub fn teams(&self, count: usize) -> Vec<Range<usize>> {
+        let mut teams = Vec::new();
+        let mut next = 0;
+        for curve in &self.curves {
+            teams.extend((next..curve.start).map(|part| part..part + 1));
+            let stretches = blocks(curve.len(), curve.len().div_ceil(CURVE_STRETCHES));
+            teams.extend(stretches.map(|own| curve.start + own.start..curve.start + own.end));
+            next = curve.end;
+        }
+        teams.extend((next..count).map(|part| part..part + 1));
+        teams
     }
 
     /// The column whose own feature this is.

@@ -1,6 +1,6 @@
 //! What a model says of rows: its predictions, how sure it is of them, why, and whether it still holds.
 
-use super::{Check, Explanation, FittedModel, Predictions, Serving, SideModel, WordEffect};
+use super::{Check, Explanation, FittedModel, Predictions, Serving, SideModel, SignalEvidence, WordEffect};
 use crate::data::{Categories, Labels, Shaped, Table};
 use crate::uncertainty::Scores;
 use crate::{Result, Run};
@@ -59,6 +59,11 @@ impl SideModel {
     /// The words behind the prediction of one of the `rows`, the largest effect first. Each costs a prediction without it.
     pub fn explain_words(&self, rows: &Table<'_>, row: usize, run: &Run) -> Result<Vec<WordEffect>> {
         Serving::pooled(self, rows).words(row, run)
+    }
+
+    /// Where in the signals of one of the `rows` the evidence for its prediction lies: along each, and by band.
+    pub fn explain_signals(&self, rows: &Table<'_>, row: usize, run: &Run) -> Result<Vec<SignalEvidence>> {
+        Serving::pooled(self, rows).signals(row, run)
     }
 
     /// Which columns of these rows differ from those of the fit, how, and whether that matters.
@@ -128,6 +133,17 @@ impl FittedModel {
         run: &Run,
     ) -> Result<Vec<WordEffect>> {
         Serving::new(self, rows, task, run)?.words(row, run)
+    }
+
+    /// As for a [side model](SideModel::explain_signals), under the model of the row's task.
+    pub fn explain_signals(
+        &self,
+        rows: &Table<'_>,
+        task: Option<&Categories>,
+        row: usize,
+        run: &Run,
+    ) -> Result<Vec<SignalEvidence>> {
+        Serving::new(self, rows, task, run)?.signals(row, run)
     }
 
     /// As for a [side model](SideModel::score), and for each task.

@@ -210,9 +210,14 @@ impl FittedModel {
         self.held.get().filter(|_| self.options().retain_rows)
     }
 
-    /// The names of the side columns among the rows that it holds, if they have any.
-    pub fn side_names(&self) -> Option<&[String]> {
-        self.held.get()?.rows.side.as_ref()?.names()
+    /// The names of the side columns among the rows that it holds, if they have any. A signal that came as plain columns has theirs.
+    pub fn side_names(&self) -> Option<Vec<String>> {
+        let side = self.held.get()?.rows.side.as_ref()?;
+        let as_given = |(column, name): (usize, &String)| match &side.declared(column).step_columns {
+            Some(steps) => steps.names.clone(),
+            None => vec![name.clone()],
+        };
+        Some(side.names()?.iter().enumerate().flat_map(as_given).collect())
     }
 
     /// What the rows of its fit were like, or else the error that says to fit it again.

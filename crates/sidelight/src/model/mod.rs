@@ -23,6 +23,6 @@ pub use growth::Growth;
 pub use multi_target::{AnyModel, MultiTargetModel};
 pub use plan::TaskPlan;
 pub use predictions::Predictions;
-pub use serving::{Costs, Explanation, Serving, TellingWords, WordEffect};
+pub use serving::{Costs, Explanation, Series, Serving, SignalEvidence, TellingWords, WordEffect};
 pub use single::SinglePart;
 pub use tasks::{Admission, Decision, NewTasks, TaskPart, UnseenTasks};

@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::broken_relations::{BrokenRelations, RelationTest};
 use super::difference::{Change, NewColumn, Pair, percent};
-use super::{ColumnProfile, Profile, effective_rows, embeddings_in};
-use crate::data::{Categories, ColumnType, ContentSample, Table};
+use super::{ColumnProfile, Profile, effective_rows};
+use crate::data::{Categories, ContentSample, Table};
 use crate::features::{Bound, Cell, Part, Preprocessor, Scale};
 use crate::linear::map_blocks;
 use crate::matrix::Matrix;
@@ -92,7 +92,7 @@ impl<'a> NewRows<'a> {
         for (id, count) in tasks.into_iter().flat_map(|tasks| tasks.levels().iter().zip(tasks.counts())) {
             *self.task_rows.entry(id.clone()).or_default() += count as f64;
         }
-        let kept = (KEPT_CELLS / self.parts.len()).clamp(32, KEPT_ROWS);
+        let kept = (KEPT_CELLS / self.preprocessor.cells_per_row()).clamp(32, KEPT_ROWS);
         let more = ContentSample::of(rows, None, None, None, kept);
         match &mut self.sample {
             Some(sample) => sample.merge(&more)?,
@@ -153,7 +153,7 @@ impl<'a> NewRows<'a> {
     fn changes_in_columns(&self, bound: &Bound<'_>, features: &Matrix) -> Result<Vec<ColumnChange>> {
         let mut changes = Vec::new();
         let task_size = self.task_size();
-        let mut in_embeddings = self.changes_in_embeddings(bound, features)?;
+        let mut in_blocks = self.changes_in_blocks(bound, features)?;
         for ((part, old), new) in self.parts.iter().zip(&self.profile.columns).zip(&self.columns) {
             if part.code.scale() == Scale::Unused {
                 continue;
@@ -171,7 +171,7 @@ impl<'a> NewRows<'a> {
             if let Some((change, share, words)) = pair.change()? {
                 changes.push((part.element, ColumnChange { code: part.column, change, share, words }));
             } else {
-                changes.extend(in_embeddings.remove(&part.column).map(|change| (None, change)));
+                changes.extend(in_blocks.remove(&part.column).map(|change| (None, change)));
             }
         }
         Ok(changes.chunk_by(|a, b| a.1.code == b.1.code).filter_map(|parts| self.joined(parts)).collect())
@@ -248,25 +248,25 @@ impl<'a> NewRows<'a> {
         )
     }
 
-    /// By position, the columns whose embeddings are unlike those of the fit, given the `bound` sample and its `features`.
-    fn changes_in_embeddings(
+    /// By position, the columns whose embeddings or views are unlike those of the fit, given the `bound` sample and its `features`.
+    fn changes_in_blocks(
         &self,
         bound: &Bound<'_>,
         features: &Matrix,
     ) -> Result<BTreeMap<usize, ColumnChange>> {
         let mut changes = BTreeMap::new();
-        let Some(profiles) = &self.profile.embedded else { return Ok(changes) };
-        for (part, novelty) in
-            self.parts.iter().filter(|part| part.code.as_embedded().is_some()).zip(profiles)
-        {
-            let (rows, embeddings) = embeddings_in(features, bound, part)?;
-            let noun = if part.code.column_type() == ColumnType::Text { "texts" } else { "images" };
-            let novelty = novelty.as_ref().filter(|_| !rows.is_empty());
-            if let Some((share, words)) = novelty.and_then(|novelty| novelty.difference(&embeddings, noun)) {
-                changes.insert(
-                    part.column,
-                    ColumnChange { code: part.column, change: Change::Shift, share, words },
-                );
+        for (block, novelty) in self.profile.block_novelties(self.preprocessor) {
+            let (rows, own) = block.distinct_rows(features, bound)?;
+            if rows.is_empty() {
+                continue;
+            }
+            let code = block.part.column;
+            // "texts", "images" or "signals".
+            let noun = format!("{}s", block.part.code.column_type());
+            if let Some((share, words)) = novelty.difference(&own, &noun)
+                && changes.get(&code).is_none_or(|known: &ColumnChange| known.share < share)
+            {
+                changes.insert(code, ColumnChange { code, change: Change::Shift, share, words });
             }
         }
         Ok(changes)

@@ -3,6 +3,7 @@
 mod alarms;
 mod background;
 mod between_tasks;
+mod blocks;
 mod broken_relations;
 mod clock;
 mod column;
@@ -18,8 +19,6 @@ mod relations;
 mod screen;
 
 use std::borrow::Cow;
-use std::collections::HashSet;
-use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
@@ -36,6 +35,7 @@ pub use novelty::Novelty;
 pub use relations::Relation;
 pub use screen::{Limits, ScreenedRows};
 
+use self::blocks::Block;
 use self::extent::origin;
 use self::held_out::MIN_FOLDED_ROWS;
 use self::novelty::NoveltyFit;
@@ -43,7 +43,6 @@ use self::relations::timeless_positions;
 use crate::data::{ContentSample, Table};
 use crate::features::{Bound, Cell, Part, Preprocessor};
 use crate::linear::map_blocks;
-use crate::matrix::Matrix;
 use crate::store::check_part;
 use crate::{Result, Run};
 
@@ -70,19 +69,12 @@ pub struct Profile {
     pub novelty: Option<Novelty>,
     /// How the parts follow each other under that novelty; `None` if the fit had too few rows, or did not record it.
     pub relations: Option<Vec<Relation>>,
-    /// A novelty for each embedding alone, in the order of their columns. It is `None` if there are no embeddings.
-    pub embedded: Option<Vec<Option<Novelty>>>,
+    /// A novelty for each [`Block`], in their order. It is `None` if there are no blocks.
+    pub blocks: Option<Vec<Option<Novelty>>>,
     /// The rows of the fit.
     pub rows: usize,
     /// The number of independent rows that the columns' counts are worth.
     pub sampled_rows: f64,
-}
-
-/// Some features of one part that have a novelty of their own.
-struct Block<'a> {
-    part: Part<'a>,
-    features: Range<usize>,
-    novelty: &'a Novelty,
 }
 
 /// Some rows of a table, which stand for all.
@@ -151,21 +143,6 @@ fn measured_cells(bound: &Bound<'_>, part: &Part<'_>) -> Result<Vec<Cell>> {
     (0..bound.table().rows()).map(|row| bound.measured_cell(part, row)).collect()
 }
 
-/// The rows that have a value in an embedded `part`, less those that repeat one, and their embeddings among the `features`.
-fn embeddings_in(features: &Matrix, bound: &Bound<'_>, part: &Part<'_>) -> Result<(Vec<usize>, Matrix)> {
-    let length = part.code.as_embedded().map_or(0, |code| code.length());
-    let all = features.view().column_range(part.features.start..part.features.start + length).to_matrix();
-    let mut seen = HashSet::<&[u32]>::new();
-    let mut rows = Vec::new();
-    for (row, embedding) in all.iter_rows().enumerate() {
-        if bound.cell(part, row)? != Cell::Gap && seen.insert(bytemuck::cast_slice(embedding)) {
-            rows.push(row);
-        }
-    }
-    let embeddings = all.take_rows(&rows);
-    Ok((rows, embeddings))
-}
-
 impl Profile {
     /// Of the rows that `sample` stands for.
     pub fn fit(preprocessor: &Preprocessor, sample: &ProfileSample, run: &Run) -> Result<Self> {
@@ -184,13 +161,13 @@ impl Profile {
         let total: f64 = sample.copies.iter().sum();
         let extent = Extent::fit(&features, &background.centre, origin(preprocessor, &bound)?);
         let timeless = features.take_columns(&preprocessor.timeless_features());
-        let of_embedding = |part: &Part<'_>| {
-            let (rows, embeddings) = embeddings_in(&features, &bound, part)?;
+        let of_block = |block: &Block<'_>| {
+            let (rows, own) = block.distinct_rows(&features, &bound)?;
             let copies: Vec<f64> = rows.iter().map(|&row| sample.copies[row]).collect();
             let tasks: Vec<u32> = rows.iter().filter_map(|&row| sample.tasks.get(row).copied()).collect();
-            Novelty::fit(&embeddings, &copies, &tasks, run)
+            Novelty::fit(&own, &copies, &tasks, run)
         };
-        let embedded = parts.iter().filter(|part| part.code.as_embedded().is_some()).map(of_embedding);
+        let blocks = Block::all(preprocessor).iter().map(of_block).collect::<Result<Vec<_>>>()?;
         let fitted = NoveltyFit::new(&timeless, &sample.copies, &sample.tasks, run)?;
         let relations = match &fitted {
             Some(fitted) if rows >= MIN_FOLDED_ROWS => {
@@ -201,7 +178,7 @@ impl Profile {
         Ok(Self {
             novelty: fitted.map(|fitted| fitted.novelty),
             relations,
-            embedded: preprocessor.embeds().then(|| embedded.collect()).transpose()?,
+            blocks: (!blocks.is_empty()).then_some(blocks),
             columns: columns.into_iter().flatten().collect::<Result<_>>()?,
             edges: Some(Edges::fit(&features, preprocessor, &background.centre, extent.radius)),
             extent,
@@ -235,25 +212,12 @@ impl Profile {
             let weight = table.rows() as f64 / all.rows as f64;
             Relation::extend_all(relations, preprocessor, novelty, &timeless, weight)?;
         }
-        let embedded = preprocessor.parts().into_iter().filter(|part| part.code.as_embedded().is_some());
-        for (part, novelty) in embedded.zip(all.embedded.iter_mut().flatten()) {
+        for (block, novelty) in Block::all(preprocessor).iter().zip(all.blocks.iter_mut().flatten()) {
             if let Some(novelty) = novelty {
-                novelty.widen(&embeddings_in(&features, &bound, &part)?.1);
+                novelty.widen(&block.distinct_rows(&features, &bound)?.1);
             }
         }
         Ok(all)
-    }
-
-    /// The blocks of features that have a novelty of their own, which every prediction screens.
-    fn blocks<'a>(&'a self, preprocessor: &'a Preprocessor) -> Vec<Block<'a>> {
-        let Some(novelties) = &self.embedded else { return Vec::new() };
-        let embedded = preprocessor.parts().into_iter().filter(|part| part.code.as_embedded().is_some());
-        let block = |(part, novelty): (Part<'a>, &'a Option<Novelty>)| {
-            let novelty = novelty.as_ref()?;
-            let features = part.features.start..part.features.start + novelty.mean.len();
-            Some(Block { part, features, novelty })
-        };
-        embedded.zip(novelties).filter_map(block).collect()
     }
 
     /// A missing value, a wild number or an unseen level has the features of an average row. If the fit had few such cells in a
@@ -305,7 +269,6 @@ impl Profile {
     /// Checks a profile read from a file.
     pub fn check(&self, preprocessor: &Preprocessor) -> Result<()> {
         let parts = preprocessor.parts();
-        let embedded = self.embedded.as_deref().unwrap_or_default();
         let positions = timeless_positions(preprocessor);
         let fits = self.columns.len() == parts.len()
             && self.columns.iter().zip(&parts).all(|(column, part)| column.is_valid(part.code.scale()))
@@ -314,10 +277,10 @@ impl Profile {
             && self.edges.as_ref().is_none_or(|edges| edges.is_valid(preprocessor.own_width()))
             && self.novelty.as_ref().is_none_or(|own| own.is_valid(preprocessor.timeless_features().len()))
             && self.relations.iter().flatten().all(|relation| relation.is_valid(&positions))
-            && embedded
+            && self
+                .block_novelties(preprocessor)
                 .iter()
-                .zip(preprocessor.embedded())
-                .all(|(own, (_, code))| own.as_ref().is_none_or(|own| own.is_valid(code.length())))
+                .all(|(block, own)| own.is_valid(block.features.len()))
             && self.rows > 0
             && self.sampled_rows > 0.0;
         check_part(fits, "summaries of the columns")

@@ -211,10 +211,7 @@ impl Novelty {
             return Some((unusual, words));
         }
         let shift = self.clear_shift(features)?;
-        Some((
-            shift.sqrt().min(1.0),
-            format!("its {noun} are about other things on the whole than those of the fit"),
-        ))
+        Some((shift.sqrt().min(1.0), format!("its {noun} differ on the whole from those of the fit")))
     }
 
     /// The squared distance from the fit's mean to that of these rows, as a share of the variance, if it is more than chance.

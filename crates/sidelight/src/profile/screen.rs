@@ -128,9 +128,9 @@ impl Profile {
         bound: &Bound<'_>,
         screened: &ScreenedRows,
     ) -> Result<Option<String>> {
-        for block in self.blocks(preprocessor) {
+        for (block, novelty) in self.block_novelties(preprocessor) {
             let has_value = |row: usize, _: &[f32]| Ok(bound.cell(&block.part, row)? != Cell::Gap);
-            if screened.are_off(block.novelty, || block.features.clone().collect(), has_value)? {
+            if screened.are_off(novelty, || block.features.clone().collect(), has_value)? {
                 let column = preprocessor.describe(block.part.column);
                 return Ok(Some(format!("column {column} has values of a kind that fit did not see")));
             }

@@ -1,8 +1,9 @@
 //! The structs that all formats have. Format 1 is released, so they never change: where a later format needs
 //! something else, it declares its own.
 
-use super::stored::{Stored, stored_enum, stored_struct};
+use super::stored::{Stored, stored_as_it_is, stored_enum, stored_struct};
 use crate::matrix::Matrix;
+use crate::signal::ViewKind;
 use crate::store::Ragged;
 use crate::tensor::Tensor;
 use crate::{data, encoder, linear, model, net, search, side, tasks};
@@ -39,7 +40,8 @@ stored_enum!(Estimate for tasks::Estimate, "kebab-case" { Auto, Training, HeldOu
 stored_enum!(TaskLearner for tasks::HeadLearner, "kebab-case" { Ridge, Logistic });
 stored_enum!(Rule for tasks::Rule, "kebab-case" { Weighted, Nearest, Pooled });
 stored_enum!(LearnerFits for tasks::LearnerFits, "kebab-case" { Pooled, SelfTrained, Weighted });
-stored_struct!(Features for tasks::Features { landmarks: usize, centred: bool, without_side: bool, learner: Option<LearnerFits> });
+stored_struct!(Features for tasks::Features { landmarks: usize, centred: bool, without_side: bool, learner: Option<LearnerFits>, view: Option<ViewKind> });
+stored_as_it_is!((ViewKind));
 stored_struct!(Weighting for tasks::Weighting {
     rule: Rule, labels: Tensor<f64>, spread_scale: f64, load_scale: f64,
 } renamed { prices as duals: Tensor<f64> });

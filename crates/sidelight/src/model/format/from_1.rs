@@ -53,6 +53,7 @@ fn preprocessor(old::Preprocessor { names, image, codes }: old::Preprocessor) ->
         codes,
         fingerprints,
         given_types: Default::default(),
+        curves: None,
         learned: None,
     }
 }

@@ -3,11 +3,12 @@
 use super::common::{Affine, External, Network, Range};
 use super::stored::{Stored, stored_as_it_is, stored_enum, stored_struct};
 use crate::encoder::Foreign;
+use crate::features::CurveViews;
 use crate::matrix::Matrix;
 use crate::tensor::Tensor;
 use crate::{encoder, linear, predictor, side, trees};
 
-stored_as_it_is!((Foreign), ((usize, f32)));
+stored_as_it_is!((Foreign), (CurveViews), ((usize, f32)));
 
 stored_struct!(SparseMap for side::SparseMap { dense: Affine, sparse: Matrix });
 stored_struct!(Kernel for linear::Kernel { centres: Matrix, gamma: f32, slope: f32 });
@@ -25,6 +26,7 @@ stored_enum!(Encoder for encoder::FittedEncoder, "kebab-case" {
     Affine(affine: Affine),
     Columns(columns: Range),
     Scale(factors: Tensor<f32>),
+    Curve(curve: Box<CurveViews>),
     Trees(forest: Box<Forest>),
     Foreign(foreign: FittedForeign),
     Kernel(kernel: Kernel),

@@ -26,8 +26,8 @@ stored_struct!(Novelty for profile::Novelty {
 });
 stored_struct!(Profile for profile::Profile {
     columns: Vec<ColumnProfile>, background: Background, extent: Extent, edges: Option<Edges>, rows: usize,
-    sampled_rows: f64, novelty: Option<Novelty>, embedded: Option<Vec<Option<Novelty>>>, relations: Option<Vec<Relation>>,
-});
+    sampled_rows: f64, novelty: Option<Novelty>, relations: Option<Vec<Relation>>,
+} renamed { embedded as blocks: Option<Vec<Option<Novelty>>> });
 
 stored_enum!(Holdout for uncertainty::Holdout, "kebab-case" { Auto, Rows, Tasks, Later, Groups, Stretches });
 stored_enum!(Measure for uncertainty::Measure, "snake_case" {

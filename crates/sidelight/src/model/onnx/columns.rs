@@ -5,7 +5,7 @@ use std::ops::Range;
 use serde_json::json;
 
 use super::far_rows::Stacked;
-use crate::data::element_name;
+use crate::data::{ArrayCells, element_name};
 use crate::features::{
     Block, ExportedSparse, GraphInput, GraphNumber, Kind, Preprocessor, WildValues, export_numbers,
 };
@@ -76,10 +76,15 @@ fn add_inputs(graph: &Graph, preprocessor: &Preprocessor) -> Result<Vec<Option<P
 /// What the metadata calls a column: its name or its position, or the names of its elements.
 fn input_names(preprocessor: &Preprocessor, column: usize) -> Vec<serde_json::Value> {
     let name = preprocessor.name_of(column);
-    match preprocessor.codes[column].elements().len() {
-        0 if preprocessor.names().is_none() => vec![json!(column)],
-        0 => vec![json!(name)],
-        count => (0..count).map(|element| json!(element_name(&name, element))).collect(),
+    match preprocessor.codes[column].array_cells() {
+        None if preprocessor.names().is_none() => vec![json!(column)],
+        None => vec![json!(name)],
+        Some(ArrayCells { step_columns: Some(steps), .. }) => {
+            steps.names.iter().map(|step| json!(step)).collect()
+        }
+        Some(ArrayCells { length, .. }) => {
+            (0..length).map(|element| json!(element_name(&name, element))).collect()
+        }
     }
 }
 

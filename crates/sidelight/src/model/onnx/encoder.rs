@@ -3,6 +3,7 @@
 use super::graph::{Graph, Value};
 use super::proto::Attribute;
 use crate::encoder::FittedEncoder;
+use crate::features::export_curve;
 use crate::linear::{Kernel, KernelFeatures, dot};
 use crate::matrix::Matrix;
 use crate::net::{Convolution, FittedLayer, Operation};
@@ -19,6 +20,7 @@ pub fn encode(graph: &Graph, encoder: &FittedEncoder, rows: Value) -> Result<Val
         FittedEncoder::Affine(affine) => graph.affine(rows, affine),
         FittedEncoder::Columns(columns) => graph.across("Gather", &[rows, graph.indices(columns.clone())]),
         FittedEncoder::Scale(factors) => graph.op("Mul", &[rows, graph.vector(factors)]),
+        FittedEncoder::Curve(curve) => export_curve(graph, curve, rows),
         FittedEncoder::Trees(forest) => super::trees::forest(graph, rows, forest),
         FittedEncoder::Foreign(_) => return Err(Error::Options(FOREIGN.into())),
         FittedEncoder::Kernel(own) => kernel(graph, rows, own),

@@ -8,6 +8,7 @@ mod far_rows;
 mod grading;
 mod importance;
 mod intervals;
+mod signals;
 mod words;
 
 use std::borrow::Cow;
@@ -15,6 +16,7 @@ use std::borrow::Cow;
 pub use decisions::Costs;
 pub use explanation::Explanation;
 pub use importance::Influence;
+pub use signals::{Series, SignalEvidence};
 pub use words::{TellingWords, WordEffect};
 
 use self::far_rows::{Findings, Reviser};

@@ -132,7 +132,7 @@ impl FittedModel {
 }
 
 /// Of one `class` against all the others.
-fn log_odds(logits: &[f32], class: usize) -> f64 {
+pub(super) fn log_odds(logits: &[f32], class: usize) -> f64 {
     let mut others = logits.to_vec();
     let own = others.remove(class);
     if others.is_empty() { 0.0 } else { f64::from(own - softmax(&mut others)) }

@@ -10,7 +10,7 @@ mod facts;
 mod page;
 pub mod text;
 
-pub use chart::{Curve, LineChart, Point};
+pub use chart::{Curve, EvidenceChart, LineChart, Point};
 pub use facts::{Importance, ModelFacts, Output, Retained, Source, TaskEffect, TaskFacts};
 use serde_json::Value;
 use sidelight::unstable::FileKind;

@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 
 use super::axis::Axis;
-use super::{WIDTH, at, canvas, colour, legend};
+use super::{Drawn, WIDTH, at, canvas, colour, legend, side_by_side};
 use crate::text::{figure, shortened};
 
 /// A curve with more points than this has no dots.
@@ -82,25 +82,14 @@ impl Curve {
 impl LineChart {
     /// The charts in a row, as a whole SVG file.
     pub fn side_by_side(charts: &[Self]) -> String {
-        let drawn: Vec<_> = charts.iter().map(Self::draw).collect();
-        let height = at(drawn.iter().map(|(_, height)| *height).fold(0.0, f64::max));
-        let file = html! {
-            svg xmlns="http://www.w3.org/2000/svg" viewBox={ "0 0 " (WIDTH * charts.len() as f64) " " (height) } {
-                rect width="100%" height="100%" fill="#fff" {}
-                @for (place, (chart, height)) in drawn.iter().enumerate() {
-                    svg x=(WIDTH * place as f64) width=(WIDTH) height=(at(*height)) { (chart) }
-                }
-            }
-        };
-        file.into_string()
+        side_by_side(&charts.iter().map(Self::draw).collect::<Vec<_>>())
     }
 
     pub(crate) fn markup(&self) -> Markup {
-        self.draw().0
+        self.draw().markup
     }
 
-    /// The chart, and its height.
-    fn draw(&self) -> (Markup, f64) {
+    fn draw(&self) -> Drawn {
         let top = if self.title.is_empty() { 12.0 } else { 36.0 };
         let (left, right, bottom) = (68.0, WIDTH - 20.0, top + 250.0);
         let points = || self.curves.iter().flat_map(Curve::shown);
@@ -123,6 +112,6 @@ impl LineChart {
             @for (series, curve) in self.curves.iter().enumerate() { (curve.draw(colour(series), &across, &up)) }
             (legend)
         };
-        (canvas(&format!("{} by {}", self.y_label, self.x_label), height, content), height)
+        Drawn { markup: canvas(&format!("{} by {}", self.y_label, self.x_label), height, content), height }
     }
 }

@@ -1,11 +1,13 @@
 //! Charts as SVG. They carry their own colours and fonts, so each is a whole file as well as part of a page.
 
 mod axis;
+mod evidence;
 mod lines;
 mod scatter;
 
 use maud::{Markup, html};
 
+pub use evidence::EvidenceChart;
 pub use lines::{Curve, LineChart, Point};
 pub use scatter::{Dot, Scatter};
 
@@ -54,6 +56,26 @@ fn canvas(description: &str, height: f64, content: Markup) -> Markup {
             (content)
         }
     }
+}
+
+/// A chart that is ready.
+struct Drawn {
+    markup: Markup,
+    height: f64,
+}
+
+/// The `charts` in a row, as a whole SVG file.
+fn side_by_side(charts: &[Drawn]) -> String {
+    let height = at(charts.iter().map(|chart| chart.height).fold(0.0, f64::max));
+    let file = html! {
+        svg xmlns="http://www.w3.org/2000/svg" viewBox={ "0 0 " (WIDTH * charts.len() as f64) " " (height) } {
+            rect width="100%" height="100%" fill="#fff" {}
+            @for (place, chart) in charts.iter().enumerate() {
+                svg x=(WIDTH * place as f64) width=(WIDTH) height=(at(chart.height)) { (chart.markup) }
+            }
+        }
+    };
+    file.into_string()
 }
 
 /// Names with their marks, flowing in rows from `top`. Returns the markup and where it ends.

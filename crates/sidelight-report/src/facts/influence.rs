@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use sidelight::{Measurement, Model, Result, Run};
+use sidelight::{Measurement, Model, Result, Run, SignalEvidence};
 
 use super::{ModelFacts, Output};
 
@@ -13,7 +13,7 @@ const TASKS: usize = 100;
 /// One column's share of all that moves the predictions.
 #[derive(Debug, Clone, Serialize)]
 pub struct Importance {
-    /// Its name, or its position.
+    /// Its name, or its position. A curve has those of its first and last columns.
     pub column: String,
     /// From 0 to 1.
     pub share: f64,
@@ -41,16 +41,8 @@ impl ModelFacts {
         if facts.rows.is_none() || facts.output == Output::Representation {
             return Ok(facts);
         }
-        let mut shares: Vec<(usize, f64)> = model.feature_importances(run)?.into_iter().enumerate().collect();
-        shares.sort_by(|a, b| b.1.total_cmp(&a.1));
-        let name = |column: usize| {
-            facts.features.as_ref().map_or_else(|| column.to_string(), |names| names[column].clone())
-        };
-        facts.importances = shares
-            .into_iter()
-            .take(COLUMNS)
-            .map(|(column, share)| Importance { column: name(column), share })
-            .collect();
+        facts.signals = model.signal_evidence(run)?;
+        facts.importances = facts.largest(&model.feature_importances(run)?);
         facts.telling_words = model.telling_words(run)?;
         if let Model::Tasks(model) = model {
             let all = model.assignments();
@@ -84,5 +76,26 @@ impl ModelFacts {
             facts.task_effects = effects;
         }
         Ok(facts)
+    }
+
+    /// The largest of the columns' `shares`. The columns of a curve count as one.
+    fn largest(&self, shares: &[f64]) -> Vec<Importance> {
+        let mut lines = Vec::new();
+        let mut column = 0;
+        while column < shares.len() {
+            let curve = self.signals.iter().find(|own| own.columns.contains(&column));
+            let end = curve.map_or(column + 1, |own| own.columns.end);
+            lines.push((shares[column..end].iter().sum::<f64>(), column, curve));
+            column = end;
+        }
+        lines.sort_by(|a, b| b.0.total_cmp(&a.0));
+        let name = |column: usize| {
+            self.features.as_ref().map_or_else(|| column.to_string(), |names| names[column].clone())
+        };
+        let importance = |(share, column, curve): (f64, usize, Option<&SignalEvidence>)| Importance {
+            column: curve.map_or_else(|| name(column), |own| own.column.clone()),
+            share,
+        };
+        lines.into_iter().take(COLUMNS).map(importance).collect()
     }
 }

@@ -9,7 +9,7 @@ use serde::Serialize;
 use serde_json::Value;
 use sidelight::unstable::TaskPart;
 use sidelight::unstable::TellingWords;
-use sidelight::{ColumnSummary, ColumnType, ImageShape, LossCurve, Model, Scores, Search};
+use sidelight::{ColumnSummary, ColumnType, ImageShape, LossCurve, Model, Scores, Search, SignalEvidence};
 pub use tasks::{Source, TaskFacts};
 
 use crate::text::{counted, figure, listed, measured};
@@ -35,6 +35,8 @@ pub struct ModelFacts {
     pub importances: Vec<Importance>,
     /// The same for the words that speak most for each class.
     pub telling_words: Vec<TellingWords>,
+    /// The same for where in its signals and curves the evidence lies.
+    pub signals: Vec<SignalEvidence>,
     /// The same for its tasks' effects and errors.
     pub task_effects: Vec<TaskEffect>,
     /// What it gives for a row.
@@ -125,6 +127,7 @@ impl ModelFacts {
             warnings: model.data_warnings(),
             importances: Vec::new(),
             telling_words: Vec::new(),
+            signals: Vec::new(),
             task_effects: Vec::new(),
             output,
             classes: model.classes().map(<[String]>::to_vec),

@@ -4,6 +4,7 @@ mod evidence;
 mod parts;
 mod representation;
 mod sign_off;
+mod signals;
 mod tasks;
 mod training;
 

@@ -35,6 +35,7 @@ pub fn cards(model: &ModelFacts, shown: &[Measure]) -> Markup {
         }
         (automation(model))
         (importances(model))
+        (super::signals::cards(model))
         (telling_words(model))
         (task_effects(model))
         (list("Data warnings", "What was odd in the columns that it was fitted on.", &model.warnings))
@@ -140,8 +141,8 @@ fn importances(model: &ModelFacts) -> Markup {
     let rows = html! { @for one in model.importances.iter().take(COLUMNS) {
         tr { td.name { (shortened(&one.column, 60)) } td.number { (percent(one.share)) } td.plot { (bar(one.share / top.share, colour(0))) } }
     } };
-    let rest = if model.columns > COLUMNS {
-        format!(" These are the first {COLUMNS} of {}.", count(model.columns))
+    let rest = if model.importances.len() > COLUMNS {
+        format!(" These are the first {COLUMNS}, of {}.", counted(model.columns, "column"))
     } else {
         String::new()
     };

@@ -3,16 +3,26 @@
 use clap::Args;
 use sidelight::unstable::{MISSING, Serving, TargetCoding};
 use sidelight::{
-    ColumnType, Costs, Error, Explanation, FittedModel, Predictions, Result, Run, SourceWeight, ValueKind,
-    WordEffect,
+    ColumnType, Costs, Error, Explanation, FittedModel, Predictions, Result, Run, Series, SignalEvidence,
+    SourceWeight, ValueKind, WordEffect,
 };
-use sidelight_report::text::{percent, signed};
+use sidelight_report::text::{figure, percent, signed};
 
 use crate::files::{Field, Names};
 
 /// Those of its columns that have one name, and are not always there.
-pub const OPTIONAL: [&str; 9] =
-    ["decision", "lower", "upper", "rather_than", "base", "task_effect", "learned_from", "words", "novelty"];
+pub const OPTIONAL: [&str; 10] = [
+    "decision",
+    "lower",
+    "upper",
+    "rather_than",
+    "base",
+    "task_effect",
+    "learned_from",
+    "words",
+    "evidence",
+    "novelty",
+];
 /// The sources that are written for a task.
 const SOURCES: usize = 3;
 /// The words that are written for a row.
@@ -40,6 +50,9 @@ pub struct Wanted {
     /// Add the `words` of its texts that move each prediction most. It predicts again without each word, so keep the rows few
     #[arg(long)]
     words: bool,
+    /// Add the stretch and the band of each signal that hold the most `evidence`. It predicts again without each, so keep the rows few
+    #[arg(long)]
+    evidence: bool,
     /// Add each row's `novelty`: the share of the fit's rows that are more usual
     #[arg(long)]
     novelty: bool,
@@ -111,6 +124,12 @@ impl Wanted {
             return Err(Error::Options("the model has no column of text; leave out --words".into()));
         }
         header.extend(self.words.then(|| "words".into()));
+        if self.evidence && !inputs.has_signals_or_curves() {
+            return Err(Error::Options(
+                "the model has no signal; leave out --evidence, or fit with --signal".into(),
+            ));
+        }
+        header.extend(self.evidence.then(|| "evidence".into()));
         header.extend(self.novelty.then(|| "novelty".into()));
         Ok(header)
     }
@@ -168,6 +187,12 @@ impl Wanted {
             let all = (0..rows).map(of_row).collect::<Result<Vec<_>>>()?;
             fields.push(Field::text(all.iter().map(|words| strongest(words))));
         }
+        if self.evidence {
+            let of_row =
+                |row: usize| run.report("explaining", row, rows).and_then(|()| serving.signals(row, run));
+            let all = (0..rows).map(of_row).collect::<Result<Vec<_>>>()?;
+            fields.push(Field::text(all.iter().map(|signals| strongest_places(signals))));
+        }
         if self.novelty {
             fields.push(Field::Wide(serving.novelty(run)?));
         }
@@ -179,6 +204,20 @@ impl Wanted {
 fn strongest(words: &[WordEffect]) -> String {
     let listed = words.iter().take(WORDS).map(|one| format!("{} ({})", one.word, signed(one.effect)));
     listed.collect::<Vec<_>>().join(", ")
+}
+
+/// Such as `vibration: at 130.5 (+1.20), at 0.206 cycles a step (+0.31)`.
+fn strongest_places(signals: &[SignalEvidence]) -> String {
+    let strongest = |effects: &Series, unit: &str| {
+        let pairs = effects.places.iter().zip(&effects.values);
+        let (place, effect) = pairs.max_by(|a, b| a.1.abs().total_cmp(&b.1.abs()))?;
+        Some(format!("at {}{unit} ({})", figure(*place), signed(*effect)))
+    };
+    let of_signal = |one: &SignalEvidence| {
+        let places = [strongest(&one.along, ""), strongest(&one.bands, " cycles a step")];
+        format!("{}: {}", one.column, places.into_iter().flatten().collect::<Vec<_>>().join(", "))
+    };
+    signals.iter().map(of_signal).collect::<Vec<_>>().join("; ")
 }
 
 /// Each row's second most probable class.

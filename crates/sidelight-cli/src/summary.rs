@@ -2,9 +2,12 @@
 
 use console::{Alignment, measure_text_width, pad_str};
 use sidelight::unstable::AnyModel;
-use sidelight::{ColumnSummary, Measure, Scores, Search, TaskScores};
+use sidelight::{Candidate, ColumnSummary, Measure, Scores, Search, TaskScores};
 use sidelight_report::ModelFacts;
 use sidelight_report::text::{figure, measured, percent, shortened};
+
+/// Of more candidates than fit on a screen, only those with a share are listed.
+const CANDIDATES: usize = 24;
 
 /// Rows with their cells in line. A heading that starts with `#` is over numbers, which stand to the right.
 pub fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
@@ -107,7 +110,11 @@ pub fn scores(scores: &Scores) -> String {
 }
 
 fn candidates(search: &Search) -> String {
-    let rows = search.candidates.iter().map(|one| {
+    let all = &search.candidates;
+    let is_shown = |one: &&Candidate| all.len() <= CANDIDATES || one.weight > 0.0 || one.dropped.is_some();
+    let more = all.len() - all.iter().filter(is_shown).count();
+    let rest = (more > 0).then(|| vec![format!("and {more} more, with no share")]);
+    let rows = all.iter().filter(is_shown).map(|one| {
         vec![
             shortened(&one.name, 100),
             one.score.map(|score| figure(search.scoring.as_usual(score))).unwrap_or_default(),
@@ -116,7 +123,7 @@ fn candidates(search: &Search) -> String {
             one.dropped.as_ref().map(|why| format!("dropped: {}", shortened(why, 300))).unwrap_or_default(),
         ]
     });
-    table(&["candidate", &format!("#{}", search.scoring.in_words()), "", "#share", ""], rows)
+    table(&["candidate", &format!("#{}", search.scoring.in_words()), "", "#share", ""], rows.chain(rest))
 }
 
 /// What was found of each target, as JSON and as text. If the targets have `names`, each comes under its own.

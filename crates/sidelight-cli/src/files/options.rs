@@ -22,6 +22,9 @@ pub struct Reading {
     /// Columns that hold free text, even if they look like categories or ids
     #[arg(long, value_name = "COLUMNS")]
     pub text: Vec<String>,
+    /// Signals or spectra: columns of lists, or a wildcard for the columns that are the steps of each, such as 'nm_*'
+    #[arg(long, value_name = "COLUMNS")]
+    pub signal: Vec<String>,
     /// A workbook's sheet, by name or from 1 [default: the only one with rows, or with the columns]
     #[arg(long, value_name = "SHEET")]
     pub sheet: Option<String>,

@@ -104,7 +104,8 @@ fn model_columns(
     };
     // The library splits lists and gathers vectors, and refuses columns that do not add up.
     let has_vectors = columns.iter().any(|&column| file.holds_lists(column))
-        || (0..inputs.columns()).any(|column| inputs.column_type(column) == ColumnType::Vector);
+        || (0..inputs.columns())
+            .any(|column| matches!(inputs.column_type(column), ColumnType::Vector | ColumnType::Signal));
     if columns.len() != inputs.columns() && !has_vectors && inputs.names().is_none() {
         return Err(Error::Input(format!(
             "the model takes {} by position, but {} has {}; choose them with --features",
@@ -123,7 +124,7 @@ fn model_columns(
             None if could_be_serials(column) => Want::Serials,
             None => Want::Numbers,
         },
-        (ColumnType::Vector, _) => Want::Any,
+        (ColumnType::Vector | ColumnType::Signal, _) => Want::Any,
         (ColumnType::Category, _) => Want::Categories(inputs.levels(column).into()),
         _ => Want::Words,
     };

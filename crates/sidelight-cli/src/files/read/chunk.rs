@@ -140,6 +140,8 @@ impl Places {
 pub struct Chunk {
     pub(super) names: Vec<String>,
     pub(super) declared: Vec<Declared>,
+    /// For each column, the signal of which it is a step, if any.
+    pub(super) signals: Vec<Option<String>>,
     pub(super) copy_types: Vec<DataType>,
     pub(super) columns: Vec<Values>,
     /// Where the rows are.
@@ -203,8 +205,18 @@ impl Chunk {
             positions.clone().map(|position| Ok((self.names[position].clone(), self.column(position)?)));
         let (mut table, nothing) =
             (Table::from_columns(columns.collect::<Result<Vec<_>>>()?)?, Declared::default());
-        let known = self.declared[positions].iter().enumerate().filter(|(_, declared)| **declared != nothing);
+        let known =
+            self.declared[positions.clone()].iter().enumerate().filter(|(_, declared)| **declared != nothing);
         known.for_each(|(column, declared)| table.declare(column).clone_from(declared));
+        // The wildcard that each column of the table came by, as its steps are gathered.
+        let mut signals = self.signals[positions].to_vec();
+        while let Some(first) = signals.iter().position(Option::is_some) {
+            let own = signals[first].clone();
+            let steps: Vec<usize> = (first..signals.len()).filter(|&column| signals[column] == own).collect();
+            table = table.with_signal_of(own.as_deref().unwrap_or_default(), &steps)?;
+            signals[first] = None;
+            signals.retain(|other| *other != own);
+        }
         Ok(table)
     }
 

@@ -4,9 +4,8 @@ use std::collections::HashSet;
 
 use arrow_schema::DataType;
 use sidelight::unstable::cell::quoted;
-use sidelight::unstable::{NameIndex, Storage, name_key};
+use sidelight::unstable::{NameIndex, Storage, Wildcard};
 use sidelight::{ColumnType, Result, ValueKind};
-use wildmatch::WildMatch;
 
 use super::TableFile;
 
@@ -43,6 +42,8 @@ pub struct Heading {
     pub of_index: bool,
     /// What a flag says of them.
     pub given: Option<ColumnType>,
+    /// The wildcard by which `--signal` made it a step of a signal, and which is that signal's name.
+    pub signal: Option<String>,
     /// The cell that stands in for its values in a file that lacks it, if a file may.
     pub filler: Option<&'static str>,
 }
@@ -58,6 +59,7 @@ impl Heading {
             copy_type: DataType::Utf8,
             of_index: false,
             given: None,
+            signal: None,
             filler: None,
         }
     }
@@ -86,19 +88,6 @@ impl Heading {
     /// Only its own name chooses such a column.
     fn is_index(&self) -> bool {
         self.of_index || self.is_unnamed()
-    }
-}
-
-/// A name in which `*` stands for any text and `?` for any character. Case and padding do not count.
-pub struct Wildcard(WildMatch);
-
-impl Wildcard {
-    pub fn new(pattern: &str) -> Self {
-        Self(WildMatch::new(&name_key(pattern)))
-    }
-
-    pub fn matches(&self, name: &str) -> bool {
-        self.0.matches(&name_key(name))
     }
 }
 
@@ -158,7 +147,7 @@ impl TableFile {
         let (mut chosen, mut seen) = (Vec::new(), HashSet::new());
         let taken: HashSet<_> = taken.iter().collect();
         for value in values {
-            for part in if self.has(value) { vec![value.as_str()] } else { value.split(',').collect() } {
+            for part in self.parts_of(value) {
                 let found =
                     if self.has(part) { vec![self.find(part)?] } else { self.matching(part, &taken)? };
                 chosen.extend(found.into_iter().filter(|&column| seen.insert(column)));
@@ -176,6 +165,29 @@ impl TableFile {
             return Err(self.error("no column is left to be a feature; add some, or give fewer another role"));
         }
         self.matching("*", &taken.iter().collect())
+    }
+
+    /// Notes which columns `--signal` names. Each is a signal if it holds lists, and else a step of one.
+    pub(super) fn mark_signals(&mut self) -> Result<()> {
+        for value in self.reading.signal.clone() {
+            for part in self.parts_of(&value) {
+                for column in self.select(&[part.into()], &[])? {
+                    let is_whole = self.holds_lists(column) || self.has(part);
+                    let heading = &mut self.headings[column];
+                    if is_whole {
+                        heading.given = Some(ColumnType::Signal);
+                    } else {
+                        heading.signal = Some(part.trim().into());
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The names and the wildcards in one value of a flag.
+    fn parts_of<'a>(&self, value: &'a str) -> Vec<&'a str> {
+        if self.has(value) { vec![value] } else { value.split(',').collect() }
     }
 
     fn matching(&self, pattern: &str, taken: &HashSet<&usize>) -> Result<Vec<usize>> {

@@ -7,11 +7,12 @@ use std::sync::Arc;
 
 use flate2::read::MultiGzDecoder;
 use sidelight::unstable::NameIndex;
+use sidelight::unstable::Wildcard;
 use sidelight::unstable::cell::{SERIAL_OF_1970, quoted};
 use sidelight::{Error, Result, Run};
 
 use super::block::{Block, Cells};
-use super::columns::{Heading, Wildcard};
+use super::columns::Heading;
 use super::parquet::{ParquetBlocks, ParquetLayout, is_parquet};
 use super::source::Source;
 use super::text::{TextBlocks, TextLayout};

@@ -20,10 +20,11 @@ use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
 use sidelight::unstable::NameIndex;
+use sidelight::unstable::Wildcard;
 use sidelight::{Error, Result, Run};
 
 pub use self::chunk::{Chunk, Names, Places, Values};
-use self::columns::{Heading, Wildcard};
+use self::columns::Heading;
 use self::file::InputFile;
 pub use self::reader::{Reader, Request, Want};
 use super::Reading;

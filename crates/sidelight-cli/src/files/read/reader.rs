@@ -115,6 +115,7 @@ impl TableFile {
                 self.headings[column].given = Some(column_type);
             }
         }
+        self.mark_signals()?;
         for (column, want) in &mut wanted {
             self.check_in_all(*column, want)?;
             let heading = &self.headings[*column];
@@ -123,6 +124,7 @@ impl TableFile {
             }
             match (&*want, heading.given) {
                 _ if heading.stored == Stored::Lists => {}
+                (Want::Any, _) if heading.signal.is_some() => *want = Want::Numbers,
                 (Want::Any | Want::Label, Some(ColumnType::Number | ColumnType::Date)) => {
                     *want = Want::Numbers
                 }
@@ -314,7 +316,9 @@ impl Reader {
         };
         let declared = self.wanted.iter().zip(&self.kinds).map(declared).collect();
         let copy_types = self.wanted.iter().map(|&(column, _)| self.file.copy_type(column)).collect();
-        Chunk { names, declared, copy_types, columns, places: Places::default() }
+        let signals =
+            self.wanted.iter().map(|&(column, _)| self.file.headings[column].signal.clone()).collect();
+        Chunk { names, declared, signals, copy_types, columns, places: Places::default() }
     }
 
     /// All rows at once. There must be some.

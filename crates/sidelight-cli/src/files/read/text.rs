@@ -2,11 +2,12 @@
 
 use std::cmp::Reverse;
 
+use sidelight::unstable::Wildcard;
 use sidelight::unstable::cell::{Marks, quoted};
 use sidelight::{Result, Run};
 
 use super::block::{Block, Cells, Grid};
-use super::columns::{Heading, Wildcard};
+use super::columns::Heading;
 use super::records::{Dialect, Records};
 use super::source::Source;
 use crate::files::Reading;

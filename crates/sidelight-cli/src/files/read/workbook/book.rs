@@ -5,6 +5,7 @@ use std::io::BufReader;
 use std::ops::{Bound, ControlFlow};
 
 use calamine::{Reader, SheetType, SheetVisible, Xlsx, XlsxCellFormulaMetadataRecord, XlsxError};
+use sidelight::unstable::Wildcard;
 use sidelight::unstable::cell::{Decimal, SERIAL_OF_1970, quoted};
 use sidelight::{Error, Result, Run};
 
@@ -13,7 +14,6 @@ use super::formulas::Formulas;
 use super::outline::Outline;
 use super::rows::{Row, RowBuilder};
 use super::values::{ERROR, text_of};
-use crate::files::read::columns::Wildcard;
 use crate::files::read::source::Source;
 use crate::files::read::text::HEAD_RECORDS;
 

@@ -15,6 +15,7 @@ use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
+use sidelight::unstable::Wildcard;
 use sidelight::unstable::cell::quoted;
 use sidelight::{Error, Result, Run};
 
@@ -23,7 +24,7 @@ use self::book::Book;
 use self::formulas::Formulas;
 use self::outline::Outline;
 use self::rows::Row;
-use super::columns::{Heading, Stored, Wildcard};
+use super::columns::{Heading, Stored};
 use super::source::Source;
 use super::text::{HEAD_RECORDS, TextLayout};
 use crate::files::Reading;

@@ -39,6 +39,37 @@ class Query(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
+class SignalEvidence:
+    """Where in one row's signal the evidence for its prediction lies. A notebook shows it as a plot.
+
+    An effect is the row's score less its score with one part made like the mean signal of the fit. The
+    score is a regressor's prediction, or the log odds of the predicted class.
+
+    Attributes
+    ----------
+    places, effects : arrays of shape (stretches,)
+        The middle of each stretch, and its effect. Places count the steps, unless the signal came as
+        columns with numbers in their names, such as wavelengths.
+    frequencies, band_effects : arrays of shape (bands,)
+        The same for each band, in cycles a step. Columns that only form a curve have none.
+    svg : str
+        The plot, as the text of an SVG file.
+    """
+
+    places: NDArray[np.float64]
+    effects: NDArray[np.float64]
+    frequencies: NDArray[np.float64]
+    band_effects: NDArray[np.float64]
+    svg: str
+
+    def _repr_svg_(self) -> str:
+        return self.svg
+
+    def __repr__(self) -> str:
+        return f"<SignalEvidence, strongest at {self.places[np.abs(self.effects).argmax()]:.5g}>"
+
+
+@dataclasses.dataclass(frozen=True, repr=False, eq=False)
 class Explanation:
     """Why rows got their predictions: ``base + values.sum(axis=1)`` is each row's score.
 
@@ -73,12 +104,32 @@ class Explanation:
         A word's effect is the row's score less its score without that word: a regressor's prediction, or the
         log odds of the predicted class. A text of more than 64 different words is judged by phrases.
         """
-        if self._query is None:
-            raise ValueError("this explanation has no rows; call explain again")
         found: dict[Any, dict[str, float]] = {}
-        for one in json.loads(_native.explain_words(self._query, range(len(self.values))[row])):
+        for one in json.loads(_native.explain_words(*self._row(row))):
             found.setdefault(self._names[one["column"]], {}).setdefault(one["word"], one["effect"])
         return found
+
+    def signals(self, row: int) -> dict[Any, SignalEvidence]:
+        """Return for each signal of one ``row`` where along it, and in which band, the evidence lies.
+
+        Columns that form a curve come as one, under a name such as "nm_1100 to nm_2498".
+        """
+        found = {}
+        for text, svg in _native.explain_signals(*self._row(row)):
+            one = json.loads(text)
+            first, end = one["columns"]["start"], one["columns"]["end"]
+            series = [
+                np.array(one[kind][part]) for kind in ("along", "bands") for part in ("places", "values")
+            ]
+            places, effects, frequencies, band_effects = series
+            name = self._names[first] if end == first + 1 else one["column"]
+            found[name] = SignalEvidence(places, effects, frequencies, band_effects, svg)
+        return found
+
+    def _row(self, row: int) -> tuple[Query, int]:
+        if self._query is None:
+            raise ValueError("this explanation has no rows; call explain again")
+        return self._query, range(len(self.values))[row]
 
     def __getstate__(self) -> Any:
         """Leave the model and the rows out of a pickle."""

@@ -24,7 +24,16 @@ from ._job import Job, job, warn
 from ._learner import adapt_learner
 from ._names import Coded, Names, Originals, as_names, count, key, restore, sorting, spell
 from ._options import Options
-from ._tables import ColumnKeys, Table, as_numbers, as_side, as_table, as_training_tables, given_columns
+from ._tables import (
+    ALL_COLUMNS,
+    ColumnKeys,
+    Table,
+    as_numbers,
+    as_side,
+    as_table,
+    as_training_tables,
+    given_columns,
+)
 from ._targets import known_targets, split_targets
 from ._text import format_table
 
@@ -375,6 +384,8 @@ class Estimator(BaseEstimator):
         options, given = facts["options"], facts["given_types"]
         is_position = {name: facts["features"] is None and name.isdecimal() for name in given}
         self.column_types = {int(name) if is_position[name] else name: given[name] for name in given} or None
+        if facts["features"] is None and self._column_keys.is_one_signal:
+            self.column_types = {ALL_COLUMNS: "signal"}
         self._describe(facts)
         self.set_params(
             **self._parameters(options | ({"scoring": None} if options["scoring"] == "auto" else {}))
@@ -395,7 +406,7 @@ class Estimator(BaseEstimator):
         if (
             table.shape[1] != self._columns
             and is_counted
-            and not (table.has_arrays or "vector" in self._types.values())
+            and not (table.has_arrays or {"vector", "signal"} & set(self._types.values()))
         ):
             extra = self.n_features_in_ - len(self._given_columns()[0])
             raise ValueError(

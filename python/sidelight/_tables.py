@@ -20,6 +20,8 @@ Numbers = NDArray[np.float32] | NDArray[np.float64]
 
 
 ARRAY_TYPES = (list, tuple, np.ndarray)
+# In column_types, it says that each row of X is one signal.
+ALL_COLUMNS = "*"
 ONE_DAY = np.timedelta64(1, "D")
 
 
@@ -85,8 +87,8 @@ class Table(NamedTuple):
     image: tuple[int, int, int] | None = None
     # The position and the type of each column whose type the user gave.
     types: tuple[tuple[int, str], ...] = ()
-    # The same for elements of vectors, which have names such as "e[0]".
-    element_types: tuple[tuple[str, str], ...] = ()
+    # The same by name, for elements of vectors such as "e[0]", and for signals such as "nm_*".
+    named_types: tuple[tuple[str, str], ...] = ()
 
     @property
     def has_arrays(self) -> bool:
@@ -113,6 +115,8 @@ class ColumnKeys(NamedTuple):
     undated: frozenset[str] = frozenset()
     # For a fitted model: the position and any key of each column that it reads on the timestamps' own clock.
     own_clock: Mapping[int, str | None] | None = None
+    # Whether all of a row is one signal, so that an array of rows is a column of those.
+    is_one_signal: bool = False
 
     @classmethod
     def of_model(cls, facts: Mapping[str, Any]) -> ColumnKeys:
@@ -120,7 +124,12 @@ class ColumnKeys(NamedTuple):
         names = facts["features"] or ()
         categorical = (names[at] for at, kind in facts["column_types"] if names and kind == "category")
         own_clock = {at: _key(names[at]) if names else None for at in facts["on_own_clock"]}
-        return cls(frozenset(map(_key, names)), frozenset(map(_own_key, categorical)), own_clock=own_clock)
+        return cls(
+            frozenset(map(_key, names)),
+            frozenset(map(_own_key, categorical)),
+            own_clock=own_clock,
+            is_one_signal=facts["columns"] == 1 and dict(facts["column_types"]).get(0) == "signal",
+        )
 
     @classmethod
     def of_types(cls, column_types: Any) -> ColumnKeys:
@@ -136,6 +145,7 @@ class ColumnKeys(NamedTuple):
         return cls(
             categorical=frozenset(_own_key(name) for name, kind in given.items() if kind == "category"),
             undated=frozenset(_key(name) for name, kind in given.items() if kind != "date"),
+            is_one_signal=given.get(ALL_COLUMNS) == "signal",
         )
 
     def reads_own_clock(self, position: int, name: str | None) -> bool:
@@ -151,7 +161,9 @@ def as_table(data: Any, what: str = "X", keys: ColumnKeys | None = None) -> Tabl
     """Convert rows. Contiguous float32 and float64 values are not copied."""
     keys = keys or ColumnKeys()
     wanted, categorical = keys.wanted, keys.categorical
-    if type(data) is np.ndarray:
+    if keys.is_one_signal and (signals := _as_signals(data, what)) is not None:
+        table = Table([signals], (len(signals.lengths), 1), types=((0, "signal"),))
+    elif type(data) is np.ndarray:
         table = _from_array(data, what)
     elif nw.dependencies.is_pandas_dataframe(data):
         kept = _positions(data.columns.tolist(), wanted)
@@ -193,26 +205,37 @@ def as_training_tables(
     for place, table in enumerate(tables if types else ()):
         if table is None or not (table.names or place == 0):
             continue
-        names = table.names or list(map(str, range(table.shape[1])))
-        found = dict(zip(types, _native.find_names(names, list(map(str, types))), strict=True))
-        for name, at in found.items():
-            if at is None and place == 0 and isinstance(name, Integral) and 0 <= int(name) < len(names):
-                found[name] = int(name)
-        elements = [name for name, at in found.items() if at is None and _is_in_vector(name, table)]
-        unused -= {name for name, at in found.items() if at is not None} | set(elements)
-        given = tuple((at, types[name]) for name, at in found.items() if at is not None)
-        last_given = dict(given)
-        for at, kind in given:
-            if (other := last_given[at]) != kind:
-                raise ValueError(
-                    f"column_types gives {names[at]!r} the types {kind!r} and {other!r}; name it once"
-                )
-        tables[place] = table._replace(
-            types=given, element_types=tuple((name, types[name]) for name in elements)
-        )
+        # Only the inputs can be named by their positions, or all at once.
+        own = {name: kind for name, kind in types.items() if place == 0 or name != ALL_COLUMNS}
+        tables[place], used = _with_types(table, own, takes_positions=place == 0)
+        unused -= used
     if unused and known is None:
         raise ValueError(f"column_types names {min(unused, key=str)!r}, which is no column of X or of side")
     return cast(Table, tables[0]), tables[1]
+
+
+def _with_types(table: Table, types: Mapping[Any, str], takes_positions: bool) -> tuple[Table, set[Any]]:
+    """Return ``table`` with those of the ``types`` that name its columns, and those names."""
+    names = table.names or list(map(str, range(table.shape[1])))
+    found = dict(zip(types, _native.find_names(names, list(map(str, types))), strict=True))
+    for name, at in found.items():
+        if at is None and takes_positions and isinstance(name, Integral) and 0 <= int(name) < len(names):
+            found[name] = int(name)
+    given = tuple((at, types[name]) for name, at in found.items() if at is not None)
+    last_given = dict(given)
+    for at, kind in given:
+        if (other := last_given[at]) != kind:
+            raise ValueError(
+                f"column_types gives {names[at]!r} the types {kind!r} and {other!r}; name it once"
+            )
+
+    def names_parts(name: Any) -> bool:
+        is_wildcard = types[name] == "signal" and _native.matches_any(str(name), names)
+        return is_wildcard or _is_in_vector(name, table)
+
+    others = [name for name, at in found.items() if at is None and names_parts(name)]
+    used = {name for name, at in found.items() if at is not None} | set(others)
+    return table._replace(types=given, named_types=tuple((name, types[name]) for name in others)), used
 
 
 def _is_in_vector(name: Any, table: Table) -> bool:
@@ -227,6 +250,10 @@ def as_side(side: Any, keys: ColumnKeys) -> Table:
     """Convert side data, which may also be one column."""
     if isinstance(series := nw.from_native(side, series_only=True, pass_through=True), nw.Series):
         return as_table(side.to_frame() if hasattr(side, "to_frame") else series.to_frame(), "side", keys)
+    # An array of numbers beside signals is a signal itself only if it has channels.
+    is_array = isinstance(side, np.ndarray) and side.dtype.kind != "O"
+    if keys.is_one_signal and not (is_array and side.ndim == 3):
+        keys = keys._replace(is_one_signal=False)
     if not hasattr(side, "shape"):
         side = as_array(side)
     return as_table(side[:, None] if len(side.shape) == 1 else side, "side", keys)._replace(image=None)
@@ -281,6 +308,19 @@ def take_columns(data: Any, positions: list[int]) -> tuple[Any, list[Any]]:
     taken = [cells[:, [at]].toarray()[:, 0] if sparse.issparse(cells) else cells[:, at] for at in positions]
     rest = cells[:, [at for at in range(len(names)) if at not in positions]]
     return nw.to_native(rest, pass_through=True), taken
+
+
+def _as_signals(data: Any, what: str) -> Arrays | None:
+    """Convert rows × steps, rows × steps × channels, or a list of signals. Return None for anything else."""
+    if isinstance(data, np.ndarray) and data.dtype.kind != "O":
+        if data.ndim not in (2, 3) or data.size == 0:
+            return None
+        lengths = np.full(len(data), data[0].size, np.uintp)
+        return Arrays(_numbers(data.reshape(-1), what), lengths, math.prod(data.shape[2:]))
+    if isinstance(data, list | tuple) or (isinstance(data, np.ndarray) and data.ndim == 1):
+        cells = np.fromiter(data, object, len(data))
+        return _arrays(cells, what) if _holds_arrays(cells) else None
+    return None
 
 
 def _from_sparse(matrix: Any, what: str) -> Table:
@@ -408,6 +448,7 @@ def _arrays(vector: Any, what: str) -> Arrays:
         if not isinstance(cell, ARRAY_TYPES) and not is_present(cell):
             continue
         if (array := _array(cell)) is None:
+            _refuse_ragged(cell, what, row)
             raise TypeError(
                 f"{what} holds lists of other things than numbers, as in row {row}; give each cell a list "
                 "or an array of numbers, join each as text, or leave the column out"
@@ -417,9 +458,23 @@ def _arrays(vector: Any, what: str) -> Arrays:
             arrays.append(array)
     shapes = sorted({array.shape[1:] for array in arrays}) or [()]
     if len(shapes) > 1:
-        raise ValueError(f"{what} holds arrays whose rows have the shapes {shapes[:5]}; give all one shape")
+        raise ValueError(
+            f"{what} holds arrays whose rows have the shapes {shapes[:5]}; give all one shape. A signal is "
+            "steps × channels, and only its steps may differ"
+        )
     values = np.concatenate(arrays).ravel() if arrays else np.empty(0)
     return Arrays(_numbers(values, what), lengths, math.prod(shapes[0]))
+
+
+def _refuse_ragged(cell: Any, what: str, row: int) -> None:
+    """Refuse a cell whose inner lists have different lengths."""
+    inner = cell if isinstance(cell, ARRAY_TYPES) and getattr(cell, "ndim", 1) else ()
+    sizes = sorted({np.size(own) for own in inner if _array(own) is not None})
+    if len(sizes) > 1:
+        raise ValueError(
+            f"{what} holds lists of {sizes[0]} and of {sizes[-1]} numbers in one cell, in row {row}; give "
+            "steps × channels with NaN where a channel has no value, or give each channel its own column"
+        )
 
 
 def _array(cell: Any) -> NDArray[Any] | None:

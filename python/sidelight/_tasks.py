@@ -335,6 +335,10 @@ class TaskEstimator(Predictor):
             self.n_features_in_ += len(self._task_columns())
             if hasattr(self, "feature_names_in_") and len(X.columns) == self.n_features_in_:
                 self.feature_names_in_ = np.array(list(map(str, X.columns)), dtype=object)
+            elif hasattr(self, "feature_names_in_"):
+                # The core has gathered or split some columns, so the task columns come after its own.
+                names = [*self.feature_names_in_, *map(str, self._task_columns())]
+                self.feature_names_in_ = np.array(names, dtype=object)
         return self
 
     def __setstate__(self, state: Any) -> None:

@@ -150,6 +150,13 @@ pub fn explain_words(query: Query<'_>, row: usize) -> PyResult<String> {
     to_json(&query.run(false, |serving, run| serving.words(row, run))?)
 }
 
+/// Where in its signals the evidence for one row's prediction lies: for each, its JSON and its plot.
+#[pyfunction]
+pub fn explain_signals(query: Query<'_>, row: usize) -> PyResult<Vec<(String, String)>> {
+    let found = query.run(false, |serving, run| serving.signals(row, run))?;
+    found.iter().map(|own| Ok((to_json(own)?, sidelight_report::EvidenceChart::of_row(own)))).collect()
+}
+
 #[pyfunction]
 pub fn novelty<'py>(py: Python<'py>, query: Query<'py>) -> PyResult<Bound<'py, PyArray1<f64>>> {
     Ok(query.run(false, |serving, run| serving.novelty(run))?.into_pyarray(py))

@@ -111,8 +111,8 @@ pub struct TableArgument<'py> {
     /// For some columns, the type that their container gave them, and the one that the user did.
     storage: Vec<(usize, String)>,
     types: Vec<(usize, String)>,
-    /// The same for elements of vectors, by their names.
-    element_types: Vec<(String, String)>,
+    /// The same by name, for elements of vectors and for the wildcards of signals.
+    named_types: Vec<(String, String)>,
 }
 
 impl TableArgument<'_> {
@@ -139,7 +139,7 @@ impl TableArgument<'_> {
         for (column, word) in &self.types {
             table.declare(*column).given = Some(from_word::<ColumnType>(word)?);
         }
-        for (name, word) in &self.element_types {
+        for (name, word) in &self.named_types {
             table = table.with_column_type(name, from_word(word)?).map_err(crate::errors::to_python)?;
         }
         Ok(table)

@@ -33,8 +33,8 @@ mod native {
     #[pymodule_export]
     use crate::{
         answers::{
-            check, decide_at_precision, decide_by_costs, evaluate, explain, explain_words, importances,
-            novelty, predict, predict_interval, predict_set,
+            check, decide_at_precision, decide_by_costs, evaluate, explain, explain_signals, explain_words,
+            importances, novelty, predict, predict_interval, predict_set,
         },
         assess::{assess, in_natural_order, model_report, report, write_report},
         assignments::Assignments,
@@ -49,7 +49,9 @@ mod native {
         },
         targets::{export_targets, fit_targets, save_targets, targets_report, update_targets},
         tasks::{discrepancy, select_tasks},
-        values::{check_column_type, find_names, input_names, name_key, read_numbers, spell, value_key},
+        values::{
+            check_column_type, find_names, input_names, matches_any, name_key, read_numbers, spell, value_key,
+        },
     };
 
     #[pymodule_export]

@@ -39,6 +39,13 @@ pub fn find_names(names: Vec<String>, wanted: Vec<String>) -> PyResult<Vec<Optio
         .collect()
 }
 
+/// Whether a `wildcard` stands for any of these `names`.
+#[pyfunction]
+pub fn matches_any(wildcard: &str, names: Vec<String>) -> bool {
+    let wildcard = sidelight::unstable::Wildcard::new(wildcard);
+    names.iter().any(|name| wildcard.matches(name))
+}
+
 /// The columns that a `model` reads in a table with these `names`; none if it finds them by position.
 #[pyfunction]
 pub fn input_names(model: &Model, names: Vec<String>) -> Vec<String> {

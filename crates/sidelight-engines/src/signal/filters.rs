@@ -25,6 +25,7 @@ const SAMPLED_OUTPUTS: usize = 768;
 const RAMP_SHARE: f64 = 0.1;
 /// The widest vector, in numbers.
 const LANES: usize = 16;
+const LANE_NUMBERS: [f32; LANES] = [0., 1., 2., 3., 4., 5., 6., 7., 8., 9., 10., 11., 12., 13., 14., 15.];
 
 /// A bank of filters.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -191,7 +192,6 @@ impl Kernel for Pooling<'_> {
         let Self { filters, ramps, padded, padding, steps, features } = self;
         let own_steps = padding..padding + steps.next_multiple_of(LANES);
         let mut mixed = vec![0.0; padded.columns()];
-        let mut outputs = vec![0.0; own_steps.len()];
         for filter in 0..filters.count() {
             let mut sources = filters.sources(filter);
             let mut series = padded.row(sources.next().unwrap_or(0));
@@ -206,20 +206,14 @@ impl Kernel for Pooling<'_> {
 
             let margin = filters.margin(filter, steps);
             let count = steps - 2 * margin;
-            let outputs = &mut outputs[..count.next_multiple_of(S::F32_LANES)];
             let first_tap = padding + margin - filters.reach(filter);
-            let dilation = filters.dilations[filter] as usize;
-            convolve(simd, &series[first_tap..], filters.weights.row(filter), dilation, outputs);
-
-            // The lanes past the last output get a value that adds nothing.
+            let outputs = Outputs::new(simd, filters, filter, &series[first_tap..], count);
             let share = (count as f32).recip();
             let Some(Ramps { starts, widths }) = ramps else {
-                outputs[count..].fill(0.0);
-                features.push(share * sum_of_sizes(simd, outputs));
+                features.push(share * outputs.sum_of_sizes());
                 continue;
             };
-            outputs[count..].fill(f32::MIN);
-            let (sums, largest) = sum_ramps(simd, outputs, starts.row(filter), widths.row(filter));
+            let (sums, largest) = outputs.sum_ramps(starts.row(filter), widths.row(filter));
             features.extend(sums.map(|sum| share * sum));
             features.push(largest);
         }
@@ -233,53 +227,86 @@ fn add<S: Simd>(simd: S, values: &[f32], sums: &mut [f32]) {
     }
 }
 
-/// `outputs[t] = Σ weights[k] · series[t + k · dilation]`.
-#[inline(always)]
-fn convolve<S: Simd>(simd: S, series: &[f32], weights: &[f32], dilation: usize, outputs: &mut [f32]) {
-    let outputs = S::as_mut_simd_f32s(outputs).0;
-    let mut taps: [(S::f32s, &[S::f32s]); TAPS] = [(simd.splat_f32s(0.0), &[]); TAPS];
-    for (tap, own) in taps.iter_mut().enumerate() {
-        *own =
-            (simd.splat_f32s(weights[tap]), &S::as_simd_f32s(&series[tap * dilation..]).0[..outputs.len()]);
-    }
-    for (place, output) in outputs.iter_mut().enumerate() {
-        let mut sum = simd.splat_f32s(0.0);
-        for (weight, values) in taps {
-            sum = fma(simd, weight, values[place], sum);
+/// One filter's outputs, `Σ weights[k] · series[t + k · dilation]`. They are pooled as they are made, so the arithmetic of one
+/// vector overlaps the loads of the next.
+struct Outputs<'a, S: Simd> {
+    simd: S,
+    /// Each weight, with the vectors that it multiplies.
+    taps: [(S::f32s, &'a [S::f32s]); TAPS],
+    /// The position of the last vector, and which of its lanes hold outputs.
+    last: usize,
+    last_lanes: S::m32s,
+}
+
+impl<'a, S: Simd> Outputs<'a, S> {
+    /// The first `count` outputs of a `filter`. The `series` starts at the first one's first tap.
+    #[inline(always)]
+    fn new(simd: S, filters: &Filters, filter: usize, series: &'a [f32], count: usize) -> Self {
+        let last = (count - 1) / S::F32_LANES;
+        let weights = filters.weights.row(filter);
+        let dilation = filters.dilations[filter] as usize;
+        let mut taps: [(S::f32s, &[S::f32s]); TAPS] = [(simd.splat_f32s(0.0), &[]); TAPS];
+        for (tap, own) in taps.iter_mut().enumerate() {
+            *own = (simd.splat_f32s(weights[tap]), &S::as_simd_f32s(&series[tap * dilation..]).0[..last + 1]);
         }
-        *output = sum;
+        let left = simd.splat_f32s((count - last * S::F32_LANES) as f32);
+        let last_lanes = simd.less_than_f32s(S::as_simd_f32s(&LANE_NUMBERS).0[0], left);
+        Self { simd, taps, last, last_lanes }
+    }
+
+    #[inline(always)]
+    fn vector(&self, place: usize) -> S::f32s {
+        let mut sum = self.simd.splat_f32s(0.0);
+        for (weight, values) in self.taps {
+            sum = fma(self.simd, weight, values[place], sum);
+        }
+        sum
+    }
+
+    /// With a `filler` in the lanes past the last output.
+    #[inline(always)]
+    fn last_vector(&self, filler: f32) -> S::f32s {
+        self.simd.select_f32s(self.last_lanes, self.vector(self.last), self.simd.splat_f32s(filler))
+    }
+
+    #[inline(always)]
+    fn sum_of_sizes(&self) -> f32 {
+        let simd = self.simd;
+        let mut sum = simd.abs_f32s(self.last_vector(0.0));
+        for place in 0..self.last {
+            sum = simd.add_f32s(sum, simd.abs_f32s(self.vector(place)));
+        }
+        simd.reduce_sum_f32s(sum)
+    }
+
+    /// Their sum over each ramp, and the largest of them.
+    #[inline(always)]
+    fn sum_ramps(&self, starts: &[f32], widths: &[f32]) -> ([f32; RAMPS], f32) {
+        let simd = self.simd;
+        let mut largest = self.last_vector(f32::MIN);
+        let mut ramps = [[largest; 2]; RAMPS];
+        let mut sums = [largest; RAMPS];
+        for ramp in 0..RAMPS {
+            ramps[ramp] = [simd.splat_f32s(starts[ramp]), simd.splat_f32s(widths[ramp])];
+            sums[ramp] = height(simd, largest, ramps[ramp]);
+        }
+        for place in 0..self.last {
+            let output = self.vector(place);
+            largest = simd.max_f32s(largest, output);
+            for (sum, ramp) in sums.iter_mut().zip(ramps) {
+                *sum = simd.add_f32s(*sum, height(simd, output, ramp));
+            }
+        }
+        let mut totals = [0.0; RAMPS];
+        for (total, sum) in totals.iter_mut().zip(sums) {
+            *total = simd.reduce_sum_f32s(sum);
+        }
+        (totals, simd.reduce_max_f32s(largest))
     }
 }
 
+/// `clamp(output − start, 0, width)`.
 #[inline(always)]
-fn sum_of_sizes<S: Simd>(simd: S, outputs: &[f32]) -> f32 {
-    let mut sum = simd.splat_f32s(0.0);
-    for &output in S::as_simd_f32s(outputs).0 {
-        sum = simd.add_f32s(sum, simd.abs_f32s(output));
-    }
-    simd.reduce_sum_f32s(sum)
-}
-
-/// The sum of the `outputs` over each ramp, and the largest of them.
-#[inline(always)]
-fn sum_ramps<S: Simd>(simd: S, outputs: &[f32], starts: &[f32], widths: &[f32]) -> ([f32; RAMPS], f32) {
-    let zero = simd.splat_f32s(0.0);
-    let mut ramps = [(zero, zero); RAMPS];
-    for (ramp, own) in ramps.iter_mut().enumerate() {
-        *own = (simd.splat_f32s(starts[ramp]), simd.splat_f32s(widths[ramp]));
-    }
-    let mut sums = [zero; RAMPS];
-    let mut largest = simd.splat_f32s(f32::MIN);
-    for &output in S::as_simd_f32s(outputs).0 {
-        largest = simd.max_f32s(largest, output);
-        for (sum, (start, width)) in sums.iter_mut().zip(ramps) {
-            let height = simd.min_f32s(simd.max_f32s(simd.sub_f32s(output, start), zero), width);
-            *sum = simd.add_f32s(*sum, height);
-        }
-    }
-    let mut totals = [0.0; RAMPS];
-    for (total, sum) in totals.iter_mut().zip(sums) {
-        *total = simd.reduce_sum_f32s(sum);
-    }
-    (totals, simd.reduce_max_f32s(largest))
+fn height<S: Simd>(simd: S, output: S::f32s, [start, width]: [S::f32s; 2]) -> S::f32s {
+    simd.min_f32s(simd.max_f32s(simd.sub_f32s(output, start), simd.splat_f32s(0.0)), width)
 }

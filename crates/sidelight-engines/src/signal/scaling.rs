@@ -68,14 +68,18 @@ impl FeatureScale {
         if let Some(units) = &self.units {
             features.iter_mut().zip(units.iter()).for_each(|(value, &unit)| *value = bent(*value, unit));
         }
-        let scales = self.centres.iter().zip(self.factors.iter()).zip(self.weights.iter());
-        for (value, ((centre, factor), weight)) in features.iter_mut().zip(scales) {
-            let mut standard = (*value - centre) * factor;
-            if standard.abs() > Self::LIMIT {
-                standard = (Self::LIMIT * (1.0 + (standard.abs() / Self::LIMIT).ln())).copysign(standard);
-            }
-            *value = weight * standard;
+        // Without a branch, the first and the last loop become vector instructions.
+        let mut is_wild = false;
+        for ((value, centre), factor) in features.iter_mut().zip(self.centres.iter()).zip(self.factors.iter()) {
+            *value = (*value - centre) * factor;
+            is_wild |= value.abs() > Self::LIMIT;
         }
+        if is_wild {
+            for value in features.iter_mut().filter(|value| value.abs() > Self::LIMIT) {
+                *value = (Self::LIMIT * (1.0 + (value.abs() / Self::LIMIT).ln())).copysign(*value);
+            }
+        }
+        features.iter_mut().zip(self.weights.iter()).for_each(|(value, weight)| *value *= weight);
     }
 
     pub(super) fn is_valid(&self, width: usize) -> bool {

@@ -2,7 +2,7 @@
 
     python benchmarks/run.py [default_fit small_jobs training ...]
 
-It needs the package with its `test` and `torch` extras, CatBoost, and an otherwise idle machine.
+It needs the package with its `test` and `torch` extras, CatBoost, aeon, and an otherwise idle machine.
 """
 
 import argparse
@@ -22,6 +22,7 @@ BENCHMARKS: dict[str, list[int | None]] = {
     "training": [1, 2],
     "serving": [2],
     "embedding_speed": [1, 2],
+    "signal_speed": [1],
     "discrepancy": [1, 2],
     "million_tasks": [None],
     "side_scaling": [None],

@@ -70,7 +70,8 @@ impl FeatureScale {
         }
         // Without a branch, the first and the last loop become vector instructions.
         let mut is_wild = false;
-        for ((value, centre), factor) in features.iter_mut().zip(self.centres.iter()).zip(self.factors.iter()) {
+        for ((value, centre), factor) in features.iter_mut().zip(self.centres.iter()).zip(self.factors.iter())
+        {
             *value = (*value - centre) * factor;
             is_wild |= value.abs() > Self::LIMIT;
         }

@@ -253,11 +253,16 @@ impl fmt::Display for Check {
                 "In {rows}, this differs from the rows of the fit, but matters little to the model:"
             )?,
         }
-        for ChangedColumn { column, effect, matters, message, .. } in self.columns.iter().take(LISTED) {
-            let weight = if *matters {
-                format!("It moves the scores by about {:.0}% of their spread", 100.0 * effect)
-            } else {
-                "It matters little".into()
+        for ChangedColumn { column, change, effect, matters, message, .. } in self.columns.iter().take(LISTED)
+        {
+            let percent = 100.0 * effect;
+            let weight = match (matters, change) {
+                (false, _) => "It matters little".into(),
+                // Such values may still be right, so the effect is only what is at stake.
+                (true, Change::Shift) => {
+                    format!("That puts about {percent:.0}% of the scores' spread in doubt")
+                }
+                (true, _) => format!("It moves the scores by about {percent:.0}% of their spread"),
             };
             write!(f, "\n  Column {column:?}: {message}. {weight}.")?;
         }

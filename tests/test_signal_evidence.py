@@ -1,0 +1,121 @@
+"""Where in a signal the evidence lies, and whether later signals are like those of the fit."""
+
+import io
+import json
+import runpy
+import warnings
+from xml.etree import ElementTree
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import sidelight as sl
+from recordings import PITCHES, bursts, column, spectra, tones, wide
+
+SIGNALS, AMOUNTS = spectra(300)
+TABLE = wide(SIGNALS)
+# The wavelength of the peak that decides.
+PEAK = 1100 + 2 * 0.75 * 119
+
+
+def fitted(kind, X, y, name="*"):
+    return kind(column_types={name: "signal"} if name else None, n_jobs=1).fit(X, y)
+
+
+def evidence_in_report(model, sidelight, tmp_path):
+    model.save(tmp_path / "model")
+    facts = json.loads(sidelight("inspect model --json --report page.html").stdout)
+    return facts, facts["signals"][0], (tmp_path / "page.html").read_text("utf-8")
+
+
+def share_near(effects, middle, reach):
+    places, values = np.array(effects["places"]), np.array(effects["values"])
+    return values[np.abs(places - middle) <= reach].sum() / values.sum()
+
+
+@pytest.fixture(scope="module", params=["nm_*", None])
+def calibration(request):
+    """A model of spectra that were named as a signal, and one that had to find the curve."""
+    return fitted(sl.SideRegressor, TABLE[:150], AMOUNTS[:150], request.param)
+
+
+def test_a_rows_knock_is_found_at_its_place():
+    signals, classes, places = bursts(120)
+    found = fitted(sl.SideClassifier, signals[:80], classes[:80]).explain(signals[80:])
+    for row in range(1, 20, 2):
+        evidence = found.signals(row)[0]
+        assert abs(evidence.places[evidence.effects.argmax()] - places[80 + row]) <= 6
+
+
+def test_a_tone_is_found_in_its_band(sidelight, tmp_path):
+    signals, classes = tones(150)
+    model = fitted(sl.SideClassifier, signals[:120], classes[:120])
+    found = model.explain(signals[120:])
+    for row in range(6):
+        evidence = found.signals(row)[0]
+        assert abs(evidence.frequencies[evidence.band_effects.argmax()] - PITCHES[row % 3]) < 0.016
+
+    _, evidence, page = evidence_in_report(model, sidelight, tmp_path)
+    # These bands are 18% of all.
+    assert sum(share_near(evidence["bands"], pitch, 0.016) for pitch in PITCHES) > 0.45
+    assert "In which band the evidence lies" in page
+
+
+def test_a_peak_is_found_at_its_wavelength(calibration, sidelight, tmp_path):
+    row = int(AMOUNTS[:150].argmax())
+    (evidence,) = calibration.explain(TABLE[row : row + 1]).signals(0).values()
+    assert abs(evidence.places[evidence.effects.argmax()] - PEAK) <= 8
+    # The model is all but linear, so the stretches add up.
+    assert evidence.effects.sum() == pytest.approx(AMOUNTS[row] - AMOUNTS[:150].mean(), abs=0.03)
+    assert ElementTree.fromstring(evidence.svg).tag.endswith("svg")
+
+    facts, evidence, page = evidence_in_report(calibration, sidelight, tmp_path)
+    assert facts["importances"] == [{"column": evidence["column"], "share": pytest.approx(1)}]
+    # This stretch is a sixth of the curve.
+    assert share_near(evidence["along"], PEAK, 20) > 0.35
+    assert "Where along the signal the evidence lies" in page
+
+    TABLE[row : row + 1].to_csv(tmp_path / "row.csv", index=False)
+    written = pd.read_csv(io.StringIO(sidelight("predict model row.csv --evidence").stdout)).evidence[0]
+    assert abs(float(written.split()[-2 if " to " in written else 2]) - PEAK) <= 8
+
+
+def test_a_name_stays_text_in_the_plot():
+    name = "<script>alert(1)</script>"
+    model = fitted(sl.SideRegressor, column(SIGNALS[:40], name), AMOUNTS[:40], name)
+    svg = model.explain(column(SIGNALS[:1], name)).signals(0)[name].svg
+    assert "<script" not in svg
+    assert any(name in (element.text or "") for element in ElementTree.fromstring(svg).iter())
+
+
+def test_a_spectrum_that_moved_by_one_channel_is_noticed(calibration):
+    fresh = TABLE[150:]
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        calibration.predict(fresh)
+    assert calibration.check(fresh).ok
+    assert 0.35 < calibration.novelty(fresh).mean() < 0.65
+
+    moved = wide(np.c_[SIGNALS[150:, 1:], SIGNALS[150:, -1]])
+    assert not calibration.check(moved).ok
+    assert calibration.novelty(moved).mean() > 0.95
+    with pytest.warns(sl.SidelightWarning, match="predictions may be wrong"):
+        calibration.predict(moved)
+
+
+def test_a_new_tone_is_noticed():
+    signals, classes = tones(450)
+    model = fitted(sl.SideClassifier, signals[:300], classes[:300])
+    assert model.check(signals[300:]).ok
+    assert not model.check(signals[300:] + 0.7 * np.sin(2 * np.pi * 0.43 * np.arange(128))).ok
+
+
+def test_the_example_calibrates_a_spectrometer(root, tmp_path):
+    found = runpy.run_path(str(root / "examples/spectrometer.py"))["calibrate"](tmp_path)
+    assert found["error"] < 0.15
+    assert 0.8 <= found["coverage"] <= 1
+    assert abs(found["strongest wavelength"] - 1940) < 60
+    assert found["first instrument passes"]
+    assert not found["second instrument passes"]
+    assert found["error on the second"] > 3 * found["error on the second, updated"]

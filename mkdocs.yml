@@ -52,6 +52,7 @@ nav:
           - With side information: docs/side-information.md
           - Many tasks: docs/many-tasks.md
           - docs/pretrained.md
+          - docs/signals.md
           - docs/amounts.md
           - docs/targets.md
           - docs/columns.md

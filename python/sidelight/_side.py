@@ -223,7 +223,8 @@ class SideClassifier(SidePredictor, Classifier):
         overrun them trains for fewer steps.
     column_types : dict, optional
         From the name of an input or side column, or the position of an input, to "number", "category",
-        "date", "text", "image", "vector" or "id". The other columns' types are inferred.
+        "date", "text", "image", "vector", "signal" or "id". The other columns' types are inferred. A signal
+        may be a wildcard such as "nm_*", which gathers those columns as its steps, or "*" for all of ``X``.
     pretrained : bool, str, path or dict, default=False
         Read the columns of text and of images, among the inputs and the side data, with pretrained encoders.
         True takes the default ones, which are downloaded once. It may also be a model's name on the Hugging

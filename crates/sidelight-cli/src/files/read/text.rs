@@ -17,6 +17,8 @@ const DELIMITERS: [u8; 4] = *b",\t;|";
 /// The header is sought among this many records, or fewer if they are long.
 pub const HEAD_RECORDS: usize = 60;
 const HEAD_CELLS: usize = 50_000;
+/// So many random numbers are in order once in 20,000 times.
+const MIN_AXIS_NUMBERS: usize = 8;
 const BLOCK_BYTES: usize = 4 << 20;
 
 /// Where a text file's rows are.
@@ -59,8 +61,21 @@ impl HeadRecord {
         let width = self.cells.len();
         let fitting =
             below.iter().filter(|row| row.cells.len() >= self.named() && row.named() <= width).count();
-        let mostly_names = 2 * self.words() > width || self.counts_from_zero();
+        let mostly_names = 2 * self.words() > width || self.has_numbers_as_names(below);
         (expected.iter().filter(has).count(), mostly_names && width > 1, mostly_names, fitting, width)
+    }
+
+    fn has_numbers_as_names(&self, below: &[HeadRecord]) -> bool {
+        // Wavelengths are in order, and the spectra below them are not.
+        self.counts_from_zero()
+            || (self.is_in_order() && !below.is_empty() && !below.iter().any(Self::is_in_order))
+    }
+
+    /// Whether it has many numbers, which only rise or only fall.
+    fn is_in_order(&self) -> bool {
+        let numbers = || self.cells.iter().filter_map(|cell| cell.replace(',', ".").parse::<f64>().ok());
+        (numbers().is_sorted_by(|a, b| a < b) || numbers().is_sorted_by(|a, b| a > b))
+            && numbers().count() >= MIN_AXIS_NUMBERS
     }
 
     /// The names that pandas gives to the columns of an array.
@@ -134,7 +149,7 @@ impl TextLayout {
             }
         }
         let empty = || source.error("the file is empty; it needs a header and rows");
-        let (_, dialect, skipped, width, header) = best.ok_or_else(empty)?;
+        let ((_, _, mostly_names, ..), dialect, skipped, width, header) = best.ok_or_else(empty)?;
         let line = header.line;
         if header.cells.iter().any(|cell| cell.contains('\0')) {
             return Err(source.error(
@@ -142,7 +157,7 @@ impl TextLayout {
                  --encoding utf-16le",
             ));
         }
-        if header.words() == 0 && !header.counts_from_zero() {
+        if header.words() == 0 && !mostly_names {
             let problem = "the first row holds numbers, not names; add a header that names the columns";
             return Err(source.line_error(line, problem));
         }

@@ -19,7 +19,6 @@ from ._names import Coded, as_array, as_vector, code, distinct, is_present, kind
 Numbers = NDArray[np.float32] | NDArray[np.float64]
 
 
-ARRAY_TYPES = (list, tuple, np.ndarray)
 # In column_types, it says that each row of X is one signal.
 ALL_COLUMNS = "*"
 ONE_DAY = np.timedelta64(1, "D")
@@ -117,6 +116,8 @@ class ColumnKeys(NamedTuple):
     own_clock: Mapping[int, str | None] | None = None
     # Whether all of a row is one signal, so that an array of rows is a column of those.
     is_one_signal: bool = False
+    # Whether some column is a signal, so that numbers such as wavelengths may be the names of columns.
+    has_signal: bool = False
 
     @classmethod
     def of_model(cls, facts: Mapping[str, Any]) -> ColumnKeys:
@@ -129,6 +130,7 @@ class ColumnKeys(NamedTuple):
             frozenset(map(_own_key, categorical)),
             own_clock=own_clock,
             is_one_signal=facts["columns"] == 1 and dict(facts["column_types"]).get(0) == "signal",
+            has_signal=bool(names) and "signal" in dict(facts["column_types"]).values(),
         )
 
     @classmethod
@@ -145,7 +147,8 @@ class ColumnKeys(NamedTuple):
         return cls(
             categorical=frozenset(_own_key(name) for name, kind in given.items() if kind == "category"),
             undated=frozenset(_key(name) for name, kind in given.items() if kind != "date"),
-            is_one_signal=given.get(ALL_COLUMNS) == "signal",
+            is_one_signal=given.get(ALL_COLUMNS) == "signal" and all(isinstance(name, str) for name in given),
+            has_signal=any(kind == "signal" and isinstance(name, str) for name, kind in given.items()),
         )
 
     def reads_own_clock(self, position: int, name: str | None) -> bool:
@@ -161,13 +164,15 @@ def as_table(data: Any, what: str = "X", keys: ColumnKeys | None = None) -> Tabl
     """Convert rows. Contiguous float32 and float64 values are not copied."""
     keys = keys or ColumnKeys()
     wanted, categorical = keys.wanted, keys.categorical
-    if keys.is_one_signal and (signals := _as_signals(data, what)) is not None:
+    # The core matches a matrix with the named columns of a fit, or says why it cannot.
+    is_matched = bool(wanted) and isinstance(data, np.ndarray) and data.ndim == 2
+    if keys.is_one_signal and not is_matched and (signals := _as_signals(data, what)) is not None:
         table = Table([signals], (len(signals.lengths), 1), types=((0, "signal"),))
     elif type(data) is np.ndarray:
         table = _from_array(data, what)
     elif nw.dependencies.is_pandas_dataframe(data):
         kept = _positions(data.columns.tolist(), wanted)
-        table = _from_pandas(data if kept is None else data.iloc[:, kept], categorical)
+        table = _from_pandas(data if kept is None else data.iloc[:, kept], categorical, keys.has_signal)
     elif sparse.issparse(data):
         table = _from_sparse(data, what)
     elif isinstance(frame := nw.from_native(data, pass_through=True), nw.DataFrame):
@@ -374,10 +379,11 @@ def _numbers(array: NDArray[Any], what: str) -> Numbers:
     return np.array(array, narrowest, order="C")
 
 
-def _from_pandas(frame: Any, categorical: frozenset[str]) -> Table:
+def _from_pandas(frame: Any, categorical: frozenset[str], has_signal: bool) -> Table:
     labels = frame.columns.tolist()
     # As in scikit-learn, columns that are only numbered have no names.
     named = any(isinstance(label, str | tuple) for label in labels)
+    named = named or (has_signal and labels != list(range(len(labels))))
     names, types = list(map(str, labels)), set(frame.dtypes.tolist())
     if (
         all(isinstance(t, np.dtype) and t.kind in "biuf" for t in types)
@@ -427,13 +433,18 @@ def _table_column(vector: Any, what: str, text: type[Coded] = Strings) -> Column
     return _arrays(vector, what) if _holds_arrays(vector) else _column(vector, what, text)
 
 
+def _is_array(cell: Any) -> bool:
+    """Return whether a cell is a list, an array, a series or a frame."""
+    return isinstance(cell, list | tuple | np.ndarray) or len(getattr(cell, "shape", ())) > 0
+
+
 def _holds_arrays(vector: Any) -> bool:
     if isinstance(vector, nw.Series):
         return vector.dtype in (nw.List, nw.Array)
     if vector.dtype.kind != "O" or vector.dtype.type is str:
         return False
-    present = (cell for cell in vector if isinstance(cell, ARRAY_TYPES) or is_present(cell))
-    return isinstance(next(present, None), ARRAY_TYPES)
+    present = (cell for cell in vector if _is_array(cell) or is_present(cell))
+    return _is_array(next(present, None))
 
 
 def _arrays(vector: Any, what: str) -> Arrays:
@@ -442,10 +453,15 @@ def _arrays(vector: Any, what: str) -> Arrays:
     # Polars would turn a list of records into an array of their fields.
     if isinstance(vector, nw.Series) and getattr(vector.dtype, "inner", None) == nw.Struct:
         cells = vector.to_list()
+    if len(channels := list({tuple(cell.columns): 0 for cell in cells if hasattr(cell, "columns")})) > 1:
+        raise ValueError(
+            f"{what} holds frames with the columns {channels[0]} and {channels[1]}; give all the same "
+            "columns, in one order"
+        )
     lengths = np.zeros(len(cells), np.uintp)
     arrays = []
     for row, cell in enumerate(cells):
-        if not isinstance(cell, ARRAY_TYPES) and not is_present(cell):
+        if not _is_array(cell) and not is_present(cell):
             continue
         if (array := _array(cell)) is None:
             _refuse_ragged(cell, what, row)
@@ -468,7 +484,7 @@ def _arrays(vector: Any, what: str) -> Arrays:
 
 def _refuse_ragged(cell: Any, what: str, row: int) -> None:
     """Refuse a cell whose inner lists have different lengths."""
-    inner = cell if isinstance(cell, ARRAY_TYPES) and getattr(cell, "ndim", 1) else ()
+    inner = cell if isinstance(cell, list | tuple | np.ndarray) and getattr(cell, "ndim", 1) else ()
     sizes = sorted({np.size(own) for own in inner if _array(own) is not None})
     if len(sizes) > 1:
         raise ValueError(

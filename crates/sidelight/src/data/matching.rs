@@ -181,6 +181,15 @@ impl WantedColumns<'_> {
             Input,
             "the rows have {given} columns but the model was fitted on {wanted}{counting}; give the same columns"
         );
+        for steps in (0..self.count).filter_map(|column| (self.arrays)(column)?.step_columns) {
+            ensure!(
+                !steps.are_rearranged || (0..table.columns()).any(|column| table.arrays(column).is_some()),
+                Input,
+                "the signal that starts at column {:?} was put in order by its columns' names, which these rows lack; give a table \
+                 with the names",
+                steps.names[0]
+            );
+        }
         let mut places = all_places(table, |_| true).into_iter();
         let source = |column: usize| match self.vector_length(column) {
             Some(length) => Some(self.elements(column, places.by_ref().take(length).collect())),

@@ -18,6 +18,9 @@ pub struct StepColumns {
     /// Step by step, with the channels of a step together.
     pub names: Vec<String>,
     pub channels: usize,
+    /// Whether the table had them in another order, or with other columns between them. Only their names can then find them.
+    #[serde(default)]
+    pub are_rearranged: bool,
 }
 
 /// A name, as the number of its step and all else in it.
@@ -26,7 +29,7 @@ struct StepName {
     channel: String,
 }
 
-/// Where a `name` has numbers such as `12`, `1100.5` or, after a separator, `-3`.
+/// Where a `name` has numbers such as `12`, `1100.5`, `1.1e+03` or, after a separator, `-3`.
 fn numbers_in(name: &str) -> Vec<Range<usize>> {
     let bytes = name.as_bytes();
     let digits_end =
@@ -38,6 +41,9 @@ fn numbers_in(name: &str) -> Vec<Range<usize>> {
         let mut end = digits_end(start);
         if matches!(bytes.get(end), Some(b'.' | b',')) && digits_end(end + 1) > end + 1 {
             end = digits_end(end + 1);
+        }
+        if matches!(bytes[end..], [b'e' | b'E', b'+' | b'-', b'0'..=b'9', ..]) {
+            end = digits_end(end + 2);
         }
         // In `t-3` the dash separates, and in `t_-3` it is a sign.
         if matches!(bytes[..start], [b'-'] | [.., b'_' | b' ' | b'=', b'-']) {
@@ -82,16 +88,17 @@ fn arrange(signal: &str, names: &[String]) -> Result<(Vec<usize>, usize)> {
         ensure!(
             unnumbered.is_empty() || unnumbered.len() == names.len(),
             Input,
-            "the signal {signal:?} takes in column {:?}, which has no step's number as the others have; use a wildcard that \
-             leaves it out, or rename it",
+            "the signal {signal:?} takes in column {:?}, which has no step's number as the others have; give that column \
+             its own type, or use a wildcard that leaves it out",
             unnumbered[0]
         );
         return Ok(((0..names.len()).collect(), 1));
     };
+    // Wavenumbers are written in falling order, which is then the signal's.
+    let sign = if steps.is_sorted_by(|a, b| a.place > b.place) { -1.0 } else { 1.0 };
+    let place = |column: usize| sign * steps[column].place;
     let mut order: Vec<usize> = (0..names.len()).collect();
-    order.sort_by(|&a, &b| {
-        steps[a].channel.cmp(&steps[b].channel).then(steps[a].place.total_cmp(&steps[b].place))
-    });
+    order.sort_by(|&a, &b| steps[a].channel.cmp(&steps[b].channel).then(place(a).total_cmp(&place(b))));
     let channels: Vec<&[usize]> = order.chunk_by(|&a, &b| steps[a].channel == steps[b].channel).collect();
     let places = |channel: &[usize]| channel.iter().map(|&column| steps[column].place).collect::<Vec<_>>();
     if let Some(other) = channels.iter().find(|channel| places(channel) != places(channels[0])) {
@@ -109,10 +116,13 @@ fn arrange(signal: &str, names: &[String]) -> Result<(Vec<usize>, usize)> {
 }
 
 impl Table<'_> {
-    /// The positions of the columns whose names, or else whose positions, match a wildcard.
+    /// The positions of the columns whose names, or else whose positions, match a wildcard, and that were given no other type.
     pub(super) fn columns_matching(&self, wildcard: &str) -> Vec<usize> {
         let wildcard = Wildcard::new(wildcard);
-        (0..self.columns()).filter(|&column| wildcard.matches(&self.name(column))).collect()
+        let is_open = |column: usize| matches!(self.declared(column).given, None | Some(ColumnType::Signal));
+        (0..self.columns())
+            .filter(|&column| is_open(column) && wildcard.matches(&self.name(column)))
+            .collect()
     }
 
     /// A copy in which these `columns` of numbers are one signal with this `name`, in the place of the first.
@@ -135,8 +145,11 @@ impl Table<'_> {
             values.extend(order.iter().map(|&place| self.number(row, columns[place])));
         }
         let signal = Arrays::from_f64(values, &vec![columns.len(); self.rows()])?.with_channels(channels)?;
-        let steps =
-            StepColumns { names: order.iter().map(|&place| names[place].clone()).collect(), channels };
+        let steps = StepColumns {
+            names: order.iter().map(|&place| names[place].clone()).collect(),
+            channels,
+            are_rearranged: !order.is_sorted_by(|&a, &b| columns[a] + 1 == columns[b]),
+        };
 
         let first = columns.iter().copied().min().unwrap_or(0);
         let gathered: HashSet<usize> = columns.iter().copied().collect();

@@ -42,8 +42,8 @@ impl Declared {
             (Content::Arrays, None | Some(ColumnType::Number | ColumnType::Vector)) => ColumnType::Vector,
             (Content::Arrays, Some(ColumnType::Signal)) => ColumnType::Signal,
             (Content::Numbers(_) | Content::Names(_), Some(ColumnType::Signal)) => {
-                return Err("holds single values, so it is no signal; give an array of numbers in each cell, or name the columns of \
-                            all steps with one wildcard, such as \"nm_*\""
+                return Err("holds single values, so it is no signal; give an array of numbers in each cell (in a file, as a Parquet \
+                            list), or name the columns of all steps with one wildcard, such as \"nm_*\""
                     .into());
             }
             (Content::Arrays, Some(given)) if given != ColumnType::Id => {

@@ -167,7 +167,7 @@ impl TableFile {
         self.matching("*", &taken.iter().collect())
     }
 
-    /// Notes which columns `--signal` names. Each is a signal if it holds lists, and else a step of one.
+    /// Notes which columns `--signal` names. Each is a signal if it holds lists, and else a step of one, unless it has another type.
     pub(super) fn mark_signals(&mut self) -> Result<()> {
         for value in self.reading.signal.clone() {
             for part in self.parts_of(&value) {
@@ -176,7 +176,7 @@ impl TableFile {
                     let heading = &mut self.headings[column];
                     if is_whole {
                         heading.given = Some(ColumnType::Signal);
-                    } else {
+                    } else if heading.given.is_none() {
                         heading.signal = Some(part.trim().into());
                     }
                 }

@@ -178,6 +178,11 @@ pub trait Kind: Send + Sync {
         Ok(None)
     }
 
+    /// What the numbers that a profile counts are, in the plural.
+    fn measures_in_words(&self) -> &'static str {
+        "values"
+    }
+
     /// The cells whose number is below `edge`, in words that follow "40% of".
     fn below_in_words(&self, edge: f64) -> String {
         format!("its values are below {edge}")

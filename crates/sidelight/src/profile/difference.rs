@@ -108,7 +108,10 @@ impl Pair<'_> {
             return Ok(Some((
                 Change::Units,
                 share,
-                format!("its values are about {times} those in fit; check its units"),
+                format!(
+                    "its {} are about {times} those in fit; check its units",
+                    self.code.measures_in_words()
+                ),
             )));
         }
         let gaps = gaps.map(|[was, is]| {
@@ -123,7 +126,11 @@ impl Pair<'_> {
             false => (
                 Change::FarValues,
                 is - was,
-                format!("{} of its values are far outside those in fit", percent(is)),
+                format!(
+                    "{} of its {} are far outside those in fit",
+                    percent(is),
+                    self.code.measures_in_words()
+                ),
             ),
         });
         let stopped =

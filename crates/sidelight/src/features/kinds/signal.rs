@@ -257,6 +257,10 @@ impl Kind for SignalCode {
         Ok(self.signal_in(cells, row).map(|signal| signal.steps() as f64))
     }
 
+    fn measures_in_words(&self) -> &'static str {
+        "signals' lengths"
+    }
+
     fn below_in_words(&self, edge: f64) -> String {
         format!("its signals have fewer than {} steps", edge.ceil())
     }

@@ -16,8 +16,6 @@ use crate::random::Random;
 use crate::simd::Instructions;
 use crate::{Result, Run};
 
-/// Each view has the variance of this many columns of numbers.
-const VARIANCE: f64 = 4.0;
 /// About the most features of the steps, and of one slope, over all channels. A longer signal is averaged down.
 const STEP_FEATURES: usize = 1024;
 const SLOPE_FEATURES: usize = 384;
@@ -187,7 +185,7 @@ impl Extractor {
             Self::Convolutions(..) => (None, 1),
             Self::Energies(_) => (Some(LOGARITHM_FLOOR), 1),
         };
-        FeatureScale::fit(sample, bend, alike, VARIANCE)
+        FeatureScale::fit(sample, bend, alike, SignalViews::VARIANCE)
     }
 
     fn is_valid(&self, channels: usize, most_values: usize) -> bool {
@@ -225,6 +223,8 @@ pub struct SignalViews {
 }
 
 impl SignalViews {
+    /// Each view has the variance of this many columns of numbers.
+    pub const VARIANCE: f64 = 4.0;
     /// The most recordings that views need to be fitted to. They put a standard deviation within 5%.
     pub const SAMPLED_ROWS: usize = 256;
 

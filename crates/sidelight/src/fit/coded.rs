@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use super::distribution::{LabelledRows, choose_distribution, may_have_log_link};
 use super::label_counts::LabelCounts;
+use super::wild_signals::without_labels_of_wild_signals;
 use crate::data::{Labels, MAX_SUMMED_WEIGHT, Table, Target, TargetCoding, check_weights};
 use crate::encoder::Signals;
 use crate::features::{LabelledSize, Preprocessor, RareValues, SparseRows, prepare_side};
@@ -58,7 +59,7 @@ impl Coded {
         let weights: Option<Vec<f32>> =
             data.sample_weight.map(|all| all.iter().map(|&weight| weight as f32).collect());
         let counted = CountedRows::of(weights.as_deref());
-        let labels = data.labels.map(|labels| counted.labels(labels));
+        let mut labels = data.labels.map(|labels| counted.labels(labels));
         let own = data.sample_weight.map(|weights| counted.values(weights));
         let code = |labels| CodedLabels::new(labels, own.as_deref(), earlier, options);
         let coded = labels.as_ref().map(code).transpose().map_err(|error| counted.in_table(error))?;
@@ -91,7 +92,8 @@ impl Coded {
                 .with_types_of(data.side);
                 let (features, sparse) = preprocessor.views(inputs, run)?;
                 let profile = coding.as_ref().map(|_| {
-                    Profile::fit(&preprocessor, &ProfileSample::of_table(inputs, &preprocessor, run), run)
+                    let sample = ProfileSample::of_table(inputs, groups.as_ref(), &preprocessor, run);
+                    Profile::fit(&preprocessor, &sample, run)
                 });
                 Ok(EncodedColumns { preprocessor, features, sparse, profile: profile.transpose()? })
             })
@@ -100,6 +102,13 @@ impl Coded {
             Some(shared) => shared.get_or_compute(encode)?.clone(),
             None => encode()?,
         };
+        if let (Some(coding), Some(labels), false) = (&coding, &mut labels, options.trust_labels)
+            && let Some(kept) =
+                without_labels_of_wild_signals(labels, &preprocessor, &features, &counted, run)
+        {
+            target = Some(coding.encode(&kept)?);
+            *labels = kept;
+        }
         if let (None, Some(coding), Some(labels), Some(target)) = (earlier, &mut coding, &labels, &mut target)
             && may_have_log_link(coding, options)
         {

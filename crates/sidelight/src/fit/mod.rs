@@ -15,6 +15,7 @@ mod single;
 mod table_sample;
 mod tasks;
 mod update;
+mod wild_signals;
 
 use std::borrow::Cow;
 

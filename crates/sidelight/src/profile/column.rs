@@ -109,7 +109,8 @@ impl ColumnProfile {
         if let Scale::Levels(levels) = scale {
             counts.strays += f64::from(levels.unseen_share) * counts.total();
         }
-        let task_shares = task_shares(&column, cells, &sample.tasks, matches!(scale, Scale::Levels(_)));
+        let task_shares =
+            task_shares(&column, cells, &sample.kinship.tasks, matches!(scale, Scale::Levels(_)));
         // A moment that one sampled row has stands for no others.
         let rows_each = sample.table_rows as f64 / copies.iter().sum::<f64>();
         let in_table = |(_, tied): (f64, f64)| rounded(1.0 + (tied - 1.0) * rows_each, 2);

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::Run;
+use crate::data::MISSING;
 use crate::data::limits::GROUP_ROWS;
 
 /// There are ten rows for each component, so that none shows a single row.
@@ -15,6 +16,38 @@ pub const MIN_FOLDED_ROWS: usize = 2 * COMPONENT_ROWS + 2;
 const MAX_FOLDED_ROWS: usize = 200;
 const FOLDS: usize = 5;
 
+/// Which rows are related. Each list has an entry for each row, or is empty.
+pub struct Kinship {
+    pub tasks: Vec<u32>,
+    /// Such as the scans of one sample. A row is no fresh test of components that its group has shaped.
+    pub groups: Vec<u32>,
+}
+
+impl Kinship {
+    pub fn take_rows(&self, rows: &[usize]) -> Self {
+        let taken = |all: &[u32]| rows.iter().filter_map(|&row| all.get(row).copied()).collect();
+        Self { tasks: taken(&self.tasks), groups: taken(&self.groups) }
+    }
+
+    /// For each of so many `rows`, the unit with which it is held out, counting from 0. That is its group, if there are enough of
+    /// those to fill the folds twice. A row with no group is a unit by itself.
+    pub fn units(&self, rows: usize) -> Vec<usize> {
+        let key = |(row, &group): (usize, &u32)| (group, if group == MISSING { row } else { 0 });
+        let keys: Vec<(u32, usize)> = self.groups.iter().enumerate().map(key).collect();
+        let distinct: Vec<&(u32, usize)> = BTreeSet::from_iter(&keys).into_iter().collect();
+        if distinct.len() < 2 * FOLDS {
+            return (0..rows).collect();
+        }
+        keys.iter().map(|key| distinct.partition_point(|&other| other < key)).collect()
+    }
+}
+
+/// A random place for each of the `units` that rows belong to, as a list by row.
+fn shuffled(units: &[usize], run: &Run) -> Vec<usize> {
+    let order = run.random("novelty").permutation(units.iter().max().map_or(0, |last| last + 1));
+    units.iter().map(|&unit| order[unit]).collect()
+}
+
 /// Positions of rows.
 pub struct Split {
     pub learned: Vec<usize>,
@@ -22,21 +55,23 @@ pub struct Split {
 }
 
 impl Split {
-    /// A random half of so many `rows` is learned from, or as many as the components need.
-    pub fn in_halves(rows: usize, run: &Run) -> Self {
-        let mut learned = run.random("novelty").permutation(rows);
-        let held_out = learned.split_off((rows / 2).min(COMPONENT_ROWS * COMPONENTS));
+    /// A random half of the rows is learned from, or as many as the components need. At most one of their `units` is cut.
+    pub fn in_halves(units: &[usize], run: &Run) -> Self {
+        let places = shuffled(units, run);
+        let mut learned: Vec<usize> = (0..units.len()).collect();
+        learned.sort_by_key(|&row| places[row]);
+        let held_out = learned.split_off((units.len() / 2).min(COMPONENT_ROWS * COMPONENTS));
         Self { learned, held_out }
     }
 
-    /// Each of so many `rows` is held out once; `None` if halves serve as well.
-    pub fn in_folds(rows: usize, run: &Run) -> Option<Vec<Self>> {
-        if !(MIN_FOLDED_ROWS..=MAX_FOLDED_ROWS).contains(&rows) {
+    /// Each of the rows' `units` is held out once; `None` if halves serve as well.
+    pub fn in_folds(units: &[usize], run: &Run) -> Option<Vec<Self>> {
+        if !(MIN_FOLDED_ROWS..=MAX_FOLDED_ROWS).contains(&units.len()) {
             return None;
         }
-        let order = run.random("novelty").permutation(rows);
+        let places = shuffled(units, run);
         let split = |fold: usize| {
-            let (held_out, learned) = (0..rows).partition(|&row| order[row] % FOLDS == fold);
+            let (held_out, learned) = (0..units.len()).partition(|&row| places[row] % FOLDS == fold);
             Self { learned, held_out }
         };
         Some((0..FOLDS).map(split).collect())

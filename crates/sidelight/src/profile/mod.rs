@@ -37,10 +37,10 @@ pub use screen::{Limits, ScreenedRows};
 
 use self::blocks::Block;
 use self::extent::origin;
-use self::held_out::MIN_FOLDED_ROWS;
+use self::held_out::{Kinship, MIN_FOLDED_ROWS};
 use self::novelty::NoveltyFit;
 use self::relations::timeless_positions;
-use crate::data::{ContentSample, Table};
+use crate::data::{Categories, ContentSample, Table};
 use crate::features::{Bound, Cell, Part, Preprocessor};
 use crate::linear::map_blocks;
 use crate::store::check_part;
@@ -81,8 +81,7 @@ pub struct Profile {
 pub struct ProfileSample {
     inputs: Table<'static>,
     copies: Vec<f64>,
-    /// Each one's task; empty if there are no tasks.
-    tasks: Vec<u32>,
+    kinship: Kinship,
     table_rows: usize,
 }
 
@@ -97,13 +96,21 @@ impl ProfileSample {
         (SAMPLED_VALUES / preprocessor.width()).clamp(MIN_SAMPLED_ROWS, SAMPLED_ROWS)
     }
 
-    /// Random rows of a table in memory.
-    pub fn of_table(table: &Table<'_>, preprocessor: &Preprocessor, run: &Run) -> Self {
+    /// Random rows of a table in memory, which may be in `groups`.
+    pub fn of_table(
+        table: &Table<'_>,
+        groups: Option<&Categories>,
+        preprocessor: &Preprocessor,
+        run: &Run,
+    ) -> Self {
         let rows = run.random("profile").sample(table.rows(), Self::size(preprocessor));
         Self {
             inputs: table.take_rows(&rows),
             copies: vec![1.0; rows.len()],
-            tasks: Vec::new(),
+            kinship: Kinship {
+                tasks: Vec::new(),
+                groups: groups.map_or_else(Vec::new, |groups| groups.take_rows(&rows).codes().to_vec()),
+            },
             table_rows: table.rows(),
         }
     }
@@ -114,7 +121,7 @@ impl ProfileSample {
         Self {
             inputs: sample.rows.inputs.take_rows(&rows),
             copies: rows.iter().map(|&row| sample.copies[row] as f64).collect(),
-            tasks: sample.rows.task.codes()[..rows.len()].to_vec(),
+            kinship: Kinship { tasks: sample.rows.task.codes()[..rows.len()].to_vec(), groups: Vec::new() },
             table_rows,
         }
     }
@@ -164,15 +171,18 @@ impl Profile {
         let of_block = |block: &Block<'_>| {
             let (rows, own) = block.distinct_rows(&features, &bound)?;
             let copies: Vec<f64> = rows.iter().map(|&row| sample.copies[row]).collect();
-            let tasks: Vec<u32> = rows.iter().filter_map(|&row| sample.tasks.get(row).copied()).collect();
-            Novelty::fit(&own, &copies, &tasks, run)
+            Novelty::fit(&own, &copies, &sample.kinship.take_rows(&rows), run)
         };
         let blocks = Block::all(preprocessor).iter().map(of_block).collect::<Result<Vec<_>>>()?;
-        let fitted = NoveltyFit::new(&timeless, &sample.copies, &sample.tasks, run)?;
+        let fitted = NoveltyFit::new(&timeless, &sample.copies, &sample.kinship, run)?;
         let relations = match &fitted {
-            Some(fitted) if rows >= MIN_FOLDED_ROWS => {
-                Some(Relation::fit_all(preprocessor, fitted, &timeless, &sample.copies, &sample.tasks)?)
-            }
+            Some(fitted) if rows >= MIN_FOLDED_ROWS => Some(Relation::fit_all(
+                preprocessor,
+                fitted,
+                &timeless,
+                &sample.copies,
+                &sample.kinship.tasks,
+            )?),
             _ => None,
         };
         Ok(Self {
@@ -193,7 +203,7 @@ impl Profile {
 
     /// With the rows of `table` among those of the fit. The bins, the background and the components stay.
     pub fn extended(&self, preprocessor: &Preprocessor, table: &Table<'_>, run: &Run) -> Result<Self> {
-        let (sample, mut all) = (ProfileSample::of_table(table, preprocessor, run), self.clone());
+        let (sample, mut all) = (ProfileSample::of_table(table, None, preprocessor, run), self.clone());
         let (bound, rows) = (preprocessor.bind(&sample.inputs)?, sample.inputs.rows());
         for (part, column) in preprocessor.parts().iter().zip(&mut all.columns) {
             let weight = column.counts.total() / self.rows as f64 * table.rows() as f64 / rows as f64;

@@ -4,10 +4,12 @@
 //! its own variance, and all other directions share one. A new row is ranked among the distances of [held-out](Split) rows, so that
 //! fresh rows of the same table rank evenly.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::column::rounded;
-use super::held_out::{COMPONENT_ROWS, COMPONENTS, MIN_FOLDED_ROWS, Split};
+use super::held_out::{COMPONENT_ROWS, COMPONENTS, Kinship, MIN_FOLDED_ROWS, Split};
 use super::screen::Limits;
 use crate::linear::{Affine, dot, mean_row, principal_components, product, squared_distance};
 use crate::matrix::Matrix;
@@ -43,7 +45,7 @@ pub struct Novelty {
     pub variances: Tensor<f32>,
     /// The squared distances of rows that shaped nothing above, to three digits and ascending.
     pub distances: Tensor<f32>,
-    /// The rows behind the mean; 0 if they are of many tasks, whose means differ anyway.
+    /// The independent rows behind the mean; 0 if they are of many tasks, whose means differ anyway.
     pub mean_rows: usize,
     /// When a prediction warns; `None` if the fit had too few rows to say, or did not record it.
     pub limits: Option<Limits>,
@@ -65,23 +67,29 @@ pub(super) struct NoveltyFit {
 
 impl NoveltyFit {
     /// See [`Novelty::fit`].
-    pub fn new(features: &Matrix, copies: &[f64], tasks: &[u32], run: &Run) -> Result<Option<Self>> {
+    pub fn new(features: &Matrix, copies: &[f64], kinship: &Kinship, run: &Run) -> Result<Option<Self>> {
         let rows = features.rows();
         if rows < COMPONENT_ROWS || features.columns() == 0 {
             return Ok(None);
         }
+        let tasks = &kinship.tasks;
+        let units = kinship.units(rows);
+        let fit_to = |rows: &[usize], count: usize| -> Result<Novelty> {
+            let mean_rows = rows.iter().map(|&row| units[row]).collect::<HashSet<_>>().len();
+            Ok(Novelty { mean_rows, ..Novelty::unranked(&features.take_rows(rows), count, run)? })
+        };
         let hold_out = |split: Split, count: usize| -> Result<HeldOut> {
-            let model = Novelty::unranked(&features.take_rows(&split.learned), count, run)?;
+            let model = fit_to(&split.learned, count)?;
             Ok(HeldOut { model, rows: split.held_out })
         };
-        let (mut novelty, of_rows) = match Split::in_folds(rows, run) {
+        let (mut novelty, of_rows) = match Split::in_folds(&units, run) {
             Some(folds) => {
                 let count = rows / COMPONENT_ROWS;
                 let folds = folds.into_iter().map(|fold| hold_out(fold, count)).collect::<Result<_>>()?;
-                (Novelty::unranked(features, count, run)?, folds)
+                (fit_to(&(0..rows).collect::<Vec<_>>(), count)?, folds)
             }
             None => {
-                let split = Split::in_halves(rows, run);
+                let split = Split::in_halves(&units, run);
                 let count = split.learned.len() / COMPONENT_ROWS;
                 let half = hold_out(split, count)?;
                 (half.model.clone(), vec![half])
@@ -118,10 +126,14 @@ impl NoveltyFit {
 }
 
 impl Novelty {
-    /// Of different rows with these `features`, which stand for so many `copies` each; `None` if they are too few. The `tasks` are
-    /// those of the rows, or empty.
-    pub fn fit(features: &Matrix, copies: &[f64], tasks: &[u32], run: &Run) -> Result<Option<Self>> {
-        Ok(NoveltyFit::new(features, copies, tasks, run)?.map(|fitted| fitted.novelty))
+    /// Of different rows with these `features`, which stand for so many `copies` each; `None` if they are too few.
+    pub(super) fn fit(
+        features: &Matrix,
+        copies: &[f64],
+        kinship: &Kinship,
+        run: &Run,
+    ) -> Result<Option<Self>> {
+        Ok(NoveltyFit::new(features, copies, kinship, run)?.map(|fitted| fitted.novelty))
     }
 
     /// The mean of these `rows` and up to `count` components, without distances.
@@ -201,7 +213,9 @@ impl Novelty {
         let unusual =
             self.ranks(features).into_iter().filter(|&rank| rank > USUAL_SHARE).count() as f64 / count;
         // The arcsine of a share's root has a variance of a quarter over the rows, whatever the share.
-        let error = 0.5 * (count.recip() + (self.distances.len() as f64).recip()).sqrt();
+        let ranked =
+            if self.mean_rows > 0 { self.mean_rows.min(self.distances.len()) } else { self.distances.len() };
+        let error = 0.5 * (count.recip() + (ranked as f64).recip()).sqrt();
         let lead = (unusual.sqrt().asin() - (1.0 - USUAL_SHARE).sqrt().asin()) / error;
         if lead > MIN_LEAD && unusual > 1.0 - USUAL_SHARE + MIN_EXCESS {
             let words = format!(

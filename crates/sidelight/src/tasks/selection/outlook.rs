@@ -16,6 +16,9 @@ const OWN_LABELS: usize = 30;
 const JUDGED_ROWS: usize = 64;
 /// A smaller gain is within the error of this estimate, so no labels are asked for it.
 const MIN_GAIN: f64 = 0.05;
+/// A row is wholly new if every labelled centre is this many times as far as a usual row is from the mean. A task in other units is
+/// so spread out that its own rows seem not to cover it either.
+const FAR: f32 = 5.0;
 
 /// How the labelled tasks fared, each left out.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -106,7 +109,9 @@ pub fn novelty(rows: &Matrix, labelled: &LabelledCentres) -> f64 {
     // The squared distance to a random row of a group is that to its centre plus `within`. The nearest row is taken to
     // lie half way between those two.
     let to_rows = (-0.5 * labelled.within / labelled.variance).exp();
-    let gains =
-        by_own.into_iter().zip(by_centres).map(|(own, now)| f64::from((own - to_rows * now).max(0.0)));
+    let is_far = |now: f32| now < (-FAR * FAR).exp();
+    let gain =
+        |(own, now): (f32, f32)| if is_far(now) { 1.0 } else { f64::from((own - to_rows * now).max(0.0)) };
+    let gains = by_own.into_iter().zip(by_centres).map(gain);
     gains.sum::<f64>() / judged.rows().max(1) as f64
 }

@@ -78,6 +78,9 @@ pub fn add_for_signals(
     } else if uses_side {
         added.extend(ViewKind::ALL.map(with_predicted_side));
     }
+    if uses_side && !has_classes && spreads {
+        added.extend([ViewKind::Steps, ViewKind::Slope].map(distilled));
+    }
     added.retain(|member| !members.iter().any(|other| other.is_same_model(member)));
 
     // That some columns are a curve is a guess, which is taken to hold as often as not.
@@ -143,6 +146,12 @@ fn taught_members() -> Vec<Member> {
         ..kernel(ChosenView::of(kind))
     };
     makers.iter().flat_map(|maker| CLUSTERED_VIEWS.map(|kind| student(maker, kind))).collect()
+}
+
+/// A view learns the numbers that a teacher reads from the side data, as a cheap instrument does from a reference. The other views gain
+/// nothing by that.
+fn distilled(kind: ViewKind) -> Member {
+    Member { pattern: vec![Distillation::default().into()], ..ridge(ChosenView::of(kind)) }
 }
 
 /// A view, beside the side data that it predicts.

@@ -1,5 +1,9 @@
 //! From the candidates' out-of-fold scores to their ensemble, and the record of the search.
 
+use std::collections::BTreeSet;
+
+use super::calibration::FittedCalibration;
+use super::ensemble::weighted_sum;
 use super::{Candidate, EnsembleSize, EnsembleWeights, HeldOut, Search, Uses, reason_dropped};
 use crate::data::{Scoring, TargetCoding};
 use crate::matrix::Matrix;
@@ -9,6 +13,10 @@ use crate::{Error, Result};
 /// The factor that turns least-squares scores of classes into logits, when no row can be held out to fit it. A score
 /// one whole unit ahead then has odds of e⁵, or 150 to 1.
 const DEFAULT_INVERSE_TEMPERATURE: f32 = 5.0;
+/// In cross-fitting, the ensemble is weighed again without each of so many parts of the held-out rows. With more rows than the second
+/// number, a few dozen weights flatter them too little to pay for that.
+const PARTS: usize = 5;
+const MAX_CROSS_FITTED_ROWS: usize = 500;
 
 /// A candidate, and what came of it.
 pub struct Tried<'a> {
@@ -33,6 +41,9 @@ pub struct Validation<'a> {
     pub size: EnsembleSize,
     /// The weights that no validation would give count as this many held-out rows.
     pub unvalidated_rows: f32,
+    /// Whether each held-out row is scored under weights that it did not help to choose. Among many unlike candidates, such as those
+    /// of a signal's views, some suit a few labels by luck.
+    pub cross_fits: bool,
 }
 
 pub struct Conclusion {
@@ -55,16 +66,22 @@ pub fn conclude(tried: &[Tried<'_>], validation: &Validation<'_>) -> Result<Conc
     };
     let unvalidated =
         EnsembleWeights::unvalidated(&priors, &survivors().map(default_factor).collect::<Vec<_>>());
-    let fitted = match held_out {
-        Some(held_out) => {
-            let trust =
-                validation.unvalidated_rows / (validation.unvalidated_rows + held_out.weights.len() as f32);
-            EnsembleWeights::fit(&evidence, &priors, held_out, scoring, size)
-                .moved_towards(&unvalidated, trust)
-        }
-        None => unvalidated,
+    let weigh = |evidence: &[&Matrix], held_out: &HeldOut| {
+        let trust =
+            validation.unvalidated_rows / (validation.unvalidated_rows + held_out.weights.len() as f32);
+        EnsembleWeights::fit(evidence, &priors, held_out, scoring, size).moved_towards(&unvalidated, trust)
     };
-    let logits = held_out.map(|held_out| fitted.apply(&evidence, &held_out.log_shares));
+    let mut fitted = held_out.map_or_else(|| unvalidated.clone(), |held_out| weigh(&evidence, held_out));
+    let crossed = held_out.filter(|_| validation.cross_fits).and_then(|held_out| {
+        let evidence = cross_fitted(&evidence, held_out, weigh)?;
+        // These rows show how far the ensemble is too sure. Its parts saw fewer rows and are worse, so it goes half way, in ratio.
+        let softening = held_out.calibrate(&evidence).inverse_temperature.min(1.0).sqrt();
+        fitted.factors.iter_mut().for_each(|factor| *factor *= softening);
+        let calibration =
+            FittedCalibration { inverse_temperature: softening, prior_weight: fitted.prior_weight };
+        Some(calibration.with(&held_out.log_shares).apply(&evidence))
+    });
+    let logits = crossed.or_else(|| held_out.map(|held_out| fitted.apply(&evidence, &held_out.log_shares)));
     let for_all = |of_survivors: &[f32]| {
         let mut values = of_survivors.iter().copied();
         tried.iter().map(|one| if one.outcome.is_ok() { values.next().unwrap_or(0.0) } else { 0.0 }).collect()
@@ -72,6 +89,30 @@ pub fn conclude(tried: &[Tried<'_>], validation: &Validation<'_>) -> Result<Conc
     let weights =
         EnsembleWeights { shares: for_all(&fitted.shares), factors: for_all(&fitted.factors), ..fitted };
     Ok(Conclusion { search: record(tried, &weights.shares, validation)?, weights, logits })
+}
+
+/// The evidence for each part of the `held_out` rows, under the weights that `weigh` finds from the others. A cluster stays in one part.
+/// It is `None` if the rows are too many, or their clusters too few.
+fn cross_fitted(
+    evidence: &[&Matrix],
+    held_out: &HeldOut,
+    weigh: impl Fn(&[&Matrix], &HeldOut) -> EnsembleWeights,
+) -> Option<Matrix> {
+    let rows = held_out.clusters.len();
+    let clusters: Vec<&usize> = BTreeSet::from_iter(&held_out.clusters).into_iter().collect();
+    if rows > MAX_CROSS_FITTED_ROWS || clusters.len() < PARTS {
+        return None;
+    }
+    let part_of = |row: usize| clusters.partition_point(|&&other| other < held_out.clusters[row]) % PARTS;
+    let mut crossed = Matrix::zeros(rows, evidence[0].columns());
+    for part in 0..PARTS {
+        let (own, others): (Vec<usize>, Vec<usize>) = (0..rows).partition(|&row| part_of(row) == part);
+        let seen: Vec<Matrix> = evidence.iter().map(|all| all.take_rows(&others)).collect();
+        let weights = weigh(&seen.iter().collect::<Vec<_>>(), &held_out.take_rows(&others));
+        let all = weighted_sum(evidence, &weights.factors);
+        own.into_iter().for_each(|row| crossed.row_mut(row).copy_from_slice(all.row(row)));
+    }
+    Some(crossed)
 }
 
 fn record(tried: &[Tried<'_>], shares: &[f32], validation: &Validation<'_>) -> Result<Search> {

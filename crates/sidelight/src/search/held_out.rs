@@ -47,6 +47,17 @@ impl HeldOut {
         Self { log_shares: log_shares(&target, &weights), target, weights, clusters, is_log: false }
     }
 
+    /// Only these `rows`. The classes keep their shares.
+    pub fn take_rows(&self, rows: &[usize]) -> Self {
+        Self {
+            target: self.target.take_rows(rows),
+            weights: rows.iter().map(|&row| self.weights[row]).collect(),
+            clusters: rows.iter().map(|&row| self.clusters[row]).collect(),
+            log_shares: self.log_shares.clone(),
+            is_log: self.is_log,
+        }
+    }
+
     /// The calibration that suits a model's `evidence` for these rows best.
     pub fn calibrate(&self, evidence: &Matrix) -> FittedCalibration {
         self.target.likelihood().calibrate(evidence, &self.log_shares, &self.target, &self.weights)
@@ -103,7 +114,7 @@ impl HeldOut {
 
 /// What the ensemble that a search chose said of each held-out row, from members that had not seen it.
 ///
-/// The same rows chose the ensemble's weights and its calibration. It holds labels, so a model's file leaves it out.
+/// Except with signals, the same rows chose the ensemble's weights and its calibration. It holds labels, so a model's file leaves it out.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct OutOfFold {
     /// The rows' labels and weights.

@@ -126,6 +126,7 @@ pub fn conclude_pooled(
         scoring: options.scoring,
         size: EnsembleSize::SINGLE_MODEL,
         unvalidated_rows: if has_probe { PROBE_ROWS } else { 0.0 },
+        cross_fits: inputs.rows.whole.signals.is_some(),
     };
     let Conclusion { weights, logits, mut search } = conclude(&tried.collect::<Vec<_>>(), &validation)?;
     if let Some(why) = listed.side_left_out {

@@ -226,6 +226,7 @@ impl TaskSearch<'_> {
                 EnsembleSize::PER_TASK
             },
             unvalidated_rows: 0.0,
+            cross_fits: false,
         };
         conclude(&tried.collect::<Vec<_>>(), &validation)
     }

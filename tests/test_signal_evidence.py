@@ -104,6 +104,20 @@ def test_a_spectrum_that_moved_by_one_channel_is_noticed(calibration):
         calibration.predict(moved)
 
 
+def test_repeated_scans_of_a_sample_make_no_fresh_sample_novel():
+    def on_fresh(seed):
+        signals, amounts = spectra(225, seed=seed)
+        groups = np.arange(200) // 8
+        scans = signals[groups] + np.random.default_rng(seed).normal(0, 1e-4, (200, 120))
+        model = sl.SideRegressor(column_types={"*": "signal"}, encoder="linear", n_jobs=1)
+        model.fit(scans, amounts[groups], groups=groups)
+        return not model.check(signals[25:]).ok, np.mean(model.novelty(signals[25:]) > 0.9)
+
+    alarms, novel = np.mean([on_fresh(seed) for seed in range(8)], axis=0)
+    assert alarms < 0.3
+    assert novel < 0.2
+
+
 def test_a_new_tone_is_noticed():
     signals, classes = tones(450)
     model = fitted(sl.SideClassifier, signals[:300], classes[:300])

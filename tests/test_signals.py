@@ -99,6 +99,33 @@ def test_a_clean_side_signal_teaches_a_noisy_input():
     assert with_side > without + 0.03
 
 
+def test_a_reference_instrument_teaches_a_noisy_one():
+    clean, amounts = spectra(500)
+    noisy = column(clean + np.random.default_rng(0).normal(0, 0.3, clean.shape))
+    labels = first(amounts, 12)[:200]
+    without = regressor("x").fit(noisy[:200], labels)
+    taught = regressor(column_types={"x": "signal", "c": "signal"})
+    taught.fit(noisy[:200], labels, side=column(clean[:200], "c"))
+    assert taught.score(noisy[200:], amounts[200:]) > without.score(noisy[200:], amounts[200:]) + 0.1
+
+
+def test_held_out_scores_of_labels_that_are_noise_are_at_chance():
+    def held_out(seed):
+        signals = np.random.default_rng(seed).normal(size=(30, 64))
+        return classifier("*").fit(signals, np.arange(30) % 2).held_out_scores_[0].measures["accuracy"]
+
+    # The mean of so many fits has a standard error of 0.02.
+    assert np.mean([held_out(seed) for seed in range(40)]) < 0.54
+
+
+def test_a_task_in_other_units_is_asked_for_labels():
+    own = sl.TaskClassifier(column_types={"*": "signal"}, n_jobs=1)
+    own.fit(X, first(Y, 90), task=np.arange(240) // 30)
+    alike, unlike = (own.admit(factor * NEW, task=["new"] * 150)[0] for factor in (1, 1000))
+    assert (alike.decision, unlike.decision) == ("transfer", "label")
+    assert unlike.expected_loss > 0.9
+
+
 def test_each_machine_is_centred_on_its_own_hum():
     signals, classes = tones(720, noise=0.7)
     task = np.arange(720) // 90
@@ -136,6 +163,7 @@ def test_the_same_signals_in_any_container_give_one_model():
         ("x", pl.DataFrame({"x": signals.tolist()})),
         ("*", signals),
         ("*", list(signals)),
+        ("*", [pd.DataFrame(signal, columns=["a", "b"]) for signal in signals]),
     ]
     predictions = [regressor(name).fit(data, y).predict(data) for name, data in forms]
     assert all(np.array_equal(one, predictions[0]) for one in predictions)
@@ -188,6 +216,16 @@ def test_one_glitch_spoils_no_other_row():
     )
 
 
+def test_a_labelled_spectrum_in_other_units_is_left_out():
+    signals, amounts = spectra(200)
+    signals[3] *= 100
+    with pytest.warns(sl.SidelightWarning, match=r"label in row 3 \(counting from 0\), whose signal is far"):
+        own = regressor().fit(signals[:40], amounts[:40])
+    assert own.score(signals[40:], amounts[40:]) > 0.999
+    assert own.held_out_scores_[0].measures["r2"] > 0.999
+    assert regressor(trust_labels=True).fit(signals[:40], amounts[:40]).held_out_scores_[0].rows == 40
+
+
 @pytest.mark.parametrize("steps", [1, 2, 5])
 def test_very_short_signals(steps):
     signals = X[:80, :steps]
@@ -203,6 +241,7 @@ def test_very_short_signals(steps):
         ([np.ones((300, 300))] * 2, "300 channels, and the limit is 256"),
         ([np.ones(9), np.zeros(2**22 + 1, np.float32)], r"row 1.*the limit is 4194304; cut it into windows"),
         ([np.ones(9), np.array([1, np.inf])], "row 1.*infinite"),
+        ([pd.DataFrame(1, range(9), list(names)) for names in ("ab", "ba")], "same columns, in one order"),
         ([1.5, 2.5, 3.5], "holds single values, so it is no signal"),
     ],
 )

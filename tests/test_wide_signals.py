@@ -44,6 +44,47 @@ def test_the_numbers_in_the_names_order_the_steps(model):
         model.predict(TABLE.drop(columns="nm_960"))
 
 
+def test_a_matrix_is_read_in_the_order_of_the_fits_columns():
+    falling = wide(SIGNALS, "{}", 9000, -20)
+    own = regressor("*").fit(falling, AMOUNTS)
+    with pytest.warns(sl.SidelightWarning, match="does not have valid feature names"):
+        assert_array_equal(own.predict(SIGNALS), own.predict(falling))
+
+    as_text = TABLE[sorted(TABLE.columns[:-1])]
+    with pytest.warns(sl.SidelightWarning), pytest.raises(ValueError, match="give a table with the names"):
+        regressor("nm_*").fit(as_text, AMOUNTS).predict(as_text.to_numpy())
+
+
+@pytest.mark.parametrize("spell", [float, int, "{:.4e}".format])
+def test_bare_wavelengths_name_the_steps(spell):
+    table = pd.DataFrame(SIGNALS, columns=[spell(900 + 2 * step) for step in range(120)])
+    own = regressor("*").fit(table, AMOUNTS)
+    evidence = own.explain(table.iloc[[AMOUNTS.argmax()]]).signals(0)["*"]
+    assert abs(evidence.places[evidence.effects.argmax()] - (900 + 2 * 0.75 * 119)) <= 8
+    assert_array_equal(own.predict(table.iloc[:, ::-1]), own.predict(table))
+
+
+def test_a_wildcard_passes_over_a_column_of_another_type(model):
+    own = sl.SideRegressor(column_types={"*": "signal", "age": "number"}, n_jobs=1).fit(TABLE, AMOUNTS)
+    assert_array_equal(own.predict(TABLE), model.predict(TABLE))
+
+
+@pytest.mark.parametrize("separator", [",", ";"])
+def test_the_command_takes_a_header_of_bare_wavelengths(separator, sidelight, tmp_path):
+    table = wide(SIGNALS, "{}")
+    table.assign(age=TABLE.age, y=AMOUNTS).to_csv(tmp_path / "train.csv", sep=separator, index=False)
+    sidelight("fit train.csv --signal '*' --numeric age --label y -o model")
+    assert sl.load(tmp_path / "model").column_types_ == {"*": "signal", "age": "number"}
+    found = pd.read_csv(io.StringIO(sidelight("predict model train.csv").stdout))
+    assert_allclose(found.prediction, AMOUNTS, atol=0.01)
+
+    table.to_csv(tmp_path / "scans.csv", sep=separator, index=False)
+    sidelight("select scans.csv --signal '*' --k 5 -o sheet.csv")
+    assert len(pd.read_csv(tmp_path / "sheet.csv", sep=None, engine="python")) == 5
+    table.cumsum(axis=1).abs().cumsum(axis=1).to_csv(tmp_path / "bare.csv", index=False, header=False)
+    assert "holds numbers, not names" in sidelight("select bare.csv --k 5 -o other.csv", status=1).stderr
+
+
 @pytest.mark.parametrize("name", ["acc_{channel}_{step}", "acc_t{step}_ch{number}"])
 def test_names_that_differ_in_more_than_their_number_are_channels(name):
     signals = np.stack([SIGNALS[:, :30], SIGNALS[:, 80:110]], axis=2)

@@ -1,4 +1,4 @@
-"""Signals and spectra with few labels: the sets and the draws on which the views and the candidates were chosen.
+"""Signals and spectra with few labels, on the sets and the draws on which the views were chosen.
 
     pip install aeon
     python benchmarks/signals.py [sets views side]

@@ -150,7 +150,7 @@ def test_rows_and_tasks_are_compared_by_the_views():
     known = task % 3 < 2
     own = sl.TaskRegressor(column_types={"x": "signal"}, n_jobs=1)
     own.fit(column(X[known]), X[known].std(1), task=task[known])
-    alike, unlike = (own.admit(column(NEW[NEW_Y == pitch]), task=["new"] * 50)[0] for pitch in (0, 2))
+    alike, unlike = (own.admit(column(NEW[pitch == NEW_Y]), task=["new"] * 50)[0] for pitch in (0, 2))
     assert alike.discrepancy < 1 < unlike.discrepancy
 
 

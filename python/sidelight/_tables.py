@@ -484,7 +484,7 @@ def _arrays(vector: Any, what: str) -> Arrays:
 
 def _refuse_ragged(cell: Any, what: str, row: int) -> None:
     """Refuse a cell whose inner lists have different lengths."""
-    inner = cell if isinstance(cell, list | tuple | np.ndarray) and getattr(cell, "ndim", 1) else ()
+    inner = cell if isinstance(cell, list | tuple | np.ndarray) and getattr(cell, "shape", None) != () else ()
     sizes = sorted({np.size(own) for own in inner if _array(own) is not None})
     if len(sizes) > 1:
         raise ValueError(

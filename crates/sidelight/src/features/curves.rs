@@ -62,11 +62,13 @@ fn links(bound: &Bound<'_>, parts: &[Part<'_>], channels: usize) -> Result<Vec<b
         Ok((values.iter().map(|value| value / length).collect(), code.factor))
     };
     let columns = parts.iter().map(direction).collect::<Result<Vec<_>>>()?;
-    let follows = |((before, factor), (after, next_factor)): (&(Vec<f32>, f64), &(Vec<f32>, f64))| {
+    let follows = |part: usize| {
+        let (before, factor) = &columns[part];
+        let (after, next_factor) = &columns[part + channels];
         dot(before, after) > MIN_CORRELATION
             && factor.max(*next_factor) < MAX_UNIT_RATIO * factor.min(*next_factor)
     };
-    Ok(columns.iter().zip(&columns[channels..]).map(follows).collect())
+    Ok((0..columns.len() - channels).map(follows).collect())
 }
 
 impl Preprocessor {

@@ -283,7 +283,7 @@ impl Kind for SignalCode {
         let fits = |steps: &Arc<StepColumns>| {
             steps.channels == self.channels()
                 && !steps.names.is_empty()
-                && steps.names.len() % steps.channels == 0
+                && steps.names.len().is_multiple_of(steps.channels)
         };
         self.views.is_valid(limits::SIGNAL_VALUES) && self.step_columns.as_ref().is_none_or(fits)
     }

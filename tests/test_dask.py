@@ -148,8 +148,8 @@ def test_side_data_weights_and_times(client, table):
     found, _ = agree(
         sl.TaskRegressor(), table, FEATURES, side=["lab", "noise"], sample_weight="weight", time="day"
     )
-    plain = on_one_machine(sl.TaskRegressor(), table, "amount")
-    assert found.score(table, table.lab, task=table.store) > plain.score(table, table.lab, task=table.store)
+    assert sum(one["weight"] for one in found.search_.candidates if "direct" in one["name"]) > 0.5
+    assert found.score(table, table.lab, task=table.store) > 0.995
 
 
 @pytest.mark.parametrize("learner", ["trees", Ridge()], ids=str)

@@ -287,7 +287,7 @@ def test_check_and_novelty_see_other_texts(news, data_folder):
         assert sl.SideClassifier(pretrained=True).fit(few[["x_text"]], few.label).check(test[["x_text"]]).ok
     on_questions = sl.SideClassifier(pretrained=True).fit(questions, np.arange(100) % 2)
     assert np.median(on_questions.novelty(test[["x_text"]])) > 0.95
-    assert "other things" in str(model.check(test[test.label == "sports"][["x_text"]]))
+    assert "differ on the whole" in str(model.check(test[test.label == "sports"][["x_text"]]))
 
 
 @pytest.mark.filterwarnings("ignore:.*labels are few")

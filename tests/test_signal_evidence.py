@@ -81,6 +81,13 @@ def test_a_peak_is_found_at_its_wavelength(calibration, sidelight, tmp_path):
     assert abs(float(written.split()[-2 if " to " in written else 2]) - PEAK) <= 8
 
 
+def test_a_level_has_no_place():
+    signals = np.random.default_rng(0).normal(0, 0.01, (60, 40)) + np.linspace(-1, 1, 60)[:, None]
+    model = sl.SideRegressor(column_types={"*": "signal"}).fit(signals, signals.mean(1))
+    effects = model.explain(signals[50:51]).signals(0)[0].effects
+    assert effects == pytest.approx(np.full(20, signals[50].mean() / 20), abs=0.01)
+
+
 def test_a_name_stays_text_in_the_plot():
     name = "<script>alert(1)</script>"
     model = fitted(sl.SideRegressor, column(SIGNALS[:40], name), AMOUNTS[:40], name)

@@ -185,23 +185,29 @@ fn without_shares(features: &[f32], first: usize, shares: &Matrix) -> Matrix {
     rows
 }
 
-/// How a `signal` differs from the `mean` one: in each of the `axis`'s stretches, and then in each of its bands.
+/// How a `signal` differs from the `mean` one: in each of the `axis`'s stretches, then in each of its bands, and last in its level.
+///
+/// The level is set apart, since taking a baseline out of one stretch would cut a notch that no real signal has.
 fn deviations<'a>(
     signal: &Signal,
     mean: &Signal,
     axis: &'a Axis,
 ) -> impl Fn(usize) -> Matrix + Sync + use<'a> {
-    let mut whole = signal.0.clone();
-    whole.add_scaled(-1.0, &mean.0);
+    let mut shape = signal.0.clone();
+    shape.add_scaled(-1.0, &mean.0);
+    let means: Vec<f32> = shape.iter_rows().map(|series| resampled(series, 1)[0]).collect();
+    let level = Matrix::from_fn(shape.rows(), axis.steps, |channel, _| means[channel]);
+    shape.add_scaled(-1.0, &level);
     move |part: usize| match part.checked_sub(axis.stretches()) {
-        None => Matrix::from_fn(whole.rows(), axis.steps, |channel, step| {
-            whole[(channel, step)] * triangle(part, axis.stretches(), (step as f64 + 0.5) / axis.steps as f64)
+        None => Matrix::from_fn(shape.rows(), axis.steps, |channel, step| {
+            shape[(channel, step)] * triangle(part, axis.stretches(), (step as f64 + 0.5) / axis.steps as f64)
         }),
-        Some(band) => {
+        Some(band) if band < axis.bands() => {
             let edges = [band, band + 1].map(|edge| edge as f64 / (2 * axis.bands()) as f64);
-            let values = whole.iter_rows().flat_map(|series| within_band(series, edges));
-            Matrix::new(whole.rows(), axis.steps, values.collect())
+            let values = shape.iter_rows().flat_map(|series| within_band(series, edges));
+            Matrix::new(shape.rows(), axis.steps, values.collect())
         }
+        Some(_) => level.clone(),
     }
 }
 
@@ -246,11 +252,13 @@ impl Serving<'_> {
                 code.views.write(&rest, &mut row[part.features.clone()]);
                 Ok(row)
             };
-            let count = axis.stretches() + axis.bands();
+            let count = axis.stretches() + axis.bands() + 1;
             let changed =
                 run.install(|| map_blocks(count, 1, without).into_iter().collect::<Result<Vec<_>>>())?;
             let mut along = effects(&Matrix::new(count, features.columns(), changed.concat()))?;
+            let of_level = along.pop().unwrap_or(0.0);
             let bands = by_band(along.split_off(axis.stretches()));
+            along.iter_mut().for_each(|effect| *effect += of_level / axis.stretches() as f64);
             found.push(SignalEvidence {
                 along: axis.along(along),
                 bands,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::broken_relations::{BrokenRelations, RelationTest};
 use super::difference::{Change, NewColumn, Pair, percent};
-use super::{ColumnProfile, Profile, effective_rows};
+use super::{ColumnProfile, Profile, effective_count};
 use crate::data::{Categories, ContentSample, Table};
 use crate::features::{Bound, Cell, Part, Preprocessor, Scale};
 use crate::linear::map_blocks;
@@ -189,7 +189,7 @@ impl<'a> NewRows<'a> {
         };
         let timeless = self.preprocessor.timeless_features();
         let copies: Vec<f64> = self.copies().iter().map(|&copies| copies as f64).collect();
-        let rows = effective_rows(&copies);
+        let rows = effective_count(copies.iter().copied());
         let centre: Vec<f32> =
             timeless.iter().map(|&feature| self.profile.background.centre[feature]).collect();
         let test = RelationTest {

@@ -127,9 +127,15 @@ impl ProfileSample {
     }
 }
 
-/// The number of independent rows that rows with so many `copies` each are worth (Kish, 1965).
-fn effective_rows(copies: &[f64]) -> f64 {
-    copies.iter().sum::<f64>().powi(2) / copies.iter().map(|copies| copies * copies).sum::<f64>()
+/// The number of equal weights whose mean would be as precise (Kish's effective size).
+pub fn effective_count(weights: impl Iterator<Item = f64>) -> f64 {
+    let mut sum = 0.0;
+    let mut squares = 0.0;
+    for weight in weights {
+        sum += weight;
+        squares += weight * weight;
+    }
+    if squares > 0.0 { sum * sum / squares } else { 0.0 }
 }
 
 /// The least of the `values` that, with all smaller ones, has this `share` of the `weights`; the largest if none has.
@@ -196,7 +202,7 @@ impl Profile {
             rows: sample.table_rows,
             sampled_rows: match total as usize == sample.table_rows {
                 true => total,
-                false => effective_rows(&sample.copies),
+                false => effective_count(sample.copies.iter().copied()),
             },
         })
     }

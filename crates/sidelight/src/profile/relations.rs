@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::column::rounded;
 use super::conditional::Conditional;
 use super::novelty::{HeldOut, MIN_VARIANCE, NoveltyFit};
-use super::{Novelty, effective_rows, share_between, weighted_quantile};
+use super::{Novelty, effective_count, share_between, weighted_quantile};
 use crate::Result;
 use crate::features::{Preprocessor, Scale};
 use crate::linear::map_blocks;
@@ -123,7 +123,7 @@ impl Relation {
             let sizes: Vec<f64> = own.iter().map(|residual| residual.sqrt()).collect();
             share_between(&sizes, &trial.tasks)
         });
-        let rows = effective_rows(&of_rows.copies);
+        let rows = effective_count(of_rows.copies.iter().copied());
         let task_size = rows / BTreeSet::from_iter(&of_rows.tasks).len().max(1) as f64;
         let rows = rows / (1.0 + (task_size - 1.0).max(0.0) * task_share);
         Ok(Some(Self { part, bounds, shares, rows: rounded(rows, 2), task_share: rounded(task_share, 2) }))

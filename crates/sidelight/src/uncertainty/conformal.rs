@@ -11,10 +11,10 @@
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{ContinuousCDF, Normal};
 
-use super::sample::effective_count;
 use super::{Answered, HeldOutRows, Holdout, Noise, TaskNoise, student};
 use crate::Result;
 use crate::matrix::Matrix;
+use crate::profile::effective_count;
 use crate::profile::share_between;
 use crate::tensor::Tensor;
 

@@ -10,6 +10,7 @@ use crate::data::{Scoring, Target};
 use crate::likelihood::{scored_classes, weighted_terms};
 use crate::linear::argmax;
 use crate::matrix::Matrix;
+use crate::profile::effective_count;
 
 /// The normal quantile at 95%.
 const Z: f64 = 1.645;
@@ -20,17 +21,6 @@ const PRIOR_CLUSTER_MISTAKES: f64 = 0.5;
 
 /// A value, and the two ends of its interval.
 pub type Measured = (f64, [f64; 2]);
-
-/// The number of equal weights whose mean would be as precise (Kish's effective size).
-pub(super) fn effective_count(weights: impl Iterator<Item = f64>) -> f64 {
-    let mut sum = 0.0;
-    let mut squares = 0.0;
-    for weight in weights {
-        sum += weight;
-        squares += weight * weight;
-    }
-    if squares > 0.0 { sum * sum / squares } else { 0.0 }
-}
 
 /// What was `observed` on this many `mistakes`, raised towards a `prior` that counts as `prior_mistakes`. It is never lowered.
 fn raised(observed: f64, mistakes: f64, prior: f64, prior_mistakes: f64) -> f64 {

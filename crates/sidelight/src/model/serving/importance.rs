@@ -59,16 +59,17 @@ impl FittedModel {
         ids.iter().step_by(ids.len().div_ceil(TASKS)).map(|id| model.models.find(id)).collect()
     }
 
+    /// The logits of rows with these `features` and no sparse ones. The models of the `tasks` take turns, and `None` is the pooled one.
+    pub(super) fn dense_logits(&self, features: &Matrix, tasks: &[Option<TaskRef<'_>>]) -> Result<Matrix> {
+        let scorer = self.scorer()?;
+        let Some(model) = self.tasks() else { return scorer.dense_logits(features, &NoTasks) };
+        let tasks = tasks.iter().copied().cycle().take(features.rows()).collect();
+        scorer.dense_logits(features, &model.shared.block_tasks(tasks))
+    }
+
     /// `rows × outputs`: the part of the centred scores that these dense `features` give, with some tasks taking turns.
     fn dense_scores(&self, features: &Matrix) -> Result<Matrix<f64>> {
-        let scorer = self.scorer()?;
-        let logits = match self.tasks() {
-            None => scorer.dense_logits(features, &NoTasks)?,
-            Some(model) => {
-                let tasks = self.some_tasks().into_iter().cycle().take(features.rows()).collect();
-                scorer.dense_logits(features, &model.shared.block_tasks(tasks))?
-            }
-        };
+        let logits = self.dense_logits(features, &self.some_tasks())?;
         let likelihood = self.coding()?.likelihood();
         let outputs = likelihood.outputs();
         let scores = logits.iter_rows().flat_map(|row| likelihood.link().centred(row, outputs));

@@ -14,10 +14,8 @@ use crate::features::{Curve, Part, Preprocessor, SignalCode};
 use crate::linear::{argmax, map_blocks};
 use crate::matrix::Matrix;
 use crate::model::FittedModel;
-use crate::predictor::NoTasks;
 use crate::signal::{Signal, ViewKind, resampled, triangle, within_band};
-use crate::tasks::TaskRef;
-use crate::{Result, Run, ensure};
+use crate::{Result, Run};
 
 /// The most stretches and bands. Each has at least the steps that follow.
 const PARTS: usize = 40;
@@ -215,22 +213,20 @@ impl Serving<'_> {
     /// For one `row`, the evidence in each of its signals and curves. An effect is the row's score less its score with that part made like
     /// the fit's mean. The score is a regressor's prediction, or the log odds of the predicted class.
     pub fn signals(&self, row: usize, run: &Run) -> Result<Vec<SignalEvidence>> {
-        let rows = self.rows.rows();
-        ensure!(row < rows, Input, "there is no row {row} (counting from 0), since there are {rows} rows");
+        let own = self.only_row(row)?;
         let inputs = self.model.preprocessor();
         let coding = self.model.coding()?;
-        let own = self.rows.take_rows(&[row]);
         let bound = inputs.bind(&own)?;
         let features = bound.features(1, |_| 0)?;
         let task = self.task_models()[self.task_of(row)];
-        let logits = self.model.dense_logits(&features, task)?;
+        let logits = self.model.dense_logits(&features, &[task])?;
         let predicted = argmax(logits.row(0));
         let score = |logits: &[f32]| match coding.classes() {
             Some(_) => log_odds(logits, predicted),
             None => coding.explained(logits)[0] * self.exposure_of(row),
         };
         let effects = |changed: &Matrix| -> Result<Vec<f64>> {
-            let others = self.model.dense_logits(changed, task)?;
+            let others = self.model.dense_logits(changed, &[task])?;
             Ok(others.iter_rows().map(|other| score(logits.row(0)) - score(other)).collect())
         };
 
@@ -275,16 +271,6 @@ impl Serving<'_> {
 }
 
 impl FittedModel {
-    /// The logits of rows with these `features` and no sparse ones, under the model of this `task`, or else the pooled one.
-    fn dense_logits(&self, features: &Matrix, task: Option<TaskRef<'_>>) -> Result<Matrix> {
-        match self.tasks() {
-            Some(model) => {
-                self.scorer()?.dense_logits(features, &model.shared.block_tasks(vec![task; features.rows()]))
-            }
-            None => self.scorer()?.dense_logits(features, &NoTasks),
-        }
-    }
-
     /// The evidence in each signal and curve, for rows like those of the fit. An effect is the mean size of what a part does to the
     /// scores, as a share of that of all parts of its signal.
     #[doc(hidden)]
@@ -296,13 +282,13 @@ impl FittedModel {
         let likelihood = self.coding()?.likelihood();
         let own = self.profile()?.stand_ins(inputs, STAND_INS).dense;
         let rows = own.beside(&Matrix::zeros(STAND_INS, inputs.width() - inputs.own_width()));
-        let logits = self.dense_logits(&rows, None)?;
+        let logits = self.dense_logits(&rows, &[None])?;
         let sizes = |first: usize, shares: &Matrix| -> Result<Vec<f64>> {
             let mut sizes = vec![0.0; shares.rows()];
             for (features, logits) in rows.iter_rows().zip(logits.iter_rows()) {
                 run.check()?;
                 let mut changes =
-                    run.install(|| self.dense_logits(&without_shares(features, first, shares), None))?;
+                    run.install(|| self.dense_logits(&without_shares(features, first, shares), &[None]))?;
                 changes.add_to_rows(&logits.iter().map(|logit| -logit).collect::<Vec<_>>());
                 for (size, change) in sizes.iter_mut().zip(changes.iter_rows()) {
                     *size +=

@@ -47,10 +47,8 @@ pub struct TellingWords {
 impl Serving<'_> {
     /// For one `row`, the words of all its text columns, the largest effect first.
     pub fn words(&self, row: usize, run: &Run) -> Result<Vec<WordEffect>> {
-        let rows = self.rows.rows();
-        ensure!(row < rows, Input, "there is no row {row} (counting from 0), since there are {rows} rows");
+        let own = self.only_row(row)?;
         let inputs = self.model.preprocessor();
-        let own = self.rows.take_rows(&[row]);
         let bound = inputs.bind(&own)?;
         let mut found = Vec::new();
         for part in inputs.parts().iter().filter(|part| part.code.column_type() == ColumnType::Text) {
@@ -70,6 +68,13 @@ impl Serving<'_> {
         }
         found.sort_by(|a, b| b.effect.abs().total_cmp(&a.effect.abs()));
         Ok(found)
+    }
+
+    /// A table of this `row` alone.
+    pub(super) fn only_row(&self, row: usize) -> Result<Table<'static>> {
+        let rows = self.rows.rows();
+        ensure!(row < rows, Input, "there is no row {row} (counting from 0), since there are {rows} rows");
+        Ok(self.rows.take_rows(&[row]))
     }
 
     /// The scores of `copies` of a `row`, under the model of its task. For classes, they are of the one that the first copy gets.

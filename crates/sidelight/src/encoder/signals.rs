@@ -79,6 +79,9 @@ pub struct Signals {
 impl Signals {
     /// The columns of signals among the `inputs`, and their curves, which are fitted to these `features`; `None` if there are neither.
     pub fn of(inputs: &Preprocessor, features: &Matrix, run: &Run) -> Result<Option<Arc<Self>>> {
+        if !inputs.has_signals_or_curves() {
+            return Ok(None);
+        }
         let mut signals = Self::of_columns(inputs);
         if !inputs.curves().is_empty() {
             let parts = inputs.parts();
@@ -89,7 +92,7 @@ impl Signals {
         for curve in inputs.curves() {
             signals.sources.push(Source::Curve(CurveViews::fit(inputs, curve, features, run)?));
         }
-        Ok((signals.count() > 0).then(|| signals.into()))
+        Ok(Some(signals.into()))
     }
 
     /// Only the columns of signals, of which there may be none.

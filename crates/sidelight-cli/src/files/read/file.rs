@@ -6,9 +6,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use flate2::read::MultiGzDecoder;
-use sidelight::unstable::NameIndex;
-use sidelight::unstable::Wildcard;
 use sidelight::unstable::cell::{SERIAL_OF_1970, quoted};
+use sidelight::unstable::{NameIndex, Wildcard};
 use sidelight::{Error, Result, Run};
 
 use super::block::{Block, Cells};

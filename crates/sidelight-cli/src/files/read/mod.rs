@@ -19,8 +19,7 @@ mod workbook;
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
 
-use sidelight::unstable::NameIndex;
-use sidelight::unstable::Wildcard;
+use sidelight::unstable::{NameIndex, Wildcard};
 use sidelight::{Error, Result, Run};
 
 pub use self::chunk::{Chunk, Names, Places, Values};

@@ -7,6 +7,7 @@ import sys
 import time
 import warnings
 from collections.abc import Callable
+from contextvars import ContextVar
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -26,6 +27,16 @@ class SidelightWarning(UserWarning):
     """Something that the user should know, though the work goes on."""
 
 
+class Ablation(NamedTuple):
+    """The candidates and heuristics that calls leave out, and those that they have met. It serves benchmarks."""
+
+    left_out: list[str]
+    met: set[str]
+
+
+ABLATION: ContextVar[Ablation | None] = ContextVar("ablation", default=None)
+
+
 class Job(NamedTuple):
     """The settings of one call. ``threads`` is 0 for all cores."""
 
@@ -35,11 +46,13 @@ class Job(NamedTuple):
     progress: Callable[[str, int, int], None]
     # Otherwise only downloads and embedding are reported.
     is_verbose: bool
+    ablation: Ablation | None
 
 
 def job(random_state: RandomState, n_jobs: int | None, verbose: bool | int) -> Job:
     """Check the three options that everything which computes takes."""
-    return Job(_seed(random_state), _threads(n_jobs), warn, _Progress(bool(verbose)), bool(verbose))
+    progress = _Progress(bool(verbose))
+    return Job(_seed(random_state), _threads(n_jobs), warn, progress, bool(verbose), ABLATION.get())
 
 
 def warn(message: str) -> None:

@@ -24,6 +24,7 @@ pub struct Progress<'a> {
 
 type ProgressListener = dyn Fn(Progress<'_>) + Send + Sync;
 type WarningListener = dyn Fn(&str) + Send + Sync;
+type PartFilter = dyn Fn(&str) -> bool + Send + Sync;
 type RowNamer = dyn Fn(usize) -> String + Send + Sync;
 
 /// The settings that everything which computes takes. Clones share one cancellation flag.
@@ -46,6 +47,7 @@ pub struct Run {
     progress: Option<Arc<ProgressListener>>,
     warning: Option<Arc<WarningListener>>,
     row_namer: Option<Arc<RowNamer>>,
+    part_filter: Option<Arc<PartFilter>>,
 }
 
 impl Run {
@@ -179,6 +181,16 @@ impl Run {
     /// The row at this position, as a warning names it.
     pub fn describe_row(&self, row: usize) -> String {
         self.row_namer.as_ref().map_or_else(|| format!("row {row} (counting from 0)"), |namer| namer(row))
+    }
+
+    /// This run, with only the candidates and heuristics whose names pass the `filter`. It serves `benchmarks/ablation.py`.
+    pub fn filtering_parts(self, filter: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
+        Self { part_filter: Some(Arc::new(filter)), ..self }
+    }
+
+    /// Returns true unless an ablation leaves out the candidate or the heuristic of this name. Ask only where it would be used.
+    pub fn keeps(&self, part: &str) -> bool {
+        self.part_filter.as_ref().is_none_or(|filter| filter(part))
     }
 
     /// Does `work` on this run's threads. Each public entry point that computes calls this once.

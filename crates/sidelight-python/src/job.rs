@@ -16,6 +16,8 @@ const POLL: Duration = Duration::from_millis(40);
 struct Inbox {
     warnings: Vec<String>,
     progress: Option<(String, usize, usize)>,
+    /// The parts that an ablation could have left out.
+    parts: Vec<String>,
     finished: bool,
 }
 
@@ -32,6 +34,14 @@ pub struct Job<'py> {
     progress: Bound<'py, PyAny>,
     /// Whether it is told of every stage, or only of those of pretrained encoders.
     is_verbose: bool,
+    ablation: Option<Ablation<'py>>,
+}
+
+/// `_job.Ablation`.
+#[derive(FromPyObject)]
+struct Ablation<'py> {
+    left_out: Vec<String>,
+    met: Bound<'py, PyAny>,
 }
 
 impl Job<'_> {
@@ -46,6 +56,13 @@ impl Job<'_> {
                 open(&progress).progress = Some((at.stage.into(), at.done, at.total));
             }
         });
+        if let Some(ablation) = &self.ablation {
+            let (left_out, met) = (ablation.left_out.clone(), inbox.clone());
+            run = run.filtering_parts(move |part| {
+                open(&met).parts.push(part.into());
+                !left_out.iter().any(|name| name == part)
+            });
+        }
         (run, inbox)
     }
 
@@ -57,6 +74,9 @@ impl Job<'_> {
         }
         for message in news.warnings {
             self.warn.call1((message,))?;
+        }
+        if let Some(ablation) = &self.ablation {
+            ablation.met.call_method1("update", (news.parts,))?;
         }
         Ok(news.finished)
     }

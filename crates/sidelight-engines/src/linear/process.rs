@@ -120,8 +120,8 @@ impl Process {
                 smooth: Vec::new(),
             });
         }
-        let ridge = cancelling_ridge(on, squares)?;
-        let blocks = blocks(on, &y, squares, ridge, random)?;
+        let ridge = if run.keeps("collinear start") { cancelling_ridge(on, squares)? } else { None };
+        let blocks = blocks(on, &y, squares, ridge, random, run)?;
         run.check()?;
         let (features, factors) = weighed(on, &blocks, (&y, squares), ridge, random)?;
         run.check()?;
@@ -193,10 +193,11 @@ fn blocks(
     squares: f64,
     start: Option<LinearVariances>,
     random: &mut Random,
+    run: &Run,
 ) -> Result<Vec<Block>> {
     let (columns, width, inputs) = (on.layout.columns(), on.x.columns(), on.layout.inputs());
     let mut relevance = vec![1.0f64; width];
-    if width <= MAX_RELEVANCES {
+    if width <= MAX_RELEVANCES && run.keeps("column relevance") {
         let groups: Vec<FeatureGroup> = columns
             .iter()
             .map(|column| FeatureGroup {

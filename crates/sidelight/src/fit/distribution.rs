@@ -100,6 +100,9 @@ pub fn choose_distribution(
         return Ok(with_power(power));
     }
 
+    if !run.keeps("log link") {
+        return Ok(normal.clone());
+    }
     let picked = run.random("distribution").sample(amounts.len(), JUDGING_ROWS);
     let mut views = with_views_of_signals((rows.features)(&picked)?, rows.inputs)?;
     if let Some(tasks) = rows.tasks.map(|all| all.take_rows(&picked)) {

@@ -80,6 +80,13 @@ pub fn beside_others<T: Clone>(tried: Result<Vec<Outcome<T>>>, count: usize) -> 
     }
 }
 
+/// Removes the `candidates` that an ablation leaves out by their `name`, unless that is all of them.
+pub fn drop_ablated<T>(candidates: &mut Vec<T>, name: impl Fn(&T) -> String, run: &Run) {
+    if candidates.iter().any(|own| run.keeps(&name(own))) {
+        candidates.retain(|own| run.keeps(&name(own)));
+    }
+}
+
 /// Says so if the time limit of `run` cut any training short.
 pub fn warn_if_shortened(run: &Run) {
     if run.has_shortened() {

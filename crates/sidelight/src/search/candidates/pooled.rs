@@ -48,7 +48,9 @@ pub fn pooled_candidates(
         None => {
             let has_side = inputs.rows.whole.side.is_some();
             let useful = has_side
-                && (inputs.rows.whole.image.is_some() || side_is_predictable(&inputs.rows.sample, run)?);
+                && (inputs.rows.whole.image.is_some()
+                    || !run.keeps("side screen")
+                    || side_is_predictable(&inputs.rows.sample, run)?);
             if has_side && !useful {
                 side_left_out = Some("the inputs predict none of it, so it has nothing to teach them");
             }

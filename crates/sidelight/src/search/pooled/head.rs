@@ -6,7 +6,6 @@ use std::sync::Arc;
 use super::Member;
 use super::inputs::wide_labels_per_class;
 use super::representation::reads_sparse;
-use crate::Result;
 use crate::encoder::EncoderOptions;
 use crate::features::SparseRows;
 use crate::learners::{
@@ -17,6 +16,7 @@ use crate::matrix::Matrix;
 use crate::search::candidates::Listed;
 use crate::side::{MainLoss, Pattern, Reads};
 use crate::tasks::LearnerKind;
+use crate::{Result, Run};
 
 /// The penalty of a student that only corrects a trend, as a multiple of its features' spread.
 const CORRECTION_PENALTY: f64 = 3.0;
@@ -32,6 +32,7 @@ pub fn head_learner<'a>(
     features: &'a Matrix,
     sparse: Option<&'a SparseRows>,
     rows: &TrainingRows<'_>,
+    run: &Run,
 ) -> Result<Box<dyn Learner + 'a>> {
     let is_regression = rows.target.classes().is_none();
     let loss = if is_regression { MainLoss::Squared } else { member.loss };
@@ -41,7 +42,8 @@ pub fn head_learner<'a>(
     let given = member.penalty.map(Penalty::Given);
     let cannot_tune = listed.kind == LearnerKind::Ridge
         && on.penalty == Penalty::Auto
-        && wide_labels_per_class(rows).is_some_and(|labels| labels < LEAST_LABELS_TO_TUNE);
+        && wide_labels_per_class(rows).is_some_and(|labels| labels < LEAST_LABELS_TO_TUNE)
+        && run.keeps("untuned ridge");
     let penalty = given.unwrap_or(if cannot_tune { Penalty::TimesSpread(1.0) } else { on.penalty });
     let is_on_features = member.pattern.iter().all(Pattern::makes_labels);
     let on = LearnerInputs { context: Context { loss, ..on.context }, ..on };
@@ -61,7 +63,11 @@ pub fn head_learner<'a>(
         return prepare(LearnerInputs { penalty, ..on });
     }
     // A student has a label for every row, which is enough for both features of a long tail.
-    let tails = if member.pattern.is_empty() && features.columns() <= Ridge::MAX_FEATURES {
+    let tails = if member.pattern.is_empty()
+        && features.columns() <= Ridge::MAX_FEATURES
+        && !rows.whole.tails.is_empty()
+        && run.keeps("tail choice")
+    {
         &rows.whole.tails[..]
     } else {
         &[]
@@ -83,7 +89,8 @@ pub fn head_learner<'a>(
     let has_trend = is_regression
         && matches!(member.encoder, EncoderOptions::Kernel { .. })
         && is_on_features
-        && features.columns() <= Ridge::MAX_FEATURES;
+        && features.columns() <= Ridge::MAX_FEATURES
+        && run.keeps("trend under a kernel");
     if !has_trend {
         return prepare(LearnerInputs { penalty, ..on });
     }

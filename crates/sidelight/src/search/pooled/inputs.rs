@@ -122,7 +122,9 @@ impl<'a> PooledInputs<'a> {
     pub fn with_folds_for(self, members: &[Member], run: &Run) -> Self {
         // With embeddings or signals, each fold takes as many labels from every class. In so many dimensions, a class that is one label short
         // loses the very rows that were held out of it.
-        let most_even = wide_labels_per_class(&self.rows).map_or(usize::MAX, |labels| labels.max(2));
+        let most_even = wide_labels_per_class(&self.rows)
+            .filter(|_| run.keeps("even folds"))
+            .map_or(usize::MAX, |labels| labels.max(2));
         let count = fold_count(members, &self).min(most_even);
         self.with_folds(count, run)
     }

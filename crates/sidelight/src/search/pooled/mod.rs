@@ -20,7 +20,7 @@ use self::representation::{label_free_part, reads_sparse};
 use super::calibration::{FittedCalibration, log_shares};
 use super::candidates::PROBE;
 use super::conclusion::{Conclusion, Tried, Validation, conclude};
-use super::trials::warn_if_shortened;
+use super::trials::{drop_ablated, warn_if_shortened};
 use super::{AnyBlend, EnsembleSize, Options, OutOfFold, PooledCandidates, Search, pooled_candidates};
 use crate::data::TargetCoding;
 use crate::encoder::FittedEncoder;
@@ -88,6 +88,7 @@ fn search_in_time(
             return refit(&blend, inputs, coding, options, run);
         }
     }
+    drop_ablated(&mut listed.members, Member::name, run);
     let inputs = inputs.with_folds_for(&listed.members, run);
     let outcomes = try_members(&listed.members, &inputs, options, run, |candidate, run| {
         // Under a time limit, what is trained first gets the most.

@@ -8,6 +8,7 @@ use crate::data::TargetCoding;
 use crate::matrix::Matrix;
 use crate::search::candidates::{TaskCandidates, task_candidates};
 use crate::search::conclusion::{Conclusion, Tried, Validation, conclude};
+use crate::search::trials::drop_ablated;
 use crate::search::{EnsembleSize, OutOfFold, Search};
 use crate::side::{MainLoss, Member};
 use crate::tasks::{
@@ -89,6 +90,8 @@ impl TaskSearch<'_> {
             (pooled.main_inputs(), &pooled.options),
             run,
         )?;
+        drop_ablated(&mut candidates.linear, TaskMember::name, run);
+        candidates.pooled.retain(|member| run.keeps(&TaskCandidate::Pooled(member.clone()).name()));
         if let Some(penalty) = options.penalty {
             // The user's is on the summed loss, and a member's on the mean loss and in the unit of its features.
             let labelled = table.sample.tasks.iter().filter_map(|task| task.labelled.as_ref());
@@ -148,7 +151,7 @@ impl TaskSearch<'_> {
             )?;
         }
         self.tune_factors()?;
-        if candidates.self_trains {
+        if candidates.self_trains && self.run.keeps("self-training") {
             self.add_self_trained(
                 table.sample.representative().iter().map(|task| task.unlabelled.rows()).sum(),
             )?;
@@ -173,7 +176,7 @@ impl TaskSearch<'_> {
         };
         let by_transfer = self.conclude(|scores| Ok(scores.clone()), subject, reader)?;
         self.set_members(&by_transfer.weights.factors, blend);
-        if !candidates.holds_out_rows || self.trials.len() == 1 {
+        if !candidates.holds_out_rows || self.trials.len() == 1 || !self.run.keeps("judging with effects") {
             return Ok(by_transfer.search);
         }
 

@@ -31,6 +31,7 @@ impl TaskSearch<'_> {
             blend.effects =
                 candidates.own_offsets.then(|| self.effects_of_one_task(features, &transferred.scores));
         } else if candidates.spreads_labels
+            && self.run.keeps("smoothing")
             && let Some(smoothed) = self.smoothed_if_better(&transferred, features)?
         {
             blend.smoothing = true;
@@ -48,7 +49,11 @@ impl TaskSearch<'_> {
         let is_open = !blend.smoothing
             && self.options.transfer != Transfer::Central
             && self.options.encoder != EncoderOptions::kernel();
-        let choices = if is_open && linear != features { vec![linear, features] } else { vec![features] };
+        let choices = match is_open && linear != features {
+            true if self.run.keeps("effects on a kernel") => vec![linear, features],
+            true => vec![linear],
+            false => vec![features],
+        };
         let TriedEffects { effects, scored: own } =
             self.best_effects(&self.scores_of_blend(blend, Served::MostRows)?, &choices)?;
         self.settle_threshold(blend, &transferred.evaluation, &own.evaluation);

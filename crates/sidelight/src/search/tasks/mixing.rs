@@ -43,6 +43,7 @@ impl TaskSearch<'_> {
             || !self.folds.may_shift
             || reads_sparse
             || !(3..=MAX_CLASSES).contains(&classes)
+            || !self.run.keeps("matrix scaling")
         {
             return Ok(plain);
         }

@@ -291,7 +291,9 @@ impl TaskSearch<'_> {
             .ranked()
             .into_iter()
             .find_map(|(own, scored)| Some((weighted(own)?, scored.evaluation.clone())));
-        let Some((member, mut best)) = best else { return Ok(()) };
+        let Some((member, mut best)) = best.filter(|_| self.run.keeps("tuning A and B")) else {
+            return Ok(());
+        };
 
         let mut factors = self.factors;
         let mut try_factors = |kept: &mut Factors, other: Factors| -> Result<()> {

@@ -56,7 +56,9 @@ impl Teacher {
         let y = target.dense(&rows);
         let weights: Vec<_> = rows.iter().map(|&row| weights[row]).collect();
         let points = self.space.points.take_rows(&rows);
-        let curved = rows.len() >= KERNEL_LABELS && self.kernel_is_better(&points, &y, run)?;
+        let curved = rows.len() >= KERNEL_LABELS
+            && run.keeps("kernel teacher")
+            && self.kernel_is_better(&points, &y, run)?;
         let features = if curved { self.kernel.transform(&points) } else { points };
 
         let squared = self.loss.link(target.likelihood()) == Link::Identity;

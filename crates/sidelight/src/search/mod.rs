@@ -22,9 +22,7 @@ mod tasks;
 mod trials;
 
 pub use crate::side::{Blend, Member, Uses};
-pub use candidates::{
-    ADDED_LEARNER, Listed, PooledCandidates, UNLABELLED_SHARE, controls, pooled_candidates,
-};
+pub use candidates::{ADDED_LEARNER, Listed, UNLABELLED_SHARE, controls, pooled_candidates};
 pub use dependence::{Copies, OrderedRows};
 pub use ensemble::{EnsembleSize, EnsembleWeights};
 pub use held_out::{HeldOut, OutOfFold};

@@ -13,8 +13,8 @@ use super::{Assessment, Role, Subject, Verdict, Worth, placebo};
 use crate::encoder::EncoderOptions;
 use crate::matrix::Matrix;
 use crate::search::{
-    ChosenPooled, Member, Options, Outcome, PooledCandidates, PooledInputs, Uses, conclude_pooled, controls,
-    pooled_candidates, reason_dropped,
+    ChosenPooled, Member, Options, Outcome, PooledInputs, Uses, conclude_pooled, controls, pooled_candidates,
+    reason_dropped,
 };
 use crate::side::PatternKind;
 use crate::{Result, Run, ensure};
@@ -29,15 +29,15 @@ pub fn compare(
     options: &Options,
     run: &Run,
 ) -> Result<(Assessment, Option<ChosenPooled>)> {
-    let own = listed(inputs, options, run)?;
+    let own = listed(inputs, options)?;
     let without_side = control_members(inputs, options);
-    let mut members = own.members.clone();
+    let mut members = own.clone();
     for control in &without_side {
-        if !own.members.iter().any(|member| member.is_same_model(control)) {
+        if !own.iter().any(|member| member.is_same_model(control)) {
             members.push(control.clone());
         }
     }
-    let chosen_among = |member: &Member| own.members.len() > 1 || member.uses() != Uses::SideData;
+    let chosen_among = |member: &Member| own.len() > 1 || member.uses() != Uses::SideData;
     let outcomes = validate(&members, inputs, options, chosen_among, true, run)?;
     let blend_of = |wanted: &[Member]| {
         let picked = pick(&outcomes, wanted);
@@ -54,7 +54,7 @@ pub fn compare(
     };
     let plain_members: Vec<Member> =
         without_side.iter().filter(|member| member.uses() == Uses::Labels).cloned().collect();
-    let model = blend_of(&own.members)?;
+    let model = blend_of(&own)?;
     let plain = blend_of(&plain_members)?;
 
     let mut scores = vec![(Role::Model, model.scores()), (Role::Plain, plain.scores())];
@@ -86,10 +86,10 @@ pub fn compare(
             &format!(" With it, about {labels_with} labels{fewer} do the work of {labels_without} without.");
     }
 
-    if own.members.len() == 1 || options.blend.is_some() {
+    if own.len() == 1 || options.blend.is_some() {
         return Ok((assessment, None));
     }
-    let results = outcomes[..own.members.len()].iter().filter_map(|outcome| match outcome {
+    let results = outcomes[..own.len()].iter().filter_map(|outcome| match outcome {
         Ok(nested) => Some(Ok((&nested.outer, nested.fitted.as_ref()?))),
         Err(error) => Some(Err(&**error)),
     });
@@ -117,11 +117,10 @@ fn pick<'a>(outcomes: &'a [Outcome<Nested<'a>>], wanted: &[Member]) -> Vec<&'a N
         .collect()
 }
 
-fn listed(inputs: &PooledInputs<'_>, options: &Options, run: &Run) -> Result<PooledCandidates> {
-    match options.pooled_blend() {
-        Some(blend) => Ok(PooledCandidates { members: blend.members.clone(), side_left_out: None }),
-        None => pooled_candidates(inputs, options, run),
-    }
+fn listed(inputs: &PooledInputs<'_>, options: &Options) -> Result<Vec<Member>> {
+    options
+        .pooled_blend()
+        .map_or_else(|| pooled_candidates(inputs, options), |blend| Ok(blend.members.clone()))
 }
 
 /// The whole search again on shuffled side data; `None` if no candidate can be fitted to it, or if
@@ -138,7 +137,7 @@ fn placebo_scores(
 
     let problem = placebo::placebo(&inputs.rows.whole, &mut run.random("placebo"))?;
     let own_inputs = inputs.of_other(&problem);
-    let members = listed(&own_inputs, options, run)?.members;
+    let members = listed(&own_inputs, options)?;
     let (with_side, without): (Vec<_>, Vec<_>) =
         members.iter().cloned().partition(|member| member.uses() == Uses::SideData);
     let outcomes = match with_side.is_empty() {

@@ -10,7 +10,7 @@ mod pooled;
 mod signals;
 mod tasks;
 
-pub use pooled::{PooledCandidates, UNLABELLED_SHARE, controls, pattern_for_one_network, pooled_candidates};
+pub use pooled::{UNLABELLED_SHARE, controls, pattern_for_one_network, pooled_candidates};
 pub use tasks::{
     TaskCandidates, affords_smoothing, may_pool, penalties, task_candidates, wrapped_member, wraps_learner,
 };

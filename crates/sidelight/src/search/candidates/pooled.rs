@@ -8,11 +8,10 @@ use crate::encoder::EncoderOptions;
 use crate::learners::Ridge;
 use crate::likelihood::Distribution;
 use crate::patterns::{Direct, Distillation, MultiTask, Propagation, SlowFeatures, Teacher, Transformation};
-use crate::search::pooled::side_is_predictable;
 use crate::search::{Member, Options, PooledInputs};
 use crate::side::{MainLoss, Pattern, Problem, Procedure};
 use crate::tasks::LearnerKind;
-use crate::{ImageShape, Result, Run, ensure};
+use crate::{ImageShape, Result, ensure};
 
 /// From this many labels on, flexible models that learn from the labels alone are worth their cost on tables.
 pub(super) const MANY_LABELS: usize = 300;
@@ -21,22 +20,11 @@ pub const UNLABELLED_SHARE: f64 = 0.5;
 /// Enough that few clusters of side data hold two classes.
 const CLUSTERS_PER_CLASS: usize = 6;
 
-/// The candidates of a search. Each member's `weight` is its prior.
-pub struct PooledCandidates {
-    pub members: Vec<Member>,
-    /// Why the side data is not among them, if it was given and is not.
-    pub side_left_out: Option<&'static str>,
-}
-
-/// The candidates that `options` leave open. There is at least one, and only one if they leave nothing open.
-pub fn pooled_candidates(
-    inputs: &PooledInputs<'_>,
-    options: &Options,
-    run: &Run,
-) -> Result<PooledCandidates> {
+/// The candidates that `options` leave open, each with its prior as its `weight`. There is at least one, and only one if they
+/// leave nothing open.
+pub fn pooled_candidates(inputs: &PooledInputs<'_>, options: &Options) -> Result<Vec<Member>> {
     let options = &with_linear_learner(options);
     let mut list = List { inputs, options, members: Vec::new() };
-    let mut side_left_out = None;
     match options.pattern.as_deref() {
         Some(patterns) if options.learner.is_nonlinear() => list.chosen_learner_on(patterns),
         Some([]) => {
@@ -45,27 +33,15 @@ pub fn pooled_candidates(
         }
         Some(patterns) => list.given(patterns),
         None if list.encoder_is_costly() && !options.learner.is_nonlinear() => list.one_costly(),
-        None => {
-            let has_side = inputs.rows.whole.side.is_some();
-            let useful = has_side
-                && (inputs.rows.whole.image.is_some()
-                    || !run.keeps("side screen")
-                    || side_is_predictable(&inputs.rows.sample, run)?);
-            if has_side && !useful {
-                side_left_out = Some("the inputs predict none of it, so it has nothing to teach them");
-            }
-            match options.learner.is_nonlinear() {
-                true => list.chosen_learner(useful),
-                false => list.automatic(has_side, useful),
-            }
-        }
+        None if options.learner.is_nonlinear() => list.chosen_learner(inputs.rows.whole.side.is_some()),
+        None => list.automatic(),
     }
     ensure!(
         !list.members.is_empty(),
         Options,
         "no model fits these options; leave the encoder, the learner or the loss automatic"
     );
-    Ok(PooledCandidates { members: list.members, side_left_out })
+    Ok(list.members)
 }
 
 /// A linear learner is the linear encoder, unless another was given, under its loss.
@@ -119,13 +95,12 @@ pub(super) struct List<'a, 'p> {
 }
 
 impl List<'_, '_> {
-    /// With nothing given but perhaps a linear encoder. Side data is `useful` if the inputs predict some of it.
-    fn automatic(&mut self, has_side: bool, useful: bool) {
-        self.plain(!useful);
+    /// With nothing given but perhaps a linear encoder.
+    fn automatic(&mut self) {
+        let has_side = self.inputs.rows.whole.side.is_some();
+        self.plain(!has_side);
         if has_side {
             self.unlabelled();
-        }
-        if useful {
             self.side();
             self.side_with_learners();
         }

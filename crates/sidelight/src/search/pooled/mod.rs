@@ -7,13 +7,11 @@ mod head;
 mod inputs;
 mod predicted_side;
 mod representation;
-mod screen;
 
 pub use candidate::try_members;
 pub use dependent_rows::{note_copies, with_dependence};
 pub use inputs::{PooledInputs, split_by};
 pub use representation::{learn_encoder, learn_sparse_encoder};
-pub use screen::side_is_predictable;
 
 use self::fixed::{fit_only, refit};
 use self::representation::{label_free_part, reads_sparse};
@@ -21,7 +19,7 @@ use super::calibration::{FittedCalibration, log_shares};
 use super::candidates::PROBE;
 use super::conclusion::{Conclusion, Tried, Validation, conclude};
 use super::trials::{drop_ablated, warn_if_shortened};
-use super::{AnyBlend, EnsembleSize, Options, OutOfFold, PooledCandidates, Search, pooled_candidates};
+use super::{AnyBlend, EnsembleSize, Options, OutOfFold, Search, pooled_candidates};
 use crate::data::TargetCoding;
 use crate::encoder::FittedEncoder;
 use crate::learners::Fitted;
@@ -75,8 +73,8 @@ fn search_in_time(
     if let Some(blend) = options.pooled_blend() {
         return refit(blend, inputs, coding, options, run);
     }
-    let mut listed = pooled_candidates(&inputs, options, run)?;
-    if let [only] = &mut listed.members[..] {
+    let mut members = pooled_candidates(&inputs, options)?;
+    if let [only] = &mut members[..] {
         // Probabilities that were fitted by least squares need held-out rows, to become logits.
         let needs_calibration = only.loss == MainLoss::Squared && coding.classes().is_some();
         if let Some(member) = on_sparse_view(only, &inputs) {
@@ -88,9 +86,9 @@ fn search_in_time(
             return refit(&blend, inputs, coding, options, run);
         }
     }
-    drop_ablated(&mut listed.members, Member::name, run);
-    let inputs = inputs.with_folds_for(&listed.members, run);
-    let outcomes = try_members(&listed.members, &inputs, options, run, |candidate, run| {
+    drop_ablated(&mut members, Member::name, run);
+    let inputs = inputs.with_folds_for(&members, run);
+    let outcomes = try_members(&members, &inputs, options, run, |candidate, run| {
         // Under a time limit, what is trained first gets the most.
         let fitted = candidate.fit_all(run)?;
         Ok((candidate.out_of_fold(&inputs.split.all_folds(), &inputs.rows.target, run)?, fitted))
@@ -98,18 +96,18 @@ fn search_in_time(
     let borrowed = outcomes
         .iter()
         .map(|outcome| outcome.as_ref().map(|(scores, fitted)| (scores, fitted)).map_err(|error| &**error));
-    conclude_pooled(&listed, &borrowed.collect::<Vec<_>>(), &inputs, coding, options)
+    conclude_pooled(&members, &borrowed.collect::<Vec<_>>(), &inputs, coding, options)
 }
 
 /// The ensemble, given each candidate's out-of-fold scores and its fit to all labels. At least one has them.
 pub fn conclude_pooled(
-    listed: &PooledCandidates,
+    members: &[Member],
     outcomes: &[Result<(&Matrix, &Fitted), &Error>],
     inputs: &PooledInputs<'_>,
     coding: &TargetCoding,
     options: &Options,
 ) -> Result<ChosenPooled> {
-    let tried = listed.members.iter().zip(outcomes).map(|(member, outcome)| Tried {
+    let tried = members.iter().zip(outcomes).map(|(member, outcome)| Tried {
         name: member.name(),
         uses: member.uses(),
         prior: member.weight as f32,
@@ -118,7 +116,7 @@ pub fn conclude_pooled(
     });
     let folds = inputs.split.all_folds();
     let held_out = (!folds.is_empty()).then(|| inputs.held_out(&folds));
-    let has_probe = listed.members.iter().any(|member| member.learner.as_deref() == Some(PROBE));
+    let has_probe = members.iter().any(|member| member.learner.as_deref() == Some(PROBE));
     let validation = Validation {
         held_out: held_out.as_ref(),
         folds: folds.len(),
@@ -130,15 +128,10 @@ pub fn conclude_pooled(
         cross_fits: inputs.rows.whole.signals.is_some(),
     };
     let Conclusion { weights, logits, mut search } = conclude(&tried.collect::<Vec<_>>(), &validation)?;
-    if let Some(why) = listed.side_left_out {
-        search.reason += &format!(" The side data was left out: {why}.");
-    }
     search.note_half_life(inputs.half_life);
     let kept = || (0..outcomes.len()).filter(|&position| weights.shares[position] > 0.0);
-    let weighted = |position: usize| Member {
-        weight: weights.factors[position].into(),
-        ..listed.members[position].clone()
-    };
+    let weighted =
+        |position: usize| Member { weight: weights.factors[position].into(), ..members[position].clone() };
     let blend = Blend { members: kept().map(weighted).collect(), prior_weight: weights.prior_weight.into() };
     let fitted = kept().filter_map(|position| Some(outcomes[position].ok()?.1.clone()));
     let rows = inputs.rows.in_table(&inputs.split.scored(&folds));

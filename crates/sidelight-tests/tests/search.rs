@@ -8,11 +8,11 @@ use sidelight::internals::data::{MISSING, Target};
 use sidelight::internals::likelihood::Family;
 use sidelight::internals::predictor::{NoTasks, Predictor};
 use sidelight::internals::search::{
-    ADDED_LEARNER, EnsembleSize, EnsembleWeights, HeldOut, Listed, SplitBy, Structure,
+    ADDED_LEARNER, EnsembleSize, EnsembleWeights, HeldOut, Listed, Prior, SplitBy, Structure,
 };
 use sidelight::{
-    Categories, EncoderOptions, Labels, Run, Scoring, SideData, Table, TaskData, TaskOptions, fit_side,
-    fit_tasks,
+    Categories, EncoderOptions, Labels, MainLoss, Run, Scoring, SideData, Table, TaskData, TaskOptions,
+    fit_side, fit_tasks,
 };
 use sidelight::{LearnerKind, MainLoss};
 use sidelight_engines::linear::{Affine, RidgePath, ridge, softmax_rows};
@@ -63,7 +63,7 @@ fn copies_of_a_row_count_as_one_when_they_share_a_cluster() {
         };
         EnsembleWeights::fit(
             &[&model(0), &model(1)],
-            &[1.0; 2],
+            &[Prior { share: 1.0, loss: MainLoss::Squared }; 2],
             &held_out,
             Scoring::Auto,
             EnsembleSize::SINGLE_MODEL,
@@ -87,7 +87,10 @@ fn calibration_finds_the_temperature_and_the_bias_that_made_the_labels() {
     }));
     let codes = truth.iter_rows().map(|row| u32::from(random.uniform() < f64::from(row[1])));
     let held_out = HeldOut::new(Target::of_codes(2, codes), vec![1.0; 20_000], (0..20_000).collect());
-    let found = held_out.evaluate(&evidence, Scoring::NegLogLoss).calibration.with(&held_out.log_shares);
+    let found = held_out
+        .evaluate(&evidence, MainLoss::Softmax, Scoring::NegLogLoss)
+        .calibration
+        .with(&held_out.log_shares);
     assert_close(&[found.inverse_temperature, found.offsets[1] - found.offsets[0]], &[3.0, -2.0], 0.12);
 }
 

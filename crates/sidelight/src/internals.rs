@@ -55,7 +55,7 @@ pub mod learners {
 
 pub mod search {
     pub use crate::search::{
-        ADDED_LEARNER, EnsembleSize, EnsembleWeights, HeldOut, Listed, SplitBy, Structure,
+        ADDED_LEARNER, EnsembleSize, EnsembleWeights, HeldOut, Listed, Prior, SplitBy, Structure,
     };
 }
 

@@ -52,7 +52,21 @@ pub fn argmax(values: &[f32]) -> usize {
     (1..values.len()).fold(0, |best, position| if values[position] > values[best] { position } else { best })
 }
 
-/// The positive factor that gives the held-out logits `factor · scores + offsets` the least log loss.
+/// A belief about an inverse temperature: its logarithm is normal around that of `usual`, with this `precision`.
+#[derive(Debug, Clone, Copy)]
+pub struct TemperaturePrior {
+    /// The likeliest value.
+    pub usual: f32,
+    /// One over the variance. At 0, the rows alone decide.
+    pub precision: f32,
+}
+
+impl TemperaturePrior {
+    /// No belief.
+    pub const NONE: Self = Self { usual: 1.0, precision: 0.0 };
+}
+
+/// The positive factor that gives the held-out logits `factor · scores + offsets` the least log loss, under a `prior`.
 ///
 /// As in Platt scaling, each label is doubted by `1 / (rows + 2)`, so that a few rows that are all
 /// right do not make the model certain.
@@ -61,13 +75,14 @@ pub fn fit_inverse_temperature(
     offsets: &[f32],
     classes: &[u32],
     weights: Option<&[f32]>,
+    prior: TemperaturePrior,
 ) -> f32 {
     let (doubt, count) = (1.0 / (scores.rows() + 2) as f32, scores.columns() as f32);
     let mean = |row: &[f32]| row.iter().sum::<f32>() / count;
     let spread = |row: &[f32]| row.iter().fold(f32::NEG_INFINITY, |top, &score| top.max(score)) - mean(row);
     let typical = scores.iter_rows().map(spread).sum::<f32>() / scores.rows() as f32;
     if !typical.is_normal() {
-        return 1.0;
+        return prior.usual;
     }
     let (by_class, mut logits) = (scores.transposed(), Matrix::zeros(scores.columns(), scores.rows()));
     let wanted = |(row, &class): (&[f32], &u32)| (1.0 - doubt) * row[class as usize] + doubt * mean(row);
@@ -82,10 +97,10 @@ pub fn fit_inverse_temperature(
         for (probabilities, scores) in logits.iter_rows().zip(by_class.iter_rows()) {
             excess.iter_mut().zip(probabilities).zip(scores).for_each(|((sum, p), score)| *sum += p * score);
         }
-        super::dot(&excess, &weights)
+        super::dot(&excess, &weights) + prior.precision * (factor / prior.usual).ln() / factor
     };
-    // The loss is convex in the factor, so bisect on its slope.
-    let (mut low, mut high) = (0.05 / typical, 50.0 / typical);
+    // The loss has one minimum, so bisect on its slope.
+    let (mut low, mut high) = (prior.usual.min(0.05 / typical), 50.0 / typical);
     for _ in 0..12 {
         let middle = low.sqrt() * high.sqrt();
         *(if slope(middle) > 0.0 { &mut high } else { &mut low }) = middle;

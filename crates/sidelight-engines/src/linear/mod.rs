@@ -24,7 +24,7 @@ mod variances;
 
 pub use affine::Affine;
 pub(crate) use calibration::softmax_columns;
-pub use calibration::{argmax, fit_inverse_temperature, softmax, softmax_rows};
+pub use calibration::{TemperaturePrior, argmax, fit_inverse_temperature, softmax, softmax_rows};
 pub use coverage::{cover, coverage};
 pub use design::{Choice, Design, Strata};
 pub use embedding::{Embedding, Points};

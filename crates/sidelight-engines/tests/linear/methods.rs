@@ -1,8 +1,8 @@
 use proptest::prelude::*;
 use sidelight_engines::Run;
 use sidelight_engines::linear::{
-    Cholesky, Kernel, RidgePath, dual_ridges, fit_inverse_temperature, kmeans, logistic, nearest, neighbours,
-    principal_components, product, rbf, ridge, softmax_rows, squared_distance,
+    Cholesky, Kernel, RidgePath, TemperaturePrior, dual_ridges, fit_inverse_temperature, kmeans, logistic,
+    nearest, neighbours, principal_components, product, rbf, ridge, softmax_rows, squared_distance,
 };
 use sidelight_engines::matrix::Matrix;
 use sidelight_engines::random::Random;
@@ -186,6 +186,14 @@ fn calibration_recovers_the_temperature() {
     };
     let classes: Vec<u32> = softmax_rows(sharp).iter_rows().map(draw).collect();
     assert!(
-        (fit_inverse_temperature(&scores, &vec![0.0; scores.columns()], &classes, None) - 2.5).abs() < 0.15
+        (fit_inverse_temperature(
+            &scores,
+            &vec![0.0; scores.columns()],
+            &classes,
+            None,
+            TemperaturePrior::NONE
+        ) - 2.5)
+            .abs()
+            < 0.15
     );
 }

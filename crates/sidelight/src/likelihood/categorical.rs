@@ -3,18 +3,28 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Extrapolation, FittedCalibration, Likelihood, Link, Measure, Scoring, Scorings, Target};
-use crate::linear::{dot, fit_inverse_temperature, softmax, softmax_rows};
+use crate::linear::{TemperaturePrior, dot, fit_inverse_temperature, softmax, softmax_rows};
 use crate::matrix::Matrix;
 use crate::net::Loss;
 
 /// The weight of the penalty that holds a calibration's `prior_weight` near 1: a normal prior with a spread of 3.
 const PRIOR_PRECISION: f32 = 0.1;
+/// A model's own scale is usually right to within a factor of `exp(1 / √precision)`. Without this belief, a few held-out rows flatten
+/// good probabilities, or blow up those of a model that has learned nothing.
+const TEMPERATURE_PRECISION: f32 = 4.0;
 const CALIBRATION_ROUNDS: usize = 5;
 
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Categorical {
     /// The number of classes. Some may have no row.
     pub classes: usize,
+}
+
+/// The mean slope of the logits in the probabilities, near the classes' shares `π`: `(classes − 1) / (1 − Σ π²)`.
+fn logits_per_probability(log_shares: &[f32]) -> f32 {
+    let mut shares = log_shares.to_vec();
+    softmax(&mut shares);
+    (shares.len() - 1) as f32 / (1.0 - dot(&shares, &shares)).max(f32::EPSILON)
 }
 
 impl Likelihood for Categorical {
@@ -65,14 +75,18 @@ impl Likelihood for Categorical {
     fn calibrate(
         &self,
         evidence: &Matrix,
+        link: Link,
         log_shares: &[f32],
         labels: &Target,
         weights: &[f32],
     ) -> FittedCalibration {
         let codes = labels.codes();
+        let usual = if link == Link::Identity { logits_per_probability(log_shares) } else { 1.0 };
+        let prior = TemperaturePrior { usual, precision: TEMPERATURE_PRECISION };
         let with_best_temperature = |prior_weight: f32| {
             let offsets: Vec<f32> = log_shares.iter().map(|log| prior_weight * log).collect();
-            let inverse_temperature = fit_inverse_temperature(evidence, &offsets, &codes, Some(weights));
+            let inverse_temperature =
+                fit_inverse_temperature(evidence, &offsets, &codes, Some(weights), prior);
             FittedCalibration { inverse_temperature, prior_weight }
         };
         let mut fitted = with_best_temperature(1.0);

@@ -65,10 +65,11 @@ pub trait Likelihood {
     /// The scores of a model that has learned nothing from its inputs, if that model has this `link`.
     fn uninformed_scores(&self, link: Link, labels: &Target, weights: &[f32]) -> Vec<f32>;
 
-    /// The best map from a model's held-out `evidence` to scores. Every row has a label.
+    /// The best map from a model's held-out `evidence` to scores. The model has this `link`, and every row has a label.
     fn calibrate(
         &self,
         evidence: &Matrix,
+        link: Link,
         uninformed: &[f32],
         labels: &Target,
         weights: &[f32],

@@ -43,7 +43,7 @@ impl Likelihood for Normal {
     }
 
     /// Numbers are left as they are.
-    fn calibrate(&self, _: &Matrix, _: &[f32], _: &Target, _: &[f32]) -> FittedCalibration {
+    fn calibrate(&self, _: &Matrix, _: Link, _: &[f32], _: &Target, _: &[f32]) -> FittedCalibration {
         FittedCalibration { inverse_temperature: 1.0, prior_weight: 0.0 }
     }
 

@@ -162,11 +162,12 @@ impl Likelihood for Tweedie {
     fn calibrate(
         &self,
         evidence: &Matrix,
+        link: Link,
         uninformed: &[f32],
         labels: &Target,
         weights: &[f32],
     ) -> FittedCalibration {
-        Normal.calibrate(evidence, uninformed, labels, weights)
+        Normal.calibrate(evidence, link, uninformed, labels, weights)
     }
 
     fn conformal_score(&self, mean: &[f32], label: f32) -> f32 {

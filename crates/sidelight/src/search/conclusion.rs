@@ -4,15 +4,12 @@ use std::collections::BTreeSet;
 
 use super::calibration::FittedCalibration;
 use super::ensemble::weighted_sum;
-use super::{Candidate, EnsembleSize, EnsembleWeights, HeldOut, Search, Uses, reason_dropped};
+use super::{Candidate, EnsembleSize, EnsembleWeights, HeldOut, Prior, Search, Uses, reason_dropped};
 use crate::data::{Scoring, TargetCoding};
 use crate::matrix::Matrix;
 use crate::side::MainLoss;
 use crate::{Error, Result};
 
-/// The factor that turns least-squares scores of classes into logits, when no row can be held out to fit it. A score
-/// one whole unit ahead then has odds of e⁵, or 150 to 1.
-const DEFAULT_INVERSE_TEMPERATURE: f32 = 5.0;
 /// In cross-fitting, the ensemble is weighed again without each of so many parts of the held-out rows. With more rows than the second
 /// number, a few dozen weights flatter them too little to pay for that.
 const PARTS: usize = 5;
@@ -22,9 +19,7 @@ const MAX_CROSS_FITTED_ROWS: usize = 500;
 pub struct Tried<'a> {
     pub name: String,
     pub uses: Uses,
-    /// Its share before any held-out row is seen, relative to the others'.
-    pub prior: f32,
-    pub loss: MainLoss,
+    pub prior: Prior,
     /// Its [evidence](super::calibration) for the held-out rows, or why it was dropped.
     pub outcome: Result<&'a Matrix, &'a Error>,
 }
@@ -59,13 +54,8 @@ pub fn conclude(tried: &[Tried<'_>], validation: &Validation<'_>) -> Result<Conc
     let Validation { held_out, coding, scoring, size, .. } = *validation;
     let survivors = || tried.iter().filter(|one| one.outcome.is_ok());
     let evidence: Vec<&Matrix> = tried.iter().filter_map(|one| one.outcome.ok()).collect();
-    let priors: Vec<f32> = survivors().map(|one| one.prior).collect();
-    let default_factor = |one: &Tried<'_>| {
-        let needs_logits = one.loss == MainLoss::Squared && coding.classes().is_some();
-        if needs_logits { DEFAULT_INVERSE_TEMPERATURE } else { 1.0 }
-    };
-    let unvalidated =
-        EnsembleWeights::unvalidated(&priors, &survivors().map(default_factor).collect::<Vec<_>>());
+    let priors: Vec<Prior> = survivors().map(|one| one.prior).collect();
+    let unvalidated = EnsembleWeights::unvalidated(&priors, coding.classes().is_some());
     let weigh = |evidence: &[&Matrix], held_out: &HeldOut| {
         let trust =
             validation.unvalidated_rows / (validation.unvalidated_rows + held_out.weights.len() as f32);
@@ -75,7 +65,7 @@ pub fn conclude(tried: &[Tried<'_>], validation: &Validation<'_>) -> Result<Conc
     let crossed = held_out.filter(|_| validation.cross_fits).and_then(|held_out| {
         let evidence = cross_fitted(&evidence, held_out, weigh)?;
         // These rows show how far the ensemble is too sure. Its parts saw fewer rows and are worse, so it goes half way, in ratio.
-        let softening = held_out.calibrate(&evidence).inverse_temperature.min(1.0).sqrt();
+        let softening = held_out.calibrate(&evidence, MainLoss::Auto).inverse_temperature.min(1.0).sqrt();
         fitted.factors.iter_mut().for_each(|factor| *factor *= softening);
         let calibration =
             FittedCalibration { inverse_temperature: softening, prior_weight: fitted.prior_weight };
@@ -120,7 +110,7 @@ fn record(tried: &[Tried<'_>], shares: &[f32], validation: &Validation<'_>) -> R
     let scoring = validation.scoring.resolve(&coding.empty_target())?;
     let candidate = |(one, &share): (&Tried<'_>, &f32)| {
         let measure = |(evidence, held_out): (&Matrix, &HeldOut)| {
-            held_out.mean_and_error(&held_out.evaluate(evidence, scoring).terms)
+            held_out.mean_and_error(&held_out.evaluate(evidence, one.prior.loss, scoring).terms)
         };
         let measured =
             one.outcome.ok().zip(*held_out).map(measure).filter(|(score, error)| (score + error).is_finite());

@@ -8,11 +8,15 @@ use super::HeldOut;
 use crate::likelihood::{FittedCalibration, Scoring};
 use crate::linear::{dot, softmax};
 use crate::matrix::Matrix;
+use crate::side::MainLoss;
 use crate::uncertainty::mean_and_error;
 
 /// How much one independent held-out row counts, next to the prior. It is below 1 because folds share training rows.
 const TRUST: f32 = 0.4;
 const STEPS: usize = 150;
+/// The factor that turns least-squares scores of classes into logits, when no row can be held out to fit it. A score
+/// one whole unit ahead then has odds of e⁵, or 150 to 1.
+const DEFAULT_INVERSE_TEMPERATURE: f32 = 5.0;
 
 /// How small an ensemble is kept.
 #[derive(Debug, Clone, Copy)]
@@ -29,6 +33,15 @@ impl EnsembleSize {
     pub const PER_TASK: Self = Self { max_members: 4, min_share: 0.08 };
     /// The same with patterns or signals, which double the candidates and are solved only once.
     pub const PER_TASK_WITH_PATTERNS: Self = Self { max_members: 8, min_share: 0.04 };
+}
+
+/// What is known of a candidate before any row is held out.
+#[derive(Debug, Clone, Copy)]
+pub struct Prior {
+    /// Its share, relative to the others'.
+    pub share: f32,
+    /// The loss that it is fitted under, which gives the scale of its evidence.
+    pub loss: MainLoss,
 }
 
 /// `logits = Σ factor · evidence + prior_weight · log_shares`.
@@ -49,10 +62,14 @@ impl EnsembleWeights {
         calibration.with(log_shares).apply(&weighted_sum(evidence, &self.factors))
     }
 
-    /// The weights when no row can be held out: each candidate at its prior share, and with this inverse temperature.
-    pub fn unvalidated(priors: &[f32], inverse_temperatures: &[f32]) -> Self {
-        let shares = normalised(priors.to_vec());
-        let factors = shares.iter().zip(inverse_temperatures).map(|(share, factor)| share * factor).collect();
+    /// The weights when no row can be held out: each candidate at its prior share.
+    pub fn unvalidated(priors: &[Prior], classifies: bool) -> Self {
+        let shares = normalised(priors.iter().map(|prior| prior.share).collect());
+        let factor = |(share, prior): (&f32, &Prior)| {
+            let needs_logits = classifies && prior.loss == MainLoss::Squared;
+            share * if needs_logits { DEFAULT_INVERSE_TEMPERATURE } else { 1.0 }
+        };
+        let factors = shares.iter().zip(priors).map(factor).collect();
         Self { shares, factors, prior_weight: 1.0 }
     }
 
@@ -74,12 +91,17 @@ impl EnsembleWeights {
     /// Calibrates each candidate, shares the weight among them, and calibrates the result.
     pub fn fit(
         evidence: &[&Matrix],
-        priors: &[f32],
+        priors: &[Prior],
         held_out: &HeldOut,
         scoring: Scoring,
         size: EnsembleSize,
     ) -> Self {
-        let alone: Vec<_> = evidence.iter().map(|evidence| held_out.calibrate(evidence)).collect();
+        let alone: Vec<_> = evidence
+            .iter()
+            .zip(priors)
+            .map(|(evidence, prior)| held_out.calibrate(evidence, prior.loss))
+            .collect();
+        let priors = &priors.iter().map(|prior| prior.share).collect::<Vec<_>>();
         let logits: Vec<Matrix> = alone
             .iter()
             .zip(evidence)
@@ -97,7 +119,7 @@ impl EnsembleWeights {
         let factors: Vec<f32> =
             shares.iter().zip(&alone).map(|(share, alone)| share * alone.inverse_temperature).collect();
         let FittedCalibration { inverse_temperature, prior_weight } =
-            held_out.calibrate(&weighted_sum(evidence, &factors));
+            held_out.calibrate(&weighted_sum(evidence, &factors), MainLoss::Auto);
         Self {
             shares,
             factors: factors.into_iter().map(|factor| inverse_temperature * factor).collect(),

@@ -9,6 +9,7 @@ use crate::data::{Scoring, Target};
 use crate::likelihood::{Favours, FittedCalibration};
 use crate::linear::{mean_row, squared_distance};
 use crate::matrix::Matrix;
+use crate::side::MainLoss;
 use crate::uncertainty::mean_and_error;
 
 /// Held-out labelled rows.
@@ -58,9 +59,10 @@ impl HeldOut {
         }
     }
 
-    /// The calibration that suits a model's `evidence` for these rows best.
-    pub fn calibrate(&self, evidence: &Matrix) -> FittedCalibration {
-        self.target.likelihood().calibrate(evidence, &self.log_shares, &self.target, &self.weights)
+    /// The calibration that suits the `evidence` for these rows best, of a model that was fitted under this `loss`.
+    pub fn calibrate(&self, evidence: &Matrix, loss: MainLoss) -> FittedCalibration {
+        let likelihood = self.target.likelihood();
+        likelihood.calibrate(evidence, loss.link(likelihood), &self.log_shares, &self.target, &self.weights)
     }
 
     /// The [terms](Scoring::terms) of the score that these `logits` get.
@@ -77,8 +79,8 @@ impl HeldOut {
     }
 
     /// Calibrates a model's `evidence` for these rows, and scores it.
-    pub fn evaluate(&self, evidence: &Matrix, scoring: Scoring) -> Evaluation {
-        let calibration = self.calibrate(evidence);
+    pub fn evaluate(&self, evidence: &Matrix, loss: MainLoss, scoring: Scoring) -> Evaluation {
+        let calibration = self.calibrate(evidence, loss);
         let logits = calibration.with(&self.log_shares).apply(evidence);
         Evaluation { calibration, terms: self.terms(&logits, scoring) }
     }

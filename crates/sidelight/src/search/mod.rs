@@ -24,7 +24,7 @@ mod trials;
 pub use crate::side::{Blend, Member, Uses};
 pub use candidates::{ADDED_LEARNER, Listed, UNLABELLED_SHARE, controls, pooled_candidates};
 pub use dependence::{Copies, OrderedRows};
-pub use ensemble::{EnsembleSize, EnsembleWeights};
+pub use ensemble::{EnsembleSize, EnsembleWeights, Prior};
 pub use held_out::{HeldOut, OutOfFold};
 pub use options::{AnyBlend, Options, SideOptions, TaskOptions, check_range};
 pub use pooled::{

@@ -5,7 +5,7 @@ use crate::learners::Fitted;
 use crate::linear::map_blocks;
 use crate::matrix::Matrix;
 use crate::search::{
-    EnsembleSize, EnsembleWeights, HeldOut, Member, Options, Outcome, PooledInputs, try_members,
+    EnsembleSize, EnsembleWeights, HeldOut, Member, Options, Outcome, PooledInputs, Prior, try_members,
 };
 use crate::{Result, Run};
 
@@ -72,7 +72,8 @@ fn weigh(
     held_out: &HeldOut,
     scoring: Scoring,
 ) -> EnsembleWeights {
-    let priors: Vec<f32> = members.iter().map(|nested| nested.member.weight.abs().max(1e-6) as f32).collect();
+    let prior = |member: &Member| Prior { share: member.weight.abs().max(1e-6) as f32, loss: member.loss };
+    let priors: Vec<Prior> = members.iter().map(|nested| prior(&nested.member)).collect();
     EnsembleWeights::fit(scores, &priors, held_out, scoring, EnsembleSize::SINGLE_MODEL)
 }
 

@@ -19,7 +19,7 @@ use super::calibration::{FittedCalibration, log_shares};
 use super::candidates::PROBE;
 use super::conclusion::{Conclusion, Tried, Validation, conclude};
 use super::trials::{drop_ablated, warn_if_shortened};
-use super::{AnyBlend, EnsembleSize, Options, OutOfFold, Search, pooled_candidates};
+use super::{AnyBlend, EnsembleSize, Options, OutOfFold, Prior, Search, pooled_candidates};
 use crate::data::TargetCoding;
 use crate::encoder::FittedEncoder;
 use crate::learners::Fitted;
@@ -110,8 +110,7 @@ pub fn conclude_pooled(
     let tried = members.iter().zip(outcomes).map(|(member, outcome)| Tried {
         name: member.name(),
         uses: member.uses(),
-        prior: member.weight as f32,
-        loss: member.loss,
+        prior: Prior { share: member.weight as f32, loss: member.loss },
         outcome: outcome.map(|(scores, _)| scores),
     });
     let folds = inputs.split.all_folds();

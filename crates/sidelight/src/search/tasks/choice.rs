@@ -9,7 +9,7 @@ use crate::matrix::Matrix;
 use crate::search::candidates::{TaskCandidates, task_candidates};
 use crate::search::conclusion::{Conclusion, Tried, Validation, conclude};
 use crate::search::trials::drop_ablated;
-use crate::search::{EnsembleSize, OutOfFold, Search};
+use crate::search::{EnsembleSize, OutOfFold, Prior, Search};
 use crate::side::{MainLoss, Member};
 use crate::tasks::{
     DEFAULT_THRESHOLD, Features, HeadLearner, Reader, Rule, TaskBlend, TaskCalibration, TaskMember,
@@ -203,8 +203,7 @@ impl TaskSearch<'_> {
         let tried = self.trials.iter().zip(&evidence).map(|(trial, evidence)| Tried {
             name: trial.candidate.name(),
             uses: trial.candidate.uses(reader),
-            prior: trial.candidate.prior(),
-            loss: self.options.learner.of_heads().loss(),
+            prior: Prior { share: trial.candidate.prior(), loss: self.options.learner.of_heads().loss() },
             outcome: evidence.as_ref().map_err(|error| *error),
         });
         let has_patterns = self

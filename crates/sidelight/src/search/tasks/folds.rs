@@ -16,6 +16,7 @@ use crate::search::calibration::{FittedCalibration, uninformed_scores};
 use crate::search::fading::Timeline;
 use crate::search::held_out::Evaluation;
 use crate::search::{HeldOut, Split, Stretches};
+use crate::side::MainLoss;
 use crate::tasks::{Labelled, Reader, TaskCalibration, faded, fair_share};
 use crate::{Result, Run};
 
@@ -81,6 +82,8 @@ pub struct TaskFolds {
     pub scored: Labelled,
     pub held_out: HeldOut,
     pub scoring: Scoring,
+    /// The loss on whose scale the scores are.
+    loss: MainLoss,
     /// For each row that is scored, the effects of its task's levels, if tasks have groupings.
     pub level_effects: Option<Matrix>,
     /// Whether calibration may move the borders between classes.
@@ -159,6 +162,7 @@ impl TaskFolds {
             scored: rows.learned.take_rows(&scored_rows),
             held_out,
             scoring: options.scoring.resolve(&target)?,
+            loss: options.learner.of_heads().loss(),
             level_effects: None,
             may_shift,
             uninformed: uninformed(reader, options, &target, &faded(weights, &times, half_life)),
@@ -260,7 +264,7 @@ impl TaskFolds {
 
     /// Calibrates held-out `scores`, and scores them.
     pub fn evaluate(&self, scores: &Matrix) -> Evaluation {
-        let mut evaluation = self.held_out.evaluate(&self.evidence(scores), self.scoring);
+        let mut evaluation = self.held_out.evaluate(&self.evidence(scores), self.loss, self.scoring);
         evaluation.terms.iter_mut().filter(|term| !term.is_finite()).for_each(|term| *term = -1e30);
         evaluation
     }

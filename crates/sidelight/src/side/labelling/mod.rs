@@ -9,7 +9,7 @@ use super::{
     MainLoss, Pattern, PatternKind, Problem, Recipe, SideColumns, Trained, move_towards, pick, train,
 };
 use crate::data::Target;
-use crate::linear::{default_gamma, fit_inverse_temperature, ridge};
+use crate::linear::{TemperaturePrior, default_gamma, fit_inverse_temperature, ridge};
 use crate::matrix::Matrix;
 use crate::{Error, Result, Run, ensure};
 
@@ -157,7 +157,13 @@ fn undo_temperature(student: &mut Trained, problem: &Problem<'_>, target: &Targe
     let scores = head.apply(&student.encoder.transform(&problem.features.take_rows(&rows))?);
     let weights: Vec<f32> = rows.iter().map(|&row| problem.label_weight(row)).collect();
     let classes = target.take_rows(&rows).codes();
-    let factor = fit_inverse_temperature(&scores, &vec![0.0; scores.columns()], &classes, Some(&weights));
+    let factor = fit_inverse_temperature(
+        &scores,
+        &vec![0.0; scores.columns()],
+        &classes,
+        Some(&weights),
+        TemperaturePrior::NONE,
+    );
     head.scale(factor.max(1.0));
     Ok(())
 }

@@ -12,7 +12,9 @@ use crate::side::MainLoss;
 use crate::uncertainty::mean_and_error;
 
 /// How much one independent held-out row counts, next to the prior. It is below 1 because folds share training rows.
-const TRUST: f32 = 0.4;
+const TRUST: f32 = 0.3;
+/// A candidate whose loss is 15% above the best one's keeps half of its prior. On the tables of `benchmarks/ablation.py`, 3 to 10 do alike.
+const LOSS_POWER: i32 = 5;
 const STEPS: usize = 150;
 /// The factor that turns least-squares scores of classes into logits, when no row can be held out to fit it. A score
 /// one whole unit ahead then has odds of e⁵, or 150 to 1.
@@ -109,10 +111,7 @@ impl EnsembleWeights {
             .collect();
         let logits: Vec<&Matrix> = logits.iter().collect();
         let shares = match scoring {
-            Scoring::Auto if held_out.is_log => {
-                stack(&logits, &earned_alone(&logits, priors, held_out), held_out)
-            }
-            Scoring::Auto => stack(&logits, priors, held_out),
+            Scoring::Auto => stack(&logits, &earned_alone(&logits, priors, held_out), held_out),
             _ => weigh_by_score(&logits, priors, held_out, scoring),
         };
         let shares = pruned(shares, size);
@@ -168,15 +167,16 @@ fn design_effect(logits: &[&Matrix], held_out: &HeldOut) -> f32 {
     (between_clusters / between_rows).max(1.0) as f32
 }
 
-/// The `priors` of a log's candidates, lowered for those that alone are clearly behind the best.
+/// The `priors`, lowered for the candidates that alone are far behind the best.
 ///
-/// Stacking leaves a poor candidate its share as long as the others outvote it on the held-out rows. But a log goes on to
-/// where none of its stretches lay, and there they may not. On the walk of `benchmarks/evidence.py`, this takes the pattern
-/// "direct" from an accuracy of 0.94 to 0.97.
+/// Stacking leaves a poor candidate its share as long as the others outvote it on the held-out rows, and on new rows they may not.
+/// A ratio of losses needs no standard error, of which a few labels or tasks say little.
 fn earned_alone(logits: &[&Matrix], priors: &[f32], held_out: &HeldOut) -> Vec<f32> {
-    let scoring = held_out.target.likelihood().scorings().quadratic;
+    let losses: Vec<f64> = logits.iter().map(|logits| held_out.loss_share(logits).max(1e-12)).collect();
+    let least = losses.iter().copied().fold(f64::INFINITY, f64::min);
     // Stacking takes their logarithms.
-    weigh_by_score(logits, priors, held_out, scoring).into_iter().map(|share| share.max(1e-6)).collect()
+    let earned = |(prior, loss): (&f32, &f64)| (prior * (least / loss).powi(LOSS_POWER) as f32).max(1e-12);
+    priors.iter().zip(&losses).map(earned).collect()
 }
 
 /// The objective above at some `shares`.

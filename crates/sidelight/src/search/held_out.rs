@@ -22,9 +22,6 @@ pub struct HeldOut {
     pub clusters: Vec<usize>,
     /// The [`log_shares`] of the classes. A calibration may move the logits along them.
     pub log_shares: Vec<f32>,
-    /// Whether they are stretches of a log. Only a search asks, so it is not stored.
-    #[serde(skip)]
-    pub is_log: bool,
 }
 
 /// One model's calibration on held-out rows, and its score under that.
@@ -45,7 +42,7 @@ impl HeldOut {
     pub fn new(target: Target, mut weights: Vec<f32>, clusters: Vec<usize>) -> Self {
         let mean = weights.iter().sum::<f32>() / weights.len() as f32;
         weights.iter_mut().for_each(|weight| *weight /= mean);
-        Self { log_shares: log_shares(&target, &weights), target, weights, clusters, is_log: false }
+        Self { log_shares: log_shares(&target, &weights), target, weights, clusters }
     }
 
     /// Only these `rows`. The classes keep their shares.
@@ -55,7 +52,6 @@ impl HeldOut {
             weights: rows.iter().map(|&row| self.weights[row]).collect(),
             clusters: rows.iter().map(|&row| self.clusters[row]).collect(),
             log_shares: self.log_shares.clone(),
-            is_log: self.is_log,
         }
     }
 

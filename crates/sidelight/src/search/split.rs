@@ -50,8 +50,6 @@ pub struct Split {
     clusters: Vec<usize>,
     /// Whether each fold comes after all that its model learns from.
     pub looks_forward: bool,
-    /// Whether the folds are stretches of a log.
-    is_log: bool,
     /// If the table has copies, the labelled rows of the sample that a scored copy stands for.
     spare_copies: Option<Vec<usize>>,
 }
@@ -106,7 +104,7 @@ impl Structure<'_> {
             self.fold(rows.iter().map(|&row| self.in_sample(row)).collect(), log.hidden(&lanes, &rows))
         };
         let folds = stretches::cut(&lanes, count).into_iter().map(fold).collect();
-        Split { folds, clusters, is_log: true, ..Split::default() }
+        Split { folds, clusters, ..Split::default() }
     }
 
     /// Cuts the rows that have a label in `target`, which is for the sample, by their labels, their groups or their times.
@@ -250,7 +248,7 @@ impl Split {
         let rows = self.scored(folds);
         let clusters = rows.iter().map(|&row| self.clusters[row]).collect();
         let weights = rows.iter().map(|&row| weights[row]).collect();
-        HeldOut { is_log: self.is_log, ..HeldOut::new(target.take_rows(&rows), weights, clusters) }
+        HeldOut::new(target.take_rows(&rows), weights, clusters)
     }
 }
 

@@ -74,6 +74,9 @@ pub struct Member {
     /// Whether its external encoder is used as it came, with no training.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub frozen: bool,
+    /// Whether each task's random intercept is taken off the labels that it learns from.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub random_intercepts: bool,
     /// The features that it reads.
     #[serde(skip_serializing_if = "Reads::is_all")]
     pub reads: Reads,

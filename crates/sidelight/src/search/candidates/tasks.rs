@@ -176,8 +176,13 @@ fn pooled_members(
         let reach = List::reach_of(inputs);
         let learners =
             Listed::others(options.learner, inputs.table_width(pooled_options), reader.scores(), reach);
-        let learners =
-            learners.into_iter().map(|own| Member { learner: own.name_in_recipe(), ..plain.clone() });
+        // Bagged trees stay level past their rows, so they are little misled by the tasks' intercepts. They keep the ensemble varied.
+        let member = |own: &Listed| Member {
+            learner: own.name_in_recipe(),
+            random_intercepts: inputs.intercepts.is_some() && own.name != BAGGED,
+            ..plain.clone()
+        };
+        let learners = learners.into_iter().map(member);
         let learners = adapted_to_embeddings(learners.collect(), inputs, pooled_options);
         members.extend(adapted_to_signals(learners, inputs, pooled_options));
         // The tasks' linear models are solved from sums in single precision, which lose the small axes of collinear columns. Where a

@@ -152,7 +152,10 @@ impl<'a, 'p> PooledCandidate<'a, 'p> {
     fn fit(&self, fold: Option<usize>, labels: &Target, run: &Run) -> Result<Fitted> {
         run.check()?;
         let weights = self.inputs.weights_of(labels);
-        let fitted = self.learner.fit(fold, &Targets { labels, soft: None, weights: &weights }, run)?;
+        let targets = Targets { labels, soft: None, weights: &weights };
+        let TrainingRows { sample, positions, .. } = &self.inputs.rows;
+        let soft = self.without_intercepts(&sample.features, positions, &targets)?;
+        let fitted = self.learner.fit(fold, &Targets { soft: soft.as_ref(), ..targets }, run)?;
         Ok(self.as_evidence(fitted, labels))
     }
 
@@ -187,11 +190,20 @@ impl<'a, 'p> PooledCandidate<'a, 'p> {
         let context = context_for(&self.member, self.inputs, &self.options);
         let on = LearnerInputs { encoded, folds: &[], fixed_weights: None, penalty: Penalty::Auto, context };
         let learner = head_learner(&self.member, on, &features, view.as_ref(), &self.inputs.rows, run)?;
-        learner.fit(
-            None,
-            &Targets { labels: &whole_target.take_rows(&rows), soft: None, weights: &weights },
-            run,
-        )
+        let targets = Targets { labels: &whole_target.take_rows(&rows), soft: None, weights: &weights };
+        let soft = self.without_intercepts(&features, &rows, &targets)?;
+        learner.fit(None, &Targets { soft: soft.as_ref(), ..targets }, run)
+    }
+
+    /// The `targets` less their tasks' intercepts, if the member learns those. The rows are at these `positions` of the table.
+    fn without_intercepts(
+        &self,
+        features: &Matrix,
+        positions: &[usize],
+        targets: &Targets<'_>,
+    ) -> Result<Option<Matrix>> {
+        let intercepts = self.inputs.intercepts.as_ref().filter(|_| self.member.random_intercepts);
+        intercepts.map(|model| model.remove(features, positions, targets)).transpose()
     }
 
     fn as_evidence(&self, fitted: Fitted, labels: &Target) -> Fitted {

@@ -7,7 +7,7 @@ use super::{Member, Options};
 use crate::data::Target;
 use crate::data::limits::GROUP_ROWS;
 use crate::encoder::EncoderOptions;
-use crate::learners::{Fold, TrainingRows};
+use crate::learners::{Fold, RandomIntercepts, TrainingRows};
 use crate::search::candidates::{FOREIGN, UNLABELLED_SHARE};
 use crate::search::fading::choose_half_life;
 use crate::search::{Copies, HeldOut, Split, SplitBy, Stretches, Structure};
@@ -33,6 +33,8 @@ pub struct PooledInputs<'a> {
     pub can_spare_labelled_rows: bool,
     /// Whether the model will serve other tasks than those of its labels.
     pub serves_other_tasks: bool,
+    /// The mixed model of the labels, if several tasks have some.
+    pub intercepts: Option<RandomIntercepts<'a>>,
 }
 
 impl<'a> PooledInputs<'a> {
@@ -71,6 +73,7 @@ impl<'a> PooledInputs<'a> {
             all_labelled,
             can_spare_labelled_rows,
             serves_other_tasks: false,
+            intercepts: None,
         }
     }
 

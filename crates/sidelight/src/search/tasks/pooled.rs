@@ -10,7 +10,7 @@ use std::sync::{Mutex, PoisonError};
 use super::folds::uninformed;
 use super::rows::TaskRows;
 use crate::encoder::{FittedEncoder, UserUnits};
-use crate::learners::{Fitted, Fold};
+use crate::learners::{Fitted, Fold, RandomIntercepts};
 use crate::linear::Affine;
 use crate::matrix::Matrix;
 use crate::predictor::{Calibration, Predictor};
@@ -18,7 +18,7 @@ use crate::search::fading::choose_half_life;
 use crate::search::trials::beside_others;
 use crate::search::{Options, Outcome, PooledInputs, Split, TableSize, try_members};
 use crate::side::{Member, Problem, SparseMap};
-use crate::tasks::{HalfLife, PooledPart, Reader, TaskBlend};
+use crate::tasks::{HalfLife, PooledPart, Reader, TaskBlend, Transfer};
 use crate::{Error, Result, Run};
 
 /// What is known of some members, whatever their weights.
@@ -80,7 +80,7 @@ pub struct PooledSearch<'a> {
 impl<'a> PooledSearch<'a> {
     /// On the `problem` of these `rows`. It chooses the half-life, unless that is fixed, and has no folds yet.
     pub fn new(
-        rows: &TaskRows,
+        rows: &'a TaskRows,
         problem: &'a Problem<'_>,
         size: TableSize,
         options: Options,
@@ -89,9 +89,16 @@ impl<'a> PooledSearch<'a> {
     ) -> Result<Self> {
         let cluster = |row: usize| if rows.by_task() { rows.tasks[row] as usize } else { row };
         let half_life = choose_half_life(&rows.training_rows(problem), cluster, options.half_life, run)?;
+        let tries_intercepts =
+            rows.by_task() && options.leaves_model_open() && options.transfer == Transfer::Auto;
+        let intercepts = match tries_intercepts {
+            true => Some(RandomIntercepts::new(&rows.training_rows(problem), &rows.tasks, run)?),
+            false => None,
+        };
         let inputs_hiding = |all_labelled: Fold| {
             let mut inputs = PooledInputs::of(rows.training_rows(problem), all_labelled, half_life);
             inputs.serves_other_tasks = true;
+            inputs.intercepts.clone_from(&intercepts);
             inputs
         };
         let labelled: Vec<usize> = (0..rows.labels()).collect();

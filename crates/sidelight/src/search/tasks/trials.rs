@@ -43,6 +43,7 @@ impl TaskCandidate {
                 {
                     format!("pooled, {}", member.name())
                 }
+                Some(learner) if member.random_intercepts => format!("pooled, {learner}, random intercepts"),
                 Some(learner) => format!("pooled, {learner}"),
                 None if member.loss == MainLoss::Hinge => format!("pooled, {}", member.name()),
                 None => format!("pooled, linear on sparse features, {} loss", member.loss),

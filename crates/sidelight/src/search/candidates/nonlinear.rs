@@ -8,6 +8,10 @@ use crate::search::{Member, PooledInputs};
 use crate::side::{MainLoss, Pattern, PatternKind, Procedure};
 use crate::tasks::LearnerKind;
 
+/// The prior of boosted trees that a process has taught. On the tables of `benchmarks/ablation.py`, they alone do as well as an even
+/// average of all candidates.
+const TAUGHT_TREES_PRIOR: f64 = 4.0;
+
 impl List<'_, '_> {
     /// The learners that the options ask for, or that "auto" may try beside the linear ones.
     pub(super) fn learners(&self) -> Vec<&'static Listed> {
@@ -75,6 +79,7 @@ impl List<'_, '_> {
         if self.inputs.has_unlabelled_rows() {
             let both = || vec![Distillation::default().teacher(Teacher::Both).imitation(0.0).into()];
             self.add_learner(both(), self.reach().boosted(), Some(PROCESS));
+            self.members.last_mut().into_iter().for_each(|taught| taught.weight = TAUGHT_TREES_PRIOR);
             // Targets of the same rows are often close to a line in each other (`benchmarks/targets.py`).
             if self.options.side_has_targets {
                 let from_side = || vec![Distillation::default().imitation(0.0).into()];

@@ -1,9 +1,11 @@
 //! The few unlike models of all rows that suit a table and its side data, cheapest first.
 //!
-//! All have the same prior. Priors that were fitted to other data sets did no better on a new one.
+//! Each has the prior 1, but the variants of one plain learner share theirs. `benchmarks/ablation.py` measures what each earns.
 
+use super::Listed;
 use super::embedded::{adapted_to_embeddings, add_for_embeddings};
 use super::signals::{adapted_to_signals, add_for_signals};
+use crate::data::limits::GROUP_ROWS;
 use crate::encoder::EncoderOptions;
 use crate::learners::Ridge;
 use crate::likelihood::Distribution;
@@ -88,10 +90,16 @@ pub fn pattern_for_one_network(problem: &Problem<'_>, classes: Option<usize>) ->
     MultiTask::default().clusters(clusters.map(|count| count.min(problem.rows() / 8).max(2))).into()
 }
 
+/// What the variants of one plain learner have in common: their encoder's kind, and their learner's if that is not linear.
+fn kind_of(member: &Member) -> (&'static str, Option<LearnerKind>) {
+    let learner = Listed::find(member.learner.as_deref(), member.loss).ok().filter(|own| !own.is_linear());
+    (member.encoder.name(), learner.map(|own| own.kind))
+}
+
 pub(super) struct List<'a, 'p> {
     pub inputs: &'a PooledInputs<'p>,
     pub options: &'a Options,
-    members: Vec<Member>,
+    pub members: Vec<Member>,
 }
 
 impl List<'_, '_> {
@@ -99,8 +107,15 @@ impl List<'_, '_> {
     fn automatic(&mut self) {
         let has_side = self.inputs.rows.whole.side.is_some();
         self.plain(!has_side);
-        if has_side {
+        // Numbers vary within a cluster, so they gain little by spreading, and a teacher does better.
+        let spreads_alone = self.options.leaves_model_open()
+            && self.inputs.rows.whole.signals.is_none()
+            && self.inputs.rows.whole.embeddings.is_none();
+        let spreads = if has_side { self.classes().is_some() } else { spreads_alone };
+        if spreads {
             self.unlabelled();
+        }
+        if has_side {
             self.side();
             self.side_with_learners();
         }
@@ -206,17 +221,22 @@ impl List<'_, '_> {
             }
             return glm.into_iter().for_each(|member| self.push(member));
         }
-        for encoder in [EncoderOptions::linear(), self.kernel(1.0)] {
-            let is_logistic_too = encoder == EncoderOptions::linear() && self.classes().is_some();
-            for loss in [MainLoss::Squared].into_iter().chain(is_logistic_too.then_some(MainLoss::Softmax)) {
-                self.add(Vec::new(), Procedure::Auto, encoder.clone(), loss);
+        let linear = EncoderOptions::linear;
+        self.add(Vec::new(), Procedure::Auto, linear(), MainLoss::Squared);
+        self.add(Vec::new(), Procedure::Auto, linear(), self.narrow_loss());
+        glm.into_iter().for_each(|member| self.push(member));
+        // A process is a kernel model that also learns its scales.
+        if self.learners().is_empty() {
+            self.add(Vec::new(), Procedure::Auto, self.kernel(1.0), MainLoss::Squared);
+            if labelled >= MANY_LABELS {
+                self.add(Vec::new(), Procedure::Auto, self.kernel(0.4), MainLoss::Squared);
             }
         }
-        glm.into_iter().for_each(|member| self.push(member));
-        if labelled >= MANY_LABELS {
-            self.add(Vec::new(), Procedure::Auto, self.kernel(0.4), MainLoss::Squared);
+        // A leaf has five rows, so trees cannot single out a class with fewer labels.
+        let can_split = labelled >= GROUP_ROWS * self.inputs.rows.target.outputs().max(2);
+        for learner in self.learners().into_iter().filter(|own| can_split || own.kind != LearnerKind::Trees) {
+            self.add_learner(Vec::new(), learner.name, None);
         }
-        self.learners().into_iter().for_each(|learner| self.add_learner(Vec::new(), learner.name, None));
         let enough = alone || labelled >= 25 * self.inputs.rows.target.outputs().max(20);
         let is_worth_it = match self.inputs.rows.whole.image {
             Some(_) => enough,
@@ -227,6 +247,10 @@ impl List<'_, '_> {
         };
         if is_worth_it && self.tries_networks() {
             self.add(Vec::new(), Procedure::Auto, self.network(), MainLoss::Auto);
+        }
+        let kinds: Vec<_> = self.members.iter().map(kind_of).collect();
+        for (member, kind) in self.members.iter_mut().zip(&kinds) {
+            member.weight /= kinds.iter().filter(|&other| other == kind).count() as f64;
         }
     }
 
@@ -273,10 +297,14 @@ impl List<'_, '_> {
         if self.inputs.rows.whole.image.is_some() && self.options.encoder == EncoderOptions::Auto {
             return self.side_for_images();
         }
+        // A process on the predicted side data does as well as these, in a third of the time.
+        if !self.learners().is_empty() {
+            return;
+        }
         let beside = || vec![Direct::default().with_inputs(true).into()];
         if self.tries_networks() {
             self.add(beside(), decoupled, self.network(), MainLoss::Squared);
-            if self.inputs.rows.labelled() >= MANY_LABELS && self.learners().is_empty() {
+            if self.inputs.rows.labelled() >= MANY_LABELS {
                 self.add(
                     vec![MultiTask::default().into()],
                     Procedure::Simultaneous,

@@ -32,9 +32,7 @@ impl EnsembleSize {
     /// For one model of all rows, where a member costs little.
     pub const SINGLE_MODEL: Self = Self { max_members: usize::MAX, min_share: 0.02 };
     /// For many tasks, where a member may cost a solve and a head for each.
-    pub const PER_TASK: Self = Self { max_members: 4, min_share: 0.08 };
-    /// The same with patterns or signals, which double the candidates and are solved only once.
-    pub const PER_TASK_WITH_PATTERNS: Self = Self { max_members: 8, min_share: 0.04 };
+    pub const PER_TASK: Self = Self { max_members: 8, min_share: 0.04 };
 }
 
 /// What is known of a candidate before any row is held out.

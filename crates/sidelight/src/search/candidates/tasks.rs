@@ -256,6 +256,14 @@ fn linear_candidates(
             }
         }
     }
+    // The variants of the linear model share one prior, and so do those of the kernel.
+    let kind = |member: &TaskMember| (member.features.landmarks > 0, member.features.without_side);
+    let unshared = members.clone();
+    for member in &mut members {
+        let variants = unshared.iter().filter(|other| kind(other) == kind(member));
+        let prior = if member.features.without_side { prior_without_side(reader) } else { 1.0 };
+        member.weight *= prior / variants.map(|other| other.weight).sum::<f32>();
+    }
     if options.adapt == Adapt::Auto
         && compared.size.tasks > 1
         && options.leaves_model_open()

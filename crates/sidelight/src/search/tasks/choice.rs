@@ -206,21 +206,13 @@ impl TaskSearch<'_> {
             prior: Prior { share: trial.candidate.prior(), loss: self.options.learner.of_heads().loss() },
             outcome: evidence.as_ref().map_err(|error| *error),
         });
-        let has_patterns = self
-            .trials
-            .iter()
-            .any(|trial| matches!(&trial.candidate, TaskCandidate::Pooled(own) if !own.pattern.is_empty()));
         let validation = Validation {
             held_out: Some(&self.folds.held_out),
             folds: self.folds.split.folds.len(),
             subject,
             coding,
             scoring: self.options.scoring,
-            size: if has_patterns || reader.preprocessor.has_signals() {
-                EnsembleSize::PER_TASK_WITH_PATTERNS
-            } else {
-                EnsembleSize::PER_TASK
-            },
+            size: EnsembleSize::PER_TASK,
             unvalidated_rows: 0.0,
             cross_fits: false,
         };

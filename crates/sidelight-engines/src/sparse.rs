@@ -1,6 +1,11 @@
 //! A matrix that stores only the values that are not zero, row by row.
 
+use crate::linear::product;
 use crate::matrix::Matrix;
+
+/// A dense product is about this many times as fast for each pair of entries, and takes so many columns at once.
+const DENSE_SPEEDUP: usize = 16;
+const DENSE_COLUMNS: usize = 512;
 use crate::simd::Instructions;
 
 /// Compressed sparse rows. It is only ever multiplied by thin dense matrices, which are row-major.
@@ -116,18 +121,28 @@ impl SparseMatrix {
         sums
     }
 
-    /// The inner products of all pairs of rows. The work grows with the pairs of entries that share a column.
+    /// The inner products of all pairs of rows. Common columns go through a dense product, and the work on the others grows with
+    /// the pairs of entries that share one.
     pub fn gram(&self) -> Matrix<f64> {
-        let mut by_column: Vec<(u32, usize, f32)> = Vec::with_capacity(self.entries.len());
+        let mut by_column = vec![Vec::new(); self.columns()];
         for (row, entries) in self.iter_rows().enumerate() {
-            by_column.extend(entries.iter().map(|&(column, value)| (column, row, value)));
+            entries.iter().for_each(|&(column, value)| by_column[column as usize].push((row, value)));
         }
-        by_column.sort_unstable_by_key(|&(column, row, _)| (column, row));
+        let (common, rare): (Vec<_>, Vec<_>) = by_column
+            .into_iter()
+            .partition(|shared| DENSE_SPEEDUP * shared.len().pow(2) > self.rows().pow(2));
         let mut lower = Matrix::zeros(self.rows(), self.rows());
-        for shared in by_column.chunk_by(|a, b| a.0 == b.0) {
-            for (place, &(_, row, value)) in shared.iter().enumerate() {
+        for columns in common.chunks(DENSE_COLUMNS) {
+            let mut dense = Matrix::<f64>::zeros(columns.len(), self.rows());
+            for (values, shared) in dense.iter_rows_mut().zip(columns) {
+                shared.iter().for_each(|&(row, value)| values[row] = value.into());
+            }
+            lower.add_scaled(1.0, &product(dense.t(), dense.view()));
+        }
+        for shared in rare {
+            for (place, &(row, value)) in shared.iter().enumerate() {
                 let sums: &mut [f64] = lower.row_mut(row);
-                shared[..=place].iter().for_each(|&(_, other, with)| sums[other] += f64::from(value * with));
+                shared[..=place].iter().for_each(|&(other, with)| sums[other] += f64::from(value * with));
             }
         }
         Matrix::from_fn(self.rows(), self.rows(), |i, j| lower[(i.max(j), i.min(j))])

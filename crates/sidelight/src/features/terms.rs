@@ -3,8 +3,7 @@
 //! Words are those of Unicode's rules, under which each character of Chinese or Thai is one, so that any script works.
 //! Only common terms are kept, and only as hashes.
 
-use std::collections::HashMap;
-
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 use unicode_normalization::UnicodeNormalization;
 use unicode_segmentation::UnicodeSegmentation;
@@ -41,7 +40,7 @@ pub struct Terms {
     /// text can say as much as several numbers.
     pub length: f32,
     #[serde(skip)]
-    positions: Cached<HashMap<u64, u32>>,
+    positions: Cached<FxHashMap<u64, u32>>,
 }
 
 /// What a model keeps of a term. Saved models hold these, so its definition never changes.
@@ -66,8 +65,10 @@ fn for_each_term(text: &str, mut visit: impl FnMut(&str)) -> usize {
         }
         words += 1;
     }
+    let mut padded = String::new();
     for chunk in text.split_whitespace() {
-        let padded = format!(" {chunk} ");
+        padded.clear();
+        padded.extend([" ", chunk, " "]);
         bounds.clear();
         bounds.extend(padded.char_indices().map(|(start, _)| start).chain([padded.len()]));
         // The only run of a single character would repeat its word.
@@ -119,7 +120,7 @@ impl Terms {
     /// From a [sample](Self::sample) of `texts`; `None` if no term is common enough.
     pub fn fit(texts: &[(&str, Support)], rarity: Rarity, run: &Run) -> Result<Option<Self>> {
         // For each term, its rows and the last text that had it.
-        let mut found = HashMap::<u64, (Support, usize)>::new();
+        let mut found = FxHashMap::<u64, (Support, usize)>::default();
         let mut words = 0;
         for (place, (text, support)) in texts.iter().enumerate() {
             run.check()?;
@@ -172,24 +173,30 @@ impl Terms {
         self.weights.len() == self.terms.len() && self.weights.iter().all(|&weight| weight > 0.0)
     }
 
-    fn positions(&self) -> &HashMap<u64, u32> {
+    fn positions(&self) -> &FxHashMap<u64, u32> {
         self.positions.get_or_init(|| self.terms.iter().copied().zip(0..).collect())
     }
 
     /// A text's sparse features: `(1 + ln count) · weight`, with words and runs each scaled to their share of its length.
     pub fn entries(&self, text: &str) -> Vec<Entry> {
-        let (positions, mut found) = (self.positions(), Vec::new());
+        let positions = self.positions();
+        let mut counts = FxHashMap::<(bool, u32), u32>::default();
         for_each_term(text, |term| {
-            found.extend(positions.get(&term_hash(term)).map(|&position| (term.starts_with(RUN), position)))
+            if let Some(&position) = positions.get(&term_hash(term)) {
+                *counts.entry((term.starts_with(RUN), position)).or_default() += 1;
+            }
         });
-        found.sort_unstable();
+        let mut found = Vec::from_iter(counts);
+        found.sort_unstable_by_key(|&(term, _)| term);
         let mut entries = Vec::with_capacity(found.len());
-        for kind in found.chunk_by(|a, b| a.0 == b.0) {
-            let (first, share) = (entries.len(), if kind[0].0 { RUN_SHARE } else { 1.0 - RUN_SHARE });
-            let weighted = |same: &[(bool, u32)]| {
-                (same[0].1, (1.0 + (same.len() as f32).ln()) * self.weights[same[0].1 as usize])
+        for kind in found.chunk_by(|((a, _), _), ((b, _), _)| a == b) {
+            let first = entries.len();
+            let ((is_run, _), _) = kind[0];
+            let share = if is_run { RUN_SHARE } else { 1.0 - RUN_SHARE };
+            let weighted = |&((_, position), count): &((bool, u32), u32)| {
+                (position, (1.0 + (count as f32).ln()) * self.weights[position as usize])
             };
-            entries.extend(kind.chunk_by(|a, b| a == b).map(weighted));
+            entries.extend(kind.iter().map(weighted));
             let factor = self.length
                 * (share / entries[first..].iter().map(|entry| entry.1 * entry.1).sum::<f32>()).sqrt();
             entries[first..].iter_mut().for_each(|entry| entry.1 *= factor);

@@ -186,9 +186,9 @@ fn pooled_members(
         let learners = adapted_to_embeddings(learners.collect(), inputs, pooled_options);
         members.extend(adapted_to_signals(learners, inputs, pooled_options));
         // The tasks' linear models are solved from sums in single precision, which lose the small axes of collinear columns. Where a
-        // process is not tried, ridge regression on the rows keeps those.
+        // process is not tried, ridge regression on the rows keeps those, and all that the tasks' principal components leave out.
         let is_wide = inputs.table_width(pooled_options) > MAX_NONLINEAR_FEATURES && rows.sparse.is_none();
-        if is_wide && !reader.classifies() && options.learner == LearnerKind::Auto {
+        if is_wide && options.learner == LearnerKind::Auto {
             members.push(Member { learner: Some("ridge".into()), ..plain.clone() });
         }
     }

@@ -13,7 +13,8 @@ use crate::store::check_part;
 use crate::tasks::{Centring, Features, Level, Reader, Task, sample_sizes};
 use crate::{Result, Run};
 
-/// Columns past which a linear model works on principal components.
+/// Columns past which a linear model works on principal components. Their map has no more numbers than this squared, so wider
+/// tables get fewer. A pooled candidate then reads all columns.
 pub const MAX_LINEAR_COLUMNS: usize = 1024;
 /// The same for the views of signals, which are so redundant that twice as many do no better. Pooled candidates read each view whole.
 const MAX_VIEW_COLUMNS: usize = 128;
@@ -57,7 +58,8 @@ impl Basis {
         }
         let widest = match features.landmarks {
             0 if reader.preprocessor.has_signals() => MAX_VIEW_COLUMNS,
-            0 => MAX_LINEAR_COLUMNS,
+            0 => (MAX_LINEAR_COLUMNS.pow(2) / rows.columns().max(1))
+                .clamp(MAX_KERNEL_COLUMNS, MAX_LINEAR_COLUMNS),
             _ => MAX_KERNEL_COLUMNS,
         };
         if rows.columns() > widest {

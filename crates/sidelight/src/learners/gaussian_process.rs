@@ -12,8 +12,8 @@ use crate::{Result, Run};
 
 /// The most features of all rows that it learns from.
 const MAX_VALUES: usize = 1 << 24;
-/// At effort 1. With 1,000 labels, 256 centres lose 1.5% on the tables of `benchmarks/tables.py`, and 1,000 weighing rows gain nothing.
-const MAX_CENTRES: usize = 512;
+/// At effort 1. With 1,000 labels on the tables of `benchmarks/ablation.py`, twice the centres gain 0.2%, and half the weighing rows lose 0.4%.
+const MAX_CENTRES: usize = 256;
 const WEIGHING_ROWS: f64 = 384.0;
 
 pub struct GaussianProcess {

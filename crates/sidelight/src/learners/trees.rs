@@ -81,7 +81,7 @@ impl Trees {
     /// Targets that were made by a teacher have little noise, and so bear larger steps.
     fn boosting(&self, rows: usize, is_taught: bool) -> Boosting {
         let rate = if is_taught { 0.12 } else { 0.06 } / self.effort.sqrt().clamp(0.3, 4.0);
-        let distance = if is_taught { 10.0 } else { 20.0 };
+        let distance = if is_taught { 6.0 } else { 20.0 };
         Boosting {
             rounds: (distance / rate) as usize,
             rate: rate as f32,

@@ -19,6 +19,8 @@ use crate::{ImageShape, Result, ensure};
 pub(super) const MANY_LABELS: usize = 300;
 /// Labels are made for other rows only if there is at least one such row for every two labelled ones.
 pub const UNLABELLED_SHARE: f64 = 0.5;
+/// The centres of a kernel, for each class. On the tables of `benchmarks/ablation.py`, 250 do no better.
+const CENTRES_PER_CLASS: f64 = 100.0;
 /// Enough that few clusters of side data hold two classes.
 const CLUSTERS_PER_CLASS: usize = 6;
 
@@ -187,11 +189,10 @@ impl List<'_, '_> {
         self.options.effort >= 0.5 && self.options.encoder == EncoderOptions::Auto
     }
 
-    /// Wide inputs and many classes need more centres.
     pub(super) fn kernel(&self, bandwidth: f64) -> EncoderOptions {
-        let rich = self.inputs.rows.whole.features.columns() > 64
-            || self.classes().is_some_and(|classes| classes > 8);
-        let landmarks = if rich { 1000.0 } else { 500.0 } * self.options.effort.sqrt();
+        let landmarks = CENTRES_PER_CLASS
+            * self.inputs.rows.target.outputs().clamp(2, 10) as f64
+            * self.options.effort.sqrt();
         EncoderOptions::kernel_with((landmarks as usize).clamp(100, 4000), bandwidth)
     }
 

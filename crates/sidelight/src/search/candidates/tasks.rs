@@ -18,6 +18,8 @@ const HEAD_VALUES: usize = 1 << 25;
 const FREE_HEAD_VALUES: usize = 1 << 15;
 /// The most multiplications for one step over all tasks: some seconds' worth.
 const WORK: usize = 1 << 37;
+/// The centres of a shared kernel, for each class. On the tables of `benchmarks/ablation.py`, half as many lose 0.5%.
+const CENTRES_PER_CLASS: f64 = 128.0;
 /// The most centres of a kernel on one view of a signal.
 const VIEW_CENTRES: usize = 256;
 /// About 24 candidates with the prior 1 read the views as they are, and 16 centre them. So centring is taken to help as often as not.
@@ -360,7 +362,8 @@ impl Costs<'_> {
         let is_cheap = columns <= 32 || self.affords(self.size.tasks.max(1000), columns);
         let is_last_resort = centres.is_none() && self.size.tasks < 1000;
         let plain = (linear && (is_cheap || !is_optional || is_last_resort)).then_some(0);
-        plain.into_iter().chain(centres).collect()
+        // Beside a weighted linear model, a weighted kernel gains nothing, and takes a quarter of a fit.
+        plain.into_iter().chain(centres.filter(|_| !is_optional || plain.is_none())).collect()
     }
 
     /// The centres of a kernel model that all tasks share. Many classes need many, but each labelled task may get a head of
@@ -368,8 +371,9 @@ impl Costs<'_> {
     fn shared_centres(&self) -> usize {
         let Options { learner, transfer, effort, .. } = *self.options;
         let scores = self.reader.scores();
-        let is_rich = scores > 2 && learner != LearnerKind::Logistic && transfer != Transfer::Central;
-        let wanted = (if is_rich { 1500.0 } else { 400.0 } * effort.sqrt()) as usize;
+        let classes =
+            if learner == LearnerKind::Logistic || transfer == Transfer::Central { 2 } else { scores };
+        let wanted = (CENTRES_PER_CLASS * classes.clamp(2, 12) as f64 * effort.sqrt()) as usize;
         let affordable = (HEAD_VALUES / (self.size.labelled_tasks * scores)).min(Features::MAX_WIDTH);
         wanted.min(affordable).min((4 * self.labels).max(256)).max(32)
     }

@@ -12,7 +12,7 @@ use crate::side::MainLoss;
 use crate::uncertainty::mean_and_error;
 
 /// How much one independent held-out row counts, next to the prior. It is below 1 because folds share training rows.
-const TRUST: f32 = 0.3;
+const TRUST: f32 = 0.2;
 /// A candidate whose loss is 15% above the best one's keeps half of its prior. On the tables of `benchmarks/ablation.py`, 3 to 10 do alike.
 const LOSS_POWER: i32 = 5;
 const STEPS: usize = 150;

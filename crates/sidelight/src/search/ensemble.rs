@@ -13,8 +13,10 @@ use crate::uncertainty::mean_and_error;
 
 /// How much one independent held-out row counts, next to the prior. It is below 1 because folds share training rows.
 const TRUST: f32 = 0.2;
-/// A candidate whose loss is 15% above the best one's keeps half of its prior. On the tables of `benchmarks/ablation.py`, 3 to 10 do alike.
-const LOSS_POWER: i32 = 5;
+/// A candidate whose loss is 19% above the best one's keeps half of its prior. On the tables of `benchmarks/ablation.py`, 3 to 10 do alike.
+const LOSS_POWER: i32 = 4;
+/// This is added to each Brier score, as a share of a constant guess's. Smaller ones come from a handful of rows, so their ratios are luck.
+const CLASS_LOSS_FLOOR: f64 = 0.2;
 const STEPS: usize = 150;
 /// The factor that turns least-squares scores of classes into logits, when no row can be held out to fit it. A score
 /// one whole unit ahead then has odds of e⁵, or 150 to 1.
@@ -170,7 +172,8 @@ fn design_effect(logits: &[&Matrix], held_out: &HeldOut) -> f32 {
 /// Stacking leaves a poor candidate its share as long as the others outvote it on the held-out rows, and on new rows they may not.
 /// A ratio of losses needs no standard error, of which a few labels or tasks say little.
 fn earned_alone(logits: &[&Matrix], priors: &[f32], held_out: &HeldOut) -> Vec<f32> {
-    let losses: Vec<f64> = logits.iter().map(|logits| held_out.loss_share(logits).max(1e-12)).collect();
+    let floor = if held_out.target.classes().is_some() { CLASS_LOSS_FLOOR } else { 1e-12 };
+    let losses: Vec<f64> = logits.iter().map(|logits| held_out.loss_share(logits) + floor).collect();
     let least = losses.iter().copied().fold(f64::INFINITY, f64::min);
     // Stacking takes their logarithms.
     let earned = |(prior, loss): (&f32, &f64)| (prior * (least / loss).powi(LOSS_POWER) as f32).max(1e-12);

@@ -108,9 +108,11 @@ impl Options {
         !usual.contains(&self.encoder) || self.loss != MainLoss::Auto
     }
 
-    /// The factors on A and B, where they are not tuned.
+    /// The factors on A and B. The bound's A holds for the worst case, and spreads a task over too many sources. On the talk's sets in
+    /// `benchmarks/ablation.py`, a quarter of it does as well as choosing among several by validation.
     pub(crate) fn factors(&self) -> Factors {
-        Factors { spread: self.spread.unwrap_or(1.0), load: self.load.unwrap_or(1.0) }
+        let usual = if self.is_untuned() { 1.0 } else { 0.25 };
+        Factors { spread: self.spread.unwrap_or(usual), load: self.load.unwrap_or(1.0) }
     }
 
     /// Whether they name one textbook method of transfer, which labels must not tune.

@@ -69,9 +69,9 @@ pub struct Options {
     pub adapt: Adapt,
     /// How tasks are compared.
     pub discrepancy: DiscrepancyOptions,
-    /// The factor on A, which spreads each task over several sources. By default it is tuned.
+    /// The factor on A, which spreads each task over several sources. By default it is 1 in the textbook methods, and otherwise 0.25.
     pub spread: Option<f64>,
-    /// The factor on B, which spreads the load over all sources. By default it is tuned.
+    /// The factor on B, which spreads the load over all sources. By default it is 1.
     pub load: Option<f64>,
     /// The discrepancy, from 0 to 2, past which a new task should be labelled. By default it is learned.
     pub threshold: Option<f64>,

@@ -144,7 +144,6 @@ impl TaskSearch<'_> {
                 |own| matches!(own, TaskCandidate::Pooled(member) if !member.pattern.is_empty()),
             )?;
         }
-        self.tune_factors()?;
         if candidates.self_trains && self.run.keeps("self-training") {
             self.add_self_trained(
                 table.sample.representative().iter().map(|task| task.unlabelled.rows()).sum(),
@@ -153,15 +152,13 @@ impl TaskSearch<'_> {
         Ok(())
     }
 
-    /// Gives `blend` its members and its factors, and returns the record of that choice.
+    /// Gives `blend` its members, and returns the record of that choice.
     fn choose_members(
         &self,
         blend: &mut TaskBlend,
         candidates: &TaskCandidates,
         reader: &Reader,
     ) -> Result<Search> {
-        blend.spread = self.factors.spread;
-        blend.load = self.factors.load;
         let tasks = self.folds.scored_tasks.len();
         let subject = if self.folds.by_task {
             format!("{tasks} labelled tasks, each left out whole,")

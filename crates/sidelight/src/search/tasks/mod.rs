@@ -157,7 +157,7 @@ fn search_members(
         pooled: &pooled,
         discrepancies: &compared.discrepancies,
         options,
-        factors: options.factors(),
+        factors: given.map_or(options.factors(), TaskBlend::factors),
         trials: Vec::new(),
         run,
     };

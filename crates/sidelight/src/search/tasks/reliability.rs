@@ -72,7 +72,6 @@ impl TaskLogits {
 impl TaskSearch<'_> {
     /// The out-of-fold logits of a `blend` that is given. They lack its smoothing, and so err on the safe side.
     pub fn validate(&mut self, blend: &TaskBlend, classes: Option<usize>) -> Result<TaskLogits> {
-        self.factors = blend.factors();
         self.try_linear(&blend.members, false)?;
 
         let [transferred, own] = &blend.calibrations;

@@ -1,4 +1,4 @@
-//! Tries the candidates for many tasks: each at its best penalty, then other A and B, then self-training.
+//! Tries the candidates for many tasks: each at its best penalty, and then self-training.
 
 use std::sync::Arc;
 
@@ -132,7 +132,7 @@ impl TaskSearch<'_> {
             if tunes_penalty {
                 choices = penalties(member, self.folds.labels(), self.options);
             }
-            self.at_best_penalty(member, &choices, self.factors, run)
+            self.at_best_penalty(member, &choices, run)
         });
         let outcomes = beside_others(tried, members.len())?;
         for (member, outcome) in members.iter().zip(outcomes) {
@@ -183,14 +183,8 @@ impl TaskSearch<'_> {
     }
 
     /// The best of the `penalties` for `member`, and its scores with that.
-    fn at_best_penalty(
-        &self,
-        member: &TaskMember,
-        penalties: &[f64],
-        factors: Factors,
-        run: &Run,
-    ) -> Result<(f64, Scored)> {
-        let each = across_views(self.views, |view| view.out_of_fold(member, penalties, factors, run))?;
+    fn at_best_penalty(&self, member: &TaskMember, penalties: &[f64], run: &Run) -> Result<(f64, Scored)> {
+        let each = across_views(self.views, |view| view.out_of_fold(member, penalties, self.factors, run))?;
         let scored = each.into_iter().map(|scores| self.evaluated_with_levels(scores));
         let tried = penalties.iter().copied().zip(scored);
         let best = tried.max_by(|(_, a), (_, b)| a.evaluation.score().total_cmp(&b.evaluation.score()));
@@ -276,60 +270,6 @@ impl TaskSearch<'_> {
     /// Whether `model` leads `other` by enough to change a setting.
     pub fn clearly_leads(&self, model: &Evaluation, other: &Evaluation) -> bool {
         self.folds.held_out.lead(&model.terms, &other.terms) > CLEAR_LEAD
-    }
-
-    /// Tunes A and then B on the best weighted candidate. A factor moves from 1 only for a clear gain.
-    pub fn tune_factors(&mut self) -> Result<()> {
-        let options = self.options;
-        let compared = self.views[0].compared;
-        if compared.labels.len() <= 2 || options.is_untuned() || options.effort < 0.5 {
-            return Ok(());
-        }
-        let weighted = |candidate: &TaskCandidate| {
-            candidate.linear().filter(|own| own.transfer == Transfer::Weighted).cloned()
-        };
-        let best = self
-            .ranked()
-            .into_iter()
-            .find_map(|(own, scored)| Some((weighted(own)?, scored.evaluation.clone())));
-        let Some((member, mut best)) = best.filter(|_| self.run.keeps("tuning A and B")) else {
-            return Ok(());
-        };
-
-        let mut factors = self.factors;
-        let mut try_factors = |kept: &mut Factors, other: Factors| -> Result<()> {
-            let (_, scored) = self.at_best_penalty(&member, &[member.penalty], other, self.run)?;
-            if self.clearly_leads(&scored.evaluation, &best) {
-                best = scored.evaluation;
-                *kept = other;
-            }
-            Ok(())
-        };
-        if options.spread.is_none() {
-            for spread in [0.25, 4.0] {
-                let other = Factors { spread, ..factors };
-                try_factors(&mut factors, other)?;
-            }
-        }
-        // Where every task is a source, their loads are about even whatever B is.
-        if options.load.is_none() && compared.labels.len() < compared.size.tasks {
-            for load in [0.0, 4.0] {
-                let other = Factors { load, ..factors };
-                try_factors(&mut factors, other)?;
-            }
-        }
-        if factors == self.factors {
-            return Ok(());
-        }
-        self.factors = factors;
-        for position in 0..self.trials.len() {
-            let Trial { candidate, outcome } = &self.trials[position];
-            if let Some(member) = weighted(candidate).filter(|_| outcome.is_ok()) {
-                let (_, scored) = self.at_best_penalty(&member, &[member.penalty], factors, self.run)?;
-                self.trials[position].outcome = Ok(scored);
-            }
-        }
-        Ok(())
     }
 
     /// Lets the best pooled candidates go on to learn from the `unlabelled` rows, if there are enough of those.

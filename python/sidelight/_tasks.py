@@ -436,7 +436,7 @@ class TaskClassifier(TaskEstimator, Classifier):
         As for `SideClassifier`, or the ``encoder_`` of a fitted side model. With "linear" and "kernel", each
         task's model is solved in closed form.
     adapt : {"auto", "none"}, default="auto"
-        Whether a task's own unlabelled rows may change its model, by centring, self-training or smoothing.
+        Whether a task's own unlabelled rows may change its model, by centring or self-training.
     learner : {"auto", "linear", "kernel", "trees", "ridge", "logistic"} or estimator, default="auto"
         What learns the labels, as for `SideClassifier`. Transfer, centring, self-training and each task's own
         effect wrap any learner. "ridge" and "logistic" are those regressions alone, on the encoder's

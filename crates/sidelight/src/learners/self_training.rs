@@ -7,11 +7,9 @@ use super::ridge::NormalEquations;
 use crate::encoder::FittedEncoder;
 use crate::likelihood::Link;
 use crate::likelihood::compact::{self, class_of, write_class};
-use crate::linear::{Affine, NeighbourGraph, blocks, map_blocks};
+use crate::linear::{Affine, Diffusion, NeighbourGraph, blocks, map_blocks};
 use crate::matrix::Matrix;
-use crate::tasks::{
-    Centring, Labelled, SMOOTHING, SourceFeatures, TaskSample, in_rounds, sample_sizes, task_graph,
-};
+use crate::tasks::{Centring, Labelled, SourceFeatures, TaskSample, in_rounds, sample_sizes};
 use crate::{Result, Run};
 
 /// The most features of all rows together.
@@ -22,6 +20,11 @@ const MAX_ROWS: usize = 40_000;
 const KERNEL_PENALTY: f64 = 1e-5;
 const LINEAR_PENALTY: f64 = 1e-3;
 const ROUNDS: usize = 3;
+const NEIGHBOURS: usize = 5;
+/// A small task has fewer neighbours, one for this many rows, lest they reach into other classes.
+const ROWS_PER_NEIGHBOUR: usize = 20;
+/// After these steps, 1% of the series is left.
+const SMOOTHING: Diffusion = Diffusion { alpha: 0.7, steps: 12 };
 
 /// The rows of many tasks, task by task, some with labels.
 pub struct SelfTraining {
@@ -84,7 +87,9 @@ impl SelfTraining {
                 task.labelled.as_ref().map_or(task.unlabelled.head(0), |own| own.inputs.head(count.labelled));
             rows.append_rows(&task.unlabelled.head(count.unlabelled));
             let placed = basis.place(&rows, centring, &task.level)?;
-            Ok((features.whiten(&basis.expand(&placed)), task_graph(&placed, run)?))
+            let graph =
+                NeighbourGraph::new(&placed, NEIGHBOURS.min(placed.rows() / ROWS_PER_NEIGHBOUR), run)?;
+            Ok((features.whiten(&basis.expand(&placed)), graph))
         })?;
         let mut all = Matrix::zeros(0, basis.width());
         let mut graphs = Vec::new();

@@ -32,7 +32,8 @@ pub struct TaskBlend {
     /// The time in which a label loses half its weight in what tasks share.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) half_life: Option<f64>,
-    /// Whether scores are smoothed over each task's own neighbours.
+    /// Whether the tasks' offsets hold scores that were smoothed over their own rows, as in some stored models. An update keeps those.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub(crate) smoothing: bool,
     /// For a task without labels, and for one with some.
     pub(crate) calibrations: [TaskCalibration; 2],

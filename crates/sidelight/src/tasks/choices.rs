@@ -189,7 +189,7 @@ impl HeadLearner {
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
 pub enum Adapt {
-    /// Centring, self-training and smoothing, each where it helps labelled tasks that are left out.
+    /// Centring and self-training, each where it helps labelled tasks that are left out.
     #[default]
     Auto,
     /// They do not.

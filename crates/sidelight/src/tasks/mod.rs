@@ -22,7 +22,7 @@ pub use choices::{
 pub use discrepancy::{Comparison, Expansion, MAP_TASKS, PackedTasks, Summary, blank_map, fit_map, place_on};
 pub use effects::{
     DEFAULT_OWN_PENALTY, EarlierLabels, EffectSums, EffectWeights, Effects, LaterLabels, OffsetProblem,
-    Residuals, SMOOTHING, residuals, task_graph,
+    Residuals, residuals,
 };
 pub use groupings::{FirstFit, Grouping, GroupingSummary, Groupings, LevelEffect};
 pub use held::{Allowance, Changes, ForUpdates, HeldRows, RowDetails};

@@ -11,9 +11,7 @@ mod signals;
 mod tasks;
 
 pub use pooled::{UNLABELLED_SHARE, controls, pattern_for_one_network, pooled_candidates};
-pub use tasks::{
-    TaskCandidates, affords_smoothing, may_pool, penalties, task_candidates, wrapped_member, wraps_learner,
-};
+pub use tasks::{TaskCandidates, may_pool, penalties, task_candidates, wrapped_member, wraps_learner};
 
 use std::sync::OnceLock;
 

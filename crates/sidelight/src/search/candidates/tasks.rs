@@ -39,9 +39,7 @@ pub struct TaskCandidates {
     pub pooled: Vec<Member>,
     /// Whether the user gave a pattern that only pooled candidates follow.
     pub needs_pooled_pattern: bool,
-    /// Whether tasks may learn from their own unlabelled rows by way of their neighbours.
-    pub spreads_labels: bool,
-    /// Whether a pooled model may go on to learn from them. That knows no weights.
+    /// Whether a pooled model may go on to learn from the unlabelled rows. That knows no weights.
     pub self_trains: bool,
     /// Whether most rows to be predicted are in labelled tasks, so that candidates are judged with those tasks' own effects.
     pub holds_out_rows: bool,
@@ -69,7 +67,6 @@ pub fn task_candidates(
         linear,
         pooled: pooled_members(reader, options, folds.by_task, pooled.0, pooled.1)?,
         needs_pooled_pattern: needs_pooled_pattern(options, reader),
-        spreads_labels,
         // Self-training reads every label of the tasks that a fold allows.
         self_trains: spreads_labels
             && !has_weights
@@ -396,12 +393,6 @@ impl Costs<'_> {
         let solve = width * width * (width / 3 + 4 * self.sources.min(64));
         tasks.saturating_mul(solve) <= WORK && tasks * (width + 1) * self.reader.scores() <= HEAD_VALUES
     }
-}
-
-/// Whether every task can have its scores smoothed, in this many features.
-pub fn affords_smoothing(size: TableSize, width: usize, scores: usize) -> bool {
-    size.tasks * (width + 1) * scores <= HEAD_VALUES
-        && size.rows.saturating_mul(width * (width + 200)) <= 8 * WORK
 }
 
 /// The penalties that `member` tries on the mean loss over this many `labels`.

@@ -251,9 +251,6 @@ impl TaskSearch<'_> {
             };
             search.reason += &format!(" Where tasks are weighted, each learns from {tasks}.");
         }
-        if blend.smoothing {
-            search.reason += " Scores are smoothed over each task's own neighbours, which clearly helped.";
-        }
         if self.folds.level_effects.is_some() {
             search.reason += " Every candidate was scored with the effects of the task's columns added.";
         }

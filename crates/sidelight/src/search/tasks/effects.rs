@@ -1,4 +1,4 @@
-//! What is settled once the members are: smoothing, the use of a task's own labels, calibration, and what new tasks are judged by.
+//! What is settled once the members are: the use of a task's own labels, calibration, and what new tasks are judged by.
 
 use super::folds::ScoredTask;
 use super::mixing::Calibrated;
@@ -6,17 +6,16 @@ use super::own_labels::TriedEffects;
 use super::pooled::Served;
 use super::reliability::TaskLogits;
 use super::trials::{Scored, TaskCandidate, TaskSearch};
-use super::views::{FoldView, across_views};
+use crate::Result;
 use crate::encoder::EncoderOptions;
 use crate::linear::{dot, mean_row, squared_distance};
 use crate::matrix::Matrix;
-use crate::search::candidates::{TaskCandidates, affords_smoothing};
+use crate::search::candidates::TaskCandidates;
 use crate::search::held_out::{Evaluation, HeldOut};
 use crate::tasks::{
-    DEFAULT_OWN_PENALTY, Effects, Features, OffsetProblem, Rule, SourceFeatures, TaskBlend, TaskMember,
-    Transfer, TransferRecord, Trial, learn_threshold, residuals,
+    DEFAULT_OWN_PENALTY, Effects, Features, Rule, TaskBlend, TaskMember, Transfer, TransferRecord, Trial,
+    learn_threshold, residuals,
 };
-use crate::{Result, Run};
 
 /// Of a constant guess's loss: the most that is recorded, which keeps it finite, and the least skill that can be shared out.
 const MAX_LOSS: f64 = 100.0;
@@ -26,16 +25,10 @@ impl TaskSearch<'_> {
     /// Completes `blend`, which has its members. Returns its out-of-fold logits.
     pub fn settle_effects(&self, blend: &mut TaskBlend, candidates: &TaskCandidates) -> Result<TaskLogits> {
         let features = blend.widest_features();
-        let mut transferred = self.evaluated(self.scores_of_blend(blend, Served::NewTasks)?);
+        let transferred = self.evaluated(self.scores_of_blend(blend, Served::NewTasks)?);
         if !self.folds.by_task {
             blend.effects =
                 candidates.own_offsets.then(|| self.effects_of_one_task(features, &transferred.scores));
-        } else if candidates.spreads_labels
-            && self.run.keeps("smoothing")
-            && let Some(smoothed) = self.smoothed_if_better(&transferred, features)?
-        {
-            blend.smoothing = true;
-            transferred = smoothed;
         }
         let Calibrated { calibration, logits } = self.calibrated(&transferred, blend)?;
         blend.calibrations = [calibration.clone(), calibration];
@@ -44,11 +37,9 @@ impl TaskSearch<'_> {
             return Ok(logits);
         }
 
-        // Smoothing and a task's own labels share one head.
         let linear = Features { landmarks: 0, ..features };
-        let is_open = !blend.smoothing
-            && self.options.transfer != Transfer::Central
-            && self.options.encoder != EncoderOptions::kernel();
+        let is_open =
+            self.options.transfer != Transfer::Central && self.options.encoder != EncoderOptions::kernel();
         let choices = match is_open && linear != features {
             true if self.run.keeps("effects on a kernel") => vec![linear, features],
             true => vec![linear],
@@ -90,20 +81,6 @@ impl TaskSearch<'_> {
     fn logits(&self, scored: &Scored) -> Matrix {
         let calibration = scored.evaluation.calibration.with(&self.folds.held_out.log_shares);
         calibration.apply(&self.folds.evidence(&scored.scores))
-    }
-
-    /// The `plain` scores, smoothed over each task's own neighbours in these `features`, if that is affordable and clearly helps.
-    fn smoothed_if_better(&self, plain: &Scored, features: Features) -> Result<Option<Scored>> {
-        let width = self.views[0].cache.get(features, self.run)?.basis.width();
-        if !affords_smoothing(self.views[0].compared.size, width, plain.scores.columns()) {
-            return Ok(None);
-        }
-        let mut scores = across_views(self.views, |view| {
-            let features = view.cache.get(features, self.run)?;
-            view.by_task(|task| Ok(vec![smoothed(task, view, &features, &plain.scores, self.run)?]))
-        })?;
-        let smoothed = self.evaluated(scores.remove(0));
-        Ok(self.clearly_leads(&smoothed.evaluation, &plain.evaluation).then_some(smoothed))
     }
 
     /// How the left-out tasks fared under `blend`: by what was `transferred` to them, and with their `own` labels too.
@@ -157,22 +134,4 @@ impl TaskSearch<'_> {
         let learned = || learn_threshold(&folds.scored_tasks.iter().map(trial).collect::<Vec<_>>());
         blend.threshold = self.options.threshold.or_else(learned).unwrap_or(blend.threshold);
     }
-}
-
-/// A task's scores once they are smoothed over its own neighbours.
-fn smoothed(
-    task: &ScoredTask,
-    view: &FoldView<'_>,
-    features: &SourceFeatures,
-    scores: &Matrix,
-    run: &Run,
-) -> Result<Matrix> {
-    let own = &view.labelled[task.source];
-    let mut scores = task.rows_of(scores);
-    let [rows, whitened] = [own, features.task(task.source)].map(|rows| task.rows_among(rows));
-    let places = features.basis.place(&rows, &view.compared.centring, &own.level)?;
-    let offset = OffsetProblem { features: &whitened, spread: features.basis.spread, scores: &scores }
-        .smoothing(&places, &[], run)?;
-    scores.add_scaled(1.0, &offset.apply(&whitened));
-    Ok(scores)
 }

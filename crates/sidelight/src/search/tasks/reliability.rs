@@ -70,7 +70,7 @@ impl TaskLogits {
 }
 
 impl TaskSearch<'_> {
-    /// The out-of-fold logits of a `blend` that is given. They lack its smoothing, and so err on the safe side.
+    /// The out-of-fold logits of a `blend` that is given.
     pub fn validate(&mut self, blend: &TaskBlend, classes: Option<usize>) -> Result<TaskLogits> {
         self.try_linear(&blend.members, false)?;
 
@@ -105,9 +105,7 @@ impl TaskSearch<'_> {
     fn pooled_scores(&self, blend: &TaskBlend, classes: Option<usize>) -> Result<Option<Matrix>> {
         // For classes, these errors also stand for a task with a level that is not known.
         let lacks_levels = classes.is_some() && self.folds.level_effects.is_some();
-        if !self.folds.by_task
-            || !(lacks_levels || blend.smoothing || blend.members.iter().any(TaskMember::adapts))
-        {
+        if !self.folds.by_task || !(lacks_levels || blend.members.iter().any(TaskMember::adapts)) {
             return Ok(None);
         }
         let unadapted = |member: &TaskMember| {

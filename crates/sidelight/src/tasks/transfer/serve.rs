@@ -188,9 +188,6 @@ impl SharedModel {
                 self.fit_effect(&mut state, labelled, &effects, &sources.offsets)?;
             }
         }
-        if self.blend.smoothing && task.unlabelled.rows() > 0 {
-            self.smooth(&mut state, task, &sources.offsets, run)?;
-        }
         Ok(state)
     }
 
@@ -219,22 +216,6 @@ impl SharedModel {
         let effect = effects.fit(problem, labelled, self.learner)?;
         state.add_to_offset(&offsets.unwhiten(effect.offset));
         self.sum_effect(state, &rows.features, effect.weights);
-        Ok(())
-    }
-
-    /// Adds to the task's offset what smooths its scores over its own neighbours.
-    fn smooth(&self, state: &mut TaskState, task: &Task, offsets: &SourceFeatures, run: &Run) -> Result<()> {
-        let labelled = task.labelled.as_ref().map(|labelled| labelled.head(self.reader.max_rows));
-        let mut inputs =
-            labelled.as_ref().map_or(task.unlabelled.head(0), |labelled| labelled.inputs.clone());
-        inputs.append_rows(&task.unlabelled);
-        let labels = labelled.as_ref().map_or(&[][..], |labelled| labelled.targets.values());
-        let places = offsets.basis.place(&inputs, &self.centring, &task.level)?;
-        let rows = self.offset_rows(state, &inputs)?;
-        let whitened = offsets.whiten(&rows.features);
-        let problem =
-            OffsetProblem { features: &whitened, spread: offsets.basis.spread, scores: &rows.scores };
-        state.add_to_offset(&offsets.unwhiten(problem.smoothing(&places, labels, run)?));
         Ok(())
     }
 }

@@ -39,7 +39,7 @@ use crate::predictor::Predictor;
 use crate::search::Options;
 use crate::side::Problem;
 use crate::tasks::{
-    Basis, DEFAULT_OWN_PENALTY, Labelled, LabelledCentres, SharedModel, Sources, Task, TaskBlend,
+    Basis, DEFAULT_OWN_PENALTY, Labelled, LabelledCentres, SharedModel, Sources, Task, TaskBlend, Transfer,
 };
 use crate::uncertainty::Reliability;
 use crate::{Error, Result, Run};
@@ -122,8 +122,19 @@ fn search_members(
     let problem = Problem { classes, ..rows.problem.view() };
     let own_work = PooledWork::default();
     let work = if let Occasion::Fold { work, .. } = occasion { &work.pooled } else { &own_work };
-    let mut pooled =
-        PooledSearch::new(&rows, &problem, table.size, pooled_options(options, given, reader), work, run)?;
+    let needs_intercepts = match given {
+        Some(blend) => blend.pooled.iter().any(|member| member.random_intercepts),
+        None => options.leaves_model_open() && options.transfer == Transfer::Auto,
+    };
+    let mut pooled = PooledSearch::new(
+        &rows,
+        &problem,
+        table.size,
+        pooled_options(options, given, reader),
+        needs_intercepts,
+        work,
+        run,
+    )?;
 
     let final_cache = |blend: &TaskBlend| {
         let faded = Labelled::faded(sample.labelled(), blend.half_life);

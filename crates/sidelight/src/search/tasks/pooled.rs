@@ -18,7 +18,7 @@ use crate::search::fading::choose_half_life;
 use crate::search::trials::beside_others;
 use crate::search::{Options, Outcome, PooledInputs, Split, TableSize, try_members};
 use crate::side::{Member, Problem, SparseMap};
-use crate::tasks::{HalfLife, PooledPart, Reader, TaskBlend, Transfer};
+use crate::tasks::{HalfLife, PooledPart, Reader, TaskBlend};
 use crate::{Error, Result, Run};
 
 /// What is known of some members, whatever their weights.
@@ -84,17 +84,14 @@ impl<'a> PooledSearch<'a> {
         problem: &'a Problem<'_>,
         size: TableSize,
         options: Options,
+        needs_intercepts: bool,
         work: &'a PooledWork,
         run: &Run,
     ) -> Result<Self> {
         let cluster = |row: usize| if rows.by_task() { rows.tasks[row] as usize } else { row };
         let half_life = choose_half_life(&rows.training_rows(problem), cluster, options.half_life, run)?;
-        let tries_intercepts =
-            rows.by_task() && options.leaves_model_open() && options.transfer == Transfer::Auto;
-        let intercepts = match tries_intercepts {
-            true => Some(RandomIntercepts::new(&rows.training_rows(problem), &rows.tasks, run)?),
-            false => None,
-        };
+        let intercepts = || RandomIntercepts::new(&rows.training_rows(problem), &rows.tasks, run);
+        let intercepts = (needs_intercepts && rows.by_task()).then(intercepts).transpose()?;
         let inputs_hiding = |all_labelled: Fold| {
             let mut inputs = PooledInputs::of(rows.training_rows(problem), all_labelled, half_life);
             inputs.serves_other_tasks = true;

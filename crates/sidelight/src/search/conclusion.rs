@@ -34,8 +34,6 @@ pub struct Validation<'a> {
     pub coding: &'a TargetCoding,
     pub scoring: Scoring,
     pub size: EnsembleSize,
-    /// The weights that no validation would give count as this many held-out rows.
-    pub unvalidated_rows: f32,
     /// Whether each held-out row is scored under weights that it did not help to choose. Among many unlike candidates, such as those
     /// of a signal's views, some suit a few labels by luck.
     pub cross_fits: bool,
@@ -55,13 +53,13 @@ pub fn conclude(tried: &[Tried<'_>], validation: &Validation<'_>) -> Result<Conc
     let survivors = || tried.iter().filter(|one| one.outcome.is_ok());
     let evidence: Vec<&Matrix> = tried.iter().filter_map(|one| one.outcome.ok()).collect();
     let priors: Vec<Prior> = survivors().map(|one| one.prior).collect();
-    let unvalidated = EnsembleWeights::unvalidated(&priors, coding.classes().is_some());
     let weigh = |evidence: &[&Matrix], held_out: &HeldOut| {
-        let trust =
-            validation.unvalidated_rows / (validation.unvalidated_rows + held_out.weights.len() as f32);
-        EnsembleWeights::fit(evidence, &priors, held_out, scoring, size).moved_towards(&unvalidated, trust)
+        EnsembleWeights::fit(evidence, &priors, held_out, scoring, size)
     };
-    let mut fitted = held_out.map_or_else(|| unvalidated.clone(), |held_out| weigh(&evidence, held_out));
+    let mut fitted = match held_out {
+        Some(held_out) => weigh(&evidence, held_out),
+        None => EnsembleWeights::unvalidated(&priors, coding.classes().is_some()),
+    };
     let crossed = held_out.filter(|_| validation.cross_fits).and_then(|held_out| {
         let evidence = cross_fitted(&evidence, held_out, weigh)?;
         // These rows show how far the ensemble is too sure. Its parts saw fewer rows and are worse, so it goes half way, in ratio.

@@ -75,21 +75,6 @@ impl EnsembleWeights {
         Self { shares, factors, prior_weight: 1.0 }
     }
 
-    /// These weights, moved this `part` of the way to `other` ones. A candidate that was left out stays out.
-    pub fn moved_towards(mut self, other: &Self, part: f32) -> Self {
-        if part == 0.0 {
-            return self;
-        }
-        let kept: Vec<usize> = (0..self.shares.len()).filter(|&at| self.shares[at] > 0.0).collect();
-        let total: f32 = kept.iter().map(|&at| other.shares[at]).sum();
-        for at in kept {
-            self.shares[at] += part * (other.shares[at] / total - self.shares[at]);
-            self.factors[at] += part * (other.factors[at] / total - self.factors[at]);
-        }
-        self.prior_weight += part * (other.prior_weight - self.prior_weight);
-        self
-    }
-
     /// Calibrates each candidate, shares the weight among them, and calibrates the result.
     pub fn fit(
         evidence: &[&Matrix],

@@ -4,7 +4,6 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::Member;
-use super::inputs::wide_labels_per_class;
 use super::representation::reads_sparse;
 use crate::encoder::EncoderOptions;
 use crate::features::SparseRows;
@@ -20,9 +19,6 @@ use crate::{Result, Run};
 
 /// The penalty of a student that only corrects a trend, as a multiple of its features' spread.
 const CORRECTION_PENALTY: f64 = 3.0;
-/// With fewer labels for each class, ridge on embeddings or signals has the probe's penalty and does not tune its own. Leaving out a class's
-/// first or second label always misses it, so the folds would choose the largest penalty, and their scale would not be the final fit's.
-const LEAST_LABELS_TO_TUNE: usize = 4;
 
 /// The listed learner that `member` names, or its like on the `sparse` view. For numbers under a kernel, a [`Trend`] in the
 /// `features` comes first.
@@ -40,11 +36,7 @@ pub fn head_learner<'a>(
     let ridge: Prepare = if rows.whole.reach.is_some() { Ridge::prepare_for_log } else { Ridge::prepare };
     let prepare = if listed.kind == LearnerKind::Ridge { ridge } else { listed.prepare };
     let given = member.penalty.map(Penalty::Given);
-    let cannot_tune = listed.kind == LearnerKind::Ridge
-        && on.penalty == Penalty::Auto
-        && wide_labels_per_class(rows).is_some_and(|labels| labels < LEAST_LABELS_TO_TUNE)
-        && run.keeps("untuned ridge");
-    let penalty = given.unwrap_or(if cannot_tune { Penalty::TimesSpread(1.0) } else { on.penalty });
+    let penalty = given.unwrap_or(on.penalty);
     let is_on_features = member.pattern.iter().all(Pattern::makes_labels);
     let on = LearnerInputs { context: Context { loss, ..on.context }, ..on };
     if !listed.is_linear() || listed.is_probe() {

@@ -206,7 +206,7 @@ pub fn is_retrained(member: &Member, inputs: &PooledInputs<'_>) -> bool {
 }
 
 /// The median class's number of labels, if these are classes of rows with embeddings or signals.
-pub(super) fn wide_labels_per_class(rows: &TrainingRows<'_>) -> Option<usize> {
+fn wide_labels_per_class(rows: &TrainingRows<'_>) -> Option<usize> {
     let has_signals = rows.whole.signals.as_ref().is_some_and(|signals| signals.has_columns());
     let classes = rows.target.classes().filter(|_| rows.whole.embeddings.is_some() || has_signals)?;
     let mut counts = vec![0; classes];

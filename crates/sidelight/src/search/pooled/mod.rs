@@ -16,7 +16,6 @@ pub use representation::{learn_encoder, learn_sparse_encoder};
 use self::fixed::{fit_only, refit};
 use self::representation::{label_free_part, reads_sparse};
 use super::calibration::{FittedCalibration, log_shares};
-use super::candidates::PROBE;
 use super::conclusion::{Conclusion, Tried, Validation, conclude};
 use super::trials::{drop_ablated, warn_if_shortened};
 use super::{AnyBlend, EnsembleSize, Options, OutOfFold, Prior, Search, pooled_candidates};
@@ -30,10 +29,6 @@ use crate::side::{Blend, LossCurve, MainLoss, Member, Problem, Procedure};
 use crate::tasks::HalfLife;
 use crate::uncertainty::{HeldOutRows, Reliability};
 use crate::{Error, Result, Run};
-
-/// The probes' logits are about right before any calibration, while a handful of held-out rows may flatten them by chance. So their own
-/// scale counts as this many such rows.
-const PROBE_ROWS: f32 = 8.0;
 
 /// A fitted model, and how it came about.
 pub struct ChosenPooled {
@@ -115,7 +110,6 @@ pub fn conclude_pooled(
     });
     let folds = inputs.split.all_folds();
     let held_out = (!folds.is_empty()).then(|| inputs.held_out(&folds));
-    let has_probe = members.iter().any(|member| member.learner.as_deref() == Some(PROBE));
     let validation = Validation {
         held_out: held_out.as_ref(),
         folds: folds.len(),
@@ -123,7 +117,6 @@ pub fn conclude_pooled(
         coding,
         scoring: options.scoring,
         size: EnsembleSize::SINGLE_MODEL,
-        unvalidated_rows: if has_probe { PROBE_ROWS } else { 0.0 },
         cross_fits: inputs.rows.whole.signals.is_some(),
     };
     let Conclusion { weights, logits, mut search } = conclude(&tried.collect::<Vec<_>>(), &validation)?;

@@ -210,7 +210,6 @@ impl TaskSearch<'_> {
             coding,
             scoring: self.options.scoring,
             size: EnsembleSize::PER_TASK,
-            unvalidated_rows: 0.0,
             cross_fits: false,
         };
         conclude(&tried.collect::<Vec<_>>(), &validation)

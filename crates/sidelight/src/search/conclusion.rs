@@ -34,8 +34,8 @@ pub struct Validation<'a> {
     pub coding: &'a TargetCoding,
     pub scoring: Scoring,
     pub size: EnsembleSize,
-    /// Whether each held-out row is scored under weights that it did not help to choose. Among many unlike candidates, such as those
-    /// of a signal's views, some suit a few labels by luck.
+    /// Whether each held-out row is scored under weights that it did not help to choose. Among many candidates, some
+    /// suit a few labels by luck. A search over tasks scores its blend itself, once that has its effects.
     pub cross_fits: bool,
 }
 

@@ -112,7 +112,7 @@ impl HeldOut {
 
 /// What the ensemble that a search chose said of each held-out row, from members that had not seen it.
 ///
-/// Except with signals, the same rows chose the ensemble's weights and its calibration. It holds labels, so a model's file leaves it out.
+/// With tasks or with many labels, the same rows chose the ensemble's weights and its calibration. It holds labels, so a model's file leaves it out.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct OutOfFold {
     /// The rows' labels and weights.

@@ -117,7 +117,7 @@ pub fn conclude_pooled(
         coding,
         scoring: options.scoring,
         size: EnsembleSize::SINGLE_MODEL,
-        cross_fits: inputs.rows.whole.signals.is_some(),
+        cross_fits: true,
     };
     let Conclusion { weights, logits, mut search } = conclude(&tried.collect::<Vec<_>>(), &validation)?;
     search.note_half_life(inputs.half_life);

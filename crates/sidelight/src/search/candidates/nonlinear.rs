@@ -1,6 +1,6 @@
 //! The pooled candidates whose learner is not linear: processes, trees and a caller's estimator.
 
-use super::pooled::{List, MANY_LABELS};
+use super::pooled::List;
 use super::{BAGGED, BOOSTED, Listed, PROCESS, RIDGE_AND_BOOSTED, Reach};
 use crate::encoder::EncoderOptions;
 use crate::patterns::{Direct, Distillation, Propagation, Teacher};
@@ -86,9 +86,6 @@ impl List<'_, '_> {
                 self.add_learner(from_side(), BAGGED, None);
                 self.add_learner(from_side(), BAGGED, Some(PROCESS));
                 self.add_learner(from_side(), self.reach().boosted(), None);
-            }
-            if self.inputs.rows.labelled() >= MANY_LABELS && self.reach() != Reach::Later {
-                self.add_learner(both(), RIDGE_AND_BOOSTED, Some(BOOSTED));
             }
         }
     }

@@ -16,7 +16,7 @@ use crate::tasks::LearnerKind;
 use crate::{ImageShape, Result, ensure};
 
 /// From this many labels on, flexible models that learn from the labels alone are worth their cost on tables.
-pub(super) const MANY_LABELS: usize = 300;
+const MANY_LABELS: usize = 300;
 /// Labels are made for other rows only if there is at least one such row for every two labelled ones.
 pub const UNLABELLED_SHARE: f64 = 0.5;
 /// The centres of a kernel, for each class. On the tables of `benchmarks/ablation.py`, 250 do no better.
@@ -109,12 +109,10 @@ impl List<'_, '_> {
     fn automatic(&mut self) {
         let has_side = self.inputs.rows.whole.side.is_some();
         self.plain(!has_side);
-        // Numbers vary within a cluster, so they gain little by spreading, and a teacher does better.
-        let spreads_alone = self.options.leaves_model_open()
-            && self.inputs.rows.whole.signals.is_none()
-            && self.inputs.rows.whole.embeddings.is_none();
-        let spreads = if has_side { self.classes().is_some() } else { spreads_alone };
-        if spreads {
+        // Numbers vary within a cluster, so they gain nothing by spreading. Embeddings and signals have their own way to spread.
+        let Problem { embeddings, signals, .. } = &self.inputs.rows.whole;
+        let is_open = self.options.leaves_model_open() && embeddings.is_none() && signals.is_none();
+        if self.classes().is_some() && (has_side || is_open) {
             self.unlabelled();
         }
         if has_side {

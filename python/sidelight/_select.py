@@ -57,12 +57,18 @@ class TaskPlan:
         For each number ``k`` of these tasks, the mean ``objective`` and weighted ``discrepancy``.
     assignments : Assignments
         Who would learn from whom.
+    spread_rows : array or None
+        As many rows, drawn evenly from all tasks without labels, if each can have one.
+    advice : str or None
+        Says so if labelling those is likely to be the better plan.
     """
 
     tasks: NDArray[Any]
     rows: NDArray[np.intp] = dataclasses.field(repr=False)
     curve: list[dict[str, float]] = dataclasses.field(repr=False)
     assignments: Assignments
+    spread_rows: NDArray[np.intp] | None = dataclasses.field(default=None, repr=False)
+    advice: str | None = None
 
     def save_report(self, path: Path) -> None:
         """Write the map of the tasks and the budget curve to an HTML file."""
@@ -72,9 +78,10 @@ class TaskPlan:
 def as_plan(core: _native.Assignments, originals: Originals) -> TaskPlan:
     """Wrap a plan of the core."""
     assignments = Assignments(core, originals)
-    tasks, rows, curve = json.loads(core.plan())
+    tasks, rows, curve, spread_rows, advice = json.loads(core.plan())
     every_row = np.sort(np.concatenate(rows).astype(np.intp))
-    return TaskPlan(assignments._restore(tasks), every_row, curve, assignments)
+    spread_rows = None if spread_rows is None else np.array(spread_rows, np.intp)
+    return TaskPlan(assignments._restore(tasks), every_row, curve, assignments, spread_rows, advice)
 
 
 def selection_options(

@@ -100,7 +100,7 @@ impl Assignments {
     /// A plan's tasks, rows and curve, as JSON.
     fn plan(&self) -> PyResult<String> {
         let plan = self.task_plan()?;
-        to_json(&(&plan.tasks, &plan.rows, &plan.curve))
+        to_json(&(&plan.tasks, &plan.rows, &plan.curve, &plan.spread_rows, plan.advice()))
     }
 
     fn report(&self) -> PyResult<String> {

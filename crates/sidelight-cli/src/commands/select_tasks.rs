@@ -86,6 +86,10 @@ impl Select {
         {
             destination.inspect(|destination| terminal.wrote(what, destination));
         }
+        if let Some(advice) = plan.advice() {
+            let labels: usize = plan.rows.iter().map(Vec::len).sum();
+            terminal.note(format!("{advice} To choose those rows, give --choose rows -k {labels}."));
+        }
         Ok(())
     }
 

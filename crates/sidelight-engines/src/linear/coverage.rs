@@ -18,10 +18,17 @@ pub fn coverage(points: &Matrix, set: &Matrix) -> Vec<f32> {
     least.into_iter().map(|distance| (-distance).exp()).collect()
 }
 
-/// Adds `count` sets to the first `taken`, each the one that covers most of what is left. Each has a row of `coverages`.
+/// Adds `count` sets to the first `taken`, each the one that covers most of what is left, times its `luck`. Each has a row of
+/// `coverages`.
 ///
 /// Returns them, and the share that is not covered before any and after each.
-pub fn cover(coverages: &Matrix, taken: usize, count: usize, run: &Run) -> Result<(Vec<usize>, Vec<f64>)> {
+pub fn cover(
+    coverages: &Matrix,
+    luck: &[f32],
+    taken: usize,
+    count: usize,
+    run: &Run,
+) -> Result<(Vec<usize>, Vec<f64>)> {
     let mut covered = vec![0.0f32; coverages.columns()];
     let add = |covered: &mut [f32], set: usize| {
         covered.iter_mut().zip(coverages.row(set)).for_each(|(so_far, own)| *so_far = so_far.max(*own))
@@ -30,7 +37,8 @@ pub fn cover(coverages: &Matrix, taken: usize, count: usize, run: &Run) -> Resul
         |covered: &[f32]| 1.0 - covered.iter().map(|&own| f64::from(own)).sum::<f64>() / covered.len() as f64;
     (0..taken).for_each(|set| add(&mut covered, set));
     let gain = |covered: &[f32], set: usize| -> f32 {
-        coverages.row(set).iter().zip(covered).map(|(own, so_far)| (own - so_far).max(0.0)).sum()
+        let gains = coverages.row(set).iter().zip(covered).map(|(own, so_far)| (own - so_far).max(0.0));
+        luck[set] * gains.sum::<f32>()
     };
     let first = map_blocks(coverages.rows() - taken, 64, |block| {
         block.map(|at| (gain(&covered, taken + at), taken + at)).collect::<Vec<_>>()

@@ -52,7 +52,8 @@ fn each_set_covers_most_of_what_is_left() {
             .sum::<f64>()
             / 50.0
     };
-    let ((chosen, shares), mut taken) = (cover(&coverages, 2, 10, &Run::new()).unwrap(), vec![0, 1]);
+    let ((chosen, shares), mut taken) =
+        (cover(&coverages, &vec![1.0; coverages.rows()], 2, 10, &Run::new()).unwrap(), vec![0, 1]);
     for (set, share) in chosen.into_iter().zip(&shares[1..]) {
         let least = (0..30).map(|other| left(&[&taken[..], &[other]].concat())).fold(1.0, f64::min);
         taken.push(set);

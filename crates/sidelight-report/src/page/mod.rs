@@ -95,7 +95,8 @@ fn about_model(model: &ModelFacts, title: &str) -> Markup {
 pub fn plan(plan: &TaskPlan) -> String {
     let (title, facts) =
         (format!("Label these {}", counted(plan.tasks.len(), "task")), TaskFacts::of(&plan.assignments));
-    let opening = html! { header { p.eyebrow { "The most useful first" } h1 { (title) } p.summary { (listed(&plan.tasks, 60)) } } };
+    let opening = html! { header { p.eyebrow { "The most useful first" } h1 { (title) } p.summary { (listed(&plan.tasks, 60)) }
+    @if let Some(advice) = plan.advice() { p { (advice) } } } };
     page(&title, opening, tasks::cards(&facts, "chosen or labelled", &plan.curve))
 }
 

@@ -14,10 +14,23 @@ pub struct TaskPlan {
     pub tasks: Vec<String>,
     /// For each of them, the rows to label: positions in the table, ascending.
     pub rows: Vec<Vec<usize>>,
+    /// As many rows, drawn evenly from all tasks that have no labels, if each can have one. See [`advice`](Self::advice).
+    pub spread_rows: Option<Vec<usize>>,
     /// How the objective falls as more of them are labelled.
     pub curve: Vec<BudgetPoint>,
     /// Who would learn from whom.
     pub assignments: Assignments,
+}
+
+impl TaskPlan {
+    /// Says so if labelling the [`spread_rows`](Self::spread_rows) is likely to be the better plan.
+    pub fn advice(&self) -> Option<String> {
+        let labels = self.spread_rows.as_ref()?.len();
+        Some(format!(
+            "These {labels} labels are enough for every task to have some. If you can label any task, that usually gives better models, \
+             since each task then learns its own level."
+        ))
+    }
 }
 
 /// For Sidelight's own crates; outside the compatibility promise.

@@ -15,6 +15,9 @@ const COVERING_ROWS: usize = 128;
 /// A row has its task's mean beside it, times this, since similar tasks have similar labelling. On the data of
 /// `benchmarks/task_choice.py`, 1 to 4 do alike; on that of `benchmarks/million_tasks.py`, less than 2 gains nothing on a random choice.
 const MEAN_FACTOR: f32 = 2.0;
+/// Each task's gain is multiplied by a log-normal factor with this spread, so tasks that are about as good are drawn at random. The
+/// inputs do not show a task's own level, and a fixed choice would have the same unlucky levels under every seed.
+const LUCK: f64 = 0.2;
 
 /// `k` of the `offered` tasks, after the first `labelled`, that cover the `scoring` ones; and what is uncovered before any and after each.
 /// Each would bring its number of `labels`.
@@ -65,7 +68,27 @@ pub fn covering_tasks(
         run.check().map(|()| block.flat_map(of_task).collect::<Vec<f32>>())
     });
     let values = blocks.into_iter().collect::<Result<Vec<_>>>()?.concat();
-    cover(&Matrix::new(offered.len(), references.rows(), values), labelled, k, run)
+    let luck: Vec<f32> = offered.iter().map(|_| (LUCK * random.normal()).exp() as f32).collect();
+    cover(&Matrix::new(offered.len(), references.rows(), values), &luck, labelled, k, run)
+}
+
+/// As many rows as the `budget`, dealt evenly to the tasks that are `free`, if each can have one. They are ascending.
+pub fn spread_rows(free: &[Task], budget: usize, sampled: &SampledRows, run: &Run) -> Option<Vec<usize>> {
+    if budget < free.len() {
+        return None;
+    }
+    let mut random = run.random("spread rows");
+    let mut positions = sampled.positions_by_task(budget);
+    let mut turns = Vec::new();
+    for task in free {
+        let mut own = positions.remove(&task.id).unwrap_or_default();
+        random.shuffle(&mut own);
+        turns.extend(own.into_iter().enumerate());
+    }
+    turns.sort_by_key(|&(turn, _)| turn);
+    let mut rows: Vec<usize> = turns.into_iter().take(budget).map(|(_, position)| position).collect();
+    rows.sort_unstable();
+    Some(rows)
 }
 
 /// Cuts each task's `positions`, whose rows are in `sampled`, to the `count` that say most about it. They stay ascending.

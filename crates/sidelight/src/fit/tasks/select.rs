@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::pooled_choice::{covering_tasks, narrow_to_telling_rows};
+use super::pooled_choice::{covering_tasks, narrow_to_telling_rows, spread_rows};
 use super::stray_labels::check_no_labels;
 use super::{Sampler, TaskCounts};
 use crate::data::natural_order;
@@ -242,6 +242,10 @@ pub(super) fn choose_tasks(
     let mut rows: Vec<Vec<usize>> =
         chosen.iter().map(|id| positions.remove(id).unwrap_or_default()).collect();
     narrow_to_telling_rows(&mut rows, options.labels_per_task, &sampled, reader, run)?;
-    let plan = TaskPlan { tasks: chosen, rows, curve, assignments: Assignments::default() };
+    let free = &tasks[labelled..];
+    let can_spread = is_pooled && tasks.len() == sampler.size.tasks && k < free.len();
+    let spread_rows =
+        can_spread.then(|| spread_rows(free, rows.iter().map(Vec::len).sum(), &sampled, run)).flatten();
+    let plan = TaskPlan { tasks: chosen, rows, spread_rows, curve, assignments: Assignments::default() };
     Ok(PlanFit { reader: reader.clone(), sources, source_rows, plan })
 }

@@ -71,5 +71,5 @@ impl Stored<Vec<data::IdColumn>> for IdColumns {
 
 stored_struct!(BudgetPoint for tasks::BudgetPoint { k: usize, objective: f64, discrepancy: f64 });
 stored_struct!(Plan for model::TaskPlan {
-    tasks: Vec<String>, rows: Vec<Vec<usize>>, curve: Vec<BudgetPoint>, assignments: Assignments,
+    tasks: Vec<String>, rows: Vec<Vec<usize>>, spread_rows: Option<Vec<usize>>, curve: Vec<BudgetPoint>, assignments: Assignments,
 });

@@ -18,7 +18,8 @@ const LEVEL: f32 = 0.3;
 /// The variance of a stratum's own level, and that of its own local detail.
 const STRATUM: f32 = 0.15;
 /// The noise is the first, plus the second times the squared distance to the third nearest reference point.
-const NOISE: f32 = 0.05;
+/// With a tenth of the first, the choice does as well on average, but on noisy labels it can lose 6% to a random one.
+const NOISE: f32 = 0.5;
 const ISOLATION: f32 = 0.5;
 /// Points are chosen in rounds of this many. Each has fresh samples of the candidates, the reference and the known points.
 const ROUND: usize = 250;

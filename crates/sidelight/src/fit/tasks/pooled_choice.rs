@@ -17,7 +17,8 @@ const COVERING_ROWS: usize = 128;
 const MEAN_FACTOR: f32 = 2.0;
 /// Each task's gain is multiplied by a log-normal factor with this spread, so tasks that are about as good are drawn at random. The
 /// inputs do not show a task's own level, and a fixed choice would have the same unlucky levels under every seed.
-const LUCK: f64 = 0.2;
+/// In `benchmarks/task_choice.py`, more loses what a choice gains.
+const LUCK: f64 = 0.1;
 
 /// `k` of the `offered` tasks, after the first `labelled`, that cover the `scoring` ones; and what is uncovered before any and after each.
 /// Each would bring its number of `labels`.

@@ -1,6 +1,7 @@
 //! Products, factorisations and the methods that have a closed form or a convex solver.
 
 mod affine;
+mod association;
 mod calibration;
 mod coverage;
 mod design;
@@ -23,6 +24,7 @@ mod spectrum;
 mod variances;
 
 pub use affine::Affine;
+pub use association::association_leads;
 pub(crate) use calibration::softmax_columns;
 pub use calibration::{TemperaturePrior, argmax, fit_inverse_temperature, softmax, softmax_rows};
 pub use coverage::{cover, coverage};

@@ -23,9 +23,10 @@ fn auto_beats_the_plain_model_where_side_data_is_good() {
 }
 
 #[test]
-fn noise_as_side_data_costs_little() {
-    let study = Study::classes(400, 40, 0).with_noise_as_side(0);
-    assert!(score(&study.fit(&Default::default())) > score(&study.fit(&plain())) - 0.03);
+fn auto_leaves_out_noise_and_says_why() {
+    let model = Study::classes(400, 40, 0).with_noise_as_side(0).fit(&Default::default());
+    assert_eq!(share_of_side(&model), 0.0);
+    assert!(model.search().unwrap().reason.contains("The side data was left out"));
 }
 
 #[test]

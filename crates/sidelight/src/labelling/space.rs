@@ -4,7 +4,7 @@ use super::Dataset;
 use super::pool::Pool;
 use crate::features::{Preprocessor, Pretrained, RareValues, SideUse, prepare_side};
 use crate::fit::CountedRows;
-use crate::linear::{Cholesky, Embedding, column_means, cross_product, dot, principal_components, rbf};
+use crate::linear::{Embedding, association_leads, principal_components};
 use crate::matrix::Matrix;
 use crate::side::{Problem, SideColumns};
 use crate::{Error, Result, Run};
@@ -13,13 +13,10 @@ use crate::{Error, Result, Run};
 const SIDE_VARIANCE: f32 = 1.5;
 /// Wider side data is cut to this many principal components.
 const SIDE_COLUMNS: usize = 32;
-/// The rows and the kernel's centres of the test for noise.
+/// The rows of the test for noise.
 const TESTED_ROWS: usize = 2000;
-const CENTRES: usize = 48;
 /// The standard errors by which the inputs must explain a side column. Of 100 columns of noise, one passes once in 150 times.
 const MIN_LEAD: f64 = 4.0;
-/// A column with fewer values is not tested, and is left out.
-const MIN_VALUES: usize = 20;
 
 /// A row for each of the `pool`.
 pub fn of_rows(data: &Dataset<'_>, pool: &Pool, pretrained: &Pretrained, run: &Run) -> Result<Matrix> {
@@ -39,7 +36,8 @@ pub fn of_rows(data: &Dataset<'_>, pool: &Pool, pretrained: &Pretrained, run: &R
         Err(Error::Input(_)) => Matrix::zeros(inputs.rows(), 0),
         columns => columns?.targets()?,
     };
-    let kept = explained_columns(&inputs.head(TESTED_ROWS), &targets.head(TESTED_ROWS))?;
+    let leads = association_leads(&inputs.head(TESTED_ROWS), &targets.head(TESTED_ROWS))?;
+    let kept: Vec<usize> = (0..leads.len()).filter(|&column| leads[column] > MIN_LEAD).collect();
     if kept.is_empty() {
         run.warn("the inputs say nothing of the side data, or too few rows have any, so the rows are chosen without it");
         return Ok(inputs);
@@ -58,42 +56,4 @@ pub fn of_rows(data: &Dataset<'_>, pool: &Pool, pretrained: &Pretrained, run: &R
         side = principal_components(&side.head(TESTED_ROWS), SIDE_COLUMNS, run)?.0.apply(&side);
     }
     Ok(inputs.beside(&side))
-}
-
-/// The columns of `side`, in which NaN is a gap, of which a linear or a smooth function of the `inputs` explains more than chance.
-///
-/// Under independence, a column's explained sum of squares over its variance is chi-squared, which Wilson and Hilferty's cube root
-/// makes normal. Its degrees of freedom are the trace of the fit's hat matrix.
-fn explained_columns(inputs: &Matrix, side: &Matrix) -> Result<Vec<usize>> {
-    let (rows, mut centred) = (inputs.rows(), side.transposed());
-    for column in centred.iter_rows_mut() {
-        let present = || column.iter().filter(|value| !value.is_nan());
-        let (count, mean) = (present().count(), present().sum::<f32>() / present().count() as f32);
-        column.iter_mut().for_each(|value| {
-            *value = if value.is_nan() || count < MIN_VALUES { 0.0 } else { *value - mean }
-        });
-    }
-    let (side, most) = (centred.transposed(), rows.div_ceil(10));
-    let mut is_kept = vec![false; side.columns()];
-    for mut features in [inputs.clone(), rbf(inputs, &inputs.head(CENTRES.min(most)), 1.0)] {
-        features.add_to_rows(
-            &column_means(&features, None).into_iter().map(|mean| -mean as f32).collect::<Vec<_>>(),
-        );
-        let (gram, moments) =
-            (cross_product(&features, &features, None), cross_product(&features, &side, None));
-        let factor =
-            Cholesky::of_rounded(&gram, 1e-2 * gram.trace() / gram.rows() as f64 + 1e-9, gram.trace())?;
-        let (freedom, solved) = (factor.solve(&gram).trace().max(1.0), factor.solve(&moments).transposed());
-        let (moments, spread) = (moments.transposed(), 2.0 / (9.0 * freedom));
-        for (column, values) in centred.iter_rows().enumerate() {
-            let (explained, total) =
-                (dot(moments.row(column), solved.row(column)), f64::from(dot(values, values)));
-            // Where the fit leaves little, the total would overstate the noise.
-            let left = (total - explained).max(1e-9 * total) / (rows as f64 - 1.0 - freedom).max(1.0);
-            let noise = if rows as f64 > 3.0 * freedom { left } else { total / rows as f64 };
-            is_kept[column] |= total > 0.0
-                && ((explained / noise / freedom).cbrt() - 1.0 + spread) > MIN_LEAD * spread.sqrt();
-        }
-    }
-    Ok((0..is_kept.len()).filter(|&column| is_kept[column]).collect())
 }

@@ -29,7 +29,7 @@ pub fn compare(
     options: &Options,
     run: &Run,
 ) -> Result<(Assessment, Option<ChosenPooled>)> {
-    let own = listed(inputs, options)?;
+    let own = listed(inputs, options, run)?;
     let without_side = control_members(inputs, options);
     let mut members = own.clone();
     for control in &without_side {
@@ -117,10 +117,10 @@ fn pick<'a>(outcomes: &'a [Outcome<Nested<'a>>], wanted: &[Member]) -> Vec<&'a N
         .collect()
 }
 
-fn listed(inputs: &PooledInputs<'_>, options: &Options) -> Result<Vec<Member>> {
+fn listed(inputs: &PooledInputs<'_>, options: &Options, run: &Run) -> Result<Vec<Member>> {
     options
         .pooled_blend()
-        .map_or_else(|| pooled_candidates(inputs, options), |blend| Ok(blend.members.clone()))
+        .map_or_else(|| pooled_candidates(inputs, options, run), |blend| Ok(blend.members.clone()))
 }
 
 /// The whole search again on shuffled side data; `None` if no candidate can be fitted to it, or if
@@ -137,7 +137,7 @@ fn placebo_scores(
 
     let problem = placebo::placebo(&inputs.rows.whole, &mut run.random("placebo"))?;
     let own_inputs = inputs.of_other(&problem);
-    let members = listed(&own_inputs, options)?;
+    let members = listed(&own_inputs, options, run)?;
     let (with_side, without): (Vec<_>, Vec<_>) =
         members.iter().cloned().partition(|member| member.uses() == Uses::SideData);
     let outcomes = match with_side.is_empty() {

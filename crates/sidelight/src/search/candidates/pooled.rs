@@ -10,10 +10,11 @@ use crate::encoder::EncoderOptions;
 use crate::learners::Ridge;
 use crate::likelihood::Distribution;
 use crate::patterns::{Direct, Distillation, MultiTask, Propagation, SlowFeatures, Teacher, Transformation};
+use crate::search::pooled::side_can_teach;
 use crate::search::{Member, Options, PooledInputs};
 use crate::side::{MainLoss, Pattern, Problem, Procedure};
 use crate::tasks::LearnerKind;
-use crate::{ImageShape, Result, ensure};
+use crate::{ImageShape, Result, Run, ensure};
 
 /// From this many labels on, flexible models that learn from the labels alone are worth their cost on tables.
 const MANY_LABELS: usize = 300;
@@ -26,7 +27,7 @@ const CLUSTERS_PER_CLASS: usize = 6;
 
 /// The candidates that `options` leave open, each with its prior as its `weight`. There is at least one, and only one if they
 /// leave nothing open.
-pub fn pooled_candidates(inputs: &PooledInputs<'_>, options: &Options) -> Result<Vec<Member>> {
+pub fn pooled_candidates(inputs: &PooledInputs<'_>, options: &Options, run: &Run) -> Result<Vec<Member>> {
     let options = &with_linear_learner(options);
     let mut list = List { inputs, options, members: Vec::new() };
     match options.pattern.as_deref() {
@@ -37,8 +38,16 @@ pub fn pooled_candidates(inputs: &PooledInputs<'_>, options: &Options) -> Result
         }
         Some(patterns) => list.given(patterns),
         None if list.encoder_is_costly() && !options.learner.is_nonlinear() => list.one_costly(),
-        None if options.learner.is_nonlinear() => list.chosen_learner(inputs.rows.whole.side.is_some()),
-        None => list.automatic(),
+        None => {
+            let rows = &inputs.rows;
+            let uses_side = rows.whole.side.is_some()
+                && (rows.whole.image.is_some() || !run.keeps("side screen") || side_can_teach(rows, run)?);
+            if options.learner.is_nonlinear() {
+                list.chosen_learner(uses_side)
+            } else {
+                list.automatic(uses_side)
+            }
+        }
     }
     ensure!(
         !list.members.is_empty(),
@@ -106,16 +115,15 @@ pub(super) struct List<'a, 'p> {
 
 impl List<'_, '_> {
     /// With nothing given but perhaps a linear encoder.
-    fn automatic(&mut self) {
-        let has_side = self.inputs.rows.whole.side.is_some();
-        self.plain(!has_side);
+    fn automatic(&mut self, uses_side: bool) {
+        self.plain(!uses_side);
         // Numbers vary within a cluster, so they gain nothing by spreading. Embeddings and signals have their own way to spread.
         let Problem { embeddings, signals, .. } = &self.inputs.rows.whole;
         let is_open = self.options.leaves_model_open() && embeddings.is_none() && signals.is_none();
-        if self.classes().is_some() && (has_side || is_open) {
+        if self.classes().is_some() && (uses_side || is_open) {
             self.unlabelled();
         }
-        if has_side {
+        if uses_side {
             self.side();
             self.side_with_learners();
         }

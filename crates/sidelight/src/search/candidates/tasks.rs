@@ -4,13 +4,13 @@ use super::embedded::{adapted_to_embeddings, add_for_embeddings};
 use super::pooled::List;
 use super::signals::{adapted_to_signals, add_for_signals};
 use super::{BAGGED, FOREIGN, Listed, MAX_NONLINEAR_FEATURES, PROCESS, pooled_candidates};
-use crate::Result;
 use crate::encoder::EncoderOptions;
 use crate::search::tasks::{ComparedTasks, TaskFolds};
 use crate::search::{Options, PooledInputs, SideEncoder, TableSize};
 use crate::side::{MainLoss, Member, Procedure, Uses};
 use crate::signal::ViewKind;
 use crate::tasks::{Adapt, Features, LearnerFits, LearnerKind, Reader, TaskMember, Transfer};
+use crate::{Result, Run};
 
 /// The most numbers in the tasks' own models, for one member.
 const HEAD_VALUES: usize = 1 << 25;
@@ -54,6 +54,7 @@ pub fn task_candidates(
     compared: &ComparedTasks,
     options: &Options,
     pooled: (&PooledInputs<'_>, &Options),
+    run: &Run,
 ) -> Result<TaskCandidates> {
     let size = compared.size;
     let linear = linear_candidates(reader, folds, compared, options);
@@ -65,7 +66,7 @@ pub fn task_candidates(
         (folds.by_task || reader.has_time) && options.transfer != Transfer::Pooled && !options.is_untuned();
     Ok(TaskCandidates {
         linear,
-        pooled: pooled_members(reader, options, folds.by_task, pooled.0, pooled.1)?,
+        pooled: pooled_members(reader, options, folds.by_task, pooled.0, pooled.1, run)?,
         needs_pooled_pattern: needs_pooled_pattern(options, reader),
         // Self-training reads every label of the tasks that a fold allows.
         self_trains: spreads_labels
@@ -146,6 +147,7 @@ fn pooled_members(
     by_task: bool,
     inputs: &PooledInputs<'_>,
     pooled_options: &Options,
+    run: &Run,
 ) -> Result<Vec<Member>> {
     let rows = &inputs.rows.whole;
     let mut members = Vec::new();
@@ -155,7 +157,7 @@ fn pooled_members(
     // The plain model is then neither a linear candidate nor a listed learner.
     let needs_plain = pools && options.names_encoder_or_loss();
     if needs_pooled_pattern(options, reader) || (has_patterns && pools) || needs_plain {
-        members = pooled_candidates(inputs, pooled_options)?;
+        members = pooled_candidates(inputs, pooled_options, run)?;
         members.retain(|member| match member.uses() {
             Uses::Labels => needs_plain,
             Uses::UnlabelledRows => options.adapt == Adapt::Auto || options.pattern.is_some(),

@@ -7,11 +7,13 @@ mod head;
 mod inputs;
 mod predicted_side;
 mod representation;
+mod screen;
 
 pub use candidate::try_members;
 pub use dependent_rows::{note_copies, with_dependence};
 pub use inputs::{PooledInputs, split_by};
 pub use representation::{learn_encoder, learn_sparse_encoder};
+pub use screen::side_can_teach;
 
 use self::fixed::{fit_only, refit};
 use self::representation::{label_free_part, reads_sparse};
@@ -25,7 +27,7 @@ use crate::learners::Fitted;
 use crate::linear::Affine;
 use crate::matrix::Matrix;
 use crate::predictor::{Predictor, Weighted};
-use crate::side::{Blend, LossCurve, MainLoss, Member, Problem, Procedure};
+use crate::side::{Blend, LossCurve, MainLoss, Member, Problem, Procedure, Uses};
 use crate::tasks::HalfLife;
 use crate::uncertainty::{HeldOutRows, Reliability};
 use crate::{Error, Result, Run};
@@ -68,7 +70,7 @@ fn search_in_time(
     if let Some(blend) = options.pooled_blend() {
         return refit(blend, inputs, coding, options, run);
     }
-    let mut members = pooled_candidates(&inputs, options)?;
+    let mut members = pooled_candidates(&inputs, options, run)?;
     if let [only] = &mut members[..] {
         // Probabilities that were fitted by least squares need held-out rows, to become logits.
         let needs_calibration = only.loss == MainLoss::Squared && coding.classes().is_some();
@@ -120,6 +122,10 @@ pub fn conclude_pooled(
         cross_fits: true,
     };
     let Conclusion { weights, logits, mut search } = conclude(&tried.collect::<Vec<_>>(), &validation)?;
+    let uses_side = members.iter().any(|member| member.uses() == Uses::SideData);
+    if inputs.rows.whole.side.is_some() && options.pattern.is_none() && !uses_side {
+        search.reason += " The side data was left out: neither the inputs nor the labels say anything of it.";
+    }
     search.note_half_life(inputs.half_life);
     let kept = || (0..outcomes.len()).filter(|&position| weights.shares[position] > 0.0);
     let weighted =

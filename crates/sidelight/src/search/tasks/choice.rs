@@ -82,8 +82,14 @@ impl TaskSearch<'_> {
     /// The candidates, with any penalty that the options give.
     fn candidates(&self, table: SampledTable<'_>, compared: &ComparedTasks) -> Result<TaskCandidates> {
         let Self { folds, pooled, options, run, .. } = *self;
-        let mut candidates =
-            task_candidates(table.reader, folds, compared, options, (pooled.main_inputs(), &pooled.options))?;
+        let mut candidates = task_candidates(
+            table.reader,
+            folds,
+            compared,
+            options,
+            (pooled.main_inputs(), &pooled.options),
+            run,
+        )?;
         drop_ablated(&mut candidates.linear, TaskMember::name, run);
         candidates.pooled.retain(|member| run.keeps(&TaskCandidate::Pooled(member.clone()).name()));
         if let Some(penalty) = options.penalty {

@@ -10,9 +10,9 @@ use crate::encoder::EncoderOptions;
 use crate::learners::Ridge;
 use crate::likelihood::Distribution;
 use crate::patterns::{Direct, Distillation, MultiTask, Propagation, SlowFeatures, Teacher, Transformation};
-use crate::search::pooled::side_can_teach;
+use crate::search::pooled::{SideRelation, side_relation};
 use crate::search::{Member, Options, PooledInputs};
-use crate::side::{MainLoss, Pattern, Problem, Procedure};
+use crate::side::{MainLoss, Pattern, PatternKind, Problem, Procedure};
 use crate::tasks::LearnerKind;
 use crate::{ImageShape, Result, Run, ensure};
 
@@ -38,16 +38,7 @@ pub fn pooled_candidates(inputs: &PooledInputs<'_>, options: &Options, run: &Run
         }
         Some(patterns) => list.given(patterns),
         None if list.encoder_is_costly() && !options.learner.is_nonlinear() => list.one_costly(),
-        None => {
-            let rows = &inputs.rows;
-            let uses_side = rows.whole.side.is_some()
-                && (rows.whole.image.is_some() || !run.keeps("side screen") || side_can_teach(rows, run)?);
-            if options.learner.is_nonlinear() {
-                list.chosen_learner(uses_side)
-            } else {
-                list.automatic(uses_side)
-            }
-        }
+        None => list.screened(run)?,
     }
     ensure!(
         !list.members.is_empty(),
@@ -114,6 +105,32 @@ pub(super) struct List<'a, 'p> {
 }
 
 impl List<'_, '_> {
+    /// With the patterns left open, those that the side data suits.
+    fn screened(&mut self, run: &Run) -> Result<()> {
+        let rows = &self.inputs.rows;
+        let relation = match rows.whole.side {
+            None => SideRelation::Nothing,
+            Some(_) if rows.whole.image.is_some() || !run.keeps("side screen") => SideRelation::Inputs,
+            Some(_) => side_relation(rows, run)?,
+        };
+        let uses_side = relation != SideRelation::Nothing;
+        if self.options.learner.is_nonlinear() {
+            self.chosen_learner(uses_side)
+        } else {
+            self.automatic(uses_side)
+        }
+        if relation == SideRelation::Residuals {
+            let can_use = |pattern: &Pattern| match &pattern.kind {
+                PatternKind::Distillation(options) => options.teacher == Teacher::Both,
+                PatternKind::Propagation(options) => !options.with_side,
+                PatternKind::Direct(_) | PatternKind::MultiTask(_) => false,
+                _ => true,
+            };
+            self.members.retain(|member| member.pattern.iter().all(can_use));
+        }
+        Ok(())
+    }
+
     /// With nothing given but perhaps a linear encoder.
     fn automatic(&mut self, uses_side: bool) {
         self.plain(!uses_side);

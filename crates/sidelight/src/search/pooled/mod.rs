@@ -13,7 +13,7 @@ pub use candidate::try_members;
 pub use dependent_rows::{note_copies, with_dependence};
 pub use inputs::{PooledInputs, split_by};
 pub use representation::{learn_encoder, learn_sparse_encoder};
-pub use screen::side_can_teach;
+pub use screen::{SideRelation, side_relation};
 
 use self::fixed::{fit_only, refit};
 use self::representation::{label_free_part, reads_sparse};
@@ -124,7 +124,8 @@ pub fn conclude_pooled(
     let Conclusion { weights, logits, mut search } = conclude(&tried.collect::<Vec<_>>(), &validation)?;
     let uses_side = members.iter().any(|member| member.uses() == Uses::SideData);
     if inputs.rows.whole.side.is_some() && options.pattern.is_none() && !uses_side {
-        search.reason += " The side data was left out: neither the inputs nor the labels say anything of it.";
+        search.reason +=
+            " The side data was left out: the inputs predict none of it, and no teacher could use it.";
     }
     search.note_half_life(inputs.half_life);
     let kept = || (0..outcomes.len()).filter(|&position| weights.shares[position] > 0.0);

@@ -15,14 +15,23 @@ const MIN_ROWS: usize = 40;
 /// A bound on the chance that columns of noise pass one test. That is so small that the labels' part in it flatters no score.
 const FALSE_PASSES: f64 = 0.02;
 
-/// Returns true if some side column of the sampled `rows` depends on their inputs or on their labels.
-pub fn side_can_teach(rows: &TrainingRows<'_>, run: &Run) -> Result<bool> {
+/// What some side column goes with.
+#[derive(Clone, Copy, PartialEq)]
+pub enum SideRelation {
+    Inputs,
+    /// What the inputs leave of the labels. Only a teacher that sees both can use that.
+    Residuals,
+    Nothing,
+}
+
+/// That of the sampled `rows`.
+pub fn side_relation(rows: &TrainingRows<'_>, run: &Run) -> Result<SideRelation> {
     let side = match Space::of_side(&Direct::default().into(), &rows.sample, None, &[], run) {
-        Err(Error::Input(_)) => return Ok(false),
+        Err(Error::Input(_)) => return Ok(SideRelation::Nothing),
         side => side?,
     };
     if side.rows.len() < MIN_ROWS {
-        return Ok(true);
+        return Ok(SideRelation::Inputs);
     }
     let least_lead = (2.0 * (side.points.columns() as f64 / FALSE_PASSES).ln()).sqrt();
     let passes = |leads: Vec<f64>| leads.into_iter().any(|lead| lead > least_lead);
@@ -33,13 +42,13 @@ pub fn side_can_teach(rows: &TrainingRows<'_>, run: &Run) -> Result<bool> {
     let features = rows.sample.features.take_rows(&in_sample(tested));
     let embedding = Embedding::fit(&features, run)?;
     if passes(association_leads(&embedding.standardised(&features), &side.points.take_rows(tested))?) {
-        return Ok(true);
+        return Ok(SideRelation::Inputs);
     }
 
     order.retain(|&place| rows.target.is_labelled(side.rows[place]));
     order.truncate(ROWS);
     if order.len() < 2 {
-        return Ok(false);
+        return Ok(SideRelation::Nothing);
     }
     let labelled = in_sample(&order);
     let mut residuals = rows.target.dense(&labelled);
@@ -50,5 +59,6 @@ pub fn side_can_teach(rows: &TrainingRows<'_>, run: &Run) -> Result<bool> {
     )?;
     residuals.add_scaled(-1.0, &path.leave_one_out(path.tuned_penalty()));
     residuals.scale(default_gamma(&residuals).sqrt());
-    Ok(passes(association_leads(&residuals, &side.points.take_rows(&order))?))
+    let explains = passes(association_leads(&residuals, &side.points.take_rows(&order))?);
+    Ok(if explains { SideRelation::Residuals } else { SideRelation::Nothing })
 }

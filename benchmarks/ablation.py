@@ -81,7 +81,9 @@ def ablate(job: Job, seeds: range) -> list[dict[str, Any]]:
         _, met = fit_without(job, seed, [])
         for part in [WHOLE, *sorted(set(map(part_of, met)))]:
             found, _ = fit_without(job, seed, [name for name in met if part_of(name) == part])
-            lines.append({"suite": job.suite, "job": f"{job.data}, {job.setting}", "seed": seed, "part": part} | found)
+            lines.append(
+                {"suite": job.suite, "job": f"{job.data}, {job.setting}", "seed": seed, "part": part} | found
+            )
     return lines
 
 

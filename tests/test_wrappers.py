@@ -84,17 +84,21 @@ def test_centring_wraps_any_learner(learner):
 
 def test_self_training_wraps_any_learner():
     # Each of eight columns tells the class with an accuracy of 0.84. On few labels, a tree reads one or two.
-    rng = np.random.default_rng(0)
-    y, task = rng.integers(2, size=2000), np.arange(1000) // 125
-    X = rng.normal(size=(2000, 8)) + (2 * y - 1)[:, None]
-    labels = np.where(np.arange(1000) % 125 < 5, y[:1000], np.nan)
+    def gain(seed):
+        rng = np.random.default_rng(seed)
+        y, task = rng.integers(2, size=2000), np.arange(1000) // 125
+        X = rng.normal(size=(2000, 8)) + (2 * y - 1)[:, None]
+        labels = np.where(np.arange(1000) % 125 < 5, y[:1000], np.nan)
 
-    def score(adapt):
-        model = sl.TaskClassifier(learner=DecisionTreeClassifier(), adapt=adapt, **QUICK)
-        # The pooled model has no task's centring or smoothing.
-        return np.mean(model.fit(X[:1000], labels, task=task).predict(X[1000:], pooled=True) == y[1000:])
+        def score(adapt):
+            model = sl.TaskClassifier(learner=DecisionTreeClassifier(), adapt=adapt, **QUICK)
+            # The pooled model has no task's centring.
+            model.fit(X[:1000], labels, task=task)
+            return np.mean(model.predict(X[1000:], pooled=True) == y[1000:])
 
-    assert score("auto") > score("none") + 0.03
+        return score("auto") - score("none")
+
+    assert np.mean([gain(seed) for seed in range(6)]) > 0.03
 
 
 def test_a_wrapped_learner_is_saved_exported_refitted_and_updated(tmp_path):

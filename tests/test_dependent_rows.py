@@ -285,13 +285,16 @@ def sortable(rng, rows):
 def test_sorting_independent_rows_changes_scores_and_widths_by_no_more_than_noise(family, classes, learner):
     X, signal = sortable(np.random.default_rng(0), 200)
     table = X.assign(label=labels_of(signal, classes))
-    shuffled = estimator(family, classes, learner=learner).fit(X, table.label)
+    orders = [table.sample(frac=1, random_state=seed) for seed in range(3)]
+    shuffled = [estimator(family, classes, learner=learner).fit(own[X.columns], own.label) for own in orders]
+    usual_score = np.mean([score(own) for own in shuffled])
+    usual_width = classes or np.mean([width(own, X) for own in shuffled])
     for key in ["label", "near", "amount", "age", "shop", ["shop", "near"], ["label", "price"]]:
         ordered = table.sort_values(key, ascending=key != "age")
         model = estimator(family, classes, learner=learner).fit(ordered[X.columns], ordered.label)
         assert model.held_out_scores_[0].holdout == "rows", key
-        assert score(model) == pytest.approx(score(shuffled), abs=0.06), key
-        assert classes or width(model, X) == pytest.approx(width(shuffled, X), rel=0.15), key
+        assert score(model) == pytest.approx(usual_score, abs=0.06), key
+        assert classes or width(model, X) == pytest.approx(usual_width, rel=0.15), key
 
 
 @pytest.mark.parametrize("classes", [0, 3])

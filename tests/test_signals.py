@@ -53,7 +53,7 @@ def model():
 def test_tones_are_learned_from_a_few_labels_where_plain_columns_fail(model):
     assert model.column_types_ == {"x": "signal"}
     assert model.score(column(NEW), NEW_Y) > 0.97
-    assert sl.SideClassifier(n_jobs=1).fit(X, first(Y, 18)).score(NEW, NEW_Y) < 0.8
+    assert sl.SideClassifier(pattern="none", n_jobs=1).fit(X, first(Y, 18)).score(NEW, NEW_Y) < 0.8
 
 
 def test_a_knock_is_found_wherever_it_lies():

@@ -230,9 +230,10 @@ def test_a_recipe_a_file_and_a_pickle_give_the_same_intervals(tmp_path):
     expected = model.predict_interval(frame)
     for same in (sl.load(tmp_path / "model"), pickle.loads(pickle.dumps(model))):
         assert_array_equal(same.predict_interval(frame), expected)
-    assert_allclose(
-        sl.SideRegressor(**model.recipe_).fit(frame, few, side=y).predict_interval(frame), expected, atol=1e-2
-    )
+    # A search also holds rows out from its choice of weights, which a recipe is given.
+    again = sl.SideRegressor(**model.recipe_).fit(frame, few, side=y)
+    assert_allclose(again.predict(frame), model.predict(frame), atol=1e-4)
+    assert_allclose(np.diff(again.predict_interval(frame)), np.diff(expected), rtol=0.05)
     assert model.predict_interval(frame[:0]).shape == (0, 2)
 
 

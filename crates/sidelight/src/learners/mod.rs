@@ -1,6 +1,6 @@
 //! Ways to fit targets. Each is prepared once, and then fitted to the targets of each fold and of all rows.
 //!
-//! [`Trend`], [`TailChoice`], [`SoftLabels`] and [`SelfTraining`] wrap any other learner.
+//! [`TailChoice`], [`SoftLabels`] and [`SelfTraining`] wrap any other learner.
 
 mod fitted;
 mod foreign;
@@ -20,7 +20,6 @@ mod sparse;
 mod tail_choice;
 mod teacher;
 mod trees;
-mod trend;
 
 use std::sync::Arc;
 
@@ -42,7 +41,6 @@ pub use sparse::SparseLinear;
 pub use tail_choice::{FeatureScales, LinearFit, TailChoice};
 pub use teacher::LearnedTeacher;
 pub use trees::Trees;
-pub use trend::Trend;
 
 use crate::data::Target;
 use crate::encoder::Foreign;

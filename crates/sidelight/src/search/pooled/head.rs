@@ -9,7 +9,7 @@ use crate::encoder::EncoderOptions;
 use crate::features::SparseRows;
 use crate::learners::{
     Context, Encoded, Learner, LearnerInputs, LinearFit, Penalty, PerFold, Prepare, Ridge, SparseLinear,
-    TailChoice, TrainingRows, Trend,
+    TailChoice, TrainingRows,
 };
 use crate::matrix::Matrix;
 use crate::search::candidates::Listed;
@@ -17,11 +17,7 @@ use crate::side::{MainLoss, Pattern, Reads};
 use crate::tasks::LearnerKind;
 use crate::{Result, Run};
 
-/// The penalty of a student that only corrects a trend, as a multiple of its features' spread.
-const CORRECTION_PENALTY: f64 = 3.0;
-
-/// The listed learner that `member` names, or its like on the `sparse` view. For numbers under a kernel, a [`Trend`] in the
-/// `features` comes first.
+/// The listed learner that `member` names, or its like on the `sparse` view.
 pub fn head_learner<'a>(
     member: &Member,
     on: LearnerInputs<'_>,
@@ -78,22 +74,7 @@ pub fn head_learner<'a>(
         None if is_linear && !tails.is_empty() => return Ok(choosing(dense_fit(prepare, penalty))),
         None => {}
     }
-    let has_trend = is_regression
-        && matches!(member.encoder, EncoderOptions::Kernel { .. })
-        && is_on_features
-        && features.columns() <= Ridge::MAX_FEATURES
-        && run.keeps("trend under a kernel");
-    if !has_trend {
-        return prepare(LearnerInputs { penalty, ..on });
-    }
-    let line: Box<dyn Learner + 'a> = match tails {
-        [] => ridge(LearnerInputs { encoded: plain(features.clone()), ..on })?,
-        _ => choosing(dense_fit(ridge, on.penalty)),
-    };
-    let correcting =
-        if on.penalty == Penalty::Auto { on.penalty } else { Penalty::TimesSpread(CORRECTION_PENALTY) };
-    let rest = prepare(LearnerInputs { penalty: given.unwrap_or(correcting), ..on })?;
-    Ok(Box::new(Trend { features, line, rest }))
+    prepare(LearnerInputs { penalty, ..on })
 }
 
 fn plain(features: Matrix) -> Arc<PerFold<Encoded>> {

@@ -142,7 +142,6 @@ impl Coded {
         };
         let affords_sparse = preprocessor.affords_sparse(coding.as_ref().map_or(1, TargetCoding::outputs));
         let mut rows = Problem {
-            tails: preprocessor.tails().into(),
             layout: Some(preprocessor.layout().into()),
             embeddings: preprocessor.embeddings(coding.as_ref())?,
             signals: Signals::of(&preprocessor, &features, run)?,

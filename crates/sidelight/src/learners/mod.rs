@@ -1,6 +1,6 @@
 //! Ways to fit targets. Each is prepared once, and then fitted to the targets of each fold and of all rows.
 //!
-//! [`TailChoice`], [`SoftLabels`] and [`SelfTraining`] wrap any other learner.
+//! [`SoftLabels`] and [`SelfTraining`] wrap any other learner.
 
 mod fitted;
 mod foreign;
@@ -17,7 +17,6 @@ mod self_trained_probe;
 mod self_training;
 mod soft_labels;
 mod sparse;
-mod tail_choice;
 mod teacher;
 mod trees;
 
@@ -38,7 +37,6 @@ pub use self_trained_probe::SelfTrainedProbe;
 pub use self_training::{LinearStudents, SelfTraining};
 pub use soft_labels::{LabelMaker, SoftLabels};
 pub use sparse::SparseLinear;
-pub use tail_choice::{FeatureScales, LinearFit, TailChoice};
 pub use teacher::LearnedTeacher;
 pub use trees::Trees;
 

@@ -29,8 +29,6 @@ pub struct CopiedRow {
 pub struct Problem<'a> {
     /// The preprocessed inputs.
     pub features: Cow<'a, Matrix>,
-    /// The position of each number among them that the logarithm of its long tail follows.
-    pub tails: Cow<'a, [usize]>,
     /// The columns that they came from, unless each is a number of its own.
     pub layout: Option<Arc<Layout>>,
     /// There is one if some of them come from a pretrained encoder.
@@ -96,7 +94,6 @@ impl<'a> Problem<'a> {
     pub fn view(&self) -> Problem<'_> {
         Problem {
             features: Cow::Borrowed(&self.features),
-            tails: Cow::Borrowed(&self.tails),
             layout: self.layout.clone(),
             embeddings: self.embeddings.clone(),
             signals: self.signals.clone(),
@@ -120,15 +117,7 @@ impl<'a> Problem<'a> {
     /// The same rows with other `features`, whose columns have this `layout`.
     pub fn with_features<'b>(&'b self, features: &'b Matrix, layout: Option<Arc<Layout>>) -> Problem<'b> {
         let features = Cow::Borrowed(features);
-        Problem {
-            features,
-            layout,
-            tails: Cow::default(),
-            embeddings: None,
-            signals: None,
-            sparse: None,
-            ..self.view()
-        }
+        Problem { features, layout, embeddings: None, signals: None, sparse: None, ..self.view() }
     }
 
     /// A copy of these rows, in this order. Rows on either side of a gap become successors, so keep
@@ -139,7 +128,6 @@ impl<'a> Problem<'a> {
         }
         Problem {
             features: Cow::Owned(self.features.take_rows(rows)),
-            tails: self.tails.clone(),
             layout: self.layout.clone(),
             embeddings: self.embeddings.clone(),
             signals: self.signals.clone(),

@@ -385,12 +385,6 @@ impl Preprocessor {
     pub fn distance(&self, column: usize, value: f64) -> f64 {
         self.code(column).as_number().map_or(0.0, |code| ((value - code.centre) * code.factor).abs())
     }
-
-    /// The position of each number among the features that the logarithm of its long tail follows.
-    pub(crate) fn tails(&self) -> Vec<usize> {
-        let with_tails = self.numbers().filter(|(_, code)| code.tail.is_some());
-        with_tails.map(|(part, _)| part.features.start).collect()
-    }
 }
 
 /// Draws in the values past [`SIDE_LIMIT`]. A logarithm of all of them would bend the laws that are linear in side data, and

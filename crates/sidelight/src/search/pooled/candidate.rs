@@ -87,7 +87,7 @@ impl<'a, 'p> PooledCandidate<'a, 'p> {
             (Some(encoded), None) => {
                 let on =
                     LearnerInputs { encoded, folds, fixed_weights: None, penalty: Penalty::Auto, context };
-                head_learner(member, on, &rows.sample.features, rows.sample.sparse.as_deref(), rows, run)?
+                head_learner(member, on, &rows.sample.features, rows.sample.sparse.as_deref(), rows)?
             }
             (Some(encoded), Some(maker)) if member.learner.as_deref() == Some(SELF_TRAINED_PROBE) => {
                 let on =
@@ -103,7 +103,7 @@ impl<'a, 'p> PooledCandidate<'a, 'p> {
                     Penalty::TimesSpread(if spreads { PROPAGATION_PENALTY } else { DISTILLATION_PENALTY });
                 let student = |weights: &[f32]| {
                     let on = LearnerInputs { encoded, folds, fixed_weights: Some(weights), penalty, context };
-                    head_learner(member, on, &rows.sample.features, rows.sample.sparse.as_deref(), rows, run)
+                    head_learner(member, on, &rows.sample.features, rows.sample.sparse.as_deref(), rows)
                 };
                 Box::new(SoftLabels::new(
                     label_makers(maker, member, inputs, options, run)?,
@@ -189,7 +189,7 @@ impl<'a, 'p> PooledCandidate<'a, 'p> {
         let encoded = Arc::new(PerFold::shared(encoded));
         let context = context_for(&self.member, self.inputs, &self.options);
         let on = LearnerInputs { encoded, folds: &[], fixed_weights: None, penalty: Penalty::Auto, context };
-        let learner = head_learner(&self.member, on, &features, view.as_ref(), &self.inputs.rows, run)?;
+        let learner = head_learner(&self.member, on, &features, view.as_ref(), &self.inputs.rows)?;
         let targets = Targets { labels: &whole_target.take_rows(&rows), soft: None, weights: &weights };
         let soft = self.without_intercepts(&features, &rows, &targets)?;
         learner.fit(None, &Targets { soft: soft.as_ref(), ..targets }, run)

@@ -1,19 +1,15 @@
 //! Fits that leave nothing to search for. They hold rows out only to learn how far off the model is.
 
-use std::borrow::Cow;
-
 use super::inputs::is_retrained;
 use super::{
     Blend, ChosenPooled, Member, Options, PooledInputs, assemble, reliability, settled, try_members,
 };
 use crate::data::TargetCoding;
-use crate::encoder::EncoderOptions;
-use crate::learners::{FeatureScales, Fitted, Fold, Learner, NetworkLearner, Ridge, Targets, TrainingRows};
+use crate::learners::{Fitted, Fold, Learner, NetworkLearner, Targets, TrainingRows};
 use crate::linear::map_blocks;
 use crate::matrix::Matrix;
 use crate::search::calibration::FittedCalibration;
 use crate::search::ensemble::weighted_sum;
-use crate::side::Problem;
 use crate::uncertainty::Reliability;
 use crate::{Error, Result, Run};
 
@@ -90,18 +86,7 @@ fn train(
 ) -> Result<Fitted> {
     let labels = &rows.target.hiding(fold.map_or(&[], |fold| &folds[fold].withheld));
     let targets = Targets { labels, soft: None, weights: &inputs.weights_of(labels) };
-    let fit = |rows: &TrainingRows<'_>| {
-        NetworkLearner { rows, folds, recipe: options.recipe(only) }.fit(fold, &targets, run)
-    };
-    let Problem { features, tails, .. } = &rows.whole;
-    let is_linear = only.pattern.is_empty() && matches!(only.encoder, EncoderOptions::Linear { width: None });
-    if !is_linear || tails.is_empty() || features.columns() > Ridge::MAX_FEATURES {
-        return fit(rows);
-    }
-    // A linear model first chooses between each long-tailed number and its logarithm.
-    let scales = FeatureScales::choose(&rows.sample.features, tails, &targets, run)?;
-    let scaled = Problem { features: Cow::Owned(scales.apply(features)), ..rows.whole.view() };
-    Ok(scales.undo(fit(&rows.of_other(&scaled))?))
+    NetworkLearner { rows, folds, recipe: options.recipe(only) }.fit(fold, &targets, run)
 }
 
 /// The ensemble that `blend` describes.

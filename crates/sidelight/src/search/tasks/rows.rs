@@ -225,7 +225,6 @@ fn problem_of(
     let mut problem = Problem::of(Cow::Owned(features));
     problem.sparse = sparse.map(Cow::Owned);
     if reader.reads_features() {
-        problem.tails = reader.preprocessor.tails().into();
         problem.layout = Some(reader.preprocessor.layout().into());
         problem.embeddings = reader.preprocessor.embeddings(reader.coding.as_ref())?;
         if for_pooled {

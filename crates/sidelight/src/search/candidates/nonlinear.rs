@@ -91,12 +91,13 @@ impl List<'_, '_> {
     }
 
     /// Trees as the student of the user's `maker` of labels, if the learner is open. With a label for every row, they find
-    /// steps and interactions that a kernel smooths over.
+    /// steps and interactions that a kernel smooths over. Their teacher is a process, so it need not be linear either.
     pub(super) fn boosted_student(&mut self, maker: &Pattern) {
         let boosted = self.reach().boosted();
         if self.inputs.has_unlabelled_rows() && self.learners().iter().any(|learner| learner.name == boosted)
         {
-            self.add_learner(vec![maker.clone()], boosted, None);
+            let teacher = matches!(maker.kind, PatternKind::Distillation(_)).then_some(PROCESS);
+            self.add_learner(vec![maker.clone()], boosted, teacher);
         }
     }
 

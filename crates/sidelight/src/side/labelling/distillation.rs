@@ -6,48 +6,29 @@
 use super::{MadeLabels, Space};
 use crate::data::{Target, folds};
 use crate::likelihood::Link;
-use crate::linear::{
-    Affine, Kernel, KernelFeatures, LogisticPath, RidgePath, argmax, kernel_centres, product, softmax_rows,
-};
+use crate::linear::{Affine, LogisticPath, RidgePath, argmax, softmax_rows};
 use crate::matrix::Matrix;
 use crate::side::kinds::Distillation;
 use crate::side::tuned_head::{HeadRows, fit_head};
 use crate::side::{MainLoss, move_towards};
 use crate::{Result, Run};
 
-/// From this many labels on, the teacher is a kernel model if that has a clearly lower leave-one-out error.
-const KERNEL_LABELS: usize = 100;
-const CENTRES: usize = 200;
-/// The most labelled rows on which the two kinds of teacher are compared.
-const COMPARED_ROWS: usize = 2000;
 const FOLDS: usize = 10;
 /// The most that a row's best score leads its second, as a root mean square, at the default temperature.
 const DEFAULT_LEAD: f32 = 2.5;
 
-/// A linear or kernel teacher: ridge regression under the squared loss, and otherwise logistic.
+/// A linear teacher: ridge regression under the squared loss, and otherwise logistic.
 pub struct Teacher {
     /// What it sees.
     pub space: Space,
-    kernel: KernelFeatures,
     options: Distillation,
     loss: MainLoss,
 }
 
 impl Teacher {
-    /// Prepares a teacher on `space`. None of the `spared` rows, which are ascending, becomes a centre.
-    pub fn new(
-        space: Space,
-        spared: &[usize],
-        options: &Distillation,
-        loss: MainLoss,
-        run: &Run,
-    ) -> Result<Self> {
-        let is_open = |&point: &usize| spared.binary_search(&space.rows[point]).is_err();
-        let points = space.points.take_rows(&(0..space.rows.len()).filter(is_open).collect::<Vec<_>>());
-        // No model keeps its teacher, so the centres may be rows.
-        let centres = kernel_centres(&points, CENTRES, 1, &mut run.random("teacher"));
-        let kernel = Kernel::gaussian(centres, &points).with_trend().whitened()?;
-        Ok(Self { space, kernel, options: options.clone(), loss })
+    /// A teacher on `space`.
+    pub fn new(space: Space, options: &Distillation, loss: MainLoss) -> Self {
+        Self { space, options: options.clone(), loss }
     }
 
     /// Learns from the rows whose weight is positive, and labels all rows.
@@ -55,11 +36,7 @@ impl Teacher {
         let rows: Vec<usize> = (0..target.rows()).filter(|&row| weights[row] > 0.0).collect();
         let y = target.dense(&rows);
         let weights: Vec<_> = rows.iter().map(|&row| weights[row]).collect();
-        let points = self.space.points.take_rows(&rows);
-        let curved = rows.len() >= KERNEL_LABELS
-            && run.keeps("kernel teacher")
-            && self.kernel_is_better(&points, &y, run)?;
-        let features = if curved { self.kernel.transform(&points) } else { points };
+        let features = self.space.points.take_rows(&rows);
 
         let squared = self.loss.link(target.likelihood()) == Link::Identity;
         let (head, held_out) = if squared {
@@ -69,11 +46,7 @@ impl Teacher {
         } else {
             cross_fit_logistic(&features, &target.take_rows(&rows), &y, &weights, run)?
         };
-        let mut labels = match curved {
-            true => self.kernel.then(&head.weights).transform(&self.space.points),
-            false => product(self.space.points.view(), head.weights.view()),
-        };
-        labels.add_to_rows(&head.bias);
+        let mut labels = head.apply(&self.space.points);
         for (&row, held) in rows.iter().zip(held_out.iter_rows()) {
             labels.row_mut(row).copy_from_slice(held);
         }
@@ -88,18 +61,6 @@ impl Teacher {
             move_towards(labels.row_mut(row), own_share, own);
         }
         Ok(MadeLabels::known(labels))
-    }
-
-    fn kernel_is_better(&self, points: &Matrix, y: &Matrix, run: &Run) -> Result<bool> {
-        let rows = run.random("teacher's kind").sample(points.rows(), COMPARED_ROWS);
-        let points = points.take_rows(&rows);
-        let y = y.take_rows(&rows);
-        let error = |features: &Matrix| {
-            RidgePath::new(features, &y, None).map(|path| path.leave_one_out_error(path.tuned_penalty()))
-        };
-        // Least squares on classes favours a kernel even where a line is the true boundary.
-        let margin = if y.columns() > 1 { 0.6 } else { 0.9 };
-        Ok(error(&self.kernel.transform(&points))? < margin * error(&points)?)
     }
 }
 

@@ -93,7 +93,7 @@ impl Labeller {
             PatternKind::Distillation(options) => {
                 let both = options.teacher == super::kinds::Teacher::Both;
                 let space = Space::of_side(pattern, problem, both.then_some(0.5), spared, run)?;
-                distillation::Teacher::new(space, spared, options, loss, run).map(Self::Distillation)
+                Ok(Self::Distillation(distillation::Teacher::new(space, options, loss)))
             }
             _ => Err(Error::Options(format!("{} makes no labels", pattern.name()))),
         }

@@ -75,7 +75,14 @@ impl List<'_, '_> {
         if !self.learners().iter().any(|learner| learner.name == PROCESS) {
             return;
         }
-        self.add_learner(vec![Direct::default().with_inputs(true).into()], PROCESS, Some(RIDGE_AND_BOOSTED));
+        // Beside trees that a process has taught, this earns nothing.
+        if !self.inputs.has_unlabelled_rows() || !self.inputs.has_side_with_labels() {
+            self.add_learner(
+                vec![Direct::default().with_inputs(true).into()],
+                PROCESS,
+                Some(RIDGE_AND_BOOSTED),
+            );
+        }
         if self.inputs.has_unlabelled_rows() {
             let both = || vec![Distillation::default().teacher(Teacher::Both).imitation(0.0).into()];
             self.add_learner(both(), self.reach().boosted(), Some(PROCESS));

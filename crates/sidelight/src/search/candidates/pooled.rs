@@ -321,7 +321,7 @@ impl List<'_, '_> {
         if self.inputs.rows.whole.image.is_some() && self.options.encoder == EncoderOptions::Auto {
             return self.side_for_images();
         }
-        // A process on the predicted side data does as well as these, in a third of the time.
+        // The candidates with a process and trees do as well as these, in a third of the time.
         if !self.learners().is_empty() {
             return;
         }

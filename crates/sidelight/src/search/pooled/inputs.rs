@@ -94,6 +94,13 @@ impl<'a> PooledInputs<'a> {
             && (self.rows.sample.rows() - labelled) as f64 >= UNLABELLED_SHARE * labelled as f64
     }
 
+    /// Whether most labelled rows have some side data, as a teacher needs.
+    pub fn has_side_with_labels(&self) -> bool {
+        let Some(side) = &self.rows.sample.side else { return false };
+        let has_some = |&row: &usize| (0..side.columns()).any(|column| !side.is_missing(row, column));
+        2 * self.rows.target.labelled().into_iter().filter(has_some).count() > self.rows.labelled()
+    }
+
     /// With fewer rows, a kernel would have one centre: the mean of the very rows that it learns from. Every new row would be far from that.
     pub fn has_rows_for_kernel(&self) -> bool {
         self.rows.sample.rows() >= 2 * GROUP_ROWS

@@ -85,13 +85,17 @@ def test_copying_rows_does_not_raise_a_held_out_score(family, classes, learner):
 @pytest.mark.parametrize("options", [{}, {"pattern": "direct"}, {"pattern": "distillation"}])
 def test_a_table_that_came_three_times_gives_the_model_of_the_table_itself(options):
     """Its penalties are tuned by leaving rows out, which copies would fool too."""
-    rng = np.random.default_rng(0)
-    X, y = independent(rng, 1060, columns=40)
-    side, rows = X[:, :2] + rng.normal(size=(1060, 2)), np.tile(np.arange(60), 3)
-    once = sl.SideRegressor(**ONE, **options).fit(X[:60], y[:60], side=side[:60])
-    thrice = sl.SideRegressor(**ONE, **options).fit(X[rows], y[rows], side=side[rows])
-    assert thrice.score(X[60:], y[60:]) > once.score(X[60:], y[60:]) - 0.04
-    assert width(thrice, X[60:]) == pytest.approx(width(once, X[60:]), rel=0.12)
+    ratios, losses = [], []
+    for seed in range(4):
+        rng = np.random.default_rng(seed)
+        X, y = independent(rng, 1060, columns=40)
+        side, rows = X[:, :2] + rng.normal(size=(1060, 2)), np.tile(np.arange(60), 3)
+        once = sl.SideRegressor(**ONE, **options).fit(X[:60], y[:60], side=side[:60])
+        thrice = sl.SideRegressor(**ONE, **options).fit(X[rows], y[rows], side=side[rows])
+        ratios.append(width(thrice, X[60:]) / width(once, X[60:]))
+        losses.append(once.score(X[60:], y[60:]) - thrice.score(X[60:], y[60:]))
+    assert np.mean(losses) < 0.04
+    assert np.mean(ratios) == pytest.approx(1, abs=0.12)
 
 
 def test_a_task_model_s_kernel_learner_is_not_tuned_on_copies():

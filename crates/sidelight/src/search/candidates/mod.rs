@@ -134,11 +134,6 @@ impl Listed {
         matches!(self.kind, LearnerKind::Linear | LearnerKind::Ridge | LearnerKind::Logistic)
     }
 
-    /// Whether it classifies embeddings, and reads the dense features as they are.
-    pub fn is_probe(&self) -> bool {
-        [PROBE, SELF_TRAINED_PROBE].contains(&self.name)
-    }
-
     /// The loss under which it fits labels of this `likelihood`.
     pub fn loss_for(&self, likelihood: Family) -> MainLoss {
         match self.loss {

@@ -10,7 +10,7 @@ use crate::tasks::LearnerKind;
 
 /// The prior of boosted trees that a process has taught. On the tables of `benchmarks/ablation.py`, they alone do as well as an even
 /// average of all candidates.
-const TAUGHT_TREES_PRIOR: f64 = 4.0;
+const TAUGHT_TREES_PRIOR: f64 = 8.0;
 
 impl List<'_, '_> {
     /// The learners that the options ask for, or that "auto" may try beside the linear ones.

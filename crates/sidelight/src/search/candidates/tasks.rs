@@ -24,6 +24,8 @@ const CENTRES_PER_CLASS: f64 = 128.0;
 const VIEW_CENTRES: usize = 256;
 /// About 24 candidates with the prior 1 read the views as they are, and 16 centre them. So centring is taken to help as often as not.
 const CENTRED_VIEW_PRIOR: f32 = 24.0 / 16.0;
+/// Trees stay level past their rows, which serves a new task more often than a few held-out ones can show. It gains 0.2% on tables.
+const TREES_PRIOR: f64 = 2.0;
 /// The penalty on the mean loss where none is tuned.
 const DEFAULT_PENALTY: f64 = 1e-3;
 /// The prior of a model without the side data, where that has a regression on the sparse view. A few labelled tasks are poor
@@ -177,10 +179,11 @@ fn pooled_members(
         let reach = List::reach_of(inputs);
         let learners =
             Listed::others(options.learner, inputs.table_width(pooled_options), reader.scores(), reach);
-        // Bagged trees stay level past their rows, so they are little misled by the tasks' intercepts. They keep the ensemble varied.
+        // Random intercepts also take what a curved law makes of the tasks' places, so the trees learn the labels as they are.
         let member = |own: &Listed| Member {
             learner: own.name_in_recipe(),
-            random_intercepts: inputs.intercepts.is_some() && own.name != BAGGED,
+            random_intercepts: inputs.intercepts.is_some() && own.name == PROCESS,
+            weight: plain.weight * if own.kind == LearnerKind::Trees { TREES_PRIOR } else { 1.0 },
             ..plain.clone()
         };
         let learners = learners.into_iter().map(member);

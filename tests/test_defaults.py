@@ -114,7 +114,10 @@ def test_a_plan_offers_rows_of_all_tasks_where_each_can_have_a_label():
     assert (list(counts[:2]), set(counts[2:])) == ([0, 0], {2, 3})
     assert "150 labels" in plan.advice
 
-    for small in (sl.select_tasks(X, shop, 5, labels_per_task=10), sl.select_tasks(X, shop, 5, transfer="nearest")):
+    for small in (
+        sl.select_tasks(X, shop, 5, labels_per_task=10),
+        sl.select_tasks(X, shop, 5, transfer="nearest"),
+    ):
         assert (small.spread_rows, small.advice) == (None, None)
 
 

@@ -41,7 +41,6 @@ GROUPS = {
     "direct: network": "direct.*dense|multi-task",
     "direct: linear": "direct",
     "distillation: process teaches trees": "both by gaussian-process",
-    "distillation: trees teach trees": "both by boosted",
     "distillation: from other targets": "distillation:imitation",
     "distillation: kernel student": "distillation.*kernel",
     "distillation: linear student": "distillation",

@@ -51,7 +51,7 @@ def table_loss(name: str, job: str, labels: int, seed: int) -> float:
     return float(draw.loss(peer("table_quality").ours(draw, seed, 1)))
 
 
-def numeric_side_loss(name: str, labels: int, regression: bool, seed: int) -> float:
+def numeric_side_loss(name: str, labels: int, regression: bool, with_side: bool, seed: int) -> float:
     """On the split of `side_quality.py`, which tests on later times or on other segments."""
     side, random = peer("side_quality"), np.random.default_rng(seed)
     rows = side.split(table(name), random).reset_index(drop=True)
@@ -59,8 +59,11 @@ def numeric_side_loss(name: str, labels: int, regression: bool, seed: int) -> fl
     place, training = np.arange(len(rows)), len(rows) * 2 // 3
     known = np.isin(place, side.draw_labelled(rows.label.to_numpy()[:training], labels, regression, random))
     x, columns = rows.filter(regex="^x_"), rows.filter(regex="^c_")
-    draw = peer("table_quality").Draw(x, y, known, place >= training, hidden=True, side=columns)
-    return float(draw.loss(peer("table_quality").ours(draw, seed, 1)))
+    draw = peer("table_quality").Draw(x, y, known, place >= training)
+    model = (sl.SideRegressor if regression else sl.SideClassifier)(random_state=seed, n_jobs=1)
+    given = np.where(known, draw.labels, np.nan)
+    model.fit(x[:training], given[:training], side=columns[:training] if with_side else None)
+    return float(draw.loss(draw.answer(model, x[training:])))
 
 
 def label_loss(name: str, kind: str, job: str, labels: int, seed: int) -> float:
@@ -127,7 +130,8 @@ def listed(folder: str) -> Iterator[Any]:
 def all_jobs() -> Iterator[Job]:
     for name, given in SIDE:
         loss = partial(numeric_side_loss, name, given["labels"], given.get("regression", False))
-        yield Job("numeric", name, "side", loss)
+        yield Job("numeric", name, "side", partial(loss, True))
+        yield Job("numeric", name, "no side", partial(loss, False))
     for name, given in TASKS:
         if given["k"] > 2:
             yield Job("numeric", name, "tasks", partial(table_loss, name, "tasks", given["k"]))

@@ -20,7 +20,7 @@ from catboost import CatBoostClassifier, CatBoostRegressor
 
 from measure import hold_peers_to, report, table_arguments
 
-TARGETS = {"side": "<= 0.5", "rows": "<= 0.25", "tasks": "<= 0.2"}
+TARGETS = {"side": "<= 0.22", "rows": "<= 0.12", "tasks": "<= 0.12"}
 
 
 def cpu_seconds(work: Callable[[], object]) -> float:

@@ -19,7 +19,7 @@ import pandas as pd
 
 from measure import hold_peers_to, report, table_arguments
 
-TARGETS = {"side": "<= 0.97", "rows": "<= 0.97", "many labels": "<= 0.99", "tasks": "<= 1.00"}
+TARGETS = {"side": "<= 0.94", "rows": "<= 0.96", "many labels": "<= 0.99", "tasks": "<= 0.99"}
 LABELS = {"side": "{} rows", "rows": "{} in every task", "tasks": "{} tasks"}
 
 

@@ -62,7 +62,7 @@ def of_tasks(case: tuple[str, int]) -> dict[str, float]:
     plan = sl.select_tasks(x, task, k, labels_per_task=LABELS, random_state=seed, n_jobs=1)
     drawn = np.random.default_rng(seed).choice(task.max() + 1, k, replace=False)
     random, chosen = (np.isin(task, own) & (place_in_task(task) < LABELS) for own in (drawn, plan.tasks))
-    ways = {"random": random, "chosen tasks": chosen, "and rows": plan.rows}
+    ways = {"random": random, "chosen tasks": chosen, "and rows": plan.rows, "spread": plan.spread_rows}
     return {name: loss_with(draw, rows, seed) for name, rows in ways.items()}
 
 

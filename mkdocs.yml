@@ -85,6 +85,7 @@ nav:
   - Measurements:
       - docs/results.md
       - docs/performance.md
+      - docs/ablation.md
       - docs/experiments.md
       - docs/sources.md
   - The project:

@@ -67,6 +67,11 @@ impl<'a> RandomIntercepts<'a> {
         Ok(model)
     }
 
+    /// Whether tasks differ by more than a few percent of the noise's variance.
+    pub fn matter(&self) -> bool {
+        self.ratio > RATIOS[1]
+    }
+
     /// The `targets` less their tasks' intercepts, for rows with these `features` at these `positions` of the table.
     pub fn remove(&self, features: &Matrix, positions: &[usize], targets: &Targets<'_>) -> Result<Matrix> {
         let rows = targets.rows();

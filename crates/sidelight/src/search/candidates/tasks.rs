@@ -5,6 +5,7 @@ use super::pooled::List;
 use super::signals::{adapted_to_signals, add_for_signals};
 use super::{BAGGED, FOREIGN, Listed, MAX_NONLINEAR_FEATURES, PROCESS, pooled_candidates};
 use crate::encoder::EncoderOptions;
+use crate::learners::RandomIntercepts;
 use crate::search::tasks::{ComparedTasks, TaskFolds};
 use crate::search::{Options, PooledInputs, SideEncoder, TableSize};
 use crate::side::{MainLoss, Member, Procedure, Uses};
@@ -179,15 +180,19 @@ fn pooled_members(
         let reach = List::reach_of(inputs);
         let learners =
             Listed::others(options.learner, inputs.table_width(pooled_options), reader.scores(), reach);
-        // Random intercepts also take what a curved law makes of the tasks' places, so the trees learn the labels as they are.
-        let member = |own: &Listed| Member {
-            learner: own.name_in_recipe(),
-            random_intercepts: inputs.intercepts.is_some() && own.name == PROCESS,
-            weight: plain.weight * if own.kind == LearnerKind::Trees { TREES_PRIOR } else { 1.0 },
-            ..plain.clone()
-        };
-        let learners = learners.into_iter().map(member);
-        let learners = adapted_to_embeddings(learners.collect(), inputs, pooled_options);
+        let mut variants = Vec::new();
+        for own in learners {
+            let weight = plain.weight * if own.kind == LearnerKind::Trees { TREES_PRIOR } else { 1.0 };
+            let member = Member { learner: own.name_in_recipe(), weight, ..plain.clone() };
+            // Random intercepts also take what a curved law makes of the tasks' places, so the plain process stays.
+            if own.name == PROCESS && inputs.intercepts.as_ref().is_some_and(RandomIntercepts::matter) {
+                let half = Member { weight: weight / 2.0, ..member };
+                variants.extend([half.clone(), Member { random_intercepts: true, ..half }]);
+            } else {
+                variants.push(member);
+            }
+        }
+        let learners = adapted_to_embeddings(variants, inputs, pooled_options);
         members.extend(adapted_to_signals(learners, inputs, pooled_options));
         // The tasks' linear models are solved from sums in single precision, which lose the small axes of collinear columns. Where a
         // process is not tried, ridge regression on the rows keeps those, and all that the tasks' principal components leave out.

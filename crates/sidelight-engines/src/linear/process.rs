@@ -25,8 +25,8 @@ use crate::{Result, Run};
 const MAX_RELEVANCES: usize = 512;
 /// A smooth kernel with less of the noise's variance than this is left out, which saves its cost in prediction.
 const MIN_VARIANCE: f64 = 0.01;
-/// The belief that columns matter alike is worth this many coefficients. On the tables of `benchmarks/ablation.py`, 0.1 does as well, and 1 loses 0.2%.
-const RELEVANCE_STRENGTH: f64 = 0.3;
+/// The belief that columns matter alike is worth this many coefficients. Less gains 0.2% on tables, but lets the smooth kernel take over a trend.
+const RELEVANCE_STRENGTH: f64 = 1.0;
 /// The shares of the targets' variance that are expected of the linear kernels and of the smooth ones. That too is worth one coefficient.
 const LINEAR_SHARE: f64 = 0.3;
 const SMOOTH_SHARE: f64 = 0.1;

@@ -2,9 +2,9 @@
 //!
 //! Each has the prior 1, but the variants of one plain learner share theirs. `benchmarks/ablation.py` measures what each earns.
 
-use super::Listed;
 use super::embedded::{adapted_to_embeddings, add_for_embeddings};
 use super::signals::{adapted_to_signals, add_for_signals};
+use super::{BOOSTED, Listed, RIDGE_AND_BOOSTED};
 use crate::data::limits::GROUP_ROWS;
 use crate::encoder::EncoderOptions;
 use crate::learners::Ridge;
@@ -260,6 +260,10 @@ impl List<'_, '_> {
         let can_split = labelled >= GROUP_ROWS * self.inputs.rows.target.outputs().max(2);
         for learner in self.learners().into_iter().filter(|own| can_split || own.kind != LearnerKind::Trees) {
             self.add_learner(Vec::new(), learner.name, None);
+            // Where a trend and a curve add up, this one wins, and carries the trend past the training rows.
+            if learner.name == BOOSTED && self.classes().is_none() {
+                self.add_learner(Vec::new(), RIDGE_AND_BOOSTED, None);
+            }
         }
         let enough = alone || labelled >= 25 * self.inputs.rows.target.outputs().max(20);
         let is_worth_it = match self.inputs.rows.whole.image {

@@ -1,7 +1,7 @@
 //! Boosted and bagged trees. They read each column as it is: a number with its gaps, or a category.
 //!
 //! Their sizes follow the number of rows. On the tables of `benchmarks/tables.py`, halving or doubling a share of the columns, the
-//! rows for each leaf or the penalty changes the loss by 2% or less.
+//! rows for each leaf, the penalty or the bagged trees' number changes the loss by 2% or less.
 
 use std::sync::Arc;
 
@@ -69,7 +69,7 @@ impl Trees {
 
     fn bagging(&self, rows: usize, out_of_bag: bool) -> Bagging {
         Bagging {
-            trees: (64.0 * self.effort).clamp(16.0, 512.0) as usize,
+            trees: (40.0 * self.effort).clamp(16.0, 512.0) as usize,
             max_leaves: 128,
             min_rows: GROUP_ROWS,
             rows: ((0.8 * rows as f64).ceil() as usize).clamp(GROUP_ROWS, 4096),

@@ -212,11 +212,11 @@ impl List<'_, '_> {
         self.options.effort >= 0.5 && self.options.encoder == EncoderOptions::Auto
     }
 
-    pub(super) fn kernel(&self, bandwidth: f64) -> EncoderOptions {
+    pub(super) fn kernel(&self) -> EncoderOptions {
         let landmarks = CENTRES_PER_CLASS
             * self.inputs.rows.target.outputs().clamp(2, 10) as f64
             * self.options.effort.sqrt();
-        EncoderOptions::kernel_with((landmarks as usize).clamp(100, 4000), bandwidth)
+        EncoderOptions::kernel_with((landmarks as usize).clamp(100, 4000), 1.0)
     }
 
     pub(super) fn network(&self) -> EncoderOptions {
@@ -251,10 +251,7 @@ impl List<'_, '_> {
         glm.into_iter().for_each(|member| self.push(member));
         // A process is a kernel model that also learns its scales.
         if self.learners().is_empty() {
-            self.add(Vec::new(), Procedure::Auto, self.kernel(1.0), MainLoss::Squared);
-            if labelled >= MANY_LABELS {
-                self.add(Vec::new(), Procedure::Auto, self.kernel(0.4), MainLoss::Squared);
-            }
+            self.add(Vec::new(), Procedure::Auto, self.kernel(), MainLoss::Squared);
         }
         // A leaf has five rows, so trees cannot single out a class with fewer labels.
         let can_split = labelled >= GROUP_ROWS * self.inputs.rows.target.outputs().max(2);
@@ -294,10 +291,7 @@ impl List<'_, '_> {
 
     fn unlabelled(&mut self) {
         if self.inputs.has_unlabelled_rows() {
-            self.with_made_labels(
-                Propagation::default().with_inputs(true).with_side(false),
-                self.kernel(1.0),
-            );
+            self.with_made_labels(Propagation::default().with_inputs(true).with_side(false), self.kernel());
         }
     }
 
@@ -305,43 +299,29 @@ impl List<'_, '_> {
         let classes = self.classes();
         let decoupled = Procedure::Decoupled;
         self.add(vec![Direct::default().into()], decoupled, EncoderOptions::linear(), self.narrow_loss());
-        if self.inputs.rows.has_all_labels() {
-            let both = Distillation::default().teacher(Teacher::Both);
-            if self.inputs.rows.whole.features.columns() <= Ridge::MAX_FEATURES {
-                self.with_made_labels(Distillation::default(), EncoderOptions::linear());
-            }
-            if self.inputs.has_unlabelled_rows() {
-                self.with_made_labels(Distillation::default(), self.kernel(1.0));
-                // Otherwise a process is that teacher.
-                if self.learners().is_empty() {
-                    self.with_made_labels(both, self.kernel(1.0));
-                }
+        if self.inputs.rows.has_all_labels()
+            && self.inputs.rows.whole.features.columns() <= Ridge::MAX_FEATURES
+        {
+            self.with_made_labels(Distillation::default(), EncoderOptions::linear());
+        }
+        if self.inputs.has_unlabelled_rows() {
+            self.with_made_labels(Distillation::default(), self.kernel());
+            // Otherwise a process is that teacher.
+            if self.learners().is_empty() {
+                self.with_made_labels(Distillation::default().teacher(Teacher::Both), self.kernel());
             }
         }
         if classes.is_some() && self.inputs.has_unlabelled_rows() {
-            self.with_made_labels(Propagation::default(), self.kernel(1.0));
-            self.with_made_labels(Propagation::default().with_inputs(true), self.kernel(1.0));
+            self.with_made_labels(Propagation::default(), self.kernel());
+            self.with_made_labels(Propagation::default().with_inputs(true), self.kernel());
         }
         if self.inputs.rows.whole.image.is_some() && self.options.encoder == EncoderOptions::Auto {
             return self.side_for_images();
         }
-        // The candidates with a process and trees do as well as these, in a third of the time.
-        if !self.learners().is_empty() {
-            return;
-        }
-        let beside = || vec![Direct::default().with_inputs(true).into()];
-        if self.tries_networks() {
-            self.add(beside(), decoupled, self.network(), MainLoss::Squared);
-            if self.inputs.rows.labelled() >= MANY_LABELS {
-                self.add(
-                    vec![MultiTask::default().into()],
-                    Procedure::Simultaneous,
-                    self.network(),
-                    MainLoss::Auto,
-                );
-            }
-        } else {
-            self.add(beside(), decoupled, self.kernel(1.0), MainLoss::Squared);
+        // The candidates with a process and trees do as well, in a third of the time.
+        if self.learners().is_empty() {
+            let encoder = if self.tries_networks() { self.network() } else { self.kernel() };
+            self.add(vec![Direct::default().with_inputs(true).into()], decoupled, encoder, MainLoss::Squared);
         }
     }
 
@@ -429,7 +409,7 @@ impl List<'_, '_> {
         if one_choice {
             return self.add(patterns.to_vec(), Procedure::Auto, EncoderOptions::Auto, MainLoss::Auto);
         }
-        let mut encoders = vec![EncoderOptions::linear(), self.kernel(1.0)];
+        let mut encoders = vec![EncoderOptions::linear(), self.kernel()];
         if self.tries_networks() && !shaping.is_empty() {
             encoders.push(self.network());
         }

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from sklearn.datasets import make_moons
+from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.linear_model import RidgeCV
 
 import sidelight as sl
@@ -90,6 +91,34 @@ def test_random_intercepts_give_the_slopes_of_generalised_least_squares():
     model = sl.TaskRegressor(blend=blend | {"members": [], "pooled": [ridge], "effects": None})
     ends = model.fit(x[:, None], y, task=shop).predict([[0.0], [1.0]], pooled=True)
     assert ends[1] - ends[0] == pytest.approx(expected, abs=0.03)
+
+
+def test_a_curved_law_between_tasks_is_not_taken_for_their_intercepts():
+    errors = []
+    for seed in range(6):
+        rng, shop = np.random.default_rng(seed), np.arange(1500) // 25
+        X = rng.uniform(-2, 2, (60, 2))[shop] + 0.2 * rng.normal(size=(1500, 2))
+        truth = X[:, 0] * X[:, 1]
+        y = np.where(shop < 25, truth + 0.3 * rng.normal(size=1500), np.nan)
+        answers = sl.TaskRegressor().fit(X, y, task=shop).predict(X, task=shop)
+        errors.append(np.mean((answers - truth)[shop >= 25] ** 2) / truth.var())
+    assert np.mean(errors) < 0.05
+
+
+def test_a_trend_beside_a_curve_carries_on_past_the_training_rows():
+    errors = []
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        X = rng.normal(size=(600, 5))
+        X[100:, 0] += 4
+        truth = 2 * X[:, 0] + 2 * np.sin(2 * X[:, 1])
+        y = truth[:100] + 0.3 * rng.normal(size=100)
+        models = [
+            model.fit(X[:100], y) for model in (sl.SideRegressor(), GradientBoostingRegressor(random_state=0))
+        ]
+        errors.append([np.mean((model.predict(X) - truth)[100:] ** 2) for model in models])
+    ours, level = np.mean(errors, axis=0)
+    assert ours < 0.2 * level
 
 
 def test_an_ablation_leaves_out_what_it_names_and_nothing_else():

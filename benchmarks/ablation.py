@@ -2,8 +2,8 @@
 
     python benchmarks/ablation.py choose | report [--draws 2] [--suites tables talk] [--keep runs.csv]
 
-Each candidate and each heuristic is turned off in turn, on the jobs that use it. Its worth is how much the loss then rises, and its
-time is how much of the fit's CPU time is then saved. Both are geometric means over jobs.
+Each candidate and each heuristic is turned off in turn, on the jobs that use it. Its worth is how much the loss
+then rises, and its time is how much of the fit's CPU time is then saved. Both are geometric means.
 """
 
 import argparse
@@ -87,7 +87,7 @@ def ablate(job: Job, seeds: range) -> list[dict[str, Any]]:
 
 
 def worth(runs: pd.DataFrame) -> pd.DataFrame:
-    """For each part and job, the logarithms of the loss and of the time without the part, over those with it."""
+    """For each part and job, the logarithms of the loss and the time without it, over those with it."""
     whole = runs[runs.part == WHOLE].drop(columns="part")
     paired = runs[runs.part != WHOLE].merge(whole, on=["suite", "job", "seed"], suffixes=("", "_whole"))
     # A job with no error at all would have no ratio.

@@ -1,6 +1,7 @@
 """The jobs of `ablation.py`: every suite in the folder `peers`, each as a function from a seed to a loss.
 
-The data sets of each suite are dealt in turn to two halves. Defaults are chosen on the first, and reported on the second.
+The data sets of each suite are dealt in turn to two halves. Defaults are chosen on the first,
+and reported on the second.
 """
 
 import importlib

@@ -28,7 +28,7 @@ class SidelightWarning(UserWarning):
 
 
 class Ablation(NamedTuple):
-    """The candidates and heuristics that calls leave out, and those that they have met. It serves benchmarks."""
+    """For benchmarks: the candidates and heuristics that calls leave out, and those that they met."""
 
     left_out: list[str]
     met: set[str]

@@ -9,8 +9,8 @@ use crate::side::{MainLoss, Pattern, PatternKind, Procedure};
 use crate::tasks::LearnerKind;
 
 /// The prior of boosted trees that a process has taught. On the tables of `benchmarks/ablation.py`, they alone do as well as an even
-/// average of all candidates.
-const TAUGHT_TREES_PRIOR: f64 = 8.0;
+/// average of all candidates. Twice this gains 0.1% there, and takes too much from propagation where classes form clusters.
+const TAUGHT_TREES_PRIOR: f64 = 4.0;
 
 impl List<'_, '_> {
     /// The learners that the options ask for, or that "auto" may try beside the linear ones.

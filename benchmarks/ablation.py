@@ -2,8 +2,8 @@
 
     python benchmarks/ablation.py choose | report [--draws 2] [--suites tables talk] [--keep runs.csv]
 
-Each candidate and each heuristic is turned off in turn, on the jobs that use it. Its worth is how much the loss
-then rises, and its time is how much of the fit's CPU time is then saved. Both are geometric means.
+Each candidate and each heuristic is turned off in turn, on the jobs that use it. Its worth is how much the
+loss then rises, and its time is how much of the fit's CPU time is then saved. Both are geometric means.
 """
 
 import argparse

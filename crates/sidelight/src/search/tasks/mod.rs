@@ -168,7 +168,7 @@ fn search_members(
         pooled: &pooled,
         discrepancies: &compared.discrepancies,
         options,
-        factors: given.map_or(options.factors(), TaskBlend::factors),
+        factors: given.map_or(options.factors(reader.classifies()), TaskBlend::factors),
         trials: Vec::new(),
         run,
     };

@@ -87,7 +87,12 @@ impl Wrapping<'_> {
         let ComparedTasks { discrepancies, .. } = self.compared;
         let count = self.sample.sources;
         let rule = if self.options.transfer == Transfer::Nearest { Rule::Nearest } else { Rule::Weighted };
-        let weighting = self.compared.weighting(rule, self.options.factors(), TUNING_TASKS, self.run)?;
+        let weighting = self.compared.weighting(
+            rule,
+            self.options.factors(self.reader.classifies()),
+            TUNING_TASKS,
+            self.run,
+        )?;
         let fit_cluster = |cluster: &[usize]| {
             let mut weigher = weighting.weigher();
             let mut sums = vec![0.0; count];

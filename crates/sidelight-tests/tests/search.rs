@@ -11,8 +11,8 @@ use sidelight::internals::search::{
     ADDED_LEARNER, EnsembleSize, EnsembleWeights, HeldOut, Listed, Prior, SplitBy, Structure,
 };
 use sidelight::{
-    Categories, EncoderOptions, Labels, MainLoss, Run, Scoring, SideData, Table, TaskData, TaskOptions,
-    fit_side, fit_tasks,
+    Categories, EncoderOptions, Labels, Run, Scoring, SideData, Table, TaskData, TaskOptions, fit_side,
+    fit_tasks,
 };
 use sidelight::{LearnerKind, MainLoss};
 use sidelight_engines::linear::{Affine, RidgePath, ridge, softmax_rows};

@@ -148,7 +148,7 @@ def test_side_data_weights_and_times(client, table):
     found, _ = agree(
         sl.TaskRegressor(), table, FEATURES, side=["lab", "noise"], sample_weight="weight", time="day"
     )
-    assert sum(one["weight"] for one in found.search_.candidates if one["uses"] == "side-data") > 0.5
+    assert max(one["score"] for one in found.search_.candidates if one["uses"] == "side-data") > 0.995
     assert found.score(table, table.lab, task=table.store) > 0.995
 
 

@@ -47,7 +47,8 @@ proptest! {
 #[test]
 fn copies_of_a_row_count_as_one_when_they_share_a_cluster() {
     let mut random = Random::new(0);
-    let (truth, errors) = (normal(12, 1, &mut random), normal(12, 2, &mut random));
+    let truth = normal(12, 1, &mut random);
+    let errors = Matrix::from_fn(12, 2, |row, which| if row >> which & 1 == 0 { 1.0f32 } else { -1.0 });
     let share_of_better = |copies: usize, clustered: bool| {
         let rows: Vec<usize> = (0..12 * copies).map(|row| row % 12).collect();
         let clusters = if clustered { rows.clone() } else { (0..rows.len()).collect() };
@@ -58,7 +59,7 @@ fn copies_of_a_row_count_as_one_when_they_share_a_cluster() {
         );
         let model = |which: usize| {
             Matrix::from_fn(rows.len(), 1, |row, _| {
-                truth[(rows[row], 0)] + [0.3, 1.0][which] * errors[(rows[row], which)]
+                truth[(rows[row], 0)] + [0.8, 1.0][which] * errors[(rows[row], which)]
             })
         };
         EnsembleWeights::fit(
@@ -71,11 +72,10 @@ fn copies_of_a_row_count_as_one_when_they_share_a_cluster() {
         .shares[0]
     };
     let once = share_of_better(1, true);
-    assert!(
-        once > 0.55
-            && (share_of_better(100, true) - once).abs() < 0.02
-            && share_of_better(100, false) > once + 0.04
-    );
+    assert!((share_of_better(100, true) - once).abs() < 0.02);
+    // The two errors are orthogonal, so many rows weigh each model by its precision.
+    let best = 1.0 / (1.0 + 0.64);
+    assert!((share_of_better(100, false) - best).abs() < 0.01 && once > best + 0.04);
 }
 
 #[test]

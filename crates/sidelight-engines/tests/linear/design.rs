@@ -18,7 +18,7 @@ fn each_point_leaves_the_least_posterior_variance() {
     let noise = |a: usize| {
         let mut all: Vec<f64> = (0..40).map(|b| distance(a, b)).collect();
         all.sort_by(f64::total_cmp);
-        0.05 + 0.5 * all[2]
+        0.5 + 0.5 * all[2]
     };
     let left = |seen: &[usize]| {
         let gram = Matrix::from_fn(seen.len(), seen.len(), |i, j| {

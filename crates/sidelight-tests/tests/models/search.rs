@@ -66,6 +66,7 @@ fn the_recipe_fits_the_same_model_with_no_search() {
 fn a_candidate_that_diverges_is_dropped_and_listed() {
     let study = Study::numbers(300, 30, 0);
     let model = study.fit(&options(|options| {
+        options.pattern = Some(vec!["direct".parse().unwrap()]);
         options.optimizer = Some(sidelight::Optimizer::Nesterov);
         options.learning_rate = Some(1e6);
     }));

@@ -145,6 +145,6 @@ def test_the_interval_holds_no_gain_that_even_a_perfect_model_would_lack():
         sl.SideRegressor(effort=0.3), X, np.where(np.arange(500) < 25, cause, np.nan), side=cause
     )
     plain = found.comparisons[1]
-    assert plain["gain"] > 0.5
+    assert found.comparisons[0]["score"] > 0.99
     assert found.gain <= found.interval[1] <= 1 - plain["score_interval"][0] + 1e-9
     assert all(column["interval"][1] <= 1 - plain["score_interval"][0] + 1e-9 for column in found.columns)

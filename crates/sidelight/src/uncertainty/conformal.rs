@@ -55,9 +55,11 @@ impl Errors {
         let means = likelihood.link().means(logits.clone());
         let score = |row: usize| likelihood.conformal_score(means.row(row), rows.target.label(row));
         let mut scores: Vec<f32> = (0..means.rows()).map(score).collect();
+        // Given a task's own labels, it is a new group of that task that must be covered.
+        let clusters = rows.groups.as_ref().filter(|_| holdout == Holdout::Groups).unwrap_or(&rows.clusters);
         let mut noise = None;
         if likelihood.classes().is_none() {
-            let clusters = (holdout != Holdout::Rows).then_some(&rows.clusters[..]);
+            let clusters = (holdout != Holdout::Rows).then_some(&clusters[..]);
             let has_line = !matches!(holdout, Holdout::Tasks | Holdout::Groups);
             let (fitted, scales) = Noise::fit(&rows.inputs, logits, &scores, clusters, has_line)?;
             scores.iter_mut().zip(scales).for_each(|(score, scale)| *score /= scale);
@@ -68,14 +70,14 @@ impl Errors {
             // A class's score is one less its probability.
             let size = |&score: &f32| if has_classes { -(1.0 - score).max(1e-6).ln() } else { score * score };
             let sizes: Vec<f32> = scores.iter().map(size).collect();
-            let (fitted, factors) = TaskNoise::fit(&sizes, tasks)?;
+            let (fitted, factors) = TaskNoise::fit(&sizes, tasks, rows.groups.as_deref())?;
             for ((score, size), factor) in scores.iter_mut().zip(sizes).zip(factors) {
                 *score = if has_classes { 1.0 - (-size / factor).exp() } else { *score / factor.sqrt() };
             }
             Some(fitted)
         });
         let kept = quantiles(&scores, &rows.weights);
-        let clusters: Vec<u32> = rows.clusters.iter().map(|&cluster| cluster as u32).collect();
+        let clusters: Vec<u32> = clusters.iter().map(|&cluster| cluster as u32).collect();
         let values: Vec<f64> = scores.iter().map(|&score| score.into()).collect();
         let errors = Self {
             holdout,

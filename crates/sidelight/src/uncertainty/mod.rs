@@ -48,6 +48,8 @@ pub struct HeldOutRows {
     pub weights: Vec<f32>,
     /// A number shared by rows whose errors are not independent.
     pub clusters: Vec<usize>,
+    /// A number shared by the rows of one group within a task, if tasks have groups. A row in no group has a number of its own.
+    pub groups: Option<Vec<usize>>,
     /// The features, or for tasks the representation.
     pub inputs: Matrix,
     pub tasks: Option<Categories>,
@@ -67,6 +69,7 @@ impl HeldOutRows {
             pooled: self.pooled.as_ref().map(|logits| logits.take_rows(rows)),
             weights: rows.iter().map(|&row| self.weights[row]).collect(),
             clusters: rows.iter().map(|&row| self.clusters[row]).collect(),
+            groups: self.groups.as_ref().map(|groups| rows.iter().map(|&row| groups[row]).collect()),
             inputs: self.inputs.take_rows(rows),
             tasks: self.tasks.as_ref().map(|tasks| tasks.take_rows(rows)),
         }

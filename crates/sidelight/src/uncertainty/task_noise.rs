@@ -8,7 +8,10 @@
 //! (ν + α · Σu / s) / (ν + α · n)
 //! ```
 //!
-//! So it is near 1 where labels are few or tasks are alike, and the task's own mean where they are many and unlike.
+//! So it is near 1 where labels are few or tasks are alike, and the task's own mean where they are many and unlike. The rows of a group
+//! may share one error, so together they count as one, of their mean size.
+
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use statrs::function::gamma::ln_gamma;
@@ -49,15 +52,22 @@ struct Prior {
 }
 
 impl TaskNoise {
-    /// From the `sizes` of held-out errors in these `tasks`, with each row's factor by its task's other rows. `None` if the
-    /// tasks are alike.
-    pub fn fit(sizes: &[f32], tasks: &Categories) -> Option<(Self, Vec<f32>)> {
+    /// From the `sizes` of held-out errors in these `tasks` and `groups`, with each row's factor by its task's other groups. `None`
+    /// if the tasks are alike.
+    pub fn fit(sizes: &[f32], tasks: &Categories, groups: Option<&[usize]>) -> Option<(Self, Vec<f32>)> {
+        let mut by_group = BTreeMap::<usize, Vec<usize>>::new();
+        for row in 0..sizes.len() {
+            by_group.entry(groups.map_or(row, |groups| groups[row])).or_default().push(row);
+        }
+        let size_of =
+            |rows: &[usize]| rows.iter().map(|&row| f64::from(sizes[row])).sum::<f64>() / rows.len() as f64;
+        let task_of = |rows: &[usize]| tasks.codes()[rows[0]] as usize;
         let mut each = vec![Sizes::default(); tasks.levels().len()];
-        for (&size, &task) in sizes.iter().zip(tasks.codes()) {
-            let own = &mut each[task as usize];
+        for rows in by_group.values() {
+            let own = &mut each[task_of(rows)];
             own.count += 1.0;
-            own.sum += f64::from(size);
-            own.squares += f64::from(size).powi(2);
+            own.sum += size_of(rows);
+            own.squares += size_of(rows).powi(2);
         }
         let shape = shape_within(&each);
         let priors = STRENGTHS.map(|strength| Prior::fit(&each, shape, strength));
@@ -68,11 +78,12 @@ impl TaskNoise {
         }
 
         let prior = priors[best];
-        let without_row = |(&size, &task): (&f32, &u32)| {
-            let Sizes { count, sum, .. } = each[task as usize];
-            prior.factor(count - 1.0, (sum - f64::from(size)).max(0.0)) as f32
-        };
-        let of_rows = sizes.iter().zip(tasks.codes()).map(without_row).collect();
+        let mut of_rows = vec![1.0; sizes.len()];
+        for rows in by_group.values() {
+            let Sizes { count, sum, .. } = each[task_of(rows)];
+            let factor = prior.factor(count - 1.0, (sum - size_of(rows)).max(0.0));
+            rows.iter().for_each(|&row| of_rows[row] = factor as f32);
+        }
         let mut named: Vec<(&String, f32)> = tasks
             .levels()
             .iter()

@@ -163,6 +163,7 @@ fn reliability(
         pooled: None,
         weights: rows.iter().map(|&row| sample.own_weight(row)).collect(),
         clusters: held_out.clusters,
+        groups: None,
         inputs: sample.features.take_rows(&rows),
         tasks: None,
     };

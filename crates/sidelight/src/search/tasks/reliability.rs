@@ -1,11 +1,13 @@
 //! What a model of many tasks keeps of its held-out rows.
 
+use std::collections::HashMap;
+
 use super::TaskFolds;
 use super::pooled::Served;
 use super::trials::TaskSearch;
 use super::views::across_views;
 use crate::Result;
-use crate::data::Categories;
+use crate::data::{Categories, MISSING};
 use crate::matrix::Matrix;
 use crate::search::fading::MIN_LATER_ROWS;
 use crate::tasks::{Reader, TaskBlend, TaskMember, TaskSample};
@@ -62,11 +64,22 @@ impl TaskLogits {
             pooled: self.pooled,
             weights,
             clusters: folds.held_out.clusters.clone(),
+            groups: folds.groups.as_ref().map(|groups| first_rows(groups, &codes)),
             inputs,
             tasks: Some(Categories::from_codes(ids, codes, crate::data::ValueKind::Text)?),
         };
         Reliability::fit(&if later.len() >= MIN_LATER_ROWS { rows.take_rows(&later) } else { rows }, coding)
     }
+}
+
+/// For each row, the first that has the same of the `groups` and of the `tasks`.
+fn first_rows(groups: &[u32], tasks: &[u32]) -> Vec<usize> {
+    let mut firsts = HashMap::new();
+    let first = |row: usize| match groups[row] {
+        MISSING => row,
+        group => *firsts.entry((tasks[row], group)).or_insert(row),
+    };
+    (0..groups.len()).map(first).collect()
 }
 
 impl TaskSearch<'_> {

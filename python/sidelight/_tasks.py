@@ -458,7 +458,7 @@ class TaskClassifier(TaskEstimator, Classifier):
     spread, load : float, optional
         Larger values make each task learn from more sources, and make the sources be used more evenly. They
         multiply the bound's constants A and B. By default both are 1, but outside the textbook methods a
-        classifier's ``spread`` is 0.25.
+        classifier's ``spread`` is 0.5, unless held-out tasks clearly prefer 1.
     threshold : float, optional
         The discrepancy, from 0 to 2, past which `admit` asks for labels. By default it asks where they pay.
     class_weight : "balanced" or dict, optional

@@ -108,11 +108,11 @@ impl Options {
         !usual.contains(&self.encoder) || self.loss != MainLoss::Auto
     }
 
-    /// The factors on A and B. The bound's A holds for the worst case, and spreads a task over too many sources. On the talk's sets in
-    /// `benchmarks/ablation.py`, a quarter of it does as well as choosing among several by validation. Numbers keep the whole, since a
-    /// line through a few sources can be wildly off elsewhere.
+    /// The factors on A and B that a search starts from. The bound's A holds for the worst case, and mostly spreads a task over too many
+    /// sources. On the talk's sets in `benchmarks/ablation.py`, a quarter to a half of it is best. Numbers keep the whole, since a line
+    /// through a few sources can be wildly off elsewhere.
     pub(crate) fn factors(&self, classifies: bool) -> Factors {
-        let usual = if classifies && !self.is_untuned() { 0.25 } else { 1.0 };
+        let usual = if classifies && !self.is_untuned() { 0.5 } else { 1.0 };
         Factors { spread: self.spread.unwrap_or(usual), load: self.load.unwrap_or(1.0) }
     }
 

@@ -69,8 +69,8 @@ pub struct Options {
     pub adapt: Adapt,
     /// How tasks are compared.
     pub discrepancy: DiscrepancyOptions,
-    /// The factor on A, which spreads each task over several sources. By default it is 0.25 for classes, and 1 for numbers and in the
-    /// textbook methods.
+    /// The factor on A, which spreads each task over several sources. By default it is 1, or outside the textbook methods 0.5 for
+    /// classes, unless held-out tasks clearly prefer 1.
     pub spread: Option<f64>,
     /// The factor on B, which spreads the load over all sources. By default it is 1.
     pub load: Option<f64>,

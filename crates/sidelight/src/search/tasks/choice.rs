@@ -61,6 +61,7 @@ impl TaskSearch<'_> {
         }
 
         self.try_candidates(&candidates, table)?;
+        blend.spread = self.factors.spread;
         let mut search = self.choose_members(&mut blend, &candidates, reader)?;
         let mut logits = self.settle_effects(&mut blend, &candidates)?;
         logits.pooled = self.settle_pooled(&mut blend, reader.classes())?;
@@ -143,6 +144,7 @@ impl TaskSearch<'_> {
 
     fn try_candidates(&mut self, candidates: &TaskCandidates, table: SampledTable<'_>) -> Result<()> {
         self.try_linear(&candidates.linear, true)?;
+        self.try_whole_spread()?;
         self.try_pooled(&candidates.pooled)?;
         self.check_some_survive(|_| true)?;
         if candidates.needs_pooled_pattern {

@@ -1,4 +1,4 @@
-//! Tries the candidates for many tasks: each at its best penalty, and then self-training.
+//! Tries the candidates for many tasks: each at its best penalty, then the whole A, and then self-training.
 
 use std::sync::Arc;
 
@@ -270,6 +270,32 @@ impl TaskSearch<'_> {
     /// Whether `model` leads `other` by enough to change a setting.
     pub fn clearly_leads(&self, model: &Evaluation, other: &Evaluation) -> bool {
         self.folds.held_out.lead(&model.terms, &other.terms) > CLEAR_LEAD
+    }
+
+    /// Gives the weighted candidates the bound's whole A, if that clearly serves the best of them better. Where noise blurs the
+    /// discrepancies, a task needs more sources.
+    pub fn try_whole_spread(&mut self) -> Result<()> {
+        let weighted =
+            |own: &TaskCandidate| own.linear().filter(|own| own.transfer == Transfer::Weighted).cloned();
+        let best = self
+            .ranked()
+            .into_iter()
+            .find_map(|(own, scored)| Some((weighted(own)?, scored.evaluation.clone())));
+        let is_open = self.options.spread.is_none() && self.factors.spread < 1.0;
+        let Some((member, before)) = best.filter(|_| is_open && self.run.keeps("the whole A")) else {
+            return Ok(());
+        };
+        let usual = self.factors;
+        self.factors.spread = 1.0;
+        let (_, scored) = self.at_best_penalty(&member, &[member.penalty], self.run)?;
+        if !self.clearly_leads(&scored.evaluation, &before) {
+            self.factors = usual;
+            return Ok(());
+        }
+        let members: Vec<TaskMember> =
+            self.trials.iter().filter_map(|trial| weighted(&trial.candidate)).collect();
+        self.trials.retain(|trial| weighted(&trial.candidate).is_none());
+        self.try_linear(&members, true)
     }
 
     /// Lets the best pooled candidates go on to learn from the `unlabelled` rows, if there are enough of those.

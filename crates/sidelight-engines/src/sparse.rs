@@ -2,11 +2,11 @@
 
 use crate::linear::product;
 use crate::matrix::Matrix;
+use crate::simd::Instructions;
 
 /// A dense product is about this many times as fast for each pair of entries, and takes so many columns at once.
 const DENSE_SPEEDUP: usize = 16;
 const DENSE_COLUMNS: usize = 512;
-use crate::simd::Instructions;
 
 /// Compressed sparse rows. It is only ever multiplied by thin dense matrices, which are row-major.
 #[derive(Debug, Clone, PartialEq)]

@@ -36,7 +36,7 @@ pub use groups::{kernel_centres, nearby_groups};
 pub use kernel::{Kernel, KernelFeatures, default_gamma, rbf, squared_distances};
 pub use kmeans::{Clusters, kmeans};
 pub use logistic::{LogisticPath, logistic, minimise};
-pub use moments::{Moments, column_means, cross_product, mean_row};
+pub use moments::{Moments, column_means, cross_product, mean_row, with_mean_one};
 pub use neighbours::{Neighbours, nearest, neighbours};
 pub use process::{Process, ProcessInputs, SmoothPart};
 pub use product::{blocks, dot, map_blocks, product, product_into, squared_distance};

@@ -71,6 +71,13 @@ pub fn mean_row(rows: &Matrix, weights: Option<&[f32]>) -> Vec<f32> {
     column_means(rows, weights).into_iter().map(|mean| mean as f32).collect()
 }
 
+/// The `weights`, scaled so that their mean is 1.
+pub fn with_mean_one(mut weights: Vec<f32>) -> Vec<f32> {
+    let mean = weights.iter().copied().map(f64::from).sum::<f64>() / weights.len() as f64;
+    weights.iter_mut().for_each(|weight| *weight /= mean as f32);
+    weights
+}
+
 /// Weighted sums over rows `(x, y)`. They add across tasks and shards. `x` should be roughly centred. `T` is the
 /// precision in which `xx`, their largest part, is held.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]

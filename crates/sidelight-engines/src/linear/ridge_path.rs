@@ -103,17 +103,30 @@ impl RidgePath {
         Affine::centred(&slopes, &self.x_mean, &self.y_mean)
     }
 
-    /// For each row, the error of the minimiser fitted on all other rows: `(y − ŷ) / (1 − h)`, with `h` the row's leverage.
-    fn left_out_errors(&self, penalty: f64) -> Matrix<f64> {
+    fn coordinates(&self) -> &Matrix<f64> {
         let rows = Deviations { x: &self.x, centre: &self.x_mean, weights: None };
-        let coordinates = self.coordinates.get_or_init(|| rows.times(&self.axes));
-        let mut errors = product(coordinates.view(), self.coefficients(penalty).view());
+        self.coordinates.get_or_init(|| rows.times(&self.axes))
+    }
+
+    /// Each row's leverage: how far its fitted value follows its own target, from 0 to 1.
+    pub fn leverages(&self, penalty: f64) -> Vec<f64> {
         let inverse: Vec<f64> = self.scatter.iter().map(|scatter| (scatter + penalty).recip()).collect();
         let of_intercept = total(&self.weights).recip();
         let mut squares = vec![0.0; inverse.len()];
-        for (row, errors) in errors.iter_rows_mut().enumerate() {
-            squares.iter_mut().zip(coordinates.row(row)).for_each(|(square, value)| *square = value * value);
-            let leverage = f64::from(self.weights[row]) * (of_intercept + dot(&squares, &inverse));
+        let leverage = |row: usize| {
+            squares
+                .iter_mut()
+                .zip(self.coordinates().row(row))
+                .for_each(|(square, value)| *square = value * value);
+            f64::from(self.weights[row]) * (of_intercept + dot(&squares, &inverse))
+        };
+        (0..self.weights.len()).map(leverage).collect()
+    }
+
+    /// For each row, the error of the minimiser fitted on all other rows: `(y − ŷ) / (1 − h)`, with `h` the row's leverage.
+    fn left_out_errors(&self, penalty: f64) -> Matrix<f64> {
+        let mut errors = product(self.coordinates().view(), self.coefficients(penalty).view());
+        for ((row, errors), leverage) in errors.iter_rows_mut().enumerate().zip(self.leverages(penalty)) {
             let inflation = (1.0 - leverage).max(1e-10).recip();
             for ((value, &y), mean) in errors.iter_mut().zip(self.y.row(row)).zip(&self.y_mean) {
                 *value = (f64::from(y) - mean - *value) * inflation;

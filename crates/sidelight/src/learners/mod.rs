@@ -42,6 +42,7 @@ pub use trees::Trees;
 
 use crate::data::Target;
 use crate::encoder::Foreign;
+use crate::linear::with_mean_one;
 use crate::matrix::Matrix;
 use crate::side::{MainLoss, pick};
 use crate::{Result, Run};
@@ -160,9 +161,7 @@ impl Targets<'_> {
     /// At most `most` of the rows that have a target, with their targets and their weights, whose mean is 1.
     pub fn sample(&self, most: usize, run: &Run) -> (Vec<usize>, Matrix, Vec<f32>) {
         let rows = pick(&self.rows(), most, &mut run.random("rows"));
-        let mut weights = self.weights_of(&rows);
-        let mean = weights.iter().map(|&weight| f64::from(weight)).sum::<f64>() / rows.len() as f64;
-        weights.iter_mut().for_each(|weight| *weight /= mean as f32);
+        let weights = with_mean_one(self.weights_of(&rows));
         let values = self.values_of(&rows);
         (rows, values, weights)
     }

@@ -9,7 +9,7 @@ use std::sync::Arc;
 
 use super::{Encoded, Fitted, Learner, LearnerInputs, PerFold, Targets};
 use crate::likelihood::Link;
-use crate::linear::{Affine, RidgePath, cross_product, dot, mean_row, product, softmax};
+use crate::linear::{Affine, RidgePath, cross_product, dot, mean_row, product, softmax, with_mean_one};
 use crate::matrix::Matrix;
 use crate::{Result, Run};
 
@@ -82,12 +82,10 @@ impl Probe {
         for (weight, class) in weights.iter_mut().zip(classes.iter_rows()) {
             *weight /= dot(class, &shares).max(1e-12);
         }
-        let mean = weights.iter().sum::<f32>() / weights.len() as f32;
-        weights.iter_mut().for_each(|weight| *weight /= mean);
         BalancedRows {
             features: self.encoded().features.take_rows(&rows),
             classes,
-            weights,
+            weights: with_mean_one(weights),
             log_shares: targets.labels.likelihood().uninformed_scores(
                 Link::Logit,
                 targets.labels,

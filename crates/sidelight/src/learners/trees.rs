@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::{Encoded, Fitted, Learner, LearnerInputs, PerFold, Ridge, Targets};
 use crate::data::limits::GROUP_ROWS;
 use crate::encoder::FittedEncoder;
-use crate::linear::{RidgePath, dot};
+use crate::linear::{RidgePath, with_mean_one};
 use crate::matrix::Matrix;
 use crate::side::MainLoss;
 use crate::trees::{Bagging, Binned, Bins, Boosting, Sample, bag, boost};
@@ -95,17 +95,6 @@ impl Trees {
     }
 }
 
-/// Multiplies each row's weight by one less its leverage, which is its error over its `left_out` error. A row far from all others is
-/// badly missed once it is left out, and trees would pass that on to its neighbours.
-fn discount_leverage(weights: &mut [f32], errors: &Matrix, left_out: &Matrix) {
-    for ((weight, error), left_out) in weights.iter_mut().zip(errors.iter_rows()).zip(left_out.iter_rows()) {
-        let ratio = dot(error, left_out) / dot(left_out, left_out);
-        *weight *= if ratio.is_finite() { ratio.clamp(1e-4, 1.0) } else { 1.0 };
-    }
-    let mean = weights.iter().sum::<f32>() / weights.len() as f32;
-    weights.iter_mut().for_each(|weight| *weight /= mean);
-}
-
 impl Learner for Trees {
     fn fit(&self, fold: Option<usize>, targets: &Targets<'_>, run: &Run) -> Result<Fitted> {
         self.fit_leaving_out(fold, targets, false, run).map(|(fitted, _)| fitted)
@@ -124,15 +113,13 @@ impl Learner for Trees {
         let mut random = run.random("trees");
         let mut line = None;
         if self.method == Method::BoostedAfterRidge {
-            let features = encoded.features.take_rows(&rows);
-            let path = RidgePath::new(&features, &values, Some(&weights))?;
+            let path = RidgePath::new(&encoded.features.take_rows(&rows), &values, Some(&weights))?;
             let penalty = path.tuned_penalty();
-            let head = path.solve(penalty);
-            let mut errors = values.clone();
-            errors.add_scaled(-1.0, &head.apply(&features));
             values.add_scaled(-1.0, &path.leave_one_out(penalty));
-            discount_leverage(&mut weights, &errors, &values);
-            line = Some(encoded.with_head(head)?);
+            // A row far from all others is badly missed once it is left out, and trees would pass that on to its neighbours.
+            let discounted = |(weight, leverage): (&f32, f64)| weight * (1.0 - leverage).max(1e-4) as f32;
+            weights = with_mean_one(weights.iter().zip(path.leverages(penalty)).map(discounted).collect());
+            line = Some(encoded.with_head(path.solve(penalty))?);
         }
         let sample = Sample { bins, rows: &binned.take_rows(&rows), targets: &values, weights: &weights };
         let (forest, left_out) = match self.method {

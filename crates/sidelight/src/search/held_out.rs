@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::calibration::log_shares;
 use crate::data::{Scoring, Target};
 use crate::likelihood::{Favours, FittedCalibration};
-use crate::linear::{mean_row, squared_distance};
+use crate::linear::{mean_row, squared_distance, with_mean_one};
 use crate::matrix::Matrix;
 use crate::side::MainLoss;
 use crate::uncertainty::mean_and_error;
@@ -39,9 +39,8 @@ impl Evaluation {
 }
 
 impl HeldOut {
-    pub fn new(target: Target, mut weights: Vec<f32>, clusters: Vec<usize>) -> Self {
-        let mean = weights.iter().sum::<f32>() / weights.len() as f32;
-        weights.iter_mut().for_each(|weight| *weight /= mean);
+    pub fn new(target: Target, weights: Vec<f32>, clusters: Vec<usize>) -> Self {
+        let weights = with_mean_one(weights);
         Self { log_shares: log_shares(&target, &weights), target, weights, clusters }
     }
 

@@ -324,9 +324,8 @@ fn fold_count(rows: &TaskRows, reader: &Reader) -> usize {
     match rows.has_patterns {
         true if reader.preprocessor.image_shape().is_some() => 3,
         _ if has_many_labels && rows.sources >= 24 => 3,
-        false if rows.sources >= 2 * MAX_FOLDS => 5,
-        true => 5,
-        false => MAX_FOLDS,
+        false if rows.sources < 2 * MAX_FOLDS => MAX_FOLDS,
+        _ => 5,
     }
 }
 

@@ -206,11 +206,6 @@ impl RidgePath {
         self.posterior().typical_penalty()
     }
 
-    /// The logarithm of the marginal likelihood under that model, up to a constant that depends only on `y` and the weights.
-    pub fn log_evidence(&self) -> f64 {
-        self.posterior().log_total()
-    }
-
     /// The likeliest variance of the noise under that model, given the `penalty`, summed over the outputs.
     pub fn noise(&self, penalty: f64) -> f64 {
         let axes = self.projected.iter_rows().zip(&self.scatter);

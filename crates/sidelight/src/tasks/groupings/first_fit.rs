@@ -15,7 +15,7 @@ use crate::tasks::{
 use crate::{Result, Run};
 
 /// Past this many features, the linear model and the slopes read the leading principal components of so many rows.
-const MAX_FEATURES: usize = 64;
+pub const MAX_FEATURES: usize = 64;
 const COMPONENT_ROWS: usize = 6000;
 /// Slopes and intercepts are fitted in turn, this many times.
 const ROUNDS: usize = 3;
@@ -59,9 +59,8 @@ impl FirstFit {
         }
         let basis = linear_basis(reader, centring, sample.representative(), run)?;
         let data = GroupedRows::new(&sample.tasks, columns, &basis, learner)?;
-        let share = data.variance / (data.columns.len() + 2) as f64;
         let mut model = LinearModel {
-            variances: Variances { groupings: vec![share; data.columns.len()], task: share, noise: share },
+            variances: data.even_variances(),
             slopes: data.columns.iter().map(|_| None).collect(),
             classifies: reader.classifies(),
             data,

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::levels_in;
-use super::mixed_model::{Levels, TaskSums, WithinTasks};
+use super::mixed_model::{Levels, TaskSums, Variances, WithinTasks};
 use crate::Result;
 use crate::data::Categories;
 use crate::linear::{column_means, cross_product, dot};
@@ -16,6 +16,7 @@ const MAX_ROWS: usize = 100_000;
 /// The prior precision of the constant, over that of the labels: it is as good as free.
 pub const CONSTANT_PRECISION: f64 = 1e-6;
 
+#[derive(Default)]
 pub struct GroupedRows {
     /// Of each task that has labels.
     pub ids: Vec<String>,
@@ -64,8 +65,18 @@ impl GroupedRows {
         let ids: Vec<String> = labelled.iter().map(|&(id, _)| id.clone()).collect();
         let split: Vec<Vec<String>> = ids.iter().map(|id| Categories::split_id(id)).collect();
         let (level_names, levels) = columns.iter().map(|&column| levels_in(column, &split)).unzip();
-        let variance = variance_of(&rows);
-        Ok(Self { ids, ranges, rows, spread: basis.spread, variance, columns, level_names, levels })
+        Ok(Self { ids, columns, level_names, levels, ..Self::without_groupings(rows, ranges, basis.spread) })
+    }
+
+    /// Of tasks that have these `ranges` of the `rows`, and share no levels.
+    pub fn without_groupings(rows: Labelled, ranges: Vec<Range<usize>>, spread: f64) -> Self {
+        Self { variance: variance_of(&rows), rows, ranges, spread, ..Self::default() }
+    }
+
+    /// The variances that a search for them starts from: each part of the model has an even share.
+    pub fn even_variances(&self) -> Variances {
+        let share = self.variance / (self.columns.len() + 2) as f64;
+        Variances { groupings: vec![share; self.columns.len()], task: share, noise: share }
     }
 
     /// Each task's total of these `weights` of its rows.

@@ -46,7 +46,7 @@ pub struct Levels {
     pub count: usize,
 }
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Variances {
     pub groupings: Vec<f64>,
     pub task: f64,

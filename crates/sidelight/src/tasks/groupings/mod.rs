@@ -17,6 +17,7 @@
 mod first_fit;
 mod grouped_rows;
 mod mixed_model;
+mod random_intercepts;
 mod settle;
 mod slopes;
 mod summary;
@@ -24,6 +25,7 @@ mod summary;
 use serde::{Deserialize, Serialize};
 
 pub use first_fit::FirstFit;
+pub use random_intercepts::RandomIntercepts;
 pub use summary::{GroupingSummary, LevelEffect};
 
 use self::mixed_model::{Levels, Variances};

@@ -35,7 +35,7 @@ const DRAWN_TASKS: usize = 20_000;
 const MAX_DRAWS: usize = 24;
 /// A grouping is expected to have this share of the labels' variance, and a task this share of the noise's. Each belief is
 /// worth one effect, as for the tasks' own effects.
-const EXPECTED_SHARE: f64 = 0.1;
+pub const EXPECTED_SHARE: f64 = 0.1;
 /// The least noise, as a share of the labels' variance.
 const MIN_NOISE: f64 = 1e-4;
 

@@ -16,7 +16,7 @@ use super::{
     Affine, Cholesky, Kernel, KernelFeatures, Moments, RidgePath, column_means, default_gamma, dot,
     kernel_centres, product,
 };
-use crate::layout::Layout;
+use crate::layout::{Column, ColumnKind, Layout};
 use crate::matrix::Matrix;
 use crate::random::Random;
 use crate::{Result, Run};
@@ -198,13 +198,19 @@ fn blocks(
     let (columns, width, inputs) = (on.layout.columns(), on.x.columns(), on.layout.inputs());
     let mut relevance = vec![1.0f64; width];
     if width <= MAX_RELEVANCES && run.keeps("column relevance") {
-        let groups: Vec<FeatureGroup> = columns
-            .iter()
-            .map(|column| FeatureGroup {
-                features: column.features.clone(),
-                family: usize::from(column.is_side && inputs > 0),
-            })
-            .collect();
+        let mut groups = Vec::new();
+        for Column { features, kind, is_side } in columns {
+            // A number's own features have a relevance each, so the labels can choose between it and its logarithm.
+            let size =
+                if matches!(kind, ColumnKind::Number | ColumnKind::Marked(_)) { 1 } else { features.len() };
+            let family = usize::from(*is_side && inputs > 0);
+            groups.extend(
+                features
+                    .clone()
+                    .step_by(size)
+                    .map(|first| FeatureGroup { features: first..first + size, family }),
+            );
+        }
         let moments = Moments::precise(on.x, y, Some(on.weights));
         let found =
             relevances(&moments, (y.rows(), squares), on.outputs as f64, &groups, RELEVANCE_STRENGTH, start)?;

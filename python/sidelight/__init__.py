@@ -14,7 +14,7 @@ from ._native import VERSION as __version__
 
 if TYPE_CHECKING:
     from . import encoders, patterns
-    from ._answers import Check, Explanation, Scores, SignalEvidence
+    from ._answers import Check, Explanation, Scores, SignalEvidence, SuspectLabels
     from ._assess import Assessment, assess
     from ._assignments import Admission, Assignment, Assignments
     from ._base import FittedEncoder, Search
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 else:
     # Names load on first use, so that the command does not wait for scikit-learn to import.
     _MODULES = {
-        "_answers": ["Check", "Explanation", "Scores", "SignalEvidence"],
+        "_answers": ["Check", "Explanation", "Scores", "SignalEvidence", "SuspectLabels"],
         "_assess": ["Assessment", "assess"],
         "_assignments": ["Admission", "Assignment", "Assignments"],
         "_base": ["FittedEncoder", "Search"],
@@ -73,6 +73,7 @@ __all__ = [
     "SideRegressor",
     "SidelightWarning",
     "SignalEvidence",
+    "SuspectLabels",
     "TaskClassifier",
     "TaskPlan",
     "TaskRegressor",

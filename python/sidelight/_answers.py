@@ -39,6 +39,30 @@ class Query(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True, repr=False, eq=False)
+class SuspectLabels:
+    """The labelled rows that a fit held out, the most suspect first.
+
+    Attributes
+    ----------
+    rows : array of shape (labels,)
+        Positions in the table of the fit.
+    suggested : array of shape (labels,)
+        The held-out prediction. Where the model agrees with a class, it is that class.
+    disagreement : array of shape (labels,)
+        For classes, the probability of the likeliest other class less that of the label. For numbers, the
+        size of the error in standard deviations of all errors, or infinity if the fit left the label out.
+    """
+
+    rows: NDArray[np.int64]
+    suggested: NDArray[Any]
+    disagreement: NDArray[np.float64]
+
+    def __repr__(self) -> str:
+        first = ", ".join(map(str, self.rows[:5]))
+        return f"<SuspectLabels of {len(self.rows)} rows, the most suspect first: {first}>"
+
+
+@dataclasses.dataclass(frozen=True, repr=False, eq=False)
 class SignalEvidence:
     """Where in one row's signal the evidence for its prediction lies. A notebook shows it as a plot.
 

@@ -16,7 +16,7 @@ from sklearn.metrics import r2_score
 from sklearn.utils.multiclass import unique_labels
 
 from . import _native
-from ._answers import Check, Explanation, Query, Scores
+from ._answers import Check, Explanation, Query, Scores, SuspectLabels
 from ._base import Estimator, Path, check_lengths
 from ._costs import costs_as_json
 from ._names import as_names, distinct, is_given, key
@@ -48,6 +48,18 @@ class Predictor(Estimator):
         """Its `Scores` on the rows that its fit held out: one for each kind of new row."""
         self._fitted()
         return list(map(self._scores, self._facts()["held_out"]))
+
+    @for_each_target()
+    def suspect_labels(self) -> SuspectLabels:
+        """Rank the labelled rows of the fit by how much their held-out prediction disagrees.
+
+        It needs the estimator as `fit` left it: no file or pickle holds those predictions. With several
+        targets, it returns a list.
+        """
+        rows, suggested, disagreement = map(np.array, _native.suspect_labels(self._fitted()))
+        if not self._regression:
+            suggested = self._core_classes[suggested.astype(int)]
+        return SuspectLabels(rows, suggested, disagreement)
 
     def save_report(self, path: Path, *, data: str | None = None) -> None:
         """Write one HTML page for whoever must sign the model off. ``data`` names what it was fitted on."""

@@ -8,7 +8,7 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use sidelight::unstable::{Serving, ShardBytes, UnseenTasks};
-use sidelight::{Costs, NewTasks, Predictions, Result, Run, Shaped};
+use sidelight::{Costs, Labels, NewTasks, Predictions, Result, Run, Shaped};
 
 use crate::errors::to_python;
 use crate::inputs::{Names, NamesArgument, TableArgument, borrow_names};
@@ -169,6 +169,23 @@ pub fn importances<'py>(
     job: Job<'py>,
 ) -> PyResult<Bound<'py, PyArray1<f64>>> {
     Ok(job.run(|run| model.core.feature_importances(run))?.into_pyarray(py))
+}
+
+/// The rows; for each the suggested number, or the position of its class; and its disagreement.
+#[pyfunction]
+pub fn suspect_labels(model: &Model) -> PyResult<(Vec<usize>, Vec<f64>, Vec<f64>)> {
+    let found = model.core.suspect_labels().map_err(to_python)?;
+    let suggested = match found.suggested {
+        Labels::Numbers(numbers) => numbers,
+        Labels::Classes(suggested) => {
+            let classes = model.core.classes().unwrap_or_default();
+            let position = |level| classes.iter().position(|class| class == level).unwrap_or_default() as f64;
+            let positions: Vec<f64> = suggested.levels().iter().map(position).collect();
+            suggested.codes().iter().map(|&code| positions[code as usize]).collect()
+        }
+        _ => unreachable!("labels are classes or numbers"),
+    };
+    Ok((found.rows, suggested, found.disagreement))
 }
 
 /// As JSON, and in words.

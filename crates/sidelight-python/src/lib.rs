@@ -34,7 +34,7 @@ mod native {
     use crate::{
         answers::{
             check, decide_at_precision, decide_by_costs, evaluate, explain, explain_signals, explain_words,
-            importances, novelty, predict, predict_interval, predict_set,
+            importances, novelty, predict, predict_interval, predict_set, suspect_labels,
         },
         assess::{assess, in_natural_order, model_report, report, write_report},
         assignments::Assignments,

@@ -9,6 +9,7 @@
 //! | Predict several [`Targets`] at once | [`fit_side_targets`], [`fit_task_targets`] | a [`MultiTargetModel`] |
 //! | Learn whether side data or tasks helped | [`assess_side`], [`assess_tasks`] | an [`Assessment`] |
 //! | Say how sure a prediction is, and why | [`SideModel::predict_interval`], [`SideModel::explain`] | intervals, an [`Explanation`] |
+//! | Find labels that may be wrong | [`FittedModel::suspect_labels`] | [`SuspectLabels`] |
 //! | Watch a model in use | [`SideModel::check`], [`SideModel::score`] | a [`Check`], [`Scores`] |
 //!
 //! Each has an example. They take rows as a [`Table`], options that start from `default()`, and a [`Run`],
@@ -84,7 +85,8 @@ pub use labelling::{LabelPoint, RowLearner, RowOptions, RowPlan, select_rows};
 pub use likelihood::Distribution;
 pub use model::{
     Admission, ChangedColumn, Check, Costs, Decision, Explanation, FittedModel, Model, MultiTargetModel,
-    NewTasks, Predictions, Series, ShiftedTask, SideModel, SignalEvidence, TaskModel, TaskPlan, WordEffect,
+    NewTasks, Predictions, Series, ShiftedTask, SideModel, SignalEvidence, SuspectLabels, TaskModel,
+    TaskPlan, WordEffect,
 };
 pub use net::Optimizer;
 pub use profile::Change;

@@ -103,9 +103,15 @@ pub fn fit_tasks(data: &Dataset<'_>, options: &Options, run: &Run) -> Result<Tas
     let fit = |data: &Dataset<'_>, options: &Options| {
         data.check_some_weight()?;
         let aim = Aim::Tasks(Goal::Fit(options.clone().into()));
-        without_odd_labels(data, options, run, |data| data.counted(|data| over_table(aim, data, run)))
+        odd_labels::fit_without_odd_labels(data, options, run, |data| {
+            let mut model = data.counted(|data| over_table(aim, data, run))?.into_model()?;
+            if let Some(counted) = data.counted_rows() {
+                model.place_in_table(&counted);
+            }
+            Ok(model)
+        })
     };
-    with_rates(data, options, fit)?.into_model().map(TaskModel)
+    with_rates(data, options, fit).map(TaskModel)
 }
 
 /// Chooses the `k` tasks whose labels would serve all tasks best. Tasks that have labels, in the

@@ -18,7 +18,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
 
-use super::odd_labels::{OddLabels, Screen, Suspects, without_odd_labels};
+use super::odd_labels::{OddLabels, Screen, Suspects, fit_without_odd_labels};
 use super::single::fit_single;
 use super::table_sample::{TableLimit, TableSample, without_unsearched_rows};
 use super::{Dataset, Goal, Sampler, SharedFit, TaskCounts};
@@ -209,7 +209,7 @@ impl<'a> Passes<'a> {
             model.keep_for_updates(data, row_ids, self.holds_rows)?;
             Ok(model)
         };
-        without_odd_labels(data, options, run, |data| without_unsearched_rows(data, options, run, fit))
+        fit_without_odd_labels(data, options, run, |data| without_unsearched_rows(data, options, run, fit))
     }
 }
 

@@ -223,11 +223,10 @@ impl TableSample {
         let (whole, in_table) = (run.clone(), positions.clone());
         let run = run.clone().naming_rows(move |row| whole.describe_row(in_table[row]));
         let mut model = fit(&self.data(), &details.ids, &run)
-            .map_err(|error| CountedRows::at(positions).in_table(error))?;
+            .map_err(|error| CountedRows::at(positions.clone()).in_table(error))?;
+        model.place_in_table(&positions);
         if self.first_left_out.is_some() {
             model.profile.iter_mut().for_each(|profile| profile.rows = self.rows.seen as usize);
-            // Its positions are those of the sample.
-            model.out_of_fold = Default::default();
         }
         Ok(model)
     }

@@ -14,6 +14,7 @@ mod plan;
 mod predictions;
 mod serving;
 mod single;
+mod suspects;
 mod tasks;
 
 pub use check::{ChangedColumn, Check, Checker, ShiftedTask};
@@ -25,4 +26,5 @@ pub use plan::TaskPlan;
 pub use predictions::Predictions;
 pub use serving::{Costs, Explanation, Series, Serving, SignalEvidence, TellingWords, WordEffect};
 pub use single::SinglePart;
+pub use suspects::SuspectLabels;
 pub use tasks::{Admission, Decision, NewTasks, TaskPart, UnseenTasks};

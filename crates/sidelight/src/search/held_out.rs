@@ -120,9 +120,15 @@ pub struct OutOfFold {
     pub logits: Matrix,
     /// Each row's position in the table.
     pub rows: Vec<usize>,
+    /// The rows whose numbers the fit left out as far too odd, each with the model's prediction.
+    pub set_aside: Vec<(usize, f64)>,
 }
 
 impl OutOfFold {
+    pub(crate) fn new(held_out: HeldOut, logits: Matrix, rows: Vec<usize>) -> Self {
+        Self { held_out, logits, rows, set_aside: Vec::new() }
+    }
+
     /// As [`HeldOut::loss_share`].
     pub(crate) fn loss_share(&self) -> f64 {
         self.held_out.loss_share(&self.logits)

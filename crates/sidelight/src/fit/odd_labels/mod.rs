@@ -23,6 +23,7 @@ pub use verdict::OddLabels;
 
 use super::Dataset;
 use crate::data::{Labels, check_finite};
+use crate::model::{FittedModel, Serving};
 use crate::search::Options;
 use crate::{Result, Run};
 
@@ -40,6 +41,33 @@ pub fn without_odd_labels<T>(
     let Some(screen) = screen_of(data)? else { return work(data) };
     let odd = run.install(|| Suspects::of(data, 0, screen.for_rates(options.has_exposure))?.judge(run))?;
     odd.hidden_in(data, work)
+}
+
+/// The model that `fit` makes without the odd labels. It lists them first among its [suspects](FittedModel::suspect_labels).
+pub fn fit_without_odd_labels(
+    data: &Dataset<'_>,
+    options: &Options,
+    run: &Run,
+    fit: impl FnOnce(&Dataset<'_>) -> Result<FittedModel>,
+) -> Result<FittedModel> {
+    without_odd_labels(data, options, run, |kept| {
+        let mut model = fit(kept)?;
+        let is_odd = |&row: &usize| data.is_labelled(row) && !kept.is_labelled(row);
+        let rows: Vec<usize> = (0..data.inputs.rows()).filter(is_odd).collect();
+        if rows.is_empty() || model.out_of_fold().is_none() {
+            return Ok(model);
+        }
+        let quiet = run.silenced();
+        let inputs = data.inputs.take_rows(&rows);
+        let task = data.task.map(|task| task.take_rows(&rows));
+        let exposure = options.has_exposure.then(|| vec![1.0; rows.len()]);
+        let serving =
+            Serving::new(&model, &inputs, task.as_ref(), &quiet)?.with_exposure(exposure.as_deref())?;
+        let predicted = serving.predict(&quiet)?;
+        let set_aside = rows.into_iter().zip(predicted.numbers().unwrap_or_default().iter().copied());
+        model.change_out_of_fold(|own| own.set_aside = set_aside.collect());
+        Ok(model)
+    })
 }
 
 /// That of the labels in `data`, unless none of them is far.

@@ -2,12 +2,14 @@
 
 use super::inputs::is_retrained;
 use super::{
-    Blend, ChosenPooled, Member, Options, PooledInputs, assemble, reliability, settled, try_members,
+    Blend, ChosenPooled, Member, Options, PooledInputs, assemble, held_out_predictions, reliability, settled,
+    try_members,
 };
 use crate::data::TargetCoding;
 use crate::learners::{Fitted, Fold, Learner, NetworkLearner, Targets, TrainingRows};
 use crate::linear::map_blocks;
 use crate::matrix::Matrix;
+use crate::search::OutOfFold;
 use crate::search::calibration::FittedCalibration;
 use crate::search::ensemble::weighted_sum;
 use crate::uncertainty::Reliability;
@@ -37,8 +39,8 @@ pub fn fit_only(
     let inputs = if obstacle.is_some() { inputs } else { inputs.with_folds(count, run) };
     let rows = &inputs.rows;
     let Fitted { encoders, predictor, losses, .. } = train(only, options, rows, &[], None, &inputs, run)?;
-    let reliability = match obstacle {
-        Some(unknown) => unknown,
+    let (reliability, out_of_fold) = match obstacle {
+        Some(unknown) => (unknown, None),
         None => validated(out_of_fold(only, options, &inputs, run), &inputs, coding, run)?,
     };
     let Member { pattern, procedure, encoder, loss, .. } = only.clone();
@@ -51,7 +53,7 @@ pub fn fit_only(
         losses,
         recipe,
         search: None,
-        out_of_fold: None,
+        out_of_fold,
         reliability,
     })
 }
@@ -115,8 +117,15 @@ pub fn refit(
             .with(&inputs.held_out(&folds).log_shares)
             .apply(&weighted_sum(&scores.iter().collect::<Vec<_>>(), &weights))
     });
-    let reliability = obstacle.map_or_else(|| validated(logits, &inputs, coding, run), Ok)?;
-    Ok(ChosenPooled { reliability, ..assemble(blend.clone(), fitted.into_iter(), &inputs, options) })
+    let (reliability, out_of_fold) = match obstacle {
+        Some(unknown) => (unknown, None),
+        None => validated(logits, &inputs, coding, run)?,
+    };
+    Ok(ChosenPooled {
+        reliability,
+        out_of_fold,
+        ..assemble(blend.clone(), fitted.into_iter(), &inputs, options)
+    })
 }
 
 /// What the model keeps of its out-of-fold `logits`. A fold that fails costs it only that.
@@ -125,12 +134,16 @@ fn validated(
     inputs: &PooledInputs<'_>,
     coding: &TargetCoding,
     run: &Run,
-) -> Result<Reliability> {
+) -> Result<(Reliability, Option<OutOfFold>)> {
     run.check()?;
     match logits {
-        Ok(logits) => reliability((logits.rows() > 0).then_some(logits), inputs, coding),
-        Err(error) => Ok(Reliability::unknown(&format!(
-            "it could not be fitted with some labels held out ({error}); label more rows"
-        ))),
+        Ok(logits) => {
+            let predictions = held_out_predictions(&logits, inputs);
+            Ok((reliability((logits.rows() > 0).then_some(logits), inputs, coding)?, predictions))
+        }
+        Err(error) => {
+            let why = format!("it could not be fitted with some labels held out ({error}); label more rows");
+            Ok((Reliability::unknown(&why), None))
+        }
     }
 }

@@ -133,15 +133,21 @@ pub fn conclude_pooled(
         |position: usize| Member { weight: weights.factors[position].into(), ..members[position].clone() };
     let blend = Blend { members: kept().map(weighted).collect(), prior_weight: weights.prior_weight.into() };
     let fitted = kept().filter_map(|position| Some(outcomes[position].ok()?.1.clone()));
-    let rows = inputs.rows.in_table(&inputs.split.scored(&folds));
-    let reliability = reliability(logits.clone(), inputs, coding)?;
-    let out_of_fold = held_out.zip(logits).map(|(held_out, logits)| OutOfFold { held_out, logits, rows });
+    let out_of_fold = logits.as_ref().and_then(|logits| held_out_predictions(logits, inputs));
+    let reliability = reliability(logits, inputs, coding)?;
     Ok(ChosenPooled {
         search: Some(search),
         out_of_fold,
         reliability,
         ..assemble(blend, fitted, inputs, options)
     })
+}
+
+/// The rows of all folds with their `logits`, unless there are none.
+fn held_out_predictions(logits: &Matrix, inputs: &PooledInputs<'_>) -> Option<OutOfFold> {
+    let folds = inputs.split.all_folds();
+    let rows = inputs.rows.in_table(&inputs.split.scored(&folds));
+    (logits.rows() > 0).then(|| OutOfFold::new(inputs.held_out(&folds), logits.clone(), rows))
 }
 
 /// What a model keeps of its out-of-fold `logits`, if rows were held out.

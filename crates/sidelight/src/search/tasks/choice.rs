@@ -6,6 +6,7 @@ use super::trials::{TaskCandidate, TaskSearch};
 use super::{ComparedTasks, Occasion, SampledTable};
 use crate::data::TargetCoding;
 use crate::matrix::Matrix;
+use crate::matrix::Matrix;
 use crate::search::candidates::{TaskCandidates, task_candidates};
 use crate::search::conclusion::{Conclusion, Tried, Validation, conclude};
 use crate::search::trials::drop_ablated;
@@ -51,8 +52,10 @@ impl TaskSearch<'_> {
             // A fold that fails costs the model only its intervals.
             let logits = has_folds.then(|| self.validate(given, reader.classes()).ok()).flatten();
             self.run.check()?;
+            let unseen = logits.as_ref().filter(|_| !reader.fitted_on_these_rows);
+            let out_of_fold = unseen.map(|logits| self.out_of_fold(logits.judged(true)));
             let reliability = self.reliability(logits, table, occasion)?;
-            return Ok(Choice { reliability, ..Choice::unvalidated(given.clone()) });
+            return Ok(Choice { out_of_fold, reliability, ..Choice::unvalidated(given.clone()) });
         }
         let candidates = self.candidates(table, compared)?;
         let mut blend = self.plainest_blend(&candidates);
@@ -67,17 +70,18 @@ impl TaskSearch<'_> {
         logits.pooled = self.settle_pooled(&mut blend, reader.classes())?;
         self.describe(&blend, compared, &mut search)?;
 
-        let mut out_of_fold = Some(OutOfFold {
-            held_out: self.folds.held_out.clone(),
-            logits: logits.judged(candidates.holds_out_rows).clone(),
-            rows: self.folds.scored.positions.clone(),
-        });
+        let mut out_of_fold = Some(self.out_of_fold(logits.judged(candidates.holds_out_rows)));
         if reader.fitted_on_these_rows {
             search.withhold_scores("the encoder was fitted on these rows, so new rows would not reach them");
             out_of_fold = None;
         }
         let reliability = self.reliability(Some(logits), table, occasion)?;
         Ok(Choice { blend, search: (self.trials.len() > 1).then_some(search), out_of_fold, reliability })
+    }
+
+    /// The held-out rows with these `logits`.
+    fn out_of_fold(&self, logits: &Matrix) -> OutOfFold {
+        OutOfFold::new(self.folds.held_out.clone(), logits.clone(), self.folds.scored.positions.clone())
     }
 
     /// The candidates, with any penalty that the options give.

@@ -10,6 +10,8 @@ mod space;
 
 pub use plan::{LabelPoint, RowLearner, RowOptions, RowPlan};
 
+use std::collections::HashSet;
+
 use self::guidance::Guidance;
 use self::pool::Pool;
 use crate::fit::Dataset;
@@ -34,19 +36,33 @@ use crate::{Result, Run};
 /// ```
 pub fn select_rows(data: &Dataset<'_>, k: usize, options: &RowOptions, run: &Run) -> Result<RowPlan> {
     options.check(k)?;
+    let asked: HashSet<usize> = options.asked.iter().copied().collect();
+    let counted = data.check_lengths().map(|()| data.counted_rows())?;
+    let is_free = |row: usize| !data.is_labelled(row) && !asked.contains(&row);
+    let is_free: Vec<bool> = match &counted {
+        Some(rows) => rows.iter().copied().map(is_free).collect(),
+        None => (0..data.inputs.rows()).map(is_free).collect(),
+    };
     // Row ids serve only updates, and a model without tasks would refuse one that two tasks share.
-    let mut plan = data.row_id(None).counted(|data| run.install(|| choose(data, k, options, run)))?;
-    if let Some(counted) = data.counted_rows() {
+    let mut plan =
+        data.row_id(None).counted(|data| run.install(|| choose(data, &is_free, k, options, run)))?;
+    if let Some(counted) = counted {
         plan.rows = plan.rows.iter().map(|&row| counted[row]).collect();
     }
     Ok(plan)
 }
 
-/// The same among rows that all have a weight above 0.
-fn choose(data: &Dataset<'_>, k: usize, options: &RowOptions, run: &Run) -> Result<RowPlan> {
-    plan::check_enough_rows(data, k)?;
+/// The same among rows that all have a weight above 0. A row can be chosen only if it `is_free`.
+fn choose(
+    data: &Dataset<'_>,
+    is_free: &[bool],
+    k: usize,
+    options: &RowOptions,
+    run: &Run,
+) -> Result<RowPlan> {
+    plan::check_enough_rows(is_free, k)?;
     let at_random = (options.random_share * k as f64).round() as usize;
-    let pool = Pool::draw(data, k, at_random, run)?;
+    let pool = Pool::draw(data, is_free, k, at_random, run)?;
     let mut space = space::of_rows(data, &pool, options.pretrained(), run)?;
     let guidance = Guidance::of(data, &pool.rows, options, run)?;
     let mut importance = pool.weights(data);

@@ -4,15 +4,13 @@ use serde::Serialize;
 
 use crate::data::limits;
 use crate::features::Pretrained;
-use crate::fit::Dataset;
 use crate::search::{Options, check_range};
 use crate::{Result, ensure};
 
-/// Refuses `data` among whose rows `k` cannot be chosen.
-pub(super) fn check_enough_rows(data: &Dataset<'_>, k: usize) -> Result<()> {
-    let rows = data.inputs.rows();
-    let free = (0..rows).filter(|&row| !data.is_labelled(row)).count();
-    let which = if free == rows { "rows" } else { "rows without a label" };
+/// Refuses a table in which fewer than `k` rows are free to be chosen.
+pub(super) fn check_enough_rows(is_free: &[bool], k: usize) -> Result<()> {
+    let free = is_free.iter().filter(|&&is_free| is_free).count();
+    let which = if free == is_free.len() { "rows" } else { "rows without a label" };
     ensure!(k <= free, Options, "k is {k}, but there are only {free} {which}; ask for no more than that");
     Ok(())
 }
@@ -40,6 +38,9 @@ pub struct RowOptions {
     pub random_share: f64,
     /// Whether pretrained encoders read the columns of text and of images. If it is off, the learner's own option counts.
     pub pretrained: Pretrained,
+    /// The positions of rows that are not to be chosen, though they have no label: someone could not tell, or is at work on them.
+    /// Their near copies are passed over as those of labelled rows are.
+    pub asked: Vec<usize>,
 }
 
 impl RowOptions {

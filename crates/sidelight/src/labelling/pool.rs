@@ -24,21 +24,23 @@ pub struct Pool {
 }
 
 impl Pool {
-    /// For a choice of `k` rows, of which so many are drawn `at_random`.
-    pub fn draw(data: &Dataset<'_>, k: usize, at_random: usize, run: &Run) -> Result<Self> {
-        let (order, size) = (run.random("pool").permutation(data.inputs.rows()), ROWS.max(8 * k));
+    /// For a choice of `k` rows, of which so many are drawn `at_random`. Any row of which `is_free` is false counts as
+    /// labelled, so that its near copies are passed over too.
+    pub fn draw(data: &Dataset<'_>, is_free: &[bool], k: usize, at_random: usize, run: &Run) -> Result<Self> {
+        let order = run.random("pool").permutation(data.inputs.rows());
+        let size = ROWS.max(8 * k);
+        let is_labelled = |row: usize| !is_free[row];
         let (sample, others) = order.split_at(size.min(order.len()));
-        let (mut rows, labelled) =
-            (sample.to_vec(), sample.iter().filter(|&&row| data.is_labelled(row)).count());
+        let (mut rows, labelled) = (sample.to_vec(), sample.iter().filter(|&&row| is_labelled(row)).count());
         // The sample may be nearly all labelled, or have missed the few labels.
-        rows.extend(others.iter().filter(|&&row| !data.is_labelled(row)).take(labelled));
-        rows.extend(others.iter().filter(|&&row| data.is_labelled(row)).take(size - labelled));
-        let places = |rows: &[usize], is_labelled: bool| -> Vec<usize> {
-            (0..rows.len()).filter(|&place| data.is_labelled(rows[place]) == is_labelled).collect()
+        rows.extend(others.iter().filter(|&&row| !is_labelled(row)).take(labelled));
+        rows.extend(others.iter().filter(|&&row| is_labelled(row)).take(size - labelled));
+        let places = |rows: &[usize], wanted: bool| -> Vec<usize> {
+            (0..rows.len()).filter(|&place| is_labelled(rows[place]) == wanted).collect()
         };
         let at_random = places(&rows, false)[..at_random].to_vec();
 
-        data.task.iter().try_for_each(|&task| task_ids(Some(task), order.len()).map(drop))?;
+        data.task.iter().try_for_each(|&task| task_ids(Some(task), is_free.len()).map(drop))?;
         let strata = data.task.or(data.groups).map(|ids| {
             // The rows that have no group are one more.
             let (ids, mut positions) = (ids.unified(), HashMap::new());
@@ -52,12 +54,12 @@ impl Pool {
             let total: f64 = (0..codes.len()).map(|row| data.weight(row)).sum();
             for (row, &code) in codes.iter().enumerate() {
                 shares[code as usize] += data.weight(row) / total;
-                counts[code as usize] += usize::from(data.is_labelled(row));
+                counts[code as usize] += usize::from(is_labelled(row));
             }
             at_random.iter().for_each(|&place| counts[codes[rows[place]] as usize] += 1);
             let mut seen: HashSet<u32> = rows.iter().map(|&row| codes[row]).collect();
             rows.extend(
-                others.iter().filter(|&&row| !data.is_labelled(row) && seen.insert(codes[row])).take(size),
+                others.iter().filter(|&&row| !is_labelled(row) && seen.insert(codes[row])).take(size),
             );
             (rows.iter().map(|&row| codes[row]).collect(), shares, counts)
         });

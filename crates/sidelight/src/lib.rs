@@ -106,13 +106,15 @@ pub use uncertainty::{CalibrationBin, Confusion, Holdout, Measure, Measurement, 
 pub mod unstable {
     pub use crate::data::{
         DateForm, Declared, KnownValues, MISSING, NameIndex, Quantities, Storage, TargetCoding, TextValues,
-        Wildcard, alike_but_for_case, cell, name_key, natural_order, spell_number, value_key, whole_number,
+        Wildcard, alike_but_for_case, cell, is_image_path, name_key, natural_order, spell_number, value_key,
+        whole_number,
     };
     pub use crate::encoder::{
         Estimator, Foreign, ForeignLabels, ForeignSample, Module, restore_estimators_with,
     };
-    pub use crate::features::{Preprocessor, embed};
+    pub use crate::features::{Exhibit, Preprocessor, Shown, embed};
     pub use crate::fit::{Aim, Found, Goal, LABEL_NAMES, Outcome, Pass, Passes, ShardBytes};
+    pub use crate::labelling::{Agreement, CurveScores, LearningCurve, Payoff};
     pub use crate::model::{
         AnyModel, Checker, RoleColumns, Serving, TaskInInputs, TaskPart, TellingWords, UnseenTasks,
     };

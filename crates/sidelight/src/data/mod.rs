@@ -56,7 +56,7 @@ pub use step_columns::{StepColumns, step_places};
 pub use support::{Support, Witness};
 pub(crate) use table::Row;
 pub use table::Table;
-pub use typing::{Content, DateForm, Quantities, TextValues};
+pub use typing::{Content, DateForm, Quantities, TextValues, is_image_path};
 pub use value_counts::ValueCounts;
 pub use words::{is_phrase, word_count};
 

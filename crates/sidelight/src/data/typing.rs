@@ -421,7 +421,8 @@ impl ValueKind {
     }
 }
 
-fn is_image_path(text: &str) -> bool {
+/// Whether `text` ends like the name of an image file that can be read.
+pub fn is_image_path(text: &str) -> bool {
     let is_image = |(_, ending): (&str, &str)| {
         ["png", "jpg", "jpeg", "webp", "tif", "tiff", "bmp"]
             .iter()

@@ -5,12 +5,12 @@ use crate::data::Labels;
 use crate::fit::{Dataset, fit_side, fit_tasks};
 use crate::linear::{column_means, default_gamma, dot};
 use crate::matrix::Matrix;
-use crate::model::Predictions;
+use crate::model::{FittedModel, Predictions};
 use crate::search::{Options, OutOfFold};
 use crate::{Result, Run};
 
 /// With fewer labels, a model says nothing that could be trusted.
-const MIN_LABELS: usize = 5;
+pub const MIN_LABELS: usize = 5;
 /// The importance of a row of which the model is sure, where the mean row's doubt adds 1. It keeps the search going for classes
 /// that have not been seen, of which no model is in doubt.
 const LEAST_IMPORTANCE: f32 = 0.2;
@@ -30,19 +30,8 @@ pub struct Guidance {
 impl Guidance {
     /// Fits the learner of the `choice`, and predicts these `rows`. `None` if the labels are too few, or all alike.
     pub fn of(data: &Dataset<'_>, rows: &[usize], choice: &RowOptions, run: &Run) -> Result<Option<Self>> {
-        let Some(labels) = data.labels.filter(|labels| can_teach(labels)) else { return Ok(None) };
+        let Some((model, labels)) = fit_learner(data, choice, run)?.zip(data.labels) else { return Ok(None) };
         let quiet = run.silenced();
-        run.report("fitting the labels so far", 0, 1)?;
-        let (options, has_tasks) = match &choice.learner {
-            RowLearner::Side(options) => (&**options, false),
-            RowLearner::Tasks(options) => (&**options, true),
-            RowLearner::Auto => (&Options::default(), data.task.is_some()),
-        };
-        let options = &Options { pretrained: choice.pretrained().clone(), ..options.clone() };
-        let model = match has_tasks {
-            true => fit_tasks(data, options, &quiet)?.0,
-            false => fit_side(&data.task(None).groups(data.groups.or(data.task)), options, &quiet)?.0,
-        };
         let task = data.task.map(|task| task.take_rows(rows));
         let predicted = model.predict(&data.inputs.take_rows(rows), task.as_ref(), &quiet)?;
         let loss = model.out_of_fold().map(OutOfFold::loss_share);
@@ -80,6 +69,25 @@ impl Guidance {
         let reducible = ((1.0 - loss) / (1.0 - now).max(1e-9) * now).min(loss);
         Some(loss - reducible * (1.0 - then / now.max(1e-9)).max(0.0))
     }
+}
+
+/// The model that the `choice` names, of the labels so far. `None` if they are too few, or all alike.
+pub fn fit_learner(data: &Dataset<'_>, choice: &RowOptions, run: &Run) -> Result<Option<FittedModel>> {
+    if !data.labels.is_some_and(can_teach) {
+        return Ok(None);
+    }
+    let quiet = run.silenced();
+    run.report("fitting the labels so far", 0, 1)?;
+    let (options, has_tasks) = match &choice.learner {
+        RowLearner::Side(options) => (&**options, false),
+        RowLearner::Tasks(options) => (&**options, true),
+        RowLearner::Auto => (&Options::default(), data.task.is_some()),
+    };
+    let options = &Options { pretrained: choice.pretrained().clone(), ..options.clone() };
+    Ok(Some(match has_tasks {
+        true => fit_tasks(data, options, &quiet)?.0,
+        false => fit_side(&data.task(None).groups(data.groups.or(data.task)), options, &quiet)?.0,
+    }))
 }
 
 /// The error, over itself plus the variance of what is `predicted` for the table, which is also in `matrix`.

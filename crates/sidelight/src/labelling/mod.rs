@@ -3,11 +3,15 @@
 //! A sample of the table is placed in the space that its inputs and side data define (`space`). With labels, a model says where it
 //! is in doubt (`guidance`). The rows are then those that leave a Gaussian process with the least variance there.
 
+mod agreement;
 mod guidance;
+mod learning_curve;
 mod plan;
 mod pool;
 mod space;
 
+pub use agreement::Agreement;
+pub use learning_curve::{CurveScores, LearningCurve, Payoff};
 pub use plan::{LabelPoint, RowLearner, RowOptions, RowPlan};
 
 use std::collections::HashSet;

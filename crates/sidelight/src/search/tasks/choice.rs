@@ -6,7 +6,6 @@ use super::trials::{TaskCandidate, TaskSearch};
 use super::{ComparedTasks, Occasion, SampledTable};
 use crate::data::TargetCoding;
 use crate::matrix::Matrix;
-use crate::matrix::Matrix;
 use crate::search::candidates::{TaskCandidates, task_candidates};
 use crate::search::conclusion::{Conclusion, Tried, Validation, conclude};
 use crate::search::trials::drop_ablated;

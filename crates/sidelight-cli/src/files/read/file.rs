@@ -15,13 +15,13 @@ use super::columns::Heading;
 use super::parquet::{ParquetBlocks, ParquetLayout, is_parquet};
 use super::source::Source;
 use super::text::{TextBlocks, TextLayout};
-use super::workbook;
+use super::{image_folder, workbook};
 use crate::files::{Decimal, Reading};
 
 /// A block has about this many cells, so that it stays in the cache while it is converted column by column.
 const BLOCK_CELLS: usize = 1 << 17;
 
-/// A file, or a folder of Parquet parts, whose header has been read.
+/// A file, or a folder of Parquet parts or of images, whose header has been read.
 pub struct InputFile {
     pub source: Source,
     layout: Layout,
@@ -33,6 +33,8 @@ pub struct InputFile {
     pub serial_of_1970: f64,
     /// Where the paths in its cells start.
     pub folder: Option<PathBuf>,
+    /// Whether it is a folder of images.
+    pub lists_images: bool,
 }
 
 enum Layout {
@@ -62,6 +64,9 @@ impl InputFile {
         let mut source = Source::open(path)?;
         let mut start = Vec::new();
         let is_folder = source.name.is_dir();
+        let listing = if is_folder { image_folder::listing(&source, run)? } else { None };
+        let lists_images = listing.is_some();
+        source = listing.unwrap_or(source);
         if !is_folder {
             source.bytes(false).take(6).read_to_end(&mut start).map_err(|error| source.io_error(error))?;
         }
@@ -88,6 +93,12 @@ impl InputFile {
         };
         let typed = |(found, headings)| (Layout::Parquet(found), headings);
         let (layout, headings) = match start[..] {
+            _ if lists_images => {
+                let reading = Reading { delimiter: Some(b','), ..Reading::default() };
+                let (layout, headings) =
+                    TextLayout::find(&source, false, &reading, &[Wildcard::new(image_folder::IMAGE)], run)?;
+                (Layout::Text(layout), headings)
+            }
             _ if is_folder => typed(ParquetLayout::of_folder(&source, run)?),
             _ if is_parquet(&start) => typed(ParquetLayout::of_file(&source)?),
             [0x1f, 0x8b, ..] => text(true)?,
@@ -112,8 +123,8 @@ impl InputFile {
             _ => text(false)?,
         };
         let index = NameIndex::new(headings.iter().map(|heading| heading.name.clone()).collect());
-        let folder = path.parent().map(Path::to_owned);
-        Ok(Self { source, layout, headings, index, decimal, serial_of_1970, folder })
+        let folder = if lists_images { Some(path) } else { path.parent() }.map(Path::to_owned);
+        Ok(Self { source, layout, headings, index, decimal, serial_of_1970, folder, lists_images })
     }
 
     /// About how many cells the file has, unless it is a pipe.
@@ -133,6 +144,13 @@ impl InputFile {
             Layout::Text(layout) => Some(layout.dialect.delimiter),
             Layout::Parquet(_) => None,
         }
+    }
+
+    /// The same, unless it is compressed or a workbook.
+    pub fn plain_delimiter(&self) -> Option<u8> {
+        let is_plain =
+            matches!(&self.layout, Layout::Text(layout) if !layout.dialect.gzip && !layout.dialect.is_sheet);
+        self.delimiter().filter(|_| is_plain)
     }
 
     /// Whether its columns have types, so that nothing need be guessed.

@@ -1,4 +1,4 @@
-//! Reading CSV, TSV, gzip, Parquet and workbooks.
+//! Reading CSV, TSV, gzip, Parquet, workbooks and folders of images.
 
 mod again;
 mod block;
@@ -6,6 +6,8 @@ mod chunk;
 mod columns;
 mod convert;
 mod file;
+mod folder;
+mod image_folder;
 mod join;
 mod parquet;
 mod reader;
@@ -39,7 +41,7 @@ pub struct TableFile {
 }
 
 impl TableFile {
-    /// Opens a file, a folder of Parquet files, or standard input for `-`. Its first bytes tell its format, whatever its name. The
+    /// Opens a file, a folder of Parquet files or of images, or standard input for `-`. Its first bytes tell its format, whatever its name. The
     /// names or wildcards that are `expected` help to tell the header from a title above it.
     pub fn open<'a>(
         path: &Path,
@@ -88,6 +90,21 @@ impl TableFile {
     /// Whether it has the rows of several files.
     pub fn is_joined(&self) -> bool {
         self.files.len() > 1
+    }
+
+    /// The column that tells its rows apart though no flag says so: the file names of a folder of images.
+    pub fn own_id(&self) -> Option<usize> {
+        matches!(&self.files[..], [only] if only.lists_images).then_some(0)
+    }
+
+    /// The character between its cells, if it is one file of plain text.
+    pub fn plain_delimiter(&self) -> Option<u8> {
+        if let [only] = &self.files[..] { only.plain_delimiter() } else { None }
+    }
+
+    /// Makes these `words` mark a missing value too.
+    pub fn add_missing(&mut self, words: Vec<String>) {
+        self.reading.missing.extend(words);
     }
 
     /// About how many cells the table has, unless some come from a pipe.

@@ -6,35 +6,16 @@ use std::sync::Arc;
 
 use arrow_array::{ArrayRef, Float64Array, Int64Array, StringArray};
 use arrow_schema::DataType;
-use sidelight::{Error, Result};
-use walkdir::{DirEntry, WalkDir};
+use sidelight::Result;
+
+use crate::files::read::folder::files_in;
 
 /// Hive's name for a missing value in a folder's name.
 const MISSING: &str = "__HIVE_DEFAULT_PARTITION__";
 
-/// The files in `folder` and below it, with `part.2` before `part.10`. Names that start with `_` or `.` are the
-/// writers' own notes, unless they give a column's value.
+/// The files of the table. Names that start with `_` or `.` are the writers' own notes, unless they give a column's value.
 pub fn parts(folder: &Path) -> Result<Vec<PathBuf>> {
-    let is_note = |entry: &DirEntry| {
-        let name = entry.file_name().to_string_lossy();
-        entry.depth() > 0 && (name.starts_with('.') || name.starts_with('_') && !name.contains('='))
-    };
-    let in_order =
-        |a: &DirEntry, b: &DirEntry| alphanumeric_sort::compare_os_str(a.file_name(), b.file_name());
-    let mut files = Vec::new();
-    for entry in WalkDir::new(folder)
-        .follow_links(true)
-        .sort_by(in_order)
-        .into_iter()
-        .filter_entry(|entry| !is_note(entry))
-    {
-        let entry = entry.map_err(|error| Error::Io {
-            path: error.path().unwrap_or(folder).into(),
-            source: error.into(),
-        })?;
-        files.extend(entry.file_type().is_file().then(|| entry.into_path()));
-    }
-    Ok(files)
+    files_in(folder, |name| name.starts_with('.') || name.starts_with('_') && !name.contains('='))
 }
 
 /// The columns and values that folders such as `store=7` give the rows of `file`.

@@ -8,7 +8,7 @@ use sidelight::{Error, Model, Result, Table};
 use sidelight_report::text::counted;
 
 use crate::answers::{self, Wanted};
-use crate::files::{Field, TableKind, TableWriter};
+use crate::files::{Choices, Field, TableKind, TableWriter};
 use crate::input::{Feed, RolePositions, Selection, Stream, TaskChoice};
 use crate::terminal::Terminal;
 
@@ -52,12 +52,19 @@ pub struct Transform {
 struct ByRow {
     #[command(flatten)]
     feed: Feed,
-    /// Where the results go, in row order: .csv, .tsv, either with .gz, or .parquet [default: standard output]
+    /// Where the results go, in row order: .csv, .tsv, either with .gz, .parquet or .xlsx [default: standard output]
     #[arg(long, short, value_name = "FILE")]
     output: Option<PathBuf>,
-    /// Columns to copy to the output, as they were typed
+    /// Columns to copy to the output, as they were typed [default: the file names of a folder of images]
     #[arg(long, value_name = "COLUMNS")]
     id: Vec<String>,
+}
+
+/// The columns of the answers.
+struct Columns {
+    kind: TableKind,
+    header: Vec<String>,
+    choices: Vec<Choices>,
 }
 
 impl ByRow {
@@ -66,7 +73,7 @@ impl ByRow {
         &self,
         models: &[Model],
         (tasks, exposure): (&TaskChoice, Option<&String>),
-        (kind, header): (TableKind, Vec<String>),
+        Columns { kind, header, choices }: Columns,
         answer: impl Fn(&[Serving<'_>], &Table<'_>) -> Result<Vec<Field>>,
         terminal: &Terminal,
     ) -> Result<()> {
@@ -75,13 +82,14 @@ impl ByRow {
         let file = self.feed.file(model, &self.id, run)?;
         let exposure = self.feed.exposure(model, &file, exposure)?;
         let roles = RolePositions { exposure, ..RolePositions::of_task(tasks.column(model, &file)?) };
-        let ids = file.select(&self.id, &[])?;
+        let ids =
+            if self.id.is_empty() { Vec::from_iter(file.own_id()) } else { file.select(&self.id, &[])? };
         let names: Vec<String> = ids.iter().map(|&column| file.column_name(column).to_owned()).collect();
         let output = self.feed.outputs().table(&self.output, kind.beside(names.clone()))?;
-        let selection = self.feed.select(model, &file, roles, &ids)?;
+        let selection = self.feed.select(model, &file, roles, if self.id.is_empty() { &[] } else { &ids })?;
         let table = Selection { copied: ids, ..selection }.open(file, run)?;
         let stream = Stream::new(models, table, tasks, run)?;
-        let mut writer = TableWriter::new(&output, names.into_iter().chain(header))?;
+        let mut writer = TableWriter::new(&output, names.into_iter().chain(header))?.offering(choices);
         terminal.make_way(&output);
         let rows = stream.each("predicting", run, |servings, rows, mut fields| {
             fields.extend(answer(servings, &rows.inputs)?);
@@ -109,9 +117,15 @@ impl Predict {
             return Err(Error::Options(format!("{path} is a regressor; leave out --probabilities")));
         }
         let mut header = Vec::new();
+        let mut choices = Vec::new();
         for (target, model) in all.models().iter().enumerate() {
             let prefix = all.names().map_or(String::new(), |names| format!("{}_", names[target]));
             header.extend(self.wanted.header(model)?.into_iter().map(|name| format!("{prefix}{name}")));
+            choices.extend(["prediction", "decision"].map(|name| Choices {
+                column: format!("{prefix}{name}"),
+                values: model.classes().unwrap_or_default().to_vec(),
+                is_closed: false,
+            }));
         }
         let kind = match all.names() {
             None => PREDICTIONS.beside(answers::OPTIONAL.map(String::from).into()),
@@ -127,7 +141,7 @@ impl Predict {
         self.by_row.write(
             all.models(),
             (&self.tasks, self.exposure.as_ref()),
-            (kind, header),
+            Columns { kind, header, choices },
             answer,
             terminal,
         )
@@ -151,7 +165,7 @@ impl Transform {
         self.by_row.write(
             std::slice::from_ref(&loaded),
             (&TaskChoice::default(), None),
-            (REPRESENTATIONS, header),
+            Columns { kind: REPRESENTATIONS, header, choices: Vec::new() },
             answer,
             terminal,
         )

@@ -1,5 +1,6 @@
 //! A cell of a file as a name. What its text means is the library's to say.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
 
@@ -12,6 +13,19 @@ pub fn trimmed(cell: &str) -> &str {
     // After a separator and a space, quotes reach us as text.
     let inside = || text.strip_prefix('"')?.strip_suffix('"').filter(|_| cell.starts_with(' '));
     inside().map_or(text, str::trim)
+}
+
+/// Text that a spreadsheet would run as a formula gets an apostrophe in front. Numbers do not.
+pub fn as_plain_text(text: &str) -> Cow<'_, str> {
+    let start = text.trim_start_matches(' ');
+    let formula = start.len() > 1 && start.starts_with(['=', '+', '-', '@', '\t', '\r', '\n']);
+    let is_number = || text.replacen(',', ".", 1).parse().is_ok_and(f64::is_finite);
+    if formula && !is_number() { format!("'{text}").into() } else { text.into() }
+}
+
+/// A cell without the apostrophe that [`as_plain_text`] gave it.
+pub fn without_guard(cell: &str) -> &str {
+    cell.strip_prefix('\'').filter(|text| as_plain_text(text) == cell).unwrap_or(cell)
 }
 
 /// Gives each name of a column one spelling in all chunks: the one that a model knows, or else the first seen.

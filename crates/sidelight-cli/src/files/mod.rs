@@ -9,7 +9,7 @@ mod options;
 mod read;
 mod write;
 
-pub use cell::{Speller, trimmed};
+pub use cell::{Speller, as_plain_text, trimmed, without_guard};
 pub use options::{Case, Decimal, Reading};
 pub use read::{Chunk, Names, Places, Reader, Request, TableFile, Values, Want, name_of_all};
-pub use write::{Content, Destination, FINISHING, Field, Output, Outputs, TableKind, TableWriter};
+pub use write::{Choices, Content, Destination, FINISHING, Field, Output, Outputs, TableKind, TableWriter};

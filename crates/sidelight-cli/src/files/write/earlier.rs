@@ -75,6 +75,10 @@ impl TableKind {
 
 /// The names of the columns; `None` unless the file is a table in the form that we write.
 fn header(file: File, format: Format) -> Option<Vec<String>> {
+    // Its shape does not show whether someone has filled a workbook in.
+    if let Format::Workbook = format {
+        return None;
+    }
     let Format::Text { delimiter, gzip } = format else {
         let reader = SerializedFileReader::new(file).ok()?;
         let fields = reader.metadata().file_metadata().schema().get_fields();

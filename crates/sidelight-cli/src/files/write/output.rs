@@ -57,13 +57,23 @@ impl Destination {
             )));
         }
         let (content, name) = (content.into(), path.to_string_lossy().to_lowercase());
-        let foreign =
-            [".xlsx", ".xls", ".json", ".jsonl", ".zip", ".zst", ".bz2", ".xz", ".feather", ".safetensors"];
+        let foreign = [
+            ".xlsx.gz",
+            ".xls",
+            ".json",
+            ".jsonl",
+            ".zip",
+            ".zst",
+            ".bz2",
+            ".xz",
+            ".feather",
+            ".safetensors",
+        ];
         if let (Content::Table(_), Some(ending)) =
             (&content, foreign.iter().find(|ending| name.ends_with(*ending)))
         {
             return Err(Error::Options(format!(
-                "a table cannot be written as {ending}; name a .csv, .tsv, .csv.gz or .parquet file"
+                "a table cannot be written as {ending}; name a .csv, .tsv, .csv.gz, .parquet or .xlsx file"
             )));
         }
         let destination = Self { file: Some((path.to_owned(), content)) };

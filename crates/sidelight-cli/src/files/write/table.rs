@@ -1,6 +1,5 @@
-//! Tables of results, as CSV, TSV or Parquet, a chunk at a time.
+//! Tables of results, as CSV, TSV, Parquet or a workbook, a chunk at a time.
 
-use std::borrow::Cow;
 use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::Path;
@@ -15,8 +14,9 @@ use parquet::file::properties::WriterProperties;
 use sidelight::{Assignments, Error, Result, ValueKind};
 
 use super::typed::{type_of_kind, typed};
+use super::workbook::{Choices, WorkbookWriter};
 use super::{Destination, Output};
-use crate::files::Names;
+use crate::files::{Names, as_plain_text};
 
 /// Some rows of one column. NaN is an empty cell.
 #[derive(Debug, Clone)]
@@ -44,7 +44,7 @@ impl Field {
         Self::Copied(each_row(ids), type_of_kind(known.kind(), known.tasks()))
     }
 
-    fn rows(&self) -> usize {
+    pub(super) fn rows(&self) -> usize {
         match self {
             Self::Names(names) | Self::Copied(names, _) => names.codes.len(),
             Self::Narrow(values) => values.len(),
@@ -69,19 +69,12 @@ fn each_row<S: Into<String>>(values: impl IntoIterator<Item = S>) -> Names {
     Names { codes: (0..levels.len() as u32).collect(), levels, kind: ValueKind::Text }
 }
 
-/// Text that a spreadsheet would run as a formula gets an apostrophe in front. Numbers do not.
-fn as_plain_text(text: &str) -> Cow<'_, str> {
-    let start = text.trim_start_matches(' ');
-    let formula = start.len() > 1 && start.starts_with(['=', '+', '-', '@', '\t', '\r', '\n']);
-    let is_number = || text.replacen(',', ".", 1).parse().is_ok_and(f64::is_finite);
-    if formula && !is_number() { format!("'{text}").into() } else { text.into() }
-}
-
-/// What a table's name asks for: `.tsv`, `.parquet` or CSV, with `.gz` to compress text.
+/// What a table's name asks for: `.tsv`, `.parquet`, `.xlsx` or CSV, with `.gz` to compress text.
 #[derive(Clone, Copy)]
 pub(super) enum Format {
     Text { delimiter: u8, gzip: bool },
     Parquet,
+    Workbook,
 }
 
 impl Format {
@@ -90,6 +83,8 @@ impl Format {
         let delimiter = if name.trim_end_matches(".gz").ends_with(".tsv") { b'\t' } else { b',' };
         if name.ends_with(".parquet") {
             Self::Parquet
+        } else if name.ends_with(".xlsx") {
+            Self::Workbook
         } else {
             Self::Text { delimiter, gzip: name.ends_with(".gz") }
         }
@@ -100,6 +95,7 @@ enum Sink {
     Plain(Output),
     Gzip(Box<GzEncoder<Output>>),
     Parquet(Box<ArrowWriter<Output>>),
+    Workbook(Box<WorkbookWriter>, Output),
 }
 
 /// Writes the format that the file's name asks for.
@@ -107,6 +103,7 @@ pub struct TableWriter {
     destination: Destination,
     format: Format,
     header: Vec<String>,
+    choices: Vec<Choices>,
     /// Opened with the first rows, so that nothing is printed if they fail.
     sink: Option<Sink>,
 }
@@ -125,7 +122,12 @@ impl TableWriter {
             )));
         }
         let format = Format::of(destination.path().unwrap_or(Path::new("-")));
-        Ok(Self { destination: destination.clone(), format, header, sink: None })
+        Ok(Self { destination: destination.clone(), format, header, choices: Vec::new(), sink: None })
+    }
+
+    /// In a workbook, the cells of these columns get a list to pick from.
+    pub fn offering(self, choices: Vec<Choices>) -> Self {
+        Self { choices, ..self }
     }
 
     /// Writes a table that is all at hand.
@@ -147,6 +149,7 @@ impl TableWriter {
             Sink::Plain(output) => self.write_text(output, fields, first),
             Sink::Gzip(encoder) => self.write_text(encoder, fields, first),
             Sink::Parquet(writer) => self.batch(fields).and_then(|batch| Ok(writer.write(&batch)?)),
+            Sink::Workbook(writer, _) => writer.write(fields),
         };
         self.sink = Some(sink);
         written.map_err(|error| self.destination.error(error))
@@ -154,6 +157,10 @@ impl TableWriter {
 
     fn open(&self, fields: &[Field]) -> Result<Sink> {
         let output = self.destination.create()?;
+        if let Format::Workbook = self.format {
+            let writer = WorkbookWriter::new(&self.header).map_err(|error| self.destination.error(error))?;
+            return Ok(Sink::Workbook(writer.into(), output));
+        }
         let Format::Text { gzip, .. } = self.format else {
             let settings = WriterProperties::builder().set_compression(Compression::SNAPPY).build();
             let writer = self
@@ -216,6 +223,9 @@ impl TableWriter {
             Some(Sink::Plain(output)) => Ok(output),
             Some(Sink::Gzip(encoder)) => encoder.finish(),
             Some(Sink::Parquet(writer)) => writer.into_inner().map_err(io::Error::from),
+            Some(Sink::Workbook(writer, mut output)) => {
+                writer.finish(&self.choices, &mut output).map(|()| output)
+            }
             None => return Ok(()),
         };
         output.map_err(|error| self.destination.error(error))?.finish()

@@ -37,7 +37,9 @@ impl PartialFit {
             .binary(&self.output, FileKind::MODEL)?;
         let _turn = output.lock()?;
         let mut all = AnyModel::load(&self.feed.model)?;
-        let mut rows = self.roles.open(&self.feed, &all, &terminal.run)?.read_all()?;
+        let mut table = self.roles.open(&self.feed, &all, &terminal.run)?.with_soft_labels();
+        table.note_agreement(terminal);
+        let mut rows = table.read_all()?;
         if rows.labels.is_empty() && all.models()[0].coding().is_ok() {
             terminal
                 .note("These rows are added without labels; if they have some, name the column with --label");

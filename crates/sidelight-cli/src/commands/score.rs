@@ -73,6 +73,7 @@ impl Score {
             name: names[target].clone(),
             want: labels_of(models[target]),
             source: LabelSource::Column(roles.labels[target]),
+            rules: None,
         };
         let labels = (0..names.len()).map(column).collect();
         let table = Selection { labels, ..self.feed.select(model, &file, roles, &[])? }.open(file, run)?;

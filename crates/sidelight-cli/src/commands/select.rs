@@ -9,7 +9,7 @@ use sidelight_report::text::{count, counted};
 use super::select_tasks::TaskFlags;
 use crate::files::{Field, Outputs, Reading};
 use crate::flags::{Features, Pretraining, Roles};
-use crate::sheets::{AT_RANDOM, CHOSEN_BY, ON_MERIT, SHEET, Sheets, write_sheet};
+use crate::sheets::{CHOSEN_BY, ChosenBy, SHEET, Sheets, write_sheet};
 use crate::terminal::Terminal;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -37,7 +37,7 @@ pub struct Select {
     /// What to choose [default: tasks with --task, and otherwise rows]
     #[arg(long, value_name = "WHAT")]
     choose: Option<Unit>,
-    /// Where the sheet or the chosen tasks go [default: standard output]
+    /// Where the sheet or the chosen tasks go. In .xlsx, labels are picked from a list of the classes [default: standard output]
     #[arg(long, short, value_name = "FILE")]
     pub(super) output: Option<PathBuf>,
     /// The share of the rows that are drawn at random, to test a model without bias
@@ -124,13 +124,16 @@ impl Select {
             roles.open(std::slice::from_ref(&self.table), &self.reading, &mut [], run)?.keeping_pipe();
         let rows = table.read_all()?;
         terminal.note(rows.in_words());
+        table.note_agreement(terminal);
+        options.asked = table.undecided();
         let plan =
             select_rows(&rows.dataset(), self.k, &options, run).map_err(|error| rows.places.locate(error))?;
-        let how = (0..self.k).map(|place| if place + plan.at_random < self.k { ON_MERIT } else { AT_RANDOM });
+        let how = (0..self.k)
+            .map(|place| if place + plan.at_random < self.k { ChosenBy::Merit } else { ChosenBy::Chance });
         let shares = Field::Narrow(plan.shares.iter().map(|&share| share as f32).collect());
-        let facts = vec![("stands_for", shares), (CHOSEN_BY, Field::text(how))];
+        let facts = vec![("stands_for", shares), (CHOSEN_BY, Field::text(how.map(ChosenBy::word)))];
         terminal.make_way(&output);
-        write_sheet(&output, table.into_file(), &roles, &plan.rows, facts, run)?;
+        write_sheet(&output, table, &roles, &plan.rows, facts, run)?;
         // Rows that are all drawn at random have no curve.
         if !plan.curve.is_empty() {
             terminal.note(outlook(&plan));

@@ -60,13 +60,18 @@ impl Select {
         let (output, rows) = (outputs.table(&self.output, CHOSEN)?, outputs.optional(&flags.rows, SHEET)?);
         let (weights, report) =
             (outputs.optional(&flags.weights, WEIGHTS)?, outputs.optional(&flags.report, PAGE)?);
-        let (plan, table) = self.plan(&roles, terminal)?;
+        let (mut plan, table) = self.plan(&roles, terminal)?;
+        table.note_agreement(terminal);
+        let undecided = table.undecided();
+        for own in &mut plan.rows {
+            own.retain(|row| undecided.binary_search(row).is_err());
+        }
 
         if let Some(rows) = &rows {
             let tasks =
                 plan.tasks.iter().zip(&plan.rows).flat_map(|(task, rows)| rows.iter().map(move |_| task));
             let facts = vec![("task", Field::tasks(tasks, &plan.assignments))];
-            write_sheet(rows, table.into_file(), &roles, &plan.rows.concat(), facts, &terminal.run)?;
+            write_sheet(rows, table, &roles, &plan.rows.concat(), facts, &terminal.run)?;
         }
         weights.iter().try_for_each(|weights| write_weights(&plan.assignments, weights))?;
         report.iter().try_for_each(|report| terminal.write(report, sidelight_report::plan_html(&plan)))?;

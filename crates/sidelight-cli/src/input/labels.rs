@@ -3,16 +3,19 @@
 use std::ops::Range;
 
 use sidelight::unstable::AnyModel;
+use sidelight::unstable::cell::quoted;
 use sidelight::{Error, FittedModel, Labels, Model, Result};
 
 use crate::files::{Chunk, Request, TableFile, Want};
-use crate::sheets::Answers;
+use crate::sheets::{Answers, ClassRules};
 
 /// The labels of one target.
 pub struct LabelColumn {
     pub name: String,
     pub want: Want,
     pub source: LabelSource,
+    /// What its classes must meet, if a model is to learn from them.
+    pub rules: Option<ClassRules>,
 }
 
 pub enum LabelSource {
@@ -81,15 +84,24 @@ impl LabelColumn {
     }
 
     /// Those of a `chunk` that has these `rows` of the table.
-    pub fn take(&self, chunk: &mut Chunk, rows: Range<usize>) -> Result<Labels> {
-        match &self.source {
-            LabelSource::Column(position) => chunk.labels(*position),
-            LabelSource::Sheets(answers) => answers.of(rows),
-        }
+    pub fn take(&mut self, chunk: &mut Chunk, rows: Range<usize>) -> Result<Labels> {
+        let labels = match &self.source {
+            LabelSource::Column(position) => chunk.labels(*position)?,
+            LabelSource::Sheets(answers) => return answers.of(rows),
+        };
+        let (Labels::Classes(classes), Some(rules)) = (&labels, &mut self.rules) else { return Ok(labels) };
+        let place = |row: usize| format!("{}, column {}", chunk.places.describe(row), quoted(&self.name));
+        rules.admit_all(classes, place).map(Labels::Classes)
     }
 
-    /// How many of them are of rows that `select` chose on their merit.
-    pub fn chosen(&self) -> usize {
-        if let LabelSource::Sheets(answers) = &self.source { answers.chosen } else { 0 }
+    /// What people have said, if there are sheets.
+    pub fn answers(&self) -> Option<&Answers> {
+        if let LabelSource::Sheets(answers) = &self.source { Some(answers) } else { None }
+    }
+
+    /// The classes that are listed, or else those that have been read.
+    pub fn classes(&self) -> &[String] {
+        let has_numbers = self.answers().is_some_and(|answers| !answers.are_classes());
+        self.rules.as_ref().filter(|_| !has_numbers).map_or(&[], ClassRules::classes)
     }
 }

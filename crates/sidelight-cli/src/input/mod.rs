@@ -1,5 +1,6 @@
 //! From a file and the flags to what the library takes.
 
+mod disputes;
 mod feed;
 mod labels;
 mod passes;

@@ -2,10 +2,14 @@
 
 use std::ops::Range;
 
+use sidelight::unstable::cell::quoted;
 use sidelight::{Categories, Dataset, Error, ImageShape, Labels, Result, Run, Table, Targets};
 
+use super::disputes::Disputes;
 use super::{LabelColumn, RolePositions};
 use crate::files::{Chunk, Field, Places, Reader, Request, TableFile, Want};
+use crate::sheets::Answers;
+use crate::terminal::Terminal;
 
 /// The cells in one part of a file that is read in parts.
 const PART_CELLS: usize = 1 << 23;
@@ -34,8 +38,14 @@ impl Selection {
             roles: self.roles.request(&mut request, &self.task),
             labels: self.labels.into_iter().map(|labels| labels.request(&mut request)).collect(),
             copied: request.many(self.copied.into_iter().map(|column| (column, Want::Text))),
+            disputes: Disputes::default(),
         };
-        Ok(RowReader { reader: file.reader(request, run)?, layout, is_read_again: false })
+        Ok(RowReader {
+            reader: file.reader(request, run)?,
+            layout,
+            is_read_again: false,
+            places: Places::default(),
+        })
     }
 }
 
@@ -47,11 +57,13 @@ struct Layout {
     roles: RolePositions,
     labels: Vec<LabelColumn>,
     copied: Range<usize>,
+    /// The rows that get a soft label. Any other has the label that most people gave it.
+    disputes: Disputes,
 }
 
 impl Layout {
     /// The rows of a `chunk` that follows `first_row` others.
-    fn take(&self, mut chunk: Chunk, first_row: usize) -> Result<TableRows> {
+    fn take(&mut self, mut chunk: Chunk, first_row: usize) -> Result<TableRows> {
         let roles = &self.roles;
         let mut inputs = chunk.table(self.inputs.clone())?;
         if let Some(shape) = self.image_shape {
@@ -59,9 +71,9 @@ impl Layout {
         }
         let rows = first_row..first_row + chunk.rows();
         let labels =
-            self.labels.iter().map(|own| Ok((own.name.clone(), own.take(&mut chunk, rows.clone())?)));
+            self.labels.iter_mut().map(|own| Ok((own.name.clone(), own.take(&mut chunk, rows.clone())?)));
         let labels = labels.collect::<Result<_>>()?;
-        Ok(TableRows {
+        let rows = TableRows {
             inputs,
             labels,
             side: (!self.side.is_empty()).then(|| chunk.table(self.side.clone())).transpose()?,
@@ -78,7 +90,9 @@ impl Layout {
                 .map(|at| Field::Copied(chunk.names(at), chunk.copy_type(at)))
                 .collect(),
             places: chunk.places,
-        })
+            copies: Vec::new(),
+        };
+        self.disputes.soften(rows, first_row, &self.labels)
     }
 }
 
@@ -97,6 +111,8 @@ pub struct TableRows {
     pub row_id: Option<Categories>,
     pub copied: Vec<Field>,
     pub places: Places,
+    /// The positions of those that repeat a disputed row, with another of its classes.
+    pub copies: Vec<usize>,
 }
 
 impl TableRows {
@@ -131,6 +147,8 @@ pub struct RowReader {
     layout: Layout,
     /// Whether its file is read once more after the last pass here.
     is_read_again: bool,
+    /// Of all the rows, once they have been read to learn from.
+    places: Places,
 }
 
 impl RowReader {
@@ -147,9 +165,43 @@ impl RowReader {
         self.reader.into_file()
     }
 
-    /// The labels of rows that `select` chose on their merit.
+    /// With soft labels for disputed rows, so its rows are no longer just those of the file.
+    pub fn with_soft_labels(mut self) -> Self {
+        self.layout.disputes = Disputes::among(&self.layout.labels);
+        self
+    }
+
+    /// Where the labels of each target are.
+    pub fn labels(&self) -> &[LabelColumn] {
+        &self.layout.labels
+    }
+
+    /// The labels of rows that were chosen on their merit.
     pub fn chosen_labels(&self) -> usize {
-        self.layout.labels.iter().map(LabelColumn::chosen).max().unwrap_or(0)
+        self.labels().iter().filter_map(LabelColumn::answers).map(Answers::chosen).max().unwrap_or(0)
+    }
+
+    /// The rows of which someone could not tell the first target.
+    pub fn undecided(&self) -> Vec<usize> {
+        self.labels().first().and_then(LabelColumn::answers).map(Answers::undecided).unwrap_or_default()
+    }
+
+    /// Tells how well the people agree whose sheets overlap.
+    pub fn note_agreement(&self, terminal: &Terminal) {
+        for own in self.labels() {
+            let Some(words) = own.answers().and_then(Answers::agreement_in_words) else { continue };
+            terminal.note(if self.targets() > 1 { format!("{}: {words}", quoted(&own.name)) } else { words });
+        }
+    }
+
+    /// The file and the line of this `target`'s label, for the row at this `position` among those that were read. `None` if it
+    /// is disputed.
+    pub fn place_of_label(&self, target: usize, position: usize) -> Option<String> {
+        let row = self.layout.disputes.undisputed_row(position)?;
+        match self.labels().get(target)?.answers() {
+            Some(answers) => answers.answer_for(row).map(|answer| answer.place.clone()),
+            None => Some(self.places.describe(position)),
+        }
     }
 
     /// The number of targets whose labels it reads.
@@ -169,7 +221,10 @@ impl RowReader {
             all = Some(part);
             Ok(())
         })?;
-        self.layout.take(all.ok_or_else(|| self.no_rows())?, 0)
+        let all = all.ok_or_else(|| self.no_rows())?;
+        let rows = self.layout.take(all, 0)?;
+        self.places = rows.places.clone();
+        Ok(rows)
     }
 
     /// One pass over the rows, shown as `stage`: `work` gets each part, and the number of rows before it.
@@ -182,10 +237,14 @@ impl RowReader {
         let width = self.layout.inputs.len() + self.layout.side.len() + 2 + self.reader.further_values();
         let max_rows = (PART_CELLS / width).max(1);
         let mut first_row = 0;
+        let mut copies = 0;
+        self.places = Places::default();
         self.reader.each_part(stage, last && !self.is_read_again, max_rows, |chunk| {
-            let rows = self.layout.take(chunk, first_row)?;
+            let rows = self.layout.take(chunk, first_row - copies)?;
             work(&rows, first_row).map_err(|error| rows.places.locate(error))?;
             first_row += rows.inputs.rows();
+            copies += rows.copies.len();
+            self.places.append(rows.places);
             Ok(())
         })
     }

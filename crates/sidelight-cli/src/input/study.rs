@@ -7,8 +7,8 @@ use sidelight::unstable::RoleColumns;
 use sidelight::{Distribution, Error, Model, Options, Result, SideModel};
 use sidelight_report::text::counted;
 
-use super::RowReader;
 use super::relations::Relations;
+use super::{LabelColumn, RowReader};
 use crate::files::{Outputs, Reading, name_of_all};
 use crate::flags::{Learning, Roles, Transferring};
 use crate::terminal::Terminal;
@@ -78,7 +78,13 @@ impl Study {
         let patterns = options.pattern.as_deref_mut().unwrap_or_default();
         let regression = self.roles.regression || options.distribution != Distribution::Auto;
         let roles = Roles { regression, ..self.roles.clone() };
-        let table = roles.open(&self.tables, &self.reading, patterns, &terminal.run)?;
+        let table = roles.open(&self.tables, &self.reading, patterns, &terminal.run)?.with_soft_labels();
+        table.note_agreement(terminal);
+        if let [LabelColumn { rules: Some(rules), .. }] = table.labels()
+            && rules.is_closed()
+        {
+            options.classes = rules.classes().to_vec();
+        }
         if table.chosen_labels() > 0 {
             terminal.note(format!(
                 "{} are of chosen rows, so a held-out score here ranks models, but is not the table's score. For that, \

@@ -30,9 +30,10 @@ pub struct Tally {
 
 impl Tally {
     pub fn add(&mut self, rows: &TableRows) {
-        self.rows += rows.inputs.rows();
+        let given = |labels: &Labels| labels.given() - labels.take_rows(&rows.copies).given();
+        self.rows += rows.inputs.rows() - rows.copies.len();
         self.targets = rows.labels.len();
-        self.labelled += rows.labels.iter().map(|(_, labels)| labels.given()).sum::<usize>();
+        self.labelled += rows.labels.iter().map(|(_, labels)| given(labels)).sum::<usize>();
         if let Some(Labels::Classes(classes)) = rows.first_labels() {
             self.classes.extend(classes.levels().iter().cloned());
         }

@@ -1,189 +1,215 @@
-//! The labels of a table, from its own column and from any number of sheets.
+//! One target's labels, from all that people have said of the table's rows.
 
-use std::collections::{BTreeMap, HashSet};
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::ops::Range;
-use std::path::PathBuf;
 
-use clap::Args;
 use sidelight::unstable::cell::quoted;
-use sidelight::unstable::{MISSING, alike_but_for_case};
+use sidelight::unstable::{Agreement, MISSING, alike_but_for_case};
 use sidelight::{Categories, Error, Labels, Result, Run, ValueKind};
+use sidelight_report::text::{count, counted};
 
-use super::LABEL;
-use super::lookup::look_up;
-use super::read::{Answer, SheetReader, WantedLabels, answers};
-use crate::files::{Case, Reading, Request, Speller, TableFile, Want};
-use crate::input::{LabelColumn, LabelSource};
-
-#[derive(Debug, Clone, Default, Args)]
-pub struct Sheets {
-    /// Sheets from `select` whose column of labels is filled in, wholly or partly. Repeat it for several
-    #[arg(long, value_name = "FILE", num_args = 1..)]
-    pub labels: Vec<PathBuf>,
-}
+use super::votes::standing;
+use super::{Answer, ChosenBy, ClassRules, Vote};
+use crate::files::{Reading, Want};
 
 /// The rows of a table that have a label.
 pub struct Answers {
-    /// Their positions, ascending.
-    rows: Vec<usize>,
+    /// All that was said, in its order, with one spelling for each class.
+    votes: Vec<Vote>,
+    /// The positions among those of the labels that count. They are by row, and a row's commonest class comes first.
+    counted: Vec<usize>,
+    /// One for each that counts. All the numbers of a row are their mean.
     labels: Labels,
-    /// How many of them were chosen on their merit.
-    pub chosen: usize,
-}
-
-impl Sheets {
-    /// The name of the labels: that which was `given`, or else the sheets' own.
-    pub fn label_name(&self, given: Option<&String>) -> Option<String> {
-        given.cloned().or_else(|| (!self.labels.is_empty()).then(|| LABEL.into()))
-    }
-
-    /// Where the labels of each of the `wanted` targets are. One without a name has the sheets' own. `id` is the `table`'s column
-    /// of ids.
-    pub fn label_columns(
-        &self,
-        mut table: TableFile,
-        wanted: Vec<(Option<String>, Want)>,
-        id: Option<usize>,
-        reading: &Reading,
-        run: &Run,
-    ) -> Result<(Vec<LabelColumn>, TableFile)> {
-        let targets: Vec<String> = wanted.iter().filter_map(|(name, _)| name.clone()).collect();
-        let mut columns = Vec::new();
-        for (name, want) in wanted {
-            let source = match &name {
-                Some(name) if self.labels.is_empty() => LabelSource::Column(table.find(name)?),
-                _ => {
-                    let wanted = WantedLabels { label: name.as_deref(), targets: &targets, id, want: &want };
-                    let answers;
-                    (answers, table) = self.read(table, wanted, reading, run)?;
-                    LabelSource::Sheets(answers)
-                }
-            };
-            columns.push(LabelColumn { name: name.unwrap_or_else(|| LABEL.into()), want, source });
-        }
-        Ok((columns, table))
-    }
-
-    /// Reads one target's labels from the sheets, and from the `table` if it has their column.
-    fn read(
-        &self,
-        table: TableFile,
-        wanted: WantedLabels<'_>,
-        reading: &Reading,
-        run: &Run,
-    ) -> Result<(Answers, TableFile)> {
-        let WantedLabels { label, id, want, .. } = wanted;
-        let reader = SheetReader { table: &table, wanted, reading, run };
-        let entries: Vec<_> = self
-            .labels
-            .iter()
-            .enumerate()
-            .map(|(number, path)| reader.read(number, path))
-            .collect::<Result<Vec<_>>>()?
-            .into_iter()
-            .flatten()
-            .collect();
-        let (rows, mut table) =
-            if entries.is_empty() { (Vec::new(), table) } else { look_up(&entries, table, id, run)? };
-        let mut all: Vec<(usize, Answer)> = Vec::new();
-        if let Some(name) = label.filter(|name| table.has(name)) {
-            let (mut request, mut first_row) = (Request::default(), 0);
-            request.one(table.find(name)?, want.clone());
-            let mut reader = table.reader(request, run)?;
-            reader.each_part("reading the labels", false, 1 << 20, |mut chunk| {
-                all.extend(
-                    answers(&mut chunk, 0)?.into_iter().map(|(row, answer)| (first_row + row, answer)),
-                );
-                first_row += chunk.rows();
-                Ok(())
-            })?;
-            table = reader.into_file();
-        }
-        let chosen: HashSet<usize> =
-            rows.iter().zip(&entries).filter(|pair| pair.1.is_chosen).map(|pair| *pair.0).collect();
-        all.extend(rows.into_iter().zip(entries.into_iter().map(|entry| entry.answer)));
-        let (rows, answers): (Vec<usize>, Vec<Answer>) =
-            without_repeats(all, reading.case)?.into_iter().unzip();
-        Ok((Answers { rows, labels: typed(&answers, want, reading)?, chosen: chosen.len() }, table))
-    }
-}
-
-/// One label for each row, and one spelling for each class.
-fn without_repeats(all: Vec<(usize, Answer)>, case: Option<Case>) -> Result<BTreeMap<usize, Answer>> {
-    let (mut speller, mut by_row) =
-        (Speller::new([].into(), case == Some(Case::Insensitive)), BTreeMap::<usize, Answer>::new());
-    for (row, mut answer) in all {
-        answer.text = speller.spell(&answer.text);
-        let earlier = by_row.entry(row).or_insert_with(|| answer.clone());
-        if earlier.text != answer.text {
-            return Err(Error::Input(format!(
-                "{}: the label is {}, but the same row has {} in {}; correct or empty one of them",
-                answer.place,
-                quoted(&answer.text),
-                quoted(&earlier.text),
-                earlier.place
-            )));
-        }
-    }
-    Ok(by_row)
-}
-
-/// The labels, as if they were one column.
-fn typed(answers: &[Answer], want: &Want, reading: &Reading) -> Result<Labels> {
-    let values = Categories::from_text(answers.iter().map(|answer| Some(&answer.text)));
-    let (levels, word) =
-        (values.levels().to_vec(), answers.iter().find(|answer| answer.text.parse::<f64>().is_err()));
-    if let Some((word, number)) = word.zip(answers.iter().find(|answer| answer.is_number)) {
-        return Err(Error::Input(format!(
-            "{}: {} is not a number, as the label in {} is; correct it, or if the labels are classes, add --classification",
-            word.place,
-            quoted(&word.text),
-            number.place
-        )));
-    }
-    if let Some([first, second]) = alike_but_for_case(&levels).filter(|_| reading.case.is_none()) {
-        let place = answers.iter().find(|answer| answer.text == second).map_or("", |answer| &answer.place);
-        return Err(Error::Input(format!(
-            "{place}: the labels {} and {} differ only in letter case; use --case insensitive if they are one class, or --case \
-             sensitive if they are two",
-            quoted(first),
-            quoted(second)
-        )));
-    }
-    let kind = ValueKind::of_classes(&levels, None, &reading.not_missing);
-    let values = Categories::from_codes(levels, values.codes().to_vec(), kind)?;
-    Ok(match want {
-        Want::Label => Labels::inferred(values),
-        Want::Numbers => {
-            Labels::Numbers(answers.iter().map(|answer| answer.text.parse().unwrap_or(f64::NAN)).collect())
-        }
-        _ => Labels::Classes(values),
-    })
+    agreement: Option<Agreement>,
 }
 
 impl Answers {
-    /// The labels of these rows of the table.
-    pub fn of(&self, rows: Range<usize>) -> Result<Labels> {
-        let within = self.rows.partition_point(|&row| row < rows.start)
-            ..self.rows.partition_point(|&row| row < rows.end);
-        fn spread<T: Copy>(
-            all: &[T],
-            gap: T,
-            places: impl Iterator<Item = (usize, usize)>,
-            count: usize,
-        ) -> Vec<T> {
-            let mut values = vec![gap; count];
-            places.for_each(|(from, to)| values[to] = all[from]);
-            values
+    /// Of these `votes`, whose classes must meet the `rules`.
+    pub fn of_votes(
+        mut votes: Vec<Vote>,
+        want: &Want,
+        rules: &mut ClassRules,
+        reading: &Reading,
+        run: &Run,
+    ) -> Result<Self> {
+        spell_classes(&mut votes, rules)?;
+        let mut counted = standing(&votes, run);
+        counted.retain(|&position| votes[position].answer.label.is_some());
+        for own in counted.chunk_by_mut(|&a, &b| votes[a].row == votes[b].row).filter(|own| own.len() > 1) {
+            let all = own.to_vec();
+            own.sort_by_cached_key(|&position| {
+                let alike =
+                    all.iter().filter(|&&other| votes[other].answer.label == votes[position].answer.label);
+                // Of classes that tie, the latest wins.
+                Reverse((alike.clone().count(), alike.max().copied(), position))
+            });
         }
-        let places = within.map(|at| (at, self.rows[at] - rows.start));
+        let answers: Vec<&Answer> = counted.iter().map(|&position| &votes[position].answer).collect();
+        let rows: Vec<usize> = counted.iter().map(|&position| votes[position].row).collect();
+        let mut labels = typed(&answers, want, rules, reading)?;
+        let agreement = Agreement::of(&labels, &rows);
+        if let Labels::Numbers(numbers) = &mut labels {
+            average_by_row(numbers, &rows);
+        }
+        Ok(Self { votes, counted, labels, agreement })
+    }
+
+    pub fn votes(&self) -> &[Vote] {
+        &self.votes
+    }
+
+    /// The places among its labels of those of this `row`.
+    fn places_of(&self, row: usize) -> Range<usize> {
+        let before = |row: usize| self.counted.partition_point(|&position| self.votes[position].row < row);
+        before(row)..before(row + 1)
+    }
+
+    /// The label that most people gave to each of these `rows` of the table.
+    pub fn of(&self, rows: Range<usize>) -> Result<Labels> {
+        let mut places = vec![None; rows.len()];
+        for place in (self.places_of(rows.start).start..self.places_of(rows.end).start).rev() {
+            places[self.votes[self.counted[place]].row - rows.start] = Some(place);
+        }
+        self.at(places.into_iter())
+    }
+
+    /// For each of these rows, the label that is this share of the way through all its labels.
+    pub fn at_quantiles(&self, rows: impl Iterator<Item = (usize, f64)>) -> Result<Labels> {
+        self.at(rows.map(|(row, quantile)| {
+            let mut places = self.places_of(row);
+            places.nth((quantile * places.len() as f64) as usize)
+        }))
+    }
+
+    fn at(&self, places: impl Iterator<Item = Option<usize>>) -> Result<Labels> {
         Ok(match &self.labels {
-            Labels::Numbers(numbers) => Labels::Numbers(spread(numbers, f64::NAN, places, rows.len())),
+            Labels::Numbers(numbers) => {
+                Labels::Numbers(places.map(|place| place.map_or(f64::NAN, |place| numbers[place])).collect())
+            }
             Labels::Classes(classes) => {
-                let codes = spread(classes.codes(), MISSING, places, rows.len());
+                let codes =
+                    places.map(|place| place.map_or(MISSING, |place| classes.codes()[place])).collect();
                 Labels::Classes(Categories::from_codes(classes.levels().to_vec(), codes, classes.kind())?)
             }
             _ => unreachable!("labels are classes or numbers"),
         })
+    }
+
+    /// Each quantile at which a row's labels pass from one class to another, with that row.
+    pub fn disputes(&self) -> Vec<(usize, f64)> {
+        let Labels::Classes(classes) = &self.labels else { return Vec::new() };
+        let dispute = |place: usize| {
+            let row = self.votes[self.counted[place]].row;
+            let own = self.places_of(row);
+            (place > own.start).then(|| (row, (place - own.start) as f64 / own.len() as f64))
+        };
+        let changes = (1..classes.len()).filter(|&place| classes.get(place) != classes.get(place - 1));
+        changes.filter_map(dispute).collect()
+    }
+
+    /// Whether the labels are classes.
+    pub fn are_classes(&self) -> bool {
+        matches!(self.labels, Labels::Classes(_))
+    }
+
+    /// The answer that gave this `row` its label, if it has one.
+    pub fn answer_for(&self, row: usize) -> Option<&Answer> {
+        self.places_of(row).next().map(|place| &self.votes[self.counted[place]].answer)
+    }
+
+    /// The rows of which someone could not tell, and which have no label.
+    pub fn undecided(&self) -> Vec<usize> {
+        let rows = self.votes.iter().map(|vote| vote.row).filter(|&row| self.places_of(row).is_empty());
+        rows.collect::<BTreeSet<_>>().into_iter().collect()
+    }
+
+    /// How many labelled rows were chosen on their merit.
+    pub fn chosen(&self) -> usize {
+        let chosen = self.votes.iter().filter(|vote| vote.chosen_by == Some(ChosenBy::Merit));
+        let rows = chosen.map(|vote| vote.row).filter(|&row| !self.places_of(row).is_empty());
+        rows.collect::<BTreeSet<_>>().len()
+    }
+
+    /// How well people agree, if some rows have labels from several.
+    pub fn agreement_in_words(&self) -> Option<String> {
+        let Agreement { rows, disputed, alpha } = self.agreement?;
+        let mut words = format!(
+            "Several people labelled {}, and agree on {}",
+            counted(rows, "row"),
+            count(rows - disputed)
+        );
+        if let Some(alpha) = alpha {
+            words += &format!(" (Krippendorff's alpha {alpha:.2})");
+        }
+        if disputed > 0 {
+            words += match self.are_classes() {
+                true => ". A disputed row counts for each class by its share of the answers",
+                false => ". A disputed row has the mean of its answers",
+            };
+        }
+        Some(words)
+    }
+}
+
+/// Gives each class one spelling, and refuses a label that is no class.
+fn spell_classes(votes: &mut [Vote], rules: &mut ClassRules) -> Result<()> {
+    let words = votes.iter().map(|vote| vote.answer.label.as_ref().filter(|_| !vote.answer.is_number));
+    let classes =
+        rules.admit_all(&Categories::from_text(words), |position| votes[position].answer.place.clone())?;
+    for (position, vote) in votes.iter_mut().enumerate() {
+        if let Some(class) = classes.get(position) {
+            vote.answer.label = Some(class.into());
+        }
+    }
+    Ok(())
+}
+
+/// The labels, as if they were one column.
+fn typed(answers: &[&Answer], want: &Want, rules: &ClassRules, reading: &Reading) -> Result<Labels> {
+    let values = Categories::from_text(answers.iter().map(|answer| answer.label.as_ref()));
+    let levels = values.levels().to_vec();
+    let text = |place: usize| values.get(place).unwrap_or_default();
+    let word = (0..answers.len()).find(|&place| text(place).parse::<f64>().is_err());
+    if let Some((word, number)) = word.zip(answers.iter().find(|answer| answer.is_number)) {
+        return Err(Error::Input(format!(
+            "{}: {} is not a number, as the label in {} is; correct it, or if the labels are classes, add --classification",
+            answers[word].place,
+            quoted(text(word)),
+            number.place
+        )));
+    }
+    if let Some([first, second]) =
+        alike_but_for_case(&levels).filter(|_| reading.case.is_none() && !rules.is_closed())
+    {
+        let place = (0..answers.len()).find(|&place| text(place) == second).unwrap_or(0);
+        return Err(Error::Input(format!(
+            "{}: the labels {} and {} differ only in letter case; use --case insensitive if they are one class, or --case \
+             sensitive if they are two",
+            answers[place].place,
+            quoted(first),
+            quoted(second)
+        )));
+    }
+    let classes = if rules.is_closed() { rules.classes() } else { &levels };
+    let kind = ValueKind::of_classes(classes, None, &reading.not_missing);
+    let classes = Categories::from_codes(levels, values.codes().to_vec(), kind)?;
+    Ok(match want {
+        Want::Label => Labels::inferred(classes),
+        Want::Numbers => {
+            Labels::Numbers((0..answers.len()).map(|place| text(place).parse().unwrap_or(f64::NAN)).collect())
+        }
+        _ => Labels::Classes(classes),
+    })
+}
+
+/// Gives each of the `numbers` the mean of those with the same one of the `rows`, which are ascending.
+fn average_by_row(numbers: &mut [f64], rows: &[usize]) {
+    let mut start = 0;
+    for same in rows.chunk_by(|a, b| a == b) {
+        let own = &mut numbers[start..start + same.len()];
+        let mean = own.iter().sum::<f64>() / own.len() as f64;
+        own.fill(mean);
+        start += same.len();
     }
 }

@@ -1,20 +1,27 @@
-//! Sheets of rows to label: `select` writes them, someone fills them in, and `--labels` reads them back.
+//! Sheets of rows to label: `select` or `label` writes them, someone fills them in, and `--labels` reads them back.
 
 mod answers;
 mod cells;
+mod classes;
+mod flags;
 mod lookup;
 mod read;
 mod rows;
 mod verify;
+mod votes;
 mod write;
 
-pub use answers::{Answers, Sheets};
+pub use answers::Answers;
+pub use classes::{ClassRules, says_cannot_tell};
+pub use flags::Sheets;
+pub use votes::{Answer, ChosenBy, Vote};
 pub use write::{SHEET, write_sheet};
 
-/// A sheet's own columns: each row's number in its table from 1, its label unless a flag names that, and how it was chosen.
-const ROW: &str = "row";
-const LABEL: &str = "label";
+/// A sheet's own columns: each row's number in its table from 1, its label unless a flag names that, how it was chosen, and
+/// who labelled it.
+pub const ROW: &str = "row";
+pub const LABEL: &str = "label";
 pub const CHOSEN_BY: &str = "chosen_by";
-/// The values of the last.
-pub const AT_RANDOM: &str = "chance";
-pub const ON_MERIT: &str = "merit";
+pub const LABELLED_BY: &str = "labelled_by";
+/// What stands in place of a label for a row that is not to be asked about again.
+pub const CANNOT_TELL: &str = "cannot tell";

@@ -1,5 +1,6 @@
-//! The rows of a sheet that have a label.
+//! The rows of a sheet that have an answer.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
 use sidelight::unstable::cell::quoted;
@@ -8,18 +9,8 @@ use sidelight::{Error, Labels, Result, Run};
 
 use super::cells::Readings;
 use super::rows::TableRow;
-use super::{CHOSEN_BY, LABEL, ON_MERIT, ROW};
-use crate::files::{Chunk, Names, Reading, Request, TableFile, Want, trimmed};
-
-/// A label as one file gave it.
-#[derive(Debug, Clone)]
-pub struct Answer {
-    pub text: String,
-    /// Whether that file's labels are quantities.
-    pub is_number: bool,
-    /// The file and the line.
-    pub place: String,
-}
+use super::{Answer, CHOSEN_BY, ChosenBy, ClassRules, LABEL, LABELLED_BY, ROW};
+use crate::files::{Chunk, Names, Reading, Request, TableFile, Want, trimmed, without_guard};
 
 /// A row of a sheet.
 pub struct Entry {
@@ -31,8 +22,8 @@ pub struct Entry {
     pub row: Option<usize>,
     /// Those of its cells that are not empty, in the columns that the table has too.
     pub cells: Vec<SheetCell>,
-    /// Whether `select` chose it on its merit.
-    pub is_chosen: bool,
+    pub chosen_by: Option<ChosenBy>,
+    pub labelled_by: Option<String>,
 }
 
 /// A cell that a sheet has copied from the table.
@@ -70,6 +61,7 @@ pub struct WantedLabels<'a> {
     /// The table's column of ids.
     pub id: Option<usize>,
     pub want: &'a Want,
+    pub rules: &'a ClassRules,
 }
 
 /// Reads sheets for a table.
@@ -89,26 +81,24 @@ pub fn answers(chunk: &mut Chunk, position: usize) -> Result<Vec<(usize, Answer)
             Labels::Numbers(numbers) if !numbers[row].is_nan() => (numbers[row].to_string(), true),
             _ => return None,
         };
-        Some((row, Answer { text, is_number, place: chunk.places.describe(row) }))
+        Some((row, Answer { label: Some(text), is_number, place: chunk.places.describe(row) }))
     };
     Ok((0..labels.len()).filter_map(answer).collect())
 }
 
+impl Reading {
+    /// A sheet is saved on its own, so of the table's flags only those about words and numbers always hold.
+    pub fn for_sheets(&self) -> Self {
+        let Self { missing, not_missing, decimal, case, encoding, .. } = self.clone();
+        Self { missing, not_missing, decimal, case, encoding, shares_encoding: true, ..Self::default() }
+    }
+}
+
 impl SheetReader<'_> {
-    /// The labelled rows of the sheet at `path`, which has this `position` among all.
+    /// The answered rows of the sheet at `path`, which has this `position` among all.
     pub fn read(&self, position: usize, path: &Path) -> Result<Vec<Entry>> {
-        // A sheet is saved on its own, so of the table's flags only those about words and numbers always hold.
-        let Reading { missing, not_missing, decimal, case, encoding, .. } = self.reading.clone();
-        let reading = Reading {
-            missing,
-            not_missing,
-            decimal,
-            case,
-            encoding,
-            shares_encoding: true,
-            ..Reading::default()
-        };
-        let WantedLabels { label, targets, id, want } = self.wanted;
+        let reading = self.reading.for_sheets();
+        let WantedLabels { label, targets, id, want, .. } = self.wanted;
         let id_name = id.map(|column| self.table.column_name(column));
         let sheet = TableFile::open(
             path,
@@ -123,7 +113,8 @@ impl SheetReader<'_> {
         let is_named = |name: &&str| sheet.has(name) || !sheet.has(LABEL) || targets.len() > 1;
         let label = sheet.find(label.filter(is_named).unwrap_or(LABEL))?;
         let find = |name: &str| sheet.has(name).then(|| sheet.find(name)).transpose();
-        let (id, row, chosen_by) = (id_name.map(find).transpose()?.flatten(), find(ROW)?, find(CHOSEN_BY)?);
+        let id = id_name.map(find).transpose()?.flatten();
+        let (row, chosen_by, labelled_by) = (find(ROW)?, find(CHOSEN_BY)?, find(LABELLED_BY)?);
         let row = row.filter(|_| row != id && (id.is_some() || !self.table.is_joined()));
         if id.is_none() && row.is_none() {
             let remedy = id_name
@@ -137,7 +128,7 @@ impl SheetReader<'_> {
         }
         let others: Vec<usize> = targets.iter().filter_map(|name| sheet.find(name).ok()).collect();
         let is_own = |column: usize| {
-            [Some(label), id, row, chosen_by].contains(&Some(column)) || others.contains(&column)
+            [Some(label), id, row, chosen_by, labelled_by].contains(&Some(column)) || others.contains(&column)
         };
         let in_table = self.table.plain_columns();
         let shared = |column: usize| {
@@ -147,17 +138,20 @@ impl SheetReader<'_> {
         };
         let shared: Vec<(usize, usize)> = sheet.plain_columns().into_iter().filter_map(shared).collect();
 
+        let (undecided, sheet) = self.undecided(sheet, label)?;
         let mut request = Request::default();
         request.one(label, want.clone());
-        let singles = [id, row, chosen_by].map(|column| column.map(|column| request.one(column, Want::Text)));
+        let singles = [id, row, chosen_by, labelled_by]
+            .map(|column| column.map(|column| request.one(column, Want::Text)));
         let copied = request.many(shared.iter().map(|pair| (pair.0, Want::Text)));
-        let mut chunk = sheet.reader(request, self.run)?.read_all()?;
-        let [ids, rows, chosen_by] =
+        let Some(mut chunk) = sheet.reader(request, self.run)?.read_any()? else { return Ok(Vec::new()) };
+        let singles =
             singles.map(|position| position.map(|position| chunk.names(position)).unwrap_or_default());
         let copied: Vec<_> = copied.map(|position| chunk.names(position)).collect();
-        let entry = |(at, answer): (usize, Answer)| {
-            let [id, number, how] =
-                [&ids, &rows, &chosen_by].map(|own| own.get(at).map(trimmed).filter(|cell| !cell.is_empty()));
+        let entry = |(at, mut answer): (usize, Answer)| {
+            answer.label = answer.label.map(|label| without_guard(&label).into());
+            let [id, number, how, person] =
+                singles.each_ref().map(|own| own.get(at).map(trimmed).filter(|cell| !cell.is_empty()));
             let row = number.and_then(|number| whole_number(number)?.parse::<usize>().ok()?.checked_sub(1));
             if id.is_none() && row.is_none() {
                 let problem = "the label has no id or row number beside it; put that back, or delete the row";
@@ -174,9 +168,34 @@ impl SheetReader<'_> {
                 id: id.map(String::from),
                 row,
                 cells,
-                is_chosen: how == Some(ON_MERIT),
+                chosen_by: how.and_then(ChosenBy::read),
+                labelled_by: person.map(|name| without_guard(name).into()),
             })
         };
-        answers(&mut chunk, 0)?.into_iter().map(entry).collect()
+        let mut all: BTreeMap<usize, Answer> = answers(&mut chunk, 0)?.into_iter().collect();
+        for at in undecided {
+            all.insert(at, Answer { label: None, is_number: false, place: chunk.places.describe(at) });
+        }
+        all.into_iter().map(entry).collect()
+    }
+
+    /// The rows of the `sheet` that say "cannot tell" in the column `label`, and the sheet with those words as missing values.
+    fn undecided(&self, sheet: TableFile, label: usize) -> Result<(Vec<usize>, TableFile)> {
+        let mut rows = Vec::new();
+        let mut spellings = Vec::new();
+        let mut sheet =
+            sheet.each_part_as_text(&[label], "reading the labels", self.run, |mut chunk, first_row| {
+                let cells = chunk.names(0);
+                let is_undecided: Vec<bool> =
+                    cells.levels.iter().map(|cell| self.wanted.rules.is_undecided(trimmed(cell))).collect();
+                let own = cells.levels.iter().zip(&is_undecided).filter(|(_, is_undecided)| **is_undecided);
+                spellings.extend(own.map(|(cell, _)| trimmed(cell).to_owned()));
+                let own = (0..chunk.rows())
+                    .filter(|&row| is_undecided.get(cells.codes[row] as usize) == Some(&true));
+                rows.extend(own.map(|row| first_row + row));
+                Ok(())
+            })?;
+        sheet.add_missing(spellings);
+        Ok((rows, sheet))
     }
 }

@@ -5,26 +5,29 @@ use std::collections::HashMap;
 use sidelight::unstable::{MISSING, name_key};
 use sidelight::{Result, Run};
 
-use super::{LABEL, ROW};
-use crate::files::{Destination, Field, Names, TableFile, TableKind, TableWriter};
+use super::{CANNOT_TELL, LABEL, ROW};
+use crate::files::{Choices, Destination, Field, Names, TableKind, TableWriter};
 use crate::flags::Roles;
-use crate::input::label_names;
+use crate::input::{RowReader, label_names};
 
 /// No sheet has these columns alone, so one is replaced only if it is known to be just as it was written.
 pub const SHEET: TableKind = TableKind::new("rows to label", &["task", "row"]);
 
-/// Writes these `rows` of `file`, in this order. Their id and their number come first, then the labels, the `facts` of the choice,
+/// Writes these `rows` of the `table`, in this order. Their id and their number come first, then the labels, the `facts` of the choice,
 /// and the table's other columns. One of those that is named like one of the sheet's own is left out.
 pub fn write_sheet(
     destination: &Destination,
-    file: TableFile,
+    table: RowReader,
     roles: &Roles,
     rows: &[usize],
     facts: Vec<(&str, Field)>,
     run: &Run,
 ) -> Result<()> {
-    let id = roles.row_id.as_deref().map(|name| file.find(name)).transpose()?;
+    let so_far: Vec<Vec<String>> = table.labels().iter().map(|own| own.classes().to_vec()).collect();
+    let file = table.into_file();
+    let id = roles.row_id.as_deref().map(|name| file.find(name)).transpose()?.or(file.own_id());
     let targets = label_names(&file, Some(roles.label.as_deref().unwrap_or(LABEL)))?;
+    let choices = choices(roles, &targets, so_far)?;
     let id_name = id.map(|column| file.column_name(column).to_owned());
     let numbers = Field::Counts(rows.iter().map(|&row| row as i64 + 1).collect());
     let blank = Field::Names(Names { codes: vec![MISSING; rows.len()], ..Names::default() });
@@ -61,5 +64,23 @@ pub fn write_sheet(
     let mut copies = names.into_iter().zip(copies);
     let first = id.and_then(|_| copies.next());
     let (header, fields): (Vec<_>, Vec<_>) = first.into_iter().chain(fields).chain(copies).unzip();
-    TableWriter::whole(destination, header, &fields)
+    let mut writer = TableWriter::new(destination, header)?.offering(choices);
+    writer.write(&fields)?;
+    writer.finish()
+}
+
+/// What a person may pick for each of the `targets`: the classes that are listed, or else those of its labels `so_far`.
+fn choices(roles: &Roles, targets: &[String], so_far: Vec<Vec<String>>) -> Result<Vec<Choices>> {
+    let mut so_far = so_far.into_iter();
+    let mut all = Vec::new();
+    for target in targets {
+        let listed = roles.sheets.listed(target, targets)?;
+        let is_closed = listed.is_some();
+        let mut values = listed.or(so_far.next()).unwrap_or_default();
+        if !values.is_empty() {
+            values.push(CANNOT_TELL.into());
+            all.push(Choices { column: target.clone(), values, is_closed });
+        }
+    }
+    Ok(all)
 }

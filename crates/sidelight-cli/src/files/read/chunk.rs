@@ -112,10 +112,33 @@ impl Places {
         self.rows += more.rows;
     }
 
+    /// The places of these `rows`, in their order.
+    pub fn take_rows(&self, rows: &[usize]) -> Self {
+        let mut stretches = Vec::<Stretch>::new();
+        for (place, &row) in rows.iter().enumerate() {
+            let Some(own) = self.stretch_of(row) else { continue };
+            if stretches
+                .last()
+                .is_none_or(|last| last.line(place) != own.line(row) || last.prefix != own.prefix)
+            {
+                stretches.push(Stretch {
+                    prefix: own.prefix.clone(),
+                    first_row: place,
+                    first_line: own.line(row),
+                });
+            }
+        }
+        Self { stretches, rows: rows.len() }
+    }
+
+    fn stretch_of(&self, row: usize) -> Option<&Stretch> {
+        self.stretches[..self.stretches.partition_point(|stretch| stretch.first_row <= row)].last()
+    }
+
     /// The file and the line of a row.
     pub fn describe(&self, row: usize) -> String {
-        let started = &self.stretches[..self.stretches.partition_point(|stretch| stretch.first_row <= row)];
-        started.last().map_or_else(String::new, |stretch| format!("{} {}", stretch.prefix, stretch.line(row)))
+        self.stretch_of(row)
+            .map_or_else(String::new, |stretch| format!("{} {}", stretch.prefix, stretch.line(row)))
     }
 
     /// A `run` whose warnings name these rows by their files and lines.

@@ -323,12 +323,17 @@ impl Reader {
 
     /// All rows at once. There must be some.
     pub fn read_all(&mut self) -> Result<Chunk> {
+        self.read_any()?.ok_or_else(|| self.file.no_rows())
+    }
+
+    /// All rows at once, unless there are none.
+    pub fn read_any(&mut self) -> Result<Option<Chunk>> {
         let mut all = None;
         self.each_part("reading", true, usize::MAX, |part| {
             all = Some(part);
             Ok(())
         })?;
-        all.ok_or_else(|| self.file.no_rows())
+        Ok(all)
     }
 
     /// About how many more values than columns a row has, because some columns hold lists.

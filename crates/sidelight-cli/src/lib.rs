@@ -8,6 +8,7 @@ mod flags;
 mod input;
 mod sheets;
 mod summary;
+mod suspects;
 mod terminal;
 
 use std::ffi::OsString;

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 
 use clap::Args;
 use sidelight::unstable::{Aim, AnyModel, FileKind, Goal, Passes};
-use sidelight::{Result, fit_side_targets, fit_task_targets};
+use sidelight::{Options, Result, SideModel, fit_side_targets, fit_task_targets};
 use sidelight_report::{ModelFacts, PAGE};
 
-use crate::input::{Study, run_passes};
-use crate::summary;
+use crate::input::{RowReader, Study, run_passes};
 use crate::terminal::Terminal;
+use crate::{summary, suspects};
 
 #[derive(Args)]
 #[command(mut_arg("label", |label| label.required_unless_present_any(["encoder_only", "labels"])), after_help = "\
@@ -41,10 +41,14 @@ impl Fit {
         let mut outputs = self.study.outputs();
         let (output, report) =
             (outputs.binary(&self.output, FileKind::MODEL)?, outputs.optional(&self.report, PAGE)?);
-        let mut all = self.models(terminal)?;
+        let (mut table, options, encoder) = self.study.prepare(terminal)?;
+        let mut all = self.models(&mut table, options, encoder, terminal)?;
         all.models_mut().iter_mut().for_each(|model| self.study.name_columns(model));
         terminal.write(&output, all.to_bytes()?)?;
         terminal.note(format!("\n{}\n", summary::models(&all)));
+        if let Some(worst) = suspects::in_words(&all, &table) {
+            terminal.note(worst);
+        }
         terminal.wrote("the model", &output);
         if let Some(report) = report {
             let name = self.study.name();
@@ -56,8 +60,13 @@ impl Fit {
         Ok(())
     }
 
-    fn models(&self, terminal: &Terminal) -> Result<AnyModel> {
-        let (mut table, options, encoder) = self.study.prepare(terminal)?;
+    fn models(
+        &self,
+        table: &mut RowReader,
+        options: Options,
+        encoder: Option<SideModel>,
+        terminal: &Terminal,
+    ) -> Result<AnyModel> {
         if table.targets() > 1 && !self.encoder_only {
             let mut rows = table.read_all()?;
             terminal.note(rows.in_words());
@@ -73,6 +82,6 @@ impl Fit {
             None => Aim::Side(options.into()),
         };
         let passes = Passes::new(aim, encoder.map(Cow::Owned))?;
-        Ok(AnyModel::One(run_passes(passes, &mut table, terminal)?.into_model()?.into()))
+        Ok(AnyModel::One(run_passes(passes, table, terminal)?.into_model()?.into()))
     }
 }

@@ -6,6 +6,7 @@ mod commands;
 pub mod files;
 mod flags;
 mod input;
+mod label;
 mod sheets;
 mod summary;
 mod suspects;
@@ -27,6 +28,7 @@ pub use input::{HELD_VALUES, Spanning};
 const EXAMPLES: &str = "\
 Examples:
   sidelight demo
+  sidelight label photos --labels labels.csv
   sidelight fit train.csv --label label --features 'x_*' --side 'c_*' -o model.safetensors
   sidelight predict model.safetensors new.csv -o predictions.csv
 

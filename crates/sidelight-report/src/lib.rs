@@ -16,6 +16,8 @@ use serde_json::Value;
 use sidelight::unstable::FileKind;
 use sidelight::{Assessment, TaskPlan};
 
+/// The style sheet of the pages.
+pub const STYLE: &str = include_str!("page/style.css");
 /// Any of the pages.
 pub const PAGE: FileKind = FileKind { name: "a report", signature: " · Sidelight</title>" };
 /// The file of [`json`], indented.

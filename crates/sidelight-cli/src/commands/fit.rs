@@ -8,6 +8,7 @@ use sidelight::unstable::{Aim, AnyModel, FileKind, Goal, Passes};
 use sidelight::{Options, Result, SideModel, fit_side_targets, fit_task_targets};
 use sidelight_report::{ModelFacts, PAGE};
 
+use crate::files::Destination;
 use crate::input::{RowReader, Study, run_passes};
 use crate::terminal::Terminal;
 use crate::{summary, suspects};
@@ -37,10 +38,19 @@ pub struct Fit {
 }
 
 impl Fit {
-    pub fn run(self, terminal: &Terminal) -> Result<()> {
+    /// That of a model and its `report`.
+    pub fn new(study: Study, output: PathBuf, report: PathBuf) -> Self {
+        Self { output, report: Some(report), encoder_only: false, study }
+    }
+
+    /// Where the model and the report go, if they can.
+    pub fn destinations(&self) -> Result<(Destination, Option<Destination>)> {
         let mut outputs = self.study.outputs();
-        let (output, report) =
-            (outputs.binary(&self.output, FileKind::MODEL)?, outputs.optional(&self.report, PAGE)?);
+        Ok((outputs.binary(&self.output, FileKind::MODEL)?, outputs.optional(&self.report, PAGE)?))
+    }
+
+    pub fn run(&self, terminal: &Terminal) -> Result<()> {
+        let (output, report) = self.destinations()?;
         let (mut table, options, encoder) = self.study.prepare(terminal)?;
         let mut all = self.models(&mut table, options, encoder, terminal)?;
         all.models_mut().iter_mut().for_each(|model| self.study.name_columns(model));

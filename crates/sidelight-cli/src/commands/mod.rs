@@ -7,6 +7,7 @@ mod demo;
 mod export;
 mod fit;
 mod inspect;
+mod label;
 mod partial_fit;
 mod predict;
 mod reproduce;
@@ -34,6 +35,8 @@ pub enum Command {
     Check(check::Check),
     /// Choose which rows or tasks to label
     Select(Box<select::Select>),
+    /// Label rows in the browser, while a model chooses the next and shows what they buy
+    Label(Box<label::Label>),
     /// Decide for each new task: transfer, or ask for labels
     Admit(admit::Admit),
     /// Add rows, labels or tasks to a saved model
@@ -57,6 +60,7 @@ impl Command {
         match self {
             Self::Demo(command) => command.run(terminal),
             Self::Select(command) => command.run(terminal),
+            Self::Label(command) => command.run(terminal),
             Self::Admit(command) => command.run(terminal),
             Self::PartialFit(command) => command.run(terminal),
             Self::Reproduce(command) => command.run(terminal),

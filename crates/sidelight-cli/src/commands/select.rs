@@ -8,8 +8,8 @@ use sidelight_report::text::{count, counted};
 
 use super::select_tasks::TaskFlags;
 use crate::files::{Field, Outputs, Reading};
-use crate::flags::{Features, Pretraining, Roles};
-use crate::sheets::{CHOSEN_BY, ChosenBy, SHEET, Sheets, write_sheet};
+use crate::flags::Choosing;
+use crate::sheets::{CHOSEN_BY, ChosenBy, SHEET, write_sheet};
 use crate::terminal::Terminal;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -29,7 +29,7 @@ Examples:
   sidelight select loans.csv --side 'c_*' --id loan -k 40 --labels first.csv -o second.csv
   sidelight select rows.csv --features 'x_*' --task store -k 20 --rows to-label.csv --report plan.html")]
 pub struct Select {
-    /// The rows: CSV or TSV, perhaps gzipped, Parquet or .xlsx; - is standard input
+    /// The rows: CSV or TSV, perhaps gzipped, Parquet, .xlsx or a folder of images; - is standard input
     pub(super) table: PathBuf,
     /// How many rows or tasks to label next
     #[arg(short, long, value_name = "N")]
@@ -43,33 +43,8 @@ pub struct Select {
     /// The share of the rows that are drawn at random, to test a model without bias
     #[arg(long, value_name = "SHARE", allow_negative_numbers = true)]
     random_share: Option<f64>,
-    /// Each row's task, such as its store or device. With several columns, each combination is a task
-    #[arg(long, value_name = "COLUMNS")]
-    task: Option<String>,
-    /// Each row's group, such as its patient. The rows are spread over the groups
-    #[arg(long, value_name = "COLUMN", conflicts_with = "task")]
-    groups: Option<String>,
-    /// Side data, which only training needs
-    #[arg(long, value_name = "COLUMNS")]
-    side: Vec<String>,
-    /// Each row's id, by which a sheet refers to it [default: its number]
-    #[arg(long, visible_alias = "id", value_name = "COLUMN")]
-    row_id: Option<String>,
-    /// The table's column of the labels so far. With several, the sheet has a column for each, and the first guides the choice
-    #[arg(long, value_name = "COLUMNS")]
-    label: Option<String>,
     #[command(flatten)]
-    sheets: Sheets,
-    /// The labels are classes [default: if they are words, or a few whole numbers]
-    #[arg(long)]
-    classification: bool,
-    /// The labels are quantities
-    #[arg(long, conflicts_with = "classification")]
-    regression: bool,
-    #[command(flatten)]
-    pub(super) pretraining: Pretraining,
-    #[command(flatten)]
-    features: Features,
+    pub(super) choosing: Choosing,
     #[command(flatten)]
     pub(super) tasks: TaskFlags,
     #[command(flatten)]
@@ -79,7 +54,7 @@ pub struct Select {
 impl Select {
     pub fn run(self, terminal: &Terminal) -> Result<()> {
         let refuse = |message: &str| Err(Error::Options(message.into()));
-        match (self.choose, &self.task) {
+        match (self.choose, &self.choosing.task) {
             (Some(Unit::Tasks), None) => refuse("to choose tasks, name each row's with --task COLUMN"),
             (Some(Unit::Rows), _) | (None, None) if self.tasks != TaskFlags::default() => {
                 refuse("the flags for choosing and comparing tasks need --task COLUMN, and no --choose rows")
@@ -92,32 +67,15 @@ impl Select {
         }
     }
 
-    pub(super) fn roles(&self) -> Roles {
-        Roles {
-            task: self.task.clone(),
-            groups: self.groups.clone(),
-            side: self.side.clone(),
-            row_id: self.row_id.clone(),
-            label: self.label.clone(),
-            sheets: self.sheets.clone(),
-            classification: self.classification,
-            regression: self.regression,
-            features: self.features.clone(),
-            passes_over_labels: self.features.features.is_empty() && self.label.is_none(),
-            may_name_new_labels: true,
-            ..Roles::default()
-        }
-    }
-
     /// For results that replace none of the files that are read.
     pub(super) fn outputs(&self) -> Outputs {
-        Outputs::beside([&self.table].into_iter().chain(&self.tasks.encoder).chain(&self.sheets.labels))
+        Outputs::beside([&self.table].into_iter().chain(&self.tasks.encoder).chain(&self.choosing.sheets.labels))
     }
 
     fn choose_rows(&self, terminal: &Terminal) -> Result<()> {
-        let (roles, run, mut options) = (self.roles(), &terminal.run, RowOptions::default());
+        let (roles, run, mut options) = (self.choosing.roles(), &terminal.run, RowOptions::default());
         options.random_share = self.random_share.unwrap_or(0.0);
-        options.pretrained = self.pretraining.choice()?.unwrap_or_default();
+        options.pretrained = self.choosing.pretraining.choice()?.unwrap_or_default();
         options.check(self.k)?;
         let output = self.outputs().table(&self.output, SHEET)?;
         let mut table =

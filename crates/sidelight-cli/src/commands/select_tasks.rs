@@ -56,7 +56,7 @@ pub struct TaskFlags {
 
 impl Select {
     pub(super) fn choose_tasks(&self, terminal: &Terminal) -> Result<()> {
-        let (mut outputs, flags, roles) = (self.outputs(), &self.tasks, self.roles());
+        let (mut outputs, flags, roles) = (self.outputs(), &self.tasks, self.choosing.roles());
         let (output, rows) = (outputs.table(&self.output, CHOSEN)?, outputs.optional(&flags.rows, SHEET)?);
         let (weights, report) =
             (outputs.optional(&flags.weights, WEIGHTS)?, outputs.optional(&flags.report, PAGE)?);
@@ -107,7 +107,7 @@ impl Select {
             (flags.labelled.iter().flat_map(|ids| parse::task_ids(ids)).collect(), flags.candidates);
         flags.comparing.fill(&mut options.discrepancy);
         options.all_columns = roles.passes_over_labels;
-        options.pretrained = self.pretraining.choice()?.unwrap_or_default();
+        options.pretrained = self.choosing.pretraining.choice()?.unwrap_or_default();
         options.check(self.k)?;
         let encoder = flags.encoder.as_deref().map(load_encoder).transpose()?;
         let mut table =

@@ -11,7 +11,7 @@ use sidelight::{
 use super::{Pretraining, parse};
 
 /// Whatever is not given is chosen by validation on the labelled rows.
-#[derive(Debug, Args)]
+#[derive(Debug, Default, Args)]
 #[command(next_help_heading = "The model (whatever is not given is chosen by validation)")]
 pub struct Learning {
     #[arg(long, value_name = "NAME[:OPTIONS]", help = pattern_help())]
@@ -103,6 +103,11 @@ pub fn load_encoder(path: &Path) -> Result<SideModel> {
 }
 
 impl Learning {
+    /// The defaults, but for the encoders that read text and images.
+    pub fn with_pretraining(pretraining: Pretraining) -> Self {
+        Self { pretraining, ..Self::default() }
+    }
+
     /// The files that are read.
     pub fn paths(&self) -> Vec<PathBuf> {
         let patterns = self.pattern.iter().filter_map(|pattern| pattern.strip_prefix('@'));

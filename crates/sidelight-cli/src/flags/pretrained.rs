@@ -5,7 +5,7 @@ use std::path::Path;
 use clap::Args;
 use sidelight::{Error, Pretrained, Result};
 
-#[derive(Debug, Args)]
+#[derive(Debug, Clone, Default, Args)]
 pub struct Pretraining {
     /// Read text and images with pretrained encoders, which are downloaded once. Alone, it takes the default ones. MODEL is a name
     /// on the Hugging Face hub or a folder. Repeat COLUMN=MODEL or COLUMN=true to choose by column

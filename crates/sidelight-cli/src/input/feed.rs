@@ -16,7 +16,7 @@ use crate::files::{Outputs, Reading, TableFile, Want};
 pub struct Feed {
     /// A model that Sidelight saved
     pub model: PathBuf,
-    /// The rows: CSV or TSV, perhaps gzipped, Parquet or .xlsx; - is standard input
+    /// The rows: CSV or TSV, perhaps gzipped, Parquet, .xlsx or a folder of images; - is standard input
     pub table: PathBuf,
     /// For a model that was fitted on unnamed columns: its inputs, in order [default: every other column]
     #[arg(long, value_name = "COLUMNS")]

@@ -9,7 +9,7 @@ use sidelight::{Error, Id, Pattern, PatternKind, Result, Run};
 use crate::files::{Chunk, Reading, Request, TableFile, Want};
 
 /// Each file fills in its pattern, which is added unless `--pattern` names it.
-#[derive(Debug, Args)]
+#[derive(Debug, Default, Args)]
 #[command(next_help_heading = "Side information in other files")]
 pub struct Relations {
     /// For similarity: a table with the columns first and second, which hold row ids, and perhaps

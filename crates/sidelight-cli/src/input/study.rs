@@ -10,12 +10,12 @@ use sidelight_report::text::counted;
 use super::relations::Relations;
 use super::{LabelColumn, RowReader};
 use crate::files::{Outputs, Reading, name_of_all};
-use crate::flags::{Learning, Roles, Transferring};
+use crate::flags::{Learning, Pretraining, Roles, Transferring};
 use crate::terminal::Terminal;
 
 #[derive(Args)]
 pub struct Study {
-    /// The training rows: CSV or TSV, perhaps gzipped, Parquet or .xlsx; - is standard input. Several tables are read as one,
+    /// The training rows: CSV or TSV, perhaps gzipped, Parquet, .xlsx or a folder of images; - is standard input. Several tables are read as one,
     /// with their columns matched by name
     #[arg(value_name = "TABLE", required = true)]
     tables: Vec<PathBuf>,
@@ -41,6 +41,18 @@ pub fn file_name(path: &Path) -> String {
 }
 
 impl Study {
+    /// With the default model.
+    pub fn with_defaults(table: PathBuf, roles: Roles, pretraining: Pretraining, reading: Reading) -> Self {
+        Self {
+            tables: vec![table],
+            roles,
+            relations: Relations::default(),
+            learning: Learning::with_pretraining(pretraining),
+            transferring: Transferring::default(),
+            reading,
+        }
+    }
+
     /// For results that replace none of the files that are read.
     pub fn outputs(&self) -> Outputs {
         Outputs::beside(

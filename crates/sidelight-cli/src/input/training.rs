@@ -92,7 +92,7 @@ impl Roles {
     }
 
     /// The columns that wildcards and the default features pass over, though they have no role.
-    fn passed_over(&self, file: &TableFile, run: &Run) -> Result<Vec<usize>> {
+    pub fn passed_over(&self, file: &TableFile, run: &Run) -> Result<Vec<usize>> {
         let mut columns = file.select(&self.features.ignore, &[])?;
         let has_sheets = !self.sheets.labels.is_empty();
         let passes_over_labels = self.passes_over_labels || (self.label.is_none() && has_sheets);

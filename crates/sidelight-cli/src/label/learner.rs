@@ -96,6 +96,12 @@ impl Learner {
         Self { table, shared, options, curves, chosen_for: 0, pace: 0 }
     }
 
+    /// Chooses the rows to start with.
+    pub fn choose_first(&mut self, run: &Run) -> Result<()> {
+        let places = self.table.rows.places.clone();
+        self.choose(&places.named_in(run)).map_err(|error| places.locate(error))
+    }
+
     /// Works whenever the answers have changed, for as long as the process lives.
     pub fn keep_up(mut self, run: &Run) {
         loop {
@@ -116,7 +122,7 @@ impl Learner {
     }
 
     /// Chooses the next rows by the first target, unless the last choice still holds.
-    pub fn choose(&mut self, run: &Run) -> Result<()> {
+    fn choose(&mut self, run: &Run) -> Result<()> {
         let mut now = Snapshot::of(&self.shared.lock());
         if now.changes_for_choice == self.chosen_for {
             return Ok(());

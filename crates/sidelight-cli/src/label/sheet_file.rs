@@ -1,7 +1,7 @@
 //! A file that one command alone adds to, and whose every change is on the disk before it counts.
 
 use std::fs::{File, OpenOptions};
-use std::io::{self, Write};
+use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -27,8 +27,9 @@ impl SheetFile {
             return Err(not_for_answers(path, "it is no plain .csv or .tsv file"));
         }
         let failed = |source| Error::Io { path: path.into(), source };
-        let file = OpenOptions::new().read(true).append(true).create(true).open(path).map_err(failed)?;
-        match fs4::FileExt::try_lock(&file) {
+        let file = OpenOptions::new().write(true).create(true).truncate(false).open(path).map_err(failed)?;
+        // On Windows a lock would keep readers out too. There, a second writer is stopped when it finds the file changed.
+        match if cfg!(windows) { Ok(()) } else { fs4::FileExt::try_lock(&file) } {
             Ok(()) => Ok(Self { path: path.into(), seen: stamp(&file).map_err(failed)?, file }),
             Err(fs4::TryLockError::WouldBlock) => Err(not_for_answers(path, "another `sidelight label` has it open")),
             Err(error) => Err(failed(error.into())),
@@ -46,7 +47,7 @@ impl SheetFile {
 
     /// Adds these `bytes` in one write, so that a killed command leaves all of them or none.
     pub fn append(&mut self, bytes: &[u8]) -> Result<()> {
-        self.change(|file| file.write_all(bytes))
+        self.change(|file| file.seek(SeekFrom::End(0)).and_then(|_| file.write_all(bytes)))
     }
 
     /// Takes back all that was added since it had this `length`.

@@ -95,6 +95,11 @@ impl Sitting {
         self.move_on();
     }
 
+    /// The number of rows that have an answer, from anyone.
+    pub fn answered(&self) -> usize {
+        self.queue.answered()
+    }
+
     pub(super) fn can_undo(&self) -> bool {
         !self.steps.is_empty()
     }

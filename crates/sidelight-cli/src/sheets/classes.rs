@@ -44,7 +44,7 @@ fn split(list: &str) -> Result<Vec<String>> {
 }
 
 /// Whether this label says that the person could not tell.
-pub fn says_cannot_tell(label: &str) -> bool {
+fn says_cannot_tell(label: &str) -> bool {
     [CANNOT_TELL, "can't tell", "can’t tell", "cant tell"]
         .iter()
         .any(|own| loose_key(own) == loose_key(label))

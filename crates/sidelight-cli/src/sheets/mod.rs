@@ -12,7 +12,7 @@ mod votes;
 mod write;
 
 pub use answers::Answers;
-pub use classes::{ClassRules, says_cannot_tell};
+pub use classes::ClassRules;
 pub use flags::Sheets;
 pub use votes::{Answer, ChosenBy, Vote};
 pub use write::{SHEET, write_sheet};

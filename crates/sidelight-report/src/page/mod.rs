@@ -30,7 +30,7 @@ fn document(title: &str, content: Markup) -> String {
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 meta http-equiv="Content-Security-Policy" content=(POLICY);
                 title { (title) " · Sidelight" }
-                style { (PreEscaped(include_str!("style.css"))) }
+                style { (PreEscaped(crate::STYLE)) }
             }
             body {
                 main { (content) }

@@ -17,6 +17,7 @@ import pandas as pd
 from sklearn.metrics import roc_auc_score
 
 import sidelight as sl
+from million_tasks import World
 from quality import SIDE, TASKS
 
 SHARED = Path(__file__).parents[2] / "shared"
@@ -124,6 +125,12 @@ def talk_error(name: str, columns: int, labelled_tasks: int, seed: int) -> float
     return float(is_wrong.groupby([test.task, test.label]).mean().mean())
 
 
+def circle_error(tasks: int, seed: int) -> float:
+    """On the circle of `million_tasks.py`, whose columns of noise blur the discrepancies."""
+    world = World(tasks, seed)
+    return world.error(world.fit(world.select(n_jobs=1), n_jobs=1))
+
+
 def listed(folder: str) -> Iterator[Any]:
     yield from pd.read_csv(DATA / folder / "jobs.csv").itertuples(index=False)
 
@@ -153,6 +160,7 @@ def all_jobs() -> Iterator[Job]:
     for name, (columns, counts) in TALK.items():
         for count in counts:
             yield Job("talk", name, f"tasks {count}", partial(talk_error, name, columns, count))
+    yield Job("talk", "padded circle", "tasks 100", partial(circle_error, 3000))
 
 
 def jobs_of(half: str) -> list[Job]:

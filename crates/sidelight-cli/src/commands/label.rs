@@ -13,7 +13,9 @@ use super::fit::Fit;
 use crate::files::Reading;
 use crate::flags::{Choosing, Roles};
 use crate::input::Study;
-use crate::label::{Guard, Journal, Learner, Queue, Saving, Server, Shared, SheetFile, ShownTable, Site, Sitting, Target};
+use crate::label::{
+    Guard, Journal, Learner, Queue, Saving, Server, Shared, SheetFile, ShownTable, Site, Sitting, Target,
+};
 use crate::terminal::Terminal;
 
 #[derive(Args)]
@@ -85,9 +87,14 @@ impl Label {
         let (page, ticket) = (guard.page(), guard.ticket());
         let site = Arc::new(Site { guard, table, shared: shared.clone() });
         let quiet = run.silenced();
-        thread::Builder::new().spawn(move || server.serve(&site)).map_err(|error| self.cannot_serve(error))?;
-        thread::Builder::new().spawn(move || learner.keep_up(&quiet)).map_err(|error| self.cannot_serve(error))?;
-        terminal.note(format!("{answered} answered so far. Label more at this address, and stop with Ctrl-C:"));
+        thread::Builder::new()
+            .spawn(move || server.serve(&site))
+            .map_err(|error| self.cannot_serve(error))?;
+        thread::Builder::new()
+            .spawn(move || learner.keep_up(&quiet))
+            .map_err(|error| self.cannot_serve(error))?;
+        terminal
+            .note(format!("{answered} answered so far. Label more at this address, and stop with Ctrl-C:"));
         terminal.print(format!("{origin}{page}"))?;
         if !self.no_browser {
             // Without a browser on this machine, the address still serves through a tunnel.
@@ -104,16 +111,22 @@ impl Label {
         let refuse = |message: &str| Err(Error::Options(message.into()));
         let is_pipe = self.table.metadata().is_ok_and(|about| !about.is_file() && !about.is_dir());
         if self.table == Path::new("-") || is_pipe {
-            return refuse("the table is read again to save a model and to resume, so it cannot be a pipe; name a file");
+            return refuse(
+                "the table is read again to save a model and to resume, so it cannot be a pipe; name a file",
+            );
         }
         if same_file::is_same_file(&self.table, self.sheet()).unwrap_or(false) {
-            return refuse("answers are added to the sheet, so it cannot be the table; give --labels a new name");
+            return refuse(
+                "answers are added to the sheet, so it cannot be the table; give --labels a new name",
+            );
         }
         if [self.model(), self.report()].iter().any(|path| path == Path::new("-")) {
             return refuse("standard output has the page's address; name files for the model and the report");
         }
         if !(0.0..1.0).contains(&self.random_share) {
-            return refuse("--random-share must be at least 0 and less than 1, so that some labels are learned from");
+            return refuse(
+                "--random-share must be at least 0 and less than 1, so that some labels are learned from",
+            );
         }
         Ok(())
     }
@@ -131,7 +144,9 @@ impl Label {
     }
 
     fn cannot_serve(&self, error: io::Error) -> Error {
-        let port = self.port.map_or(String::new(), |port| format!(" on port {port}; choose another, or leave out --port"));
+        let port = self
+            .port
+            .map_or(String::new(), |port| format!(" on port {port}; choose another, or leave out --port"));
         Error::Input(format!("the page cannot be served ({error}){port}"))
     }
 
@@ -145,11 +160,13 @@ impl Label {
         let rows = reader.read_all()?;
         terminal.note(rows.in_words());
         reader.note_agreement(terminal);
-        let targets: Vec<Target> = reader.labels().iter().map(|labels| Target::new(labels, &self.reading)).collect();
+        let targets: Vec<Target> =
+            reader.labels().iter().map(|labels| Target::new(labels, &self.reading)).collect();
         let table = Arc::new(ShownTable::new(rows, reader.into_file(), &roles, self.hide_side, run)?);
 
         let names: Vec<String> = targets.iter().map(|target| target.name.clone()).collect();
-        let labeller = self.labeller.as_deref().map(str::trim).filter(|name| !name.is_empty()).map(String::from);
+        let labeller =
+            self.labeller.as_deref().map(str::trim).filter(|name| !name.is_empty()).map(String::from);
         let sheet = roles.sheets.labels.len() - 1;
         let person = labeller.clone().unwrap_or_else(|| roles.sheets.person_of_sheet(sheet));
         let journal = Journal::open(file, &table, &names, labeller, &self.reading, run)?;
@@ -161,13 +178,19 @@ impl Label {
     /// The `fit --labels` that the page's button runs.
     fn fit(&self) -> Fit {
         let pretraining = self.choosing.pretraining.clone();
-        let study = Study::with_defaults(self.table.clone(), self.choosing.roles(), pretraining, self.reading.clone());
+        let study = Study::with_defaults(
+            self.table.clone(),
+            self.choosing.roles(),
+            pretraining,
+            self.reading.clone(),
+        );
         Fit::new(study, self.model(), self.report())
     }
 
     fn save(&self, fit: &Fit, rows: usize, terminal: &Terminal) -> Result<Saving> {
         fit.run(terminal)?;
-        let page = std::fs::read_to_string(self.report()).map_err(|source| Error::Io { path: self.report(), source })?;
+        let page = std::fs::read_to_string(self.report())
+            .map_err(|source| Error::Io { path: self.report(), source })?;
         let words = format!(
             "Saved a model of {} to {}, and its report to {}.",
             counted(rows, "answered row"),

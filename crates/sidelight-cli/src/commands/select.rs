@@ -69,7 +69,9 @@ impl Select {
 
     /// For results that replace none of the files that are read.
     pub(super) fn outputs(&self) -> Outputs {
-        Outputs::beside([&self.table].into_iter().chain(&self.tasks.encoder).chain(&self.choosing.sheets.labels))
+        Outputs::beside(
+            [&self.table].into_iter().chain(&self.tasks.encoder).chain(&self.choosing.sheets.labels),
+        )
     }
 
     fn choose_rows(&self, terminal: &Terminal) -> Result<()> {

@@ -56,7 +56,8 @@ impl Guard {
 
     /// For a request with this `host` and this `path`. Any port will do, since a tunnel may change it.
     pub fn access<'a>(&self, host: &str, path: &'a str) -> Access<'a> {
-        let is_local = |host: Authority| LOCAL_HOSTS.iter().any(|local| local.eq_ignore_ascii_case(host.host()));
+        let is_local =
+            |host: Authority| LOCAL_HOSTS.iter().any(|local| local.eq_ignore_ascii_case(host.host()));
         if host.contains('@') || !host.parse().is_ok_and(is_local) {
             return Access::Refused;
         }

@@ -72,7 +72,8 @@ impl Journal {
         let header: Vec<String> = (0..sheet.width()).map(|column| sheet.column_name(column).into()).collect();
         self.columns = columns_of(&header, table, targets);
 
-        let mut needed: Vec<(Holds, &str)> = (0..).map(Holds::Label).zip(targets.iter().map(String::as_str)).collect();
+        let mut needed: Vec<(Holds, &str)> =
+            (0..).map(Holds::Label).zip(targets.iter().map(String::as_str)).collect();
         needed.extend(self.labeller.as_ref().map(|_| (Holds::LabelledBy, LABELLED_BY)));
         if !table.id.is_some_and(|id| self.columns.contains(&Holds::Cell(id))) {
             needed.push((Holds::Row, ROW));
@@ -91,8 +92,9 @@ impl Journal {
 
     /// The decimal mark of the `sheet`'s labels, or else the usual one for its delimiter.
     fn shown_decimal(&self, sheet: TableFile, run: &Run) -> Result<Decimal> {
-        let labels: Vec<usize> =
-            (0..self.columns.len()).filter(|&column| matches!(self.columns[column], Holds::Label(_))).collect();
+        let labels: Vec<usize> = (0..self.columns.len())
+            .filter(|&column| matches!(self.columns[column], Holds::Label(_)))
+            .collect();
         let mut decimal = if self.delimiter == b';' { Decimal::Comma } else { Decimal::Point };
         sheet.each_part_as_text(&labels, "reading the labels", run, |mut chunk, _| {
             for cell in (0..labels.len()).flat_map(|place| chunk.names(place).levels) {
@@ -108,7 +110,13 @@ impl Journal {
     }
 
     /// Adds the `answers` for this `row` of the `table`, one for each target.
-    pub fn append(&mut self, table: &ShownTable, row: usize, chosen_by: Option<ChosenBy>, answers: &[Answer]) -> Result<()> {
+    pub fn append(
+        &mut self,
+        table: &ShownTable,
+        row: usize,
+        chosen_by: Option<ChosenBy>,
+        answers: &[Answer],
+    ) -> Result<()> {
         let cell = |holds: &Holds| match *holds {
             Holds::Row => (row + 1).to_string(),
             Holds::Label(target) => self.spelled(&answers[target]),
@@ -122,7 +130,9 @@ impl Journal {
 
     fn spelled(&self, answer: &Answer) -> String {
         let Some(label) = &answer.label else { return CANNOT_TELL.into() };
-        let Some((whole, fraction)) = label.split_once('.').filter(|_| answer.is_number) else { return label.clone() };
+        let Some((whole, fraction)) = label.split_once('.').filter(|_| answer.is_number) else {
+            return label.clone();
+        };
         let is_plain = self.delimiter == b',' && self.decimal == Decimal::Point;
         let mark = if self.decimal == Decimal::Comma { ',' } else { '.' };
         // Outside plain CSV, three decimals could be a thousand.
@@ -142,7 +152,8 @@ impl Journal {
 /// The id and the row's number come first, as in a sheet from `select`.
 fn new_header(table: &ShownTable, targets: &[String]) -> Vec<String> {
     let id = table.id.map(|id| table.columns[id].name.as_str());
-    let own = id.into_iter().chain([ROW]).chain(targets.iter().map(String::as_str)).chain([CHOSEN_BY, LABELLED_BY]);
+    let own =
+        id.into_iter().chain([ROW]).chain(targets.iter().map(String::as_str)).chain([CHOSEN_BY, LABELLED_BY]);
     let mut header = Vec::<String>::new();
     for name in own.chain(table.columns.iter().map(|column| column.name.as_str())) {
         if header.iter().all(|earlier| name_key(earlier) != name_key(name)) {

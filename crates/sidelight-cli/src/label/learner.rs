@@ -67,7 +67,10 @@ impl Snapshot {
         for &row in queue.test_rows() {
             weights[row] = 0.0;
         }
-        let shown = sitting.question.map(|question| question.row).filter(|&row| weights[row] > 0.0 && !queue.is_answered(row));
+        let shown = sitting
+            .question
+            .map(|question| question.row)
+            .filter(|&row| weights[row] > 0.0 && !queue.is_answered(row));
         Self {
             targets: sitting.targets.clone(),
             weights,
@@ -105,7 +108,8 @@ impl Learner {
     /// Works whenever the answers have changed, for as long as the process lives.
     pub fn keep_up(mut self, run: &Run) {
         loop {
-            let changes = self.shared.lock_when(|sitting| sitting.findings.finished < sitting.changes).changes;
+            let changes =
+                self.shared.lock_when(|sitting| sitting.findings.finished < sitting.changes).changes;
             // A choice that fails, as on an unreadable photo, does not stop the curve, nor the reverse.
             let chosen = self.choose(run);
             let extended = self.extend_curves(run);
@@ -113,7 +117,8 @@ impl Learner {
             if !extended.as_ref().is_ok_and(|&has_fitted| has_fitted) {
                 findings.finished = changes;
             }
-            findings.problem = chosen.err().or(extended.err()).map(|error| self.table.rows.places.locate(error).to_string());
+            findings.problem =
+                chosen.err().or(extended.err()).map(|error| self.table.rows.places.locate(error).to_string());
         }
     }
 
@@ -140,7 +145,9 @@ impl Learner {
         let labels = answers.of(0..now.weights.len())?;
         let mut rows = now.coming;
         if k > 0 {
-            rows.extend(select_rows(&Self::dataset(&self.table, &labels, &now.weights), k, &options, run)?.rows);
+            rows.extend(
+                select_rows(&Self::dataset(&self.table, &labels, &now.weights), k, &options, run)?.rows,
+            );
         }
         let mut sitting = self.shared.lock();
         sitting.queue.set_chosen(rows);
@@ -160,7 +167,8 @@ impl Learner {
             let labels = answers.of(0..now.weights.len())?;
             let data = Self::dataset(&self.table, &labels, &now.weights).labels(&labels);
             has_fitted |= curve.extend(&data, &order, &self.options, run)?;
-            let guesses = curve.latest().map(|model| guesses(model, &self.table, &now.coming, run)).transpose()?;
+            let guesses =
+                curve.latest().map(|model| guesses(model, &self.table, &now.coming, run)).transpose()?;
             all.push(TargetFindings {
                 scores: Some(curve.scores(&data)),
                 agreement: answers.agreement_in_words(),
@@ -182,7 +190,12 @@ fn order_of_labelling(target: &Target) -> Vec<usize> {
     first_votes.filter(|vote| vote.sheet.is_some()).map(|vote| vote.row).collect()
 }
 
-fn guesses(model: &FittedModel, table: &ShownTable, rows: &[usize], run: &Run) -> Result<HashMap<usize, String>> {
+fn guesses(
+    model: &FittedModel,
+    table: &ShownTable,
+    rows: &[usize],
+    run: &Run,
+) -> Result<HashMap<usize, String>> {
     if rows.is_empty() {
         return Ok(HashMap::new());
     }
@@ -205,6 +218,7 @@ fn suspects(model: &FittedModel) -> Vec<(usize, String)> {
 /// Each target's worst row, then each one's next, and so on.
 fn worst_first(targets: &[TargetFindings]) -> Vec<usize> {
     let mut seen = HashSet::new();
-    let by_rank = (0..MAX_SUSPECTS).flat_map(|rank| targets.iter().filter_map(move |own| own.suspects.get(rank)));
+    let by_rank =
+        (0..MAX_SUSPECTS).flat_map(|rank| targets.iter().filter_map(move |own| own.suspects.get(rank)));
     by_rank.map(|&(row, _)| row).filter(|&row| seen.insert(row)).collect()
 }

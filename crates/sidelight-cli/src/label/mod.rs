@@ -46,7 +46,9 @@ impl Shared {
 
     /// Waits until the sitting `has_work` for this thread.
     pub fn lock_when(&self, has_work: impl Fn(&Sitting) -> bool) -> MutexGuard<'_, Sitting> {
-        self.changed.wait_while(self.lock(), |sitting| !has_work(sitting)).unwrap_or_else(PoisonError::into_inner)
+        self.changed
+            .wait_while(self.lock(), |sitting| !has_work(sitting))
+            .unwrap_or_else(PoisonError::into_inner)
     }
 
     /// Has the threads that wait look at the sitting again.

@@ -131,13 +131,16 @@ impl Queue {
     pub fn next(&self, before: Option<Question>) -> Option<Question> {
         let is_free = |row: &usize| self.is_open(*row) && before.is_none_or(|before| before.row != *row);
         let (drawn, asked) = before.map_or((0, 0), counts);
-        let is_test_due = (self.drawn + drawn + 1) as f64 <= self.random_share * (self.asked + asked + 1) as f64 + 1e-9;
+        let is_test_due =
+            (self.drawn + drawn + 1) as f64 <= self.random_share * (self.asked + asked + 1) as f64 + 1e-9;
         let is_test = |row: &usize| self.test_rows.contains(row);
         let test = self.shuffled[..self.set_aside].iter().copied().find(is_free);
         let test = test.map(|row| Question { row, chosen_by: Some(ChosenBy::Chance) });
-        let chosen = || self.chosen().find(is_free).map(|row| Question { row, chosen_by: Some(ChosenBy::Merit) });
+        let chosen =
+            || self.chosen().find(is_free).map(|row| Question { row, chosen_by: Some(ChosenBy::Merit) });
         let spare = || {
-            let row = self.shuffled[self.set_aside..].iter().copied().find(|row| is_free(row) && !is_test(row))?;
+            let row =
+                self.shuffled[self.set_aside..].iter().copied().find(|row| is_free(row) && !is_test(row))?;
             Some(Question { row, chosen_by: None })
         };
         test.filter(|_| is_test_due).or_else(chosen).or_else(spare).or(test)

@@ -100,10 +100,15 @@ impl Site {
                 })
             }
             ["report"] => match &self.shared.lock().saving {
-                Saving::Done { page, .. } => Some(Reply { policy: REPORT_POLICY, ..Reply::of(HTML, page.as_str()) }),
+                Saving::Done { page, .. } => {
+                    Some(Reply { policy: REPORT_POLICY, ..Reply::of(HTML, page.as_str()) })
+                }
                 _ => None,
             },
-            _ => FILES.iter().find(|file| file.0 == path).map(|&(_, media_type, text)| Reply::of(media_type, text)),
+            _ => FILES
+                .iter()
+                .find(|file| file.0 == path)
+                .map(|&(_, media_type, text)| Reply::of(media_type, text)),
         }
     }
 

@@ -72,7 +72,9 @@ async fn reply(site: Arc<Site>, request: Request<Incoming>) -> Reply {
     let path = match site.guard.access(host, head.uri.path()) {
         Access::To(path) => path.to_owned(),
         Access::Redirect => return Reply::redirect(site.guard.page()),
-        Access::Refused => return Reply::refusal(StatusCode::FORBIDDEN, "Open the address that the command printed."),
+        Access::Refused => {
+            return Reply::refusal(StatusCode::FORBIDDEN, "Open the address that the command printed.");
+        }
     };
     let too_large = || Reply::refusal(StatusCode::PAYLOAD_TOO_LARGE, "The request is too large.");
     if body.size_hint().lower() > MAX_BYTES as u64 {

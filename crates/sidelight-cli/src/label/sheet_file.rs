@@ -31,7 +31,9 @@ impl SheetFile {
         // On Windows a lock would keep readers out too. There, a second writer is stopped when it finds the file changed.
         match if cfg!(windows) { Ok(()) } else { fs4::FileExt::try_lock(&file) } {
             Ok(()) => Ok(Self { path: path.into(), seen: stamp(&file).map_err(failed)?, file }),
-            Err(fs4::TryLockError::WouldBlock) => Err(not_for_answers(path, "another `sidelight label` has it open")),
+            Err(fs4::TryLockError::WouldBlock) => {
+                Err(not_for_answers(path, "another `sidelight label` has it open"))
+            }
             Err(error) => Err(failed(error.into())),
         }
     }
@@ -61,9 +63,12 @@ impl SheetFile {
 
     /// Makes a `change` and waits until it is on the disk. If either fails, nothing is added.
     fn change(&mut self, change: impl FnOnce(&mut File) -> io::Result<()>) -> Result<()> {
-        let is_same = |file: &File| Ok::<_, io::Error>(Handle::from_file(file.try_clone()?)? == Handle::from_path(&self.path)?);
+        let is_same = |file: &File| {
+            Ok::<_, io::Error>(Handle::from_file(file.try_clone()?)? == Handle::from_path(&self.path)?)
+        };
         if !is_same(&self.file).unwrap_or(false) || stamp(&self.file).ok() != Some(self.seen) {
-            let problem = "another program has changed it, so this was not saved; stop the command, and run it again";
+            let problem =
+                "another program has changed it, so this was not saved; stop the command, and run it again";
             return Err(self.error(io::Error::other(problem)));
         }
         let _finishing = FINISHING.lock();

@@ -46,13 +46,16 @@ impl ShownTable {
     /// Of these `rows`, which were read from the `file` with these `roles`.
     pub fn new(rows: TableRows, file: TableFile, roles: &Roles, hides_side: bool, run: &Run) -> Result<Self> {
         let exhibits = Exhibit::all_of(&rows.inputs, run)?;
-        let exhibited: HashSet<&str> = exhibits.iter().flat_map(|own| &own.columns).map(String::as_str).collect();
+        let exhibited: HashSet<&str> =
+            exhibits.iter().flat_map(|own| &own.columns).map(String::as_str).collect();
         let is_exhibited = |column: usize| exhibited.contains(file.column_name(column));
         let id = roles.row_id.as_deref().map(|name| file.find(name)).transpose()?.or(file.own_id());
         let side: HashSet<usize> = file.select(&roles.side, &[])?.into_iter().collect();
 
         let mut hidden = roles.passed_over(&file, run)?;
-        hidden.extend(label_names(&file, roles.label.as_deref())?.iter().filter_map(|name| file.find(name).ok()));
+        hidden.extend(
+            label_names(&file, roles.label.as_deref())?.iter().filter_map(|name| file.find(name).ok()),
+        );
         hidden.extend(side.iter().filter(|_| hides_side));
         let hidden: HashSet<usize> = hidden.into_iter().collect();
         let mut kept = file.plain_columns();
@@ -93,7 +96,8 @@ impl ShownTable {
     /// What the page shows of this `row`.
     pub fn view(&self, row: usize) -> Value {
         let exhibit = |own: &Exhibit| json!({ "name": own.name, "shown": own.shown(&self.rows.inputs, row) });
-        let beside = (0..self.columns.len()).filter(|&column| self.id == Some(column) || !self.columns[column].is_exhibited);
+        let beside = (0..self.columns.len())
+            .filter(|&column| self.id == Some(column) || !self.columns[column].is_exhibited);
         let cell = |column: usize| {
             let own = &self.columns[column];
             json!({ "name": own.name, "text": own.cell(row), "is_side": own.is_side })

@@ -16,7 +16,10 @@ pub enum Saving {
     /// It has been asked for, and is being fitted.
     Wanted,
     /// With what was written where, and the report.
-    Done { words: String, page: String },
+    Done {
+        words: String,
+        page: String,
+    },
     Failed(String),
 }
 
@@ -135,7 +138,8 @@ impl Sitting {
         }
         let place = format!("{}, row {}", self.table.name, question.row + 1);
         let read = |(target, label): (&Target, &Option<String>)| target.read(label.as_deref(), place.clone());
-        let answers: Vec<_> = self.targets.iter().zip(labels).map(read).collect::<Result<_, _>>().map_err(refusal)?;
+        let answers: Vec<_> =
+            self.targets.iter().zip(labels).map(read).collect::<Result<_, _>>().map_err(refusal)?;
         let Question { row, chosen_by } = question;
         let sheet_length = Some(self.journal.file.length());
         self.journal.append(&self.table, row, chosen_by, &answers)?;

@@ -56,7 +56,8 @@ impl Target {
 
     /// Whether they are known to be numbers. Those may still turn out to stand for classes.
     pub fn has_numbers(&self) -> bool {
-        self.want == Want::Numbers || (!self.has_classes() && self.votes.iter().any(|vote| vote.answer.label.is_some()))
+        self.want == Want::Numbers
+            || (!self.has_classes() && self.votes.iter().any(|vote| vote.answer.label.is_some()))
     }
 
     pub fn is_closed(&self) -> bool {
@@ -65,7 +66,8 @@ impl Target {
 
     /// What a person's `typed` text says, or why it is refused. Nothing is taken that would not be read back from the sheet as it is.
     pub fn read(&self, typed: Option<&str>, place: String) -> Result<Answer, String> {
-        let mut rules = self.listed.clone().unwrap_or_else(|| ClassRules::beyond(self.classes.clone(), &self.reading));
+        let mut rules =
+            self.listed.clone().unwrap_or_else(|| ClassRules::beyond(self.classes.clone(), &self.reading));
         let Some(typed) = typed.filter(|typed| !rules.is_undecided(typed)) else {
             return Ok(Answer { label: None, is_number: false, place });
         };
@@ -80,10 +82,14 @@ impl Target {
         let gaps = Gaps::new(&self.reading.missing, &self.reading.not_missing);
         let is_number = self.has_numbers() || (self.want == Want::Label && looks_like_number(&text));
         if gaps.among_names(&text) {
-            return Err(format!("{shown} marks a missing label; choose Cannot tell, or start with --not-missing {shown}"));
+            return Err(format!(
+                "{shown} marks a missing label; choose Cannot tell, or start with --not-missing {shown}"
+            ));
         }
         if is_number && self.has_classes() {
-            return Err(format!("{shown} is a number, and the other labels are words; to mix them, start with --classification"));
+            return Err(format!(
+                "{shown} is a number, and the other labels are words; to mix them, start with --classification"
+            ));
         }
         let label = if is_number { number(&text, &gaps)?.to_string() } else { rules.admit(&text)? };
         Ok(Answer { label: Some(label), is_number, place })
@@ -120,13 +126,20 @@ impl Target {
 fn number(text: &str, gaps: &Gaps) -> Result<f64, String> {
     let shown = quoted(text);
     let is_plain = !text.contains(|letter: char| !letter.is_ascii_digit() && !"+-.,eE ".contains(letter));
-    let number = match text.parse::<f64>().map_or_else(|_| Marks::Unknown.read(text), |number| Ok(Some(number))) {
+    let number = match text
+        .parse::<f64>()
+        .map_or_else(|_| Marks::Unknown.read(text), |number| Ok(Some(number)))
+    {
         Err([point, comma]) => return Err(format!("{shown} may be {point} or {comma}; type one of those")),
         Ok(number) => number.filter(|number| is_plain && number.is_finite()),
     };
     match number {
-        Some(number) if gaps.numbers().contains(&number) => Err(format!("{shown} marks a missing label; choose Cannot tell")),
+        Some(number) if gaps.numbers().contains(&number) => {
+            Err(format!("{shown} marks a missing label; choose Cannot tell"))
+        }
         Some(number) => Ok(number),
-        None => Err(format!("{shown} is not a plain number; if the labels are classes, start with --classification")),
+        None => Err(format!(
+            "{shown} is not a plain number; if the labels are classes, start with --classification"
+        )),
     }
 }

@@ -45,7 +45,8 @@ impl Sitting {
 
     fn target_view(&self, target: &Target, found: &TargetFindings) -> Value {
         let row = self.question.map(|question| question.row);
-        let suspect = self.question.filter(|own| own.chosen_by == Some(ChosenBy::SecondLook)).map(|own| own.row);
+        let suspect =
+            self.question.filter(|own| own.chosen_by == Some(ChosenBy::SecondLook)).map(|own| own.row);
         let likelier = found.suspects.iter().find(|(row, _)| Some(*row) == suspect);
         json!({
             "name": target.name,

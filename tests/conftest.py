@@ -5,9 +5,12 @@ import os
 import shlex
 import shutil
 import subprocess
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+
+from sittings import Sitting
 
 # Libraries read these when they are imported. Workers share the cores, or their idle threads would spin.
 if workers := os.environ.get("PYTEST_XDIST_WORKER_COUNT"):
@@ -77,9 +80,16 @@ def sidelight(program, tmp_path):
     return run
 
 
+@pytest.fixture
+def label(program, tmp_path):
+    """`label("table.csv --labels labels.csv")` starts that command in the test's folder, until the test ends."""
+    with ExitStack() as running:
+        yield lambda arguments: running.enter_context(Sitting(program, tmp_path, f"{arguments} --no-browser"))
+
+
 @pytest.fixture(scope="session")
 def chromium():
-    """The path of the browser in which reports are tested."""
+    """The path of the browser in which pages are tested."""
     return shutil.which("chromium") or skip_outside_ci("Chromium is not installed")
 
 

@@ -161,3 +161,18 @@ def test_a_task_model_of_very_wide_rows_stays_small(tmp_path):
     y = np.where(np.arange(1200) < 200, X[:, :5].sum(axis=1) > 0, np.nan)
     sl.TaskClassifier(adapt="none").fit(X, y, task=np.arange(1200) // 100).save(tmp_path / "model")
     assert (tmp_path / "model").stat().st_size < 10 << 20
+
+
+def test_held_out_tasks_restore_the_whole_spread_where_noise_blurs_the_discrepancies():
+    rng = np.random.default_rng(0)
+    means = rng.uniform(-5, 5, (1500, 2))
+    task = np.repeat(np.arange(1500), 50)
+    X = rng.normal(size=(len(task), 10))
+    X[:, :2] += means[task]
+    truth = means[task, 0] * X[:, 1] > means[task, 1] * X[:, 0]
+
+    def accuracy():
+        model = sl.TaskClassifier(encoder="linear").fit(X, np.where(task < 100, truth, np.nan), task=task)
+        return model.score(X[task >= 100], truth[task >= 100], task=task[task >= 100])
+
+    assert accuracy() > without(["the whole A"], accuracy)[0] + 0.005

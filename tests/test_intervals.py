@@ -97,6 +97,22 @@ def test_groups_make_it_hold_for_new_groups():
     assert np.mean(found["groups"]) > 0.82 > 0.6 > np.mean(found["rows"])
 
 
+def test_a_tasks_few_groups_do_not_pass_for_its_own_noise():
+    found = []
+    for seed in range(6):
+        rng = np.random.default_rng(seed)
+        group = np.arange(6000) // 10
+        task = group % 12
+        X = rng.normal(size=(600, 3))[group] + 0.05 * rng.normal(size=(6000, 3))
+        y = X[:, 0] + rng.normal(size=12)[task] + rng.normal(size=600)[group] + 0.1 * rng.normal(size=6000)
+        old = group < 48
+        model = sl.TaskRegressor(effort=0.3).fit(X[old], y[old], task=task[old], groups=group[old])
+        intervals = model.predict_interval(X[~old], task=task[~old])
+        found += [covered(intervals[task[~old] == own], y[~old][task[~old] == own]) for own in range(12)]
+    assert np.mean(found) > 0.85
+    assert np.quantile(found, 0.1) > 0.7
+
+
 def test_time_makes_it_hold_for_later_rows():
     found = []
     for seed in range(24):

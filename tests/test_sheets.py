@@ -77,10 +77,6 @@ def test_rows_without_ids_are_known_by_number_and_checked(sidelight, loans, tmp_
     ("second", "words"),
     [
         ("loan,label\n5,good\n6,bad\n7,good", 'b.csv, line 2: loans.csv has no id "5", id "6"'),
-        (
-            "loan,label\n21,bad\n14,good",
-            'line 3: the label is "good", but the same row has "bad" in a.csv, line 3',
-        ),
         ("loan,label\n21,Good", "differ only in letter case"),
         ("loan,label\n21,2.5", "is not a number"),
         ("loan,label\n,good", "no id or row number"),

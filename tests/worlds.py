@@ -1,8 +1,9 @@
-"""Generated tasks that several test files share."""
+"""Generated data that several test files share."""
 
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 import sidelight as sl
 
@@ -60,3 +61,14 @@ def curved(rng, rows, classes=0):
 
 def standardised(X):
     return (X - X.mean(0)) / X.std(0)
+
+
+def machines(folder, rows=600):
+    """Writes machines.csv, and returns it with each machine's true state and wear."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(rows, 3)).round(3), columns=["heat", "noise", "age"])
+    table.insert(0, "serial", [f"{7 * row:05}" for row in range(rows)])
+    wear = (10 + 2 * table.heat + table.noise).round(3).to_numpy()
+    table["c_lab"] = (wear + rng.normal(size=rows)).round(2)
+    table.to_csv(folder / "machines.csv", index=False)
+    return table, np.where(wear > 10, "worn", "sound"), wear

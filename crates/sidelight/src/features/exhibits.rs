@@ -101,6 +101,9 @@ impl Exhibit {
 
     /// The curves that these `numeric` columns of a `sample` form, though nobody has said so.
     fn curves(sample: &Table<'_>, numeric: Vec<usize>, run: &Run) -> Vec<Self> {
+        if numeric.is_empty() {
+            return Vec::new();
+        }
         let numbers = sample.take_columns(&numeric);
         let fitted = Preprocessor::fit(
             &numbers,

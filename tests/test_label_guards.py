@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -55,7 +56,9 @@ def test_a_requests_size_is_limited(sitting):
     padded = answer(sitting).encode() + b" " * (1 << 16)
     # With no length given, it comes in chunks.
     assert sitting.request("POST", "answer", iter([padded]))[0].status == 413
-    assert sitting.request("GET", "state", headers={"Cookie": "a" * ((1 << 16) - 50)})[0].status == 431
+    # The server may hang up while the rest is still being sent.
+    with suppress(ConnectionError):
+        assert sitting.request("POST", "answer", answer(sitting), {"Cookie": "a" * (1 << 18)})[0].status == 431
     assert sitting.get("state")["in_sheet"] == 0
 
 

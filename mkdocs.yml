@@ -47,7 +47,10 @@ nav:
       - docs/tutorial-many-tasks.md
       - docs/glossary.md
   - The job:
-      - 1. Choose rows: docs/labelling.md
+      - 1. Label:
+          - docs/labelling.md
+          - docs/labelling-page.md
+          - docs/bad-labels.md
       - 2. Fit:
           - With side information: docs/side-information.md
           - Many tasks: docs/many-tasks.md

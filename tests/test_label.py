@@ -97,7 +97,9 @@ def test_the_score_is_that_of_the_random_rows_alone(label, tmp_path, numbers):
     _, state, wear = machines(tmp_path)
     truth = wear if numbers else state
     with label(COMMAND) as first:
-        first.answer_from(truth, 60)
+        first.answer_from(truth, 30)
+        first.settle()
+        first.answer_from(truth, 30)
         honest = first.settle()["targets"][0]["curve"]
     assert honest["test_rows"] == 12
     assert [point["labels"] for point in honest["points"]] == [5, 7, 10, 14, 20, 28, 40, 48]

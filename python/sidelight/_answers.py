@@ -49,8 +49,8 @@ class SuspectLabels:
     suggested : array of shape (labels,)
         The held-out prediction. Where the model agrees with a class, it is that class.
     disagreement : array of shape (labels,)
-        For classes, the probability of the likeliest other class less that of the label. For numbers, the
-        size of the error in standard deviations of all errors, or infinity if the fit left the label out.
+        For classes, 1 less the probability of the label. For numbers, the size of the error in standard
+        deviations of all errors, or infinity if the fit left the label out.
     """
 
     rows: NDArray[np.int64]

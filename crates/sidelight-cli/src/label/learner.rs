@@ -173,7 +173,7 @@ impl Learner {
                 scores: Some(curve.scores(&data)),
                 agreement: answers.agreement_in_words(),
                 guesses: guesses.unwrap_or_default(),
-                suspects: curve.latest().map(suspects).unwrap_or_default(),
+                suspects: curve.latest().map(|model| suspects(model, &labels)).unwrap_or_default(),
             });
         }
         let findings = &mut self.shared.lock().findings;
@@ -208,10 +208,13 @@ fn guesses(
     Ok(rows.iter().copied().zip((0..rows.len()).map(guess)).collect())
 }
 
-fn suspects(model: &FittedModel) -> Vec<(usize, String)> {
+fn suspects(model: &FittedModel, labels: &Labels) -> Vec<(usize, String)> {
     let Ok(all) = model.suspect_labels() else { return Vec::new() };
-    let least = if model.classes().is_some() { 0.0 } else { SUSPECT_DEVIATIONS };
-    let places = (0..all.rows.len()).take_while(|&place| all.disagreement[place] > least).take(MAX_SUSPECTS);
+    let is_doubted = |&place: &usize| match model.classes() {
+        Some(_) => spelled(&all.suggested, place) != spelled(labels, all.rows[place]),
+        None => all.disagreement[place] > SUSPECT_DEVIATIONS,
+    };
+    let places = (0..all.rows.len()).filter(is_doubted).take(MAX_SUSPECTS);
     places.map(|place| (all.rows[place], spelled(&all.suggested, place))).collect()
 }
 

@@ -21,7 +21,7 @@ pub struct SuspectLabels {
     pub rows: Vec<usize>,
     /// For each, the held-out prediction. Where the model agrees with a class, it is that class.
     pub suggested: Labels,
-    /// For classes, the probability of the likeliest other class less that of the label, from −1 to 1. For numbers, the
+    /// For classes, 1 less the probability of the label. For numbers, the
     /// size of the error in standard deviations of all errors; it is infinite for a label that the fit left out.
     pub disagreement: Vec<f64>,
     /// Whether it disagrees enough to be named to someone who did not ask.
@@ -87,6 +87,7 @@ impl FittedModel {
     }
 }
 
+/// If a slip is as likely to give any class, the least probable label is the likeliest slip.
 fn judge_classes(held_out: &OutOfFold, coding: &TargetCoding) -> Vec<Judged> {
     let probabilities = coding.likelihood().link().means(held_out.logits.clone());
     let judge = |(place, &row): (usize, &usize)| {
@@ -97,7 +98,7 @@ fn judge_classes(held_out: &OutOfFold, coding: &TargetCoding) -> Vec<Judged> {
         Judged {
             row,
             suggested: argmax(own) as f64,
-            disagreement: f64::from(likeliest_other - own[label]),
+            disagreement: 1.0 - f64::from(own[label]),
             is_notable: likeliest_other >= NOTABLE_ODDS * own[label],
         }
     };

@@ -41,6 +41,11 @@ export function lookAhead({ row, following }) {
   }
 }
 
+// The cells that stand beside the exhibits. A photo's file name is its caption instead.
+function cellsBeside(row) {
+  return row.cells.filter((cell) => row.exhibits.every((own) => own.name !== cell.name));
+}
+
 function signal(name, channels, hasCells) {
   const room = byId("row").clientWidth - PADDING;
   const width = hasCells && room > 2.5 * CELLS_WIDTH ? room - CELLS_WIDTH : room;
@@ -55,9 +60,10 @@ async function exhibit(row, place) {
   } else if (shown?.kind === "image") {
     body = await images.get(`image/${row.number}/${place}`);
   } else if (shown?.kind === "signal" && shown.value.flat().length > 0) {
-    body = signal(name, shown.value, row.cells.length > 0);
+    body = signal(name, shown.value, cellsBeside(row).length > 0);
   }
-  return element("figure", {}, element("figcaption", {}, name), body);
+  const fileName = shown?.kind === "image" && row.cells.find((cell) => cell.name === name)?.text;
+  return element("figure", {}, element("figcaption", {}, fileName || name), body);
 }
 
 function cell({ name, text, is_side }) {
@@ -80,6 +86,7 @@ export async function rowContents(state) {
   }
   fetchImages(imagePaths(row, row.number));
   const exhibits = await Promise.all(row.exhibits.map((_, place) => exhibit(row, place)));
+  const cells = cellsBeside(row);
   const tag = state.is_reviewing && [" ", element("span", { class: "tag rows" }, "second look")];
   return [
     element("h2", {}, `Row ${row.number.toLocaleString("en")}`, tag),
@@ -87,7 +94,7 @@ export async function rowContents(state) {
       "div",
       { class: "contents" },
       exhibits.length > 0 && element("div", { class: "exhibits" }, exhibits),
-      row.cells.length > 0 && element("dl", { class: "cells" }, row.cells.map(cell)),
+      cells.length > 0 && element("dl", { class: "cells" }, cells.map(cell)),
     ),
     row.left_out > 0 && element("p", { class: "note" }, `There is no room for ${counted(row.left_out, "more column")}.`),
   ];

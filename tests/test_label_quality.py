@@ -97,7 +97,7 @@ def test_disputed_numbers_are_averaged_and_a_persons_later_answer_replaces(sidel
         first.assign(label=first.label + 1, labelled_by="ada"),
         first.assign(label=first.label - 1, labelled_by="Bo"),
     ]
-    pd.concat(both).to_csv(tmp_path / "late.csv", index=False)
+    pd.concat(both).rename(columns={"labelled_by": "Labeled By"}).to_csv(tmp_path / "late.csv", index=False)
     sidelight(f"fit {ROLES} --labels plain.csv -o plain")
     said = sidelight(f"fit {ROLES} --labels early.csv late.csv -o model").stderr
     assert 'replaces the same person\'s "99.5" in early.csv, line 2; 30 answers' in said

@@ -7,7 +7,7 @@ use sidelight::{Result, Run};
 use super::ShownTable;
 use super::sheet_file::{SheetFile, not_for_answers};
 use crate::files::{Decimal, Reading, TableFile, as_plain_text};
-use crate::sheets::{Answer, CANNOT_TELL, CHOSEN_BY, ChosenBy, LABEL, LABELLED_BY, ROW};
+use crate::sheets::{Answer, CANNOT_TELL, CHOSEN_BY, ChosenBy, LABEL, LABELLED_BY, ROW, own_name};
 
 /// What one of the sheet's columns holds.
 #[derive(Clone, Copy, PartialEq)]
@@ -169,7 +169,7 @@ fn columns_of(header: &[String], table: &ShownTable, targets: &[String]) -> Vec<
         let key = name_key(name);
         let target = targets.iter().position(|target| name_key(target) == key);
         let cell = table.columns.iter().position(|column| name_key(&column.name) == key);
-        match (key.as_str(), target, cell) {
+        match (own_name(name).as_str(), target, cell) {
             (_, Some(target), _) => Holds::Label(target),
             (_, _, Some(cell)) if table.id == Some(cell) => Holds::Cell(cell),
             (LABEL, ..) if targets.len() == 1 && !has(&targets[0]) => Holds::Label(0),

@@ -11,6 +11,8 @@ mod verify;
 mod votes;
 mod write;
 
+use sidelight::unstable::name_key;
+
 pub use answers::Answers;
 pub use classes::ClassRules;
 pub use flags::Sheets;
@@ -25,3 +27,8 @@ pub const CHOSEN_BY: &str = "chosen_by";
 pub const LABELLED_BY: &str = "labelled_by";
 /// What stands in place of a label for a row that is not to be asked about again.
 pub const CANNOT_TELL: &str = "cannot tell";
+
+/// One of those columns by any of its spellings, such as `Labeled By`.
+pub fn own_name(name: &str) -> String {
+    name_key(name).replace([' ', '-'], "_").replace("labeled", "labelled")
+}

@@ -9,7 +9,7 @@ use sidelight::{Error, Labels, Result, Run};
 
 use super::cells::Readings;
 use super::rows::TableRow;
-use super::{Answer, CHOSEN_BY, ChosenBy, ClassRules, LABEL, LABELLED_BY, ROW};
+use super::{Answer, CHOSEN_BY, ChosenBy, ClassRules, LABEL, LABELLED_BY, ROW, own_name};
 use crate::files::{Chunk, Names, Reading, Request, TableFile, Want, trimmed, without_guard};
 
 /// A row of a sheet.
@@ -114,7 +114,8 @@ impl SheetReader<'_> {
         let label = sheet.find(label.filter(is_named).unwrap_or(LABEL))?;
         let find = |name: &str| sheet.has(name).then(|| sheet.find(name)).transpose();
         let id = id_name.map(find).transpose()?.flatten();
-        let (row, chosen_by, labelled_by) = (find(ROW)?, find(CHOSEN_BY)?, find(LABELLED_BY)?);
+        let own = |name: &str| (0..sheet.width()).find(|&column| own_name(sheet.column_name(column)) == name);
+        let (row, chosen_by, labelled_by) = (find(ROW)?, own(CHOSEN_BY), own(LABELLED_BY));
         let row = row.filter(|_| row != id && (id.is_some() || !self.table.is_joined()));
         if id.is_none() && row.is_none() {
             let remedy = id_name

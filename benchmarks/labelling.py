@@ -37,7 +37,9 @@ MANY_ROWS = 100_000
 
 def start(folder: str, rows: Any, flags: str) -> Any:
     rows.to_parquet(Path(folder, "rows.parquet"), index=False)
-    return Sitting(shutil.which("sidelight"), folder, f"rows.parquet --labels labels.csv --no-browser {flags}")
+    return Sitting(
+        shutil.which("sidelight"), folder, f"rows.parquet --labels labels.csv --no-browser {flags}"
+    )
 
 
 def loop_loss(case: tuple[str, str, int]) -> float:

@@ -273,3 +273,16 @@ def test_a_command_that_cannot_start_leaves_nothing(program, tmp_path, arguments
     with pytest.raises(AssertionError, match=words):
         Sitting(program, tmp_path, f"{arguments} --no-browser")
     assert [path.name for path in tmp_path.iterdir()] == ["machines.csv"]
+
+
+def test_a_second_look_corrects_the_tables_own_label(label, sidelight, tmp_path):
+    table, _, wear = machines(tmp_path, rows=60)
+    table.assign(wear=wear).to_csv(tmp_path / "sound.csv", index=False)
+    table.assign(wear=wear + 6 * (table.index == 30)).to_csv(tmp_path / "machines.csv", index=False)
+    sitting = label(f"{COMMAND} --label wear")
+    sitting.settle()
+    sitting.post("review")
+    assert sitting.answer_from(wear, 1) == [30]
+    sitting.save()
+    sidelight("fit sound.csv --id serial --side c_lab --label wear -o sound")
+    assert_array_equal(*(sl.load(tmp_path / name).predict(table) for name in ("sound", "labels.safetensors")))

@@ -58,7 +58,9 @@ def test_a_requests_size_is_limited(sitting):
     assert sitting.request("POST", "answer", iter([padded]))[0].status == 413
     # The server may hang up while the rest is still being sent.
     with suppress(ConnectionError):
-        assert sitting.request("POST", "answer", answer(sitting), {"Cookie": "a" * (1 << 18)})[0].status == 431
+        assert (
+            sitting.request("POST", "answer", answer(sitting), {"Cookie": "a" * (1 << 18)})[0].status == 431
+        )
     assert sitting.get("state")["in_sheet"] == 0
 
 

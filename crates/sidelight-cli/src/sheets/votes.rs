@@ -56,11 +56,18 @@ impl ChosenBy {
 }
 
 /// The positions among `votes` of each person's last answer for each row. They are by row, and within it in their order.
+///
+/// A second look at someone else's label corrects it, and so takes its place.
 pub fn standing(votes: &[Vote], run: &Run) -> Vec<usize> {
     let mut last = BTreeMap::new();
     let mut changed = Vec::new();
     for (position, vote) in votes.iter().enumerate() {
-        let Some(earlier) = last.insert((vote.row, name_key(&vote.person)), position) else { continue };
+        let key = (vote.row, name_key(&vote.person));
+        if vote.chosen_by == Some(ChosenBy::SecondLook) && !last.contains_key(&key) {
+            let of_row = (vote.row, String::new())..(vote.row + 1, String::new());
+            last.extract_if(of_row, |_, _| true).for_each(drop);
+        }
+        let Some(earlier) = last.insert(key, position) else { continue };
         let earlier = &votes[earlier].answer;
         if earlier.label != vote.answer.label && vote.chosen_by != Some(ChosenBy::SecondLook) {
             changed.push((earlier, &vote.answer));

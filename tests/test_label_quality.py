@@ -159,6 +159,17 @@ def test_real_classes_are_kept(sidelight, tmp_path, typed, flags, classes):
     assert sorted(sl.load(tmp_path / "model").classes_) == classes
 
 
+def test_an_update_holds_to_the_listed_classes(sidelight, tmp_path):
+    _, state, _ = machines(tmp_path, rows=40)
+    write_sheet(tmp_path / "first.csv", state[:20])
+    write_sheet(tmp_path / "second.csv", [""] * 20 + [*state[20:39], "wron"])
+    sidelight(f"fit {ROLES} --labels first.csv --classes worn,sound --retain-rows true -o model")
+    update = "partial-fit model machines.csv --labels second.csv -o model"
+    assert 'line 41: "wron" is none of the classes' in sidelight(update, status=1).stderr
+    sidelight(f"{update} --classes worn,sound,wron")
+    assert list(sl.load(tmp_path / "model").classes_) == ["sound", "worn", "wron"]
+
+
 def test_a_row_of_which_nobody_could_tell_is_not_chosen_again(sidelight, tmp_path):
     _, _, wear = machines(tmp_path, rows=20)
     write_sheet(tmp_path / "labels.csv", [*wear[:8], *["Cannot tell"] * 7])

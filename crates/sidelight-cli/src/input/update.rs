@@ -69,8 +69,11 @@ impl UpdateRoles {
         if !has_name && model.coding().is_ok() && !self.unlabelled && !has_sheets {
             check_none_left(&file, &selection)?;
         }
+        let mut sheets = self.sheets.clone();
+        sheets.classes_in_fit =
+            model.classes().filter(|_| !model.options().classes.is_empty()).map(<[String]>::to_vec);
         let (labels, file) =
-            self.sheets.label_columns(file, wanted, selection.roles.row_id, &feed.reading, run)?;
+            sheets.label_columns(file, wanted, selection.roles.row_id, &feed.reading, run)?;
         Selection { labels, ..selection }.open(file, run)
     }
 

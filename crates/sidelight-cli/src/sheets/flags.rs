@@ -20,6 +20,9 @@ pub struct Sheets {
     /// All the classes, with commas between. Any other label is refused. With several targets, repeat TARGET=CLASSES
     #[arg(long, value_name = "[TARGET=]CLASSES", allow_hyphen_values = true)]
     classes: Vec<String>,
+    /// Those that a model was given, which hold unless the flag lists others.
+    #[arg(skip)]
+    pub classes_in_fit: Option<Vec<String>>,
     /// Whether the last sheet has only just been created, and has no header yet.
     #[arg(skip)]
     pub last_is_new: bool,
@@ -33,7 +36,7 @@ impl Sheets {
 
     /// The classes that are listed for this one of the `targets`, if any are.
     pub fn listed(&self, target: &str, targets: &[String]) -> Result<Option<Vec<String>>> {
-        listed_classes(&self.classes, target, targets)
+        Ok(listed_classes(&self.classes, target, targets)?.or_else(|| self.classes_in_fit.clone()))
     }
 
     /// Where the labels of each of the `wanted` targets are. One without a name has the sheets' own. `id` is the `table`'s column

@@ -237,7 +237,7 @@ def test_a_folder_of_photos_becomes_a_model_though_it_grows(label, sidelight, tm
             image = Image.open(io.BytesIO(sitting.request("GET", f"image/{sitting.row + 1}/0")[1]))
             red, _, blue = np.asarray(image).mean(axis=(0, 1))
             sitting.answer("red" if red > blue else "blue")
-    add("a/_DSC61,a.png", True)
+    add(" a/_DSC61,a.png", True)
     assert label("photos --labels labels.csv").save()["status"] == "done"
     predicted = pd.read_csv(io.StringIO(sidelight("predict labels.safetensors photos").stdout))
     is_red = predicted.image.str.extract(r"DSC(\d+)")[0].astype(int) % 2 == 1

@@ -72,9 +72,11 @@ impl<'a> ImagePaths<'a> {
 
     fn unreadable(&self, position: usize, cause: impl std::fmt::Display) -> Error {
         Error::Input(format!(
-            "column {}: {} cannot be read as a PNG, JPEG, WebP, TIFF or BMP image ({cause}); save it again, or leave its cell empty",
+            "column {}: {} cannot be read as a PNG, JPEG, WebP, TIFF or BMP image ({}); save it again, or leave its cell empty, \
+             or take it out of a folder that is read whole",
             self.column,
-            self.paths[position].display()
+            self.paths[position].display(),
+            cause.to_string().trim_end()
         ))
     }
 }

@@ -33,10 +33,12 @@ pub fn listing(folder: &Source, run: &Run) -> Result<Option<Source>> {
             quoted(&first.to_string_lossy())
         ));
     }
-    let mut names = vec![IMAGE];
+    let mut names = vec![IMAGE.to_owned()];
     for path in images {
         let not_text = || folder.error(format!("the name {path:?} is not UTF-8; rename the file"));
-        names.push(path.to_str().ok_or_else(not_text)?);
+        let name = path.to_str().ok_or_else(not_text)?;
+        // A cell loses its padding.
+        names.push(if name.starts_with(char::is_whitespace) { format!("./{name}") } else { name.into() });
     }
     let write = || -> io::Result<_> {
         let mut writer = csv::Writer::from_writer(tempfile::tempfile()?);

@@ -265,6 +265,7 @@ def test_a_long_signal_is_drawn_with_its_peak(label, tmp_path):
         ("machines.csv --labels labels.csv --side absent", "no column"),
         ("machines.csv --labels labels.csv -o machines.csv", "already one of"),
         ("machines.csv --labels labels.csv --random-share 1", "less than 1"),
+        ("machines.csv --labels labels.csv --id c_lab", "tells rows apart"),
         ("- --labels labels.csv", "cannot be a pipe"),
     ],
 )
@@ -286,3 +287,21 @@ def test_a_second_look_corrects_the_tables_own_label(label, sidelight, tmp_path)
     sitting.save()
     sidelight("fit sound.csv --id serial --side c_lab --label wear -o sound")
     assert_array_equal(*(sl.load(tmp_path / name).predict(table) for name in ("sound", "labels.safetensors")))
+
+
+@pytest.mark.parametrize("flags", ["", "--task shop"])
+def test_classes_beside_numbers_get_a_model_each(label, sidelight, tmp_path, flags):
+    table, state, wear = machines(tmp_path)
+    table.assign(shop=table.index % 3).to_csv(tmp_path / "machines.csv", index=False)
+    sitting = label(f"{COMMAND} --label state,wear/day {flags}")
+    for _ in range(30):
+        sitting.answer(state[sitting.row], wear[sitting.row])
+    assert sitting.save()["status"] == "done"
+    classes, numbers = (
+        pd.read_csv(
+            io.StringIO(sidelight(f"predict labels.{name}.safetensors machines.csv").stdout)
+        ).prediction
+        for name in ("state", "wear_day")
+    )
+    assert (classes == state).mean() > 0.9
+    assert (numbers - wear).abs().mean() < 0.3

@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use clap::Args;
 use sidelight::unstable::{Aim, AnyModel, FileKind, Goal, Passes};
-use sidelight::{Options, Result, SideModel, fit_side_targets, fit_task_targets};
+use sidelight::{
+    Error, Model, Options, Result, SideModel, fit_side, fit_side_targets, fit_task_targets, fit_tasks,
+};
 use sidelight_report::{ModelFacts, PAGE};
 
 use crate::files::Destination;
@@ -68,6 +70,42 @@ impl Fit {
             terminal.wrote("the report", &report);
         }
         Ok(())
+    }
+
+    /// Saves each target's model to a file of its own, with one report of all, and returns their paths.
+    pub fn run_apart(&self, terminal: &Terminal) -> Result<Vec<PathBuf>> {
+        let (mut table, options, _) = self.study.prepare(terminal)?;
+        let rows = table.read_all()?;
+        let run = &rows.places.named_in(&terminal.run);
+        let mut outputs = self.study.outputs();
+        let report = outputs.optional(&self.report, PAGE)?;
+        let mut models = Vec::new();
+        for (name, labels) in &rows.labels {
+            let in_file_name = name.replace(|letter: char| !letter.is_alphanumeric(), "_");
+            let output = outputs
+                .binary(&self.output.with_extension(in_file_name + ".safetensors"), FileKind::MODEL)?;
+            let data = rows.dataset().labels(labels);
+            let fitted = match self.study.roles.task {
+                Some(_) => fit_tasks(&data, &options, run).map(Model::from),
+                None => fit_side(&data, &options, run).map(Model::from),
+            };
+            let mut model = fitted
+                .map_err(|error| Error::Input(format!("target {name:?}: {}", rows.places.locate(error))))?;
+            model.columns.label = Some(name.clone());
+            self.study.name_columns(&mut model);
+            models.push((model, output));
+        }
+        let mut facts = Vec::new();
+        for (model, output) in &models {
+            terminal.write(output, model.to_bytes()?)?;
+            terminal.wrote("a model", output);
+            facts.push(ModelFacts::in_full(model, Some(&self.study.name()), run)?);
+        }
+        let names: Vec<String> = rows.labels.iter().map(|(name, _)| name.clone()).collect();
+        report
+            .iter()
+            .try_for_each(|report| terminal.write(report, sidelight_report::targets_html(&names, &facts)))?;
+        Ok(models.iter().filter_map(|(_, output)| output.path().map(PathBuf::from)).collect())
     }
 
     fn models(

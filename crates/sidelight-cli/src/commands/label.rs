@@ -1,18 +1,20 @@
 //! `sidelight label`.
 
+use std::collections::HashMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::thread;
 
 use clap::Args;
+use sidelight::unstable::cell::quoted;
 use sidelight::{Error, Result, RowOptions};
 use sidelight_report::text::counted;
 
 use super::fit::Fit;
 use crate::files::Reading;
 use crate::flags::{Choosing, Roles};
-use crate::input::Study;
+use crate::input::{Study, TableRows};
 use crate::label::{
     Guard, Journal, Learner, Queue, Saving, Server, Shared, SheetFile, ShownTable, Site, Sitting, Target,
 };
@@ -101,8 +103,10 @@ impl Label {
             _ = open::that_detached(format!("{origin}{ticket}"));
         }
         loop {
-            let rows = shared.lock_when(|sitting| matches!(sitting.saving, Saving::Wanted)).answered();
-            let saved = self.save(&fit, rows, terminal).inspect_err(|error| terminal.fail(error));
+            let sitting = shared.lock_when(|sitting| matches!(sitting.saving, Saving::Wanted));
+            let (rows, is_mixed) = (sitting.answered(), sitting.has_classes_and_numbers());
+            drop(sitting);
+            let saved = self.save(&fit, rows, is_mixed, terminal).inspect_err(|error| terminal.fail(error));
             shared.lock().saving = saved.unwrap_or_else(|error| Saving::Failed(error.to_string()));
         }
     }
@@ -159,6 +163,7 @@ impl Label {
         let mut reader = roles.open(std::slice::from_ref(&self.table), &self.reading, &mut [], run)?;
         let rows = reader.read_all()?;
         terminal.note(rows.in_words());
+        check_ids(&rows)?;
         reader.note_agreement(terminal);
         let targets: Vec<Target> =
             reader.labels().iter().map(|labels| Target::new(labels, &self.reading)).collect();
@@ -187,16 +192,39 @@ impl Label {
         Fit::new(study, self.model(), self.report())
     }
 
-    fn save(&self, fit: &Fit, rows: usize, terminal: &Terminal) -> Result<Saving> {
-        fit.run(terminal)?;
+    /// One model cannot have both classes and numbers, so if the targets are mixed, each gets a file of its own.
+    fn save(&self, fit: &Fit, rows: usize, is_mixed: bool, terminal: &Terminal) -> Result<Saving> {
+        let models = if is_mixed {
+            fit.run_apart(terminal)?
+        } else {
+            fit.run(terminal).map(|()| vec![self.model()])?
+        };
+        let models: Vec<String> = models.iter().map(|path| path.display().to_string()).collect();
         let page = std::fs::read_to_string(self.report())
             .map_err(|source| Error::Io { path: self.report(), source })?;
         let words = format!(
             "Saved a model of {} to {}, and its report to {}.",
             counted(rows, "answered row"),
-            self.model().display(),
+            models.join(" and "),
             self.report().display()
         );
         Ok(Saving::Done { words, page })
     }
+}
+
+/// A fit refuses two labelled rows of one task with one id. That should not come out only once they are labelled.
+fn check_ids(rows: &TableRows) -> Result<()> {
+    let Some(ids) = &rows.row_id else { return Ok(()) };
+    let mut seen = HashMap::new();
+    for (row, id) in (0..ids.len()).filter_map(|row| Some((row, ids.get(row)?))) {
+        if let Some(earlier) = seen.insert((rows.task.as_ref().map(|task| task.get(row)), id), row) {
+            return Err(Error::Input(format!(
+                "{}: the id {} is in {} too; give --id a column that tells rows apart, or name this one with --groups or --ignore",
+                rows.places.describe(row),
+                quoted(id),
+                rows.places.describe(earlier)
+            )));
+        }
+    }
+    Ok(())
 }

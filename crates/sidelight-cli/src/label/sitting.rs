@@ -103,6 +103,10 @@ impl Sitting {
         self.queue.answered()
     }
 
+    pub fn has_classes_and_numbers(&self) -> bool {
+        self.targets.iter().any(Target::has_classes) && self.targets.iter().any(Target::has_numbers)
+    }
+
     pub(super) fn can_undo(&self) -> bool {
         !self.steps.is_empty()
     }

@@ -119,7 +119,7 @@ impl Site {
         };
         let mut sitting = self.shared.lock();
         if turn != sitting.turn {
-            let problem = "Another tab has moved on, so that was not taken. This is the row to label now.";
+            let problem = "another tab has moved on, and this is now the row to label";
             return Some(Reply::refusal(StatusCode::CONFLICT, problem));
         }
         let done: Result<()> = match path {

@@ -65,7 +65,7 @@ async function act(path, details = {}) {
   setBusy(true);
   actions += 1;
   const reply = await request(path, { turn: state.turn, ...details });
-  tell(reply.error);
+  tell(reply.error && reply.status ? `Not done: ${reply.error}.` : reply.error);
   const next = reply.status === 409 ? await request("state") : reply;
   await (next.error ? setBusy(false) : show(next));
 }

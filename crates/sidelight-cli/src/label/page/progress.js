@@ -8,6 +8,7 @@ const PAYOFF = {
   paying: "More labels are paying: the later half of them clearly helped.",
   stopped: "More labels have stopped paying: the later half of them helped little, if at all.",
 };
+const AS_CLASSES = "These few whole numbers are taken as classes. If they are quantities, run the command again with --regression.";
 const CURVE = { width: 320, height: 170 };
 
 function percent(share) {
@@ -40,6 +41,7 @@ function scoreOf(target, _, targets) {
   const waiting = "A score comes once five chosen rows have labels that are not all alike, and one random row has a label.";
   return [
     element("h2", {}, targets.length > 1 ? `Score for ${target.name}` : "Score so far"),
+    target.kind === "numbers" && target.curve?.measure === "accuracy" && element("p", { class: "payoff stopped" }, AS_CLASSES),
     target.curve?.points.length > 0 ? curveOf(target.curve) : element("p", { class: "note" }, waiting),
     target.agreement !== null && element("p", { class: "note" }, `${target.agreement}.`),
   ];
@@ -52,7 +54,7 @@ function savedWords(saving) {
     case "done":
       return [`${saving.words} `, element("a", { href: "report", target: "_blank" }, "Open the report")];
     case "failed":
-      return element("div", { class: "alert" }, saving.words);
+      return element("div", { class: "alert" }, `Not saved: ${saving.words}.`);
     default:
       return [];
   }

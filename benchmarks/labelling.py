@@ -27,7 +27,7 @@ from label_budget import peers, table
 from measure import hold_peers_to, report
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from sittings import Sitting  # noqa: E402
+from sittings import Sitting
 
 BUDGET = 40
 NOISY = ("pendigits_writers", "har_subjects", "gas_drift", "mnist_writers", "tables/bird_strike")

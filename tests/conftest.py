@@ -82,7 +82,7 @@ def sidelight(program, tmp_path):
 
 @pytest.fixture
 def label(program, tmp_path):
-    """`label("table.csv --labels labels.csv")` starts that command in the test's folder, until the test ends."""
+    """`label("table.csv --labels labels.csv")` runs that command in the test's folder."""
     with ExitStack() as running:
         yield lambda arguments: running.enter_context(Sitting(program, tmp_path, f"{arguments} --no-browser"))
 

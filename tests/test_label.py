@@ -226,7 +226,7 @@ def test_a_folder_of_photos_becomes_a_model_though_it_grows(label, sidelight, tm
     def add(name, is_red):
         path = tmp_path / "photos" / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        pixels = rng.integers(0, 120, (20, 24, 3)) + [120 * is_red, 0, 120 * (not is_red)]
+        pixels = rng.integers(0, 120, (20, 24, 3)) + 120 * np.array([is_red, 0, not is_red])
         Image.fromarray(pixels.astype(np.uint8)).save(path)
 
     for number in range(60):

@@ -7,7 +7,6 @@ every choice. A loss is the Brier score or the squared error, as a share of a co
 `pip install scikit-activeml`.
 """
 
-import argparse
 import importlib.util
 import sys
 import warnings
@@ -22,7 +21,7 @@ import numpy as np
 import pandas as pd
 
 import sidelight as sl
-from measure import best_in_turns, hold_peers_to, peak_megabytes, report, seconds
+from measure import best_in_turns, peak_megabytes, report, run_part, seconds
 
 SHARED = Path(__file__).parents[2] / "shared"
 JOBS = {
@@ -181,16 +180,5 @@ def speed(_: range) -> None:
     report("seconds for 1,000 of a million rows", taken, "<= 60", f"peak memory grew by {grown} MB")
 
 
-def main() -> None:
-    parts = {part.__name__: part for part in (jobs, curves, bias, verdicts, noise, speed)}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("part", choices=parts)
-    parser.add_argument("--draws", type=int, default=5)
-    parser.add_argument("--first-seed", type=int, default=0)
-    options = parser.parse_args()
-    hold_peers_to(1)
-    parts[options.part](range(options.first_seed, options.first_seed + options.draws))
-
-
 if __name__ == "__main__":
-    main()
+    run_part([jobs, curves, bias, verdicts, noise, speed], __doc__)

@@ -5,7 +5,6 @@
 `loop` answers `sidelight label` from the truth, on the draws of `label_budget.py`. `latency` needs Chromium.
 """
 
-import argparse
 import shutil
 import sys
 import tempfile
@@ -24,7 +23,7 @@ from sklearn.model_selection import KFold, cross_val_predict
 import label_budget
 import sidelight as sl
 from label_budget import peers, table
-from measure import hold_peers_to, report
+from measure import report, run_part
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from sittings import Sitting
@@ -42,11 +41,11 @@ def start(folder: str, rows: Any, flags: str) -> Any:
     )
 
 
-def loop_loss(case: tuple[str, str, int]) -> float:
-    name, flags, seed = case
+def loop_loss(case: tuple[str, int]) -> float:
+    name, seed = case
     draw = peers().make_draw(table(name), "side", BUDGET, seed)
     rows = pd.concat([draw.x, draw.side], axis=1)[draw.seen]
-    flags += f" --side c_* --random-state {seed} --n-jobs 1"
+    flags = f"--side c_* --random-state {seed} --n-jobs 1"
     flags += " --regression" if draw.regression else " --classification"
     chosen = []
     with tempfile.TemporaryDirectory() as folder, start(folder, rows, flags) as sitting:
@@ -61,13 +60,13 @@ def loop_loss(case: tuple[str, str, int]) -> float:
 def loop(seeds: range) -> None:
     jobs = [(name, BUDGET) for name in label_budget.JOBS]
     found = label_budget.losses(jobs, ["random", "sidelight-in-rounds"], seeds)
-    for way, flags in {"the page": "", "with no random rows": "--random-share 0"}.items():
-        with ProcessPoolExecutor() as pool:
-            losses = list(pool.map(loop_loss, [(name, flags, seed) for name, _ in jobs for seed in seeds]))
-        found[way] = np.reshape(losses, (len(jobs), -1)).mean(axis=1)
-        ratio = np.exp(np.log(found[way] / found["sidelight-in-rounds"]).mean())
-        report(f"{way} over four rounds", ratio, "<= 1")
+    with ProcessPoolExecutor() as pool:
+        losses = list(pool.map(loop_loss, [(name, seed) for name, _ in jobs for seed in seeds]))
+    found["page"] = np.reshape(losses, (len(jobs), -1)).mean(axis=1)
     print(found.round(3).to_string())
+    report(
+        "the page over four rounds", np.exp(np.log(found.page / found["sidelight-in-rounds"]).mean()), "<= 1"
+    )
 
 
 def wrong_found(case: tuple[str, int]) -> dict[str, Any]:
@@ -135,16 +134,5 @@ TIMED_PRESS = """key => new Promise(done => {
 })"""
 
 
-def main() -> None:
-    parts = {part.__name__: part for part in (loop, suspects, latency)}
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("part", choices=parts)
-    parser.add_argument("--draws", type=int, default=5)
-    parser.add_argument("--first-seed", type=int, default=0)
-    options = parser.parse_args()
-    hold_peers_to(1)
-    parts[options.part](range(options.first_seed, options.first_seed + options.draws))
-
-
 if __name__ == "__main__":
-    main()
+    run_part([loop, suspects, latency], __doc__)

@@ -59,3 +59,15 @@ def report(name: str, value: float, target: str = "", detail: str = "") -> None:
 def peak_megabytes() -> float:
     """The most memory that this process has held."""
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def run_part(works: Sequence[Callable[[range], None]], description: str | None) -> None:
+    """Run the one of these that the command line names, on its seeds and with one thread for each peer."""
+    parts = {work.__name__: work for work in works}
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("part", choices=parts)
+    parser.add_argument("--draws", type=int, default=5)
+    parser.add_argument("--first-seed", type=int, default=0)
+    options = parser.parse_args()
+    hold_peers_to(1)
+    parts[options.part](range(options.first_seed, options.first_seed + options.draws))

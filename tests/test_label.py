@@ -24,12 +24,12 @@ def test_each_answer_is_on_disk_and_the_saved_model_is_that_of_fit(label, sideli
     table, state, _ = machines(tmp_path)
     sitting = label(COMMAND)
     rows = []
-    for _ in range(20):
+    for _ in range(30):
         rows += sitting.answer_from(state, 1)
         assert (sheet(tmp_path).row - 1).tolist() == rows
     assert_array_equal(sheet(tmp_path)[table.columns], table.iloc[rows])
     assert_array_equal(sheet(tmp_path).label, state[rows])
-    assert sheet(tmp_path).chosen_by.tolist() == (["merit"] * 4 + ["chance"]) * 4
+    assert sheet(tmp_path).chosen_by.tolist() == ["merit"] * 20 + (["merit"] * 4 + ["chance"]) * 2
     assert sitting.save()["status"] == "done"
     sidelight(f"fit {COMMAND} -o fitted")
     assert (tmp_path / "labels.safetensors").read_bytes() == (tmp_path / "fitted").read_bytes()
@@ -96,7 +96,7 @@ def test_the_budget_counts_the_sheet_across_runs(label, tmp_path):
 def test_the_score_is_that_of_the_random_rows_alone(label, tmp_path, numbers):
     _, state, wear = machines(tmp_path)
     truth = wear if numbers else state
-    with label(COMMAND) as first:
+    with label(f"{COMMAND} --random-share 0.2") as first:
         first.answer_from(truth, 30)
         first.settle()
         first.answer_from(truth, 30)

@@ -74,7 +74,7 @@ def test_forty_rows_an_undo_a_kill_and_a_model(browser, label, tmp_path):
     tab.shows("#count", "23 rows")
     for _ in range(17):
         tab.press(keys[state[tab.row]])
-    tab.shows("#progress", "Tested on 8 rows")
+    tab.shows("#progress", "Tested on 4 rows")
     tab.press("Control+s")
     tab.shows("#saved", "Saved a model of 40")
     written = sheet(tmp_path)

@@ -36,10 +36,9 @@ pub struct Label {
     /// Stop once the sheet has this many rows [default: go on]
     #[arg(short, long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     k: Option<u32>,
-    /// The share of the rows that are drawn at random, to score the model without bias
-    // It is the share that one of five folds holds out.
-    #[arg(long, value_name = "SHARE", default_value_t = 0.2, allow_negative_numbers = true)]
-    random_share: f64,
+    /// The share of the rows that are drawn at random, to score the model without bias [default: 0.2 of those after the first 20]
+    #[arg(long, value_name = "SHARE", allow_negative_numbers = true)]
+    random_share: Option<f64>,
     /// Where the page saves the model [default: the sheet's name, with .safetensors]
     #[arg(long, short, value_name = "MODEL")]
     output: Option<PathBuf>,
@@ -127,7 +126,7 @@ impl Label {
         if [self.model(), self.report()].iter().any(|path| path == Path::new("-")) {
             return refuse("standard output has the page's address; name files for the model and the report");
         }
-        if !(0.0..1.0).contains(&self.random_share) {
+        if self.random_share.is_some_and(|share| !(0.0..1.0).contains(&share)) {
             return refuse(
                 "--random-share must be at least 0 and less than 1, so that some labels are learned from",
             );

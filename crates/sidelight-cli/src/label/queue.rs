@@ -12,6 +12,12 @@ use crate::sheets::{ChosenBy, Vote};
 /// The most rows that are set aside. With so many, an accuracy is known to within 4 points.
 const MAX_TEST_ROWS: usize = 500;
 
+/// The default share of test rows: what one of five folds holds out.
+const RANDOM_SHARE: f64 = 0.2;
+/// By default so many rows are chosen before that share starts. Choosing gains most on the first labels, and their four test rows
+/// would say nothing. In `benchmarks/labelling.py loop`, a share from the first row loses to `select_rows` in rounds.
+const HEAD_START: usize = 20;
+
 /// A row to ask about.
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub struct Question {
@@ -27,6 +33,7 @@ pub struct Queue {
     /// Those, and the rows that earlier sheets drew at random, less the ones that were labelled for another reason.
     test_rows: HashSet<usize>,
     random_share: f64,
+    head_start: usize,
     /// The rows of the latest choice, the most useful first.
     chosen: Vec<usize>,
     /// The number of answers that each row has had, from anyone.
@@ -38,8 +45,10 @@ pub struct Queue {
 }
 
 impl Queue {
-    /// For a table of so many `rows`, which has these `votes` so far.
-    pub fn new(rows: usize, random_share: f64, votes: &[Vote], run: &Run) -> Self {
+    /// For a table of so many `rows`, which has these `votes` so far. A `random_share` that is given holds from the first row.
+    pub fn new(rows: usize, random_share: Option<f64>, votes: &[Vote], run: &Run) -> Self {
+        let head_start = if random_share.is_some() { 0 } else { HEAD_START };
+        let random_share = random_share.unwrap_or(RANDOM_SHARE);
         let shuffled = run.random("test rows").permutation(rows);
         let set_aside = MAX_TEST_ROWS.min((random_share * rows as f64) as usize);
         let mut queue = Self {
@@ -47,6 +56,7 @@ impl Queue {
             shuffled,
             set_aside,
             random_share,
+            head_start,
             chosen: Vec::new(),
             answers: HashMap::new(),
             drawn: 0,
@@ -131,8 +141,8 @@ impl Queue {
     pub fn next(&self, before: Option<Question>) -> Option<Question> {
         let is_free = |row: &usize| self.is_open(*row) && before.is_none_or(|before| before.row != *row);
         let (drawn, asked) = before.map_or((0, 0), counts);
-        let is_test_due =
-            (self.drawn + drawn + 1) as f64 <= self.random_share * (self.asked + asked + 1) as f64 + 1e-9;
+        let shared_out = (self.asked + asked + 1).saturating_sub(self.head_start);
+        let is_test_due = (self.drawn + drawn + 1) as f64 <= self.random_share * shared_out as f64 + 1e-9;
         let is_test = |row: &usize| self.test_rows.contains(row);
         let test = self.shuffled[..self.set_aside].iter().copied().find(is_free);
         let test = test.map(|row| Question { row, chosen_by: Some(ChosenBy::Chance) });

@@ -38,7 +38,7 @@ function curveOf({ measure, points, test_rows, payoff }) {
 }
 
 function scoreOf(target, _, targets) {
-  const waiting = "A score comes once five chosen rows have labels that are not all alike, and one random row has a label.";
+  const waiting = "A score comes with the first row that is drawn at random, usually the 25th, if the labels are not all alike.";
   return [
     element("h2", {}, targets.length > 1 ? `Score for ${target.name}` : "Score so far"),
     target.kind === "numbers" && target.curve?.measure === "accuracy" && element("p", { class: "payoff stopped" }, AS_CLASSES),

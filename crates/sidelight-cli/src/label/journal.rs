@@ -155,7 +155,9 @@ fn new_header(table: &ShownTable, targets: &[String]) -> Vec<String> {
     let own =
         id.into_iter().chain([ROW]).chain(targets.iter().map(String::as_str)).chain([CHOSEN_BY, LABELLED_BY]);
     let mut header = Vec::<String>::new();
-    for name in own.chain(table.columns.iter().map(|column| column.name.as_str())) {
+    let copied = table.columns.iter().map(|column| column.name.as_str());
+    for name in own.chain(copied.filter(|name| ![CHOSEN_BY, LABELLED_BY].contains(&own_name(name).as_str())))
+    {
         if header.iter().all(|earlier| name_key(earlier) != name_key(name)) {
             header.push(name.into());
         }

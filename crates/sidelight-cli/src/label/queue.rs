@@ -15,7 +15,7 @@ const MAX_TEST_ROWS: usize = 500;
 /// The default share of test rows: what one of five folds holds out.
 const RANDOM_SHARE: f64 = 0.2;
 /// By default so many rows are chosen before that share starts. Choosing gains most on the first labels, and their four test rows
-/// would say nothing. In `benchmarks/labelling.py loop`, a share from the first row loses to `select_rows` in rounds.
+/// would say nothing. docs/results.md has what random rows cost.
 const HEAD_START: usize = 20;
 
 /// A row to ask about.

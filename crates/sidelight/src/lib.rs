@@ -119,7 +119,7 @@ pub mod unstable {
         AnyModel, Checker, RoleColumns, Serving, TaskInInputs, TaskPart, TellingWords, UnseenTasks,
     };
     pub use crate::search::OutOfFold;
-    pub use crate::store::platform::{attribute, set_attribute};
+    pub use crate::store::platform::{LOCKS_ARE_ADVISORY, attribute, set_attribute};
     pub use crate::store::{AtomicFile, FORMAT_VERSION, FileKind, check_replaceable, write_atomically};
     pub use crate::tasks::{Samples, task_key};
     pub use crate::uncertainty::Graded;

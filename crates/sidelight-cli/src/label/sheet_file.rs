@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use same_file::Handle;
+use sidelight::unstable::LOCKS_ARE_ADVISORY;
 use sidelight::{Error, Result};
 
 use crate::files::FINISHING;
@@ -28,8 +29,9 @@ impl SheetFile {
         }
         let failed = |source| Error::Io { path: path.into(), source };
         let file = OpenOptions::new().write(true).create(true).truncate(false).open(path).map_err(failed)?;
-        // On Windows a lock would keep readers out too. There, a second writer is stopped when it finds the file changed.
-        match if cfg!(windows) { Ok(()) } else { fs4::FileExt::try_lock(&file) } {
+        // Where a lock would keep readers out too, a second writer is stopped when it finds the file changed.
+        let locked = if LOCKS_ARE_ADVISORY { fs4::FileExt::try_lock(&file) } else { Ok(()) };
+        match locked {
             Ok(()) => Ok(Self { path: path.into(), seen: stamp(&file).map_err(failed)?, file }),
             Err(fs4::TryLockError::WouldBlock) => {
                 Err(not_for_answers(path, "another `sidelight label` has it open"))

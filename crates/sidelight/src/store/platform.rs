@@ -123,3 +123,6 @@ mod unnamed {
         Err(io::ErrorKind::Unsupported.into())
     }
 }
+
+/// Whether a locked file can still be read by others. On Windows it cannot.
+pub const LOCKS_ARE_ADVISORY: bool = cfg!(unix);

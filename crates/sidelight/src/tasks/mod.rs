@@ -24,7 +24,10 @@ pub use effects::{
     DEFAULT_OWN_PENALTY, EarlierLabels, EffectSums, EffectWeights, Effects, LaterLabels, OffsetProblem,
     Residuals, residuals,
 };
-pub use groupings::{FirstFit, Grouping, GroupingSummary, Groupings, LevelEffect, RandomIntercepts};
+pub use groupings::{
+    EXPECTED_SHARE, FirstFit, GroupedRows, Grouping, GroupingSummary, Groupings, LevelEffect, MAX_FEATURES,
+    Variances,
+};
 pub use held::{Allowance, Changes, ForUpdates, HeldRows, RowDetails};
 pub use kept::{KeptTask, KeptTasks, LabelSums, LabelledCentres, SumWidths, Sums};
 pub use selection::{

@@ -5,13 +5,12 @@ use super::pooled::List;
 use super::signals::{adapted_to_signals, add_for_signals};
 use super::{BAGGED, FOREIGN, Listed, MAX_NONLINEAR_FEATURES, PROCESS, pooled_candidates};
 use crate::encoder::EncoderOptions;
+use crate::learners::RandomIntercepts;
 use crate::search::tasks::{ComparedTasks, TaskFolds};
 use crate::search::{Options, PooledInputs, SideEncoder, TableSize};
 use crate::side::{MainLoss, Member, Procedure, Uses};
 use crate::signal::ViewKind;
-use crate::tasks::{
-    Adapt, Features, LearnerFits, LearnerKind, RandomIntercepts, Reader, TaskMember, Transfer,
-};
+use crate::tasks::{Adapt, Features, LearnerFits, LearnerKind, Reader, TaskMember, Transfer};
 use crate::{Result, Run};
 
 /// The most numbers in the tasks' own models, for one member.

@@ -7,12 +7,12 @@ use super::{Member, Options};
 use crate::data::Target;
 use crate::data::limits::GROUP_ROWS;
 use crate::encoder::EncoderOptions;
-use crate::learners::{Fold, TrainingRows};
+use crate::learners::{Fold, RandomIntercepts, TrainingRows};
 use crate::search::candidates::{FOREIGN, UNLABELLED_SHARE};
 use crate::search::fading::choose_half_life;
 use crate::search::{Copies, HeldOut, Split, SplitBy, Stretches, Structure};
 use crate::side::Problem;
-use crate::tasks::{RandomIntercepts, faded};
+use crate::tasks::faded;
 use crate::uncertainty::Holdout;
 use crate::{Result, Run, ensure};
 

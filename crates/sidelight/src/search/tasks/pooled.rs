@@ -10,7 +10,7 @@ use std::sync::{Mutex, PoisonError};
 use super::folds::uninformed;
 use super::rows::TaskRows;
 use crate::encoder::{FittedEncoder, UserUnits};
-use crate::learners::{Fitted, Fold};
+use crate::learners::{Fitted, Fold, RandomIntercepts};
 use crate::linear::Affine;
 use crate::matrix::Matrix;
 use crate::predictor::{Calibration, Predictor};
@@ -18,7 +18,7 @@ use crate::search::fading::choose_half_life;
 use crate::search::trials::beside_others;
 use crate::search::{Options, Outcome, PooledInputs, Split, TableSize, try_members};
 use crate::side::{Member, Problem, SparseMap};
-use crate::tasks::{HalfLife, PooledPart, RandomIntercepts, Reader, TaskBlend};
+use crate::tasks::{HalfLife, PooledPart, Reader, TaskBlend};
 use crate::{Error, Result, Run};
 
 /// What is known of some members, whatever their weights.

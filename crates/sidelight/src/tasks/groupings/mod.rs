@@ -17,18 +17,18 @@
 mod first_fit;
 mod grouped_rows;
 mod mixed_model;
-mod random_intercepts;
 mod settle;
 mod slopes;
 mod summary;
 
 use serde::{Deserialize, Serialize};
 
-pub use first_fit::FirstFit;
-pub use random_intercepts::RandomIntercepts;
+pub use first_fit::{FirstFit, MAX_FEATURES};
+pub use grouped_rows::GroupedRows;
+pub use mixed_model::{EXPECTED_SHARE, Variances};
 pub use summary::{GroupingSummary, LevelEffect};
 
-use self::mixed_model::{Levels, Variances};
+use self::mixed_model::Levels;
 use super::{Basis, Labelled, SharedModel};
 use crate::Result;
 use crate::data::Categories;

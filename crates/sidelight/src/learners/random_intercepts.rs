@@ -7,15 +7,12 @@
 //! y = x · β + u[task] + noise,    u ~ N(0, σ²_task)
 //! ```
 //!
-//! are taken off the labels first. That is the [mixed model](super::mixed_model) with no groupings.
+//! are taken off the labels first. That is the groupings' mixed model, with no grouping.
 
-use super::first_fit::MAX_FEATURES;
-use super::grouped_rows::GroupedRows;
-use super::mixed_model::{EXPECTED_SHARE, Variances};
-use crate::learners::{Targets, TrainingRows};
+use super::{Targets, TrainingRows};
 use crate::linear::{Affine, default_gamma, principal_components, with_mean_one};
 use crate::matrix::Matrix;
-use crate::tasks::Labelled;
+use crate::tasks::{EXPECTED_SHARE, GroupedRows, Labelled, MAX_FEATURES, Variances};
 use crate::{Result, Run};
 
 /// The most rows from which the principal components of wide features are found.

@@ -6,7 +6,7 @@ import os
 import resource
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from pathlib import Path
 
 # The peers' libraries read these when they are imported.
@@ -61,13 +61,19 @@ def peak_megabytes() -> float:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
-def run_part(works: Sequence[Callable[[range], None]], description: str | None) -> None:
-    """Run the one of these that the command line names, on its seeds and with one thread for each peer."""
-    parts = {work.__name__: work for work in works}
+def part_and_seeds(parts: Collection[str], description: str | None) -> tuple[str, range]:
+    """The one of these that the command line names, and its seeds."""
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--draws", type=int, default=5)
     parser.add_argument("--first-seed", type=int, default=0)
     options = parser.parse_args()
+    return options.part, range(options.first_seed, options.first_seed + options.draws)
+
+
+def run_part(works: Sequence[Callable[[range], None]], description: str | None) -> None:
+    """Run the one of these that the command line names, on its seeds and with one thread for each peer."""
+    parts = {work.__name__: work for work in works}
+    part, seeds = part_and_seeds(parts, description)
     hold_peers_to(1)
-    parts[options.part](range(options.first_seed, options.first_seed + options.draws))
+    parts[part](seeds)

@@ -7,7 +7,6 @@ labelled, so that taking a hard task out of the test gains nothing. A loss is th
 error, as a share of a constant guess's.
 """
 
-import argparse
 from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
@@ -18,7 +17,7 @@ import pandas as pd
 
 import sidelight as sl
 from label_budget import peers, table
-from measure import hold_peers_to, report
+from measure import hold_peers_to, part_and_seeds, report
 
 # The tasks that are labelled, and the labels in each.
 SETS = {
@@ -106,14 +105,10 @@ def main() -> None:
         "rows": (of_rows, SETS, {"chosen": "<= 0.9"}),
         "admit": (of_arrivals, ARRIVALS, {"ranked first": "<= 1"}),
     }
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("part", choices=parts)
-    parser.add_argument("--draws", type=int, default=5)
-    parser.add_argument("--first-seed", type=int, default=0)
-    options = parser.parse_args()
+    part, seeds = part_and_seeds(parts, __doc__)
     hold_peers_to(1)
-    work, names, targets = parts[options.part]
-    cases = [(name, options.first_seed + draw) for name in names for draw in range(options.draws)]
+    work, names, targets = parts[part]
+    cases = [(name, seed) for name in names for seed in seeds]
     with ProcessPoolExecutor() as pool:
         found = pd.DataFrame(pool.map(work, cases), [name for name, _ in cases])
     means = found.groupby(level=0, sort=False).mean()

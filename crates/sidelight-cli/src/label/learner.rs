@@ -128,10 +128,10 @@ impl Learner {
 
     /// Chooses the next rows by the first target, unless the last choice still holds.
     fn choose(&mut self, run: &Run) -> Result<()> {
-        let mut now = Snapshot::of(&self.shared.lock());
-        if now.changes_for_choice == self.chosen_for {
+        if self.shared.lock().changes_for_choice == self.chosen_for {
             return Ok(());
         }
+        let mut now = Snapshot::of(&self.shared.lock());
         let first = now.targets.swap_remove(0);
         // The rows that will be labelled before this choice is ready are given, so it complements them.
         now.coming.truncate(2 + self.pace);

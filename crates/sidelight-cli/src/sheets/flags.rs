@@ -94,10 +94,11 @@ impl Sheets {
             Some(name) => own_votes(table, name, wanted.want, run)?,
             None => (Vec::new(), table),
         };
+        let people: Vec<String> = (0..written.len()).map(|sheet| self.person_of_sheet(sheet)).collect();
         votes.extend(rows.into_iter().zip(entries).map(|(row, entry)| Vote {
             row,
             sheet: Some(entry.sheet),
-            person: entry.labelled_by.unwrap_or_else(|| self.person_of_sheet(entry.sheet)),
+            person: entry.labelled_by.unwrap_or_else(|| people[entry.sheet].clone()),
             chosen_by: entry.chosen_by,
             answer: entry.answer,
         }));

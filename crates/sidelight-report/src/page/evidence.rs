@@ -1,7 +1,7 @@
 //! The verdict, and the measurements behind it.
 
 use maud::{Markup, html};
-use sidelight::{Assessment, Comparison, CurvePoint, Role, Verdict};
+use sidelight::{Assessment, Comparison, CurvePoint, Role, Subject, Verdict};
 
 use super::parts::{Intervals, card, table, tile, wide_card};
 use crate::chart::{Curve, LineChart, Point};
@@ -14,24 +14,38 @@ fn with_role(assessment: &Assessment, role: Role) -> Option<&Comparison> {
     assessment.comparisons.iter().find(|comparison| comparison.role == role)
 }
 
+/// The model and the plain one. Unless the verdict is "helps", also a control that did better than the plain one, since
+/// the first two alone could look like a clear win.
+fn headline(assessment: &Assessment) -> Vec<&Comparison> {
+    let rivals = assessment.comparisons.iter().filter(|one| one.role != Role::Model);
+    let strongest = rivals
+        .max_by(|a, b| a.score.total_cmp(&b.score))
+        .filter(|one| one.role != Role::Plain && assessment.verdict != Verdict::Helps);
+    [with_role(assessment, Role::Model), with_role(assessment, Role::Plain), strongest]
+        .into_iter()
+        .flatten()
+        .collect()
+}
+
 fn span([low, high]: [f64; 2]) -> String {
     format!("{} to {}", signed(low), signed(high))
 }
 
 pub fn verdict(assessment: &Assessment, question: &str, id: &str) -> Markup {
     let (verdict, familiar) = (assessment.verdict, assessment.familiar_scoring.in_words());
+    let plain = if assessment.subject == Subject::Transfer { "pooled model" } else { "plain model" };
     html! {
         header.helps[verdict == Verdict::Helps].hurts[verdict == Verdict::Hurts] {
             p.eyebrow { (question) }
             h1 id=(id) { (verdict.to_string()) }
             p.summary { (assessment.summary) }
             .tiles {
-                @for one in [Role::Model, Role::Plain].into_iter().filter_map(|role| with_role(assessment, role)) {
+                @for one in headline(assessment) {
                     @let ends = one.familiar_interval.map(|[low, high]| format!(", 90% interval {} to {}", figure(low), figure(high)));
                     (tile(&one.name, &figure(one.familiar_score), &format!("held-out {familiar}{}", ends.unwrap_or_default())))
                 }
                 @if let (Some(gain), Some(interval)) = (assessment.gain, assessment.interval) {
-                    @let name = format!("gain in {}", assessment.scoring.in_words());
+                    @let name = format!("gain in {} over the {plain}", assessment.scoring.in_words());
                     (tile(&name, &signed(gain), &format!("90% interval {}", span(interval))))
                 }
                 @if let Some(worth) = assessment.worth {
@@ -67,13 +81,13 @@ pub fn comparisons(assessment: &Assessment, heading: &str) -> Markup {
         }
     };
     let note = format!(
-        "{} held out in {}; each fold made its own choices. An interval right of the line is a clear lead.",
+        "Nested cross-validation of {} in {}. Where an interval lies right of the line, the model is clearly better.",
         counted(assessment.labelled_rows, "labelled row"),
         counted(assessment.folds, "fold"),
     );
     let [familiar, score] =
         [assessment.familiar_scoring, assessment.scoring].map(|one| format!("#{}", one.in_words()));
-    let mut headings = vec!["", &familiar, "#the model's lead", "#90% interval", ""];
+    let mut headings = vec!["", &familiar, "#the model's gain", "#90% interval", ""];
     headings.splice(2..2, has_two.then_some(score.as_str()));
     wide_card(heading, &note, table(&headings, rows))
 }
@@ -97,7 +111,7 @@ pub fn curve(assessment: &Assessment) -> Markup {
         curves: vec![line(Role::Model, |point| point.model), line(Role::Plain, |point| point.plain)],
         ..LineChart::default()
     };
-    card("Learning curves", "Held-out scores when some of the labels are hidden.", chart.markup())
+    card("Learning curves", "The cross-validated score, as the number of labels grows.", chart.markup())
 }
 
 pub fn columns(assessment: &Assessment) -> Markup {
@@ -115,6 +129,6 @@ pub fn columns(assessment: &Assessment) -> Markup {
             }
         }
     };
-    let note = "The gain over the plain model from these columns and no others.";
+    let note = "Each line is the gain over the plain model with only these side columns.";
     card("Which side columns carry the gain", note, table(&["columns", "#gain", "90% interval"], rows))
 }

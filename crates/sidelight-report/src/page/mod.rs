@@ -1,5 +1,6 @@
 //! Whole pages. The template engine escapes every name.
 
+mod confusion;
 mod evidence;
 mod parts;
 mod representation;
@@ -60,7 +61,8 @@ pub fn assessment(assessment: &Assessment, model: Option<&ModelFacts>) -> String
         (evidence::columns(assessment))
         @if let Some(model) = model {
             (parts::card("The model", "Fitted to all the labels.", description(model)))
-            (sign_off::cards(model, &[familiar, Measure::BrierScore]))
+            (sign_off::assessed_scores(assessment, model, &[familiar, Measure::BrierScore]))
+            (sign_off::cards(model))
             (inner_workings(model, &assessment.budget))
         }
         (representation::card(&assessment.projection))
@@ -85,7 +87,7 @@ fn about_model(model: &ModelFacts, title: &str) -> Markup {
     html! {
         header { p.eyebrow { (eyebrow) } h1 { (title) } (sign_off::tiles(model)) (description(model)) }
         .cards {
-            @if model.output != Output::Representation { (sign_off::cards(model, &[])) }
+            @if model.output != Output::Representation { (sign_off::scores(model)) (sign_off::cards(model)) }
             (columns(model))
             (inner_workings(model, &[]))
         }

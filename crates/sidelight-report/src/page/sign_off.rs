@@ -1,8 +1,9 @@
 //! What someone who must answer for a model needs first: how well it does, what it rests on, and its limits.
 
 use maud::{Markup, html};
-use sidelight::{Confusion, Measure, Scores};
+use sidelight::{Assessment, Measure, Scores};
 
+use super::confusion;
 use super::parts::{bar, card, table, tile, wide_card};
 use crate::chart::{Curve, LineChart, Point, colour};
 use crate::facts::ModelFacts;
@@ -25,14 +26,31 @@ pub fn tiles(model: &ModelFacts) -> Markup {
     } } } }
 }
 
-/// It leaves out the measures that the page has `shown` already.
-pub fn cards(model: &ModelFacts, shown: &[Measure]) -> Markup {
+/// The held-out scores of a model's own page, for each kind of new row that its tiles have.
+pub fn scores(model: &ModelFacts) -> Markup {
     html! {
-        (measures(model, shown))
-        @if let Some(scores) = model.held_out.last() {
-            @if let Some(matrix) = &scores.confusion { (confusion(matrix, rows_in_words(scores, model))) }
+        (measures(model, &[]))
+        @for scores in &model.held_out {
+            @if let Some(matrix) = &scores.confusion { (confusion::matrix(matrix, rows_in_words(scores, model))) }
             (calibration(scores, model))
         }
+    }
+}
+
+/// The same for a page that answers the question of an `assessment`, and has `shown` some measures already.
+pub fn assessed_scores(assessment: &Assessment, model: &ModelFacts, shown: &[Measure]) -> Markup {
+    let rows = assessment.holdout.in_words(model.tasks.is_some());
+    let of_question = model.held_out.iter().find(|scores| scores.holdout == Some(assessment.holdout));
+    html! {
+        (measures(model, shown))
+        @if let Some(matrix) = &assessment.confusion { (confusion::matrix(matrix, rows)) }
+        @if let Some(scores) = of_question { (calibration(scores, model)) }
+    }
+}
+
+/// What follows the scores: what the model can take over, what it rests on, and its limits.
+pub fn cards(model: &ModelFacts) -> Markup {
+    html! {
         (automation(model))
         (importances(model))
         (super::signals::cards(model))
@@ -58,23 +76,6 @@ fn measures(model: &ModelFacts, shown: &[Measure]) -> Markup {
         counted(first.rows, "row")
     );
     card("Held-out scores", &note, table(&headings.iter().map(String::as_str).collect::<Vec<_>>(), rows))
-}
-
-fn confusion(Confusion { classes, counts, .. }: &Confusion, rows: &str) -> Markup {
-    let headings: Vec<String> = ["label \\ predicted".into()]
-        .into_iter()
-        .chain(classes.iter().map(|class| format!("# {}", shortened(class, 12))))
-        .collect();
-    let body = html! { @for (label, (class, row)) in classes.iter().zip(counts).enumerate() {
-        tr { td.name { (shortened(class, 40)) } @for (predicted, &rows) in row.iter().enumerate() {
-            td.number.chosen[predicted == label].quiet[rows == 0] { (count(rows)) }
-        } }
-    } };
-    card(
-        "Confusion matrix",
-        &format!("Held-out counts, for {rows}."),
-        table(&headings.iter().map(String::as_str).collect::<Vec<_>>(), body),
-    )
 }
 
 fn calibration(scores: &Scores, model: &ModelFacts) -> Markup {

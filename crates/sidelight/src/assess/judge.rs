@@ -10,7 +10,7 @@ use crate::likelihood::Link;
 use crate::linear::squared_distance;
 use crate::matrix::Matrix;
 use crate::search::HeldOut;
-use crate::uncertainty::{Estimate, Holdout, Sample, student};
+use crate::uncertainty::{Confusion, Estimate, Holdout, Sample, student};
 
 /// With fewer labels, an interval would mean nothing.
 pub const MIN_LABELS: usize = 10;
@@ -46,6 +46,8 @@ pub struct Question {
 pub struct Judge {
     rows: HeldOut,
     question: Question,
+    /// Their names, if the labels are classes.
+    classes: Option<Vec<String>>,
     unit: f64,
     folds: usize,
     /// How many times as much the model and the plain one differ once they have all labels.
@@ -57,7 +59,16 @@ pub struct Judge {
 impl Judge {
     /// The `rows` were held out in so many `folds`.
     pub fn new(rows: HeldOut, question: Question, coding: &TargetCoding, folds: usize) -> Self {
-        Self { rows, question, unit: question.scoring.unit(coding), folds, rescaling: 1.0, with_half: None }
+        let classes = coding.classes().map(|(names, _)| names.to_vec());
+        Self {
+            rows,
+            question,
+            classes,
+            unit: question.scoring.unit(coding),
+            folds,
+            rescaling: 1.0,
+            with_half: None,
+        }
     }
 
     /// Given the scores of the model and of the plain one: `held_out`, and on other rows once `refitted`.
@@ -78,6 +89,12 @@ impl Judge {
     /// The accuracy, AUC or R² of `scores`.
     pub fn familiar_score(&self, scores: &Matrix) -> f64 {
         self.score(self.question.familiar, scores)
+    }
+
+    /// The confusion matrix of the predictions that [`familiar_score`](Self::familiar_score) counts.
+    fn confusion(&self, scores: &Matrix) -> Option<Confusion> {
+        let decided = self.rows.favoured(scores, self.question.familiar);
+        Confusion::count(self.classes.clone()?, &decided, &self.rows.target)
     }
 
     /// The interval of a score by `scoring`, in units of `unit`, for the model that is fitted again on all labels.
@@ -195,6 +212,7 @@ impl Judge {
             labelled_rows: self.rows.target.rows(),
             folds: self.folds,
             comparisons,
+            confusion: self.confusion(&arms[0].1),
             ..self.question.undecided(subject, summary)
         }
     }
@@ -228,15 +246,17 @@ impl Judge {
             let controls = "The controls do not explain the gain.";
             return (Verdict::Helps, format!("With {what} the model beats {than}: {figures}. {controls}"));
         };
-        let but = format!("The model beats {than}: {figures}. But");
-        let uncredited = format!("about as well, so the gain cannot be credited to {what}");
+        // The first sentence gives the reason for the verdict. A gain that is not credited comes after it.
+        let uncredited = |rival: &str| {
+            format!(
+                "These labels do not show that {what} helps, since the model is not clearly better than {rival}. \
+                 Against {than}, {figures}."
+            )
+        };
         let summary = match unbeaten {
-            Role::Baseline => {
-                let gain = comparisons[comparisons.len() - 1].gain;
-                format!("{but} it does not clearly beat your baseline ({gain:+.4}).")
-            }
-            Role::Placebo => format!("{but} a placebo does {uncredited}."),
-            Role::UnlabelledRows => format!("{but} unlabelled rows alone do {uncredited}."),
+            Role::Baseline => uncredited("your baseline"),
+            Role::Placebo => uncredited("a placebo that learns from shuffled data"),
+            Role::UnlabelledRows => uncredited("a control that only adds the unlabelled rows"),
             Role::Model | Role::Plain => {
                 let labels = self.rows.target.rows();
                 format!("These {labels} labels show no clear difference from {than}: {figures}.")
@@ -281,6 +301,7 @@ impl Question {
             folds: 0,
             comparisons: Vec::new(),
             familiar_scoring,
+            confusion: None,
             curve: Vec::new(),
             worth: None,
             columns: Vec::new(),

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::data::Scoring;
 use crate::model::Model;
 use crate::tasks::BudgetPoint;
-use crate::uncertainty::Holdout;
+use crate::uncertainty::{Confusion, Holdout};
 
 /// Whether side data, or transfer between tasks, helped. Every score is on held-out rows, and higher is better.
 ///
@@ -44,6 +44,9 @@ pub struct Assessment {
     pub comparisons: Vec<Comparison>,
     /// What the curve's scores, and each comparison's `familiar_score`, measure: accuracy, AUC or R².
     pub familiar_scoring: Scoring,
+    /// For a classifier of at most 30 classes, the held-out predictions behind the model's scores.
+    #[serde(default)]
+    pub confusion: Option<Confusion>,
     /// The scores with fewer labels, ascending.
     pub curve: Vec<CurvePoint>,
     /// How many labels the side data saves, if it helps and the curve shows it.

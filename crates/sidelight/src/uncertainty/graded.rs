@@ -11,9 +11,8 @@ use crate::linear::argmax;
 use crate::matrix::Matrix;
 use crate::{Result, ensure};
 
-/// The most groups in which predictions are set against labels, and the most classes in a confusion matrix.
+/// The most groups in which predictions are set against labels.
 const BINS: usize = 20;
-const CONFUSED_CLASSES: usize = 30;
 /// The logarithm of the least probability that is scored, so that a log loss is finite.
 const MIN_LOGIT: f32 = -35.0;
 /// The largest standardised number that is scored, so that a square is finite.
@@ -172,15 +171,7 @@ impl Graded {
     }
 
     fn confusion(&self, scores: &Matrix, target: &Target) -> Option<Confusion> {
-        let classes = [self.coding.classes()?.0, &self.unknown_classes].concat();
-        if classes.len() > CONFUSED_CLASSES {
-            return None;
-        }
-        let mut counts = vec![vec![0; classes.len()]; classes.len()];
-        for (row, scores) in scores.iter_rows().enumerate() {
-            counts[target.class(row)][argmax(scores)] += 1;
-        }
-        Some(Confusion { classes, counts })
+        Confusion::count([self.coding.classes()?.0, &self.unknown_classes].concat(), scores, target)
     }
 }
 

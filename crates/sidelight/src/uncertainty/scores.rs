@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use super::Holdout;
-use crate::likelihood::Measure;
+use crate::likelihood::{Measure, Target};
+use crate::linear::argmax;
+use crate::matrix::Matrix;
 
 /// The value of one measure.
 #[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
@@ -39,6 +41,23 @@ pub struct Confusion {
     pub classes: Vec<String>,
     /// By label, and then by prediction.
     pub counts: Vec<Vec<usize>>,
+}
+
+impl Confusion {
+    /// More classes than this make no table that a person could read.
+    const MAX_CLASSES: usize = 30;
+
+    /// Counts each row of `target` under the class with its highest score. Returns `None` for too many `classes`.
+    pub(crate) fn count(classes: Vec<String>, scores: &Matrix, target: &Target) -> Option<Self> {
+        if classes.len() > Self::MAX_CLASSES {
+            return None;
+        }
+        let mut counts = vec![vec![0; classes.len()]; classes.len()];
+        for (row, scores) in scores.iter_rows().enumerate() {
+            counts[target.class(row)][argmax(scores)] += 1;
+        }
+        Some(Self { classes, counts })
+    }
 }
 
 /// The measures of one task.

@@ -45,7 +45,7 @@ class SuspectLabels:
     Attributes
     ----------
     rows : array of shape (labels,)
-        Positions in the table of the fit.
+        Positions in the training table.
     suggested : array of shape (labels,)
         The held-out prediction. Where the model agrees with a class, it is that class.
     disagreement : array of shape (labels,)
@@ -66,13 +66,13 @@ class SuspectLabels:
 class SignalEvidence:
     """Where in one row's signal the evidence for its prediction lies. A notebook shows it as a plot.
 
-    An effect is the row's score less its score with one part made like the mean signal of the fit. The
+    An effect is the row's score less its score with one part made like the mean training signal. The
     score is a regressor's prediction, or the log odds of the predicted class.
 
     Attributes
     ----------
-    places, effects : arrays of shape (stretches,)
-        The middle of each stretch, and its effect. Places count the steps, unless the signal came as
+    places, effects : arrays of shape (segments,)
+        The middle of each segment, and its effect. Places count the steps, unless the signal came as
         columns with numbers in their names, such as wavelengths.
     frequencies, band_effects : arrays of shape (bands,)
         The same for each band, in cycles a step. Columns that only form a curve have none.
@@ -104,7 +104,7 @@ class Explanation:
     values : array of shape (rows, columns) or (rows, columns, classes)
         The Shapley value of each input column. That of a ``task_column`` is the task's effect.
     base : array of shape (rows,) or (rows, classes)
-        The mean score of rows like those of the fit, under the model of the row's task.
+        The mean output on the background rows, under the model of the row's task.
     columns : list
         The columns' names, or their positions.
     task_effect : array shaped as ``base``, or None
@@ -165,7 +165,7 @@ class Explanation:
 
 @dataclasses.dataclass(frozen=True, repr=False)
 class Check:
-    """What differs between some rows and those of the fit. It prints that in words.
+    """The drift of some rows from the training data. It prints that in words.
 
     Attributes
     ----------
@@ -177,9 +177,10 @@ class Check:
         The number of rows that were checked.
     columns : dict
         From each column that differs, the largest effect first, to its ``change`` ("units", "unseen levels",
-        "gaps", "far values", "shift", "stopped clock" or "relations"), the ``share`` of rows touched, the
-        ``effect`` on the scores as a share of their spread, whether that ``matters``, and a ``message``.
-        Columns that no longer go together have one entry, under the worst, which lists the ``others``.
+        "gaps" for missing values, "far values", "shift", "stopped clock" or "relations"), the ``share`` of
+        rows touched, the ``effect`` on the model's outputs in their standard deviations, whether that
+        ``matters``, and a ``message``.
+        Columns whose correlations have changed have one entry, under the worst, which lists the ``others``.
     tasks : dict
         From each known task that has moved to its ``rows``, its ``shift`` in standard deviations, and the
         ``column`` in which it moved most.

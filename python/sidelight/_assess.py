@@ -137,14 +137,14 @@ def assess(
         The labels: NaN or None where a row has none.
     baseline : scikit-learn estimator, optional
         One more model to compare with. Copies of it are fitted to each fold's labelled rows.
-    holdout : {"auto", "tasks", "rows", "stretches", "later"}, default="auto"
-        The question: does it help on tasks without labels, on new rows, on other stretches of a log, or on
-        later rows, by ``time``? "auto" follows where the rows without labels are, the ``groups`` or ``time``
-        that are given, and whether neighbouring rows are alike.
+    holdout : {"auto", "tasks", "groups", "rows", "stretches", "later"}, default="auto"
+        The question: does it help on tasks without labels, on new ``groups``, on new rows, on other blocks
+        of autocorrelated rows, or on later rows, by ``time``? "auto" follows where the rows without labels
+        are, the ``groups`` or ``time`` that are given, and whether neighbouring rows are alike.
     folds : int, default=5
         The number of parts that are held out in turn.
     details : bool, default=True
-        Whether to draw the label curve and find the side columns that carry the gain.
+        Whether to draw the learning curve and find the side columns that carry the gain.
     **fit_arguments
         What the estimator's fit takes, such as ``side``, ``task`` and ``groups``; and ``random_state``,
         ``n_jobs`` and ``verbose``, which are otherwise the estimator's.

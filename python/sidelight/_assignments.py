@@ -73,7 +73,7 @@ class Admission:
     weights : dict of id to float
         The weights that it would give them.
     expected_loss : float
-        Its squared error or Brier score with the labels at hand, as a share of a constant guess's.
+        Its squared error or Brier score with the labels at hand, relative to a constant prediction.
     expected_gain : float
         By how much labels of its own would lower that.
     rank : int

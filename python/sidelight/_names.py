@@ -158,7 +158,7 @@ def look_up(values: NDArray[Any], codes: NDArray[np.uint32], missing: float) -> 
 
 
 def is_present(value: Any) -> bool:
-    """Return whether one value is no gap."""
+    """Return whether one value is not missing."""
     if isinstance(value, str):
         return value.strip() != ""
     # NaN and NaT differ from themselves, and pandas' NA compares as NA.

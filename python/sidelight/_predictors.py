@@ -34,7 +34,7 @@ class Predictor(Estimator):
     @property
     @for_each_target(partial(np.mean, axis=0))
     def feature_importances_(self) -> NDArray[np.float64]:
-        """Each input column's share of all that `explain` gives for rows like those of the fit."""
+        """Each input column's share of the mean absolute Shapley values that `explain` gives."""
         model = self._fitted()
         try:
             shares = _native.importances(model, self._job(fitting=False))
@@ -51,7 +51,7 @@ class Predictor(Estimator):
 
     @for_each_target()
     def suspect_labels(self) -> SuspectLabels:
-        """Rank the labelled rows of the fit by how much their held-out prediction disagrees.
+        """Rank the labelled training rows by how much their held-out prediction disagrees.
 
         It needs the estimator as `fit` left it: no file or pickle holds those predictions. With several
         targets, it returns a list.

@@ -39,7 +39,7 @@ class RowPlan:
         Which were drawn at random. They come last.
     curve : list of dict
         For each number ``k`` of the others, from 0: the ``uncertainty`` that is left about the table, from
-        1 down to 0, and once there are labels, the ``expected_loss`` as a share of a constant guess's.
+        1 down to 0, and once there are labels, the ``expected_loss`` relative to a constant prediction.
     """
 
     rows: NDArray[np.intp]

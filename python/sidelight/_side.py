@@ -54,7 +54,7 @@ class SideEstimator(Estimator):
             `predict`, `decide` and `predict_interval` have a second axis for them, and the other calls on
             rows give a list.
         side : frame or array of shape (rows, side columns) or (rows,), optional
-            What is known in training only. It may have gaps.
+            What is known in training only. It may have missing values.
         groups : array-like of shape (rows,), optional
             Each row's group, such as its patient. A group never straddles a fold.
         sequence : array-like of shape (rows,), optional
@@ -145,7 +145,7 @@ class SidePredictor(SideEstimator, Predictor):
     def explain(self, X: Any, *, background: Any = None, exposure: Any = None) -> Explanation:
         """Return what each input column adds to each row's score.
 
-        The values are Shapley's, against rows like those of the fit or against a sample of ``background``.
+        They are Shapley values, against generated background rows or against a sample of ``background``.
         They are exact for linear parts and for trees on the columns, and a seeded estimate for the rest.
         """
         return self._explain(
@@ -154,13 +154,13 @@ class SidePredictor(SideEstimator, Predictor):
 
     @for_each_target()
     def check(self, X: Any) -> Check:
-        """Say which columns of ``X`` differ from the rows of the fit, how, and whether that matters."""
+        """Detect drift: say which columns of ``X`` differ from the training data, and if that matters."""
         return self._check(self._query(X))
 
     def novelty(self, X: Any) -> NDArray[np.float64]:
-        """Return for each row the share of the fit's rows that are more usual, of shape (rows,).
+        """Return for each row the share of the training rows that are less unusual, of shape (rows,).
 
-        Rows like those of the fit spread evenly from 0 to 1. It judges how the columns go together, and text
+        Rows like the training data spread evenly from 0 to 1. It judges how the columns go together, and text
         and images by their embeddings, if the model is ``pretrained``.
         """
         return _native.novelty(self._query(X))

@@ -497,7 +497,7 @@ def _array(cell: Any) -> NDArray[Any] | None:
     """Return one cell as an array of numbers, or None if it is none."""
     try:
         array = np.asarray(cell)
-        # Arrow gives a list of lists as an array of arrays, and a gap in a list is None.
+        # Arrow gives a list of lists as an array of arrays, and a missing value in a list is None.
         if array.dtype.kind == "O" and not any(isinstance(value, str | bytes) for value in array.flat):
             array = np.array(array.tolist(), np.float64)
     except (TypeError, ValueError):
@@ -545,7 +545,7 @@ def _column(vector: Any, what: str, text: type[Coded] = Strings) -> Numbers | Co
 
 
 def _floats(series: nw.Series[Any]) -> NDArray[np.float64]:
-    """Convert numbers or flags, with NaN for gaps. Arrow would refuse to round a whole number."""
+    """Convert numbers or flags, with NaN if missing. Arrow would refuse to round a whole number."""
     if not series.dtype.is_integer():
         return series.cast(nw.Float64).to_numpy()
     return np.where(series.is_null().to_numpy(), np.nan, series.fill_null(0).to_numpy())

@@ -63,7 +63,7 @@ class TaskEstimator(Predictor):
         of those, and ``slope_deviation`` is that of what its slopes add to a typical row. All are in the
         label's units, in its logarithm under a log link, or in logits.
         A column in which no two tasks share a value has no entry, since the
-        tasks' own effects stand for it.
+        tasks' random effects stand for it.
         """
         self._fitted()
         return self.assignments_._groupings(getattr(self, "_class_order", None))
@@ -103,7 +103,7 @@ class TaskEstimator(Predictor):
             nested or crossed, each combination is a task whose id is a tuple, and each column has effects
             of its own: a new store starts from its region.
         side : frame or array of shape (rows, side columns), optional
-            What is known in training only. It may have gaps.
+            What is known in training only. It may have missing values.
         groups : array-like of shape (rows,), optional
             Each row's group within its task, such as its patient. A group never straddles a fold.
         sequence : array-like of shape (rows,), optional
@@ -150,7 +150,7 @@ class TaskEstimator(Predictor):
 
         A fitted estimator holds its labelled rows and a sample of the others in memory. So do its copies,
         and one that was saved or pickled with ``retain_rows``. Its updates end where one fit on everything
-        would. Any other keeps its shared predictor as it is: new labels go to their tasks' own effects and
+        would. Any other keeps its shared predictor as it is: new labels go to their tasks' random effects and
         to the sources of transfer, it drops its held-out scores, and it warns of what it could not learn.
 
         Every label is added, even for inputs that the model has seen. The one exception is a label whose
@@ -196,7 +196,7 @@ class TaskEstimator(Predictor):
     ) -> Explanation:
         """Return what each input column adds to each row's score, as `SideClassifier.explain` does.
 
-        It also has each task's own effect, and whom it learned from.
+        It also has each task's random effect, and whom it learned from.
         """
         query = self._query(X, task, pooled, new_tasks).exposed(exposure)
         found = self._explain(query, None if background is None else self._without_tasks(background))
@@ -246,7 +246,7 @@ class TaskEstimator(Predictor):
 
     @for_each_target()
     def check(self, X: Any, *, task: Any = None) -> Check:
-        """Say which columns of ``X`` differ from the rows of the fit, and which known tasks have moved.
+        """Say which columns of ``X`` differ from the training data, and which known tasks have drifted.
 
         Without the rows' tasks, it checks the columns alone.
         """
@@ -254,7 +254,7 @@ class TaskEstimator(Predictor):
         return self._check(self._query(X, task, pooled=not has_tasks))
 
     def novelty(self, X: Any) -> NDArray[np.float64]:
-        """Return for each row the share of the fit's rows that are more usual, over all tasks."""
+        """Return for each row the share of the training rows that are less unusual, over all tasks."""
         return _native.novelty(self._query(X, None, pooled=True))
 
     def evaluate(

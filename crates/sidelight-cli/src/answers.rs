@@ -43,17 +43,17 @@ pub struct Wanted {
     /// Add a `decision` only where held-out rows support this precision, such as 0.95, and leave it empty for a person elsewhere
     #[arg(long, value_name = "SHARE", conflicts_with = "costs", allow_negative_numbers = true)]
     precision: Option<f64>,
-    /// Add what each input adds to `base`, as contribution_COLUMN. For classes they add up to the log odds of the prediction
+    /// Add each input's Shapley value, which it adds to `base`, as contribution_COLUMN. For classes they add up to the log odds of the prediction
     /// against the class in `rather_than`
     #[arg(long)]
     explain: bool,
     /// Add the `words` of its texts that move each prediction most. It predicts again without each word, so keep the rows few
     #[arg(long)]
     words: bool,
-    /// Add the stretch and the band of each signal that hold the most `evidence`. It predicts again without each, so keep the rows few
+    /// Add the segment and the band of each signal that hold the most `evidence`. It predicts again without each, so keep the rows few
     #[arg(long)]
     evidence: bool,
-    /// Add each row's `novelty`: the share of the fit's rows that are more usual
+    /// Add each row's `novelty`: the share of the training rows that are less unusual
     #[arg(long)]
     novelty: bool,
 }

@@ -113,7 +113,7 @@ fn candidates(search: &Search) -> String {
     let all = &search.candidates;
     let is_shown = |one: &&Candidate| all.len() <= CANDIDATES || one.weight > 0.0 || one.dropped.is_some();
     let more = all.len() - all.iter().filter(is_shown).count();
-    let rest = (more > 0).then(|| vec![format!("and {more} more, with no share")]);
+    let rest = (more > 0).then(|| vec![format!("and {more} more, with no weight")]);
     let rows = all.iter().filter(is_shown).map(|one| {
         vec![
             shortened(&one.name, 100),

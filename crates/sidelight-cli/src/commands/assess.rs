@@ -28,10 +28,10 @@ pub struct Assess {
     /// The number of folds, from 2 to 20 [default: 5]
     #[arg(long, value_name = "N")]
     folds: Option<usize>,
-    /// What is held out: tasks, rows (of labelled tasks), stretches (of a log) or later (rows, by --time) [default: what the rows without labels suggest]
+    /// What is held out: tasks, rows (of labelled tasks), stretches (blocks of autocorrelated rows) or later (rows, by --time) [default: what the rows without labels suggest]
     #[arg(long, value_name = "NAME")]
     holdout: Option<Holdout>,
-    /// Give the verdict alone, with no label curve and no search for the columns that carry the gain
+    /// Give the verdict alone, with no learning curve and no search for the columns that carry the gain
     #[arg(long)]
     no_details: bool,
     #[command(flatten)]

@@ -10,7 +10,7 @@ use crate::terminal::Terminal;
 
 #[derive(Args)]
 #[command(after_help = "\
-It looks for changed units, unseen levels, new gaps, far values, shifts, stopped clocks, and known
+It looks for changed units, unseen levels, more missing values, out-of-range values, distribution shifts, stopped clocks, and known
 tasks that have moved. It needs no labels.
 
 Examples:
@@ -55,7 +55,7 @@ impl Check {
         terminal.print(summary::by_target(all.names(), findings, self.json))?;
         match self.strict && found.iter().any(|own| own.matters) {
             true => Err(Error::Input(format!(
-                "{name} differs from the rows of the fit in ways that matter; mend it, or fit the model again"
+                "{name} differs from the training data in ways that matter; correct it, or fit the model again"
             ))),
             false => Ok(()),
         }

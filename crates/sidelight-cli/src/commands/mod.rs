@@ -27,15 +27,15 @@ pub enum Command {
     Demo(demo::Demo),
     /// Fit a model from a few labels, with side data, related tasks or both
     Fit(Box<fit::Fit>),
-    /// Predict each row of a table, perhaps with its interval and its reasons
+    /// Predict each row of a table, perhaps with its interval and its explanation
     Predict(predict::Predict),
     /// Measure a model on a table with labels
     Score(score::Score),
-    /// Say which columns of a table differ from the rows of the fit, and whether that matters
+    /// Detect drift: say which columns of a table differ from the training data, and whether that matters
     Check(check::Check),
-    /// Choose which rows or tasks to label
+    /// Choose which rows or tasks to label (active learning)
     Select(Box<select::Select>),
-    /// Label rows in the browser, while a model chooses the next and shows what they buy
+    /// Label rows in the browser, while a model chooses the next and plots its learning curve
     Label(Box<label::Label>),
     /// Decide for each new task: transfer, or ask for labels
     Admit(admit::Admit),

@@ -14,8 +14,8 @@ use crate::terminal::Terminal;
 #[derive(Args)]
 #[command(after_help = "\
 A model that was saved with --retain-rows true is fitted again, on its rows and these. Any other keeps
-its shared predictor: new labels go to their tasks' own effects, and to the sources of transfer; without
-tasks, to one effect for all rows.
+its shared predictor: new labels update their tasks' random effects and the sources of transfer, or
+without tasks one linear correction for all rows.
 Every label is added, unless --row-id shows that it repeats or corrects an earlier one, which needs rows.
 
 Examples:

@@ -126,7 +126,7 @@ fn usual_label(model: &FittedModel, file: &TableFile) -> Result<String> {
         .find(|name| file.has(name));
     let missing = || {
         let wanted = in_fit.as_ref().map_or("known to hold the labels".into(), |name| {
-            format!("named {name:?}, which held the labels in fit")
+            format!("named {name:?}, which held the labels in training")
         });
         Error::Options(format!("{} has no column {wanted}; name one with --label", file.name()))
     };

@@ -109,8 +109,8 @@ fn outlook(plan: &RowPlan) -> String {
     let mut places = vec![0, last / 4, last / 2, last];
     places.dedup();
     let what = match plan.curve[0].expected_loss {
-        Some(_) => "The expected loss, as a share of a constant guess's",
-        None => "What is left to learn",
+        Some(_) => "The expected loss, relative to a constant prediction",
+        None => "The remaining uncertainty",
     };
     let point = |&place: &usize| {
         let point = plan.curve[place];

@@ -67,7 +67,7 @@ pub struct Learning {
     /// Let a regressor predict negative numbers though no label is one
     #[arg(long)]
     allow_negative: bool,
-    /// Let a regressor believe every label, however far it is from the others
+    /// Let a regressor keep every label, even an outlier
     #[arg(long)]
     trust_labels: bool,
     /// With `true`, the file holds raw training rows, side data and rare levels, so that partial-fit can fit it again

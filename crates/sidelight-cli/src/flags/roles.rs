@@ -36,10 +36,10 @@ pub struct Roles {
     #[arg(long, value_name = "COLUMNS")]
     pub side: Vec<String>,
     /// Each row's task, such as its store or device. Every task gets its own model. With several columns, such as
-    /// region,store, each has effects of its own, and a new store starts from its region
+    /// region,store, each has random effects of its own, and a new store starts from its region
     #[arg(long, value_name = "COLUMNS")]
     pub task: Option<String>,
-    /// Each row's group, such as its patient. A group never straddles a fold
+    /// Each row's group, such as its patient. Cross-validation keeps a group in one fold
     #[arg(long, value_name = "COLUMN")]
     pub groups: Option<String>,
     /// Each row's episode. A row's action leads to the next row of its episode

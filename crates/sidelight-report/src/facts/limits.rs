@@ -17,11 +17,11 @@ impl ModelFacts {
         }
         if let Some(scores) = self.held_out.first() {
             limits.push(format!(
-                "The held-out figures rest on {}. They hold for the table only if those were drawn at random, and not chosen.",
+                "The held-out figures rest on {}. They hold for the whole table only if those rows were drawn at random, and not by active learning.",
                 counted(scores.rows, "labelled row")
             ));
             if self.search.is_some() {
-                limits.push("The same rows chose the model, so the figures may be a little high. Score it on fresh labels to be sure.".into());
+                limits.push("The same rows served for model selection, so the figures may be a little optimistic. Score it on fresh labels to be sure.".into());
             }
             let rare = scores
                 .confusion
@@ -37,24 +37,28 @@ impl ModelFacts {
             }));
             if self.held_out.iter().all(|scores| scores.holdout != Some(Holdout::Later)) {
                 limits.push(
-                    "It was not tested on later rows than it learned from, and may do worse as time passes."
+                    "The model was not tested on later rows than it learned from, and may do worse as time passes."
                         .into(),
                 );
             }
             if self.tasks.is_some() && scores.holdout != Some(Holdout::Tasks) {
-                limits.push("Only one task has labels, so nothing shows how it does on the others.".into());
+                limits.push(
+                    "Only one task has labels, so nothing shows how the model does on the others.".into(),
+                );
             }
         }
         limits.extend(
-            self.no_intervals.as_ref().map(|why| format!("It gives no 90% intervals or sets, since {why}.")),
+            self.no_intervals
+                .as_ref()
+                .map(|why| format!("The model gives no 90% intervals or sets, since {why}.")),
         );
         if self.no_intervals.is_none() {
             limits.push(
-                "Its intervals or sets cover on average over rows like these, and not for each kind of row."
+                "The coverage of prediction intervals and sets is marginal: it holds on average, and not for each kind of row."
                     .into(),
             );
         }
-        limits.push("Importances say what the model uses, and not what causes the label. Check new rows against it before relying on it.".into());
+        limits.push("Importances say what the model uses, and not what causes the label. Check new rows for drift before you rely on it.".into());
         limits
     }
 }

@@ -60,7 +60,7 @@ pub fn assessment(assessment: &Assessment, model: Option<&ModelFacts>) -> String
         (evidence::curve(assessment))
         (evidence::columns(assessment))
         @if let Some(model) = model {
-            (parts::card("The model", "Fitted to all the labels.", description(model)))
+            (parts::card("The model", "The final model is fitted to all the labels.", description(model)))
             (sign_off::assessed_scores(assessment, model, &[familiar, Measure::BrierScore]))
             (sign_off::cards(model))
             (inner_workings(model, &assessment.budget))
@@ -116,7 +116,11 @@ fn columns(model: &ModelFacts) -> Markup {
     } };
     let rest = if more > 0 { format!(" {} are not shown.", counted(more, "other")) } else { String::new() };
     let table = parts::table(&["Column", "Type", "#Features", "Treatment"], rows);
-    parts::wide_card("The columns", &format!("What is done with each input.{rest}"), table)
+    parts::wide_card(
+        "The columns",
+        &format!("The model turns each input column into features as follows.{rest}"),
+        table,
+    )
 }
 
 fn description(model: &ModelFacts) -> Markup {

@@ -60,8 +60,10 @@ pub fn card(rows: &[ProjectedRow]) -> Markup {
                 .map(|rank| (figure(values[(rank * last as f64) as usize]), shade(rank))),
         );
     }
-    let note =
-        format!("{} on its two main axes, coloured by label or prediction.", counted(rows.len(), "row"));
+    let note = format!(
+        "The plot shows {} on the first two principal components, coloured by label or prediction.",
+        counted(rows.len(), "row")
+    );
     let chart = Scatter { description: "rows in the model's representation", dots, key, ringed: "labelled" };
     parts::card("The representation", &note, chart.markup())
 }

@@ -56,8 +56,8 @@ pub fn cards(model: &ModelFacts) -> Markup {
         (super::signals::cards(model))
         (telling_words(model))
         (task_effects(model))
-        (list("Data warnings", "What was odd in the columns that it was fitted on.", &model.warnings))
-        (list("Limits", "What these figures do not show.", &model.limits()))
+        (list("Data warnings", "These were unusual in the training data.", &model.warnings))
+        (list("Limits", "The figures on this page have these limits.", &model.limits()))
     }
 }
 
@@ -72,7 +72,7 @@ fn measures(model: &ModelFacts, shown: &[Measure]) -> Markup {
     } };
     let units = if model.classes.is_none() { " Errors are in the label's units." } else { "" };
     let note = format!(
-        "On {}, each predicted without its label, with 90% intervals.{units}",
+        "The fit's own cross-validation gave these scores and 90% intervals, on {}.{units}",
         counted(first.rows, "row")
     );
     card("Held-out scores", &note, table(&headings.iter().map(String::as_str).collect::<Vec<_>>(), rows))
@@ -82,7 +82,7 @@ fn calibration(scores: &Scores, model: &ModelFacts) -> Markup {
     let bins = &scores.calibration;
     let (Some(first), Some(last)) = (bins.first(), bins.last()) else { return html! {} };
     let (heading, x_label, y_label, bars) = match model.classes.as_deref() {
-        None => ("Predicted against actual", "predicted".into(), "actual", "the usual error of one row"),
+        None => ("Predicted against actual", "predicted".into(), "actual", "the root mean squared error"),
         Some([_, second]) => (
             "Calibration",
             format!("probability of {}", shortened(second, 30)),
@@ -109,7 +109,7 @@ fn calibration(scores: &Scores, model: &ModelFacts) -> Markup {
         Curve { name: "ideal".into(), points: ideal, dashed: true },
     ];
     let note = format!(
-        "For {}. Each point is the mean of about {} with like predictions, and its bar is {bars}.",
+        "For {}. Each point is the mean of about {} with similar predictions, and its bar is {bars}.",
         rows_in_words(scores, model),
         counted(first.rows, "row")
     );
@@ -131,8 +131,8 @@ fn automation(model: &ModelFacts) -> Markup {
         @for &share in one.shares.iter().take(model.held_out.len()) { td.number { (percent(share)) } }
     } } };
     card(
-        "Work that it can take over",
-        "The share of the held-out rows that it answers at each precision. It leaves the others to a person.",
+        "Rows that the model can decide alone",
+        "At each precision, the model answers this share of the held-out rows, and leaves the others to a person.",
         table(&headings.iter().map(String::as_str).collect::<Vec<_>>(), rows),
     )
 }
@@ -148,8 +148,8 @@ fn importances(model: &ModelFacts) -> Markup {
         String::new()
     };
     card(
-        "Importance of the columns",
-        &format!("Each one's share of all that moves the predictions.{rest}"),
+        "Feature importance",
+        &format!("A share is the column's part of the mean absolute Shapley values.{rest}"),
         table(&["column", "#share", ""], rows),
     )
 }
@@ -190,13 +190,13 @@ fn task_effects(model: &ModelFacts) -> Markup {
         @for error in &one.errors { td.number { (error.as_ref().map(measured).unwrap_or_default()) } }
     } } };
     let note = format!(
-        "The effect is that of an explanation: how far its model lies from the pooled one, for rows like those of the fit, in {}. Errors are held out, and need five labels. Shown: {} of {}.",
+        "A task's effect is its mean output minus that of the pooled model, in {}. Errors are held out, and need five labels. Shown: {} of {}.",
         if model.classes.is_none() { "the label's units" } else { "logits" },
         model.task_effects.len().min(TASKS),
         counted(tasks.tasks, "task")
     );
     wide_card(
-        "Each task's effect and error",
+        "Each task's random effect and error",
         &note,
         table(&headings.iter().map(String::as_str).collect::<Vec<_>>(), rows),
     )

@@ -32,7 +32,7 @@ pub fn cards(model: &ModelFacts) -> Markup {
         @if is_shown(&evidence.along) {
             (card(
                 "Where along the signal the evidence lies",
-                &format!("{views}A bar is how far one stretch moves the predictions, for rows like those of the fit."),
+                &format!("{views}A bar is how far one segment moves the predictions, for rows like the training data."),
                 EvidenceChart::along(evidence, SHARE).markup(),
             ))
         }

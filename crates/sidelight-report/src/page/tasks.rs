@@ -102,8 +102,8 @@ fn farthest(facts: &TaskFacts) -> Markup {
             }
         }
     };
-    let note = "Transfer is least sure for these.";
-    card("Farthest from any label", note, table(&["task", "#discrepancy", "learns from"], rows))
+    let note = "These tasks are the least like any labelled one, so transfer is least certain for them.";
+    card("Farthest from any labelled task", note, table(&["task", "#discrepancy", "learns from"], rows))
 }
 
 fn budget_curve(budget: &[BudgetPoint]) -> Markup {

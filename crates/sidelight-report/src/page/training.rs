@@ -31,7 +31,7 @@ pub fn candidates(model: &ModelFacts) -> Markup {
         }
     };
     let score = format!("#{}", search.scoring.in_words());
-    wide_card("Candidates", &search.reason, table(&["", "learns from", &score, "", "#share", ""], rows))
+    wide_card("Candidates", &search.reason, table(&["", "learns from", &score, "", "#weight", ""], rows))
 }
 
 fn uses(uses: Uses) -> Markup {
@@ -44,11 +44,7 @@ fn uses(uses: Uses) -> Markup {
 
 pub fn losses(model: &ModelFacts) -> Markup {
     if model.losses.is_empty() {
-        return card(
-            "Training losses",
-            "None: this model was solved for directly, with no gradient steps.",
-            html! {},
-        );
+        return card("Training losses", "There are none, since this model took no gradient steps.", html! {});
     }
     let line = |loss: &LossCurve| {
         let largest = loss.values.iter().fold(f32::MIN_POSITIVE, |most, value| most.max(value.abs()));

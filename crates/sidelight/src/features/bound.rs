@@ -307,7 +307,7 @@ impl<'a> Bound<'a> {
         let column = self.first_wild.load(Ordering::Relaxed);
         if column != usize::MAX {
             run.warn(&format!(
-                "column {} has a sentinel such as 999, or values very far from those in fit, which count as unknown; check its units, or if they are true, give it the type \"number\" (--numeric) in fit",
+                "column {} has a sentinel such as 999, or values very far from those in training, which count as unknown; check its units, or if they are true, give it the type \"number\" (--numeric) when you fit",
                 self.table().describe(column)
             ));
         }

@@ -358,7 +358,7 @@ impl Code {
     pub fn summary(&self, name: String) -> ColumnSummary {
         let mut phrases = self.in_words();
         phrases.extend(self.odd_values_in_words());
-        phrases.extend(self.missing_share().map(|_| "gaps are marked".into()));
+        phrases.extend(self.missing_share().map(|_| "with an indicator of missing values".into()));
         ColumnSummary {
             name,
             column_type: self.column_type(),

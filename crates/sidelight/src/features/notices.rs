@@ -31,7 +31,7 @@ pub fn give_notices(codes: &[Code], statistics: &Statistics, noun: &str, run: &R
     }
     if odd.len() > NAMED_COLUMNS {
         let more = odd.split_off(NAMED_COLUMNS).len();
-        odd.push(format!("{more} more have odd values"));
+        odd.push(format!("{more} more have outliers"));
     }
     if !odd.is_empty() {
         run.warn(&odd.join("; "));

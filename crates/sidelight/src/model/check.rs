@@ -244,14 +244,11 @@ impl fmt::Display for Check {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let rows = if self.rows == 1 { "this row".into() } else { format!("these {} rows", self.rows) };
         match (self.ok, self.matters) {
-            (true, _) => return write!(f, "Nothing in {rows} differs clearly from the rows of the fit."),
-            (_, true) => {
-                write!(f, "In {rows}, this differs from the rows of the fit, and it matters to the model:")?
+            (true, _) => {
+                return write!(f, "No drift: nothing in {rows} differs clearly from the training data.");
             }
-            _ => write!(
-                f,
-                "In {rows}, this differs from the rows of the fit, but matters little to the model:"
-            )?,
+            (_, true) => write!(f, "Drift that matters to the model, in {rows} against the training data:")?,
+            _ => write!(f, "Drift that matters little to the model, in {rows} against the training data:")?,
         }
         for ChangedColumn { column, change, effect, matters, message, .. } in self.columns.iter().take(LISTED)
         {
@@ -260,15 +257,19 @@ impl fmt::Display for Check {
                 (false, _) => "It matters little".into(),
                 // Such values may still be right, so the effect is only what is at stake.
                 (true, Change::Shift) => {
-                    format!("That puts about {percent:.0}% of the scores' spread in doubt")
+                    format!(
+                        "That puts the model's outputs in doubt by about {percent:.0}% of their standard deviation"
+                    )
                 }
-                (true, _) => format!("It moves the scores by about {percent:.0}% of their spread"),
+                (true, _) => {
+                    format!("It moves the model's outputs by about {percent:.0}% of their standard deviation")
+                }
             };
             write!(f, "\n  Column {column:?}: {message}. {weight}.")?;
         }
         for ShiftedTask { task, column, shift, .. } in self.tasks.iter().take(LISTED) {
             let place = column.as_ref().map_or(String::new(), |column| format!(" in column {column:?}"));
-            write!(f, "\n  Task {task:?}: its rows have moved by {shift:.1} standard deviations{place}.")?;
+            write!(f, "\n  Task {task:?}: its mean has drifted by {shift:.1} standard deviations{place}.")?;
         }
         for (all, noun) in [(self.columns.len(), "columns"), (self.tasks.len(), "tasks")]
             .into_iter()

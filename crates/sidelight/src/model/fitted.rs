@@ -263,11 +263,8 @@ impl FittedModel {
             if let Some(counts) = self.profile.as_ref().map(|profile| &profile.columns[position].counts) {
                 let has_levels = matches!(code.scale(), Scale::Levels(_));
                 let shares = [
-                    (counts.gaps, "of its cells were empty"),
-                    (
-                        if has_levels { counts.strays } else { 0.0 },
-                        "of its values were levels that hardly recur",
-                    ),
+                    (counts.gaps, "of its values were missing"),
+                    (if has_levels { counts.strays } else { 0.0 }, "of its values were rare levels"),
                 ];
                 let notable = shares.into_iter().filter(|(count, _)| *count >= NOTABLE * counts.total());
                 notes.extend(

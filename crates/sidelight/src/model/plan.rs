@@ -28,7 +28,7 @@ impl TaskPlan {
         let labels = self.spread_rows.as_ref()?.len();
         Some(format!(
             "These {labels} labels are enough for every task to have some. If you can label any task, that usually gives better models, \
-             since each task then learns its own level."
+             since each task then learns its own intercept."
         ))
     }
 }

@@ -102,7 +102,7 @@ impl Profile {
         if let Some(cause) = far.cause.filter(|_| parts.is_empty() && 10 * far.count >= rows) {
             let has_units = preprocessor.codes[cause].as_embedded().is_none();
             parts.push(format!(
-                "{} far from those in fit, chiefly in column {}{}",
+                "{} far from those in training, chiefly in column {}{}",
                 if rows == 1 { "the row is" } else { "rows are" },
                 preprocessor.describe(cause),
                 if has_units { "; check its units" } else { "" }
@@ -110,7 +110,7 @@ impl Profile {
         }
         if let Some(cause) = far.extreme_cause.filter(|_| parts.is_empty()) {
             parts.push(format!(
-                "column {} has some values far from those in fit",
+                "column {} has some values far from those in training",
                 preprocessor.describe(cause)
             ));
         }
@@ -135,16 +135,16 @@ fn fault(part: &Part<'_>, column: &ColumnProfile, bound: &Bound<'_>) -> Result<O
     if count >= MIN_ROWS {
         let has = |wanted: Cell| move |row: &usize| bound.cell(part, *row).is_ok_and(|cell| cell == wanted);
         if rows().all(|row| has(Cell::Gap)(&row)) && 2.0 * seen.gaps < seen.total() {
-            return Ok(Some("is empty, and was not in fit"));
+            return Ok(Some("is empty, and was not in training"));
         }
         let expects_none = matches!(part.code.scale(), Scale::Levels(_)) && seen.strays < RARE * seen.total();
         if expects_none && 5 * rows().filter(has(Cell::UnseenLevel)).count() >= count {
-            return Ok(Some("has many rows of levels that fit did not see"));
+            return Ok(Some("has many rows of levels that were unseen in training"));
         }
     }
     let Some(sizes) = &column.sizes else { return Ok(None) };
     Ok(sizes.in_other_units(rows().map(|row| bound.number(part, row)))?.map(|larger| match larger {
-        true => "has values far from those in fit, and larger; check its units",
-        false => "has values far from those in fit, and smaller; check its units",
+        true => "has values far from those in training, and larger; check its units",
+        false => "has values far from those in training, and smaller; check its units",
     }))
 }

@@ -66,7 +66,6 @@ fn one_time_of_day(times: Times, sampled: &[(f64, f64)]) -> Option<Finding> {
     seconds.dedup();
     let is_stuck =
         seconds.len() >= MIN_MOMENTS && seconds.iter().all(|second| (second - seconds[0]) % DAY as i64 == 0);
-    let words =
-        "all its values have one time of day, which those in fit had not; the times may have been cut off";
+    let words = "all its values have one time of day, which those in training had not; the times may have been cut off";
     (times.has_hours && is_stuck).then(|| (Change::StoppedClock, 1.0, words.into()))
 }

@@ -243,7 +243,7 @@ impl<'a> NewRows<'a> {
             count => format!("it and {count} more columns, chiefly {named}, do"),
         };
         format!(
-            "in at least {} of the rows, {subject} not go with the rest of the row as in fit",
+            "in at least {} of the rows, {subject} not relate to the rest of the row as in training",
             percent(share)
         )
     }

@@ -109,7 +109,7 @@ impl Pair<'_> {
                 Change::Units,
                 share,
                 format!(
-                    "its {} are about {times} those in fit; check its units",
+                    "its {} are about {times} those in training; check its units",
                     self.code.measures_in_words()
                 ),
             )));
@@ -118,7 +118,7 @@ impl Pair<'_> {
             (
                 Change::Gaps,
                 is - was,
-                format!("{} of its cells are empty, against {} in fit", percent(is), percent(was)),
+                format!("{} of its values are missing, against {} in training", percent(is), percent(was)),
             )
         });
         let strays = strays.map(|[was, is]| match is_category {
@@ -127,7 +127,7 @@ impl Pair<'_> {
                 Change::FarValues,
                 is - was,
                 format!(
-                    "{} of its {} are far outside those in fit",
+                    "{} of its {} are far outside those in training",
                     percent(is),
                     self.code.measures_in_words()
                 ),
@@ -191,7 +191,7 @@ impl Pair<'_> {
         Some((
             Change::Shift,
             size([was, is]),
-            format!("{} of {what}, against {} in fit", percent(is), percent(was)),
+            format!("{} of {what}, against {} in training", percent(is), percent(was)),
         ))
     }
 
@@ -215,7 +215,7 @@ impl Pair<'_> {
         let named: Vec<String> = levels.iter().take(NAMED_LEVELS).map(|(level, _)| quoted(level)).collect();
         let more = if levels.len() > NAMED_LEVELS { " and others" } else { "" };
         let mut words = format!(
-            "{} of its values are levels that fit did not see or keep: {}{more}",
+            "{} of its values are levels that were unseen or rare in training: {}{more}",
             percent(share),
             named.join(", ")
         );

@@ -219,13 +219,13 @@ impl Novelty {
         let lead = (unusual.sqrt().asin() - (1.0 - USUAL_SHARE).sqrt().asin()) / error;
         if lead > MIN_LEAD && unusual > 1.0 - USUAL_SHARE + MIN_EXCESS {
             let words = format!(
-                "{:.0}% of its {noun} are of a kind that the fit hardly had, where 10% would be usual",
+                "{:.0}% of its {noun} are of a kind that was rare in training, where 10% would be usual",
                 100.0 * unusual
             );
             return Some((unusual, words));
         }
         let shift = self.clear_shift(features)?;
-        Some((shift.sqrt().min(1.0), format!("its {noun} differ on the whole from those of the fit")))
+        Some((shift.sqrt().min(1.0), format!("its {noun} differ on the whole from those in training")))
     }
 
     /// The squared distance from the fit's mean to that of these rows, as a share of the variance, if it is more than chance.

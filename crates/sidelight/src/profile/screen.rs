@@ -132,7 +132,7 @@ impl Profile {
             let has_value = |row: usize, _: &[f32]| Ok(bound.cell(&block.part, row)? != Cell::Gap);
             if screened.are_off(novelty, || block.features.clone().collect(), has_value)? {
                 let column = preprocessor.describe(block.part.column);
-                return Ok(Some(format!("column {column} has values of a kind that fit did not see")));
+                return Ok(Some(format!("column {column} has values of a kind that was unseen in training")));
             }
         }
         // A far value or a rare kind of cell makes a row novel by itself, and has its own alarm.
@@ -142,6 +142,8 @@ impl Profile {
         };
         let Some(novelty) = &self.novelty else { return Ok(None) };
         let is_off = screened.are_off(novelty, || preprocessor.timeless_features(), is_plain)?;
-        Ok(is_off.then(|| "the columns do not go together as in fit; check their order and alignment".into()))
+        Ok(is_off.then(|| {
+            "the columns are not correlated as they were in training; check their order and alignment".into()
+        }))
     }
 }

@@ -134,13 +134,14 @@ fn record(tried: &[Tried<'_>], shares: &[f32], validation: &Validation<'_>) -> R
         ),
     };
     if let Some(top) = candidates.iter().max_by(|a, b| a.weight.total_cmp(&b.weight)) {
-        reason += &format!(" The largest share, {:.0}%, goes to {}.", 100.0 * top.weight, top.name);
+        reason += &format!(" The largest weight, {:.0}%, goes to {}.", 100.0 * top.weight, top.name);
     }
     let with_side = || candidates.iter().filter(|candidate| candidate.uses == Uses::SideData);
     if (1..all).contains(&with_side().count()) {
         let share = 100.0 * with_side().map(|candidate| candidate.weight).sum::<f64>();
-        reason +=
-            &format!(" Candidates that use side data hold {share:.0}%; assess says whether it truly helps.");
+        reason += &format!(
+            " Candidates that use side data have {share:.0}% of the weight; assess says whether it truly helps."
+        );
     }
     Ok(Search { scoring, folds: *folds, candidates, reason })
 }

@@ -169,7 +169,9 @@ impl Converter {
             }
             _ => "a number".into(),
         };
-        format!("{shown} is not {expected}; correct it, or use --missing {shown} if it marks a gap{remedy}")
+        format!(
+            "{shown} is not {expected}; correct it, or use --missing {shown} if it marks a missing value{remedy}"
+        )
     }
 
     fn names<'a>(

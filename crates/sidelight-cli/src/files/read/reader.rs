@@ -263,7 +263,7 @@ impl Reader {
                     return 0.0;
                 }
                 self.run.warn(&format!(
-                    "the numbers in column {} are far from its dates in fit, so they are read as a spreadsheet's \
+                    "the numbers in column {} are far from its dates in training, so they are read as a spreadsheet's \
                      serial numbers",
                     quoted(&chunk.names[position])
                 ));

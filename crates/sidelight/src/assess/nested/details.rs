@@ -46,7 +46,7 @@ pub fn curve(
         if let (Some(model), Some(plain)) = (score(model)?, score(plain)?) {
             points.push(CurvePoint { labels, plain, model });
         }
-        run.report("drawing the label curve", eighths, 8)?;
+        run.report("drawing the learning curve", eighths, 8)?;
     }
     Ok(points)
 }

@@ -157,7 +157,7 @@ impl CategoryCode {
             };
             let problem = match self.lookup().1.has_numbers() {
                 false => format!(
-                    "holds numbers such as {found}, but had levels such as {} in fit; give those levels",
+                    "holds numbers such as {found}, but had levels such as {} in training; give those levels",
                     quoted(known)
                 ),
                 true if given.levels().iter().any(is_rounded) => {

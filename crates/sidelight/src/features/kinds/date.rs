@@ -304,7 +304,7 @@ impl Kind for DateCode {
 
     fn news(&self, later: &LaterCells) -> Option<&'static str> {
         later.has_number(|days| self.is_past_trend(days) || self.lacks_weekday(days)).then_some(
-            "whose trend, weekdays and seasons are known only as far as the fit's dates showed them",
+            "whose trend, weekdays and seasons are known only as far as the training dates showed them",
         )
     }
 

@@ -167,7 +167,7 @@ impl Kind for ImageCode {
     }
 
     fn below_in_words(&self, _: f64) -> String {
-        "its images are of the darker kind".into()
+        "its images are among the darker ones".into()
     }
 
     fn is_valid(&self) -> bool {

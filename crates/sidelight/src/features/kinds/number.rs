@@ -254,11 +254,11 @@ impl Kind for NumberCode {
         let short = |end: f64| format!("{end:.2e}").parse().unwrap_or(end);
         parts.extend((least > self.bounds[0]).then(|| format!("values below {}", short(least))));
         parts.extend((most < self.bounds[1]).then(|| format!("values above {}", short(most))));
-        parts.extend(self.had_wild.then(|| "wild values".into()));
+        parts.extend(self.had_wild.then(|| "extreme values".into()));
         let is_one = parts.len() == 1 && self.sentinels.len() == 1;
         let treatment = match (self.odd.is_some(), is_one) {
-            (true, true) => "is odd, and is marked so that the labels can say what it means",
-            (true, false) => "are odd, and are marked so that the labels can say what they mean",
+            (true, true) => "is an outlier, and gets an indicator feature",
+            (true, false) => "are outliers, and get an indicator feature",
             (false, true) => "counts as missing",
             (false, false) => "count as missing",
         };
@@ -363,10 +363,10 @@ impl Kind for NumberCode {
 
     fn news(&self, later: &LaterCells) -> Option<&'static str> {
         if self.is_constant() && later.has_number(|value| value != self.centre) {
-            return Some("which had one value in the fit");
+            return Some("which had one value in training");
         }
         (!self.had_wild && later.cells.contains(&Cell::Wild))
-            .then_some("whose values are far from those in the fit")
+            .then_some("whose values are far from those in training")
     }
 
     fn is_valid(&self) -> bool {

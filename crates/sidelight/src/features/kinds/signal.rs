@@ -183,8 +183,8 @@ impl Kind for SignalCode {
         // The fit itself may have had a few.
         (others.len() as f64 > (1.0 - SAME_LENGTH_SHARE) * arrays.len() as f64).then(|| {
             format!(
-                "has signals of {} steps, where those of the fit had {usual}. They are read as the same span, so the predictions may \
-                 be wrong; cut or resample them as for the fit",
+                "has signals of {} steps, where those in training had {usual}. They are read as the same span, so the predictions may \
+                 be wrong; cut or resample them as in training",
                 others[0]
             )
         })
@@ -220,7 +220,7 @@ impl Kind for SignalCode {
         let name = table.describe(column);
         let Some(arrays) = table.arrays(column) else {
             return Err(Error::Input(format!(
-                "column {name} holds single values, but had signals in fit; give an array of numbers in each cell"
+                "column {name} holds single values, but had signals in training; give an array of numbers in each cell"
             )));
         };
         // A plain list of the usual length is such an array, flattened.
@@ -229,7 +229,7 @@ impl Kind for SignalCode {
         ensure!(
             arrays.channels() == self.channels() || is_flattened,
             Input,
-            "column {name} holds arrays of steps × {}, but had {} channels in fit; give each cell as steps × {}",
+            "column {name} holds arrays of steps × {}, but had {} channels in training; give each cell as steps × {}",
             arrays.channels(),
             self.channels(),
             self.channels()

@@ -219,7 +219,7 @@ impl Kind for SparseCode {
     }
 
     fn below_in_words(&self, _: f64) -> String {
-        "the rows are of the emptier kind".into()
+        "the rows are among the sparser ones".into()
     }
 
     fn lacks_features_of(&self, renewed: &Code) -> bool {

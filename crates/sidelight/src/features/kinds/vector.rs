@@ -93,7 +93,7 @@ impl Kind for VectorCode {
         let (first, words) = found.next()?;
         Some(match found.count() {
             0 => format!("in element {first}, {words}"),
-            more => format!("in element {first}, {words}; {more} more elements have odd values"),
+            more => format!("in element {first}, {words}; {more} more elements have outliers"),
         })
     }
 
@@ -139,15 +139,15 @@ impl Kind for VectorCode {
         ensure!(
             channels.is_some(),
             Input,
-            "column {name} holds single values, but had lists of {length} numbers in fit; give such lists"
+            "column {name} holds single values, but had lists of {length} numbers in training; give such lists"
         );
-        table.check_array_lengths(column, length, "the fit's have")?;
+        table.check_array_lengths(column, length, "those in training have")?;
         // A plain list may be the same array, flattened.
         if let Some(found) = channels.filter(|&found| found > 1 && self.channels > 1) {
             ensure!(
                 found == self.channels,
                 Input,
-                "column {name} holds arrays of {found} columns, but had {} in fit; give them in that shape",
+                "column {name} holds arrays of {found} columns, but had {} in training; give them in that shape",
                 self.channels
             );
         }

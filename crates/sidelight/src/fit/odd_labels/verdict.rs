@@ -60,14 +60,14 @@ impl OddLabels {
         let (odd, kept): (Vec<&Suspect>, Vec<&Suspect>) = suspects.iter().partition(is_odd);
         if let Some(words) = in_words(odd, run) {
             run.warn(&format!(
-                "the fit and its scores leave out labels that are far from all others, and from what their inputs suggest: \
+                "the fit and its scores leave out outliers among the labels, which their inputs do not explain: \
                  {words}. Correct them; if they are true, give trust_labels=True (--trust-labels)"
             ));
         }
         let is_doubtful = |one: &&Suspect| screen.is_sentinel(one.label) || residual(one) >= tail.first_leap;
         if let Some(words) = in_words(kept.into_iter().filter(is_doubtful).collect(), run) {
             run.warn(&format!(
-                "the fit believes labels that are far from the usual ones, since they recur: {words}. If they are errors, \
+                "the fit keeps outliers among the labels, since they recur: {words}. If they are errors, \
                  correct them or leave them missing"
             ));
         }

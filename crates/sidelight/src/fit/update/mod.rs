@@ -136,7 +136,7 @@ impl FittedModel {
     fn widen_coding(&mut self, labels: Option<&Labels>) -> Result<()> {
         if let Some((row, label)) = self.first_off_scale(labels) {
             let problem = format!(
-                "the label {} is off the scale of the fit's, and the model holds no rows to learn another from; check its \
+                "the label {} is off the scale of the training labels, and the model holds no rows to learn another from; check its \
                  units, or fit the model again on all rows",
                 spell_number(label)
             );

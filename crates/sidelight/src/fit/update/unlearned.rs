@@ -39,8 +39,11 @@ impl FittedModel {
             unlearned.push("most of these labels, since their rows are unlike those of its fit".into());
         } else if !labelled.is_empty() && self.growth.have_labels_grown() && !is_untuned {
             let count = self.growth.labels_since_search;
-            let what =
-                if self.tasks().is_some() { "about all tasks alike" } else { "beyond a level and slopes" };
+            let what = if self.tasks().is_some() {
+                "about all tasks alike"
+            } else {
+                "beyond an intercept and slopes"
+            };
             unlearned.push(format!("what the {count} labels since its fit say {what}"));
         }
         if !unlearned.is_empty() {

@@ -166,7 +166,7 @@ impl<'a> Serving<'a> {
         }
         if let Some(code) = findings.wild_code {
             let column = inputs.describe(code);
-            run.warn(&format!("column {column} has values very far from those in fit; check its units"));
+            run.warn(&format!("column {column} has values very far from those in training; check its units"));
         }
         if findings.wild_code.is_none() || findings.has_new_sentinel {
             bound.give_notice(run);

@@ -52,7 +52,7 @@ impl UnseenTasks {
             parts.into_iter().map(|part| (part.models, part.small)).unzip();
         if let Some(tasks) = in_words(small.iter().flatten()) {
             run.warn(&format!(
-        "{tasks} was not seen in fit and has fewer than {MIN_ROWS} rows here, so it gets the pooled model; predict \
+        "{tasks} was not seen in training and has fewer than {MIN_ROWS} rows here, so it gets the pooled model; predict \
          more of its rows at once, or add it with partial_fit"
     ));
         }
@@ -118,7 +118,7 @@ impl TaskPart {
         let is_unknown = |id: &&String| !self.knows(id) && self.shared.by_its_levels(id).is_none();
         let Some(tasks) = in_words(ids.levels().iter().filter(is_unknown)) else { return false };
         run.warn(&format!(
-        "{tasks} was not seen in fit, so it gets the pooled model; add it with partial_fit, or if these rows are a \
+        "{tasks} was not seen in training, so it gets the pooled model; add it with partial_fit, or if these rows are a \
          fair sample of it, give new_tasks=\"adapt\" (--new-tasks adapt)"
     ));
         true

@@ -186,7 +186,7 @@ impl TaskSearch<'_> {
         let scores = self.scores_of_blend(blend, Served::MostRows)?;
         let features = Features { landmarks: 0, ..blend.widest_features() };
         let effects = self.best_effects(&scores, &[features])?.effects;
-        let subject = format!("{tasks} labelled tasks, each with its effect from its other labels,");
+        let subject = format!("{tasks} labelled tasks, each with a random effect from its other labels,");
         let with_effects = self.conclude(|scores| self.with_own_labels(scores, &effects), subject, reader)?;
         self.set_members(&with_effects.weights.factors, blend);
         Ok(with_effects.search)
@@ -262,10 +262,10 @@ impl TaskSearch<'_> {
             search.reason += &format!(" Where tasks are weighted, each learns from {tasks}.");
         }
         if self.folds.level_effects.is_some() {
-            search.reason += " Every candidate was scored with the effects of the task's columns added.";
+            search.reason += " Every candidate was scored with the random effects of the task columns added.";
         }
         if blend.effects.is_some() {
-            search.reason += " A task with labels also gets an offset from its own.";
+            search.reason += " A task with labels also gets a random effect, fitted to those labels.";
         }
         search.note_half_life(blend.half_life);
         Ok(())

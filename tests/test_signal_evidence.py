@@ -2,7 +2,6 @@
 
 import io
 import json
-import runpy
 import warnings
 from xml.etree import ElementTree
 
@@ -132,11 +131,24 @@ def test_a_new_tone_is_noticed():
     assert not model.check(signals[300:] + 0.7 * np.sin(2 * np.pi * 0.43 * np.arange(128))).ok
 
 
-def test_the_example_calibrates_a_spectrometer(root, tmp_path):
-    found = runpy.run_path(str(root / "examples/spectrometer.py"))["calibrate"](tmp_path)
-    assert found["error"] < 0.15
-    assert 0.8 <= found["coverage"] <= 1
-    assert abs(found["strongest wavelength"] - 1940) < 60
-    assert found["first instrument passes"]
-    assert not found["second instrument passes"]
-    assert found["error on the second"] > 3 * found["error on the second, updated"]
+def test_a_spectrometer_is_calibrated_and_then_a_second_one():
+    first, second = (sl.datasets.make_spectra(600, shift=shift) for shift in (0, 8))
+    X, types = first[:400].filter(like="nm_"), {"nm_*": "signal"}
+    rows = sl.select_rows(X, 40, column_types=types).rows
+    moisture = first.moisture[:400].where(X.index.isin(rows))
+    model = sl.SideRegressor(column_types=types).fit(X, moisture, side=first.protein[:400])
+
+    def measures(samples):
+        return model.evaluate(samples[400:], samples.moisture[400:]).measures
+
+    # The model's error is under 0.15, and the lab's adds 0.1.
+    assert measures(first)["rmse"] < np.hypot(0.15, 0.1)
+    assert measures(first)["coverage"] >= 0.8
+    evidence = model.explain(first[400:].nlargest(1, "moisture")).signals(0)["nm_*"]
+    assert abs(evidence.places[evidence.effects.argmax()] - 1940) < 60
+    assert model.check(first[400:]).ok
+    assert not model.check(second[400:]).ok
+    with pytest.warns(sl.SidelightWarning, match="not correlated as they were"):
+        before = measures(second)["rmse"]
+    model.partial_fit(second.iloc[rows[:15]][X.columns], moisture[rows[:15]])
+    assert before > 3 * measures(second)["rmse"]

@@ -5,6 +5,7 @@ Side information: `SideClassifier`, `SideRegressor`, `SideEncoder`, `patterns` a
 Many tasks: `select_tasks`, `TaskClassifier`, `TaskRegressor` and `discrepancy`.
 Evidence that either helped: `assess`.
 A fitted model also has `predict_interval` or `predict_set`, `explain`, `check` and `evaluate`.
+Simulated data to try them on, which needs pandas: `datasets`.
 """
 
 import importlib
@@ -42,7 +43,7 @@ else:
     }
 
     def __getattr__(name: str) -> object:
-        if name in ("dask", "encoders", "patterns"):
+        if name in ("dask", "datasets", "encoders", "patterns"):
             return importlib.import_module(f".{name}", __name__)
         for module, names in _MODULES.items():
             if name in names:

@@ -1,6 +1,8 @@
 """Counts and amounts: the log link, and exposure."""
 
 import dask.dataframe as dd
+from functools import partial
+
 import numpy as np
 import onnxruntime
 import pandas as pd
@@ -205,3 +207,16 @@ def test_labels_that_do_not_suit_are_refused(options, label, exposure, message):
     years = None if exposure is None else np.where(np.arange(40) == 3, exposure, 1)
     with pytest.raises(ValueError, match=message):
         sl.SideRegressor(**options).fit(X, y, exposure=years)
+
+
+def test_the_link_does_not_change_what_a_gain_is_measured_in():
+    sales = sl.datasets.make_sales(stores=12, weeks=10)
+    assess = partial(
+        sl.assess, X=sales[["price", "promotion"]], y=sales.units, task=sales.store, details=False
+    )
+    found = assess(sl.TaskRegressor())
+    assert found.model.recipe_["distribution"] != "normal"
+    assert found.scoring == "r2"
+    model, plain = found.comparisons[:2]
+    assert found.gain == pytest.approx(model["familiar_score"] - plain["familiar_score"], abs=1e-5)
+    assert assess(sl.TaskRegressor(scoring="d2")).scoring == "d2"

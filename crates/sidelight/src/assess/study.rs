@@ -34,7 +34,11 @@ impl<'a> Study<'a> {
         rows: Result<AssessedRows, NoFolds>,
         how: &'a AssessOptions,
     ) -> Result<Result<Self, Undecided>> {
-        let scoring = scoring.resolve(&coding.empty_target())?;
+        let scoring = match scoring.resolve(&coding.empty_target())? {
+            // The link is the fit's own choice, and must not change what a gain is measured in.
+            Scoring::D2 if scoring == Scoring::Auto => Scoring::R2,
+            resolved => resolved,
+        };
         let familiar = coding.likelihood().scorings().familiar;
         let question = |holdout| Question { scoring, familiar, holdout, has_tasks: data.task.is_some() };
         Ok(match rows {

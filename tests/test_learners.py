@@ -233,3 +233,14 @@ def test_a_module_is_also_tried_frozen(torch, side, tmp_path):
     assert_allclose(
         sl.load(tmp_path / "model", encoder=module).predict_proba(X), model.predict_proba(X), atol=1e-6
     )
+
+
+@pytest.mark.parametrize("classes", [2, 4, 30])
+@pytest.mark.parametrize("options", [{"learner": "ridge"}, {"encoder": "linear", "loss": "squared"}])
+def test_least_squares_on_classes_gives_calibrated_probabilities(classes, options):
+    rng = np.random.default_rng(0)
+    y = rng.integers(0, classes, 4000)
+    X = 0.6 * rng.normal(size=(classes, 8))[y] + rng.normal(size=(4000, 8))
+    model = sl.SideClassifier("none", **options).fit(X[:1000], y[:1000])
+    confidence = model.predict_proba(X[1000:]).max(axis=1).mean()
+    assert confidence == pytest.approx(model.score(X[1000:], y[1000:]), abs=0.05)

@@ -76,9 +76,10 @@ fn search_in_time(
         let needs_calibration = only.loss == MainLoss::Squared && coding.classes().is_some();
         if let Some(member) = on_sparse_view(only, &inputs) {
             *only = member;
-        } else if !only.has_own_learner() {
-            return fit_only(only, inputs, coding, options, run);
         } else if !needs_calibration {
+            if !only.has_own_learner() {
+                return fit_only(only, inputs, coding, options, run);
+            }
             let blend = Blend { members: vec![Member { weight: 1.0, ..only.clone() }], prior_weight: 1.0 };
             return refit(&blend, inputs, coding, options, run);
         }

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 
 import sidelight as sl
@@ -89,6 +90,21 @@ def test_transfer_is_not_credited_where_one_rule_serves_all_tasks(seed):
     world = world._replace(truth=world.X @ [1.0, 2.0] + np.random.default_rng(seed).normal(size=2400))
     found = sl.assess(sl.TaskRegressor(), world.X, world.labels(range(10)), task=world.task, details=False)
     assert found.verdict != "helps"
+
+
+@pytest.fixture(scope="module")
+def forms():
+    """An assessment of digits on printed forms. The unlabelled rows give all of its gain."""
+    pixels, digit = load_digits(return_X_y=True, as_frame=True)
+    form = np.digitize(pixels.index, [130, 256, 386, 516, 646, 776, 906, 1029, 1157, 1287, 1415, 1545, 1667])
+    names = digit.map("the handwritten digit {}".format).where(np.isin(form, [0, 2, 5, 8]))
+    return sl.assess(sl.TaskClassifier(), pixels, names, task=form, details=False)
+
+
+def test_a_control_with_nearly_all_of_the_gain_explains_it(forms):
+    gains = {one["role"]: one["gain"] for one in forms.comparisons}
+    assert gains["placebo"] < 0.05 * gains["plain"]
+    assert forms.verdict == "no evidence"
 
 
 def test_two_labelled_tasks_are_too_few_to_judge():

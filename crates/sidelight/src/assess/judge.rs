@@ -18,6 +18,8 @@ pub const MIN_LABELS: usize = 10;
 /// what a 90% interval may spend on one side, and the second is odds of three to one.
 const LEADS_PLAIN: f64 = 0.9;
 const LEADS_CONTROL: f64 = 0.75;
+/// A control that reaches 95% of the model's gain explains it, however steadily the model leads by the rest.
+const MIN_UNEXPLAINED_GAIN: f64 = 0.05;
 /// Where the folds' models hardly differ, the ratio of two differences says nothing past this.
 const MAX_RESCALING: f64 = 4.0;
 /// Up to this many labels, a model's loss may still fall as one over their number. See `benchmarks/evidence.py`.
@@ -191,12 +193,15 @@ impl Judge {
             }
         };
         let mut comparisons: Vec<Comparison> = arms.iter().map(compare).collect();
-        let is_unbeaten = |(role, scores): &&(Role, Matrix)| {
-            let level =
-                if matches!(role, Role::Plain | Role::Baseline) { LEADS_PLAIN } else { LEADS_CONTROL };
-            !self.leads(&arms[0].1, scores, level)
+        let is_beaten = |(role, scores): &(Role, Matrix), own: &Comparison| match role {
+            Role::Plain | Role::Baseline => self.leads(&arms[0].1, scores, LEADS_PLAIN),
+            _ => {
+                own.gain > MIN_UNEXPLAINED_GAIN * comparisons[1].gain
+                    && self.leads(&arms[0].1, scores, LEADS_CONTROL)
+            }
         };
-        let unbeaten = arms[1..].iter().find(is_unbeaten).map(|(role, _)| *role);
+        let mut rivals = arms.iter().zip(&comparisons).skip(1);
+        let unbeaten = rivals.find(|(arm, own)| !is_beaten(arm, own)).map(|(_, own)| own.role);
         // A gain is in proportion to how much the two models differ. A refit changes that more often than it changes their order.
         let Comparison { interval: [low, high], gain, .. } = &mut comparisons[1];
         *low = low.min(*low * self.rescaling);

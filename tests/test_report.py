@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from playwright.sync_api import sync_playwright
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 
@@ -105,6 +106,41 @@ def test_a_control_with_nearly_all_of_the_gain_explains_it(forms):
     gains = {one["role"]: one["gain"] for one in forms.comparisons}
     assert gains["placebo"] < 0.05 * gains["plain"]
     assert forms.verdict == "no evidence"
+
+
+def test_no_evidence_leads_with_its_reason_and_shows_the_control(forms, browse):
+    assert forms.summary.startswith("These labels do not show that transfer helps")
+    assert "beats" not in forms.summary
+    header = browse(forms).partition("</header>")[0]
+    assert re.search("<span>(unlabelled rows alone|placebo: shuffled tasks)</span>", header)
+
+
+def test_the_confusion_matrix_gives_the_accuracy_of_the_headline(forms, browse):
+    dom = browse(forms)
+    assert headings(dom).count("Confusion matrix") == 1
+    card = dom.partition("Confusion matrix")[2].partition("</section>")[0]
+    assert "tasks without labels" in card
+    counts = np.array(re.findall(r">(\d+)</td>", card), int).reshape(10, 10)
+    assert counts.sum() == 518
+    assert np.trace(counts) / 518 == pytest.approx(forms.comparisons[0]["familiar_score"])
+
+
+def test_no_table_is_cut_off_at_a_thousand_pixels(forms, chromium, tmp_path):
+    rng = np.random.default_rng(0)
+    kind = rng.integers(0, 30, 3000)
+    X = 3 * rng.normal(size=(30, 8))[kind] + rng.normal(size=(3000, 8))
+    many = sl.SideClassifier(learner="logistic").fit(X, [f"a complaint of the kind {one}" for one in kind])
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        page.set_viewport_size({"width": 1000, "height": 800})
+        for report in (forms, many):
+            report.save_report(tmp_path / "report.html")
+            page.goto((tmp_path / "report.html").as_uri())
+            assert page.locator("table.confusion").count() == 1
+            hidden = page.locator("html, .scroll").evaluate_all(
+                "all => all.map(one => one.scrollWidth - one.clientWidth)"
+            )
+            assert max(hidden) == 0
 
 
 def test_two_labelled_tasks_are_too_few_to_judge():

@@ -18,7 +18,7 @@ pub fn matrix(Confusion { classes, counts, .. }: &Confusion, rows: &str) -> Mark
     let table = html! { .scroll { table.confusion.upright[is_upright].tight[classes.len() > MAX_ROOMY_CLASSES] {
         thead { tr {
             th { "true \\ predicted" }
-            @for class in classes { th.number { span { (shortened(class, 24)) } } }
+            @for class in classes { th.number { span { (shortened(class, 40)) } } }
         } }
         tbody { @for (label, (class, row)) in classes.iter().zip(counts).enumerate() { tr {
             td.name { (shortened(class, 40)) }

@@ -28,7 +28,9 @@ fn headline(assessment: &Assessment) -> Vec<&Comparison> {
 }
 
 fn span([low, high]: [f64; 2]) -> String {
-    format!("{} to {}", signed(low), signed(high))
+    // An end that is next to nothing beside the other would otherwise be shown with an exponent.
+    let end = |value: f64| signed(if value.abs() < 1e-4 * (high - low) { 0.0 } else { value });
+    format!("{} to {}", end(low), end(high))
 }
 
 pub fn verdict(assessment: &Assessment, question: &str, id: &str) -> Markup {
@@ -45,8 +47,8 @@ pub fn verdict(assessment: &Assessment, question: &str, id: &str) -> Markup {
                     (tile(&one.name, &figure(one.familiar_score), &format!("held-out {familiar}{}", ends.unwrap_or_default())))
                 }
                 @if let (Some(gain), Some(interval)) = (assessment.gain, assessment.interval) {
-                    @let name = format!("gain in {} over the {plain}", assessment.scoring.in_words());
-                    (tile(&name, &signed(gain), &format!("90% interval {}", span(interval))))
+                    @let name = format!("gain in {}", assessment.scoring.in_words());
+                    (tile(&name, &signed(gain), &format!("over the {plain}, 90% interval {}", span(interval))))
                 }
                 @if let Some(worth) = assessment.worth {
                     @let name = format!("{} do the work of", counted(worth.labels_with, "label"));

@@ -80,7 +80,8 @@ fn measures(model: &ModelFacts, shown: &[Measure]) -> Markup {
 
 fn calibration(scores: &Scores, model: &ModelFacts) -> Markup {
     let bins = &scores.calibration;
-    let (Some(first), Some(last)) = (bins.first(), bins.last()) else { return html! {} };
+    // One point is no curve.
+    let [first, .., last] = &bins[..] else { return html! {} };
     let (heading, x_label, y_label, bars) = match model.classes.as_deref() {
         None => ("Predicted against actual", "predicted".into(), "actual", "the root mean squared error"),
         Some([_, second]) => (
@@ -178,21 +179,24 @@ fn task_effects(model: &ModelFacts) -> Markup {
             scores.measures.first().map(|main| main.measure.to_string()).unwrap_or_default()
         )
     };
+    let shown = &model.task_effects[..model.task_effects.len().min(TASKS)];
+    let has_errors = |&kind: &usize| shown.iter().any(|one| one.errors[kind].is_some());
+    let kinds: Vec<usize> = (0..model.held_out.len()).filter(has_errors).collect();
     let headings: Vec<String> = ["task", "#labels", "#effect"]
         .map(String::from)
         .into_iter()
-        .chain(model.held_out.iter().map(heading))
+        .chain(kinds.iter().map(|&kind| heading(&model.held_out[kind])))
         .collect();
-    let rows = html! { @for one in model.task_effects.iter().take(TASKS) { tr {
+    let rows = html! { @for one in shown { tr {
         td.name { (shortened(&one.task, 60)) }
         td.number { (count(one.labels)) }
         td.number { (one.effect.map(signed).unwrap_or_default()) @if let Some(class) = &one.class { span.quiet { " for " (shortened(class, 16)) } } }
-        @for error in &one.errors { td.number { (error.as_ref().map(measured).unwrap_or_default()) } }
+        @for &kind in &kinds { td.number { (one.errors[kind].as_ref().map(measured).unwrap_or_default()) } }
     } } };
     let note = format!(
-        "A task's effect is its mean output minus that of the pooled model, in {}. Errors are held out, and need five labels. Shown: {} of {}.",
+        "A task's effect is its mean output minus that of the pooled model, in {}. A task with five held-out labels also has its error. Shown: {} of {}.",
         if model.classes.is_none() { "the label's units" } else { "logits" },
-        model.task_effects.len().min(TASKS),
+        shown.len(),
         counted(tasks.tasks, "task")
     );
     wide_card(

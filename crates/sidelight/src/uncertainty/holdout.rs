@@ -33,7 +33,7 @@ impl Holdout {
             Self::Tasks => "tasks without labels",
             Self::Later => "later rows",
             Self::Groups => "new groups",
-            Self::Stretches => "other blocks of time",
+            Self::Stretches => "other blocks of rows",
         }
     }
 }

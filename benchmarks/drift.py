@@ -89,7 +89,7 @@ def fresh() -> None:
 
     def predict(case: str, model: Any, X: Any, **task: Any) -> None:
         words = warning(model, X, **task)
-        results.append(("predict", case, bool(words), "do not go together" in words))
+        results.append(("predict", case, bool(words), "not correlated as" in words))
 
     def check(case: str, model: Any, X: Any, **task: Any) -> None:
         found = model.check(X, **task)

@@ -123,7 +123,7 @@ def test_with_an_exposure_a_typo_is_left_out_and_a_short_one_is_not(kind):
     years, task = np.r_[1e-4, rng.uniform(0.5, 3, 299)], of_task(kind, 300)
     claims = rng.poisson(rate * years)
     claims[[0, 5]] = 1, 99_999
-    with pytest.warns(UserWarning, match=r"suggest: [\d.]+ in row 5 \(counting from 0\)\. Correct"):
+    with pytest.warns(UserWarning, match=r"explain: [\d.]+ in row 5 \(counting from 0\)\. Correct"):
         model = kind().fit(X, claims, exposure=years, **task)
     assert model.predict(X, exposure=years, **task).sum() == pytest.approx(rate @ years, rel=0.15)
 

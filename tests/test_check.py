@@ -325,7 +325,7 @@ def test_a_shifted_spectrum_is_one_finding_that_matters_and_predict_warns_of_it(
     assert all(isinstance(other, int) for other in one["others"])
     for rows in (1, 4, 200):
         assert not warnings_of(model, X[200 : 200 + rows, :-1])
-        assert "do not go together" in warnings_of(model, X[200 : 200 + rows, 1:])
+        assert "not correlated as" in warnings_of(model, X[200 : 200 + rows, 1:])
 
 
 def warnings_of(model, X, **task):
@@ -351,7 +351,7 @@ def test_fresh_rows_are_never_said_to_be_out_of_step(kind, rows):
     model = ridge(X[:rows], y[:rows])
     for size in (1, 4, 100):
         batches = [X[rows + size * at : rows + size * (at + 1)] for at in range(12)]
-        assert not any("go together" in warnings_of(model, batch) for batch in batches)
+        assert not any("not correlated as" in warnings_of(model, batch) for batch in batches)
     changes = [one["change"] for batch in batches for one in model.check(batch).columns.values()]
     assert "relations" not in changes
 
@@ -361,7 +361,7 @@ def test_new_tasks_may_differ_as_tasks_do_but_not_be_out_of_step():
     X = sensors(3000, 0) + 0.2 * np.random.default_rng(1).normal(size=(30, 12))[task]
     model = sl.TaskRegressor("pooled", learner="ridge").fit(X[:1200], X.s0[:1200], task=task[:1200])
     for one in range(12, 30):
-        assert "go together" not in warnings_of(model, X[task == one], task=task[task == one])
+        assert "not correlated as" not in warnings_of(model, X[task == one], task=task[task == one])
         found = model.check(X[task == one], task=task[task == one])
         assert "relations" not in [own["change"] for own in found.columns.values()]
     assert list(model.check(shuffle(X, ["s0"])[1200:], task=task[1200:]).columns) == ["s0"]
@@ -371,6 +371,6 @@ def test_predict_does_not_warn_of_a_structure_that_partial_fit_has_learned_from(
     X, task = sensors(1000, 0), np.arange(1000) % 5
     model = sl.TaskRegressor("pooled", learner="ridge").fit(X, X.s0, task=task)
     other = sensors(200, 1).pipe(lambda new: new.assign(s1=-new.s1, s2=-new.s2))
-    assert "do not go together" in warnings_of(model, other, task=[9] * 200)
+    assert "not correlated as" in warnings_of(model, other, task=[9] * 200)
     model.partial_fit(other, other.s0, task=[9] * 200)
     assert not warnings_of(model, other, task=[9] * 200)

@@ -42,7 +42,7 @@ def test_five_labels_a_task_come_near_the_mixed_model_that_knows_its_variances(l
     assert np.mean((found - y[~known]) ** 2) < (1.08 if slope else 1.06) * np.mean((best - y[~known]) ** 2)
     assert effects["level"] == pytest.approx(level**2, rel=0.4, abs=0.1)
     assert effects["slopes"] == pytest.approx(slope**2, rel=0.4, abs=0.15)
-    assert "with its effect from its other labels" in model.search_.reason
+    assert "with a random effect from its other labels" in model.search_.reason
 
 
 def test_whole_tasks_are_left_out_where_those_lack_labels():

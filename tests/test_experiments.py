@@ -24,7 +24,7 @@ def test_the_demo_walks_both_jobs_beats_their_baselines_and_writes_a_report(side
     assert re.findall(r"\(sidelight (\w+)", printed) == steps
     assert figure("with the oil tests") < 0.7 * figure("from the labels alone")
     assert 80 <= figure("hold the truth for") <= 98
-    assert "about 1000 times those in fit" in printed
+    assert "about 1000 times those in training" in printed
     assert figure("a model for each") > figure("one pooled model") + 20
     *alike, unlike = re.findall(r"device \d+ (\w+)", printed)
     assert "transfer" in alike

@@ -173,7 +173,7 @@ def test_intervals_cover_new_stores_in_known_and_in_new_regions():
     store = np.repeat(np.arange(400), 3)
     region = np.where(store < 240, store % 20, store)
     data = world(pd.DataFrame({"region": region, "store": store}), [2, 0], store >= 120)
-    with pytest.warns(UserWarning, match="was not seen in fit"):
+    with pytest.warns(UserWarning, match="was not seen in training"):
         low, high = data.fit().predict_interval(data.X, task=data.task).T
     covered, known_region = (low < data.y) & (data.y < high), data.new & (store < 240)
     assert 0.83 < covered[known_region].mean() < 0.97

@@ -85,7 +85,7 @@ def test_a_pipeline_s_steps_come_before_the_model():
     assert found.verdict == "helps"
     assert found.gain == assess(StandardScaler().fit_transform(wide), y, estimator=last, side=cause).gain
     assert found.model.score(wide, cause) > 0.99
-    assert "Importance of the columns" in found.to_html()
+    assert "Feature importance" in found.to_html()
     assert not hasattr(pipeline[0], "mean_")
     with pytest.raises(ValueError, match="SideEncoder"):
         assess(wide, y, estimator=make_pipeline(sl.SideEncoder(), last), side=cause)

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 import sidelight as sl
 from worlds import circle, shifted_clusters, slopes
 
-pytestmark = pytest.mark.filterwarnings("ignore:task .* was not seen in fit")
+pytestmark = pytest.mark.filterwarnings("ignore:task .* was not seen in training")
 WORLDS = {
     "two classes": (circle, sl.TaskClassifier, ["predict_proba", "predict_set"]),
     "three classes": (shifted_clusters, sl.TaskClassifier, ["predict_proba", "predict_set"]),
@@ -79,7 +79,7 @@ def test_the_command_and_dask_treat_new_tasks_as_python_does(new_tasks, sideligh
     frame.assign(task=world.task).to_csv(tmp_path / "rows.csv", index=False)
     flag = "--new-tasks adapt" if new_tasks == "adapt" else ""
     said = sidelight(f"predict model rows.csv {flag} -o found.csv").stderr
-    assert said.count("was not seen in fit") == (new_tasks == "pooled")
+    assert said.count("was not seen in training") == (new_tasks == "pooled")
     assert_allclose(pd.read_csv(tmp_path / "found.csv").prediction, expected, atol=1e-3)
     with dask.config.set(scheduler="synchronous"):
         parts = dd.from_pandas(frame.assign(task=world.task), npartitions=3)

@@ -116,7 +116,7 @@ def test_counts_of_words_are_not_taken_for_wild_pixels():
 def test_a_sentinel_is_named_and_can_carry_signal(sentinel):
     age, unknown = 50 + 12 * normal(400, 1)[:, 0], np.arange(400) % 5 == 0
     y = np.where(unknown, 3, age / 10)
-    with pytest.warns(sl.SidelightWarning, match=f'"age", {sentinel} is odd'):
+    with pytest.warns(sl.SidelightWarning, match=f'"age", {sentinel} is an outlier'):
         model = linear().fit(pd.DataFrame({"age": np.where(unknown, sentinel, age)}), y)
     assert_allclose(model.predict(pd.DataFrame({"age": [sentinel, 70]})), [3, 7], atol=0.02)
 

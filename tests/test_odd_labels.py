@@ -22,7 +22,7 @@ def with_label(label):
 @pytest.mark.parametrize("kind", [sl.SideRegressor, sl.TaskRegressor])
 def test_an_absurd_label_is_named_and_counts_as_missing(kind, label):
     task = {"task": TASK} if kind is sl.TaskRegressor else {}
-    with pytest.warns(sl.SidelightWarning, match=r"leave out labels .* in row 7\b"):
+    with pytest.warns(sl.SidelightWarning, match=r"leave out outliers .* in row 7\b"):
         found = kind().fit(X, with_label(label), **task).predict(X, **task)
     assert_array_equal(found, kind().fit(X, with_label(np.nan), **task).predict(X, **task))
 

@@ -277,7 +277,7 @@ def test_an_update_leaves_out_a_label_that_a_fit_would(setting, holds_rows):
         update = copy.deepcopy(model).partial_fit(later.X, labels, **setting.tasks(later))
         return update.predict(rows.X, **setting.tasks(rows))
 
-    with pytest.warns(sl.SidelightWarning, match=r"leave out labels .* 300 in row 3\b"):
+    with pytest.warns(sl.SidelightWarning, match=r"leave out outliers .* 300 in row 3\b"):
         assert_allclose(updated(300), updated(np.nan), atol=1e-5)
 
 

@@ -158,16 +158,16 @@ def test_a_model_s_report_is_for_whoever_signs_it_off(browse, kind):
     with pytest.warns(sl.SidelightWarning):
         model = kind(retain_rows=True).fit(X, y if kind is sl.TaskRegressor else y > 3, task=task)
     dom = browse(SimpleNamespace(save_report=partial(model.save_report, data="loans of <b>2024")))
-    middle = (
-        ["Predicted against actual"]
-        if kind is sl.TaskRegressor
-        else ["Confusion matrix", "Calibration", "Work that it can take over"]
-    )
+    # The headline has two kinds of new rows, and each gets its own plots.
+    if kind is sl.TaskRegressor:
+        middle = ["Predicted against actual"] * 2
+    else:
+        middle = ["Confusion matrix", "Calibration"] * 2 + ["Rows that the model can decide alone"]
     first = [
         "Held-out scores",
         *middle,
-        "Importance of the columns",
-        "Each task's effect and error",
+        "Feature importance",
+        "Each task's random effect and error",
         "Data warnings",
         "Limits",
     ]
@@ -175,7 +175,7 @@ def test_a_model_s_report_is_for_whoever_signs_it_off(browse, kind):
     assert headings(dom)[-1] == "Candidates"
     for words in (
         "loans of &lt;b&gt;2024",
-        "9999 is odd, and is marked",
+        "9999 is an outlier",
         "600 training rows",
         "90% interval",
     ):

@@ -136,7 +136,7 @@ def test_without_rows_labels_go_to_an_effect_that_every_call_sees(tmp_path):
     model = without_rows(sl.SideRegressor(**QUICK).fit(X, y))
     representation = model.encoder_.transform(FRESH)
     later_X, later_y, _ = world(400, seed=1, every=1, slopes=SLOPES[::-1])
-    with pytest.warns(UserWarning, match="beyond a level and slopes"):
+    with pytest.warns(UserWarning, match="beyond an intercept and slopes"):
         model.partial_fit(later_X[:200], later_y[:200] + 2).partial_fit(later_X[200:], later_y[200:] + 2)
     expected = Ridge().fit(np.r_[X, later_X], np.r_[y, later_y + 2]).predict(FRESH)
     assert error(model, expected) < 0.1 * np.var(expected)
@@ -170,7 +170,7 @@ def test_an_update_leaves_out_a_label_that_a_fit_would(rows, copied):
     y[100] = 250
     model = copied(sl.SideRegressor(**QUICK).fit(X[:100], y[:100]))
     before = model.predict(X)
-    with pytest.warns(sl.SidelightWarning, match="leave out labels .* 250 in row 0"):
+    with pytest.warns(sl.SidelightWarning, match="leave out outliers .* 250 in row 0"):
         model.partial_fit(X[100:], y[100:])
     assert np.std(model.predict(X) - before) < 0.2 * before.std()
 

@@ -148,7 +148,7 @@ def test_a_spectrometer_is_calibrated_and_then_a_second_one():
     assert abs(evidence.places[evidence.effects.argmax()] - 1940) < 60
     assert model.check(first[400:]).ok
     assert not model.check(second[400:]).ok
-    with pytest.warns(sl.SidelightWarning, match="not correlated as they were"):
+    with pytest.warns(sl.SidelightWarning, match="of a kind that was unseen"):
         before = measures(second)["rmse"]
     model.partial_fit(second.iloc[rows[:15]][X.columns], moisture[rows[:15]])
     assert before > 3 * measures(second)["rmse"]

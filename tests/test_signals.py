@@ -251,9 +251,9 @@ def test_bad_cells_are_refused_with_the_remedy(cells, words):
 
 
 def test_later_signals_of_another_shape(model):
-    with pytest.raises(ValueError, match="steps × 2, but had 1 channels in fit"):
+    with pytest.raises(ValueError, match="steps × 2, but had 1 channels in training"):
         model.predict(column(np.ones((3, 128, 2))))
-    with pytest.warns(sl.SidelightWarning, match="signals of 100 steps, where those of the fit had 128"):
+    with pytest.warns(sl.SidelightWarning, match="signals of 100 steps, where those in training had 128"):
         model.predict(column(NEW[:, :100]))
 
 

@@ -81,7 +81,7 @@ CONTAINERS = {
 def test_a_matrix_in_a_cell_is_read_row_by_row(whole, name):
     model = linear().fit(frame := CONTAINERS[name](), Y)
     assert_array_equal(model.predict(frame), whole.predict(WHOLE))
-    with pytest.raises(ValueError, match="arrays of 3 columns, but had 2 in fit"):
+    with pytest.raises(ValueError, match="arrays of 3 columns, but had 2 in training"):
         model.predict(WHOLE.assign(e=[cell.T for cell in MATRICES]))
 
 

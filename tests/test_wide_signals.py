@@ -129,7 +129,7 @@ def test_the_command_reads_steps_and_lists_alike(sidelight, tmp_path, model):
         assert sl.load(tmp_path / "model").column_types_ == {signal: "signal", "age": "number"}
         found = pd.read_csv(io.StringIO(sidelight(f"predict model {table}").stdout))
         assert_allclose(found.prediction, model.predict(TABLE), atol=1e-3)
-        assert "Nothing in these 90 rows" in sidelight(f"check model {table}").stdout
+        assert "No drift: nothing in these 90 rows" in sidelight(f"check model {table}").stdout
 
 
 def test_the_command_takes_a_side_signal_and_short_rows(sidelight, tmp_path):

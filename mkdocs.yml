@@ -42,49 +42,63 @@ plugins:
 
 nav:
   - Overview: README.md
-  - Start here:
-      - docs/tutorial-side-information.md
-      - docs/tutorial-many-tasks.md
-      - docs/glossary.md
-  - The job:
-      - 1. Label:
-          - docs/labelling.md
-          - docs/labelling-page.md
-          - docs/bad-labels.md
-      - 2. Fit:
-          - With side information: docs/side-information.md
-          - Many tasks: docs/many-tasks.md
-          - docs/pretrained.md
-          - docs/signals.md
-          - docs/amounts.md
-          - docs/targets.md
-          - docs/columns.md
-          - docs/odd-values.md
-          - docs/patterns.md
-          - docs/learners.md
-          - docs/transfer.md
-      - 3. Check that it helped: docs/evidence.md
-      - 4. Predict:
-          - With an interval: docs/predictions.md
-          - docs/decisions.md
-          - docs/model-file.md
-          - docs/onnx.md
-      - 5. Explain: docs/explaining.md
-      - 6. Monitor: docs/monitoring.md
-  - Interfaces:
-      - docs/python.md
-      - API reference:
-          - docs/api/index.md
-          - docs/api/choosing.md
-          - docs/api/side.md
-          - docs/api/tasks.md
-          - docs/api/parts.md
-          - docs/api/answers.md
-          - docs/api/tools.md
-      - docs/dask.md
-      - docs/command-line.md
-      - docs/tables.md
-      - docs/rust.md
+  - Guide:
+      - docs/guide/index.md
+      - docs/guide/label.md
+      - docs/guide/fit.md
+      - docs/guide/assess.md
+      - docs/guide/predict.md
+      - docs/guide/monitor.md
+  - Recipes:
+      - A business table: docs/guide/business-table.md
+      - Text: docs/guide/text.md
+      - Photos: docs/guide/photos.md
+      - Signals and spectra: docs/guide/signals.md
+      - Demand by store: docs/guide/demand.md
+      - Keeping a model up to date: docs/guide/updates.md
+  - Tutorials:
+      - Side information: docs/tutorial-side-information.md
+      - Many tasks: docs/tutorial-many-tasks.md
+  - Reference:
+      - docs/reference/index.md
+      - docs/reference/glossary.md
+      - docs/reference/active-learning.md
+      - docs/reference/labelling-page.md
+      - docs/reference/bad-labels.md
+      - docs/reference/columns.md
+      - docs/reference/outliers.md
+      - docs/reference/pretrained.md
+      - docs/reference/signals.md
+      - docs/reference/tables.md
+      - docs/reference/amounts.md
+      - docs/reference/targets.md
+      - docs/reference/model-selection.md
+      - docs/reference/learners.md
+      - docs/reference/patterns.md
+      - docs/reference/tasks.md
+      - docs/reference/transfer.md
+      - docs/reference/assess.md
+      - docs/reference/intervals.md
+      - docs/reference/extrapolation.md
+      - docs/reference/decisions.md
+      - docs/reference/explaining.md
+      - docs/reference/monitoring.md
+      - docs/reference/updates.md
+      - docs/reference/model-file.md
+      - docs/reference/onnx.md
+      - docs/reference/python.md
+      - docs/reference/dask.md
+      - docs/reference/command-line.md
+      - docs/reference/rust.md
+  - API reference:
+      - docs/api/index.md
+      - docs/api/choosing.md
+      - docs/api/side.md
+      - docs/api/tasks.md
+      - docs/api/parts.md
+      - docs/api/answers.md
+      - docs/api/tools.md
+      - docs/api/datasets.md
   - Measurements:
       - docs/results.md
       - docs/performance.md

@@ -5,7 +5,7 @@
 Two thirds of the tasks are fitted, three of them with labels. The model is saved and loaded, and then given
 two more labelled tasks. The score is the mean accuracy over the tasks that have no labels: those that it was
 fitted on, and the last third, which it has never seen and adapts to. A labelled task has all its labels, but
-for the digits of the manual's tutorial, where it has 40.
+for scikit-learn's digits, where it has 40.
 """
 
 import argparse

@@ -1,8 +1,8 @@
 """Counts and amounts: the log link, and exposure."""
 
-import dask.dataframe as dd
 from functools import partial
 
+import dask.dataframe as dd
 import numpy as np
 import onnxruntime
 import pandas as pd

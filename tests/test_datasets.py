@@ -1,4 +1,4 @@
-"""The simulated data has the structure that its docstrings promise, and the manual's verdict needs no lucky seed."""
+"""The simulated data has the structure that its docstrings promise, whatever the seed."""
 
 import numpy as np
 import pandas as pd

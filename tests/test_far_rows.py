@@ -107,7 +107,9 @@ def test_a_new_wild_value_is_extreme_and_a_sentinel_or_a_known_one_has_no_place(
     X, felt = pumps(8)
     rows = at([np.nan, 9999, 30_000])
     model = sl.SideClassifier(learner="linear").fit(X, felt > 42.5)
-    with pytest.warns(sl.SidelightWarning, match="column 0 has values very far from those in training; check"):
+    with pytest.warns(
+        sl.SidelightWarning, match="column 0 has values very far from those in training; check"
+    ):
         model.predict(np.r_[X, rows[2:]])
     gap, sentinel, wild = model.predict_proba(rows)[:, 1]
     assert gap == sentinel < 0.1 < 0.99 < wild

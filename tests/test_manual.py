@@ -47,7 +47,9 @@ def assert_alike(printed, shown):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if "```python" in page.read_text("utf-8")], ids=lambda page: page.name
+    "page",
+    [page for page in PAGES if "```python" in page.read_text("utf-8")],
+    ids=lambda page: str(page.relative_to(ROOT)),
 )
 def test_the_page_runs_and_prints_what_it_shows(page, request):
     text, names, printed = page.read_text("utf-8"), {"__name__": "__main__"}, io.StringIO()
@@ -57,7 +59,10 @@ def test_the_page_runs_and_prints_what_it_shows(page, request):
         kind, code = block.groups()
         if kind == "sh":
             request.getfixturevalue("program")
-            subprocess.run(["bash", "-e", "-c", code], check=True)
+            done = subprocess.run(
+                ["bash", "-e", "-c", code], check=True, stdout=subprocess.PIPE, encoding="utf-8"
+            )
+            printed = io.StringIO(done.stdout)
         elif kind == "python":
             if "import torch" in code:
                 request.getfixturevalue("torch")
@@ -76,7 +81,7 @@ def test_the_page_runs_and_prints_what_it_shows(page, request):
 
 
 def test_the_api_reference_has_every_public_name_and_no_other():
-    public = {*sl.__all__, "dask"} - {"__version__"}
+    public = {*sl.__all__, "dask", "datasets"} - {"__version__"}
     pages = "".join(page.read_text("utf-8") for page in ROOT.glob("docs/api/*.md"))
     assert set(re.findall(r"^::: sidelight\.(\w+)$", pages, re.MULTILINE)) == public
     assert public <= set(re.findall(r"`(\w+)`", (ROOT / "docs/api/index.md").read_text("utf-8")))
@@ -102,7 +107,7 @@ def test_the_api_reference_describes_each_parameter_with_its_true_default():
 
 def test_the_reference_names_every_command_and_flag(sidelight):
     reference = "".join(
-        (ROOT / "docs" / page).read_text("utf-8") for page in ("command-line.md", "tables.md")
+        (ROOT / "docs/reference" / page).read_text("utf-8") for page in ("command-line.md", "tables.md")
     )
     listed = sidelight("--help").stdout.partition("Commands:")[2].partition("\n\n")[0]
     commands = set(re.findall(r"^  (\S+)", listed, re.MULTILINE)) - {"help"}

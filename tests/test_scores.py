@@ -115,7 +115,9 @@ def test_the_commands_agree_with_python(sidelight, files, task):
     NEW.assign(a=NEW.a * 100).drop(columns="rate").to_csv(files / "broken.csv", index=False)
     assert json.loads(sidelight("check model broken.csv --json").stdout)["columns"][0]["column"] == "a"
     assert '"a": its values are about' in sidelight("check model broken.csv --strict", status=1).stdout
-    assert sidelight("predict model broken.csv").stderr.count('"a" has values far from those in training') == 1
+    assert (
+        sidelight("predict model broken.csv").stderr.count('"a" has values far from those in training') == 1
+    )
     assert (
         '"rate", which held the labels in training; name one with --label'
         in sidelight("score model broken.csv", status=2).stderr

@@ -29,7 +29,7 @@ ESTIMATORS = [
 
 
 def expected_failures(estimator):
-    """The checks that cannot pass, and why. docs/python.md lists the same."""
+    """The checks that cannot pass, and why. docs/reference/python.md lists the same."""
     why = "a repeated row counts in the scaling, the folds and the landmarks too; a weight only in the losses"
     return {f"check_sample_weight_equivalence_on_{kind}_data": why for kind in ("dense", "sparse")}
 

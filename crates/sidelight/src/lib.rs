@@ -64,7 +64,7 @@ mod assess;
 pub mod internals;
 
 #[cfg(doctest)]
-#[doc = include_str!("../../../docs/rust.md")]
+#[doc = include_str!("../../../docs/reference/rust.md")]
 struct Guide;
 
 pub use assess::{

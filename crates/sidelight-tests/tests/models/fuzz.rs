@@ -134,7 +134,7 @@ fn try_out(bytes: &[u8], rows: &Table<'_>) -> bool {
 
 #[test]
 fn every_manifest_has_the_documented_parts_and_predicts_without_that_for_updates() {
-    let manual = include_str!("../../../../docs/model-file.md");
+    let manual = include_str!("../../../../docs/reference/model-file.md");
     for (_, kind) in super::fixtures::all().filter(|(version, _)| *version == 2) {
         let model = Model::load(path(2, kind, "safetensors")).unwrap();
         let mut parts = Parts::of(3, &model.to_bytes().unwrap());

@@ -1,4 +1,4 @@
-//! Format 3, the one that is written. It has one manifest for every kind of model, which `docs/model-file.md` describes.
+//! Format 3, the one that is written. It has one manifest for every kind of model, which `docs/reference/model-file.md` describes.
 
 use std::collections::BTreeMap;
 

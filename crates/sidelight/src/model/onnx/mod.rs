@@ -1,4 +1,4 @@
-//! Export to ONNX. `docs/onnx.md` describes the graph's inputs and outputs.
+//! Export to ONNX. `docs/reference/onnx.md` describes the graph's inputs and outputs.
 
 mod answers;
 mod columns;

@@ -148,3 +148,15 @@ def test_the_interval_holds_no_gain_that_even_a_perfect_model_would_lack():
     assert found.comparisons[0]["score"] > 0.99
     assert found.gain <= found.interval[1] <= 1 - plain["score_interval"][0] + 1e-9
     assert all(column["interval"][1] <= 1 - plain["score_interval"][0] + 1e-9 for column in found.columns)
+
+
+def test_a_baseline_that_cannot_read_the_raw_table_is_named():
+    loans = sl.datasets.make_loans(100)
+    with pytest.raises(ValueError, match=r"the baseline could not be fitted .* Pipeline"):
+        sl.assess(
+            sl.SideRegressor(),
+            loans[["home"]],
+            loans.rate,
+            side=loans.credit_score,
+            baseline=LinearRegression(),
+        )

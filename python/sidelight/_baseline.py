@@ -62,8 +62,8 @@ class Baseline:
             model = self._with_probabilities(y).fit(_safe_indexing(self.X, rows), y, **by_row)
         except ValueError as error:
             raise ValueError(
-                f"the baseline could not be fitted ({error}); it gets the columns as they are, so if it needs "
-                "them encoded or imputed, give it as a Pipeline"
+                f"the baseline could not be fitted ({error}); it gets the columns as they are, so if it "
+                "needs them encoded or imputed, give it as a Pipeline"
             ) from error
         X = _safe_indexing(self.X, tested)
         task = {"task": _safe_indexing(self.by_row["task"], tested)} if "task" in self.by_row else {}

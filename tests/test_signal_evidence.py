@@ -141,14 +141,17 @@ def test_a_spectrometer_is_calibrated_and_then_a_second_one():
     def measures(samples):
         return model.evaluate(samples[400:], samples.moisture[400:]).measures
 
-    # The model's error is under 0.15, and the lab's adds 0.1.
-    assert measures(first)["rmse"] < np.hypot(0.15, 0.1)
+    def error(samples):
+        """Against the true moisture: the lab's values have an independent error of 0.1."""
+        return np.sqrt(measures(samples)["rmse"] ** 2 - 0.1**2)
+
+    assert error(first) < 0.15
     assert measures(first)["coverage"] >= 0.8
     evidence = model.explain(first[400:].nlargest(1, "moisture")).signals(0)["nm_*"]
     assert abs(evidence.places[evidence.effects.argmax()] - 1940) < 60
     assert model.check(first[400:]).ok
     assert not model.check(second[400:]).ok
     with pytest.warns(sl.SidelightWarning, match="of a kind that was unseen"):
-        before = measures(second)["rmse"]
+        before = error(second)
     model.partial_fit(second.iloc[rows[:15]][X.columns], moisture[rows[:15]])
-    assert before > 3 * measures(second)["rmse"]
+    assert before > 3 * error(second)

@@ -93,6 +93,15 @@ def chromium():
     return shutil.which("chromium") or skip_outside_ci("Chromium is not installed")
 
 
+@pytest.fixture
+def browser(chromium):
+    """That browser, running under Playwright."""
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
 @pytest.fixture(scope="session")
 def tiny(torch, tmp_path_factory):
     """The folders of a small encoder of text and one of images, by the columns of `tiny_encoders`."""

@@ -2,9 +2,8 @@
 
 import numpy as np
 import pandas as pd
-import pytest
 from PIL import Image
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import sidelight as sl
 from worlds import machines
@@ -42,12 +41,6 @@ class Tab:
 
     def shows(self, selector, text):
         expect(self.page.locator(selector)).to_contain_text(text, timeout=PATIENCE)
-
-
-@pytest.fixture
-def browser(chromium):
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
 
 
 def sheet(folder):

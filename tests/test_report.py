@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
-from playwright.sync_api import sync_playwright
 from sklearn.datasets import load_digits
 from sklearn.linear_model import LogisticRegression
 
@@ -125,22 +124,20 @@ def test_the_confusion_matrix_gives_the_accuracy_of_the_headline(forms, browse):
     assert np.trace(counts) / 518 == pytest.approx(forms.comparisons[0]["familiar_score"])
 
 
-def test_no_table_is_cut_off_at_a_thousand_pixels(forms, chromium, tmp_path):
+def test_no_table_is_cut_off_at_a_thousand_pixels(forms, browser, tmp_path):
     rng = np.random.default_rng(0)
     kind = rng.integers(0, 30, 3000)
     X = 3 * rng.normal(size=(30, 8))[kind] + rng.normal(size=(3000, 8))
     many = sl.SideClassifier(learner="logistic").fit(X, [f"a complaint of the kind {one}" for one in kind])
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
-        page.set_viewport_size({"width": 1000, "height": 800})
-        for report in (forms, many):
-            report.save_report(tmp_path / "report.html")
-            page.goto((tmp_path / "report.html").as_uri())
-            assert page.locator("table.confusion").count() == 1
-            hidden = page.locator("html, .scroll").evaluate_all(
-                "all => all.map(one => one.scrollWidth - one.clientWidth)"
-            )
-            assert max(hidden) == 0
+    page = browser.new_page(viewport={"width": 1000, "height": 800})
+    for report in (forms, many):
+        report.save_report(tmp_path / "report.html")
+        page.goto((tmp_path / "report.html").as_uri())
+        assert page.locator("table.confusion").count() == 1
+        hidden = page.locator("html, .scroll").evaluate_all(
+            "all => all.map(one => one.scrollWidth - one.clientWidth)"
+        )
+        assert max(hidden) == 0
 
 
 def test_two_labelled_tasks_are_too_few_to_judge():

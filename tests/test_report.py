@@ -172,7 +172,7 @@ def test_a_model_s_report_is_for_whoever_signs_it_off(browse, kind):
     assert headings(dom)[-1] == "Candidates"
     for words in (
         "loans of &lt;b&gt;2024",
-        "9999 is an outlier",
+        "9999 is an outlier, and gets an indicator feature",
         "600 training rows",
         "90% interval",
     ):
